@@ -1,0 +1,1 @@
+"""Policy as pure functions: what a run may reach, send and reveal."""

@@ -1,0 +1,33 @@
+"""A write as the gate describes it to the ledger, and what became of it."""
+
+from typing import Literal
+
+from deskhand.model import Model
+
+
+class Write(Model):
+    id: str
+    """Fresh for each request that the gate holds."""
+    kind: Literal["page", "fetch", "beacon", "socket"]
+    method: str
+    """`WS` for a WebSocket frame."""
+    url: str
+    operation: str | None = None
+    """The GraphQL operation's name."""
+    fields: dict[str, list[str]] = {}
+    """The query and the body, flattened, with no anti-forgery token and no secret."""
+    digest: str
+    """Equal for two writes that differ only in anti-forgery tokens and multipart boundaries."""
+
+
+class Answer(Model):
+    """What came back for a released write."""
+
+    write_id: str
+    state: Literal["answered", "rejected", "unknown", "blocked"]
+    """`blocked` where it provably never left the browser."""
+    http_status: int | None = None
+    location: str | None = None
+    """Where it redirected to."""
+    note: str | None = None
+    """Why it is not `answered`, in the site's words where there are any."""

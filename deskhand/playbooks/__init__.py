@@ -1,0 +1,1 @@
+"""Sites and playbooks: their types, loading and lookup."""

@@ -1,0 +1,58 @@
+"""A site: what `site.yaml` holds, with `${env.*}` already filled in."""
+
+from deskhand.model import Model
+from deskhand.playbooks.steps import Approval, Step, Target
+
+
+class RequestPattern(Model):
+    """`POST /orders/*/refund`. A `*` fits within one path segment, and at the end fits all the rest."""
+
+    method: str
+    """Upper case; `WS` for a WebSocket frame; `*` for any."""
+    url: str
+    """A path on any of the site's origins, or a full URL. Query fields in it must be in the request."""
+    operation: str | None = None
+    body: dict[str, str] = {}
+    """Fields of the body or the query that must have these values. Nested JSON is named `a.b`."""
+
+
+class RequestRules(Model):
+    reads: tuple[RequestPattern, ...] = ()
+    noise: tuple[RequestPattern, ...] = ()
+    writes: tuple[RequestPattern, ...] = ()
+
+
+class ApprovalRule(Model):
+    request: RequestPattern
+    approval: Approval = Approval()
+
+
+class HttpLogin(Model):
+    username: str
+    password: str
+
+
+class Login(Model):
+    steps: tuple[Step, ...] = ()
+    signed_in_when: str | None = None
+    http: HttpLogin | None = None
+
+
+class Dismissal(Model):
+    when: str
+    click: Target
+
+
+class Site(Model):
+    name: str
+    url: str
+    origins: tuple[str, ...] = ()
+    """Besides that of `url`, each as `scheme://host[:port]`."""
+    login: Login | None = None
+    rejected_when: tuple[str, ...] = ()
+    requests: RequestRules = RequestRules()
+    approve: tuple[ApprovalRule, ...] = ()
+    dismiss: tuple[Dismissal, ...] = ()
+    locale: str | None = None
+    timezone: str | None = None
+    sessions: int | None = None

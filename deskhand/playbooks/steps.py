@@ -1,0 +1,247 @@
+"""The steps of a playbook, as closed types. A step from YAML and an agent's tool call are the same type.
+
+A loaded step's texts are templates (`Order ${order}`). `values.bind` makes them literal, once, in
+the worker that holds the browser.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from deskhand.model import Model
+
+OnFailure = Literal["agent", "abort"]
+
+
+class Locator(Model):
+    """One way to find a control. All that is given must fit."""
+
+    name: str | None = None
+    role: str | None = None
+    css: str | None = None
+    test_id: str | None = None
+    nth: int | None = None
+    """Counted from 1."""
+    ref: str | None = None
+    """A reference from the page map. Only the agent uses it."""
+
+
+Target = tuple[Locator, ...]
+"""A locator and its fallbacks, in order."""
+
+
+class Within(Model):
+    row: dict[str, str] = {}
+    dialog: bool = False
+    region: str | None = None
+
+
+class Check(Model):
+    kind: Literal["expect", "expect_no", "expect_url"]
+    text: str
+    within: Within = Within()
+
+
+class Condition(Model):
+    """A comparison of `value`, or in an approval rule of a request's `field`."""
+
+    value: str | None = None
+    field: str | None = None
+    test: Literal["is", "is_not", "above", "below"]
+    operand: str
+
+
+class Approval(Model):
+    when: Condition | None = None
+    by: tuple[str, ...] = ()
+    expires: float = 24 * 3600
+    ignoring: tuple[str, ...] = ()
+    """Fields that the page makes anew each time, and that may differ from those approved."""
+
+
+class BaseStep(Model):
+    id: str = ""
+    """`3`; `3.1` inside step 3; `3.else.1`; `done_when.2`; `login.1`."""
+    line: int = 0
+    timeout: float | None = None
+    """Seconds, where the step or its playbook states them."""
+    on_failure: OnFailure | None = None
+
+
+class PageStep(BaseStep):
+    """A step that the browser performs."""
+
+    within: Within = Within()
+    checks: tuple[Check, ...] = ()
+    repeatable: bool = False
+
+
+class Open(PageStep):
+    verb: Literal["open"] = "open"
+    url: str
+
+
+class Click(PageStep):
+    verb: Literal["click"] = "click"
+    target: Target
+    confirm: bool = False
+    answer: str | None = None
+    """The text for a native prompt."""
+
+
+class Fill(PageStep):
+    verb: Literal["fill"] = "fill"
+    target: Target
+    text: str
+    format: str | None = None
+    """How to type a date: `DD/MM/YYYY`."""
+    totp: bool = False
+    """`text` is the seed of a one-time code."""
+    secret: bool = False
+    """`text` holds a secret, so it is typed only on the site's origins and never quoted."""
+
+
+class Select(PageStep):
+    verb: Literal["select"] = "select"
+    target: Target
+    option: str
+
+
+class Tick(PageStep):
+    verb: Literal["check", "uncheck"]
+    target: Target
+
+
+class Press(PageStep):
+    verb: Literal["press"] = "press"
+    key: str
+    confirm: bool = False
+
+
+class Hover(PageStep):
+    verb: Literal["hover"] = "hover"
+    target: Target
+
+
+class Scroll(PageStep):
+    verb: Literal["scroll"] = "scroll"
+    to: Literal["up", "down", "top", "bottom"] | Target
+
+
+class Drag(PageStep):
+    verb: Literal["drag"] = "drag"
+    target: Target
+    to: Target
+
+
+class Upload(PageStep):
+    verb: Literal["upload"] = "upload"
+    target: Target
+    file: str
+
+
+class Download(PageStep):
+    verb: Literal["download"] = "download"
+    target: Target
+    file: str | None = None
+    confirm: bool = False
+
+
+class Expect(PageStep):
+    """Checks with no action."""
+
+    verb: Literal["expect"] = "expect"
+
+
+class Read(PageStep):
+    verb: Literal["read"] = "read"
+    target: Target
+    store_as: str
+
+
+class ReadTable(PageStep):
+    verb: Literal["read_table"] = "read_table"
+    columns: tuple[str, ...]
+    store_as: str
+    next: Target = ()
+
+
+class Request(PageStep):
+    verb: Literal["request"] = "request"
+    method: str
+    url: str
+    json_body: JsonValue = None
+    form: dict[str, str] | None = None
+    store_as: str | None = None
+
+
+class Sees(PageStep):
+    """The test of `when: {visible: ...}`. It gives true or false."""
+
+    verb: Literal["sees"] = "sees"
+    text: str
+
+
+class When(BaseStep):
+    verb: Literal["when"] = "when"
+    condition: Condition | Sees
+    steps: tuple["Step", ...] = ()
+    otherwise: tuple["Step", ...] = ()
+
+
+class ForEach(BaseStep):
+    verb: Literal["for_each"] = "for_each"
+    items: str
+    item: str = "item"
+    steps: tuple["Step", ...]
+
+
+class Use(BaseStep):
+    verb: Literal["use"] = "use"
+    playbook: str
+    """Its full name: `shop/cancel_order`."""
+    params: dict[str, JsonValue] = {}
+
+
+class Finish(BaseStep):
+    verb: Literal["finish"] = "finish"
+    outcome: str
+
+
+class Ask(BaseStep):
+    verb: Literal["ask"] = "ask"
+    question: str
+    store_as: str
+    secret: bool = False
+    expires: float = 15 * 60
+
+
+class Approve(BaseStep):
+    verb: Literal["approve"] = "approve"
+    question: str
+    approval: Approval = Approval()
+
+
+_Action = (
+    Open
+    | Click
+    | Fill
+    | Select
+    | Tick
+    | Press
+    | Hover
+    | Scroll
+    | Drag
+    | Upload
+    | Download
+    | Expect
+    | Read
+    | ReadTable
+    | Request
+    | Sees
+)
+Action = Annotated[_Action, Field(discriminator="verb")]
+Step = Annotated[_Action | When | ForEach | Use | Finish | Ask | Approve, Field(discriminator="verb")]
+
+LOOKS = (Expect, Read, Sees)
+"""The steps that give the page no input."""

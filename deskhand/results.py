@@ -1,0 +1,96 @@
+"""The result of a run: one shape from every interface."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from deskhand.errors import Error
+from deskhand.model import Model
+
+Status = Literal[
+    "queued", "running", "waiting", "succeeded", "failed", "stopped", "previewed", "needs_review"
+]
+RunPath = Literal["playbook", "healed", "handoff", "agent"]
+WriteState = Literal["blocked", "rejected", "answered", "confirmed", "unknown"]
+
+
+class ActionResult(Model):
+    step: str
+    action: str
+    outcome: str
+    duration_ms: int
+
+
+class WriteResult(Model):
+    step: str
+    method: str
+    url: str
+    state: WriteState
+    http_status: int | None = None
+    operation: str | None = None
+    fields: dict[str, list[str]] = {}
+    note: str | None = None
+
+
+class Usage(Model):
+    model_calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    total_tokens: int = 0
+    cost: float = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
+
+
+class File(Model):
+    name: str
+    location: str
+    """Its path, or its address in the store."""
+    size: int
+
+
+class Waiting(Model):
+    """What a run wants from a person."""
+
+    kind: Literal["approval", "answer"]
+    step: str
+    question: str
+    write: WriteResult | None = None
+    screenshot: str | None = None
+    by: tuple[str, ...] = ()
+    secret: bool = False
+    expires_at: datetime
+
+
+class Decision(Model):
+    step: str
+    verdict: Literal["approved", "denied", "landed", "not_landed"]
+    by: str
+    at: datetime
+
+
+class Result(Model):
+    run_id: str
+    status: Status
+    outcome: str | None = None
+    verified: bool = False
+    directive: str | None = None
+    playbook: str | None = None
+    path: RunPath = "playbook"
+    summary: str = ""
+    data: dict[str, JsonValue] = {}
+    files: tuple[File, ...] = ()
+    actions: tuple[ActionResult, ...] = ()
+    writes: tuple[WriteResult, ...] = ()
+    usage: Usage = Usage()
+    duration_ms: int = 0
+    error: Error | None = None
+    started_at: datetime | None = None
+    waiting: Waiting | None = None
+    decisions: tuple[Decision, ...] = ()
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running", "waiting")

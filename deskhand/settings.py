@@ -1,0 +1,31 @@
+"""Settings, read from DESKHAND_* variables."""
+
+from pathlib import Path
+
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DESKHAND_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default=Path("~/.deskhand"))
+    playbooks: Path = Field(default=Path("playbooks"))
+    model: str | None = None
+    browser: Path | None = None
+    temporal_cli: Path | None = None
+    store: str | None = None
+    seal_key: SecretStr | None = None
+    secrets_dir: Path | None = None
+
+    @field_validator("home", "playbooks")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    def folder(self, *names: str) -> Path:
+        """A folder in the home, which only its owner can enter."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = self.home.joinpath(*names)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder

@@ -1,0 +1,1 @@
+"""Starting a worker and the embedded Temporal server."""

@@ -1,0 +1,1 @@
+"""The Temporal workflows. They are deterministic and read as the process."""
