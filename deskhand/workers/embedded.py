@@ -1,0 +1,215 @@
+"""A real Temporal server on SQLite, shared by all the processes of a home while any of them needs it.
+
+with Embedded(settings) as embedded:    # returns at once; the server starts meanwhile
+    ...                                 # slow imports
+    server = await embedded.ready()
+"""
+
+import asyncio
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.programs import find_temporal
+from deskhand.settings import Settings
+from deskhand.workers import keeper
+
+FOLDER = "temporal"
+START_SECONDS = 90
+POLL_SECONDS = 0.01
+WATCH_SECONDS = 0.5
+HANDOVER_SECONDS = 2
+# The server outlives the process that starts it, so it gets none of that one's secrets.
+PASSED_ON = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    ui_port: int
+    pid: int
+
+    @property
+    def address(self) -> str:
+        return f"{keeper.HOST}:{self.port}"
+
+    @property
+    def ui_url(self) -> str:
+        return f"http://{keeper.HOST}:{self.ui_port}"
+
+
+class Embedded:
+    """A claim on the home's server. Entering starts it if need be; neither entering nor leaving waits."""
+
+    def __init__(self, settings: Settings, *, port: int | None = None, ui_port: int | None = None) -> None:
+        for given in (port, ui_port):
+            if given is not None and not 0 < given < 65536:
+                raise DeskhandError(Code.INVALID_INPUT, f"{given} is not a port. Give one from 1 to 65535.")
+        if port and port == ui_port:
+            raise DeskhandError(Code.INVALID_INPUT, f"Temporal and its UI cannot share port {port}.")
+        self._settings = settings
+        self._folder = settings.home / FOLDER
+        self._ports = (port or 0, ui_port or 0)
+        self._keeper: subprocess.Popen[bytes] | None = None
+        self._left = threading.Event()
+        self._watcher: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        with ExitStack() as on_failure:
+            self._claim = on_failure.enter_context(_lock_file(self._settings, keeper.USERS))
+            fcntl.flock(self._claim, fcntl.LOCK_SH)
+            self._ensure_keeper()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._left.set()
+        if self._watcher:
+            self._watcher.join()
+        self._claim.close()
+
+    async def ready(self) -> Server:
+        """The server, once it accepts workflows."""
+        began = time.monotonic()
+        while not (server := running_server(self._settings)) or not self._fits(server):
+            waited = time.monotonic() - began
+            if server:
+                await self._step_aside(server, waited)
+            elif self._keeper and self._keeper.poll() is not None:
+                raise self._failure("did not start")
+            elif waited > START_SECONDS:
+                raise self._failure(f"did not start in {START_SECONDS} s")
+            else:
+                self._ensure_keeper()
+                await asyncio.sleep(POLL_SECONDS)
+        if not self._watcher:
+            self._ports = (server.port, server.ui_port)
+            self._watcher = threading.Thread(target=self._watch, name="temporal-keeper", daemon=True)
+            self._watcher.start()
+        return server
+
+    def _fits(self, server: Server) -> bool:
+        return self._ports[0] in (0, server.port) and self._ports[1] in (0, server.ui_port)
+
+    async def _step_aside(self, server: Server, waited: float) -> None:
+        """Lets a server on other ports end, if nothing but this claim is keeping it up."""
+        if waited > HANDOVER_SECONDS:
+            raise _unavailable(
+                f"The Temporal server of {self._settings.home} is already in use at {server.address} "
+                f"(UI {server.ui_url}). Leave out the port to share it, or wait until its users are done."
+            )
+        fcntl.flock(self._claim, fcntl.LOCK_UN)
+        await asyncio.sleep(POLL_SECONDS)
+        fcntl.flock(self._claim, fcntl.LOCK_SH)
+
+    def _watch(self) -> None:
+        """Replaces a keeper that was killed, on the ports that this process's clients know."""
+        while not self._left.wait(WATCH_SECONDS):
+            try:
+                self._ensure_keeper()
+            except DeskhandError:
+                continue  # Clients report the outage; a port that is taken now may be free next time.
+
+    def _ensure_keeper(self) -> None:
+        with _lock_file(self._settings, keeper.KEEPER) as lock:
+            if not _try_lock(lock, fcntl.LOCK_EX):
+                return
+            for port in filter(None, self._ports):
+                if not keeper.is_free(port):
+                    raise _unavailable(f"Port {port} is taken or not allowed. Choose another, or give none.")
+            program = find_temporal(self._settings)
+            arguments = map(str, (program, lock.fileno(), *self._ports))
+            with (self._folder / keeper.LOG).open("w") as log:
+                self._keeper = subprocess.Popen(
+                    [sys.executable, "-I", "-S", keeper.__file__, *arguments],
+                    cwd=self._folder,
+                    env={name: os.environ[name] for name in PASSED_ON if name in os.environ},
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[lock.fileno()],
+                    start_new_session=True,
+                )
+        threading.Thread(target=self._keeper.wait, name="temporal-reaper", daemon=True).start()
+
+    def _failure(self, what: str) -> DeskhandError:
+        log = self._folder / keeper.LOG
+        last = log.read_text(errors="replace").strip().rpartition("\n")[2][:500]
+        return _unavailable(
+            f"The embedded Temporal server {what}: {last or 'it gave no reason'}\n"
+            f"See {log}, or set TEMPORAL_ADDRESS to use another service."
+        )
+
+
+@asynccontextmanager
+async def embedded_server(
+    settings: Settings, *, port: int | None = None, ui_port: int | None = None
+) -> AsyncIterator[Server]:
+    """`Embedded` in one step, for a caller with nothing to do while the server starts."""
+    with Embedded(settings, port=port, ui_port=ui_port) as embedded:
+        yield await embedded.ready()
+
+
+def running_server(settings: Settings) -> Server | None:
+    """The home's server, if it is up. Starts nothing, and does not keep it up."""
+    published = _read_if_held(settings.home / FOLDER / keeper.ADDRESS)
+    return Server(**json.loads(published)) if published else None
+
+
+@contextmanager
+def serving(settings: Settings) -> Iterator[None]:
+    """Marks this process as the home's one `deskhand serve`."""
+    # Two locks, so that someone who is only asking `is_served` is never taken for a rival.
+    with _lock_file(settings, "serve.lock") as turn, _lock_file(settings, "served.lock") as sign:
+        if not _try_lock(turn, fcntl.LOCK_EX):
+            raise DeskhandError(
+                Code.INVALID_INPUT,
+                f"Another `deskhand serve` is running in {settings.home}. "
+                "Use it, stop it, or set DESKHAND_HOME to another folder.",
+            )
+        fcntl.flock(sign, fcntl.LOCK_EX)
+        yield
+
+
+def is_served(settings: Settings) -> bool:
+    return _read_if_held(settings.home / FOLDER / "served.lock") is not None
+
+
+def _lock_file(settings: Settings, name: str) -> IO[str]:
+    try:
+        return (settings.folder(FOLDER) / name).open("a")
+    except OSError as error:
+        raise DeskhandError(
+            Code.INVALID_INPUT,
+            f"Cannot write in {settings.home}: {error.strerror}. Set DESKHAND_HOME to a folder of yours.",
+        ) from None
+
+
+def _try_lock(file: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _read_if_held(path: Path) -> str | None:
+    try:
+        with path.open() as file:
+            return None if _try_lock(file, fcntl.LOCK_SH) else file.read()
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None
+
+
+def _unavailable(message: str) -> DeskhandError:
+    return DeskhandError(Code.TEMPORAL_UNAVAILABLE, message)

@@ -1,0 +1,128 @@
+"""The detached process that keeps a home's Temporal server up for as long as anyone uses it.
+
+It runs as a script with the standard library alone, so that the server starts at once. All that it
+knows of other processes comes from file locks, which the kernel releases however their holder ends:
+
+    users.lock    shared by every user; the keeper gets it only when the last one has gone
+    keeper.lock   held by the keeper and inherited by its server, so that a database has one server
+    server.json   the address; true only while it is locked
+"""
+
+import fcntl
+import json
+import os
+import random
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+HOST = "127.0.0.1"
+USERS, KEEPER, ADDRESS, LOG = "users.lock", "keeper.lock", "server.json", "server.log"
+DATABASE, UNFINISHED = "temporal.db", "temporal.db.unfinished"
+# Below the range from which the kernel gives ports to outgoing connections.
+PORTS = range(20000, 32000)
+ATTEMPTS = 3
+
+DYNAMIC_CONFIG: dict[str, int | str] = {
+    # One partition and a fast transfer queue hand a task to its worker at once.
+    "matching.numTaskqueueReadPartitions": 1,
+    "matching.numTaskqueueWritePartitions": 1,
+    "history.transferProcessorMaxPollRPS": 2000,
+    "history.timerProcessorMaxPollRPS": 2000,
+    "history.visibilityProcessorMaxPollRPS": 2000,
+    # No timer can be shorter than this shift.
+    "history.timerProcessorMaxTimeShift": "50ms",
+    "system.enableEagerWorkflowStart": True,
+    "system.enableActivityEagerExecution": True,
+    "frontend.enableServerVersionCheck": False,
+}
+
+
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def keep(program: str, lock: int, port: int, ui_port: int) -> None:
+    """Runs in the server's folder. A port of 0 is any free one."""
+    # Ends this process group, and so the server, when the keeper's end of the pipe closes.
+    guard = subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=subprocess.PIPE)
+    threading.Thread(target=_end_with_the_last_user, daemon=True).start()
+    failures = 0
+    with guard:
+        while failures < ATTEMPTS:
+            ports = (port or _free_port(), ui_port or _free_port())
+            with _start(program, lock, *ports) as server:
+                if not _becomes_ready(server):
+                    failures += 1
+                    continue
+                failures, (port, ui_port) = 0, ports
+                Path(UNFINISHED).unlink(missing_ok=True)
+                _publish_while_alive(server, port, ui_port)
+
+
+def _end_with_the_last_user() -> None:
+    with Path(USERS).open() as users:
+        fcntl.flock(users, fcntl.LOCK_EX)
+        # All that the server acknowledged is on disk, and a polite stop would keep the next user waiting.
+        os.killpg(0, signal.SIGKILL)
+
+
+def _free_port() -> int:
+    return next(filter(is_free, iter(lambda: random.choice(PORTS), None)))
+
+
+def _start(program: str, lock: int, port: int, ui_port: int) -> subprocess.Popen[bytes]:
+    _prepare_database()
+    options = [
+        f"--ip={HOST}",
+        f"--port={port}",
+        f"--ui-port={ui_port}",
+        f"--db-filename={Path(DATABASE).absolute()}",
+        "--sqlite-pragma=journal_mode=WAL",
+        # The ledger of writes must outlast a power cut.
+        "--sqlite-pragma=synchronous=FULL",
+        "--log-level=error",
+        *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in DYNAMIC_CONFIG.items()),
+    ]
+    command = [program, "server", "start-dev", *options]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, pass_fds=[lock])
+
+
+def _prepare_database() -> None:
+    if Path(UNFINISHED).exists() or not Path(DATABASE).exists():
+        # Temporal makes its tables only in a new file, and never completes a set-up that was cut short.
+        Path(UNFINISHED).touch()
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            Path(DATABASE + suffix).unlink(missing_ok=True)
+        return
+    # A new server would spend seconds trying to join the members that the last one left behind.
+    with closing(sqlite3.connect(DATABASE)) as database, database:
+        database.execute("DELETE FROM cluster_membership")
+
+
+def _becomes_ready(server: subprocess.Popen[bytes]) -> bool:
+    """The server prints its addresses once its services are up."""
+    return any(b"Server:" in line for line in server.stdout or ())
+
+
+def _publish_while_alive(server: subprocess.Popen[bytes], port: int, ui_port: int) -> None:
+    draft = Path(ADDRESS + ".new")
+    with draft.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        json.dump({"port": port, "ui_port": ui_port, "pid": server.pid}, file)
+        file.flush()
+        draft.replace(ADDRESS)
+        server.communicate()
+
+
+if __name__ == "__main__":
+    keep(sys.argv[1], *map(int, sys.argv[2:]))
