@@ -1,0 +1,1 @@
+"""The demo shop: the stock Django admin over customers, orders and refunds."""
