@@ -1,0 +1,135 @@
+"""What a request is (a read, noise or a write), how a write is described, and what its answer means."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+from urllib.parse import unquote_plus, urljoin, urlsplit
+
+from deskhand.guardrails.bodies import Pair, capped, flattened, is_anti_forgery, read_body, read_form
+from deskhand.guardrails.frames import is_housekeeping, operation_in_frame
+from deskhand.guardrails.operations import Operation, operations_in, refusal_in
+from deskhand.guardrails.origins import origin_of
+from deskhand.guardrails.patterns import fits, fits_url, shortened
+from deskhand.guardrails.scrub import Scrubber
+from deskhand.guardrails.trackers import is_tracker
+from deskhand.guardrails.writes import Answer, Write
+from deskhand.model import digest
+from deskhand.playbooks.site import RequestPattern, RequestRules
+
+SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+MAX_URL = 4_000
+
+Kind = Literal["page", "fetch", "beacon", "socket"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A request as the browser would send it, or a WebSocket frame, whose method is `WS`."""
+
+    method: str
+    url: str
+    kind: Kind = "fetch"
+    content_type: str = ""
+    body: bytes = b""
+
+    @cached_property
+    def query(self) -> list[Pair]:
+        return read_form(urlsplit(self.url).query)
+
+    @cached_property
+    def parts(self) -> list[Pair]:
+        return read_body(self.content_type, self.body)
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        if self.method == "WS":
+            return list(filter(None, [operation_in_frame(self.body.decode(errors="replace"))]))
+        in_query = operations_in(self.query)
+        if self.method in SAFE_METHODS:
+            return in_query
+        return [each for each in in_query if each.mutates] + operations_in(self.parts)
+
+
+def classify(
+    request: Request, rules: RequestRules, origins: Collection[str]
+) -> Literal["read", "noise", "write"]:
+    """The site's rules decide first, `writes` before `noise` before `reads`."""
+    mutates = any(each.mutates for each in request.operations)
+
+    def listed(patterns: tuple[RequestPattern, ...]) -> bool:
+        return any(
+            fits(pattern, describe(request, "", Scrubber({})), origins)
+            for pattern in patterns
+            if fits_url(pattern, request.method, request.url, origins)
+            # A rule for a whole GraphQL endpoint does not make its mutations harmless.
+            and (not mutates or pattern.operation or pattern.body)
+        )
+
+    if listed(rules.writes):
+        return "write"
+    if listed(rules.noise):
+        return "noise"
+    if listed(rules.reads) or (not mutates and _only_reads(request)):
+        return "read"
+    return "noise" if is_tracker(request.url, on_site=origin_of(request.url) in origins) else "write"
+
+
+def _only_reads(request: Request) -> bool:
+    if request.method in SAFE_METHODS:
+        return True
+    if request.operations:
+        return request.method in ("POST", "WS") and all(each.mutates is False for each in request.operations)
+    return request.method == "WS" and is_housekeeping(request.body.decode(errors="replace"))
+
+
+def describe(request: Request, write_id: str, scrubber: Scrubber) -> Write:
+    def clean(text: str) -> str:
+        # JSON can spell half a surrogate pair, which could not be stored.
+        return scrubber.text(text).encode(errors="backslashreplace").decode()
+
+    leaves = [(clean(name), clean(value)) for name, value in flattened([*request.query, *request.parts])]
+    url = clean(_without_tokens(request.url))
+    writing = [each for each in request.operations if each.mutates is not False] or request.operations
+    return Write(
+        id=write_id,
+        kind=request.kind,
+        method=request.method,
+        url=url[:MAX_URL],
+        operation=shortened(clean(",".join(each.name for each in writing))) or None,
+        fields=capped(leaves),
+        digest=digest(request.method, url, leaves),
+    )
+
+
+def _without_tokens(url: str) -> str:
+    parts = urlsplit(url)
+    kept = [
+        pair for pair in parts.query.split("&") if not is_anti_forgery(unquote_plus(pair.partition("=")[0]))
+    ]
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(kept), fragment="").geturl()
+
+
+def redirect_target(url: str, status: int, location: str | None) -> str | None:
+    if not location or not 300 <= status < 400:
+        return None
+    try:
+        return urljoin(url, location)
+    except ValueError:
+        return None
+
+
+def judge_answer(
+    write: Write, status: int, location: str | None, login_urls: Collection[str], body: bytes = b""
+) -> Answer:
+    """What this answer says of the write. `location` is absolute; `body` matters only for GraphQL."""
+    refusal = refusal_in(body) if write.operation else None
+    state: Literal["answered", "rejected", "unknown"] = "answered"
+    note = None
+    if status >= 500 or status in (401, 408):
+        state, note = "unknown", f"The site answered HTTP {status}."
+    elif location and origin_of(location) + urlsplit(location).path in login_urls:
+        state, note = "unknown", "The site redirected to its login page."
+    elif status >= 400 or refusal:
+        state, note = "rejected", refusal or f"The site answered HTTP {status}."
+    return Answer(write_id=write.id, state=state, http_status=status, location=location, note=note)
