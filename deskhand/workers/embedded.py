@@ -85,7 +85,7 @@ class Embedded:
             waited = time.monotonic() - began
             if server:
                 await self._step_aside(server, waited)
-            elif self._keeper and self._keeper.poll() is not None:
+            elif self._keeper and self._keeper.poll() == keeper.GAVE_UP:
                 raise self._failure("did not start")
             elif waited > START_SECONDS:
                 raise self._failure(f"did not start in {START_SECONDS} s")

@@ -18,7 +18,8 @@ import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from pathlib import Path
 
 HOST = "127.0.0.1"
@@ -27,8 +28,11 @@ DATABASE, UNFINISHED = "temporal.db", "temporal.db.unfinished"
 # Below the range from which the kernel gives ports to outgoing connections.
 PORTS = range(20000, 32000)
 ATTEMPTS = 3
+GAVE_UP = 1
+POLL_SECONDS = 0.01
+PROBE = b"GET /api/v1/namespaces/default/workflows/no%20such%20run HTTP/1.0\r\nHost: keeper:0\r\n\r\n"
 
-DYNAMIC_CONFIG: dict[str, int | str] = {
+DYNAMIC_CONFIG: dict[str, int | str | list[str]] = {
     # One partition and a fast transfer queue hand a task to its worker at once.
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
@@ -37,10 +41,18 @@ DYNAMIC_CONFIG: dict[str, int | str] = {
     "history.visibilityProcessorMaxPollRPS": 2000,
     # No timer can be shorter than this shift.
     "history.timerProcessorMaxTimeShift": "50ms",
+    # Finished tasks are cleared only this often, and each new server would go through the rest again.
+    "history.transferProcessorUpdateAckInterval": "250ms",
+    "history.timerProcessorUpdateAckInterval": "250ms",
+    "history.visibilityProcessorUpdateAckInterval": "250ms",
     "system.enableEagerWorkflowStart": True,
     "system.enableActivityEagerExecution": True,
     "frontend.enableServerVersionCheck": False,
+    # The HTTP API serves only the probe. No web page can send this name as its Host.
+    "frontend.httpAllowedHosts": ["keeper:0"],
 }
+
+_publishing = threading.Lock()
 
 
 def is_free(port: int) -> bool:
@@ -53,39 +65,41 @@ def is_free(port: int) -> bool:
 
 def keep(program: str, lock: int, port: int, ui_port: int) -> None:
     """Runs in the server's folder. A port of 0 is any free one."""
-    # Ends this process group, and so the server, when the keeper's end of the pipe closes.
-    guard = subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=subprocess.PIPE)
+    # Ends this process group, and so the server, when the keeper dies and its end of the pipe closes.
+    lifeline, _ = os.pipe()
+    subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=lifeline)
     threading.Thread(target=_end_with_the_last_user, daemon=True).start()
     failures = 0
-    with guard:
-        while failures < ATTEMPTS:
-            ports = (port or _free_port(), ui_port or _free_port())
-            with _start(program, lock, *ports) as server:
-                if not _becomes_ready(server):
-                    failures += 1
-                    continue
-                failures, (port, ui_port) = 0, ports
-                Path(UNFINISHED).unlink(missing_ok=True)
-                _publish_while_alive(server, port, ui_port)
+    while failures < ATTEMPTS:
+        spare = filter(is_free, random.sample(PORTS, 100))
+        ports, http_port = (port or next(spare), ui_port or next(spare)), next(spare)
+        server = _start(program, lock, *ports, http_port)
+        if _becomes_ready(server, http_port):
+            failures, (port, ui_port) = 0, ports
+            Path(UNFINISHED).unlink(missing_ok=True)
+            _publish_while_alive(server, port, ui_port)
+        else:
+            failures += 1
+    sys.exit(GAVE_UP)
 
 
 def _end_with_the_last_user() -> None:
     with Path(USERS).open() as users:
         fcntl.flock(users, fcntl.LOCK_EX)
-        # All that the server acknowledged is on disk, and a polite stop would keep the next user waiting.
-        os.killpg(0, signal.SIGKILL)
+        with _publishing:
+            # A dying process drops its locks one by one, and the next user must not find this address.
+            Path(ADDRESS).unlink(missing_ok=True)
+            # All that the server acknowledged is on disk; a polite stop would only delay the next user.
+            os.killpg(0, signal.SIGKILL)
 
 
-def _free_port() -> int:
-    return next(filter(is_free, iter(lambda: random.choice(PORTS), None)))
-
-
-def _start(program: str, lock: int, port: int, ui_port: int) -> subprocess.Popen[bytes]:
+def _start(program: str, lock: int, port: int, ui_port: int, http_port: int) -> subprocess.Popen[bytes]:
     _prepare_database()
     options = [
         f"--ip={HOST}",
         f"--port={port}",
         f"--ui-port={ui_port}",
+        f"--http-port={http_port}",
         f"--db-filename={Path(DATABASE).absolute()}",
         "--sqlite-pragma=journal_mode=WAL",
         # The ledger of writes must outlast a power cut.
@@ -94,7 +108,7 @@ def _start(program: str, lock: int, port: int, ui_port: int) -> subprocess.Popen
         *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in DYNAMIC_CONFIG.items()),
     ]
     command = [program, "server", "start-dev", *options]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, pass_fds=[lock])
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, pass_fds=[lock])
 
 
 def _prepare_database() -> None:
@@ -109,9 +123,17 @@ def _prepare_database() -> None:
         database.execute("DELETE FROM cluster_membership")
 
 
-def _becomes_ready(server: subprocess.Popen[bytes]) -> bool:
-    """The server prints its addresses once its services are up."""
-    return any(b"Server:" in line for line in server.stdout or ())
+def _becomes_ready(server: subprocess.Popen[bytes], http_port: int) -> bool:
+    """The server's own banner comes most of a second after it begins to accept workflows."""
+    while server.poll() is None:
+        with suppress(OSError), socket.create_connection((HOST, http_port), timeout=5) as probe:
+            probe.sendall(PROBE)
+            status, _, rest = probe.makefile("rb").read().lower().partition(b"\n")
+            # Only a history service that holds its shard can say that a workflow does not exist.
+            if b" 404 " in status and b"namespace" not in rest:
+                return True
+        time.sleep(POLL_SECONDS)
+    return False
 
 
 def _publish_while_alive(server: subprocess.Popen[bytes], port: int, ui_port: int) -> None:
@@ -120,8 +142,9 @@ def _publish_while_alive(server: subprocess.Popen[bytes], port: int, ui_port: in
         fcntl.flock(file, fcntl.LOCK_EX)
         json.dump({"port": port, "ui_port": ui_port, "pid": server.pid}, file)
         file.flush()
-        draft.replace(ADDRESS)
-        server.communicate()
+        with _publishing:
+            draft.replace(ADDRESS)
+        server.wait()
 
 
 if __name__ == "__main__":
