@@ -1,0 +1,147 @@
+"""Checks: whether the page says something, and says it now rather than from before the action."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
+
+from deskhand.browser.inpage import DocumentGone
+from deskhand.browser.pointer import patiently
+from deskhand.browser.targets import (
+    Answer,
+    quoted,
+    require_one_row,
+    require_place,
+    require_ready,
+    still_loading,
+    where,
+)
+from deskhand.browser.view import TIMEOUT, NotYet, View
+from deskhand.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Check, Sees, Within
+
+
+async def check(view: View, checks: Sequence[Check], timeout: float | None, *, patient: bool) -> None:
+    async def look() -> None:
+        await view.writes.settled()
+        loaded = patient or all(loaded for _, loaded in await view.call_all("isLoaded"))
+        try:
+            for one in checks:
+                await _TESTS[one.kind](view, one)
+        except NotYet as reason:
+            if patient or reason.code == Code.TIMED_OUT:
+                raise
+            raise (DeskhandError.of(reason.error) if loaded else still_loading()) from None
+
+    try:
+        await patiently(view, look, timeout)
+    except DeskhandError as error:
+        if error.code in (Code.UNEXPECTED_DIALOG, Code.BROWSER_LOST):
+            raise
+        alerts = [] if view.tab.navigating else await _alerts(view)
+        message = str(error) + (f" The page says: {quoted(alerts, ' ')}" if alerts else "")
+        details = {**error.error.details, "cause": error.code.value, "url": view.url}
+        raise DeskhandError(Code.CHECK_FAILED, message, **details) from None
+
+
+async def sees(view: View, step: Sees) -> bool:
+    async def look() -> bool:
+        looks = await _look_for(view, step.text, step.within)
+        _require_loaded(looks)
+        if step.within.row:
+            require_one_row(looks, step.within)
+        return any(_sightings(looks))
+
+    return await patiently(view, look, max(step.timeout or 0, TIMEOUT))
+
+
+def says(whole: str, text: str) -> bool:
+    """Whether a native dialog's text has these words."""
+    words = r"\s+".join(map(re.escape, text.split()))
+    return bool(words and re.search(rf"(?<!\w)(?<!\d[.,]){words}(?!\w|[.,]\d)", whole, re.IGNORECASE))
+
+
+def url_fits(pattern: str, url: str) -> bool:
+    """A `*` fits anything. A pattern that starts with `/` or a scheme must fit from there to the end of
+    the path, query or fragment; any other must be in the URL as whole words."""
+    body = ".*".join(map(re.escape, unquote(pattern).rstrip("/").split("*")))
+    if not re.match(r"/|https?://", pattern):
+        return bool(re.search(rf"(?<![^\W_])(?:{body})(?![^\W_])|^(?:{body})$", unquote(url)))
+    parts = urlsplit(url)
+    rest = url.removeprefix(f"{parts.scheme}://{parts.netloc}") if pattern.startswith("/") else url
+    return bool(re.match(rf"{body}/?($|[?&#])", unquote(rest)))
+
+
+async def _expect(view: View, check: Check) -> None:
+    trail = view.trail
+    if check.within == Within() and any(says(dialog, check.text) for dialog in trail.dialogs):
+        return
+    looks = await _look_for(view, check.text, check.within)
+    require_place(looks, check.within)
+    if check.within.row:
+        require_one_row(looks, check.within)
+    sightings = _sightings(looks)
+    if "fresh" in sightings:
+        return
+    expected = f'Expected "{check.text}"{where(check.within)}'
+    if not any(sightings):
+        rows = [name for look in looks for name in look["placeNames"]]
+        raise NotYet(
+            Code.CHECK_FAILED, f"{expected}, but " + (f"found {rows[0]}." if rows else "it is not there.")
+        )
+    # Old text counts only once the input has had its effect, which may be a write or a new page.
+    _require_loaded(looks)
+    await view.writes.settled()
+    if view.writes.released > trail.released and (trail.beside or "old" not in sightings):
+        raise NotYet(Code.CHECK_FAILED, f"{expected}, but it is only there from before the action.")
+
+
+async def _expect_no(view: View, check: Check) -> None:
+    looks = await _look_for(view, check.text, check.within)
+    if any(_sightings(looks)):
+        raise NotYet(Code.CHECK_FAILED, f'Expected no "{check.text}"{where(check.within)}, but it is there.')
+    _require_loaded(looks)
+    # A row or region that is missing proves nothing about what it says.
+    if check.within.row or check.within.region:
+        require_place(looks, check.within)
+    status = (await view.call("arrival"))["status"]
+    if view.tab.failed_url or status >= 500 or status in (401, 403):
+        message = f'Cannot tell that "{check.text}" is gone, since {view.url} shows an error page.'
+        raise NotYet(Code.CHECK_FAILED, message)
+
+
+async def _expect_url(view: View, check: Check) -> None:
+    await view.call("arrival")
+    base = urlsplit(view.site.url).path.rstrip("/")
+    patterns = [check.text, base + check.text] if check.text.startswith("/") else [check.text]
+    if view.tab.failed_url or view.tab.navigating or not any(url_fits(one, view.url) for one in patterns):
+        raise NotYet(Code.CHECK_FAILED, f'Expected the address to fit "{check.text}", but it is {view.url}.')
+
+
+_TESTS = {"expect": _expect, "expect_no": _expect_no, "expect_url": _expect_url}
+
+
+async def _look_for(view: View, text: str, within: Within) -> list[Answer]:
+    answers = await view.call_all("lookFor", text, within.model_dump(), not view.trail.entries)
+    looks = [look for _, look in answers]
+    require_ready(looks)
+    if view.tab.navigating:
+        raise still_loading()
+    return looks
+
+
+def _sightings(looks: Sequence[Answer]) -> list[str | None]:
+    return [sighting for look in looks for sighting in look["sightings"]]
+
+
+def _require_loaded(looks: Sequence[Answer]) -> None:
+    if not all(look["loaded"] for look in looks):
+        raise still_loading()
+
+
+async def _alerts(view: View) -> list[str]:
+    with suppress(DeskhandError, DocumentGone):
+        return [
+            text for _, texts in await view.until(lambda: view.call_all("alertsShown"), 0) for text in texts
+        ]
+    return []

@@ -1,0 +1,150 @@
+"""The page driver: performs a step's action on a browser context, and judges its checks."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Self
+
+from playwright.async_api import BrowserContext, Dialog
+from playwright.async_api import Error as PlaywrightError
+from pydantic import JsonValue
+
+from deskhand.browser import checks as checking
+from deskhand.browser import fields, inpage, lists, navigation, pointer
+from deskhand.browser.failures import translated
+from deskhand.browser.inpage import DocumentGone
+from deskhand.browser.targets import still_loading
+from deskhand.browser.view import TIMEOUT, Trail, View, Writes
+from deskhand.errors import Code, DeskhandError
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expect, Open, Press
+
+__all__ = ["VERBS", "Driver", "Writes"]
+
+VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
+    "open": navigation.open_url,
+    "click": pointer.click,
+    "check": pointer.tick,
+    "uncheck": pointer.tick,
+    "press": pointer.press,
+    "hover": pointer.hover,
+    "scroll": pointer.scroll,
+    "drag": pointer.drag,
+    "fill": fields.fill,
+    "read": fields.read,
+    "select": lists.select,
+    "sees": checking.sees,
+}
+
+_SETTLE_TIMEOUT = 3.0
+
+
+class Driver(View):
+    """Any call may be cancelled, and others made after it. Every failure is a DeskhandError."""
+
+    @classmethod
+    async def attach(cls, context: BrowserContext, site: Site, writes: Writes) -> Self:
+        with translated():
+            await context.add_init_script(inpage.script())
+            driver = cls(context, site, writes)
+            if not context.pages:
+                await context.new_page()
+            await driver.tab.watch()
+        return driver
+
+    async def act(self, step: Action) -> JsonValue:
+        """Performs the action, without its checks, and gives what it read."""
+        self.acted = self.trail.beside = False
+        if isinstance(step, Expect):
+            return None
+        if not isinstance(step, LOOKS):
+            self.trail.accepts = lambda dialog: _expects(step, dialog)
+            self.trail.answer = step.answer if isinstance(step, Click) else None
+        if isinstance(step, Open):
+            self.trail.unexpected = None
+        with translated():
+            try:
+                return await VERBS[step.verb](self, step)
+            except DocumentGone:
+                raise DeskhandError(Code.ACTION_FAILED, "The page was replaced during the step.") from None
+
+    async def check(self, checks: Sequence[Check], timeout: float | None, *, patient: bool = True) -> None:
+        """Raises CHECK_FAILED unless all hold. If not `patient`, it waits only for the page to load."""
+        if checks:
+            with translated():
+                await checking.check(self, checks, timeout, patient=patient)
+
+    async def rejection(self) -> str | None:
+        """The site's words, if it has said no since the last input."""
+        answers = await self._ask("rejection", self.site.rejected_when, self.trail.entries)
+        said = [d for d in self.trail.dialogs if any(checking.says(d, no) for no in self.site.rejected_when)]
+        return next(filter(None, (*answers, *said)), None)
+
+    async def shows_login(self) -> bool:
+        if not any(await self._ask("showsPasswordField")):
+            return False
+        signed_in = self.site.login and self.site.login.signed_in_when
+        return not (signed_in and any(await self._ask("showing", [signed_in])))
+
+    async def settle(self) -> None:
+        """Waits a little for what the last input set off: requests, and timers such as a debounced save."""
+
+        async def look() -> None:
+            if not all(settled for _, settled in await self.call_all("isSettled")) or self.tab.navigating:
+                raise still_loading()
+
+        with translated(), suppress(TimeoutError):
+            async with asyncio.timeout(_SETTLE_TIMEOUT):
+                await self.until(look, TIMEOUT, dialogs=False)
+
+    async def screenshot(self) -> bytes:
+        """A PNG of the viewport, with the fields that hold a secret masked."""
+        await self._ask("maskSecrets", True)
+        with translated():
+            image = await self.page.screenshot(timeout=TIMEOUT * 1000)
+        await self._ask("maskSecrets", False)
+        return image
+
+    def forget(self) -> None:
+        """Makes the next `open` load its page, even if it has just been loaded."""
+        self.trail.opened = None
+
+    @asynccontextmanager
+    async def aside(self) -> AsyncIterator[None]:
+        """Inside the block a scratch tab is the page. The earlier one is left as it is."""
+        pages, trail, acted = self.context.pages, self.trail, self.acted
+        self.trail = Trail(released=self.writes.released)
+        try:
+            with translated():
+                await self.context.new_page()
+                await self.tab.watch()
+            yield
+        finally:
+            self.trail, self.acted = trail, acted
+            with suppress(PlaywrightError):
+                await asyncio.gather(*(page.close() for page in self.context.pages if page not in pages))
+
+    async def park(self) -> None:
+        """Leaves one blank tab, and nothing of the run."""
+        self.trail = Trail(accepts=lambda dialog: dialog.type == "beforeunload")
+        with translated():
+            await asyncio.gather(*(page.close() for page in self.context.pages[1:]))
+            self.tab.stop_opening()
+            await self.page.goto("about:blank", wait_until="commit")
+        self.trail, self.acted = Trail(released=self.writes.released), False
+
+    async def _ask(self, function: str, *args: object) -> list[Any]:
+        with translated():
+            answers = await self.until(lambda: self.call_all(function, *args), TIMEOUT, dialogs=False)
+        return [answer for _, answer in answers]
+
+
+def _expects(step: Action, dialog: Dialog) -> bool:
+    if isinstance(step, Open) and dialog.type == "beforeunload":
+        return True
+    if isinstance(step, Click | Press | Download) and step.confirm:
+        return True
+    if isinstance(step, Click) and step.answer is not None and dialog.type == "prompt":
+        return True
+    awaited = [check.text for check in step.checks if check.kind == "expect"]
+    return dialog.type == "alert" and any(checking.says(dialog.message, text) for text in awaited)

@@ -1,0 +1,129 @@
+"""Filling a field, and reading a value."""
+
+from contextlib import suppress
+from typing import Any
+
+from pydantic import JsonValue
+
+from deskhand.browser import inpage
+from deskhand.browser.formats import format_date, one_time_code, same_value
+from deskhand.browser.inpage import DocumentGone
+from deskhand.browser.pointer import patiently
+from deskhand.browser.targets import Found, find
+from deskhand.browser.view import View
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.playbooks.steps import Fill, Read
+
+_MOST_KEYS = 200
+
+
+async def fill(view: View, step: Fill) -> None:
+    secret = step.secret or step.totp
+    formatted = format_date(step.text, step.format) if step.format else step.text
+
+    async def look() -> Found:
+        found = await find(view, step.target, "fill", step.within, "startFill", secret)
+        if others := [frame for frame in view.frames if frame is not found.frame]:
+            await inpage.call_each(others, "mark")
+        return found
+
+    field = await patiently(view, look, step.timeout)
+    how = field.result["how"]
+    if secret:
+        _require_own_origin(view, field)
+    native = how == "set" and field.result["type"] != "text"
+    text = one_time_code(step.text) if step.totp else step.text if native else formatted
+
+    def holds(after: dict[str, Any]) -> bool:
+        exact = field.result["type"] == "password"
+        return any(text == shown or (not exact and same_value(text, shown)) for shown in after["shown"])
+
+    view.begin_input()
+    # The last character of a code may send its form.
+    with suppress(DocumentGone):
+        after = await _enter(view, field, how, text)
+        unsent = view.writes.released == view.trail.released
+        if not holds(after) and how in ("insert", "keys") and unsent and not after["gone"]:
+            # Some masks take only keys, and others only a paste.
+            await inpage.call(field.frame, "selectContent", field.result["ref"])
+            await view.page.keyboard.press("Delete")
+            after = await _enter(view, field, "keys" if how == "insert" else "insert", text)
+        remember(view, after)
+        if not holds(after) and not (how == "boxes" and (after["gone"] or not unsent)):
+            hidden = secret or field.result["type"] == "password"
+            outcome = "did not keep the secret" if hidden else f'shows "{after["shown"][0]}", not "{text}"'
+            message = f"The {field.text} {outcome}. The page refused or changed the value."
+            raise DeskhandError(Code.ACTION_FAILED, message)
+    await view.end_input(step.timeout)
+
+
+def remember(view: View, result: dict[str, Any]) -> None:
+    """Notes what a field was given, for telling later whether the site rejected it."""
+    if entry := result.get("entry"):
+        view.trail.entries[entry["key"]] = entry["value"]
+
+
+async def read(view: View, step: Read) -> JsonValue:
+    async def look() -> Found:
+        return await find(view, step.target, "read", step.within, "readValue", step.target[0].name)
+
+    value: JsonValue = (await patiently(view, look, step.timeout)).result["value"]
+    return value
+
+
+async def _enter(view: View, field: Found, how: str, text: str) -> dict[str, Any]:
+    keyboard = view.page.keyboard
+    if how == "set":
+        await inpage.call(field.frame, "setValue", text)
+    elif how == "boxes":
+        await _enter_boxes(view, field, text)
+    elif how == "rich":
+        await _enter_rich(view, field, text)
+    elif not text:
+        await keyboard.press("Delete")
+    # As keys, a line break would send the form and a tab would move on to another field.
+    elif how == "keys" and len(text) <= _MOST_KEYS and text.isprintable():
+        await keyboard.type(text)
+    else:
+        await keyboard.insert_text(text)
+    after: dict[str, Any] = await inpage.call(field.frame, "endFill", how)
+    return after
+
+
+async def _enter_boxes(view: View, field: Found, text: str) -> None:
+    boxes, code = field.result["boxes"], "".join(text.split())
+    if len(code) != len(boxes):
+        message = f"The {field.text} has {len(boxes)} boxes, and the value has {len(code)} characters."
+        raise DeskhandError(Code.ACTION_FAILED, message)
+    for box, character in zip(boxes, code, strict=True):
+        await inpage.call(field.frame, "selectContent", box)
+        await view.page.keyboard.type(character)
+
+
+async def _enter_rich(view: View, field: Found, text: str) -> None:
+    """Editors keep a model of their own, which follows keys but not a selection made by script."""
+    keyboard = view.page.keyboard
+    if field.result["filled"]:
+        await keyboard.press("ControlOrMeta+a")
+        await inpage.call(field.frame, "nextFrame")
+        await keyboard.press("Backspace")
+    for number, line in enumerate(text.splitlines()):
+        if number:
+            # Enter alone sends the message in a chat box.
+            await keyboard.press("Enter" if field.result["paragraphs"] else "Shift+Enter")
+        if line:
+            await keyboard.insert_text(line)
+
+
+def _require_own_origin(view: View, field: Found) -> None:
+    # The browser's word comes first, since a page's script can replace `self.origin`.
+    frame = field.frame
+    while frame.url.startswith("about:") and frame.parent_frame and field.result["origin"] != "null":
+        frame = frame.parent_frame
+    if origin_of(frame.url) not in site_origins(view.site):
+        raise DeskhandError(
+            Code.ORIGIN_BLOCKED,
+            f"The {field.text} is on {origin_of(frame.url) or frame.url}, and a secret is typed only on its "
+            "own site. If that is the site's sign-in page, add it to origins in site.yaml.",
+        )

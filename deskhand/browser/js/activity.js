@@ -1,0 +1,268 @@
+// What the page is still doing: its requests, timers, sockets and changes.
+// Work that comes round again with no input in between is a poll or a clock, and nobody waits for it.
+
+const now = performance.now.bind(performance);
+const later = setTimeout.bind(window);
+const cancelLater = clearTimeout.bind(window);
+
+const LONG_POLL_MS = 8000;
+const activity = {
+  requests: new Set(),
+  timers: new Map(),
+  clocks: new Map(),
+  sockets: new Set(),
+  rounds: new Map(),
+  wakers: new Set(),
+  inputAt: 0,
+  stirredAt: 0,
+  parsedAt: null,
+  leftAt: -Infinity,
+  ticking: false,
+};
+const listened = new WeakMap();
+const WATCHED_EVENTS = /^(click|mousedown|pointerdown|key(down|press|up))$/;
+
+function stir() {
+  activity.stirredAt = now();
+  for (const wake of activity.wakers) wake();
+}
+
+function intercept(owner, name, apply) {
+  owner[name] = new Proxy(owner[name], { apply });
+}
+
+/** Counts the rounds of this work, and says whether it has had `limit` of them unprompted. */
+function recurs(key, limit) {
+  if (activity.rounds.size > 2000) activity.rounds.clear();
+  const round = activity.rounds.get(key) ?? { count: 0, endedAt: -1 };
+  activity.rounds.set(key, round);
+  if (/^(click|input|change|submit|key)/.test(window.event?.type)) round.count = 0;
+  else if (round.endedAt > activity.inputAt) round.count++;
+  else if (round.count < limit) round.count = 0;
+  round.endedAt = -1;
+  return [round.count >= limit, () => (round.endedAt = now())];
+}
+
+function startRequest(key) {
+  const [polls, endRound] = key ? recurs(key.replace(/\d{10,}|0\.\d{6,}/g, ""), 2) : [false, () => {}];
+  const request = { at: now(), background: polls || activity.ticking };
+  activity.requests.add(request);
+  request.end = () => {
+    activity.requests.delete(request);
+    endRound();
+    stir();
+  };
+  return request;
+}
+
+const backgroundResponses = new WeakSet();
+intercept(window, "fetch", (fetch, self, args) => {
+  const answer = Reflect.apply(fetch, self, args);
+  const body = typeof args[1]?.body === "string" ? args[1].body.slice(0, 200) : "";
+  const request = startRequest(`${args[0]?.url ?? args[0]} ${body}`);
+  return answer.then((response) => (request.background && backgroundResponses.add(response), response)).finally(request.end);
+});
+for (const reader of ["json", "text", "blob", "arrayBuffer"]) {
+  intercept(Response.prototype, reader, (read, response, args) => {
+    const body = Reflect.apply(read, response, args);
+    return backgroundResponses.has(response) ? body : body.finally(startRequest().end);
+  });
+}
+
+const xhrUrls = new WeakMap();
+intercept(XMLHttpRequest.prototype, "open", (open, xhr, args) => {
+  xhrUrls.get(xhr)?.end?.();
+  xhrUrls.set(xhr, { url: String(args[1]) });
+  return Reflect.apply(open, xhr, args);
+});
+intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
+  Reflect.apply(send, xhr, args);
+  if (xhr.readyState === XMLHttpRequest.DONE) return;
+  const sent = xhrUrls.get(xhr) ?? {};
+  sent.end = startRequest(`${sent.url} ${typeof args[0] === "string" ? args[0].slice(0, 200) : ""}`).end;
+  xhr.addEventListener("loadend", sent.end, { once: true });
+});
+
+function runTick(ticking, callback, args) {
+  activity.ticking = ticking;
+  try {
+    return Reflect.apply(callback, window, args);
+  } finally {
+    activity.ticking = false;
+  }
+}
+
+intercept(window, "setTimeout", (set, _, [callback, wait, ...rest]) => {
+  if (typeof callback !== "function") return set(callback, wait, ...rest);
+  const delay = Number(wait) || 0;
+  const source = Function.prototype.toString.call(callback).slice(0, 120);
+  const [ticks, endRound] = recurs(`${delay} ${source}`, delay < 50 ? 10 : source.includes("[native") ? 2 : 1);
+  const id = set(() => {
+    forgetTimer(id);
+    endRound();
+    runTick(ticks && delay >= 50, callback, rest);
+  }, wait);
+  (ticks ? activity.clocks : activity.timers).set(id, { at: now(), delay });
+  return id;
+});
+intercept(window, "setInterval", (set, _, [callback, wait, ...rest]) => {
+  if (typeof callback !== "function") return set(callback, wait, ...rest);
+  const id = set(() => runTick(true, callback, rest), wait);
+  activity.clocks.set(id, { at: now(), delay: Number(wait) || 0 });
+  return id;
+});
+function forgetTimer(id) {
+  activity.clocks.delete(id);
+  if (activity.timers.delete(id)) for (const wake of activity.wakers) wake();
+}
+for (const name of ["clearTimeout", "clearInterval"]) {
+  intercept(window, name, (clear, _, [id]) => (forgetTimer(id), clear(id)));
+}
+
+for (const name of ["WebSocket", "EventSource"]) {
+  window[name] = new Proxy(window[name], {
+    construct(Socket, args, target) {
+      const socket = Reflect.construct(Socket, args, target);
+      activity.sockets.add(socket);
+      // A page that gets its data this way has not loaded until the first message has come.
+      const { end } = startRequest();
+      for (const type of ["message", "error", "close"]) socket.addEventListener(type, end, { once: true });
+      later(end, 1000);
+      return socket;
+    },
+  });
+}
+
+intercept(EventTarget.prototype, "addEventListener", (add, target, args) => {
+  if (target instanceof Element && WATCHED_EVENTS.test(args[0])) {
+    listened.set(target, (listened.get(target) ?? new Set()).add(args[0]));
+  }
+  return Reflect.apply(add, target, args);
+});
+
+function listensTo(element, ...types) {
+  return types.some((type) => element[`on${type}`] || listened.get(element)?.has(type));
+}
+
+const changeObserver = new MutationObserver((records) => {
+  noteChanges(records);
+  for (const { addedNodes } of records) addedNodes.forEach(trackScript);
+  stir();
+});
+function observeChanges(root) {
+  changeObserver.observe(root, { subtree: true, childList: true, characterData: true, attributes: true });
+}
+intercept(Element.prototype, "attachShadow", (attach, host, args) => {
+  const root = Reflect.apply(attach, host, args);
+  observeChanges(root);
+  return root;
+});
+
+function trackScript(node) {
+  if (node.localName !== "script" || !node.src || node.noModule || !/^(|module|.*javascript)$/.test(node.type)) return;
+  const { end } = startRequest();
+  for (const type of ["load", "error"]) node.addEventListener(type, end);
+  later(end, 2000);
+}
+
+// Observing starts after parsing, which would otherwise make a record for every node.
+function onParsed() {
+  if (activity.parsedAt !== null) return;
+  activity.parsedAt = now();
+  observeChanges(document);
+  stir();
+}
+if (document.readyState === "loading") addEventListener("DOMContentLoaded", onParsed, true);
+else onParsed();
+addEventListener("load", () => (onParsed(), stir()));
+addEventListener("beforeunload", () => (activity.leftAt = now()));
+
+function awaitsRequest(youngerThan) {
+  return [...activity.requests].some(({ at, background }) => !background && now() - at < youngerThan);
+}
+
+function awaitsTimer(longest, since = 0) {
+  return [...activity.timers.values()].some(({ at, delay }) => delay <= longest && at >= since);
+}
+
+function isParsed() {
+  if (document.readyState === "complete") onParsed();
+  return activity.parsedAt !== null;
+}
+
+/** Whether scripts have had their chance to attach handlers and to fill forms in. */
+function isUsable() {
+  if (!isParsed()) return false;
+  const age = now() - activity.parsedAt;
+  if (document.readyState !== "complete" && age < 500) return false;
+  return !awaitsRequest(1000) && !(age < 500 && awaitsTimer(1));
+}
+
+function showsSpinner() {
+  const marked = "[aria-busy=true], [role=progressbar]:not([aria-valuenow]), progress:not([value])";
+  const named = ".spinner, .spinner-border, .loading, .loader, .skeleton, #loading, #spinner";
+  const shown = (element) => isVisible(element) && element.checkVisibility({ opacityProperty: true });
+  return [...document.querySelectorAll(`${marked}, ${named}`)].some(shown);
+}
+
+/** Whether the page has its data, so that what is missing from it means something. */
+function isLoaded() {
+  if (!isUsable() || awaitsRequest(LONG_POLL_MS) || now() - activity.leftAt < 300) return false;
+  // One timer after another could otherwise hold a page for ever.
+  const age = now() - Math.max(activity.parsedAt, activity.inputAt);
+  return !(age < 3000 && awaitsTimer(1500)) && !(age < LONG_POLL_MS && showsSpinner());
+}
+
+/** Whether what the last input set off is over. */
+function isSettled() {
+  const since = activity.inputAt;
+  const requested = [...activity.requests].some(({ at, background }) => !background && at >= since);
+  return isParsed() && (!since || !(requested || awaitsTimer(2500, since)));
+}
+
+/** For how many milliseconds there has been no reason to expect a change. */
+function idleFor() {
+  for (const socket of activity.sockets) if (socket.readyState >= 2) activity.sockets.delete(socket);
+  const animated = document.getAnimations().some((animation) => animation.playState === "running" && ends(animation));
+  const busy = activity.requests.size || activity.sockets.size || awaitsTimer(5000) || animated;
+  if (busy || document.readyState !== "complete" || !isLoaded()) return 0;
+  const beats = [...activity.clocks.values()].map(({ delay }) => delay).filter((delay) => delay <= 2000);
+  return Math.max(0, now() - Math.max(activity.stirredAt, activity.inputAt) - Math.max(0, ...beats));
+}
+
+function ends(animation) {
+  return animation.effect?.getComputedTiming().endTime !== Infinity;
+}
+
+function nextTask() {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => ((port1.onmessage = resolve), port2.postMessage(0)));
+}
+
+/** Resolves when the page next does something, or after `most` milliseconds. */
+async function nextStir(most) {
+  await new Promise((resolve) => {
+    const wake = () => (activity.wakers.delete(wake), cancelLater(timer), resolve());
+    const timer = later(wake, most);
+    activity.wakers.add(wake);
+  });
+  await nextTask();
+}
+
+/** Waits up to `most` milliseconds for `test`, and gives its last result. */
+async function whenTrue(test, most) {
+  const end = now() + most;
+  while (!test() && now() < end) await nextStir(Math.min(25, end - now()));
+  return test();
+}
+
+expose({
+  isLoaded,
+  isSettled,
+  idleFor,
+  nextStir,
+  arrival: async () => ({
+    parsed: await whenTrue(isParsed, 250),
+    status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
+  }),
+});

@@ -1,0 +1,95 @@
+// The page as a person sees it: through open shadow roots, and without what is hidden.
+
+function parentOf(node) {
+  return node.assignedSlot ?? node.parentElement ?? node.parentNode?.host ?? null;
+}
+
+function childrenOf(element) {
+  if (element.shadowRoot) return element.shadowRoot.childNodes;
+  const assigned = element.localName === "slot" ? element.assignedNodes() : [];
+  return assigned.length ? assigned : element.childNodes;
+}
+
+function* lineage(node) {
+  for (let at = node; at; at = parentOf(at)) yield at;
+}
+
+function closest(node, selector) {
+  return lineage(node).find((at) => at.matches?.(selector)) ?? null;
+}
+
+function holds(outer, node) {
+  return outer === document || lineage(node).some((at) => at === outer);
+}
+
+/** Every element under `root` that fits `selector`, also in open shadow roots. */
+function queryAll(selector, root = document) {
+  const found = [...root.querySelectorAll(selector)];
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
+  const inner = [];
+  for (let at = root; at; at = walker.nextNode()) if (at.shadowRoot) inner.push(queryAll(selector, at.shadowRoot));
+  return found.concat(...inner);
+}
+
+function innermost(elements) {
+  const outer = new Set(elements.flatMap((element) => [...lineage(parentOf(element))]));
+  return elements.filter((element) => !outer.has(element));
+}
+
+function focused() {
+  let element = document.activeElement;
+  while (element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
+  return element;
+}
+
+function byIds(element, attribute) {
+  const ids = element.getAttribute(attribute)?.split(/\s+/) ?? [];
+  return ids.map((id) => element.getRootNode().getElementById?.(id)).filter(Boolean);
+}
+
+/** Whether it is there for screen readers only. */
+function isTuckedAway(element, style) {
+  if (style.position !== "absolute" && style.position !== "fixed") return false;
+  const box = element.getBoundingClientRect();
+  const clipped = style.overflow !== "visible" || style.clip !== "auto";
+  return (clipped && (box.width <= 1 || box.height <= 1)) || box.right + scrollX < -900 || box.bottom + scrollY < -9000;
+}
+
+/** Whether a person could point at it. What is see-through counts, since a hover may reveal it. */
+function isVisible(element) {
+  const style = getComputedStyle(element);
+  if (style.display === "contents") return [...element.children].some(isVisible);
+  if (!element.checkVisibility({ visibilityProperty: true })) return false;
+  const box = element.getBoundingClientRect();
+  if (!box.width || !box.height) return style.overflow === "visible" && [...element.children].some(isVisible);
+  if (style.pointerEvents === "none" && !element.checkVisibility({ opacityProperty: true })) return false;
+  return !isTuckedAway(element, style);
+}
+
+function isDisabled(element) {
+  return element.matches(":disabled, a.disabled") || !!closest(element, "[aria-disabled=true], [inert]");
+}
+
+const DIALOGS = "dialog[open], [role=dialog], [role=alertdialog], [aria-modal=true], .modal, .dialog, .popup";
+
+function fixedLayerAt(x, y) {
+  const top = document.elementFromPoint(x, y);
+  return lineage(top).find((at) => getComputedStyle(at).position === "fixed") ?? null;
+}
+
+/** The dialog that shuts the rest of the page off. Many have no role, and are known by their backdrop. */
+function openModal() {
+  const [x, y] = [innerWidth / 2, innerHeight / 2];
+  const declared = queryAll(":modal, [aria-modal=true]").filter(isVisible);
+  if (declared.length) return declared.find((dialog) => holds(dialog, document.elementFromPoint(x, y))) ?? declared.at(-1);
+  const backdrop = fixedLayerAt(2, y);
+  const box = backdrop?.getBoundingClientRect();
+  if (!box || box.width < innerWidth * 0.95 || box.height < innerHeight * 0.95) return null;
+  const layers = [[x, y], [x, y / 2], [x, y / 4], [innerWidth - 30, y]].map((point) => fixedLayerAt(...point));
+  return layers.find((layer) => layer && layer !== backdrop) ?? backdrop;
+}
+
+function openDialogs() {
+  const modal = openModal();
+  return modal ? [modal] : queryAll(DIALOGS).filter(isVisible);
+}

@@ -1,0 +1,176 @@
+// Text fields and boxes to tick: getting them ready for input, and reading them back.
+
+const PICKED_TYPES = /^(date|time|datetime-local|month|week|color|range)$/;
+const secretFields = new Set();
+let filling = null;
+
+/** The boxes of a code that is typed one character to a box, or none. */
+function codeBoxes(element) {
+  const isBox = (input) => input.maxLength === 1 || (input.maxLength < 7 && input.offsetWidth < 70 && (input.inputMode === "numeric" || input.autocomplete === "one-time-code") && !input.name);
+  if (element.localName !== "input" || !isBox(element)) return [];
+  for (const at of lineage(parentOf(element)).take(4)) {
+    const boxes = [...at.querySelectorAll("input")].filter(isVisible);
+    if (boxes.length >= 4) return boxes.every(isBox) ? boxes : boxes.filter((box) => box.maxLength === 1);
+  }
+  return [];
+}
+
+/** The element that takes the keys for this one. */
+function typedPartOf(element) {
+  const face = faceOf(element) ?? element;
+  if (face.matches(`input, textarea, iframe, ${EDITORS}`)) return face;
+  const inner = queryAll(TEXT_FIELDS, face).filter(isVisible);
+  return inner.length === 1 || (inner.length && codeBoxes(inner[0]).length) ? inner[0] : null;
+}
+
+function editorIn(field) {
+  return field?.localName === "iframe" ? field.contentDocument?.body : field;
+}
+
+function isTicked(element) {
+  return element.localName === "input" ? element.checked : (element.ariaChecked ?? element.ariaPressed) === "true";
+}
+
+function radiosOf(element) {
+  if (element.type !== "radio") return queryAll("input[type=radio], [role=radio]", element);
+  return queryAll("input[type=radio]", element.getRootNode()).filter((radio) => radio.name === element.name && radio.form === element.form);
+}
+
+function valueOf(node) {
+  if (node.nodeType === Node.TEXT_NODE) return tidy(node.data).replace(/^:\s*/, "");
+  if (node.matches("input[type=radio], [role=radiogroup]")) {
+    const chosen = radiosOf(node).find(isTicked);
+    return chosen ? (namesOf(chosen)[0] ?? captionBeside(chosen)) : "";
+  }
+  if (node.matches(TOGGLES)) return isTicked(node);
+  if (node.localName === "select") return tidy(shownValue(node));
+  if (node.matches("input, textarea")) {
+    const field = editorIn(typedPartOf(node)) ?? node;
+    if (field !== node) return valueOf(field);
+    const boxes = codeBoxes(node);
+    return boxes.length ? boxes.map((box) => box.value).join("") : node.value;
+  }
+  if (node.isContentEditable) return node.innerText.replace(/\u00a0/g, " ").replace(/[\u200b\ufeff]/g, "").trim();
+  return cellText(node);
+}
+
+function readValue(ref, name) {
+  const node = elementOf(ref);
+  if (!node) return { problem: "has left the page" };
+  if (node.type === "password" || secretFields.has(node)) return { problem: "holds a secret, which is never read", final: true };
+  if (node.matches?.("input[role=combobox]") && !node.value) return { value: choiceShown(node)[0] ?? "" };
+  const value = valueOf(node);
+  const captioned = name && node.matches && !node.matches(`${FIELDS}, ${CELLS}`) && plain(`${value}`).startsWith(`${plainName(name)}:`);
+  return { value: captioned ? value.slice(value.indexOf(":", name.length - 1) + 1).trim() : value };
+}
+
+function isDateField(field) {
+  return !!field._flatpickr || /date-?(time)?-?picker|flatpickr|hasDatepicker|\bdate(time)?\b/i.test(`${field.className} ${field.dataset.role} ${field.dataset.provide} ${field.dataset.toggle}`);
+}
+
+function pickerOf(element, field) {
+  return element._flatpickr ?? field._flatpickr ?? field.previousElementSibling?._flatpickr;
+}
+
+/** Focuses the field with its content selected, and says `how` its text has to be entered. */
+async function startFill(ref, secret) {
+  const element = elementOf(ref);
+  if (!element) return { problem: "has left the page" };
+  const part = typedPartOf(element);
+  const first = part && (codeBoxes(part)[0] ?? editorIn(part));
+  if (!first || first.matches(NOT_TYPED)) return { problem: "is not a field that takes text", final: true };
+  const picker = pickerOf(element, first);
+  if (isDisabled(first)) return { problem: "is disabled" };
+  const modal = !part.checkVisibility() || (elementAt(...centreOf(part)) !== part && openModal());
+  if (modal && !holds(modal, part) && aim(refOf(part)).problem) return aim(refOf(part));
+  const wasFocused = focused() === first;
+  mark();
+  first.focus();
+  if (first.readOnly && !picker) return { problem: "is read-only" };
+  filling = { element, field: first, wasFocused, picker };
+  if (secret) for (const box of [first, ...codeBoxes(first)]) secretFields.add(box);
+  const boxes = codeBoxes(first).map(refOf);
+  const set = PICKED_TYPES.test(first.type) || first.readOnly;
+  const keyed = listensTo(first, "keydown", "keypress", "keyup") && first.localName === "input";
+  if (!set && !(await selectContent(refOf(first)))) return { problem: "does not take the focus" };
+  return { ref: refOf(first), how: set ? "set" : boxes.length ? "boxes" : first.isContentEditable ? "rich" : keyed ? "keys" : "insert", boxes, type: first.type ?? "", origin: self.origin, filled: !!valueOf(first), paragraphs: !!first.querySelector("p, div") };
+}
+
+function centreOf(element) {
+  const box = element.getBoundingClientRect();
+  return [box.left + box.width / 2, box.top + box.height / 2];
+}
+
+async function selectContent(ref) {
+  const field = elementOf(ref);
+  if (!field) return false;
+  field.focus();
+  // Masks place the caret from a timer, and would undo a selection made before it.
+  await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
+  field.select?.();
+  return field.getRootNode().activeElement === field;
+}
+
+function announce(element, ...types) {
+  for (const type of types) element.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
+}
+
+/** For fields that take no keys: the browser's own pickers, and a calendar's read-only field. */
+function setValue(text) {
+  const { field, picker } = filling;
+  if (picker) return picker.setDate(text, true, /^\d{4}-\d\d-\d\d$/.test(text) ? "Y-m-d" : picker.altInput ? picker.config.altFormat : undefined);
+  // React overrides the element's own setter, and would not notice a change made through it.
+  Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(field, text);
+  announce(field, "input", "change");
+}
+
+/** Lets the page react to the text, as it does when a person moves on, and gives what the field then shows. */
+async function endFill(how) {
+  const { element, field, wasFocused, picker } = filling;
+  if (how === "insert") field.dispatchEvent(new KeyboardEvent("keyup", { bubbles: true, composed: true }));
+  await nextTask();
+  await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
+  // Leaving would close a list of suggestions, or an editor that opened for this one value.
+  const suggests = field.matches("[role=combobox], [aria-autocomplete], [list], [type=search]") || !isSettled() || sinceMark.grew;
+  const dated = picker || isDateField(field);
+  if (dated || (!suggests && !wasFocused && how !== "rich" && how !== "boxes")) {
+    field.blur();
+    // Calendars close on a press outside them, and would cover the next control.
+    if (dated) parentOf(field)?.dispatchEvent(new MouseEvent("mousedown", { bubbles: true, composed: true }));
+    picker?.close();
+    await nextTask();
+    if (!dated && field.isConnected) field.focus({ preventScroll: true });
+  }
+  const current = field.isConnected ? field : field.id && document.getElementById(field.id);
+  const shown = [valueOf(current || field)];
+  if (picker) shown.push(picker.input.value, ...picker.selectedDates.map((date) => picker.formatDate(date, "Y-m-d")));
+  return { shown, gone: !current, entry: entryOf(element.isConnected ? element : field) };
+}
+
+/** Keys go to the field that was filled last, even if it was left to close its calendar. */
+function beforePress() {
+  if (focused() === document.body && filling?.field.isConnected && !sinceMark.clicked) filling.field.focus();
+  mark();
+}
+
+function tickState(ref) {
+  const element = elementOf(ref);
+  if (!element) return { problem: "has left the page" };
+  const box = element.matches(`${TOGGLES}, [aria-pressed]`) ? element : (element.control ?? queryAll(TOGGLES, element)[0]);
+  if (!box) return { problem: "is not a box to tick", final: true };
+  return { ref: refOf(box), ticked: isTicked(box), radio: roleOf(box) === "radio" };
+}
+
+/** Hides or shows again what secret fields hold, for a screenshot. */
+function maskSecrets(masked) {
+  for (const field of secretFields) {
+    if (masked) field.style.setProperty("-webkit-text-security", "disc", "important");
+    else field.style.removeProperty("-webkit-text-security");
+  }
+}
+
+function showsPasswordField() {
+  return queryAll("input[type=password]").some(isVisible);
+}
+
+expose({ readValue, startFill, selectContent, setValue, endFill, beforePress, tickState, maskSecrets, showsPasswordField });

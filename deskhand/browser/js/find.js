@@ -1,0 +1,160 @@
+// Finding the controls that fit a target.
+
+const MOST_LISTED = 10;
+
+function looksClickable(element) {
+  const reacts = (at) => !at.matches("html, body") && (listensTo(at, "click", "mousedown", "pointerdown") || at.matches("[tabindex='0'], a, [role=row], [role=gridcell]"));
+  return getComputedStyle(element).cursor === "pointer" || lineage(element).take(4).some(reacts);
+}
+
+function select(selector, roots) {
+  return roots.flatMap((root) => [...(root.matches?.(selector) ? [root] : []), ...queryAll(selector, root)]);
+}
+
+/** A cheap test that spares most elements the work of `namesOf`. */
+function mayBeNamed(element, word) {
+  if (element.shadowRoot || element.getRootNode() !== document || element.hasAttribute("aria-labelledby") || labelsOf(element).length) return true;
+  if (element.matches(BUTTON_INPUTS) || element.querySelector("[alt], [title], [aria-label]")) return true;
+  let said = element.textContent;
+  for (const name of element.getAttributeNames()) if (/label|alt|title|placeholder/.test(name)) said += element.getAttribute(name);
+  return plain(said).includes(word);
+}
+
+/** The value that a caption introduces: in a term list, a table of two columns, or a read-only form row. */
+function valueBeside(caption) {
+  if (closest(caption, `${PRESSABLE}, thead, nav, [role=columnheader]`)) return null;
+  const text = captionOf(caption);
+  for (const at of lineage(caption).take(4)) {
+    if (captionOf(at) !== text) break;
+    if (at.localName === "th" && at.nextElementSibling?.localName === "th") break;
+    for (let next = at.nextSibling; next; next = next.nextSibling) {
+      if (next.nodeType === Node.TEXT_NODE && /[^\s:]/.test(next.data)) return next;
+      if (next.nodeType === Node.ELEMENT_NODE && (isVisible(next) || (next.matches("dd, td, div, span, p") && next.checkVisibility()))) return next;
+    }
+  }
+  return null;
+}
+
+/** The searches for a name, the surest first. The first to find anything decides. */
+function searchesFor(kind, name, roots) {
+  const wanted = plainName(name);
+  const word = wanted.split(" ")[0];
+  const fits = (names) => names.some((own) => plainName(own) === wanted);
+  const named = (selector) => select(selector, roots).filter((element) => mayBeNamed(element, word) && fits(namesOf(element)) && faceOf(element));
+  const declared = (selector) => () => named(selector);
+  const loose = (selector) => () => select(selector, roots).filter((element) => faceOf(element) && fits(looseNamesOf(element)));
+  const texts = () => innermost(named("body *:not(script, style, option, svg *)").filter((element) => !isField(element)));
+  const clickables = () => texts().filter(looksClickable);
+  const values = `${TEXT_FIELDS}, ${LISTS}, ${TOGGLES}, output, meter, progress`;
+  const inline = () => innermost(select("body *", roots).filter((element) => plain(element.textContent).startsWith(`${wanted}:`) && plainName(element.textContent) !== wanted && isVisible(element)));
+  return {
+    click: [declared(PRESSABLE), declared(CONTROLS), clickables, loose(`${FIELDS}, ${LISTS}`)],
+    fill: [declared(TEXT_FIELDS), loose(TEXT_FIELDS)],
+    select: [declared(LISTS), declared(`${TEXT_FIELDS}, [aria-haspopup], [aria-expanded]:not(a)`), loose(`${LISTS}, input[type=radio]`), loose(`${TEXT_FIELDS}, button, [tabindex='0']`), clickables],
+    toggle: [declared(TOGGLES), declared("[aria-pressed]"), loose(TOGGLES)],
+    file: [() => select("input[type=file]", roots).filter((input) => fits(namesOf(input))), declared(PRESSABLE), clickables, loose("input[type=file]")],
+    read: [declared(values), () => texts().map((found) => (fits([captionOf(found)]) ? valueBeside(found) : found)).filter(Boolean), loose(values), inline],
+    any: [declared(CONTROLS), texts],
+  }[kind];
+}
+
+function explicitMatches({ name, role, css, test_id, ref }, roots) {
+  if (ref) return [elementOf(ref)].filter((element) => element && roots.some((root) => holds(root, element)));
+  const id = test_id && CSS.escape(test_id);
+  const selector = css ?? (id ? `[data-testid=${id}], [data-test-id=${id}], [data-test=${id}]` : "body *");
+  return select(selector, roots).filter((element) => {
+    if (id && !element.matches(`[data-testid=${id}], [data-test-id=${id}], [data-test=${id}]`)) return false;
+    if (role && roleOf(element) !== role) return false;
+    const names = () => (isField(element) ? [...namesOf(element), ...looseNamesOf(element)] : namesOf(element));
+    return (!name || names().some((own) => plainName(own) === plainName(name))) && (faceOf(element) || element.type === "file");
+  });
+}
+
+/** One element for each thing that a person would call one control. */
+function distinct(elements, kind) {
+  const unique = [...new Set(elements)];
+  const faces = unique.filter((element) => element.matches?.("select, textarea, input")).map((element) => [element, faceOf(element)]).filter(([element, face]) => face && face !== element);
+  const seen = new Set();
+  return innermost(unique.filter((element) => !faces.some(([own, face]) => own !== element && holds(face, element)))).filter((element) => {
+    const goes = element.matches?.("a[href]:not([href^='#'], [href^='javascript:' i], [href=''], [onclick])");
+    const radios = element.type === "radio" && (kind === "select" || kind === "read") && `${element.form?.action} ${element.name}`;
+    const same = goes ? `${element.href} ${element.dataset.method ?? element.dataset.turboMethod ?? ""}` : radios || (kind === "fill" && codeBoxes(element)[0]) || element;
+    return !seen.has(same) && seen.add(same);
+  });
+}
+
+function matchesFor(locator, kind, places) {
+  const roots = places.flatMap((place) => place.roots);
+  if (locator.css || locator.role || locator.test_id || locator.ref) return { rank: 0, elements: [...new Set(explicitMatches(locator, roots))] };
+  const underColumn = () => places.flatMap(({ table, cells }) => (table ? columnsNamed(table, locator.name).map((at) => cells[at]).filter(Boolean) : []));
+  const inColumn = { click: PRESSABLE, fill: TEXT_FIELDS, select: LISTS, toggle: TOGGLES }[kind];
+  const searches = searchesFor(kind, locator.name ?? "", roots);
+  if (kind === "read") searches.unshift(underColumn);
+  else if (inColumn) searches.splice(1, 0, () => select(inColumn, underColumn()).filter(faceOf));
+  const modal = memo(openModal);
+  for (const [rank, search] of searches.entries()) {
+    const elements = search();
+    if (!elements.length) continue;
+    // What is behind a modal cannot be acted on, so it is no rival to what is in it.
+    const front = elements.length > 1 && modal() ? elements.filter((element) => holds(modal(), element)) : [];
+    return { rank, elements: distinct(front.length ? front : elements, kind) };
+  }
+  return { rank: 0, elements: [] };
+}
+
+function memo(compute) {
+  let value;
+  return () => (value === undefined ? (value = compute()) : value);
+}
+
+/** Of several elements, those closest to the text. */
+function nearest(elements, text) {
+  for (const at of lineage(occurrences(document, text)[0]?.[0])) {
+    const inside = elements.filter((element) => holds(at, element));
+    if (inside.length) return inside;
+  }
+  return elements;
+}
+
+/**
+ * What fits each locator of `target` in this document. With `then`, a first locator that fits one
+ * element has that function applied at once, which saves a round trip.
+ */
+async function find({ target, kind, within, near, then, args }) {
+  const ready = kind === "read" ? isLoaded : isUsable;
+  if (!(await whenTrue(ready, 100))) return { ready: false };
+  const { places, lack, near: names } = placesFor(within);
+  const result = { ready: true, lack, near: names, places: places.length, fits: [] };
+  if (places.length > 1) result.placeNames = places.slice(0, MOST_LISTED).map(describePlace);
+  for (const locator of places.length ? target : []) {
+    if (locator.css && !isSelector(locator.css)) return { ...result, badSelector: locator.css };
+    let { rank, elements } = matchesFor(locator, kind, places);
+    if (near && elements.length > 1) elements = nearest(elements, near);
+    const listed = elements.slice(0, Math.max(MOST_LISTED, locator.nth ?? 0));
+    const matches = listed.map((node) => ({ ref: refOf(node), text: describe(node.matches ? node : parentOf(node)) }));
+    result.fits.push({ rank, count: elements.length, matches });
+    if (then && locator === target[0] && elements.length === 1 && places.length === 1 && (locator.nth ?? 1) === 1 && (rank < 2 || isLoaded())) {
+      return { ...result, loaded: true, applied: await exposed[then](matches[0].ref, ...args) };
+    }
+  }
+  return { ...result, loaded: isLoaded() };
+}
+
+function isSelector(css) {
+  try {
+    return !document.createDocumentFragment().querySelector(css);
+  } catch {
+    return false;
+  }
+}
+
+/** The names on offer, for suggesting one. */
+function namesOnOffer(kind, within) {
+  const { places } = placesFor(within);
+  const selector = { click: PRESSABLE, fill: TEXT_FIELDS, select: LISTS, toggle: TOGGLES, read: `${FIELDS}, dt, th, label` }[kind] ?? CONTROLS;
+  const elements = select(selector, places.flatMap((place) => place.roots)).slice(0, 2000).filter(faceOf);
+  const columns = kind === "read" ? places.flatMap(({ table }) => table?.columns.map((names) => names[0]) ?? []) : [];
+  return [...columns, ...elements.map((element) => namesOf(element)[0] ?? looseNamesOf(element)[0])].filter(Boolean).map((name) => shorten(name.replace(/[\s:*]+$/, "")));
+}
+
+expose({ find, namesOnOffer });

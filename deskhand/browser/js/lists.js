@@ -1,0 +1,130 @@
+// Lists to choose from: native ones, radio groups, and the popups of custom ones.
+
+const OPTIONS = "[role=option], [role=menuitem], [role=menuitemradio], [role=treeitem]";
+const MOST_OPTIONS = 2000;
+let choosing = null;
+
+/** Those with exactly this text, or else those with it as a name. */
+function withText(items, text, textsOf) {
+  const fitting = (form) => items.filter((item) => textsOf(item).some((own) => form(own) === form(text)));
+  return [tidy, plain, plainName].map(fitting).find((found) => found.length) ?? [];
+}
+
+/** Says `how` the option has to be chosen. For a native list or a radio group, it also finds it. */
+function startSelect(ref, text) {
+  const element = elementOf(ref);
+  if (!element) return { problem: "has left the page" };
+  if (isDisabled(element)) return { problem: "is disabled" };
+  const face = faceOf(element) ?? element;
+  const offer = (how, items, textsOf) => {
+    const found = withText(items, text, textsOf);
+    const values = new Set(found.map((item) => item.value ?? item));
+    if (values.size !== 1) return { how, count: values.size, offered: items.slice(0, MOST_OPTIONS).map((item) => textsOf(item)[0] ?? "") };
+    return isDisabled(found[0]) ? { problem: `has "${text}" disabled` } : { how, count: 1, option: refOf(found[0]) };
+  };
+  if (element.localName === "select" && face === element) {
+    const modal = elementAt(...centreOf(element)) !== element && openModal();
+    if (modal && !holds(modal, element) && aim(ref).problem) return aim(ref);
+    return offer("native", [...element.options].filter((option) => !option.hidden), (option) => [option.label]);
+  }
+  if (element.matches("input[type=radio], [role=radiogroup]")) {
+    return offer("radio", radiosOf(element), (radio) => (namesOf(radio).length ? namesOf(radio) : [captionBeside(radio)]));
+  }
+  choosing = { element, face, before: visibleTextNodes(), scroller: null };
+  const chosen = element.localName === "select" && withText([...element.selectedOptions], text, (option) => [option.label]).length > 0;
+  return { how: chosen ? "chosen" : "custom", open: element.role === "listbox" || [element, ...face.querySelectorAll("[role=combobox]")].some((box) => box.ariaExpanded === "true") };
+}
+
+async function chooseNative(ref) {
+  const option = elementOf(ref);
+  const list = option?.closest("select");
+  if (!list) return { shown: null };
+  mark();
+  list.focus();
+  if (!option.selected) {
+    option.selected = true;
+    announce(list, "input", "change");
+  }
+  const { label } = option;
+  await nextTask();
+  const kept = !list.isConnected || [...list.selectedOptions].some((selected) => selected.label === label);
+  return { shown: kept ? null : shownValue(list), entry: entryOf(list) };
+}
+
+/** The options of the open popup: by their role, or else the text that has appeared since it opened. */
+function openOptions() {
+  const { element, face, before } = choosing;
+  const owners = [element, focused(), ...face.querySelectorAll("[aria-controls], [aria-owns]")].filter(Boolean);
+  const popups = owners.flatMap((owner) => [...byIds(owner, "aria-controls"), ...byIds(owner, "aria-owns")]);
+  if (element.role === "listbox") popups.push(element);
+  const owned = [...new Set(select(OPTIONS, popups))].filter(isVisible);
+  if (owned.length) return owned;
+  const fresh = [...visibleTextNodes().keys()].filter((node) => !before.has(node)).map(parentOf);
+  const declared = fresh.map((part) => closest(part, OPTIONS)).filter(Boolean);
+  const undeclared = () => fresh.filter((part) => !closest(part, "[aria-live], [role=status], [role=log]")).map((part) => (part.matches("b, strong, em, mark") ? parentOf(part) : part));
+  return [...new Set(declared.length ? declared : undeclared())].filter(isVisible);
+}
+
+function optionTexts(option) {
+  return [textOf(option), option.ariaLabel ?? "", ...(option.children.length > 1 ? [textOf(option.firstElementChild)] : [])];
+}
+
+/** Looks for the option in the open popup. */
+async function findOption(text) {
+  const loaded = await whenTrue(() => !awaitsRequest(LONG_POLL_MS) && !awaitsTimer(1000, activity.inputAt), choosing.typed ? 100 : 0);
+  const options = openOptions();
+  const whole = withText(options, text, (option) => optionTexts(option).slice(0, 2));
+  const found = innermost(whole.length ? whole : withText(options, text, optionTexts));
+  const searches = !!searchBox();
+  return { loaded, searches, count: found.length, option: found[0] && refOf(found[0]), offered: options.slice(0, MOST_OPTIONS).map((option) => textOf(option)) };
+}
+
+function searchBox() {
+  const usable = (field) => field?.matches(TEXT_FIELDS) && !field.readOnly && field.checkVisibility();
+  const popup = byIds(choosing.face.querySelector("[aria-owns], [aria-controls]") ?? choosing.element, "aria-controls")[0];
+  const nearby = [choosing.face, popup?.parentElement?.parentElement].flatMap((box) => (box && box !== document.body ? select(TEXT_FIELDS, [box]) : []));
+  return [focused(), ...nearby].find(usable) ?? null;
+}
+
+function startSearch() {
+  const box = searchBox();
+  choosing.typed = true;
+  activity.inputAt = now();
+  return !!box && selectContent(refOf(box));
+}
+
+/** Scrolls a list that draws or loads its options as they come into view. False at its end. */
+async function scrollOptions() {
+  const scroller = scrollerOf(openOptions().at(-1));
+  if (!scroller || scroller === document.body) return false;
+  const from = scroller.scrollTop;
+  const first = choosing.scroller !== scroller;
+  choosing.scroller = scroller;
+  const drawn = openOptions().at(-1).getBoundingClientRect().top - scroller.getBoundingClientRect().top;
+  scroller.scrollTo({ top: first && from > 0 ? 0 : from + Math.max(drawn, scroller.clientHeight * 0.9), behavior: "instant" });
+  await nextFrame();
+  return scroller.scrollTop !== from;
+}
+
+/** The texts that a custom list shows as its choice. */
+function choiceShown(element) {
+  if (element.localName === "select") return [...element.selectedOptions].map((option) => option.label);
+  const popup = (part) => part.matches(`[role=listbox], [role=menu], [aria-live], label, ${OPTIONS}`);
+  const texts = queryAll("[aria-selected=true]", element).map((option) => textOf(option));
+  for (const box of lineage(element).take(element.localName === "input" ? 4 : 1)) {
+    if (box !== element && queryAll(FIELDS, box).filter(isVisible).length > 1) break;
+    texts.push(textOf(box, { skip: popup }), ...piecesOf(box, { skip: popup }).map(([, text]) => tidy(text)));
+  }
+  return [...new Set(texts)].filter(Boolean);
+}
+
+function readChoice(text) {
+  const { element } = choosing;
+  if (!element.isConnected) return { shown: null };
+  const shown = choiceShown(element);
+  // A list may show a choice in short, as "Ada" for "Ada (ada@example.com)".
+  const fits = (own) => wordsPattern(text).test(plain(own)) || (element.localName !== "select" && wordsPattern(own).test(plain(text)));
+  return { shown: shown.some(fits) ? null : (shown[0] ?? ""), entry: entryOf(element) };
+}
+
+expose({ listIsOpen: () => openOptions().length > 0, startSelect, chooseNative, findOption, startSearch, scrollOptions, readChoice });

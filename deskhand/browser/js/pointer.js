@@ -1,0 +1,188 @@
+// Where to point, and the guard that keeps a click from landing on anything else.
+
+const POINTER_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click"];
+const GUARD_MS = 10000;
+let guard = null;
+
+function elementAt(x, y) {
+  let element = document.elementFromPoint(x, y);
+  while (element?.shadowRoot) {
+    const inner = element.shadowRoot.elementFromPoint(x, y);
+    if (!inner || inner === element) break;
+    element = inner;
+  }
+  return element;
+}
+
+function isMoving(element) {
+  const moves = (frame) => Object.keys(frame).some((name) => /^(transform|translate|scale|top|left|right|bottom|margin|height|width|maxHeight)/.test(name));
+  return document.getAnimations().some((animation) => {
+    const { effect } = animation;
+    return animation.playState === "running" && ends(animation) && !effect.pseudoElement && holds(effect.target, element) && effect.getKeyframes().some(moves);
+  });
+}
+
+/** Whether a click on `hit` is a click on one of `owners`, and not on another control inside it. */
+function reaches(hit, owners) {
+  for (const at of lineage(hit)) {
+    if (owners.includes(at)) return true;
+    if (at.matches?.("a[href], button") && !owners.some((owner) => owner.shadowRoot || holds(at, owner))) return false;
+  }
+  return false;
+}
+
+function pointOn(face, owners) {
+  const boxes = [face, ...face.children].flatMap((element) => [...element.getClientRects()]);
+  let cover = null;
+  for (const box of boxes.slice(0, 6)) {
+    const [left, right] = [Math.max(box.left, 0), Math.min(box.right, innerWidth)];
+    const [top, bottom] = [Math.max(box.top, 0), Math.min(box.bottom, innerHeight)];
+    if (right - left < 1 || bottom - top < 1) continue;
+    for (const [across, down] of [[0.5, 0.5], [0.15, 0.5], [0.85, 0.5], [0.5, 0.15], [0.5, 0.85]]) {
+      const [x, y] = [left + (right - left) * across, top + (bottom - top) * down];
+      const hit = elementAt(x, y);
+      if (reaches(hit, owners)) return { x, y };
+      cover ??= hit;
+    }
+  }
+  return { cover };
+}
+
+function ownersOf(element) {
+  const owners = [element, faceOf(element)];
+  if (element.matches(TOGGLES)) owners.push(...labelsOf(element));
+  // A type-ahead's input is a sliver inside the box that a person clicks.
+  if (element.matches("input[role=combobox]") && element.offsetWidth < 10) owners.push(parentOf(element), parentOf(parentOf(element)));
+  return owners.filter(Boolean);
+}
+
+/** Scrolls the element into reach. Gives a point on it, or the `problem` that is in the way. */
+function aim(ref, evenDisabled = false) {
+  const element = elementOf(ref);
+  if (!element) return { problem: "has left the page" };
+  const owners = ownersOf(element);
+  const faces = owners.filter((owner) => isVisible(owner) && (owner !== element || owner === faceOf(element)));
+  if (!faces.length) return { problem: "is hidden" };
+  if (!evenDisabled && isDisabled(element)) return { problem: "is disabled" };
+  if (isMoving(faces[0])) return { problem: "is still moving" };
+  let cover = null;
+  for (const block of [null, "center", "end", "start"]) {
+    if (block) faces[0].scrollIntoView({ block, inline: "center", behavior: "instant" });
+    for (const face of faces) {
+      const point = pointOn(face, owners);
+      if ("x" in point) return point;
+      cover = point.cover ?? cover;
+    }
+  }
+  if (!cover) return { problem: "is out of reach" };
+  const words = shorten(textOf(closest(cover, DIALOGS) ?? cover, { skip: isField }));
+  return { problem: `is covered by ${words ? `"${words}"` : `another element (${cover.localName})`}` };
+}
+
+/** The middle of the element. What is being dragged may cover it, so there is no hit test. */
+function dropPoint(ref) {
+  const element = elementOf(ref);
+  if (!element) return { problem: "has left the page" };
+  element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+  const [x, y] = centreOf(element);
+  return { x, y };
+}
+
+/** A list may reuse an element for another record, so what it and its row say is part of what it is. */
+function identityOf(element) {
+  return `${element.getAttribute("href")} ${(closest(element, "tr, [role=row]") ?? element).textContent}`;
+}
+
+function onPointer(event) {
+  if (!guard || !event.isTrusted || now() > guard.until) return;
+  const { element, owners } = guard;
+  const begins = guard.state === "armed";
+  const hit = element && reaches(event.composedPath()[0], owners) && (!begins || identityOf(element) === guard.identity);
+  if (hit && guard.state !== "missed") {
+    guard.state = event.type === "click" ? "clicked" : "pressed";
+    if (event.type === "click") guard.until = 0;
+    return;
+  }
+  if (begins) guard.state = "missed";
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+function listenToPointer() {
+  for (const type of POINTER_EVENTS) addEventListener(type, onPointer, true);
+}
+listenToPointer();
+
+/** From now on, only `element` can be clicked in this document. With none, nothing can. */
+function armGuard(element = null) {
+  // document.open() drops every listener.
+  listenToPointer();
+  guard = { element, state: "armed", until: now() + GUARD_MS };
+  if (element) Object.assign(guard, { owners: ownersOf(element), identity: identityOf(element) });
+}
+
+function aimToClick(ref, marks) {
+  const point = aim(ref);
+  if (point.problem) return point;
+  if (marks) mark();
+  activity.inputAt = now();
+  armGuard(elementOf(ref));
+  return point;
+}
+
+/** How the input went: whether a click `missed` and did nothing, and why the browser would not submit. */
+async function afterInput() {
+  await nextTask();
+  const { element, state } = guard ?? {};
+  guard = null;
+  // Only what acts on a whole click is safe to press again.
+  const plainButton = element?.matches(`a[href], button, input:is(${NOT_TYPED})`) && !element.matches("[aria-haspopup], [aria-expanded], [role=combobox], [role=option], [role=tab]");
+  const slipped = state === "pressed" && plainButton && !listensTo(element, "mousedown", "pointerdown");
+  return { missed: !!element && (state === "missed" || state === "armed" || slipped), invalid: validationMessage() };
+}
+
+/** For a frame's element: where a point inside the frame is in this document, if nothing covers it. */
+function throughFrame(frame, x, y) {
+  const locate = () => {
+    const [box, style] = [frame.getBoundingClientRect(), getComputedStyle(frame)];
+    const scale = box.width / frame.offsetWidth;
+    const inset = (side) => frame[`client${side}`] + parseFloat(style[`padding${side}`]);
+    const point = { x: box.left + (inset("Left") + x) * scale, y: box.top + (inset("Top") + y) * scale };
+    return elementAt(point.x, point.y) === frame && !isMoving(frame) ? point : null;
+  };
+  return locate() ?? (frame.scrollIntoView({ block: "center", behavior: "instant" }), locate()) ?? { problem: "is in a frame that is covered" };
+}
+
+function scrollerOf(element) {
+  const scrolls = (at) => at.scrollHeight > at.clientHeight + 1 && /auto|scroll/.test(getComputedStyle(at).overflowY);
+  return lineage(element).find((at) => !at.matches("html") && scrolls(at)) ?? null;
+}
+
+async function scrollPage(way) {
+  mark();
+  const root = document.scrollingElement;
+  const area = (element) => element.clientWidth * element.clientHeight;
+  const modal = openModal();
+  const panes = () => select("*", [modal ?? document]).filter((element) => element.scrollHeight > element.clientHeight + 1 && scrollerOf(element) === element);
+  const pane = !modal && root.scrollHeight > innerHeight + 1 ? root : (panes().sort((a, b) => area(b) - area(a))[0] ?? root);
+  const page = Math.min(pane.clientHeight, innerHeight) * 0.9;
+  pane.scrollBy({ top: { up: -page, down: page, top: -pane.scrollHeight, bottom: pane.scrollHeight }[way], behavior: "instant" });
+  await nextFrame();
+}
+
+/** Scroll events and intersection observers run with the next frame. */
+async function nextFrame() {
+  await new Promise((resolve) => (requestAnimationFrame(resolve), later(resolve, 100)));
+  await nextTask();
+}
+
+async function scrollToElement(ref) {
+  const element = elementOf(ref);
+  if (!element) return { problem: "has left the page" };
+  mark();
+  (faceOf(element) ?? element).scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+  await nextFrame();
+  return {};
+}
+
+expose({ aim, dropPoint, aimToClick, armGuard, afterInput, throughFrame, scrollPage, scrollToElement, nextFrame, isVisible });

@@ -1,0 +1,63 @@
+"""Opening an address."""
+
+import time
+from urllib.parse import urljoin, urlsplit
+
+from playwright.async_api import Error as PlaywrightError
+from playwright.async_api import TimeoutError as PlaywrightTimeout
+
+from deskhand.browser.failures import unreachable
+from deskhand.browser.view import LOAD_TIMEOUT, View
+from deskhand.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Open
+
+_STILL_FRESH = 2.0
+
+
+def resolve(site_url: str, address: str) -> str:
+    """The full URL. A path goes under the site's base path, unless it already starts with it."""
+    try:
+        site, given = urlsplit(site_url), urlsplit(address)
+    except ValueError:
+        raise DeskhandError(Code.BAD_VALUE, f'"{address}" is not a valid address.') from None
+    last = site.path.rpartition("/")[2]
+    base = (site.path.removesuffix(last) if "." in last else site.path).rstrip("/")
+    if given.scheme or given.netloc or not given.path:
+        url = urljoin(site_url, address)
+    elif address.startswith("/") and f"{given.path}/".startswith(f"{base}/"):
+        url = f"{site.scheme}://{site.netloc}{address}"
+    else:
+        url = f"{site.scheme}://{site.netloc}{base}/{address.removeprefix('/')}"
+    if urlsplit(url).scheme not in ("http", "https"):
+        message = f'Only http and https addresses can be opened, not "{address}".'
+        raise DeskhandError(Code.ORIGIN_BLOCKED, message, url=url)
+    return url
+
+
+async def open_url(view: View, step: Open) -> None:
+    url, trail, tab = resolve(view.site.url, step.url), view.trail, view.tab
+    if trail.opened and view.writes.released == trail.released:
+        last, at, document = trail.opened
+        if (last, document) == (url, tab.documents) and time.monotonic() - at < _STILL_FRESH:
+            return
+    patience = step.timeout or LOAD_TIMEOUT
+    await tab.watch()
+    view.begin_input()
+    trail.entries.clear()
+    try:
+        response = await tab.page.goto(url, wait_until="commit", timeout=patience * 1000)
+        # Only the fragment differed, and `open` promises the site's present state.
+        response = response or await tab.page.reload(wait_until="commit", timeout=patience * 1000)
+    except PlaywrightTimeout:
+        await (await tab.watch()).send("Page.stopLoading")
+        raise unreachable(url, f"no answer within {patience:g}s") from None
+    except PlaywrightError as error:
+        # Chromium shows its error page a moment later, which would interrupt the next navigation.
+        if "net::" in error.message:
+            await tab.landed(trail.input_at)
+        raise
+    if response and (response.status >= 500 or response.status == 404):
+        message = f"The site answered {url} with HTTP {response.status}."
+        raise DeskhandError(Code.SITE_ERROR, message, url=url, status=response.status)
+    await view.end_input(step.timeout)
+    trail.opened = (url, time.monotonic(), tab.documents)

@@ -1,0 +1,216 @@
+"""What every verb works with: the current tab, calls into it, waiting, and the bracket around an input."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from playwright.async_api import BrowserContext, Dialog, Frame, Page
+from playwright.async_api import Error as PlaywrightError
+
+from deskhand.browser import inpage
+from deskhand.browser.failures import unreachable
+from deskhand.browser.inpage import DocumentGone
+from deskhand.browser.tabs import Tab
+from deskhand.errors import Code, DeskhandError
+from deskhand.playbooks.site import Site
+
+T = TypeVar("T")
+
+TIMEOUT = 10.0
+LOAD_TIMEOUT = 30.0
+_GIVE_UP_AFTER = 0.5
+_LAST_LOOK = 3.0
+
+
+class Writes(Protocol):
+    """The gate, as the driver sees it."""
+
+    @property
+    def released(self) -> int:
+        """How many writes it has released so far."""
+
+    async def settled(self) -> None:
+        """Returns when no write is being judged or in flight."""
+
+
+class NotYet(DeskhandError):
+    """A failure that waiting may cure."""
+
+
+@dataclass
+class Trail:
+    """What the steps so far have left behind in the current tab."""
+
+    released: int = 0
+    """The gate's count just before the last input."""
+    input_at: float = 0.0
+    beside: bool = False
+    """The checks to come stand beside the verb that gave the last input."""
+    entries: dict[str, str | None] = field(default_factory=dict)
+    """What each field was given since the last `open`; None for a secret."""
+    opened: tuple[str, float, int] | None = None
+    """The last `open`, while nothing has happened since: its URL, its time and the tab's document."""
+    accepts: Callable[[Dialog], bool] = lambda _: False
+    answer: str | None = None
+    dialogs: list[str] = field(default_factory=list)
+    """The texts of the native dialogs accepted since the last input."""
+    unexpected: DeskhandError | None = None
+
+
+class View:
+    def __init__(self, context: BrowserContext, site: Site, writes: Writes) -> None:
+        self.context = context
+        self.site = site
+        self.writes = writes
+        self.acted = False
+        self.trail = Trail(released=writes.released)
+        self._tabs = [Tab(page) for page in context.pages]
+        context.on("page", self._on_page)
+        context.on("dialog", self._on_dialog)
+
+    @property
+    def tab(self) -> Tab:
+        """The newest tab that is still open."""
+        self._tabs = [tab for tab in self._tabs if not tab.page.is_closed()] or self._tabs[:1]
+        return self._tabs[-1]
+
+    @property
+    def page(self) -> Page:
+        return self.tab.page
+
+    @property
+    def url(self) -> str:
+        return self.tab.failed_url or self.page.url
+
+    @property
+    def frames(self) -> list[Frame]:
+        """The main frame, then the inner ones that have a document."""
+        return [frame for frame in self.page.frames if frame.url or not frame.parent_frame]
+
+    async def call(self, function: str, *args: object) -> Any:
+        """The result of an in-page function in the main frame. It may raise DocumentGone."""
+        return await inpage.call(self.page.main_frame, function, *args)
+
+    async def call_all(self, function: str, *args: object) -> list[tuple[Frame, Any]]:
+        """Its result in every frame that shows, the main frame first. It may raise DocumentGone."""
+        frames = self.frames
+        shown = await asyncio.gather(*map(_shows, frames[1:]))
+        inner = [frame for frame, shows in zip(frames[1:], shown, strict=True) if shows]
+        return await inpage.call_each([frames[0], *inner], function, *args)
+
+    async def until(
+        self, look: Callable[[], Awaitable[T]], timeout: float | None, *, dialogs: bool = True
+    ) -> T:
+        """The result of `look`, tried whenever the page changes for as long as it raises NotYet.
+
+        With no timeout stated, it gives up early on a page where nothing more is going to happen.
+        An unexpected native dialog ends the wait, unless `dialogs` is false.
+        """
+        start = time.monotonic()
+        patience = TIMEOUT if timeout is None else timeout
+        failure = DeskhandError(Code.TIMED_OUT, f"The page did not answer within {patience:g}s.")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience + _LAST_LOOK):
+                last = False
+                while True:
+                    if dialogs:
+                        self.raise_unexpected()
+                    began = time.monotonic()
+                    try:
+                        return await look()
+                    except NotYet as reason:
+                        failure = DeskhandError.of(reason.error)
+                    except DocumentGone:
+                        last = False
+                    if last or time.monotonic() - start >= patience:
+                        break
+                    # A page that never rests must not be searched without pause.
+                    await asyncio.sleep(min(time.monotonic() - began, (began - start) / 10, 0.1))
+                    with suppress(DocumentGone):
+                        await self.call("nextStir", 50)
+                        waited = time.monotonic() - start >= _GIVE_UP_AFTER
+                        last = timeout is None and waited and await self._is_idle()
+        raise failure
+
+    def begin_input(self) -> None:
+        """To be called just before an input event or a navigation is sent."""
+        trail = self.trail
+        if not self.acted:
+            trail.released, trail.beside, trail.dialogs = self.writes.released, True, []
+        trail.input_at, trail.opened = time.monotonic(), None
+        self.acted = True
+
+    async def end_input(self, timeout: float | None = None) -> None:
+        """Waits until what the input set off has been answered, and any new document is usable."""
+        await self.writes.settled()
+        patience = max(timeout or 0, LOAD_TIMEOUT)
+        try:
+            async with asyncio.timeout(patience):
+                await self.arrive()
+        except TimeoutError:
+            self.tab.stop_opening()
+            raise unreachable(self.url, f"the next page did not come within {patience:g}s") from None
+        await self.writes.settled()
+        self.raise_unexpected()
+        if url := self.tab.failed_url:
+            raise unreachable(url, "the browser shows an error page")
+
+    async def arrive(self) -> None:
+        while True:
+            tab = self.tab
+            await tab.landed(self.trail.input_at)
+            if tab is not self.tab:
+                continue
+            if tab.parsed == tab.documents:
+                return
+            with suppress(DocumentGone):
+                await tab.watch()
+                documents = tab.documents
+                if (await self.call("arrival"))["parsed"]:
+                    tab.parsed = documents
+
+    def raise_unexpected(self) -> None:
+        error, self.trail.unexpected = self.trail.unexpected, None
+        if error:
+            raise error
+
+    async def _is_idle(self) -> bool:
+        await self.writes.settled()
+        idle = min(milliseconds for _, milliseconds in await self.call_all("idleFor"))
+        return bool(idle >= _GIVE_UP_AFTER * 1000) and not self.tab.navigating
+
+    def _on_page(self, page: Page) -> None:
+        for tab in self._tabs:
+            tab.stop_opening()
+        self._tabs.append(Tab(page))
+
+    async def _on_dialog(self, dialog: Dialog) -> None:
+        trail = self.trail
+        accepted = trail.accepts(dialog)
+        if accepted:
+            trail.dialogs.append(dialog.message)
+        else:
+            text = dialog.message or "Leave this page? Changes may not be saved."
+            trail.unexpected = DeskhandError(
+                Code.UNEXPECTED_DIALOG,
+                f'The page opened a dialog that the step did not expect: "{text}". '
+                "Add confirm: true to accept it.",
+                dialog=text,
+            )
+        # Its page may have closed meanwhile.
+        with suppress(PlaywrightError):
+            answer = dialog.default_value if trail.answer is None else trail.answer
+            await (dialog.accept(answer) if accepted else dialog.dismiss())
+
+
+async def _shows(frame: Frame) -> bool:
+    if frame.parent_frame is None:
+        return True
+    try:
+        element = await inpage.element_of(frame)
+        return bool(await inpage.call(frame.parent_frame, "isVisible", element=element))
+    except DocumentGone:
+        return False
