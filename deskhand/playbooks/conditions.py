@@ -1,0 +1,45 @@
+"""The comparisons of `when` and of approval rules."""
+
+import re
+from datetime import date
+from decimal import Decimal
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.playbooks.numbers import exact_number, parse_number
+from deskhand.playbooks.steps import Condition
+from deskhand.playbooks.wording import normalised
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_LEADING_ZERO = re.compile(r"0\d+")
+
+
+def compare(actual: str, condition: Condition, locale: str | None) -> bool:
+    """Whether a bound condition holds for this text."""
+    left, right = actual.strip(), condition.operand.strip()
+    try:
+        if condition.test in ("is", "is_not"):
+            return _same(left, right, locale) == (condition.test == "is")
+        first, second = _ranks(left, right, locale)
+    except ValueError as cause:
+        test = condition.test.replace("_", " ")
+        raise DeskhandError(Code.BAD_VALUE, f'Cannot test "{test} {right}": {cause}.') from None
+    return first > second if condition.test == "above" else first < second
+
+
+def _same(left: str, right: str, locale: str | None) -> bool:
+    if normalised(left) == normalised(right):
+        return True
+    if _LEADING_ZERO.fullmatch(left) or _LEADING_ZERO.fullmatch(right):
+        return False  # 007 is a name, not a quantity.
+    first, second = parse_number(left, locale), parse_number(right, locale)
+    if not first or not second or (first.unit and second.unit and first.unit != second.unit):
+        return False
+    if set(map(Decimal, first.readings)).isdisjoint(map(Decimal, second.readings)):
+        return False
+    return Decimal(exact_number(left, locale)) == Decimal(exact_number(right, locale))
+
+
+def _ranks(left: str, right: str, locale: str | None) -> list[Decimal]:
+    if _ISO_DATE.fullmatch(left) and _ISO_DATE.fullmatch(right):
+        return [Decimal(date.fromisoformat(text).toordinal()) for text in (left, right)]
+    return [Decimal(exact_number(text, locale)) for text in (left, right)]

@@ -1,0 +1,88 @@
+"""The values of `${date.*}`, and dates as people write them."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from pydantic import JsonValue
+
+from deskhand.playbooks.wording import quoted
+
+DATE_SHAPE = re.compile(
+    r"(\d{1,4}|[^\W\d]{3,})(?:st|nd|rd|th)?[-/., ]+(\d{1,2}|[^\W\d]{3,})(?:st|nd|rd|th)?[-/., ]+(\d{1,4})"
+    r"(?:[ T]00:00(?::00)?)?"
+)
+_DAY = timedelta(days=1)
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+
+
+def date_values(now: datetime, timezone: str | None) -> JsonValue:
+    """In the site's time zone, or else in UTC. A week runs from Monday to Sunday."""
+    today = now.replace(tzinfo=now.tzinfo or UTC).astimezone(ZoneInfo(timezone) if timezone else UTC).date()
+    values: dict[str, JsonValue] = {
+        "today": str(today),
+        "yesterday": str(today - _DAY),
+        "tomorrow": str(today + _DAY),
+    }
+    for unit in ("week", *_MONTHS):
+        current = _period(today, unit)
+        for which, (start, end) in (("this", current), ("last", _period(current[0] - _DAY, unit))):
+            values[f"{which}_{unit}"] = {"start": str(start), "end": str(end)}
+    return values
+
+
+def exact_date(text: str, locale: str | None) -> str:
+    """The ISO date that the text means, or a ValueError with the cause."""
+    found = DATE_SHAPE.fullmatch(" ".join(text.split()))
+    days: set[str] = set()
+    for year, month, day in _orders(found[1], found[2], found[3], locale) if found else ():
+        with suppress(ValueError):
+            if len(year) == 4:
+                days.add(str(date(int(year), _month(month, locale), int(day))))
+    if len(days) > 1:
+        raise ValueError(
+            f"{quoted(text)} could be {' or '.join(sorted(days))}. "
+            "Write it that way, or set locale in site.yaml, such as en-US or en-GB"
+        )
+    if not days:
+        where = f" in {locale}" if locale else ""
+        raise ValueError(f"{quoted(text)} is not a date{where}. Write it as year-month-day: 2030-01-31")
+    return days.pop()
+
+
+def _period(day: date, unit: str) -> tuple[date, date]:
+    if unit == "week":
+        monday = day - day.weekday() * _DAY
+        return monday, monday + 6 * _DAY
+    first = day.month - 1 - (day.month - 1) % _MONTHS[unit]
+    years, following = divmod(first + _MONTHS[unit], 12)
+    return date(day.year, first + 1, 1), date(day.year + years, following + 1, 1) - _DAY
+
+
+def _orders(first: str, second: str, third: str, locale: str | None) -> list[tuple[str, str, str]]:
+    """Each (year, month, day) that the three parts may be."""
+    if len(first) == 4 and first.isdecimal():
+        return [(first, second, third)]
+    month_first, day_first = (third, first, second), (third, second, first)
+    if not locale or not (first + second).isdecimal():
+        return [month_first, day_first]
+    from babel.dates import get_date_format
+
+    pattern = get_date_format("short", locale.replace("-", "_")).pattern
+    if pattern.startswith("y"):
+        return [month_first, day_first]
+    return [month_first if pattern.index("M") < pattern.index("d") else day_first]
+
+
+def _month(word: str, locale: str | None) -> int:
+    if word.isdecimal():
+        return int(word)
+    from babel.dates import get_month_names
+
+    for language in filter(None, (locale, "en")):
+        for width in ("wide", "abbreviated"):
+            for number, name in get_month_names(width, locale=language.replace("-", "_")).items():
+                if name.rstrip(".").casefold() == word.casefold():
+                    return number
+    raise ValueError(word)
