@@ -1,0 +1,126 @@
+"""Loads a `site.yaml`."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from deskhand.playbooks import grammar
+from deskhand.playbooks.addresses import origin_of
+from deskhand.playbooks.load_parts import load_approval, load_pattern, load_target, load_texts, request_fields
+from deskhand.playbooks.load_steps import Context, load_steps
+from deskhand.playbooks.nodes import Node
+from deskhand.playbooks.scope import Scope, UnsetVariableError
+from deskhand.playbooks.site import ApprovalRule, Dismissal, HttpLogin, Login, RequestRules, Site
+from deskhand.playbooks.wording import quoted, suggest
+
+_SIGNING_IN = grammar.VERBS.keys() - {"finish", "approve", "use"}
+
+
+def load_site(root: Node, name: str, env: Mapping[str, str]) -> Site:
+    loaded = {key: _LOADERS[key](node, Scope(env=env)) for key, node in _fields(root).items()}
+    return Site.model_validate({"name": name, **loaded})
+
+
+def check_site(root: Node, env: Mapping[str, str]) -> None:
+    """Raises the file's first fault. A variable that is not set is no fault of the file."""
+    for key, node in _fields(root).items():
+        with suppress(UnsetVariableError):
+            _LOADERS[key](node, Scope(env=env))
+
+
+def _fields(root: Node) -> dict[str, Node]:
+    return root.fields(grammar.SITE, "in site.yaml", needs=["url"])
+
+
+def _text(node: Node, scope: Scope) -> str:
+    return scope.constant(node, node.text()).strip()
+
+
+def _origin(node: Node, scope: Scope) -> str:
+    if not (origin := origin_of(_text(node, scope))):
+        # The text is not quoted back, since it may hold a password.
+        raise node.fault(
+            f"{node.label} takes an address such as https://shop.example.com: "
+            "with http:// or https://, and with no *, user name or password"
+        )
+    return origin
+
+
+def _url(node: Node, scope: Scope) -> str:
+    _origin(node, scope)
+    return _text(node, scope)
+
+
+def _login(node: Node, scope: Scope) -> Login:
+    fields = node.fields(grammar.LOGIN, "in login")
+    if not fields:
+        raise node.fault('"login" needs steps, http or signed_in_when')
+    http = None
+    if "http" in fields:
+        given = fields["http"].fields(grammar.HTTP_LOGIN, "in login.http", needs=grammar.HTTP_LOGIN)
+        http = HttpLogin(**{key: scope.template(each, secrets=True) for key, each in given.items()})
+    context = Context(scope, verbs=_SIGNING_IN, section="login")
+    return Login(
+        steps=load_steps(fields["steps"], "login.", context) if "steps" in fields else (),
+        signed_in_when=_text(fields["signed_in_when"], scope) if "signed_in_when" in fields else None,
+        http=http,
+    )
+
+
+def _requests(node: Node, scope: Scope) -> RequestRules:
+    rules = {
+        key: tuple(
+            load_pattern(each, request_fields(each, grammar.PATTERN, f"in {key}"), scope.constant)
+            for each in listed.items()
+        )
+        for key, listed in node.fields(grammar.REQUESTS, "in requests").items()
+    }
+    return RequestRules(**rules)
+
+
+def _approval_rule(node: Node, scope: Scope) -> ApprovalRule:
+    fields = request_fields(node, grammar.APPROVAL_RULE, "in approve")
+    return ApprovalRule(
+        request=load_pattern(node, fields, scope.constant), approval=load_approval(fields, scope, ("field",))
+    )
+
+
+def _dismissal(node: Node, scope: Scope) -> Dismissal:
+    fields = node.fields(grammar.DISMISSAL, "in dismiss", needs=grammar.DISMISSAL)
+    return Dismissal(when=_text(fields["when"], scope), click=load_target(fields["click"], scope.constant))
+
+
+def _locale(node: Node, scope: Scope) -> str:
+    from babel import Locale, UnknownLocaleError
+
+    text = _text(node, scope)
+    try:
+        Locale.parse(text.replace("-", "_"))
+    except (ValueError, UnknownLocaleError):
+        raise node.fault(f"unknown locale {quoted(text)}. Write one like en-US or de-DE") from None
+    return text.partition(".")[0].replace("_", "-")
+
+
+def _timezone(node: Node, scope: Scope) -> str:
+    text = _text(node, scope)
+    try:
+        ZoneInfo(text)
+    except (ValueError, OSError, ZoneInfoNotFoundError):
+        hint = suggest(text, sorted(available_timezones()))
+        raise node.fault(f"unknown timezone {quoted(text)}.{hint}") from None
+    return text
+
+
+_LOADERS: dict[str, Callable[[Node, Scope], object]] = {
+    "url": _url,
+    "origins": lambda node, scope: [_origin(each, scope) for each in node.items()],
+    "login": _login,
+    "rejected_when": lambda node, scope: load_texts(node, scope.constant),
+    "requests": _requests,
+    "approve": lambda node, scope: [_approval_rule(each, scope) for each in node.items()],
+    "dismiss": lambda node, scope: [_dismissal(each, scope) for each in node.items()],
+    "locale": _locale,
+    "timezone": _timezone,
+    "sessions": lambda node, scope: replace(node, value=_text(node, scope)).count(),
+}
