@@ -1,0 +1,61 @@
+"""Between Deskhand's errors and Temporal's failures."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any, ParamSpec, TypeVar
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from deskhand.errors import Code, DeskhandError, Error
+from deskhand.model import Model
+
+P = ParamSpec("P")
+T = TypeVar("T")
+HEARTBEAT_SECONDS = 1
+
+
+def failure(error: Error, details: Model | None = None) -> ApplicationError:
+    """A failure that Temporal does not retry. Only the workflow knows whether a retry is safe."""
+    return ApplicationError(
+        error.message,
+        details or error,
+        type=error.code.value,
+        non_retryable=True,
+        category=ApplicationErrorCategory.BENIGN,
+    )
+
+
+def error_in(failed: BaseException) -> Error | None:
+    """The error that an activity ended with, or None where it timed out or broke."""
+    cause = failed.__cause__
+    if isinstance(cause, ApplicationError) and cause.type in list(Code) and cause.details:
+        return Error.model_validate(cause.details[0].get("failure", cause.details[0]))
+    return None
+
+
+def final_errors(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+    @functools.wraps(function)
+    async def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return await function(*args, **kwargs)
+        except DeskhandError as error:
+            raise failure(error.error) from None
+
+    return wrapped
+
+
+@asynccontextmanager
+async def heartbeating() -> AsyncIterator[None]:
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            activity.heartbeat()
+
+    task = asyncio.create_task(beat())
+    try:
+        yield
+    finally:
+        task.cancel()

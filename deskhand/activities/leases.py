@@ -1,0 +1,105 @@
+"""A lease ties one run to one browser of this worker, for as long as the activity lives."""
+
+import asyncio
+import os
+from dataclasses import dataclass, field
+
+from temporalio import activity
+from temporalio.client import Client, WorkflowHandle
+
+from deskhand.activities.failures import final_errors, heartbeating
+from deskhand.activities.messages import Grant, LeaseCall, Report
+from deskhand.browser.session import Session
+from deskhand.browser.slots import Slots
+from deskhand.crashpoints import crash_point
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.origins import site_origins
+from deskhand.playbooks.library import Library
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.values import names
+from deskhand.settings import Settings
+from deskhand.vault import Vault, missing_secrets
+
+
+@dataclass
+class Lease:
+    run_id: str
+    run: WorkflowHandle[object, object]
+    session: Session
+    secrets: dict[str, str]
+    account: str
+    over: asyncio.Event
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held by the one action that is using the browser."""
+
+
+class Leases:
+    def __init__(self, settings: Settings, client: Client, slots: Slots, queue: str) -> None:
+        self._settings, self._client, self._slots, self._queue = settings, client, slots, queue
+        self.vault = Vault(settings)
+        self._held: dict[str, Lease] = {}
+
+    def __getitem__(self, lease_id: str) -> Lease:
+        if lease_id not in self._held:
+            raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.")
+        return self._held[lease_id]
+
+    @activity.defn(name="lease")
+    @final_errors
+    async def hold(self, call: LeaseCall) -> None:
+        secrets = self._secrets(call)
+        account, over = self._account(call.site, secrets), asyncio.Event()
+        run = self._client.get_workflow_handle(call.run_id, run_id=activity.info().workflow_run_id)
+        async with heartbeating(), self._slots.take(account, call.site, over.set) as session:
+            for name, value in secrets.items():
+                session.scrubber.add(name, value)
+            self._held[call.id] = Lease(call.run_id, run, session, secrets, account, over)
+            try:
+                grant = Grant(lease=call.id, queue=self._queue, signed_in=session.signed_in, home=session.home)
+                await run.signal("granted", grant)
+                crash_point("leased")
+                await over.wait()
+            finally:
+                lease = self._held.pop(call.id)
+                session.gate.shut()
+                session.interrupt(DeskhandError(Code.BROWSER_LOST, "The browser is gone."))
+                await lease.turn.acquire()  # No action of this run may touch the slot's next.
+
+    @activity.defn
+    async def release(self, lease_id: str) -> Report:
+        """Shuts the gate, waits for the write under way, and ends the lease."""
+        if not (lease := self._held.get(lease_id)):
+            return Report()
+        session = lease.session
+        session.gate.shut()
+        async with heartbeating():
+            await session.gate.settled()
+        lease.over.set()
+        return Report(answers=tuple(session.answers))
+
+    def _secrets(self, call: LeaseCall) -> dict[str, str]:
+        found = self.vault.open_all(call.site, call.sealed)
+        wanted = set(call.secrets) - found.keys()
+        if wanted and self._is_our_site(call.site):
+            found |= self.vault.find_all(call.site.name, wanted)
+        if missing := wanted - found.keys():
+            error = missing_secrets(call.site.name, missing)
+            advice = (
+                f"The worker needs them with its own site.yaml for {call.site.url}, "
+                "or the caller's DESKHAND_SEAL_KEY."
+            )
+            raise DeskhandError(error.code, f"{error} {advice}")
+        return found
+
+    def _is_our_site(self, site: Site) -> bool:
+        """This worker's secrets go only where its own site.yaml says, whatever a caller's says."""
+        try:
+            ours = Library(self._settings.playbooks, os.environ).site(site.name)
+        except DeskhandError:
+            return False
+        return site_origins(site) <= site_origins(ours)
+
+    def _account(self, site: Site, secrets: dict[str, str]) -> str:
+        used = names(site.login) if site.login else set()
+        credentials = sorted(item for item in secrets.items() if f"secret.{item[0]}" in used)
+        return self.vault.fingerprint(repr((site.model_dump_json(), credentials)))

@@ -1,0 +1,177 @@
+"""What workflows and activities say to each other. Running workflows hold these: add, never rename."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from deskhand.errors import Error
+from deskhand.guardrails.ledger import Actor
+from deskhand.guardrails.scope import Scope
+from deskhand.guardrails.writes import Answer, Write
+from deskhand.jobs import Record, RunRequest
+from deskhand.model import Model
+from deskhand.playbooks.playbook import WriteRule
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import Action
+from deskhand.results import ActionResult, File, Result, Usage, WriteResult
+
+
+class Beginning(Model):
+    record: Record | None = None
+    result: Result | None = None
+    """Set instead where the key has a result already."""
+
+
+class BeginCall(Model):
+    run_id: str
+    request: RunRequest
+    task_queue: str
+
+
+class LockCall(Model):
+    run_id: str
+    name: str
+
+
+class KnownWrites(Model):
+    name: str
+    rules: tuple[WriteRule, ...]
+
+
+class LeaseCall(Model):
+    id: str
+    run_id: str
+    site: Site
+    secrets: tuple[str, ...]
+    sealed: dict[str, str]
+
+
+class Grant(Model):
+    lease: str
+    queue: str
+    signed_in: bool
+    home: str | None = None
+    """Where the site put the browser after signing in."""
+
+
+class Seat(Model):
+    """Where an action goes, and the attempt under which its writes are accepted."""
+
+    queue: str
+    lease: str
+    attempt: str
+    label: str
+    """Names a screenshot: `step-7-attempt-12`."""
+
+
+Mode = Literal["job", "proof", "login"]
+"""What becomes of a write: the ledger decides; it is refused; it passes unrecorded."""
+
+
+class StepCall(Model):
+    seat: Seat
+    step: Action
+    values: dict[str, JsonValue] = {}
+    sealed: dict[str, str] = {}
+    mode: Mode = "job"
+    close_page: bool = False
+    """First close what is showing, with the gate shut."""
+    reload: bool = False
+    drain: bool = False
+    """First let the page send what the last input set off."""
+    patient: bool = True
+    aside: bool = False
+    """In a scratch tab, which lasts until a step comes that is not aside."""
+
+
+class Report(Model):
+    failure: Error | None = None
+    acted: bool = False
+    checking: bool = False
+    """The action was over, and the failure is that of the step's check."""
+    halted: bool = False
+    """A write was held back for an approval, a dry run or a stop."""
+    value: JsonValue = None
+    url: str = ""
+    answers: tuple[Answer, ...] = ()
+    dropped: tuple[Write, ...] = ()
+    """Writes that the worker refused by itself: those to third parties, and any during a proof."""
+    files: tuple[File, ...] = ()
+    screenshot: File | None = None
+    duration_ms: int = 0
+
+
+class Claim(Model):
+    """A worker holds a write and asks to release it."""
+
+    attempt: str
+    write: Write
+    late: bool
+    """This attempt has not acted yet, so an earlier step set the write off."""
+    answers: tuple[Answer, ...] = ()
+
+
+class Ruling(Model):
+    marker: int | None = None
+    """Set where the write may go out, once its marker is in the store."""
+    actor: Actor | None = None
+    refusal: str | None = None
+    fails_step: bool = False
+    halts: bool = False
+    """The run takes over from here: for an approval, a dry run or a stop."""
+
+
+class Marker(Model):
+    actor: Actor
+    write: Write
+
+
+class Handoff(Model):
+    done: tuple[str, ...]
+    failure: str
+    writes: tuple[WriteResult, ...]
+    todo: tuple[str, ...]
+    check: str | None
+    """What the playbook will look for afterwards."""
+    wanted: tuple[str, ...]
+    """The names that the replaced `read` steps store. The agent gives them in `data`."""
+
+
+class AgentTask(Model):
+    run_id: str
+    goal: str
+    site: Site
+    model: str
+    scope: Scope
+    max_steps: int
+    secrets: tuple[str, ...]
+    seat: Seat
+    step: str
+    """Its actions are numbered after this: `agent.1`, or `7.agent.1` in a handoff."""
+    handoff: Handoff | None = None
+
+
+class AgentNews(Model):
+    """From Agent to Run, after each turn and each action."""
+
+    usage: Usage = Usage()
+    action: ActionResult | None = None
+    report: Report | None = None
+    waits_after: str | None = None
+    """The attempt that Agent cannot go on with. It waits for a new seat."""
+
+
+class NewSeat(Model):
+    """From Run to Agent."""
+
+    seat: Seat
+    note: str
+    """For the model: what happened to its page."""
+
+
+class AgentEnd(Model):
+    success: bool
+    summary: str
+    data: dict[str, JsonValue] = {}
+    error: Error | None = None
+    """Set where the loop ended by itself: a limit, or a model that cannot be reached."""

@@ -1,0 +1,171 @@
+"""The activities that begin and end a run, and keep its record."""
+
+import asyncio
+import os
+from datetime import UTC, datetime
+
+from pydantic import TypeAdapter
+from temporalio import activity
+
+from deskhand.activities.failures import final_errors
+from deskhand.activities.markers import marker_count, markers
+from deskhand.activities.messages import BeginCall, Beginning, KnownWrites
+from deskhand.crashpoints import crash_point
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.doubt import doubt_error
+from deskhand.guardrails.ledger import Entry
+from deskhand.guardrails.scope import scope_of
+from deskhand.jobs import Job, Progress, Record, RunRequest
+from deskhand.planning import planned, require_model
+from deskhand.playbooks.playbook import WriteRule
+from deskhand.results import Result
+from deskhand.settings import Settings
+from deskhand.store import Store
+
+_RULES = TypeAdapter(tuple[WriteRule, ...])
+
+
+def key_conflict(run_id: str) -> DeskhandError:
+    message = f'The key "{run_id}" belongs to a run with other input. Use another key for another job.'
+    return DeskhandError(Code.KEY_CONFLICT, message)
+
+
+class Records:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings, self._store = settings, store
+
+    @activity.defn
+    @final_errors
+    async def begin(self, call: BeginCall) -> Beginning:
+        """Finds the playbook, and claims the key."""
+        stored = await self._store.record(call.run_id)
+        if call.request.review:
+            return await self._reopen(call, stored)
+        request = call.request
+        if request.plan is None:
+            request = await asyncio.to_thread(planned, request, self._settings, os.environ)
+        if stored and stored.result.status != "previewed":
+            if not stored.job.request.same_job(request):
+                raise key_conflict(call.run_id)
+            if not stored.result.ended:  # Its workflow was terminated, reset or forgotten.
+                stored = await self._with_strangers(stored) or stored
+                await self._store.save(stored)
+            if stored.result.ended and not stored.frees_its_key:
+                return Beginning(result=stored.result)
+        record = await self._new_record(call, request)
+        await self._store.save(record)
+        await self._store.index(record)
+        return Beginning(record=record)
+
+    async def _new_record(self, call: BeginCall, request: RunRequest) -> Record:
+        request = request.model_copy(update={"model": request.model or self._settings.model})
+        require_model(request, self._settings)
+        assert request.plan
+        playbook = request.plan.playbook
+        job = Job(
+            run_id=call.run_id,
+            request=request,
+            scope=request.scope or ("interact" if playbook else scope_of(request.directive or "")),
+            started_at=datetime.now(UTC),
+            task_queue=call.task_queue,
+            first_marker=await marker_count(self._store, call.run_id),
+        )
+        progress = Progress(path="playbook" if playbook else "agent")
+        progress.ledger.next_marker = job.first_marker
+        result = Result(
+            run_id=job.run_id,
+            status="running",
+            directive=request.directive,
+            playbook=playbook.name if playbook else None,
+            path=progress.path,
+            started_at=job.started_at,
+        )
+        return Record(job=job, result=result, progress=progress)
+
+    async def _reopen(self, call: BeginCall, stored: Record | None) -> Beginning:
+        assert call.request.review
+        if not stored:
+            raise DeskhandError(Code.RUN_NOT_FOUND, f'There is no run "{call.run_id}".')
+        result = stored.result
+        # A resolution that was cut off before it recorded its verdict is taken up again.
+        if result.status == "stopped" or len(result.decisions) != call.request.review.number:
+            return Beginning(result=result)
+        if result.ended and result.status != "needs_review":
+            return Beginning(result=result)
+        job = stored.job.model_copy(update={"task_queue": call.task_queue})
+        return Beginning(record=stored.model_copy(update={"job": job}))
+
+    @activity.defn
+    async def save(self, record: Record) -> None:
+        await self._store.save(record)
+
+    @activity.defn
+    async def finish(self, record: Record) -> Result:
+        """Stores the result, unless the store knows of writes that this execution does not."""
+        crash_point("finishing")
+        stored = await self._store.record(record.job.run_id)
+        assert record.progress
+        if stored and stored.result.ended and not stored.frees_its_key and self._covers(stored, record):
+            return stored.result  # This execution is a reset of the one that ended so.
+        record = await self._with_strangers(record) or record
+        if record.result.status != "needs_review":
+            job = record.job.model_copy(update={"request": record.job.request.model_copy(update={"sealed": {}})})
+            record = Record(job=job, result=record.result)
+        await self._store.save(record)
+        return record.result
+
+    @staticmethod
+    def _covers(stored: Record, record: Record) -> bool:
+        def released(result: Result) -> int:
+            return sum(write.state != "blocked" for write in result.writes)
+
+        resolved = len(record.result.decisions) > len(stored.result.decisions)
+        return not resolved and released(record.result) <= released(stored.result)
+
+    async def _with_strangers(self, record: Record) -> Record | None:
+        """The record as `needs_review`, where there are markers of writes that its ledger lacks."""
+        job, progress = record.job, (record.progress or Progress()).model_copy(deep=True)
+        ledger = progress.ledger
+        count = await marker_count(self._store, job.run_id)
+        accounted = {entry.marker for entry in ledger.released()}
+        numbers = [number for number in range(job.first_marker, count) if number not in accounted]
+        known = {entry.write.id for entry in ledger.entries}
+        strangers = [
+            Entry(
+                write=marker.write,
+                actor=marker.actor,
+                marker=number,
+                state="unknown",
+                note="an earlier execution of this run released it, and left no record of the answer",
+            )
+            for number, marker in (await markers(self._store, job.run_id, numbers)).items()
+            if marker.write.id not in known
+        ]
+        if not strangers:
+            return None
+        ledger.entries += strangers
+        ledger.next_marker = count
+        progress.place_lost = True
+        error = doubt_error(job.run_id, ledger, "The run's workflow was reset or terminated.", None).error
+        result = record.result.model_copy(
+            update={
+                "status": "needs_review",
+                "outcome": None,
+                "verified": False,
+                "waiting": None,
+                "error": error,
+                "summary": error.message,
+                "writes": tuple(entry.result() for entry in ledger.entries),
+            }
+        )
+        return Record(job=job, result=result, progress=progress)
+
+    @activity.defn
+    async def remember_writes(self, known: KnownWrites) -> None:
+        await self._store.put(f"playbooks/{known.name}/writes.json", _RULES.dump_json(known.rules))
+
+    @activity.defn
+    async def recall_writes(self, name: str) -> tuple[WriteRule, ...] | None:
+        """The writes of the playbook's last good run."""
+        stored = await self._store.get(f"playbooks/{name}/writes.json")
+        return _RULES.validate_json(stored) if stored else None

@@ -1,0 +1,149 @@
+"""The activities that use a leased browser. They run on the private queue of the worker that holds it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from pydantic import JsonValue
+from temporalio import activity
+
+from deskhand.activities.failures import failure, heartbeating
+from deskhand.activities.leases import Lease, Leases
+from deskhand.activities.messages import Mode, Report, Seat, StepCall
+from deskhand.activities.referee import Referee
+from deskhand.browser.session import ANSWER_SECONDS, Session
+from deskhand.crashpoints import crash_point
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.writes import Write
+from deskhand.playbooks.steps import ReadTable
+from deskhand.playbooks.values import bind
+from deskhand.results import File
+from deskhand.store import Store
+
+Work = Callable[[Lease], Awaitable[JsonValue]]
+_HUNG_SECONDS = 3 * ANSWER_SECONDS
+_LONGEST_READ_SECONDS = 3600
+
+
+class Steps:
+    def __init__(self, leases: Leases, store: Store) -> None:
+        self._leases, self._store = leases, store
+
+    @activity.defn
+    async def step(self, call: StepCall) -> Report:
+        async def prepare(session: Session) -> None:
+            if call.mode == "proof":
+                crash_point("proving")
+            if call.close_page:
+                await (session.sign_out() if call.mode == "login" else session.close_page())
+            await session.go_aside(call.aside)
+            if call.reload:
+                session.driver.forget()
+
+        async def perform(lease: Lease) -> JsonValue:
+            step = bind(call.step, {**call.values, "secret": dict(self.secrets(lease, call.sealed))})
+            return await lease.session.perform(step, drain=call.drain, patient=call.patient)
+
+        patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable) else call.step.timeout
+        return _reported(await self.attempt(call.seat, call.mode, perform, patience, prepare))
+
+    @activity.defn
+    async def confirm_login(self, call: StepCall) -> Report:
+        """The last step of signing in: its checks hold, and the session is kept for later runs."""
+
+        async def confirm(lease: Lease) -> JsonValue:
+            session = lease.session
+            await session.driver.check(call.step.checks, call.step.timeout)
+            if not call.step.checks:
+                await session.driver.settle()
+                if await session.driver.shows_login():
+                    raise DeskhandError(Code.CHECK_FAILED, "The site still shows its login page.")
+            session.signed_in, session.home = True, session.driver.url
+            await session.close_page()
+            return session.home
+
+        return _reported(await self.attempt(call.seat, "login", confirm, call.step.timeout))
+
+    def secrets(self, lease: Lease, sealed: dict[str, str]) -> dict[str, str]:
+        answers = self._leases.vault.open_all(lease.session.site, sealed)
+        for name, value in answers.items():
+            lease.session.scrubber.add(name, value)
+        return lease.secrets | answers
+
+    async def attempt(
+        self,
+        seat: Seat,
+        mode: Mode,
+        work: Work,
+        timeout: float | None = None,
+        prepare: Callable[[Session], Awaitable[None]] | None = None,
+    ) -> Report:
+        """Does the work with the gate open for this attempt alone. Nothing in the report holds a secret."""
+        began, value, trouble = time.monotonic(), None, None
+        try:
+            lease = self._leases[seat.lease]
+        except DeskhandError as error:
+            return Report(failure=error.error)
+        session, referee = lease.session, Referee(lease, self._store, seat.attempt)
+
+        async def refuse(write: Write) -> bool:
+            session.dropped.append(write)
+            return False
+
+        async with heartbeating(), lease.turn:
+            try:
+                async with asyncio.timeout(3 * (timeout or 0) + _HUNG_SECONDS):
+                    session.reset()
+                    if prepare:
+                        await prepare(session)
+                    session.begin({"job": referee, "proof": refuse, "login": None}[mode], timeout)
+                    value = await session.guarded(lambda: work(lease))
+            except DeskhandError as error:
+                trouble = error
+            except TimeoutError:
+                trouble = DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.")
+            finally:
+                trouble = await session.end() or trouble
+            if trouble and trouble.code in (Code.BROWSER_LOST, Code.SIGNED_OUT):
+                session.signed_in = False
+            screenshot = await self._screenshot(lease, seat) if trouble and mode != "proof" else None
+            report = Report(
+                failure=trouble.error if trouble else None,
+                acted=session.acted,
+                checking=session.checking,
+                halted=referee.halted,
+                value=value,
+                url=session.driver.url,
+                answers=tuple(session.answers),
+                dropped=tuple(session.dropped),
+                screenshot=screenshot,
+                duration_ms=round((time.monotonic() - began) * 1000),
+            )
+            session.answers.clear()
+            session.dropped.clear()
+        return _scrubbed(report, session)
+
+    async def _screenshot(self, lease: Lease, seat: Seat) -> File | None:
+        image = await lease.session.screenshot()
+        return await self._store.add_file(lease.run_id, f"{seat.label}.png", image) if image else None
+
+
+def _scrubbed(report: Report, session: Session) -> Report:
+    """Only what came from the page is scrubbed: a secret may happen to equal a code or part of an id."""
+    scrub = session.scrubber
+    error = report.failure and report.failure.model_copy(
+        update={"message": scrub.text(report.failure.message), "details": scrub.value(report.failure.details)}
+    )
+    answers = tuple(
+        answer.model_copy(update=scrub.value(answer.model_dump(include={"note", "location"})))  # type: ignore[arg-type]
+        for answer in report.answers
+    )
+    clean = {"failure": error, "answers": answers, "value": scrub.value(report.value), "url": scrub.text(report.url)}
+    return report.model_copy(update=clean)
+
+
+def _reported(report: Report) -> Report:
+    """A step that failed shows as failed in Temporal."""
+    if report.failure:
+        raise failure(report.failure, report)
+    return report

@@ -1,0 +1,220 @@
+"""One account's browser context on one site: its pages, and the gate in front of them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from typing import Self, TypeVar
+from urllib.parse import urlsplit
+
+from playwright.async_api import BrowserContext
+from playwright.async_api import Error as PlaywrightError
+from pydantic import JsonValue
+
+from deskhand.browser.chromium import Chromium
+from deskhand.browser.driver import Driver
+from deskhand.browser.gate import Gate, Referee
+from deskhand.crashpoints import crash_point
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.origins import origin_of
+from deskhand.guardrails.scrub import Scrubber
+from deskhand.guardrails.writes import Answer, Write
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import Action, Expect, Fill, Open, Request, Sees
+
+T = TypeVar("T")
+ANSWER_SECONDS = 30
+"""How long a released write may go unanswered, unless its step states a longer timeout."""
+_HUNG_SECONDS = 10
+
+
+class Session:
+    def __init__(self, site: Site, scrubber: Scrubber, context: BrowserContext, gate: Gate, driver: Driver):
+        self.site, self.scrubber = site, scrubber
+        self.context, self.gate, self.driver = context, gate, driver
+        self.signed_in = False
+        self.home: str | None = None
+        self.checking = False
+        self.answers: list[Answer] = []
+        self.dropped: list[Write] = []
+        self._acting = False
+        self._released: dict[str, Write] = {}
+        self._overdue: asyncio.TimerHandle | None = None
+        self._trouble: asyncio.Future[DeskhandError] = asyncio.Future()
+        self._scratch: AsyncExitStack | None = None
+        gate.on_answer = self._answered
+        gate.on_dropped = self.dropped.append
+        gate.on_refused_url = self._left_the_site
+
+    @classmethod
+    async def open(cls, chromium: Chromium, site: Site, scrubber: Scrubber) -> Self:
+        context, gate = await chromium.new_context(site, scrubber)
+        return cls(site, scrubber, context, gate, await Driver.attach(context, site, gate))
+
+    @property
+    def acted(self) -> bool:
+        return self._acting and self.driver.acted
+
+    def reset(self) -> None:
+        """Forgets the last attempt."""
+        self._acting = self.checking = False
+        self._trouble = asyncio.Future()
+
+    def begin(self, referee: Referee | None, timeout: float | None = None) -> None:
+        """Opens the gate for one attempt. With no referee, it is an attempt to sign in."""
+
+        async def timed(write: Write) -> bool:
+            assert referee
+            if released := await referee(write):
+                self._released[write.id] = write
+                patience = max(timeout or 0, ANSWER_SECONDS)
+                self._overdue = asyncio.get_running_loop().call_later(patience, self.gate.give_up)
+            return released
+
+        if referee:
+            self.gate.open(timed)
+        else:
+            self.gate.signing_in()
+
+    async def end(self) -> DeskhandError | None:
+        """Holds new writes, waits for the one under way, and gives the trouble that any of them met."""
+        self.gate.hold()
+        await self.gate.settled()
+        return self._trouble.result() if self._trouble.done() else None
+
+    def interrupt(self, trouble: DeskhandError) -> None:
+        if not self._trouble.done():
+            self._trouble.set_result(trouble)
+
+    async def guarded(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Does the work, unless a write is refused or goes wrong first."""
+        task = asyncio.ensure_future(work())
+        try:
+            await asyncio.wait([task, self._trouble], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+        if self._trouble.done():
+            raise self._trouble.result()
+        return task.result()
+
+    async def perform(self, step: Action, *, drain: bool = False, patient: bool = True) -> JsonValue:
+        if drain or isinstance(step, Open):
+            await self.driver.settle()
+        await self.gate.settled()
+        self._acting, self.checking = True, False
+        self._released.clear()
+        try:
+            value = await self.driver.act(step)
+            if self._released:
+                crash_point("acted")
+            await self._raise_rejection()
+            if isinstance(step, Open):
+                await self._raise_signed_out()
+            self.checking = True
+            if step.checks:
+                await self.driver.check(step.checks, step.timeout, patient=patient)
+            if isinstance(step, Sees) or (isinstance(step, Expect) and step.checks):
+                await self._raise_signed_out()  # A login page shows none of what was asked about.
+        except DeskhandError as error:
+            raise await self._explain(error) from None
+        if isinstance(step, Fill) and step.secret and not self.signed_in:
+            self.gate.login_urls.add(_address(self.driver.url))
+        return value
+
+    async def _explain(self, error: DeskhandError) -> DeskhandError:
+        """The cause behind a failure, where one can be seen."""
+        if error.code == Code.SITE_UNREACHABLE:
+            url = str(error.error.details.get("url", self.site.url))
+            if why := self.gate.why_unreachable(url):
+                return DeskhandError(error.code, f"Cannot reach {origin_of(url)}: {why}.", url=url)
+        if error.code in (Code.CHECK_FAILED, Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.SITE_ERROR):
+            try:
+                await self._raise_rejection()
+                await self._raise_signed_out(look=True)
+            except DeskhandError as cause:
+                return cause
+        return error
+
+    async def _raise_rejection(self) -> None:
+        sent = [write for write in self._released.values() if write.kind != "beacon"]
+        answers = {answer.write_id: answer for answer in self.answers}
+        forms = [write for write in sent if write.kind == "page"]
+        # The page's words are put down to a write only where no other could be meant.
+        write = forms[-1] if forms else sent[0] if len(sent) == 1 else None
+        answer = answers.get(write.id) if write else None
+        if not sent or (answer and (answer.state != "answered" or answer.location)):
+            return
+        if words := await self.driver.rejection():
+            if not answer:
+                raise DeskhandError(Code.CHECK_FAILED, f'The site says: "{words}"')
+            self.answers.append(answer.model_copy(update={"state": "rejected", "note": words}))
+            raise DeskhandError(Code.WRITE_REJECTED, f'The site rejected the write: "{words}"')
+
+    async def _raise_signed_out(self, *, look: bool = False) -> None:
+        if not (self.signed_in and self.site.login and self.site.login.steps):
+            return
+        if (look or _address(self.driver.url) in self.gate.login_urls) and await self.driver.shows_login():
+            raise DeskhandError(Code.SIGNED_OUT, "The site shows its login page.")
+
+    def _answered(self, answer: Answer) -> None:
+        crash_point("answered")
+        if self._overdue:
+            self._overdue.cancel()
+        self.answers.append(answer)
+        write = self._released.get(answer.write_id)
+        if answer.state == "answered" or (write and write.kind == "beacon" and answer.state != "unknown"):
+            return
+        why = answer.note or f"HTTP {answer.http_status}"
+        match answer.state:
+            case "rejected":
+                self.interrupt(DeskhandError(Code.WRITE_REJECTED, f"The site rejected the write: {why}"))
+            case "unknown":
+                self.interrupt(DeskhandError(Code.WRITE_IN_DOUBT, f"The write got no clear answer: {why}"))
+            case "blocked":
+                self.interrupt(DeskhandError(Code.SITE_UNREACHABLE, f"The write was not sent: {why}"))
+
+    def _left_the_site(self, url: str) -> None:
+        message = f"{url} is outside the site. To allow it, add {origin_of(url)} to origins in site.yaml."
+        self.interrupt(DeskhandError(Code.ORIGIN_BLOCKED, message))
+
+    async def go_aside(self, aside: bool) -> None:
+        if aside and not self._scratch:
+            self._scratch = AsyncExitStack()
+            await self._scratch.enter_async_context(self.driver.aside())
+        elif self._scratch and not aside:
+            scratch, self._scratch = self._scratch, None
+            self.gate.shut()
+            await scratch.aclose()
+
+    async def close_page(self) -> None:
+        """Whatever the page still meant to send is never sent."""
+        self.gate.shut()
+        await self.gate.settled()
+        try:
+            async with asyncio.timeout(_HUNG_SECONDS):
+                await self.go_aside(False)
+                await self.driver.park()
+        except TimeoutError:
+            raise DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.") from None
+
+    async def sign_out(self) -> None:
+        """Forgets the login, so that the site shows its form whatever state the session was in."""
+        self.signed_in = False
+        await self.close_page()
+        with suppress(PlaywrightError):  # The next step reports a browser that is gone.
+            await self.context.clear_cookies()
+
+    async def screenshot(self) -> bytes | None:
+        with suppress(DeskhandError, TimeoutError):
+            async with asyncio.timeout(_HUNG_SECONDS):
+                return None if self.driver.url == "about:blank" else await self.driver.screenshot()
+        return None
+
+    async def close(self) -> None:
+        self.gate.shut()
+        with suppress(PlaywrightError):
+            await self.context.close()
+
+
+def _address(url: str) -> str:
+    return origin_of(url) + urlsplit(url).path if url.startswith("http") else url

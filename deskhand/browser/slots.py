@@ -1,0 +1,105 @@
+"""A worker's browsers. Each serves one run at a time, and stays warm and signed in between runs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from playwright.async_api import Playwright
+
+from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.session import Session
+from deskhand.errors import DeskhandError
+from deskhand.guardrails.scrub import Scrubber
+from deskhand.playbooks.site import Site
+
+SESSIONS_PER_SLOT = 4
+
+
+class Slot:
+    def __init__(self, playwright: Playwright, executable: Path) -> None:
+        self._playwright, self._executable = playwright, executable
+        self._chromium: Chromium | None = None
+        self.sessions: dict[str, Session] = {}
+        """By account, the most recently used last."""
+        self.taken = False
+        self.on_lost: Callable[[], None] = lambda: None
+        self.tidying: asyncio.Task[None] | None = None
+
+    @property
+    def warm(self) -> bool:
+        return self._chromium is not None and self._chromium.alive
+
+    async def browser(self) -> Chromium:
+        if self._chromium is None or not self._chromium.alive:
+            await self.close()
+            self._chromium = await Chromium.launch(self._playwright, self._executable)
+            self._chromium.on_lost(lambda: self.on_lost())
+        return self._chromium
+
+    async def session(self, account: str, site: Site) -> Session:
+        if self.tidying:
+            await asyncio.shield(self.tidying)
+        chromium = await self.browser()
+        session = self.sessions.pop(account, None) or await Session.open(chromium, site, Scrubber({}))
+        self.sessions[account] = session
+        if len(self.sessions) > SESSIONS_PER_SLOT:
+            await self.sessions.pop(next(iter(self.sessions))).close()
+        return session
+
+    async def tidy(self, account: str) -> None:
+        """Keeps a signed-in session, on a blank page. Any other holds only what the last run left."""
+        if not (session := self.sessions.get(account)):
+            return
+        try:
+            await session.close_page()
+        except DeskhandError:
+            session.signed_in = False
+        session.answers.clear()
+        session.dropped.clear()
+        if not session.signed_in:
+            await self.sessions.pop(account).close()
+
+    async def close(self) -> None:
+        chromium, self._chromium, self.on_lost = self._chromium, None, lambda: None
+        self.sessions.clear()
+        if chromium:
+            await chromium.close()
+
+
+class Slots:
+    def __init__(self, slots: list[Slot]) -> None:
+        self._slots = slots
+        self._free = asyncio.Semaphore(len(slots))
+
+    @asynccontextmanager
+    async def take(self, account: str, site: Site, on_lost: Callable[[], None]) -> AsyncIterator[Session]:
+        """`account` names the site and its credentials. Two accounts never share a session."""
+        async with self._free:
+            free = [slot for slot in self._slots if not slot.taken]
+            slot = max(free, key=lambda slot: (account in slot.sessions, slot.warm))
+            slot.taken = True
+            try:
+                session = await slot.session(account, site)
+                slot.on_lost = on_lost
+                yield session
+            finally:
+                if account in slot.sessions:
+                    slot.sessions[account].gate.shut()
+                # The run need not wait for this. The slot's next run does.
+                slot.tidying = asyncio.create_task(slot.tidy(account))
+                slot.taken = False
+
+
+@asynccontextmanager
+async def open_slots(executable: Path, count: int) -> AsyncIterator[Slots]:
+    """Starts the first browser at once, and the others as they are needed."""
+    async with start_playwright() as playwright, AsyncExitStack() as stack:
+        slots = [Slot(playwright, executable) for _ in range(count)]
+        for slot in slots:
+            stack.push_async_callback(slot.close)
+        await slots[0].browser()
+        try:
+            yield Slots(slots)
+        finally:
+            await asyncio.gather(*(slot.tidying for slot in slots if slot.tidying))

@@ -1,0 +1,174 @@
+"""Whether a write may go out."""
+
+from dataclasses import dataclass
+
+from deskhand.errors import DeskhandError
+from deskhand.guardrails.ledger import Actor, Approved, Ledger
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.patterns import differences, field_values, fits, fits_route, suggest
+from deskhand.guardrails.scope import Scope
+from deskhand.guardrails.writes import Write
+from deskhand.playbooks.conditions import compare
+from deskhand.playbooks.playbook import WriteRule
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import Approval
+from deskhand.playbooks.values import Values, bind
+
+
+@dataclass(frozen=True)
+class Permit:
+    site: Site
+    rules: tuple[WriteRule, ...] | None
+    """None where any write to the site may go out, once."""
+    values: Values
+    scope: Scope = "interact"
+    dry_run: bool = False
+    source: str = "may_write"
+    """Where the rules come from, for the message."""
+
+
+@dataclass(frozen=True)
+class Allow:
+    rule: int | None
+    approved: Approved | None = None
+
+
+@dataclass(frozen=True)
+class Ask:
+    approval: Approval
+
+
+@dataclass(frozen=True)
+class Preview:
+    pass
+
+
+@dataclass(frozen=True)
+class Refuse:
+    why: str
+    fails_step: bool = True
+
+
+def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow | Ask | Preview | Refuse:
+    if refusal := _repeat(write, actor, ledger):
+        return refusal
+    rule = _rule(write, actor, ledger, permit)
+    if isinstance(rule, Refuse):
+        return rule
+    incidental = write.kind == "beacon" and rule is None
+    if unknown := ledger.unknown():
+        earlier = unknown[0].write
+        return Refuse(f"it is not known yet whether {earlier.method} {earlier.url} landed", not incidental)
+    if permit.dry_run:
+        return Refuse("this is a dry run", fails_step=False) if incidental else Preview()
+    for approved in ledger.approved:
+        if approved.key == actor.key and _route(approved.write) == _route(write):
+            return _held_to(approved, write) or Allow(rule, approved)
+    approval = _approval(write, rule, permit)
+    return Ask(approval) if approval else Allow(rule)
+
+
+def _route(write: Write) -> tuple[str, str, str | None]:
+    return write.method, write.url.partition("?")[0], write.operation
+
+
+def _repeat(write: Write, actor: Actor, ledger: Ledger) -> Refuse | None:
+    for entry in ledger.entries:
+        if entry.actor.key != actor.key or not entry.may_have_landed:
+            continue
+        same_attempt = entry.actor.attempt == actor.attempt
+        if actor.repeatable and not same_attempt:
+            continue
+        if entry.write.digest == write.digest:
+            return Refuse("it was sent already", fails_step=not same_attempt and write.kind != "beacon")
+        # A body carries timestamps and fresh ids, so a second try is known by its route alone.
+        if (actor.handoff or not same_attempt) and _route(entry.write) == _route(write):
+            return Refuse("this step has sent such a request already", fails_step=write.kind != "beacon")
+    return None
+
+
+def _rule(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> int | Refuse | None:
+    """The index of the rule that lets this write through, or None where there are no rules."""
+    origins = site_origins(permit.site)
+    if origin_of(write.url) not in origins:
+        return Refuse(f"its origin is not the site's. To allow it, add {origin_of(write.url)} to origins")
+    if permit.scope in ("read", "navigate"):
+        return _unlisted(write, f'the scope "{permit.scope}" allows no write', permit)
+    if permit.scope == "fill_form" and write.kind != "page":
+        return _unlisted(write, 'the scope "fill_form" allows only the submitting of a form', permit)
+    if permit.rules is None:
+        return None
+    near: Refuse | None = None
+    for index, rule in enumerate(permit.rules):
+        try:
+            request = bind(rule.request, permit.values)
+        except DeskhandError:
+            continue  # It names a value that no step has stored yet.
+        if not fits_route(request, write, origins):
+            continue
+        if not fits(request, write, origins):
+            near = near or Refuse(f"it is not what may_write allows: {'; '.join(differences(request, write))}")
+        elif _times_used(index, actor, ledger) < rule.times:
+            return index
+        else:
+            near = Refuse(f"{permit.source} allows it {rule.times} time(s), and that is used up")
+    return near or _unlisted(write, f"it is not in {permit.source}", permit)
+
+
+def _times_used(rule: int, actor: Actor, ledger: Ledger) -> int:
+    return sum(
+        entry.rule == rule and entry.actor.round == actor.round and entry.may_have_landed
+        for entry in ledger.entries
+        # A repeatable step that is run again takes the place of its earlier attempt.
+        if not (entry.actor.repeatable and entry.actor.key == actor.key and entry.actor.attempt != actor.attempt)
+    )
+
+
+def _unlisted(write: Write, why: str, permit: Permit) -> Refuse:
+    line = suggest(write, site_origins(permit.site))
+    if write.operation:
+        line = f"{{request: {line}, operation: {write.operation}}}"
+    advice = (
+        f"{why}.\nIf it changes nothing, add to site.yaml (or under noise, to drop it):\n"
+        f"  requests:\n    reads:\n      - {line}"
+    )
+    if permit.rules is not None:
+        advice += f"\nIf it is part of the job, add to the playbook:\n  may_write:\n    - {line}"
+    return Refuse(why, fails_step=False) if write.kind == "beacon" else Refuse(advice)
+
+
+def _approval(write: Write, rule: int | None, permit: Permit) -> Approval | None:
+    origins = site_origins(permit.site)
+    wanted = [listed.approval for listed in permit.site.approve if fits(listed.request, write, origins)]
+    if permit.rules and rule is not None and (own := permit.rules[rule].approve):
+        wanted.append(own)
+    # The site's rules come first, since they bind every run. One that names its approvers wins.
+    needed = [approval for approval in wanted if needs_approval(approval, permit, write)]
+    return next((approval for approval in needed if approval.by), needed[0] if needed else None)
+
+
+def needs_approval(approval: Approval, permit: Permit, write: Write | None = None) -> bool:
+    """True also where the condition cannot be worked out: then a person decides."""
+    if approval.when is None:
+        return True
+    try:
+        when = bind(approval.when, permit.values)
+        found = field_values(write, when.field) if write and when.field else [when.value]
+        return not found or any(value is None or compare(value, when, permit.site.locale) for value in found)
+    except DeskhandError:
+        return True
+
+
+def _held_to(approved: Approved, write: Write) -> Refuse | None:
+    if write.digest == approved.write.digest:
+        return None
+    before, now = approved.write.fields, write.fields
+    changed = [name for name in sorted(before | now) if before.get(name) != now.get(name)]
+    if changed and set(changed) <= set(approved.ignoring):
+        return None
+    told = [
+        f"{name} is {', '.join(now.get(name, ['missing']))}, not {', '.join(before.get(name, ['missing']))}"
+        for name in changed
+        if name not in approved.ignoring
+    ]
+    return Refuse(f"it differs from the write that was approved: {'; '.join(told) or 'its body has changed'}")

@@ -1,0 +1,165 @@
+"""A run from its request to its stored record."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.ledger import Ledger
+from deskhand.guardrails.scope import Scope
+from deskhand.model import Model, digest
+from deskhand.playbooks.playbook import Plan
+from deskhand.results import ActionResult, Decision, File, Result, RunPath, Usage
+
+TASK_QUEUE = "deskhand"
+RECORD_FORMAT = 1
+
+
+def own_queue(run_id: str) -> str:
+    """The task queue of a run whose worker lives only as long as the command that follows it."""
+    return f"{TASK_QUEUE}-run-{digest(run_id)[:16]}"
+
+
+def is_own_queue(task_queue: str) -> bool:
+    return task_queue.startswith(f"{TASK_QUEUE}-run-")
+
+
+def lease_queue(task_queue: str) -> str:
+    return f"{task_queue}-browsers"
+
+
+class Review(Model):
+    """A person's verdict on a run that ended in `needs_review`."""
+
+    landed: bool
+    by: str
+    number: int
+    """How many decisions the run had when the person looked, so that a late verdict fits no later doubt."""
+
+
+class Reply(Model):
+    """A person's reply to a run that waits."""
+
+    by: str
+    approved: bool | None = None
+    answer: str | None = None
+    """Sealed, where the question asks for a secret."""
+    asked: datetime | None = None
+    """The `expires_at` of the question that the person saw, so that a late reply fits no later question."""
+
+
+class RunRequest(Model):
+    # A misspelt `dry_run` must not become a real run.
+    model_config = ConfigDict(extra="forbid")
+
+    directive: str | None = Field(default=None, max_length=10_000)
+    playbook: str | None = None
+    params: dict[str, JsonValue] = {}
+    site: str | None = None
+    start_url: str | None = None
+    model: str | None = None
+    mode: Literal["dom"] = "dom"
+    scope: Scope | None = None
+    max_steps: int = Field(default=40, ge=1, le=500)
+    timeout_seconds: float = Field(default=3600, gt=0, le=30 * 24 * 3600)
+    dry_run: bool = False
+
+    plan: Plan | None = None
+    """From a caller that has the playbooks. Otherwise the worker looks in its own."""
+    sealed: dict[str, str] = {}
+    """The caller's secrets, encrypted."""
+    review: Review | None = None
+    resumed: "Record | None" = None
+    """Where a long run continues as a new execution."""
+
+    @classmethod
+    def parse(cls, fields: object) -> "RunRequest":
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            faults = [f"{'.'.join(map(str, e['loc'])) or 'input'}: {e['msg']}" for e in error.errors()]
+            raise DeskhandError(Code.INVALID_INPUT, f"Bad input. {'; '.join(faults)}.") from None
+
+    def same_job(self, other: "RunRequest") -> bool:
+        """Whether one key may stand for both. How the job is done (model, limits) does not count."""
+        planned = self.plan is not None and other.plan is not None
+        return self._identity(planned) == other._identity(planned)
+
+    def _identity(self, planned: bool) -> object:
+        if not (planned and self.plan):
+            return self.directive, self.playbook, self.params, self.site, self.start_url
+        if self.plan.playbook:
+            return self.plan.site.url, self.plan.playbook.name, self.plan.params
+        return self.plan.site.url, self.directive, self.start_url, self.params
+
+
+class Job(Model):
+    """What is fixed when a run starts."""
+
+    run_id: str
+    request: RunRequest
+    scope: Scope
+    started_at: datetime
+    task_queue: str
+    first_marker: int = 0
+    """Markers below this belong to an earlier use of the key, which released nothing."""
+
+    @property
+    def plan(self) -> Plan:
+        assert self.request.plan is not None
+        return self.request.plan
+
+
+class Mark(Model):
+    """A step that is done."""
+
+    value: JsonValue = None
+    opens: bool = False
+    """The run can start again from here with no page."""
+
+
+class Progress(BaseModel):
+    """All that a new execution needs to go on. The steps are walked again, passing those in the journal."""
+
+    ledger: Ledger = Field(default_factory=Ledger)
+    journal: dict[str, Mark] = {}
+    replies: dict[str, str] = {}
+    """What people have answered or approved. A replay does not ask again."""
+    sealed: dict[str, str] = {}
+    """Secret answers."""
+    failures: dict[str, int] = {}
+    attempts: int = 0
+    seconds_used: float = 0
+
+    proved: bool = False
+    """`done_when` has held, or a person has vouched, and nothing was done since."""
+    skip_checks: bool = False
+    """The checks that come next are about a write that has been settled another way."""
+    after_person: bool = False
+    """A person has decided since the last action, so a lost page is no new reason to ask."""
+
+    place_lost: bool = False
+    """The ledger was rebuilt from markers, so the journal does not say how far the run came."""
+
+    path: RunPath = "playbook"
+    verified: bool = False
+    data: dict[str, JsonValue] = {}
+    actions: list[ActionResult] = []
+    files: list[File] = []
+    decisions: list[Decision] = []
+    usage: Usage = Usage()
+
+
+class Record(Model):
+    format: int = RECORD_FORMAT
+    job: Job
+    result: Result
+    progress: Progress | None = None
+    """Kept while the run may still go on."""
+
+    @property
+    def frees_its_key(self) -> bool:
+        result = self.result
+        wrote = any(write.state != "blocked" for write in result.writes)
+        return result.status in ("failed", "stopped", "previewed") and not wrote
