@@ -39,7 +39,8 @@ class Tab:
             cdp.on("Page.windowOpen", self._on_window)
             for event in ("frameStoppedLoading", "frameDetached", "navigatedWithinDocument"):
                 cdp.on(f"Page.{event}", lambda params: self._end(params["frameId"]))
-            _, tree = await asyncio.gather(cdp.send("Page.enable"), cdp.send("Page.getFrameTree"))
+            await cdp.send("Page.enable")
+            tree = await cdp.send("Page.getFrameTree")
             self._main, self.cdp = tree["frameTree"]["frame"]["id"], cdp
             self.failed_url = tree["frameTree"]["frame"].get("unreachableUrl")
         return self.cdp
