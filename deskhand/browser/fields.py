@@ -1,6 +1,7 @@
 """Filling a field, and reading a value."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import JsonValue
@@ -40,8 +41,7 @@ async def fill(view: View, step: Fill) -> None:
         return any(text == shown or (not exact and same_value(text, shown)) for shown in after["shown"])
 
     view.begin_input()
-    # The last character of a code may send its form.
-    with suppress(DocumentGone):
+    with may_navigate(view):
         after = await _enter(view, field, how, text)
         unsent = view.writes.released == view.trail.released
         if not holds(after) and how in ("insert", "keys") and unsent and not after["gone"]:
@@ -56,6 +56,17 @@ async def fill(view: View, step: Fill) -> None:
             message = f"The {field.text} {outcome}. The page refused or changed the value."
             raise DeskhandError(Code.ACTION_FAILED, message)
     await view.end_input(step.timeout)
+
+
+@contextmanager
+def may_navigate(view: View) -> Iterator[None]:
+    """A field may send its form as soon as it changes, and then there is nothing left to read back."""
+    began = view.trail.input_at
+    try:
+        yield
+    except DocumentGone:
+        if view.tab.asked_at < began and view.writes.released == view.trail.released:
+            raise
 
 
 def remember(view: View, result: dict[str, Any]) -> None:

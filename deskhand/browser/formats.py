@@ -56,7 +56,7 @@ def same_value(sent: str, shown: str) -> bool:
         # A plain 1.250 that we typed has a decimal point, and must not pass as 1,250.
         plain = re.fullmatch(r"-?\d+(\.\d+)?", sent)
         return bool(({Decimal(sent)} if plain else amounts) & shown_amounts)
-    if re.fullmatch(r"-\d+|-?\d+[.,]\d+", sent):
+    if re.fullmatch(r"-\d+|-?\d+[.,]\d+", sent) or re.fullmatch(r"\D*\d+[.,]\d\d?\D*", shown):
         return False
     sent, shown = sent.casefold(), shown.casefold()
     if re.fullmatch(r"\d{4}-\d\d-\d\d", sent) and re.fullmatch(rf"{sent}[ t]00:00(:00)?", shown):

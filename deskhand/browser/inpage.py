@@ -33,6 +33,9 @@ Object.defineProperty(window, "__deskhand", { value: async (message, ...elements
 } });
 })()"""
 
+_CALL_TIMEOUT = 20.0
+_INNER_TIMEOUT = 5.0
+
 # Each process starts elsewhere, so that a reference from a lost browser is unlikely to fit in the next.
 _numbers = itertools.count(random.randrange(26**2))
 _unused_names: list[str] = []
@@ -40,7 +43,7 @@ _frame_elements: dict[Frame, ElementHandle] = {}
 
 
 class DocumentGone(Exception):
-    """The frame navigated or closed during a call."""
+    """The frame navigated or closed during a call, or did not answer, as while it waits for a new page."""
 
 
 @cache
@@ -54,8 +57,11 @@ async def call(frame: Frame, function: str, *args: object, element: ElementHandl
     offer = _unused_names.pop() if _unused_names else _letters(next(_numbers))
     message = [json.dumps([offer, function, args]), *([element] if element else [])]
     try:
-        while (reply := await frame.evaluate("m => window.__deskhand?.(...m)", message)) is None:
-            await frame.evaluate(script())
+        async with asyncio.timeout(_INNER_TIMEOUT if frame.parent_frame else _CALL_TIMEOUT):
+            while (reply := await frame.evaluate("m => window.__deskhand?.(...m)", message)) is None:
+                await frame.evaluate(script())
+    except TimeoutError:
+        raise DocumentGone from None
     except PlaywrightError as error:
         closed_alone = is_lost(error) and frame.page.is_closed() and frame.page.context.pages
         if is_replaced(error) or closed_alone or (frame.parent_frame and frame.is_detached()):
@@ -72,9 +78,8 @@ async def call_each(frames: list[Frame], function: str, *args: object) -> list[t
 
     async def inner(frame: Frame) -> list[tuple[Frame, Any]]:
         try:
-            async with asyncio.timeout(5):
-                return [(frame, await call(frame, function, *args))]
-        except (DocumentGone, TimeoutError):
+            return [(frame, await call(frame, function, *args))]
+        except DocumentGone:
             return []
 
     others = asyncio.gather(*map(inner, frames[1:]), return_exceptions=True)

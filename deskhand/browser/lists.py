@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from deskhand.browser import inpage
-from deskhand.browser.fields import remember
+from deskhand.browser.fields import may_navigate, remember
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.pointer import click_on, confirm_ticked, patiently
 from deskhand.browser.targets import Found, find, still_loading, suggest
@@ -27,8 +27,7 @@ async def select(view: View, step: Select) -> None:
     match box.result["how"]:
         case "native":
             view.begin_input()
-            # A list may send its form as soon as it changes.
-            with suppress(DocumentGone):
+            with may_navigate(view):
                 _require_chosen(
                     view, box, step, await inpage.call(box.frame, "chooseNative", box.result["option"])
                 )

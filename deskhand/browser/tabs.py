@@ -22,6 +22,8 @@ class Tab:
         """The address whose error page it shows."""
         self.opening = False
         """It has asked for a new tab, which has not appeared yet."""
+        self.asked_at = 0.0
+        """When the page last asked for a navigation."""
         self.changed = asyncio.Event()
         self.cdp: CDPSession | None = None
         self._main = ""
@@ -67,7 +69,7 @@ class Tab:
 
     def _on_asked(self, params: dict[str, Any]) -> None:
         if params["disposition"] == "currentTab":
-            self._asked[params["frameId"]] = time.monotonic()
+            self._asked[params["frameId"]] = self.asked_at = time.monotonic()
 
     def _on_started(self, params: dict[str, Any]) -> None:
         if "ameDocument" not in params["navigationType"]:

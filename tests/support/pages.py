@@ -67,7 +67,9 @@ class Pages:
 
 
 def target(*locators):
-    return tuple(steps.Locator(name=one) if isinstance(one, str) else steps.Locator(**one) for one in locators)
+    return tuple(
+        steps.Locator(name=one) if isinstance(one, str) else steps.Locator(**one) for one in locators
+    )
 
 
 def _step(kind, name, row=None, dialog=False, region=None, **options):

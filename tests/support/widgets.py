@@ -20,6 +20,8 @@ def install_widgets():
         if not (folder / "node_modules/react-bundle.js").exists():
             for path in sources:
                 shutil.copy(path, folder)
-            subprocess.run(["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"], cwd=folder, check=True)
+            subprocess.run(
+                ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"], cwd=folder, check=True
+            )
             subprocess.run(["npm", "run", "bundle"], cwd=folder, check=True)
     return folder / "node_modules"

@@ -6,6 +6,7 @@ const later = setTimeout.bind(window);
 const cancelLater = clearTimeout.bind(window);
 
 const LONG_POLL_MS = 8000;
+const DRAWING_MS = 35;
 const activity = {
   requests: new Set(),
   timers: new Map(),
@@ -15,6 +16,8 @@ const activity = {
   wakers: new Set(),
   inputAt: 0,
   stirredAt: 0,
+  answeredAt: -Infinity,
+  slices: 0,
   parsedAt: null,
   leftAt: -Infinity,
   ticking: false,
@@ -22,9 +25,13 @@ const activity = {
 const listened = new WeakMap();
 const WATCHED_EVENTS = /^(click|mousedown|pointerdown|key(down|press|up))$/;
 
+function wake() {
+  for (const waker of activity.wakers) waker();
+}
+
 function stir() {
   activity.stirredAt = now();
-  for (const wake of activity.wakers) wake();
+  wake();
 }
 
 function intercept(owner, name, apply) {
@@ -43,12 +50,13 @@ function recurs(key, limit) {
   return [round.count >= limit, () => (round.endedAt = now())];
 }
 
-function startRequest(key) {
+function startRequest(key, method = "GET") {
   const [polls, endRound] = key ? recurs(key.replace(/\d{10,}|0\.\d{6,}/g, ""), 2) : [false, () => {}];
-  const request = { at: now(), background: polls || activity.ticking };
+  const request = { at: now(), background: polls || activity.ticking, writes: !/^(get|head)$/i.test(method) };
   activity.requests.add(request);
   request.end = () => {
-    activity.requests.delete(request);
+    if (!activity.requests.delete(request)) return;
+    if (!request.background) activity.answeredAt = now();
     endRound();
     stir();
   };
@@ -59,7 +67,7 @@ const backgroundResponses = new WeakSet();
 intercept(window, "fetch", (fetch, self, args) => {
   const answer = Reflect.apply(fetch, self, args);
   const body = typeof args[1]?.body === "string" ? args[1].body.slice(0, 200) : "";
-  const request = startRequest(`${args[0]?.url ?? args[0]} ${body}`);
+  const request = startRequest(`${args[0]?.url ?? args[0]} ${body}`, args[1]?.method ?? args[0]?.method);
   return answer.then((response) => (request.background && backgroundResponses.add(response), response)).finally(request.end);
 });
 for (const reader of ["json", "text", "blob", "arrayBuffer"]) {
@@ -72,14 +80,14 @@ for (const reader of ["json", "text", "blob", "arrayBuffer"]) {
 const xhrUrls = new WeakMap();
 intercept(XMLHttpRequest.prototype, "open", (open, xhr, args) => {
   xhrUrls.get(xhr)?.end?.();
-  xhrUrls.set(xhr, { url: String(args[1]) });
+  xhrUrls.set(xhr, { method: args[0], url: String(args[1]) });
   return Reflect.apply(open, xhr, args);
 });
 intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
   Reflect.apply(send, xhr, args);
   if (xhr.readyState === XMLHttpRequest.DONE) return;
   const sent = xhrUrls.get(xhr) ?? {};
-  sent.end = startRequest(`${sent.url} ${typeof args[0] === "string" ? args[0].slice(0, 200) : ""}`).end;
+  sent.end = startRequest(`${sent.url} ${typeof args[0] === "string" ? args[0].slice(0, 200) : ""}`, sent.method).end;
   xhr.addEventListener("loadend", sent.end, { once: true });
 });
 
@@ -113,11 +121,20 @@ intercept(window, "setInterval", (set, _, [callback, wait, ...rest]) => {
 });
 function forgetTimer(id) {
   activity.clocks.delete(id);
-  if (activity.timers.delete(id)) for (const wake of activity.wakers) wake();
+  if (activity.timers.delete(id)) wake();
 }
 for (const name of ["clearTimeout", "clearInterval"]) {
   intercept(window, name, (clear, _, [id]) => (forgetTimer(id), clear(id)));
 }
+
+// React renders in slices, each begun by an empty message to itself.
+const postToPort = MessagePort.prototype.postMessage;
+intercept(MessagePort.prototype, "postMessage", (post, port, args) => {
+  Reflect.apply(post, port, args);
+  if (args[0] !== null) return;
+  activity.slices++;
+  nextTask().then(() => --activity.slices || wake());
+});
 
 for (const name of ["WebSocket", "EventSource"]) {
   window[name] = new Proxy(window[name], {
@@ -159,7 +176,8 @@ intercept(Element.prototype, "attachShadow", (attach, host, args) => {
 });
 
 function trackScript(node) {
-  if (node.localName !== "script" || !node.src || node.noModule || !/^(|module|.*javascript)$/.test(node.type)) return;
+  const runs = node.localName === "script" && node.src && !node.noModule && /^(|module|.*javascript)$/.test(node.type);
+  if (!runs && node.rel !== "modulepreload") return;
   const { end } = startRequest();
   for (const type of ["load", "error"]) node.addEventListener(type, end);
   later(end, 2000);
@@ -205,19 +223,35 @@ function showsSpinner() {
   return [...document.querySelectorAll(`${marked}, ${named}`)].some(shown);
 }
 
+/** Whether an answer may have come and not be on the screen yet. */
+function isDrawing() {
+  return activity.slices > 0 || now() - activity.answeredAt < DRAWING_MS;
+}
+
+/** An app's shell, before its script has drawn anything. */
+function isEmptyShell() {
+  return document.scripts.length > 0 && !document.all[100] && !textOf(document) && !document.querySelector(`${CONTROLS}, iframe, img`);
+}
+
 /** Whether the page has its data, so that what is missing from it means something. */
 function isLoaded() {
   if (!isUsable() || awaitsRequest(LONG_POLL_MS) || now() - activity.leftAt < 300) return false;
   // One timer after another could otherwise hold a page for ever.
   const age = now() - Math.max(activity.parsedAt, activity.inputAt);
-  return !(age < 3000 && awaitsTimer(1500)) && !(age < LONG_POLL_MS && showsSpinner());
+  return !(age < 3000 && (awaitsTimer(1500) || isDrawing() || isEmptyShell())) && !(age < LONG_POLL_MS && showsSpinner());
 }
 
 /** Whether what the last input set off is over. */
 function isSettled() {
   const since = activity.inputAt;
   const requested = [...activity.requests].some(({ at, background }) => !background && at >= since);
-  return isParsed() && (!since || !(requested || awaitsTimer(2500, since)));
+  return isParsed() && (!since || !(requested || isDrawing() || awaitsTimer(2500, since)));
+}
+
+/** Gives the writes that the last input began the time to reach the gate, which follows them from there. */
+function writesSent() {
+  const sending = ({ at, writes, background }) => writes && !background && at >= activity.inputAt;
+  return whenTrue(() => ![...activity.requests].some(sending), 1000);
 }
 
 /** For how many milliseconds there has been no reason to expect a change. */
@@ -236,15 +270,15 @@ function ends(animation) {
 
 function nextTask() {
   const { port1, port2 } = new MessageChannel();
-  return new Promise((resolve) => ((port1.onmessage = resolve), port2.postMessage(0)));
+  return new Promise((resolve) => ((port1.onmessage = resolve), postToPort.call(port2, 0)));
 }
 
 /** Resolves when the page next does something, or after `most` milliseconds. */
 async function nextStir(most) {
   await new Promise((resolve) => {
-    const wake = () => (activity.wakers.delete(wake), cancelLater(timer), resolve());
-    const timer = later(wake, most);
-    activity.wakers.add(wake);
+    const waker = () => (activity.wakers.delete(waker), cancelLater(timer), resolve());
+    const timer = later(waker, most);
+    activity.wakers.add(waker);
   });
   await nextTask();
 }

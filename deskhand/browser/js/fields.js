@@ -50,7 +50,12 @@ function valueOf(node) {
     const boxes = codeBoxes(node);
     return boxes.length ? boxes.map((box) => box.value).join("") : node.value;
   }
-  if (node.isContentEditable) return node.innerText.replace(/\u00a0/g, " ").replace(/[\u200b\ufeff]/g, "").trim();
+  if (node.isContentEditable) {
+    // innerText parts paragraphs with an empty line, where a person pressed Enter once.
+    const blocks = [...node.childNodes].every((child) => child.localName === "p") ? [...node.children] : [node];
+    const text = blocks.map((block) => block.innerText.replace(/\n$/, "")).join("\n");
+    return text.replace(/\u00a0/g, " ").replace(/[\u200b\ufeff]/g, "").trim();
+  }
   return cellText(node);
 }
 
@@ -141,6 +146,7 @@ async function endFill(how) {
     await nextTask();
     if (!dated && field.isConnected) field.focus({ preventScroll: true });
   }
+  await writesSent();
   const current = field.isConnected ? field : field.id && document.getElementById(field.id);
   const shown = [valueOf(current || field)];
   if (picker) shown.push(picker.input.value, ...picker.selectedDates.map((date) => picker.formatDate(date, "Y-m-d")));

@@ -46,6 +46,7 @@ function searchesFor(kind, name, roots) {
   const texts = () => innermost(named("body *:not(script, style, option, svg *)").filter((element) => !isField(element)));
   const clickables = () => texts().filter(looksClickable);
   const values = `${TEXT_FIELDS}, ${LISTS}, ${TOGGLES}, output, meter, progress`;
+  const introduced = (captions) => captions.map((found) => (fits([captionOf(found)]) ? valueBeside(found) : found)).filter(Boolean);
   const inline = () => innermost(select("body *", roots).filter((element) => plain(element.textContent).startsWith(`${wanted}:`) && plainName(element.textContent) !== wanted && isVisible(element)));
   return {
     click: [declared(PRESSABLE), declared(CONTROLS), clickables, loose(`${FIELDS}, ${LISTS}`)],
@@ -53,7 +54,7 @@ function searchesFor(kind, name, roots) {
     select: [declared(LISTS), declared(`${TEXT_FIELDS}, [aria-haspopup], [aria-expanded]:not(a)`), loose(`${LISTS}, input[type=radio]`), loose(`${TEXT_FIELDS}, button, [tabindex='0']`), clickables],
     toggle: [declared(TOGGLES), declared("[aria-pressed]"), loose(TOGGLES)],
     file: [() => select("input[type=file]", roots).filter((input) => fits(namesOf(input))), declared(PRESSABLE), clickables, loose("input[type=file]")],
-    read: [declared(values), () => texts().map((found) => (fits([captionOf(found)]) ? valueBeside(found) : found)).filter(Boolean), loose(values), inline],
+    read: [() => [...named(values), ...introduced(named("dt, th"))], loose(values), () => introduced(texts()), inline],
     any: [declared(CONTROLS), texts],
   }[kind];
 }

@@ -47,6 +47,7 @@ async function chooseNative(ref) {
   }
   const { label } = option;
   await nextTask();
+  await writesSent();
   const kept = !list.isConnected || [...list.selectedOptions].some((selected) => selected.label === label);
   return { shown: kept ? null : shownValue(list), entry: entryOf(list) };
 }
@@ -71,7 +72,7 @@ function optionTexts(option) {
 
 /** Looks for the option in the open popup. */
 async function findOption(text) {
-  const loaded = await whenTrue(() => !awaitsRequest(LONG_POLL_MS) && !awaitsTimer(1000, activity.inputAt), choosing.typed ? 100 : 0);
+  const loaded = await whenTrue(() => !awaitsRequest(LONG_POLL_MS) && !isDrawing() && !awaitsTimer(1000, activity.inputAt), choosing.typed ? 100 : 0);
   const options = openOptions();
   const whole = withText(options, text, (option) => optionTexts(option).slice(0, 2));
   const found = innermost(whole.length ? whole : withText(options, text, optionTexts));

@@ -94,13 +94,13 @@ function identityOf(element) {
 }
 
 function onPointer(event) {
-  if (!guard || !event.isTrusted || now() > guard.until) return;
+  if (!guard || !event.isTrusted || guard.state === "over") return;
+  if (now() > guard.until) return void (guard.state = "over");
   const { element, owners } = guard;
   const begins = guard.state === "armed";
   const hit = element && reaches(event.composedPath()[0], owners) && (!begins || identityOf(element) === guard.identity);
   if (hit && guard.state !== "missed") {
-    guard.state = event.type === "click" ? "clicked" : "pressed";
-    if (event.type === "click") guard.until = 0;
+    guard.state = event.type === "click" ? "over" : event.type.endsWith("up") ? "released" : "pressed";
     return;
   }
   if (begins) guard.state = "missed";
@@ -135,6 +135,7 @@ async function afterInput() {
   await nextTask();
   const { element, state } = guard ?? {};
   guard = null;
+  await writesSent();
   // Only what acts on a whole click is safe to press again.
   const plainButton = element?.matches(`a[href], button, input:is(${NOT_TYPED})`) && !element.matches("[aria-haspopup], [aria-expanded], [role=combobox], [role=option], [role=tab]");
   const slipped = state === "pressed" && plainButton && !listensTo(element, "mousedown", "pointerdown");

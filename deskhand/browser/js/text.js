@@ -47,7 +47,8 @@ function piecesOf(root, { skip, spoken } = {}) {
       if (display !== "inline" && style.overflowY === "hidden" && element.clientHeight === 0) return;
       if (element.matches("i, span, mat-icon") && ICON_FONTS.test(style.fontFamily)) return;
     }
-    const parted = (display !== "inline" && display !== "contents") || element.localName === "br";
+    const spaced = () => style.marginLeft !== "0px" || style.marginRight !== "0px" || (style.paddingLeft !== "0px" && element.localName !== "mark");
+    const parted = display === "inline" ? element.localName === "br" || spaced() : display !== "contents";
     const shown = style.visibility === "visible";
     if (parted) pieces.push([null, " "]);
     if (/^(input|textarea|select)$/.test(element.localName)) {
