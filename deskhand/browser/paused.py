@@ -1,0 +1,83 @@
+"""A request that Chromium has paused, and the commands that let it go on (the CDP `Fetch` domain)."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+from playwright.async_api import CDPSession, Error
+
+from deskhand.guardrails.requests import Kind, Request
+
+_KINDS: dict[str, Kind] = {"Document": "page", "Ping": "beacon"}
+
+
+@dataclass(frozen=True)
+class Paused:
+    cdp: CDPSession
+    event: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return str(self.event["requestId"])
+
+    @property
+    def status(self) -> int | None:
+        return self.event.get("responseStatusCode")
+
+    @property
+    def is_response(self) -> bool:
+        return "responseStatusCode" in self.event or "responseErrorReason" in self.event
+
+    def request(self) -> Request:
+        sent = self.event["request"]
+        body = b"".join(base64.b64decode(part.get("bytes", "")) for part in sent.get("postDataEntries", ()))
+        kind = _KINDS.get(self.event["resourceType"], "fetch")
+        return Request(sent["method"].upper(), sent["url"], kind, self._request_header("content-type"), body)
+
+    def _request_header(self, name: str) -> str:
+        headers = self.event["request"]["headers"]
+        return next((value for key, value in headers.items() if key.lower() == name), "")
+
+    def response_header(self, name: str) -> str:
+        headers = self.event.get("responseHeaders", ())
+        return next((each["value"] for each in headers if each["name"].lower() == name), "")
+
+    async def proceed(self, *, pause_at_response: bool = False) -> bool:
+        """False if the page had already withdrawn the request."""
+        options = {"interceptResponse": True} if pause_at_response else {}
+        return not _is_withdrawn(await self._send("continueRequest", **options))
+
+    async def abort(self) -> None:
+        # Any other reason would replace the page that is showing with an error page.
+        await self._send("failRequest", errorReason="Aborted")
+
+    async def answer_empty(self) -> None:
+        """A 204 that passes any CORS check, so that the page does not try again."""
+        headers = {
+            "Access-Control-Allow-Origin": self._request_header("origin") or "*",
+            "Access-Control-Allow-Credentials": "true",
+            "Access-Control-Allow-Headers": self._request_header("access-control-request-headers") or "*",
+        }
+        listed = [{"name": name, "value": value} for name, value in headers.items()]
+        await self._send("fulfillRequest", responseCode=204, responseHeaders=listed)
+
+    async def response_body(self) -> bytes | None:
+        reply = await self._send("getResponseBody")
+        if isinstance(reply, Error):
+            return None
+        return base64.b64decode(reply["body"]) if reply["base64Encoded"] else str(reply["body"]).encode()
+
+    async def is_withdrawn(self) -> bool:
+        """No event tells of a cancelled request, but Chromium forgets its id."""
+        return _is_withdrawn(await self._send("getResponseBody"))
+
+    async def _send(self, command: str, **params: object) -> dict[str, Any] | Error:
+        """A request can vanish at any moment, with its page or its browser, so an error is a reply."""
+        try:
+            return await self.cdp.send(f"Fetch.{command}", {"requestId": self.id, **params})
+        except Error as error:
+            return error
+
+
+def _is_withdrawn(reply: dict[str, Any] | Error) -> bool:
+    return isinstance(reply, Error) and "Invalid InterceptionId" in reply.message

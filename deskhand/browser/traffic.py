@@ -1,0 +1,156 @@
+"""Takes a context's HTTP requests through its gate, and sends each released write once."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+
+from deskhand.browser.fuse import Fuse, Signature
+from deskhand.browser.gate import Gate, Held
+from deskhand.browser.paused import Paused
+from deskhand.browser.proxy import Proxy
+from deskhand.guardrails.origins import origin_of
+from deskhand.guardrails.requests import SAFE_METHODS, Request, judge_answer, redirect_target
+from deskhand.guardrails.writes import Answer
+
+# A read that the fuse would mistake for the write waits for it, but not for ever: the write may need it.
+READ_PATIENCE = 1.0
+# The time that a read needs to get onto the wire, so as to be out of the write's way.
+READ_HEAD_START = 0.05
+CANCEL_POLL = 0.2
+
+
+class Traffic:
+    def __init__(self, gate: Gate, proxy: Proxy) -> None:
+        self._gate = gate
+        self._proxy = proxy
+        self._loop = asyncio.get_running_loop()
+        self._awaited: dict[str, asyncio.Future[Paused | None]] = {}
+        self._reads: deque[tuple[Signature, float]] = deque(maxlen=32)
+        self._failed_urls: deque[str] = deque(maxlen=32)
+        self._closed = False
+
+    def close(self, why: str) -> None:
+        self._closed = True
+        self._proxy.close()
+        self._gate.shut()
+        self._gate.give_up(why)
+
+    def note_failure(self, url: str) -> None:
+        self._failed_urls.append(url)
+
+    def claims(self, paused: Paused) -> bool:
+        """Take this pause if it is the response to a released write, or the next hop of one."""
+        key = paused.id if paused.is_response else paused.event.get("redirectedRequestId", "")
+        awaited = self._awaited.pop(key, None)
+        if awaited:
+            awaited.set_result(paused)
+        return awaited is not None
+
+    async def handle(self, paused: Paused, *, top_level: bool) -> None:
+        gate, request = self._gate, paused.request()
+        origin = origin_of(request.url)
+        roams = gate.roaming and origin and request.method in SAFE_METHODS
+        if top_level and origin not in gate.origins and not roams:
+            gate.on_refused_url(gate.scrubber.text(request.url))
+            await paused.abort()
+            return
+        is_report = paused.event["resourceType"] == "CSPViolationReport"
+        held = "drop" if is_report else gate.screen(request)
+        if held == "drop":
+            await paused.answer_empty()
+        elif held == "pass":
+            await self._make_way(request, top_level)
+            await paused.proceed()
+        else:
+            with self._proxy.holding_a_write():
+                if not await held.verdict:
+                    await paused.abort()
+                    return
+            try:
+                gate.finish(held, await self._send(held, paused))
+            finally:
+                gate.finish(held, held.lost("unknown", "Deskhand lost track of it."))
+
+    async def _make_way(self, request: Request, top_level: bool) -> None:
+        signature = Signature.of(request.method, request.url)
+        if top_level:
+            await self._gate.settled()  # Leaving the page would cancel its write.
+        elif self._gate.is_busy_with(signature):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._gate.settled(), READ_PATIENCE)
+        self._reads.append((signature, self._loop.time()))
+
+    async def _send(self, held: Held, paused: Paused, *, first_hop: bool = True) -> Answer:
+        request = paused.request()
+        signature = Signature.of(request.method, request.url)
+        last_read = max((at for each, at in self._reads if each == signature), default=0)
+        await asyncio.sleep(last_read + READ_HEAD_START - self._loop.time())
+        fuse, response = Fuse(signature), None
+        unsent = held.lost("blocked" if first_hop else "unknown", "The page withdrew it before it was sent.")
+        self._proxy.fuses.add(fuse)
+        self._failed_urls.clear()
+        try:
+            awaited = self._awaited[paused.id] = self._loop.create_future()
+            if held.finished:
+                await paused.abort()
+                return unsent
+            if not await paused.proceed(pause_at_response=True):
+                return unsent
+            response = await self._watch(held, paused, awaited, fuse)
+        finally:
+            self._awaited.pop(paused.id, None)
+            self._proxy.fuses.discard(fuse)
+            fuse.disarm(answered=bool(response and response.status))
+        if response is None:
+            return held.lost("unknown", "The page cancelled it before an answer came.")
+        if response.status:
+            return await self._read_answer(held, request, response, response.status)
+        await response.abort()
+        if fuse.touched or not first_hop:
+            return held.lost("unknown", "The connection dropped before an answer came.")
+        return held.lost(
+            "blocked", f"It was not sent: {self._gate.why_unreachable(request.url) or 'no connection'}."
+        )
+
+    async def _watch(
+        self, held: Held, paused: Paused, awaited: asyncio.Future[Paused | None], fuse: Fuse | None
+    ) -> Paused | None:
+        """The request's next pause, or None if it is cancelled first."""
+        while not (await asyncio.wait([awaited], timeout=CANCEL_POLL))[0]:
+            if fuse and held.finished:
+                fuse.seal()
+            # Asking just as a streamed answer arrives would buffer it, so ask only with cause.
+            failed = paused.event["request"]["url"] in self._failed_urls
+            suspect = fuse is None or fuse.tripped or not fuse.touched or failed
+            if self._closed or (suspect and await paused.is_withdrawn()):
+                break
+        return awaited.result() if awaited.done() else None
+
+    async def _read_answer(self, held: Held, request: Request, response: Paused, status: int) -> Answer:
+        location = redirect_target(request.url, status, response.response_header("location"))
+        body: bytes | None = b""
+        media_type = response.response_header("content-type").partition(";")[0]
+        if held.write.operation and not location and media_type.endswith("json"):
+            body = await response.response_body()
+        answer = judge_answer(held.write, status, location, self._gate.login_urls, body or b"")
+        if body is None:
+            answer = held.lost("unknown", "The connection dropped in the middle of the answer.")
+        if not location or status not in (307, 308) or request.method in SAFE_METHODS:
+            await response.proceed()
+            return answer
+        # The browser would now send the same body to the new address.
+        if answer.state == "answered" and origin_of(location) not in self._gate.origins:
+            note = "The site redirected it outside its origins, and it was not sent there."
+            answer = answer.model_copy(update={"state": "unknown", "note": note})
+            if request.kind == "page":
+                self._gate.on_refused_url(self._gate.scrubber.text(location))
+        if answer.state != "answered" or held.finished:
+            await response.abort()
+            return answer
+        awaited = self._awaited[response.id] = self._loop.create_future()
+        await response.proceed()
+        hop = await self._watch(held, response, awaited, None)
+        self._awaited.pop(response.id, None)
+        if hop is None:
+            return held.lost("unknown", "The browser did not follow the site's redirect.")
+        return await self._send(held, hop, first_hop=False)
