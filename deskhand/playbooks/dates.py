@@ -84,5 +84,5 @@ def _month(word: str, locale: str | None) -> int:
         for width in ("wide", "abbreviated"):
             for number, name in get_month_names(width, locale=language.replace("-", "_")).items():
                 if name.rstrip(".").casefold() == word.casefold():
-                    return number
+                    return int(number)
     raise ValueError(word)

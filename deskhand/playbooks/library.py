@@ -165,7 +165,7 @@ class Library:
         return self._load(name, trail)
 
     def _candidates(self, site: str | None, start_url: str | None) -> list[str]:
-        """A start URL rules other sites out, so that a job for staging never runs a playbook on production."""
+        """A start URL rules other sites out, so that a job for staging never runs on production."""
         if site:
             return [name for name in self.playbooks() if _site_of(name) == site]
         if start_url:
@@ -226,10 +226,11 @@ class Library:
         if len(self.sites()) == 1:
             return self.site(self.sites()[0])
         close = self.near_misses(directive)
+        hint = f" Closest: {'; '.join(close)}" if close else ""
         raise DeskhandError(
             Code.NO_PLAYBOOK,
             f"No playbook in {self._folder} fits {quoted(directive)}, and it names no site. "
-            f"To leave it to a model, add --site or --start-url.{' Closest: ' * bool(close)}{'; '.join(close)}",
+            f"To leave it to a model, add --site or --start-url.{hint}",
             near_misses=[*close],
         )
 

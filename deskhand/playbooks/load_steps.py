@@ -182,7 +182,7 @@ def _fill(fields: Fields, scope: Scope) -> Built:
     source = fields.get("totp")
     totp = source is not None
     if source and source.is_flag:
-        source, totp = None, source.flag()
+        totp, source = source.flag(), None
     if (source is None) == ("with" not in fields):
         raise fields["fill"].fault('a fill step takes either "with" (the text) or "totp" (a secret seed)')
     text = scope.template(source or fields["with"], secrets=True, may_be_blank=True)

@@ -32,7 +32,9 @@ Values = Mapping[str, JsonValue]
 """By root name: params, what `as` stored, `run`, `date`, and in the worker `secret`."""
 
 _Bound = TypeVar("_Bound", bound=Model)
-_NOT_TEMPLATES = frozenset({"id", "ref", "store_as", "choices", "pattern", "description", "directives"})
+_NOT_TEMPLATES = frozenset(
+    {"id", "ref", "store_as", "choices", "pattern", "description", "directives", "default", "by", "ignoring"}
+)
 _OPEN_HOST = re.compile(r"\s*(?:[a-z][a-z0-9+.-]*:[/\\]*|[/\\]{2,})[^/?#]*", re.IGNORECASE)
 
 
@@ -64,7 +66,7 @@ def names(thing: object) -> set[str]:
         case str():
             return {part.path for part in split(thing) if isinstance(part, Name)}
         case Model():
-            return names([value for field, value in thing if field not in _NOT_TEMPLATES | {"default"}])
+            return names([value for field, value in thing if field not in _NOT_TEMPLATES])
         case dict():
             return names([*thing, *thing.values()])
         case list() | tuple():

@@ -1,0 +1,47 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from jsonschema import Draft7Validator
+
+from deskhand.playbooks import grammar
+from deskhand.playbooks.library import Library
+from deskhand.playbooks.schema import schemas
+
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs/playbooks.md").read_text(encoding="utf-8")
+EXAMPLES = dict(re.findall(r"```yaml\n# playbooks/(\S+)\n(.*?)```", MANUAL, re.DOTALL))
+BUNDLED = {str(path): path.read_text(encoding="utf-8") for path in ROOT.glob("playbooks/*/*.yaml")}
+
+
+def validator(name):
+    return Draft7Validator(
+        json.loads(schemas()["site.json" if name.endswith("site.yaml") else "playbook.json"])
+    )
+
+
+def test_examples_load(library):
+    assert len(EXAMPLES) == MANUAL.count("```yaml")
+    assert library(EXAMPLES, {"SHOP_URL": "https://shop.example.com"}).check() == []
+    assert Library(ROOT / "playbooks", {}).check() == []
+
+
+def test_manual_has_every_key():
+    tables = [table for name, table in vars(grammar).items() if name.isupper() and isinstance(table, dict)]
+    keys = {key for table in [*tables, *(verb.options for verb in grammar.VERBS.values())] for key in table}
+    assert [key for key in keys if not re.search(rf"`{key}`|\b{key}:", MANUAL)] == []
+
+
+@pytest.mark.parametrize("name", schemas())
+def test_published_schema_is_current(name):
+    published = (ROOT / "docs/schema" / name).read_text(encoding="utf-8")
+    assert published == schemas()[name], "Run: python -m deskhand.playbooks.schema docs/schema"
+    Draft7Validator.check_schema(json.loads(published))
+
+
+def test_schemas_accept_the_examples_and_refuse_a_typo():
+    for name, text in (EXAMPLES | BUNDLED).items():
+        validator(name).validate(yaml.safe_load(text))
+    assert not validator("job.yaml").is_valid({"steps": [{"fill": "Note", "wiht": "x"}]})
