@@ -94,7 +94,8 @@ def _with_default(param: Param, node: Node) -> Param:
         # Any locale serves to find a fault. The site's own settles the meaning when the param is checked.
         canonical(param, default, "en" if param.type == "number" else None)
     except ValueError as cause:
-        raise node.fault(f"the default does not fit: {cause}") from None
+        hint = "write a date as year-month-day, such as 2030-01-31" if param.type == "date" else cause
+        raise node.fault(f"the default does not fit: {hint}") from None
     return param.model_copy(update={"default": default})
 
 

@@ -19,6 +19,7 @@ _Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 # A real comment has a space after its #. `Order #1042`, `Order # 1042` and `Order #` are lost text.
 _LOST_TEXT = re.compile(r"\s+#[^\s#]| # (?:\d+\s*$|\$\{)| #$")
+_NO_BREAK_SPACE = re.compile(r"[ -]*(\w+:)?\xa0")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 DURATION = r"^(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)?$"
@@ -112,6 +113,9 @@ def fault(path: Path, line: int, cause: str) -> DeskhandError:
 def read_yaml(path: Path) -> Node:
     text = _read_text(path)
     lines = _LINE_BREAK.split(text)
+    for number, each in enumerate(lines, 1):
+        if _NO_BREAK_SPACE.match(each):
+            raise fault(path, number, "the line has a no-break space, as copied text does. Retype its spaces")
     try:
         return _Tree(path, lines, yaml.parse(text, _Loader)).document()
     except yaml.MarkedYAMLError as error:
@@ -143,6 +147,8 @@ def _read_text(path: Path) -> str:
 def _explain(line: str, problem: str) -> str:
     if re.match(r"[ -]*\t", line):
         return "the line is indented with a tab. YAML takes only spaces"
+    if line.startswith("```"):
+        return "this is a Markdown fence. Remove it, and the one at the end"
     bare = re.sub(r"\"[^\"]*\"|'[^']*'", "", line)
     if found := re.search(r"(?<!\$)[{\[].*?(\$\{[^}]*\})", bare):
         return f'inside {{ }} or [ ], a text with {found[1]} needs quotes round it: "{found[1]}"'

@@ -105,6 +105,8 @@ STEP_FAULTS = [
     ('expect: "Saved\n- click: A', 3, "not valid YAML"),
     ("click: A\n  in_row: {Number: ${order}}", 4, 'needs quotes round it: "${order}"'),
     ("click: A\n\ttimeout: 1s", 4, "tab"),
+    ("click:\xa0A", 3, "no-break space"),
+    ("click: A\n```", 4, "Markdown fence"),
     ("click: A\x07", 3, "control character"),
     ("click: A\n  timeout: 5000", 4, "such as 500ms"),
     ("click: ${ordr}", 3, 'Did you mean "order"?'),
