@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from deskhand import client, programs
+from deskhand import programs
+from deskhand.connection import connect
 from deskhand.errors import Code, DeskhandError
 from deskhand.model import Model
 from deskhand.playbooks.library import Library
@@ -83,8 +84,8 @@ def _browser(settings: Settings, install: bool) -> Verdict:
 
 
 def _temporal(settings: Settings, install: bool) -> Verdict:
-    if client.is_configured():
-        connected = asyncio.run(client.connect(settings))
+    if settings.uses_service:
+        connected = asyncio.run(connect(settings))
         return "ok", f"{connected.service_client.config.target_host} answers, namespace {connected.namespace}"
     program = programs.find_temporal(settings) if install else programs.existing_temporal(settings)
     if not program:
