@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
+from typing import NamedTuple
 
 from deskhand.browser.fuse import Fuse, Signature
 from deskhand.browser.gate import Gate, Held
@@ -14,9 +15,16 @@ from deskhand.guardrails.writes import Answer
 
 # A read that the fuse would mistake for the write waits for it, but not for ever: the write may need it.
 READ_PATIENCE = 1.0
-# The time that a read needs to get onto the wire, so as to be out of the write's way.
-READ_HEAD_START = 0.05
+# A write waits in turn for such reads that went before it. One this old is a long poll, and out of its way.
+READ_HEAD_START = 0.5
 CANCEL_POLL = 0.2
+
+
+class _Read(NamedTuple):
+    id: str
+    signature: Signature
+    sent_at: float
+    answered: asyncio.Event
 
 
 class Traffic:
@@ -25,7 +33,7 @@ class Traffic:
         self._proxy = proxy
         self._loop = asyncio.get_running_loop()
         self._awaited: dict[str, asyncio.Future[Paused | None]] = {}
-        self._reads: deque[tuple[Signature, float]] = deque(maxlen=32)
+        self._reads: deque[_Read] = deque(maxlen=64)
         self._failed_urls: deque[str] = deque(maxlen=32)
         self._closed = False
 
@@ -47,6 +55,9 @@ class Traffic:
         return awaited is not None
 
     async def handle(self, paused: Paused, *, top_level: bool) -> None:
+        if paused.is_response:
+            await self._pass_response(paused)
+            return
         gate, request = self._gate, paused.request()
         origin = origin_of(request.url)
         roams = gate.roaming and origin and request.method in SAFE_METHODS
@@ -59,8 +70,7 @@ class Traffic:
         if held == "drop":
             await paused.answer_empty()
         elif held == "pass":
-            await self._make_way(request, top_level)
-            await paused.proceed()
+            await self._pass_read(paused, request, top_level)
         else:
             with self._proxy.holding_a_write():
                 if not await held.verdict:
@@ -71,20 +81,40 @@ class Traffic:
             finally:
                 gate.finish(held, held.lost("unknown", "Deskhand lost track of it."))
 
-    async def _make_way(self, request: Request, top_level: bool) -> None:
+    async def _pass_read(self, paused: Paused, request: Request, top_level: bool) -> None:
         signature = Signature.of(request.method, request.url)
         if top_level:
             await self._gate.settled()  # Leaving the page would cancel its write.
         elif self._gate.is_busy_with(signature):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._gate.settled(), READ_PATIENCE)
-        self._reads.append((signature, self._loop.time()))
+        resource = paused.event["resourceType"]
+        like_a_write = request.method not in SAFE_METHODS or not signature.request_line
+        tracked = like_a_write and resource in ("XHR", "Fetch", "Ping")
+        if tracked:
+            self._reads.append(_Read(paused.id, signature, self._loop.time(), asyncio.Event()))
+        await paused.proceed(pause_at_response=tracked or resource == "Other")
+
+    async def _pass_response(self, paused: Paused) -> None:
+        for read in self._reads:
+            if read.id == paused.id:
+                read.answered.set()
+        # These come by the Speculation-Rules header, and what they name is fetched without a pause.
+        if "speculationrules" in paused.response_header("content-type").lower():
+            await paused.abort()
+        else:
+            await paused.proceed()
+
+    async def _wait_for_reads(self, signature: Signature) -> None:
+        for read in [each for each in self._reads if each.signature == signature]:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(read.sent_at + READ_HEAD_START):
+                    await read.answered.wait()
 
     async def _send(self, held: Held, paused: Paused, *, first_hop: bool = True) -> Answer:
         request = paused.request()
         signature = Signature.of(request.method, request.url)
-        last_read = max((at for each, at in self._reads if each == signature), default=0)
-        await asyncio.sleep(last_read + READ_HEAD_START - self._loop.time())
+        await self._wait_for_reads(signature)
         fuse, response = Fuse(signature), None
         unsent = held.lost("blocked" if first_hop else "unknown", "The page withdrew it before it was sent.")
         self._proxy.fuses.add(fuse)

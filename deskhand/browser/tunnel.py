@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Protocol, cast
 
-from deskhand.browser.fuse import Side
+from deskhand.browser.fuse import SMALLEST_REQUEST, Side
 
 Check = Callable[[], Awaitable[bool]]
 
@@ -15,6 +15,7 @@ _NO_AUTHENTICATION = b"\x05\x00"
 _CONNECT_BY_NAME = b"\x05\x01\x00\x03"
 _CONNECTED = b"\x05\x00\x00\x01" + bytes(6)
 _REFUSED = b"\x05\x02\x00\x01" + bytes(6)
+_TLS_HANDSHAKE = b"\x16\x03"
 
 
 class Owner(Protocol):
@@ -34,6 +35,7 @@ class Tunnel(asyncio.Protocol):
         self._browser: asyncio.Transport
         self._server: asyncio.Transport | None = None
         self._greeted = False
+        self._needs_ticket = False
         self._hello = b""
         self._waiting: deque[tuple[bytes, Check | None]] = deque()
         self._task: asyncio.Task[None] | None = None
@@ -47,10 +49,14 @@ class Tunnel(asyncio.Protocol):
             self._negotiate(data)
             return
         if self.is_websocket is None:
-            self.is_websocket = _opens_websocket(data)
-            if self.is_websocket and not self._owner.admits_socket(self.endpoint):
+            self.is_websocket = self._needs_ticket = _opens_websocket(data)
+        # A TLS hello, or the alert before Chromium tries a certificate again, uses up no ticket.
+        is_hello = self.heard_at is None and data.startswith(_TLS_HANDSHAKE)
+        if self._needs_ticket and not is_hello and len(data) > SMALLEST_REQUEST:
+            if not self._owner.admits_socket(self.endpoint):
                 self.cut()
                 return
+            self._needs_ticket = False
         check = self._owner.check_for(self, data)
         if check is None and not self._waiting:
             self._server.write(data)
@@ -155,7 +161,7 @@ def _peek(transport: asyncio.Transport) -> Side:
 
 
 def _opens_websocket(first: bytes) -> bool:
-    if first.startswith(b"\x16\x03"):
+    if first.startswith(_TLS_HANDSHAKE):
         # In its TLS hello, Chromium offers HTTP/1.1 alone (ALPN) for a WebSocket, and h2 too for the rest.
         return b"\x00\x10\x00\x0b\x00\x09\x08http/1.1" in first
     return b"\r\nUpgrade: websocket\r\n" in first.partition(b"\r\n\r\n")[0] + b"\r\n"

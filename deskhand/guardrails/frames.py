@@ -28,9 +28,11 @@ _SIGNALR_END = "\x1e"
 def operation_in_frame(text: str) -> Operation | None:
     """graphql-ws sends queries and mutations alike as `subscribe`, or `start` in its older form."""
     frame = read_json(text)
-    if isinstance(frame, dict) and frame.get("type") in ("subscribe", "start"):
-        return operation_in(frame.get("payload"))
-    return None
+    if not isinstance(frame, dict) or frame.get("type") not in ("subscribe", "start"):
+        return None
+    payload = frame.get("payload")
+    unreadable = Operation("unnamed", None) if isinstance(payload, dict) and "query" in payload else None
+    return operation_in(payload) or unreadable
 
 
 def is_housekeeping(text: str) -> bool:
