@@ -16,7 +16,7 @@ from deskhand.browser.targets import (
     still_loading,
     where,
 )
-from deskhand.browser.view import TIMEOUT, NotYet, View
+from deskhand.browser.view import NotYet, View
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Check, Sees, Within
 
@@ -24,7 +24,7 @@ from deskhand.playbooks.steps import Check, Sees, Within
 async def check(view: View, checks: Sequence[Check], timeout: float | None, *, patient: bool) -> None:
     async def look() -> None:
         await view.writes.settled()
-        loaded = patient or all(loaded for _, loaded in await view.call_all("isLoaded"))
+        loaded = patient or (all(dict(await view.call_all("isLoaded")).values()) and not view.tab.loading)
         try:
             for one in checks:
                 await _TESTS[one.kind](view, one)
@@ -47,12 +47,12 @@ async def check(view: View, checks: Sequence[Check], timeout: float | None, *, p
 async def sees(view: View, step: Sees) -> bool:
     async def look() -> bool:
         looks = await _look_for(view, step.text, step.within)
-        _require_loaded(looks)
+        _require_loaded(view, looks)
         if step.within.row:
             require_one_row(looks, step.within)
         return any(_sightings(looks))
 
-    return await patiently(view, look, max(step.timeout or 0, TIMEOUT))
+    return await patiently(view, look, step.timeout)
 
 
 def says(whole: str, text: str) -> bool:
@@ -90,7 +90,7 @@ async def _expect(view: View, check: Check) -> None:
             Code.CHECK_FAILED, f"{expected}, but " + (f"found {rows[0]}." if rows else "it is not there.")
         )
     # Old text counts only once the input has had its effect, which may be a write or a new page.
-    _require_loaded(looks)
+    _require_loaded(view, looks)
     await view.writes.settled()
     if view.writes.released > trail.released and (trail.beside or "old" not in sightings):
         raise NotYet(Code.CHECK_FAILED, f"{expected}, but it is only there from before the action.")
@@ -100,7 +100,7 @@ async def _expect_no(view: View, check: Check) -> None:
     looks = await _look_for(view, check.text, check.within)
     if any(_sightings(looks)):
         raise NotYet(Code.CHECK_FAILED, f'Expected no "{check.text}"{where(check.within)}, but it is there.')
-    _require_loaded(looks)
+    _require_loaded(view, looks)
     # A row or region that is missing proves nothing about what it says.
     if check.within.row or check.within.region:
         require_place(looks, check.within)
@@ -134,8 +134,8 @@ def _sightings(looks: Sequence[Answer]) -> list[str | None]:
     return [sighting for look in looks for sighting in look["sightings"]]
 
 
-def _require_loaded(looks: Sequence[Answer]) -> None:
-    if not all(look["loaded"] for look in looks):
+def _require_loaded(view: View, looks: Sequence[Answer]) -> None:
+    if view.tab.loading or not all(look["loaded"] for look in looks):
         raise still_loading()
 
 

@@ -93,9 +93,10 @@ class Driver(View):
             if not all(settled for _, settled in await self.call_all("isSettled")) or self.tab.navigating:
                 raise still_loading()
 
-        with translated(), suppress(TimeoutError):
-            async with asyncio.timeout(_SETTLE_TIMEOUT):
-                await self.until(look, TIMEOUT, dialogs=False)
+        if self.trail.input_at:
+            with translated(), suppress(TimeoutError):
+                async with asyncio.timeout(_SETTLE_TIMEOUT):
+                    await self.until(look, TIMEOUT, dialogs=False)
 
     async def screenshot(self) -> bytes:
         """A PNG of the viewport, with the fields that hold a secret masked."""

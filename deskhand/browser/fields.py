@@ -17,6 +17,7 @@ from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.playbooks.steps import Fill, Read
 
 _MOST_KEYS = 200
+_OTHER_WAY = {"insert": "keys", "keys": "insert"}
 
 
 async def fill(view: View, step: Fill) -> None:
@@ -24,37 +25,36 @@ async def fill(view: View, step: Fill) -> None:
     formatted = format_date(step.text, step.format) if step.format else step.text
 
     async def look() -> Found:
-        found = await find(view, step.target, "fill", step.within, "startFill", secret)
-        if others := [frame for frame in view.frames if frame is not found.frame]:
-            await inpage.call_each(others, "mark")
-        return found
+        return await find(view, step.target, "fill", step.within, "startFill", secret)
 
-    field = await patiently(view, look, step.timeout)
-    how = field.result["how"]
-    if secret:
-        _require_own_origin(view, field)
-    native = how == "set" and field.result["type"] != "text"
-    text = one_time_code(step.text) if step.totp else step.text if native else formatted
-
-    def holds(after: dict[str, Any]) -> bool:
-        exact = field.result["type"] == "password"
-        return any(text == shown or (not exact and same_value(text, shown)) for shown in after["shown"])
-
-    view.begin_input()
-    with may_navigate(view):
-        after = await _enter(view, field, how, text)
-        unsent = view.writes.released == view.trail.released
-        if not holds(after) and how in ("insert", "keys") and unsent and not after["gone"]:
-            # Some masks take only keys, and others only a paste.
-            await inpage.call(field.frame, "selectContent", field.result["ref"])
-            await view.page.keyboard.press("Delete")
-            after = await _enter(view, field, "keys" if how == "insert" else "insert", text)
-        remember(view, after)
-        if not holds(after) and not (how == "boxes" and (after["gone"] or not unsent)):
-            hidden = secret or field.result["type"] == "password"
-            outcome = "did not keep the secret" if hidden else f'shows "{after["shown"][0]}", not "{text}"'
-            message = f"The {field.text} {outcome}. The page refused or changed the value."
-            raise DeskhandError(Code.ACTION_FAILED, message)
+    # Some masks take only keys and others only a paste, so a value that does not hold is tried the other way.
+    for other_way in (False, True):
+        field = await patiently(view, look, step.timeout)
+        how, password = field.result["how"], field.result["type"] == "password"
+        if other_way:
+            how = _OTHER_WAY.get(how, how)
+        if secret:
+            _require_own_origin(view, field)
+        native = how == "set" and field.result["type"] != "text"
+        text = one_time_code(step.text) if step.totp else step.text if native else formatted
+        await view.call_others(field.frame, "mark")
+        view.begin_input()
+        with may_navigate(view):
+            after = await _enter(view, field, how, text)
+            remember(view, after)
+            held = any(
+                text == shown or (not password and same_value(text, shown)) for shown in after["shown"]
+            )
+            sent = view.writes.released > view.trail.released
+            # The last box of a code may send it and clear the rest.
+            if not held and not (how == "boxes" and (sent or after["gone"])):
+                if how in _OTHER_WAY and not (other_way or sent):
+                    continue
+                shows = f'shows "{after["shown"][0]}", not "{text}"'
+                outcome = "did not keep the secret" if secret or password else shows
+                message = f"The {field.text} {outcome}. The page refused or changed the value."
+                raise DeskhandError(Code.ACTION_FAILED, message)
+        break
     await view.end_input(step.timeout)
 
 

@@ -74,25 +74,17 @@ async def call(frame: Frame, function: str, *args: object, element: ElementHandl
 
 
 async def call_each(frames: list[Frame], function: str, *args: object) -> list[tuple[Frame, Any]]:
-    """The result in each frame, leaving out inner frames that have gone or do not answer."""
+    """The result in each frame. An inner frame that has gone or does not answer is left out."""
 
-    async def inner(frame: Frame) -> list[tuple[Frame, Any]]:
+    async def ask(frame: Frame) -> list[tuple[Frame, Any]]:
         try:
             return [(frame, await call(frame, function, *args))]
         except DocumentGone:
+            if frame.parent_frame is None:
+                raise
             return []
 
-    others = asyncio.gather(*map(inner, frames[1:]), return_exceptions=True)
-    try:
-        results = [(frames[0], await call(frames[0], function, *args))]
-        for answer in await others:
-            if isinstance(answer, BaseException):
-                raise answer
-            results += answer
-    finally:
-        if not others.done():
-            others.cancel()
-    return results
+    return [answer for answers in await asyncio.gather(*map(ask, frames)) for answer in answers]
 
 
 async def element_of(frame: Frame) -> ElementHandle:

@@ -26,6 +26,7 @@ async def select(view: View, step: Select) -> None:
     box = await patiently(view, look, step.timeout)
     match box.result["how"]:
         case "native":
+            await view.call_others(box.frame, "mark")
             view.begin_input()
             with may_navigate(view):
                 _require_chosen(

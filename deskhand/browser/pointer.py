@@ -49,22 +49,19 @@ async def strike(view: View, found: Found, aimed: dict[str, float], *, own: bool
 
     A click that is not the step's `own` does not count as its action.
     """
-    page, released = view.page, view.writes.released
+    page, frames, released = view.page, view.frames, view.writes.released
     point = await _on_page(found, aimed)
-    others = [frame for frame in view.frames if frame is not found.frame]
-    if others and own and not view.acted:
-        await inpage.call_each(others, "mark")
-    if others:
-        await inpage.call_each(others, "armGuard")
+    if own and not view.acted:
+        await view.call_others(found.frame, "mark")
+    await view.call_others(found.frame, "armGuard")
     if own:
         view.begin_input()
     outcome = {}
     try:
         await page.mouse.click(*point)
-        outcome = (await inpage.call_each([found.frame, *others], "afterInput"))[0][1]
+        outcome = dict(await inpage.call_each(frames, "afterInput")).get(found.frame, {})
     except DocumentGone:
-        with suppress(DocumentGone):
-            await view.call_all("afterInput")
+        pass
     except PlaywrightError:
         # A popup's button may close the popup before the click returns.
         if not page.is_closed() or view.page is page:

@@ -9,6 +9,7 @@ from playwright.async_api import CDPSession, Page
 
 # A page can ask for a navigation that never starts, such as to a mailto: address.
 _START_GRACE = 0.3
+_STUCK = 8.0
 
 
 class Tab:
@@ -30,6 +31,9 @@ class Tab:
         self._asked: dict[str, float] = {}
         self._loading: dict[str, float] = {}
         page.on("close", lambda _: self.changed.set())
+        page.on("crash", lambda _: self._loading.clear())
+        # A tab that opens only to download something may never appear.
+        page.on("download", lambda _: self.stop_opening())
 
     async def watch(self) -> CDPSession:
         """Follows navigations by CDP's few page events, since request events are costly in Python."""
@@ -51,13 +55,18 @@ class Tab:
     def navigating(self) -> bool:
         return self._main in self._loading
 
+    @property
+    def loading(self) -> bool:
+        """Whether any of its frames is waiting for a new document, and not stuck at it."""
+        return self.navigating or any(time.monotonic() - at < _STUCK for at in self._loading.values())
+
     async def landed(self, since: float) -> None:
         """Waits for the navigations that began after `since`, and for a tab that was asked for."""
         while not self.page.is_closed():
             self.changed.clear()
             now = time.monotonic()
             asked = any(now - at < _START_GRACE for at in self._asked.values())
-            inner = any(since <= at > now - 3 for at in self._loading.values())
+            inner = any(since <= at > now - _STUCK for at in self._loading.values())
             if not (asked or inner or self.navigating or self.opening):
                 return
             with suppress(TimeoutError):
@@ -84,8 +93,8 @@ class Tab:
             self._loading.clear()
         self._end(frame["id"])
 
-    def _on_window(self, _: dict[str, Any]) -> None:
-        self.opening = True
+    def _on_window(self, params: dict[str, Any]) -> None:
+        self.opening = params["url"].partition(":")[0] in ("", "http", "https", "about")
 
     def _end(self, frame_id: str) -> None:
         self._asked.pop(frame_id, None)

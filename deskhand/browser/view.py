@@ -73,9 +73,9 @@ class View:
 
     @property
     def tab(self) -> Tab:
-        """The newest tab that is still open."""
+        """The newest tab that is still open. One that only began a download has no address."""
         self._tabs = [tab for tab in self._tabs if not tab.page.is_closed()] or self._tabs[:1]
-        return self._tabs[-1]
+        return next((tab for tab in reversed(self._tabs) if tab.page.url), self._tabs[0])
 
     @property
     def page(self) -> Page:
@@ -100,6 +100,9 @@ class View:
         shown = await asyncio.gather(*map(_shows, frames[1:]))
         inner = [frame for frame, shows in zip(frames[1:], shown, strict=True) if shows]
         return await inpage.call_each([frames[0], *inner], function, *args)
+
+    async def call_others(self, frame: Frame, function: str) -> None:
+        await inpage.call_each([other for other in self.frames if other is not frame], function)
 
     async def until(
         self, look: Callable[[], Awaitable[T]], timeout: float | None, *, dialogs: bool = True
@@ -179,8 +182,11 @@ class View:
 
     async def _is_idle(self) -> bool:
         await self.writes.settled()
+        # A tab that a page has opened blank is about to be given its address.
+        if self.url == "about:blank" and len(self._tabs) > 1:
+            return False
         idle = min(milliseconds for _, milliseconds in await self.call_all("idleFor"))
-        return bool(idle >= _GIVE_UP_AFTER * 1000) and not self.tab.navigating
+        return bool(idle >= _GIVE_UP_AFTER * 1000) and not self.tab.loading
 
     def _on_page(self, page: Page) -> None:
         for tab in self._tabs:

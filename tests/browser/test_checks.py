@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 import asyncio
 import socket
 
@@ -192,3 +193,9 @@ async def test_a_closed_page_is_a_lost_browser_even_during_a_wait(show):
         await waiting
     with fails(Code.BROWSER_LOST):
         await driver.act(click("Go"))
+
+
+async def test_absence_is_not_judged_before_a_slow_frame_has_come(show, pages):
+    pages.routes["/report"] = "Overdue"
+    driver = await show("Report <iframe src='/report?delay=900'></iframe>")
+    assert not await holds(driver, "Overdue", "expect_no")

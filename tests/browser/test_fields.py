@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 import pyotp
 import pytest
 
@@ -47,6 +48,7 @@ async def test_text_reaches_the_site_as_it_was_given(show, pages):
         ("maxlength=3", 'shows "125", not "1250"'),
         ('onblur="value = Math.min(value, 100)"', 'shows "100"'),
         ("oninput=\"value = (value.replace(/\\D/g, '') / 100).toFixed(2)\"", 'shows "12.50"'),
+        ('type=number oninput="setTimeout(() => {}, 500)" onblur="value = 100"', 'shows "100"'),
         ("readonly", "is read-only"),
     ],
 )
@@ -232,4 +234,21 @@ async def test_a_list_with_no_roles_and_one_that_draws_only_what_is_in_view(show
 async def test_enter_goes_to_the_field_that_was_filled(show, pages):
     driver = await show(form("<input title=Day name=d class=datepicker>"))
     await perform(driver, fill("Day", "2027-03-04"), Press(key="Enter"))
+    assert pages.posts == [{"d": "2027-03-04"}]
+
+
+async def test_text_does_not_follow_the_focus_into_another_field(show):
+    driver = await show("""<input title=User id=user>
+        <input title=Pin id=pin onkeyup="user.focus(); onkeyup = null">""")
+    await driver.act(fill("Pin", "1234", secret=True))
+    assert await driver.page.evaluate("[user.value, pin.value]") == ["", "1234"]
+
+
+async def test_a_calendar_that_stays_open_is_closed_when_it_covers_the_next_control(show, pages):
+    driver = await show(
+        form("""<input title=Day name=d role=combobox onfocus="c.hidden = false">
+        <div id=c hidden style="position:absolute;width:300px;height:300px">March</div>
+        <script>onmousedown = () => c.hidden = true</script>""")
+    )
+    await perform(driver, fill("Day", "2027-03-04"), click("Save"))
     assert pages.posts == [{"d": "2027-03-04"}]

@@ -1,6 +1,8 @@
+# ruff: noqa: E501
 import asyncio
 
 import pytest
+from aiohttp import web
 
 from deskhand.errors import Code
 from deskhand.playbooks.site import Dismissal
@@ -168,3 +170,16 @@ async def test_the_driver_works_on_after_a_cancelled_click(show, pages):
     async with driver.aside():
         await perform(driver, Open(url="/other"), expect("Other"))
     await perform(driver, Open(url="/other"), expect("Other"))
+
+
+async def test_a_link_that_leads_to_no_page_does_not_hold_the_step(show, pages):
+    async def report(_):
+        return web.Response(text="a,b", headers={"Content-Disposition": "attachment"})
+
+    async def nothing(_):
+        return web.Response(status=204)
+
+    pages.routes |= {"/report": report, "/nothing": nothing}
+    driver = await show("""<a href=/report>Here</a> <a href=/report target=_blank>There</a>
+        <a href=/nothing>Empty</a> <a href=#top>Top</a> <a href="javascript:void 0">Script</a>""")
+    await perform(driver, *map(click, ("Here", "There", "Empty", "Top", "Script")), expect("Here"))

@@ -6,6 +6,7 @@ const later = setTimeout.bind(window);
 const cancelLater = clearTimeout.bind(window);
 
 const LONG_POLL_MS = 8000;
+const POLLING_URLS = /\b(long-?poll(ing)?|polling|socket\.io|sockjs|signalr|cometd?|heartbeat)\b|\/poll\/?$/i;
 const DRAWING_MS = 35;
 const activity = {
   requests: new Set(),
@@ -43,16 +44,21 @@ function recurs(key, limit) {
   if (activity.rounds.size > 2000) activity.rounds.clear();
   const round = activity.rounds.get(key) ?? { count: 0, endedAt: -1 };
   activity.rounds.set(key, round);
+  const prompted = !activity.ticking && activity.inputAt && now() - activity.inputAt < 300;
   if (/^(click|input|change|submit|key)/.test(window.event?.type)) round.count = 0;
   else if (round.endedAt > activity.inputAt) round.count++;
   else if (round.count < limit) round.count = 0;
   round.endedAt = -1;
-  return [round.count >= limit, () => (round.endedAt = now())];
+  return [round.count >= limit && !prompted, () => (round.endedAt = now())];
 }
 
 function startRequest(key, method = "GET") {
   const [polls, endRound] = key ? recurs(key.replace(/\d{10,}|0\.\d{6,}/g, ""), 2) : [false, () => {}];
-  const request = { at: now(), background: polls || activity.ticking, writes: !/^(get|head)$/i.test(method) };
+  const request = {
+    at: now(),
+    background: polls || activity.ticking || POLLING_URLS.test(key?.split(/[? ]/)[0]),
+    writes: !/^(get|head)$/i.test(method),
+  };
   activity.requests.add(request);
   request.end = () => {
     if (!activity.requests.delete(request)) return;
@@ -68,7 +74,9 @@ intercept(window, "fetch", (fetch, self, args) => {
   const answer = Reflect.apply(fetch, self, args);
   const body = typeof args[1]?.body === "string" ? args[1].body.slice(0, 200) : "";
   const request = startRequest(`${args[0]?.url ?? args[0]} ${body}`, args[1]?.method ?? args[0]?.method);
-  return answer.then((response) => (request.background && backgroundResponses.add(response), response)).finally(request.end);
+  return answer
+    .then((response) => (request.background && backgroundResponses.add(response), response))
+    .finally(request.end);
 });
 for (const reader of ["json", "text", "blob", "arrayBuffer"]) {
   intercept(Response.prototype, reader, (read, response, args) => {
@@ -87,7 +95,10 @@ intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
   Reflect.apply(send, xhr, args);
   if (xhr.readyState === XMLHttpRequest.DONE) return;
   const sent = xhrUrls.get(xhr) ?? {};
-  sent.end = startRequest(`${sent.url} ${typeof args[0] === "string" ? args[0].slice(0, 200) : ""}`, sent.method).end;
+  sent.end = startRequest(
+    `${sent.url} ${typeof args[0] === "string" ? args[0].slice(0, 200) : ""}`,
+    sent.method,
+  ).end;
   xhr.addEventListener("loadend", sent.end, { once: true });
 });
 
@@ -104,7 +115,10 @@ intercept(window, "setTimeout", (set, _, [callback, wait, ...rest]) => {
   if (typeof callback !== "function") return set(callback, wait, ...rest);
   const delay = Number(wait) || 0;
   const source = Function.prototype.toString.call(callback).slice(0, 120);
-  const [ticks, endRound] = recurs(`${delay} ${source}`, delay < 50 ? 10 : source.includes("[native") ? 2 : 1);
+  const [ticks, endRound] = recurs(
+    `${delay} ${source}`,
+    delay < 50 ? 10 : source.includes("[native") ? 2 : 1,
+  );
   const id = set(() => {
     forgetTimer(id);
     endRound();
@@ -164,10 +178,22 @@ function listensTo(element, ...types) {
 const changeObserver = new MutationObserver((records) => {
   noteChanges(records);
   for (const { addedNodes } of records) addedNodes.forEach(trackScript);
-  stir();
+  // Some pages set an attribute to the value that it has, over and over.
+  if (
+    records.some(
+      ({ type, target, attributeName, oldValue }) =>
+        type !== "attributes" || target.getAttribute(attributeName) !== oldValue,
+    )
+  )
+    stir();
 });
 function observeChanges(root) {
-  changeObserver.observe(root, { subtree: true, childList: true, characterData: true, attributes: true });
+  changeObserver.observe(root, {
+    subtree: true,
+    childList: true,
+    characterData: true,
+    attributeOldValue: true,
+  });
 }
 intercept(Element.prototype, "attachShadow", (attach, host, args) => {
   const root = Reflect.apply(attach, host, args);
@@ -176,7 +202,8 @@ intercept(Element.prototype, "attachShadow", (attach, host, args) => {
 });
 
 function trackScript(node) {
-  const runs = node.localName === "script" && node.src && !node.noModule && /^(|module|.*javascript)$/.test(node.type);
+  const runs =
+    node.localName === "script" && node.src && !node.noModule && /^(|module|.*javascript)$/.test(node.type);
   if (!runs && node.rel !== "modulepreload") return;
   const { end } = startRequest();
   for (const type of ["load", "error"]) node.addEventListener(type, end);
@@ -230,7 +257,12 @@ function isDrawing() {
 
 /** An app's shell, before its script has drawn anything. */
 function isEmptyShell() {
-  return document.scripts.length > 0 && !document.all[100] && !textOf(document) && !document.querySelector(`${CONTROLS}, iframe, img`);
+  return (
+    document.scripts.length > 0 &&
+    !document.all[100] &&
+    !textOf(document) &&
+    !document.querySelector(`${CONTROLS}, iframe, img`)
+  );
 }
 
 /** Whether the page has its data, so that what is missing from it means something. */
@@ -238,7 +270,12 @@ function isLoaded() {
   if (!isUsable() || awaitsRequest(LONG_POLL_MS) || now() - activity.leftAt < 300) return false;
   // One timer after another could otherwise hold a page for ever.
   const age = now() - Math.max(activity.parsedAt, activity.inputAt);
-  return !(age < 3000 && (awaitsTimer(1500) || isDrawing() || isEmptyShell())) && !(age < LONG_POLL_MS && showsSpinner());
+  return (
+    !(
+      age < 3000 &&
+      (document.readyState !== "complete" || awaitsTimer(1500) || isDrawing() || isEmptyShell())
+    ) && !(age < LONG_POLL_MS && showsSpinner())
+  );
 }
 
 /** Whether what the last input set off is over. */
@@ -257,15 +294,21 @@ function writesSent() {
 /** For how many milliseconds there has been no reason to expect a change. */
 function idleFor() {
   for (const socket of activity.sockets) if (socket.readyState >= 2) activity.sockets.delete(socket);
-  const animated = document.getAnimations().some((animation) => animation.playState === "running" && ends(animation));
-  const busy = activity.requests.size || activity.sockets.size || awaitsTimer(5000) || animated;
+  const animated = document.getAnimations().some(isPlaying);
+  const busy =
+    activity.requests.size ||
+    activity.sockets.size ||
+    awaitsTimer(5000) ||
+    animated ||
+    document.querySelector("meta[http-equiv=refresh i]");
   if (busy || document.readyState !== "complete" || !isLoaded()) return 0;
   const beats = [...activity.clocks.values()].map(({ delay }) => delay).filter((delay) => delay <= 2000);
   return Math.max(0, now() - Math.max(activity.stirredAt, activity.inputAt) - Math.max(0, ...beats));
 }
 
-function ends(animation) {
-  return animation.effect?.getComputedTiming().endTime !== Infinity;
+/** Whether it is running and will soon be over, unlike a spinner or a slow decoration. */
+function isPlaying(animation) {
+  return animation.playState === "running" && animation.effect?.getComputedTiming().endTime <= 3000;
 }
 
 function nextTask() {

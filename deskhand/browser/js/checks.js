@@ -1,8 +1,11 @@
 // What the page says, and whether it has said it since the last input.
 
-const BANNER_NAMES = /alert|toast|flash|message|\bmsg|notif|notice|banner|snack|success|feedback|result\b|confirm|^status$/i;
-const ALERTS = "[role=alert], [role=alertdialog], .errornote, .errorlist, .error, .errors, .error-message, .alert, .invalid-feedback, .toast, .messagelist, .messages, .flash";
-const INVALID = "[aria-invalid=true], .is-invalid, .invalid, .error, .errors, .has-error, .field-error, .field_with_errors, .Mui-error, [class*=--error]";
+const BANNER_NAMES =
+  /alert|toast|flash|message|\bmsg|notif|notice|banner|snack|success|feedback|result\b|confirm|^status$/i;
+const ALERTS =
+  "[role=alert], [role=alertdialog], .errornote, .errorlist, .error, .errors, .error-message, .alert, .invalid-feedback, .toast, .messagelist, .messages, .flash";
+const INVALID =
+  "[aria-invalid=true], .is-invalid, .invalid, .error, .errors, .has-error, .field-error, .field_with_errors, .Mui-error, [class*=--error]";
 
 // With no mark, the whole document is newer than the last input.
 let sinceMark = { before: null, hidden: new Set(), invalid: new Set(), refused: [] };
@@ -14,7 +17,8 @@ function visibleTextNodes() {
     while (walker.nextNode()) {
       const node = walker.currentNode;
       if (node.shadowRoot) visit(node.shadowRoot);
-      else if (node.nodeType === Node.TEXT_NODE && /\S/.test(node.data) && isShowing(parentOf(node))) nodes.set(node, node.data);
+      else if (node.nodeType === Node.TEXT_NODE && /\S/.test(node.data) && isShowing(parentOf(node)))
+        nodes.set(node, node.data);
     }
   };
   visit(document);
@@ -23,15 +27,22 @@ function visibleTextNodes() {
 
 function isShowing(element) {
   if (element.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return true;
-  return !!parentOf(element) && getComputedStyle(element).display === "contents" && isShowing(parentOf(element));
+  return (
+    !!parentOf(element) && getComputedStyle(element).display === "contents" && isShowing(parentOf(element))
+  );
 }
 
 /** Remembers the page as it is just before an input. */
 function mark() {
   changeObserver.takeRecords();
-  guard = null;
+  guard = typingInto = null;
   activity.inputAt = now();
-  sinceMark = { before: visibleTextNodes(), hidden: new Set(), invalid: new Set(invalidFields()), refused: [] };
+  sinceMark = {
+    before: visibleTextNodes(),
+    hidden: new Set(),
+    invalid: new Set(invalidFields()),
+    refused: [],
+  };
   addEventListener("invalid", noteRefusal, true);
   addEventListener("click", noteClick, true);
   addEventListener("submit", noteSubmit, true);
@@ -48,7 +59,8 @@ function noteChanges(records) {
   // A banner that is hidden and shown again is a new one.
   for (const element of [...restyled].slice(0, 50)) {
     if (isBanner(element) && !isShowing(element)) sinceMark.hidden.add(element);
-    if (sinceMark.invalid.size) for (const field of sinceMark.invalid) if (!isInvalid(field)) sinceMark.invalid.delete(field);
+    if (sinceMark.invalid.size)
+      for (const field of sinceMark.invalid) if (!isInvalid(field)) sinceMark.invalid.delete(field);
   }
 }
 
@@ -59,7 +71,8 @@ function noteRefusal(event) {
 function noteClick(event) {
   const button = closest(event.composedPath()[0], "button, input");
   sinceMark.clicked = true;
-  if (button?.form && /submit|image/.test(button.type) && !button.formNoValidate) sinceMark.submit = { form: button.form, event };
+  if (button?.form && /submit|image/.test(button.type) && !button.formNoValidate)
+    sinceMark.submit = { form: button.form, event };
 }
 
 function noteSubmit() {
@@ -69,9 +82,13 @@ function noteSubmit() {
 /** Why the browser's own validation stopped a form, if it did. */
 function validationMessage() {
   const { refused, submit, submitted, clicked } = sinceMark;
-  const tried = (field) => (submit ? submit.form === field.form && !submit.event.defaultPrevented : !clicked) && !field.form?.noValidate;
+  const tried = (field) =>
+    (submit ? submit.form === field.form && !submit.event.defaultPrevented : !clicked) &&
+    !field.form?.noValidate;
   // The browser focuses the field that it complains of; a script's checkValidity() does not.
-  const field = !submitted && refused.find((field) => (submit && tried(field)) || (focused() === field && (clicked || tried(field))));
+  const field =
+    !submitted &&
+    refused.find((field) => (submit && tried(field)) || (focused() === field && (clicked || tried(field))));
   return field ? `${describe(field)}: ${field.validationMessage}` : null;
 }
 
@@ -85,13 +102,21 @@ function isFresh(node) {
 function isBanner(node) {
   if (closest(node, "td, [role=gridcell]")) return false;
   const named = (at) => BANNER_NAMES.test(at.id) || BANNER_NAMES.test(at.getAttribute("class") ?? "");
-  return lineage(node).take(5).some((at) => at.matches && !at.matches("html, body") && (at.matches("[role=alert], [role=status], [aria-live], output") || named(at)));
+  return lineage(node)
+    .take(5)
+    .some(
+      (at) =>
+        at.matches &&
+        !at.matches("html, body") &&
+        (at.matches("[role=alert], [role=status], [aria-live], output") || named(at)),
+    );
 }
 
 /** Leaves out fields, unless `stored` says that their values came from the site and not from us. */
 function fieldFilter(stored) {
   const asked = [...new URLSearchParams(location.search).values()].map(plain);
-  const echoes = (field) => field.type === "search" || (field.localName === "input" && asked.includes(plain(field.value)));
+  const echoes = (field) =>
+    field.type === "search" || (field.localName === "input" && asked.includes(plain(field.value)));
   return (element) => isField(element) && (!stored || echoes(element));
 }
 
@@ -102,7 +127,12 @@ async function lookFor(text, within, stored) {
   const options = { skip: fieldFilter(stored) };
   const sightings = places.map(({ roots, cells }) => {
     const found = roots.flatMap((root) => occurrences(root, text, options));
-    if (cells && !found.length && cells.some((cell) => !textOf(cell) && !cell.querySelector(FIELDS) && cellSays(cell, plain(text)))) return "fresh";
+    if (
+      cells &&
+      !found.length &&
+      cells.some((cell) => !textOf(cell) && !cell.querySelector(FIELDS) && cellSays(cell, plain(text)))
+    )
+      return sinceMark.before ? "old" : "fresh";
     if (found.some((nodes) => nodes.some(isFresh))) return "fresh";
     return found.length ? (found.every((nodes) => isBanner(nodes[0])) ? "banner" : "old") : null;
   });
@@ -116,29 +146,39 @@ function showing(texts) {
 }
 
 function alertsShown() {
-  const shown = queryAll(ALERTS).filter((box) => !isField(box) && isVisible(box) && isShowing(box) && !box.querySelector(FIELDS));
+  const shown = queryAll(ALERTS).filter(
+    (box) => !isField(box) && isVisible(box) && isShowing(box) && !box.querySelector(FIELDS),
+  );
   const texts = innermost(shown).map((box) => shorten(textOf(box), 200));
   return [...new Set(texts)].filter(Boolean).slice(0, 5);
 }
 
 function isInvalid(field) {
   if (field.matches(INVALID)) return true;
-  const box = lineage(parentOf(field)).take(4).find((at) => at.matches(INVALID));
+  const box = lineage(parentOf(field))
+    .take(4)
+    .find((at) => at.matches(INVALID));
   return !!box && !box.matches("form, body");
 }
 
 function invalidFields() {
   const marked = queryAll(INVALID);
-  return [...new Set(select("input:not([type=hidden]), textarea, select, [role=combobox], [role=textbox]", marked))].filter(isInvalid);
+  return [
+    ...new Set(select("input:not([type=hidden]), textarea, select, [role=combobox], [role=textbox]", marked)),
+  ].filter(isInvalid);
 }
 
 /** How to know a field and its value again, even in the document that answers the form. */
 function entryOf(field) {
-  return { key: field.name || field.id || namesOf(field)[0] || "", value: field.type === "password" || secretFields.has(field) ? null : `${valueOf(field)}` };
+  return {
+    key: field.name || field.id || namesOf(field)[0] || "",
+    value: field.type === "password" || secretFields.has(field) ? null : `${valueOf(field)}`,
+  };
 }
 
 /** The site's words, if it has newly said no. `entries` maps each field that was filled to its value. */
-function rejection(texts, entries) {
+async function rejection(texts, entries) {
+  await whenTrue(() => isParsed() && !isDrawing() && !awaitsRequest(100), 200);
   const details = () => alertsShown().join(" ");
   for (const text of texts) {
     const nodes = occurrences(document, text, { skip: isField }).find((nodes) => nodes.some(isFresh));
@@ -151,10 +191,16 @@ function rejection(texts, entries) {
     if (sinceMark.invalid.has(field) || !faceOf(field)) continue;
     const { key, value } = entryOf(field);
     // A form that is cleared after a success marks its empty fields invalid, so what was sent must still be there.
-    const kept = ([name, sent]) => queryAll(FIELDS).some((other) => (other.name || other.id || namesOf(other)[0]) === name && entryOf(other).value === sent);
+    const kept = ([name, sent]) =>
+      queryAll(FIELDS).some(
+        (other) => (other.name || other.id || namesOf(other)[0]) === name && entryOf(other).value === sent,
+      );
     const sent = Object.entries(entries).filter(([, value]) => value);
     if (key in entries ? entries[key] !== value : !(sent.length && sent.every(kept))) continue;
-    const said = [...byIds(field, "aria-errormessage"), ...byIds(field, "aria-describedby")].filter(isVisible).map((note) => textOf(note)).join(" ");
+    const said = [...byIds(field, "aria-errormessage"), ...byIds(field, "aria-describedby")]
+      .filter(isVisible)
+      .map((note) => textOf(note))
+      .join(" ");
     return `${describe(field)}: ${said || details() || "marked as invalid"}`;
   }
   return null;

@@ -27,7 +27,8 @@ function queryAll(selector, root = document) {
   const found = [...root.querySelectorAll(selector)];
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
   const inner = [];
-  for (let at = root; at; at = walker.nextNode()) if (at.shadowRoot) inner.push(queryAll(selector, at.shadowRoot));
+  for (let at = root; at; at = walker.nextNode())
+    if (at.shadowRoot) inner.push(queryAll(selector, at.shadowRoot));
   return found.concat(...inner);
 }
 
@@ -52,7 +53,11 @@ function isTuckedAway(element, style) {
   if (style.position !== "absolute" && style.position !== "fixed") return false;
   const box = element.getBoundingClientRect();
   const clipped = style.overflow !== "visible" || style.clip !== "auto";
-  return (clipped && (box.width <= 1 || box.height <= 1)) || box.right + scrollX < -900 || box.bottom + scrollY < -9000;
+  return (
+    (clipped && (box.width <= 1 || box.height <= 1)) ||
+    box.right + scrollX < -900 ||
+    box.bottom + scrollY < -9000
+  );
 }
 
 /** Whether a person could point at it. What is see-through counts, since a hover may reveal it. */
@@ -81,11 +86,17 @@ function fixedLayerAt(x, y) {
 function openModal() {
   const [x, y] = [innerWidth / 2, innerHeight / 2];
   const declared = queryAll(":modal, [aria-modal=true]").filter(isVisible);
-  if (declared.length) return declared.find((dialog) => holds(dialog, document.elementFromPoint(x, y))) ?? declared.at(-1);
+  if (declared.length)
+    return declared.find((dialog) => holds(dialog, document.elementFromPoint(x, y))) ?? declared.at(-1);
   const backdrop = fixedLayerAt(2, y);
   const box = backdrop?.getBoundingClientRect();
   if (!box || box.width < innerWidth * 0.95 || box.height < innerHeight * 0.95) return null;
-  const layers = [[x, y], [x, y / 2], [x, y / 4], [innerWidth - 30, y]].map((point) => fixedLayerAt(...point));
+  const layers = [
+    [x, y],
+    [x, y / 2],
+    [x, y / 4],
+    [innerWidth - 30, y],
+  ].map((point) => fixedLayerAt(...point));
   return layers.find((layer) => layer && layer !== backdrop) ?? backdrop;
 }
 

@@ -3,10 +3,17 @@
 const PICKED_TYPES = /^(date|time|datetime-local|month|week|color|range)$/;
 const secretFields = new Set();
 let filling = null;
+let typingInto = null;
 
 /** The boxes of a code that is typed one character to a box, or none. */
 function codeBoxes(element) {
-  const isBox = (input) => input.maxLength === 1 || (input.maxLength < 7 && input.offsetWidth < 70 && (input.inputMode === "numeric" || input.autocomplete === "one-time-code") && !input.name);
+  const isBox = (input) =>
+    input.maxLength === 1 ||
+    input.size === 1 ||
+    (input.maxLength < 7 &&
+      input.offsetWidth < 70 &&
+      (input.inputMode === "numeric" || input.autocomplete === "one-time-code") &&
+      !input.name);
   if (element.localName !== "input" || !isBox(element)) return [];
   for (const at of lineage(parentOf(element)).take(4)) {
     const boxes = [...at.querySelectorAll("input")].filter(isVisible);
@@ -28,12 +35,15 @@ function editorIn(field) {
 }
 
 function isTicked(element) {
-  return element.localName === "input" ? element.checked : (element.ariaChecked ?? element.ariaPressed) === "true";
+  const native = element.localName === "input" && !(element.role && element.ariaChecked);
+  return native ? element.checked : (element.ariaChecked ?? element.ariaPressed) === "true";
 }
 
 function radiosOf(element) {
   if (element.type !== "radio") return queryAll("input[type=radio], [role=radio]", element);
-  return queryAll("input[type=radio]", element.getRootNode()).filter((radio) => radio.name === element.name && radio.form === element.form);
+  return queryAll("input[type=radio]", element.getRootNode()).filter(
+    (radio) => radio.name === element.name && radio.form === element.form,
+  );
 }
 
 function valueOf(node) {
@@ -52,25 +62,42 @@ function valueOf(node) {
   }
   if (node.isContentEditable) {
     // innerText parts paragraphs with an empty line, where a person pressed Enter once.
-    const blocks = [...node.childNodes].every((child) => child.localName === "p") ? [...node.children] : [node];
+    const blocks = [...node.childNodes].every((child) => child.localName === "p")
+      ? [...node.children]
+      : [node];
     const text = blocks.map((block) => block.innerText.replace(/\n$/, "")).join("\n");
-    return text.replace(/\u00a0/g, " ").replace(/[\u200b\ufeff]/g, "").trim();
+    return text
+      .replace(/\u00a0/g, " ")
+      .replace(/[\u200b\ufeff]/g, "")
+      .trim();
   }
-  return cellText(node);
+  return node.matches(CELLS) ? cellText(node) : cellText(node, (part) => part.matches(HINTS));
 }
 
 function readValue(ref, name) {
   const node = elementOf(ref);
   if (!node) return { problem: "has left the page" };
-  if (node.type === "password" || secretFields.has(node)) return { problem: "holds a secret, which is never read", final: true };
+  if (node.type === "password" || secretFields.has(node))
+    return { problem: "holds a secret, which is never read", final: true };
   if (node.matches?.("input[role=combobox]") && !node.value) return { value: choiceShown(node)[0] ?? "" };
   const value = valueOf(node);
-  const captioned = name && node.matches && !node.matches(`${FIELDS}, ${CELLS}`) && plain(`${value}`).startsWith(`${plainName(name)}:`);
+  const captioned =
+    name &&
+    node.matches &&
+    !node.matches(`${FIELDS}, ${CELLS}`) &&
+    plain(`${value}`).startsWith(`${plainName(name)}:`);
   return { value: captioned ? value.slice(value.indexOf(":", name.length - 1) + 1).trim() : value };
 }
 
 function isDateField(field) {
-  return !!field._flatpickr || /date-?(time)?-?picker|flatpickr|hasDatepicker|\bdate(time)?\b/i.test(`${field.className} ${field.dataset.role} ${field.dataset.provide} ${field.dataset.toggle}`);
+  if (
+    field._flatpickr ||
+    parentOf(field)?.closest(".date, [class*=date-editor], [class*=picker-input], [class*=datepicker]")
+  )
+    return true;
+  return /date-?(time)?-?picker|flatpickr|hasDatepicker|\bdate(time)?\b/i.test(
+    `${field.className} ${field.dataset.role} ${field.dataset.provide} ${field.dataset.toggle}`,
+  );
 }
 
 function pickerOf(element, field) {
@@ -88,17 +115,26 @@ async function startFill(ref, secret) {
   if (isDisabled(first)) return { problem: "is disabled" };
   const modal = !part.checkVisibility() || (elementAt(...centreOf(part)) !== part && openModal());
   if (modal && !holds(modal, part) && aim(refOf(part)).problem) return aim(refOf(part));
-  const wasFocused = focused() === first;
+  const { inline, left } =
+    filling?.field === first ? filling : { inline: focused() === first && !first.form };
   mark();
   first.focus();
-  if (first.readOnly && !picker) return { problem: "is read-only" };
-  filling = { element, field: first, wasFocused, picker };
+  if (first.readOnly && !picker && !isDateField(first)) return { problem: "is read-only" };
+  filling = { element, field: first, inline, left, picker };
   if (secret) for (const box of [first, ...codeBoxes(first)]) secretFields.add(box);
   const boxes = codeBoxes(first).map(refOf);
   const set = PICKED_TYPES.test(first.type) || first.readOnly;
   const keyed = listensTo(first, "keydown", "keypress", "keyup") && first.localName === "input";
   if (!set && !(await selectContent(refOf(first)))) return { problem: "does not take the focus" };
-  return { ref: refOf(first), how: set ? "set" : boxes.length ? "boxes" : first.isContentEditable ? "rich" : keyed ? "keys" : "insert", boxes, type: first.type ?? "", origin: self.origin, filled: !!valueOf(first), paragraphs: !!first.querySelector("p, div") };
+  return {
+    ref: refOf(first),
+    how: set ? "set" : boxes.length ? "boxes" : first.isContentEditable ? "rich" : keyed ? "keys" : "insert",
+    boxes,
+    type: first.type ?? "",
+    origin: self.origin,
+    filled: !!valueOf(first),
+    paragraphs: !!first.querySelector("p, div"),
+  };
 }
 
 function centreOf(element) {
@@ -113,7 +149,16 @@ async function selectContent(ref) {
   // Masks place the caret from a timer, and would undo a selection made before it.
   await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
   field.select?.();
+  typingInto = { field, until: now() + GUARD_MS };
+  addEventListener("beforeinput", guardTyping, true);
   return field.getRootNode().activeElement === field;
+}
+
+/** A page may move the focus at any moment, and the text must not follow it into another field. */
+function guardTyping(event) {
+  if (!typingInto || now() > typingInto.until || holds(typingInto.field, event.composedPath()[0])) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
 }
 
 function announce(element, ...types) {
@@ -123,25 +168,46 @@ function announce(element, ...types) {
 /** For fields that take no keys: the browser's own pickers, and a calendar's read-only field. */
 function setValue(text) {
   const { field, picker } = filling;
-  if (picker) return picker.setDate(text, true, /^\d{4}-\d\d-\d\d$/.test(text) ? "Y-m-d" : picker.altInput ? picker.config.altFormat : undefined);
+  if (picker)
+    return picker.setDate(
+      text,
+      true,
+      /^\d{4}-\d\d-\d\d$/.test(text) ? "Y-m-d" : picker.altInput ? picker.config.altFormat : undefined,
+    );
   // React overrides the element's own setter, and would not notice a change made through it.
   Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(field, text);
   announce(field, "input", "change");
 }
 
+/** Calendars and suggestions close on a press outside them, and would cover the next control. */
+function leaveField(field) {
+  field.blur();
+  const outside = closest(field, `form, :is(${DIALOGS}) > *, .dropdown-menu`) ?? document.body;
+  for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup"]) {
+    outside.dispatchEvent(new PointerEvent(type, { bubbles: true, composed: true }));
+  }
+}
+
 /** Lets the page react to the text, as it does when a person moves on, and gives what the field then shows. */
 async function endFill(how) {
-  const { element, field, wasFocused, picker } = filling;
+  const { element, field, inline, picker } = filling;
+  typingInto = null;
   if (how === "insert") field.dispatchEvent(new KeyboardEvent("keyup", { bubbles: true, composed: true }));
   await nextTask();
   await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
   // Leaving would close a list of suggestions, or an editor that opened for this one value.
-  const suggests = field.matches("[role=combobox], [aria-autocomplete], [list], [type=search]") || !isSettled() || sinceMark.grew;
+  const suggests =
+    field.matches("[role=combobox], [aria-autocomplete], [list], [type=search]") ||
+    !isSettled() ||
+    sinceMark.grew;
   const dated = picker || isDateField(field);
-  if (dated || (!suggests && !wasFocused && how !== "rich" && how !== "boxes")) {
-    field.blur();
-    // Calendars close on a press outside them, and would cover the next control.
-    if (dated) parentOf(field)?.dispatchEvent(new MouseEvent("mousedown", { bubbles: true, composed: true }));
+  const numeric =
+    field.matches("[type=number], [role=spinbutton], [inputmode=decimal]") ||
+    /^-?\d+[.,]\d+$/.test(field.value);
+  if (dated || ((!suggests || numeric || filling.left) && !inline && how !== "rich" && how !== "boxes")) {
+    filling.left = true;
+    if (dated) leaveField(field);
+    else field.blur();
     picker?.close();
     await nextTask();
     if (!dated && field.isConnected) field.focus({ preventScroll: true });
@@ -149,7 +215,8 @@ async function endFill(how) {
   await writesSent();
   const current = field.isConnected ? field : field.id && document.getElementById(field.id);
   const shown = [valueOf(current || field)];
-  if (picker) shown.push(picker.input.value, ...picker.selectedDates.map((date) => picker.formatDate(date, "Y-m-d")));
+  if (picker)
+    shown.push(picker.input.value, ...picker.selectedDates.map((date) => picker.formatDate(date, "Y-m-d")));
   return { shown, gone: !current, entry: entryOf(element.isConnected ? element : field) };
 }
 
@@ -162,7 +229,9 @@ function beforePress() {
 function tickState(ref) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
-  const box = element.matches(`${TOGGLES}, [aria-pressed]`) ? element : (element.control ?? queryAll(TOGGLES, element)[0]);
+  const box = element.matches(`${TOGGLES}, [aria-pressed]`)
+    ? element
+    : (element.control ?? queryAll(TOGGLES, element)[0]);
   if (!box) return { problem: "is not a box to tick", final: true };
   return { ref: refOf(box), ticked: isTicked(box), radio: roleOf(box) === "radio" };
 }
@@ -179,4 +248,14 @@ function showsPasswordField() {
   return queryAll("input[type=password]").some(isVisible);
 }
 
-expose({ readValue, startFill, selectContent, setValue, endFill, beforePress, tickState, maskSecrets, showsPasswordField });
+expose({
+  readValue,
+  startFill,
+  selectContent,
+  setValue,
+  endFill,
+  beforePress,
+  tickState,
+  maskSecrets,
+  showsPasswordField,
+});

@@ -3,7 +3,10 @@
 const MOST_LISTED = 10;
 
 function looksClickable(element) {
-  const reacts = (at) => !at.matches("html, body") && (listensTo(at, "click", "mousedown", "pointerdown") || at.matches("[tabindex='0'], a, [role=row], [role=gridcell]"));
+  const reacts = (at) =>
+    !at.matches("html, body") &&
+    (listensTo(at, "click", "mousedown", "pointerdown") ||
+      at.matches("[tabindex='0'], a, [role=row], [role=gridcell]"));
   return getComputedStyle(element).cursor === "pointer" || lineage(element).take(4).some(reacts);
 }
 
@@ -13,10 +16,17 @@ function select(selector, roots) {
 
 /** A cheap test that spares most elements the work of `namesOf`. */
 function mayBeNamed(element, word) {
-  if (element.shadowRoot || element.getRootNode() !== document || element.hasAttribute("aria-labelledby") || labelsOf(element).length) return true;
+  if (
+    element.shadowRoot ||
+    element.getRootNode() !== document ||
+    element.hasAttribute("aria-labelledby") ||
+    labelsOf(element).length
+  )
+    return true;
   if (element.matches(BUTTON_INPUTS) || element.querySelector("[alt], [title], [aria-label]")) return true;
   let said = element.textContent;
-  for (const name of element.getAttributeNames()) if (/label|alt|title|placeholder/.test(name)) said += element.getAttribute(name);
+  for (const name of element.getAttributeNames())
+    if (/label|alt|title|placeholder/.test(name)) said += element.getAttribute(name);
   return plain(said).includes(word);
 }
 
@@ -29,7 +39,12 @@ function valueBeside(caption) {
     if (at.localName === "th" && at.nextElementSibling?.localName === "th") break;
     for (let next = at.nextSibling; next; next = next.nextSibling) {
       if (next.nodeType === Node.TEXT_NODE && /[^\s:]/.test(next.data)) return next;
-      if (next.nodeType === Node.ELEMENT_NODE && (isVisible(next) || (next.matches("dd, td, div, span, p") && next.checkVisibility()))) return next;
+      if (
+        next.nodeType === Node.ELEMENT_NODE &&
+        !next.matches(HINTS) &&
+        (isVisible(next) || (next.matches("dd, td, div, span, p") && next.checkVisibility()))
+      )
+        return next;
     }
   }
   return null;
@@ -40,21 +55,51 @@ function searchesFor(kind, name, roots) {
   const wanted = plainName(name);
   const word = wanted.split(" ")[0];
   const fits = (names) => names.some((own) => plainName(own) === wanted);
-  const named = (selector) => select(selector, roots).filter((element) => mayBeNamed(element, word) && fits(namesOf(element)) && faceOf(element));
+  const named = (selector) =>
+    select(selector, roots).filter(
+      (element) => mayBeNamed(element, word) && fits(namesOf(element)) && faceOf(element),
+    );
   const declared = (selector) => () => named(selector);
-  const loose = (selector) => () => select(selector, roots).filter((element) => faceOf(element) && fits(looseNamesOf(element)));
-  const texts = () => innermost(named("body *:not(script, style, option, svg *)").filter((element) => !isField(element)));
+  const loose = (selector) => () =>
+    select(selector, roots).filter((element) => faceOf(element) && fits(looseNamesOf(element)));
+  const texts = () =>
+    innermost(named("body *:not(script, style, option, svg *)").filter((element) => !isField(element)));
   const clickables = () => texts().filter(looksClickable);
   const values = `${TEXT_FIELDS}, ${LISTS}, ${TOGGLES}, output, meter, progress`;
-  const introduced = (captions) => captions.map((found) => (fits([captionOf(found)]) ? valueBeside(found) : found)).filter(Boolean);
-  const inline = () => innermost(select("body *", roots).filter((element) => plain(element.textContent).startsWith(`${wanted}:`) && plainName(element.textContent) !== wanted && isVisible(element)));
+  const introduced = (captions) =>
+    captions.map((found) => (fits([captionOf(found)]) ? valueBeside(found) : found)).filter(Boolean);
+  const inline = () =>
+    innermost(
+      select("body *", roots).filter(
+        (element) =>
+          plain(element.textContent).startsWith(`${wanted}:`) &&
+          plainName(element.textContent) !== wanted &&
+          isVisible(element),
+      ),
+    );
   return {
     click: [declared(PRESSABLE), declared(CONTROLS), clickables, loose(`${FIELDS}, ${LISTS}`)],
     fill: [declared(TEXT_FIELDS), loose(TEXT_FIELDS)],
-    select: [declared(LISTS), declared(`${TEXT_FIELDS}, [aria-haspopup], [aria-expanded]:not(a)`), loose(`${LISTS}, input[type=radio]`), loose(`${TEXT_FIELDS}, button, [tabindex='0']`), clickables],
+    select: [
+      declared(LISTS),
+      declared(`${TEXT_FIELDS}, [aria-haspopup], [aria-expanded]:not(a)`),
+      loose(`${LISTS}, input[type=radio]`),
+      loose(`${TEXT_FIELDS}, button, [tabindex='0']`),
+      clickables,
+    ],
     toggle: [declared(TOGGLES), declared("[aria-pressed]"), loose(TOGGLES)],
-    file: [() => select("input[type=file]", roots).filter((input) => fits(namesOf(input))), declared(PRESSABLE), clickables, loose("input[type=file]")],
-    read: [() => [...named(values), ...introduced(named("dt, th"))], loose(values), () => introduced(texts()), inline],
+    file: [
+      () => select("input[type=file]", roots).filter((input) => fits(namesOf(input))),
+      declared(PRESSABLE),
+      clickables,
+      loose("input[type=file]"),
+    ],
+    read: [
+      () => [...named(values), ...introduced(named("dt, th"))],
+      loose(values),
+      () => introduced(texts()),
+      inline,
+    ],
     any: [declared(CONTROLS), texts],
   }[kind];
 }
@@ -66,28 +111,50 @@ function explicitMatches({ name, role, css, test_id, ref }, roots) {
   return select(selector, roots).filter((element) => {
     if (id && !element.matches(`[data-testid=${id}], [data-test-id=${id}], [data-test=${id}]`)) return false;
     if (role && roleOf(element) !== role) return false;
-    const names = () => (isField(element) ? [...namesOf(element), ...looseNamesOf(element)] : namesOf(element));
-    return (!name || names().some((own) => plainName(own) === plainName(name))) && (faceOf(element) || element.type === "file");
+    const names = () =>
+      isField(element) ? [...namesOf(element), ...looseNamesOf(element)] : namesOf(element);
+    return (
+      (!name || names().some((own) => plainName(own) === plainName(name))) &&
+      (faceOf(element) || element.type === "file")
+    );
   });
 }
 
 /** One element for each thing that a person would call one control. */
 function distinct(elements, kind) {
   const unique = [...new Set(elements)];
-  const faces = unique.filter((element) => element.matches?.("select, textarea, input")).map((element) => [element, faceOf(element)]).filter(([element, face]) => face && face !== element);
+  const faces = unique
+    .filter((element) => element.matches?.("select, textarea, input"))
+    .map((element) => [element, faceOf(element)])
+    .filter(([element, face]) => face && face !== element);
   const seen = new Set();
-  return innermost(unique.filter((element) => !faces.some(([own, face]) => own !== element && holds(face, element)))).filter((element) => {
+  return innermost(
+    unique.filter((element) => !faces.some(([own, face]) => own !== element && holds(face, element))),
+  ).filter((element) => {
     const goes = element.matches?.("a[href]:not([href^='#'], [href^='javascript:' i], [href=''], [onclick])");
-    const radios = element.type === "radio" && (kind === "select" || kind === "read") && `${element.form?.action} ${element.name}`;
-    const same = goes ? `${element.href} ${element.dataset.method ?? element.dataset.turboMethod ?? ""}` : radios || (kind === "fill" && codeBoxes(element)[0]) || element;
+    const radios =
+      element.type === "radio" &&
+      (kind === "select" || kind === "read") &&
+      `${element.form?.action} ${element.name}`;
+    const same = goes
+      ? `${element.href} ${element.dataset.method ?? element.dataset.turboMethod ?? ""}`
+      : radios || (kind === "fill" && codeBoxes(element)[0]) || element;
     return !seen.has(same) && seen.add(same);
   });
 }
 
 function matchesFor(locator, kind, places) {
   const roots = places.flatMap((place) => place.roots);
-  if (locator.css || locator.role || locator.test_id || locator.ref) return { rank: 0, elements: [...new Set(explicitMatches(locator, roots))] };
-  const underColumn = () => places.flatMap(({ table, cells }) => (table ? columnsNamed(table, locator.name).map((at) => cells[at]).filter(Boolean) : []));
+  if (locator.css || locator.role || locator.test_id || locator.ref)
+    return { rank: 0, elements: [...new Set(explicitMatches(locator, roots))] };
+  const underColumn = () =>
+    places.flatMap(({ table, cells }) =>
+      table
+        ? columnsNamed(table, locator.name)
+            .map((at) => cells[at])
+            .filter(Boolean)
+        : [],
+    );
   const inColumn = { click: PRESSABLE, fill: TEXT_FIELDS, select: LISTS, toggle: TOGGLES }[kind];
   const searches = searchesFor(kind, locator.name ?? "", roots);
   if (kind === "read") searches.unshift(underColumn);
@@ -108,13 +175,13 @@ function memo(compute) {
   return () => (value === undefined ? (value = compute()) : value);
 }
 
-/** Of several elements, those closest to the text. */
+/** The elements that are closest to the text, and in its dialog if it is in one. */
 function nearest(elements, text) {
   for (const at of lineage(occurrences(document, text)[0]?.[0])) {
     const inside = elements.filter((element) => holds(at, element));
-    if (inside.length) return inside;
+    if (inside.length || at.matches?.(DIALOGS)) return inside;
   }
-  return elements;
+  return [];
 }
 
 /**
@@ -130,11 +197,21 @@ async function find({ target, kind, within, near, then, args }) {
   for (const locator of places.length ? target : []) {
     if (locator.css && !isSelector(locator.css)) return { ...result, badSelector: locator.css };
     let { rank, elements } = matchesFor(locator, kind, places);
-    if (near && elements.length > 1) elements = nearest(elements, near);
+    if (near) elements = nearest(elements, near);
     const listed = elements.slice(0, Math.max(MOST_LISTED, locator.nth ?? 0));
-    const matches = listed.map((node) => ({ ref: refOf(node), text: describe(node.matches ? node : parentOf(node)) }));
+    const matches = listed.map((node) => ({
+      ref: refOf(node),
+      text: describe(node.matches ? node : parentOf(node)),
+    }));
     result.fits.push({ rank, count: elements.length, matches });
-    if (then && locator === target[0] && elements.length === 1 && places.length === 1 && (locator.nth ?? 1) === 1 && (rank < 2 || isLoaded())) {
+    if (
+      then &&
+      locator === target[0] &&
+      elements.length === 1 &&
+      places.length === 1 &&
+      (locator.nth ?? 1) === 1 &&
+      (rank < 2 || isLoaded())
+    ) {
       return { ...result, loaded: true, applied: await exposed[then](matches[0].ref, ...args) };
     }
   }
@@ -152,10 +229,23 @@ function isSelector(css) {
 /** The names on offer, for suggesting one. */
 function namesOnOffer(kind, within) {
   const { places } = placesFor(within);
-  const selector = { click: PRESSABLE, fill: TEXT_FIELDS, select: LISTS, toggle: TOGGLES, read: `${FIELDS}, dt, th, label` }[kind] ?? CONTROLS;
-  const elements = select(selector, places.flatMap((place) => place.roots)).slice(0, 2000).filter(faceOf);
-  const columns = kind === "read" ? places.flatMap(({ table }) => table?.columns.map((names) => names[0]) ?? []) : [];
-  return [...columns, ...elements.map((element) => namesOf(element)[0] ?? looseNamesOf(element)[0])].filter(Boolean).map((name) => shorten(name.replace(/[\s:*]+$/, "")));
+  const selector =
+    { click: PRESSABLE, fill: TEXT_FIELDS, select: LISTS, toggle: TOGGLES, read: `${FIELDS}, dt, th, label` }[
+      kind
+    ] ?? CONTROLS;
+  const elements = select(
+    selector,
+    places.flatMap((place) => place.roots),
+  )
+    .slice(0, 2000)
+    .filter(faceOf);
+  const navigation = new Set(elements.filter((element) => closest(element, "nav, aside, header")));
+  elements.sort((a, b) => navigation.has(a) - navigation.has(b));
+  const columns =
+    kind === "read" ? places.flatMap(({ table }) => table?.columns.map((names) => names[0]) ?? []) : [];
+  return [...columns, ...elements.map((element) => namesOf(element)[0] ?? looseNamesOf(element)[0])]
+    .filter(Boolean)
+    .map((name) => shorten(name.replace(/[\s:*]+$/, "")));
 }
 
 expose({ find, namesOnOffer });

@@ -1,6 +1,7 @@
 // Lists to choose from: native ones, radio groups, and the popups of custom ones.
 
 const OPTIONS = "[role=option], [role=menuitem], [role=menuitemradio], [role=treeitem]";
+const PROMPTS = "[class*=placeholder]:not([class*=selected]), [class*=placeholder][class*=transparent]";
 const MOST_OPTIONS = 2000;
 let choosing = null;
 
@@ -19,20 +20,40 @@ function startSelect(ref, text) {
   const offer = (how, items, textsOf) => {
     const found = withText(items, text, textsOf);
     const values = new Set(found.map((item) => item.value ?? item));
-    if (values.size !== 1) return { how, count: values.size, offered: items.slice(0, MOST_OPTIONS).map((item) => textsOf(item)[0] ?? "") };
-    return isDisabled(found[0]) ? { problem: `has "${text}" disabled` } : { how, count: 1, option: refOf(found[0]) };
+    if (values.size !== 1)
+      return {
+        how,
+        count: values.size,
+        offered: items.slice(0, MOST_OPTIONS).map((item) => textsOf(item)[0] ?? ""),
+      };
+    return isDisabled(found[0])
+      ? { problem: `has "${text}" disabled` }
+      : { how, count: 1, option: refOf(found[0]) };
   };
   if (element.localName === "select" && face === element) {
     const modal = elementAt(...centreOf(element)) !== element && openModal();
     if (modal && !holds(modal, element) && aim(ref).problem) return aim(ref);
-    return offer("native", [...element.options].filter((option) => !option.hidden), (option) => [option.label]);
+    return offer(
+      "native",
+      [...element.options].filter((option) => !option.hidden),
+      (option) => [option.label],
+    );
   }
   if (element.matches("input[type=radio], [role=radiogroup]")) {
-    return offer("radio", radiosOf(element), (radio) => (namesOf(radio).length ? namesOf(radio) : [captionBeside(radio)]));
+    return offer("radio", radiosOf(element), (radio) =>
+      namesOf(radio).length ? namesOf(radio) : [captionBeside(radio)],
+    );
   }
   choosing = { element, face, before: visibleTextNodes(), scroller: null };
-  const chosen = element.localName === "select" && withText([...element.selectedOptions], text, (option) => [option.label]).length > 0;
-  return { how: chosen ? "chosen" : "custom", open: element.role === "listbox" || [element, ...face.querySelectorAll("[role=combobox]")].some((box) => box.ariaExpanded === "true") };
+  const chosen =
+    element.localName === "select" &&
+    withText([...element.selectedOptions], text, (option) => [option.label]).length > 0;
+  return {
+    how: chosen ? "chosen" : "custom",
+    open:
+      element.role === "listbox" ||
+      [element, ...face.querySelectorAll("[role=combobox]")].some((box) => box.ariaExpanded === "true"),
+  };
 }
 
 async function chooseNative(ref) {
@@ -55,35 +76,61 @@ async function chooseNative(ref) {
 /** The options of the open popup: by their role, or else the text that has appeared since it opened. */
 function openOptions() {
   const { element, face, before } = choosing;
-  const owners = [element, focused(), ...face.querySelectorAll("[aria-controls], [aria-owns]")].filter(Boolean);
+  const owners = [element, focused(), ...face.querySelectorAll("[aria-controls], [aria-owns]")].filter(
+    Boolean,
+  );
   const popups = owners.flatMap((owner) => [...byIds(owner, "aria-controls"), ...byIds(owner, "aria-owns")]);
   if (element.role === "listbox") popups.push(element);
   const owned = [...new Set(select(OPTIONS, popups))].filter(isVisible);
   if (owned.length) return owned;
   const fresh = [...visibleTextNodes().keys()].filter((node) => !before.has(node)).map(parentOf);
-  const declared = fresh.map((part) => closest(part, OPTIONS)).filter(Boolean);
-  const undeclared = () => fresh.filter((part) => !closest(part, "[aria-live], [role=status], [role=log]")).map((part) => (part.matches("b, strong, em, mark") ? parentOf(part) : part));
+  const declared = fresh
+    .map((part) => closest(part, OPTIONS))
+    .filter((option) => option && isVisible(option));
+  const undeclared = () =>
+    fresh
+      .filter((part) => !closest(part, "[aria-live], [role=status], [role=log]"))
+      .map((part) => (part.matches("b, strong, em, mark") ? parentOf(part) : part));
   return [...new Set(declared.length ? declared : undeclared())].filter(isVisible);
 }
 
 function optionTexts(option) {
-  return [textOf(option), option.ariaLabel ?? "", ...(option.children.length > 1 ? [textOf(option.firstElementChild)] : [])];
+  return [
+    textOf(option),
+    option.ariaLabel ?? "",
+    ...(option.children.length > 1 ? [textOf(option.firstElementChild)] : []),
+  ];
 }
 
 /** Looks for the option in the open popup. */
 async function findOption(text) {
-  const loaded = await whenTrue(() => !awaitsRequest(LONG_POLL_MS) && !isDrawing() && !awaitsTimer(1000, activity.inputAt), choosing.typed ? 100 : 0);
+  const loaded = await whenTrue(
+    () => !awaitsRequest(LONG_POLL_MS) && !isDrawing() && !awaitsTimer(1000, activity.inputAt),
+    choosing.typed ? 100 : 0,
+  );
   const options = openOptions();
   const whole = withText(options, text, (option) => optionTexts(option).slice(0, 2));
   const found = innermost(whole.length ? whole : withText(options, text, optionTexts));
-  const searches = !!searchBox();
-  return { loaded, searches, count: found.length, option: found[0] && refOf(found[0]), offered: options.slice(0, MOST_OPTIONS).map((option) => textOf(option)) };
+  const opening = !found.length && document.getAnimations().some(isPlaying);
+  return {
+    loaded: loaded && !opening,
+    searches: !!searchBox(),
+    count: found.length,
+    option: found[0] && refOf(found[0]),
+    offered: options.slice(0, MOST_OPTIONS).map((option) => textOf(option)),
+  };
 }
 
 function searchBox() {
-  const usable = (field) => field?.matches(TEXT_FIELDS) && !field.readOnly && field.checkVisibility();
-  const popup = byIds(choosing.face.querySelector("[aria-owns], [aria-controls]") ?? choosing.element, "aria-controls")[0];
-  const nearby = [choosing.face, popup?.parentElement?.parentElement].flatMap((box) => (box && box !== document.body ? select(TEXT_FIELDS, [box]) : []));
+  const usable = (field) =>
+    field?.matches(TEXT_FIELDS) && !field.readOnly && (field === focused() || isShowing(field));
+  const popup = byIds(
+    choosing.face.querySelector("[aria-owns], [aria-controls]") ?? choosing.element,
+    "aria-controls",
+  )[0];
+  const nearby = [choosing.face, popup?.parentElement?.parentElement].flatMap((box) =>
+    box && box !== document.body ? select(TEXT_FIELDS, [box]) : [],
+  );
   return [focused(), ...nearby].find(usable) ?? null;
 }
 
@@ -96,13 +143,17 @@ function startSearch() {
 
 /** Scrolls a list that draws or loads its options as they come into view. False at its end. */
 async function scrollOptions() {
-  const scroller = scrollerOf(openOptions().at(-1));
-  if (!scroller || scroller === document.body) return false;
+  // A list with a scrollbar of its own making hides its overflow.
+  const scroller = scrollerOf(parentOf(openOptions().at(-1) ?? document), /auto|scroll|hidden/);
+  if (!scroller || (holds(scroller, choosing.face) && scroller !== choosing.element)) return false;
   const from = scroller.scrollTop;
   const first = choosing.scroller !== scroller;
   choosing.scroller = scroller;
   const drawn = openOptions().at(-1).getBoundingClientRect().top - scroller.getBoundingClientRect().top;
-  scroller.scrollTo({ top: first && from > 0 ? 0 : from + Math.max(drawn, scroller.clientHeight * 0.9), behavior: "instant" });
+  scroller.scrollTo({
+    top: first && from > 0 ? 0 : from + Math.max(drawn, scroller.clientHeight * 0.9),
+    behavior: "instant",
+  });
   await nextFrame();
   return scroller.scrollTop !== from;
 }
@@ -110,7 +161,8 @@ async function scrollOptions() {
 /** The texts that a custom list shows as its choice. */
 function choiceShown(element) {
   if (element.localName === "select") return [...element.selectedOptions].map((option) => option.label);
-  const popup = (part) => part.matches(`[role=listbox], [role=menu], [aria-live], label, ${OPTIONS}`);
+  const popup = (part) =>
+    part.matches(`[role=listbox], [role=menu], [aria-live], label, ${PROMPTS}, ${OPTIONS}`);
   const texts = queryAll("[aria-selected=true]", element).map((option) => textOf(option));
   for (const box of lineage(element).take(element.localName === "input" ? 4 : 1)) {
     if (box !== element && queryAll(FIELDS, box).filter(isVisible).length > 1) break;
@@ -124,8 +176,18 @@ function readChoice(text) {
   if (!element.isConnected) return { shown: null };
   const shown = choiceShown(element);
   // A list may show a choice in short, as "Ada" for "Ada (ada@example.com)".
-  const fits = (own) => wordsPattern(text).test(plain(own)) || (element.localName !== "select" && wordsPattern(own).test(plain(text)));
+  const fits = (own) =>
+    wordsPattern(text).test(plain(own)) ||
+    (element.localName !== "select" && wordsPattern(own).test(plain(text)));
   return { shown: shown.some(fits) ? null : (shown[0] ?? ""), entry: entryOf(element) };
 }
 
-expose({ listIsOpen: () => openOptions().length > 0, startSelect, chooseNative, findOption, startSearch, scrollOptions, readChoice });
+expose({
+  listIsOpen: () => openOptions().length > 0,
+  startSelect,
+  chooseNative,
+  findOption,
+  startSearch,
+  scrollOptions,
+  readChoice,
+});

@@ -1,12 +1,18 @@
 // What a control is, and the names that a person would call it by.
 
-const roleSelector = (roles) => roles.split(" ").map((role) => `[role=${role}]`).join(", ");
+const roleSelector = (roles) =>
+  roles
+    .split(" ")
+    .map((role) => `[role=${role}]`)
+    .join(", ");
 const EDITORS = "[contenteditable]:not([contenteditable=false])";
-const NOT_TYPED = "[type=submit], [type=button], [type=reset], [type=image], [type=checkbox], [type=radio], [type=file]";
+const NOT_TYPED =
+  "[type=submit], [type=button], [type=reset], [type=image], [type=checkbox], [type=radio], [type=file]";
 const TEXT_FIELDS = `input:not(${NOT_TYPED}), textarea, ${EDITORS}, ${roleSelector("textbox searchbox spinbutton")}`;
 const TOGGLES = `input[type=checkbox], input[type=radio], ${roleSelector("checkbox radio switch menuitemcheckbox menuitemradio")}`;
 const LISTS = `select, [aria-haspopup=listbox], ${roleSelector("combobox listbox radiogroup")}`;
 const PRESSABLE = `a[href], area[href], button, summary, input:is(${NOT_TYPED}), ${TOGGLES}, ${roleSelector("button link tab menuitem option treeitem")}`;
+const HINTS = ".help, [class*=help-], [class*=-help], [class*=_help], .hint, .form-text";
 const CONTROLS = `${PRESSABLE}, ${TEXT_FIELDS}, ${LISTS}`;
 
 const TAG_ROLES = {
@@ -54,16 +60,31 @@ function namesOf(element) {
       const extra = (part) => isField(part) || part.matches("[aria-hidden=true], .badge, kbd");
       names.push(textOf(element, { skip: extra, spoken: true }));
       const icons = text ? [] : element.querySelectorAll("img[alt], svg title, [aria-label], [title]");
-      for (const icon of icons) names.push(icon.alt ?? icon.ariaLabel ?? icon.getAttribute("title") ?? icon.textContent);
+      for (const icon of icons)
+        names.push(icon.alt ?? icon.ariaLabel ?? icon.getAttribute("title") ?? icon.textContent);
       if (!text) names.push(element.textContent);
     }
   }
   for (const label of labelsOf(element)) {
     names.push(captionOf(label));
-    if (label.firstElementChild) names.push(textOf(label, { skip: (part) => isField(part) || part.matches("small, [class*=help], [class*=hint], [class*=required]") }));
+    if (label.firstElementChild)
+      names.push(
+        textOf(label, {
+          skip: (part) => isField(part) || part.matches(`small, ${HINTS}, [class*=required]`),
+        }),
+      );
   }
   names.push(labelled.map(captionOf).join(" "), ...(labelled.length > 1 ? labelled.map(captionOf) : []));
-  for (const name of ["aria-label", "alt", "title", "data-bs-original-title", "data-original-title", "placeholder", "aria-placeholder", "data-placeholder"]) {
+  for (const name of [
+    "aria-label",
+    "alt",
+    "title",
+    "data-bs-original-title",
+    "data-original-title",
+    "placeholder",
+    "aria-placeholder",
+    "data-placeholder",
+  ]) {
     names.push(element.getAttribute(name) ?? "");
   }
   return [...new Set(names.map(tidy))].filter(Boolean);
@@ -76,18 +97,31 @@ function isTypedInto(element) {
 /** What stands in for a control that the page has hidden behind a widget. A visible one is its own face. */
 function faceOf(element) {
   const toggle = element.matches("input:is([type=checkbox], [type=radio], [type=file])");
-  if (isVisible(element) && !(element.localName === "select" && element.ariaHidden === "true")) return element;
+  if (isVisible(element) && !(element.localName === "select" && element.ariaHidden === "true"))
+    return element;
   const parent = parentOf(element);
   if (!parent?.checkVisibility()) return null;
   if (toggle) return labelsOf(element).find(isVisible) ?? null;
   const next = element.nextElementSibling;
   if (element.localName === "select") {
-    const widget = (box) => box && isVisible(box) && (box.matches(LISTS) || box.querySelector(LISTS) || /select|chosen|choices|dropdown/i.test(box.className));
+    const widget = (box) =>
+      box &&
+      isVisible(box) &&
+      (box.matches(LISTS) ||
+        box.querySelector(LISTS) ||
+        /select|chosen|choices|dropdown/i.test(box.className));
     if (widget(next) && next.localName !== "select") return next;
     return parent.closest(".choices, [role=combobox], .dropdown");
   }
   if (!element.matches("textarea, input")) return null;
-  if (element.type === "hidden" && element.classList.length && next?.matches("input") && !next.name && isVisible(next)) return next;
+  if (
+    element.type === "hidden" &&
+    element.classList.length &&
+    next?.matches("input") &&
+    !next.name &&
+    isVisible(next)
+  )
+    return next;
   const editors = [...parent.querySelectorAll(`${EDITORS}, iframe`)].filter(isVisible);
   const alone = parent.querySelectorAll(":scope > :is(textarea, input)").length === 1;
   return editors.length === 1 && alone ? editors[0] : null;
@@ -98,13 +132,26 @@ function captionBeside(element) {
   const box = element.matches(TOGGLES) && element.nextSibling;
   const after = box && tidy(box.textContent) ? box : box && element.nextElementSibling;
   if (after && !after.matches?.(CONTROLS) && tidy(after.textContent)) return tidy(after.textContent);
-  const others = (node) => [node, ...(node.querySelectorAll?.(FIELDS) ?? [])].some((at) => at.matches?.(FIELDS) && isVisible(at));
+  const others = (node) =>
+    [node, ...(node.querySelectorAll?.(FIELDS) ?? [])].some((at) => at.matches?.(FIELDS) && isVisible(at));
   for (const at of lineage(element).take(7)) {
     if (at === document.body) break;
     for (let before = at.previousSibling; before; before = before.previousSibling) {
       if (others(before)) return "";
-      if (before.nodeType === Node.ELEMENT_NODE && (!isVisible(before) || before.matches("[role=toolbar], [class*=toolbar i], [class*=placeholder i], [class*=singleValue], [class*=multiValue]"))) continue;
-      const text = before.nodeType === Node.TEXT_NODE ? tidy(before.data) : before.nodeType === Node.ELEMENT_NODE ? captionOf(before) : "";
+      if (
+        before.nodeType === Node.ELEMENT_NODE &&
+        (!isVisible(before) ||
+          before.matches(
+            "[role=toolbar], [class*=toolbar i], [class*=placeholder i], [class*=singleValue], [class*=multiValue]",
+          ))
+      )
+        continue;
+      const text =
+        before.nodeType === Node.TEXT_NODE
+          ? tidy(before.data)
+          : before.nodeType === Node.ELEMENT_NODE
+            ? captionOf(before)
+            : "";
       if (/[\p{L}\p{N}]/u.test(text)) return before.control && isVisible(before.control) ? "" : text;
     }
   }
@@ -113,7 +160,11 @@ function captionBeside(element) {
 
 function headingOf(box) {
   const heading = box.querySelector(":scope > :is(legend, caption, summary)");
-  return [heading && captionOf(heading), box.ariaLabel, byIds(box, "aria-labelledby").map(captionOf).join(" ")].filter(Boolean);
+  return [
+    heading && captionOf(heading),
+    box.ariaLabel,
+    byIds(box, "aria-labelledby").map(captionOf).join(" "),
+  ].filter(Boolean);
 }
 
 /** The names that it has from its surroundings: its group's legend, and the caption beside it. */
@@ -130,11 +181,22 @@ function describe(element) {
   const name = namesOf(element)[0] ?? (isField(element) ? looseNamesOf(element)[0] : "");
   const row = closest(parentOf(element), "tr, [role=row]");
   const section = closest(parentOf(element), `${DIALOGS}, fieldset, section, form, nav`);
-  const title = section && [...headingOf(section), section.querySelector("h1, h2, h3, h4")?.textContent].find(Boolean);
-  const place = row ? ` in row ${describeRow([...row.children])}` : title ? ` in "${shorten(tidy(title))}"` : "";
+  const title =
+    section && [...headingOf(section), section.querySelector("h1, h2, h3, h4")?.textContent].find(Boolean);
+  const place = row
+    ? ` in row ${describeRow([...row.children])}`
+    : title
+      ? ` in "${shorten(tidy(title))}"`
+      : "";
   return `${roleOf(element)}${name ? ` "${shorten(name)}"` : ""}${place}`;
 }
 
 function describeRow(cells) {
-  return shorten(cells.map((cell) => textOf(cell)).filter(Boolean).join(" | "), 120);
+  return shorten(
+    cells
+      .map((cell) => textOf(cell))
+      .filter(Boolean)
+      .join(" | "),
+    120,
+  );
 }

@@ -15,10 +15,18 @@ function elementAt(x, y) {
 }
 
 function isMoving(element) {
-  const moves = (frame) => Object.keys(frame).some((name) => /^(transform|translate|scale|top|left|right|bottom|margin|height|width|maxHeight)/.test(name));
+  const moves = (frame) =>
+    Object.keys(frame).some((name) =>
+      /^(transform|translate|scale|top|left|right|bottom|margin|height|width|maxHeight)/.test(name),
+    );
   return document.getAnimations().some((animation) => {
     const { effect } = animation;
-    return animation.playState === "running" && ends(animation) && !effect.pseudoElement && holds(effect.target, element) && effect.getKeyframes().some(moves);
+    return (
+      isPlaying(animation) &&
+      !effect.pseudoElement &&
+      holds(effect.target, element) &&
+      effect.getKeyframes().some(moves)
+    );
   });
 }
 
@@ -26,7 +34,8 @@ function isMoving(element) {
 function reaches(hit, owners) {
   for (const at of lineage(hit)) {
     if (owners.includes(at)) return true;
-    if (at.matches?.("a[href], button") && !owners.some((owner) => owner.shadowRoot || holds(at, owner))) return false;
+    if (at.matches?.("a[href], button") && !owners.some((owner) => owner.shadowRoot || holds(at, owner)))
+      return false;
   }
   return false;
 }
@@ -38,7 +47,13 @@ function pointOn(face, owners) {
     const [left, right] = [Math.max(box.left, 0), Math.min(box.right, innerWidth)];
     const [top, bottom] = [Math.max(box.top, 0), Math.min(box.bottom, innerHeight)];
     if (right - left < 1 || bottom - top < 1) continue;
-    for (const [across, down] of [[0.5, 0.5], [0.15, 0.5], [0.85, 0.5], [0.5, 0.15], [0.5, 0.85]]) {
+    for (const [across, down] of [
+      [0.5, 0.5],
+      [0.15, 0.5],
+      [0.85, 0.5],
+      [0.5, 0.15],
+      [0.5, 0.85],
+    ]) {
       const [x, y] = [left + (right - left) * across, top + (bottom - top) * down];
       const hit = elementAt(x, y);
       if (reaches(hit, owners)) return { x, y };
@@ -51,8 +66,11 @@ function pointOn(face, owners) {
 function ownersOf(element) {
   const owners = [element, faceOf(element)];
   if (element.matches(TOGGLES)) owners.push(...labelsOf(element));
-  // A type-ahead's input is a sliver inside the box that a person clicks.
-  if (element.matches("input[role=combobox]") && element.offsetWidth < 10) owners.push(parentOf(element), parentOf(parentOf(element)));
+  // A type-ahead's input may be a sliver, or lie under a prompt, inside the box that a person clicks.
+  const wraps = (box) =>
+    box.offsetHeight < 80 && box.querySelectorAll("label, input:not([type=hidden])").length === 1;
+  if (element.matches("input[role=combobox]"))
+    owners.push(...lineage(parentOf(element)).take(3).filter(wraps));
   return owners.filter(Boolean);
 }
 
@@ -61,7 +79,9 @@ function aim(ref, evenDisabled = false) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
   const owners = ownersOf(element);
-  const faces = owners.filter((owner) => isVisible(owner) && (owner !== element || owner === faceOf(element)));
+  const faces = owners.filter(
+    (owner) => isVisible(owner) && (owner !== element || owner === faceOf(element)),
+  );
   if (!faces.length) return { problem: "is hidden" };
   if (!evenDisabled && isDisabled(element)) return { problem: "is disabled" };
   if (isMoving(faces[0])) return { problem: "is still moving" };
@@ -75,6 +95,7 @@ function aim(ref, evenDisabled = false) {
     }
   }
   if (!cover) return { problem: "is out of reach" };
+  if (filling && focused() === filling.field && !closest(element, OPTIONS)) leaveField(filling.field);
   const words = shorten(textOf(closest(cover, DIALOGS) ?? cover, { skip: isField }));
   return { problem: `is covered by ${words ? `"${words}"` : `another element (${cover.localName})`}` };
 }
@@ -98,7 +119,10 @@ function onPointer(event) {
   if (now() > guard.until) return void (guard.state = "over");
   const { element, owners } = guard;
   const begins = guard.state === "armed";
-  const hit = element && reaches(event.composedPath()[0], owners) && (!begins || identityOf(element) === guard.identity);
+  const hit =
+    element &&
+    reaches(event.composedPath()[0], owners) &&
+    (!begins || identityOf(element) === guard.identity);
   if (hit && guard.state !== "missed") {
     guard.state = event.type === "click" ? "over" : event.type.endsWith("up") ? "released" : "pressed";
     return;
@@ -117,6 +141,7 @@ listenToPointer();
 function armGuard(element = null) {
   // document.open() drops every listener.
   listenToPointer();
+  typingInto = null;
   guard = { element, state: "armed", until: now() + GUARD_MS };
   if (element) Object.assign(guard, { owners: ownersOf(element), identity: identityOf(element) });
 }
@@ -137,9 +162,14 @@ async function afterInput() {
   guard = null;
   await writesSent();
   // Only what acts on a whole click is safe to press again.
-  const plainButton = element?.matches(`a[href], button, input:is(${NOT_TYPED})`) && !element.matches("[aria-haspopup], [aria-expanded], [role=combobox], [role=option], [role=tab]");
+  const plainButton =
+    element?.matches(`a[href], button, input:is(${NOT_TYPED})`) &&
+    !element.matches("[aria-haspopup], [aria-expanded], [role=combobox], [role=option], [role=tab]");
   const slipped = state === "pressed" && plainButton && !listensTo(element, "mousedown", "pointerdown");
-  return { missed: !!element && (state === "missed" || state === "armed" || slipped), invalid: validationMessage() };
+  return {
+    missed: !!element && (state === "missed" || state === "armed" || slipped),
+    invalid: validationMessage(),
+  };
 }
 
 /** For a frame's element: where a point inside the frame is in this document, if nothing covers it. */
@@ -151,11 +181,17 @@ function throughFrame(frame, x, y) {
     const point = { x: box.left + (inset("Left") + x) * scale, y: box.top + (inset("Top") + y) * scale };
     return elementAt(point.x, point.y) === frame && !isMoving(frame) ? point : null;
   };
-  return locate() ?? (frame.scrollIntoView({ block: "center", behavior: "instant" }), locate()) ?? { problem: "is in a frame that is covered" };
+  return (
+    locate() ??
+    (frame.scrollIntoView({ block: "center", behavior: "instant" }), locate()) ?? {
+      problem: "is in a frame that is covered",
+    }
+  );
 }
 
-function scrollerOf(element) {
-  const scrolls = (at) => at.scrollHeight > at.clientHeight + 1 && /auto|scroll/.test(getComputedStyle(at).overflowY);
+function scrollerOf(element, overflow = /auto|scroll/) {
+  const scrolls = (at) =>
+    at.scrollHeight > at.clientHeight + 1 && overflow.test(getComputedStyle(at).overflowY);
   return lineage(element).find((at) => !at.matches("html") && scrolls(at)) ?? null;
 }
 
@@ -164,10 +200,19 @@ async function scrollPage(way) {
   const root = document.scrollingElement;
   const area = (element) => element.clientWidth * element.clientHeight;
   const modal = openModal();
-  const panes = () => select("*", [modal ?? document]).filter((element) => element.scrollHeight > element.clientHeight + 1 && scrollerOf(element) === element);
-  const pane = !modal && root.scrollHeight > innerHeight + 1 ? root : (panes().sort((a, b) => area(b) - area(a))[0] ?? root);
+  const panes = () =>
+    select("*", [modal ?? document]).filter(
+      (element) => element.scrollHeight > element.clientHeight + 1 && scrollerOf(element) === element,
+    );
+  const pane =
+    !modal && root.scrollHeight > innerHeight + 1
+      ? root
+      : (panes().sort((a, b) => area(b) - area(a))[0] ?? root);
   const page = Math.min(pane.clientHeight, innerHeight) * 0.9;
-  pane.scrollBy({ top: { up: -page, down: page, top: -pane.scrollHeight, bottom: pane.scrollHeight }[way], behavior: "instant" });
+  pane.scrollBy({
+    top: { up: -page, down: page, top: -pane.scrollHeight, bottom: pane.scrollHeight }[way],
+    behavior: "instant",
+  });
   await nextFrame();
 }
 
@@ -186,4 +231,15 @@ async function scrollToElement(ref) {
   return {};
 }
 
-expose({ aim, dropPoint, aimToClick, armGuard, afterInput, throughFrame, scrollPage, scrollToElement, nextFrame, isVisible });
+expose({
+  aim,
+  dropPoint,
+  aimToClick,
+  armGuard,
+  afterInput,
+  throughFrame,
+  scrollPage,
+  scrollToElement,
+  nextFrame,
+  isVisible,
+});

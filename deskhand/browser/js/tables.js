@@ -19,10 +19,15 @@ function rowsOf(table) {
     above = above.map((span) => (span?.left > 0 ? { ...span, left: span.left - 1 } : null));
     above.forEach((span, column) => span && (row.cells[column] = span.cell));
     let column = 0;
-    for (const cell of element.cells ?? queryAll(CELLS, element).filter((cell) => own(cell, "tr, [role=row]", element))) {
+    for (const cell of element.cells ??
+      queryAll(CELLS, element).filter((cell) => own(cell, "tr, [role=row]", element))) {
       if (cell.ariaColIndex) column = cell.ariaColIndex - 1;
       else while (row.cells[column]) column++;
-      for (let left = Math.min(cell.colSpan ?? Number(cell.ariaColSpan ?? 1), 100); left > 0; left--, column++) {
+      for (
+        let left = Math.min(cell.colSpan ?? Number(cell.ariaColSpan ?? 1), 100);
+        left > 0;
+        left--, column++
+      ) {
         row.cells[column] = cell;
         if (cell.rowSpan > 1) above[column] = { cell, left: cell.rowSpan - 1 };
       }
@@ -32,8 +37,13 @@ function rowsOf(table) {
 }
 
 function isHeaderRow({ parts, cells }) {
-  if (parts[0].parentElement?.localName === "thead" || cells.some((cell) => cell.role === "columnheader")) return true;
-  return cells.length > 0 && cells.every((cell) => cell.localName === "th" || !cell.textContent.trim()) && cells.some((cell) => cell.localName === "th");
+  if (parts[0].parentElement?.localName === "thead" || cells.some((cell) => cell.role === "columnheader"))
+    return true;
+  return (
+    cells.length > 0 &&
+    cells.every((cell) => cell.localName === "th" || !cell.textContent.trim()) &&
+    cells.some((cell) => cell.localName === "th")
+  );
 }
 
 function columnNames(cell) {
@@ -47,18 +57,27 @@ function tablesIn(root = document) {
   const tables = [];
   const elements = [...(root.matches?.(TABLES) ? [root] : []), ...queryAll(TABLES, root)].filter(isVisible);
   for (const element of elements) {
-    if (element.localName === "table" && !element.role && parentOf(element)?.closest(`:is(${TABLES}):not(table)`)) continue;
+    if (
+      element.localName === "table" &&
+      !element.role &&
+      parentOf(element)?.closest(`:is(${TABLES}):not(table)`)
+    )
+      continue;
     const all = rowsOf(element);
     const firstData = all.findIndex((row) => !isHeaderRow(row));
     let headers = firstData < 0 ? all : all.slice(0, firstData);
     const previous = tables.at(-1);
     // A table with a fixed header is often two: one for the header, and one for the rows.
-    const continues = previous && !previous.rows.length && previous.columns.length === all.at(-1)?.cells.length;
+    const continues =
+      previous && !previous.rows.length && previous.columns.length === all.at(-1)?.cells.length;
     const declared = headers.length > 0;
     if (!declared && !continues) headers = all.slice(0, 1);
     const columns = [];
-    for (const { cells } of headers) cells.forEach((cell, at) => (columns[at] = [...columnNames(cell), ...(columns[at] ?? [])]));
-    const rows = all.slice(headers.length).filter((row) => row.parts[0].parentElement?.localName !== "tfoot" && row.cells.length);
+    for (const { cells } of headers)
+      cells.forEach((cell, at) => (columns[at] = [...columnNames(cell), ...(columns[at] ?? [])]));
+    const rows = all
+      .slice(headers.length)
+      .filter((row) => row.parts[0].parentElement?.localName !== "tfoot" && row.cells.length);
     if (continues && !columns.flat().length) previous.rows = rows;
     else tables.push({ element, columns: Array.from(columns, (names) => names ?? []), rows, declared });
   }
@@ -68,41 +87,68 @@ function tablesIn(root = document) {
 /** The indexes of the columns with this name. Those that show it win over those that only contain it. */
 function columnsNamed(table, name) {
   const wanted = plainName(name);
-  const fitting = (names) => table.columns.flatMap((column, at) => (names(column).some((own) => plainName(own) === wanted) ? [at] : []));
+  const fitting = (names) =>
+    table.columns.flatMap((column, at) =>
+      names(column).some((own) => plainName(own) === wanted) ? [at] : [],
+    );
   const shown = fitting((column) => column.slice(0, 1));
   return shown.length ? shown : fitting((column) => column);
 }
 
 /** What a cell says: its text without its buttons, or else with them, or else what its icon or box says. */
-function cellText(cell) {
+function cellText(cell, aside = () => false) {
   if (!cell) return "";
-  const text = textOf(cell, { skip: (part) => part.matches(`button, [role=button], [role=menu], ${BUTTON_INPUTS}`) }) || textOf(cell);
+  const text =
+    textOf(cell, {
+      skip: (part) => aside(part) || part.matches(`button, [role=button], [role=menu], ${BUTTON_INPUTS}`),
+    }) || textOf(cell);
   const icon = text ? null : cell.querySelector(`img[alt], [aria-label], [title], ${TOGGLES}`);
   if (icon?.matches(TOGGLES)) return String(isTicked(icon));
   return icon ? tidy(icon.alt ?? icon.ariaLabel ?? icon.title ?? "") : text;
 }
 
 function cellSays(cell, value) {
-  return !!cell && (plain(cellText(cell)) === value || (!!cell.firstElementChild && plain(textOf(cell)) === value));
+  return (
+    !!cell && (plain(cellText(cell)) === value || (!!cell.firstElementChild && plain(textOf(cell)) === value))
+  );
 }
 
 const REGIONS = `section, fieldset, form, nav, aside, main, article, table, details, ${DIALOGS}, [role], [aria-label]`;
-const HEADINGS = "h1, h2, h3, h4, h5, h6, [role=heading], legend, caption, .card-header, .card-title, .panel-heading";
+const HEADINGS =
+  "h1, h2, h3, h4, h5, h6, [role=heading], legend, caption, .card-header, .card-title, .panel-heading";
 
 /** The regions with this name, each as a list of elements: a named box, or a heading and what follows it. */
 function regionsNamed(name, roots) {
   const fits = (text) => plainName(text) === plainName(name);
   const within = (selector) => roots.flatMap((root) => queryAll(selector, root));
-  const boxes = within(REGIONS).filter((box) => !box.matches(CONTROLS) && headingOf(box).some(fits) && isVisible(box));
+  const boxes = within(REGIONS).filter(
+    (box) => !box.matches(CONTROLS) && headingOf(box).some(fits) && isVisible(box),
+  );
   if (boxes.length) return innermost(boxes).map((box) => [box]);
-  const headings = innermost(within(HEADINGS).filter((heading) => fits(captionOf(heading)) && isVisible(heading)));
+  const headings = innermost(
+    within(HEADINGS).filter((heading) => fits(captionOf(heading)) && isVisible(heading)),
+  );
   return headings.map((heading) => {
     let top = heading;
-    const isHeader = (box) => box.matches("header, [class*=header], [class*=heading]") && box.nextElementSibling;
-    while (parentOf(top) !== document.body && parentOf(top) && (!top.nextElementSibling || isHeader(parentOf(top)))) top = parentOf(top);
-    const peers = /^h\d$/.test(heading.localName) ? [1, 2, 3, 4, 5, 6].slice(0, heading.localName[1]).map((level) => `h${level}`).join() : heading.localName === "div" ? ".card-header" : heading.localName;
+    const isHeader = (box) =>
+      box.matches("header, [class*=header], [class*=heading]") && box.nextElementSibling;
+    while (
+      parentOf(top) !== document.body &&
+      parentOf(top) &&
+      (!top.nextElementSibling || isHeader(parentOf(top)))
+    )
+      top = parentOf(top);
+    const peers = /^h\d$/.test(heading.localName)
+      ? [1, 2, 3, 4, 5, 6]
+          .slice(0, heading.localName[1])
+          .map((level) => `h${level}`)
+          .join()
+      : heading.localName === "div"
+        ? ".card-header"
+        : heading.localName;
     const region = [top];
-    for (let next = top.nextElementSibling; next && !next.matches(peers); next = next.nextElementSibling) region.push(next);
+    for (let next = top.nextElementSibling; next && !next.matches(peers); next = next.nextElementSibling)
+      region.push(next);
     return region;
   });
 }
@@ -115,7 +161,8 @@ function placesFor({ row, dialog, region }) {
   let groups = dialog ? openDialogs().map((box) => [box]) : [[document]];
   if (!groups.length) return { places: [], lack: "dialog" };
   if (region) groups = regionsNamed(region, groups.flat());
-  if (!groups.length) return { places: [], lack: "region", near: queryAll(HEADINGS).filter(isVisible).map(captionOf) };
+  if (!groups.length)
+    return { places: [], lack: "region", near: queryAll(HEADINGS).filter(isVisible).map(captionOf) };
   const wanted = Object.entries(row);
   if (!wanted.length) return { places: groups.map((roots) => ({ roots })) };
 
@@ -127,15 +174,25 @@ function placesFor({ row, dialog, region }) {
     if (tests.some(([columns]) => !columns.length)) continue;
     hasColumns = true;
     for (const { parts, cells } of table.rows) {
-      if (tests.every(([columns, value]) => columns.some((at) => cellSays(cells[at], value)))) places.push({ roots: parts, table, cells });
+      if (tests.every(([columns, value]) => columns.some((at) => cellSays(cells[at], value))))
+        places.push({ roots: parts, table, cells });
     }
   }
   if (places.length) return { places };
   if (hasColumns) return { places, lack: "row" };
-  const lists = tables.filter(({ declared, columns, rows, element }) => declared && columns.length > 1 && rows.length && !closest(element, "nav, aside, [class*=calendar]"));
-  return { places, lack: lists.length ? "column" : "table", near: lists.flatMap(({ columns }) => columns.map((names) => names[0] ?? "")) };
+  const lists = tables.filter(
+    ({ declared, columns, rows, element }) =>
+      declared && columns.length > 1 && rows.length && !closest(element, "nav, aside, [class*=calendar]"),
+  );
+  return {
+    places,
+    lack: lists.length ? "column" : "table",
+    near: lists.flatMap(({ columns }) => columns.map((names) => names[0] ?? "")),
+  };
 }
 
 function describePlace({ roots, cells }) {
-  return cells ? `row ${describeRow([...new Set(cells)].filter(Boolean))}` : shorten(roots.map((root) => textOf(root)).join(" "));
+  return cells
+    ? `row ${describeRow([...new Set(cells)].filter(Boolean))}`
+    : shorten(roots.map((root) => textOf(root)).join(" "));
 }

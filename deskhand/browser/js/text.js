@@ -1,16 +1,35 @@
 // Visible text, and how two texts are compared.
 
-const FIELDS = "input, textarea, select, [contenteditable]:not([contenteditable=false]), [role=combobox], [role=textbox]";
+const FIELDS =
+  "input, textarea, select, [contenteditable]:not([contenteditable=false]), [role=combobox], [role=textbox]";
 const BUTTON_INPUTS = "input:is([type=submit], [type=button], [type=reset])";
-const NO_TEXT = new Set(["script", "style", "noscript", "template", "head", "iframe", "title", "desc", "datalist"]);
+const NO_TEXT = new Set([
+  "script",
+  "style",
+  "noscript",
+  "template",
+  "head",
+  "iframe",
+  "title",
+  "desc",
+  "datalist",
+]);
 const ICON_FONTS = /material (icons|symbols)/i;
 
 function tidy(text) {
-  return text.replace(/[\u200b-\u200f\u00ad\ufeff\ue000-\uf8ff]/g, "").replace(/\s+/g, " ").trim();
+  return text
+    .replace(/[\u200b-\u200f\u00ad\ufeff\ue000-\uf8ff]/g, "")
+    .replace(/\s+/g, " ")
+    .trim();
 }
 
 function fold(text) {
-  return text.normalize("NFKC").toLowerCase().replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/[−‐‑]/g, "-");
+  return text
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[‘’]/g, "'")
+    .replace(/[“”]/g, '"')
+    .replace(/[−‐‑]/g, "-");
 }
 
 /** A text for comparing: case, spacing and the style of quotes make no difference. */
@@ -28,7 +47,8 @@ function plainName(text) {
 }
 
 function shownValue(field) {
-  if (field.localName === "select") return [...field.selectedOptions].map((option) => option.label).join(", ");
+  if (field.localName === "select")
+    return [...field.selectedOptions].map((option) => option.label).join(", ");
   return /^(password|checkbox|radio|hidden|file|image)$/.test(field.type) ? "" : field.value;
 }
 
@@ -47,7 +67,10 @@ function piecesOf(root, { skip, spoken } = {}) {
       if (display !== "inline" && style.overflowY === "hidden" && element.clientHeight === 0) return;
       if (element.matches("i, span, mat-icon") && ICON_FONTS.test(style.fontFamily)) return;
     }
-    const spaced = () => style.marginLeft !== "0px" || style.marginRight !== "0px" || (style.paddingLeft !== "0px" && element.localName !== "mark");
+    const spaced = () =>
+      style.marginLeft !== "0px" ||
+      style.marginRight !== "0px" ||
+      (style.paddingLeft !== "0px" && element.localName !== "mark");
     const parted = display === "inline" ? element.localName === "br" || spaced() : display !== "contents";
     const shown = style.visibility === "visible";
     if (parted) pieces.push([null, " "]);
@@ -69,7 +92,11 @@ function piecesOf(root, { skip, spoken } = {}) {
 }
 
 function textOf(element, options) {
-  return tidy(piecesOf(element, options).map(([, text]) => text).join(""));
+  return tidy(
+    piecesOf(element, options)
+      .map(([, text]) => text)
+      .join(""),
+  );
 }
 
 function isField(element) {
@@ -94,7 +121,11 @@ function occurrences(root, text, options) {
   const spans = [];
   for (const [node, raw] of piecesOf(root, options)) {
     const start = whole.length;
-    whole += /\S/.test(raw) ? fold(raw).replace(/[\u200b-\u200f\u00ad\ue000-\uf8ff]/g, "").replace(/\s/g, " ") : raw && " ";
+    whole += /\S/.test(raw)
+      ? fold(raw)
+          .replace(/[\u200b-\u200f\u00ad\ue000-\uf8ff]/g, "")
+          .replace(/\s/g, " ")
+      : raw && " ";
     if (node && /\S/.test(raw)) spans.push({ node, start, end: whole.length });
   }
   let first = 0;
