@@ -1,6 +1,7 @@
 """A run from its request to its stored record."""
 
-from datetime import datetime
+import secrets
+from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
@@ -14,6 +15,7 @@ from deskhand.results import ActionResult, Decision, File, Result, RunPath, Usag
 
 TASK_QUEUE = "deskhand"
 RECORD_FORMAT = 1
+LONGEST_KEY = 200
 
 
 def own_queue(run_id: str) -> str:
@@ -27,6 +29,27 @@ def is_own_queue(task_queue: str) -> bool:
 
 def lease_queue(task_queue: str) -> str:
     return f"{task_queue}-browsers"
+
+
+def run_id_for(request: "RunRequest", key: str | None) -> str:
+    """The key itself, or a fresh id. A dry run uses up no key."""
+    if key is not None and not (key.strip() and key.isprintable() and len(key) <= LONGEST_KEY):
+        raise DeskhandError(Code.INVALID_INPUT, f"A key must be 1 to {LONGEST_KEY} printable characters.")
+    if key and not request.dry_run:
+        return key
+    playbook = request.plan and request.plan.playbook
+    name = playbook.name.rpartition("/")[2] if playbook else "run"
+    stem = f"{key}-preview" if key else f"{name[:80]}-{datetime.now(UTC):%Y%m%d}"
+    return f"{stem}-{secrets.token_hex(5)}"
+
+
+def not_found(run_id: str) -> DeskhandError:
+    return DeskhandError(Code.RUN_NOT_FOUND, f'There is no run "{run_id}". `deskhand runs` lists them.')
+
+
+def key_conflict(run_id: str) -> DeskhandError:
+    message = f'The key "{run_id}" belongs to a run with other input. Use another key for another job.'
+    return DeskhandError(Code.KEY_CONFLICT, message)
 
 
 class Review(Model):
@@ -124,8 +147,8 @@ class Progress(BaseModel):
 
     ledger: Ledger = Field(default_factory=Ledger)
     journal: dict[str, Mark] = {}
-    replies: dict[str, str] = {}
-    """What people have answered or approved. A replay does not ask again."""
+    approved: list[str] = []
+    """The questions of `approve` steps that got a yes. A replay does not ask them again."""
     sealed: dict[str, str] = {}
     """Secret answers."""
     failures: dict[str, int] = {}
@@ -137,7 +160,7 @@ class Progress(BaseModel):
     skip_checks: bool = False
     """The checks that come next are about a write that has been settled another way."""
     after_person: bool = False
-    """A person has decided since the last action, so a lost page is no new reason to ask."""
+    """A person has decided since the last write, so a lost page is no new reason to ask."""
 
     place_lost: bool = False
     """The ledger was rebuilt from markers, so the journal does not say how far the run came."""

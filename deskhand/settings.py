@@ -1,5 +1,6 @@
 """Settings, read from DESKHAND_* variables."""
 
+import os
 from pathlib import Path
 
 from pydantic import Field, SecretStr, field_validator
@@ -22,6 +23,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
+
+    @property
+    def uses_service(self) -> bool:
+        """Whether the TEMPORAL_* variables name a service, to be used in place of the embedded server."""
+        return bool(os.environ.get("TEMPORAL_ADDRESS") or os.environ.get("TEMPORAL_PROFILE"))
 
     def folder(self, *names: str) -> Path:
         """A folder in the home, which only its owner can enter."""

@@ -9,9 +9,9 @@ from obstore.store import LocalStore, from_url
 from pydantic_core import from_json
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import RECORD_FORMAT, Record
+from deskhand.jobs import RECORD_FORMAT, Record, RunRequest, key_conflict
 from deskhand.model import digest
-from deskhand.results import File
+from deskhand.results import File, Result
 from deskhand.settings import Settings
 
 _END_OF_TIME_MS = 10**14
@@ -76,6 +76,15 @@ class Store:
 
     async def record(self, run_id: str) -> Record | None:
         return await self._record_in(run_folder(run_id))
+
+    async def result_for(self, run_id: str, request: RunRequest) -> Result | None:
+        """The result that a key stands for already. A key that was used with other input is an error."""
+        record = await self.record(run_id)
+        if not record or record.result.status == "previewed":
+            return None
+        if not record.job.request.same_job(request):
+            raise key_conflict(run_id)
+        return record.result if record.result.ended and not record.frees_its_key else None
 
     async def save(self, record: Record) -> None:
         await self.put(f"{run_folder(record.job.run_id)}/record.json", record.model_dump_json().encode())

@@ -30,9 +30,9 @@ def failure(error: Error, details: Model | None = None) -> ApplicationError:
 
 def error_in(failed: BaseException) -> Error | None:
     """The error that an activity ended with, or None where it timed out or broke."""
-    cause = failed.__cause__
+    cause = failed if isinstance(failed, ApplicationError) else failed.__cause__
     if isinstance(cause, ApplicationError) and cause.type in list(Code) and cause.details:
-        return Error.model_validate(cause.details[0].get("failure", cause.details[0]))
+        return Error.model_validate(cause.details[0].get("failure") or cause.details[0])
     return None
 
 

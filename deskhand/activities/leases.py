@@ -29,6 +29,7 @@ class Lease:
     secrets: dict[str, str]
     account: str
     over: asyncio.Event
+    superseded: bool = False
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""
 
@@ -55,7 +56,9 @@ class Leases:
                 session.scrubber.add(name, value)
             self._held[call.id] = Lease(call.run_id, run, session, secrets, account, over)
             try:
-                grant = Grant(lease=call.id, queue=self._queue, signed_in=session.signed_in, home=session.home)
+                grant = Grant(
+                    lease=call.id, queue=self._queue, signed_in=session.signed_in, home=session.home
+                )
                 await run.signal("granted", grant)
                 crash_point("leased")
                 await over.wait()
@@ -75,7 +78,7 @@ class Leases:
         async with heartbeating():
             await session.gate.settled()
         lease.over.set()
-        return Report(answers=tuple(session.answers))
+        return Report(answers=tuple(session.answers), superseded=lease.superseded)
 
     def _secrets(self, call: LeaseCall) -> dict[str, str]:
         found = self.vault.open_all(call.site, call.sealed)

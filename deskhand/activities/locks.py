@@ -61,7 +61,9 @@ class Locks:
             record = await self._store.record(run_id)  # It may have ended meanwhile.
         if record is None:
             return False
-        cut_off = not record.result.ended and await marker_count(self._store, run_id) > record.job.first_marker
+        cut_off = (
+            not record.result.ended and await marker_count(self._store, run_id) > record.job.first_marker
+        )
         if record.result.status == "needs_review" or cut_off:
             raise _locked(run_id, f"needs review. Settle it first: deskhand show {run_id}")
         return False

@@ -80,6 +80,8 @@ class StepCall(Model):
     drain: bool = False
     """First let the page send what the last input set off."""
     patient: bool = True
+    picture: bool = False
+    """Take a screenshot, though nothing failed."""
     aside: bool = False
     """In a scratch tab, which lasts until a step comes that is not aside."""
 
@@ -91,6 +93,8 @@ class Report(Model):
     """The action was over, and the failure is that of the step's check."""
     halted: bool = False
     """A write was held back for an approval, a dry run or a stop."""
+    superseded: bool = False
+    """A write's marker was taken: the workflow was reset, and its first execution had come further."""
     value: JsonValue = None
     url: str = ""
     answers: tuple[Answer, ...] = ()

@@ -15,7 +15,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.doubt import doubt_error
 from deskhand.guardrails.ledger import Entry
 from deskhand.guardrails.scope import scope_of
-from deskhand.jobs import Job, Progress, Record, RunRequest
+from deskhand.jobs import Job, Progress, Record, RunRequest, not_found
 from deskhand.planning import planned, require_model
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.results import Result
@@ -23,11 +23,6 @@ from deskhand.settings import Settings
 from deskhand.store import Store
 
 _RULES = TypeAdapter(tuple[WriteRule, ...])
-
-
-def key_conflict(run_id: str) -> DeskhandError:
-    message = f'The key "{run_id}" belongs to a run with other input. Use another key for another job.'
-    return DeskhandError(Code.KEY_CONFLICT, message)
 
 
 class Records:
@@ -44,14 +39,12 @@ class Records:
         request = call.request
         if request.plan is None:
             request = await asyncio.to_thread(planned, request, self._settings, os.environ)
-        if stored and stored.result.status != "previewed":
-            if not stored.job.request.same_job(request):
-                raise key_conflict(call.run_id)
-            if not stored.result.ended:  # Its workflow was terminated, reset or forgotten.
-                stored = await self._with_strangers(stored) or stored
-                await self._store.save(stored)
-            if stored.result.ended and not stored.frees_its_key:
-                return Beginning(result=stored.result)
+        if stored and (result := await self._store.result_for(call.run_id, request)):
+            return Beginning(result=result)
+        # A record that has not ended is that of a workflow that was terminated, reset or forgotten.
+        if stored and not stored.result.ended and (cut_off := await self._cut_off(stored)):
+            await self._store.save(cut_off)
+            return Beginning(result=cut_off.result)
         record = await self._new_record(call, request)
         await self._store.save(record)
         await self._store.index(record)
@@ -85,12 +78,14 @@ class Records:
     async def _reopen(self, call: BeginCall, stored: Record | None) -> Beginning:
         assert call.request.review
         if not stored:
-            raise DeskhandError(Code.RUN_NOT_FOUND, f'There is no run "{call.run_id}".')
+            raise not_found(call.run_id)
         result = stored.result
-        # A resolution that was cut off before it recorded its verdict is taken up again.
-        if result.status == "stopped" or len(result.decisions) != call.request.review.number:
-            return Beginning(result=result)
-        if result.ended and result.status != "needs_review":
+        if not result.ended and (cut_off := await self._cut_off(stored)):
+            stored, result = cut_off, cut_off.result
+        if result.status != "needs_review" or len(result.decisions) != call.request.review.number:
+            if not result.ended:
+                message = f"The run was cut off before it wrote. Run it again with --id {call.run_id}."
+                raise DeskhandError(Code.INVALID_INPUT, message)
             return Beginning(result=result)
         job = stored.job.model_copy(update={"task_queue": call.task_queue})
         return Beginning(record=stored.model_copy(update={"job": job}))
@@ -107,9 +102,11 @@ class Records:
         assert record.progress
         if stored and stored.result.ended and not stored.frees_its_key and self._covers(stored, record):
             return stored.result  # This execution is a reset of the one that ended so.
-        record = await self._with_strangers(record) or record
+        record = await self._cut_off(record, ended=True) or record
         if record.result.status != "needs_review":
-            job = record.job.model_copy(update={"request": record.job.request.model_copy(update={"sealed": {}})})
+            job = record.job.model_copy(
+                update={"request": record.job.request.model_copy(update={"sealed": {}})}
+            )
             record = Record(job=job, result=record.result)
         await self._store.save(record)
         return record.result
@@ -122,8 +119,8 @@ class Records:
         resolved = len(record.result.decisions) > len(stored.result.decisions)
         return not resolved and released(record.result) <= released(stored.result)
 
-    async def _with_strangers(self, record: Record) -> Record | None:
-        """The record as `needs_review`, where there are markers of writes that its ledger lacks."""
+    async def _cut_off(self, record: Record, *, ended: bool = False) -> Record | None:
+        """The record as `needs_review`, where an execution released writes and never reported them."""
         job, progress = record.job, (record.progress or Progress()).model_copy(deep=True)
         ledger = progress.ledger
         count = await marker_count(self._store, job.run_id)
@@ -141,11 +138,13 @@ class Records:
             for number, marker in (await markers(self._store, job.run_id, numbers)).items()
             if marker.write.id not in known
         ]
-        if not strangers:
+        if not strangers and (ended or not ledger.binding()):
             return None
         ledger.entries += strangers
         ledger.next_marker = count
         progress.place_lost = True
+        for entry in ledger.in_doubt():
+            entry.state = "unknown"
         error = doubt_error(job.run_id, ledger, "The run's workflow was reset or terminated.", None).error
         result = record.result.model_copy(
             update={

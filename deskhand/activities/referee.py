@@ -29,6 +29,8 @@ class Referee:
 
     async def __call__(self, write: Write) -> bool:
         crash_point("held")
+        if self.lease.superseded:
+            return False
         asked = time.monotonic()
         if not (ruling := await self._ask(write)):
             return self._hold_back(write, Code.BROWSER_LOST, "the run gave no ruling on it")
@@ -40,7 +42,8 @@ class Referee:
         crash_point("accepted")
         marker = Marker(actor=ruling.actor, write=write)
         if not await claim_marker(self.store, self.lease.run_id, ruling.marker, marker):
-            return self._hold_back(write, Code.WRITE_IN_DOUBT, "an earlier execution of this run sent it")
+            self.lease.superseded = self.halted = True
+            return self._hold_back(write, Code.WRITE_BLOCKED, "an earlier execution of this run sent it")
         crash_point("marked")
         if time.monotonic() - asked > RULING_SECONDS:
             return self._hold_back(write, Code.BROWSER_LOST, "its ruling came too late")
@@ -48,11 +51,17 @@ class Referee:
 
     async def _ask(self, write: Write) -> Ruling | None:
         session = self.lease.session
-        claim = Claim(attempt=self.attempt, write=write, late=not session.acted, answers=tuple(session.answers))
+        claim = Claim(
+            attempt=self.attempt, write=write, late=not session.acted, answers=tuple(session.answers)
+        )
         try:
             async with asyncio.timeout(RULING_SECONDS):
                 ruling: Ruling = await self.lease.run.execute_update(
-                    "write", claim, id=write.id, result_type=Ruling, rpc_timeout=timedelta(seconds=RULING_SECONDS)
+                    "write",
+                    claim,
+                    id=write.id,
+                    result_type=Ruling,
+                    rpc_timeout=timedelta(seconds=RULING_SECONDS),
                 )
         except (RPCError, WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError, TimeoutError):
             return None

@@ -45,7 +45,7 @@ class Steps:
             return await lease.session.perform(step, drain=call.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable) else call.step.timeout
-        return _reported(await self.attempt(call.seat, call.mode, perform, patience, prepare))
+        return _reported(await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture))
 
     @activity.defn
     async def confirm_login(self, call: StepCall) -> Report:
@@ -77,6 +77,7 @@ class Steps:
         work: Work,
         timeout: float | None = None,
         prepare: Callable[[Session], Awaitable[None]] | None = None,
+        picture: bool = False,
     ) -> Report:
         """Does the work with the gate open for this attempt alone. Nothing in the report holds a secret."""
         began, value, trouble = time.monotonic(), None, None
@@ -96,22 +97,26 @@ class Steps:
                     session.reset()
                     if prepare:
                         await prepare(session)
-                    session.begin({"job": referee, "proof": refuse, "login": None}[mode], timeout)
+                    session.begin(referee if mode == "job" else refuse if mode == "proof" else None, timeout)
                     value = await session.guarded(lambda: work(lease))
             except DeskhandError as error:
                 trouble = error
             except TimeoutError:
                 trouble = DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.")
             finally:
-                trouble = await session.end() or trouble
+                if mode != "login":  # A login's last request may come after its step.
+                    trouble = await session.end() or trouble
             if trouble and trouble.code in (Code.BROWSER_LOST, Code.SIGNED_OUT):
                 session.signed_in = False
-            screenshot = await self._screenshot(lease, seat) if trouble and mode != "proof" else None
+            screenshot = (
+                await self._screenshot(lease, seat) if picture or (trouble and mode != "proof") else None
+            )
             report = Report(
                 failure=trouble.error if trouble else None,
                 acted=session.acted,
                 checking=session.checking,
                 halted=referee.halted,
+                superseded=lease.superseded,
                 value=value,
                 url=session.driver.url,
                 answers=tuple(session.answers),
@@ -138,7 +143,12 @@ def _scrubbed(report: Report, session: Session) -> Report:
         answer.model_copy(update=scrub.value(answer.model_dump(include={"note", "location"})))  # type: ignore[arg-type]
         for answer in report.answers
     )
-    clean = {"failure": error, "answers": answers, "value": scrub.value(report.value), "url": scrub.text(report.url)}
+    clean = {
+        "failure": error,
+        "answers": answers,
+        "value": scrub.value(report.value),
+        "url": scrub.text(report.url),
+    }
     return report.model_copy(update=clean)
 
 

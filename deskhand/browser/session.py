@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 from playwright.async_api import BrowserContext
@@ -19,7 +19,7 @@ from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.writes import Answer, Write
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.steps import Action, Expect, Fill, Open, Request, Sees
+from deskhand.playbooks.steps import Action, Expect, Fill, Open, Sees
 
 T = TypeVar("T")
 ANSWER_SECONDS = 30
@@ -89,7 +89,8 @@ class Session:
         """Does the work, unless a write is refused or goes wrong first."""
         task = asyncio.ensure_future(work())
         try:
-            await asyncio.wait([task, self._trouble], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [task, self._trouble]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)

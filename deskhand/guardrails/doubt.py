@@ -14,7 +14,10 @@ def doubt_error(run_id: str, ledger: Ledger, cause: str, screenshot: str | None)
     commands = [f"deskhand resolve {shlex.quote(run_id)} --{verdict}" for verdict in ("landed", "not-landed")]
     lines = ["A write may or may not have landed, and Deskhand will not send it again.", cause]
     for entry in doubted:
-        lines += [f"Sent by step {entry.actor.step}: {spell_out(entry.result())}", f"Came back: {_back(entry)}"]
+        lines += [
+            f"Sent by step {entry.actor.step}: {spell_out(entry.result())}",
+            f"Came back: {_back(entry)}",
+        ]
     lines.append("Look in the site itself for that change.")
     if screenshot:
         lines.append(f"The page as it was: {screenshot}")

@@ -96,6 +96,12 @@ class Ledger(BaseModel):
         for entry in entries:
             entry.state = "confirmed"
 
+    def supersede(self, key: str) -> None:
+        """A repeatable step has now gone through, so it no longer matters whether its first try did."""
+        for entry in self.in_state("unknown"):
+            if entry.actor.key == key and entry.actor.repeatable:
+                entry.state, entry.note = "confirmed", "it got no clear answer, and its step was repeated"
+
     def in_state(self, *states: WriteState) -> list[Entry]:
         return [entry for entry in self.entries if entry.state in states]
 

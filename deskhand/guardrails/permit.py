@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from deskhand.errors import DeskhandError
 from deskhand.guardrails.ledger import Actor, Approved, Ledger
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.guardrails.patterns import differences, field_values, fits, fits_route, suggest
+from deskhand.guardrails.patterns import differences, fits, fits_route, suggest, values_of
 from deskhand.guardrails.scope import Scope
 from deskhand.guardrails.writes import Write
 from deskhand.playbooks.conditions import compare
@@ -50,7 +50,7 @@ class Refuse:
 
 
 def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow | Ask | Preview | Refuse:
-    if refusal := _repeat(write, actor, ledger):
+    if refusal := _repeat(write, actor, ledger, permit):
         return refusal
     rule = _rule(write, actor, ledger, permit)
     if isinstance(rule, Refuse):
@@ -72,18 +72,25 @@ def _route(write: Write) -> tuple[str, str, str | None]:
     return write.method, write.url.partition("?")[0], write.operation
 
 
-def _repeat(write: Write, actor: Actor, ledger: Ledger) -> Refuse | None:
+def _repeat(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Refuse | None:
     for entry in ledger.entries:
-        if entry.actor.key != actor.key or not entry.may_have_landed:
+        earlier = entry.actor
+        if not entry.may_have_landed or _route(entry.write) != _route(write):
             continue
-        same_attempt = entry.actor.attempt == actor.attempt
-        if actor.repeatable and not same_attempt:
+        same_step = earlier.key == actor.key
+        same_attempt = same_step and earlier.attempt == actor.attempt
+        if earlier.repeatable and not same_attempt:
             continue
-        if entry.write.digest == write.digest:
-            return Refuse("it was sent already", fails_step=not same_attempt and write.kind != "beacon")
+        if same_attempt and entry.write.digest == write.digest:
+            return Refuse("it was sent already", fails_step=False)
         # A body carries timestamps and fresh ids, so a second try is known by its route alone.
-        if (actor.handoff or not same_attempt) and _route(entry.write) == _route(write):
-            return Refuse("this step has sent such a request already", fails_step=write.kind != "beacon")
+        retried = same_step and (actor.handoff or not same_attempt)
+        # The agent may redo an earlier step's work or do a later one's, and no `times` counts it.
+        uncounted = permit.rules is None or entry.rule is None
+        overlaps = (actor.handoff or earlier.handoff) and earlier.round == actor.round and uncounted
+        if retried or overlaps:
+            why = f"step {earlier.step} has sent such a request already"
+            return Refuse(why, fails_step=write.kind != "beacon")
     return None
 
 
@@ -107,7 +114,9 @@ def _rule(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> int | R
         if not fits_route(request, write, origins):
             continue
         if not fits(request, write, origins):
-            near = near or Refuse(f"it is not what may_write allows: {'; '.join(differences(request, write))}")
+            near = near or Refuse(
+                f"it is not what may_write allows: {'; '.join(differences(request, write))}"
+            )
         elif _times_used(index, actor, ledger) < rule.times:
             return index
         else:
@@ -120,7 +129,9 @@ def _times_used(rule: int, actor: Actor, ledger: Ledger) -> int:
         entry.rule == rule and entry.actor.round == actor.round and entry.may_have_landed
         for entry in ledger.entries
         # A repeatable step that is run again takes the place of its earlier attempt.
-        if not (entry.actor.repeatable and entry.actor.key == actor.key and entry.actor.attempt != actor.attempt)
+        if not (
+            entry.actor.repeatable and entry.actor.key == actor.key and entry.actor.attempt != actor.attempt
+        )
     )
 
 
@@ -153,7 +164,7 @@ def needs_approval(approval: Approval, permit: Permit, write: Write | None = Non
         return True
     try:
         when = bind(approval.when, permit.values)
-        found = field_values(write, when.field) if write and when.field else [when.value]
+        found = values_of(when.field, write.fields) if write and when.field else [when.value]
         return not found or any(value is None or compare(value, when, permit.site.locale) for value in found)
     except DeskhandError:
         return True

@@ -167,6 +167,14 @@ def running_server(settings: Settings) -> Server | None:
 
 
 @contextmanager
+def handed_on(settings: Settings) -> Iterator[int]:
+    """A claim on the server as a file descriptor. A child that inherits it keeps the server up."""
+    with _lock_file(settings, keeper.USERS) as claim:
+        fcntl.flock(claim, fcntl.LOCK_SH)
+        yield claim.fileno()
+
+
+@contextmanager
 def serving(settings: Settings) -> Iterator[None]:
     """Marks this process as the home's one `deskhand serve`."""
     # Two locks, so that someone who is only asking `is_served` is never taken for a rival.

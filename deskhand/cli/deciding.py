@@ -1,0 +1,152 @@
+"""The commands that act on a run: watch, stop, approve, deny, answer and resolve."""
+
+import getpass
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from deskhand.cli.options import AsJson, Detach, Out, RunId
+
+if TYPE_CHECKING:
+    from deskhand.results import Result
+    from deskhand.workers.hosting import Host
+
+By = Annotated[str | None, Option(metavar="NAME", help="Who decides. By default, your user name.")]
+
+
+def watch(run_id: RunId, out: Out = None, as_json: AsJson = False) -> None:
+    """Follow a run to its end. A run whose command was killed goes on."""
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    _on_run(run_id, None, as_json, out=out)
+
+
+def stop(run_id: RunId, as_json: AsJson = False) -> None:
+    """Stop a run. A write that is under way is seen through."""
+    _on_run(run_id, None, as_json, stop_first=True)
+
+
+def approve(run_id: RunId, by: By = None, detach: Detach = False, as_json: AsJson = False) -> None:
+    """Say yes to what a run is waiting to do."""
+    _reply(run_id, by, as_json, detach, approved=True)
+
+
+def deny(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
+    """Say no to what a run is waiting to do. The run fails."""
+    _reply(run_id, by, as_json, False, approved=False)
+
+
+def answer(
+    run_id: RunId,
+    value: Annotated[str, Argument(help='The answer, or "-" to read it from stdin.', show_default=False)],
+    by: By = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a run's question, such as an emailed code."""
+    _reply(run_id, by, as_json, detach, text=sys.stdin.readline().rstrip("\r\n") if value == "-" else value)
+
+
+def _reply(
+    run_id: str,
+    by: str | None,
+    as_json: bool,
+    detach: bool,
+    approved: bool | None = None,
+    text: str | None = None,
+) -> None:
+    from deskhand.errors import Code, DeskhandError
+    from deskhand.jobs import Reply
+    from deskhand.vault import Vault
+
+    async def send(host: "Host", now: "Result") -> None:
+        if not now.waiting:
+            raise DeskhandError(
+                Code.INVALID_INPUT, f'The run "{run_id}" is not waiting. Its status is {now.status}.'
+            )
+        given = text
+        if text is not None and now.waiting.secret:
+            if not (record := await host.runs.store.record(run_id)):
+                raise DeskhandError(
+                    Code.INVALID_INPUT, "A secret answer needs the workers' store and seal key."
+                )
+            given = Vault(host.settings).seal(record.job.plan.site, text)
+        reply = Reply(
+            by=by or getpass.getuser(), approved=approved, answer=given, asked=now.waiting.expires_at
+        )
+        await host.runs.reply(run_id, reply)
+
+    _on_run(run_id, send, as_json, detach=detach, leave_at_wait=True)
+
+
+def _on_run(
+    run_id: str,
+    act: Callable[["Host", "Result"], Awaitable[None]] | None,
+    as_json: bool,
+    *,
+    out: Path | None = None,
+    stop_first: bool = False,
+    detach: bool = False,
+    leave_at_wait: bool = False,
+) -> None:
+    from deskhand.cli.following import conclude, follow, leave_to_background
+    from deskhand.settings import Settings
+
+    async def work(host: "Host") -> "Result":
+        queue = await host.runs.queue_of(run_id)
+        if queue and stop_first:
+            await host.runs.stop(run_id)  # Before a worker is up, so that no further step starts.
+        if queue and detach:
+            leave_to_background(host, run_id, queue)
+        elif queue:
+            await host.work_on(queue)
+        if act:
+            await act(host, await host.runs.get(run_id))
+        if not queue or detach:
+            return await host.runs.get(run_id)
+        return await follow(host, host.runs.handle(run_id), stops=False, leave_at_wait=leave_at_wait)
+
+    conclude(Settings(), work, as_json, out)
+
+
+def resolve(
+    run_id: RunId,
+    landed: Annotated[
+        bool | None, Option("--landed/--not-landed", help="What you found in the site.")
+    ] = None,
+    by: By = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on after needs_review: from the next step, or by sending the write again."""
+    from deskhand.cli.following import conclude, follow
+    from deskhand.errors import Code, DeskhandError
+    from deskhand.jobs import Review
+    from deskhand.settings import Settings
+
+    if landed is None or {"--landed", "--not-landed"} <= set(sys.argv):
+        raise DeskhandError(Code.INVALID_INPUT, "Say what you found in the site: --landed or --not-landed.")
+    verdict = "landed" if landed else "not_landed"
+
+    async def work(host: "Host") -> "Result":
+        result = await host.runs.get(run_id)
+        number = len(result.decisions)
+        if result.status == "needs_review":
+            queue = await host.queue_for(run_id)
+            await host.work_on(queue)
+            review = Review(landed=landed, by=by or getpass.getuser(), number=number)
+            result = await follow(host, await host.runs.resolve(run_id, review, queue), stops=True)
+            first = result.decisions[number] if len(result.decisions) > number else None
+        else:
+            first = next((d for d in reversed(result.decisions) if d.verdict.endswith("landed")), None)
+            if not first:
+                message = f'The run "{run_id}" needs no review. Its status is {result.status}.'
+                raise DeskhandError(Code.INVALID_INPUT, message)
+        if first and first.verdict != verdict:
+            message = f"{first.by} has resolved it as {first.verdict} already. The first verdict stands."
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        return result
+
+    conclude(Settings(), work, as_json)

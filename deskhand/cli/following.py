@@ -1,0 +1,76 @@
+"""Staying with a run until it ends, as its worker where it has no other."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import NoReturn
+
+from deskhand.cli.logs import set_up_logging
+from deskhand.cli.output import Ticker, err, exit_code, plain, print_result
+from deskhand.client import Handle
+from deskhand.results import Result
+from deskhand.settings import Settings
+from deskhand.store import Store
+from deskhand.workers.embedded import handed_on
+from deskhand.workers.hosting import Host, hosting
+
+
+def conclude(
+    settings: Settings, work: Callable[[Host], Awaitable[Result]], as_json: bool, out: Path | None = None
+) -> NoReturn:
+    """Does the work, prints its result, and exits by it."""
+
+    async def hosted() -> Result:
+        async with hosting(settings) as host:
+            result = await work(host)
+            await deliver(
+                settings, result, as_json, out
+            )  # Before the worker's shutdown, which takes a moment.
+            return result
+
+    set_up_logging(quiet=True)
+    sys.exit(exit_code(asyncio.run(hosted())))
+
+
+async def deliver(settings: Settings, result: Result, as_json: bool, out: Path | None) -> None:
+    print_result(result, as_json=as_json)
+    sys.stdout.flush()
+    for file in result.files if out else ():
+        assert out
+        if (content := await Store(settings).file(result.run_id, file.name)) is None:
+            err.print(plain(f"{file.name} is in the worker's store only: {file.location}", "yellow"))
+        else:
+            (out / file.name).write_bytes(content)
+
+
+async def follow(host: Host, handle: Handle, *, stops: bool, leave_at_wait: bool = False) -> Result:
+    """With `stops`, Ctrl-C stops the run and waits for it. A second one leaves at once."""
+    loop, stopping = asyncio.get_running_loop(), set[asyncio.Task[None]]()
+
+    def interrupted() -> None:
+        err.print(plain("Stopping. A write that is under way is seen through.", "yellow"))
+        stopping.add(loop.create_task(host.runs.stop(handle.id)))
+        for each in (signal.SIGINT, signal.SIGTERM):
+            loop.remove_signal_handler(each)
+            signal.signal(each, signal.SIG_DFL)
+
+    for each in (signal.SIGINT, signal.SIGTERM) if stops else ():
+        loop.add_signal_handler(each, interrupted)
+    return await host.runs.follow(handle, Ticker(), leave_at_wait=leave_at_wait)
+
+
+def leave_to_background(host: Host, run_id: str, task_queue: str) -> None:
+    """A run with no other worker gets one that lasts as long as the run."""
+    if not host.is_served(task_queue):
+        with (host.settings.folder() / "detached.log").open("a") as log, handed_on(host.settings) as claim:
+            subprocess.Popen(
+                [sys.executable, "-m", "deskhand", "watch", "--", run_id],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[claim],
+                start_new_session=True,
+            )

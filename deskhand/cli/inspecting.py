@@ -1,0 +1,81 @@
+"""`deskhand show` and `deskhand runs`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from deskhand.cli.options import AsJson, RunId
+
+if TYPE_CHECKING:
+    from deskhand.results import Result
+    from deskhand.settings import Settings
+
+
+def show(run_id: RunId, as_json: AsJson = False) -> None:
+    """Print a run: its steps, writes and result."""
+    import asyncio
+    import sys
+
+    from deskhand.cli.output import exit_code, print_result
+    from deskhand.settings import Settings
+
+    result = asyncio.run(_get(Settings(), run_id))
+    print_result(result, as_json=as_json, actions=True)
+    sys.exit(exit_code(result))
+
+
+async def _get(settings: "Settings", run_id: str) -> "Result":
+    from deskhand.jobs import not_found
+    from deskhand.store import Store
+    from deskhand.workers.embedded import running_server
+
+    store = Store(settings)
+    record = await store.record(run_id)
+    if record and record.result.ended:
+        return record.result
+    server = None if settings.uses_service else running_server(settings)
+    if server or settings.uses_service:
+        from deskhand.client import Runs
+        from deskhand.connection import connect
+
+        return await Runs(await connect(settings, server.address if server else None), store).get(run_id)
+    if not record:
+        raise not_found(run_id)
+    summary = f"No worker has it. Let it go on with: deskhand watch {run_id}"
+    return record.result if record.result.waiting else record.result.model_copy(update={"summary": summary})
+
+
+def runs(
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 20, as_json: AsJson = False
+) -> None:
+    """List the newest runs."""
+    import asyncio
+
+    from pydantic_core import to_json
+    from rich.table import Table
+
+    from deskhand.cli.output import STYLES, out, plain
+    from deskhand.settings import Settings
+    from deskhand.store import Store
+
+    results = [record.result for record in asyncio.run(Store(Settings()).newest(limit))]
+    if as_json:
+        print(to_json(results, indent=2).decode())
+        return
+    if not results:
+        out.print("No runs yet.")
+        return
+    table = Table("Run", "Status", "Started", "Took", "Path", "Job", box=None, pad_edge=False)
+    for column in table.columns[:-1]:
+        column.no_wrap = True
+    for result in results:
+        table.add_row(
+            plain(result.run_id),
+            plain(result.status, STYLES.get(result.status, "")),
+            f"{result.started_at.astimezone():%Y-%m-%d %H:%M:%S}" if result.started_at else "",
+            f"{result.duration_ms / 1000:.1f} s" if result.ended else "",
+            result.path,
+            plain((result.directive or result.playbook or "")[:60]),
+        )
+    out.width = max(out.width, 400)  # A narrow terminal wraps the lines, and never cuts an id short.
+    out.print(table)

@@ -1,0 +1,142 @@
+"""What the commands print, and their exit codes."""
+
+import json
+import re
+import shlex
+import sys
+from typing import NoReturn
+
+from pydantic import ValidationError
+from rich.console import Console
+from rich.text import Text
+
+from deskhand.errors import BAD_INPUT, Code, DeskhandError, Error
+from deskhand.guardrails.doubt import spell_out
+from deskhand.results import ActionResult, Result, Waiting
+
+STYLES = {
+    "succeeded": "green",
+    "previewed": "cyan",
+    "failed": "red",
+    "stopped": "yellow",
+    "needs_review": "magenta",
+}
+_LONGEST_VALUE = 300
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+out = Console(soft_wrap=True, highlight=False)
+err = Console(soft_wrap=True, highlight=False, stderr=True)
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text from a page or a user is never markup, and never an escape sequence."""
+    return Text(_CONTROL.sub("\ufffd", text), style=style)
+
+
+class Ticker:
+    """Prints each step as it ends, and each wait as it begins."""
+
+    def __init__(self) -> None:
+        self._state: object = None
+
+    def __call__(self, news: Result) -> None:
+        for action in news.actions:
+            err.print(_action_line(action))
+        state = news.waiting or (news.summary if news.status == "queued" and "lock" in news.summary else None)
+        if state and state != self._state:
+            err.print(_waiting(news.run_id, state) if isinstance(state, Waiting) else plain(state, "yellow"))
+        self._state = state
+
+
+def _action_line(action: ActionResult) -> Text:
+    failed = action.outcome.startswith("failed")
+    mark = plain("✓", "green") if action.outcome == "ok" else plain("✗", "red") if failed else plain("·")
+    note = "" if action.outcome == "ok" else f"  {action.outcome.removeprefix('failed: ')}"
+    line = plain(f" {action.step}. {action.action}")
+    return Text.assemble("  ", mark, line, plain(f"  {action.duration_ms} ms", "dim"), plain(note))
+
+
+def _waiting(run_id: str, waiting: Waiting) -> Text:
+    run = shlex.quote(run_id)
+    question = f"Send {spell_out(waiting.write, limit=1000)}?" if waiting.write else waiting.question
+    lines = [f"Step {waiting.step} waits for an {waiting.kind}: {question}"]
+    if waiting.screenshot:
+        lines.append(f"Screenshot: {waiting.screenshot}")
+    if waiting.by:
+        lines.append(f"Who may decide: {', '.join(waiting.by)}")
+    lines.append(f"Expires: {waiting.expires_at.astimezone():%Y-%m-%d %H:%M:%S %Z}")
+    asks = f"deskhand answer {run} VALUE"
+    lines.append(asks if waiting.kind == "answer" else f"deskhand approve {run}    or    deskhand deny {run}")
+    return plain("\n  ".join(lines), "yellow")
+
+
+def print_result(result: Result, *, as_json: bool, actions: bool = False) -> None:
+    if as_json:
+        print(result.model_dump_json(indent=2))
+        return
+    for action in result.actions if actions else ():
+        out.print(_action_line(action))
+    status = result.status + (f" ({result.outcome})" if result.outcome else "")
+    status += (", verified" if result.verified else ", not verified") if result.status == "succeeded" else ""
+    title = plain(f"  {result.directive or result.playbook or ''}")
+    out.print(Text.assemble(plain(status, f"bold {STYLES.get(result.status, '')}"), title))
+    if result.waiting:
+        out.print(_waiting(result.run_id, result.waiting))
+    elif told := (result.error.message if result.error else result.summary):
+        out.print(plain(told))
+    for label, value in _facts(result):
+        out.print(Text.assemble(plain(f"  {label:9}", "dim"), plain(value)))
+
+
+def _facts(result: Result) -> list[tuple[str, str]]:
+    facts = [("data", f"{name} = {_short(value)}") for name, value in result.data.items()]
+    for write in result.writes:
+        status = f", HTTP {write.http_status}" if write.http_status else ""
+        note = f" ({write.note})" if write.note else ""
+        facts.append(("write", f"{write.method} {write.url}: {write.state}{status}{note}"))
+    facts += [("file", file.location) for file in result.files]
+    facts += [("decision", f"step {each.step}: {each.verdict} by {each.by}") for each in result.decisions]
+    usage = result.usage
+    model = f"{usage.model_calls} model calls"
+    model += f", {usage.total_tokens:,} tokens, ${usage.cost:.4f}" if usage.model_calls else ""
+    path = " ".join(filter(None, (result.path, result.playbook)))
+    return [*facts, ("run", f"{result.run_id} ({path}, {model}, {result.duration_ms / 1000:.1f} s)")]
+
+
+def _short(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    more = f"… ({len(value):,} items; --json has all)" if isinstance(value, list) else "… (--json has all)"
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + more
+
+
+def exit_code(result: Result) -> int:
+    if result.status == "needs_review":
+        return 3
+    if result.status == "failed" and result.error and result.error.code in BAD_INPUT:
+        return 1 if any(write.state != "blocked" for write in result.writes) else 2
+    return int(result.status in ("failed", "stopped"))
+
+
+def exit_with(cause: Exception, *, as_json: bool) -> NoReturn:
+    """Ends a command that has no run to report."""
+    error = _error_for(cause)
+    result = Result(run_id="", status="failed", summary=error.message, error=error)
+    err.print(plain(error.message, "red"))
+    if as_json:
+        print_result(result, as_json=True)
+    sys.exit(exit_code(result))
+
+
+def _error_for(cause: Exception) -> Error:
+    if isinstance(cause, DeskhandError):
+        return cause.error
+    if isinstance(cause, ValidationError) and cause.title == "Settings":
+        faults = (f"DESKHAND_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in cause.errors())
+        return Error(code=Code.INVALID_INPUT, message=" ".join(faults))
+    if isinstance(cause, OSError) and cause.filename:
+        return Error(code=Code.INVALID_INPUT, message=f"Cannot use {cause.filename}: {cause.strerror}.")
+    message = (
+        f"{type(cause).__name__}: {cause}\nA run that had started may go on: see `deskhand runs`. "
+        "Set DESKHAND_DEBUG=1 for a traceback."
+    )
+    return Error(code=Code.INTERNAL, message=message)

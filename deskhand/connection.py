@@ -1,0 +1,84 @@
+"""Connecting to Temporal."""
+
+import asyncio
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from temporalio.api.common.v1 import Payload
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.converter import PayloadCodec
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.settings import Settings
+from deskhand.store import Store
+
+CONNECT_SECONDS = 5
+LARGEST_PAYLOAD = 512 * 1024
+_STORED = b"deskhand/stored"
+
+
+class ClaimCheck(PayloadCodec):
+    """Temporal refuses a payload over 2 MiB, so a large one goes to the store and its key travels."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        return [await self._put(each) if len(each.data) > LARGEST_PAYLOAD else each for each in payloads]
+
+    async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        return [
+            await self._get(each) if each.metadata.get("encoding") == _STORED else each for each in payloads
+        ]
+
+    async def _put(self, payload: Payload) -> Payload:
+        content = payload.SerializeToString()
+        key = f"payloads/{hashlib.sha256(content).hexdigest()}"
+        await self._store.put(key, content)
+        return Payload(metadata={"encoding": _STORED}, data=key.encode())
+
+    async def _get(self, payload: Payload) -> Payload:
+        if (content := await self._store.get(payload.data.decode())) is None:
+            message = (
+                f"{payload.data.decode()} is not in the store. Callers and workers must share DESKHAND_STORE."
+            )
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        return Payload.FromString(content)
+
+
+async def connect(settings: Settings, address: str | None = None) -> Client:
+    """To the embedded server at `address`, or else to the service that the TEMPORAL_* variables name."""
+    converter = replace(pydantic_data_converter, payload_codec=ClaimCheck(Store(settings)))
+    if address:
+        return await Client.connect(address, data_converter=converter)
+    target = os.environ.get("TEMPORAL_ADDRESS") or f"the profile {os.environ.get('TEMPORAL_PROFILE')}"
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            client = await Client.connect(
+                **ClientConfig.load_client_connect_config(), data_converter=converter
+            )
+            await client.workflow_service.describe_namespace(
+                DescribeNamespaceRequest(namespace=client.namespace)
+            )
+    except (RuntimeError, ValueError, OSError, RPCError) as error:
+        raise DeskhandError(
+            Code.TEMPORAL_UNAVAILABLE,
+            f"Cannot use Temporal at {target}: {_reason(error)}. "
+            "Check the TEMPORAL_* settings, or unset TEMPORAL_ADDRESS to use the embedded server.",
+        ) from None
+    return client
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return f"no answer in {CONNECT_SECONDS} s"
+    # The SDK's text is a nest of Rust errors, whose innermost message says what happened.
+    quoted: list[str] = re.findall(r'"([^"]+)"', str(error))
+    return (quoted[-1] if quoted and not isinstance(error, RPCError) else str(error)).rstrip(".")

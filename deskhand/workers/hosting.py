@@ -1,0 +1,50 @@
+"""Which Temporal a command uses, and whether the command must be the run's worker too."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from deskhand.client import Runs
+from deskhand.connection import connect
+from deskhand.jobs import TASK_QUEUE, is_own_queue, own_queue
+from deskhand.settings import Settings
+from deskhand.store import Store
+from deskhand.workers.embedded import embedded_server, is_served
+
+
+@dataclass(frozen=True)
+class Host:
+    settings: Settings
+    runs: Runs
+    stack: AsyncExitStack
+
+    @property
+    def has_workers(self) -> bool:
+        return self.settings.uses_service or is_served(self.settings)
+
+    async def queue_for(self, run_id: str) -> str:
+        """The queue that the run is on or will go to.
+
+        With no worker up, a run has a queue of its own. So two commands never hold each other's runs,
+        and a run whose command was killed goes on only when someone asks for it.
+        """
+        return await self.runs.queue_of(run_id) or (TASK_QUEUE if self.has_workers else own_queue(run_id))
+
+    def is_served(self, task_queue: str) -> bool:
+        return self.has_workers and not is_own_queue(task_queue)
+
+    async def work_on(self, task_queue: str) -> None:
+        """Sees to it that the queue has a worker until the command ends."""
+        if not self.is_served(task_queue):
+            from deskhand.workers.worker import running_worker
+
+            worker = running_worker(self.settings, self.runs.temporal, task_queue=task_queue)
+            await self.stack.enter_async_context(worker)
+
+
+@asynccontextmanager
+async def hosting(settings: Settings) -> AsyncIterator[Host]:
+    async with AsyncExitStack() as stack:
+        server = None if settings.uses_service else await stack.enter_async_context(embedded_server(settings))
+        temporal = await connect(settings, server.address if server else None)
+        yield Host(settings, Runs(temporal, Store(settings)), stack)

@@ -1,0 +1,73 @@
+"""A worker: workflows and model turns from the shared queue, leases, and the steps pinned to its browsers."""
+
+import socket
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+from typing import Any
+
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from deskhand.activities.agent import AgentActions
+from deskhand.activities.failures import HEARTBEAT_SECONDS
+from deskhand.activities.leases import Leases
+from deskhand.activities.locks import Locks
+from deskhand.activities.model import ModelTurns
+from deskhand.activities.records import Records
+from deskhand.activities.steps import Steps
+from deskhand.browser.slots import open_slots
+from deskhand.jobs import TASK_QUEUE, lease_queue
+from deskhand.programs import find_browser
+from deskhand.settings import Settings
+from deskhand.store import Store
+from deskhand.workflows.agent import Agent
+from deskhand.workflows.run import Run
+
+WORKFLOWS = (Run, Agent)
+DRAIN = timedelta(seconds=30)
+"""How long the runs that hold a browser get to finish when the worker is told to end."""
+# Without this, the workflows of a killed worker wait ten seconds for it.
+_STICKY = timedelta(seconds=1)
+
+
+@asynccontextmanager
+async def running_worker(
+    settings: Settings, client: Client, *, task_queue: str = TASK_QUEUE, slots: int = 1
+) -> AsyncIterator[str]:
+    """Gives the name of the worker's private queue."""
+    store = Store(settings)
+    private_queue = f"{TASK_QUEUE}-{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
+
+    def worker(queue: str, **options: Any) -> Worker:
+        beat = timedelta(seconds=HEARTBEAT_SECONDS / 2)
+        return Worker(client, task_queue=queue, max_heartbeat_throttle_interval=beat, **options)
+
+    async with open_slots(find_browser(settings), slots) as browsers, AsyncExitStack() as stack:
+        records, locks = Records(settings, store), Locks(client, store)
+        leases = Leases(settings, client, browsers, private_queue)
+        steps = Steps(leases, store)
+        shared = [records.begin, records.save, records.finish, records.remember_writes, records.recall_writes]
+        shared += [locks.try_lock, locks.wait_for_lock, ModelTurns(settings, store).model_turn]
+        pinned = [steps.step, steps.confirm_login, leases.release, AgentActions(steps, store).agent_action]
+        # They end in the opposite order: no new leases first, while the runs that hold one go on.
+        for each in (
+            worker(
+                task_queue,
+                workflows=WORKFLOWS,
+                activities=shared,
+                # The import rules and the replay tests do the sandbox's job, at no cost to each run.
+                workflow_runner=UnsandboxedWorkflowRunner(),
+                sticky_queue_schedule_to_start_timeout=_STICKY,
+            ),
+            worker(private_queue, activities=pinned),
+            worker(
+                lease_queue(task_queue),
+                activities=[leases.hold],
+                max_concurrent_activities=slots,
+                graceful_shutdown_timeout=DRAIN,
+            ),
+        ):
+            await stack.enter_async_context(each)
+        yield private_queue

@@ -1,0 +1,188 @@
+"""The browser as the workflow sees it: a lease on one worker, and the calls that are pinned to it."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import datetime
+from typing import TypedDict, Unpack
+
+from temporalio import workflow
+
+from deskhand.activities.failures import error_in
+from deskhand.activities.messages import Grant, LeaseCall, Mode, Report, Seat, StepCall
+from deskhand.errors import Code, DeskhandError
+from deskhand.jobs import Job, Progress
+from deskhand.playbooks.describe import describe
+from deskhand.playbooks.steps import Action
+from deskhand.playbooks.values import Values, names, secret_names
+from deskhand.workflows.calls import abandon, report_of, start_lease, start_pinned
+from deskhand.workflows.clerk import Account, Clerk
+
+LEASES_IN_VAIN = 5
+
+
+class How(TypedDict, total=False):
+    """The fields of a StepCall that its caller chooses."""
+
+    mode: Mode
+    reload: bool
+    drain: bool
+    patient: bool
+    picture: bool
+    aside: bool
+
+
+class Browser:
+    def __init__(self, job: Job, progress: Progress, clerk: Clerk) -> None:
+        self._job, self._progress, self._clerk = job, progress, clerk
+        self._lease: workflow.ActivityHandle[None] | None = None
+        self._wanted: str | None = None
+        self._clock: tuple[asyncio.Task[None], datetime] | None = None
+        self.grant: Grant | None = None
+        self.signed_in = False
+        self.home: str | None = None
+        self.on_track = False
+        """The page is the one that the steps done so far led to."""
+        self.must_close = False
+        """The page may yet send a write that is no longer wanted."""
+
+    @property
+    def lost(self) -> bool:
+        return self._lease is None or self._lease.done()
+
+    def granted(self, grant: Grant) -> None:
+        if grant.lease == self._wanted:
+            self.grant, self.signed_in, self.home = grant, grant.signed_in, grant.home
+
+    def is_ending(self) -> bool:
+        """Whether to drop what is under way. Once a write is out, a stop waits to learn what became of it."""
+        return self._clerk.ending is not None and not self._progress.ledger.released()
+
+    async def acquire(self) -> None:
+        for _ in range(LEASES_IN_VAIN):
+            if self.grant and not self.lost:
+                return
+            self._drop()
+            self._wanted = str(workflow.uuid4())
+            request, plan = self._job.request, self._job.plan
+            secrets = tuple(sorted(secret_names(plan)))
+            lease = self._lease = start_lease(
+                LeaseCall(
+                    id=self._wanted,
+                    run_id=self._job.run_id,
+                    site=plan.site,
+                    secrets=secrets,
+                    sealed=request.sealed,
+                )
+            )
+            await workflow.wait_condition(lambda: bool(self.grant) or self.lost or self.is_ending())
+            if self._clerk.ending and self.is_ending():
+                raise self._clerk.ending
+            if lease.done() and (failed := lease.exception()) and (error := error_in(failed)):
+                raise DeskhandError.of(error)
+            self.start_clock()
+        if self.lost:
+            raise DeskhandError(
+                Code.BROWSER_LOST, "No worker could keep a browser up. See the workers' logs."
+            )
+
+    def seat(self, step: str) -> Seat:
+        assert self.grant
+        self._progress.attempts += 1
+        number = self._progress.attempts
+        attempt = f"{self.grant.lease}/{number}"
+        return Seat(
+            queue=self.grant.queue, lease=self.grant.lease, attempt=attempt, label=f"step-{step}-{number}"
+        )
+
+    async def perform(
+        self,
+        step: Action,
+        values: Values,
+        account: Account | None = None,
+        activity: str = "step",
+        **how: Unpack[How],
+    ) -> Report:
+        """One attempt at a step. Its writes are accepted only while it lasts, and only on an account."""
+        seat = self.seat(step.id)
+        roots = {name.partition(".")[0] for name in names(step)}
+        call = StepCall(
+            seat=seat,
+            step=step,
+            values={name: value for name, value in values.items() if name in roots},
+            sealed=self._progress.sealed,
+            close_page=self.must_close and not how.get("aside"),
+            **how,
+        )
+        if call.close_page:
+            self.must_close = False
+            self._clerk.forget_page()
+        if account:
+            self._clerk.open(seat.attempt, account)
+        try:
+            summary = (
+                f"{step.id}. {describe(step) or activity.replace('_', ' ')}" if step.id else "drain writes"
+            )
+            report = await self._pinned(activity, call, summary, self.is_ending)
+            self._clerk.absorb(report, step.id, proof=call.mode == "proof")
+        finally:
+            self._clerk.close()
+        if self._clerk.ending and self.is_ending():
+            raise self._clerk.ending
+        await self.heed(report)
+        return report
+
+    async def heed(self, report: Report) -> None:
+        code = report.failure.code if report.failure else None
+        if code == Code.BROWSER_LOST:
+            await self.release()
+        elif code == Code.SIGNED_OUT:
+            self.signed_in = self.on_track = False
+
+    async def release(self) -> None:
+        """Gives the slot back. The worker first shuts the gate and waits for any write under way."""
+        self._clerk.close()
+        if self.grant and not self.lost:
+            report = await self._pinned("release", self.grant.lease, "give the browser back", None)
+            self._clerk.absorb(report, "")
+            if not report.failure:
+                await workflow.wait_condition(lambda: self.lost)
+        self._drop()
+
+    async def _pinned(
+        self, name: str, argument: object, summary: str, give_up: Callable[[], bool] | None
+    ) -> Report:
+        assert self.grant and self._lease
+        lease, handle = self._lease, start_pinned(name, argument, self.grant.queue, summary)
+
+        def worker_gone() -> bool:
+            # A lease that ends without an error has a live worker, whose report is on its way.
+            return lease.done() and lease.exception() is not None
+
+        await workflow.wait_condition(lambda: handle.done() or worker_gone() or bool(give_up and give_up()))
+        return report_of(handle)
+
+    def _drop(self) -> None:
+        self.stop_clock()
+        if self._lease:
+            abandon(self._lease)
+        self._lease = self.grant = self._wanted = None
+        self.signed_in = self.on_track = self.must_close = False
+        self._clerk.forget_page()
+
+    def start_clock(self) -> None:
+        """The run's timeout counts only the time in which it has a browser and waits for no one."""
+
+        async def run_out() -> None:
+            limit = self._job.request.timeout_seconds
+            await workflow.sleep(max(limit - self._progress.seconds_used, 0.001), summary="the run's timeout")
+            timed_out = DeskhandError(Code.TIMED_OUT, f"The run passed its timeout of {limit:g} s.")
+            self._clerk.ending = self._clerk.ending or timed_out
+
+        if self.grant and not self._clock:
+            self._clock = asyncio.create_task(run_out()), workflow.now()
+
+    def stop_clock(self) -> None:
+        if self._clock:
+            (timer, since), self._clock = self._clock, None
+            timer.cancel()
+            self._progress.seconds_used += (workflow.now() - since).total_seconds()

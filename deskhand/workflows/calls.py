@@ -1,0 +1,92 @@
+"""How each kind of activity is called. Timeouts and retry policies are named here, once."""
+
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from deskhand.activities.failures import error_in
+from deskhand.activities.messages import LeaseCall, LockCall, Report
+from deskhand.errors import Code, DeskhandError, Error
+from deskhand.jobs import lease_queue
+
+ONCE = RetryPolicy(maximum_attempts=1)
+UNTIL_IT_WORKS = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=2))
+HEARTBEAT = timedelta(seconds=4)
+"""A worker that is silent for this long has lost its browsers."""
+STORE_CALL = timedelta(seconds=30)
+LONGEST_ACTION = timedelta(hours=2)
+LONGEST_LEASE = timedelta(days=31)
+
+
+async def in_store(name: str, argument: object, result_type: Any = None) -> Any:
+    """A short call to the store. It is a local activity, so it costs no trip to the server."""
+    try:
+        return await workflow.execute_local_activity(
+            name,
+            argument,
+            result_type=result_type,
+            start_to_close_timeout=STORE_CALL,
+            retry_policy=UNTIL_IT_WORKS,
+            summary=name,
+        )
+    except (ActivityError, ApplicationError) as failed:
+        raise cause_of(failed) from None
+
+
+def start_lease(call: LeaseCall) -> workflow.ActivityHandle[None]:
+    return workflow.start_activity(
+        "lease",
+        call,
+        task_queue=lease_queue(workflow.info().task_queue),
+        start_to_close_timeout=LONGEST_LEASE,
+        heartbeat_timeout=HEARTBEAT,
+        retry_policy=ONCE,
+        summary=f"hold a browser for {call.site.name}",
+    )
+
+
+def start_lock_wait(call: LockCall) -> workflow.ActivityHandle[None]:
+    return workflow.start_activity(
+        "wait_for_lock", call, start_to_close_timeout=STORE_CALL, retry_policy=UNTIL_IT_WORKS
+    )
+
+
+def start_pinned(name: str, argument: object, queue: str, summary: str) -> workflow.ActivityHandle[Report]:
+    """One attempt, on the worker that holds the browser. Only the ledger knows whether a second is safe."""
+    return workflow.start_activity(
+        name,
+        argument,
+        result_type=Report,
+        task_queue=queue,
+        start_to_close_timeout=LONGEST_ACTION,
+        heartbeat_timeout=HEARTBEAT,
+        retry_policy=ONCE,
+        summary=summary[:200],
+    )
+
+
+def report_of(handle: workflow.ActivityHandle[Report]) -> Report:
+    """What a pinned activity reported. Where it did not, it may have acted, and its browser is given up."""
+    why = "The worker that held the browser stopped answering."
+    if not handle.done():
+        abandon(handle)
+    elif not (failed := handle.exception()):
+        return handle.result()
+    elif isinstance(cause := failed.__cause__, ApplicationError):
+        if error_in(failed):
+            return Report.model_validate(cause.details[0])
+        why = f"The worker failed: {cause.type}. See its log."
+    return Report(failure=Error(code=Code.BROWSER_LOST, message=why), acted=True)
+
+
+def abandon(handle: workflow.ActivityHandle[Any]) -> None:
+    handle.cancel()
+    handle.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+
+
+def cause_of(failed: BaseException) -> DeskhandError:
+    error = error_in(failed)
+    return DeskhandError.of(error) if error else DeskhandError(Code.INTERNAL, str(failed.__cause__ or failed))

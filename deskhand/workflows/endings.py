@@ -1,0 +1,96 @@
+"""The ways in which following the steps can end early, and the result that a run's state makes."""
+
+from temporalio import workflow
+
+from deskhand.errors import Code, DeskhandError, Error
+from deskhand.guardrails.doubt import doubt_error, spell_out
+from deskhand.guardrails.ledger import Entry
+from deskhand.jobs import Job, Progress
+from deskhand.results import File, Result, Status
+
+_SETTLED = (Code.WRITE_REJECTED, Code.WRITE_BLOCKED, Code.APPROVAL_DENIED, Code.WAIT_EXPIRED, Code.STOPPED)
+"""Failures that cast no doubt on the writes that were answered before them."""
+
+
+class Doubt(Exception):
+    """A write may or may not have landed, and no check can tell."""
+
+    def __init__(self, cause: DeskhandError | None, why: str) -> None:
+        self.cause, self.why = cause, why
+
+
+class Previewed(Exception):
+    def __init__(self, entry: Entry, screenshot: File | None) -> None:
+        self.entry, self.screenshot = entry, screenshot
+
+
+class HistoryFull(Exception):
+    pass
+
+
+def snapshot(job: Job, progress: Progress, status: Status, summary: str = "", **more: object) -> Result:
+    playbook = job.plan.playbook
+    result = Result(
+        run_id=job.run_id,
+        status=status,
+        directive=job.request.directive,
+        playbook=playbook.name if playbook else None,
+        path=progress.path,
+        summary=summary,
+        data=progress.data,
+        files=tuple(dict.fromkeys(progress.files)),
+        actions=tuple(progress.actions),
+        writes=tuple(entry.result() for entry in progress.ledger.entries),
+        usage=progress.usage,
+        duration_ms=max(round((workflow.now() - job.started_at).total_seconds() * 1000), 0),
+        started_at=job.started_at,
+        decisions=tuple(progress.decisions),
+    )
+    return result.model_copy(update=more)
+
+
+def succeeded(job: Job, progress: Progress, outcome: str | None, summary: str | None = None) -> Result:
+    if progress.ledger.in_state("unknown"):
+        return in_doubt(job, progress, Doubt(None, "It got no clear answer."))
+    if summary is None:
+        ended = f"Ended as {outcome}" if outcome else "Done"
+        checked = ", and checked" if progress.verified and not outcome else ""
+        summary = f"{ended}{checked}. {_sent(progress)}"
+    return snapshot(job, progress, "succeeded", summary, outcome=outcome, verified=progress.verified)
+
+
+def previewed(job: Job, progress: Progress, preview: Previewed) -> Result:
+    progress.files += filter(None, [preview.screenshot])
+    write = spell_out(preview.entry.result(), limit=100)
+    return snapshot(
+        job, progress, "previewed", f"Nothing was sent. Step {preview.entry.actor.step} would send {write}"
+    )
+
+
+def failed(job: Job, progress: Progress, failure: DeskhandError) -> Result:
+    """A write in doubt makes it `needs_review`, whatever else happened."""
+    ledger = progress.ledger
+    if ledger.unknown() or (ledger.unconfirmed() and failure.code not in _SETTLED):
+        return in_doubt(job, progress, Doubt(failure, "No check has confirmed the write."))
+    error = failure.error
+    summary = f"{error.message.partition(chr(10))[0]} {_sent(progress)}"
+    return snapshot(
+        job, progress, "stopped" if error.code == Code.STOPPED else "failed", summary, error=error
+    )
+
+
+def in_doubt(job: Job, progress: Progress, doubt: Doubt) -> Result:
+    for entry in progress.ledger.in_doubt():
+        entry.state = "unknown"
+    cause: Error | None = doubt.cause.error if doubt.cause else None
+    screenshot = cause.details.get("screenshot") if cause else None
+    story = "\n".join(
+        filter(None, [cause.message.partition("\nScreenshot: ")[0] if cause else "", doubt.why])
+    )
+    error = doubt_error(job.run_id, progress.ledger, story, str(screenshot) if screenshot else None).error
+    return snapshot(job, progress, "needs_review", error.message.partition("\n")[0], error=error)
+
+
+def _sent(progress: Progress) -> str:
+    count = sum(entry.may_have_landed and not entry.incidental for entry in progress.ledger.entries)
+    return {0: "Nothing was written.", 1: "1 write went out."}.get(count, f"{count} writes went out.")

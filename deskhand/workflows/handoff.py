@@ -1,0 +1,173 @@
+"""Handing work to the agent: a playbook's broken steps, or a whole job that has no playbook."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from deskhand.activities.messages import Handoff, KnownWrites, Report
+from deskhand.errors import Code, DeskhandError, Error
+from deskhand.guardrails.ledger import Actor, Entry
+from deskhand.guardrails.origins import site_origins
+from deskhand.guardrails.patterns import suggest
+from deskhand.guardrails.permit import Permit
+from deskhand.guardrails.scope import asks_for_change, scope_of
+from deskhand.jobs import Mark
+from deskhand.model import digest
+from deskhand.playbooks.playbook import Playbook, WriteRule
+from deskhand.playbooks.site import RequestPattern
+from deskhand.playbooks.steps import Action, Expect, Fill, Open, PageStep, ReadTable, Request, Sees, Step
+from deskhand.playbooks.values import render, stored_names
+from deskhand.workflows.calls import in_store
+from deskhand.workflows.clerk import Account
+from deskhand.workflows.delegate import delegate
+from deskhand.workflows.running import Running, words
+from deskhand.workflows.walk import Frame
+
+_STEPS_TOLD = 15
+# Not an ambiguous name or a missing row: there the agent could only guess which record is meant.
+_CHANGED_PAGE = (
+    Code.TARGET_NOT_FOUND,
+    Code.ACTION_FAILED,
+    Code.UNEXPECTED_DIALOG,
+    Code.SITE_ERROR,
+    Code.CHECK_FAILED,
+    Code.WRITE_REJECTED,
+)
+_NEVER_REPLACED = (Expect, Sees, Request, ReadTable)
+
+
+def may_hand_off(step: Action, error: Error) -> bool:
+    """The agent may replace actions and reads, never checks or branches."""
+    return (
+        step.on_failure != "abort" and error.code in _CHANGED_PAGE and not isinstance(step, _NEVER_REPLACED)
+    )
+
+
+async def hand_off(
+    run: Running,
+    playbook: Playbook,
+    step: Action,
+    frame: Frame,
+    rest: Sequence[Step],
+    report: Report,
+    permit: Permit,
+) -> Expect | None:
+    """Lets the agent do the steps from the failed one through the next check, and gives that check."""
+    progress, key = run.progress, frame.key(step)
+    assert report.failure
+    todo, check = _through_next_check(step, rest)
+    done = [
+        f"{a.step}. {a.action}" for a in progress.actions if a.step in progress.journal and a.outcome == "ok"
+    ]
+    handoff = Handoff(
+        done=tuple(dict.fromkeys(done))[-_STEPS_TOLD:],
+        failure=f"{words(step, frame)}: {report.failure.message}",
+        writes=tuple(entry.result() for entry in run.ledger.released()[-_STEPS_TOLD:]),
+        todo=tuple(_instruction(each, frame) for each in todo),
+        check=words(check, frame) if check else None,
+        wanted=tuple(sorted(stored_names(todo))),
+    )
+    goal = run.job.request.directive or f"{playbook.description or playbook.name} {run.job.plan.params}"
+    actor = Actor(step=key, key=key, round=frame.round, attempt=str(progress.attempts), handoff=True)
+    progress.path = "handoff"
+    run.browser.on_track |= isinstance(step, Open)
+    marks = {frame.key(each): Mark(opens=each is step and isinstance(step, Open)) for each in todo}
+    try:
+        end = await delegate(run, goal, Account(actor, await _bounds(run, playbook, goal, permit)), handoff)
+    finally:
+        if run.ledger.binding([key]):
+            progress.journal |= marks  # However this ends, those steps must not run after all.
+    if not end.success and not (check and run.ledger.binding([key])):
+        code = end.error.code if end.error else Code.AGENT_GAVE_UP
+        error = run.failed(
+            step, frame, report, f"The agent took over and did not finish: {end.summary}"
+        ).error
+        raise DeskhandError(code, error.message, **error.details)
+    for each in todo:
+        for name in stored_names([each]):
+            if name not in end.data:
+                raise DeskhandError(
+                    Code.AGENT_GAVE_UP, f'The agent did not read "{name}" for step {each.id}.'
+                )
+            marks[frame.key(each)] = Mark(value=end.data[name])
+    progress.journal |= marks
+    progress.failures.pop(key, None)
+    return check
+
+
+def _through_next_check(step: Action, rest: Sequence[Step]) -> tuple[list[Action], Expect | None]:
+    todo: list[Action] = []
+    for each in (step, *rest):
+        if isinstance(each, Expect):
+            return todo, each
+        if not isinstance(each, PageStep) or isinstance(each, _NEVER_REPLACED) or each.on_failure == "abort":
+            break
+        todo.append(each)
+        if each.checks:
+            return todo, Expect(id=each.id, checks=each.checks, timeout=each.timeout)
+    return todo, None
+
+
+def _instruction(step: Action, frame: Frame) -> str:
+    told = words(step, frame)
+    if isinstance(step, Fill):
+        try:
+            return f"{told} with {render(step.text, frame.values)!r}"
+        except DeskhandError:  # A secret, which the model knows by name, or a value yet to be read.
+            return f"{told} with {step.text}"
+    return "".join([told, *(f" as {name}" for name in stored_names([step]))])
+
+
+async def _bounds(run: Running, playbook: Playbook, goal: str, permit: Permit) -> Permit:
+    """`may_write`; else the writes of the last good run; else the rules for a run with no playbook."""
+    if permit.rules is not None:
+        return permit
+    known = await in_store("recall_writes", _memory(run, playbook), tuple[WriteRule, ...] | None)
+    if known is not None:
+        return replace(permit, rules=known, source="what the playbook's last good run wrote")
+    return replace(permit, scope=run.job.request.scope or scope_of(goal))
+
+
+async def remember_writes(run: Running, playbook: Playbook, wrote: list[Entry]) -> None:
+    progress = run.progress
+    if playbook.may_write is not None or progress.path != "playbook" or not (wrote and progress.verified):
+        return
+    origins = site_origins(run.site)
+    sent = Counter((e.actor.round, suggest(e.write, origins), e.write.operation) for e in wrote)
+    times = {
+        (route, operation): count for (_, route, operation), count in sorted(sent.items(), key=lambda i: i[1])
+    }
+    rules = tuple(
+        WriteRule(
+            request=RequestPattern(method=route.split()[0], url=route.split()[1], operation=operation),
+            times=count,
+        )
+        for (route, operation), count in times.items()
+    )
+    await in_store("remember_writes", KnownWrites(name=_memory(run, playbook), rules=rules))
+
+
+def _memory(run: Running, playbook: Playbook) -> str:
+    return digest(run.site.url, playbook.name)
+
+
+async def improvise(run: Running) -> str:
+    """A job with no playbook. Gives the agent's summary; only its word stands, so nothing is `verified`."""
+    job, progress = run.job, run.progress
+    directive = job.request.directive or ""
+    goal = f"{directive}\nValues: {job.request.params}" if job.request.params else directive
+    if sent := [entry.result() for entry in run.ledger.binding()]:
+        goal += f"\nThese writes have landed already: {[f'{write.method} {write.url}' for write in sent]}"
+    actor = Actor(step="agent", key="agent", attempt=str(progress.attempts))
+    account = Account(actor, Permit(run.site, None, {}, job.scope, job.request.dry_run))
+    end = await delegate(run, goal, account)
+    progress.data = end.data
+    if not end.success:
+        raise DeskhandError.of(end.error) if end.error else DeskhandError(Code.AGENT_GAVE_UP, end.summary)
+    if not run.browser.lost:
+        drained = await run.browser.perform(Expect(), {}, account, drain=True)
+        if drained.failure and drained.failure.code in (Code.WRITE_BLOCKED, Code.WRITE_REJECTED):
+            raise run.failed(Expect(), run.frame({}), drained)
+    if asks_for_change(directive) and not run.ledger.binding():
+        raise DeskhandError(Code.NOT_PROVEN, f"No write went out, though the agent says: {end.summary}")
+    return end.summary

@@ -1,0 +1,265 @@
+"""Following one playbook: its steps, and what is done when one fails. docs/writes.md has the table."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from pydantic import JsonValue
+from temporalio import workflow
+
+from deskhand.activities.messages import Report
+from deskhand.errors import Code, DeskhandError, Error
+from deskhand.guardrails.ledger import Actor
+from deskhand.guardrails.permit import Permit, needs_approval
+from deskhand.jobs import Mark
+from deskhand.playbooks import steps as s
+from deskhand.playbooks.params import check_params
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.values import evaluate, literal, render
+from deskhand.workflows.browser import How
+from deskhand.workflows.clerk import Account
+from deskhand.workflows.done_when import DoneWhen
+from deskhand.workflows.endings import HistoryFull, Previewed
+from deskhand.workflows.handoff import hand_off, may_hand_off, remember_writes
+from deskhand.workflows.journal import Replay, rewind, rewind_to_redirect
+from deskhand.workflows.login import LOSSES, get_ready
+from deskhand.workflows.running import Running
+from deskhand.workflows.walk import Finished, Frame, walk
+
+ATTEMPTS = 2
+MOST_EVENTS = 45_000
+MOST_RULINGS = 1_900
+_LOST = (Code.BROWSER_LOST, Code.SIGNED_OUT)
+_FINAL = (Code.WRITE_BLOCKED, Code.WRITE_REJECTED, Code.ORIGIN_BLOCKED, Code.BAD_VALUE, Code.LIMIT_EXCEEDED)
+_PAGE_STANDS = (Code.CHECK_FAILED, Code.WRITE_BLOCKED)
+_NEEDS_NO_PAGE = (s.Open, s.Request)
+
+
+class Following:
+    def __init__(self, run: Running, playbook: Playbook, top: Frame) -> None:
+        self._run, self._playbook, self._top = run, playbook, top
+        self._progress, self._ledger, self._browser = run.progress, run.ledger, run.browser
+        self._done_when = DoneWhen(run, playbook, top)
+
+    async def follow(self) -> str | None:
+        """Gives the outcome."""
+        if self._done_when.before is None:
+            await self._done_when.ask_before()
+        if self._done_when.before == "holds" and self._playbook.skip_if_done:
+            self._progress.verified = True
+            return "already_done"
+        try:
+            await walk(self._playbook.steps, self._top, self._leaf)
+            outcome = None
+        except Finished as finished:
+            outcome = finished.outcome
+        if (end := f"{self._top.round}end") not in self._progress.journal:
+            await self._conclude(end, outcome)
+            self._progress.journal[end] = Mark()
+        return outcome
+
+    async def _leaf(self, step: s.Step, frame: Frame, rest: Sequence[s.Step]) -> JsonValue:
+        journal, key = self._progress.journal, frame.key(step)
+        match step:
+            case s.Use():
+                await self._use(step, frame)
+            case s.Approve() if key not in journal:
+                await self._approve(step, frame)
+                journal[key] = Mark()
+            case s.Ask() if key not in journal:
+                journal[key] = Mark(value=await self._run.people.ask(step, frame.values))
+            case s.PageStep() if key not in journal:
+                value = await self._perform(step, frame, rest)
+                journal.setdefault(key, Mark(value=value, opens=isinstance(step, s.Open)))
+        return journal[key].value if key in journal else None
+
+    async def _use(self, step: s.Use, frame: Frame) -> None:
+        playbook, key = self._run.job.plan.used[step.playbook], frame.key(step)
+        given = {name: evaluate(value, frame.values) for name, value in step.params.items()}
+        inner = self._run.frame(check_params(playbook, given, frame.locale), f"{key}/")
+        if f"{key}/before" not in self._progress.journal:
+            await self._drain(frame)
+        await Following(self._run, playbook, inner).follow()
+
+    async def _approve(self, step: s.Approve, frame: Frame) -> None:
+        run, key, question = self._run, frame.key(step), render(step.question, frame.values)
+        asked = f"{key} {question}"  # A replay that finds other values asks again.
+        if asked in self._progress.approved or run.job.request.dry_run:
+            return
+        if needs_approval(step.approval, self._permit(frame)):
+            screenshot = (await self._drain(frame, picture=True)).screenshot
+            await run.people.approve(key, question, step.approval, screenshot=screenshot)
+            self._progress.approved.append(asked)
+            if rewind(self._progress, key, far=True):
+                raise Replay
+
+    async def _perform(self, step: s.Action, frame: Frame, rest: Sequence[s.Step] = ()) -> JsonValue:
+        """Returns once the step is done, by whatever means."""
+        run, key = self._run, frame.key(step)
+        if self._progress.skip_checks and isinstance(step, s.Expect):
+            return None
+        await self._mind_history(step, frame)
+        while True:
+            if not (isinstance(step, s.Expect) and self._ledger.unconfirmed()):
+                run.raise_if_ending()
+            await get_ready(run)
+            if not self._browser.on_track and not isinstance(step, _NEEDS_NO_PAGE):
+                await self._regain_page(step, frame)
+                continue
+            report = await self._attempt(step, frame)
+            if not report.failure and not self._ledger.unknown():
+                return report.value
+            if not report.failure or self._casts_doubt(step, key, report.failure, report.checking):
+                await self._settle_doubt(step, frame, report)
+                return None
+            run.raise_if_ending()
+            if not self._tries_again(step, key, report.failure, report.acted):
+                await self._give_up(step, frame, rest, report)
+                return None
+
+    async def _attempt(self, step: s.Action, frame: Frame, **how: Unpack[How]) -> Report:
+        run, progress, key = self._run, self._progress, frame.key(step)
+        actor = Actor(
+            step=key, key=key, round=frame.round, attempt=str(progress.attempts), repeatable=step.repeatable
+        )
+        report = await self._browser.perform(step, frame.values, Account(actor, self._permit(frame)), **how)
+        halt, run.clerk.halt = run.clerk.halt, None
+        if step.id:
+            run.log(step, frame, report, halt.entry.note if halt else None)
+        if halt and not halt.approval:
+            raise Previewed(halt.entry, report.screenshot)
+        if halt:
+            await run.people.approve_write(halt, report.screenshot)
+            if not rewind(progress, halt.entry.actor.key, far=True):
+                progress.journal.pop(halt.entry.actor.key, None)
+            raise Replay
+        if not isinstance(step, s.LOOKS):
+            progress.verified = progress.skip_checks = False
+        if not report.failure:
+            self._browser.on_track |= isinstance(step, s.Open)
+            self._ledger.supersede(key)
+            if step.checks:
+                self._ledger.confirm(self._ledger.in_state("answered"))
+                progress.verified = True
+        return report
+
+    def _permit(self, frame: Frame) -> Permit:
+        job = self._run.job
+        return Permit(job.plan.site, self._playbook.may_write, frame.values, job.scope, job.request.dry_run)
+
+    def _casts_doubt(self, step: s.Action, key: str, error: Error, checking: bool) -> bool:
+        if self._ledger.unknown():
+            return True
+        after_a_write = (checking or isinstance(step, s.Expect)) and self._ledger.unconfirmed()
+        return error.code != Code.WRITE_REJECTED and bool(after_a_write or self._ledger.binding([key]))
+
+    async def _settle_doubt(self, step: s.Action, frame: Frame, report: Report) -> None:
+        """A write is out and its check did not pass. Only checks are tried; nothing is sent again."""
+        browser, code = self._browser, report.failure.code if report.failure else None
+        if code == Code.CHECK_FAILED and step.checks and not self._ledger.unknown() and not browser.lost:
+            check = s.Expect(id=step.id, checks=step.checks, timeout=step.timeout)
+            if not (await self._attempt(check, frame)).failure:
+                return
+        browser.on_track &= code in _PAGE_STANDS and not self._ledger.unknown()
+        browser.must_close |= not browser.on_track
+        await self._done_when.settle(frame, self._run.failed(step, frame, report) if report.failure else None)
+        if (
+            not isinstance(step, s.Expect)
+            and not report.checking
+            and not self._ledger.binding([frame.key(step)])
+        ):
+            raise Replay  # The write was an earlier step's, and this one is still to do.
+
+    def _tries_again(self, step: s.Action, key: str, error: Error, acted: bool) -> bool:
+        lost = error.code in _LOST
+        if error.code in _FINAL or not (
+            self._counts(f"{key} lost", LOSSES) if lost else self._counts(key, ATTEMPTS)
+        ):
+            return False
+        if lost or not acted or isinstance(step, (s.Request, *s.LOOKS)):
+            return True
+        # A write may be on its way, so the page is closed with the gate shut, and built up again.
+        if not isinstance(step, s.Open) and not rewind(self._progress, key):
+            return False
+        self._browser.on_track, self._browser.must_close = False, True
+        raise Replay
+
+    def _counts(self, failure: str, limit: int) -> bool:
+        """Counts a failure, and says whether another try is left."""
+        count = self._progress.failures[failure] = self._progress.failures.get(failure, 0) + 1
+        return count < limit
+
+    async def _give_up(self, step: s.Action, frame: Frame, rest: Sequence[s.Step], report: Report) -> None:
+        run = self._run
+        assert report.failure
+        rejected = report.failure.code == Code.WRITE_REJECTED
+        if not may_hand_off(step, report.failure) or (rejected and not run.job.request.model):
+            raise run.failed(step, frame, report)
+        if not run.job.request.model:
+            advice = "A model could take over from here: set DESKHAND_MODEL or pass --model."
+            raise run.failed(step, frame, report, advice)
+        if rejected and await self._done_when.overrules_rejection(frame, frame.key(step)):
+            return
+        check = await hand_off(run, self._playbook, step, frame, rest, report, self._permit(frame))
+        if check and frame.key(check) in self._progress.journal:  # One that stands alone comes next anyway.
+            await self._perform(check, frame)
+
+    async def _regain_page(self, step: s.Action, frame: Frame) -> None:
+        """The step needs a page that is gone. It is built up again, unless that would repeat a write."""
+        progress = self._progress
+        if not any(mark.opens for mark in progress.journal.values()):
+            # No step has opened a page, so the run starts where a person would.
+            await self._perform(s.Open(id="0", url=literal(self._browser.home or self._run.site.url)), frame)
+            progress.journal[f"{frame.round}0"] = Mark(opens=True)
+            return
+        if rewind(progress, frame.key(step)):
+            raise Replay
+        if progress.after_person and (url := rewind_to_redirect(progress)):
+            await self._perform(s.Open(id="0", url=literal(url)), frame)
+            progress.skip_checks = True  # The write's banner showed once, and is gone.
+            raise Replay
+        lost = f"The page was lost before step {frame.key(step)}, and only a write leads to it."
+        if progress.after_person and self._done_when.before != "proved":
+            raise DeskhandError(Code.BROWSER_LOST, f"{lost} The steps from there on are left to do by hand.")
+        await self._done_when.settle(frame, DeskhandError(Code.BROWSER_LOST, lost))
+        raise Finished(None)
+
+    async def _drain(self, frame: Frame, *, picture: bool = False) -> Report:
+        """Lets the page send what its last input set off, such as a debounced save."""
+        if self._browser.lost or not self._browser.on_track:
+            return Report()
+        report = await self._attempt(s.Expect(), frame, drain=True, picture=picture)
+        if self._ledger.unknown():
+            await self._settle_doubt(s.Expect(), frame, report)
+        elif report.failure and report.failure.code not in _LOST:
+            self._run.raise_if_ending()
+            raise self._run.failed(s.Expect(), frame, report)
+        return report
+
+    async def _conclude(self, end: str, outcome: str | None) -> None:
+        progress, playbook = self._progress, self._playbook
+        drained = await self._drain(self._top)
+        if drained.failure and not progress.verified and self._counts(end, LOSSES) and rewind(progress, end):
+            raise Replay  # The page went with the browser, and with it any save that it had yet to send.
+        wrote = [entry for entry in self._done_when.writes() if not entry.incidental]
+        if outcome is not None and not wrote:
+            return
+        await self._done_when.ask_after(wrote=bool(wrote))
+        branches = any(isinstance(step, s.When | s.ForEach | s.Use) for step in playbook.steps)
+        unchecked = not progress.proved and (progress.path == "handoff" or not progress.verified)
+        if playbook.may_write and not wrote and unchecked and not branches:
+            raise DeskhandError(Code.NOT_PROVEN, "The steps ended, but no write of may_write was sent.")
+        await remember_writes(self._run, playbook, wrote)
+        progress.proved = progress.skip_checks = False
+
+    async def _mind_history(self, step: s.Action, frame: Frame) -> None:
+        """A long loop goes on as a new execution, at a step that needs no page."""
+        info = workflow.info()
+        full = info.get_current_history_length() > MOST_EVENTS or self._run.clerk.rulings > MOST_RULINGS
+        loses_nothing = isinstance(step, s.Open) or not self._browser.on_track
+        due = full or (loses_nothing and info.is_continue_as_new_suggested())
+        if due and frame.round and isinstance(step, _NEEDS_NO_PAGE):
+            await self._drain(frame)
+            raise HistoryFull
+        if full:
+            message = "The run is too long for one page. Begin each pass of its loop with an `open`."
+            raise DeskhandError(Code.LIMIT_EXCEEDED, message)

@@ -1,0 +1,128 @@
+"""`done_when`: it runs signed in, with writes blocked, and holds, fails or cannot tell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import JsonValue
+from temporalio import workflow
+
+from deskhand.activities.messages import Report
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.playbooks import values
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.steps import Action, Open, PageStep, Request, Step
+from deskhand.workflows.login import LOSSES, get_ready
+from deskhand.workflows.running import Running, words
+from deskhand.workflows.walk import Frame, walk
+
+POLL_SECONDS = 10
+POLL_PAUSE_SECONDS = 0.5
+_NOT_THERE = (Code.CHECK_FAILED, Code.ROW_NOT_FOUND, Code.TARGET_NOT_FOUND)
+
+Verdict = Literal["holds", "fails", "cannot tell"]
+
+
+@dataclass(frozen=True)
+class Proof:
+    verdict: Verdict
+    why: str = ""
+
+    def __str__(self) -> str:
+        return f"done_when {self.verdict}. {self.why}"
+
+
+class _Stumbled(Exception):
+    def __init__(self, step: Action, report: Report) -> None:
+        self.step, self.report = step, report
+
+
+def opens_own_page(playbook: Playbook) -> bool:
+    pages = (step for step in values.walk(playbook.done_when) if isinstance(step, PageStep))
+    return isinstance(next(pages, None), Open | Request)
+
+
+def needs_the_steps(playbook: Playbook) -> bool:
+    produced = values.stored_names(playbook.steps) - values.stored_names(playbook.done_when)
+    return any(name.partition(".")[0] in produced for name in values.names(playbook.done_when))
+
+
+async def poll(run: Running, playbook: Playbook, frame: Frame, *, aside: bool) -> Proof:
+    """Looks until it holds or its time is up, since a list can lag behind a write."""
+    seconds = max((step.timeout or 0 for step in values.walk(playbook.done_when)), default=0) or POLL_SECONDS
+    await get_ready(run)
+    deadline = workflow.now() + timedelta(seconds=seconds)
+    proof = await look(run, playbook, frame, aside=aside, brief=True)
+    while proof.verdict != "holds" and workflow.now() < deadline and run.ledger.released():
+        await workflow.sleep(POLL_PAUSE_SECONDS, summary="look again")
+        proof = await look(run, playbook, frame, aside=aside, brief=True, reload=True)
+    if proof.verdict != "holds" and seconds != POLL_SECONDS:
+        proof = await look(run, playbook, frame, aside=aside, reload=True)
+    return proof
+
+
+async def look(
+    run: Running,
+    playbook: Playbook,
+    frame: Frame,
+    *,
+    aside: bool = False,
+    patient: bool = True,
+    brief: bool = False,
+    reload: bool = False,
+) -> Proof:
+    """Runs `done_when` once. `brief` sets its stated timeouts aside, since a page does not reload itself."""
+    browser, own_page = run.browser, opens_own_page(playbook)
+    denied = False
+
+    async def leaf(step: Step, frame: Frame, _: Sequence[Step]) -> JsonValue:
+        nonlocal denied
+        assert isinstance(step, PageStep)
+        step = step.model_copy(update={"timeout": None}) if brief else step
+        report = await browser.perform(
+            step, frame.values, mode="proof", aside=aside, patient=patient, reload=reload
+        )
+        denied |= any(write.kind != "beacon" and _is_the_sites(run, write.url) for write in report.dropped)
+        before = report.failure and not patient and report.failure.code in _NOT_THERE
+        run.log(step, frame, report, "not done yet" if before else None)
+        if report.failure:
+            raise _Stumbled(step, report)
+        return report.value
+
+    for _ in range(LOSSES):
+        await get_ready(run)
+        if not own_page and not browser.on_track:
+            return Proof("cannot tell", "It opens no page of its own, and the job's page is gone.")
+        aside = aside and own_page and browser.on_track
+        browser.on_track &= aside or not own_page
+        try:
+            await walk(playbook.done_when, replace(frame, given=frame.values, stored={}), leaf)
+        except _Stumbled as stumbled:
+            error = stumbled.report.failure
+            assert error
+            if error.code in (Code.BROWSER_LOST, Code.SIGNED_OUT):
+                continue
+            absent = error.code in _NOT_THERE or error.details.get("status") == 404
+            why = f"{words(stumbled.step, frame)}: {error.message}"
+            return Proof("fails" if absent and not denied else "cannot tell", why)
+        except DeskhandError as error:
+            if error.code != Code.BAD_VALUE:
+                raise
+            return Proof("cannot tell", str(error))
+        if denied and _rests_on_absence(playbook):
+            return Proof(
+                "cannot tell", "The page was denied a request, so it may not show all that it should."
+            )
+        return Proof("holds")
+    return Proof("cannot tell", "The browser or the login was lost each time.")
+
+
+def _is_the_sites(run: Running, url: str) -> bool:
+    return origin_of(url) in site_origins(run.site)
+
+
+def _rests_on_absence(playbook: Playbook) -> bool:
+    steps = (step for step in values.walk(playbook.done_when) if isinstance(step, PageStep))
+    return any(check.kind == "expect_no" for step in steps for check in step.checks)

@@ -1,0 +1,220 @@
+"""The Run workflow: one job, from its directive to its result."""
+
+import asyncio
+from typing import Any
+
+from temporalio import workflow
+from temporalio.exceptions import ActivityError
+
+from deskhand.activities.failures import failure
+from deskhand.activities.messages import AgentNews, BeginCall, Beginning, Claim, Grant, LockCall, Ruling
+from deskhand.errors import Code, DeskhandError, Error
+from deskhand.jobs import Record, Reply, Review, RunRequest
+from deskhand.model import digest
+from deskhand.playbooks.steps import LOOKS, PageStep, Use
+from deskhand.playbooks.values import render, walk
+from deskhand.results import Decision, Result
+from deskhand.workflows import endings
+from deskhand.workflows.calls import abandon, cause_of, in_store, start_lock_wait
+from deskhand.workflows.delegate import hear
+from deskhand.workflows.handoff import improvise
+from deskhand.workflows.journal import Replay, accept_review
+from deskhand.workflows.playbook import Following
+from deskhand.workflows.running import Running
+
+
+@workflow.defn
+class Run:
+    def __init__(self) -> None:
+        self._run: Running | None = None
+        self._stopping = False
+        self._behind: str | None = None
+        self._result: Result | None = None
+
+    @workflow.run
+    async def run(self, fields: Any = None) -> Result:
+        job = asyncio.create_task(self._job(fields))
+        while not job.done():
+            try:
+                await asyncio.shield(job)
+            except asyncio.CancelledError:
+                self._stop()  # A stop may not cut into a write, so the job ends itself.
+        result = self._result = job.result()
+        if result.status == "stopped" and self._stopping:
+            workflow.upsert_memo({"result": result})  # A cancelled workflow has nowhere else to put it.
+            raise asyncio.CancelledError
+        if result.error:
+            raise failure(result.error, result)
+        return result
+
+    async def _job(self, fields: object) -> Result:
+        info = workflow.info()
+        try:
+            request = RunRequest.parse(fields)
+            call = BeginCall(run_id=info.workflow_id, request=request, task_queue=info.task_queue)
+            began = (
+                Beginning(record=request.resumed)
+                if request.resumed
+                else await in_store("begin", call, Beginning)
+            )
+        except DeskhandError as error:
+            return Result(run_id=info.workflow_id, status="failed", summary=str(error), error=error.error)
+        if began.result:
+            return began.result
+        assert began.record and began.record.progress
+        run = self._run = Running(began.record.job, began.record.progress, self._publish)
+        if self._stopping:
+            self._stop()
+        result = await self._work(run, request)
+        final: Result = await in_store(
+            "finish", Record(job=run.job, result=result, progress=run.progress), Result
+        )
+        return final
+
+    async def _work(self, run: Running, request: RunRequest) -> Result:
+        job, progress = run.job, run.progress
+        try:
+            try:
+                if request.review:
+                    await self._resume_after(run, request.review)
+                elif not request.resumed:
+                    await self._take_lock(run)
+                outcome, summary = await self._do(run)
+            finally:
+                await run.browser.release()
+        except DeskhandError as error:
+            return endings.failed(job, progress, error)
+        except endings.Doubt as doubt:
+            return endings.in_doubt(job, progress, doubt)
+        except endings.Previewed as preview:
+            return endings.previewed(job, progress, preview)
+        except endings.HistoryFull:
+            if run.clerk.ending:
+                return endings.failed(job, progress, run.clerk.ending)
+            record = Record(job=job, result=Result(run_id=job.run_id, status="running"), progress=progress)
+            workflow.continue_as_new(RunRequest(resumed=record))
+        return endings.succeeded(job, progress, outcome, summary)
+
+    async def _do(self, run: Running) -> tuple[str | None, str | None]:
+        plan = run.job.plan
+        if run.progress.place_lost:
+            return None, _end_without_place(run)
+        if not plan.playbook:
+            return None, await improvise(run)
+        while True:
+            frame = run.frame(plan.params)
+            run.progress.data = frame.stored
+            try:
+                return await Following(run, plan.playbook, frame).follow(), None
+            except Replay:
+                continue
+
+    async def _take_lock(self, run: Running) -> None:
+        job, playbook = run.job, run.job.plan.playbook
+        if job.request.dry_run or job.scope in ("read", "navigate"):
+            return
+        if playbook and playbook.lock:
+            subject: object = render(playbook.lock, run.frame(job.plan.params).values)
+        else:
+            subject = playbook.name if playbook else job.request.directive, sorted(job.plan.params.items())
+        call = LockCall(run_id=job.run_id, name=digest(run.site.url, subject))
+        self._behind = await in_store("try_lock", call)
+        if self._behind:
+            waiting = start_lock_wait(call)
+            await workflow.wait_condition(lambda: waiting.done() or bool(run.clerk.ending))
+            self._behind = None
+            if not waiting.done():
+                abandon(waiting)
+            run.raise_if_ending()
+            try:
+                await waiting
+            except ActivityError as refused:
+                raise cause_of(refused) from None
+
+    async def _resume_after(self, run: Running, review: Review) -> None:
+        progress = run.progress
+        step = accept_review(progress, review.landed, review.by)
+        progress.decisions.append(
+            Decision(
+                step=step,
+                verdict="landed" if review.landed else "not_landed",
+                by=review.by,
+                at=workflow.now(),
+            )
+        )
+        if progress.place_lost and not run.ledger.binding():
+            progress.place_lost = False
+            progress.journal.clear()
+        await self._publish()
+
+    async def _publish(self) -> None:
+        assert self._run
+        await in_store(
+            "save", Record(job=self._run.job, result=self._snapshot(self._run), progress=self._run.progress)
+        )
+
+    def _snapshot(self, run: Running) -> Result:
+        if waiting := run.people.waiting:
+            return endings.snapshot(run.job, run.progress, "waiting", waiting.question, waiting=waiting)
+        if self._behind:
+            why = f"Waiting for the run {self._behind}, which holds the same lock."
+            return endings.snapshot(run.job, run.progress, "queued", why)
+        if not run.browser.grant and not run.progress.actions:
+            return endings.snapshot(run.job, run.progress, "queued", "Waiting for a free browser.")
+        return endings.snapshot(run.job, run.progress, "running")
+
+    def _stop(self) -> None:
+        self._stopping = True
+        if self._run and not self._run.clerk.ending:
+            self._run.clerk.ending = DeskhandError(Code.STOPPED, "The run was stopped.")
+
+    @workflow.signal
+    def granted(self, grant: Grant) -> None:
+        if self._run:
+            self._run.browser.granted(grant)
+
+    @workflow.signal
+    def agent_news(self, news: AgentNews) -> None:
+        if self._run:
+            hear(self._run, news)
+
+    @workflow.update
+    def write(self, claim: Claim) -> Ruling:
+        return (
+            self._run.clerk.rule(claim) if self._run else Ruling(refusal="its step is over", fails_step=True)
+        )
+
+    @workflow.update
+    def reply(self, reply: Reply) -> Error | None:
+        """Gives the reason where the reply is not taken."""
+        try:
+            if not self._run:
+                raise DeskhandError(Code.INVALID_INPUT, "The run is not waiting.")
+            self._run.people.take(reply)
+        except DeskhandError as error:
+            return error.error
+        return None
+
+    @workflow.query
+    def result(self, since: int | None = None) -> Result:
+        """The run as it stands. With `since`, only its status and the actions after that many."""
+        queued = Result(run_id=workflow.info().workflow_id, status="queued")
+        result = self._result or (self._snapshot(self._run) if self._run else queued)
+        news = {"actions": result.actions[since:], "writes": (), "data": {}}
+        return result if since is None else result.model_copy(update=news)
+
+    @workflow.query
+    def same_job(self, request: RunRequest) -> bool | None:
+        """None until this execution has claimed its key."""
+        return self._run.job.request.same_job(request) if self._run else None
+
+
+def _end_without_place(run: Running) -> str:
+    """A person has vouched for a write of an execution whose journal is gone."""
+    playbook, last = run.job.plan.playbook, run.ledger.binding()[-1].actor.key
+    acting = [s.id for s in walk(playbook.steps if playbook else ()) if isinstance(s, PageStep | Use)]
+    looks = {s.id for s in walk(playbook.steps if playbook else ()) if isinstance(s, LOOKS)}
+    if last in acting and set(acting[acting.index(last) + 1 :]) <= looks:
+        return "Done: a person found that its last write landed."
+    message = f"The write of step {last} landed, but the run lost its place. The rest is left to do by hand."
+    raise DeskhandError(Code.BROWSER_LOST, message)

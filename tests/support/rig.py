@@ -1,0 +1,159 @@
+"""Deskhand as its users meet it: a home, playbooks on disk, and runs by the command or by Temporal."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskhand.client import Runs
+from deskhand.jobs import RunRequest
+from deskhand.planning import planned, with_secrets
+from deskhand.settings import Settings
+from tests.support.shop import Shop
+
+ROOT = Path(__file__).parents[2]
+CREDENTIALS = {"username": Shop.username, "password": Shop.password}
+
+
+def clean_env(**variables):
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith(("DESKHAND_", "TEMPORAL_", "OPENAI_"))
+    }
+    programs = {k: v for k, v in os.environ.items() if k in ("DESKHAND_BROWSER", "DESKHAND_TEMPORAL_CLI")}
+    return inherited | programs | {name: str(value) for name, value in variables.items()}
+
+
+def write_site(folder, site=None, **playbooks):
+    """A folder of playbooks with the site `shop`: the example's files, and these beside or over them."""
+    shop = Path(folder) / "shop"
+    shop.mkdir(parents=True, exist_ok=True)
+    for example in (ROOT / "playbooks/shop").glob("*.yaml"):
+        (shop / example.name).write_text(example.read_text())
+    for name, text in {"site": site, **playbooks}.items():
+        if text is not None:
+            (shop / f"{name}.yaml").write_text(textwrap.dedent(text))
+    return Path(folder)
+
+
+def example(name):
+    return (ROOT / f"playbooks/shop/{name}.yaml").read_text()
+
+
+async def until(condition, seconds=60):
+    """Gives the first true value of a plain or an async function."""
+    async with asyncio.timeout(seconds):
+        while True:
+            value = condition()
+            if value := await value if asyncio.iscoroutine(value) else value:
+                return value
+            await asyncio.sleep(0.05)
+
+
+@dataclass
+class Rig:
+    """A Temporal server and a store. `queue` is that of a warm worker in this process."""
+
+    settings: Settings
+    runs: Runs
+    address: str
+    queue: str
+
+    def request(self, playbooks, url, directive=None, credentials=CREDENTIALS, **fields):
+        settings = self.settings.model_copy(update={"playbooks": playbooks})
+        request = planned(RunRequest(directive=directive, **fields), settings, {"SHOP_URL": url})
+        return with_secrets(request, settings, credentials, complete=True)
+
+    async def start(self, playbooks, url, directive=None, *, key=None, queue=None, **fields):
+        request = self.request(playbooks, url, directive, **fields)
+        return await self.runs.start(key or f"test-{uuid.uuid4().hex[:10]}", request, queue or self.queue)
+
+    async def run(self, *arguments, **fields):
+        return await self.runs.result(await self.start(*arguments, **fields))
+
+    async def waiting(self, handle):
+        async def look():
+            result = await self.runs.get(handle.id)
+            assert not result.ended, result.summary
+            return result.waiting
+
+        return await until(look)
+
+    async def events(self, run_id):
+        return [event async for event in self.runs.handle(run_id).fetch_history_events()]
+
+    @contextmanager
+    def worker(self, queue, **variables):
+        """A worker in a process of its own, which a test may kill or freeze."""
+        env = clean_env(DESKHAND_HOME=self.settings.home, **variables)
+        command = [sys.executable, "-m", "tests.support.worker", self.address, queue]
+        process = subprocess.Popen(command, env=env, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait()
+            process.stdout.close()
+
+
+@dataclass
+class Command:
+    """The `deskhand` command, in a home of its own."""
+
+    home: Path
+    env: dict
+
+    @classmethod
+    def at(cls, home, playbooks, url, **variables):
+        secrets = {f"DESKHAND_SECRET_SHOP_{name.upper()}": value for name, value in CREDENTIALS.items()}
+        fixed = {"DESKHAND_HOME": home, "DESKHAND_PLAYBOOKS": playbooks, "SHOP_URL": url}
+        return cls(home, clean_env(**fixed | secrets | variables))
+
+    def start(self, *arguments, **variables):
+        return subprocess.Popen(
+            [sys.executable, "-m", "deskhand", *map(str, arguments)],
+            env=self.env | {name: str(value) for name, value in variables.items()},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, *arguments, **variables):
+        return self.finish(self.start(*arguments, **variables))
+
+    @staticmethod
+    def finish(process):
+        try:
+            stdout, stderr = process.communicate(timeout=150)
+        finally:
+            process.kill()
+        assert "Traceback" not in stderr, stderr
+        return Printed(process.returncode, stdout, stderr)
+
+    @contextmanager
+    def serving(self, *arguments, command="serve", **variables):
+        process = self.start(command, *arguments, **variables)
+        try:
+            process.banner = "".join(iter(lambda: process.stdout.readline() or "Ready.\n", "Ready.\n"))
+            assert process.poll() is None, process.stderr.read()
+            yield process
+        finally:
+            process.kill()
+            process.communicate()
+
+
+@dataclass
+class Printed:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
