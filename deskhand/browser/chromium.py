@@ -104,7 +104,7 @@ class Chromium:
             self._contexts[context_id] = traffic
             context.on("close", lambda _: self._forget(context_id))
             context.on("requestfailed", lambda request: traffic.note_failure(request.url))
-            await context.add_init_script(path=Path(__file__).with_name("no_speculation.js"))
+            await context.add_init_script(path=Path(__file__).with_name("side_doors.js"))
             await context.route_web_socket(
                 re.compile(""), lambda route: GatedSocket(route, gate, proxy, self._spawn)
             )

@@ -47,6 +47,16 @@ class Paused:
         options = {"interceptResponse": True} if pause_at_response else {}
         return not _is_withdrawn(await self._send("continueRequest", **options))
 
+    async def proceed_with_header(self, name: str, value: str) -> None:
+        headers = [*self.event["responseHeaders"], {"name": name, "value": value}]
+        body = await self.response_body()
+        if body is None:
+            await self.abort()
+            return
+        # Chromium acts on a changed security header only if the whole response is replaced.
+        encoded = base64.b64encode(body).decode()
+        await self._send("fulfillRequest", responseCode=self.status, responseHeaders=headers, body=encoded)
+
     async def abort(self) -> None:
         # Any other reason would replace the page that is showing with an error page.
         await self._send("failRequest", errorReason="Aborted")

@@ -19,6 +19,9 @@ READ_PATIENCE = 1.0
 READ_HEAD_START = 0.5
 CANCEL_POLL = 0.2
 
+# All but WebSockets, whose frames the gate cannot see in a worker.
+_WORKER_POLICY = "connect-src http: https: data: blob:"
+
 
 class _Read(NamedTuple):
     id: str
@@ -99,9 +102,11 @@ class Traffic:
         for read in self._reads:
             if read.id == paused.id:
                 read.answered.set()
-        # These come by the Speculation-Rules header, and what they name is fetched without a pause.
-        if "speculationrules" in paused.response_header("content-type").lower():
-            await paused.abort()
+        media_type = paused.response_header("content-type").lower()
+        if "speculationrules" in media_type:
+            await paused.abort()  # What they name would be fetched without a pause.
+        elif paused.event["resourceType"] == "Other" and paused.status == 200 and "script" in media_type:
+            await paused.proceed_with_header("Content-Security-Policy", _WORKER_POLICY)
         else:
             await paused.proceed()
 

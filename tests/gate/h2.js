@@ -2,10 +2,13 @@
 // WebSockets included.
 const pem = require("fs").readFileSync(process.argv[2]);
 const options = { key: pem, cert: pem, settings: { enableConnectProtocol: true } };
+const worker = `new Promise((r) => (new WebSocket(location.origin + "/socket").onerror = r))
+  .catch(() => {}).then(() => fetch(location.origin + "/count")).then(() => new BroadcastChannel("t").postMessage(1))`;
 let taken = 0;
 const sockets = new Set();
 const server = require("http2").createSecureServer(options, (request, response) => {
   request.resume().on("end", () => {
+    if (request.url === "/worker.js") return response.setHeader("content-type", "text/javascript"), response.end(worker);
     if (request.url !== "/write") return response.end(String(taken));
     taken += 1;
     for (const socket of sockets) socket.destroy();

@@ -97,11 +97,14 @@ class Server:
 
 class Rig:
     @classmethod
-    async def start(cls, chromium, url, **site):
+    async def start(cls, chromium, url, options=None, **site):
         rig = cls()
         rig.asked, rig.answers, rig.dropped, rig.refused_urls = [], [], [], []
         rig.context, rig.gate = await chromium.new_context(
-            Site(name="shop", url=url, **site), Scrubber({"password": "hunter2!"}), ignore_https_errors=True
+            Site(name="shop", url=url, **site),
+            Scrubber({"password": "hunter2!"}),
+            ignore_https_errors=True,
+            **options or {},
         )
         rig.gate.on_answer = rig.answers.append
         rig.gate.on_dropped = rig.dropped.append

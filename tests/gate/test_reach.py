@@ -25,7 +25,7 @@ async def test_a_page_cannot_navigate_outside_the_site(rig, server, other, way):
     await rig.page.evaluate(script[way], other.url + "/")
     await until(lambda: rig.refused_urls)
     assert (rig.refused_urls, other.requests, rig.asked) == ([other.url + "/"], [], [])
-    assert await rig.page.title() == "Refund"
+    assert await rig.page.text_content("title") == "Refund"
 
 
 async def test_a_private_address_is_reached_only_if_it_is_listed(visit, server, other):
@@ -71,7 +71,7 @@ async def test_socket_frames_go_through_the_gate_but_heartbeats_pass(rig, server
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
 async def test_a_workers_socket_is_refused(rig, server):
-    server.reply("/worker.js", f"({CONNECT})().then(postMessage)", content_type="text/javascript")
+    worker = f"({CONNECT.replace('location.origin', repr(server.url))})().then(postMessage)"
     assert await rig.page.evaluate(CONNECT) == "open"
-    start = "new Promise(done => new Worker('/worker.js').onmessage = event => done(event.data))"
-    assert (await rig.page.evaluate(start), len(server.got("/socket"))) == ("closed", 1)
+    start = "js => new Promise(r => new Worker('data:,' + escape(js)).onmessage = e => r(e.data))"
+    assert (await rig.page.evaluate(start, worker), len(server.got("/socket"))) == ("closed", 1)

@@ -65,11 +65,20 @@ async def test_a_write_is_sent_once_over_http2(visit, http2_url):
     assert await rig.page.evaluate("fetch('/count').then(r => r.text())") == "1"
 
 
-async def test_a_workers_socket_cannot_share_an_http2_connection(visit, http2_url):
+@pytest.mark.parametrize(
+    "start",
+    [
+        "new Worker('/worker.js')",
+        "new Worker('/worker.js', {type: 'module'})",
+        "new SharedWorker('/worker.js')",
+        "navigator.serviceWorker.register('/worker.js')",
+        "new Worker(URL.createObjectURL(await (await fetch('/worker.js')).blob()))",
+    ],
+)
+async def test_a_workers_socket_cannot_share_an_http2_connection(visit, http2_url, start):
     rig = await visit(http2_url)
-    worker = f"new WebSocket('{http2_url}/socket').onclose = () => postMessage('closed')"
-    start = "js => new Promise(r => new Worker(URL.createObjectURL(new Blob([js]))).onmessage = () => r())"
-    await rig.page.evaluate(start, worker)
+    await rig.page.evaluate("() => { tried = new Promise(r => new BroadcastChannel('t').onmessage = r) }")
+    await rig.page.evaluate(f"async () => {{ {start}; await tried }}")
     assert await rig.page.evaluate("fetch('/count').then(r => r.text())") == "0"
 
 
@@ -153,3 +162,32 @@ async def test_other_connections_closing_do_not_put_a_slow_write_in_doubt(rig, s
     )
     server.release.set()
     assert (await sent, await rig.states()) == (200, ["answered"])
+
+
+@both_schemes
+async def test_a_write_goes_out_after_the_server_has_closed_its_idle_connections(rig, server):
+    await rig.page.evaluate(WARM_SOCKETS)
+
+    async def referee(write):
+        for connection in server.runner.server.connections:
+            connection.transport.abort()
+        await until(lambda: not server.runner.server.connections)
+        return True
+
+    rig.gate.open(referee)
+    assert (await rig.post(), await rig.states(), len(server.got())) == (200, ["answered"], 1)
+
+
+async def test_a_write_behind_http_authentication_is_taken_once(visit, server):
+    taken = []
+
+    async def guarded(request):
+        if "Authorization" not in request.headers:
+            return web.Response(status=401, headers={"WWW-Authenticate": 'Basic realm="shop"'})
+        taken.append(request.method)
+        return web.Response(text="ok", content_type="text/html")
+
+    server.routes |= {"/": guarded, "/write": guarded}
+    rig = await visit(server.url, options={"http_credentials": {"username": "a", "password": "b"}})
+    rig.gate.open(rig.yes)
+    assert (await rig.post(), await rig.states(), taken) == (200, ["answered"], ["GET", "POST"])

@@ -1,0 +1,37 @@
+// Closes the ways in which a page's requests would get past the gate.
+(() => {
+  // Chromium fetches what speculation rules name without pausing, and no switch turns that off.
+  // It reads the rules only after the observers have run, so removing them here is in time.
+  new MutationObserver(() => {
+    for (const rules of document.querySelectorAll('script[type*="speculationrules" i]')) rules.remove();
+  }).observe(document, { childList: true, subtree: true });
+
+  // A worker's socket can share an HTTP/2 connection, where the proxy cannot see it. A served worker
+  // gets a header that forbids sockets, and one made from a blob gets this. Being hoisted, it can
+  // go last, where it leaves a leading "use strict" in force.
+  const noSockets = `\n;function WebSocket() {
+    throw new DOMException("Deskhand refuses WebSockets in workers.", "SecurityError");
+  }`;
+  const blobs = new Map();
+  const { createObjectURL, revokeObjectURL } = URL;
+  URL.createObjectURL = (source) => {
+    const url = createObjectURL(source);
+    blobs.set(url, source);
+    return url;
+  };
+  URL.revokeObjectURL = (url) => {
+    blobs.delete(url);
+    revokeObjectURL(url);
+  };
+  const guarded = new WeakMap();
+  const construct = (kind, [url, ...rest], subclass) => {
+    const blob = blobs.get(url instanceof URL ? url.href : url);
+    if (blob && !guarded.has(blob)) {
+      guarded.set(blob, createObjectURL(new Blob([blob, noSockets], { type: blob.type })));
+    }
+    return Reflect.construct(kind, [guarded.get(blob) ?? url, ...rest], subclass);
+  };
+  for (const name of ["Worker", "SharedWorker"]) {
+    if (name in globalThis) globalThis[name] = new Proxy(globalThis[name], { construct });
+  }
+})();
