@@ -46,6 +46,8 @@ class Code(StrEnum):
     MODEL_ERROR = "model_error"
     AGENT_GAVE_UP = "agent_gave_up"
     MAX_STEPS = "max_steps"
+    TOO_MANY_ERRORS = "too_many_errors"
+    AGENT_STUCK = "agent_stuck"
     # The run.
     STOPPED = "stopped"
     TIMED_OUT = "timed_out"

@@ -1,0 +1,169 @@
+"""One of the agent's browser actions, with what it led to. It runs on the worker that holds the browser."""
+
+import re
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from temporalio import activity
+
+from deskhand.activities.agent_messages import MoveCall, Outcome
+from deskhand.activities.leases import Lease
+from deskhand.activities.messages import Report
+from deskhand.activities.steps import Steps
+from deskhand.agent import calls
+from deskhand.agent.outcomes import failure_words, write_words
+from deskhand.browser import roaming
+from deskhand.browser.pagemap import Mapper, PageMap
+from deskhand.browser.session import Session
+from deskhand.errors import Code, DeskhandError
+from deskhand.model import digest
+from deskhand.playbooks.describe import describe
+from deskhand.playbooks.steps import Action, Fill, Read
+from deskhand.store import Store
+
+_SECRET = re.compile(r"\$\{secret\.([^}]*)\}")
+_PASSWORD = re.compile("pass|pwd", re.IGNORECASE)
+_SEAT_GONE = (Code.BROWSER_LOST, Code.SIGNED_OUT)
+
+
+@dataclass
+class _Shown:
+    """The map as the model knows it."""
+
+    map: PageMap
+    changes: int = 0
+    """How many characters of changes it has been sent since the whole map."""
+
+
+class AgentActions:
+    def __init__(self, steps: Steps, store: Store) -> None:
+        self._steps, self._store = steps, store
+        self._shown: WeakKeyDictionary[Session, _Shown] = WeakKeyDictionary()
+
+    @activity.defn
+    async def agent_action(self, call: MoveCall) -> Report:
+        act = _Act(call, self._steps, self._store)
+        timeout = call.move.action.timeout if isinstance(call.move, calls.Perform) else None
+        report = await self._steps.attempt(call.seat, "job", act.perform, timeout)
+        if not act.lease:
+            return report
+        if report.failure and report.failure.code not in _SEAT_GONE and not report.halted:
+            report = _joined(report, await self._steps.attempt(call.seat, "job", act.look))
+        outcome = self._outcome(act, act.lease, report)
+        return report.model_copy(update={"value": outcome.model_dump(mode="json")})
+
+    def _outcome(self, act: "_Act", lease: Lease, report: Report) -> Outcome:
+        scrub, move, now = lease.session.scrubber, act.call.move, act.map
+        before = None if isinstance(move, calls.Look) else self._shown.get(lease.session)
+        events = now.events_since(before.map) if now and before else []
+        page, whole = self._news(lease.session, before, now) if now else ("", False)
+        words = [*write_words(report.answers, lease.refusals), *act.notes, *events]
+        if report.halted:
+            words = ["Its write was held back, and not sent."]
+        elif report.failure:
+            words.insert(0, failure_words(report.failure))
+        elif not words:
+            words = ["ok" if page or act.content or act.image else "Nothing changed."]
+        text, content = scrub.text(f"{act.words}: {' '.join(words)}"), scrub.text(act.content)
+        return Outcome(
+            action=scrub.text(act.words),
+            told=calls.Told(text=text, content=content, page=page, whole=whole, image=act.image),
+            surprise=bool(events or lease.refusals),
+            state=digest(now and now.looks, content),
+            value=scrub.text(act.value) if isinstance(act.value, str) else act.value,
+        )
+
+    def _news(self, session: Session, before: _Shown | None, now: PageMap) -> tuple[str, bool]:
+        """The changes, or the whole map where that is less to read than all the changes since the last."""
+        if before and before.map.document == now.document:
+            changes = now.changes_since(before.map)
+            if before.changes + len(changes) < len(now.text):
+                self._shown[session] = _Shown(now, before.changes + len(changes))
+                return changes, False
+        self._shown[session] = _Shown(now)
+        return now.text, True
+
+
+@dataclass
+class _Act:
+    """One action, and what is known of it so far. A failure may end it at any point."""
+
+    call: MoveCall
+    steps: Steps
+    store: Store
+    lease: Lease | None = None
+    words: str = ""
+    notes: list[str] = field(default_factory=list)
+    content: str = ""
+    value: str | bool | None = None
+    image: str | None = None
+    map: PageMap | None = None
+
+    async def perform(self, lease: Lease) -> None:
+        self.lease, move, driver = lease, self.call.move, lease.session.driver
+        self.words = move.kind
+        lease.refusals.clear()
+        match move:
+            case calls.Perform():
+                await self._act(lease, move.action)
+            case calls.Find():
+                self.words = f'find "{move.text}"'
+                self.content = await self._mapper(lease).find(move.text)
+            case calls.Extract():
+                self.content = await self._mapper(lease).extract(move.ref, move.part)
+            case calls.Screenshot():
+                image = await driver.screenshot()
+                name = f"agent-{digest(image.hex())[:12]}.png"
+                self.image = (await self.store.add_file(lease.run_id, name, image)).name
+            case calls.Back():
+                await roaming.back(driver)
+            case calls.UseTab():
+                await roaming.use_tab(driver, move.number, close=move.kind == "close_tab")
+        await self.look(lease)
+
+    async def look(self, lease: Lease) -> None:
+        await lease.session.driver.settle()
+        self.map = await self._mapper(lease).map()
+
+    def _mapper(self, lease: Lease) -> Mapper:
+        session = lease.session
+        return Mapper(session.driver, session.scrubber.text, self.call.may_write, self.call.pointing)
+
+    async def _act(self, lease: Lease, action: Action) -> None:
+        session = lease.session
+        self.words = describe(action)
+        if target := getattr(action, "target", None):
+            element = await roaming.identify(session.driver, target)
+            self.words = self.words.replace(f"ref={target[0].ref}", element.text)
+            if isinstance(action, Fill):
+                action = _with_secrets(action, self.steps.secrets(lease, self.call.sealed), element.result)
+        value = await session.perform(action)
+        if session.acted:
+            self.notes += [f'Accepted the dialog "{text[:200]}".' for text in session.driver.trail.dialogs]
+        if isinstance(action, Read) and isinstance(value, str | bool):
+            self.value, self.content = value, f"{action.store_as} = {value}"
+
+
+def _with_secrets(fill: Fill, secrets: dict[str, str], password_field: bool) -> Fill:
+    names = _SECRET.findall(fill.text)
+    for name in names:
+        if name not in secrets:
+            raise DeskhandError(Code.BAD_VALUE, f'There is no secret named "{name}".')
+        # Anywhere else the site would store it, for others to read.
+        if _PASSWORD.search(name) and not password_field:
+            raise DeskhandError(Code.BAD_VALUE, f'The secret "{name}" is typed only into a password field.')
+    text = _SECRET.sub(lambda named: secrets[named[1]], fill.text)
+    return fill.model_copy(update={"text": text, "secret": bool(names)})
+
+
+def _joined(acted: Report, looked: Report) -> Report:
+    """The page may send a write, or be lost, while it is looked at after a failure."""
+    lost = looked.failure and looked.failure.code in _SEAT_GONE
+    return acted.model_copy(
+        update={
+            "failure": looked.failure if lost else acted.failure,
+            "halted": looked.halted,
+            "answers": acted.answers + looked.answers,
+            "dropped": acted.dropped + looked.dropped,
+        }
+    )

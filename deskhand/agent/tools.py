@@ -1,0 +1,174 @@
+"""The tools of `dom` mode: how each is offered, and how a call becomes a closed type.
+
+Every schema is paid for on every turn. So only the common tools have one, and the rest are named in
+`execute_sequence`, whose actions all take `ref`, `text` and `confirm`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic_core import from_json
+
+from deskhand.agent import calls as c
+from deskhand.playbooks import steps as s
+
+MOST_ACTIONS = 25
+LONGEST_CALL = 50_000
+_WAIT_SECONDS = 15
+_DIRECTIONS = ("up", "down", "top", "bottom")
+
+
+class _Given(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    ref: str = ""
+    text: str = Field(default="", validation_alias=AliasChoices("text", "url", "option", "key", "name"))
+    confirm: bool = False
+
+    @property
+    def target(self) -> s.Target:
+        return _target(self.ref)
+
+
+def _target(ref: str) -> s.Target:
+    return (s.Locator(ref=ref.strip("[] ")),)
+
+
+def _wait(kind: Any, text: str) -> s.Expect:
+    return s.Expect(checks=(s.Check(kind=kind, text=text),), timeout=_WAIT_SECONDS)
+
+
+def _request(given: _Given) -> s.Request:
+    method, url, body = [*given.text.split(maxsplit=2), "", ""][:3]
+    if not (url and method.isalpha()):
+        raise ValueError('text must be like "GET /path" or "POST /path {JSON}"')
+    return s.Request(method=method.upper(), url=url, json_body=from_json(body or "null"), store_as="")
+
+
+def _scroll(given: _Given) -> s.Scroll:
+    if not given.ref and given.text not in _DIRECTIONS:
+        raise ValueError(f"give a ref, or as text one of {', '.join(_DIRECTIONS)}")
+    return s.Scroll.model_validate({"to": given.target if given.ref else given.text})
+
+
+@dataclass(frozen=True)
+class _Tool:
+    takes: str
+    """Its arguments. One that ends in `?` may be left out."""
+    make: Callable[[_Given], s.Action | c.Move]
+    hint: str = ""
+    common: bool = False
+    writes: bool = False
+
+
+_TOOLS = {
+    "click": _Tool(
+        "ref confirm?",
+        lambda a: s.Click(target=a.target, confirm=a.confirm, answer=a.text or None),
+        "confirm accepts a native dialog",
+        common=True,
+    ),
+    "fill": _Tool("ref text", lambda a: s.Fill(target=a.target, text=a.text), common=True),
+    "select": _Tool(
+        "ref text", lambda a: s.Select(target=a.target, option=a.text), "Also type-ahead lists", common=True
+    ),
+    "open": _Tool("url", lambda a: s.Open(url=a.text), common=True),
+    "find": _Tool("text", lambda a: c.Find(text=a.text), "Search this page, folded parts too", common=True),
+    "extract": _Tool(
+        "ref? text?",
+        lambda a: c.Extract.model_validate({"ref": a.ref or None, "part": a.text or 1}),
+        "Unfold a table, list or the page",
+        common=True,
+    ),
+    "read": _Tool("ref text", lambda a: s.Read(target=a.target, store_as=a.text), "name in data"),
+    "check": _Tool("ref", lambda a: s.Tick(verb="check", target=a.target)),
+    "uncheck": _Tool("ref", lambda a: s.Tick(verb="uncheck", target=a.target)),
+    "press": _Tool("text", lambda a: s.Press(key=a.text, confirm=a.confirm), "key"),
+    "hover": _Tool("ref", lambda a: s.Hover(target=a.target)),
+    "scroll": _Tool("ref? text?", _scroll, "up|down"),
+    "drag": _Tool("ref text", lambda a: s.Drag(target=a.target, to=_target(a.text)), "ref", writes=True),
+    "wait_for": _Tool("text", lambda a: _wait("expect", a.text)),
+    "wait_gone": _Tool("text", lambda a: _wait("expect_no", a.text)),
+    "back": _Tool("", lambda _: c.Back()),
+    "switch_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "switch_tab", "number": a.text})),
+    "close_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "close_tab", "number": a.text})),
+    "look": _Tool("", lambda _: c.Look()),
+    "screenshot": _Tool("", lambda _: c.Screenshot()),
+}
+
+_TYPES = {"confirm": "boolean", "success": "boolean", "data": "object"}
+
+
+def _offered(may_write: bool) -> dict[str, _Tool]:
+    return {name: tool for name, tool in _TOOLS.items() if may_write or not tool.writes}
+
+
+def _object(takes: str) -> dict[str, Any]:
+    names = [name.rstrip("?") for name in takes.split()]
+    schema: dict[str, Any] = {"type": "object"}
+    schema["properties"] = {name: {"type": _TYPES.get(name, "string")} for name in names}
+    required = [name for name in takes.split() if not name.endswith("?")]
+    return schema | {"required": required} if required else schema
+
+
+def schemas(may_write: bool) -> list[tuple[str, str, dict[str, Any]]]:
+    """The name, description and JSON schema of each tool."""
+    tools = _offered(may_write)
+    others = " ".join(
+        f"{name}({tool.takes.replace(' ', ',')}{'=' * bool(tool.hint)}{tool.hint})"
+        for name, tool in tools.items()
+        if not tool.common
+    )
+    actions = {"type": "array", "items": _object("tool ref? text? confirm?")}
+    return [
+        *((name, tool.hint, _object(tool.takes)) for name, tool in tools.items() if tool.common),
+        (
+            "execute_sequence",
+            f"Do actions in order, until a surprise. tool: one of the above, or {others}",
+            {"type": "object", "properties": {"actions": actions}, "required": ["actions"]},
+        ),
+        ("done", "", _object("success summary data?")),
+    ]
+
+
+def parse(call_id: str, name: str, arguments: str, may_write: bool) -> list[c.Call]:
+    """What one tool call asks for. A sequence with a mistake in it is not begun."""
+    try:
+        if len(arguments) > LONGEST_CALL:
+            raise ValueError(f"the arguments are over {LONGEST_CALL} characters")
+        given = _fields(from_json(arguments or "{}"))
+        if name == "done":
+            return [c.Call(id=call_id, wish=c.Done.model_validate(given | {"kind": "done"}))]
+        if name != "execute_sequence":
+            return [c.Call(id=call_id, wish=_move(name, given, may_write))]
+        actions = given.get("actions")
+        if not isinstance(actions, list) or not 0 < len(actions) <= MOST_ACTIONS:
+            raise ValueError(f"actions must be a list of 1 to {MOST_ACTIONS} objects")
+        moves = [_move(str(each.pop("tool", "")), each, may_write) for each in map(_fields, actions)]
+        return [c.Call(id=call_id, wish=move) for move in moves]
+    except ValidationError as invalid:
+        why = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
+    except ValueError as invalid:
+        why = str(invalid)
+    return [c.Call(id=call_id, wish=c.Mistake(why=f"Bad call, nothing was done: {why[:400]}."))]
+
+
+def _fields(given: JsonValue) -> dict[str, JsonValue]:
+    if not isinstance(given, dict):
+        raise ValueError("arguments must be a JSON object")
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _move(name: str, fields: dict[str, JsonValue], may_write: bool) -> c.Move:
+    tools = _offered(may_write)
+    if name not in tools:
+        raise ValueError(f'"{name[:40]}" is not an action. The actions are {", ".join(tools)}')
+    given = _Given.model_validate(fields)
+    for needed in tools[name].takes.replace("url", "text").split():
+        clears = (name, needed) == ("fill", "text") and needed in given.model_fields_set
+        if not (needed.endswith("?") or clears or getattr(given, needed).strip("[] ")):
+            raise ValueError(f"{name} needs {needed}")
+    made = tools[name].make(given)
+    return c.Perform(action=made) if isinstance(made, s.PageStep) else made

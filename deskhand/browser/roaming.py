@@ -1,0 +1,39 @@
+"""What only the agent does in a browser: going back, changing tabs, and asking what a reference is."""
+
+from deskhand.browser.failures import translated
+from deskhand.browser.targets import Found, find
+from deskhand.browser.view import View
+from deskhand.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Target, Within
+
+
+async def identify(view: View, target: Target) -> Found:
+    """The element. Its `result` says whether it is a password field."""
+    with translated():
+        return await view.until(lambda: find(view, target, "any", Within(), "isPasswordField"), None)
+
+
+async def back(view: View) -> None:
+    with translated():
+        cdp = await view.tab.watch()
+        history = await cdp.send("Page.getNavigationHistory")
+        # What lies before a blank page belongs to the sign-in, or to an earlier run.
+        earlier = history["entries"][: history["currentIndex"]]
+        if not earlier or not earlier[-1]["url"].startswith("http"):
+            raise DeskhandError(Code.ACTION_FAILED, "This tab has no earlier page.")
+        view.begin_input()
+        await view.page.go_back(wait_until="commit")
+        await view.end_input()
+
+
+async def use_tab(view: View, number: int, *, close: bool) -> None:
+    pages = view.context.pages
+    if number > len(pages) or (close and len(pages) == 1):
+        raise DeskhandError(Code.ACTION_FAILED, f"That cannot be done with {len(pages)} tab(s) open.")
+    with translated():
+        if close:
+            await pages[number - 1].close()
+        else:
+            view._tabs.sort(key=lambda tab: tab.page is pages[number - 1])  # The last is the current one.
+        view.trail.opened = None
+        await view.page.bring_to_front()
