@@ -10,7 +10,7 @@ from playwright.async_api import Error as PlaywrightError
 from pydantic import JsonValue
 
 from deskhand.browser import checks as checking
-from deskhand.browser import fields, inpage, lists, navigation, pointer
+from deskhand.browser import downloads, fields, grids, inpage, lists, navigation, pointer, requests, uploads
 from deskhand.browser.failures import translated
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.targets import still_loading
@@ -34,6 +34,10 @@ VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "read": fields.read,
     "select": lists.select,
     "sees": checking.sees,
+    "read_table": grids.read_table,
+    "upload": uploads.upload,
+    "download": downloads.download,
+    "request": requests.request,
 }
 
 _SETTLE_TIMEOUT = 3.0
@@ -127,6 +131,8 @@ class Driver(View):
 
     async def park(self) -> None:
         """Leaves one blank tab, and nothing of the run."""
+        while self.downloads:
+            self.downloads.pop()[1].unlink(missing_ok=True)
         self.trail = Trail(accepts=lambda dialog: dialog.type == "beforeunload")
         with translated():
             await asyncio.gather(*(page.close() for page in self.context.pages[1:]))

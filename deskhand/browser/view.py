@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from playwright.async_api import BrowserContext, Dialog, Frame, Page
@@ -66,6 +67,8 @@ class View:
         self.site = site
         self.writes = writes
         self.acted = False
+        self.downloads: list[tuple[str, Path]] = []
+        """Each file's name and its temporary path. Whoever takes one from here deletes the file."""
         self.trail = Trail(released=writes.released)
         self._tabs = [Tab(page) for page in context.pages]
         context.on("page", self._on_page)

@@ -1,7 +1,9 @@
 import pytest
 from playwright.async_api import async_playwright
 
+from deskhand.browser.chromium import Chromium
 from deskhand.browser.driver import Driver
+from deskhand.guardrails.scrub import Scrubber
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Open
 from deskhand.programs import find_browser
@@ -44,3 +46,37 @@ async def show(chromium, pages):
             return driver
 
         yield show
+
+
+@pytest.fixture(scope="session")
+async def gated_chromium():
+    async with async_playwright() as playwright:
+        browser = await Chromium.launch(playwright, find_browser(Settings()))
+        yield browser
+        await browser.close()
+
+
+@pytest.fixture
+async def gated(gated_chromium, pages):
+    """As `show`, behind the real gate. It releases every write, and lists them in `gated.asked`."""
+    contexts = []
+
+    async def referee(write):
+        gated.asked.append(write)
+        return True
+
+    async def gated(html, chromium=gated_chromium, **settings):
+        site = Site(name="test", url=pages.url, **settings)
+        context, gate = await chromium.new_context(site, Scrubber({}))
+        contexts.append(context)
+        gate.open(referee)
+        driver = await Driver.attach(context, site, gate)
+        if html is not None:
+            pages.routes["/"] = html
+            await driver.act(Open(url="/"))
+        return driver
+
+    gated.asked = []
+    yield gated
+    for context in contexts:
+        await context.close()

@@ -123,8 +123,12 @@ function fieldFilter(stored) {
 /** Where `text` shows in each place: "fresh" since the last input, in an old "banner", "old", or null. */
 async function lookFor(text, within, stored) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
-  const { places, lack, near } = placesFor(within);
   const options = { skip: fieldFilter(stored) };
+  const revealed = await revealedPlaces(within, ([{ roots }]) =>
+    roots.some((root) => occurrences(root, text, options).length),
+  );
+  if (!revealed) return { ready: false };
+  const { places, lack, near } = revealed;
   const sightings = places.map(({ roots, cells }) => {
     const found = roots.flatMap((root) => occurrences(root, text, options));
     if (

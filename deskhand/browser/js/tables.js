@@ -191,7 +191,8 @@ function placesFor({ row, dialog, region }) {
   };
 }
 
-function describePlace({ roots, cells }) {
+function describePlace({ roots, cells, name }) {
+  if (name) return name;
   return cells
     ? `row ${describeRow([...new Set(cells)].filter(Boolean))}`
     : shorten(roots.map((root) => textOf(root)).join(" "));

@@ -1,0 +1,194 @@
+// A table's pager: which page it shows, whether it tells of more, and the control that leads on.
+
+const PAGERS = ["pagin", "pager", "paging"]
+  .flatMap((word) => [`[class*=${word} i]`, `[id*=${word} i]`, `[aria-label*=${word} i]`])
+  .join();
+const PAGE_LINK = /[?&/_](p|pg|page|paged|page_?(no|num|number)|offset|start)[=/]\d/i;
+const LEADS_ON = /^((go to )?next( page)?( ?>)?|older|(load|show) more|[>›»→]|>>)$/;
+let turnedAt = Infinity;
+
+/** The part of the page that belongs to this table and to no other. */
+function surroundingsOf(table) {
+  const others = tablesIn().filter(
+    (other) =>
+      other.element !== table.element &&
+      isListing(other) &&
+      !holds(table.element, other.element) &&
+      !holds(other.element, table.element),
+  );
+  const shared = (box) => others.some(({ element }) => holds(box, element));
+  const top = lineage(table.element).find(
+    (at) => at === document.body || !parentOf(at) || shared(parentOf(at)),
+  );
+  const roots = [top];
+  for (let next = top.nextElementSibling; next && !shared(next); next = next.nextElementSibling)
+    roots.push(next);
+  return roots;
+}
+
+function isSwitchedOff(control) {
+  const marked = (at) =>
+    [...at.classList].some((name) => /(^|[-_])(disabled|inactive)$/i.test(name) && !name.includes(":"));
+  const dead = control.matches("a:not([href]), span") && !looksClickable(control);
+  return (
+    isDisabled(control) ||
+    dead ||
+    getComputedStyle(control).pointerEvents === "none" ||
+    lineage(control).take(3).some(marked)
+  );
+}
+
+function outsideRows(table) {
+  const rows = new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
+  return (element) => !lineage(element).some((at) => rows.has(at));
+}
+
+/** The page numbers on show, each as {number, control, current}. */
+function pageNumbers(table, roots) {
+  const outside = outsideRows(table);
+  const linked = select("a[href]", roots).filter(
+    (link) =>
+      PAGE_LINK.test(link.getAttribute("href")) && /^\d+$/.test(link.textContent.trim()) && outside(link),
+  );
+  const around = linked.map((link) =>
+    parentOf(link).childElementCount > 1 || parentOf(link).childNodes.length > 2
+      ? parentOf(link)
+      : parentOf(parentOf(link)),
+  );
+  const boxes = [...new Set([...select(PAGERS, roots), ...around])].filter(
+    (box) => !holds(box, table.element) && outside(box) && isVisible(box),
+  );
+  const numberIn = (box) =>
+    piecesOf(box, { skip: isField }).flatMap(([node, text]) => {
+      if (!node || !/^\s*\[?\d{1,7}\]?\s*$/.test(text)) return [];
+      const near = lineage(parentOf(node))
+        .take(3)
+        .filter((at) => holds(box, at) && at !== box && /^\D*\d+\D*$/.test(at.textContent))
+        .toArray();
+      const control = near.find(
+        (at) => at.matches("a[href], button, [role=button], [role=link]") || listensTo(at, "click"),
+      );
+      const marked = near.some(
+        (at) =>
+          (at.ariaCurrent ?? "false") !== "false" ||
+          /(^|[-_ ])(active|current|selected)\b/i.test(at.getAttribute("class") ?? ""),
+      );
+      return [{ number: Number(text.match(/\d+/)), control, marked }];
+    });
+  for (const numbers of boxes
+    .map(numberIn)
+    .filter((numbers) => numbers.length > 1 && numbers.some(({ control }) => control))) {
+    const beside = (one) =>
+      numbers.some((other) => other.control && Math.abs(other.number - one.number) === 1);
+    const marked = numbers.filter((one) => one.marked && beside(one));
+    const current = marked.length
+      ? marked
+      : numbers.filter((one) => (!one.control || isDisabled(one.control)) && beside(one));
+    if (current.length === 1 || numbers.some(beside))
+      return numbers.map((one) => ({ ...one, current: current.length === 1 && one === current[0] }));
+  }
+  return [];
+}
+
+/** Where the pager says that it is: {unit, at, next, more, past, words}. `next` is the `at` of the page to come. */
+function pagerPosition(table, rowCount) {
+  const roots = surroundingsOf(table);
+  const rows = new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
+  const said = roots.map((root) => textOf(root, { skip: (part) => rows.has(part) })).join(" ");
+  const figures = (match) => match.slice(1).map((figure) => Number(figure.replace(/\D/g, "")));
+  const figure = "(\\d+(?:[,.]\\d{3})*)";
+  const paged = said.match(new RegExp(`\\bpage ${figure} ?(?:of|/) ?${figure}`, "i"));
+  if (paged) {
+    const [at, last] = figures(paged);
+    return { unit: "page", at, next: at + 1, more: at < last, past: at > last, words: paged[0] };
+  }
+  const ranged = said.match(new RegExp(`${figure} ?(?:[-–—]|to) ?${figure} of ${figure}`, "i"));
+  if (ranged) {
+    const [at, to, total] = figures(ranged);
+    return {
+      unit: "row",
+      at,
+      next: to + 1,
+      more: to < total && rowCount < total,
+      past: at > total,
+      words: ranged[0],
+    };
+  }
+  const numbers = pageNumbers(table, roots);
+  const at = numbers.find(({ current }) => current)?.number;
+  const last = Math.max(...numbers.map(({ number, control }) => (control ? number : 0)));
+  return at === undefined
+    ? null
+    : {
+        unit: "page",
+        at,
+        next: at + 1,
+        more: at < last,
+        past: false,
+        words: `page ${at} of ${Math.max(at, last)}`,
+      };
+}
+
+/**
+ * The control that leads to the next page, as {ref, text}: the target, or else the next page's number.
+ * Otherwise {off} if it is disabled, {several}, {badSelector}, or {unknown}: signs of a pager that the target misses.
+ */
+function pagerControl(target, within) {
+  const table = tableReading.grid.look();
+  const roots = surroundingsOf(table);
+  const outside = outsideRows(table);
+  const offer = (control) =>
+    isSwitchedOff(control) ? { off: true } : { ref: refOf(control), text: describe(control) };
+  const { places } = placesFor({ ...within, row: {} });
+  for (const locator of target) {
+    if (locator.css && !isSelector(locator.css)) return { badSelector: locator.css };
+    const all = matchesFor(locator, "click", places).elements.filter(outside);
+    const own = locator.nth
+      ? all.slice(locator.nth - 1, locator.nth)
+      : all.filter((control) => roots.some((root) => holds(root, control)));
+    const follows = (control) =>
+      !!(table.element.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING);
+    // The same pager is often both above and below the rows.
+    const twins = own.length === 2 && follows(own[0]) !== follows(own[1]) && own[0].href === own[1].href;
+    const controls = twins
+      ? own.slice(1)
+      : own.length || locator.nth || !locator.css
+        ? distinct(own, "click")
+        : all;
+    if (controls.length > 1) return { several: controls.map(describe) };
+    if (controls.length) return offer(controls[0]);
+  }
+  const numbers = pageNumbers(table, roots);
+  const current = numbers.find((one) => one.current);
+  const following =
+    current && numbers.find(({ number, control }) => control && number === current.number + 1);
+  if (following) return offer(following.control);
+  if (current) return {};
+  const leadsOn = (control) =>
+    control.matches("[rel~=next]") ||
+    namesOf(control).some((name) => LEADS_ON.test(plain(name)) || LEADS_ON.test(plainName(name)));
+  const paging = (control) =>
+    closest(control, PAGERS) &&
+    !holds(closest(control, PAGERS), table.element) &&
+    (PAGE_LINK.test(control.href ?? "") ||
+      /next/i.test(`${control.className} ${parentOf(control).className}`));
+  const signs = select("a[href], button, [role=button]", roots).filter(
+    (control) =>
+      outside(control) &&
+      isVisible(control) &&
+      (leadsOn(control) || paging(control)) &&
+      !isSwitchedOff(control) &&
+      !closest(control, "[class*=calendar], [class*=datepicker]"),
+  );
+  return {
+    unknown: [...signs, ...numbers.map(({ control }) => control).filter(Boolean)].slice(0, 5).map(describe),
+  };
+}
+
+expose({
+  pagerControl,
+  aimAtPager(ref, marks) {
+    turnedAt = now();
+    return aimToClick(ref, marks);
+  },
+});

@@ -1,0 +1,63 @@
+// The `request` verb's fetch.
+
+// Taken before the page's scripts run, some of which repeat a request that fails.
+const ownFetch = fetch.bind(window);
+const TOKEN_CARRIERS = {
+  "meta[name=csrf-token], meta[name=csrf_token], meta[name=_token], input[name=authenticity_token], input[name=_token], input[name=_csrf]":
+    "X-CSRF-Token",
+  "input[name=csrfmiddlewaretoken], input[name=csrf_token], meta[name=csrf-token]": "X-CSRFToken",
+  "input[name=__RequestVerificationToken]": "RequestVerificationToken",
+};
+let exchange = null;
+
+/** The anti-forgery tokens in the document, by the header that their framework reads. */
+function tokensInPage() {
+  const named = document.querySelector("meta[name=_csrf_header]")?.content;
+  const carriers = Object.entries({ ...TOKEN_CARRIERS, "meta[name=_csrf]": named || "X-CSRF-Token" });
+  const tokens = carriers.map(([selector, header]) => [header, document.querySelector(selector)]);
+  return Object.fromEntries(
+    tokens
+      .map(([header, carrier]) => [header, carrier?.content ?? carrier?.value])
+      .filter(([, token]) => token),
+  );
+}
+
+async function exchangeWith(url, options, most) {
+  // A redirect to another origin fails in this mode, and so cannot take the tokens along.
+  const response = await ownFetch(url, { ...options, mode: "same-origin", cache: "no-store" });
+  const type = response.headers.get("content-type") ?? "";
+  const chunks = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    if ((size += chunk.length) > most) return { tooLarge: true };
+    chunks.push(chunk);
+  }
+  const text = decoderFor(type).decode(await new Blob(chunks).arrayBuffer());
+  return { status: response.status, url: response.url, redirected: response.redirected, type, text };
+}
+
+function decoderFor(type) {
+  try {
+    return new TextDecoder(type.match(/charset="?([\w-]+)/i)?.[1]);
+  } catch {
+    return new TextDecoder();
+  }
+}
+
+expose({
+  tokensInPage,
+  originOfPage: () => self.origin,
+  startExchange(url, options, most) {
+    const stop = new AbortController();
+    exchange = {
+      stop,
+      answer: exchangeWith(url, { ...options, signal: stop.signal }, most).catch(() => ({ failed: true })),
+    };
+  },
+  /** The answer, or null if it has not come within a moment. */
+  exchangeAnswer: () =>
+    exchange
+      ? Promise.race([exchange.answer, new Promise((resolve) => later(resolve, 500))])
+      : { failed: true },
+  stopExchange: () => exchange?.stop.abort(),
+});
