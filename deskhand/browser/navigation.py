@@ -1,9 +1,12 @@
 """Opening an address."""
 
+import asyncio
 import time
+from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
 from playwright.async_api import Error as PlaywrightError
+from playwright.async_api import Response
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from deskhand.browser.failures import unreachable
@@ -44,20 +47,30 @@ async def open_url(view: View, step: Open) -> None:
     await tab.watch()
     view.begin_input()
     trail.entries.clear()
-    try:
-        response = await tab.page.goto(url, wait_until="commit", timeout=patience * 1000)
-        # Only the fragment differed, and `open` promises the site's present state.
-        response = response or await tab.page.reload(wait_until="commit", timeout=patience * 1000)
-    except PlaywrightTimeout:
-        await (await tab.watch()).send("Page.stopLoading")
-        raise unreachable(url, f"no answer within {patience:g}s") from None
-    except PlaywrightError as error:
-        # Chromium shows its error page a moment later, which would interrupt the next navigation.
-        if "net::" in error.message:
-            await tab.landed(trail.input_at)
-        raise
+    response = await _load(view, url, patience, again=True)
     if response and (response.status >= 500 or response.status == 404):
         message = f"The site answered {url} with HTTP {response.status}."
         raise DeskhandError(Code.SITE_ERROR, message, url=url, status=response.status)
     await view.end_input(step.timeout)
     trail.opened = (url, time.monotonic(), tab.documents)
+
+
+async def _load(view: View, url: str, patience: float, *, again: bool) -> Response | None:
+    tab = view.tab
+    try:
+        response = await tab.page.goto(url, wait_until="commit", timeout=patience * 1000)
+        # With no response only the fragment differed, and `open` promises the site's present state.
+        return response or await tab.page.reload(wait_until="commit", timeout=patience * 1000)
+    except PlaywrightTimeout:
+        await (await tab.watch()).send("Page.stopLoading")
+        raise unreachable(url, f"no answer within {patience:g}s") from None
+    except PlaywrightError as error:
+        # The page that is being left may just have begun a navigation of its own.
+        crossed = "interrupted by another navigation" in error.message
+        if crossed or "net::" in error.message:
+            # Chromium shows its error page a moment later, which would interrupt the next navigation.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(tab.landed(view.trail.input_at), patience)
+        if not (again and crossed and view.writes.released == view.trail.released):
+            raise
+    return await _load(view, url, patience, again=False)
