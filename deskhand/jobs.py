@@ -92,6 +92,8 @@ class RunRequest(Model):
     """From a caller that has the playbooks. Otherwise the worker looks in its own."""
     sealed: dict[str, str] = {}
     """The caller's secrets, encrypted."""
+    files: dict[str, str] = {}
+    """Where in the store the caller's files are, by the path that names each."""
     review: Review | None = None
     resumed: "Record | None" = None
     """Where a long run continues as a new execution."""

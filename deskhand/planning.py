@@ -1,13 +1,19 @@
 """From a request to a plan, with the playbooks, variables and secrets of this process."""
 
+import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.jobs import RunRequest
 from deskhand.playbooks.library import Library
-from deskhand.playbooks.values import secret_names
+from deskhand.playbooks.steps import Upload
+from deskhand.playbooks.values import names, render, secret_names, walk
 from deskhand.settings import Settings
+from deskhand.store import Store
 from deskhand.vault import Vault, missing_secrets
+
+LARGEST_UPLOAD = 250_000_000
 
 
 def planned(request: RunRequest, settings: Settings, env: Mapping[str, str]) -> RunRequest:
@@ -33,6 +39,48 @@ def with_secrets(
     if complete and (missing := needed - found.keys()):
         raise missing_secrets(site.name, missing)
     return request.model_copy(update={"sealed": {name: vault.seal(site, v) for name, v in found.items()}})
+
+
+async def with_files(request: RunRequest, settings: Settings, *, folder: Path | None) -> RunRequest:
+    """Puts the files to upload in the store.
+
+    Those that a playbook names lie in its site's folder. Those that params name are read from `folder`;
+    a worker passes None, since a caller's text must never name a file of the worker's.
+    """
+    plan, paths = request.plan, dict[str, Path]()
+    if not (plan and plan.playbook):
+        return request
+    for playbook in (plan.playbook, *plan.used.values()):
+        for step in walk(playbook.steps):
+            if isinstance(step, Upload) and not (used := names(step.file)):
+                name = render(step.file, {})
+                if (path := settings.playbooks / plan.site.name / name).is_file():
+                    paths[name] = path
+            elif (
+                isinstance(step, Upload)
+                and folder
+                and playbook is plan.playbook
+                and used <= plan.params.keys()
+            ):
+                name = render(step.file, plan.params)
+                paths |= {name: folder / Path(name).expanduser()} if name else {}
+    for param, kind in plan.playbook.params.items():
+        if kind.type == "file" and folder and (name := str(plan.params[param])):
+            paths[name] = folder / Path(name).expanduser()
+    store = Store(settings)
+    files = {name: await _stored(store, name, path) for name, path in paths.items()}
+    return request.model_copy(update={"files": request.files | files})
+
+
+async def _stored(store: Store, name: str, path: Path) -> str:
+    if not path.is_file():
+        raise DeskhandError(Code.INVALID_PARAM, f'There is no file "{name}" to upload: {path.absolute()}.')
+    if path.stat().st_size > LARGEST_UPLOAD:
+        raise DeskhandError(Code.INVALID_PARAM, f'"{name}" is larger than the limit of 250 MB for an upload.')
+    with path.open("rb") as file:
+        key = f"uploads/{hashlib.file_digest(file, 'sha256').hexdigest()}"
+    await store.put(key, path)
+    return key
 
 
 def require_model(request: RunRequest, settings: Settings) -> None:

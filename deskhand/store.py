@@ -18,7 +18,7 @@ _END_OF_TIME_MS = 10**14
 
 
 def safe_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", text, flags=re.ASCII).strip(".-")[-80:] or "unnamed"
+    return re.sub(r"[^\w.-]+", "-", text, flags=re.ASCII)[-80:].strip(".-") or "unnamed"
 
 
 def run_folder(run_id: str) -> str:

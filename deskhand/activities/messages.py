@@ -73,6 +73,7 @@ class StepCall(Model):
     step: Action
     values: dict[str, JsonValue] = {}
     sealed: dict[str, str] = {}
+    files: dict[str, str] = {}
     mode: Mode = "job"
     close_page: bool = False
     """First close what is showing, with the gate shut."""
@@ -153,6 +154,8 @@ class AgentTask(Model):
     step: str
     """Its actions are numbered after this: `agent.1`, or `7.agent.1` in a handoff."""
     handoff: Handoff | None = None
+    sealed: dict[str, str] = {}
+    """The answers to secret `ask` steps."""
 
 
 class AgentNews(Model):

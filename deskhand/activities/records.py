@@ -16,7 +16,7 @@ from deskhand.guardrails.doubt import doubt_error
 from deskhand.guardrails.ledger import Entry
 from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import Job, Progress, Record, RunRequest, not_found
-from deskhand.planning import planned, require_model
+from deskhand.planning import planned, require_model, with_files
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.results import Result
 from deskhand.settings import Settings
@@ -39,6 +39,7 @@ class Records:
         request = call.request
         if request.plan is None:
             request = await asyncio.to_thread(planned, request, self._settings, os.environ)
+            request = await with_files(request, self._settings, folder=None)
         if stored and (result := await self._store.result_for(call.run_id, request)):
             return Beginning(result=result)
         # A record that has not ended is that of a workflow that was terminated, reset or forgotten.

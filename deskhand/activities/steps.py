@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from temporalio import activity
 
 from deskhand.activities.failures import failure, heartbeating
+from deskhand.activities.files import keep_downloads, local_copy
 from deskhand.activities.leases import Lease, Leases
 from deskhand.activities.messages import Mode, Report, Seat, StepCall
 from deskhand.activities.referee import Referee
@@ -15,7 +16,7 @@ from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Write
-from deskhand.playbooks.steps import ReadTable
+from deskhand.playbooks.steps import Download, ReadTable, Upload
 from deskhand.playbooks.values import bind
 from deskhand.results import File
 from deskhand.store import Store
@@ -42,9 +43,12 @@ class Steps:
 
         async def perform(lease: Lease) -> JsonValue:
             step = bind(call.step, {**call.values, "secret": dict(self.secrets(lease, call.sealed))})
+            if isinstance(step, Upload):
+                path = await local_copy(self._store, lease, step.file, call.files)
+                step = step.model_copy(update={"file": path})
             return await lease.session.perform(step, drain=call.drain, patient=call.patient)
 
-        patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable) else call.step.timeout
+        patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
         return _reported(await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture))
 
     @activity.defn
@@ -121,6 +125,7 @@ class Steps:
                 url=session.driver.url,
                 answers=tuple(session.answers),
                 dropped=tuple(session.dropped),
+                files=await keep_downloads(self._store, lease),
                 screenshot=screenshot,
                 duration_ms=round((time.monotonic() - began) * 1000),
             )

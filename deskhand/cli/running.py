@@ -41,8 +41,11 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Do a job, by its playbook or with a model."""
+    import asyncio
+
     from deskhand.errors import Code, DeskhandError
     from deskhand.jobs import RunRequest
+    from deskhand.planning import with_files
     from deskhand.settings import Settings
 
     if words and directive:
@@ -69,7 +72,8 @@ def run(
         raise DeskhandError(Code.INVALID_INPUT, f'--credentials: "{bad[0]}" must be a text.')
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    _run(settings, prepared(request, settings, secrets), key, detach, out, as_json)
+    request = asyncio.run(with_files(prepared(request, settings, secrets), settings, folder=Path()))
+    _run(settings, request, key, detach, out, as_json)
 
 
 def prepared(request: "RunRequest", settings: "Settings", credentials: dict[str, str]) -> "RunRequest":

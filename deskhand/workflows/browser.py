@@ -12,7 +12,7 @@ from deskhand.activities.messages import Grant, LeaseCall, Mode, Report, Seat, S
 from deskhand.errors import Code, DeskhandError
 from deskhand.jobs import Job, Progress
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Action
+from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, names, secret_names
 from deskhand.workflows.calls import abandon, report_of, start_lease, start_pinned
 from deskhand.workflows.clerk import Account, Clerk
@@ -110,6 +110,7 @@ class Browser:
             step=step,
             values={name: value for name, value in values.items() if name in roots},
             sealed=self._progress.sealed,
+            files=self._job.request.files if isinstance(step, Upload) else {},
             close_page=self.must_close and not how.get("aside"),
             **how,
         )

@@ -1,5 +1,7 @@
 """The ways in which following the steps can end early, and the result that a run's state makes."""
 
+from dataclasses import dataclass
+
 from temporalio import workflow
 
 from deskhand.errors import Code, DeskhandError, Error
@@ -28,6 +30,27 @@ class HistoryFull(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class Done:
+    outcome: str | None = None
+    summary: str | None = None
+
+
+Ending = Done | DeskhandError | Doubt | Previewed
+
+
+def result_of(job: Job, progress: Progress, ending: Ending) -> Result:
+    match ending:
+        case Done():
+            return _succeeded(job, progress, ending.outcome, ending.summary)
+        case Previewed():
+            return _previewed(job, progress, ending)
+        case Doubt():
+            return _in_doubt(job, progress, ending)
+        case DeskhandError():
+            return _failed(job, progress, ending)
+
+
 def snapshot(job: Job, progress: Progress, status: Status, summary: str = "", **more: object) -> Result:
     playbook = job.plan.playbook
     result = Result(
@@ -49,9 +72,9 @@ def snapshot(job: Job, progress: Progress, status: Status, summary: str = "", **
     return result.model_copy(update=more)
 
 
-def succeeded(job: Job, progress: Progress, outcome: str | None, summary: str | None = None) -> Result:
+def _succeeded(job: Job, progress: Progress, outcome: str | None, summary: str | None = None) -> Result:
     if progress.ledger.in_state("unknown"):
-        return in_doubt(job, progress, Doubt(None, "It got no clear answer."))
+        return _in_doubt(job, progress, Doubt(None, "It got no clear answer."))
     if summary is None:
         ended = f"Ended as {outcome}" if outcome else "Done"
         checked = ", and checked" if progress.verified and not outcome else ""
@@ -59,7 +82,7 @@ def succeeded(job: Job, progress: Progress, outcome: str | None, summary: str | 
     return snapshot(job, progress, "succeeded", summary, outcome=outcome, verified=progress.verified)
 
 
-def previewed(job: Job, progress: Progress, preview: Previewed) -> Result:
+def _previewed(job: Job, progress: Progress, preview: Previewed) -> Result:
     progress.files += filter(None, [preview.screenshot])
     write = spell_out(preview.entry.result(), limit=100)
     return snapshot(
@@ -67,11 +90,11 @@ def previewed(job: Job, progress: Progress, preview: Previewed) -> Result:
     )
 
 
-def failed(job: Job, progress: Progress, failure: DeskhandError) -> Result:
+def _failed(job: Job, progress: Progress, failure: DeskhandError) -> Result:
     """A write in doubt makes it `needs_review`, whatever else happened."""
     ledger = progress.ledger
     if ledger.unknown() or (ledger.unconfirmed() and failure.code not in _SETTLED):
-        return in_doubt(job, progress, Doubt(failure, "No check has confirmed the write."))
+        return _in_doubt(job, progress, Doubt(failure, "No check has confirmed the write."))
     error = failure.error
     summary = f"{error.message.partition(chr(10))[0]} {_sent(progress)}"
     return snapshot(
@@ -79,7 +102,7 @@ def failed(job: Job, progress: Progress, failure: DeskhandError) -> Result:
     )
 
 
-def in_doubt(job: Job, progress: Progress, doubt: Doubt) -> Result:
+def _in_doubt(job: Job, progress: Progress, doubt: Doubt) -> Result:
     for entry in progress.ledger.in_doubt():
         entry.state = "unknown"
     cause: Error | None = doubt.cause.error if doubt.cause else None

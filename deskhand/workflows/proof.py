@@ -104,7 +104,8 @@ async def look(
             assert error
             if error.code in (Code.BROWSER_LOST, Code.SIGNED_OUT):
                 continue
-            absent = error.code in _NOT_THERE or error.details.get("status") == 404
+            looked = error.details.get("cause") not in (Code.TIMED_OUT, Code.AMBIGUOUS_TARGET)
+            absent = (error.code in _NOT_THERE and looked) or error.details.get("status") == 404
             why = f"{words(stumbled.step, frame)}: {error.message}"
             return Proof("fails" if absent and not denied else "cannot tell", why)
         except DeskhandError as error:

@@ -72,40 +72,36 @@ class Run:
         return final
 
     async def _work(self, run: Running, request: RunRequest) -> Result:
-        job, progress = run.job, run.progress
+        ended: endings.Ending | endings.HistoryFull
         try:
-            try:
-                if request.review:
-                    await self._resume_after(run, request.review)
-                elif not request.resumed:
-                    await self._take_lock(run)
-                outcome, summary = await self._do(run)
-            finally:
-                await run.browser.release()
-        except DeskhandError as error:
-            return endings.failed(job, progress, error)
-        except endings.Doubt as doubt:
-            return endings.in_doubt(job, progress, doubt)
-        except endings.Previewed as preview:
-            return endings.previewed(job, progress, preview)
-        except endings.HistoryFull:
-            if run.clerk.ending:
-                return endings.failed(job, progress, run.clerk.ending)
-            record = Record(job=job, result=Result(run_id=job.run_id, status="running"), progress=progress)
-            workflow.continue_as_new(RunRequest(resumed=record))
-        return endings.succeeded(job, progress, outcome, summary)
+            if request.review:
+                await self._resume_after(run, request.review)
+            elif not request.resumed:
+                await self._take_lock(run)
+            ended = await self._do(run)
+        except (DeskhandError, endings.Doubt, endings.Previewed, endings.HistoryFull) as early:
+            ended = early
+        await run.browser.release()  # Its last answers may yet change the status.
+        if isinstance(ended, endings.HistoryFull):
+            if not run.clerk.ending:
+                running = Result(run_id=run.job.run_id, status="running")
+                workflow.continue_as_new(
+                    RunRequest(resumed=Record(job=run.job, result=running, progress=run.progress))
+                )
+            ended = run.clerk.ending
+        return endings.result_of(run.job, run.progress, ended)
 
-    async def _do(self, run: Running) -> tuple[str | None, str | None]:
+    async def _do(self, run: Running) -> endings.Done:
         plan = run.job.plan
         if run.progress.place_lost:
-            return None, _end_without_place(run)
+            return endings.Done(summary=_end_without_place(run))
         if not plan.playbook:
-            return None, await improvise(run)
+            return endings.Done(summary=await improvise(run))
         while True:
             frame = run.frame(plan.params)
             run.progress.data = frame.stored
             try:
-                return await Following(run, plan.playbook, frame).follow(), None
+                return endings.Done(outcome=await Following(run, plan.playbook, frame).follow())
             except Replay:
                 continue
 

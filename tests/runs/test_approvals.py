@@ -34,7 +34,7 @@ async def test_a_denied_or_expired_write_is_never_sent(rig, shop, guarded, tmp_p
     await rig.runs.reply(handle.id, Reply(by="lead", approved=False))
     assert (await rig.runs.result(handle)).error.code == "approval_denied"
     site = example("site") + "approve:\n  - {request: POST /admin/shop/refund/*, expires: 1s}\n"
-    expired = await rig.run(write_site(tmp_path, site), shop.url, f"Refund 1 on order {order}")
+    expired = await rig.run(write_site(tmp_path / "all", site), shop.url, f"Refund 1 on order {order}")
     assert (expired.status, expired.error.code, refunds(shop, order)) == ("failed", "wait_expired", [])
 
 

@@ -45,13 +45,13 @@ async def test_a_refund_that_never_landed_is_no_success(rig, proxy, shop, tmp_pa
 async def test_needs_review_tells_a_person_what_to_do_and_the_first_verdict_wins(
     rig, proxy, shop, tmp_path, order
 ):
-    more = "  - read: Amount\n    in_row: {Order: 'Order ${order}'}\n    as: amount\n"
+    more = "  - read: Amount\n    in_row: {Order: 'Order ${order}'}\n    as: listed\n"
     more = "  - open: /admin/shop/refund/?q=${order}\n" + more
     result = await refund_under("502_after_commit", rig, proxy, tmp_path, order, done_when=False, more=more)
     for words in (REFUND_PATH, "amount='5'", "HTTP 502", f"deskhand resolve {result.run_id} --not-landed"):
         assert words in result.error.message
     first, second = await resolve(rig, result, landed=True), await resolve(rig, result, landed=False)
-    assert (first.status, first.data, first.decisions[0].by) == ("succeeded", {"amount": "5.00"}, "ops")
+    assert (first.status, first.data, first.decisions[0].by) == ("succeeded", {"listed": "5.00"}, "ops")
     assert (second, refunds(shop, order)) == (first, [5])
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from deskhand.client import Runs
 from deskhand.jobs import RunRequest
-from deskhand.planning import planned, with_secrets
+from deskhand.planning import planned, with_files, with_secrets
 from deskhand.settings import Settings
 from tests.support.shop import Shop
 
@@ -71,6 +71,9 @@ class Rig:
 
     async def start(self, playbooks, url, directive=None, *, key=None, queue=None, **fields):
         request = self.request(playbooks, url, directive, **fields)
+        request = await with_files(
+            request, self.settings.model_copy(update={"playbooks": playbooks}), folder=ROOT
+        )
         return await self.runs.start(key or f"test-{uuid.uuid4().hex[:10]}", request, queue or self.queue)
 
     async def run(self, *arguments, **fields):
