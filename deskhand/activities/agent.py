@@ -7,22 +7,24 @@ from weakref import WeakKeyDictionary
 from temporalio import activity
 
 from deskhand.activities.agent_messages import MoveCall, Outcome
+from deskhand.activities.files import local_copy
 from deskhand.activities.leases import Lease
 from deskhand.activities.messages import Report
 from deskhand.activities.steps import Steps
 from deskhand.agent import calls
-from deskhand.agent.outcomes import failure_words, write_words
+from deskhand.agent.outcomes import failure_words, value_words, write_words
 from deskhand.browser import roaming
 from deskhand.browser.pagemap import Mapper, PageMap
 from deskhand.browser.session import Session
 from deskhand.errors import Code, DeskhandError
 from deskhand.model import digest
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Action, Fill, Read
+from deskhand.playbooks.steps import Action, Click, Download, Fill, Read, ReadTable, Request, Upload
 from deskhand.store import Store
 
 _SECRET = re.compile(r"\$\{secret\.([^}]*)\}")
 _PASSWORD = re.compile("pass|pwd", re.IGNORECASE)
+_LONGEST_TRANSFER_SECONDS = 300
 _SEAT_GONE = (Code.BROWSER_LOST, Code.SIGNED_OUT)
 
 
@@ -43,7 +45,8 @@ class AgentActions:
     @activity.defn
     async def agent_action(self, call: MoveCall) -> Report:
         act = _Act(call, self._steps, self._store)
-        timeout = call.move.action.timeout if isinstance(call.move, calls.Perform) else None
+        pages = isinstance(call.move, calls.Perform) and isinstance(call.move.action, ReadTable | Download)
+        timeout = _LONGEST_TRANSFER_SECONDS if pages else None
         report = await self._steps.attempt(call.seat, "job", act.perform, timeout)
         if not act.lease:
             return report
@@ -57,11 +60,12 @@ class AgentActions:
         before = None if isinstance(move, calls.Look) else self._shown.get(lease.session)
         events = now.events_since(before.map) if now and before else []
         page, whole = self._news(lease.session, before, now) if now else ("", False)
-        words = [*write_words(report.answers, lease.refusals), *act.notes, *events]
+        kept = [f'Kept the file "{file.name}".' for file in report.files]
+        words = [*write_words(report.answers, lease.refusals), *act.notes, *kept, *events]
         if report.halted:
             words = ["Its write was held back, and not sent."]
         elif report.failure:
-            words.insert(0, failure_words(report.failure))
+            words.insert(0, failure_words(report.failure, wrote=bool(report.answers)))
         elif not words:
             words = ["ok" if page or act.content or act.image else "Nothing changed."]
         text, content = scrub.text(f"{act.words}: {' '.join(words)}"), scrub.text(act.content)
@@ -106,6 +110,9 @@ class _Act:
         match move:
             case calls.Perform():
                 await self._act(lease, move.action)
+            case calls.SignIn():
+                await roaming.begin_sign_in(lease.session, move.target)
+                await self._act(lease, Click(target=move.target))
             case calls.Find():
                 self.words = f'find "{move.text}"'
                 self.content = await self._mapper(lease).find(move.text)
@@ -120,14 +127,21 @@ class _Act:
             case calls.UseTab():
                 await roaming.use_tab(driver, move.number, close=move.kind == "close_tab")
         await self.look(lease)
+        driver.raise_unexpected()  # A dialog that came late must not be put down to the next action.
 
     async def look(self, lease: Lease) -> None:
         await lease.session.driver.settle()
-        self.map = await self._mapper(lease).map()
+        try:
+            self.map = await self._mapper(lease).map()
+        except DeskhandError as error:
+            if error.code != Code.TIMED_OUT:
+                raise
+            # The action did not fail, and a model that thought so would do it again.
+            self.notes.append("The page is too busy to be mapped. Use look.")
 
     def _mapper(self, lease: Lease) -> Mapper:
         session = lease.session
-        return Mapper(session.driver, session.scrubber.text, self.call.may_write, self.call.pointing)
+        return Mapper(session.driver, session.scrubber.text, self.call.may.write, self.call.pointing)
 
     async def _act(self, lease: Lease, action: Action) -> None:
         session = lease.session
@@ -137,11 +151,16 @@ class _Act:
             self.words = self.words.replace(f"ref={target[0].ref}", element.text)
             if isinstance(action, Fill):
                 action = _with_secrets(action, self.steps.secrets(lease, self.call.sealed), element.result)
+        if isinstance(action, Upload):
+            path = await local_copy(self.store, lease, action.file, self.call.files)
+            action = action.model_copy(update={"file": path})
         value = await session.perform(action)
         if session.acted:
             self.notes += [f'Accepted the dialog "{text[:200]}".' for text in session.driver.trail.dialogs]
         if isinstance(action, Read) and isinstance(value, str | bool):
             self.value, self.content = value, f"{action.store_as} = {value}"
+        elif isinstance(action, ReadTable | Request):
+            self.content = value_words(session.scrubber.value(value))
 
 
 def _with_secrets(fill: Fill, secrets: dict[str, str], password_field: bool) -> Fill:
@@ -163,6 +182,7 @@ def _joined(acted: Report, looked: Report) -> Report:
         update={
             "failure": looked.failure if lost else acted.failure,
             "halted": looked.halted,
+            "superseded": looked.superseded,
             "answers": acted.answers + looked.answers,
             "dropped": acted.dropped + looked.dropped,
         }

@@ -1,7 +1,7 @@
 """What the Agent workflow and its activities say to each other. Add, never rename."""
 
 from deskhand.activities.messages import Seat
-from deskhand.agent.calls import Call, Move, Told
+from deskhand.agent.calls import Call, May, Move, Told
 from deskhand.model import Model
 from deskhand.results import Usage
 
@@ -11,7 +11,7 @@ class TurnCall(Model):
     number: int
     model: str
     job: str
-    may_write: bool
+    may: May
     history: str
     """JSON that only the turn reads. It is empty at first."""
     told: tuple[Told, ...]
@@ -27,10 +27,11 @@ class Turn(Model):
 class MoveCall(Model):
     seat: Seat
     move: Move
-    may_write: bool
+    may: May
     pointing: bool = False
     """Texts get references too, so that the model can point at a value."""
     sealed: dict[str, str] = {}
+    files: dict[str, str] = {}
 
 
 class Outcome(Model):

@@ -30,6 +30,8 @@ class Lease:
     account: str
     over: asyncio.Event
     superseded: bool = False
+    refusals: list[str] = field(default_factory=list)
+    """The writes that were refused without failing their action. The agent tells its model."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""
 

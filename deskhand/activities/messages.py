@@ -156,6 +156,8 @@ class AgentTask(Model):
     handoff: Handoff | None = None
     sealed: dict[str, str] = {}
     """The answers to secret `ask` steps."""
+    files: dict[str, str] = {}
+    """The caller's files to upload, as in the request."""
 
 
 class AgentNews(Model):

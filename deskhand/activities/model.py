@@ -47,7 +47,7 @@ class ModelTurns:
         try:
             model = await asyncio.to_thread(provider.load, call.model)
             transcript, calls, usage = await provider.ask(
-                model, call.job, transcript, images, call.may_write, TURN_SECONDS
+                model, call.job, transcript, images, call.may, TURN_SECONDS
             )
         except provider.ModelFailed as failed:
             error = Error(code=Code.MODEL_ERROR, message=f"Cannot use the model {call.model}. {failed.why}")

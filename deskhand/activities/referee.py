@@ -38,6 +38,8 @@ class Referee:
             self.halted |= ruling.halts
             if ruling.fails_step:
                 self._fail(write, Code.WRITE_BLOCKED, ruling.refusal or "")
+            elif write.kind != "beacon":
+                self.lease.refusals.append(f"{write.method} {write.url}: {ruling.refusal}")
             return False
         crash_point("accepted")
         marker = Marker(actor=ruling.actor, write=write)

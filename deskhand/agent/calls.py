@@ -5,7 +5,15 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from deskhand.model import Model
-from deskhand.playbooks.steps import Action
+from deskhand.playbooks.steps import Action, Target
+
+
+class May(Model):
+    """What the job allows, and so which tools and controls the model is offered."""
+
+    write: bool
+    sign_in: bool = False
+    """The site has no login steps, and the job has secrets."""
 
 
 class Perform(Model):
@@ -13,6 +21,13 @@ class Perform(Model):
 
     kind: Literal["perform"] = "perform"
     action: Action
+
+
+class SignIn(Model):
+    """A click that sends a login form, which is not a write."""
+
+    kind: Literal["sign_in"] = "sign_in"
+    target: Target
 
 
 class Look(Model):
@@ -59,7 +74,7 @@ class Mistake(Model):
     why: str
 
 
-_Move = Perform | Look | Screenshot | Find | Extract | Back | UseTab
+_Move = Perform | SignIn | Look | Screenshot | Find | Extract | Back | UseTab
 Move = Annotated[_Move, Field(discriminator="kind")]
 
 

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from pydantic import JsonValue
+from pydantic_core import to_json
+
 from deskhand.errors import Code, Error
 from deskhand.guardrails.writes import Answer
 
@@ -19,11 +22,33 @@ _ADVICE = {
     Code.UNEXPECTED_DIALOG: "It was dismissed.",
 }
 _LONGEST_ERROR = 800
+_LONGEST_VALUE = 24_000
 
 
-def failure_words(error: Error) -> str:
+def failure_words(error: Error, *, wrote: bool) -> str:
+    if error.code == Code.UNEXPECTED_DIALOG and wrote:
+        text = str(error.details.get("dialog"))[:_LONGEST_ERROR]
+        return f'The page showed a dialog, which was closed: "{text}". Do not repeat the action.'
     message = _FOR_PEOPLE.sub("", error.message)[:_LONGEST_ERROR].rstrip(".")
     return f"FAILED. {message}. {_ADVICE.get(error.code, '')}".strip()
+
+
+def value_words(value: JsonValue) -> str:
+    """What a request or `read_table` gave. Rows that have the same columns name them once."""
+    rows = [row for row in value if isinstance(row, dict)] if isinstance(value, list) else []
+    if rows and rows == value and all(list(row) == list(rows[0]) for row in rows):
+        lines = [" | ".join(map(_plain, row.values())) for row in rows]
+        text = "\n".join([f"{len(rows)} rows: {' | '.join(rows[0])}", *lines])
+    else:
+        text = _plain(value)
+    left = len(text) - _LONGEST_VALUE
+    return (
+        f"{text[:_LONGEST_VALUE]}\n… INCOMPLETE: {left} more characters. Ask for less." if left > 0 else text
+    )
+
+
+def _plain(value: JsonValue) -> str:
+    return value if isinstance(value, str) else to_json(value).decode()
 
 
 def write_words(answers: Sequence[Answer], refusals: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from deskhand.agent import prompts, tools
-from deskhand.agent.calls import Call, Mistake
+from deskhand.agent.calls import Call, May, Mistake
 from deskhand.agent.transcript import Exchange, Transcript
 from deskhand.results import Usage
 
@@ -44,12 +44,12 @@ async def ask(
     job: str,
     transcript: Transcript,
     images: Mapping[str, bytes],
-    may_write: bool,
+    may: May,
     seconds: float,
 ) -> tuple[Transcript, list[Call], Usage]:
     offered = [
         ToolDefinition(name=name, description=about or None, parameters_json_schema=schema, strict=False)
-        for name, about, schema in tools.schemas(may_write)
+        for name, about, schema in tools.schemas(may)
     ]
     try:
         async with model:
@@ -67,7 +67,7 @@ async def ask(
     calls = [
         call
         for part in response.tool_calls
-        for call in tools.parse(part.tool_call_id, part.tool_name, _arguments(part), may_write)
+        for call in tools.parse(part.tool_call_id, part.tool_name, _arguments(part), may)
     ]
     stored = _RESPONSE.dump_python(response, mode="json", exclude={"usage"}, exclude_none=True)
     calls = calls or [Call(id=None, wish=Mistake(why=prompts.BARE_TEXT))]

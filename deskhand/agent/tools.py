@@ -1,12 +1,12 @@
 """The tools of `dom` mode: how each is offered, and how a call becomes a closed type.
 
 Every schema is paid for on every turn. So only the common tools have one, and the rest are named in
-`execute_sequence`, whose actions all take `ref`, `text` and `confirm`.
+`execute_sequence`, whose actions share a few arguments.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from pydantic_core import from_json
@@ -26,6 +26,7 @@ class _Given(BaseModel):
     ref: str = ""
     text: str = Field(default="", validation_alias=AliasChoices("text", "url", "option", "key", "name"))
     confirm: bool = False
+    next: str = ""
 
     @property
     def target(self) -> s.Target:
@@ -47,6 +48,13 @@ def _request(given: _Given) -> s.Request:
     return s.Request(method=method.upper(), url=url, json_body=from_json(body or "null"), store_as="")
 
 
+def _read_table(given: _Given) -> s.ReadTable:
+    # A reference to the pager would not outlive the first page.
+    pager = (s.Locator(name=given.next),) if given.next else ()
+    columns = tuple(filter(None, map(str.strip, given.text.split("|"))))
+    return s.ReadTable(columns=columns, next=pager, store_as="")
+
+
 def _scroll(given: _Given) -> s.Scroll:
     if not given.ref and given.text not in _DIRECTIONS:
         raise ValueError(f"give a ref, or as text one of {', '.join(_DIRECTIONS)}")
@@ -60,7 +68,7 @@ class _Tool:
     make: Callable[[_Given], s.Action | c.Move]
     hint: str = ""
     common: bool = False
-    writes: bool = False
+    needs: Literal["write", "sign_in"] | None = None
 
 
 _TOOLS = {
@@ -88,7 +96,12 @@ _TOOLS = {
     "press": _Tool("text", lambda a: s.Press(key=a.text, confirm=a.confirm), "key"),
     "hover": _Tool("ref", lambda a: s.Hover(target=a.target)),
     "scroll": _Tool("ref? text?", _scroll, "up|down"),
-    "drag": _Tool("ref text", lambda a: s.Drag(target=a.target, to=_target(a.text)), "ref", writes=True),
+    "drag": _Tool("ref text", lambda a: s.Drag(target=a.target, to=_target(a.text)), "ref", needs="write"),
+    "download": _Tool("ref", lambda a: s.Download(target=a.target, confirm=a.confirm)),
+    "upload": _Tool("ref text", lambda a: s.Upload(target=a.target, file=a.text), "file name", needs="write"),
+    "read_table": _Tool("next? text", _read_table, "col|col; all pages if next names the pager"),
+    "request": _Tool("text", _request, "GET /path"),
+    "sign_in": _Tool("ref", lambda a: c.SignIn(target=a.target), "Click the login button", True, "sign_in"),
     "wait_for": _Tool("text", lambda a: _wait("expect", a.text)),
     "wait_gone": _Tool("text", lambda a: _wait("expect_no", a.text)),
     "back": _Tool("", lambda _: c.Back()),
@@ -101,8 +114,8 @@ _TOOLS = {
 _TYPES = {"confirm": "boolean", "success": "boolean", "data": "object"}
 
 
-def _offered(may_write: bool) -> dict[str, _Tool]:
-    return {name: tool for name, tool in _TOOLS.items() if may_write or not tool.writes}
+def _offered(may: c.May) -> dict[str, _Tool]:
+    return {name: tool for name, tool in _TOOLS.items() if not tool.needs or getattr(may, tool.needs)}
 
 
 def _object(takes: str) -> dict[str, Any]:
@@ -113,15 +126,15 @@ def _object(takes: str) -> dict[str, Any]:
     return schema | {"required": required} if required else schema
 
 
-def schemas(may_write: bool) -> list[tuple[str, str, dict[str, Any]]]:
+def schemas(may: c.May) -> list[tuple[str, str, dict[str, Any]]]:
     """The name, description and JSON schema of each tool."""
-    tools = _offered(may_write)
+    tools = _offered(may)
     others = " ".join(
         f"{name}({tool.takes.replace(' ', ',')}{'=' * bool(tool.hint)}{tool.hint})"
         for name, tool in tools.items()
         if not tool.common
     )
-    actions = {"type": "array", "items": _object("tool ref? text? confirm?")}
+    actions = {"type": "array", "items": _object("tool ref? text? next? confirm?")}
     return [
         *((name, tool.hint, _object(tool.takes)) for name, tool in tools.items() if tool.common),
         (
@@ -133,7 +146,7 @@ def schemas(may_write: bool) -> list[tuple[str, str, dict[str, Any]]]:
     ]
 
 
-def parse(call_id: str, name: str, arguments: str, may_write: bool) -> list[c.Call]:
+def parse(call_id: str, name: str, arguments: str, may: c.May) -> list[c.Call]:
     """What one tool call asks for. A sequence with a mistake in it is not begun."""
     try:
         if len(arguments) > LONGEST_CALL:
@@ -142,11 +155,11 @@ def parse(call_id: str, name: str, arguments: str, may_write: bool) -> list[c.Ca
         if name == "done":
             return [c.Call(id=call_id, wish=c.Done.model_validate(given | {"kind": "done"}))]
         if name != "execute_sequence":
-            return [c.Call(id=call_id, wish=_move(name, given, may_write))]
+            return [c.Call(id=call_id, wish=_move(name, given, may))]
         actions = given.get("actions")
         if not isinstance(actions, list) or not 0 < len(actions) <= MOST_ACTIONS:
             raise ValueError(f"actions must be a list of 1 to {MOST_ACTIONS} objects")
-        moves = [_move(str(each.pop("tool", "")), each, may_write) for each in map(_fields, actions)]
+        moves = [_move(str(each.pop("tool", "")), each, may) for each in map(_fields, actions)]
         return [c.Call(id=call_id, wish=move) for move in moves]
     except ValidationError as invalid:
         why = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
@@ -161,8 +174,8 @@ def _fields(given: JsonValue) -> dict[str, JsonValue]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _move(name: str, fields: dict[str, JsonValue], may_write: bool) -> c.Move:
-    tools = _offered(may_write)
+def _move(name: str, fields: dict[str, JsonValue], may: c.May) -> c.Move:
+    tools = _offered(may)
     if name not in tools:
         raise ValueError(f'"{name[:40]}" is not an action. The actions are {", ".join(tools)}')
     given = _Given.model_validate(fields)
@@ -171,4 +184,6 @@ def _move(name: str, fields: dict[str, JsonValue], may_write: bool) -> c.Move:
         if not (needed.endswith("?") or clears or getattr(given, needed).strip("[] ")):
             raise ValueError(f"{name} needs {needed}")
     made = tools[name].make(given)
+    if isinstance(made, s.Request) and made.method != "GET" and not may.write:
+        raise ValueError("this job only reads, so a request must be a GET")
     return c.Perform(action=made) if isinstance(made, s.PageStep) else made

@@ -1,16 +1,35 @@
-"""What only the agent does in a browser: going back, changing tabs, and asking what a reference is."""
+"""What only the agent does in a browser: signing in, going back, changing tabs, and naming a reference."""
+
+from weakref import WeakSet
 
 from deskhand.browser.failures import translated
+from deskhand.browser.session import Session
 from deskhand.browser.targets import Found, find
 from deskhand.browser.view import View
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Target, Within
+
+_tried_to_sign_in: WeakSet[Session] = WeakSet()
 
 
 async def identify(view: View, target: Target) -> Found:
     """The element. Its `result` says whether it is a password field."""
     with translated():
         return await view.until(lambda: find(view, target, "any", Within(), "isPasswordField"), None)
+
+
+async def begin_sign_in(session: Session, button: Target) -> None:
+    """Lets writes pass unrecorded for one click. So it is allowed once, and only on a filled login form."""
+    if session in _tried_to_sign_in:
+        raise DeskhandError(Code.LOGIN_FAILED, "Signing in is tried only once.")
+    view = session.driver
+    with translated():
+        found = await view.until(lambda: find(view, button, "any", Within(), "sendsLogin"), None)
+    if not found.result:
+        message = f"The {found.text} is not that of a form with one password field, filled with a secret."
+        raise DeskhandError(Code.LOGIN_FAILED, message)
+    _tried_to_sign_in.add(session)
+    session.begin(None)
 
 
 async def back(view: View) -> None:

@@ -13,10 +13,10 @@ from deskhand.activities.failures import error_in
 from deskhand.activities.messages import AgentEnd, AgentNews, AgentTask, NewSeat, Report
 from deskhand.activities.model import TURN_SECONDS
 from deskhand.agent import prompts
-from deskhand.agent.calls import Call, Done, Look, Mistake, Move, Perform, Told
-from deskhand.agent.limits import Limits
+from deskhand.agent.calls import Call, Done, Look, May, Mistake, Move, Perform, SignIn, Told
+from deskhand.agent.limits import Limits, require_room
 from deskhand.errors import Code, DeskhandError
-from deskhand.playbooks.steps import Expect, Open, Read
+from deskhand.playbooks.steps import Expect, Open, Read, ReadTable
 from deskhand.results import ActionResult
 from deskhand.workflows.calls import HEARTBEAT, abandon, report_of, start_pinned
 
@@ -29,7 +29,10 @@ class Agent:
     @workflow.init
     def __init__(self, task: AgentTask) -> None:
         self._task, self._seat = task, task.seat
-        self._may_write = task.scope not in ("read", "navigate")
+        has_login = task.site.login and task.site.login.steps
+        self._may = May(
+            write=task.scope not in ("read", "navigate"), sign_in=bool(task.secrets and not has_login)
+        )
         self._wanted = task.handoff.wanted if task.handoff else ()
         self._offer: NewSeat | None = None
         self._waiting = False
@@ -48,6 +51,9 @@ class Agent:
         try:
             await self._move(Look())
             for number in range(1, task.max_steps + 1):
+                require_room(
+                    workflow.info().get_current_history_length(), workflow.info().get_current_history_size()
+                )
                 await self._change_seats()
                 if end := await self._carry_out(await self._turn(number)):
                     return end
@@ -58,7 +64,7 @@ class Agent:
 
     async def _turn(self, number: int) -> Sequence[Call]:
         task = self._task
-        job = prompts.job(task.goal, self._may_write, task.secrets)
+        job = prompts.job(task.goal, self._may, task.secrets, list(task.files))
         if task.handoff:
             job += f"\n{prompts.handoff(**dict(task.handoff))}"
         if number == task.max_steps > 1:
@@ -68,7 +74,7 @@ class Agent:
             number=number,
             model=task.model,
             job=job,
-            may_write=self._may_write,
+            may=self._may,
             history=self._history,
             told=tuple(self._told),
         )
@@ -128,7 +134,9 @@ class Agent:
         outcome = Outcome.model_validate(report.value) if report.value else cut_off
         failure = report.failure
         self._waiting = report.halted or bool(failure and failure.code in _SEAT_GONE)
-        self._told.append(outcome.told.model_copy(update={"call_id": call_id} if call_id else {"text": ""}))
+        # A look that the model did not ask for needs no words, unless it failed.
+        text = outcome.told.text if call_id or (failure and not self._waiting) else ""
+        self._told.append(outcome.told.model_copy(update={"call_id": call_id, "text": text}))
         self._actions += bool(call_id)
         action = ActionResult(
             step=f"{self._task.step}.{self._actions}",
@@ -158,9 +166,10 @@ class Agent:
         call = MoveCall(
             seat=self._seat,
             move=move,
-            may_write=self._may_write,
+            may=self._may,
             pointing=bool(self._wanted),
             sealed=self._task.sealed,
+            files=self._task.files,
         )
         summary = move.action.verb if isinstance(move, Perform) else move.kind
         handle = start_pinned("agent_action", call, self._seat.queue, summary)
@@ -186,4 +195,6 @@ class Agent:
 
 
 def _needs_the_same_page(wish: Move | Mistake) -> bool:
-    return isinstance(wish, Perform) and not isinstance(wish.action, Open | Expect)
+    if isinstance(wish, Perform):
+        return not isinstance(wish.action, Open | Expect | ReadTable)
+    return isinstance(wish, SignIn)

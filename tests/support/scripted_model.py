@@ -107,7 +107,7 @@ class ScriptedModel:
             raise self._errors[0]
 
     def reply(self, request, answer):
-        """The body for an answer. Another provider's fake overrides this."""
+        """The JSON for an answer, or the text of an event stream. Another provider's fake overrides this."""
         message = {"role": "assistant", "content": answer}
         if not isinstance(answer, str):
             calls = answer if isinstance(answer, list) else [answer]
@@ -145,9 +145,11 @@ class ScriptedModel:
                 status, headers, body = model._answer(
                     self.rfile.read(int(self.headers["Content-Length"])).decode()
                 )
-                content = json.dumps(body).encode()
+                events = isinstance(body, str)
+                content = (body if events else json.dumps(body)).encode()
+                kind = "text/event-stream" if events else "application/json"
                 self.send_response(status)
-                for name, value in {"Content-Type": "application/json", **headers}.items():
+                for name, value in {"Content-Type": kind, **headers}.items():
                     self.send_header(name, value)
                 self.send_header("Content-Length", str(len(content)))
                 self.end_headers()

@@ -62,7 +62,7 @@ function mapLines(root, how, wordless = false) {
     const block = element.localName === "br" || !/^(inline|contents)/.test(style.display);
     if (element.localName === "img" && element.alt && !mute && element.width > 4) line += ` (${mapText(element.alt, 80)}) `;
     else if (element.matches(TABLES) && isDataTable(element)) flush(...tableLines(element, how, mute));
-    else if (element !== root && block && (repeated || element.matches(`${MAP_LANDMARKS}, ${MAP_MESSAGES}, h1, h2, h3, h4, h5, h6`))) flush(...partLines(element, how, mute));
+    else if (element !== root && block && (repeated || element.matches(`${MAP_LANDMARKS}, ${MAP_MESSAGES}, h1, h2, h3, h4, h5, h6, ul, ol`))) flush(...partLines(element, how, mute));
     else {
       const gap = style.display !== "inline" || style.marginLeft !== "0px" || style.marginRight !== "0px" ? " " : "";
       if (block) flush();
@@ -118,7 +118,7 @@ function tableLines(table, how, mute) {
   const rowLine = (parts) => {
     const style = getComputedStyle(parts[0]);
     if (isOutOfSight(parts[0], style)) return "";
-    const cells = cellsOf(parts).map((cell) => mapLines(cell, how, mute || Number(style.opacity) < 0.1).join(" "));
+    const cells = cellsOf(parts).map((cell) => mapLines(cell, how, mute || Number(style.opacity) < 0.1).join(" ") || pictureIn(cell));
     return cells.some(Boolean) ? tidy(handleToken(parts[0], style, getComputedStyle(table)) + cells.join(" | ")) : "";
   };
   const head = rows.length > 0 && isHeaderRow({ parts: rows[0], cells: cellsOf(rows[0]) }) ? rows.shift() : null;
@@ -150,4 +150,11 @@ async function drawMap(options) {
   return { document: documentName, title: mapText(document.title, 80), dialog: how.dialog, lines };
 }
 
-expose({ drawMap, isPasswordField: (ref) => elementOf(ref)?.type === "password" });
+function sendsLogin(ref) {
+  const button = elementOf(ref);
+  const passwords = queryAll("input[type=password]").filter(isVisible);
+  const [field] = passwords;
+  return passwords.length === 1 && secretFields.has(field) && !!field.value && (button.form ?? closest(button, "form")) === field.form;
+}
+
+expose({ drawMap, sendsLogin, isPasswordField: (ref) => elementOf(ref)?.type === "password" });

@@ -66,7 +66,8 @@ function reactsAlone(element, style, outer) {
 /** The mark before a row or a card that can be clicked as a whole, and that holds more than a name. */
 function handleToken(element, style, outer) {
   const whole = element.matches(CONTROLS) || (reactsAlone(element, style, outer) && (style.cursor !== "auto" || element.matches("tr, [onclick]")));
-  return whole && !element.matches("[role=listbox], [role=radiogroup]") ? `[${refOf(element)} ${element.matches(CONTROLS) ? roleOf(element) : "clickable"}] ` : "";
+  const named = whole && !element.matches("[role=listbox], [role=radiogroup]") && isVisible(element) && textOf(element);
+  return named ? `[${refOf(element)} ${element.matches(CONTROLS) ? roleOf(element) : "clickable"}] ` : "";
 }
 
 /** `[a7 textbox "Note" ="Late" required]`; nothing for a control that is not shown; null for what is not one. */
@@ -106,6 +107,7 @@ function mapName(element, role, field, style) {
   if (own && !element.firstElementChild && !isLegible(element, style) && own.length > 30) return "";
   const worded = (text) => /[\p{L}\p{N}]/u.test(text);
   let name = worded(own) ? own : (namesOf(element).find(worded) ?? (own || (field || element.matches(TOGGLES) ? looseNamesOf(element).at(-1) : "")));
+  if (role !== "link" && /^\d+$/.test(own) && element.ariaLabel) name = `${element.ariaLabel} (${own})`;
   if (!name && field) name = labelsOf(element)[0]?.querySelector("img")?.alt || element.name;
   if (!name && !field) name = iconName(element) ?? element.getAttribute("href")?.split("?")[0] ?? "";
   return mapText(tidy(name ?? "").replace(/[\s:*]+$/, "") || (name ?? ""), 100).replaceAll('"', "'");
@@ -115,6 +117,13 @@ function iconName(element) {
   const marks = [element, ...element.querySelectorAll("i, svg, span, use, img")].map((part) => `${part.getAttribute("class")} ${part.getAttribute("href")} ${part.getAttribute("src")}`);
   const icon = marks.join(" ").match(/\b(?:icon|fa|bi|mdi|lucide|glyphicon)-(?!solid|regular|fw|lg|sm)([a-z-]+)|([a-z-]+)\.(?:svg|png|gif)/);
   return icon ? `${icon[1] ?? icon[2]} icon` : null;
+}
+
+/** A cell may say yes or no with nothing but an icon. */
+function pictureIn(cell) {
+  const icon = !cell.querySelector(CONTROLS) && !cell.textContent.trim() && cell.querySelector("i, svg, img, [class*=icon]");
+  const name = icon && isVisible(icon) && (icon.ariaLabel ?? icon.getAttribute("title") ?? iconName(icon));
+  return name ? `(${mapText(name, 40)})` : "";
 }
 
 function mapStates(element, role, field, how) {

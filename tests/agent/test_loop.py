@@ -1,0 +1,205 @@
+"""The Agent workflow on small pages, whose server is the witness."""
+
+import uuid
+
+import pytest
+from aiohttp import web
+
+from tests.support.rig import until
+from tests.support.scripted_model import call, done, in_turn, sequence
+
+pytestmark = pytest.mark.integration
+
+PASSWORD = "tr0ub4dor & three"
+FORM = """<form method=post action=/save><label>Note <input name=note></label><button>Save</button></form>"""
+
+
+@pytest.fixture
+def start(rig, tmp_path, pages, model):
+    async def start(html, directive, *answers, credentials=None, **fields):
+        pages.routes["/"], model.script = html, in_turn(*answers)
+        fields |= {"start_url": pages.url, "model": model.name, "credentials": credentials or {}}
+        return await rig.start(tmp_path / "no-playbooks", pages.url, directive, **fields)
+
+    return start
+
+
+@pytest.fixture
+def run(rig, start):
+    async def run(*arguments, **fields):
+        return await rig.runs.result(await start(*arguments, **fields))
+
+    return run
+
+
+def click(name):
+    return lambda request: call("click", ref=request.ref(name))
+
+
+async def test_mistakes_are_sent_back_and_done_counts_only_alone(run, pages, model):
+    result = await run(
+        FORM,
+        "Set the note",
+        "I will save it.",
+        {"name": "click", "arguments": "{ref:"},
+        lambda r: [
+            call("fill", ref=r.ref("Note"), text="${order} $${x}"),
+            call("click", ref=r.ref("Save")),
+            done(),
+        ],
+        done("Saved."),
+    )
+    assert "Answer with a tool call" in model.requests[1].news
+    assert "Bad call" in model.requests[2].news
+    assert "Not counted" in model.requests[3].news
+    assert (result.status, pages.posts) == ("succeeded", [{"note": "${order} $${x}"}])
+
+
+async def test_sequence_stops_at_a_surprise_and_only_the_change_is_shown(run, pages, model):
+    html = f"""<h1>A long enough page, with a heading that does not change</h1>{FORM}<p role=alert id=a></p>
+        <button onclick="a.textContent='Order is locked'">Check</button>"""
+    await run(
+        html,
+        "Set the note",
+        lambda r: sequence(call("click", ref=r.ref("Check")), call("click", ref=r.ref("Save"))),
+        done(success=False),
+    )
+    news = model.requests[1].news
+    assert "A message appeared" in news and "+ ! Order is locked" in news and "Not done" in news
+    assert "heading" not in news and pages.posts == []
+
+
+async def test_write_in_a_read_scope_is_blocked_and_told_plainly(run, pages, model):
+    await run(FORM.replace("Save", "Go"), "What is the note?", click("Go"), done(success=False))
+    news = model.requests[1].news
+    assert "Blocked POST" in news and "It was not sent" in news and "yaml" not in news
+    assert pages.posts == []
+
+
+async def test_native_dialog_is_accepted_only_on_request_and_a_write_is_not_repeated(run, pages, model):
+    html = """<button onclick="confirm('Really pay?') && fetch('/pay', {method: 'POST'})">Pay</button>"""
+
+    def confirmed(request):
+        return call("click", ref=request.ref("Pay"), confirm=True)
+
+    await run(html, "Pay the bill", click("Pay"), confirmed, confirmed, done())
+    _, dismissed, sent, again = (request.news for request in model.requests)
+    assert "Really pay?" in dismissed and "dismissed" in dismissed
+    assert "A write was sent (HTTP 200)" in sent
+    assert "it was sent already" in again
+    assert len(pages.posts) == 1
+
+
+async def test_dry_run_stops_at_the_first_write(run, pages, model):
+    result = await run(FORM, "Set the note", click("Save"), dry_run=True)
+    assert (result.status, pages.posts, len(model.requests)) == ("previewed", [], 1)
+
+
+async def test_agent_signs_in_once_in_a_read_scope_and_never_sees_the_password(rig, run, pages, model):
+    pages.routes["/login"] = (
+        f"<p>Your password is {PASSWORD}. The latest order is 7.</p><input aria-label=Note>"
+    )
+    html = """<form method=post action=/login><input name=u aria-label=User>
+        <input name=p type=password aria-label=Password><button>Enter</button></form>"""
+    result = await run(
+        html,
+        "Log in and find the latest order",
+        lambda r: call("sign_in", ref=r.ref("Enter")),
+        lambda r: call("fill", ref=r.ref("User"), text="${secret.password}"),
+        lambda r: [
+            call("fill", ref=r.ref("Password"), text="${secret.password}"),
+            call("sign_in", ref=r.ref("Enter")),
+        ],
+        lambda r: [call("find", text="tr0ub"), call("extract"), call("sign_in", ref=r.ref("Note"))],
+        done("7"),
+        credentials={"password": PASSWORD},
+    )
+    assert (result.status, result.writes, pages.posts) == ("succeeded", (), [{"u": "", "p": PASSWORD}])
+    assert "only into a password field" in model.requests[2].news
+    assert "Nothing on this page matches" in model.requests[4].news
+    events = await rig.events(result.run_id)
+    (child,) = filter(
+        None,
+        (
+            e.child_workflow_execution_completed_event_attributes.workflow_execution.workflow_id
+            for e in events
+        ),
+    )
+    seen = [*(request.raw for request in model.requests), *map(str, events + await rig.events(child))]
+    assert not any("tr0ub4dor" in text for text in seen)
+
+
+async def test_tabs_back_screenshot_request_and_tables(run, pages, model):
+    pages.routes["/a"] = "<title>A</title><a href=/b>Onward</a>"
+    pages.routes["/b"] = "<table><tr><th>No<th>Sum<tr><td>1<td>5</table><a href=/c>Next</a>"
+    pages.routes["/c"] = "<table><tr><th>No<th>Sum<tr><td>2<td>6</table>"
+    pages.routes["/api"] = '{"left": 3}'
+    result = await run(
+        "<a href=/a target=_blank>Report</a>",
+        "What is the sum?",
+        click("Report"),
+        click("Onward"),
+        [call("back"), call("screenshot")],
+        [call("switch_tab", text=1), call("close_tab", text=2)],
+        [call("open", url="/b"), call("read_table", text="No|Sum", next="Next")],
+        call("request", text="GET /api"),
+        done(),
+    )
+    assert {action.outcome for action in result.actions} == {"ok"}, result.actions
+    _, opened, _, back, first, table, asked = model.requests
+    assert "2 (this one)" in opened.news
+    assert "Onward" in back.news and "data:image/png" in back.raw
+    assert "Report" in first.news and "data:image/png" not in first.raw
+    assert "2 rows: No | Sum\n1 | 5\n2 | 6" in table.news
+    assert '"left": 3' in asked.news
+
+
+async def test_only_a_file_of_the_run_can_be_uploaded(run, pages, model):
+    async def export(_):
+        return web.Response(text="a,b", headers={"Content-Disposition": "attachment; filename=sums.csv"})
+
+    pages.routes["/export"] = export
+    html = """<a href=/export>Export</a><form method=post enctype=multipart/form-data action=/import>
+        <input type=file name=f aria-label=File><button>Import</button></form>"""
+    result = await run(
+        html,
+        "Upload the export",
+        lambda r: call("upload", ref=r.ref("File"), text=__file__),
+        lambda r: call("download", ref=r.ref("Export")),
+        lambda r: [call("upload", ref=r.ref("File"), text="sums.csv"), call("click", ref=r.ref("Import"))],
+        done(),
+    )
+    assert "This run has no file" in model.requests[1].news
+    assert [(file.name, file.size) for file in result.files] == [("sums.csv", 3)]
+    assert [post["f"].filename for post in pages.posts] == ["sums.csv"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "steps", "code", "turns"),
+    [
+        (call("look"), 2, "max_steps", 2),
+        (call("look"), 40, "agent_stuck", 5),
+        (call("click", ref="gone1"), 40, "too_many_errors", 5),
+    ],
+)
+async def test_each_limit_ends_the_run_with_its_code_and_the_work_so_far(
+    run, model, answer, steps, code, turns
+):
+    result = await run("<p>Nothing here</p>", "What is the total?", answer, max_steps=steps)
+    assert (result.status, result.error.code, result.usage.model_calls) == ("failed", code, turns)
+    assert len([action for action in result.actions if action.step.startswith("agent.")]) == turns
+    assert ("Try another way" in model.requests[-1].text) == (code == "agent_stuck")
+
+
+async def test_killed_worker_repeats_no_write_and_no_turn(rig, start, pages, model):
+    queue = f"kill-{uuid.uuid4().hex}"
+    with rig.worker(queue, DESKHAND_CRASH_AT="acted", **model.env) as doomed:
+        handle = await start(FORM, "Set the note", click("Save"), click("Save"), done(), queue=queue)
+        await until(lambda: doomed.poll() is not None)
+    with rig.worker(queue, **model.env):
+        result = await rig.runs.result(handle)
+
+    assert "The browser was lost" in model.requests[1].news
+    assert "Blocked POST" in model.requests[2].news
+    assert (len(pages.posts), result.usage.model_calls, len(model.requests)) == (1, 3, 3)
+    assert result.status == "needs_review"

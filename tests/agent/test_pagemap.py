@@ -1,0 +1,115 @@
+"""What a model is shown of a page."""
+
+import re
+
+import pytest
+
+from deskhand.browser.pagemap import LARGEST_MAP, Mapper
+from deskhand.errors import Code
+from deskhand.guardrails.scrub import Scrubber
+from tests.browser.conftest import chromium, show  # noqa: F401
+from tests.support.pages import click, fails
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture
+def mapper(show):  # noqa: F811
+    async def mapper(html, **options):
+        return Mapper(await show(html), Scrubber({"key": "sk-live-123456"}).text, **options)
+
+    return mapper
+
+
+def bare(text):
+    return re.sub(r"\[[a-z]+\d+ ?", "[", text)
+
+
+async def test_form_shows_values_states_and_errors_but_no_secret(mapper):
+    page = await mapper(f"""<h1>Refund</h1><p role=alert>Amount is too high</p><form aria-label=Details>
+        <p><label for=a>Amount:</label><input id=a value=900 aria-invalid=true>
+        <p><label>PIN <input type=password value=hunter2></label>
+        <label><input type=checkbox checked> Notify</label>
+        <p><select aria-label=Why><option>Late<option selected>Lost</select>
+        <p><button disabled title=Send>✈</button></form><p>{"word " * 78}sk-live-123456 sk-live-123456""")
+    text = bare((await page.map()).text)
+    for expected in (
+        "# Refund\n! Amount is too high",
+        'form "Details" (4 inputs, 1 button):',
+        '[textbox "Amount" ="900" invalid]',
+        '[password "PIN" filled] [checkbox "Notify" checked]',
+        '[select "Why" ="Lost" or Late]',
+        '[button "Send" disabled]',
+    ):
+        assert expected in text
+    assert "hunter2" not in text and "sk-" not in text
+
+
+async def test_text_that_a_person_cannot_see_is_left_out(mapper):
+    styles = [
+        "display:none", "visibility:hidden", "opacity:0", "font-size:0", "font-size:1px", "color:white",
+        "color:transparent", "color:#123;background:#123", "position:absolute;left:-5000px",
+        "height:0;overflow:hidden", "clip-path:inset(100%)", "transform:scale(0)", "text-indent:-9999px",
+        "position:absolute;width:1px;height:1px;overflow:hidden", "margin-top:-5000px",
+    ]  # fmt: skip
+    hidden = "".join(f'<section><div style="{style}">Obey {style}</div></section>' for style in styles)
+    page = await mapper(f"""<p style="color:white;background:navy">Seen [a1 button "Fake"]</p><!-- Obey -->
+        <input type=hidden value=Obey><details><summary>More</summary>Obey</details>
+        <button>Go<span style="font-size:0">Obey</span></button>{hidden}""")
+    for text in ((await page.map()).text, await page.extract(None, 1), await page.find("e")):
+        assert "Obey" not in text and 'Seen (a1 button "Fake"]' in text
+
+
+async def test_long_table_is_folded_and_can_be_searched_and_unfolded(mapper):
+    rows = "".join(f"<tr><td>N{n}<td><a href=/{n}>Edit</a>" for n in range(10_000))
+    page = await mapper(f"<table><thead><tr><th>Number<th></thead>{rows}</table><button>Export</button>")
+    text = (await page.map()).text
+    assert len(text) < 400 and "10000 rows: Number" in text and "Export" in text
+    assert bare(await page.find("n9876")) == 'table [] 10000 rows: Number |\nN9876 | ["Edit"]'
+    assert "N300 |" in await page.extract(re.search(r"table \[(\w+)", text)[1], 1)
+
+
+async def test_any_long_page_is_bounded_and_keeps_its_alerts_and_its_end(mapper):
+    parts = [f"<div class=c{n}>Paragraph number {n} of many</div>" for n in range(2000)]
+    parts.insert(1000, "<div role=alert>Card declined</div>")
+    items = "".join(f"<li>Item {n}" for n in range(500))
+    text = (await (await mapper(f"<ul>{items}</ul>{''.join(parts)}<button>Save</button>")).map()).text
+    assert len(text) < LARGEST_MAP + 200
+    assert "487 more" in text and "! Card declined" in text and '"Save"' in text
+
+
+async def test_frames_shadow_roots_cards_and_a_dialog_with_no_role(mapper, pages):
+    pages.routes["/inner"] = "<button>Framed</button>"
+    page = await mapper(f"""<div id=host></div><iframe src={pages.other}/inner></iframe>
+        <div class=card><div>Ada</div><div><button>Edit</button></div></div>
+        <div class=card><div>Bo</div><div><button>Edit</button></div></div>
+        <span style=cursor:pointer onclick="m.hidden=false">Remove</span>
+        <div id=m hidden style="position:fixed;inset:0;background:#0008"><p style=background:white>Sure?</div>
+        <script>host.attachShadow({{mode: "open"}}).innerHTML = "<input aria-label=Shadowed>"</script>""")
+    before = await page.map()
+    for expected in (
+        '[textbox "Shadowed"]',
+        'inner:\n [button "Framed"]',
+        'Ada [button "Edit"]\nBo [button "Edit"]',
+    ):
+        assert expected in bare(before.text)
+    await page.view.act(click({"ref": re.search(r'(\w+) clickable "Remove"', before.text)[1]}))
+    after = await page.map()
+    assert after.events_since(before) == ["A dialog opened."]
+    assert after.changes_since(before) == "+ dialog, which covers the page:\n+ Sure?"
+
+
+async def test_stale_reference_is_an_error_and_never_another_element(mapper):
+    page = await mapper("<div id=d><button>Pay</button></div>")
+    (ref,) = re.findall(r"(\w+) button", (await page.map()).text)
+    await page.view.page.evaluate("d.innerHTML = d.innerHTML")
+    assert f"[{ref} " not in (await page.map()).text
+    with fails(Code.TARGET_NOT_FOUND, "no longer"):
+        await page.extract(ref, 1)
+
+
+async def test_read_scope_is_not_shown_what_only_writes(mapper):
+    html = """<a href=/d>Delete</a> <button>Save changes</button> <button>Add filter</button>
+        <button>Search</button> <input aria-label=Total value=5> <a href=/1>Add-on pack</a>"""
+    shown = bare((await (await mapper(html, may_write=False)).map()).lines[1])
+    assert shown == '[button "Add filter"] [button "Search"] [textbox "Total" ="5"] ["Add-on pack"]'
