@@ -4,14 +4,9 @@ import itertools
 
 import pytest
 
-from deskhand.client import Runs
-from deskhand.connection import connect
-from deskhand.settings import Settings
-from deskhand.store import Store
-from deskhand.workers.embedded import embedded_server
 from deskhand.workers.worker import running_worker
 from tests.support.faulty_proxy import FaultyProxy
-from tests.support.rig import Command, Rig, write_site
+from tests.support.rig import Command, rig_at, write_site
 from tests.support.shop import Shop
 
 
@@ -50,9 +45,8 @@ def deskhand(tmp_path, playbooks, shop):
 
 @pytest.fixture(scope="session")
 async def rig(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    settings = Settings(home=home, playbooks=home / "none", model=None, store=None)
-    async with embedded_server(settings) as server:
-        client = await connect(settings, server.address)
-        async with running_worker(settings, client, task_queue="tests", slots=2):
-            yield Rig(settings, Runs(client, Store(settings)), server.address, "tests")
+    async with (
+        rig_at(tmp_path_factory.mktemp("home"), "tests") as rig,
+        running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue, slots=2),
+    ):
+        yield rig

@@ -7,14 +7,17 @@ import subprocess
 import sys
 import textwrap
 import uuid
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from deskhand.client import Runs
-from deskhand.jobs import RunRequest
+from deskhand.connection import connect
+from deskhand.jobs import TASK_QUEUE, RunRequest
 from deskhand.planning import planned, with_files, with_secrets
 from deskhand.settings import Settings
+from deskhand.store import Store
+from deskhand.workers.embedded import embedded_server
 from tests.support.shop import Shop
 
 ROOT = Path(__file__).parents[2]
@@ -57,7 +60,7 @@ async def until(condition, seconds=60):
 
 @dataclass
 class Rig:
-    """A Temporal server and a store. `queue` is that of a warm worker in this process."""
+    """A Temporal server and a store. Runs go to `queue` unless they name another."""
 
     settings: Settings
     runs: Runs
@@ -91,10 +94,10 @@ class Rig:
         return [event async for event in self.runs.handle(run_id).fetch_history_events()]
 
     @contextmanager
-    def worker(self, queue, **variables):
+    def worker(self, queue, module="tests.support.worker", **variables):
         """A worker in a process of its own, which a test may kill or freeze."""
         env = clean_env(DESKHAND_HOME=self.settings.home, **variables)
-        command = [sys.executable, "-m", "tests.support.worker", self.address, queue]
+        command = [sys.executable, "-m", module, self.address, queue]
         process = subprocess.Popen(command, env=env, cwd=ROOT, stdout=subprocess.PIPE, text=True)
         try:
             yield process
@@ -102,6 +105,14 @@ class Rig:
             process.kill()
             process.wait()
             process.stdout.close()
+
+
+@asynccontextmanager
+async def rig_at(home, queue=TASK_QUEUE):
+    settings = Settings(home=home, playbooks=home / "none", model=None, store=None)
+    async with embedded_server(settings) as server:
+        runs = Runs(await connect(settings, server.address), Store(settings))
+        yield Rig(settings, runs, server.address, queue)
 
 
 @dataclass
