@@ -23,8 +23,6 @@ from deskhand.results import Result
 from deskhand.store import Store
 
 POLL_SECONDS = 0.2
-# A worker that dies in the middle of a workflow task holds the run up for this long.
-_WORKFLOW_TASK = timedelta(seconds=4)
 _QUERY = timedelta(seconds=3)
 _OUTAGE = (
     RPCStatusCode.UNAVAILABLE,
@@ -65,7 +63,7 @@ class Runs:
             id=run_id,
             task_queue=task_queue,
             result_type=Result,
-            task_timeout=_WORKFLOW_TASK,
+            task_timeout=request.task_timeout,
             static_summary=(request.directive or request.playbook or "resolve")[:200],
             request_eager_start=True,
         )

@@ -1,7 +1,7 @@
 """A run from its request to its stored record."""
 
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
@@ -11,6 +11,8 @@ from deskhand.guardrails.ledger import Ledger
 from deskhand.guardrails.scope import Scope
 from deskhand.model import Model, digest
 from deskhand.playbooks.playbook import Plan
+from deskhand.playbooks.steps import ForEach, Use
+from deskhand.playbooks.values import walk
 from deskhand.results import ActionResult, Decision, File, Result, RunPath, Usage
 
 TASK_QUEUE = "deskhand"
@@ -105,6 +107,13 @@ class RunRequest(Model):
         except ValidationError as error:
             faults = [f"{'.'.join(map(str, e['loc'])) or 'input'}: {e['msg']}" for e in error.errors()]
             raise DeskhandError(Code.INVALID_INPUT, f"Bad input. {'; '.join(faults)}.") from None
+
+    @property
+    def task_timeout(self) -> timedelta:
+        """A worker that dies in a workflow task holds the run up this long. A replay must fit in it too."""
+        playbook = self.plan and self.plan.playbook
+        loops = not playbook or any(isinstance(step, ForEach | Use) for step in walk(playbook.steps))
+        return timedelta(seconds=20 if loops or self.max_steps > 100 else 4)
 
     def same_job(self, other: "RunRequest") -> bool:
         """Whether one key may stand for both. How the job is done (model, limits) does not count."""

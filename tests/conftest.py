@@ -6,7 +6,9 @@ import pytest
 
 from deskhand.workers.worker import running_worker
 from tests.support.faulty_proxy import FaultyProxy
+from tests.support.pages import Pages
 from tests.support.rig import Command, rig_at, write_site
+from tests.support.scripted_model import ScriptedModel
 from tests.support.shop import Shop
 
 
@@ -50,3 +52,18 @@ async def rig(tmp_path_factory):
         running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue, slots=2),
     ):
         yield rig
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """The model that the worker in this process reaches. Set its `script`."""
+    with ScriptedModel() as model:
+        for name, value in model.env.items():
+            monkeypatch.setenv(name, value)
+        yield model
+
+
+@pytest.fixture
+async def pages():
+    async with Pages() as pages:
+        yield pages

@@ -26,7 +26,8 @@ from deskhand.workflows.running import Running
 from deskhand.workflows.walk import Finished, Frame, walk
 
 ATTEMPTS = 2
-MOST_EVENTS = 45_000
+LONG_HISTORY = 2_000
+MOST_EVENTS = 20_000
 MOST_RULINGS = 1_900
 _LOST = (Code.BROWSER_LOST, Code.SIGNED_OUT)
 _FINAL = (Code.WRITE_BLOCKED, Code.WRITE_REJECTED, Code.ORIGIN_BLOCKED, Code.BAD_VALUE, Code.LIMIT_EXCEEDED)
@@ -256,7 +257,8 @@ class Following:
         info = workflow.info()
         full = info.get_current_history_length() > MOST_EVENTS or self._run.clerk.rulings > MOST_RULINGS
         loses_nothing = isinstance(step, s.Open) or not self._browser.on_track
-        due = full or (loses_nothing and info.is_continue_as_new_suggested())
+        long = info.get_current_history_length() > LONG_HISTORY or info.is_continue_as_new_suggested()
+        due = full or (loses_nothing and long)
         if due and frame.round and isinstance(step, _NEEDS_NO_PAGE):
             await self._drain(frame)
             raise HistoryFull

@@ -15,6 +15,7 @@ def guarded(tmp_path):
     return write_site(tmp_path / "guarded", refund_order=refund_playbook(approve=rule))
 
 
+@pytest.mark.recorded
 async def test_only_a_refund_above_the_limit_waits_and_only_for_the_named_person(rig, shop, guarded, order):
     assert (await rig.run(guarded, shop.url, f"Refund 100 on order {order}")).decisions == ()
     handle = await rig.start(guarded, shop.url, f"Refund 250 on order {order}")
@@ -66,6 +67,7 @@ async def test_a_page_that_sends_another_amount_after_the_approval_is_blocked(ri
     assert "amount is 9999.00" in result.error.message
 
 
+@pytest.mark.recorded
 async def test_guards_are_judged_again_after_an_approve_step(rig, shop, tmp_path, order):
     asking = example("cancel_order").replace(
         "  - click: Save", "  - approve: Cancel ${order}?\n  - click: Save"
@@ -78,6 +80,7 @@ async def test_guards_are_judged_again_after_an_approve_step(rig, shop, tmp_path
     assert (result.outcome, result.writes) == ("already_shipped", ())
 
 
+@pytest.mark.recorded
 async def test_an_answer_goes_into_the_page_that_was_waiting(rig, shop, tmp_path, order):
     asking = example("cancel_order").replace("  - fill: Note", "  - ask: Why?\n    as: why\n  - fill: Note")
     folder = write_site(tmp_path, cancel_order=asking.replace("with: ${reason}", "with: ${why}"))

@@ -42,6 +42,7 @@ async def test_a_refund_that_never_landed_is_no_success(rig, proxy, shop, tmp_pa
     assert refunds(shop, order) == [5]
 
 
+@pytest.mark.recorded
 async def test_needs_review_tells_a_person_what_to_do_and_the_first_verdict_wins(
     rig, proxy, shop, tmp_path, order
 ):
@@ -55,6 +56,7 @@ async def test_needs_review_tells_a_person_what_to_do_and_the_first_verdict_wins
     assert (second, refunds(shop, order)) == (first, [5])
 
 
+@pytest.mark.recorded
 async def test_an_earlier_refund_does_not_confirm_this_one(rig, proxy, shop, tmp_path, order):
     vague = (
         refund_playbook(done_when=False)
@@ -76,6 +78,7 @@ async def test_a_run_in_review_keeps_its_lock(rig, proxy, shop, tmp_path, order)
     assert refunds(shop, order) == [5, 5]
 
 
+@pytest.mark.recorded
 async def test_runs_with_one_lock_go_one_at_a_time(rig, shop, tmp_path, order):
     guarded = refund_playbook(done_when=False) + "lock: ${order}\nskip_if_done: true\n"
     write_site(
@@ -100,6 +103,7 @@ async def test_a_stop_before_the_write_sends_nothing_and_frees_the_key(rig, prox
     assert (again.status, refunds(shop, order)) == ("succeeded", [5])
 
 
+@pytest.mark.recorded
 async def test_a_stop_sees_a_released_write_through_and_lets_no_other_out(rig, proxy, shop, tmp_path, order):
     twice = (
         "params: {order: text}\nsteps:\n"
@@ -115,6 +119,7 @@ async def test_a_stop_sees_a_released_write_through_and_lets_no_other_out(rig, p
     assert (result.status, states(result), refunds(shop, order)) == ("stopped", ["confirmed"], [5])
 
 
+@pytest.mark.recorded
 async def test_the_runs_timeout_ends_it(rig, proxy, shop, playbooks, order):
     proxy.arm("slow_answer", method="GET", path=REFUND_PATH)
     result = await rig.run(playbooks, proxy.url, f"Refund 5 on order {order}", timeout_seconds=1)

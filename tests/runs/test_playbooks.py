@@ -17,6 +17,7 @@ def orders(shop):
     }
 
 
+@pytest.mark.recorded
 async def test_cancel_changes_that_order_and_no_other(rig, shop, playbooks, order):
     before = orders(shop)
     result = await rig.run(playbooks, shop.url, f"cancel order #{order} because it is late.")
@@ -56,6 +57,7 @@ async def test_a_warm_slot_does_not_sign_in_again_but_other_credentials_must(rig
     assert sum(each.method == "POST" for each in proxy.log) == 2
 
 
+@pytest.mark.recorded
 async def test_a_login_that_expired_between_runs_is_renewed(rig, proxy, shop, playbooks, order):
     await rig.run(playbooks, proxy.url, "Cancel order 12004")
     proxy.login_expired = True
@@ -84,6 +86,7 @@ async def test_the_wrong_record_is_blocked_before_it_is_sent(rig, shop, tmp_path
     assert f'number is "12500", not "{order}"' in result.error.message and orders(shop) == before
 
 
+@pytest.mark.recorded
 async def test_a_dry_run_shows_the_first_write_and_sends_nothing(rig, shop, playbooks, order):
     result = await rig.run(playbooks, shop.url, f"Refund 7.50 on order {order}", dry_run=True)
     assert (result.status, result.writes[0].fields["amount"]) == ("previewed", ["7.50"])
@@ -96,6 +99,7 @@ async def test_skip_if_done_ends_without_a_write(rig, shop, tmp_path, order):
     assert (first.outcome, second.outcome, second.writes) == (None, "already_done", ())
 
 
+@pytest.mark.recorded
 async def test_a_loop_uses_another_playbook_with_its_own_writes_and_proof(rig, shop, tmp_path, open_orders):
     numbers = [next(open_orders), "12004", next(open_orders)]
     looping = """

@@ -1,0 +1,168 @@
+"""Pages that write in other ways than by a form. The server's log of POSTs is the witness."""
+
+import pytest
+from aiohttp import web
+
+from tests.support.refunds import states
+from tests.support.rig import write_site
+
+pytestmark = pytest.mark.integration
+SAVE = "steps:\n  - open: /\n  - click: Save\n    expect: Saved\n"
+ONLY_SAVE = "may_write: [POST /save]\n"
+SCRIPT = """<p id=out></p><script>
+const post = (url, body = 'a=1') => fetch(url, {method: 'POST', body: new URLSearchParams(body)});
+const save = () => post('/save').then(() => out.textContent = 'Saved');
+</script>"""
+
+
+@pytest.fixture
+def job(rig, pages, tmp_path):
+    async def job(html, playbook, rules="", **fields):
+        pages.routes["/"] = SCRIPT + html
+        folder = write_site(tmp_path, "url: ${env.SHOP_URL}\n" + rules, job=playbook)
+        return await rig.run(folder, pages.url, playbook="job", **fields)
+
+    return job
+
+
+async def test_a_double_click_is_one_write_and_no_failure(job, pages):
+    result = await job("<button onclick='save(); save()'>Save</button>", SAVE)
+    assert (result.status, states(result), len(pages.posts)) == ("succeeded", ["confirmed", "blocked"], 1)
+
+
+async def test_the_same_write_from_two_steps_goes_out_twice(job, pages):
+    result = await job(
+        "<button onclick='save()'>Add</button>", "steps: [{open: /}, {click: Add}, {click: Add}]"
+    )
+    assert (result.status, result.verified, len(pages.posts)) == ("succeeded", False, 2)
+
+
+async def test_a_debounced_save_is_drained_before_the_run_ends(job, pages):
+    html = "<label>Note <input oninput='clearTimeout(this.t); this.t = setTimeout(save, 600)'></label>"
+    result = await job(html, "steps: [{open: /}, {fill: Note, with: hello}]\n" + ONLY_SAVE)
+    assert (result.status, [write.step for write in result.writes], len(pages.posts)) == (
+        "succeeded",
+        ["2"],
+        1,
+    )
+
+
+@pytest.mark.recorded
+async def test_a_save_that_is_still_on_its_way_dies_with_its_page_before_the_retry(job, pages):
+    loads = []
+
+    async def slow_at_first(_):
+        loads.append(1)
+        html = f"{SCRIPT}<button onclick='setTimeout(save, {2500 if len(loads) == 1 else 0})'>Save</button>"
+        return web.Response(text=html, content_type="text/html")
+
+    pages.routes["/slow"] = slow_at_first
+    playbook = (
+        "steps: [{open: /slow}, {click: Save, expect: Saved, timeout: 1s}, {expect_no: Saved, timeout: 3s}]"
+    )
+    result = await job("", playbook)
+    assert [a.outcome == "ok" for a in result.actions if a.step == "2"] == [False, True]
+    assert len(pages.posts) == 1
+
+
+async def test_a_page_that_retries_after_a_502_is_held_back(job, pages):
+    async def broken(_):
+        return web.Response(status=502)
+
+    pages.routes["/save"] = broken
+    html = "<button onclick=\"post('/save').finally(() => post('/save', 'a=1&try=2'))\">Save</button>"
+    result = await job(html, SAVE)
+    assert (result.status, len(pages.posts)) == ("needs_review", 1)
+
+
+async def test_only_a_repeatable_step_is_sent_again(job, pages):
+    async def broken_once(_):
+        return web.Response(status=502 if len(pages.posts) == 1 else 200)
+
+    pages.routes["/save"] = broken_once
+    result = await job("<button onclick='save()'>Save</button>", SAVE + "    repeatable: true\n" + ONLY_SAVE)
+    assert (result.status, len(pages.posts)) == ("succeeded", 2)
+
+
+@pytest.mark.parametrize("kind", ["reads", "noise"])
+async def test_a_background_post_fails_the_step_until_the_printed_line_is_added(job, pages, kind):
+    html = "<script>post('/sessions/41/ping')</script><button onclick='save()'>Save</button>"
+    blocked = await job(html, SAVE + ONLY_SAVE)
+    assert (blocked.error.code, pages.posts) == ("write_blocked", [])
+    assert "  requests:\n    reads:\n      - POST /sessions/*/ping" in blocked.error.message
+    result = await job(html, SAVE + ONLY_SAVE, f"requests: {{{kind}: [POST /sessions/*/ping]}}")
+    assert (result.status, states(result), len(pages.posts)) == (
+        "succeeded",
+        ["confirmed"],
+        1 + (kind == "reads"),
+    )
+
+
+async def test_a_listed_get_is_a_write(job, pages):
+    pages.routes["/act/cancel"] = "Saved"
+    html, rules = "<a href='/act/cancel?pks=7'>Save</a>", "requests: {writes: [GET /act/*]}"
+    assert (await job(html, SAVE, rules, dry_run=True)).status == "previewed"
+    wrong = await job(html, SAVE + "may_write: [{request: GET /act/cancel, carrying: {pks: 8}}]", rules)
+    assert (wrong.error.code, "/act/cancel?pks=7" in pages.gets) == ("write_blocked", False)
+    assert states(await job(html, SAVE, rules)) == ["confirmed"]
+
+
+async def test_a_graphql_mutation_is_allowed_by_its_operation(job, pages):
+    html = """<script>const send = query => fetch('/graphql', {method: 'POST', body: JSON.stringify({query}),
+        headers: {'Content-Type': 'application/json'}}); send('query Orders { orders }')</script>
+        <button onclick="send('mutation Refund { refund }').then(() => out.textContent = 'Saved')">Save</button>"""
+    rule = "may_write: [{request: POST /graphql, operation: %s}]"
+    assert (await job(html, SAVE + rule % "Cancel")).error.code == "write_blocked"
+    result = await job(html, SAVE + rule % "Refund")
+    assert (result.status, [write.operation for write in result.writes]) == ("succeeded", ["Refund"])
+
+
+async def test_writes_to_third_parties_and_unlisted_beacons_are_dropped_and_listed(job, pages):
+    html = (
+        f"<button onclick=\"post('{pages.other}/t'); navigator.sendBeacon('/stats'); save()\">Save</button>"
+    )
+    result = await job(html, SAVE + ONLY_SAVE)
+    assert (result.status, sorted(states(result)), len(pages.posts)) == (
+        "succeeded",
+        ["blocked", "blocked", "confirmed"],
+        1,
+    )
+
+
+async def test_a_file_goes_up_from_the_caller_and_one_comes_down_to_the_store(rig, job, pages, tmp_path):
+    async def echo(request):
+        file = (await request.post())["doc"]
+        headers = {"Content-Disposition": f'attachment; filename="copy of {file.filename}"'}
+        return web.Response(body=file.file.read(), headers=headers)
+
+    pages.routes["/echo"] = echo
+    (source := tmp_path / "Invoice 7.txt").write_text("seven")
+    html = """<form method=post action=/echo enctype=multipart/form-data>
+        <label>Document <input type=file name=doc></label><button>Send</button></form>"""
+    playbook = "params: {doc: file}\nsteps: [{open: /}, {upload: Document, file: '${doc}'}, {download: Send}]"
+    result = await job(html, playbook, params={"doc": str(source)})
+    assert [file.name for file in result.files] == ["copy-of-Invoice-7.txt"]
+    assert await rig.runs.store.file(result.run_id, result.files[0].name) == b"seven"
+
+
+async def test_a_table_past_temporals_payload_limit_comes_back_whole(job):
+    rows = "".join(f"<tr><td>{number}<td>{'x' * 500}" for number in range(5000))
+    result = await job(
+        f"<table><tr><th>N<th>Text{rows}</table>", "steps: [{open: /}, {read_table: [N, Text], as: rows}]"
+    )
+    assert [row["N"] for row in result.data["rows"]] == [str(number) for number in range(5000)]
+
+
+async def test_a_long_loop_continues_as_new_and_sends_each_write_once(rig, job, pages, monkeypatch):
+    monkeypatch.setattr("deskhand.workflows.playbook.LONG_HISTORY", 100)
+    playbook = """
+        params: {items: list}
+        steps: [{for_each: "${items}", steps: [{request: POST /save, form: {n: "${item}"}}]}]
+        may_write: [{request: POST /save, carrying: {n: "${item}"}}]
+    """
+    items = [str(number) for number in range(20)]
+    result = await job("", playbook, params={"items": items})
+    assert (result.status, [post["n"] for post in pages.posts]) == ("succeeded", items)
+    assert (await rig.events(result.run_id))[
+        0
+    ].workflow_execution_started_event_attributes.continued_execution_run_id
