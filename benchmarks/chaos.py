@@ -1,0 +1,175 @@
+"""Refunds under seeded faults, with the shop's database as the witness.
+
+    python -m benchmarks.chaos [--trials 300] [--lanes 3] [--seed 1] [--only TRIAL]
+
+Each lane has a Temporal server, a worker and a faulty proxy of its own. A trial is one refund under
+one fault. A kill or a freeze comes at a random moment of a healthy run's length. A killed worker is
+replaced; a frozen one wakes 5 to 20 s later, and is given time to send before the rows are counted.
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import signal
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+from deskhand.workers.embedded import running_server
+from tests.support.faulty_proxy import FaultyProxy
+from tests.support.processes import browsers_of
+from tests.support.refunds import REFUND_PATH, refunds
+from tests.support.rig import rig_at, until, write_site
+from tests.support.shop import Shop
+
+KINDS = ("kill the worker", "kill the browser", "kill Temporal", "freeze the worker", "network")
+ON_THE_WRITE = (
+    "drop_after_commit",
+    "502_after_commit",
+    "504_then_commit",
+    "slow_answer",
+    "drop_before_commit",
+    "banner_without_commit",
+    "expired_login",
+)
+ON_A_READ = ("drop_before_commit", "502_after_commit", "expired_login")
+COLUMNS = ("trials", "succeeded", "failed", "needs_review", "duplicates", "false succeeded", "false failed")
+
+
+class Lane:
+    def __init__(self, rig, proxy, playbooks, stack):
+        self.rig, self.proxy, self.playbooks, self._stack = rig, proxy, playbooks, stack
+        self.lengths = []
+        self.worker = self.hire()
+
+    def hire(self):
+        return self._stack.enter_context(self.rig.worker(self.rig.queue))
+
+    async def healthy(self):
+        """Warms the worker, and learns how long a run takes under the present load."""
+        began = time.monotonic()
+        result = await self.rig.run(self.playbooks, self.proxy.url, "Refund 1 on order 12004")
+        assert result.status == "succeeded", result.summary
+        self.lengths.append(time.monotonic() - began)
+
+    async def trial(self, kind, dice, order):
+        if dice.random() < 0.75:  # Otherwise it may meet a worker that is cold.
+            await self.healthy()
+        armed = self._arm(dice) if kind == "network" else None
+        handle = await self.rig.start(self.playbooks, self.proxy.url, f"Refund 5 on order {order}")
+        ending = asyncio.ensure_future(self.rig.runs.result(handle))
+        if not armed:
+            await asyncio.sleep(dice.random() * statistics.median(self.lengths[-7:]))
+        struck = bool(armed) or not ending.done()
+        if not armed:
+            await self._strike(kind, dice, ending)
+        result = await asyncio.wait_for(ending, 180)
+        if armed and armed.fired.is_set():
+            await until(armed.done.is_set)
+        self.proxy.reset()
+        return result, struck and (not armed or armed.fired.is_set())
+
+    def _arm(self, dice):
+        if dice.random() < 0.7:
+            return self.proxy.arm(dice.choice(ON_THE_WRITE), path=REFUND_PATH)
+        path = dice.choice((REFUND_PATH, "/admin/shop/refund/", "/admin/autocomplete/"))
+        return self.proxy.arm(dice.choice(ON_A_READ), method="GET", path=path)
+
+    async def _strike(self, kind, dice, ending):
+        match kind:
+            case "kill the worker":
+                self.worker.kill()
+                self.worker = self.hire()
+            case "kill the browser":
+                for browser in browsers_of(self.worker.pid):
+                    with suppress(psutil.NoSuchProcess):
+                        browser.kill()
+            case "kill Temporal":
+                os.kill((await until(lambda: running_server(self.rig.settings))).pid, signal.SIGKILL)
+            case "freeze the worker":
+                frozen = self.worker
+                frozen.send_signal(signal.SIGSTOP)
+                self.worker = self.hire()
+                await asyncio.sleep(dice.uniform(5, 20))
+                frozen.send_signal(signal.SIGCONT)
+                await asyncio.wait([ending], timeout=180)
+                await asyncio.sleep(2)
+                frozen.kill()
+
+
+def verdicts(result, rows):
+    yield from ("trials", result.status)
+    if len(rows) > 1:
+        yield "duplicates"
+    if result.status == "succeeded" and not rows:
+        yield "false succeeded"
+    if result.status == "failed" and rows:
+        yield "false failed"
+
+
+async def run_lane(folder, shop, trials, seed, outcomes):
+    with ExitStack() as stack:
+        proxy = stack.enter_context(FaultyProxy(shop.port))
+        async with rig_at(folder / "home") as rig:
+            lane = Lane(rig, proxy, write_site(folder / "playbooks"), stack)
+            for _ in range(3):
+                await lane.healthy()
+            for number in trials:
+                kind, order = KINDS[number % len(KINDS)], str(12011 + number)
+                dice = random.Random(f"{seed}/{number}")
+                result, struck = await lane.trial(kind, dice, order)
+                outcomes.append((kind, order, result, struck))
+                why = result.error.message.splitlines()[:3] if result.error else ""
+                print(
+                    number,
+                    kind,
+                    result.status,
+                    refunds(shop, order),
+                    f"{result.duration_ms} ms",
+                    why,
+                    file=sys.stderr,
+                )
+
+
+async def chaos(options, folder):
+    outcomes, trials = [], iter(options.only or range(options.trials))
+    with Shop(folder, orders=max(500, options.trials + 20)) as shop:
+        lanes = (
+            run_lane(folder / str(n), shop, trials, options.seed, outcomes) for n in range(options.lanes)
+        )
+        await asyncio.gather(*lanes)
+        table = defaultdict(Counter)
+        for kind, order, result, _ in outcomes:  # Counted last, so that a late copy is seen.
+            for row in (kind, "all"):
+                table[row].update(verdicts(result, refunds(shop, order)))
+    print("| fault | " + " | ".join(COLUMNS) + " |\n|---|" + "---:|" * len(COLUMNS))
+    for kind in (*KINDS, "all"):
+        print(f"| {kind} | " + " | ".join(str(table[kind][column]) for column in COLUMNS) + " |")
+    total, struck = table["all"], [result for _, _, result, struck in outcomes if struck]
+    alone = sum(result.status != "needs_review" for result in struck)
+    print(f"\n{1 - total['needs_review'] / total['trials']:.1%} ended without a person.")
+    print(
+        f"The fault came before the run's end in {len(struck)} trials; {alone / len(struck):.1%} of those did."
+    )
+    return total["duplicates"] + total["false succeeded"] + total["false failed"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--lanes", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", type=int, nargs="+", metavar="TRIAL", help="run only these trials")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        sys.exit(bool(asyncio.run(chaos(parser.parse_args(), Path(folder)))))
+
+
+if __name__ == "__main__":
+    main()
