@@ -60,7 +60,7 @@ def serve_busy_pages(pages, rows):
             await socket.send_json({"type": "pong"})
         return socket
 
-    form = "<form method=post action=/refund><label>Number <input name=number></label><button>Refund</button></form>"
+    form = "<form method=post action=/refund><input name=number title=Number><button>Refund</button></form>"
     pages.routes |= {"/form": form + NOISE, "/refund": refund, "/list": listing, "/poll": poll, "/live": live}
 
 

@@ -155,9 +155,7 @@ async def chaos(options, folder):
     total, struck = table["all"], [result for _, _, result, struck in outcomes if struck]
     alone = sum(result.status != "needs_review" for result in struck)
     print(f"\n{1 - total['needs_review'] / total['trials']:.1%} ended without a person.")
-    print(
-        f"The fault came before the run's end in {len(struck)} trials; {alone / len(struck):.1%} of those did."
-    )
+    print(f"The fault came in time in {len(struck)} trials; {alone / len(struck):.1%} of those did.")
     return total["duplicates"] + total["false succeeded"] + total["false failed"]
 
 

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import warnings
+from asyncio import CancelledError
 
 
 class _OneLine(logging.Formatter):
@@ -20,6 +22,9 @@ def set_up_logging(*, quiet: bool) -> None:
         return
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine())
+    # A lease or a step that its run has given up on is no news.
+    handler.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is CancelledError))
+    warnings.filterwarnings("ignore", module="temporalio")
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("deskhand").setLevel(logging.WARNING if quiet else logging.INFO)
     # Temporal's core logs each retry and each lapsed lease, which are all in a day's work here.

@@ -110,7 +110,7 @@ async def test_a_listed_get_is_a_write(job, pages):
 async def test_a_graphql_mutation_is_allowed_by_its_operation(job, pages):
     html = """<script>const send = query => fetch('/graphql', {method: 'POST', body: JSON.stringify({query}),
         headers: {'Content-Type': 'application/json'}}); send('query Orders { orders }')</script>
-        <button onclick="send('mutation Refund { refund }').then(() => out.textContent = 'Saved')">Save</button>"""
+        <button onclick="send('mutation Refund { r }').then(() => out.append('Saved'))">Save</button>"""
     rule = "may_write: [{request: POST /graphql, operation: %s}]"
     assert (await job(html, SAVE + rule % "Cancel")).error.code == "write_blocked"
     result = await job(html, SAVE + rule % "Refund")
