@@ -78,7 +78,7 @@ class RunRequest(Model):
     # A misspelt `dry_run` must not become a real run.
     model_config = ConfigDict(extra="forbid")
 
-    directive: str | None = Field(default=None, max_length=10_000)
+    directive: str | None = Field(default=None, max_length=20_000)
     playbook: str | None = None
     params: dict[str, JsonValue] = {}
     site: str | None = None

@@ -92,13 +92,14 @@ class Slots:
 
 
 @asynccontextmanager
-async def open_slots(executable: Path, count: int) -> AsyncIterator[Slots]:
-    """Starts the first browser at once, and the others as they are needed."""
+async def open_slots(executable: Path, count: int, *, warm: bool = True) -> AsyncIterator[Slots]:
+    """With `warm` the first browser starts at once. The others start as they are needed."""
     async with start_playwright() as playwright, AsyncExitStack() as stack:
         slots = [Slot(playwright, executable) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)
-        await slots[0].browser()
+        if warm:
+            await slots[0].browser()
         try:
             yield Slots(slots)
         finally:

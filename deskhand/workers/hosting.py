@@ -38,7 +38,7 @@ class Host:
         if not self.is_served(task_queue):
             from deskhand.workers.worker import running_worker
 
-            worker = running_worker(self.settings, self.runs.temporal, task_queue=task_queue)
+            worker = running_worker(self.settings, self.runs.temporal, task_queue=task_queue, warm=False)
             await self.stack.enter_async_context(worker)
 
 

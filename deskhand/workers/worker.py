@@ -34,7 +34,7 @@ _STICKY = timedelta(seconds=1)
 
 @asynccontextmanager
 async def running_worker(
-    settings: Settings, client: Client, *, task_queue: str = TASK_QUEUE, slots: int = 1
+    settings: Settings, client: Client, *, task_queue: str = TASK_QUEUE, slots: int = 1, warm: bool = True
 ) -> AsyncIterator[str]:
     """Gives the name of the worker's private queue."""
     store = Store(settings)
@@ -44,7 +44,7 @@ async def running_worker(
         beat = timedelta(seconds=HEARTBEAT_SECONDS / 2)
         return Worker(client, task_queue=queue, max_heartbeat_throttle_interval=beat, **options)
 
-    async with open_slots(find_browser(settings), slots) as browsers, AsyncExitStack() as stack:
+    async with open_slots(find_browser(settings), slots, warm=warm) as browsers, AsyncExitStack() as stack:
         records, locks = Records(settings, store), Locks(client, store)
         leases = Leases(settings, client, browsers, private_queue)
         steps = Steps(leases, store)
