@@ -1,7 +1,9 @@
 """One of the agent's browser actions, with what it led to. It runs on the worker that holds the browser."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from urllib.parse import urljoin
 from weakref import WeakKeyDictionary
 
 from temporalio import activity
@@ -10,21 +12,23 @@ from deskhand.activities.agent_messages import MoveCall, Outcome
 from deskhand.activities.files import local_copy
 from deskhand.activities.leases import Lease
 from deskhand.activities.messages import Report
-from deskhand.activities.steps import Steps
+from deskhand.activities.steps import Steps, Work
 from deskhand.agent import calls
 from deskhand.agent.outcomes import failure_words, value_words, write_words
 from deskhand.browser import roaming
 from deskhand.browser.pagemap import Mapper, PageMap
 from deskhand.browser.session import Session
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, Error
 from deskhand.model import digest
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Action, Click, Download, Fill, Read, ReadTable, Request, Upload
+from deskhand.playbooks.steps import Action, Click, Download, Fill, Open, Read, ReadTable, Request, Upload
 from deskhand.store import Store
 
 _SECRET = re.compile(r"\$\{secret\.([^}]*)\}")
 _PASSWORD = re.compile("pass|pwd", re.IGNORECASE)
 _LONGEST_TRANSFER_SECONDS = 300
+_MOST_LEFTOVERS = 5
+_NOT_SENT = (Code.WRITE_BLOCKED, Code.SITE_UNREACHABLE)
 _SEAT_GONE = (Code.BROWSER_LOST, Code.SIGNED_OUT)
 
 
@@ -47,13 +51,29 @@ class AgentActions:
         act = _Act(call, self._steps, self._store)
         pages = isinstance(call.move, calls.Perform) and isinstance(call.move.action, ReadTable | Download)
         timeout = _LONGEST_TRANSFER_SECONDS if pages else None
-        report = await self._steps.attempt(call.seat, "job", act.perform, timeout)
+        report = await self._attempt(act, act.perform, timeout)
         if not act.lease:
             return report
         if report.failure and report.failure.code not in _SEAT_GONE and not report.halted:
-            report = _joined(report, await self._steps.attempt(call.seat, "job", act.look))
+            looked = await self._attempt(act, act.look, None)
+            lost = looked.failure and looked.failure.code in _SEAT_GONE
+            report = _joined(report, looked, looked.failure if lost else report.failure)
         outcome = self._outcome(act, act.lease, report)
         return report.model_copy(update={"value": outcome.model_dump(mode="json")})
+
+    async def _attempt(self, act: "_Act", work: Work, timeout: float | None) -> Report:
+        """A write that the page made while the model thought may end an attempt before it has begun."""
+        report = await self._steps.attempt(act.call.seat, "job", work, timeout)
+        # These give input that the report does not count as acting, or may be tried only once.
+        unsure = work != act.look and isinstance(act.call.move, calls.Back | calls.UseTab | calls.SignIn)
+        for _ in range(_MOST_LEFTOVERS):
+            failure = report.failure
+            if not failure or failure.code not in _NOT_SENT or report.acted or report.halted or unsure:
+                break
+            act.notes = ["A write that the page made by itself was not sent."]
+            again = await self._steps.attempt(act.call.seat, "job", work, timeout)
+            report = _joined(report, again, again.failure)
+        return report
 
     def _outcome(self, act: "_Act", lease: Lease, report: Report) -> Outcome:
         scrub, move, now = lease.session.scrubber, act.call.move, act.map
@@ -61,7 +81,12 @@ class AgentActions:
         events = now.events_since(before.map) if now and before else []
         page, whole = self._news(lease.session, before, now) if now else ("", False)
         kept = [f'Kept the file "{file.name}".' for file in report.files]
-        words = [*write_words(report.answers, lease.refusals), *act.notes, *kept, *events]
+        words = [
+            *write_words(report.answers, lease.session._released, lease.refusals),
+            *act.notes,
+            *kept,
+            *events,
+        ]
         if report.halted:
             words = ["Its write was held back, and not sent."]
         elif report.failure:
@@ -72,7 +97,7 @@ class AgentActions:
         return Outcome(
             action=scrub.text(act.words),
             told=calls.Told(text=text, content=content, page=page, whole=whole, image=act.image),
-            surprise=bool(events or lease.refusals),
+            surprise=bool(events),
             state=digest(now and now.looks, content),
             value=scrub.text(act.value) if isinstance(act.value, str) else act.value,
         )
@@ -151,6 +176,10 @@ class _Act:
             self.words = self.words.replace(f"ref={target[0].ref}", element.text)
             if isinstance(action, Fill):
                 action = _with_secrets(action, self.steps.secrets(lease, self.call.sealed), element.result)
+        if isinstance(action, Open | Request) and session.driver.url.startswith("http"):
+            # A model reads an address as a browser does; a playbook's goes under the site's base path.
+            with suppress(ValueError):
+                action = action.model_copy(update={"url": urljoin(session.driver.url, action.url)})
         if isinstance(action, Upload):
             path = await local_copy(self.store, lease, action.file, self.call.files)
             action = action.model_copy(update={"file": path})
@@ -175,15 +204,16 @@ def _with_secrets(fill: Fill, secrets: dict[str, str], password_field: bool) -> 
     return fill.model_copy(update={"text": text, "secret": bool(names)})
 
 
-def _joined(acted: Report, looked: Report) -> Report:
-    """The page may send a write, or be lost, while it is looked at after a failure."""
-    lost = looked.failure and looked.failure.code in _SEAT_GONE
-    return acted.model_copy(
+def _joined(first: Report, second: Report, failure: Error | None) -> Report:
+    """Two attempts as one, with the writes of both."""
+    return second.model_copy(
         update={
-            "failure": looked.failure if lost else acted.failure,
-            "halted": looked.halted,
-            "superseded": looked.superseded,
-            "answers": acted.answers + looked.answers,
-            "dropped": acted.dropped + looked.dropped,
+            "failure": failure,
+            "acted": first.acted or second.acted,
+            "answers": first.answers + second.answers,
+            "dropped": first.dropped + second.dropped,
+            "files": first.files + second.files,
+            "screenshot": (second.screenshot or first.screenshot) if failure else None,
+            "duration_ms": first.duration_ms + second.duration_ms,
         }
     )

@@ -1,13 +1,14 @@
 """What an action led to, in words for the model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 from pydantic_core import to_json
 
 from deskhand.errors import Code, Error
-from deskhand.guardrails.writes import Answer
+from deskhand.guardrails.writes import Answer, Write
 
 # An error's way out is often an edit to a YAML file, which is for people.
 _FOR_PEOPLE = re.compile(
@@ -21,6 +22,7 @@ _ADVICE = {
     Code.WRITE_IN_DOUBT: "It may have landed. Never send it again: look at whether it did, and call done.",
     Code.UNEXPECTED_DIALOG: "It was dismissed.",
 }
+_MOST_WRITES = 6
 _LONGEST_ERROR = 800
 _LONGEST_VALUE = 24_000
 
@@ -51,12 +53,18 @@ def _plain(value: JsonValue) -> str:
     return value if isinstance(value, str) else to_json(value).decode()
 
 
-def write_words(answers: Sequence[Answer], refusals: Sequence[str]) -> list[str]:
-    """A write that failed its action is told by the failure."""
-    last = {answer.write_id: answer for answer in answers}.values()
-    statuses = [
-        f"HTTP {a.http_status}" if a.http_status else "no status" for a in last if a.state == "answered"
-    ]
-    sent = "A write was" if len(statuses) == 1 else f"{len(statuses)} writes were"
-    blocked = [f"Blocked {_FOR_PEOPLE.sub('', why).rstrip('.')}." for why in dict.fromkeys(refusals)]
-    return [*([f"{sent} sent ({', '.join(dict.fromkeys(statuses))})."] if statuses else []), *blocked[:3]]
+def write_words(answers: Sequence[Answer], sent: Mapping[str, Write], refusals: Sequence[str]) -> list[str]:
+    """Each write is named, so that a page's ping or autosave is not taken for the job's own write.
+
+    One that failed its action is told by the failure.
+    """
+    answered = [a for a in {each.write_id: each for each in answers}.values() if a.state == "answered"]
+    words = [_sent_words(answer, sent.get(answer.write_id)) for answer in answered]
+    words += [f"Not sent: {_FOR_PEOPLE.sub('', why).rstrip('.')}." for why in refusals]
+    return list(dict.fromkeys(words))[-_MOST_WRITES:]
+
+
+def _sent_words(answer: Answer, write: Write | None) -> str:
+    route = [write.method, urlsplit(write.url).path[:100], write.operation] if write else []
+    facts = " ".join(filter(None, [*route, f"HTTP {answer.http_status}" if answer.http_status else None]))
+    return f"A write was sent ({facts})." if facts else "A write was sent."

@@ -33,7 +33,7 @@ async def test_order_is_cancelled_with_no_playbook_on_a_small_prompt(rig, playbo
     assert [write.state for write in result.writes] == ["answered"]
     assert result.usage.model_calls == 5
     assert 'click button "Save"' in result.actions[-1].action
-    assert "A write was sent (HTTP 302)" in model.requests[-1].news
+    assert "/change/ HTTP 302)" in model.requests[-1].news
     assert "was changed successfully" in model.requests[-1].news
     assert sum(len(request.raw) for request in model.requests) <= 39_000
     assert not any(shop.password in request.raw or "image_url" in request.raw for request in model.requests)

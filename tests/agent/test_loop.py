@@ -1,5 +1,6 @@
 """The Agent workflow on small pages, whose server is the witness."""
 
+import threading
 import uuid
 
 import pytest
@@ -85,9 +86,28 @@ async def test_native_dialog_is_accepted_only_on_request_and_a_write_is_not_repe
     await run(html, "Pay the bill", click("Pay"), confirmed, confirmed, done())
     _, dismissed, sent, again = (request.news for request in model.requests)
     assert "Really pay?" in dismissed and "dismissed" in dismissed
-    assert "A write was sent (HTTP 200)" in sent
+    assert "A write was sent (POST /pay HTTP 200)" in sent
     assert "it was sent already" in again
     assert len(pages.posts) == 1
+
+
+async def test_write_that_the_page_makes_while_the_model_thinks_fails_no_action(run, pages, model):
+    pinged = threading.Event()
+
+    async def note_ping(_):
+        pinged.set()
+        return web.Response()
+
+    def after_the_ping(request):
+        assert pinged.wait(60)
+        return call("click", ref=request.ref("More"))
+
+    pages.routes["/pinged"] = note_ping
+    html = """<button onclick="this.after('Total 5')">More</button><script>setTimeout(() => {
+        fetch('/ping', {method: 'POST'}).catch(() => {}); fetch('/pinged') }, 2600)</script>"""
+    await run(html, "What is the total?", after_the_ping, done())
+    assert "Total 5" in model.requests[1].news and "FAILED" not in model.requests[1].news
+    assert pages.posts == []
 
 
 async def test_dry_run_stops_at_the_first_write(run, pages, model):

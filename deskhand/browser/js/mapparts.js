@@ -107,7 +107,7 @@ function mapName(element, role, field, style) {
   if (own && !element.firstElementChild && !isLegible(element, style) && own.length > 30) return "";
   const worded = (text) => /[\p{L}\p{N}]/u.test(text);
   let name = worded(own) ? own : (namesOf(element).find(worded) ?? (own || (field || element.matches(TOGGLES) ? looseNamesOf(element).at(-1) : "")));
-  if (role !== "link" && /^\d+$/.test(own) && element.ariaLabel) name = `${element.ariaLabel} (${own})`;
+  if (role !== "link" && /^\d+$/.test(name)) name = [name, namesOf(element).find((other) => /\p{L}/u.test(other))].filter(Boolean).join(" ");
   if (!name && field) name = labelsOf(element)[0]?.querySelector("img")?.alt || element.name;
   if (!name && !field) name = iconName(element) ?? element.getAttribute("href")?.split("?")[0] ?? "";
   return mapText(tidy(name ?? "").replace(/[\s:*]+$/, "") || (name ?? ""), 100).replaceAll('"', "'");
