@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from temporalio import activity
 from temporalio.client import Client, WorkflowHandle
 
+from deskhand.activities.accounts import Account
 from deskhand.activities.failures import final_errors, heartbeating
 from deskhand.activities.messages import Grant, LeaseCall, Report
+from deskhand.activities.sign_ins import SignIn
+from deskhand.activities.turns import Turns, this_activity
 from deskhand.browser.session import Session
 from deskhand.browser.slots import Slots
 from deskhand.crashpoints import crash_point
@@ -18,6 +21,7 @@ from deskhand.playbooks.library import Library
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
 from deskhand.settings import Settings
+from deskhand.store import Store
 from deskhand.vault import Vault, missing_secrets
 
 
@@ -27,7 +31,7 @@ class Lease:
     run: WorkflowHandle[object, object]
     session: Session
     secrets: dict[str, str]
-    account: str
+    sign_in: SignIn
     over: asyncio.Event
     superseded: bool = False
     refusals: list[str] = field(default_factory=list)
@@ -37,9 +41,9 @@ class Lease:
 
 
 class Leases:
-    def __init__(self, settings: Settings, client: Client, slots: Slots, queue: str) -> None:
+    def __init__(self, settings: Settings, client: Client, store: Store, slots: Slots, queue: str) -> None:
         self._settings, self._client, self._slots, self._queue = settings, client, slots, queue
-        self.vault = Vault(settings)
+        self._store, self.vault, self.turns = store, Vault(settings), Turns(client, store)
         self._held: dict[str, Lease] = {}
 
     def __getitem__(self, lease_id: str) -> Lease:
@@ -51,16 +55,23 @@ class Leases:
     @final_errors
     async def hold(self, call: LeaseCall) -> None:
         secrets = self._secrets(call)
-        account, over = self._account(call.site, secrets), asyncio.Event()
+        account, over = Account(self._store, self.vault, call.site, secrets), asyncio.Event()
+        await self._take_session(call.site, account)
+        # Keys and certificates are for the connection alone: no step and no model may type them.
+        secrets = {
+            name: value for name, value in secrets.items() if f"secret.{name}" not in names(call.site.tls)
+        }
         run = self._client.get_workflow_handle(call.run_id, run_id=activity.info().workflow_run_id)
-        async with heartbeating(), self._slots.take(account, call.site, over.set) as session:
+        slot = self._slots.take(account.session_key, account.site_for_browser(), over.set, account.save_again)
+        async with heartbeating(), slot as session:
             for name, value in secrets.items():
                 session.scrubber.add(name, value)
-            self._held[call.id] = Lease(call.run_id, run, session, secrets, account, over)
+            sign_in = SignIn(account, session, self.turns, this_activity(), over)
+            await sign_in.prepare()
+            self._held[call.id] = Lease(call.run_id, run, session, secrets, sign_in, over)
             try:
-                grant = Grant(
-                    lease=call.id, queue=self._queue, signed_in=session.signed_in, home=session.home
-                )
+                home = session.home and session.scrubber.text(session.home)
+                grant = Grant(lease=call.id, queue=self._queue, signed_in=session.signed_in, home=home)
                 await run.signal("granted", grant)
                 crash_point("leased")
                 await over.wait()
@@ -69,6 +80,7 @@ class Leases:
                 session.gate.shut()
                 session.interrupt(DeskhandError(Code.BROWSER_LOST, "The browser is gone."))
                 await lease.turn.acquire()  # No action of this run may touch the slot's next.
+                await sign_in.end()
 
     @activity.defn
     async def release(self, lease_id: str) -> Report:
@@ -104,7 +116,8 @@ class Leases:
             return False
         return site_origins(site) <= site_origins(ours)
 
-    def _account(self, site: Site, secrets: dict[str, str]) -> str:
-        used = names(site.login) if site.login else set()
-        credentials = sorted(item for item in secrets.items() if f"secret.{item[0]}" in used)
-        return self.vault.fingerprint(repr((site.model_dump_json(), credentials)))
+    async def _take_session(self, site: Site, account: Account) -> None:
+        """A run that must wait does so outside its lease, so that it holds no slot."""
+        turns = [f"session-{account.name}-{number}" for number in range(site.sessions or 0)]
+        if turns and not await self.turns.take(turns, this_activity()):
+            raise DeskhandError(Code.LOCKED, "All of the account's sessions are in use.", turns=list(turns))

@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 
 from pydantic import JsonValue
 from temporalio import activity
 
+from deskhand.activities.codes import with_unused_code
 from deskhand.activities.failures import failure, heartbeating
 from deskhand.activities.files import keep_downloads, local_copy
 from deskhand.activities.leases import Lease, Leases
@@ -16,7 +18,7 @@ from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Write
-from deskhand.playbooks.steps import Download, ReadTable, Upload
+from deskhand.playbooks.steps import Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
 from deskhand.results import File
 from deskhand.store import Store
@@ -46,27 +48,13 @@ class Steps:
             if isinstance(step, Upload):
                 path = await local_copy(self._store, lease, step.file, call.files)
                 step = step.model_copy(update={"file": path})
-            return await lease.session.perform(step, drain=call.drain, patient=call.patient)
+            if isinstance(step, Fill) and step.totp:
+                step = await with_unused_code(self._store, step)
+            async with lease.sign_in.minding_rejection() if call.mode == "login" else nullcontext():
+                return await lease.session.perform(step, drain=call.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
-        return _reported(await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture))
-
-    @activity.defn
-    async def confirm_login(self, call: StepCall) -> Report:
-        """The last step of signing in: its checks hold, and the session is kept for later runs."""
-
-        async def confirm(lease: Lease) -> JsonValue:
-            session = lease.session
-            await session.driver.check(call.step.checks, call.step.timeout)
-            if not call.step.checks:
-                await session.driver.settle()
-                if await session.driver.shows_login():
-                    raise DeskhandError(Code.CHECK_FAILED, "The site still shows its login page.")
-            session.signed_in, session.home = True, session.driver.url
-            await session.close_page()
-            return session.home
-
-        return _reported(await self.attempt(call.seat, "login", confirm, call.step.timeout))
+        return reported(await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture))
 
     def secrets(self, lease: Lease, sealed: dict[str, str]) -> dict[str, str]:
         answers = self._leases.vault.open_all(lease.session.site, sealed)
@@ -157,7 +145,7 @@ def _scrubbed(report: Report, session: Session) -> Report:
     return report.model_copy(update=clean)
 
 
-def _reported(report: Report) -> Report:
+def reported(report: Report) -> Report:
     """A step that failed shows as failed in Temporal."""
     if report.failure:
         raise failure(report.failure, report)

@@ -10,10 +10,12 @@ from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Playwright, async_playwright
 
+from deskhand.browser.challenges import CANCEL, Challenges
 from deskhand.browser.gate import Gate
 from deskhand.browser.paused import Paused
 from deskhand.browser.proxy import Proxy
 from deskhand.browser.sockets import GatedSocket
+from deskhand.browser.tls import Bridge, bridge_pin
 from deskhand.browser.traffic import Traffic
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import site_origins
@@ -47,15 +49,17 @@ class Chromium:
         """The type and the context of each page and worker."""
         self._in_use = ""
         self._pauses_everything = False
+        self._challenges: dict[str, Challenges] = {}
         self._creating = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
     @classmethod
-    async def launch(cls, playwright: Playwright, executable: Path) -> "Chromium":
+    async def launch(cls, playwright: Playwright, executable: Path, *, headless: bool = True) -> "Chromium":
         try:
             browser = await playwright.chromium.launch(
                 executable_path=executable,
-                args=_ARGS,
+                headless=headless,
+                args=[*_ARGS, f"--ignore-certificate-errors-spki-list={bridge_pin()}"],
                 chromium_sandbox=os.name != "posix" or os.geteuid() != 0,
                 handle_sigint=False,
             )
@@ -72,10 +76,12 @@ class Chromium:
         self._cdp.on("close", lambda _: self._lose())
         self._cdp.on("Target.targetCreated", self._on_target)
         self._cdp.on("Fetch.requestPaused", self._on_paused)
+        self._cdp.on("Fetch.authRequired", lambda event: self._spawn(self._on_challenge(event)))
         await self._cdp.send("Target.setDiscoverTargets", {"discover": True})
-        await self._cdp.send(
-            "Fetch.enable", {"patterns": [{"resourceType": each} for each in _TYPES_THAT_WRITE]}
-        )
+        await self._pause([{"resourceType": each} for each in _TYPES_THAT_WRITE])
+
+    async def _pause(self, patterns: list[dict[str, str]]) -> None:
+        await self._cdp.send("Fetch.enable", {"patterns": patterns, "handleAuthRequests": True})
 
     def on_lost(self, callback: Callable[[], object]) -> None:
         """Call this once if the browser or its driver dies. `close` does not count."""
@@ -88,20 +94,23 @@ class Chromium:
             await self._browser.close()
 
     async def new_context(
-        self, site: Site, scrubber: Scrubber, **options: Any
+        self, site: Site, scrubber: Scrubber, challenges: Challenges | None = None, **options: Any
     ) -> tuple[BrowserContext, Gate]:
         """A context for this site, with its gate shut."""
-        proxy = Proxy(site_origins(site), self._is_intercepting)
+        bridge = Bridge(site.name, site.tls) if site.tls else None
+        proxy = Proxy(site_origins(site), self._is_intercepting, site.proxy, bridge)
         gate = Gate(site, scrubber, proxy.why_unreachable)
         traffic = Traffic(gate, proxy)
         settings = {"locale": site.locale, "timezone_id": site.timezone, **options}
         settings["proxy"] = {"server": await proxy.start(), "bypass": "<-loopback>"}
         try:
             if site.requests.writes and not self._pauses_everything:
-                await self._cdp.send("Fetch.enable", {"patterns": [{"urlPattern": "*"}]})
+                await self._pause([{"urlPattern": "*"}])
                 self._pauses_everything = True
             context, context_id = await self._create(settings)
             self._contexts[context_id] = traffic
+            if challenges:
+                self._challenges[context_id] = challenges
             context.on("close", lambda _: self._forget(context_id))
             context.on("requestfailed", lambda request: traffic.note_failure(request.url))
             await context.add_init_script(path=Path(__file__).with_name("side_doors.js"))
@@ -154,6 +163,15 @@ class Chromium:
         else:
             self._spawn(traffic.handle(paused, top_level=top_level))
 
+    async def _on_challenge(self, event: dict[str, Any]) -> None:
+        _, context_id = self._targets.get(event.get("frameId", ""), ("frame", self._in_use))
+        challenges = self._challenges.get(context_id)
+        answer = challenges.answer(event) if challenges else CANCEL
+        with suppress(Error):  # The request may have gone with its page.
+            await self._cdp.send(
+                "Fetch.continueWithAuth", {"requestId": event["requestId"], "authChallengeResponse": answer}
+            )
+
     def _spawn(self, work: Coroutine[object, object, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -169,6 +187,7 @@ class Chromium:
 
     def _forget(self, context_id: str) -> None:
         self._targets = {key: target for key, target in self._targets.items() if target[1] != context_id}
+        self._challenges.pop(context_id, None)
         if traffic := self._contexts.pop(context_id, None):
             traffic.close("The browser closed before an answer came.")
 

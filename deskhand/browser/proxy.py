@@ -3,12 +3,17 @@
 import asyncio
 import os
 import socket
+import ssl
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from deskhand.browser.fuse import Fuse
+from deskhand.browser.tls import Bridge
 from deskhand.browser.tunnel import Check, Tunnel
+from deskhand.browser.upstream import connect_through
 from deskhand.guardrails.origins import address_refusal, endpoint_of, is_listed
+from deskhand.playbooks.site import Upstream
 
 # Chromium gives up on a proxy's reply after 30 s, and by then the reason must be known.
 CONNECT_TIMEOUT = 20
@@ -17,11 +22,19 @@ TICKET_LIFE = 30
 
 
 class Proxy:
-    def __init__(self, origins: Collection[str], still_intercepting: Check) -> None:
+    def __init__(
+        self,
+        origins: Collection[str],
+        still_intercepting: Check,
+        upstream: Upstream | None = None,
+        bridge: Bridge | None = None,
+    ) -> None:
         self.tunnels: set[Tunnel] = set()
         self.fuses: set[Fuse] = set()
         self._origins = origins
         self._still_intercepting = still_intercepting
+        self._upstream, self._bridge = upstream, bridge
+        self._secure = {endpoint_of(origin) for origin in origins if origin.startswith("https:")}
         self._held = 0
         self._failures: dict[tuple[str, int], str] = {}
         self._tickets: list[tuple[tuple[str, int], float]] = []
@@ -80,6 +93,8 @@ class Proxy:
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 connected = await self._dial(host, port)
+                if self._bridge and (host, port) in self._secure:
+                    connected = await self._bridge.secure(connected, host)
         except (OSError, UnicodeError) as error:
             self._failures[host, port] = _reason(error, host)
             return None
@@ -88,13 +103,35 @@ class Proxy:
 
     async def _dial(self, host: str, port: int) -> socket.socket:
         """Resolves once and connects to what was checked, so that a name cannot change in between."""
+        listed = is_listed(host, port, self._origins)
+        if not self._upstream:
+            return await self._open_first(await self._allowed(host, port, listed=listed))
+        if listed:
+            with suppress(socket.gaierror):  # Only the upstream proxy may know the site's name.
+                await self._allowed(host, port, listed=True)
+        else:
+            host = str((await self._allowed(host, port, listed=False))[0][4][0])
+        server = self._upstream.server
+        try:
+            opened = await self._open_first(await self._allowed(*endpoint_of(server), listed=True))
+        except OSError as error:
+            raise ConnectionError(f"the proxy {server}: {_reason(error, endpoint_of(server)[0])}") from None
+        with ExitStack() as unless_connected:
+            unless_connected.enter_context(opened)
+            await connect_through(opened, self._upstream, host, port)
+            unless_connected.pop_all()
+        return opened
+
+    async def _allowed(self, host: str, port: int, *, listed: bool) -> list[Any]:
         name = "localhost" if host.endswith(".localhost") else host
         found = await self._loop.getaddrinfo(name, port, type=socket.SOCK_STREAM)
-        listed = is_listed(host, port, self._origins)
         refusals = [address_refusal(str(each[4][0]), listed=listed) for each in found]
         allowed = [each for each, refusal in zip(found, refusals, strict=True) if refusal is None]
         if not allowed:
             raise PermissionError(f"address not allowed: {refusals[0]}")
+        return allowed
+
+    async def _open_first(self, allowed: list[Any]) -> socket.socket:
         for family, *_, address in allowed[:-1]:
             try:
                 return await asyncio.wait_for(self._open(family, address), TIMEOUT_BEFORE_NEXT_ADDRESS)
@@ -117,6 +154,10 @@ class Proxy:
 def _reason(error: OSError | UnicodeError, host: str) -> str:
     if isinstance(error, socket.gaierror | UnicodeError):
         return f"name not found: {host}"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}). Check tls.ca in site.yaml"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason}). Check tls in site.yaml"
     if isinstance(error, TimeoutError):
         return "connection timed out"
     return os.strerror(error.errno).lower() if error.errno else str(error)

@@ -4,15 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
 
 from playwright.async_api import BrowserContext
 from playwright.async_api import Error as PlaywrightError
 from pydantic import JsonValue
 
+from deskhand.browser.challenges import Challenges
 from deskhand.browser.chromium import Chromium
 from deskhand.browser.driver import Driver
 from deskhand.browser.gate import Gate, Referee
+from deskhand.browser.login_pages import LoginPages
+from deskhand.browser.saved_logins import LoginState
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
@@ -33,6 +35,9 @@ class Session:
         self.context, self.gate, self.driver = context, gate, driver
         self.signed_in = False
         self.home: str | None = None
+        self.login_pages = LoginPages(driver, gate.login_urls)
+        self.login = LoginState(driver, self.login_pages)
+        self.challenges = Challenges(site)
         self.checking = False
         self.answers: list[Answer] = []
         self.dropped: list[Write] = []
@@ -47,8 +52,11 @@ class Session:
 
     @classmethod
     async def open(cls, chromium: Chromium, site: Site, scrubber: Scrubber) -> Self:
-        context, gate = await chromium.new_context(site, scrubber)
-        return cls(site, scrubber, context, gate, await Driver.attach(context, site, gate))
+        challenges = Challenges(site)
+        context, gate = await chromium.new_context(site, scrubber, challenges)
+        session = cls(site, scrubber, context, gate, await Driver.attach(context, site, gate))
+        session.challenges = challenges
+        return session
 
     @property
     def acted(self) -> bool:
@@ -118,8 +126,8 @@ class Session:
                 await self._raise_signed_out()  # A login page shows none of what was asked about.
         except DeskhandError as error:
             raise await self._explain(error) from None
-        if isinstance(step, Fill) and step.secret and not self.signed_in:
-            self.gate.login_urls.add(_address(self.driver.url))
+        if isinstance(step, Fill) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
+            await self.login_pages.note_form()
         return value
 
     async def _explain(self, error: DeskhandError) -> DeskhandError:
@@ -152,9 +160,9 @@ class Session:
             raise DeskhandError(Code.WRITE_REJECTED, f'The site rejected the write: "{words}"')
 
     async def _raise_signed_out(self, *, look: bool = False) -> None:
-        if not (self.signed_in and self.site.login and self.site.login.steps):
+        if not (self.signed_in and self.site.login and self.site.login.uses_pages):
             return
-        if (look or _address(self.driver.url) in self.gate.login_urls) and await self.driver.shows_login():
+        if await self.login_pages.showing(after_failure=look):
             raise DeskhandError(Code.SIGNED_OUT, "The site shows its login page.")
 
     def _answered(self, answer: Answer) -> None:
@@ -215,7 +223,3 @@ class Session:
         self.gate.shut()
         with suppress(PlaywrightError):
             await self.context.close()
-
-
-def _address(url: str) -> str:
-    return origin_of(url) + urlsplit(url).path if url.startswith("http") else url

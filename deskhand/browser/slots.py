@@ -1,19 +1,22 @@
 """A worker's browsers. Each serves one run at a time, and stays warm and signed in between runs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from playwright.async_api import Playwright
 
 from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.saved_logins import SavedLogin
 from deskhand.browser.session import Session
 from deskhand.errors import DeskhandError
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.playbooks.site import Site
 
 SESSIONS_PER_SLOT = 4
+_READ_LOGIN_WITHIN = 5
+Keep = Callable[[SavedLogin], Coroutine[object, object, None]]
 
 
 class Slot:
@@ -25,6 +28,7 @@ class Slot:
         self.taken = False
         self.on_lost: Callable[[], None] = lambda: None
         self.tidying: asyncio.Task[None] | None = None
+        self.saving: set[asyncio.Task[None]] = set()
 
     @property
     def warm(self) -> bool:
@@ -47,10 +51,16 @@ class Slot:
             await self.sessions.pop(next(iter(self.sessions))).close()
         return session
 
-    async def tidy(self, account: str) -> None:
+    async def tidy(self, account: str, keep: Keep) -> None:
         """Keeps a signed-in session, on a blank page. Any other holds only what the last run left."""
         if not (session := self.sessions.get(account)):
             return
+        with suppress(TimeoutError):
+            if session.signed_in and (
+                login := await asyncio.wait_for(session.login.rotated(), _READ_LOGIN_WITHIN)
+            ):
+                self.saving.add(saving := asyncio.create_task(keep(login)))
+                saving.add_done_callback(self.saving.discard)
         try:
             await session.close_page()
         except DeskhandError:
@@ -73,8 +83,13 @@ class Slots:
         self._free = asyncio.Semaphore(len(slots))
 
     @asynccontextmanager
-    async def take(self, account: str, site: Site, on_lost: Callable[[], None]) -> AsyncIterator[Session]:
-        """`account` names the site and its credentials. Two accounts never share a session."""
+    async def take(
+        self, account: str, site: Site, on_lost: Callable[[], None], keep: Keep
+    ) -> AsyncIterator[Session]:
+        """`account` names the site and its credentials. Two accounts never share a session.
+
+        Afterwards `keep` gets the login, if the site has changed it.
+        """
         async with self._free:
             free = [slot for slot in self._slots if not slot.taken]
             slot = max(free, key=lambda slot: (account in slot.sessions, slot.warm))
@@ -87,7 +102,7 @@ class Slots:
                 if account in slot.sessions:
                     slot.sessions[account].gate.shut()
                 # The run need not wait for this. The slot's next run does.
-                slot.tidying = asyncio.create_task(slot.tidy(account))
+                slot.tidying = asyncio.create_task(slot.tidy(account, keep))
                 slot.taken = False
 
 
@@ -104,3 +119,4 @@ async def open_slots(executable: Path, count: int, *, warm: bool = True) -> Asyn
             yield Slots(slots)
         finally:
             await asyncio.gather(*(slot.tidying for slot in slots if slot.tidying))
+            await asyncio.gather(*(saving for slot in slots for saving in slot.saving))

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from deskhand.cli import check, deciding, doctor, inspecting, running, serving
+from deskhand.cli import batch, check, deciding, doctor, inspecting, login, running, serving
 
 app = typer.Typer(
     help="Does the jobs that people do by hand in web dashboards with no API.",
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 for command in (
     running.run,
+    batch.batch,
     inspecting.show,
     inspecting.runs,
     deciding.watch,
@@ -25,6 +26,7 @@ for command in (
     deciding.answer,
     deciding.resolve,
     check.check,
+    login.login,
     serving.serve,
     serving.worker,
     doctor.doctor,

@@ -97,6 +97,8 @@ PLAYBOOK: Keys = {
 
 HTTP_LOGIN: Keys = {"username": "text", "password": "text"}
 LOGIN: Keys = {"steps": "steps", "signed_in_when": "text", "http": "http_login"}
+TLS: Keys = dict.fromkeys(("ca", "certificate", "key"), "text")
+PROXY: Keys = {"server": "text"} | HTTP_LOGIN
 REQUESTS: Keys = dict.fromkeys(("reads", "noise", "writes"), "patterns")
 APPROVAL_RULE: Keys = PATTERN | APPROVAL
 DISMISSAL: Keys = {"when": "text", "click": "target"}
@@ -111,4 +113,6 @@ SITE: Keys = {
     "locale": "text",
     "timezone": "text",
     "sessions": "count",
+    "tls": "tls",
+    "proxy": "proxy",
 }

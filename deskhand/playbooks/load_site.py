@@ -11,7 +11,17 @@ from deskhand.playbooks.load_parts import load_approval, load_pattern, load_targ
 from deskhand.playbooks.load_steps import Context, load_steps
 from deskhand.playbooks.nodes import Node
 from deskhand.playbooks.scope import Scope, UnsetVariableError
-from deskhand.playbooks.site import ApprovalRule, Dismissal, HttpLogin, Login, RequestRules, Site
+from deskhand.playbooks.site import (
+    ApprovalRule,
+    Dismissal,
+    HttpLogin,
+    Login,
+    RequestRules,
+    Site,
+    Tls,
+    Upstream,
+)
+from deskhand.playbooks.templates import sole_name
 from deskhand.playbooks.wording import quoted, suggest
 
 _SIGNING_IN = grammar.VERBS.keys() - {"finish", "approve", "use"}
@@ -68,6 +78,35 @@ def _login(node: Node, scope: Scope) -> Login:
     )
 
 
+def _secret(node: Node, scope: Scope) -> str:
+    template = scope.template(node, secrets=True).strip()
+    if not (sole_name(template) or "").startswith("secret."):
+        raise node.fault(f"{node.label} takes a secret, such as ${{secret.NAME}}")
+    return template
+
+
+def _tls(node: Node, scope: Scope) -> Tls:
+    fields = node.fields(grammar.TLS, "in tls")
+    if not fields or ("certificate" in fields) != ("key" in fields):
+        raise node.fault('"tls" needs ca, or certificate and key, or all three')
+    return Tls(**{key: _secret(each, scope) for key, each in fields.items()})
+
+
+def _proxy(node: Node, scope: Scope) -> Upstream:
+    fields = node.fields(grammar.PROXY, "in proxy", needs=["server"])
+    server = origin_of(_text(fields["server"], scope)) or ""
+    if not server.startswith("http://"):
+        raise fields["server"].fault(
+            '"server" takes an HTTP proxy such as http://proxy.example.com:3128, with no password in it'
+        )
+    if ("username" in fields) != ("password" in fields):
+        raise node.fault('"proxy" needs both username and password, or neither')
+    if "username" not in fields:
+        return Upstream(server=server)
+    username = scope.template(fields["username"], secrets=True)
+    return Upstream(server=server, username=username, password=_secret(fields["password"], scope))
+
+
 def _requests(node: Node, scope: Scope) -> RequestRules:
     rules = {
         key: tuple(
@@ -122,5 +161,7 @@ _LOADERS: dict[str, Callable[[Node, Scope], object]] = {
     "dismiss": lambda node, scope: [_dismissal(each, scope) for each in node.items()],
     "locale": _locale,
     "timezone": _timezone,
+    "tls": _tls,
+    "proxy": _proxy,
     "sessions": lambda node, scope: replace(node, value=_text(node, scope)).count(),
 }

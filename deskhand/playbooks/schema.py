@@ -93,6 +93,8 @@ def _kinds() -> Schema:
         "approval_rules": _one_or_more(text, _mapping(grammar.APPROVAL_RULE, ["request"])),
         "dismissals": _one_or_more(_mapping(grammar.DISMISSAL, grammar.DISMISSAL)),
         "http_login": _mapping(grammar.HTTP_LOGIN, grammar.HTTP_LOGIN),
+        "tls": _mapping(grammar.TLS),
+        "proxy": _mapping(grammar.PROXY, ["server"]),
         "login": _mapping(grammar.LOGIN),
     }
 

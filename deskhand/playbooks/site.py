@@ -37,6 +37,27 @@ class Login(Model):
     signed_in_when: str | None = None
     http: HttpLogin | None = None
 
+    @property
+    def uses_pages(self) -> bool:
+        """Whether one signs in on the site's pages, by the steps or by hand."""
+        return bool(self.steps or (self.signed_in_when and not self.http))
+
+
+class Tls(Model):
+    """Each is PEM text."""
+
+    ca: str | None = None
+    certificate: str | None = None
+    key: str | None = None
+
+
+class Upstream(Model):
+    """An HTTP proxy that all of the site's traffic goes through."""
+
+    server: str
+    username: str | None = None
+    password: str | None = None
+
 
 class Dismissal(Model):
     when: str
@@ -56,3 +77,5 @@ class Site(Model):
     locale: str | None = None
     timezone: str | None = None
     sessions: int | None = None
+    tls: Tls | None = None
+    proxy: Upstream | None = None

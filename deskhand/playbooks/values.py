@@ -76,7 +76,9 @@ def names(thing: object) -> set[str]:
 
 def secret_names(plan: Plan) -> set[str]:
     """The secrets that must exist before the run starts. The answer to a secret `ask` is not one."""
-    needed: set[str] = set()
+    needed = {
+        n.removeprefix("secret.") for n in names((plan.site.tls, plan.site.proxy)) if n.startswith("secret.")
+    }
     for part in (plan.site.login, plan.playbook, *plan.used.values()):
         if part:
             asked = {step.store_as for step in walk(part.steps) if isinstance(step, Ask) and step.secret}

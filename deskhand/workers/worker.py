@@ -2,7 +2,7 @@
 
 import socket
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from typing import Any
@@ -11,9 +11,11 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from deskhand.activities.agent import AgentActions
+from deskhand.activities.batches import Batches
 from deskhand.activities.failures import HEARTBEAT_SECONDS
 from deskhand.activities.leases import Leases
 from deskhand.activities.locks import Locks
+from deskhand.activities.logins import Logins
 from deskhand.activities.model import ModelTurns
 from deskhand.activities.records import Records
 from deskhand.activities.steps import Steps
@@ -23,9 +25,10 @@ from deskhand.programs import find_browser
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.workflows.agent import Agent
+from deskhand.workflows.batch import Batch
 from deskhand.workflows.run import Run
 
-WORKFLOWS = (Run, Agent)
+WORKFLOWS = (Run, Agent, Batch)
 DRAIN = timedelta(seconds=30)
 """How long the runs that hold a browser get to finish when the worker is told to end."""
 # Without this, the workflows of a killed worker wait ten seconds for it.
@@ -46,11 +49,16 @@ async def running_worker(
 
     async with open_slots(find_browser(settings), slots, warm=warm) as browsers, AsyncExitStack() as stack:
         records, locks = Records(settings, store), Locks(client, store)
-        leases = Leases(settings, client, browsers, private_queue)
+        leases = Leases(settings, client, store, browsers, private_queue)
         steps = Steps(leases, store)
         shared = [records.begin, records.save, records.finish, records.remember_writes, records.recall_writes]
         shared += [locks.try_lock, locks.wait_for_lock, ModelTurns(settings, store).model_turn]
-        pinned = [steps.step, steps.confirm_login, leases.release, AgentActions(steps, store).agent_action]
+        shared += [leases.turns.wait_for_turn]
+        logins = Logins(leases, steps)
+        batches = Batches(client, store)
+        shared += [batches.batch_task, batches.watch_row, batches.drop_tasks]
+        pinned: list[Callable[..., Any]] = [logins.renew_login, logins.confirm_login]
+        pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action]
         # They end in the opposite order: no new leases first, while the runs that hold one go on.
         for each in (
             worker(

@@ -14,7 +14,7 @@ from deskhand.jobs import Job, Progress
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, names, secret_names
-from deskhand.workflows.calls import abandon, report_of, start_lease, start_pinned
+from deskhand.workflows.calls import abandon, report_of, start_lease, start_pinned, start_turn_wait
 from deskhand.workflows.clerk import Account, Clerk
 
 LEASES_IN_VAIN = 5
@@ -39,6 +39,8 @@ class Browser:
         self._clock: tuple[asyncio.Task[None], datetime] | None = None
         self.grant: Grant | None = None
         self.signed_in = False
+        self.expired = False
+        """The site has ended this browser's login, and the worker has yet to look for a newer one."""
         self.home: str | None = None
         self.on_track = False
         """The page is the one that the steps done so far led to."""
@@ -58,7 +60,8 @@ class Browser:
         return self._clerk.ending is not None and not self._progress.ledger.released()
 
     async def acquire(self) -> None:
-        for _ in range(LEASES_IN_VAIN):
+        in_vain = 0
+        while in_vain < LEASES_IN_VAIN:
             if self.grant and not self.lost:
                 return
             self._drop()
@@ -78,12 +81,24 @@ class Browser:
             if self._clerk.ending and self.is_ending():
                 raise self._clerk.ending
             if lease.done() and (failed := lease.exception()) and (error := error_in(failed)):
-                raise DeskhandError.of(error)
+                if error.code == Code.LOCKED:
+                    await self._wait_for_turn(error.details["turns"])
+                    continue
+                if error.code != Code.BROWSER_LOST:
+                    raise DeskhandError.of(error)
+            in_vain += 1
             self.start_clock()
         if self.lost:
             raise DeskhandError(
                 Code.BROWSER_LOST, "No worker could keep a browser up. See the workers' logs."
             )
+
+    async def _wait_for_turn(self, turns: object) -> None:
+        waiting = start_turn_wait(turns)
+        await workflow.wait_condition(lambda: waiting.done() or self.is_ending())
+        abandon(waiting)
+        if self._clerk.ending and self.is_ending():
+            raise self._clerk.ending
 
     def seat(self, step: str) -> Seat:
         assert self.grant
@@ -137,6 +152,7 @@ class Browser:
         if code == Code.BROWSER_LOST:
             await self.release()
         elif code == Code.SIGNED_OUT:
+            self.expired |= self.signed_in
             self.signed_in = self.on_track = False
 
     async def release(self) -> None:
@@ -167,7 +183,7 @@ class Browser:
         if self._lease:
             abandon(self._lease)
         self._lease = self.grant = self._wanted = None
-        self.signed_in = self.on_track = self.must_close = False
+        self.signed_in = self.expired = self.on_track = self.must_close = False
         self._clerk.forget_page()
 
     def start_clock(self) -> None:

@@ -54,6 +54,12 @@ def start_lock_wait(call: LockCall) -> workflow.ActivityHandle[None]:
     )
 
 
+def start_turn_wait(turns: object) -> workflow.ActivityHandle[None]:
+    return workflow.start_activity(
+        "wait_for_turn", turns, start_to_close_timeout=STORE_CALL, retry_policy=UNTIL_IT_WORKS
+    )
+
+
 def start_pinned(name: str, argument: object, queue: str, summary: str) -> workflow.ActivityHandle[Report]:
     """One attempt, on the worker that holds the browser. Only the ledger knows whether a second is safe."""
     return workflow.start_activity(

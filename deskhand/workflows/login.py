@@ -22,13 +22,29 @@ class _Lost(Exception):
 
 
 async def get_ready(run: Running) -> None:
+    login = run.site.login
     for _ in range(LOSSES):
         await run.browser.acquire()
         with suppress(_Lost):
-            if run.site.login and run.site.login.steps and not run.browser.signed_in:
-                await _sign_in(run, run.site.login)
+            if login and run.browser.expired:
+                await _renew(run)
+            if login and login.steps and not run.browser.signed_in:
+                await _sign_in(run, login)
             return
     raise DeskhandError(Code.BROWSER_LOST, "The browser was lost each time it signed in.")
+
+
+async def _renew(run: Running) -> None:
+    """Takes a login that another run has saved meanwhile, or else the account's turn to sign in."""
+    browser = run.browser
+    browser.stop_clock()  # Whoever has the turn may be waiting for a person.
+    report = await browser.perform(Expect(id="login"), {}, activity="renew_login")
+    browser.start_clock()
+    if report.failure:
+        raise _Lost if report.failure.code == Code.BROWSER_LOST else DeskhandError.of(report.failure)
+    browser.expired = False
+    if report.value:
+        browser.signed_in, browser.home = True, str(report.value)
 
 
 async def _sign_in(run: Running, login: Login) -> None:
@@ -49,7 +65,8 @@ async def _sign_in(run: Running, login: Login) -> None:
         assert isinstance(step, PageStep)
         report = await attempt(step, frame)
         # A password is never submitted twice: sites lock an account for that.
-        if report.failure and (isinstance(step, (Open, *LOOKS)) or not report.acted):
+        harmless = isinstance(step, (Open, *LOOKS)) or not report.acted
+        if report.failure and report.failure.code != Code.LOGIN_FAILED and harmless:
             report = await attempt(step, frame)
         run.log(step, frame, report)
         if report.failure:
@@ -72,6 +89,7 @@ def _login_failed(run: Running, step: Action, frame: Frame, report: Report) -> D
     error = run.failed(step, frame, report).error
     if error.code in (Code.SITE_UNREACHABLE, Code.SITE_ERROR, Code.ORIGIN_BLOCKED):
         return DeskhandError.of(error)
-    hint = " Check the username and the password." if step.id == "login" else ""
+    unsure = step.id == "login" and error.code != Code.LOGIN_FAILED
+    hint = " Check the login's steps and signed_in_when." if unsure else ""
     message = f'Could not sign in to the site "{run.site.name}".{hint}\n{error.message}'
     return DeskhandError(Code.LOGIN_FAILED, message, **error.details)

@@ -1,0 +1,35 @@
+"""HTTP authentication: which of a context's challenges get the site's password."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.requests import SAFE_METHODS
+from deskhand.playbooks.site import Site
+
+CANCEL = {"response": "CancelAuth"}
+
+
+class Challenges:
+    def __init__(self, site: Site) -> None:
+        self._http, self._origins = site.login and site.login.http, site_origins(site)
+        self.on_rejected: Callable[[], None] = lambda: None
+        self._told: set[str] = set()
+        self._answered: deque[str] = deque(maxlen=256)
+        self.rejected = False
+
+    def answer(self, event: dict[str, Any]) -> dict[str, str]:
+        """Chromium sends the request again with whatever credentials this gives."""
+        origin = origin_of(event["request"]["url"])
+        if not self._http or origin not in self._origins:
+            return CANCEL
+        self.rejected |= event["requestId"] in self._answered
+        if self.rejected:
+            self.on_rejected()
+            return CANCEL
+        if origin in self._told and event["request"]["method"] not in SAFE_METHODS:
+            return CANCEL  # It may have carried the password already, and so may have landed.
+        self._told.add(origin)
+        self._answered.append(event["requestId"])
+        return {"response": "ProvideCredentials", **self._http.model_dump()}
