@@ -123,7 +123,7 @@ async def _complete(transfer: Transfer, served: Served | None, patience: float) 
     """The whole file, in Playwright's folder."""
     name, promised = transfer.suggested_filename, served and served.size
     # Playwright tells of no progress, and gives the path only at the end.
-    partial = Path(f"{transfer._impl_obj._artifact.absolute_path}.crdownload")
+    partial = Path(f"{transfer._impl_obj._artifact._initializer['absolutePath']}.crdownload")
     ended = asyncio.ensure_future(transfer.failure())
     size, grew_at = 0, time.monotonic()
     try:

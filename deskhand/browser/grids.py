@@ -165,12 +165,12 @@ async def _read(view: View, step: ReadTable, most: int, *, continues: bool) -> S
         message = f"The table has more than {MOST_ROWS:,} rows. Filter it first, or download an export."
         raise DeskhandError(Code.LIMIT_EXCEEDED, message, limit=MOST_ROWS)
     position = read["position"] and Position(**read["position"])
-    whole = digest(read["print"], read["rows"])
+    whole = digest(read["print"])
     return Sheet(frame, read["rows"], read["seen"], read["declared"], read["grown"], position, whole)
 
 
 async def _find(view: View, step: ReadTable) -> Frame | None:
-    """The frame of the one table that fits, or None where the page shows none and says that it has no rows."""
+    """The frame of the one table that fits, or None where the page has none and says that it is empty."""
     query = {
         "columns": step.columns,
         "within": step.within.model_dump(),

@@ -153,7 +153,7 @@ async def _page_on(view: View, origin: str) -> AsyncIterator[Page]:
 
 @asynccontextmanager
 async def _redirects(page: Page, url: str) -> AsyncIterator[asyncio.Future[Answer | None]]:
-    """Tells where the request was sent off its origin, which a page's script is not told; or that it was not."""
+    """Tells whether and where the request was sent off its origin, which a page's script cannot learn."""
     news: asyncio.Future[Answer | None] = asyncio.Future()
     own: list[str] = []
     left: dict[str, Answer | None] = {}

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from playwright.async_api import Frame
 
 from deskhand.browser import inpage
-from deskhand.browser.view import NotYet, View
+from deskhand.browser.view import NotYet, Underway, View
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Locator, Target, Within
 
@@ -95,6 +95,10 @@ def still_loading() -> NotYet:
 
 
 def require_ready(looks: Sequence[Answer]) -> None:
+    if any(look.get("underway") for look in looks):
+        raise Underway(
+            Code.TIMED_OUT, "The table is too long to search. Filter it, or give the step a timeout."
+        )
     if not all(look["ready"] for look in looks):
         raise still_loading()
 

@@ -48,6 +48,7 @@ async def upload(view: View, step: Upload) -> None:
             raise NotYet(Code.ACTION_FAILED, f'The {found.text} did not keep "{path.name}".')
 
     await view.until(read_back, step.timeout)
+    await view.writes.settled()
 
 
 def is_accepted(name: str, accept: str) -> bool:

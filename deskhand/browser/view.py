@@ -24,6 +24,7 @@ TIMEOUT = 10.0
 LOAD_TIMEOUT = 30.0
 _GIVE_UP_AFTER = 0.5
 _LAST_LOOK = 3.0
+_LONGEST_LOOK = 60.0
 
 
 class Writes(Protocol):
@@ -39,6 +40,10 @@ class Writes(Protocol):
 
 class NotYet(DeskhandError):
     """A failure that waiting may cure."""
+
+
+class Underway(NotYet):
+    """The look is long and is getting on, so the wait has not begun yet."""
 
 
 @dataclass
@@ -115,11 +120,11 @@ class View:
         With no timeout stated, it gives up early on a page where nothing more is going to happen.
         An unexpected native dialog ends the wait, unless `dialogs` is false.
         """
-        start = time.monotonic()
+        first = start = time.monotonic()
         patience = TIMEOUT if timeout is None else timeout
         failure = DeskhandError(Code.TIMED_OUT, f"The page did not answer within {patience:g}s.")
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience + _LAST_LOOK):
+            async with asyncio.timeout(patience + _LAST_LOOK) as limit:
                 last = False
                 while True:
                     if dialogs:
@@ -129,6 +134,10 @@ class View:
                         return await look()
                     except NotYet as reason:
                         failure = DeskhandError.of(reason.error)
+                        if isinstance(reason, Underway) and began - first < _LONGEST_LOOK:
+                            start, last = began, False
+                            limit.reschedule(asyncio.get_running_loop().time() + patience + _LAST_LOOK)
+                            continue
                     except DocumentGone:
                         last = False
                     if last or time.monotonic() - start >= patience:

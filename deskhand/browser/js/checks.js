@@ -125,9 +125,9 @@ async function lookFor(text, within, stored) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
   const options = { skip: fieldFilter(stored) };
   const revealed = await revealedPlaces(within, ([{ roots }]) =>
-    roots.some((root) => occurrences(root, text, options).length),
+    roots.flatMap((root) => occurrences(root, text, options))[0]?.[0],
   );
-  if (!revealed) return { ready: false };
+  if (!revealed) return { ready: false, underway: isSearchUnderway() };
   const { places, lack, near } = revealed;
   const sightings = places.map(({ roots, cells }) => {
     const found = roots.flatMap((root) => occurrences(root, text, options));

@@ -50,8 +50,10 @@ function watchFileInput(input, tag, marks) {
 }
 
 /** Whether the page has the file, and its `complaint` if it has newly made one. Many empty the input once they have it. */
-function fileTaken(name) {
+async function fileTaken(name) {
   if (!givenFile) return { taken: true };
+  // A page may check the file for a moment before it sends or refuses it.
+  await whenTrue(isSettled, 2500);
   const { input, complaints, previews } = givenFile;
   const held = [...input.files].some((file) => file.name.normalize() === name.normalize());
   const shown =

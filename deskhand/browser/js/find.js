@@ -191,8 +191,8 @@ function nearest(elements, text) {
 async function find({ target, kind, within, near, then, args }) {
   const ready = kind === "read" ? isLoaded : isUsable;
   if (!(await whenTrue(ready, 100))) return { ready: false };
-  const revealed = await revealedPlaces(within, (places) => offersTarget(target, kind, places));
-  if (!revealed) return { ready: false };
+  const revealed = await revealedPlaces(within, (places) => seekTarget(target, kind, places));
+  if (!revealed) return { ready: false, underway: isSearchUnderway() };
   const { places, lack, near: names } = revealed;
   const result = { ready: true, lack, near: names, places: places.length, fits: [] };
   if (places.length > 1) result.placeNames = places.slice(0, MOST_LISTED).map(describePlace);

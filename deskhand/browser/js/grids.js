@@ -10,19 +10,23 @@ let tableRead = null;
 let tableWork = null;
 let tablesSaid = "";
 
+/** Whether a grid's row is a header or a footer. ARIA has no word for the latter, so classes must tell. */
+function isMargin({ parts: [row] }, { element }) {
+  const named = (at, pattern) =>
+    [...at.classList].some((name) => pattern.test(name) && !/(^|-)(has|with|no)-/.test(name));
+  if (!row.role) return false;
+  if (named(row, /(header|footer)[-_]?row|row[-_]*footer|^(header|footer)$/i)) return true;
+  const isFoot = (box) =>
+    box !== element && named(box, /footer|(pinned|floating)-bottom/i) && holds(element, box);
+  return lineage(parentOf(row)).take(3).some(isFoot);
+}
+
 /** Whether a row holds no record: it is a message or a heading across the table, a footer, or the header again. */
 function isNotice({ parts, cells }, { columns, element }) {
   const own = [...new Set(cells)].filter(Boolean);
   if (columns.length > 1 && own.every((cell) => cell.localName === "th" || cell.role === "columnheader"))
     return true;
-  const named = (at) => /footer|(pinned|floating)-bottom/i.test(at.getAttribute("class") ?? "");
-  if (
-    parts[0].role &&
-    lineage(parts[0])
-      .take(4)
-      .some((at) => at !== element && holds(element, at) && named(at))
-  )
-    return true;
+  if (isMargin({ parts }, { element })) return true;
   const said = own.filter((cell) => cell.textContent.trim());
   const spans = (cell) => cells.filter((other) => other === cell).length;
   if (said.length === 1 && spans(said[0]) > Math.max(1, columns.length / 2) && own.length <= 2) return true;
@@ -136,7 +140,12 @@ async function* readRows(grid, groups, most) {
       );
       if (values.length % 500 === 0) yield scrollsMade++;
     }
-    [seen, tableRead] = [fresh.length, { count: rows.length, print: rowsPrint(rows) }];
+    seen = fresh.length;
+    tableRead = {
+      count: rows.length,
+      print: rowsPrint(rows),
+      values: (grown ? tableRead.values : "") + values.map((row) => `${row}\n`).join(""),
+    };
   }
   const table = grid.look();
   const unready = values.length
@@ -154,7 +163,7 @@ async function* readRows(grid, groups, most) {
     grown,
     declared: Math.max(0, declared),
     position,
-    print: partial ? "" : tableRead.print,
+    print: partial ? `${first} ${values}` : tableRead.print + tableRead.values,
   };
 }
 

@@ -38,8 +38,8 @@ function placeOfHit({ grid, record }) {
   return row && { roots: row.parts, cells: row.cells, table: { ...table, columns: grid.columns } };
 }
 
-/** Scrolls to the row, then across until `suffices`. Gives its place, or null if another row is there now. */
-async function* showHit(hit, suffices) {
+/** Scrolls to the row, then across until `seek` finds something. Gives its place, or null if another row is there now. */
+async function* showHit(hit, seek) {
   const { grid, record, columns } = hit;
   const pane = paneOf(grid.look());
   if (await movePane(pane, { top: record.top - pane.clientHeight / 2 })) await nextFrame();
@@ -50,21 +50,31 @@ async function* showHit(hit, suffices) {
     yield* resting(same);
     if (!same()) return null;
   }
-  for (const left of new Set(grid.lefts.filter((left) => left !== null))) {
-    if (!placeOfHit(hit) || suffices([placeOfHit(hit)])) break;
-    if (await movePane(paneOf(grid.look(), true), { left })) yield* resting();
+  const needed = () => placeOfHit(hit) && seek([placeOfHit(hit)]);
+  const across = paneOf(grid.look(), true);
+  // Buttons are mostly in the last columns.
+  for (const left of new Set(grid.lefts.filter((left) => left !== null).reverse())) {
+    if (!placeOfHit(hit) || needed()) break;
+    if (await movePane(across, { left })) yield* resting(needed);
   }
+  // Scrolling to it redraws the row, which must be over before a click is aimed.
+  const box = closest(needed(), "*")?.getBoundingClientRect();
+  if (box && across !== document.scrollingElement) {
+    const view = across.getBoundingClientRect();
+    await movePane(across, { left: across.scrollLeft + (box.left + box.right - view.left - view.right) / 2 });
+  }
+  yield* resting();
   return placeOfHit(hit) ?? null;
 }
 
-async function* revealRows(within, roots, suffices, known) {
+async function* revealRows(within, roots, seek, known) {
   const search = known ?? (yield* searchRows(Object.entries(within.row), roots));
   if (!search.grids.length) return { search, found: placesFor(within) };
   const elsewhere = placesFor(within).places.filter(
     ({ table }) => !search.grids.some(({ element }) => element === table.element),
   );
   if (search.hits.length === 1 && !elsewhere.length) {
-    const place = yield* showHit(search.hits[0], suffices);
+    const place = yield* showHit(search.hits[0], seek);
     return place ? { search, found: { places: [place] } } : {};
   }
   const named = search.hits.map(({ record }) => ({ roots: [], cells: [], name: `row ${record.name}` }));
@@ -74,9 +84,9 @@ async function* revealRows(within, roots, suffices, known) {
 
 /**
  * `placesFor`, once a row that is not drawn has been scrolled to. Null while the search goes on.
- * `suffices(places)` says whether the columns that are drawn have what the step needs.
+ * `seek(places)` gives the node that the step needs, if its column is drawn.
  */
-async function revealedPlaces(within, suffices) {
+async function revealedPlaces(within, seek) {
   if (!Object.keys(within.row).length) return placesFor(within);
   const roots = placesFor({ ...within, row: {} }).places.flatMap((place) => place.roots);
   const partial = roots.flatMap((root) => tablesIn(root)).filter(isVirtual);
@@ -92,7 +102,7 @@ async function revealedPlaces(within, suffices) {
       work: revealRows(
         within,
         roots,
-        suffices,
+        seek,
         resumes && rowSearch.state === state() ? rowSearch.search : null,
       ),
     };
@@ -104,7 +114,12 @@ async function revealedPlaces(within, suffices) {
   return value?.found ?? null;
 }
 
-function offersTarget(target, kind, places) {
+function seekTarget(target, kind, places) {
   const valid = target.filter(({ css }) => !css || isSelector(css));
-  return valid.some((locator) => matchesFor(locator, kind, places).elements.length);
+  return valid.flatMap((locator) => matchesFor(locator, kind, places).elements)[0];
+}
+
+/** Whether the search for a row is still scrolling, as opposed to waiting or starting over. */
+function isSearchUnderway() {
+  return !!rowSearch?.work && now() - rowSearch.inputAt < SLICE_MS * 2;
 }

@@ -92,7 +92,7 @@ function isPlaceholder(row) {
   return row.parts.every(
     (part) =>
       PLACEHOLDER.test(part.textContent.trim()) &&
-      !part.querySelector("img[alt], input, select, textarea") &&
+      !part.querySelector("img[alt], [title], [aria-label], input, select, textarea") &&
       !textOf(part).replace(PLACEHOLDER, ""),
   );
 }
@@ -132,7 +132,7 @@ async function* sweepColumns(grid) {
       if (names.length && grid.lefts[at] === undefined)
         [grid.columns[at], grid.lefts[at]] = [names, pane.scrollLeft];
     });
-  } while (await movePane(pane, { left: pane.scrollLeft + way * pane.clientWidth * 0.5 }));
+  } while (await movePane(pane, { left: pane.scrollLeft + way * pane.clientWidth * 0.75 }));
   grid.columns = Array.from(grid.columns, (names) => names ?? []);
   await movePane(pane, { left: start });
 }
@@ -150,15 +150,17 @@ async function* growRows(grid, pane, most) {
   const began = now();
   const last = grid.look().rows.at(-1)?.parts[0];
   const body = last && parentOf(last);
-  for (let height = -1; height !== pane.scrollHeight && !(body?.childElementCount > most);) {
-    height = pane.scrollHeight;
+  const size = () => `${pane.scrollHeight} ${body?.childElementCount}`;
+  for (let before = null; before !== size() && !(body?.childElementCount > most);) {
     // What loads more is just under the rows, which may be far above the end of the page.
-    const under = body?.isConnected
-      ? extentOf({ parts: [body] }, pane).bottom - pane.clientHeight / 2
-      : height;
-    for (const top of [under, height])
-      if (height === pane.scrollHeight && top > pane.scrollTop) await movePane(pane, { top });
-    yield* resting(() => height !== pane.scrollHeight);
+    // Once it has fired, it must leave the view before it can fire again.
+    const under = body?.isConnected ? extentOf({ parts: [body] }, pane).bottom - pane.clientHeight / 2 : 0;
+    const stops = [...(before ? [under - pane.clientHeight] : []), under, pane.scrollHeight];
+    before = size();
+    for (const top of stops) {
+      if (before === size() && (await movePane(pane, { top }))) yield* resting(() => before !== size());
+    }
+    yield* resting(() => before !== size());
     yield;
   }
   if (failureSince(began)) throw new Unsure(`while more rows were loading, ${failureSince(began)}`);
@@ -168,7 +170,11 @@ async function* growRows(grid, pane, most) {
 async function* sweepRows(grid, wanted, records, most) {
   const pane = paneOf(grid.look());
   const began = now();
-  const drawn = (row) => !isPlaceholder(row) && (isNotice(row, grid) || wanted.every((at) => row.cells[at]));
+  const drawn = (row) =>
+    isNotice(row, grid)
+      ? !isPlaceholder(row)
+      : wanted.every((at) => row.cells[at]) &&
+        wanted.some((at) => !PLACEHOLDER.test(cellText(row.cells[at])));
   let rows, reach;
   const covers = () => {
     rows = grid
@@ -179,26 +185,32 @@ async function* sweepRows(grid, wanted, records, most) {
     reach = pane.scrollTop ? pane.scrollTop + pane.clientHeight / 4 : (rows[0]?.top ?? 0);
     for (const { top, bottom } of ready)
       if (top <= reach + (bottom - top) / 2) reach = Math.max(reach, bottom);
-    return reach >= pane.scrollTop + pane.clientHeight && !awaitsRequest(LONG_POLL_MS);
+    return reach >= pane.scrollTop + pane.clientHeight;
   };
+  const onwards = () =>
+    movePane(pane, { top: Math.max(reach - pane.clientHeight / 4, pane.scrollTop + pane.clientHeight / 2) });
   await movePane(pane, { top: 0 });
-  do {
-    for (let frames = 0; frames < 3 && !covers(); frames++) await nextFrame();
-    if (reach < pane.scrollTop + pane.clientHeight || awaitsRequest(LONG_POLL_MS)) yield* resting(covers);
-    for (const row of rows) keepRow(row, grid, wanted, records, pane);
+  for (let atEnd = false; records.size <= most;) {
+    let covered = covers();
+    for (let frames = 0; frames < 2 && !covered; frames++) covered = (await nextFrame(), covers());
+    // A table that fetches as it scrolls may draw anything in a row that has not come yet.
+    const fetches = () => awaitsAnswer() || activity.answeredAt > began;
+    if (atEnd || !covered || fetches()) {
+      yield* resting(() => !atEnd && !fetches() && covers());
+      covers();
+    }
+    for (const row of rows) keepRow(row, grid, wanted, records);
     yield;
-  } while (
-    records.size <= most &&
-    (await movePane(pane, {
-      top: Math.max(reach - pane.clientHeight / 4, pane.scrollTop + pane.clientHeight / 2),
-    }))
-  );
+    const moved = await onwards();
+    if (atEnd && !moved) break;
+    atEnd = !moved;
+  }
   if (failureSince(began)) throw new Unsure(`while its rows were loading, ${failureSince(began)}`);
 }
 
-function keepRow(row, grid, wanted, records, pane) {
+function keepRow(row, grid, wanted, records) {
   const index = indexOfRow(row);
-  const blank = isPlaceholder(row);
+  const blank = isPlaceholder(row) && !isMargin(row, grid);
   // A spacer stands in for the rows that are not drawn.
   if (blank && !index && new Set(row.cells).size < grid.columns.length) return;
   const place = Math.round(row.top);
@@ -214,8 +226,7 @@ function keepRow(row, grid, wanted, records, pane) {
   }
   Object.assign(record, {
     blank,
-    notice: isNotice(row, grid),
-    scrollTop: pane.scrollTop,
+    notice: !blank && isNotice(row, grid),
     name:
       record.name ||
       shorten(
@@ -240,8 +251,16 @@ async function* sweepGrid(grid, wanted, most) {
   }
   const all = [...records].sort(([a], [b]) => a - b).map(([, record]) => record);
   if (all.length > most) return all;
-  all.forEach((record, at) => {
-    const before = all[at - 1];
+  // Headers and footers stay in view, so they have no place among the rows.
+  const body = all.slice(
+    Math.max(
+      0,
+      all.findIndex(({ notice }) => !notice),
+    ),
+    all.findLastIndex(({ notice }) => !notice) + 1,
+  );
+  body.forEach((record, at) => {
+    const before = body[at - 1];
     const apart =
       before &&
       (record.index
