@@ -46,7 +46,14 @@ async def deliver(settings: Settings, result: Result, as_json: bool, out: Path |
             (out / file.name).write_bytes(content)
 
 
-async def follow(host: Host, handle: Handle, *, stops: bool, leave_at_wait: bool = False) -> Result:
+async def follow(
+    host: Host,
+    handle: Handle,
+    *,
+    stops: bool,
+    leave_at_wait: bool = False,
+    tell: Callable[[Result], None] | None = None,
+) -> Result:
     """With `stops`, Ctrl-C stops the run and waits for it. A second one leaves at once."""
     loop, stopping = asyncio.get_running_loop(), set[asyncio.Task[None]]()
 
@@ -59,7 +66,7 @@ async def follow(host: Host, handle: Handle, *, stops: bool, leave_at_wait: bool
 
     for each in (signal.SIGINT, signal.SIGTERM) if stops else ():
         loop.add_signal_handler(each, interrupted)
-    return await host.runs.follow(handle, Ticker(), leave_at_wait=leave_at_wait)
+    return await host.runs.follow(handle, tell or Ticker(), leave_at_wait=leave_at_wait)
 
 
 def leave_to_background(host: Host, run_id: str, task_queue: str) -> None:

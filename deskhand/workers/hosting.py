@@ -33,12 +33,14 @@ class Host:
     def is_served(self, task_queue: str) -> bool:
         return self.has_workers and not is_own_queue(task_queue)
 
-    async def work_on(self, task_queue: str) -> None:
+    async def work_on(self, task_queue: str, *, slots: int = 1) -> None:
         """Sees to it that the queue has a worker until the command ends."""
         if not self.is_served(task_queue):
             from deskhand.workers.worker import running_worker
 
-            worker = running_worker(self.settings, self.runs.temporal, task_queue=task_queue, warm=False)
+            worker = running_worker(
+                self.settings, self.runs.temporal, task_queue=task_queue, slots=slots, warm=False
+            )
             await self.stack.enter_async_context(worker)
 
 

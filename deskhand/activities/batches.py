@@ -1,0 +1,64 @@
+"""The activities of a batch: its rows, how their runs stand, and its own record."""
+
+from datetime import timedelta
+
+from pydantic_core import from_json
+from temporalio import activity
+from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError, RPCStatusCode
+
+from deskhand.activities.failures import final_errors
+from deskhand.batches.state import PAGE_ROWS, Standing, Task, TaskCall, WatchCall, page_key
+from deskhand.errors import Code, DeskhandError
+from deskhand.results import Result
+from deskhand.store import Store, run_folder
+
+
+class Batches:
+    def __init__(self, client: Client, store: Store) -> None:
+        self._client, self._store = client, store
+
+    @activity.defn
+    @final_errors
+    async def batch_task(self, call: TaskCall) -> Task:
+        if (page := await self._store.get(page_key(call.pages, call.index))) is None:
+            message = "Its rows are not in the worker's store. Callers and workers must share DESKHAND_STORE."
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        task = Task.model_validate(from_json(page)[call.index % PAGE_ROWS])
+        if not (record := await self._store.record(task.run_id)):
+            return task
+        # One row may be spelt in several ways (12.5, 12.50, a new default), which Run takes for other input.
+        if record.frees_its_key or (record.result.ended and record.job.request.dry_run):
+            await self._store.delete(f"{run_folder(task.run_id)}/record.json")
+            return task
+        return task.model_copy(update={"params": record.job.plan.params})
+
+    @activity.defn
+    async def watch_row(self, call: WatchCall) -> Standing:
+        """Fails for as long as there is no news. Temporal's retries add nothing to the history."""
+        handle = self._client.get_workflow_handle(call.run_id)
+        try:
+            running = (await handle.describe()).status == WorkflowExecutionStatus.RUNNING
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            running = False
+        record = await self._store.record(call.run_id)
+        if not running:
+            ended = record and record.result.ended
+            return Standing.of(record.result) if record and ended else Standing(status="needs_review")
+        if call.or_waiting and record and record.result.waiting:
+            return Standing.of(record.result)
+        if call.or_locked:
+            live = await handle.query("result", 0, result_type=Result, rpc_timeout=timedelta(seconds=3))
+            if live.status == "queued" and "lock" in live.summary:
+                return Standing.of(live)
+        raise ApplicationError(
+            "The row is running.", type="running", category=ApplicationErrorCategory.BENIGN
+        )
+
+    @activity.defn
+    async def drop_tasks(self, pages: str) -> None:
+        for name in await self._store.names(pages):
+            await self._store.delete(f"{pages}/{name}")

@@ -1,0 +1,200 @@
+"""The Batch workflow: a child Run per row. It answers as a run does, so `show`, `watch` and `stop` work."""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from pydantic import JsonValue
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError, CancelledError, FailureError, WorkflowAlreadyStartedError
+
+from deskhand.batches.state import LONGEST_STREAK, PAGE_ROWS, BatchState, Standing, Task, TaskCall, WatchCall
+from deskhand.errors import Code, DeskhandError
+from deskhand.jobs import Record
+from deskhand.results import ActionResult, Result, Status
+from deskhand.workflows.calls import STORE_CALL, UNTIL_IT_WORKS, abandon, in_store
+
+MOST_WAITING = 50
+MOST_PROBLEMS = 100
+_USUAL_ROW = timedelta(seconds=3)
+"""A row that ends sooner than this costs no look at whether it waits."""
+_A_PERSONS_DOING = (Code.APPROVAL_DENIED, Code.STOPPED)
+
+Child = workflow.ChildWorkflowHandle[Any, Any]
+
+
+@workflow.defn
+class Batch:
+    @workflow.init
+    def __init__(self, state: BatchState) -> None:
+        self._state = state
+        self._stopping = False
+        self._busy: set[str] = set()
+        self._waiting = {task.run_id: (task, standing) for task, standing in state.waiting}
+        self._rows: list[asyncio.Task[None]] = []
+
+    @workflow.run
+    async def run(self, state: BatchState) -> Result:
+        work = asyncio.create_task(self._work())
+        while not work.done():
+            try:
+                await asyncio.shield(work)
+            except asyncio.CancelledError:
+                self._stopping = True  # The rows are told, and each sees its write through.
+                state.halted = state.halted or "It was stopped."
+        return work.result()
+
+    async def _work(self) -> Result:
+        state, first = self._state, self._state.started
+        await self._save(self.result())
+        self._rows += [asyncio.create_task(self._see_through(task, None)) for task, _ in state.waiting]
+        while state.started < state.total and not state.halted:
+            if state.started - first >= PAGE_ROWS or workflow.info().is_continue_as_new_suggested():
+                await workflow.wait_condition(lambda: not self._busy)
+                if not state.halted:
+                    workflow.continue_as_new(state.model_copy(update={"waiting": [*self._waiting.values()]}))
+            else:
+                await self._start_next()
+                await workflow.wait_condition(self._has_room)
+        await workflow.wait_condition(lambda: not (self._busy or self._waiting))
+        faulty = state.halted or state.ended.keys() - {"succeeded", "previewed"}
+        good: Status = "previewed" if state.job.request.dry_run else "succeeded"
+        result = self._snapshot("stopped" if self._stopping else "failed" if faulty else good)
+        await self._save(result)
+        await in_store("drop_tasks", state.pages)
+        return result
+
+    def _has_room(self) -> bool:
+        room = len(self._busy) < self._state.parallel and len(self._waiting) < MOST_WAITING
+        return room or bool(self._state.halted)
+
+    async def _start_next(self) -> None:
+        state = self._state
+        try:
+            task: Task = await in_store("batch_task", TaskCall(pages=state.pages, index=state.started), Task)
+        except DeskhandError as error:
+            state.halted = str(error)
+            return
+        if state.halted:
+            return
+        request, child = task.request(state.job.request), None
+        with suppress(WorkflowAlreadyStartedError):  # Then it is waited for.
+            child = await workflow.start_child_workflow(
+                "Run",
+                request.model_dump(mode="json", exclude_unset=True),
+                id=task.run_id,
+                task_timeout=request.task_timeout,
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                static_summary=f"row {task.number}",
+            )
+        state.started += 1
+        self._busy.add(task.run_id)
+        self._rows.append(asyncio.create_task(self._see_through(task, child)))
+
+    async def _see_through(self, task: Task, child: Child | None) -> None:
+        run_id, over = task.run_id, False
+
+        async def pass_on_stop() -> None:
+            await workflow.wait_condition(lambda: self._stopping or over)
+            if not over:
+                with suppress(FailureError):  # It has ended by itself.
+                    await workflow.get_external_workflow_handle(run_id).cancel()
+
+        self._rows.append(asyncio.create_task(pass_on_stop()))
+        if child:
+            with suppress(TimeoutError):
+                await workflow.wait_condition(child.done, timeout=_USUAL_ROW)
+        standing = await self._news(run_id, child)
+        if standing.status in ("waiting", "queued"):
+            self._waiting[run_id] = task, standing
+            if not standing.holds_browser:
+                self._busy.discard(run_id)
+            standing = await self._news(run_id, child)
+        over = True
+        self._count(task, standing)
+        self._busy.discard(run_id)
+        self._waiting.pop(run_id, None)
+
+    async def _news(self, run_id: str, child: Child | None) -> Standing:
+        """The row's end, or the start of its first wait for a person or for a row that waits for one."""
+        is_fresh = run_id not in self._waiting
+        if not child or (is_fresh and not child.done()):
+            watch = workflow.start_activity(
+                "watch_row",
+                WatchCall(run_id=run_id, or_waiting=is_fresh, or_locked=is_fresh and bool(self._waiting)),
+                result_type=Standing,
+                start_to_close_timeout=STORE_CALL,
+                retry_policy=UNTIL_IT_WORKS,
+            )
+            await workflow.wait_condition(lambda: watch.done() or bool(child and child.done()))
+            if watch.done():
+                seen: Standing = watch.result()
+                if not child or seen.status in ("waiting", "queued"):
+                    return seen
+            else:
+                abandon(watch)
+        assert child
+        return await _end_of(child)
+
+    def _count(self, task: Task, standing: Standing) -> None:
+        state, status = self._state, standing.status
+        state.ended[status] = state.ended.get(status, 0) + 1
+        if status in ("succeeded", "previewed"):
+            state.streak = 0
+            return
+        if len(state.problems) < MOST_PROBLEMS:
+            outcome = f"{status}: {standing.note}"
+            state.problems.append(
+                ActionResult(step=f"row {task.number}", action=task.run_id, outcome=outcome, duration_ms=0)
+            )
+        # Rows that fail on every try would otherwise stop each rerun at the same place.
+        state.streak += not (task.failed_before or standing.code in _A_PERSONS_DOING)
+        if standing.code == Code.LOGIN_FAILED:
+            state.halted = state.halted or "It stopped because the sign-in failed."
+        elif state.streak >= LONGEST_STREAK:
+            state.halted = state.halted or f"It stopped after {LONGEST_STREAK} failures in a row."
+
+    async def _save(self, result: Result) -> None:
+        job = self._state.job
+        job = job.model_copy(update={"request": job.request.model_copy(update={"sealed": {}})})
+        await in_store("save", Record(job=job, result=result))
+
+    def _snapshot(self, status: Status) -> Result:
+        state = self._state
+        counts = "".join(f", {count:,} {name}" for name, count in state.ended.items())
+        done = sum(state.ended.values())
+        waiting: list[JsonValue] = [
+            f"row {task.number} waits: {s.note}" for task, s in self._waiting.values()
+        ]
+        return Result(
+            run_id=state.job.run_id,
+            status=status,
+            playbook=state.job.request.playbook,
+            summary=f"A batch: {done:,} of {state.total:,} rows ended{counts}. {state.halted or ''}".strip(),
+            data={"done": done, "total": state.total, "waiting": waiting, "halted": state.halted},
+            actions=tuple(state.problems),
+            started_at=state.job.started_at,
+            duration_ms=max(round((workflow.now() - state.job.started_at).total_seconds() * 1000), 0),
+        )
+
+    @workflow.query
+    def result(self, since: int | None = None) -> Result:
+        """The rows that did not succeed are its actions."""
+        result = self._snapshot("running")
+        return result.model_copy(update={"actions": result.actions[since:]})
+
+    @workflow.query
+    def same_job(self, _: object) -> bool:
+        return False
+
+
+async def _end_of(child: Child) -> Standing:
+    try:
+        return Standing.of(Result.model_validate(await child))
+    except FailureError as ended:
+        if isinstance(ended.cause, ApplicationError) and ended.cause.details:
+            return Standing.of(Result.model_validate(ended.cause.details[0]))
+        if isinstance(ended.cause, CancelledError):
+            return Standing(status="stopped", code=Code.STOPPED, note="The run was stopped.")
+        return Standing(status="needs_review", note="Its workflow was ended from outside.")
