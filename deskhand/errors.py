@@ -26,6 +26,7 @@ class Code(StrEnum):
     SIGNED_OUT = "signed_out"
     BROWSER_LOST = "browser_lost"
     ORIGIN_BLOCKED = "origin_blocked"
+    CAPTCHA = "captcha"
     # A step.
     TARGET_NOT_FOUND = "target_not_found"
     ROW_NOT_FOUND = "row_not_found"
@@ -48,6 +49,7 @@ class Code(StrEnum):
     MAX_STEPS = "max_steps"
     TOO_MANY_ERRORS = "too_many_errors"
     AGENT_STUCK = "agent_stuck"
+    TOO_MANY_URLS = "too_many_urls"
     # The run.
     STOPPED = "stopped"
     TIMED_OUT = "timed_out"

@@ -10,6 +10,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.ledger import Ledger
 from deskhand.guardrails.scope import Scope
 from deskhand.model import Model, digest
+from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import ForEach, Use
 from deskhand.playbooks.values import walk
@@ -89,6 +90,8 @@ class RunRequest(Model):
     max_steps: int = Field(default=40, ge=1, le=500)
     timeout_seconds: float = Field(default=3600, gt=0, le=30 * 24 * 3600)
     dry_run: bool = False
+    guardrails: Guardrails = Guardrails()
+    """They narrow the site's, and never widen them."""
 
     plan: Plan | None = None
     """From a caller that has the playbooks. Otherwise the worker looks in its own."""

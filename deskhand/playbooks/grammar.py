@@ -102,6 +102,7 @@ PROXY: Keys = {"server": "text"} | HTTP_LOGIN
 REQUESTS: Keys = dict.fromkeys(("reads", "noise", "writes"), "patterns")
 APPROVAL_RULE: Keys = PATTERN | APPROVAL
 DISMISSAL: Keys = {"when": "text", "click": "target"}
+GUARDRAILS: Keys = {"allowed_domains": "texts", "blocked_domains": "texts", "max_urls": "count"}
 SITE: Keys = {
     "url": "text",
     "origins": "texts",
@@ -115,4 +116,5 @@ SITE: Keys = {
     "sessions": "count",
     "tls": "tls",
     "proxy": "proxy",
+    "guardrails": "guardrails",
 }

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from deskhand.playbooks import grammar
 from deskhand.playbooks.addresses import origin_of
+from deskhand.playbooks.guardrails import MOST_DOMAINS, MOST_URLS, Guardrails, domain
 from deskhand.playbooks.load_parts import load_approval, load_pattern, load_target, load_texts, request_fields
 from deskhand.playbooks.load_steps import Context, load_steps
 from deskhand.playbooks.nodes import Node
@@ -107,6 +108,25 @@ def _proxy(node: Node, scope: Scope) -> Upstream:
     return Upstream(server=server, username=username, password=_secret(fields["password"], scope))
 
 
+def _domain(node: Node, scope: Scope) -> str:
+    try:
+        return domain(_text(node, scope))
+    except ValueError as error:
+        raise node.fault(str(error)) from None
+
+
+def load_guardrails(node: Node, scope: Scope) -> Guardrails:
+    given: dict[str, object] = {}
+    for key, each in node.fields(grammar.GUARDRAILS, "in guardrails").items():
+        if key == "max_urls":
+            given[key] = size = replace(each, value=_text(each, scope)).count()
+        else:
+            given[key], size = [_domain(item, scope) for item in each.items()], len(each.items())
+        if size > (most := MOST_URLS if key == "max_urls" else MOST_DOMAINS):
+            raise each.fault(f"{key} is over the limit of {most}")
+    return Guardrails.model_validate(given)
+
+
 def _requests(node: Node, scope: Scope) -> RequestRules:
     rules = {
         key: tuple(
@@ -163,5 +183,6 @@ _LOADERS: dict[str, Callable[[Node, Scope], object]] = {
     "timezone": _timezone,
     "tls": _tls,
     "proxy": _proxy,
+    "guardrails": load_guardrails,
     "sessions": lambda node, scope: replace(node, value=_text(node, scope)).count(),
 }

@@ -95,6 +95,7 @@ def _kinds() -> Schema:
         "http_login": _mapping(grammar.HTTP_LOGIN, grammar.HTTP_LOGIN),
         "tls": _mapping(grammar.TLS),
         "proxy": _mapping(grammar.PROXY, ["server"]),
+        "guardrails": _mapping(grammar.GUARDRAILS),
         "login": _mapping(grammar.LOGIN),
     }
 

@@ -1,6 +1,7 @@
 """A site: what `site.yaml` holds, with `${env.*}` already filled in."""
 
 from deskhand.model import Model
+from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.steps import Approval, Step, Target
 
 
@@ -79,3 +80,4 @@ class Site(Model):
     sessions: int | None = None
     tls: Tls | None = None
     proxy: Upstream | None = None
+    guardrails: Guardrails = Guardrails()
