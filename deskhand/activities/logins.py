@@ -34,7 +34,7 @@ class Logins:
 
         async def confirm(lease: Lease) -> JsonValue:
             session = lease.session
-            async with lease.sign_in.minding_rejection():
+            async with lease.sign_in.minding_rejection(call.step):
                 await session.driver.check(call.step.checks, call.step.timeout)
                 if not call.step.checks:
                     await session.driver.settle()

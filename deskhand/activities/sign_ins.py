@@ -10,6 +10,8 @@ from deskhand.activities.turns import Turns
 from deskhand.browser.saved_logins import SavedLogin
 from deskhand.browser.session import Session
 from deskhand.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Action, Request
+from deskhand.playbooks.values import names
 
 _LOOK_EVERY = 0.25
 _NOT_THE_PASSWORD = (Code.BROWSER_LOST, Code.SITE_UNREACHABLE, Code.SITE_ERROR, Code.ORIGIN_BLOCKED)
@@ -83,13 +85,19 @@ class SignIn:
         return DeskhandError(Code.LOGIN_FAILED, f"{message} {self.account.way_out}")
 
     @asynccontextmanager
-    async def minding_rejection(self) -> AsyncIterator[None]:
+    async def minding_rejection(self, step: Action) -> AsyncIterator[None]:
         """Around a login step. Where it fails since the password was rejected, the account is marked."""
         try:
             yield
         except DeskhandError as error:
-            if error.code in _NOT_THE_PASSWORD or not await self.session.login_pages.password_was_rejected():
+            if not await self._is_rejection(step, error):
                 raise
             await self.account.mark_rejected()
             message = f"{error}\nThe site rejected the username or the password. {self.account.way_out}"
             raise DeskhandError(Code.LOGIN_FAILED, message, **error.error.details) from None
+
+    async def _is_rejection(self, step: Action, error: DeskhandError) -> bool:
+        if isinstance(step, Request):
+            sent_a_secret = any(name.startswith("secret.") for name in names(step))
+            return sent_a_secret and error.error.details.get("status") == 401
+        return error.code not in _NOT_THE_PASSWORD and await self.session.login_pages.password_was_rejected()

@@ -50,7 +50,7 @@ class Steps:
                 step = step.model_copy(update={"file": path})
             if isinstance(step, Fill) and step.totp:
                 step = await with_unused_code(self._store, step)
-            async with lease.sign_in.minding_rejection() if call.mode == "login" else nullcontext():
+            async with lease.sign_in.minding_rejection(call.step) if call.mode == "login" else nullcontext():
                 return await lease.session.perform(step, drain=call.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout

@@ -15,7 +15,8 @@ class Challenges:
     def __init__(self, site: Site) -> None:
         self._http, self._origins = site.login and site.login.http, site_origins(site)
         self.on_rejected: Callable[[], None] = lambda: None
-        self._told: set[str] = set()
+        self._first: dict[str, str] = {}
+        """The first request that got the password, by origin."""
         self._answered: deque[str] = deque(maxlen=256)
         self.rejected = False
 
@@ -24,12 +25,16 @@ class Challenges:
         origin = origin_of(event["request"]["url"])
         if not self._http or origin not in self._origins:
             return CANCEL
-        self.rejected |= event["requestId"] in self._answered
+        request = event["requestId"]
+        again = request in self._answered
+        # Once the password has got in, a background request that is refused only lacks a right.
+        self.rejected |= again and (event["resourceType"] == "Document" or self._first[origin] == request)
         if self.rejected:
             self.on_rejected()
+        if self.rejected or again:
             return CANCEL
-        if origin in self._told and event["request"]["method"] not in SAFE_METHODS:
+        if origin in self._first and event["request"]["method"] not in SAFE_METHODS:
             return CANCEL  # It may have carried the password already, and so may have landed.
-        self._told.add(origin)
-        self._answered.append(event["requestId"])
+        self._first.setdefault(origin, request)
+        self._answered.append(request)
         return {"response": "ProvideCredentials", **self._http.model_dump()}

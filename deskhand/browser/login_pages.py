@@ -41,6 +41,8 @@ class LoginPages:
         self._before_password: set[str] | None = None
         self._statuses: list[int] = []
         """Of the writes since the password was typed."""
+        self.submitted = False
+        """A button or a key was pressed since then."""
 
     def watch(self) -> None:
         """A sign-in begins. Response events are costly, so they are followed only until it ends."""
@@ -57,7 +59,7 @@ class LoginPages:
             self.urls.add(address)
             self.forms |= {form.marks} - {""}
         if form.typed:
-            self._before_password, self._statuses = set(self.forms), []
+            self._before_password, self._statuses, self.submitted = set(self.forms), [], False
 
     async def arrived(self) -> None:
         """The sign-in has ended on this page, which therefore is no login page."""
@@ -96,7 +98,7 @@ class LoginPages:
     async def password_was_rejected(self) -> bool:
         """The password went out, the site answered in good order, and its form is back."""
         statuses = self._statuses
-        if self._before_password is None or not statuses:
+        if self._before_password is None or not (self.submitted and statuses):
             return False
         if any(status >= 500 or status in (404, 405, 408, 429) for status in statuses):
             return False

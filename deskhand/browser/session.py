@@ -21,7 +21,7 @@ from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.writes import Answer, Write
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.steps import Action, Expect, Fill, Open, Sees
+from deskhand.playbooks.steps import Action, Click, Expect, Fill, Open, Press, Sees
 
 T = TypeVar("T")
 ANSWER_SECONDS = 30
@@ -114,6 +114,7 @@ class Session:
         self._released.clear()
         try:
             value = await self.driver.act(step)
+            self.login_pages.submitted |= isinstance(step, Click | Press)
             if self._released:
                 crash_point("acted")
             await self._raise_rejection()

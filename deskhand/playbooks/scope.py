@@ -102,7 +102,7 @@ class Scope:
             if not secrets:
                 raise node.fault(
                     f"${{{path}}} is a secret. It may only be in a fill's with or totp, "
-                    "a request's json or form, or login.http"
+                    "a request's json or form, login.http, tls or proxy"
                 )
             return Name(f"secret.{rest or root}")
         if path in _ALWAYS or (shape and (not rest or shape.fields is None or rest in shape.fields)):
