@@ -75,7 +75,12 @@ class Paused:
         reply = await self._send("getResponseBody")
         if isinstance(reply, Error):
             return None
-        return base64.b64decode(reply["body"]) if reply["base64Encoded"] else str(reply["body"]).encode()
+        body = base64.b64decode(reply["body"]) if reply["base64Encoded"] else str(reply["body"]).encode()
+        length = self.response_header("content-length")
+        cut_short = (
+            length.isdecimal() and len(body) < int(length) and not self.response_header("content-encoding")
+        )
+        return None if cut_short else body
 
     async def is_withdrawn(self) -> bool:
         """No event tells of a cancelled request, but Chromium forgets its id."""

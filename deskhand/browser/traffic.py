@@ -165,11 +165,15 @@ class Traffic:
         location = redirect_target(request.url, status, response.response_header("location"))
         body: bytes | None = b""
         media_type = response.response_header("content-type").partition(";")[0]
-        if held.write.operation and not location and media_type.endswith("json"):
+        # Chromium asks again, past the gate, for a GET download that is cut short. So it gets all or none.
+        may_resume = request.method == "GET" and request.kind == "page" and status < 300
+        if not location and (may_resume or (held.write.operation and media_type.endswith("json"))):
             body = await response.response_body()
         answer = judge_answer(held.write, status, location, self._gate.login_urls, body or b"")
         if body is None:
             answer = held.lost("unknown", "The connection dropped in the middle of the answer.")
+            await response.abort()
+            return answer
         if not location or status not in (307, 308) or request.method in SAFE_METHODS:
             await response.proceed()
             return answer

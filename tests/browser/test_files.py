@@ -2,6 +2,7 @@
 import asyncio
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from playwright.async_api import async_playwright
 from deskhand.browser import downloads
 from deskhand.browser.chromium import Chromium
 from deskhand.browser.downloads import safe_name
-from deskhand.errors import Code
+from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.site import RequestPattern, RequestRules
 from deskhand.playbooks.steps import Download, Upload
 from tests.support.pages import click, fails, perform, target
@@ -152,9 +153,7 @@ async def test_a_pdf_that_would_open_inline_is_kept(gated, pages, with_pdf_viewe
 
 @pytest.mark.parametrize("way", ["link", "download attribute", "form"])
 @pytest.mark.parametrize("length", [{"Content-Length": "90000"}, {}])
-async def test_a_download_that_is_cut_off_fails_and_is_not_asked_for_again(
-    gated, pages, temporary, way, length
-):
+async def test_a_download_that_is_cut_off_fails(gated, pages, temporary, way, length):
     begun = asyncio.Event()
 
     async def cut(request):
@@ -171,9 +170,26 @@ async def test_a_download_that_is_cut_off_fails_and_is_not_asked_for_again(
     with fails(Code.SITE_ERROR, "cut off"):
         await fetch(driver)
     assert not driver.downloads and not temporary()
-    if length and way != "form" and pages.gets.count("/file") > 1:
-        pytest.xfail("Chromium repeats a GET that ends short of its length, below any interception")
-    assert pages.gets.count("/file") + len(pages.posts) == 1
+    assert len(pages.posts) == (way == "form")
+
+
+@pytest.mark.parametrize("way", ["link", "download attribute"])
+@pytest.mark.parametrize("length", [5000, 90000])
+async def test_a_download_by_a_get_that_writes_is_asked_for_once(gated, pages, way, length):
+    async def file(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/csv", "Content-Length": str(length)})
+        await response.prepare(request)
+        await response.write(b"x" * 5000)
+        request.transport.close()
+        return response
+
+    pages.routes["/file"] = file
+    rules = RequestRules(writes=(RequestPattern(method="GET", url="/file"),))
+    driver = await gated(WAYS[way], requests=rules)
+    with suppress(DeskhandError):
+        await fetch(driver)
+    assert (len(driver.downloads), len(gated.asked), pages.gets.count("/file")) == (length == 5000, 1, 1)
+    await driver.park()
 
 
 async def test_a_download_without_end_is_stopped_at_the_limit(gated, pages, monkeypatch):
