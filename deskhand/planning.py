@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.requests import unheld
 from deskhand.jobs import RunRequest
 from deskhand.playbooks.library import Library
+from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import names, render, secret_names, walk
 from deskhand.settings import Settings
@@ -26,7 +28,20 @@ def planned(request: RunRequest, settings: Settings, env: Mapping[str, str]) -> 
         site=request.site,
         start_url=request.start_url,
     )
+    _require_held(plan)
     return request.model_copy(update={"plan": plan})
+
+
+def _require_held(plan: Plan) -> None:
+    """A GET is held only if the site lists it. Otherwise neither `carrying` nor a dry run stops it."""
+    for playbook in filter(None, (plan.playbook, *plan.used.values())):
+        for rule in playbook.may_write or ():
+            if line := unheld(rule.request, plan.site):
+                raise DeskhandError(
+                    Code.INVALID_PLAYBOOK,
+                    f"{playbook.name} has {line} in may_write, but the site takes that for a read and would "
+                    f"not hold it. Add to site.yaml:\n  requests:\n    writes:\n      - {line}",
+                )
 
 
 def with_secrets(

@@ -1,5 +1,6 @@
 """What a request is (a read, noise or a write), how a write is described, and what its answer means."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +10,13 @@ from urllib.parse import unquote_plus, urljoin, urlsplit
 from deskhand.guardrails.bodies import Pair, capped, flattened, is_anti_forgery, read_body, read_form
 from deskhand.guardrails.frames import is_housekeeping, operation_in_frame
 from deskhand.guardrails.operations import Operation, operations_in, refusal_in
-from deskhand.guardrails.origins import origin_of
+from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.patterns import fits, fits_url, shortened
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.trackers import is_tracker
 from deskhand.guardrails.writes import Answer, Write
 from deskhand.model import digest
-from deskhand.playbooks.site import RequestPattern, RequestRules
+from deskhand.playbooks.site import RequestPattern, RequestRules, Site
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 MAX_URL = 4_000
@@ -73,6 +74,17 @@ def classify(
     if listed(rules.reads) or (not mutates and _only_reads(request)):
         return "read"
     return "noise" if is_tracker(request.url, on_site=origin_of(request.url) in origins) else "write"
+
+
+def unheld(pattern: RequestPattern, site: Site) -> str | None:
+    """The line that `requests.writes` lacks, if what fits this pattern would pass for a read."""
+    if pattern.method not in SAFE_METHODS or pattern.operation:
+        return None
+    address = re.sub(r"\$\{[^}]*\}", "*", pattern.url).partition("?")[0]
+    routes = (rule.model_copy(update={"url": rule.url.partition("?")[0]}) for rule in site.requests.writes)
+    url = urljoin(site.url, address)
+    held = any(fits_url(route, pattern.method, url, site_origins(site)) for route in routes)
+    return None if held else f"{pattern.method} {address}"
 
 
 def _only_reads(request: Request) -> bool:
