@@ -1,6 +1,7 @@
 """The id of a batch, and of each row's run."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -40,8 +41,11 @@ def keyed(
     """A key leaves out what is at its default, so that a new optional param makes no row new."""
 
     def meaning(name: str, value: object) -> object:
-        is_number = playbook.params[name].type == "number" and value
-        return format(Decimal(str(value)).normalize() + 0, "f") if is_number else value
+        if not (value and isinstance(value, str)):
+            return value
+        if playbook.params[name].type == "number":
+            return format(Decimal(value).normalize() + 0, "f")
+        return " ".join(unicodedata.normalize("NFC", value).split())  # What looks the same is the same.
 
     defaults = {
         name: meaning(name, canonical(param, param.default, locale))

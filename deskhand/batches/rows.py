@@ -21,7 +21,9 @@ MOST_LISTED = 20
 _TOTAL = re.compile(
     r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtsumme):?", re.IGNORECASE
 )
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+[1-9]\d")
+_ERROR = re.compile(r"#(?:N/A|NV|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|WERT|BEZUG)!)|#{4,}")
+_NUMERIC_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})")
 
 Params = dict[str, JsonValue]
 
@@ -82,6 +84,8 @@ class _Habits:
     locale: str | None
     foreign: bool
     """The file was saved with another decimal mark than the site's, so the site's locale settles nothing."""
+    foreign_dates: bool
+    """One of its dates has its day where the site has the month, so the others may too."""
 
 
 def _habits(table: Table, playbook: Playbook, locale: str | None) -> _Habits:
@@ -94,13 +98,25 @@ def _habits(table: Table, playbook: Playbook, locale: str | None) -> _Habits:
     if not marks and table.delimiter == ";":
         marks = {","}
     comma = parse_number("1,234", locale)
-    return _Habits(locale, bool(marks - {"," if comma and comma.readings == ("1.234",) else "."}))
+    foreign = bool(marks - {"," if comma and comma.readings == ("1.234",) else "."})
+    dated = [at for name, at in table.columns.items() if playbook.params[name].type == "date"]
+    dates = {shown(row[at]) for row in table.rows.values() for at in dated}
+    return _Habits(locale, foreign, any(_is_date(d, None) and not _is_date(d, locale) for d in dates))
+
+
+def _is_date(text: str, locale: str | None) -> bool:
+    try:
+        return bool(exact_date(text, locale))
+    except ValueError:
+        return False
 
 
 def _value(name: str, param: Param, cell: Cell, habits: _Habits) -> str:
     text = shown(cell)
     if isinstance(cell, Unusable):
         raise ValueError(f'"{name}": {cell.why}.')
+    if _ERROR.fullmatch(text):
+        raise ValueError(f'"{name}": the cell shows the error {text}.')
     if not text and param.default is None:
         raise ValueError(f'"{name}" is empty.')
     if abs(cell) >= 10**15 if isinstance(cell, Decimal) else _ROUNDED.fullmatch(text):
@@ -125,8 +141,8 @@ def _doubt(param: Param, text: str, habits: _Habits) -> Sequence[str]:
         number = parse_number(text, None)
         if number and len(number.readings) > 1:
             return [unmistakable(each, None) for each in number.readings]
-    found = re.match(r"(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})", text) if param.type == "date" else None
-    if found and (habits.foreign or found[2] == "."):
+    found = _NUMERIC_DATE.match(text) if param.type == "date" else None
+    if found and (habits.foreign or habits.foreign_dates or found[2] == "."):
         first, second = int(found[1]), int(found[3])
         day_first, month_first = f"{found[4]}-{second:02}-{first:02}", f"{found[4]}-{first:02}-{second:02}"
         if first != second and max(first, second) <= 12:

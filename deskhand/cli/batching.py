@@ -68,15 +68,16 @@ async def carry_out(settings: Settings, order: Order) -> int:
         found = await survey(store, memory, order.rows)
         _announce(order, found, resumed=resumed)
         queue = await host.queue_for(order.workflow_id)
-        if found.pending and not resumed:
+        if not resumed:
             _confirm(order, found)
-            await _start(host, order, memory, found, queue)
         result = None
         if found.pending or resumed:
             await host.work_on(queue, slots=order.parallel)
             # A row that `resolve` took up is on a queue of its own, which may have lost its worker.
             for other in {await runs.queue_of(run_id) for run_id in found.unfinished} - {queue, None}:
                 await host.work_on(str(other))
+            if not resumed:
+                await _start(host, order, memory, found, queue)
             with _progress() as tell:
                 result = await follow(host, runs.handle(order.workflow_id), stops=True, tell=tell)
         return await _report(store, order, found, result)

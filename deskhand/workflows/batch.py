@@ -53,7 +53,8 @@ class Batch:
             if state.started - first >= PAGE_ROWS or workflow.info().is_continue_as_new_suggested():
                 await workflow.wait_condition(lambda: not self._busy)
                 if not state.halted:
-                    workflow.continue_as_new(state.model_copy(update={"waiting": [*self._waiting.values()]}))
+                    state.waiting = [*self._waiting.values()]
+                    workflow.continue_as_new(state, memo=workflow.memo())
             else:
                 await self._start_next()
                 await workflow.wait_condition(self._has_room)

@@ -57,6 +57,7 @@ def ids(path, book=BOOK, send_identical=False):
     "content",
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("ë", "e\u0308"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         "A, title\n\n Order ID ;AMOUNT;Note;Reason;Due\n007;12,5;x;Zoë;3/24/2027\n;;;;\n12001;1.234,50\n",
@@ -75,6 +76,8 @@ def test_a_file_as_people_save_it_has_the_keys_of_the_clean_one(saved, content):
         ("order_id;amount\n1;1,234\n", 'row 2: "amount": "1,234" could be 1234 or 1.2340'),
         ('order_id,amount\n1,"1,234"\n2,"3,50"\n', "row 2: .* could be"),
         ("order_id,amount,due\n1,1,03.04.2027\n", "could be 2027-03-04 or 2027-04-03"),
+        ("order_id,amount,due\n1,1,03/04/2027\n2,1,24/04/2027\n", "row 2: .* could be"),
+        ("order_id,amount,reason\n1,1,#REF!\n", "shows the error #REF!"),
         ("order_id,amount\n1,12,50\n", "row 2: it has more cells"),
         ("order_id,amount\n1,2\nTotal,2\n", "row 3: it looks like a row of totals"),
         ("order_id,amount,Reasons\n1,2,x\n", 'is the column "Reasons" the param "reason"'),
