@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from temporalio import activity
 from temporalio.client import Client, WorkflowExecutionStatus
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.activities.failures import final_errors
@@ -51,7 +51,11 @@ class Locks:
         """Fails for as long as the lock is held. Temporal's retries add nothing to the history."""
         if holder := await self.try_lock(call):
             await self._refuse_if_abandoned(holder)
-            raise ApplicationError(f"The run {holder} holds the lock.", type="lock_held")
+            raise ApplicationError(
+                f"The run {holder} holds the lock.",
+                type="lock_held",
+                category=ApplicationErrorCategory.BENIGN,
+            )
 
     async def _holds(self, run_id: str) -> bool:
         record = await self._store.record(run_id)
