@@ -21,6 +21,10 @@ class Paused:
         return str(self.event["requestId"])
 
     @property
+    def frame(self) -> str:
+        return str(self.event.get("frameId", ""))
+
+    @property
     def status(self) -> int | None:
         return self.event.get("responseStatusCode")
 

@@ -38,10 +38,12 @@ async def upload(view: View, step: Upload) -> None:
         await inpage.call(frame, "afterInput")
     await view.end_input(step.timeout)
 
+    is_checked = any(check.kind == "expect" for check in step.checks)
+
     async def read_back() -> None:
         if frame.is_detached():
             return
-        state = await inpage.call(frame, "fileTaken", path.name)
+        state = await inpage.call(frame, "fileTaken", path.name, is_checked)
         if complaint := state.get("complaint"):
             raise DeskhandError(Code.ACTION_FAILED, f'The page refused "{path.name}": {complaint}')
         if not state["taken"] and view.writes.released == released:

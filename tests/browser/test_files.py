@@ -15,7 +15,7 @@ from deskhand.browser.downloads import safe_name
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.site import RequestPattern, RequestRules
 from deskhand.playbooks.steps import Download, Upload
-from tests.support.pages import click, fails, perform, target
+from tests.support.pages import click, fails, perform, seen, target
 
 pytestmark = pytest.mark.integration
 
@@ -77,6 +77,19 @@ async def test_a_file_that_the_page_does_not_take_fails_the_step(show, receipt, 
     driver = await show(f"<label>Receipt <input type=file {attributes}></label><p id=note class=error></p>")
     with fails(code, words):
         await driver.act(receipt())
+
+
+async def test_the_expect_beside_an_upload_tells_red_advice_from_a_refusal(show, receipt):
+    def saying(script):
+        field = f'<label>Receipt <input type=file onchange="{script}"></label>'
+        return show(f"{field}<p id=note class=error></p><p id=out></p>")
+
+    step = receipt().model_copy(update={"checks": seen("Uploaded")})
+    await perform(await saying("note.textContent = 'Add a caption'; out.textContent = 'Uploaded'"), step)
+    with fails(Code.CHECK_FAILED, "Too large"):
+        await perform(await saying("note.textContent = 'Too large'"), step)
+    with fails(Code.ACTION_FAILED, "is too large"):
+        await perform(await saying("note.textContent = `${this.files[0].name} is too large`"), step)
 
 
 def serving(media_type="text/csv", disposition='attachment; filename="orders.csv"'):

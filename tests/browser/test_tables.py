@@ -179,3 +179,25 @@ async def test_more_rows_than_the_limit_are_refused(show, monkeypatch):
     monkeypatch.setattr(grids, "MOST_ROWS", 5)
     with fails(Code.LIMIT_EXCEEDED, "more than 5 rows"):
         await numbers(await show(paged(numbered)), next="Next")
+
+
+@pytest.mark.parametrize(
+    "only", ["<a href=?p=1 aria-current=page>1</a>", "<b class=active><a href=?p=1>1</a></b>"]
+)
+async def test_a_pager_that_links_only_to_the_page_on_show_is_the_end(show, only):
+    driver = await show(f"{table([1, 2])}<nav class=pagination><a>Previous</a> {only} <a>Next</a></nav>")
+    assert await numbers(driver, next="Next") == [1, 2]
+
+
+async def test_a_nameless_tick_or_cross_reads_as_true_or_false(show):
+    cells = {
+        "<i class='fa fa-check text-success'></i>": "true",
+        "<span><i class='bi bi-x-circle-fill'></i></span>": "false",
+        "<svg><use href=#icon-check /></svg>": "true",
+        "<i class='fa fa-money-check-dollar'></i>": "",
+        "<a href=/delete><i class='fa fa-times'></i></a>": "",
+    }
+    rows = "".join(f"<tr><td>{number}<td>{cell}" for number, cell in enumerate(cells))
+    style = "<style>i, svg {display: inline-block; width: 9px; height: 9px}</style>"
+    driver = await show(f"{style}<table>{HEAD}{rows}</table>")
+    assert [row["Status"] for row in await driver.act(read_table("Number", "Status"))] == [*cells.values()]

@@ -50,7 +50,7 @@ function watchFileInput(input, tag, marks) {
 }
 
 /** Whether the page has the file, and its `complaint` if it has newly made one. Many empty the input once they have it. */
-async function fileTaken(name) {
+async function fileTaken(name, isChecked) {
   if (!givenFile) return { taken: true };
   // A page may check the file for a moment before it sends or refuses it.
   await whenTrue(isSettled, 2500);
@@ -58,9 +58,11 @@ async function fileTaken(name) {
   const held = [...input.files].some((file) => file.name.normalize() === name.normalize());
   const shown =
     occurrences(document, name).some((nodes) => nodes.some(isFresh)) || previewsShown() !== previews;
+  // Advice is often as red as a refusal. Unless it names the file, the step's `expect` tells them apart.
+  const refuses = (text) => !complaints.includes(text) && (!isChecked || text.includes(name));
   const complaint = input.validity.customError
     ? input.validationMessage
-    : complaintsShown().find((text) => !complaints.includes(text));
+    : complaintsShown().find(refuses);
   return { taken: held || shown, complaint };
 }
 

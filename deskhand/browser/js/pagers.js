@@ -38,6 +38,13 @@ function isSwitchedOff(control) {
   );
 }
 
+function isMarkedCurrent(element) {
+  return (
+    (element.ariaCurrent ?? "false") !== "false" ||
+    /(^|[-_ ])(active|current|selected)\b/i.test(element.getAttribute("class") ?? "")
+  );
+}
+
 function outsideRows(table) {
   const rows = new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
   return (element) => !lineage(element).some((at) => rows.has(at));
@@ -68,12 +75,7 @@ function pageNumbers(table, roots) {
       const control = near.find(
         (at) => at.matches("a[href], button, [role=button], [role=link]") || listensTo(at, "click"),
       );
-      const marked = near.some(
-        (at) =>
-          (at.ariaCurrent ?? "false") !== "false" ||
-          /(^|[-_ ])(active|current|selected)\b/i.test(at.getAttribute("class") ?? ""),
-      );
-      return [{ number: Number(text.match(/\d+/)), control, marked }];
+      return [{ number: Number(text.match(/\d+/)), control, marked: near.some(isMarkedCurrent) }];
     });
   for (const numbers of boxes
     .map(numberIn)
@@ -178,6 +180,7 @@ function pagerControl(target, within) {
       isVisible(control) &&
       (leadsOn(control) || paging(control)) &&
       !isSwitchedOff(control) &&
+      !(/^\d+$/.test(textOf(control)) && lineage(control).take(2).some(isMarkedCurrent)) &&
       !closest(control, "[class*=calendar], [class*=datepicker]"),
   );
   return {

@@ -104,7 +104,17 @@ function cellText(cell, aside = () => false) {
     }) || textOf(cell);
   const icon = text ? null : cell.querySelector(`img[alt], [aria-label], [title], ${TOGGLES}`);
   if (icon?.matches(TOGGLES)) return String(isTicked(icon));
-  return icon ? tidy(icon.alt ?? icon.ariaLabel ?? icon.title ?? "") : text;
+  return icon ? tidy(icon.alt ?? icon.ariaLabel ?? icon.title ?? "") : text || markIn(cell);
+}
+
+/** "true" for a lone tick and "false" for a lone cross, where only the icon's class or name says so. */
+function markIn(cell) {
+  const icons = innermost([...cell.querySelectorAll("i, svg, span")].filter(isVisible));
+  if (icons.length !== 1 || holds(cell, closest(icons[0], PRESSABLE))) return "";
+  const [icon] = icons;
+  const name = `${icon.getAttribute("class")} ${icon.querySelector("use")?.href.baseVal} ${icon.textContent}`;
+  const says = (words) => new RegExp(`(^|[-_ #])(${words})([-_](circle|square|lg|fill))*( |$)`).test(name);
+  return says("check|checkmark|tick") ? "true" : says("times|xmark|x|cross|close") ? "false" : "";
 }
 
 function cellSays(cell, value) {
