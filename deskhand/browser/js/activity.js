@@ -45,7 +45,7 @@ function recurs(key, limit) {
   const round = activity.rounds.get(key) ?? { count: 0, endedAt: -1 };
   activity.rounds.set(key, round);
   const prompted = !activity.ticking && activity.inputAt && now() - activity.inputAt < 300;
-  if (/^(click|input|change|submit|key)/.test(window.event?.type)) round.count = 0;
+  if (/^(click|input|beforeinput|textInput|change|submit|key)/.test(window.event?.type)) round.count = 0;
   else if (round.endedAt > activity.inputAt) round.count++;
   else if (round.count < limit) round.count = 0;
   round.endedAt = -1;

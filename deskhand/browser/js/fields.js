@@ -195,6 +195,8 @@ async function endFill(how) {
   if (how === "insert") field.dispatchEvent(new KeyboardEvent("keyup", { bubbles: true, composed: true }));
   await nextTask();
   await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
+  // An editor copies its text to the form only after a pause, and until then Save would send the old text.
+  if (how === "rich") await whenTrue(() => !isDrawing() && !awaitsTimer(1000, activity.inputAt), 1500);
   // Leaving would close a list of suggestions, or an editor that opened for this one value.
   const suggests =
     field.matches("[role=combobox], [aria-autocomplete], [list], [type=search]") ||
