@@ -17,11 +17,12 @@ class Shop:
 
     def __init__(self, folder, orders=500, page_size=100, port=0):
         self.database = Path(folder).absolute() / "shop.db"
-        self._arguments = [str(port), str(self.database), f"--orders={orders}", f"--page-size={page_size}"]
+        options = [f"--orders={orders}", f"--page-size={page_size}", "--end-with-stdin"]
+        self._command = [sys.executable, "-m", "examples.shop", str(port), str(self.database), *options]
 
     def __enter__(self):
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "examples.shop", *self._arguments, "--end-with-stdin"],
+            self._command,
             cwd=ROOT,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -1,0 +1,1 @@
+"""Wagtail over a few articles."""
