@@ -49,6 +49,9 @@ class Code(StrEnum):
     MAX_STEPS = "max_steps"
     TOO_MANY_ERRORS = "too_many_errors"
     AGENT_STUCK = "agent_stuck"
+    MAX_COST = "max_cost"
+    OUTPUT_INVALID = "output_invalid"
+    ACTION_REFUSED = "action_refused"
     TOO_MANY_URLS = "too_many_urls"
     # The run.
     STOPPED = "stopped"

@@ -19,6 +19,7 @@ from deskhand.results import ActionResult, Decision, File, Result, RunPath, Usag
 TASK_QUEUE = "deskhand"
 RECORD_FORMAT = 1
 LONGEST_KEY = 200
+Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 def own_queue(run_id: str) -> str:
@@ -88,6 +89,16 @@ class RunRequest(Model):
     mode: Literal["dom"] = "dom"
     scope: Scope | None = None
     max_steps: int = Field(default=40, ge=1, le=500)
+    max_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """In US dollars, over all the run's model calls."""
+    max_tokens: int | None = Field(default=None, gt=0)
+    thinking: Thinking | None = None
+    validator: str | None = None
+    """A second model, which must agree to the agent's actions before they are done."""
+    instructions: str | None = Field(default=None, max_length=20_000)
+    output_schema: dict[str, JsonValue] | None = None
+    profile: str | None = None
+    """Cleared once its values are in the request."""
     timeout_seconds: float = Field(default=3600, gt=0, le=30 * 24 * 3600)
     dry_run: bool = False
     guardrails: Guardrails = Guardrails()
@@ -156,6 +167,24 @@ class Mark(Model):
     """The run can start again from here with no page."""
 
 
+class PlaybookCall(BaseModel):
+    """A playbook that the agent has asked for."""
+
+    name: str
+    params: dict[str, JsonValue]
+    turns: int
+    """How many the agent had used by then."""
+    action: int
+    done: bool = False
+    outcome: str | None = None
+    verified: bool = False
+    data: dict[str, JsonValue] = {}
+
+    @property
+    def step(self) -> str:
+        return f"agent.{self.action}"
+
+
 class Progress(BaseModel):
     """All that a new execution needs to go on. The steps are walked again, passing those in the journal."""
 
@@ -165,6 +194,7 @@ class Progress(BaseModel):
     """The questions of `approve` steps that got a yes. A replay does not ask them again."""
     sealed: dict[str, str] = {}
     """Secret answers."""
+    calls: list[PlaybookCall] = []
     failures: dict[str, int] = {}
     attempts: int = 0
     seconds_used: float = 0

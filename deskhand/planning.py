@@ -2,26 +2,34 @@
 
 import hashlib
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.requests import unheld
+from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import RunRequest
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Plan
-from deskhand.playbooks.steps import Upload
+from deskhand.playbooks.steps import Instruct, Upload
 from deskhand.playbooks.values import names, render, secret_names, walk
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.vault import Vault, missing_secrets
 
 LARGEST_UPLOAD = 250_000_000
+MOST_OFFERED = 5
 
 
 def planned(request: RunRequest, settings: Settings, env: Mapping[str, str]) -> RunRequest:
     if not (request.playbook or (request.directive or "").strip()):
         raise DeskhandError(Code.INVALID_INPUT, "Say what to do: give a directive, or name a playbook.")
-    plan = Library(settings.playbooks, env).plan(
+    if request.output_schema is not None:
+        from deskhand.playbooks.outputs import check_schema
+
+        check_schema(request.output_schema)
+    library = Library(settings.playbooks, env)
+    plan = library.plan(
         directive=request.directive,
         playbook=request.playbook,
         params=request.params,
@@ -29,7 +37,33 @@ def planned(request: RunRequest, settings: Settings, env: Mapping[str, str]) -> 
         start_url=request.start_url,
     )
     _require_held(plan)
+    if not plan.playbook:
+        plan = _with_offers(plan, request, library, Vault(settings))
     return request.model_copy(update={"plan": plan})
+
+
+def _with_offers(plan: Plan, request: RunRequest, library: Library, vault: Vault) -> Plan:
+    """Adds the nearest playbooks that can run here, for the agent to choose from."""
+    directive, shared = request.directive or "", secret_names(plan)
+    reads = (request.scope or scope_of(directive)) in ("read", "navigate")
+
+    def can_run(offer: Plan) -> bool:
+        parts = [each for each in (offer.playbook, *offer.used.values()) if each]
+        try:
+            _require_held(offer)
+        except DeskhandError:
+            return False
+        return not (
+            (reads and any(part.may_write for part in parts))
+            or any(isinstance(step, Upload) for part in parts for step in walk(part.steps))
+            or any(not vault.find(plan.site.name, name) for name in secret_names(offer) - shared)
+        )
+
+    offers = list(islice(filter(can_run, library.nearest(directive, plan.site)), MOST_OFFERED))
+    offered = {offer.playbook.name: offer.playbook for offer in offers if offer.playbook}
+    used = offered | {name: each for offer in offers for name, each in offer.used.items()}
+    plan = plan.model_copy(update={"used": used, "offered": tuple(offered)})
+    return plan.model_copy(update={"withheld": tuple(sorted(secret_names(plan) - shared))})
 
 
 def _require_held(plan: Plan) -> None:
@@ -53,7 +87,13 @@ def with_secrets(
     found = vault.find_all(site.name, needed) | dict(credentials)
     if complete and (missing := needed - found.keys()):
         raise missing_secrets(site.name, missing)
-    return request.model_copy(update={"sealed": {name: vault.seal(site, v) for name, v in found.items()}})
+    withheld = tuple(name for name in request.plan.withheld if name not in credentials)
+    return request.model_copy(
+        update={
+            "plan": request.plan.model_copy(update={"withheld": withheld}),
+            "sealed": {name: vault.seal(site, value) for name, value in found.items()},
+        }
+    )
 
 
 async def with_files(request: RunRequest, settings: Settings, *, folder: Path | None) -> RunRequest:
@@ -107,3 +147,7 @@ def require_model(request: RunRequest, settings: Settings) -> None:
             f'No playbook fits "{request.directive}".{hint} '
             "A model could take over: set DESKHAND_MODEL or pass --model.",
         )
+    for playbook in (request.plan.playbook, *request.plan.used.values()) if request.plan else ():
+        if playbook and not request.model and any(isinstance(s, Instruct) for s in walk(playbook.steps)):
+            message = f"{playbook.name} has an agent step. Set DESKHAND_MODEL or pass --model."
+            raise DeskhandError(Code.INVALID_INPUT, message)

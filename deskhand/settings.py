@@ -12,6 +12,7 @@ class Settings(BaseSettings):
 
     home: Path = Field(default=Path("~/.deskhand"))
     playbooks: Path = Field(default=Path("playbooks"))
+    profiles: Path = Field(default=Path("profiles"))
     model: str | None = None
     browser: Path | None = None
     temporal_cli: Path | None = None
@@ -19,7 +20,7 @@ class Settings(BaseSettings):
     seal_key: SecretStr | None = None
     secrets_dir: Path | None = None
 
-    @field_validator("home", "playbooks")
+    @field_validator("home", "playbooks", "profiles")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()

@@ -1,7 +1,11 @@
 """What the Agent workflow and its activities say to each other. Add, never rename."""
 
+from pydantic import JsonValue
+
 from deskhand.activities.messages import Seat
 from deskhand.agent.calls import Call, May, Move, Told
+from deskhand.guardrails.blinders import Blinders
+from deskhand.jobs import Thinking
 from deskhand.model import Model
 from deskhand.results import Usage
 
@@ -16,18 +20,31 @@ class TurnCall(Model):
     """JSON that only the turn reads. It is empty at first."""
     told: tuple[Told, ...]
     """What has happened since the last turn."""
+    thinking: Thinking | None = None
+    priced: bool = False
+    """A model with no known price is refused."""
+    reviewing: bool = False
+    """The model is the validator, and judges the last answer in `history`."""
 
 
 class Turn(Model):
     history: str
     calls: tuple[Call, ...]
     usage: Usage
+    refusal: str | None = None
+    """Why a validator said no."""
+
+
+class OutputCall(Model):
+    output_schema: dict[str, JsonValue]
+    data: dict[str, JsonValue]
 
 
 class MoveCall(Model):
     seat: Seat
     move: Move
     may: May
+    blinders: Blinders = Blinders()
     pointing: bool = False
     """Texts get references too, so that the model can point at a value."""
     sealed: dict[str, str] = {}

@@ -4,13 +4,16 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from deskhand.agent.calls import RunPlaybook, Told
 from deskhand.errors import Error
+from deskhand.guardrails.blinders import Blinders
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.scope import Scope
 from deskhand.guardrails.writes import Answer, Write
-from deskhand.jobs import Record, RunRequest
+from deskhand.jobs import Record, RunRequest, Thinking
 from deskhand.model import Model
-from deskhand.playbooks.playbook import WriteRule
+from deskhand.playbooks.guardrails import Guardrails
+from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
 from deskhand.results import ActionResult, File, Result, Usage, WriteResult
@@ -44,6 +47,7 @@ class LeaseCall(Model):
     site: Site
     secrets: tuple[str, ...]
     sealed: dict[str, str]
+    guardrails: Guardrails = Guardrails()
 
 
 class Grant(Model):
@@ -142,6 +146,18 @@ class Handoff(Model):
     """The names that the replaced `read` steps store. The agent gives them in `data`."""
 
 
+class Resume(Model):
+    """Where an agent had got to when it asked for a playbook."""
+
+    history: str = ""
+    told: tuple[Told, ...] = ()
+    turns: int = 0
+    actions: int = 0
+    refusals: int = 0
+    urls: tuple[str, ...] = ()
+    data: dict[str, JsonValue] = {}
+
+
 class AgentTask(Model):
     run_id: str
     goal: str
@@ -154,10 +170,24 @@ class AgentTask(Model):
     step: str
     """Its actions are numbered after this: `agent.1`, or `7.agent.1` in a handoff."""
     handoff: Handoff | None = None
+    blinders: Blinders = Blinders()
     sealed: dict[str, str] = {}
     """The answers to secret `ask` steps."""
     files: dict[str, str] = {}
     """The caller's files to upload, as in the request."""
+    instructions: str | None = None
+    thinking: Thinking | None = None
+    validator: str | None = None
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    spent: Usage = Usage()
+    """By the run's earlier agents."""
+    output_schema: dict[str, JsonValue] | None = None
+    playbooks: tuple[Playbook, ...] = ()
+    """Those that it may run, without their steps."""
+    written: tuple[str, ...] = ()
+    """The subjects of the playbook calls that have written."""
+    resume: Resume = Resume()
 
 
 class AgentNews(Model):
@@ -168,6 +198,9 @@ class AgentNews(Model):
     report: Report | None = None
     waits_after: str | None = None
     """The attempt that Agent cannot go on with. It waits for a new seat."""
+    gave_input: bool = True
+    """False where the action only opened or looked at a page."""
+    read: dict[str, JsonValue] = {}
 
 
 class NewSeat(Model):
@@ -184,3 +217,7 @@ class AgentEnd(Model):
     data: dict[str, JsonValue] = {}
     error: Error | None = None
     """Set where the loop ended by itself: a limit, or a model that cannot be reached."""
+    playbook: RunPlaybook | None = None
+    """Set, with `call_id` and `resume`, where the agent is not done, and wants Run to follow this."""
+    call_id: str | None = None
+    resume: Resume | None = None

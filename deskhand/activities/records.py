@@ -18,6 +18,7 @@ from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import Job, Progress, Record, RunRequest, not_found
 from deskhand.planning import planned, require_model, with_files
 from deskhand.playbooks.playbook import WriteRule
+from deskhand.profiles import with_profile
 from deskhand.results import Result
 from deskhand.settings import Settings
 from deskhand.store import Store
@@ -36,7 +37,7 @@ class Records:
         stored = await self._store.record(call.run_id)
         if call.request.review:
             return await self._reopen(call, stored)
-        request = call.request
+        request = with_profile(call.request, self._settings)
         if request.plan is None:
             request = await asyncio.to_thread(planned, request, self._settings, os.environ)
             request = await with_files(request, self._settings, folder=None)

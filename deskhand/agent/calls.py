@@ -14,6 +14,7 @@ class May(Model):
     write: bool
     sign_in: bool = False
     """The site has no login steps, and the job has secrets."""
+    playbooks: bool = False
 
 
 class Perform(Model):
@@ -67,6 +68,12 @@ class Done(Model):
     data: dict[str, JsonValue] = {}
 
 
+class RunPlaybook(Model):
+    kind: Literal["run_playbook"] = "run_playbook"
+    name: str
+    params: dict[str, JsonValue] = {}
+
+
 class Mistake(Model):
     """An answer that cannot be carried out, and what the model is told about it."""
 
@@ -76,12 +83,13 @@ class Mistake(Model):
 
 _Move = Perform | SignIn | Look | Screenshot | Find | Extract | Back | UseTab
 Move = Annotated[_Move, Field(discriminator="kind")]
+Wish = Annotated[_Move | Done | RunPlaybook | Mistake, Field(discriminator="kind")]
 
 
 class Call(Model):
     id: str | None
     """The tool call that it belongs to. The actions of a sequence share one, and bare text has none."""
-    wish: Annotated[_Move | Done | Mistake, Field(discriminator="kind")]
+    wish: Wish
 
 
 class Told(Model):

@@ -4,8 +4,10 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.results import Usage
 
 ERRORS_IN_A_ROW = 5
+MISFITS = REFUSALS = 3
 # Temporal ends a workflow at 51,200 events or 50 MiB, and then the work so far would go untold.
 _MOST_EVENTS, _MOST_BYTES = 40_000, 40 * 2**20
 _HINT_AT, _STOP_AT = 3, 5
@@ -18,16 +20,52 @@ def require_room(events: int, size: int) -> None:
         raise DeskhandError(Code.LIMIT_EXCEEDED, message)
 
 
+def require_budget(spent: Usage, max_cost: float | None, max_tokens: int | None) -> None:
+    if max_cost is not None and spent.cost >= max_cost:
+        message = f"The models have cost ${spent.cost:.4f} of ${max_cost:g}. To allow more, raise --max-cost."
+        raise DeskhandError(Code.MAX_COST, message)
+    if max_tokens is not None and spent.total_tokens >= max_tokens:
+        used = f"The models have used {spent.total_tokens:,} tokens of {max_tokens:,}."
+        raise DeskhandError(Code.MAX_COST, f"{used} To allow more, raise --max-tokens.")
+
+
+def require_metered(turn: Usage, max_cost: float | None, max_tokens: int | None) -> None:
+    if (max_cost and not turn.cost) or (max_tokens and not turn.total_tokens):
+        message = "The provider did not say what a turn used, so the limit on cost cannot be kept."
+        raise DeskhandError(Code.MAX_COST, message)
+
+
 @dataclass
 class Limits:
     errors: int = 0
+    misfits: int = 0
+    refusals: int = 0
     recent: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
+    urls: set[str] = field(default_factory=set)
+
+    def visited(self, url: str, most: int) -> None:
+        self.urls.update([url] if url.startswith("http") else [])
+        if len(self.urls) > most:
+            message = f"The agent went past {most} distinct URLs. To allow more, raise guardrails.max_urls."
+            raise DeskhandError(Code.TOO_MANY_URLS, message)
 
     def failed(self, why: str) -> None:
         self.errors += 1
         if self.errors >= ERRORS_IN_A_ROW:
             message = f"The agent made {ERRORS_IN_A_ROW} errors in a row. The last: {why}"
             raise DeskhandError(Code.TOO_MANY_ERRORS, message)
+
+    def misfitted(self, faults: str, *, last_turn: bool) -> None:
+        self.misfits += 1
+        if self.misfits >= MISFITS or last_turn:
+            raise DeskhandError(Code.OUTPUT_INVALID, f"The agent's data does not fit the schema: {faults}.")
+
+    def refused(self, why: str) -> None:
+        """They are counted over the whole job, or a model could ask until the validator slips."""
+        self.refusals += 1
+        if self.refusals >= REFUSALS:
+            message = f"The validator refused the agent's actions {REFUSALS} times. The last: {why}"
+            raise DeskhandError(Code.ACTION_REFUSED, message)
 
     def worked(self, action: str, state: str) -> bool:
         """Whether the model needs a hint: this action has led to this state again and again."""

@@ -111,7 +111,7 @@ _TOOLS = {
     "screenshot": _Tool("", lambda _: c.Screenshot()),
 }
 
-_TYPES = {"confirm": "boolean", "success": "boolean", "data": "object"}
+_TYPES = {"confirm": "boolean", "success": "boolean", "data": "object", "params": "object"}
 
 
 def _offered(may: c.May) -> dict[str, _Tool]:
@@ -142,6 +142,7 @@ def schemas(may: c.May) -> list[tuple[str, str, dict[str, Any]]]:
             f"Do actions in order, until a surprise. tool: one of the above, or {others}",
             {"type": "object", "properties": {"actions": actions}, "required": ["actions"]},
         ),
+        *([("run_playbook", "", _object("name params?"))] if may.playbooks else []),
         ("done", "", _object("success summary data?")),
     ]
 
@@ -154,6 +155,8 @@ def parse(call_id: str, name: str, arguments: str, may: c.May) -> list[c.Call]:
         given = _fields(from_json(arguments or "{}"))
         if name == "done":
             return [c.Call(id=call_id, wish=c.Done.model_validate(given | {"kind": "done"}))]
+        if name == "run_playbook" and may.playbooks:
+            return [c.Call(id=call_id, wish=c.RunPlaybook.model_validate(given | {"kind": name}))]
         if name != "execute_sequence":
             return [c.Call(id=call_id, wish=_move(name, given, may))]
         actions = given.get("actions")

@@ -14,8 +14,8 @@ Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the run's fi
 LARGEST_JSON = 1024 * 1024
 
 
-def json_object(option: str, given: str | None) -> dict[str, Any]:
-    """`{"a": 1}` or `@file`. Numbers stay as typed. An error never quotes the text, which may be a secret."""
+def json_object(option: str, given: str | None, *, typed: bool = False) -> dict[str, Any]:
+    """`{"a": 1}` or `@file`. Numbers stay text unless `typed`. An error never quotes what may be a secret."""
     from deskhand.errors import Code, DeskhandError
 
     if given is None:
@@ -24,7 +24,7 @@ def json_object(option: str, given: str | None) -> dict[str, Any]:
         text = Path(given[1:]).expanduser().read_bytes() if given.startswith("@") else given
         if len(text) > LARGEST_JSON:
             raise DeskhandError(Code.INVALID_INPUT, f"{option} is larger than the limit of 1 MiB.")
-        value = json.loads(text, parse_float=str, parse_int=str)
+        value = json.loads(text) if typed else json.loads(text, parse_float=str, parse_int=str)
     except OSError as error:
         raise DeskhandError(
             Code.INVALID_INPUT, f"{option}: cannot read {given[1:]}: {error.strerror}."

@@ -33,6 +33,17 @@ def run(
     mode: Annotated[str | None, Option(help="The agent's tools: dom.")] = None,
     scope: Annotated[str | None, Option(help="read, navigate, fill_form or interact.")] = None,
     max_steps: Annotated[int | None, Option(metavar="N", help="The agent's most turns (40).")] = None,
+    max_cost: Annotated[float | None, Option(metavar="USD", help="The most that models may cost.")] = None,
+    max_tokens: Annotated[int | None, Option(metavar="N", help="The most tokens, over all turns.")] = None,
+    thinking: Annotated[str | None, Option(help="off, minimal, low, medium, high, xhigh or max.")] = None,
+    validator: Annotated[
+        str | None, Option(metavar="PROVIDER:NAME", help="A model that must agree to the agent's actions.")
+    ] = None,
+    instructions: Annotated[str | None, Option(metavar="TEXT", help="Standing rules for the agent.")] = None,
+    output_schema: Annotated[
+        str | None, Option(metavar="JSON|@FILE", help="A JSON Schema that the result's data must fit.")
+    ] = None,
+    profile: Annotated[str | None, Option(metavar="NAME", help="A set of instructions and limits.")] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="The run's timeout (3600).")] = None,
     key: Annotated[str | None, Option("--id", metavar="KEY", help="The same key gives the same run.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop at the first write, and show it.")] = False,
@@ -46,6 +57,7 @@ def run(
     from deskhand.errors import Code, DeskhandError
     from deskhand.jobs import RunRequest
     from deskhand.planning import with_files
+    from deskhand.profiles import with_profile
     from deskhand.settings import Settings
 
     if words and directive:
@@ -59,14 +71,24 @@ def run(
         "params": json_object("--playbook-params", playbook_params) | pairs(param or []),
         "site": site,
         "start_url": start_url,
-        "model": model or settings.model,
+        "model": model,
         "mode": mode,
         "scope": scope,
         "max_steps": max_steps,
+        "max_cost": max_cost,
+        "max_tokens": max_tokens,
+        "thinking": thinking,
+        "validator": validator,
+        "instructions": instructions,
+        "output_schema": output_schema and json_object("--output-schema", output_schema, typed=True),
+        "profile": profile,
         "timeout_seconds": timeout,
         "dry_run": dry_run,
     }
     request = RunRequest.parse({name: value for name, value in fields.items() if value is not None})
+    if settings.profiles.is_dir() or not settings.uses_service:  # Otherwise the workers have the profiles.
+        request = with_profile(request, settings, request.model_fields_set)
+    request = request.model_copy(update={"model": request.model or settings.model})
     secrets = json_object("--credentials", credentials)
     if bad := [name for name, value in secrets.items() if not isinstance(value, str)]:
         raise DeskhandError(Code.INVALID_INPUT, f'--credentials: "{bad[0]}" must be a text.')

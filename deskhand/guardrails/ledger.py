@@ -33,6 +33,8 @@ class Entry(BaseModel):
     http_status: int | None = None
     location: str | None = None
     note: str | None = None
+    unprompted: bool = False
+    """No input was under way when it came, so the page may have made it by itself."""
 
     @property
     def may_have_landed(self) -> bool:

@@ -50,6 +50,8 @@ def _subject(step: s.Step) -> str:
             return step.outcome
         case s.Ask() | s.Approve():
             return step.question
+        case s.Instruct():
+            return step.instruction
         case s.Expect():
             return ""
         case _:

@@ -52,6 +52,9 @@ VERBS = {
         "text", "Run steps for each item of a list.", {"item": "text", "steps": "steps"} | FAILURE, ("steps",)
     ),
     "use": Verb("text", "Run another playbook of the site.", {"params": "object"}),
+    "agent": Verb(
+        "text", "Leave this instruction to a model.", {"as": "text", "timeout": "duration"} | CHECKS
+    ),
     "finish": Verb("text", "End the run as succeeded, with this word as its outcome.", {}),
     "ask": Verb(
         "text",

@@ -1,6 +1,6 @@
 """A folder of sites and their playbooks, and the way from a directive to a plan."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from deskhand.playbooks.addresses import addresses_in, fit, origin_of, site_from
 from deskhand.playbooks.directives import MAX_DIRECTIVE, best_match, near_misses
 from deskhand.playbooks.load_playbook import Heading, load_heading, load_playbook
 from deskhand.playbooks.load_site import check_site, load_site
+from deskhand.playbooks.nearest import nearest_first
 from deskhand.playbooks.nodes import Node, fault, read_yaml
 from deskhand.playbooks.params import check_params, is_blank
 from deskhand.playbooks.playbook import Plan, Playbook
@@ -30,6 +31,7 @@ class Library:
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self._folder, self._env = folder, env
         self._loaded: dict[str, Playbook] = {}
+        self._headings: dict[str, Heading] = {}
 
     def sites(self) -> list[str]:
         return [_site_of(name) for name in self._files if _is_site_file(name)]
@@ -73,11 +75,23 @@ class Library:
         return Plan(site=named or self._site_for(directive, start_url), params=dict(params))
 
     def near_misses(self, directive: str) -> list[str]:
+        return near_misses(directive, self._sound_headings(self.playbooks()))
+
+    def nearest(self, directive: str, site: Site) -> Iterator[Plan]:
+        """A plan with no params for each sound playbook of the site, those most like the directive first."""
+        if (site.name, site.url) not in [(each.name, each.url) for each in self._usable_sites()]:
+            return
+        for name in nearest_first(directive, self._sound_headings(self._candidates(site.name, None))):
+            with suppress(DeskhandError):
+                playbook = self._load(name, ())
+                yield Plan(site=site, playbook=playbook, used=self._used_by(playbook))
+
+    def _sound_headings(self, names: Iterable[str]) -> list[Heading]:
         headings = []
-        for name in self.playbooks():
+        for name in names:
             with suppress(DeskhandError):
                 headings.append(self._heading(name))
-        return near_misses(directive, headings)
+        return headings
 
     def check(self, names: Iterable[str] = ()) -> list[Error]:
         """The faults of these playbooks or sites, or of every file. A playbook brings its site."""
@@ -125,7 +139,9 @@ class Library:
         return read_yaml(path)
 
     def _heading(self, name: str) -> Heading:
-        return load_heading(self._read(name), name)
+        if name not in self._headings:
+            self._headings[name] = load_heading(self._read(name), name)
+        return self._headings[name]
 
     def _full_name(self, name: str, site: str | None) -> str:
         known = [each for each in self.playbooks() if site in (None, _site_of(each))]
@@ -193,6 +209,9 @@ class Library:
                     "in the params. Give it once.",
                     param=key,
                 )
+        return Plan(site=site, playbook=playbook, params=checked, used=self._used_by(playbook))
+
+    def _used_by(self, playbook: Playbook) -> dict[str, Playbook]:
         used: dict[str, Playbook] = {}
         pending = [playbook]
         while pending:
@@ -200,7 +219,7 @@ class Library:
                 if isinstance(step, Use) and step.playbook not in used:
                     used[step.playbook] = self._loaded[step.playbook]
                     pending.append(used[step.playbook])
-        return Plan(site=site, playbook=playbook, params=checked, used=used)
+        return used
 
     def _usable_sites(self) -> list[Site]:
         sites = []

@@ -17,7 +17,7 @@ from deskhand.playbooks.templates import Name
 from deskhand.playbooks.values import walk
 from deskhand.playbooks.wording import quoted, suggest
 
-_READING = grammar.VERBS.keys() - {"finish", "ask", "approve", "use", "upload", "download", "drag"}
+_READING = grammar.VERBS.keys() - {"finish", "ask", "approve", "use", "agent", "upload", "download", "drag"}
 _TYPE_WORDS = {"string": "text", "str": "text", "int": "number", "integer": "number", "float": "number"}
 
 
@@ -28,6 +28,7 @@ class Heading:
     name: str
     directives: tuple[str, ...]
     params: dict[str, Param]
+    description: str = ""
 
 
 def load_heading(root: Node, name: str) -> Heading:
@@ -36,7 +37,8 @@ def load_heading(root: Node, name: str) -> Heading:
     scope = Scope()
     params = {scope.declare(node, key, TEXT): _param(node) for key, node in declared.items()}
     directives = fields["directives"].items() if "directives" in fields else []
-    return Heading(name, tuple(_directive(node, params) for node in directives), params)
+    description = fields["description"].text(may_be_blank=True).strip() if "description" in fields else ""
+    return Heading(name, tuple(_directive(node, params) for node in directives), params, description)
 
 
 def load_playbook(root: Node, name: str, find: Callable[[Node], Playbook]) -> Playbook:
@@ -56,7 +58,7 @@ def load_playbook(root: Node, name: str, find: Callable[[Node], Playbook]) -> Pl
         raise fields["skip_if_done"].fault('"skip_if_done" needs "done_when", which tells if the job is done')
     return Playbook(
         name=name,
-        description=fields["description"].text(may_be_blank=True).strip() if "description" in fields else "",
+        description=heading.description,
         directives=heading.directives,
         params=heading.params,
         steps=steps,

@@ -25,7 +25,7 @@ from deskhand.playbooks.site import (
 from deskhand.playbooks.templates import sole_name
 from deskhand.playbooks.wording import quoted, suggest
 
-_SIGNING_IN = grammar.VERBS.keys() - {"finish", "approve", "use"}
+_SIGNING_IN = grammar.VERBS.keys() - {"finish", "approve", "use", "agent"}
 
 
 def load_site(root: Node, name: str, env: Mapping[str, str]) -> Site:

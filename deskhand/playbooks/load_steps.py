@@ -152,6 +152,8 @@ def _action(verb: str, fields: Fields, context: Context) -> Built:
     match verb:
         case "open":
             return {"url": checked_url(node, scope.template(node).strip())}
+        case "agent":
+            return {"instruction": scope.template(node)}
         case "press":
             return {"key": scope.template(node), "confirm": _flag(fields, "confirm")}
         case "scroll":

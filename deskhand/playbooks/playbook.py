@@ -47,3 +47,7 @@ class Plan(Model):
     """Checked, with defaults filled in. Scalars are text: `12.50`, `2030-01-31`, `true`."""
     used: dict[str, Playbook] = {}
     """The playbooks that `use` steps reach, by full name."""
+    offered: tuple[str, ...] = ()
+    """Those of `used` that the agent may run, where the job is left to it."""
+    withheld: tuple[str, ...] = ()
+    """The secrets that only those need. The agent may not type them."""

@@ -222,6 +222,15 @@ class Approve(BaseStep):
     approval: Approval = Approval()
 
 
+class Instruct(BaseStep):
+    """A part of the job that is left to the agent."""
+
+    verb: Literal["agent"] = "agent"
+    instruction: str
+    store_as: str | None = None
+    checks: tuple[Check, ...] = ()
+
+
 _Action = (
     Open
     | Click
@@ -241,7 +250,9 @@ _Action = (
     | Sees
 )
 Action = Annotated[_Action, Field(discriminator="verb")]
-Step = Annotated[_Action | When | ForEach | Use | Finish | Ask | Approve, Field(discriminator="verb")]
+Step = Annotated[
+    _Action | When | ForEach | Use | Finish | Ask | Approve | Instruct, Field(discriminator="verb")
+]
 
 LOOKS = (Expect, Read, Sees)
 """The steps that give the page no input."""

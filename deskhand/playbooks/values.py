@@ -11,7 +11,18 @@ from pydantic import JsonValue
 from deskhand.errors import Code, DeskhandError
 from deskhand.model import Model
 from deskhand.playbooks.playbook import Plan
-from deskhand.playbooks.steps import Ask, Check, ForEach, Locator, Read, ReadTable, Request, Step, When
+from deskhand.playbooks.steps import (
+    Ask,
+    Check,
+    ForEach,
+    Instruct,
+    Locator,
+    Read,
+    ReadTable,
+    Request,
+    Step,
+    When,
+)
 from deskhand.playbooks.templates import Name, literal, sole_name, split
 from deskhand.playbooks.wording import quoted, suggest
 
@@ -91,7 +102,8 @@ def stored_names(steps: Iterable[Step]) -> set[str]:
     return {
         step.store_as
         for step in walk(steps)
-        if isinstance(step, Read | ReadTable | Request) or (isinstance(step, Ask) and not step.secret)
+        if isinstance(step, Read | ReadTable | Request | Instruct)
+        or (isinstance(step, Ask) and not step.secret)
         if step.store_as
     }
 

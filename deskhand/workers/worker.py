@@ -16,7 +16,7 @@ from deskhand.activities.failures import HEARTBEAT_SECONDS
 from deskhand.activities.leases import Leases
 from deskhand.activities.locks import Locks
 from deskhand.activities.logins import Logins
-from deskhand.activities.model import ModelTurns
+from deskhand.activities.model import ModelTurns, check_output
 from deskhand.activities.records import Records
 from deskhand.activities.steps import Steps
 from deskhand.browser.slots import open_slots
@@ -52,7 +52,7 @@ async def running_worker(
         leases = Leases(settings, client, store, browsers, private_queue)
         steps = Steps(leases, store)
         shared = [records.begin, records.save, records.finish, records.remember_writes, records.recall_writes]
-        shared += [locks.try_lock, locks.wait_for_lock, ModelTurns(settings, store).model_turn]
+        shared += [check_output, locks.try_lock, locks.wait_for_lock, ModelTurns(settings, store).model_turn]
         shared += [leases.turns.wait_for_turn]
         logins = Logins(leases, steps)
         batches = Batches(client, store)

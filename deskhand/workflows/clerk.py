@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from deskhand.activities.messages import Claim, Report, Ruling
+from deskhand.agent.claims import repeated
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.ledger import Actor, Entry
 from deskhand.guardrails.permit import Allow, Ask, Permit, Preview, Refuse, judge
@@ -60,9 +61,10 @@ class Clerk:
             why = "the run is ending" if self.ending else "an earlier write is held back"
             self._ledger.block(write, actor, why)
             return Ruling(refusal=why, fails_step=write.kind != "beacon", halts=True)
-        match judge(write, actor, self._ledger, account.permit):
+        match repeated(write, actor, self._ledger) or judge(write, actor, self._ledger, account.permit):
             case Allow(rule, approved):
                 entry = self._ledger.accept(write, actor, rule)
+                entry.unprompted = claim.late
                 if approved:
                     self._ledger.approved.remove(approved)
                 if not entry.incidental:
@@ -79,7 +81,7 @@ class Clerk:
 
     def absorb(self, report: Report, step: str, *, proof: bool = False) -> None:
         self._ledger.settle(report.answers)
-        why = "done_when may not write" if proof else "a background write to a third party"
+        why = "done_when may not write" if proof else "it is for a third party, or its page was being left"
         for write in report.dropped:
             self._ledger.block(write, Actor(step=step, key=step), why)
         self._progress.files += report.files

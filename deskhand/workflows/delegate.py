@@ -1,11 +1,17 @@
 """Run's side of the agent: it starts the child workflow, and keeps it supplied with a browser."""
 
 from dataclasses import replace
+from typing import TypedDict, Unpack
 
+from pydantic import JsonValue
 from temporalio import workflow
 
-from deskhand.activities.messages import AgentEnd, AgentNews, AgentTask, Handoff, NewSeat, Seat
+from deskhand.activities.messages import AgentEnd, AgentNews, AgentTask, Handoff, NewSeat, Resume, Seat
+from deskhand.agent.claims import BY_HAND, disown
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.blinders import MAX_URLS, Blinders
+from deskhand.playbooks.guardrails import MOST_URLS
+from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Open
 from deskhand.playbooks.values import literal, secret_names
 from deskhand.workflows.calls import cause_of
@@ -24,20 +30,40 @@ _APPROVED = (
 )
 
 
+class Brief(TypedDict, total=False):
+    """The fields of an AgentTask that its caller chooses."""
+
+    handoff: Handoff
+    output_schema: dict[str, JsonValue] | None
+    playbooks: tuple[Playbook, ...]
+    written: tuple[str, ...]
+    resume: Resume
+
+
 def hear(run: Running, news: AgentNews) -> None:
     run.progress.usage += news.usage
     run.progress.actions += filter(None, [news.action])
     if news.report:
         run.clerk.absorb(news.report, news.action.step if news.action else "agent")
         run.agent_report = news.report
+        disown(run.ledger, () if news.gave_input else news.report.answers)
+    if run.progress.path == "agent":  # A stop or the timeout gives the agent no time to hand it over.
+        run.progress.data |= news.read
     run.agent_waits_after = news.waits_after or run.agent_waits_after
 
 
-async def delegate(run: Running, goal: str, account: Account, handoff: Handoff | None = None) -> AgentEnd:
-    request = run.job.request
+async def delegate(
+    run: Running, goal: str, account: Account, asked: str | None = None, **brief: Unpack[Brief]
+) -> AgentEnd:
+    """`asked` is the goal in a person's words alone, where a page may have supplied some of it."""
+    request, plan, step = run.job.request, run.job.plan, account.actor.step
     assert request.model
     run.progress.verified = False
+    blinders = _blinders(run, asked or goal, account, brief.get("handoff"))
+    if not account.permit.guessed:
+        account = replace(account, permit=replace(account.permit, ordered=blinders.ordered))
     seat = await _seat(run, account)
+    secrets = secret_names(plan) | request.sealed.keys() | run.progress.sealed.keys()
     task = AgentTask(
         run_id=run.job.run_id,
         goal=goal,
@@ -45,10 +71,19 @@ async def delegate(run: Running, goal: str, account: Account, handoff: Handoff |
         model=request.model,
         scope=account.permit.scope,
         max_steps=request.max_steps,
-        secrets=tuple(sorted(secret_names(run.job.plan) | request.sealed.keys())),
+        secrets=tuple(sorted(secrets.difference(plan.withheld if step == BY_HAND else ()))),
         seat=seat,
-        step=f"{account.actor.step}.agent" if handoff else "agent",
-        handoff=handoff,
+        step=step if step == BY_HAND else f"{step}.agent",
+        blinders=blinders,
+        sealed=run.progress.sealed,
+        files=request.files,
+        instructions=request.instructions,
+        thinking=request.thinking,
+        validator=request.validator,
+        max_cost=request.max_cost,
+        max_tokens=request.max_tokens,
+        spent=run.progress.usage,
+        **brief,
     )
     child = await workflow.start_child_workflow(
         "Agent",
@@ -56,7 +91,7 @@ async def delegate(run: Running, goal: str, account: Account, handoff: Handoff |
         id=f"{run.job.run_id}/agent-{workflow.uuid4().hex[:8]}",
         result_type=AgentEnd,
         task_timeout=workflow.info().task_timeout,
-        static_summary=f"take over at step {account.actor.step}" if handoff else goal[:200],
+        static_summary=f"take over at step {step}" if task.handoff else goal[:200],
     )
     try:
         losses = 0
@@ -91,6 +126,14 @@ async def delegate(run: Running, goal: str, account: Account, handoff: Handoff |
         child.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
 
+def _blinders(run: Running, goal: str, account: Account, handoff: Handoff | None) -> Blinders:
+    request, own = run.job.request, run.site.guardrails
+    steps = (*handoff.done, *handoff.todo) if handoff else ()
+    secrets = sorted(secret_names(run.job.plan) | request.sealed.keys())
+    most = min(own.max_urls or MAX_URLS, request.guardrails.max_urls or MOST_URLS)
+    return Blinders.of(goal, account.permit.scope, steps, secrets).model_copy(update={"max_urls": most})
+
+
 async def _see_to_halt(run: Running) -> bool:
     halt, run.clerk.halt = run.clerk.halt, None
     if halt and not halt.approval:
@@ -112,6 +155,7 @@ async def _seat(run: Running, account: Account) -> Seat:
         start = run.job.request.start_url or _address_in(run) or browser.home or run.site.url
         step, frame = Open(id="0", url=literal(start)), run.frame({})
         report = await browser.perform(step, {}, account)
+        disown(run.ledger, report.answers)
         run.log(step, frame, report)
         await _see_to_halt(run)
         if report.failure and report.failure.code in (Code.SITE_UNREACHABLE, Code.ORIGIN_BLOCKED):

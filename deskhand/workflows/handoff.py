@@ -1,21 +1,33 @@
-"""Handing work to the agent: a playbook's broken steps, or a whole job that has no playbook."""
+"""Handing work to the agent: a playbook's broken steps, or its `agent` step."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from deskhand.activities.messages import Handoff, KnownWrites, Report
+from deskhand.agent import prompts
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.guardrails.ledger import Actor, Entry
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.patterns import suggest
 from deskhand.guardrails.permit import Permit
-from deskhand.guardrails.scope import asks_for_change, scope_of
+from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import Mark
 from deskhand.model import digest
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
-from deskhand.playbooks.steps import Action, Expect, Fill, Open, PageStep, ReadTable, Request, Sees, Step
+from deskhand.playbooks.steps import (
+    Action,
+    Expect,
+    Fill,
+    Instruct,
+    Open,
+    PageStep,
+    ReadTable,
+    Request,
+    Sees,
+    Step,
+)
 from deskhand.playbooks.values import render, stored_names
 from deskhand.workflows.calls import in_store
 from deskhand.workflows.clerk import Account
@@ -73,7 +85,8 @@ async def hand_off(
     run.browser.on_track |= isinstance(step, Open)
     marks = {frame.key(each): Mark(opens=each is step and isinstance(step, Open)) for each in todo}
     try:
-        end = await delegate(run, goal, Account(actor, await _bounds(run, playbook, goal, permit)), handoff)
+        account = Account(actor, await _bounds(run, playbook, goal, permit))
+        end = await delegate(run, goal, account, handoff=handoff)
     finally:
         if run.ledger.binding([key]):
             progress.journal |= marks  # However this ends, those steps must not run after all.
@@ -92,6 +105,36 @@ async def hand_off(
             marks[frame.key(each)] = Mark(value=end.data[name])
     progress.journal |= marks
     progress.failures.pop(key, None)
+    return check
+
+
+async def instruct(
+    run: Running, playbook: Playbook, step: Instruct, frame: Frame, permit: Permit
+) -> Expect | None:
+    """Lets the agent do an `agent` step, and gives the check that decides."""
+    progress, key, name = run.progress, frame.key(step), step.store_as
+    check = Expect(id=step.id, checks=step.checks, timeout=step.timeout) if step.checks else None
+    goal = prompts.step(
+        render(step.instruction, frame.values),
+        playbook.description or playbook.name,
+        [entry.result() for entry in run.ledger.released()[-_STEPS_TOLD:]],
+        words(check, frame) if check else None,
+    )
+    actor = Actor(step=key, key=key, round=frame.round, attempt=str(progress.attempts), handoff=True)
+    progress.path, progress.skip_checks = "handoff", False
+    try:
+        # The scope comes from the instruction without its values, which a page may have supplied.
+        account = Account(actor, await _bounds(run, playbook, step.instruction, permit))
+        end = await delegate(
+            run, goal, account, step.instruction, output_schema={"required": [name]} if name else None
+        )
+    finally:
+        if run.ledger.binding([key]):
+            progress.journal[key] = Mark()  # However this ends, the step must not run again.
+    if not end.success and (name or not (check and run.ledger.binding([key]))):
+        code = end.error.code if end.error else Code.AGENT_GAVE_UP
+        raise DeskhandError(code, f"Step {key} (agent) failed. {end.summary}", step=key)
+    progress.journal[key] = Mark(value=end.data[name] if name else None)
     return check
 
 
@@ -125,7 +168,9 @@ async def _bounds(run: Running, playbook: Playbook, goal: str, permit: Permit) -
     known = await in_store("recall_writes", _memory(run, playbook), tuple[WriteRule, ...] | None)
     if known is not None:
         return replace(permit, rules=known, source="what the playbook's last good run wrote")
-    return replace(permit, scope=run.job.request.scope or scope_of(goal))
+    if run.job.request.scope or permit.scope != "interact":
+        return permit
+    return replace(permit, scope=scope_of(goal))
 
 
 async def remember_writes(run: Running, playbook: Playbook, wrote: list[Entry]) -> None:
@@ -149,25 +194,3 @@ async def remember_writes(run: Running, playbook: Playbook, wrote: list[Entry]) 
 
 def _memory(run: Running, playbook: Playbook) -> str:
     return digest(run.site.url, playbook.name)
-
-
-async def improvise(run: Running) -> str:
-    """A job with no playbook. Gives the agent's summary; only its word stands, so nothing is `verified`."""
-    job, progress = run.job, run.progress
-    directive = job.request.directive or ""
-    goal = f"{directive}\nValues: {job.request.params}" if job.request.params else directive
-    if sent := [entry.result() for entry in run.ledger.binding()]:
-        goal += f"\nThese writes have landed already: {[f'{write.method} {write.url}' for write in sent]}"
-    actor = Actor(step="agent", key="agent", attempt=str(progress.attempts))
-    account = Account(actor, Permit(run.site, None, {}, job.scope, job.request.dry_run))
-    end = await delegate(run, goal, account)
-    progress.data = end.data
-    if not end.success:
-        raise DeskhandError.of(end.error) if end.error else DeskhandError(Code.AGENT_GAVE_UP, end.summary)
-    if not run.browser.lost:
-        drained = await run.browser.perform(Expect(), {}, account, drain=True)
-        if drained.failure and drained.failure.code in (Code.WRITE_BLOCKED, Code.WRITE_REJECTED):
-            raise run.failed(Expect(), run.frame({}), drained)
-    if asks_for_change(directive) and not run.ledger.binding():
-        raise DeskhandError(Code.NOT_PROVEN, f"No write went out, though the agent says: {end.summary}")
-    return end.summary

@@ -1,13 +1,16 @@
 """Following one playbook: its steps, and what is done when one fails. docs/writes.md has the table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from pydantic import JsonValue
 from temporalio import workflow
 
 from deskhand.activities.messages import Report
+from deskhand.agent.claims import BY_HAND, disown
 from deskhand.errors import Code, DeskhandError, Error
+from deskhand.guardrails.intents import ordered_by
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.permit import Permit, needs_approval
 from deskhand.jobs import Mark
@@ -19,7 +22,7 @@ from deskhand.workflows.browser import How
 from deskhand.workflows.clerk import Account
 from deskhand.workflows.done_when import DoneWhen
 from deskhand.workflows.endings import HistoryFull, Previewed
-from deskhand.workflows.handoff import hand_off, may_hand_off, remember_writes
+from deskhand.workflows.handoff import hand_off, instruct, may_hand_off, remember_writes
 from deskhand.workflows.journal import Replay, rewind, rewind_to_redirect
 from deskhand.workflows.login import LOSSES, get_ready
 from deskhand.workflows.running import Running
@@ -68,6 +71,8 @@ class Following:
                 journal[key] = Mark()
             case s.Ask() if key not in journal:
                 journal[key] = Mark(value=await self._run.people.ask(step, frame.values))
+            case s.Instruct() if key not in journal:
+                await self._instruct(step, frame)
             case s.PageStep() if key not in journal:
                 value = await self._perform(step, frame, rest)
                 journal.setdefault(key, Mark(value=value, opens=isinstance(step, s.Open)))
@@ -80,6 +85,15 @@ class Following:
         if f"{key}/before" not in self._progress.journal:
             await self._drain(frame)
         await Following(self._run, playbook, inner).follow()
+
+    async def _instruct(self, step: s.Instruct, frame: Frame) -> None:
+        run = self._run
+        run.raise_if_ending()
+        await get_ready(run)
+        if not self._browser.on_track:
+            await self._regain_page(s.Expect(id=step.id), frame)
+        if check := await instruct(run, self._playbook, step, frame, self._permit(frame)):
+            await self._perform(check, frame)
 
     async def _approve(self, step: s.Approve, frame: Frame) -> None:
         run, key, question = self._run, frame.key(step), render(step.question, frame.values)
@@ -133,19 +147,24 @@ class Following:
             if not rewind(progress, halt.entry.actor.key, far=True):
                 progress.journal.pop(halt.entry.actor.key, None)
             raise Replay
+        if isinstance(step, s.Open):
+            disown(self._ledger, report.answers)
         if not isinstance(step, s.LOOKS):
             progress.verified = progress.skip_checks = False
         if not report.failure:
             self._browser.on_track |= isinstance(step, s.Open)
             self._ledger.supersede(key)
             if step.checks:
-                self._ledger.confirm(self._ledger.in_state("answered"))
+                self._ledger.confirm(e for e in self._ledger.in_state("answered") if e.actor.key != BY_HAND)
                 progress.verified = True
         return report
 
     def _permit(self, frame: Frame) -> Permit:
         job = self._run.job
-        return Permit(job.plan.site, self._playbook.may_write, frame.values, job.scope, job.request.dry_run)
+        permit = Permit(job.plan.site, self._playbook.may_write, frame.values, job.scope, job.request.dry_run)
+        if job.plan.playbook:
+            return permit
+        return replace(permit, guessed=True, ordered=tuple(sorted(ordered_by(job.request.directive or ""))))
 
     def _casts_doubt(self, step: s.Action, key: str, error: Error, checking: bool) -> bool:
         if self._ledger.unknown():

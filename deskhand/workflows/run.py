@@ -1,26 +1,34 @@
 """The Run workflow: one job, from its directive to its result."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from pydantic import JsonValue
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
+from deskhand.activities.agent_messages import OutputCall
 from deskhand.activities.failures import failure
 from deskhand.activities.messages import AgentNews, BeginCall, Beginning, Claim, Grant, LockCall, Ruling
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.jobs import Record, Reply, Review, RunRequest
 from deskhand.model import digest
-from deskhand.playbooks.steps import LOOKS, PageStep, Use
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.steps import LOOKS, Instruct, PageStep, Use
 from deskhand.playbooks.values import render, walk
 from deskhand.results import Decision, Result
 from deskhand.workflows import endings
 from deskhand.workflows.calls import abandon, cause_of, in_store, start_lock_wait
 from deskhand.workflows.delegate import hear
-from deskhand.workflows.handoff import improvise
+from deskhand.workflows.improvising import improvise
 from deskhand.workflows.journal import Replay, accept_review
 from deskhand.workflows.playbook import Following
 from deskhand.workflows.running import Running
+
+_SECOND_LOCK_SECONDS = 120
+"""Two runs that each hold what the other wants would otherwise wait for ever."""
 
 
 @workflow.defn
@@ -77,8 +85,9 @@ class Run:
             if request.review:
                 await self._resume_after(run, request.review)
             elif not request.resumed:
-                await self._take_lock(run)
+                await self._take_lock(run, run.job.plan.playbook, run.job.plan.params)
             ended = await self._do(run)
+            await _check_output(run)
         except (DeskhandError, endings.Doubt, endings.Previewed, endings.HistoryFull) as early:
             ended = early
         await run.browser.release()  # Its last answers may yet change the status.
@@ -96,7 +105,7 @@ class Run:
         if run.progress.place_lost:
             return endings.Done(summary=_end_without_place(run))
         if not plan.playbook:
-            return endings.Done(summary=await improvise(run))
+            return await improvise(run, partial(self._take_lock, run))
         while True:
             frame = run.frame(plan.params)
             run.progress.data = frame.stored
@@ -105,22 +114,29 @@ class Run:
             except Replay:
                 continue
 
-    async def _take_lock(self, run: Running) -> None:
-        job, playbook = run.job, run.job.plan.playbook
+    async def _take_lock(self, run: Running, playbook: Playbook | None, params: dict[str, JsonValue]) -> None:
+        job = run.job
         if job.request.dry_run or job.scope in ("read", "navigate"):
             return
         if playbook and playbook.lock:
-            subject: object = render(playbook.lock, run.frame(job.plan.params).values)
+            subject: object = render(playbook.lock, run.frame(params).values)
         else:
-            subject = playbook.name if playbook else job.request.directive, sorted(job.plan.params.items())
+            subject = playbook.name if playbook else job.request.directive, sorted(params.items())
         call = LockCall(run_id=job.run_id, name=digest(run.site.url, subject))
         self._behind = await in_store("try_lock", call)
-        if self._behind:
+        if holder := self._behind:
+            await run.browser.release()  # The holder may be waiting for it.
             waiting = start_lock_wait(call)
-            await workflow.wait_condition(lambda: waiting.done() or bool(run.clerk.ending))
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: waiting.done() or bool(run.clerk.ending),
+                    timeout=_SECOND_LOCK_SECONDS if len(run.progress.calls) > 1 else None,
+                )
             self._behind = None
             if not waiting.done():
                 abandon(waiting)
+                message = f"The run {holder} has the same lock. Do the rest of the job when it has ended."
+                raise run.clerk.ending or DeskhandError(Code.LOCKED, message, run_id=holder)
             run.raise_if_ending()
             try:
                 await waiting
@@ -205,10 +221,21 @@ class Run:
         return self._run.job.request.same_job(request) if self._run else None
 
 
+async def _check_output(run: Running) -> None:
+    """A playbook's data is held to the schema too. The agent's has been checked, where it could be mended."""
+    if (schema := run.job.request.output_schema) is not None and run.job.plan.playbook:
+        call = OutputCall(output_schema=schema, data=run.progress.data)
+        if faults := await in_store("check_output", call):
+            message = f"The playbook has ended, but its data does not fit the output schema: {faults}."
+            raise DeskhandError(Code.OUTPUT_INVALID, message)
+
+
 def _end_without_place(run: Running) -> str:
     """A person has vouched for a write of an execution whose journal is gone."""
     playbook, last = run.job.plan.playbook, run.ledger.binding()[-1].actor.key
-    acting = [s.id for s in walk(playbook.steps if playbook else ()) if isinstance(s, PageStep | Use)]
+    acting = [
+        s.id for s in walk(playbook.steps if playbook else ()) if isinstance(s, PageStep | Use | Instruct)
+    ]
     looks = {s.id for s in walk(playbook.steps if playbook else ()) if isinstance(s, LOOKS)}
     if last in acting and set(acting[acting.index(last) + 1 :]) <= looks:
         return "Done: a person found that its last write landed."

@@ -1,11 +1,13 @@
 """The Agent workflow on small pages, whose server is the witness."""
 
+import os
 import threading
 import uuid
 
 import pytest
 from aiohttp import web
 
+from deskhand.jobs import Reply
 from tests.support.rig import until
 from tests.support.scripted_model import call, done, in_turn, sequence
 
@@ -223,3 +225,89 @@ async def test_killed_worker_repeats_no_write_and_no_turn(rig, start, pages, mod
     assert "Blocked POST" in model.requests[2].news
     assert (len(pages.posts), result.usage.model_calls, len(model.requests)) == (1, 3, 3)
     assert result.status == "needs_review"
+
+
+async def test_write_that_waits_for_approval_goes_out_once_after_the_yes(rig, tmp_path, pages, model):
+    def save(request):
+        return [call("fill", ref=request.ref("Note"), text="Hi"), click("Save")(request)]
+
+    (tmp_path / "site.yaml").write_text(f"url: {pages.url}\napprove: [POST /save]")
+    pages.routes["/"], model.script = FORM, in_turn(save, save, done())
+    handle = await rig.start(tmp_path, pages.url, "Set the note", model=model.name, credentials={})
+    assert (await rig.waiting(handle)).write.fields == {"note": ["Hi"]} and pages.posts == []
+    await rig.runs.reply(handle.id, Reply(by="lead", approved=True))
+    result = await rig.runs.result(handle)
+    assert (result.status, pages.posts) == ("succeeded", [{"note": "Hi"}]), result.summary
+
+
+async def test_pings_of_the_page_do_not_prove_a_claim_of_success(run, pages):
+    html = """<button onclick="ping()">More</button><script>
+        const ping = () => fetch('/ping', {method: 'POST', body: new URLSearchParams({at: Math.random()})})
+        ping()</script>"""
+    result = await run(html, "Publish the page", click("More"), done("Published."))
+    assert result.status == "needs_review" and "Only the page's own writes" in result.error.message
+    assert len(pages.posts) == 2
+
+
+async def test_data_that_misses_the_schema_is_sent_back_and_then_fails(run, model):
+    schema = {"properties": {"total": {"type": "number"}}, "required": ["total"]}
+    mended = await run("5", "What is the total?", done(total="5"), done(total=5), output_schema=schema)
+    assert (mended.status, mended.data) == ("succeeded", {"total": 5})
+    assert '"required":["total"]' in model.requests[0].text
+    assert "data.total: '5' is not of type 'number'" in model.requests[1].news
+    never = await run("5", "What is the total?", done(), output_schema=schema)
+    assert (never.error.code, never.usage.model_calls) == ("output_invalid", 3)
+
+
+@pytest.mark.parametrize("limit", [{"max_cost": 0.0001}, {"max_tokens": 100}])
+async def test_cost_limit_ends_the_run_before_another_turn(run, model, limit):
+    model.name = "openai-chat:gpt-5.2"
+    fields = {"thinking": "low", "instructions": "Be brief.", **limit}
+    result = await run("<p>Nothing here</p>", "What is the total?", call("look"), **fields)
+    assert (result.error.code, result.actions[-1].step, len(model.requests)) == ("max_cost", "agent.1", 1)
+    assert model.requests[0].body["reasoning_effort"] == "low" and "Be brief." in model.requests[0].text
+
+
+async def test_timeout_ends_the_run_in_the_middle_of_a_turn_with_the_work_so_far(run, model):
+    over = threading.Event()
+
+    def read(request):
+        return call("read", ref=request.ref("Total"), text="total")
+
+    html = "<input aria-label=Total value=5>"
+    try:
+        result = await run(html, "What is it?", read, lambda _: over.wait(99) and done(), timeout_seconds=4)
+    finally:
+        over.set()
+    assert (result.status, result.error.code) == ("failed", "timed_out")
+    # On a slow machine the time may be up before the read.
+    assert len(model.requests) < 2 or (result.data, result.usage.model_calls) == ({"total": "5"}, 1)
+
+
+async def test_validator_is_asked_first_and_only_its_clear_yes_counts(run, pages, model):
+    no, yes = call("verdict", allow=False, reason="Wrong note"), call("verdict", allow=True)
+    save = click("Save")
+    answers = call("look"), save, no, save, "Fine by me.", save, yes, done()
+    result = await run(FORM, "Set the note", *answers, validator="openai-chat:second")
+
+    assert (result.status, len(pages.posts), result.usage.model_calls) == ("succeeded", 1, 8)
+    asked = model.requests[2]
+    assert asked.body["model"] == "second" and "Set the note" in asked.text and '"Save"' in asked.text
+    assert "refused this turn: Wrong note" in model.requests[3].news
+
+
+async def test_long_run_stays_within_the_limits_of_temporal(rig, run, pages, model):
+    """DESKHAND_TEST_TURNS=100 runs it at full length."""
+    turns = int(os.environ.get("DESKHAND_TEST_TURNS", "6"))
+    rows = "".join(f"<p>Line {n}: {'lorem ipsum dolor sit amet ' * 8}</p>" for n in range(60))
+    html = f"<button onclick='n.textContent++'>More</button><h1 id=n>0</h1>{rows}"
+    answers = [lambda r: [click("More")(r), call("extract")]] * (turns - 1)
+    result = await run(html, "What is the count?", *answers, done(), max_steps=turns)
+
+    assert (result.status, result.usage.model_calls) == ("succeeded", turns), result.summary
+    own = await rig.events(result.run_id)
+    started = (e.child_workflow_execution_started_event_attributes.workflow_execution for e in own)
+    for events in own, await rig.events(next(each.workflow_id for each in started if each.workflow_id)):
+        sizes = [event.ByteSize() for event in events]
+        print(f"{len(sizes)} events, {sum(sizes)} bytes, the largest {max(sizes)}")
+        assert len(sizes) < 100 * turns and sum(sizes) < 200_000 * turns and max(sizes) < 256_000

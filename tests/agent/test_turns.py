@@ -153,3 +153,20 @@ async def test_model_that_cannot_be_used_is_a_final_error(turn, monkeypatch, nam
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         await turn(name, attempt=2)
     assert (failed.value.type, failed.value.non_retryable) == ("model_error", True)
+
+
+async def test_cost_limit_on_a_model_with_no_known_price_is_refused_before_any_request(store, model):
+    fields = {"run_id": "run", "number": 1, "job": "", "may": May(write=True), "history": "", "told": FIRST}
+    with pytest.raises(ApplicationError, match="price is not known") as refused:
+        await ActivityEnvironment().run(
+            ModelTurns(None, store).model_turn, TurnCall(model=model.name, priced=True, **fields)
+        )
+    assert refused.value.non_retryable and model.requests == []
+
+
+async def test_setting_that_the_model_cannot_take_is_not_retried(store, model):
+    fields = {"run_id": "run", "number": 1, "job": "", "may": May(write=True), "history": "", "told": FIRST}
+    asked = TurnCall(model="openai-chat:gpt-6.1-sol", thinking="low", **fields)
+    with pytest.raises(ApplicationError, match="cannot be used this way") as refused:
+        await ActivityEnvironment().run(ModelTurns(None, store).model_turn, asked)
+    assert refused.value.non_retryable

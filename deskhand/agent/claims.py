@@ -1,0 +1,53 @@
+"""Whose write is whose, in a job with no playbook: the agent's, a playbook's that it ran, or the page's."""
+
+from collections.abc import Iterable
+
+from deskhand.guardrails.ledger import Actor, Entry, Ledger
+from deskhand.guardrails.permit import Refuse
+from deskhand.guardrails.writes import Answer, Write
+
+BY_HAND = "agent"
+"""The key of the agent's own actions. A playbook that it runs has keys such as `agent.2/7`."""
+
+
+def disown(ledger: Ledger, answers: Iterable[Answer]) -> None:
+    """These writes came during an action that gave the page no input, so the page made them by itself."""
+    ids = {answer.write_id for answer in answers}
+    for entry in ledger.entries if ids else ():
+        # The address that was opened may itself be a write.
+        entry.unprompted |= entry.write.id in ids and entry.write.kind != "page"
+
+
+def meant(ledger: Ledger) -> list[Entry]:
+    """The writes that an action set off. A ping that falls into a click is known by its like elsewhere."""
+    own = {_shape(entry.write) for entry in ledger.entries if entry.unprompted}
+    return [e for e in ledger.binding() if e.rule is not None or _shape(e.write) not in own]
+
+
+def repeated(write: Write, actor: Actor, ledger: Ledger) -> Refuse | None:
+    """The agent and the playbooks that it runs count their writes apart, so none may do another's again."""
+    if not (party := _party(actor)):
+        return None
+    deliberate = meant(ledger)
+    # A playbook's late save looks like a ping. A ping that is refused must not fail an action, though.
+    for entry in (*deliberate, *(ledger.binding() if party == BY_HAND else ())):
+        other = _party(entry.actor)
+        if other == party or _route(entry.write) != _route(write):
+            continue
+        # Playbooks take one route for many records. By hand, no one can tell which record is meant.
+        if BY_HAND in (party, other) or entry.write.digest == write.digest:
+            why = f"step {entry.actor.step} has sent such a request already"
+            return Refuse(why, fails_step=entry in deliberate and write.kind != "beacon")
+    return None
+
+
+def _party(actor: Actor) -> str | None:
+    return actor.key.partition("/")[0] if actor.key.startswith(BY_HAND) else None
+
+
+def _route(write: Write) -> tuple[str, str, str | None]:
+    return write.method, write.url.partition("?")[0], write.operation
+
+
+def _shape(write: Write) -> object:
+    return _route(write), write.kind, frozenset(write.fields)
