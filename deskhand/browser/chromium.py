@@ -41,6 +41,7 @@ def start_playwright() -> AbstractAsyncContextManager[Playwright]:
 class Chromium:
     def __init__(self, browser: Browser, cdp: CDPSession) -> None:
         self.alive = True
+        self.headed = False
         self._browser = browser
         self._cdp = cdp
         self._on_lost: list[Callable[[], object]] = []
@@ -48,7 +49,7 @@ class Chromium:
         self._targets: dict[str, tuple[str, str]] = {}
         """The type and the context of each page and worker."""
         self._in_use = ""
-        self._pauses_everything = False
+        self._pauses_everything = self._answers_challenges = False
         self._challenges: dict[str, Challenges] = {}
         self._creating = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -64,6 +65,7 @@ class Chromium:
                 handle_sigint=False,
             )
             chromium = cls(browser, await browser.new_browser_cdp_session())
+            chromium.headed = not headless
             await chromium._intercept()
         except Error as error:
             raise _launch_failure(executable, error) from error
@@ -78,10 +80,15 @@ class Chromium:
         self._cdp.on("Fetch.requestPaused", self._on_paused)
         self._cdp.on("Fetch.authRequired", lambda event: self._spawn(self._on_challenge(event)))
         await self._cdp.send("Target.setDiscoverTargets", {"discover": True})
-        await self._pause([{"resourceType": each} for each in _TYPES_THAT_WRITE])
+        await self._pause()
 
-    async def _pause(self, patterns: list[dict[str, str]]) -> None:
-        await self._cdp.send("Fetch.enable", {"patterns": patterns, "handleAuthRequests": True})
+    async def _pause(self) -> None:
+        patterns = [{"resourceType": each} for each in _TYPES_THAT_WRITE]
+        options = {
+            "patterns": [{"urlPattern": "*"}] if self._pauses_everything else patterns,
+            "handleAuthRequests": self._answers_challenges,
+        }
+        await self._cdp.send("Fetch.enable", options)
 
     def on_lost(self, callback: Callable[[], object]) -> None:
         """Call this once if the browser or its driver dies. `close` does not count."""
@@ -104,9 +111,11 @@ class Chromium:
         settings = {"locale": site.locale, "timezone_id": site.timezone, **options}
         settings["proxy"] = {"server": await proxy.start(), "bypass": "<-loopback>"}
         try:
-            if site.requests.writes and not self._pauses_everything:
-                await self._pause([{"urlPattern": "*"}])
-                self._pauses_everything = True
+            http = site.login and site.login.http
+            if site.requests.writes or http:
+                self._pauses_everything |= bool(site.requests.writes)
+                self._answers_challenges |= bool(http)
+                await self._pause()
             context, context_id = await self._create(settings)
             self._contexts[context_id] = traffic
             if challenges:
