@@ -1,6 +1,5 @@
 """One of the agent's browser actions, with what it led to. It runs on the worker that holds the browser."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urljoin
@@ -15,17 +14,15 @@ from deskhand.activities.messages import Report
 from deskhand.activities.steps import Steps, Work
 from deskhand.agent import calls
 from deskhand.agent.outcomes import failure_words, value_words, write_words
-from deskhand.browser import roaming
+from deskhand.browser import minding, roaming
 from deskhand.browser.pagemap import Mapper, PageMap
 from deskhand.browser.session import Session
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.model import digest
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Action, Click, Download, Fill, Open, Read, ReadTable, Request, Upload
+from deskhand.playbooks.steps import Action, Click, Download, Open, Read, ReadTable, Request, Upload
 from deskhand.store import Store
 
-_SECRET = re.compile(r"\$\{secret\.([^}]*)\}")
-_PASSWORD = re.compile("pass|pwd", re.IGNORECASE)
 _LONGEST_TRANSFER_SECONDS = 300
 _MOST_LEFTOVERS = 5
 _NOT_SENT = (Code.WRITE_BLOCKED, Code.SITE_UNREACHABLE)
@@ -82,7 +79,7 @@ class AgentActions:
         page, whole = self._news(lease.session, before, now) if now else ("", False)
         kept = [f'Kept the file "{file.name}".' for file in report.files]
         words = [
-            *write_words(report.answers, lease.session._released, lease.refusals),
+            *write_words(report.answers, lease.session.released, lease.refusals),
             *act.notes,
             *kept,
             *events,
@@ -132,6 +129,10 @@ class _Act:
         self.lease, move, driver = lease, self.call.move, lease.session.driver
         self.words = move.kind
         lease.refusals.clear()
+        gate, blinders = lease.session.gate, self.call.blinders
+        gate.watch.blinders = blinders
+        private = lease.secrets or self.call.sealed or lease.session.site.login or lease.session.site.tls
+        gate.reach.roaming = blinders.scope == "navigate" and not private
         match move:
             case calls.Perform():
                 await self._act(lease, move.action)
@@ -152,6 +153,11 @@ class _Act:
             case calls.UseTab():
                 await roaming.use_tab(driver, move.number, close=move.kind == "close_tab")
         await self.look(lease)
+        if self.map and self.map.challenged and await lease.session.wait_out_captcha():
+            await self.look(lease)
+        if withheld := sorted(gate.reach.withheld):
+            self.notes.append(f"The page may not reach {', '.join(withheld[:3])[:200]}, outside the site.")
+            gate.reach.withheld.clear()
         driver.raise_unexpected()  # A dialog that came late must not be put down to the next action.
 
     async def look(self, lease: Lease) -> None:
@@ -165,21 +171,22 @@ class _Act:
             self.notes.append("The page is too busy to be mapped. Use look.")
 
     def _mapper(self, lease: Lease) -> Mapper:
-        session = lease.session
-        return Mapper(session.driver, session.scrubber.text, self.call.may.write, self.call.pointing)
+        session, call = lease.session, self.call
+        return Mapper(
+            session.driver, session.scrubber.text, call.may.write, call.pointing, call.blinders.hidden
+        )
 
     async def _act(self, lease: Lease, action: Action) -> None:
         session = lease.session
-        self.words = describe(action)
+        self.words, element = describe(action), None
         if target := getattr(action, "target", None):
             element = await roaming.identify(session.driver, target)
             self.words = self.words.replace(f"ref={target[0].ref}", element.text)
-            if isinstance(action, Fill):
-                action = _with_secrets(action, self.steps.secrets(lease, self.call.sealed), element.result)
         if isinstance(action, Open | Request) and session.driver.url.startswith("http"):
             # A model reads an address as a browser does; a playbook's goes under the site's base path.
             with suppress(ValueError):
                 action = action.model_copy(update={"url": urljoin(session.driver.url, action.url)})
+        action = await minding.mind(session, action, element, self.steps.secrets(lease, self.call.sealed))
         if isinstance(action, Upload):
             path = await local_copy(self.store, lease, action.file, self.call.files)
             action = action.model_copy(update={"file": path})
@@ -190,18 +197,6 @@ class _Act:
             self.value, self.content = value, f"{action.store_as} = {value}"
         elif isinstance(action, ReadTable | Request):
             self.content = value_words(session.scrubber.value(value))
-
-
-def _with_secrets(fill: Fill, secrets: dict[str, str], password_field: bool) -> Fill:
-    names = _SECRET.findall(fill.text)
-    for name in names:
-        if name not in secrets:
-            raise DeskhandError(Code.BAD_VALUE, f'There is no secret named "{name}".')
-        # Anywhere else the site would store it, for others to read.
-        if _PASSWORD.search(name) and not password_field:
-            raise DeskhandError(Code.BAD_VALUE, f'The secret "{name}" is typed only into a password field.')
-    text = _SECRET.sub(lambda named: secrets[named[1]], fill.text)
-    return fill.model_copy(update={"text": text, "secret": bool(names)})
 
 
 def _joined(first: Report, second: Report, failure: Error | None) -> Report:

@@ -66,6 +66,7 @@ class Leases:
         async with heartbeating(), slot as session:
             for name, value in secrets.items():
                 session.scrubber.add(name, value)
+            session.gate.begin_run(call.guardrails)
             sign_in = SignIn(account, session, self.turns, this_activity(), over)
             await sign_in.prepare()
             self._held[call.id] = Lease(call.run_id, run, session, secrets, sign_in, over)

@@ -14,6 +14,7 @@ from deskhand.activities.files import keep_downloads, local_copy
 from deskhand.activities.leases import Lease, Leases
 from deskhand.activities.messages import Mode, Report, Seat, StepCall
 from deskhand.activities.referee import Referee
+from deskhand.browser.captchas import PERSON_SECONDS
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
@@ -37,6 +38,8 @@ class Steps:
         async def prepare(session: Session) -> None:
             if call.mode == "proof":
                 crash_point("proving")
+            if call.step.verb != "expect":  # What comes during a check is still the agent's doing.
+                session.gate.watch.blinders, session.gate.reach.hushed = None, False
             if call.close_page:
                 await (session.sign_out() if call.mode == "login" else session.close_page())
             await session.go_aside(call.aside)
@@ -85,7 +88,9 @@ class Steps:
 
         async with heartbeating(), lease.turn:
             try:
-                async with asyncio.timeout(3 * (timeout or 0) + _HUNG_SECONDS):
+                async with asyncio.timeout(
+                    3 * (timeout or 0) + _HUNG_SECONDS + session.headed * PERSON_SECONDS
+                ):
                     session.reset()
                     if prepare:
                         await prepare(session)

@@ -9,10 +9,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from deskhand.browser.fuse import Signature
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.blinders import Watch
 from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.reach import Reach, is_challenge
 from deskhand.guardrails.requests import Request, classify, describe
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.writes import Answer, Write
+from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.site import Site
 
 Referee = Callable[[Write], Awaitable[bool]]
@@ -26,6 +30,7 @@ class Held:
 
     write: Write
     signature: Signature
+    frame: str = ""
     verdict: asyncio.Future[bool] = field(default_factory=asyncio.Future)
     """True obliges whoever holds the request to send it and to call `Gate.finish`."""
     finished: bool = False
@@ -46,18 +51,27 @@ class Gate:
         self.released = 0
         self.last_answer: Answer | None = None
         self.login_urls: set[str] = set()
-        self.roaming = False
-        """Lets pages open any public address. Writes still go only to the site's origins."""
+        self.reach, self.watch = Reach(site), Watch()
+        self.on_narrowed: Callable[[], None] = lambda: None
+        """To be called when `reach` allows less, so that open connections are cut."""
+        self.on_barred: Callable[[DeskhandError], None] = lambda error: None
+        self.leaving: set[str] = set()
+        """The frames that are fetching the page to which their form was redirected."""
         self.on_answer: Callable[[Answer], None] = lambda answer: None
         self.on_dropped: Callable[[Write], None] = lambda write: None
         self.on_refused_url: Callable[[str], None] = lambda url: None
-        self._rules = site.requests
+        self._site, self._rules = site, site.requests
         self._mode: Referee | Literal["hold", "shut", "signing_in"] = "shut"
         self._queue: deque[Held] = deque()
         self._current: Held | None = None
         self._asking: asyncio.Task[bool] | None = None
         self._settled = asyncio.Event()
         self._settled.set()
+
+    def begin_run(self, guardrails: Guardrails) -> None:
+        """Nothing that the last run was allowed or denied is left."""
+        self.reach, self.watch = Reach(self._site, guardrails), Watch()
+        self.on_narrowed()
 
     def open(self, referee: Referee) -> None:
         """Put held and new writes to the referee, each only once the last one's answer is known."""
@@ -96,24 +110,49 @@ class Gate:
 
     # The rest is for what intercepts requests and frames.
 
-    def screen(self, request: Request) -> Held | Literal["pass", "drop"]:
+    def bars(self, request: Request) -> str | None:
+        """Why the agent may not send this request, though it would pass for a read."""
+        if not self.watch.blinders:
+            return None
+        if self.watch.leaks(request):
+            return "it carries a password"
+        on_site = origin_of(request.url) in self.origins
+        reads = on_site and classify(request, self._rules, self.origins) == "read"
+        return self.watch.blinders.bars(request) if reads else None
+
+    def screen(self, request: Request, frame: str = "") -> Held | Literal["pass", "drop"]:
         """Decide what happens to a request. A write joins the queue."""
         kind = classify(request, self._rules, self.origins)
         if kind != "write":
             return "pass" if kind == "read" else "drop"
         on_site = origin_of(request.url) in self.origins
-        if on_site and self._mode == "signing_in":
+        if is_challenge(request.url):
             return "pass"
         write = describe(request, uuid.uuid4().hex, self.scrubber)
-        held = Held(write, Signature.of(request.method, request.url))
-        if not on_site:
+        write = write.model_copy(update={"cause": self.watch.cause_of(request)})
+        signing_in = on_site and self._mode == "signing_in"
+        if signing_in and (not write.cause or self.watch.signs_in(request, write)):
+            return "pass"
+        held = Held(write, Signature.of(request.method, request.url), frame)
+        unwanted = not on_site or (write.kind == "fetch" and frame in self.leaving)
+        if unwanted:
             self.on_dropped(write)
-        if not on_site or self._mode == "shut":
+        if unwanted or self._mode == "shut":
             held.refuse()
+        elif signing_in and request.kind == "page":
+            held.refuse()
+            self.on_barred(DeskhandError(Code.LOGIN_FAILED, f"{write.url} is no login. It was not sent."))
         else:
             self._queue.append(held)
             self._advance()
         return held
+
+    def drop_leftovers(self, frame: str) -> None:
+        """A page whose form has been answered is about to go. Its late autosave could undo the form."""
+        for held in [each for each in self._queue if (each.frame, each.write.kind) == (frame, "fetch")]:
+            self._queue.remove(held)
+            self.on_dropped(held.write)
+            held.refuse()
 
     def is_busy_with(self, signature: Signature) -> bool:
         return self._current is not None and self._current.signature == signature

@@ -25,6 +25,8 @@ class PageMap:
     """The name that its references begin with."""
     lines: tuple[str, ...]
     dialog: bool
+    challenged: bool = False
+    """A CAPTCHA stands in place of the page."""
 
     @property
     def text(self) -> str:
@@ -67,13 +69,16 @@ class Mapper:
     may_write: bool = True
     pointing: bool = False
     """Texts get references too."""
+    hidden: Sequence[str] = ()
+    """Patterns for the names of the controls to leave out."""
 
     async def map(self) -> PageMap:
         drawn = await self._draw()
         url = self.scrub(self.view.url)
         head = [f"{url[:_LONGEST_URL]} {self.scrub(drawn[0]['title'])}".strip(), *self._tabs()]
         lines = (*head, *_fitted(self._lines(drawn)))
-        return PageMap(url, drawn[0]["document"], lines, any(each["dialog"] for each in drawn))
+        dialog = any(each["dialog"] for each in drawn)
+        return PageMap(url, drawn[0]["document"], lines, dialog, drawn[0]["captcha"] == "page")
 
     async def find(self, text: str) -> str:
         """The lines that hold the text, each row under its table's columns."""
@@ -103,7 +108,7 @@ class Mapper:
         return parts[part - 1] + more * (part < len(parts))
 
     async def _draw(self, **options: object) -> list[dict[str, Any]]:
-        options |= {"mayWrite": self.may_write, "pointing": self.pointing}
+        options |= {"mayWrite": self.may_write, "pointing": self.pointing, "hidden": self.hidden}
         with translated():
             drawn = await self.view.until(
                 lambda: self.view.call_all("drawMap", options), TIMEOUT, dialogs=False

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import ssl
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -31,6 +31,8 @@ class Proxy:
     ) -> None:
         self.tunnels: set[Tunnel] = set()
         self.fuses: set[Fuse] = set()
+        self.refusal: Callable[[str, int], str | None] = lambda host, port: None
+        """Why the run may not contact a host, if it may not. It is asked before the name is resolved."""
         self._origins = origins
         self._still_intercepting = still_intercepting
         self._upstream, self._bridge = upstream, bridge
@@ -50,6 +52,11 @@ class Proxy:
         self._listener.close()
         for tunnel in list(self.tunnels):
             tunnel.cut()
+
+    def cut_refused(self) -> None:
+        for tunnel in list(self.tunnels):
+            if tunnel.endpoint[0] and self.refusal(*tunnel.endpoint):
+                tunnel.cut()
 
     @contextmanager
     def holding_a_write(self) -> Iterator[None]:
@@ -103,6 +110,8 @@ class Proxy:
 
     async def _dial(self, host: str, port: int) -> socket.socket:
         """Resolves once and connects to what was checked, so that a name cannot change in between."""
+        if why := self.refusal(host, port):
+            raise PermissionError(why)
         listed = is_listed(host, port, self._origins)
         if not self._upstream:
             return await self._open_first(await self._allowed(host, port, listed=listed))

@@ -1,7 +1,5 @@
 """What only the agent does in a browser: signing in, going back, changing tabs, and naming a reference."""
 
-from weakref import WeakSet
-
 from deskhand.browser.failures import translated
 from deskhand.browser.session import Session
 from deskhand.browser.targets import Found, find
@@ -9,18 +7,19 @@ from deskhand.browser.view import View
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Target, Within
 
-_tried_to_sign_in: WeakSet[Session] = WeakSet()
-
 
 async def identify(view: View, target: Target) -> Found:
-    """The element. Its `result` says whether it is a password field."""
+    """The element. Its `result` has what the guardrails ask about it."""
     with translated():
-        return await view.until(lambda: find(view, target, "any", Within(), "isPasswordField"), None)
+        return await view.until(lambda: find(view, target, "any", Within(), "traits"), None)
 
 
 async def begin_sign_in(session: Session, button: Target) -> None:
-    """Lets writes pass unrecorded for one click. So it is allowed once, and only on a filled login form."""
-    if session in _tried_to_sign_in:
+    """Lets a login pass unrecorded for one click. So it is allowed once, and only on a filled login form."""
+    watch, login = session.gate.watch, session.site.login
+    if session.signed_in and login and login.uses_pages:
+        raise DeskhandError(Code.LOGIN_FAILED, "This browser is signed in already.")
+    if watch.login_secrets is not None:
         raise DeskhandError(Code.LOGIN_FAILED, "Signing in is tried only once.")
     view = session.driver
     with translated():
@@ -28,7 +27,7 @@ async def begin_sign_in(session: Session, button: Target) -> None:
     if not found.result:
         message = f"The {found.text} is not that of a form with one password field, filled with a secret."
         raise DeskhandError(Code.LOGIN_FAILED, message)
-    _tried_to_sign_in.add(session)
+    watch.login_secrets = set(watch.secrets)
     session.begin(None)
 
 
@@ -53,6 +52,6 @@ async def use_tab(view: View, number: int, *, close: bool) -> None:
         if close:
             await pages[number - 1].close()
         else:
-            view._tabs.sort(key=lambda tab: tab.page is pages[number - 1])  # The last is the current one.
+            view.switch_to(pages[number - 1])
         view.trail.opened = None
         await view.page.bring_to_front()

@@ -9,6 +9,7 @@ from playwright.async_api import BrowserContext
 from playwright.async_api import Error as PlaywrightError
 from pydantic import JsonValue
 
+from deskhand.browser import captchas
 from deskhand.browser.challenges import Challenges
 from deskhand.browser.chromium import Chromium
 from deskhand.browser.driver import Driver
@@ -39,16 +40,18 @@ class Session:
         self.login = LoginState(driver, self.login_pages)
         self.challenges = Challenges(site)
         self.checking = False
+        self.headed = False
         self.answers: list[Answer] = []
         self.dropped: list[Write] = []
         self._acting = False
-        self._released: dict[str, Write] = {}
+        self.released: dict[str, Write] = {}
         self._overdue: asyncio.TimerHandle | None = None
         self._trouble: asyncio.Future[DeskhandError] = asyncio.Future()
         self._scratch: AsyncExitStack | None = None
         gate.on_answer = self._answered
         gate.on_dropped = self.dropped.append
         gate.on_refused_url = self._left_the_site
+        gate.on_barred = self.interrupt
 
     @classmethod
     async def open(cls, chromium: Chromium, site: Site, scrubber: Scrubber) -> Self:
@@ -56,6 +59,7 @@ class Session:
         context, gate = await chromium.new_context(site, scrubber, challenges)
         session = cls(site, scrubber, context, gate, await Driver.attach(context, site, gate))
         session.challenges = challenges
+        session.headed = chromium.headed
         return session
 
     @property
@@ -73,7 +77,7 @@ class Session:
         async def timed(write: Write) -> bool:
             assert referee
             if released := await referee(write):
-                self._released[write.id] = write
+                self.released[write.id] = write
                 patience = max(timeout or 0, ANSWER_SECONDS)
                 self._overdue = asyncio.get_running_loop().call_later(patience, self.gate.give_up)
             return released
@@ -111,11 +115,11 @@ class Session:
             await self.driver.settle()
         await self.gate.settled()
         self._acting, self.checking = True, False
-        self._released.clear()
+        self.released.clear()
         try:
             value = await self.driver.act(step)
             self.login_pages.submitted |= isinstance(step, Click | Press)
-            if self._released:
+            if self.released:
                 crash_point("acted")
             await self._raise_rejection()
             if isinstance(step, Open):
@@ -140,13 +144,17 @@ class Session:
         if error.code in (Code.CHECK_FAILED, Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.SITE_ERROR):
             try:
                 await self._raise_rejection()
+                await self.wait_out_captcha()
                 await self._raise_signed_out(look=True)
             except DeskhandError as cause:
                 return cause
         return error
 
+    async def wait_out_captcha(self) -> bool:
+        return await captchas.wait_out(self.driver, headed=self.headed)
+
     async def _raise_rejection(self) -> None:
-        sent = [write for write in self._released.values() if write.kind != "beacon"]
+        sent = [write for write in self.released.values() if write.kind != "beacon"]
         answers = {answer.write_id: answer for answer in self.answers}
         forms = [write for write in sent if write.kind == "page"]
         # The page's words are put down to a write only where no other could be meant.
@@ -171,7 +179,7 @@ class Session:
         if self._overdue:
             self._overdue.cancel()
         self.answers.append(answer)
-        write = self._released.get(answer.write_id)
+        write = self.released.get(answer.write_id)
         if answer.state == "answered" or (write and write.kind == "beacon" and answer.state != "unknown"):
             return
         why = answer.note or f"HTTP {answer.http_status}"

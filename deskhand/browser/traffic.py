@@ -9,7 +9,8 @@ from deskhand.browser.fuse import Fuse, Signature
 from deskhand.browser.gate import Gate, Held
 from deskhand.browser.paused import Paused
 from deskhand.browser.proxy import Proxy
-from deskhand.guardrails.origins import origin_of
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.origins import endpoint_of, origin_of
 from deskhand.guardrails.requests import SAFE_METHODS, Request, judge_answer, redirect_target
 from deskhand.guardrails.writes import Answer
 
@@ -38,7 +39,11 @@ class Traffic:
         self._awaited: dict[str, asyncio.Future[Paused | None]] = {}
         self._reads: deque[_Read] = deque(maxlen=64)
         self._failed_urls: deque[str] = deque(maxlen=32)
+        self._led_on: deque[str] = deque(maxlen=8)
+        """The requests on the way from a form to the page that follows it."""
         self._closed = False
+        proxy.refusal = lambda host, port: gate.reach.refusal(host, port)
+        gate.on_narrowed = proxy.cut_refused
 
     def close(self, why: str) -> None:
         self._closed = True
@@ -58,20 +63,31 @@ class Traffic:
         return awaited is not None
 
     async def handle(self, paused: Paused, *, top_level: bool) -> None:
+        if paused.event["resourceType"] == "Document":
+            self._gate.leaving.discard(paused.frame)
         if paused.is_response:
             await self._pass_response(paused)
             return
         gate, request = self._gate, paused.request()
         origin = origin_of(request.url)
-        roams = gate.roaming and origin and request.method in SAFE_METHODS
+        roams = gate.reach.roaming and origin and request.method in SAFE_METHODS
         if top_level and origin not in gate.origins and not roams:
             gate.on_refused_url(gate.scrubber.text(request.url))
             await paused.abort()
             return
+        if top_level and (why := gate.reach.refusal(*endpoint_of(request.url))):
+            gate.on_barred(DeskhandError(Code.ORIGIN_BLOCKED, f"The page was not opened: {why}."))
+            await paused.abort()
+            return
         is_report = paused.event["resourceType"] == "CSPViolationReport"
-        held = "drop" if is_report else gate.screen(request)
+        held = "drop" if is_report else gate.screen(request, paused.frame)
         if held == "drop":
             await paused.answer_empty()
+        elif held == "pass" and (why := gate.bars(request)):
+            if request.kind == "page":
+                url = gate.scrubber.text(request.url)
+                gate.on_barred(DeskhandError(Code.WRITE_BLOCKED, f"Blocked {request.method} {url}: {why}"))
+            await paused.abort()
         elif held == "pass":
             await self._pass_read(paused, request, top_level)
         else:
@@ -88,6 +104,7 @@ class Traffic:
         signature = Signature.of(request.method, request.url)
         if top_level:
             await self._gate.settled()  # Leaving the page would cancel its write.
+            self._gate.reach.note_navigation(request.url)
         elif self._gate.is_busy_with(signature):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._gate.settled(), READ_PATIENCE)
@@ -96,7 +113,10 @@ class Traffic:
         tracked = like_a_write and resource in ("XHR", "Fetch", "Ping")
         if tracked:
             self._reads.append(_Read(paused.id, signature, self._loop.time(), asyncio.Event()))
-        await paused.proceed(pause_at_response=tracked or resource == "Other")
+        if follows_a_form := paused.event.get("redirectedRequestId") in self._led_on:
+            self._led_on.append(paused.id)
+            self._gate.leaving.add(paused.frame)
+        await paused.proceed(pause_at_response=tracked or follows_a_form or resource == "Other")
 
     async def _pass_response(self, paused: Paused) -> None:
         for read in self._reads:
@@ -175,6 +195,10 @@ class Traffic:
             await response.abort()
             return answer
         if not location or status not in (307, 308) or request.method in SAFE_METHODS:
+            is_page = media_type == "text/html" and not response.response_header("content-disposition")
+            if request.kind == "page" and (location or (is_page and status not in (204, 205))):
+                self._led_on.append(response.id)
+                self._gate.drop_leftovers(held.frame)
             await response.proceed()
             return answer
         # The browser would now send the same body to the new address.

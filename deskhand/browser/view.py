@@ -85,6 +85,9 @@ class View:
         self._tabs = [tab for tab in self._tabs if not tab.page.is_closed()] or self._tabs[:1]
         return next((tab for tab in reversed(self._tabs) if tab.page.url), self._tabs[0])
 
+    def switch_to(self, page: Page) -> None:
+        self._tabs.sort(key=lambda tab: tab.page is page)
+
     @property
     def page(self) -> Page:
         return self.tab.page

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from deskhand.errors import DeskhandError
+from deskhand.guardrails.intents import Deed, deeds_of
 from deskhand.guardrails.ledger import Actor, Approved, Ledger
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.patterns import differences, fits, fits_route, suggest, values_of
@@ -25,6 +26,10 @@ class Permit:
     dry_run: bool = False
     source: str = "may_write"
     """Where the rules come from, for the message."""
+    ordered: tuple[Deed, ...] | None = None
+    """Set for the agent. With no rules, any other risky write of its waits for approval."""
+    guessed: bool = False
+    """A model chose the playbook, so its rules are no sign that a risky write was asked for."""
 
 
 @dataclass(frozen=True)
@@ -101,10 +106,13 @@ def _rule(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> int | R
         return Refuse(f"its origin is not the site's. To allow it, add {origin_of(write.url)} to origins")
     if permit.scope in ("read", "navigate"):
         return _unlisted(write, f'the scope "{permit.scope}" allows no write', permit)
-    if permit.scope == "fill_form" and write.kind != "page":
-        return _unlisted(write, 'the scope "fill_form" allows only the submitting of a form', permit)
+    if write.cause and write.cause.leaks:
+        return Refuse("it carries a password in a field that is not for one")
+    if permit.scope == "fill_form" and not (write.cause.filled if write.cause else write.kind == "page"):
+        return _unlisted(write, 'the scope "fill_form" allows only the submitting of a filled form', permit)
     if permit.rules is None:
-        return None
+        unwanted = write.kind == "beacon" and _is_unasked(write, permit)
+        return Refuse("the job does not ask for it", fails_step=False) if unwanted else None
     near: Refuse | None = None
     for index, rule in enumerate(permit.rules):
         try:
@@ -122,6 +130,10 @@ def _rule(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> int | R
         else:
             near = Refuse(f"{permit.source} allows it {rule.times} time(s), and that is used up")
     return near or _unlisted(write, f"it is not in {permit.source}", permit)
+
+
+def _is_unasked(write: Write, permit: Permit) -> bool:
+    return permit.ordered is not None and bool(deeds_of(write) - set(permit.ordered))
 
 
 def _times_used(rule: int, actor: Actor, ledger: Ledger) -> int:
@@ -153,6 +165,8 @@ def _approval(write: Write, rule: int | None, permit: Permit) -> Approval | None
     wanted = [listed.approval for listed in permit.site.approve if fits(listed.request, write, origins)]
     if permit.rules and rule is not None and (own := permit.rules[rule].approve):
         wanted.append(own)
+    if (permit.rules is None or permit.guessed) and _is_unasked(write, permit):
+        wanted.append(Approval())
     # The site's rules come first, since they bind every run. One that names its approvers wins.
     needed = [approval for approval in wanted if needs_approval(approval, permit, write)]
     return next((approval for approval in needed if approval.by), needed[0] if needed else None)

@@ -5,6 +5,17 @@ from typing import Literal
 from deskhand.model import Model
 
 
+class Cause(Model):
+    """What the agent did that led to a write."""
+
+    controls: tuple[str, ...] = ()
+    """The name of the control that it pressed, after the one that this confirms."""
+    filled: bool = False
+    """It sends a form that the agent filled."""
+    leaks: bool = False
+    """It has a password in its URL, or in a field that is not for one."""
+
+
 class Write(Model):
     id: str
     """Fresh for each request that the gate holds."""
@@ -18,6 +29,7 @@ class Write(Model):
     """The query and the body, flattened, with no anti-forgery token and no secret."""
     digest: str
     """Equal for two writes that differ only in anti-forgery tokens and multipart boundaries."""
+    cause: Cause | None = None
 
 
 class Answer(Model):

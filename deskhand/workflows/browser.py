@@ -75,6 +75,7 @@ class Browser:
                     site=plan.site,
                     secrets=secrets,
                     sealed=request.sealed,
+                    guardrails=request.guardrails,
                 )
             )
             await workflow.wait_condition(lambda: bool(self.grant) or self.lost or self.is_ending())

@@ -135,7 +135,7 @@ function tableLines(table, how, mute) {
 
 async function drawMap(options) {
   await whenTrue(isLoaded, 3000);
-  const how = { ...options, search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), dialog: false, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
+  const how = { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), dialog: false, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
   const root = options.ref ? elementOf(options.ref) : (document.body ?? document.documentElement);
   let lines = null;
   if (root) {
@@ -147,7 +147,7 @@ async function drawMap(options) {
     lines = [...(modal.length ? ["dialog, which covers the page:", ...modal.map((line) => ` ${line}`)] : []), ...mapLines(root.matches ? root : parentOf(root), how)];
     if (how.left < 0) lines.push("… The page is too large to map in full. Use find.");
   }
-  return { document: documentName, title: mapText(document.title, 80), dialog: how.dialog, lines };
+  return { document: documentName, title: mapText(document.title, 80), dialog: how.dialog, captcha: captchaShown(), lines };
 }
 
 function sendsLogin(ref) {
@@ -157,4 +157,4 @@ function sendsLogin(ref) {
   return passwords.length === 1 && secretFields.has(field) && !!field.value && (button.form ?? closest(button, "form")) === field.form;
 }
 
-expose({ drawMap, sendsLogin, isPasswordField: (ref) => elementOf(ref)?.type === "password" });
+expose({ drawMap, sendsLogin });

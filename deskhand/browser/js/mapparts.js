@@ -86,7 +86,10 @@ function controlToken(element, style, outer, how) {
   const role = mapRole(element);
   const name = mapName(element, role, field, style);
   if (role === "clickable" && !name) return null;
-  if (!how.mayWrite && role === "link" && WRITING_LINKS.test(name)) return closest(element, CELLS) && name.includes(" ") ? name : "";
+  const words = field && role !== "button" || element.matches(TOGGLES) ? "" : (name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join(" ");
+  // A link in a table may be a record's name, which is data.
+  const isData = role === "link" && closest(element, CELLS) && (name.includes(" ") || /^billing/.test(words));
+  if (how.hidden.some((pattern) => pattern.test(words)) || (!how.mayWrite && role === "link" && WRITING_LINKS.test(name))) return isData ? name : "";
   if (!how.mayWrite && (role === "file" || (role === "button" && WRITING_BUTTONS.test(name)))) return "";
   return `[${[refOf(element), (role !== "link" || !name) && role, name && `"${name}"`, ...mapStates(element, role, field, how)].filter(Boolean).join(" ")}]`;
 }

@@ -1,0 +1,56 @@
+// What the guardrails ask of a page: where a control sends its form, and whether a CAPTCHA is in the way.
+
+const CAPTCHA_WIDGETS = [
+  ".g-recaptcha, .h-captcha, .cf-turnstile, .frc-captcha, .geetest_holder, #px-captcha, awswaf-captcha",
+  ...["/recaptcha/", "hcaptcha.com", "challenges.cloudflare.com", "arkoselabs.com", "captcha-delivery.com"].map((part) => `iframe[src*="${part}"]`),
+].join(", ");
+const CAPTCHA_BADGES = '.grecaptcha-badge, [data-size=invisible], [src*="size=invisible"], [src*="checkbox-invisible"], button, input';
+const CAPTCHA_TOKENS = "[name=g-recaptcha-response], [name=h-captcha-response], [name=cf-turnstile-response], [name=frc-captcha-solution]";
+const CAPTCHA_PAGES = "#challenge-form, #challenge-running, #challenge-stage, #cf-challenge-running, #anubis_challenge";
+const CAPTCHA_TITLES = /^(just a moment|attention required|checking your browser|human verification|verify(ing)? (that )?you are (a )?human|are you a (human|robot)|robot check|ddos-guard)/i;
+const CAPTCHA_PAGE_TEXT = 600;
+
+function unsolvedWidgets(root) {
+  return [...root.querySelectorAll(CAPTCHA_WIDGETS)].filter((widget) => {
+    const box = widget.getBoundingClientRect();
+    const token = (widget.closest("form") ?? document).querySelector(CAPTCHA_TOKENS)?.value ?? "";
+    const shows = box.width > 30 && box.height > 30 && isVisible(widget) && !isOffThePage(widget);
+    return shows && !widget.closest(CAPTCHA_BADGES) && /^(\.|$)/.test(token);
+  });
+}
+
+/** "page" where a challenge stands in place of the page, "widget" where it is one part of it. */
+function captchaShown() {
+  const widget = unsolvedWidgets(document).length > 0;
+  const suspect = widget || CAPTCHA_TITLES.test(document.title) || document.querySelector(CAPTCHA_PAGES);
+  const bare = suspect && (document.body?.innerText.length ?? 0) < CAPTCHA_PAGE_TEXT && !queryAll(`${TEXT_FIELDS}, table`).some(isVisible);
+  return bare ? "page" : widget ? "widget" : null;
+}
+
+const scriptSources = () => [...document.scripts].map((script) => script.src).filter(Boolean);
+
+/** Where a form is sent. A field named "action" hides the form's own property. */
+function formTargets(form) {
+  const given = [form.getAttribute("action"), ...[...form.querySelectorAll("[formaction]")].map((button) => button.getAttribute("formaction"))];
+  return given.map((address) => URL.parse(address || document.URL, document.baseURI)?.href.split(/[?#]/)[0]).filter(Boolean);
+}
+
+function traitsOf(element) {
+  const form = element.form ?? closest(element, "form");
+  const submits = form && /^(submit|image)$/.test(element.type);
+  return {
+    password: element.type === "password",
+    link: element.matches("a[href]:not([href^='#'], [href^=javascript], [data-method], [data-turbo-method])"),
+    targets: form ? formTargets(form) : [],
+    button: form ? tidy(form.querySelector("button:not([type=button], [type=reset]), [type=submit]")?.textContent ?? "") : "",
+    captcha: (!!element.closest(CAPTCHA_WIDGETS) && !element.closest(CAPTCHA_BADGES)) || (!!submits && unsolvedWidgets(form).length > 0),
+  };
+}
+
+/** Those of the focused element, in the one frame that has it. */
+function focusTraits() {
+  const focused = document.hasFocus() && document.activeElement;
+  return focused && !focused.matches("iframe, frame") ? { ...traitsOf(focused), name: focused.matches(PRESSABLE) ? (namesOf(focused)[0] ?? "") : null } : null;
+}
+
+expose({ captchaShown, scriptSources, focusTraits, traits: (ref) => traitsOf(elementOf(ref)) });
