@@ -194,7 +194,7 @@ def _failure(error: Exception) -> ModelFailed:
             )
         case exceptions.ModelRequestTimeout() | exceptions.ModelTimeoutError():
             return ModelFailed(f"It did not answer in time. ({said})", 2)
-        case exceptions.UserError():
+        case exceptions.UserError() | exceptions.ModelRequestRejectedError() if status is None:
             return ModelFailed(f"It cannot be used this way. ({said})")
         case exceptions.ModelAPIError() if status is None or status >= 500 or status in _PASSING_STATUSES:
             return ModelFailed(f"The provider kept failing. Try again later. ({said})", 5, error.retry_after)
