@@ -101,6 +101,8 @@ class RunRequest(Model):
     """Cleared once its values are in the request."""
     timeout_seconds: float = Field(default=3600, gt=0, le=30 * 24 * 3600)
     dry_run: bool = False
+    look: bool = False
+    """Only map `start_url`, into `data.map`."""
     guardrails: Guardrails = Guardrails()
     """They narrow the site's, and never widen them."""
 
@@ -165,6 +167,8 @@ class Mark(Model):
     value: JsonValue = None
     opens: bool = False
     """The run can start again from here with no page."""
+    confirms: bool = False
+    """It is the check of the write before it, whose banner shows only once."""
 
 
 class PlaybookCall(BaseModel):
@@ -200,7 +204,11 @@ class Progress(BaseModel):
     seconds_used: float = 0
 
     proved: bool = False
-    """`done_when` has held, or a person has vouched, and nothing was done since."""
+    """`done_when` has held, and nothing was written since."""
+    vouched: bool = False
+    """A person has found that a write landed, and nothing was written since."""
+    skipped: list[str] = []
+    """The steps that could not run, as their page was lost after the job was proved."""
     skip_checks: bool = False
     """The checks that come next are about a write that has been settled another way."""
     after_person: bool = False

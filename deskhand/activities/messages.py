@@ -9,7 +9,7 @@ from deskhand.errors import Error
 from deskhand.guardrails.blinders import Blinders
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.scope import Scope
-from deskhand.guardrails.writes import Answer, Write
+from deskhand.guardrails.writes import Answer, Route, Write
 from deskhand.jobs import Record, RunRequest, Thinking
 from deskhand.model import Model
 from deskhand.playbooks.guardrails import Guardrails
@@ -79,6 +79,8 @@ class StepCall(Model):
     sealed: dict[str, str] = {}
     files: dict[str, str] = {}
     mode: Mode = "job"
+    spent: tuple[Route, ...] = ()
+    """Where the run has written. A page may keep such a write and send it again once signed in."""
     close_page: bool = False
     """First close what is showing, with the gate shut."""
     reload: bool = False

@@ -32,7 +32,7 @@ def repeated(write: Write, actor: Actor, ledger: Ledger) -> Refuse | None:
     # A playbook's late save looks like a ping. A ping that is refused must not fail an action, though.
     for entry in (*deliberate, *(ledger.binding() if party == BY_HAND else ())):
         other = _party(entry.actor)
-        if other == party or _route(entry.write) != _route(write):
+        if other == party or entry.write.route != write.route:
             continue
         # Playbooks take one route for many records. By hand, no one can tell which record is meant.
         if BY_HAND in (party, other) or entry.write.digest == write.digest:
@@ -45,9 +45,5 @@ def _party(actor: Actor) -> str | None:
     return actor.key.partition("/")[0] if actor.key.startswith(BY_HAND) else None
 
 
-def _route(write: Write) -> tuple[str, str, str | None]:
-    return write.method, write.url.partition("?")[0], write.operation
-
-
 def _shape(write: Write) -> object:
-    return _route(write), write.kind, frozenset(write.fields)
+    return write.route, write.kind, frozenset(write.fields)

@@ -15,7 +15,7 @@ from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.reach import Reach, is_challenge
 from deskhand.guardrails.requests import Request, classify, describe
 from deskhand.guardrails.scrub import Scrubber
-from deskhand.guardrails.writes import Answer, Write
+from deskhand.guardrails.writes import Answer, Route, Write
 from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.site import Site
 
@@ -60,6 +60,8 @@ class Gate:
         self.on_answer: Callable[[Answer], None] = lambda answer: None
         self.on_dropped: Callable[[Write], None] = lambda write: None
         self.on_refused_url: Callable[[str], None] = lambda url: None
+        self.spent: set[Route] = set()
+        """Where the run has written. Signing in lets no write through to there."""
         self._site, self._rules = site, site.requests
         self._mode: Referee | Literal["hold", "shut", "signing_in"] = "shut"
         self._queue: deque[Held] = deque()
@@ -131,13 +133,15 @@ class Gate:
         write = describe(request, uuid.uuid4().hex, self.scrubber)
         write = write.model_copy(update={"cause": self.watch.cause_of(request)})
         signing_in = on_site and self._mode == "signing_in"
-        if signing_in and (not write.cause or self.watch.signs_in(request, write)):
+        # Some sites take their login at the address of their writes, so one with a secret still passes.
+        kept_over = signing_in and write.route in self.spent and "${secret." not in str(write.fields)
+        if signing_in and not kept_over and (not write.cause or self.watch.signs_in(request, write)):
             return "pass"
         held = Held(write, Signature.of(request.method, request.url), frame)
         unwanted = not on_site or (write.kind == "fetch" and frame in self.leaving)
         if unwanted:
             self.on_dropped(write)
-        if unwanted or self._mode == "shut":
+        if unwanted or kept_over or self._mode == "shut":
             held.refuse()
         elif signing_in and request.kind == "page":
             held.refuse()

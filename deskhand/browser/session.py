@@ -41,6 +41,8 @@ class Session:
         self.challenges = Challenges(site)
         self.checking = False
         self.headed = False
+        self.soiled = False
+        """A script's write did not go through, so the page's storage may hold it for another try."""
         self.answers: list[Answer] = []
         self.dropped: list[Write] = []
         self._acting = False
@@ -80,6 +82,8 @@ class Session:
                 self.released[write.id] = write
                 patience = max(timeout or 0, ANSWER_SECONDS)
                 self._overdue = asyncio.get_running_loop().call_later(patience, self.gate.give_up)
+            elif write.kind == "fetch":
+                self.soiled = True
             return released
 
         if referee:
@@ -182,7 +186,9 @@ class Session:
         write = self.released.get(answer.write_id)
         if answer.state == "answered" or (write and write.kind == "beacon" and answer.state != "unknown"):
             return
+        self.soiled |= write is None or write.kind == "fetch"
         why = answer.note or f"HTTP {answer.http_status}"
+        why = f"{why} ({write.method} {write.url})" if write and answer.state == "rejected" else why
         match answer.state:
             case "rejected":
                 self.interrupt(DeskhandError(Code.WRITE_REJECTED, f"The site rejected the write: {why}"))

@@ -20,8 +20,8 @@ Keep = Callable[[SavedLogin], Coroutine[object, object, None]]
 
 
 class Slot:
-    def __init__(self, playwright: Playwright, executable: Path) -> None:
-        self._playwright, self._executable = playwright, executable
+    def __init__(self, playwright: Playwright, executable: Path, *, headed: bool = False) -> None:
+        self._playwright, self._executable, self._headed = playwright, executable, headed
         self._chromium: Chromium | None = None
         self.sessions: dict[str, Session] = {}
         """By account, the most recently used last."""
@@ -37,7 +37,9 @@ class Slot:
     async def browser(self) -> Chromium:
         if self._chromium is None or not self._chromium.alive:
             await self.close()
-            self._chromium = await Chromium.launch(self._playwright, self._executable)
+            self._chromium = await Chromium.launch(
+                self._playwright, self._executable, headless=not self._headed
+            )
             self._chromium.on_lost(lambda: self.on_lost())
         return self._chromium
 
@@ -55,6 +57,8 @@ class Slot:
         """Keeps a signed-in session, on a blank page. Any other holds only what the last run left."""
         if not (session := self.sessions.get(account)):
             return
+        session.signed_in &= not session.soiled
+        session.gate.spent.clear()
         with suppress(TimeoutError):
             if session.signed_in and (
                 login := await asyncio.wait_for(session.login.rotated(), _READ_LOGIN_WITHIN)
@@ -107,10 +111,12 @@ class Slots:
 
 
 @asynccontextmanager
-async def open_slots(executable: Path, count: int, *, warm: bool = True) -> AsyncIterator[Slots]:
+async def open_slots(
+    executable: Path, count: int, *, warm: bool = True, headed: bool = False
+) -> AsyncIterator[Slots]:
     """With `warm` the first browser starts at once. The others start as they are needed."""
     async with start_playwright() as playwright, AsyncExitStack() as stack:
-        slots = [Slot(playwright, executable) for _ in range(count)]
+        slots = [Slot(playwright, executable, headed=headed) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)
         if warm:

@@ -67,20 +67,16 @@ def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow |
     if permit.dry_run:
         return Refuse("this is a dry run", fails_step=False) if incidental else Preview()
     for approved in ledger.approved:
-        if approved.key == actor.key and _route(approved.write) == _route(write):
+        if approved.key == actor.key and approved.write.route == write.route:
             return _held_to(approved, write) or Allow(rule, approved)
     approval = _approval(write, rule, permit)
     return Ask(approval) if approval else Allow(rule)
 
 
-def _route(write: Write) -> tuple[str, str, str | None]:
-    return write.method, write.url.partition("?")[0], write.operation
-
-
 def _repeat(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Refuse | None:
     for entry in ledger.entries:
         earlier = entry.actor
-        if not entry.may_have_landed or _route(entry.write) != _route(write):
+        if not entry.may_have_landed or entry.write.route != write.route:
             continue
         same_step = earlier.key == actor.key
         same_attempt = same_step and earlier.attempt == actor.attempt
@@ -88,6 +84,12 @@ def _repeat(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Refus
             continue
         if same_attempt and entry.write.digest == write.digest:
             return Refuse("it was sent already", fails_step=False)
+        # The answer to a form is its page, so a reload of that page sends the form again.
+        reloaded = write.kind == "page" and not entry.location and entry.write.digest == write.digest
+        if reloaded and permit.rules is None and earlier.round == actor.round:
+            return Refuse(
+                f"step {earlier.step} sent the same. To allow that, list it in may_write with times"
+            )
         # A body carries timestamps and fresh ids, so a second try is known by its route alone.
         retried = same_step and (actor.handoff or not same_attempt)
         # The agent may redo an earlier step's work or do a later one's, and no `times` counts it.

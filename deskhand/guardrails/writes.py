@@ -4,6 +4,9 @@ from typing import Literal
 
 from deskhand.model import Model
 
+Route = tuple[str, str, str | None]
+"""A write's method, its URL without the query, and its operation."""
+
 
 class Cause(Model):
     """What the agent did that led to a write."""
@@ -30,6 +33,10 @@ class Write(Model):
     digest: str
     """Equal for two writes that differ only in anti-forgery tokens and multipart boundaries."""
     cause: Cause | None = None
+
+    @property
+    def route(self) -> Route:
+        return self.method, self.url.partition("?")[0], self.operation
 
 
 class Answer(Model):

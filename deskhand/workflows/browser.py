@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import TypedDict, Unpack
 
 from temporalio import workflow
@@ -10,6 +11,7 @@ from temporalio import workflow
 from deskhand.activities.failures import error_in
 from deskhand.activities.messages import Grant, LeaseCall, Mode, Report, Seat, StepCall
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.writes import Route
 from deskhand.jobs import Job, Progress
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Upload
@@ -55,9 +57,11 @@ class Browser:
         if grant.lease == self._wanted:
             self.grant, self.signed_in, self.home = grant, grant.signed_in, grant.home
 
-    def is_ending(self) -> bool:
+    def is_ending(self, *, acts: bool = False) -> bool:
         """Whether to drop what is under way. Once a write is out, a stop waits to learn what became of it."""
-        return self._clerk.ending is not None and not self._progress.ledger.released()
+        ledger = self._progress.ledger
+        waits = (ledger.unknown() or ledger.unconfirmed()) if acts else ledger.released()
+        return self._clerk.ending is not None and not waits
 
     async def acquire(self) -> None:
         in_vain = 0
@@ -128,8 +132,10 @@ class Browser:
             sealed=self._progress.sealed,
             files=self._job.request.files if isinstance(step, Upload) else {},
             close_page=self.must_close and not how.get("aside"),
+            spent=self._spent() if how.get("mode") == "login" else (),
             **how,
         )
+        is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.drain)
         if call.close_page:
             self.must_close = False
             self._clerk.forget_page()
@@ -139,14 +145,17 @@ class Browser:
             summary = (
                 f"{step.id}. {describe(step) or activity.replace('_', ' ')}" if step.id else "drain writes"
             )
-            report = await self._pinned(activity, call, summary, self.is_ending)
+            report = await self.pinned(activity, call, summary, is_ending)
             self._clerk.absorb(report, step.id, proof=call.mode == "proof")
         finally:
             self._clerk.close()
-        if self._clerk.ending and self.is_ending():
+        if self._clerk.ending and is_ending():
             raise self._clerk.ending
         await self.heed(report)
         return report
+
+    def _spent(self) -> tuple[Route, ...]:
+        return tuple(dict.fromkeys(entry.write.route for entry in self._progress.ledger.released()))
 
     async def heed(self, report: Report) -> None:
         code = report.failure.code if report.failure else None
@@ -160,13 +169,13 @@ class Browser:
         """Gives the slot back. The worker first shuts the gate and waits for any write under way."""
         self._clerk.close()
         if self.grant and not self.lost:
-            report = await self._pinned("release", self.grant.lease, "give the browser back", None)
+            report = await self.pinned("release", self.grant.lease, "give the browser back", None)
             self._clerk.absorb(report, "")
             if not report.failure:
                 await workflow.wait_condition(lambda: self.lost)
         self._drop()
 
-    async def _pinned(
+    async def pinned(
         self, name: str, argument: object, summary: str, give_up: Callable[[], bool] | None
     ) -> Report:
         assert self.grant and self._lease

@@ -68,7 +68,8 @@ class Clerk:
                 if approved:
                     self._ledger.approved.remove(approved)
                 if not entry.incidental:
-                    self._progress.verified = self._progress.proved = self._progress.after_person = False
+                    self._progress.verified = self._progress.proved = False
+                    self._progress.after_person = self._progress.vouched = False
                 return Ruling(marker=entry.marker, actor=actor)
             case Refuse(why, fails_step):
                 self._ledger.block(write, actor, why.partition("\n")[0])

@@ -44,7 +44,7 @@ class DoneWhen:
             verdict = "cannot tell"
         elif playbook.done_when and not proof.needs_the_steps(playbook):
             aside = not isinstance(playbook.steps[0], Open)
-            verdict = (await proof.look(run, playbook, self.top, aside=aside, patient=False)).verdict
+            verdict = (await proof.look(run, playbook, self.top, aside=aside, first=True)).verdict
         run.progress.proved = False
         run.progress.journal[self._key] = Mark(value=verdict)
 
@@ -54,7 +54,7 @@ class DoneWhen:
             return
         if unfit := self._why_unfit(frame):
             raise Doubt(cause, unfit)
-        found = await proof.poll(self.run, self.playbook, self.top, aside=True)
+        found = await proof.poll(self.run, self.playbook, self.top, aside=True, decides=True)
         if found.verdict != "holds":
             raise Doubt(cause, str(found))
         self._vouch(self.writes())
@@ -68,17 +68,28 @@ class DoneWhen:
         self._vouch([entry for entry in self.run.ledger.in_state("rejected") if entry.actor.key == key])
         return True
 
-    async def ask_after(self, *, wrote: bool) -> None:
+    async def ask_after(self, wrote: list[Entry], unsent: list[str]) -> None:
         run, playbook = self.run, self.playbook
-        if not playbook.done_when or run.progress.proved or self.before in ("holds", "proved"):
+        if not playbook.done_when or run.progress.proved or self.before == "holds":
             return
+        steps = {entry.actor.key for entry in wrote if entry.binding}
+        if run.progress.vouched and len(steps) <= 1 and not unsent and not self._cut_short(steps):
+            return  # The write that a person has found is the whole job.
         found = await proof.poll(run, playbook, self.top, aside=bool(self.top.round))
+        if found.verdict != "holds" and run.progress.vouched:
+            raise DeskhandError(Code.NOT_PROVEN, f"The reviewed write landed, but {found}")
         if found.verdict != "holds" and wrote:
             raise Doubt(None, str(found))
         if found.verdict != "holds":
             raise DeskhandError(Code.NOT_PROVEN, f"Nothing was written, and {found}")
         if self._decisive or not proof.opens_own_page(playbook):
             self._vouch(self.writes())
+
+    def _cut_short(self, steps: set[str]) -> bool:
+        """Whether one of these steps had another write to send, and was not let."""
+        landed = {entry.write.url for entry in self.writes()}
+        blocked = (entry for entry in self.run.ledger.in_state("blocked") if not entry.incidental)
+        return any(entry.actor.key in steps and entry.write.url not in landed for entry in blocked)
 
     def _why_unfit(self, frame: Frame) -> str | None:
         if not self.playbook.done_when:

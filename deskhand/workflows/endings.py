@@ -79,6 +79,8 @@ def _succeeded(job: Job, progress: Progress, outcome: str | None, summary: str |
         ended = f"Ended as {outcome}" if outcome else "Done"
         checked = ", and checked" if progress.verified and not outcome else ""
         summary = f"{ended}{checked}. {_sent(progress)}"
+        if progress.skipped:
+            summary += f" A page was lost, so step {', '.join(progress.skipped)} did not run."
     return snapshot(job, progress, "succeeded", summary, outcome=outcome, verified=progress.verified)
 
 
@@ -96,7 +98,7 @@ def _failed(job: Job, progress: Progress, failure: DeskhandError) -> Result:
     if ledger.unknown() or (ledger.unconfirmed() and failure.code not in _SETTLED):
         return _in_doubt(job, progress, Doubt(failure, "No check has confirmed the write."))
     error = failure.error
-    summary = f"{error.message.partition(chr(10))[0]} {_sent(progress)}"
+    summary = f"{error.message.partition(chr(10))[0].removesuffix('.')}. {_sent(progress)}"
     return snapshot(
         job, progress, "stopped" if error.code == Code.STOPPED else "failed", summary, error=error
     )

@@ -1,5 +1,8 @@
 """Going back. A replay is the same walk over the steps, with the end of the journal torn off."""
 
+from itertools import takewhile
+
+from deskhand.guardrails.ledger import Entry
 from deskhand.jobs import Mark, Progress
 
 
@@ -12,32 +15,42 @@ def rewind(progress: Progress, key: str, *, far: bool = False) -> bool:
 
     `far` goes to the first `open` after the last write, so that every guard since is judged again.
     """
-    wrote = {entry.actor.key for entry in progress.ledger.binding()}
-    if key in wrote:
-        return False
-    if far and not wrote:
-        progress.journal.clear()
-        return True
-    keys, start = list(progress.journal), None
-    for index in reversed(range(len(keys))):
-        if keys[index] in wrote:
-            break
-        if progress.journal[keys[index]].opens:
-            start = index
-            if not far:
-                break
-    if start is not None:
-        _tear_off(progress, start)
-    return start is not None
+    starts = [0] if far and not progress.ledger.binding() else _opens_since_last_write(progress, key)
+    if starts:
+        _tear_off(progress, starts[0 if far else -1])
+    return bool(starts)
 
 
 def rewind_to_redirect(progress: Progress) -> str | None:
-    """Goes back to just after the last write, where that redirected to a page that can be opened again."""
-    writes = progress.ledger.binding()
-    if not writes or not writes[-1].location or writes[-1].actor.key not in progress.journal:
+    """Goes back to just after the last write and its check, where it redirected to a page."""
+    if not (write := _redirected(progress)):
         return None
-    _tear_off(progress, list(progress.journal).index(writes[-1].actor.key) + 1)
-    return writes[-1].location
+    marks = list(progress.journal.values())
+    after = list(progress.journal).index(write.actor.key) + 1
+    _tear_off(progress, after + len(list(takewhile(lambda mark: mark.confirms, marks[after:]))))
+    return write.location
+
+
+def can_go_back(progress: Progress, key: str) -> bool:
+    """Whether the page before this step could be built up again with no write."""
+    wrote = progress.ledger.binding()
+    return not wrote or bool(_opens_since_last_write(progress, key) or _redirected(progress))
+
+
+def _opens_since_last_write(progress: Progress, key: str) -> list[int]:
+    wrote = {entry.actor.key for entry in progress.ledger.binding()}
+    opens: list[int] = []
+    for index, (done, mark) in enumerate(progress.journal.items()):
+        if done in wrote:
+            opens.clear()
+        elif mark.opens:
+            opens.append(index)
+    return [] if key in wrote else opens
+
+
+def _redirected(progress: Progress) -> Entry | None:
+    last = progress.ledger.binding()[-1:]
+    return next((entry for entry in last if entry.location and entry.actor.key in progress.journal), None)
 
 
 def _tear_off(progress: Progress, start: int) -> None:
@@ -56,7 +69,8 @@ def accept_review(progress: Progress, landed: bool, by: str) -> str:
         progress.journal.setdefault(key, Mark())
     elif key in progress.journal:
         _tear_off(progress, list(progress.journal).index(key))
-    progress.skip_checks = progress.proved = progress.verified = landed
+    progress.proved = False
+    progress.skip_checks = progress.vouched = progress.verified = landed
     progress.after_person = True
     progress.failures.clear()
     return doubted[-1].actor.step if doubted else ""

@@ -36,12 +36,14 @@ class People:
             )
         self._reply = reply
 
-    async def approve_write(self, halt: Halt, screenshot: File | None) -> None:
+    async def approve_write(self, halt: Halt, screenshot: File | None, *, keep_page: bool = False) -> None:
         """Returns once a person has approved. The ledger then releases only a write that matches."""
         entry, approval = halt.entry, halt.approval
         assert approval
         question = f"Send {spell_out(entry.result())}?"
-        await self.approve(entry.actor.step, question, approval, entry.result(), screenshot)
+        await self.approve(
+            entry.actor.step, question, approval, entry.result(), screenshot, keep_page=keep_page
+        )
         ledger = self._progress.ledger
         ledger.entries.remove(entry)
         ledger.approved.append(Approved(key=entry.actor.key, write=entry.write, ignoring=approval.ignoring))
@@ -53,9 +55,13 @@ class People:
         approval: Approval,
         write: WriteResult | None = None,
         screenshot: File | None = None,
+        *,
+        keep_page: bool = False,
     ) -> None:
+        """The slot is given back, unless only a write leads to the page that the run needs afterwards."""
         self._progress.files += filter(None, [screenshot])
-        await self._browser.release()
+        if not keep_page:
+            await self._browser.release()
         reply = await self._wait(
             Waiting(
                 kind="approval",
@@ -80,17 +86,16 @@ class People:
         """The browser is kept, since the page that wants the answer cannot be had again."""
         expires_at = workflow.now() + timedelta(seconds=step.expires)
         question = render(step.question, values)
-        self._browser.stop_clock()
         reply = await self._wait(
             Waiting(kind="answer", step=step.id, question=question, secret=step.secret, expires_at=expires_at)
         )
-        self._browser.start_clock()
         if step.secret:
             self._progress.sealed[step.store_as] = reply.answer or ""
         return None if step.secret else reply.answer
 
     async def _wait(self, waiting: Waiting) -> Reply:
         self.waiting = waiting
+        self._browser.stop_clock()
         try:
             await self._publish()
             await workflow.wait_condition(
@@ -106,5 +111,6 @@ class People:
         if self._clerk.ending:
             raise self._clerk.ending
         assert reply
+        self._browser.start_clock()
         await self._publish()
         return reply

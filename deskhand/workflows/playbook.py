@@ -17,13 +17,14 @@ from deskhand.jobs import Mark
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.values import evaluate, literal, render
+from deskhand.playbooks.values import evaluate, literal, names, render, stored_names
 from deskhand.workflows.browser import How
 from deskhand.workflows.clerk import Account
+from deskhand.workflows.closing import refuse_false_success, unsent_rules
 from deskhand.workflows.done_when import DoneWhen
 from deskhand.workflows.endings import HistoryFull, Previewed
 from deskhand.workflows.handoff import hand_off, instruct, may_hand_off, remember_writes
-from deskhand.workflows.journal import Replay, rewind, rewind_to_redirect
+from deskhand.workflows.journal import Replay, can_go_back, rewind, rewind_to_redirect
 from deskhand.workflows.login import LOSSES, get_ready
 from deskhand.workflows.running import Running
 from deskhand.workflows.walk import Finished, Frame, walk
@@ -34,8 +35,17 @@ MOST_EVENTS = 20_000
 MOST_RULINGS = 1_900
 _LOST = (Code.BROWSER_LOST, Code.SIGNED_OUT)
 _FINAL = (Code.WRITE_BLOCKED, Code.WRITE_REJECTED, Code.ORIGIN_BLOCKED, Code.BAD_VALUE, Code.LIMIT_EXCEEDED)
-_PAGE_STANDS = (Code.CHECK_FAILED, Code.WRITE_BLOCKED)
+_PAGE_STANDS = (Code.CHECK_FAILED, Code.WRITE_BLOCKED, Code.WRITE_REJECTED)
 _NEEDS_NO_PAGE = (s.Open, s.Request)
+
+
+class _PageGone(Exception):
+    """A step's page is lost for good, and done_when holds."""
+
+
+def is_positive_check(step: s.Step) -> bool:
+    """A check that may be about the last write's banner. One for an absence is a guard."""
+    return isinstance(step, s.Expect) and all(check.kind != "expect_no" for check in step.checks)
 
 
 class Following:
@@ -71,12 +81,29 @@ class Following:
                 journal[key] = Mark()
             case s.Ask() if key not in journal:
                 journal[key] = Mark(value=await self._run.people.ask(step, frame.values))
-            case s.Instruct() if key not in journal:
-                await self._instruct(step, frame)
-            case s.PageStep() if key not in journal:
-                value = await self._perform(step, frame, rest)
-                journal.setdefault(key, Mark(value=value, opens=isinstance(step, s.Open)))
+            case s.Instruct() | s.PageStep() if key not in journal:
+                try:
+                    await self._do(step, frame, rest)
+                except _PageGone:
+                    self._skip(step, frame)
         return journal[key].value if key in journal else None
+
+    async def _do(self, step: s.Action | s.Instruct, frame: Frame, rest: Sequence[s.Step]) -> None:
+        if isinstance(step, s.Instruct):
+            return await self._instruct(step, frame)
+        confirms = is_positive_check(step) and bool(self._ledger.unconfirmed() or self._progress.skip_checks)
+        value = await self._perform(step, frame, rest)
+        mark = Mark(value=value, opens=isinstance(step, s.Open), confirms=confirms)
+        self._progress.journal.setdefault(frame.key(step), mark)
+        return None
+
+    def _skip(self, step: s.Action | s.Instruct, frame: Frame) -> None:
+        """The job is proved and the step's page is gone. The rest goes on, unless it rests on this step."""
+        self._progress.skipped.append(frame.key(step))
+        self._progress.journal[frame.key(step)] = Mark()
+        guards = isinstance(step, s.Sees | s.Expect) and not is_positive_check(step)
+        if guards or stored_names([step]) & {name.partition(".")[0] for name in names(self._playbook.steps)}:
+            raise Finished(None)
 
     async def _use(self, step: s.Use, frame: Frame) -> None:
         playbook, key = self._run.job.plan.used[step.playbook], frame.key(step)
@@ -102,7 +129,8 @@ class Following:
             return
         if needs_approval(step.approval, self._permit(frame)):
             screenshot = (await self._drain(frame, picture=True)).screenshot
-            await run.people.approve(key, question, step.approval, screenshot=screenshot)
+            keep = not can_go_back(self._progress, key)
+            await run.people.approve(key, question, step.approval, screenshot=screenshot, keep_page=keep)
             self._progress.approved.append(asked)
             if rewind(self._progress, key, far=True):
                 raise Replay
@@ -110,7 +138,7 @@ class Following:
     async def _perform(self, step: s.Action, frame: Frame, rest: Sequence[s.Step] = ()) -> JsonValue:
         """Returns once the step is done, by whatever means."""
         run, key = self._run, frame.key(step)
-        if self._progress.skip_checks and isinstance(step, s.Expect):
+        if self._progress.skip_checks and is_positive_check(step):
             return None
         await self._mind_history(step, frame)
         while True:
@@ -143,7 +171,8 @@ class Following:
         if halt and not halt.approval:
             raise Previewed(halt.entry, report.screenshot)
         if halt:
-            await run.people.approve_write(halt, report.screenshot)
+            keep = not can_go_back(progress, halt.entry.actor.key)
+            await run.people.approve_write(halt, report.screenshot, keep_page=keep)
             if not rewind(progress, halt.entry.actor.key, far=True):
                 progress.journal.pop(halt.entry.actor.key, None)
             raise Replay
@@ -170,7 +199,7 @@ class Following:
         if self._ledger.unknown():
             return True
         after_a_write = (checking or isinstance(step, s.Expect)) and self._ledger.unconfirmed()
-        return error.code != Code.WRITE_REJECTED and bool(after_a_write or self._ledger.binding([key]))
+        return bool((after_a_write and error.code != Code.WRITE_REJECTED) or self._ledger.binding([key]))
 
     async def _settle_doubt(self, step: s.Action, frame: Frame, report: Report) -> None:
         """A write is out and its check did not pass. Only checks are tried; nothing is sent again."""
@@ -219,6 +248,7 @@ class Following:
             raise run.failed(step, frame, report, advice)
         if rejected and await self._done_when.overrules_rejection(frame, frame.key(step)):
             return
+        self._progress.journal[f"{self._top.round}helped"] = Mark()
         check = await hand_off(run, self._playbook, step, frame, rest, report, self._permit(frame))
         if check and frame.key(check) in self._progress.journal:  # One that stands alone comes next anyway.
             await self._perform(check, frame)
@@ -235,13 +265,12 @@ class Following:
             raise Replay
         if progress.after_person and (url := rewind_to_redirect(progress)):
             await self._perform(s.Open(id="0", url=literal(url)), frame)
-            progress.skip_checks = True  # The write's banner showed once, and is gone.
             raise Replay
         lost = f"The page was lost before step {frame.key(step)}, and only a write leads to it."
         if progress.after_person and self._done_when.before != "proved":
             raise DeskhandError(Code.BROWSER_LOST, f"{lost} The steps from there on are left to do by hand.")
         await self._done_when.settle(frame, DeskhandError(Code.BROWSER_LOST, lost))
-        raise Finished(None)
+        raise _PageGone
 
     async def _drain(self, frame: Frame, *, picture: bool = False) -> Report:
         """Lets the page send what its last input set off, such as a debounced save."""
@@ -263,13 +292,11 @@ class Following:
         wrote = [entry for entry in self._done_when.writes() if not entry.incidental]
         if outcome is not None and not wrote:
             return
-        await self._done_when.ask_after(wrote=bool(wrote))
-        branches = any(isinstance(step, s.When | s.ForEach | s.Use) for step in playbook.steps)
-        unchecked = not progress.proved and (progress.path == "handoff" or not progress.verified)
-        if playbook.may_write and not wrote and unchecked and not branches:
-            raise DeskhandError(Code.NOT_PROVEN, "The steps ended, but no write of may_write was sent.")
+        unsent = unsent_rules(playbook, wrote)
+        await self._done_when.ask_after(wrote, unsent)
+        refuse_false_success(self._run, playbook, self._top, wrote, unsent)
         await remember_writes(self._run, playbook, wrote)
-        progress.proved = progress.skip_checks = False
+        progress.proved = progress.vouched = progress.skip_checks = False
 
     async def _mind_history(self, step: s.Action, frame: Frame) -> None:
         """A long loop goes on as a new execution, at a step that needs no page."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Literal
 
 from pydantic import JsonValue
@@ -49,17 +50,28 @@ def needs_the_steps(playbook: Playbook) -> bool:
     return any(name.partition(".")[0] in produced for name in values.names(playbook.done_when))
 
 
-async def poll(run: Running, playbook: Playbook, frame: Frame, *, aside: bool) -> Proof:
-    """Looks until it holds or its time is up, since a list can lag behind a write."""
-    seconds = max((step.timeout or 0 for step in values.walk(playbook.done_when)), default=0) or POLL_SECONDS
+def _stated_seconds(playbook: Playbook) -> float:
+    return max((step.timeout or 0 for step in values.walk(playbook.done_when)), default=0)
+
+
+async def poll(
+    run: Running, playbook: Playbook, frame: Frame, *, aside: bool, decides: bool = False
+) -> Proof:
+    """Looks until it holds or its time is up, since a list can lag behind a write.
+
+    Where it alone `decides` about a write, it waits no longer for a page than the first look did.
+    Otherwise an old record that is slow to show, and so was missed then, could confirm the write now.
+    """
+    stated = _stated_seconds(playbook)
     await get_ready(run)
-    deadline = workflow.now() + timedelta(seconds=seconds)
-    proof = await look(run, playbook, frame, aside=aside, brief=True)
+    deadline = workflow.now() + timedelta(seconds=stated or POLL_SECONDS)
+    again = partial(look, run, playbook, frame, aside=aside, patient=not decides)
+    proof = await again()
     while proof.verdict != "holds" and workflow.now() < deadline and run.ledger.released():
         await workflow.sleep(POLL_PAUSE_SECONDS, summary="look again")
-        proof = await look(run, playbook, frame, aside=aside, brief=True, reload=True)
-    if proof.verdict != "holds" and seconds != POLL_SECONDS:
-        proof = await look(run, playbook, frame, aside=aside, reload=True)
+        proof = await again(reload=True)
+    if proof.verdict != "holds" and stated and not decides:
+        proof = await again(reload=True, in_full=True)
     return proof
 
 
@@ -69,23 +81,25 @@ async def look(
     frame: Frame,
     *,
     aside: bool = False,
-    patient: bool = True,
-    brief: bool = False,
+    first: bool = False,
+    patient: bool = False,
+    in_full: bool = False,
     reload: bool = False,
 ) -> Proof:
-    """Runs `done_when` once. `brief` sets its stated timeouts aside, since a page does not reload itself."""
+    """Runs `done_when` once. A page does not reload itself, so stated timeouts count only `in_full`."""
+    patient = patient or bool(_stated_seconds(playbook))
     browser, own_page = run.browser, opens_own_page(playbook)
     denied = False
 
     async def leaf(step: Step, frame: Frame, _: Sequence[Step]) -> JsonValue:
         nonlocal denied
         assert isinstance(step, PageStep)
-        step = step.model_copy(update={"timeout": None}) if brief else step
+        step = step if in_full else step.model_copy(update={"timeout": None})
         report = await browser.perform(
             step, frame.values, mode="proof", aside=aside, patient=patient, reload=reload
         )
         denied |= any(write.kind != "beacon" and _is_the_sites(run, write.url) for write in report.dropped)
-        before = report.failure and not patient and report.failure.code in _NOT_THERE
+        before = report.failure and first and report.failure.code in _NOT_THERE
         run.log(step, frame, report, "not done yet" if before else None)
         if report.failure:
             raise _Stumbled(step, report)

@@ -3,8 +3,10 @@
 import pytest
 from aiohttp import web
 
+from deskhand.jobs import Reply, Review
 from tests.support.refunds import states
 from tests.support.rig import write_site
+from tests.support.scripted_model import done, in_turn
 
 pytestmark = pytest.mark.integration
 SAVE = "steps:\n  - open: /\n  - click: Save\n    expect: Saved\n"
@@ -166,3 +168,130 @@ async def test_a_long_loop_continues_as_new_and_sends_each_write_once(rig, job, 
     assert (await rig.events(result.run_id))[
         0
     ].workflow_execution_started_event_attributes.continued_execution_run_id
+
+
+def page(text, status=200, **headers):
+    """A handler. `text` may be a function, for a page that shows what has been posted."""
+
+    async def handler(_):
+        html = text() if callable(text) else text
+        return web.Response(text=html, content_type="text/html", status=status, headers=headers)
+
+    return handler
+
+
+def form(to, label):
+    return (
+        f"<form method=post action={to}><input type=hidden name=to value={to}><button>{label}</button></form>"
+    )
+
+
+def sent(pages):
+    return [post.get("to", "/save") for post in pages.posts]
+
+
+LISTED = "done_when: [{open: /list}, {expect: Listed}]\n"
+
+
+async def test_a_reload_of_a_forms_result_does_not_send_the_form_again(job, pages):
+    pages.routes["/pay"] = "<button onclick='location.reload()'>Refresh</button>"
+    result = await job(form("/pay", "Pay"), "steps: [{open: /}, {click: Pay}, {click: Refresh}]")
+    assert (result.error.code, sent(pages)) == ("write_blocked", ["/pay"])
+
+
+async def test_a_write_that_the_page_kept_does_not_go_out_while_signing_in(job, pages):
+    flush = "<script>const flush = () => localStorage.kept && save(); flush()</script>Log out"
+    signed_out = []
+
+    async def expire(_):
+        signed_out.append(True)
+        return web.Response(status=401)
+
+    async def sign_in(_):
+        signed_out.clear()
+        raise web.HTTPSeeOther("/")
+
+    async def listing(_):
+        if signed_out:
+            raise web.HTTPSeeOther("/login")
+        return web.Response(text="Listed" if "/save" in sent(pages) else "None", content_type="text/html")
+
+    login = "<input type=password>" + form("/session", "Log in")
+    pages.routes |= {"/login": login, "/session": sign_in, "/save": expire, "/list": listing}
+    rules = "login: {steps: [{open: /login}, {click: Log in}], signed_in_when: Log out}"
+    html = flush + "<button onclick='localStorage.kept = 1; flush()'>Save</button>"
+    assert (await job(html, SAVE + LISTED, rules)).status == "succeeded"
+    assert (await job(html, "steps: [{open: /}]", rules)).writes == ()
+    assert sent(pages).count("/save") == 1
+
+
+async def test_after_a_lost_answer_the_later_writes_still_go_out(job, pages):
+    listing = page(lambda: "Listed" if pages.posts else "None")
+    pages.routes |= {"/pay": page("", 502), "/mail": form("/send", "Send"), "/list": listing}
+    steps = "steps: [{open: /}, {click: Pay}, {read: Receipt, as: receipt}, {open: /mail}, {click: Send}]\n"
+    result = await job(form("/pay", "Pay"), steps + LISTED)
+    assert (result.status, result.data, sent(pages)) == ("succeeded", {"receipt": None}, ["/pay", "/send"])
+    assert "step 3 did not run" in result.summary
+
+
+async def test_a_write_that_went_with_the_lost_page_is_no_success(job, pages):
+    pages.routes |= {"/pay": page("", 502), "/list": page(lambda: "Listed" if pages.posts else "None")}
+    steps = "steps: [{open: /}, {click: Pay}, {click: Send}]\nmay_write: [POST /pay, POST /send]\n"
+    result = await job(form("/pay", "Pay"), steps + LISTED)
+    assert (result.status, states(result)) == ("failed", ["confirmed"])
+    assert "POST /send was never sent" in result.summary
+
+
+async def test_a_verdict_on_half_of_a_steps_writes_is_no_success(rig, job, pages):
+    pages.routes["/draft"] = page("", 502)
+    html = "<button onclick=\"post('/draft').then(answer => answer.ok && save())\">Save</button>"
+    doubted = await job(html, SAVE + "may_write: [POST /draft, POST /save]")
+    resolving = await rig.runs.resolve(doubted.run_id, Review(landed=True, by="ops", number=0), rig.queue)
+    assert (await rig.runs.result(resolving)).error.code == "not_proven"
+
+
+async def test_a_rejected_afterthought_does_not_fail_a_write_that_landed(job, pages):
+    pages.routes |= {"/track": page("", 404), "/list": page(lambda: "Listed" if pages.posts else "None")}
+    result = await job(
+        "<button onclick=\"post('/save').then(() => post('/track'))\">Save</button>", SAVE + LISTED
+    )
+    assert (result.status, states(result)) == ("succeeded", ["confirmed", "rejected"])
+
+
+async def test_an_old_record_that_is_slow_to_show_confirms_nothing(job, pages):
+    late = "Refunds<script>setTimeout(() => document.body.append(' Listed'), 3500)</script>"
+    pages.routes |= {"/pay": page("", 503), "/list": late}
+    proof = "done_when: [{open: /list}, {expect: Listed, timeout: 5s}]"
+    result = await job(form("/pay", "Pay"), "steps: [{open: /}, {click: Pay}]\n" + proof)
+    assert result.status == "needs_review"
+
+
+@pytest.mark.parametrize("redirects", [True, False])
+async def test_a_wizards_last_write_waits_for_approval_with_its_guard(rig, pages, tmp_path, redirects):
+    holds = []
+    last_page = page(lambda: "Drafted " + "".join(holds) + form("/pay", "Pay"))
+    pages.routes |= {"/": form("/next", "Next"), "/last": last_page}
+    pages.routes["/next"] = page("", 303, Location="/last") if redirects else last_page
+    playbook = """
+        steps: [{open: /}, {click: Next}, {expect: Drafted}, {expect_no: Fraud hold}, {click: Pay}]
+        may_write: [POST /next, {request: POST /pay, approve: true}]
+    """
+    folder = write_site(tmp_path, "url: ${env.SHOP_URL}", job=playbook)
+    await rig.waiting(handle := await rig.start(folder, pages.url, playbook="job"))
+    holds += ["Fraud hold"] * redirects
+    await rig.runs.reply(handle.id, Reply(by="lead", approved=True))
+    expected = ("failed", ["/next"]) if redirects else ("succeeded", ["/next", "/pay"])
+    assert ((await rig.runs.result(handle)).status, sent(pages)) == expected
+
+
+async def test_the_timeout_cuts_into_a_step_after_a_confirmed_write(job):
+    playbook = SAVE + "  - {expect: Never, timeout: 10m}\n"
+    result = await job("<button onclick='save()'>Save</button>", playbook, timeout_seconds=5)
+    assert result.error.code == "timed_out"
+
+
+@pytest.mark.parametrize("more", ["]", ", {when: {visible: Oops}, steps: [{finish: odd}]}]\n" + ONLY_SAVE])
+async def test_a_bare_claim_is_no_success_where_the_playbook_has_no_check(job, model, more):
+    model.script = in_turn(done())
+    result = await job("<button>Store</button>", "steps: [{open: /}, {click: Save}" + more, model=model.name)
+    assert result.error.code == "not_proven"
