@@ -139,7 +139,7 @@ async def _stored(store: Store, name: str, path: Path) -> str:
 
 
 def require_model(request: RunRequest, settings: Settings) -> None:
-    if request.plan and not request.plan.playbook and not request.model:
+    if request.plan and not (request.plan.playbook or request.model or request.look):
         near = Library(settings.playbooks, {}).near_misses(request.directive or "")
         hint = f" The nearest: {'; '.join(near)}." if near else ""
         raise DeskhandError(

@@ -40,7 +40,9 @@ def with_profile(request: RunRequest, settings: Settings, given: Collection[str]
             checked = getattr(RunRequest.parse({name: value}), name)
         except DeskhandError as error:
             raise node.fault(str(error).removeprefix("Bad input. ")) from None
-        if name not in given and getattr(request, name) == RunRequest.model_fields[name].default:
+        if name == "guardrails":
+            settled[name] = checked.narrowed(request.guardrails)
+        elif name not in given and getattr(request, name) == RunRequest.model_fields[name].default:
             settled[name] = checked
     return request.model_copy(update=settled)
 

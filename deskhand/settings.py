@@ -15,6 +15,7 @@ class Settings(BaseSettings):
     profiles: Path = Field(default=Path("profiles"))
     model: str | None = None
     browser: Path | None = None
+    headed: bool = False
     temporal_cli: Path | None = None
     store: str | None = None
     seal_key: SecretStr | None = None

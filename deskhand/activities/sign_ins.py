@@ -14,7 +14,13 @@ from deskhand.playbooks.steps import Action, Request
 from deskhand.playbooks.values import names
 
 _LOOK_EVERY = 0.25
-_NOT_THE_PASSWORD = (Code.BROWSER_LOST, Code.SITE_UNREACHABLE, Code.SITE_ERROR, Code.ORIGIN_BLOCKED)
+_NOT_THE_PASSWORD = (
+    Code.BROWSER_LOST,
+    Code.SITE_UNREACHABLE,
+    Code.SITE_ERROR,
+    Code.ORIGIN_BLOCKED,
+    Code.CAPTCHA,
+)
 
 
 @dataclass(frozen=True)

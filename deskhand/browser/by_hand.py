@@ -32,7 +32,7 @@ def windowed_browser(settings: Settings) -> Path:
             return Path(found).absolute()
     raise DeskhandError(
         Code.NO_BROWSER,
-        "Signing in by hand needs a full Chromium or Chrome, since the headless shell has no window. "
+        "A window needs a full Chromium or Chrome, since the headless shell has no window. "
         "Install one (apt install chromium), or set DESKHAND_BROWSER to its path.",
     )
 

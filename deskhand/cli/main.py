@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from deskhand.cli import batch, check, deciding, doctor, inspecting, login, running, serving
+from deskhand.cli import batch, check, deciding, doctor, inspecting, login, look, running, serving
 
 app = typer.Typer(
     help="Does the jobs that people do by hand in web dashboards with no API.",
@@ -27,6 +27,7 @@ for command in (
     deciding.resolve,
     check.check,
     login.login,
+    look.look,
     serving.serve,
     serving.worker,
     doctor.doctor,

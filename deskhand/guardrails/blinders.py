@@ -61,13 +61,13 @@ class Blinders(Model):
 
     def bars(self, request: Request) -> str | None:
         """Why this may not go to the site as a read. Many sites delete, or sign out, on a GET."""
-        *before, last = ["", "", *intents.segments_of(request.url)]
-        after_id = intents.is_id(before[-1])
-        verb = before[-1] if intents.is_id(last) else last
+        before, last = ["", "", *intents.segments_of(request.url)][-2:]
+        after_id = intents.is_id(before)
+        verb = before if intents.is_id(last) else last
         alone = after_id or " " not in verb or verb.endswith((" out", " off")) or bool(request.query)
         deeds = intents.verbs_in(verb) if alone else set()
-        if not after_id:  # `/refund/` is a list of refunds.
-            deeds &= {"delete", "sign_out"}
+        if not after_id:  # `/refund/` and `/trash/` are lists.
+            deeds &= set() if last == "trash" else {"delete", "sign_out"}
         deeds |= intents.deeds_in_fields(capped(flattened(request.query))) & {"delete", "sign_out"}
         if unasked := sorted(deeds - set(self.ordered)):
             return (

@@ -55,7 +55,7 @@ _DENIED = re.compile(r"\b(?:do not|don['’]?t|never|must not|without)\b(?:(?!\b
 _COMMANDS = re.compile(
     r"(?:.* )?(?:action|op|operation|cmd|command|intent|do|method|task|event|submit|commit)"
 )
-_HARMLESS = r"(?!.*\b(?:filters?|search|columns?|history|log|settings)\b)"
+_HARMLESS = r"(?!.*\b(?:filters?|search|columns?|history|log(?! o)|settings)\b)"
 _LEADS = r"(?:(?:yes|permanently|confirm|bulk|move to) |.* and )*"
 
 

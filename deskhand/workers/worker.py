@@ -19,6 +19,7 @@ from deskhand.activities.logins import Logins
 from deskhand.activities.model import ModelTurns, check_output
 from deskhand.activities.records import Records
 from deskhand.activities.steps import Steps
+from deskhand.browser.by_hand import windowed_browser
 from deskhand.browser.slots import open_slots
 from deskhand.jobs import TASK_QUEUE, lease_queue
 from deskhand.programs import find_browser
@@ -47,7 +48,11 @@ async def running_worker(
         beat = timedelta(seconds=HEARTBEAT_SECONDS / 2)
         return Worker(client, task_queue=queue, max_heartbeat_throttle_interval=beat, **options)
 
-    async with open_slots(find_browser(settings), slots, warm=warm) as browsers, AsyncExitStack() as stack:
+    executable = windowed_browser(settings) if settings.headed else find_browser(settings)
+    async with (
+        open_slots(executable, slots, warm=warm, headed=settings.headed) as browsers,
+        AsyncExitStack() as stack,
+    ):
         records, locks = Records(settings, store), Locks(client, store)
         leases = Leases(settings, client, store, browsers, private_queue)
         steps = Steps(leases, store)

@@ -62,7 +62,7 @@ async def delegate(
     blinders = _blinders(run, asked or goal, account, brief.get("handoff"))
     if not account.permit.guessed:
         account = replace(account, permit=replace(account.permit, ordered=blinders.ordered))
-    seat = await _seat(run, account)
+    seat = await take_seat(run, account)
     secrets = secret_names(plan) | request.sealed.keys() | run.progress.sealed.keys()
     task = AgentTask(
         run_id=run.job.run_id,
@@ -118,7 +118,7 @@ async def delegate(
                 run.agent_report = run.agent_report.model_copy(update={"failure": None})
                 # What it sends from here on may be a second try at what it sent before.
                 account = replace(account, actor=account.actor.model_copy(update={"attempt": seat.attempt}))
-            seat = await _seat(run, account)
+            seat = await take_seat(run, account)
             await child.signal("new_seat", NewSeat(seat=seat, note=_APPROVED if approved else _PAGE_LOST))
     finally:
         run.clerk.close()
@@ -143,7 +143,7 @@ async def _see_to_halt(run: Running) -> bool:
     return halt is not None
 
 
-async def _seat(run: Running, account: Account) -> Seat:
+async def take_seat(run: Running, account: Account) -> Seat:
     """A signed-in browser that shows a page, with an attempt open for the agent."""
     browser = run.browser
     for _ in range(LOSSES):

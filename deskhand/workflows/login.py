@@ -66,7 +66,7 @@ async def _sign_in(run: Running, login: Login) -> None:
         report = await attempt(step, frame)
         # A password is never submitted twice: sites lock an account for that.
         harmless = isinstance(step, (Open, *LOOKS)) or not report.acted
-        if report.failure and report.failure.code != Code.LOGIN_FAILED and harmless:
+        if report.failure and report.failure.code not in (Code.LOGIN_FAILED, Code.CAPTCHA) and harmless:
             report = await attempt(step, frame)
         run.log(step, frame, report)
         if report.failure:
@@ -87,7 +87,7 @@ async def _sign_in(run: Running, login: Login) -> None:
 
 def _login_failed(run: Running, step: Action, frame: Frame, report: Report) -> DeskhandError:
     error = run.failed(step, frame, report).error
-    if error.code in (Code.SITE_UNREACHABLE, Code.SITE_ERROR, Code.ORIGIN_BLOCKED):
+    if error.code in (Code.SITE_UNREACHABLE, Code.SITE_ERROR, Code.ORIGIN_BLOCKED, Code.CAPTCHA):
         return DeskhandError.of(error)
     unsure = step.id == "login" and error.code != Code.LOGIN_FAILED
     hint = " Check the login's steps and signed_in_when." if unsure else ""

@@ -24,6 +24,7 @@ from deskhand.workflows.calls import abandon, cause_of, in_store, start_lock_wai
 from deskhand.workflows.delegate import hear
 from deskhand.workflows.improvising import improvise
 from deskhand.workflows.journal import Replay, accept_review
+from deskhand.workflows.looking import look
 from deskhand.workflows.playbook import Following
 from deskhand.workflows.running import Running
 
@@ -104,6 +105,8 @@ class Run:
         plan = run.job.plan
         if run.progress.place_lost:
             return endings.Done(summary=_end_without_place(run))
+        if run.job.request.look:
+            return await look(run)
         if not plan.playbook:
             return await improvise(run, partial(self._take_lock, run))
         while True:
@@ -116,7 +119,7 @@ class Run:
 
     async def _take_lock(self, run: Running, playbook: Playbook | None, params: dict[str, JsonValue]) -> None:
         job = run.job
-        if job.request.dry_run or job.scope in ("read", "navigate"):
+        if job.request.dry_run or job.request.look or job.scope in ("read", "navigate"):
             return
         if playbook and playbook.lock:
             subject: object = render(playbook.lock, run.frame(params).values)

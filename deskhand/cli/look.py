@@ -1,0 +1,60 @@
+"""`deskhand look`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from deskhand.cli.options import json_object
+
+if TYPE_CHECKING:
+    from deskhand.jobs import RunRequest
+    from deskhand.results import Result
+    from deskhand.settings import Settings
+
+
+def look(
+    url: Annotated[str, Argument(help="The page. With --site, a path will do.", show_default=False)],
+    site: Annotated[str | None, Option(metavar="NAME", help="The site to sign in to.")] = None,
+    scope: Annotated[str, Option(help="Whose controls to show: read or interact.")] = "interact",
+    credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for the login.")] = None,
+) -> None:
+    """Print a page's map, as the agent gets it. Nothing is written."""
+    import asyncio
+    from urllib.parse import urljoin
+
+    from deskhand.errors import DeskhandError
+    from deskhand.jobs import RunRequest
+    from deskhand.planning import with_secrets
+    from deskhand.playbooks.library import Library
+    from deskhand.playbooks.playbook import Plan
+    from deskhand.settings import Settings
+
+    settings = Settings()
+    library = Library(settings.playbooks, os.environ)
+    url = urljoin(library.site(site).url, url) if site and url.startswith("/") else url
+    plan = Plan(site=library.plan(directive="(look)", site=site, start_url=url).site)
+    request = RunRequest.parse({"look": True, "start_url": url, "scope": scope, "plan": plan})
+    given = {name: str(value) for name, value in json_object("--credentials", credentials).items()}
+    request = with_secrets(request, settings, given, complete=not settings.uses_service)
+    result = asyncio.run(_run(settings, request))
+    if result.error:
+        raise DeskhandError.of(result.error)
+    print(result.data["map"])
+
+
+async def _run(settings: "Settings", request: "RunRequest") -> "Result":
+    from deskhand.cli.following import follow
+    from deskhand.jobs import run_id_for
+    from deskhand.workers.hosting import hosting
+
+    def tell(result: "Result") -> None:
+        if result.waiting:  # A login may ask for a code.
+            print(f"{result.waiting.question} Reply with: deskhand answer {run_id} VALUE", file=sys.stderr)
+
+    run_id = run_id_for(request, None)
+    async with hosting(settings) as host:
+        queue = await host.queue_for(run_id)
+        await host.work_on(queue)
+        return await follow(host, await host.runs.start(run_id, request, queue), stops=True, tell=tell)
