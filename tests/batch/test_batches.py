@@ -54,6 +54,21 @@ def test_a_rerun_repeats_nothing_however_the_file_has_changed(deskhand, shop, or
     assert "1 succeeded" in deskhand("show", first.json["batch_id"]).stdout
 
 
+def test_a_row_in_doubt_is_named_and_never_sent_again_until_it_is_resolved(
+    tmp_path, playbooks, proxy, shop, order, sheet
+):
+    write_site(playbooks, refund_order=refund_playbook(done_when=False))
+    deskhand, path = Command.at(tmp_path / "home", playbooks, proxy.url), sheet(f"{order},1", f"{order},2")
+    proxy.arm("502_after_commit", path=REFUND_PATH)
+    with deskhand.serving():
+        for _ in range(2):
+            printed = deskhand("batch", "refund_order", path, "--json")
+            assert (printed.code, statuses(printed)) == (3, ["needs_review", "succeeded"])
+        assert deskhand("resolve", printed.json["rows"][0]["run_id"], "--landed").code == 0
+        assert deskhand("resolve", printed.json["batch_id"], "--landed").code == 2
+        assert (deskhand("batch", "refund_order", path).code, refunds(shop, order)) == (0, [1, 2])
+
+
 def test_a_killed_batch_resumes_and_a_stop_sees_the_write_through(
     tmp_path, playbooks, proxy, shop, order, sheet
 ):
