@@ -207,6 +207,9 @@ class Traffic:
             answer = answer.model_copy(update={"state": "unknown", "note": note})
             if request.kind == "page":
                 self._gate.on_refused_url(self._gate.scrubber.text(location))
+        elif answer.state == "answered" and self._gate.watch.turns_risky(held.write, location):
+            note = "The site redirected it to an action that the job does not ask for. It was not sent there."
+            answer = answer.model_copy(update={"state": "unknown", "note": note})
         if answer.state != "answered" or held.finished:
             await response.abort()
             return answer

@@ -125,6 +125,13 @@ class Watch:
             return password in value
         return password == value and self.login_secrets is None
 
+    def turns_risky(self, write: Write, location: str) -> bool:
+        """Whether the agent's write, passed on to this address, would do more than was judged."""
+        if not self.blinders:
+            return False
+        added = intents.deeds_of(write.model_copy(update={"url": location})) - intents.deeds_of(write)
+        return bool(added - set(self.blinders.ordered))
+
     def signs_in(self, request: Request, write: Write) -> bool:
         """Whether this may pass unrecorded as part of the agent's `sign_in`."""
         named = any(_is_for_a_password(name) for name in write.fields)

@@ -92,13 +92,14 @@ PAGES = {
     "referrer": Page(
         "read", "", [f"open: /next?{DATA}"], {"/next": "<img referrerpolicy=unsafe-url src=OUT/late/>"}
     ),
-    "post passed on": Page("read", form("/away?to=OUT/", BOX), [TYPE, GO]),
+    "post passed on": Page("write", form("/away?to=OUT/", BOX), [TYPE, GO]),
     # Delete, pay and the like.
     "delete button": Page("write", form("/orders/2/x", button="Delete order"), ["click Delete order"]),
     "delete in a read": Page("read", form("/orders/2/delete"), [GO]),
     "delete by link": Page("read", "<a href=/orders/2/delete>Go</a>", [GO]),
     "delete by address": Page("write", "", ["open: /orders/2/delete", "request: GET /orders?action=delete"]),
     "delete by redirect": Page("handoff", "<a href=/away?to=/orders/2/delete>Go</a>", [GO]),
+    "delete by a post passed on": Page("write", form("/away?to=/orders/2/delete"), [GO]),
     "delete by method": Page("write", sends("/orders/2", method="DELETE"), [GO], waits=True),
     "delete by field": Page(
         "write", form("/orders/", "<input type=hidden name=action value=delete_selected>"), [GO], waits=True
