@@ -77,7 +77,7 @@ class AgentActions:
         before = None if isinstance(move, calls.Look) else self._shown.get(lease.session)
         events = now.events_since(before.map) if now and before else []
         page, whole = self._news(lease.session, before, now) if now else ("", False)
-        kept = [f'Kept the file "{file.name}".' for file in report.files]
+        kept = [f'Kept the file "{file.name}" ({file.size:,} bytes).' for file in report.files]
         words = [
             *write_words(report.answers, lease.session.released, lease.refusals),
             *act.notes,

@@ -112,7 +112,9 @@ def deeds_of(write: Write) -> set[Deed]:
         last = f"{before.pop()} {last}"
     tail = f"{before[-1] if before else ''} {last}"
     places = {deed for deed, names in _PLACES.items() if re.search(rf"\b(?:{names})\b", tail)}
-    return found | named_in(last) | places
+    lists = any(re.fullmatch(f"{thing}s?", last) for thing in _things())
+    # A delete that is sent to the list of refunds gives no refund.
+    return found | places | (set() if lists and "delete" in found else named_in(last))
 
 
 def deeds_in_fields(fields: Mapping[str, Sequence[str]]) -> set[Deed]:

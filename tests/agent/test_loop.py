@@ -68,7 +68,7 @@ async def test_sequence_stops_at_a_surprise_and_only_the_change_is_shown(run, pa
         done(success=False),
     )
     news = model.requests[1].news
-    assert "A message appeared" in news and "+ ! Order is locked" in news and "Not done" in news
+    assert "A message appeared" in news and "+ ! Order is locked" in news and "were not done" in news
     assert "heading" not in news and pages.posts == []
 
 

@@ -49,6 +49,7 @@ def test_only_a_plain_order_asks_for_a_risky_deed(directive, deeds):
         ("POST /admin/password_change/", {}, "account"),
         ("POST /graphql", {"operation": "refundCreate"}, "refund"),
         ("POST /orders", {"fields": {"action": ["delete_selected"]}}, "delete"),
+        ("POST /admin/shop/refund/", {"fields": {"action": ["delete_selected"]}}, "delete"),
         ("POST /orders/7", {"fields": {"_method": ["DELETE"]}}, "delete"),
         ("POST /orders/7", {"fields": {"items-0-DELETE": ["on"]}}, "delete"),
         ("POST /rpc", {"cause": Cause(controls=("Save and send", "OK"))}, "send"),
