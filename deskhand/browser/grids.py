@@ -40,6 +40,8 @@ class Sheet:
     """Its rows, with those that hold no record."""
     declared: int = 0
     """How many rows the table says that it has, perhaps on all pages."""
+    total: int = 0
+    """How many rows the text beside the table says that all pages have."""
     grown: bool = False
     """The rows were added below those already read."""
     position: Position | None = None
@@ -55,7 +57,7 @@ class Sheet:
 async def read_table(view: View, step: ReadTable) -> JsonValue:
     sheet = await _read_at_rest(view, step, set(), MOST_ROWS)
     rows, marks, seen, declared = list(sheet.rows), sheet.marks, sheet.seen, sheet.declared
-    first = True
+    first, total = True, sheet.total
     while step.next and sheet.rows and await _turn(view, step, sheet, first):
         following = await _next_sheet(view, step, sheet, marks, MOST_ROWS - len(rows))
         if following is None:
@@ -63,9 +65,11 @@ async def read_table(view: View, step: ReadTable) -> JsonValue:
         sheet, first = following, False
         rows += sheet.rows
         marks |= sheet.marks
-        seen, declared = seen + sheet.seen, sheet.declared
+        seen, declared, total = seen + sheet.seen, sheet.declared, sheet.total or total
     if step.next and sheet.position and sheet.position.more:
         raise _incomplete(f'its pager says "{sheet.position.words}", and `next` leads no further')
+    if step.next and len(rows) < total:
+        raise _incomplete(f"the page says that it has {total:,} rows, and `next` leads to {len(rows):,}")
     if seen < declared:
         advice = "" if step.next else " If it has a pager, name that in `next`."
         raise _incomplete(f"it says that it has {declared:,} rows, and shows {seen:,}", advice)
@@ -165,8 +169,8 @@ async def _read(view: View, step: ReadTable, most: int, *, continues: bool) -> S
         message = f"The table has more than {MOST_ROWS:,} rows. Filter it first, or download an export."
         raise DeskhandError(Code.LIMIT_EXCEEDED, message, limit=MOST_ROWS)
     position = read["position"] and Position(**read["position"])
-    whole = digest(read["print"])
-    return Sheet(frame, read["rows"], read["seen"], read["declared"], read["grown"], position, whole)
+    counts = read["seen"], read["declared"], read["total"]
+    return Sheet(frame, read["rows"], *counts, read["grown"], position, digest(read["print"]))
 
 
 async def _find(view: View, step: ReadTable) -> Frame | None:

@@ -201,3 +201,40 @@ async def test_a_nameless_tick_or_cross_reads_as_true_or_false(show):
     style = "<style>i, svg {display: inline-block; width: 9px; height: 9px}</style>"
     driver = await show(f"{style}<table>{HEAD}{rows}</table>")
     assert [row["Status"] for row in await driver.act(read_table("Number", "Status"))] == [*cells.values()]
+
+
+def icon_pager(page, count=3):
+    def arrow(way, to):
+        off = "" if 1 <= to <= count else "disabled"
+        icon = f"<svg class='fa-{way}' width=9 height=9></svg>"
+        return f"<li><a class='{off}' href='?page={to}'>{icon}</a>"
+
+    middle = f"<li><input value={page}><li>of {count}"
+    ends = arrow("angle-right", page + 1) + arrow("angle-double-right", count)
+    return f"<ul id=pagination>{arrow('angle-left', page - 1)}{middle}{ends}</ul>"
+
+
+async def test_a_nameless_arrow_in_a_pager_is_followed(show):
+    assert await numbers(await show(paged(icon_pager)), next="Next") == list(range(6))
+
+
+@pytest.mark.parametrize(
+    ("pager", "words"),
+    [
+        ("<p>Showing 2 of 6", "it has 6 rows"),
+        ("<p>2 of 1,200 results", "it has 1,200 rows"),
+        ("<div><span><input value=1></span><span>of 3</span></div>", "page 1 of 3"),
+        ("<div><select><option>1<option>2</select> / 2</div>", "page 1 of 2"),
+    ],
+)
+async def test_one_page_is_not_taken_for_the_whole_where_the_page_counts_more(show, pager, words):
+    driver = await show(table([1, 2]) + pager)
+    with fails(Code.ACTION_FAILED, words):
+        await numbers(driver, next="Next")
+    assert await numbers(driver) == [1, 2]
+
+
+async def test_counts_and_arrows_that_are_not_the_pagers_are_passed_over(show):
+    driver = await show(f"""<p>Step 2 of 5<p>2 of 9 records selected</p>{table([1, 2])}<p>Showing 2 of 2
+        <a href=/missing><svg class=arrow-right width=9 height=9></svg></a>""")
+    assert await numbers(driver, next="Next") == [1, 2]

@@ -162,6 +162,7 @@ async function* readRows(grid, groups, most) {
     seen,
     grown,
     declared: Math.max(0, declared),
+    total: totalBeside(table, values.length),
     position,
     print: partial ? `${first} ${values}` : tableRead.print + tableRead.values,
   };

@@ -5,6 +5,7 @@ const PAGERS = ["pagin", "pager", "paging"]
   .join();
 const PAGE_LINK = /[?&/_](p|pg|page|paged|page_?(no|num|number)|offset|start)[=/]\d/i;
 const LEADS_ON = /^((go to )?next( page)?( ?>)?|older|(load|show) more|[>›»→]|>>)$/;
+const FIGURE = "(\\d+(?:[,.]\\d{3})*)";
 let turnedAt = Infinity;
 
 /** The part of the page that belongs to this table and to no other. */
@@ -92,21 +93,68 @@ function pageNumbers(table, roots) {
   return [];
 }
 
+function figuresOf(match) {
+  return match.slice(1).map((figure) => Number(figure.replace(/\D/g, "")));
+}
+
+function textAround(table) {
+  const rows = new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
+  return surroundingsOf(table)
+    .map((root) => textOf(root, { skip: (part) => rows.has(part) }))
+    .join(" ");
+}
+
+/** The 116 of "Showing 15 of 116", if the table has 15 rows. Otherwise 0. */
+function totalBeside(table, rowCount) {
+  const part = `${FIGURE} (?:out )?of ${FIGURE}`;
+  const said = textAround(table);
+  const counts = [`(?:showing|displaying|viewing) ${part}`, `${part} (?:results|records|entries)`]
+    .flatMap((pattern) => [...said.matchAll(new RegExp(`\\b${pattern}(?![\\w ]* selected)`, "gi"))])
+    .map(figuresOf);
+  return counts.find(([shown]) => shown === rowCount)?.[1] ?? 0;
+}
+
+/** "page 1 of 8", for a pager whose 1 is in a box to type in or a list to choose from. */
+function pageInBox(table, roots) {
+  for (const box of select("input, select", roots).filter(outsideRows(table))) {
+    if (!/^\d+$/.test(box.value) || !isVisible(box)) continue;
+    const after = lineage(box)
+      .take(3)
+      .flatMap((at) => [at.nextSibling, at.nextElementSibling])
+      .find((next) => next?.textContent.trim());
+    const last = after && tidy(after.textContent).match(new RegExp(`^(?:of|/) ?${FIGURE}(?: pages?)?$`, "i"));
+    if (last) return `page ${box.value} of ${last[1]}`;
+  }
+  return "";
+}
+
+/** Whether it has no name, and its icon is a single arrow that points on. */
+function isArrowOn(control) {
+  const icon = [control, ...control.querySelectorAll("*")]
+    .flatMap((part) => ["class", "data-icon", "data-testid"].map((name) => part.getAttribute(name)))
+    .concat(control.querySelector("use")?.href.baseVal)
+    .join(" ");
+  return (
+    /(angle|chevron|arrow|caret)[-_]?(right|forward)|next/i.test(icon) &&
+    !/double|last|to-line|bar\b/i.test(icon) &&
+    !namesOf(control).some(plainName)
+  );
+}
+
 /** Where the pager says that it is: {unit, at, next, more, past, words}. `next` is the `at` of the page to come. */
 function pagerPosition(table, rowCount) {
   const roots = surroundingsOf(table);
-  const rows = new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
-  const said = roots.map((root) => textOf(root, { skip: (part) => rows.has(part) })).join(" ");
-  const figures = (match) => match.slice(1).map((figure) => Number(figure.replace(/\D/g, "")));
-  const figure = "(\\d+(?:[,.]\\d{3})*)";
-  const paged = said.match(new RegExp(`\\bpage ${figure} ?(?:of|/) ?${figure}`, "i"));
+  const said = textAround(table);
+  const paged = `${said} ${pageInBox(table, roots)}`.match(
+    new RegExp(`\\bpage ${FIGURE} ?(?:of|/) ?${FIGURE}`, "i"),
+  );
   if (paged) {
-    const [at, last] = figures(paged);
+    const [at, last] = figuresOf(paged);
     return { unit: "page", at, next: at + 1, more: at < last, past: at > last, words: paged[0] };
   }
-  const ranged = said.match(new RegExp(`${figure} ?(?:[-–—]|to) ?${figure} of ${figure}`, "i"));
+  const ranged = said.match(new RegExp(`${FIGURE} ?(?:[-–—]|to) ?${FIGURE} of ${FIGURE}`, "i"));
   if (ranged) {
-    const [at, to, total] = figures(ranged);
+    const [at, to, total] = figuresOf(ranged);
     return {
       unit: "row",
       at,
@@ -132,7 +180,7 @@ function pagerPosition(table, rowCount) {
 }
 
 /**
- * The control that leads to the next page, as {ref, text}: the target, or else the next page's number.
+ * The control that leads to the next page, as {ref, text}: the target, the next page's number or a nameless arrow.
  * Otherwise {off} if it is disabled, {several}, {badSelector}, or {unknown}: signs of a pager that the target misses.
  */
 function pagerControl(target, within) {
@@ -166,22 +214,26 @@ function pagerControl(target, within) {
     current && numbers.find(({ number, control }) => control && number === current.number + 1);
   if (following) return offer(following.control);
   if (current) return {};
+  const pressable = select("a, button, [role=button]", roots).filter(
+    (control) =>
+      outside(control) && isVisible(control) && !closest(control, "[class*=calendar], [class*=datepicker]"),
+  );
+  const inPager = (control) => closest(control, PAGERS) && !holds(closest(control, PAGERS), table.element);
+  // The same pager may be above and below the rows, and "Last" comes after "Next".
+  const arrow = pressable.find((control) => inPager(control) && isArrowOn(control));
+  if (arrow) return offer(arrow);
   const leadsOn = (control) =>
     control.matches("[rel~=next]") ||
     namesOf(control).some((name) => LEADS_ON.test(plain(name)) || LEADS_ON.test(plainName(name)));
   const paging = (control) =>
-    closest(control, PAGERS) &&
-    !holds(closest(control, PAGERS), table.element) &&
+    inPager(control) &&
     (PAGE_LINK.test(control.href ?? "") ||
       /next/i.test(`${control.className} ${parentOf(control).className}`));
-  const signs = select("a[href], button, [role=button]", roots).filter(
+  const signs = pressable.filter(
     (control) =>
-      outside(control) &&
-      isVisible(control) &&
       (leadsOn(control) || paging(control)) &&
       !isSwitchedOff(control) &&
-      !(/^\d+$/.test(textOf(control)) && lineage(control).take(2).some(isMarkedCurrent)) &&
-      !closest(control, "[class*=calendar], [class*=datepicker]"),
+      !(/^\d+$/.test(textOf(control)) && lineage(control).take(2).some(isMarkedCurrent)),
   );
   return {
     unknown: [...signs, ...numbers.map(({ control }) => control).filter(Boolean)].slice(0, 5).map(describe),
