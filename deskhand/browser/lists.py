@@ -56,7 +56,8 @@ async def _choose_custom(view: View, box: Found, step: Select) -> None:
         offer = await inpage.call(box.frame, "findOption", step.option)
         if offer["count"] != 1:
             raise _no_single_option(box, step.option, offer)
-        await click_on(view, Found(box.frame, offer["option"], f'option "{step.option}"'))
+        if not offer["ticked"]:
+            await click_on(view, Found(box.frame, offer["option"], f'option "{step.option}"'))
 
     async def read_back() -> None:
         with suppress(DocumentGone):

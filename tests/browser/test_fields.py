@@ -252,3 +252,57 @@ async def test_a_calendar_that_stays_open_is_closed_when_it_covers_the_next_cont
     )
     await perform(driver, fill("Day", "2027-03-04"), click("Save"))
     assert pages.posts == [{"d": "2027-03-04"}]
+
+
+async def test_a_picker_that_opens_as_a_dialog_is_searched_in_its_own_box(show):
+    driver = await show("""<label>Director <input id=own onclick="picker.hidden = false; draw('')"></label>
+        <div id=picker hidden style="position: fixed; inset: 0; background: white">
+        <input oninput=draw(this.value)><ul id=hits></ul></div><script>
+        const names = ["Ada", "Bo", "Cy", "Di"];
+        const draw = (text) => hits.innerHTML = names.filter((name) => name.includes(text)).slice(0, 2)
+          .map((name) => `<li><a href=# onclick="own.value = this.text; picker.hidden = true">${name}</a>`).join("");
+        </script>""")
+    await driver.act(select("Director", "Di"))
+    assert await driver.page.input_value("#own") == "Di"
+
+
+TICKS = {
+    "class": "<a onclick=\"this.classList.toggle('checked')\"><span>{}</span></a>",
+    "aria": "<div role=menuitemcheckbox onclick=\"this.ariaChecked = this.ariaChecked != 'true'\">{}</div>",
+    "box": "<label><input type=checkbox><span>{}</span></label>",
+}
+
+
+@pytest.mark.parametrize("kind", TICKS)
+async def test_an_option_in_a_menu_of_ticks_is_ticked_and_never_unticked(show, kind):
+    options = "".join(f"<li>{TICKS[kind].format(name)}" for name in ("bug", "urgent"))
+    driver = await show(f"""<button aria-haspopup=true onclick="menu.hidden = !menu.hidden">Labels</button>
+        <ul id=menu hidden>{options}</ul>""")
+    for _ in range(2):
+        await perform(driver, select("Labels", "urgent"), click("Labels"))
+        ticked = driver.page.locator("li:has(.checked, [aria-checked=true], :checked)")
+        assert await ticked.all_text_contents() == ["urgent"]
+
+
+async def test_an_option_that_is_only_highlighted_is_not_taken_for_chosen(show):
+    driver = await show("""<button aria-haspopup=true onclick="menu.hidden = false">Labels</button>
+        <ul id=menu hidden><li role=option class=checked>bug<li role=option class=selected aria-selected=true>urgent</ul>""")
+    with fails(Code.ACTION_FAILED, "refused the choice"):
+        await driver.act(select("Labels", "urgent"))
+
+
+async def test_choosing_the_sole_choice_again_closes_its_menu(show):
+    driver = await show("""<button aria-haspopup=true onclick="menu.hidden = false">Sort<b>: Newest</b></button>
+        <ul id=menu hidden onclick="this.hidden = true"><li role=menuitemradio aria-checked=true>Newest</ul>""")
+    await driver.act(select("Sort: Newest", "Newest"))
+    assert await driver.page.is_hidden("#menu")
+
+
+async def test_a_label_over_a_list_and_a_text_field_names_both(show):
+    def row(name):
+        return f"<div><label>{name}</label><select name={name}_is><option>Has<option>Is</select><input name={name}></div>"
+
+    driver = await show(form(row("Name") + row("City")))
+    await perform(driver, select("City", "Is"), fill("City", "Oslo"))
+    values = await driver.page.evaluate("Object.fromEntries(new FormData(document.forms[0]))")
+    assert values == {"Name_is": "Has", "Name": "", "City_is": "Is", "City": "Oslo"}

@@ -169,3 +169,37 @@ async def test_a_reference_never_comes_to_mean_another_element(show):
     assert await reference() != first
     with fails(Code.TARGET_NOT_FOUND, "no longer on the page"):
         await driver.act(click({"ref": first}))
+
+
+ITEMS = {
+    "list": "<li><div class=title><span>{}</span></div><div class=actions>{}</div></li>",
+    "cards": "<div class=tile><div class=head><a href=/x>{}</a></div><div class=foot>{}</div></div>",
+    "bare": "<div><b>{}</b> 3 open {}</div>",
+}
+
+
+@pytest.mark.parametrize("kind", ITEMS)
+async def test_in_narrows_to_the_item_with_that_text_and_never_to_its_neighbour(show, kind):
+    def page(*items):
+        return f"<div class=row>{''.join(ITEMS[kind].format(*item) for item in items)}</div>"
+
+    def delete(hit):
+        return f"<button id={hit} {HIT}>Delete</button>"
+
+    driver = await show(page(("bug 2", delete("a")), ("bug", delete("b")), ("bug 2", delete("c"))))
+    await driver.act(click("Delete", region="bug"))
+    assert await driver.page.title() == "b"
+    with fails(Code.AMBIGUOUS_TARGET, "2 controls"):
+        await driver.act(click("Delete", region="bug 2"))
+    driver = await show(page(("locked", "<button>View</button>"), ("bug", delete("b"))))
+    with fails(Code.TARGET_NOT_FOUND, '"Delete" in "locked"'):
+        await driver.act(click("Delete", region="locked"))
+
+
+async def test_the_menus_link_to_the_page_on_show_is_no_rival_to_its_forms_button(show):
+    form = f"<form><button id=a {HIT}>Sign in</button><button>Join</button></form>"
+    driver = await show(f"<nav><a href=/>Sign in</a> <a href=/join>Join</a></nav>{form}")
+    await driver.act(click("Sign in"))
+    assert await driver.page.title() == "a"
+    with fails(Code.AMBIGUOUS_TARGET, "2 controls"):
+        await driver.act(click("Join"))

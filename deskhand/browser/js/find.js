@@ -143,6 +143,17 @@ function distinct(elements, kind) {
   });
 }
 
+/** Whether it is the menu's link to the page on show, such as "Sign in" above the form with that button. */
+function leadsHere(element) {
+  return (
+    element.localName === "a" &&
+    [location.href, location.origin + location.pathname + location.hash].includes(element.href) &&
+    !/^(#|$)/.test(element.getAttribute("href")) &&
+    !element.matches("[onclick], [data-method], [data-turbo-method]") &&
+    !!closest(element, "nav, [role=navigation]")
+  );
+}
+
 function matchesFor(locator, kind, places) {
   const roots = places.flatMap((place) => place.roots);
   if (locator.css || locator.role || locator.test_id || locator.ref)
@@ -165,7 +176,10 @@ function matchesFor(locator, kind, places) {
     if (!elements.length) continue;
     // What is behind a modal cannot be acted on, so it is no rival to what is in it.
     const front = elements.length > 1 && modal() ? elements.filter((element) => holds(modal(), element)) : [];
-    return { rank, elements: distinct(front.length ? front : elements, kind) };
+    const fitting = distinct(front.length ? front : elements, kind);
+    const useful = fitting.filter((element) => !leadsHere(element));
+    const submits = useful.length === 1 && useful[0].form && !locator.nth;
+    return { rank, elements: submits ? useful : fitting };
   }
   return { rank: 0, elements: [] };
 }

@@ -44,7 +44,8 @@ function startSelect(ref, text) {
       namesOf(radio).length ? namesOf(radio) : [captionBeside(radio)],
     );
   }
-  choosing = { element, face, before: visibleTextNodes(), scroller: null };
+  const fields = new Set(queryAll(TEXT_FIELDS).filter(isVisible));
+  choosing = { element, face, before: visibleTextNodes(), fields, scroller: null };
   const chosen =
     element.localName === "select" &&
     withText([...element.selectedOptions], text, (option) => [option.label]).length > 0;
@@ -102,6 +103,35 @@ function optionTexts(option) {
   ];
 }
 
+/** Whether a list of several choices shows a tick on it. "Selected" would not do: it also means highlighted. */
+function isOptionTicked(option) {
+  const others = openOptions().filter((other) => !holds(option, other));
+  const own = lineage(option)
+    .take(4)
+    .filter((at) => !holds(at, choosing.face) && !at.matches("[role=listbox], [role=menu]"))
+    .filter((at) => at.matches(`a, li, label, ${OPTIONS}`) || !others.some((other) => holds(at, other)));
+  return own.some(
+    (at) =>
+      at.ariaChecked === "true" ||
+      at.matches(".checked, .is-checked") ||
+      [...at.querySelectorAll(TOGGLES)].map(isTicked).join() === "true",
+  );
+}
+
+/** Whether a click on it chooses it and closes the list, also when it is the choice already. */
+function isSoleChoice(option) {
+  const entry = closest(option, `li, label, ${OPTIONS}`) ?? option;
+  if (entry.role === "menuitemradio" || entry.querySelector("[type=radio], [role=radio]")) return true;
+  return (
+    entry.role === "option" && !closest(entry, "[aria-multiselectable=true]") && !entry.querySelector(TOGGLES)
+  );
+}
+
+function optionsNamed(options, text) {
+  const whole = withText(options, text, (option) => optionTexts(option).slice(0, 2));
+  return innermost(whole.length ? whole : withText(options, text, optionTexts));
+}
+
 /** Looks for the option in the open popup. */
 async function findOption(text) {
   const loaded = await whenTrue(
@@ -109,14 +139,14 @@ async function findOption(text) {
     choosing.typed ? 100 : 0,
   );
   const options = openOptions();
-  const whole = withText(options, text, (option) => optionTexts(option).slice(0, 2));
-  const found = innermost(whole.length ? whole : withText(options, text, optionTexts));
+  const found = optionsNamed(options, text);
   const opening = !found.length && document.getAnimations().some(isPlaying);
   return {
     loaded: loaded && !opening,
     searches: !!searchBox(),
     count: found.length,
     option: found[0] && refOf(found[0]),
+    ticked: found.length === 1 && !isSoleChoice(found[0]) && isOptionTicked(found[0]),
     offered: options.slice(0, MOST_OPTIONS).map((option) => textOf(option)),
   };
 }
@@ -131,7 +161,15 @@ function searchBox() {
   const nearby = [choosing.face, popup?.parentElement?.parentElement].flatMap((box) =>
     box && box !== document.body ? select(TEXT_FIELDS, [box]) : [],
   );
-  return [focused(), ...nearby].find(usable) ?? null;
+  const fresh = queryAll(TEXT_FIELDS).filter((field) => !choosing.fields.has(field) && isVisible(field));
+  const modal = fresh.length ? openModal() : null;
+  // A picker that opens as a dialog may leave the focus in the field behind it.
+  const inPicker = modal && !holds(modal, choosing.face) ? fresh.filter((field) => holds(modal, field)) : [];
+  const filters = fresh.filter(
+    (field) => roleOf(field) === "searchbox" || namesOf(field).some((name) => /search|filter/i.test(name)),
+  );
+  const boxes = inPicker.length ? [focused(), ...filters, ...inPicker] : [focused(), ...nearby, ...filters];
+  return boxes.find((field) => usable(field) && (!inPicker.length || inPicker.includes(field))) ?? null;
 }
 
 function startSearch() {
@@ -179,7 +217,8 @@ function readChoice(text) {
   const fits = (own) =>
     wordsPattern(text).test(plain(own)) ||
     (element.localName !== "select" && wordsPattern(own).test(plain(text)));
-  return { shown: shown.some(fits) ? null : (shown[0] ?? ""), entry: entryOf(element) };
+  const chosen = shown.some(fits) || optionsNamed(openOptions(), text).some(isOptionTicked);
+  return { shown: chosen ? null : (shown[0] ?? ""), entry: entryOf(element) };
 }
 
 expose({

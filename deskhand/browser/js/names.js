@@ -158,6 +158,21 @@ function captionBeside(element) {
   return "";
 }
 
+/** The label of a box that has only this text field and lists, as in "Name: [contains] [____]". */
+function sharedCaption(element) {
+  if (!element.matches(TEXT_FIELDS)) return "";
+  const box = lineage(parentOf(element))
+    .take(3)
+    .find((at) => at.querySelector("label"));
+  const [label, ...more] = box?.querySelectorAll("label") ?? [];
+  if (!label || more.length || label.control) return "";
+  const fields = [...box.querySelectorAll(FIELDS)].filter(isVisible);
+  const follows = label.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING;
+  return follows && fields.every((field) => field === element || field.matches(LISTS))
+    ? captionOf(label)
+    : "";
+}
+
 function headingOf(box) {
   const heading = box.querySelector(":scope > :is(legend, caption, summary)");
   return [
@@ -172,7 +187,7 @@ function looseNamesOf(element) {
   const group = closest(parentOf(element), "fieldset, [role=group], [role=radiogroup]");
   const host = element.getRootNode().host;
   const names = [...(group ? headingOf(group) : []), host?.getAttribute("label"), host?.ariaLabel];
-  if (!labelsOf(element).length) names.push(captionBeside(element));
+  if (!labelsOf(element).length) names.push(captionBeside(element) || sharedCaption(element));
   return names.filter(Boolean);
 }
 

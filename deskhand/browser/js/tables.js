@@ -127,7 +127,37 @@ const REGIONS = `section, fieldset, form, nav, aside, main, article, table, deta
 const HEADINGS =
   "h1, h2, h3, h4, h5, h6, [role=heading], legend, caption, .card-header, .card-title, .panel-heading";
 
-/** The regions with this name, each as a list of elements: a named box, or a heading and what follows it. */
+const ITEMS = "li, tr, article, [role=listitem], [role=row], [role=article]";
+
+/** Whether it is one entry of a list, or one card of several. */
+function isItem(box) {
+  if (box.matches(ITEMS)) return true;
+  const inner = `td, th, [role=cell], [role=gridcell], .col, [class^=col-], ${CONTROLS}`;
+  if (box.matches(inner) || getComputedStyle(box).display.startsWith("inline")) return false;
+  const alike = (other) => other?.localName === box.localName && other.classList[0] === box.classList[0];
+  return (
+    [box.previousElementSibling, box.nextElementSibling].some(alike) ||
+    [...box.classList].some((name) => /(^|[-_])(item|card|row)$/i.test(name))
+  );
+}
+
+/** The nearest item around each text that is this name. It never grows to take in its neighbours. */
+function itemsNamed(name, roots) {
+  const [, texts] = searchesFor("any", name, roots);
+  const items = texts()
+    .filter((text) => plainName(textOf(text)) === plainName(name) && !closest(text, "nav"))
+    .map((text) =>
+      lineage(text).find((at) => at === document.body || (at === text ? at.matches(ITEMS) : isItem(at))),
+    )
+    .filter((item) => item && item !== document.body && roots.some((root) => holds(root, item)));
+  // One that is only its name is a tab or a menu's entry, and would stand in for a region still to come.
+  const hasMore = (item) =>
+    plainName(textOf(item)) !== plainName(name) ||
+    queryAll(CONTROLS, item).some((control) => plainName(textOf(control)) !== plainName(name));
+  return [...new Set(items)].filter(hasMore);
+}
+
+/** The regions with this name, each as a list of elements: a named box, a heading and what follows it, or an item. */
 function regionsNamed(name, roots) {
   const fits = (text) => plainName(text) === plainName(name);
   const within = (selector) => roots.flatMap((root) => queryAll(selector, root));
@@ -138,6 +168,7 @@ function regionsNamed(name, roots) {
   const headings = innermost(
     within(HEADINGS).filter((heading) => fits(captionOf(heading)) && isVisible(heading)),
   );
+  if (!headings.length) return itemsNamed(name, roots).map((item) => [item]);
   return headings.map((heading) => {
     let top = heading;
     const isHeader = (box) =>
