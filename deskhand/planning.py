@@ -10,7 +10,8 @@ from deskhand.guardrails.requests import unheld
 from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import RunRequest
 from deskhand.playbooks.library import Library
-from deskhand.playbooks.playbook import Plan
+from deskhand.playbooks.playbook import Plan, Playbook
+from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Instruct, Upload
 from deskhand.playbooks.values import names, render, secret_names, walk
 from deskhand.settings import Settings
@@ -66,16 +67,20 @@ def _with_offers(plan: Plan, request: RunRequest, library: Library, vault: Vault
     return plan.model_copy(update={"withheld": tuple(sorted(secret_names(plan) - shared))})
 
 
-def _require_held(plan: Plan) -> None:
+def require_held(playbook: Playbook, site: Site) -> None:
     """A GET is held only if the site lists it. Otherwise neither `carrying` nor a dry run stops it."""
+    for rule in playbook.may_write or ():
+        if line := unheld(rule.request, site):
+            raise DeskhandError(
+                Code.INVALID_PLAYBOOK,
+                f"{playbook.name} has {line} in may_write, but the site takes that for a read and would "
+                f"not hold it. Add to site.yaml:\n  requests:\n    writes:\n      - {line}",
+            )
+
+
+def _require_held(plan: Plan) -> None:
     for playbook in filter(None, (plan.playbook, *plan.used.values())):
-        for rule in playbook.may_write or ():
-            if line := unheld(rule.request, plan.site):
-                raise DeskhandError(
-                    Code.INVALID_PLAYBOOK,
-                    f"{playbook.name} has {line} in may_write, but the site takes that for a read and would "
-                    f"not hold it. Add to site.yaml:\n  requests:\n    writes:\n      - {line}",
-                )
+        require_held(playbook, plan.site)
 
 
 def with_secrets(

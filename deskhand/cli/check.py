@@ -19,6 +19,7 @@ def check(
 ) -> None:
     """Check playbooks, without opening a page."""
     from deskhand.errors import Code, DeskhandError
+    from deskhand.planning import require_held
     from deskhand.playbooks.library import Library
     from deskhand.settings import Settings
 
@@ -27,7 +28,7 @@ def check(
     if not library.sites():
         message = f"There is no site in {folder}. Add a folder with a site.yaml, or set DESKHAND_PLAYBOOKS."
         raise DeskhandError(Code.NO_PLAYBOOK, message)
-    errors = library.check(names or ())
+    errors = library.check(names or (), require_held)
     if as_json:
         print(json.dumps({"ok": not errors, "errors": [error.model_dump() for error in errors]}, indent=2))
     elif errors:

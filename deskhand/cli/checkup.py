@@ -15,6 +15,7 @@ from deskhand import programs
 from deskhand.connection import connect
 from deskhand.errors import Code, DeskhandError
 from deskhand.model import Model
+from deskhand.planning import require_held
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.values import secret_names
@@ -76,6 +77,8 @@ def _home(settings: Settings) -> Verdict:
 
 
 def _browser(settings: Settings, install: bool) -> Verdict:
+    if settings.browser_url:
+        return "note", "DESKHAND_BROWSER_URL names it, so jobs can only read. It was not tried."
     browser = programs.install_browser(settings) if install else programs.find_browser(settings)
     attempt = partial(_attempt, browser, Code.NO_BROWSER, "DESKHAND_BROWSER")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
@@ -122,7 +125,7 @@ def _serve(settings: Settings) -> Verdict:
 
 
 def _playbooks(settings: Settings, library: Library) -> Verdict:
-    if errors := library.check():
+    if errors := library.check(vet=require_held):
         more = f" `deskhand check` lists all {len(errors)} faults." if errors[1:] else ""
         return "fail", errors[0].message + more
     if not library.playbooks():

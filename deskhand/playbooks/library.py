@@ -1,6 +1,6 @@
 """A folder of sites and their playbooks, and the way from a directive to a plan."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -93,8 +93,13 @@ class Library:
                 headings.append(self._heading(name))
         return headings
 
-    def check(self, names: Iterable[str] = ()) -> list[Error]:
-        """The faults of these playbooks or sites, or of every file. A playbook brings its site."""
+    def check(
+        self, names: Iterable[str] = (), vet: Callable[[Playbook, Site], None] = lambda playbook, site: None
+    ) -> list[Error]:
+        """The faults of these playbooks or sites, or of every file. A playbook brings its site.
+
+        `vet` raises what a higher layer has against a sound playbook.
+        """
         errors: list[Error] = []
         wanted = [*names]
         files = [] if wanted else [*self._files]
@@ -105,12 +110,16 @@ class Library:
                 files += sorted({f"{_site_of(full[0])}/site"} & self._files.keys()) + full
             except DeskhandError as error:
                 errors.append(error.error)
-        for name in dict.fromkeys(files):
+        sites: dict[str, Site | None] = {}
+        for name in sorted(dict.fromkeys(files), key=lambda name: (_site_of(name), not _is_site_file(name))):
             try:
                 if _is_site_file(name):
-                    check_site(self._read(name), self._env)
-                else:
-                    self._load(name, ())
+                    sites[_site_of(name)] = check_site(self._read(name), _site_of(name), self._env)
+                    continue
+                playbook = self._load(name, ())
+                if site := sites.get(_site_of(name)):
+                    for each in (playbook, *self._used_by(playbook).values()):
+                        vet(each, site)
             except DeskhandError as error:
                 errors.append(error.error)
         return list({error.message: error for error in errors}.values())

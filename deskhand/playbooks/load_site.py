@@ -33,11 +33,17 @@ def load_site(root: Node, name: str, env: Mapping[str, str]) -> Site:
     return Site.model_validate({"name": name, **loaded})
 
 
-def check_site(root: Node, env: Mapping[str, str]) -> None:
-    """Raises the file's first fault. A variable that is not set is no fault of the file."""
-    for key, node in _fields(root).items():
+def check_site(root: Node, name: str, env: Mapping[str, str]) -> Site | None:
+    """Raises the file's first fault. A variable that is not set is no fault of the file.
+
+    Gives the site without the keys that need one, or None if its `requests` do.
+    """
+    fields = _fields(root)
+    loaded: dict[str, object] = {"name": name, "url": "https://unset.invalid"}
+    for key, node in fields.items():
         with suppress(UnsetVariableError):
-            _LOADERS[key](node, Scope(env=env))
+            loaded[key] = _LOADERS[key](node, Scope(env=env))
+    return None if "requests" in fields.keys() - loaded.keys() else Site.model_validate(loaded)
 
 
 def _fields(root: Node) -> dict[str, Node]:
