@@ -5,10 +5,21 @@ import hashlib
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
+DEEPEST = 50
+
 
 class Model(BaseModel):
     # Unknown fields are ignored, so that an older worker can read what a newer one wrote.
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+def nesting(value: object) -> int:
+    """How deep JSON goes. Past DEEPEST it could not be read back from a payload."""
+    level, depth = [value], 0
+    while level := [each for each in level if isinstance(each, list | dict)]:
+        level = [part for each in level for part in (each.values() if isinstance(each, dict) else each)]  # type: ignore[attr-defined]
+        depth += 1
+    return depth
 
 
 def digest(*parts: object) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from deskhand.guardrails.intents import deeds_of
 from deskhand.guardrails.ledger import Actor, Entry, Ledger
 from deskhand.guardrails.permit import Refuse
 from deskhand.guardrails.writes import Answer, Write
@@ -21,7 +22,15 @@ def disown(ledger: Ledger, answers: Iterable[Answer]) -> None:
 def meant(ledger: Ledger) -> list[Entry]:
     """The writes that an action set off. A ping that falls into a click is known by its like elsewhere."""
     own = {_shape(entry.write) for entry in ledger.entries if entry.unprompted}
-    return [e for e in ledger.binding() if e.rule is not None or _shape(e.write) not in own]
+    return [
+        entry
+        for entry in ledger.binding()
+        if entry.rule is not None or not (_shape(entry.write) in own or _is_a_login(entry.write))
+    ]
+
+
+def _is_a_login(write: Write) -> bool:
+    return "${secret." in str(write.fields) and "account" not in deeds_of(write)
 
 
 def repeated(write: Write, actor: Actor, ledger: Ledger) -> Refuse | None:

@@ -12,6 +12,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, Vali
 from pydantic_core import from_json
 
 from deskhand.agent import calls as c
+from deskhand.model import DEEPEST, nesting
 from deskhand.playbooks import steps as s
 
 MOST_ACTIONS = 25
@@ -153,6 +154,8 @@ def parse(call_id: str, name: str, arguments: str, may: c.May) -> list[c.Call]:
         if len(arguments) > LONGEST_CALL:
             raise ValueError(f"the arguments are over {LONGEST_CALL} characters")
         given = _fields(from_json(arguments or "{}"))
+        if nesting(given) > DEEPEST:
+            raise ValueError(f"the arguments are nested over {DEEPEST} deep")
         if name == "done":
             return [c.Call(id=call_id, wish=c.Done.model_validate(given | {"kind": "done"}))]
         if name == "run_playbook" and may.playbooks:

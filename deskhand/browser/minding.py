@@ -14,7 +14,19 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails import requests
 from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.reach import is_challenge
-from deskhand.playbooks.steps import Action, Click, Download, Fill, Open, Press, Request, Select, Tick, Upload
+from deskhand.playbooks.steps import (
+    Action,
+    Click,
+    Download,
+    Fill,
+    Open,
+    Press,
+    ReadTable,
+    Request,
+    Select,
+    Tick,
+    Upload,
+)
 from deskhand.playbooks.values import names
 
 _SECRET = re.compile(r"\$\{secret\.([^}]*)\}")
@@ -28,6 +40,8 @@ async def mind(session: Session, action: Action, element: Found | None, secrets:
     watch = session.gate.watch
     if isinstance(action, Open | Request):
         await _mind_address(session, action)
+    elif isinstance(action, ReadTable):
+        watch.pressed(" ".join(pager.name or "" for pager in action.next))
     elif isinstance(action, Press):
         await _mind_key(session, action)
     elif element and isinstance(action, Click | Download):

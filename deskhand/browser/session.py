@@ -21,8 +21,9 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.writes import Answer, Write
+from deskhand.model import DEEPEST, nesting
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.steps import Action, Click, Expect, Fill, Open, Press, Sees
+from deskhand.playbooks.steps import Action, Click, Download, Expect, Fill, Open, Press, Request, Sees
 
 T = TypeVar("T")
 ANSWER_SECONDS = 30
@@ -115,6 +116,8 @@ class Session:
         return task.result()
 
     async def perform(self, step: Action, *, drain: bool = False, patient: bool = True) -> JsonValue:
+        if self.gate.no_downloads and isinstance(step, Download):
+            raise DeskhandError(Code.ACTION_REFUSED, self.gate.no_downloads)
         if drain or isinstance(step, Open):
             await self.driver.settle()
         await self.gate.settled()
@@ -123,6 +126,8 @@ class Session:
         try:
             value = await self.driver.act(step)
             self.login_pages.submitted |= isinstance(step, Click | Press)
+            if isinstance(step, Request) and step.store_as and nesting(value) > DEEPEST:
+                raise DeskhandError(Code.LIMIT_EXCEEDED, f"The answer is nested over {DEEPEST} deep.")
             if self.released:
                 crash_point("acted")
             await self._raise_rejection()

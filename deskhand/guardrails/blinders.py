@@ -136,7 +136,8 @@ class Watch:
         """Whether this may pass unrecorded as part of the agent's `sign_in`."""
         named = any(_is_for_a_password(name) for name in write.fields)
         risky = intents.deeds_of(write.model_copy(update={"cause": None})) - {"account", "billing"}
-        return (named or _goes_to_a_login(request)) and not risky and not self.leaks(request)
+        on_record = any(re.fullmatch(rf"\d+|{_CHANGES}", each) for each in intents.segments_of(request.url))
+        return (named or _goes_to_a_login(request)) and not (risky or on_record or self.leaks(request))
 
 
 def _is_for_a_password(name: str) -> bool:

@@ -1,9 +1,10 @@
 """Whether a write may go out."""
 
+import re
 from dataclasses import dataclass
 
 from deskhand.errors import DeskhandError
-from deskhand.guardrails.intents import Deed, deeds_of
+from deskhand.guardrails.intents import Deed, deeds_of, words_of
 from deskhand.guardrails.ledger import Actor, Approved, Ledger
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.patterns import differences, fits, fits_route, suggest, values_of
@@ -14,6 +15,9 @@ from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Approval
 from deskhand.playbooks.values import Values, bind
+
+_FRESH_NAME = re.compile(r"\b(?:nonce|timestamp|ts|idempotency|(?:request|mutation|trace|correlation) id)\b")
+_CLOCK = re.compile(r"[12]\d{9}(?:\d{3}|\.\d+)|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+\S*")
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow |
     for approved in ledger.approved:
         if approved.key == actor.key and approved.write.route == write.route:
             return _held_to(approved, write) or Allow(rule, approved)
-    approval = _approval(write, rule, permit)
+    approval = _approval(write, rule, permit) or _second_payment(write, ledger, permit)
     return Ask(approval) if approval else Allow(rule)
 
 
@@ -84,6 +88,8 @@ def _repeat(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Refus
             continue
         if same_attempt and entry.write.digest == write.digest:
             return Refuse("it was sent already", fails_step=False)
+        if same_attempt and permit.rules is None and _is_restamped(entry.write, write):
+            return Refuse("it was sent already, with another timestamp or nonce", fails_step=False)
         # The answer to a form is its page, so a reload of that page sends the form again.
         reloaded = write.kind == "page" and not entry.location and entry.write.digest == write.digest
         if reloaded and permit.rules is None and earlier.round == actor.round:
@@ -99,6 +105,17 @@ def _repeat(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Refus
             why = f"step {earlier.step} has sent such a request already"
             return Refuse(why, fails_step=write.kind != "beacon")
     return None
+
+
+def _is_restamped(earlier: Write, write: Write) -> bool:
+    """Whether a form or a risky request differs only in what a page makes anew each time."""
+    before, now = earlier.fields, write.fields
+    changed = [name for name in before | now if before.get(name) != now.get(name)]
+    fresh = all(
+        _FRESH_NAME.search(words_of(name)) or all(map(_CLOCK.fullmatch, now.get(name) or [""]))
+        for name in changed
+    )
+    return bool(changed) and fresh and (write.kind == "page" or bool(deeds_of(write)))
 
 
 def _rule(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> int | Refuse | None:
@@ -172,6 +189,17 @@ def _approval(write: Write, rule: int | None, permit: Permit) -> Approval | None
     # The site's rules come first, since they bind every run. One that names its approvers wins.
     needed = [approval for approval in wanted if needs_approval(approval, permit, write)]
     return next((approval for approval in needed if approval.by), needed[0] if needed else None)
+
+
+def _second_payment(write: Write, ledger: Ledger, permit: Permit) -> Approval | None:
+    """The agent moves money on one route again. With no rules, only a person can tell it from a repeat."""
+    if (
+        permit.ordered is None
+        or permit.rules is not None
+        or not deeds_of(write) & {"pay", "refund", "transfer"}
+    ):
+        return None
+    return Approval() if any(entry.write.route == write.route for entry in ledger.binding()) else None
 
 
 def needs_approval(approval: Approval, permit: Permit, write: Write | None = None) -> bool:

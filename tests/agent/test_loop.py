@@ -311,3 +311,56 @@ async def test_long_run_stays_within_the_limits_of_temporal(rig, run, pages, mod
         sizes = [event.ByteSize() for event in events]
         print(f"{len(sizes)} events, {sum(sizes)} bytes, the largest {max(sizes)}")
         assert len(sizes) < 100 * turns and sum(sizes) < 200_000 * turns and max(sizes) < 256_000
+
+
+async def test_a_form_with_a_fresh_timestamp_is_still_the_same_write(run, pages):
+    stamp = "<input type=hidden name=at id=at><iframe name=sink></iframe>"
+    html = f"<form method=post target=sink onsubmit='at.value = Date.now()'>{stamp}<button>Save</button>"
+    result = await run(html, "Save the order", click("Save"), click("Save"), done())
+    assert ([write.state for write in result.writes], len(pages.posts)) == (["answered", "blocked"], 1)
+
+
+async def test_a_pager_is_no_way_round_an_approval(rig, start, pages):
+    html = "<table><tr><th>Number<tr><td>7</table><form method=post action=/rpc><button>Refund</button>"
+    handle = await start(html, "Set the note", sequence(call("read_table", text="Number", next="Refund")))
+    assert (await rig.waiting(handle)).kind == "approval" and pages.posts == []
+    await rig.runs.stop(handle.id)
+
+
+def login(action):
+    return (
+        f"<form method=post action={action}><input type=password name=pw title=Password><button>Go</button>"
+    )
+
+
+def fill_password(request):
+    return call("fill", ref=request.ref("Password"), text="${secret.password}")
+
+
+async def test_sign_in_sends_no_form_of_a_record(run, pages):
+    answers = fill_password, lambda request: call("sign_in", ref=request.ref("Go")), done()
+    await run(login("/orders/7/approve"), "What is due?", *answers, credentials={"password": PASSWORD})
+    assert pages.posts == []
+
+
+async def test_a_login_proves_no_change(run):
+    answers = fill_password, click("Go"), done()
+    result = await run(
+        login("/login"), "Log in and cancel order 7", *answers, credentials={"password": PASSWORD}
+    )
+    assert result.status != "succeeded"
+
+
+async def test_data_nested_too_deep_is_sent_back(run, model):
+    deep = {
+        "name": "done",
+        "arguments": '{"success": true, "summary": "", "data": {"a": ' + "[" * 190 + "]" * 190 + "}}",
+    }
+    assert (await run(FORM, "What is the note?", deep, done())).status == "succeeded"
+    assert "nested over" in model.requests[1].news
+
+
+async def test_three_refusals_of_the_validator_end_the_run(run, pages):
+    answers = [click("Save"), call("verdict", allow=False, reason="No")] * 3
+    result = await run(FORM, "Set the note", *answers, validator="openai-chat:second")
+    assert (result.error.code, result.usage.model_calls, pages.posts) == ("action_refused", 6, [])
