@@ -15,6 +15,7 @@ class Settings(BaseSettings):
     profiles: Path = Field(default=Path("profiles"))
     model: str | None = None
     browser: Path | None = None
+    browser_url: SecretStr | None = None
     headed: bool = False
     temporal_cli: Path | None = None
     store: str | None = None
@@ -30,6 +31,10 @@ class Settings(BaseSettings):
     def uses_service(self) -> bool:
         """Whether the TEMPORAL_* variables name a service, to be used in place of the embedded server."""
         return bool(os.environ.get("TEMPORAL_ADDRESS") or os.environ.get("TEMPORAL_PROFILE"))
+
+    def slots(self, wanted: int) -> int:
+        """In a browser that two runs shared, neither could tell its inner frames from the other's."""
+        return 1 if self.browser_url else wanted
 
     def folder(self, *names: str) -> Path:
         """A folder in the home, which only its owner can enter."""

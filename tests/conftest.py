@@ -1,9 +1,13 @@
 """One Temporal server, one warm worker and one shop serve the whole suite."""
 
 import itertools
+import subprocess
 
 import pytest
+from pydantic import SecretStr
 
+from deskhand.programs import find_browser
+from deskhand.settings import Settings
 from deskhand.workers.worker import running_worker
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.pages import Pages
@@ -67,3 +71,17 @@ def model(monkeypatch):
 async def pages():
     async with Pages() as pages:
         yield pages
+
+
+@pytest.fixture(scope="module")
+def browser_url(tmp_path_factory):
+    """The CDP URL of a Chromium on loopback that Deskhand did not launch."""
+    executable = find_browser(Settings())
+    profile = tmp_path_factory.mktemp("profile")
+    flags = ["--headless", "--no-sandbox", "--remote-debugging-port=0", "--disable-background-networking"]
+    flags += [f"--user-data-dir={profile}", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with subprocess.Popen([executable, *flags, "about:blank"], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield SecretStr(next(line for line in process.stderr if "ws://" in line).split()[-1])
+        finally:
+            process.terminate()

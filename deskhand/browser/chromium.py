@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Playwright, async_playwright
 
@@ -39,6 +39,8 @@ def start_playwright() -> AbstractAsyncContextManager[Playwright]:
 
 
 class Chromium:
+    _gate_type = Gate
+
     def __init__(self, browser: Browser, cdp: CDPSession) -> None:
         self.alive = True
         self.headed = False
@@ -64,11 +66,15 @@ class Chromium:
                 chromium_sandbox=os.name != "posix" or os.geteuid() != 0,
                 handle_sigint=False,
             )
-            chromium = cls(browser, await browser.new_browser_cdp_session())
-            chromium.headed = not headless
-            await chromium._intercept()
+            return await cls._take(playwright, browser, headed=not headless)
         except Error as error:
             raise _launch_failure(executable, error) from error
+
+    @classmethod
+    async def _take(cls, playwright: Playwright, browser: Browser, *, headed: bool) -> Self:
+        chromium = cls(browser, await browser.new_browser_cdp_session())
+        chromium.headed = headed
+        await chromium._intercept()
         # No public event tells that the driver has died.
         playwright._impl_obj._connection.on("close", chromium._lose)
         return chromium
@@ -106,10 +112,10 @@ class Chromium:
         """A context for this site, with its gate shut."""
         bridge = Bridge(site.name, site.tls) if site.tls else None
         proxy = Proxy(site_origins(site), self._is_intercepting, site.proxy, bridge)
-        gate = Gate(site, scrubber, proxy.why_unreachable)
+        gate = self._gate_type(site, scrubber, proxy.why_unreachable)
         traffic = Traffic(gate, proxy)
         settings = {"locale": site.locale, "timezone_id": site.timezone, **options}
-        settings["proxy"] = {"server": await proxy.start(), "bypass": "<-loopback>"}
+        settings |= await self._network(site, proxy)
         try:
             http = site.login and site.login.http
             if site.requests.writes or http:
@@ -132,6 +138,10 @@ class Chromium:
                 raise self._context_failure(site, error) from error
             raise
         return context, gate
+
+    async def _network(self, site: Site, proxy: Proxy) -> dict[str, Any]:
+        """The settings by which a context reaches the network."""
+        return {"proxy": {"server": await proxy.start(), "bypass": "<-loopback>"}}
 
     async def _create(self, settings: dict[str, Any]) -> tuple[BrowserContext, str]:
         async with self._creating:
@@ -172,10 +182,13 @@ class Chromium:
         else:
             self._spawn(traffic.handle(paused, top_level=top_level))
 
-    async def _on_challenge(self, event: dict[str, Any]) -> None:
-        _, context_id = self._targets.get(event.get("frameId", ""), ("frame", self._in_use))
+    def _answer_to(self, challenge: dict[str, Any]) -> dict[str, str]:
+        _, context_id = self._targets.get(challenge.get("frameId", ""), ("frame", self._in_use))
         challenges = self._challenges.get(context_id)
-        answer = challenges.answer(event) if challenges else CANCEL
+        return challenges.answer(challenge) if challenges else CANCEL
+
+    async def _on_challenge(self, event: dict[str, Any]) -> None:
+        answer = self._answer_to(event)
         with suppress(Error):  # The request may have gone with its page.
             await self._cdp.send(
                 "Fetch.continueWithAuth", {"requestId": event["requestId"], "authChallengeResponse": answer}

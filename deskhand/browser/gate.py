@@ -44,6 +44,9 @@ class Held:
 
 
 class Gate:
+    no_downloads: str | None = None
+    """Why its browser can hand over no file, if it cannot."""
+
     def __init__(self, site: Site, scrubber: Scrubber, why_unreachable: Callable[[str], str | None]) -> None:
         self.origins = site_origins(site)
         self.scrubber = scrubber

@@ -41,7 +41,7 @@ class Proxy:
         self._failures: dict[tuple[str, int], str] = {}
         self._tickets: list[tuple[tuple[str, int], float]] = []
         self._loop = asyncio.get_running_loop()
-        self._listener: asyncio.Server
+        self._listener: asyncio.Server | None = None
 
     async def start(self) -> str:
         """Listen, and return the address to give Chromium."""
@@ -49,7 +49,8 @@ class Proxy:
         return f"socks5://127.0.0.1:{self._listener.sockets[0].getsockname()[1]}"
 
     def close(self) -> None:
-        self._listener.close()
+        if self._listener:
+            self._listener.close()
         for tunnel in list(self.tunnels):
             tunnel.cut()
 

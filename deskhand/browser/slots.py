@@ -6,8 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from playwright.async_api import Playwright
+from pydantic import SecretStr
 
 from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.remote import RemoteChromium
 from deskhand.browser.saved_logins import SavedLogin
 from deskhand.browser.session import Session
 from deskhand.errors import DeskhandError
@@ -17,11 +19,13 @@ from deskhand.playbooks.site import Site
 SESSIONS_PER_SLOT = 4
 _READ_LOGIN_WITHIN = 5
 Keep = Callable[[SavedLogin], Coroutine[object, object, None]]
+Source = Path | SecretStr
+"""A Chromium to launch, or the CDP URL of one that is running."""
 
 
 class Slot:
-    def __init__(self, playwright: Playwright, executable: Path, *, headed: bool = False) -> None:
-        self._playwright, self._executable, self._headed = playwright, executable, headed
+    def __init__(self, playwright: Playwright, source: Source, *, headed: bool = False) -> None:
+        self._playwright, self._source, self._headed = playwright, source, headed
         self._chromium: Chromium | None = None
         self.sessions: dict[str, Session] = {}
         """By account, the most recently used last."""
@@ -37,8 +41,10 @@ class Slot:
     async def browser(self) -> Chromium:
         if self._chromium is None or not self._chromium.alive:
             await self.close()
-            self._chromium = await Chromium.launch(
-                self._playwright, self._executable, headless=not self._headed
+            self._chromium = await (
+                Chromium.launch(self._playwright, self._source, headless=not self._headed)
+                if isinstance(self._source, Path)
+                else RemoteChromium.connect(self._playwright, self._source, headed=self._headed)
             )
             self._chromium.on_lost(lambda: self.on_lost())
         return self._chromium
@@ -112,11 +118,11 @@ class Slots:
 
 @asynccontextmanager
 async def open_slots(
-    executable: Path, count: int, *, warm: bool = True, headed: bool = False
+    source: Source, count: int, *, warm: bool = True, headed: bool = False
 ) -> AsyncIterator[Slots]:
     """With `warm` the first browser starts at once. The others start as they are needed."""
     async with start_playwright() as playwright, AsyncExitStack() as stack:
-        slots = [Slot(playwright, executable, headed=headed) for _ in range(count)]
+        slots = [Slot(playwright, source, headed=headed) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)
         if warm:

@@ -45,6 +45,10 @@ class Traffic:
         proxy.refusal = lambda host, port: gate.reach.refusal(host, port)
         gate.on_narrowed = proxy.cut_refused
 
+    @property
+    def gate(self) -> Gate:
+        return self._gate
+
     def close(self, why: str) -> None:
         self._closed = True
         self._proxy.close()

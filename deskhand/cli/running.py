@@ -112,7 +112,8 @@ def prepared(request: "RunRequest", settings: "Settings", credentials: dict[str,
     request = with_secrets(planned(request, settings, os.environ), settings, credentials, complete=not remote)
     if not remote and not is_served(settings):
         require_model(request, settings)
-        find_browser(settings)
+        if not settings.browser_url:
+            find_browser(settings)
     return request
 
 

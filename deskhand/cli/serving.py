@@ -61,6 +61,7 @@ async def _serve(
                 embedded_server(settings, port=ports[0], ui_port=ports[1])
             )
         client = await connect(settings, server.address if server else None)
+        slots = settings.slots(slots)
         queue = await stack.enter_async_context(running_worker(settings, client, slots=slots))
         if port:
             stack.enter_context(health_endpoint(port, server.ui_url if server else None))

@@ -48,9 +48,10 @@ async def running_worker(
         beat = timedelta(seconds=HEARTBEAT_SECONDS / 2)
         return Worker(client, task_queue=queue, max_heartbeat_throttle_interval=beat, **options)
 
-    executable = windowed_browser(settings) if settings.headed else find_browser(settings)
+    source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
+    slots = settings.slots(slots)
     async with (
-        open_slots(executable, slots, warm=warm, headed=settings.headed) as browsers,
+        open_slots(source, slots, warm=warm, headed=settings.headed) as browsers,
         AsyncExitStack() as stack,
     ):
         records, locks = Records(settings, store), Locks(client, store)
