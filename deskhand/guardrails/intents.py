@@ -1,10 +1,11 @@
 """Which risky things a directive asks for, and which of them a request does. The words are English."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
+from deskhand.guardrails.clauses import clauses_of
 from deskhand.guardrails.writes import Write
 
 Deed = Literal["delete", "pay", "send", "transfer", "refund", "sign_out", "billing", "account"]
@@ -31,9 +32,12 @@ _PLACES: dict[Deed, str] = {
 }
 # Other ways for a directive to give the same order.
 _ALSO: dict[Deed, str] = {
-    "delete": r"get rid of|discard|drop|unassign|untag|move\b.{0,80}\bto (?:the )?(?:trash|bin)",
+    "delete": r"get rid of|discard|drop(?!.* (?:to|by|an?) )|unassign|untag"
+    r"|move .* to (?:the )?(?:trash|bin)",
     "pay": "settle|place (?:an?|the) order",
-    "send": "e ?mail|mail|message|reply|respond|answer|notify|invite|submit|forward|share|remind|contact",
+    "send": "e ?mail|mail|message|reply|respond|answer|notify|invite|submit|forward|share|remind|contact"
+    "|tell|re send",
+    "billing": "(?:up|down)grade|(?:move|switch) .* plan",
 }
 # What makes a control worth showing, though it may be no plain order.
 _HINTS: dict[Deed, str] = {
@@ -46,11 +50,19 @@ _HINTS: dict[Deed, str] = {
 _MAKES = (
     "make|create|add|issue|give|record|process|send|start|initiate|submit|schedule|do|grant|enter|confirm"
 )
-_CLAUSE = (
-    r"(?:^|[,;:.?!\n]\s*|\b(?:and|then|(?:want|need|like|have)(?: you)? to)\s+)"
-    r"(?:(?:please|also|then|now|just|permanently|fully|partially|(?:can|could|would) you)\s+)*"
+# What a change must be done to, for it to be an order about one of the places.
+_OBJECTS: dict[Deed, str] = {
+    "billing": r"billing(?: (?!address|note)\w+)?|payment methods?|(?:credit|debit) card|plan|subscription",
+    "account": r"(?:account|security) settings|my (?:account|profile|e ?mail(?: address)?|name)"
+    r"|password(?: reset)?|api (?:keys?|tokens?)|two factor(?: \w+)?|2fa",
+}
+_LINKS = "(?:to|on|for|of|about|in|from|with|as|by|at|via|against|regarding|no|without|that|saying)"
+_MODIFIERS = rf"(?:(?!{_LINKS} )\S+ ){{0,4}}"
+# In "a refund note" the refund is not what is made.
+_ENDS = rf"s? (?:$|{_LINKS} |now |today |please |[$€£#]?\d)"
+_WITH_REFUND = (
+    r"(?:cancel|close|return|void|reject) .*\bwith (?:a |an? (?:full|partial|\S*\d\S*) |full )refund"
 )
-_QUOTED = re.compile(r"\"[^\"]*\"|“[^”]*”|(?<!\w)'[^']*'(?!\w)|https?://\S*[^\s.,;]")
 _DENIED = re.compile(r"\b(?:do not|don['’]?t|never|must not|without)\b(?:(?!\bbut\b)[^.;!?\n])*")
 _COMMANDS = re.compile(
     r"(?:.* )?(?:action|op|operation|cmd|command|intent|do|method|task|event|submit|commit)"
@@ -64,24 +76,30 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:500]))).lower()
 
 
-def _affirmed(directive: str) -> str:
-    return _DENIED.sub("", re.sub(r"[ \t_-]+", " ", directive.lower())).strip()
-
-
 def ordered_by(directive: str) -> set[Deed]:
-    """What some clause is plainly an order to do. Quoted text is a value, and gives no order."""
-    text = _affirmed(_QUOTED.sub("…", directive))
-    found = {deed for deed in hinted_by(directive) if deed in _PLACES}
-    for deed, verbs in _VERBS.items():
-        things = _THINGS.get(deed)
-        made = things and rf"(?:{_MAKES}) (?:(?!(?:to|on|for|of|about|in) )\S+ ){{0,4}}(?:{things})s?"
-        if re.search(rf"{_CLAUSE}(?:{'|'.join(filter(None, [verbs, _ALSO.get(deed), made]))})\b", text):
-            found.add(deed)
+    """What some clause is plainly an order to do. A value, quoted or not, gives no order."""
+    clauses = [(each.mood, re.sub("[_-]", " ", each.text)) for each in clauses_of(directive)]
+    changes = [text for mood, text in clauses if mood == "change"]
+    found = {deed for text in changes for deed, order in _orders() if re.match(order, text)}
+    for mood, text in clauses:
+        if re.match(rf"{_SIGN_OUT} ", text):
+            found.add("sign_out")
+        if changes and mood in ("move", "setting"):  # "In account settings, change the timezone"
+            there = r"(?:go to|open|in|under) (?:the )?(?:%s) (?:page |settings )?(?:to )?$"
+            found |= {deed for deed, names in _PLACES.items() if re.match(there % names, text)}
     return found
 
 
+def _orders() -> Iterator[tuple[Deed, str]]:
+    """The patterns for a clause that orders each deed."""
+    yield from ((deed, f"(?:{verbs}) ") for deed, verbs in [*_VERBS.items(), *_ALSO.items()])
+    yield from ((deed, f"(?:{_MAKES}) {_MODIFIERS}(?:{each}){_ENDS}") for deed, each in _THINGS.items())
+    yield from ((deed, rf"\S+ (?:on )?{_MODIFIERS}(?:{each}){_ENDS}") for deed, each in _OBJECTS.items())
+    yield "refund", _WITH_REFUND + _ENDS
+
+
 def hinted_by(directive: str) -> set[Deed]:
-    text = _affirmed(directive)
+    text = _DENIED.sub("", re.sub(r"[ \t_-]+", " ", directive.lower()))
     return {deed for deed, hints in _HINTS.items() if re.search(rf"\b(?:{hints})", text)}
 
 
