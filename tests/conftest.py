@@ -1,6 +1,8 @@
 """One Temporal server, one warm worker and one shop serve the whole suite."""
 
 import itertools
+import os
+import signal
 import subprocess
 
 import pytest
@@ -80,8 +82,9 @@ def browser_url(tmp_path_factory):
     profile = tmp_path_factory.mktemp("profile")
     flags = ["--headless", "--no-sandbox", "--remote-debugging-port=0", "--disable-background-networking"]
     flags += [f"--user-data-dir={profile}", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with subprocess.Popen([executable, *flags, "about:blank"], stderr=subprocess.PIPE, text=True) as process:
+    command = [executable, *flags, "about:blank"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             yield SecretStr(next(line for line in process.stderr if "ws://" in line).split()[-1])
         finally:
-            process.terminate()
+            os.killpg(process.pid, signal.SIGKILL)  # The executable may be a script that starts it.
