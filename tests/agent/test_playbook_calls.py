@@ -71,6 +71,7 @@ def by_hand(account):
     return lambda r: [call("fill", ref=r.ref("Account"), text=account), call("click", ref=r.ref("Save"))]
 
 
+@pytest.mark.recorded
 async def test_a_chosen_playbook_writes_once_whatever_the_model_tries_afterwards(run, pages, model):
     answers = credit(account=7), credit(account="7", note="again"), by_hand("7"), credit(account=8), done()
     result = await run(CREDIT, "Add a credit for 7 and 8", *answers)
@@ -125,6 +126,7 @@ async def test_a_guessed_playbook_that_deletes_unasked_waits_for_a_person(rig, s
     assert ((await rig.runs.result(handle)).error.code, pages.posts) == ("approval_denied", [])
 
 
+@pytest.mark.recorded
 async def test_an_agent_step_is_bound_by_may_write_and_stores_its_value(run, pages, model):
     answers = by_hand("8"), call("open", url="/"), by_hand("7"), done(), done(receipt="R1")
     result = await run(BY_AGENT, None, *answers, playbook="credit", params={"account": "7"})

@@ -124,6 +124,7 @@ async def test_a_row_that_waits_holds_up_no_other_and_outlives_a_new_execution(
     assert (await rig.runs.result(handle)).status == "succeeded" and refunds(shop, order) == [1, 250]
 
 
+@pytest.mark.recorded
 async def test_five_failures_in_a_row_stop_a_batch(rig, shop, tmp_path, order):
     playbook = refund_playbook().replace(
         "steps:\n", "steps:\n  - open: /admin/\n  - expect: Nowhere\n    timeout: 0.1s\n"

@@ -225,6 +225,7 @@ async def test_a_write_that_the_page_kept_does_not_go_out_while_signing_in(job, 
     assert sent(pages).count("/save") == 1
 
 
+@pytest.mark.recorded
 async def test_after_a_lost_answer_the_later_writes_still_go_out(job, pages):
     listing = page(lambda: "Listed" if pages.posts else "None")
     pages.routes |= {"/pay": page("", 502), "/mail": form("/send", "Send"), "/list": listing}
