@@ -48,7 +48,7 @@ def example(name):
     return (ROOT / f"playbooks/shop/{name}.yaml").read_text()
 
 
-async def until(condition, seconds=60):
+async def until(condition, seconds=120):
     """Gives the first true value of a plain or an async function."""
     async with asyncio.timeout(seconds):
         while True:

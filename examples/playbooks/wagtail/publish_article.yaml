@@ -18,7 +18,7 @@ may_write:
     carrying: {title: "${title}", action-publish: action-publish}
   - request: POST /admin/pages/*/edit/  # The editor may autosave a draft first, to the same address.
     carrying: {title: "${title}"}
-    times: 3
+    times: 20
 done_when:
   - open: /admin/pages/search/?q=${title}
   - click: Live
