@@ -1,5 +1,6 @@
 """The agent: a model turn, its browser actions, and again, until it is done or meets a limit."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from datetime import timedelta
@@ -257,7 +258,7 @@ class Agent:
         handle = start_pinned("agent_action", call, self._seat.queue, summary)
         try:
             await workflow.wait_condition(lambda: handle.done() or self._offer is not None)
-        except BaseException:
+        except asyncio.CancelledError:
             abandon(handle)
             raise
         return report_of(handle)
