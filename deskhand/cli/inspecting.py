@@ -35,9 +35,11 @@ async def _get(settings: "Settings", run_id: str) -> "Result":
         return record.result
     server = None if settings.uses_service else running_server(settings)
     if server or settings.uses_service:
+        from deskhand.cli.logs import set_up_logging
         from deskhand.client import Runs
         from deskhand.connection import connect
 
+        set_up_logging(quiet=True)
         return await Runs(await connect(settings, server.address if server else None), store).get(run_id)
     if not record:
         raise not_found(run_id)

@@ -27,7 +27,7 @@ def set_up_logging(*, quiet: bool) -> None:
     warnings.filterwarnings("ignore", module="temporalio")
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("deskhand").setLevel(logging.WARNING if quiet else logging.INFO)
-    # Temporal's core logs each retry and each lapsed lease, which are all in a day's work here.
+    # Temporal's core logs each retry and each lapsed lease, which are routine here, and it logs to stdout.
     Runtime.set_default(
         Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="off" if quiet else "error")))
     )

@@ -46,6 +46,7 @@ def look(
 
 async def _run(settings: "Settings", request: "RunRequest") -> "Result":
     from deskhand.cli.following import follow
+    from deskhand.cli.logs import set_up_logging
     from deskhand.jobs import run_id_for
     from deskhand.workers.hosting import hosting
 
@@ -53,6 +54,7 @@ async def _run(settings: "Settings", request: "RunRequest") -> "Result":
         if result.waiting:  # A login may ask for a code.
             print(f"{result.waiting.question} Reply with: deskhand answer {run_id} VALUE", file=sys.stderr)
 
+    set_up_logging(quiet=True)
     run_id = run_id_for(request, None)
     async with hosting(settings) as host:
         queue = await host.queue_for(run_id)
