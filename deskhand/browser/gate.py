@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import uuid
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -20,6 +20,8 @@ from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.site import Site
 
 Referee = Callable[[Write], Awaitable[bool]]
+
+ROUTINE = 3
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +69,7 @@ class Gate:
         """Where the run has written. Signing in lets no write through to there."""
         self._site, self._rules = site, site.requests
         self._mode: Referee | Literal["hold", "shut", "signing_in"] = "shut"
+        self._routes: Counter[Route] = Counter()
         self._queue: deque[Held] = deque()
         self._current: Held | None = None
         self._asking: asyncio.Task[bool] | None = None
@@ -76,6 +79,7 @@ class Gate:
     def begin_run(self, guardrails: Guardrails) -> None:
         """Nothing that the last run was allowed or denied is left."""
         self.reach, self.watch = Reach(self._site, guardrails), Watch()
+        self._routes.clear()
         self.on_narrowed()
 
     def open(self, referee: Referee) -> None:
@@ -141,7 +145,9 @@ class Gate:
         if signing_in and not kept_over and (not write.cause or self.watch.signs_in(request, write)):
             return "pass"
         held = Held(write, Signature.of(request.method, request.url), frame)
-        unwanted = not on_site or (write.kind == "fetch" and frame in self.leaving)
+        # Writes go one at a time, so a page's steady beacons could keep the gate from ever being idle.
+        crowds = write.kind == "beacon" and self._current is not None and self.is_routine(write)
+        unwanted = not on_site or crowds or (write.kind == "fetch" and frame in self.leaving)
         if unwanted:
             self.on_dropped(write)
         if unwanted or kept_over or self._mode == "shut":
@@ -153,6 +159,10 @@ class Gate:
             self._queue.append(held)
             self._advance()
         return held
+
+    def is_routine(self, write: Write) -> bool:
+        """Whether the run has released such a write again and again, as it does a poll."""
+        return self._routes[write.route] >= ROUTINE
 
     def drop_leftovers(self, frame: str) -> None:
         """A page whose form has been answered is about to go. Its late autosave could undo the form."""
@@ -202,6 +212,7 @@ class Gate:
             self.finish(held, held.lost("blocked", "The gate was shut before it was sent."))
         else:
             self.released += 1
+            self._routes[held.write.route] += 1
             held.verdict.set_result(True)
 
 

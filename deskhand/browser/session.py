@@ -191,6 +191,8 @@ class Session:
         write = self.released.get(answer.write_id)
         if answer.state == "answered" or (write and write.kind == "beacon" and answer.state != "unknown"):
             return
+        if answer.state == "blocked" and write and write.kind == "fetch" and self.gate.is_routine(write):
+            return  # A poll that went with its page.
         self.soiled |= write is None or write.kind == "fetch"
         why = answer.note or f"HTTP {answer.http_status}"
         why = f"{why} ({write.method} {write.url})" if write and answer.state == "rejected" else why

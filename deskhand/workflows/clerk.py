@@ -82,7 +82,11 @@ class Clerk:
 
     def absorb(self, report: Report, step: str, *, proof: bool = False) -> None:
         self._ledger.settle(report.answers)
-        why = "done_when may not write" if proof else "it is for a third party, or its page was being left"
+        why = (
+            "done_when may not write"
+            if proof
+            else "it is a third party's, a surplus beacon, or from a page being left"
+        )
         for write in report.dropped:
             self._ledger.block(write, Actor(step=step, key=step), why)
         self._progress.files += report.files

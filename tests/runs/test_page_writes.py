@@ -296,3 +296,9 @@ async def test_a_bare_claim_is_no_success_where_the_playbook_has_no_check(job, m
     model.script = in_turn(done())
     result = await job("<button>Store</button>", "steps: [{open: /}, {click: Save}" + more, model=model.name)
     assert result.error.code == "not_proven"
+
+
+async def test_beacons_that_come_faster_than_they_are_answered_do_not_hold_up_the_job(job, pages):
+    beacons = "<script>setInterval(() => navigator.sendBeacon('/stats?delay=200', Date.now()), 50)</script>"
+    result = await job(beacons + "<button onclick='setTimeout(save, 1000)'>Save</button>", SAVE)
+    assert (result.status, pages.posts.count({"a": "1"})) == ("succeeded", 1)
