@@ -17,7 +17,7 @@ def nesting(value: object) -> int:
     """How deep JSON goes. Past DEEPEST it could not be read back from a payload."""
     level, depth = [value], 0
     while level := [each for each in level if isinstance(each, list | dict)]:
-        level = [part for each in level for part in (each.values() if isinstance(each, dict) else each)]  # type: ignore[attr-defined]
+        level = [part for each in level for part in (each.values() if isinstance(each, dict) else each)]
         depth += 1
     return depth
 
