@@ -61,7 +61,9 @@ class Gate:
         """To be called when `reach` allows less, so that open connections are cut."""
         self.on_barred: Callable[[DeskhandError], None] = lambda error: None
         self.leaving: set[str] = set()
-        """The frames that are fetching the page to which their form was redirected."""
+        """The frames that are fetching the page that their form redirected to, or that a step opens."""
+        self.opening = False
+        """An `open` is under way. A write from the page that it replaces would be cut off in flight."""
         self.on_answer: Callable[[Answer], None] = lambda answer: None
         self.on_dropped: Callable[[Write], None] = lambda write: None
         self.on_refused_url: Callable[[str], None] = lambda url: None

@@ -71,6 +71,7 @@ class Session:
 
     def reset(self) -> None:
         """Forgets the last attempt."""
+        self.gate.opening = False
         self._acting = self.checking = False
         self._trouble = asyncio.Future()
 
@@ -123,8 +124,10 @@ class Session:
         await self.gate.settled()
         self._acting, self.checking = True, False
         self.released.clear()
+        self.gate.opening = isinstance(step, Open)
         try:
             value = await self.driver.act(step)
+            self.gate.opening = False
             self.login_pages.submitted |= isinstance(step, Click | Press)
             if isinstance(step, Request) and step.store_as and nesting(value) > DEEPEST:
                 raise DeskhandError(Code.LIMIT_EXCEEDED, f"The answer is nested over {DEEPEST} deep.")
@@ -191,7 +194,8 @@ class Session:
         write = self.released.get(answer.write_id)
         if answer.state == "answered" or (write and write.kind == "beacon" and answer.state != "unknown"):
             return
-        if answer.state == "blocked" and write and write.kind == "fetch" and self.gate.is_routine(write):
+        polls = write and write.kind == "fetch" and (self.gate.opening or self.gate.is_routine(write))
+        if answer.state == "blocked" and polls:
             return  # A poll that went with its page.
         self.soiled |= write is None or write.kind == "fetch"
         why = answer.note or f"HTTP {answer.http_status}"

@@ -119,8 +119,9 @@ class Traffic:
             self._reads.append(_Read(paused.id, signature, self._loop.time(), asyncio.Event()))
         if follows_a_form := paused.event.get("redirectedRequestId") in self._led_on:
             self._led_on.append(paused.id)
+        if leaves := follows_a_form or (top_level and self._gate.opening):
             self._gate.leaving.add(paused.frame)
-        await paused.proceed(pause_at_response=tracked or follows_a_form or resource == "Other")
+        await paused.proceed(pause_at_response=tracked or leaves or resource == "Other")
 
     async def _pass_response(self, paused: Paused) -> None:
         for read in self._reads:
