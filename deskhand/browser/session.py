@@ -42,6 +42,7 @@ class Session:
         self.challenges = Challenges(site)
         self.checking = False
         self.headed = False
+        self.runs = 0
         self.soiled = False
         """A script's write did not go through, so the page's storage may hold it for another try."""
         self.answers: list[Answer] = []
@@ -194,7 +195,8 @@ class Session:
         write = self.released.get(answer.write_id)
         if answer.state == "answered" or (write and write.kind == "beacon" and answer.state != "unknown"):
             return
-        polls = write and write.kind == "fetch" and (self.gate.opening or self.gate.is_routine(write))
+        leaving = self.gate.opening or any(each.kind == "page" for each in self.released.values())
+        polls = write and write.kind == "fetch" and (leaving or self.gate.is_routine(write))
         if answer.state == "blocked" and polls:
             return  # A poll that went with its page.
         self.soiled |= write is None or write.kind == "fetch"

@@ -17,6 +17,8 @@ from deskhand.guardrails.scrub import Scrubber
 from deskhand.playbooks.site import Site
 
 SESSIONS_PER_SLOT = 4
+# Playwright keeps every request of a page for as long as the page lives. The saved login outlives it.
+RUNS_PER_SESSION = 50
 _READ_LOGIN_WITHIN = 5
 Keep = Callable[[SavedLogin], Coroutine[object, object, None]]
 Source = Path | SecretStr
@@ -77,7 +79,8 @@ class Slot:
             session.signed_in = False
         session.answers.clear()
         session.dropped.clear()
-        if not session.signed_in:
+        session.runs += 1
+        if not session.signed_in or session.runs >= RUNS_PER_SESSION:
             await self.sessions.pop(account).close()
 
     async def close(self) -> None:

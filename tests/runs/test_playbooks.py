@@ -181,3 +181,11 @@ async def test_with_two_workers_every_step_reaches_the_one_that_holds_the_browse
         assert result.status == "succeeded" and identity.startswith(f"{pids[private_queue]}@")
         used.add(private_queue)
     assert len(used) == 2
+
+
+async def test_a_session_is_made_anew_after_many_runs_with_no_new_sign_in(rig, proxy, playbooks, monkeypatch):
+    monkeypatch.setattr("deskhand.browser.slots.RUNS_PER_SESSION", 1)
+    for _ in range(2):
+        assert (await rig.run(playbooks, proxy.url, "Cancel order 12004")).outcome == "already_shipped"
+    paths = [each.path for each in proxy.log]
+    assert (paths.count("/admin/login/"), paths.count("/static/admin/css/base.css")) == (2, 2)
