@@ -10,6 +10,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.ledger import Ledger
 from deskhand.guardrails.scope import Scope
 from deskhand.model import Model, digest
+from deskhand.modes import AgentMode, ModeOptions
 from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import ForEach, Use
@@ -86,7 +87,9 @@ class RunRequest(Model):
     site: str | None = None
     start_url: str | None = None
     model: str | None = None
-    mode: Literal["dom"] = "dom"
+    mode: AgentMode = "dom"
+    mode_options: ModeOptions = ModeOptions()
+    """Set by the Python classes. It names queues and keys of the store, so the HTTP API must not take it."""
     scope: Scope | None = None
     max_steps: int = Field(default=40, ge=1, le=500)
     max_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)

@@ -13,6 +13,7 @@ from deskhand.settings import Settings
 _KEYS = (
     "instructions",
     "model",
+    "mode",
     "validator",
     "thinking",
     "scope",

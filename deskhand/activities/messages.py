@@ -12,6 +12,7 @@ from deskhand.guardrails.scope import Scope
 from deskhand.guardrails.writes import Answer, Route, Write
 from deskhand.jobs import Record, RunRequest, Thinking
 from deskhand.model import Model
+from deskhand.modes import AgentMode, ModeOptions
 from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import Site
@@ -157,6 +158,8 @@ class Resume(Model):
     actions: int = 0
     refusals: int = 0
     urls: tuple[str, ...] = ()
+    namespace: str | None = None
+    """Where in the store the variables of its cells are."""
     data: dict[str, JsonValue] = {}
 
 
@@ -190,6 +193,8 @@ class AgentTask(Model):
     written: tuple[str, ...] = ()
     """The subjects of the playbook calls that have written."""
     resume: Resume = Resume()
+    mode: AgentMode = "dom"
+    options: ModeOptions = ModeOptions()
 
 
 class AgentNews(Model):

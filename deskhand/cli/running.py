@@ -30,7 +30,7 @@ def run(
     model: Annotated[
         str | None, Option(metavar="PROVIDER:NAME", help="The model that may take over.")
     ] = None,
-    mode: Annotated[str | None, Option(help="The agent's tools: dom.")] = None,
+    mode: Annotated[str | None, Option(help="The agent's tools: dom, code or vision.")] = None,
     scope: Annotated[str | None, Option(help="read, navigate, fill_form or interact.")] = None,
     max_steps: Annotated[int | None, Option(metavar="N", help="The agent's most turns (40).")] = None,
     max_cost: Annotated[float | None, Option(metavar="USD", help="The most that models may cost.")] = None,

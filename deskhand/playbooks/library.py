@@ -74,6 +74,11 @@ class Library:
             return self._plan_for(name, match.params if match else {}, params, start_url)
         return Plan(site=named or self._site_for(directive, start_url), params=dict(params))
 
+    def agent_plan(self, directive: str, site: str | None, start_url: str | None) -> Plan:
+        """A plan with no playbook, whatever patterns the directive fits."""
+        _check_input(directive.strip(), None, start_url)
+        return Plan(site=self.site(site) if site else self._site_for(directive, start_url))
+
     def near_misses(self, directive: str) -> list[str]:
         return near_misses(directive, self._sound_headings(self.playbooks()))
 

@@ -28,6 +28,8 @@ class Running:
         self.people = People(progress, self.clerk, self.browser, publish)
         self.agent_waits_after: str | None = None
         self.agent_report = Report()
+        self.agent_knows = 0
+        """How many entries the ledger had when the model last answered."""
         self._builtins: dict[str, JsonValue] = {
             "run": {"id": job.run_id},
             "date": date_values(job.started_at, self.site.timezone),
