@@ -40,6 +40,7 @@ class Steps:
                 crash_point("proving")
             if call.step.verb != "expect":  # What comes during a check is still the agent's doing.
                 session.gate.watch.blinders, session.gate.reach.hushed = None, False
+            await session.driver.lent.aclose()
             session.gate.spent = set(call.spent) or session.gate.spent
             if call.close_page:
                 await (session.sign_out() if call.mode == "login" else session.close_page())

@@ -104,11 +104,17 @@ class Driver(View):
 
     async def screenshot(self) -> bytes:
         """A PNG of the viewport, with the fields that hold a secret masked."""
-        await self._ask("maskSecrets", True)
-        with translated():
-            image = await self.page.screenshot(timeout=TIMEOUT * 1000)
-        await self._ask("maskSecrets", False)
-        return image
+        async with self.veiled():
+            with translated():
+                return await self.page.screenshot(timeout=TIMEOUT * 1000)
+
+    @asynccontextmanager
+    async def veiled(self) -> AsyncIterator[None]:
+        """Inside the block the fields that hold a secret are masked, and the log panel is off the page."""
+        async with self.veil:
+            await self._ask("maskSecrets", True)
+            yield
+            await self._ask("maskSecrets", False)
 
     def forget(self) -> None:
         """Makes the next `open` load its page, even if it has just been loaded."""
@@ -131,6 +137,7 @@ class Driver(View):
 
     async def park(self) -> None:
         """Leaves one blank tab, and nothing of the run."""
+        await self.lent.aclose()
         while self.downloads:
             self.downloads.pop()[1].unlink(missing_ok=True)
         self.trail = Trail(accepts=lambda dialog: dialog.type == "beforeunload")

@@ -13,6 +13,7 @@ from deskhand.browser import captchas
 from deskhand.browser.challenges import Challenges
 from deskhand.browser.chromium import Chromium
 from deskhand.browser.driver import Driver
+from deskhand.browser.failures import translated
 from deskhand.browser.gate import Gate, Referee
 from deskhand.browser.login_pages import LoginPages
 from deskhand.browser.saved_logins import LoginState
@@ -146,6 +147,18 @@ class Session:
             raise await self._explain(error) from None
         if isinstance(step, Fill) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
             await self.login_pages.note_form()
+        return value
+
+    async def give_input(self, work: Callable[[], Awaitable[T]]) -> T:
+        """As `perform`, for input that is no step: a click at a point, or a script."""
+        await self.gate.settled()
+        self._acting, self.checking, self.driver.acted = True, False, False
+        self.released.clear()
+        with translated():
+            value = await work()
+        if self.released:
+            crash_point("acted")
+        await self._raise_rejection()
         return value
 
     async def _explain(self, error: DeskhandError) -> DeskhandError:

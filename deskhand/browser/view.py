@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -72,9 +72,15 @@ class View:
         self.site = site
         self.writes = writes
         self.acted = False
+        self.veil = asyncio.Lock()
+        """Held while a model looks at the page, when nothing may be drawn on it."""
         self.downloads: list[tuple[str, Path]] = []
         """Each file's name and its temporary path. Whoever takes one from here deletes the file."""
         self.trail = Trail(released=writes.released)
+        self.lent = AsyncExitStack()
+        """Undoes what an agent has set up in the browser, such as its viewport."""
+        self.hold_dialog: Callable[[Dialog], None] | None = None
+        """Takes each dialog that no step expects, and answers it later."""
         self._tabs = [Tab(page) for page in context.pages]
         context.on("page", self._on_page)
         context.on("dialog", self._on_dialog)
@@ -211,6 +217,9 @@ class View:
     async def _on_dialog(self, dialog: Dialog) -> None:
         trail = self.trail
         accepted = trail.accepts(dialog)
+        if self.hold_dialog and not accepted:
+            self.hold_dialog(dialog)
+            return
         if accepted:
             trail.dialogs.append(dialog.message)
         else:

@@ -34,6 +34,10 @@ class Scrubber:
         marks = "|".join(map(re.escape, self._marks))
         self._finder = re.compile("|".join([marks, *(f"({_forms(each)})" for each in longest_first)]))
 
+    def patterns(self) -> list[tuple[str, str]]:
+        """Each secret's mark and its pattern, which JavaScript can read too. The longest comes first."""
+        return list(zip(self._marks, map(_forms, sorted(self._names, key=len, reverse=True)), strict=True))
+
     def text(self, text: str) -> str:
         if self._finder is None:
             return text

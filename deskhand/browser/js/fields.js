@@ -240,6 +240,7 @@ function tickState(ref) {
 
 /** Hides or shows again what secret fields hold, for a screenshot. */
 function maskSecrets(masked) {
+  hidePanel(masked);
   for (const field of secretFields) {
     if (masked) field.style.setProperty("-webkit-text-security", "disc", "important");
     else field.style.removeProperty("-webkit-text-security");
