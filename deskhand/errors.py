@@ -17,6 +17,7 @@ class Code(StrEnum):
     MISSING_SECRET = "missing_secret"
     KEY_CONFLICT = "key_conflict"
     RUN_NOT_FOUND = "run_not_found"
+    SCHEDULE_NOT_FOUND = "schedule_not_found"
     NO_BROWSER = "no_browser"
     TEMPORAL_UNAVAILABLE = "temporal_unavailable"
     # The site and the browser.
@@ -70,6 +71,7 @@ BAD_INPUT = frozenset(
         Code.MISSING_SECRET,
         Code.KEY_CONFLICT,
         Code.RUN_NOT_FOUND,
+        Code.SCHEDULE_NOT_FOUND,
         Code.NO_BROWSER,
         Code.TEMPORAL_UNAVAILABLE,
     }

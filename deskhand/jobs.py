@@ -77,6 +77,16 @@ class Reply(Model):
     """The `expires_at` of the question that the person saw, so that a late reply fits no later question."""
 
 
+class Scheduled(Model):
+    """What a schedule adds to the request that it starts."""
+
+    name: str
+    timezone: str
+    """That of `${date.*}`."""
+    site_url: str | None = None
+    """Where the site was when the schedule was added."""
+
+
 class RunRequest(Model):
     # A misspelt `dry_run` must not become a real run.
     model_config = ConfigDict(extra="forbid")
@@ -115,6 +125,9 @@ class RunRequest(Model):
     """The caller's secrets, encrypted."""
     files: dict[str, str] = {}
     """Where in the store the caller's files are, by the path that names each."""
+    schedule: Scheduled | None = None
+    scheduled_for: datetime | None = None
+    """The time that `${date.*}` counts from, where a Temporal schedule started the run."""
     review: Review | None = None
     resumed: "Record | None" = None
     """Where a long run continues as a new execution."""

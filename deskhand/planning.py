@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
@@ -9,11 +10,12 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.requests import unheld
 from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import RunRequest
+from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Instruct, Upload
-from deskhand.playbooks.values import names, render, secret_names, walk
+from deskhand.playbooks.values import evaluate, names, render, secret_names, walk
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.vault import Vault, missing_secrets
@@ -29,6 +31,8 @@ def planned(request: RunRequest, settings: Settings, env: Mapping[str, str]) -> 
         from deskhand.playbooks.outputs import check_schema
 
         check_schema(request.output_schema)
+    if (schedule := request.schedule) and request.scheduled_for:
+        request = with_dates(request, request.scheduled_for, schedule.timezone)
     library = Library(settings.playbooks, env)
     plan = library.plan(
         directive=request.directive,
@@ -37,10 +41,27 @@ def planned(request: RunRequest, settings: Settings, env: Mapping[str, str]) -> 
         site=request.site,
         start_url=request.start_url,
     )
+    if schedule and schedule.site_url not in (None, plan.site.url):
+        raise DeskhandError(
+            Code.INVALID_INPUT,
+            f'The schedule "{schedule.name}" was added for {schedule.site_url}, and this worker has the site '
+            f"at {plan.site.url}. If the site has moved, remove the schedule and add it again.",
+        )
     _require_held(plan)
     if not plan.playbook:
         plan = _with_offers(plan, request, library, Vault(settings))
     return request.model_copy(update={"plan": plan})
+
+
+def with_dates(request: RunRequest, time: datetime, timezone: str) -> RunRequest:
+    """Fills in `${date.*}` in the directive and the params of a scheduled job."""
+    values = {"date": date_values(time, timezone)}
+    try:
+        directive = request.directive and render(request.directive, values)
+        params = {name: evaluate(value, values) for name, value in request.params.items()}
+    except DeskhandError as error:
+        raise DeskhandError(Code.INVALID_INPUT, f"A schedule fills in only ${{date.*}}: {error}") from None
+    return request.model_copy(update={"directive": directive, "params": params})
 
 
 def _with_offers(plan: Plan, request: RunRequest, library: Library, vault: Vault) -> Plan:
@@ -101,11 +122,14 @@ def with_secrets(
     )
 
 
-async def with_files(request: RunRequest, settings: Settings, *, folder: Path | None) -> RunRequest:
+async def with_files(
+    request: RunRequest, settings: Settings, *, folder: Path | None, confined: bool = False
+) -> RunRequest:
     """Puts the files to upload in the store.
 
     Those that a playbook names lie in its site's folder. Those that params name are read from `folder`;
     a worker passes None, since a caller's text must never name a file of the worker's.
+    If they are `confined`, neither a path nor a link may lead out of the folder.
     """
     plan, paths = request.plan, dict[str, Path]()
     if not (plan and plan.playbook):
@@ -123,13 +147,21 @@ async def with_files(request: RunRequest, settings: Settings, *, folder: Path | 
                 and used <= plan.params.keys()
             ):
                 name = render(step.file, plan.params)
-                paths |= {name: folder / Path(name).expanduser()} if name else {}
+                paths |= {name: _path_in(folder, name, confined)} if name else {}
     for param, kind in plan.playbook.params.items():
         if kind.type == "file" and folder and (name := str(plan.params[param])):
-            paths[name] = folder / Path(name).expanduser()
+            paths[name] = _path_in(folder, name, confined)
     store = Store(settings)
     files = {name: await _stored(store, name, path) for name, path in paths.items()}
     return request.model_copy(update={"files": request.files | files})
+
+
+def _path_in(folder: Path, name: str, confined: bool) -> Path:
+    if not confined:
+        return folder / Path(name).expanduser()
+    if not (path := (folder / name).resolve()).is_relative_to(folder.resolve()):
+        raise DeskhandError(Code.INVALID_PARAM, f'"{name}" is outside {folder}, the folder for uploads.')
+    return path
 
 
 async def _stored(store: Store, name: str, path: Path) -> str:

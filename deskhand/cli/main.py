@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from deskhand.cli import batch, check, deciding, doctor, inspecting, login, look, running, serving
+from deskhand.cli import (
+    batch,
+    check,
+    deciding,
+    doctor,
+    inspecting,
+    login,
+    look,
+    mcp,
+    running,
+    schedule,
+    serving,
+)
 
 app = typer.Typer(
     help="Does the jobs that people do by hand in web dashboards with no API.",
@@ -30,9 +42,11 @@ for command in (
     look.look,
     serving.serve,
     serving.worker,
+    mcp.mcp,
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(schedule.app, name="schedule")
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import JsonValue
 from temporalio import workflow
+from temporalio.common import SearchAttributeKey
 from temporalio.exceptions import ActivityError
 
 from deskhand.activities.agent_messages import OutputCall
@@ -28,6 +29,7 @@ from deskhand.workflows.looking import look
 from deskhand.workflows.playbook import Following
 from deskhand.workflows.running import Running
 
+_SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
 _SECOND_LOCK_SECONDS = 120
 """Two runs that each hold what the other wants would otherwise wait for ever."""
 
@@ -60,6 +62,8 @@ class Run:
         info = workflow.info()
         try:
             request = RunRequest.parse(fields)
+            if due := info.typed_search_attributes.get(_SCHEDULED_FOR):
+                request = request.model_copy(update={"scheduled_for": due})
             call = BeginCall(run_id=info.workflow_id, request=request, task_queue=info.task_queue)
             began = (
                 Beginning(record=request.resumed)

@@ -30,9 +30,10 @@ class Running:
         self.agent_report = Report()
         self.agent_knows = 0
         """How many entries the ledger had when the model last answered."""
+        zone = job.request.schedule.timezone if job.request.schedule else self.site.timezone
         self._builtins: dict[str, JsonValue] = {
             "run": {"id": job.run_id},
-            "date": date_values(job.started_at, self.site.timezone),
+            "date": date_values(job.request.scheduled_for or job.started_at, zone),
         }
 
     def frame(self, params: dict[str, JsonValue], round: str = "") -> Frame:
