@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime, timedelta
+from enum import IntEnum
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
@@ -32,8 +33,22 @@ def is_own_queue(task_queue: str) -> bool:
     return task_queue.startswith(f"{TASK_QUEUE}-run-")
 
 
-def lease_queue(task_queue: str) -> str:
-    return f"{task_queue}-browsers"
+def lease_queue(task_queue: str, pool: str | None = None) -> str:
+    """A command that is its run's only worker stands for every pool."""
+    return f"{task_queue}-browsers" + (f"-{pool}" if pool and not is_own_queue(task_queue) else "")
+
+
+def model_queue(task_queue: str) -> str:
+    return task_queue if is_own_queue(task_queue) else f"{task_queue}-models"
+
+
+class Rank(IntEnum):
+    """Temporal's priority keys. workflows/line.py says who gets which."""
+
+    FIRST = 1
+    ALONE = 2
+    USUAL = 3
+    IN_LINE = 4
 
 
 def run_id_for(request: "RunRequest", key: str | None) -> str:

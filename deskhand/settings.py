@@ -21,6 +21,13 @@ class Settings(BaseSettings):
     store: str | None = None
     seal_key: SecretStr | None = None
     secrets_dir: Path | None = None
+    payload_keys: SecretStr | None = None
+    """Separated by commas. The first encrypts, and any decrypts."""
+    codec_origins: str = ""
+    """The Temporal UIs that may call the codec endpoint, separated by commas."""
+    drain_seconds: float = Field(default=30, ge=0, le=86_400)
+    browser_max_minutes: float = Field(default=60, gt=0)
+    browser_max_mb: int = Field(default=1024, gt=0)
 
     @field_validator("home", "playbooks", "profiles")
     @classmethod

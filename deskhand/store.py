@@ -5,9 +5,10 @@ from pathlib import Path
 
 import obstore
 from obstore.exceptions import AlreadyExistsError
-from obstore.store import LocalStore, from_url
+from obstore.store import LocalStore
 from pydantic_core import from_json
 
+from deskhand.buckets import open_bucket
 from deskhand.errors import Code, DeskhandError
 from deskhand.jobs import RECORD_FORMAT, Record, RunRequest, key_conflict
 from deskhand.model import digest
@@ -32,7 +33,7 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self._root = settings.store or str(settings.folder("store"))
         if "://" in self._root:
-            self._objects = from_url(self._root)
+            self._objects = open_bucket(self._root)
         else:
             folder = Path(self._root).expanduser().absolute()
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

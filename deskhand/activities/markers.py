@@ -10,7 +10,9 @@ def _key(run_id: str, number: int) -> str:
 
 async def claim_marker(store: Store, run_id: str, number: int, marker: Marker) -> bool:
     """False where an execution that this one knows nothing of has come this far already."""
-    if not await store.create(_key(run_id, number), marker.model_dump_json().encode()):
+    key, content = _key(run_id, number), marker.model_dump_json().encode()
+    # A put whose answer was lost is sent again, and meets itself. No other has this write's id.
+    if not await store.create(key, content) and await store.get(key) != content:
         return False
     # A worker that died may have left a number unused, and a reset workflow would find it free.
     while number > 0 and await store.create(_key(run_id, number - 1), b""):

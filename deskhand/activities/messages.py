@@ -49,6 +49,8 @@ class LeaseCall(Model):
     secrets: tuple[str, ...]
     sealed: dict[str, str]
     guardrails: Guardrails = Guardrails()
+    again: bool = False
+    """The run has had a browser before."""
 
 
 class Grant(Model):

@@ -11,6 +11,7 @@ from temporalio.service import RPCError
 from deskhand.activities.leases import Lease
 from deskhand.activities.markers import claim_marker
 from deskhand.activities.messages import Claim, Marker, Ruling
+from deskhand.buckets import StoreFailure
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Answer, Write
@@ -43,7 +44,11 @@ class Referee:
             return False
         crash_point("accepted")
         marker = Marker(actor=ruling.actor, write=write)
-        if not await claim_marker(self.store, self.lease.run_id, ruling.marker, marker):
+        try:
+            claimed = await claim_marker(self.store, self.lease.run_id, ruling.marker, marker)
+        except StoreFailure:
+            return self._hold_back(write, Code.BROWSER_LOST, "the store did not answer")
+        if not claimed:
             self.lease.superseded = self.halted = True
             return self._hold_back(write, Code.WRITE_BLOCKED, "an earlier execution of this run sent it")
         crash_point("marked")

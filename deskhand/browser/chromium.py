@@ -100,6 +100,11 @@ class Chromium:
         """Call this once if the browser or its driver dies. `close` does not count."""
         self._on_lost.append(callback)
 
+    async def process_ids(self) -> list[int]:
+        with suppress(Error):
+            return [each["id"] for each in (await self._cdp.send("SystemInfo.getProcessInfo"))["processInfo"]]
+        return []
+
     async def close(self) -> None:
         self._on_lost.clear()
         self._lose()

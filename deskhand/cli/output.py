@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.text import Text
 
+from deskhand.buckets import StoreFailure, store_advice
 from deskhand.errors import BAD_INPUT, Code, DeskhandError, Error
 from deskhand.guardrails.doubt import spell_out
 from deskhand.results import ActionResult, Result, Waiting
@@ -133,6 +134,8 @@ def _error_for(cause: Exception) -> Error:
     if isinstance(cause, ValidationError) and cause.title == "Settings":
         faults = (f"DESKHAND_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in cause.errors())
         return Error(code=Code.INVALID_INPUT, message=" ".join(faults))
+    if isinstance(cause, StoreFailure):
+        return Error(code=Code.INVALID_INPUT, message=store_advice(cause))
     if isinstance(cause, OSError) and cause.filename:
         return Error(code=Code.INVALID_INPUT, message=f"Cannot use {cause.filename}: {cause.strerror}.")
     message = (
