@@ -1,0 +1,1 @@
+"""Playbooks that are written, mended and tested from runs."""

@@ -1,0 +1,1 @@
+"""Mending a step whose control has changed: what is remembered, the scoring, and the patch."""
