@@ -11,10 +11,15 @@ from temporalio.api.common.v1 import Payload
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.contrib.pydantic import pydantic_data_converter
-from temporalio.converter import PayloadCodec
+from temporalio.converter import (
+    DataConverter,
+    DefaultFailureConverterWithEncodedAttributes,
+    PayloadCodec,
+)
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError
 
+from deskhand.encryption import Encryption
 from deskhand.errors import Code, DeskhandError
 from deskhand.settings import Settings
 from deskhand.store import Store
@@ -22,6 +27,7 @@ from deskhand.store import Store
 CONNECT_SECONDS = 5
 LARGEST_PAYLOAD = 512 * 1024
 _STORED = b"deskhand/stored"
+_STORED_KEY = re.compile(rb"payloads/[0-9a-f]{64}")
 
 
 class ClaimCheck(PayloadCodec):
@@ -45,6 +51,8 @@ class ClaimCheck(PayloadCodec):
         return Payload(metadata={"encoding": _STORED}, data=key.encode())
 
     async def _get(self, payload: Payload) -> Payload:
+        if not _STORED_KEY.fullmatch(payload.data):
+            raise DeskhandError(Code.INVALID_INPUT, "A payload names something that is no stored payload.")
         if (content := await self._store.get(payload.data.decode())) is None:
             message = (
                 f"{payload.data.decode()} is not in the store. Callers and workers must share DESKHAND_STORE."
@@ -53,9 +61,30 @@ class ClaimCheck(PayloadCodec):
         return Payload.FromString(content)
 
 
+class Codec(PayloadCodec):
+    """Encryption comes first, so a large payload is as unreadable in the store as a small one in Temporal."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._encryption, self._claim_check = Encryption(settings.payload_keys), ClaimCheck(store)
+
+    async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        return await self._claim_check.encode(await self._encryption.encode(payloads))
+
+    async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        return await self._encryption.decode(await self._claim_check.decode(payloads))
+
+
+def data_converter(settings: Settings) -> DataConverter:
+    converter = replace(pydantic_data_converter, payload_codec=Codec(settings, Store(settings)))
+    if not settings.payload_keys:
+        return converter
+    # A failure's message and stack trace are no payloads unless they are made into one.
+    return replace(converter, failure_converter_class=DefaultFailureConverterWithEncodedAttributes)
+
+
 async def connect(settings: Settings, address: str | None = None) -> Client:
     """To the embedded server at `address`, or else to the service that the TEMPORAL_* variables name."""
-    converter = replace(pydantic_data_converter, payload_codec=ClaimCheck(Store(settings)))
+    converter = data_converter(settings)
     if address:
         return await Client.connect(address, data_converter=converter)
     target = os.environ.get("TEMPORAL_ADDRESS") or f"the profile {os.environ.get('TEMPORAL_PROFILE')}"

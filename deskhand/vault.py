@@ -17,9 +17,11 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
+from deskhand.model import digest
 from deskhand.playbooks.site import Site
 from deskhand.settings import Settings
 
+NAMES_AN_ACCOUNT = ("username", "email", "user")
 _NONCE_BYTES = 12
 
 
@@ -35,6 +37,11 @@ def missing_secrets(site: str, names: Iterable[str]) -> DeskhandError:
         f'The site "{site}" needs the secret {" and ".join(names)}. Set {variables}, '
         f"or pass --credentials, or add the file {site}/{names[0]} under DESKHAND_SECRETS_DIR.",
     )
+
+
+def names_another_account(sealed: Mapping[str, str], found: Mapping[str, str]) -> bool:
+    labels = {name: box.partition(".")[2] for name, box in sealed.items()}
+    return any(labels.get(name) not in (None, "", digest(value)) for name, value in found.items())
 
 
 class Vault:
@@ -59,10 +66,17 @@ class Vault:
         sealed = AESGCM(self._key).encrypt(nonce, value.encode(), origin_of(site.url).encode())
         return base64.b64encode(nonce + sealed).decode()
 
+    def seal_all(self, site: Site, found: Mapping[str, str]) -> dict[str, str]:
+        """An account's name is no secret, so its box has a label that needs no key."""
+        return {
+            name: self.seal(site, value) + (f".{digest(value)}" if name in NAMES_AN_ACCOUNT else "")
+            for name, value in found.items()
+        }
+
     def open(self, site: Site, sealed: str) -> str | None:
         """None where it was sealed with another key or for another origin."""
         try:
-            raw = base64.b64decode(sealed)
+            raw = base64.b64decode(sealed.partition(".")[0])
             nonce, body = raw[:_NONCE_BYTES], raw[_NONCE_BYTES:]
             return AESGCM(self._key).decrypt(nonce, body, origin_of(site.url).encode()).decode()
         except (InvalidTag, ValueError):

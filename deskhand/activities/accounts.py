@@ -1,12 +1,16 @@
 """What the store knows of an account: its saved login, and whether its password was rejected."""
 
+import asyncio
+import hashlib
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import JsonValue, ValidationError
 
 from deskhand.browser.saved_logins import SavedLogin
+from deskhand.buckets import StoreFailure
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
 from deskhand.model import Model, digest
@@ -14,10 +18,9 @@ from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Fill
 from deskhand.playbooks.values import bind, names, walk
 from deskhand.store import Store
-from deskhand.vault import Vault
+from deskhand.vault import NAMES_AN_ACCOUNT, Vault
 
 _Part = TypeVar("_Part", bound=Model)
-_NAMES_AN_ACCOUNT = ("username", "email", "user")
 
 
 def saved_folder(site: Site) -> str:
@@ -40,14 +43,14 @@ class Account:
         typed += [login.http.username, login.http.password] if login and login.http else []
         plain = sorted(text for text in typed if not names(text))
         credentials = self._used_in([typed, certificate])
-        who = [value for name, value in credentials if name in _NAMES_AN_ACCOUNT]
+        who = [value for name, value in credentials if name in NAMES_AN_ACCOUNT]
         self.name = digest(origin_of(site.url), plain, who)
         """The same for workers with other seal keys or other passwords, so that all take turns."""
         self.session_key = vault.fingerprint(
             repr((site.model_dump_json(), self._used_in([login, site.tls, site.proxy])))
         )
-        key = vault.fingerprint(repr((plain, credentials)))
-        self._saved, self._rejected = f"{saved_folder(site)}/{key}", f"{rejected_folder(site)}/{key}"
+        self._credentials = repr((plain, credentials))
+        self._saved = f"{saved_folder(site)}/{vault.fingerprint(self._credentials)}"
 
     def _used_in(self, parts: object) -> list[tuple[str, str]]:
         used = names(parts)
@@ -77,14 +80,25 @@ class Account:
 
     async def save_again(self, login: SavedLogin) -> None:
         """Leaves a later sign-in alone, and does not bring back one that was forgotten."""
-        if (stored := await self.saved()) and stored.id == login.id:
-            await self.save(login)
+        with suppress(StoreFailure):  # At worst, a later run signs in afresh.
+            if (stored := await self.saved()) and stored.id == login.id:
+                await self.save(login)
 
     async def mark_rejected(self) -> None:
-        await self._store.put(self._rejected, b"")
+        await self._store.put(f"{rejected_folder(self._site)}/{await self._rejection()}", b"")
+
+    async def _rejection(self) -> str:
+        """The same on every worker, or each new one would try the password again.
+
+        With no key to hide behind, it is slow to make, and too short to confirm a guess.
+        """
+        secret, salt = self._credentials.encode(), self.name.encode()
+        mark = await asyncio.to_thread(hashlib.scrypt, secret, salt=salt, n=2**13, r=8, p=4, dklen=3)
+        return f"{self.name}-{mark.hex()}"
 
     async def require_not_rejected(self) -> None:
-        if await self._store.get(self._rejected) is not None:
+        rejected = await self._store.names(rejected_folder(self._site))
+        if any(each.startswith(self.name) for each in rejected) and await self._rejection() in rejected:
             message = f'The site "{self._site.name}" rejected this password in an earlier run.'
             raise DeskhandError(Code.LOGIN_FAILED, f"{message} {self.way_out}")
 

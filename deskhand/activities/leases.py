@@ -2,27 +2,35 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from temporalio import activity
 from temporalio.client import Client, WorkflowHandle
+from temporalio.service import RPCError
 
 from deskhand.activities.accounts import Account
 from deskhand.activities.failures import final_errors, heartbeating
 from deskhand.activities.messages import Grant, LeaseCall, Report
 from deskhand.activities.sign_ins import SignIn
-from deskhand.activities.turns import Turns, this_activity
+from deskhand.activities.turns import Pace, Turns, Wanted, this_activity
 from deskhand.browser.session import Session
 from deskhand.browser.slots import Slots
+from deskhand.buckets import StoreFailure
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.origins import site_origins
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.model import digest
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
 from deskhand.settings import Settings
 from deskhand.store import Store
-from deskhand.vault import Vault, missing_secrets
+from deskhand.vault import Vault, missing_secrets, names_another_account
+
+_LAST_ACTION_SECONDS = 10
+_REPORT_SECONDS = 1
+_FINISH_SECONDS = 3
 
 
 @dataclass
@@ -34,6 +42,8 @@ class Lease:
     sign_in: SignIn
     over: asyncio.Event
     superseded: bool = False
+    closing: bool = False
+    """The worker's time to drain is up, so no new action begins."""
     refusals: list[str] = field(default_factory=list)
     """The writes that were refused without failing their action. The agent tells its model."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -45,25 +55,44 @@ class Leases:
         self._settings, self._client, self._slots, self._queue = settings, client, slots, queue
         self._store, self.vault, self.turns = store, Vault(settings), Turns(client, store)
         self._held: dict[str, Lease] = {}
+        self._holding: set[asyncio.Task[object]] = set()
+        self._draining = False
+        self.used = asyncio.Event()
+        """Set once a run has had a browser here."""
 
     def __getitem__(self, lease_id: str) -> Lease:
-        if lease_id not in self._held:
+        if lease_id not in self._held or self._held[lease_id].closing:
             raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.")
         return self._held[lease_id]
 
     @activity.defn(name="lease")
     @final_errors
     async def hold(self, call: LeaseCall) -> None:
+        if self._draining:
+            raise DeskhandError(Code.BROWSER_LOST, "The worker is ending.")
+        task = asyncio.current_task()
+        assert task
+        self._holding.add(task)
+        try:
+            async with heartbeating():
+                await self._hold(call)
+        except StoreFailure:
+            raise _not_yet("Waiting for the store, which does not answer.", Wanted()) from None
+        finally:
+            self._holding.discard(task)
+
+    async def _hold(self, call: LeaseCall) -> None:
         secrets = self._secrets(call)
         account, over = Account(self._store, self.vault, call.site, secrets), asyncio.Event()
-        await self._take_session(call.site, account)
+        await self._take_turn(call, account)
         # Keys and certificates are for the connection alone: no step and no model may type them.
         secrets = {
             name: value for name, value in secrets.items() if f"secret.{name}" not in names(call.site.tls)
         }
         run = self._client.get_workflow_handle(call.run_id, run_id=activity.info().workflow_run_id)
         slot = self._slots.take(account.session_key, account.site_for_browser(), over.set, account.save_again)
-        async with heartbeating(), slot as session:
+        async with slot as session:
+            self.used.set()
             for name, value in secrets.items():
                 session.scrubber.add(name, value)
             session.gate.begin_run(call.guardrails)
@@ -95,11 +124,43 @@ class Leases:
         lease.over.set()
         return Report(answers=tuple(session.answers), superseded=lease.superseded)
 
+    async def drain(self, seconds: float) -> None:
+        """Takes no new run. Those here finish or move by themselves, or in the end lose their browsers."""
+        self._draining = True
+        if not self._holding:
+            return
+        held = dict(self._held)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                told = (lease.run.signal("worker_drains", name) for name, lease in held.items())
+                await asyncio.gather(*told, return_exceptions=True)
+                await self.ended()
+        await asyncio.gather(*map(_close, list(self._held.values())))
+        for task in self._holding:
+            task.cancel()
+        # A run stores its result after its lease, and this may be its only worker.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FINISH_SECONDS):
+                for lease in held.values():
+                    with suppress(RPCError):
+                        while not (await lease.run.describe()).close_time:
+                            await asyncio.sleep(0.1)
+
+    async def ended(self) -> None:
+        while self._holding:
+            await asyncio.wait(self._holding)
+
     def _secrets(self, call: LeaseCall) -> dict[str, str]:
         found = self.vault.open_all(call.site, call.sealed)
         wanted = set(call.secrets) - found.keys()
         if wanted and self._is_our_site(call.site):
             found |= self.vault.find_all(call.site.name, wanted)
+        if names_another_account(call.sealed, found):
+            raise DeskhandError(
+                Code.MISSING_SECRET,
+                "The run's credentials are sealed with another DESKHAND_SEAL_KEY, and this worker's own are "
+                "for another account. Give callers and workers the same key.",
+            )
         if missing := wanted - found.keys():
             error = missing_secrets(call.site.name, missing)
             advice = (
@@ -117,8 +178,29 @@ class Leases:
             return False
         return site_origins(site) <= site_origins(ours)
 
-    async def _take_session(self, site: Site, account: Account) -> None:
+    async def _take_turn(self, call: LeaseCall, account: Account) -> None:
         """A run that must wait does so outside its lease, so that it holds no slot."""
-        turns = [f"session-{account.name}-{number}" for number in range(site.sessions or 0)]
-        if turns and not await self.turns.take(turns, this_activity()):
-            raise DeskhandError(Code.LOCKED, "All of the account's sessions are in use.", turns=list(turns))
+        site = call.site
+        if call.again:  # If the store cost it the last browser, this one would go the same way.
+            await self.turns.reach_store()
+        sessions = tuple(f"session-{account.name}-{number}" for number in range(site.sessions or 0))
+        if sessions and not await self.turns.take(sessions, this_activity()):
+            raise _not_yet("Waiting for one of the account's sessions.", Wanted(sessions=sessions))
+        if site.rate and not call.again:
+            pace = Pace(name=f"rate-{digest(site.name, origin_of(site.url))}", gap=1 / site.rate)
+            if not await self.turns.keep_pace(pace):
+                why = f'Waiting for its turn: the rate of "{site.name}" is one run in {pace.gap:g} s.'
+                raise _not_yet(why, Wanted(pace=pace))
+
+
+def _not_yet(why: str, wanted: Wanted) -> DeskhandError:
+    return DeskhandError(Code.LOCKED, why, turns=wanted.model_dump(mode="json"))
+
+
+async def _close(lease: Lease) -> None:
+    """The action under way may have a write out, so it gets time to end and to report."""
+    lease.closing = True
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LAST_ACTION_SECONDS), lease.turn:
+            pass
+        await asyncio.wait_for(lease.over.wait(), _REPORT_SECONDS)

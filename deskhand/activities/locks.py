@@ -4,6 +4,7 @@ A lock is a folder of numbered claims, and the highest holds it. Nothing is rele
 when its run's record says that it has ended, so no crash can leave a lock behind.
 """
 
+import random
 from datetime import timedelta
 
 from temporalio import activity
@@ -19,6 +20,18 @@ from deskhand.jobs import is_own_queue
 from deskhand.store import Store
 
 _WORKER_ANSWERS_WITHIN = timedelta(seconds=10)
+_LONGEST_PAUSE = 30
+
+
+def still_waiting(why: str, at_least: float = 0) -> ApplicationError:
+    """Has Temporal ask again. The pause grows with the wait, so that thousands can wait at once."""
+    pause = min(0.2 * 1.2 ** min(activity.info().attempt, 50), _LONGEST_PAUSE) * random.uniform(0.8, 1)
+    return ApplicationError(
+        why,
+        type="lock_held",
+        category=ApplicationErrorCategory.BENIGN,
+        next_retry_delay=timedelta(seconds=max(pause, at_least)),
+    )
 
 
 class Locks:
@@ -51,11 +64,7 @@ class Locks:
         """Fails for as long as the lock is held. Temporal's retries add nothing to the history."""
         if holder := await self.try_lock(call):
             await self._refuse_if_abandoned(holder)
-            raise ApplicationError(
-                f"The run {holder} holds the lock.",
-                type="lock_held",
-                category=ApplicationErrorCategory.BENIGN,
-            )
+            raise still_waiting(f"The run {holder} holds the lock.")
 
     async def _holds(self, run_id: str) -> bool:
         record = await self._store.record(run_id)

@@ -1,21 +1,39 @@
-"""Turns at an account: to sign in, or to use one of its `sessions`.
+"""Turns at a site: to sign in, to use one of an account's `sessions`, or to begin within its `rate`.
 
 A turn is a lock that an activity holds, not a run. It lapses when that activity ends or its worker falls
 silent, so neither a crash nor a wait for an approval keeps it.
 """
 
+import asyncio
 import json
+import time
 from collections.abc import Sequence
 
 from temporalio import activity
-from temporalio.client import WorkflowExecutionStatus
-from temporalio.exceptions import ApplicationError
+from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 
-from deskhand.activities.locks import Locks
+from deskhand.activities.locks import Locks, still_waiting
 from deskhand.activities.messages import LockCall
+from deskhand.model import Model
+from deskhand.store import Store
 
 _NO_ONE = ""
+_WORTH_A_SLOT = 1
+"""A wait of fewer seconds than this is spent in the lease."""
+
+
+class Pace(Model):
+    name: str
+    gap: float
+    """The least seconds between two runs' beginnings."""
+
+
+class Wanted(Model):
+    """What a run waits for outside its lease. With neither, it is only a store that answers."""
+
+    sessions: tuple[str, ...] = ()
+    pace: Pace | None = None
 
 
 def this_activity() -> str:
@@ -23,7 +41,29 @@ def this_activity() -> str:
     return json.dumps([info.workflow_id, info.workflow_run_id, info.activity_id])
 
 
+class Paces(Locks):
+    """A pace is a lock whose claims lapse by the clock."""
+
+    async def take(self, pace: Pace) -> float:
+        """Gives 0, or the seconds until the turn can next be taken."""
+        claim = json.dumps([time.time() + pace.gap, this_activity()])
+        holder = await self.try_lock(LockCall(run_id=claim, name=pace.name))
+        return max(json.loads(holder)[0] - time.time(), 0.001) if holder else 0
+
+    async def next_in(self, pace: Pace) -> float:
+        claims = await self._store.names(f"locks/{pace.name}")
+        claim = claims and await self._store.get(f"locks/{pace.name}/{claims[-1]}")
+        return float(json.loads(claim)[0] - time.time()) if claim else 0
+
+    async def _holds(self, run_id: str) -> bool:
+        return bool(json.loads(run_id)[0] > time.time())
+
+
 class Turns(Locks):
+    def __init__(self, client: Client, store: Store) -> None:
+        super().__init__(client, store)
+        self._paces = Paces(client, store)
+
     async def take(self, names: Sequence[str], holder: str) -> bool:
         """Takes the first of these that is free."""
         for name in names:
@@ -31,16 +71,36 @@ class Turns(Locks):
                 return True
         return False
 
+    async def keep_pace(self, pace: Pace) -> bool:
+        """Takes the next turn to begin, if it comes soon."""
+        latest = time.monotonic() + _WORTH_A_SLOT
+        while seconds := await self._paces.take(pace):
+            if time.monotonic() + seconds > latest:
+                return False
+            await asyncio.sleep(seconds)
+        return True
+
     async def give_back(self, name: str, holder: str) -> None:
         for claim in await self._store.names(f"locks/{name}"):
             if await self._store.get(f"locks/{name}/{claim}") == holder.encode():
                 await self._store.put(f"locks/{name}/{claim}", _NO_ONE.encode())
 
+    async def reach_store(self) -> None:
+        await self._store.get("probe/none")
+
     @activity.defn
-    async def wait_for_turn(self, names: list[str]) -> None:
-        """Fails for as long as all are taken. Temporal's retries add nothing to the history."""
-        if not await self.take(names, _NO_ONE):
-            raise ApplicationError("All of the account's sessions are in use.", type="lock_held")
+    async def wait_for_turn(self, wanted: Wanted) -> None:
+        """Fails for as long as the turn is taken. Temporal's retries add nothing to the history."""
+        if wanted.sessions and not await self.take(wanted.sessions, _NO_ONE):
+            raise still_waiting("All of the account's sessions are in use.")
+        if pace := wanted.pace:
+            # Those who wait are let go at the same pace, or all would rush for each turn.
+            line = Pace(name=f"{pace.name}-line", gap=pace.gap)
+            early = await self._paces.next_in(pace) - _WORTH_A_SLOT / 2
+            if seconds := max(early, 0) or await self._paces.take(line):
+                raise still_waiting("The site's rate allows no run yet.", seconds)
+        elif not wanted.sessions:
+            await self.reach_store()
 
     async def _holds(self, run_id: str) -> bool:
         if run_id == _NO_ONE:

@@ -1,6 +1,7 @@
 """A worker's browsers. Each serves one run at a time, and stays warm and signed in between runs."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from deskhand.browser.chromium import Chromium, start_playwright
 from deskhand.browser.remote import RemoteChromium
 from deskhand.browser.saved_logins import SavedLogin
 from deskhand.browser.session import Session
+from deskhand.browser.wear import WEIGH_SECONDS, Lifespan, Wear
 from deskhand.errors import DeskhandError
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.playbooks.site import Site
@@ -23,10 +25,15 @@ _READ_LOGIN_WITHIN = 5
 Keep = Callable[[SavedLogin], Coroutine[object, object, None]]
 Source = Path | SecretStr
 """A Chromium to launch, or the CDP URL of one that is running."""
+log = logging.getLogger(__name__)
 
 
 class Slot:
-    def __init__(self, playwright: Playwright, source: Source, *, headed: bool = False) -> None:
+    def __init__(
+        self, playwright: Playwright, source: Source, lifespan: Lifespan, *, headed: bool = False
+    ) -> None:
+        self._lifespan = lifespan
+        self._wear: Wear | None = None
         self._playwright, self._source, self._headed = playwright, source, headed
         self._chromium: Chromium | None = None
         self.sessions: dict[str, Session] = {}
@@ -49,6 +56,7 @@ class Slot:
                 else RemoteChromium.connect(self._playwright, self._source, headed=self._headed)
             )
             self._chromium.on_lost(lambda: self.on_lost())
+            self._wear = Wear(self._chromium, self._lifespan) if isinstance(self._source, Path) else None
         return self._chromium
 
     async def session(self, account: str, site: Site) -> Session:
@@ -83,6 +91,19 @@ class Slot:
         if not session.signed_in or session.runs >= RUNS_PER_SESSION:
             await self.sessions.pop(account).close()
 
+    async def renew_if_worn(self) -> None:
+        """Only between runs. The accounts' saved logins outlive the browser."""
+        if self.warm and self._wear and (why := await self._wear.why_worn()):
+            log.info("A browser is replaced, as %s.", why)
+            await asyncio.gather(*self.saving)
+            await self.close()
+            with suppress(DeskhandError):  # The next run tries again, and reports it.
+                await self.browser()
+
+    async def rest(self, account: str, keep: Keep) -> None:
+        await self.tidy(account, keep)
+        await self.renew_if_worn()
+
     async def close(self) -> None:
         chromium, self._chromium, self.on_lost = self._chromium, None, lambda: None
         self.sessions.clear()
@@ -115,23 +136,33 @@ class Slots:
                 if account in slot.sessions:
                     slot.sessions[account].gate.shut()
                 # The run need not wait for this. The slot's next run does.
-                slot.tidying = asyncio.create_task(slot.tidy(account, keep))
+                slot.tidying = asyncio.create_task(slot.rest(account, keep))
                 slot.taken = False
+
+    async def mind_idle(self) -> None:
+        while True:
+            await asyncio.sleep(WEIGH_SECONDS)
+            for slot in self._slots:
+                if not slot.taken and (not slot.tidying or slot.tidying.done()):
+                    slot.tidying = asyncio.create_task(slot.renew_if_worn())
 
 
 @asynccontextmanager
 async def open_slots(
-    source: Source, count: int, *, warm: bool = True, headed: bool = False
+    source: Source, count: int, lifespan: Lifespan, *, warm: bool = True, headed: bool = False
 ) -> AsyncIterator[Slots]:
     """With `warm` the first browser starts at once. The others start as they are needed."""
     async with start_playwright() as playwright, AsyncExitStack() as stack:
-        slots = [Slot(playwright, source, headed=headed) for _ in range(count)]
+        slots = [Slot(playwright, source, lifespan, headed=headed) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)
         if warm:
             await slots[0].browser()
+        pool = Slots(slots)
+        minding = asyncio.create_task(pool.mind_idle())
         try:
-            yield Slots(slots)
+            yield pool
         finally:
+            minding.cancel()
             await asyncio.gather(*(slot.tidying for slot in slots if slot.tidying))
             await asyncio.gather(*(saving for slot in slots for saving in slot.saving))

@@ -1,5 +1,6 @@
 """Loads a `site.yaml`."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,9 @@ from deskhand.playbooks.load_steps import Context, load_steps
 from deskhand.playbooks.nodes import Node
 from deskhand.playbooks.scope import Scope, UnsetVariableError
 from deskhand.playbooks.site import (
+    POOL_NAME,
+    POOL_RULE,
+    RATE,
     ApprovalRule,
     Dismissal,
     HttpLogin,
@@ -26,6 +30,7 @@ from deskhand.playbooks.templates import sole_name
 from deskhand.playbooks.wording import quoted, suggest
 
 _SIGNING_IN = grammar.VERBS.keys() - {"finish", "approve", "use", "agent"}
+_PERIODS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def load_site(root: Node, name: str, env: Mapping[str, str]) -> Site:
@@ -177,6 +182,21 @@ def _timezone(node: Node, scope: Scope) -> str:
     return text
 
 
+def _pool(node: Node, scope: Scope) -> str:
+    if not POOL_NAME.fullmatch(text := _text(node, scope)):
+        raise node.fault(f"{node.label} takes {POOL_RULE}, not {quoted(text)}")
+    return text
+
+
+def _rate(node: Node, scope: Scope) -> float:
+    if not (found := re.fullmatch(RATE, text := _text(node, scope))):
+        raise node.fault(
+            f"{node.label} takes the most runs in a second, minute, hour or day, such as 30/min, "
+            f"not {quoted(text)}"
+        )
+    return int(found[1]) / _PERIODS[found[2][0]]
+
+
 _LOADERS: dict[str, Callable[[Node, Scope], object]] = {
     "url": _url,
     "origins": lambda node, scope: [_origin(each, scope) for each in node.items()],
@@ -190,5 +210,7 @@ _LOADERS: dict[str, Callable[[Node, Scope], object]] = {
     "tls": _tls,
     "proxy": _proxy,
     "guardrails": load_guardrails,
+    "pool": _pool,
+    "rate": _rate,
     "sessions": lambda node, scope: replace(node, value=_text(node, scope)).count(),
 }

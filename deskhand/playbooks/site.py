@@ -1,8 +1,14 @@
 """A site: what `site.yaml` holds, with `${env.*}` already filled in."""
 
+import re
+
 from deskhand.model import Model
 from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.steps import Approval, Step, Target
+
+POOL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+POOL_RULE = "a name of up to 40 lower-case letters, digits, - and _"
+RATE = r"^([1-9][0-9]{0,5}) *(?:/|per ) *(s|sec|second|m|min|minute|h|hour|d|day)$"
 
 
 class RequestPattern(Model):
@@ -78,6 +84,10 @@ class Site(Model):
     locale: str | None = None
     timezone: str | None = None
     sessions: int | None = None
+    pool: str | None = None
+    """Only workers of this pool hold its browsers."""
+    rate: float | None = None
+    """The most runs that begin in a second."""
     tls: Tls | None = None
     proxy: Upstream | None = None
     guardrails: Guardrails = Guardrails()

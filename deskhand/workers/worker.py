@@ -1,9 +1,11 @@
-"""A worker: workflows and model turns from the shared queue, leases, and the steps pinned to its browsers."""
+"""A worker: workflows, model turns, and leases with the steps pinned to its browsers. Each is a role."""
 
+import asyncio
 import socket
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -17,71 +19,129 @@ from deskhand.activities.leases import Leases
 from deskhand.activities.locks import Locks
 from deskhand.activities.logins import Logins
 from deskhand.activities.model import ModelTurns, check_output
+from deskhand.activities.newcomers import Newcomers
 from deskhand.activities.records import Records
 from deskhand.activities.steps import Steps
+from deskhand.activities.turns import Turns
 from deskhand.browser.by_hand import windowed_browser
 from deskhand.browser.slots import open_slots
-from deskhand.jobs import TASK_QUEUE, lease_queue
+from deskhand.browser.wear import Lifespan
+from deskhand.jobs import TASK_QUEUE, lease_queue, model_queue
 from deskhand.programs import find_browser
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.workflows.agent import Agent
 from deskhand.workflows.batch import Batch
+from deskhand.workflows.calls import LONGEST_LEASE
 from deskhand.workflows.run import Run
 
 WORKFLOWS = (Run, Agent, Batch)
-DRAIN = timedelta(seconds=30)
-"""How long the runs that hold a browser get to finish when the worker is told to end."""
+CACHED_WORKFLOWS = 200
+"""A run that drops out is replayed when it next moves, so queued runs cost no memory past this many."""
+ONCE_WAITS_SECONDS = 60
 # Without this, the workflows of a killed worker wait ten seconds for it.
 _STICKY = timedelta(seconds=1)
+Activities = list[Callable[..., Any]]
+
+
+@dataclass(frozen=True)
+class Duties:
+    runs: bool = True
+    browsers: bool = True
+    models: bool = True
+    pool: str | None = None
+    once: bool = False
+    """It holds one browser for one run, and is then done."""
+
+
+ALL_DUTIES = Duties()
 
 
 @asynccontextmanager
 async def running_worker(
-    settings: Settings, client: Client, *, task_queue: str = TASK_QUEUE, slots: int = 1, warm: bool = True
+    settings: Settings,
+    client: Client,
+    *,
+    task_queue: str = TASK_QUEUE,
+    slots: int = 1,
+    warm: bool = True,
+    duties: Duties = ALL_DUTIES,
+    on_done: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[str]:
-    """Gives the name of the worker's private queue."""
-    store = Store(settings)
+    """Gives the name of the worker's private queue. Leaving the block drains the worker."""
+    store, slots = Store(settings), settings.slots(slots)
     private_queue = f"{TASK_QUEUE}-{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
 
     def worker(queue: str, **options: Any) -> Worker:
         beat = timedelta(seconds=HEARTBEAT_SECONDS / 2)
         return Worker(client, task_queue=queue, max_heartbeat_throttle_interval=beat, **options)
 
-    source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
-    slots = settings.slots(slots)
-    async with (
-        open_slots(source, slots, warm=warm, headed=settings.headed) as browsers,
-        AsyncExitStack() as stack,
-    ):
-        records, locks = Records(settings, store), Locks(client, store)
-        leases = Leases(settings, client, store, browsers, private_queue)
-        steps = Steps(leases, store)
-        shared = [records.begin, records.save, records.finish, records.remember_writes, records.recall_writes]
-        shared += [check_output, locks.try_lock, locks.wait_for_lock, ModelTurns(settings, store).model_turn]
-        shared += [leases.turns.wait_for_turn]
-        logins = Logins(leases, steps)
-        batches = Batches(client, store)
-        shared += [batches.batch_task, batches.watch_row, batches.drop_tasks]
-        pinned: list[Callable[..., Any]] = [logins.renew_login, logins.confirm_login]
-        pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action]
-        # They end in the opposite order: no new leases first, while the runs that hold one go on.
-        for each in (
-            worker(
+    # They end in the opposite order: no new leases first, while the runs that hold one go on.
+    async with AsyncExitStack() as stack:
+        if duties.browsers:
+            source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
+            lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
+            opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed)
+            browsers = await stack.enter_async_context(opening)
+        turns: Activities = [ModelTurns(settings, store).model_turn]
+        turns_apart = model_queue(task_queue) != task_queue
+        if duties.runs:
+            runs = worker(
                 task_queue,
                 workflows=WORKFLOWS,
-                activities=shared,
+                activities=_shared(settings, client, store) + turns,
                 # The import rules and the replay tests do the sandbox's job, at no cost to each run.
                 workflow_runner=UnsandboxedWorkflowRunner(),
                 sticky_queue_schedule_to_start_timeout=_STICKY,
-            ),
-            worker(private_queue, activities=pinned),
-            worker(
-                lease_queue(task_queue),
+                max_cached_workflows=CACHED_WORKFLOWS + 2 * slots,
+            )
+            await stack.enter_async_context(runs)
+        if duties.models and turns_apart:
+            grace = timedelta(seconds=0 if duties.browsers else settings.drain_seconds)
+            models = worker(model_queue(task_queue), activities=turns, graceful_shutdown_timeout=grace)
+            await stack.enter_async_context(models)
+        if duties.browsers:
+            leases = Leases(settings, client, store, browsers, private_queue)
+            await stack.enter_async_context(
+                worker(private_queue, activities=_pinned(settings, leases, store))
+            )
+            lessor = worker(
+                lease_queue(task_queue, duties.pool),
                 activities=[leases.hold],
                 max_concurrent_activities=slots,
-                graceful_shutdown_timeout=DRAIN,
-            ),
-        ):
-            await stack.enter_async_context(each)
+                graceful_shutdown_timeout=LONGEST_LEASE,  # `Leases.drain` keeps the time.
+            )
+            await stack.enter_async_context(lessor)
+            stack.push_async_callback(_drain, lessor, leases, settings.drain_seconds)
+            if duties.once:
+                serving = asyncio.create_task(_serve_once(lessor, leases))
+                serving.add_done_callback(lambda _: on_done())
+                stack.callback(serving.cancel)
         yield private_queue
+
+
+def _shared(settings: Settings, client: Client, store: Store) -> Activities:
+    records, locks, batches = Records(settings, store), Locks(client, store), Batches(client, store)
+    shared: Activities = [records.begin, records.save, records.finish, check_output]
+    shared += [records.remember_writes, records.recall_writes]
+    shared += [locks.try_lock, locks.wait_for_lock, Turns(client, store).wait_for_turn]
+    shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).is_newest]
+    return shared
+
+
+def _pinned(settings: Settings, leases: Leases, store: Store) -> Activities:
+    steps = Steps(leases, store)
+    logins = Logins(leases, steps)
+    pinned: Activities = [logins.renew_login, logins.confirm_login]
+    pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action]
+    return pinned
+
+
+async def _drain(lessor: Worker, leases: Leases, seconds: float) -> None:
+    await asyncio.gather(lessor.shutdown(), leases.drain(seconds))
+
+
+async def _serve_once(lessor: Worker, leases: Leases) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(leases.used.wait(), ONCE_WAITS_SECONDS)
+    await lessor.shutdown()

@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic import JsonValue
 from temporalio import workflow
+from temporalio.common import Priority
 from temporalio.exceptions import ApplicationError, CancelledError, FailureError, WorkflowAlreadyStartedError
 
 from deskhand.batches.state import LONGEST_STREAK, PAGE_ROWS, BatchState, Standing, Task, TaskCall, WatchCall
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import Record
+from deskhand.jobs import Rank, Record
+from deskhand.model import digest
 from deskhand.results import ActionResult, Result, Status
 from deskhand.workflows.calls import STORE_CALL, UNTIL_IT_WORKS, abandon, in_store
 
@@ -87,6 +89,7 @@ class Batch:
                 id=task.run_id,
                 task_timeout=request.task_timeout,
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                priority=Priority(int(Rank.IN_LINE), digest(state.job.run_id)),
                 static_summary=f"row {task.number}",
             )
         state.started += 1

@@ -1,0 +1,95 @@
+"""How a task queue stands, and so why a run waits."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType, WorkerStatus
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, ListWorkersRequest
+from temporalio.client import Client, WorkflowExecutionDescription
+from temporalio.service import RPCError
+
+from deskhand.jobs import is_own_queue, lease_queue, model_queue
+from deskhand.results import Result
+
+_SILENCE = timedelta(seconds=75)
+"""An idle worker polls anew, and a full one reports to the server, once a minute."""
+_ANSWER = timedelta(seconds=3)
+
+
+@dataclass(frozen=True)
+class Queue:
+    backlog: int
+    """The server's estimate."""
+    polled: bool
+
+
+async def look_at(client: Client, name: str, *, workflows: bool = False) -> Queue:
+    kind = TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW if workflows else TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace, task_queue=TaskQueue(name=name), task_queue_type=kind, report_stats=True
+    )
+    described = await client.workflow_service.describe_task_queue(request, timeout=_ANSWER)
+    polled = any(_is_recent(each.last_access_time.ToDatetime(UTC)) for each in described.pollers)
+    return Queue(described.stats.approximate_backlog_count, polled)
+
+
+def _is_recent(moment: datetime) -> bool:
+    return datetime.now(UTC) - moment < _SILENCE
+
+
+async def _has_full_worker(client: Client, name: str) -> bool:
+    """A worker with no free slot does not poll. Only newer servers know of it all the same."""
+    request = ListWorkersRequest(namespace=client.namespace, query=f'TaskQueue="{name}"')
+    with suppress(RPCError):
+        listed = await client.workflow_service.list_workers(request, timeout=_ANSWER)
+        return any(
+            beat.status == WorkerStatus.WORKER_STATUS_RUNNING
+            and _is_recent(beat.heartbeat_time.ToDatetime(UTC))
+            for beat in (each.worker_heartbeat for each in listed.workers_info)
+        )
+    return False
+
+
+async def explained(client: Client, result: Result, *, answered: bool = True) -> Result:
+    """The run as it stands, with the reason where it waits for a worker. `answered`: a worker gave `result`."""
+    if result.status not in ("queued", "running"):
+        return result
+    with suppress(RPCError):
+        described = await client.get_workflow_handle(result.run_id).describe(rpc_timeout=_ANSWER)
+        if why := await (_for_activity if answered else _for_workflow)(client, described):
+            return result.model_copy(update={"status": "queued", "summary": why})
+    return result
+
+
+async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> str:
+    if is_own_queue(run.task_queue):
+        return f"No worker has it, as the command that ran it has ended. Go on with: deskhand watch {run.id}"
+    queue = await look_at(client, run.task_queue, workflows=True)
+    if not queue.polled:
+        return f'No worker polls the task queue "{run.task_queue}". Start one with: deskhand worker'
+    return f'No worker of the task queue "{run.task_queue}" answers: they are busy, or have just gone.'
+
+
+async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> str | None:
+    browsers = lease_queue(run.task_queue)
+    for pending in run.raw_description.pending_activities:
+        name = pending.activity_options.task_queue.name
+        if pending.state != PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or is_own_queue(name):
+            continue
+        if name == model_queue(run.task_queue):
+            who, options = "with the role models", " --role models"
+        elif name == browsers:
+            who, options = "with browsers", ""
+        elif name.startswith(f"{browsers}-"):
+            pool = name.removeprefix(f"{browsers}-")
+            who, options = f'of the pool "{pool}"', f" --pool {pool}"
+        else:
+            continue
+        queue = await look_at(client, name)
+        if not (queue.polled or await _has_full_worker(client, name)):
+            return f"No worker {who} is up. Start one with: deskhand worker{options}"
+        if name.startswith(browsers) and queue.backlog > 1:
+            return f"Waiting for a free browser, as are about {queue.backlog - 1:,} other runs."
+    return None

@@ -1,0 +1,36 @@
+"""What a worker checks before it joins a fleet."""
+
+import uuid
+from collections.abc import Iterator
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.settings import Settings
+from deskhand.store import Store
+
+
+def fleet_warnings(settings: Settings) -> Iterator[str]:
+    """Each is harmless where one home has all the workers and callers."""
+    if settings.uses_service and not settings.store:
+        yield (
+            "DESKHAND_STORE is not set, so keys, locks and write markers stay in this home. "
+            "All workers and callers of one service need the same store."
+        )
+    if settings.uses_service and not settings.seal_key:
+        yield (
+            "DESKHAND_SEAL_KEY is not set, so this worker cannot open the credentials, secret answers "
+            "and saved logins of another home."
+        )
+
+
+async def require_conditional_writes(store: Store) -> None:
+    """Some S3 servers accept `If-None-Match` and ignore it. Keys, locks and markers would then all be void."""
+    key = f"probe/{uuid.uuid4().hex}"
+    await store.put(key, b"first")
+    overwrote = await store.create(key, b"second")
+    await store.delete(key)
+    if overwrote:
+        raise DeskhandError(
+            Code.INVALID_INPUT,
+            "The store overwrote an object on a put with If-None-Match, so it cannot keep a write from being "
+            "sent twice. Set DESKHAND_STORE to a store that has conditional writes.",
+        )
