@@ -117,7 +117,7 @@ def with_secrets(
     return request.model_copy(
         update={
             "plan": request.plan.model_copy(update={"withheld": withheld}),
-            "sealed": {name: vault.seal(site, value) for name, value in found.items()},
+            "sealed": vault.seal_all(site, found),
         }
     )
 

@@ -17,6 +17,7 @@ from deskhand.cli import (
     running,
     schedule,
     serving,
+    working,
 )
 
 app = typer.Typer(
@@ -41,7 +42,7 @@ for command in (
     login.login,
     look.look,
     serving.serve,
-    serving.worker,
+    working.worker,
     mcp.mcp,
     doctor.doctor,
 ):

@@ -43,7 +43,9 @@ class Ticker:
     def __call__(self, news: Result) -> None:
         for action in news.actions:
             err.print(_action_line(action))
-        state = news.waiting or (news.summary if news.status == "queued" and "lock" in news.summary else None)
+        state = news.waiting or (
+            news.summary if news.status == "queued" and "free browser" not in news.summary else None
+        )
         if state and state != self._state:
             err.print(_waiting(news.run_id, state) if isinstance(state, Waiting) else plain(state, "yellow"))
         self._state = state

@@ -117,6 +117,8 @@ SITE: Keys = {
     "locale": "text",
     "timezone": "text",
     "sessions": "count",
+    "pool": "text",
+    "rate": "text",
     "tls": "tls",
     "proxy": "proxy",
     "guardrails": "guardrails",

@@ -16,10 +16,12 @@ from deskhand.jobs import Job, Progress
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, names, secret_names
-from deskhand.workflows.calls import abandon, report_of, start_lease, start_pinned, start_turn_wait
+from deskhand.workflows.calls import abandon, report_of, start_pinned, start_turn_wait
 from deskhand.workflows.clerk import Account, Clerk
+from deskhand.workflows.line import Line
 
 LEASES_IN_VAIN = 5
+_NO_SLOT = "Waiting for a free browser."
 
 
 class How(TypedDict, total=False):
@@ -48,6 +50,16 @@ class Browser:
         """The page is the one that the steps done so far led to."""
         self.must_close = False
         """The page may yet send a write that is no longer wanted."""
+        self.waits_for = _NO_SLOT
+        self._ending_lease: str | None = None
+
+    @property
+    def should_move(self) -> bool:
+        """Its worker is draining."""
+        return self.grant is not None and self.grant.lease == self._ending_lease
+
+    def worker_drains(self, lease: str) -> None:
+        self._ending_lease = lease
 
     @property
     def lost(self) -> bool:
@@ -64,7 +76,8 @@ class Browser:
         return self._clerk.ending is not None and not waits
 
     async def acquire(self) -> None:
-        in_vain = 0
+        in_vain, again = 0, self._progress.attempts > 0
+        line = Line(self._job.plan.site.pool, again=again)
         while in_vain < LEASES_IN_VAIN:
             if self.grant and not self.lost:
                 return
@@ -72,8 +85,9 @@ class Browser:
             self._wanted = str(workflow.uuid4())
             request, plan = self._job.request, self._job.plan
             secrets = tuple(sorted(secret_names(plan)))
-            lease = self._lease = start_lease(
+            lease = self._lease = line.ask(
                 LeaseCall(
+                    again=again,
                     id=self._wanted,
                     run_id=self._job.run_id,
                     site=plan.site,
@@ -85,9 +99,13 @@ class Browser:
             await workflow.wait_condition(lambda: bool(self.grant) or self.lost or self.is_ending())
             if self._clerk.ending and self.is_ending():
                 raise self._clerk.ending
+            if await line.went_unserved(lease):
+                continue
             if lease.done() and (failed := lease.exception()) and (error := error_in(failed)):
                 if error.code == Code.LOCKED:
+                    self.waits_for = error.message
                     await self._wait_for_turn(error.details["turns"])
+                    self.waits_for = _NO_SLOT
                     continue
                 if error.code != Code.BROWSER_LOST:
                     raise DeskhandError.of(error)

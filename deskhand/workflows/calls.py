@@ -4,13 +4,12 @@ from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from deskhand.activities.failures import error_in
 from deskhand.activities.messages import LeaseCall, LockCall, Report
 from deskhand.errors import Code, DeskhandError, Error
-from deskhand.jobs import lease_queue
 
 ONCE = RetryPolicy(maximum_attempts=1)
 UNTIL_IT_WORKS = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=2))
@@ -36,11 +35,15 @@ async def in_store(name: str, argument: object, result_type: Any = None) -> Any:
         raise cause_of(failed) from None
 
 
-def start_lease(call: LeaseCall) -> workflow.ActivityHandle[None]:
+def start_lease(
+    call: LeaseCall, queue: str, priority: Priority, patience: timedelta | None
+) -> workflow.ActivityHandle[None]:
     return workflow.start_activity(
         "lease",
         call,
-        task_queue=lease_queue(workflow.info().task_queue),
+        task_queue=queue,
+        priority=priority,
+        schedule_to_start_timeout=patience,
         start_to_close_timeout=LONGEST_LEASE,
         heartbeat_timeout=HEARTBEAT,
         retry_policy=ONCE,

@@ -311,7 +311,7 @@ class Following:
         full = info.get_current_history_length() > MOST_EVENTS or self._run.clerk.rulings > MOST_RULINGS
         loses_nothing = isinstance(step, s.Open) or not self._browser.on_track
         long = info.get_current_history_length() > LONG_HISTORY or info.is_continue_as_new_suggested()
-        due = full or (loses_nothing and long)
+        due = full or (loses_nothing and (long or self._browser.should_move))
         if due and frame.round and isinstance(step, _NEEDS_NO_PAGE):
             await self._drain(frame)
             raise HistoryFull

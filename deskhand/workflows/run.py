@@ -179,7 +179,7 @@ class Run:
             why = f"Waiting for the run {self._behind}, which holds the same lock."
             return endings.snapshot(run.job, run.progress, "queued", why)
         if not run.browser.grant and not run.progress.actions:
-            return endings.snapshot(run.job, run.progress, "queued", "Waiting for a free browser.")
+            return endings.snapshot(run.job, run.progress, "queued", run.browser.waits_for)
         return endings.snapshot(run.job, run.progress, "running")
 
     def _stop(self) -> None:
@@ -191,6 +191,11 @@ class Run:
     def granted(self, grant: Grant) -> None:
         if self._run:
             self._run.browser.granted(grant)
+
+    @workflow.signal
+    def worker_drains(self, lease: str) -> None:
+        if self._run:
+            self._run.browser.worker_drains(lease)
 
     @workflow.signal
     def agent_news(self, news: AgentNews) -> None:
