@@ -1,0 +1,113 @@
+"""Sending a webhook, signed as Standard Webhooks says, to an address that the rules allow."""
+
+import asyncio
+import base64
+import socket
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from deskhand.activities.failures import final_errors
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.origins import address_refusal, endpoint_of, origin_of
+from deskhand.model import Model
+from deskhand.results import Result
+from deskhand.settings import Settings
+from deskhand.vault import Vault
+
+ANSWER_SECONDS = 15
+
+
+class Delivery(Model):
+    id: str
+    """The same in every attempt, so that a receiver can tell a repeat."""
+    url: str
+    result: Result
+
+
+def signing_secret(settings: Settings) -> str:
+    """The one that is set, or else one that follows from the seal key."""
+    if settings.webhook_secret:
+        return settings.webhook_secret.get_secret_value()
+    return f"whsec_{base64.b64encode(Vault(settings).fingerprint('webhooks').encode()).decode()}"
+
+
+def is_listed(url: str, settings: Settings) -> bool:
+    return origin_of(url) in {origin_of(each) for each in settings.listed_origins.split(",")} - {""}
+
+
+async def allowed_addresses(url: str, settings: Settings) -> list[str]:
+    """Where a remote caller's URL may lead. An OSError if its host has no address."""
+    host, port = endpoint_of(url)
+    name = "localhost" if host.endswith(".localhost") else host
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(name, port, type=socket.SOCK_STREAM)
+    except UnicodeError:
+        raise DeskhandError(Code.INVALID_INPUT, f'"{host[:100]}" is not the name of a host.') from None
+    listed = is_listed(url, settings)
+    refusals = {str(each[4][0]): address_refusal(str(each[4][0]), listed=listed) for each in found}
+    if allowed := [address for address, refusal in refusals.items() if not refusal]:
+        return allowed
+    why, _, way_out = str(next(iter(refusals.values()))).partition(". To allow it")
+    advice = f" The operator can add {origin_of(url)} to DESKHAND_LISTED_ORIGINS." if way_out else ""
+    raise DeskhandError(Code.ORIGIN_BLOCKED, f"{origin_of(url)} is not allowed: {why}.{advice}")
+
+
+class Webhooks:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @activity.defn
+    @final_errors
+    async def deliver_webhook(self, delivery: Delivery) -> int:
+        """Gives the receiver's status. A failure that another try may mend is left to Temporal."""
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                status = await self._post(delivery)
+        except OSError as error:
+            raise _not_delivered(f"{origin_of(delivery.url)} gave no answer ({error!r}).") from None
+        if not 200 <= status < 300:
+            raise _not_delivered(
+                f"{origin_of(delivery.url)} answered {status}.", final=status == HTTPStatus.GONE
+            )
+        return status
+
+    async def _post(self, delivery: Delivery) -> int:
+        import httpx
+        from standardwebhooks.webhooks import Webhook
+
+        try:
+            url = httpx.URL(delivery.url)
+        except httpx.InvalidURL:
+            raise DeskhandError(Code.INVALID_INPUT, "The webhook is not a URL.") from None
+        addresses = await allowed_addresses(delivery.url, self._settings)
+        body, now = delivery.result.model_dump_json(), datetime.now(UTC)
+        headers = {
+            "host": url.netloc.decode(),
+            "content-type": "application/json",
+            "user-agent": "Deskhand",
+            "webhook-id": delivery.id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": Webhook(signing_secret(self._settings)).sign(delivery.id, now, body),
+        }
+        # It connects to the address that was checked, so that the name cannot lead elsewhere meanwhile.
+        named, why = {"sni_hostname": url.raw_host.decode()}, ""
+        transport = await asyncio.to_thread(httpx.AsyncHTTPTransport)  # It loads the certificates.
+        async with httpx.AsyncClient(transport=transport, timeout=httpx.Timeout(None, connect=4)) as http:
+            for address in addresses:
+                pinned = url.copy_with(host=address, port=endpoint_of(delivery.url)[1])
+                try:
+                    async with http.stream(
+                        "POST", pinned, content=body, headers=headers, extensions=named
+                    ) as answer:
+                        return answer.status_code
+                except httpx.TransportError as error:
+                    why = str(error) or type(error).__name__
+        raise ConnectionError(why)
+
+
+def _not_delivered(message: str, *, final: bool = False) -> ApplicationError:
+    benign = ApplicationErrorCategory.BENIGN
+    return ApplicationError(message, type="not_delivered", non_retryable=final, category=benign)

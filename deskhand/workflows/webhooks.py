@@ -1,0 +1,47 @@
+"""Telling a caller that a run has ended or waits. Each message is a workflow, so it outlives its run."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from deskhand.activities.webhooks import ANSWER_SECONDS, Delivery
+from deskhand.model import digest
+from deskhand.results import Result
+
+_BACKING_OFF = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_interval=timedelta(hours=1))
+_GIVING_UP = timedelta(days=3)
+
+
+@workflow.defn
+class Webhook:
+    @workflow.run
+    async def run(self, delivery: Delivery) -> int:
+        status: int = await workflow.execute_activity(
+            "deliver_webhook",
+            delivery,
+            start_to_close_timeout=timedelta(seconds=ANSWER_SECONDS + 5),
+            schedule_to_close_timeout=_GIVING_UP,
+            retry_policy=_BACKING_OFF,
+            summary=f"tell the caller: {delivery.result.status}",
+        )
+        return status
+
+
+async def announce(url: str | None, result: Result) -> None:
+    """Returns once Temporal has the message. News that has been told is not told again."""
+    if not url or not (result.ended or result.waiting):
+        return
+    began, waiting = result.started_at or workflow.info().run_id, result.waiting
+    news = digest(result.run_id, began, result.status, len(result.decisions), waiting)
+    with suppress(WorkflowAlreadyStartedError):
+        await workflow.start_child_workflow(
+            "Webhook",
+            Delivery(id=f"msg_{news}", url=url, result=result),
+            id=f"{result.run_id}/webhook-{news[:12]}",
+            id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
+            parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+            static_summary=f"webhook: {result.status}",
+        )
