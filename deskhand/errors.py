@@ -20,6 +20,14 @@ class Code(StrEnum):
     SCHEDULE_NOT_FOUND = "schedule_not_found"
     NO_BROWSER = "no_browser"
     TEMPORAL_UNAVAILABLE = "temporal_unavailable"
+    # A request to the HTTP API, or a reply to a run, that is refused.
+    UNAUTHORIZED = "unauthorized"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not_found"
+    CONFLICT = "conflict"
+    TOO_LARGE = "too_large"
+    TOO_MANY_RUNS = "too_many_runs"
+    UNAVAILABLE = "unavailable"
     # The site and the browser.
     SITE_UNREACHABLE = "site_unreachable"
     SITE_ERROR = "site_error"
@@ -72,6 +80,8 @@ BAD_INPUT = frozenset(
         Code.KEY_CONFLICT,
         Code.RUN_NOT_FOUND,
         Code.SCHEDULE_NOT_FOUND,
+        Code.FORBIDDEN,
+        Code.CONFLICT,
         Code.NO_BROWSER,
         Code.TEMPORAL_UNAVAILABLE,
     }

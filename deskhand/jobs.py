@@ -1,5 +1,6 @@
 """A run from its request to its stored record."""
 
+import json
 import secrets
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
@@ -8,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.events import Event
 from deskhand.guardrails.ledger import Ledger
 from deskhand.guardrails.scope import Scope
 from deskhand.model import Model, digest
@@ -129,6 +131,8 @@ class RunRequest(Model):
     """Cleared once its values are in the request."""
     timeout_seconds: float = Field(default=3600, gt=0, le=30 * 24 * 3600)
     dry_run: bool = False
+    webhook: str | None = Field(default=None, max_length=2000, pattern=r"^https?://[^\s/@]+(/\S*)?$")
+    """Gets the result when the run waits, and when it ends."""
     look: bool = False
     """Only map `start_url`, into `data.map`."""
     guardrails: Guardrails = Guardrails()
@@ -166,6 +170,11 @@ class RunRequest(Model):
         """Whether one key may stand for both. How the job is done (model, limits) does not count."""
         planned = self.plan is not None and other.plan is not None
         return self._identity(planned) == other._identity(planned)
+
+    def fingerprints(self) -> list[str]:
+        """Stand for the job without its plan, and with it if there is one."""
+        ways = (False, True) if self.plan else (False,)
+        return [digest(json.dumps(self._identity(planned), sort_keys=True)) for planned in ways]
 
     def _identity(self, planned: bool) -> object:
         if not (planned and self.plan):
@@ -254,6 +263,7 @@ class Progress(BaseModel):
     actions: list[ActionResult] = []
     files: list[File] = []
     decisions: list[Decision] = []
+    events: list[Event] = []
     usage: Usage = Usage()
 
 
@@ -263,6 +273,12 @@ class Record(Model):
     result: Result
     progress: Progress | None = None
     """Kept while the run may still go on."""
+    events: list[Event] = []
+    """Those of the progress, once that is dropped."""
+
+    @property
+    def timeline(self) -> list[Event]:
+        return self.progress.events if self.progress else self.events
 
     @property
     def frees_its_key(self) -> bool:

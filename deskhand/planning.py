@@ -24,7 +24,9 @@ LARGEST_UPLOAD = 250_000_000
 MOST_OFFERED = 5
 
 
-def planned(request: RunRequest, settings: Settings, env: Mapping[str, str]) -> RunRequest:
+def planned(
+    request: RunRequest, settings: Settings, env: Mapping[str, str], library: Library | None = None
+) -> RunRequest:
     if not (request.playbook or (request.directive or "").strip()):
         raise DeskhandError(Code.INVALID_INPUT, "Say what to do: give a directive, or name a playbook.")
     if request.output_schema is not None:
@@ -33,7 +35,7 @@ def planned(request: RunRequest, settings: Settings, env: Mapping[str, str]) -> 
         check_schema(request.output_schema)
     if (schedule := request.schedule) and request.scheduled_for:
         request = with_dates(request, request.scheduled_for, schedule.timezone)
-    library = Library(settings.playbooks, env)
+    library = library or Library(settings.playbooks, env)
     plan = library.plan(
         directive=request.directive,
         playbook=request.playbook,

@@ -11,6 +11,7 @@ from deskhand.model import Model
 Status = Literal[
     "queued", "running", "waiting", "succeeded", "failed", "stopped", "previewed", "needs_review"
 ]
+LIVE = ("queued", "running", "waiting")
 RunPath = Literal["playbook", "healed", "handoff", "agent"]
 WriteState = Literal["blocked", "rejected", "answered", "confirmed", "unknown"]
 
@@ -93,4 +94,4 @@ class Result(Model):
 
     @property
     def ended(self) -> bool:
-        return self.status not in ("queued", "running", "waiting")
+        return self.status not in LIVE

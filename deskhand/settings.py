@@ -1,6 +1,7 @@
 """Settings, read from DESKHAND_* variables."""
 
 import os
+import re
 from pathlib import Path
 
 from pydantic import Field, SecretStr, field_validator
@@ -21,6 +22,17 @@ class Settings(BaseSettings):
     store: str | None = None
     seal_key: SecretStr | None = None
     secrets_dir: Path | None = None
+    api_key: SecretStr | None = None
+    api_keys: SecretStr | None = None
+    """Each is `name:role+role:key`."""
+    api_hosts: str = ""
+    api_models: str | None = None
+    api_profile: str | None = None
+    max_queued: int = Field(default=1000, ge=0)
+    listed_origins: str = ""
+    """Private origins that a remote caller may name, separated by commas."""
+    webhook_secret: SecretStr | None = None
+    temporal_ui: str | None = None
     payload_keys: SecretStr | None = None
     """Separated by commas. The first encrypts, and any decrypts."""
     codec_origins: str = ""
@@ -33,6 +45,13 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _signs(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret and not re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]{16,}={0,2}", secret.get_secret_value()):
+            raise ValueError("it must be whsec_ and then base64, such as `openssl rand -base64 32` prints")
+        return secret
 
     @property
     def uses_service(self) -> bool:

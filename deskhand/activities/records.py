@@ -49,7 +49,6 @@ class Records:
             return Beginning(result=cut_off.result)
         record = await self._new_record(call, request)
         await self._store.save(record)
-        await self._store.index(record)
         return Beginning(record=record)
 
     async def _new_record(self, call: BeginCall, request: RunRequest) -> Record:
@@ -109,7 +108,7 @@ class Records:
             job = record.job.model_copy(
                 update={"request": record.job.request.model_copy(update={"sealed": {}})}
             )
-            record = Record(job=job, result=record.result)
+            record = Record(job=job, result=record.result, events=record.timeline)
         await self._store.save(record)
         return record.result
 

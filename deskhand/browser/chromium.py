@@ -116,7 +116,7 @@ class Chromium:
     ) -> tuple[BrowserContext, Gate]:
         """A context for this site, with its gate shut."""
         bridge = Bridge(site.name, site.tls) if site.tls else None
-        proxy = Proxy(site_origins(site), self._is_intercepting, site.proxy, bridge)
+        proxy = Proxy(site_origins(site).difference(site.unlisted), self._is_intercepting, site.proxy, bridge)
         gate = self._gate_type(site, scrubber, proxy.why_unreachable)
         traffic = Traffic(gate, proxy)
         settings = {"locale": site.locale, "timezone_id": site.timezone, **options}

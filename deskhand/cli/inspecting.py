@@ -57,10 +57,11 @@ def runs(
     from rich.table import Table
 
     from deskhand.cli.output import STYLES, out, plain
+    from deskhand.listing import newest
     from deskhand.settings import Settings
     from deskhand.store import Store
 
-    results = [record.result for record in asyncio.run(Store(Settings()).newest(limit))]
+    results = [record.result for record in asyncio.run(newest(Store(Settings()), limit))]
     if as_json:
         print(to_json(results, indent=2).decode())
         return

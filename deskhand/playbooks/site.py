@@ -76,6 +76,8 @@ class Site(Model):
     url: str
     origins: tuple[str, ...] = ()
     """Besides that of `url`, each as `scheme://host[:port]`."""
+    unlisted: tuple[str, ...] = ()
+    """The origins that only a remote caller has named. They may not lead to a private address."""
     login: Login | None = None
     rejected_when: tuple[str, ...] = ()
     requests: RequestRules = RequestRules()

@@ -23,6 +23,7 @@ from deskhand.activities.newcomers import Newcomers
 from deskhand.activities.records import Records
 from deskhand.activities.steps import Steps
 from deskhand.activities.turns import Turns
+from deskhand.activities.webhooks import Webhooks
 from deskhand.browser.by_hand import windowed_browser
 from deskhand.browser.slots import open_slots
 from deskhand.browser.wear import Lifespan
@@ -34,8 +35,9 @@ from deskhand.workflows.agent import Agent
 from deskhand.workflows.batch import Batch
 from deskhand.workflows.calls import LONGEST_LEASE
 from deskhand.workflows.run import Run
+from deskhand.workflows.webhooks import Webhook
 
-WORKFLOWS = (Run, Agent, Batch)
+WORKFLOWS = (Run, Agent, Webhook, Batch)
 CACHED_WORKFLOWS = 200
 """A run that drops out is replayed when it next moves, so queued runs cost no memory past this many."""
 ONCE_WAITS_SECONDS = 60
@@ -126,6 +128,7 @@ def _shared(settings: Settings, client: Client, store: Store) -> Activities:
     shared += [records.remember_writes, records.recall_writes]
     shared += [locks.try_lock, locks.wait_for_lock, Turns(client, store).wait_for_turn]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).is_newest]
+    shared += [Webhooks(settings).deliver_webhook]
     return shared
 
 

@@ -85,6 +85,8 @@ async def delegate(
         spent=run.progress.usage,
         **brief,
     )
+    if step != BY_HAND:
+        run.handoff = step, task.handoff.failure if task.handoff else goal
     child = await workflow.start_child_workflow(
         "Agent",
         task,
@@ -122,6 +124,7 @@ async def delegate(
             await child.signal("new_seat", NewSeat(seat=seat, note=_APPROVED if approved else _PAGE_LOST))
     finally:
         run.clerk.close()
+        run.handoff = None
         child.cancel()
         child.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 

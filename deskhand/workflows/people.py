@@ -27,13 +27,11 @@ class People:
     def take(self, reply: Reply) -> None:
         waiting = self.waiting
         if not waiting or self._reply or reply.asked not in (None, waiting.expires_at):
-            raise DeskhandError(Code.INVALID_INPUT, "The run is not waiting for this any more.")
+            raise DeskhandError(Code.CONFLICT, "The run is not waiting for this any more.")
         if (reply.approved if waiting.kind == "approval" else reply.answer) is None:
-            raise DeskhandError(Code.INVALID_INPUT, f"The run is waiting for an {waiting.kind}.")
+            raise DeskhandError(Code.CONFLICT, f"The run is waiting for an {waiting.kind}.")
         if waiting.by and reply.by.casefold() not in (name.casefold() for name in waiting.by):
-            raise DeskhandError(
-                Code.INVALID_INPUT, f"Only {' or '.join(waiting.by)} may decide, not {reply.by}."
-            )
+            raise DeskhandError(Code.FORBIDDEN, f"Only {' or '.join(waiting.by)} may decide, not {reply.by}.")
         self._reply = reply
 
     async def approve_write(self, halt: Halt, screenshot: File | None, *, keep_page: bool = False) -> None:

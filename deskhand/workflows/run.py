@@ -14,6 +14,7 @@ from deskhand.activities.agent_messages import OutputCall
 from deskhand.activities.failures import failure
 from deskhand.activities.messages import AgentNews, BeginCall, Beginning, Claim, Grant, LockCall, Ruling
 from deskhand.errors import Code, DeskhandError, Error
+from deskhand.events import Event
 from deskhand.jobs import Record, Reply, Review, RunRequest
 from deskhand.model import digest
 from deskhand.playbooks.playbook import Playbook
@@ -23,20 +24,26 @@ from deskhand.results import Decision, Result
 from deskhand.workflows import endings
 from deskhand.workflows.calls import abandon, cause_of, in_store, start_lock_wait
 from deskhand.workflows.delegate import hear
+from deskhand.workflows.events import Observer
 from deskhand.workflows.improvising import improvise
 from deskhand.workflows.journal import Replay, accept_review
 from deskhand.workflows.looking import look
 from deskhand.workflows.playbook import Following
 from deskhand.workflows.running import Running
+from deskhand.workflows.webhooks import announce
 
 _SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
+_EVENTS_AT_ONCE = 500
 _SECOND_LOCK_SECONDS = 120
 """Two runs that each hold what the other wants would otherwise wait for ever."""
 
 
 @workflow.defn
 class Run:
+    _observer: Observer
+
     def __init__(self) -> None:
+        self._webhook: str | None = None
         self._run: Running | None = None
         self._stopping = False
         self._behind: str | None = None
@@ -44,7 +51,7 @@ class Run:
 
     @workflow.run
     async def run(self, fields: Any = None) -> Result:
-        job = asyncio.create_task(self._job(fields))
+        job = asyncio.create_task(self._announced(fields))
         while not job.done():
             try:
                 await asyncio.shield(job)
@@ -58,10 +65,16 @@ class Run:
             raise failure(result.error, result)
         return result
 
+    async def _announced(self, fields: object) -> Result:
+        result = await self._job(fields)
+        await announce(self._webhook, result)
+        return result
+
     async def _job(self, fields: object) -> Result:
         info = workflow.info()
         try:
             request = RunRequest.parse(fields)
+            self._webhook = request.webhook
             if due := info.typed_search_attributes.get(_SCHEDULED_FOR):
                 request = request.model_copy(update={"scheduled_for": due})
             call = BeginCall(run_id=info.workflow_id, request=request, task_queue=info.task_queue)
@@ -76,9 +89,11 @@ class Run:
             return began.result
         assert began.record and began.record.progress
         run = self._run = Running(began.record.job, began.record.progress, self._publish)
+        self._observer, self._webhook = Observer(run, began.record.result), run.job.request.webhook
         if self._stopping:
             self._stop()
         result = await self._work(run, request)
+        self._observer.close()
         final: Result = await in_store(
             "finish", Record(job=run.job, result=result, progress=run.progress), Result
         )
@@ -99,6 +114,7 @@ class Run:
         if isinstance(ended, endings.HistoryFull):
             if not run.clerk.ending:
                 running = Result(run_id=run.job.run_id, status="running")
+                self._observer.close()
                 workflow.continue_as_new(
                     RunRequest(resumed=Record(job=run.job, result=running, progress=run.progress))
                 )
@@ -168,9 +184,10 @@ class Run:
 
     async def _publish(self) -> None:
         assert self._run
-        await in_store(
-            "save", Record(job=self._run.job, result=self._snapshot(self._run), progress=self._run.progress)
-        )
+        self._observer.look()
+        result = self._snapshot(self._run)
+        await in_store("save", Record(job=self._run.job, result=result, progress=self._run.progress))
+        await announce(self._webhook, result)
 
     def _snapshot(self, run: Running) -> Result:
         if waiting := run.people.waiting:
@@ -226,6 +243,10 @@ class Run:
         result = self._result or (self._snapshot(self._run) if self._run else queued)
         news = {"actions": result.actions[since:], "writes": (), "data": {}}
         return result if since is None else result.model_copy(update=news)
+
+    @workflow.query
+    def events(self, after: int = 0) -> list[Event]:
+        return self._run.progress.events[after : after + _EVENTS_AT_ONCE] if self._run else []
 
     @workflow.query
     def same_job(self, request: RunRequest) -> bool | None:

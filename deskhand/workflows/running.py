@@ -27,6 +27,8 @@ class Running:
         self.browser = Browser(job, progress, self.clerk)
         self.people = People(progress, self.clerk, self.browser, publish)
         self.agent_waits_after: str | None = None
+        self.handoff: tuple[str, str] | None = None
+        """The step that the agent is standing in for, and why."""
         self.agent_report = Report()
         self.agent_knows = 0
         """How many entries the ledger had when the model last answered."""
