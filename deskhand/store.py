@@ -1,6 +1,11 @@
 """The store: run records, markers, locks and files, in a folder or a bucket."""
 
+import asyncio
+import os
 import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import obstore
@@ -8,14 +13,16 @@ from obstore.exceptions import AlreadyExistsError
 from obstore.store import LocalStore
 from pydantic_core import from_json
 
-from deskhand.buckets import open_bucket
+from deskhand.buckets import StoreFailure, open_bucket
 from deskhand.errors import Code, DeskhandError
+from deskhand.index import Row, RowInRecord, keys_of, live_keys, row_of
 from deskhand.jobs import RECORD_FORMAT, Record, RunRequest, key_conflict
 from deskhand.model import digest
 from deskhand.results import File, Result
 from deskhand.settings import Settings
 
-_END_OF_TIME_MS = 10**14
+_CHUNK_BYTES = 1024 * 1024
+_NAMES_AT_ONCE = 200
 
 
 def safe_name(text: str) -> str:
@@ -32,6 +39,7 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         self._root = settings.store or str(settings.folder("store"))
+        self._tidying: set[asyncio.Task[None]] = set()
         if "://" in self._root:
             self._objects = open_bucket(self._root)
         else:
@@ -44,6 +52,21 @@ class Store:
             return bytes(await (await obstore.get_async(self._objects, key)).bytes_async())
         except FileNotFoundError:
             return None
+
+    async def stream(self, key: str) -> tuple[int, AsyncIterator[bytes]] | None:
+        """An object's size, and its content in pieces."""
+        try:
+            found = await obstore.get_async(self._objects, key)
+        except FileNotFoundError:
+            return None
+        return found.meta["size"], (bytes(chunk) async for chunk in found.stream(_CHUNK_BYTES))
+
+    async def has(self, key: str) -> bool:
+        try:
+            await obstore.head_async(self._objects, key)
+        except FileNotFoundError:
+            return False
+        return True
 
     async def put(self, key: str, content: bytes | Path) -> None:
         await obstore.put_async(self._objects, key, content)
@@ -66,6 +89,24 @@ class Store:
         listed = await obstore.list(self._objects, f"{folder}/").collect_async()
         return sorted(item["path"].removeprefix(f"{folder}/") for item in listed)
 
+    async def listing(self, folder: str) -> AsyncIterator[tuple[str, datetime]]:
+        """Every key under the folder, in any order, with the time of its last change."""
+        async for items in obstore.list(self._objects, f"{folder}/"):
+            for item in items:
+                yield item["path"], item["last_modified"]
+
+    async def in_order(self, folder: str, after: str) -> AsyncIterator[list[str]]:
+        """The names that sort after `after`, read only as far as they are asked for. Each is `part/rest`."""
+        if isinstance(self._objects, LocalStore):  # Its own listing has no order, and stats every file.
+            for names in _in_order(str(self._objects.prefix or "") + f"/{folder}", after):
+                yield names
+            return
+        offset = f"{folder}/{after}" if after else None
+        async for items in obstore.list(
+            self._objects, f"{folder}/", offset=offset, chunk_size=_NAMES_AT_ONCE
+        ):
+            yield [item["path"].removeprefix(f"{folder}/") for item in items]
+
     async def add_file(self, run_id: str, name: str, content: bytes | Path) -> File:
         key = f"{run_folder(run_id)}/files/{safe_name(name)}"
         await self.put(key, content)
@@ -76,30 +117,52 @@ class Store:
         return await self.get(f"{run_folder(run_id)}/files/{safe_name(name)}")
 
     async def record(self, run_id: str) -> Record | None:
-        return await self._record_in(run_folder(run_id))
+        return await self.record_in(run_folder(run_id))
 
     async def result_for(self, run_id: str, request: RunRequest) -> Result | None:
         """The result that a key stands for already. A key that was used with other input is an error."""
+        record = await self.record_for(run_id, request)
+        return record.result if record and record.result.ended and not record.frees_its_key else None
+
+    async def record_for(self, run_id: str, request: RunRequest) -> Record | None:
         record = await self.record(run_id)
         if not record or record.result.status == "previewed":
             return None
         if not record.job.request.same_job(request):
             raise key_conflict(run_id)
-        return record.result if record.result.ended and not record.frees_its_key else None
+        return record
 
     async def save(self, record: Record) -> None:
-        await self.put(f"{run_folder(record.job.run_id)}/record.json", record.model_dump_json().encode())
+        """The record and its entries in the index go out together, so the index costs no wait."""
+        folder, row = run_folder(record.job.run_id), _row_of(record)
+        await asyncio.gather(
+            self.put(f"{folder}/record.json", record.model_dump_json().encode()),
+            *(self.put(key, b"") for key in keys_of(row, folder)),
+        )
+        if record.result.ended:
+            tidying = asyncio.create_task(self._tidy(live_keys(row, folder)))
+            self._tidying.add(tidying)
+            tidying.add_done_callback(self._tidying.discard)
 
-    async def index(self, record: Record) -> None:
-        countdown = _END_OF_TIME_MS - int(record.job.started_at.timestamp() * 1000)
-        await self.put(f"index/{countdown}-{run_folder(record.job.run_id).removeprefix('runs/')}", b"")
+    async def _tidy(self, keys: list[str]) -> None:
+        with suppress(StoreFailure, OSError):  # Whoever lists the runs next clears them away.
+            await asyncio.gather(*map(self.delete, keys))
 
-    async def newest(self, limit: int) -> list[Record]:
-        folders = dict.fromkeys(name.partition("-")[2] for name in await self.names("index"))
-        records = [await self._record_in(f"runs/{folder}") for folder in list(folders)[:limit]]
-        return [record for record in records if record]
+    async def unindex(self, record: Record) -> None:
+        """Takes the run out of every list."""
+        folder, row = run_folder(record.job.run_id), _row_of(record)
+        keys = {*live_keys(row, folder), *keys_of(row, folder)}
+        if any(decision.verdict.endswith("landed") for decision in record.result.decisions):
+            for path in {"playbook", row.path}:
+                keys.update(keys_of(row.model_copy(update={"status": "needs_review", "path": path}), folder))
+        await asyncio.gather(*map(self.delete, keys))
 
-    async def _record_in(self, folder: str) -> Record | None:
+    async def row_in(self, folder: str) -> Row | None:
+        """It builds none of the record's plan, steps or data, which is most of the time that a read takes."""
+        stored = await self.get(f"{folder}/record.json")
+        return RowInRecord.model_validate_json(stored).row() if stored else None
+
+    async def record_in(self, folder: str) -> Record | None:
         if (stored := await self.get(f"{folder}/record.json")) is None:
             return None
         fields = from_json(stored)
@@ -107,3 +170,21 @@ class Store:
             message = f"{self._root}/{folder} was written by a newer Deskhand. Upgrade to read it."
             raise DeskhandError(Code.INVALID_INPUT, message)
         return Record.model_validate(fields)
+
+
+def _row_of(record: Record) -> Row:
+    plan = record.job.request.plan
+    return row_of(record.result, plan.site.name if plan else None, record.job.started_at)
+
+
+def _in_order(folder: str, after: str) -> Iterator[list[str]]:
+    def listed(path: str) -> list[str]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(os.listdir(path))  # noqa: PTH208 (a Path for each name triples the time)
+        return []
+
+    for part in listed(folder):
+        if part >= after.partition("/")[0]:
+            # A name with a # is that of a put that is under way.
+            names = (f"{part}/{name}" for name in listed(f"{folder}/{part}") if "#" not in name)
+            yield [name for name in names if name > after]
