@@ -1,13 +1,25 @@
 """What the Agent workflow and its activities say to each other. Add, never rename."""
 
+from typing import Literal
+
 from pydantic import JsonValue
 
 from deskhand.activities.messages import Seat
-from deskhand.agent.calls import Call, May, Move, Told
+from deskhand.agent.calls import Call, CallFunction, Done, Item, May, Move, RunPlaybook, Told
+from deskhand.errors import Error
 from deskhand.guardrails.blinders import Blinders
 from deskhand.jobs import Thinking
 from deskhand.model import Model
+from deskhand.modes import AgentMode, ModeOptions
 from deskhand.results import Usage
+
+
+class Extraction(Model):
+    """A question about a page, for a model that is told nothing else."""
+
+    query: str
+    page: str
+    """Where in the store its text is."""
 
 
 class TurnCall(Model):
@@ -25,6 +37,13 @@ class TurnCall(Model):
     """A model with no known price is refused."""
     reviewing: bool = False
     """The model is the validator, and judges the last answer in `history`."""
+    mode: AgentMode = "dom"
+    options: ModeOptions = ModeOptions()
+    claim: Done | None = None
+    """The model judges whether the job is done, as this says."""
+    extraction: Extraction | None = None
+    aside: int = 0
+    """Numbers the judgements and extractions, of which a turn can have many."""
 
 
 class Turn(Model):
@@ -33,6 +52,8 @@ class Turn(Model):
     usage: Usage
     refusal: str | None = None
     """Why a validator said no."""
+    said: str = ""
+    items: tuple[Item, ...] = ()
 
 
 class OutputCall(Model):
@@ -49,6 +70,25 @@ class MoveCall(Model):
     """Texts get references too, so that the model can point at a value."""
     sealed: dict[str, str] = {}
     files: dict[str, str] = {}
+    mode: AgentMode = "dom"
+    options: ModeOptions = ModeOptions()
+    step: str = ""
+    """A cell's actions are numbered after this."""
+    namespace: str | None = None
+    """Where in the store a cell's variables are."""
+    urls: tuple[str, ...] = ()
+    """Those that a cell may visit again for free."""
+
+
+class CellEnd(Model):
+    output: str = ""
+    error: str | None = None
+    namespace: str | None = None
+    wish: Done | RunPlaybook | None = None
+    read: dict[str, JsonValue] = {}
+    urls: tuple[str, ...] = ()
+    fatal: Error | None = None
+    """It ends the run."""
 
 
 class Outcome(Model):
@@ -63,3 +103,36 @@ class Outcome(Model):
     """Equal where the page looks the same."""
     value: str | bool | None = None
     """What a `read` gave."""
+    cell: CellEnd | None = None
+
+
+class Errand(Model):
+    """From a running cell to Agent, which alone can start an activity."""
+
+    step: str
+    wanted: CallFunction | Extraction
+
+
+class Returned(Model):
+    value: JsonValue = None
+    error: str | None = None
+
+
+class HookCall(Model):
+    """For the caller's callbacks: before a call, or with `told` after it."""
+
+    call: Call
+    may: May
+    told: Told | None = None
+
+
+class Note(Model):
+    """One event of a run, which the program that started it reads from the store."""
+
+    run_id: str
+    number: int
+    kind: Literal["turn", "call", "told"]
+    turn: Turn | None = None
+    call: Call | None = None
+    told: Told | None = None
+    cell: CellEnd | None = None

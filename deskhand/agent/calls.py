@@ -7,6 +7,9 @@ from pydantic import Field, JsonValue
 from deskhand.model import Model
 from deskhand.playbooks.steps import Action, Target
 
+Item = dict[str, JsonValue]
+"""A part of a conversation in `vision` mode, shaped as in OpenAI's Responses API."""
+
 
 class May(Model):
     """What the job allows, and so which tools and controls the model is offered."""
@@ -15,6 +18,8 @@ class May(Model):
     sign_in: bool = False
     """The site has no login steps, and the job has secrets."""
     playbooks: bool = False
+    point: bool = False
+    """It replaces a `read` step, so it must point at the value on the page."""
 
 
 class Perform(Model):
@@ -22,6 +27,8 @@ class Perform(Model):
 
     kind: Literal["perform"] = "perform"
     action: Action
+    at: tuple[int, int] | None = None
+    """A point of the screenshot. The element there is the target."""
 
 
 class SignIn(Model):
@@ -29,6 +36,7 @@ class SignIn(Model):
 
     kind: Literal["sign_in"] = "sign_in"
     target: Target
+    at: tuple[int, int] | None = None
 
 
 class Look(Model):
@@ -61,6 +69,49 @@ class UseTab(Model):
     number: int = Field(ge=1)
 
 
+class Gesture(Model):
+    """Input by the coordinates of a screenshot."""
+
+    kind: Literal["gesture"] = "gesture"
+    action: dict[str, JsonValue]
+
+    @property
+    def only_looks(self) -> bool:
+        return self.action.get("type") in ("screenshot", "wait", "zoom", "cursor_position")
+
+
+class Evaluate(Model):
+    kind: Literal["evaluate"] = "evaluate"
+    source: str
+    args: tuple[JsonValue, ...] = ()
+    confirm: bool = False
+
+
+class Get(Model):
+    kind: Literal["get_html", "get_text", "get_title", "get_state"]
+    of: str | None = None
+    """A selector for the HTML, or a reference for the text."""
+
+
+class Refresh(Model):
+    kind: Literal["refresh"] = "refresh"
+
+
+class RunCell(Model):
+    kind: Literal["cell"] = "cell"
+    source: str
+    variables: dict[str, str] = {}
+
+
+class CallFunction(Model):
+    """One of the caller's own."""
+
+    kind: Literal["function"] = "function"
+    name: str
+    args: tuple[JsonValue, ...] = ()
+    kwargs: dict[str, JsonValue] = {}
+
+
 class Done(Model):
     kind: Literal["done"] = "done"
     success: bool
@@ -81,15 +132,31 @@ class Mistake(Model):
     why: str
 
 
-_Move = Perform | SignIn | Look | Screenshot | Find | Extract | Back | UseTab
+_Move = (
+    Perform
+    | SignIn
+    | Look
+    | Screenshot
+    | Find
+    | Extract
+    | Back
+    | UseTab
+    | Gesture
+    | Evaluate
+    | Get
+    | Refresh
+    | RunCell
+)
 Move = Annotated[_Move, Field(discriminator="kind")]
-Wish = Annotated[_Move | Done | RunPlaybook | Mistake, Field(discriminator="kind")]
+Wish = Annotated[_Move | Done | RunPlaybook | CallFunction | Mistake, Field(discriminator="kind")]
 
 
 class Call(Model):
     id: str | None
     """The tool call that it belongs to. The actions of a sequence share one, and bare text has none."""
     wish: Wish
+    item: Item | None = None
+    """The call as the caller's callbacks know it."""
 
 
 class Told(Model):

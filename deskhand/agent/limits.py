@@ -4,9 +4,12 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.model import digest
 from deskhand.results import Usage
 
-ERRORS_IN_A_ROW = 5
+ERRORS_IN_A_ROW, CELL_ERRORS_IN_A_ROW = 5, 8
+CELL_URLS = 1_000
+"""In `code` mode, where one loop opens a page for each row."""
 MISFITS = REFUSALS = 3
 # Temporal ends a workflow at 51,200 events or 50 MiB, and then the work so far would go untold.
 _MOST_EVENTS, _MOST_BYTES = 40_000, 40 * 2**20
@@ -37,22 +40,24 @@ def require_metered(turn: Usage, max_cost: float | None, max_tokens: int | None)
 
 @dataclass
 class Limits:
+    most_errors: int = ERRORS_IN_A_ROW
     errors: int = 0
     misfits: int = 0
     refusals: int = 0
     recent: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     urls: set[str] = field(default_factory=set)
+    """Digests, as each cell is given them all."""
 
     def visited(self, url: str, most: int) -> None:
-        self.urls.update([url] if url.startswith("http") else [])
+        self.urls.update([digest(url)[:10]] if url.startswith("http") else [])
         if len(self.urls) > most:
             message = f"The agent went past {most} distinct URLs. To allow more, raise guardrails.max_urls."
             raise DeskhandError(Code.TOO_MANY_URLS, message)
 
     def failed(self, why: str) -> None:
         self.errors += 1
-        if self.errors >= ERRORS_IN_A_ROW:
-            message = f"The agent made {ERRORS_IN_A_ROW} errors in a row. The last: {why}"
+        if self.errors >= self.most_errors:
+            message = f"The agent made {self.most_errors} errors in a row. The last: {why}"
             raise DeskhandError(Code.TOO_MANY_ERRORS, message)
 
     def misfitted(self, faults: str, *, last_turn: bool) -> None:

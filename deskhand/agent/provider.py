@@ -1,26 +1,33 @@
 """One request to a model. Importing this takes seconds, so only a model turn does it."""
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
-from pydantic import BaseModel, StrictBool, TypeAdapter, ValidationError
+from pydantic import BaseModel, JsonValue, StrictBool, TypeAdapter, ValidationError
 from pydantic_ai import exceptions, messages
 from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+from pydantic_ai.native_tools import AbstractNativeTool
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
+from pydantic_core import to_json
 
-from deskhand.agent import prompts, tools
-from deskhand.agent.calls import Call, May, Mistake
+from deskhand.agent import items, prompts, tools
+from deskhand.agent.calls import Call, Done, May, Mistake
 from deskhand.agent.transcript import Exchange, Transcript
 from deskhand.jobs import Thinking
 from deskhand.results import Usage
 
-_RESPONSE = TypeAdapter(messages.ModelResponse)
+__all__ = ["Model", "ModelSettings"]
+
+RESPONSE = TypeAdapter(messages.ModelResponse)
 _PASSING_STATUSES = (408, 409, 429)
+_SLASHED = re.compile(r"^(?!gateway/)([\w-]+)/")
 
 
 @dataclass
@@ -36,11 +43,13 @@ class _Verdict(BaseModel):
     allow: StrictBool
 
 
-def load(name: str, *, priced: bool = False) -> Model:
+def load(name: object, *, priced: bool = False) -> Model:
     """It imports the provider's SDK, so it belongs in a thread."""
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+    if not isinstance(name, str | Model):
+        raise ModelFailed(f"It is a {type(name).__name__}. Give PROVIDER:NAME, or a Pydantic AI model.")
     try:
-        model = infer_model(name)
+        model = infer_model(name if isinstance(name, Model) else _SLASHED.sub(_provider, name))
     except (exceptions.UserError, ImportError, ValueError) as error:
         advice = "A model is named PROVIDER:NAME, and its key is set where the worker runs."
         raise ModelFailed(f"{str(error).rstrip('.')}. {advice}") from None
@@ -49,106 +58,146 @@ def load(name: str, *, priced: bool = False) -> Model:
     return model
 
 
+def _provider(slashed: re.Match[str]) -> str:
+    return f"{'google' if slashed[1] == 'gemini' else slashed[1]}:"
+
+
+def settings_for(seconds: float, thinking: Thinking | None = None, *, cache: bool = True) -> ModelSettings:
+    settings = ModelSettings(max_retries=0, cache=cache, timeout=seconds, request_timeout=seconds)
+    if thinking:
+        settings["thinking"] = False if thinking == "off" else thinking
+    return settings
+
+
 async def ask(
     model: Model,
     job: str,
     transcript: Transcript,
     images: Mapping[str, bytes],
     may: May,
-    seconds: float,
-    thinking: Thinking | None = None,
+    settings: ModelSettings,
 ) -> tuple[Transcript, list[Call], Usage]:
-    offered = [
-        ToolDefinition(name=name, description=about or None, parameters_json_schema=schema, strict=False)
-        for name, about, schema in tools.schemas(may)
-    ]
-    response = await _request(model, list(_messages(job, transcript, images)), offered, seconds, thinking)
+    prompt = list(_messages(prompts.SYSTEM, job, transcript, images))
+    response = await request(model, prompt, [defined(*each) for each in tools.schemas(may)], settings)
     calls = [
         call
         for part in response.tool_calls
-        for call in tools.parse(part.tool_call_id, part.tool_name, _arguments(part), may)
+        for call in tools.parse(part.tool_call_id, part.tool_name, arguments_of(part), may)
     ]
-    stored = _RESPONSE.dump_python(response, mode="json", exclude={"usage"}, exclude_none=True)
     calls = calls or [Call(id=None, wish=Mistake(why=prompts.BARE_TEXT))]
-    return transcript.answered(stored, response.text or ""), calls, _usage(model, response)
+    return transcript.answered(stored(response), response.text or ""), calls, usage_of(model, response)
 
 
-async def review(model: Model, job: str, transcript: Transcript, seconds: float) -> tuple[str | None, Usage]:
-    """Why the last answer's actions may not be done, or None. What is not a clear yes is a no."""
+async def ask_for_code(
+    model: Model, job: str, transcript: Transcript, images: Mapping[str, bytes], settings: ModelSettings
+) -> tuple[Transcript, Usage]:
+    response = await request(model, list(_messages(prompts.CODE, job, transcript, images)), [], settings)
+    return transcript.answered(stored(response), response.text or ""), usage_of(model, response)
+
+
+async def extract(model: Model, query: str, page: str, settings: ModelSettings) -> tuple[str, Usage]:
+    question = messages.UserPromptPart(f"{prompts.as_data(page)}\nQuery: {query}")
+    asked = messages.ModelRequest([question], instructions=prompts.EXTRACTOR)
+    response = await request(model, [asked], [], settings)
+    return response.text or "", usage_of(model, response)
+
+
+async def review(
+    model: Model,
+    job: str,
+    transcript: Transcript,
+    images: Mapping[str, bytes],
+    claim: Done | None,
+    settings: ModelSettings,
+) -> tuple[str | None, Usage]:
+    """Why the last answer's actions, or else the claim, may not pass. What is not a clear yes is a no."""
     told = [each for exchange in transcript.exchanges for each in exchange.told]
-    proposed = _RESPONSE.validate_python(transcript.exchanges[-1].response).tool_calls
     question = prompts.review(
         job,
         done=[*transcript.earlier, *(each.text for each in told if each.text)],
         pages=[text for each in told for text in (each.content, each.page) if text],
-        proposed=[f"{call.tool_name} {_arguments(call)}" for call in proposed],
+        proposed=_proposed(transcript.exchanges[-1]),
+        result=claim and claim.model_dump_json(include={"summary", "data"}),
     )
-    asked = messages.ModelRequest([messages.UserPromptPart(question)], instructions=prompts.VALIDATOR)
-    tool = ToolDefinition(name="verdict", parameters_json_schema=_Verdict.model_json_schema(), strict=False)
-    response = await _request(model, [asked], [tool], seconds, None)
+    shown = [messages.BinaryContent(png, media_type="image/png") for png in list(images.values())[-1:]]
+    instructions = prompts.JUDGE if claim else prompts.VALIDATOR
+    asked = messages.ModelRequest([messages.UserPromptPart([question, *shown])], instructions=instructions)
+    response = await request(model, [asked], [defined("verdict", "", _Verdict.model_json_schema())], settings)
     why: str | None = "it gave no verdict"
     with suppress(ValidationError):
-        if verdicts := [_Verdict.model_validate_json(_arguments(call)) for call in response.tool_calls]:
+        if verdicts := [_Verdict.model_validate_json(arguments_of(call)) for call in response.tool_calls]:
             why = next(
                 (each.reason[:400] or "it gave no reason" for each in verdicts if not each.allow), None
             )
-    return why, _usage(model, response)
+    return why, usage_of(model, response)
 
 
-async def _request(
+def _proposed(last: Exchange) -> list[str]:
+    if last.items is not None:
+        return [to_json(item).decode() for item in last.items if item.get("type") in items.CALLS]
+    calls = RESPONSE.validate_python(last.response).tool_calls
+    return [f"{call.tool_name} {arguments_of(call)}" for call in calls] or [last.said]
+
+
+def defined(name: str, about: str, schema: dict[str, Any]) -> ToolDefinition:
+    return ToolDefinition(name=name, description=about or None, parameters_json_schema=schema, strict=False)
+
+
+async def request(
     model: Model,
     prompt: list[messages.ModelMessage],
     offered: list[ToolDefinition],
-    seconds: float,
-    thinking: Thinking | None,
+    settings: ModelSettings,
+    native: Sequence[AbstractNativeTool] = (),
 ) -> messages.ModelResponse:
-    settings = ModelSettings(max_retries=0, cache=True, timeout=seconds, request_timeout=seconds)
-    if thinking:
-        settings["thinking"] = False if thinking == "off" else thinking
+    parameters = ModelRequestParameters(function_tools=offered, native_tools=list(native))
     try:
         async with model:
             return await model_request(
-                model,
-                prompt,
-                model_settings=settings,
-                model_request_parameters=ModelRequestParameters(function_tools=offered),
-                instrument=False,
+                model, prompt, model_settings=settings, model_request_parameters=parameters, instrument=False
             )
     except (exceptions.AgentRunError, exceptions.UserError) as error:
         raise _failure(error) from None
 
 
-def _arguments(part: messages.ToolCallPart) -> str:
+def stored(response: messages.ModelResponse) -> JsonValue:
+    dumped: JsonValue = RESPONSE.dump_python(response, mode="json", exclude={"usage"}, exclude_none=True)
+    return dumped
+
+
+def arguments_of(part: messages.ToolCallPart) -> str:
     return part.args if isinstance(part.args, str) else part.args_as_json_str()
 
 
 def _messages(
-    job: str, transcript: Transcript, images: Mapping[str, bytes]
+    system: str, job: str, transcript: Transcript, images: Mapping[str, bytes]
 ) -> Iterator[messages.ModelMessage]:
-    if transcript.earlier:
-        job += "\nEarlier turns, in short:\n" + prompts.as_data("\n".join(transcript.earlier))
     for exchange in transcript.exchanges:
         parts: list[messages.ModelRequestPart]
+        calls: Sequence[messages.ToolCallPart] = ()
         if exchange.response is None:
-            parts = [messages.UserPromptPart(job)]
+            parts = [messages.UserPromptPart(prompts.opening(job, transcript.earlier))]
         else:
-            response = _RESPONSE.validate_python(exchange.response)
+            response = RESPONSE.validate_python(exchange.response)
             yield response
-            parts = [_result(call, exchange) for call in response.tool_calls]
-        if sights := _sights(exchange, images):
+            calls = response.tool_calls
+            parts = [_result(call, exchange) for call in calls]
+        if sights := _sights(exchange, {call.tool_call_id for call in calls}, images):
             parts.append(messages.UserPromptPart(sights))
-        yield messages.ModelRequest(parts, instructions=prompts.SYSTEM)
+        yield messages.ModelRequest(parts, instructions=system)
 
 
 def _result(call: messages.ToolCallPart, exchange: Exchange) -> messages.ModelRequestPart:
     own = [told for told in exchange.told if told.call_id == call.tool_call_id]
-    lines = [line for told in own for line in (told.text, told.content and prompts.as_data(told.content))]
-    return messages.ToolReturnPart(call.tool_name, "\n".join(filter(None, lines)), call.tool_call_id)
+    return messages.ToolReturnPart(call.tool_name, prompts.outcome(own), call.tool_call_id)
 
 
-def _sights(exchange: Exchange, images: Mapping[str, bytes]) -> list[messages.UserContent]:
+def _sights(
+    exchange: Exchange, answered: set[str], images: Mapping[str, bytes]
+) -> list[messages.UserContent]:
     """What will be pruned comes after the results, so that the prompt up to there stays cached."""
-    content: list[messages.UserContent] = [t.text for t in exchange.told if t.text and not t.call_id]
+    others = [prompts.outcome([told]) for told in exchange.told if told.call_id not in answered]
+    content: list[messages.UserContent] = [text for text in others if text]
     if any(told.whole for told in exchange.told):
         content.append(messages.CachePoint())
     if pages := [told.page for told in exchange.told if told.page]:
@@ -168,7 +217,7 @@ def _price(model: Model, response: messages.ModelResponse) -> float:
     return 0
 
 
-def _usage(model: Model, response: messages.ModelResponse) -> Usage:
+def usage_of(model: Model, response: messages.ModelResponse) -> Usage:
     used = response.usage
     return Usage(
         model_calls=1,

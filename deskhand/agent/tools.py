@@ -4,7 +4,7 @@ Every schema is paid for on every turn. So only the common tools have one, and t
 `execute_sequence`, whose actions share a few arguments.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -38,7 +38,7 @@ def _target(ref: str) -> s.Target:
     return (s.Locator(ref=ref.strip("[] ")),)
 
 
-def _wait(kind: Any, text: str) -> s.Expect:
+def waiting(kind: Any, text: str) -> s.Expect:
     return s.Expect(checks=(s.Check(kind=kind, text=text),), timeout=_WAIT_SECONDS)
 
 
@@ -103,8 +103,8 @@ _TOOLS = {
     "read_table": _Tool("next? text", _read_table, "col|col; all pages if next names the pager"),
     "request": _Tool("text", _request, "GET /path"),
     "sign_in": _Tool("ref", lambda a: c.SignIn(target=a.target), "Click the login button", True, "sign_in"),
-    "wait_for": _Tool("text", lambda a: _wait("expect", a.text)),
-    "wait_gone": _Tool("text", lambda a: _wait("expect_no", a.text)),
+    "wait_for": _Tool("text", lambda a: waiting("expect", a.text)),
+    "wait_gone": _Tool("text", lambda a: waiting("expect_no", a.text)),
     "back": _Tool("", lambda _: c.Back()),
     "switch_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "switch_tab", "number": a.text})),
     "close_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "close_tab", "number": a.text})),
@@ -113,13 +113,16 @@ _TOOLS = {
 }
 
 _TYPES = {"confirm": "boolean", "success": "boolean", "data": "object", "params": "object"}
+_TYPES |= dict.fromkeys(("x", "y", "scroll_x", "scroll_y"), "integer")
+Schema = tuple[str, str, dict[str, Any]]
+"""A tool's name, description and JSON schema."""
 
 
 def _offered(may: c.May) -> dict[str, _Tool]:
     return {name: tool for name, tool in _TOOLS.items() if not tool.needs or getattr(may, tool.needs)}
 
 
-def _object(takes: str) -> dict[str, Any]:
+def object_of(takes: str) -> dict[str, Any]:
     names = [name.rstrip("?") for name in takes.split()]
     schema: dict[str, Any] = {"type": "object"}
     schema["properties"] = {name: {"type": _TYPES.get(name, "string")} for name in names}
@@ -127,51 +130,67 @@ def _object(takes: str) -> dict[str, Any]:
     return schema | {"required": required} if required else schema
 
 
-def schemas(may: c.May) -> list[tuple[str, str, dict[str, Any]]]:
-    """The name, description and JSON schema of each tool."""
+def schemas(may: c.May) -> list[Schema]:
     tools = _offered(may)
     others = " ".join(
         f"{name}({tool.takes.replace(' ', ',')}{'=' * bool(tool.hint)}{tool.hint})"
         for name, tool in tools.items()
         if not tool.common
     )
-    actions = {"type": "array", "items": _object("tool ref? text? next? confirm?")}
+    actions = {"type": "array", "items": object_of("tool ref? text? next? confirm?")}
     return [
-        *((name, tool.hint, _object(tool.takes)) for name, tool in tools.items() if tool.common),
+        *((name, tool.hint, object_of(tool.takes)) for name, tool in tools.items() if tool.common),
         (
             "execute_sequence",
             f"Do actions in order, until a surprise. tool: one of the above, or {others}",
             {"type": "object", "properties": {"actions": actions}, "required": ["actions"]},
         ),
-        *([("run_playbook", "", _object("name params?"))] if may.playbooks else []),
-        ("done", "", _object("success summary data?")),
+        *endings(may),
     ]
+
+
+def endings(may: c.May) -> list[Schema]:
+    playbooks = [("run_playbook", "", object_of("name params?"))] if may.playbooks else []
+    return [*playbooks, ("done", "", object_of("success summary data?"))]
 
 
 def parse(call_id: str, name: str, arguments: str, may: c.May) -> list[c.Call]:
     """What one tool call asks for. A sequence with a mistake in it is not begun."""
+    wishes = understood(arguments, lambda given: wishes_of(name, given, may))
+    return [c.Call(id=call_id, wish=wish) for wish in wishes]
+
+
+def understood(arguments: str, read: Callable[[dict[str, JsonValue]], Sequence[c.Wish]]) -> Sequence[c.Wish]:
+    """What `read` makes of a call's arguments, or the mistake in them."""
     try:
         if len(arguments) > LONGEST_CALL:
             raise ValueError(f"the arguments are over {LONGEST_CALL} characters")
         given = _fields(from_json(arguments or "{}"))
         if nesting(given) > DEEPEST:
             raise ValueError(f"the arguments are nested over {DEEPEST} deep")
-        if name == "done":
-            return [c.Call(id=call_id, wish=c.Done.model_validate(given | {"kind": "done"}))]
-        if name == "run_playbook" and may.playbooks:
-            return [c.Call(id=call_id, wish=c.RunPlaybook.model_validate(given | {"kind": name}))]
-        if name != "execute_sequence":
-            return [c.Call(id=call_id, wish=_move(name, given, may))]
-        actions = given.get("actions")
-        if not isinstance(actions, list) or not 0 < len(actions) <= MOST_ACTIONS:
-            raise ValueError(f"actions must be a list of 1 to {MOST_ACTIONS} objects")
-        moves = [_move(str(each.pop("tool", "")), each, may) for each in map(_fields, actions)]
-        return [c.Call(id=call_id, wish=move) for move in moves]
+        return read(given)
     except ValidationError as invalid:
-        why = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
+        why = faults_of(invalid)
     except ValueError as invalid:
         why = str(invalid)
-    return [c.Call(id=call_id, wish=c.Mistake(why=f"Bad call, nothing was done: {why[:400]}."))]
+    return [c.Mistake(why=f"Bad call, nothing was done: {why[:400]}.")]
+
+
+def faults_of(invalid: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
+
+
+def wishes_of(name: str, given: dict[str, JsonValue], may: c.May) -> Sequence[c.Wish]:
+    if name == "done":
+        return [c.Done.model_validate(given | {"kind": "done"})]
+    if name == "run_playbook" and may.playbooks:
+        return [c.RunPlaybook.model_validate(given | {"kind": name})]
+    if name != "execute_sequence":
+        return [_move(name, given, may)]
+    actions = given.get("actions")
+    if not isinstance(actions, list) or not 0 < len(actions) <= MOST_ACTIONS:
+        raise ValueError(f"actions must be a list of 1 to {MOST_ACTIONS} objects")
+    return [_move(str(each.pop("tool", "")), each, may) for each in map(_fields, actions)]
 
 
 def _fields(given: JsonValue) -> dict[str, JsonValue]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from deskhand.agent.calls import Told
+from deskhand.agent.calls import Item, Told
 from deskhand.model import Model
 
 LARGEST = 60_000
@@ -24,6 +24,8 @@ class Exchange(Model):
     """The model's answer, as Pydantic AI stores it. The first exchange has none."""
     said: str = ""
     """The text in that answer."""
+    items: tuple[Item, ...] | None = None
+    """The answer in `vision` mode. It has no `response` where the caller made or changed it."""
     told: tuple[Told, ...] = ()
 
 
@@ -32,13 +34,13 @@ class Transcript(Model):
     """A line for each action and note of the turns that were dropped."""
     exchanges: tuple[Exchange, ...] = (Exchange(),)
 
-    def answered(self, response: JsonValue, said: str) -> "Transcript":
-        return self._with([*self.exchanges, Exchange(response=response, said=said)])
+    def answered(self, response: JsonValue, said: str, items: tuple[Item, ...] | None = None) -> "Transcript":
+        return self._with([*self.exchanges, Exchange(response=response, said=said, items=items)])
 
-    def hearing(self, told: Sequence[Told]) -> "Transcript":
+    def hearing(self, told: Sequence[Told], images: int | None = 1) -> "Transcript":
         """With the outcomes of the last answer, and without what they make needless."""
         last = self.exchanges[-1].model_copy(update={"told": tuple(told)})
-        pruned = self._with(_without_old_pages([*self.exchanges[:-1], last]))
+        pruned = self._with(_without_old_pages([*self.exchanges[:-1], last], images))
         if len(pruned.exchanges) > _MOST_TURNS:
             pruned = pruned._halved()
         while len(pruned.exchanges) > 2 and len(pruned.model_dump_json(exclude_defaults=True)) > LARGEST:
@@ -64,17 +66,19 @@ def _memories(exchange: Exchange) -> list[str]:
     return [*notes, *(text[:_LONGEST_MEMORY] for text in texts if text)]
 
 
-def _without_old_pages(exchanges: Sequence[Exchange]) -> list[Exchange]:
-    """Keeps the newest whole map with the changes since, and the newest image since."""
+def _without_old_pages(exchanges: Sequence[Exchange], images: int | None) -> list[Exchange]:
+    """Keeps the newest whole map with the changes since, and the last image of the newest turns since."""
     kept: list[Exchange] = []
-    has_map = has_image = False
+    has_map, shown = False, 0
     for exchange in reversed(exchanges):
         told: list[Told] = []
+        has_image = images is not None and shown >= images
         for each in reversed(exchange.told):
             stale: dict[str, object] = {"page": "", "whole": False} if has_map else {}
             if has_image or (has_map and kept):
                 stale["image"] = None
             told.insert(0, each.model_copy(update=stale))
+            shown += bool(told[0].image)
             has_map, has_image = has_map or each.whole, has_image or bool(each.image)
         kept.insert(0, exchange.model_copy(update={"told": tuple(told)}))
     return kept

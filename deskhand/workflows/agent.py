@@ -168,7 +168,7 @@ class Agent:
             case Done() if not alone:
                 return Mistake(why=prompts.DONE_TOO_SOON)
             case Done(success=True) if unread := [name for name in self._wanted if name not in self._data]:
-                return Mistake(why=prompts.unread(unread))
+                return Mistake(why=prompts.unread(unread, "dom"))
             case RunPlaybook() if not alone or self._turns == task.max_steps:
                 return Mistake(why=prompts.LAST_TURN if alone else prompts.PLAYBOOK_ALONE)
             case RunPlaybook():
