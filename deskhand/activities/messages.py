@@ -204,6 +204,8 @@ class AgentNews(Model):
 
     usage: Usage = Usage()
     action: ActionResult | None = None
+    earlier: tuple[ActionResult, ...] = ()
+    """The actions of a cell before `action`. They sent no write, so they could wait."""
     report: Report | None = None
     waits_after: str | None = None
     """The attempt that Agent cannot go on with. It waits for a new seat."""

@@ -61,6 +61,9 @@ class Steps:
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
         return reported(await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture))
 
+    def lease(self, seat: Seat) -> Lease:
+        return self._leases[seat.lease]
+
     def secrets(self, lease: Lease, sealed: dict[str, str]) -> dict[str, str]:
         answers = self._leases.vault.open_all(lease.session.site, sealed)
         for name, value in answers.items():

@@ -20,6 +20,7 @@ from deskhand.activities.locks import Locks
 from deskhand.activities.logins import Logins
 from deskhand.activities.model import ModelTurns, check_output
 from deskhand.activities.newcomers import Newcomers
+from deskhand.activities.notes import Notes
 from deskhand.activities.records import Records
 from deskhand.activities.steps import Steps
 from deskhand.activities.turns import Turns
@@ -125,6 +126,7 @@ async def running_worker(
 def _shared(settings: Settings, client: Client, store: Store) -> Activities:
     records, locks, batches = Records(settings, store), Locks(client, store), Batches(client, store)
     shared: Activities = [records.begin, records.save, records.finish, check_output]
+    shared += [Notes(store).note]
     shared += [records.remember_writes, records.recall_writes]
     shared += [locks.try_lock, locks.wait_for_lock, Turns(client, store).wait_for_turn]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).is_newest]
