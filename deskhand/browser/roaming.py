@@ -1,17 +1,40 @@
 """What only the agent does in a browser: signing in, going back, changing tabs, and naming a reference."""
 
 from deskhand.browser.failures import translated
+from deskhand.browser.minding import mind
+from deskhand.browser.pointer import patiently
 from deskhand.browser.session import Session
-from deskhand.browser.targets import Found, find
+from deskhand.browser.targets import Found, Kind, find
 from deskhand.browser.view import View
 from deskhand.errors import Code, DeskhandError
-from deskhand.playbooks.steps import Target, Within
+from deskhand.playbooks.steps import Action, Open, Target, Within
+
+_KINDS: dict[str, Kind] = {
+    "click": "click",
+    "download": "click",
+    "fill": "fill",
+    "select": "select",
+    "check": "toggle",
+    "uncheck": "toggle",
+    "upload": "file",
+    "read": "read",
+}
 
 
-async def identify(view: View, target: Target) -> Found:
-    """The element. Its `result` has what the guardrails ask about it."""
+async def identify(view: View, target: Target, action: Action | None = None) -> Found:
+    """The element, as the action will find it. Its `result` has what the guardrails ask about it."""
+    kind = _KINDS.get(action.verb, "any") if action and not target[0].ref else "any"
+    within, timeout = getattr(action, "within", Within()), action.timeout if action else None
     with translated():
-        return await view.until(lambda: find(view, target, "any", Within(), "traits"), None)
+        return await patiently(view, lambda: find(view, target, kind, within, "traits"), timeout)
+
+
+async def refresh(session: Session) -> None:
+    """Opens the page's address again. The browser's own reload would send a form a second time."""
+    if not session.driver.url.startswith("http"):
+        raise DeskhandError(Code.ACTION_FAILED, "This tab has no page to load again.")
+    session.driver.forget()
+    await session.perform(await mind(session, Open(url=session.driver.url), None, {}))
 
 
 async def begin_sign_in(session: Session, button: Target) -> None:

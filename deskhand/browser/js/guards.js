@@ -36,6 +36,8 @@ function formTargets(form) {
 }
 
 function traitsOf(element) {
+  if (element?.nodeType === Node.TEXT_NODE) element = parentOf(element);
+  if (!element) return { problem: "has left the page" };
   const form = element.form ?? closest(element, "form");
   const submits = form && /^(submit|image)$/.test(element.type);
   return {
@@ -49,8 +51,8 @@ function traitsOf(element) {
 
 /** Those of the focused element, in the one frame that has it. */
 function focusTraits() {
-  const focused = document.hasFocus() && document.activeElement;
-  return focused && !focused.matches("iframe, frame") ? { ...traitsOf(focused), name: focused.matches(PRESSABLE) ? (namesOf(focused)[0] ?? "") : null } : null;
+  const held = document.hasFocus() && focused();
+  return held && !held.matches("iframe, frame") ? { ...traitsOf(held), name: held.matches(PRESSABLE) ? (namesOf(held)[0] ?? "") : null } : null;
 }
 
 expose({ captchaShown, scriptSources, focusTraits, traits: (ref) => traitsOf(elementOf(ref)) });

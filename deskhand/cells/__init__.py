@@ -1,0 +1,1 @@
+"""Notebook cells: a model's answer as blocks, and the sandbox that runs its Python."""

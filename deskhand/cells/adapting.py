@@ -1,0 +1,70 @@
+"""Rewrites the everyday Python that Monty lacks into calls of library/prelude.monty. Lines keep their numbers."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+_Edit = tuple[tuple[int, int], tuple[int, int], str]
+"""From where to where, and the text to put there."""
+
+
+def adapted(source: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return source  # Monty says what is wrong, or knows newer syntax than this Python does.
+    edits = list(_edits(tree))
+    if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+        edits = [_before(last, "_dh_shown(("), *edits, _after(last, "))")]
+    lines = source.encode().splitlines(keepends=True)
+    for (line, start), (_, end), text in reversed(sorted(edits, key=lambda edit: edit[:2])):
+        lines[line - 1] = lines[line - 1][:start] + text.encode() + lines[line - 1][end:]
+    return b"".join(lines).decode()
+
+
+def _edits(node: ast.AST) -> Iterator[_Edit]:
+    waiting = [node]
+    while waiting:
+        match node := waiting.pop():
+            case ast.JoinedStr():
+                continue  # Before Python 3.12, positions inside an f-string cannot be trusted.
+            case ast.Call(func=ast.Attribute(attr="sub" | "subn", value=owner)):
+                yield _before(owner, "_dh_replacer(")
+                yield _after(owner, ")")
+            case ast.Call(func=ast.Name(id="open") as function):
+                yield _before(function, "_dh_")
+            case ast.Call(func=ast.Name(id="print") as function) if any(
+                each.arg == "file" for each in node.keywords
+            ):
+                yield _before(function, "_dh_")
+            case ast.Delete(targets=targets) if node.lineno == node.end_lineno:
+                if all(statements := [_deletion(target) for target in targets]):
+                    yield _start(node), _end(node), "; ".join(statements)
+                continue
+        waiting += ast.iter_child_nodes(node)
+
+
+def _deletion(target: ast.expr) -> str:
+    match target:
+        case ast.Name(id=name):
+            return f"{name} = None"
+        case ast.Subscript(value=owner, slice=key) if not isinstance(key, ast.Slice):
+            return f"({ast.unparse(owner)}).pop({ast.unparse(key)})"
+    return ""
+
+
+def _start(node: ast.expr | ast.stmt) -> tuple[int, int]:
+    return node.lineno, node.col_offset
+
+
+def _end(node: ast.expr | ast.stmt) -> tuple[int, int]:
+    return node.end_lineno or 0, node.end_col_offset or 0
+
+
+def _before(node: ast.expr | ast.stmt, text: str) -> _Edit:
+    return _start(node), _start(node), text
+
+
+def _after(node: ast.expr | ast.stmt, text: str) -> _Edit:
+    return _end(node), _end(node), text
