@@ -54,16 +54,18 @@ async def begin_sign_in(session: Session, button: Target) -> None:
     session.begin(None)
 
 
-async def back(view: View) -> None:
+async def back(view: View, *, forward: bool = False) -> None:
     with translated():
         cdp = await view.tab.watch()
         history = await cdp.send("Page.getNavigationHistory")
+        entries, at = history["entries"], history["currentIndex"] + (1 if forward else -1)
         # What lies before a blank page belongs to the sign-in, or to an earlier run.
-        earlier = history["entries"][: history["currentIndex"]]
-        if not earlier or not earlier[-1]["url"].startswith("http"):
-            raise DeskhandError(Code.ACTION_FAILED, "This tab has no earlier page.")
+        if not (0 <= at < len(entries) and entries[at]["url"].startswith("http")):
+            raise DeskhandError(
+                Code.ACTION_FAILED, f"This tab has no {'later' if forward else 'earlier'} page."
+            )
         view.begin_input()
-        await view.page.go_back(wait_until="commit")
+        await (view.page.go_forward if forward else view.page.go_back)(wait_until="commit")
         await view.end_input()
 
 

@@ -1,0 +1,100 @@
+// What lies at a point or has the focus, for a model that acts on pixels.
+
+const SCREEN_PICKERS = /^(date|time|datetime-local|month|week|color)$/;
+const MOST_SCREEN_OPTIONS = 5000;
+let shownHolders = [];
+let maskedHolders = [];
+
+function spotKind(element) {
+  if (element.localName === "select")
+    return element.multiple || element.size > 1 || getComputedStyle(element).appearance === "base-select" ? "box" : "list";
+  if (element.localName === "input" && SCREEN_PICKERS.test(element.type) && !element.readOnly) return "picker";
+  if (element.matches(TOGGLES)) return "box";
+  return element.matches(TEXT_FIELDS) || element.isContentEditable ? "field" : "other";
+}
+
+function spotOn(hit) {
+  if (!hit) return null;
+  const near = closest(hit, "select") ?? closest(hit, `${CONTROLS}, label`);
+  const element = near?.control?.matches(TOGGLES) ? near.control : (near ?? hit);
+  const control = element.matches(CONTROLS);
+  const words = control || element.matches("html, body") || element.textContent.length > 300 ? "" : textOf(element) || closest(element, "[title]")?.title || element.ariaLabel;
+  const { left, top, bottom, width } = element.getBoundingClientRect();
+  return {
+    ...traitsOf(element),
+    ref: refOf(element),
+    text: control ? describe(element) : words ? `text "${shorten(words)}"` : element.localName === "canvas" ? "canvas" : "",
+    kind: isDisabled(element) ? "other" : spotKind(element),
+    type: element.localName === "input" ? element.type : "",
+    secret: secretFields.has(element) || element.type === "password",
+    box: { left, top, bottom, width },
+  };
+}
+
+/** For a frame's element: where a point of this document is inside it, if the frame is on top there. */
+function intoFrame(frame, x, y) {
+  if (elementAt(x, y) !== frame) return null;
+  const [box, style] = [frame.getBoundingClientRect(), getComputedStyle(frame)];
+  const scale = box.width / frame.offsetWidth;
+  const inset = (side) => frame[`client${side}`] + parseFloat(style[`padding${side}`]);
+  return [(x - box.left) / scale - inset("Left"), (y - box.top) / scale - inset("Top")];
+}
+
+/** As a press on a list or a date field, but without the browser's own popup. Gives whether one would open. */
+function pressWithoutPopup(ref) {
+  const element = elementOf(ref);
+  mark();
+  element?.focus({ preventScroll: true });
+  return !!element?.dispatchEvent(new MouseEvent("mousedown", { bubbles: true, cancelable: true, composed: true }));
+}
+
+function optionsOfList(ref) {
+  const options = [...(elementOf(ref)?.options ?? [])].filter((option) => !option.hidden && option.style.display !== "none");
+  return options.slice(0, MOST_SCREEN_OPTIONS).map((option) => ({
+    ref: refOf(option),
+    label: tidy(option.label),
+    group: option.closest("optgroup")?.label ?? "",
+    enabled: !option.matches(":disabled"),
+    selected: option.selected,
+  }));
+}
+
+/** Every text that shows. Which of them hold a secret is decided outside the page. */
+function shownTexts() {
+  const fields = queryAll("input:not([type=hidden]), textarea").map((field) => [field, field.value]);
+  const pairs = [...[...visibleTextNodes()].map(([node, text]) => [parentOf(node), text]), ...fields];
+  shownHolders = pairs.map(([holder]) => holder);
+  return pairs.map(([, text]) => text);
+}
+
+/** Masks those of the last `shownTexts`, and no others. */
+function maskShown(indexes) {
+  for (const holder of maskedHolders) holder.style.removeProperty("-webkit-text-security");
+  maskedHolders = indexes.map((index) => shownHolders[index]).filter(Boolean);
+  for (const holder of maskedHolders) holder.style.setProperty("-webkit-text-security", "disc", "important");
+}
+
+/** A wheel scrolls over several frames, and may be smooth. */
+async function scrollingOver() {
+  let moved = now();
+  const [note, end] = [() => (moved = now()), now() + 1500];
+  addEventListener("scroll", note, true);
+  do await nextFrame();
+  while (now() - moved < 100 && now() < end);
+  removeEventListener("scroll", note, true);
+}
+
+expose({
+  spotAt: (x, y) => spotOn(elementAt(x, y)),
+  spotInFocus: () => spotOn(focused()),
+  holdsFocus: (frame) => focused() === frame,
+  traitsOfElement: traitsOf,
+  pageIsLoaded: () => whenTrue(isLoaded, 3000),
+  pageTitle: () => document.title,
+  intoFrame,
+  pressWithoutPopup,
+  optionsOfList,
+  shownTexts,
+  maskShown,
+  scrollingOver,
+});
