@@ -1,0 +1,1 @@
+"""What an operator sees of a run: its recording, traces, metrics and logs."""

@@ -1,0 +1,66 @@
+"""Carrying a caller's trace context to the run that it starts. It imports nothing of OpenTelemetry's."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any
+
+HEADER = "_tracer-data"
+"""The Temporal header in which the OpenTelemetry interceptors of every Temporal SDK carry a context."""
+_TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
+_TRACESTATE = re.compile(r"[ -~]{1,512}")
+
+Carrier = dict[str, str]
+_given: ContextVar[Carrier | None] = ContextVar("trace_context", default=None)
+
+
+def checked(headers: Mapping[str, object]) -> Carrier:
+    """The W3C trace context among these. One that is malformed counts as none, as the standard says."""
+    parent, state = str(headers.get("traceparent")).strip(), headers.get("tracestate")
+    if not _TRACEPARENT.fullmatch(parent):
+        return {}
+    keeps_state = isinstance(state, str) and _TRACESTATE.fullmatch(state)
+    return {"traceparent": parent} | ({"tracestate": str(state)} if keeps_state else {})
+
+
+def decoded(content: bytes) -> Carrier:
+    with suppress(ValueError):
+        if isinstance(fields := json.loads(content), dict):
+            return checked(fields)
+    return {}
+
+
+@contextmanager
+def continuing(headers: Mapping[str, object]) -> Iterator[None]:
+    """The runs that start inside the block belong to the trace that these headers name, or to a new one."""
+    token = _given.set(checked(headers))
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
+def caller_context() -> Carrier:
+    """As HTTP headers: that of the request being served, or of the current span, or TRACEPARENT."""
+    if (given := _given.get()) is not None:
+        return given
+    current: Carrier = {}
+    if "opentelemetry.trace" in sys.modules:  # Otherwise the program has no span.
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+        TraceContextTextMapPropagator().inject(current)
+    return current or checked({name: os.environ.get(name.upper()) for name in ("traceparent", "tracestate")})
+
+
+class TraceContextMiddleware:
+    def __init__(self, app: Callable[..., Awaitable[None]]) -> None:
+        self._app = app
+
+    async def __call__(self, scope: MutableMapping[str, Any], receive: Any, send: Any) -> None:
+        headers = scope.get("headers", ())
+        with continuing({name.decode("latin-1"): value.decode("latin-1") for name, value in headers}):
+            await self._app(scope, receive, send)
