@@ -5,7 +5,7 @@ from typing import Literal
 
 from deskhand.guardrails.writes import Write
 from deskhand.model import Model
-from deskhand.playbooks.steps import Action, Locator, Within
+from deskhand.playbooks.steps import Action, Click, Fill, Locator, Open, Select, Tick, Upload, Within
 from deskhand.results import WriteState
 
 LONGEST_TRAIL = 2_000
@@ -63,6 +63,8 @@ class Table(Model):
     rows: tuple[tuple[str, ...], ...] = ()
     """The first few, and those that have a value of the directive."""
     count: int = 0
+    links: dict[str, str] = {}
+    """The names of the links in its first row, by their addresses."""
 
 
 class Message(Model):
@@ -93,6 +95,8 @@ class Page(Model):
     """What `read` would give, by name: fields, and values beside a caption."""
     search: str | None = None
     """The address that its search box opens, to be followed by the text."""
+    search_box: str | None = None
+    """That box's name."""
     menu: tuple[str, ...] = ()
     """The texts of the links and buttons in its header and navigation."""
 
@@ -102,6 +106,8 @@ class Sent(Model):
     state: WriteState
     http_status: int | None = None
     location: str | None = None
+    unprompted: bool = False
+    """It came with no input, so the page made it by itself."""
 
     @property
     def landed(self) -> bool:
@@ -127,3 +133,35 @@ class Footprint(Model):
     dialogs: tuple[str, ...] = ()
     """The texts of the native dialogs that were accepted."""
     closed_its_tab: bool = False
+
+    @property
+    def moved(self) -> bool:
+        return (self.before.url, self.before.document) != (self.after.url, self.after.document)
+
+    @property
+    def name(self) -> str:
+        return self.control.name if self.control else ""
+
+    @property
+    def searches(self) -> bool:
+        return isinstance(self.action, Fill) and bool(self.control and self.control.searches)
+
+    @property
+    def enters(self) -> bool:
+        """It gives a field of a form its value."""
+        return isinstance(self.action, Fill | Select | Tick | Upload) and not self.searches
+
+    @property
+    def text(self) -> str | None:
+        """What it typed or chose."""
+        match self.action:
+            case Fill(text=text) | Select(option=text) | Upload(file=text) | Click(answer=text):
+                return text
+        return None
+
+    def doing(self, action: Action, **changes: object) -> "Footprint":
+        return self.model_copy(update={"action": action, **changes})
+
+
+def opening(page: Page) -> Footprint:
+    return Footprint(action=Open(url=page.url), before=Page(tab=page.tab), after=page)

@@ -16,11 +16,10 @@ _KEYWORD = re.compile(r"yes|no|on|off|true|false|null|~", re.IGNORECASE)
 
 def scalar(text: str, *, bracketed: bool = False) -> str:
     unsafe = _UNSAFE.search(text) or (bracketed and _UNSAFE_IN_BRACKETS.search(text))
-    if text and text.isprintable() and not unsafe and not _KEYWORD.fullmatch(text):
-        if "\\" not in text:
-            return text
     if "\\" in text and "'" not in text and text.isprintable():
         return f"'{text}'"
+    if text and text.isprintable() and not unsafe and not _KEYWORD.fullmatch(text):
+        return text
     return '"' + "".join(map(_escaped, text)) + '"'
 
 

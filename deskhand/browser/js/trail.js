@@ -1,0 +1,212 @@
+// Naming a control for a trail: the targets that would find it, each tried as a step would try it.
+
+const TRAIL_OPTIONS = "[role=option], .select2-results__option";
+const trailKeys = new WeakMap();
+let trailCount = 0;
+
+function trailSearches(element) {
+  if (!element.matches(TEXT_FIELDS)) return false;
+  if (roleOf(element) === "searchbox" || closest(element, "[role=search], search")) return true;
+  const said = [element.name, element.id, ...namesOf(element)];
+  return said.some((name) => /^(q|query|keywords?)$|search|^filter|^find\b/i.test(name ?? ""));
+}
+
+/** Whether a step that finds `found` acts on the element. */
+function trailIsSame(found, element) {
+  if (found === element || (found.href && found.href === element.href && !/#$/.test(found.href))) return true;
+  if (found.type === "radio" && element.type === "radio") return found.name === element.name;
+  const face = found.matches ? (faceOf(found) ?? found) : found;
+  return holds(face, element) || (holds(element, found) && !found.matches?.(CONTROLS));
+}
+
+function trailFits(locator, kind, places, element) {
+  const { elements } = matchesFor(locator, kind, places);
+  return elements.length === 1 && trailIsSame(elements[0], element);
+}
+
+/** The caption that introduces a value, as `read` wants it. */
+function trailCaptions(node) {
+  const earlier = [...lineage(node).take(3)].map((at) => at.previousElementSibling).filter(Boolean);
+  const inline = tidy(node.textContent).match(/^([^:]{1,40}):\s/)?.[1];
+  return [inline, ...earlier.map(captionOf)];
+}
+
+function trailNames(node, kind) {
+  const element = node.matches ? node : parentOf(node);
+  const takes = isField(element) || element.matches(LISTS);
+  const own = kind === "read" && !takes ? trailCaptions(node) : namesOf(element);
+  // A widget is often named by its value, which is another on the next record.
+  const shown = takes && !element.matches(TOGGLES) ? plain(textOf(element)) : null;
+  const names = [...own, ...(takes ? looseNamesOf(element).reverse() : [])]
+    .filter((name) => name && plain(name) !== shown)
+    .map((name) => glanceText(name.replace(/[\s:*]+$/, "") || name, 120));
+  return [...new Set(names)].filter(Boolean).slice(0, 4);
+}
+
+/** What is left where no name will do. An id with a number in it may be a record's, or be made anew. */
+function trailSelectors(element) {
+  const steady = (text) => text && !/\d{2}|\d$|:|\b\d/.test(text);
+  const attribute = (name) => steady(element.getAttribute(name)) && `[${name}="${CSS.escape(element.getAttribute(name))}"]`;
+  const classes = (at) => [...at.classList].filter(steady).slice(0, 2).map((name) => `.${CSS.escape(name)}`).join("");
+  const tag = element.localName;
+  const parent = element.parentElement;
+  const selectors = [
+    steady(element.id) && `#${CSS.escape(element.id)}`,
+    attribute("name") && tag + attribute("name"),
+    classes(element) && tag + classes(element),
+    parent && classes(parent) && `${classes(parent)} > ${tag}`,
+    attribute("type") && tag + attribute("type"),
+  ];
+  const id = element.dataset?.testid;
+  return [...(steady(id) ? [{ test_id: id }] : []), ...selectors.filter(Boolean).map((css) => ({ css }))];
+}
+
+function trailRow(node, kind, names) {
+  if (!closest(node, "tr, [role=row]")) return null;
+  const tables = tablesIn();
+  const mine = ({ parts }) => parts.some((part) => holds(part, node));
+  const table = tables.findLast(({ declared, rows }) => declared && rows.some(mine));
+  if (!table) return null;
+  const row = table.rows.find(mine);
+  const columns = glanceColumns(table).map((name) => (columnsNamed(table, name).length === 1 ? name : ""));
+  const cells = columns.map((name, at) => [name, glanceText(cellText(row.cells[at]), 120)]).filter((pair) => pair.every(Boolean));
+  const twins = new Set();
+  for (const other of tables) {
+    const tests = cells.map(([name, text]) => [name, columnsNamed(other, name)[0], plain(text)]);
+    // Most cells can be told apart without asking how they are drawn.
+    const says = (cell, text) => {
+      const raw = cell?.textContent.toLowerCase() ?? "";
+      return (!raw.trim() || raw.includes(text.match(/[a-z\d]*/)[0])) && cellSays(cell, text);
+    };
+    for (const each of other.rows.slice(0, GLANCE.largestTable).filter((each) => each !== row))
+      twins.add(JSON.stringify(tests.filter(([, at, text]) => says(each.cells[at], text)).map(([name]) => name)));
+  }
+  const places = [{ roots: row.parts, table, cells: row.cells }];
+  const at = row.cells.findIndex((cell) => cell && holds(cell, node));
+  const element = node.matches ? node : parentOf(node);
+  const byName = (kind === "read" ? [columns[at]] : [...names, columns[at]]).filter(Boolean).map((name) => ({ name }));
+  const explicit = kind === "read" ? [] : [{ role: roleOf(element) }, ...trailSelectors(element)];
+  const fits = (locator) => trailFits(locator, kind, places, kind === "read" ? row.cells[at] : node);
+  const cell = `tbody tr > :nth-child(${at + 1})`;
+  const sole = { css: element === row.cells[at] ? cell : `${cell} ${element.localName}` };
+  return {
+    cells: Object.fromEntries(cells),
+    twins: [...twins].map((twin) => JSON.parse(twin)),
+    locators: [...byName.filter(fits), explicit.find(fits)].filter(Boolean),
+    sole: table.rows.length === 1 && at >= 0 && trailFits(sole, kind, [{ roots: [document] }], node) ? sole.css : null,
+  };
+}
+
+/** The card or list entry around it, where that is one of several and holds more than this control. */
+function trailItem(element) {
+  if (closest(element, "nav, aside, header, [role=menu], [role=tablist], [role=listbox]")) return null;
+  const hasMore = (box) => textOf(box) !== textOf(element);
+  const boxes = [...lineage(parentOf(element)).take(6)].filter((at) => at.matches?.(":not(html, body)"));
+  return boxes.find((box) => isItem(box) && !box.querySelector("label, h1, table") && hasMore(box)) ?? null;
+}
+
+function trailRegions(element, item, words) {
+  const mentioned = (text) => words.some((word) => plain(text).includes(word));
+  const entries = item.toSorted((a, b) => mentioned(b) - mentioned(a)).slice(0, 2);
+  const around = [...lineage(parentOf(element)).take(12)].filter((at) => at.matches?.(":not(html, body)"));
+  const titled = around.flatMap((box) => {
+    const heading = box.querySelector(`:scope > :is(${HEADINGS}), :scope > * > :is(${HEADINGS})`);
+    return [...headingOf(box), heading && captionOf(heading)];
+  });
+  return [...new Set([...entries, ...titled])].filter((name) => name && glanceText(name, 80)).slice(0, 5);
+}
+
+function trailWays(node, kind, names, item, words, inRow) {
+  const element = node.matches ? node : parentOf(node);
+  const ways = [];
+  const attempt = (locators, given) => {
+    const within = { row: {}, dialog: false, region: null, ...given };
+    const { places } = placesFor(within);
+    for (const locator of places.length ? locators : [])
+      if (trailFits(locator, kind, places, node)) ways.push({ locator, within });
+  };
+  const named = names.map((name) => ({ name }));
+  if (openDialogs().some((dialog) => holds(dialog, node))) attempt(named, { dialog: true });
+  attempt(named, {});
+  if (inRow) return ways;
+  if (!ways.length || item.length)
+    for (const region of trailRegions(element, item, words)) attempt(named.slice(0, 2), { region });
+  if (!ways.length && kind !== "read") attempt(named.slice(0, 1).map(({ name }) => ({ role: roleOf(element), name })), {});
+  if (ways.every(({ locator }) => /\d/.test(locator.name))) attempt(trailSelectors(element), {});
+  return ways;
+}
+
+/** The parts of a link's address that differ from those of the like link in the next row or card. */
+function trailIds(link, box) {
+  const partsOf = (each) => [...each.pathname.split("/"), ...new URLSearchParams(each.search).values()];
+  const at = [...box.querySelectorAll("a[href]")].indexOf(link);
+  const other = (box.nextElementSibling ?? box.previousElementSibling)?.querySelectorAll("a[href]")[at];
+  return other ? partsOf(link).filter((part) => part && !partsOf(other).includes(part)) : [];
+}
+
+function trailListAround(element) {
+  const hidden = queryAll("select").find((list) => {
+    const face = faceOf(list);
+    return face && face !== list && (list === element || holds(face, element));
+  });
+  const box = closest(element, "[role=combobox], [aria-haspopup=listbox]");
+  const wrapped = [...element.querySelectorAll("input[role=combobox]")].filter((input) => ownersOf(input).includes(element));
+  return hidden ?? (box?.localName === "select" ? null : box) ?? wrapped[0] ?? null;
+}
+
+/** The option that Enter would choose. */
+function trailHighlighted() {
+  const marked = "[class*=highlighted], [class*=focused], [class*=active], [data-highlighted]";
+  const options = queryAll(TRAIL_OPTIONS).filter(isVisible);
+  const [current] = focused() ? byIds(focused(), "aria-activedescendant") : [];
+  return options.find((option) => option === current) ?? options.find((option) => option.matches(marked)) ?? null;
+}
+
+function trailControl(node, kind, words) {
+  const element = node.matches ? node : parentOf(node);
+  if (!trailKeys.has(node)) trailKeys.set(node, `${performance.timeOrigin}/${++trailCount}`);
+  const option = kind === "key" ? trailHighlighted() : kind === "click" && closest(element, TRAIL_OPTIONS);
+  const names = trailNames(node, kind);
+  const control = {
+    key: trailKeys.get(node),
+    role: roleOf(element),
+    name: names[0] ?? "",
+    field: element.getAttribute("name") ?? "",
+    type: element.localName === "input" ? element.type : "",
+    value: glanceText(glanceValue(element), 5000),
+    searches: trailSearches(element),
+    option: option ? glanceText(textOf(option)) : null,
+  };
+  if (kind === "key") return control;
+  const row = trailRow(node, kind, names);
+  const box = row ? closest(element, "tr, [role=row]") : trailItem(element);
+  const texts = box && !row ? piecesOf(box).map(([, text]) => glanceText(tidy(text), 80)) : [];
+  const item = texts.filter((text) => /[\p{L}\p{N}]/u.test(text)).slice(0, 12);
+  const link = closest(element, "a[href]:not([href^='#'], [href^='javascript:' i], [href=''])");
+  const list = (kind === "click" || kind === "fill") && !option && trailListAround(element);
+  const native = element.localName === "select" && faceOf(element) === element && element.length <= 20;
+  return {
+    ...control,
+    ways: trailWays(node, kind, names, item, words, !!row),
+    row,
+    item,
+    href: link ? `${link.href}` : null,
+    ids: link && box && link.pathname ? trailIds(link, box) : [],
+    options: native ? [...element.options].filter((each) => each.value).map((each) => tidy(each.label)) : [],
+    list: list ? trailControl(list, "select", words) : null,
+  };
+}
+
+/** The control, and the page as it is before the action. With no `ref`, it is the focused element. */
+function trailBefore(ref, kind, words) {
+  const node = ref ? elementOf(ref) : document.hasFocus() && focused();
+  const named = node && !node.matches?.("iframe, frame, body");
+  return { control: named ? trailControl(node, kind, words) : null, page: glance(null) };
+}
+
+/** For each way, whether it fits something in this frame too. */
+function trailRivals(ways, kind) {
+  return ways.map(({ locator, within }) => matchesFor(locator, kind, placesFor(within).places).elements.length > 0);
+}
+
+expose({ trailBefore, trailRivals });

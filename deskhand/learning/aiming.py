@@ -1,0 +1,108 @@
+"""Of the ways to name a control, the one that will hold for another record."""
+
+import re
+from dataclasses import dataclass
+
+from deskhand.learning.addresses import Addresses
+from deskhand.learning.directive import Directive, looks_like_data, whole_words
+from deskhand.learning.trail import Control, Row, Way
+from deskhand.playbooks.steps import Locator, Target, Within
+from deskhand.playbooks.templates import literal, split
+from deskhand.playbooks.values import names
+
+
+@dataclass(frozen=True)
+class Aim:
+    target: Target
+    within: Within = Within()
+    picks: bool = False
+    """A value chooses the record."""
+    fixed: str | None = None
+    """The record that it would choose in every run."""
+
+
+def remainder(template: str) -> str:
+    """What is the same in every run."""
+    return " ".join(part for part in split(template) if isinstance(part, str))
+
+
+def aim_at(control: Control, addresses: Addresses, *, searched: bool) -> Aim | None:
+    """`searched` says that a value has narrowed what the page lists."""
+    directive, row = addresses.directive, control.row
+    ways = [(way, _templated(way, control, directive)) for way in control.ways]
+    others = [*row.cells.values()] if row else [text for text in control.item if looks_like_data(text)]
+    steady = [aim for _, aim in ways if _is_steady(aim.target[0], others if row or control.ids else ())]
+    by_value = [aim for aim in steady if names([aim.target, aim.within])]
+    if row and row.cells and (found := _in_row(control, row, directive, by_value, searched)):
+        return found
+    if by_value:
+        return Aim(by_value[0].target, by_value[0].within, picks=True)
+    if not ways:
+        return None
+    way, aim = ways[0]
+    is_record = control.ids or (looks_like_data(control.name) and addresses.of(control.href or "").ids)
+    if is_record or way.within.region in control.item or (row and row.cells):
+        return Aim(aim.target, aim.within, fixed=way.within.region or next(iter(others), control.name))
+    if not steady or steady[0] is aim:
+        return aim
+    # `Select all 429 orders` will have another count, unless the digits are part of its name.
+    same_place = steady[0].within == aim.within and not steady[0].target[0].name
+    return Aim(aim.target + steady[0].target, aim.within) if same_place else steady[0]
+
+
+def _templated(way: Way, control: Control, directive: Directive) -> Aim:
+    region = way.within.region and directive.template(way.within.region, finds=True)
+    is_field = bool(control.field) and not control.row and control.role != "checkbox"
+    locator = _locator(way.locator, directive, is_data=not is_field)
+    return Aim((locator,), Within(dialog=way.within.dialog, region=region))
+
+
+def _locator(locator: Locator, directive: Directive, *, is_data: bool) -> Locator:
+    name = locator.name and (
+        directive.template(locator.name, finds=True)
+        if is_data or looks_like_data(locator.name)
+        else literal(locator.name)
+    )
+    return locator.model_copy(update={"name": name, "css": locator.css and literal(locator.css)})
+
+
+def _is_steady(locator: Locator, record: list[str] | tuple[()]) -> bool:
+    rest = remainder(locator.name or "")
+    return not (looks_like_data(rest) or any(len(t) > 2 and whole_words(t).search(rest) for t in record))
+
+
+def _in_row(
+    control: Control, row: Row, directive: Directive, by_value: list[Aim], searched: bool
+) -> Aim | None:
+    cells = {name: directive.template(text, finds=True) for name, text in row.cells.items()}
+    entered = {value.name for value in directive.values if value.entered}
+    valued = {
+        name: text for name, text in cells.items() if names(text) and not re.search(r"\d", remainder(text))
+    }
+    # A value that was entered may be in the row by chance, so it counts only where nothing else does.
+    keys = {name: text for name, text in valued.items() if not names(text) & entered} or valued
+    if by_value and names([*keys.values()]) <= names([by_value[0].target, by_value[0].within]):
+        return Aim(by_value[0].target, by_value[0].within, picks=True)
+    columns = [Locator(name=literal(each.name)) for each in row.locators if each.name in row.cells]
+    locators = [_locator(each, directive, is_data=each.name not in row.cells) for each in row.locators]
+    steady = [each for each in locators if each in columns or _is_steady(each, [*row.cells.values()])]
+    if not locators:
+        return None
+    target, dialog = (steady or locators)[:1], any(way.within.dialog for way in control.ways)
+    if not row.is_known_by(keys):
+        keys |= {name: literal(text) for name, text in row.cells.items() if directive.says(text)} | keys
+    if row.is_known_by(keys):
+        picks = bool(names([*keys.values()]))
+        return Aim(tuple(target), _within(keys, dialog), picks=picks)
+    if row.sole and searched:
+        return Aim((Locator(css=row.sole),))
+    key = next((name for name in cells if row.is_known_by([name])), None)
+    fixed = {key: cells[key]} if key else cells
+    label = row.cells[key or next(iter(cells))]
+    if control.name == label and any(way.locator.name == label for way in control.ways):
+        return Aim((Locator(name=literal(label)),), fixed=label)
+    return Aim(tuple(target), _within(fixed, dialog), fixed=label)
+
+
+def _within(cells: dict[str, str], dialog: bool) -> Within:
+    return Within(row={literal(name): text for name, text in cells.items()}, dialog=dialog)

@@ -1,0 +1,348 @@
+"""The compiler that learning, recording and repairs share: from a trail to a playbook."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.clauses import clauses_of
+from deskhand.guardrails.scope import asks_for_change
+from deskhand.guardrails.writes import Write
+from deskhand.learning import routes, sources
+from deskhand.learning.addresses import Addresses
+from deskhand.learning.aiming import remainder
+from deskhand.learning.directive import Directive, Value, looks_like_data, param_for, slug
+from deskhand.learning.effects import deliberate, has_effect, standing_messages, writes_of
+from deskhand.learning.outcomes import outcome_of
+from deskhand.learning.params import find_values, take_all_entries
+from deskhand.learning.permits import is_autosave, rules_for
+from deskhand.learning.proofs import Proof, proofs_for
+from deskhand.learning.steps import Made, Maker, require_unbound, shows
+from deskhand.learning.tidying import actions_in, without_dead_ends
+from deskhand.learning.trail import LONGEST_TRAIL, Footprint, opening
+from deskhand.playbooks import steps as s
+from deskhand.playbooks.dates import date_values
+from deskhand.playbooks.playbook import Playbook, WriteRule
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.values import names
+
+Style = Literal["searching", "short", "as done"]
+"""How far a draft departs from what was done. Where one fails its test, the next is tried."""
+_STYLES: tuple[Style, ...] = ("searching", "short", "as done")
+_CONDITION = re.compile(
+    r"\b(if(?! (asked|prompted|needed|necessary|required))|unless|otherwise|provided|except|until|only when)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A job that was done once."""
+
+    trail: Sequence[Footprint]
+    site: Site
+    at: datetime
+    directive: str = ""
+    params: Mapping[str, JsonValue] = field(default_factory=dict)
+    data: Mapping[str, JsonValue] = field(default_factory=dict)
+    summary: str = ""
+
+
+@dataclass(frozen=True)
+class Draft:
+    playbook: Playbook
+    values: dict[str, str]
+    """The params of the job that it was learned from."""
+    others: list[dict[str, str]]
+    """The same for other records that the trail saw, for a job that cannot be begun twice."""
+    writes: list[Write]
+    fields: set[str]
+    """The fields that anyone touched, in a dead end or not."""
+    data: dict[str, str]
+    proofs: list[Proof]
+    shown: bool
+    """The site showed that it took the last write."""
+    notes: list[str]
+    faults: list[str]
+    """Why it may not be offered."""
+
+
+def drafts_for(lesson: Lesson) -> list[Draft]:
+    """The best first. Any without a fault come before those with one."""
+    if len(lesson.trail) > LONGEST_TRAIL:
+        raise _refusal(f"The job took over {LONGEST_TRAIL:,} actions. Split it into smaller ones.")
+    drafts = [_draft(lesson, style) for style in _STYLES]
+    unique = [
+        each for at, each in enumerate(drafts) if each.playbook not in [d.playbook for d in drafts[:at]]
+    ]
+    return sorted(unique, key=lambda each: bool(each.faults))
+
+
+def repair_steps(
+    trail: Sequence[Footprint], values: Mapping[str, JsonValue], site: Site
+) -> tuple[s.Action, ...]:
+    """What the agent did in a handoff, as steps with the playbook's values by name."""
+    actions = actions_in(trail)
+    typed = {each.text for each in actions if each.enters and not isinstance(each.action, s.Select)}
+    leaves = [(name, text) for name, text in _leaves(values, "") if text.strip()]
+    directive = Directive(
+        values=[Value(name, text, span=(0, 0), entered=text in typed) for name, text in leaves]
+    )
+    addresses = _addresses(trail, site, directive)
+    made = Maker(addresses, may_add_params=False).make(without_dead_ends(actions))
+    require_unbound(made, directive, [])
+    steps = tuple(each.step for each in made)
+    if twice := next(
+        (v for v in directive.values if v.name in names(steps) and _has_twin(v, directive)), None
+    ):
+        directive.faults.append(f'"{twice.text}" is the value of {twice.name} and of another name too.')
+    if directive.faults:
+        raise _refusal(directive.faults[0])
+    return steps
+
+
+def _has_twin(value: Value, directive: Directive) -> bool:
+    return any(
+        each.text == value.text and "." not in each.name and each is not value for each in directive.values
+    )
+
+
+def _leaves(value: JsonValue | Mapping[str, JsonValue], path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, Mapping):
+        for name, each in sorted(value.items(), key=lambda item: isinstance(item[1], Mapping)):
+            yield from _leaves(each, f"{path}.{name}" if path else name)
+    elif isinstance(value, str | int | float):
+        yield path, str(value)
+
+
+def _refusal(why: str) -> DeskhandError:
+    return DeskhandError(Code.INVALID_INPUT, why)
+
+
+def _addresses(trail: Sequence[Footprint], site: Site, directive: Directive) -> Addresses:
+    return Addresses(
+        site.url, directive, {part for each in trail if each.control for part in each.control.ids}
+    )
+
+
+def _directive(lesson: Lesson) -> Directive:
+    directive = Directive(" ".join(lesson.directive.split()), lesson.site.locale)
+    typed = {each.text for each in lesson.trail if each.enters}
+    for name, text in _leaves(lesson.params, ""):
+        value = directive.add(name, text, param_for(text), entered=text in typed)
+        directive.place(value)
+    dates = date_values(lesson.at, lesson.site.timezone)
+    for name, day in _leaves(dates, "date"):
+        words = name.split(".")[1].replace("_", " ")
+        if day not in directive.text and (words == "today" or directive.says(words)):
+            directive.values.append(Value(name, day, entered=True))
+    return directive
+
+
+def _path(lesson: Lesson, style: Style, addresses: Addresses) -> list[Footprint]:
+    directive = addresses.directive
+    first = lesson.trail[0]
+    actions = actions_in([opening(first.after if first.kind == "look" else first.before), *lesson.trail])
+    wrote = any(writes_of(each) and not isinstance(each.action, s.Download) for each in actions)
+    asks = not directive.text or any(clause.mood == "look" for clause in clauses_of(directive.text))
+    actions = [
+        each for at, each in enumerate(actions) if _is_wanted(each, actions[at + 1 :], asks or not wrote)
+    ]
+    actions = sources.with_reads_for_entries(actions, directive)
+    if not any(isinstance(each.action, s.Download) for each in actions) and (asks or not wrote):
+        actions, missing = sources.with_reads_for_answer(actions, lesson.data, lesson.summary, directive)
+        if missing and not wrote:
+            directive.faults.append(
+                f"No page showed the value of {' or '.join(missing)} in the answer, so only the model's word "
+                "stands for it. A playbook can give only what it reads."
+            )
+    legs = routes.legs(without_dead_ends(actions, wary=style == "as done"))
+    pages = [each.after for each in lesson.trail]
+    if not directive.text:
+        take_all_entries([each for leg in legs for each in leg], directive)
+    if style == "searching":
+        legs = [routes.with_search(leg, pages, addresses) for leg in legs]
+    legs = [routes.with_own_box(leg, directive) for leg in legs]
+    find_values([each for leg in legs for each in leg], directive)
+    if style != "as done":
+        legs = [routes.with_shortcuts(leg, addresses) for leg in legs]
+    return [each for leg in legs for each in leg]
+
+
+def _is_wanted(footprint: Footprint, later: Sequence[Footprint], answers: bool) -> bool:
+    """In a job that only writes, a read was a look, unless its value was entered afterwards."""
+    action, text = footprint.action, footprint.value or ""
+    if writes_of(footprint) or not (isinstance(action, s.Read | s.ReadTable | s.Request)):
+        return True
+    if isinstance(action, s.Read) and len(text) > 3 and (looks_like_data(text) or " " in text):
+        return answers or any(text in (each.text or "") for each in later)
+    again = isinstance(action, s.ReadTable) and any(isinstance(each.action, s.ReadTable) for each in later)
+    return answers and not again
+
+
+def _draft(lesson: Lesson, style: Style) -> Draft:
+    directive = _directive(lesson)
+    addresses = _addresses(lesson.trail, lesson.site, directive)
+    path = _path(lesson, style, addresses) if lesson.trail else []
+    _require_a_job(lesson, path)
+    maker = Maker(addresses)
+    made = maker.make(path)
+    require_unbound(made, directive, maker.notes)
+    kept = {sent.write.id for each in path for sent in each.sent}
+    left = [sent for each in actions_in(lesson.trail) for sent in each.sent if sent.write.id not in kept]
+    rules = rules_for(made, [sent for sent in left if sent.landed and sent.write.kind != "beacon"], addresses)
+    steps, shown = _checked(made, rules, lesson, addresses)
+    used = names([steps, rules])
+    values = [value for value in directive.values if value.param and value.name in used]
+    values.sort(key=lambda value: value.span or (len(directive.text), 0))
+    _require_followed(directive, used, made)
+    pattern = directive.pattern(used)
+    playbook = Playbook(
+        name=f"{lesson.site.name}/{_name(pattern, path)}",
+        description=re.sub(r"\$\{(\w+)\}", lambda name: name[1].upper(), pattern),
+        directives=_patterns(pattern, values),
+        params={value.name: value.param for value in values if value.param},
+        steps=steps,
+        may_write=rules,
+    )
+    given = {
+        value.name: value.given if value.kind == "file" and value.given else value.text for value in values
+    }
+    return Draft(
+        playbook=playbook,
+        values=given,
+        others=_other_records(made, lesson, given, directive),
+        writes=[sent.write for each in path for sent in writes_of(each)],
+        fields={each.control.field for each in lesson.trail if each.enters and each.control},
+        data={each.step.store_as: each.source.value or "" for each in made if isinstance(each.step, s.Read)},
+        proofs=proofs_for(made, lesson.trail, addresses),
+        shown=shown,
+        notes=maker.notes,
+        faults=list(dict.fromkeys(directive.faults)),
+    )
+
+
+def _require_a_job(lesson: Lesson, path: Sequence[Footprint]) -> None:
+    if any(sent.state == "unknown" for each in lesson.trail for sent in deliberate(each)):
+        raise _refusal("A write got no clear answer, so it is not known what did the job.")
+    if asks_for_change(lesson.directive) and not any(map(writes_of, path)) and not any(map(has_effect, path)):
+        raise _refusal(
+            "No write was seen, though the directive asks for a change. If the site writes with a GET, "
+            "list it under requests.writes in site.yaml."
+        )
+    if not path:
+        raise _refusal(
+            "Nothing was written, downloaded or read from a page, so there is no job that a playbook could do."
+        )
+
+
+def _checked(
+    made: Sequence[Made], rules: Sequence[WriteRule], lesson: Lesson, addresses: Addresses
+) -> tuple[tuple[s.Step, ...], bool]:
+    directive, standing = addresses.directive, standing_messages(lesson.trail)
+    chosen = [
+        each.step for each in made if (each.picks and not isinstance(each.step, s.Open)) or each.source.enters
+    ]
+    anchored, steps, shown = names([chosen, rules]), list[s.Step](), True
+    for at, each in enumerate(made):
+        source, later = each.source, [one.source for one in made[at + 1 :]]
+        checks: tuple[s.Check, ...] = ()
+        meant = [sent for sent in writes_of(source) if not is_autosave(sent, source, later)]
+        if meant and not isinstance(each.step, s.Download):
+            outcome = outcome_of(source, [one.source for one in made[:at]], standing, addresses)
+            checks, shown = outcome.checks, outcome.shown
+            if outcome.complaint:
+                directive.faults.append(f'After step {at + 1} the site said: "{outcome.complaint}"')
+        elif source.moved:
+            # A search or an address may lead to another record than the one that it was given.
+            loose = names([one.step for one in made[: at + 1]]) - anchored
+            seen = [v for v in directive.values if v.name in loose and v.param and shows(source.after, v)]
+            checks = tuple(s.Check(kind="expect", text=f"${{{value.name}}}") for value in seen)
+            anchored |= {value.name for value in seen}
+        steps.append(each.step.model_copy(update={"checks": checks}))
+    return tuple(steps), shown
+
+
+def _require_followed(directive: Directive, used: set[str], made: Sequence[Made]) -> None:
+    """The playbook will be taken for this directive, so it must do all that the directive says."""
+    if condition := _CONDITION.search(remainder(directive.pattern(used))):
+        directive.faults.append(
+            f'The directive has a condition ("{condition[0]}"), and the trail shows only one way through it. '
+            "Learn the job from a directive without it, and add a when step."
+        )
+    fills = [each for each in made if isinstance(each.step, s.Fill) and each.source.enters]
+    for name, times in Counter(name for each in fills for name in names(each.step.text)).items():  # type: ignore[union-attr]
+        value = next((each for each in directive.values if each.name == name), None)
+        if times > 1 and value and value.span and len(value.text) < 3:
+            directive.faults.append(
+                f'"{value.text}" went into {times} fields, and the directive says it once. '
+                "Do the job once with values that differ."
+            )
+
+
+def _patterns(pattern: str, values: Sequence[Value]) -> tuple[str, ...]:
+    unsaid = [each for each in values if not each.span and each.param and each.param.default is None]
+    rest = "".join(f" with {each.name.replace('_', ' ')} ${{{each.name}}}" for each in unsaid)
+    return (
+        (pattern.rstrip(".!?" if rest else ".") + rest,) if re.search(r"[^\W\d]", remainder(pattern)) else ()
+    )
+
+
+def _name(pattern: str, path: Sequence[Footprint]) -> str:
+    small = [
+        "please",
+        "a",
+        "an",
+        "the",
+        "of",
+        "to",
+        "on",
+        "for",
+        "with",
+        "as",
+        "by",
+        "in",
+        "from",
+        "and",
+        "is",
+        "its",
+        "it",
+        "because",
+        "saying",
+        "named",
+        "called",
+    ]
+    text = (
+        re.sub(r"https?://\S+", "", remainder(pattern))
+        or next(iter(path[-1].before.headings), "")
+        or path[-1].name
+    )
+    words = [word for word in re.findall(r"[a-z]+", text.lower()) if word not in small]
+    name = slug(" ".join(words[:3])) or "job"
+    return "site_job" if name == "site" else name
+
+
+def _other_records(
+    made: Sequence[Made], lesson: Lesson, given: dict[str, str], directive: Directive
+) -> list[dict[str, str]]:
+    rows = (each.source.control.row for each in made if each.picks and each.source.control)
+    cells = next((row.cells for row in rows if row), {})
+    for value in directive.values:
+        for column, cell in cells.items():
+            if value.name not in given or value.entered or value.text not in cell:
+                continue
+            head, _, tail = cell.partition(value.text)
+            tables = (
+                table for each in lesson.trail for table in each.after.tables if column in table.columns
+            )
+            texts = (row[table.columns.index(column)] for table in tables for row in table.rows)
+            alike = (
+                t.removeprefix(head).removesuffix(tail) for t in texts if t.startswith(head) and t != cell
+            )
+            return [given | {value.name: text} for text in dict.fromkeys(alike) if text][:2]
+    return []

@@ -1,0 +1,258 @@
+"""The values of a job: where its directive says them, and the params that they become."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from pathlib import PurePath
+
+from deskhand.guardrails.intents import words_of
+from deskhand.playbooks.dates import DATE_SHAPE, exact_date
+from deskhand.playbooks.numbers import parse_number
+from deskhand.playbooks.playbook import Param
+from deskhand.playbooks.templates import Name, join
+
+Span = tuple[int, int]
+
+SECRET = re.compile(r"\$\{(secret\.[^}]*)\}")
+EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+_ADDRESS = re.compile(r"https?://\S+")
+_DATE = re.compile(rf"(?<!\w){DATE_SHAPE.pattern}(?!\w)")
+_AMOUNT = re.compile(r"(?<![\w.,-])[$€£]?-?\d+(?:[.,]\d+)*(?: ?[€£])?(?![\w-])")
+_QUOTED = re.compile(r"""(?<!\w)["“'‘]([^"“”]+?)["”'’](?!\w)""")
+_CODE = re.compile(r"[\w-]*\d[\w-]*(?:[.,]\d+)*")
+_TAKEN = ("secret", "run", "date", "env", "item")
+_FILLERS = frozenset(
+    [
+        "a",
+        "an",
+        "the",
+        "to",
+        "of",
+        "on",
+        "for",
+        "with",
+        "as",
+        "by",
+        "in",
+        "at",
+        "from",
+        "and",
+        "or",
+        "is",
+        "it",
+        "its",
+        "be",
+        "named",
+        "called",
+        "number",
+        "no",
+        "because",
+        "saying",
+        "new",
+        "this",
+        "that",
+        "me",
+        "my",
+        "all",
+        "about",
+        "into",
+    ]
+)
+_DATE_FORMATS = {
+    "%m/%d/%Y": "MM/DD/YYYY",
+    "%d/%m/%Y": "DD/MM/YYYY",
+    "%d.%m.%Y": "DD.MM.YYYY",
+    "%d-%m-%Y": "DD-MM-YYYY",
+    "%m-%d-%Y": "MM-DD-YYYY",
+    "%Y/%m/%d": "YYYY/MM/DD",
+    "%d %b %Y": "DD MMM YYYY",
+    "%b %d, %Y": "MMM DD, YYYY",
+    "%B %d, %Y": "MMMM DD, YYYY",
+}
+
+
+def whole_words(text: str) -> re.Pattern[str]:
+    """`12` is not in `12.50` or `A-12`, nor `Ada` in `ada@example.com`."""
+    body = r"\s+".join(re.escape(word).replace("'", "['’]") for word in text.replace("’", "'").split())
+    return re.compile(rf"(?<![\w@])(?<!\w[.,-]){body or '(?!)'}(?![\w@])(?![.,-]\w)", re.IGNORECASE)
+
+
+def same_text(one: str, other: str) -> bool:
+    return bool(whole_words(one).fullmatch(other.strip()))
+
+
+def looks_like_data(text: str) -> bool:
+    return bool(re.search(r"\d|\w@\w", text))
+
+
+def amount_of(text: str) -> Decimal | None:
+    number = parse_number(text, "en")
+    return Decimal(number.readings[0]) if number and not re.match(r"0\d", text) else None
+
+
+def slug(text: str) -> str:
+    return re.sub(r"^\d+_?", "", "_".join(words_of(text).split()[:4]))[:40]
+
+
+@dataclass(eq=False)
+class Value:
+    name: str
+    text: str
+    """As the steps will see it."""
+    param: Param | None = None
+    """None for what is no param: a value that a step reads, or one of `date.*`."""
+    span: Span | None = None
+    given: str = ""
+    """As a caller would give it, where that differs: a file's path."""
+    entered: bool = False
+    """It goes into a form, and so is not what finds the record."""
+
+    @property
+    def kind(self) -> str:
+        return self.param.type if self.param else "date" if self.name.startswith("date.") else "text"
+
+    @property
+    def is_telling(self) -> bool:
+        """It would not turn up inside another text by chance."""
+        return len(self.text) > 3 and (looks_like_data(self.text) or " " in self.text or not self.entered)
+
+    def format_of(self, typed: str) -> str | None:
+        with suppress(ValueError):
+            day = date.fromisoformat(self.text)
+            return next((name for code, name in _DATE_FORMATS.items() if day.strftime(code) == typed), None)
+        return None
+
+    def equals(self, text: str) -> bool:
+        amount = amount_of(text) if self.kind == "number" else None
+        return same_text(self.text, text) or (amount is not None and amount == amount_of(self.text))
+
+
+@dataclass
+class Directive:
+    text: str = ""
+    locale: str | None = None
+    values: list[Value] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    def says(self, text: str) -> bool:
+        return bool(self._places(text)) or any(each.equals(text) for each in self.values)
+
+    def known(self, text: str) -> Value | None:
+        return next((each for each in self.values if each.equals(text) or each.format_of(text)), None)
+
+    def atoms(self) -> list[str]:
+        """What is plainly a value: quoted, an address for mail, or a code or number."""
+        found = [*_QUOTED.findall(self.text), *EMAIL.findall(self.text), *_CODE.findall(self.text)]
+        return [each for each in dict.fromkeys(found) if self._free(self._places(each))]
+
+    def add(self, label: str, text: str, param: Param | None, **fields: object) -> Value:
+        stem = slug(label) or "value"
+        names = (f"the_{stem}" if stem in _TAKEN else stem, *(f"{stem}_{n}" for n in range(2, 500)))
+        name = next(each for each in names if all(each != value.name for value in self.values))
+        self.values.append(Value(name, text, param, **fields))  # type: ignore[arg-type]
+        return self.values[-1]
+
+    def claim(self, text: str, label: str, *, entered: bool, param: Param | None = None) -> Value | None:
+        """Makes a param of the text, if the directive says it at a place that no other param has."""
+        if known := self.known(text):
+            return known
+        for spans, value, kind in self._spellings(text, entered, param):
+            if not (free := self._free(spans)):
+                continue
+            if len(free) > 1 and looks_like_data(text):
+                self.faults.append(
+                    f'The directive says "{text}" twice, so there is no telling which one a step used. '
+                    "Do the job once with values that differ."
+                )
+            start, end = free[-1]
+            noun = "" if entered and label else self._noun_before(start)
+            spelt = self.text[start:end]
+            return self.add(noun or label, value or spelt, kind, span=free[-1], given=spelt, entered=entered)
+        return None
+
+    def place(self, value: Value) -> None:
+        """Finds where the directive says a value that was given by name."""
+        value.span = next(iter(self._free(self._places(value.given or value.text))), None)
+
+    def template(self, text: str, *, finds: bool = False) -> str:
+        """With `finds`, the text names a record, so even a short value counts, but no entered one."""
+        whole = next((each for each in self.values if each.equals(text)), None)
+        if whole and (not finds or whole.is_telling or not whole.entered):
+            return join([Name(whole.name)])
+        hits = [(found.span(), found[1]) for found in SECRET.finditer(text)]
+        for value in sorted(self.values, key=lambda each: -len(each.text)):
+            if value.is_telling or (finds and not value.entered) or (not finds and len(value.text) > 3):
+                for found in whole_words(value.text).finditer(text):
+                    if not any(_overlap(found.span(), span) for span, _ in hits):
+                        hits.append((found.span(), value.name))
+        return _spliced(text, hits)
+
+    def pattern(self, used: set[str]) -> str:
+        """What no step uses stays as it is, so that the playbook is not taken for another job."""
+        return _spliced(self.text, [(v.span, v.name) for v in self.values if v.span and v.name in used])
+
+    def _spellings(
+        self, text: str, entered: bool, param: Param | None
+    ) -> Iterator[tuple[list[Span], str | None, Param]]:
+        if param and param.type == "file":
+            paths = re.finditer(rf"""[^\s"'“]*{re.escape(PurePath(text).name)}""", self.text)
+            yield [found.span() for found in paths], text, param
+            return
+        for span, day in self._dates():
+            if text == day or Value("", day).format_of(text):
+                yield [span], day, Param(type="date")
+        if entered and not param and (amount := amount_of(text)) is not None:
+            said = [found for found in _AMOUNT.finditer(self.text) if amount_of(found[0]) == amount]
+            if not (text.isdecimal() and len(text) > 3 and all(found[0] == text for found in said)):
+                yield [found.span() for found in said], text, Param(type="number")
+        yield self._places(text), None, param or param_for(text)
+
+    def _dates(self) -> Iterator[tuple[Span, str]]:
+        starts = (word.start() for word in re.finditer(r"\b\w", self.text))
+        for found in filter(None, (_DATE.match(self.text, start) for start in starts)):
+            with suppress(ValueError):
+                yield found.span(), exact_date(found[0], self.locale)
+
+    def _places(self, text: str) -> list[Span]:
+        return [found.span() for found in whole_words(text).finditer(self.text)]
+
+    def _free(self, spans: list[Span]) -> list[Span]:
+        """The first word says which job it is, and a part of a date or of an address is no value."""
+        verb = re.match(r"\W*(?:please )?\w+", self.text, re.IGNORECASE)
+        taken = [verb.span() if verb else (0, 0), *filter(None, (each.span for each in self.values))]
+        wholes = [*(found.span() for found in _ADDRESS.finditer(self.text)), *dict(self._dates())]
+        return [
+            span
+            for span in spans
+            if not any(_overlap(span, other) for other in taken)
+            and not any(_overlap(span, (a, b)) and not span[0] <= a < b <= span[1] + 1 for a, b in wholes)
+        ]
+
+    def _noun_before(self, start: int) -> str:
+        words = re.findall(r"[^\W\d]+", self.text[:start].lower())[1:]
+        words = words[:-1] if words[-1:] in (["number"], ["no"], ["named"], ["called"]) else words
+        return words[-1] if words and words[-1] not in _FILLERS else ""
+
+
+def param_for(text: str) -> Param:
+    if text.isdecimal():
+        return Param(pattern=r"\d+")
+    if EMAIL.fullmatch(text):
+        return Param(pattern=r"\S+@\S+")
+    return Param(pattern=r"\S+") if _CODE.fullmatch(text) else Param()
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
+def _spliced(text: str, hits: list[tuple[Span, str]]) -> str:
+    parts: list[str | Name] = []
+    at = 0
+    for (start, end), name in sorted(hits):
+        parts += [text[at:start], Name(name)]
+        at = end
+    return join([*parts, text[at:]])

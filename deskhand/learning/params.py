@@ -1,0 +1,126 @@
+"""Finds the directive's values in what was done."""
+
+import re
+from collections.abc import Iterator, Sequence
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from deskhand.learning.addresses import SEARCH_KEY
+from deskhand.learning.directive import SECRET, Directive, amount_of, looks_like_data, param_for, whole_words
+from deskhand.learning.trail import Control, Footprint
+from deskhand.playbooks.playbook import Param
+from deskhand.playbooks.steps import Download, Fill, Open, Request, Select, Upload
+
+_LABELLED = re.compile(r"([^\W\d]+) #?(\S*\d\S*)")
+
+
+def find_values(path: Sequence[Footprint], directive: Directive) -> None:
+    """The surest claim on a part of the directive comes first: what was typed whole into a form."""
+    typed = [each for each in path if each.text and not (each.searches or isinstance(each.action, Select))]
+    made = {each.value for each in path if isinstance(each.action, Download)}
+    for each in sorted(typed, key=lambda each: -len(each.text or "")):
+        assert each.text
+        if isinstance(each.action, Upload) and each.text not in made:
+            directive.claim(each.text, "file", entered=True, param=Param(type="file"))
+        elif not (isinstance(each.action, Upload) or _is_part_of_next(each, path)):
+            directive.claim(each.text, label_of(each), entered=True)
+    for each in path:
+        if isinstance(each.action, Select) and each.control:
+            _claim_option(each.action.option, each.control, directive)
+        for text, label in _names_of_record(each.control, directive) if each.control else ():
+            directive.claim(_bare(text, directive), label, entered=False)
+    for each in path:
+        for text in _searched(each):
+            directive.claim(text, "search", entered=False)
+    for atom in directive.atoms():
+        if any(whole_words(atom).search(text) for each in path for text in _texts(each)):
+            directive.claim(atom, "id" if looks_like_data(atom) else "name", entered=False)
+
+
+def take_all_entries(path: Sequence[Footprint], directive: Directive) -> None:
+    """With no directive to say which are values, each text that was typed is one, and each record."""
+    for each in path:
+        control, text = each.control, each.text
+        if isinstance(each.action, Select) and control and control.options:
+            continue
+        if text and not SECRET.search(text) and not directive.known(text):
+            amount = each.enters and amount_of(text) is not None and not text.isdecimal()
+            kind = "file" if isinstance(each.action, Upload) else "number" if amount else None
+            param = Param.model_validate({"type": kind}) if kind else param_for(text)
+            directive.add(_column_with(text, path) or label_of(each), text, param, entered=each.enters)
+        elif control and control.row and not any(map(directive.known, control.row.cells.values())):
+            key = next((name for name in control.row.cells if control.row.is_known_by([name])), None)
+            if key:
+                directive.add(key, control.row.cells[key], param_for(control.row.cells[key]))
+
+
+def _column_with(text: str, path: Sequence[Footprint]) -> str:
+    rows = (each.control.row for each in path if each.control and each.control.row)
+    return next((name for row in rows for name, cell in row.cells.items() if cell == text), "")
+
+
+def label_of(footprint: Footprint) -> str:
+    control = footprint.control
+    return (control.name or control.field) if control and footprint.enters else ""
+
+
+def _is_part_of_next(typed: Footprint, path: Sequence[Footprint]) -> bool:
+    """The first letters of a suggestion that was then clicked."""
+    after = path[path.index(typed) + 1 :][:1]
+    return bool(after and not after[0].enters and completes(typed.text or "", after[0].name))
+
+
+def completes(letters: str, name: str) -> bool:
+    return len(name) > len(letters) > 1 and letters.casefold() in name.casefold()
+
+
+def _claim_option(option: str, control: Control, directive: Directive) -> None:
+    if control.options and not looks_like_data(option):
+        choice = Param(type="choice", choices=tuple(dict.fromkeys(control.options)))
+        directive.claim(option, control.name, entered=True, param=choice)
+    elif not directive.claim(_bare(option, directive), control.name, entered=False):
+        directive.claim(re.sub(r"\s*[(<].*", "", option), control.name, entered=False)
+
+
+def _bare(text: str, directive: Directive) -> str:
+    """Of the name `Order 12001`, the directive `Cancel order 12001` has only the number as a value."""
+    labelled = _LABELLED.fullmatch(text)
+    return labelled[2] if labelled and text not in directive.text else text
+
+
+def _names_of_record(control: Control, directive: Directive) -> Iterator[tuple[str, str]]:
+    if row := control.row:
+        for column, text in sorted(row.cells.items(), key=lambda cell: -len(cell[1])):
+            named = looks_like_data(text) or " " in text or column == next(iter(row.cells))
+            if named or (row.twins and row.is_known_by([column]) and text in directive.text):
+                yield text, column
+    regions = {way.within.region for way in control.ways}
+    yield from ((text, "name") for text in control.item if text in regions and text != control.name)
+    filters = dict(parse_qsl(urlsplit(control.href or "").query))
+    for key, text in filters.items():
+        if text.casefold() == control.name.casefold():
+            yield control.name, key.partition("__")[0]
+    if (
+        control.ids
+        or control.option
+        or (control.role in ("link", "text") and looks_like_data(control.name))
+        or (control.role in ("link", "text") and " " in control.name and control.name in directive.text)
+    ):
+        yield control.name, "name"
+
+
+def _searched(footprint: Footprint) -> Iterator[str]:
+    action = footprint.action
+    if isinstance(action, Fill) and action.text:
+        yield action.text
+    if isinstance(action, Open):
+        yield from (text for key, text in parse_qsl(urlsplit(action.url).query) if SEARCH_KEY.fullmatch(key))
+
+
+def _texts(footprint: Footprint) -> list[str]:
+    action, control = footprint.action, footprint.control
+    texts = [footprint.text or "", footprint.name, *(control.item if control else ())]
+    if isinstance(action, Open | Request):
+        texts.append(unquote(urlsplit(action.url)._replace(scheme="", netloc="").geturl()))
+    if isinstance(action, Request):
+        texts.append(str(action.json_body))
+    return texts

@@ -1,0 +1,229 @@
+"""From footprints to steps with values by name, and the test that none is bound to the first record."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from deskhand.guardrails.intents import segments_of, words_of
+from deskhand.learning.addresses import Addresses
+from deskhand.learning.aiming import Aim, aim_at, remainder
+from deskhand.learning.directive import SECRET, Directive, Value, looks_like_data, param_for, whole_words
+from deskhand.learning.effects import has_effect, writes_of
+from deskhand.learning.params import completes, label_of
+from deskhand.learning.trail import Footprint, Page
+from deskhand.playbooks import steps as s
+from deskhand.playbooks.playbook import Param
+from deskhand.playbooks.templates import literal
+from deskhand.playbooks.values import names
+
+_BY_JUDGEMENT = re.compile(
+    r"\b((new|lat|old|earli|larg|bigg|small|high|low|cheap|near|long|short)est"
+    r"|most|least|first|last|next|top|recent|all|every|each|any|some|one of)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Made:
+    step: s.Action
+    source: Footprint
+    picks: bool = False
+    fixed: str | None = None
+
+
+@dataclass
+class Maker:
+    addresses: Addresses
+    may_add_params: bool = True
+    made: list[Made] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def directive(self) -> Directive:
+        return self.addresses.directive
+
+    def make(self, path: Sequence[Footprint]) -> list[Made]:
+        for at, each in enumerate(path):
+            if each.action is None or each.kind == "unnamed":
+                self.directive.faults.append(
+                    "Part of the job was done by a script or by coordinates, which no step can name. "
+                    "Do it once with --mode dom, or record it."
+                )
+            elif not self._changes_nothing(each):
+                self._add(each, each.action, path[at + 1 :])
+        return self.made
+
+    def _changes_nothing(self, footprint: Footprint) -> bool:
+        """It gave a field the record's own value again."""
+        control, text = footprint.control, footprint.text
+        if not (control and text and footprint.enters) or control.value != text or writes_of(footprint):
+            return False
+        if known := self.directive.known(text):
+            return any(each.picks and known.name in names(each.step) for each in self.made)
+        return text[:5].casefold() not in self.directive.text.casefold()
+
+    def _add(self, footprint: Footprint, action: s.Action, rest: Sequence[Footprint]) -> None:
+        aim = Aim(())
+        changes: dict[str, object] = {"id": "", "checks": (), "timeout": None, "within": s.Within()}
+        if isinstance(action, s.Open | s.Request):
+            address = self.addresses.of(action.url if "//" in action.url else footprint.after.url)
+            valued = bool(names(address.template.partition("?")[0]))
+            aim = Aim((), picks=valued, fixed=", ".join(address.ids) or None)
+            changes["url"] = address.template
+        elif hasattr(action, "target"):
+            aim = self._aim(footprint, action, "control")
+            changes |= {"target": aim.target, "within": aim.within}
+        match action:
+            case s.Fill():
+                known = self.directive.known(action.text)
+                text = self._entry(footprint, action.text, rest)
+                changes |= {"text": text, "format": known and known.format_of(action.text)}
+                changes["secret"] = bool(SECRET.search(text))
+            case s.Select():
+                changes["option"] = self._entry(footprint, action.option, rest)
+            case s.Upload():
+                changes["file"] = self._file(action.file)
+            case s.Click() | s.Press() | s.Download():
+                changes["confirm"] = bool(footprint.dialogs)
+                if isinstance(action, s.Click):
+                    asked = footprint.dialogs and action.answer
+                    changes["answer"] = self._entry(footprint, asked, rest) if asked else None
+                if isinstance(action, s.Download):
+                    changes["file"] = literal(name) if (name := _uploaded_later(footprint, rest)) else None
+            case s.Drag():
+                changes["to"] = self._aim(footprint, action, "to").target
+            case s.Read():
+                changes["store_as"] = self._stored(action.store_as, footprint.value or "")
+            case s.ReadTable():
+                changes["store_as"] = self._stored(action.store_as or "rows", "")
+                changes["columns"] = tuple(map(literal, action.columns))
+            case s.Request():
+                changes["json_body"] = self._json(footprint, action.json_body, "value")
+                changes["store_as"] = self._stored("answer", "") if action.method == "GET" else None
+        self.made.append(Made(action.model_copy(update=changes), footprint, aim.picks, aim.fixed))
+
+    def _aim(self, footprint: Footprint, action: s.Action, which: str) -> Aim:
+        control = getattr(footprint, which)
+        searched = any(_searches(each) for each in since_last_open(self.made))
+        if aim := control and aim_at(control, self.addresses, searched=searched):
+            return aim  # type: ignore[no-any-return]
+        what = f'{control.role} "{control.name}"' if control else "control"
+        self.directive.faults.append(
+            f"No name fits only the {what} of a {action.verb} step on {footprint.before.url}. "
+            "Write that step by hand, with css or nth."
+        )
+        return Aim((s.Locator(name=literal(control.name if control else "") or "?"),))
+
+    def _stored(self, name: str, text: str) -> str:
+        if not self.may_add_params:  # In a repair, the playbook's later steps know it by this name.
+            return name
+        return self.directive.add(name, text, None, entered=True).name
+
+    def _file(self, name: str) -> str:
+        if any(isinstance(each.step, s.Download) and each.source.value == name for each in self.made):
+            return literal(name)
+        known = self.directive.known(name) or self._ask_for("file", name, Param(type="file"))
+        return f"${{{known.name}}}" if known else literal(name)
+
+    def _json(self, footprint: Footprint, value: JsonValue, key: str) -> JsonValue:
+        match value:
+            case dict():
+                return {literal(name): self._json(footprint, each, name) for name, each in value.items()}
+            case list():
+                return [self._json(footprint, each, key) for each in value]
+            case bool() | None:
+                return value
+        template = self._entry(footprint, str(value), (), key)
+        return template if names(template) or isinstance(value, str) else value
+
+    def _entry(self, footprint: Footprint, text: str, rest: Sequence[Footprint], label: str = "") -> str:
+        directive, label = self.directive, label or label_of(footprint)
+        if known := directive.known(text):
+            return f"${{{known.name}}}"
+        if footprint.searches or (rest and not rest[0].enters and completes(text, rest[0].name)):
+            whole = next((v for v in directive.values if v.param and completes(text, v.text)), None)
+            if whole:
+                return f"${{{whole.name}}}"
+        chooses = isinstance(footprint.action, s.Select)
+        template = directive.template(text, finds=chooses)
+        if self._may_be_the_records(remainder(template), footprint) and not directive.says(text):
+            asked = self._ask_for(label or "text", text, param_for(text) if chooses else Param())
+            return f"${{{asked.name}}}" if asked else template
+        if self.may_add_params and footprint.enters and not (chooses or names(template)) and text.strip():
+            return f"${{{directive.add(label, text, Param(default=literal(text)), entered=True).name}}}"
+        return template
+
+    def _may_be_the_records(self, text: str, footprint: Footprint) -> bool:
+        """Whether a text that the directive does not have could be right for this record alone."""
+        control, values = footprint.control, self.directive.values
+        if (control and control.options and not looks_like_data(text)) or text.strip() in ("", "0", "1"):
+            return False
+        squeezed = words_of(text).replace(" ", "")
+        if any(v.span and len(v.text) > 3 and words_of(v.text).replace(" ", "") in squeezed for v in values):
+            return True
+        if all(each.entered for each in values) and not any(each.picks or each.fixed for each in self.made):
+            return False
+        if looks_like_data(text):
+            return True
+        rows = [each.source.control.row for each in self.made if each.source.control]
+        record = " ".join(cell for row in rows if row for cell in row.cells.values() if " " in cell)
+        capitals = re.findall(r"(?<=\w )[A-Z]\w+|^[A-Z]\w+(?= [A-Z])", text)
+        return any(whole_words(word).search(record) for word in capitals)
+
+    def _ask_for(self, label: str, text: str, param: Param) -> Value | None:
+        if not self.may_add_params:
+            self.directive.faults.append(f'"{text[:80]}" was entered, and is none of the playbook\'s values.')
+            return None
+        value = self.directive.add(label, text, param, entered=True)
+        self.notes.append(
+            f'"{text[:80]}" is not in the directive, and may be right for this job alone. '
+            f"So each run must give {value.name}. If it never changes, give the param a default."
+        )
+        return value
+
+
+def _uploaded_later(download: Footprint, rest: Sequence[Footprint]) -> str | None:
+    again = any(isinstance(each.action, s.Upload) and each.text == download.value for each in rest)
+    return download.value if again else None
+
+
+def _searches(made: Made) -> bool:
+    step = made.step
+    return bool(names(step.url) if isinstance(step, s.Open) else made.source.searches and names(step))
+
+
+def since_last_open(made: Sequence[Made]) -> Sequence[Made]:
+    return made[max((at for at, each in enumerate(made) if isinstance(each.step, s.Open)), default=0) :]
+
+
+def shows(page: Page, value: Value) -> bool:
+    texts = (*page.headings, *page.values.values())
+    return value.is_telling and any(whole_words(value.text).search(text) for text in texts)
+
+
+def require_unbound(made: Sequence[Made], directive: Directive, notes: list[str]) -> None:
+    """A step that goes to the same record in every run is sound only as a folder on the way."""
+    for at, each in enumerate(made):
+        if not each.fixed or (not isinstance(each.step, s.Open) and directive.says(each.fixed)):
+            continue
+        end = next((n for n in range(at, len(made)) if has_effect(made[n].source)), len(made) - 1)
+        goal = made[end].source
+        is_the_record = any(shows(each.source.after, value) for value in directive.values if value.span)
+        on_the_way = any(later.picks for later in made[at + 1 : end + 1])
+        creates = any({"add", "new", "create"} & {*segments_of(sent.write.url)} for sent in writes_of(goal))
+        named = isinstance(each.step, s.Open) or not looks_like_data(each.fixed)
+        unused = directive.atoms() or _BY_JUDGEMENT.search(remainder(directive.pattern(_all(directive))))
+        if not is_the_record and (on_the_way or (creates and named and not unused)):
+            notes.append(f'Step {at + 1} goes to "{each.fixed}" in every run.')
+        else:
+            directive.faults.append(
+                f'Step {at + 1} goes to the record "{each.fixed}", and no value of the job leads there, '
+                "so every run would go to that same record. "
+                "Name the record in the directive, and reach it by a search or from its list."
+            )
+
+
+def _all(directive: Directive) -> set[str]:
+    return {value.name for value in directive.values}

@@ -1,0 +1,200 @@
+"""From all that was done to the way that led somewhere: no looks, no dead ends, no second tries."""
+
+import re
+from collections.abc import Sequence
+
+from deskhand.learning.effects import has_effect, was_refused, writes_of
+from deskhand.learning.trail import Footprint, Sent, opening
+from deskhand.playbooks.steps import Click, Expect, Fill, Hover, Open, Press, Scroll, Select, Tick
+
+_GIVES_UP = re.compile(r"cancel|no|no, .*|never ?mind|go back|discard", re.IGNORECASE)
+_CLOSES = re.compile(r"close|dismiss|[×x✕]|", re.IGNORECASE)
+_TYPED_INTO = ("textbox", "searchbox", "spinbutton")
+
+
+def actions_in(trail: Sequence[Footprint]) -> list[Footprint]:
+    """What gave input or brought something back. What a mere look saw goes to the action before it."""
+    own = {_shape(sent) for each in trail for sent in each.sent if _came_by_itself(each, sent)}
+    kept: list[Footprint] = []
+    for each in trail:
+        sent = tuple(one.model_copy(update={"unprompted": _shape(one) in own}) for one in each.sent)
+        each = each.model_copy(update={"sent": sent})
+        waits = each.kind == "look" or isinstance(each.action, Expect | Scroll)
+        came_to_nothing = each.failed and not (each.moved and isinstance(each.action, Open | Click))
+        if was_refused(each) or writes_of(each) or not (waits or came_to_nothing):
+            kept.append(each)
+        elif kept:
+            last = kept[-1]
+            messages = tuple(dict.fromkeys((*last.after.messages, *each.after.messages)))
+            after = each.after.model_copy(update={"messages": messages}) if waits else last.after
+            kept[-1] = last.model_copy(update={"after": after, "sent": last.sent + sent})
+    return _with_lists_joined(kept)
+
+
+def _came_by_itself(footprint: Footprint, sent: Sent) -> bool:
+    gives_no_input = footprint.kind in ("look", "back", "tab") or isinstance(
+        footprint.action, Open | Expect | Scroll | Hover
+    )
+    return sent.unprompted or (gives_no_input and sent.write.kind != "page" and sent.write.method != "GET")
+
+
+def _shape(sent: Sent) -> object:
+    return sent.write.route, sent.write.kind, frozenset(sent.write.fields)
+
+
+def _with_lists_joined(actions: Sequence[Footprint]) -> list[Footprint]:
+    """Opening a custom list, typing into it and choosing an option are one `select`."""
+    kept: list[Footprint] = []
+    for each in actions:
+        chooses = isinstance(each.action, Click) or each.action == Press(key="Enter")
+        option = each.control.option if each.control and chooses else None
+        start = _where_list_opened(kept) if option else None
+        if option and start is not None:
+            first = kept[start]
+            assert first.control
+            sent = tuple(one for part in (*kept[start:], each) for one in part.sent)
+            select = Select(target=(), option=option)
+            kept[start:] = [each.doing(select, control=first.control.list, before=first.before, sent=sent)]
+        else:
+            kept.append(each)
+    return kept
+
+
+def _where_list_opened(kept: Sequence[Footprint]) -> int | None:
+    found, box = None, None
+    for at in reversed(range(len(kept))):
+        action, control = kept[at].action, kept[at].control
+        if kept[at].moved or not isinstance(action, Click | Fill | Press):
+            break
+        if control and control.list and control.list.ways and box in (None, control.list.key):
+            found, box = at, control.list.key
+        elif box or (isinstance(action, Click) and not (control and control.role in _TYPED_INTO)):
+            break
+    return found
+
+
+def without_dead_ends(actions: Sequence[Footprint], *, wary: bool = False) -> list[Footprint]:
+    """If `wary`, what was done before an `open` stays, since the site may have remembered it."""
+    path: list[Footprint] = []
+    for each in actions:
+        if each.kind == "tab" or was_refused(each):
+            continue
+        if not isinstance(each.action, Open):
+            _return_to_tab(path, each)
+        floor = _floor(path)
+        if each.kind == "back":
+            left = [at for at in range(floor, len(path)) if path[at].before.url == each.after.url]
+            path[left[-1] if left else len(path) :] = [] if left else [opening(each.after)]
+            continue
+        path.append(each)
+        if isinstance(each.action, Open) and not (wary and any(map(_may_be_remembered, path[floor:]))):
+            del path[floor:-1]
+        elif not has_effect(each):
+            del path[_where_circle_began(path, floor, wary) :]
+    return _without_second_tries(path)
+
+
+def _may_be_remembered(footprint: Footprint) -> bool:
+    control = footprint.control
+    return bool(control and not control.href and not footprint.searches)
+
+
+def _floor(path: Sequence[Footprint]) -> int:
+    return max((at + 1 for at, each in enumerate(path) if has_effect(each)), default=0)
+
+
+def _return_to_tab(path: list[Footprint], coming: Footprint) -> None:
+    """A playbook has no step that changes tabs. It leaves the other tab out, or opens this page anew."""
+    tab = coming.before.tab
+    if not path or path[-1].after.tab == tab:
+        return
+    left = max((at for at, each in enumerate(path) if each.before.tab == tab), default=None)
+    if left is not None and left >= _floor(path):
+        del path[left:]
+    elif left is not None and not has_effect(path[left]):
+        opened = max((at for at in range(left) if isinstance(path[at].action, Open)), default=None)
+        again = path[opened:left] if opened is not None and opened >= _floor(path[:left]) else []
+        path += again or [opening(coming.before)]
+    else:
+        path.append(opening(coming.before))
+
+
+def _where_circle_began(path: Sequence[Footprint], floor: int, wary: bool) -> int:
+    """The first step to leave out, if the last one only led back to where the job had been."""
+    last, end = path[-1], len(path)
+    if last.closed_its_tab:
+        return end
+    if last.moved:
+        link = bool(last.control and last.control.href)
+        for at in range(max(floor - 1, 0), end - 1):
+            page = path[at].after
+            if page.url == last.after.url and (link or page.state == last.after.state) and not wary:
+                return at + 1
+        return end
+    clicks, escapes = isinstance(last.action, Click), last.action == Press(key="Escape")
+    for at in reversed(range(floor, end)):
+        each = path[at]
+        if each.moved:
+            break
+        if not isinstance(each.action, Click | Hover) and each is not last:
+            continue
+        if clicks and last.before.dialog and not each.before.dialog and _GIVES_UP.fullmatch(last.name):
+            return at
+        if each.before.state != last.after.state:
+            continue
+        undoes = escapes or (clicks and (_CLOSES.fullmatch(last.name) or _GIVES_UP.fullmatch(last.name)))
+        if each is last and (escapes or (clicks and not wary and _is_no_control(last))):
+            return at
+        if each is not last and (undoes or _same_control(each, last)):
+            return at
+    return end
+
+
+def _is_no_control(footprint: Footprint) -> bool:
+    control = footprint.control
+    return not control or (control.role in ("text", "heading", *_TYPED_INTO) and not control.row)
+
+
+def _same_control(one: Footprint, other: Footprint) -> bool:
+    a, b = one.control, other.control
+    if not (a and b):
+        return False
+    # A form that the site sent back is another document with the same fields.
+    return a.key == b.key or (a.role, a.field, a.ways, a.row) == (b.role, b.field, b.ways, b.row)
+
+
+def _without_second_tries(path: Sequence[Footprint]) -> list[Footprint]:
+    kept: list[Footprint] = []
+    for each in path:
+        if isinstance(each.action, Fill):
+            while kept and isinstance(kept[-1].action, Click) and _same_control(kept[-1], each):
+                kept.pop()
+        if each.searches and len(kept) > 1 and kept[-2].searches and _same_control(kept[-2], each):
+            submit = kept[-1]
+            if not has_effect(submit) and not (
+                submit.control and (submit.control.href or submit.control.row)
+            ):
+                del kept[-2:]
+        earlier = _earlier_try(kept, each) if isinstance(each.action, Fill | Select | Tick) else None
+        if earlier is None:
+            kept.append(each)
+            continue
+        first = kept.pop(earlier)
+        assert each.control and first.control
+        control = each.control.model_copy(update={"value": first.control.value})
+        undone = isinstance(each.action, Tick) and control.value == str(each.action.verb == "check").lower()
+        if not undone or first.action == each.action:
+            kept.append(each.model_copy(update={"control": control, "sent": first.sent + each.sent}))
+    return kept
+
+
+def _earlier_try(kept: Sequence[Footprint], entry: Footprint) -> int | None:
+    if entry.control and entry.control.role == "listbox":  # It takes several choices.
+        return None
+    for at in reversed(range(len(kept))):
+        each = kept[at]
+        if not isinstance(each.action, Fill | Select | Tick) or each.moved:
+            break
+        if _same_control(each, entry):
+            return at
+    return None
