@@ -207,6 +207,8 @@ class AgentNews(Model):
     earlier: tuple[ActionResult, ...] = ()
     """The actions of a cell before `action`. They sent no write, so they could wait."""
     report: Report | None = None
+    answered: bool = False
+    """The model has just given a turn's answer."""
     waits_after: str | None = None
     """The attempt that Agent cannot go on with. It waits for a new seat."""
     gave_input: bool = True
