@@ -23,6 +23,7 @@ from deskhand.encryption import Encryption
 from deskhand.errors import Code, DeskhandError
 from deskhand.settings import Settings
 from deskhand.store import Store
+from deskhand.telemetry.headers import CallerContext
 
 CONNECT_SECONDS = 5
 LARGEST_PAYLOAD = 512 * 1024
@@ -86,12 +87,14 @@ async def connect(settings: Settings, address: str | None = None) -> Client:
     """To the embedded server at `address`, or else to the service that the TEMPORAL_* variables name."""
     converter = data_converter(settings)
     if address:
-        return await Client.connect(address, data_converter=converter)
+        return await Client.connect(address, data_converter=converter, interceptors=[CallerContext()])
     target = os.environ.get("TEMPORAL_ADDRESS") or f"the profile {os.environ.get('TEMPORAL_PROFILE')}"
     try:
         async with asyncio.timeout(CONNECT_SECONDS):
             client = await Client.connect(
-                **ClientConfig.load_client_connect_config(), data_converter=converter
+                **ClientConfig.load_client_connect_config(),
+                data_converter=converter,
+                interceptors=[CallerContext()],
             )
             await client.workflow_service.describe_namespace(
                 DescribeNamespaceRequest(namespace=client.namespace)

@@ -104,6 +104,15 @@ class Scheduled(Model):
     """Where the site was when the schedule was added."""
 
 
+class Recording(Model):
+    """The parts of a recording, for a caller who wants only one."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    screenshots: bool = True
+    trace: bool = True
+
+
 class RunRequest(Model):
     # A misspelt `dry_run` must not become a real run.
     model_config = ConfigDict(extra="forbid")
@@ -131,6 +140,7 @@ class RunRequest(Model):
     """Cleared once its values are in the request."""
     timeout_seconds: float = Field(default=3600, gt=0, le=30 * 24 * 3600)
     dry_run: bool = False
+    recording: bool | Recording = False
     webhook: str | None = Field(default=None, max_length=2000, pattern=r"^https?://[^\s/@]+(/\S*)?$")
     """Gets the result when the run waits, and when it ends."""
     look: bool = False

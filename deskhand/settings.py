@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -22,6 +23,9 @@ class Settings(BaseSettings):
     store: str | None = None
     seal_key: SecretStr | None = None
     secrets_dir: Path | None = None
+    retention_days: float = Field(default=30, ge=0, le=36_500)
+    """0 keeps everything."""
+    log_format: Literal["text", "json"] | None = None
     api_key: SecretStr | None = None
     api_keys: SecretStr | None = None
     """Each is `name:role+role:key`."""

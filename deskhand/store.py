@@ -85,6 +85,13 @@ class Store:
         except FileNotFoundError:
             return
 
+    async def prune(self, folder: str) -> None:
+        """Removes the empty folders that deleting leaves on a disk."""
+        if isinstance(self._objects, LocalStore):
+            for path, _, _ in os.walk(f"{self._root}/{folder}", topdown=False):
+                with suppress(OSError):
+                    Path(path).rmdir()
+
     async def names(self, folder: str) -> list[str]:
         listed = await obstore.list(self._objects, f"{folder}/").collect_async()
         return sorted(item["path"].removeprefix(f"{folder}/") for item in listed)
@@ -174,7 +181,7 @@ class Store:
 
 def _row_of(record: Record) -> Row:
     plan = record.job.request.plan
-    return row_of(record.result, plan.site.name if plan else None, record.job.started_at)
+    return row_of(record.result, record.job.started_at, plan.site.name if plan else None)
 
 
 def _in_order(folder: str, after: str) -> Iterator[list[str]]:

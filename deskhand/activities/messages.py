@@ -18,9 +18,12 @@ from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
 from deskhand.results import ActionResult, File, Result, Usage, WriteResult
+from deskhand.telemetry.recordings import Take
 
 
 class Beginning(Model):
+    searchable: bool = False
+    """The service has Deskhand's search attributes."""
     record: Record | None = None
     result: Result | None = None
     """Set instead where the key has a result already."""
@@ -69,6 +72,14 @@ class Seat(Model):
     attempt: str
     label: str
     """Names a screenshot: `step-7-attempt-12`."""
+    step: str = ""
+    action: str = ""
+    """In words, with no secret: `click Save`."""
+    take: Take | None = None
+
+    @property
+    def summary(self) -> str:
+        return f"{self.step}. {self.action}" if self.step else self.action
 
 
 Mode = Literal["job", "proof", "login"]

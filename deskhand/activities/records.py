@@ -27,8 +27,8 @@ _RULES = TypeAdapter(tuple[WriteRule, ...])
 
 
 class Records:
-    def __init__(self, settings: Settings, store: Store) -> None:
-        self._settings, self._store = settings, store
+    def __init__(self, settings: Settings, store: Store, *, searchable: bool = False) -> None:
+        self._settings, self._store, self._searchable = settings, store, searchable
 
     @activity.defn
     @final_errors
@@ -49,7 +49,7 @@ class Records:
             return Beginning(result=cut_off.result)
         record = await self._new_record(call, request)
         await self._store.save(record)
-        return Beginning(record=record)
+        return Beginning(record=record, searchable=self._searchable)
 
     async def _new_record(self, call: BeginCall, request: RunRequest) -> Record:
         request = request.model_copy(update={"model": request.model or self._settings.model})
@@ -89,7 +89,7 @@ class Records:
                 raise DeskhandError(Code.INVALID_INPUT, message)
             return Beginning(result=result)
         job = stored.job.model_copy(update={"task_queue": call.task_queue})
-        return Beginning(record=stored.model_copy(update={"job": job}))
+        return Beginning(record=stored.model_copy(update={"job": job}), searchable=self._searchable)
 
     @activity.defn
     async def save(self, record: Record) -> None:

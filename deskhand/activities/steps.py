@@ -13,6 +13,7 @@ from deskhand.activities.failures import failure, heartbeating
 from deskhand.activities.files import keep_downloads, local_copy
 from deskhand.activities.leases import Lease, Leases
 from deskhand.activities.messages import Mode, Report, Seat, StepCall
+from deskhand.activities.recordings import Recorder
 from deskhand.activities.referee import Referee
 from deskhand.browser.captchas import PERSON_SECONDS
 from deskhand.browser.session import ANSWER_SECONDS, Session
@@ -86,6 +87,7 @@ class Steps:
         except DeskhandError as error:
             return Report(failure=error.error)
         session, referee = lease.session, Referee(lease, self._store, seat.attempt)
+        recorder = Recorder(self._store, lease, seat, mode)
 
         async def refuse(write: Write) -> bool:
             session.dropped.append(write)
@@ -99,6 +101,7 @@ class Steps:
                     session.reset()
                     if prepare:
                         await prepare(session)
+                    await recorder.begin()
                     session.begin(referee if mode == "job" else refuse if mode == "proof" else None, timeout)
                     value = await session.guarded(lambda: work(lease))
             except DeskhandError as error:
@@ -129,7 +132,8 @@ class Steps:
             )
             session.answers.clear()
             session.dropped.clear()
-        return _scrubbed(report, session)
+            await recorder.end(report := _scrubbed(report, session))
+        return report
 
     async def _screenshot(self, lease: Lease, seat: Seat) -> File | None:
         image = await lease.session.screenshot()

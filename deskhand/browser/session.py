@@ -17,6 +17,7 @@ from deskhand.browser.failures import translated
 from deskhand.browser.gate import Gate, Referee
 from deskhand.browser.login_pages import LoginPages
 from deskhand.browser.saved_logins import LoginState
+from deskhand.browser.tracing import Tracer
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
@@ -40,6 +41,7 @@ class Session:
         self.home: str | None = None
         self.login_pages = LoginPages(driver, gate.login_urls)
         self.login = LoginState(driver, self.login_pages)
+        self.tracer = Tracer(driver, self.login, scrubber)
         self.challenges = Challenges(site)
         self.checking = False
         self.headed = False
@@ -121,6 +123,8 @@ class Session:
     async def perform(self, step: Action, *, drain: bool = False, patient: bool = True) -> JsonValue:
         if self.gate.no_downloads and isinstance(step, Download):
             raise DeskhandError(Code.ACTION_REFUSED, self.gate.no_downloads)
+        if isinstance(step, Fill) and (step.secret or step.totp):
+            await self.tracer.drop()
         if drain or isinstance(step, Open):
             await self.driver.settle()
         await self.gate.settled()
@@ -240,6 +244,7 @@ class Session:
         """Whatever the page still meant to send is never sent."""
         self.gate.shut()
         await self.gate.settled()
+        await self.tracer.drop()  # A sign-in or another run may come next.
         try:
             async with asyncio.timeout(_HUNG_SECONDS):
                 await self.go_aside(False)
@@ -264,3 +269,4 @@ class Session:
         self.gate.shut()
         with suppress(PlaywrightError):
             await self.context.close()
+        self.tracer.clear_away()

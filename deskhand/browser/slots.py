@@ -88,7 +88,7 @@ class Slot:
         session.answers.clear()
         session.dropped.clear()
         session.runs += 1
-        if not session.signed_in or session.runs >= RUNS_PER_SESSION:
+        if not session.signed_in or session.runs >= RUNS_PER_SESSION or session.tracer.used:
             await self.sessions.pop(account).close()
 
     async def renew_if_worn(self) -> None:

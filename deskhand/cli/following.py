@@ -14,6 +14,7 @@ from deskhand.client import Handle
 from deskhand.results import Result
 from deskhand.settings import Settings
 from deskhand.store import Store
+from deskhand.telemetry.recordings import copy_recording
 from deskhand.workers.embedded import handed_on
 from deskhand.workers.hosting import Host, hosting
 
@@ -44,6 +45,8 @@ async def deliver(settings: Settings, result: Result, as_json: bool, out: Path |
             err.print(plain(f"{file.name} is in the worker's store only: {file.location}", "yellow"))
         else:
             (out / file.name).write_bytes(content)
+    if out and await copy_recording(Store(settings), result.run_id, out / "recording"):
+        err.print(plain(f"Recording: {out / 'recording'}", "dim"))
 
 
 async def follow(

@@ -47,6 +47,9 @@ def run(
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="The run's timeout (3600).")] = None,
     key: Annotated[str | None, Option("--id", metavar="KEY", help="The same key gives the same run.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop at the first write, and show it.")] = False,
+    recording: Annotated[
+        bool, Option("--recording", help="Keep a screenshot of each step, and a trace.")
+    ] = False,
     detach: Detach = False,
     out: Out = None,
     as_json: AsJson = False,
@@ -84,6 +87,7 @@ def run(
         "profile": profile,
         "timeout_seconds": timeout,
         "dry_run": dry_run,
+        "recording": recording or None,
     }
     request = RunRequest.parse({name: value for name, value in fields.items() if value is not None})
     if settings.profiles.is_dir() or not settings.uses_service:  # Otherwise the workers have the profiles.

@@ -21,6 +21,7 @@ from deskhand.activities.logins import Logins
 from deskhand.activities.model import ModelTurns, check_output
 from deskhand.activities.newcomers import Newcomers
 from deskhand.activities.notes import Notes
+from deskhand.activities.recordings import LastLook
 from deskhand.activities.records import Records
 from deskhand.activities.steps import Steps
 from deskhand.activities.turns import Turns
@@ -32,6 +33,7 @@ from deskhand.jobs import TASK_QUEUE, lease_queue, model_queue
 from deskhand.programs import find_browser
 from deskhand.settings import Settings
 from deskhand.store import Store
+from deskhand.workers.watching import watching
 from deskhand.workflows.agent import Agent
 from deskhand.workflows.batch import Batch
 from deskhand.workflows.calls import LONGEST_LEASE
@@ -77,10 +79,19 @@ async def running_worker(
 
     def worker(queue: str, **options: Any) -> Worker:
         beat = timedelta(seconds=HEARTBEAT_SECONDS / 2)
-        return Worker(client, task_queue=queue, max_heartbeat_throttle_interval=beat, **options)
+        return Worker(
+            client,
+            task_queue=queue,
+            max_heartbeat_throttle_interval=beat,
+            interceptors=watch.interceptors,
+            **options,
+        )
 
     # They end in the opposite order: no new leases first, while the runs that hold one go on.
     async with AsyncExitStack() as stack:
+        watch = await stack.enter_async_context(
+            watching(settings, client, store, private_queue, slots * duties.browsers, runs=duties.runs)
+        )
         if duties.browsers:
             source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
@@ -92,7 +103,7 @@ async def running_worker(
             runs = worker(
                 task_queue,
                 workflows=WORKFLOWS,
-                activities=_shared(settings, client, store) + turns,
+                activities=_shared(settings, client, store, watch.searchable) + turns,
                 # The import rules and the replay tests do the sandbox's job, at no cost to each run.
                 workflow_runner=UnsandboxedWorkflowRunner(),
                 sticky_queue_schedule_to_start_timeout=_STICKY,
@@ -123,8 +134,9 @@ async def running_worker(
         yield private_queue
 
 
-def _shared(settings: Settings, client: Client, store: Store) -> Activities:
-    records, locks, batches = Records(settings, store), Locks(client, store), Batches(client, store)
+def _shared(settings: Settings, client: Client, store: Store, searchable: bool) -> Activities:
+    records = Records(settings, store, searchable=searchable)
+    locks, batches = Locks(client, store), Batches(client, store)
     shared: Activities = [records.begin, records.save, records.finish, check_output]
     shared += [Notes(store).note]
     shared += [records.remember_writes, records.recall_writes]
@@ -137,7 +149,7 @@ def _shared(settings: Settings, client: Client, store: Store) -> Activities:
 def _pinned(settings: Settings, leases: Leases, store: Store) -> Activities:
     steps = Steps(leases, store)
     logins = Logins(leases, steps)
-    pinned: Activities = [logins.renew_login, logins.confirm_login]
+    pinned: Activities = [logins.renew_login, logins.confirm_login, LastLook(leases, store).last_screenshot]
     pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action]
     return pinned
 

@@ -128,6 +128,7 @@ class Batch:
                 "watch_row",
                 WatchCall(run_id=run_id, or_waiting=is_fresh, or_locked=is_fresh and bool(self._waiting)),
                 result_type=Standing,
+                summary=f"watch {run_id}"[:200],
                 start_to_close_timeout=STORE_CALL,
                 retry_policy=UNTIL_IT_WORKS,
             )

@@ -13,12 +13,13 @@ from deskhand.activities.messages import Grant, LeaseCall, Mode, Report, Seat, S
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Route
 from deskhand.jobs import Job, Progress
-from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, names, secret_names
+from deskhand.telemetry.recordings import Take
 from deskhand.workflows.calls import abandon, report_of, start_pinned, start_turn_wait
 from deskhand.workflows.clerk import Account, Clerk
 from deskhand.workflows.line import Line
+from deskhand.workflows.visibility import worded
 
 LEASES_IN_VAIN = 5
 _NO_SLOT = "Waiting for a free browser."
@@ -123,13 +124,19 @@ class Browser:
         if self._clerk.ending and self.is_ending():
             raise self._clerk.ending
 
-    def seat(self, step: str) -> Seat:
+    def seat(self, step: str, key: str = "", action: str = "") -> Seat:
         assert self.grant
         self._progress.attempts += 1
         number = self._progress.attempts
         attempt = f"{self.grant.lease}/{number}"
         return Seat(
-            queue=self.grant.queue, lease=self.grant.lease, attempt=attempt, label=f"step-{step}-{number}"
+            queue=self.grant.queue,
+            lease=self.grant.lease,
+            attempt=attempt,
+            label=f"step-{step}-{number}",
+            step=key,
+            action=action,
+            take=Take.of(self._job),
         )
 
     async def perform(
@@ -141,7 +148,10 @@ class Browser:
         **how: Unpack[How],
     ) -> Report:
         """One attempt at a step. Its writes are accepted only while it lasts, and only on an account."""
-        seat = self.seat(step.id)
+        action = (worded(step, values) or activity.replace("_", " ")) if step.id else "drain writes"
+        seat = self.seat(
+            step.id, account.actor.key if account and step.id not in ("", "0") else step.id, action
+        )
         roots = {name.partition(".")[0] for name in names(step)}
         call = StepCall(
             seat=seat,
@@ -160,10 +170,7 @@ class Browser:
         if account:
             self._clerk.open(seat.attempt, account)
         try:
-            summary = (
-                f"{step.id}. {describe(step) or activity.replace('_', ' ')}" if step.id else "drain writes"
-            )
-            report = await self.pinned(activity, call, summary, is_ending)
+            report = await self.pinned(activity, call, seat.summary, is_ending)
             self._clerk.absorb(report, step.id, proof=call.mode == "proof")
         finally:
             self._clerk.close()

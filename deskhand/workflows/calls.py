@@ -10,6 +10,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from deskhand.activities.failures import error_in
 from deskhand.activities.messages import LeaseCall, LockCall, Report
 from deskhand.errors import Code, DeskhandError, Error
+from deskhand.workflows.visibility import one_line, show
 
 ONCE = RetryPolicy(maximum_attempts=1)
 UNTIL_IT_WORKS = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=2))
@@ -29,7 +30,7 @@ async def in_store(name: str, argument: object, result_type: Any = None) -> Any:
             result_type=result_type,
             start_to_close_timeout=STORE_CALL,
             retry_policy=UNTIL_IT_WORKS,
-            summary=name,
+            summary=name.replace("_", " "),
         )
     except (ActivityError, ApplicationError) as failed:
         raise cause_of(failed) from None
@@ -53,18 +54,27 @@ def start_lease(
 
 def start_lock_wait(call: LockCall) -> workflow.ActivityHandle[None]:
     return workflow.start_activity(
-        "wait_for_lock", call, start_to_close_timeout=STORE_CALL, retry_policy=UNTIL_IT_WORKS
+        "wait_for_lock",
+        call,
+        start_to_close_timeout=STORE_CALL,
+        retry_policy=UNTIL_IT_WORKS,
+        summary="wait for the run that holds the lock",
     )
 
 
 def start_turn_wait(turns: object) -> workflow.ActivityHandle[None]:
     return workflow.start_activity(
-        "wait_for_turn", turns, start_to_close_timeout=STORE_CALL, retry_policy=UNTIL_IT_WORKS
+        "wait_for_turn",
+        turns,
+        start_to_close_timeout=STORE_CALL,
+        retry_policy=UNTIL_IT_WORKS,
+        summary="wait for a turn at the site",
     )
 
 
 def start_pinned(name: str, argument: object, queue: str, summary: str) -> workflow.ActivityHandle[Report]:
     """One attempt, on the worker that holds the browser. Only the ledger knows whether a second is safe."""
+    show(summary)
     return workflow.start_activity(
         name,
         argument,
@@ -73,7 +83,7 @@ def start_pinned(name: str, argument: object, queue: str, summary: str) -> workf
         start_to_close_timeout=LONGEST_ACTION,
         heartbeat_timeout=HEARTBEAT,
         retry_policy=ONCE,
-        summary=summary[:200],
+        summary=one_line(summary),
     )
 
 

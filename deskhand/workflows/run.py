@@ -22,11 +22,13 @@ from deskhand.playbooks.steps import LOOKS, Instruct, PageStep, Use
 from deskhand.playbooks.values import render, walk
 from deskhand.results import Decision, Result
 from deskhand.workflows import endings
+from deskhand.workflows.board import Board
 from deskhand.workflows.calls import abandon, cause_of, in_store, start_lock_wait
 from deskhand.workflows.delegate import hear
 from deskhand.workflows.events import Observer
 from deskhand.workflows.improvising import improvise
 from deskhand.workflows.journal import Replay, accept_review
+from deskhand.workflows.last_look import take_last_look
 from deskhand.workflows.looking import look
 from deskhand.workflows.playbook import Following
 from deskhand.workflows.running import Running
@@ -92,11 +94,13 @@ class Run:
         self._observer, self._webhook = Observer(run, began.record.result), run.job.request.webhook
         if self._stopping:
             self._stop()
+        board = Board(run, lambda: self._behind, began.searchable)
         result = await self._work(run, request)
         self._observer.close()
         final: Result = await in_store(
             "finish", Record(job=run.job, result=result, progress=run.progress), Result
         )
+        board.close(final)
         return final
 
     async def _work(self, run: Running, request: RunRequest) -> Result:
@@ -110,6 +114,7 @@ class Run:
             await _check_output(run)
         except (DeskhandError, endings.Doubt, endings.Previewed, endings.HistoryFull) as early:
             ended = early
+        await take_last_look(run, ended)
         await run.browser.release()  # Its last answers may yet change the status.
         if isinstance(ended, endings.HistoryFull):
             if not run.clerk.ending:

@@ -1,7 +1,6 @@
 """What the parts of a run share."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from pydantic import JsonValue
 
@@ -9,13 +8,12 @@ from deskhand.activities.messages import Report
 from deskhand.errors import DeskhandError, Error
 from deskhand.jobs import Job, Progress
 from deskhand.playbooks.dates import date_values
-from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Action, Fill, Request
-from deskhand.playbooks.values import bind
+from deskhand.playbooks.steps import Action
 from deskhand.results import ActionResult
 from deskhand.workflows.browser import Browser
 from deskhand.workflows.clerk import Clerk
 from deskhand.workflows.people import People
+from deskhand.workflows.visibility import worded
 from deskhand.workflows.walk import Frame
 
 
@@ -71,9 +69,4 @@ class Running:
 
 
 def words(step: Action, frame: Frame) -> str:
-    """The step with its values filled in. What it types or sends is left out, as it may be a secret."""
-    blank = {"text": ""} if isinstance(step, Fill) else {}
-    unsent = {"json_body": None, "form": None} if isinstance(step, Request) else {}
-    with suppress(DeskhandError):
-        step = bind(step.model_copy(update=blank | unsent), frame.values)
-    return describe(step)
+    return worded(step, frame.values)

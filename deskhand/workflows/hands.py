@@ -1,0 +1,151 @@
+"""The agent's side of the browser: each move, tried once, on whatever seat Run gives it."""
+
+import asyncio
+
+from pydantic import JsonValue
+from temporalio import workflow
+
+from deskhand.activities.agent_messages import CellEnd, MoveCall, Outcome
+from deskhand.activities.messages import AgentNews, AgentTask, NewSeat, Report
+from deskhand.agent import moves, prompts
+from deskhand.agent.calls import Call, Gesture, Look, Move, Perform, RunCell, Told
+from deskhand.agent.limits import Limits
+from deskhand.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Read
+from deskhand.workflows.calls import abandon, report_of, start_pinned
+from deskhand.workflows.talk import Talk
+from deskhand.workflows.visibility import Captions
+
+
+class Hands:
+    def __init__(self, task: AgentTask, talk: Talk, limits: Limits) -> None:
+        self._task, self._talk, self._limits, self._seat = task, talk, limits, task.seat
+        self._waiting, self._captions = False, Captions()
+        self.offer: NewSeat | None = None
+        self.actions, self.namespace = task.resume.actions, task.resume.namespace
+        self.data = dict(task.resume.data)
+        self.page_lost = False
+        """The browser is not the one that the model's last answer was meant for."""
+        self.cell_attempt: str | None = None
+        """Set while a cell runs."""
+
+    async def look(self) -> None:
+        await self._take_in(Look(), await self._attempt(Look()), None)
+
+    async def move(self, move: Move, call: Call) -> Outcome | None:
+        """It gives the outcome, unless the action failed."""
+        return await self._take_in(move, await self._attempt(move), call)
+
+    async def run_cell(self, cell: RunCell, call: Call) -> CellEnd | None:
+        """A cell whose worker was lost is offered to the next, which runs it only if it was never begun."""
+        while True:
+            await self.change_seats()
+            self.cell_attempt = self._seat.attempt
+            report = await self._attempt(cell)
+            self.cell_attempt = None
+            if report.value:
+                break
+            await self._tell_run(cell, report)
+        outcome = await self._take_in(cell, report, call)
+        if not self._waiting:
+            await self.look()
+        return outcome.cell if outcome else None
+
+    async def change_seats(self) -> None:
+        """Where the browser is gone or a write is held back, waits for Run to give another."""
+        while self._waiting or self.offer:
+            await workflow.wait_condition(lambda: self.offer is not None)
+            assert self.offer
+            self._seat, note, self.offer = self.offer.seat, self.offer.note, None
+            self.page_lost = True
+            await self._talk.say(Told(text=note))
+            await self.look()
+
+    @property
+    def _step(self) -> str:
+        """That of the next action."""
+        return f"{self._task.step}.{self.actions + 1}"
+
+    async def _attempt(self, move: Move) -> Report:
+        task = self._task
+        words = (
+            self._captions.of(move.action)
+            if isinstance(move, Perform) and not move.at
+            else moves.verb_of(move)
+        )
+        step = task.step if isinstance(move, Look) else self._step
+        seat = self._seat.model_copy(update={"step": step, "action": words})
+        call = MoveCall(
+            seat=seat,
+            move=move,
+            may=self._talk.may,
+            blinders=task.blinders,
+            pointing=self._talk.may.point,
+            sealed=task.sealed,
+            files=task.files,
+            mode=task.mode,
+            options=task.options,
+            step=self._step,
+            namespace=self.namespace,
+            urls=tuple(sorted(self._limits.urls)) if isinstance(move, RunCell) else (),
+            page_lost=self.page_lost,
+        )
+        handle = start_pinned("agent_action", call, seat.queue, seat.summary)
+        try:
+            await workflow.wait_condition(lambda: handle.done() or self.offer is not None)
+        except asyncio.CancelledError:
+            abandon(handle)
+            raise
+        return report_of(handle)
+
+    async def _take_in(self, move: Move, report: Report, call: Call | None) -> Outcome | None:
+        verb, failure = moves.verb_of(move), report.failure
+        cut_off = Outcome(action=verb, told=Told(text=f"{verb}: cut off. It may or may not have been done."))
+        outcome = Outcome.model_validate(report.value) if report.value else cut_off
+        self._captions.saw(outcome.told.page)
+        cell = outcome.cell or CellEnd()
+        self.namespace = cell.namespace or self.namespace
+        self._limits.urls.update(cell.urls)
+        await self._tell_run(move, report, outcome, counts=bool(call))
+        # A look that the model did not ask for needs no words, unless it failed.
+        text = outcome.told.text if call or (failure and not self._waiting) else outcome.sight
+        await self._talk.say(outcome.told.model_copy(update={"text": text}), call, outcome.cell)
+        if fatal := failure if failure and failure.code == Code.CAPTCHA else cell.fatal:
+            raise DeskhandError.of(fatal)
+        self._limits.visited(report.url, self._task.blinders.max_urls)
+        if self._waiting or not call:
+            return None
+        if failure:
+            self._limits.failed(failure.message if outcome.cell else outcome.told.text)
+            return None
+        if isinstance(move, Gesture) and move.only_looks:  # A slow page looks the same for a long time.
+            return outcome
+        if self._limits.worked(outcome.action, outcome.state):
+            await self._talk.say(Told(text=prompts.STUCK))
+        return outcome
+
+    async def _tell_run(
+        self, move: Move, report: Report, outcome: Outcome | None = None, *, counts: bool = False
+    ) -> None:
+        failure = report.failure
+        self._waiting = report.halted or bool(failure and failure.code in moves.SEAT_GONE)
+        read: dict[str, JsonValue] = dict(outcome.cell.read) if outcome and outcome.cell else {}
+        if (
+            outcome
+            and isinstance(move, Perform)
+            and isinstance(move.action, Read)
+            and not (failure or self._waiting)
+        ):
+            read[move.action.store_as] = outcome.value
+        self.data |= read
+        action = moves.result_of(self._step, outcome.action, report) if outcome and counts else None
+        self.actions += counts
+        await self._talk.tell_run(
+            AgentNews(
+                action=action,
+                report=report.model_copy(update={"value": None}),
+                waits_after=self._seat.attempt if self._waiting and not self.offer else None,
+                gave_input=moves.gives_input(move),
+                read=read,
+            )
+        )
