@@ -51,7 +51,7 @@ async def mind(session: Session, action: Action, element: Found | None, secrets:
         watch.pressed("" if element.result["link"] else element.text.partition('"')[2].partition('"')[0])
         if isinstance(action, Click) and action.answer:
             _require_own(session, element.frame)
-            await _note_words(session, action.answer)
+            await note_words(session, action.answer)
     elif element and isinstance(action, Fill | Select | Tick | Upload):
         if is_challenge(element.frame.url):
             await session.wait_out_captcha()
@@ -62,7 +62,7 @@ async def mind(session: Session, action: Action, element: Found | None, secrets:
         if isinstance(action, Fill):
             action = _with_secrets(session, action, secrets, element.result["password"])
         if not isinstance(action, Tick):
-            await _note_words(session, text)
+            await note_words(session, text)
         watch.controls = ()
         watch.forms.update(element.result["targets"])
         watch.values.update(filter(None, [text]))
@@ -75,7 +75,7 @@ async def _mind_address(session: Session, action: Open | Request) -> None:
     if reads and (why := session.gate.bars(requests.Request("GET", url))):
         raise DeskhandError(Code.ACTION_FAILED, f"{action.url} was not opened: {why}.")
     watch.controls = ()
-    await _note_words(session, url if isinstance(action, Open) else f"{url} {action.json_body}")
+    await note_words(session, url if isinstance(action, Open) else f"{url} {action.json_body}")
 
 
 async def _mind_key(session: Session, action: Press) -> None:
@@ -87,7 +87,7 @@ async def _mind_key(session: Session, action: Press) -> None:
             _require_own(session, frame)
             if action.key.endswith(("Enter", "Space", " ")):
                 watch.pressed(traits["button"] if traits["name"] is None else traits["name"])
-    await _note_words(session, action.key if len(action.key) == 1 else "")
+    await note_words(session, action.key if len(action.key) == 1 else "")
 
 
 async def _ask(session: Session, function: str) -> list[tuple[Frame, Any]]:
@@ -96,7 +96,7 @@ async def _ask(session: Session, function: str) -> list[tuple[Frame, Any]]:
         return await view.until(lambda: view.call_all(function), None, dialogs=False)
 
 
-async def _note_words(session: Session, text: str) -> None:
+async def note_words(session: Session, text: str) -> None:
     found = await _ask(session, "scriptSources")
     scripts = [url for frame, urls in found if _is_own(session, frame) for url in urls]
     session.gate.reach.note_words(text, scripts)

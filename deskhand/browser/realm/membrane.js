@@ -1,0 +1,97 @@
+// A script never holds one of the page's objects, only a stand-in. Every text passes `hide` on its way out.
+
+function membraneOf(secrets, rules, windowOf) {
+  const [standIns, reals, callbacks] = [new WeakMap(), new WeakMap(), new WeakMap()];
+  const inert = document.implementation.createHTMLDocument("");
+  const membrane = { open: true, out, into, guarded, isStandIn: (value) => reals.has(value) };
+
+  /** An error of the browser's is an object of the page too, and may quote it. */
+  function guarded(work) {
+    if (!membrane.open) throw new Error("The script has ended.");
+    try {
+      return work();
+    } catch (error) {
+      throw new (error?.name === "TypeError" ? TypeError : Error)(secrets.hide(String(error?.message ?? error)));
+    }
+  }
+
+  function out(real) {
+    if (typeof real === "string") return secrets.hide(real);
+    if (Object(real) !== real) return real;
+    if (real.window === real) return windowOf(real);
+    if (Array.isArray(real)) return Array.from(real, out);
+    if (Object.prototype.toString.call(real).endsWith("Iterator]")) return Array.from(real, out).values();
+    if (!standIns.has(real)) {
+      const standIn = new Proxy(typeof real === "function" ? function () {}.bind() : {}, trapsFor(real));
+      standIns.set(real, standIn);
+      reals.set(standIn, real);
+    }
+    return standIns.get(real);
+  }
+
+  /** The script's own objects go in as copies, so that the page's side never runs its code with a real argument. */
+  function into(value) {
+    if (reals.has(value)) return reals.get(value);
+    if (typeof value === "function") {
+      if (!callbacks.has(value)) callbacks.set(value, (...args) => (membrane.open ? into(value(...args.map(out))) : undefined));
+      return callbacks.get(value);
+    }
+    if (Object(value) !== value) return value;
+    if (Array.isArray(value)) return Array.from(value, into);
+    return Object.fromEntries(Object.entries(value).filter(([key]) => key !== "view").map(([key, each]) => [key, into(each)]));
+  }
+
+  function read(real, key) {
+    if (key === Symbol.iterator && real[key]) return () => guarded(() => Array.from(real, out).values());
+    if (key === Symbol.hasInstance) return (value) => is(reals.get(value), real.name);
+    if (key === Symbol.toPrimitive) return () => guarded(() => out(String(real)));
+    if (typeof key === "symbol" || UNREAD.has(key)) return undefined;
+    if (key === "cookie" && is(real, "Document")) return secrets.cookie;
+    if (isSealed(real) && /^(value|defaultValue|valueAsNumber|style|textContent)$/.test(key)) return key === "style" ? undefined : real.value && FIELD_MARK;
+    const value = real[key];
+    if (typeof value !== "function") return out(value);
+    if (!allows(METHODS, real, key)) return key === "toJSON" ? undefined : () => refuse(`A script cannot call ${key}(). ${ADVICE}`);
+    const owner = /^create(Element|TextNode)$/.test(key) ? inert : real;
+    return (...args) => guarded(() => out(value.apply(owner, rules.call(real, key, args.map(into)))));
+  }
+
+  function construct(real, args) {
+    if (!CONSTRUCTORS.has(real.name) || real !== globalThis[real.name]) refuse(`A script cannot make a ${real.name}. ${ADVICE}`);
+    const made = new real(...args);
+    if (made instanceof FormData && args[0])
+      for (const field of own(HTMLFormElement, args[0], "elements")) if (isSealed(field) && made.has(field.name)) made.set(field.name, FIELD_MARK);
+    return made;
+  }
+
+  function trapsFor(real) {
+    const write = (key, value) => guarded(() => ((real[key] = rules.set(real, key, into(value))), true));
+    return {
+      get: (_, key) => guarded(() => read(real, key)),
+      set: (_, key, value) => write(key, value),
+      has: (_, key) => guarded(() => key in real),
+      ownKeys: () => guarded(() => [...new Set(Object.keys(real).map(secrets.hide))]),
+      // Scripts take a field's setter from its prototype, to get a value past React.
+      getOwnPropertyDescriptor: (_, key) =>
+        guarded(() => Object.hasOwn(real, key))
+          ? {
+              configurable: true,
+              enumerable: true,
+              get() {
+                return this[key];
+              },
+              set(value) {
+                this[key] = value;
+              },
+            }
+          : undefined,
+      construct: (_, args) => guarded(() => out(construct(real, args.map(into)))),
+      apply: () => refuse(`A script cannot call that. ${ADVICE}`),
+      defineProperty: () => false,
+      deleteProperty: () => false,
+      setPrototypeOf: () => false,
+      preventExtensions: () => false,
+    };
+  }
+
+  return membrane;
+}
