@@ -2,6 +2,9 @@
 
 import os
 import re
+import secrets
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -72,3 +75,12 @@ class Settings(BaseSettings):
         folder = self.home.joinpath(*names)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
+
+    def secret_file(self, name: str) -> str:
+        """A random secret that the home keeps. It is made when it is first asked for."""
+        path = self.home / name
+        if not path.exists():
+            with tempfile.NamedTemporaryFile("w", dir=self.folder()) as draft, suppress(FileExistsError):
+                print(secrets.token_urlsafe(32), file=draft, flush=True)
+                os.link(draft.name, path)  # Of two processes that start at once, one key wins.
+        return path.read_text().strip()

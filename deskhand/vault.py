@@ -6,11 +6,8 @@ import hmac
 import os
 import re
 import secrets
-import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -92,13 +89,5 @@ class Vault:
     @cached_property
     def _key(self) -> bytes:
         given = self._settings.seal_key
-        phrase = given.get_secret_value() if given else self._key_file().read_text().strip()
+        phrase = given.get_secret_value() if given else self._settings.secret_file("seal.key")
         return hashlib.sha256(phrase.encode()).digest()
-
-    def _key_file(self) -> Path:
-        path = self._settings.folder() / "seal.key"
-        if not path.exists():
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-                print(secrets.token_urlsafe(32), file=draft, flush=True)
-                os.link(draft.name, path)  # Of two processes that start at once, one key wins.
-        return path

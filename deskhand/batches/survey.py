@@ -1,6 +1,6 @@
 """Compares a file's rows with what its batch has done before, and puts the rest in the store."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,13 +14,14 @@ from deskhand.batches.tables import Table
 from deskhand.errors import DeskhandError
 from deskhand.jobs import Record, RunRequest, run_id_for
 from deskhand.model import digest
-from deskhand.planning import with_files
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import names, walk
-from deskhand.settings import Settings
 from deskhand.store import Store
+
+Attach = Callable[[RunRequest], Awaitable[RunRequest]]
+"""Gives the request with the files that its params name."""
 
 
 @dataclass
@@ -91,14 +92,20 @@ async def remember(store: Store, batch_id: str, memory: Memory, rows: Sequence[R
 
 
 async def stage(
-    settings: Settings, pages: str, template: RunRequest, rows: Sequence[Row], found: Survey, sheet: Path
+    store: Store,
+    pages: str,
+    template: RunRequest,
+    rows: Sequence[Row],
+    found: Survey,
+    sheet: Path,
+    attach: Attach,
 ) -> None:
     """Stores the rows in pages, with the files that they upload."""
     assert template.plan and template.plan.playbook
     playbook = template.plan.playbook
     naming = {name for name, param in playbook.params.items() if param.type == "file"}
     naming |= {name for step in walk(playbook.steps) if isinstance(step, Upload) for name in names(step.file)}
-    store, files, faults = Store(settings), dict[str, dict[str, str]](), dict[int, str]()
+    files, faults = dict[str, dict[str, str]](), dict[int, str]()
     for start in range(0, len(rows), PAGE_ROWS):
         page = []
         for row in rows[start : start + PAGE_ROWS]:
@@ -111,7 +118,7 @@ async def stage(
             same = digest([row.params.get(name) for name in sorted(naming)])
             try:
                 if same not in files:
-                    request = await with_files(task.request(template), settings, folder=sheet.parent)
+                    request = await attach(task.request(template))
                     files[same] = request.files
                 page.append(task.model_copy(update={"files": files[same]}))
             except DeskhandError as fault:

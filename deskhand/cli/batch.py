@@ -59,5 +59,5 @@ def batch(
     from deskhand.cli.logs import set_up_logging
 
     set_up_logging(quiet=True)
-    order = Order(batch_id, table, rows, request, out, limit, parallel, yes, as_json)
+    order = Order(batch_id, table.path, rows, request, limit, parallel, table, out, yes, as_json)
     sys.exit(asyncio.run(carry_out(settings, order)))

@@ -1,7 +1,6 @@
 """Starting or resuming a batch, following it, and reporting on it."""
 
 import json
-import secrets
 import signal
 import sys
 import tempfile
@@ -9,52 +8,35 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.prompt import Confirm
-from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from deskhand.batches.keys import PREVIEW, Row
+from deskhand.batches import orders
 from deskhand.batches.report import Line, line_for, write_result
 from deskhand.batches.rows import MOST_LISTED, listed
-from deskhand.batches.state import BatchState, Memory
-from deskhand.batches.survey import Survey, in_words, recall, remember, stage, survey
+from deskhand.batches.state import Memory
+from deskhand.batches.survey import Survey, recall, survey
 from deskhand.batches.tables import Table
 from deskhand.cli.following import follow
 from deskhand.cli.output import err, out, plain
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import Job, RunRequest
-from deskhand.model import digest
+from deskhand.planning import with_files
 from deskhand.results import Result
 from deskhand.settings import Settings
 from deskhand.store import Store
-from deskhand.workers.hosting import Host, hosting
-
-_TASK_TIMEOUT = timedelta(seconds=10)
+from deskhand.workers.hosting import hosting
 
 
 @dataclass(frozen=True)
-class Order:
-    batch_id: str
+class Order(orders.Order):
     table: Table
-    rows: Sequence[Row]
-    request: RunRequest
     out: Path
-    limit: int | None
-    parallel: int
     yes: bool
     as_json: bool
-
-    @property
-    def workflow_id(self) -> str:
-        return self.batch_id + PREVIEW * self.request.dry_run
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(sorted({row.run_id for row in self.rows}), self.limit)
 
 
 async def carry_out(settings: Settings, order: Order) -> int:
@@ -63,7 +45,7 @@ async def carry_out(settings: Settings, order: Order) -> int:
     assert plan and plan.playbook
     async with hosting(settings) as host:
         store, runs = host.runs.store, host.runs
-        resumed = await _is_running(host, order)
+        resumed = await order.is_running(await runs.describe(order.workflow_id))
         memory = await recall(store, order.batch_id) or Memory(playbook=plan.playbook.name, url=plan.site.url)
         found = await survey(store, memory, order.rows)
         _announce(order, found, resumed=resumed)
@@ -77,24 +59,11 @@ async def carry_out(settings: Settings, order: Order) -> int:
             for other in {await runs.queue_of(run_id) for run_id in found.unfinished} - {queue, None}:
                 await host.work_on(str(other))
             if not resumed:
-                await _start(host, order, memory, found, queue)
+                attach = partial(with_files, settings=settings, folder=order.source.parent)
+                await order.start(runs.temporal, store, queue, memory, found, attach)
             with _progress() as tell:
                 result = await follow(host, runs.handle(order.workflow_id), stops=True, tell=tell)
         return await _report(store, order, found, result)
-
-
-async def _is_running(host: Host, order: Order) -> bool:
-    if not await host.runs.queue_of(order.workflow_id):
-        return False
-    described = await host.runs.handle(order.workflow_id).describe()
-    if await described.memo_value("fingerprint", None) != order.fingerprint:
-        raise DeskhandError(
-            Code.KEY_CONFLICT,
-            f"The batch {order.workflow_id} has not ended, and it began with other rows or another --limit. "
-            f"End it with `deskhand stop {order.workflow_id}`, or let it finish with "
-            f"`deskhand watch {order.workflow_id}`. Then run this again.",
-        )
-    return True
 
 
 def _announce(order: Order, found: Survey, *, resumed: bool) -> None:
@@ -119,12 +88,7 @@ def _spans(numbers: Sequence[int]) -> str:
 def _confirm(order: Order, found: Survey) -> None:
     if not found.gone:
         return
-    gone = listed([f"{words} ({run_id})" for run_id, words in found.gone.items()])
-    new = listed([f"row {row.number}: {in_words(row)}" for row in found.new])
-    story = (
-        f"These rows were sent before, and are gone from {order.table.path}:{gone}\n"
-        f"These are new:{new}\nIf a new row is an edit of one that was sent, its job would be done twice."
-    )
+    story = order.edits(found)
     if order.yes or order.request.dry_run:
         err.print(plain(story, "yellow"))
         return
@@ -135,33 +99,6 @@ def _confirm(order: Order, found: Survey) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # That of asyncio cannot end a prompt.
     if not Confirm.ask("Send the new rows?", default=False, console=err):
         raise DeskhandError(Code.INVALID_INPUT, advice)
-
-
-async def _start(host: Host, order: Order, memory: Memory, found: Survey, queue: str) -> None:
-    rows, dry_run = found.pending[: order.limit], order.request.dry_run
-    pages = f"batches/{order.batch_id}/{secrets.token_hex(8)}"
-    await stage(host.settings, pages, order.request, rows, found, order.table.path)
-    sending = () if dry_run else order.rows
-    await remember(host.runs.store, order.batch_id, memory, sending, Survey() if dry_run else found)
-    job = Job(
-        run_id=order.workflow_id,
-        request=order.request,
-        scope="interact",
-        started_at=datetime.now(UTC),
-        task_queue=queue,
-    )
-    try:
-        await host.runs.temporal.start_workflow(
-            "Batch",
-            BatchState(job=job, pages=pages, total=len(rows), parallel=order.parallel),
-            id=order.workflow_id,
-            task_queue=queue,
-            task_timeout=_TASK_TIMEOUT,
-            memo={"fingerprint": order.fingerprint},
-            static_summary=f"{order.request.playbook} for {order.table.path.name}"[:200],
-        )
-    except WorkflowAlreadyStartedError:
-        await _is_running(host, order)  # Another command was quicker. With the same rows, both follow it.
 
 
 @contextmanager

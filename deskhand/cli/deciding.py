@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from deskhand.workers.hosting import Host
 
 By = Annotated[str | None, Option(metavar="NAME", help="Who decides. By default, your user name.")]
+Asked = Annotated[
+    str | None,
+    Option(metavar="TIME", help="The `waiting.expires_at` that you saw. A later question is left open."),
+]
 
 
 def watch(run_id: RunId, out: Out = None, as_json: AsJson = False) -> None:
@@ -29,55 +33,62 @@ def stop(run_id: RunId, as_json: AsJson = False) -> None:
     _on_run(run_id, None, as_json, stop_first=True)
 
 
-def approve(run_id: RunId, by: By = None, detach: Detach = False, as_json: AsJson = False) -> None:
+def approve(
+    run_id: RunId, by: By = None, asked: Asked = None, detach: Detach = False, as_json: AsJson = False
+) -> None:
     """Say yes to what a run is waiting to do."""
-    _reply(run_id, by, as_json, detach, approved=True)
+    _reply(run_id, by, asked, as_json, detach, approved=True)
 
 
-def deny(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
+def deny(run_id: RunId, by: By = None, asked: Asked = None, as_json: AsJson = False) -> None:
     """Say no to what a run is waiting to do. The run fails."""
-    _reply(run_id, by, as_json, False, approved=False)
+    _reply(run_id, by, asked, as_json, False, approved=False)
 
 
 def answer(
     run_id: RunId,
     value: Annotated[str, Argument(help='The answer, or "-" to read it from stdin.', show_default=False)],
     by: By = None,
+    asked: Asked = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Answer a run's question, such as an emailed code."""
-    _reply(run_id, by, as_json, detach, text=sys.stdin.readline().rstrip("\r\n") if value == "-" else value)
+    _reply(
+        run_id,
+        by,
+        asked,
+        as_json,
+        detach,
+        text=sys.stdin.readline().rstrip("\r\n") if value == "-" else value,
+    )
 
 
 def _reply(
     run_id: str,
     by: str | None,
+    asked: str | None,
     as_json: bool,
     detach: bool,
     approved: bool | None = None,
     text: str | None = None,
 ) -> None:
+    from datetime import datetime
+
     from deskhand.errors import Code, DeskhandError
     from deskhand.jobs import Reply
     from deskhand.vault import Vault
 
+    try:
+        seen = datetime.fromisoformat(asked) if asked else None
+    except ValueError:
+        raise DeskhandError(
+            Code.INVALID_INPUT, "--asked takes a time as `deskhand show --json` prints it."
+        ) from None
+    reply = Reply(by=by or getpass.getuser(), approved=approved, answer=text, asked=seen)
+
     async def send(host: "Host", now: "Result") -> None:
-        if not now.waiting:
-            raise DeskhandError(
-                Code.INVALID_INPUT, f'The run "{run_id}" is not waiting. Its status is {now.status}.'
-            )
-        given = text
-        if text is not None and now.waiting.secret:
-            if not (record := await host.runs.store.record(run_id)):
-                raise DeskhandError(
-                    Code.INVALID_INPUT, "A secret answer needs the workers' store and seal key."
-                )
-            given = Vault(host.settings).seal(record.job.plan.site, text)
-        reply = Reply(
-            by=by or getpass.getuser(), approved=approved, answer=given, asked=now.waiting.expires_at
-        )
-        await host.runs.reply(run_id, reply)
+        await host.runs.reply_to(now, reply, Vault(host.settings))
 
     _on_run(run_id, send, as_json, detach=detach, leave_at_wait=True)
 
@@ -117,36 +128,29 @@ def resolve(
     landed: Annotated[
         bool | None, Option("--landed/--not-landed", help="What you found in the site.")
     ] = None,
+    number: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="How many `decisions` you saw. A later doubt is left open."),
+    ] = None,
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
     """Go on after needs_review: from the next step, or by sending the write again."""
     from deskhand.cli.following import conclude, follow
     from deskhand.errors import Code, DeskhandError
-    from deskhand.jobs import Review
     from deskhand.settings import Settings
+    from deskhand.verdicts import require_upheld, review_of
 
     if landed is None or {"--landed", "--not-landed"} <= set(sys.argv):
         raise DeskhandError(Code.INVALID_INPUT, "Say what you found in the site: --landed or --not-landed.")
-    verdict = "landed" if landed else "not_landed"
 
     async def work(host: "Host") -> "Result":
         result = await host.runs.get(run_id)
-        number = len(result.decisions)
-        if result.status == "needs_review":
+        if review := review_of(result, landed=landed, by=by or getpass.getuser(), number=number):
             queue = await host.queue_for(run_id)
             await host.work_on(queue)
-            review = Review(landed=landed, by=by or getpass.getuser(), number=number)
             result = await follow(host, await host.runs.resolve(run_id, review, queue), stops=True)
-            first = result.decisions[number] if len(result.decisions) > number else None
-        else:
-            first = next((d for d in reversed(result.decisions) if d.verdict.endswith("landed")), None)
-            if not first:
-                message = f'The run "{run_id}" needs no review. Its status is {result.status}.'
-                raise DeskhandError(Code.INVALID_INPUT, message)
-        if first and first.verdict != verdict:
-            message = f"{first.by} has resolved it as {first.verdict} already. The first verdict stands."
-            raise DeskhandError(Code.INVALID_INPUT, message)
+            require_upheld(result, review)
         return result
 
     conclude(Settings(), work, as_json)

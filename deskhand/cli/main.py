@@ -42,6 +42,7 @@ for command in (
     login.login,
     look.look,
     serving.serve,
+    serving.api,
     working.worker,
     mcp.mcp,
     doctor.doctor,
