@@ -254,5 +254,8 @@ Step = Annotated[
     _Action | When | ForEach | Use | Finish | Ask | Approve | Instruct, Field(discriminator="verb")
 ]
 
+Aimed = Click | Fill | Select | Tick | Hover | Drag | Upload | Download | Read
+"""The steps that have a `target`."""
+
 LOOKS = (Expect, Read, Sees)
 """The steps that give the page no input."""

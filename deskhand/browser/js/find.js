@@ -200,9 +200,9 @@ function nearest(elements, text) {
 
 /**
  * What fits each locator of `target` in this document. With `then`, a first locator that fits one
- * element has that function applied at once, which saves a round trip.
+ * element has that function applied at once, which saves a round trip. If `watched`, a sole fit has its signals.
  */
-async function find({ target, kind, within, near, then, args }) {
+async function find({ target, kind, within, near, then, args, watched }) {
   const ready = kind === "read" ? isLoaded : isUsable;
   if (!(await whenTrue(ready, 100))) return { ready: false };
   const revealed = await revealedPlaces(within, (places) => seekTarget(target, kind, places));
@@ -219,6 +219,7 @@ async function find({ target, kind, within, near, then, args }) {
       ref: refOf(node),
       text: describe(node.matches ? node : parentOf(node)),
     }));
+    if (watched && elements.length === 1) matches[0].seen = signalsWithRivals(elements[0], kind, places);
     result.fits.push({ rank, count: elements.length, matches });
     if (
       then &&

@@ -1,0 +1,147 @@
+"""What the store remembers of each playbook: read as a run begins, and brought up to date as it ends."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from obstore.exceptions import BaseError
+from pydantic import TypeAdapter, ValidationError
+
+from deskhand.errors import DeskhandError
+from deskhand.healing.repairs import Memory, Mending, Repair, prints
+from deskhand.jobs import Record
+from deskhand.model import digest
+from deskhand.playbooks.playbook import Plan, Playbook
+from deskhand.playbooks.site import Site
+from deskhand.store import Store, run_folder
+
+_REPAIRS = TypeAdapter(dict[str, tuple[Repair, ...]], config={"defer_build": True})
+_log = logging.getLogger(__name__)
+
+
+def _key(playbook: str, site: Site | None) -> str:
+    """With no site, the copy that stands in at an address where the playbook has not run yet."""
+    return f"playbooks/{digest(site and site.url, playbook)}/memory.json"
+
+
+async def _read(store: Store, key: str) -> Memory | None:
+    stored = await store.get(key)
+    with suppress(ValidationError):  # It is only a help, and the next good run writes it anew.
+        return Memory.model_validate_json(stored) if stored else None
+    return None
+
+
+async def memory_of(store: Store, site: Site, playbook: str) -> Memory:
+    own = await _read(store, _key(playbook, site))
+    return own or await _read(store, _key(playbook, None)) or Memory(playbook=playbook)
+
+
+async def memories(store: Store) -> list[Memory]:
+    keys = [f"playbooks/{name}" for name in await store.names("playbooks") if name.endswith("/memory.json")]
+    return [each for each in await asyncio.gather(*(_read(store, key) for key in keys)) if each]
+
+
+async def repairs_of(store: Store, run_id: str) -> dict[str, tuple[Repair, ...]]:
+    """Those that the run made or went by, for each playbook."""
+    stored = await store.get(f"{run_folder(run_id)}/repairs.json")
+    return _REPAIRS.validate_json(stored) if stored else {}
+
+
+async def recall(store: Store, plan: Plan) -> dict[str, Mending]:
+    async def one(playbook: Playbook) -> Mending:
+        memory = await memory_of(store, plan.site, playbook.name)
+        placed = (repair.placed_in(playbook) for repair in memory.repairs if repair.automatic)
+        return Mending(
+            repairs={repair.step.id: repair for repair in placed if repair},
+            writes=memory.writes,
+            borrowed=memory.borrowed,
+            known=tuple(step for step, name in prints(playbook).items() if name in memory.signals),
+        )
+
+    playbooks = _playbooks(plan)
+    return dict(zip(playbooks, await asyncio.gather(*map(one, playbooks.values())), strict=True))
+
+
+@asynccontextmanager
+async def remembering(store: Store, record: Record) -> AsyncIterator[None]:
+    """Stores what the run has found, beside the work of the block. A fault in that fails no run."""
+    task = asyncio.create_task(_remember(store, record))
+    try:
+        yield
+    finally:
+        try:
+            await task
+        except (OSError, BaseError) as error:
+            _log.warning("What the run %s found could not be stored: %s", record.job.run_id, error)
+
+
+async def _remember(store: Store, record: Record) -> None:
+    job, status = record.job, record.result.status
+    if not record.progress or status not in ("succeeded", "previewed"):
+        return
+    made: dict[str, tuple[Repair, ...]] = {}
+    for name, playbook in _playbooks(job.plan).items():
+        if not (mending := record.progress.mending.get(name)):
+            continue
+        repairs = {step: mending.repairs[step] for step in mending.used if step not in mending.lapsed}
+        good = mending.ended and status == "succeeded" and not job.request.dry_run
+        if good and mending.ended == "verified":
+            repairs |= await _learned(store, record, playbook, mending)
+        if good:
+            await _update(store, job.plan.site, playbook, mending, repairs)
+        if repairs:
+            made[name] = tuple(repairs.values())
+    if made:
+        await store.put(f"{run_folder(job.run_id)}/repairs.json", _REPAIRS.dump_json(made))
+
+
+async def _update(
+    store: Store, site: Site, playbook: Playbook, mending: Mending, repairs: dict[str, Repair]
+) -> None:
+    # It is read again, as other runs may have ended since this one began.
+    own = await _read(store, _key(playbook.name, site))
+    old = own or await _read(store, _key(playbook.name, None)) or Memory(playbook=playbook.name)
+    by_id = prints(playbook)
+    signals = {name: old.signals[name] for name in by_id.values() if name in old.signals}
+    signals |= {by_id[step]: seen.after(signals.get(by_id[step])) for step, seen in mending.seen.items()}
+    standing = {placed.step.id: placed for each in old.repairs if (placed := each.placed_in(playbook))}
+    for step in (*mending.lapsed, *mending.seen):
+        needless = step in standing and step not in repairs and standing[step].spare
+        if needless or (step in mending.lapsed and standing.get(step) == mending.repairs.get(step)):
+            standing.pop(step, None)
+    # The agent's writes set the bounds only where no run of the playbook's own steps has.
+    unknown = old.writes is None or old.borrowed
+    wrote = mending.wrote if unknown or not (mending.used or mending.handovers) else None
+    new = Memory(
+        playbook=playbook.name,
+        signals=signals,
+        repairs=tuple((standing | repairs).values()),
+        writes=wrote or old.writes,
+        borrowed=old.borrowed and not wrote,
+    )
+    if new != (own or Memory(playbook=playbook.name)):
+        copy = new.model_copy(update={"repairs": (), "borrowed": True})
+        await asyncio.gather(
+            store.put(_key(playbook.name, site), new.model_dump_json().encode()),
+            store.put(_key(playbook.name, None), copy.model_dump_json().encode()),
+        )
+
+
+async def _learned(store: Store, record: Record, playbook: Playbook, mending: Mending) -> dict[str, Repair]:
+    repairs = {}
+    for step, handover in mending.handovers.items():
+        from deskhand.activities.trail import load_trail
+        from deskhand.healing.aligning import repair_from
+        from deskhand.learning.compiler import repair_steps
+
+        with suppress(DeskhandError):  # What the agent did fits this record alone.
+            trail = await load_trail(store, record.job.run_id, handover.key)
+            did = repair_steps(trail, handover.values, record.job.plan.site)
+            if repair := repair_from(handover, did, prints(playbook), record.job.run_id):
+                repairs[step] = repair
+    return repairs
+
+
+def _playbooks(plan: Plan) -> dict[str, Playbook]:
+    return {each.name: each for each in (plan.playbook, *plan.used.values()) if each}

@@ -1,0 +1,59 @@
+"""Healing, in the worker that holds the browser: the signals of a step's control, and the look for it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import JsonValue
+
+from deskhand.activities.memory import memory_of
+from deskhand.activities.messages import Report, StepCall
+from deskhand.browser import seeking
+from deskhand.browser.failures import translated
+from deskhand.browser.session import Session
+from deskhand.healing.repairs import Seek, Sought
+from deskhand.healing.scoring import may_heal
+from deskhand.healing.signals import Signals
+from deskhand.playbooks.steps import Action, Aimed
+from deskhand.store import Store
+
+
+class Sighting:
+    """The signals of the control that one step finds. They come with the call that finds it."""
+
+    def __init__(self, call: StepCall) -> None:
+        self._call = call
+        self._signals: Signals | None = None
+
+    @contextmanager
+    def during(self, session: Session, bound: Action) -> Iterator[None]:
+        step, driver = self._call.step, session.driver
+        if not (self._call.mode == "job" and isinstance(step, Aimed) and may_heal(step)):
+            yield
+            return
+        assert isinstance(bound, Aimed)
+        driver.watched, driver.sighted = bound.target, None
+        try:
+            yield
+        finally:
+            driver.watched = None
+        if driver.sighted:
+            seen = seeking.scrubbed(driver.sighted, session.scrubber.text)
+            self._signals = Signals.of(seen, seeking.identity_of(step, self._call.values))
+
+    def added_to(self, report: Report) -> Report:
+        return report.model_copy(update={"signals": self._signals}) if self._signals else report
+
+
+async def seek(store: Store, session: Session, call: Seek) -> JsonValue:
+    step, driver, sought = call.step, session.driver, Sought(found="nothing")
+    assert isinstance(step, Aimed)
+    await session.gate.settled()
+    with translated():
+        if isinstance(call.spare, Aimed):
+            own, spare = (seeking.aim(each, call.values) for each in (step, call.spare))
+            sought = await seeking.own_or_spare(driver, own, spare)
+        elif signals := (await memory_of(store, session.site, call.playbook)).signals.get(call.print):
+            sought = await seeking.heal(
+                driver, step, call.values, signals, session.scrubber.text, last=call.last
+            )
+    return sought.model_dump(mode="json")

@@ -1,0 +1,134 @@
+// What tells a control from the others, for finding it again once its target no longer fits.
+
+const MOST_CANDIDATES = 1500;
+const MOST_RIVALS = 200;
+const SIGNAL_ROWS = "tr, [role=row]";
+const SIGNAL_KINDS = {
+  click: `${PRESSABLE}, [onclick]`,
+  fill: TEXT_FIELDS,
+  select: LISTS,
+  toggle: `${TOGGLES}, [aria-pressed]`,
+  file: PRESSABLE,
+  read: `${FIELDS}, output, dd, tbody th + td`,
+  any: CONTROLS,
+};
+
+function signalHash(text) {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x1000193);
+  return (hash >>> 8).toString(36);
+}
+
+/** The name under which its form sends it, or by which its table knows its column. */
+function fieldSignal(element) {
+  const name = element.getAttribute("name");
+  if (name) return element.matches(`button, ${TOGGLES}`) ? `${name}=${element.getAttribute("value") ?? ""}` : name;
+  if (!element.matches("td, th, [role=cell], [role=gridcell]")) return "";
+  const named = [...element.classList].find((each) => /^(field|column|col)-[a-z_]{3}/.test(each));
+  return element.dataset.field ?? element.getAttribute("col-id") ?? named ?? "";
+}
+
+function columnSignals(element, place) {
+  const at = place?.cells?.indexOf(element) ?? -1;
+  return at < 0 ? null : (place.table.columns[at] ?? []);
+}
+
+/** It asks for no layout, as it is worked out for every control of a page on every run. */
+function keySignals(element, place) {
+  const text = (node) => node?.textContent.trim();
+  const holdsValue = isField(element) || element.matches("dd, td, output");
+  const label =
+    columnSignals(element, place)?.[0] ||
+    text(labelsOf(element)[0]) ||
+    (element.matches(BUTTON_INPUTS) ? element.value : !holdsValue && text(element)) ||
+    element.ariaLabel ||
+    element.getAttribute("title") ||
+    element.getAttribute("placeholder") ||
+    (holdsValue && text(element.previousElementSibling));
+  const keys = {};
+  for (const [name, said] of Object.entries({ label, id: element.getAttribute("id"), field: fieldSignal(element) }))
+    if (said) keys[name] = signalHash(name + said.slice(0, 200).toLowerCase().replace(/\d+/g, "#").replace(/\s+/g, " "));
+  return keys;
+}
+
+function controlsOfKind(kind, places) {
+  const cells = kind === "read" ? places.flatMap((place) => place.cells ?? []).filter(Boolean) : [];
+  const roots = places.flatMap((place) => place.roots);
+  return cells.length
+    ? [...new Set(cells)]
+    : select(SIGNAL_KINDS[kind], roots).filter((element) => element.type !== "hidden");
+}
+
+function signalsOf(element, place) {
+  const path = (url) => URL.parse(url, document.baseURI);
+  const link = element.matches("a[href]:not([href^='#'], [href^='javascript:' i], [href=''])") && path(element.getAttribute("href"));
+  const form = element.form ?? closest(element, "form");
+  const action = form && path(element.getAttribute("formaction") ?? form.getAttribute("action") ?? "");
+  const box = closest(parentOf(element), `${DIALOGS}, fieldset, section, nav, aside, header, footer`);
+  const isValue = !element.matches(CONTROLS) && element.matches("dd, td, th, output");
+  const names = isValue ? [captionBeside(element)] : namesOf(element);
+  return {
+    ref: refOf(element),
+    role: roleOf(element),
+    type: element.localName === "input" ? element.type : "",
+    names: (columnSignals(element, place) ?? (names.length || !isField(element) ? names : looseNamesOf(element)))
+      .filter(Boolean)
+      .slice(0, 4)
+      .map((name) => shorten(name, 200)),
+    id: element.getAttribute("id") ?? "",
+    field: fieldSignal(element),
+    test_id: element.dataset?.testid ?? element.dataset?.testId ?? element.dataset?.test ?? "",
+    href: link ? (link.origin === location.origin ? "" : link.origin) + link.pathname + link.search + link.hash : "",
+    action: action?.pathname ?? "",
+    classes: [...element.classList].filter((name) => !/active|focus|hover|dirty|touched|valid/.test(name)).sort().join(" "),
+    section: box ? (headingOf(box)[0] ?? box.querySelector("h1, h2, h3, h4")?.textContent ?? box.localName).trim() : "",
+    page: location.pathname,
+    submits: element.matches(":default:not([type=checkbox], [type=radio], option)"),
+    in_row: !!place?.cells || (!isValue && !!closest(element, SIGNAL_ROWS)),
+    in_dialog: !!closest(element, DIALOGS),
+    keys: keySignals(element, place),
+  };
+}
+
+/** The signals of the control that a step has found, with the keys of those that it could be taken for. */
+function signalsWithRivals(node, kind, places) {
+  const element = node.matches ? node : parentOf(node);
+  const [place] = places;
+  const row = closest(element, SIGNAL_ROWS);
+  // The rows of a list are data. The few rows of a form that is laid out as a table are not.
+  const isListed = (other) => {
+    const own = !place.cells && other.closest(SIGNAL_ROWS);
+    return own && own !== row && !!own.closest("table, [role=grid], [role=table]")?.querySelector("thead, [role=columnheader]");
+  };
+  const rivals = controlsOfKind(kind, places)
+    .values()
+    .filter((other) => other !== element && !isListed(other) && !other.contains(element) && !element.contains(other))
+    .toArray();
+  // On a crowded page, those nearest to it in the document are kept.
+  const after = rivals.findIndex((other) => element.compareDocumentPosition(other) & Node.DOCUMENT_POSITION_FOLLOWING);
+  const start = Math.max(0, Math.min((after < 0 ? rivals.length : after) - MOST_RIVALS / 2, rivals.length - MOST_RIVALS));
+  const keys = rivals.slice(start, start + MOST_RIVALS).flatMap((other) => Object.values(keySignals(other, place)));
+  return { ...signalsOf(element, place), rivals: [...new Set(keys)] };
+}
+
+/** Every control that a step of this kind could act on, and whether the page may yet bring another. */
+function candidatesFor(kind, within) {
+  const { places } = placesFor(within);
+  const all = controlsOfKind(kind, places);
+  if (all.length > MOST_CANDIDATES) return { tooMany: true };
+  const shown = all.filter((element) => faceOf(element) || element.type === "file");
+  const usable = new Set(kind === "select" || kind === "fill" ? distinct(shown, kind) : shown);
+  const hidden = all.filter((element) => !shown.includes(element));
+  const placeOf = (element) => places.find(({ roots }) => roots.some((root) => holds(root, element)));
+  return {
+    candidates: [...usable, ...hidden].map((element) => ({
+      ...signalsOf(element, placeOf(element)),
+      hidden: !usable.has(element),
+    })),
+    subject: `${location.pathname} ${document.querySelector("main h1, #content h1, h1")?.textContent ?? ""}`,
+    requesting: awaitsRequest(Infinity) || showsSpinner(),
+    timing: awaitsTimer(10000),
+  };
+}
+
+expose({ candidatesFor, signalsAt: (ref) => signalsOf(elementOf(ref)) });

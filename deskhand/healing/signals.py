@@ -1,0 +1,110 @@
+"""What a page says of a control, and the part of that which is remembered."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+from deskhand.healing.meaning import Words, templated, words_in
+from deskhand.model import Model, digest
+
+MOST_RIVALS = 600
+_STRIKES = 2
+_NOISE = {"id", "btn", "button", "input", "field", "js"}
+_ID = re.compile(r"[\w-]*\d[\w-]*|\$\{[^}]*\}")
+
+
+class Seen(Model):
+    """A control as signals.js gives it. It holds the page's text, so it never leaves the worker."""
+
+    ref: str = ""
+    role: str = ""
+    type: str = ""
+    names: tuple[str, ...] = ()
+    id: str = ""
+    field: str = ""
+    """Its name in a form or a table, and for a button or a box its value."""
+    test_id: str = ""
+    href: str = ""
+    action: str = ""
+    """Where its form goes."""
+    classes: str = ""
+    section: str = ""
+    page: str = ""
+    submits: bool = False
+    """It is its form's first submit button."""
+    in_row: bool = False
+    in_dialog: bool = False
+    hidden: bool = False
+    keys: dict[str, str] = {}
+    """Hashes of its label, id and field, as they would be among another control's `rivals`."""
+    rivals: tuple[str, ...] = ()
+
+
+class Signals(Model):
+    role: str
+    type: str = ""
+    words: Words = ()
+    submits: bool = False
+    in_row: bool = False
+    in_dialog: bool = False
+    marks: dict[str, str] = {}
+    """Digests of its attributes and its place."""
+    rivals: tuple[str, ...] = ()
+    """The keys of the controls that were on the page beside it. None of those can be it."""
+    strikes: dict[str, int] = {}
+    """How often each mark has differed from one run to the next."""
+
+    @classmethod
+    def of(cls, seen: Seen, values: Mapping[str, str]) -> "Signals":
+        shared = {name for name, key in seen.keys.items() if key in seen.rivals}
+        return cls(
+            **seen.model_dump(include={"role", "type", "submits", "in_row", "in_dialog", "rivals"}),
+            words=words_in(templated(seen.names[0], values)) if seen.names else (),
+            marks={name: mark for name, mark in marks_of(seen, values).items() if name not in shared},
+        )
+
+    def after(self, earlier: "Signals | None") -> "Signals":
+        """With what earlier runs saw. What keeps changing, such as a generated id, is left out for good."""
+        if earlier is None:
+            return self
+        before, now = (each.marks | {"words": " ".join(each.words)} for each in (earlier, self))
+        strikes = {name: count for name, count in earlier.strikes.items() if count >= _STRIKES}
+        for name in sorted(before.keys() & now.keys() - strikes.keys()):
+            if before[name] != now[name]:
+                strikes[name] = earlier.strikes.get(name, 0) + 1
+        unsteady = {name for name, count in strikes.items() if count >= _STRIKES}
+        steady = {
+            "marks": {name: mark for name, mark in self.marks.items() if name not in unsteady},
+            "words": () if "words" in unsteady else self.words,
+            "rivals": tuple(dict.fromkeys((*earlier.rivals, *self.rivals)))[-MOST_RIVALS:],
+        }
+        return self.model_copy(update={**steady, "strikes": strikes})
+
+    @property
+    def name_varies(self) -> bool:
+        return "words" in self.strikes
+
+
+def marks_of(seen: Seen, values: Mapping[str, str]) -> dict[str, str]:
+    marks = {
+        "classes": seen.classes,
+        "section": _shape(seen.section.casefold(), values),
+        "page": _shape(seen.page, values),
+    }
+    for name, text in (("id", seen.id), ("field", seen.field), ("test_id", seen.test_id)):
+        text = re.sub(r"\$\{[^}]*\}|\d+", "", templated(text, values)) if seen.in_row else text
+        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+        if words := [word for word in words if word not in _NOISE] or words:
+            # A counter in an id, as in `input-7`, goes to another control when the page is reordered.
+            counted = name != "field" and any(map(str.isdigit, text))
+            marks[f"counted {name}" if counted else name] = " ".join(words)
+    if seen.href:
+        shape = _shape(seen.href, values)
+        marks["href" if "*" not in shape else "route"] = shape
+    if seen.action:
+        marks["action"] = _shape(seen.action, values)
+    return {name: digest(text)[:8] for name, text in marks.items()}
+
+
+def _shape(text: str, values: Mapping[str, str]) -> str:
+    return _ID.sub("*", templated(unquote(text), values))

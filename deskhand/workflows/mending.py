@@ -1,0 +1,191 @@
+"""Run's side of healing: when to look for a lost control, which steps then stand in, and what bounds them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from deskhand.activities.messages import Report
+from deskhand.errors import Code
+from deskhand.guardrails.ledger import Entry
+from deskhand.guardrails.origins import site_origins
+from deskhand.guardrails.patterns import fits_route, suggest
+from deskhand.guardrails.permit import Permit
+from deskhand.healing.repairs import (
+    INSERTED,
+    Handover,
+    Mending,
+    Repair,
+    Seek,
+    Sought,
+    Swap,
+    prints,
+    symptom_of,
+)
+from deskhand.healing.scoring import may_heal
+from deskhand.jobs import Mark
+from deskhand.playbooks.playbook import Playbook, WriteRule
+from deskhand.playbooks.site import RequestPattern
+from deskhand.playbooks.steps import Action, Aimed, Expect
+from deskhand.playbooks.values import names
+from deskhand.workflows.running import Running
+from deskhand.workflows.walk import Frame
+
+LAST_GOOD_RUN = "what the playbook's last good run wrote"
+
+
+class Mended(Exception):
+    """Other steps now stand in for the one at hand."""
+
+
+class Mender:
+    def __init__(self, run: Running, playbook: Playbook) -> None:
+        self._run, self._playbook = run, playbook
+        self.state = run.progress.mending.setdefault(playbook.name, Mending())
+
+    def bounded(self, permit: Permit) -> Permit:
+        """Once a step is healed, the rest may be on another page than they were written for."""
+        if permit.rules is not None or not self.state.used:
+            return permit
+        return replace(permit, rules=self.state.writes or (), source=LAST_GOOD_RUN)
+
+    def look_before(self, step: Action, frame: Frame) -> Seek | None:
+        repair = self._remembered(step, frame)
+        return self._seek(step, frame, spare=repair.spare) if repair and repair.spare else None
+
+    def look_after(self, step: Action, frame: Frame, report: Report, *, last: bool) -> Seek | None:
+        """Takes note of an attempt. Raises Mended where its failure has a known repair."""
+        key, ledger, error = frame.key(step), self._run.ledger, report.failure
+        if self._stands_in(step, frame) or isinstance(step, Expect):
+            return None
+        if not error:
+            self.state.seen |= {step.id: report.signals} if report.signals else {}
+            return None
+        if ledger.unknown() or ledger.binding([key]) or (report.checking and ledger.unconfirmed()):
+            return None
+        repair = self._remembered(step, frame)
+        if repair and not repair.spare and (repair.cause, repair.symptom) == (error.code, symptom_of(error)):
+            if repair.goes_on and report.checking:
+                self._run.progress.journal[frame.key(repair.swaps[0].stand_ins[0])] = Mark(
+                    opens=step.verb == "open"
+                )
+                self._run.browser.on_track = True
+            self._go_by(repair, frame)
+        lost = error.code == Code.TARGET_NOT_FOUND and not report.acted and step.id in self.state.known
+        return (
+            self._seek(step, frame, last=last)
+            if lost and isinstance(step, Aimed) and may_heal(step)
+            else None
+        )
+
+    def heed(self, seek: Seek, answer: JsonValue, frame: Frame) -> None:
+        """Raises Mended where the look has found a stand-in."""
+        sought, step = Sought.model_validate(answer), seek.step
+        if sought.found == "spare":
+            self._go_by(self.state.repairs[step.id], frame)
+        if sought.target:
+            swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": sought.target}),))
+            repair = Repair(
+                by="healed",
+                run_id=self._run.job.run_id,
+                cause=Code.TARGET_NOT_FOUND,
+                swaps=(swap,),
+                why=sought.why,
+            )
+            self.state.repairs[step.id] = repair
+            self.state.lapsed = [each for each in self.state.lapsed if each != step.id]
+            self._go_by(repair, frame)
+
+    def hand_over(self, todo: Sequence[Action], frame: Frame, report: Report) -> None:
+        """Notes a handoff, so that what the agent does may become a repair."""
+        state, step, error = self.state, todo[0], report.failure
+        assert error
+        own_id = step.id.partition(INSERTED)[0]
+        own, cause, symptom = step, error.code, symptom_of(error)
+        done: tuple[Action, ...] = (step,) * report.checking
+        if self._stands_in(step, frame):
+            repair = next(r for r in state.repairs.values() if any(s.was.id == own_id for s in r.swaps))
+            state.lapsed += [repair.step.id] * (repair.step.id not in state.lapsed)
+            if repair.step.id != own_id:
+                return
+            stand_ins = state.stand_ins[frame.round + own_id]
+            own, cause, symptom = repair.step, repair.cause, repair.symptom
+            done = (*stand_ins[: stand_ins.index(step)], *done)
+        # What mends a rejected value is right for that record alone.
+        if error.code != Code.WRITE_REJECTED and own_id not in state.handovers:
+            steps = (own, *(each for each in todo if each.id.partition(INSERTED)[0] != own_id))
+            state.handovers[own_id] = Handover(
+                key=frame.key(step),
+                steps=steps,
+                done=done,
+                cause=cause,
+                symptom=symptom,
+                goes_on=report.checking and own is step,
+                values=_values_for(steps, frame, *self._playbook.params),
+            )
+
+    def conclude(self, wrote: Sequence[Entry]) -> None:
+        verified = self._run.progress.verified
+        if verified or not wrote:
+            self.state.ended = "verified" if verified else self.state.ended or "unchecked"
+        if wrote and verified and self._playbook.may_write is None:
+            self.state.wrote = self._rules_for(wrote)
+
+    def _remembered(self, step: Action, frame: Frame) -> Repair | None:
+        usable = not (self._stands_in(step, frame) or isinstance(step, Expect) or step.on_failure == "abort")
+        return self.state.repairs.get(step.id) if usable and step.id not in self.state.lapsed else None
+
+    def _stands_in(self, step: Action, frame: Frame) -> bool:
+        return INSERTED in step.id or frame.key(step) in self.state.stand_ins
+
+    def _seek(self, step: Action, frame: Frame, spare: Action | None = None, last: bool = False) -> Seek:
+        return Seek(
+            playbook=self._playbook.name,
+            print="" if spare else prints(self._playbook)[step.id],
+            step=step,
+            values=_values_for((step, spare), frame),
+            spare=spare,
+            last=last,
+        )
+
+    def _go_by(self, repair: Repair, frame: Frame) -> None:
+        state, progress = self.state, self._run.progress
+        if not state.used and self._playbook.may_write is None:
+            self._count_writes_so_far(frame)
+        state.used += [repair.step.id] * (repair.step.id not in state.used)
+        first, *later = repair.swaps
+        for swap in (first, *(each for each in later if each.changes)):
+            state.stand_ins[frame.key(swap.was)] = swap.stand_ins
+        progress.failures.pop(frame.key(first.was), None)
+        progress.path = "healed" if progress.path == "playbook" else progress.path
+        raise Mended
+
+    def _count_writes_so_far(self, frame: Frame) -> None:
+        """They went out under no rule, and must use up the `times` of those that hold from here on."""
+        origins = site_origins(self._run.site)
+        for entry in self._run.ledger.binding():
+            if entry.actor.round == frame.round and entry.rule is None:
+                rules = enumerate(self.state.writes or ())
+                entry.rule = next(
+                    (at for at, rule in rules if fits_route(rule.request, entry.write, origins)), None
+                )
+
+    def _rules_for(self, wrote: Sequence[Entry]) -> tuple[WriteRule, ...]:
+        origins = site_origins(self._run.site)
+        sent = Counter((e.actor.round, suggest(e.write, origins), e.write.operation) for e in wrote)
+        most = {
+            (route, operation): n for (_, route, operation), n in sorted(sent.items(), key=lambda i: i[1])
+        }
+        return tuple(
+            WriteRule(
+                request=RequestPattern(method=route.split()[0], url=route.split()[1], operation=operation),
+                times=count,
+            )
+            for (route, operation), count in most.items()
+        )
+
+
+def _values_for(steps: object, frame: Frame, *also: str) -> dict[str, JsonValue]:
+    roots = {*also, *(name.partition(".")[0] for name in names(steps))}
+    return {name: value for name, value in frame.values.items() if name in roots}
