@@ -154,7 +154,7 @@ async def with_files(
         if kind.type == "file" and folder and (name := str(plan.params[param])):
             paths[name] = _path_in(folder, name, confined)
     store = Store(settings)
-    files = {name: await _stored(store, name, path) for name, path in paths.items()}
+    files = {name: await stored_upload(store, name, path) for name, path in paths.items()}
     return request.model_copy(update={"files": request.files | files})
 
 
@@ -166,7 +166,7 @@ def _path_in(folder: Path, name: str, confined: bool) -> Path:
     return path
 
 
-async def _stored(store: Store, name: str, path: Path) -> str:
+async def stored_upload(store: Store, name: str, path: Path) -> str:
     if not path.is_file():
         raise DeskhandError(Code.INVALID_PARAM, f'There is no file "{name}" to upload: {path.absolute()}.')
     if path.stat().st_size > LARGEST_UPLOAD:
