@@ -1,0 +1,58 @@
+// Building the page. Text only ever enters it as a text node, and the page's policy forbids any other way.
+
+/** `h("a.button.primary", {href, onclick}, "Text")`. Children that are null, false or "" are left out. */
+export function h(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const element = document.createElement(tag || "div");
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""));
+  return element;
+}
+
+let ids = 0;
+export const newId = () => `id-${++ids}`;
+
+const FOCUSABLE = "a[href], button, input, select, textarea, summary, [tabindex]";
+const drawnFrom = new WeakMap();
+
+/** Runs a change to the page, and leaves the keyboard on the control that has taken the old one's place. */
+function keepingFocus(old, change) {
+  const place = [...old.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
+  const fresh = change();
+  if (place < 0) return;
+  const controls = fresh.querySelectorAll(FOCUSABLE);
+  (controls[place] ?? controls[0] ?? document.querySelector("h1"))?.focus({ preventScroll: true });
+}
+
+/** Draws the element's content anew only if `state` has changed, so that typing and selections survive. */
+export function redraw(element, state, draw) {
+  const signature = JSON.stringify(state ?? null);
+  if (drawnFrom.get(element) === signature) return;
+  drawnFrom.set(element, signature);
+  keepingFocus(element, () => fill(element, draw(state)));
+}
+
+/** The same for a list: only the items that have changed are drawn anew. */
+export function redrawList(parent, items, keyOf, draw) {
+  const old = new Map([...parent.children].map((child) => [child.dataset.key, child]));
+  const keys = new Set(items.map(keyOf));
+  for (const [key, child] of old) if (!keys.has(key)) keepingFocus(child, () => (child.remove(), parent));
+  items.forEach((item, index) => {
+    const signature = JSON.stringify(item);
+    const before = old.get(keyOf(item));
+    const element = before && drawnFrom.get(before) === signature ? before : draw(item);
+    element.dataset.key = keyOf(item);
+    drawnFrom.set(element, signature);
+    if (before && before !== element) keepingFocus(before, () => (before.replaceWith(element), element));
+    if (parent.children[index] !== element) parent.insertBefore(element, parent.children[index] ?? null);
+  });
+}

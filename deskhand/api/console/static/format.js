@@ -1,0 +1,62 @@
+// Values as people read them.
+
+export const plural = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+export const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+export const money = (dollars) => `$${dollars.toFixed(dollars && dollars < 1 ? 4 : 2)}`;
+export const pairs = (params) => Object.entries(params ?? {}).map(([name, value]) => `${name}: ${text(value)}`).join(", ");
+
+/** `shop/cancel_order` reads as "Cancel order". */
+export function titled(name) {
+  const words = name.split("/").at(-1).replace(/[_-]+/g, " ");
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+export function duration(ms) {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 59950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor((seconds % 3600) / 60)} min`;
+}
+
+export function size(bytes) {
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 1e6 ? `${(bytes / 1000).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+export function moment(iso, timeZone) {
+  const options = { weekday: "short", day: "numeric", month: "short", year: "numeric", timeZoneName: "short" };
+  return new Date(iso).toLocaleString(undefined, { ...options, hour: "2-digit", minute: "2-digit", timeZone });
+}
+
+export function relative(iso) {
+  const minutes = (new Date(iso) - Date.now()) / 60000;
+  const far = Math.abs(minutes);
+  if (far < 1) return minutes > 0.1 ? "in under a minute" : "just now";
+  const hours = Math.round(far / 60);
+  const span = far < 59.5 ? `${Math.round(far)} min` : hours < 48 ? `${hours} h` : `${Math.round(hours / 24)} days`;
+  return minutes > 0 ? `in ${span}` : `${span} ago`;
+}
+
+const DAYS = { "*": "Every day", "1-5": "Weekdays", "MON-FRI": "Weekdays" };
+["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"].forEach((day, number) => {
+  DAYS[number] = DAYS[day.slice(0, 3).toUpperCase()] = `${day}s`;
+});
+
+/** The common cron expressions in words, and null for the rest. */
+export function cronInWords(cron) {
+  const [minute, hour, day, month, weekday, ...more] = cron.trim().toUpperCase().split(/\s+/);
+  if (minute === "@EVERY" && hour) return `Every ${hour.toLowerCase()}`;
+  if (more.length || month !== "*") return { "@HOURLY": "Every hour", "@DAILY": "Every day at 00:00" }[minute] ?? null;
+  const isNumber = (field) => /^\d{1,2}$/.test(field);
+  if (hour === "*" && day === "*" && weekday === "*") {
+    const step = Number(minute.match(/^\*\/(\d+)$/)?.[1]);
+    if (minute === "*") return "Every minute";
+    if (60 % step === 0) return `Every ${plural(step, "minute")}`;
+    return isNumber(minute) ? `Every hour at :${minute.padStart(2, "0")}` : null;
+  }
+  if (!isNumber(minute) || !isNumber(hour)) return null;
+  const at = `at ${hour.padStart(2, "0")}:${minute.padStart(2, "0")}`;
+  if (day === "*") return DAYS[weekday] ? `${DAYS[weekday]} ${at}` : null;
+  return isNumber(day) && weekday === "*" ? `Day ${Number(day)} of each month ${at}` : null;
+}

@@ -1,0 +1,118 @@
+// The pieces that several views share.
+
+import { can, Refusal, session } from "./api.js";
+import { fill, h, newId } from "./dom.js";
+import { moment, relative, titled } from "./format.js";
+import { icon } from "./icons.js";
+
+export const STATUSES = {
+  queued: ["Queued", "neutral", "clock"],
+  running: ["Running", "info", "spin"],
+  waiting: ["Waiting", "warn", "person"],
+  needs_review: ["Needs review", "review", "warning"],
+  succeeded: ["Succeeded", "good", "check"],
+  failed: ["Failed", "bad", "cross"],
+  stopped: ["Stopped", "neutral", "stop"],
+  previewed: ["Previewed", "info", "eye"],
+};
+export const PATHS = { playbook: "Playbook", healed: "Healed", handoff: "Handoff", agent: "Agent" };
+
+export const hasEnded = (run) => !["queued", "running", "waiting"].includes(run.status);
+export const runLink = (id) => `#/runs/${encodeURIComponent(id)}`;
+export const playbookLink = (name) => `#/playbooks/${encodeURIComponent(name)}`;
+export const jobOf = (run) => run.directive || (run.playbook && titled(run.playbook)) || "Run";
+export const pill = (label, tone, glyph) => h(`span.pill.${tone}`, glyph && icon(glyph), label);
+export const statusPill = (status) => pill(...(STATUSES[status] ?? [status, "neutral"]));
+export const time = (iso) => iso && h("time", { datetime: iso, title: moment(iso) }, relative(iso));
+export const unseen = (words) => h("span.unseen", words);
+
+setInterval(() => {
+  for (const each of document.querySelectorAll("time")) each.textContent = relative(each.dateTime);
+}, 10000);
+
+export function heading(title, about, ...actions) {
+  return h("header.heading", h("", h("h1", { tabindex: -1 }, title), about && h("p.muted", about)), h(".actions", actions));
+}
+
+export const back = (href, label) => h("a.back", { href }, icon("left"), label);
+export const card = (title, ...content) => h("section.card", h("h2", title), content);
+export const empty = (glyph, title, ...more) => h(".empty", icon(glyph), h("h2", title), more);
+export const notice = (tone, ...content) => h(`.notice.${tone}`, icon("warning"), h("", content));
+
+/** Rows of `[label, value]`. One with no value is left out. */
+export function facts(rows) {
+  const given = rows.filter(([, value]) => value != null && value !== false);
+  return h("dl.facts", given.map(([label, value]) => h("", h("dt", label), h("dd", value))));
+}
+
+/** A box that may scroll must be within the keyboard's reach. */
+export const scroller = (label, content) => h(".scroller", { tabindex: 0, role: "group", "aria-label": label }, content);
+
+export function temporalLink(spec, label, ...path) {
+  if (!/^https?:\/\//.test(session.temporal_ui ?? "")) return null;
+  const href = [session.temporal_ui.replace(/\/$/, ""), ...["namespaces", session.namespace, ...path].map(encodeURIComponent)].join("/");
+  return h(spec, { href, target: "_blank", rel: "noreferrer" }, icon("outside"), h("span", label));
+}
+
+export function toast(message, tone = "good") {
+  const element = h(`.toast.${tone}`, icon(tone === "good" ? "check" : "warning"), h("span", message));
+  document.getElementById("toasts").append(element);
+  setTimeout(() => element.remove(), tone === "good" ? 4000 : 12000);
+}
+
+/** Runs `work` unless the element is busy with it already. Unlike a disabled control, it keeps the focus. */
+export async function once(element, work, refused = (error) => toast(error.message, "bad")) {
+  if (element.ariaBusy) return;
+  element.ariaBusy = "true";
+  try {
+    await work();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    refused(error);
+  } finally {
+    element.ariaBusy = null;
+  }
+}
+
+export function button(spec, label, work, { glyph, role, name } = {}) {
+  const barred = role && !can(role);
+  const attributes = { type: "button", disabled: barred, title: barred && `Needs a key with the ${role} role`, "aria-label": name };
+  const element = h(`button.button${spec}`, { ...attributes, onclick: () => once(element, work) }, glyph && icon(glyph), label);
+  return element;
+}
+
+export function copyButton(label, value) {
+  const copy = () => navigator.clipboard.writeText(value).then(() => toast("Copied."), () => toast("The browser refused to copy.", "bad"));
+  return navigator.clipboard && button(".bare", "", copy, { glyph: "copy", name: label });
+}
+
+export function field(label, control, hint, { optional = false } = {}) {
+  const [id, hintId] = [newId(), newId()];
+  control.id = id;
+  control.setAttribute("aria-describedby", hintId);
+  const title = h(".label", h("label", { for: id }, label), optional && h("span.muted", "Optional"));
+  return h(".field", title, control, h("", { id: hintId }, h("p.hint", hint), h("p.fault", { role: "alert" })));
+}
+
+export function select(options, chosen, attributes = {}) {
+  return h("select", attributes, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+}
+
+/** Gives the value of the button that closed it. */
+export function modal(spec, attributes, draw) {
+  const dialog = h(`dialog${spec}`, attributes);
+  document.body.append(fill(dialog, draw((value) => dialog.close(value))));
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => (dialog.remove(), resolve(dialog.returnValue))));
+}
+
+/** The focus starts on Cancel, so that a key that is held down confirms nothing. */
+export async function confirmed(title, consequence, verb, tone = "primary") {
+  const [titleId, textId] = [newId(), newId()];
+  const answer = await modal("", { "aria-labelledby": titleId, "aria-describedby": textId }, (close) => [
+    h("h2", { id: titleId }, title),
+    h("p.muted", { id: textId }, consequence),
+    h(".actions", button("", "Cancel", () => close()), button(`.${tone}`, verb, () => close("yes"))),
+  ]);
+  return answer === "yes";
+}

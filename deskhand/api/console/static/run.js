@@ -1,0 +1,144 @@
+// One run: what it wants, what it did and what came of it.
+
+import { filePath, get, poll, post, quietly, runPath } from "./api.js";
+import { dataCard, shown } from "./data.js";
+import { decision, questionOf } from "./decision.js";
+import { fill, h, redraw } from "./dom.js";
+import { download } from "./files.js";
+import { duration, moment, money, plural, size } from "./format.js";
+import { icon } from "./icons.js";
+import { back, button, card, confirmed, copyButton, facts, hasEnded, jobOf, notice, PATHS, playbookLink, statusPill, temporalLink, time, toast } from "./parts.js";
+import { recorder } from "./recording.js";
+import { entry, follow } from "./timeline.js";
+import { writeSummary } from "./writes.js";
+
+export async function run({ id, signal }) {
+  const title = h("h1", { tabindex: -1 });
+  const [state, about, actions] = [h("span", { role: "status" }), h("p.about.muted"), h(".actions")];
+  const [ask, verdict, figures, data] = [h(""), h(""), h("dl.figures.card.flush"), h("")];
+  const [details, writes, files] = [h(""), h(""), h("")];
+  const [events, pending] = [h("ol.timeline"), h("")];
+  const recording = recorder(id, events, signal);
+  let [job, now, stream, streamEnded, loading, stale] = [null, null, null, false, false, false];
+
+  function listen() {
+    stream?.abort();
+    [stream, streamEnded] = [new AbortController(), false];
+    fill(events);
+    follow(id, AbortSignal.any([signal, stream.signal]), (event) => {
+      events.append(entry(id, event));
+      streamEnded = event.type === "result";
+      quietly(refresh);
+    });
+  }
+
+  /** A burst of events makes two requests: one at once, and one for all that came meanwhile. */
+  async function refresh() {
+    stale = true;
+    if (loading) return;
+    loading = true;
+    try {
+      while (stale) {
+        stale = false;
+        const [before, ended] = [now, streamEnded];
+        [now, job] = await Promise.all([get(runPath(id), signal), job ?? get(runPath(id, "request"), signal)]);
+        // A run that was resolved, or whose key was used again, goes on after its last event.
+        if (ended && (!hasEnded(now) || (hasEnded(before) && before.duration_ms !== now.duration_ms))) listen();
+        draw(now);
+        if (job?.recording) await quietly(recording.refresh);
+      }
+    } finally {
+      loading = false;
+    }
+  }
+
+  function draw(run) {
+    const decided = (words) => {
+      toast(words);
+      title.focus();
+      quietly(refresh);
+    };
+    redraw(title, jobOf(run), (words) => h("bdi", words));
+    redraw(state, run.status, statusPill);
+    redraw(about, run.started_at, () => [h("bdi.mono", id), copyButton("Copy the run's id", id), run.started_at && h("span", "Started ", time(run.started_at))]);
+    redraw(actions, [hasEnded(run), run.status === "needs_review", !job], () => controls(run, job, refresh));
+    redraw(ask, questionOf(run), (question) => question && h(`section.card.ask.${run.status}`, h("h2.unseen", "Decision"), decision(run, decided)));
+    redraw(verdict, [run.status, run.summary], () => outcome(run));
+    redraw(figures, measures(run), (all) => all.map(([label, value, note]) => h("", h("dt", label), h("dd", value, note && h("span.small.muted", note)))));
+    redraw(pending, [run.status, run.summary], () => ["queued", "running"].includes(run.status) && h("p.pending.muted", icon("spin"), run.summary || "Working…"));
+    redraw(data, run.data, dataCard);
+    redraw(writes, run.writes, (all) => all.length > 0 && card("Writes", all.map((write) => writeSummary(write))));
+    redraw(files, run.files, (all) => all.length > 0 && card("Files", h("ul.files", all.map((file) => fileRow(id, file)))));
+    redraw(details, [job, run.decisions], () => detailCards(run, job));
+  }
+
+  await refresh();
+  listen();
+  poll(signal, 3, () => (!hasEnded(now) || now.status === "needs_review") && refresh());
+  return [
+    back("#/runs", "Runs"),
+    h("header.heading", h("", h(".titled", title, state), about), actions),
+    h(".stack", ask, verdict, figures, h(".columns", h(".stack", card("Timeline", events, pending), data), h(".stack", writes, details, files, recording.card))),
+  ];
+}
+
+function controls(run, job, refresh) {
+  const stop = async () => {
+    if (!(await confirmed("Stop this run?", "A write that is under way is seen through. Nothing that was written is undone.", "Stop the run", "danger"))) return;
+    await post(runPath(run.run_id, "stop"));
+    await refresh();
+  };
+  const again = job?.playbook && hasEnded(run) && run.status !== "needs_review";
+  return [
+    !hasEnded(run) && button("", "Stop", stop, { glyph: "stop", role: "run" }),
+    again && h("a.button", { href: `${playbookLink(job.playbook)}?${new URLSearchParams({ like: run.run_id })}` }, icon("again"), run.status === "previewed" ? "Run for real…" : "Run again…"),
+    download("", "JSON", runPath(run.run_id), `${run.run_id}.json`),
+    temporalLink("a.button", "Temporal UI", "workflows", run.run_id),
+  ];
+}
+
+function outcome(run) {
+  if (!hasEnded(run) || run.status === "needs_review") return null;
+  if (run.status === "failed") {
+    const message = run.error?.message.split("\nScreenshot: ")[0] ?? run.summary;
+    return notice("bad", h("p.prose", message), run.error && h("code", run.error.code));
+  }
+  const [tone, glyph] = { succeeded: [run.verified ? "good" : "neutral", "check"], previewed: ["info", "eye"] }[run.status] ?? ["neutral", "stop"];
+  const words = run.status === "previewed" ? "A dry run: nothing was sent. The write that it stopped at is under Writes." : run.summary;
+  return h(`.notice.${tone}`, icon(glyph), h("p.prose", words, run.status === "succeeded" && !run.verified && " No check has confirmed this."));
+}
+
+function measures(run) {
+  const sent = run.writes.filter((write) => write.state !== "blocked").length;
+  const { model_calls: calls, total_tokens: tokens, cost } = run.usage;
+  return [
+    [hasEnded(run) ? "Took" : "So far", duration(run.duration_ms)],
+    ["Steps", run.actions.length.toLocaleString()],
+    ["Writes sent", sent.toLocaleString(), run.writes.length > sent && `${run.writes.length - sent} held back`],
+    ["Path", PATHS[run.path]],
+    ["Model cost", money(cost), calls > 0 ? `${plural(calls, "call")}, ${plural(tokens, "token")}` : "No model"],
+  ];
+}
+
+function detailCards(run, job) {
+  const params = Object.entries(job?.params ?? {});
+  const decisions = run.decisions.map((each) => [`Step ${each.step}`, [`${each.verdict.replace("_", " ")} by ${each.by}, `, time(each.at)]]);
+  return job && card(
+    "Job",
+    facts([
+      ["Playbook", job.playbook && h("a", { href: playbookLink(job.playbook) }, job.playbook)],
+      ["Site", job.site_url],
+      ["Scope", !job.playbook && job.scope],
+      ["Model", run.usage.model_calls > 0 && job.model],
+      ["Schedule", job.schedule && h("a", { href: "#/schedules" }, job.schedule)],
+      ["Due", job.scheduled_for && moment(job.scheduled_for)],
+      ["Outcome", run.outcome],
+    ]),
+    params.length > 0 && [h("h3", "Params"), facts(params.map(([name, value]) => [name, shown(value)]))],
+    decisions.length > 0 && [h("h3", "Decisions"), facts(decisions)],
+  );
+}
+
+function fileRow(id, file) {
+  return h("li", download(".link", file.name, filePath(id, file.name), file.name), h("span.small.muted", size(file.size)));
+}

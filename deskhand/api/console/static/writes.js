@@ -1,0 +1,31 @@
+// A write, as a person must see it to judge it: where it goes and all that it carries.
+
+import { h } from "./dom.js";
+import { plural } from "./format.js";
+import { facts, pill } from "./parts.js";
+
+const STATES = {
+  confirmed: ["Confirmed", "good"],
+  answered: ["Answered", "info"],
+  rejected: ["Rejected", "bad"],
+  blocked: ["Not sent", "neutral"],
+  unknown: ["Unknown", "review"],
+};
+
+export const requestLine = (write) => h("span.request", h("b", write.method), ` ${write.url}`, write.operation && ` (${write.operation})`);
+
+export function fieldsOf(write) {
+  const shown = (value) => h("", value === "" ? h("span.muted", "empty") : h("bdi", value));
+  return facts(Object.entries(write.fields ?? {}).map(([name, values]) => [h("bdi", name), values.map(shown)]));
+}
+
+export function writeSummary(write, { open = false } = {}) {
+  const count = Object.keys(write.fields ?? {}).length;
+  const remarks = [`Step ${write.step}`, write.http_status && `HTTP ${write.http_status}`, write.note];
+  return h(
+    ".write",
+    h("header", pill(...STATES[write.state]), h("span.small.muted", remarks.filter(Boolean).join(" · "))),
+    requestLine(write),
+    count > 0 && h("details", { open }, h("summary", plural(count, "field")), fieldsOf(write)),
+  );
+}

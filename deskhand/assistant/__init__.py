@@ -1,0 +1,1 @@
+"""Deskhand as tools for an assistant, over the Model Context Protocol."""
