@@ -1,1 +1,65 @@
-"""Deskhand does the jobs that people do by hand in web dashboards with no API."""
+"""Deskhand does the jobs that people do by hand in web dashboards with no API.
+
+A public name is imported when it is first used, so that a caller pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from deskhand.agents.callbacks import (
+        AsyncCallbackHandler,
+        BudgetExceededException,
+        BudgetManagerCallback,
+        ImageRetentionCallback,
+        LoggingCallback,
+        TrajectorySaverCallback,
+    )
+    from deskhand.agents.code_agent import CodeAgent
+    from deskhand.agents.computer import Computer
+    from deskhand.agents.computer_agent import ComputerAgent
+    from deskhand.agents.notebook import CellType, ExecutionStatus, NotebookSession
+    from deskhand.errors import DeskhandError
+    from deskhand.events import Event
+    from deskhand.results import Result
+    from deskhand.sdk.child import run_child
+    from deskhand.sdk.client import Client
+
+__all__ = [
+    "AsyncCallbackHandler",
+    "BudgetExceededException",
+    "BudgetManagerCallback",
+    "CellType",
+    "Client",
+    "CodeAgent",
+    "Computer",
+    "ComputerAgent",
+    "DeskhandError",
+    "Event",
+    "ExecutionStatus",
+    "ImageRetentionCallback",
+    "LoggingCallback",
+    "NotebookSession",
+    "Result",
+    "TrajectorySaverCallback",
+    "run_child",
+]
+_MODULES = {
+    "CellType": "agents.notebook",
+    "Client": "sdk.client",
+    "CodeAgent": "agents.code_agent",
+    "Computer": "agents.computer",
+    "ComputerAgent": "agents.computer_agent",
+    "DeskhandError": "errors",
+    "Event": "events",
+    "ExecutionStatus": "agents.notebook",
+    "NotebookSession": "agents.notebook",
+    "Result": "results",
+    "run_child": "sdk.child",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'agents.callbacks')}"), name)
