@@ -12,6 +12,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.events import Event
 from deskhand.guardrails.ledger import Ledger
 from deskhand.guardrails.scope import Scope
+from deskhand.healing.repairs import Mending
 from deskhand.model import Model, digest
 from deskhand.modes import AgentMode, ModeOptions
 from deskhand.playbooks.guardrails import Guardrails
@@ -140,6 +141,8 @@ class RunRequest(Model):
     """Cleared once its values are in the request."""
     timeout_seconds: float = Field(default=3600, gt=0, le=30 * 24 * 3600)
     dry_run: bool = False
+    hand_off: bool = True
+    """False keeps a broken step from the model."""
     recording: bool | Recording = False
     webhook: str | None = Field(default=None, max_length=2000, pattern=r"^https?://[^\s/@]+(/\S*)?$")
     """Gets the result when the run waits, and when it ends."""
@@ -249,6 +252,8 @@ class Progress(BaseModel):
     sealed: dict[str, str] = {}
     """Secret answers."""
     calls: list[PlaybookCall] = []
+    mending: dict[str, Mending] = {}
+    """By playbook."""
     failures: dict[str, int] = {}
     attempts: int = 0
     seconds_used: float = 0

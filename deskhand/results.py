@@ -72,6 +72,16 @@ class Decision(Model):
     at: datetime
 
 
+class Change(Model):
+    """A step that was not done as its playbook has it."""
+
+    playbook: str
+    step: str
+    was: str
+    now: str
+    why: str
+
+
 class Result(Model):
     run_id: str
     status: Status
@@ -91,6 +101,7 @@ class Result(Model):
     started_at: datetime | None = None
     waiting: Waiting | None = None
     decisions: tuple[Decision, ...] = ()
+    repairs: tuple[Change, ...] = ()
 
     @property
     def ended(self) -> bool:

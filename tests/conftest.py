@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 
@@ -58,6 +59,13 @@ async def rig(tmp_path_factory):
         running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue, slots=2),
     ):
         yield rig
+
+
+@pytest.fixture(autouse=True)
+def _no_memory_of_earlier_tests(tmp_path_factory):
+    """A repair that one test's run left in the rig's store would mend the next test's broken playbook."""
+    for folder in tmp_path_factory.getbasetemp().glob("home*/store/playbooks"):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from deskhand.guardrails.blinders import Blinders
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.scope import Scope
 from deskhand.guardrails.writes import Answer, Route, Write
+from deskhand.healing.repairs import Seek
+from deskhand.healing.signals import Signals
 from deskhand.jobs import Record, RunRequest, Thinking
 from deskhand.model import Model
 from deskhand.modes import AgentMode, ModeOptions
@@ -105,6 +107,8 @@ class StepCall(Model):
     """Take a screenshot, though nothing failed."""
     aside: bool = False
     """In a scratch tab, which lasts until a step comes that is not aside."""
+    seek: Seek | None = None
+    """Look for a lost control, in place of the step."""
 
 
 class Report(Model):
@@ -123,6 +127,8 @@ class Report(Model):
     """Writes that the worker refused by itself: those to third parties, and any during a proof."""
     files: tuple[File, ...] = ()
     screenshot: File | None = None
+    signals: Signals | None = None
+    """Of the control that the step found."""
     duration_ms: int = 0
 
 

@@ -9,6 +9,7 @@ from temporalio import activity
 
 from deskhand.activities.failures import final_errors
 from deskhand.activities.markers import marker_count, markers
+from deskhand.activities.memory import recall, remembering
 from deskhand.activities.messages import BeginCall, Beginning, KnownWrites
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
@@ -56,15 +57,18 @@ class Records:
         require_model(request, self._settings)
         assert request.plan
         playbook = request.plan.playbook
+        first_marker, mending = await asyncio.gather(
+            marker_count(self._store, call.run_id), recall(self._store, request.plan)
+        )
         job = Job(
             run_id=call.run_id,
             request=request,
             scope=request.scope or ("interact" if playbook else scope_of(request.directive or "")),
             started_at=datetime.now(UTC),
             task_queue=call.task_queue,
-            first_marker=await marker_count(self._store, call.run_id),
+            first_marker=first_marker,
         )
-        progress = Progress(path="playbook" if playbook else "agent")
+        progress = Progress(path="playbook" if playbook else "agent", mending=mending)
         progress.ledger.next_marker = job.first_marker
         result = Result(
             run_id=job.run_id,
@@ -99,6 +103,10 @@ class Records:
     async def finish(self, record: Record) -> Result:
         """Stores the result, unless the store knows of writes that this execution does not."""
         crash_point("finishing")
+        async with remembering(self._store, record):
+            return await self._finish(record)
+
+    async def _finish(self, record: Record) -> Result:
         stored = await self._store.record(record.job.run_id)
         assert record.progress
         if stored and stored.result.ended and not stored.frees_its_key and self._covers(stored, record):

@@ -12,6 +12,7 @@ from deskhand.activities.codes import with_unused_code
 from deskhand.activities.failures import failure, heartbeating
 from deskhand.activities.files import keep_downloads, local_copy
 from deskhand.activities.leases import Lease, Leases
+from deskhand.activities.mending import Sighting, seek
 from deskhand.activities.messages import Mode, Report, Seat, StepCall
 from deskhand.activities.recordings import Recorder
 from deskhand.activities.referee import Referee
@@ -49,7 +50,11 @@ class Steps:
             if call.reload:
                 session.driver.forget()
 
+        sighting = Sighting(call)
+
         async def perform(lease: Lease) -> JsonValue:
+            if call.seek:
+                return await seek(self._store, lease.session, call.seek)
             step = bind(call.step, {**call.values, "secret": dict(self.secrets(lease, call.sealed))})
             if isinstance(step, Upload):
                 path = await local_copy(self._store, lease, step.file, call.files)
@@ -57,10 +62,12 @@ class Steps:
             if isinstance(step, Fill) and step.totp:
                 step = await with_unused_code(self._store, step)
             async with lease.sign_in.minding_rejection(call.step) if call.mode == "login" else nullcontext():
-                return await lease.session.perform(step, drain=call.drain, patient=call.patient)
+                with sighting.during(lease.session, step):
+                    return await lease.session.perform(step, drain=call.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
-        return reported(await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture))
+        report = await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture)
+        return reported(sighting.added_to(report))
 
     def lease(self, seat: Seat) -> Lease:
         return self._leases[seat.lease]

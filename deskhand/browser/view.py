@@ -72,6 +72,9 @@ class View:
         self.site = site
         self.writes = writes
         self.acted = False
+        self.watched: object = None
+        """A target. When it is found, the signals of its control are put in `sighted`."""
+        self.sighted: dict[str, Any] | None = None
         self.veil = asyncio.Lock()
         """Held while a model looks at the page, when nothing may be drawn on it."""
         self.downloads: list[tuple[str, Path]] = []

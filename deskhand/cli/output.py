@@ -97,6 +97,9 @@ def _facts(result: Result) -> list[tuple[str, str]]:
         status = f", HTTP {write.http_status}" if write.http_status else ""
         note = f" ({write.note})" if write.note else ""
         facts.append(("write", f"{write.method} {write.url}: {write.state}{status}{note}"))
+    facts += [
+        ("healed", f"step {each.step}: {each.was} → {each.now} ({each.why})") for each in result.repairs
+    ]
     facts += [("file", file.location) for file in result.files]
     facts += [("decision", f"step {each.step}: {each.verdict} by {each.by}") for each in result.decisions]
     usage = result.usage

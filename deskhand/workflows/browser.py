@@ -12,6 +12,7 @@ from deskhand.activities.failures import error_in
 from deskhand.activities.messages import Grant, LeaseCall, Mode, Report, Seat, StepCall
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Route
+from deskhand.healing.repairs import Seek
 from deskhand.jobs import Job, Progress
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, names, secret_names
@@ -34,6 +35,7 @@ class How(TypedDict, total=False):
     patient: bool
     picture: bool
     aside: bool
+    seek: Seek
 
 
 class Browser:

@@ -7,6 +7,7 @@ from temporalio import workflow
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.guardrails.doubt import doubt_error, spell_out
 from deskhand.guardrails.ledger import Entry
+from deskhand.healing.repairs import changes_in
 from deskhand.jobs import Job, Progress
 from deskhand.results import File, Result, Status
 
@@ -68,6 +69,7 @@ def snapshot(job: Job, progress: Progress, status: Status, summary: str = "", **
         duration_ms=max(round((workflow.now() - job.started_at).total_seconds() * 1000), 0),
         started_at=job.started_at,
         decisions=tuple(progress.decisions),
+        repairs=changes_in(progress.mending),
     )
     return result.model_copy(update=more)
 
