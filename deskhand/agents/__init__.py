@@ -1,0 +1,1 @@
+"""The agent as Python classes. Each `run` is one Run workflow."""

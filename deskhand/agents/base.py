@@ -1,0 +1,54 @@
+"""What the two classes share: one run at a time, and cleaning up after it."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Self
+
+from deskhand.agents.launch import Launch
+from deskhand.agents.serving import Serving
+from deskhand.errors import Code, DeskhandError
+from deskhand.jobs import RunRequest
+from deskhand.results import Result
+from deskhand.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+class BaseAgent:
+    result: Result | None = None
+    """Of the last run, in the shape that every interface gives."""
+    _launch: Launch | None = None
+
+    async def close(self) -> None:
+        """Stops the run that is under way, if there is one, and waits for its browser and server to end."""
+        if launch := self._launch:
+            self.result = await launch.close()
+            self._launch = None if self._launch is launch else self._launch
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @asynccontextmanager
+    async def _running(
+        self, settings: Settings, run_id: str, request: RunRequest, serving: Serving
+    ) -> AsyncIterator[Launch]:
+        if self._launch and not self._launch.ended:
+            raise DeskhandError(
+                Code.INVALID_INPUT, "This agent has a run under way. Close it, or make another."
+            )
+        self.result = None
+        launch = self._launch = Launch(settings, run_id, request, serving.activities())
+        try:
+            yield launch
+            result = await launch.result()
+        finally:
+            if self._launch is launch:
+                await self.close()
+        if serving.raised:
+            raise serving.raised
+        if result.status not in ("succeeded", "stopped"):
+            log.warning("The run %s ended as %s: %s", run_id, result.status, result.summary)
