@@ -2,31 +2,34 @@
 
 import logging
 import os
+import sys
 import warnings
 from asyncio import CancelledError
 
 
-class _OneLine(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        # An error's own text is left out: Playwright's may quote what was typed.
-        cause = f" ({record.exc_info[0].__name__})" if record.exc_info and record.exc_info[0] else ""
-        message = record.getMessage().partition(" ({")[0].partition("\n")[0]
-        return f"{self.formatTime(record)} {record.levelname.lower()} {message}{cause}"
-
-
 def set_up_logging(*, quiet: bool) -> None:
+    """A `quiet` command has a person reading its progress, so it logs only trouble."""
     from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+
+    from deskhand.settings import Settings
+    from deskhand.telemetry.logs import JsonLines, TextLines
 
     if os.environ.get("DESKHAND_DEBUG"):
         logging.basicConfig(level=logging.INFO)
         return
+    style = Settings().log_format or ("text" if quiet or sys.stderr.isatty() else "json")
     handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine())
+    handler.setFormatter(JsonLines() if style == "json" else TextLines())
     # A lease or a step that its run has given up on is no news.
     handler.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is CancelledError))
+    if quiet:  # It prints its run's result, and an exporter's retries would bury that.
+        handler.setLevel(logging.WARNING)
+        handler.addFilter(
+            lambda record: not record.name.startswith(("deskhand.runs", "opentelemetry.exporter"))
+        )
     warnings.filterwarnings("ignore", module="temporalio")
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("deskhand").setLevel(logging.WARNING if quiet else logging.INFO)
+    logging.getLogger("deskhand").setLevel(logging.INFO)
     # Temporal's core logs each retry and each lapsed lease, which are routine here, and it logs to stdout.
     Runtime.set_default(
         Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="off" if quiet else "error")))

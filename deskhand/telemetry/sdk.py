@@ -1,4 +1,4 @@
-"""The OpenTelemetry SDK, for a worker that exports. Its providers are private, so a host program keeps its own."""
+"""The OpenTelemetry SDK, for a worker that exports. A host program keeps its own global providers."""
 
 import logging
 import sys

@@ -36,7 +36,7 @@ class Watch:
 async def watching(
     settings: Settings, client: Client, store: Store, name: str, slots: int, *, runs: bool
 ) -> AsyncIterator[Watch]:
-    """`runs` says whether the worker hosts workflows. Only such a worker minds the attributes and the store."""
+    """Only a worker that hosts `runs` minds the search attributes and the store."""
     async with AsyncExitStack() as stack:
         interceptors: list[Interceptor] = []
         if is_exporting():
