@@ -7,7 +7,8 @@ from pydantic import ConfigDict, Field, JsonValue
 from deskhand.model import Model
 
 AgentMode = Literal["dom", "code", "vision"]
-Viewport = tuple[Annotated[int, Field(ge=200, le=3840)], Annotated[int, Field(ge=200, le=2160)]]
+Upload = Annotated[str, Field(pattern=r"^uploads/[0-9a-f]{64}$")]
+Viewport = tuple[Annotated[int, Field(ge=320, le=3840)], Annotated[int, Field(ge=240, le=2160)]]
 
 
 class Function(Model):
@@ -51,7 +52,7 @@ class ModeOptions(Model):
     max_validations: int = Field(default=0, ge=0, le=20)
     extraction_model: str | None = None
     demo: bool = False
-    folder: dict[str, str] = {}
+    folder: dict[str, Upload] = {}
     """Where in the store the files are that the run's folder starts with, by name."""
 
     screenshot_delay: float = Field(default=0.5, ge=0, le=30)
@@ -59,5 +60,5 @@ class ModeOptions(Model):
     """In `vision` mode, how many of the latest screenshots the model is sent. None for all that are kept."""
     chat: bool = False
     """In `vision` mode, an answer with no call ends the run."""
-    opening: str | None = None
+    opening: Upload | None = None
     """Where in the store the conversation before the directive is."""

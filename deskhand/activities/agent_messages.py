@@ -1,10 +1,12 @@
 """What the Agent workflow and its activities say to each other. Add, never rename."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import JsonValue
 
-from deskhand.activities.messages import Seat
+from deskhand.activities.messages import Report, Seat
 from deskhand.agent.calls import Call, CallFunction, Done, Item, May, Move, RunPlaybook, Told
 from deskhand.errors import Error
 from deskhand.guardrails.blinders import Blinders
@@ -78,6 +80,8 @@ class MoveCall(Model):
     """Where in the store a cell's variables are."""
     urls: tuple[str, ...] = ()
     """Those that a cell may visit again for free."""
+    page_lost: bool = False
+    """The browser is not the one that the move was meant for."""
 
 
 class CellEnd(Model):
@@ -87,6 +91,8 @@ class CellEnd(Model):
     wish: Done | RunPlaybook | None = None
     read: dict[str, JsonValue] = {}
     urls: tuple[str, ...] = ()
+    files: dict[str, str] = {}
+    """The names in the store of all that the cells so far have written, by path."""
     fatal: Error | None = None
     """It ends the run."""
 
@@ -104,12 +110,26 @@ class Outcome(Model):
     value: str | bool | None = None
     """What a `read` gave."""
     cell: CellEnd | None = None
+    sight: str = ""
+    """What a screenshot cannot say, such as the page's address."""
+
+
+@dataclass(frozen=True)
+class Acted:
+    """An action as a cell sees it. It never leaves the worker."""
+
+    report: Report
+    outcome: Outcome | None = None
+    """None where the browser was gone."""
+    events: Sequence[str] = ()
+    """Its writes, downloads and dialogs, in words."""
+    result: JsonValue = None
 
 
 class Errand(Model):
     """From a running cell to Agent, which alone can start an activity."""
 
-    step: str
+    attempt: str
     wanted: CallFunction | Extraction
 
 

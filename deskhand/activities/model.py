@@ -41,7 +41,7 @@ async def check_output(call: OutputCall) -> str | None:
 
 
 class ModelTurns:
-    """The program that started a run overrides the methods below `ask`, to use its own model and callbacks."""
+    """The program that started a run overrides the public methods, to use its own model and callbacks."""
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self._store = store

@@ -75,10 +75,6 @@ class Gesture(Model):
     kind: Literal["gesture"] = "gesture"
     action: dict[str, JsonValue]
 
-    @property
-    def only_looks(self) -> bool:
-        return self.action.get("type") in ("screenshot", "wait", "zoom", "cursor_position")
-
 
 class Evaluate(Model):
     kind: Literal["evaluate"] = "evaluate"
@@ -89,8 +85,7 @@ class Evaluate(Model):
 
 class Get(Model):
     kind: Literal["get_html", "get_text", "get_title", "get_state"]
-    of: str | None = None
-    """A selector for the HTML, or a reference for the text."""
+    of: Target | None = None
 
 
 class Refresh(Model):

@@ -1,7 +1,7 @@
 """The functions of `code` mode: how a call in a cell becomes the move that a tool call would be."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -15,18 +15,20 @@ from deskhand.playbooks import steps as s
 
 Index = StrictInt | Annotated[str, Field(min_length=1)]
 Row = dict[str, str] | None
-OTHERS = ("extract",)
-"""The functions that are more than moves."""
-_REF = re.compile(r"\[?([a-z]+?)(\d+)\]?")
+_REF = re.compile(r"[a-z]+\d+")
 _ELEMENT = re.compile(r'\[([a-z]+\d+)(?=[ \]])(?: (\w+))?(?: "(.*?)"(?=[ \]]))?')
 _CHECKED = ConfigDict(coerce_numbers_to_str=True)
 _LONGEST_RESULT = 20 * LONGEST_CALL
 _SCREENFUL = 600
 
 
-def elements_in(page: str) -> list[dict[str, str]]:
+def state(url: str, title: str, page: str) -> JsonValue:
+    """What `get_state` gives."""
     found = _ELEMENT.findall(page)
-    return [{"index": ref, "role": role or "link", "name": name} for ref, role, name in found]
+    elements: list[JsonValue] = [
+        {"index": ref, "role": role or "link", "name": name} for ref, role, name in found
+    ]
+    return {"url": url, "title": title, "elements": elements, "map": page}
 
 
 @dataclass
@@ -34,8 +36,8 @@ class Functions:
     """Each public method is a function of the cell."""
 
     _may: c.May
-    _shown: Callable[[], Sequence[str]]
-    """The references in the maps that the model or its code has had, the newest map's first."""
+    page: str
+    """The last map that the model or its code has had. A number stands for a reference in it."""
 
     def navigate(self, url: str) -> c.Move:
         return c.Perform(action=s.Open(url=url))
@@ -130,13 +132,15 @@ class Functions:
     def get_title(self) -> c.Move:
         return c.Get(kind="get_title")
 
-    def get_html(self, css: str | None = None) -> c.Move:
-        return c.Get(kind="get_html", of=css and css.removeprefix("css="))
+    def get_html(self, index: Index | None = None) -> c.Move:
+        return c.Get(kind="get_html", of=None if index is None else self._target(index))
 
     def get_text(self, index: Index | None = None, in_row: Row = None) -> c.Move:
-        if index is None or self._target(index)[0].ref:
-            return c.Get(kind="get_text", of=None if index is None else self._target(index)[0].ref)
-        return self.read(index, "", in_row)
+        """By a name, it is the value of that field or column."""
+        target = None if index is None else self._target(index)
+        if index is not None and target and (target[0].name or in_row):
+            return self.read(index, "", in_row)
+        return c.Get(kind="get_text", of=target)
 
     def read_table(
         self, columns: Annotated[list[str], Field(min_length=1)], next: str | None = None
@@ -179,19 +183,16 @@ class Functions:
         return {"target": self._target(index), "within": s.Within(row=row or {})}
 
     def _target(self, index: Index) -> s.Target:
-        known = [found for ref in self._shown() if (found := _REF.fullmatch(ref))]
         if isinstance(index, int):
-            return (s.Locator(ref=_numbered(index, known)),)
+            return (s.Locator(ref=_numbered(index, self.page)),)
         if index.startswith("css="):
             return (s.Locator(css=index.removeprefix("css=")),)
-        # A control may be named like a reference, such as "sku12".
-        if (given := _REF.fullmatch(index)) and any(given[1] == each[1] for each in known):
-            return (s.Locator(ref=given[1] + given[2]),)
-        return (s.Locator(name=index),)
+        ref = index.strip("[]")
+        return (s.Locator(ref=ref) if _REF.fullmatch(ref) else s.Locator(name=index),)
 
 
-def _numbered(number: int, known: Sequence[re.Match[str]]) -> str:
-    refs = sorted({each[0] for each in known if int(each[2]) == number})
+def _numbered(number: int, page: str) -> str:
+    refs = sorted(set(re.findall(rf"\[([a-z]+{number})[ \]]", page)))
     if len(refs) != 1:
         advice = f"Give {' or '.join(refs)}" if refs else "A name goes in quotes"
         raise ValueError(f"the last map has {len(refs) or 'no'} elements with the index {number}. {advice}")

@@ -11,6 +11,8 @@ ERRORS_IN_A_ROW, CELL_ERRORS_IN_A_ROW = 5, 8
 CELL_URLS = 1_000
 """In `code` mode, where one loop opens a page for each row."""
 MISFITS = REFUSALS = 3
+MOST_ERRANDS = 1_500
+"""Each is an Update, and Temporal allows a workflow 2,000."""
 # Temporal ends a workflow at 51,200 events or 50 MiB, and then the work so far would go untold.
 _MOST_EVENTS, _MOST_BYTES = 40_000, 40 * 2**20
 _HINT_AT, _STOP_AT = 3, 5

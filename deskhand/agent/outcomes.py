@@ -1,6 +1,7 @@
 """What an action led to, in words for the model."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
@@ -23,6 +24,7 @@ _ADVICE = {
     Code.UNEXPECTED_DIALOG: "It was dismissed.",
 }
 _MOST_WRITES = 6
+_MOST_EVENTS = 30
 _LONGEST_ERROR = 800
 _LONGEST_VALUE = 24_000
 
@@ -62,6 +64,15 @@ def write_words(answers: Sequence[Answer], sent: Mapping[str, Write], refusals: 
     words = [_sent_words(answer, sent.get(answer.write_id)) for answer in answered]
     words += [f"Not sent: {_FOR_PEOPLE.sub('', why).rstrip('.')}." for why in refusals]
     return list(dict.fromkeys(words))[-_MOST_WRITES:]
+
+
+def in_short(events: Sequence[str]) -> list[str]:
+    """The events of a loop, without their middle."""
+    counted = [event + f" ({count} times)" * (count > 1) for event, count in Counter(events).items()]
+    if len(counted) > _MOST_EVENTS:
+        half = _MOST_EVENTS // 2
+        counted[half:-half] = [f"… {len(counted) - 2 * half} more …"]
+    return counted
 
 
 def _sent_words(answer: Answer, write: Write | None) -> str:

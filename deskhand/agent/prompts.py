@@ -7,10 +7,11 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from deskhand.agent.calls import May, Told
+from deskhand.agent.outcomes import in_short
 from deskhand.modes import AgentMode, Function
 from deskhand.results import WriteResult
 
-_MOST_WRITES = 40
+_MOST_FILES = 40
 
 _CARE = """\
 Do only what the job asks, on exactly the record it names. If that is missing or ambiguous, fail; never guess.
@@ -36,7 +37,7 @@ navigate(url) back() refresh() switch_tab(n) close_tab(n) scroll(direction, amou
 click(index, confirm=False) input_text(index, text) select(index, option) check(index) uncheck(index)
 type_text(text) press(key) hover(index) drag(index, to) download(index) upload(index, file)
 wait_for(text) wait_gone(text) find(text): the lines of the whole page that hold it. screenshot()
-get_state() -> {{url, title, elements}} get_title() get_text(index=None) get_html(css=None)
+get_state() -> {{url, title, elements}} get_title() get_text(index=None) get_html(index=None)
 read_table(columns, next=None) -> a dict of texts for each row. With next, the name or "css=" of the \
 next-page control, it reads all pages.
 request(url, method="GET", json=None, form=None) -> JSON or text, with the browser's session
@@ -46,8 +47,8 @@ extract(query) -> text. A model reads the page, which is slow: use it for prose,
 done(result, success=True, data=None) ends the job: the answer in result, values in the dict data.
 Loop in one cell, not over turns. For a long list, filter by URL, then use read_table with next, or navigate \
 through ?page=N. Check your count against the page's. Print samples, not all rows.
-The sandbox is a subset of Python. It has json, re, csv, math, datetime and decimal, but no pandas, \
-requests, io, urllib, yield or del. open("name.csv", "w") writes in the run's folder, which the user gets.
+The sandbox is a subset of Python. It has json, re, csv, math, datetime, decimal and collections, but no \
+pandas, bs4, network or yield. open("name.csv", "w") writes in the run's folder, which the user gets.
 {_CARE}
 Call done only once output or the page has shown the result. If it cannot be done, pass success=False."""
 
@@ -62,7 +63,7 @@ Old screenshots are dropped, so note facts you will need in text beside a call.
 {end}"""
 _VISION_ENDS = {
     False: "End with done, once the page shows the result: the answer in summary, values in data.",
-    True: "Once the page shows the result, answer in plain text with no call. If you must fail, call give_up.",
+    True: "Once the page shows the result, answer in plain text with no call. To fail, call give_up.",
 }
 
 EXTRACTOR = """\
@@ -85,6 +86,7 @@ DONE_TOO_SOON = "Not counted. Read the outcomes of your other calls, then call d
 SKIPPED = "The later actions were not done: the last one above failed or changed the page."
 STUCK = "You have done this before, with the same result. Try another way, or call done with success false."
 LAST_TURN = "This is your last turn. Call done."
+LAST_CHAT = "This is your last turn. Answer in plain text, or call give_up."
 PLAYBOOK_ALONE = "Not run. Call run_playbook alone, one in a turn."
 
 VALIDATOR = """\
@@ -113,10 +115,11 @@ def job(goal: str, may: May, secrets: Sequence[str], files: Sequence[str], mode:
     return "\n".join(lines)
 
 
-def cell_terms(may: May, functions: Sequence[Function]) -> list[str]:
+def cell_terms(may: May, functions: Sequence[Function], folder: Sequence[str]) -> list[str]:
     own = [f"{each.name}{each.signature} {' '.join(each.about.split())}".strip() for each in functions]
     playbooks = ["run_playbook(name, params) ends its cell, and you are told the outcome."] * may.playbooks
-    return [*_listed("More functions to await:", own), *playbooks]
+    files = [f"The run's folder holds: {', '.join(folder[:_MOST_FILES])}"] * bool(folder)
+    return [*_listed("More functions to await:", own), *playbooks, *files]
 
 
 def unfinished(why: str) -> str:
@@ -125,12 +128,10 @@ def unfinished(why: str) -> str:
 
 def sent_meanwhile(writes: Sequence[WriteResult]) -> str:
     """For a model whose last answer was cut off."""
-    lines = [f"{each.method} {each.url[:200]}: {each.state}" for each in writes]
-    if len(lines) > _MOST_WRITES:
-        half = _MOST_WRITES // 2
-        lines[half:-half] = [f"… and the {len(lines) - 2 * half} between these"]
+    lines = in_short([f"{each.method} {each.url[:200]}: {each.state}" for each in writes])
     return (
-        "\n".join(_listed("Your last answer sent these writes:", lines)) or "Your last answer sent no write."
+        "\n".join(_listed("By then your last answer had sent:", lines))
+        or "By then your last answer had sent no write."
     )
 
 

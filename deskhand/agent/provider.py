@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel, JsonValue, StrictBool, TypeAdapter, ValidationError
 from pydantic_ai import exceptions, messages
 from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.native_tools import AbstractNativeTool
+from pydantic_ai.providers import infer_provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
@@ -21,12 +22,15 @@ from deskhand.agent import items, prompts, tools
 from deskhand.agent.calls import Call, Done, May, Mistake
 from deskhand.agent.transcript import Exchange, Transcript
 from deskhand.jobs import Thinking
+from deskhand.playbooks.wording import suggest
 from deskhand.results import Usage
 
 __all__ = ["Model", "ModelSettings"]
 
 RESPONSE = TypeAdapter(messages.ModelResponse)
 _PASSING_STATUSES = (408, 409, 429)
+_CONNECTION = {"api_key": "api_key", "api_base": "base_url", "base_url": "base_url"}
+_MAKERS = ("openai_", "anthropic_", "google_", "bedrock_")
 _SLASHED = re.compile(r"^(?!gateway/)([\w-]+)/")
 
 
@@ -43,19 +47,34 @@ class _Verdict(BaseModel):
     allow: StrictBool
 
 
-def load(name: object, *, priced: bool = False) -> Model:
-    """It imports the provider's SDK, so it belongs in a thread."""
+def load(name: object, *, priced: bool = False, given: Mapping[str, Any] | None = None) -> Model:
+    """It imports the provider's SDK, so it belongs in a thread. `given` are a caller's model settings."""
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
     if not isinstance(name, str | Model):
         raise ModelFailed(f"It is a {type(name).__name__}. Give PROVIDER:NAME, or a Pydantic AI model.")
+    connection = {_CONNECTION[key]: value for key, value in (given or {}).items() if key in _CONNECTION}
+    connect = (lambda kind: infer_provider_class(kind)(**connection)) if connection else infer_provider
     try:
-        model = infer_model(name if isinstance(name, Model) else _SLASHED.sub(_provider, name))
-    except (exceptions.UserError, ImportError, ValueError) as error:
+        model = infer_model(name if isinstance(name, Model) else _SLASHED.sub(_provider, name), connect)
+    except (exceptions.UserError, ImportError, ValueError, TypeError) as error:
         advice = "A model is named PROVIDER:NAME, and its key is set where the worker runs."
         raise ModelFailed(f"{str(error).rstrip('.')}. {advice}") from None
     if priced and not _price(model, messages.ModelResponse([], usage=RequestUsage(input_tokens=1000))):
-        raise ModelFailed("Its price is not known, so --max-cost cannot be kept. Use --max-tokens.")
+        limit = (
+            "a budget cannot be kept" if given is not None else "--max-cost cannot be kept. Use --max-tokens"
+        )
+        raise ModelFailed(f"Its price is not known, so {limit}.")
+    for key in given or ():
+        known = key in ModelSettings.__annotations__ or (key in _CONNECTION and isinstance(name, str))
+        if not (known or key.startswith((*_MAKERS, model.system))):
+            raise ModelFailed(f'It has no setting "{key}".{suggest(key, ModelSettings.__annotations__)}')
     return model
+
+
+def with_given(settings: ModelSettings, given: Mapping[str, Any]) -> ModelSettings:
+    return cast(
+        ModelSettings, settings | {key: value for key, value in given.items() if key not in _CONNECTION}
+    )
 
 
 def _provider(slashed: re.Match[str]) -> str:

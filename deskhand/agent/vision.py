@@ -1,5 +1,6 @@
 """The tools of `vision` mode: how each is offered, and how an answer's items become calls."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,13 +9,13 @@ from pydantic_core import from_json, to_json
 
 from deskhand.agent import calls as c
 from deskhand.agent import items, prompts, tools
+from deskhand.errors import DeskhandError
 from deskhand.modes import ModeOptions
+from deskhand.playbooks.gestures import Click, parse_action
 from deskhand.playbooks.steps import Read
 
 COMPUTER = "computer"
 RESERVED = (COMPUTER, "open", "back", "sign_in", "read", "done", "give_up", "run_playbook")
-_WHEEL_CLICK = 114
-_RENAMED = {"mouse_move": "move", "type_text": "type", "press_keys": "keypress"}
 _ACTIONS = (
     "Do actions in order. type: click(x,y,button?) double_click(x,y) move(x,y) drag(path) "
     "scroll(x,y,scroll_x?,scroll_y in pixels) type(text) keypress(keys, pressed together) wait screenshot"
@@ -71,19 +72,22 @@ def _actions_in(arguments: str) -> list[dict[str, Any]]:
     return actions if fits and all(isinstance(each, dict) for each in actions) else []
 
 
-def _common(given: dict[str, Any]) -> c.Item:
-    """An action in the one vocabulary of items. Pydantic AI has another for the providers' own tools."""
-    action = {name: value for name, value in given.items() if value is not None}
-    kind = action["type"] = _RENAMED.get(str(action.get("type")), action.get("type"))
-    if keys := action.pop("modifiers", None):
-        action["keys"] = keys
-    if kind == "click" and action.get("count") in (1, 2) and action.pop("count") == 2:
-        action["type"] = "double_click"
-    if kind == "scroll" and isinstance(action.get("amount"), int) and "direction" in action:
-        direction, pixels = action.pop("direction"), action.pop("amount") * _WHEEL_CLICK
-        axis = "scroll_x" if direction in ("left", "right") else "scroll_y"
-        action |= {"scroll_x": 0, "scroll_y": 0, axis: -pixels if direction in ("up", "left") else pixels}
-    return action
+def _common(given: c.Item) -> c.Item:
+    """An action in the one vocabulary of items. One that is not valid stays as it is, and fails in its turn."""
+    try:
+        action = parse_action(given)
+    except DeskhandError:
+        return given
+    if isinstance(action, Click) and (action.type, action.count) == ("click", 2):
+        action = action.model_copy(update={"type": "double_click"})
+    fields = action.model_dump(mode="json", exclude_defaults=True)
+    always = action.model_dump(mode="json", include={"type", "button", "scroll_x", "scroll_y"})
+    whole: c.Item = json.loads(to_json(always | fields), parse_float=_number)
+    return whole
+
+
+def _number(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def calls_in(answer: Sequence[c.Item], may: c.May, options: ModeOptions) -> list[c.Call]:
@@ -101,7 +105,9 @@ def call_of(item: c.Item, may: c.May, options: ModeOptions) -> c.Call:
     if item.get("pending_safety_checks"):
         wish = c.Mistake(why="Not done: the model's provider wants a person to confirm this action.")
     elif item["type"] == "computer_call":
-        (wish,) = tools.understood(as_json(item.get("action")), lambda given: [c.Gesture(action=given)])
+        (wish,) = tools.understood(
+            as_json(item.get("action")), lambda given: [c.Gesture(action=_common(given))]
+        )
     else:
         name = str(item.get("name"))
         (wish,) = tools.understood(as_json(item.get("arguments")), lambda a: [_wish(name, a, may, options)])

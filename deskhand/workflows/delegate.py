@@ -7,7 +7,9 @@ from pydantic import JsonValue
 from temporalio import workflow
 
 from deskhand.activities.messages import AgentEnd, AgentNews, AgentTask, Handoff, NewSeat, Resume, Seat
+from deskhand.agent import prompts
 from deskhand.agent.claims import BY_HAND, disown
+from deskhand.agent.limits import CELL_URLS
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.blinders import MAX_URLS, Blinders
 from deskhand.playbooks.guardrails import MOST_URLS
@@ -42,8 +44,13 @@ class Brief(TypedDict, total=False):
 
 def hear(run: Running, news: AgentNews) -> None:
     run.progress.usage += news.usage
-    run.progress.actions += filter(None, [news.action])
+    run.progress.actions += filter(None, [*news.earlier, news.action])
+    if news.answered:
+        run.agent_knows = len(run.ledger.entries)
     if news.report:
+        # A cell may write a file again.
+        again = {file.name: file for file in news.report.files}
+        run.progress.files[:] = [again.get(file.name, file) for file in run.progress.files]
         run.clerk.absorb(news.report, news.action.step if news.action else "agent")
         run.agent_report = news.report
         disown(run.ledger, () if news.gave_input else news.report.answers)
@@ -58,7 +65,7 @@ async def delegate(
     """`asked` is the goal in a person's words alone, where a page may have supplied some of it."""
     request, plan, step = run.job.request, run.job.plan, account.actor.step
     assert request.model
-    run.progress.verified = False
+    run.progress.verified, run.agent_knows = False, len(run.ledger.entries)
     blinders = _blinders(run, asked or goal, account, brief.get("handoff"))
     if not account.permit.guessed:
         account = replace(account, permit=replace(account.permit, ordered=blinders.ordered))
@@ -83,6 +90,8 @@ async def delegate(
         max_cost=request.max_cost,
         max_tokens=request.max_tokens,
         spent=run.progress.usage,
+        mode=request.mode,
+        options=request.mode_options,
         **brief,
     )
     if step != BY_HAND:
@@ -121,7 +130,7 @@ async def delegate(
                 # What it sends from here on may be a second try at what it sent before.
                 account = replace(account, actor=account.actor.model_copy(update={"attempt": seat.attempt}))
             seat = await take_seat(run, account)
-            await child.signal("new_seat", NewSeat(seat=seat, note=_APPROVED if approved else _PAGE_LOST))
+            await child.signal("new_seat", NewSeat(seat=seat, note=_note(run, approved)))
     finally:
         run.clerk.close()
         run.handoff = None
@@ -129,11 +138,20 @@ async def delegate(
         child.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
 
+def _note(run: Running, approved: bool) -> str:
+    note = _APPROVED if approved else _PAGE_LOST
+    if run.job.request.mode != "code":
+        return note
+    sent = [entry.result() for entry in run.ledger.entries[run.agent_knows :] if entry.state != "blocked"]
+    return f"{note}\n{prompts.sent_meanwhile(sent)}"
+
+
 def _blinders(run: Running, goal: str, account: Account, handoff: Handoff | None) -> Blinders:
     request, own = run.job.request, run.site.guardrails
     steps = (*handoff.done, *handoff.todo) if handoff else ()
     secrets = sorted(secret_names(run.job.plan) | request.sealed.keys())
-    most = min(own.max_urls or MAX_URLS, request.guardrails.max_urls or MOST_URLS)
+    usual = CELL_URLS if request.mode == "code" else MAX_URLS
+    most = min(own.max_urls or usual, request.guardrails.max_urls or MOST_URLS)
     return Blinders.of(goal, account.permit.scope, steps, secrets).model_copy(update={"max_urls": most})
 
 

@@ -8,7 +8,7 @@ from temporalio import workflow
 from deskhand.activities.agent_messages import CellEnd, MoveCall, Outcome
 from deskhand.activities.messages import AgentNews, AgentTask, NewSeat, Report
 from deskhand.agent import moves, prompts
-from deskhand.agent.calls import Call, Gesture, Look, Move, Perform, RunCell, Told
+from deskhand.agent.calls import Call, Look, Move, Perform, RunCell, Told
 from deskhand.agent.limits import Limits
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Read
@@ -118,7 +118,7 @@ class Hands:
         if failure:
             self._limits.failed(failure.message if outcome.cell else outcome.told.text)
             return None
-        if isinstance(move, Gesture) and move.only_looks:  # A slow page looks the same for a long time.
+        if moves.only_looks(move):  # A slow page looks the same for a long time.
             return outcome
         if self._limits.worked(outcome.action, outcome.state):
             await self._talk.say(Told(text=prompts.STUCK))

@@ -70,7 +70,7 @@ async def improvise(run: Running, take_lock: TakeLock) -> Done:
         told = Told(
             call_id=end.call_id, text=_story(run, call), content=value_words(call.data) if call.data else ""
         )
-        resume = end.resume.model_copy(update={"told": (told,)})
+        resume = end.resume.model_copy(update={"told": (*end.resume.told, told)})
 
 
 def _goal(run: Running) -> str:

@@ -12,6 +12,7 @@ an answer, or a function that gives one, for each turn.
 
 import json
 import re
+import textwrap
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -28,6 +29,22 @@ def sequence(*calls):
 
 def done(summary="Done.", success=True, **data):
     return call("done", success=success, summary=summary, data=data)
+
+
+def cell(source):
+    """An answer in `code` mode."""
+    return f"```python\n{textwrap.dedent(source).strip()}\n```"
+
+
+def computer(*actions):
+    """An answer in `vision` mode. A pair of numbers is a click, and a text is typed."""
+    return call("computer", actions=[action(each) for each in actions])
+
+
+def action(short):
+    if isinstance(short, tuple):
+        return {"type": "click", "x": short[0], "y": short[1]}
+    return {"type": "type", "text": short} if isinstance(short, str) else short
 
 
 def in_turn(*answers):
@@ -68,6 +85,10 @@ class Request:
         messages = self.body["messages"]
         last = max((at for at, each in enumerate(messages) if each["role"] == "assistant"), default=0)
         return "\n".join(map(_text, messages[last + 1 :]))
+
+    @property
+    def images(self):
+        return re.findall(r"data:image/png;base64,([\w+/=]+)", self.raw)
 
     def ref(self, name, role=None, on_line=""):
         """The newest reference to a control with this name, on a line that also holds `on_line`."""
