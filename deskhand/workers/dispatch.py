@@ -1,0 +1,48 @@
+"""A new worker for each run that waits for a browser, where each run is to have a machine of its own."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import NoReturn
+
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from deskhand.queues import look_at
+
+Launch = Callable[[Callable[[], None]], Awaitable[object]]
+"""Runs `deskhand worker --once` somewhere until it ends, and calls back when that has printed `Ready.`."""
+LOOK_SECONDS = 1
+AFTER_A_FAILURE_SECONDS = 15
+log = logging.getLogger(__name__)
+
+
+async def dispatch(client: Client, queue: str, launch: Launch, most: int) -> NoReturn:
+    alive: set[asyncio.Task[None]] = set()
+    starting: set[object] = set()
+
+    async def work(worker: object) -> None:
+        # The backlog still counts the run for a moment after its worker has taken it.
+        def ready() -> None:
+            nonlocal began
+            began = True
+            asyncio.get_running_loop().call_later(2 * LOOK_SECONDS, starting.discard, worker)
+
+        began = False
+        (outcome,) = await asyncio.gather(launch(ready), return_exceptions=True)
+        if not began:
+            log.warning("A worker did not start: %r", outcome)
+            await asyncio.sleep(AFTER_A_FAILURE_SECONDS)
+            starting.discard(worker)
+
+    while True:
+        try:
+            waiting = (await look_at(client, queue)).backlog
+        except RPCError as error:
+            log.warning("Temporal does not tell the backlog: %s", error)
+            waiting = 0
+        for _ in range(min(waiting - len(starting), most - len(alive))):
+            starting.add(worker := object())
+            alive.add(task := asyncio.create_task(work(worker)))
+            task.add_done_callback(alive.discard)
+        await asyncio.sleep(LOOK_SECONDS)
