@@ -10,12 +10,13 @@ from deskhand.activities.messages import Report
 from deskhand.browser import recorder_sight as sight
 from deskhand.browser.session import Session
 from deskhand.browser.targets import Found, find
-from deskhand.errors import DeskhandError
+from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Write
 from deskhand.learning.trail import LONGEST_TRAIL, Footprint, Page, Sent
 from deskhand.playbooks.steps import Action, Drag, Press, Within
 from deskhand.store import Store, run_folder
 
+_GONE = (Code.BROWSER_LOST, Code.TIMED_OUT)
 _KINDS = {"perform": "action", "sign_in": "sign_in", "back": "back", "switch_tab": "tab", "close_tab": "tab"}
 
 
@@ -69,17 +70,24 @@ class Tracker:
         clean = type(action).model_validate(sight.scrubbed(action.model_dump(), session.scrubber))
         self._print = Footprint(action=clean, control=control, to=to, before=page or Page())
 
-    async def look(self, lease: Lease) -> None:
-        """Once the page has settled."""
-        if page := await sight.glance(lease.session, (await self._walk(lease)).words):
-            self._print = self._print.model_copy(update={"after": page})
+    def got(self, value: object) -> None:
+        """What the action read. Of a table, the trail keeps only how many rows it had."""
+        if value is not None:
+            text = str(len(value) if isinstance(value, list) else value)
+            self._print = self._print.model_copy(update={"value": text if len(text) < 5_000 else None})
 
-    async def keep(self, lease: Lease, move: str, report: Report, value: object = None) -> None:
+    async def keep(self, lease: Lease, move: str, report: Report) -> None:
+        """Once the move is over, however it ended."""
         session, walk, found = lease.session, await self._walk(lease), self._print
+        # After any other move a native dialog may be open, and the page would not answer.
+        answers = (move in _KINDS or move == "look") and not (report.failure and report.failure.code in _GONE)
+        seen = await sight.glance(session, walk.words) if answers else None
+        if lease.over.is_set():  # The page may be another run's by now.
+            return
         named = found.action is not None or move not in ("perform", "sign_in")
         kind = _KINDS.get(move) if named else None
         before = found.before if found.before.url else walk.page
-        after = found.after if found.after.url else Page(url=report.url, tab=before.tab)
+        after = seen or Page(url=report.url, tab=before.tab)
         open_tabs = [sight.tab_number(tab) for tab in session.context.pages]
         file = report.files[-1].name if report.files else None
         news = {
@@ -89,12 +97,12 @@ class Tracker:
             "after": after,
             "sent": await self._sent(lease, report),
             "failed": bool(report.failure or report.halted),
-            "value": file if value is None else session.scrubber.text(str(value)),
+            "value": session.scrubber.text(found.value) if found.value else file,
             "dialogs": tuple(map(session.scrubber.text, session.driver.trail.dialogs * report.acted)),
             "closed_its_tab": kind == "action" and before.tab not in (0, *open_tabs),
         }
-        footprint, walk.page = found.model_copy(update=news), after
-        idle = footprint.kind == "look" and not footprint.sent and before == after
+        footprint, walk.page = found.model_copy(update=news), seen or walk.page
+        idle = footprint.kind == "look" and not footprint.sent and (before == after or not seen)
         if not idle and walk.count <= LONGEST_TRAIL:
             walk.count += 1
             attempt = self.seat.rpartition("-")[2]

@@ -21,6 +21,11 @@ def actions_in(trail: Sequence[Footprint]) -> list[Footprint]:
         each = each.model_copy(update={"sent": sent})
         waits = each.kind == "look" or isinstance(each.action, Expect | Scroll)
         came_to_nothing = each.failed and not (each.moved and isinstance(each.action, Open | Click))
+        if kept and kept[-1].after.document == each.before.document:  # A message may come late.
+            late = tuple(dict.fromkeys((*kept[-1].after.messages, *each.before.messages)))
+            kept[-1] = kept[-1].model_copy(
+                update={"after": kept[-1].after.model_copy(update={"messages": late})}
+            )
         if was_refused(each) or writes_of(each) or not (waits or came_to_nothing):
             kept.append(each)
         elif kept:

@@ -1,0 +1,209 @@
+"""Tests a draft against its site, with runs that can write nothing."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.writes import Write
+from deskhand.jobs import RunRequest, run_id_for
+from deskhand.learning.compiler import Draft
+from deskhand.learning.writing import playbook_text
+from deskhand.planning import require_held, with_files, with_secrets
+from deskhand.playbooks.directives import best_match
+from deskhand.playbooks.load_playbook import Heading, load_playbook
+from deskhand.playbooks.nodes import Node, read_yaml
+from deskhand.playbooks.params import check_params
+from deskhand.playbooks.playbook import Plan, Playbook
+from deskhand.playbooks.site import Site
+from deskhand.results import Result, WriteResult
+from deskhand.workers.hosting import Host
+
+_NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
+_NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)
+_MOST_PROOFS = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    playbook: Playbook
+    passed: bool
+    tested: str
+    """How it was tested, or why it failed."""
+    notes: Sequence[str] = ()
+
+
+def as_written(playbook: Playbook) -> Playbook:
+    """What is tested is the text that will be saved, so it goes through the loader."""
+
+    def uses_none(node: Node) -> Playbook:
+        raise node.fault("a learned playbook uses no other")
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "draft.yaml")
+        path.write_text(playbook_text(playbook), encoding="utf-8")
+        return load_playbook(read_yaml(path), playbook.name, uses_none)
+
+
+@dataclass
+class Trials:
+    host: Host
+    site: Site
+    credentials: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, str] = field(default_factory=dict)
+    """Values to test with, in place of the job's own."""
+    queue: str | None = None
+
+    async def first_to_pass(self, drafts: Sequence[Draft], directive: str) -> Verdict:
+        """Where none passes, the verdict on the best."""
+        failed = []
+        for draft in drafts:
+            if draft.faults:
+                failed.append(Verdict(draft.playbook, False, " ".join(draft.faults)))
+                break
+            verdict = await self._try(draft, directive)
+            if verdict.passed:
+                return verdict
+            failed.append(verdict)
+        return failed[0]
+
+    async def _try(self, draft: Draft, directive: str) -> Verdict:
+        playbook = as_written(draft.playbook)
+        require_held(playbook, self.site)
+        own = not self.params
+        for values in [draft.values, *draft.others] if own else [draft.values | dict(self.params)]:
+            result = await self._run(playbook, values)
+            # What a job deleted or unpublished is not there to begin with again.
+            if not (result.error and result.error.code in _NOT_THERE and draft.writes):
+                break
+        same = values == draft.values
+        if why := _fault_in(result, draft, same):
+            gone = own and result.error and result.error.code in _NOT_THERE and draft.values
+            advice = (
+                " If the job cannot be begun twice, test it on another record with --param." if gone else ""
+            )
+            return Verdict(draft.playbook, False, f"The dry run failed. {why}{advice}")
+        tested, playbook = _words_for(result, draft, values), draft.playbook
+        for proof in draft.proofs[:_MOST_PROOFS]:
+            alone = as_written(playbook.model_copy(update={"steps": proof, "may_write": ()}))
+            if (await self._run(alone, draft.values)).status == "succeeded":
+                playbook = playbook.model_copy(update={"done_when": proof})
+                tested += " done_when holds for the job that was done."
+                break
+        if not (draft.shown or playbook.done_when):
+            why = "The site answered the write, but showed no sign that it took it, and no page proves it."
+            return Verdict(playbook, False, f"{why} Write this playbook by hand, with a check.")
+        return Verdict(playbook, True, tested, _remarks(playbook, draft, directive))
+
+    async def _run(self, playbook: Playbook, values: Mapping[str, str]) -> Result:
+        host, settings = self.host, self.host.settings
+        with tempfile.TemporaryDirectory() as folder:
+            given = {name: _at_hand(playbook, name, text, Path(folder)) for name, text in values.items()}
+            plan = Plan(
+                site=self.site, playbook=playbook, params=check_params(playbook, given, self.site.locale)
+            )
+            request = RunRequest(playbook=playbook.name, plan=plan, dry_run=True, hand_off=False)
+            request = with_secrets(request, settings, self.credentials, complete=not settings.uses_service)
+            request = await with_files(request, settings, folder=Path())
+        run_id = run_id_for(request, None)
+        if self.queue is None:
+            self.queue = await host.queue_for(run_id)
+            await host.work_on(self.queue)
+        result = await host.runs.follow(
+            await host.runs.start(run_id, request, self.queue), _ignore, leave_at_wait=True
+        )
+        if result.waiting:
+            await host.runs.stop(run_id)
+            message = f"The dry run needs a person: {result.waiting.question} First run: deskhand login"
+            raise DeskhandError(Code.LOGIN_FAILED, f"{message} {self.site.name}")
+        if result.error and result.error.code in _NOT_THE_DRAFTS_FAULT:
+            raise DeskhandError.of(result.error)
+        return result
+
+
+def _ignore(_: Result) -> None:
+    pass
+
+
+def _at_hand(playbook: Playbook, name: str, text: str, folder: Path) -> str:
+    """A dry run sends no file, so any with the same name will do."""
+    param = playbook.params.get(name)
+    if not param or param.type != "file" or Path(text).expanduser().is_file():
+        return text
+    (folder / Path(text).name).write_bytes(b"A stand-in for a dry run.\n")
+    return str(folder / Path(text).name)
+
+
+def _held(result: Result) -> WriteResult | None:
+    return next((write for write in result.writes if write.note == "held back by the dry run"), None)
+
+
+def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
+    if result.status not in ("previewed", "succeeded") or result.path != "playbook":
+        return result.error.message if result.error else f"It ended as {result.status}."
+    if not (held := _held(result)):
+        if draft.writes:
+            return "It came to no write."
+        other = [
+            name for name, text in draft.data.items() if str(result.data.get(name)).lower() != text.lower()
+        ]
+        return f"It read another value for {' and '.join(other)}." if other and same_values else None
+    like = [
+        write for write in draft.writes if (write.method, write.operation) == (held.method, held.operation)
+    ]
+    if not same_values or not like:
+        return None
+    differences = [_differences(write, held, draft.fields) for write in like]
+    if all(differences):
+        return f"Its write is not the one that did the job: {'; '.join(min(differences, key=len))}."
+    return None
+
+
+def _differences(sent: Write, held: WriteResult, touched: set[str]) -> list[str]:
+    """A form also has tokens, clocks and revisions, so only what was touched must be equal."""
+    if (held.method == "GET" and sent.url != held.url) or sent.route[1] != held.url.partition("?")[0]:
+        return [f"it goes to {held.url}, not {sent.url}"]
+    ids = {name for name in sent.fields if name.rpartition(".")[2].lower() in ("id", "ids", "pk", "pks")}
+    return [
+        f"{name} is {held.fields.get(name)}, not {sent.fields.get(name)}"
+        for name in sorted(touched | {name for name in ids if len(sent.fields[name][0]) < 16})
+        if held.fields.get(name) != sent.fields.get(name)
+    ]
+
+
+def _words_for(result: Result, draft: Draft, values: Mapping[str, str]) -> str:
+    changed = ", ".join(f"{name}={text}" for name, text in values.items() if draft.values.get(name) != text)
+    run = f"A dry run with {changed}" if changed else "A dry run"
+    if not (held := _held(result)):
+        return f"{run} went through every step" + (
+            ", and read the same values." if draft.data and not changed else "."
+        )
+    same = "fits may_write" if changed else "is the one that did the job"
+    rest = " The steps after it were not run." if len({write.route for write in draft.writes}) > 1 else ""
+    if (
+        all(write.url.partition("?")[0] != held.url.partition("?")[0] for write in draft.writes)
+        and not changed
+    ):
+        same = "the page sends by itself. The steps after it were not run"
+    return f"{run} came to {held.method} {held.url}, which {same}.{rest}"
+
+
+def _remarks(playbook: Playbook, draft: Draft, directive: str) -> list[str]:
+    notes = list(draft.notes)
+    if (
+        draft.writes
+        and not playbook.done_when
+        and not any(step.verb == "download" for step in playbook.steps)
+    ):
+        notes.append(
+            "No done_when was found, so a write that gets no clear answer will need a person's review."
+        )
+    try:
+        heading = Heading(playbook.name, playbook.directives, playbook.params)
+        fits = not directive or bool(best_match(directive, [heading]))
+    except DeskhandError:
+        fits = False
+    if not fits and not draft.notes:
+        notes.append("The directive fits its pattern only with quotes round each value.")
+    return notes

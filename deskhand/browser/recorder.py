@@ -1,0 +1,187 @@
+"""A window in which a person does a job, while its pages tell what is done."""
+
+import asyncio
+import json
+import logging
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from playwright.async_api import Dialog, Download, Response
+from playwright.async_api import Error as PlaywrightError
+from playwright.async_api import Page as Tab
+from pydantic import ValidationError
+
+from deskhand.browser.challenges import Challenges
+from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.driver import Driver
+from deskhand.browser.failures import translated
+from deskhand.browser.recorder_sight import scrubbed, tab_number, words_in
+from deskhand.browser.saved_logins import SavedLogin
+from deskhand.browser.session import Session
+from deskhand.errors import DeskhandError
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.requests import Request, classify, describe, redirect_target
+from deskhand.guardrails.scrub import Scrubber
+from deskhand.guardrails.writes import Write
+from deskhand.learning.directive import slug
+from deskhand.learning.notebook import Notebook, Told, may_write_by_get
+from deskhand.learning.trail import Footprint
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import Click, Open
+
+_LARGEST_MESSAGE = 1_000_000
+_LOOK_EVERY = 0.2
+_LAST_WORDS_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recording:
+    trail: list[Footprint]
+    """It holds no password."""
+    passwords: dict[str, str]
+    """By the name of the secret that stands for each."""
+    login: SavedLogin | None
+    """As it was when the person had signed in."""
+
+
+class _Bystander(Driver):
+    async def _on_dialog(self, dialog: Dialog) -> None:
+        """It is the person's to answer."""
+
+
+@dataclass
+class Recorder:
+    site: Site
+    directive: str
+    say: Callable[[str], None]
+    finish: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set it to end the recording, as closing the window does."""
+    _notes: Notebook = field(default_factory=Notebook)
+    _passwords: dict[str, str] = field(default_factory=dict)
+    _names: dict[str, str] = field(default_factory=dict)
+    _popups: set[int] = field(default_factory=set)
+
+    async def record(
+        self, executable: Path, start: str, saved: SavedLogin | None, seconds: float
+    ) -> Recording:
+        async with start_playwright() as playwright:
+            chromium = await Chromium.launch(playwright, executable, headless=False)
+            try:
+                session = await self._open(chromium, start, saved)
+                login = await self._watch(session, seconds)
+            finally:
+                await chromium.close()
+        scrubber = Scrubber(self._passwords)
+        trail = [Footprint(**scrubbed(each.model_dump(mode="json"), scrubber)) for each in self._notes.trail]
+        return Recording(trail, self._passwords, login)
+
+    async def _open(self, chromium: Chromium, start: str, saved: SavedLogin | None) -> Session:
+        site, scrubber = self.site, Scrubber({})
+        context, gate = await chromium.new_context(site, scrubber, Challenges(site))
+        session = Session(site, scrubber, context, gate, await _Bystander.attach(context, site, gate))
+        if saved:
+            await session.login.replace(saved)
+        gate.on_answer, gate.on_refused_url = self._notes.answered, self._refused
+        call = json.dumps([None, "startRecording", [words_in(self.directive)]])
+        with translated():
+            await context.expose_binding("__deskhandTell", self._hear)
+            await context.add_init_script(f"window.__deskhand({json.dumps(call)})")
+        context.on("page", self._follow)
+        context.on("response", self._on_response)
+        self._follow(session.driver.page)
+        gate.open(self._release)
+        session.login_pages.watch()
+        await session.driver.act(Open(url=start))
+        return session
+
+    async def _watch(self, session: Session, seconds: float) -> SavedLogin | None:
+        login, context = None, session.context
+        self.say("Recording. Do the job in the window, then close it or press Ctrl-C here.")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while context.pages and not (self.finish.is_set() or self._notes.is_full):
+                    await asyncio.sleep(_LOOK_EVERY)
+                    page = self._notes.trail[-1].after if self._notes.trail else None
+                    with suppress(DeskhandError, TimeoutError):
+                        async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                            if page and page.password and not login and context.pages:
+                                await session.login_pages.note_form(typed_into=False)
+                            elif self._passwords and not login and context.pages:
+                                login = await session.login.capture()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(session.gate.settled(), _LAST_WORDS_SECONDS)
+        return login
+
+    def _follow(self, tab: Tab) -> None:
+        tab.on("download", self._on_download)
+        tab.on("popup", lambda popup: self._popups.add(tab_number(popup)))
+
+    def _hear(self, source: dict[str, Any], message: object) -> None:
+        frame = source["frame"]
+        owner = frame.parent_frame if frame.url.startswith("about:") and frame.parent_frame else frame
+        ours = origin_of(owner.url) in site_origins(self.site)
+        if not (ours and isinstance(message, str) and len(message) < _LARGEST_MESSAGE) or self._notes.is_full:
+            return
+        try:
+            fields = json.loads(message)
+            told = Told.model_validate(fields)
+            if fields.get("secret") and told.control:
+                told = told.model_copy(update={"action": told.action | {"text": self._secret(told)}})
+            tab = tab_number(source["page"])
+            self._notes.hear(told, tab, inner=bool(frame.parent_frame), opened_by_page=tab in self._popups)
+        except (ValueError, ValidationError, RecursionError):
+            log.debug("A page told the recorder something that it does not understand.")
+
+    def _secret(self, told: Told) -> str:
+        """The first is the login's. A field that is filled again keeps its name."""
+        assert told.control
+        field_name = slug(told.control.name or told.control.field) or "password"
+        signed_in = any(not each.after.password for each in self._notes.trail[self._first_secret() :])
+        key = f"{signed_in} {field_name}"
+        if key not in self._names:
+            taken = self._names.values()
+            self._names[key] = next(
+                n for n in ("password", field_name, f"new_{field_name}") if n not in taken
+            )
+        self._passwords[self._names[key]] = str(told.action.get("text", ""))
+        return f"${{secret.{self._names[key]}}}"
+
+    def _first_secret(self) -> int:
+        trail = self._notes.trail
+        return next((at for at, each in enumerate(trail) if "${secret." in (each.text or "")), len(trail))
+
+    async def _release(self, write: Write) -> bool:
+        self._notes.wrote(write)
+        return True
+
+    def _on_download(self, download: Download) -> None:
+        self._notes.downloaded(download.suggested_filename)
+
+    def _on_response(self, response: Response) -> None:
+        """A link that is named like a change, and leads to no page of its own, has most likely made one."""
+        request, trail = response.request, self._notes.trail
+        clicked = trail and isinstance(trail[-1].action, Click) and not trail[-1].moved
+        if not (clicked and request.method == "GET" and may_write_by_get(request.url)):
+            return
+        with suppress(PlaywrightError):
+            location = redirect_target(request.url, response.status, response.headers.get("location"))
+            answers_in_data = response.status < 300 and "html" not in response.headers.get("content-type", "")
+            is_page, origins = request.resource_type == "document", site_origins(self.site)
+            sent = Request("GET", request.url, "page" if is_page else "fetch")
+            unlisted = (
+                origin_of(request.url) in origins and classify(sent, self.site.requests, origins) == "read"
+            )
+            leads_on = location and not location.startswith(request.url.partition("?")[0])
+            if unlisted and (leads_on or (request.resource_type in ("xhr", "fetch") and answers_in_data)):
+                write = describe(sent, uuid.uuid4().hex, Scrubber(self._passwords))
+                self._notes.wrote(write, "answered", http_status=response.status, location=location)
+
+    def _refused(self, url: str) -> None:
+        origin = origin_of(url)
+        self.say(f"{origin} is outside the site. If the job needs it, record again with --origin {origin}")
