@@ -1,7 +1,8 @@
 """Starting runs, following them, and answering them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -18,11 +19,16 @@ from temporalio.exceptions import ApplicationError, CancelledError, WorkflowAlre
 from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.errors import Code, DeskhandError, Error
-from deskhand.jobs import TASK_QUEUE, Reply, Review, RunRequest, key_conflict, not_found
+from deskhand.events import Event
+from deskhand.jobs import TASK_QUEUE, Record, Reply, Review, RunRequest, key_conflict, not_found
 from deskhand.results import Result
-from deskhand.store import Store
+from deskhand.store import Store, run_folder
+from deskhand.vault import Vault
 
 POLL_SECONDS = 0.2
+_SLOWEST_POLL_SECONDS = 1
+_GLANCE_SECONDS = 2
+_LONGEST_ID = 1000
 _QUERY = timedelta(seconds=3)
 _OUTAGE = (
     RPCStatusCode.UNAVAILABLE,
@@ -49,12 +55,21 @@ class Runs:
                 return await self._start(run_id, request, task_queue)
             except WorkflowAlreadyStartedError as running:
                 handle = self.temporal.get_workflow_handle(run_id, run_id=running.run_id, result_type=Result)
-            same = await self._query(handle, "same_job", request, bool | None)
+            same = await self._is_same(handle, request)
             if same is False:
                 raise key_conflict(run_id)
             if same:
                 return handle
             await asyncio.sleep(POLL_SECONDS)
+
+    async def _is_same(self, handle: Handle, request: RunRequest) -> object:
+        """None while it cannot be told. The memo tells it with no worker; other callers leave none."""
+        described = await handle.describe()
+        if described.workflow_type != "Run":
+            return False
+        if theirs := await described.memo_value("job", None):
+            return [a == b for a, b in zip(theirs, request.fingerprints(), strict=False)][-1]
+        return await self._query(handle, "same_job", request, bool | None)
 
     async def _start(self, run_id: str, request: RunRequest, task_queue: str) -> Handle:
         return await self.temporal.start_workflow(
@@ -65,6 +80,7 @@ class Runs:
             result_type=Result,
             task_timeout=request.task_timeout,
             static_summary=(request.directive or request.playbook or "resolve")[:200],
+            memo=None if request.review else {"job": request.fingerprints()},
             request_eager_start=True,
         )
 
@@ -120,56 +136,87 @@ class Runs:
                     if news.waiting and leave_at_wait:
                         return await self.get(handle.id)
 
-        tasks = asyncio.create_task(self.result(handle)), asyncio.create_task(report())
-        try:
-            result = await next(asyncio.as_completed(tasks))
-        finally:
-            for task in tasks:
-                task.cancel()
+        result = await _first(self.result(handle), report())
         tell(result.model_copy(update={"actions": result.actions[told:]}))
         return result
 
     async def get(self, run_id: str) -> Result:
         """The run as it stands: from its workflow while that lives, and from the store ever after."""
         record = await self.store.record(run_id)
-        if record and record.result.ended:
+        if ended := await self._ended(run_id, record):
+            return ended
+        live = await self._query(self.handle(run_id), "result", None, Result)
+        if isinstance(live, Result):
+            return live
+        if record and not record.result.ended:
             return record.result
-        status = await self.status(run_id)
-        if status == WorkflowExecutionStatus.RUNNING:
-            live = await self._query(self.handle(run_id), "result", None, Result)
-            if isinstance(live, Result):
-                return live
-            return (
-                record.result
-                if record
-                else Result(run_id=run_id, status="queued", summary="No worker has it.")
-            )
-        if status:
-            return await self.result(self.handle(run_id))
+        return Result(run_id=run_id, status="queued", summary="No worker has it.")
+
+    async def ended(self, run_id: str) -> Result | None:
+        """The result, or None while the run goes on."""
+        return await self._ended(run_id, await self.store.record(run_id))
+
+    async def _ended(self, run_id: str, record: Record | None) -> Result | None:
+        if record and record.result.ended:
+            # A verdict, or its key, may have started it anew, and the record may not say so yet.
+            if record.result.status == "needs_review" or record.frees_its_key:
+                with suppress(RPCError, TimeoutError):
+                    if await asyncio.wait_for(self.queue_of(run_id), _GLANCE_SECONDS):
+                        return None
+            return record.result
+        if described := await self.describe(run_id):
+            is_running = described.status == WorkflowExecutionStatus.RUNNING
+            return None if is_running else await self.result(self.handle(run_id))
         if record:
             return record.result
         raise not_found(run_id)
 
+    async def settled(self, run_id: str, handle: Handle | None = None) -> Result:
+        """Waits until the run has ended, or waits for a person. `handle` is that of a start just made."""
+
+        async def waiting() -> Result:
+            pause = POLL_SECONDS
+            await asyncio.sleep(pause if handle else 0)
+            while True:
+                # A query would cost the run's worker time. The record is stored whenever a run waits.
+                row = await self.store.row_in(run_folder(run_id))
+                if row and row.waiting and (now := await self.get(run_id)).waiting:
+                    return now
+                await asyncio.sleep(pause := min(pause * 1.02, _SLOWEST_POLL_SECONDS))
+
+        if not handle and (ended := await self.ended(run_id)):
+            return ended
+        return await _first(self.result(handle or self.handle(run_id)), waiting())
+
+    async def events(self, run_id: str, after: int) -> list[Event] | None:
+        """The next events of a run that goes on. None where no worker answers."""
+        news = await self._query(self.handle(run_id), "events", after, list[Event])
+        return news if isinstance(news, list) else None
+
     async def status(self, run_id: str) -> WorkflowExecutionStatus | None:
-        described = await self._describe(run_id)
+        described = await self.describe(run_id)
         return described.status if described else None
 
     async def queue_of(self, run_id: str) -> str | None:
         """The task queue of the run, if it is running."""
-        described = await self._describe(run_id)
+        described = await self.describe(run_id)
         return (
             described.task_queue
             if described and described.status == WorkflowExecutionStatus.RUNNING
             else None
         )
 
-    async def _describe(self, run_id: str) -> WorkflowExecutionDescription | None:
+    async def describe(self, run_id: str) -> WorkflowExecutionDescription | None:
+        """None also for a workflow that is no run or batch: the namespace may hold the caller's own."""
+        if not run_id or len(run_id.encode()) > _LONGEST_ID:
+            return None
         try:
-            return await self.handle(run_id).describe()
+            described = await self.handle(run_id).describe()
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-        return None
+            return None
+        return described if described.workflow_type in ("Run", "Batch") else None
 
     async def stop(self, run_id: str) -> None:
         try:
@@ -178,22 +225,53 @@ class Runs:
             if error.status != RPCStatusCode.NOT_FOUND:  # It has ended by itself.
                 raise
 
+    async def reply_to(self, now: Result, reply: Reply, vault: Vault) -> None:
+        """Replies to the question that the run has `now`, unless the reply names another."""
+        if not now.waiting:
+            message = f'The run "{now.run_id}" is not waiting. Its status is {now.status}.'
+            raise DeskhandError(Code.CONFLICT, message)
+        if reply.asked not in (None, now.waiting.expires_at):
+            raise DeskhandError(Code.CONFLICT, "The run has gone on to another question. Look at it again.")
+        answer = reply.answer
+        if answer is not None and now.waiting.secret:
+            if not (record := await self.store.record(now.run_id)):
+                raise DeskhandError(
+                    Code.INVALID_INPUT, "A secret answer needs the workers' store and seal key."
+                )
+            answer = vault.seal(record.job.plan.site, answer)
+        await self.reply(
+            now.run_id, reply.model_copy(update={"answer": answer, "asked": now.waiting.expires_at})
+        )
+
     async def reply(self, run_id: str, reply: Reply) -> None:
         try:
             refused = await self.handle(run_id).execute_update("reply", reply)
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-            raise DeskhandError(Code.INVALID_INPUT, f'The run "{run_id}" has ended.') from None
+            raise DeskhandError(Code.CONFLICT, f'The run "{run_id}" has ended.') from None
         if refused:
             raise DeskhandError.of(Error.model_validate(refused))
 
     async def resolve(self, run_id: str, review: Review, task_queue: str) -> Handle:
         """Goes on after `needs_review`. Of two verdicts, the first wins."""
-        try:
-            return await self._start(run_id, RunRequest(review=review), task_queue)
-        except WorkflowAlreadyStartedError:
-            return self.handle(run_id)
+        while True:
+            with suppress(WorkflowAlreadyStartedError):
+                return await self._start(run_id, RunRequest(review=review), task_queue)
+            # What runs is another verdict's execution, or else the one in doubt, which has yet to close.
+            if await self._with_verdict(run_id, review):
+                return self.handle(run_id)
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def reviewed(self, run_id: str, review: Review) -> Result:
+        """Waits until the run has taken a verdict on this doubt, whoever's it is."""
+        while not (result := await self._with_verdict(run_id, review) or await self.ended(run_id)):
+            await asyncio.sleep(POLL_SECONDS / 10)
+        return result
+
+    async def _with_verdict(self, run_id: str, review: Review) -> Result | None:
+        record = await self.store.record(run_id)
+        return record.result if record and len(record.result.decisions) > review.number else None
 
     @staticmethod
     async def _query(handle: Handle, name: str, argument: object, result_type: Any) -> object:
@@ -202,3 +280,12 @@ class Runs:
             return await handle.query(name, argument, result_type=result_type, rpc_timeout=_QUERY)
         except (RPCError, WorkflowQueryFailedError):
             return None
+
+
+async def _first(*ways: Coroutine[None, None, Result]) -> Result:
+    tasks = [asyncio.create_task(way) for way in ways]
+    try:
+        return await next(asyncio.as_completed(tasks))
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -4,7 +4,7 @@ A run that has not ended is in the list `live`, and in `waiting` once it has wai
 `all`, and in the lists of its site, playbook, status and path. An entry is only a hint: the record decides.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -18,6 +18,8 @@ from deskhand.results import LIVE, Result, RunPath, Status, Usage, Waiting
 
 CURSOR = r"^\d{6}/\d{8}![A-Za-z0-9_.-]{1,100}$"
 _END_OF_TIME_MS = 10**14
+_LONGEST_PARAM = 80
+_PLAN = "job", "request", "plan"
 
 
 class _Brief(Model):
@@ -39,24 +41,30 @@ class Row(_Brief):
     """A run in a list."""
 
     site: str | None = None
+    params: dict[str, str] = {}
+    """Those that are texts, cut short."""
     started_at: datetime
 
 
-def row_of(result: Result | _Brief, site: str | None, started_at: datetime) -> Row:
-    return Row(
-        site=site, started_at=started_at, **{name: getattr(result, name) for name in _Brief.model_fields}
-    )
+def row_of(
+    result: Result | _Brief,
+    started_at: datetime,
+    site: str | None,
+    params: Mapping[str, object] | None = None,
+) -> Row:
+    texts = {name: value[:_LONGEST_PARAM] for name, value in (params or {}).items() if isinstance(value, str)}
+    brief = {name: getattr(result, name) for name in _Brief.model_fields}
+    return Row(site=site, params=texts, started_at=started_at, **brief)
 
 
 class RowInRecord(Model):
     result: _Brief
-    site: str | None = Field(
-        default=None, validation_alias=AliasPath("job", "request", "plan", "site", "name")
-    )
     started_at: datetime = Field(validation_alias=AliasPath("job", "started_at"))
+    site: str | None = Field(default=None, validation_alias=AliasPath(*_PLAN, "site", "name"))
+    params: dict[str, object] = Field(default={}, validation_alias=AliasPath(*_PLAN, "params"))
 
     def row(self) -> Row:
-        return row_of(self.result, self.site, self.started_at)
+        return row_of(self.result, self.started_at, self.site, self.params)
 
 
 class Page(Model):

@@ -38,12 +38,13 @@ def is_listed(url: str, settings: Settings) -> bool:
     return origin_of(url) in {origin_of(each) for each in settings.listed_origins.split(",")} - {""}
 
 
-async def allowed_addresses(url: str, settings: Settings) -> list[str]:
-    """Where a remote caller's URL may lead. An OSError if its host has no address."""
+async def allowed_addresses(url: str, settings: Settings, *, ask_dns: bool = True) -> list[str]:
+    """Where a remote caller's URL may lead. An OSError if no address is found for its host."""
     host, port = endpoint_of(url)
     name = "localhost" if host.endswith(".localhost") else host
+    flags = 0 if ask_dns or name == "localhost" else socket.AI_NUMERICHOST
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(name, port, type=socket.SOCK_STREAM)
+        found = await asyncio.get_running_loop().getaddrinfo(name, port, type=socket.SOCK_STREAM, flags=flags)
     except UnicodeError:
         raise DeskhandError(Code.INVALID_INPUT, f'"{host[:100]}" is not the name of a host.') from None
     listed = is_listed(url, settings)

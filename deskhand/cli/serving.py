@@ -1,79 +1,103 @@
-"""`deskhand serve` and `deskhand worker`."""
+"""`deskhand serve` and `deskhand api`."""
 
 import signal
+import sys
 from contextlib import AsyncExitStack
 from typing import Annotated
 
 from typer import Option
 
-Slots = Annotated[
-    int, Option(metavar="N", min=1, max=256, help="The most runs at once; each has a Chromium.")
+Port = Annotated[
+    int | None, Option(metavar="N", min=0, max=65535, help="The port of the HTTP API and the console (8420).")
 ]
+Host = Annotated[str, Option(metavar="ADDRESS", help="Where that port listens. 0.0.0.0 is every address.")]
 
 
 def serve(
-    port: Annotated[
-        int | None, Option(metavar="N", min=1, max=65535, help="A port for /healthz, on loopback.")
-    ] = None,
+    port: Port = None,
+    host: Host = "127.0.0.1",
     temporal_port: Annotated[
         int | None, Option(metavar="N", help="Temporal's port. By default, a free one.")
     ] = None,
     ui_port: Annotated[int | None, Option(metavar="N", help="The port of Temporal's UI.")] = None,
-    slots: Slots = 4,
+    slots: Annotated[
+        int, Option(metavar="N", min=1, max=256, help="The most runs at once; each has a Chromium.")
+    ] = 4,
 ) -> None:
-    """Keep Temporal, its UI and a warm worker up on this machine. `run` then uses them."""
+    """Keep Temporal, a warm worker, the HTTP API and the console up on this machine."""
     import asyncio
 
-    asyncio.run(_serve(slots, embed=True, port=port, ports=(temporal_port, ui_port)))
+    asyncio.run(_serve(host, port, slots, (temporal_port, ui_port)))
 
 
-def worker(slots: Slots = 4) -> None:
-    """Work for an existing Temporal service, or for the `serve` of this home."""
+def api(port: Port = None, host: Host = "127.0.0.1") -> None:
+    """Serve only the HTTP API and the console, for an existing Temporal service."""
     import asyncio
 
-    asyncio.run(_serve(slots, embed=False))
+    asyncio.run(_serve(host, port, 0, (None, None)))
 
 
-async def _serve(
-    slots: int, *, embed: bool, port: int | None = None, ports: tuple[int | None, int | None] = (None, None)
-) -> None:
+async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | None, int | None]) -> None:
+    """With no slots, it is neither a worker nor the home's server."""
     import asyncio
 
     from deskhand.cli.logs import set_up_logging
-    from deskhand.connection import connect
     from deskhand.errors import Code, DeskhandError
     from deskhand.settings import Settings
-    from deskhand.workers.embedded import embedded_server, is_served, serving
-    from deskhand.workers.health import health_endpoint
-    from deskhand.workers.worker import running_worker
+    from deskhand.workers.embedded import Embedded, is_served, serving
 
-    settings, ended = Settings(), asyncio.Event()
-    set_up_logging(quiet=False)
-    if not (embed or settings.uses_service or is_served(settings)):
-        message = "There is no Temporal to work for. Set TEMPORAL_ADDRESS, or use `deskhand serve`."
+    settings, ended, loop = Settings(), asyncio.Event(), asyncio.get_running_loop()
+    signals = signal.SIGINT, signal.SIGTERM
+    for each in signals:
+        loop.add_signal_handler(each, ended.set)
+    if not (slots or settings.uses_service or is_served(settings)):
+        message = "There is no Temporal to serve. Set TEMPORAL_ADDRESS, or use `deskhand serve`."
         raise DeskhandError(Code.TEMPORAL_UNAVAILABLE, message)
     async with AsyncExitStack() as stack:
-        server = None
-        if not settings.uses_service:
-            if embed:
-                stack.enter_context(serving(settings))
-            server = await stack.enter_async_context(
-                embedded_server(settings, port=ports[0], ui_port=ports[1])
-            )
-        client = await connect(settings, server.address if server else None)
-        slots = settings.slots(slots)
-        queue = await stack.enter_async_context(running_worker(settings, client, slots=slots))
-        if port:
-            stack.enter_context(health_endpoint(port, server.ui_url if server else None))
-            print(f"Health       http://127.0.0.1:{port}/healthz")
-        print(f"Temporal     {client.service_client.config.target_host} (namespace {client.namespace})")
-        if server:
-            print(f"Temporal UI  {server.ui_url}")
-        print(f"Playbooks    {settings.playbooks}\nWorker       {queue}, {slots} slot(s)\nReady.", flush=True)
-        for each in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(each, ended.set)
+        embedded, is_home = None, bool(slots) and not settings.uses_service
+        if is_home:
+            stack.enter_context(serving(settings))
+        if not settings.uses_service:  # It starts while the rest is imported.
+            embedded = stack.enter_context(Embedded(settings, port=ports[0], ui_port=ports[1]))
+
+        from deskhand.api.keys import Keys
+        from deskhand.api.server import is_local, listen, serving_api, url_of
+        from deskhand.api.state import Service
+        from deskhand.client import Runs
+        from deskhand.connection import connect
+        from deskhand.sdk.shapes import URL_FILE
+        from deskhand.store import Store
+        from deskhand.workers.preflight import fleet_warnings, require_conditional_writes
+
+        set_up_logging(quiet=False)
+        keys, listener = Keys(settings), stack.enter_context(listen(host, port))
+        warnings = [*fleet_warnings(settings)]
+        if not is_local(listener):
+            warnings += [f'The API key "{name}" is short enough to guess.' for name in keys.weak]
+        for warning in warnings:
+            print(f"Warning: {warning}", file=sys.stderr)
+        server = await embedded.ready() if embedded else None
+        runs = Runs(await connect(settings, server.address if server else None), Store(settings))
+        service = Service(settings, runs, temporal_ui=server.ui_url if server else None, is_worker=is_home)
+        # The API ends last, so that those who wait for a run that is let finish get its result.
+        await stack.enter_async_context(serving_api(service, keys, listener))
+        facts = {"API, console": url_of(listener), "API key": keys.made}
+        facts["Temporal"] = (
+            f"{runs.temporal.service_client.config.target_host} (namespace {runs.temporal.namespace})"
+        )
+        facts |= {"Temporal UI": service.temporal_ui, "Playbooks": str(settings.playbooks)}
+        if slots:
+            from deskhand.workers.worker import running_worker
+
+            await require_conditional_writes(runs.store)
+            slots = settings.slots(slots)
+            queue = await stack.enter_async_context(running_worker(settings, runs.temporal, slots=slots))
+            facts["Worker"] = f"{queue}, {slots} slot(s)"
+            (settings.folder() / URL_FILE).write_text(url_of(listener))
+            stack.callback((settings.home / URL_FILE).unlink, missing_ok=True)
+        print(*(f"{name:<13}{fact}" for name, fact in facts.items() if fact), "Ready.", sep="\n", flush=True)
         await ended.wait()
-        for each in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().remove_signal_handler(each)
+        for each in signals:
+            loop.remove_signal_handler(each)
             signal.signal(each, signal.SIG_DFL)
-        print("Ending. Runs that hold a browser get a moment to finish.", flush=True)
+        print("Ending. Runs that hold a browser get a moment to finish." if slots else "Ending.", flush=True)

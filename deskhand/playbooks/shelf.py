@@ -25,6 +25,10 @@ class KeptLibrary(Library):
             self._sites[name] = super().site(name)
         return self._sites[name]
 
+    def has(self, site: Site) -> bool:
+        """Whether the site is one of the folder's, and not one that an address has made."""
+        return self._sites.get(site.name) == site
+
     def read_headings(self) -> None:
         """What the first directive would read. With many playbooks, it belongs in a thread."""
         self._sound_headings(self.playbooks())

@@ -1,0 +1,76 @@
+"""The application: its routes, behind one guard."""
+
+import asyncio
+from collections.abc import Collection
+from importlib.metadata import version
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, FastAPI, Query
+
+from deskhand.activities.webhooks import signing_secret
+from deskhand.api import access, batches, console, decisions, files, playbooks, runs, schedules
+from deskhand.api.access import Runner
+from deskhand.api.guard import Guard
+from deskhand.api.keys import Keys
+from deskhand.api.problems import handle_errors, refusals
+from deskhand.api.state import Api, Service
+from deskhand.model import Model
+from deskhand.telemetry.context import TraceContextMiddleware
+
+_READY_SECONDS = 3
+_own = APIRouter(tags=["service"])
+
+
+class Health(Model):
+    status: Literal["ok"] = "ok"
+
+
+class WebhookSecret(Model):
+    secret: str
+
+
+@_own.get("/healthz", openapi_extra={"security": []})
+async def health(
+    api: Api, ready: Annotated[bool, Query(description="Also ask Temporal and the store.")] = False
+) -> Health:
+    """Needs no key."""
+    if ready:
+        async with asyncio.timeout(_READY_SECONDS):
+            await asyncio.gather(api.runs.describe("healthz"), api.store.has("healthz"))
+    return Health()
+
+
+@_own.get("/webhooks/secret")
+async def webhook_secret(api: Api, _: Runner) -> WebhookSecret:
+    """What a receiver checks a webhook's signature with."""
+    return WebhookSecret(secret=signing_secret(api.settings))
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The guard checks the key, so no route declares it."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"key": []}]
+        return schema
+
+
+def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = None) -> FastAPI:
+    app = _App(
+        title="Deskhand",
+        version=version("deskhand"),
+        # Those pages load their scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses=refusals(401, 403, 422, 503),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    handle_errors(app, service.settings)
+    for part in (runs, decisions, files, playbooks, batches, schedules, access, console):
+        app.include_router(part.router)
+    app.include_router(_own)
+    app.add_middleware(TraceContextMiddleware)
+    app.add_middleware(Guard, keys=keys, hosts=hosts)
+    return app

@@ -1,0 +1,80 @@
+"""The limit on runs that are queued or running. Temporal has the count, and is seldom asked for it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from temporalio.service import RPCError
+
+from deskhand.buckets import StoreFailure
+from deskhand.client import Runs
+from deskhand.errors import Code, DeskhandError
+
+_LAG = timedelta(seconds=3)
+"""A run that is younger than this may be missing from Temporal's count."""
+_STALE = timedelta(seconds=10)
+
+
+@dataclass
+class _Start:
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    under_way: int = 0
+
+
+class Backlog:
+    def __init__(self, runs: Runs, task_queue: str, limit: int) -> None:
+        self._runs, self._task_queue, self._limit = runs, task_queue, limit
+        self._older, self._counted = 0, datetime.now(UTC) - _STALE
+        self._since: dict[str, _Start] = {}
+        self._counting: asyncio.Task[None] | None = None
+
+    @asynccontextmanager
+    async def place_for(self, run_id: str) -> AsyncIterator[None]:
+        """A request that only joins a run needs no room."""
+        if self._is_full(run_id):
+            await asyncio.shield(self.count())
+            if self._is_full(run_id) and not await self._runs.queue_of(run_id) and self._is_full(run_id):
+                message = (
+                    f"{self._limit:,} runs are queued or running (DESKHAND_MAX_QUEUED). Try again later."
+                )
+                raise DeskhandError(Code.TOO_MANY_RUNS, message)
+        elif datetime.now(UTC) - self._counted > _STALE:
+            self.count()
+        start = self._since.setdefault(run_id, _Start())
+        start.under_way += 1
+        try:
+            yield
+        finally:
+            start.under_way -= 1
+
+    def _is_full(self, run_id: str) -> bool:
+        return self._older + len(self._since) - (run_id in self._since) >= self._limit
+
+    def count(self) -> asyncio.Task[None]:
+        if not self._counting or self._counting.done():
+            self._counting = asyncio.create_task(self._count())
+        return self._counting
+
+    async def _count(self) -> None:
+        self._counted = datetime.now(UTC)
+        before = self._counted - _LAG
+        query = (
+            f"WorkflowType = 'Run' AND TaskQueue = '{self._task_queue}' AND ExecutionStatus = 'Running' "
+            f"AND StartTime < '{before.isoformat()}'"
+        )
+        with suppress(RPCError, StoreFailure):  # The last count stands. A start reports the outage.
+            running = (await self._runs.temporal.count_workflows(query)).count
+            waiting = await self._runs.store.names("index/waiting") if running else []
+            self._older = max(running - len(waiting), 0)
+            self._since = {
+                name: each for name, each in self._since.items() if each.at >= before or each.under_way
+            }
+            if self._older < self._limit <= self._older + len(self._since):
+                await asyncio.gather(*map(self._forget_if_ended, [*self._since]))
+
+    async def _forget_if_ended(self, run_id: str) -> None:
+        start = self._since[run_id]
+        if not (start.under_way or await self._runs.queue_of(run_id) or start.under_way):
+            self._since.pop(run_id, None)

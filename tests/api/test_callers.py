@@ -1,0 +1,96 @@
+"""The examples and the blocking client each cancel an order, through one real `deskhand serve`."""
+
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from deskhand import Client, DeskhandError
+from deskhand.api.server import listen, url_of
+from tests.support.rig import ROOT, Command, until, write_site
+
+pytestmark = pytest.mark.integration
+EXAMPLES = ROOT / "examples/callers"
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory, shop):
+    folder = tmp_path_factory.mktemp("served")
+    with listen("127.0.0.1", 0) as listener:
+        own = {"SERVICE_URL": url_of(listener), "DESKHAND_WEBHOOK_SECRET": "whsec_" + "A" * 32}
+        deskhand = Command.at(
+            folder / "home",
+            write_site(folder / "books"),
+            shop.url,
+            DESKHAND_LISTED_ORIGINS=url_of(listener),
+            **own,
+        )
+        with deskhand.serving("--port", 0, "--slots", 1) as process:
+            facts = {line[:13].strip(): line[13:].split()[0] for line in process.banner.splitlines()}
+            env = deskhand.env | {"DESKHAND_URL": facts["API, console"], "DESKHAND_API_KEY": facts["API key"]}
+            yield SimpleNamespace(
+                env=env | {"TEMPORAL_ADDRESS": facts["Temporal"]}, home=deskhand.home, listener=listener
+            )
+
+
+@pytest.fixture
+def cancelled(shop, order):
+    yield order
+    assert shop.query("select status from shop_order where number = ?", order) == [("cancelled",)]
+
+
+def output(served, *command, cwd=ROOT):
+    return subprocess.run(
+        command, env=served.env, cwd=cwd, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+
+
+def test_curl(served, cancelled):
+    assert json.loads(output(served, EXAMPLES / "cancel_order.sh", cancelled))["verified"]
+
+
+def test_the_blocking_client_finds_the_serve_of_its_home(served, cancelled, monkeypatch):
+    monkeypatch.setenv("DESKHAND_HOME", str(served.home))
+    with Client() as client:
+        result = client.run_sync(playbook="cancel_order", params={"order": int(cancelled)})
+        assert [*client.events_sync(result.run_id)][-1].result == client.get_sync(result.run_id) == result
+        with pytest.raises(DeskhandError, match="No playbook fits"):
+            client.run_sync("Dance")
+    with pytest.raises(DeskhandError, match="Give a key"):
+        Client(served.env["SERVICE_URL"])
+
+
+def test_a_parent_workflow(served, cancelled):
+    said = output(served, sys.executable, "-m", "examples.callers.parent_workflow", cancelled)
+    assert said == f"Order {cancelled} is cancelled.\n"
+
+
+async def test_a_service_that_hears_by_webhook(served, cancelled):
+    port = served.listener.fileno()
+    command = [sys.executable, "-m", "uvicorn", "examples.callers.service:app", "--fd", str(port)]
+    with subprocess.Popen(command, env=served.env, cwd=ROOT, pass_fds=[port]) as process:
+        try:
+            with httpx.Client(base_url=served.env["SERVICE_URL"], timeout=60, trust_env=False) as http:
+                assert http.post(f"/orders/{cancelled}/cancellation").status_code == 202
+                await until(lambda: http.get(f"/orders/{cancelled}/cancellation").json() == "succeeded")
+                assert http.post("/deskhand", json={"run_id": "x", "status": "failed"}).status_code == 401
+        finally:
+            process.kill()
+
+
+@pytest.mark.skipif(
+    not (EXAMPLES / "typescript/node_modules").is_dir(), reason="npm install has not run there"
+)
+def test_typescript(served, cancelled):
+    assert json.loads(output(served, "npm", "start", "--silent", cancelled, cwd=EXAMPLES / "typescript"))[
+        "verified"
+    ]
+
+
+def test_the_client_is_light_to_import():
+    heavy = ("temporalio", "playwright", "fastapi", "obstore", "yaml", "opentelemetry")
+    code = f"import sys; from deskhand import Client; assert not set({heavy}) & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
