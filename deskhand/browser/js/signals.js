@@ -9,7 +9,9 @@ const SIGNAL_KINDS = {
   select: LISTS,
   toggle: `${TOGGLES}, [aria-pressed]`,
   file: PRESSABLE,
-  read: `${FIELDS}, output, dd, tbody th + td`,
+  get read() {
+    return `${FIELDS}, output, dd, tbody th + td`; // text.js comes later.
+  },
   any: CONTROLS,
 };
 
