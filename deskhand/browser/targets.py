@@ -72,6 +72,7 @@ async def find(
         "near": near,
         "then": then if len(view.frames) == 1 else None,
         "args": args,
+        "watched": target is view.watched,
     }
     answers: list[tuple[Frame, Answer]] = await view.call_all("find", query)
     looks = [answer for _, answer in answers]
@@ -85,6 +86,10 @@ async def find(
     found = _choose(target, answers)
     if found is None:
         raise await _not_found(view, target, kind, within)
+    if query["watched"]:
+        matches = (match for look in looks for fit in look["fits"] for match in fit["matches"])
+        view.sighted = next((match.get("seen") for match in matches if match["ref"] == found.ref), None)
+        view.watched = None
     if "applied" in looks[0]:
         return Found(found.frame, found.ref, found.text, usable(found, looks[0]["applied"]))
     return Found(found.frame, found.ref, found.text, await found.call(then, *args) if then else None)

@@ -48,7 +48,13 @@ async def _get(settings: "Settings", run_id: str) -> "Result":
 
 
 def runs(
-    limit: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 20, as_json: AsJson = False
+    limit: Annotated[
+        int | None, Option(metavar="N", min=1, help="How many to list (20), or to count (1000).")
+    ] = None,
+    shares: Annotated[
+        bool, Option("--shares", help="Show each playbook's share of plain, healed and handed-off runs.")
+    ] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the newest runs."""
     import asyncio
@@ -61,7 +67,11 @@ def runs(
     from deskhand.settings import Settings
     from deskhand.store import Store
 
-    results = [record.result for record in asyncio.run(newest(Store(Settings()), limit))]
+    records = asyncio.run(newest(Store(Settings()), limit or (1000 if shares else 20)))
+    if shares:
+        _print_shares([each.result for each in records if not each.job.request.dry_run], as_json)
+        return
+    results = [record.result for record in records]
     if as_json:
         print(to_json(results, indent=2).decode())
         return
@@ -82,3 +92,35 @@ def runs(
         )
     out.width = max(out.width, 400)  # A narrow terminal wraps the lines, and never cuts an id short.
     out.print(table)
+
+
+def _print_shares(results: list["Result"], as_json: bool) -> None:
+    import json
+    from collections import Counter, defaultdict
+
+    from rich.table import Table
+
+    from deskhand.cli.output import out, plain
+
+    paths = {"playbook": "plain", "healed": "healed", "handoff": "handed_off"}
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for result in results:
+        if result.playbook and result.ended and result.path in paths:
+            failed = result.status in ("failed", "needs_review")
+            counts[result.playbook].update(["runs", paths[result.path], *["failed"] * failed])
+    columns = (*paths.values(), "failed")
+    if as_json:
+        rows = [
+            {"playbook": name, **{key: counts[name][key] for key in ("runs", *columns)}}
+            for name in sorted(counts)
+        ]
+        print(json.dumps(rows, indent=2))
+    elif not counts:
+        out.print("No playbook has run yet.")
+    else:
+        table = Table("Playbook", "Runs", "Plain", "Healed", "Handed off", "Failed", box=None, pad_edge=False)
+        for name, count in sorted(counts.items()):
+            table.add_row(
+                plain(name), str(count["runs"]), *(f"{count[key] / count['runs']:.0%}" for key in columns)
+            )
+        out.print(table)

@@ -10,6 +10,8 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import Values, names, render
 
 MOST_STEPS = 30
+_FOUND = "the agent did so in a verified run"
+_FOR_REVIEW = "the agent did so once, and left a value out or chose one itself: see that it fits every record"
 _CARRY_A_VALUE = (s.Fill, s.Select, s.Tick, s.Upload, s.Read, s.Download)
 
 
@@ -54,20 +56,21 @@ def repair_from(
         swaps.pop()
     if not swaps:
         return None
+    automatic &= names([each.was for each in swaps]) <= names([each.stand_ins for each in swaps])
     return Repair(
         by="handoff",
         run_id=run_id,
         cause=handover.cause,
         symptom=handover.symptom,
         swaps=tuple(swaps),
-        why="the agent did so, and the run was verified",
+        why=_FOUND if automatic else _FOR_REVIEW,
         goes_on=handover.goes_on and not anew,
-        automatic=automatic and names([each.was for each in swaps]) <= names([each.now for each in swaps]),
+        automatic=automatic,
     )
 
 
 def _pairs(was: Sequence[s.Action], did: Sequence[s.Action], values: Values) -> tuple[tuple[int, int], ...]:
-    """The steps that answer to each other, in order. Of two clicks that may be the old one, it is the later."""
+    """The steps that answer to each other, in order. Of two clicks that may be the old one, the later is."""
 
     @cache
     def best(old: int, new: int) -> tuple[int, tuple[tuple[int, int], ...]]:

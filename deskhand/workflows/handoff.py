@@ -1,21 +1,16 @@
 """Handing work to the agent: a playbook's broken steps, or its `agent` step."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from deskhand.activities.messages import Handoff, KnownWrites, Report
+from deskhand.activities.messages import Handoff, Report
 from deskhand.agent import prompts
 from deskhand.errors import Code, DeskhandError, Error
-from deskhand.guardrails.ledger import Actor, Entry
-from deskhand.guardrails.origins import site_origins
-from deskhand.guardrails.patterns import suggest
+from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.permit import Permit
 from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import Mark
-from deskhand.model import digest
-from deskhand.playbooks.playbook import Playbook, WriteRule
-from deskhand.playbooks.site import RequestPattern
+from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import (
     Action,
     Expect,
@@ -29,9 +24,9 @@ from deskhand.playbooks.steps import (
     Step,
 )
 from deskhand.playbooks.values import render, stored_names
-from deskhand.workflows.calls import in_store
 from deskhand.workflows.clerk import Account
 from deskhand.workflows.delegate import delegate
+from deskhand.workflows.mending import LAST_GOOD_RUN, Mender
 from deskhand.workflows.running import Running, words
 from deskhand.workflows.walk import Frame
 
@@ -57,7 +52,7 @@ def may_hand_off(step: Action, error: Error) -> bool:
 
 async def hand_off(
     run: Running,
-    playbook: Playbook,
+    mender: Mender,
     step: Action,
     frame: Frame,
     rest: Sequence[Step],
@@ -65,9 +60,10 @@ async def hand_off(
     permit: Permit,
 ) -> Expect | None:
     """Lets the agent do the steps from the failed one through the next check, and gives that check."""
-    progress, key = run.progress, frame.key(step)
+    progress, playbook, key = run.progress, mender.playbook, frame.key(step)
     assert report.failure
     todo, check = _through_next_check(step, rest)
+    mender.hand_over(todo, frame, report)
     done = [
         f"{a.step}. {a.action}" for a in progress.actions if a.step in progress.journal and a.outcome == "ok"
     ]
@@ -85,7 +81,7 @@ async def hand_off(
     run.browser.on_track |= isinstance(step, Open)
     marks = {frame.key(each): Mark(opens=each is step and isinstance(step, Open)) for each in todo}
     try:
-        account = Account(actor, await _bounds(run, playbook, goal, permit))
+        account = Account(actor, _bounds(run, playbook, goal, permit))
         end = await delegate(run, goal, account, handoff=handoff)
     finally:
         if run.ledger.binding([key]):
@@ -124,7 +120,7 @@ async def instruct(
     progress.path, progress.skip_checks = "handoff", False
     try:
         # The scope comes from the instruction without its values, which a page may have supplied.
-        account = Account(actor, await _bounds(run, playbook, step.instruction, permit))
+        account = Account(actor, _bounds(run, playbook, step.instruction, permit))
         end = await delegate(
             run, goal, account, step.instruction, output_schema={"required": [name]} if name else None
         )
@@ -161,36 +157,13 @@ def _instruction(step: Action, frame: Frame) -> str:
     return "".join([told, *(f" as {name}" for name in stored_names([step]))])
 
 
-async def _bounds(run: Running, playbook: Playbook, goal: str, permit: Permit) -> Permit:
+def _bounds(run: Running, playbook: Playbook, goal: str, permit: Permit) -> Permit:
     """`may_write`; else the writes of the last good run; else the rules for a run with no playbook."""
     if permit.rules is not None:
         return permit
-    known = await in_store("recall_writes", _memory(run, playbook), tuple[WriteRule, ...] | None)
-    if known is not None:
-        return replace(permit, rules=known, source="what the playbook's last good run wrote")
+    known = run.progress.mending[playbook.name]
+    if known.writes is not None and not known.borrowed:
+        return replace(permit, rules=known.writes, source=LAST_GOOD_RUN)
     if run.job.request.scope or permit.scope != "interact":
         return permit
     return replace(permit, scope=scope_of(goal))
-
-
-async def remember_writes(run: Running, playbook: Playbook, wrote: list[Entry]) -> None:
-    progress = run.progress
-    if playbook.may_write is not None or progress.path != "playbook" or not (wrote and progress.verified):
-        return
-    origins = site_origins(run.site)
-    sent = Counter((e.actor.round, suggest(e.write, origins), e.write.operation) for e in wrote)
-    times = {
-        (route, operation): count for (_, route, operation), count in sorted(sent.items(), key=lambda i: i[1])
-    }
-    rules = tuple(
-        WriteRule(
-            request=RequestPattern(method=route.split()[0], url=route.split()[1], operation=operation),
-            times=count,
-        )
-        for (route, operation), count in times.items()
-    )
-    await in_store("remember_writes", KnownWrites(name=_memory(run, playbook), rules=rules))
-
-
-def _memory(run: Running, playbook: Playbook) -> str:
-    return digest(run.site.url, playbook.name)

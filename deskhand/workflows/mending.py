@@ -41,7 +41,7 @@ class Mended(Exception):
 
 class Mender:
     def __init__(self, run: Running, playbook: Playbook) -> None:
-        self._run, self._playbook = run, playbook
+        self._run, self.playbook = run, playbook
         self.state = run.progress.mending.setdefault(playbook.name, Mending())
 
     def bounded(self, permit: Permit) -> Permit:
@@ -122,14 +122,14 @@ class Mender:
                 cause=cause,
                 symptom=symptom,
                 goes_on=report.checking and own is step,
-                values=_values_for(steps, frame, *self._playbook.params),
+                values=_values_for(steps, frame, *self.playbook.params),
             )
 
     def conclude(self, wrote: Sequence[Entry]) -> None:
         verified = self._run.progress.verified
         if verified or not wrote:
             self.state.ended = "verified" if verified else self.state.ended or "unchecked"
-        if wrote and verified and self._playbook.may_write is None:
+        if wrote and verified and self.playbook.may_write is None:
             self.state.wrote = self._rules_for(wrote)
 
     def _remembered(self, step: Action, frame: Frame) -> Repair | None:
@@ -141,8 +141,8 @@ class Mender:
 
     def _seek(self, step: Action, frame: Frame, spare: Action | None = None, last: bool = False) -> Seek:
         return Seek(
-            playbook=self._playbook.name,
-            print="" if spare else prints(self._playbook)[step.id],
+            playbook=self.playbook.name,
+            print="" if spare else prints(self.playbook)[step.id],
             step=step,
             values=_values_for((step, spare), frame),
             spare=spare,
@@ -151,7 +151,7 @@ class Mender:
 
     def _go_by(self, repair: Repair, frame: Frame) -> None:
         state, progress = self.state, self._run.progress
-        if not state.used and self._playbook.may_write is None:
+        if not state.used and self.playbook.may_write is None:
             self._count_writes_so_far(frame)
         state.used += [repair.step.id] * (repair.step.id not in state.used)
         first, *later = repair.swaps

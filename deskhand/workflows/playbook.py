@@ -1,6 +1,7 @@
 """Following one playbook: its steps, and what is done when one fails. docs/writes.md has the table."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Unpack
 
@@ -13,6 +14,7 @@ from deskhand.errors import Code, DeskhandError, Error
 from deskhand.guardrails.intents import ordered_by
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.permit import Permit, needs_approval
+from deskhand.healing.repairs import Seek
 from deskhand.jobs import Mark
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
@@ -23,9 +25,10 @@ from deskhand.workflows.clerk import Account
 from deskhand.workflows.closing import refuse_false_success, unsent_rules
 from deskhand.workflows.done_when import DoneWhen
 from deskhand.workflows.endings import HistoryFull, Previewed
-from deskhand.workflows.handoff import hand_off, instruct, may_hand_off, remember_writes
+from deskhand.workflows.handoff import hand_off, instruct, may_hand_off
 from deskhand.workflows.journal import Replay, can_go_back, rewind, rewind_to_redirect
 from deskhand.workflows.login import LOSSES, get_ready
+from deskhand.workflows.mending import Mended, Mender
 from deskhand.workflows.running import Running
 from deskhand.workflows.walk import Finished, Frame, walk
 
@@ -59,7 +62,7 @@ class Following:
     def __init__(self, run: Running, playbook: Playbook, top: Frame) -> None:
         self._run, self._playbook, self._top = run, playbook, top
         self._progress, self._ledger, self._browser = run.progress, run.ledger, run.browser
-        self._done_when = DoneWhen(run, playbook, top)
+        self._done_when, self._mender = DoneWhen(run, playbook, top), Mender(run, playbook)
 
     async def follow(self) -> str | None:
         """Gives the outcome."""
@@ -98,11 +101,22 @@ class Following:
     async def _do(self, step: s.Action | s.Instruct, frame: Frame, rest: Sequence[s.Step]) -> None:
         if isinstance(step, s.Instruct):
             return await self._instruct(step, frame)
+        key, journal, stand_ins = frame.key(step), self._progress.journal, self._mender.state.stand_ins
+        if key not in stand_ins:
+            with suppress(Mended):
+                return await self._take(step, frame, rest)
+        journal[f"{self._top.round}helped"] = Mark()
+        for index, each in enumerate(stand_ins[key]):
+            if frame.key(each) not in journal:
+                await self._take(each, frame, (*stand_ins[key][index + 1 :], *rest))
+        journal.setdefault(key, Mark())
+        return None
+
+    async def _take(self, step: s.Action, frame: Frame, rest: Sequence[s.Step]) -> None:
         confirms = is_positive_check(step) and bool(self._ledger.unconfirmed() or self._progress.skip_checks)
         value = await self._perform(step, frame, rest)
         mark = Mark(value=value, opens=isinstance(step, s.Open), confirms=confirms)
         self._progress.journal.setdefault(frame.key(step), mark)
-        return None
 
     def _skip(self, step: s.Action | s.Instruct, frame: Frame) -> None:
         """The job is proved and the step's page is gone. The rest goes on, unless it rests on this step."""
@@ -155,7 +169,7 @@ class Following:
             if not self._browser.on_track and not isinstance(step, _NEEDS_NO_PAGE):
                 await self._regain_page(step, frame)
                 continue
-            report = await self._attempt(step, frame)
+            report = await self._attempt_or_mend(step, frame)
             if not report.failure and not self._ledger.unknown():
                 return report.value
             if not report.failure or self._casts_doubt(step, key, report.failure, report.checking):
@@ -165,6 +179,24 @@ class Following:
             if not self._tries_again(step, key, report.failure, report.acted):
                 await self._give_up(step, frame, rest, report)
                 return None
+
+    async def _attempt_or_mend(self, step: s.Action, frame: Frame) -> Report:
+        """Raises Mended where a repair is to be used: one that is remembered, or one found just now."""
+        mender, last = self._mender, self._progress.failures.get(frame.key(step), 0) >= ATTEMPTS - 1
+        if trouble := await self._seek(mender.look_before(step, frame), frame):
+            return trouble
+        report = await self._attempt(step, frame)
+        return await self._seek(mender.look_after(step, frame, report, last=last), frame) or report
+
+    async def _seek(self, seek: Seek | None, frame: Frame) -> Report | None:
+        """Gives the report only where the look went wrong, as when the page sent a write meanwhile."""
+        if not seek:
+            return None
+        report = await self._attempt(s.Expect(), frame, seek=seek)
+        if report.failure:
+            return report
+        self._mender.heed(seek, report.value, frame)
+        return None
 
     async def _attempt(self, step: s.Action, frame: Frame, **how: Unpack[How]) -> Report:
         run, progress, key = self._run, self._progress, frame.key(step)
@@ -198,6 +230,7 @@ class Following:
     def _permit(self, frame: Frame) -> Permit:
         job = self._run.job
         permit = Permit(job.plan.site, self._playbook.may_write, frame.values, job.scope, job.request.dry_run)
+        permit = self._mender.bounded(permit)
         if job.plan.playbook:
             return permit
         return replace(permit, guessed=True, ordered=tuple(sorted(ordered_by(job.request.directive or ""))))
@@ -248,7 +281,8 @@ class Following:
         run = self._run
         assert report.failure
         rejected = report.failure.code == Code.WRITE_REJECTED
-        if not may_hand_off(step, report.failure) or (rejected and not run.job.request.model):
+        barred = not (may_hand_off(step, report.failure) and run.job.request.hand_off)
+        if barred or (rejected and not run.job.request.model):
             raise run.failed(step, frame, report)
         if not run.job.request.model:
             advice = "A model could take over from here: set DESKHAND_MODEL or pass --model."
@@ -256,7 +290,7 @@ class Following:
         if rejected and await self._done_when.overrules_rejection(frame, frame.key(step)):
             return
         self._progress.journal[f"{self._top.round}helped"] = Mark()
-        check = await hand_off(run, self._playbook, step, frame, rest, report, self._permit(frame))
+        check = await hand_off(run, self._mender, step, frame, rest, report, self._permit(frame))
         if check and frame.key(check) in self._progress.journal:  # One that stands alone comes next anyway.
             await self._perform(check, frame)
 
@@ -298,11 +332,12 @@ class Following:
             raise Replay  # The page went with the browser, and with it any save that it had yet to send.
         wrote = [entry for entry in self._done_when.writes() if not entry.incidental]
         if outcome is not None and not wrote:
+            self._mender.conclude(wrote)
             return
         unsent = unsent_rules(playbook, wrote)
         await self._done_when.ask_after(wrote, unsent)
         refuse_false_success(self._run, playbook, self._top, wrote, unsent)
-        await remember_writes(self._run, playbook, wrote)
+        self._mender.conclude(wrote)
         progress.proved = progress.vouched = progress.skip_checks = False
 
     async def _mind_history(self, step: s.Action, frame: Frame) -> None:

@@ -1,0 +1,100 @@
+"""The patch of a playbook's file for its repairs, and the proof that it says what they do."""
+
+import difflib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from deskhand.errors import Code, DeskhandError
+from deskhand.healing.patches import Fields, patched
+from deskhand.healing.repairs import Repair, Swap, gist
+from deskhand.learning.writing import step_lines
+from deskhand.playbooks.library import Library
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.steps import Action, PageStep
+from deskhand.playbooks.values import walk
+
+
+@dataclass(frozen=True)
+class Patch:
+    playbook: Playbook
+    repairs: tuple[Repair, ...]
+    path: Path
+    before: bytes
+    after: bytes
+
+    @property
+    def swaps(self) -> list[Swap]:
+        return _swaps(self.repairs)
+
+    @property
+    def diff(self) -> str:
+        old, new = (
+            data.decode(json.detect_encoding(data)).splitlines() for data in (self.before, self.after)
+        )
+        return "".join(
+            f"{line}\n" for line in difflib.unified_diff(old, new, *[str(self.path)] * 2, lineterm="")
+        )
+
+    def apply(self) -> None:
+        """A run that starts meanwhile reads all of the old file or all of the new."""
+        path = self.path.resolve()
+        if path.read_bytes() != self.before:
+            raise DeskhandError(Code.INVALID_INPUT, f"{self.path} was edited during the test. Try again.")
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        draft.write_bytes(self.after)
+        shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+def patches_for(folder: Path, repairs: Mapping[str, Sequence[Repair]]) -> list[Patch]:
+    """One for each playbook whose steps are still as its repairs found them."""
+    library, patches = Library(folder, os.environ), []
+    for name, each in repairs.items():
+        playbook, path = library.playbook(name), library.path(name)
+        if placed := tuple(filter(None, (repair.placed_in(playbook) for repair in each))):
+            before = path.read_bytes()
+            encoding = json.detect_encoding(before)
+            after = patched(before.decode(encoding), _swaps(placed), _fields).encode(encoding)
+            patches.append(Patch(playbook, placed, path, before, after))
+    return patches
+
+
+@contextmanager
+def patched_library(folder: Path, patches: Sequence[Patch]) -> Iterator[Library]:
+    """A copy of the playbooks with the patches in. Each must load as the steps that stood in."""
+    library, changed = Library(folder, os.environ), {patch.playbook.name: patch.after for patch in patches}
+    with tempfile.TemporaryDirectory(prefix="deskhand-") as scratch:
+        for name in (*library.playbooks(), *(f"{site}/site" for site in library.sites())):
+            copy = Path(scratch, f"{name}.yaml")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(changed.get(name) or library.path(name).read_bytes())
+        copies = Library(Path(scratch), os.environ)
+        for patch in patches:
+            stand_ins = {swap.was.id: swap.stand_ins for swap in patch.swaps}
+            wanted = [
+                each for step in _page_steps(patch.playbook) for each in stand_ins.get(step.id, (step,))
+            ]
+            if [*map(gist, _page_steps(copies.playbook(patch.playbook.name)))] != [*map(gist, wanted)]:
+                message = f"The repair cannot be written into {patch.path} as it is laid out. By hand:\n{patch.diff}"
+                raise DeskhandError(Code.INVALID_PLAYBOOK, message)
+        yield copies
+
+
+def _swaps(repairs: Iterable[Repair]) -> list[Swap]:
+    """Where two repairs change one step, the later has the last word."""
+    return list({swap.was.id: swap for repair in repairs for swap in repair.swaps if swap.changes}.values())
+
+
+def _page_steps(playbook: Playbook) -> list[Action]:
+    return [step for step in walk(playbook.steps) if isinstance(step, PageStep)]
+
+
+def _fields(step: Action) -> Fields:
+    pairs = (line.removeprefix("-").strip().partition(": ") for line in step_lines(step, ""))
+    return {key: value for key, _, value in pairs}
