@@ -16,6 +16,7 @@ from deskhand.activities.files import local_copy
 from deskhand.activities.leases import Lease
 from deskhand.activities.messages import Report
 from deskhand.activities.steps import Steps, Work
+from deskhand.activities.trail import Tracker
 from deskhand.agent import calls, functions, moves
 from deskhand.agent.outcomes import failure_words, value_words, write_words
 from deskhand.browser import minding, panel, roaming, scripts
@@ -68,7 +69,7 @@ class AgentActions:
 
     async def _do(self, call: MoveCall) -> Acted:
         """The one way to the browser, for a tool call, a function of a cell and a gesture alike."""
-        act = _Act(call, self._steps, self._store)
+        act = _Act(call, self._steps, self._store, Tracker(self._store, call.seat.label))
         pages = isinstance(call.move, calls.Perform) and isinstance(call.move.action, ReadTable | Download)
         timeout = _LONGEST_TRANSFER_SECONDS if pages else None
         report = await self._attempt(act, act.perform, timeout)
@@ -82,6 +83,7 @@ class AgentActions:
             looked = await self._attempt(act, act.look, None)
             lost = looked.failure and looked.failure.code in moves.SEAT_GONE
             report = _joined(report, looked, looked.failure if lost else report.failure)
+        await act.tracker.keep(act.lease, call.move.kind, report)
         acted = self._outcome(act, act.lease, report)
         if call.options.demo and acted.outcome:
             panel.log(act.lease.session, acted.outcome.told.text, "error" if report.failure else "action")
@@ -148,6 +150,7 @@ class _Act:
     call: MoveCall
     steps: Steps
     store: Store
+    tracker: Tracker
     lease: Lease | None = None
     words: str = ""
     notes: list[str] = field(default_factory=list)
@@ -269,11 +272,13 @@ class _Act:
             # A model reads an address as a browser does; a playbook's goes under the site's base path.
             with suppress(ValueError):
                 action = action.model_copy(update={"url": urljoin(session.driver.url, action.url)})
+        await self.tracker.before(lease, action, element)
         action = await minding.mind(session, action, element, self.steps.secrets(lease, self.call.sealed))
         if isinstance(action, Upload):
             path = await local_copy(self.store, lease, action.file, self.call.files)
             action = action.model_copy(update={"file": path})
         self.result = value = await session.perform(action)
+        self.tracker.got(value)
         if session.acted:
             self.notes += [f'Accepted the dialog "{text[:200]}".' for text in session.driver.trail.dialogs]
         if isinstance(action, Read) and isinstance(value, str | bool):
