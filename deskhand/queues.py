@@ -1,5 +1,6 @@
 """How a task queue stands, and so why a run waits."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -8,14 +9,18 @@ from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType, WorkerS
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, ListWorkersRequest
 from temporalio.client import Client, WorkflowExecutionDescription
+from temporalio.common import Priority
 from temporalio.service import RPCError
 
-from deskhand.jobs import is_own_queue, lease_queue, model_queue
+from deskhand.jobs import Rank, is_own_queue, lease_queue, model_queue
 from deskhand.results import Result
 
+LONG_LINE = 8
 _SILENCE = timedelta(seconds=75)
 """An idle worker polls anew, and a full one reports to the server, once a minute."""
 _ANSWER = timedelta(seconds=3)
+_CROWD_SECONDS = 1
+_last_start = float("-inf")
 
 
 @dataclass(frozen=True)
@@ -52,24 +57,37 @@ async def _has_full_worker(client: Client, name: str) -> bool:
     return False
 
 
-async def explained(client: Client, result: Result, *, answered: bool = True) -> Result:
-    """The run as it stands, with the reason where it waits for a worker. `answered`: a worker gave `result`."""
-    if result.status not in ("queued", "running"):
-        return result
-    with suppress(RPCError):
-        described = await client.get_workflow_handle(result.run_id).describe(rpc_timeout=_ANSWER)
-        if why := await (_for_activity if answered else _for_workflow)(client, described):
-            return result.model_copy(update={"status": "queued", "summary": why})
+def priority_of_start() -> Priority:
+    """A start that follows others from this process is one of a crowd."""
+    global _last_start
+    pause, _last_start = time.monotonic() - _last_start, time.monotonic()
+    return Priority(int(Rank.ALONE)) if pause > _CROWD_SECONDS else Priority.default
+
+
+async def explained(client: Client, run_id: str, answer: object, stored: Result | None = None) -> Result:
+    """A run that goes on, as `queued` with the reason where it waits for a worker.
+
+    `answer` is what its workflow says of it, if any worker has answered.
+    """
+    live = answer if isinstance(answer, Result) else None
+    result = live or stored or Result(run_id=run_id, status="queued", summary="No worker has it.")
+    if result.status in ("queued", "running"):
+        with suppress(RPCError):
+            run = await client.get_workflow_handle(run_id).describe(rpc_timeout=_ANSWER)
+            if why := await (_for_activity(client, run) if live else _for_workflow(client, run)):
+                return result.model_copy(update={"status": "queued", "summary": why})
     return result
 
 
-async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> str:
+async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> str | None:
+    if run.close_time:
+        return None
     if is_own_queue(run.task_queue):
-        return f"No worker has it, as the command that ran it has ended. Go on with: deskhand watch {run.id}"
+        return f"No worker has it. If the command that ran it has ended, go on with: deskhand watch {run.id}"
     queue = await look_at(client, run.task_queue, workflows=True)
     if not queue.polled:
         return f'No worker polls the task queue "{run.task_queue}". Start one with: deskhand worker'
-    return f'No worker of the task queue "{run.task_queue}" answers: they are busy, or have just gone.'
+    return f'No worker has it yet: those of "{run.task_queue}" are busy, or have just gone.'
 
 
 async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> str | None:

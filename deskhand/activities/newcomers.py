@@ -1,20 +1,21 @@
-"""Telling the newest run in a long line from the many before it.
+"""Telling a single run from the crowd that it waits behind.
 
 What a worker has seen is only a hint. If it is lost or shared among workers, a few more runs go first.
 """
 
 import asyncio
+from collections.abc import Collection
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.service import RPCError
 
 from deskhand.model import Model
-from deskhand.queues import look_at
+from deskhand.queues import LONG_LINE, look_at
 
-LONG_LINE = 8
+_TOGETHER = timedelta(seconds=2)
 _QUIET_SECONDS = 0.3
 
 
@@ -23,22 +24,26 @@ class Newcomer(Model):
     came: datetime
 
 
+def stands_out(came: datetime, latest: Collection[datetime]) -> bool:
+    """It is the very last, or few have come with it or since."""
+    return came >= max(latest) or sum(other > came - _TOGETHER for other in latest) < LONG_LINE
+
+
 class Newcomers:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._newest: dict[str, tuple[datetime, asyncio.Event]] = {}
+        self._latest: dict[str, list[datetime]] = {}
+        self._news = asyncio.Condition()
 
     @activity.defn
-    async def is_newest(self, run: Newcomer) -> bool:
-        """Whether the line is long, and no later run has joined it."""
-        if before := self._newest.get(run.queue):
-            if before[0] > run.came:
-                return False
-            before[1].set()
-        overtaken = asyncio.Event()
-        self._newest[run.queue] = run.came, overtaken
+    async def goes_ahead(self, run: Newcomer) -> bool:
+        """Whether the run stands out, in a line that is long."""
+        self._latest[run.queue] = sorted({*self._latest.get(run.queue, ()), run.came})[-LONG_LINE:]
         with suppress(TimeoutError):
-            await asyncio.wait_for(overtaken.wait(), _QUIET_SECONDS)
+            async with asyncio.timeout(_QUIET_SECONDS), self._news:
+                self._news.notify_all()
+                await self._news.wait_for(lambda: not stands_out(run.came, self._latest[run.queue]))
+                return False
         with suppress(RPCError):
-            return not overtaken.is_set() and (await look_at(self._client, run.queue)).backlog >= LONG_LINE
+            return (await look_at(self._client, run.queue)).backlog >= LONG_LINE
         return False

@@ -18,12 +18,12 @@ def fleet_warnings(settings: Settings) -> Iterator[str]:
     if settings.uses_service and not settings.seal_key:
         yield (
             "DESKHAND_SEAL_KEY is not set, so this worker cannot open the credentials, secret answers "
-            "and saved logins of another home."
+            "and saved logins of another home, and signs webhooks with a secret of its own."
         )
 
 
 async def require_conditional_writes(store: Store) -> None:
-    """Some S3 servers accept `If-None-Match` and ignore it. Keys, locks and markers would then all be void."""
+    """Some S3 servers accept `If-None-Match` and ignore it, which would void keys, locks and markers."""
     key = f"probe/{uuid.uuid4().hex}"
     await store.put(key, b"first")
     overwrote = await store.create(key, b"second")

@@ -29,10 +29,11 @@ from deskhand.activities.webhooks import Webhooks
 from deskhand.browser.by_hand import windowed_browser
 from deskhand.browser.slots import open_slots
 from deskhand.browser.wear import Lifespan
-from deskhand.jobs import TASK_QUEUE, lease_queue, model_queue
+from deskhand.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue
 from deskhand.programs import find_browser
 from deskhand.settings import Settings
 from deskhand.store import Store
+from deskhand.workers.usher import usher
 from deskhand.workers.watching import watching
 from deskhand.workflows.agent import Agent
 from deskhand.workflows.batch import Batch
@@ -110,6 +111,8 @@ async def running_worker(
                 max_cached_workflows=CACHED_WORKFLOWS + 2 * slots,
             )
             await stack.enter_async_context(runs)
+            if not is_own_queue(task_queue):
+                stack.callback(asyncio.create_task(usher(client, task_queue)).cancel)
         if duties.models and turns_apart:
             grace = timedelta(seconds=0 if duties.browsers else settings.drain_seconds)
             models = worker(model_queue(task_queue), activities=turns, graceful_shutdown_timeout=grace)
@@ -141,7 +144,7 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
     shared += [Notes(store).note]
     shared += [records.remember_writes, records.recall_writes]
     shared += [locks.try_lock, locks.wait_for_lock, Turns(client, store).wait_for_turn]
-    shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).is_newest]
+    shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
     shared += [Webhooks(settings).deliver_webhook]
     return shared
 

@@ -45,7 +45,7 @@ class Line:
         if cause.type != TimeoutType.SCHEDULE_TO_START:
             return False
         newcomer = Newcomer(queue=self._queue, came=workflow.info().workflow_start_time)
-        if await in_store("is_newest", newcomer):
+        if await in_store("goes_ahead", newcomer):
             self._rank, self._patience = Rank.ALONE, min(2 * self._patience, _LONGEST_TRY)
         else:
             self._rank, self._patience = Rank.IN_LINE, None
