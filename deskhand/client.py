@@ -1,6 +1,7 @@
 """Starting runs, following them, and answering them."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.events import Event
 from deskhand.jobs import TASK_QUEUE, Record, Reply, Review, RunRequest, key_conflict, not_found
+from deskhand.queues import explained, priority_of_start
 from deskhand.results import Result
 from deskhand.store import Store, run_folder
 from deskhand.vault import Vault
@@ -28,6 +30,7 @@ from deskhand.vault import Vault
 POLL_SECONDS = 0.2
 _SLOWEST_POLL_SECONDS = 1
 _GLANCE_SECONDS = 2
+_EXPLAIN_SECONDS = 3
 _LONGEST_ID = 1000
 _QUERY = timedelta(seconds=3)
 _OUTAGE = (
@@ -82,6 +85,7 @@ class Runs:
             static_summary=(request.directive or request.playbook or "resolve")[:200],
             memo=None if request.review else {"job": request.fingerprints()},
             request_eager_start=True,
+            priority=priority_of_start(),
         )
 
     async def result(self, handle: Handle) -> Result:
@@ -127,9 +131,14 @@ class Runs:
 
         async def report() -> Result:
             nonlocal told
+            quiet_since = time.monotonic()
             while True:
                 await asyncio.sleep(POLL_SECONDS)
                 news = await self._query(self.handle(handle.id), "result", told, Result)
+                if isinstance(news, Result) and news.actions:
+                    quiet_since = time.monotonic()
+                elif time.monotonic() - quiet_since > _EXPLAIN_SECONDS:
+                    news, quiet_since = await explained(self.temporal, handle.id, news), time.monotonic()
                 if isinstance(news, Result) and not news.ended:
                     told += len(news.actions)
                     tell(news)
@@ -146,11 +155,8 @@ class Runs:
         if ended := await self._ended(run_id, record):
             return ended
         live = await self._query(self.handle(run_id), "result", None, Result)
-        if isinstance(live, Result):
-            return live
-        if record and not record.result.ended:
-            return record.result
-        return Result(run_id=run_id, status="queued", summary="No worker has it.")
+        stored = record.result if record and not record.result.ended else None
+        return await explained(self.temporal, run_id, live, stored)
 
     async def ended(self, run_id: str) -> Result | None:
         """The result, or None while the run goes on."""

@@ -8,7 +8,18 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, FastAPI, Query
 
 from deskhand.activities.webhooks import signing_secret
-from deskhand.api import access, batches, console, decisions, files, playbooks, recordings, runs, schedules
+from deskhand.api import (
+    access,
+    batches,
+    codec,
+    console,
+    decisions,
+    files,
+    playbooks,
+    recordings,
+    runs,
+    schedules,
+)
 from deskhand.api.access import Runner
 from deskhand.api.guard import Guard
 from deskhand.api.keys import Keys
@@ -70,7 +81,9 @@ def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = Non
     handle_errors(app, service.settings)
     for part in (runs, decisions, files, recordings, playbooks, batches, schedules, access, console):
         app.include_router(part.router)
+    app.include_router(codec.router)
     app.include_router(_own)
     app.add_middleware(TraceContextMiddleware)
     app.add_middleware(Guard, keys=keys, hosts=hosts)
+    app.add_middleware(codec.TemporalUi, origins=service.settings.codec_origins)
     return app

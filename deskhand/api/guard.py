@@ -96,6 +96,8 @@ class Guard:
         session, host = request.cookies.get(cookie_name(request), ""), headers.get("host", "")
         if not (caller := self._keys.by_session(session, host)):
             raise DeskhandError(Code.UNAUTHORIZED, "This needs a key. Send Authorization: Bearer KEY.")
+        if getattr(request.state, "from_temporal_ui", False):
+            return caller
         if site := headers.get("sec-fetch-site"):
             is_ours = site in ("same-origin", "none")
         else:

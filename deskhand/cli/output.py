@@ -48,7 +48,8 @@ class Ticker:
         )
         if state and state != self._state:
             err.print(_waiting(news.run_id, state) if isinstance(state, Waiting) else plain(state, "yellow"))
-        self._state = state
+        if state or news.actions:
+            self._state = state
 
 
 def _action_line(action: ActionResult) -> Text:
