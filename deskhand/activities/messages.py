@@ -16,7 +16,7 @@ from deskhand.jobs import Record, RunRequest, Thinking
 from deskhand.model import Model
 from deskhand.modes import AgentMode, ModeOptions
 from deskhand.playbooks.guardrails import Guardrails
-from deskhand.playbooks.playbook import Playbook, WriteRule
+from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
 from deskhand.results import ActionResult, File, Result, Usage, WriteResult
@@ -40,11 +40,6 @@ class BeginCall(Model):
 class LockCall(Model):
     run_id: str
     name: str
-
-
-class KnownWrites(Model):
-    name: str
-    rules: tuple[WriteRule, ...]
 
 
 class LeaseCall(Model):

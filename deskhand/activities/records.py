@@ -4,13 +4,12 @@ import asyncio
 import os
 from datetime import UTC, datetime
 
-from pydantic import TypeAdapter
 from temporalio import activity
 
 from deskhand.activities.failures import final_errors
 from deskhand.activities.markers import marker_count, markers
 from deskhand.activities.memory import recall, remembering
-from deskhand.activities.messages import BeginCall, Beginning, KnownWrites
+from deskhand.activities.messages import BeginCall, Beginning
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.doubt import doubt_error
@@ -18,13 +17,10 @@ from deskhand.guardrails.ledger import Entry
 from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import Job, Progress, Record, RunRequest, not_found
 from deskhand.planning import planned, require_model, with_files
-from deskhand.playbooks.playbook import WriteRule
 from deskhand.profiles import with_profile
 from deskhand.results import Result
 from deskhand.settings import Settings
 from deskhand.store import Store
-
-_RULES = TypeAdapter(tuple[WriteRule, ...])
 
 
 class Records:
@@ -167,13 +163,3 @@ class Records:
             }
         )
         return Record(job=job, result=result, progress=progress)
-
-    @activity.defn
-    async def remember_writes(self, known: KnownWrites) -> None:
-        await self._store.put(f"playbooks/{known.name}/writes.json", _RULES.dump_json(known.rules))
-
-    @activity.defn
-    async def recall_writes(self, name: str) -> tuple[WriteRule, ...] | None:
-        """The writes of the playbook's last good run."""
-        stored = await self._store.get(f"playbooks/{name}/writes.json")
-        return _RULES.validate_json(stored) if stored else None

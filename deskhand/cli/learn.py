@@ -51,7 +51,8 @@ def learn(
         raise not_found(run_id)
     set_up_logging(quiet=True)
     if record.result.playbook and record.result.path in ("healed", "handoff"):
-        from deskhand.authoring.repairs import print_proposal, propose
+        from deskhand.authoring.repairs import propose
+        from deskhand.cli.proposing import print_proposal
 
         proposal = asyncio.run(propose(settings, record, apply=apply, params=params, credentials=secrets))
         print_proposal(proposal, as_json)

@@ -39,6 +39,10 @@ class Library:
     def playbooks(self) -> list[str]:
         return [name for name in self._files if not _is_site_file(name)]
 
+    def path(self, name: str) -> Path:
+        """Of `shop/cancel_order` or `shop/site`."""
+        return self._files[name][0]
+
     def site(self, name: str) -> Site:
         if name not in self.sites():
             raise DeskhandError(

@@ -142,7 +142,6 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
     locks, batches = Locks(client, store), Batches(client, store)
     shared: Activities = [records.begin, records.save, records.finish, check_output]
     shared += [Notes(store).note]
-    shared += [records.remember_writes, records.recall_writes]
     shared += [locks.try_lock, locks.wait_for_lock, Turns(client, store).wait_for_turn]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
     shared += [Webhooks(settings).deliver_webhook]

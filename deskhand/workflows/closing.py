@@ -41,5 +41,5 @@ def refuse_false_success(
     changes = playbook.may_write or asks_for_change(run.job.request.directive or playbook.description)
     if helped and not progress.verified and (changes or not fetches):
         raise DeskhandError(
-            Code.NOT_PROVEN, "The agent says that it is done, but no write or check shows it."
+            Code.NOT_PROVEN, "A step needed help, and no write or check shows that the job is done."
         )
