@@ -1,4 +1,4 @@
-"""One cell of `code` mode. It runs beside the browser, so that an action in a loop costs no trip to Temporal."""
+"""One cell of `code` mode. It runs beside the browser, so an action in a loop costs no trip to Temporal."""
 
 import asyncio
 import tempfile
@@ -25,6 +25,7 @@ from deskhand.browser import panel
 from deskhand.cells.sandbox import CellResult, EndCell, run_cell
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.model import digest
+from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Download, Read, Upload
 from deskhand.results import ActionResult
 from deskhand.store import Store, run_folder
@@ -164,7 +165,12 @@ class Cell:
         if isinstance(action, Upload) and self._folder.holds(action.file):
             kept = await self._folder.keep(action.file)
             move = calls.Perform(action=action.model_copy(update={"file": kept.name}))
-        acted = await self._act(self._call.model_copy(update={"move": move}))
+        named = {
+            "step": f"{self._call.step}.{self._count + 1}",
+            "action": describe(action) if action else move.kind,
+        }
+        seat = self._call.seat.model_copy(update=named)
+        acted = await self._act(self._call.model_copy(update={"move": move, "seat": seat}))
         report, words = acted.report, acted.outcome.action if acted.outcome else moves.verb_of(move)
         await self._record(move, acted, words)
         if report.halted or (report.failure and report.failure.code in _ENDS_THE_CELL):

@@ -9,12 +9,13 @@ from typing import Any
 from playwright.async_api import Dialog, FileChooser, Page, ViewportSize
 from playwright.async_api import Error as PlaywrightError
 
-from deskhand.browser import inpage
 from deskhand.browser.failures import translated
 from deskhand.browser.inpage import DocumentGone
+from deskhand.browser.masking import masked_screenshot
 from deskhand.browser.screen_easel import Easel, Region
 from deskhand.browser.screen_hands import Hands
 from deskhand.browser.screen_natives import LocalCopy
+from deskhand.browser.screen_popups import Popup
 from deskhand.browser.screen_spots import spot_at, target_of
 from deskhand.browser.session import Session
 from deskhand.errors import Code, DeskhandError
@@ -63,6 +64,10 @@ class Screen:
     def words(self) -> str:
         """The last action, with the control that it landed on."""
         return self._session.scrubber.text(self._hands.words)
+
+    @property
+    def popup(self) -> Popup | None:
+        return self._hands.popup
 
     @property
     def blocked(self) -> bool:
@@ -151,19 +156,8 @@ class Screen:
         await view.until(lambda: view.call("pageIsLoaded"), None, dialogs=False)
         if chooser := self._chooser:
             self._chooser, self._hands.popup = None, await self._hands.natives.of_chooser(chooser)
-        masked = []
-
-        async def mask() -> None:
-            for frame, texts in await view.call_all("shownTexts"):
-                if secret := [at for at, text in enumerate(texts) if scrubber.text(text) != text]:
-                    masked.append(frame)
-                    await inpage.call(frame, "maskShown", secret)
-
-        if scrubber.patterns():
-            await view.until(mask, None, dialogs=False)
-        self._picture = await view.screenshot()
+        self._picture = await masked_screenshot(view, scrubber)
         with suppress(DocumentGone):
-            await inpage.call_each(masked, "maskShown", [])
             self._title = await view.call("pageTitle")
 
     async def _fit(self) -> None:

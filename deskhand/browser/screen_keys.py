@@ -37,6 +37,8 @@ async def type_text(session: Session, text: str, secrets: Mapping[str, str]) -> 
 async def _fill(session: Session, spot: Found, text: str, secrets: Mapping[str, str]) -> None:
     if spot.result["kind"] not in ("field", "picker"):
         raise DeskhandError(Code.ACTION_FAILED, "A secret is typed only into a field. Click the field first.")
+    if "${secret." in text:
+        await session.tracer.drop()
     await session.driver.act(await mind(session, Fill(target=target_of(spot), text=text), spot, secrets))
 
 

@@ -16,6 +16,7 @@ from deskhand.browser.driver import Driver
 from deskhand.browser.failures import translated
 from deskhand.browser.gate import Gate, Referee
 from deskhand.browser.login_pages import LoginPages
+from deskhand.browser.masking import masked_screenshot
 from deskhand.browser.saved_logins import LoginState
 from deskhand.browser.tracing import Tracer
 from deskhand.crashpoints import crash_point
@@ -262,7 +263,11 @@ class Session:
     async def screenshot(self) -> bytes | None:
         with suppress(DeskhandError, TimeoutError):
             async with asyncio.timeout(_HUNG_SECONDS):
-                return None if self.driver.url == "about:blank" else await self.driver.screenshot()
+                return (
+                    None
+                    if self.driver.url == "about:blank"
+                    else await masked_screenshot(self.driver, self.scrubber)
+                )
         return None
 
     async def close(self) -> None:
