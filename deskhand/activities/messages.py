@@ -102,6 +102,10 @@ class StepCall(Model):
     """Take a screenshot, though nothing failed."""
     aside: bool = False
     """In a scratch tab, which lasts until a step comes that is not aside."""
+    as_loaded: bool = False
+    """An `open` need not load the page that the site itself has just led to."""
+    last: bool = False
+    """Where the step leaves nothing to drain, the lease ends with it."""
     seek: Seek | None = None
     """Look for a lost control, in place of the step."""
 
@@ -113,6 +117,9 @@ class Report(Model):
     """The action was over, and the failure is that of the step's check."""
     halted: bool = False
     """A write was held back for an approval, a dry run or a stop."""
+    at_rest: bool = False
+    """The step has looked at a page that has had no input, so no write can be on its way."""
+    lease_ended: bool = False
     superseded: bool = False
     """A write's marker was taken: the workflow was reset, and its first execution had come further."""
     value: JsonValue = None

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from pydantic import JsonValue
 from temporalio import activity
@@ -21,7 +21,7 @@ from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Write
-from deskhand.playbooks.steps import Download, Fill, ReadTable, Upload
+from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
 from deskhand.results import File
 from deskhand.store import Store
@@ -49,6 +49,8 @@ class Steps:
             await session.go_aside(call.aside)
             if call.reload:
                 session.driver.forget()
+            elif call.as_loaded:
+                session.take_page_as_opened()
 
         sighting = Sighting(call)
 
@@ -67,7 +69,20 @@ class Steps:
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
         report = await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture)
-        return reported(sighting.added_to(report))
+        return reported(self._rested(call, sighting.added_to(report)))
+
+    def _rested(self, call: StepCall, report: Report) -> Report:
+        """Spares the run the round trips of a drain and of a release."""
+        if report.failure or not (call.step.checks or isinstance(call.step, LOOKS)):
+            return report
+        with suppress(DeskhandError):
+            lease = self.lease(call.seat)
+            if lease.session.is_at_rest():
+                if call.last:
+                    lease.session.gate.shut()
+                    lease.over.set()
+                return report.model_copy(update={"at_rest": True, "lease_ended": call.last})
+        return report
 
     def lease(self, seat: Seat) -> Lease:
         return self._leases[seat.lease]

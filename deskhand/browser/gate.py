@@ -55,6 +55,8 @@ class Gate:
         self.why_unreachable = why_unreachable
         self.released = 0
         self.last_answer: Answer | None = None
+        self.last_page: tuple[str, int] | None = None
+        """The address of the last page that a tab asked for by GET, and how many writes had gone before."""
         self.login_urls: set[str] = set()
         self.reach, self.watch = Reach(site), Watch()
         self.on_narrowed: Callable[[], None] = lambda: None
@@ -161,6 +163,10 @@ class Gate:
             self._queue.append(held)
             self._advance()
         return held
+
+    @property
+    def is_empty(self) -> bool:
+        return self._current is None and not self._queue
 
     def is_routine(self, write: Write) -> bool:
         """Whether the run has released such a write again and again, as it does a poll."""

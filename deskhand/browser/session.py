@@ -74,6 +74,22 @@ class Session:
     def acted(self) -> bool:
         return self._acting and self.driver.acted
 
+    def is_at_rest(self) -> bool:
+        tab = self.driver.tab
+        untouched = tab.arrived_at > self.driver.trail.input_at and len(self.context.pages) == 1
+        return untouched and not tab.loading and self.gate.is_empty
+
+    def take_page_as_opened(self) -> None:
+        """A form often leads to the very list that an `open` would load next."""
+        tab, trail = self.driver.tab, self.driver.trail
+        if (
+            self.is_at_rest()
+            and not tab.failed_url
+            and self.gate.last_page == (tab.page.url, self.gate.released)
+        ):
+            trail.opened, trail.released = (tab.page.url, tab.arrived_at, tab.documents), self.gate.released
+            trail.entries.clear()
+
     def reset(self) -> None:
         """Forgets the last attempt."""
         self.gate.opening = False

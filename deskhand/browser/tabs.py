@@ -17,6 +17,8 @@ class Tab:
         self.page = page
         self.documents = 0
         """How many documents its main frame has had."""
+        self.arrived_at = 0.0
+        """When the last of them came."""
         self.parsed = -1
         """The last of them that is known to have been parsed."""
         self.failed_url: str | None = None
@@ -89,6 +91,7 @@ class Tab:
         if "parentId" not in frame:
             self._main, self.failed_url = frame["id"], frame.get("unreachableUrl")
             self.documents += 1
+            self.arrived_at = time.monotonic()
             self._asked.clear()
             self._loading.clear()
         self._end(frame["id"])

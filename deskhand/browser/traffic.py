@@ -109,6 +109,7 @@ class Traffic:
         if top_level:
             await self._gate.settled()  # Leaving the page would cancel its write.
             self._gate.reach.note_navigation(request.url)
+            self._gate.last_page = (request.url, self._gate.released) if request.method == "GET" else None
         elif self._gate.is_busy_with(signature):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._gate.settled(), READ_PATIENCE)

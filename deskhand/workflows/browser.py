@@ -35,6 +35,8 @@ class How(TypedDict, total=False):
     patient: bool
     picture: bool
     aside: bool
+    as_loaded: bool
+    last: bool
     seek: Seek
 
 
@@ -53,6 +55,8 @@ class Browser:
         """The page is the one that the steps done so far led to."""
         self.must_close = False
         """The page may yet send a write that is no longer wanted."""
+        self.at_rest = False
+        """The last step left nothing to drain."""
         self.waits_for = _NO_SLOT
         self._ending_lease: str | None = None
 
@@ -129,6 +133,7 @@ class Browser:
     def seat(self, step: str, key: str = "", action: str = "") -> Seat:
         assert self.grant
         self._progress.attempts += 1
+        self.at_rest = False
         number = self._progress.attempts
         attempt = f"{self.grant.lease}/{number}"
         return Seat(
@@ -176,6 +181,10 @@ class Browser:
             self._clerk.absorb(report, step.id, proof=call.mode == "proof")
         finally:
             self._clerk.close()
+        self.at_rest = report.at_rest
+        if report.lease_ended:
+            await workflow.wait_condition(lambda: self.lost)
+            self._drop()
         if self._clerk.ending and is_ending():
             raise self._clerk.ending
         await self.heed(report)

@@ -203,6 +203,8 @@ class Following:
         actor = Actor(
             step=key, key=key, round=frame.round, attempt=str(progress.attempts), repeatable=step.repeatable
         )
+        if self._run.job.plan.playbook is self._playbook and not self._playbook.done_when:
+            how["last"] = step is self._playbook.steps[-1]
         report = await self._browser.perform(step, frame.values, Account(actor, self._permit(frame)), **how)
         halt, run.clerk.halt = run.clerk.halt, None
         if step.id:
@@ -315,7 +317,7 @@ class Following:
 
     async def _drain(self, frame: Frame, *, picture: bool = False) -> Report:
         """Lets the page send what its last input set off, such as a debounced save."""
-        if self._browser.lost or not self._browser.on_track:
+        if self._browser.lost or not self._browser.on_track or (self._browser.at_rest and not picture):
             return Report()
         report = await self._attempt(s.Expect(), frame, drain=True, picture=picture)
         if self._ledger.unknown():

@@ -14,7 +14,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.playbooks import values
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.steps import Action, Open, PageStep, Request, Step
+from deskhand.playbooks.steps import Action, Expect, Open, PageStep, Request, Step
 from deskhand.workflows.login import LOSSES, get_ready
 from deskhand.workflows.running import Running, words
 from deskhand.workflows.walk import Frame, walk
@@ -54,6 +54,14 @@ def _stated_seconds(playbook: Playbook) -> float:
     return max((step.timeout or 0 for step in values.walk(playbook.done_when)), default=0)
 
 
+def _rests_on_rows(playbook: Playbook) -> bool:
+    """Then the banner that a form leaves on its next page cannot pass for the record."""
+    first, *rest = playbook.done_when
+    checks = [check for step in playbook.done_when if isinstance(step, PageStep) for check in step.checks]
+    plain = isinstance(first, Open) and all(isinstance(step, Expect) for step in rest)
+    return plain and bool(checks) and all(check.kind == "expect" and check.within.row for check in checks)
+
+
 async def poll(
     run: Running, playbook: Playbook, frame: Frame, *, aside: bool, decides: bool = False
 ) -> Proof:
@@ -66,7 +74,7 @@ async def poll(
     await get_ready(run)
     deadline = workflow.now() + timedelta(seconds=stated or POLL_SECONDS)
     again = partial(look, run, playbook, frame, aside=aside, patient=not decides)
-    proof = await again()
+    proof = await again(ends_job=not decides and run.job.plan.playbook is playbook)
     while proof.verdict != "holds" and workflow.now() < deadline and run.ledger.released():
         await workflow.sleep(POLL_PAUSE_SECONDS, summary="look again")
         proof = await again(reload=True)
@@ -85,18 +93,27 @@ async def look(
     patient: bool = False,
     in_full: bool = False,
     reload: bool = False,
+    ends_job: bool = False,
 ) -> Proof:
     """Runs `done_when` once. A page does not reload itself, so stated timeouts count only `in_full`."""
     patient = patient or bool(_stated_seconds(playbook))
     browser, own_page = run.browser, opens_own_page(playbook)
-    denied = False
+    denied, as_loaded = False, ends_job and _rests_on_rows(playbook)
 
     async def leaf(step: Step, frame: Frame, _: Sequence[Step]) -> JsonValue:
         nonlocal denied
         assert isinstance(step, PageStep)
+        last = ends_job and step is playbook.done_when[-1] and not _rests_on_absence(playbook)
         step = step if in_full else step.model_copy(update={"timeout": None})
         report = await browser.perform(
-            step, frame.values, mode="proof", aside=aside, patient=patient, reload=reload
+            step,
+            frame.values,
+            mode="proof",
+            aside=aside,
+            patient=patient,
+            reload=reload,
+            as_loaded=as_loaded and isinstance(step, Open),
+            last=last,
         )
         denied |= any(write.kind != "beacon" and _is_the_sites(run, write.url) for write in report.dropped)
         before = report.failure and first and report.failure.code in _NOT_THERE
