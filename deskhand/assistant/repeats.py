@@ -1,6 +1,6 @@
 """Tells an assistant's retry from a new job.
 
-An assistant cannot be trusted to keep an idempotency key, so the job itself is the key. The times that one job
+An assistant cannot be trusted to keep an idempotency key, so the job itself is the key. The times that a job
 was done are numbered in the store, and a call belongs to the last of them unless it says otherwise.
 """
 

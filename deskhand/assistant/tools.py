@@ -1,4 +1,4 @@
-"""The tools that an assistant sees: one for each playbook, typed by its params, and three of Deskhand's own."""
+"""The tools that an assistant sees: one for each playbook, typed by its params, and three more."""
 
 import re
 from collections import Counter

@@ -1,8 +1,9 @@
-"""The console: a page that works through the HTTP API, and the route for the repairs that it shows."""
+"""The console: a page that works through the HTTP API."""
 
 from fastapi import APIRouter
 
-from deskhand.api.console import assets
+from deskhand.api.console import assets, routes
 
 router = APIRouter()
 router.include_router(assets.router)
+router.include_router(routes.router)

@@ -1,6 +1,6 @@
 // The HTTP API. Every address is relative, so the console also works behind a path prefix.
 
-const KEY = "deskhand.key";
+const TOKEN = "deskhand.token";
 
 export class Refusal extends Error {
   constructor(status, { code, message, details = {} }) {
@@ -9,7 +9,7 @@ export class Refusal extends Error {
   }
 }
 
-/** Who is signed in: `{name, roles, temporal_ui, namespace, model}`. */
+/** Who is signed in: `{name, roles, temporal_ui, model}`. */
 export let session = null;
 /** Tells of "session" (signed in or out), "reachable" (a boolean in `detail`) and "decided". */
 export const news = new EventTarget();
@@ -30,7 +30,7 @@ export async function call(method, path, options = {}) {
 /** The response, unless it is a refusal. */
 export async function send(method, path, { body, headers, signal } = {}) {
   const json = body !== undefined && !(body instanceof Blob);
-  const sent = { Authorization: `Bearer ${sessionStorage.getItem(KEY)}`, ...headers };
+  const sent = { "X-Deskhand-Token": localStorage.getItem(TOKEN) ?? "", ...headers };
   if (body !== undefined) sent["Content-Type"] = json ? "application/json" : "application/octet-stream";
   let response;
   try {
@@ -47,41 +47,34 @@ export async function send(method, path, { body, headers, signal } = {}) {
   throw new Refusal(response.status, answer?.error ?? { message: `The server answered ${response.status}.` });
 }
 
-/** A file as a blob's address. Its type is never the server's word, as a blob shares this page's origin. */
-export async function blobUrl(path, type = "application/octet-stream") {
-  const content = await (await send("GET", path)).blob();
-  return URL.createObjectURL(content.slice(0, content.size, type));
-}
-
+/** The key is traded for a cookie and a token, and is not kept. */
 export async function signIn(key) {
-  session = await call("GET", "me", { headers: { Authorization: `Bearer ${key}` } });
-  sessionStorage.setItem(KEY, key);
+  const { token, ...who } = await post("session", undefined, { Authorization: `Bearer ${key}` });
+  localStorage.setItem(TOKEN, token);
+  session = who;
 }
-
-// The key lasts as long as a tab that has it. A new tab gets it from one that is open.
-const tabs = new BroadcastChannel(KEY);
-tabs.onmessage = ({ data }) => {
-  if (data.wanted && session) tabs.postMessage({ key: sessionStorage.getItem(KEY) });
-  if (data.key && !session) quietly(() => signIn(data.key).then(() => announce("session")));
-  if (data.signedOut && session) forget();
-};
 
 export async function resumeSession() {
-  const key = sessionStorage.getItem(KEY);
-  if (key) await quietly(() => signIn(key));
-  else tabs.postMessage({ wanted: true });
+  session = localStorage.getItem(TOKEN) && (await get("session").catch(() => null));
 }
 
-export function signOut() {
-  tabs.postMessage({ signedOut: true });
+export async function signOut() {
+  await call("DELETE", "session");
   forget();
 }
 
 function forget() {
   session = null;
-  sessionStorage.removeItem(KEY);
+  localStorage.removeItem(TOKEN);
   announce("session");
 }
+
+// All tabs share the cookie, so none may go on showing the name of someone who has left.
+addEventListener("storage", async ({ key }) => {
+  if (key !== TOKEN) return;
+  await resumeSession();
+  announce("session");
+});
 
 /** Calls `refresh` every few seconds while the tab is in sight, one call at a time, until `signal` ends it. */
 export function poll(signal, seconds, refresh) {

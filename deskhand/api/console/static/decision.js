@@ -3,8 +3,7 @@
 
 import { announce, can, post, runPath, session } from "./api.js";
 import { fill, h } from "./dom.js";
-import { screenshot } from "./files.js";
-import { button, confirmed, field, once, time } from "./parts.js";
+import { button, confirmed, field, once, screenshot, time } from "./parts.js";
 import { fieldsOf, requestLine, writeSummary } from "./writes.js";
 
 /** What tells one question of a run from its next, or null where it has none. */

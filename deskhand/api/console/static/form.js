@@ -14,7 +14,7 @@ export async function playbookForm({ id, query, signal }) {
   const [playbook, { runs }, like] = await Promise.all([
     get(`playbooks/${id.split("/").map(encodeURIComponent).join("/")}`, signal),
     get(`runs?${new URLSearchParams({ playbook: id, limit: 5 })}`, signal),
-    query.has("like") ? get(runPath(query.get("like"), "request"), signal) : null,
+    query.has("like") ? get(runPath(query.get("like"), "job"), signal) : null,
   ]);
   const scheduled = query.has("schedule");
   const given = new Map(Object.entries(like?.params ?? {}));

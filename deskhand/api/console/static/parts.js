@@ -1,8 +1,8 @@
 // The pieces that several views share.
 
-import { can, Refusal, session } from "./api.js";
+import { can, filePath, Refusal, session } from "./api.js";
 import { fill, h, newId } from "./dom.js";
-import { moment, relative, titled } from "./format.js";
+import { moment, relative, size, titled } from "./format.js";
 import { icon } from "./icons.js";
 
 export const STATUSES = {
@@ -50,7 +50,7 @@ export const scroller = (label, content) => h(".scroller", { tabindex: 0, role: 
 
 export function temporalLink(spec, label, ...path) {
   if (!/^https?:\/\//.test(session.temporal_ui ?? "")) return null;
-  const href = [session.temporal_ui.replace(/\/$/, ""), ...["namespaces", session.namespace, ...path].map(encodeURIComponent)].join("/");
+  const href = [session.temporal_ui, ...path.map(encodeURIComponent)].join("/");
   return h(spec, { href, target: "_blank", rel: "noreferrer" }, icon("outside"), h("span", label));
 }
 
@@ -99,7 +99,7 @@ export function select(options, chosen, attributes = {}) {
 }
 
 /** Gives the value of the button that closed it. */
-export function modal(spec, attributes, draw) {
+function modal(spec, attributes, draw) {
   const dialog = h(`dialog${spec}`, attributes);
   document.body.append(fill(dialog, draw((value) => dialog.close(value))));
   dialog.showModal();
@@ -115,4 +115,21 @@ export async function confirmed(title, consequence, verb, tone = "primary") {
     h(".actions", button("", "Cancel", () => close()), button(`.${tone}`, verb, () => close("yes"))),
   ]);
   return answer === "yes";
+}
+
+/** It opens at full size. One that cannot be had takes no room. */
+export function screenshot(id, name, caption) {
+  const src = filePath(id, name);
+  const enlarge = () =>
+    modal(".picture", { "aria-label": caption }, (close) => [
+      h("header", h("h2", caption), button("", "Close", () => close())),
+      h("img", { src, alt: caption }),
+    ]);
+  const image = h("img", { loading: "lazy", src, alt: "", onerror: () => element.remove() });
+  const element = h("button.shot", { type: "button", onclick: enlarge, "aria-label": `Screenshot: ${caption}` }, image);
+  return element;
+}
+
+export function fileRow(href, name, bytes) {
+  return h("li", icon("download"), h("a", { href, download: name }, name), h("span.small.muted", size(bytes)));
 }

@@ -2,9 +2,7 @@
 
 import { get, runPath } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { download, screenshot } from "./files.js";
-import { size } from "./format.js";
-import { card } from "./parts.js";
+import { card, fileRow, screenshot } from "./parts.js";
 
 export function recorder(id, timeline, signal) {
   const element = h("");
@@ -19,7 +17,7 @@ export function recorder(id, timeline, signal) {
     }
     redraw(element, [trace, truncated], () => (trace || truncated) && card(
       "Recording",
-      trace && h("ul.files", h("li", download(".link", "trace.zip", runPath(id, "recording", "trace"), `${id}-trace.zip`), h("span.small.muted", size(trace.size)))),
+      trace && h("ul.files", fileRow(runPath(id, "recording", "trace"), "trace.zip", trace.size)),
       h("p.small.muted", trace && ["Open it with ", h("code", "playwright show-trace"), ". "], truncated && "It met a limit, so its end is missing."),
     ));
   }

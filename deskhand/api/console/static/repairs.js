@@ -28,7 +28,7 @@ function repairCard(repair) {
       ".stack",
       h("ul.wordings", repair.changes.map(change)),
       repair.diff && scroller(`The change to ${repair.playbook}`, h("pre.diff", repair.diff.trimEnd().split("\n").map(line))),
-      h("", h("p.small.muted", repair.tested), h("p.command", "To apply it:", h("code", repair.command), copyButton("Copy the command", repair.command))),
+      h("", h("p.small.muted", repair.tested), h("p.command", "To test and apply it:", h("code", repair.command), copyButton("Copy the command", repair.command))),
     ),
   );
 }

@@ -4,10 +4,9 @@ import { filePath, get, poll, post, quietly, runPath } from "./api.js";
 import { dataCard, shown } from "./data.js";
 import { decision, questionOf } from "./decision.js";
 import { fill, h, redraw } from "./dom.js";
-import { download } from "./files.js";
-import { duration, moment, money, plural, size } from "./format.js";
+import { duration, moment, money, plural } from "./format.js";
 import { icon } from "./icons.js";
-import { back, button, card, confirmed, copyButton, facts, hasEnded, jobOf, notice, PATHS, playbookLink, statusPill, temporalLink, time, toast } from "./parts.js";
+import { back, button, card, confirmed, copyButton, facts, fileRow, hasEnded, jobOf, notice, PATHS, playbookLink, statusPill, temporalLink, time, toast } from "./parts.js";
 import { recorder } from "./recording.js";
 import { entry, follow } from "./timeline.js";
 import { writeSummary } from "./writes.js";
@@ -41,7 +40,7 @@ export async function run({ id, signal }) {
       while (stale) {
         stale = false;
         const [before, ended] = [now, streamEnded];
-        [now, job] = await Promise.all([get(runPath(id), signal), job ?? get(runPath(id, "request"), signal)]);
+        [now, job] = await Promise.all([get(runPath(id), signal), job ?? get(runPath(id, "job"), signal).catch(() => null)]);
         // A run that was resolved, or whose key was used again, goes on after its last event.
         if (ended && (!hasEnded(now) || (hasEnded(before) && before.duration_ms !== now.duration_ms))) listen();
         draw(now);
@@ -68,7 +67,7 @@ export async function run({ id, signal }) {
     redraw(pending, [run.status, run.summary], () => ["queued", "running"].includes(run.status) && h("p.pending.muted", icon("spin"), run.summary || "Working…"));
     redraw(data, run.data, dataCard);
     redraw(writes, run.writes, (all) => all.length > 0 && card("Writes", all.map((write) => writeSummary(write))));
-    redraw(files, run.files, (all) => all.length > 0 && card("Files", h("ul.files", all.map((file) => fileRow(id, file)))));
+    redraw(files, run.files, (all) => all.length > 0 && card("Files", h("ul.files", all.map((file) => fileRow(filePath(id, file.name), file.name, file.size)))));
     redraw(details, [job, run.decisions], () => detailCards(run, job));
   }
 
@@ -92,7 +91,7 @@ function controls(run, job, refresh) {
   return [
     !hasEnded(run) && button("", "Stop", stop, { glyph: "stop", role: "run" }),
     again && h("a.button", { href: `${playbookLink(job.playbook)}?${new URLSearchParams({ like: run.run_id })}` }, icon("again"), run.status === "previewed" ? "Run for real…" : "Run again…"),
-    download("", "JSON", runPath(run.run_id), `${run.run_id}.json`),
+    h("a.button", { href: runPath(run.run_id), download: `${run.run_id}.json` }, icon("download"), "JSON"),
     temporalLink("a.button", "Temporal UI", "workflows", run.run_id),
   ];
 }
@@ -137,8 +136,4 @@ function detailCards(run, job) {
     params.length > 0 && [h("h3", "Params"), facts(params.map(([name, value]) => [name, shown(value)]))],
     decisions.length > 0 && [h("h3", "Decisions"), facts(decisions)],
   );
-}
-
-function fileRow(id, file) {
-  return h("li", download(".link", file.name, filePath(id, file.name), file.name), h("span.small.muted", size(file.size)));
 }

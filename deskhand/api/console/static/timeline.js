@@ -2,10 +2,9 @@
 
 import { quietly, runPath, send } from "./api.js";
 import { h } from "./dom.js";
-import { screenshot } from "./files.js";
 import { duration, money } from "./format.js";
 import { icon } from "./icons.js";
-import { STATUSES, unseen } from "./parts.js";
+import { screenshot, STATUSES, unseen } from "./parts.js";
 import { requestLine } from "./writes.js";
 
 const KINDS = {
@@ -43,7 +42,7 @@ export function follow(id, signal, tell) {
   connect();
 }
 
-/** EventSource cannot send a key. Each event's data is one line of JSON, which holds its id and its type. */
+/** EventSource would drop a type of event that is not named here. Each event's data is one line of JSON. */
 async function* events(response) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";

@@ -1,0 +1,55 @@
+"""What the console shows beyond results: the job that a run was given, and the proposed repairs."""
+
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import JsonValue
+
+from deskhand.api.access import Reader
+from deskhand.api.problems import refusals
+from deskhand.api.state import Api, RunId
+from deskhand.authoring.repairs import Proposal, proposals
+from deskhand.guardrails.scope import Scope
+from deskhand.jobs import not_found
+from deskhand.model import Model
+
+router = APIRouter()
+
+
+class JobFacts(Model):
+    playbook: str | None
+    params: dict[str, JsonValue]
+    site_url: str
+    scope: Scope
+    model: str | None
+    recording: bool
+    schedule: str | None
+    scheduled_for: datetime | None
+
+
+class Repairs(Model):
+    repairs: list[Proposal]
+
+
+@router.get("/runs/{run_id}/job", tags=["runs"], responses=refusals(404))
+async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
+    """What the run was asked to do. It is there once a worker has taken the run."""
+    if not (record := await api.store.record(run_id)):
+        raise not_found(run_id)
+    request, plan = record.job.request, record.job.plan
+    return JobFacts(
+        playbook=plan.playbook.name if plan.playbook else None,
+        params=plan.params,
+        site_url=plan.site.url,
+        scope=record.job.scope,
+        model=request.model,
+        recording=bool(request.recording),
+        schedule=request.schedule.name if request.schedule else None,
+        scheduled_for=request.scheduled_for,
+    )
+
+
+@router.get("/repairs", tags=["playbooks"])
+async def list_repairs(api: Api, _: Reader) -> Repairs:
+    """The fixes for playbooks whose site has changed, newest first. Only `deskhand learn` applies one."""
+    return Repairs(repairs=await proposals(api.settings))
