@@ -38,13 +38,13 @@ click(index, confirm=False) input_text(index, text) select(index, option) check(
 type_text(text) press(key) hover(index) drag(index, to) download(index) upload(index, file)
 wait_for(text) wait_gone(text) find(text): the lines of the whole page that hold it. screenshot()
 get_state() -> {{url, title, elements}} get_title() get_text(index=None) get_html(index=None)
-read_table(columns, next=None) -> a dict of texts for each row. With next, the name or "css=" of the \
-next-page control, it reads all pages.
+read_table(columns, next=None) -> a dict of texts for each row. With next, the name of the next-page \
+control ("Next" also follows page numbers and arrows), it reads all pages.
 request(url, method="GET", json=None, form=None) -> JSON or text, with the browser's session
-evaluate(js, *args) -> JSON. js is an expression or a function. A ```js NAME block is not run: it becomes \
-the string variable NAME (or js), so it needs no escaping.
+evaluate(js, *args) -> JSON. js is an expression or a function. It has the DOM and fetch, but not the \
+page's own functions, eval or XPath. A ```js NAME block is not run: it becomes the string variable NAME.
 extract(query) -> text. A model reads the page, which is slow: use it for prose, not tables.
-done(result, success=True, data=None) ends the job: the answer in result, values in the dict data.
+done(result, success=True, data=None) ends the job at once: the answer in result, values in the dict data.
 Loop in one cell, not over turns. For a long list, filter by URL, then use read_table with next, or navigate \
 through ?page=N. Check your count against the page's. Print samples, not all rows.
 The sandbox is a subset of Python. It has json, re, csv, math, datetime, decimal and collections, but no \

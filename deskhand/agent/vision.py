@@ -73,7 +73,7 @@ def _actions_in(arguments: str) -> list[dict[str, Any]]:
 
 
 def _common(given: c.Item) -> c.Item:
-    """An action in the one vocabulary of items. One that is not valid stays as it is, and fails in its turn."""
+    """An action in the one vocabulary of items. An invalid one stays as it is, and fails in its turn."""
     try:
         action = parse_action(given)
     except DeskhandError:

@@ -48,7 +48,7 @@ class Computer:
         return RunRequest.parse({**own, **fields, "mode_options": {"viewport": self._size(), **options}})
 
     def planned(self, request: RunRequest, settings: Settings, sensitive: SensitiveData) -> RunRequest:
-        """With this program's sites and secrets. The caller has asked for an agent, so no playbook is chosen."""
+        """With this program's sites and secrets. The caller wants an agent, so no playbook is chosen."""
         task = scrubber_of(self.credentials, sensitive).text(request.directive or "")
         if not task.strip():
             raise DeskhandError(Code.INVALID_INPUT, "The task is empty. Say what to do.")

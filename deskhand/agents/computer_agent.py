@@ -39,7 +39,7 @@ class ComputerAgent(BaseAgent):
     Args:
         model: `provider:name`, `provider/name` or a Pydantic AI model. By default, `DESKHAND_MODEL`.
         tools: One `Computer`, and functions that the model may call. They run in this process.
-        custom_loop: Called in place of the model with `messages`. It gives `{"output": [...], "usage": {...}}`.
+        custom_loop: Called with `messages` in place of the model. It gives `{"output", "usage"}`.
         only_n_most_recent_images: How many screenshots the model is sent.
         callbacks: See `AsyncCallbackHandler`.
         verbosity: A level of `logging`.
@@ -105,7 +105,7 @@ class ComputerAgent(BaseAgent):
     async def run(
         self, prompt_or_messages: str | Sequence[Item], stream: bool = False, *, id: str | None = None
     ) -> AsyncGenerator[Chunk, None]:
-        """Gives each turn's items as `{"output": [...], "usage": {...}}`, or with `stream` each as it happens.
+        """Gives each turn's items as `{"output": [...], "usage": {...}}`; with `stream`, as they happen.
 
         The task is the last message of the user's. Leaving the loop stops the run. Afterwards, `result` says
         whether the job was done. `id` is a key, as `--id` is.

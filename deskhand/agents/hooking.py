@@ -61,7 +61,7 @@ class Hooks:
         return [await _settled(hook(*args)) for hook in self._named(name)]
 
     async def change(self, name: str, value: Any) -> Any:
-        """Each callback gets what the one before it gave. None leaves it as it is, and False ends the chain."""
+        """Each callback gets what the one before gave. None leaves it as it is, and False ends the chain."""
         value = deepcopy(value)
         for hook in self._named(name):
             if (changed := await _settled(hook(value))) is False:

@@ -11,7 +11,8 @@ def at(point):
     return f'style="position:fixed;left:{point[0] - 30}px;top:{point[1] - 10}px;width:60px;height:20px"'
 
 
-FORM = f"<form method=post action=/save><input name=note aria-label=Note {at(NOTE)}><button {at(SAVE)}>Save</button></form>"
+FORM = f"""<form method=post action=/save><input name=note aria-label=Note {at(NOTE)}>
+    <button {at(SAVE)}>Save</button></form>"""
 
 
 def png(width, height):
