@@ -110,6 +110,8 @@ class Screen:
         if popup or region or size != (self.viewport.width, self.viewport.height):
             with translated():
                 png = await self._easel.draw(png, size, popup.parts if popup else (), region)
+        if popup:
+            popup.seen = True
         if region:
             notes.append("This is an enlargement. Coordinates are still those of the whole screenshot.")
         if len(pages := view.context.pages) > 1:

@@ -50,7 +50,8 @@ class Easel:
         )
         await page.set_content(
             f"<!doctype html><meta charset=utf-8><style>{_STYLE}</style>"
-            f'<main style="width: {size[0]}px; height: {size[1]}px; {moved}">{picture * bool(png)}{_drawn(parts)}</main>'
+            f'<main style="width: {size[0]}px; height: {size[1]}px; {moved}">'
+            f"{picture * bool(png)}{_drawn(parts)}</main>"
         )
         return await page.screenshot()
 

@@ -56,6 +56,9 @@ class Hands:
 
     async def _on_popup(self, popup: Popup, action: ScreenAction) -> bool:
         """Whether the popup took the action."""
+        if popup.modal and not popup.seen:  # A key that was meant for the page must not answer it.
+            self.words += ", which was not done, since a dialog has opened"
+            return True
         inside, reply = popup.covers(*self._pointer), None
         match action:
             case Type() if "${secret." in action.text:

@@ -62,6 +62,8 @@ class Popup:
     under: tuple[float, float, float] | None = None
     """The left, the bottom and the width of the control that it hangs from."""
     current: int = 0
+    seen: bool = False
+    """It has been in a screenshot."""
     _first: int = field(default=0, init=False)
     _typed: str = field(default="", init=False)
     _replacing: bool = field(default=True, init=False)
@@ -148,6 +150,7 @@ class Popup:
     def type(self, text: str) -> Reply | None:
         text, enter, _ = text.partition("\n")
         if self.text is not None and text:
+            self._replacing |= bool(self.complete and re.fullmatch(self.complete, text))
             self.text, self._replacing = ("" if self._replacing else self.text) + text, False
         elif text and not self._seek(text):
             return None  # Enter would choose what was not asked for.

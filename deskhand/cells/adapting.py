@@ -1,4 +1,4 @@
-"""Rewrites the everyday Python that Monty lacks into calls of library/prelude.monty. Lines keep their numbers."""
+"""Rewrites the everyday Python that Monty lacks into calls of the prelude. Lines keep their numbers."""
 
 import ast
 import warnings
@@ -18,7 +18,7 @@ def adapted(source: str) -> str:
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         edits = [_before(last, "_dh_shown(("), *edits, _after(last, "))")]
     lines = source.encode().splitlines(keepends=True)
-    for (line, start), (_, end), text in reversed(sorted(edits, key=lambda edit: edit[:2])):
+    for (line, start), (_, end), text in sorted(edits, key=lambda edit: edit[:2])[::-1]:
         lines[line - 1] = lines[line - 1][:start] + text.encode() + lines[line - 1][end:]
     return b"".join(lines).decode()
 

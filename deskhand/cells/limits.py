@@ -9,7 +9,7 @@ MOST_FILES = 1_000
 
 LACKS = (
     "The sandbox runs a subset of Python. It has json, csv, re, math, datetime, decimal, collections, "
-    "itertools, functools, statistics, random, base64, pathlib, asyncio, io.StringIO, and the common parts of "
+    "itertools, functools, statistics, random, base64, pathlib, asyncio, io.StringIO, and the basics of "
     "urllib.parse, html and string. It has no other packages (no pandas, requests or bs4), no yield, no "
     "network, no environment and no subprocesses."
 )

@@ -13,7 +13,6 @@ from typing import Any
 from pydantic_monty import (
     AsyncMonty,
     AsyncMontySession,
-    CollectString,
     MontyComplete,
     MontyCrashedError,
     MontyError,
@@ -34,6 +33,7 @@ _NONE: Mapping[str, Any] = MappingProxyType({})
 _LIMITS = Limits()
 _MOST_SYSTEM_CALLS = 1_000_000
 _LONGEST_ERROR = 2_000
+_FLOODED = f"MemoryError: The cell printed over {MOST_PRINTED / MIB:g} MiB, and was stopped."
 _UNDONE = "The variables are as they were before this cell. What it did to pages and files stands."
 
 # A thread of Monty's that still wants the interpreter's lock when Python shuts down aborts the process.
@@ -67,20 +67,41 @@ async def run_cell(
     if len(source) > LONGEST_SOURCE:
         return CellResult(error=f"A cell may have at most {LONGEST_SOURCE:,} characters.", state=state)
     host = Host(functions, folders.GivenFiles(readable, limits), limits)
-    cell = _Cell(source.encode(errors="replace").decode(), host, limits, CollectString(MOST_PRINTED))
+    cell = _Cell(
+        source.encode(errors="replace").decode(),
+        host,
+        limits,
+        _Printed(deadline := asyncio.timeout(limits.total_seconds)),
+    )
     before = await asyncio.to_thread(folders.listing, folder)
     try:
         with folders.mounted(folder, before, limits) as mount:
-            async with asyncio.timeout(limits.total_seconds):
+            async with deadline:
                 result = await cell.run(state, variables, mount)
     except (Overrun, MontyError, TimeoutError) as error:
-        result = CellResult(error=f"{_why_stopped(error, limits)}\n{_UNDONE}", state=state)
+        why = _FLOODED if cell.printed.room < 0 else _why_stopped(error, limits)
+        result = CellResult(error=f"{why}\n{_UNDONE}", state=state)
     after = await asyncio.to_thread(folders.listing, folder)
-    output = shortened(cell.printed.output, limits.output_chars)
+    output = shortened("".join(cell.printed.parts), limits.output_chars)
     if (names := host.unawaited) and not (result.error or host.ended):
         output += f"\nNote: {', '.join(names)} ran, but gives its result only with `await`."
     written = tuple(sorted(name for name in after if after[name] != before.get(name)))
     return replace(result, output=output, written=written, ended=host.ended)
+
+
+class _Printed:
+    """Monty's own collector would let a cell go on printing until its time was up."""
+
+    def __init__(self, deadline: asyncio.Timeout) -> None:
+        self.parts: list[str] = []
+        self.room, self._deadline = MOST_PRINTED, deadline
+
+    def __call__(self, _: str, text: str) -> None:
+        if self.room >= 0:
+            self.room -= len(text)
+            self.parts.append(text[:MOST_PRINTED])
+            if self.room < 0 and not self._deadline.expired():
+                self._deadline.reschedule(0)
 
 
 @dataclass
@@ -88,7 +109,7 @@ class _Cell:
     source: str
     host: Host
     limits: Limits
-    printed: CollectString
+    printed: "_Printed"
 
     async def run(self, state: bytes | None, variables: Mapping[str, object], mount: MountDir) -> CellResult:
         bounds = ResourceLimits(
@@ -174,8 +195,6 @@ def _why_stopped(error: Exception, limits: Limits) -> str:
         return f"TimeoutError: The cell computed for over {limits.seconds:g}s, and was stopped."
     if isinstance(error, MontyCrashedError):
         return "RuntimeError: The sandbox's process died."
-    if words.startswith("MemoryError") and words.endswith(f" {MOST_PRINTED} bytes"):
-        return f"MemoryError: The cell printed over {MOST_PRINTED / MIB:g} MiB, and was stopped."
     if words.startswith("MemoryError"):
         return f"MemoryError: The cell needed over {limits.memory_bytes / MIB:g} MiB, and was stopped."
     return shortened(words, _LONGEST_ERROR)

@@ -202,13 +202,8 @@ _KEYS = {
     **{name: name.lower() for name in ("Tab", "Backspace", "Insert", "Home", "End", "CapsLock", "Space")},
     **{f"F{number}": f"f{number}" for number in range(1, 13)},
     **{str(digit): f"kp{digit} digit{digit} numpad{digit}" for digit in range(10)},
-    **dict(
-        zip(
-            "+-=,./\\;'`[]",
-            "plus minus equal comma period slash backslash semicolon apostrophe grave bracketleft bracketright".split(),  # noqa: SIM905
-            strict=True,
-        )
-    ),
+    **{"+": "plus", "-": "minus", "=": "equal", ",": "comma", ".": "period", "/": "slash", "\\": "backslash"},
+    **{";": "semicolon", "'": "apostrophe", "`": "grave", "[": "bracketleft", "]": "bracketright"},
 }
 _KEY_OF = {spelling: key for key, spellings in _KEYS.items() for spelling in spellings.split()}
 _KEY_OF |= {" ": "Space", "\n": "Enter", "\t": "Tab"}

@@ -20,13 +20,14 @@ async def seat(gated_chromium, pages):
 def each_of(tries):
     """One script that gives the value or the error of each expression."""
     calls = ", ".join(f"async () => {{ return {each} }}" for each in tries)
-    return f"const all = []; for (const f of [{calls}]) all.push(await f().catch((e) => `! ${{e.message}}`)); all"
+    return f"all = []; for (const f of [{calls}]) all.push(await f().catch((e) => `! ${{e.message}}`)); all"
 
 
 async def test_scripts_of_every_form_read_and_work_the_page_under_a_strict_policy(seat, pages):
     html = """<title>Orders</title><script nonce=n>var app = {rows: [1]}; function save() {}
       addEventListener("input", (e) => (document.title = e.target.value))</script>
-      <table><tr data-id=7><td><a href=/import/7>Ada</a><td>5</table><input id=q><iframe srcdoc="<p>in"></iframe>"""
+      <table><tr data-id=7><td><a href=/import/7>Ada</a><td>5</table><input id=q>
+      <iframe srcdoc="<p>in"></iframe>"""
     policy = {"Content-Security-Policy": "script-src 'nonce-n'; require-trusted-types-for 'script'"}
 
     async def strict(_):
@@ -46,15 +47,19 @@ async def test_scripts_of_every_form_read_and_work_the_page_under_a_strict_polic
     for source, value in forms.items():
         assert await seat.run(source, 1, 2) == value, source
     reads = {
-        "[...document.querySelectorAll('tr')].map((r) => [{...r.dataset}, ...Array.from(r.cells, (c) => c.innerText)])": [
+        "[...document.querySelectorAll('tr')]"
+        ".map((r) => [{...r.dataset}, ...Array.from(r.cells, (c) => c.innerText)])": [
             [{"id": "7"}, "Ada", "5"]
         ],
         "document.querySelector('a[href^=\"/import\"]').pathname": "/import/7",
         "[window.app.rows, document.body instanceof HTMLElement, typeof nothing]": [[1], True, "undefined"],
         "document.querySelector('iframe').contentWindow.document.body.textContent": "in",
-        "new DOMParser().parseFromString(await (await fetch('/next')).text(), 'text/html').querySelector('.n')": '<p class="n">Grace</p>',
+        "new DOMParser().parseFromString(await (await fetch('/next')).text(), 'text/html')"
+        ".querySelector('.n')": '<p class="n">Grace</p>',
         "Object.fromEntries(new URL('http://a/?b=1').searchParams)": {"b": "1"},
-        "(q = document.getElementById('q'), Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, 'value').set.call(q, 'set'), q.dispatchEvent(new Event('input', {bubbles: true})), document.title)": "set",
+        "(q = document.getElementById('q'),"
+        "Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, 'value').set.call(q, 'set'),"
+        "q.dispatchEvent(new Event('input', {bubbles: true})), document.title)": "set",
     }
     assert await seat.run(each_of(reads)) == list(reads.values())
     failures = {"null.a": "TypeError", "1 +": "SyntaxError", "save()": "function of the page"}
@@ -69,12 +74,8 @@ async def test_a_script_that_never_ends_is_stopped_and_leaves_nothing_running(se
     with fails(Code.ACTION_FAILED, "ran for over 0.2s"):
         await seat.run("await 0; while (true) await 0", timeout=0.2)
     await seat.run("setInterval(() => (document.title = 'Left'), 5)")
-    assert (
-        await seat.run(
-            "await new Promise((r) => setTimeout(r, 50)); document.title = 'Alive'; await new Promise((r) => setTimeout(r, 50)); document.title"
-        )
-        == "Alive"
-    )
+    pause = "await new Promise((resolve) => setTimeout(resolve, 50))"
+    assert await seat.run(f"document.title = 'Alive'; {pause}; document.title") == "Alive"
 
 
 async def test_a_script_cannot_read_a_secret_in_any_encoding(seat, pages):
@@ -87,8 +88,10 @@ async def test_a_script_cannot_read_a_secret_in_any_encoding(seat, pages):
         )
 
     pages.routes["/api"] = api
-    await seat.show(f"""<form><input type=password name=p aria-label=Password><input type=password id=old value=s1te-given>
-      <input name=code aria-label=Code></form><p id=k title={key} style="text-transform: uppercase">{key}</p>
+    await seat.show(f"""<form><input type=password name=p aria-label=Password>
+      <input type=password id=old value=s1te-given><input name=code aria-label=Code></form>
+      <p id=k title={key} style="text-transform: uppercase">{key}</p><a href=/?k={key}></a>
+      <template><p></p></template>
       <script>document.cookie = "sid=c00kie-value"; localStorage.auth = '{{"token": "st0red-token"}}';
       var config = {{key: "{key}", token: "mem0ry-token"}}</script>""")
     await seat.attempt(lambda: seat.session.perform(fill("Password", SECRETS["password"], secret=True)))
@@ -96,12 +99,16 @@ async def test_a_script_cannot_read_a_secret_in_any_encoding(seat, pages):
     reads = [
         "[...document.forms[0].elements].map((e) => [e.value, e.cloneNode().value, e.getAttribute('value')])",
         "[...new FormData(document.forms[0])]",
-        "document.documentElement.outerHTML + document.body.innerText + k.firstChild.data + k.attributes.title.value",
+        "document.documentElement.outerHTML + document.body.innerText",
+        "[k.firstChild.data, k.attributes.title.value]",
+        "(k.prepend('${secret.'), k.append('}'), k.textContent)",
+        "atob(atob(btoa(btoa(document.links[0])))) + new URLSearchParams([[document.links[0], '']])",
         "[document.cookie, {...localStorage}, window.config, RegExp.input, RegExp.lastMatch]",
-        "await (await fetch('/api', {headers: {Authorization: 'Bearer ' + JSON.parse(localStorage.auth).token}})).text()",
+        "await (await fetch('/api',"
+        "{headers: {Authorization: 'Bearer ' + JSON.parse(localStorage.auth).token}})).text()",
     ]
-    source = f"const k = document.getElementById('k'); return [...JSON.stringify([{', '.join(reads)}])].reverse().join(' ')"
-    seen = (await seat.run(source))[::-2]
+    start = "const k = document.getElementById('k');"
+    seen = (await seat.run(f"{start} [...JSON.stringify([{', '.join(reads)}])].reverse().join(' ')"))[::-2]
     html, text = await scripts.get_html(seat.session), await scripts.get_text(seat.session)
     assert "${secret.api_key}" in seen
     assert "${secret.api_key}" in text
@@ -131,6 +138,8 @@ async def test_a_script_cannot_read_a_secret_in_any_encoding(seat, pages):
         "k.attributes.title.textContent = 'a'",
         "k.append(document.createElement('script'))",
         "k.append(Object.assign(document.createElement('p'), {innerHTML: '<b onclick=1>'}))",
+        "document.querySelector('template').content.firstChild.innerHTML = '<b onclick=1>'",
+        "document.forms[0].name = 'activeElement'",
         "document.scripts[0].append('1')",
         "location.href = 'javascript:1'",
         "new Worker('/api')",
@@ -138,7 +147,7 @@ async def test_a_script_cannot_read_a_secret_in_any_encoding(seat, pages):
         "window.__deskhand('[]')",
         "(function () { return this })().document",
     ]
-    outcomes = await seat.run(f"const k = document.getElementById('k'); {each_of(ways_round)}")
+    outcomes = await seat.run(f"{start} {each_of(ways_round)}")
     assert [way for way, it in zip(ways_round, outcomes, strict=True) if not str(it).startswith("! ")] == []
     with fails(Code.ACTION_FAILED, "SyntaxError"):
         await seat.run("import('/api')")

@@ -112,7 +112,7 @@ async def test_open_reaches_only_the_folder_and_the_given_files(cell, tmp_path):
     readable = {str(given): given, "data/in.csv": given}
     tries = [(str(private), "r"), ("../private.txt", "r"), ("link", "r"), ("up/private.txt", "r")]
     tries += [("link", "w"), ("../new.txt", "w"), (str(given), "w"), ("data/in.csv", "a")]
-    source = "for path, mode in tries:\n    try:\n        open(path, mode)\n    except PermissionError:\n        print('no')"
+    source = "for path, mode in tries:\n try:\n  open(path, mode)\n except PermissionError:\n  print('no')"
     result = await cell(source, variables={"tries": tries}, readable=readable)
     assert (result.error, result.output, result.written) == (None, "no\n" * len(tries), ())
     result = await cell(f"open({str(given)!r}).read() + open('data/in.csv').read()", readable=readable)

@@ -1,9 +1,12 @@
 // A script never holds one of the page's objects, only a stand-in. Every text passes `hide` on its way out.
 
+const READ_AS_TEXT = ["URL", "URLSearchParams", "Location", "DOMTokenList", "HTMLAnchorElement", "HTMLAreaElement", "MediaList"];
+
 function membraneOf(secrets, rules, windowOf) {
   const [standIns, reals, callbacks] = [new WeakMap(), new WeakMap(), new WeakMap()];
   const inert = document.implementation.createHTMLDocument("");
-  const membrane = { open: true, out, into, guarded, isStandIn: (value) => reals.has(value) };
+  scratch.add(inert);
+  const membrane = { open: true, out, into, unwrap, guarded, isStandIn: (value) => reals.has(value) };
 
   /** An error of the browser's is an object of the page too, and may quote it. */
   function guarded(work) {
@@ -31,7 +34,9 @@ function membraneOf(secrets, rules, windowOf) {
 
   /** The script's own objects go in as copies, so that the page's side never runs its code with a real argument. */
   function into(value) {
-    if (reals.has(value)) return reals.get(value);
+    const real = reals.get(value);
+    // The browser would read these as text that no mask has touched, and could be made to encode it.
+    if (real) return is(real, ...READ_AS_TEXT) ? secrets.hide(String(real)) : real;
     if (typeof value === "function") {
       if (!callbacks.has(value)) callbacks.set(value, (...args) => (membrane.open ? into(value(...args.map(out))) : undefined));
       return callbacks.get(value);
@@ -39,6 +44,22 @@ function membraneOf(secrets, rules, windowOf) {
     if (Object(value) !== value) return value;
     if (Array.isArray(value)) return Array.from(value, into);
     return Object.fromEntries(Object.entries(value).filter(([key]) => key !== "view").map(([key, each]) => [key, into(each)]));
+  }
+
+  /** For an argument that is used as the object that it is. */
+  function unwrap(value, ...kinds) {
+    return is(reals.get(value), ...kinds) ? reals.get(value) : into(value);
+  }
+
+  function parse(text, type) {
+    let parsed;
+    try {
+      parsed = new DOMParser().parseFromString(text, type);
+    } catch {
+      parsed = Document.parseHTML(text, { sanitizer: {} }); // The page demands Trusted Types.
+    }
+    scratch.add(parsed);
+    return parsed;
   }
 
   function read(real, key) {
@@ -51,8 +72,10 @@ function membraneOf(secrets, rules, windowOf) {
     const value = real[key];
     if (typeof value !== "function") return out(value);
     if (!allows(METHODS, real, key)) return key === "toJSON" ? undefined : () => refuse(`A script cannot call ${key}(). ${ADVICE}`);
+    if (key === "parseFromString") return (text, type) => guarded(() => out(parse(into(text), into(type))));
+    const given = TAKE_NODES.has(key) && is(real, "Node", "MutationObserver") ? (arg) => unwrap(arg, "Node") : into;
     const owner = /^create(Element|TextNode)$/.test(key) ? inert : real;
-    return (...args) => guarded(() => out(value.apply(owner, rules.call(real, key, args.map(into)))));
+    return (...args) => guarded(() => out(value.apply(owner, rules.call(real, key, args.map(given)))));
   }
 
   function construct(real, args) {
@@ -64,7 +87,7 @@ function membraneOf(secrets, rules, windowOf) {
   }
 
   function trapsFor(real) {
-    const write = (key, value) => guarded(() => ((real[key] = rules.set(real, key, into(value))), true));
+    const write = (key, value) => guarded(() => ((real[key] = rules.set(real, key, key === "currentNode" ? unwrap(value, "Node") : into(value))), true));
     return {
       get: (_, key) => guarded(() => read(real, key)),
       set: (_, key, value) => write(key, value),

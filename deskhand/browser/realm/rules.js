@@ -45,6 +45,8 @@ const UNREAD = listed("constructor __proto__ styleSheets adoptedStyleSheets shee
 const PLAIN_TAGS = listed(`a b br button code div em fieldset form h1 h2 h3 h4 h5 h6 hr i input label li ol option p pre select small span
   strong table tbody td textarea tfoot th thead tr ul`);
 const PLAIN_ATTRIBUTES = /^(id|name|class|value|type|checked|selected|disabled|readonly|hidden|title|placeholder|method|for|colspan|rowspan|role|open|aria-[a-z]+)$/;
+const PLAIN_NAMES = listed("id name title action method target role");
+const TAKE_NODES = listed(`${INSERTS} contains compareDocumentPosition removeChild createTreeWalker observe`);
 const ACTIVE_TAGS = /^(script|style|link|meta|base|i?frame|object|embed|template|set|animate\w*)$/i;
 const ADVICE = "A script can read the page, click, scroll, set values and fetch. For the rest, use the other actions.";
 
@@ -63,6 +65,9 @@ const allows = (table, real, key) => interfacesOf(real).some((name) => table.get
 const own = (kind, real, key) => Reflect.get(kind.prototype, key, real);
 const invoke = (kind, real, key, ...args) => kind.prototype[key].apply(real, args);
 const isLive = (node) => !!own(Document, own(Node, node, "ownerDocument") ?? node, "defaultView");
+/** The documents that a script has made. A template's content is not live either, but the page may copy it in. */
+const scratch = new WeakSet();
+const isScratch = (node) => scratch.has(own(Node, node, "ownerDocument") ?? node);
 const withInner = (root, selector) => [
   ...(is(root, "Element") ? [root] : []),
   ...(is(root, "Element", "Document", "DocumentFragment") ? invoke(is(root, "Element") ? Element : is(root, "Document") ? Document : DocumentFragment, root, "querySelectorAll", selector) : []),
@@ -81,6 +86,9 @@ function rulesOf({ origins, risky }, secrets) {
   };
 
   const attribute = (name, value) => {
+    // An element's name hides the member of that name in its form or document, where the guards would look.
+    const hides = /^(id|name)$/.test(name) && !PLAIN_NAMES.has(value) && (value in Document.prototype || value in HTMLFormElement.prototype);
+    if (hides || (name === "type" && /password/i.test(value))) refuse(`A script cannot set ${name} to "${value}".`);
     if (name === "href" || name === "action") address(value);
     else if (name === "style") style(value);
     else if (!PLAIN_ATTRIBUTES.test(name)) refuse(`A script cannot set the attribute ${name}. ${ADVICE}`);
@@ -89,7 +97,7 @@ function rulesOf({ origins, risky }, secrets) {
   const changeable = (node) => {
     for (const each of [node, own(Node, node, "parentNode")]) {
       if (isSealed(each)) refuse("That field holds a secret, and a script cannot change it.");
-      if (is(each, "Element") && ACTIVE_TAGS.test(own(Element, each, "localName")) && isLive(each))
+      if (is(each, "Element") && ACTIVE_TAGS.test(own(Element, each, "localName")) && !isScratch(each))
         refuse(`A script cannot change a <${each.localName}>. ${ADVICE}`);
     }
   };
@@ -140,10 +148,10 @@ function rulesOf({ origins, risky }, secrets) {
     else if (is(real, "Node") && /^(set|remove)Attribute$/.test(key)) {
       changeable(real);
       args = [String(args[0]).toLowerCase(), String(args[1] ?? "")];
-      if (isLive(real)) attribute(...args);
+      if (!isScratch(real)) attribute(...args);
     } else if (is(real, "Node") && INSERTS.split(" ").includes(key)) {
       changeable(real);
-      for (const node of args.filter((each) => is(each, "Node"))) isLive(real) ? admit(node) : changeable(node);
+      for (const node of args.filter((each) => is(each, "Node"))) isScratch(real) ? changeable(node) : admit(node);
     }
     return args;
   }
@@ -151,10 +159,11 @@ function rulesOf({ origins, risky }, secrets) {
   /** Gives the value to set. */
   function set(real, key, given) {
     const value = Object(given) === given && key !== "currentNode" ? String(given) : given;
-    if (is(real, "CSSStyleDeclaration")) return (style(`${key}: ${value}`), value);
-    const parsed = key === "innerHTML" && is(real, "Element") && !isLive(real);
+    if (is(real, "CSSStyleDeclaration") && /^[a-z]/i.test(key)) return (style(`${key}: ${value}`), value);
+    const parsed = key === "innerHTML" && is(real, "Element") && isScratch(real);
     if (!parsed && !allows(SETTERS, real, key)) refuse(`A script cannot set ${String(key)} here. ${ADVICE}`);
     if (is(real, "Node")) changeable(real);
+    if (/^(id|name|type)$/.test(key)) attribute(key, String(value));
     return /^(href|action)$/.test(key) && !is(real, "URL") ? address(String(value), is(real, "Location")) : value;
   }
 

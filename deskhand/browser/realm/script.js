@@ -1,13 +1,13 @@
 // One run of a model's script: its global names, its requests, and its result as JSON.
 
 const WINDOW_VALUES = listed("document location innerWidth innerHeight scrollX scrollY pageXOffset pageYOffset devicePixelRatio origin");
-const WINDOW_CALLS = listed("getComputedStyle scroll scrollTo scrollBy btoa atob addEventListener removeEventListener dispatchEvent");
+const WINDOW_CALLS = listed("scroll scrollTo scrollBy btoa atob addEventListener removeEventListener dispatchEvent");
 let running = null;
 
 function scopeOf(setup, secrets) {
   const rules = rulesOf(setup, secrets);
   const membrane = membraneOf(secrets, rules, (real) => (real === window ? scope : frameOf(real)));
-  const { out, into, guarded } = membrane;
+  const { out, into, unwrap, guarded } = membrane;
   const frameOf = (real) => ({
     get document() {
       return guarded(() => out(real.document));
@@ -15,7 +15,7 @@ function scopeOf(setup, secrets) {
   });
   const requests = new Set();
 
-  async function send(address, { method = "GET", headers = {}, body } = {}) {
+  async function send(address, method = "GET", headers = {}, body = null) {
     const sent = new Headers();
     for (const [name, value] of new Headers(headers)) {
       if (/range$/.test(name)) refuse("A script cannot ask for a part of an answer.");
@@ -31,8 +31,8 @@ function scopeOf(setup, secrets) {
     return [response, secrets.hide(text)];
   }
 
-  async function fetchForScript(...args) {
-    const request = guarded(() => send(...args.map(into)));
+  async function fetchForScript(address, { method, headers, body } = {}) {
+    const request = guarded(() => send(into(address), into(method), into(headers), unwrap(body, "URLSearchParams")));
     requests.add(request);
     const [response, text] = await request.catch((error) => guarded(() => refuse(error.message))).finally(() => requests.delete(request));
     const head = ["ok", "status", "statusText", "url", "redirected", "headers"].map((key) => [key, out(response[key])]);
@@ -62,6 +62,8 @@ function scopeOf(setup, secrets) {
   }
   Object.assign(names, Object.fromEntries(LANGUAGE.map((name) => [name, globalThis[name]])), {
     fetch: fetchForScript,
+    getComputedStyle: (element, pseudo) => guarded(() => out(getComputedStyle(unwrap(element, "Element"), into(pseudo)))),
+    CSS: { escape: (text) => CSS.escape(String(text)) },
     setTimeout: timer(setTimeout),
     setInterval: timer(setInterval),
     requestAnimationFrame: (callback) => timer(setTimeout)(callback, 16),

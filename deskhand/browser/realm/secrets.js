@@ -22,7 +22,9 @@ function secretsOf({ patterns, cookies }) {
   const behind = new Map();
   const known = [...patterns];
   const conceal = (mark, value) => {
-    const forms = new Set([value, encodeURIComponent(value.toWellFormed()), JSON.stringify(value).slice(1, -1)]);
+    const inMarkup = value.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+    const inUrls = [encodeURIComponent(value.toWellFormed()), `${new URLSearchParams([["", value]])}`.slice(1)];
+    const forms = new Set([...inUrls, inMarkup.replaceAll('"', "&quot;"), inMarkup, JSON.stringify(value).slice(1, -1), value]);
     known.push([mark, [...forms].map(RegExp.escape).join("|")]);
   };
   const markFor = (place, value, everywhere) => {
@@ -64,10 +66,20 @@ function secretsOf({ patterns, cookies }) {
   for (const password of passwordsIn(document)) if (password.length >= 4) conceal(FIELD_MARK, password);
 
   // Case is ignored, since a style can change that of `innerText`.
-  const finder = new RegExp(["\\$\\{secret\\.[\\w.-]+\\}", ...known.map(([, pattern]) => `(${pattern})`)].join("|"), "gi");
+  const finders = known.map(([mark, pattern]) => [mark, new RegExp(pattern, "gi")]);
+  const anyOf = new RegExp(known.map(([, pattern]) => pattern).join("|") || "(?!)", "i");
+  /** Each is sought by itself, or a text put before a secret could make another match take its first letters. */
+  const marked = (text) => {
+    const hits = finders.flatMap(([mark, finder]) => [...text.matchAll(finder)].map((hit) => [hit.index, hit.index + hit[0].length, mark]));
+    let [shown, at] = ["", 0];
+    for (const [start, end, mark] of hits.sort((a, b) => a[0] - b[0] || b[1] - a[1])) {
+      if (start >= at) shown += text.slice(at, start) + mark;
+      at = Math.max(at, end);
+    }
+    return shown + text.slice(at);
+  };
   const hide = (text) =>
-    text
-      .replace(finder, (whole, ...groups) => known[groups.slice(0, known.length).findIndex(Boolean)]?.[0] ?? whole)
+    (anyOf.test(text) ? marked(text) : text)
       .replace(CREDENTIALS_IN_JSON, (_, start) => start + FIELD_MARK)
       .replace(PASSWORD_TAGS, (tag) => tag.replace(/\svalue\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)/i, ""));
 
