@@ -100,11 +100,18 @@ async def download(view: View, step: Download) -> str:
         await click_when_ready(view, aim, step.timeout)
         transfer = await view.until(begun, step.timeout)
         served = next((one for one in reversed(catch.served) if one.url == urldefrag(transfer.url).url), None)
-        source = await _complete(transfer, served, step.timeout or LOAD_TIMEOUT)
-        name = safe_name(step.file or transfer.suggested_filename)
-        handle, kept = tempfile.mkstemp(prefix="deskhand-download-")
-        os.close(handle)
-        view.downloads.append((name, Path(shutil.move(source, kept))))
+        return await keep(view, transfer, served, step.file, step.timeout)
+
+
+async def keep(
+    view: View, transfer: Transfer, served: Served | None, name: str | None, timeout: float | None
+) -> str:
+    """Waits for the whole file, puts it in `view.downloads`, and gives its name."""
+    source = await _complete(transfer, served, timeout or LOAD_TIMEOUT)
+    name = safe_name(name or transfer.suggested_filename)
+    handle, kept = tempfile.mkstemp(prefix="deskhand-download-")
+    os.close(handle)
+    view.downloads.append((name, Path(shutil.move(source, kept))))
     return name
 
 
