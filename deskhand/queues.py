@@ -27,7 +27,7 @@ _last_start = float("-inf")
 class Queue:
     backlog: int
     """The server's estimate."""
-    polled: bool
+    pollers: frozenset[str]
 
 
 async def look_at(client: Client, name: str, *, workflows: bool = False) -> Queue:
@@ -36,25 +36,27 @@ async def look_at(client: Client, name: str, *, workflows: bool = False) -> Queu
         namespace=client.namespace, task_queue=TaskQueue(name=name), task_queue_type=kind, report_stats=True
     )
     described = await client.workflow_service.describe_task_queue(request, timeout=_ANSWER)
-    polled = any(_is_recent(each.last_access_time.ToDatetime(UTC)) for each in described.pollers)
-    return Queue(described.stats.approximate_backlog_count, polled)
+    pollers = (
+        each.identity for each in described.pollers if _is_recent(each.last_access_time.ToDatetime(UTC))
+    )
+    return Queue(described.stats.approximate_backlog_count, frozenset(pollers))
 
 
 def _is_recent(moment: datetime) -> bool:
     return datetime.now(UTC) - moment < _SILENCE
 
 
-async def _has_full_worker(client: Client, name: str) -> bool:
-    """A worker with no free slot does not poll. Only newer servers know of it all the same."""
+async def _has_worker(client: Client, name: str, pollers: frozenset[str]) -> bool:
+    """A full worker does not poll, and one that has ended is listed for minutes. Newer servers know both."""
     request = ListWorkersRequest(namespace=client.namespace, query=f'TaskQueue="{name}"')
     with suppress(RPCError):
         listed = await client.workflow_service.list_workers(request, timeout=_ANSWER)
-        return any(
-            beat.status == WorkerStatus.WORKER_STATUS_RUNNING
-            and _is_recent(beat.heartbeat_time.ToDatetime(UTC))
-            for beat in (each.worker_heartbeat for each in listed.workers_info)
-        )
-    return False
+        for beat in (each.worker_heartbeat for each in listed.workers_info):
+            if beat.status != WorkerStatus.WORKER_STATUS_RUNNING:
+                pollers -= {beat.worker_identity}
+            elif _is_recent(beat.heartbeat_time.ToDatetime(UTC)):
+                return True
+    return bool(pollers)
 
 
 def priority_of_start() -> Priority:
@@ -85,7 +87,7 @@ async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> st
     if is_own_queue(run.task_queue):
         return f"No worker has it. If the command that ran it has ended, go on with: deskhand watch {run.id}"
     queue = await look_at(client, run.task_queue, workflows=True)
-    if not queue.polled:
+    if not await _has_worker(client, run.task_queue, queue.pollers):
         return f'No worker polls the task queue "{run.task_queue}". Start one with: deskhand worker'
     return f'No worker has it yet: those of "{run.task_queue}" are busy, or have just gone.'
 
@@ -106,7 +108,7 @@ async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> st
         else:
             continue
         queue = await look_at(client, name)
-        if not (queue.polled or await _has_full_worker(client, name)):
+        if not await _has_worker(client, name, queue.pollers):
             return f"No worker {who} is up. Start one with: deskhand worker{options}"
         if name.startswith(browsers) and queue.backlog > 1:
             return f"Waiting for a free browser, as are about {queue.backlog - 1:,} other runs."

@@ -52,7 +52,7 @@ class Locks:
                     return holder
             mine = f"{int(claims[-1]) + 1 if claims else 0:012}"
             # A number is free again once it is cleared away, so only the highest counts as won.
-            created = await self._store.create(f"{folder}/{mine}", call.run_id.encode())
+            created = await self._store.create(f"{folder}/{mine}", self._claim(call.run_id).encode())
             if created and (await self._store.names(folder))[-1] == mine:
                 for lapsed in claims:
                     await self._store.delete(f"{folder}/{lapsed}")
@@ -65,6 +65,9 @@ class Locks:
         if holder := await self.try_lock(call):
             await self._refuse_if_abandoned(holder)
             raise still_waiting(f"The run {holder} holds the lock.")
+
+    def _claim(self, run_id: str) -> str:
+        return run_id
 
     async def _holds(self, run_id: str) -> bool:
         record = await self._store.record(run_id)

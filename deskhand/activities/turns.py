@@ -41,29 +41,34 @@ def this_activity() -> str:
     return json.dumps([info.workflow_id, info.workflow_run_id, info.activity_id])
 
 
-class Paces(Locks):
-    """A pace is a lock whose claims lapse by the clock."""
+class Paced(Locks):
+    """A lock whose claims are times. Each lapses one gap later."""
 
-    async def take(self, pace: Pace) -> float:
+    def __init__(self, client: Client, store: Store, pace: Pace) -> None:
+        super().__init__(client, store)
+        self._pace = pace
+
+    async def take(self) -> float:
         """Gives 0, or the seconds until the turn can next be taken."""
-        claim = json.dumps([time.time() + pace.gap, this_activity()])
-        holder = await self.try_lock(LockCall(run_id=claim, name=pace.name))
-        return max(json.loads(holder)[0] - time.time(), 0.001) if holder else 0
+        holder = await self.try_lock(LockCall(run_id=_NO_ONE, name=self._pace.name))
+        return 0 if holder is None else max(self._left(holder), 0.001)
 
-    async def next_in(self, pace: Pace) -> float:
-        claims = await self._store.names(f"locks/{pace.name}")
-        claim = claims and await self._store.get(f"locks/{pace.name}/{claims[-1]}")
-        return float(json.loads(claim)[0] - time.time()) if claim else 0
+    async def next_in(self) -> float:
+        claims = await self._store.names(folder := f"locks/{self._pace.name}")
+        claim = claims and await self._store.get(f"{folder}/{claims[-1]}")
+        return self._left(claim.decode()) if claim else 0
+
+    def _left(self, claim: str) -> float:
+        return float(claim) + self._pace.gap - time.time()
+
+    def _claim(self, run_id: str) -> str:
+        return repr(time.time())
 
     async def _holds(self, run_id: str) -> bool:
-        return bool(json.loads(run_id)[0] > time.time())
+        return self._left(run_id) > 0
 
 
 class Turns(Locks):
-    def __init__(self, client: Client, store: Store) -> None:
-        super().__init__(client, store)
-        self._paces = Paces(client, store)
-
     async def take(self, names: Sequence[str], holder: str) -> bool:
         """Takes the first of these that is free."""
         for name in names:
@@ -74,7 +79,7 @@ class Turns(Locks):
     async def keep_pace(self, pace: Pace) -> bool:
         """Takes the next turn to begin, if it comes soon."""
         latest = time.monotonic() + _WORTH_A_SLOT
-        while seconds := await self._paces.take(pace):
+        while seconds := await Paced(self._client, self._store, pace).take():
             if time.monotonic() + seconds > latest:
                 return False
             await asyncio.sleep(seconds)
@@ -96,8 +101,8 @@ class Turns(Locks):
         if pace := wanted.pace:
             # Those who wait are let go at the same pace, or all would rush for each turn.
             line = Pace(name=f"{pace.name}-line", gap=pace.gap)
-            early = await self._paces.next_in(pace) - _WORTH_A_SLOT / 2
-            if seconds := max(early, 0) or await self._paces.take(line):
+            early = await Paced(self._client, self._store, pace).next_in() - _WORTH_A_SLOT / 2
+            if seconds := max(early, 0) or await Paced(self._client, self._store, line).take():
                 raise still_waiting("The site's rate allows no run yet.", seconds)
         elif not wanted.sessions:
             await self.reach_store()

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
-from pydantic import Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -15,13 +15,12 @@ from deskhand.api.state import Api
 from deskhand.connection import Codec
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
-from deskhand.model import Model
 
 MOST_PAYLOADS = 1000
 router = APIRouter(prefix="/codec", tags=["codec"])
 
 
-class Parcel(Model):
+class Parcel(BaseModel):
     payloads: list[dict[str, JsonValue]] = Field(default=[], max_length=MOST_PAYLOADS)
     """Each is `{metadata, data}`, with its values in base64."""
 
