@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from playwright.async_api import Dialog, FileChooser, Page, ViewportSize
+from playwright.async_api import Dialog, Download, FileChooser, Page, ViewportSize
 from playwright.async_api import Error as PlaywrightError
 
+from deskhand.browser import downloads
 from deskhand.browser.failures import translated
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.masking import masked_screenshot
@@ -44,9 +45,13 @@ class Screen:
         self._hands, self._easel = Hands(session, viewport), Easel(session.driver)
         self._sized: dict[Page, ViewportSize | None] = {}
         """The tabs that have the run's viewport, each with its own."""
+        self._watched: list[Page] = []
         self._dialog: Dialog | None = None
         self._interrupted = asyncio.Event()
+        self._acting = False
+        """The last action was one of its own, and no named one."""
         self._chooser: FileChooser | None = None
+        self._transfers: list[Download] = []
         self._picture, self._title = b"", ""
         self._zoom: Region | None = None
 
@@ -58,6 +63,9 @@ class Screen:
             session.driver.hold_dialog = screen._on_dialog
             session.driver.lent.push_async_callback(screen._give_back)
             session.context.on("close", screen._on_closed)
+            session.context.on("page", screen._watch)
+            for page in session.context.pages:
+                screen._watch(page)
         return _screens[session]
 
     @property
@@ -82,7 +90,7 @@ class Screen:
         local_copy: LocalCopy | None = None,
     ) -> str:
         """Gives `words`. `files` are the names that a file chooser offers."""
-        hands = self._hands
+        hands, self._acting = self._hands, True
         hands.natives.files, hands.natives.local_copy = files, local_copy
 
         async def work() -> None:
@@ -127,7 +135,7 @@ class Screen:
     async def clear(self) -> None:
         """Cancels what is open. It must come before anything else is asked of the page."""
         dialog, self._hands.popup, self._chooser = self._dialog, None, None
-        self._dialog = None
+        self._dialog, self._acting = None, False
         if dialog:
             with suppress(PlaywrightError):
                 await dialog.dismiss()
@@ -158,6 +166,8 @@ class Screen:
         await view.until(lambda: view.call("pageIsLoaded"), None, dialogs=False)
         if chooser := self._chooser:
             self._chooser, self._hands.popup = None, await self._hands.natives.of_chooser(chooser)
+        while self._transfers:
+            await downloads.keep(view, self._transfers.pop(0), None, None, None)
         self._picture = await masked_screenshot(view, scrubber)
         with suppress(DocumentGone):
             self._title = await view.call("pageTitle")
@@ -165,7 +175,6 @@ class Screen:
     async def _fit(self) -> None:
         if (page := self._view.page) not in self._sized:
             self._sized[page] = page.viewport_size
-            page.on("filechooser", self._on_chooser)
             with translated():
                 await page.set_viewport_size({"width": self.viewport.width, "height": self.viewport.height})
 
@@ -182,8 +191,18 @@ class Screen:
         self._dialog, self._hands.popup = dialog, popup
         self._interrupted.set()
 
+    def _watch(self, page: Page) -> None:
+        page.on("filechooser", self._on_chooser)
+        page.on("download", self._on_download)
+        self._watched.append(page)
+
+    def _on_download(self, transfer: Download) -> None:
+        if self._acting:  # Otherwise it is a `download` step's.
+            self._transfers.append(transfer)
+
     def _on_chooser(self, chooser: FileChooser) -> None:
-        self._chooser = chooser
+        if self._acting:
+            self._chooser = chooser
 
     async def _on_closed(self, _: object) -> None:
         _screens.pop(self._session, None)
@@ -192,11 +211,14 @@ class Screen:
     async def _give_back(self) -> None:
         self._view.hold_dialog = None
         self._session.context.remove_listener("close", self._on_closed)
+        self._session.context.remove_listener("page", self._watch)
+        for page in self._watched:
+            page.remove_listener("filechooser", self._on_chooser)
+            page.remove_listener("download", self._on_download)
         await self.clear()
         await self._on_closed(None)
         await self._hands.mouse.let_go(buttons=True)
         for page, size in self._sized.items():
-            page.remove_listener("filechooser", self._on_chooser)
             if size:
                 with suppress(PlaywrightError):
                     await page.set_viewport_size(size)

@@ -25,7 +25,8 @@ async def spot_at(view: View, point: tuple[float, float] | None) -> Found:
     """With no point, what has the focus. Its `result` is that of `spotOn` in js/screen.js."""
 
     async def look() -> Found:
-        frame, at = view.page.main_frame, point or ()
+        frame = view.page.main_frame
+        at: tuple[float, ...] = point or ()
         while inner := await _inner(frame, at):
             frame, at = inner
         if not (spot := await inpage.call(frame, "spotAt" if at else "spotInFocus", *at)):

@@ -28,7 +28,7 @@ LONGEST_TEXT = 5_000_000
 DEEPEST = 30
 ABOUT = (
     "A script is an expression, a function, or statements that end in a value or a return; await works; "
-    "the result comes as JSON. It can read the DOM and the page's global data, click, scroll, set values, and "
+    "the result comes as JSON. It can read the DOM and the page's globals, click, scroll, set values, and "
     "fetch() from the site. It cannot call the page's own functions (jQuery too), add scripts, or use eval, "
     "XPath or XMLHttpRequest. Nothing of it outlasts the call. Passwords, cookies and stored tokens read as "
     "${secret...} marks, and one in an Authorization or anti-forgery header of a fetch is sent as its value."

@@ -155,7 +155,10 @@ class _Cell:
         )
         while not isinstance(asked, MontyComplete):
             asked = await self.host.answer(asked)
-        return None if asked.output is None else shortened(str(asked.output), self.limits.output_chars)
+        try:
+            return None if asked.output is None else shortened(str(asked.output), self.limits.output_chars)
+        except (ValueError, RecursionError):
+            return "A value too large to show."
 
     def _place(self, failure: MontyRuntimeError | MontySyntaxError) -> str:
         """The lines of this cell that led to it. The outermost frame is always the cell's."""

@@ -185,16 +185,25 @@ async def test_secrets_are_typed_only_where_they_belong_and_never_seen(seat):
         await eyes.do("type", text="${secret.password}")
 
 
-async def test_tabs_the_browsers_keys_and_a_refused_write(seat, pages):
-    pages.routes["/two"] = "<title>Two</title><form method=post><button>Delete</button></form>"
-    await seat.show("<title>One</title><a href=/two target=_blank>Open</a>")
+async def test_tabs_downloads_the_browsers_keys_and_a_refused_write(seat, pages):
+    pages.routes["/two"] = (
+        "<title>Two</title><form method=post><input><input type=submit value=Delete></form>"
+    )
+    pages.routes["/rows"] = "a,b"
+    await seat.show(
+        "<title>One</title><a href=/two target=_blank>Open</a> <a href=/rows download=r.csv>Get</a>"
+    )
     eyes = Eyes(seat, Viewport(width=640, height=480))
-    await eyes.click("a")
+    async with seat.session.driver.page.expect_download():
+        await eyes.click("[download]")
+    await eyes.click("[target]")
+    assert [name for name, _ in seat.session.driver.downloads] == ["r.csv"]
     sight = await eyes.look()
     assert (sight.title, size_of(sight.png), "tab 2 of 2" in sight.note) == ("Two", (640, 480), True)
     seat.refusing = True
+    await eyes.click("input:not([type])")
     with fails(Code.WRITE_BLOCKED):
-        await eyes.click("button")
+        await eyes.do("keypress", keys=["Return"])
     assert (seat.writes[0].cause.controls, seat.writes[0].cause.filled, pages.posts) == (
         ("Delete",),
         False,

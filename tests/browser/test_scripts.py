@@ -175,6 +175,9 @@ async def test_what_a_script_sends_passes_the_gate_and_stays_on_the_site(seat, p
         with fails(Code.WRITE_BLOCKED):
             await seat.run(source)
     assert len(pages.posts) == 1
+    seat.refusing = False
+    await seat.run("document.forms[0].a.value = 'form'; document.querySelector('button').click()")
+    assert pages.posts[1:] == [{"a": "form"}]
     assert "/leak" not in pages.gets
 
 

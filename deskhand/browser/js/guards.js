@@ -39,12 +39,13 @@ function traitsOf(element) {
   if (element?.nodeType === Node.TEXT_NODE) element = parentOf(element);
   if (!element) return { problem: "has left the page" };
   const form = element.form ?? closest(element, "form");
+  const sender = form?.querySelector("button:not([type=button], [type=reset]), [type=submit]");
   const submits = form && /^(submit|image)$/.test(element.type);
   return {
     password: element.type === "password",
     link: element.matches("a[href]:not([href^='#'], [href^=javascript], [data-method], [data-turbo-method])"),
     targets: form ? formTargets(form) : [],
-    button: form ? tidy(form.querySelector("button:not([type=button], [type=reset]), [type=submit]")?.textContent ?? "") : "",
+    button: sender ? tidy(sender.textContent) || (namesOf(sender)[0] ?? "") : "",
     captcha: (!!element.closest(CAPTCHA_WIDGETS) && !element.closest(CAPTCHA_BADGES)) || (!!submits && unsolvedWidgets(form).length > 0),
   };
 }
