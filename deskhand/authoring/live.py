@@ -90,7 +90,9 @@ async def _rehearse(stage: Stage, playbook: Playbook, params: Mapping[str, JsonV
 
 
 async def _last_good_run(store: Store, playbook: str, url: str) -> Record | None:
-    rows = (await page(store, Filter(status=("succeeded",), playbook=playbook), _RUNS_SEARCHED)).runs
+    rows = (
+        await page(store, Filter(status=frozenset({"succeeded"}), playbook=playbook), _RUNS_SEARCHED)
+    ).runs
     # One that ended early, by a guard, would lead the dry run the same short way.
     for row in sorted(rows, key=lambda row: row.outcome is not None):
         if (record := await store.record(row.run_id)) and record.job.plan.site.url == url:

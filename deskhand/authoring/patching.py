@@ -81,7 +81,7 @@ def patched_library(folder: Path, patches: Sequence[Patch]) -> Iterator[Library]
                 each for step in _page_steps(patch.playbook) for each in stand_ins.get(step.id, (step,))
             ]
             if [*map(gist, _page_steps(copies.playbook(patch.playbook.name)))] != [*map(gist, wanted)]:
-                message = f"The repair cannot be written into {patch.path} as it is laid out. By hand:\n{patch.diff}"
+                message = f"The layout of {patch.path} defeats the patch. Make it by hand:\n{patch.diff}"
                 raise DeskhandError(Code.INVALID_PLAYBOOK, message)
         yield copies
 

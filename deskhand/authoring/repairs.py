@@ -1,4 +1,4 @@
-"""Proposing the patch for a healed or handed-off run: its diff, its test against the site, and applying it."""
+"""Proposing the patch for a healed or handed-off run: its diff, its test, and applying it."""
 
 import shlex
 from collections.abc import Mapping, Sequence

@@ -50,7 +50,7 @@ async def own_or_spare(view: View, own: Aimed, spare: Aimed) -> Sought:
             return Sought(found="own")
         if not loaded:
             raise still_loading()
-        await find(view, spare.target, _kind(spare), spare.within)
+        await find(view, spare.target, kind_of(spare), spare.within)
         return Sought(found="spare")
 
     try:
@@ -70,7 +70,7 @@ async def heal(
         loaded = await _is_loaded(view)
         if await _shows(view, bound):
             return Sought(found="own")
-        answers = await view.call_all("candidatesFor", _kind(step), bound.within.model_dump())
+        answers = await view.call_all("candidatesFor", kind_of(step), bound.within.model_dump())
         looks = [look for _, look in answers]
         if not loaded or any(look.get("tooMany") for look in looks):
             return Sought(found="nothing")
@@ -110,14 +110,14 @@ def _locators(winner: Winner) -> Iterator[Locator]:
 
 async def _finds(view: View, step: Aimed, ref: str) -> bool:
     try:
-        return (await find(view, step.target, _kind(step), step.within)).ref == ref
+        return (await find(view, step.target, kind_of(step), step.within)).ref == ref
     except NotYet:
         return False
 
 
 async def _shows(view: View, step: Aimed) -> bool:
     """Raises NotYet where its row is missing or it fits several, as neither is a changed page."""
-    kinds: tuple[Kind, ...] = (_kind(step), "any") if isinstance(step, Upload) else (_kind(step),)
+    kinds: tuple[Kind, ...] = (kind_of(step), "any") if isinstance(step, Upload) else (kind_of(step),)
     for kind in kinds:
         try:
             await find(view, step.target, kind, step.within)
@@ -133,5 +133,5 @@ async def _is_loaded(view: View) -> bool:
     return all(loaded for _, loaded in await view.call_all("isLoaded"))
 
 
-def _kind(step: Aimed) -> Kind:
+def kind_of(step: Aimed) -> Kind:
     return _KINDS.get(step.verb, "any")

@@ -16,7 +16,7 @@ Fields = dict[str, str]
 """A step's keys, each with its value as YAML on one line."""
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class _Edit:
     start: int
     end: int
@@ -27,7 +27,7 @@ def patched(text: str, swaps: Iterable[Swap], fields_of: Callable[[Action], Fiel
     source = _Source(text)
     edits = [edit for swap in swaps if swap.changes for edit in source.edits_for(swap, fields_of)]
     # The sort is stable, so what goes in at one place stays in order.
-    for edit in reversed(sorted(edits, key=lambda edit: (edit.start, edit.end))):
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end))[::-1]:
         text = text[: edit.start] + edit.text + text[edit.end :]
     return text
 
@@ -48,9 +48,8 @@ class _Source:
             raise _by_hand(swap, "it shares its text with others through a YAML anchor")
         old, new = fields_of(swap.was), [fields_of(each) for each in swap.stand_ins]
         # The step's own lines go to the stand-in that is most like it.
-        kin = [
-            (len(old.items() & each.items()), at) for at, each in enumerate(new) if [*each][0] == [*old][0]
-        ]
+        verb, deed = next(iter(old)), {pair for pair in old.items() if not pair[0].startswith("expect")}
+        kin = [(len(deed & each.items()), at) for at, each in enumerate(new) if next(iter(each)) == verb]
         own = max(kin)[1] if kin else None
         before, after = (new, []) if own is None else (new[:own], new[own + 1 :])
         if block.flow_style:

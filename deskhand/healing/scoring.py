@@ -72,6 +72,9 @@ def choose(
     if not shown:
         return None
     best = shown[0]
+    twins = [seen for seen in distinct.values() if seen.names[:1] == best.seen.names[:1] and not seen.hidden]
+    if len(twins) > 1 and best.seen.names and words_in(best.seen.names[0]) != signals.words:
+        return None
     for other in fitting:
         # A layout for small screens may hold a hidden copy.
         if other is best or (other.seen.hidden and other.seen.names == best.seen.names):
