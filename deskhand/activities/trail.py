@@ -13,10 +13,11 @@ from deskhand.browser.targets import Found, find
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Write
 from deskhand.learning.trail import LONGEST_TRAIL, Footprint, Page, Sent
-from deskhand.playbooks.steps import Action, Drag, Press, Within
+from deskhand.playbooks.steps import Action, Drag, Open, Press, Within
 from deskhand.store import Store, run_folder
 
 _GONE = (Code.BROWSER_LOST, Code.TIMED_OUT)
+_UNSEEN = ("gesture", "screenshot", "find", "extract")
 _KINDS = {"perform": "action", "sign_in": "sign_in", "back": "back", "switch_tab": "tab", "close_tab": "tab"}
 
 
@@ -79,11 +80,13 @@ class Tracker:
     async def keep(self, lease: Lease, move: str, report: Report) -> None:
         """Once the move is over, however it ended."""
         session, walk, found = lease.session, await self._walk(lease), self._print
-        # After any other move a native dialog may be open, and the page would not answer.
-        answers = (move in _KINDS or move == "look") and not (report.failure and report.failure.code in _GONE)
+        # After a gesture a native dialog may be open, and the page would not answer.
+        answers = move not in _UNSEEN and not (report.failure and report.failure.code in _GONE)
         seen = await sight.glance(session, walk.words) if answers else None
         if lease.over.is_set():  # The page may be another run's by now.
             return
+        if move == "refresh":
+            move, found = "perform", Footprint(action=Open(url=report.url))
         named = found.action is not None or move not in ("perform", "sign_in")
         kind = _KINDS.get(move) if named else None
         before = found.before if found.before.url else walk.page
@@ -102,8 +105,9 @@ class Tracker:
             "closed_its_tab": kind == "action" and before.tab not in (0, *open_tabs),
         }
         footprint, walk.page = found.model_copy(update=news), seen or walk.page
-        idle = footprint.kind == "look" and not footprint.sent and (before == after or not seen)
-        if not idle and walk.count <= LONGEST_TRAIL:
+        looks = footprint.kind == "look"
+        idle = not footprint.sent and (before == after if seen else looks) and not kind
+        if not (idle and walk.count) and walk.count <= LONGEST_TRAIL:
             walk.count += 1
             attempt = self.seat.rpartition("-")[2]
             content = footprint.model_dump_json(exclude_none=True).encode()

@@ -31,10 +31,13 @@ def aim_at(control: Control, addresses: Addresses, *, searched: bool) -> Aim | N
     directive, row = addresses.directive, control.row
     ways = [(way, _templated(way, control, directive)) for way in control.ways]
     others = [*row.cells.values()] if row else [text for text in control.item if looks_like_data(text)]
+    others = [] if control.menu else others
     steady = [aim for _, aim in ways if _is_steady(aim.target[0], others if row or control.ids else ())]
     by_value = [aim for aim in steady if names([aim.target, aim.within])]
+    if control.menu and steady and not by_value:
+        return steady[0]
     if row and row.cells and (found := _in_row(control, row, directive, by_value, searched)):
-        return found
+        return Aim(found.target, found.within) if control.menu and found.fixed else found
     if by_value:
         return Aim(by_value[0].target, by_value[0].within, picks=True)
     if not ways:

@@ -204,7 +204,7 @@ def _draft(lesson: Lesson, style: Style) -> Draft:
     pattern = directive.pattern(used)
     playbook = Playbook(
         name=f"{lesson.site.name}/{_name(pattern, path)}",
-        description=re.sub(r"\$\{(\w+)\}", lambda name: name[1].upper(), pattern),
+        description=re.sub(r"\$\{(\w+)\}", r"<\1>", pattern),
         directives=_patterns(pattern, values),
         params={value.name: value.param for value in values if value.param},
         steps=steps,

@@ -75,16 +75,11 @@ def steady_words(message: Message, record: Sequence[str], directive: Directive) 
     """The part of a message that will be the same for any record: `was changed successfully`."""
     runs: list[str] = []
     for part in message.parts:
-        for text in record:
-            part = whole_words(text).sub(_GAP, part)
-        template = _QUOTED.sub(lambda quoted: _kept_if_a_value(quoted[0], directive), part)
-        pieces = split(directive.template(template, finds=True))
+        unquoted = _QUOTED.sub(lambda quoted: _kept_if_a_value(quoted[0], directive), part)
         exact = {value.name for value in directive.values if value.kind == "text"}
         marked = [
-            re.sub(r"\S*[\d@]\S*|(?<=\w )[A-Z]\w*(?: [A-Z][\w']*)+|[.!:](?: |$)", _GAP, piece)
-            if isinstance(piece, str)
-            else (piece if piece.path in exact else _GAP)
-            for piece in pieces
+            _without_data(piece, record) if isinstance(piece, str) else piece if piece.path in exact else _GAP
+            for piece in split(directive.template(unquoted, finds=True))
         ]
         runs += [run.strip(" ,;-–—()") for run in join(marked).split(_GAP)]
     plain = [join([bit]).strip(" ,;'\"“”‘’") for run in runs for bit in split(run) if isinstance(bit, str)]
@@ -95,6 +90,12 @@ def steady_words(message: Message, record: Sequence[str], directive: Directive) 
         *(run for run in plain if re.search(r"[^\W\d]{3}", run)),
     ]
     return min(candidates, key=lambda run: not SUCCESS.search(remainder(run)), default=None)
+
+
+def _without_data(text: str, record: Sequence[str]) -> str:
+    for each in record:
+        text = whole_words(each).sub(_GAP, text)
+    return re.sub(r"[^\s\0]*[\d@][^\s\0]*|(?<=\w )[A-Z]\w*(?: [A-Z][\w']*)+|[.!:](?: |$)", _GAP, text)
 
 
 def _kept_if_a_value(quoted: str, directive: Directive) -> str:

@@ -88,6 +88,9 @@ def _bare(text: str, directive: Directive) -> str:
 
 
 def _names_of_record(control: Control, directive: Directive) -> Iterator[tuple[str, str]]:
+    if control.menu:
+        yield from [(control.name, "name")] * (control.name in directive.text and control.name[:1].isupper())
+        return
     if row := control.row:
         for column, text in sorted(row.cells.items(), key=lambda cell: -len(cell[1])):
             named = looks_like_data(text) or " " in text or column == next(iter(row.cells))

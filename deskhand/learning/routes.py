@@ -44,7 +44,7 @@ def _said_in(steps: Sequence[Footprint]) -> list[str]:
 
 def _cells(footprint: Footprint) -> list[str]:
     control = footprint.control
-    return [*control.row.cells.values()] if control and control.row else []
+    return [*control.row.cells.values()] if control and control.row and not control.menu else []
 
 
 def _only_leads_on(footprint: Footprint) -> bool:

@@ -19,8 +19,8 @@ from deskhand.playbooks.templates import literal
 from deskhand.playbooks.values import names
 
 _BY_JUDGEMENT = re.compile(
-    r"\b((new|lat|old|earli|larg|bigg|small|high|low|cheap|near|long|short)est"
-    r"|most|least|first|last|next|top|recent|all|every|each|any|some|one of)\b",
+    r"\b((new|lat|old|earli|larg|bigg|small|high|low|cheap|near|long|short)est|most|least|recent|one of"
+    r"|(first|last|next|top)(?! (name|day|week|month|quarter|year)))\b",
     re.IGNORECASE,
 )
 
@@ -205,6 +205,13 @@ def shows(page: Page, value: Value) -> bool:
 
 def require_unbound(made: Sequence[Made], directive: Directive, notes: list[str]) -> None:
     """A step that goes to the same record in every run is sound only as a folder on the way."""
+    judged = _BY_JUDGEMENT.search(remainder(directive.pattern(_all(directive))))
+    writes = any(writes_of(each.source) and not isinstance(each.step, s.Download) for each in made)
+    if judged and writes and not any(each.picks or each.fixed for each in made):
+        directive.faults.append(
+            f'The directive leaves a choice to judgement ("{judged[0]}"), and steps would repeat the choice '
+            "that was made this once. Name the record in the directive."
+        )
     for at, each in enumerate(made):
         if not each.fixed or (not isinstance(each.step, s.Open) and directive.says(each.fixed)):
             continue
@@ -214,8 +221,8 @@ def require_unbound(made: Sequence[Made], directive: Directive, notes: list[str]
         on_the_way = any(later.picks for later in made[at + 1 : end + 1])
         creates = any({"add", "new", "create"} & {*segments_of(sent.write.url)} for sent in writes_of(goal))
         named = isinstance(each.step, s.Open) or not looks_like_data(each.fixed)
-        unused = directive.atoms() or _BY_JUDGEMENT.search(remainder(directive.pattern(_all(directive))))
-        if not is_the_record and (on_the_way or (creates and named and not unused)):
+        unused = directive.atoms()
+        if not (is_the_record or judged) and (on_the_way or (creates and named and not unused)):
             notes.append(f'Step {at + 1} goes to "{each.fixed}" in every run.')
         else:
             directive.faults.append(

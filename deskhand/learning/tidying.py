@@ -189,7 +189,10 @@ def _without_second_tries(path: Sequence[Footprint]) -> list[Footprint]:
         control = each.control.model_copy(update={"value": first.control.value})
         undone = isinstance(each.action, Tick) and control.value == str(each.action.verb == "check").lower()
         if not undone or first.action == each.action:
-            kept.append(each.model_copy(update={"control": control, "sent": first.sent + each.sent}))
+            # A choice or a tick in between may have emptied the field.
+            in_place = all(isinstance(one.action, Fill) for one in (*kept[earlier:], each))
+            merged = each.model_copy(update={"control": control, "sent": first.sent + each.sent})
+            kept.insert(earlier if in_place else len(kept), merged)
     return kept
 
 

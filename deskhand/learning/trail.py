@@ -38,6 +38,8 @@ class Control(Model):
     name: str = ""
     ways: tuple[Way, ...] = ()
     row: Row | None = None
+    menu: bool = False
+    """Its row is a menu's entry, and no record."""
     item: tuple[str, ...] = ()
     """The texts of the card or list entry that it lies in, where that is one of several."""
     href: str | None = None

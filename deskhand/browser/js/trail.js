@@ -144,6 +144,13 @@ function trailIds(link, box) {
   return other ? partsOf(link).filter((part) => part && !partsOf(other).includes(part)) : [];
 }
 
+/** A row of links and nothing else, with no number in it, is a menu that is laid out as a table. */
+function trailIsMenu(row) {
+  const links = [...row.querySelectorAll("a[href]")];
+  const beside = textOf(row, { skip: (part) => part.localName === "a" });
+  return !beside && links.length > 0 && !links.some((link) => /[\d@]/.test(link.pathname + link.search + link.text));
+}
+
 function trailListAround(element) {
   const hidden = queryAll("select").find((list) => {
     const face = faceOf(list);
@@ -185,13 +192,15 @@ function trailControl(node, kind, words) {
   const link = closest(element, "a[href]:not([href^='#'], [href^='javascript:' i], [href=''])");
   const list = (kind === "click" || kind === "fill") && !option && trailListAround(element);
   const native = element.localName === "select" && faceOf(element) === element && element.length <= 20;
+  const menu = !!link && !!row && trailIsMenu(box);
   return {
     ...control,
+    menu,
     ways: trailWays(node, kind, names, item, words, !!row),
     row,
     item,
     href: link ? `${link.href}` : null,
-    ids: link && box && link.pathname ? trailIds(link, box) : [],
+    ids: link && box && link.pathname && !menu ? trailIds(link, box) : [],
     options: native ? [...element.options].filter((each) => each.value).map((each) => tidy(each.label)) : [],
     list: list ? trailControl(list, "select", words) : null,
   };
