@@ -32,7 +32,7 @@ _Name = Annotated[str, Field(max_length=300)]
 
 
 class NewBatch(Model):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
     playbook: _Name
     file: _Name | None = Field(default=None, description="A CSV or xlsx file, as POST /uploads names it.")

@@ -20,7 +20,7 @@ router = APIRouter(prefix="/runs/{run_id}", tags=["decisions"], responses=refusa
 
 
 class Seen(Model):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
     asked: datetime | None = Field(
         default=None,
@@ -33,7 +33,7 @@ class Answer(Seen):
 
 
 class Verdict(Model):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
     landed: StrictBool
     number: int | None = Field(
@@ -75,7 +75,7 @@ async def _reply(api: Service, run_id: str, reply: Reply, wait: float) -> Result
 
 @router.post("/resolve")
 async def resolve(api: Api, caller: Approver, run_id: RunId, body: Verdict, wait: Wait = 0) -> Result:
-    """Goes on after `needs_review`: from the next step, or by sending the write again. The first verdict wins."""
+    """Goes on after `needs_review`: from the next step, or by writing again. The first verdict wins."""
     async with asyncio.timeout(CALL_SECONDS):
         result = await api.runs.get(run_id)
         if review := review_of(result, landed=body.landed, by=caller.name, number=body.number):

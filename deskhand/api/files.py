@@ -51,10 +51,11 @@ async def download(api: Service, key: str, name: str) -> Response:
         raise _missing(name)
     kind = mimetypes.guess_type(name)[0] or ""
     is_inert = kind in (*_SHOWN, "text/csv", "text/plain", "application/pdf", "application/zip")
+    manner = "inline" if kind in _SHOWN else "attachment"
     headers = {
         "Content-Type": kind if is_inert else "application/octet-stream",
         "Content-Length": str(found[0]),
-        "Content-Disposition": f'{"inline" if kind in _SHOWN else "attachment"}; filename="{safe_name(name)}"',
+        "Content-Disposition": f'{manner}; filename="{safe_name(name)}"',
     }
     return StreamingResponse(found[1], headers=headers)
 

@@ -130,7 +130,7 @@ async def list_runs(
 
 
 async def _refreshed(api: Service, row: Row) -> Row:
-    """A record does not tell a run that is queued from one that runs. The server does, with no worker's help."""
+    """A record does not tell a queued run from a running one. Temporal does, with no worker."""
     try:
         async with asyncio.timeout(_GLANCE_SECONDS):
             described = await api.runs.describe(row.run_id)

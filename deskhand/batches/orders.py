@@ -45,7 +45,7 @@ class Order:
         if await described.memo_value("fingerprint", None) != self.fingerprint:
             raise DeskhandError(
                 Code.KEY_CONFLICT,
-                f"The batch {self.workflow_id} has not ended, and it began with other rows or another --limit. "
+                f"The batch {self.workflow_id} has not ended, and it began with other rows or another limit. "
                 f"End it with `deskhand stop {self.workflow_id}`, or let it finish with "
                 f"`deskhand watch {self.workflow_id}`. Then run this again.",
             )

@@ -19,9 +19,9 @@ async def run_child(
     task_queue: str = "deskhand",
     **options: Unpack[Options],
 ) -> Result:
-    """Gives the result, also of a run that failed or needs review. One that is stopped raises, as any child does.
+    """Gives the result, also of a run that failed or needs review. One that is stopped raises.
 
-    `key` is the run's id. With the same key again, no write is sent again, even after a reset of the parent.
+    `key` is the run's id. With the same key, no write is sent again, even after a reset of the parent.
     """
     run_id = key or f"{workflow.info().workflow_id[:150]}-{workflow.uuid4().hex[:10]}"
     if key and options.get("dry_run"):

@@ -47,7 +47,7 @@ class Client:
         wait: float | None = None,
         **options: Unpack[Options],
     ) -> Result:
-        """Does the job and gives its result. With `wait`, it returns after that long, or once a person is needed."""
+        """Gives the result. With `wait`, it returns after that long at most, or once a person is needed."""
         began, hold = (
             time.monotonic(),
             _HOLD_SECONDS if wait is None else min(max(wait, 0.001), _HOLD_SECONDS),
@@ -177,7 +177,7 @@ class Client:
         return await self._decide(run_id, "stop", wait)
 
     async def approve(self, run_id: str, *, asked: datetime | None = None, wait: float = 0) -> Result:
-        """`asked` is the `waiting.expires_at` that the person saw, so that no later question gets this yes."""
+        """`asked` is the `waiting.expires_at` that the person saw. No later question gets this yes."""
         return await self._decide(run_id, "approve", wait, asked=asked)
 
     async def deny(self, run_id: str, *, asked: datetime | None = None, wait: float = 0) -> Result:

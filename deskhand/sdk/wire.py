@@ -106,7 +106,7 @@ class Wire:
         )
 
     async def sit_out(self, outage: Outage, since: float, **details: str) -> None:
-        """Returns when it is time for another try. `since` is the monotonic time at which the outage began."""
+        """Returns when it is time for another try. The outage began at the monotonic time `since`."""
         if time.monotonic() - since >= self._patience:
             raise self.unanswered(outage, **details) from None
         await asyncio.sleep(_PAUSE_SECONDS)
@@ -128,7 +128,7 @@ async def read(response: httpx.Response) -> bytes:
 
 
 async def data_lines(response: httpx.Response) -> AsyncIterator[bytes]:
-    """The data of each event that came whole. httpx would also split lines at characters that JSON may hold."""
+    """The data of each event that came whole. httpx also splits lines at characters that JSON may hold."""
     pending = bytearray()
     try:
         async for chunk in response.aiter_bytes():

@@ -125,7 +125,7 @@ async def test_bad_input_starts_no_run_and_a_caller_reaches_nothing_of_the_serve
 async def test_a_callers_host_that_leads_to_a_private_address_is_refused_when_it_is_used(
     rig, api, pages, model
 ):
-    """The operator takes the origin off the list once it is admitted, as a name may come to lead elsewhere."""
+    """The origin leaves the list once it is admitted, as a name may come to lead elsewhere."""
     api.service.settings = api.service.settings.model_copy(update={"listed_origins": pages.other})
     request = await admitted(
         api.service, NewRun(directive="Read it", start_url=pages.other, model=model.name)
@@ -206,7 +206,7 @@ def test_a_caller_narrows_the_profiles_and_never_widens_them(tmp_path):
         {"model": "openai:small"},
         {"validator": "openai:big"},
     ):
-        with pytest.raises(DeskhandError, match="only narrow|may not use"):
+        with pytest.raises(DeskhandError, match=r"only narrow|may not use"):
             narrowed(RunRequest(**wider), settings)
 
 

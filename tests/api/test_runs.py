@@ -114,7 +114,7 @@ async def test_a_verdict_names_its_doubt_and_the_stream_goes_on_from_where_it_cl
         # The same verdict, sent twice, is about the first doubt. It must not send a second refund.
         assert await client.resolve(run_id, landed=False, number=0) == again
         for number in (0, 7):
-            with pytest.raises(DeskhandError, match="first verdict stands|another doubt"):
+            with pytest.raises(DeskhandError, match=r"first verdict stands|another doubt"):
                 await client.resolve(run_id, landed=True, number=number)
         result = await client.resolve(run_id, landed=True, number=1, wait=120)
         assert (result.status, result.decisions[1].by, refunds(shop, order)) == ("succeeded", "admin", [5])
@@ -135,7 +135,8 @@ async def test_a_handoff_and_the_agents_actions_are_events(rig, shop, tmp_path, 
 
 async def test_the_client_uploads_answers_and_stops(rig, pages, tmp_path):
     pages.routes["/"] = """<form method=post enctype=multipart/form-data action=/keep>
-        <label>Paper <input type=file name=paper></label><label>Code <input name=code></label><button>Send</button>"""
+        <label>Paper <input type=file name=paper></label>
+        <label>Code <input name=code></label><button>Send</button>"""
     pages.routes["/keep"] = "Kept"
     playbook = """
         params: {paper: file}
