@@ -1,3 +1,3 @@
-from deskhand.cli.main import main
+from deskhand.cli.entry import main
 
 main()

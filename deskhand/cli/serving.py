@@ -63,6 +63,7 @@ async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | Non
         from deskhand.api.keys import Keys
         from deskhand.api.server import is_local, listen, serving_api, url_of
         from deskhand.api.state import Service
+        from deskhand.cli.warm import warm_commands
         from deskhand.client import Runs
         from deskhand.connection import connect
         from deskhand.sdk.shapes import URL_FILE
@@ -95,6 +96,8 @@ async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | Non
             facts["Worker"] = f"{queue}, {slots} slot(s)"
             (settings.folder() / URL_FILE).write_text(url_of(listener))
             stack.callback((settings.home / URL_FILE).unlink, missing_ok=True)
+        if is_home:
+            stack.enter_context(warm_commands(settings))
         print(*(f"{name:<13}{fact}" for name, fact in facts.items() if fact), "Ready.", sep="\n", flush=True)
         await ended.wait()
         for each in signals:

@@ -31,6 +31,7 @@ WATCH_SECONDS = 0.5
 HANDOVER_SECONDS = 2
 # The server outlives the process that starts it, so it gets none of that one's secrets.
 PASSED_ON = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")
+_FEWER_COLLECTIONS = {"GOGC": "300"}
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,8 @@ class Embedded:
                 self._keeper = subprocess.Popen(
                     [sys.executable, "-I", "-S", keeper.__file__, *arguments],
                     cwd=self._folder,
-                    env={name: os.environ[name] for name in PASSED_ON if name in os.environ},
+                    env={name: os.environ[name] for name in PASSED_ON if name in os.environ}
+                    | _FEWER_COLLECTIONS,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
