@@ -7,13 +7,12 @@ from itertools import islice
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.requests import unheld
+from deskhand.guardrails.requests import require_held
 from deskhand.guardrails.scope import scope_of
 from deskhand.jobs import RunRequest
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.library import Library
-from deskhand.playbooks.playbook import Plan, Playbook
-from deskhand.playbooks.site import Site
+from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Instruct, Upload
 from deskhand.playbooks.values import evaluate, names, render, secret_names, walk
 from deskhand.settings import Settings
@@ -88,17 +87,6 @@ def _with_offers(plan: Plan, request: RunRequest, library: Library, vault: Vault
     used = offered | {name: each for offer in offers for name, each in offer.used.items()}
     plan = plan.model_copy(update={"used": used, "offered": tuple(offered)})
     return plan.model_copy(update={"withheld": tuple(sorted(secret_names(plan) - shared))})
-
-
-def require_held(playbook: Playbook, site: Site) -> None:
-    """A GET is held only if the site lists it. Otherwise neither `carrying` nor a dry run stops it."""
-    for rule in playbook.may_write or ():
-        if line := unheld(rule.request, site):
-            raise DeskhandError(
-                Code.INVALID_PLAYBOOK,
-                f"{playbook.name} has {line} in may_write, but the site takes that for a read and would "
-                f"not hold it. Add to site.yaml:\n  requests:\n    writes:\n      - {line}",
-            )
 
 
 def _require_held(plan: Plan) -> None:

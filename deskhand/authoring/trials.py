@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.requests import require_held
 from deskhand.guardrails.writes import Write
 from deskhand.jobs import RunRequest, run_id_for
 from deskhand.learning.compiler import Draft
 from deskhand.learning.writing import playbook_text
-from deskhand.planning import require_held, with_files, with_secrets
+from deskhand.planning import with_files, with_secrets
 from deskhand.playbooks.directives import best_match
 from deskhand.playbooks.load_playbook import Heading, load_playbook
 from deskhand.playbooks.nodes import Node, read_yaml

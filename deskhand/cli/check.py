@@ -31,7 +31,7 @@ def check(
 ) -> None:
     """Check playbooks for faults. With --live, also for drift from their sites."""
     from deskhand.errors import Code, DeskhandError
-    from deskhand.planning import require_held
+    from deskhand.guardrails.requests import require_held
     from deskhand.playbooks.library import Library
     from deskhand.settings import Settings
 

@@ -14,8 +14,8 @@ from typing import Literal
 from deskhand import programs
 from deskhand.connection import connect
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.requests import require_held
 from deskhand.model import Model
-from deskhand.planning import require_held
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.values import secret_names

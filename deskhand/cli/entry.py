@@ -59,7 +59,7 @@ def _wait_for(line: socket.socket, stand_in: int) -> None:
             os.kill(stand_in, number)
 
     for each in _FORWARDED:
-        if signal.getsignal(each) != signal.SIG_IGN:
+        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # As under nohup.
             signal.signal(each, forward)
     line.settimeout(None)
     line.sendall(b"go\n")

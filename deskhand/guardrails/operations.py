@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from graphql import FieldNode, GraphQLError, OperationDefinitionNode, OperationType, parse
 from pydantic import JsonValue
 
 from deskhand.guardrails.bodies import Pair, read_json
+
+if TYPE_CHECKING:
+    from graphql import OperationDefinitionNode
 
 MAX_TOKENS = 50_000
 
@@ -55,6 +57,13 @@ def operation_in(request: JsonValue) -> Operation | None:
 
 @lru_cache(maxsize=128)
 def _parsed(text: str, name: str) -> Operation | None:
+    from graphql import (
+        GraphQLError,
+        OperationDefinitionNode,
+        OperationType,
+        parse,
+    )  # Slow, and seldom needed.
+
     try:
         document = parse(text, no_location=True, max_tokens=MAX_TOKENS)
     except (GraphQLError, RecursionError):
@@ -67,10 +76,12 @@ def _parsed(text: str, name: str) -> Operation | None:
     return Operation(",".join(map(_name, mutations or chosen)), bool(mutations))
 
 
-def _name(operation: OperationDefinitionNode) -> str:
+def _name(operation: "OperationDefinitionNode") -> str:
     """An operation with no name goes by its top fields."""
     if operation.name:
         return operation.name.value
+    from graphql import FieldNode
+
     fields = [each.name.value for each in operation.selection_set.selections if isinstance(each, FieldNode)]
     return ",".join(fields) or "unnamed"
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote_plus, urljoin, urlsplit
 
+from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.bodies import Pair, capped, flattened, is_anti_forgery, read_body, read_form
 from deskhand.guardrails.frames import is_housekeeping, operation_in_frame
 from deskhand.guardrails.operations import Operation, operations_in, refusal_in
@@ -16,6 +17,7 @@ from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.trackers import is_tracker
 from deskhand.guardrails.writes import Answer, Write
 from deskhand.model import digest
+from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import RequestPattern, RequestRules, Site
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
@@ -76,7 +78,18 @@ def classify(
     return "noise" if is_tracker(request.url, on_site=origin_of(request.url) in origins) else "write"
 
 
-def unheld(pattern: RequestPattern, site: Site) -> str | None:
+def require_held(playbook: Playbook, site: Site) -> None:
+    """A GET is held only if the site lists it. Otherwise neither `carrying` nor a dry run stops it."""
+    for rule in playbook.may_write or ():
+        if line := _unheld(rule.request, site):
+            raise DeskhandError(
+                Code.INVALID_PLAYBOOK,
+                f"{playbook.name} has {line} in may_write, but the site takes that for a read and would "
+                f"not hold it. Add to site.yaml:\n  requests:\n    writes:\n      - {line}",
+            )
+
+
+def _unheld(pattern: RequestPattern, site: Site) -> str | None:
     """The line that `requests.writes` lacks, if what fits this pattern would pass for a read."""
     if pattern.method not in SAFE_METHODS or pattern.operation:
         return None

@@ -105,6 +105,13 @@ async def test_a_run_that_waits_for_approval_survives_a_restart_of_everything(
     ).serving():
         assert deskhand("run", f"Refund 5 on order {order}", "--id", f"r{order}", "--detach").code == 0
         await until(lambda: deskhand("show", f"r{order}", "--json").json["status"] == "waiting")
+        warm = deskhand("show", "no such run", PYTHONPROFILEIMPORTTIME=1)
+        assert warm.code == 2 and "no such run" in warm.stderr
+        assert "deskhand.cli.entry" in warm.stderr and "pydantic" not in warm.stderr
+        watching = deskhand.start("watch", f"r{order}")
+        assert watching.stderr.readline()
+        watching.kill()
+        watching.communicate(timeout=60)  # Its streams close only once the fork has gone too.
     await until(lambda: not running_server(Settings(home=deskhand.home)))
     assert "amount='5'" in deskhand("show", f"r{order}").stdout and refunds(shop, order) == []
     approved = deskhand("approve", f"r{order}", "--by", "lead", "--json")

@@ -1,6 +1,6 @@
 import pytest
 
-from deskhand.planning import require_held
+from deskhand.guardrails.requests import require_held
 from deskhand.playbooks.library import Library
 
 PLAYBOOK = 'params: {id: text}\nsteps: [{open: "/void/${id}"}]\nmay_write: ["GET /void/${id}"]\n'
