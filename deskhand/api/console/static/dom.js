@@ -13,8 +13,12 @@ export function h(spec, ...children) {
   return fill(element, children);
 }
 
+// These reorder the text that follows them, so that an approver would read 001 where 100 is sent.
+const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
+
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""));
+  const given = children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+  element.replaceChildren(...given.map((child) => (typeof child === "string" ? child.replace(REORDERING, "\ufffd") : child)));
   return element;
 }
 

@@ -37,7 +37,7 @@ export async function playbookForm({ id, query, signal }) {
 function nowControls(form, playbook, job) {
   const recording = h("input", { type: "checkbox" });
   const fields = async () => ({ ...(await job()), ...(recording.checked && { recording: true }) });
-  const options = h("label.tick", recording, "Record a screenshot of each step");
+  const options = h("label.tick", recording, "Record each step");
   return [runControls(form, playbook.name.split("/").at(-1), fields, { options, dryRun: playbook.writes })];
 }
 

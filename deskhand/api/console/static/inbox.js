@@ -46,7 +46,8 @@ export async function inbox({ signal }) {
     const changed = (row) => row.waiting && row.waiting.expires_at !== open.get(row.run_id).question;
     const unsure = [...open.keys()].filter((id) => !rows.has(id) || changed(rows.get(id)));
     const ids = new Set([...unsure, ...[...rows.keys()].filter((id) => !open.has(id))]);
-    for (const run of await Promise.all([...ids].map((id) => get(runPath(id), signal)))) {
+    for (const run of await Promise.all([...ids].map((id) => get(runPath(id), signal).catch(() => null)))) {
+      if (!run) continue;
       const shown = open.get(run.run_id);
       if (shown && shown.question !== questionOf(run)) settle(run.run_id, "It does not wait for this any more.");
       add(run, rows.get(run.run_id) ?? {});

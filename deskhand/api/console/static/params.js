@@ -28,6 +28,7 @@ export function suggestions(control, values) {
 }
 
 const input = (param, value, more) => h("input", { value, autocomplete: "off", placeholder: param.default && text(param.default), ...more });
+const textarea = (value, placeholder) => Object.assign(h("textarea", { rows: 4, placeholder }), { value });
 const options = (param, value, all) => ({ control: select([["", param.required ? "Choose…" : "Default"], ...all], String(value)) });
 const choice = (param, value) => options(param, value, param.choices.map((each) => [each, each]));
 
@@ -42,7 +43,7 @@ const CONTROLS = {
 /** A one-line input would drop the line breaks of a text that has them. */
 function sentence(param, value) {
   const long = `${value}${param.default ?? ""}`.includes("\n");
-  return { control: long ? h("textarea", { rows: 4, placeholder: param.default }, value) : input(param, value) };
+  return { control: long ? textarea(value, param.default) : input(param, value) };
 }
 
 function date(param, value, scheduled) {
@@ -66,7 +67,7 @@ function file() {
 
 function lines(param, value) {
   const typed = (items) => (items.every((item) => typeof item === "string" && !/^\[|\n/.test(item)) ? items.join("\n") : JSON.stringify(items));
-  const control = h("textarea", { rows: 4, placeholder: Array.isArray(param.default) && typed(param.default) }, value && typed(value));
+  const control = textarea(value && typed(value), Array.isArray(param.default) && typed(param.default));
   const read = () => {
     const whole = control.value.trim();
     return !whole || whole.startsWith("[") ? whole : whole.split("\n").map((line) => line.trim()).filter(Boolean);

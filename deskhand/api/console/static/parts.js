@@ -18,6 +18,7 @@ export const STATUSES = {
 export const PATHS = { playbook: "Playbook", healed: "Healed", handoff: "Handoff", agent: "Agent" };
 
 export const hasEnded = (run) => !["queued", "running", "waiting"].includes(run.status);
+export const isPicture = (name) => /\.(png|jpe?g)$/i.test(name);
 export const runLink = (id) => `#/runs/${encodeURIComponent(id)}`;
 export const playbookLink = (name) => `#/playbooks/${encodeURIComponent(name)}`;
 export const jobOf = (run) => run.directive || (run.playbook && titled(run.playbook)) || "Run";

@@ -6,9 +6,9 @@ import { decision, questionOf } from "./decision.js";
 import { fill, h, redraw } from "./dom.js";
 import { duration, moment, money, plural } from "./format.js";
 import { icon } from "./icons.js";
-import { back, button, card, confirmed, copyButton, facts, fileRow, hasEnded, jobOf, notice, PATHS, playbookLink, statusPill, temporalLink, time, toast } from "./parts.js";
+import { back, button, card, confirmed, copyButton, facts, fileRow, hasEnded, isPicture, jobOf, notice, PATHS, playbookLink, screenshot, statusPill, temporalLink, time, toast } from "./parts.js";
 import { recorder } from "./recording.js";
-import { entry, follow } from "./timeline.js";
+import { addEntry, follow } from "./timeline.js";
 import { writeSummary } from "./writes.js";
 
 export async function run({ id, signal }) {
@@ -25,7 +25,7 @@ export async function run({ id, signal }) {
     [stream, streamEnded] = [new AbortController(), false];
     fill(events);
     follow(id, AbortSignal.any([signal, stream.signal]), (event) => {
-      events.append(entry(id, event));
+      addEntry(events, id, event);
       streamEnded = event.type === "result";
       quietly(refresh);
     });
@@ -66,8 +66,8 @@ export async function run({ id, signal }) {
     redraw(figures, measures(run), (all) => all.map(([label, value, note]) => h("", h("dt", label), h("dd", value, note && h("span.small.muted", note)))));
     redraw(pending, [run.status, run.summary], () => ["queued", "running"].includes(run.status) && h("p.pending.muted", icon("spin"), run.summary || "Working…"));
     redraw(data, run.data, dataCard);
-    redraw(writes, run.writes, (all) => all.length > 0 && card("Writes", all.map((write) => writeSummary(write))));
-    redraw(files, run.files, (all) => all.length > 0 && card("Files", h("ul.files", all.map((file) => fileRow(filePath(id, file.name), file.name, file.size)))));
+    redraw(writes, [run.writes, run.status === "previewed"], ([all]) => all.length > 0 && card("Writes", all.map((write) => writeSummary(write, { open: run.status === "previewed" }))));
+    redraw(files, run.files, (all) => all.length > 0 && filesCard(id, all));
     redraw(details, [job, run.decisions], () => detailCards(run, job));
   }
 
@@ -111,7 +111,7 @@ function measures(run) {
   const sent = run.writes.filter((write) => write.state !== "blocked").length;
   const { model_calls: calls, total_tokens: tokens, cost } = run.usage;
   return [
-    [hasEnded(run) ? "Took" : "So far", duration(run.duration_ms)],
+    hasEnded(run) ? ["Took", duration(run.duration_ms)] : ["So far", duration(Math.max(Date.now() - new Date(run.started_at ?? Date.now()), 0))],
     ["Steps", run.actions.length.toLocaleString()],
     ["Writes sent", sent.toLocaleString(), run.writes.length > sent && `${run.writes.length - sent} held back`],
     ["Path", PATHS[run.path]],
@@ -136,4 +136,9 @@ function detailCards(run, job) {
     params.length > 0 && [h("h3", "Params"), facts(params.map(([name, value]) => [name, shown(value)]))],
     decisions.length > 0 && [h("h3", "Decisions"), facts(decisions)],
   );
+}
+
+function filesCard(id, files) {
+  const last = files.map((file) => file.name).findLast(isPicture);
+  return card("Files", last && screenshot(id, last, last), h("ul.files", files.map(({ name, size }) => fileRow(filePath(id, name), name, size))));
 }

@@ -17,7 +17,7 @@ export async function schedules({ signal }) {
   await load();
   poll(signal, 10, load);
   return [
-    heading("Schedules", "A time is left out while the run before it has not ended.", h("a.button.primary", { href: "#/playbooks?schedule" }, icon("plus"), "New schedule")),
+    heading("Schedules", "Jobs that start by themselves, each one run at a time.", h("a.button.primary", { href: "#/playbooks?schedule" }, icon("plus"), "New schedule")),
     h(".stack", warning, list, nothing),
   ];
 }

@@ -4,14 +4,13 @@ import { quietly, runPath, send } from "./api.js";
 import { h } from "./dom.js";
 import { duration, money } from "./format.js";
 import { icon } from "./icons.js";
-import { screenshot, STATUSES, unseen } from "./parts.js";
-import { requestLine } from "./writes.js";
+import { isPicture, screenshot, STATUSES, unseen } from "./parts.js";
+import { requestLine, WRITE_STATES } from "./writes.js";
 
 const KINDS = {
   started: ["play", "neutral"],
   step: ["check", "good"],
   action: ["agent", "info"],
-  write: ["send", "info"],
   healed: ["repair", "warn"],
   handoff: ["agent", "info"],
   handback: ["playbook", "info"],
@@ -55,29 +54,40 @@ async function* events(response) {
   }
 }
 
-export function entry(id, event) {
-  const failed = event.outcome?.startsWith("failed");
-  const [label, tone, glyph] = event.result ? STATUSES[event.result.status] : [];
-  const look = glyph ? [glyph, tone] : failed ? ["cross", "bad"] : (KINDS[event.type] ?? KINDS.result);
-  const outcome = !event.result && !event.write && event.outcome !== "ok" && event.outcome?.replace(/^failed: /, "");
-  const step = ["step", "action"].includes(event.type) && event.step;
-  const pictures = (event.files ?? []).filter((name) => /\.(png|jpe?g)$/i.test(name));
+/** A step's event comes when it has ended, after those of its writes. It reads better before them. */
+export function addEntry(list, id, event) {
+  let next = null;
+  for (let row = list.lastChild; isStep(event) && row?.dataset.writeOf === event.step; row = row.previousSibling) next = row;
+  list.insertBefore(entry(id, event), next);
+}
+
+const isStep = (event) => ["step", "action"].includes(event.type);
+
+function entry(id, event) {
+  const remark = isStep(event) && event.outcome !== "ok" && event.outcome;
+  const failed = remark && remark.startsWith("failed");
+  const [glyph, tone] = failed ? ["cross", "bad"] : remark && event.type === "step" ? KINDS.result : lookOf(event);
+  const pictures = (event.files ?? []).filter(isPicture);
   return h(
     "li",
-    { "data-step": step },
-    h(`span.mark.${look[1]}`, icon(look[0]), failed && unseen("Failed: ")),
-    h(
-      ".what",
-      h("p", step && h("span.step-number", step), label ? h("strong", label) : words(event)),
-      outcome && h(`p.small.prose.${failed ? "wrong" : "muted"}`, outcome),
-    ),
+    { "data-step": isStep(event) && event.step, "data-write-of": event.write?.step },
+    h(`span.mark.${tone}`, icon(glyph), failed && unseen("Failed: ")),
+    h(".what", h("p", words(event)), remark && h(`p.small.prose.${failed ? "wrong" : "muted"}`, remark.replace(/^failed: /, ""))),
     h(".shots", pictures.map((name) => screenshot(id, name, event.summary))),
-    h("span.took.small.muted", event.cost > 0 && `${money(event.cost)} · `, event.duration_ms > 0 && duration(event.duration_ms)),
+    h("span.took.small.muted", event.duration_ms > 0 && h("", duration(event.duration_ms)), event.cost > 0 && h("", money(event.cost))),
   );
 }
 
-function words({ write, waiting, summary }) {
-  if (write) return [requestLine(write), h("span.small.muted", ` ${write.state}`, write.http_status && `, HTTP ${write.http_status}`)];
-  if (waiting?.write) return ["Waits for approval of ", requestLine(waiting.write)];
-  return h("bdi", summary);
+function lookOf({ type, result, write }) {
+  if (result) return STATUSES[result.status].slice(1).reverse();
+  return write ? ["send", WRITE_STATES[write.state][1]] : (KINDS[type] ?? KINDS.result);
+}
+
+function words(event) {
+  const { type, step, write, waiting, result, summary } = event;
+  if (type === "started") return h("strong", "Started");
+  if (result) return h("strong", STATUSES[result.status][0]);
+  if (write) return [requestLine(write, { short: true }), h("span.small.muted.state", WRITE_STATES[write.state][0], write.http_status && `, HTTP ${write.http_status}`)];
+  if (waiting) return waiting.write ? ["Asked for approval of ", requestLine(waiting.write, { short: true })] : `Asked: ${waiting.question}`;
+  return [isStep(event) && h("span.step-number", { title: step }, step.replace(/done_when\.\d+$/, "check")), h("bdi", summary)];
 }

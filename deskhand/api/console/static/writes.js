@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { plural } from "./format.js";
 import { facts, pill } from "./parts.js";
 
-const STATES = {
+export const WRITE_STATES = {
   confirmed: ["Confirmed", "good"],
   answered: ["Answered", "info"],
   rejected: ["Rejected", "bad"],
@@ -12,7 +12,11 @@ const STATES = {
   unknown: ["Unknown", "review"],
 };
 
-export const requestLine = (write) => h("span.request", h("b", write.method), ` ${write.url}`, write.operation && ` (${write.operation})`);
+/** A `short` one is only the path. */
+export function requestLine({ method, url, operation }, { short = false } = {}) {
+  const place = short ? url.replace(/^\w+:\/\/[^/]*|\?.*/g, "") : url;
+  return h("span.request", h("b", method), `\u00a0${place}`, operation && ` (${operation})`);
+}
 
 export function fieldsOf(write) {
   const shown = (value) => h("", value === "" ? h("span.muted", "empty") : h("bdi", value));
@@ -24,7 +28,7 @@ export function writeSummary(write, { open = false } = {}) {
   const remarks = [`Step ${write.step}`, write.http_status && `HTTP ${write.http_status}`, write.note];
   return h(
     ".write",
-    h("header", pill(...STATES[write.state]), h("span.small.muted", remarks.filter(Boolean).join(" · "))),
+    h("header", pill(...WRITE_STATES[write.state]), h("span.small.muted", remarks.filter(Boolean).join(" · "))),
     requestLine(write),
     count > 0 && h("details", { open }, h("summary", plural(count, "field")), fieldsOf(write)),
   );
