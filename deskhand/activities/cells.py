@@ -226,7 +226,7 @@ class Cell:
 
     async def _callers(self, name: str, /, *args: object, **kwargs: object) -> JsonValue:
         given, named = functions.plain([args, kwargs])
-        return await self._errand(calls.CallFunction(name=name, args=given, kwargs=named))
+        return await self._errand(calls.CallFunction(name=name, args=given, named=named))
 
     async def _errand(self, wanted: calls.CallFunction | Extraction) -> JsonValue:
         info = activity.info()

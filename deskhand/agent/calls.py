@@ -104,7 +104,7 @@ class CallFunction(Model):
     kind: Literal["function"] = "function"
     name: str
     args: tuple[JsonValue, ...] = ()
-    kwargs: dict[str, JsonValue] = {}
+    named: dict[str, JsonValue] = {}
 
 
 class Done(Model):

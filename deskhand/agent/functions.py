@@ -192,7 +192,7 @@ class Functions:
 
 
 def _numbered(number: int, page: str) -> str:
-    refs = sorted(set(re.findall(rf"\[([a-z]+{number})[ \]]", page)))
+    refs: list[str] = sorted(set(re.findall(rf"\[([a-z]+{number})[ \]]", page)))
     if len(refs) != 1:
         advice = f"Give {' or '.join(refs)}" if refs else "A name goes in quotes"
         raise ValueError(f"the last map has {len(refs) or 'no'} elements with the index {number}. {advice}")

@@ -136,7 +136,7 @@ async def review(
         done=[*transcript.earlier, *(each.text for each in told if each.text)],
         pages=[text for each in told for text in (each.content, each.page) if text],
         proposed=_proposed(transcript.exchanges[-1]),
-        result=claim and claim.model_dump_json(include={"summary", "data"}),
+        result=claim.model_dump_json(include={"summary", "data"}) if claim else None,
     )
     shown = [messages.BinaryContent(png, media_type="image/png") for png in list(images.values())[-1:]]
     instructions = prompts.JUDGE if claim else prompts.VALIDATOR

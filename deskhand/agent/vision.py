@@ -134,5 +134,5 @@ def _wish(name: str, given: dict[str, JsonValue], may: c.May, options: ModeOptio
             point = _Point.model_validate(given)
             return c.Perform(action=Read(target=(), store_as=point.name), at=(point.x, point.y))
     return (
-        tools.wishes_of(name, given, may)[0] if name in RESERVED else c.CallFunction(name=name, kwargs=given)
+        tools.wishes_of(name, given, may)[0] if name in RESERVED else c.CallFunction(name=name, named=given)
     )

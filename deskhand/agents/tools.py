@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError, validate_call
 
@@ -58,13 +58,13 @@ class Tools:
         if inspect.isfunction(function) or inspect.ismethod(function):
             function = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
         # An async function only gives its coroutine there, and a plain one may block.
-        result = await asyncio.to_thread(function, *wanted.args, **wanted.kwargs)
+        result = await asyncio.to_thread(function, *wanted.args, **wanted.named)
         return plain(await result if inspect.isawaitable(result) else result)
 
 
 def _schema(name: str, function: Tool) -> dict[str, Any]:
     try:
-        schema = TypeAdapter[Any](function).json_schema()
+        schema = TypeAdapter[Any](cast(Any, function)).json_schema()
     except (PydanticUserError, NameError):
         schema = {}
     if schema.get("type") != "object":

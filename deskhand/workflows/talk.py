@@ -144,14 +144,13 @@ class Talk:
     async def _start(self, call: TurnCall, summary: str, *, own: bool) -> Turn:
         tries = max(_TRIES, (call.options.max_retries or 0) + 1)
         retries = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_attempts=tries)
-        turn: Turn
         if own and self._caller:
-            turn = await call_caller(
+            own_turn: Turn = await call_caller(
                 self._caller, "model_turn", call, Turn, summary, TURN_SECONDS + 60, retries
             )
-            return turn
+            return own_turn
         try:
-            turn = await workflow.execute_activity(
+            turn: Turn = await workflow.execute_activity(
                 "model_turn",
                 call,
                 result_type=Turn,

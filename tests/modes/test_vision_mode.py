@@ -1,0 +1,177 @@
+"""`vision` mode through the workflow's input, and against each provider's own computer tool."""
+
+import json
+
+import pytest
+from temporalio.testing import ActivityEnvironment
+
+from deskhand.activities.agent_messages import TurnCall
+from deskhand.activities.model import ModelTurns
+from deskhand.agent.calls import May, Told
+from deskhand.settings import Settings
+from deskhand.store import Store
+from tests.support.scripted_model import ScriptedModel, call, computer, done, in_turn
+from tests.support.sights import FORM, NOTE, SAVE, at, png
+
+pytestmark = pytest.mark.integration
+
+CANVAS = """<body style=margin:0><canvas id=c width=400 height=300></canvas><script>
+    let from
+    c.onmousedown = e => from = [e.offsetX, e.offsetY]
+    c.onmouseup = e => confirm('Move it?') && fetch('/move', {method: 'POST', body: new URLSearchParams({from, to: [e.offsetX, e.offsetY]})})
+    </script>"""
+
+
+@pytest.mark.recorded
+async def test_canvas_is_worked_by_coordinates_through_its_dialog(run, pages, model):
+    drag = {"type": "drag", "path": [{"x": 20, "y": 30}, {"x": 300, "y": 200}]}
+    enter = {"type": "keypress", "keys": ["ENTER"]}
+    result = await run(
+        "vision",
+        CANVAS,
+        "Move the dot",
+        "Let me see.",
+        computer({"type": "fly"}, drag),
+        computer(drag),
+        computer(enter),
+        done(),
+    )
+    assert (result.status, pages.posts) == ("succeeded", [{"from": "20,30", "to": "300,200"}]), result.summary
+    assert "not a valid action" in model.requests[2].news and "were not done" in model.requests[2].news
+    assert "Move it?" in model.requests[3].news and "A write was sent" in model.requests[4].news
+    assert [len(request.images) for request in model.requests] == [1, 1, 2, 2, 2]
+    assert "1280x800" in model.requests[0].text and "canvas" not in model.requests[0].text
+
+
+async def test_secret_is_typed_to_sign_in_and_a_read_scope_blocks_the_write(run, pages, model):
+    login = f"""<form method=post action=/login><input type=password name=password {at(NOTE)}>
+        <button {at(SAVE)}>Log in</button></form>"""
+    pages.routes["/login"] = FORM
+    result = await run(
+        "vision",
+        login,
+        "What is the note?",
+        [computer(NOTE, "${secret.password}"), call("sign_in", x=SAVE[0], y=SAVE[1]), computer(SAVE)],
+        computer(SAVE),
+        done("Empty."),
+        credentials={"password": "tr0ub4dor & three"},
+    )
+    assert (result.status, pages.posts) == ("succeeded", [{"password": "tr0ub4dor & three"}]), result.summary
+    assert "were not done" in model.requests[1].news and "allows no write" in model.requests[2].news
+    assert not any(
+        "tr0ub4dor" in text for text in (result.model_dump_json(), *(r.raw for r in model.requests))
+    )
+
+
+async def test_handoff_points_at_a_value_and_clicks_and_the_playbook_checks(rig, tmp_path, pages, model):
+    (tmp_path / "site.yaml").write_text(f"url: {pages.url}")
+    (tmp_path / "note.yaml").write_text(
+        "timeout: 0.3s\nsteps: [{open: /}, {read: Sum, as: total}, {click: Store, expect: Saved}]\nmay_write: [POST /save]"
+    )
+    pages.routes |= {"/": f"{FORM}<span {at((400, 200))}>41.50</span>", "/save": "Saved"}
+    model.script = in_turn([call("read", x=400, y=200, name="total"), computer(SAVE)], done(total="1"))
+    result = await rig.run(
+        tmp_path, pages.url, playbook="note", model=model.name, mode="vision", credentials={}
+    )
+    assert (result.status, result.path, result.data) == ("succeeded", "handoff", {"total": "41.50"}), (
+        result.summary
+    )
+    assert len(pages.posts) == 1
+
+
+async def test_a_hundred_turns_stay_far_within_temporals_limits(rig, run, model):
+    noisy = """<body style=margin:0><canvas id=c width=320 height=240></canvas><script>c.onclick = () => {
+        const image = new ImageData(120, 120); crypto.getRandomValues(image.data); c.getContext('2d').putImageData(image, 0, 0)}</script>"""
+    clicks = [computer((turn, 9)) for turn in range(1, 100)]
+    options = {"screenshot_delay": 0, "viewport": (320, 240)}
+    result = await run("vision", noisy, "What shows?", *clicks, done(), max_steps=100, mode_options=options)
+
+    assert (result.status, result.usage.model_calls) == ("succeeded", 100), result.summary
+    events = await rig.events(result.run_id)
+    (child,) = (
+        e.child_workflow_execution_started_event_attributes
+        for e in events
+        if e.HasField("child_workflow_execution_started_event_attributes")
+    )
+    own = await rig.events(child.workflow_execution.workflow_id)
+    sizes = [event.ByteSize() for event in own]
+    print("MEASURE", len(own), sum(sizes), max(sizes), len(events), len(model.requests[-1].images[0]))
+    assert len(own) < 51_200 / 10 and sum(sizes) < 50 * 2**20 / 8 and max(sizes) < 50_000
+    assert (
+        max(len(request.images) for request in model.requests) == 2 and "(30, 9)" in model.requests[-1].text
+    )
+
+
+class Anthropic(ScriptedModel):
+    name, variables = "anthropic/claude-sonnet-5-5", ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")
+    offers, answers = '"computer_toolset_20260801"', '"toolset_name":"computer"'
+
+    def reply(self, request, answer):
+        message = {"id": "m", "role": "assistant", "model": request.body["model"], "content": []}
+        use = {
+            "type": "tool_use",
+            "id": "t1",
+            "name": "double_click",
+            "toolset_name": "computer",
+            "input": {},
+        }
+        arguments = {"type": "input_json_delta", "partial_json": '{"coordinate": [160, 120]}'}
+        events = {
+            "message_start": {"message": message | {"usage": {"input_tokens": 100, "output_tokens": 1}}},
+            "content_block_start": {"index": 0, "content_block": use},
+            "content_block_delta": {"index": 0, "delta": arguments},
+            "content_block_stop": {"index": 0},
+            "message_delta": {"delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 10}},
+            "message_stop": {},
+        }
+        return "".join(f"event: {k}\ndata: {json.dumps({'type': k} | v)}\n\n" for k, v in events.items())
+
+
+class OpenAI(ScriptedModel):
+    name, variables = "openai/gpt-5.5", ("OPENAI_BASE_URL", "OPENAI_API_KEY")
+    offers, answers = '{"type":"computer"}', '"computer_call_output"'
+
+    def reply(self, request, answer):
+        actions = [{"type": "double_click", "x": 160, "y": 120}]
+        output = {
+            "type": "computer_call",
+            "id": "cu_1",
+            "call_id": "c1",
+            "status": "completed",
+            "actions": actions,
+        }
+        head = {"id": "r", "object": "response", "created_at": 1, "status": "completed", "model": "gpt-5.5"}
+        return head | {
+            "output": [output],
+            "usage": {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10},
+        }
+
+
+@pytest.mark.parametrize("provider", [Anthropic, OpenAI])
+async def test_provider_gets_its_own_computer_tool_and_its_result(provider, tmp_path, monkeypatch):
+    settings = Settings(home=tmp_path, store=None)
+    store = Store(settings)
+    await store.add_file("run", "page.png", png(320, 240))
+
+    async def turn(number, history, told):
+        asked = {
+            "run_id": "run",
+            "job": "Look",
+            "may": May(write=True),
+            "mode": "vision",
+            "model": model.name,
+        }
+        call = TurnCall(number=number, history=history, told=(told,), **asked)
+        return await ActivityEnvironment().run(ModelTurns(settings, store).model_turn, call)
+
+    with provider(lambda _: None) as model:
+        monkeypatch.setenv(provider.variables[0], model.url)
+        monkeypatch.setenv(provider.variables[1], "scripted")
+        first = await turn(1, "", Told(image="page.png"))
+        (double,) = first.calls
+        await turn(2, first.history, Told(call_id=double.id, text="A write was sent.", image="page.png"))
+
+    assert double.wish.action.items() >= {"type": "double_click", "x": 160, "y": 120}.items()
+    offered, answered = (json.dumps(request.body, separators=(",", ":")) for request in model.requests)
+    assert provider.offers in offered and provider.answers in answered and "A write was sent." in answered
+    assert answered.count("iVBORw0KGgo") == 2
