@@ -53,7 +53,7 @@ class _Workflows(worker.WorkflowInboundInterceptor):
     asked_for_browser: tuple[float, str] | None = None
 
     def init(self, outbound: worker.WorkflowOutboundInterceptor) -> None:
-        info = workflow.info()
+        info = outbound.info()
         self.span = LastingSpan(
             self.telemetry, context_in(info.headers), info.run_id, info.first_execution_run_id
         )
