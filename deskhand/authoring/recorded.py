@@ -25,7 +25,7 @@ from deskhand.vault import Vault
 
 
 @dataclass(frozen=True)
-class Stage:
+class Venue:
     """Where a job is recorded."""
 
     site: Site
@@ -33,9 +33,9 @@ class Stage:
     is_new: bool
 
 
-def stage_for(
+def venue_for(
     settings: Settings, directive: str, name: str | None, start_url: str | None, origins: Sequence[str]
-) -> Stage:
+) -> Venue:
     start = start_url or next(iter(addresses_in(directive, [])), None)
     site = known_site(settings, name) if name else None
     start = urljoin(site.url, start) if site and start and start.startswith("/") else start
@@ -56,7 +56,7 @@ def stage_for(
             Code.INVALID_INPUT, f"Add {unlisted.pop()} to origins in the site.yaml of {site.name}."
         )
     if site:
-        return Stage(site, start, is_new=False)
+        return Venue(site, start, is_new=False)
     if not start:
         message = (
             "Say where the job begins, with --start-url, or with --site for a site that has a site.yaml."
@@ -64,7 +64,7 @@ def stage_for(
         raise DeskhandError(Code.INVALID_INPUT, message)
     listed = tuple(filter(None, map(origin_of, origins)))
     site = Site(name=name or urlsplit(start).hostname or "", url=origin_of(start) or "", origins=listed)
-    return Stage(site, start, is_new=True)
+    return Venue(site, start, is_new=True)
 
 
 def _account(settings: Settings, site: Site, given: Mapping[str, str]) -> Account | None:
@@ -76,28 +76,28 @@ def _account(settings: Settings, site: Site, given: Mapping[str, str]) -> Accoun
 
 async def record_course(
     settings: Settings,
-    stage: Stage,
+    venue: Venue,
     recorder: Recorder,
     params: Mapping[str, str],
     credentials: Mapping[str, str],
     seconds: float,
 ) -> tuple[Course, dict[str, str]]:
     """Also gives the secrets that were typed, which only the dry run gets."""
-    site, browser = stage.site, windowed_browser(settings)
+    site, browser = venue.site, windowed_browser(settings)
     account = _account(settings, site, credentials)
     saved = await account.saved() if account and site.login else None
     recorder.site = account.site_for_browser() if account else site
     first = next(iter(site.login.steps), None) if site.login else None
     door = render(first.url, {}) if isinstance(first, Open) and not names(first.url) else site.url
     recording = await recorder.record(
-        browser, stage.start_url or (saved.home if saved else door), saved, seconds
+        browser, venue.start_url or (saved.home if saved else door), saved, seconds
     )
     lesson = Lesson(recording.trail, site, datetime.now(UTC), recorder.directive, params)
-    course = course_of(lesson, is_new=stage.is_new)
+    course = course_of(lesson, is_new=venue.is_new)
     typed = {**course.typed, **recording.passwords}
-    held = Vault(settings).find_all(site.name, typed) if not stage.is_new else {}
+    held = Vault(settings).find_all(site.name, typed) if not venue.is_new else {}
     secrets = {name: text for name, text in typed.items() if name not in held} | dict(credentials)
     # With it the dry run needs no second sign-in, and so no second code.
-    if recording.login and stage.is_new and (account := _account(settings, course.site, secrets)):
+    if recording.login and venue.is_new and (account := _account(settings, course.site, secrets)):
         await account.save(recording.login)
     return course, secrets

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from deskhand.authoring.rehearsal import Stage, held_write
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.requests import require_held
 from deskhand.guardrails.writes import Write
-from deskhand.jobs import RunRequest, run_id_for
+from deskhand.healing.matching import mismatch
+from deskhand.jobs import RunRequest
 from deskhand.learning.compiler import Draft
 from deskhand.learning.writing import playbook_text
-from deskhand.planning import with_files, with_secrets
+from deskhand.planning import with_files
 from deskhand.playbooks.directives import best_match
 from deskhand.playbooks.load_playbook import Heading, load_playbook
 from deskhand.playbooks.nodes import Node, read_yaml
@@ -19,7 +21,6 @@ from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
 from deskhand.results import Result, WriteResult
-from deskhand.workers.hosting import Host
 
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
 _NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)
@@ -47,14 +48,12 @@ def as_written(playbook: Playbook) -> Playbook:
         return load_playbook(read_yaml(path), playbook.name, uses_none)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Trials:
-    host: Host
+    stage: Stage
     site: Site
-    credentials: Mapping[str, str] = field(default_factory=dict)
     params: Mapping[str, str] = field(default_factory=dict)
     """Values to test with, in place of the job's own."""
-    queue: str | None = None
 
     async def first_to_pass(self, drafts: Sequence[Draft], directive: str) -> Verdict:
         """Where none passes, the verdict on the best."""
@@ -98,33 +97,19 @@ class Trials:
         return Verdict(playbook, True, tested, _remarks(playbook, draft, directive))
 
     async def _run(self, playbook: Playbook, values: Mapping[str, str]) -> Result:
-        host, settings = self.host, self.host.settings
         with tempfile.TemporaryDirectory() as folder:
             given = {name: _at_hand(playbook, name, text, Path(folder)) for name, text in values.items()}
             plan = Plan(
                 site=self.site, playbook=playbook, params=check_params(playbook, given, self.site.locale)
             )
-            request = RunRequest(playbook=playbook.name, plan=plan, dry_run=True, hand_off=False)
-            request = with_secrets(request, settings, self.credentials, complete=not settings.uses_service)
-            request = await with_files(request, settings, folder=Path())
-        run_id = run_id_for(request, None)
-        if self.queue is None:
-            self.queue = await host.queue_for(run_id)
-            await host.work_on(self.queue)
-        result = await host.runs.follow(
-            await host.runs.start(run_id, request, self.queue), _ignore, leave_at_wait=True
-        )
+            request = await with_files(RunRequest(plan=plan), self.stage.host.settings, folder=Path())
+        result = await self.stage.rehearse(plan, request.files)
         if result.waiting:
-            await host.runs.stop(run_id)
             message = f"The dry run needs a person: {result.waiting.question} First run: deskhand login"
             raise DeskhandError(Code.LOGIN_FAILED, f"{message} {self.site.name}")
         if result.error and result.error.code in _NOT_THE_DRAFTS_FAULT:
             raise DeskhandError.of(result.error)
         return result
-
-
-def _ignore(_: Result) -> None:
-    pass
 
 
 def _at_hand(playbook: Playbook, name: str, text: str, folder: Path) -> str:
@@ -136,14 +121,10 @@ def _at_hand(playbook: Playbook, name: str, text: str, folder: Path) -> str:
     return str(folder / Path(text).name)
 
 
-def _held(result: Result) -> WriteResult | None:
-    return next((write for write in result.writes if write.note == "held back by the dry run"), None)
-
-
 def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
     if result.status not in ("previewed", "succeeded") or result.path != "playbook":
         return result.error.message if result.error else f"It ended as {result.status}."
-    if not (held := _held(result)):
+    if not (held := held_write(result)):
         if draft.writes:
             return "It came to no write."
         other = [
@@ -155,28 +136,26 @@ def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
     ]
     if not same_values or not like:
         return None
-    differences = [_differences(write, held, draft.fields) for write in like]
-    if all(differences):
-        return f"Its write is not the one that did the job: {'; '.join(min(differences, key=len))}."
-    return None
+    differences = [_difference(write, held, draft.fields) for write in like]
+    return f"Its write is not the one that did the job: {differences[0]}." if all(differences) else None
 
 
-def _differences(sent: Write, held: WriteResult, touched: set[str]) -> list[str]:
-    """A form also has tokens, clocks and revisions, so only what was touched must be equal."""
-    if (held.method == "GET" and sent.url != held.url) or sent.route[1] != held.url.partition("?")[0]:
-        return [f"it goes to {held.url}, not {sent.url}"]
+def _difference(sent: Write, held: WriteResult, touched: set[str]) -> str | None:
+    """The job has changed the record, so only its ids and what was touched can be held to be equal."""
     ids = {name for name in sent.fields if name.rpartition(".")[2].lower() in ("id", "ids", "pk", "pks")}
-    return [
-        f"{name} is {held.fields.get(name)}, not {sent.fields.get(name)}"
-        for name in sorted(touched | {name for name in ids if len(sent.fields[name][0]) < 16})
-        if held.fields.get(name) != sent.fields.get(name)
-    ]
+    compared = sent.fields.keys() if sent.method == "GET" else touched | ids
+
+    def narrowed(write: Write | WriteResult) -> WriteResult:
+        fields = {name: texts for name, texts in write.fields.items() if name in compared}
+        return held.model_copy(update={"url": write.url, "fields": fields})
+
+    return mismatch(narrowed(sent), narrowed(held), {})
 
 
 def _words_for(result: Result, draft: Draft, values: Mapping[str, str]) -> str:
     changed = ", ".join(f"{name}={text}" for name, text in values.items() if draft.values.get(name) != text)
     run = f"A dry run with {changed}" if changed else "A dry run"
-    if not (held := _held(result)):
+    if not (held := held_write(result)):
         return f"{run} went through every step" + (
             ", and read the same values." if draft.data and not changed else "."
         )

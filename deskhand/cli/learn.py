@@ -75,6 +75,7 @@ async def tested(
     """With `keeps`, a test that cannot even begin counts as failed, so that a person's work is not lost."""
     import sys
 
+    from deskhand.authoring.rehearsal import Stage
     from deskhand.authoring.trials import Trials, Verdict
     from deskhand.errors import DeskhandError
     from deskhand.workers.hosting import hosting
@@ -83,7 +84,7 @@ async def tested(
     best = course.drafts[0]
     try:
         async with hosting(settings) as host:
-            trials = Trials(host, course.site, secrets, params)
+            trials = Trials(Stage(host, secrets), course.site, params)
             verdict = await trials.first_to_pass(course.drafts, course.directive)
     except DeskhandError as error:
         if not keeps:

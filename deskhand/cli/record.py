@@ -37,7 +37,7 @@ def record(
     import sys
 
     from deskhand.authoring.drafts import require_free, require_name, save
-    from deskhand.authoring.recorded import record_course, stage_for
+    from deskhand.authoring.recorded import record_course, venue_for
     from deskhand.browser.recorder import Recorder
     from deskhand.cli.logs import set_up_logging
     from deskhand.errors import Code, DeskhandError
@@ -55,13 +55,13 @@ def record(
     require_name("--site", site)
     settings, params = Settings(), pairs(param or [])
     given = {key: str(value) for key, value in json_object("--credentials", credentials).items()}
-    stage = stage_for(settings, job, site, start_url, origin or [])
-    require_free(settings, stage.site.name, name, replace=replace)
+    venue = venue_for(settings, job, site, start_url, origin or [])
+    require_free(settings, venue.site.name, name, replace=replace)
 
     async def recorded() -> tuple["Course", dict[str, str]]:
-        recorder = Recorder(stage.site, job, lambda line: print(line, file=sys.stderr, flush=True))
+        recorder = Recorder(venue.site, job, lambda line: print(line, file=sys.stderr, flush=True))
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, recorder.finish.set)
-        return await record_course(settings, stage, recorder, params, given, timeout)
+        return await record_course(settings, venue, recorder, params, given, timeout)
 
     set_up_logging(quiet=True)
     course, secrets = asyncio.run(recorded())
