@@ -1,6 +1,6 @@
 """The pages that benchmarks/mutations.py changes, and for each control its new names and its look-alikes.
 
-The scoring was developed against TUNED. HELD_OUT is only ever measured: add to it, and never fit the scoring to it.
+The scoring was developed against TUNED. HELD_OUT is only measured: never fit the scoring to it.
 """
 
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ ORDER = """<h1>Order 4471</h1><nav><a href="/orders/">Orders</a> <a href="/refun
 
 INVOICES = """<h1>Invoices</h1><a class="new" href="/invoices/new/">Add invoice</a>
 <form action="/invoices/"><input name="q" placeholder="Search"> <button>Go</button></form>
-<table><thead><tr><th>Number<th>Customer<th>Actions</thead><tbody>%s</table>""" % "".join(
+<table><thead><tr><th>Number<th>Customer<th>Actions</thead><tbody>""" + "".join(
     f'<tr id="r{n}"><td>{n}<td><a href="/customers/{n}/">{who}</a><td><a href="/invoices/{n}/edit/">Edit</a> '
     '<button type="button" class="void">Void</button>'
     for n, who in ((71, "Ann Lee"), (72, "Ann Leeds"), (73, "Bo Chen"))
@@ -105,7 +105,8 @@ PAYOUT = """<header><a href="/payouts">Payouts</a> <button type="button">Help</b
 
 TICKET = """<div id="app"><h1>Ticket 8812</h1><div class="bar">
 <button class="tool a">Assign to me</button> <button class="tool b">Close ticket</button>
-<button class="tool c">Merge</button> <button class="tool d" aria-label="Print"><svg width="16" height="16"></svg></button></div>
+<button class="tool c">Merge</button>
+<button class="tool d" aria-label="Print"><svg width="16" height="16"></svg></button></div>
 <div class="box"><textarea class="reply" placeholder="Write a reply"></textarea>
 <input class="tags" placeholder="Tags"> <button class="tool e">Send</button></div>
 <aside><a href="/tickets/8812/history">History</a> <a href="/settings">Settings</a></aside></div>"""

@@ -98,7 +98,7 @@ async def _outcome(driver, step, signals):
             raise NotYet(Code.TIMED_OUT, "The page did not load.")
 
     await driver.until(loaded, 30)
-    sought = await seeking.heal(driver, step, {}, signals, str, last=True)
+    sought = await seeking.Search(driver, step, {}, signals, str, driver.act).heal(last=False)
     if sought.found != "healed":
         return "unbroken" if sought.found == "own" else "refused"
     with suppress(DeskhandError):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from pydantic import JsonValue
 
@@ -10,10 +11,12 @@ from deskhand.activities.messages import Report, StepCall
 from deskhand.browser import seeking
 from deskhand.browser.failures import translated
 from deskhand.browser.session import Session
+from deskhand.browser.view import NotYet
+from deskhand.errors import Code, DeskhandError
 from deskhand.healing.repairs import Seek, Sought
 from deskhand.healing.scoring import may_heal
 from deskhand.healing.signals import Signals
-from deskhand.playbooks.steps import Action, Aimed
+from deskhand.playbooks.steps import Action, Aimed, Click
 from deskhand.store import Store
 
 
@@ -53,7 +56,19 @@ async def seek(store: Store, session: Session, call: Seek) -> JsonValue:
             own, spare = (seeking.aim(each, call.values) for each in (step, call.spare))
             sought = await seeking.own_or_spare(driver, own, spare)
         elif signals := (await memory_of(store, session.site, call.playbook)).signals.get(call.print):
-            sought = await seeking.heal(
-                driver, step, call.values, signals, session.scrubber.text, last=call.last
+            search = seeking.Search(
+                driver, step, call.values, signals, session.scrubber.text, partial(_press, session)
             )
+            sought = await search.heal(last=call.last)
     return sought.model_dump(mode="json")
+
+
+async def _press(session: Session, click: Click) -> None:
+    try:
+        await session.perform(click)
+    except DeskhandError as error:
+        if error.code in (Code.ACTION_FAILED, Code.TARGET_NOT_FOUND, Code.UNEXPECTED_DIALOG):
+            raise NotYet(
+                error.code, str(error)
+            ) from None  # The search ends, and the step's own failure stands.
+        raise

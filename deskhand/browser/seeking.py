@@ -1,20 +1,22 @@
-"""Looking for a step's control, or for the one that has taken its place. The page gets no input."""
+"""Looking for a step's control, or for the one that has taken its place."""
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.pointer import patiently
 from deskhand.browser.targets import Kind, find, still_loading
 from deskhand.browser.view import NotYet, View
 from deskhand.errors import Code, DeskhandError
+from deskhand.healing.meaning import Words, is_grave, only_opens_a_menu, templated, words_in
 from deskhand.healing.repairs import Sought
 from deskhand.healing.scoring import Winner, choose
 from deskhand.healing.signals import Seen, Signals
-from deskhand.playbooks.steps import Aimed, Locator, Upload
+from deskhand.playbooks.steps import Aimed, Click, Locator, Target, Upload
 from deskhand.playbooks.values import Values, bind, literal, names, render
 
 _KINDS: dict[str, Kind] = {
@@ -28,7 +30,18 @@ _KINDS: dict[str, Kind] = {
     "read": "read",
 }
 _WAITED_IN_VAIN = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.AMBIGUOUS_TARGET, Code.TIMED_OUT)
+_MOST_OPENED = 3
+_Step = TypeVar("_Step", bound=Aimed)
 _TEXTS = ("id", "field", "test_id", "href", "action", "section", "page")
+
+
+@dataclass(frozen=True)
+class _Page:
+    candidates: list[Seen]
+    openers: list[Seen]
+    subject: str
+    requesting: bool
+    timing: bool
 
 
 def identity_of(step: Aimed, values: Values) -> dict[str, str]:
@@ -61,32 +74,95 @@ async def own_or_spare(view: View, own: Aimed, spare: Aimed) -> Sought:
         return Sought(found="nothing")
 
 
-async def heal(
-    view: View, step: Aimed, values: Values, signals: Signals, scrub: Callable[[str], str], *, last: bool
-) -> Sought:
-    """`step` has its templates, and has waited for its control in vain."""
-    bound = aim(step, values)
-    with suppress(NotYet, DocumentGone):
-        loaded = await _is_loaded(view)
-        if await _shows(view, bound):
-            return Sought(found="own")
-        answers = await view.call_all("candidatesFor", kind_of(step), bound.within.model_dump())
-        looks = [look for _, look in answers]
-        if not loaded or any(look.get("tooMany") for look in looks):
-            return Sought(found="nothing")
-        candidates = [scrubbed(each, scrub) for look in looks for each in look["candidates"]]
-        winner = choose(step, signals, candidates, identity_of(step, values), looks[0]["subject"])
-        # What is only like the old control may be beside it on a page that has yet to draw that one.
-        pending = any(look["requesting"] or (look["timing"] and not last) for look in looks)
-        if winner and (winner.identified or not pending):
-            for locator in _locators(winner):
-                healed = step.model_copy(update={"target": (locator,)})
-                if await _finds(view, aim(healed, values), winner.seen.ref):
-                    return Sought(found="healed", target=healed.target, why=winner.why)
-    return Sought(found="nothing")
+@dataclass
+class Search:
+    """For the stand-in of a step that has waited for its control in vain. `step` has its templates."""
+
+    view: View
+    step: Aimed
+    values: Values
+    signals: Signals
+    scrub: Callable[[str], str]
+    press: Callable[[Click], Awaitable[object]]
+
+    async def heal(self, *, last: bool) -> Sought:
+        with suppress(NotYet, DocumentGone):
+            loaded = await _is_loaded(self.view)
+            if await _shows(self.view, aim(self.step, self.values)):
+                return Sought(found="own")
+            if not loaded or not (page := await self._survey()):
+                return Sought(found="nothing")
+            # What is only like the old control may be beside it on a page that has yet to draw that one.
+            pending = page.requesting or (page.timing and not last)
+            if winner := self._choose(page.candidates, page):
+                if (winner.identified or not pending) and (target := await self._target(winner)):
+                    return Sought(found="healed", target=target, why=winner.why)
+            elif not last and not page.requesting:
+                return await self._behind_openers(page)
+        return Sought(found="nothing")
+
+    async def _behind_openers(self, page: _Page) -> Sought:
+        """The control may have moved into a tab or a menu. Some menus have no items until they open."""
+        hidden = [seen.model_copy(update={"hidden": False}) for seen in page.candidates if seen.hidden]
+        likely = {seen.ref for seen in hidden if self._choose([seen], page)}
+        showing = {seen.ref for seen in page.candidates if not seen.hidden}
+        holders = [
+            seen for seen in page.openers if likely & {*seen.reveals} and not is_grave(self._words(seen))
+        ]
+        menus = [seen for seen in page.openers if only_opens_a_menu(self._words(seen))]
+        openers = holders or (menus if kind_of(self.step) == "click" else [])
+        for opener in openers if len(openers) <= _MOST_OPENED else ():
+            if not (click := await self._click_on(opener)):
+                continue
+            await self.press(aim(click, self.values))
+            await self.view.call_all("stillness")
+            now = await self._survey()
+            winner = now and self._choose(now.candidates, now)
+            sure = winner and winner.seen.ref not in showing and (winner.leads_alike or holders)
+            if winner and sure and (target := await self._target(winner)):
+                return Sought(found="healed", target=target, opener=click.target, why=winner.why)
+            if not holders and await _finds(self.view, aim(click, self.values), opener.ref):
+                await self.press(aim(click, self.values))
+        return Sought(found="nothing")
+
+    async def _survey(self) -> _Page | None:
+        within = bind(self.step.within, self.values).model_dump()
+        looks = [look for _, look in await self.view.call_all("candidatesFor", kind_of(self.step), within)]
+        if any(look.get("tooMany") for look in looks):
+            return None
+        return _Page(
+            candidates=[scrubbed(each, self.scrub) for look in looks for each in look["candidates"]],
+            openers=[scrubbed(each, self.scrub) for look in looks for each in look["openers"]],
+            subject=looks[0]["subject"],
+            requesting=any(look["requesting"] for look in looks),
+            timing=any(look["timing"] for look in looks),
+        )
+
+    def _choose(self, candidates: list[Seen], page: _Page) -> Winner | None:
+        return choose(self.step, self.signals, candidates, identity_of(self.step, self.values), page.subject)
+
+    def _name(self, seen: Seen) -> str:
+        return templated(seen.names[0], identity_of(self.step, self.values)) if seen.names else ""
+
+    def _words(self, seen: Seen) -> Words:
+        return words_in(self._name(seen))
+
+    async def _click_on(self, opener: Seen) -> Click | None:
+        if not opener.names or (opener.in_row and not self.step.within.row):
+            return None
+        click = Click(target=(Locator(name=self._name(opener)),), within=self.step.within)
+        return click if await _finds(self.view, aim(click, self.values), opener.ref) else None
+
+    async def _target(self, winner: Winner) -> Target:
+        """One that fits the winner alone: the step's own, if that does."""
+        for target in (self.step.target, *((locator,) for locator in _locators(winner))):
+            healed = self.step.model_copy(update={"target": target})
+            if await _finds(self.view, aim(healed, self.values), winner.seen.ref):
+                return target
+        return ()
 
 
-def aim(step: Aimed, values: Values) -> Aimed:
+def aim(step: _Step, values: Values) -> _Step:
     """With its target and its place filled in. What it would type, perhaps a secret, is not needed."""
     target = tuple(bind(locator, values) for locator in step.target)
     return step.model_copy(update={"target": target, "within": bind(step.within, values)})

@@ -34,7 +34,7 @@ FILLER = frozenset(
 MILD = _table(
     "save store submit commit persist | apply | update | confirm ok okay yes proceed | done finish",
     "go run execute | search find lookup | filter | edit change modify amend | add new create",
-    "view show open see details detail | export download | upload attach | choose select pick browse",
+    "view show open see details detail toggle | export download | upload attach | choose select pick browse",
     "next continue | back previous prev | more actions action options menu | login",
 )
 """What these controls do is told by the page that they are on."""

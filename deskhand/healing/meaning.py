@@ -60,7 +60,14 @@ def values_in(words: Words) -> set[str]:
 
 def verbs_in(words: Words) -> set[str]:
     verbs = _meanings(words, lex.MILD) | _meanings(words, lex.GRAVE)
-    return verbs - {"confirm"} or verbs  # "Yes, delete it" deletes.
+    verbs = verbs - {"confirm"} or verbs  # "Yes, delete it" deletes.
+    return verbs - {"view"} if {"details", "detail", "toggle"} & {*words} and len(verbs) > 1 else verbs
+
+
+def only_opens_a_menu(words: Words) -> bool:
+    """Such as "More", "Actions" or "More options for ${title}"."""
+    rest = (word for word in _bare(words) if lex.MILD.get(word) not in ("more", "view"))
+    return "more" in verbs_in(words) and not any(rest)
 
 
 def is_grave(words: Words) -> bool:

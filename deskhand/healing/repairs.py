@@ -164,7 +164,7 @@ class Mending(BaseModel):
 
 
 class Seek(Model):
-    """A look for a step's control that gives the page no input."""
+    """A look for a step's control. It may open a tab or a menu, and may write nothing."""
 
     playbook: str
     print: str
@@ -179,6 +179,8 @@ class Seek(Model):
 class Sought(Model):
     found: Literal["own", "spare", "healed", "nothing"]
     target: Target = ()
+    opener: Target = ()
+    """The tab or menu that had to be opened for it, and is open now."""
     why: str = ""
 
 

@@ -36,6 +36,8 @@ class Winner:
     points: int
     identified: bool
     """An attribute that only it had is the same. Otherwise its name and its place are the evidence."""
+    leads_alike: bool
+    """It is identified or goes where the old one went, and no attribute says otherwise."""
     why: str
 
 
@@ -64,7 +66,7 @@ def choose(
     )
     if not may_heal(step) or picks_a_row or (not name and signals.name_varies):
         return None
-    judge = _Judge(old, signals, values, words_in(subject), is_field, bool(step.within.row))
+    judge = _Judge(old, signals, values, words_in(subject), is_field, bool(step.within.row), bool(name))
     # Links with the same name and address are one.
     distinct = {(seen.href or at, seen.names, seen.hidden): seen for at, seen in enumerate(candidates)}
     fitting = sorted(filter(None, map(judge.weigh, distinct.values())), key=lambda each: -each.points)
@@ -93,6 +95,7 @@ class _Judge:
     subject: Words
     is_field: bool
     has_row: bool
+    named: bool
 
     def weigh(self, seen: Seen) -> Winner | None:
         before, now = self.signals.marks, marks_of(seen, self.values)
@@ -101,7 +104,9 @@ class _Judge:
         identified = bool(same.intersection(_IDENTIFYING))
         by_name = self._names(seen, "href" in same)
         likeness = max(by_name.values(), default=self._nameless)
-        if likeness == Likeness.OTHER or self._was_beside_it(seen, likeness, identified):
+        # A name in the playbook fitted one control, so any twin was hidden, and may be told by its address.
+        distinctive = identified or (self.named and "route" in same)
+        if likeness == Likeness.OTHER or self._was_beside_it(seen, likeness, distinctive):
             return None
         if not self._is_of_its_kind(seen, identified):
             return None
@@ -113,6 +118,7 @@ class _Judge:
             return None  # A button's name is all that says what it does.
         points = sum(_FOR.get(name, 0) for name in same) - sum(_AGAINST.get(name, 0) for name in differing)
         points += (seen.role == self.signals.role) + (seen.submits and self.signals.submits)
+        points += self.has_row
         points -= sum(name in before and name not in now for name in _IDENTIFYING)
         grave = likeness < Likeness.SAME and meaning.is_grave(self.old) and not self.is_field
         if points < _NEEDED[likeness] + grave:
@@ -124,7 +130,8 @@ class _Judge:
         # In a row, words that the old name lacked may be that record's own.
         lasting = likeness >= Likeness.NEAR or not seen.in_row or seen.role in _CELLS
         good = (name for name in by_name if by_name[name] == likeness and lasting)
-        return Winner(seen, tuple(good), points, identified, f"it has the same {', '.join(told)}")
+        alike = (identified or "route" in same) and not differing.intersection(_DECIDING)
+        return Winner(seen, tuple(good), points, identified, alike, f"it has the same {', '.join(told)}")
 
     @property
     def _nameless(self) -> Likeness:
@@ -152,15 +159,17 @@ class _Judge:
             likeness = meaning.of_fields(self.old, new)
         else:
             likeness = meaning.of_actions(self.old, new, self.subject)
+        if new in (self.signals.words, *self.signals.aliases):  # It had this name too.
+            likeness = max(likeness, Likeness.SYNONYM)
         if meaning.values_in(self.old) and not self.has_row and likeness < Likeness.NEAR:
             return Likeness.OTHER  # The words that it has gained may be part of another record's name.
         if same_address and not meaning.is_grave((*self.old, *new)):
             return max(likeness, Likeness.UNKNOWN)
         return Likeness.OTHER if likeness == Likeness.UNKNOWN and not self.is_field else likeness
 
-    def _was_beside_it(self, seen: Seen, likeness: Likeness, identified: bool) -> bool:
+    def _was_beside_it(self, seen: Seen, likeness: Likeness, distinctive: bool) -> bool:
         known = {name for name, key in seen.keys.items() if key in self.signals.rivals}
-        return bool(known) and not (likeness == Likeness.SAME and identified)
+        return bool(known) and not (likeness == Likeness.SAME and distinctive)
 
     def _is_of_its_kind(self, seen: Seen, identified: bool) -> bool:
         signals = self.signals

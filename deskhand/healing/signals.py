@@ -35,6 +35,8 @@ class Seen(Model):
     in_row: bool = False
     in_dialog: bool = False
     hidden: bool = False
+    reveals: tuple[str, ...] = ()
+    """For a tab or a menu's button, the references of the hidden controls that it would show."""
     keys: dict[str, str] = {}
     """Hashes of its label, id and field, as they would be among another control's `rivals`."""
     rivals: tuple[str, ...] = ()
@@ -44,6 +46,8 @@ class Signals(Model):
     role: str
     type: str = ""
     words: Words = ()
+    aliases: tuple[Words, ...] = ()
+    """Its other names, such as its tooltip."""
     submits: bool = False
     in_row: bool = False
     in_dialog: bool = False
@@ -57,9 +61,11 @@ class Signals(Model):
     @classmethod
     def of(cls, seen: Seen, values: Mapping[str, str]) -> "Signals":
         shared = {name for name, key in seen.keys.items() if key in seen.rivals}
+        said = [words_in(templated(name, values)) for name in seen.names]
         return cls(
             **seen.model_dump(include={"role", "type", "submits", "in_row", "in_dialog", "rivals"}),
-            words=words_in(templated(seen.names[0], values)) if seen.names else (),
+            words=said[0] if said else (),
+            aliases=tuple(said[1:]),
             marks={name: mark for name, mark in marks_of(seen, values).items() if name not in shared},
         )
 
@@ -67,7 +73,7 @@ class Signals(Model):
         """With what earlier runs saw. What keeps changing, such as a generated id, is left out for good."""
         if earlier is None:
             return self
-        before, now = (each.marks | {"words": " ".join(each.words)} for each in (earlier, self))
+        before, now = (each.marks | {"words": repr((each.words, each.aliases))} for each in (earlier, self))
         strikes = {name: count for name, count in earlier.strikes.items() if count >= _STRIKES}
         for name in sorted(before.keys() & now.keys() - strikes.keys()):
             if before[name] != now[name]:
@@ -76,6 +82,7 @@ class Signals(Model):
         steady = {
             "marks": {name: mark for name, mark in self.marks.items() if name not in unsteady},
             "words": () if "words" in unsteady else self.words,
+            "aliases": () if "words" in unsteady else self.aliases,
             "rivals": tuple(dict.fromkeys((*earlier.rivals, *self.rivals)))[-MOST_RIVALS:],
         }
         return self.model_copy(update={**steady, "strikes": strikes})

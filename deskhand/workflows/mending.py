@@ -27,7 +27,7 @@ from deskhand.healing.scoring import may_heal
 from deskhand.jobs import Mark
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
-from deskhand.playbooks.steps import Action, Aimed, Expect
+from deskhand.playbooks.steps import Action, Aimed, Click, Expect
 from deskhand.playbooks.values import names
 from deskhand.workflows.running import Running
 from deskhand.workflows.walk import Frame
@@ -85,7 +85,13 @@ class Mender:
         if sought.found == "spare":
             self._go_by(self.state.repairs[step.id], frame)
         if sought.target:
-            swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": sought.target}),))
+            assert isinstance(step, Aimed)
+            opener = (Click(target=sought.opener, within=step.within),) * bool(sought.opener)
+            swap = Swap(
+                print=seek.print, was=step, now=(*opener, step.model_copy(update={"target": sought.target}))
+            )
+            if opener:
+                self._run.progress.journal[frame.key(swap.stand_ins[0])] = Mark()
             repair = Repair(
                 by="healed",
                 run_id=self._run.job.run_id,

@@ -205,7 +205,10 @@ class Following:
         )
         if self._run.job.plan.playbook is self._playbook and not self._playbook.done_when:
             how["last"] = step is self._playbook.steps[-1]
-        report = await self._browser.perform(step, frame.values, Account(actor, self._permit(frame)), **how)
+        permit = self._permit(frame)
+        if "seek" in how:
+            permit = replace(permit, rules=(), source="what a look for a lost control may write")
+        report = await self._browser.perform(step, frame.values, Account(actor, permit), **how)
         halt, run.clerk.halt = run.clerk.halt, None
         if step.id:
             run.log(step, frame, report, halt.entry.note if halt else None)

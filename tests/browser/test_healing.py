@@ -22,7 +22,8 @@ async def test_no_seeded_change_leads_to_a_wrong_control(show, pages):
 async def test_a_renamed_column_is_read_and_a_dropped_one_is_not_taken_for_its_neighbour(show, pages):
     def table(*columns):
         cells = "".join(f'<td class="field-{field}">{field}' for _, field in columns)
-        return f"<table><thead><tr><th>No{''.join(f'<th>{name}' for name, _ in columns)}<tbody><tr><td>7{cells}</table>"
+        heads = "".join(f"<th>{name}" for name, _ in columns)
+        return f"<table><thead><tr><th>No{heads}<tbody><tr><td>7{cells}</table>"
 
     step = read("Total", row={"No": "7"})
     driver = await show(table(("Total", "total"), ("Amount", "paid")))
@@ -37,4 +38,6 @@ async def test_a_renamed_column_is_read_and_a_dropped_one_is_not_taken_for_its_n
         driver.forget()
         await driver.act(Open(url="/"))
         await driver.check(seen("No"), None)
-        assert (await seeking.heal(driver, step, {}, signals, str, last=True)).target == wanted
+        assert (
+            await seeking.Search(driver, step, {}, signals, str, driver.act).heal(last=True)
+        ).target == wanted

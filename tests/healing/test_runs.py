@@ -124,9 +124,14 @@ async def test_a_heal_may_not_write_elsewhere_nor_take_a_look_alike_for_a_late_c
     assert (blocked.error.code, blocked.path) == ("write_blocked", "healed")
     assert "last good run" in blocked.error.message and len(desk.pages.posts) == 1
 
-    late = f"<script>setTimeout(() => document.forms[0].insertAdjacentHTML('beforeend', '{SAVE}'), 1600)</script>"
+    add = f"document.forms[0].insertAdjacentHTML('beforeend', '{SAVE}')"
+    late = f"<script>setTimeout(() => {add}, 1600)</script>"
     desk.form = f"{NOTE}<button>Submit</button>{late}"
     assert (await desk.run("3")).path == "playbook" and "save" in desk.pages.posts[-1]
+
+    desk.form = f"<details><summary>Extras</summary>{NOTE}</details>{SAVE}"
+    assert [each.now for each in (await desk.run("5")).repairs] == ["click Extras, then fill Note"]
+    assert desk.pages.posts[-1]["note"] == "About 5"
 
     desk.form = NOTE + SAVE.replace("Save", "Submit changes")
     desk.file.write_text(JOB.replace("click: Save", "click: Store"))

@@ -3,6 +3,8 @@
 const MOST_CANDIDATES = 1500;
 const MOST_RIVALS = 200;
 const SIGNAL_ROWS = "tr, [role=row]";
+const SIGNAL_OPENERS = `[aria-expanded=false], details:not([open]) > summary, [role=tab][aria-selected=false],
+  :is([data-toggle=dropdown], [data-bs-toggle=dropdown]):not([aria-expanded=true])`;
 const SIGNAL_KINDS = {
   click: `${PRESSABLE}, [onclick]`,
   fill: TEXT_FIELDS,
@@ -113,6 +115,18 @@ function signalsWithRivals(node, kind, places) {
   return { ...signalsOf(element, place), rivals: [...new Set(keys)] };
 }
 
+function panelsOpenedBy(opener) {
+  if (opener.localName === "summary") return [opener.parentElement];
+  const anchor = ["href", "data-bs-target", "data-target"].map((name) => opener.getAttribute(name)).find((to) => /^#./.test(to));
+  const named = [...byIds(opener, "aria-controls"), anchor && document.getElementById(anchor.slice(1))].filter(Boolean);
+  return named.length ? named : [opener.nextElementSibling].filter(Boolean);
+}
+
+/** Resolves when what a click has begun to show is all there. */
+function stillness() {
+  return whenTrue(() => isSettled() && !document.getAnimations().some(isPlaying), 600);
+}
+
 /** Every control that a step of this kind could act on, and whether the page may yet bring another. */
 function candidatesFor(kind, within) {
   const { places } = placesFor(within);
@@ -127,10 +141,18 @@ function candidatesFor(kind, within) {
       ...signalsOf(element, placeOf(element)),
       hidden: !usable.has(element),
     })),
+    openers: select(SIGNAL_OPENERS, places.flatMap((place) => place.roots))
+      .filter((opener) => isVisible(opener) && !isField(opener) && !(opener.form && opener.type === "submit"))
+      .slice(0, MOST_RIVALS)
+      .map((opener) => {
+        const panels = panelsOpenedBy(opener);
+        const reveals = hidden.filter((element) => panels.some((panel) => holds(panel, element)));
+        return { ...signalsOf(opener), reveals: reveals.map(refOf) };
+      }),
     subject: `${location.pathname} ${document.querySelector("main h1, #content h1, h1")?.textContent ?? ""}`,
     requesting: awaitsRequest(Infinity) || showsSpinner(),
     timing: awaitsTimer(10000),
   };
 }
 
-expose({ candidatesFor, signalsAt: (ref) => signalsOf(elementOf(ref)) });
+expose({ candidatesFor, stillness, signalsAt: (ref) => signalsOf(elementOf(ref)) });
