@@ -20,6 +20,7 @@ _SILENCE = timedelta(seconds=75)
 """An idle worker polls anew, and a full one reports to the server, once a minute."""
 _ANSWER = timedelta(seconds=3)
 _CROWD_SECONDS = 1
+_UNTAKEN = "No worker has it yet: they are busy, or have just gone."
 _last_start = float("-inf")
 
 
@@ -72,24 +73,25 @@ async def explained(client: Client, run_id: str, answer: object, stored: Result 
     `answer` is what its workflow says of it, if any worker has answered.
     """
     live = answer if isinstance(answer, Result) else None
-    result = live or stored or Result(run_id=run_id, status="queued", summary="No worker has it.")
+    result = live or stored or Result(run_id=run_id, status="queued", summary=_UNTAKEN)
     if result.status in ("queued", "running"):
         with suppress(RPCError):
             run = await client.get_workflow_handle(run_id).describe(rpc_timeout=_ANSWER)
-            if why := await (_for_activity(client, run) if live else _for_workflow(client, run)):
+            why = None if live else await _for_workflow(client, run)
+            if why := why or await _for_activity(client, run):
                 return result.model_copy(update={"status": "queued", "summary": why})
     return result
 
 
 async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> str | None:
-    if run.close_time:
+    name = run.task_queue
+    if run.close_time or await _has_worker(
+        client, name, (await look_at(client, name, workflows=True)).pollers
+    ):
         return None
-    if is_own_queue(run.task_queue):
-        return f"No worker has it. If the command that ran it has ended, go on with: deskhand watch {run.id}"
-    queue = await look_at(client, run.task_queue, workflows=True)
-    if not await _has_worker(client, run.task_queue, queue.pollers):
-        return f'No worker polls the task queue "{run.task_queue}". Start one with: deskhand worker'
-    return f'No worker has it yet: those of "{run.task_queue}" are busy, or have just gone.'
+    if is_own_queue(name):
+        return f"No worker has it. Let it go on with: deskhand watch {run.id}"
+    return f'No worker polls the task queue "{name}". Start one with: deskhand worker'
 
 
 async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> str | None:

@@ -44,6 +44,8 @@ from deskhand.workflows.webhooks import Webhook
 WORKFLOWS = (Run, Agent, Webhook, Batch)
 CACHED_WORKFLOWS = 200
 """A run that drops out is replayed when it next moves, so queued runs cost no memory past this many."""
+WORKFLOW_TASKS = 24
+"""At once. More would only wait here, where no priority counts, and delay the leases' heartbeats."""
 ONCE_WAITS_SECONDS = 60
 # Without this, the workflows of a killed worker wait ten seconds for it.
 _STICKY = timedelta(seconds=1)
@@ -109,6 +111,7 @@ async def running_worker(
                 # The import rules and the replay tests do the sandbox's job, at no cost to each run.
                 workflow_runner=UnsandboxedWorkflowRunner(),
                 sticky_queue_schedule_to_start_timeout=_STICKY,
+                max_concurrent_workflow_tasks=WORKFLOW_TASKS + slots,
                 max_cached_workflows=CACHED_WORKFLOWS + 2 * slots,
             )
             await stack.enter_async_context(runs)
