@@ -1,0 +1,23 @@
+"""The mouse at a point, for what has no reference in `dom` mode: a canvas, a slider's track, a picture."""
+
+import re
+from typing import Literal
+
+from pydantic import JsonValue
+
+from deskhand.agent.calls import Gesture
+from deskhand.playbooks.gestures import Drag
+
+_NUMBER = re.compile(r"-?\d{1,5}(?:\.\d+)?")
+
+
+def at_points(kind: Literal["click", "move", "drag"], text: str) -> Gesture:
+    numbers = [float(each) for each in _NUMBER.findall(text)]
+    if len(numbers) % 2 or (len(numbers) < 4 if kind == "drag" else len(numbers) != 2):
+        raise ValueError(f'text must be like "{"10,20 80,20" if kind == "drag" else "10,20"}"')
+    path: list[dict[str, JsonValue]] = [
+        {"x": x, "y": y} for x, y in zip(numbers[::2], numbers[1::2], strict=True)
+    ]
+    if kind == "drag":
+        return Gesture(action=Drag.model_validate({"path": path}).model_dump(mode="json"))
+    return Gesture(action={"type": kind, **path[0]})

@@ -1,0 +1,5 @@
+"""`deskhand eval`."""
+
+
+def evaluate() -> None:
+    """Measure how well jobs are done."""
