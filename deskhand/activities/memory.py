@@ -5,7 +5,6 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from obstore.exceptions import BaseError
 from pydantic import TypeAdapter, ValidationError
 
 from deskhand.errors import DeskhandError
@@ -70,10 +69,9 @@ async def remembering(store: Store, record: Record) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        try:
-            await task
-        except (OSError, BaseError) as error:
-            _log.warning("What the run %s found could not be stored: %s", record.job.run_id, error)
+        [fault] = await asyncio.gather(task, return_exceptions=True)
+        if fault:
+            _log.warning("What the run %s found could not be stored.", record.job.run_id, exc_info=fault)
 
 
 async def _remember(store: Store, record: Record) -> None:
@@ -89,7 +87,7 @@ async def _remember(store: Store, record: Record) -> None:
         if good and mending.ended == "verified":
             repairs |= await _learned(store, record, playbook, mending)
         if good:
-            await _update(store, job.plan.site, playbook, mending, repairs)
+            await _update(store, job.plan.site, playbook, mending, repairs, bool(record.result.decisions))
         if repairs:
             made[name] = tuple(repairs.values())
     if made:
@@ -97,7 +95,7 @@ async def _remember(store: Store, record: Record) -> None:
 
 
 async def _update(
-    store: Store, site: Site, playbook: Playbook, mending: Mending, repairs: dict[str, Repair]
+    store: Store, site: Site, playbook: Playbook, mending: Mending, repairs: dict[str, Repair], decided: bool
 ) -> None:
     # It is read again, as other runs may have ended since this one began.
     own = await _read(store, _key(playbook.name, site))
@@ -112,7 +110,8 @@ async def _update(
             standing.pop(step, None)
     # The agent's writes set the bounds only where no run of the playbook's own steps has.
     unknown = old.writes is None or old.borrowed
-    wrote = mending.wrote if unknown or not (mending.used or mending.handovers) else None
+    helped = mending.used or mending.handovers
+    wrote = mending.wrote if not helped or (unknown and not decided) else None
     new = Memory(
         playbook=playbook.name,
         signals=signals,
@@ -139,7 +138,9 @@ async def _learned(store: Store, record: Record, playbook: Playbook, mending: Me
             trail = await load_trail(store, record.job.run_id, handover.key)
             did = repair_steps(trail, handover.values, record.job.plan.site)
             if repair := repair_from(handover, did, prints(playbook), record.job.run_id):
-                repairs[step] = repair
+                # With no may_write, a person's yes to the agent's write was for that one write.
+                vetted = playbook.may_write is None and record.result.decisions
+                repairs[step] = repair.model_copy(update={"automatic": False}) if vetted else repair
     return repairs
 
 

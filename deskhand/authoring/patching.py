@@ -38,7 +38,8 @@ class Patch:
             data.decode(json.detect_encoding(data)).splitlines() for data in (self.before, self.after)
         )
         return "".join(
-            f"{line}\n" for line in difflib.unified_diff(old, new, *[str(self.path)] * 2, lineterm="")
+            f"{line}\n"
+            for line in difflib.unified_diff(old, new, str(self.path), str(self.path), lineterm="")
         )
 
     def apply(self) -> None:

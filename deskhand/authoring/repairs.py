@@ -103,8 +103,12 @@ async def tried(
 
 def _verdict(real: Result, dry: Result, patches: Sequence[Patch], *, other_values: bool) -> tuple[bool, str]:
     replay = f"The dry run {dry.run_id}"
-    sent = held_write(real) or next((w for w in real.writes if w.state in ("answered", "confirmed")), None)
     held = held_write(dry)
+    # A dry run drops a page's beacons and goes on, so they are not the run's first write either.
+    beacons = {write.url.partition("?")[0] for write in dry.writes if write is not held}
+    beacons -= {held.url.partition("?")[0]} if held else set()
+    landed = (write for write in real.writes if write.state in ("answered", "confirmed"))
+    sent = held_write(real) or next((w for w in landed if w.url.partition("?")[0] not in beacons), None)
     if dry.status not in ("previewed", "succeeded"):
         return False, f"{replay} did not get through. {dry.summary} {_OTHER_VALUES}"
     if dry.repairs:

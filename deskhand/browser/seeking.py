@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.pointer import patiently
@@ -165,7 +165,7 @@ class Search:
 def aim(step: _Step, values: Values) -> _Step:
     """With its target and its place filled in. What it would type, perhaps a secret, is not needed."""
     target = tuple(bind(locator, values) for locator in step.target)
-    return step.model_copy(update={"target": target, "within": bind(step.within, values)})
+    return cast(_Step, step.model_copy(update={"target": target, "within": bind(step.within, values)}))
 
 
 def _locators(winner: Winner) -> Iterator[Locator]:

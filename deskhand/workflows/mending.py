@@ -27,8 +27,8 @@ from deskhand.healing.scoring import may_heal
 from deskhand.jobs import Mark
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
-from deskhand.playbooks.steps import Action, Aimed, Click, Expect
-from deskhand.playbooks.values import names
+from deskhand.playbooks.steps import Action, Aimed, Click, Expect, Instruct
+from deskhand.playbooks.values import names, walk
 from deskhand.workflows.running import Running
 from deskhand.workflows.walk import Frame
 
@@ -111,7 +111,8 @@ class Mender:
         own, cause, symptom = step, error.code, symptom_of(error)
         done: tuple[Action, ...] = (step,) * report.checking
         if self._stands_in(step, frame):
-            repair = next(r for r in state.repairs.values() if any(s.was.id == own_id for s in r.swaps))
+            having = (r for r in state.repairs.values() if any(s.was.id == own_id for s in r.swaps))
+            repair = state.repairs.get(own_id) or next(having)
             state.lapsed += [repair.step.id] * (repair.step.id not in state.lapsed)
             if repair.step.id != own_id:
                 return
@@ -135,7 +136,9 @@ class Mender:
         verified = self._run.progress.verified
         if verified or not wrote:
             self.state.ended = "verified" if verified else self.state.ended or "unchecked"
-        if wrote and verified and self.playbook.may_write is None:
+        # What an `agent` step writes may differ each time, so one run sets no bounds for it.
+        fixed = not any(isinstance(step, Instruct) for step in walk(self.playbook.steps))
+        if wrote and verified and fixed and self.playbook.may_write is None:
             self.state.wrote = self._rules_for(wrote)
 
     def _remembered(self, step: Action, frame: Frame) -> Repair | None:

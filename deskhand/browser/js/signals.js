@@ -26,7 +26,8 @@ function signalHash(text) {
 /** The name under which its form sends it, or by which its table knows its column. */
 function fieldSignal(element) {
   const name = element.getAttribute("name");
-  if (name) return element.matches(`button, ${TOGGLES}`) ? `${name}=${element.getAttribute("value") ?? ""}` : name;
+  if (name)
+    return element.matches(`button, ${TOGGLES}`) ? `${name}=${element.getAttribute("value") ?? ""}` : name;
   if (!element.matches("td, th, [role=cell], [role=gridcell]")) return "";
   const named = [...element.classList].find((each) => /^(field|column|col)-[a-z_]{3}/.test(each));
   return element.dataset.field ?? element.getAttribute("col-id") ?? named ?? "";
@@ -50,8 +51,15 @@ function keySignals(element, place) {
     element.getAttribute("placeholder") ||
     (holdsValue && text(element.previousElementSibling));
   const keys = {};
-  for (const [name, said] of Object.entries({ label, id: element.getAttribute("id"), field: fieldSignal(element) }))
-    if (said) keys[name] = signalHash(name + said.slice(0, 200).toLowerCase().replace(/\d+/g, "#").replace(/\s+/g, " "));
+  for (const [name, said] of Object.entries({
+    label,
+    id: element.getAttribute("id"),
+    field: fieldSignal(element),
+  }))
+    if (said)
+      keys[name] = signalHash(
+        name + said.slice(0, 200).toLowerCase().replace(/\d+/g, "#").replace(/\s+/g, " "),
+      );
   return keys;
 }
 
@@ -65,33 +73,46 @@ function controlsOfKind(kind, places) {
 
 function signalsOf(element, place) {
   const path = (url) => URL.parse(url, document.baseURI);
-  const link = element.matches("a[href]:not([href^='#'], [href^='javascript:' i], [href=''])") && path(element.getAttribute("href"));
+  const link =
+    element.matches("a[href]:not([href^='#'], [href^='javascript:' i], [href=''])") &&
+    path(element.getAttribute("href"));
   const form = element.form ?? closest(element, "form");
   const action = form && path(element.getAttribute("formaction") ?? form.getAttribute("action") ?? "");
   const box = closest(parentOf(element), `${DIALOGS}, fieldset, section, nav, aside, header, footer`);
   const isValue = !element.matches(CONTROLS) && element.matches("dd, td, th, output");
   const names = isValue ? [captionBeside(element)] : namesOf(element);
-  return {
+  const signals = {
     ref: refOf(element),
     role: roleOf(element),
     type: element.localName === "input" ? element.type : "",
-    names: (columnSignals(element, place) ?? (names.length || !isField(element) ? names : looseNamesOf(element)))
+    names: (
+      columnSignals(element, place) ?? (names.length || !isField(element) ? names : looseNamesOf(element))
+    )
       .filter(Boolean)
       .slice(0, 4)
       .map((name) => shorten(name, 200)),
     id: element.getAttribute("id") ?? "",
     field: fieldSignal(element),
     test_id: element.dataset?.testid ?? element.dataset?.testId ?? element.dataset?.test ?? "",
-    href: link ? (link.origin === location.origin ? "" : link.origin) + link.pathname + link.search + link.hash : "",
+    href: link
+      ? (link.origin === location.origin ? "" : link.origin) + link.pathname + link.search + link.hash
+      : "",
     action: action?.pathname ?? "",
-    classes: [...element.classList].filter((name) => !/active|focus|hover|dirty|touched|valid/.test(name)).sort().join(" "),
-    section: box ? (headingOf(box)[0] ?? box.querySelector("h1, h2, h3, h4")?.textContent ?? box.localName).trim() : "",
+    classes: [...element.classList]
+      .filter((name) => !/active|focus|hover|dirty|touched|valid/.test(name))
+      .sort()
+      .join(" "),
+    section: box
+      ? (headingOf(box)[0] ?? box.querySelector("h1, h2, h3, h4")?.textContent ?? box.localName).trim()
+      : "",
     page: location.pathname,
     submits: element.matches(":default:not([type=checkbox], [type=radio], option)"),
     in_row: !!place?.cells || (!isValue && !!closest(element, SIGNAL_ROWS)),
     in_dialog: !!closest(element, DIALOGS),
     keys: keySignals(element, place),
   };
+  // A text that was cut inside an emoji could not be read as Unicode.
+  return parse(stringify(signals), (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
 }
 
 /** The signals of the control that a step has found, with the keys of those that it could be taken for. */
@@ -102,23 +123,42 @@ function signalsWithRivals(node, kind, places) {
   // The rows of a list are data. The few rows of a form that is laid out as a table are not.
   const isListed = (other) => {
     const own = !place.cells && other.closest(SIGNAL_ROWS);
-    return own && own !== row && !!own.closest("table, [role=grid], [role=table]")?.querySelector("thead, [role=columnheader]");
+    return (
+      own &&
+      own !== row &&
+      !!own.closest("table, [role=grid], [role=table]")?.querySelector("thead, [role=columnheader]")
+    );
   };
   const rivals = controlsOfKind(kind, places)
     .values()
-    .filter((other) => other !== element && !isListed(other) && !other.contains(element) && !element.contains(other))
+    .filter(
+      (other) =>
+        other !== element && !isListed(other) && !other.contains(element) && !element.contains(other),
+    )
     .toArray();
   // On a crowded page, those nearest to it in the document are kept.
-  const after = rivals.findIndex((other) => element.compareDocumentPosition(other) & Node.DOCUMENT_POSITION_FOLLOWING);
-  const start = Math.max(0, Math.min((after < 0 ? rivals.length : after) - MOST_RIVALS / 2, rivals.length - MOST_RIVALS));
-  const keys = rivals.slice(start, start + MOST_RIVALS).flatMap((other) => Object.values(keySignals(other, place)));
+  const after = rivals.findIndex(
+    (other) => element.compareDocumentPosition(other) & Node.DOCUMENT_POSITION_FOLLOWING,
+  );
+  const start = Math.max(
+    0,
+    Math.min((after < 0 ? rivals.length : after) - MOST_RIVALS / 2, rivals.length - MOST_RIVALS),
+  );
+  const keys = rivals
+    .slice(start, start + MOST_RIVALS)
+    .flatMap((other) => Object.values(keySignals(other, place)));
   return { ...signalsOf(element, place), rivals: [...new Set(keys)] };
 }
 
 function panelsOpenedBy(opener) {
   if (opener.localName === "summary") return [opener.parentElement];
-  const anchor = ["href", "data-bs-target", "data-target"].map((name) => opener.getAttribute(name)).find((to) => /^#./.test(to));
-  const named = [...byIds(opener, "aria-controls"), anchor && document.getElementById(anchor.slice(1))].filter(Boolean);
+  const anchor = ["href", "data-bs-target", "data-target"]
+    .map((name) => opener.getAttribute(name))
+    .find((to) => /^#./.test(to));
+  const named = [
+    ...byIds(opener, "aria-controls"),
+    anchor && document.getElementById(anchor.slice(1)),
+  ].filter(Boolean);
   return named.length ? named : [opener.nextElementSibling].filter(Boolean);
 }
 
@@ -141,7 +181,10 @@ function candidatesFor(kind, within) {
       ...signalsOf(element, placeOf(element)),
       hidden: !usable.has(element),
     })),
-    openers: select(SIGNAL_OPENERS, places.flatMap((place) => place.roots))
+    openers: select(
+      SIGNAL_OPENERS,
+      places.flatMap((place) => place.roots),
+    )
       .filter((opener) => isVisible(opener) && !isField(opener) && !(opener.form && opener.type === "submit"))
       .slice(0, MOST_RIVALS)
       .map((opener) => {
