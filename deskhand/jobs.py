@@ -19,6 +19,7 @@ from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import ForEach, Use
 from deskhand.playbooks.values import walk
+from deskhand.probes import Probe
 from deskhand.results import ActionResult, Decision, File, Result, RunPath, Usage
 
 TASK_QUEUE = "deskhand"
@@ -143,6 +144,10 @@ class RunRequest(Model):
     dry_run: bool = False
     hand_off: bool = True
     """False keeps a broken step from the model."""
+    remembers: bool = True
+    """False neither uses what earlier runs of the playbook found, nor adds to it."""
+    probe: Probe | None = None
+    """Set by an evaluation. It holds scripts for the page, so the HTTP API must not take it."""
     recording: bool | Recording = False
     webhook: str | None = Field(default=None, max_length=2000, pattern=r"^https?://[^\s/@]+(/\S*)?$")
     """Gets the result when the run waits, and when it ends."""

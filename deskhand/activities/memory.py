@@ -86,7 +86,7 @@ async def _remember(store: Store, record: Record) -> None:
         good = mending.ended and status == "succeeded" and not job.request.dry_run
         if good and mending.ended == "verified":
             repairs |= await _learned(store, record, playbook, mending)
-        if good:
+        if good and job.request.remembers:
             await _update(store, job.plan.site, playbook, mending, repairs, bool(record.result.decisions))
         if repairs:
             made[name] = tuple(repairs.values())

@@ -54,7 +54,8 @@ class Records:
         assert request.plan
         playbook = request.plan.playbook
         first_marker, mending = await asyncio.gather(
-            marker_count(self._store, call.run_id), recall(self._store, request.plan)
+            marker_count(self._store, call.run_id),
+            recall(self._store, request.plan) if request.remembers else asyncio.sleep(0, {}),
         )
         job = Job(
             run_id=call.run_id,

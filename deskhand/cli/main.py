@@ -21,6 +21,7 @@ from deskhand.cli import (
     serving,
     working,
 )
+from deskhand.cli.eval import evaluate
 
 app = typer.Typer(
     help="Does the jobs that people do by hand in web dashboards with no API.",
@@ -52,6 +53,7 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+app.command("eval")(evaluate)
 app.add_typer(schedule.app, name="schedule")
 
 

@@ -21,6 +21,7 @@ from deskhand.activities.logins import Logins
 from deskhand.activities.model import ModelTurns, check_output
 from deskhand.activities.newcomers import Newcomers
 from deskhand.activities.notes import Notes
+from deskhand.activities.probing import Probing
 from deskhand.activities.recordings import LastLook
 from deskhand.activities.records import Records
 from deskhand.activities.steps import Steps
@@ -156,7 +157,7 @@ def _pinned(settings: Settings, leases: Leases, store: Store) -> Activities:
     steps = Steps(leases, store)
     logins = Logins(leases, steps)
     pinned: Activities = [logins.renew_login, logins.confirm_login, LastLook(leases, store).last_screenshot]
-    pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action]
+    pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action, Probing(steps).probe]
     return pinned
 
 

@@ -31,6 +31,7 @@ from deskhand.workflows.journal import Replay, accept_review
 from deskhand.workflows.last_look import take_last_look
 from deskhand.workflows.looking import look
 from deskhand.workflows.playbook import Following
+from deskhand.workflows.probing import probe_last_page, set_up_page
 from deskhand.workflows.running import Running
 from deskhand.workflows.webhooks import announce
 
@@ -110,11 +111,13 @@ class Run:
                 await self._resume_after(run, request.review)
             elif not request.resumed:
                 await self._take_lock(run, run.job.plan.playbook, run.job.plan.params)
+                await set_up_page(run)
             ended = await self._do(run)
             await _check_output(run)
         except (DeskhandError, endings.Doubt, endings.Previewed, endings.HistoryFull) as early:
             ended = early
         await take_last_look(run, ended)
+        await probe_last_page(run, ended)
         await run.browser.release()  # Its last answers may yet change the status.
         if isinstance(ended, endings.HistoryFull):
             if not run.clerk.ending:
