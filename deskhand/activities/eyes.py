@@ -25,7 +25,9 @@ class Eyes:
 
     @property
     def screen(self) -> Screen:
-        size = self.call.options.viewport
+        size, own = self.call.options.viewport, self.lease.session.driver.page.viewport_size
+        if not size and own and self.call.mode == "dom":  # Its points are those of the page as it was seen.
+            size = own["width"], own["height"]
         screen = Screen.of(
             self.lease.session, Viewport(width=size[0], height=size[1]) if size else Viewport()
         )
@@ -39,7 +41,7 @@ class Eyes:
 
     @property
     def words(self) -> str:
-        return self.screen.words if self.call.mode == "vision" else ""
+        return self.screen.words if self.call.mode != "code" else ""
 
     async def perform(self, gesture: Gesture, secrets: Mapping[str, str]) -> None:
         session, action = self.lease.session, parse_action(gesture.action)

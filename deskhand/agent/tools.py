@@ -12,6 +12,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, Vali
 from pydantic_core import from_json
 
 from deskhand.agent import calls as c
+from deskhand.agent.pointing import at_points
 from deskhand.model import DEEPEST, nesting
 from deskhand.playbooks import steps as s
 
@@ -110,6 +111,10 @@ _TOOLS = {
     "close_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "close_tab", "number": a.text})),
     "look": _Tool("", lambda _: c.Look()),
     "screenshot": _Tool("", lambda _: c.Screenshot()),
+    "click_at": _Tool("text", lambda a: at_points("click", a.text), "x,y", needs="write"),
+    "hover_at": _Tool("text", lambda a: at_points("move", a.text)),
+    "drag_at": _Tool("text", lambda a: at_points("drag", a.text), "x,y x,y…", needs="write"),
+    "type": _Tool("text", lambda a: c.Gesture(action={"type": "type", "text": a.text}), needs="write"),
 }
 
 _TYPES = {"confirm": "boolean", "success": "boolean", "data": "object", "params": "object"}
