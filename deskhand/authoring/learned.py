@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from deskhand.activities.trail import load_trail
 from deskhand.authoring.drafts import Learned, known_site, offer
-from deskhand.authoring.trials import Verdict
+from deskhand.authoring.trials import Verdict, as_read
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.patterns import fits
@@ -15,6 +15,7 @@ from deskhand.learning.sites import login_from, refusals_in, split_login, sugges
 from deskhand.learning.trail import Footprint
 from deskhand.learning.writing import requests_lines, site_text
 from deskhand.playbooks.addresses import origin_of
+from deskhand.playbooks.load_site import load_site
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.site import RequestRules, Site
 from deskhand.playbooks.values import secret_names
@@ -54,6 +55,7 @@ def course_of(lesson: Lesson, *, is_new: bool) -> Course:
     login, typed = login_from(signing_in, job, site.url) if signing_in else (None, {})
     if is_new:
         site = site.model_copy(update={"login": login, "requests": rules, "rejected_when": refusals_in(job)})
+        site = load_site(as_read(site_text(site)), site.name, {})
     elif rules != RequestRules():
         lines = "\n".join(f"  {line}" for line in requests_lines(site.model_copy(update={"requests": rules})))
         notes.append(f"The method of these requests seems to mislead. If so, add to site.yaml:\n{lines}")

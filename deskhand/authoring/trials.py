@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from deskhand.authoring.rehearsal import Stage, held_write
@@ -12,6 +13,7 @@ from deskhand.guardrails.writes import Write
 from deskhand.healing.matching import mismatch
 from deskhand.jobs import RunRequest
 from deskhand.learning.compiler import Draft
+from deskhand.learning.proofs import Proof, Survey
 from deskhand.learning.writing import playbook_text
 from deskhand.planning import with_files
 from deskhand.playbooks.directives import best_match
@@ -25,6 +27,7 @@ from deskhand.results import Result, WriteResult
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
 _NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)
 _MOST_PROOFS = 3
+_RECENT = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,14 @@ def as_written(playbook: Playbook) -> Playbook:
     def uses_none(node: Node) -> Playbook:
         raise node.fault("a learned playbook uses no other")
 
+    return load_playbook(as_read(playbook_text(playbook)), playbook.name, uses_none)
+
+
+def as_read(text: str) -> Node:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "draft.yaml")
-        path.write_text(playbook_text(playbook), encoding="utf-8")
-        return load_playbook(read_yaml(path), playbook.name, uses_none)
+        path.write_text(text, encoding="utf-8")
+        return read_yaml(path)
 
 
 @dataclass(frozen=True)
@@ -85,16 +92,27 @@ class Trials:
             )
             return Verdict(draft.playbook, False, f"The dry run failed. {why}{advice}")
         tested, playbook = _words_for(result, draft, values), draft.playbook
-        for proof in draft.proofs[:_MOST_PROOFS]:
-            alone = as_written(playbook.model_copy(update={"steps": proof, "may_write": ()}))
-            if (await self._run(alone, draft.values)).status == "succeeded":
-                playbook = playbook.model_copy(update={"done_when": proof})
-                tested += " done_when holds for the job that was done."
-                break
+        if proof := await self._proof(draft, directive):
+            playbook = playbook.model_copy(update={"done_when": proof})
+            tested += " done_when holds for the job that was done."
         if not (draft.shown or playbook.done_when):
             why = "The site answered the write, but showed no sign that it took it, and no page proves it."
             return Verdict(playbook, False, f"{why} Write this playbook by hand, with a check.")
         return Verdict(playbook, True, tested, _remarks(playbook, draft, directive))
+
+    async def _proof(self, draft: Draft, directive: str) -> Proof | None:
+        recent = datetime.now(UTC) - draft.at < _RECENT
+        for each in draft.proofs[:_MOST_PROOFS]:
+            steps = each.steps if isinstance(each, Survey) else each
+            alone = as_written(draft.playbook.model_copy(update={"steps": steps, "may_write": ()}))
+            result = await self._run(alone, draft.values)
+            if result.status == "succeeded":
+                found = (
+                    each.proofs(result.data, directive, recent=recent) if isinstance(each, Survey) else [each]
+                )
+                if found:
+                    return found[0]
+        return None
 
     async def _run(self, playbook: Playbook, values: Mapping[str, str]) -> Result:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,7 @@
 """Of the ways to name a control, the one that will hold for another record."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import Directive, looks_like_data, whole_words
@@ -14,7 +14,7 @@ from deskhand.playbooks.values import names
 @dataclass(frozen=True)
 class Aim:
     target: Target
-    within: Within = Within()
+    within: Within = field(default_factory=Within)
     picks: bool = False
     """A value chooses the record."""
     fixed: str | None = None

@@ -21,7 +21,7 @@ from deskhand.learning.effects import deliberate, has_effect, standing_messages,
 from deskhand.learning.outcomes import outcome_of
 from deskhand.learning.params import find_values, take_all_entries
 from deskhand.learning.permits import is_autosave, rules_for
-from deskhand.learning.proofs import Proof, proofs_for
+from deskhand.learning.proofs import Proof, Survey, proofs_for
 from deskhand.learning.steps import Made, Maker, require_unbound, shows
 from deskhand.learning.tidying import actions_in, without_dead_ends
 from deskhand.learning.trail import LONGEST_TRAIL, Footprint, opening
@@ -35,7 +35,8 @@ Style = Literal["searching", "short", "as done"]
 """How far a draft departs from what was done. Where one fails its test, the next is tried."""
 _STYLES: tuple[Style, ...] = ("searching", "short", "as done")
 _CONDITION = re.compile(
-    r"\b(if(?! (asked|prompted|needed|necessary|required))|unless|otherwise|provided|except|until|only when)\b",
+    r"\b(if(?! (asked|prompted|needed|necessary|required))"
+    r"|unless|otherwise|provided|except|until|only when)\b",
     re.IGNORECASE,
 )
 
@@ -64,7 +65,8 @@ class Draft:
     fields: set[str]
     """The fields that anyone touched, in a dead end or not."""
     data: dict[str, str]
-    proofs: list[Proof]
+    proofs: list[Proof | Survey]
+    at: datetime
     shown: bool
     """The site showed that it took the last write."""
     notes: list[str]
@@ -189,13 +191,16 @@ def _draft(lesson: Lesson, style: Style) -> Draft:
     directive = _directive(lesson)
     addresses = _addresses(lesson.trail, lesson.site, directive)
     path = _path(lesson, style, addresses) if lesson.trail else []
+    if directive.faults and not path:
+        raise _refusal(directive.faults[0])
     _require_a_job(lesson, path)
     maker = Maker(addresses)
     made = maker.make(path)
     require_unbound(made, directive, maker.notes)
     kept = {sent.write.id for each in path for sent in each.sent}
-    left = [sent for each in actions_in(lesson.trail) for sent in each.sent if sent.write.id not in kept]
-    rules = rules_for(made, [sent for sent in left if sent.landed and sent.write.kind != "beacon"], addresses)
+    own = (sent for each in actions_in(lesson.trail) for sent in each.sent if sent not in deliberate(each))
+    left = [sent for sent in own if sent.landed and sent.write.id not in kept and sent.write.kind != "beacon"]
+    rules = rules_for(made, left, addresses)
     steps, shown = _checked(made, rules, lesson, addresses)
     used = names([steps, rules])
     values = [value for value in directive.values if value.param and value.name in used]
@@ -221,6 +226,7 @@ def _draft(lesson: Lesson, style: Style) -> Draft:
         fields={each.control.field for each in lesson.trail if each.enters and each.control},
         data={each.step.store_as: each.source.value or "" for each in made if isinstance(each.step, s.Read)},
         proofs=proofs_for(made, lesson.trail, addresses),
+        at=lesson.at,
         shown=shown,
         notes=maker.notes,
         faults=list(dict.fromkeys(directive.faults)),
@@ -275,8 +281,8 @@ def _require_followed(directive: Directive, used: set[str], made: Sequence[Made]
             f'The directive has a condition ("{condition[0]}"), and the trail shows only one way through it. '
             "Learn the job from a directive without it, and add a when step."
         )
-    fills = [each for each in made if isinstance(each.step, s.Fill) and each.source.enters]
-    for name, times in Counter(name for each in fills for name in names(each.step.text)).items():  # type: ignore[union-attr]
+    filled = (each.step.text for each in made if isinstance(each.step, s.Fill) and each.source.enters)
+    for name, times in Counter(name for text in filled for name in names(text)).items():
         value = next((each for each in directive.values if each.name == name), None)
         if times > 1 and value and value.span and len(value.text) < 3:
             directive.faults.append(

@@ -42,6 +42,10 @@ def writes_of(footprint: Footprint) -> list[Sent]:
     return [each for each in deliberate(footprint) if each.landed]
 
 
+def creates(sent: Sent) -> bool:
+    return bool({"add", "new", "create"} & {*segments_of(sent.write.url)})
+
+
 def has_effect(footprint: Footprint) -> bool:
     """The job would be another without it: it wrote, or it brought something back."""
     brings = isinstance(footprint.action, Download | Read | ReadTable | Request)

@@ -51,9 +51,9 @@ def outcome_of(
         return Outcome((Check(kind="expect_url", text=landing),) if differs else (), shown=True)
     page = earlier[-1].after if earlier else write.before
     for value in directive.values:
-        if value.entered and value.kind == "text" and value.is_telling and not write.moved:
-            if _lists(write.after, value.text) and not _lists(page, value.text):
-                return Outcome((Check(kind="expect", text=join([Name(value.name)])),), shown=True)
+        telling = value.entered and value.kind == "text" and value.is_telling and not write.moved
+        if telling and _lists(write.after, value.text) and not _lists(page, value.text):
+            return Outcome((Check(kind="expect", text=join([Name(value.name)])),), shown=True)
     return Outcome(shown=redirected or (write.before.dialog and not write.after.dialog))
 
 

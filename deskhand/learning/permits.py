@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from deskhand.guardrails.intents import words_of
-from deskhand.learning.addresses import Addresses
+from deskhand.learning.addresses import SEARCH_KEY, Addresses
 from deskhand.learning.directive import Directive, Value, amount_of, looks_like_data, slug
 from deskhand.learning.effects import writes_of
 from deskhand.learning.steps import Made
@@ -47,7 +47,7 @@ def rules_for(made: Sequence[Made], dropped: Sequence[Sent], addresses: Addresse
                 same = next((rule for rule in counted if rule.request == request), None)
                 counted = [rule for rule in counted if rule is not same]
                 counted.append(WriteRule(request=request, times=same.times + 1 if same else 1))
-            elif sent.landed and sent.write.kind != "beacon":
+            elif sent.landed and sent.write.kind not in ("beacon", "page"):
                 own.append(request)
     finders = {value.name for value in addresses.directive.values if not value.entered}
     for request in own:
@@ -60,6 +60,7 @@ def rules_for(made: Sequence[Made], dropped: Sequence[Sent], addresses: Addresse
 
 def _carrying(sent: Sent, made: Sequence[Made], directive: Directive) -> dict[str, str]:
     fields = {name: texts[0] for name, texts in sent.write.fields.items() if len(set(texts)) == 1}
+    fields = {name: text for name, text in fields.items() if not SEARCH_KEY.fullmatch(name)}
     used = names([each.step for each in made])
     body: dict[str, str] = {}
     for value in sorted(directive.values, key=lambda value: value.entered):

@@ -1,13 +1,16 @@
 """Candidates for `done_when`. One is used only if it holds on the site, now that the job is done."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import JsonValue
 
 from deskhand.guardrails.intents import deeds_of
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.aiming import remainder
 from deskhand.learning.directive import looks_like_data, slug
-from deskhand.learning.effects import has_effect, writes_of
+from deskhand.learning.effects import creates, writes_of
 from deskhand.learning.routes import search_on
 from deskhand.learning.steps import Made, Maker, since_last_open
 from deskhand.learning.trail import Footprint, Page
@@ -21,7 +24,40 @@ _SAVES = re.compile(r"\b(save|update|submit|apply|ok|add|create|upload|confirm)\
 _A_TIME = re.compile(r"\b(now|ago|today|yesterday|moments?|noon|midnight)\b", re.IGNORECASE)
 
 
-def proofs_for(made: Sequence[Made], trail: Sequence[Footprint], addresses: Addresses) -> list[Proof]:
+@dataclass(frozen=True)
+class Survey:
+    """For a record whose row the trail did not see again: reads the row as it is now."""
+
+    way: Proof
+    keys: dict[str, str]
+    states: dict[str, str]
+    """The cells that held a word, before the job."""
+
+    @property
+    def steps(self) -> Proof:
+        within = s.Within(row={literal(name): text for name, text in self.keys.items()})
+        targets = ((s.Locator(name=literal(name)),) for name in self.states)
+        return (
+            *self.way,
+            *(s.Read(target=t, within=within, store_as=f"cell_{n}") for n, t in enumerate(targets)),
+        )
+
+    def proofs(self, data: Mapping[str, JsonValue], directive: str, *, recent: bool) -> list[Proof]:
+        """Later on, a new state may be someone else's doing, unless the directive has its word."""
+        now = {name: str(data.get(f"cell_{at}", "")) for at, name in enumerate(self.states)}
+        changed = {
+            name: literal(text)
+            for name, text in now.items()
+            if text != self.states[name]
+            and _is_a_state(text)
+            and (recent or text[:5].lower() in directive.lower())
+        }
+        return [(*self.way, _expect(next(iter(self.keys.values())), self.keys | changed))] if changed else []
+
+
+def proofs_for(
+    made: Sequence[Made], trail: Sequence[Footprint], addresses: Addresses
+) -> list[Proof | Survey]:
     """The likeliest first. Each is about the last write, and finds its record by a value."""
     writers = [at for at, each in enumerate(made) if writes_of(each.source)]
     if not writers or isinstance(made[writers[-1]].step, s.Download):
@@ -77,14 +113,14 @@ def _merely_saves(leg: Sequence[Made]) -> bool:
 
 def _in_its_row(
     leg: Sequence[Made], pick: int, later: Sequence[Page], addresses: Addresses
-) -> Iterator[Proof]:
+) -> Iterator[Proof | Survey]:
     directive, way, cells = addresses.directive, leg[:pick], _row_of(leg[pick])
-    steps, page = tuple(each.step for each in way), way[-1].source.after
-    finders = names(leg[pick].step)
+    steps: Proof = tuple(each.step for each in way if not isinstance(each.step, s.Read))
+    page, finders = way[-1].source.after, names(leg[pick].step)
     templates = {name: directive.template(text, finds=True) for name, text in cells.items()}
     keys = {name: text for name, text in templates.items() if names(text) and names(text) <= finders}
     # On a list that no value has narrowed, a row may be missing only because it is on another page.
-    if not (keys and names(steps) & finders) or any(has_effect(each.source) for each in way):
+    if not (keys and names(steps) & finders) or any(writes_of(each.source) for each in way):
         return
     key = next(iter(keys.values()))
     if any("delete" in deeds_of(sent.write) for sent in writes_of(leg[-1].source)):
@@ -92,25 +128,29 @@ def _in_its_row(
         gone = s.Expect(checks=(s.Check(kind="expect_no", text=key),))
         yield from [(*steps, _expect(literal(title)), gone) for title in titles[-1:]]
         return
-    columns = [name for table in page.tables for name in table.columns] or [*cells]
+    columns = [name for table in page.tables for name in table.columns if name] or [*cells]
     entries = _entries(leg[pick:], addresses)
     entered = {name: entries[slug(name)] for name in columns if slug(name) in entries}
+    states = {name: text for name, text in cells.items() if name not in keys and _is_a_state(text)}
+    after = _row_in(later, {name: cells[name] for name in keys})
     changed = {
-        name: directive.template(text)
-        for name, text in _row_in(later, {name: cells[name] for name in keys}).items()
-        if text != cells.get(name, "") and name in columns and not _A_TIME.search(text)
+        name: literal(after[name])
+        for name, text in states.items()
+        if after.get(name, text) != text and _is_a_state(after[name]) and not directive.known(after[name])
     }
-    changed = {name: text for name, text in changed.items() if _is_a_state(text)}
     if renamed := next((entered[name] for name in keys if name in entered), None):
         search = Maker(addresses).make(search_on(page, "\0", later, addresses))
         steps, key = tuple(_searching_for(each.step, renamed) for each in search), renamed
-    for expected in (changed | entered if changed or _merely_saves(leg) else {}, changed):
-        if expected and steps:
-            yield (*steps, _expect(key, keys | expected))
+    expected = changed | entered if changed or _merely_saves(leg) else {}
+    if expected and steps:
+        yield (*steps, _expect(key, keys | expected))
+    # A state that follows from a param would be another with another value.
+    elif states and not after and not renamed and not any(map(names, entries.values())):
+        yield Survey(steps, keys, states)
 
 
-def _is_a_state(template: str) -> bool:
-    return not names(template) and not looks_like_data(template) and 0 < len(template.split()) < 4
+def _is_a_state(text: str) -> bool:
+    return not (looks_like_data(text) or _A_TIME.search(text)) and 0 < len(text.split()) < 4
 
 
 def _row_in(pages: Sequence[Page], keys: dict[str, str]) -> dict[str, str]:
@@ -128,20 +168,17 @@ def _searching_for(step: s.Action, template: str) -> s.Action:
 def _in_its_form(leg: Sequence[Made], addresses: Addresses) -> Iterator[Proof]:
     """Opens the record again, where its form shows what it holds."""
     first = next((at for at, each in enumerate(leg) if each.source.enters), 0)
-    way = leg[:first]
-    entries = _entries(leg[first:], addresses).values()
-    texts = [text for text in entries if sole_name(text) and "\n" not in text]
-    edits = not any(
-        "add" in sent.write.url or "create" in sent.write.url for sent in writes_of(leg[-1].source)
-    )
-    renames = any(
-        each.source.control and addresses.directive.says(each.source.control.value)
-        for each in leg[first:]
-        if isinstance(each.step, s.Fill)
-    )
+    way, form = leg[:first], leg[first:]
+    typed = [each for each in form if isinstance(each.step, s.Fill)]
+    texts = [text for text in _entries(typed, addresses).values() if sole_name(text)]
+    finders = {
+        value.text for value in addresses.directive.values if value.name in names([m.step for m in way])
+    }
+    renames = any(each.source.control and each.source.control.value in finders for each in typed)
+    edits = not any(map(creates, writes_of(leg[-1].source)))
     if texts and edits and not renames and any(each.picks for each in way) and _merely_saves(leg):
         checks = tuple(s.Check(kind="expect", text=text) for text in texts)
-        yield (*(each.step for each in way), s.Expect(checks=checks))
+        yield (*(each.step for each in way if not isinstance(each.step, s.Read)), s.Expect(checks=checks))
 
 
 def _in_a_new_row(leg: Sequence[Made], pages: Sequence[Page], addresses: Addresses) -> Iterator[Proof]:

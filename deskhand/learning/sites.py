@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 from deskhand.guardrails.intents import deeds_of
+from deskhand.guardrails.origins import site_origins
+from deskhand.guardrails.patterns import fits
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.aiming import aim_at
 from deskhand.learning.directive import Directive, looks_like_data, slug
@@ -123,6 +125,6 @@ def suggested_rules(job: Sequence[Footprint], site: Site) -> RequestRules:
             pattern = pattern_of(sent, addresses)
             # A `*` at the end fits all the rest, which may take in real writes.
             if kind and (kind == "writes" or not pattern.url.endswith("*")):
-                known = (*rules[kind], *getattr(site.requests, kind))
-                rules[kind] += [pattern] if pattern not in known else []
+                listed = any(fits(rule, write, site_origins(site)) for rule in getattr(site.requests, kind))
+                rules[kind] += [] if listed or pattern in rules[kind] else [pattern]
     return RequestRules.model_validate(rules)

@@ -90,13 +90,18 @@ def with_reads_for_entries(actions: Sequence[Footprint], directive: Directive) -
         at = next(at for at, other in enumerate(found) if other is each)
         if SECRET.search(text) or any(one.value and _equal(text, one.value) for one in found[:at]):
             continue
-        if control.value.strip() and control.value.strip() != text.strip() and control.value.strip() in text:
-            if isinstance(each.action, Fill) and whole_words(control.value).search(text):
-                name = f"old_{slug(control.name) or 'text'}"
-                found.insert(at, _reading(each.before, control, name, control.value))
-        elif len(text) > 3 and text != control.value and not control.options:
-            if looks_like_data(text) or " " in text:
-                _insert_read(found, at, text, "", directive)
+        if same_text(control.value, text) or control.options:
+            continue
+        if (
+            isinstance(each.action, Fill)
+            and len(control.value) > 3
+            and whole_words(control.value).search(text)
+        ):
+            found.insert(
+                at, _reading(each.before, control, f"old_{slug(control.name) or 'text'}", control.value)
+            )
+        elif len(text) > 3 and (looks_like_data(text) or " " in text):
+            _insert_read(found, at, text, "", directive)
     return found
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from deskhand.guardrails.intents import segments_of, words_of
+from deskhand.guardrails.intents import words_of
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.aiming import Aim, aim_at, remainder
 from deskhand.learning.directive import SECRET, Directive, Value, looks_like_data, param_for, whole_words
-from deskhand.learning.effects import has_effect, writes_of
+from deskhand.learning.effects import creates, has_effect, writes_of
 from deskhand.learning.params import completes, label_of
 from deskhand.learning.trail import Footprint, Page
 from deskhand.playbooks import steps as s
@@ -219,10 +219,10 @@ def require_unbound(made: Sequence[Made], directive: Directive, notes: list[str]
         goal = made[end].source
         is_the_record = any(shows(each.source.after, value) for value in directive.values if value.span)
         on_the_way = any(later.picks for later in made[at + 1 : end + 1])
-        creates = any({"add", "new", "create"} & {*segments_of(sent.write.url)} for sent in writes_of(goal))
+        adds = any(map(creates, writes_of(goal)))
         named = isinstance(each.step, s.Open) or not looks_like_data(each.fixed)
         unused = directive.atoms()
-        if not (is_the_record or judged) and (on_the_way or (creates and named and not unused)):
+        if not (is_the_record or judged) and (on_the_way or (adds and named and not unused)):
             notes.append(f'Step {at + 1} goes to "{each.fixed}" in every run.')
         else:
             directive.faults.append(

@@ -180,6 +180,9 @@ def _without_second_tries(path: Sequence[Footprint]) -> list[Footprint]:
                 submit.control and (submit.control.href or submit.control.row)
             ):
                 del kept[-2:]
+        searched = bool(kept) and kept[-1].searches and kept[-1].before.url != kept[-1].after.url
+        if searched and each.action == Press(key="Enter") and each.after.url == kept[-1].after.url:
+            continue  # The box searches as it is typed into.
         earlier = _earlier_try(kept, each) if isinstance(each.action, Fill | Select | Tick) else None
         if earlier is None:
             kept.append(each)

@@ -203,7 +203,7 @@ JOBS = {
             click("Save", "button"),
         ],
         "Set the due date of order 12007 to 2031-12-01",
-        "select number, due_date from orders where due_date > '2031' order by 1",
+        "select number, due_date from orders where due_date like '2031%' order by 1",
         [("12007", "2031-12-01"), ("12016", "2031-03-04")],
     ),
     "publish, through the page tree": Job(
@@ -213,7 +213,7 @@ JOBS = {
             click("Images"),
             visit("/admin/pages/search/?q=Article 03"),
             click("Article 03"),
-            fill("Body", "Rain is expected"),
+            on("fill", "Body", "textbox", text="Rain is expected"),
             click("More actions"),
             click("Publish", "button"),
         ],
@@ -234,7 +234,8 @@ JOBS = {
             click("Yes, unpublish it"),
         ],
         "Unpublish Article 27",
-        "select title from wagtailcore_page where not live and title in ('Article 05', 'Article 27') order by 1",
+        "select title from wagtailcore_page where not live"
+        " and title in ('Article 05', 'Article 27') order by 1",
         [("Article 05",), ("Article 27",)],
     ),
 }

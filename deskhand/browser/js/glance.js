@@ -28,7 +28,9 @@ function glanceMessages() {
 }
 
 function glanceColumns(table) {
-  return table.columns.slice(0, GLANCE.columns).map((names) => glanceText(names[0] ?? "", 60));
+  // A header may also hold a count or a sort's rank, which is another on the next page.
+  const steady = (names) => names.find((name) => /\p{L}/u.test(name) && !/\d/.test(name)) ?? names[0] ?? "";
+  return table.columns.slice(0, GLANCE.columns).map((names) => glanceText(steady(names), 60));
 }
 
 function glanceTables(words) {

@@ -1,0 +1,180 @@
+"""The compiler alone, on trails that are written out."""
+
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deskhand.authoring.learned import course_of
+from deskhand.authoring.trials import as_written
+from deskhand.errors import DeskhandError
+from deskhand.guardrails.writes import Write
+from deskhand.learning.compiler import Lesson, drafts_for, repair_steps
+from deskhand.learning.trail import Control, Footprint, Message, Page, Row, Sent, Table, Way
+from deskhand.learning.writing import playbook_text, step_lines
+from deskhand.playbooks import steps as s
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.templates import literal
+
+SITE = Site(name="shop", url="https://shop.test")
+ROW = {"Number": "7001", "Customer": "Ada Berg", "Total": "40.00"}
+NOW = datetime(2030, 5, 6, tzinfo=UTC)
+
+
+class Walk:
+    def __init__(self, path="/", **page):
+        self.page = Page(url=SITE.url + path, document="0", state="0", tab=1, **page)
+        self.trail = [Footprint(kind="look", before=self.page, after=self.page)]
+
+    def do(self, action, name=None, *, to=None, post=None, says=None, page=None, control=None, **more):
+        number = str(len(self.trail))
+        changes = {"state": number, "messages": (Message(parts=(says,)),) if says else ()} | (page or {})
+        after = Page(url=SITE.url + to, document=number, tab=1) if to else self.page
+        ways = (Way(locator=s.Locator(name=name)),)
+        named = Control(**{"key": name, "name": name, "ways": ways} | (control or {})) if name else None
+        if post:
+            fields = {key: [text] for key, text in post[1].items()}
+            write = Write(
+                id=number, kind="page", method="POST", url=SITE.url + post[0], fields=fields, digest=""
+            )
+            more["sent"] = (Sent(write=write, state="answered", location=to and SITE.url + to),)
+        before, self.page = self.page, after.model_copy(update=changes)
+        self.trail.append(Footprint(action=action, control=named, before=before, after=self.page, **more))
+        return self
+
+    def open(self, path, **page):
+        return self.do(s.Open(url=SITE.url + path), to=path, page=page)
+
+    def click(self, name, **options):
+        return self.do(s.Click(target=()), name, **options)
+
+    def fill(self, name, text, **control):
+        return self.do(s.Fill(target=(), text=text), name, control={"field": name.lower()} | control)
+
+    def edit(self, cells=ROW, **row):
+        row = Row(cells=cells, locators=(s.Locator(name="Edit"),), **row)
+        control = {"ways": (), "row": row, "href": f"{SITE.url}/orders/5/", "ids": ("5",)}
+        return self.click("Edit", to="/orders/5/", control=control, page={"values": cells})
+
+    def save(self, says="Order 7001 of Ada Berg was saved successfully.", **fields):
+        return self.click("Save", to="/orders/", post=("/orders/5/", fields), says=says)
+
+    def lesson(self, directive, **fields):
+        return Lesson(self.trail, SITE, NOW, directive, **fields)
+
+    def draft(self, directive, **fields):
+        return drafts_for(self.lesson(directive, **fields))[0]
+
+    def text(self, directive, **fields):
+        draft = self.draft(directive, **fields)
+        assert not draft.faults
+        as_written(draft.playbook)
+        return playbook_text(draft.playbook)
+
+
+def test_dead_ends_are_dropped_and_values_become_params():
+    walk = Walk().open("/customers/").open("/orders/?q=7001").edit()
+    walk.click("History", page={"dialog": True}).click("Cancel", page={"dialog": False})
+    walk.fill("Note", "lat").fill("Note", "late").save(number="7001", note="late").open("/orders/?q=7001")
+    assert walk.text("Flag order 7001 because late").partition("\n")[2] == (
+        "directives:\n  - Flag order ${order} because ${note}\n"
+        "params:\n  order: {type: text, pattern: '\\d+'}\n  note: text\n"
+        "steps:\n  - open: /orders/?q=${order}\n"
+        '  - click: Edit\n    in_row: {Number: "${order}"}\n'
+        "  - fill: Note\n    with: ${note}\n"
+        "  - click: Save\n    expect: was saved successfully\n"
+        'may_write:\n  - request: POST /orders/*/\n    carrying: {number: "${order}", note: "${note}"}\n'
+    )
+
+
+@pytest.mark.parametrize(
+    ("directive", "walk", "why"),
+    [
+        ("Flag the newest order", Walk("/orders/").edit().save(), 'the record "7001"'),
+        ("Flag the open order", Walk("/orders/").edit().save(), 'the record "7001"'),
+        ("Flag order 7001", Walk().open("/orders/5/").fill("Note", "About 7001").save(), 'the record "5"'),
+        ("Flag this order", Walk("/orders/5/").save(), 'the record "5"'),
+        ("Refund 5 on order 7001", Walk().open("/orders/5/").fill("Amount", "5").save(), 'the record "5"'),
+        ("Flag Ada Berg", Walk("/orders/").edit(twins=[["Customer"]]).save(), 'the record "7001"'),
+        ("Refund 7001 on order 7001", Walk("/orders/").edit().fill("Amount", "7001").save(), "twice"),
+        ("Flag order 7001 if it is late", Walk("/orders/").edit().save(), "condition"),
+        ("Flag order 7001", Walk("/orders/").edit().save("The order could not be saved."), "could not be"),
+        ("Flag order 7001", Walk("/orders/").edit().do(None, kind="unnamed").save(), "coordinates"),
+    ],
+)
+def test_what_would_not_hold_for_another_record_is_refused(directive, walk, why):
+    assert all(why in " ".join(draft.faults) for draft in drafts_for(walk.lesson(directive)))
+
+
+def test_a_value_from_the_page_is_read_again_and_one_from_nowhere_must_be_given():
+    walk = Walk("/orders/?q=7001").edit().fill("Amount", "40.00").fill("Fee", "4.00")
+    text = (
+        walk.fill("Note", "Gift. Refunded.", value="Gift.")
+        .fill("Day", "2030-05-06")
+        .save()
+        .text("Refund order 7001")
+    )
+    assert "- read: Total\n    as: total\n" in text and "with: ${total}" in text
+    assert "as: old_note" in text and "with: ${old_note} Refunded." in text and "${date.today}" in text
+    assert "  - Refund order ${order} with fee ${fee}\n" in text and "4.00" not in text
+
+
+def test_the_only_result_of_a_search_is_taken_only_while_it_is_the_only_one():
+    walk = Walk("/orders/?q=ada@example.org").edit(sole="tbody a").save()
+    assert "- click: {css: tbody a}" in walk.text("Flag the order of ada@example.org")
+
+
+def test_select_all_over_one_result_becomes_that_rows_box():
+    table = Table(columns=tuple(ROW), rows=(tuple(ROW.values()),), count=1)
+    walk = Walk("/orders/?q=7001", tables=(table,)).do(s.Tick(verb="check", target=()), "Select all").save()
+    assert '- check: {role: checkbox}\n    in_row: {Number: "${order}"}' in walk.text("Flag order 7001")
+
+
+def test_an_answer_is_learned_only_if_a_page_showed_it():
+    walk = Walk("/orders/?q=7001").edit()
+    assert "read: Total" in walk.text("What is the total of order 7001?", summary="It is 40.00.")
+    with pytest.raises(DeskhandError, match="No page showed the value of items"):
+        walk.draft("How many items has order 7001?", data={"items": 3})
+
+
+def test_a_write_that_the_site_showed_nothing_for_needs_a_proof():
+    walk = Walk("/orders/?q=7001").edit().click("Save", post=("/orders/5/", {}))
+    assert not walk.draft("Flag order 7001").shown
+
+
+def test_a_repair_has_the_playbooks_values_by_name():
+    walk = Walk("/orders/?q=7001").edit().fill("Remark", "late").save()
+    steps = repair_steps(walk.trail, {"row": {"Number": "7001"}, "reason": "late"}, SITE)
+    assert [line.strip() for step in steps for line in step_lines(step)] == [
+        *("- click: Edit", 'in_row: {Number: "${row.Number}"}'),
+        *("- fill: Remark", "with: ${reason}", "- click: Save"),
+    ]
+    with pytest.raises(DeskhandError, match="7001"):
+        repair_steps(walk.trail, {"reason": "late"}, SITE)
+
+
+def test_a_login_with_a_wrong_password_and_a_code_becomes_the_sites():
+    walk, asks = Walk("/login?next=/orders/", password=True), {"password": True}
+    for _ in range(2):
+        walk.fill("Email", "ada@example.org").fill("Password", "${secret.password}", type="password")
+        walk.click("Sign in", to="/login", post=("/login", {}), page=asks)
+    walk.fill("Code", "123456").click("Verify", to="/orders/", page={"menu": ("Orders", "Sign out")})
+    course = course_of(walk.edit().save().lesson("Flag order 7001"), is_new=True)
+    assert course.typed == {"username": "ada@example.org"}
+    assert course.site_text == (
+        "url: https://shop.test\nlogin:\n  steps:\n    - open: /login\n"
+        "    - fill: Email\n      with: ${secret.username}\n    - fill: Password\n      with: ${secret.password}\n"
+        "    - click: Sign in\n    - ask: Code?\n      as: code\n      secret: true\n"
+        "    - fill: Code\n      with: ${code}\n    - click: Verify\n  signed_in_when: Sign out\n"
+    )
+
+
+@settings(max_examples=60, deadline=None)
+@given(st.text(st.characters(codec="utf-8") | st.sampled_from("#:${}\\'\" -"), min_size=1).filter(str.strip))
+def test_any_text_of_a_page_stays_that_text(text):
+    text = literal(text)
+    step = s.Fill(target=(s.Locator(name=text),), text=text, within=s.Within(row={"Name": text}))
+    (loaded,) = as_written(Playbook(name="shop/job", steps=(step,))).steps
+    assert (loaded.target, loaded.text, loaded.within) == (step.target, step.text, step.within)

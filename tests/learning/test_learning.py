@@ -1,0 +1,85 @@
+import asyncio
+import json
+import shutil
+
+import pytest
+
+from deskhand.activities.trail import load_trail
+from deskhand.errors import DeskhandError
+from tests.learning.jobs import JOBS, Job, bare_site, click, done_again, done_by_model, fill, learn, on
+from tests.learning.person import PROGRAMS, display
+from tests.learning.recordings import RECORDINGS, record
+from tests.support.rig import Command
+from tests.support.shop import Shop
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """These jobs name their orders, so they have a shop of their own."""
+    with Shop(tmp_path_factory.mktemp("learning")) as shop:
+        yield shop
+
+
+@pytest.fixture
+def folder(tmp_path, shop, monkeypatch):
+    monkeypatch.setenv("SHOP_URL", shop.url)
+    return bare_site(tmp_path / "playbooks", "shop")
+
+
+async def test_a_job_with_detours_is_learned_by_the_command_and_then_needs_no_model(rig, model, folder, shop):
+    job = JOBS["cancel, after a wrong list and a wrong order"]
+    first = await done_by_model(rig, model, folder, shop.url, job)
+    printed = await asyncio.to_thread(Command.at(rig.settings.home, folder, shop.url), "learn", first.run_id)
+    assert printed.code == 0, printed.stderr
+    assert printed.stdout == (folder / "shop/cancel_order.yaml").read_text()
+    assert "steps:\n  - open: /admin/shop/order/?q=${order}\n  - click: ${order}\n" in printed.stdout
+    assert "done_when" in printed.stdout and "401" not in printed.stdout
+    second = await done_again(rig, folder, shop, job)
+    with pytest.raises(DeskhandError, match="followed shop/cancel_order with no help"):
+        await learn(rig, folder, second.run_id)
+
+
+async def test_a_job_whose_record_was_the_models_choice_is_not_offered(rig, model, folder, shop):
+    moves = [click("Orders", "link"), click("12500"), fill("Note", "Rush"), click("Save", "button")]
+    first = await done_by_model(
+        rig, model, folder, shop.url, Job("shop", "Note Rush on the newest order", moves, "")
+    )
+    learned = await learn(rig, folder, first.run_id)
+    assert not learned.passed and 'the record "12500"' in learned.tested
+    assert [path.name for path in (folder / "shop").iterdir()] == ["site.yaml"]
+
+
+async def test_the_agents_own_sign_in_becomes_the_sites_and_its_trail_holds_no_secret(
+    rig, model, tmp_path, shop
+):
+    moves = [fill("Username", "${secret.username}"), fill("Password", "${secret.password}")]
+    moves += [on("sign_in", "Log in"), click("Orders", "link")]
+    job = Job(
+        "shop",
+        f"What is the total of order 12497 at {shop.url}/admin/",
+        moves,
+        "",
+        answer={"total": "338.12"},
+    )
+    first = await done_by_model(rig, model, tmp_path, shop.url, job)
+    trail = await load_trail(rig.runs.store, first.run_id)
+    assert len(trail) == 5 and Shop.password not in str(trail)
+    learned = await learn(rig, tmp_path, first.run_id)
+    assert learned.applied and "${secret.password}" in learned.site_text, learned.tested
+    again = await rig.run(tmp_path, shop.url, job.directive.replace("12497", "12002"))
+    assert (again.path, again.data) == ("playbook", {"total": "42.97"})
+
+
+@pytest.mark.skipif(not all(map(shutil.which, PROGRAMS)), reason="apt install xvfb xdotool chromium")
+async def test_a_recording_of_real_mouse_and_keys_replays_with_other_values(rig, tmp_path, shop):
+    job, folder = RECORDINGS["type-ahead"], tmp_path
+    with display() as screen:
+        printed = await record(job, f"{shop.url}/admin/", screen, rig.settings.home, folder)
+    assert printed.code == 0, printed.stderr
+    assert "  - select: Order\n    option: Order ${order}\n" in printed.json["text"]
+    site = (folder / "shop/site.yaml").read_text()
+    assert "${secret.password}" in site and "rejected_when: Please correct the error\n" in site
+    assert Shop.password not in json.dumps(printed.json) + printed.stderr
+    await done_again(rig, folder, shop, job)
