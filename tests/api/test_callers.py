@@ -10,6 +10,7 @@ import pytest
 
 from deskhand import Client, DeskhandError
 from deskhand.api.server import listen, url_of
+from tests.support.api import banner
 from tests.support.rig import ROOT, Command, until, write_site
 
 pytestmark = pytest.mark.integration
@@ -29,7 +30,7 @@ def served(tmp_path_factory, shop):
             **own,
         )
         with deskhand.serving("--port", 0, "--slots", 1) as process:
-            facts = {line[:13].strip(): line[13:].split()[0] for line in process.banner.splitlines()}
+            facts = banner(process)
             env = deskhand.env | {"DESKHAND_URL": facts["API, console"], "DESKHAND_API_KEY": facts["API key"]}
             yield SimpleNamespace(
                 env=env | {"TEMPORAL_ADDRESS": facts["Temporal"]}, home=deskhand.home, listener=listener

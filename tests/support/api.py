@@ -1,6 +1,7 @@
 """The HTTP API on a port of its own, in the test's process, before the rig's Temporal and worker."""
 
 import json
+import threading
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -59,3 +60,10 @@ async def api_for(rig, playbooks, url, *, queue=None, port=0, **settings):
             ) as http,
         ):
             yield Served(base, http, service)
+
+
+def banner(process):
+    """What a `serve` or an `api` has printed, by heading. Its log is read on, so that it never blocks."""
+    process.log = []
+    threading.Thread(target=lambda: process.log.extend(process.stderr), daemon=True).start()
+    return {line[:13].strip(): line[13:].split()[0] for line in process.banner.splitlines()}
