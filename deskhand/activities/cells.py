@@ -26,7 +26,7 @@ from deskhand.cells.sandbox import CellResult, EndCell, run_cell
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.model import digest
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Download, Read, Upload
+from deskhand.playbooks.steps import Download, Open, Read, Upload
 from deskhand.results import ActionResult
 from deskhand.store import Store, run_folder
 
@@ -153,15 +153,15 @@ class Cell:
         wish = functions.wish_of(self._functions, name, args, kwargs)
         if not isinstance(wish, calls.Done | calls.RunPlaybook):
             return await self._move(wish)
-        self._wish = wish
+        self._wish = type(wish).model_validate(self._scrubbed(wish))
         self._show(wish.summary if isinstance(wish, calls.Done) else wish.name, "done")
         raise EndCell
 
     async def _move(self, move: calls.Move) -> JsonValue:
         if self._astray and not moves.opens(move):
             raise RuntimeError("The page that this cell was written for is gone. Look at the new one.")
-        self._astray = False
         action = move.action if isinstance(move, calls.Perform) else None
+        self._astray &= not isinstance(action, Open)
         if isinstance(action, Upload) and self._folder.holds(action.file):
             kept = await self._folder.keep(action.file)
             move = calls.Perform(action=action.model_copy(update={"file": kept.name}))
@@ -177,6 +177,7 @@ class Cell:
             self._last = report
         if self._last is report or self._fatal:
             raise EndCell
+        self._write_failed |= bool(self._lease.refusals) and moves.gives_input(move)
         if report.failure:
             self._write_failed |= report.failure.code in _NOT_THROUGH
             why = failure_words(report.failure, wrote=bool(report.answers)).removeprefix("FAILED. ")
@@ -242,6 +243,11 @@ class Cell:
         if returned.error:
             raise RuntimeError(returned.error)
         return returned.value
+
+    def _scrubbed(self, wish: calls.Done | calls.RunPlaybook) -> JsonValue:
+        """A file that the caller gave may hold a secret."""
+        fields = wish.model_dump(mode="json", exclude={"kind"})
+        return {name: self._lease.session.scrubber.value(value) for name, value in fields.items()}
 
     def _show(self, text: str, kind: panel.Kind) -> None:
         if self._call.options.demo and text:

@@ -23,8 +23,9 @@ class BaseAgent:
     async def close(self) -> None:
         """Stops the run that is under way, if there is one, and waits for its browser and server to end."""
         if launch := self._launch:
-            self.result = await launch.close()
-            self._launch = None if self._launch is launch else self._launch
+            result = await launch.close()
+            if self._launch is launch:
+                self.result, self._launch = result, None
 
     async def __aenter__(self) -> Self:
         return self
@@ -36,10 +37,11 @@ class BaseAgent:
     async def _running(
         self, settings: Settings, run_id: str, request: RunRequest, serving: Serving
     ) -> AsyncIterator[Launch]:
-        if self._launch and not self._launch.ended:
+        if self._launch and not self._launch.ending:
             raise DeskhandError(
                 Code.INVALID_INPUT, "This agent has a run under way. Close it, or make another."
             )
+        await self.close()  # A loop that was left may still be stopping its run.
         self.result = None
         launch = self._launch = Launch(settings, run_id, request, serving.activities())
         try:

@@ -48,8 +48,8 @@ class Launch:
         self._task = asyncio.create_task(self._in_thread())
 
     @property
-    def ended(self) -> bool:
-        return self._task.done()
+    def ending(self) -> bool:
+        return self._task.done() or self._stop.done()
 
     async def notes(self) -> AsyncIterator[Note]:
         number = 1

@@ -126,7 +126,8 @@ async def test_secrets_reach_only_their_domain_and_the_demo_panel_no_model(pages
         cell(f"""
             await navigate("{pages.url}/")
             await input_text("Note", "${{secret.token}} ${{secret.pin}}")
-            print(await evaluate("document.forms[0].note.value"), await leak(), await get_html(), await get_text())"""),
+            print(await evaluate("document.forms[0].note.value"), await leak())
+            print(await get_html(), await get_text())"""),
         cell('await click("Save")\nawait done("Saved.")'),
     )
     secrets = {

@@ -9,12 +9,12 @@ import pytest
 from aiohttp import web
 
 from deskhand.jobs import Reply
+from deskhand.workers.worker import running_worker
 from tests.support.rig import example, until, write_site
 from tests.support.scripted_model import cell, in_turn
+from tests.support.sights import FORM
 
 pytestmark = pytest.mark.integration
-
-FORM = "<title>Notes</title><form method=post action=/save><label>Note <input name=note></label><button>Save</button></form>"
 
 
 def saving(note):
@@ -59,15 +59,17 @@ async def test_each_function_of_a_cell_acts_on_the_page(run, pages, model):
 
     pages.routes |= {"/other": "<title>Other</title>", "/report": report, "/up": receive}
     html = """<title>Home</title><p id=p>Hello <b>you</b></p><a href=/report>Report</a>
-        <a href=/other target=_blank>New tab</a><label>Name <input id=n></label><label><input type=checkbox id=c> Gift</label>
-        <label>Size <select id=s><option>S<option>L</select></label><div style="height:5000px"></div>
-        <form method=post action=/up enctype=multipart/form-data><label>Doc <input type=file name=doc></label><button>Send</button></form>"""
+        <a href=/other target=_blank>New tab</a><label>Name <input class=f></label>
+        <label><input type=checkbox class=f> Gift</label>
+        <label>Size <select class=f><option>S<option>L</select></label><div style="height:5000px"></div>
+        <form method=post action=/up enctype=multipart/form-data>
+        <label>Doc <input type=file name=doc></label><button>Send</button></form>"""
     result = await run(
         "code",
         html,
         "Send the document",
         lambda r: (
-            "```js values\n() => [n.value, c.checked, s.value]\n```\n```bash\necho hi\n```\n"
+            "```js values\n[...document.querySelectorAll('.f')].map(f => f.checked || f.value)\n```\n```bash\necho hi\n```\n"
             + cell(f"""
             await input_text({r.ref("Name").lstrip("abcdefghijklmnopqrstuvwxyz")}, "Ada")
             await click("{r.ref("Name")}")
@@ -146,7 +148,7 @@ async def test_variables_outlive_a_worker_and_a_cut_off_cell_repeats_no_write(ri
     killed.set()
     with rig.worker(queue, **model.env):
         await until(lambda: "/marker" in pages.gets)
-    with rig.worker(queue, **model.env):
+    async with running_worker(rig.settings, rig.runs.temporal, task_queue=queue):
         result = await rig.runs.result(handle)
 
     assert "cut off part way" in model.requests[3].news
@@ -172,7 +174,12 @@ async def test_write_of_a_cell_waits_for_approval_and_the_cell_cannot_catch_that
 
 
 async def test_a_loop_cannot_pass_the_limit_on_urls(run, pages):
-    loop = "for n in range(9):\n    try:\n        await navigate(f'/?p={n}')\n    except Exception:\n        pass"
+    loop = """
+        for n in range(9):
+            try:
+                await navigate(f"/?p={n}")
+            except Exception:
+                pass"""
     result = await run("code", FORM, "List the notes", cell(loop), guardrails={"max_urls": 3})
     assert result.error.code == "too_many_urls" and "/?p=3" not in pages.gets
 

@@ -1,6 +1,7 @@
 """`vision` mode through the workflow's input, and against each provider's own computer tool."""
 
 import json
+import os
 
 import pytest
 from temporalio.testing import ActivityEnvironment
@@ -18,7 +19,8 @@ pytestmark = pytest.mark.integration
 CANVAS = """<body style=margin:0><canvas id=c width=400 height=300></canvas><script>
     let from
     c.onmousedown = e => from = [e.offsetX, e.offsetY]
-    c.onmouseup = e => confirm('Move it?') && fetch('/move', {method: 'POST', body: new URLSearchParams({from, to: [e.offsetX, e.offsetY]})})
+    c.onmouseup = e => confirm('Move it?') && fetch('/move',
+        {method: 'POST', body: new URLSearchParams({from, to: [e.offsetX, e.offsetY]})})
     </script>"""
 
 
@@ -79,27 +81,25 @@ async def test_handoff_points_at_a_value_and_clicks_and_the_playbook_checks(rig,
     assert len(pages.posts) == 1
 
 
-async def test_a_hundred_turns_stay_far_within_temporals_limits(rig, run, model):
+async def test_a_long_run_adds_little_to_its_history_with_each_turn(rig, run, model):
+    """At this rate 100 turns are a tenth of Temporal's limits. VISION_TURNS=100 runs them all."""
+    turns = int(os.environ.get("VISION_TURNS", 30))
     noisy = """<body style=margin:0><canvas id=c width=320 height=240></canvas><script>c.onclick = () => {
-        const image = new ImageData(120, 120); crypto.getRandomValues(image.data); c.getContext('2d').putImageData(image, 0, 0)}</script>"""
-    clicks = [computer((turn, 9)) for turn in range(1, 100)]
+        const image = new ImageData(120, 120)
+        crypto.getRandomValues(image.data)
+        c.getContext('2d').putImageData(image, 0, 0)}</script>"""
+    clicks = [computer((turn, 9)) for turn in range(1, turns)]
     options = {"screenshot_delay": 0, "viewport": (320, 240)}
-    result = await run("vision", noisy, "What shows?", *clicks, done(), max_steps=100, mode_options=options)
+    result = await run("vision", noisy, "What shows?", *clicks, done(), max_steps=turns, mode_options=options)
 
-    assert (result.status, result.usage.model_calls) == ("succeeded", 100), result.summary
-    events = await rig.events(result.run_id)
-    (child,) = (
-        e.child_workflow_execution_started_event_attributes
-        for e in events
-        if e.HasField("child_workflow_execution_started_event_attributes")
-    )
-    own = await rig.events(child.workflow_execution.workflow_id)
-    sizes = [event.ByteSize() for event in own]
-    print("MEASURE", len(own), sum(sizes), max(sizes), len(events), len(model.requests[-1].images[0]))
-    assert len(own) < 51_200 / 10 and sum(sizes) < 50 * 2**20 / 8 and max(sizes) < 50_000
-    assert (
-        max(len(request.images) for request in model.requests) == 2 and "(30, 9)" in model.requests[-1].text
-    )
+    assert (result.status, result.usage.model_calls) == ("succeeded", turns), result.summary
+    started = (e.child_workflow_execution_started_event_attributes for e in await rig.events(result.run_id))
+    (child,) = filter(None, (each.workflow_execution.workflow_id for each in started))
+    sizes = [event.ByteSize() for event in await rig.events(child)]
+    print(f"{len(sizes)} events, {sum(sizes)} bytes, the largest {max(sizes)}")
+    assert len(sizes) / turns < 50 and sum(sizes) / turns < 50_000
+    assert max(sizes) < len(model.requests[-1].images[0])
+    assert max(len(request.images) for request in model.requests) == 2 and "(1, 9)" in model.requests[25].text
 
 
 class Anthropic(ScriptedModel):
