@@ -152,10 +152,17 @@ def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
     like = [
         write for write in draft.writes if (write.method, write.operation) == (held.method, held.operation)
     ]
-    if not same_values or not like:
+    if not same_values or not like or _is_the_pages_own(held, draft):
         return None
     differences = [_difference(write, held, draft.fields) for write in like]
     return f"Its write is not the one that did the job: {differences[0]}." if all(differences) else None
+
+
+def _is_the_pages_own(held: WriteResult, draft: Draft) -> bool:
+    """An autosave may come before the form is full. Where none has come yet, the form goes where it would."""
+    route = (held.method, held.url.partition("?")[0], held.operation)
+    early = held.step != str(len(draft.playbook.steps)) or all(write.route != route for write in draft.writes)
+    return early and any(write.route == route for write in draft.own)
 
 
 def _difference(sent: Write, held: WriteResult, touched: set[str]) -> str | None:

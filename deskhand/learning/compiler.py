@@ -20,7 +20,7 @@ from deskhand.learning.directive import Directive, Value, looks_like_data, param
 from deskhand.learning.effects import deliberate, has_effect, standing_messages, writes_of
 from deskhand.learning.outcomes import outcome_of
 from deskhand.learning.params import find_values, take_all_entries
-from deskhand.learning.permits import is_autosave, rules_for
+from deskhand.learning.permits import rules_for
 from deskhand.learning.proofs import Proof, Survey, proofs_for
 from deskhand.learning.steps import Made, Maker, require_unbound, shows
 from deskhand.learning.tidying import actions_in, without_dead_ends
@@ -62,6 +62,8 @@ class Draft:
     others: list[dict[str, str]]
     """The same for other records that the trail saw, for a job that cannot be begun twice."""
     writes: list[Write]
+    own: list[Write]
+    """What the pages sent by themselves."""
     fields: set[str]
     """The fields that anyone touched, in a dead end or not."""
     data: dict[str, str]
@@ -223,6 +225,7 @@ def _draft(lesson: Lesson, style: Style) -> Draft:
         values=given,
         others=_other_records(made, lesson, given, directive),
         writes=[sent.write for each in path for sent in writes_of(each)],
+        own=[sent.write for each in path for sent in each.sent if sent not in deliberate(each)],
         fields={each.control.field for each in lesson.trail if each.enters and each.control},
         data={each.step.store_as: each.source.value or "" for each in made if isinstance(each.step, s.Read)},
         proofs=proofs_for(made, lesson.trail, addresses),
@@ -256,10 +259,12 @@ def _checked(
     ]
     anchored, steps, shown = names([chosen, rules]), list[s.Step](), True
     for at, each in enumerate(made):
-        source, later = each.source, [one.source for one in made[at + 1 :]]
+        source, more = each.source, any(writes_of(one.source) for one in made[at + 1 :])
         checks: tuple[s.Check, ...] = ()
-        meant = [sent for sent in writes_of(source) if not is_autosave(sent, source, later)]
-        if meant and not isinstance(each.step, s.Download):
+        # A field that saves itself does so when its timer fires, which may be a step later next time.
+        if writes_of(source) and not (
+            isinstance(each.step, s.Download) or (more and isinstance(each.step, s.Fill))
+        ):
             outcome = outcome_of(source, [one.source for one in made[:at]], standing, addresses)
             checks, shown = outcome.checks, outcome.shown
             if outcome.complaint:

@@ -23,6 +23,10 @@ _DATE = re.compile(rf"(?<!\w){DATE_SHAPE.pattern}(?!\w)")
 _AMOUNT = re.compile(r"(?<![\w.,-])[$€£]?-?\d+(?:[.,]\d+)*(?: ?[€£])?(?![\w-])")
 _QUOTED = re.compile(r"""(?<!\w)["“'‘]([^"“”]+?)["”'’](?!\w)""")
 _CODE = re.compile(r"[\w-]*\d[\w-]*(?:[.,]\d+)*")
+_MEASURE = re.compile(r"amount|total|price|cost|sum|fee|balance|limit|quantity", re.IGNORECASE)
+_REMARK = re.compile(
+    r".*?(?:\b(?:because|reason|note|saying|comment|message)\b:?|:) (?:that |of |is )?(.{4,}?)[.!]?"
+)
 _TAKEN = ("secret", "run", "date", "env", "item")
 _FILLERS = frozenset(
     [
@@ -148,6 +152,11 @@ class Directive:
         found = [*_QUOTED.findall(self.text), *EMAIL.findall(self.text), *_CODE.findall(self.text)]
         return [each for each in dict.fromkeys(found) if self._free(self._places(each))]
 
+    def remark(self) -> str:
+        """The free text that it ends with."""
+        found = _REMARK.fullmatch(self.text)
+        return found[1].strip("\"'“”‘’") if found else ""
+
     def add(self, label: str, text: str, param: Param | None, **fields: object) -> Value:
         stem = slug(label) or "value"
         names = (f"the_{stem}" if stem in _TAKEN else stem, *(f"{stem}_{n}" for n in range(2, 500)))
@@ -159,7 +168,7 @@ class Directive:
         """Makes a param of the text, if the directive says it at a place that no other param has."""
         if known := self.known(text):
             return known
-        for spans, value, kind in self._spellings(text, entered, param):
+        for spans, value, kind in self._spellings(text, label if entered else None, param):
             if not (free := self._free(spans)):
                 continue
             if len(free) > 1 and looks_like_data(text):
@@ -170,7 +179,9 @@ class Directive:
             start, end = free[-1]
             noun = "" if entered and label else self._noun_before(start)
             spelt = self.text[start:end]
-            return self.add(noun or label, value or spelt, kind, span=free[-1], given=spelt, entered=entered)
+            return self.add(
+                noun or label, value or text.strip(), kind, span=free[-1], given=spelt, entered=entered
+            )
         return None
 
     def place(self, value: Value) -> None:
@@ -195,7 +206,7 @@ class Directive:
         return _spliced(self.text, [(v.span, v.name) for v in self.values if v.span and v.name in used])
 
     def _spellings(
-        self, text: str, entered: bool, param: Param | None
+        self, text: str, label: str | None, param: Param | None
     ) -> Iterator[tuple[list[Span], str | None, Param]]:
         if param and param.type == "file":
             paths = re.finditer(rf"""[^\s"'“]*{re.escape(PurePath(text).name)}""", self.text)
@@ -204,9 +215,10 @@ class Directive:
         for span, day in self._dates():
             if text == day or Value("", day).format_of(text):
                 yield [span], day, Param(type="date")
-        if entered and not param and (amount := amount_of(text)) is not None:
+        if label is not None and not param and (amount := amount_of(text)) is not None:
             said = [found for found in _AMOUNT.finditer(self.text) if amount_of(found[0]) == amount]
-            if not (text.isdecimal() and len(text) > 3 and all(found[0] == text for found in said)):
+            is_code = text.isdecimal() and len(text) > 3 and all(found[0] == text for found in said)
+            if _MEASURE.search(label) or not is_code:
                 yield [found.span() for found in said], text, Param(type="number")
         yield self._places(text), None, param or param_for(text)
 

@@ -23,6 +23,9 @@ def find_values(path: Sequence[Footprint], directive: Directive) -> None:
             directive.claim(each.text, "file", entered=True, param=Param(type="file"))
         elif not (isinstance(each.action, Upload) or _is_part_of_next(each, path)):
             directive.claim(each.text, label_of(each), entered=True)
+    for each in typed:
+        if whole_words(directive.remark()).search(each.text or ""):
+            directive.claim(directive.remark(), label_of(each), entered=True)
     for each in path:
         if isinstance(each.action, Select) and each.control:
             _claim_option(each.action.option, each.control, directive)

@@ -8,7 +8,7 @@ from deskhand.learning.addresses import SEARCH_KEY, Addresses
 from deskhand.learning.directive import Directive, Value, amount_of, looks_like_data, slug
 from deskhand.learning.effects import writes_of
 from deskhand.learning.steps import Made
-from deskhand.learning.trail import Footprint, Sent
+from deskhand.learning.trail import Sent
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import RequestPattern
 from deskhand.playbooks.steps import Click, Download, Select
@@ -26,23 +26,15 @@ def pattern_of(sent: Sent, addresses: Addresses) -> RequestPattern:
     return RequestPattern(method=write.method, url=addresses.pattern(write.url), operation=operation)
 
 
-def is_autosave(sent: Sent, writer: Footprint, later: Sequence[Footprint]) -> bool:
-    """The page saved a draft by itself, at the address that a button then sent the form to."""
-    after = [*writer.sent[writer.sent.index(sent) + 1 :], *(one for each in later for one in each.sent)]
-    again = [one.write.kind for one in after if one.write.route == sent.write.route]
-    return sent.write.kind == "fetch" and (bool(again) if writer.enters else "page" in again)
-
-
 def rules_for(made: Sequence[Made], dropped: Sequence[Sent], addresses: Addresses) -> tuple[WriteRule, ...]:
     """`dropped` are the page's own writes from steps that were left out. They may come again."""
     counted: list[WriteRule] = []
     own = [pattern_of(sent, addresses) for sent in dropped]
     for at, each in enumerate(made):
-        later = [one.source for one in made[at + 1 :]]
         for sent in each.source.sent:
             request = pattern_of(sent, addresses)
             body = _carrying(sent, made[: at + 1], addresses.directive)
-            if sent in writes_of(each.source) and not is_autosave(sent, each.source, later):
+            if sent in writes_of(each.source):
                 request = request.model_copy(update={"body": body})
                 same = next((rule for rule in counted if rule.request == request), None)
                 counted = [rule for rule in counted if rule is not same]

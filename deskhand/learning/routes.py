@@ -5,7 +5,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from deskhand.learning.addresses import SEARCH_KEY, Addresses
-from deskhand.learning.directive import Directive, same_text, slug, whole_words
+from deskhand.learning.directive import Directive, looks_like_data, same_text, slug, whole_words
 from deskhand.learning.effects import has_effect
 from deskhand.learning.sources import names_record
 from deskhand.learning.trail import Control, Footprint, Page, Row, Way, opening
@@ -69,9 +69,13 @@ def search_on(page: Page, text: str, pages: Sequence[Page], addresses: Addresses
     if not (page.search_box and addresses.of(path.geturl()).is_portable):
         return []
     page = page.model_copy(update={"url": path.geturl()})
+    return [opening(page), *_typed_search(page, text)]
+
+
+def _typed_search(page: Page, text: str) -> list[Footprint]:
     box = Control(key="search", searches=True, ways=(Way(locator=Locator(name=page.search_box)),))
     actions = Fill(target=(), text=text), Press(key="Enter")
-    return [opening(page), *(Footprint(action=a, control=box, before=page, after=page) for a in actions)]
+    return [Footprint(action=each, control=box, before=page, after=page) for each in actions]
 
 
 def with_search(leg: Sequence[Footprint], pages: Sequence[Page], addresses: Addresses) -> list[Footprint]:
@@ -87,6 +91,13 @@ def with_search(leg: Sequence[Footprint], pages: Sequence[Page], addresses: Addr
         rest = [one for text in _said_in(leg[:at]) for one in directive.atoms() if one in text]
         if key and not rest and (search := search_on(page, _term(key, directive), pages, addresses)):
             return [*search, *leg[at:]]
+        if key and not rest and page.search_box:  # The list lies in a folder, which the clicks still lead to.
+            paths = [urlsplit(one.after.url).path for one in leg[:at]]
+            return [
+                *leg[: paths.index(paths[-1]) + 1],
+                *_typed_search(page, _term(key, directive)),
+                *leg[at:],
+            ]
         elsewhere = replace(addresses, directive=Directive(directive.text))
         arrives = not key and each.moved and not has_effect(each) and elsewhere.of(each.after.url).ids
         if arrives and not any(map(directive.says, arrives)):
@@ -106,7 +117,10 @@ def _has_searched(steps: Sequence[Footprint], key: str) -> bool:
         text for key, text in parse_qsl(urlsplit(steps[-1].after.url).query) if SEARCH_KEY.fullmatch(key)
     ]
     typed = [each.text for each in steps if each.searches and each.text]
-    return any(text.casefold() in key.casefold() for text in (*asked, *typed))
+    return any(
+        text.casefold() in key.casefold() and looks_like_data(text) == looks_like_data(key)
+        for text in (*asked, *typed)
+    )
 
 
 def _ways_to(record: Page, pages: Sequence[Page], addresses: Addresses) -> Iterator[list[Footprint]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from deskhand.learning.effects import has_effect, was_refused, writes_of
 from deskhand.learning.trail import Footprint, Sent, opening
-from deskhand.playbooks.steps import Click, Expect, Fill, Hover, Open, Press, Scroll, Select, Tick
+from deskhand.playbooks.steps import Click, Download, Expect, Fill, Hover, Open, Press, Scroll, Select, Tick
 
 _GIVES_UP = re.compile(r"cancel|no|no, .*|never ?mind|go back|discard", re.IGNORECASE)
 _CLOSES = re.compile(r"close|dismiss|[×x✕]|", re.IGNORECASE)
@@ -33,7 +33,29 @@ def actions_in(trail: Sequence[Footprint]) -> list[Footprint]:
             messages = tuple(dict.fromkeys((*last.after.messages, *each.after.messages)))
             after = each.after.model_copy(update={"messages": messages}) if waits else last.after
             kept[-1] = last.model_copy(update={"after": after, "sent": last.sent + sent})
-    return _with_lists_joined(kept)
+    return _with_lists_joined([_as_meant(each, kept[at:]) for at, each in enumerate(kept)])
+
+
+def _as_meant(footprint: Footprint, from_here: Sequence[Footprint]) -> Footprint:
+    """A form that a script sent before its button did was an autosave. A click that gave a file is a download."""
+    on_page = (each for each in from_here if each.before.document == footprint.before.document)
+    forms = [sent.write for each in on_page for sent in each.sent if sent.write.kind == "page"]
+
+    def is_draft(sent: Sent) -> bool:
+        fields = sent.write.fields.keys()
+        alike = (
+            form.route == sent.write.route or len(fields & form.fields) > max(len(form.fields) / 2, 2)
+            for form in forms
+        )
+        return sent.write.kind == "fetch" and any(alike)
+
+    sent = tuple(
+        one.model_copy(update={"unprompted": True}) if is_draft(one) else one for one in footprint.sent
+    )
+    action = footprint.action
+    if isinstance(action, Click) and footprint.value:
+        action = Download(target=(), confirm=action.confirm)
+    return footprint.model_copy(update={"sent": sent, "action": action})
 
 
 def _came_by_itself(footprint: Footprint, sent: Sent) -> bool:
