@@ -181,17 +181,15 @@ def _words_for(result: Result, draft: Draft, values: Mapping[str, str]) -> str:
     changed = ", ".join(f"{name}={text}" for name, text in values.items() if draft.values.get(name) != text)
     run = f"A dry run with {changed}" if changed else "A dry run"
     if not (held := held_write(result)):
-        return f"{run} went through every step" + (
-            ", and read the same values." if draft.data and not changed else "."
+        return (
+            f"{run} went through every step{', and read the same values' * bool(draft.data and not changed)}."
         )
-    same = "fits may_write" if changed else "is the one that did the job"
-    rest = " The steps after it were not run." if len({write.route for write in draft.writes}) > 1 else ""
-    if (
-        all(write.url.partition("?")[0] != held.url.partition("?")[0] for write in draft.writes)
-        and not changed
-    ):
-        same = "the page sends by itself. The steps after it were not run"
-    return f"{run} came to {held.method} {held.url}, which {same}.{rest}"
+    fits = "fits may_write" if changed else "is the one that did the job"
+    fits = "the page also sends by itself" if _is_the_pages_own(held, draft) else fits
+    rest = (
+        "" if held.step == str(len(draft.playbook.steps)) else f" The steps after {held.step} were not run."
+    )
+    return f"{run} came to {held.method} {held.url.partition('?')[0]}, which {fits}.{rest}"
 
 
 def _remarks(playbook: Playbook, draft: Draft, directive: str) -> list[str]:

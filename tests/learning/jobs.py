@@ -193,6 +193,21 @@ JOBS = {
         "select number from orders where status = 'cancelled' order by 1",
         [("12014",), ("12021",)],
     ),
+    "create, with a list to choose from": Job(
+        "sqladmin",
+        "Create order 13001 of 45.50 for Gus Okafor",
+        [
+            click("Orders"),
+            click("+ New Order"),
+            on("select", "Customer", "select", text="Gus Okafor"),
+            fill("Number", "13001"),
+            fill("Total", "45.50"),
+            click("Save", "button"),
+        ],
+        "Create order 13002 of 9 for Chloé Müller",
+        "select number, total, customer_id from orders where number like '13%' order by 1",
+        [("13001", 45.5, 3), ("13002", 9, 2)],
+    ),
     "date, said in words": Job(
         "sqladmin",
         "Set the due date of order 12016 to March 4, 2031",
@@ -206,7 +221,7 @@ JOBS = {
         "select number, due_date from orders where due_date like '2031%' order by 1",
         [("12007", "2031-12-01"), ("12016", "2031-03-04")],
     ),
-    "publish, through the page tree": Job(
+    "publish, after a wrong section": Job(
         "wagtail",
         "Publish Article 03 saying Rain is expected",
         [
@@ -221,6 +236,22 @@ JOBS = {
         "select title from cms_article join wagtailcore_page on id = page_ptr_id"
         " where live and (body like '%Rain is%' or body like '%Snow at%') order by 1",
         [("Article 03",), ("Article 11",)],
+    ),
+    "retitle, in a folder of the page tree": Job(
+        "wagtail",
+        'Rename the article "Article 08" to "Harvest report" and publish it',
+        [
+            click("Pages"),
+            click("Newsroom", "link"),
+            find("Article 08"),
+            click("Article 08"),
+            on("fill", "Title", "textbox", text="Harvest report"),
+            click("More actions"),
+            click("Publish", "button"),
+        ],
+        'Rename the article "Article 29" to "Flood warning" and publish it',
+        "select slug from wagtailcore_page where title in ('Flood warning', 'Harvest report') order by 1",
+        [("article-08",), ("article-29",)],
     ),
     "unpublish, from a row's menu": Job(
         "wagtail",

@@ -56,20 +56,23 @@ class Person:
                 return [each for each in await answer.json() if each["type"] == "page"]
         return []
 
-    async def look(self, expression, tab=""):
+    async def look(self, expression, tab="", patience=20):
         for each in [each for each in await self.tabs() if tab in each["url"]][:1]:
             with suppress(aiohttp.ClientError, TimeoutError, TypeError):
                 async with self._http.ws_connect(each["webSocketDebuggerUrl"]) as line:
                     params = {"expression": expression, "returnByValue": True}
                     await line.send_json({"id": 1, "method": "Runtime.evaluate", "params": params})
                     return (
-                        (await line.receive_json(timeout=2)).get("result", {}).get("result", {}).get("value")
+                        (await line.receive_json(timeout=patience))
+                        .get("result", {})
+                        .get("result", {})
+                        .get("value")
                     )
         return None
 
     async def sees(self, text, tab=""):
         shows = f"document.readyState === 'complete' && document.body.innerText.includes({json.dumps(text)})"
-        await until(lambda: self.look(shows, tab), 60)
+        await until(lambda: self.look(shows, tab))
 
     async def click(self, css, text="", tab="", button=1):
         async def is_over_it():
@@ -90,7 +93,7 @@ class Person:
             return False
 
         moved = []
-        await until(is_over_it, 60)
+        await until(is_over_it)
         await self.focus()
         await self.hands("click", button)
 
@@ -106,10 +109,10 @@ class Person:
         await self.click(css, tab=tab)
         await self.hands("key", "ctrl+a")
         await self.type(text)
-        await until(lambda: self.look(f"document.activeElement.value === {json.dumps(text)}", tab), 60)
+        await until(lambda: self.look(f"document.activeElement.value === {json.dumps(text)}", tab))
 
     async def choose_file(self, path):
-        window = await until(lambda: self.hands("search", "--onlyvisible", "--name", "^Open File"), 60)
+        window = await until(lambda: self.hands("search", "--onlyvisible", "--name", "^Open File"))
         await self.hands(
             "mousemove", "--window", window.split()[0], 300, 200, "windowfocus", "--sync", window.split()[0]
         )
@@ -120,15 +123,15 @@ class Person:
             await self.hands("key", "--delay", 1000, "Return", "Shift")
             return not await self.hands("search", "--onlyvisible", "--name", "^Open File")
 
-        await until(is_closed, 60)
+        await until(is_closed)
 
     async def accept_dialog(self, tab=""):
         """A page with a dialog open answers nothing."""
 
         async def is_open():
-            return not await self.look("true", tab)
+            return not await self.look("true", tab, patience=2)
 
-        await until(is_open, 60)
+        await until(is_open)
         await self.hands("key", "Return")
 
     async def sign_in(self, username, password):
