@@ -51,7 +51,7 @@ class Eyes:
                 frame.url for frame in session.driver.frames if origin_of(frame.url) in session.gate.origins
             ]
             require_its_origin(self.call, action.text, urls)
-        if isinstance(action, Type) and self.call.mode != "vision":
+        if isinstance(action, Type) and self.call.mode == "code":
             await type_text(session, action.text, secrets)
         else:
             copy = partial(local_copy, self.store, self.lease, given=self.call.files)
