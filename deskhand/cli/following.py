@@ -4,7 +4,7 @@ import asyncio
 import signal
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import NoReturn
 
@@ -57,19 +57,25 @@ async def follow(
     leave_at_wait: bool = False,
     tell: Callable[[Result], None] | None = None,
 ) -> Result:
-    """With `stops`, Ctrl-C stops the run and waits for it. A second one leaves at once."""
+    """With `stops`, Ctrl-C stops the run and waits for it."""
+    if stops:
+        on_interrupt(lambda: host.runs.stop(handle.id))
+    return await host.runs.follow(handle, tell or Ticker(), leave_at_wait=leave_at_wait)
+
+
+def on_interrupt(stop: Callable[[], Coroutine[None, None, None]]) -> None:
+    """A second Ctrl-C leaves at once."""
     loop, stopping = asyncio.get_running_loop(), set[asyncio.Task[None]]()
 
     def interrupted() -> None:
         err.print(plain("Stopping. A write that is under way is seen through.", "yellow"))
-        stopping.add(loop.create_task(host.runs.stop(handle.id)))
+        stopping.add(loop.create_task(stop()))
         for each in (signal.SIGINT, signal.SIGTERM):
             loop.remove_signal_handler(each)
             signal.signal(each, signal.SIG_DFL)
 
-    for each in (signal.SIGINT, signal.SIGTERM) if stops else ():
+    for each in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(each, interrupted)
-    return await host.runs.follow(handle, tell or Ticker(), leave_at_wait=leave_at_wait)
 
 
 def leave_to_background(host: Host, run_id: str, task_queue: str) -> None:
