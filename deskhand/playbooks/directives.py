@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.dates import DATE_SHAPE
@@ -86,7 +87,8 @@ def _fold(text: str) -> str:
     return text.translate(_SAME_LENGTH).lower()
 
 
-def _pieces(pattern: str) -> tuple[list[str], list[str]]:
+@lru_cache(maxsize=20_000)
+def _pieces(pattern: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The literal texts, and the names of the params between them."""
     texts, names = [""], []
     for part in split(_trimmed(pattern)):
@@ -99,7 +101,7 @@ def _pieces(pattern: str) -> tuple[list[str], list[str]]:
         texts[n] = texts[n].removesuffix("#")
         if (closing := _QUOTES.get(texts[n][-1:])) and texts[n + 1].startswith(closing):
             texts[n], texts[n + 1] = texts[n][:-1], texts[n + 1][1:]
-    return [_fold(text) for text in texts], names
+    return tuple(map(_fold, texts)), tuple(names)
 
 
 def _matches(text: str, folded: str, pattern: str, heading: Heading) -> Iterator[Match]:
