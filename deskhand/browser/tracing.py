@@ -34,12 +34,13 @@ class Tracer:
 
     async def begin(self, title: str) -> None:
         """What follows is one step, unless the page is a login form or holds a secret."""
-        if not await self._page_is_fit():
-            return await self.drop()
+        if not (running := self._name) and not await self._page_is_fit():
+            return
         async with self._trying():
             await self._start()
             await self._tracing.group(title)
-        return None
+        if running and not await self._page_is_fit():  # Inside the group, as the viewer lists each call.
+            await self.drop()
 
     async def cut(self) -> bytes | None:
         """The piece since the last cut, scrubbed. The next begins at once, as a page loads between steps."""

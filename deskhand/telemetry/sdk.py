@@ -2,15 +2,16 @@
 
 import logging
 import sys
+from collections import deque
 from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry._logs import SeverityNumber
 from opentelemetry.context import Context
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry.logs import SeverityNumber
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
@@ -27,6 +28,7 @@ from deskhand.telemetry.metrics import Metrics
 
 Attributes = Mapping[str, str | int | float | bool]
 _NAME = "deskhand"
+_REMEMBERED_SPANS = 1_000
 _W3C = TraceContextTextMapPropagator()
 _fixed: ContextVar[trace.SpanContext | None] = ContextVar("fixed_ids", default=None)
 
@@ -53,6 +55,7 @@ class Telemetry:
         self._logs = LoggerProvider(resource, shutdown_on_exit=False)
         for kind in records:
             self._logs.add_log_record_processor(BatchLogRecordProcessor(_made(kind)))
+        self.emitted: deque[int] = deque(maxlen=_REMEMBERED_SPANS)
         self._handler = _Exported(self._logs)
         if records:
             logging.getLogger(_NAME).addHandler(self._handler)
@@ -71,7 +74,7 @@ class LastingSpan:
     """
 
     def __init__(self, telemetry: Telemetry, parent: Carrier, execution: str, chain: str) -> None:
-        self._tracer, self._parent = telemetry.tracer, context_of(parent)
+        self._tracer, self._emitted, self._parent = telemetry.tracer, telemetry.emitted, context_of(parent)
         above = trace.get_current_span(self._parent).get_span_context()
         trace_id = above.trace_id if above.is_valid else int(digest("trace", chain), 16)
         sampling = telemetry._traces.sampler.should_sample(self._parent, trace_id, _NAME)
@@ -83,6 +86,9 @@ class LastingSpan:
         _W3C.inject(self.carrier, trace.set_span_in_context(trace.NonRecordingSpan(self._ids), Context()))
 
     def emit(self, name: str, began: float, attributes: Attributes, error: str | None) -> None:
+        if self._ids.span_id in self._emitted:  # A last workflow task that timed out is run again.
+            return
+        self._emitted.append(self._ids.span_id)
         token = _fixed.set(self._ids)
         span = self._tracer.start_span(
             name, self._parent, trace.SpanKind.SERVER, attributes, start_time=int(began * 1e9)
