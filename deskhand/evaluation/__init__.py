@@ -1,0 +1,1 @@
+"""Suites of cases, run and scored: `deskhand eval`."""

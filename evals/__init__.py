@@ -1,0 +1,1 @@
+"""Suites for `deskhand eval`, and what serves the pages that they run on."""
