@@ -43,7 +43,7 @@ def fill(api, proxy, orders):
 def photograph(url, run_id):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser(Settings()))
-        page = browser.new_page(viewport={"width": 1280, "height": 860})
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.set_default_timeout(120_000)
         page.goto(f"{url}/#/runs/{run_id}")
         page.get_by_label("API key").fill(KEY)

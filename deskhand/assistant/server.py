@@ -11,12 +11,13 @@ from jsonschema.exceptions import best_match
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Tool
+from temporalio.service import RPCError
 
 from deskhand.assistant import tools
 from deskhand.assistant.repeats import PREFIX, key_for
 from deskhand.assistant.replies import refusal, reply
 from deskhand.assistant.terms import Terms
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, Error
 from deskhand.jobs import RunRequest, run_id_for
 from deskhand.playbooks.wording import quoted, suggest
 from deskhand.results import Result
@@ -62,6 +63,9 @@ class Assistant:
             return await self._run_playbook(call.name, arguments)
         except DeskhandError as error:
             return refusal(error.error)
+        except RPCError as error:
+            message = f"Temporal failed: {error}. The job may have started. Retry with the same arguments."
+            return refusal(Error(code=Code.TEMPORAL_UNAVAILABLE, message=message))
 
     async def _run_playbook(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
         named = tools.by_tool_name(await asyncio.to_thread(self._terms.playbooks))

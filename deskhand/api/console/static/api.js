@@ -38,7 +38,9 @@ export async function send(method, path, { body, headers, signal } = {}) {
   } catch (error) {
     if (signal?.aborted) throw error;
     announce("reachable", false);
-    throw new Refusal(0, { message: "Deskhand does not answer. Check that the server is up, and try again." });
+    throw new Refusal(0, {
+      message: "Deskhand does not answer. Check that the server is up, and try again.",
+    });
   }
   announce("reachable", response.status < 502);
   if (response.ok) return response;

@@ -44,7 +44,10 @@ function frame(signal) {
   const badge = h("span.badge");
   const count = async () => {
     const { runs: waiting, next } = await get(WAITING, signal);
-    fill(badge, waiting.length > 0 && [unseen(", "), `${waiting.length}${next ? "+" : ""}`, unseen(" waiting")]);
+    fill(
+      badge,
+      waiting.length > 0 && [unseen(", "), `${waiting.length}${next ? "+" : ""}`, unseen(" waiting")],
+    );
   };
   const offline = h("", { role: "status" });
   const lost = notice("warn", "Deskhand does not answer, so this page may be out of date. Trying again…");
@@ -66,7 +69,11 @@ function frame(signal) {
       h(
         ".account",
         temporalLink("a.temporal", "Temporal UI", "workflows"),
-        h(".who", h("", h("strong", session.name), h("span.muted", session.roles.join(", "))), button(".bare", "", signOut, { glyph: "leave", name: "Sign out" })),
+        h(
+          ".who",
+          h("", h("strong", session.name), h("span.muted", session.roles.join(", "))),
+          button(".bare", "", signOut, { glyph: "leave", name: "Sign out" }),
+        ),
       ),
     ),
     h("main", offline, h("", { id: "view" })),
@@ -79,7 +86,8 @@ async function show() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
   const [name, ...rest] = (path || "runs").split("/");
   const view = document.getElementById("view");
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a"))
+    link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
   closeDialogs();
   // The old view stays in sight while the new one loads, but nothing in it can be pressed.
   view.inert = true;
@@ -92,8 +100,14 @@ async function show() {
   } catch (error) {
     if (signal.aborted) return;
     if (!(error instanceof Refusal)) reportError(error);
-    const way = error.status === 404 ? h("a.button", { href: "#/runs" }, "See all runs") : button("", "Try again", show);
-    content = [heading(error.status === 404 ? "Not found" : "This page did not load"), h(".card", empty("warning", error.message, way))];
+    const way =
+      error.status === 404
+        ? h("a.button", { href: "#/runs" }, "See all runs")
+        : button("", "Try again", show);
+    content = [
+      heading(error.status === 404 ? "Not found" : "This page did not load"),
+      h(".card", empty("warning", error.message, way)),
+    ];
   }
   if (signal.aborted) return;
   fill(view, content).inert = false;

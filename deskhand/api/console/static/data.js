@@ -20,10 +20,13 @@ export function shown(value) {
 export function dataCard(data) {
   const entries = Object.entries(data);
   const plain = entries.filter(([, value]) => !isTable(value));
-  return entries.length > 0 && card(
-    "Data",
-    plain.length > 0 && facts(plain.map(([name, value]) => [name, shown(value)])),
-    entries.filter(([, value]) => isTable(value)).map(([name, rows]) => table(name, rows)),
+  return (
+    entries.length > 0 &&
+    card(
+      "Data",
+      plain.length > 0 && facts(plain.map(([name, value]) => [name, shown(value)])),
+      entries.filter(([, value]) => isTable(value)).map(([name, rows]) => table(name, rows)),
+    )
   );
 }
 
@@ -32,9 +35,35 @@ function table(name, all) {
   const every = [...new Set(rows.flatMap(Object.keys))];
   const columns = every.slice(0, MOST_COLUMNS);
   const cut = all.length > rows.length || every.length > columns.length;
-  const body = rows.map((row) => h("tr", columns.map((column) => h("td", Object.hasOwn(row, column) && shown(row[column])))));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      columns.map((column) => h("td", Object.hasOwn(row, column) && shown(row[column]))),
+    ),
+  );
   return [
-    h("h3", name, h("span.muted.small", ` ${plural(all.length, "row")}`, cut && ". The JSON has more than is shown here.")),
-    scroller(name, h("table.data", h("thead", h("tr", columns.map((column) => h("th", column)))), h("tbody", body))),
+    h(
+      "h3",
+      name,
+      h(
+        "span.muted.small",
+        ` ${plural(all.length, "row")}`,
+        cut && ". The JSON has more than is shown here.",
+      ),
+    ),
+    scroller(
+      name,
+      h(
+        "table.data",
+        h(
+          "thead",
+          h(
+            "tr",
+            columns.map((column) => h("th", column)),
+          ),
+        ),
+        h("tbody", body),
+      ),
+    ),
   ];
 }

@@ -26,11 +26,25 @@ export function decision(run, decided) {
       (error) => fill(fault, error.message),
     );
   const { waiting } = run;
-  const { story, controls } = (!waiting ? review : waiting.kind === "approval" ? approval : question)(run, send);
+  const { story, controls } = (!waiting ? review : waiting.kind === "approval" ? approval : question)(
+    run,
+    send,
+  );
   const place = waiting ? waiting.screenshot : run.error?.details.screenshot;
-  const picture = place && screenshot(run.run_id, place.split("/").at(-1), waiting ? "the page before the write" : "the page as it was");
-  const expiry = waiting && h("span.small.muted", `Step ${waiting.step} · expires `, time(waiting.expires_at));
-  const element = h(".decision", h(".story", story, h(".actions", barred(waiting) ?? controls, expiry), fault), picture);
+  const picture =
+    place &&
+    screenshot(
+      run.run_id,
+      place.split("/").at(-1),
+      waiting ? "the page before the write" : "the page as it was",
+    );
+  const expiry =
+    waiting && h("span.small.muted", `Step ${waiting.step} · expires `, time(waiting.expires_at));
+  const element = h(
+    ".decision",
+    h(".story", story, h(".actions", barred(waiting) ?? controls, expiry), fault),
+    picture,
+  );
   return element;
 }
 
@@ -56,7 +70,11 @@ function approval({ waiting }, send) {
 }
 
 function question({ waiting }, send) {
-  const value = h("input", { type: waiting.secret ? "password" : "text", required: true, autocomplete: "off" });
+  const value = h("input", {
+    type: waiting.secret ? "password" : "text",
+    required: true,
+    autocomplete: "off",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     send("answer", { value: value.value, asked: waiting.expires_at }, "You answered.");
@@ -64,7 +82,12 @@ function question({ waiting }, send) {
   const hint = waiting.secret && "It is sealed, and appears in no record.";
   return {
     story: h("h3.prose", waiting.question),
-    controls: h("form.answer", { onsubmit }, field("Answer", value, hint), h("button.button.primary", "Send answer")),
+    controls: h(
+      "form.answer",
+      { onsubmit },
+      field("Answer", value, hint),
+      h("button.button.primary", "Send answer"),
+    ),
   };
 }
 
@@ -72,7 +95,11 @@ function review(run, send) {
   const doubted = run.writes.filter((write) => write.state === "unknown");
   const verdict = (landed, title, consequence, verb, tone) => async () => {
     if (await confirmed(title, consequence, verb, tone)) {
-      await send("resolve", { landed, number: run.decisions.length }, `You found that it ${landed ? "landed" : "did not land"}.`);
+      await send(
+        "resolve",
+        { landed, number: run.decisions.length },
+        `You found that it ${landed ? "landed" : "did not land"}.`,
+      );
     }
   };
   // The message is written for a terminal. Its middle says why, and the rest is said here in other ways.
@@ -80,13 +107,37 @@ function review(run, send) {
   return {
     story: [
       h("h3", "Did this write land?"),
-      h("p.muted", "Deskhand cannot tell, and will not send it again by itself. Look for the change in the site."),
+      h(
+        "p.muted",
+        "Deskhand cannot tell, and will not send it again by itself. Look for the change in the site.",
+      ),
       doubted.map((write) => writeSummary(write, { open: true })),
       why && h("details", h("summary", "Why it is in doubt"), h("p.prose.small", why)),
     ],
     controls: [
-      button("", "It landed", verdict(true, "Is the change in the site?", "The run goes on after this write, and does not send it again.", "Yes, go on"), { glyph: "check" }),
-      button("", "It did not land", verdict(false, "Send the write again?", "If the first one did land, the change will be made twice.", "Send it again", "danger"), { glyph: "again" }),
+      button(
+        "",
+        "It landed",
+        verdict(
+          true,
+          "Is the change in the site?",
+          "The run goes on after this write, and does not send it again.",
+          "Yes, go on",
+        ),
+        { glyph: "check" },
+      ),
+      button(
+        "",
+        "It did not land",
+        verdict(
+          false,
+          "Send the write again?",
+          "If the first one did land, the change will be made twice.",
+          "Send it again",
+          "danger",
+        ),
+        { glyph: "again" },
+      ),
     ],
   };
 }

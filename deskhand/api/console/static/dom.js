@@ -18,7 +18,9 @@ const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
 
 export function fill(element, ...children) {
   const given = children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
-  element.replaceChildren(...given.map((child) => (typeof child === "string" ? child.replace(REORDERING, "\ufffd") : child)));
+  element.replaceChildren(
+    ...given.map((child) => (typeof child === "string" ? child.replace(REORDERING, "\ufffd") : child)),
+  );
   return element;
 }
 

@@ -5,7 +5,20 @@ import { fill, h } from "./dom.js";
 import { cronInWords, titled } from "./format.js";
 import { icon } from "./icons.js";
 import { paramField, suggestions } from "./params.js";
-import { back, card, facts, field, heading, jobOf, playbookLink, runLink, statusPill, time, toast } from "./parts.js";
+import {
+  back,
+  card,
+  facts,
+  field,
+  heading,
+  jobOf,
+  playbookLink,
+  runLink,
+  statusPill,
+  time,
+  toast,
+  withCode,
+} from "./parts.js";
 import { onSubmit, runControls } from "./starting.js";
 
 const CRONS = ["0 * * * *", "0 6 * * *", "30 8 * * MON-FRI", "0 9 * * MON", "0 7 1 * *"];
@@ -18,18 +31,34 @@ export async function playbookForm({ id, query, signal }) {
   ]);
   const scheduled = query.has("schedule");
   const given = new Map(Object.entries(like?.params ?? {}));
-  const fields = Object.entries(playbook.params).map(([name, param]) => [name, paramField(name, param, given.get(name), { scheduled })]);
+  const fields = Object.entries(playbook.params).map(([name, param]) => [
+    name,
+    paramField(name, param, given.get(name), { scheduled }),
+  ]);
   const job = async () => {
     const values = await Promise.all(fields.map(async ([name, { read }]) => [name, await read()]));
-    return { playbook: playbook.name, params: Object.fromEntries(values.filter(([, value]) => value !== "")) };
+    return {
+      playbook: playbook.name,
+      params: Object.fromEntries(values.filter(([, value]) => value !== "")),
+    };
   };
-  const form = h("form.card.form", fields.map(([, { element }]) => element), !fields.length && h("p.muted", "This playbook takes no params."));
+  const form = h(
+    "form.card.form",
+    fields.map(([, { element }]) => element),
+    !fields.length && h("p.muted", "This playbook takes no params."),
+  );
   form.append(...(scheduled ? scheduleControls : nowControls)(form, playbook, job));
-  const tab = (label, suffix, current) => h("a", { href: playbookLink(id) + suffix, "aria-current": current && "page" }, label);
+  const tab = (label, suffix, current) =>
+    h("a", { href: playbookLink(id) + suffix, "aria-current": current && "page" }, label);
   return [
     back("#/playbooks", "Playbooks"),
     heading(titled(playbook.name), playbook.description),
-    h("nav.tabs", { "aria-label": "When to run it" }, tab("Run now", "", !scheduled), tab("On a schedule", "?schedule", scheduled)),
+    h(
+      "nav.tabs",
+      { "aria-label": "When to run it" },
+      tab("Run now", "", !scheduled),
+      tab("On a schedule", "?schedule", scheduled),
+    ),
     h(".columns", form, h(".stack", about(playbook), runs.length > 0 && recent(playbook, runs))),
   ];
 }
@@ -42,15 +71,32 @@ function nowControls(form, playbook, job) {
 }
 
 function scheduleControls(form, playbook, job) {
-  const stem = playbook.name.split("/").at(-1).replace(/[^A-Za-z0-9]+/g, "-");
+  const stem = playbook.name
+    .split("/")
+    .at(-1)
+    .replace(/[^A-Za-z0-9]+/g, "-");
   const name = h("input", { required: true, value: stem, maxlength: 80, autocomplete: "off" });
   const inWords = h("span");
   const explain = () => fill(inWords, cronInWords(cron.value) ?? "Minute, hour, day, month and weekday");
-  const cron = h("input.mono", { required: true, placeholder: CRONS[2], autocomplete: "off", oninput: explain });
-  const zone = h("input", { required: true, value: Intl.DateTimeFormat().resolvedOptions().timeZone, autocomplete: "off" });
+  const cron = h("input.mono", {
+    required: true,
+    placeholder: CRONS[2],
+    autocomplete: "off",
+    oninput: explain,
+  });
+  const zone = h("input", {
+    required: true,
+    value: Intl.DateTimeFormat().resolvedOptions().timeZone,
+    autocomplete: "off",
+  });
   explain();
   const fault = onSubmit(form, async () => {
-    await post("schedules", { name: name.value.trim(), cron: cron.value.trim(), timezone: zone.value.trim(), ...(await job()) });
+    await post("schedules", {
+      name: name.value.trim(),
+      cron: cron.value.trim(),
+      timezone: zone.value.trim(),
+      ...(await job()),
+    });
     toast("The schedule is added.");
     return "#/schedules";
   });
@@ -58,22 +104,55 @@ function scheduleControls(form, playbook, job) {
   return [
     h(".pair", field("Cron", cron, inWords), field("Time zone", zone)),
     field("Schedule name", name, "Each run's id begins with it."),
-    suggestions(cron, CRONS.map((each) => [each, cronInWords(each)])),
-    suggestions(zone, Intl.supportedValuesOf("timeZone").map((each) => [each])),
-    h(".submit", h(".actions", h("button.button.primary", { disabled }, icon("calendar"), "Add schedule"), disabled && h("p.barred", "This needs a key with the run role.")), fault),
+    suggestions(
+      cron,
+      CRONS.map((each) => [each, cronInWords(each)]),
+    ),
+    suggestions(
+      zone,
+      Intl.supportedValuesOf("timeZone").map((each) => [each]),
+    ),
+    h(
+      ".submit",
+      h(
+        ".actions",
+        h("button.button.primary", { disabled }, icon("calendar"), "Add schedule"),
+        disabled && h("p.barred", "This needs a key with the run role."),
+      ),
+      fault,
+    ),
   ];
 }
 
 function about(playbook) {
-  const wording = (directive) => h("li", directive.split(/\$\{([^}]*)\}/).map((part, index) => (index % 2 ? h("code", part) : part)));
+  const wording = (directive) => h("li", withCode(directive, /\$\{([^}]*)\}/));
   return card(
     "Playbook",
-    facts([["Name", playbook.name], ["Writes", playbook.writes ? "Yes. A dry run stops at the first one, and shows it." : "None. It only reads."]]),
-    playbook.directives.length > 0 && [h("h3", "Also runs for"), h("ul.wordings", playbook.directives.map(wording))],
+    facts([
+      ["Name", playbook.name],
+      [
+        "Writes",
+        playbook.writes ? "Yes. A dry run stops at the first one, and shows it." : "None. It only reads.",
+      ],
+    ]),
+    playbook.directives.length > 0 && [
+      h("h3", "Also runs for"),
+      h("ul.wordings", playbook.directives.map(wording)),
+    ],
   );
 }
 
 function recent(playbook, runs) {
-  const row = (run) => h("li", statusPill(run.status), h("a.clip", { href: runLink(run.run_id) }, h("bdi", jobOf(run))), h("span.small.muted", time(run.started_at)));
-  return card("Recent runs", h("ul.files", runs.map(row)), h("a.small", { href: `#/runs?${new URLSearchParams({ playbook: playbook.name })}` }, "All of its runs"));
+  const row = (run) =>
+    h(
+      "li",
+      statusPill(run.status),
+      h("a.clip", { href: runLink(run.run_id) }, h("bdi", jobOf(run))),
+      h("span.small.muted", time(run.started_at)),
+    );
+  return card(
+    "Recent runs",
+    h("ul.files", runs.map(row)),
+    h("a.small", { href: `#/runs?${new URLSearchParams({ playbook: playbook.name })}` }, "All of its runs"),
+  );
 }

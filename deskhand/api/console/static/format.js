@@ -3,7 +3,10 @@
 export const plural = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 export const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 export const money = (dollars) => `$${dollars.toFixed(dollars && dollars < 1 ? 4 : 2)}`;
-export const pairs = (params) => Object.entries(params ?? {}).map(([name, value]) => `${name}: ${text(value)}`).join(", ");
+export const pairs = (params) =>
+  Object.entries(params ?? {})
+    .map(([name, value]) => `${name}: ${text(value)}`)
+    .join(", ");
 
 /** `shop/cancel_order` reads as "Cancel order". */
 export function titled(name) {
@@ -25,8 +28,19 @@ export function size(bytes) {
 }
 
 export function moment(iso, timeZone) {
-  const options = { weekday: "short", day: "numeric", month: "short", year: "numeric", timeZoneName: "short" };
-  return new Date(iso).toLocaleString(undefined, { ...options, hour: "2-digit", minute: "2-digit", timeZone });
+  const options = {
+    weekday: "short",
+    day: "numeric",
+    month: "short",
+    year: "numeric",
+    timeZoneName: "short",
+  };
+  return new Date(iso).toLocaleString(undefined, {
+    ...options,
+    hour: "2-digit",
+    minute: "2-digit",
+    timeZone,
+  });
 }
 
 export function relative(iso) {
@@ -34,7 +48,8 @@ export function relative(iso) {
   const far = Math.abs(minutes);
   if (far < 1) return minutes > 0.1 ? "in under a minute" : "just now";
   const hours = Math.round(far / 60);
-  const span = far < 59.5 ? `${Math.round(far)} min` : hours < 48 ? `${hours} h` : `${Math.round(hours / 24)} days`;
+  const span =
+    far < 59.5 ? `${Math.round(far)} min` : hours < 48 ? `${hours} h` : `${Math.round(hours / 24)} days`;
   return minutes > 0 ? `in ${span}` : `${span} ago`;
 }
 
@@ -47,7 +62,8 @@ const DAYS = { "*": "Every day", "1-5": "Weekdays", "MON-FRI": "Weekdays" };
 export function cronInWords(cron) {
   const [minute, hour, day, month, weekday, ...more] = cron.trim().toUpperCase().split(/\s+/);
   if (minute === "@EVERY" && hour) return `Every ${hour.toLowerCase()}`;
-  if (more.length || month !== "*") return { "@HOURLY": "Every hour", "@DAILY": "Every day at 00:00" }[minute] ?? null;
+  if (more.length || month !== "*")
+    return { "@HOURLY": "Every hour", "@DAILY": "Every day at 00:00" }[minute] ?? null;
   const isNumber = (field) => /^\d{1,2}$/.test(field);
   if (hour === "*" && day === "*" && weekday === "*") {
     const step = Number(minute.match(/^\*\/(\d+)$/)?.[1]);

@@ -31,9 +31,16 @@ export async function inbox({ signal }) {
     const [id, question] = [run.run_id, questionOf(run)];
     if (!question || seen.has(`${id}\n${question}`)) return;
     seen.add(`${id}\n${question}`);
-    const decided = (words) => (open.get(id)?.question === question ? settle(id, words) : fill(body.lastChild.firstChild, icon("check"), words));
+    const decided = (words) =>
+      open.get(id)?.question === question
+        ? settle(id, words)
+        : fill(body.lastChild.firstChild, icon("check"), words);
     const [body, state] = [h(".body", decision(run, decided)), statusPill(run.status)];
-    const title = h("h2", h("a", { href: runLink(id) }, h("bdi", jobOf(run))), !run.directive && h("span.muted", ` ${pairs(row.params)}`));
+    const title = h(
+      "h2",
+      h("a", { href: runLink(id) }, h("bdi", jobOf(run))),
+      !run.directive && h("span.muted", ` ${pairs(row.params)}`),
+    );
     const about = h("p.small.muted", h("bdi.mono", id), " · started ", time(run.started_at));
     const element = h("article.card.ask", h("header", h("", title, about), state), body);
     open.set(id, { element, body, state, question });
@@ -49,11 +56,20 @@ export async function inbox({ signal }) {
     for (const run of await Promise.all([...ids].map((id) => get(runPath(id), signal).catch(() => null)))) {
       if (!run) continue;
       const shown = open.get(run.run_id);
-      if (shown && shown.question !== questionOf(run)) settle(run.run_id, "It does not wait for this any more.");
+      if (shown && shown.question !== questionOf(run))
+        settle(run.run_id, "It does not wait for this any more.");
       add(run, rows.get(run.run_id) ?? {});
     }
-    const nothing = empty("inbox", "Nothing waits for you", h("p", "Approvals, questions and writes in doubt appear here as they come."));
-    fill(note, !list.children.length && h(".card", nothing), next && h("p.muted.more", "More are waiting. They appear as these are decided."));
+    const nothing = empty(
+      "inbox",
+      "Nothing waits for you",
+      h("p", "Approvals, questions and writes in doubt appear here as they come."),
+    );
+    fill(
+      note,
+      !list.children.length && h(".card", nothing),
+      next && h("p.muted.more", "More are waiting. They appear as these are decided."),
+    );
   }
 
   await load();

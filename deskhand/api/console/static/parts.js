@@ -25,6 +25,9 @@ export const jobOf = (run) => run.directive || (run.playbook && titled(run.playb
 export const pill = (label, tone, glyph) => h(`span.pill.${tone}`, glyph && icon(glyph), label);
 export const statusPill = (status) => pill(...(STATUSES[status] ?? [status, "neutral"]));
 export const time = (iso) => iso && h("time", { datetime: iso, title: moment(iso) }, relative(iso));
+/** What the pattern's one group takes is set as code. */
+export const withCode = (words, pattern) =>
+  words.split(pattern).map((part, index) => (index % 2 ? h("code", part) : part));
 export const unseen = (words) => h("span.unseen", words);
 
 setInterval(() => {
@@ -32,7 +35,11 @@ setInterval(() => {
 }, 10000);
 
 export function heading(title, about, ...actions) {
-  return h("header.heading", h("", h("h1", { tabindex: -1 }, title), about && h("p.muted", about)), h(".actions", actions));
+  return h(
+    "header.heading",
+    h("", h("h1", { tabindex: -1 }, title), about && h("p.muted", about)),
+    h(".actions", actions),
+  );
 }
 
 export const back = (href, label) => h("a.back", { href }, icon("left"), label);
@@ -43,11 +50,15 @@ export const notice = (tone, ...content) => h(`.notice.${tone}`, icon("warning")
 /** Rows of `[label, value]`. One with no value is left out. */
 export function facts(rows) {
   const given = rows.filter(([, value]) => value != null && value !== false);
-  return h("dl.facts", given.map(([label, value]) => h("", h("dt", label), h("dd", value))));
+  return h(
+    "dl.facts",
+    given.map(([label, value]) => h("", h("dt", label), h("dd", value))),
+  );
 }
 
 /** A box that may scroll must be within the keyboard's reach. */
-export const scroller = (label, content) => h(".scroller", { tabindex: 0, role: "group", "aria-label": label }, content);
+export const scroller = (label, content) =>
+  h(".scroller", { tabindex: 0, role: "group", "aria-label": label }, content);
 
 export function temporalLink(spec, label, ...path) {
   if (!/^https?:\/\//.test(session.temporal_ui ?? "")) return null;
@@ -77,13 +88,27 @@ export async function once(element, work, refused = (error) => toast(error.messa
 
 export function button(spec, label, work, { glyph, role, name } = {}) {
   const barred = role && !can(role);
-  const attributes = { type: "button", disabled: barred, title: barred && `Needs a key with the ${role} role`, "aria-label": name };
-  const element = h(`button.button${spec}`, { ...attributes, onclick: () => once(element, work) }, glyph && icon(glyph), label);
+  const attributes = {
+    type: "button",
+    disabled: barred,
+    title: barred && `Needs a key with the ${role} role`,
+    "aria-label": name,
+  };
+  const element = h(
+    `button.button${spec}`,
+    { ...attributes, onclick: () => once(element, work) },
+    glyph && icon(glyph),
+    label,
+  );
   return element;
 }
 
 export function copyButton(label, value) {
-  const copy = () => navigator.clipboard.writeText(value).then(() => toast("Copied."), () => toast("The browser refused to copy.", "bad"));
+  const copy = () =>
+    navigator.clipboard.writeText(value).then(
+      () => toast("Copied."),
+      () => toast("The browser refused to copy.", "bad"),
+    );
   return navigator.clipboard && button(".bare", "", copy, { glyph: "copy", name: label });
 }
 
@@ -92,19 +117,35 @@ export function field(label, control, hint, { optional = false } = {}) {
   control.id = id;
   control.setAttribute("aria-describedby", hintId);
   const title = h(".label", h("label", { for: id }, label), optional && h("span.muted", "Optional"));
-  return h(".field", title, control, h("", { id: hintId }, h("p.hint", hint), h("p.fault", { role: "alert" })));
+  return h(
+    ".field",
+    title,
+    control,
+    h("", { id: hintId }, h("p.hint", hint), h("p.fault", { role: "alert" })),
+  );
 }
 
 export function select(options, chosen, attributes = {}) {
-  return h("select", attributes, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    attributes,
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 /** Gives the value of the button that closed it. */
 function modal(spec, attributes, draw) {
   const dialog = h(`dialog${spec}`, attributes);
-  document.body.append(fill(dialog, draw((value) => dialog.close(value))));
+  document.body.append(
+    fill(
+      dialog,
+      draw((value) => dialog.close(value)),
+    ),
+  );
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => (dialog.remove(), resolve(dialog.returnValue))));
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => (dialog.remove(), resolve(dialog.returnValue))),
+  );
 }
 
 /** The focus starts on Cancel, so that a key that is held down confirms nothing. */
@@ -113,7 +154,11 @@ export async function confirmed(title, consequence, verb, tone = "primary") {
   const answer = await modal("", { "aria-labelledby": titleId, "aria-describedby": textId }, (close) => [
     h("h2", { id: titleId }, title),
     h("p.muted", { id: textId }, consequence),
-    h(".actions", button("", "Cancel", () => close()), button(`.${tone}`, verb, () => close("yes"))),
+    h(
+      ".actions",
+      button("", "Cancel", () => close()),
+      button(`.${tone}`, verb, () => close("yes")),
+    ),
   ]);
   return answer === "yes";
 }
@@ -123,14 +168,27 @@ export function screenshot(id, name, caption) {
   const src = filePath(id, name);
   const enlarge = () =>
     modal(".picture", { "aria-label": caption }, (close) => [
-      h("header", h("h2", caption), button("", "Close", () => close())),
+      h(
+        "header",
+        h("h2", caption),
+        button("", "Close", () => close()),
+      ),
       h("img", { src, alt: caption }),
     ]);
   const image = h("img", { loading: "lazy", src, alt: "", onerror: () => element.remove() });
-  const element = h("button.shot", { type: "button", onclick: enlarge, "aria-label": `Screenshot: ${caption}` }, image);
+  const element = h(
+    "button.shot",
+    { type: "button", onclick: enlarge, "aria-label": `Screenshot: ${caption}` },
+    image,
+  );
   return element;
 }
 
 export function fileRow(href, name, bytes) {
-  return h("li", icon("download"), h("a", { href, download: name }, name), h("span.small.muted", size(bytes)));
+  return h(
+    "li",
+    icon("download"),
+    h("a", { href, download: name }, name),
+    h("span.small.muted", size(bytes)),
+  );
 }

@@ -13,13 +13,24 @@ export function recorder(id, timeline, signal) {
     const frames = Map.groupBy(steps, (frame) => frame.step);
     for (const row of timeline.querySelectorAll("[data-step]")) {
       const [frame, shots] = [frames.get(row.dataset.step)?.shift(), row.querySelector(".shots")];
-      if (frame?.screenshot && !shots.firstChild) shots.append(screenshot(id, frame.screenshot, `after step ${frame.step}, ${frame.action}`));
+      if (frame?.screenshot && !shots.firstChild)
+        shots.append(screenshot(id, frame.screenshot, `after step ${frame.step}, ${frame.action}`));
     }
-    redraw(element, [trace, truncated], () => (trace || truncated) && card(
-      "Recording",
-      trace && h("ul.files", fileRow(runPath(id, "recording", "trace"), "trace.zip", trace.size)),
-      h("p.small.muted", trace && ["Open it with ", h("code", "playwright show-trace"), ". "], truncated && "It met a limit, so its end is missing."),
-    ));
+    redraw(
+      element,
+      [trace, truncated],
+      () =>
+        (trace || truncated) &&
+        card(
+          "Recording",
+          trace && h("ul.files", fileRow(runPath(id, "recording", "trace"), "trace.zip", trace.size)),
+          h(
+            "p.small.muted",
+            trace && ["Open it with ", h("code", "playwright show-trace"), ". "],
+            truncated && "It met a limit, so its end is missing.",
+          ),
+        ),
+    );
   }
 
   return { card: element, refresh };

@@ -2,33 +2,69 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { copyButton, empty, heading, pill, playbookLink, runLink, scroller } from "./parts.js";
+import { copyButton, empty, heading, pill, playbookLink, runLink, scroller, withCode } from "./parts.js";
 
-const VERDICTS = { true: ["Test passed", "good", "check"], false: ["Test failed", "bad", "cross"], null: ["Not tested", "neutral"] };
+const VERDICTS = {
+  true: ["Test passed", "good", "check"],
+  false: ["Test failed", "bad", "cross"],
+  null: ["Not tested", "neutral"],
+};
 
 export async function repairs({ signal }) {
   const { repairs: all } = await get("repairs", signal);
-  const nothing = empty("repair", "No repairs are proposed", h("p", "When a site changes and a run finds its way all the same, the fix for its playbook appears here."));
+  const nothing = empty(
+    "repair",
+    "No repairs are proposed",
+    h(
+      "p",
+      "When a site changes and a run finds its way all the same, the fix for its playbook appears here.",
+    ),
+  );
   return [
-    heading("Repairs", "Fixes for playbooks whose site has changed. No file changes until someone applies one."),
+    heading(
+      "Repairs",
+      "Fixes for playbooks whose site has changed. No file changes until someone applies one.",
+    ),
     h(".stack", all.map(repairCard), !all.length && h(".card", nothing)),
   ];
 }
 
+export function changes(all) {
+  const change = ({ step, was, now, why }) =>
+    h("li", `Step ${step}: `, h("code", was), " is now ", h("code", now), h("span.muted", ` (${why})`));
+  return h("ul.wordings", all.map(change));
+}
+
 function repairCard(repair) {
-  const change = ({ step, was, now, why }) => h("li", h("strong", `Step ${step}: `), h("code", was), " is now ", h("code", now), h("p.small.muted", why));
   return h(
     "article.card.repair",
     h(
       "header",
-      h("", h("h2", h("a", { href: playbookLink(repair.playbook) }, repair.playbook)), h("p.small.muted", "From the run ", h("a.mono", { href: runLink(repair.run_id) }, repair.run_id))),
+      h(
+        "",
+        h("h2", h("a", { href: playbookLink(repair.playbook) }, repair.playbook)),
+        h("p.small.muted", "From the run ", h("a.mono", { href: runLink(repair.run_id) }, repair.run_id)),
+      ),
       pill(...VERDICTS[repair.passed ?? null]),
     ),
     h(
       ".stack",
-      h("ul.wordings", repair.changes.map(change)),
-      repair.diff && scroller(`The change to ${repair.playbook}`, h("pre.diff", repair.diff.trimEnd().split("\n").map(line))),
-      h("", h("p.small.muted", repair.tested), h("p.command", "To test and apply it:", h("code", repair.command), copyButton("Copy the command", repair.command))),
+      changes(repair.changes),
+      repair.diff &&
+        scroller(
+          `The change to ${repair.playbook}`,
+          h("pre.diff", repair.diff.trimEnd().split("\n").map(line)),
+        ),
+      h(
+        "",
+        h("p.small.muted", withCode(repair.tested, /`([^`]*)`/)),
+        h(
+          "p.command",
+          "To test and apply it:",
+          h("code", repair.command),
+          copyButton("Copy the command", repair.command),
+        ),
+      ),
     ),
   );
 }

@@ -6,8 +6,28 @@ import { decision, questionOf } from "./decision.js";
 import { fill, h, redraw } from "./dom.js";
 import { duration, moment, money, plural } from "./format.js";
 import { icon } from "./icons.js";
-import { back, button, card, confirmed, copyButton, facts, fileRow, hasEnded, isPicture, jobOf, notice, PATHS, playbookLink, screenshot, statusPill, temporalLink, time, toast } from "./parts.js";
+import {
+  back,
+  button,
+  card,
+  confirmed,
+  copyButton,
+  facts,
+  fileRow,
+  hasEnded,
+  isPicture,
+  jobOf,
+  notice,
+  PATHS,
+  playbookLink,
+  screenshot,
+  statusPill,
+  temporalLink,
+  time,
+  toast,
+} from "./parts.js";
 import { recorder } from "./recording.js";
+import { changes } from "./repairs.js";
 import { addEntry, follow } from "./timeline.js";
 import { writeSummary } from "./writes.js";
 
@@ -40,9 +60,13 @@ export async function run({ id, signal }) {
       while (stale) {
         stale = false;
         const [before, ended] = [now, streamEnded];
-        [now, job] = await Promise.all([get(runPath(id), signal), job ?? get(runPath(id, "job"), signal).catch(() => null)]);
+        [now, job] = await Promise.all([
+          get(runPath(id), signal),
+          job ?? get(runPath(id, "job"), signal).catch(() => null),
+        ]);
         // A run that was resolved, or whose key was used again, goes on after its last event.
-        if (ended && (!hasEnded(now) || (hasEnded(before) && before.duration_ms !== now.duration_ms))) listen();
+        if (ended && (!hasEnded(now) || (hasEnded(before) && before.duration_ms !== now.duration_ms)))
+          listen();
         draw(now);
         if (job?.recording) await quietly(recording.refresh);
       }
@@ -59,16 +83,44 @@ export async function run({ id, signal }) {
     };
     redraw(title, jobOf(run), (words) => h("bdi", words));
     redraw(state, run.status, statusPill);
-    redraw(about, run.started_at, () => [h("bdi.mono", id), copyButton("Copy the run's id", id), run.started_at && h("span", "Started ", time(run.started_at))]);
+    redraw(about, run.started_at, () => [
+      h("bdi.mono", id),
+      copyButton("Copy the run's id", id),
+      run.started_at && h("span", "Started ", time(run.started_at)),
+    ]);
     redraw(actions, [hasEnded(run), run.status === "needs_review", !job], () => controls(run, job, refresh));
-    redraw(ask, questionOf(run), (question) => question && h(`section.card.ask.${run.status}`, h("h2.unseen", "Decision"), decision(run, decided)));
+    redraw(
+      ask,
+      questionOf(run),
+      (question) =>
+        question && h(`section.card.ask.${run.status}`, h("h2.unseen", "Decision"), decision(run, decided)),
+    );
     redraw(verdict, [run.status, run.summary], () => outcome(run));
-    redraw(figures, measures(run), (all) => all.map(([label, value, note]) => h("", h("dt", label), h("dd", value, note && h("span.small.muted", note)))));
-    redraw(pending, [run.status, run.summary], () => ["queued", "running"].includes(run.status) && h("p.pending.muted", icon("spin"), run.summary || "Working…"));
+    redraw(figures, measures(run), (all) =>
+      all.map(([label, value, note]) =>
+        h("", h("dt", label), h("dd", value, note && h("span.small.muted", note))),
+      ),
+    );
+    redraw(
+      pending,
+      [run.status, run.summary],
+      () =>
+        ["queued", "running"].includes(run.status) &&
+        h("p.pending.muted", icon("spin"), run.summary || "Working…"),
+    );
     redraw(data, run.data, dataCard);
-    redraw(writes, [run.writes, run.status === "previewed"], ([all]) => all.length > 0 && card("Writes", all.map((write) => writeSummary(write, { open: run.status === "previewed" }))));
+    redraw(
+      writes,
+      [run.writes, run.status === "previewed"],
+      ([all]) =>
+        all.length > 0 &&
+        card(
+          "Writes",
+          all.map((write) => writeSummary(write, { open: run.status === "previewed" })),
+        ),
+    );
     redraw(files, run.files, (all) => all.length > 0 && filesCard(id, all));
-    redraw(details, [job, run.decisions], () => detailCards(run, job));
+    redraw(details, [job, run.decisions, run.repairs], () => detailCards(run, job));
   }
 
   await refresh();
@@ -77,20 +129,44 @@ export async function run({ id, signal }) {
   return [
     back("#/runs", "Runs"),
     h("header.heading", h("", h(".titled", title, state), about), actions),
-    h(".stack", ask, verdict, figures, h(".columns", h(".stack", card("Timeline", events, pending), data), h(".stack", writes, details, files, recording.card))),
+    h(
+      ".stack",
+      ask,
+      verdict,
+      figures,
+      h(
+        ".columns",
+        h(".stack", card("Timeline", events, pending), data),
+        h(".stack", writes, details, files, recording.card),
+      ),
+    ),
   ];
 }
 
 function controls(run, job, refresh) {
   const stop = async () => {
-    if (!(await confirmed("Stop this run?", "A write that is under way is seen through. Nothing that was written is undone.", "Stop the run", "danger"))) return;
+    if (
+      !(await confirmed(
+        "Stop this run?",
+        "A write that is under way is seen through. Nothing that was written is undone.",
+        "Stop the run",
+        "danger",
+      ))
+    )
+      return;
     await post(runPath(run.run_id, "stop"));
     await refresh();
   };
   const again = job?.playbook && hasEnded(run) && run.status !== "needs_review";
   return [
     !hasEnded(run) && button("", "Stop", stop, { glyph: "stop", role: "run" }),
-    again && h("a.button", { href: `${playbookLink(job.playbook)}?${new URLSearchParams({ like: run.run_id })}` }, icon("again"), run.status === "previewed" ? "Run for real…" : "Run again…"),
+    again &&
+      h(
+        "a.button",
+        { href: `${playbookLink(job.playbook)}?${new URLSearchParams({ like: run.run_id })}` },
+        icon("again"),
+        run.status === "previewed" ? "Run for real…" : "Run again…",
+      ),
     h("a.button", { href: runPath(run.run_id), download: `${run.run_id}.json` }, icon("download"), "JSON"),
     temporalLink("a.button", "Temporal UI", "workflows", run.run_id),
   ];
@@ -102,43 +178,77 @@ function outcome(run) {
     const message = run.error?.message.split("\nScreenshot: ")[0] ?? run.summary;
     return notice("bad", h("p.prose", message), run.error && h("code", run.error.code));
   }
-  const [tone, glyph] = { succeeded: [run.verified ? "good" : "neutral", "check"], previewed: ["info", "eye"] }[run.status] ?? ["neutral", "stop"];
-  const words = run.status === "previewed" ? "A dry run: nothing was sent. The write that it stopped at is under Writes." : run.summary;
-  return h(`.notice.${tone}`, icon(glyph), h("p.prose", words, run.status === "succeeded" && !run.verified && " No check has confirmed this."));
+  const [tone, glyph] = {
+    succeeded: [run.verified ? "good" : "neutral", "check"],
+    previewed: ["info", "eye"],
+  }[run.status] ?? ["neutral", "stop"];
+  const words =
+    run.status === "previewed"
+      ? "A dry run: nothing was sent. The write that it stopped at is under Writes."
+      : run.summary;
+  return h(
+    `.notice.${tone}`,
+    icon(glyph),
+    h("p.prose", words, run.status === "succeeded" && !run.verified && " No check has confirmed this."),
+  );
 }
 
 function measures(run) {
   const sent = run.writes.filter((write) => write.state !== "blocked").length;
   const { model_calls: calls, total_tokens: tokens, cost } = run.usage;
   return [
-    hasEnded(run) ? ["Took", duration(run.duration_ms)] : ["So far", duration(Math.max(Date.now() - new Date(run.started_at ?? Date.now()), 0))],
+    hasEnded(run)
+      ? ["Took", duration(run.duration_ms)]
+      : ["So far", duration(Math.max(Date.now() - new Date(run.started_at ?? Date.now()), 0))],
     ["Steps", run.actions.length.toLocaleString()],
-    ["Writes sent", sent.toLocaleString(), run.writes.length > sent && `${run.writes.length - sent} held back`],
+    [
+      "Writes sent",
+      sent.toLocaleString(),
+      run.writes.length > sent && `${run.writes.length - sent} held back`,
+    ],
     ["Path", PATHS[run.path]],
-    ["Model cost", money(cost), calls > 0 ? `${plural(calls, "call")}, ${plural(tokens, "token")}` : "No model"],
+    [
+      "Model cost",
+      calls > 0 && !cost ? "Unpriced" : money(cost),
+      calls > 0 ? `${plural(calls, "call")}, ${plural(tokens, "token")}` : "No model",
+    ],
   ];
 }
 
 function detailCards(run, job) {
   const params = Object.entries(job?.params ?? {});
-  const decisions = run.decisions.map((each) => [`Step ${each.step}`, [`${each.verdict.replace("_", " ")} by ${each.by}, `, time(each.at)]]);
-  return job && card(
-    "Job",
-    facts([
-      ["Playbook", job.playbook && h("a", { href: playbookLink(job.playbook) }, job.playbook)],
-      ["Site", job.site_url],
-      ["Scope", !job.playbook && job.scope],
-      ["Model", run.usage.model_calls > 0 && job.model],
-      ["Schedule", job.schedule && h("a", { href: "#/schedules" }, job.schedule)],
-      ["Due", job.scheduled_for && moment(job.scheduled_for)],
-      ["Outcome", run.outcome],
-    ]),
-    params.length > 0 && [h("h3", "Params"), facts(params.map(([name, value]) => [name, shown(value)]))],
-    decisions.length > 0 && [h("h3", "Decisions"), facts(decisions)],
+  const decisions = run.decisions.map((each) => [
+    `Step ${each.step}`,
+    [`${each.verdict.replace("_", " ")} by ${each.by}, `, time(each.at)],
+  ]);
+  return (
+    job &&
+    card(
+      "Job",
+      facts([
+        ["Playbook", job.playbook && h("a", { href: playbookLink(job.playbook) }, job.playbook)],
+        ["Site", job.site_url],
+        ["Scope", !job.playbook && job.scope],
+        ["Model", run.usage.model_calls > 0 && job.model],
+        ["Schedule", job.schedule && h("a", { href: "#/schedules" }, job.schedule)],
+        ["Due", job.scheduled_for && moment(job.scheduled_for)],
+        ["Outcome", run.outcome],
+      ]),
+      params.length > 0 && [h("h3", "Params"), facts(params.map(([name, value]) => [name, shown(value)]))],
+      run.repairs.length > 0 && [h("h3", h("a", { href: "#/repairs" }, "Repairs")), changes(run.repairs)],
+      decisions.length > 0 && [h("h3", "Decisions"), facts(decisions)],
+    )
   );
 }
 
 function filesCard(id, files) {
   const last = files.map((file) => file.name).findLast(isPicture);
-  return card("Files", last && screenshot(id, last, last), h("ul.files", files.map(({ name, size }) => fileRow(filePath(id, name), name, size))));
+  return card(
+    "Files",
+    last && screenshot(id, last, last),
+    h(
+      "ul.files",
+      files.map(({ name, size }) => fileRow(filePath(id, name), name, size)),
+    ),
+  );
 }

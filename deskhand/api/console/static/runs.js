@@ -4,15 +4,42 @@ import { get, poll } from "./api.js";
 import { h, redraw, redrawList } from "./dom.js";
 import { duration, money, pairs } from "./format.js";
 import { icon } from "./icons.js";
-import { button, empty, hasEnded, heading, jobOf, once, PATHS, pill, runLink, select, STATUSES, statusPill, time } from "./parts.js";
+import {
+  button,
+  empty,
+  hasEnded,
+  heading,
+  jobOf,
+  once,
+  PATHS,
+  pill,
+  runLink,
+  select,
+  STATUSES,
+  statusPill,
+  time,
+} from "./parts.js";
 
 const PAGE = 25;
 const FILTERS = ["status", "site", "playbook", "path", "hours"];
-const PERIODS = [["1", "Last hour"], ["24", "Last 24 hours"], ["168", "Last 7 days"], ["720", "Last 30 days"]];
+const PERIODS = [
+  ["1", "Last hour"],
+  ["24", "Last 24 hours"],
+  ["168", "Last 7 days"],
+  ["720", "Last 30 days"],
+];
 
 export async function runs({ query, signal }) {
   const [rows, nothing, pager] = [h("tbody"), h(""), h("nav.pager", { "aria-label": "Pages" })];
-  const columns = [h("th", "Status"), h("th", "Job"), h("th.wide", "Playbook"), h("th.minor", "Path"), h("th.number.wide", "Cost"), h("th.number", "Took"), h("th.number", "Started")];
+  const columns = [
+    h("th", "Status"),
+    h("th", "Job"),
+    h("th.wide", "Playbook"),
+    h("th.minor", "Path"),
+    h("th.number.wide", "Cost"),
+    h("th.number", "Took"),
+    h("th.number", "Started"),
+  ];
   const table = h("table.list.runs", { "aria-label": "Runs" }, h("thead", h("tr", columns)), rows);
 
   async function load() {
@@ -21,13 +48,22 @@ export async function runs({ query, signal }) {
     if (asked !== `${query}`) return;
     redrawList(rows, found, (run) => run.run_id, row);
     table.hidden = !found.length;
-    redraw(nothing, found.length ? null : query.size > 0, (filtered) => filtered !== null && nothingFound(filtered));
+    redraw(
+      nothing,
+      found.length ? null : query.size > 0,
+      (filtered) => filtered !== null && nothingFound(filtered),
+    );
     const cursors = query.getAll("cursor");
-    redraw(pager, [cursors, next], () => (cursors.length > 0 || next) && [
-      h("span.muted", `Page ${cursors.length + 1}`),
-      turn("Newer", cursors.length > 0 && cursors.slice(0, -1)),
-      turn("Older", next && [...cursors, next]),
-    ]);
+    redraw(
+      pager,
+      [cursors, next],
+      () =>
+        (cursors.length > 0 || next) && [
+          h("span.muted", `Page ${cursors.length + 1}`),
+          turn("Newer", cursors.length > 0 && cursors.slice(0, -1)),
+          turn("Older", next && [...cursors, next]),
+        ],
+    );
   }
 
   function moveTo(cursors) {
@@ -50,21 +86,33 @@ export async function runs({ query, signal }) {
       target.value ? query.set(name, target.value) : query.delete(name);
       once(h(""), () => moveTo([]));
     };
-    return select([["", any], ...options, ...(known ? [] : [[chosen, chosen]])], chosen, { "aria-label": label, onchange });
+    return select([["", any], ...options, ...(known ? [] : [[chosen, chosen]])], chosen, {
+      "aria-label": label,
+      onchange,
+    });
   }
 
   const [{ playbooks }] = await Promise.all([get("playbooks", signal), load()]);
   poll(signal, 2, load);
   const named = (names) => [...new Set(names)].map((name) => [name, name]);
   const filters = [
-    filter("status", "Status", "Any status", Object.entries(STATUSES).map(([status, [label]]) => [status, label])),
+    filter(
+      "status",
+      "Status",
+      "Any status",
+      Object.entries(STATUSES).map(([status, [label]]) => [status, label]),
+    ),
     filter("site", "Site", "Any site", named(playbooks.map((each) => each.site))),
     filter("playbook", "Playbook", "Any playbook", named(playbooks.map((each) => each.name))),
     filter("path", "Path", "Any path", Object.entries(PATHS)),
     filter("hours", "Started", "Any time", PERIODS),
   ];
   return [
-    heading("Runs", "Every job, newest first.", h("a.button.primary", { href: "#/playbooks" }, icon("plus"), "New run")),
+    heading(
+      "Runs",
+      "Every job, newest first.",
+      h("a.button.primary", { href: "#/playbooks" }, icon("plus"), "New run"),
+    ),
     h(".filters", filters, finder()),
     h(".card.flush", table, nothing),
     pager,
@@ -72,7 +120,9 @@ export async function runs({ query, signal }) {
 }
 
 function search(query) {
-  const asked = new URLSearchParams([...query].filter(([name]) => FILTERS.includes(name) && name !== "hours"));
+  const asked = new URLSearchParams(
+    [...query].filter(([name]) => FILTERS.includes(name) && name !== "hours"),
+  );
   const hours = Number(query.get("hours"));
   if (hours > 0 && hours < 1e6) asked.set("since", new Date(Date.now() - hours * 3600000).toISOString());
   if (query.has("cursor")) asked.set("cursor", query.getAll("cursor").at(-1));
@@ -81,7 +131,12 @@ function search(query) {
 }
 
 function finder() {
-  const id = h("input", { type: "search", placeholder: "Open a run by its id", "aria-label": "Open a run by its id", required: true });
+  const id = h("input", {
+    type: "search",
+    placeholder: "Open a run by its id",
+    "aria-label": "Open a run by its id",
+    required: true,
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     location.hash = runLink(id.value.trim());
@@ -92,7 +147,11 @@ function finder() {
 function nothingFound(filtered) {
   return filtered
     ? empty("runs", "No run fits these filters", h("a.button", { href: "#/runs" }, "Clear the filters"))
-    : empty("runs", "No runs yet", h("p", "Start one from a playbook, with ", h("code", "deskhand run"), " or over HTTP."));
+    : empty(
+        "runs",
+        "No runs yet",
+        h("p", "Start one from a playbook, with ", h("code", "deskhand run"), " or over HTTP."),
+      );
 }
 
 function row(run) {
@@ -103,11 +162,24 @@ function row(run) {
     h("td.state", statusPill(run.status)),
     h(
       "td.job",
-      h("a.cover.clip", { href: runLink(run.run_id) }, h("bdi", jobOf(run)), !run.directive && h("span.muted", ` ${pairs(run.params)}`)),
-      h(".clip.small.muted", h("bdi.mono", run.run_id), trouble && ` · ${trouble}`, run.outcome && ` · ${run.outcome}`),
+      h(
+        "a.cover.clip",
+        { href: runLink(run.run_id) },
+        h("bdi", jobOf(run)),
+        !run.directive && h("span.muted", ` ${pairs(run.params)}`),
+      ),
+      h(
+        ".clip.small.muted",
+        h("bdi.mono", run.run_id),
+        trouble && ` · ${trouble}`,
+        run.outcome && ` · ${run.outcome}`,
+      ),
     ),
     h("td.wide", h(".origin.clip.muted", run.playbook ?? run.site)),
-    h("td.minor.path", run.path === "playbook" ? h("span.muted", PATHS.playbook) : pill(PATHS[run.path], "outline")),
+    h(
+      "td.minor.path",
+      run.path === "playbook" ? h("span.muted", PATHS.playbook) : pill(PATHS[run.path], "outline"),
+    ),
     h("td.number.wide", run.usage.cost ? money(run.usage.cost) : none()),
     h("td.number.minor", hasEnded(run) ? duration(run.duration_ms) : none()),
     h("td.number.when.muted", time(run.started_at)),

@@ -15,7 +15,11 @@ export function signInPage(signedIn) {
     event.preventDefault();
     const given = key.value.trim();
     if (!/^[ -~]+$/.test(given)) return refuse(WRONG); // No header could carry it.
-    once(form, () => signIn(given).then(signedIn), (error) => refuse(error.status === 401 ? WRONG : error.message));
+    once(
+      form,
+      () => signIn(given).then(signedIn),
+      (error) => refuse(error.status === 401 ? WRONG : error.message),
+    );
   };
   const form = h(
     "form.card",

@@ -19,6 +19,7 @@ const KINDS = {
   review: ["warning", "review"],
   result: ["dot", "neutral"],
 };
+const HEADLINES = { started: "Started", handoff: "Handed to the agent" };
 const RETRY_MS = 3000;
 
 /** Calls `tell` with each event once. A hidden tab lets go of its connection: a browser has only six. */
@@ -29,7 +30,9 @@ export function follow(id, signal, tell) {
     if (ended || signal.aborted || document.hidden) return;
     const mine = (attempt = new AbortController());
     await quietly(async () => {
-      for await (const event of events(await send("GET", `${runPath(id, "stream")}?after=${last}`, { signal: mine.signal }))) {
+      for await (const event of events(
+        await send("GET", `${runPath(id, "stream")}?after=${last}`, { signal: mine.signal }),
+      )) {
         [last, ended] = [event.id, event.type === "result"];
         tell(event);
       }
@@ -56,25 +59,44 @@ async function* events(response) {
 
 /** A step's event comes when it has ended, after those of its writes. It reads better before them. */
 export function addEntry(list, id, event) {
+  const itsOwn = (row) =>
+    row?.dataset.writeOf &&
+    [event.step, event.step.replace(/\.agent\.\d+$/, "")].includes(row.dataset.writeOf);
   let next = null;
-  for (let row = list.lastChild; isStep(event) && row?.dataset.writeOf === event.step; row = row.previousSibling) next = row;
+  for (let row = list.lastChild; isStep(event) && itsOwn(row); row = row.previousSibling) next = row;
   list.insertBefore(entry(id, event), next);
 }
 
 const isStep = (event) => ["step", "action"].includes(event.type);
 
 function entry(id, event) {
-  const remark = isStep(event) && event.outcome !== "ok" && event.outcome;
-  const failed = remark && remark.startsWith("failed");
-  const [glyph, tone] = failed ? ["cross", "bad"] : remark && event.type === "step" ? KINDS.result : lookOf(event);
+  const remark =
+    event.type === "handoff" ? event.summary : isStep(event) && event.outcome !== "ok" && event.outcome;
+  const failed = isStep(event) && event.outcome?.startsWith("failed");
+  const [glyph, tone] = failed
+    ? ["cross", "bad"]
+    : remark && event.type === "step"
+      ? KINDS.result
+      : lookOf(event);
   const pictures = (event.files ?? []).filter(isPicture);
   return h(
     "li",
     { "data-step": isStep(event) && event.step, "data-write-of": event.write?.step },
     h(`span.mark.${tone}`, icon(glyph), failed && unseen("Failed: ")),
-    h(".what", h("p", words(event)), remark && h(`p.small.prose.${failed ? "wrong" : "muted"}`, remark.replace(/^failed: /, ""))),
-    h(".shots", pictures.map((name) => screenshot(id, name, event.summary))),
-    h("span.took.small.muted", event.duration_ms > 0 && h("", duration(event.duration_ms)), event.cost > 0 && h("", money(event.cost))),
+    h(
+      ".what",
+      h("p", words(event)),
+      remark && h(`p.small.prose.${failed ? "wrong" : "muted"}`, remark.replace(/^failed: /, "")),
+    ),
+    h(
+      ".shots",
+      pictures.map((name) => screenshot(id, name, event.summary)),
+    ),
+    h(
+      "span.took.small.muted",
+      event.duration_ms > 0 && h("", duration(event.duration_ms)),
+      event.cost > 0 && h("", money(event.cost)),
+    ),
   );
 }
 
@@ -85,9 +107,28 @@ function lookOf({ type, result, write }) {
 
 function words(event) {
   const { type, step, write, waiting, result, summary } = event;
-  if (type === "started") return h("strong", "Started");
+  if (HEADLINES[type]) return h("strong", HEADLINES[type]);
   if (result) return h("strong", STATUSES[result.status][0]);
-  if (write) return [requestLine(write, { short: true }), h("span.small.muted.state", WRITE_STATES[write.state][0], write.http_status && `, HTTP ${write.http_status}`)];
-  if (waiting) return waiting.write ? ["Asked for approval of ", requestLine(waiting.write, { short: true })] : `Asked: ${waiting.question}`;
-  return [isStep(event) && h("span.step-number", { title: step }, step.replace(/done_when\.\d+$/, "check")), h("bdi", summary)];
+  if (write)
+    return [
+      requestLine(write, { short: true }),
+      h(
+        "span.small.muted.state",
+        WRITE_STATES[write.state][0],
+        write.http_status && `, HTTP ${write.http_status}`,
+      ),
+    ];
+  if (waiting)
+    return waiting.write
+      ? ["Asked for approval of ", requestLine(waiting.write, { short: true })]
+      : `Asked: ${waiting.question}`;
+  return [
+    isStep(event) &&
+      h(
+        "span.step-number",
+        { title: step },
+        step.replace(/done_when\.\d+$/, "check").replace(/^login\.\d+$/, "login"),
+      ),
+    h("bdi", summary),
+  ];
 }

@@ -20,7 +20,9 @@ export function requestLine({ method, url, operation }, { short = false } = {}) 
 
 export function fieldsOf(write) {
   const shown = (value) => h("", value === "" ? h("span.muted", "empty") : h("bdi", value));
-  return facts(Object.entries(write.fields ?? {}).map(([name, values]) => [h("bdi", name), values.map(shown)]));
+  return facts(
+    Object.entries(write.fields ?? {}).map(([name, values]) => [h("bdi", name), values.map(shown)]),
+  );
 }
 
 export function writeSummary(write, { open = false } = {}) {
@@ -28,7 +30,11 @@ export function writeSummary(write, { open = false } = {}) {
   const remarks = [`Step ${write.step}`, write.http_status && `HTTP ${write.http_status}`, write.note];
   return h(
     ".write",
-    h("header", pill(...WRITE_STATES[write.state]), h("span.small.muted", remarks.filter(Boolean).join(" · "))),
+    h(
+      "header",
+      pill(...WRITE_STATES[write.state]),
+      h("span.small.muted", remarks.filter(Boolean).join(" · ")),
+    ),
     requestLine(write),
     count > 0 && h("details", { open }, h("summary", plural(count, "field")), fieldsOf(write)),
   );

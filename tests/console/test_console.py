@@ -1,0 +1,195 @@
+"""The console in a real browser, worked by keyboard, on real runs."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.refunds import REFUND_PATH, refund_playbook, refunds
+from tests.support.rig import until, write_site
+
+pytestmark = pytest.mark.integration
+HOSTILE = "<img src=x onerror=alert(1)><b>x</b>"
+EVERY_TYPE = """
+params:
+  note: text
+  amount: number
+  due: date
+  urgent: boolean
+  status: {type: choice, choices: [open, shipped]}
+  tags: list
+  sizes: {type: list, choices: [S, M]}
+  scan: file
+  extra: {type: text, default: usual}
+steps:
+  - ask: What now for ${note}?
+    as: reply
+"""
+
+
+async def test_from_signing_in_to_one_recorded_refund(person, api, shop, order):
+    page = person.page
+    await person.sign_in("wrong")
+    await person.sees("not one of this server's")
+    await person.enter("admin-key-0123456789")
+    await person.is_at("Runs")
+    await person.press("link", "New run")
+    await person.press("link", "Refund order")
+    await person.is_at("Refund order")
+    await person.type("Order", order)
+    await person.type("Amount", "a lot\n")
+    await expect(page.get_by_label("Amount")).to_have_attribute("aria-invalid", "true")
+    await page.keyboard.press("ControlOrMeta+a")
+    await page.keyboard.type("12.50")
+    await person.type("Record each step", " ")
+
+    async def lose_the_answer(route):
+        await route.fetch()
+        await route.abort()
+
+    await page.route("**/runs", lose_the_answer, times=1)
+    await person.tab_to(page.get_by_role("button", name="Run", exact=True))
+    await page.keyboard.press("Enter")
+    await person.sees("does not answer", within="form")
+    await page.keyboard.press("Enter")
+    await page.keyboard.press("Enter")
+    await person.sees("Succeeded", within=".timeline")
+    await person.sees("click Save", within=".timeline")
+    await person.sees("Confirmed")
+    assert refunds(shop, order) == [12.5]
+    listed = (await api.http.get("/runs", params={"playbook": "shop/refund_order"})).json()["runs"]
+    [run_id] = [run["run_id"] for run in listed if run["params"].get("order") == order]
+
+    link = page.get_by_role("main").get_by_role("link", name="Temporal UI")
+    await expect(link).to_have_attribute(
+        "href", f"https://temporal.example/namespaces/default/workflows/{run_id}"
+    )
+    await person.press("button", "after step 5")
+    await expect(page.get_by_role("dialog").get_by_role("img")).not_to_have_js_property("naturalWidth", 0)
+    await page.keyboard.press("Escape")
+    async with page.expect_download() as saved:
+        await person.press("button", "trace.zip")
+    assert (await (await saved.value).path()).read_bytes()[:2] == b"PK"
+
+    await person.press("link", "Run again")
+    await expect(page.get_by_label("Amount")).to_have_value("12.50")
+    await person.press("button", "Dry run")
+    await person.sees("nothing was sent")
+    assert refunds(shop, order) == [12.5]
+
+    other_tab = await page.context.new_page()
+    await other_tab.goto(api.url)
+    await other_tab.get_by_role("button", name="Sign out").click()
+    await expect(page.get_by_label("API key")).to_be_visible()
+    assert await page.evaluate("sessionStorage.length + localStorage.length") == 0
+
+
+async def test_the_inbox_approves_denies_and_resolves(person, api, rig, playbooks, proxy, shop, order):
+    rule = "{when: {field: amount, above: 100}}"
+    write_site(playbooks, refund_order=refund_playbook(done_when=False, approve=rule))
+    proxy.arm("502_after_commit", path=REFUND_PATH)
+    doubted, wanted, unwanted = [
+        (await api.start(f"Refund {amount} on order {order} because {HOSTILE}", wait=120))["run_id"]
+        for amount in (5, 200, 300)
+    ]
+
+    def card(run_id):
+        return person.page.get_by_role("article").filter(has_text=run_id)
+
+    await person.sign_in("viewer", at="inbox")
+    await expect(card(wanted)).to_contain_text("needs a key with the approve role")
+    await person.press("button", "Sign out")
+    await person.sign_in("dana", at="inbox")
+    await expect(card(wanted).get_by_role("definition").filter(has_text=HOSTILE)).to_be_visible()
+    await person.press("button", "It landed", card(doubted))
+    await expect(person.page.get_by_role("button", name="Cancel", exact=True)).to_be_focused()
+    await person.press("button", "Yes, go on")
+    await expect(card(doubted).get_by_role("link", name="Follow the run")).to_be_focused()
+    await person.press("button", "Approve", card(wanted))
+    await expect(card(wanted)).to_contain_text("You approved it")
+    await person.press("button", "Deny", card(unwanted))
+    await expect(card(unwanted)).to_contain_text("You denied it")
+
+    results = [await rig.runs.result(rig.runs.handle(each)) for each in (doubted, wanted, unwanted)]
+    assert [(each.status, each.decisions[0].verdict, each.decisions[0].by) for each in results] == [
+        ("succeeded", "landed", "dana"),
+        ("succeeded", "approved", "dana"),
+        ("failed", "denied", "dana"),
+    ]
+    assert refunds(shop, order) == [5, 200]
+
+    await person.page.route(
+        "**/runs?*limit=25",
+        lambda route: route.continue_(url=route.request.url.replace("limit=25", "limit=2")),
+    )
+    await person.press("link", "Runs")
+    await person.sees(wanted)
+    await person.press("button", "Older")
+    await person.sees(doubted)
+    await person.press("button", "Newer")
+    await person.sees(wanted)
+    await person.type("Status", "Failed")
+    await expect(person.page.get_by_role("table")).not_to_contain_text(wanted)
+    await person.page.reload()
+    await person.press("link", f"Refund 300 on order {order} because {HOSTILE}")
+    await person.sees("dana denied")
+    assert await person.page.locator("main img[src='x'], main b:text-is('x')").count() == 0
+
+
+async def test_a_form_takes_every_type_and_a_live_run_takes_an_answer(person, api, playbooks, tmp_path):
+    write_site(playbooks, every=EVERY_TYPE)
+    (tmp_path / "scan #1.txt").write_text("scanned")
+    await person.sign_in("admin", at="playbooks/shop%2Fevery")
+    note = f"{HOSTILE}\u202e001"
+    typed = {"Note": note, "Amount": "1,234.50", "Due": "01312030", "Urgent": "No", "Status": "sh"}
+    for label, text in (typed | {"Tags": "a, b\nc", "M": " "}).items():
+        await person.type(label, text)
+    await person.page.get_by_label("Scan").set_input_files(tmp_path / "scan #1.txt")
+    await person.type("Extra", "\n")
+
+    await person.sees(f"What now for {HOSTILE}\ufffd001?", within=".decision")
+    await person.type("Answer", "go on\n")
+    await person.sees("Succeeded", within=".timeline")
+    record = await api.service.store.record(person.page.url.rpartition("/")[2])
+    params = dict(record.job.plan.params)
+    assert await api.service.store.get(record.job.request.files[params.pop("scan")]) == b"scanned"
+    assert record.result.data == {"reply": "go on"}
+    assert params == {
+        "note": note,
+        "amount": "1234.50",
+        "due": "2030-01-31",
+        "urgent": "false",
+        "status": "shipped",
+        "tags": ["a, b", "c"],
+        "sizes": ["M"],
+        "extra": "usual",
+    }
+
+
+async def test_a_schedule_is_added_paused_and_removed(person, api):
+    await person.sign_in("backend", at="schedules")
+    await person.press("link", "New schedule")
+    await person.press("link", "Export orders")
+    await person.type("Status", "open")
+    await person.type("Cron", "30 0 1 1 *\n")
+    await person.is_at("Schedules")
+    await person.press("button", "Pause: export-orders")
+    await person.sees("Paused by backend")
+    await expect(person.page.get_by_role("button", name="Resume: export-orders")).to_be_focused()
+    await person.press("button", "Remove: export-orders")
+    await person.press("button", "Remove", person.page.get_by_role("dialog"))
+
+    async def gone():
+        return (await api.http.get("/schedules/export-orders")).status_code == 404
+
+    await until(gone)
+    await person.press("link", "Repairs")
+    await person.is_at("Repairs")
+
+
+async def test_only_the_page_and_its_own_files_are_open(api):
+    page = await api.http.get("/", headers={"Authorization": ""})
+    assert "script-src 'self';" in page.headers["content-security-policy"]
+    assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
+    for path in ("/repairs", "/schedules"):
+        assert (await api.http.get(path, headers={"Authorization": ""})).status_code == 401
+    for name in ("assets.py", "..%2Fassets.py", "%2e%2e"):
+        assert (await api.http.get(f"/console/{name}")).status_code == 404
