@@ -65,6 +65,9 @@ class Leases:
             raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.")
         return self._held[lease_id]
 
+    def runs(self) -> set[tuple[str, str | None]]:
+        return {(lease.run_id, lease.run.run_id) for lease in self._held.values()}
+
     @activity.defn(name="lease")
     @final_errors
     async def hold(self, call: LeaseCall) -> None:

@@ -1,9 +1,11 @@
-"""Lets the newest run pass a backlog of workflow tasks, such as thousands of starts at once leave.
+"""Lets two kinds of run pass a backlog of workflow tasks, such as thousands of starts at once leave.
 
-The run cannot ask for that itself, since no worker has seen it yet.
+One is the newest run, which no worker has seen yet. The other holds a browser, which is idle while it waits.
+Neither can ask for itself, and an older server, which cannot change a priority, keeps the order.
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from typing import NoReturn
@@ -18,32 +20,52 @@ from temporalio.service import RPCError
 from deskhand.jobs import Rank
 from deskhand.queues import LONG_LINE, look_at
 
-LOOK_SECONDS = 1
+Execution = tuple[str, str | None]
+"""A workflow's id and its run's."""
+LOOK_SECONDS = 0.5
 _ANSWER = timedelta(seconds=3)
 
 
-async def usher(client: Client, task_queue: str) -> NoReturn:
+async def usher_newest(client: Client, task_queue: str) -> NoReturn:
     query = f"WorkflowType = 'Run' AND TaskQueue = '{task_queue}' AND ExecutionStatus = 'Running'"
     seen = None
     while True:
         await asyncio.sleep(LOOK_SECONDS)
-        with suppress(RPCError):  # An older server cannot change a priority, and keeps the order.
-            if (await look_at(client, task_queue, workflows=True)).backlog < LONG_LINE:
+        with suppress(RPCError):
+            if not await _is_backed_up(client, task_queue):
+                await asyncio.sleep(LOOK_SECONDS)
                 continue
             async for run in client.list_workflows(query, limit=1, page_size=1, rpc_timeout=_ANSWER):
                 if run.run_id != seen and not run.parent_id:
                     seen = run.run_id
-                    await _let_pass(client, WorkflowExecution(workflow_id=run.id, run_id=run.run_id))
+                    described = await client.get_workflow_handle(run.id, run_id=seen).describe()
+                    if not described.raw_info.priority.priority_key:  # Otherwise its caller has chosen.
+                        await _promote(client, (run.id, seen), Rank.ALONE)
 
 
-async def _let_pass(client: Client, run: WorkflowExecution) -> None:
-    described = await client.get_workflow_handle(run.workflow_id, run_id=run.run_id).describe()
-    if described.raw_description.workflow_execution_info.priority.priority_key:
-        return  # Its caller has chosen.
+async def usher_holders(client: Client, task_queue: str, holders: Callable[[], set[Execution]]) -> NoReturn:
+    promoted: set[Execution] = set()
+    while True:
+        before = holders()
+        await asyncio.sleep(2 * LOOK_SECONDS)
+        lasting = before & holders()
+        promoted &= lasting
+        with suppress(RPCError):
+            if lasting - promoted and await _is_backed_up(client, task_queue):
+                due, promoted = lasting - promoted, lasting
+                await asyncio.gather(*(_promote(client, run, Rank.FIRST) for run in due))
+
+
+async def _is_backed_up(client: Client, task_queue: str) -> bool:
+    return (await look_at(client, task_queue, workflows=True)).backlog >= LONG_LINE
+
+
+async def _promote(client: Client, run: Execution, rank: Rank) -> None:
     request = UpdateWorkflowExecutionOptionsRequest(
         namespace=client.namespace,
-        workflow_execution=run,
-        workflow_execution_options=WorkflowExecutionOptions(priority=Priority(priority_key=Rank.ALONE)),
+        workflow_execution=WorkflowExecution(workflow_id=run[0], run_id=run[1] or ""),
+        workflow_execution_options=WorkflowExecutionOptions(priority=Priority(priority_key=rank)),
         update_mask=FieldMask(paths=["priority.priority_key"]),
     )
-    await client.workflow_service.update_workflow_execution_options(request, timeout=_ANSWER)
+    with suppress(RPCError):  # It may have ended.
+        await client.workflow_service.update_workflow_execution_options(request, timeout=_ANSWER)

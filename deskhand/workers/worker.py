@@ -34,7 +34,7 @@ from deskhand.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue
 from deskhand.programs import find_browser
 from deskhand.settings import Settings
 from deskhand.store import Store
-from deskhand.workers.usher import usher
+from deskhand.workers.usher import usher_holders, usher_newest
 from deskhand.workers.watching import watching
 from deskhand.workflows.agent import Agent
 from deskhand.workflows.batch import Batch
@@ -43,10 +43,6 @@ from deskhand.workflows.run import Run
 from deskhand.workflows.webhooks import Webhook
 
 WORKFLOWS = (Run, Agent, Webhook, Batch)
-CACHED_WORKFLOWS = 200
-"""A run that drops out is replayed when it next moves, so queued runs cost no memory past this many."""
-WORKFLOW_TASKS = 24
-"""At once. More would only wait here, where no priority counts, and delay the leases' heartbeats."""
 ONCE_WAITS_SECONDS = 60
 # Without this, the workflows of a killed worker wait ten seconds for it.
 _STICKY = timedelta(seconds=1)
@@ -112,12 +108,14 @@ async def running_worker(
                 # The import rules and the replay tests do the sandbox's job, at no cost to each run.
                 workflow_runner=UnsandboxedWorkflowRunner(),
                 sticky_queue_schedule_to_start_timeout=_STICKY,
-                max_concurrent_workflow_tasks=WORKFLOW_TASKS + slots,
-                max_cached_workflows=CACHED_WORKFLOWS + 2 * slots,
+                # More tasks would only wait here, where no priority counts, until they time out.
+                max_concurrent_workflow_tasks=12 + slots if duties.browsers else 32,
+                # A run that drops out is replayed when it next moves, so a long line costs no more memory.
+                max_cached_workflows=40 + 4 * slots if duties.browsers else 500,
             )
             await stack.enter_async_context(runs)
             if not is_own_queue(task_queue):
-                stack.callback(asyncio.create_task(usher(client, task_queue)).cancel)
+                stack.callback(asyncio.create_task(usher_newest(client, task_queue)).cancel)
         if duties.models and turns_apart:
             grace = timedelta(seconds=0 if duties.browsers else settings.drain_seconds)
             models = worker(model_queue(task_queue), activities=turns, graceful_shutdown_timeout=grace)
@@ -134,6 +132,8 @@ async def running_worker(
                 graceful_shutdown_timeout=LONGEST_LEASE,  # `Leases.drain` keeps the time.
             )
             await stack.enter_async_context(lessor)
+            if not is_own_queue(task_queue):
+                stack.callback(asyncio.create_task(usher_holders(client, task_queue, leases.runs)).cancel)
             stack.push_async_callback(_drain, lessor, leases, settings.drain_seconds)
             if duties.once:
                 serving = asyncio.create_task(_serve_once(lessor, leases))
