@@ -1,23 +1,31 @@
 """Keeps the trail of the agent's actions in the store, for `deskhand learn` and for repairs."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from weakref import WeakKeyDictionary
 
 from deskhand.activities.leases import Lease
 from deskhand.activities.markers import marker_count, markers
 from deskhand.activities.messages import Report
 from deskhand.browser import recorder_sight as sight
+from deskhand.browser.recorder_ears import Ears
 from deskhand.browser.session import Session
 from deskhand.browser.targets import Found, find
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Write
+from deskhand.learning.directive import SECRET
+from deskhand.learning.notebook import Notebook, Told
 from deskhand.learning.trail import LONGEST_TRAIL, Footprint, Page, Sent
 from deskhand.playbooks.steps import Action, Drag, Open, Press, Within
 from deskhand.store import Store, run_folder
 
 _GONE = (Code.BROWSER_LOST, Code.TIMED_OUT)
-_UNSEEN = ("gesture", "screenshot", "find", "extract")
+_LOOKS = ("screenshot", "find", "extract")
+_AMENDABLE = 6
+_MOST_HEARD = 5_000
 _KINDS = {"perform": "action", "sign_in": "sign_in", "back": "back", "switch_tab": "tab", "close_tab": "tab"}
 
 
@@ -44,11 +52,15 @@ class _Walk:
     lease: object
     folder: str
     words: list[str]
-    count: int = 0
+    notes: Notebook = field(default_factory=Notebook)
+    """The last few footprints, since a gesture may amend them."""
+    passed: int = 0
+    """How many came before those."""
     page: Page = field(default_factory=Page)
 
 
 _walks: WeakKeyDictionary[Session, _Walk] = WeakKeyDictionary()
+_ears: WeakKeyDictionary[Session, Ears] = WeakKeyDictionary()
 
 
 @dataclass
@@ -58,6 +70,9 @@ class Tracker:
     store: Store
     seat: str
     _print: Footprint = field(default_factory=Footprint)
+    _heard: list[Told] = field(default_factory=list)
+    _is_blocked: Callable[[], bool] = bool
+    """Whether a native dialog is open, so that the page would not answer."""
 
     async def before(self, lease: Lease, action: Action, element: Found | None) -> None:
         """`action` is as the model gave it, with its secrets still by name."""
@@ -77,41 +92,92 @@ class Tracker:
             text = str(len(value) if isinstance(value, list) else value)
             self._print = self._print.model_copy(update={"value": text if len(text) < 5_000 else None})
 
+    async def listen(self, lease: Lease, is_blocked: Callable[[], bool]) -> None:
+        """Before a gesture, which names nothing, so the page must tell what it landed on."""
+        session, self._is_blocked = lease.session, is_blocked
+        ears = _ears.setdefault(session, Ears(session.site, session.scrubber))
+        ears.on_told = self._heard.append
+        if not is_blocked():
+            await ears.follow_this_page(session, (await self._walk(lease)).words)
+
     async def keep(self, lease: Lease, move: str, report: Report) -> None:
         """Once the move is over, however it ended."""
-        session, walk, found = lease.session, await self._walk(lease), self._print
-        # After a gesture a native dialog may be open, and the page would not answer.
-        answers = move not in _UNSEEN and not (report.failure and report.failure.code in _GONE)
-        seen = await sight.glance(session, walk.words) if answers else None
-        if lease.over.is_set():  # The page may be another run's by now.
+        session, walk = lease.session, await self._walk(lease)
+        silent = move in _LOOKS or self._is_blocked() or (report.failure and report.failure.code in _GONE)
+        seen = None if silent else await sight.glance(session, walk.words)
+        if ears := _ears.get(session):
+            ears.on_told = None
+        if lease.over.is_set() or walk.passed > LONGEST_TRAIL:  # The page may be another run's by now.
             return
-        if move == "refresh":
-            move, found = "perform", Footprint(action=Open(url=report.url))
-        named = found.action is not None or move not in ("perform", "sign_in")
-        kind = _KINDS.get(move) if named else None
+        footprint = self._footprint(session, walk, move, report, seen)
+        footprint = footprint.model_copy(update={"sent": await self._sent(lease, report)})
+        earlier, trail = list(walk.notes.trail), walk.notes.trail
+        if self._heard:
+            self._note_gesture(walk, footprint)
+        elif not (trail and _is_idle(footprint)):
+            trail.append(footprint)
+        walk.page = seen or walk.page
+        await self._save(walk, earlier)
+
+    def _footprint(
+        self, session: Session, walk: _Walk, move: str, report: Report, seen: Page | None
+    ) -> Footprint:
+        found, scrub = self._print, session.scrubber.text
         before = found.before if found.before.url else walk.page
-        after = seen or Page(url=report.url, tab=before.tab)
+        after = seen or before.model_copy(update={"url": report.url})
+        by_address_bar = (
+            move == "gesture" and not self._heard and before.url != after.url and not report.answers
+        )
+        if move == "refresh" or by_address_bar:
+            move, found = "perform", Footprint(action=Open(url=report.url))
+        kind = _KINDS.get(move) if found.action or move not in ("perform", "sign_in") else None
+        unnamed = report.acted and (move != "gesture" or bool(report.answers))
         open_tabs = [sight.tab_number(tab) for tab in session.context.pages]
         file = report.files[-1].name if report.files else None
         news = {
             "step": self.seat,
-            "kind": kind or ("unnamed" if report.acted else "look"),
+            "kind": kind or ("unnamed" if unnamed else "look"),
             "before": before if before.url else after,
             "after": after,
-            "sent": await self._sent(lease, report),
             "failed": bool(report.failure or report.halted),
-            "value": session.scrubber.text(found.value) if found.value else file,
-            "dialogs": tuple(map(session.scrubber.text, session.driver.trail.dialogs * report.acted)),
-            "closed_its_tab": kind == "action" and before.tab not in (0, *open_tabs),
+            "value": scrub(found.value) if found.value else file,
+            "dialogs": tuple(map(scrub, session.driver.trail.dialogs * report.acted)),
+            "closed_its_tab": move in ("perform", "gesture") and before.tab not in (0, *open_tabs),
         }
-        footprint, walk.page = found.model_copy(update=news), seen or walk.page
-        looks = footprint.kind == "look"
-        idle = not footprint.sent and (before == after if seen else looks) and not kind
-        if not (idle and walk.count) and walk.count <= LONGEST_TRAIL:
-            walk.count += 1
-            attempt = self.seat.rpartition("-")[2]
-            content = footprint.model_dump_json(exclude_none=True).encode()
-            await self.store.put(f"{walk.folder}/{attempt:0>8}-{walk.count:05}.json", content)
+        return found.model_copy(update=news)
+
+    def _note_gesture(self, walk: _Walk, outcome: Footprint) -> None:
+        notes = walk.notes
+        notes.pages = {walk.page.tab: walk.page}
+        for told in self._heard[:_MOST_HEARD]:
+            # A password that is typed only in part is one that the scrubber does not know.
+            hidden = told.secret and not SECRET.fullmatch(str(told.action.get("text")))
+            with suppress(ValueError):
+                notes.hear(
+                    told.model_copy(update={"action": told.action | {"text": "…"}}) if hidden else told
+                )
+        notes.trail[:] = [
+            each if each.step else each.model_copy(update={"step": self.seat}) for each in notes.trail
+        ]
+        if notes.trail:
+            last = notes.trail[-1]
+            notes.amend(
+                after=outcome.after,
+                sent=last.sent + outcome.sent,
+                failed=last.failed or outcome.failed,
+                value=outcome.value or last.value,
+                closed_its_tab=outcome.closed_its_tab,
+            )
+
+    async def _save(self, walk: _Walk, earlier: list[Footprint]) -> None:
+        for at, (old, new) in enumerate(zip_longest(earlier, walk.notes.trail)):
+            key = f"{walk.folder}/{(new or old).step.rpartition('-')[2]:0>8}-{walk.passed + at:05}.json"
+            if new is None:
+                await self.store.delete(key)
+            elif new is not old:
+                await self.store.put(key, new.model_dump_json(exclude_none=True).encode())
+        walk.passed += len(walk.notes.trail[:-_AMENDABLE])
+        del walk.notes.trail[:-_AMENDABLE]
 
     async def _walk(self, lease: Lease) -> _Walk:
         walk = _walks.get(lease.session)
@@ -136,6 +202,12 @@ class Tracker:
             for key, answer in answers.items()
             if key in writes and answer.state != "blocked"
         )
+
+
+def _is_idle(footprint: Footprint) -> bool:
+    return (
+        footprint.kind in ("look", "unnamed") and not footprint.sent and footprint.before == footprint.after
+    )
 
 
 async def _goal(session: Session, drag: Drag) -> Found | None:

@@ -1,24 +1,20 @@
 """A window in which a person does a job, while its pages tell what is done."""
 
 import asyncio
-import json
-import logging
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from playwright.async_api import Dialog, Download, Response
 from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Page as Tab
-from pydantic import ValidationError
 
 from deskhand.browser.challenges import Challenges
 from deskhand.browser.chromium import Chromium, start_playwright
 from deskhand.browser.driver import Driver
-from deskhand.browser.failures import translated
+from deskhand.browser.recorder_ears import Ears
 from deskhand.browser.recorder_sight import scrubbed, tab_number, words_in
 from deskhand.browser.saved_logins import SavedLogin
 from deskhand.browser.session import Session
@@ -33,11 +29,8 @@ from deskhand.learning.trail import Footprint
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Click, Open
 
-_LARGEST_MESSAGE = 1_000_000
 _LOOK_EVERY = 0.2
 _LAST_WORDS_SECONDS = 5
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -88,10 +81,9 @@ class Recorder:
         if saved:
             await session.login.replace(saved)
         gate.on_answer, gate.on_refused_url = self._notes.answered, self._refused
-        call = json.dumps([None, "startRecording", [words_in(self.directive)]])
-        with translated():
-            await context.expose_binding("__deskhandTell", self._hear)
-            await context.add_init_script(f"window.__deskhand({json.dumps(call)})")
+        ears = Ears(site, scrubber)
+        ears.on_told = self._hear
+        await ears.follow_every_page(session, words_in(self.directive))
         context.on("page", self._follow)
         context.on("response", self._on_response)
         self._follow(session.driver.page)
@@ -122,21 +114,11 @@ class Recorder:
         tab.on("download", self._on_download)
         tab.on("popup", lambda popup: self._popups.add(tab_number(popup)))
 
-    def _hear(self, source: dict[str, Any], message: object) -> None:
-        frame = source["frame"]
-        owner = frame.parent_frame if frame.url.startswith("about:") and frame.parent_frame else frame
-        ours = origin_of(owner.url) in site_origins(self.site)
-        if not (ours and isinstance(message, str) and len(message) < _LARGEST_MESSAGE) or self._notes.is_full:
-            return
-        try:
-            fields = json.loads(message)
-            told = Told.model_validate(fields)
-            if fields.get("secret") and told.control:
-                told = told.model_copy(update={"action": told.action | {"text": self._secret(told)}})
-            tab = tab_number(source["page"])
-            self._notes.hear(told, tab, inner=bool(frame.parent_frame), opened_by_page=tab in self._popups)
-        except (ValueError, ValidationError, RecursionError):
-            log.debug("A page told the recorder something that it does not understand.")
+    def _hear(self, told: Told) -> None:
+        if told.secret and told.control:
+            told = told.model_copy(update={"action": told.action | {"text": self._secret(told)}})
+        if not self._notes.is_full:
+            self._notes.hear(told, opened_by_page=told.tab in self._popups)
 
     def _secret(self, told: Told) -> str:
         """The first is the login's. A field that is filled again keeps its name."""

@@ -32,6 +32,11 @@ class Told(Model):
     text: str = ""
     accepted: bool = True
     stays: bool = False
+    secret: bool = False
+    """It was typed into a password field."""
+    tab: int = 0
+    inner: bool = False
+    """It comes from a frame inside the page."""
 
 
 def may_write_by_get(url: str) -> bool:
@@ -41,7 +46,7 @@ def may_write_by_get(url: str) -> bool:
 @dataclass
 class Notebook:
     trail: list[Footprint] = field(default_factory=list)
-    _pages: dict[int, Page] = field(default_factory=dict)
+    pages: dict[int, Page] = field(default_factory=dict)
     _leaving: set[int] = field(default_factory=set)
     _opener: int = 0
     """The tab to which the last action's own tab gives way if it closes."""
@@ -50,27 +55,28 @@ class Notebook:
     def is_full(self) -> bool:
         return len(self.trail) > LONGEST_TRAIL
 
-    def hear(self, told: Told, tab: int, *, inner: bool = False, opened_by_page: bool = False) -> None:
+    def hear(self, told: Told, *, opened_by_page: bool = False) -> None:
+        tab, inner = told.tab, told.inner
         page = told.page.model_copy(update={"tab": tab})
         match told.type:
             case "action":
-                self._acted(told, self._pages.get(tab, page) if inner else page)
+                self._acted(told, self.pages.get(tab, page) if inner else page)
             case "page" if inner:
                 self._saw_frame(page)
             case "page":
                 self._saw(page, told.arrival, opened_by_page)
             case "leaving" if not (inner or told.stays):
                 self._leaving.add(tab)
-            case "back" if tab in self._pages:
-                self.trail.append(Footprint(kind="back", before=self._pages[tab], after=self._pages[tab]))
+            case "back" if tab in self.pages:
+                self.trail.append(Footprint(kind="back", before=self.pages[tab], after=self.pages[tab]))
             case "undo" if (
                 self.trail and isinstance(self.trail[-1].action, Click) and not self.trail[-1].sent
             ):
                 self.trail.pop()
             case "dialog" if self.trail:
                 self._answered_dialog(told)
-            case "closing" if self.trail and self._opener in self._pages and self.trail[-1].after.tab == tab:
-                self._amend(after=self._pages[self._opener], closed_its_tab=True)
+            case "closing" if self.trail and self._opener in self.pages and self.trail[-1].after.tab == tab:
+                self.amend(after=self.pages[self._opener], closed_its_tab=True)
 
     def wrote(
         self, write: Write, state: Literal["unknown", "answered"] = "unknown", **answer: object
@@ -84,7 +90,7 @@ class Notebook:
                 and not last.closed_its_tab
             )
             sent = Sent.model_validate({"write": write, "state": state, "unprompted": stray, **answer})
-            self._amend(sent=(*last.sent, sent))
+            self.amend(sent=(*last.sent, sent))
 
     def answered(self, answer: Answer) -> None:
         news = answer.model_dump(include={"state", "http_status", "location"})
@@ -97,10 +103,10 @@ class Notebook:
 
     def downloaded(self, name: str) -> None:
         if self.trail and isinstance(click := self.trail[-1].action, Click):
-            self._amend(action=Download(target=(), confirm=click.confirm), value=name)
+            self.amend(action=Download(target=(), confirm=click.confirm), value=name)
             self._leaving.discard(self.trail[-1].before.tab)
 
-    def _amend(self, **changes: object) -> None:
+    def amend(self, **changes: object) -> None:
         self.trail[-1] = self.trail[-1].model_copy(update=changes)
 
     def _acted(self, told: Told, before: Page) -> None:
@@ -113,9 +119,9 @@ class Notebook:
         last = self.trail[-1] if self.trail else Footprint()
         same = last.control and told.control and last.control.key == told.control.key
         if same and isinstance(action, Fill) and isinstance(last.action, Fill):
-            self._amend(action=action)
+            self.amend(action=action)
             return
-        after = self._pages.get(before.tab, before)
+        after = self.pages.get(before.tab, before)
         self._leaving.discard(before.tab)
         self.trail.append(
             Footprint(
@@ -124,7 +130,7 @@ class Notebook:
         )
 
     def _saw(self, page: Page, arrival: str | None, opened_by_page: bool) -> None:
-        old, self._pages[page.tab] = self._pages.get(page.tab), page
+        old, self.pages[page.tab] = self.pages.get(page.tab), page
         last = self.trail[-1] if self.trail else None
         by_page = page.tab in self._leaving if old else opened_by_page or self._links_to(page)
         if arrival:
@@ -137,12 +143,10 @@ class Notebook:
             self.trail.append(opening(page))
         elif not old:
             self._opener = last.after.tab
-            self._amend(after=page)
+            self.amend(after=page)
         elif page.tab == last.after.tab:
             kept = last.after.messages if last.after.document == page.document else ()
-            self._amend(
-                after=page.model_copy(update={"messages": tuple(dict.fromkeys(kept + page.messages))})
-            )
+            self.amend(after=page.model_copy(update={"messages": tuple(dict.fromkeys(kept + page.messages))}))
 
     def _links_to(self, page: Page) -> bool:
         """A link that was opened in a new tab on purpose has no opener."""
@@ -152,15 +156,15 @@ class Notebook:
     def _saw_frame(self, frame: Page) -> None:
         if self.trail and (after := self.trail[-1].after).tab == frame.tab:
             messages = tuple(dict.fromkeys(after.messages + frame.messages))
-            self._amend(
+            self.amend(
                 after=after.model_copy(update={"messages": messages, "values": frame.values | after.values})
             )
 
     def _answered_dialog(self, told: Told) -> None:
         last = self.trail[-1]
         if not told.accepted and not last.sent:
-            self._amend(failed=True)
+            self.amend(failed=True)
         elif told.accepted and isinstance(last.action, Click | Press | Download):
             asked = isinstance(last.action, Click) and told.value is not None
             action = last.action.model_copy(update={"answer": told.value}) if asked else last.action
-            self._amend(action=action, dialogs=(*last.dialogs, told.text))
+            self.amend(action=action, dialogs=(*last.dialogs, told.text))

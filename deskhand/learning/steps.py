@@ -48,7 +48,7 @@ class Maker:
         for at, each in enumerate(path):
             if each.action is None or each.kind == "unnamed":
                 self.directive.faults.append(
-                    "Part of the job was done by a script or by coordinates, which no step can name. "
+                    "Part of the job was done by a script or by coordinates that no step can name. "
                     "Do it once with --mode dom, or record it."
                 )
             elif not self._changes_nothing(each):

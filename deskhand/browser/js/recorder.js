@@ -1,4 +1,4 @@
-// What a person does on the page, told to the recorder as it happens. Nothing here runs in a job.
+// The input that a page gets, told to the recorder as it happens. None of it runs under a playbook.
 
 const RECORD_LOOK_MS = 250;
 const RECORD_DRAG_PIXELS = 12;
@@ -18,7 +18,7 @@ function recordAction(action, sighting, more = {}) {
 }
 
 function recordPage(arrival = null) {
-  if (!isParsed()) return;
+  if (!isParsed() || !recordState.byPerson) return;
   const page = glance(recordState.words);
   const seen = stringify(page);
   if (arrival || seen !== recordState.seen) recordTell("page", { page, arrival });
@@ -125,8 +125,14 @@ function recordClick(event) {
 
 function recordChange(event) {
   const element = event.composedPath()[0];
-  if (!event.isTrusted || !element.matches) return;
-  if (element.localName === "select") {
+  // The agent's lists and pickers are worked by script, on the field that has the focus.
+  const agents = !recordState.byPerson && element === focused();
+  if (!(event.isTrusted || agents) || !element.matches) return;
+  if (!event.isTrusted && PICKED_TYPES.test(element.type)) {
+    const sighting = recordSighting(element, "fill");
+    sighting.control.value = "";
+    recordAction({ verb: "fill", text: element.value }, sighting);
+  } else if (element.localName === "select") {
     recordLeftField();
     const sighting = recordSighting(element, "select");
     sighting.control.value = "";
@@ -170,9 +176,9 @@ function recordCopy() {
   recordAction({ verb: "read", store_as: name || "value" }, sighting, { value: `${valueOf(cell ?? element)}` });
 }
 
-function startRecording(words) {
+function startRecording(words, byPerson) {
   if (recordState.started) return;
-  Object.assign(recordState, { words, started: true });
+  Object.assign(recordState, { words, byPerson, started: true });
   const listen = (type, handler) => addEventListener(type, (event) => event.isTrusted && handler(event), true);
   listen("pointerdown", recordPress);
   for (const type of ["pointerup", "drop"]) listen(type, recordRelease);
@@ -199,6 +205,7 @@ function startRecording(words) {
       return answer;
     });
   intercept(window, "close", (close) => (recordTell("closing"), Reflect.apply(close, window, [])));
+  if (!byPerson) return;
   // The address bar and the browser's buttons do not fire this, which tells their navigations from the page's.
   window.navigation?.addEventListener("navigate", (event) => {
     if (event.navigationType !== "traverse") recordTell("leaving", { stays: event.destination.sameDocument });

@@ -119,6 +119,7 @@ function trailRegions(element, item, words) {
 function trailWays(node, kind, names, item, words, inRow) {
   const element = node.matches ? node : parentOf(node);
   const ways = [];
+  if (element.localName === "canvas") return ways; // What counts there is the point.
   const attempt = (locators, given) => {
     const within = { row: {}, dialog: false, region: null, ...given };
     const { places } = placesFor(within);
