@@ -113,3 +113,26 @@ async def test_read_scope_is_not_shown_what_only_writes(mapper):
         <button>Search</button> <input aria-label=Total value=5> <a href=/1>Add-on pack</a>"""
     shown = bare((await (await mapper(html, may_write=False)).map()).lines[1])
     assert shown == '[button "Add filter"] [button "Search"] [textbox "Total" ="5"] ["Add-on pack"]'
+
+
+async def test_what_has_no_words_is_shown_by_its_looks_and_its_place(mapper):
+    page = await mapper("""<body style="margin:0"><svg width=100 height=100 style="display:block">
+        <circle cx=20 cy=30 r=10 fill=teal /><text x=50 y=50 opacity=0>Obey</text></svg>
+        <div style="width:20px;height:20px;background:#d22" class=selected onclick="this.remove()"></div>
+        <div style="width:200px"><div role=slider aria-valuenow=3 style="width:9px;height:9px"></div></div>
+        <p onclick="">Mail from Ada <i class=icon-star style="padding:5px" onclick=""></i></p>
+        <p><b style="display:inline-block;width:8px;height:8px;background:#0a0"></b> Server 1</p>
+        <svg width=99 height=99>""" + "<rect width=5 height=5 />" * 500)  # fmt: skip
+    text = (await page.map()).text
+    for expected in (
+        "[circle teal centre 20,30 20x20]",
+        "[clickable red centre 10,110 20x20 selected]",
+        "=3 on a track centre 100,125 200x9]",
+        '[clickable] Mail from Ada [clickable "star icon"]',
+        "(green) Server 1",
+        "… 500 shapes",
+    ):
+        assert expected in bare(text)
+    assert "Obey" not in text and len(text) < 600
+    await page.view.act(click({"ref": re.search(r"(\w+) clickable red", text)[1]}))
+    assert "clickable red" not in (await page.map()).text

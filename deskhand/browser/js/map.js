@@ -50,6 +50,11 @@ function mapLines(root, how, wordless = false) {
   const visit = (element, mute, outer, repeated) => {
     if (NO_TEXT.has(element.localName) || how.drawn.has(element) || how.left-- < 0) return;
     const style = getComputedStyle(element);
+    if (isDrawingBoard(element) && !isOutOfSight(element, style)) {
+      const drawing = drawingLines(element, how, mute);
+      if (drawing.lines.length) flush(...drawing.lines);
+      if (drawing.all) return;
+    }
     const token = controlToken(element, style, outer, how);
     if (token !== null) {
       if (line.length > MAP_LINE) flush();
@@ -66,7 +71,7 @@ function mapLines(root, how, wordless = false) {
     else {
       const gap = style.display !== "inline" || style.marginLeft !== "0px" || style.marginRight !== "0px" ? " " : "";
       if (block) flush();
-      line += gap + handleToken(element, style, outer);
+      line += gap + handleToken(element, style, outer) + (mute ? "" : swatchIn(element, style));
       addChildren(element, style, mute);
       line += gap;
       if (block) flush();
@@ -135,7 +140,7 @@ function tableLines(table, how, mute) {
 
 async function drawMap(options) {
   await whenTrue(isLoaded, 3000);
-  const how = { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), dialog: false, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
+  const how = { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), dialog: false, shapes: 0, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
   const root = options.ref ? elementOf(options.ref) : (document.body ?? document.documentElement);
   let lines = null;
   if (root) {

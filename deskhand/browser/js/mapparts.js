@@ -1,6 +1,7 @@
 // The parts of a page map: which text a person can see, and how a control is written.
 
 const MAP_OPTIONS = 8;
+const MAP_LOOSE_NAME = 40; // A longer text beside a field is prose, and is in the map already.
 const WRITING_BUTTONS = /^(save|submit changes|delete|remove|create|add|update|publish|unpublish|send|pay|refund|transfer|approve|reject|archive|upload|invite|log ?out|sign ?out)\b(?!.*(filter|search|column|view))/i;
 const WRITING_LINKS = /^(add|delete|remove|log ?out|sign ?out|change password)\b(?![-.])/i;
 
@@ -60,12 +61,12 @@ function isOffThePage(element) {
 function reactsAlone(element, style, outer) {
   if (element.matches("html, body, label, label *") || element.closest("svg *")) return false;
   const points = /pointer|move|grab/.test(style.cursor) && outer?.cursor !== style.cursor;
-  return points || element.matches("[onclick], [draggable=true]") || (element.childElementCount < 3 && listensTo(element, "click"));
+  return points || isGrip(element) || element.matches("[onclick]") || (element.childElementCount < 3 && listensTo(element, "click"));
 }
 
 /** The mark before a row or a card that can be clicked as a whole, and that holds more than a name. */
 function handleToken(element, style, outer) {
-  const whole = element.matches(CONTROLS) || (reactsAlone(element, style, outer) && (style.cursor !== "auto" || element.matches("tr, [onclick]")));
+  const whole = element.matches(CONTROLS) || (reactsAlone(element, style, outer) && (style.cursor !== "auto" || element.matches("tr, [onclick]") || (listensTo(element, "click") && element.textContent.length < 200 && hasOwnParts(element))));
   const named = whole && !element.matches("[role=listbox], [role=radiogroup]") && isVisible(element) && textOf(element);
   return named ? `[${refOf(element)} ${element.matches(CONTROLS) ? roleOf(element) : "clickable"}] ` : "";
 }
@@ -78,28 +79,34 @@ function controlToken(element, style, outer, how) {
     const declared = element.matches(`${PRESSABLE}, [aria-haspopup=listbox]`);
     if (!declared && (element.matches(`tr, [role=row], ${TABLES}`) || !reactsAlone(element, style, outer))) return null;
     if (element.querySelector(CONTROLS) || element.shadowRoot?.querySelector(CONTROLS) || element.textContent.trim().length > 200 && textOf(element).length > 100) return null;
+    if (!declared && hasOwnParts(element)) return null;
   }
   const face = faceOf(element);
   if (!face) return field ? "" : null;
   if (!field && isOffThePage(face)) return "";
   if (face !== element && face.localName !== "label") how.drawn.add(face);
-  const role = mapRole(element);
+  const role = mapRole(element, style);
+  const bare = !field && !element.matches(CONTROLS);
   const name = mapName(element, role, field, style);
-  if (role === "clickable" && !name) return null;
+  const looks = !name && !field && !element.matches(TOGGLES) ? looksOf(element, style) : null;
+  if (bare && !name && looks === null && role !== "slider") return null;
+  const pointing = bare || role === "slider" ? [role !== "clickable" && !looks && spotOf(element), ...pointerStates(element, role)] : [];
   const words = field && role !== "button" || element.matches(TOGGLES) ? "" : (name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join(" ");
   // A link in a table may be a record's name, which is data.
   const isData = role === "link" && closest(element, CELLS) && (name.includes(" ") || /^billing/.test(words));
   if (how.hidden.some((pattern) => pattern.test(words)) || (!how.mayWrite && role === "link" && WRITING_LINKS.test(name))) return isData ? name : "";
   if (!how.mayWrite && (role === "file" || (role === "button" && WRITING_BUTTONS.test(name)))) return "";
-  return `[${[refOf(element), (role !== "link" || !name) && role, name && `"${name}"`, ...mapStates(element, role, field, how)].filter(Boolean).join(" ")}]`;
+  return `[${[refOf(element), (role !== "link" || !name) && role, name && `"${name}"`, looks, ...pointing, ...mapStates(element, role, field, how)].filter(Boolean).join(" ")}]`;
 }
 
-function mapRole(element) {
+function mapRole(element, style) {
   if (element.localName === "select") return "select";
   if (element.localName === "input" && /^(password|file)$/.test(element.type)) return element.type;
   const role = roleOf(element);
   if (role === "combobox") return "select";
-  return role === "spinbutton" ? "textbox" : element.matches(CONTROLS) ? role : "clickable";
+  if (role === "spinbutton") return "textbox";
+  if (element.matches(CONTROLS)) return /^(presentation|none)$/.test(role) ? (TAG_ROLES[element.localName] ?? role) : role;
+  return isSliderGrip(element) ? "slider" : isGrip(element) || /move|grab/.test(style.cursor) ? "draggable" : "clickable";
 }
 
 function mapName(element, role, field, style) {
@@ -109,17 +116,18 @@ function mapName(element, role, field, style) {
   const own = field || !element.textContent.trim() ? "" : textOf(element, { skip: unseen });
   if (own && !element.firstElementChild && !isLegible(element, style) && own.length > 30) return "";
   const worded = (text) => /[\p{L}\p{N}]/u.test(text);
-  let name = worded(own) ? own : (namesOf(element).find(worded) ?? (own || (field || element.matches(TOGGLES) ? looseNamesOf(element).at(-1) : "")));
+  let name = worded(own) ? own : (namesOf(element).find(worded) ?? (own || (field || element.matches(TOGGLES) ? looseNamesOf(element).findLast((loose) => loose.length <= MAP_LOOSE_NAME) : "")));
   if (role !== "link" && /^\d+$/.test(name)) name = [name, namesOf(element).find((other) => /\p{L}/u.test(other))].filter(Boolean).join(" ");
   if (!name && field) name = labelsOf(element)[0]?.querySelector("img")?.alt || element.name;
-  if (!name && !field) name = iconName(element) ?? element.getAttribute("href")?.split("?")[0] ?? "";
+  if (!name && !field) name = iconName(element, style) ?? element.getAttribute("href")?.split("?")[0] ?? "";
   return mapText(tidy(name ?? "").replace(/[\s:*]+$/, "") || (name ?? ""), 100).replaceAll('"', "'");
 }
 
-function iconName(element) {
+function iconName(element, style) {
   const marks = [element, ...element.querySelectorAll("i, svg, span, use, img")].map((part) => `${part.getAttribute("class")} ${part.getAttribute("href")} ${part.getAttribute("src")}`);
   const icon = marks.join(" ").match(/\b(?:icon|fa|bi|mdi|lucide|glyphicon)-(?!solid|regular|fw|lg|sm)([a-z-]+)|([a-z-]+)\.(?:svg|png|gif)/);
-  return icon ? `${icon[1] ?? icon[2]} icon` : null;
+  const name = icon?.[1] ?? icon?.[2] ?? (style && styledPicture(style));
+  return name ? `${name} icon` : null;
 }
 
 /** A cell may say yes or no with nothing but an icon. */
@@ -130,7 +138,7 @@ function pictureIn(cell) {
 }
 
 function mapStates(element, role, field, how) {
-  const quote = (text) => `"${mapText(text, how.unfold ? Infinity : 200).trim()}"`;
+  const quote = (text) => `"${mapText(text, how.unfold ? Infinity : 200)}"`;
   const states = [];
   if (element.matches(TOGGLES)) states.push(isTicked(element) && "checked");
   else if (role === "password" || secretFields.has(element)) states.push(element.value && "filled");
