@@ -75,7 +75,6 @@ def scored(report: Report, baseline: Report | None = None, max_drop: float | Non
     if (most := report.max_false_successes) is not None and figures.false_successes > most:
         shortfalls.append(f"There are {figures.false_successes} false success(es), and the limit is {most}.")
     if comparison and max_drop is not None and -comparison.change > max_drop + _ROUNDING:
-        shortfalls.append(
-            f"The pass rate fell by {-comparison.change * 100:.1f} points, and the limit is {max_drop * 100:g}."
-        )
+        fell = f"The pass rate fell by {-comparison.change * 100:.1f} points"
+        shortfalls.append(f"{fell}, and the limit is {max_drop * 100:g}.")
     return Scored(**dict(report), comparison=comparison, shortfalls=tuple(shortfalls))

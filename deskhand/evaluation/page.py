@@ -57,7 +57,8 @@ def page(report: Scored) -> str:
         tag("title", f"{report.suite}: evaluation"),
         tag("style", files(__package__).joinpath("page.css").read_text("utf-8")),
     )
-    return f"<!doctype html>\n{tostring(tag('html', head, tag('body', body), lang='en'), 'unicode', method='html')}\n"
+    root = tag("html", head, tag("body", body), lang="en")
+    return f"<!doctype html>\n{tostring(root, 'unicode', method='html')}\n"
 
 
 def _style(verdict: str) -> str:
