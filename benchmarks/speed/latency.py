@@ -1,4 +1,4 @@
-"""`python -m benchmarks.speed.latency PORT MS`: a relay to a loopback port that adds MS to each round trip."""
+"""`python -m benchmarks.speed.latency PORT MS`: a loopback relay that adds MS to each round trip."""
 
 import asyncio
 import os

@@ -127,7 +127,7 @@ class Records:
 
     async def _cut_off(self, record: Record, *, ended: bool = False) -> Record | None:
         """The record as `needs_review`, where an execution released writes and never reported them."""
-        job, progress = record.job, (record.progress or Progress()).model_copy(deep=True)
+        job, progress = record.job, record.progress or Progress()
         ledger = progress.ledger
         count = await marker_count(self._store, job.run_id)
         accounted = {entry.marker for entry in ledger.released()}
@@ -146,6 +146,8 @@ class Records:
         ]
         if not strangers and (ended or not ledger.binding()):
             return None
+        progress = progress.model_copy(deep=True)
+        ledger = progress.ledger
         ledger.entries += strangers
         ledger.next_marker = count
         progress.place_lost = True
