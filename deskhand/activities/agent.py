@@ -177,6 +177,7 @@ class _Act:
         gate.reach.roaming = blinders.scope == "navigate" and not private
         eyes = Eyes(self.call, lease, self.store)
         if isinstance(move, calls.Gesture):
+            await self.tracker.listen(lease, lambda: eyes.blocked)
             try:
                 await eyes.perform(move, self.steps.secrets(lease, self.call.sealed))
             finally:
