@@ -24,6 +24,7 @@ from deskhand.results import Result
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.workers.hosting import Host, hosting
+from deskhand.workers.watching import watching
 
 POLL_SECONDS = 0.05
 STOP_SECONDS = 120
@@ -94,10 +95,13 @@ class Launch:
                 await self._notes.clear(run_id)  # A run with this key may have failed before it wrote.
             queue = await host.queue_for(run_id)
             await host.work_on(queue)
+            watched = watching(self._settings, runs.temporal, runs.store, caller_queue(run_id), 0, runs=False)
+            watch = await host.stack.enter_async_context(watched)
             async with Worker(
                 runs.temporal,
                 task_queue=caller_queue(run_id),
                 activities=self._activities,
+                interceptors=watch.interceptors,
                 max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS / 2),
             ):
                 if self._stop.done():
