@@ -49,6 +49,10 @@ class TraceScrubber:
         urls = [event["snapshot"]["request"]["url"] for event in logs["trace.network"]]
         named = [*urls, *(text for name, text in texts.items() if not name.endswith(".css"))]
         self._learn(value for text in named for value in _PRIVATE_FIELD.findall(text))
+        # A site may store thousands, and each would be sought in every text of every snapshot.
+        logged, sent = json.dumps(logs), b"\n".join(bodies.values()).decode(errors="replace")
+        present = (token for token in self._tokens if token in sent or json.dumps(token)[1:-1] in logged)
+        self._longest_first = sorted(present, key=len, reverse=True)
 
         packed, renamed = io.BytesIO(), dict[str, str]()
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
@@ -73,7 +77,6 @@ class TraceScrubber:
                 # `Europe/Berlin` in a cookie is no credential, and hiding it would deface the page.
                 if len(word) >= 24 or (re.search(r"\d", word) and re.search(r"[A-Za-z]", word)):
                     self._tokens |= {word, unquote(word), quote(word, safe=""), word.replace("/", r"\/")}
-        self._longest_first = sorted(self._tokens, key=len, reverse=True)
 
     def _text(self, text: str) -> str:
         text = self._secrets.text(text)

@@ -18,6 +18,7 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from deskhand.model import digest
@@ -57,7 +58,8 @@ class Telemetry:
             self._logs.add_log_record_processor(BatchLogRecordProcessor(_made(kind)))
         self.emitted: deque[int] = deque(maxlen=_REMEMBERED_SPANS)
         self._handler = _Exported(self._logs)
-        if records:
+        # A program may hold several workers, and a line goes out once.
+        if records and not any(isinstance(each, _Exported) for each in logging.getLogger(_NAME).handlers):
             logging.getLogger(_NAME).addHandler(self._handler)
         self.tracer, self.metrics = self._traces.get_tracer(_NAME), Metrics(self._meters.get_meter(_NAME))
 
@@ -78,7 +80,7 @@ class LastingSpan:
         above = trace.get_current_span(self._parent).get_span_context()
         trace_id = above.trace_id if above.is_valid else int(digest("trace", chain), 16)
         sampling = telemetry._traces.sampler.should_sample(self._parent, trace_id, _NAME)
-        flags = trace.TraceFlags(sampling.decision.is_sampled())
+        flags = trace.TraceFlags(sampling.decision == Decision.RECORD_AND_SAMPLE)
         self._ids = trace.SpanContext(
             trace_id, int(digest(execution)[:16], 16), False, flags, above.trace_state
         )

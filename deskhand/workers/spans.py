@@ -181,7 +181,7 @@ class _Activities(worker.ActivityInboundInterceptor):
             "gen_ai.provider.name": provider,
             "gen_ai.request.model": name or prefix,
         }
-        about = {**model, "gen_ai.conversation.id": call.run_id, "deskhand.turn": call.number}
+        about: Attributes = {**model, "gen_ai.conversation.id": call.run_id, "deskhand.turn": call.number}
         timing = self._metrics.model_duration, model
         with self._span(f"chat {name or prefix}", about, timing, trace.SpanKind.CLIENT) as span:
             turn: Turn = await super().execute_activity(input)

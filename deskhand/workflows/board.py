@@ -22,7 +22,7 @@ class Board:
         """`behind` gives the run whose lock this one waits for."""
         self._run, self._behind = run, behind
         # To set an attribute that is not registered fails the workflow task, again and again.
-        self._searchable = searchable or STATUS in workflow.info().typed_search_attributes
+        self._searchable = searchable or bool(workflow.info().typed_search_attributes.get(STATUS))
         self._watching = asyncio.create_task(self._watch())
 
     def close(self, result: Result) -> None:

@@ -142,15 +142,15 @@ def test_the_standard_variables_choose_the_exporters(monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "http://127.0.0.1:1/v1/traces")
     assert [len(exporters(signal)) for signal in ("traces", "metrics", "logs")] == [1, 0, 0]
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
-    with pytest.raises(DeskhandError, match="OTEL_EXPORTER_OTLP_PROTOCOL.*grpc, http/protobuf"):
+    with pytest.raises(DeskhandError, match=r"OTEL_EXPORTER_OTLP_PROTOCOL.*grpc, http/protobuf"):
         exporters("traces")
     monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
     assert not is_exporting()
 
 
-def test_a_worker_that_exports_nothing_imports_nothing_of_opentelemetry():
-    code = "import sys, deskhand.workers.worker; print([m for m in sys.modules if m.startswith('opentelemetry.sdk')])"
-    assert subprocess.check_output([sys.executable, "-c", code], env=clean_env(), text=True) == "[]\n"
+def test_a_worker_that_exports_nothing_does_not_import_the_sdk():
+    code = "import sys, deskhand.workers.worker; print('opentelemetry.sdk' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], env=clean_env(), text=True) == "False\n"
 
 
 def test_a_log_line_is_json_with_the_run_id_and_none_of_the_users_words(caplog):
