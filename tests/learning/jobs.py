@@ -205,8 +205,9 @@ JOBS = {
             click("Save", "button"),
         ],
         "Create order 13002 of 9 for Chloé Müller",
-        "select number, total, customer_id from orders where number like '13%' order by 1",
-        [("13001", 45.5, 3), ("13002", 9, 2)],
+        "select number, total, name from orders join customer c on c.id = customer_id"
+        " where number like '13%' order by 1",
+        [("13001", 45.5, "Gus Okafor"), ("13002", 9, "Chloé Müller")],
     ),
     "date, said in words": Job(
         "sqladmin",

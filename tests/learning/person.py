@@ -18,14 +18,16 @@ from tests.support.rig import until
 PROGRAMS = ("Xvfb", "xdotool", "chromium")
 _WHERE = """((css, text) => {
   if (document.readyState !== "complete") return null;
-  window.pointerWatch ??= !addEventListener("mousemove", (e) => (window.pointerAt = [e.clientX, e.clientY]), true);
-  const fits = (each) => each.checkVisibility() && (each.innerText || each.value || "").trim().toLowerCase().includes(text);
-  const element = [...document.querySelectorAll(css)].find(fits);
+  const note = (event) => (window.pointerAt = [event.clientX, event.clientY, event.screenX, event.screenY]);
+  window.pointerWatch ??= !addEventListener("mousemove", note, true);
+  const says = (each) => (each.innerText || each.value || "").toLowerCase().includes(text);
+  const element = [...document.querySelectorAll(css)].find((each) => each.checkVisibility() && says(each));
   element?.scrollIntoView({ block: "nearest", behavior: "instant" });
   const box = element?.getBoundingClientRect();
-  const at = box && [Math.round(box.x + box.width / 2), Math.round(box.y + box.height / 2)];
-  const still = !document.getAnimations().some((each) => each.playState === "running" && each.effect.getTiming().iterations < 9);
-  return at && still && element.contains(document.elementFromPoint(...at)) ? [at, window.pointerAt] : null;
+  const at = box && [Math.round(box.x + Math.min(box.width / 2, 40)), Math.round(box.y + box.height / 2)];
+  const moves = (each) => each.playState === "running" && each.effect.getTiming().iterations < 9;
+  const ready = at && !document.getAnimations().some(moves);
+  return ready && element.contains(document.elementFromPoint(...at)) ? [at, window.pointerAt] : null;
 })"""
 
 
@@ -42,7 +44,7 @@ def display():
 class Person:
     def __init__(self, display, http, port):
         self._env, self._http, self._port = os.environ | {"DISPLAY": display}, http, port
-        self._offset, self._nudge = (0, 150), 0
+        self._nudge = 0
 
     async def hands(self, *arguments):
         process = await asyncio.create_subprocess_exec(
@@ -79,20 +81,14 @@ class Person:
             if not (seen := await self.look(f"{_WHERE}({json.dumps(css)}, {json.dumps(text.lower())})", tab)):
                 return False
             (x, y), pointer = seen
-            if pointer and abs(pointer[0] - x) < 3 and abs(pointer[1] - y) < 3 and moved:
+            if pointer and abs(pointer[0] - x) < 3 and abs(pointer[1] - y) < 3:
                 return True
-            # The page says where the pointer arrived, which shows where the page is on the screen.
-            if pointer and moved and pointer != moved[-1][1]:
-                self._offset = (moved[-1][0][0] - pointer[0], moved[-1][0][1] - pointer[1])
+            # Where the pointer arrives shows where the page is on the screen.
             self._nudge ^= 1
-            point = (x + self._offset[0] + self._nudge, y + self._offset[1])
-            if not pointer and len(moved) % 4 == 3:
-                point = (300 + self._nudge, 300)
-            moved.append((point, pointer))
-            await self.hands("mousemove", *point)
+            point = (x + pointer[2] - pointer[0], y + pointer[3] - pointer[1]) if pointer else (400, 400)
+            await self.hands("mousemove", point[0] + self._nudge, point[1])
             return False
 
-        moved = []
         await until(is_over_it)
         await self.focus()
         await self.hands("click", button)

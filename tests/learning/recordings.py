@@ -60,8 +60,8 @@ async def new_customer_in_a_popup(person, _):
 async def cancel_behind_a_dialog(person, _):
     await person.sign_in(Shop.username, Shop.password)
     await person.click("a.nav-link", "Orders")
-    await person.fill("#search-input", "12009")
-    await person.hands("key", "Return")
+    await person.click("#search-input")
+    await person.type("12009")  # The list searches by itself.
     await person.sees("12009", tab="search=12009")
     await person.click("tbody .select-box")
     await person.click("button", "Actions")

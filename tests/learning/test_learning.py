@@ -10,7 +10,9 @@ from tests.learning.jobs import JOBS, Job, bare_site, click, done_again, done_by
 from tests.learning.person import PROGRAMS, display
 from tests.learning.recordings import RECORDINGS, record
 from tests.support.rig import Command
+from tests.support.scripted_model import cell, computer, done, in_turn
 from tests.support.shop import Shop
+from tests.support.sights import FORM, NOTE, SAVE
 
 pytestmark = pytest.mark.integration
 
@@ -83,3 +85,24 @@ async def test_a_recording_of_real_mouse_and_keys_replays_with_other_values(rig,
     assert "${secret.password}" in site and "rejected_when: Please correct the error\n" in site
     assert Shop.password not in json.dumps(printed.json) + printed.stderr
     await done_again(rig, folder, shop, job)
+
+
+@pytest.mark.parametrize(
+    ("mode", "moves"),
+    [
+        ("vision", [computer(NOTE, "Call me"), computer(SAVE), done()]),
+        (
+            "code",
+            [cell('await input_text("Note", "Call me")\nawait click("Save")'), cell('await done("Saved.")')],
+        ),
+    ],
+)
+async def test_a_job_is_learned_from_any_mode(rig, model, tmp_path, pages, mode, moves):
+    (tmp_path / "site.yaml").write_text(f"url: {pages.url}")
+    pages.routes |= {"/": FORM, "/save": "<p role=status>The note was saved.</p>"}
+    model.script = in_turn(*moves)
+    first = await rig.run(tmp_path, pages.url, "Save the note Call me", model=model.name, mode=mode)
+    assert (await learn(rig, tmp_path, first.run_id)).applied
+    again = await rig.run(tmp_path, pages.url, "Save the note Ring twice")
+    assert (again.path, again.verified) == ("playbook", True)
+    assert pages.posts == [{"note": "Call me"}, {"note": "Ring twice"}]

@@ -192,7 +192,9 @@ function trailControl(node, kind, words) {
   const item = texts.filter((text) => /[\p{L}\p{N}]/u.test(text)).slice(0, 12);
   const link = closest(element, "a[href]:not([href^='#'], [href^='javascript:' i], [href=''])");
   const list = (kind === "click" || kind === "fill") && !option && trailListAround(element);
-  const native = element.localName === "select" && faceOf(element) === element && element.length <= 20;
+  // Options that are sent as numbers are records, and there will be others.
+  const short = element.localName === "select" && faceOf(element) === element && element.length <= 20;
+  const native = short && ![...element.options].some((each) => /^\d+$/.test(each.value));
   const menu = !!link && !!row && trailIsMenu(box);
   return {
     ...control,
