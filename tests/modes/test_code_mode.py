@@ -69,7 +69,8 @@ async def test_each_function_of_a_cell_acts_on_the_page(run, pages, model):
         html,
         "Send the document",
         lambda r: (
-            "```js values\n[...document.querySelectorAll('.f')].map(f => f.checked || f.value)\n```\n```bash\necho hi\n```\n"
+            "```js values\n[...document.querySelectorAll('.f')].map(f => f.checked || f.value)\n```\n"
+            "```bash\necho hi\n```\n"
             + cell(f"""
             await input_text({r.ref("Name").lstrip("abcdefghijklmnopqrstuvwxyz")}, "Ada")
             await click("{r.ref("Name")}")

@@ -68,7 +68,8 @@ async def test_secret_is_typed_to_sign_in_and_a_read_scope_blocks_the_write(run,
 async def test_handoff_points_at_a_value_and_clicks_and_the_playbook_checks(rig, tmp_path, pages, model):
     (tmp_path / "site.yaml").write_text(f"url: {pages.url}")
     (tmp_path / "note.yaml").write_text(
-        "timeout: 0.3s\nsteps: [{open: /}, {read: Sum, as: total}, {click: Store, expect: Saved}]\nmay_write: [POST /save]"
+        "timeout: 0.3s\nsteps: [{open: /}, {read: Sum, as: total}, {click: Store, expect: Saved}]\n"
+        "may_write: [POST /save]"
     )
     pages.routes |= {"/": f"{FORM}<span {at((400, 200))}>41.50</span>", "/save": "Saved"}
     model.script = in_turn([call("read", x=400, y=200, name="total"), computer(SAVE)], done(total="1"))
