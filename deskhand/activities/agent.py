@@ -118,6 +118,8 @@ class AgentActions:
             words = ["Its write was held back, and not sent."]
         elif report.failure:
             words.insert(0, failure_words(report.failure, wrote=bool(report.answers)))
+        elif not words and not page and act.call.mode == "dom" and isinstance(move, calls.Gesture):
+            words = ["The map is the same. A screenshot may show more."]
         elif not words:
             words = ["ok" if page or act.content or act.image or act.unseen else "Nothing changed."]
         text = scrub.text(f"{act.words}: {' '.join(words)}{sight and chr(10)}{sight}")
