@@ -16,7 +16,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
+from temporalio.client import Client
 
+from deskhand.settings import Settings
+from deskhand.workers.embedded import running_server
 from tests.support.api import banner
 from tests.support.refunds import refund_playbook, refunds
 from tests.support.rig import Command, until, write_site
@@ -102,9 +105,13 @@ async def trial(folder, shop, options):
             whole = []
             await listen(http, whole, Counter(), random.Random(0))
             runs = (await http.get("/runs")).json()["runs"]
+            temporal = await Client.connect(running_server(Settings(home=deskhand.home)).address)
+            executions = (await temporal.count_workflows("WorkflowType = 'Run'")).count
     assert [event["id"] for event in whole] == list(range(1, len(whole) + 1))
     exact = sum(each == whole for each in heard)
-    print(f"{len(runs)} run, {whole[-1]['outcome']}; refunds: {refunds(shop, ORDER)}.")
+    print(
+        f"{len(runs)} run in {executions} executions, {whole[-1]['outcome']}; refunds: {refunds(shop, ORDER)}."
+    )
     print(
         f"{exact} of {len(heard)} listeners have exactly the {len(whole)} events. Reconnections: {dict(cuts)}"
     )

@@ -59,10 +59,17 @@ async def webhook_secret(api: Api, _: Runner) -> WebhookSecret:
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """The guard checks the key, so no route declares it."""
+        """Adds what no route can declare: the key, which the guard checks, and the frame round an event."""
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
+        data = {
+            "contentMediaType": "application/json",
+            "contentSchema": {"$ref": "#/components/schemas/Event"},
+        }
+        frame = {"id": {"type": "string"}, "event": {"type": "string"}, "data": {"type": "string", **data}}
+        stream = schema["paths"]["/runs/{run_id}/stream"]["get"]["responses"]["200"]
+        stream["content"] = {"text/event-stream": {"schema": {"type": "object", "properties": frame}}}
         return schema
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from deskhand import Client, DeskhandError
 from deskhand.api.server import listen, url_of
+from deskhand.jobs import RunRequest
 from tests.support.api import banner
 from tests.support.rig import ROOT, Command, until, write_site
 
@@ -89,6 +90,20 @@ def test_typescript(served, cancelled):
     assert json.loads(output(served, "npm", "start", "--silent", cancelled, cwd=EXAMPLES / "typescript"))[
         "verified"
     ]
+
+
+async def test_the_api_alone_serves_a_service_and_lets_its_listeners_go_when_it_ends(rig, deskhand):
+    held = await rig.runs.start("held-for-the-api", RunRequest(directive="Cancel order 1"), "unserved")
+    with deskhand.serving(
+        "--port", 0, command="api", TEMPORAL_ADDRESS=rig.address, DESKHAND_API_KEY="k"
+    ) as api:
+        facts = banner(api)
+        assert "API key" not in facts and "Worker" not in facts
+        url = f"{facts['API, console']}/runs/{held.id}/stream"
+        with httpx.stream("GET", url, headers={"Authorization": "Bearer k"}, timeout=60) as stream:
+            api.terminate()
+            assert (stream.status_code, stream.read(), api.wait(60)) == (200, b"", 0)
+    await held.terminate()
 
 
 def test_the_client_is_light_to_import():
