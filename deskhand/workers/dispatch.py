@@ -22,13 +22,14 @@ async def dispatch(client: Client, queue: str, launch: Launch, most: int) -> NoR
     starting: set[object] = set()
 
     async def work(worker: object) -> None:
-        # The backlog still counts the run for a moment after its worker has taken it.
+        began = False
+
         def ready() -> None:
             nonlocal began
             began = True
+            # The backlog still counts the run for a moment after its worker has taken it.
             asyncio.get_running_loop().call_later(2 * LOOK_SECONDS, starting.discard, worker)
 
-        began = False
         (outcome,) = await asyncio.gather(launch(ready), return_exceptions=True)
         if not began:
             log.warning("A worker did not start: %r", outcome)

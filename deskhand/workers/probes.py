@@ -59,10 +59,9 @@ class Probes:
             method, target, _ = head.decode("latin-1").split(" ", 2)
             status, fields = await self._answer(target.partition("?")[0])
             body = json.dumps(fields)
-            writer.write(
-                f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: application/json\r\n"
-                f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n{body * (method != 'HEAD')}".encode()
-            )
+            answer = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: application/json\r\n"
+            answer += f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+            writer.write((answer if method == "HEAD" else answer + body).encode())
             await writer.drain()
 
     @asynccontextmanager

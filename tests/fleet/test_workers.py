@@ -27,7 +27,7 @@ from deskhand.queues import explained
 from deskhand.store import Store
 from deskhand.workers.dispatch import dispatch
 from deskhand.workers.worker import Duties, running_worker
-from tests.support.refunds import refunds, states
+from tests.support.refunds import REFUND_PATH, refunds, states
 from tests.support.rig import until, write_site
 
 pytestmark = pytest.mark.integration
@@ -263,3 +263,17 @@ async def test_the_command_answers_probes_and_ends_on_sigterm(rig, deskhand):
         process.terminate()
         await until(lambda: process.poll() is not None)
         assert process.returncode == 0
+
+
+async def test_a_write_that_is_out_when_the_time_to_drain_ends_is_seen_through(
+    own, proxy, shop, playbooks, order
+):
+    slow = proxy.arm("slow_answer", path=REFUND_PATH, seconds=1)
+    async with worker(own, RUNS):
+        async with worker(own, BROWSERS, drain_seconds=0):
+            handle = await own.start(playbooks, proxy.url, f"Refund 5 on order {order}")
+            await until(slow.fired.is_set)
+        async with worker(own, BROWSERS):
+            result = await own.runs.result(handle)
+    assert (result.status, refunds(shop, order)) == ("succeeded", [5])
+    assert [write.http_status for write in result.writes] == [302]
