@@ -73,9 +73,10 @@ class Tracer:
 
     async def _start(self) -> None:
         if not self._name:
-            self._name, self.used = uuid.uuid4().hex, True
+            name, self.used = uuid.uuid4().hex, True
             # No filmstrip: its frames are neither masked nor scrubbed.
-            await self._tracing.start(name=self._name, snapshots=True, screenshots=False, sources=False)
+            await self._tracing.start(name=name, snapshots=True, screenshots=False, sources=False)
+            self._name = name  # Only now: a piece that would not stop may hold a login, and is never kept.
 
     async def _page_is_fit(self) -> bool:
         with suppress(PlaywrightError, DocumentGone, TimeoutError):

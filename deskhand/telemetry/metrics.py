@@ -40,10 +40,14 @@ class Metrics:
         self._duration.record(result.duration_ms / 1000, how)
         # What came before a review was counted when the run first ended.
         events = record.progress.events if record.progress else []
-        events = events[max((at for at, event in enumerate(events) if event.type == "review"), default=0) :]
-        steps = {event.step for event in events}
+        review = max((at for at, event in enumerate(events) if event.type == "review"), default=0)
+        # A repair names its step without the loop pass or the `use` that it ran in.
+        earlier = {(event.step or "").rpartition("/")[2] for event in events[:review]}
+        events = events[review:]
         blocked = [event.outcome == "blocked" for event in events if event.type == "write"]
-        self._heals.add(sum(repair.step in steps for repair in result.repairs), where)
+        self._heals.add(
+            len({(each.playbook, each.step) for each in result.repairs if each.step not in earlier}), where
+        )
         self._handoffs.add(sum(event.type == "handoff" for event in events), where)
         self._blocked.add(sum(blocked), where)
         self._writes.add(len(blocked) - sum(blocked), where)

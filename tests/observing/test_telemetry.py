@@ -4,8 +4,12 @@ import subprocess
 import sys
 import uuid
 from collections import Counter
+from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from temporalio import workflow
 from temporalio.client import WorkflowFailureError
@@ -13,10 +17,12 @@ from temporalio.contrib.opentelemetry import TracingInterceptor
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from deskhand.errors import DeskhandError
+from deskhand.events import Event
 from deskhand.results import Result
 from deskhand.telemetry.context import TraceContextMiddleware, caller_context, checked, continuing
 from deskhand.telemetry.exporting import exporters, is_exporting
 from deskhand.telemetry.logs import JsonLines, log_status
+from deskhand.telemetry.metrics import Metrics
 from deskhand.telemetry.recordings import read_manifest
 from deskhand.workers import worker
 from tests.support.leaks import holding
@@ -36,7 +42,10 @@ async def test_a_handoff_is_one_connected_trace_though_it_is_replayed(
     renamed = example("cancel_order").replace("click: Save", "click: Store\n    timeout: 1s")
     model.script = in_turn(lambda request: call("click", ref=request.ref("Save")), done())
     queue, client = uuid.uuid4().hex, rig.runs.temporal
-    monkeypatch.setattr(worker, "CACHED_WORKFLOWS", -2)  # No cache, so every workflow task is a replay.
+    # With no cache, every workflow task is a replay.
+    monkeypatch.setattr(
+        worker, "Worker", lambda *a, **options: Worker(*a, **options | {"max_cached_workflows": 0})
+    )
     with Receiver() as receiver:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url)
         monkeypatch.setenv("OTEL_SERVICE_NAME", "back-office")
@@ -158,3 +167,35 @@ def test_a_log_line_is_json_with_the_run_id_and_none_of_the_users_words(caplog):
     line = JsonLines().format(caplog.records[0])
     assert json.loads(line).items() >= {"level": "warning", "run_id": "r-1", "status": "needs_review"}.items()
     assert "Ada" not in line
+
+
+def test_what_was_counted_before_a_review_is_not_counted_again():
+    before = [
+        ("step", "1", "ok"),
+        ("write", "1", "blocked"),
+        ("handoff", "2", None),
+        ("write", "2", "unknown"),
+    ]
+    after = [
+        ("review", None, None),
+        ("step", "3", "ok"),
+        ("write", "3", "blocked"),
+        ("write", "3", "blocked"),
+    ]
+    events = [
+        Event(id=number, type=kind, at=datetime.now(UTC), step=step, outcome=outcome)
+        for number, (kind, step, outcome) in enumerate(before + after, 1)
+    ]
+    repairs = [
+        {"playbook": "p", "step": step, "was": "Save", "now": "Store", "why": "its id"} for step in ("1", "3")
+    ]
+    job = SimpleNamespace(plan=SimpleNamespace(site=SimpleNamespace(name="shop")))
+    reader = InMemoryMetricReader()
+    Metrics(MeterProvider([reader]).get_meter("test")).run_ended(
+        SimpleNamespace(job=job, progress=SimpleNamespace(events=events)),
+        Result(run_id="r", status="succeeded", repairs=repairs),
+    )
+    metrics = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
+    counts = {each.name: getattr(each.data.data_points[0], "value", None) for each in metrics}
+    names = ("heals", "handoffs", "writes.blocked", "writes")
+    assert [counts[f"deskhand.{name}"] for name in names] == [1, 0, 2, 0]
