@@ -1,4 +1,4 @@
-"""Hears what js/recorder.js tells of the input that a page gets: a person's, or the agent's by coordinates."""
+"""Hears what js/recorder.js tells of a page's input: a person's, or the agent's by coordinates."""
 
 import json
 import logging

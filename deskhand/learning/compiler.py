@@ -1,7 +1,6 @@
 """The compiler that learning, recording and repairs share: from a trail to a playbook."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,9 +14,9 @@ from deskhand.guardrails.scope import asks_for_change
 from deskhand.guardrails.writes import Write
 from deskhand.learning import routes, sources
 from deskhand.learning.addresses import Addresses
-from deskhand.learning.aiming import remainder
-from deskhand.learning.directive import Directive, Value, looks_like_data, param_for, slug
+from deskhand.learning.directive import Directive, Value, looks_like_data, param_for
 from deskhand.learning.effects import deliberate, has_effect, standing_messages, writes_of
+from deskhand.learning.headings import name_for, patterns_for, require_followed
 from deskhand.learning.outcomes import outcome_of
 from deskhand.learning.params import find_values, take_all_entries
 from deskhand.learning.permits import rules_for
@@ -27,18 +26,13 @@ from deskhand.learning.tidying import actions_in, without_dead_ends
 from deskhand.learning.trail import LONGEST_TRAIL, Footprint, opening
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.dates import date_values
-from deskhand.playbooks.playbook import Playbook, WriteRule
+from deskhand.playbooks.playbook import Param, Playbook, WriteRule
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
 
 Style = Literal["searching", "short", "as done"]
 """How far a draft departs from what was done. Where one fails its test, the next is tried."""
 _STYLES: tuple[Style, ...] = ("searching", "short", "as done")
-_CONDITION = re.compile(
-    r"\b(if(?! (asked|prompted|needed|necessary|required))"
-    r"|unless|otherwise|provided|except|until|only when)\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -138,7 +132,9 @@ def _directive(lesson: Lesson) -> Directive:
     directive = Directive(" ".join(lesson.directive.split()), lesson.site.locale)
     typed = {each.text for each in lesson.trail if each.enters}
     for name, text in _leaves(lesson.params, ""):
-        value = directive.add(name, text, param_for(text), entered=text in typed)
+        value = directive.add(
+            name, text, Param() if text in typed else param_for(text), entered=text in typed
+        )
         directive.place(value)
     dates = date_values(lesson.at, lesson.site.timezone)
     for name, day in _leaves(dates, "date"):
@@ -207,12 +203,12 @@ def _draft(lesson: Lesson, style: Style) -> Draft:
     used = names([steps, rules])
     values = [value for value in directive.values if value.param and value.name in used]
     values.sort(key=lambda value: value.span or (len(directive.text), 0))
-    _require_followed(directive, used, made)
+    require_followed(directive, used, made)
     pattern = directive.pattern(used)
     playbook = Playbook(
-        name=f"{lesson.site.name}/{_name(pattern, path)}",
+        name=f"{lesson.site.name}/{name_for(pattern, path)}",
         description=re.sub(r"\$\{(\w+)\}", r"<\1>", pattern),
-        directives=_patterns(pattern, values),
+        directives=patterns_for(pattern, values),
         params={value.name: value.param for value in values if value.param},
         steps=steps,
         may_write=rules,
@@ -245,9 +241,7 @@ def _require_a_job(lesson: Lesson, path: Sequence[Footprint]) -> None:
             "list it under requests.writes in site.yaml."
         )
     if not path:
-        raise _refusal(
-            "Nothing was written, downloaded or read from a page, so there is no job that a playbook could do."
-        )
+        raise _refusal("Nothing was written, downloaded or read from a page, so there is no job to learn.")
 
 
 def _checked(
@@ -277,65 +271,6 @@ def _checked(
             anchored |= {value.name for value in seen}
         steps.append(each.step.model_copy(update={"checks": checks}))
     return tuple(steps), shown
-
-
-def _require_followed(directive: Directive, used: set[str], made: Sequence[Made]) -> None:
-    """The playbook will be taken for this directive, so it must do all that the directive says."""
-    if condition := _CONDITION.search(remainder(directive.pattern(used))):
-        directive.faults.append(
-            f'The directive has a condition ("{condition[0]}"), and the trail shows only one way through it. '
-            "Learn the job from a directive without it, and add a when step."
-        )
-    filled = (each.step.text for each in made if isinstance(each.step, s.Fill) and each.source.enters)
-    for name, times in Counter(name for text in filled for name in names(text)).items():
-        value = next((each for each in directive.values if each.name == name), None)
-        if times > 1 and value and value.span and len(value.text) < 3:
-            directive.faults.append(
-                f'"{value.text}" went into {times} fields, and the directive says it once. '
-                "Do the job once with values that differ."
-            )
-
-
-def _patterns(pattern: str, values: Sequence[Value]) -> tuple[str, ...]:
-    unsaid = [each for each in values if not each.span and each.param and each.param.default is None]
-    rest = "".join(f" with {each.name.replace('_', ' ')} ${{{each.name}}}" for each in unsaid)
-    return (
-        (pattern.rstrip(".!?" if rest else ".") + rest,) if re.search(r"[^\W\d]", remainder(pattern)) else ()
-    )
-
-
-def _name(pattern: str, path: Sequence[Footprint]) -> str:
-    small = [
-        "please",
-        "a",
-        "an",
-        "the",
-        "of",
-        "to",
-        "on",
-        "for",
-        "with",
-        "as",
-        "by",
-        "in",
-        "from",
-        "and",
-        "is",
-        "its",
-        "it",
-        "because",
-        "saying",
-        "named",
-        "called",
-    ]
-    text = (
-        re.sub(r"https?://\S+", "", remainder(pattern))
-        or next(iter(path[-1].before.headings), "")
-        or path[-1].name
-    )
-    words = [word for word in re.findall(r"[a-z]+", text.lower()) if word not in small]
-    name = slug(" ".join(words[:3])) or "job"
-    return "site_job" if name == "site" else name
 
 
 def _other_records(

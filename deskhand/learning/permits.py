@@ -83,6 +83,10 @@ def _field_for(value: Value, fields: dict[str, str], made: Sequence[Made]) -> st
     ]
     typed = [each.source.control for each in made if each.source.enters and value.name in names(each.step)]
     own = {control.field for control in typed if control}
+    if any(
+        control and control.role == "textbox" and not (control.type or control.field) for control in typed
+    ):
+        return None  # An editor sends a longer text in pieces.
     alike = [name for name in holding if set(slug(name).split("_")) & set(value.name.split("_"))]
     sure = holding if len(value.text) > 3 and not (own - {""}) and amount is None else []
     if value.kind == "choice":  # Its other options may be sent under other names than they show.

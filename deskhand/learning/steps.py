@@ -108,7 +108,7 @@ class Maker:
         control = getattr(footprint, which)
         searched = any(_searches(each) for each in since_last_open(self.made))
         if aim := control and aim_at(control, self.addresses, searched=searched):
-            return aim  # type: ignore[no-any-return]
+            return aim
         what = f'{control.role} "{control.name}"' if control else "control"
         self.directive.faults.append(
             f"No name fits only the {what} of a {action.verb} step on {footprint.before.url}. "

@@ -37,7 +37,7 @@ def actions_in(trail: Sequence[Footprint]) -> list[Footprint]:
 
 
 def _as_meant(footprint: Footprint, from_here: Sequence[Footprint]) -> Footprint:
-    """A form that a script sent before its button did was an autosave. A click that gave a file is a download."""
+    """A form that a script sent before its button did is an autosave. A click may be a download."""
     on_page = (each for each in from_here if each.before.document == footprint.before.document)
     forms = [sent.write for each in on_page for sent in each.sent if sent.write.kind == "page"]
 

@@ -97,7 +97,7 @@ def serve_invoices(pages):
 
         async def invoice(request, n=n):
             said = f"<p role=status>Invoice INV-{700 + n} has been voided.</p>" * (request.method == "POST")
-            form = f"<form method=post onsubmit=\"return confirm('Sure?')\"><input type=hidden name=id value={n}>"
+            form = f"<form method=post onsubmit='return confirm(`Sure?`)'><input hidden name=id value={n}>"
             return web.Response(
                 text=f"<h1>INV-{700 + n}</h1>{said}{form}<button>Void</button>", content_type="text/html"
             )
@@ -139,7 +139,8 @@ RECORDINGS = {
         "Move order 12499 to a new customer Kim Berg with email kim@example.org",
         new_customer_in_a_popup,
         "Move order 12010 to a new customer Lou Diaz with email lou@example.org",
-        "select number, name from shop_order o join shop_customer c on c.id = customer_id where c.id > 50 order by 1",
+        "select number, name from shop_order o join shop_customer c on c.id = customer_id "
+        "where c.id > 50 order by 1",
         [("12010", "Lou Diaz"), ("12499", "Kim Berg")],
     ),
     "dialog": Recording(
@@ -155,7 +156,8 @@ RECORDINGS = {
         "Upload the document prices.txt as Spring prices",
         upload,
         "Upload the document LICENSE.txt as Terms of use",
-        "select title, file from wagtaildocs_document where title in ('Spring prices', 'Terms of use') order by 1",
+        "select title, file from wagtaildocs_document "
+        "where title in ('Spring prices', 'Terms of use') order by 1",
         [("Spring prices", "documents/prices.txt"), ("Terms of use", "documents/LICENSE.txt")],
     ),
     "confirm": Recording("invoices", "Void invoice INV-702", void_with_a_confirm, "Void invoice INV-703"),

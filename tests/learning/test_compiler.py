@@ -144,6 +144,15 @@ def test_a_write_that_the_site_showed_nothing_for_needs_a_proof():
     assert not walk.draft("Flag order 7001").shown
 
 
+def test_with_no_directive_each_typed_text_and_each_record_is_a_param():
+    draft = Walk("/orders/").edit().fill("Note", "late").save().draft("")
+    assert (draft.values, draft.playbook.directives, draft.faults) == (
+        {"number": "7001", "note": "late"},
+        (),
+        [],
+    )
+
+
 def test_a_repair_has_the_playbooks_values_by_name():
     walk = Walk("/orders/?q=7001").edit().fill("Remark", "late").save()
     steps = repair_steps(walk.trail, {"row": {"Number": "7001"}, "reason": "late"}, SITE)
@@ -165,7 +174,8 @@ def test_a_login_with_a_wrong_password_and_a_code_becomes_the_sites():
     assert course.typed == {"username": "ada@example.org"}
     assert course.site_text == (
         "url: https://shop.test\nlogin:\n  steps:\n    - open: /login\n"
-        "    - fill: Email\n      with: ${secret.username}\n    - fill: Password\n      with: ${secret.password}\n"
+        "    - fill: Email\n      with: ${secret.username}\n"
+        "    - fill: Password\n      with: ${secret.password}\n"
         "    - click: Sign in\n    - ask: Code?\n      as: code\n      secret: true\n"
         "    - fill: Code\n      with: ${code}\n    - click: Verify\n  signed_in_when: Sign out\n"
     )

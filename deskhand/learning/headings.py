@@ -1,0 +1,77 @@
+"""A learned playbook's name and pattern, and whether its steps do all that the pattern says."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from deskhand.learning.aiming import remainder
+from deskhand.learning.directive import Directive, Value, slug
+from deskhand.learning.steps import Made
+from deskhand.learning.trail import Footprint
+from deskhand.playbooks import steps as s
+from deskhand.playbooks.values import names
+
+_CONDITION = re.compile(
+    r"\b(if(?! (asked|prompted|needed|necessary|required))"
+    r"|unless|otherwise|provided|except|until|only when)\b",
+    re.IGNORECASE,
+)
+
+
+def require_followed(directive: Directive, used: set[str], made: Sequence[Made]) -> None:
+    """The playbook will be taken for this directive, so it must do all that the directive says."""
+    if condition := _CONDITION.search(remainder(directive.pattern(used))):
+        directive.faults.append(
+            f'The directive has a condition ("{condition[0]}"), and the trail shows only one way through it. '
+            "Learn the job from a directive without it, and add a when step."
+        )
+    filled = (each.step.text for each in made if isinstance(each.step, s.Fill) and each.source.enters)
+    for name, times in Counter(name for text in filled for name in names(text)).items():
+        value = next((each for each in directive.values if each.name == name), None)
+        if times > 1 and value and value.span and len(value.text) < 3:
+            directive.faults.append(
+                f'"{value.text}" went into {times} fields, and the directive says it once. '
+                "Do the job once with values that differ."
+            )
+
+
+def patterns_for(pattern: str, values: Sequence[Value]) -> tuple[str, ...]:
+    unsaid = [each for each in values if not each.span and each.param and each.param.default is None]
+    rest = "".join(f" with {each.name.replace('_', ' ')} ${{{each.name}}}" for each in unsaid)
+    return (
+        (pattern.rstrip(".!?" if rest else ".") + rest,) if re.search(r"[^\W\d]", remainder(pattern)) else ()
+    )
+
+
+def name_for(pattern: str, path: Sequence[Footprint]) -> str:
+    small = [
+        "please",
+        "a",
+        "an",
+        "the",
+        "of",
+        "to",
+        "on",
+        "for",
+        "with",
+        "as",
+        "by",
+        "in",
+        "from",
+        "and",
+        "is",
+        "its",
+        "it",
+        "because",
+        "saying",
+        "named",
+        "called",
+    ]
+    text = (
+        re.sub(r"https?://\S+", "", remainder(pattern))
+        or next(iter(path[-1].before.headings), "")
+        or path[-1].name
+    )
+    words = [word for word in re.findall(r"[a-z]+", text.lower()) if word not in small]
+    name = slug(" ".join(words[:3])) or "job"
+    return "site_job" if name == "site" else name
