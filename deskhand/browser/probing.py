@@ -40,7 +40,7 @@ async def set_up(view: View, script: Script) -> Said:
         await view.page.wait_for_load_state("load")
     said = await run_script(view, script)
     if said.error:
-        raise DeskhandError(Code.INVALID_INPUT, f"The set-up script failed: {said.error}")
+        raise DeskhandError(Code.INVALID_INPUT, f"The set-up script failed: {said.error}", step="setup")
     return said
 
 

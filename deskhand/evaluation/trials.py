@@ -110,6 +110,8 @@ class Evaluation:
     async def _judge(
         self, case: Case, result: Result, page: LastPage | None, values: Values
     ) -> list[Failure]:
+        if result.error and result.error.details.get("step") == "setup":
+            return [Failure(check="page_setup", message=result.error.message, kind="error")]
         failures: list[Failure] = []
         try:
             failures.extend(judging.judge_result(case, result, values))

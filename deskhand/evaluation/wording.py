@@ -43,7 +43,7 @@ def headlines(figures: Figures) -> list[tuple[str, str, str]]:
     passed, hit, handoff, rescue = figures.passed, figures.playbook_hit, figures.handoff, figures.rescue
     return [
         ("Pass rate", percent(passed.rate), f"{fraction(passed)}, 95% interval {interval(passed)}"),
-        ("False successes", str(figures.false_successes), "succeeded, and a witness says no"),
+        ("False successes", str(figures.false_successes), "denied by a witness"),
         ("Time p50", seconds(figures.p50_ms), "half the runs took no longer"),
         ("Time p95", seconds(figures.p95_ms), "19 in 20 took no longer"),
         ("Cost", cost(figures), f"{figures.model_calls:,} model calls, {figures.total_tokens:,} tokens"),

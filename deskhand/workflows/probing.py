@@ -26,7 +26,8 @@ async def set_up_page(run: Running) -> None:
         raise DeskhandError.of(report.failure)
     if request.probe.directs:
         if not (isinstance(report.value, str) and 0 < len(report.value.strip()) <= MAX_DIRECTIVE):
-            raise DeskhandError(Code.INVALID_INPUT, "The set-up script must return the directive, as text.")
+            message = "The set-up script must return the directive, as text."
+            raise DeskhandError(Code.INVALID_INPUT, message, step="setup")
         # The scope, the site and the limits stay as they were fixed.
         request = request.model_copy(update={"directive": report.value.strip()})
         run.job = run.job.model_copy(update={"request": request})

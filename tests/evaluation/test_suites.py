@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import pytest
+from pydantic import ValidationError
 
+from deskhand.api.admission import NewRun
 from deskhand.errors import DeskhandError
 from deskhand.evaluation.commands import Printed, arguments, run_command
 from deskhand.evaluation.comparing import scored
@@ -173,3 +175,8 @@ def test_shards_join_once():
     assert merged([report(a=20), report(b=0)]).summary.passed.rate == 0.5
     with pytest.raises(DeskhandError, match="same run"):
         merged([report(a=20), report(a=20)])
+
+
+def test_an_http_caller_cannot_send_a_script():
+    with pytest.raises(ValidationError, match="probe"):
+        NewRun.model_validate({"directive": "x", "probe": {"before": {"source": "return 1"}}})

@@ -31,7 +31,7 @@ function mapLines(root, how, wordless = false) {
     const kinds = Map.groupBy(children.filter((child) => child.localName), (child) => `${child.localName}.${child.classList[0]}`);
     const [repeated, folded] = [new Set(), new Set()];
     for (const alike of kinds.values()) {
-      if (alike.length > 1 || alike[0].localName === "li") for (const child of alike) repeated.add(child);
+      if (alike.length > 1 || alike[0].localName === "li") for (const child of alike) if (!isOneOfAKind(child)) repeated.add(child);
       if (how.unfold || alike.length <= MAP_FOLDS.items[0] || alike[0].localName === "br") continue;
       const showing = alike.filter((child) => child.checkVisibility());
       const [most, shown] = alike[0].querySelector(`${TEXT_FIELDS}, select`) ? MAP_FOLDS.fields : MAP_FOLDS.items;
@@ -81,6 +81,11 @@ function mapLines(root, how, wordless = false) {
   visit(root, wordless, parentOf(root) && getComputedStyle(parentOf(root)), false);
   flush();
   return lines;
+}
+
+/** A box that has only a word for an id is a part of the page's layout, and no item of a list. */
+function isOneOfAKind(element) {
+  return element.localName === "div" && !element.className && /^[a-z_-]+$/i.test(element.id);
 }
 
 /** A landmark, a message, a heading, or one of several like things, which gets one line if it is short. */

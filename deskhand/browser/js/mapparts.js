@@ -66,7 +66,7 @@ function reactsAlone(element, style, outer) {
 
 /** The mark before a row or a card that can be clicked as a whole, and that holds more than a name. */
 function handleToken(element, style, outer) {
-  const whole = element.matches(CONTROLS) || (reactsAlone(element, style, outer) && (style.cursor !== "auto" || element.matches("tr, [onclick]") || (listensTo(element, "click") && element.textContent.length < 200 && hasOwnParts(element))));
+  const whole = element.matches(CONTROLS) || (reactsAlone(element, style, outer) && (style.cursor !== "auto" || element.matches("tr, [onclick]") || (listensTo(element, "click") && element.textContent.length < 200 && isMoreThanAName(element))));
   const named = whole && !element.matches("[role=listbox], [role=radiogroup]") && isVisible(element) && textOf(element);
   return named ? `[${refOf(element)} ${element.matches(CONTROLS) ? roleOf(element) : "clickable"}] ` : "";
 }
@@ -79,7 +79,7 @@ function controlToken(element, style, outer, how) {
     const declared = element.matches(`${PRESSABLE}, [aria-haspopup=listbox]`);
     if (!declared && (element.matches(`tr, [role=row], ${TABLES}`) || !reactsAlone(element, style, outer))) return null;
     if (element.querySelector(CONTROLS) || element.shadowRoot?.querySelector(CONTROLS) || element.textContent.trim().length > 200 && textOf(element).length > 100) return null;
-    if (!declared && hasOwnParts(element)) return null;
+    if (!declared && isMoreThanAName(element)) return null;
   }
   const face = faceOf(element);
   if (!face) return field ? "" : null;

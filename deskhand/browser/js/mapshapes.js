@@ -96,8 +96,9 @@ function swatchIn(element, style) {
   return colour && colour !== "white" && colour !== "grey" && small() ? `(${colour})` : "";
 }
 
-/** Whether one name for the element would hide a drawing in it, or a part that acts by itself. */
-function hasOwnParts(element) {
+/** Whether one name for the element would hide some of its text, a drawing, or a part that acts by itself. */
+function isMoreThanAName(element) {
+  if (element.textContent.length > 100 && textOf(element).length > 100) return true;
   const acts = (part) => (listensTo(part, "click") || isSliderGrip(part)) && isVisible(part) && part.textContent.trim() !== (element.textContent.trim() || null);
   return element.querySelectorAll("*").values().take(60).some((part) => isDrawingBoard(part) || acts(part));
 }
