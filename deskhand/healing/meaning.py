@@ -66,8 +66,17 @@ def verbs_in(words: Words) -> set[str]:
 
 def only_opens_a_menu(words: Words) -> bool:
     """Such as "More", "Actions" or "More options for ${title}"."""
-    rest = (word for word in _bare(words) if lex.MILD.get(word) not in ("more", "view"))
+    rest = (
+        word
+        for word in _bare(words)
+        if lex.MILD.get(word) not in ("more", "view") and word not in lex.QUALIFIERS
+    )
     return "more" in verbs_in(words) and not any(rest)
+
+
+def particulars(words: Words) -> set[str]:
+    """The words that may say which record, or how much of it, is meant."""
+    return {word for word in _bare(words) if word not in lex.MILD and word not in (_PLURAL, "to")}
 
 
 def is_grave(words: Words) -> bool:
@@ -95,7 +104,7 @@ def of_actions(old: Words, new: Words, subject: Collection[str]) -> Likeness:
     if not (things < others or others < things) or not (before or (things and others)):
         return Likeness.UNKNOWN
     if (things ^ others) <= _things(tuple(subject)) and (mild or _PLURAL not in new):
-        return Likeness.NEAR if mild else Likeness.REWORDED
+        return likeness if mild else Likeness.REWORDED
     return Likeness.REWORDED if mild else Likeness.UNKNOWN
 
 

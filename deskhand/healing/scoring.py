@@ -9,13 +9,15 @@ from deskhand.healing.signals import Seen, Signals, marks_of
 from deskhand.playbooks.steps import Aimed, Fill, Read, Select
 from deskhand.playbooks.values import names
 
-_FOR = {"id": 4, "field": 4, "test_id": 4, "href": 4, "route": 2}
+_FOR = {"id": 4, "field": 4, "test_id": 4, "href": 4, "items": 4, "route": 2}
 _FOR |= dict.fromkeys(("counted id", "counted test_id", "action", "section", "classes"), 1)
 _AGAINST = {"id": 2, "action": 3}
-_IDENTIFYING = ("id", "field", "test_id", "href")
+_IDENTIFYING = ("id", "field", "test_id", "href", "items")
 _DECIDING = ("field", "test_id", "href", "route")
 """Where one of these differs, it is another control, unless its name is the very same."""
 _NEEDED = {Likeness.SAME: 2, Likeness.SYNONYM: 3, Likeness.NEAR: 4, Likeness.REWORDED: 5, Likeness.UNKNOWN: 5}
+_FOR_A_MENU = 3
+"""Opening one does nothing, so its name is enough."""
 _MARGIN = 4
 _CELLS = ("cell", "gridcell", "columnheader", "rowheader")
 _TOLD = {
@@ -25,6 +27,7 @@ _TOLD = {
     "href": "address",
     "route": "address",
     "action": "form",
+    "items": "items",
 }
 
 
@@ -79,7 +82,7 @@ def choose(
         return None
     for other in fitting:
         # A layout for small screens may hold a hidden copy.
-        if other is best or (other.seen.hidden and other.seen.names == best.seen.names):
+        if other is best or (other.seen.hidden and other.seen.names[:1] == best.seen.names[:1]):
             continue
         alike = other.seen.names[:1] == best.seen.names[:1]
         if alike or other.identified or not best.identified or best.points - other.points < _MARGIN:
@@ -101,8 +104,17 @@ class _Judge:
         before, now = self.signals.marks, marks_of(seen, self.values)
         same = {name for name in before if before[name] == now.get(name)}
         differing = before.keys() & now.keys() - same
+        if seen.opens and seen.items and self.signals.items:
+            shared = {*seen.items} & {*self.signals.items}
+            if not shared and not same.intersection(_IDENTIFYING):
+                return None
+            same |= {"items"} if len(shared) > 1 else set()
         identified = bool(same.intersection(_IDENTIFYING))
-        by_name = self._names(seen, "href" in same)
+        by_name = self._names(seen, "href" in same, identified)
+        if self._are_menus(seen):
+            by_name = {templated(seen.names[0], self.values): Likeness.SYNONYM} | {
+                name: each for name, each in by_name.items() if each > Likeness.SYNONYM
+            }
         likeness = max(by_name.values(), default=self._nameless)
         # A name in the playbook fitted one control, so any twin was hidden, and may be told by its address.
         distinctive = identified or (self.named and "route" in same)
@@ -119,6 +131,7 @@ class _Judge:
         points = sum(_FOR.get(name, 0) for name in same) - sum(_AGAINST.get(name, 0) for name in differing)
         points += (seen.role == self.signals.role) + (seen.submits and self.signals.submits)
         points += self.has_row
+        points += _FOR_A_MENU * self._are_menus(seen)
         points -= sum(name in before and name not in now for name in _IDENTIFYING)
         grave = likeness < Likeness.SAME and meaning.is_grave(self.old) and not self.is_field
         if points < _NEEDED[likeness] + grave:
@@ -133,18 +146,25 @@ class _Judge:
         alike = (identified or "route" in same) and not differing.intersection(_DECIDING)
         return Winner(seen, tuple(good), points, identified, alike, f"it has the same {', '.join(told)}")
 
+    def _are_menus(self, seen: Seen) -> bool:
+        new = words_in(templated(seen.names[0], self.values)) if seen.opens and seen.names else ()
+        same_record = meaning.values_in(self.old) <= {*new}
+        return same_record and all(map(meaning.only_opens_a_menu, (self.old, new)))
+
     @property
     def _nameless(self) -> Likeness:
         needs_a_name = meaning.values_in(self.old) or (self.old and not self.is_field)
         return Likeness.OTHER if needs_a_name else Likeness.UNKNOWN
 
-    def _names(self, seen: Seen, same_address: bool) -> dict[str, Likeness]:
+    def _names(self, seen: Seen, same_address: bool, identified: bool) -> dict[str, Likeness]:
         """The likeness of each name. The one on show may not be at odds, whatever its tooltip says."""
         found: dict[str, Likeness] = {}
-        for name in (templated(name, self.values) for name in seen.names):
+        said = [templated(name, self.values) for name in seen.names]
+        own = self._own_names(said, identified)
+        for name in said:
             if not (new := words_in(name)):
                 continue
-            likeness = self._likeness(new, same_address)
+            likeness = self._likeness(new, own, same_address)
             if not found and likeness < (Likeness.UNKNOWN if self.is_field else Likeness.REWORDED):
                 found = {name: likeness}
                 break
@@ -152,14 +172,27 @@ class _Judge:
         wanted = meaning.values_in(self.old)
         return {name: each for name, each in found.items() if wanted <= set(words_in(name))}
 
-    def _likeness(self, new: Words, same_address: bool) -> Likeness:
+    def _own_names(self, said: Sequence[str], identified: bool) -> list[Words]:
+        """The old control's other names. "Edit" is no name for "Edit Ann" where it might edit Bob."""
+        signals, told = self.signals, meaning.particulars
+        everything = told((*self.old, *words_in(" ".join(said))))
+        return [
+            words
+            for words in (signals.words, *signals.aliases)
+            if words
+            and not signals.name_varies
+            and (identified or everything <= told((*words, *self.subject)))
+        ]
+
+    def _likeness(self, new: Words, own: Sequence[Words], same_address: bool) -> Likeness:
         if not self.old:
             return Likeness.OTHER if meaning.is_grave(new) else Likeness.UNKNOWN
         if self.is_field:
             likeness = meaning.of_fields(self.old, new)
         else:
             likeness = meaning.of_actions(self.old, new, self.subject)
-        if new in (self.signals.words, *self.signals.aliases):  # It had this name too.
+        alike = not self.is_field and any(meaning.of_actions(w, new, ()) >= Likeness.SYNONYM for w in own)
+        if alike or new in own:
             likeness = max(likeness, Likeness.SYNONYM)
         if meaning.values_in(self.old) and not self.has_row and likeness < Likeness.NEAR:
             return Likeness.OTHER  # The words that it has gained may be part of another record's name.

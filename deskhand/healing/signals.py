@@ -8,6 +8,7 @@ from deskhand.healing.meaning import Words, templated, words_in
 from deskhand.model import Model, digest
 
 MOST_RIVALS = 600
+MOST_ITEMS = 20
 _STRIKES = 2
 _NOISE = {"id", "btn", "button", "input", "field", "js"}
 _ID = re.compile(r"[\w-]*\d[\w-]*|\$\{[^}]*\}")
@@ -31,10 +32,13 @@ class Seen(Model):
     section: str = ""
     page: str = ""
     submits: bool = False
-    """It is its form's first submit button."""
     in_row: bool = False
     in_dialog: bool = False
     hidden: bool = False
+    opens: bool = False
+    """It says that it opens a menu, a tab or a section."""
+    items: tuple[str, ...] = ()
+    """Hashes of the labels in what it opens, or in what follows it."""
     reveals: tuple[str, ...] = ()
     """For a tab or a menu's button, the references of the hidden controls that it would show."""
     keys: dict[str, str] = {}
@@ -51,6 +55,7 @@ class Signals(Model):
     submits: bool = False
     in_row: bool = False
     in_dialog: bool = False
+    items: tuple[str, ...] = ()
     marks: dict[str, str] = {}
     """Digests of its attributes and its place."""
     rivals: tuple[str, ...] = ()
@@ -63,7 +68,11 @@ class Signals(Model):
         shared = {name for name, key in seen.keys.items() if key in seen.rivals}
         said = [words_in(templated(name, values)) for name in seen.names]
         return cls(
-            **seen.model_dump(include={"role", "type", "submits", "in_row", "in_dialog", "rivals"}),
+            **seen.model_dump(include={"role", "type", "submits", "in_row", "in_dialog", "items"}),
+            # What it shares with another control tells neither apart. A shared label stays a warning.
+            rivals=tuple(
+                key for key in seen.rivals if key not in (seen.keys.get("id"), seen.keys.get("field"))
+            ),
             words=said[0] if said else (),
             aliases=tuple(said[1:]),
             marks={name: mark for name, mark in marks_of(seen, values).items() if name not in shared},
@@ -83,6 +92,7 @@ class Signals(Model):
             "marks": {name: mark for name, mark in self.marks.items() if name not in unsteady},
             "words": () if "words" in unsteady else self.words,
             "aliases": () if "words" in unsteady else self.aliases,
+            "items": tuple(dict.fromkeys((*earlier.items, *self.items)))[:MOST_ITEMS],
             "rivals": tuple(dict.fromkeys((*earlier.rivals, *self.rivals)))[-MOST_RIVALS:],
         }
         return self.model_copy(update={**steady, "strikes": strikes})

@@ -85,6 +85,9 @@ def test_what_picks_a_record_is_never_healed():
     assert not winner(click("Edit ${order}"), seen("Edit 7", link), seen("Edit 8", link), values=values)
     assert winner(click("Edit ${order}"), seen("Edit 7", link), seen("Change 7", link), values=values)
     assert not winner(click("Ann"), seen("Ann", link, in_row=True), seen("Anne", link, in_row=True))
+    card = {"role": "link", "href": "/people/1/edit/"}
+    ann, bob = (seen("", card, names=("Edit", f"Edit {who}")) for who in ("Ann", "Bob"))
+    assert not winner(click("Edit Ann"), ann, bob) and not winner(click("Edit Ann"), ann, seen("Edit", card))
     assert not winner(click({"name": "Save", "nth": 2}), seen("Save"), seen("Submit"))
     assert not winner(click("Save", on_failure="abort"), seen("Save"), seen("Submit"))
 

@@ -2,6 +2,7 @@
 
 const MOST_CANDIDATES = 1500;
 const MOST_RIVALS = 200;
+const MOST_ITEMS = 20;
 const SIGNAL_ROWS = "tr, [role=row]";
 const SIGNAL_OPENERS = `[aria-expanded=false], details:not([open]) > summary, [role=tab][aria-selected=false],
   :is([data-toggle=dropdown], [data-bs-toggle=dropdown]):not([aria-expanded=true])`;
@@ -63,6 +64,12 @@ function keySignals(element, place) {
   return keys;
 }
 
+/** The labels of what it would show, if it is a menu's button. */
+function itemSignals(element) {
+  const items = panelsOpenedBy(element).flatMap((panel) => [...panel.querySelectorAll(PRESSABLE)]);
+  return items.length > MOST_ITEMS ? [] : items.map((item) => keySignals(item).label).filter(Boolean);
+}
+
 function controlsOfKind(kind, places) {
   const cells = kind === "read" ? places.flatMap((place) => place.cells ?? []).filter(Boolean) : [];
   const roots = places.flatMap((place) => place.roots);
@@ -106,10 +113,12 @@ function signalsOf(element, place) {
       ? (headingOf(box)[0] ?? box.querySelector("h1, h2, h3, h4")?.textContent ?? box.localName).trim()
       : "",
     page: location.pathname,
-    submits: element.matches(":default:not([type=checkbox], [type=radio], option)"),
-    in_row: !!place?.cells || (!isValue && !!closest(element, SIGNAL_ROWS)),
+    submits: !!element.form && element.type === "submit",
+    in_row: !!place?.cells || (!isValue && !!closest(element, SIGNAL_ROWS) && !closest(element, "thead")),
     in_dialog: !!closest(element, DIALOGS),
     keys: keySignals(element, place),
+    opens: element.matches(SIGNAL_OPENERS),
+    items: link || element.type === "submit" && element.form ? [] : itemSignals(element),
   };
   // A text that was cut inside an emoji could not be read as Unicode.
   return parse(stringify(signals), (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
