@@ -38,9 +38,10 @@ class Newcomers:
     @activity.defn
     async def goes_ahead(self, run: Newcomer) -> bool:
         """Whether the run stands out, in a line that is long."""
+        quiet = 0 if run.came in self._latest.get(run.queue, ()) else _QUIET_SECONDS
         self._latest[run.queue] = sorted({*self._latest.get(run.queue, ()), run.came})[-LONG_LINE:]
         with suppress(TimeoutError):
-            async with asyncio.timeout(_QUIET_SECONDS), self._news:
+            async with asyncio.timeout(quiet), self._news:
                 self._news.notify_all()
                 await self._news.wait_for(lambda: not stands_out(run.came, self._latest[run.queue]))
                 return False

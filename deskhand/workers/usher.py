@@ -22,32 +22,34 @@ from deskhand.queues import LONG_LINE, look_at
 
 Execution = tuple[str, str | None]
 """A workflow's id and its run's."""
-LOOK_SECONDS = 0.5
+LOOK_SECONDS = 1
+_QUIET_SECONDS = 0.25
 _ANSWER = timedelta(seconds=3)
 
 
 async def usher_newest(client: Client, task_queue: str) -> NoReturn:
     query = f"WorkflowType = 'Run' AND TaskQueue = '{task_queue}' AND ExecutionStatus = 'Running'"
-    seen = None
+    last = done = None
     while True:
         await asyncio.sleep(LOOK_SECONDS)
         with suppress(RPCError):
-            if not await _is_backed_up(client, task_queue):
-                await asyncio.sleep(LOOK_SECONDS)
-                continue
-            async for run in client.list_workflows(query, limit=1, page_size=1, rpc_timeout=_ANSWER):
-                if run.run_id != seen and not run.parent_id:
-                    seen = run.run_id
-                    described = await client.get_workflow_handle(run.id, run_id=seen).describe()
-                    if not described.raw_info.priority.priority_key:  # Otherwise its caller has chosen.
-                        await _promote(client, (run.id, seen), Rank.ALONE)
+            while await _is_backed_up(client, task_queue):
+                async for run in client.list_workflows(query, limit=1, page_size=1, rpc_timeout=_ANSWER):
+                    # While starts keep coming, each is the newest for a moment.
+                    if run.run_id == last != done:
+                        described = await client.get_workflow_handle(run.id, run_id=last).describe()
+                        if not described.raw_info.priority.priority_key:  # Otherwise its caller has chosen.
+                            await _promote(client, (run.id, last), Rank.ALONE)
+                        done = last
+                    last = run.run_id
+                await asyncio.sleep(_QUIET_SECONDS)
 
 
 async def usher_holders(client: Client, task_queue: str, holders: Callable[[], set[Execution]]) -> NoReturn:
     promoted: set[Execution] = set()
     while True:
         before = holders()
-        await asyncio.sleep(2 * LOOK_SECONDS)
+        await asyncio.sleep(LOOK_SECONDS)
         lasting = before & holders()
         promoted &= lasting
         with suppress(RPCError):

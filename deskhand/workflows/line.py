@@ -1,8 +1,8 @@
 """Who gets the next free browser.
 
 Runs wait in the order in which they came, with three exceptions. A run that has had a browser goes first.
-A batch's rows and a caller's own priority keep their place. And the newest run goes to the head of a long
-line, so that one run is served at once however many were started before it, and by whatever means.
+A batch's rows and a caller's own priority keep their place. And the newest run, or one that came alone, goes
+to the head of a long line, so that it is served at once however many were started before it.
 """
 
 from datetime import timedelta
@@ -46,7 +46,7 @@ class Line:
             return False
         newcomer = Newcomer(queue=self._queue, came=workflow.info().workflow_start_time)
         if await in_store("goes_ahead", newcomer):
-            self._rank, self._patience = Rank.ALONE, min(2 * self._patience, _LONGEST_TRY)
+            self._rank, self._patience = Rank.ALONE, min(3 * self._patience, _LONGEST_TRY)
         else:
             self._rank, self._patience = Rank.IN_LINE, None
         return True
