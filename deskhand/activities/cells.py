@@ -22,6 +22,7 @@ from deskhand.agent import calls, functions, moves, prompts
 from deskhand.agent.limits import Limits
 from deskhand.agent.outcomes import failure_words, in_short
 from deskhand.browser import panel
+from deskhand.cells import limits
 from deskhand.cells.sandbox import CellResult, EndCell, run_cell
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.model import digest
@@ -30,6 +31,7 @@ from deskhand.playbooks.steps import Download, Open, Read, Upload
 from deskhand.results import ActionResult
 from deskhand.store import Store, run_folder
 
+LIMITS = limits.Limits()
 _NEWS_SECONDS = 2
 _LONGEST_PAGE = 100_000
 _ENDS_THE_CELL = (*moves.SEAT_GONE, Code.CAPTCHA)
@@ -99,6 +101,7 @@ class Cell:
             },
             variables=cell.variables,
             readable=await self._folder.lend(call.files),
+            limits=LIMITS,
         )
 
     async def _save(self, state: bytes | None) -> None:

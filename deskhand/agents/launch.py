@@ -9,9 +9,12 @@ import contextvars
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.worker import Worker
 
 from deskhand.activities.agent_messages import Note
@@ -35,6 +38,13 @@ log = logging.getLogger(__name__)
 def caller_queue(run_id: str) -> str:
     """It follows from the id alone, so that a program that is started again takes up its run."""
     return f"{TASK_QUEUE}-caller-{digest(run_id)[:16]}"
+
+
+@cache
+def _hush_temporal() -> None:
+    """Its core prints routine retries on the caller's stdout. A program that has a runtime keeps its own."""
+    with suppress(RuntimeError):
+        Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="off"))))
 
 
 class Launch:
@@ -86,6 +96,7 @@ class Launch:
             raise
 
     async def _drive(self) -> Result:
+        _hush_temporal()
         async with hosting(self._settings) as host:
             runs, run_id = host.runs, self._run_id
             if recorded := await runs.store.result_for(run_id, self._request):

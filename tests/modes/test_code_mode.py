@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
+from deskhand.cells.limits import Limits
 from deskhand.jobs import Reply
 from deskhand.workers.worker import running_worker
 from tests.support.rig import example, until, write_site
@@ -106,6 +107,7 @@ async def test_each_function_of_a_cell_acts_on_the_page(run, pages, model):
 
 
 async def test_a_cell_is_kept_in_its_sandbox_and_in_the_scope(run, pages, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("deskhand.activities.cells.LIMITS", Limits(seconds=2, memory_bytes=32 * 2**20))
     monkeypatch.setenv("CANARY", "canary-value")
     (outside := tmp_path / "outside.txt").write_text("canary-value")
     post = "fetch('/save', {method: 'POST', body: 'a=1'}).then(r => r.status)"
@@ -116,15 +118,26 @@ async def test_a_cell_is_kept_in_its_sandbox_and_in_the_scope(run, pages, model,
         cell("kept = 42\nimport os\nprint(os.getenv('CANARY'))"),
         cell(f"print(open({str(outside)!r}).read())"),
         cell("import socket"),
+        cell("while True:\n    pass"),
         cell("big = []\nwhile True:\n    big.append('x' * 50_000_000 + str(len(big)))"),
         cell(f'await evaluate("{post}")'),
         cell(f'try:\n    await evaluate("{post}")\nexcept RuntimeError:\n    await done("Fine.")'),
+        cell("kept"),
         "It is 42.",
         cell("await done(kept)"),
         scope="read",
     )
-    errors = ["read the environment", "out of reach", "no network", "MemoryError", "allows no write"]
-    for request, words in zip(model.requests[1:], [*errors, "not counted", "Nothing was run"], strict=True):
+    errors = [
+        "read the environment",
+        "out of reach",
+        "no network",
+        "TimeoutError",
+        "MemoryError",
+        "allows no write",
+    ]
+    for request, words in zip(
+        model.requests[1:], [*errors, "not counted", "\n42\n", "Nothing was run"], strict=True
+    ):
         assert words in request.news
     assert (result.status, result.data, pages.posts) == ("succeeded", {"result": 42}, [])
     assert {write.state for write in result.writes} == {"blocked"}
@@ -154,7 +167,7 @@ async def test_variables_outlive_a_worker_and_a_cut_off_cell_repeats_no_write(ri
 
     assert "cut off part way" in model.requests[3].news
     assert f"POST {pages.url}/save: answered" in model.requests[3].news
-    assert "has sent such a request already" in model.requests[4].news
+    assert "Blocked POST" in model.requests[4].news
     assert (pages.posts, pages.gets.count("/marker")) == ([{"note": "one"}], 1)
     assert (result.status, result.data) == ("succeeded", {"result": [1, "1"]}), result.summary
 
