@@ -10,9 +10,10 @@ from deskhand.evaluation import wording
 from deskhand.evaluation.comparing import Scored
 from deskhand.evaluation.markup import tag
 from deskhand.evaluation.report import Figures, Rate, Trial
+from deskhand.results import RunPath
 
 _VERDICTS = ("passed", "failed", "false success", "error")
-_PATHS = ("playbook", "healed", "handoff", "agent", None)
+_PATHS: tuple[RunPath | None, ...] = ("playbook", "healed", "handoff", "agent", None)
 _BINS = 20
 _MOST_FAILURES = 500
 
@@ -81,10 +82,10 @@ def _comparison(report: Scored) -> Iterator[Element]:
 
 def _cases(report: Scored) -> Iterator[Element]:
     yield tag("h2", "Cases")
-    columns, rows = wording.CASE_COLUMNS, []
+    columns, rows = wording.CASE_COLUMNS, list[Sequence[Element | str]]()
     for name, figures in sorted(report.cases.items(), key=lambda case: case[1].passed.rate or 0):
         row = wording.case_row(name, figures)
-        rows.append((*row[:2], _interval(figures.passed, report.threshold), *row[2:]))
+        rows.append([*row[:2], _interval(figures.passed, report.threshold), *row[2:]])
     yield _table((*columns[:2], "Rate and threshold", *columns[2:]), rows, "figures")
 
 
