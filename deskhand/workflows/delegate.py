@@ -20,6 +20,7 @@ from deskhand.workflows.calls import cause_of
 from deskhand.workflows.clerk import Account
 from deskhand.workflows.endings import Previewed
 from deskhand.workflows.login import LOSSES, get_ready
+from deskhand.workflows.page_setup import run_page_setup
 from deskhand.workflows.running import Running
 
 _PAGE_LOST = (
@@ -183,6 +184,7 @@ async def take_seat(run: Running, account: Account) -> Seat:
             raise run.failed(step, frame, report)
         # An error page is still a page to start from.
         browser.on_track = not browser.lost and (not report.failure or report.failure.code != Code.SIGNED_OUT)
+        await run_page_setup(run)
     raise DeskhandError(
         Code.BROWSER_LOST, "The browser or the login was lost each time the first page opened."
     )

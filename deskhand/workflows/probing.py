@@ -4,7 +4,6 @@ from deskhand.activities.probing import ProbeCall
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.permit import Permit
-from deskhand.playbooks.directives import MAX_DIRECTIVE
 from deskhand.probes import LAST_PAGE
 from deskhand.workflows.clerk import Account
 from deskhand.workflows.delegate import take_seat
@@ -18,19 +17,6 @@ async def set_up_page(run: Running) -> None:
         return
     await take_seat(run, Account(Actor(step="setup", key="setup"), Permit(run.site, None, {}, "read")))
     run.clerk.close()
-    call = ProbeCall(seat=run.browser.seat("setup"), probe=request.probe, first=True)
-    report = await run.browser.pinned("probe", call, "set the page up", run.browser.is_ending)
-    run.clerk.absorb(report, "setup", proof=True)
-    run.raise_if_ending()
-    if report.failure:
-        raise DeskhandError.of(report.failure)
-    if request.probe.directs:
-        if not (isinstance(report.value, str) and 0 < len(report.value.strip()) <= MAX_DIRECTIVE):
-            message = "The set-up script must return the directive, as text."
-            raise DeskhandError(Code.INVALID_INPUT, message, step="setup")
-        # The scope, the site and the limits stay as they were fixed.
-        request = request.model_copy(update={"directive": report.value.strip()})
-        run.job = run.job.model_copy(update={"request": request})
 
 
 async def probe_last_page(run: Running, ending: object) -> None:
