@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from deskhand.learning.directive import Directive, same_text, whole_words
+from deskhand.learning.directive import Directive, completes, same_text, whole_words
 from deskhand.playbooks.addresses import origin_of
 from deskhand.playbooks.templates import literal
 
@@ -68,7 +68,8 @@ class Addresses:
     def _query(self, query: str, ids: list[str]) -> str:
         fields = []
         for key, text in parse_qsl(query):
-            known = self.directive.known(text)
+            wholes = (each for each in self.directive.values if each.span and not each.entered)
+            known = self.directive.known(text) or next((v for v in wholes if completes(text, v.text)), None)
             if SEARCH_KEY.fullmatch(key) and known:
                 value = f"${{{known.name}}}"
             elif _LAYOUT.fullmatch(key) or _PAGING.fullmatch(key):

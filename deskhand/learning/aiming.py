@@ -36,6 +36,10 @@ def aim_at(control: Control, addresses: Addresses, *, searched: bool) -> Aim | N
     by_value = [aim for aim in steady if names([aim.target, aim.within])]
     if control.menu and steady and not by_value:
         return steady[0]
+    cells = [directive.template(text, finds=True) for text in row.cells.values()] if row else []
+    # A menu that has opened inside the row's cell is part of its text, and only that row has one open.
+    if steady and not by_value and any(names(each) and len(remainder(each).split()) > 4 for each in cells):
+        return steady[0]
     if row and row.cells and (found := _in_row(control, row, directive, by_value, searched)):
         return Aim(found.target, found.within) if control.menu and found.fixed else found
     if by_value:

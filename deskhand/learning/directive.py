@@ -88,6 +88,10 @@ def same_text(one: str, other: str) -> bool:
     return bool(whole_words(one).fullmatch(other.strip()))
 
 
+def completes(letters: str, name: str) -> bool:
+    return len(name) > len(letters) > 1 and letters.casefold() in name.casefold()
+
+
 def looks_like_data(text: str) -> bool:
     return bool(re.search(r"\d|\w@\w", text))
 

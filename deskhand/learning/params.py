@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from deskhand.learning.addresses import SEARCH_KEY
-from deskhand.learning.directive import SECRET, Directive, amount_of, looks_like_data, param_for, whole_words
+from deskhand.learning.directive import (
+    SECRET,
+    Directive,
+    amount_of,
+    completes,
+    looks_like_data,
+    param_for,
+    whole_words,
+)
 from deskhand.learning.trail import Control, Footprint
 from deskhand.playbooks.playbook import Param
 from deskhand.playbooks.steps import Download, Fill, Open, Request, Select, Upload
@@ -70,10 +78,6 @@ def _is_part_of_next(typed: Footprint, path: Sequence[Footprint]) -> bool:
     """The first letters of a suggestion that was then clicked."""
     after = path[path.index(typed) + 1 :][:1]
     return bool(after and not after[0].enters and completes(typed.text or "", after[0].name))
-
-
-def completes(letters: str, name: str) -> bool:
-    return len(name) > len(letters) > 1 and letters.casefold() in name.casefold()
 
 
 def _claim_option(option: str, control: Control, directive: Directive) -> None:

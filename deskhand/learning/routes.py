@@ -63,7 +63,10 @@ def search_on(page: Page, text: str, pages: Sequence[Page], addresses: Addresses
         for key, _ in parse_qsl(urlsplit(each.url).query)
         if SEARCH_KEY.fullmatch(key)
     )
-    address = page.search or next(seen, None)
+    action, _, field = (page.search or "").partition("?")
+    # A form that a script sends may name an address under the page's, which gives only the rows.
+    own = f"{path.geturl()}?{field}" if action.startswith(path.geturl()) and path.path != "/" else page.search
+    address = next(seen, own)
     if address and addresses.of(address).is_portable:
         return [opening(page.model_copy(update={"url": address + quote(text)}))]
     if not (page.search_box and addresses.of(path.geturl()).is_portable):

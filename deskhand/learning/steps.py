@@ -9,9 +9,17 @@ from pydantic import JsonValue
 from deskhand.guardrails.intents import words_of
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.aiming import Aim, aim_at, remainder
-from deskhand.learning.directive import SECRET, Directive, Value, looks_like_data, param_for, whole_words
+from deskhand.learning.directive import (
+    SECRET,
+    Directive,
+    Value,
+    completes,
+    looks_like_data,
+    param_for,
+    whole_words,
+)
 from deskhand.learning.effects import creates, has_effect, writes_of
-from deskhand.learning.params import completes, label_of
+from deskhand.learning.params import label_of
 from deskhand.learning.trail import Footprint, Page
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Param

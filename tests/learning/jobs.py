@@ -250,9 +250,9 @@ JOBS = {
             click("More actions"),
             click("Publish", "button"),
         ],
-        'Rename the article "Article 29" to "Flood warning" and publish it',
+        'Rename the article "Article 02" to "Flood warning" and publish it',
         "select slug from wagtailcore_page where title in ('Flood warning', 'Harvest report') order by 1",
-        [("article-08",), ("article-29",)],
+        [("article-02",), ("article-08",)],
     ),
     "unpublish, from a row's menu": Job(
         "wagtail",
@@ -265,10 +265,10 @@ JOBS = {
             click("Unpublish"),
             click("Yes, unpublish it"),
         ],
-        "Unpublish Article 27",
+        "Unpublish Article 12",
         "select title from wagtailcore_page where not live"
-        " and title in ('Article 05', 'Article 27') order by 1",
-        [("Article 05",), ("Article 27",)],
+        " and title in ('Article 05', 'Article 12') order by 1",
+        [("Article 05",), ("Article 12",)],
     ),
 }
 
