@@ -118,7 +118,7 @@ cases:
     directive: Publish Article 03 saying ${run.id}
     expect:
       command:
-        run: ["${env.PYTHON}", sql.py, "${env.WAGTAIL_DB}", "select live from wagtailcore_page join newsroom_article on id = page_ptr_id where title = 'Article 03' and instr(body, ?)", "${run.id}"]
+        run: ["${env.PYTHON}", sql.py, "${env.WAGTAIL_DB}", "select live from wagtailcore_page join cms_article on id = page_ptr_id where title = 'Article 03' and instr(body, ?)", "${run.id}"]
         prints: 1
 
   - name: wagtail/unpublish
