@@ -82,6 +82,8 @@ function aim(ref, evenDisabled = false) {
   const faces = owners.filter(
     (owner) => isVisible(owner) && (owner !== element || owner === faceOf(element)),
   );
+  // A drop or a hover may be inside an outline, where the pointer meets only the drawing.
+  if (evenDisabled && element.ownerSVGElement) owners.push(element.ownerSVGElement);
   if (!faces.length) return { problem: "is hidden" };
   if (!evenDisabled && isDisabled(element)) return { problem: "is disabled" };
   if (isMoving(faces[0])) return { problem: "is still moving" };
