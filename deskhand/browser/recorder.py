@@ -25,12 +25,13 @@ from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.writes import Write
 from deskhand.learning.directive import slug
 from deskhand.learning.notebook import Notebook, Told, may_write_by_get
+from deskhand.learning.sites import split_login
 from deskhand.learning.trail import Footprint
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Click, Open
 
 _LOOK_EVERY = 0.2
-_LAST_WORDS_SECONDS = 5
+_LAST_WORDS_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Recording:
     passwords: dict[str, str]
     """By the name of the secret that stands for each."""
     login: SavedLogin | None
-    """As it was when the person had signed in."""
+    """The session that the person signed in to."""
 
 
 class _Bystander(Driver):
@@ -67,11 +68,15 @@ class Recorder:
             chromium = await Chromium.launch(playwright, executable, headless=False)
             try:
                 session = await self._open(chromium, start, saved)
-                login = await self._watch(session, seconds)
+                await self._watch(session, seconds)
+                scrubber = Scrubber(self._passwords)
+                trail = [
+                    Footprint(**scrubbed(each.model_dump(mode="json"), scrubber))
+                    for each in self._notes.trail
+                ]
+                login = await self._login(session, trail)
             finally:
                 await chromium.close()
-        scrubber = Scrubber(self._passwords)
-        trail = [Footprint(**scrubbed(each.model_dump(mode="json"), scrubber)) for each in self._notes.trail]
         return Recording(trail, self._passwords, login)
 
     async def _open(self, chromium: Chromium, start: str, saved: SavedLogin | None) -> Session:
@@ -92,23 +97,30 @@ class Recorder:
         await session.driver.act(Open(url=start))
         return session
 
-    async def _watch(self, session: Session, seconds: float) -> SavedLogin | None:
-        login, context = None, session.context
+    async def _watch(self, session: Session, seconds: float) -> None:
         self.say("Recording. Do the job in the window, then close it or press Ctrl-C here.")
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while context.pages and not (self.finish.is_set() or self._notes.is_full):
+                while session.context.pages and not (self.finish.is_set() or self._notes.is_full):
                     await asyncio.sleep(_LOOK_EVERY)
-                    page = self._notes.trail[-1].after if self._notes.trail else None
-                    with suppress(DeskhandError, TimeoutError):
-                        async with asyncio.timeout(_LAST_WORDS_SECONDS):
-                            if page and page.password and not login and context.pages:
-                                await session.login_pages.note_form(typed_into=False)
-                            elif self._passwords and not login and context.pages:
-                                login = await session.login.capture()
+                    trail = self._notes.trail
+                    if trail and all(each.after.password for each in trail):
+                        await session.login_pages.note_form(typed_into=False)
         with suppress(TimeoutError):
             await asyncio.wait_for(session.gate.settled(), _LAST_WORDS_SECONDS)
-        return login
+        session.gate.shut()
+
+    async def _login(self, session: Session, trail: list[Footprint]) -> SavedLogin | None:
+        """Reading a login may open a tab, which would get in the person's way, so it comes last."""
+        signing_in, _ = split_login(trail)
+        if not signing_in or (home := signing_in[-1].after).password:
+            return None
+        with suppress(DeskhandError, TimeoutError), translated():
+            async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                if not session.context.pages:
+                    await session.context.new_page()
+                return (await session.login.capture()).model_copy(update={"home": home.url})
+        return None
 
     def _follow(self, tab: Tab) -> None:
         tab.on("download", self._on_download)
