@@ -66,7 +66,7 @@ async def test_from_signing_in_to_one_recorded_refund(person, api, shop, order):
     await expect(page.get_by_role("dialog").get_by_role("img")).not_to_have_js_property("naturalWidth", 0)
     await page.keyboard.press("Escape")
     async with page.expect_download() as saved:
-        await person.press("button", "trace.zip")
+        await person.press("link", "trace.zip")
     assert (await (await saved.value).path()).read_bytes()[:2] == b"PK"
 
     await person.press("link", "Run again")
