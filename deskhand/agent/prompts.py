@@ -213,6 +213,11 @@ def opening(job: str, earlier: Sequence[str]) -> str:
 
 
 def outcome(told: Sequence[Told]) -> str:
+    told = [
+        t
+        for at, t in enumerate(told)
+        if not (at and t.text == told[at - 1].text == SKIPPED and not t.content)
+    ]
     lines = [line for each in told for line in (each.text, each.content and as_data(each.content))]
     return "\n".join(filter(None, lines))
 
