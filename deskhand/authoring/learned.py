@@ -49,13 +49,14 @@ class Course:
 
 def course_of(lesson: Lesson, *, is_new: bool) -> Course:
     """`is_new` says that the site has no `site.yaml`. One that is there is never changed."""
-    site, notes = lesson.site, []
+    site, notes, text = lesson.site, [], None
     signing_in, job = split_login(lesson.trail)
     rules = suggested_rules(job, site)
     login, typed = login_from(signing_in, job, site.url) if signing_in else (None, {})
     if is_new:
         site = site.model_copy(update={"login": login, "requests": rules, "rejected_when": refusals_in(job)})
-        site = load_site(as_read(site_text(site)), site.name, {})
+        text = site_text(site)
+        site = load_site(as_read(text), site.name, {})
     elif rules != RequestRules():
         lines = "\n".join(f"  {line}" for line in requests_lines(site.model_copy(update={"requests": rules})))
         notes.append(f"The method of these requests seems to mislead. If so, add to site.yaml:\n{lines}")
@@ -65,7 +66,7 @@ def course_of(lesson: Lesson, *, is_new: bool) -> Course:
         )
     job = [_without(each, site) for each in job]
     drafts = drafts_for(replace(lesson, trail=job, site=site))
-    return Course(site, drafts, lesson.directive, site_text(site) if is_new else None, typed, notes)
+    return Course(site, drafts, lesson.directive, text, typed, notes)
 
 
 def _without(footprint: Footprint, site: Site) -> Footprint:
