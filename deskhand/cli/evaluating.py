@@ -1,6 +1,7 @@
 """Running a suite from the terminal, and putting its report out."""
 
 import asyncio
+import json
 import os
 import re
 import time
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from rich.console import Console
 from rich.table import Table
 
 from deskhand.cli.output import err, out, plain
@@ -26,6 +28,7 @@ from deskhand.settings import Settings
 
 _SAVE_EVERY_SECONDS = 10
 _MOST_FAILURES = 30
+_WIDEST = 400
 _STYLES = {"passed": "green", "failed": "red", "false success": "bold red", "error": "yellow"}
 
 
@@ -155,7 +158,7 @@ async def _run(suite: Suite, planner: Planner, parallel: int, outlet: Outlet) ->
 
 
 def _json(report: Scored) -> str:
-    return report.model_dump_json(indent=2) + "\n"
+    return json.dumps(report.model_dump(mode="json"), indent=2) + "\n"
 
 
 def _table(columns: Collection[str], rows: Collection[tuple[str, ...]], *, numbers: bool = True) -> None:
@@ -165,7 +168,7 @@ def _table(columns: Collection[str], rows: Collection[tuple[str, ...]], *, numbe
     for row in rows:
         table.add_row(*map(plain, row))
     out.print()
-    out.print(table, soft_wrap=False)
+    Console(width=None if out.is_terminal else _WIDEST, highlight=False).print(table)
 
 
 def _print(report: Scored) -> None:
