@@ -38,7 +38,7 @@ LOOP = """\
 async def listen(http, heard, cuts, chance):
     """It drops its connection after a random number of bytes or seconds, often in the middle of an event."""
     while not heard or heard[-1]["type"] != "result":
-        pending, left = b"", chance.randint(1, 12_000)
+        pending, left = b"", chance.randint(1, chance.choice([20_000, 200_000]))
         headers = {"Last-Event-ID": str(heard[-1]["id"])} if heard else {}
         try:
             async with (
@@ -49,9 +49,8 @@ async def listen(http, heard, cuts, chance):
                 async for chunk in response.aiter_bytes():
                     *frames, pending = (pending + chunk[:left]).split(b"\n\n")
                     heard += [json.loads(f.partition(b"data: ")[2]) for f in frames if f.startswith(b"id:")]
-                    if (left := left - len(chunk)) <= 0 and (frames or chance.random() < 0.5):
+                    if (left := left - len(chunk)) <= 0:
                         break
-                    left = left if left > 0 else 10**9
             cuts["by the listener"] += 1
         except TimeoutError:
             cuts["by the listener"] += 1
@@ -91,7 +90,7 @@ async def trial(folder, shop, options):
 
             async def restart(when, condition):
                 nonlocal process
-                await until(lambda: any(each and condition(each[-1]) for each in heard), 1800)
+                await until(lambda: listeners.done() or any(e and condition(e[-1]) for e in heard), 1800)
                 process.kill()
                 process.wait()
                 print(f"Killed {when}, at event {max(map(len, heard))}.", flush=True)
@@ -99,7 +98,8 @@ async def trial(folder, shop, options):
 
             await restart("in the loop", lambda event: event["id"] > options.passes // 2)
             await restart("while the run waits", lambda event: event["type"] == "wait")
-            (await http.post(f"/runs/{RUN}/approve")).raise_for_status()
+            approved = await http.post(f"/runs/{RUN}/approve")
+            assert approved.is_success, (await http.get(f"/runs/{RUN}")).json()["summary"]
             await listeners
             await restart("after the end", lambda event: event["type"] == "result")
             whole = []
@@ -110,7 +110,7 @@ async def trial(folder, shop, options):
     assert [event["id"] for event in whole] == list(range(1, len(whole) + 1))
     exact = sum(each == whole for each in heard)
     print(
-        f"{len(runs)} run in {executions} executions, {whole[-1]['outcome']}; refunds: {refunds(shop, ORDER)}."
+        f"{len(runs)} run in {executions} executions: {whole[-1]['outcome']}, refunds {refunds(shop, ORDER)}."
     )
     print(
         f"{exact} of {len(heard)} listeners have exactly the {len(whole)} events. Reconnections: {dict(cuts)}"
