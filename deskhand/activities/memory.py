@@ -47,6 +47,15 @@ async def repairs_of(store: Store, run_id: str) -> dict[str, tuple[Repair, ...]]
     return _REPAIRS.validate_json(stored) if stored else {}
 
 
+def _refusal_key(run_id: str) -> str:
+    return f"{run_folder(run_id)}/no-repair.txt"
+
+
+async def refusal_of(store: Store, run_id: str) -> str:
+    """Why what the agent did could not be made into steps, where that is known."""
+    return (await store.get(_refusal_key(run_id)) or b"").decode()
+
+
 async def recall(store: Store, plan: Plan) -> dict[str, Mending]:
     async def one(playbook: Playbook) -> Mending:
         memory = await memory_of(store, plan.site, playbook.name)
@@ -131,16 +140,19 @@ async def _learned(store: Store, record: Record, playbook: Playbook, mending: Me
     repairs = {}
     for step, handover in mending.handovers.items():
         from deskhand.activities.trail import load_trail
-        from deskhand.healing.aligning import repair_from
+        from deskhand.healing.aligning import repair_from, values_for
         from deskhand.learning.compiler import repair_steps
 
-        with suppress(DeskhandError):  # What the agent did fits this record alone.
-            trail = await load_trail(store, record.job.run_id, handover.key)
-            did = repair_steps(trail, handover.values, record.job.plan.site)
-            if repair := repair_from(handover, did, prints(playbook), record.job.run_id):
-                # With no may_write, a person's yes to the agent's write was for that one write.
-                vetted = playbook.may_write is None and record.result.decisions
-                repairs[step] = repair.model_copy(update={"automatic": False}) if vetted else repair
+        trail = await load_trail(store, record.job.run_id, handover.key)
+        try:
+            did = repair_steps(trail, values_for(handover), record.job.plan.site)
+        except DeskhandError as error:  # What the agent did fits this record alone.
+            await store.put(_refusal_key(record.job.run_id), str(error).encode())
+            continue
+        if repair := repair_from(handover, did, prints(playbook), record.job.run_id):
+            # With no may_write, a person's yes to the agent's write was for that one write.
+            vetted = playbook.may_write is None and record.result.decisions
+            repairs[step] = repair.model_copy(update={"automatic": False}) if vetted else repair
     return repairs
 
 

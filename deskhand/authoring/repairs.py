@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic import JsonValue
 
-from deskhand.activities.memory import memories, repairs_of
+from deskhand.activities.memory import memories, refusal_of, repairs_of
 from deskhand.authoring.patching import Patch, patched_library, patches_for
 from deskhand.authoring.rehearsal import Stage, held_write
 from deskhand.errors import Code, DeskhandError
@@ -69,7 +69,8 @@ async def propose(
 async def patches_of(settings: Settings, record: Record) -> list[Patch]:
     result = record.result
     if not (repairs := await repairs_of(Store(settings), result.run_id)):
-        raise DeskhandError(Code.INVALID_INPUT, f"The run {result.run_id} has no repair. {_why_none(result)}")
+        why = await refusal_of(Store(settings), result.run_id) or _why_none(result)
+        raise DeskhandError(Code.INVALID_INPUT, f"The run {result.run_id} has no repair. {why}")
     if not (patches := patches_for(settings.playbooks, repairs)):
         message = (
             f"The steps that {result.run_id} mended have been edited since, so there is nothing to patch."

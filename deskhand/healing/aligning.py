@@ -1,8 +1,11 @@
 """From what the agent did in a handoff to the least change of the playbook's steps."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+
+from pydantic import JsonValue
 
 from deskhand.errors import DeskhandError
 from deskhand.healing.repairs import Handover, Repair, Swap
@@ -10,9 +13,30 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import Values, names, render
 
 MOST_STEPS = 30
+_TYPED = "typed by the playbook"
 _FOUND = "the agent did so in a verified run"
 _FOR_REVIEW = "the agent did so once, and left a value out or chose one itself: see that it fits every record"
 _CARRY_A_VALUE = (s.Fill, s.Select, s.Tick, s.Upload, s.Read, s.Download)
+
+
+def values_for(handover: Handover) -> dict[str, JsonValue]:
+    """With what the playbook's own steps type, which is no invention of the agent's, however it looks."""
+    typed: dict[str, JsonValue] = {}
+    for name, template in _typed(handover).items():
+        with suppress(DeskhandError):  # It is a secret, or has yet to be read.
+            typed[name] = render(template, handover.values)
+    return {**handover.values, _TYPED: typed}
+
+
+def _typed(handover: Handover) -> dict[str, str]:
+    return {str(at): step.text for at, step in enumerate(handover.steps) if isinstance(step, s.Fill)}
+
+
+def _in_own_words(step: s.Action, handover: Handover) -> s.Action:
+    text = step.model_dump_json()
+    for name, template in _typed(handover).items():
+        text = text.replace(f"${{{_TYPED}.{name}}}", json.dumps(template)[1:-1])
+    return type(step).model_validate_json(text)
 
 
 def repair_from(
@@ -20,6 +44,7 @@ def repair_from(
 ) -> Repair | None:
     """None where the agent did nothing new, or nothing that steps could do again."""
     was, values = handover.steps, handover.values
+    did = [_in_own_words(step, handover) for step in did]
     anew = bool(did) and (
         isinstance(did[0], s.Open) or any(_score(e, did[0], values) > 3 for e in handover.done[-1:])
     )

@@ -92,6 +92,12 @@ def test_a_later_field_that_the_agent_skipped_stays(patch):
     assert patch(text, "1", click("Change"), click("Save")) == text.replace("Edit", "Change")
 
 
+def test_a_text_of_the_playbooks_own_comes_back_as_its_template(patch):
+    text = JOB.replace("${note}", "Code 77 for ${note}")
+    after = patch(text, "2", fill("Remark", "${typed by the playbook.0}"), click("Save"))
+    assert after == text.replace('"Note"', "Remark") and patch.repair.automatic
+
+
 def test_steps_in_brackets_and_branches(patch):
     text = "steps:\n  - when: {visible: A}\n    else: [{click: Edit, timeout: 2s}, {click: Save}]  # short\n"
     after = patch(text, "1.else.1", click("More"), click("Edit, then"), click("Save"))
