@@ -111,8 +111,8 @@ class BatchLine(Line):
 
     async def statuses(self):
         await self._process.wait()
-        result = await self._runs.get("rows")
-        return Counter({result.status: result.data["done"]})
+        listed = self._runs.temporal.list_workflows("WorkflowType='Run' AND WorkflowId STARTS_WITH 'rows-'")
+        return Counter([(await self._runs.get(row.id)).status async for row in listed])
 
 
 async def trial(options, folder):
