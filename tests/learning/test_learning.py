@@ -63,7 +63,7 @@ async def test_the_agents_own_sign_in_becomes_the_sites_and_its_trail_holds_no_s
         f"What is the total of order 12497 at {shop.url}/admin/",
         moves,
         "",
-        answer={"total": "338.12"},
+        answer={"total": "838.12"},
     )
     first = await done_by_model(rig, model, tmp_path, shop.url, job)
     trail = await load_trail(rig.runs.store, first.run_id)
