@@ -70,7 +70,7 @@ async def test_from_signing_in_to_one_recorded_refund(person, api, shop, order):
     assert (await (await saved.value).path()).read_bytes()[:2] == b"PK"
 
     await person.press("link", "Run again")
-    await expect(page.get_by_label("Amount")).to_have_value("12.50")
+    await expect(page.get_by_label("Amount", exact=True)).to_have_value("12.50")
     await person.press("button", "Dry run")
     await person.sees("nothing was sent")
     assert refunds(shop, order) == [12.5]
