@@ -116,7 +116,7 @@ class Person:
         await self.type(str(path))
 
         async def is_closed():
-            await self.hands("key", "--delay", 1000, "Return", "Shift")
+            await self.hands("key", "--delay", 1000, "Shift", "alt+o", "Shift")  # Enter would cancel.
             return not await self.hands("search", "--onlyvisible", "--name", "^Open File")
 
         await until(is_closed)

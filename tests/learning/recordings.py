@@ -77,6 +77,7 @@ async def upload(person, folder):
     await person.type(await person.look("location.origin") + "/admin/documents/add/\n")
     await person.click("#id_file")
     await person.choose_file(folder / "prices.txt")
+    await until(lambda: person.look("id_file.files.length"))
     await person.fill("#id_title", "Spring prices")
     await person.click("button[type=submit]", "Upload")
     await person.sees("added")
