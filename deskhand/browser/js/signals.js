@@ -118,7 +118,7 @@ function signalsOf(element, place) {
     in_dialog: !!closest(element, DIALOGS),
     keys: keySignals(element, place),
     opens: element.matches(SIGNAL_OPENERS),
-    items: link || element.type === "submit" && element.form ? [] : itemSignals(element),
+    items: link || (element.type === "submit" && element.form) ? [] : itemSignals(element),
   };
   // A text that was cut inside an emoji could not be read as Unicode.
   return parse(stringify(signals), (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
