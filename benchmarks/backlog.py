@@ -19,6 +19,7 @@ import psutil
 from temporalio.api.enums.v1 import EventType
 
 from benchmarks.hosts import Hosts, main, verdict
+from deskhand.browser.wear import own_bytes
 from deskhand.jobs import RunRequest
 from tests.support.processes import has_ended
 from tests.support.rig import Command, rig_at, until, write_site
@@ -40,12 +41,12 @@ def request(number):
 
 
 def weigh(worker):
-    """Memory is in MB: the proportional set size, which counts a shared page once."""
+    """Memory is in MB: resident, without the pages of files, whose share depends on other processes."""
     top, found = psutil.Process(worker.pid), Counter()
     for process in (top, *top.children(recursive=True)):
         with suppress(psutil.Error):
             part = "python" if process == top else "chromium" if "chrom" in process.exe() else "driver"
-            size = process.memory_full_info().pss / 2**20
+            size = own_bytes(process.pid) / 2**20
             found.update({part: size, "all": size, "processes": 1})
     found["sockets"], found["descriptors"] = len(top.net_connections("all")), top.num_fds()
     found["temporary files"] = sum(1 for _ in (worker.home / "tmp").rglob("*"))

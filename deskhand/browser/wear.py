@@ -30,11 +30,11 @@ class Wear:
         if now < self._next_weighing:
             return None
         self._next_weighing = now + WEIGH_SECONDS
-        megabytes = sum(map(_own_bytes, await self._chromium.process_ids())) >> 20
+        megabytes = sum(map(own_bytes, await self._chromium.process_ids())) >> 20
         return f"it uses {megabytes} MB" if megabytes > self._lifespan.megabytes else None
 
 
-def _own_bytes(pid: int) -> int:
+def own_bytes(pid: int) -> int:
     """Without the program's own pages, which each of its processes would count again."""
     with suppress(psutil.Error):
         memory = psutil.Process(pid).memory_info()
