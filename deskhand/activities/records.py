@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from temporalio import activity
 
 from deskhand.activities.failures import final_errors
+from deskhand.activities.false_starts import false_start
 from deskhand.activities.markers import marker_count, markers
 from deskhand.activities.memory import recall, remembering
 from deskhand.activities.messages import BeginCall, Beginning
@@ -31,6 +32,12 @@ class Records:
     @final_errors
     async def begin(self, call: BeginCall) -> Beginning:
         """Finds the playbook, and claims the key."""
+        try:
+            return await self._begin(call)
+        except DeskhandError as error:
+            return await false_start(self._store, call, error)
+
+    async def _begin(self, call: BeginCall) -> Beginning:
         stored = await self._store.record(call.run_id)
         if call.request.review:
             return await self._reopen(call, stored)
