@@ -261,7 +261,7 @@ function isEmptyShell() {
     document.scripts.length > 0 &&
     !document.all[100] &&
     !textOf(document) &&
-    !document.querySelector(`${CONTROLS}, iframe, img`)
+    !document.querySelector(`${CONTROLS}, iframe, img, canvas`)
   );
 }
 
