@@ -10,6 +10,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.site import Login
 from deskhand.playbooks.steps import LOOKS, Action, Ask, Check, Expect, Open, PageStep, Step
 from deskhand.playbooks.values import literal
+from deskhand.workflows.mending import login_stand_in
 from deskhand.workflows.running import Running
 from deskhand.workflows.walk import Frame, walk
 
@@ -69,6 +70,9 @@ async def _sign_in(run: Running, login: Login) -> None:
         if report.failure and report.failure.code not in (Code.LOGIN_FAILED, Code.CAPTCHA) and harmless:
             report = await attempt(step, frame)
         run.log(step, frame, report)
+        if healed := await login_stand_in(run, step, frame, report):
+            step, report = healed, await attempt(healed, frame)
+            run.log(step, frame, report)
         if report.failure:
             raise _login_failed(run, step, frame, report)
         return report.value
