@@ -4,6 +4,7 @@ import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Depends
+from pydantic import ConfigDict
 
 from deskhand.api.access import Reader, Runner
 from deskhand.api.admission import NewRun, admitted
@@ -20,6 +21,8 @@ router = APIRouter(tags=["schedules"], responses=refusals(404, 409))
 
 class NewSchedule(NewRun, Timetable):
     """The fields of `POST /runs`, and when to run."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
 
 class Listed(Schedule):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from deskhand.errors import DeskhandError
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.site import Site
 
@@ -27,7 +28,9 @@ class KeptLibrary(Library):
 
     def has(self, site: Site) -> bool:
         """Whether the site is one of the folder's, and not one that an address has made."""
-        return self._sites.get(site.name) == site
+        with suppress(DeskhandError):
+            return self.site(site.name) == site
+        return False
 
     def read_headings(self) -> None:
         """What the first directive would read. With many playbooks, it belongs in a thread."""
