@@ -83,7 +83,7 @@ class Runs:
             result_type=Result,
             task_timeout=request.task_timeout,
             static_summary=(request.directive or request.playbook or "resolve")[:200],
-            memo=None if request.review else {"job": request.fingerprints()},
+            memo=None if request.review else {"job": request.fingerprints(), "listed_as": _about(request)},
             request_eager_start=True,
             priority=priority_of_start(),
         )
@@ -286,6 +286,18 @@ class Runs:
             return await handle.query(name, argument, result_type=result_type, rpc_timeout=_QUERY)
         except (RPCError, WorkflowQueryFailedError):
             return None
+
+
+def _about(request: RunRequest) -> dict[str, str | None]:
+    """For the run's row in a list, until it has a record."""
+    plan = request.plan
+    playbook = plan.playbook.name if plan and plan.playbook else request.playbook
+    return {
+        "directive": request.directive and request.directive[:200],
+        "playbook": playbook,
+        "site": plan.site.name if plan else request.site,
+        "path": "agent" if plan and not playbook else "playbook",
+    }
 
 
 async def _first(*ways: Coroutine[None, None, Result]) -> Result:

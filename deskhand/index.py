@@ -54,6 +54,8 @@ def row_of(
 ) -> Row:
     texts = {name: value[:_LONGEST_PARAM] for name, value in (params or {}).items() if isinstance(value, str)}
     brief = {name: getattr(result, name) for name in _Brief.model_fields}
+    if not site and "/" in (result.playbook or ""):  # It failed before it had a plan.
+        site = str(result.playbook).partition("/")[0]
     return Row(site=site, params=texts, started_at=started_at, **brief)
 
 

@@ -1,14 +1,15 @@
 """Reading the index: a page of runs, from a folder or a bucket, with nothing kept between pages."""
 
 import asyncio
+import bisect
 import heapq
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 
 from deskhand.index import Entry, Filter, Page, Row, countdown, keys_of
 from deskhand.jobs import Record
 from deskhand.results import LIVE
-from deskhand.store import Store
+from deskhand.store import Store, run_folder
 
 Refresh = Callable[[Row], Awaitable[Row]]
 _FEWEST_READ = 10
@@ -41,8 +42,10 @@ async def _listed(store: Store, name: str, wanted: Filter) -> AsyncIterator[Entr
                 yield entry
 
 
-async def page(store: Store, wanted: Filter, limit: int, refresh: Refresh | None = None) -> Page:
-    """`refresh` brings the row of a run that has not ended up to date."""
+async def page(
+    store: Store, wanted: Filter, limit: int, refresh: Refresh | None = None, unstored: Sequence[Row] = ()
+) -> Page:
+    """`refresh` brings the row of a run that has not ended up to date. `unstored` runs join the rest."""
 
     async def row_for(found: list[Entry]) -> tuple[str, Row] | None:
         row = await _row(store, found)
@@ -59,6 +62,12 @@ async def page(store: Store, wanted: Filter, limit: int, refresh: Refresh | None
                 some.append(found)
             more = len(some) == count
             rows += filter(None, await asyncio.gather(*map(row_for, some)))
+    stored = {row.run_id for _, row in rows}
+    for row in unstored:
+        began = countdown(row.started_at)
+        position = f"{began}!{run_folder(row.run_id).removeprefix('runs/')}"
+        if row.run_id not in stored and wanted.fits(row) and wanted.after < position and began <= wanted.last:
+            bisect.insort(rows, (position, row), key=lambda each: each[0])
     return Page(runs=[row for _, row in rows[:limit]], next=rows[limit - 1][0] if rows[limit:] else None)
 
 

@@ -96,7 +96,6 @@ class Schedule(Model):
     """Times that passed while Temporal was down for longer than the catch-up window."""
 
     async def how_last_went(self, read: Callable[[str], Awaitable[Result]]) -> Status | None:
-        """From Temporal too, since a run whose playbook is gone fails before it has a record."""
         with suppress(DeskhandError):
             return (await read(self.recent[0].run_id)).status if self.recent else None
         return None

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from bisect import bisect_right
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -133,7 +134,7 @@ class Store:
 
     async def record_for(self, run_id: str, request: RunRequest) -> Record | None:
         record = await self.record(run_id)
-        if not record or record.result.status == "previewed":
+        if not (record and record.job.request.plan) or record.result.status == "previewed":
             return None
         if not record.job.request.same_job(request):
             raise key_conflict(run_id)
@@ -166,17 +167,25 @@ class Store:
 
     async def row_in(self, folder: str) -> Row | None:
         """It builds none of the record's plan, steps or data, which is most of the time that a read takes."""
-        stored = await self.get(f"{folder}/record.json")
+        stored = await self._record_text(folder)
         return RowInRecord.model_validate_json(stored).row() if stored else None
 
     async def record_in(self, folder: str) -> Record | None:
-        if (stored := await self.get(f"{folder}/record.json")) is None:
+        if (stored := await self._record_text(folder)) is None:
             return None
         fields = from_json(stored)
         if fields["format"] > RECORD_FORMAT:
             message = f"{self._root}/{folder} was written by a newer Deskhand. Upgrade to read it."
             raise DeskhandError(Code.INVALID_INPUT, message)
         return Record.model_validate(fields)
+
+    async def _record_text(self, folder: str) -> bytes | None:
+        if not isinstance(self._objects, LocalStore):
+            return await self.get(f"{folder}/record.json")
+        # Reading a small file takes less than the two trips to obstore's threads, and a page reads 50.
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return Path(self._objects.prefix or "", folder, "record.json").read_bytes()
+        return None
 
 
 def _row_of(record: Record) -> Row:
@@ -190,8 +199,11 @@ def _in_order(folder: str, after: str) -> Iterator[list[str]]:
             return sorted(os.listdir(path))  # noqa: PTH208 (a Path for each name triples the time)
         return []
 
+    first_part, _, rest = after.partition("/")
     for part in listed(folder):
-        if part >= after.partition("/")[0]:
-            # A name with a # is that of a put that is under way.
-            names = (f"{part}/{name}" for name in listed(f"{folder}/{part}") if "#" not in name)
-            yield [name for name in names if name > after]
+        if part >= first_part:
+            names = listed(f"{folder}/{part}")
+            first = bisect_right(names, rest) if part == first_part else 0
+            for start in range(first, len(names), _NAMES_AT_ONCE):
+                # A name with a # is that of a put that is under way.
+                yield [f"{part}/{name}" for name in names[start : start + _NAMES_AT_ONCE] if "#" not in name]

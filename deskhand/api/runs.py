@@ -126,7 +126,9 @@ async def list_runs(
             raise DeskhandError(Code.INVALID_INPUT, f"The playbook could be {' or '.join(names)}. Say which.")
         playbook = names[0] if names else playbook
     wanted = Filter(frozenset(statuses), site, playbook, path, since, until, cursor)
-    return await listing.page(api.store, wanted, limit, lambda row: _refreshed(api, row))
+    # A process that is the worker too begins every run at once.
+    unbegun = await api.unbegun.rows() if not api.is_worker and (not statuses or "queued" in statuses) else []
+    return await listing.page(api.store, wanted, limit, lambda row: _refreshed(api, row), unbegun)
 
 
 async def _refreshed(api: Service, row: Row) -> Row:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator
 
 from deskhand.api.backlog import Backlog
 from deskhand.api.feeds import Feeds
+from deskhand.api.unbegun import Unbegun
 from deskhand.client import Runs
 from deskhand.jobs import TASK_QUEUE
 from deskhand.playbooks.shelf import KeptLibrary, Shelf
@@ -42,6 +43,7 @@ class Service:
         """Set when the server is to end, so that streams and waits let go."""
         self.feeds = Feeds(runs)
         self.backlog = Backlog(runs, task_queue, settings.max_queued)
+        self.unbegun = Unbegun(runs, task_queue)
         self._shelf, self._reading = Shelf(settings.playbooks, env), asyncio.Lock()
 
     async def library(self) -> KeptLibrary:

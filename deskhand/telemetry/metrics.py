@@ -35,9 +35,7 @@ class Metrics:
 
     def run_ended(self, record: Record, result: Result) -> None:
         where = {"deskhand.site": record.job.plan.site.name, "deskhand.playbook": result.playbook or ""}
-        how = where | {"deskhand.status": result.status, "deskhand.path": result.path}
-        self._runs.add(1, how | ({"error.type": result.error.code.value} if result.error else {}))
-        self._duration.record(result.duration_ms / 1000, how)
+        self._count(result, where)
         # What came before a review was counted when the run first ended.
         events = record.progress.events if record.progress else []
         review = max((at for at, event in enumerate(events) if event.type == "review"), default=0)
@@ -51,6 +49,17 @@ class Metrics:
         self._handoffs.add(sum(event.type == "handoff" for event in events), where)
         self._blocked.add(sum(blocked), where)
         self._writes.add(len(blocked) - sum(blocked), where)
+
+    def false_start(self, result: Result) -> None:
+        """A scheduled run that had no plan. Only its playbook's name tells its site."""
+        playbook = result.playbook or ""
+        where = {"deskhand.site": playbook.rpartition("/")[0], "deskhand.playbook": playbook}
+        self._count(result, where)
+
+    def _count(self, result: Result, where: dict[str, str]) -> None:
+        how = where | {"deskhand.status": result.status, "deskhand.path": result.path}
+        self._runs.add(1, how | ({"error.type": result.error.code.value} if result.error else {}))
+        self._duration.record(result.duration_ms / 1000, how)
 
     def model_answered(self, usage: Usage, model: dict[str, str]) -> None:
         self._tokens.record(usage.prompt_tokens, model | {"gen_ai.token.type": "input"})

@@ -13,7 +13,7 @@ from temporalio import activity, worker, workflow
 from temporalio.exceptions import ApplicationError, FailureError
 
 from deskhand.activities.agent_messages import Turn, TurnCall
-from deskhand.activities.messages import AgentEnd, LeaseCall, Report, Seat
+from deskhand.activities.messages import AgentEnd, BeginCall, LeaseCall, Report, Seat
 from deskhand.jobs import Record
 from deskhand.results import Result
 from deskhand.telemetry.headers import context_in, with_context
@@ -147,6 +147,9 @@ class _Activities(worker.ActivityInboundInterceptor):
             result = await super().execute_activity(input)
             if isinstance(call, Record) and activity.info().activity_type == "finish":
                 self._metrics.run_ended(call, result)
+            elif isinstance(call, BeginCall) and call.request.scheduled_for and (ended := result.result):
+                if ended.status == "failed" and not ended.actions:
+                    self._metrics.false_start(ended)
             return result
         finally:
             context.detach(token)

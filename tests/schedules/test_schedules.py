@@ -138,6 +138,10 @@ async def test_the_command_says_when_nothing_serves_and_staging_never_reaches_pr
     ran = await schedule("trigger", "staged", "--json", TEMPORAL_ADDRESS=rig.address)
     assert (ran.code, "was added for https://staging.example" in ran.json["summary"]) == (2, True)
     assert (await listed(api))["staged"]["last_status"] == "failed"
+    [row] = (await api.http.get("/runs?status=failed&site=shop&limit=1")).json()["runs"]
+    assert (row["run_id"], row["summary"]) == (ran.json["run_id"], ran.json["summary"])
+    job = (await api.http.get(f"/runs/{row['run_id']}/job")).json()
+    assert (job["schedule"], job["site_url"]) == ("staged", "https://staging.example")
     await api.http.delete("/schedules/staged")
 
 

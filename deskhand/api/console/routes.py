@@ -19,7 +19,7 @@ router = APIRouter()
 class JobFacts(Model):
     playbook: str | None
     params: dict[str, JsonValue]
-    site_url: str
+    site_url: str | None
     scope: Scope
     model: str | None
     recording: bool
@@ -36,14 +36,14 @@ async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
     """What the run was asked to do. It is there once a worker has taken the run."""
     if not (record := await api.store.record(run_id)):
         raise not_found(run_id)
-    request, plan = record.job.request, record.job.plan
+    request, plan = record.job.request, record.job.request.plan
     return JobFacts(
-        playbook=plan.playbook.name if plan.playbook else None,
-        params=plan.params,
-        site_url=plan.site.url,
+        playbook=record.result.playbook,
+        params=(plan or request).params,
+        site_url=plan.site.url if plan else request.schedule and request.schedule.site_url,
         scope=record.job.scope,
         model=request.model,
-        recording=bool(request.recording),
+        recording=bool(plan and request.recording),
         schedule=request.schedule.name if request.schedule else None,
         scheduled_for=request.scheduled_for,
     )
