@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import ConfigDict, Field, create_model
+from pydantic import ConfigDict, Field, create_model, model_validator
 
 from deskhand.activities.webhooks import allowed_addresses, is_listed
 from deskhand.api.narrowing import narrowed
@@ -47,6 +47,15 @@ class _Inline(Model):
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
     credentials: Credentials = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, fields: object) -> object:
+        """Typed languages send null for what is not set. A `dry_run` of null might be a lost true."""
+        if not isinstance(fields, dict):
+            return fields
+        optional = cls.model_fields.keys() - {"dry_run"}
+        return {name: value for name, value in fields.items() if value is not None or name not in optional}
 
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
 
@@ -64,12 +64,22 @@ def _missing(name: str) -> DeskhandError:
     return DeskhandError(Code.NOT_FOUND, f"The run has no file {quoted(name)}.")
 
 
+async def _no_form(request: Request, _: Runner) -> None:
+    """It comes before the check for a name, which whoever sends a form has left out."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        message = 'Send the file itself as the body: curl "…/uploads?name=NAME" --data-binary @FILE.'
+        raise DeskhandError(Code.INVALID_INPUT, message)
+
+
 @router.post(
-    "/uploads", status_code=201, responses=refusals(413), openapi_extra={"requestBody": {"content": _BYTES}}
+    "/uploads",
+    status_code=201,
+    dependencies=[Depends(_no_form)],
+    responses=refusals(413),
+    openapi_extra={"requestBody": {"content": _BYTES}},
 )
 async def upload(
     api: Api,
-    _: Runner,
     request: Request,
     name: Annotated[str, Query(description="What the site will see it as.")],
 ) -> Uploaded:
@@ -77,8 +87,6 @@ async def upload(
     if not upload_in(f"uploads/{'0' * 64}/{name}"):
         message = f"name must be that of a file, with no folder, in at most {LONGEST_FILE_NAME} bytes."
         raise DeskhandError(Code.INVALID_INPUT, message)
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise DeskhandError(Code.INVALID_INPUT, "Send the file itself as the body: curl --data-binary @FILE.")
     if int(request.headers.get("content-length", 0)) > LARGEST_UPLOAD:
         raise too_large("The file", LARGEST_UPLOAD)
     digest, size = hashlib.sha256(), 0

@@ -19,7 +19,7 @@ from deskhand.sdk.shapes import Options
 from deskhand.settings import Settings
 from deskhand.store import run_folder
 from tests.support.api import api_for, bearer
-from tests.support.rig import write_site
+from tests.support.rig import until, write_site
 from tests.support.scripted_model import done, in_turn
 
 pytestmark = pytest.mark.integration
@@ -84,11 +84,22 @@ async def test_bad_input_starts_no_run_and_a_caller_reaches_nothing_of_the_serve
     upload = (await api.http.post("/uploads?name=a.txt", content="a")).json()["file"]
     job = {"directive": "Read the page", "model": "openai:scripted"}
     private = set(RunRequest.model_fields) - set(PUBLIC)
-    assert private >= {"plan", "sealed", "files", "review", "resumed", "look"}
+    assert private >= {
+        "plan",
+        "sealed",
+        "files",
+        "review",
+        "resumed",
+        "look",
+        "mode_options",
+        "probe",
+        "remembers",
+    }
     assert set(Options.__annotations__) == set(PUBLIC) - {"directive"}
     for body, words in [
         *((CANCEL | {name: None}, f"{name}: Extra inputs") for name in private),
-        ({}, "Say what to do"),
+        (dict.fromkeys({*PUBLIC, "credentials"} - {"dry_run"}), "Say what to do"),
+        (CANCEL | {"dry_run": None}, "dry_run"),
         ({"playbook": "cancel_order"}, 'needs the param "order" (text). Add it to "params"'),
         ({"playbook": "cancel_order", "params": {"order": "x"}}, "does not fit the pattern"),
         ({"playbook": "cancel_ordr"}, "Did you mean"),
@@ -119,6 +130,7 @@ async def test_bad_input_starts_no_run_and_a_caller_reaches_nothing_of_the_serve
         assert (await api.http.post("/runs", content=content)).status_code == status
     assert (await api.http.post("/runs", json={"directive": "x" * 2**20})).status_code == 413
     assert (await api.http.post("/uploads?name=../a", content="a")).status_code == 422
+    assert "--data-binary" in (await api.http.post("/uploads", files={"file": b"a"})).text
     assert (await rig.runs.temporal.count_workflows(f"TaskQueue = '{api.service.task_queue}'")).count == 0
 
 
@@ -147,7 +159,7 @@ async def test_a_callers_host_that_leads_to_a_private_address_is_refused_when_it
     assert refused.value.non_retryable and pages.gets == pages.posts == []
 
 
-async def test_a_full_queue_gives_429_but_a_key_still_joins_its_run_with_no_worker_up(rig, api):
+async def test_with_no_worker_up_runs_are_listed_a_full_queue_gives_429_and_a_key_joins_its_run(rig, api):
     async def post(number, body=CANCEL):
         key = {"Idempotency-Key": f"{api.service.task_queue}-{number}"}
         return (await api.http.post("/runs", json=body, headers=key)).status_code
@@ -155,6 +167,14 @@ async def test_a_full_queue_gives_429_but_a_key_still_joins_its_run_with_no_work
     statuses = await asyncio.gather(*map(post, range(6)))
     assert sorted(statuses) == [202] * 2 + [429] * 4
     first = statuses.index(202)
+
+    async def queued():
+        return (await api.http.get("/runs?status=queued&playbook=cancel_order&limit=1")).json()["next"]
+
+    older = (await api.http.get("/runs", params={"cursor": await until(queued), "limit": 1})).json()["runs"]
+    assert [(row["directive"], row["summary"]) for row in older] == [
+        ("Cancel order 1", "No worker has begun it.")
+    ]
     assert (await post(first), await post(first, {"directive": "Cancel order 2"})) == (202, 409)
     await rig.runs.handle(f"{api.service.task_queue}-{first}").terminate()
     assert (await post(7), await post(8)) == (202, 429)
