@@ -12,8 +12,8 @@ from standardwebhooks.webhooks import Webhook
 from deskhand import Client, DeskhandError
 from tests.support.api import KEYS, api_for, bearer
 from tests.support.refunds import REFUND_PATH, refund_playbook, refunds
-from tests.support.rig import CREDENTIALS, example, until, write_site
-from tests.support.scripted_model import call, done, in_turn
+from tests.support.rig import CREDENTIALS, until, write_site
+from tests.support.till import open_till
 
 pytestmark = pytest.mark.integration
 
@@ -23,7 +23,15 @@ def kinds(events):
     return [event["type"] for event in events if event["type"] != "step"]
 
 
-async def test_fifty_posts_with_one_key_make_one_run_which_every_listener_sees_whole(rig, api, shop, order):
+@pytest.fixture
+async def till(rig, pages, tmp_path):
+    refunded = open_till(tmp_path, pages)
+    async with api_for(rig, tmp_path, pages.url) as api:
+        yield api, refunded
+
+
+async def test_fifty_posts_with_one_key_make_one_run_which_every_listener_sees_whole(rig, till):
+    api, refunded, order = *till, 1
     key, job = f"refunds/{order} 100%", f"Refund 7 on order {order}"
     answers = await asyncio.gather(*(api.start(job, key=key) for _ in range(50)))
     url = f"/runs/{quote(key, safe='')}"
@@ -31,7 +39,7 @@ async def test_fifty_posts_with_one_key_make_one_run_which_every_listener_sees_w
     heard = await asyncio.gather(*(api.events(f"{url}/stream") for _ in range(5)))
     await until(lambda: not api.service.feeds.live)
     events, result = await api.events(f"{url}/stream"), (await api.http.get(url)).json()
-    assert heard == [events] * 5 and refunds(shop, order) == [7]
+    assert heard == [events] * 5 and refunded == [7]
     assert kinds(events) == ["started", "write", "result"] and events[-1]["result"] == result
     steps = [(e["step"], e["summary"], e["duration_ms"]) for e in events if e["type"] == "step"]
     assert steps == [(each["step"], each["action"], each["duration_ms"]) for each in result["actions"]]
@@ -44,13 +52,11 @@ async def test_fifty_posts_with_one_key_make_one_run_which_every_listener_sees_w
     [row, *_] = (await api.http.get("/runs?playbook=refund_order&status=succeeded")).json()["runs"]
     assert (row["run_id"], row["site"], row["params"]["amount"]) == (key, "shop", "7")
     history = "".join(map(str, await rig.events(key)))
-    assert shop.password not in history + json.dumps(events)
+    assert CREDENTIALS["password"] not in history + json.dumps(events)
 
 
 @pytest.mark.recorded
-async def test_the_keys_name_approves_and_signed_webhooks_outlast_a_failing_receiver(
-    rig, shop, pages, tmp_path, order
-):
+async def test_the_keys_name_approves_and_signed_webhooks_outlast_a_failing_receiver(rig, pages, tmp_path):
     calls = []
 
     async def receive(request):
@@ -58,11 +64,11 @@ async def test_the_keys_name_approves_and_signed_webhooks_outlast_a_failing_rece
         return web.Response(status=500 if len(calls) == 1 else 204)
 
     pages.routes["/hook"] = receive
-    folder = write_site(tmp_path, refund_order=refund_playbook(approve="{by: dana}"))
-    async with api_for(rig, folder, shop.url, listed_origins=pages.url) as api:
+    refunded = open_till(tmp_path, pages, approve="{by: dana}")
+    async with api_for(rig, tmp_path, pages.url, listed_origins=pages.url) as api:
         object.__setattr__(rig.settings, "listed_origins", pages.url)  # The worker's own.
         try:
-            run = await api.start(f"Refund 9 on order {order}", webhook=f"{pages.url}/hook", wait=120)
+            run = await api.start("Refund 9 on order 2", webhook=f"{pages.url}/hook", wait=120)
             url, seen = f"/runs/{run['run_id']}", {"asked": run["waiting"]["expires_at"]}
             await until(lambda: len(calls) == 2)
             inbox = (await api.http.get("/runs?waiting=true")).json()["runs"]
@@ -80,13 +86,13 @@ async def test_the_keys_name_approves_and_signed_webhooks_outlast_a_failing_rece
                 await decide("dana", "approve", {"asked": datetime.now(UTC).isoformat()})
             ).status_code == 409
             assert (await decide("dana", "answer", {"value": "yes"})).status_code == 409
-            assert refunds(shop, order) == []
+            assert refunded == []
             result = (await decide("dana", "approve", seen)).json()
             assert (await decide("dana", "deny", seen)).status_code == 409
             await until(lambda: len(calls) == 3)
         finally:
             object.__setattr__(rig.settings, "listed_origins", "")
-        assert (result["status"], result["decisions"][0]["by"], refunds(shop, order)) == (
+        assert (result["status"], result["decisions"][0]["by"], refunded) == (
             "succeeded",
             "dana",
             [9],
@@ -122,15 +128,6 @@ async def test_a_verdict_names_its_doubt_and_the_stream_goes_on_from_where_it_cl
         assert events[: len(before) - 1] == before[:-1] and events[len(before) - 1]["type"] == "review"
         assert kinds(events) == ["started", *["write", "review", "resumed"] * 2, "result"]
         assert run_id not in [row.run_id for row in (await client.runs(waiting=True)).runs]
-
-
-async def test_a_handoff_and_the_agents_actions_are_events(rig, shop, tmp_path, model, order):
-    renamed = example("cancel_order").replace("click: Save", "click: Store\n    timeout: 1s")
-    model.script = in_turn(lambda request: call("click", ref=request.ref("Save")), done())
-    async with api_for(rig, write_site(tmp_path, cancel_order=renamed), shop.url) as api:
-        events = await api.events((await api.start(f"Cancel order {order}", model=model.name))["stream_url"])
-    assert kinds(events) == ["started", "handoff", "write", "action", "handback", "result"]
-    assert events[-1]["result"]["status"] == "succeeded"
 
 
 async def test_the_client_uploads_answers_and_stops(rig, pages, tmp_path):
@@ -172,7 +169,8 @@ async def test_the_client_uploads_answers_and_stops(rig, pages, tmp_path):
     assert "s3cret-42" not in "".join(map(str, await rig.events(started.run_id)))
 
 
-async def test_a_batch_takes_rows_or_a_sheet_and_repeats_nothing(api, shop, order):
+async def test_a_batch_takes_rows_or_a_sheet_and_repeats_nothing(till):
+    api, refunded, order = *till, "3"
     body = {"playbook": "refund_order", "params": {"order": order}, "credentials": CREDENTIALS}
 
     async def post(**fields):
@@ -189,4 +187,4 @@ async def test_a_batch_takes_rows_or_a_sheet_and_repeats_nothing(api, shop, orde
     assert (await post(rows=[{"amount": 3}])).status_code == 409
     sheet = (await api.http.post("/uploads?name=refunds.csv", content="Amount\n1\n2\n")).json()["file"]
     assert await finished(await post(file=sheet)) == [True, False]
-    assert refunds(shop, order) == [1, 2]
+    assert refunded == [1, 2]

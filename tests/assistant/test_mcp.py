@@ -16,8 +16,8 @@ from deskhand.assistant.tools import by_tool_name
 from deskhand.errors import DeskhandError
 from deskhand.playbooks.playbook import Playbook
 from deskhand.workers.hosting import Host
-from tests.support.refunds import refund_playbook, refunds
 from tests.support.rig import CREDENTIALS, write_site
+from tests.support.till import open_till
 
 EVERY_TYPE = """
 params:
@@ -38,9 +38,9 @@ EVERY_VALUE = {"order": "1", "amount": 2.5, "due": "2030-01-31", "status": "open
 
 
 @pytest.fixture
-def assistant(rig, playbooks, shop, monkeypatch):
+def assistant(rig, playbooks, pages, monkeypatch):
     """Connects to a server in this process, whose runs go to the shared worker."""
-    monkeypatch.setenv("SHOP_URL", shop.url)
+    monkeypatch.setenv("SHOP_URL", pages.url)
     for name, value in CREDENTIALS.items():
         monkeypatch.setenv(f"DESKHAND_SECRET_SHOP_{name.upper()}", value)
 
@@ -81,7 +81,8 @@ async def test_the_command_cancels_a_real_order_with_no_server_up(deskhand, shop
 
 
 @pytest.mark.integration
-async def test_a_retry_refunds_once_and_again_after_once_more(assistant, rig, shop, order, monkeypatch):
+async def test_a_retry_refunds_once_and_again_after_once_more(assistant, rig, playbooks, pages, monkeypatch):
+    refunded, order = open_till(playbooks, pages), "1"
     job = {"order": order, "amount": 5}
     async with assistant() as client, assistant() as restarted:
         first, *racing = await asyncio.gather(
@@ -92,12 +93,12 @@ async def test_a_retry_refunds_once_and_again_after_once_more(assistant, rig, sh
         retried = await call(restarted, "shop_refund_order", order=order, amount="5.00")
         assert {each["run_id"] for each in (*racing, retried)} == {first["run_id"]}
         assert "Nothing was done now" in retried["said"]
-        assert refunds(shop, order) == [5]
+        assert refunded == [5]
 
         for _ in range(2):
             second = await call(client, "shop_refund_order", **job, again_after=first["run_id"])
         assert second["status"] == "succeeded"
-        assert refunds(shop, order) == [5, 5]
+        assert refunded == [5, 5]
         made_up = await call(client, "shop_refund_order", **job, again_after="retry-2")
         assert made_up["error"]["code"] == "invalid_input"
 
@@ -107,17 +108,17 @@ async def test_a_retry_refunds_once_and_again_after_once_more(assistant, rig, sh
 
 
 @pytest.mark.integration
-async def test_an_assistant_can_only_wait_for_an_approval_or_stop(assistant, playbooks, shop, order):
-    write_site(playbooks, refund_order=refund_playbook(approve="{expires: 1h}"))
+async def test_an_assistant_can_only_wait_for_an_approval_or_stop(assistant, playbooks, pages):
+    refunded = open_till(playbooks, pages, approve="{expires: 1h}")
     async with assistant() as client:
-        waiting = await call(client, "shop_refund_order", order=order, amount=7)
+        waiting = await call(client, "shop_refund_order", order="2", amount=7)
         assert (waiting["status"], waiting["is_error"]) == ("waiting", False)
         assert "You cannot decide" in waiting["said"]
         for tool in ("approve", "answer", "resolve"):
             assert (await call(client, tool, run_id=waiting["run_id"]))["is_error"]
         assert (await call(client, "stop_run", run_id="a-persons-run"))["is_error"]
         assert (await call(client, "stop_run", run_id=waiting["run_id"]))["status"] == "stopped"
-    assert refunds(shop, order) == []
+    assert refunded == []
 
 
 @pytest.mark.integration

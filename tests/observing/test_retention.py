@@ -14,8 +14,8 @@ from deskhand.results import Result, WriteResult
 from deskhand.retention import Sweep, keep_sweeping
 from deskhand.settings import Settings
 from deskhand.store import Store, run_folder
-from tests.support.refunds import refunds
 from tests.support.rig import until
+from tests.support.till import open_till
 
 pytestmark = pytest.mark.integration
 NOW = datetime.now(UTC)
@@ -28,18 +28,19 @@ def age(folder):
         os.utime(path, (LONG_AGO.timestamp(),) * 2)
 
 
-async def test_an_expired_key_still_never_writes_twice(rig, shop, playbooks, order):
-    job, store = (playbooks, shop.url, f"Refund 5 on order {order}"), rig.runs.store
+async def test_an_expired_key_still_never_writes_twice(rig, pages, playbooks):
+    refunded = open_till(playbooks, pages)
+    job, store = (playbooks, pages.url, "Refund 5 on order 1"), rig.runs.store
     first = await rig.run(*job)
     await store.add_file(first.run_id, "receipt.pdf", b"Ada")
     age(rig.settings.home / "store" / run_folder(first.run_id))
     await Sweep(store, rig.runs.temporal).clear(A_MONTH_AGO)
     assert await store.names(run_folder(first.run_id)) == ["expired", "record.json", "writes/00000000"]
     again = await rig.run(*job, key=first.run_id)
-    assert (again.status, again.actions, refunds(shop, order)) == ("succeeded", (), [5])
+    assert (again.status, again.actions, refunded) == ("succeeded", (), [5])
     assert "expired" in again.summary
     with pytest.raises(DeskhandError, match="other input"):
-        await store.result_for(first.run_id, rig.request(playbooks, shop.url, f"Refund 6 on order {order}"))
+        await store.result_for(first.run_id, rig.request(playbooks, pages.url, "Refund 6 on order 1"))
 
 
 async def test_a_worker_clears_only_what_is_old_and_needed_by_nothing(rig, tmp_path, monkeypatch):

@@ -25,21 +25,33 @@ from deskhand.telemetry.logs import JsonLines, log_status
 from deskhand.telemetry.metrics import Metrics
 from deskhand.telemetry.recordings import read_manifest
 from deskhand.workers import worker
+from tests.support.api import api_for
 from tests.support.leaks import holding
 from tests.support.otlp import Receiver, attributes
-from tests.support.rig import CREDENTIALS, clean_env, example, write_site
+from tests.support.rig import CREDENTIALS, clean_env, write_site
 from tests.support.scripted_model import call, done, in_turn
 
 TRACE, CALLER = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 TRACEPARENT = f"00-{TRACE}-{CALLER}-01"
+RENAMED = """
+directives: [Cancel order]
+steps:
+  - open: /pin
+  - {fill: PIN, with: "${secret.password}"}
+  - open: /
+  - {click: Store, expect: Saved, timeout: 1s}
+may_write: [{request: POST /save}]
+"""
 
 
 @pytest.mark.integration
-async def test_a_handoff_is_one_connected_trace_though_it_is_replayed(
-    rig, shop, tmp_path, model, order, monkeypatch, caplog
+async def test_a_handoff_over_http_is_one_stream_and_one_connected_trace_though_it_is_replayed(
+    rig, pages, tmp_path, model, monkeypatch, caplog
 ):
     caplog.set_level(logging.INFO, "deskhand")
-    renamed = example("cancel_order").replace("click: Save", "click: Store\n    timeout: 1s")
+    pages.routes |= {"/pin": "<label>PIN <input></label>", "/save": "Saved"}
+    pages.routes["/"] = "<form method=post action=/save><button>Save</button></form>"
+    folder = write_site(tmp_path, "url: ${env.SHOP_URL}", cancel_order=RENAMED)
     model.script = in_turn(lambda request: call("click", ref=request.ref("Save")), done())
     queue, client = uuid.uuid4().hex, rig.runs.temporal
     # With no cache, every workflow task is a replay.
@@ -50,12 +62,17 @@ async def test_a_handoff_is_one_connected_trace_though_it_is_replayed(
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url)
         monkeypatch.setenv("OTEL_SERVICE_NAME", "back-office")
         monkeypatch.setattr("deskhand.workers.watching.LAST_EXPORT_SECONDS", 60)
-        async with worker.running_worker(rig.settings, client, task_queue=queue):
-            with continuing({"traceparent": TRACEPARENT}):
-                job = write_site(tmp_path, cancel_order=renamed), shop.url, f"Cancel order {order}"
-                result = await rig.run(*job, model=model.name, queue=queue, recording=True)
-            await rig.runs.handle(result.run_id).query("result")
+        async with (
+            worker.running_worker(rig.settings, client, task_queue=queue),
+            api_for(rig, folder, pages.url, queue=queue) as api,
+        ):
+            api.http.headers["traceparent"] = TRACEPARENT
+            run = await api.start("Cancel order", model=model.name, recording=True, wait=140)
+            events = await api.events(run["stream_url"])
+            result = await rig.runs.handle(run["run_id"]).query("result", result_type=Result)
     assert (result.status, result.path) == ("succeeded", "handoff")
+    kinds = [event["type"] for event in events if event["type"] != "step"]
+    assert kinds == ["started", "handoff", "write", "action", "handback", "result"]
 
     spans = {span.span_id.hex(): span for span in receiver.spans}
     assert len(spans) == len(receiver.spans) and {s.trace_id.hex() for s in receiver.spans} == {TRACE}

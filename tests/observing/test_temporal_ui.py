@@ -12,14 +12,19 @@ from deskhand.jobs import Reply
 from deskhand.playbooks.steps import Click, Locator
 from deskhand.workers.worker import running_worker
 from deskhand.workflows.visibility import Captions, one_line
-from tests.support.refunds import refund_playbook
 from tests.support.rig import CREDENTIALS, until, write_site
 
 
 @pytest.mark.integration
-async def test_summaries_details_and_search_attributes_tell_the_story(rig, shop, tmp_path, order):
-    folder = write_site(tmp_path, refund_order=refund_playbook(approve="true"))
-    handle = await rig.start(folder, shop.url, f"Refund 5 on order {order}")
+async def test_summaries_details_and_search_attributes_tell_the_story(rig, pages, tmp_path):
+    pages.routes["/"] = "<form method=post action=/><label>PIN <input name=pin></label><button>Save</button>"
+    job = """
+        params: {order: text}
+        steps: [{open: "/?q=${order}"}, {fill: PIN, with: "${secret.password}"}, {click: Save}]
+        may_write: [{request: POST /, approve: true}]
+    """
+    folder, order = write_site(tmp_path, "url: ${env.SHOP_URL}", refund_order=job), "12001"
+    handle = await rig.start(folder, pages.url, playbook="refund_order", params={"order": order})
 
     async def found(status):
         query = (
