@@ -46,6 +46,7 @@ class Lease:
     """The worker's time to drain is up, so no new action begins."""
     refusals: list[str] = field(default_factory=list)
     """The writes that were refused without failing their action. The agent tells its model."""
+    local_attempts: set[str] = field(default_factory=set)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""
 

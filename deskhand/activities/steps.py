@@ -19,7 +19,7 @@ from deskhand.activities.referee import Referee
 from deskhand.browser.captchas import PERSON_SECONDS
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.crashpoints import crash_point
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, Error
 from deskhand.guardrails.writes import Write
 from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
@@ -37,6 +37,9 @@ class Steps:
 
     @activity.defn
     async def step(self, call: StepCall) -> Report:
+        return reported(await self.perform(call))
+
+    async def perform(self, call: StepCall) -> Report:
         async def prepare(session: Session) -> None:
             if call.mode == "proof":
                 crash_point("proving")
@@ -69,7 +72,7 @@ class Steps:
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
         report = await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture)
-        return reported(self._rested(call, sighting.added_to(report)))
+        return self._rested(call, sighting.added_to(report))
 
     def _rested(self, call: StepCall, report: Report) -> Report:
         """Spares the run the round trips of a drain and of a release."""
@@ -160,6 +163,29 @@ class Steps:
     async def _screenshot(self, lease: Lease, seat: Seat) -> File | None:
         image = await lease.session.screenshot()
         return await self._store.add_file(lease.run_id, f"{seat.label}.png", image) if image else None
+
+
+class Proofs:
+    """A step of `done_when` sends no write, so where Run and its browser share a worker, it can be local."""
+
+    def __init__(self, steps: Steps | None) -> None:
+        self._steps = steps
+
+    @activity.defn
+    async def proof_step(self, call: StepCall) -> Report | None:
+        """None where the browser is not here."""
+        if not self._steps:
+            return None
+        try:
+            lease = self._steps.lease(call.seat)
+        except DeskhandError:
+            return None
+        if (
+            call.seat.attempt in lease.local_attempts
+        ):  # Its workflow task was lost, and the page has moved on.
+            return Report(failure=Error(code=Code.BROWSER_LOST, message="The browser has lost its place."))
+        lease.local_attempts.add(call.seat.attempt)
+        return await self._steps.perform(call)
 
 
 def _scrubbed(report: Report, session: Session) -> Report:

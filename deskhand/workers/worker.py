@@ -1,6 +1,7 @@
 """A worker: workflows, model turns, and leases with the steps pinned to its browsers. Each is a role."""
 
 import asyncio
+import os
 import socket
 import uuid
 from collections.abc import AsyncIterator, Callable
@@ -24,7 +25,7 @@ from deskhand.activities.notes import Notes
 from deskhand.activities.probing import Probing
 from deskhand.activities.recordings import LastLook
 from deskhand.activities.records import Records
-from deskhand.activities.steps import Steps
+from deskhand.activities.steps import Proofs, Steps
 from deskhand.activities.turns import Turns
 from deskhand.activities.webhooks import Webhooks
 from deskhand.browser.by_hand import windowed_browser
@@ -84,7 +85,7 @@ async def running_worker(
             task_queue=queue,
             max_heartbeat_throttle_interval=beat,
             interceptors=watch.interceptors,
-            identity=private_queue,  # By default two workers of one process would look like one.
+            identity=f"{os.getpid()}@{private_queue}",  # By default two workers of one process would look like one.
             **options,
         )
 
@@ -93,18 +94,20 @@ async def running_worker(
         watch = await stack.enter_async_context(
             watching(settings, client, store, private_queue, slots * duties.browsers, runs=duties.runs)
         )
+        leases = None
         if duties.browsers:
             source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
             opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed)
-            browsers = await stack.enter_async_context(opening)
+            leases = Leases(settings, client, store, await stack.enter_async_context(opening), private_queue)
+        proofs = Proofs(leases and Steps(leases, store))
         turns: Activities = [ModelTurns(settings, store).model_turn]
         turns_apart = model_queue(task_queue) != task_queue
         if duties.runs:
             runs = worker(
                 task_queue,
                 workflows=WORKFLOWS,
-                activities=_shared(settings, client, store, watch.searchable) + turns,
+                activities=_shared(settings, client, store, watch.searchable) + turns + [proofs.proof_step],
                 # The import rules and the replay tests do the sandbox's job, at no cost to each run.
                 workflow_runner=UnsandboxedWorkflowRunner(),
                 sticky_queue_schedule_to_start_timeout=_STICKY,
@@ -120,8 +123,7 @@ async def running_worker(
             grace = timedelta(seconds=0 if duties.browsers else settings.drain_seconds)
             models = worker(model_queue(task_queue), activities=turns, graceful_shutdown_timeout=grace)
             await stack.enter_async_context(models)
-        if duties.browsers:
-            leases = Leases(settings, client, store, browsers, private_queue)
+        if leases:
             await stack.enter_async_context(
                 worker(private_queue, activities=_pinned(settings, leases, store))
             )

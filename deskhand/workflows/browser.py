@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import TypedDict, Unpack
+from typing import TypedDict, TypeVar, Unpack
 
 from temporalio import workflow
 
@@ -17,11 +17,19 @@ from deskhand.jobs import Job, Progress
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, names, secret_names
 from deskhand.telemetry.recordings import Take
-from deskhand.workflows.calls import abandon, report_of, start_pinned, start_turn_wait
+from deskhand.workflows.calls import (
+    HEARTBEAT,
+    abandon,
+    report_of,
+    start_pinned,
+    start_proof_here,
+    start_turn_wait,
+)
 from deskhand.workflows.clerk import Account, Clerk
 from deskhand.workflows.line import Line
 from deskhand.workflows.visibility import worded
 
+T = TypeVar("T")
 LEASES_IN_VAIN = 5
 _NO_SLOT = "Waiting for a free browser."
 
@@ -59,6 +67,8 @@ class Browser:
         """The last step left nothing to drain."""
         self.waits_for = _NO_SLOT
         self._ending_lease: str | None = None
+        self._elsewhere: str | None = None
+        """The lease that is known to be on another worker than the workflow."""
 
     @property
     def should_move(self) -> bool:
@@ -177,7 +187,8 @@ class Browser:
         if account:
             self._clerk.open(seat.attempt, account)
         try:
-            report = await self.pinned(activity, call, seat.summary, is_ending)
+            report = await self._prove_here(call, is_ending) if call.mode == "proof" else None
+            report = report or await self.pinned(activity, call, seat.summary, is_ending)
             self._clerk.absorb(report, step.id, proof=call.mode == "proof")
         finally:
             self._clerk.close()
@@ -214,8 +225,22 @@ class Browser:
     async def pinned(
         self, name: str, argument: object, summary: str, give_up: Callable[[], bool] | None
     ) -> Report:
-        assert self.grant and self._lease
-        lease, handle = self._lease, start_pinned(name, argument, self.grant.queue, summary)
+        assert self.grant
+        return await self._race(start_pinned(name, argument, self.grant.queue, summary), give_up)
+
+    async def _prove_here(self, call: StepCall, give_up: Callable[[], bool]) -> Report | None:
+        """A local activity holds its workflow task, so a worker that dies in it is missed only by that timeout."""
+        if self._elsewhere == call.seat.lease or workflow.info().task_timeout > HEARTBEAT:
+            return None
+        if not (report := await self._race(start_proof_here(call), give_up)):
+            self._elsewhere = call.seat.lease
+        return report
+
+    async def _race(
+        self, handle: workflow.ActivityHandle[T], give_up: Callable[[], bool] | None
+    ) -> T | Report:
+        lease = self._lease
+        assert lease
 
         def worker_gone() -> bool:
             # A lease that ends without an error has a live worker, whose report is on its way.

@@ -1,17 +1,18 @@
 """How each kind of activity is called. Timeouts and retry policies are named here, once."""
 
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from deskhand.activities.failures import error_in
-from deskhand.activities.messages import LeaseCall, LockCall, Report
+from deskhand.activities.messages import LeaseCall, LockCall, Report, StepCall
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.workflows.visibility import one_line, show
 
+T = TypeVar("T")
 ONCE = RetryPolicy(maximum_attempts=1)
 UNTIL_IT_WORKS = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=2))
 HEARTBEAT = timedelta(seconds=4)
@@ -87,7 +88,19 @@ def start_pinned(name: str, argument: object, queue: str, summary: str) -> workf
     )
 
 
-def report_of(handle: workflow.ActivityHandle[Report]) -> Report:
+def start_proof_here(call: StepCall) -> workflow.ActivityHandle[Report | None]:
+    show(call.seat.summary)
+    return workflow.start_local_activity(
+        "proof_step",
+        call,
+        result_type=Report | None,  # type: ignore[arg-type]
+        start_to_close_timeout=LONGEST_ACTION,
+        retry_policy=ONCE,
+        summary=one_line(call.seat.summary),
+    )
+
+
+def report_of(handle: workflow.ActivityHandle[T]) -> T | Report:
     """What a pinned activity reported. Where it did not, it may have acted, and its browser is given up."""
     why = "The worker that held the browser stopped answering."
     if not handle.done():
