@@ -1,14 +1,18 @@
 """Whose write is whose, in a job with no playbook: the agent's, a playbook's that it ran, or the page's."""
 
+import re
 from collections.abc import Iterable
 
 from deskhand.guardrails.intents import deeds_of
 from deskhand.guardrails.ledger import Actor, Entry, Ledger
 from deskhand.guardrails.permit import Refuse
 from deskhand.guardrails.writes import Answer, Write
+from deskhand.results import ActionResult
 
 BY_HAND = "agent"
 """The key of the agent's own actions. A playbook that it runs has keys such as `agent.2/7`."""
+# The page's own words come only after a quotation mark.
+_ON_A_DRAWING = re.compile(r'(?!move|scroll)[^"]* on (?:canvas|drawing)\b')
 
 
 def disown(ledger: Ledger, answers: Iterable[Answer]) -> None:
@@ -27,6 +31,12 @@ def meant(ledger: Ledger) -> list[Entry]:
         for entry in ledger.binding()
         if entry.rule is not None or not (_shape(entry.write) in own or _is_a_login(entry.write))
     ]
+
+
+def only_drew(actions: Iterable[ActionResult], ledger: Ledger) -> bool:
+    """Whether it worked a canvas or a drawing that tried no write, so that the work lives in the page."""
+    drew = any(each.outcome == "ok" and _ON_A_DRAWING.match(each.action) for each in actions)
+    return drew and all(entry.incidental for entry in ledger.entries)
 
 
 def _is_a_login(write: Write) -> bool:

@@ -29,7 +29,7 @@ class Mouse:
         self, at: Point, spot: Found, button: Button, count: int, keys: tuple[str, ...]
     ) -> list[str]:
         """Gives the browser's reasons for not sending a form."""
-        if button == "middle" and not spot.result["link"] and spot.text != "canvas":
+        if button == "middle" and not spot.result["link"] and not spot.text.startswith("canvas"):
             message = "The middle button pastes, and the clipboard may hold a secret. Use it only on a link."
             raise DeskhandError(Code.ACTION_FAILED, message)
         await mind_click(self._session, spot)

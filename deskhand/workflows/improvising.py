@@ -8,12 +8,12 @@ from pydantic_core import to_json
 from deskhand.activities.messages import AgentEnd, Resume
 from deskhand.agent import offers, prompts
 from deskhand.agent.calls import Told
-from deskhand.agent.claims import BY_HAND, meant
+from deskhand.agent.claims import BY_HAND, meant, only_drew
 from deskhand.agent.outcomes import value_words
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.permit import Permit
-from deskhand.guardrails.scope import asks_for_change
+from deskhand.guardrails.scope import lacks
 from deskhand.jobs import PlaybookCall
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Expect
@@ -127,9 +127,12 @@ async def _conclude(run: Running, end: AgentEnd, account: Account) -> Done:
     by_hand = any(entry.actor.key == BY_HAND for entry in wrote)
     outcomes = {call.outcome for call in calls}
     outcome = outcomes.pop() if len(outcomes) == 1 and not by_hand else None
-    if asks_for_change(run.job.request.directive or "") and not wrote and not outcome:
+    drew = only_drew(progress.actions, run.ledger)
+    lacking = lacks(run.job.request.directive or "", made_a_file=bool(progress.files), drew=drew)
+    if lacking and not wrote and not outcome:
         what = "Only the page's own writes" if run.ledger.binding() else "No write"
-        raise DeskhandError(Code.NOT_PROVEN, f"{what} went out, though the agent says: {end.summary}")
+        what += " went out" + " and no file was made" * (lacking == "file")
+        raise DeskhandError(Code.NOT_PROVEN, f"{what}, though the agent says: {end.summary}")
     checked = all(call.verified for call in calls if _wrote(run, call))
     progress.verified = bool(wrote) and checked and not run.ledger.binding([BY_HAND])
     return Done(outcome=outcome, summary=end.summary)

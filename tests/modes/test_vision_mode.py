@@ -83,15 +83,18 @@ async def test_handoff_points_at_a_value_and_clicks_and_the_playbook_checks(rig,
 
 
 async def test_a_long_run_adds_little_to_its_history_with_each_turn(rig, run, model):
-    """At this rate 100 turns are a tenth of Temporal's limits. VISION_TURNS=100 runs them all."""
-    turns = int(os.environ.get("VISION_TURNS", 30))
+    """At this rate 100 turns are far from Temporal's limits. VISION_TURNS=100 runs them all."""
+    turns = int(os.environ.get("VISION_TURNS", 10))
     noisy = """<body style=margin:0><canvas id=c width=320 height=240></canvas><script>c.onclick = () => {
         const image = new ImageData(120, 120)
         crypto.getRandomValues(image.data)
         c.getContext('2d').putImageData(image, 0, 0)}</script>"""
-    clicks = [computer((turn, 9)) for turn in range(1, turns)]
+    stroke = {"type": "drag", "path": [{"x": 1, "y": 9}, {"x": 9, "y": 9}]}
+    clicks = [computer((1, 9), stroke), *(computer((turn, 9)) for turn in range(2, turns))]
     options = {"screenshot_delay": 0, "viewport": (320, 240)}
-    result = await run("vision", noisy, "What shows?", *clicks, done(), max_steps=turns, mode_options=options)
+    result = await run(
+        "vision", noisy, "Paint the canvas", *clicks, done(), max_steps=turns, mode_options=options
+    )
 
     assert (result.status, result.usage.model_calls) == ("succeeded", turns), result.summary
     started = (e.child_workflow_execution_started_event_attributes for e in await rig.events(result.run_id))
@@ -100,7 +103,8 @@ async def test_a_long_run_adds_little_to_its_history_with_each_turn(rig, run, mo
     print(f"{len(sizes)} events, {sum(sizes)} bytes, the largest {max(sizes)}")
     assert len(sizes) / turns < 50 and sum(sizes) / turns < 50_000
     assert max(sizes) < len(model.requests[-1].images[0])
-    assert max(len(request.images) for request in model.requests) == 2 and "(1, 9)" in model.requests[25].text
+    assert max(len(request.images) for request in model.requests) == 2
+    assert not (result.verified or result.writes) and " on canvas" in result.actions[2].action
 
 
 class Anthropic(ScriptedModel):

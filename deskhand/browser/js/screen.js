@@ -2,6 +2,7 @@
 
 const SCREEN_PICKERS = /^(date|time|datetime-local|month|week|color)$/;
 const MOST_SCREEN_OPTIONS = 5000;
+const LARGEST_ICON = 100;
 let shownHolders = [];
 let maskedHolders = [];
 
@@ -20,10 +21,12 @@ function spotOn(hit) {
   const control = element.matches(CONTROLS);
   const words = control || element.matches("html, body") || element.textContent.length > 300 ? "" : textOf(element) || closest(element, "[title]")?.title || element.ariaLabel;
   const { left, top, bottom, width } = element.getBoundingClientRect();
+  const drawing = !near && closest(hit, "svg")?.getBoundingClientRect().width > LARGEST_ICON;
+  const surface = element.localName === "canvas" ? "canvas" : drawing ? "drawing" : "";
   return {
     ...traitsOf(element),
     ref: refOf(element),
-    text: control ? describe(element) : words ? `text "${shorten(words)}"` : element.localName === "canvas" ? "canvas" : "",
+    text: control && !surface ? describe(element) : words ? `${surface || "text"} "${shorten(words)}"` : surface,
     kind: isDisabled(element) ? "other" : spotKind(element),
     type: element.localName === "input" ? element.type : "",
     secret: secretFields.has(element) || element.type === "password",
