@@ -19,6 +19,8 @@ class Function(Model):
     about: str = ""
     parameters: dict[str, JsonValue] = {}
     """A JSON Schema."""
+    plain: bool = False
+    """It is not async, so a cell need not await it."""
 
 
 class Caller(Model):

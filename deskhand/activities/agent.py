@@ -221,7 +221,9 @@ class _Act:
             case calls.Refresh():
                 await roaming.refresh(session)
             case calls.Evaluate():
-                self.result = await scripts.evaluate(session, move.source, move.args, confirm=move.confirm)
+                self.result = await scripts.evaluate(
+                    session, move.source, move.args, confirm=move.confirm, checked=self.call.checked
+                )
             case calls.Get(kind="get_html" | "get_text"):
                 get = scripts.get_html if move.kind == "get_html" else scripts.get_text
                 self.result = await get(session, move.of)

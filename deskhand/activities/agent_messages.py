@@ -82,6 +82,8 @@ class MoveCall(Model):
     """Those that a cell may visit again for free."""
     page_lost: bool = False
     """The browser is not the one that the move was meant for."""
+    checked: bool = False
+    """The agent stands in for a playbook, which reads the page afterwards."""
 
 
 class CellEnd(Model):

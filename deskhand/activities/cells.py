@@ -99,6 +99,7 @@ class Cell:
                 **{each.name: partial(self._callers, each.name) for each in own},
                 "extract": self._extract,
             },
+            plain=[each.name for each in own if each.plain],
             variables=cell.variables,
             readable=await self._folder.lend(call.files),
             limits=LIMITS,

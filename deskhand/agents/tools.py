@@ -21,6 +21,8 @@ _LONGEST_TEXT = 1_000
 
 class Tools:
     def __init__(self, given: Iterable[Tool] | Mapping[str, Tool], reserved: Collection[str]) -> None:
+        if not isinstance(given, Iterable):
+            raise _bad("give a list of functions.")
         named = (
             given.items() if isinstance(given, Mapping) else [(getattr(f, "__name__", ""), f) for f in given]
         )
@@ -39,6 +41,7 @@ class Tools:
                 signature=str(inspect.signature(function))[:_LONGEST_TEXT],
                 about=(inspect.getdoc(function) or "")[:_LONGEST_TEXT],
                 parameters=_schema(name, function) if schemas else {},
+                plain=not inspect.iscoroutinefunction(function),
             )
             for name, function in self._functions.items()
         ]

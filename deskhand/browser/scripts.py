@@ -26,13 +26,6 @@ from deskhand.playbooks.steps import Target
 LONGEST_SOURCE = 100_000
 LONGEST_TEXT = 5_000_000
 DEEPEST = 30
-ABOUT = (
-    "A script is an expression, a function, or statements that end in a value or a return; await works; "
-    "the result comes as JSON. It can read the DOM and the page's globals, click, scroll, set values, and "
-    "fetch() from the site. It cannot call the page's own functions (jQuery too), add scripts, or use eval, "
-    "XPath or XMLHttpRequest. Nothing of it outlasts the call. Passwords, cookies and stored tokens read as "
-    "${secret...} marks, and one in an Authorization or anti-forgery header of a fetch is sent as its value."
-)
 
 
 async def evaluate(
@@ -42,8 +35,12 @@ async def evaluate(
     *,
     timeout: float = 20,
     confirm: bool = False,
+    checked: bool = False,
 ) -> JsonValue:
-    """With `confirm`, a native dialog that the script sets off is accepted."""
+    """With `confirm`, a native dialog that the script sets off is accepted.
+
+    `checked` says that a playbook will trust what the page shows, so the script may not edit it.
+    """
     view, said = session.driver, json.dumps(args)
     if len(source) > LONGEST_SOURCE or len(said) > LONGEST_TEXT:
         message = f"A script may have {LONGEST_SOURCE:,} characters, and its arguments {LONGEST_TEXT:,}."
@@ -63,7 +60,8 @@ async def evaluate(
                 )
             try:
                 async with asyncio.timeout(timeout):
-                    answer.update(await realm.call("run", source, list(args), setup | {"page": page}))
+                    setup |= {"page": page, "checked": checked}
+                    answer.update(await realm.call("run", source, list(args), setup))
             except TimeoutError:
                 answer["error"] = f"It ran for over {timeout:g}s, and was stopped."
             finally:

@@ -2,19 +2,21 @@
 
 import ast
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+AT_ONCE = "_dh_now_"
+"""Before a host function's name, it gives the value with no `await`."""
 _Edit = tuple[tuple[int, int], tuple[int, int], str]
 """From where to where, and the text to put there."""
 
 
-def adapted(source: str) -> str:
+def adapted(source: str, plain: Collection[str] = ()) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return source  # Monty says what is wrong, or knows newer syntax than this Python does.
-    edits = list(_edits(tree))
+    edits = list(_edits(tree, () if "gather" in source else plain))
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         edits = [_before(last, "_dh_shown(("), *edits, _after(last, "))")]
     lines = source.encode().splitlines(keepends=True)
@@ -23,12 +25,16 @@ def adapted(source: str) -> str:
     return b"".join(lines).decode()
 
 
-def _edits(node: ast.AST) -> Iterator[_Edit]:
-    waiting = [node]
+def _edits(node: ast.AST, plain: Collection[str]) -> Iterator[_Edit]:
+    waiting, awaited = [node], set[ast.AST]()
     while waiting:
         match node := waiting.pop():
             case ast.JoinedStr():
                 continue  # Before Python 3.12, positions inside an f-string cannot be trusted.
+            case ast.Await(value=value):
+                awaited.add(value)
+            case ast.Call(func=ast.Name(id=name) as function) if name in plain and node not in awaited:
+                yield _before(function, AT_ONCE)
             case ast.Call(func=ast.Attribute(attr="sub" | "subn", value=owner)):
                 yield _before(owner, "_dh_replacer(")
                 yield _after(owner, ")")

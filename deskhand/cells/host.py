@@ -15,6 +15,7 @@ from pydantic_monty import (
 )
 
 from deskhand.cells import modules
+from deskhand.cells.adapting import AT_ONCE
 from deskhand.cells.folders import HOME, GivenFiles, path_of
 from deskhand.cells.limits import MOST_FILES, Limits
 from deskhand.errors import DeskhandError
@@ -33,7 +34,8 @@ class Overrun(Exception):
 
 class Host:
     def __init__(self, functions: Mapping[str, Function], given: GivenFiles, limits: Limits) -> None:
-        self.lookup: dict[str, Any] = {name: _named(name) for name in functions}
+        names = [*functions, *(AT_ONCE + name for name in functions)]
+        self.lookup: dict[str, Any] = {name: _named(name) for name in names}
         self.lookup["_dh_decode"] = modules.decode
         self.ended = False
         self._functions, self._given, self._limits = functions, given, limits
@@ -58,8 +60,9 @@ class Host:
             return await asked.resume({each: {"return_value": self._results.pop(each)[1]} for each in ready})
         if asked.is_os_function:
             return await self._system_call(asked)
-        if asked.function_name in self._functions:
-            return await self._later(asked, await self._call(asked))
+        if (name := asked.function_name.removeprefix(AT_ONCE)) in self._functions:
+            result = await self._call(name, asked)
+            return await (self._later(asked, result) if name == asked.function_name else asked.resume(result))
         return await asked.resume_auto()
 
     def outside(self, *, name: str, args: tuple[Any, ...], **_: object) -> object:
@@ -82,8 +85,8 @@ class Host:
         self._results[asked.call_id] = asked.function_name, dict(result)["return_value"]
         return await asked.resume({"future": ...})
 
-    async def _call(self, asked: AsyncFunctionSnapshot) -> ExternalSettledResult:
-        name, limits = asked.function_name, self._limits
+    async def _call(self, name: str, asked: AsyncFunctionSnapshot) -> ExternalSettledResult:
+        limits = self._limits
 
         async def call() -> object:
             return _plain(await self._functions[name](*asked.args, **asked.kwargs))

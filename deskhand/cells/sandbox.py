@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -59,16 +59,21 @@ async def run_cell(
     folder: Path,
     state: bytes | None = None,
     functions: Mapping[str, Function] = _NONE,
+    plain: Collection[str] = (),
     variables: Mapping[str, object] = _NONE,
     readable: Mapping[str, Path] = _NONE,
     limits: Limits = _LIMITS,
 ) -> CellResult:
-    """Whatever the cell does wrong is in the result. `functions` run one at a time, in the cell's order."""
+    """Whatever the cell does wrong is in the result. `functions` run one at a time, in the cell's order.
+
+    Those named in `plain` give their value with or without `await`.
+    """
     if len(source) > LONGEST_SOURCE:
         return CellResult(error=f"A cell may have at most {LONGEST_SOURCE:,} characters.", state=state)
     host = Host(functions, folders.GivenFiles(readable, limits), limits)
     cell = _Cell(
         source.encode(errors="replace").decode(),
+        plain,
         host,
         limits,
         _Printed(deadline := asyncio.timeout(limits.total_seconds)),
@@ -107,6 +112,7 @@ class _Printed:
 @dataclass
 class _Cell:
     source: str
+    plain: Collection[str]
     host: Host
     limits: Limits
     printed: "_Printed"
@@ -146,7 +152,7 @@ class _Cell:
         self, session: AsyncMontySession, variables: Mapping[str, object], mount: MountDir
     ) -> str | None:
         asked = await session.feed_start(
-            await asyncio.to_thread(adapted, self.source),
+            await asyncio.to_thread(adapted, self.source, self.plain),
             inputs=dict(variables),
             external_lookup=self.host.lookup,
             print_callback=self.printed,

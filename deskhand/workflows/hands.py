@@ -9,6 +9,7 @@ from deskhand.activities.agent_messages import CellEnd, MoveCall, Outcome
 from deskhand.activities.messages import AgentNews, AgentTask, NewSeat, Report
 from deskhand.agent import moves, prompts
 from deskhand.agent.calls import Call, Look, Move, Perform, RunCell, Told
+from deskhand.agent.claims import BY_HAND
 from deskhand.agent.limits import Limits
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Read
@@ -58,6 +59,9 @@ class Hands:
             assert self.offer
             self._seat, note, self.offer = self.offer.seat, self.offer.note, None
             self.page_lost = True
+            # A note lists all the writes since the model's last answer, so it replaces one of its kind.
+            kind = note.partition("\n")[0]
+            self._talk.told = [told for told in self._talk.told if not told.text.startswith(kind)]
             await self._talk.say(Told(text=note))
             await self.look()
 
@@ -89,6 +93,7 @@ class Hands:
             namespace=self.namespace,
             urls=tuple(sorted(self._limits.urls)) if isinstance(move, RunCell) else (),
             page_lost=self.page_lost,
+            checked=task.step != BY_HAND,
         )
         handle = start_pinned("agent_action", call, seat.queue, seat.summary)
         try:

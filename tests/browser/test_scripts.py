@@ -44,6 +44,7 @@ async def test_scripts_of_every_form_read_and_work_the_page_under_a_strict_polic
         "const a = 2; for (i = 0; i < 2; i++); a * i // four": 4,
         "if (arguments[0]) return 'early'; 'late'": "early",
         "const a = await 5\na + 1": 6,
+        "q.localName": "input",
     }
     for source, value in forms.items():
         assert await seat.run(source, 1, 2) == value, source
@@ -68,6 +69,12 @@ async def test_scripts_of_every_form_read_and_work_the_page_under_a_strict_polic
     for source, words in failures.items():
         with fails(Code.ACTION_FAILED, words):
             await seat.run(source)
+    edits = ["q.before('Saved')", "q.remove()", "q.hidden = true", "q.classList.add('a')", "q.style.top = 0"]
+    edits += ["document.links[0].textContent = 'Saved'", "document.createElement('p').append(q)"]
+    *refused, kept = await seat.run(
+        each_of([*edits, "(q.value = 'typed', q.click(), q.value)"]), checked=True
+    )
+    assert all("not edit it" in each for each in refused) and kept == "typed"
 
 
 async def test_a_script_that_never_ends_is_stopped_and_leaves_nothing_running(seat, pages):

@@ -26,12 +26,12 @@ def cell(tmp_path):
 
 async def test_variables_functions_and_imports_outlive_the_process_and_an_error(cell):
     first = await cell(
-        "import re\nrows = [1, 2]\ndef half(n):\n    return 1 / n\nprint(js)\nhalf(0)",
+        "from re import findall\nrows = [1, 2]\ndef half(n):\n    return 1 / n\nprint(js)\nhalf(0)",
         variables={"js": "a'b"},
     )
     assert first.output == "a'b\n"
     assert first.error == "Line 6: half(0)\nLine 4: return 1 / n\nZeroDivisionError: division by zero"
-    assert (await cell("rows, half(2), js, re.findall('b', js)")).value == "([1, 2], 0.5, \"a'b\", ['b'])"
+    assert (await cell("rows, half(2), js, findall('b', js)")).value == "([1, 2], 0.5, \"a'b\", ['b'])"
     assert (await cell("x = 1\ndef (")).error.startswith("Line 2: def (\nSyntaxError")
 
 
@@ -65,11 +65,12 @@ async def test_host_functions_run_in_order_with_or_without_await_until_one_ends_
     result = await cell("kept = 5\ntry:\n    await press('end')\nexcept:\n    await press(6)", **options)
     assert (result.ended, result.error) == (True, None)
     assert calls == [1, 2, 3, 0, "gone", "end"]
-    assert (await cell("kept")).value == "5"
+    plain = await cell("kept, (lambda: press(7))()['clicked'], await press(8)", plain=["press"], **options)
+    assert plain.value == "(5, [7], {'clicked': [8]})"
 
 
 EVERYDAY = r"""
-import csv, html, io, json, re, string
+import html, io, string
 from urllib.parse import quote, urlparse
 rows = [{"n": "1", "who": 'O"Neil,\nJosé'}]
 with open("out.csv", "w", newline="", encoding="utf-8-sig") as f:

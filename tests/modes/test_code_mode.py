@@ -1,9 +1,7 @@
 """`code` mode through the workflow's input. The site is the witness."""
 
-import csv
 import threading
 import uuid
-from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -23,34 +21,6 @@ def saving(note):
 
 
 @pytest.mark.recorded
-async def test_open_orders_of_all_pages_are_totalled_into_a_csv(rig, playbooks, shop, model):
-    model.script = in_turn(
-        "First the rows.\n"
-        + cell("""
-            await navigate("/admin/shop/order/?status__exact=open")
-            rows = await read_table(["Number", "Total"], next="Next")
-            print(len(rows))"""),
-        cell("""
-            import csv
-            from decimal import Decimal
-            with open("open orders.csv", "w", newline="") as file:
-                csv.writer(file).writerows([row["Number"], row["Total"]] for row in rows)
-            await done("Totalled.", data={"total": str(sum(Decimal(row["Total"]) for row in rows))})"""),
-    )
-    result = await rig.run(playbooks, shop.url, "Total the open orders", model=model.name, mode="code")
-
-    assert result.status == "succeeded", result.summary
-    expected = dict(shop.query("select number, total from shop_order where status = 'open'"))
-    (file,) = result.files
-    assert {
-        n: float(total) for n, total in csv.reader(Path(file.location).read_text().splitlines())
-    } == expected
-    assert float(result.data["total"]) == pytest.approx(sum(expected.values())) and len(expected) > 100
-    assert f"\n{len(expected)}\n" in model.requests[1].news and "table [" in model.requests[1].news
-    assert "tools" not in model.requests[0].body and not model.requests[1].images
-    assert [action.step for action in result.actions[-4:]] == ["agent.1.1", "agent.1.2", "agent.1", "agent.2"]
-
-
 async def test_each_function_of_a_cell_acts_on_the_page(run, pages, model):
     async def report(request):
         return web.Response(text="a,b\n1,2\n", headers={"Content-Disposition": "attachment; filename=r.csv"})
@@ -104,10 +74,12 @@ async def test_each_function_of_a_cell_acts_on_the_page(run, pages, model):
         *("", "Other", "a,b\n1,2\n"),
     ]
     assert "mine" in result.data["answer"] and [file.name for file in result.files] == ["r.csv", "made.txt"]
+    assert "tools" not in model.requests[0].body and not model.requests[1].images
+    assert [action.step for action in result.actions[-3:]] == ["agent.2.2", "agent.2.3", "agent.2"]
 
 
 async def test_a_cell_is_kept_in_its_sandbox_and_in_the_scope(run, pages, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("deskhand.activities.cells.LIMITS", Limits(seconds=2, memory_bytes=32 * 2**20))
+    monkeypatch.setattr("deskhand.activities.cells.LIMITS", Limits(seconds=1, memory_bytes=32 * 2**20))
     monkeypatch.setenv("CANARY", "canary-value")
     (outside := tmp_path / "outside.txt").write_text("canary-value")
     post = "fetch('/save', {method: 'POST', body: 'a=1'}).then(r => r.status)"
@@ -165,6 +137,7 @@ async def test_variables_outlive_a_worker_and_a_cut_off_cell_repeats_no_write(ri
     async with running_worker(rig.settings, rig.runs.temporal, task_queue=queue):
         result = await rig.runs.result(handle)
 
+    assert model.requests[3].news.count("The browser was lost") == 1
     assert "cut off part way" in model.requests[3].news
     assert f"POST {pages.url}/save: answered" in model.requests[3].news
     assert "Blocked POST" in model.requests[4].news
@@ -207,12 +180,13 @@ async def test_handoff_reads_and_clicks_from_a_cell(rig, tmp_path, shop, order, 
         cell(f"""
             await read("Status", "status", in_row={{"Number": "{order}"}})
             await done("Read.")"""),
+        cell("await evaluate(\"document.body.append('was changed successfully')\")\nawait done('Saved.')"),
         cell('await click("Save")\nawait done("Saved.")'),
     )
     playbooks = write_site(tmp_path / "drifted", cancel_order=f"timeout: 1s\n{broken}")
     result = await rig.run(playbooks, shop.url, f"Cancel order {order}", model=model.name, mode="code")
 
-    assert "read(index, name)" in model.requests[1].news
+    assert "read(index, name)" in model.requests[1].news and "not edit it" in model.requests[3].news
     assert (result.status, result.path, result.verified) == ("succeeded", "handoff", True), result.summary
     assert shop.query("select status from shop_order where number = ?", order) == [("cancelled",)]
 

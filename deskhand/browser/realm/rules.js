@@ -47,6 +47,8 @@ const PLAIN_TAGS = listed(`a b br button code div em fieldset form h1 h2 h3 h4 h
 const PLAIN_ATTRIBUTES = /^(id|name|class|value|type|checked|selected|disabled|readonly|hidden|title|placeholder|method|for|colspan|rowspan|role|open|aria-[a-z]+)$/;
 const PLAIN_NAMES = listed("id name title action method target role");
 const TAKE_NODES = listed(`${INSERTS} contains compareDocumentPosition removeChild createTreeWalker observe`);
+const EDITS = listed(`${INSERTS} remove removeChild setAttribute removeAttribute add toggle`);
+const INPUTS = listed("value checked selected selectedIndex scrollTop scrollLeft");
 const ACTIVE_TAGS = /^(script|style|link|meta|base|i?frame|object|embed|template|set|animate\w*)$/i;
 const ADVICE = "A script can read the page, click, scroll, set values and fetch. For the rest, use the other actions.";
 
@@ -65,6 +67,7 @@ const allows = (table, real, key) => interfacesOf(real).some((name) => table.get
 const own = (kind, real, key) => Reflect.get(kind.prototype, key, real);
 const invoke = (kind, real, key, ...args) => kind.prototype[key].apply(real, args);
 const isLive = (node) => !!own(Document, own(Node, node, "ownerDocument") ?? node, "defaultView");
+const takesValue = (real) => is(real, "HTMLInputElement", "HTMLTextAreaElement", "HTMLSelectElement") && !real.readOnly && !/submit|button|reset/.test(real.type);
 /** The documents that a script has made. A template's content is not live either, but the page may copy it in. */
 const scratch = new WeakSet();
 const isScratch = (node) => scratch.has(own(Node, node, "ownerDocument") ?? node);
@@ -73,7 +76,13 @@ const withInner = (root, selector) => [
   ...(is(root, "Element", "Document", "DocumentFragment") ? invoke(is(root, "Element") ? Element : is(root, "Document") ? Document : DocumentFragment, root, "querySelectorAll", selector) : []),
 ];
 
-function rulesOf({ origins, risky }, secrets) {
+function rulesOf({ origins, risky, checked }, secrets) {
+  /** A check that follows must read what the site shows, and not what a script has put there. */
+  const redraws = (real) => {
+    const shows = is(real, "Node") ? !isScratch(real) : is(real, "DOMTokenList", "CSSStyleDeclaration");
+    if (checked && shows) refuse("A playbook checks this page afterwards, so a script may read it, click and set values, but not edit it.");
+  };
+
   const address = (given, anywhere) => {
     const url = new URL(given, document.baseURI);
     if (!/^https?:$/.test(url.protocol)) refuse("A script can use only http and https addresses.");
@@ -141,6 +150,7 @@ function rulesOf({ origins, risky }, secrets) {
 
   /** Gives the arguments to call with. What is checked is made text first, so that it cannot change afterwards. */
   function call(real, key, args) {
+    if (EDITS.has(key)) [real, ...args.filter((each) => is(each, "Node"))].forEach(redraws);
     if (/^(querySelector(All)?|matches|closest)$/.test(key)) selector(real, (args[0] = String(args[0])));
     else if (is(real, "Location") && key !== "toString") args[0] = address(String(args[0]), true);
     else if (/^(click|submit|requestSubmit)$/.test(key)) pressed((key === "requestSubmit" && args[0]) || real);
@@ -159,6 +169,7 @@ function rulesOf({ origins, risky }, secrets) {
   /** Gives the value to set. */
   function set(real, key, given) {
     const value = Object(given) === given && key !== "currentNode" ? String(given) : given;
+    if (!INPUTS.has(key) || (key === "value" && !takesValue(real))) redraws(real);
     if (is(real, "CSSStyleDeclaration") && /^[a-z]/i.test(key)) return (style(`${key}: ${value}`), value);
     const parsed = key === "innerHTML" && is(real, "Element") && isScratch(real);
     if (!parsed && !allows(SETTERS, real, key)) refuse(`A script cannot set ${String(key)} here. ${ADVICE}`);

@@ -81,7 +81,8 @@ function scopeOf(setup, secrets) {
       if (name in names || typeof name === "symbol") return names[name];
       if (/^(window|self|globalThis|top|parent)$/.test(name)) return scope;
       if (WINDOW_CALLS.has(name)) return (...args) => guarded(() => out(window[name](...args.map(into))));
-      if (!Object.hasOwn(globalThis, name) || name.startsWith("__")) return undefined;
+      if (name.startsWith("__")) return undefined;
+      if (!Object.hasOwn(globalThis, name)) return guarded(() => out(invoke(Document, document, "getElementById", name) ?? undefined));
       if (WINDOW_VALUES.has(name) || (/^[A-Z]/.test(name) && /Element$|^Node|^(Text|Document)$/.test(name)) || CONSTRUCTORS.has(name)) return guarded(() => out(window[name]));
       return refuse(`A script cannot use ${name}. ${ADVICE}`);
     },
