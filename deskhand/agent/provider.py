@@ -31,6 +31,7 @@ RESPONSE = TypeAdapter(messages.ModelResponse)
 _PASSING_STATUSES = (408, 409, 429)
 _CONNECTION = {"api_key": "api_key", "api_base": "base_url", "base_url": "base_url"}
 _MAKERS = ("openai_", "anthropic_", "google_", "bedrock_")
+_YES = re.compile(r"(?im)(?:\A|^\W*verdict)\W*yes\b(?!\W*but)")
 _SLASHED = re.compile(r"^(?!gateway/)([\w-]+)/")
 
 
@@ -60,10 +61,7 @@ def load(name: object, *, priced: bool = False, given: Mapping[str, Any] | None 
         advice = "A model is named PROVIDER:NAME, and its key is set where the worker runs."
         raise ModelFailed(f"{str(error).rstrip('.')}. {advice}") from None
     if priced and not _price(model, messages.ModelResponse([], usage=RequestUsage(input_tokens=1000))):
-        limit = (
-            "a budget cannot be kept" if given is not None else "--max-cost cannot be kept. Use --max-tokens"
-        )
-        raise ModelFailed(f"Its price is not known, so {limit}.")
+        raise ModelFailed("Its price is not known, so --max-cost cannot be kept. Use --max-tokens.")
     for key in given or ():
         known = key in ModelSettings.__annotations__ or (key in _CONNECTION and isinstance(name, str))
         if not (known or key.startswith((*_MAKERS, model.system))):
@@ -143,6 +141,8 @@ async def review(
     asked = messages.ModelRequest([messages.UserPromptPart([question, *shown])], instructions=instructions)
     response = await request(model, [asked], [defined("verdict", "", _Verdict.model_json_schema())], settings)
     why: str | None = "it gave no verdict"
+    if claim and not response.tool_calls and (said := (response.text or "").strip()):
+        why = None if _YES.search(said) else said[:400]
     with suppress(ValidationError):
         if verdicts := [_Verdict.model_validate_json(arguments_of(call)) for call in response.tool_calls]:
             why = next(

@@ -67,7 +67,10 @@ def _actions_in(arguments: str) -> list[dict[str, Any]]:
         given = from_json(arguments) if len(arguments) <= tools.LONGEST_CALL else None
     except ValueError:
         return []
-    actions = given.get("actions", [given] if "type" in given else []) if isinstance(given, dict) else []
+    if not isinstance(given, dict):
+        return []
+    sole = given["action"] if isinstance(given.get("action"), dict) else given
+    actions = given.get("actions", [sole] if sole.keys() & {"type", "action"} else [])
     fits = isinstance(actions, list) and len(actions) <= tools.MOST_ACTIONS
     return actions if fits and all(isinstance(each, dict) for each in actions) else []
 

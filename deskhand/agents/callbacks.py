@@ -35,9 +35,18 @@ class AsyncCallbackHandler:
         """Gives what the model is sent, this once."""
         return messages
 
+    async def on_api_start(self, kwargs: Item) -> None:
+        """`kwargs` has `model`, and the `messages` that it is sent."""
+
+    async def on_api_end(self, kwargs: Item, result: Item) -> None:
+        """`result` has the model's own `output` and `usage`."""
+
     async def on_llm_end(self, output: list[Item]) -> list[Item]:
         """Gives what counts as the model's answer."""
         return output
+
+    async def on_responses(self, kwargs: Item, responses: Item) -> None:
+        """`responses` has the `output` that counts, and its `usage`."""
 
     async def on_usage(self, usage: Item) -> None:
         """What one model call used."""
@@ -155,8 +164,10 @@ class LoggingCallback(AsyncCallbackHandler):
 class TrajectorySaverCallback(AsyncCallbackHandler):
     """Keeps each run in a folder: `turn_001/` with what was sent, answered and done, and `screenshots/`."""
 
-    def __init__(self, trajectory_dir: str | Path) -> None:
-        self.trajectory_dir = Path(trajectory_dir).expanduser()
+    def __init__(self, trajectory_dir: str | Path, save_screenshots: bool = True) -> None:
+        if not isinstance(trajectory_dir, str | Path):
+            raise DeskhandError(Code.INVALID_INPUT, "trajectory_dir is the path of a folder.")
+        self.trajectory_dir, self.save_screenshots = Path(trajectory_dir).expanduser(), save_screenshots
 
     async def on_run_start(self, kwargs: Item, old_items: list[Item]) -> None:
         self._folder = self.trajectory_dir / safe_name(kwargs["run_id"])
@@ -197,6 +208,8 @@ class TrajectorySaverCallback(AsyncCallbackHandler):
             return [self._lean(each) for each in value]
         if not (isinstance(value, str) and value.startswith("data:image/png;base64,")):
             return value
+        if not self.save_screenshots:
+            return None
         if (known := digest(value)) not in self._images:
             self._images[known] = f"screenshots/{self._turn:03}-{known[:8]}.png"
             self._write(self._images[known], base64.b64decode(value.partition(",")[2]))

@@ -75,6 +75,7 @@ class ComputerAgent(BaseAgent):
         computers = [each for each in given if isinstance(each, Computer)]
         if len(computers) > 1:
             raise DeskhandError(Code.INVALID_INPUT, "tools may hold only one Computer.")
+        custom_loop = custom_loop() if isinstance(custom_loop, type) else custom_loop
         step = getattr(custom_loop, "predict_step", custom_loop)
         if not (step is None or callable(step)):
             raise DeskhandError(Code.INVALID_INPUT, "custom_loop must be a function, or have predict_step.")

@@ -83,7 +83,7 @@ class Own:
     custom_loop: Callable[..., Any] | None
     model_settings: Mapping[str, Any]
     priced: bool
-    """A budget is set, which a model with no known price would never reach."""
+    """A budget is set, which a model whose calls have no known cost would never reach."""
 
 
 class Hooking(Serving):
@@ -127,9 +127,7 @@ class Hooking(Serving):
         from deskhand.agent import provider
 
         model = self._model or call.model
-        return await asyncio.to_thread(
-            provider.load, model, priced=self._own.priced, given=self._own.model_settings
-        )
+        return await asyncio.to_thread(provider.load, model, given=self._own.model_settings)
 
     def settings(self, call: TurnCall) -> "ModelSettings":
         from deskhand.agent import provider
@@ -141,12 +139,20 @@ class Hooking(Serving):
         if False in await hooks.fire("on_run_continue", hooks.about, hooks.old, hooks.new):
             raise failure(Error(code=Code.STOPPED, message="A callback stopped the run."))
         sent = _checked(await hooks.change("on_llm_start", conversation), "on_llm_start")
+        asked = {"model": call.model, "messages": sent}
+        await hooks.fire("on_api_start", asked)
         answer = await (
             self._loop_step(call, view, sent) if self._own.custom_loop else super().see(call, view, sent)
         )
-        await hooks.fire("on_usage", usage_fields(answer.usage))
+        usage = usage_fields(answer.usage)
+        await hooks.fire("on_api_end", asked, {"output": deepcopy(list(answer.items)), "usage": usage})
+        if self._own.priced and not (answer.usage.cost or self._own.custom_loop):
+            why = f"The cost of {call.model} is not known, so a budget cannot be kept. Use max_steps instead."
+            raise failure(Error(code=Code.MAX_COST, message=why))
+        await hooks.fire("on_usage", usage)
         output = tuple(_checked(await hooks.change("on_llm_end", list(answer.items)), "on_llm_end"))
         hooks.new += output
+        await hooks.fire("on_responses", hooks.about, {"output": list(output), "usage": usage})
         for item in output:
             if item.get("type") == "message":
                 await hooks.fire("on_text", item)
@@ -157,7 +163,14 @@ class Hooking(Serving):
 
         assert self._own.custom_loop
         tools = [{"type": "function", "name": n, "description": d, "parameters": p} for n, d, p in view.tools]
-        offered = {"model": self._model or call.model, "tools": tools, "instructions": view.instructions}
+        offered = {
+            "model": self._model or call.model,
+            "tools": tools,
+            "instructions": view.instructions,
+            "max_retries": call.options.max_retries,
+            "use_prompt_caching": call.options.prompt_caching,
+            "stream": self._own.hooks.about["stream"],
+        }
         takes = inspect.signature(self._own.custom_loop).parameters
         takes_all = any(each.kind == each.VAR_KEYWORD for each in takes.values())
         given = {k: v for k, v in {**offered, **self._own.model_settings}.items() if takes_all or k in takes}
@@ -167,6 +180,8 @@ class Hooking(Serving):
             self._own.custom_loop(messages=sent, **given) if by_name else self._own.custom_loop(sent, **given)
         )
         answer = await _settled(step)
+        if isinstance(answer, str):
+            answer = [items.message(answer)]
         output, used = (
             (answer.get("output"), answer.get("usage")) if isinstance(answer, Mapping) else (answer, None)
         )

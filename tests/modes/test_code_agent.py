@@ -90,27 +90,30 @@ async def test_own_models_functions_and_files_serve_a_session_that_exports(pages
 async def test_validator_sends_done_back_and_cost_vision_and_viewport_show(pages, model):
     pages.routes["/"] = "Two pages"
     no = call("verdict", allow=False, reason="Page 2 is missing")
-    model.script = in_turn(cell("await done('one')"), no, cell("await done('both')"))
+    first, both = cell("await done('one')"), cell("await done('both')")
+    model.script = in_turn(first, no, first, "No: it is still missing.", both, "Yes, that is all.")
     browser = Computer(start_url=pages.url, viewport="640x480")
-    session = await CodeAgent("List them", PRICED, browser, max_validations=1, calculate_cost=True).run()
+    session = await CodeAgent(
+        "List them", PRICED, browser, max_steps=1, max_validations=3, calculate_cost=True
+    ).run(3)
 
     assert "one" in model.requests[1].text and "Page 2 is missing" in model.requests[2].news
-    assert (session.result.summary, len(model.requests)) == ("both", 3)
+    assert "still missing" in model.requests[4].news
+    assert (session.result.summary, len(model.requests)) == ("both", 6)
     assert [size_of(image) for image in model.requests[2].images] == [(640, 480)]
     assert session.usage.total_cost == session.result.usage.cost > 0
 
 
 @pytest.mark.parametrize(
-    ("limits", "steps", "code", "turns"),
+    ("limits", "code", "turns"),
     [
-        ({"max_failures": 2}, None, "too_many_errors", 4),
-        ({"max_steps": 2}, None, "max_steps", 2),
-        ({}, 1, "max_steps", 1),
+        ({"max_failures": 2}, "too_many_errors", 4),
+        ({"max_steps": 1}, "max_steps", 1),
     ],
 )
-async def test_limits_end_the_run_and_the_session_says_so(pages, model, limits, steps, code, turns):
+async def test_limits_end_the_run_and_the_session_says_so(pages, model, limits, code, turns):
     pages.routes["/"], model.script = "Hi", in_turn(cell("1 / 0"), cell("2"), cell("1 / 0"))
-    session = await CodeAgent("List them", PRICED, start_url=pages.url, use_vision=False, **limits).run(steps)
+    session = await CodeAgent("List them", PRICED, start_url=pages.url, use_vision=False, **limits).run()
     assert (session.result.error.code, len(model.requests), session.execution_count) == (code, turns, turns)
     assert not model.requests[-1].images and session.usage.total_cost == 0 < session.usage.total_tokens
 
@@ -126,7 +129,7 @@ async def test_secrets_reach_only_their_domain_and_the_demo_panel_no_model(pages
         cell(f"""
             await navigate("{pages.url}/")
             await input_text("Note", "${{secret.token}} ${{secret.pin}}")
-            print(await evaluate("document.forms[0].note.value"), await leak())
+            print(await evaluate("document.forms[0].note.value"), leak().upper())
             print(await get_html(), await get_text())"""),
         cell('await click("Save")\nawait done("Saved.")'),
     )
@@ -151,6 +154,7 @@ async def test_secrets_reach_only_their_domain_and_the_demo_panel_no_model(pages
     assert not any(
         s in text for s in ("tok-123456", "pin-654321") for text in (repr(session), model.requests[-1].raw)
     )
+    assert "${SECRET.PIN}" in session.cells[2].output
     assert "/drawn" in pages.gets and "await" not in session.cells[2].output + session.cells[2].browser_state
 
 

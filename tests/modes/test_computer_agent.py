@@ -116,13 +116,17 @@ async def test_callbacks_hear_all_and_change_what_is_sent_and_done(agent, pages,
     assert [len(r.images) for r in model.requests] == [1, 2, 2, 2] and model.requests[0].body[
         "temperature"
     ] == 0.25
-    assert heard[:5] == [
-        "on_run_start",
-        "on_run_continue",
-        "on_usage",
-        "on_screenshot",
-        "on_computer_call_end",
+    hooks = [
+        "run_start",
+        "run_continue",
+        "api_start",
+        "api_end",
+        "usage",
+        "responses",
+        "screenshot",
+        "computer_call_end",
     ]
+    assert heard[:8] == [f"on_{name}" for name in hooks]
     assert heard[-2:] == ["on_text", "on_run_end"]
     (kept,) = (tmp_path / "kept").iterdir()
     assert json.loads((kept / "metadata.json").read_text())["result"]["status"] == "succeeded"
@@ -135,24 +139,19 @@ async def test_callbacks_hear_all_and_change_what_is_sent_and_done(agent, pages,
 async def test_custom_loop_stands_for_the_model_and_the_screenshot_waits(agent, pages):
     times = []
 
-    async def loop(messages, tools, flavour):
+    async def loop(messages, tools, max_retries, stream, flavour):
         times.append(time.monotonic())
-        assert (flavour, tools[0]["name"]) == ("mint", "computer")
-        if messages[-1].get("type") == "computer_call_output":
-            return [
-                {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "No."}]}
-            ]
-        click = {"type": "computer_call", "action": action(SAVE)}
+        assert (flavour, tools[0]["name"], max_retries, stream) == ("mint", "computer", 3, False)
+        if len(times) == 3:
+            return "No."
+        click = {"type": "computer_call", "action": action(SAVE if len(times) == 1 else (5, 5))}
         return {"output": [click], "usage": {"prompt_tokens": 5, "response_cost": 0.5}}
 
-    looping = agent(None, custom_loop=loop, flavour="mint", browser={"scope": "read"})
-    first, _ = await chunks(looping.run("Save the note"))
+    looping = agent(None, custom_loop=loop, flavour="mint", browser={"scope": "read"}, screenshot_delay=2)
+    first, *_ = await chunks(looping.run("Save the note"))
     assert "allows no write" in first["output"][1]["text"] and pages.posts == []
-    assert (first["usage"]["total_tokens"], looping.result.usage.cost) == (5, 0.5)
-    assert looping.result.error.code == "not_proven"
-
-    await chunks(agent(None, custom_loop=loop, flavour="mint", screenshot_delay=2).run("Save the note"))
-    assert times[3] - times[2] >= 2
+    assert (first["usage"]["total_tokens"], looping.result.usage.cost) == (5, 1)
+    assert looping.result.error.code == "not_proven" and times[2] - times[1] >= 2
 
 
 async def test_budget_raises_or_only_stops_and_needs_a_price(agent, model):
@@ -161,28 +160,18 @@ async def test_budget_raises_or_only_stops_and_needs_a_price(agent, model):
         await chunks(agent(max_trajectory_budget=1e-6).run("What shows?"))
     quiet = agent(max_trajectory_budget={"max_budget": 1e-6, "raise_error": False})
     assert len(await chunks(quiet.run("What shows?"))) == 1 and quiet.result.status == "stopped"
-    with pytest.raises(DeskhandError, match="price is not known"):
+    with pytest.raises(DeskhandError, match="cost of .* is not known"):
         await chunks(agent(model.name, max_trajectory_budget=5).run("What shows?"))
-    assert len(model.requests) == 2
+    assert len(model.requests) == 3
 
 
-@pytest.mark.parametrize("retries", [0, 2])
-async def test_max_retries_counts_the_tries_of_a_failing_model(agent, model, retries):
+@pytest.mark.parametrize(("retries", "caching"), [(0, False), (1, True)])
+async def test_retries_prompt_caching_and_the_callers_key_reach_the_provider(agent, model, retries, caching):
     model.script = in_turn(Refusal(503, headers={"Retry-After": "0.01"}))
+    options = {"max_retries": retries, "use_prompt_caching": caching, "api_base": model.url, "api_key": "own"}
     with pytest.raises(DeskhandError, match="kept failing"):
-        await chunks(agent(max_retries=retries).run("What shows?"))
-    assert len(model.requests) == retries + 1
-
-
-@pytest.mark.parametrize("caching", [False, True])
-async def test_prompt_caching_and_the_callers_key_reach_the_provider(agent, model, caching):
-    model.script = in_turn(Refusal(400))
-    with pytest.raises(DeskhandError, match="was refused"):
-        cached = agent(
-            "anthropic/claude-sonnet-5-5", use_prompt_caching=caching, api_base=model.url, api_key="own"
-        )
-        await chunks(cached.run("What shows?"))
-    assert ("cache_control" in model.requests[0].raw) == caching
+        await chunks(agent("anthropic/claude-sonnet-5-5", **options).run("What shows?"))
+    assert (len(model.requests), "cache_control" in model.requests[0].raw) == (retries + 1, caching)
 
 
 async def test_retention_keeps_the_calls_and_the_latest_images():
