@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from pydantic import TypeAdapter, ValidationError
 
 from deskhand.errors import DeskhandError
-from deskhand.healing.repairs import Memory, Mending, Repair, prints
+from deskhand.healing.repairs import Memory, Mending, Repair, login_of, prints
 from deskhand.jobs import Record
 from deskhand.model import digest
 from deskhand.playbooks.playbook import Plan, Playbook
@@ -75,7 +75,10 @@ async def recall(store: Store, plan: Plan) -> dict[str, Mending]:
 async def remembering(store: Store, record: Record) -> AsyncIterator[None]:
     """Stores what the run has found, beside the work of the block. A fault in that fails no run."""
     task = asyncio.create_task(_remember(store, record))
+    mending = record.progress.mending.values() if record.progress else ()
     try:
+        if any(each.used or each.handovers for each in mending):
+            await asyncio.wait([task])  # Whoever sees the run ended may ask for its repair at once.
         yield
     finally:
         [fault] = await asyncio.gather(task, return_exceptions=True)
@@ -88,7 +91,8 @@ async def _remember(store: Store, record: Record) -> None:
     if not record.progress or status not in ("succeeded", "previewed"):
         return
     made: dict[str, tuple[Repair, ...]] = {}
-    for name, playbook in _playbooks(job.plan).items():
+    login = login_of(job.plan.site)
+    for name, playbook in (_playbooks(job.plan) | {login.name: login}).items():
         if not (mending := record.progress.mending.get(name)):
             continue
         repairs = {step: mending.repairs[step] for step in mending.used if step not in mending.lapsed}

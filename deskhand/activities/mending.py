@@ -30,7 +30,7 @@ class Sighting:
     @contextmanager
     def during(self, session: Session, bound: Action) -> Iterator[None]:
         step, driver = self._call.step, session.driver
-        if not (self._call.mode == "job" and isinstance(step, Aimed) and may_heal(step)):
+        if not (self._call.mode != "proof" and isinstance(step, Aimed) and may_heal(step)):
             yield
             return
         assert isinstance(bound, Aimed)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.healing.patches import Fields, patched
-from deskhand.healing.repairs import Repair, Swap, gist
+from deskhand.healing.repairs import Repair, Swap, gist, login_of
 from deskhand.learning.writing import step_lines
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Playbook
@@ -33,13 +33,17 @@ class Patch:
         return _swaps(self.repairs)
 
     @property
+    def file(self) -> str:
+        """Within the folder of playbooks."""
+        return f"{self.playbook.name}{self.path.suffix}"
+
+    @property
     def diff(self) -> str:
         old, new = (
             data.decode(json.detect_encoding(data)).splitlines() for data in (self.before, self.after)
         )
         return "".join(
-            f"{line}\n"
-            for line in difflib.unified_diff(old, new, str(self.path), str(self.path), lineterm="")
+            f"{line}\n" for line in difflib.unified_diff(old, new, self.file, self.file, lineterm="")
         )
 
     def apply(self) -> None:
@@ -57,7 +61,7 @@ def patches_for(folder: Path, repairs: Mapping[str, Sequence[Repair]]) -> list[P
     """One for each playbook whose steps are still as its repairs found them."""
     library, patches = Library(folder, os.environ), []
     for name, each in repairs.items():
-        playbook, path = library.playbook(name), library.path(name)
+        playbook, path = _playbook(library, name), library.path(name)
         if placed := tuple(filter(None, (repair.placed_in(playbook) for repair in each))):
             before = path.read_bytes()
             encoding = json.detect_encoding(before)
@@ -81,10 +85,15 @@ def patched_library(folder: Path, patches: Sequence[Patch]) -> Iterator[Library]
             wanted = [
                 each for step in _page_steps(patch.playbook) for each in stand_ins.get(step.id, (step,))
             ]
-            if [*map(gist, _page_steps(copies.playbook(patch.playbook.name)))] != [*map(gist, wanted)]:
+            if [*map(gist, _page_steps(_playbook(copies, patch.playbook.name)))] != [*map(gist, wanted)]:
                 message = f"The layout of {patch.path} defeats the patch. Make it by hand:\n{patch.diff}"
                 raise DeskhandError(Code.INVALID_PLAYBOOK, message)
         yield copies
+
+
+def _playbook(library: Library, name: str) -> Playbook:
+    site, _, file = name.partition("/")
+    return login_of(library.site(site)) if file == "site" else library.playbook(name)
 
 
 def _swaps(repairs: Iterable[Repair]) -> list[Swap]:

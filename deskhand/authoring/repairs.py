@@ -11,6 +11,7 @@ from deskhand.authoring.patching import Patch, patched_library, patches_for
 from deskhand.authoring.rehearsal import Stage, held_write
 from deskhand.errors import Code, DeskhandError
 from deskhand.healing.matching import mismatch
+from deskhand.healing.repairs import LOGIN
 from deskhand.jobs import Record
 from deskhand.model import Model
 from deskhand.results import Change, Result
@@ -95,11 +96,15 @@ async def tried(
         plan = library.plan(playbook=old.playbook.name, params={**kept, **(params or {})})
     rehearsal = await stage.rehearse(plan, record.job.request.files)
     passed, tested = _verdict(record.result, rehearsal, patches, other_values=plan.params != old.params)
+    skipped = {swap.was.id for patch in patches for swap in patch.swaps} - {a.step for a in rehearsal.actions}
+    if passed and any(step.startswith(LOGIN) for step in skipped):
+        tested += " It had a saved login, so the login's steps were tried only in the run itself."
     proposal = _untested(record, patches).model_copy(update={"passed": passed, "tested": tested})
     await stage.host.runs.store.put(_key(record), proposal.model_dump_json().encode())
     for patch in patches if apply and passed else ():
         patch.apply()
-    return proposal.model_copy(update={"applied": apply and passed})
+    files = tuple(str(patch.path) for patch in patches)
+    return proposal.model_copy(update={"applied": apply and passed, "files": files})
 
 
 def _verdict(real: Result, dry: Result, patches: Sequence[Patch], *, other_values: bool) -> tuple[bool, str]:
@@ -142,7 +147,7 @@ def _untested(record: Record, patches: Sequence[Patch]) -> Proposal:
     return Proposal(
         playbook=patches[0].playbook.name,
         run_id=record.job.run_id,
-        files=tuple(str(patch.path) for patch in patches),
+        files=tuple(patch.file for patch in patches),
         changes=tuple(c for p in patches for repair in p.repairs for c in repair.changes(p.playbook.name)),
         diff="".join(patch.diff for patch in patches),
         tested=f"Not replayed yet. `deskhand learn {run}` does that.",

@@ -140,8 +140,10 @@ def _at_hand(playbook: Playbook, name: str, text: str, folder: Path) -> str:
 
 
 def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
-    if result.status not in ("previewed", "succeeded") or result.path != "playbook":
+    if result.status not in ("previewed", "succeeded"):
         return result.error.message if result.error else f"It ended as {result.status}."
+    if healed := [each.step for each in result.repairs if each.playbook == draft.playbook.name]:
+        return f"Step {healed[0]} had to be healed."
     if not (held := held_write(result)):
         if draft.writes:
             return "It came to no write."

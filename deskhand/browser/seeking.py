@@ -31,6 +31,7 @@ _KINDS: dict[str, Kind] = {
 }
 _WAITED_IN_VAIN = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.AMBIGUOUS_TARGET, Code.TIMED_OUT)
 _MOST_OPENED = 3
+_PLAIN = re.compile(r"[A-Za-z_][A-Za-z_-]*")
 _Step = TypeVar("_Step", bound=Aimed)
 _TEXTS = ("id", "field", "test_id", "href", "action", "section", "page")
 
@@ -118,12 +119,19 @@ class Search:
             await self.view.call_all("stillness")
             now = await self._survey()
             winner = now and self._choose(now.candidates, now)
-            sure = winner and winner.seen.ref not in showing and (winner.leads_alike or holders)
+            by_name = winner and len(menus) == 1 and self._has_moved_into(opener, winner)
+            sure = winner and winner.seen.ref not in showing and (winner.leads_alike or holders or by_name)
             if winner and sure and (target := await self._target(winner)):
                 return Sought(found="healed", target=target, opener=click.target, why=winner.why)
             if not holders and await _finds(self.view, aim(click, self.values), opener.ref):
                 await self.press(aim(click, self.values))
         return Sought(found="nothing")
+
+    def _has_moved_into(self, menu: Seen, winner: Winner) -> bool:
+        """A menu that was there before may always have had such an item, for another record."""
+        is_new = not {*menu.keys.values()} & {*self.signals.rivals}
+        harmless = not (winner.seen.submits or is_grave(self._words(winner.seen)))
+        return is_new and harmless and winner.same_name
 
     async def _survey(self) -> _Page | None:
         within = bind(self.step.within, self.values).model_dump()
@@ -155,11 +163,30 @@ class Search:
 
     async def _target(self, winner: Winner) -> Target:
         """One that fits the winner alone: the step's own, if that does."""
-        for target in (self.step.target, *((locator,) for locator in _locators(winner))):
+        for target in (self.step.target, *((locator,) for locator in self._locators(winner))):
             healed = self.step.model_copy(update={"target": target})
             if await _finds(self.view, aim(healed, self.values), winner.seen.ref):
                 return target
         return ()
+
+    def _locators(self, winner: Winner) -> Iterator[Locator]:
+        """The ways to name it in a playbook, the most readable first."""
+        seen, values = winner.seen, identity_of(self.step, self.values)
+        old = {word for locator in self.step.target for word in words_in(locator.name or "")}
+        # A text that it always showed, and that the playbook did not go by, may be the user's own name.
+        shunned = [
+            name
+            for name in winner.names
+            if old and words_in(name) == self.signals.words and not old & {*self.signals.words}
+        ]
+        yield from _by_name(seen, [name for name in winner.names if name not in shunned])
+        yield from _by_attribute(seen)
+        for name in seen.classes.split() if shunned else ():
+            if _PLAIN.fullmatch(name) and old & {*words_in(name)}:
+                yield Locator(css=f".{name}")
+        yield from _by_name(seen, shunned)
+        if winner.identified and not seen.in_row:  # Its text may be that of other controls too.
+            yield from _by_name(seen, [templated(name, values) for name in seen.names[1:]])
 
 
 def aim(step: _Step, values: Values) -> _Step:
@@ -168,16 +195,17 @@ def aim(step: _Step, values: Values) -> _Step:
     return cast(_Step, step.model_copy(update={"target": target, "within": bind(step.within, values)}))
 
 
-def _locators(winner: Winner) -> Iterator[Locator]:
-    """The ways to name it in a playbook, the most readable first."""
-    seen = winner.seen
-    said = [name.rstrip(" :*") or name for name in winner.names]
+def _by_name(seen: Seen, templates: list[str]) -> Iterator[Locator]:
+    said = [name.rstrip(" :*") or name for name in templates]
     yield from (Locator(name=name) for name in said)
     yield from (Locator(role=seen.role, name=name) for name in said[:1])
+
+
+def _by_attribute(seen: Seen) -> Iterator[Locator]:
     name, _, value = seen.field.partition("=")
     if seen.test_id and not (seen.in_row and re.search(r"\d", seen.test_id)):
         yield Locator(test_id=literal(seen.test_id))
-    if re.fullmatch(r"[A-Za-z_][A-Za-z_-]*", seen.id):
+    if _PLAIN.fullmatch(seen.id):
         yield Locator(css=f"#{seen.id}")
     if re.fullmatch(r"[\w.\[\]-]+", name) and not (seen.in_row and re.search(r"\d", name)):
         valued = f"[value={json.dumps(value)}]" if re.fullmatch(r"[\w-]+", value) and not seen.in_row else ""

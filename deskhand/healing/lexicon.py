@@ -31,6 +31,9 @@ FILLER = frozenset(
     _table("a an the this that it its your my our of for is please now here changes edits optional required")
 )
 
+POINTERS = "click follow link form page"
+"""A link with no other words, such as "this form", leaves it to its sentence to say what it does."""
+
 MILD = _table(
     "save store submit commit persist | apply | update | confirm ok okay yes proceed | done finish",
     "go run execute | search find lookup | filter | edit change modify amend | add new create",

@@ -74,6 +74,10 @@ def only_opens_a_menu(words: Words) -> bool:
     return "more" in verbs_in(words) and not any(rest)
 
 
+def only_points(words: Words) -> bool:
+    return {*words} <= {*words_in(lex.POINTERS)}
+
+
 def particulars(words: Words) -> set[str]:
     """The words that may say which record, or how much of it, is meant."""
     return {word for word in _bare(words) if word not in lex.MILD and word not in (_PLURAL, "to")}

@@ -113,6 +113,9 @@ class _Source:
             if part == "else":
                 key = part
                 continue
+            if part == "login":
+                node = next(value for name, value in node.value if name.value == part)
+                continue
             block = next((value for name, value in node.value if name.value == key), None)
             if block is None or block.start_mark.index in self.shared:
                 message = f"Step {step_id} is in a list that a YAML anchor shares. Change it by hand."

@@ -12,12 +12,20 @@ from deskhand.healing.signals import Signals
 from deskhand.model import Model, digest
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.playbook import Playbook, WriteRule
+from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action, Aimed, Expect, PageStep, Target
 from deskhand.playbooks.values import walk
 from deskhand.results import Change
 
 INSERTED = ".heal."
 """In the id of a step that a repair puts before step 7: `7.heal.1`."""
+LOGIN = "login."
+"""The ids of a login's steps begin so."""
+
+
+def login_of(site: Site) -> Playbook:
+    """A site's login is remembered and patched as a playbook, under the name of its file."""
+    return Playbook(name=f"{site.name}/site", steps=site.login.steps if site.login else ())
 
 
 class Swap(Model):

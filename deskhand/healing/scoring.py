@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from deskhand.healing import meaning
 from deskhand.healing.meaning import Likeness, Words, templated, words_in
+from deskhand.healing.repairs import LOGIN
 from deskhand.healing.signals import Seen, Signals, marks_of
 from deskhand.playbooks.steps import Aimed, Fill, Read, Select
 from deskhand.playbooks.values import names
@@ -41,12 +42,13 @@ class Winner:
     """An attribute that only it had is the same. Otherwise its name and its place are the evidence."""
     leads_alike: bool
     """It is identified or goes where the old one went, and no attribute says otherwise."""
+    same_name: bool
     why: str
 
 
 def may_heal(step: Aimed) -> bool:
     """A target that picks a record, or one of several alike, has no stand-in."""
-    if step.on_failure == "abort" or (isinstance(step, Fill) and (step.secret or step.totp)):
+    if _types_a_secret(step) and not step.id.startswith(LOGIN):
         return False
     for locator in step.target:
         said = words_in(locator.name or "")
@@ -55,6 +57,10 @@ def may_heal(step: Aimed) -> bool:
         if names((locator.css, locator.test_id)) and not step.within.row:
             return False
     return True
+
+
+def _types_a_secret(step: Aimed) -> bool:
+    return isinstance(step, Fill) and bool(step.secret or step.totp)
 
 
 def choose(
@@ -77,6 +83,8 @@ def choose(
     if not shown:
         return None
     best = shown[0]
+    if _types_a_secret(step) and not best.identified:
+        return None
     twins = [seen for seen in distinct.values() if seen.names[:1] == best.seen.names[:1] and not seen.hidden]
     if len(twins) > 1 and best.seen.names and words_in(best.seen.names[0]) != signals.words:
         return None
@@ -144,7 +152,8 @@ class _Judge:
         lasting = likeness >= Likeness.NEAR or not seen.in_row or seen.role in _CELLS
         good = (name for name in by_name if by_name[name] == likeness and lasting)
         alike = (identified or "route" in same) and not differing.intersection(_DECIDING)
-        return Winner(seen, tuple(good), points, identified, alike, f"it has the same {', '.join(told)}")
+        why = f"it has the same {', '.join(told)}"
+        return Winner(seen, tuple(good), points, identified, alike, likeness == Likeness.SAME, why)
 
     def _are_menus(self, seen: Seen) -> bool:
         new = words_in(templated(seen.names[0], self.values)) if seen.opens and seen.names else ()
@@ -185,6 +194,8 @@ class _Judge:
         ]
 
     def _likeness(self, new: Words, own: Sequence[Words], same_address: bool) -> Likeness:
+        if same_address and self.named and meaning.only_points(self.old) and not self.signals.aliases:
+            return Likeness.UNKNOWN
         if not self.old:
             return Likeness.OTHER if meaning.is_grave(new) else Likeness.UNKNOWN
         if self.is_field:

@@ -117,10 +117,18 @@ def marks_of(seen: Seen, values: Mapping[str, str]) -> dict[str, str]:
             marks[f"counted {name}" if counted else name] = " ".join(words)
     if seen.href:
         shape = _shape(seen.href, values)
-        marks["href" if "*" not in shape else "route"] = shape
+        marks |= {"route": shape} if "*" in shape else {}
+        marks |= {"href": shape} if "*" not in _shape(_beyond(seen.page, seen.href), values) else {}
     if seen.action:
         marks["action"] = _shape(seen.action, values)
     return {name: digest(text)[:8] for name, text in marks.items()}
+
+
+def _beyond(page: str, href: str) -> str:
+    """An id that a link shares with its page is that of the record on show, so it picks no other."""
+    own, parts = page.split("/"), href.split("/")
+    shared = next((at for at, part in enumerate(parts) if [part] != own[at : at + 1]), len(parts))
+    return "/".join(parts[shared:])
 
 
 def _shape(text: str, values: Mapping[str, str]) -> str:

@@ -20,6 +20,7 @@ from deskhand.healing.repairs import (
     Seek,
     Sought,
     Swap,
+    login_of,
     prints,
     symptom_of,
 )
@@ -92,14 +93,7 @@ class Mender:
             )
             if opener:
                 self._run.progress.journal[frame.key(swap.stand_ins[0])] = Mark()
-            repair = Repair(
-                by="healed",
-                run_id=self._run.job.run_id,
-                cause=Code.TARGET_NOT_FOUND,
-                swaps=(swap,),
-                why=sought.why,
-            )
-            self.state.repairs[step.id] = repair
+            repair = self.state.repairs[step.id] = _healing(self._run, swap, sought)
             self.state.lapsed = [each for each in self.state.lapsed if each != step.id]
             self._go_by(repair, frame)
 
@@ -142,8 +136,10 @@ class Mender:
             self.state.wrote = self._rules_for(wrote)
 
     def _remembered(self, step: Action, frame: Frame) -> Repair | None:
-        usable = not (self._stands_in(step, frame) or isinstance(step, Expect) or step.on_failure == "abort")
-        return self.state.repairs.get(step.id) if usable and step.id not in self.state.lapsed else None
+        repair = self.state.repairs.get(step.id)
+        if self._stands_in(step, frame) or isinstance(step, Expect) or step.id in self.state.lapsed:
+            return None
+        return None if repair and repair.by == "handoff" and step.on_failure == "abort" else repair
 
     def _stands_in(self, step: Action, frame: Frame) -> bool:
         return INSERTED in step.id or frame.key(step) in self.state.stand_ins
@@ -193,6 +189,40 @@ class Mender:
             )
             for (route, operation), count in most.items()
         )
+
+
+async def login_stand_in(run: Running, step: Action, frame: Frame, report: Report) -> Action | None:
+    """Takes note of a login step's last attempt. Sign-ins are rare, so each looks for a lost control anew."""
+    login, progress = login_of(run.site), run.progress
+    state = progress.mending.setdefault(login.name, Mending(ended="unchecked"))
+    if not report.failure:
+        state.seen |= {step.id: report.signals} if report.signals else {}
+        return None
+    lost = report.failure.code == Code.TARGET_NOT_FOUND and not report.acted and run.job.request.remembers
+    if not (lost and isinstance(step, Aimed) and may_heal(step)):
+        return None
+    # As the last look it opens no menu: no rule would bound what that sends.
+    seek = Seek(
+        playbook=login.name,
+        print=prints(login)[step.id],
+        step=step,
+        values=_values_for(step, frame),
+        last=True,
+    )
+    look = await run.browser.perform(Expect(), {}, mode="login", seek=seek)
+    if look.failure or not (sought := Sought.model_validate(look.value)).target:
+        return None
+    swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": sought.target}),))
+    state.repairs[step.id] = _healing(run, swap, sought)
+    state.used += [step.id] * (step.id not in state.used)
+    progress.path = "healed" if progress.path == "playbook" else progress.path
+    return swap.now[0]
+
+
+def _healing(run: Running, swap: Swap, sought: Sought) -> Repair:
+    return Repair(
+        by="healed", run_id=run.job.run_id, cause=Code.TARGET_NOT_FOUND, swaps=(swap,), why=sought.why
+    )
 
 
 def _values_for(steps: object, frame: Frame, *also: str) -> dict[str, JsonValue]:

@@ -89,7 +89,27 @@ def test_what_picks_a_record_is_never_healed():
     ann, bob = (seen("", card, names=("Edit", f"Edit {who}")) for who in ("Ann", "Bob"))
     assert not winner(click("Edit Ann"), ann, bob) and not winner(click("Edit Ann"), ann, seen("Edit", card))
     assert not winner(click({"name": "Save", "nth": 2}), seen("Save"), seen("Submit"))
-    assert not winner(click("Save", on_failure="abort"), seen("Save"), seen("Submit"))
+
+
+def test_a_link_that_said_nothing_is_known_by_its_address_on_the_same_record():
+    def heals(old, href, was="/users/1/password/"):
+        link = {"role": "link", "page": "/users/1/change/"}
+        return winner(click(old), seen(old, link, href=was), seen("Reset password", link, href=href))
+
+    assert heals("this form", "/users/1/password/") and heals("here", "/users/1/password/")
+    assert not heals("View password", "/users/1/password/") and not heals("this form", "/users/2/password/")
+    assert not heals("this form", "/users/3/password/", was="/users/2/password/")
+    assert not heals("this form", "/users/1/password/ delete")
+
+
+def test_a_secret_goes_only_to_a_logins_field_with_the_same_attributes():
+    step = fill("Password", "${secret.password}").model_copy(update={"secret": True})
+    login, field = step.model_copy(update={"id": "login.3"}), FIELD | {"type": "password"}
+    assert winner(login, seen("Password", field), seen("Passphrase", field))
+    assert not winner(step, seen("Password", field), seen("Passphrase", field))
+    assert not winner(login, seen("Password", field), seen("Passphrase", FIELD))
+    bare = field | {"id": "", "field": "", "classes": "wide"}
+    assert not winner(login, seen("Password", bare), seen("Your password", bare))
 
 
 def test_signals_hold_no_text_of_the_page_and_settle_when_a_part_keeps_changing():

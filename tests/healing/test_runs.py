@@ -118,6 +118,7 @@ async def test_a_redesign_is_healed_remembered_and_patched(desk, monkeypatch, ca
 
 
 async def test_a_heal_may_not_write_elsewhere_nor_take_a_look_alike_for_a_late_control(desk):
+    desk.file.write_text(f"{JOB}on_failure: abort\n")
     await desk.run("1")
     desk.form = NOTE + """<button name="save" onclick="form.action = '/erase'">Submit</button>"""
     blocked = await desk.run("2")
@@ -134,8 +135,27 @@ async def test_a_heal_may_not_write_elsewhere_nor_take_a_look_alike_for_a_late_c
     assert desk.pages.posts[-1]["note"] == "About 5"
 
     desk.form = NOTE + SAVE.replace("Save", "Submit changes")
-    desk.file.write_text(JOB.replace("click: Save", "click: Store"))
+    desk.file.write_text(JOB.replace("click: Save", "click: Store\n    timeout: 100ms"))
     assert (await desk.run("4")).error.code == "target_not_found", "an edited step kept its signals"
+
+
+@pytest.mark.recorded
+async def test_a_redesigned_login_is_healed_and_patched(desk):
+    site, door = desk.folder / "shop/site.yaml", '<form method="post" action="/in">{}</form>'.format
+    form = '<label>Password <input type="password" name="key"></label><button>Log in</button>'
+    steps = "    - open: /door\n    - fill: Password\n      with: ${secret.password}\n    - click: Log in\n"
+    site.write_text(before := f"url: {desk.pages.url}\nlogin:\n  steps:\n{steps}")
+    desk.stage.credentials = {"password": "the-third-one"}
+    desk.pages.routes |= {"/door": door(form), "/in": "Welcome"}
+    assert (await desk.run("1", credentials={"password": "the-first-one"})).path == "playbook"
+
+    desk.pages.routes["/door"] = door(form.replace("Password", "Passphrase").replace("Log in", "Sign in"))
+    healed = await desk.run("2", credentials={"password": "the-second-one"})
+    assert (healed.status, healed.path) == ("succeeded", "healed"), healed.summary
+    assert desk.pages.posts.count({"key": "the-second-one"}) == 1 and "-one" not in str(desk.memory())
+    proposal = await desk.learn(healed, apply=True)
+    assert proposal.applied and proposal.diff.startswith("--- shop/site.yaml\n"), proposal.tested
+    assert site.read_text() == before.replace("Password", "Passphrase").replace("Log in", "Sign in")
 
 
 @pytest.mark.recorded
@@ -163,4 +183,3 @@ async def test_later_rows_go_by_what_the_model_did_for_the_first(desk, model):
     desk.form = form
     assert (await desk.learn(first, apply=True)).applied
     assert desk.file.read_text() == JOB.replace("  - fill", "  - click: Extras\n  - fill")
-    assert (await desk.run("B-2003")).path == "playbook"

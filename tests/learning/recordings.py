@@ -115,6 +115,7 @@ class Recording:
     query: str = ""
     rows: list = field(default_factory=list)
     data: dict = field(default_factory=dict)
+    closes_the_window: bool = False
 
 
 RECORDINGS = {
@@ -126,6 +127,7 @@ RECORDINGS = {
         "select number, amount, reason from shop_refund r join shop_order o on o.id = order_id"
         " where number in ('12008', '12410') order by 1",
         [("12008", 20, "never came"), ("12410", 7.25, "wrong size")],
+        closes_the_window=True,
     ),
     "new tab": Recording(
         "shop",
@@ -181,5 +183,8 @@ async def record(job, start_url, display, home, folder):
             process.kill()
             process.communicate()
             raise
-        process.send_signal(signal.SIGINT)
+        if job.closes_the_window:
+            await person.hands("key", "ctrl+shift+w")
+        else:
+            process.send_signal(signal.SIGINT)
         return await asyncio.to_thread(command.finish, process)

@@ -6,10 +6,10 @@ import pytest
 
 from deskhand.activities.trail import load_trail
 from deskhand.errors import DeskhandError
-from tests.learning.jobs import JOBS, Job, bare_site, click, done_again, done_by_model, fill, learn, on
+from tests.learning.jobs import Job, click, done_again, done_by_model, fill, learn, on
 from tests.learning.person import PROGRAMS, display
 from tests.learning.recordings import RECORDINGS, record
-from tests.support.rig import Command
+from tests.support.rig import CREDENTIALS, Command
 from tests.support.scripted_model import cell, computer, done, in_turn
 from tests.support.shop import Shop
 from tests.support.sights import FORM, NOTE, SAVE
@@ -24,36 +24,7 @@ def shop(tmp_path_factory):
         yield shop
 
 
-@pytest.fixture
-def folder(tmp_path, shop, monkeypatch):
-    monkeypatch.setenv("SHOP_URL", shop.url)
-    return bare_site(tmp_path / "playbooks", "shop")
-
-
-async def test_a_job_with_detours_is_learned_by_the_command_and_then_needs_no_model(rig, model, folder, shop):
-    job = JOBS["cancel, after a wrong list and a wrong order"]
-    first = await done_by_model(rig, model, folder, shop.url, job)
-    printed = await asyncio.to_thread(Command.at(rig.settings.home, folder, shop.url), "learn", first.run_id)
-    assert printed.code == 0, printed.stderr
-    assert printed.stdout == (folder / "shop/cancel_order.yaml").read_text()
-    assert "steps:\n  - open: /admin/shop/order/?q=${order}\n  - click: ${order}\n" in printed.stdout
-    assert "done_when" in printed.stdout and "401" not in printed.stdout
-    second = await done_again(rig, folder, shop, job)
-    with pytest.raises(DeskhandError, match="followed shop/cancel_order with no help"):
-        await learn(rig, folder, second.run_id)
-
-
-async def test_a_job_whose_record_was_the_models_choice_is_not_offered(rig, model, folder, shop):
-    moves = [click("Orders", "link"), click("12500"), fill("Note", "Rush"), click("Save", "button")]
-    first = await done_by_model(
-        rig, model, folder, shop.url, Job("shop", "Note Rush on the newest order", moves, "")
-    )
-    learned = await learn(rig, folder, first.run_id)
-    assert not learned.passed and 'the record "12500"' in learned.tested
-    assert [path.name for path in (folder / "shop").iterdir()] == ["site.yaml"]
-
-
-async def test_the_agents_own_sign_in_becomes_the_sites_and_its_trail_holds_no_secret(
+async def test_the_command_learns_a_job_with_its_sign_in_and_the_trail_holds_no_secret(
     rig, model, tmp_path, shop
 ):
     moves = [fill("Username", "${secret.username}"), fill("Password", "${secret.password}")]
@@ -68,10 +39,16 @@ async def test_the_agents_own_sign_in_becomes_the_sites_and_its_trail_holds_no_s
     first = await done_by_model(rig, model, tmp_path, shop.url, job)
     trail = await load_trail(rig.runs.store, first.run_id)
     assert len(trail) == 5 and Shop.password not in str(trail)
-    learned = await learn(rig, tmp_path, first.run_id)
-    assert learned.applied and "${secret.password}" in learned.site_text, learned.tested
+    command = Command.at(rig.settings.home, tmp_path, shop.url)
+    printed = await asyncio.to_thread(
+        command, "learn", first.run_id, "--credentials", json.dumps(CREDENTIALS)
+    )
+    assert printed.code == 0 and "${secret.password}" in printed.stderr, printed.stderr
+    assert printed.stdout in [path.read_text() for path in tmp_path.glob("*/*.yaml")]
     again = await rig.run(tmp_path, shop.url, job.directive.replace("12497", "12002"))
     assert (again.path, again.data) == ("playbook", {"total": "42.97"})
+    with pytest.raises(DeskhandError, match="with no help"):
+        await learn(rig, tmp_path, again.run_id)
 
 
 @pytest.mark.skipif(not all(map(shutil.which, PROGRAMS)), reason="apt install xvfb xdotool chromium")

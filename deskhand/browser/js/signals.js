@@ -83,6 +83,8 @@ function signalsOf(element, place) {
   const link =
     element.matches("a[href]:not([href^='#'], [href^='javascript:' i], [href=''])") &&
     path(element.getAttribute("href"));
+  const verb = element.getAttribute("data-method") ?? element.getAttribute("data-turbo-method");
+  const method = verb ? ` ${verb}` : "";
   const form = element.form ?? closest(element, "form");
   const action = form && path(element.getAttribute("formaction") ?? form.getAttribute("action") ?? "");
   const box = closest(parentOf(element), `${DIALOGS}, fieldset, section, nav, aside, header, footer`);
@@ -102,7 +104,7 @@ function signalsOf(element, place) {
     field: fieldSignal(element),
     test_id: element.dataset?.testid ?? element.dataset?.testId ?? element.dataset?.test ?? "",
     href: link
-      ? (link.origin === location.origin ? "" : link.origin) + link.pathname + link.search + link.hash
+      ? (link.origin === location.origin ? "" : link.origin) + link.pathname + link.search + link.hash + method
       : "",
     action: action?.pathname ?? "",
     classes: [...element.classList]
