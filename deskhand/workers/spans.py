@@ -147,9 +147,9 @@ class _Activities(worker.ActivityInboundInterceptor):
             result = await super().execute_activity(input)
             if isinstance(call, Record) and activity.info().activity_type == "finish":
                 self._metrics.run_ended(call, result)
-            elif isinstance(call, BeginCall) and call.request.scheduled_for and (ended := result.result):
-                if ended.status == "failed" and not ended.actions:
-                    self._metrics.false_start(ended)
+            ended = result.result if isinstance(call, BeginCall) and call.request.scheduled_for else None
+            if ended and ended.status == "failed" and not ended.actions:
+                self._metrics.false_start(ended)
             return result
         finally:
             context.detach(token)

@@ -1,6 +1,7 @@
 """The examples and the blocking client each cancel an order, through one real `deskhand serve`."""
 
 import json
+import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import pytest
 from deskhand import Client, DeskhandError
 from deskhand.api.server import listen, url_of
 from deskhand.jobs import RunRequest
+from deskhand.model import digest
 from tests.support.api import banner
 from tests.support.rig import ROOT, Command, until, write_site
 
@@ -83,13 +85,13 @@ async def test_a_service_that_hears_by_webhook(served, cancelled):
             process.kill()
 
 
-@pytest.mark.skipif(
-    not (EXAMPLES / "typescript/node_modules").is_dir(), reason="npm install has not run there"
-)
 def test_typescript(served, cancelled):
-    assert json.loads(output(served, "npm", "start", "--silent", cancelled, cwd=EXAMPLES / "typescript"))[
-        "verified"
-    ]
+    source = EXAMPLES / "typescript"
+    folder = ROOT / ".cache/typescript" / digest((source / "package.json").read_text())[:12]
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("node_modules"), dirs_exist_ok=True)
+    if not (folder / "node_modules/.package-lock.json").exists():  # npm writes it last.
+        output(served, "npm", "install", "--no-audit", "--no-fund", cwd=folder)
+    assert json.loads(output(served, "npm", "start", "--silent", cancelled, cwd=folder))["verified"]
 
 
 async def test_the_api_alone_serves_a_service_and_lets_its_listeners_go_when_it_ends(rig, deskhand):

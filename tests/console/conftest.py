@@ -1,3 +1,5 @@
+import inspect
+
 import pytest
 from playwright.async_api import async_playwright, expect
 
@@ -6,7 +8,7 @@ from deskhand.settings import Settings
 from tests.support.api import KEYS, api_for
 from tests.support.rig import CREDENTIALS
 
-PATIENCE_MS = 150_000
+PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="module")
@@ -16,9 +18,9 @@ async def chromium():
 
 
 @pytest.fixture
-async def api(request, rig, playbooks, shop, monkeypatch):
-    """The site is behind the faulty proxy for a test that asks for it."""
-    site = request.getfixturevalue("proxy") if "proxy" in request.fixturenames else shop
+async def api(request, rig, playbooks, shop, pages, monkeypatch):
+    """The site is the shop for a test that asks for it, and otherwise `pages`."""
+    site = shop if "shop" in inspect.signature(request.function).parameters else pages
     for name, value in CREDENTIALS.items():
         monkeypatch.setenv(f"DESKHAND_SECRET_SHOP_{name.upper()}", value)
     async with api_for(rig, playbooks, site.url, temporal_ui="https://temporal.example") as api:

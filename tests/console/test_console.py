@@ -3,8 +3,9 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.support.refunds import REFUND_PATH, refund_playbook, refunds
+from tests.support.refunds import refunds
 from tests.support.rig import until, write_site
+from tests.support.till import open_till
 
 pytestmark = pytest.mark.integration
 HOSTILE = "<img src=x onerror=alert(1)><b>x</b>"
@@ -32,6 +33,7 @@ async def test_from_signing_in_to_one_recorded_refund(person, api, shop, order):
     await person.enter("admin-key-0123456789")
     await person.is_at("Runs")
     await person.press("link", "New run")
+    await person.is_at("Playbooks")
     await person.press("link", "Refund order")
     await person.is_at("Refund order")
     await person.type("Order", order)
@@ -82,10 +84,9 @@ async def test_from_signing_in_to_one_recorded_refund(person, api, shop, order):
     assert await page.evaluate("sessionStorage.length + localStorage.length") == 0
 
 
-async def test_the_inbox_approves_denies_and_resolves(person, api, rig, playbooks, proxy, shop, order):
+async def test_the_inbox_approves_denies_and_resolves(person, api, rig, playbooks, pages):
     rule = "{when: {field: amount, above: 100}}"
-    write_site(playbooks, refund_order=refund_playbook(done_when=False, approve=rule))
-    proxy.arm("502_after_commit", path=REFUND_PATH)
+    refunded, order = open_till(playbooks, pages, approve=rule, doubted=[5]), 7
     doubted, wanted, unwanted = [
         (await api.start(f"Refund {amount} on order {order} because {HOSTILE}", wait=120))["run_id"]
         for amount in (5, 200, 300)
@@ -114,7 +115,7 @@ async def test_the_inbox_approves_denies_and_resolves(person, api, rig, playbook
         ("succeeded", "approved", "dana"),
         ("failed", "denied", "dana"),
     ]
-    assert refunds(shop, order) == [5, 200]
+    assert refunded == [5, 200]
 
     await person.page.route(
         "**/runs?*limit=25",

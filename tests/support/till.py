@@ -20,7 +20,7 @@ may_write:
 
 
 def open_till(folder, pages, approve=None, doubted=()):
-    """Gives the list of the amounts refunded, which grows. Those `doubted` land, and are answered with 502."""
+    """Gives the growing list of the amounts refunded. Those `doubted` land, and are answered with 502."""
     amounts = []
 
     async def refund(request):
