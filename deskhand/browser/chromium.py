@@ -25,17 +25,13 @@ from deskhand.playbooks.site import Site
 _ARGS = (
     "--disable-auto-reload",  # It would repeat a failed write by GET.
     "--disable-quic",
+    # A new frame and compositor for each page are a tenth of the browser's work. The last such switch
+    # wins, so it repeats the feature that Playwright's screenshots need.
+    "--enable-features=CDPScreenshotNewSurface,RenderDocument:level/crashed-frame",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     # The proxies resolve every name, so this leaves Chromium no other way out.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-)
-# Where no one watches, smooth scrolling and a new compositor for each page are a third of the browser's work.
-_HEADLESS_ARGS = (
-    "--disable-threaded-compositing",
-    "--disable-threaded-animation",
-    # The last such switch wins, so it repeats the feature that Playwright's screenshots need.
-    "--enable-features=CDPScreenshotNewSurface,RenderDocument:level/crashed-frame",
 )
 # Images, scripts, styles and fonts are always GETs, and pausing each would cost a round trip.
 _TYPES_THAT_WRITE = ("Document", "XHR", "Fetch", "EventSource", "Ping", "CSPViolationReport", "Other")
@@ -71,7 +67,6 @@ class Chromium:
                 headless=headless,
                 args=[
                     *_ARGS,
-                    *_HEADLESS_ARGS * headless,
                     f"--ignore-certificate-errors-spki-list={bridge_pin()}",
                 ],
                 chromium_sandbox=os.name != "posix" or os.geteuid() != 0,

@@ -85,7 +85,7 @@ async def running_worker(
             task_queue=queue,
             max_heartbeat_throttle_interval=beat,
             interceptors=watch.interceptors,
-            identity=f"{os.getpid()}@{private_queue}",  # By default two workers of one process would look like one.
+            identity=f"{os.getpid()}@{private_queue}",  # One process may have several.
             **options,
         )
 

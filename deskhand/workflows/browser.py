@@ -229,7 +229,7 @@ class Browser:
         return await self._race(start_pinned(name, argument, self.grant.queue, summary), give_up)
 
     async def _prove_here(self, call: StepCall, give_up: Callable[[], bool]) -> Report | None:
-        """A local activity holds its workflow task, so a worker that dies in it is missed only by that timeout."""
+        """A worker that dies in a local activity is missed only when its workflow task times out."""
         if self._elsewhere == call.seat.lease or workflow.info().task_timeout > HEARTBEAT:
             return None
         if not (report := await self._race(start_proof_here(call), give_up)):
