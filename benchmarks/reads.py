@@ -19,8 +19,9 @@ from pathlib import Path
 import httpx
 import psutil
 
+from deskhand.index import keys_of, row_of
 from deskhand.settings import Settings
-from deskhand.store import Store
+from deskhand.store import Store, run_folder
 from tests.support.api import banner
 from tests.support.records import FIRST, stored_run
 from tests.support.rig import Command, write_site
@@ -32,8 +33,9 @@ HOURS = 20
 ODDS = {"succeeded": 940, "failed": 50, "stopped": 8, "needs_review": 2}
 
 
-async def fill(store, like, count):
-    chance = random.Random(1)
+async def fill(store, folder, like, count):
+    """Writes what `Store.save` would. Into a `folder` it does so directly, as 60,000 puts take a minute."""
+    chance, made = random.Random(1), set()
     for first in range(0, count, 20):
         records = [
             stored_run(
@@ -47,7 +49,18 @@ async def fill(store, like, count):
             )
             for number in range(first, min(first + 20, count))
         ]
-        await asyncio.gather(*map(store.save, records))
+        if not folder:
+            await asyncio.gather(*map(store.save, records))
+            continue
+        for record in records:
+            job, own = record.job, run_folder(record.job.run_id)
+            (folder / own).mkdir()
+            (folder / own / "record.json").write_text(record.model_dump_json())
+            for key in keys_of(row_of(record.result, job.started_at, job.plan.site.name), own):
+                if (part := key.rpartition("/")[0]) not in made:
+                    made.add(part)
+                    (folder / part).mkdir(parents=True, exist_ok=True)
+                os.close(os.open(f"{folder}/{key}", os.O_CREAT | os.O_WRONLY, 0o600))
 
 
 async def measure(http, server, name, urls):
@@ -77,7 +90,9 @@ async def trial(folder, shop, options):
         real = (await http.post("/runs?wait=280", json={"directive": f"Cancel order {order}"})).json()
         assert real["status"] == "succeeded", real
         store = Store(Settings(home=deskhand.home, store=where.get("DESKHAND_STORE")))
-        await fill(store, await store.record(real["run_id"]), options.runs)
+        began, like = time.perf_counter(), await store.record(real["run_id"])
+        await fill(store, None if options.s3 else deskhand.home / "store", like, options.runs)
+        print(f"Stored {options.runs:,} runs in {time.perf_counter() - began:.1f} s.\n", flush=True)
 
         middle = f"{FIRST + timedelta(hours=HOURS / 2):%Y-%m-%dT%H:%M:%SZ}"
         cursor = (await http.get("/runs", params={"until": middle})).json()["next"]
