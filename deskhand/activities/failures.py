@@ -50,9 +50,10 @@ def final_errors(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[A
 @asynccontextmanager
 async def heartbeating() -> AsyncIterator[None]:
     async def beat() -> None:
-        while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+        while not activity.info().is_local:
             activity.heartbeat()
+            await asyncio.sleep(HEARTBEAT_SECONDS)
 
     task = asyncio.create_task(beat())
     try:
