@@ -90,6 +90,13 @@ class Driver(View):
         signed_in = self.site.login and self.site.login.signed_in_when
         return not (signed_in and any(await self._ask("showing", [signed_in])))
 
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the only tab shows a whole document that came after the last input."""
+        tab = self.tab
+        arrived = tab.arrived_at > self.trail.input_at and tab.parsed == tab.documents
+        return arrived and len(self.context.pages) == 1 and not tab.loading
+
     async def settle(self) -> None:
         """Waits a little for what the last input set off: requests, and timers such as a debounced save."""
 
@@ -97,7 +104,7 @@ class Driver(View):
             if not all(settled for _, settled in await self.call_all("isSettled")) or self.tab.navigating:
                 raise still_loading()
 
-        if self.trail.input_at:
+        if self.trail.input_at and not self.is_untouched:
             with translated(), suppress(TimeoutError):
                 async with asyncio.timeout(_SETTLE_TIMEOUT):
                     await self.until(look, TIMEOUT, dialogs=False)

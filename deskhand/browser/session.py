@@ -34,6 +34,10 @@ ANSWER_SECONDS = 30
 _HUNG_SECONDS = 10
 
 
+def _in_rows(step: Action) -> bool:
+    return bool(step.checks) and all(check.kind == "expect" and check.within.row for check in step.checks)
+
+
 class Session:
     def __init__(self, site: Site, scrubber: Scrubber, context: BrowserContext, gate: Gate, driver: Driver):
         self.site, self.scrubber = site, scrubber
@@ -75,9 +79,7 @@ class Session:
         return self._acting and self.driver.acted
 
     def is_at_rest(self) -> bool:
-        tab = self.driver.tab
-        untouched = tab.arrived_at > self.driver.trail.input_at and len(self.context.pages) == 1
-        return untouched and not tab.loading and self.gate.is_empty
+        return self.driver.is_untouched and self.gate.is_empty
 
     def take_page_as_opened(self) -> None:
         """A form often leads to the very list that an `open` would load next."""
@@ -157,14 +159,16 @@ class Session:
             if self.released:
                 crash_point("acted")
             await self._raise_rejection()
-            if isinstance(step, Open):
+            if isinstance(step, Open) and self.driver.acted:
                 await self._raise_signed_out()
             self.checking = True
             if step.checks:
                 await self.driver.check(step.checks, step.timeout, patient=patient)
-            if isinstance(step, Sees) or (isinstance(step, Expect) and step.checks):
+            if isinstance(step, Sees) or (isinstance(step, Expect) and step.checks and not _in_rows(step)):
                 await self._raise_signed_out()  # A login page shows none of what was asked about.
         except DeskhandError as error:
+            if _in_rows(step) and error.error.details.get("cause") == Code.CHECK_FAILED and not self.released:
+                raise  # The row is there, so this is neither a login page nor a CAPTCHA.
             raise await self._explain(error) from None
         if isinstance(step, Fill) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
             await self.login_pages.note_form()
