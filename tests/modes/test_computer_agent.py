@@ -160,7 +160,7 @@ async def test_budget_raises_or_only_stops_and_needs_a_price(agent, model):
         await chunks(agent(max_trajectory_budget=1e-6).run("What shows?"))
     quiet = agent(max_trajectory_budget={"max_budget": 1e-6, "raise_error": False})
     assert len(await chunks(quiet.run("What shows?"))) == 1 and quiet.result.status == "stopped"
-    with pytest.raises(DeskhandError, match="cost of .* is not known"):
+    with pytest.raises(DeskhandError, match="budget cannot be kept"):
         await chunks(agent(model.name, max_trajectory_budget=5).run("What shows?"))
     assert len(model.requests) == 3
 
