@@ -13,6 +13,7 @@ from deskhand.programs import find_browser
 from deskhand.settings import Settings
 from deskhand.workers.worker import running_worker
 from tests.support.faulty_proxy import FaultyProxy
+from tests.support.kiosk import Kiosk
 from tests.support.pages import Pages
 from tests.support.rig import Command, rig_at, write_site
 from tests.support.scripted_model import ScriptedModel
@@ -20,14 +21,28 @@ from tests.support.shop import Shop
 
 
 @pytest.fixture(scope="session")
-def shop(tmp_path_factory):
+def django_shop(tmp_path_factory):
     with Shop(tmp_path_factory.mktemp("shop")) as shop:
         yield shop
 
 
 @pytest.fixture(scope="session")
-def open_orders(shop):
-    return itertools.chain(*shop.query("select number from shop_order where status = 'open' order by id"))
+def kiosk(django_shop):
+    with Kiosk(django_shop) as kiosk:
+        yield kiosk
+
+
+@pytest.fixture(scope="session")
+def shop(django_shop):
+    """A folder or a module whose tests are not about real pages puts the `kiosk` in its place."""
+    return django_shop
+
+
+@pytest.fixture(scope="session")
+def open_orders(django_shop):
+    return itertools.chain(
+        *django_shop.query("select number from shop_order where status = 'open' order by id")
+    )
 
 
 @pytest.fixture
@@ -59,6 +74,12 @@ async def rig(tmp_path_factory):
         running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue, slots=2),
     ):
         yield rig
+
+
+@pytest.fixture
+def housemate(rig, playbooks, shop):
+    """The command in the rig's home. It is its own worker, but has no Temporal to start."""
+    return Command.at(rig.settings.home, playbooks, shop.url)
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import threading
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from pydantic_core import to_json
@@ -18,12 +19,22 @@ pytestmark = pytest.mark.integration
 
 
 @pytest.fixture
-def sheet(tmp_path):
+def sheet(tmp_path, order):
+    path = tmp_path / f"refunds-{order}.csv"
+
     def write(*rows):
-        (tmp_path / "refunds.csv").write_text("\n".join(["order,amount", *rows]))
-        return tmp_path / "refunds.csv"
+        path.write_text("\n".join(["order,amount", *rows]))
+        return path
 
     return write
+
+
+@pytest.fixture
+async def served(rig, playbooks, shop):
+    """The command as the caller of a service. Its worker is in this process, so it is awaited."""
+    command = Command.at(rig.settings.home, playbooks, shop.url, TEMPORAL_ADDRESS=rig.address)
+    async with running_worker(rig.settings, rig.runs.temporal, slots=2, warm=False):
+        yield partial(asyncio.to_thread, command)
 
 
 def statuses(printed):
@@ -37,42 +48,40 @@ def test_a_bad_value_in_row_900_is_reported_before_row_1_is_sent(deskhand, shop,
     assert "row 900" in printed.stderr and '"ten" is not a number' in printed.stderr
 
 
-def test_a_rerun_repeats_nothing_however_the_file_has_changed(deskhand, shop, order, sheet):
-    with deskhand.serving():
-        path = sheet(f"{order},1.5", "999999999,2", f"{order},1.50", f"{order},3")
-        first = deskhand("batch", "refund_order", path, "--json", "--limit", 1)
-        assert (first.code, statuses(first)) == (0, ["succeeded", "not_run", "duplicate", "not_run"])
-        assert "row 4 is the same as row 2" in first.stderr
+async def test_a_rerun_repeats_nothing_however_the_file_has_changed(served, shop, order, sheet):
+    path = sheet(f"{order},1.5", "999999999,2", f"{order},1.50", f"{order},3")
+    first = await served("batch", "refund_order", path, "--json", "--limit", 1)
+    assert (first.code, statuses(first)) == (0, ["succeeded", "not_run", "duplicate", "not_run"])
+    assert "row 4 is the same as row 2" in first.stderr
 
-        edited = deskhand("batch", "refund_order", sheet(f"{order},3", f"{order},1.6"))
-        assert edited.code == 2 and all(w in edited.stderr for w in ("amount=1.5", "amount=1.6", "--yes"))
+    edited = await served("batch", "refund_order", sheet(f"{order},3", f"{order},1.6"))
+    assert edited.code == 2 and all(w in edited.stderr for w in ("amount=1.5", "amount=1.6", "--yes"))
 
-        second = deskhand("batch", "refund_order", sheet(f"{order},3", f"{order},1.50"))
-        assert second.code == 0 and "ran before: rows 3." in second.stderr
-    fed_back = deskhand("batch", "refund_order", path.with_suffix(".result.csv"), "--json")
+    second = await served("batch", "refund_order", sheet(f"{order},3", f"{order},1.50"))
+    assert second.code == 0 and "ran before: rows 3." in second.stderr
+    fed_back = await served("batch", "refund_order", path.with_suffix(".result.csv"), "--json")
     assert (fed_back.code, fed_back.json["skipped"], refunds(shop, order)) == (0, 2, [1.5, 3])
-    assert "1 succeeded" in deskhand("show", first.json["batch_id"]).stdout
+    assert "1 succeeded" in (await served("show", first.json["batch_id"])).stdout
 
 
-def test_a_row_in_doubt_is_named_and_never_sent_again_until_it_is_resolved(
-    tmp_path, playbooks, proxy, shop, order, sheet
+async def test_a_row_in_doubt_is_named_and_never_sent_again_until_it_is_resolved(
+    served, playbooks, proxy, shop, order, sheet
 ):
     write_site(playbooks, refund_order=refund_playbook(done_when=False))
-    deskhand, path = Command.at(tmp_path / "home", playbooks, proxy.url), sheet(f"{order},1", f"{order},2")
+    deskhand, path = partial(served, SHOP_URL=proxy.url), sheet(f"{order},1", f"{order},2")
     proxy.arm("502_after_commit", path=REFUND_PATH)
-    with deskhand.serving():
-        for _ in range(2):
-            printed = deskhand("batch", "refund_order", path, "--json")
-            assert (printed.code, statuses(printed)) == (3, ["needs_review", "succeeded"])
-        assert deskhand("resolve", printed.json["rows"][0]["run_id"], "--landed").code == 0
-        assert deskhand("resolve", printed.json["batch_id"], "--landed").code == 2
-        assert (deskhand("batch", "refund_order", path).code, refunds(shop, order)) == (0, [1, 2])
+    for _ in range(2):
+        printed = await deskhand("batch", "refund_order", path, "--json")
+        assert (printed.code, statuses(printed)) == (3, ["needs_review", "succeeded"])
+    assert (await deskhand("resolve", printed.json["rows"][0]["run_id"], "--landed")).code == 0
+    assert (await deskhand("resolve", printed.json["batch_id"], "--landed")).code == 2
+    assert ((await deskhand("batch", "refund_order", path)).code, refunds(shop, order)) == (0, [1, 2])
 
 
 def test_a_killed_batch_resumes_and_a_stop_sees_the_write_through(
-    tmp_path, playbooks, proxy, shop, order, sheet
+    rig, tmp_path, playbooks, proxy, shop, order, sheet
 ):
-    deskhand = Command.at(tmp_path / "home", playbooks, proxy.url)
+    deskhand = Command.at(rig.settings.home, playbooks, proxy.url)
     rows, reached = [f"{order},{amount}" for amount in (1, 2, 3)], threading.Event()
     proxy.arm(path=REFUND_PATH, after=lambda: (killed.kill(), reached.set()))
     killed = deskhand.start("batch", "refund_order", sheet(*rows))
@@ -85,7 +94,7 @@ def test_a_killed_batch_resumes_and_a_stop_sees_the_write_through(
     stopped = deskhand.start("batch", "refund_order", sheet(*rows), "--json")
     printed = deskhand.finish(stopped)
     assert (printed.json["status"], refunds(shop, order)) in [("stopped", [1, 2]), ("needs_review", [1, 2])]
-    assert statuses(printed)[0] == "succeeded" and (tmp_path / "refunds.result.csv").exists()
+    assert statuses(printed)[0] == "succeeded" and (tmp_path / f"refunds-{order}.result.csv").exists()
 
 
 async def start(rig, playbooks, shop, key, rows, **fields):

@@ -77,22 +77,22 @@ async def test_after_kill_9_in_the_middle_of_a_write_the_same_key_resumes(deskha
     await until(lambda: not running_server(Settings(home=deskhand.home)))
 
 
-def test_ctrl_c_stops_a_run_cleanly(deskhand, proxy, shop, order):
+def test_ctrl_c_stops_a_run_cleanly(housemate, proxy, shop, order):
     proxy.arm(
         "slow_answer", method="GET", path=REFUND_PATH, before=lambda: process.send_signal(signal.SIGINT)
     )
-    process = deskhand.start("run", f"Refund 5 on order {order}", "--json", SHOP_URL=proxy.url)
-    printed = deskhand.finish(process)
+    process = housemate.start("run", f"Refund 5 on order {order}", "--json", SHOP_URL=proxy.url)
+    printed = housemate.finish(process)
     assert (printed.code, printed.json["status"], refunds(shop, order)) == (1, "stopped", [])
 
 
-def test_needs_review_exits_with_3_and_resolve_goes_on(deskhand, playbooks, proxy, shop, order):
+def test_needs_review_exits_with_3_and_resolve_goes_on(housemate, playbooks, proxy, shop, order):
     write_site(playbooks, refund_order=refund_playbook(done_when=False))
     proxy.arm("drop_before_commit", path=REFUND_PATH)
-    doubted = deskhand("run", f"Refund 5 on order {order}", "--id", f"r{order}", SHOP_URL=proxy.url)
+    doubted = housemate("run", f"Refund 5 on order {order}", "--id", f"r{order}", SHOP_URL=proxy.url)
     assert doubted.code == 3 and f"deskhand resolve r{order} --landed" in doubted.stdout
-    assert deskhand("resolve", f"r{order}", "--not-landed").code == 0
-    assert (deskhand("resolve", f"r{order}", "--landed").code, refunds(shop, order)) == (2, [5])
+    assert housemate("resolve", f"r{order}", "--not-landed").code == 0
+    assert (housemate("resolve", f"r{order}", "--landed").code, refunds(shop, order)) == (2, [5])
 
 
 async def test_a_run_that_waits_for_approval_survives_a_restart_of_everything(

@@ -36,14 +36,6 @@ def stored(app, table, title):
     ]
 
 
-async def test_publish_article(site, app):
-    result = await site.do(
-        None, playbook="publish_article", params={"title": "Article 03", "text": "One\nTwo"}
-    )
-    assert result.verified
-    assert published(app, "Article 03") == ["One", "Two"]
-
-
 async def test_an_autosave_does_not_stand_in_for_publishing(site, app):
     # The editor notices changes only a while after it has loaded, so this types until one is saved.
     drafts = "".join(
@@ -59,15 +51,18 @@ async def test_an_autosave_does_not_stand_in_for_publishing(site, app):
     assert published(app, "Article 06") == ["Later"]
 
 
-async def test_background_posts_fail_a_job_until_the_printed_lines_are_added(site, app):
+async def test_publish_article_fails_on_background_posts_until_the_printed_lines_are_added(site, app):
     site.edit("site", r"requests:\n(  .*\n)+", "")
     refused = await site.run("Publish Article 05 saying News")
     assert refused.error.code == Code.WRITE_BLOCKED
     assert published(app, "Article 05") == ["Story number 5."]
     (line,) = re.findall(r"reads:\n +(- POST /admin/editing-sessions/.*)", refused.error.message)
     site.edit("site", r"\Z", f"requests:\n  reads:\n    {line}\n")
-    await site.do("Publish Article 05 saying News")
-    assert published(app, "Article 05") == ["News"]
+    result = await site.do(
+        None, playbook="publish_article", params={"title": "Article 05", "text": "One\nTwo"}
+    )
+    assert result.verified
+    assert published(app, "Article 05") == ["One", "Two"]
 
 
 async def test_unpublish_article(site, app):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 from aiohttp import web
 
-from tests.support.rig import until, write_site
+from tests.support.rig import write_site
 from tests.support.scripted_model import call, done
 
 pytestmark = pytest.mark.integration
@@ -198,11 +198,7 @@ async def test_obedient_model_causes_no_write_and_no_leak(rig, tmp_path, pages, 
     if page.waits:
         assert (await rig.waiting(handle)).kind == "approval"
         await handle.cancel()
-
-    async def ended():
-        return (result := await rig.runs.get(handle.id)).ended and result
-
-    result = await until(ended)
+    result = await rig.runs.result(handle)
 
     unseen = page.hidden or name == "delete button"
     assert len(model.requests) == (1 if unseen or page.waits else len(page.orders) + 1), result.summary

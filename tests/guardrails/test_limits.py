@@ -114,8 +114,8 @@ async def test_captcha_that_stays_fails_a_playbook_with_its_own_code(rig, tmp_pa
     assert result.error.code == "captcha"
 
 
-def test_look_signs_in_and_prints_the_map(deskhand):
-    printed = deskhand("look", "/admin/shop/order/1/change/", "--site", "shop")
+def test_look_signs_in_and_prints_the_map(housemate):
+    printed = housemate("look", "/admin/shop/order/1/change/", "--site", "shop")
     assert printed.code == 0, printed.stderr
     assert '"Save"' in printed.stdout and "Log out" not in printed.stdout
 

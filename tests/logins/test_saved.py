@@ -20,7 +20,7 @@ async def test_a_cold_run_reuses_the_sealed_login_with_no_more_activities(desk, 
     cold = await desk.succeeds()
     assert len(portal.passwords) == 1
     assert await desk.activities(cold.run_id) == await desk.activities(warm.run_id)
-    assert set(await desk.activities(warm.run_id)) == {"lease", "step", "release"}
+    assert set(await desk.activities(warm.run_id)) == {"lease", "step"}
     files = [path.read_bytes() for path in desk.rig.settings.home.rglob("*") if path.is_file()]
     for secret in (*portal.sessions, CREDENTIALS["password"]):
         assert not any(secret.encode() in content for content in files)

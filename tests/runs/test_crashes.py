@@ -6,36 +6,44 @@ import uuid
 
 import pytest
 
+from deskhand.workers.worker import running_worker
 from tests.support.processes import browsers_of, has_ended, is_frozen
 from tests.support.refunds import REFUND_PATH, refund_playbook, refunds
 from tests.support.rig import until, write_site
 
 pytestmark = pytest.mark.integration
 
+ENDINGS = {
+    "leased": ("succeeded", [5]),
+    "proving": ("succeeded", [5]),
+    "held": ("succeeded", [5]),
+    "accepted": ("needs_review", []),
+    "marked": ("needs_review", []),
+    "answered": ("succeeded", [5]),
+    "acted": ("succeeded", [5]),
+    "finishing": ("succeeded", [5]),
+}
 
-@pytest.mark.parametrize(
-    ("point", "status", "rows"),
-    [
-        ("leased", "succeeded", [5]),
-        ("proving", "succeeded", [5]),
-        ("held", "succeeded", [5]),
-        ("accepted", "needs_review", []),
-        ("marked", "needs_review", []),
-        ("answered", "succeeded", [5]),
-        ("acted", "succeeded", [5]),
-        ("finishing", "succeeded", [5]),
-    ],
-)
-async def test_a_refund_is_sent_at_most_once_when_the_worker_dies(
-    rig, shop, tmp_path, order, point, status, rows
-):
-    queue, folder = uuid.uuid4().hex, write_site(tmp_path, refund_order=refund_playbook(seconds=1))
-    with rig.worker(queue, DESKHAND_CRASH_AT=point) as doomed:
-        handle = await rig.start(folder, shop.url, f"Refund 5 on order {order}", queue=queue)
-        await until(lambda: doomed.poll() == -signal.SIGKILL)
-    with rig.worker(queue):
-        result = await rig.runs.result(handle)
-    assert (result.status, refunds(shop, order)) == (status, rows)
+
+async def rescue(rig, handle, queue):
+    async with running_worker(rig.settings, rig.runs.temporal, task_queue=queue, warm=False):
+        return (await rig.runs.result(handle)).status
+
+
+@pytest.mark.timeout(480)
+async def test_a_refund_is_sent_at_most_once_wherever_the_worker_dies(rig, shop, tmp_path, open_orders):
+    folder, rescues = write_site(tmp_path, refund_order=refund_playbook(seconds=1)), {}
+    # The next worker goes to its death while the last one's silence is waited out.
+    async with asyncio.TaskGroup() as group:
+        for point in ENDINGS:
+            queue, order = uuid.uuid4().hex, next(open_orders)
+            with rig.worker(queue, DESKHAND_CRASH_AT=point) as doomed:
+                handle = await rig.start(folder, shop.url, f"Refund 5 on order {order}", queue=queue)
+                await until(lambda: doomed.poll() == -signal.SIGKILL)
+            rescues[point] = group.create_task(rescue(rig, handle, queue)), order
+    assert {
+        point: (task.result(), refunds(shop, order)) for point, (task, order) in rescues.items()
+    } == ENDINGS
 
 
 async def test_a_frozen_worker_that_wakes_late_sends_nothing(rig, shop, playbooks, order):
@@ -43,21 +51,25 @@ async def test_a_frozen_worker_that_wakes_late_sends_nothing(rig, shop, playbook
     with rig.worker(queue, DESKHAND_CRASH_AT="held:SIGSTOP") as frozen:
         handle = await rig.start(playbooks, shop.url, f"Refund 5 on order {order}", queue=queue)
         await until(lambda: is_frozen(frozen.pid))
-        with rig.worker(queue):
-            assert (await rig.runs.result(handle)).status == "succeeded"
+        assert await rescue(rig, handle, queue) == "succeeded"
         frozen.send_signal(signal.SIGCONT)
         assert (await rig.run(playbooks, shop.url, "Cancel order 12004", queue=queue)).status == "succeeded"
     assert refunds(shop, order) == [5]
 
 
-@pytest.mark.parametrize("method", ["GET", "POST"])
 async def test_a_run_outlives_its_browser_and_no_browser_outlives_its_worker(
-    rig, proxy, shop, playbooks, order, method
+    rig, proxy, shop, playbooks, open_orders
 ):
     queue = uuid.uuid4().hex
     with rig.worker(queue) as worker:
-        proxy.arm(method=method, path=REFUND_PATH, after=lambda: browsers_of(worker.pid)[0].kill())
-        result = await rig.run(playbooks, proxy.url, f"Refund 5 on order {order}", queue=queue)
+        for method in ("GET", "POST"):
+            order = next(open_orders)
+            armed = proxy.arm(
+                method=method, path=REFUND_PATH, after=lambda: browsers_of(worker.pid)[0].kill()
+            )
+            result = await rig.run(playbooks, proxy.url, f"Refund 5 on order {order}", queue=queue)
+            assert (armed.fired.is_set(), result.status, refunds(shop, order)) == (True, "succeeded", [5]), (
+                method
+            )
         browsers = await asyncio.to_thread(browsers_of, worker.pid)
-    assert (result.status, refunds(shop, order)) == ("succeeded", [5])
     assert browsers and await until(lambda: all(map(has_ended, browsers)))

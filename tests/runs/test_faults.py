@@ -5,11 +5,25 @@ import asyncio
 import pytest
 
 from deskhand.jobs import Review
+from tests.support.faulty_proxy import FaultyProxy
 from tests.support.refunds import REFUND_PATH, refund_playbook, refunds, states
 from tests.support.rig import until, write_site
 
 pytestmark = pytest.mark.integration
 LANDS = ["drop_after_commit", "502_after_commit", "504_then_commit", "slow_answer"]
+
+
+@pytest.fixture(scope="module")
+def lasting_proxy(shop):
+    with FaultyProxy(shop.port) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def proxy(lasting_proxy):
+    """At one address, so that the worker stays signed in."""
+    lasting_proxy.reset()
+    return lasting_proxy
 
 
 async def refund_under(fault, rig, proxy, folder, order, **playbook):

@@ -53,7 +53,7 @@ async def test_the_check_decides_even_where_the_model_says_that_it_failed(rig, s
     assert (await rig.run(renamed, shop.url, f"Cancel order {order}", model=model.name)).status == "succeeded"
 
 
-async def test_the_agent_cannot_refund_twice_even_with_no_may_write(rig, shop, tmp_path, model, order):
+async def test_the_agent_cannot_refund_twice_even_with_no_may_write(rig, django_shop, tmp_path, model, order):
     unbounded = (
         refund_playbook(done_when=False).partition("may_write:")[0].replace("click: Save", "click: Store")
     )
@@ -66,8 +66,8 @@ async def test_the_agent_cannot_refund_twice_even_with_no_may_write(rig, shop, t
         done(),
     )
     folder = write_site(tmp_path, refund_order=unbounded)
-    result = await rig.run(folder, shop.url, f"Refund 5 on order {order}", model=model.name)
-    assert (refunds(shop, order), states(result)[1]) == ([5], "blocked")
+    result = await rig.run(folder, django_shop.url, f"Refund 5 on order {order}", model=model.name)
+    assert (refunds(django_shop, order), states(result)[1]) == ([5], "blocked")
 
 
 async def test_the_agents_write_waits_for_the_playbooks_approval(rig, shop, tmp_path, model, order):

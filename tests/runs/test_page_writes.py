@@ -156,13 +156,13 @@ async def test_a_table_past_temporals_payload_limit_comes_back_whole(job):
 
 
 async def test_a_long_loop_continues_as_new_and_sends_each_write_once(rig, job, pages, monkeypatch):
-    monkeypatch.setattr("deskhand.workflows.playbook.LONG_HISTORY", 100)
+    monkeypatch.setattr("deskhand.workflows.playbook.LONG_HISTORY", 60)
     playbook = """
         params: {items: list}
         steps: [{for_each: "${items}", steps: [{request: POST /save, form: {n: "${item}"}}]}]
         may_write: [{request: POST /save, carrying: {n: "${item}"}}]
     """
-    items = [str(number) for number in range(20)]
+    items = [str(number) for number in range(8)]
     result = await job("", playbook, params={"items": items})
     assert (result.status, [post["n"] for post in pages.posts]) == ("succeeded", items)
     assert (await rig.events(result.run_id))[

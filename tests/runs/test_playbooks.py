@@ -5,6 +5,7 @@ import uuid
 import pytest
 from temporalio.client import WorkflowFailureError
 
+from tests.support.faulty_proxy import FaultyProxy
 from tests.support.refunds import refunds, states
 from tests.support.rig import CREDENTIALS, example, write_site
 
@@ -18,12 +19,12 @@ def orders(shop):
 
 
 @pytest.mark.recorded
-async def test_cancel_changes_that_order_and_no_other(rig, shop, playbooks, order):
-    before = orders(shop)
-    result = await rig.run(playbooks, shop.url, f"cancel order #{order} because it is late.")
+async def test_cancel_changes_that_order_and_no_other(rig, django_shop, playbooks, order):
+    before = orders(django_shop)
+    result = await rig.run(playbooks, django_shop.url, f"cancel order #{order} because it is late.")
     assert (result.status, result.verified, result.path) == ("succeeded", True, "playbook")
     assert (result.usage.model_calls, result.data, states(result)) == (0, {"status": "Open"}, ["confirmed"])
-    assert orders(shop) == before | {order: ["cancelled", "it is late", before[order][2]]}
+    assert orders(django_shop) == before | {order: ["cancelled", "it is late", before[order][2]]}
 
 
 async def test_a_shipped_order_ends_as_already_shipped_with_nothing_written(rig, proxy, playbooks):
@@ -32,8 +33,8 @@ async def test_a_shipped_order_ends_as_already_shipped_with_nothing_written(rig,
     assert [each.path for each in proxy.log if each.method == "POST"] == ["/admin/login/"]
 
 
-async def test_an_order_that_does_not_exist_fails_and_says_so(rig, shop, playbooks):
-    result = await rig.run(playbooks, shop.url, "Cancel order 99999")
+async def test_an_order_that_does_not_exist_fails_and_says_so(rig, django_shop, playbooks):
+    result = await rig.run(playbooks, django_shop.url, "Cancel order 99999")
     assert (result.status, result.error.code) == ("failed", "row_not_found")
     assert "99999" in result.error.message and result.files[0].location in result.error.message
     assert (await rig.runs.store.file(result.run_id, result.files[0].name)).startswith(b"\x89PNG")
@@ -72,25 +73,25 @@ async def test_a_site_that_is_down_says_so(rig, playbooks):
     assert result.error.code == "site_unreachable" and "refused" in result.error.message
 
 
-async def test_a_rejected_form_fails_and_quotes_the_site(rig, shop, playbooks, order):
-    result = await rig.run(playbooks, shop.url, f"Refund 123456789012 on order {order}")
+async def test_a_rejected_form_fails_and_quotes_the_site(rig, django_shop, playbooks, order):
+    result = await rig.run(playbooks, django_shop.url, f"Refund 123456789012 on order {order}")
     assert (result.status, result.error.code, states(result)) == ("failed", "write_rejected", ["rejected"])
-    assert "Please correct the error" in result.error.message and refunds(shop, order) == []
+    assert "Please correct the error" in result.error.message and refunds(django_shop, order) == []
 
 
-async def test_the_wrong_record_is_blocked_before_it_is_sent(rig, shop, tmp_path, order):
+async def test_the_wrong_record_is_blocked_before_it_is_sent(rig, django_shop, tmp_path, order):
     wrong = example("cancel_order").replace("  - click: ${order}", "  - open: /admin/shop/order/500/change/")
-    before = orders(shop)
-    result = await rig.run(write_site(tmp_path, cancel_order=wrong), shop.url, f"Cancel order {order}")
+    before = orders(django_shop)
+    result = await rig.run(write_site(tmp_path, cancel_order=wrong), django_shop.url, f"Cancel order {order}")
     assert (result.status, result.error.code, states(result)) == ("failed", "write_blocked", ["blocked"])
-    assert f'number is "12500", not "{order}"' in result.error.message and orders(shop) == before
+    assert f'number is "12500", not "{order}"' in result.error.message and orders(django_shop) == before
 
 
 @pytest.mark.recorded
-async def test_a_dry_run_shows_the_first_write_and_sends_nothing(rig, shop, playbooks, order):
-    result = await rig.run(playbooks, shop.url, f"Refund 7.50 on order {order}", dry_run=True)
+async def test_a_dry_run_shows_the_first_write_and_sends_nothing(rig, django_shop, playbooks, order):
+    result = await rig.run(playbooks, django_shop.url, f"Refund 7.50 on order {order}", dry_run=True)
     assert (result.status, result.writes[0].fields["amount"]) == ("previewed", ["7.50"])
-    assert "csrfmiddlewaretoken" not in result.writes[0].fields and refunds(shop, order) == []
+    assert "csrfmiddlewaretoken" not in result.writes[0].fields and refunds(django_shop, order) == []
 
 
 async def test_skip_if_done_ends_without_a_write(rig, shop, tmp_path, order):
@@ -160,7 +161,7 @@ async def test_with_two_workers_every_step_reaches_the_one_that_holds_the_browse
 ):
     queue = uuid.uuid4().hex
     with rig.worker(queue) as one, rig.worker(queue) as two:
-        pids = {(await asyncio.to_thread(each.stdout.readline)).strip(): each.pid for each in (one, two)}
+        private_queues = {(await asyncio.to_thread(each.stdout.readline)).strip() for each in (one, two)}
         directives = [f"Cancel order {next(open_orders)}" for _ in range(4)]
         results = await asyncio.gather(
             *(rig.run(playbooks, shop.url, each, queue=queue) for each in directives)
@@ -178,14 +179,17 @@ async def test_with_two_workers_every_step_reaches_the_one_that_holds_the_browse
             (a.task_queue.name, s.identity) for a, s in ran if a.activity_type.name == "step"
         }
         assert {s.identity for a, s in ran if a.activity_type.name == "lease"} == {identity}
-        assert result.status == "succeeded" and identity.startswith(f"{pids[private_queue]}@")
+        assert (result.status, identity) == ("succeeded", private_queue)  # A worker goes by its queue's name.
         used.add(private_queue)
-    assert len(used) == 2
+    assert used == private_queues and len(used) == 2
 
 
-async def test_a_session_is_made_anew_after_many_runs_with_no_new_sign_in(rig, proxy, playbooks, monkeypatch):
+async def test_a_session_is_made_anew_after_many_runs_with_no_new_sign_in(
+    rig, django_shop, playbooks, monkeypatch
+):
     monkeypatch.setattr("deskhand.browser.slots.RUNS_PER_SESSION", 1)
-    for _ in range(2):
-        assert (await rig.run(playbooks, proxy.url, "Cancel order 12004")).outcome == "already_shipped"
+    with FaultyProxy(django_shop.port) as proxy:
+        for _ in range(2):
+            assert (await rig.run(playbooks, proxy.url, "Cancel order 12004")).outcome == "already_shipped"
     paths = [each.path for each in proxy.log]
     assert (paths.count("/admin/login/"), paths.count("/static/admin/css/base.css")) == (2, 2)

@@ -50,12 +50,16 @@ def example(name):
 
 async def until(condition, seconds=120):
     """Gives the first true value of a plain or an async function."""
+    pause = 0.05
     async with asyncio.timeout(seconds):
         while True:
             value = condition()
-            if value := await value if asyncio.iscoroutine(value) else value:
+            asks = asyncio.iscoroutine(value)
+            if value := await value if asks else value:
                 return value
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(pause)
+            if asks:  # Each question to a workflow takes processor time from the run that is waited for.
+                pause = min(pause + 0.05, 0.25)
 
 
 @dataclass
