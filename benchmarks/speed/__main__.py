@@ -10,10 +10,10 @@ from pathlib import Path
 from benchmarks.speed.agents import agents
 from benchmarks.speed.commands import commands, faults
 from benchmarks.speed.jobs import JOBS
-from benchmarks.speed.playbooks import batch, flows
+from benchmarks.speed.playbooks import batch, flows, gate
 from benchmarks.speed.plot import plot
 
-SECTIONS = {each.__name__: each for each in (flows, agents, batch, commands, faults)}
+SECTIONS = {each.__name__: each for each in (flows, gate, agents, batch, commands, faults)}
 
 
 async def main():

@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+from functools import partial
 
 import psutil
 
 from benchmarks.speed.arena import LAUNCHING, OPEN_PAGE, arena
 from benchmarks.speed.jobs import JOBS, Cancel
 from benchmarks.speed.race import Race, race
+from tests.support.rig import rig_at
 
 BATCH_PARTS = 5
 
@@ -25,6 +27,21 @@ async def flows(options):
                 }
                 title = kind.title + f", {latency} ms away" * bool(latency)
                 yield await race(title, contestants, options.rounds, at.job)
+
+
+async def gate(options):
+    """What the gate and the ledger cost."""
+    async with arena(Cancel, serve=False) as at, rig_at(at.folder / "home") as rig:
+
+        async def run(queue, params):
+            result = await rig.run(
+                at.site.parent, at.url, playbook=at.job.playbook, params=params, queue=queue
+            )
+            assert result.status == "succeeded", result.summary
+
+        with rig.worker("gated"), rig.worker("ungated", module="benchmarks.ungated"):
+            contestants = {"as it is": partial(run, "gated"), "with both cut out": partial(run, "ungated")}
+            yield await race("Deskhand's gate and ledger", contestants, options.rounds, at.job)
 
 
 async def batch(options):

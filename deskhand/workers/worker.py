@@ -100,7 +100,7 @@ async def running_worker(
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
             opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed)
             leases = Leases(settings, client, store, await stack.enter_async_context(opening), private_queue)
-        proofs = Proofs(leases and Steps(leases, store))
+        proofs = Proofs(Steps(leases, store) if leases else None)
         turns: Activities = [ModelTurns(settings, store).model_turn]
         turns_apart = model_queue(task_queue) != task_queue
         if duties.runs:
