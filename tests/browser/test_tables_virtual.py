@@ -8,13 +8,13 @@ from tests.support.pages import click, expect, fails, perform, read
 
 pytestmark = pytest.mark.integration
 
-ROWS = 60
+ROWS = 120
 
 
 def ag_grid(options="rowData"):
     return f"""<div id=grid style="height:600px;width:700px"></div>
     <script src=/lib/ag-grid-community/dist/ag-grid-community.min.js></script><script>
-    const rowData = Array.from({{length: {ROWS}}}, (_, n) => ({{number: n, twin: n % 59, total: `$${{n}}`}}));
+    const rowData = Array.from({{length: {ROWS}}}, (_, n) => ({{number: n, twin: n % 119, total: `$${{n}}`}}));
     const filler = (from) => Array.from({{length: 4}}, (_, n) => ({{headerName: `C${{from + n}}`, valueGetter: () => "-"}}));
     const button = ({{data}}) => `<button onclick="document.title = ${{data?.number}}">Refund</button>`;
     const datasource = {{getRows: ({{startRow, endRow, successCallback}}) => fetch(`/?delay=50&from=${{startRow}}`).then(() =>
@@ -34,11 +34,8 @@ async def test_every_row_and_a_far_column_of_a_virtualised_grid_are_read(show, w
 @pytest.mark.parametrize(
     ("options", "pager"),
     [
-        ("rowModelType: 'infinite', cacheBlockSize: 50, datasource", None),
-        (
-            "rowData, pagination: true, paginationPageSize: 50, defaultColDef: {floatingFilter: true, filter: true}",
-            "Next Page",
-        ),
+        ("rowModelType: 'infinite', datasource", None),
+        ("rowData, pagination: true, defaultColDef: {floatingFilter: true, filter: true}", "Next Page"),
     ],
 )
 async def test_a_virtualised_grid_that_fetches_or_pages_is_read_whole(show, widgets, options, pager):
@@ -47,17 +44,17 @@ async def test_a_virtualised_grid_that_fetches_or_pages_is_read_whole(show, widg
 
 async def test_in_row_scrolls_to_a_row_and_a_column_that_are_not_drawn(show, widgets):
     driver = await show(ag_grid())
-    assert await driver.act(read("Total", row={"Number": "55"})) == "$55"
-    await perform(driver, click("Refund", row={"Total": "$28"}), expect("$2", row={"Number": "2"}))
-    assert await driver.page.title() == "28"
+    assert await driver.act(read("Total", row={"Number": "110"})) == "$110"
+    await perform(driver, click("Refund", row={"Total": "$70"}), expect("$12", row={"Number": "12"}))
+    assert await driver.page.title() == "70"
 
 
 async def test_in_row_refuses_two_rows_though_only_one_is_drawn(show, widgets):
     driver = await show(ag_grid())
-    with fails(Code.AMBIGUOUS_TARGET, "2 rows", "row 59"):
+    with fails(Code.AMBIGUOUS_TARGET, "2 rows", "row 119"):
         await driver.act(click("Refund", row={"Twin": "0"}))
     with fails(Code.ROW_NOT_FOUND):
-        await driver.act(click("Refund", row={"Number": "60"}))
+        await driver.act(click("Refund", row={"Number": "120"}))
     assert not driver.acted
 
 

@@ -161,7 +161,7 @@ async def test_with_two_workers_every_step_reaches_the_one_that_holds_the_browse
 ):
     queue = uuid.uuid4().hex
     with rig.worker(queue) as one, rig.worker(queue) as two:
-        private_queues = {(await asyncio.to_thread(each.stdout.readline)).strip() for each in (one, two)}
+        pids = {(await asyncio.to_thread(each.stdout.readline)).strip(): each.pid for each in (one, two)}
         directives = [f"Cancel order {next(open_orders)}" for _ in range(4)]
         results = await asyncio.gather(
             *(rig.run(playbooks, shop.url, each, queue=queue) for each in directives)
@@ -179,9 +179,9 @@ async def test_with_two_workers_every_step_reaches_the_one_that_holds_the_browse
             (a.task_queue.name, s.identity) for a, s in ran if a.activity_type.name == "step"
         }
         assert {s.identity for a, s in ran if a.activity_type.name == "lease"} == {identity}
-        assert (result.status, identity) == ("succeeded", private_queue)  # A worker goes by its queue's name.
+        assert result.status == "succeeded" and identity == f"{pids[private_queue]}@{private_queue}"
         used.add(private_queue)
-    assert used == private_queues and len(used) == 2
+    assert len(used) == 2
 
 
 async def test_a_session_is_made_anew_after_many_runs_with_no_new_sign_in(
