@@ -109,7 +109,7 @@ async def _outcome(driver, step, signals):
 
 
 async def main(options):
-    from benchmarks.cancel import sign_in
+    from benchmarks.speed.jobs import Cancel
 
     counts = Counter()
     with tempfile.TemporaryDirectory() as folder, Shop(folder, orders=20) as shop:
@@ -118,7 +118,7 @@ async def main(options):
             site = Site(name="shop", url=shop.url, origins=(pages.url,))
             driver = await Driver.attach(await browser.new_context(), site, pages)
             if not options.tuned:
-                await sign_in(driver.page, shop.url)
+                await Cancel(shop).sign_in(driver.page, shop.url)
             chosen = TUNED if options.tuned else HELD_OUT
             async for trial in trials(driver, pages, chosen, options.count, options.seed, shop.url):
                 counts.update([(trial.kind, trial.outcome), ("all", trial.outcome)])

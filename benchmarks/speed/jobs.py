@@ -86,7 +86,11 @@ class Publish(Job):
         await page.get_by_role("link", name=title, exact=True).click()
         await page.locator("[contenteditable=true]").click()
         await page.keyboard.press("ControlOrMeta+a")
+        await page.keyboard.press("Backspace")
         await page.keyboard.insert_text(text)
+        await page.wait_for_function(
+            "text => document.forms['page-edit-form'].body.value.includes(text)", arg=text
+        )
         await page.get_by_role("button", name="More actions").click()
         await page.get_by_role("button", name="Publish", exact=True).click()
         await page.get_by_text("has been published").wait_for()
