@@ -10,7 +10,7 @@ import time
 
 from playwright.async_api import async_playwright
 
-from benchmarks.cancel import sign_in
+from benchmarks.speed.jobs import Cancel
 from deskhand.browser.driver import Driver
 from deskhand.browser.pagemap import Mapper
 from deskhand.playbooks.site import Site
@@ -28,7 +28,7 @@ async def measure(url):
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=find_browser(Settings()))
         driver = await Driver.attach(await browser.new_context(), Site(name="shop", url=url), Pages())
-        await sign_in(driver.page, url)
+        await Cancel(None).sign_in(driver.page, url)
         for name, path in PAGES.items():
             times = []
             for _ in range(ROUNDS):

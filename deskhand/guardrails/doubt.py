@@ -7,13 +7,16 @@ from deskhand.guardrails.ledger import Entry, Ledger
 from deskhand.results import WriteResult
 
 _FIELDS_SHOWN = 12
+_WRITES_SHOWN = 20
 
 
 def doubt_error(run_id: str, ledger: Ledger, cause: str, screenshot: str | None) -> DeskhandError:
     doubted = ledger.in_doubt()
     commands = [f"deskhand resolve {shlex.quote(run_id)} --{verdict}" for verdict in ("landed", "not-landed")]
     lines = ["A write may or may not have landed, and Deskhand will not send it again.", cause]
-    for entry in doubted:
+    if len(doubted) > _WRITES_SHOWN:
+        lines.append(f"The last {_WRITES_SHOWN} of {len(doubted):,} writes in doubt; --json has them all:")
+    for entry in doubted[-_WRITES_SHOWN:]:
         lines += [
             f"Sent by step {entry.actor.step}: {spell_out(entry.result())}",
             f"Came back: {_back(entry)}",

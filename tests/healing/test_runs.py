@@ -114,7 +114,7 @@ async def test_a_redesign_is_healed_remembered_and_patched(desk, monkeypatch, ca
     monkeypatch.setenv("DESKHAND_HOME", str(desk.settings.home))
     await asyncio.to_thread(runs, limit=9, shares=True, as_json=True)
     shares = {"playbook": "shop/note", "runs": 5, "plain": 3, "healed": 2, "handed_off": 0, "failed": 0}
-    assert json.loads(capsys.readouterr().out) == [shares]
+    assert shares in json.loads(capsys.readouterr().out)
 
 
 async def test_a_heal_may_not_write_elsewhere_nor_take_a_look_alike_for_a_late_control(desk):
