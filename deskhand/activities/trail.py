@@ -13,7 +13,7 @@ from deskhand.activities.messages import Report
 from deskhand.browser import recorder_sight as sight
 from deskhand.browser.recorder_ears import Ears
 from deskhand.browser.session import Session
-from deskhand.browser.targets import Found, find
+from deskhand.browser.targets import KINDS, Found, find
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Write
 from deskhand.learning.directive import SECRET
@@ -79,7 +79,7 @@ class Tracker:
         session, words = lease.session, (await self._walk(lease)).words
         control = page = to = None
         if element or isinstance(action, Press):
-            kind = sight.KINDS.get(action.verb, "any") if element else "key"
+            kind = KINDS.get(action.verb, "any") if element else "key"
             control, page = await sight.control_and_page(session, element, kind, words)
         if isinstance(action, Drag):
             to, _ = await sight.control_and_page(session, await _goal(session, action), "any", words)

@@ -13,21 +13,11 @@ from deskhand.browser import inpage
 from deskhand.browser.failures import translated
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.session import Session
-from deskhand.browser.targets import Found, Kind
+from deskhand.browser.targets import Found
 from deskhand.errors import DeskhandError
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.learning.trail import Control, Page
 
-KINDS: dict[str, Kind] = {
-    "click": "click",
-    "download": "click",
-    "fill": "fill",
-    "select": "select",
-    "check": "toggle",
-    "uncheck": "toggle",
-    "upload": "file",
-    "read": "read",
-}
 _MOST_WORDS = 30
 _OURS = frozenset({"key", "role", "type", "document", "state", "kind", "verb"})
 _numbers: WeakKeyDictionary[Tab, int] = WeakKeyDictionary()

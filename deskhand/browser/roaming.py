@@ -4,26 +4,15 @@ from deskhand.browser.failures import translated
 from deskhand.browser.minding import mind
 from deskhand.browser.pointer import patiently
 from deskhand.browser.session import Session
-from deskhand.browser.targets import Found, Kind, find
+from deskhand.browser.targets import KINDS, Found, find
 from deskhand.browser.view import View
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Action, Open, Target, Within
 
-_KINDS: dict[str, Kind] = {
-    "click": "click",
-    "download": "click",
-    "fill": "fill",
-    "select": "select",
-    "check": "toggle",
-    "uncheck": "toggle",
-    "upload": "file",
-    "read": "read",
-}
-
 
 async def identify(view: View, target: Target, action: Action | None = None) -> Found:
     """The element, as the action will find it. Its `result` has what the guardrails ask about it."""
-    kind = _KINDS.get(action.verb, "any") if action and not target[0].ref else "any"
+    kind = KINDS.get(action.verb, "any") if action and not target[0].ref else "any"
     within, timeout = getattr(action, "within", Within()), action.timeout if action else None
     with translated():
         return await patiently(view, lambda: find(view, target, kind, within, "traits"), timeout)

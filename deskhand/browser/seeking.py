@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.pointer import patiently
-from deskhand.browser.targets import Kind, find, still_loading
+from deskhand.browser.targets import KINDS, Kind, find, still_loading
 from deskhand.browser.view import NotYet, View
 from deskhand.errors import Code, DeskhandError
 from deskhand.healing.meaning import Words, is_grave, only_opens_a_menu, templated, words_in
@@ -19,16 +19,6 @@ from deskhand.healing.signals import Seen, Signals
 from deskhand.playbooks.steps import Aimed, Click, Locator, Target, Upload
 from deskhand.playbooks.values import Values, bind, literal, names, render
 
-_KINDS: dict[str, Kind] = {
-    "click": "click",
-    "download": "click",
-    "fill": "fill",
-    "select": "select",
-    "check": "toggle",
-    "uncheck": "toggle",
-    "upload": "file",
-    "read": "read",
-}
 _WAITED_IN_VAIN = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.AMBIGUOUS_TARGET, Code.TIMED_OUT)
 _MOST_OPENED = 3
 _PLAIN = re.compile(r"[A-Za-z_][A-Za-z_-]*")
@@ -238,4 +228,4 @@ async def _is_loaded(view: View) -> bool:
 
 
 def kind_of(step: Aimed) -> Kind:
-    return _KINDS.get(step.verb, "any")
+    return KINDS.get(step.verb, "any")

@@ -15,6 +15,17 @@ from deskhand.playbooks.steps import Locator, Target, Within
 Kind = Literal["click", "fill", "select", "toggle", "file", "read", "any"]
 Answer = dict[str, Any]
 
+KINDS: dict[str, Kind] = {
+    "click": "click",
+    "download": "click",
+    "fill": "fill",
+    "select": "select",
+    "check": "toggle",
+    "uncheck": "toggle",
+    "upload": "file",
+    "read": "read",
+}
+"""What each verb can act on."""
 _NOUNS: dict[Kind, str] = {
     "click": "button or link",
     "fill": "field",
