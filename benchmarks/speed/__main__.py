@@ -28,12 +28,12 @@ async def main():
     options, races = parser.parse_args(), []
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {min(unknown)}")
+    options.plot.parent.mkdir(parents=True, exist_ok=True)
     for name in options.sections or SECTIONS:
         async for race in SECTIONS[name](options):
             print(race, flush=True)
             races.append(race)
-    options.plot.parent.mkdir(parents=True, exist_ok=True)
-    options.plot.write_text(plot(races))
+            options.plot.write_text(plot(races))
     print(f"\nThe plot is in {options.plot}.")
 
 

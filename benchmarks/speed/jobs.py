@@ -13,6 +13,9 @@ class Job:
     app: Shop
     count: itertools.count = field(default_factory=itertools.count)
 
+    weight = 1
+    """A slow job gets fewer rounds by this factor."""
+
     async def sign_in(self, page, url):
         await page.goto(url + self.login)
         await (
@@ -70,6 +73,7 @@ class MarkPaid(Job):
 class Publish(Job):
     title, start, folder, playbook = "Wagtail", Wagtail, "examples/playbooks/wagtail", "publish_article"
     login, submit = "/admin/login/", "Sign in"
+    weight = 3
 
     def next(self):
         number = next(self.count)

@@ -26,7 +26,7 @@ async def flows(options):
                     "Deskhand: with `done_when`": at.run,
                 }
                 title = kind.title + f", {latency} ms away" * bool(latency)
-                yield await race(title, contestants, options.rounds, at.job)
+                yield await race(title, contestants, options.rounds // kind.weight, at.job)
 
 
 async def gate(options):
