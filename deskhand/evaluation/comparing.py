@@ -1,9 +1,10 @@
 """A report against an earlier one, and whether it is good enough."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
-from deskhand.evaluation.report import Figures, Rate, Report
+from deskhand.evaluation.report import Figures, Rate, Report, wilson
 from deskhand.model import Model
 
 _ROUNDING = 1e-9
@@ -21,6 +22,8 @@ class Comparison(Model):
     before: Figures
     after: Figures
     change: float
+    reweighted: bool = False
+    """The baseline shared its trials out differently, so `change` weighs its cases as the new report does."""
     low: float
     high: float
     """Newcombe's interval for the change in the pass rate, at 95%."""
@@ -36,12 +39,14 @@ def compare(old: Report, new: Report) -> Comparison:
     shifts = [Shift(case=n, before=olds[n].passed, after=news[n].passed) for n in news if n in olds]
     before = Figures.of([trial for trial in old.trials if trial.case in news])
     after = Figures.of([trial for trial in new.trials if trial.case in olds])
-    (was, was_below, was_above), (now, now_below, now_above) = _spread(before.passed), _spread(after.passed)
+    was, was_below, was_above = _spread([(each.before, each.after.of) for each in shifts])
+    now, now_below, now_above = _spread([(each.after, each.after.of) for each in shifts])
     low, high = now - was - math.hypot(now_below, was_above), now - was + math.hypot(now_above, was_below)
     return Comparison(
         before=before,
         after=after,
         change=now - was,
+        reweighted=any(s.before.of * after.passed.of != s.after.of * before.passed.of for s in shifts),
         low=low,
         high=high,
         verdict="better" if low > 0 else "worse" if high < 0 else "no clear change",
@@ -52,9 +57,13 @@ def compare(old: Report, new: Report) -> Comparison:
     )
 
 
-def _spread(passed: Rate) -> tuple[float, float, float]:
-    rate = passed.rate or 0
-    return rate, rate - (passed.low or 0), (passed.high or 0) - rate
+def _spread(cases: Sequence[tuple[Rate, int]]) -> tuple[float, float, float]:
+    """The pass rate with each case at its weight, and how far its interval reaches down and up."""
+    whole = sum(weight for _, weight in cases)
+    rate = sum(passed.count * weight / passed.of for passed, weight in cases) / whole
+    # Kish's effective size: trials of unequal weight tell less than their number.
+    low, high = wilson(rate, whole**2 / sum(weight**2 / passed.of for passed, weight in cases))
+    return rate, rate - low, high - rate
 
 
 class Scored(Report):

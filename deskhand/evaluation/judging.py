@@ -38,7 +38,7 @@ def judge_result(case: Case, result: Result, values: Values) -> Iterator[Failure
         for message in differences(name, render(wanted, values), found[name]):
             yield Failure(check=name, message=message)
     for message in differences("data", evaluate(expect.data, values), result.data):
-        yield Failure(check="data", message=message)
+        yield Failure(check="data", message=message, kind="witness")
     if case.handoff == "require" and result.path != "handoff":
         yield Failure(check="handoff", message=f"A handoff is required, and the path was {result.path}.")
     helped = result.path == "handoff" or (result.path == "agent" and case.mode != "agent_only")

@@ -1,19 +1,21 @@
 """A report as JUnit XML, with a test case for each trial."""
 
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element, indent, tostring
 
+from deskhand.evaluation.comparing import Scored
 from deskhand.evaluation.markup import tag
-from deskhand.evaluation.report import Report, Trial
+from deskhand.evaluation.report import Trial
 from deskhand.evaluation.wording import headlines
 
 
-def junit(report: Report) -> str:
-    figures, cases = report.summary, report.by_case()
+def junit(report: Scored) -> str:
+    figures, cases, unfinished = report.summary, report.by_case(), [*_unfinished(report)]
     counts = {
         "name": report.suite,
-        "tests": figures.passed.of,
+        "tests": figures.passed.of + len(unfinished),
         "failures": figures.passed.of - figures.passed.count - figures.errors,
-        "errors": figures.errors,
+        "errors": figures.errors + len(unfinished),
         "time": sum(trial.duration_ms for trial in report.trials) / 1000,
     }
     properties = (tag("property", name=name, value=value) for name, value, _ in headlines(figures))
@@ -23,9 +25,18 @@ def junit(report: Report) -> str:
         for number, trial in enumerate(trials, 1)
     )
     began = f"{report.started_at:%Y-%m-%dT%H:%M:%S}"
-    suite = tag("testsuite", tag("properties", *properties), *tests, **counts, skipped=0, timestamp=began)
+    suite = tag(
+        "testsuite", tag("properties", *properties), *tests, *unfinished, **counts, skipped=0, timestamp=began
+    )
     indent(root := tag("testsuites", suite, **counts))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _unfinished(report: Scored) -> Iterator[Element]:
+    """A suite that was cut short must not look green for the trials that it got to."""
+    if len(report.trials) < report.planned:
+        error = tag("error", message=report.shortfalls[0], type="interrupted")
+        yield tag("testcase", error, classname=report.suite, name="(the rest of the suite)", time=0)
 
 
 def _test(suite: str, trial: Trial, name: str) -> Element:

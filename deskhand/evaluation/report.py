@@ -20,7 +20,7 @@ class Failure(Model):
     check: str
     message: str
     kind: Literal["run", "witness", "error"] = "run"
-    """What the result itself shows; what something outside the run says; a check that could not be made."""
+    """What the result itself shows; what the suite or the site knows better; a check that could not be made."""
 
 
 class Trial(Model):
@@ -78,10 +78,14 @@ class Rate(Model):
         count, of = sum(flags), len(flags)
         if not of:
             return cls(count=0, of=0)
-        middle = (count + _Z**2 / 2) / (of + _Z**2)
-        reach = _Z * math.sqrt(count * (of - count) / of + _Z**2 / 4) / (of + _Z**2)
-        low, high = middle - reach if count else 0, middle + reach if count < of else 1
+        low, high = wilson(count / of, of)
         return cls(count=count, of=of, rate=count / of, low=low, high=high)
+
+
+def wilson(rate: float, trials: float) -> tuple[float, float]:
+    middle = (rate * trials + _Z**2 / 2) / (trials + _Z**2)
+    reach = _Z * math.sqrt(trials * rate * (1 - rate) + _Z**2 / 4) / (trials + _Z**2)
+    return middle - reach if rate else 0, middle + reach if rate < 1 else 1
 
 
 class Figures(Model):

@@ -63,6 +63,8 @@ def compared_lines(comparison: Comparison) -> list[str]:
         f"{each * 100:+.0f}" for each in (comparison.change, comparison.low, comparison.high)
     )
     lines = [f"{comparison.verdict.capitalize()}: {change} points, 95% interval {low} to {high}."]
+    if comparison.reweighted:
+        lines.append("The baseline had other numbers of trials, so its cases are weighed as they are now.")
     for title, shifts in (("Worse", comparison.worse), ("Better", comparison.better)):
         lines += [f"{title} in {s.case}: {fraction(s.before)}, now {fraction(s.after)}" for s in shifts]
     for title, cases in (("new", comparison.added), ("only in the baseline", comparison.removed)):
