@@ -3,6 +3,7 @@
 import math
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -180,6 +181,11 @@ class _Loader:
         return node.value
 
     def _commands(self, node: Node | None, options: tuple[str, ...]) -> tuple[Command, ...]:
+        if node and (stray := _stray_word(node)):
+            raise node.fault(
+                f"a list here is several commands, and {quoted(stray)} is no program. "
+                "For the words of one command, write {run: [...]}"
+            )
         return tuple(self._command(each, options) for each in node.items()) if node else ()
 
     def _command(self, node: Node, options: tuple[str, ...]) -> Command:
@@ -259,6 +265,16 @@ def _script(node: Node) -> str:
     if len(source := node.text()) > LONGEST_SCRIPT:
         raise node.fault(f"the script is longer than {LONGEST_SCRIPT:,} characters")
     return source
+
+
+def _stray_word(node: Node) -> str | None:
+    """Read as three commands, `[test, -f, x]` would deny every run."""
+    lines = [each.value.split() for each in node.items() if isinstance(each.value, str)]
+    if len(lines) < max(len(node.items()), 2) or len(lines[0]) != 1 or not all(lines):
+        return None
+    programs = (words[0].strip("'\"") for words in lines[1:] if "${env." not in words[0])
+    folder = Path(node.path).absolute().parent
+    return next((each for each in programs if not shutil.which(folder / each if "/" in each else each)), None)
 
 
 def _words(node: Node, line: str) -> list[str]:

@@ -20,7 +20,7 @@ class Failure(Model):
     check: str
     message: str
     kind: Literal["run", "witness", "error"] = "run"
-    """What the result itself shows; what the suite or the site knows better; a check that could not be made."""
+    """What the result shows; what the suite or the site knows better; a check that could not be made."""
 
 
 class Trial(Model):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 
@@ -50,16 +50,27 @@ class Planner:
 
     def vet(self, case: Case) -> None:
         """Raises a fault of the suite or its surroundings, before any time or money is spent."""
-        stored = {command.store_as for command in case.setup}
-        if any(name.partition(".")[0] in stored for name in names([case.request, *case.expect.text])):
-            return
+        stored = {command.store_as for command in case.setup if command.store_as}
+
+        def is_unknown(texts: object) -> bool:
+            return any(name.partition(".")[0] in stored for name in names(texts))
+
+        faults = {*_SPOIL_EVERY_TRIAL}
+        if "playbook" in case.request:
+            faults.add(Code.NO_PLAYBOOK)
+        if is_unknown([case.request, *case.expect.text]):
+            # A stand-in for what the set-up will print must not choose the playbook or the site.
+            rest = {name: each for name, each in case.request.items() if name != "params"}
+            if "playbook" not in rest or is_unknown(rest):
+                return
+            faults.remove(Code.INVALID_INPUT)
+        elif case.expect.status == ("succeeded",):
+            faults.add(Code.INVALID_PARAM)
+        stand_ins = replace(case, values=case.values | dict.fromkeys(stored, "1"))
         try:
-            self.request(case, self.values(case, 1, "eval"))
+            self.request(case, self.values(stand_ins, 1, "eval-0123456789ab"))
         except DeskhandError as error:
-            misnamed = error.code == Code.NO_PLAYBOOK and "playbook" in case.request
-            if (misnamed or error.code in _SPOIL_EVERY_TRIAL) and case.expect.fields.get(
-                "error"
-            ) != error.code:
+            if error.code in faults and case.expect.fields.get("error") != error.code:
                 raise DeskhandError(error.code, f"{case.place}: {error}") from None
 
     def request(self, case: Case, values: dict[str, JsonValue]) -> RunRequest:
@@ -72,11 +83,13 @@ class Planner:
         if case.directive_from_page:
             changes["directive"] = f"(from the page of {render('${run.id}', values)})"
         request = request.model_copy(update=changes)
-        if case.mode == "agent_only" or case.directive_from_page:
+        is_the_agents = case.mode == "agent_only" or case.directive_from_page
+        hands_off = case.mode == "hybrid" and case.handoff == "require"
+        if (is_the_agents or hands_off) and self.needs_model and not model:
+            message = "This case needs a model. Set DESKHAND_MODEL or pass --model."
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        if is_the_agents:
             request = self._for_the_agent(request)
-            if self.needs_model and not model:
-                message = "This case needs a model. Set DESKHAND_MODEL or pass --model."
-                raise DeskhandError(Code.INVALID_INPUT, message)
         else:
             request = planned(request, settings, self.env, self._library)
         assert request.plan

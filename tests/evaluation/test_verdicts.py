@@ -1,16 +1,22 @@
-"""What a report concludes from its trials."""
+"""What a report concludes from its trials, and what must not count as one."""
 
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import pytest
 
+from deskhand.errors import DeskhandError
 from deskhand.evaluation.comparing import compare, scored
 from deskhand.evaluation.judging import judge_result
 from deskhand.evaluation.junit import junit
+from deskhand.evaluation.loading import load_suite
 from deskhand.evaluation.report import Failure, Figures, Report, Trial
+from deskhand.evaluation.requests import Planner
 from deskhand.evaluation.suite import Case, Expect
 from deskhand.results import Result
+from deskhand.settings import Settings
+from tests.support.rig import CREDENTIALS, ROOT
 
 
 def report(unrun=0, **cases):
@@ -50,3 +56,23 @@ def test_junit_is_not_green_for_a_suite_that_was_cut_short(unrun):
     root = ElementTree.fromstring(junit(scored(report(unrun, a=(2, 2)))))
     assert int(root.get("errors")) == len(root.findall(".//error")) == bool(unrun)
     assert int(root.get("tests")) == len(root.findall(".//testcase"))
+
+
+@pytest.mark.parametrize(
+    ("case", "says"),
+    [
+        ("directive: Cancel order 1, expect: {command: [test, -f, x]}", '"-f" is no program'),
+        ("playbook: cancel_order, params: {ordr: 1}", "ordr"),
+        ("playbook: nope, params: {order: '${o}'}, setup: [{run: echo 1, as: o}]", "nope"),
+        ("directive: Cancel order 1, handoff: require", "needs a model"),
+        ("playbook: cancel_order, params: {order: x}, expect: {status: failed}", None),
+        ("playbook: cancel_order, params: {order: 'x${o}'}, setup: [{run: echo 1, as: o}]", None),
+        ("directive: Cancel order 1, setup: [sync, echo 1]", None),
+    ],
+)
+def test_a_slip_in_the_suite_is_found_before_it_can_count_against_a_run(tmp_path, case, says):
+    (path := tmp_path / "s.yaml").write_text(f"cases: [{{{case}}}]")
+    settings = Settings(home=tmp_path, playbooks=ROOT / "playbooks", model=None)
+    planner = Planner(settings, {"SHOP_URL": "http://shop.invalid"}, credentials=CREDENTIALS)
+    with pytest.raises(DeskhandError, match=f"s.yaml:1: .*{says}") if says else nullcontext():
+        planner.vet(*load_suite(path, {}).cases)
