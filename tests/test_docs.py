@@ -1,0 +1,33 @@
+"""The manual's links lead somewhere, and its reference names all that the code has."""
+
+import re
+from pathlib import Path
+
+from deskhand.cli.main import app
+from deskhand.errors import Code
+from deskhand.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path: re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL)
+    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+}
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", PAGES[path], re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_every_link_leads_to_a_file_and_its_heading():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", text):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, file, anchor)
+
+
+def test_every_command_setting_and_error_code_is_in_the_manual():
+    commands = [each.name or each.callback.__name__ for each in app.registered_commands]
+    names = [*commands, *Code, *(f"DESKHAND_{name.upper()}" for name in Settings.model_fields)]
+    manual = "".join(PAGES.values())
+    assert [name for name in names if not re.search(rf"`(deskhand )?{name}\b", manual)] == []
