@@ -23,6 +23,7 @@ from deskhand.agent.limits import Limits
 from deskhand.agent.outcomes import failure_words, in_short
 from deskhand.browser import panel
 from deskhand.cells import limits
+from deskhand.cells.program import NoSandbox
 from deskhand.cells.sandbox import CellResult, EndCell, run_cell
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.model import digest
@@ -75,7 +76,10 @@ class Cell:
         async with heartbeating():
             with tempfile.TemporaryDirectory(prefix="deskhand-cell-") as scratch:
                 self._folder = Folder(self._store, self._lease.run_id, Path(scratch))
-                result = await self._execute(cell)
+                try:
+                    result = await self._execute(cell)
+                except NoSandbox as error:
+                    self._fatal, result = Error(code=Code.INTERNAL, message=str(error)), CellResult()
                 files = tuple([await self._folder.keep(path) for path in result.written])
             await self._save(result.state)
             await self._tell(AgentNews(report=Report(files=files)))
@@ -195,7 +199,6 @@ class Cell:
         return report.files[-1].name if isinstance(action, Download) and report.files else acted.result
 
     async def _record(self, move: calls.Move, acted: Acted, words: str) -> None:
-        """Run must know what became of one write before it rules on the next. Other news can wait."""
         report, self._count = acted.report, self._count + 1
         self._events += acted.events
         self._image = (acted.outcome and acted.outcome.told.image) or self._image
@@ -204,7 +207,7 @@ class Cell:
             self._limits.visited(report.url, self._call.blinders.max_urls)
         except DeskhandError as error:
             self._fatal = error.error
-        urgent = report.answers or report.dropped or report.files or report.superseded
+        urgent = report.concerns_the_ledger or report.files
         if not urgent and time.monotonic() - self._told_at < _NEWS_SECONDS:
             self._untold.append(action)
         elif not await self._tell(
@@ -213,9 +216,10 @@ class Cell:
             raise EndCell
 
     async def _tell(self, news: AgentNews) -> bool:
-        earlier, self._untold, self._told_at = tuple(self._untold), [], time.monotonic()
+        earlier = [AgentNews(action=action) for action in self._untold]
+        self._untold, self._told_at = [], time.monotonic()
         try:
-            await self._lease.run.signal("agent_news", news.model_copy(update={"earlier": earlier}))
+            await self._lease.run.signal("agent_news", [*earlier, news])
         except RPCError:
             self._last = Report(failure=Error(code=Code.BROWSER_LOST, message="The run cannot be reached."))
             return False

@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from temporalio import activity
-from temporalio.client import Client, WorkflowHandle
+from temporalio.client import Client, WorkflowHandle, WorkflowHistoryEventFilterType
 from temporalio.service import RPCError
 
 from deskhand.activities.accounts import Account
+from deskhand.activities.ahead import Ahead
 from deskhand.activities.failures import final_errors, heartbeating
 from deskhand.activities.messages import Grant, LeaseCall, Report
 from deskhand.activities.sign_ins import SignIn
@@ -49,6 +50,13 @@ class Lease:
     local_attempts: set[str] = field(default_factory=set)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""
+    ahead: Ahead | None = None
+    """Begun, and its activity has yet to come."""
+
+    def call_off(self) -> None:
+        if ahead := self.ahead:
+            self.ahead = None
+            ahead.call_off()
 
 
 class Leases:
@@ -111,6 +119,8 @@ class Leases:
                 await over.wait()
             finally:
                 lease = self._held.pop(call.id)
+                over.set()
+                lease.call_off()
                 session.gate.shut()
                 session.interrupt(DeskhandError(Code.BROWSER_LOST, "The browser is gone."))
                 await lease.turn.acquire()  # No action of this run may touch the slot's next.
@@ -122,6 +132,7 @@ class Leases:
         if not (lease := self._held.get(lease_id)):
             return Report()
         session = lease.session
+        lease.call_off()
         session.gate.shut()
         async with heartbeating():
             await session.gate.settled()
@@ -147,8 +158,10 @@ class Leases:
             async with asyncio.timeout(_FINISH_SECONDS):
                 for lease in held.values():
                     with suppress(RPCError):
-                        while not (await lease.run.describe()).close_time:
-                            await asyncio.sleep(0.1)
+                        closing = WorkflowHistoryEventFilterType.CLOSE_EVENT
+                        await anext(
+                            lease.run.fetch_history_events(wait_new_event=True, event_filter_type=closing)
+                        )
 
     async def ended(self) -> None:
         while self._holding:
@@ -204,6 +217,7 @@ def _not_yet(why: str, wanted: Wanted) -> DeskhandError:
 async def _close(lease: Lease) -> None:
     """The action under way may have a write out, so it gets time to end and to report."""
     lease.closing = True
+    lease.call_off()
     with suppress(TimeoutError):
         async with asyncio.timeout(_LAST_ACTION_SECONDS), lease.turn:
             pass

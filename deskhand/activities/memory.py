@@ -56,7 +56,10 @@ async def refusal_of(store: Store, run_id: str) -> str:
     return (await store.get(_refusal_key(run_id)) or b"").decode()
 
 
-async def recall(store: Store, plan: Plan) -> dict[str, Mending]:
+async def recall(store: Store, plan: Plan | None) -> dict[str, Mending]:
+    if not plan:
+        return {}
+
     async def one(playbook: Playbook) -> Mending:
         memory = await memory_of(store, plan.site, playbook.name)
         placed = (repair.placed_in(playbook) for repair in memory.repairs if repair.automatic)

@@ -108,6 +108,8 @@ class StepCall(Model):
     """Where the step leaves nothing to drain, the lease ends with it."""
     seek: Seek | None = None
     """Look for a lost control, in place of the step."""
+    then: "StepCall | None" = None
+    """The call that comes next if this one goes plainly. The worker may begin it."""
 
 
 class Report(Model):
@@ -132,6 +134,11 @@ class Report(Model):
     signals: Signals | None = None
     """Of the control that the step found."""
     duration_ms: int = 0
+
+    @property
+    def concerns_the_ledger(self) -> bool:
+        """Run must know what became of one write before it rules on the next."""
+        return bool(self.answers or self.dropped or self.superseded or self.halted)
 
 
 class Claim(Model):
@@ -223,8 +230,6 @@ class AgentNews(Model):
 
     usage: Usage = Usage()
     action: ActionResult | None = None
-    earlier: tuple[ActionResult, ...] = ()
-    """The actions of a cell before `action`. They sent no write, so they could wait."""
     report: Report | None = None
     answered: bool = False
     """The model has just given a turn's answer."""
@@ -253,3 +258,5 @@ class AgentEnd(Model):
     """Set, with `call_id` and `resume`, where the agent is not done, and wants Run to follow this."""
     call_id: str | None = None
     resume: Resume | None = None
+    news: tuple[AgentNews, ...] = ()
+    """What Run has not been told yet."""

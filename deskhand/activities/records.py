@@ -62,7 +62,7 @@ class Records:
         playbook = request.plan.playbook
         first_marker, mending = await asyncio.gather(
             marker_count(self._store, call.run_id),
-            recall(self._store, request.plan) if request.remembers else asyncio.sleep(0, {}),
+            recall(self._store, request.plan if request.remembers else None),
         )
         job = Job(
             run_id=call.run_id,

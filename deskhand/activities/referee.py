@@ -8,6 +8,7 @@ from datetime import timedelta
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.service import RPCError
 
+from deskhand.activities.ahead import Ahead
 from deskhand.activities.leases import Lease
 from deskhand.activities.markers import claim_marker
 from deskhand.activities.messages import Claim, Marker, Ruling
@@ -26,14 +27,16 @@ class Referee:
     lease: Lease
     store: Store
     attempt: str
+    ahead: Ahead | None = None
     halted: bool = False
 
     async def __call__(self, write: Write) -> bool:
         crash_point("held")
-        if self.lease.superseded:
+        late = not self.lease.session.acted
+        if self.lease.superseded or (self.ahead and not await self.ahead.wanted()):
             return False
         asked = time.monotonic()
-        if not (ruling := await self._ask(write)):
+        if not (ruling := await self._ask(write, late)):
             return self._hold_back(write, Code.BROWSER_LOST, "the run gave no ruling on it")
         if ruling.marker is None or ruling.actor is None:
             self.halted |= ruling.halts
@@ -56,11 +59,8 @@ class Referee:
             return self._hold_back(write, Code.BROWSER_LOST, "its ruling came too late")
         return True
 
-    async def _ask(self, write: Write) -> Ruling | None:
-        session = self.lease.session
-        claim = Claim(
-            attempt=self.attempt, write=write, late=not session.acted, answers=tuple(session.answers)
-        )
+    async def _ask(self, write: Write, late: bool) -> Ruling | None:
+        claim = Claim(attempt=self.attempt, write=write, late=late, answers=tuple(self.lease.session.answers))
         try:
             async with asyncio.timeout(RULING_SECONDS):
                 ruling: Ruling = await self.lease.run.execute_update(

@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 
 from pydantic import JsonValue
 from temporalio import activity
 
+from deskhand.activities.ahead import Ahead, went_plainly
 from deskhand.activities.codes import with_unused_code
 from deskhand.activities.failures import failure, heartbeating
 from deskhand.activities.files import keep_downloads, local_copy
@@ -29,6 +30,7 @@ from deskhand.store import Store
 Work = Callable[[Lease], Awaitable[JsonValue]]
 _HUNG_SECONDS = 3 * ANSWER_SECONDS
 _LONGEST_READ_SECONDS = 3600
+_LOST_PLACE = Report(failure=Error(code=Code.BROWSER_LOST, message="The browser has lost its place."))
 
 
 class Steps:
@@ -40,6 +42,21 @@ class Steps:
         return reported(await self.perform(call))
 
     async def perform(self, call: StepCall) -> Report:
+        try:
+            lease = self.lease(call.seat)
+        except DeskhandError as error:
+            return Report(failure=error.error)
+        if (ahead := lease.ahead) and ahead.is_for(call):
+            lease.ahead = None
+            report = await ahead.report()
+        else:
+            report = await self._do(call)
+        report = _rested(lease, call, report)
+        if call.then and went_plainly(report):
+            lease.ahead = Ahead(call.then, self._do)
+        return report
+
+    async def _do(self, call: StepCall, ahead: Ahead | None = None) -> Report:
         async def prepare(session: Session) -> None:
             if call.mode == "proof":
                 crash_point("proving")
@@ -71,21 +88,8 @@ class Steps:
                     return await lease.session.perform(step, drain=call.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
-        report = await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture)
-        return self._rested(call, sighting.added_to(report))
-
-    def _rested(self, call: StepCall, report: Report) -> Report:
-        """Spares the run the round trips of a drain and of a release."""
-        if report.failure or not (call.step.checks or isinstance(call.step, LOOKS)):
-            return report
-        with suppress(DeskhandError):
-            lease = self.lease(call.seat)
-            if lease.session.is_at_rest():
-                if call.last:
-                    lease.session.gate.shut()
-                    lease.over.set()
-                return report.model_copy(update={"at_rest": True, "lease_ended": call.last})
-        return report
+        report = await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture, ahead)
+        return sighting.added_to(report)
 
     def lease(self, seat: Seat) -> Lease:
         return self._leases[seat.lease]
@@ -104,6 +108,7 @@ class Steps:
         timeout: float | None = None,
         prepare: Callable[[Session], Awaitable[None]] | None = None,
         picture: bool = False,
+        ahead: Ahead | None = None,
     ) -> Report:
         """Does the work with the gate open for this attempt alone. Nothing in the report holds a secret."""
         began, value, trouble = time.monotonic(), None, None
@@ -111,7 +116,10 @@ class Steps:
             lease = self._leases[seat.lease]
         except DeskhandError as error:
             return Report(failure=error.error)
-        session, referee = lease.session, Referee(lease, self._store, seat.attempt)
+        if lease.ahead not in (None, ahead):  # The page has had a step that Run knows nothing of.
+            lease.call_off()
+            return _LOST_PLACE
+        session, referee = lease.session, Referee(lease, self._store, seat.attempt, ahead)
         recorder = Recorder(self._store, lease, seat, mode)
 
         async def refuse(write: Write) -> bool:
@@ -180,12 +188,21 @@ class Proofs:
             lease = self._steps.lease(call.seat)
         except DeskhandError:
             return None
-        if (
-            call.seat.attempt in lease.local_attempts
-        ):  # Its workflow task was lost, and the page has moved on.
-            return Report(failure=Error(code=Code.BROWSER_LOST, message="The browser has lost its place."))
+        if call.seat.attempt in lease.local_attempts:
+            return _LOST_PLACE  # Its workflow task was lost, and the page has moved on.
         lease.local_attempts.add(call.seat.attempt)
         return await self._steps.perform(call)
+
+
+def _rested(lease: Lease, call: StepCall, report: Report) -> Report:
+    """Spares the run the round trips of a drain and of a release."""
+    looked = not report.failure and (call.step.checks or isinstance(call.step, LOOKS))
+    if not looked or lease.closing or lease.over.is_set() or not lease.session.is_at_rest():
+        return report
+    if call.last:
+        lease.session.gate.shut()
+        lease.over.set()
+    return report.model_copy(update={"at_rest": True, "lease_ended": call.last})
 
 
 def _scrubbed(report: Report, session: Session) -> Report:

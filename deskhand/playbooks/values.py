@@ -85,6 +85,11 @@ def names(thing: object) -> set[str]:
     return set()
 
 
+def roots(thing: object) -> set[str]:
+    """The first part of each of its names."""
+    return {name.partition(".")[0] for name in names(thing)}
+
+
 def secret_names(plan: Plan) -> set[str]:
     """The secrets that must exist before the run starts. The answer to a secret `ask` is not one."""
     needed = {

@@ -1,9 +1,11 @@
 """The agent: a model turn, its browser actions, and again, until it is done or meets a limit."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 
 from temporalio import workflow
+from temporalio.exceptions import ActivityError
 
 from deskhand.activities.agent_messages import Errand, Extraction, OutputCall, Returned
 from deskhand.activities.messages import AgentEnd, AgentTask, NewSeat, Resume
@@ -11,7 +13,7 @@ from deskhand.agent import moves, offers, prompts
 from deskhand.agent.calls import Call, CallFunction, Done, Mistake, Perform, RunCell, RunPlaybook, Told, Wish
 from deskhand.agent.limits import CELL_ERRORS_IN_A_ROW, ERRORS_IN_A_ROW, MOST_ERRANDS, Limits, require_room
 from deskhand.agent.outcomes import value_words
-from deskhand.errors import Code, DeskhandError
+from deskhand.errors import Code, DeskhandError, Error
 from deskhand.playbooks.steps import Fill
 from deskhand.workflows.calls import in_store
 from deskhand.workflows.hands import Hands
@@ -55,6 +57,16 @@ class Agent:
 
     @workflow.run
     async def run(self, task: AgentTask) -> AgentEnd:
+        try:
+            end = await self._work(task)
+        except (asyncio.CancelledError, ActivityError):
+            if workflow.cancellation_reason() is None:
+                raise
+            stopped = Error(code=Code.STOPPED, message="The agent was stopped.")
+            end = AgentEnd(success=False, summary=stopped.message, error=stopped)
+        return end.model_copy(update={"news": await self._talk.courier.rest()})
+
+    async def _work(self, task: AgentTask) -> AgentEnd:
         talk, hands = self._talk, self._hands
         try:
             await hands.look()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import TypedDict, TypeVar, Unpack
+from typing import NamedTuple, TypedDict, TypeVar, Unpack
 
 from temporalio import workflow
 
@@ -15,7 +15,7 @@ from deskhand.guardrails.writes import Route
 from deskhand.healing.repairs import Seek
 from deskhand.jobs import Job, Progress
 from deskhand.playbooks.steps import Action, Upload
-from deskhand.playbooks.values import Values, names, secret_names
+from deskhand.playbooks.values import Values, roots, secret_names
 from deskhand.telemetry.recordings import Take
 from deskhand.workflows.calls import (
     HEARTBEAT,
@@ -46,6 +46,14 @@ class How(TypedDict, total=False):
     as_loaded: bool
     last: bool
     seek: Seek
+
+
+class Next(NamedTuple):
+    """The step that is sure to follow one that goes plainly."""
+
+    step: Action
+    key: str
+    last: bool
 
 
 class Browser:
@@ -141,15 +149,16 @@ class Browser:
             raise self._clerk.ending
 
     def seat(self, step: str, key: str = "", action: str = "") -> Seat:
-        assert self.grant
         self._progress.attempts += 1
         self.at_rest = False
-        number = self._progress.attempts
-        attempt = f"{self.grant.lease}/{number}"
+        return self._seat(self._progress.attempts, step, key, action)
+
+    def _seat(self, number: int, step: str, key: str, action: str) -> Seat:
+        assert self.grant
         return Seat(
             queue=self.grant.queue,
             lease=self.grant.lease,
-            attempt=attempt,
+            attempt=f"{self.grant.lease}/{number}",
             label=f"step-{step}-{number}",
             step=key,
             action=action,
@@ -162,6 +171,7 @@ class Browser:
         values: Values,
         account: Account | None = None,
         activity: str = "step",
+        then: Next | None = None,
         **how: Unpack[How],
     ) -> Report:
         """One attempt at a step. Its writes are accepted only while it lasts, and only on an account."""
@@ -169,21 +179,18 @@ class Browser:
         seat = self.seat(
             step.id, account.actor.key if account and step.id not in ("", "0") else step.id, action
         )
-        roots = {name.partition(".")[0] for name in names(step)}
-        call = StepCall(
-            seat=seat,
-            step=step,
-            values={name: value for name, value in values.items() if name in roots},
-            sealed=self._progress.sealed,
-            files=self._job.request.files if isinstance(step, Upload) else {},
-            close_page=self.must_close and not how.get("aside"),
-            spent=self._spent() if how.get("mode") == "login" else (),
-            **how,
-        )
+        call = self._call(seat, step, values, how)
         is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.drain)
         if call.close_page:
             self.must_close = False
             self._clerk.forget_page()
+        if then:
+            its_seat = self._seat(
+                self._progress.attempts + 1, then.step.id, then.key, worded(then.step, values)
+            )
+            call = call.model_copy(
+                update={"then": self._call(its_seat, then.step, values, How(last=then.last))}
+            )
         if account:
             self._clerk.open(seat.attempt, account)
         try:
@@ -200,6 +207,19 @@ class Browser:
             raise self._clerk.ending
         await self.heed(report)
         return report
+
+    def _call(self, seat: Seat, step: Action, values: Values, how: How) -> StepCall:
+        wanted = roots(step)
+        return StepCall(
+            seat=seat,
+            step=step,
+            values={name: value for name, value in values.items() if name in wanted},
+            sealed=self._progress.sealed,
+            files=self._job.request.files if isinstance(step, Upload) else {},
+            close_page=self.must_close and not how.get("aside"),
+            spent=self._spent() if how.get("mode") == "login" else (),
+            **how,
+        )
 
     def _spent(self) -> tuple[Route, ...]:
         return tuple(dict.fromkeys(entry.write.route for entry in self._progress.ledger.released()))

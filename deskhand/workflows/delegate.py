@@ -1,7 +1,8 @@
 """Run's side of the agent: it starts the child workflow, and keeps it supplied with a browser."""
 
+from contextlib import suppress
 from dataclasses import replace
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from pydantic import JsonValue
 from temporalio import workflow
@@ -23,6 +24,7 @@ from deskhand.workflows.login import LOSSES, get_ready
 from deskhand.workflows.page_setup import run_page_setup
 from deskhand.workflows.running import Running
 
+_LAST_WORDS_SECONDS = 3
 _PAGE_LOST = (
     "The browser was lost, and this is a new one. What you typed is gone. "
     "Look at what has been done before you go on, and repeat no write."
@@ -45,7 +47,7 @@ class Brief(TypedDict, total=False):
 
 def hear(run: Running, news: AgentNews) -> None:
     run.progress.usage += news.usage
-    run.progress.actions += filter(None, [*news.earlier, news.action])
+    run.progress.actions += filter(None, [news.action])
     if news.answered:
         run.agent_knows = len(run.ledger.entries)
     if news.report:
@@ -55,7 +57,7 @@ def hear(run: Running, news: AgentNews) -> None:
         run.clerk.absorb(news.report, news.action.step if news.action else "agent")
         run.agent_report = news.report
         disown(run.ledger, () if news.gave_input else news.report.answers)
-    if run.progress.path == "agent":  # A stop or the timeout gives the agent no time to hand it over.
+    if run.progress.path == "agent":
         run.progress.data |= news.read
     run.agent_waits_after = news.waits_after or run.agent_waits_after
 
@@ -111,12 +113,8 @@ async def delegate(
             await workflow.wait_condition(
                 lambda: child.done() or run.browser.lost or bool(run.clerk.ending or run.agent_waits_after)
             )
-            run.raise_if_ending()
-            if child.done():
-                if failed := child.exception():
-                    raise cause_of(failed)
-                end: AgentEnd = child.result()
-                return end
+            if run.clerk.ending or child.done():
+                return await _last_words(run, child)
             waits_after, run.agent_waits_after = run.agent_waits_after, None
             if waits_after != seat.attempt and not run.browser.lost:
                 continue
@@ -137,6 +135,21 @@ async def delegate(
         run.handoff = None
         child.cancel()
         child.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+
+
+async def _last_words(run: Running, child: workflow.ChildWorkflowHandle[Any, AgentEnd]) -> AgentEnd:
+    """An agent that is stopped still hands over what it has done and spent."""
+    if not child.done():
+        child.cancel()
+        with suppress(TimeoutError):
+            await workflow.wait_condition(child.done, timeout=_LAST_WORDS_SECONDS)
+    if child.done() and not child.exception():
+        for news in child.result().news:
+            hear(run, news)
+    run.raise_if_ending()
+    if failed := child.exception():
+        raise cause_of(failed)
+    return child.result()
 
 
 def _note(run: Running, approved: bool) -> str:

@@ -22,6 +22,8 @@ class Hands:
     def __init__(self, task: AgentTask, talk: Talk, limits: Limits) -> None:
         self._task, self._talk, self._limits, self._seat = task, talk, limits, task.seat
         self._waiting, self._captions = False, Captions()
+        self._acted_on: str | None = None
+        """The attempt in which Run knows that it has acted. Until then a late write is an earlier step's."""
         self.offer: NewSeat | None = None
         self.actions, self.namespace = task.resume.actions, task.resume.namespace
         self.data = dict(task.resume.data)
@@ -46,7 +48,7 @@ class Hands:
             self.cell_attempt = None
             if report.value:
                 break
-            await self._tell_run(cell, report)
+            self._tell_run(cell, report)
         outcome = await self._take_in(cell, report, call)
         if not self._waiting:
             await self.look()
@@ -72,6 +74,8 @@ class Hands:
 
     async def _attempt(self, move: Move) -> Report:
         task = self._task
+        # A cell sends news of its own, which must come after this.
+        await self._talk.courier.before_action(everything=isinstance(move, RunCell))
         words = (
             self._captions.of(move.action)
             if isinstance(move, Perform) and not move.at
@@ -111,7 +115,7 @@ class Hands:
         cell = outcome.cell or CellEnd()
         self.namespace = cell.namespace or self.namespace
         self._limits.urls.update(cell.urls)
-        await self._tell_run(move, report, outcome, counts=bool(call))
+        self._tell_run(move, report, outcome, counts=bool(call))
         # A look that the model did not ask for needs no words, unless it failed.
         text = outcome.told.text if call or (failure and not self._waiting) else outcome.sight
         await self._talk.say(outcome.told.model_copy(update={"text": text}), call, outcome.cell)
@@ -129,7 +133,7 @@ class Hands:
             await self._talk.say(Told(text=prompts.STUCK))
         return outcome
 
-    async def _tell_run(
+    def _tell_run(
         self, move: Move, report: Report, outcome: Outcome | None = None, *, counts: bool = False
     ) -> None:
         failure = report.failure
@@ -145,12 +149,15 @@ class Hands:
         self.data |= read
         action = moves.result_of(self._step, outcome.action, report) if outcome and counts else None
         self.actions += counts
-        await self._talk.tell_run(
+        first_input = report.acted and self._acted_on != self._seat.attempt
+        self._acted_on = self._seat.attempt if first_input else self._acted_on
+        self._talk.courier.tell(
             AgentNews(
                 action=action,
                 report=report.model_copy(update={"value": None}),
                 waits_after=self._seat.attempt if self._waiting and not self.offer else None,
                 gave_input=moves.gives_input(move),
                 read=read,
-            )
+            ),
+            urgent=report.concerns_the_ledger or first_input or self._waiting,
         )

@@ -29,7 +29,7 @@ from deskhand.jobs import Mark
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
 from deskhand.playbooks.steps import Action, Aimed, Click, Expect, Instruct
-from deskhand.playbooks.values import names, walk
+from deskhand.playbooks.values import roots, walk
 from deskhand.workflows.running import Running
 from deskhand.workflows.walk import Frame
 
@@ -226,5 +226,5 @@ def _healing(run: Running, swap: Swap, sought: Sought) -> Repair:
 
 
 def _values_for(steps: object, frame: Frame, *also: str) -> dict[str, JsonValue]:
-    roots = {*also, *(name.partition(".")[0] for name in names(steps))}
-    return {name: value for name, value in frame.values.items() if name in roots}
+    wanted = {*also, *roots(steps)}
+    return {name: value for name, value in frame.values.items() if name in wanted}

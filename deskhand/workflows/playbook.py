@@ -19,8 +19,8 @@ from deskhand.jobs import Mark
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.values import evaluate, literal, names, render, stored_names
-from deskhand.workflows.browser import How
+from deskhand.playbooks.values import evaluate, literal, render, roots, stored_names
+from deskhand.workflows.browser import How, Next
 from deskhand.workflows.clerk import Account
 from deskhand.workflows.closing import refuse_false_success, unsent_rules
 from deskhand.workflows.done_when import DoneWhen
@@ -123,7 +123,7 @@ class Following:
         self._progress.skipped.append(frame.key(step))
         self._progress.journal[frame.key(step)] = Mark()
         guards = isinstance(step, s.Sees | s.Expect) and not is_positive_check(step)
-        if guards or stored_names([step]) & {name.partition(".")[0] for name in names(self._playbook.steps)}:
+        if guards or stored_names([step]) & roots(self._playbook.steps):
             raise Finished(None)
 
     async def _use(self, step: s.Use, frame: Frame) -> None:
@@ -169,7 +169,7 @@ class Following:
             if not self._browser.on_track and not isinstance(step, _NEEDS_NO_PAGE):
                 await self._regain_page(step, frame)
                 continue
-            report = await self._attempt_or_mend(step, frame)
+            report = await self._attempt_or_mend(step, frame, self._next(step, frame, rest))
             if not report.failure and not self._ledger.unknown():
                 return report.value
             if not report.failure or self._casts_doubt(step, key, report.failure, report.checking):
@@ -180,12 +180,31 @@ class Following:
                 await self._give_up(step, frame, rest, report)
                 return None
 
-    async def _attempt_or_mend(self, step: s.Action, frame: Frame) -> Report:
+    def _next(self, step: s.Action, frame: Frame, rest: Sequence[s.Step]) -> Next | None:
+        """The step that follows, where nothing but this one's failure could change it or come between."""
+        if not rest or not isinstance(then := rest[0], s.PageStep):
+            return None
+        progress, key = self._progress, frame.key(then)
+        plain = key not in progress.journal and key not in self._mender.state.stand_ins
+        plain &= not (progress.skip_checks or self._ledger.unknown() or self._mender.look_before(then, frame))
+        has_page = self._browser.on_track or isinstance(step, s.Open)
+        may_go_on_as_new = frame.round and isinstance(then, _NEEDS_NO_PAGE)
+        if not (plain and has_page) or may_go_on_as_new or stored_names([step]) & roots(then):
+            return None
+        return Next(then, key, self._is_last(then))
+
+    def _is_last(self, step: s.Action) -> bool:
+        playbook = self._playbook
+        return (
+            self._run.job.plan.playbook is playbook and not playbook.done_when and step is playbook.steps[-1]
+        )
+
+    async def _attempt_or_mend(self, step: s.Action, frame: Frame, then: Next | None) -> Report:
         """Raises Mended where a repair is to be used: one that is remembered, or one found just now."""
         mender, last = self._mender, self._progress.failures.get(frame.key(step), 0) >= ATTEMPTS - 1
         if trouble := await self._seek(mender.look_before(step, frame), frame):
             return trouble
-        report = await self._attempt(step, frame)
+        report = await self._attempt(step, frame, then)
         return await self._seek(mender.look_after(step, frame, report, last=last), frame) or report
 
     async def _seek(self, seek: Seek | None, frame: Frame) -> Report | None:
@@ -198,17 +217,18 @@ class Following:
         self._mender.heed(seek, report.value, frame)
         return None
 
-    async def _attempt(self, step: s.Action, frame: Frame, **how: Unpack[How]) -> Report:
+    async def _attempt(
+        self, step: s.Action, frame: Frame, then: Next | None = None, **how: Unpack[How]
+    ) -> Report:
         run, progress, key = self._run, self._progress, frame.key(step)
         actor = Actor(
             step=key, key=key, round=frame.round, attempt=str(progress.attempts), repeatable=step.repeatable
         )
-        if self._run.job.plan.playbook is self._playbook and not self._playbook.done_when:
-            how["last"] = step is self._playbook.steps[-1]
+        how["last"] = self._is_last(step)
         permit = self._permit(frame)
         if "seek" in how:
             permit = replace(permit, rules=(), source="what a look for a lost control may write")
-        report = await self._browser.perform(step, frame.values, Account(actor, permit), **how)
+        report = await self._browser.perform(step, frame.values, Account(actor, permit), then=then, **how)
         halt, run.clerk.halt = run.clerk.halt, None
         if step.id:
             run.log(step, frame, report, halt.entry.note if halt else None)

@@ -47,7 +47,7 @@ def opens_own_page(playbook: Playbook) -> bool:
 
 def needs_the_steps(playbook: Playbook) -> bool:
     produced = values.stored_names(playbook.steps) - values.stored_names(playbook.done_when)
-    return any(name.partition(".")[0] in produced for name in values.names(playbook.done_when))
+    return bool(produced & values.roots(playbook.done_when))
 
 
 def _stated_seconds(playbook: Playbook) -> float:

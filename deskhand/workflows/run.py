@@ -223,9 +223,11 @@ class Run:
             self._run.browser.worker_drains(lease)
 
     @workflow.signal
-    def agent_news(self, news: AgentNews) -> None:
+    def agent_news(self, news: list[AgentNews]) -> None:
         if self._run:
-            hear(self._run, news)
+            for each in news:
+                hear(self._run, each)
+                self._observer.look()
 
     @workflow.update
     def write(self, claim: Claim) -> Ruling:

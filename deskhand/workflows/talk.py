@@ -19,6 +19,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.jobs import model_queue
 from deskhand.workflows.caller import call_caller
 from deskhand.workflows.calls import HEARTBEAT, in_store
+from deskhand.workflows.courier import Courier
 
 _TRIES = 6
 
@@ -36,6 +37,7 @@ class Talk:
         self.history, self.turns = resume.history, resume.turns
         self.told, self._spent = list(resume.told), task.spent
         self._asides = self._notes = 0
+        self.courier = Courier(task.run_id)
 
     async def turn(self) -> Sequence[Call]:
         task = self._task
@@ -88,10 +90,6 @@ class Talk:
             return Returned(error=str(error))
         return returned
 
-    async def tell_run(self, news: AgentNews) -> None:
-        # Run must know what became of one write before it rules on the next.
-        await workflow.get_external_workflow_handle(self._task.run_id).signal("agent_news", news)
-
     @property
     def _takes_turns(self) -> bool:
         return bool(self._caller and self._caller.takes_turns)
@@ -121,9 +119,10 @@ class Talk:
             mode=task.mode,
             options=task.options,
         )
+        self.courier.send()
         turn = await self._start(call.model_copy(update=fields), summary, own=own)
         self._spent += turn.usage
-        await self.tell_run(AgentNews(usage=turn.usage, answered=not fields))
+        self.courier.tell(AgentNews(usage=turn.usage, answered=not fields))
         require_metered(turn.usage, task.max_cost, task.max_tokens)
         return turn
 
