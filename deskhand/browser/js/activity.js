@@ -21,7 +21,7 @@ const activity = {
   slices: 0,
   parsedAt: null,
   leftAt: -Infinity,
-  ticking: false,
+  ticking: null,
 };
 const listened = new WeakMap();
 const WATCHED_EVENTS = /^(click|mousedown|pointerdown|key(down|press|up))$/;
@@ -49,19 +49,21 @@ function recurs(key, limit) {
   else if (round.endedAt > activity.inputAt) round.count++;
   else if (round.count < limit) round.count = 0;
   round.endedAt = -1;
-  return [round.count >= limit && !prompted, () => (round.endedAt = now())];
+  return [round.count >= limit && !prompted, () => (round.endedAt = now()), round];
 }
 
 function startRequest(key, method = "GET") {
   const [polls, endRound] = key ? recurs(key.replace(/\d{10,}|0\.\d{6,}/g, ""), 2) : [false, () => {}];
   const request = {
     at: now(),
-    background: polls || activity.ticking || POLLING_URLS.test(key?.split(/[? ]/)[0]),
+    background: polls || !!activity.ticking || POLLING_URLS.test(key?.split(/[? ]/)[0]),
     writes: !/^(get|head)$/i.test(method),
   };
   activity.requests.add(request);
+  if (request.writes && activity.ticking) activity.ticking.sent = request;
   request.end = () => {
     if (!activity.requests.delete(request)) return;
+    request.endedAt = now();
     if (!request.background) activity.answeredAt = now();
     endRound();
     stir();
@@ -102,34 +104,50 @@ intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
   xhr.addEventListener("loadend", sent.end, { once: true });
 });
 
-function runTick(ticking, callback, args) {
-  activity.ticking = ticking;
+/** Runs a timer's callback. A `clock` comes round again, and keeps the writes of its last two rounds. */
+function runTick(clock, callback, args) {
+  if (clock) [clock.before, clock.sent] = [clock.sent, null];
+  activity.ticking = clock;
   try {
     return Reflect.apply(callback, window, args);
   } finally {
-    activity.ticking = false;
+    activity.ticking = null;
   }
+}
+
+/** The gate takes writes one at a time, so a clock that writes each round is slowed to leave it room. */
+function paceOf({ sent, before }) {
+  if (!sent || !before) return 0;
+  const took = ({ at, endedAt }) => (endedAt ?? now()) - at;
+  return Math.min(3 * Math.max(took(sent), took(before)), LONG_POLL_MS);
 }
 
 intercept(window, "setTimeout", (set, _, [callback, wait, ...rest]) => {
   if (typeof callback !== "function") return set(callback, wait, ...rest);
   const delay = Number(wait) || 0;
   const source = Function.prototype.toString.call(callback).slice(0, 120);
-  const [ticks, endRound] = recurs(
+  const [ticks, endRound, round] = recurs(
     `${delay} ${source}`,
     delay < 50 ? 10 : source.includes("[native") ? 2 : 1,
   );
-  const id = set(() => {
+  const clock = ticks && delay >= 50 ? round : null;
+  const fire = () => {
     forgetTimer(id);
     endRound();
-    runTick(ticks && delay >= 50, callback, rest);
-  }, wait);
+    runTick(clock, callback, rest);
+  };
+  // A poll may set its next timer before it sends, so its last round has not always ended.
+  const pace = clock ? paceOf({ sent: clock.sent ?? clock.before, before: clock.before }) : 0;
+  const id = set(fire, pace > delay ? pace : wait);
   (ticks ? activity.clocks : activity.timers).set(id, { at: now(), delay });
   return id;
 });
 intercept(window, "setInterval", (set, _, [callback, wait, ...rest]) => {
   if (typeof callback !== "function") return set(callback, wait, ...rest);
-  const id = set(() => runTick(true, callback, rest), wait);
+  const clock = {};
+  const id = set(() => {
+    if (!clock.sent || now() - clock.sent.at >= paceOf(clock)) runTick(clock, callback, rest);
+  }, wait);
   activity.clocks.set(id, { at: now(), delay: Number(wait) || 0 });
   return id;
 });
