@@ -131,12 +131,13 @@ class Runs:
 
         async def report() -> Result:
             nonlocal told
-            quiet_since = time.monotonic()
+            quiet_since, pause = time.monotonic(), POLL_SECONDS
             while True:
-                await asyncio.sleep(POLL_SECONDS)
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.2, _SLOWEST_POLL_SECONDS)  # Each query costs the run's worker time.
                 news = await self._query(self.handle(handle.id), "result", told, Result)
                 if isinstance(news, Result) and news.actions:
-                    quiet_since = time.monotonic()
+                    quiet_since, pause = time.monotonic(), POLL_SECONDS
                 elif time.monotonic() - quiet_since > _EXPLAIN_SECONDS:
                     news, quiet_since = await explained(self.temporal, handle.id, news), time.monotonic()
                 if isinstance(news, Result) and not news.ended:
