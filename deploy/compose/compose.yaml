@@ -7,7 +7,7 @@ x-store-keys: &store-keys
 
 x-deskhand: &deskhand
   build: {context: ../.., dockerfile: deploy/Dockerfile}
-  env_file: [{path: "${SITES_ENV:-sites.env}", required: false}]
+  env_file: [&sites {path: "${SITES_ENV:-sites.env}", required: false}]
   environment: &deskhand-environment
     <<: *store-keys
     AWS_ENDPOINT_URL: http://store:8333
@@ -18,8 +18,11 @@ x-deskhand: &deskhand
     TEMPORAL_ADDRESS: temporal:7233
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
     OTEL_EXPORTER_OTLP_PROTOCOL: http/protobuf
-    OTEL_METRICS_EXPORTER: none # Jaeger takes traces only.
+    # Jaeger takes traces only.
+    OTEL_METRICS_EXPORTER: none
+    OTEL_LOGS_EXPORTER: none
   volumes: ["${PLAYBOOKS:-../../playbooks}:/playbooks:ro"]
+  extra_hosts: ["host.docker.internal:host-gateway"]
   read_only: true
   tmpfs: [/tmp, "/home/deskhand:uid=10001,mode=700"]
   cap_drop: [ALL]
@@ -48,6 +51,7 @@ services:
       <<: *deskhand-environment
       DESKHAND_API_KEY: ${DESKHAND_API_KEY:?see env.example}
       DESKHAND_CODEC_ORIGINS: http://localhost:${UI_PORT:-8233}
+      DESKHAND_TEMPORAL_UI: http://localhost:${UI_PORT:-8233}
     ports: ["127.0.0.1:${API_PORT:-8420}:8420"]
     healthcheck:
       <<: *worker-is-ready
@@ -60,13 +64,14 @@ services:
   models:
     <<: *deskhand
     command: [worker, --role, models, --host, 0.0.0.0, --port, "8420"]
+    env_file: [*sites, {path: models.env, required: false}]
 
   browsers:
     <<: *deskhand
     command: [worker, --role, browsers, --slots, "2", --host, 0.0.0.0, --port, "8420"]
+    env_file: [*sites, {path: browsers.env, required: false}]
     # Chromium's sandbox needs a user namespace, which the engine's own profile forbids.
     security_opt: ["no-new-privileges:true", "seccomp=../seccomp.json"]
-    extra_hosts: ["host.docker.internal:host-gateway"]
     deploy: {replicas: 2}
 
   postgres:

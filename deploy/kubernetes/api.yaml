@@ -11,6 +11,12 @@ spec:
       containers:
         - name: deskhand
           args: [api, --host, 0.0.0.0, --port, "8420"]
+          envFrom:
+            - configMapRef: {name: deskhand}
+            - secretRef: {name: deskhand}
+            - secretRef: {name: deskhand-api}
+          # Requests keep coming for a moment after a pod is told to end.
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
           readinessProbe: {httpGet: {path: "/healthz?ready=true", port: http}, timeoutSeconds: 5}
           resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 1Gi}}
 ---

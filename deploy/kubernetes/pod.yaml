@@ -14,7 +14,6 @@ spec:
       containers:
         - name: deskhand
           image: deskhand
-          envFrom: [{configMapRef: {name: deskhand}}, {secretRef: {name: deskhand}}]
           ports: [{name: http, containerPort: 8420}]
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 60}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}

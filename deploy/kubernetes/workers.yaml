@@ -11,6 +11,9 @@ spec:
       containers:
         - name: deskhand
           args: [worker, --role, runs, --host, 0.0.0.0, --port, "8420"]
+          envFrom:
+            - configMapRef: {name: deskhand}
+            - secretRef: {name: deskhand}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5}
           resources: {requests: {cpu: 500m, memory: 384Mi}, limits: {memory: 1Gi}}
 ---
@@ -26,6 +29,10 @@ spec:
       containers:
         - name: deskhand
           args: [worker, --role, models, --host, 0.0.0.0, --port, "8420"]
+          envFrom:
+            - configMapRef: {name: deskhand}
+            - secretRef: {name: deskhand}
+            - secretRef: {name: deskhand-models, optional: true}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5}
           resources: {requests: {cpu: 250m, memory: 384Mi}, limits: {memory: 1Gi}}
 ---
@@ -42,5 +49,9 @@ spec:
       containers:
         - name: deskhand
           args: [worker, --role, browsers, --slots, "2", --host, 0.0.0.0, --port, "8420"]
+          envFrom:
+            - configMapRef: {name: deskhand}
+            - secretRef: {name: deskhand}
+            - secretRef: {name: deskhand-browsers, optional: true}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5}
           resources: {requests: {cpu: "2", memory: 2Gi}, limits: {memory: 4Gi}}
