@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -163,18 +163,35 @@ class _Activities(worker.ActivityInboundInterceptor):
             self._metrics.busy_slots.add(-1)
 
     async def _step(self, input: worker.ExecuteActivityInput, seat: Seat) -> Any:
-        verb = {"deskhand.verb": seat.action.partition(" ")[0] or activity.info().activity_type}
-        kind = "action" if "agent" in seat.step else "step"
-        about = verb | {"deskhand.step": seat.step, "deskhand.action": seat.action}
-        with self._span(
-            f"{kind} {verb['deskhand.verb']}", about, (self._metrics.step_duration, verb)
-        ) as span:
+        began = time.time()
+        try:
             report = await super().execute_activity(input)
-            if isinstance(report, Report):
-                mark(span, report.failure.code.value if report.failure else None)
-                for answer in report.answers:
-                    span.add_event("write", {"deskhand.write.state": answer.state})
-            return report
+        except BaseException as failed:
+            self._step_ended(seat, began, _kind_of(failed))
+            raise
+        if isinstance(report, Report):
+            # A worker may begin a step before its activity comes.
+            began = min(began, time.time() - report.duration_ms / 1000)
+            error = report.failure.code.value if report.failure else None
+            self._step_ended(seat, began, error, [answer.state for answer in report.answers])
+        elif report is not None or not activity.info().is_local:  # Else the browser is on another worker.
+            self._step_ended(seat, began, None)
+        return report
+
+    def _step_ended(self, seat: Seat, began: float, error: str | None, writes: Sequence[str] = ()) -> None:
+        info, kind = activity.info(), "action" if "agent" in seat.step else "step"
+        verb = {"deskhand.verb": seat.action.partition(" ")[0] or info.activity_type}
+        about = verb | {"deskhand.step": seat.step, "deskhand.action": seat.action}
+        about["deskhand.run_id"] = run_id_of(info.workflow_id)
+        span = self._tracer.start_span(
+            f"{kind} {verb['deskhand.verb']}", attributes=about, start_time=int(began * 1e9)
+        )
+        mark(span, error)
+        for state in writes:
+            span.add_event("write", {"deskhand.write.state": state})
+        span.end()
+        seconds = max(time.time() - began, 0)
+        self._metrics.step_duration.record(seconds, verb | ({"error.type": error} if error else {}))
 
     async def _model_call(self, input: worker.ExecuteActivityInput, call: TurnCall) -> Turn:
         prefix, _, name = call.model.partition(":")
