@@ -1,5 +1,6 @@
 """One Temporal server, one warm worker and one shop serve the whole suite."""
 
+import gc
 import itertools
 import os
 import shutil
@@ -13,11 +14,34 @@ from deskhand.programs import find_browser
 from deskhand.settings import Settings
 from deskhand.workers.worker import running_worker
 from tests.support.faulty_proxy import FaultyProxy
+from tests.support.forks import forking
 from tests.support.kiosk import Kiosk
 from tests.support.pages import Pages
-from tests.support.rig import Command, rig_at, write_site
+from tests.support.rig import ROOT, Command, clean_env, rig_at, write_site
 from tests.support.scripted_model import ScriptedModel
 from tests.support.shop import Shop
+from tests.support.thrift import thrifty_temporal
+
+# Their files are short, so all processes have work until the end.
+LAST = ("browser", "gate", "workers", "assistant", "schedules", "upgrades", "cells", "playbooks")
+
+
+def pytest_configure():
+    gc.set_threshold(50_000, 20, 20)  # Or the collector goes through the imported modules again and again.
+    # Each worker starts Playwright's driver anew.
+    os.environ.setdefault("NODE_COMPILE_CACHE", str(ROOT / ".cache/node-compiled"))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: LAST.index(folder) if (folder := item.path.parent.name) in LAST else -1)
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forks():
+    with forking(clean_env()):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -69,8 +93,9 @@ def deskhand(tmp_path, playbooks, shop):
 
 @pytest.fixture(scope="session")
 async def rig(tmp_path_factory):
+    temporal = thrifty_temporal(tmp_path_factory.mktemp("temporal"))
     async with (
-        rig_at(tmp_path_factory.mktemp("home"), "tests") as rig,
+        rig_at(tmp_path_factory.mktemp("home"), "tests", temporal_cli=temporal) as rig,
         running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue, slots=2),
     ):
         yield rig

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import subprocess
-import sys
 import textwrap
 import uuid
 from contextlib import asynccontextmanager, contextmanager
@@ -18,6 +17,7 @@ from deskhand.planning import planned, with_files, with_secrets
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.workers.embedded import embedded_server
+from tests.support.forks import start_module
 from tests.support.shop import Shop
 
 ROOT = Path(__file__).parents[2]
@@ -101,8 +101,7 @@ class Rig:
     def worker(self, queue, module="tests.support.worker", **variables):
         """A worker in a process of its own, which a test may kill or freeze."""
         env = clean_env(DESKHAND_HOME=self.settings.home, **variables)
-        command = [sys.executable, "-m", module, self.address, queue]
-        process = subprocess.Popen(command, env=env, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+        process = start_module(module, self.address, queue, env=env, cwd=ROOT)
         try:
             yield process
         finally:
@@ -112,8 +111,8 @@ class Rig:
 
 
 @asynccontextmanager
-async def rig_at(home, queue=TASK_QUEUE):
-    settings = Settings(home=home, playbooks=home / "none", model=None, store=None)
+async def rig_at(home, queue=TASK_QUEUE, **settings):
+    settings = Settings(home=home, playbooks=home / "none", model=None, store=None, **settings)
     async with embedded_server(settings) as server:
         runs = Runs(await connect(settings, server.address), Store(settings))
         yield Rig(settings, runs, server.address, queue)
@@ -125,6 +124,8 @@ class Command:
 
     home: Path
     env: dict
+    cold: bool = False
+    """It does its own imports, as a `serve` always does. Otherwise it is a fork in the suite."""
 
     @classmethod
     def at(cls, home, playbooks, url, **variables):
@@ -133,14 +134,9 @@ class Command:
         return cls(home, clean_env(**fixed | secrets | variables))
 
     def start(self, *arguments, **variables):
-        return subprocess.Popen(
-            [sys.executable, "-m", "deskhand", *map(str, arguments)],
-            env=self.env | {name: str(value) for name, value in variables.items()},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
+        env = self.env | {name: str(value) for name, value in variables.items()}
+        cold = self.cold or arguments[:1] == ("serve",)
+        return start_module("deskhand", *arguments, env=env, stderr=subprocess.PIPE, cold=cold)
 
     def __call__(self, *arguments, **variables):
         return self.finish(self.start(*arguments, **variables))
