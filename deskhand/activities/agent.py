@@ -30,6 +30,7 @@ from deskhand.store import Store
 
 _LONGEST_TRANSFER_SECONDS = 300
 _MOST_LEFTOVERS = 5
+_SAME_MAP = "Nothing changed in the map. A screenshot may show more."
 _NOT_SENT = (Code.WRITE_BLOCKED, Code.SITE_UNREACHABLE)
 
 
@@ -118,10 +119,9 @@ class AgentActions:
             words = ["Its write was held back, and not sent."]
         elif report.failure:
             words.insert(0, failure_words(report.failure, wrote=bool(report.answers)))
-        elif not words and not page and act.call.mode == "dom" and isinstance(move, calls.Gesture):
-            words = ["The map is the same. A screenshot may show more."]
         elif not words:
-            words = ["ok" if page or act.content or act.image or act.unseen else "Nothing changed."]
+            waited = isinstance(move, calls.Perform) and move.action.verb == "expect"
+            words = ["ok" if page or act.content or act.image or act.unseen or waited else _SAME_MAP]
         text = scrub.text(f"{act.words}: {' '.join(words)}{sight and chr(10)}{sight}")
         content = scrub.text(act.content)
         outcome = Outcome(

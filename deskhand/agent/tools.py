@@ -213,6 +213,10 @@ def _move(name: str, fields: dict[str, JsonValue], may: c.May) -> c.Move:
         clears = (name, needed) == ("fill", "text") and needed in given.model_fields_set
         if not (needed.endswith("?") or clears or getattr(given, needed).strip("[] ")):
             raise ValueError(f"{name} needs {needed}")
+    if given.ref and name in ("press", "type"):
+        raise ValueError(
+            f"{name} takes no ref. Its keys go to the control with the focus, so click that first"
+        )
     made = tools[name].make(given)
     if isinstance(made, s.Request) and made.method != "GET" and not may.write:
         raise ValueError("this job only reads, so a request must be a GET")

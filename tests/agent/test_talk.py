@@ -25,6 +25,7 @@ from deskhand.agent.transcript import LARGEST, Transcript
         ("sign_in", {"ref": "a1"}, "not an action"),
         ("request", {"text": "POST /x {}"}, "must be a GET"),
         ("done", {"summary": "x"}, "success"),
+        ("press", {"ref": "a1", "text": "Enter"}, "takes no ref"),
         ("execute_sequence", {"actions": [{"tool": "back"}, {"tool": "done"}]}, "not an action"),
         ("execute_sequence", {"actions": [{"tool": "back"}] * 26}, "1 to 25"),
     ],
