@@ -11,7 +11,6 @@ from types import MappingProxyType
 from typing import Any
 
 from pydantic_monty import (
-    AsyncMonty,
     AsyncMontySession,
     MontyComplete,
     MontyCrashedError,
@@ -22,7 +21,7 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
-from deskhand.cells import folders, modules
+from deskhand.cells import folders, modules, program
 from deskhand.cells.adapting import adapted
 from deskhand.cells.host import EndCell, Function, Host, Overrun
 from deskhand.cells.limits import LACKS, LONGEST_SOURCE, MIB, MOST_PRINTED, Limits, shortened
@@ -124,7 +123,7 @@ class _Cell:
             max_suspensions=_MOST_SYSTEM_CALLS,
         )
         async with (
-            AsyncMonty(max_processes=1) as pool,
+            program.started() as pool,
             pool.checkout(
                 limits=bounds, os_policy={"sleep": "call_host"}, external_modules=modules.modules()
             ) as session,
