@@ -8,13 +8,18 @@ from functools import partial
 from deskhand.activities.agent_messages import MoveCall
 from deskhand.activities.files import local_copy
 from deskhand.activities.leases import Lease
+from deskhand.agent import moves
 from deskhand.agent.calls import Gesture
-from deskhand.browser.screen import Screen
+from deskhand.browser.screen import Screen, Sight
 from deskhand.browser.screen_keys import type_text
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
 from deskhand.playbooks.gestures import Type, Viewport, parse_action
 from deskhand.store import Store
+
+_NO_PICTURE = (
+    "No screenshot could be taken of it. That undoes nothing: take another before you repeat an action."
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,17 @@ class Eyes:
     @property
     def words(self) -> str:
         return self.screen.words if self.call.mode != "code" else ""
+
+    async def look(self) -> Sight:
+        """With no `png` if the page would not be pictured. A model told of a failure would act again."""
+        try:
+            return await self.screen.look()
+        except DeskhandError as error:
+            asked = moves.only_looks(self.call.move)
+            if asked or error.code not in (Code.ACTION_FAILED, Code.TIMED_OUT):
+                raise
+            session = self.lease.session
+            return Sight(b"", session.scrubber.text(session.driver.url), "", _NO_PICTURE)
 
     async def perform(self, gesture: Gesture, secrets: Mapping[str, str]) -> None:
         session, action = self.lease.session, parse_action(gesture.action)
