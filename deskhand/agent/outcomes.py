@@ -14,7 +14,8 @@ from deskhand.guardrails.writes import Answer, Write
 # An error's way out is often an edit to a YAML file, which is for people.
 _FOR_PEOPLE = re.compile(
     r"\s*(?:\nIf it changes nothing.*"
-    r"|(?:To allow it, add|If that is the site's sign-in page|If it is slow, give the step|Add in_row).*)",
+    r"|(?:To allow (?:it, add|that, list)|If that is the site's sign-in page"
+    r"|If it is slow, give the step|Add in_row).*)",
     re.DOTALL,
 )
 _ADVICE = {
