@@ -6,14 +6,15 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, SecretStr, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import ConfigDict, Field, SecretStr, field_validator, model_validator
+
+from deskhand.model import Model
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="DESKHAND_", env_ignore_empty=True, frozen=True)
+class Settings(Model):
+    model_config = ConfigDict(extra="forbid", validate_default=True)
 
     home: Path = Field(default=Path("~/.deskhand"))
     playbooks: Path = Field(default=Path("playbooks"))
@@ -47,6 +48,13 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(default=30, ge=0, le=86_400)
     browser_max_minutes: float = Field(default=60, gt=0)
     browser_max_mb: int = Field(default=1024, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_variables(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Importing pydantic-settings for this would add an eighth to `deskhand check`."""
+        found = {name: os.environ.get(f"DESKHAND_{name.upper()}") for name in cls.model_fields}
+        return {name: value for name, value in found.items() if value} | given
 
     @field_validator("home", "playbooks", "profiles")
     @classmethod

@@ -27,7 +27,7 @@ def test_every_link_leads_to_a_file_and_its_heading():
 
 
 def test_every_command_setting_and_error_code_is_in_the_manual():
-    commands = [each.name or each.callback.__name__ for each in app.registered_commands]
+    commands = [each.name for each in app.registered_commands]
     names = [*commands, *Code, *(f"DESKHAND_{name.upper()}" for name in Settings.model_fields)]
     manual = "".join(PAGES.values())
     assert [name for name in names if not re.search(rf"`(deskhand )?{name}\b", manual)] == []

@@ -9,20 +9,31 @@ from deskhand.cli.options import AsJson, pairs
 
 
 def batch(
-    playbook: Annotated[str, Argument(help="The playbook to run for each row.", show_default=False)],
-    file: Annotated[Path, Argument(help="A CSV or xlsx file, with a column per param.", show_default=False)],
+    playbook: Annotated[
+        str, Argument(metavar="PLAYBOOK", help="The playbook to run for each row.", show_default=False)
+    ],
+    file: Annotated[
+        Path,
+        Argument(
+            metavar="FILE", help="A CSV file or a workbook, with a column per param.", show_default=False
+        ),
+    ],
     key: Annotated[
         str | None, Option("--id", metavar="KEY", help="The batch's key. By default, the file's name.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="The result file: .csv or .xlsx.")] = None,
-    limit: Annotated[int | None, Option(metavar="N", min=1, help="Run only the next N rows.")] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", min=1, help="Run only the next N rows that have not run.")
+    ] = None,
     param: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A param for every row.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
-    parallel: Annotated[int, Option(metavar="N", min=1, max=8, help="Rows at a time (1).")] = 1,
+    parallel: Annotated[int, Option(metavar="N", min=1, max=8, help="Rows at a time.")] = 1,
     send_identical: Annotated[
         bool, Option("--send-identical", help="Send each of several identical rows.")
     ] = False,
-    yes: Annotated[bool, Option("--yes", help="Send new rows although rows that wrote are gone.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", help="Send new rows although rows that wrote are gone from the file.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop each row at its first write.")] = False,
     as_json: AsJson = False,
 ) -> None:

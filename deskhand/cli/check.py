@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from deskhand.cli.options import AsJson, json_object, pairs
+from deskhand.cli.options import AsJson, given_secrets, json_object, pairs
 
 if TYPE_CHECKING:
     from deskhand.authoring.live import Finding
@@ -19,7 +19,7 @@ _STYLES = {"ok": "green", "drifted": "yellow", "broken": "red"}
 def check(
     names: Annotated[
         list[str] | None,
-        Argument(metavar="[NAME]...", help="Playbooks or sites. By default, all.", show_default=False),
+        Argument(metavar="NAME", help="Playbooks or sites. By default, all.", show_default=False),
     ] = None,
     live: Annotated[bool, Option("--live", help="Also dry-run each against its site.")] = False,
     param: Annotated[
@@ -45,8 +45,7 @@ def check(
     errors = library.check(names or (), require_held)
     if live and not errors:
         params = json_object("--playbook-params", playbook_params) | pairs(param or [])
-        secrets = {name: str(value) for name, value in json_object("--credentials", credentials).items()}
-        sys.exit(_check_live(library, names or [], params, secrets, as_json))
+        sys.exit(_check_live(library, names or [], params, given_secrets(credentials), as_json))
     if as_json:
         print(json.dumps({"ok": not errors, "errors": [error.model_dump() for error in errors]}, indent=2))
     elif errors:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 By = Annotated[str | None, Option(metavar="NAME", help="Who decides. By default, your user name.")]
 Asked = Annotated[
     str | None,
-    Option(metavar="TIME", help="The `waiting.expires_at` that you saw. A later question is left open."),
+    Option(metavar="TIME", help="Reply only to the question whose `waiting.expires_at` is this."),
 ]
 
 
@@ -47,7 +47,9 @@ def deny(run_id: RunId, by: By = None, asked: Asked = None, as_json: AsJson = Fa
 
 def answer(
     run_id: RunId,
-    value: Annotated[str, Argument(help='The answer, or "-" to read it from stdin.', show_default=False)],
+    value: Annotated[
+        str, Argument(metavar="VALUE", help='The answer, or "-" to read it from stdin.', show_default=False)
+    ],
     by: By = None,
     asked: Asked = None,
     detach: Detach = False,
@@ -126,11 +128,12 @@ def _on_run(
 def resolve(
     run_id: RunId,
     landed: Annotated[
-        bool | None, Option("--landed/--not-landed", help="What you found in the site.")
+        bool | None,
+        Option("--landed/--not-landed", help="Whether the write took effect, as you found in the site."),
     ] = None,
     number: Annotated[
         int | None,
-        Option(metavar="N", min=0, help="How many `decisions` you saw. A later doubt is left open."),
+        Option(metavar="N", min=0, help="Settle only the doubt that came after N of the run's `decisions`."),
     ] = None,
     by: By = None,
     as_json: AsJson = False,

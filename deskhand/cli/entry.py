@@ -4,6 +4,8 @@ Importing takes longer than a job does. So this module needs only the standard l
 has the other end.
 """
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -13,6 +15,7 @@ from contextlib import suppress
 
 SOCKET = "commands/socket"
 WARM_COMMANDS = ("run", "show", "runs", "check", "watch", "stop", "approve", "deny", "resolve")
+_LASTING = ("serve", "api", "worker", "mcp", "batch", "eval")
 _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -28,9 +31,17 @@ def main() -> None:
         with socket.socket(socket.AF_UNIX) as line:
             if stand_in := _hand_over(line):
                 _wait_for(line, stand_in)
+    _spare_the_collector()
     from deskhand.cli.main import main
 
     main()
+
+
+def _spare_the_collector() -> None:
+    """Nearly all that a short command allocates is imports, and the search for garbage there finds none."""
+    if not set(sys.argv[1:2]).intersection(_LASTING):
+        gc.set_threshold(100_000, 2, 2)
+    atexit.register(gc.freeze)  # Python would go through it all several times on its way out.
 
 
 def _hand_over(line: socket.socket) -> int | None:

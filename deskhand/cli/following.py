@@ -27,9 +27,8 @@ def conclude(
     async def hosted() -> Result:
         async with hosting(settings) as host:
             result = await work(host)
-            await deliver(
-                settings, result, as_json, out
-            )  # Before the worker's shutdown, which takes a moment.
+            # Before the worker's shutdown, which takes a moment.
+            await deliver(settings, result, as_json, out)
             return result
 
     set_up_logging(quiet=True)

@@ -49,7 +49,7 @@ async def _get(settings: "Settings", run_id: str) -> "Result":
 
 def runs(
     limit: Annotated[
-        int | None, Option(metavar="N", min=1, help="How many to list (20), or to count (1000).")
+        int | None, Option(metavar="N", min=1, help="How many runs. By default 20, or 1000 with --shares.")
     ] = None,
     shares: Annotated[
         bool, Option("--shares", help="Show each playbook's share of plain, healed and handed-off runs.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from deskhand.cli.options import json_object
+from deskhand.cli.options import given_secrets
 
 if TYPE_CHECKING:
     from deskhand.playbooks.site import Site
@@ -37,8 +37,7 @@ def login(
     if forget:
         print(f"Dropped {asyncio.run(_clear(settings, saved_folder(site)))} saved login(s) of {name}.")
     if not (retry or forget):
-        given = {key: str(value) for key, value in json_object("--credentials", credentials).items()}
-        asyncio.run(_by_hand(settings, site, given, timeout))
+        asyncio.run(_by_hand(settings, site, given_secrets(credentials), timeout))
         print(f"Saved the login of {name}.")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from deskhand.cli.options import json_object
+from deskhand.cli.options import given_secrets
 
 if TYPE_CHECKING:
     from deskhand.jobs import RunRequest
@@ -15,9 +15,13 @@ if TYPE_CHECKING:
 
 
 def look(
-    url: Annotated[str, Argument(help="The page. With --site, a path will do.", show_default=False)],
+    url: Annotated[
+        str, Argument(metavar="URL", help="The page. With --site, a path will do.", show_default=False)
+    ],
     site: Annotated[str | None, Option(metavar="NAME", help="The site to sign in to.")] = None,
-    scope: Annotated[str, Option(help="Whose controls to show: read or interact.")] = "interact",
+    scope: Annotated[
+        str, Option(metavar="NAME", help="Show what an agent with this scope sees, such as read.")
+    ] = "interact",
     credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for the login.")] = None,
 ) -> None:
     """Print a page's map, as the agent gets it. Nothing is written."""
@@ -36,8 +40,7 @@ def look(
     url = urljoin(library.site(site).url, url) if site and url.startswith("/") else url
     plan = Plan(site=library.plan(directive="(look)", site=site, start_url=url).site)
     request = RunRequest.parse({"look": True, "start_url": url, "scope": scope, "plan": plan})
-    given = {name: str(value) for name, value in json_object("--credentials", credentials).items()}
-    request = with_secrets(request, settings, given, complete=not settings.uses_service)
+    request = with_secrets(request, settings, given_secrets(credentials), complete=not settings.uses_service)
     result = asyncio.run(_run(settings, request))
     if result.error:
         raise DeskhandError.of(result.error)

@@ -25,6 +25,8 @@ from deskhand.cli.eval import evaluate
 
 app = typer.Typer(
     help="Does the jobs that people do by hand in web dashboards with no API.",
+    epilog='Begin with `deskhand doctor`, then `deskhand run "DIRECTIVE" --dry-run`. '
+    "Playbooks are read from ./playbooks, or from DESKHAND_PLAYBOOKS.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -51,14 +53,17 @@ for command in (
     working.worker,
     mcp.mcp,
     doctor.doctor,
+    evaluate,
 ):
-    app.command()(command)
-app.command("eval")(evaluate)
+    # Typer would cut a first sentence off at the end of its line.
+    summary = (command.__doc__ or "").partition(". ")[0].removesuffix(".") + "."
+    app.command("eval" if command is evaluate else command.__name__, short_help=summary)(command)
 app.add_typer(schedule.app, name="schedule")
 
 
 def main() -> None:
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # The search reads every installed package.
     try:
         app(prog_name="deskhand")
     except Exception as error:

@@ -41,6 +41,15 @@ def json_object(option: str, given: str | None, *, typed: bool = False) -> dict[
     return value
 
 
+def given_secrets(credentials: str | None) -> dict[str, str]:
+    from deskhand.errors import Code, DeskhandError
+
+    secrets = json_object("--credentials", credentials)
+    if bad := [name for name, value in secrets.items() if not isinstance(value, str)]:
+        raise DeskhandError(Code.INVALID_INPUT, f'--credentials: "{bad[0]}" must be a text.')
+    return secrets
+
+
 def pairs(given: list[str]) -> dict[str, str]:
     from deskhand.errors import Code, DeskhandError
 

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from pydantic import ValidationError
@@ -130,7 +131,8 @@ def exit_with(cause: Exception, *, as_json: bool) -> NoReturn:
     result = Result(run_id="", status="failed", summary=error.message, error=error)
     err.print(plain(error.message, "red"))
     if as_json:
-        print_result(result, as_json=True)
+        with suppress(BrokenPipeError):  # As under `| head`.
+            print_result(result, as_json=True)
     sys.exit(exit_code(result))
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from deskhand.cli.options import AsJson, Detach, Out, json_object, pairs
+from deskhand.cli.options import AsJson, Detach, Out, given_secrets, json_object, pairs
 
 if TYPE_CHECKING:
     from deskhand.jobs import RunRequest
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 def run(
     words: Annotated[
         list[str] | None,
-        Argument(metavar="[DIRECTIVE]", help='What to do: "Cancel order 12001".', show_default=False),
+        Argument(metavar="DIRECTIVE", help='What to do: "Cancel order 12001".', show_default=False),
     ] = None,
-    directive: Annotated[str | None, Option(metavar="TEXT", help="The same, as an option.")] = None,
+    directive: Annotated[str | None, Option(metavar="TEXT", help="The directive, as an option.")] = None,
     playbook: Annotated[str | None, Option(metavar="NAME", help="Run this playbook.")] = None,
     param: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="A param. Repeat it for more.")
@@ -30,12 +30,22 @@ def run(
     model: Annotated[
         str | None, Option(metavar="PROVIDER:NAME", help="The model that may take over.")
     ] = None,
-    mode: Annotated[str | None, Option(help="The agent's tools: dom, code or vision.")] = None,
-    scope: Annotated[str | None, Option(help="read, navigate, fill_form or interact.")] = None,
-    max_steps: Annotated[int | None, Option(metavar="N", help="The agent's most turns (40).")] = None,
+    mode: Annotated[
+        str | None, Option(metavar="NAME", help="The agent's tools: dom, code or vision.")
+    ] = None,
+    scope: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What the agent may do: read, navigate, fill_form or interact."),
+    ] = None,
+    max_steps: Annotated[
+        int | None, Option(metavar="N", help="The most turns of the agent. By default, 40.")
+    ] = None,
     max_cost: Annotated[float | None, Option(metavar="USD", help="The most that models may cost.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="The most tokens, over all turns.")] = None,
-    thinking: Annotated[str | None, Option(help="off, minimal, low, medium, high, xhigh or max.")] = None,
+    thinking: Annotated[
+        str | None,
+        Option(metavar="LEVEL", help="The model's reasoning: off, minimal, low, medium, high, xhigh or max."),
+    ] = None,
     validator: Annotated[
         str | None, Option(metavar="PROVIDER:NAME", help="A model that must agree to the agent's actions.")
     ] = None,
@@ -44,8 +54,12 @@ def run(
         str | None, Option(metavar="JSON|@FILE", help="A JSON Schema that the result's data must fit.")
     ] = None,
     profile: Annotated[str | None, Option(metavar="NAME", help="A set of instructions and limits.")] = None,
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="The run's timeout (3600).")] = None,
-    key: Annotated[str | None, Option("--id", metavar="KEY", help="The same key gives the same run.")] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="The run's timeout. By default, 3600.")
+    ] = None,
+    key: Annotated[
+        str | None, Option("--id", metavar="KEY", help="An idempotency key: the same key gives the same run.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop at the first write, and show it.")] = False,
     recording: Annotated[
         bool, Option("--recording", help="Keep a screenshot of each step, and a trace.")
@@ -54,7 +68,11 @@ def run(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Do a job, by its playbook or with a model."""
+    """Do a job, by its playbook or with a model. Each step is printed as it ends.
+
+    Exits with 0 if it succeeded or was previewed, 1 if it failed or was stopped, 2 for bad input,
+    and 3 if it needs review.
+    """
     import asyncio
 
     from deskhand.errors import Code, DeskhandError
@@ -93,9 +111,7 @@ def run(
     if settings.profiles.is_dir() or not settings.uses_service:  # Otherwise the workers have the profiles.
         request = with_profile(request, settings, request.model_fields_set)
     request = request.model_copy(update={"model": request.model or settings.model})
-    secrets = json_object("--credentials", credentials)
-    if bad := [name for name, value in secrets.items() if not isinstance(value, str)]:
-        raise DeskhandError(Code.INVALID_INPUT, f'--credentials: "{bad[0]}" must be a text.')
+    secrets = given_secrets(credentials)
     if out:
         out.mkdir(parents=True, exist_ok=True)
     request = asyncio.run(with_files(prepared(request, settings, secrets), settings, folder=Path()))
@@ -130,12 +146,16 @@ def _run(
     as_json: bool,
 ) -> None:
     import asyncio
+    import os
     import sys
 
     from deskhand.jobs import run_id_for
+    from deskhand.programs import cache_folder
     from deskhand.store import Store
     from deskhand.workers.embedded import Embedded
 
+    # Playwright's driver would compile its megabytes of script anew for each command.
+    os.environ.setdefault("NODE_COMPILE_CACHE", str(cache_folder() / "node"))
     run_id = run_id_for(request, key)
     recorded = asyncio.run(Store(settings).result_for(run_id, request)) if key else None
     with ExitStack() as stack:

@@ -8,7 +8,8 @@ from typing import Annotated
 from typer import Option
 
 Port = Annotated[
-    int | None, Option(metavar="N", min=0, max=65535, help="The port of the HTTP API and the console (8420).")
+    int | None,
+    Option(metavar="N", min=0, max=65535, help="The port of the HTTP API and the console. By default, 8420."),
 ]
 Host = Annotated[str, Option(metavar="ADDRESS", help="Where that port listens. 0.0.0.0 is every address.")]
 
@@ -19,7 +20,9 @@ def serve(
     temporal_port: Annotated[
         int | None, Option(metavar="N", help="Temporal's port. By default, a free one.")
     ] = None,
-    ui_port: Annotated[int | None, Option(metavar="N", help="The port of Temporal's UI.")] = None,
+    ui_port: Annotated[
+        int | None, Option(metavar="N", help="The port of Temporal's UI. By default, a free one.")
+    ] = None,
     slots: Annotated[
         int, Option(metavar="N", min=1, max=256, help="The most runs at once; each has a Chromium.")
     ] = 4,

@@ -21,7 +21,8 @@ def worker(
         int, Option(metavar="N", min=1, max=256, help="The most runs at once; each has a Chromium.")
     ] = 4,
     role: Annotated[
-        list[Role] | None, Option(help="Do only this part of the work. Repeat it for more. By default, all.")
+        list[Role] | None,
+        Option(metavar="NAME", help="Do only this part: runs, browsers or models. Repeat it for more."),
     ] = None,
     pool: Annotated[
         str | None, Option(metavar="NAME", help="Hold browsers for the sites of this pool, and no others.")

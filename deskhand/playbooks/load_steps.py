@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
@@ -72,6 +72,8 @@ def load_failure(fields: Fields) -> Built:
 
 @cache
 def _adapter() -> TypeAdapter[Step]:
+    for kind in get_args(get_args(Step)[0]):
+        kind.model_rebuild()  # Otherwise each type that holds steps would build them all anew.
     return TypeAdapter(Step)
 
 
