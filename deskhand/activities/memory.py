@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -17,6 +18,12 @@ from deskhand.store import Store, run_folder
 
 _REPAIRS = TypeAdapter(dict[str, tuple[Repair, ...]], config={"defer_build": True})
 _log = logging.getLogger(__name__)
+_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+_CUT_SHORT = "The browser was lost before the agent's last action was noted. The next run tries again."
+_NOTHING_NEW = (
+    "The agent did only what the playbook says, or what its steps cannot stand in for. "
+    "If the page was just slow, give step {} a longer timeout."
+)
 
 
 def _key(playbook: str, site: Site | None) -> str:
@@ -103,7 +110,9 @@ async def _remember(store: Store, record: Record) -> None:
         if good and mending.ended == "verified":
             repairs |= await _learned(store, record, playbook, mending)
         if good and job.request.remembers:
-            await _update(store, job.plan.site, playbook, mending, repairs, bool(record.result.decisions))
+            # Rows of a batch end together, and one with no repair would write over another's.
+            async with _turns.setdefault(_key(name, job.plan.site), asyncio.Lock()):
+                await _update(store, job.plan.site, playbook, mending, repairs, bool(record.result.decisions))
         if repairs:
             made[name] = tuple(repairs.values())
     if made:
@@ -151,6 +160,10 @@ async def _learned(store: Store, record: Record, playbook: Playbook, mending: Me
         from deskhand.learning.compiler import repair_steps
 
         trail = await load_trail(store, record.job.run_id, handover.key)
+        wrote = record.progress and record.progress.ledger.binding([handover.key])
+        if wrote and not any(each.sent for each in trail):
+            await store.put(_refusal_key(record.job.run_id), _CUT_SHORT.encode())
+            continue
         try:
             did = repair_steps(trail, values_for(handover), record.job.plan.site)
         except DeskhandError as error:  # What the agent did fits this record alone.
@@ -160,6 +173,8 @@ async def _learned(store: Store, record: Record, playbook: Playbook, mending: Me
             # With no may_write, a person's yes to the agent's write was for that one write.
             vetted = playbook.may_write is None and record.result.decisions
             repairs[step] = repair.model_copy(update={"automatic": False}) if vetted else repair
+        else:
+            await store.put(_refusal_key(record.job.run_id), _NOTHING_NEW.format(step).encode())
     return repairs
 
 

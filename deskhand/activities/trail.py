@@ -70,6 +70,7 @@ class Tracker:
     store: Store
     seat: str
     _print: Footprint = field(default_factory=Footprint)
+    _is_done: bool = False
     _heard: list[Told] = field(default_factory=list)
     _is_blocked: Callable[[], bool] = bool
     """Whether a native dialog is open, so that the page would not answer."""
@@ -88,6 +89,7 @@ class Tracker:
 
     def got(self, value: object) -> None:
         """What the action read. Of a table, the trail keeps only how many rows it had."""
+        self._is_done = True
         if value is not None:
             text = str(len(value) if isinstance(value, list) else value)
             self._print = self._print.model_copy(update={"value": text if len(text) < 5_000 else None})
@@ -134,12 +136,14 @@ class Tracker:
         unnamed = report.acted and (move != "gesture" or bool(report.answers))
         open_tabs = [sight.tab_number(tab) for tab in session.context.pages]
         file = report.files[-1].name if report.files else None
+        # On a busy machine the look that follows an action may run out of time, and the action stands.
+        unseen = self._is_done and report.failure and report.failure.code == Code.TIMED_OUT
         news = {
             "step": self.seat,
             "kind": kind or ("unnamed" if unnamed else "look"),
             "before": before if before.url else after,
             "after": after,
-            "failed": bool(report.failure or report.halted),
+            "failed": bool((report.failure and not unseen) or report.halted),
             "value": scrub(found.value) if found.value else file,
             "dialogs": tuple(map(scrub, session.driver.trail.dialogs * report.acted)),
             "closed_its_tab": move in ("perform", "gesture") and before.tab not in (0, *open_tabs),
