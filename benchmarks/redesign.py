@@ -61,8 +61,9 @@ async def trial(folder, pages, model, count):
 
     async def page(request):
         number = request.query["number"]
-        html = f'<h1>Order {number}</h1><form method=post action=/save><input hidden name=number value="{number}">'
-        return web.Response(text=f"{html}{form}</form>", content_type="text/html")
+        fields = f'<input hidden name=number value="{number}">{form}'
+        html = f"<h1>Order {number}</h1><form method=post action=/save>{fields}</form>"
+        return web.Response(text=html, content_type="text/html")
 
     async def deskhand(*arguments):
         printed = await asyncio.to_thread(command, *arguments)

@@ -135,9 +135,9 @@ def _verdict(real: Result, dry: Result, patches: Sequence[Patch], *, other_value
     tested = f"{replay} went up to the write {held.method} {held.url}, which {how} the one that {whose}."
     done = [action.step.rpartition("/")[2] for action in real.actions]
     until = done.index(step) if (step := sent.step.rpartition("/")[2]) in done else len(done)
-    if later := {swap.was.id for patch in patches for swap in patch.swaps} & {*done[until:]} - {
-        *done[: until + 1]
-    }:
+    # A handoff's write is listed under the step at which the agent took over.
+    tried = {*done[: until + 1], *(action.step.rpartition("/")[2] for action in dry.actions)}
+    if later := {swap.was.id for patch in patches for swap in patch.swaps} & {*done[until:]} - tried:
         tested += f" Step {', '.join(sorted(later))} comes after it, and was tried only in the run itself."
     return True, tested
 
