@@ -20,6 +20,7 @@ from deskhand.activities.trail import Tracker
 from deskhand.agent import calls, functions, moves
 from deskhand.agent.outcomes import failure_words, value_words, write_words
 from deskhand.browser import minding, panel, roaming, scripts
+from deskhand.browser.masking import masked_screenshot
 from deskhand.browser.pagemap import Mapper, PageMap
 from deskhand.browser.session import Session
 from deskhand.errors import Code, DeskhandError, Error
@@ -213,7 +214,7 @@ class _Act:
             case calls.Extract():
                 self.content = await self._mapper(lease).extract(move.ref, move.part)
             case calls.Screenshot():
-                await self._show(lease, await driver.screenshot())
+                await self._show(lease, await masked_screenshot(driver, session.scrubber))
             case calls.Back():
                 await roaming.back(driver)
             case calls.UseTab():
@@ -241,10 +242,10 @@ class _Act:
     async def look(self, lease: Lease) -> None:
         eyes, mode, options = Eyes(self.call, lease, self.store), self.call.mode, self.call.options
         if mode == "vision" or (not self.unseen and (options.use_vision or options.viewport)):
-            sight = await eyes.screen.look()
+            sight = await eyes.look()
             if mode == "vision":
                 self.sight = " ".join(filter(None, [f"The page is {sight.url[:300]}", sight.note]))
-            if mode == "vision" or options.use_vision:
+            if sight.png and (mode == "vision" or options.use_vision):
                 await self._show(lease, sight.png)
         if eyes.blocked:
             return
