@@ -22,6 +22,7 @@ from deskhand.playbooks.nodes import Node, read_yaml
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
+from deskhand.playbooks.values import names
 from deskhand.results import Result, WriteResult
 
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
@@ -203,6 +204,12 @@ def _remarks(playbook: Playbook, draft: Draft, directive: str) -> list[str]:
     ):
         notes.append(
             "No done_when was found, so a write that gets no clear answer will need a person's review."
+        )
+    finders = names([s for s in playbook.steps if s.verb in ("open", "click", "check")]) & {*playbook.params}
+    if draft.writes and finders and not finders & names(playbook.may_write):
+        notes.append(
+            f"The site's request does not carry {' or '.join(sorted(finders))}, so may_write allows it for "
+            "any record. The steps alone choose which. With on_failure: abort, no model can choose another."
         )
     try:
         heading = Heading(playbook.name, playbook.directives, playbook.params)

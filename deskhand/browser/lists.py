@@ -16,7 +16,7 @@ from deskhand.playbooks.steps import Select
 _MOST_SCROLLS = 1000
 
 
-async def select(view: View, step: Select) -> None:
+async def select(view: View, step: Select) -> str | None:
     async def look() -> Found:
         found = await find(view, step.target, "select", step.within, "startSelect", step.option)
         if found.result.get("count", 1) != 1:
@@ -38,7 +38,19 @@ async def select(view: View, step: Select) -> None:
             await confirm_ticked(view, radio, True, step.timeout)
         case "custom":
             await _choose_custom(view, box, step)
+    sent = await _sent_value(box, step) if step.store_as else None
     await view.end_input(step.timeout)
+    return sent
+
+
+async def _sent_value(box: Found, step: Select) -> str:
+    sent = await inpage.call(box.frame, "sentValue", box.ref, step.option)
+    if not isinstance(sent, str):
+        message = (
+            f'The {box.text} is no field of a form, so "as" has no value to store. Take it off this step.'
+        )
+        raise DeskhandError(Code.BAD_VALUE, message)
+    return sent
 
 
 async def _choose_custom(view: View, box: Found, step: Select) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count
 
 from deskhand.guardrails.intents import words_of
 from deskhand.learning.addresses import SEARCH_KEY, Addresses
@@ -13,7 +14,7 @@ from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import RequestPattern
 from deskhand.playbooks.steps import Click, Download, Select
 from deskhand.playbooks.templates import literal
-from deskhand.playbooks.values import names
+from deskhand.playbooks.values import names, stored_names
 
 OFTEN = 20
 """For what a page sends by itself, as often as its timers happen to fire."""
@@ -33,8 +34,9 @@ def rules_for(made: Sequence[Made], dropped: Sequence[Sent], addresses: Addresse
     for at, each in enumerate(made):
         for sent in each.source.sent:
             request = pattern_of(sent, addresses)
-            body = _carrying(sent, made[: at + 1], addresses.directive)
             if sent in writes_of(each.source):
+                body = _carrying(sent, made[: at + 1], addresses.directive)
+                body = _chosen_records(sent, made[:at], body, addresses) | body
                 request = request.model_copy(update={"body": body})
                 same = next((rule for rule in counted if rule.request == request), None)
                 counted = [rule for rule in counted if rule is not same]
@@ -42,12 +44,42 @@ def rules_for(made: Sequence[Made], dropped: Sequence[Sent], addresses: Addresse
             elif sent.landed and sent.write.kind not in ("beacon", "page"):
                 own.append(request)
     finders = {value.name for value in addresses.directive.values if not value.entered}
+    finders |= stored_names(each.step for each in made if isinstance(each.step, Select))
     for request in own:
         main = next((rule.request for rule in counted if rule.request.url == request.url), None)
         identity = {k: text for k, text in main.body.items() if names(text) & finders} if main else {}
         rule = WriteRule(request=request.model_copy(update={"body": identity}), times=OFTEN)
         counted += [rule] if rule not in counted else []
     return tuple(counted)
+
+
+def _chosen_records(
+    sent: Sent, made: Sequence[Made], named: dict[str, str], addresses: Addresses
+) -> dict[str, str]:
+    """A list of records sends an id that no param has. So its step is made to store that, for the rule."""
+    taken = {value.name for value in addresses.directive.values} | stored_names(each.step for each in made)
+    body: dict[str, str] = {}
+    for each in reversed(made):
+        step, control = each.step, each.source.control
+        if each.source.moved:
+            break
+        # A short list of words is no list of records, and a text box with suggestions sends its text.
+        if (
+            not (isinstance(step, Select) and names(step.option) and control)
+            or control.options
+            or control.type
+        ):
+            continue
+        key, texts = literal(control.field), sent.write.fields.get(control.field, [])
+        if len(texts) != 1 or key in named | body or writes_of(each.source):
+            continue
+        stem = f"{slug(control.field).removesuffix('_id') or 'record'}_id"
+        name = step.store_as or next(
+            n for at in count(1) if (n := f"{stem}_{at}" if at > 1 else stem) not in taken
+        )
+        taken.add(name)
+        each.step, body[key] = step.model_copy(update={"store_as": name}), f"${{{name}}}"
+    return body
 
 
 def _carrying(sent: Sent, made: Sequence[Made], directive: Directive) -> dict[str, str]:

@@ -26,7 +26,7 @@ VERBS = {
     "open": Verb("text", "Go to a path on the site, or to an allowed URL.", _PAGE),
     "click": Verb("target", "Click a control.", {"confirm": "text"} | _PAGE),
     "fill": Verb("target", "Type into a field.", {"with": "text", "format": "text", "totp": "text"} | _PAGE),
-    "select": Verb("target", "Choose from a list.", {"option": "text"} | _PAGE, ("option",)),
+    "select": Verb("target", "Choose from a list.", {"option": "text", "as": "text"} | _PAGE, ("option",)),
     "check": Verb("target", "Tick a box, a radio button or a switch.", _PAGE),
     "uncheck": Verb("target", "Clear a box or a switch.", _PAGE),
     "press": Verb("text", "Press a key, such as Enter or Control+A.", {"confirm": "flag"} | _PAGE),

@@ -220,7 +220,7 @@ def _request(fields: Fields, context: Context) -> Built:
 def _store(built: Built, fields: Fields, scope: Scope) -> Built:
     if "as" not in fields:
         return {}
-    shape = TEXT if built["verb"] == "read" else UNKNOWN
+    shape = TEXT if built["verb"] in ("read", "select") else UNKNOWN
     if "columns" in built and not names(built["columns"]):
         shape = Shape(item=Shape(fields=built["columns"]))
     return {"store_as": scope.declare(fields["as"], fields["as"].text(), shape)}

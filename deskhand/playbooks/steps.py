@@ -105,6 +105,8 @@ class Select(PageStep):
     verb: Literal["select"] = "select"
     target: Target
     option: str
+    store_as: str | None = None
+    """For what the form sends for the option, such as a record's id."""
 
 
 class Tick(PageStep):

@@ -20,6 +20,7 @@ from deskhand.playbooks.steps import (
     Read,
     ReadTable,
     Request,
+    Select,
     Step,
     When,
 )
@@ -107,7 +108,7 @@ def stored_names(steps: Iterable[Step]) -> set[str]:
     return {
         step.store_as
         for step in walk(steps)
-        if isinstance(step, Read | ReadTable | Request | Instruct)
+        if isinstance(step, Read | ReadTable | Request | Instruct | Select)
         or (isinstance(step, Ask) and not step.secret)
         if step.store_as
     }

@@ -21,6 +21,7 @@ from deskhand.playbooks.steps import (
     ReadTable,
     Request,
     Sees,
+    Select,
     Step,
 )
 from deskhand.playbooks.values import render, stored_names
@@ -45,9 +46,13 @@ _NEVER_REPLACED = (Expect, Sees, Request, ReadTable)
 
 def may_hand_off(step: Action, error: Error) -> bool:
     """The agent may replace actions and reads, never checks or branches."""
-    return (
-        step.on_failure != "abort" and error.code in _CHANGED_PAGE and not isinstance(step, _NEVER_REPLACED)
-    )
+    return error.code in _CHANGED_PAGE and not _is_kept(step)
+
+
+def _is_kept(step: PageStep) -> bool:
+    """The id that a `select` stores says which record may be written, so it cannot be the model's word."""
+    pins = isinstance(step, Select) and step.store_as is not None
+    return pins or step.on_failure == "abort" or isinstance(step, _NEVER_REPLACED)
 
 
 async def hand_off(
@@ -139,7 +144,7 @@ def _through_next_check(step: Action, rest: Sequence[Step]) -> tuple[list[Action
     for each in (step, *rest):
         if isinstance(each, Expect):
             return todo, each
-        if not isinstance(each, PageStep) or isinstance(each, _NEVER_REPLACED) or each.on_failure == "abort":
+        if not isinstance(each, PageStep) or _is_kept(each):
             break
         todo.append(each)
         if each.checks:

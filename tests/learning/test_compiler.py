@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from deskhand.authoring.learned import course_of
 from deskhand.authoring.trials import as_written
-from deskhand.errors import DeskhandError
+from deskhand.errors import Code, DeskhandError, Error
 from deskhand.guardrails.writes import Write
 from deskhand.learning.compiler import Lesson, drafts_for, repair_steps
 from deskhand.learning.trail import Control, Footprint, Message, Page, Row, Sent, Table, Way
@@ -17,6 +17,7 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.templates import literal
+from deskhand.workflows.handoff import may_hand_off
 
 SITE = Site(name="shop", url="https://shop.test")
 ROW = {"Number": "7001", "Customer": "Ada Berg", "Total": "40.00"}
@@ -188,3 +189,24 @@ def test_any_text_of_a_page_stays_that_text(text):
     step = s.Fill(target=(s.Locator(name=text),), text=text, within=s.Within(row={"Name": text}))
     (loaded,) = as_written(Playbook(name="shop/job", steps=(step,))).steps
     assert (loaded.target, loaded.text, loaded.within) == (step.target, step.text, step.within)
+
+
+def test_no_draft_takes_a_click_into_a_field_and_the_typing_for_a_dead_end():
+    walk, same = Walk().open("/orders/?q=7001").edit(), {"state": "form"}
+    walk.click("Details", page=same).click("Note", control={"role": "textbox"}, page=same)
+    walk.do(s.Fill(target=(), text="late"), "Note", control={"role": "textbox", "field": "note"}, page=same)
+    drafts = drafts_for(walk.save(note="late").lesson("Flag order 7001 because late"))
+    assert all("with: ${note}" in playbook_text(each.playbook) for each in drafts)
+
+
+def test_a_record_that_is_chosen_from_a_list_is_named_in_may_write():
+    walk = Walk().open("/refunds/add/")
+    walk.do(s.Select(target=(), option="Order 7001"), "Order", control={"field": "order"}).fill("Amount", "5")
+    walk.click(
+        "Save", to="/refunds/", post=("/refunds/add/", {"order": "41", "amount": "5"}), says="It was added."
+    )
+    text = walk.text("Refund 5 on order 7001")
+    assert "    option: Order ${order}\n    as: order_id\n" in text
+    assert 'carrying: {order: "${order_id}", amount: "${amount}"}' in text
+    choice = as_written(walk.draft("Refund 5 on order 7001").playbook).steps[1]
+    assert not may_hand_off(choice, Error(code=Code.TARGET_NOT_FOUND, message=""))

@@ -221,7 +221,18 @@ function readChoice(text) {
   return { shown: chosen ? null : (shown[0] ?? ""), entry: entryOf(element) };
 }
 
+/** What the form sends for the chosen option. A list that only a script reads has nothing. */
+function sentValue(ref, text) {
+  const element = elementOf(ref);
+  if (!element) return null;
+  if (element.localName === "select")
+    return withText([...element.selectedOptions], text, (option) => [option.label])[0]?.value ?? null;
+  if (!element.matches("input[type=radio], [role=radiogroup]")) return null;
+  return radiosOf(element).find(isTicked)?.value ?? null;
+}
+
 expose({
+  sentValue,
   listIsOpen: () => openOptions().length > 0,
   startSelect,
   chooseNative,
