@@ -10,10 +10,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from deskhand.errors import DeskhandError
 from deskhand.healing.repairs import Memory, Mending, Repair, login_of, prints
+from deskhand.healing.signals import Signals
 from deskhand.jobs import Record
 from deskhand.model import digest
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import Action
+from deskhand.playbooks.values import walk
 from deskhand.store import Store, run_folder
 
 _REPAIRS = TypeAdapter(dict[str, tuple[Repair, ...]], config={"defer_build": True})
@@ -41,6 +44,17 @@ async def _read(store: Store, key: str) -> Memory | None:
 async def memory_of(store: Store, site: Site, playbook: str) -> Memory:
     own = await _read(store, _key(playbook, site))
     return own or await _read(store, _key(playbook, None)) or Memory(playbook=playbook)
+
+
+async def signals_of(store: Store, run_id: str, step: Action) -> Signals | None:
+    """What is remembered of the control of one of the run's steps."""
+    if not ((record := await store.record(run_id)) and record.job.request.remembers):
+        return None
+    plan = record.job.plan
+    for playbook in (*_playbooks(plan).values(), login_of(plan.site)):
+        if step in walk(playbook.steps):
+            return (await memory_of(store, plan.site, playbook.name)).signals.get(prints(playbook)[step.id])
+    return None
 
 
 async def memories(store: Store) -> list[Memory]:

@@ -1,12 +1,14 @@
 """Healing, in the worker that holds the browser: the signals of a step's control, and the look for it."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from pydantic import JsonValue
 
-from deskhand.activities.memory import memory_of
+from deskhand.activities.leases import Lease
+from deskhand.activities.memory import memory_of, signals_of
 from deskhand.activities.messages import Report, StepCall
 from deskhand.browser import seeking
 from deskhand.browser.failures import translated
@@ -19,29 +21,47 @@ from deskhand.healing.signals import Signals
 from deskhand.playbooks.steps import Action, Aimed, Click
 from deskhand.store import Store
 
+_LOOK_EVERY = 1.0
+
 
 class Sighting:
     """The signals of the control that one step finds. They come with the call that finds it."""
 
-    def __init__(self, call: StepCall) -> None:
-        self._call = call
+    def __init__(self, call: StepCall, store: Store) -> None:
+        self._call, self._store, self._looked_at = call, store, 0.0
+        self._search: seeking.Search | None = None
         self._signals: Signals | None = None
 
     @contextmanager
-    def during(self, session: Session, bound: Action) -> Iterator[None]:
-        step, driver = self._call.step, session.driver
+    def during(self, lease: Lease, bound: Action) -> Iterator[None]:
+        step, session, driver = self._call.step, lease.session, lease.session.driver
         if not (self._call.mode != "proof" and isinstance(step, Aimed) and may_heal(step)):
             yield
             return
         assert isinstance(bound, Aimed)
         driver.watched, driver.sighted = bound.target, None
+        driver.is_replaced, self._looked_at = partial(self._is_replaced, lease, step), time.monotonic()
         try:
             yield
         finally:
-            driver.watched = None
+            driver.watched = driver.is_replaced = None
         if driver.sighted:
             seen = seeking.scrubbed(driver.sighted, session.scrubber.text)
             self._signals = Signals.of(seen, seeking.identity_of(step, self._call.values))
+
+    async def _is_replaced(self, lease: Lease, step: Aimed) -> bool:
+        """A page that keeps a socket open is never idle, so only the control itself can end the wait."""
+        session = lease.session
+        if time.monotonic() - self._looked_at < _LOOK_EVERY or not await seeking.is_loaded(session.driver):
+            return False
+        if not self._search:
+            if not (signals := await signals_of(self._store, lease.run_id, step)):
+                session.driver.is_replaced = None
+                return False
+            scrub, press = session.scrubber.text, partial(_press, session)
+            self._search = seeking.Search(session.driver, step, self._call.values, signals, scrub, press)
+        self._looked_at = time.monotonic()
+        return await self._search.finds_itself()
 
     def added_to(self, report: Report) -> Report:
         return report.model_copy(update={"signals": self._signals}) if self._signals else report

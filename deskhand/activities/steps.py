@@ -72,7 +72,7 @@ class Steps:
             elif call.as_loaded:
                 session.take_page_as_opened()
 
-        sighting = Sighting(call)
+        sighting = Sighting(call, self._store)
 
         async def perform(lease: Lease) -> JsonValue:
             if call.seek:
@@ -84,7 +84,7 @@ class Steps:
             if isinstance(step, Fill) and step.totp:
                 step = await with_unused_code(self._store, step)
             async with lease.sign_in.minding_rejection(call.step) if call.mode == "login" else nullcontext():
-                with sighting.during(lease.session, step):
+                with sighting.during(lease, step):
                     return await lease.session.perform(step, drain=call.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout

@@ -49,7 +49,7 @@ async def own_or_spare(view: View, own: Aimed, spare: Aimed) -> Sought:
     """The spare is taken as soon as the page has loaded without the step's own control."""
 
     async def look() -> Sought:
-        loaded = await _is_loaded(view)
+        loaded = await is_loaded(view)
         if await _shows(view, own):
             return Sought(found="own")
         if not loaded:
@@ -78,7 +78,7 @@ class Search:
 
     async def heal(self, *, last: bool) -> Sought:
         with suppress(NotYet, DocumentGone):
-            loaded = await _is_loaded(self.view)
+            loaded = await is_loaded(self.view)
             if await _shows(self.view, aim(self.step, self.values)):
                 return Sought(found="own")
             if not loaded or not (page := await self._survey()):
@@ -91,6 +91,15 @@ class Search:
             elif not last and not page.requesting:
                 return await self._behind_openers(page)
         return Sought(found="nothing")
+
+    async def finds_itself(self) -> bool:
+        """Whether the control is there under another name. A look-alike is no reason to stop waiting."""
+        with suppress(NotYet, DocumentGone):
+            if await _shows(self.view, aim(self.step, self.values)) or not (page := await self._survey()):
+                return False
+            winner = self._choose(page.candidates, page)
+            return bool(winner and winner.identified and not (page.requesting or page.timing))
+        return False
 
     async def _behind_openers(self, page: _Page) -> Sought:
         """The control may have moved into a tab or a menu. Some menus have no items until they open."""
@@ -223,7 +232,7 @@ async def _shows(view: View, step: Aimed) -> bool:
     return False
 
 
-async def _is_loaded(view: View) -> bool:
+async def is_loaded(view: View) -> bool:
     return all(loaded for _, loaded in await view.call_all("isLoaded"))
 
 

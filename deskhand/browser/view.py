@@ -75,6 +75,8 @@ class View:
         self.watched: object = None
         """A target. When it is found, the signals of its control are put in `sighted`."""
         self.sighted: dict[str, Any] | None = None
+        self.is_replaced: Callable[[], Awaitable[bool]] | None = None
+        """Whether another control has taken the watched target's place, so that waiting is in vain."""
         self.veil = asyncio.Lock()
         """Held while a model looks at the page, when nothing may be drawn on it."""
         self.downloads: list[tuple[str, Path]] = []
@@ -210,7 +212,11 @@ class View:
         if self.url == "about:blank" and len(self._tabs) > 1:
             return False
         idle = min(milliseconds for _, milliseconds in await self.call_all("idleFor"))
-        return bool(idle >= _GIVE_UP_AFTER * 1000) and not self.tab.loading
+        if self.tab.loading:
+            return False
+        return bool(
+            idle >= _GIVE_UP_AFTER * 1000 or (self.watched and self.is_replaced and await self.is_replaced())
+        )
 
     def _on_page(self, page: Page) -> None:
         for tab in self._tabs:
