@@ -10,6 +10,7 @@ from playwright.async_api import Playwright
 from pydantic import SecretStr
 
 from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.head_start import Starting
 from deskhand.browser.remote import RemoteChromium
 from deskhand.browser.saved_logins import SavedLogin
 from deskhand.browser.session import Session
@@ -149,10 +150,17 @@ class Slots:
 
 @asynccontextmanager
 async def open_slots(
-    source: Source, count: int, lifespan: Lifespan, *, warm: bool = True, headed: bool = False
+    source: Source,
+    count: int,
+    lifespan: Lifespan,
+    *,
+    warm: bool = True,
+    headed: bool = False,
+    driver: Starting | None = None,
 ) -> AsyncIterator[Slots]:
     """With `warm` the first browser starts at once. The others start as they are needed."""
-    async with start_playwright() as playwright, AsyncExitStack() as stack:
+    async with AsyncExitStack() as stack:
+        playwright = await (driver or stack.enter_async_context(start_playwright()))
         slots = [Slot(playwright, source, lifespan, headed=headed) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)

@@ -29,6 +29,7 @@ from deskhand.activities.steps import Proofs, Steps
 from deskhand.activities.turns import Turns
 from deskhand.activities.webhooks import Webhooks
 from deskhand.browser.by_hand import windowed_browser
+from deskhand.browser.head_start import Starting
 from deskhand.browser.slots import open_slots
 from deskhand.browser.wear import Lifespan
 from deskhand.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue
@@ -71,6 +72,7 @@ async def running_worker(
     task_queue: str = TASK_QUEUE,
     slots: int = 1,
     warm: bool = True,
+    driver: Starting | None = None,
     duties: Duties = ALL_DUTIES,
     on_done: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[str]:
@@ -98,7 +100,7 @@ async def running_worker(
         if duties.browsers:
             source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
-            opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed)
+            opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed, driver=driver)
             leases = Leases(settings, client, store, await stack.enter_async_context(opening), private_queue)
         proofs = Proofs(Steps(leases, store) if leases else None)
         turns: Activities = [ModelTurns(settings, store).model_turn]
