@@ -102,6 +102,16 @@ async def rig(tmp_path_factory):
 
 
 @pytest.fixture
+def run(rig, start):
+    """Runs to its end what the `start` fixture of the module or folder begins."""
+
+    async def run(*arguments, **fields):
+        return await rig.runs.result(await start(*arguments, **fields))
+
+    return run
+
+
+@pytest.fixture
 def housemate(rig, playbooks, shop):
     """The command in the rig's home. It is its own worker, but has no Temporal to start."""
     return Command.at(rig.settings.home, playbooks, shop.url)

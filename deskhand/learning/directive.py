@@ -28,42 +28,12 @@ _REMARK = re.compile(
     r".*?(?:\b(?:because|reason|note|saying|comment|message)\b:?|:) (?:that |of |is )?(.{4,}?)[.!]?"
 )
 _TAKEN = ("secret", "run", "date", "env", "item")
-_FILLERS = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "to",
-        "of",
-        "on",
-        "for",
-        "with",
-        "as",
-        "by",
-        "in",
-        "at",
-        "from",
-        "and",
-        "or",
-        "is",
-        "it",
-        "its",
-        "be",
-        "named",
-        "called",
-        "number",
-        "no",
-        "because",
-        "saying",
-        "new",
-        "this",
-        "that",
-        "me",
-        "my",
-        "all",
-        "about",
-        "into",
-    ]
+SMALL_WORDS = frozenset(
+    {"a", "an", "the", "of", "to", "on", "for", "with", "as", "by", "in", "from", "and", "is", "it", "its"}
+    | {"because", "saying", "named", "called"}
+)
+_FILLERS = SMALL_WORDS.union(
+    ("at", "or", "be", "number", "no", "new", "this", "that", "me", "my", "all", "about", "into")
 )
 _DATE_FORMATS = {
     "%m/%d/%Y": "MM/DD/YYYY",

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from deskhand.learning.aiming import remainder
-from deskhand.learning.directive import Directive, Value, slug
+from deskhand.learning.directive import SMALL_WORDS, Directive, Value, slug
 from deskhand.learning.steps import Made
 from deskhand.learning.trail import Footprint
 from deskhand.playbooks import steps as s
@@ -44,34 +44,11 @@ def patterns_for(pattern: str, values: Sequence[Value]) -> tuple[str, ...]:
 
 
 def name_for(pattern: str, path: Sequence[Footprint]) -> str:
-    small = [
-        "please",
-        "a",
-        "an",
-        "the",
-        "of",
-        "to",
-        "on",
-        "for",
-        "with",
-        "as",
-        "by",
-        "in",
-        "from",
-        "and",
-        "is",
-        "its",
-        "it",
-        "because",
-        "saying",
-        "named",
-        "called",
-    ]
     text = (
         re.sub(r"https?://\S+", "", remainder(pattern))
         or next(iter(path[-1].before.headings), "")
         or path[-1].name
     )
-    words = [word for word in re.findall(r"[a-z]+", text.lower()) if word not in small]
+    words = [word for word in re.findall(r"[a-z]+", text.lower()) if word not in {*SMALL_WORDS, "please"}]
     name = slug(" ".join(words[:3])) or "job"
     return "site_job" if name == "site" else name

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from deskhand.jobs import Reply
 from tests.support.rig import until
-from tests.support.scripted_model import call, done, in_turn, sequence
+from tests.support.scripted_model import call, click, done, in_turn, sequence
 
 pytestmark = pytest.mark.integration
 
@@ -25,18 +25,6 @@ def start(rig, tmp_path, pages, model):
         return await rig.start(tmp_path / "no-playbooks", pages.url, directive, **fields)
 
     return start
-
-
-@pytest.fixture
-def run(rig, start):
-    async def run(*arguments, **fields):
-        return await rig.runs.result(await start(*arguments, **fields))
-
-    return run
-
-
-def click(name):
-    return lambda request: call("click", ref=request.ref(name))
 
 
 async def test_mistakes_are_sent_back_and_done_counts_only_alone(run, pages, model):

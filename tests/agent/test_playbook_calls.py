@@ -55,14 +55,6 @@ def start(rig, tmp_path, pages, model):
     return start
 
 
-@pytest.fixture
-def run(rig, start):
-    async def run(*arguments, **fields):
-        return await rig.runs.result(await start(*arguments, **fields))
-
-    return run
-
-
 def credit(**params):
     return call("run_playbook", name="credit", params=params)
 

@@ -14,7 +14,7 @@ from deskhand.activities.model import ModelTurns
 from deskhand.agent.calls import May, Told
 from deskhand.settings import Settings
 from deskhand.store import Store
-from tests.support.scripted_model import Refusal, ScriptedModel, call, in_turn
+from tests.support.scripted_model import Refusal, ScriptedModel, anthropic_stream, call, in_turn
 
 FIRST = (Told(page="first map", whole=True),)
 
@@ -24,18 +24,7 @@ class Anthropic(ScriptedModel):
     variables = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")
 
     def reply(self, request, answer):
-        message = {"id": "m", "role": "assistant", "model": request.body["model"], "content": []}
-        use = {"type": "tool_use", "id": "t1", "name": answer["name"], "input": {}}
-        arguments = {"type": "input_json_delta", "partial_json": answer["arguments"]}
-        events = {
-            "message_start": {"message": message | {"usage": {"input_tokens": 100, "output_tokens": 1}}},
-            "content_block_start": {"index": 0, "content_block": use},
-            "content_block_delta": {"index": 0, "delta": arguments},
-            "content_block_stop": {"index": 0},
-            "message_delta": {"delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 10}},
-            "message_stop": {},
-        }
-        return "".join(f"event: {k}\ndata: {json.dumps({'type': k} | v)}\n\n" for k, v in events.items())
+        return anthropic_stream(request, answer["arguments"], name=answer["name"])
 
 
 class Google(ScriptedModel):

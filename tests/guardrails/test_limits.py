@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.rig import write_site
-from tests.support.scripted_model import call, done, in_turn
+from tests.support.scripted_model import call, click, done, in_turn
 
 pytestmark = pytest.mark.integration
 
@@ -23,18 +23,6 @@ def start(rig, tmp_path, pages, model):
         return await rig.start(tmp_path, pages.url, directive, **fields)
 
     return start
-
-
-@pytest.fixture
-def run(rig, start):
-    async def run(*arguments, **fields):
-        return await rig.runs.result(await start(*arguments, **fields))
-
-    return run
-
-
-def click(name):
-    return lambda request: call("click", ref=request.ref(name))
 
 
 async def test_only_the_risky_control_that_was_asked_for_is_shown_and_it_works(run, pages, model):

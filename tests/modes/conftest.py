@@ -20,14 +20,6 @@ def start(rig, tmp_path, pages, model):
     return start
 
 
-@pytest.fixture
-def run(rig, start):
-    async def run(*arguments, **fields):
-        return await rig.runs.result(await start(*arguments, **fields))
-
-    return run
-
-
 @pytest.fixture(scope="module")
 async def warm_worker(rig):
     async with running_worker(rig.settings, rig.runs.temporal):

@@ -11,7 +11,7 @@ from deskhand.activities.model import ModelTurns
 from deskhand.agent.calls import May, Told
 from deskhand.settings import Settings
 from deskhand.store import Store
-from tests.support.scripted_model import ScriptedModel, call, computer, done, in_turn
+from tests.support.scripted_model import ScriptedModel, anthropic_stream, call, computer, done, in_turn
 from tests.support.sights import FORM, NOTE, SAVE, at, png
 
 pytestmark = pytest.mark.integration
@@ -112,24 +112,8 @@ class Anthropic(ScriptedModel):
     offers, answers = '"computer_toolset_20260801"', '"toolset_name":"computer"'
 
     def reply(self, request, answer):
-        message = {"id": "m", "role": "assistant", "model": request.body["model"], "content": []}
-        use = {
-            "type": "tool_use",
-            "id": "t1",
-            "name": "double_click",
-            "toolset_name": "computer",
-            "input": {},
-        }
-        arguments = {"type": "input_json_delta", "partial_json": '{"coordinate": [160, 120]}'}
-        events = {
-            "message_start": {"message": message | {"usage": {"input_tokens": 100, "output_tokens": 1}}},
-            "content_block_start": {"index": 0, "content_block": use},
-            "content_block_delta": {"index": 0, "delta": arguments},
-            "content_block_stop": {"index": 0},
-            "message_delta": {"delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 10}},
-            "message_stop": {},
-        }
-        return "".join(f"event: {k}\ndata: {json.dumps({'type': k} | v)}\n\n" for k, v in events.items())
+        arguments = '{"coordinate": [160, 120]}'
+        return anthropic_stream(request, arguments, name="double_click", toolset_name="computer")
 
 
 class OpenAI(ScriptedModel):

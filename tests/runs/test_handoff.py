@@ -5,7 +5,7 @@ import pytest
 from deskhand.jobs import Reply
 from tests.support.refunds import refund_playbook, refunds, states
 from tests.support.rig import CREDENTIALS, example, write_site
-from tests.support.scripted_model import call, done, in_turn
+from tests.support.scripted_model import call, click, done, in_turn
 
 pytestmark = pytest.mark.integration
 
@@ -14,10 +14,6 @@ pytestmark = pytest.mark.integration
 def renamed(tmp_path):
     playbooks = {name: example(name) for name in ("cancel_order", "refund_order")}
     return write_site(tmp_path, **{k: v.replace("click: Save", "click: Store") for k, v in playbooks.items()})
-
-
-def click(name):
-    return lambda request: call("click", ref=request.ref(name))
 
 
 def status(shop, order):

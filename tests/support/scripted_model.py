@@ -22,6 +22,10 @@ def call(tool, **arguments):
     return {"name": tool, "arguments": json.dumps(arguments)}
 
 
+def click(name):
+    return lambda request: call("click", ref=request.ref(name))
+
+
 def sequence(*calls):
     actions = [{"tool": each["name"], **json.loads(each["arguments"])} for each in calls]
     return call("execute_sequence", actions=actions)
@@ -99,6 +103,21 @@ class Request:
             if found and on_line in line and not line.startswith("- "):
                 return found[1]
         raise LookupError(f'The model sees no {role or "control"} "{name}" in:\n{self.text}')
+
+
+def anthropic_stream(request, arguments, **tool):
+    """Anthropic's events for one call of a tool. `arguments` is JSON text."""
+    message = {"id": "m", "role": "assistant", "model": request.body["model"], "content": []}
+    use = {"type": "tool_use", "id": "t1", "input": {}, **tool}
+    events = {
+        "message_start": {"message": message | {"usage": {"input_tokens": 100, "output_tokens": 1}}},
+        "content_block_start": {"index": 0, "content_block": use},
+        "content_block_delta": {"index": 0, "delta": {"type": "input_json_delta", "partial_json": arguments}},
+        "content_block_stop": {"index": 0},
+        "message_delta": {"delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 10}},
+        "message_stop": {},
+    }
+    return "".join(f"event: {k}\ndata: {json.dumps({'type': k} | v)}\n\n" for k, v in events.items())
 
 
 def _text(message):

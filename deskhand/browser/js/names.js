@@ -90,10 +90,6 @@ function namesOf(element) {
   return [...new Set(names.map(tidy))].filter(Boolean);
 }
 
-function isTypedInto(element) {
-  return element.matches(TEXT_FIELDS) && isVisible(element);
-}
-
 /** What stands in for a control that the page has hidden behind a widget. A visible one is its own face. */
 function faceOf(element) {
   const toggle = element.matches("input:is([type=checkbox], [type=radio], [type=file])");
