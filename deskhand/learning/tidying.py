@@ -5,7 +5,19 @@ from collections.abc import Sequence
 
 from deskhand.learning.effects import has_effect, was_refused, writes_of
 from deskhand.learning.trail import Footprint, Sent, opening
-from deskhand.playbooks.steps import Click, Download, Expect, Fill, Hover, Open, Press, Scroll, Select, Tick
+from deskhand.playbooks.steps import (
+    Click,
+    Download,
+    Expect,
+    Fill,
+    Hover,
+    Open,
+    Press,
+    Scroll,
+    Select,
+    Tick,
+    Upload,
+)
 
 _GIVES_UP = re.compile(r"cancel|no|no, .*|never ?mind|go back|discard", re.IGNORECASE)
 _CLOSES = re.compile(r"close|dismiss|[×x✕]|", re.IGNORECASE)
@@ -149,7 +161,8 @@ def _return_to_tab(path: list[Footprint], coming: Footprint) -> None:
 def _where_circle_began(path: Sequence[Footprint], floor: int, wary: bool) -> int:
     """The first step to leave out, if the last one only led back to where the job had been."""
     last, end = path[-1], len(path)
-    if last.closed_its_tab:
+    # A page's state leaves out what its fields hold, so an entry would seem to have changed nothing.
+    if last.closed_its_tab or (isinstance(last.action, Fill | Select | Tick | Upload) and not last.moved):
         return end
     if last.moved:
         link = bool(last.control and last.control.href)
