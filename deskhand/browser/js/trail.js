@@ -195,7 +195,8 @@ function trailControl(node, kind, words) {
   // Options that are sent as numbers are records, and there will be others.
   const short = element.localName === "select" && faceOf(element) === element && element.length <= 20;
   const native = short && ![...element.options].some((each) => /^\d+$/.test(each.value));
-  const menu = !!link && !!row && trailIsMenu(box);
+  const line = closest(element, "tr, [role=row]");
+  const menu = !!link && !!line && trailIsMenu(line);
   return {
     ...control,
     menu,
