@@ -1,28 +1,38 @@
-"""Playbooks that were written on an app's old version, run on its newest with no model.
-
-python -m benchmarks.versions APPS [APP[/JOB]...]
+"""Playbooks that were recorded on an app's old version, run on its newest with no model.
 
 APPS is a folder with a script `NAME/serve PORT VERSION` for each app of versions.yaml. It serves the stock
-app on loopback, over a fresh database at $TARGET_DB.
+app on loopback, over a fresh database at $TARGET_DB. Recording needs Xvfb, xdotool and chromium.
 """
 
+import argparse
 import asyncio
+import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 
+from deskhand.workers import embedded
 from deskhand.workers.worker import running_worker
-from tests.support.rig import rig_at, until
+from tests.learning.person import display
+from tests.learning.recordings import Recording, record
+from tests.support.rig import CREDENTIALS, rig_at, until
 
 SUITE = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+RECORDED = yaml.safe_load(Path(__file__).with_name("versions_recorded.yaml").read_text())
+COLUMNS = ("jobs", "ran on the old", "succeeded", "steps", "unreached", "broken", "healed")
+LOST = ("target_not_found", "ambiguous_target", "row_not_found")
+SECONDS_FOR_A_DEED = 20
 
 
 @asynccontextmanager
@@ -50,7 +60,7 @@ def write_playbooks(folder, app, url):
         "signed_in_when": door["then"],
     }
     site = {"url": url, "login": login} | ({"requests": app["requests"]} if "requests" in app else {})
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name, content in {
         "site": site,
         **{job: {"steps": steps} for job, steps in app["jobs"].items()},
@@ -58,52 +68,124 @@ def write_playbooks(folder, app, url):
         (folder / f"{name}.yaml").write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True))
 
 
-async def measure(rig, script, name, jobs, scratch):
-    """Prints a row for each broken target, and gives the counts."""
+async def do(deeds, person, _):
+    form = "document.readyState === 'complete' && [!!document.querySelector('[type=password]')]"
+    if await until(lambda: person.look(form, "/admin/")) == [True]:
+        await person.sign_in(**CREDENTIALS)
+    for deed in deeds:
+        try:
+            await asyncio.wait_for(getattr(person, deed[0])(*deed[1:]), SECONDS_FOR_A_DEED)
+        except TimeoutError:
+            raise TimeoutError(f"The person could not {deed}.") from None
+
+
+async def record_playbooks(rig, books, name, jobs, url):
+    """As `deskhand record` leaves them, site.yaml too. One that is in `books` already is kept."""
+    books.mkdir(parents=True, exist_ok=True)
+    with display() as screen:
+        for job in (job for job in jobs if not (books / name / f"{job}.yaml").exists()):
+            told = RECORDED[name][job]
+            recording = Recording(name, told["directive"], partial(do, told["deeds"]), told["again"])
+            options = ("--name", job, "--credentials", json.dumps(CREDENTIALS))
+            try:
+                printed = await record(recording, f"{url}/admin/", screen, rig.settings.home, books, *options)
+                fault = printed.code and (printed.json["tested"] if printed.stdout else printed.stderr)
+            except TimeoutError as error:
+                fault = error
+            if fault:
+                print(f"| {name}/{job} | | was not recorded: {' '.join(str(fault).split())} |", flush=True)
+
+
+async def run(rig, books, name, job, url, database, written):
+    """Gives the result, and whether the job is done. Of a recorded job, the database must say so too."""
+    if written:
+        result = await rig.run(books, url, playbook=f"{name}/{job}")
+        return result, result.status == "succeeded"
+    result = await rig.run(books, url, RECORDED[name][job]["again"], site=name)
+    with closing(sqlite3.connect(database)) as db:
+        witnessed = db.execute(RECORDED[name][job]["witness"]).fetchone() == (1,)
+    if witnessed != (result.status == "succeeded"):
+        print(f"| {name}/{job} | | {result.status}, and the database says {'not ' * (not witnessed)}done |")
+    return result, witnessed and result.status == "succeeded"
+
+
+def tally(job, steps, new, done):
+    """Prints a row for each broken target. One that has come to fit several controls is broken too."""
+    own = [a for a in new.actions if not a.step.startswith(("login", "done"))]
+    broken = {a.step: a.action for a in own if "No visible" in a.outcome}
+    if new.error and new.error.code in LOST and own and own[-1].outcome != "ok":
+        broken.setdefault(own[-1].step, own[-1].action)
+    healed = {each.step: each.now for each in new.repairs if each.step in broken}
+    for step, action in broken.items():
+        print(f"| {job} | {action} | {healed.get(step, 'refused')} |", flush=True)
+    if not done:
+        print(f"| {job} | | {new.status}: {' '.join(new.summary.split())} |", flush=True)
+    unreached = steps - len({a.step for a in own if a.step.isdigit()})
+    counts = (0, 1, done, steps, unreached, len(broken), len(healed))
+    return dict(zip(COLUMNS, counts, strict=True))
+
+
+def port_for(site):
+    if site.exists():
+        return urlsplit(yaml.safe_load(site.read_text())["url"]).port
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url, books, counts, passes = f"http://127.0.0.1:{port}", scratch / "playbooks", Counter(), []
-    write_playbooks(books / name, SUITE[name], url)
-    for version in SUITE[name]["versions"]:
-        async with serving(script, port, version, scratch):
-            passes.append({job: await rig.run(books, url, playbook=f"{name}/{job}") for job in jobs})
-    for job, old, new in zip(jobs, *(each.values() for each in passes), strict=True):
-        if (old.status, old.path) != ("succeeded", "playbook"):
-            print(f"| {name}/{job} | | does not run on the old version: {old.summary} |")
-            continue
-        steps = {a.step: a for a in new.actions if not a.step.startswith("login")}
-        broken = {a.step: a.action for a in new.actions if "No visible" in a.outcome and a.step in steps}
-        healed = {each.step: each.now for each in new.repairs}
-        for step, action in broken.items():
-            print(f"| {name}/{job} | {action} | {healed.get(step, 'refused')} |", flush=True)
-        if new.status != "succeeded" and broken.keys() <= healed.keys():
-            print(f"| {name}/{job} | | failed: {new.summary} |")
-        unreached = len(SUITE[name]["jobs"][job]) - sum(step.isdigit() for step in steps)
-        counts.update(jobs=1, succeeded=new.status == "succeeded", steps=len(SUITE[name]["jobs"][job]))
-        counts.update(broken=len(broken), healed=len(healed), unreached=unreached)
+        return free.getsockname()[1]
+
+
+async def measure(rig, given, name, jobs, scratch):
+    books = given.keep or scratch / "playbooks"
+    port, counts, (old, new) = (
+        port_for(books / name / "site.yaml"),
+        Counter(jobs=len(jobs)),
+        SUITE[name]["versions"],
+    )
+    url, script, sound = f"http://127.0.0.1:{port}", given.apps / name / "serve", []
+    async with serving(script, port, old, scratch):
+        if given.written:
+            write_playbooks(books / name, SUITE[name], url)
+        else:
+            await record_playbooks(rig, books, name, jobs, url)
+        for job in (job for job in jobs if (books / name / f"{job}.yaml").exists()):
+            result, done = await run(rig, books, name, job, url, scratch / f"{old}.db", given.written)
+            if done and result.path == "playbook":
+                sound.append(job)
+            else:
+                print(f"| {name}/{job} | | does not run on the old version: {result.summary} |", flush=True)
+    async with serving(script, port, new, scratch):
+        for job in sound:
+            steps = len(yaml.safe_load((books / name / f"{job}.yaml").read_text())["steps"])
+            ended = await run(rig, books, name, job, url, scratch / f"{new}.db", given.written)
+            counts.update(tally(f"{name}/{job}", steps, *ended))
     return counts
 
 
-async def main(apps, *wanted):
-    totals = {}
+async def main(given):
+    totals, wanted = {}, {*given.jobs}
     print("| job | broken step | healed as |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         async with (
             rig_at(Path(folder, "home")) as rig,
-            running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue),
+            running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue, slots=1),
         ):
-            for name, app in SUITE.items():
-                if jobs := [job for job in app["jobs"] if not wanted or {name, f"{name}/{job}"} & {*wanted}]:
-                    totals[name] = await measure(
-                        rig, Path(apps, name, "serve"), name, jobs, Path(folder, name)
-                    )
-    columns = ("jobs", "succeeded", "steps", "unreached", "broken", "healed")
-    print(f"\n| app | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
+            with embedded.serving(rig.settings):  # So the dry run of a recording uses this worker.
+                for name, app in SUITE.items():
+                    known = app["jobs"] if given.written else RECORDED[name]
+                    if jobs := [job for job in known if not wanted or {name, f"{name}/{job}"} & wanted]:
+                        Path(folder, name).mkdir()
+                        totals[name] = await measure(rig, given, name, jobs, Path(folder, name))
+                        print(f"{name}: {dict(totals[name])}", file=sys.stderr, flush=True)
+    print(f"\n| app | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
     for name, counts in {**totals, "all": sum(totals.values(), Counter())}.items():
-        print(f"| {name} | {' | '.join(str(int(counts[column])) for column in columns)} |")
+        print(f"| {name} | {' | '.join(str(int(counts[column])) for column in COLUMNS)} |")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    asyncio.run(main(*sys.argv[1:]))
+    parser = argparse.ArgumentParser("python -m benchmarks.versions", description=__doc__)
+    parser.add_argument("apps", metavar="APPS", type=Path)
+    parser.add_argument("jobs", metavar="APP[/JOB]", nargs="*")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--written", action="store_true", help="run the written playbooks of versions.yaml")
+    source.add_argument(
+        "--keep", metavar="DIR", type=Path, help="keep the recorded playbooks, and reuse them"
+    )
+    asyncio.run(main(parser.parse_intermixed_args()))

@@ -76,7 +76,11 @@ class Person:
         shows = f"document.readyState === 'complete' && document.body.innerText.includes({json.dumps(text)})"
         await until(lambda: self.look(shows, tab))
 
-    async def click(self, css, text="", tab="", button=1):
+    async def misses(self, text):
+        lacks = f"document.readyState === 'complete' && !document.body.innerText.includes({json.dumps(text)})"
+        await until(lambda: self.look(lacks))
+
+    async def point(self, css, text="", tab=""):
         async def is_over_it():
             if not (seen := await self.look(f"{_WHERE}({json.dumps(css)}, {json.dumps(text.lower())})", tab)):
                 return False
@@ -90,6 +94,9 @@ class Person:
             return False
 
         await until(is_over_it)
+
+    async def click(self, css, text="", tab="", button=1):
+        await self.point(css, text, tab)
         await self.focus()
         await self.hands("click", button)
 

@@ -167,13 +167,13 @@ RECORDINGS = {
 }
 
 
-async def record(job, start_url, display, home, folder):
+async def record(job, start_url, display, home, folder, *options):
     """Gives what `deskhand record --json` printed. The playbooks are in `folder`."""
     (folder / "prices.txt").write_text("Tea: 3\n")
     async with person_at(display, folder) as (person, variables):
         command = Command(home, clean_env(DESKHAND_HOME=home, DESKHAND_PLAYBOOKS=folder, **variables))
         process = command.start(
-            "record", job.directive, "--site", job.app, "--start-url", start_url, "--json"
+            "record", job.directive, "--site", job.app, "--start-url", start_url, "--json", *options
         )
         try:
             assert "Recording" in (said := await asyncio.to_thread(process.stderr.readline)), said

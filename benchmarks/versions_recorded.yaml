@@ -1,0 +1,188 @@
+# Jobs that a person does in the window of `deskhand record`, on the old version of each app.
+# `deeds` are that person's: a method of tests/learning/person.py, then its arguments. The recorder sees only the
+# mouse and the keys. The playbook then runs as `again`, after which `witness` must give 1.
+django-admin:
+  cancel:
+    directive: Cancel order 12412 because sent twice
+    deeds:
+      - [click, th a, Orders]
+      - [fill, "#searchbar", "12412"]
+      - [click, "#changelist-search [type=submit]"]
+      - [sees, 1 result]
+      - [click, "#result_list a", "12412"]
+      - [fill, "#id_note", sent twice]
+      - [hands, key, shift+Tab, shift+Tab]
+      - [type, C]
+      - [click, "[name=_save]"]
+      - [sees, was changed successfully]
+    again: Cancel order 12009 because of fraud
+    witness: select count(*) from shop_order where number = '12009' and status = 'cancelled' and note = 'of fraud'
+  refund:
+    directive: Refund 7.25 on order 12410 because wrong size
+    deeds:
+      - [click, tr.model-refund a.addlink]
+      - [click, .select2-selection]
+      - [click, .select2-search__field]
+      - [type, "12410"]
+      - [click, .select2-results__option, Order 12410]
+      - [fill, "#id_amount", "7.25"]
+      - [fill, "#id_reason", wrong size]
+      - [click, "[name=_save]"]
+      - [sees, was added successfully]
+    again: Refund 20 on order 12008 because never came
+    witness: select count(*) from shop_refund join shop_order o on o.id = order_id where number = '12008' and amount = 20
+  delete_order:
+    directive: Delete order 12497
+    deeds:
+      - [click, th a, Orders]
+      - [click, "#result_list a", "12497"]
+      - [click, .deletelink]
+      - [click, "#content [type=submit]", "Yes"]
+      - [sees, was deleted successfully]
+    again: Delete order 12020
+    witness: select count(*) = 1 and max(number) = '12021' from shop_order where number in ('12020', '12021')
+  new_customer:
+    directive: Move order 12499 to a new customer Kim Berg with email kim@example.org
+    deeds:
+      - [click, th a, Orders]
+      - [click, "#result_list a", "12499"]
+      - [click, "#add_id_customer"]
+      - [fill, "#id_name", Kim Berg, _popup]
+      - [fill, "#id_email", kim@example.org, _popup]
+      - [click, "[name=_save]", "", _popup]
+      - [sees, Kim Berg, /change/]
+      - [click, "[name=_save]", "", /change/]
+      - [sees, was changed successfully]
+    again: Move order 12010 to a new customer Lou Diaz with email lou@example.org
+    witness: select count(*) from shop_order join shop_customer c on c.id = customer_id where number = '12010' and name = 'Lou Diaz'
+
+sqladmin:
+  cancel:
+    directive: Cancel order 12009
+    deeds:
+      - [click, a.nav-link, Orders]
+      - [click, "#search-input"]
+      - [type, "12009"]
+      - [sees, "12009", search=12009]
+      - [click, tbody .select-box]
+      - [click, button, Actions]
+      - [click, a, Cancel orders]
+      - [click, ".modal.show a, .modal.show button", "Yes"]
+      - [sees, cancelled]
+    again: Cancel order 12023
+    witness: select count(*) from orders where number = '12023' and status = 'cancelled'
+  total:
+    directive: Set the total of order 12012 to 77.5
+    deeds:
+      - [click, a.nav-link, Orders]
+      - [click, "#search-input"]
+      - [type, "12012"]
+      - [sees, "12012", search=12012]
+      - [click, "tbody a[href*='/edit/']"]
+      - [fill, "#total", "77.5"]
+      - [click, "[name=save]"]
+      - [sees, New Order]
+    again: Set the total of order 12030 to 19
+    witness: select count(*) from orders where number = '12030' and total = 19
+  delete_order:
+    directive: Delete order 12015
+    deeds:
+      - [click, a.nav-link, Orders]
+      - [click, "#search-input"]
+      - [type, "12015"]
+      - [sees, "12015", search=12015]
+      - [click, "tbody a[data-pk]"]
+      - [click, "#modal-delete-button"]
+      - [misses, "12015"]
+    again: Delete order 12040
+    witness: select count(*) = 1 and max(number) = '12041' from orders where number in ('12040', '12041')
+
+wagtail:
+  retitle:
+    directive: Rename the page Article 29 to Spring news and publish it
+    deeds:
+      - [fill, "#menu-search-q", Article 29]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [click, .title-wrapper a, Article 29]
+      - [fill, "#id_title", Spring news]
+      - [click, footer .dropdown-toggle]
+      - [click, "[name=action-publish]"]
+      - [sees, has been published]
+    again: Rename the page Article 12 to Summer news and publish it
+    witness: select count(*) from wagtailcore_page where id = 15 and title = 'Summer news'
+  unpublish:
+    directive: Unpublish the page Article 28
+    deeds:
+      - [fill, "#menu-search-q", Article 28]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [point, .title-wrapper a, Article 28]
+      - [click, .c-dropdown__button, More]
+      - [click, a.u-link, Unpublish]
+      - [click, "main [type=submit]", "Yes"]
+      - [sees, "' unpublished."]
+    again: Unpublish the page Article 13
+    witness: select count(*) from wagtailcore_page where title = 'Article 13' and not live
+  copy:
+    directive: Copy the page Article 27 as Autumn news with the slug fall
+    deeds:
+      - [fill, "#menu-search-q", Article 27]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [click, .title-wrapper a, Article 27]
+      - [click, header .c-dropdown__button]
+      - [click, a.u-link, Copy]
+      - [fill, "#id_new_title", Autumn news]
+      - [fill, "#id_new_slug", fall]
+      - [click, "main [type=submit]", Copy this page]
+      - [sees, "' copied."]
+    again: Copy the page Article 14 as Winter news with the slug cold
+    witness: select count(*) from wagtailcore_page where title = 'Winter news' and slug = 'cold'
+  delete_page:
+    directive: Delete the page Article 26
+    deeds:
+      - [fill, "#menu-search-q", Article 26]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [click, .title-wrapper a, Article 26]
+      - [click, footer .dropdown-toggle]
+      - [click, footer a, Delete]
+      - [click, "main [type=submit]", "Yes"]
+      - [sees, "' deleted."]
+    again: Delete the page Article 15
+    witness: select count(*) = 1 and max(title) = 'Article 16' from wagtailcore_page where title in ('Article 15', 'Article 16')
+  new_page:
+    directive: Add a draft page called Opening hours
+    deeds:
+      - [click, "main a[href='/admin/pages/3/']"]
+      - [click, "a[href='/admin/pages/3/add_subpage/']"]
+      - [fill, "#id_title", Opening hours]
+      - [click, .action-save]
+      - [sees, created]
+    again: Add a draft page called Holiday rota
+    witness: select count(*) from wagtailcore_page where title = 'Holiday rota'
+  collection:
+    directive: Add a collection called Press photos
+    deeds:
+      - [click, "button", Settings]
+      - [click, "a[href='/admin/collections/']"]
+      - [click, "header a[href='/admin/collections/add/']"]
+      - [fill, "#id_name", Press photos]
+      - [hands, key, Tab]
+      - [type, R]
+      - [click, "main [type=submit]", Create]
+      - [sees, created]
+    again: Add a collection called Staff portraits
+    witness: select count(*) from wagtailcore_collection where name = 'Staff portraits'
+  account:
+    directive: Set my first name to Maria and my last name to Lindqvist
+    deeds:
+      - [click, .sidebar-footer__account]
+      - [click, "a[href='/admin/account/']"]
+      - [fill, "#id_name_email-first_name", Maria]
+      - [fill, "#id_name_email-last_name", Lindqvist]
+      - [click, "main [type=submit]", Save account details]
+      - [sees, successfully]
+    again: Set my first name to Joanna and my last name to Okafor
+    witness: select count(*) from auth_user where first_name = 'Joanna' and last_name = 'Okafor'
