@@ -1,7 +1,8 @@
-"""The installed command, from a cold start, with the shop's database as the witness."""
+"""The installed command, with the shop's database as the witness."""
 
 import signal
 import socket
+from dataclasses import replace
 
 import pytest
 
@@ -14,10 +15,8 @@ pytestmark = pytest.mark.integration
 
 
 def test_two_cold_runs_at_once_in_one_home_both_work_and_are_on_record(deskhand, shop, open_orders):
-    numbers = [next(open_orders) for _ in range(2)]
-    started = [
-        deskhand.start("run", f"Cancel order {each}", "--id", f"c/{each}", "--json") for each in numbers
-    ]
+    numbers, cold = [next(open_orders) for _ in range(2)], replace(deskhand, cold=True)
+    started = [cold.start("run", f"Cancel order {each}", "--id", f"c/{each}", "--json") for each in numbers]
     for number, printed in zip(numbers, map(deskhand.finish, started), strict=True):
         assert (printed.code, printed.json["status"], printed.json["verified"]) == (0, "succeeded", True)
         assert (
