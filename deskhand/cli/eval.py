@@ -56,7 +56,7 @@ def evaluate(
     import sys
 
     from deskhand.cli import evaluating
-    from deskhand.cli.options import json_object
+    from deskhand.cli.options import given_secrets
     from deskhand.errors import Code, DeskhandError
     from deskhand.evaluation.report import merged, read_report
     from deskhand.evaluation.suite import Choice
@@ -82,7 +82,7 @@ def evaluate(
         report = merged([read_report(file) for file in files])
         outlet.prepare(report.cases)
     elif len(files) == 1:
-        secrets = {name: str(value) for name, value in json_object("--credentials", credentials).items()}
+        secrets = given_secrets(credentials)
         report = evaluating.run_suite(files[0], choice, secrets, parallel, outlet)
     else:
         raise DeskhandError(

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from deskhand.cli.options import AsJson, RunId, json_object, pairs
+from deskhand.cli.options import AsJson, RunId, given_secrets, pairs
 
 if TYPE_CHECKING:
     from deskhand.authoring.drafts import Learned
@@ -46,7 +46,7 @@ def learn(
     require_name("--name", name)
     require_name("--site", site)
     settings, params = Settings(), pairs(param or [])
-    secrets = {key: str(value) for key, value in json_object("--credentials", credentials).items()}
+    secrets = given_secrets(credentials)
     if not (record := asyncio.run(Store(settings).record(run_id))):
         raise not_found(run_id)
     set_up_logging(quiet=True)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from deskhand.cli.learn import Credentials, Name, Replace, conclude, tested
-from deskhand.cli.options import AsJson, json_object, pairs
+from deskhand.cli.options import AsJson, given_secrets, pairs
 
 if TYPE_CHECKING:
     from deskhand.authoring.learned import Course
@@ -15,7 +15,7 @@ def record(
     words: Annotated[
         list[str] | None,
         Argument(
-            metavar="[DIRECTIVE]", help='The job, with its values: "Cancel order 12001".', show_default=False
+            metavar="DIRECTIVE", help='The job, with its values: "Cancel order 12001".', show_default=False
         ),
     ] = None,
     directive: Annotated[str | None, Option(metavar="TEXT", help="The same, as an option.")] = None,
@@ -54,7 +54,7 @@ def record(
     require_name("--name", name)
     require_name("--site", site)
     settings, params = Settings(), pairs(param or [])
-    given = {key: str(value) for key, value in json_object("--credentials", credentials).items()}
+    given = given_secrets(credentials)
     venue = venue_for(settings, job, site, start_url, origin or [])
     require_free(settings, venue.site.name, name, replace=replace)
 

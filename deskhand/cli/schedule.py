@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from deskhand.cli.options import AsJson, Detach, json_object, pairs
+from deskhand.cli.options import AsJson, Detach, given_secrets, json_object, pairs
 
 if TYPE_CHECKING:
     from deskhand.jobs import RunRequest
@@ -27,7 +27,7 @@ def add(
     name: Name,
     cron: Annotated[str, Option(metavar="TEXT", help='When: "30 6 * * MON-FRI", @daily or "@every 15m".')],
     words: Annotated[
-        list[str] | None, Argument(metavar="[DIRECTIVE]", help="What to do.", show_default=False)
+        list[str] | None, Argument(metavar="DIRECTIVE", help="What to do.", show_default=False)
     ] = None,
     timezone: Annotated[
         str | None, Option(metavar="ZONE", help="Such as Europe/Berlin. By default the site's, or UTC.")
@@ -62,9 +62,7 @@ def add(
 
     if words and directive:
         raise DeskhandError(Code.INVALID_INPUT, "Give the directive once: as words or with --directive.")
-    settings, secrets = Settings(), json_object("--credentials", credentials)
-    if not all(isinstance(value, str) for value in secrets.values()):
-        raise DeskhandError(Code.INVALID_INPUT, "--credentials: each value must be a text.")
+    settings, secrets = Settings(), given_secrets(credentials)
     fields = {
         "directive": directive or " ".join(words or ()),
         "playbook": playbook,
