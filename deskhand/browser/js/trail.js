@@ -116,6 +116,13 @@ function trailRegions(element, item, words) {
   return [...new Set([...entries, ...titled])].filter((name) => name && glanceText(name, 80)).slice(0, 5);
 }
 
+/** A row's tick box may take its name from this link's cell, and so have the same once no menu shows there. */
+function trailRole(element) {
+  const cell = element.matches("a[href]") && closest(element, CELLS);
+  const boxes = cell ? [...cell.parentElement.querySelectorAll("[aria-labelledby]")] : [];
+  return boxes.some((box) => byIds(box, "aria-labelledby").includes(cell)) ? { role: roleOf(element) } : {};
+}
+
 function trailWays(node, kind, names, item, words, inRow) {
   const element = node.matches ? node : parentOf(node);
   const ways = [];
@@ -126,7 +133,7 @@ function trailWays(node, kind, names, item, words, inRow) {
     for (const locator of places.length ? locators : [])
       if (trailFits(locator, kind, places, node)) ways.push({ locator, within });
   };
-  const named = names.map((name) => ({ name }));
+  const named = names.map((name) => ({ name, ...trailRole(element) }));
   if (openDialogs().some((dialog) => holds(dialog, node))) attempt(named, { dialog: true });
   attempt(named, {});
   if (inRow) return ways;
