@@ -2,8 +2,10 @@
 
 import asyncio
 import importlib
+import os
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pydantic_core import from_json
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 TURN_SECONDS = 15 * 60
 _LONGEST_WAIT_SECONDS = 300
+_MODELS_KEPT = 8
 
 
 @activity.defn
@@ -45,6 +48,7 @@ class ModelTurns:
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self._store = store
+        self._loaded = lru_cache(_MODELS_KEPT)(_load)
 
     @activity.defn
     async def model_turn(self, call: TurnCall) -> Turn:
@@ -79,9 +83,7 @@ class ModelTurns:
             ) from None
 
     async def load(self, call: TurnCall) -> "Model":
-        from deskhand.agent import provider
-
-        return await asyncio.to_thread(provider.load, call.model, priced=call.priced)
+        return await asyncio.to_thread(self._loaded, call.model, call.priced, tuple(os.environ.items()))
 
     def settings(self, call: TurnCall) -> "ModelSettings":
         from deskhand.agent import provider
@@ -132,6 +134,13 @@ class ModelTurns:
         transcript = transcript.answered(answer.response, items.said_in(answer.items), answer.items)
         calls = vision.calls_in(answer.items, call.may, options)
         return _turn(transcript, calls, answer.usage, answer=answer.items)
+
+
+def _load(name: str, priced: bool, _variables: object) -> "Model":
+    """A model that is kept keeps its connection. It took its address and its key from the variables."""
+    from deskhand.agent import provider
+
+    return provider.load(name, priced=priced)
 
 
 def _turn(

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -59,6 +60,20 @@ for command in (
     summary = (command.__doc__ or "").partition(". ")[0].removesuffix(".") + "."
     app.command("eval" if command is evaluate else command.__name__, short_help=summary)(command)
 app.add_typer(schedule.app, name="schedule")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"deskhand {version('deskhand')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None: ...
 
 
 def main() -> None:

@@ -2,29 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Unpack
 
 from pydantic import JsonValue
 from temporalio import workflow
 
 from deskhand.activities.messages import Report
-from deskhand.agent.claims import BY_HAND, disown
 from deskhand.errors import Code, DeskhandError, Error
-from deskhand.guardrails.intents import ordered_by
-from deskhand.guardrails.ledger import Actor
-from deskhand.guardrails.permit import Permit, needs_approval
-from deskhand.healing.repairs import Seek
+from deskhand.guardrails.permit import needs_approval
 from deskhand.jobs import Mark
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import evaluate, literal, render, roots, stored_names
-from deskhand.workflows.browser import How, Next
-from deskhand.workflows.clerk import Account
+from deskhand.workflows.attempts import ATTEMPTS, NEEDS_NO_PAGE, Attempts
 from deskhand.workflows.closing import refuse_false_success, unsent_rules
 from deskhand.workflows.done_when import DoneWhen
-from deskhand.workflows.endings import HistoryFull, Previewed
+from deskhand.workflows.endings import HistoryFull
 from deskhand.workflows.handoff import hand_off, instruct, may_hand_off
 from deskhand.workflows.journal import Replay, can_go_back, rewind, rewind_to_redirect
 from deskhand.workflows.login import LOSSES, get_ready
@@ -32,7 +25,6 @@ from deskhand.workflows.mending import Mended, Mender
 from deskhand.workflows.running import Running
 from deskhand.workflows.walk import Finished, Frame, walk
 
-ATTEMPTS = 2
 LONG_HISTORY = 2_000
 MOST_EVENTS = 20_000
 MOST_RULINGS = 1_900
@@ -46,7 +38,6 @@ _FINAL = (
     Code.CAPTCHA,
 )
 _PAGE_STANDS = (Code.CHECK_FAILED, Code.WRITE_BLOCKED, Code.WRITE_REJECTED)
-_NEEDS_NO_PAGE = (s.Open, s.Request)
 
 
 class _PageGone(Exception):
@@ -63,6 +54,7 @@ class Following:
         self._run, self._playbook, self._top = run, playbook, top
         self._progress, self._ledger, self._browser = run.progress, run.ledger, run.browser
         self._done_when, self._mender = DoneWhen(run, playbook, top), Mender(run, playbook)
+        self._attempts = Attempts(run, playbook, self._mender)
 
     async def follow(self) -> str | None:
         """Gives the outcome."""
@@ -140,7 +132,7 @@ class Following:
         await get_ready(run)
         if not self._browser.on_track:
             await self._regain_page(s.Expect(id=step.id), frame)
-        if check := await instruct(run, self._playbook, step, frame, self._permit(frame)):
+        if check := await instruct(run, self._playbook, step, frame, self._attempts.permit(frame)):
             await self._perform(check, frame)
 
     async def _approve(self, step: s.Approve, frame: Frame) -> None:
@@ -148,7 +140,7 @@ class Following:
         asked = f"{key} {question}"  # A replay that finds other values asks again.
         if asked in self._progress.approved or run.job.request.dry_run:
             return
-        if needs_approval(step.approval, self._permit(frame)):
+        if needs_approval(step.approval, self._attempts.permit(frame)):
             screenshot = (await self._drain(frame, picture=True)).screenshot
             keep = not can_go_back(self._progress, key)
             await run.people.approve(key, question, step.approval, screenshot=screenshot, keep_page=keep)
@@ -166,10 +158,10 @@ class Following:
             if not (isinstance(step, s.Expect) and self._ledger.unconfirmed()):
                 run.raise_if_ending()
             await get_ready(run)
-            if not self._browser.on_track and not isinstance(step, _NEEDS_NO_PAGE):
+            if not self._browser.on_track and not isinstance(step, NEEDS_NO_PAGE):
                 await self._regain_page(step, frame)
                 continue
-            report = await self._attempt_or_mend(step, frame, self._next(step, frame, rest))
+            report = await self._attempts.make_or_mend(step, frame, rest)
             if not report.failure and not self._ledger.unknown():
                 return report.value
             if not report.failure or self._casts_doubt(step, key, report.failure, report.checking):
@@ -179,86 +171,6 @@ class Following:
             if not self._tries_again(step, key, report.failure, report.acted):
                 await self._give_up(step, frame, rest, report)
                 return None
-
-    def _next(self, step: s.Action, frame: Frame, rest: Sequence[s.Step]) -> Next | None:
-        """The step that follows, where nothing but this one's failure could change it or come between."""
-        if not rest or not isinstance(then := rest[0], s.PageStep):
-            return None
-        progress, key = self._progress, frame.key(then)
-        plain = key not in progress.journal and key not in self._mender.state.stand_ins
-        plain &= not (progress.skip_checks or self._ledger.unknown() or self._mender.look_before(then, frame))
-        has_page = self._browser.on_track or isinstance(step, s.Open)
-        may_go_on_as_new = frame.round and isinstance(then, _NEEDS_NO_PAGE)
-        if not (plain and has_page) or may_go_on_as_new or stored_names([step]) & roots(then):
-            return None
-        return Next(then, key, self._is_last(then))
-
-    def _is_last(self, step: s.Action) -> bool:
-        playbook = self._playbook
-        return (
-            self._run.job.plan.playbook is playbook and not playbook.done_when and step is playbook.steps[-1]
-        )
-
-    async def _attempt_or_mend(self, step: s.Action, frame: Frame, then: Next | None) -> Report:
-        """Raises Mended where a repair is to be used: one that is remembered, or one found just now."""
-        mender, last = self._mender, self._progress.failures.get(frame.key(step), 0) >= ATTEMPTS - 1
-        if trouble := await self._seek(mender.look_before(step, frame), frame):
-            return trouble
-        report = await self._attempt(step, frame, then)
-        return await self._seek(mender.look_after(step, frame, report, last=last), frame) or report
-
-    async def _seek(self, seek: Seek | None, frame: Frame) -> Report | None:
-        """Gives the report only where the look went wrong, as when the page sent a write meanwhile."""
-        if not seek:
-            return None
-        report = await self._attempt(s.Expect(), frame, seek=seek)
-        if report.failure:
-            return report
-        self._mender.heed(seek, report.value, frame)
-        return None
-
-    async def _attempt(
-        self, step: s.Action, frame: Frame, then: Next | None = None, **how: Unpack[How]
-    ) -> Report:
-        run, progress, key = self._run, self._progress, frame.key(step)
-        actor = Actor(
-            step=key, key=key, round=frame.round, attempt=str(progress.attempts), repeatable=step.repeatable
-        )
-        how["last"] = self._is_last(step)
-        permit = self._permit(frame)
-        if "seek" in how:
-            permit = replace(permit, rules=(), source="what a look for a lost control may write")
-        report = await self._browser.perform(step, frame.values, Account(actor, permit), then=then, **how)
-        halt, run.clerk.halt = run.clerk.halt, None
-        if step.id:
-            run.log(step, frame, report, halt.entry.note if halt else None)
-        if halt and not halt.approval:
-            raise Previewed(halt.entry, report.screenshot)
-        if halt:
-            keep = not can_go_back(progress, halt.entry.actor.key)
-            await run.people.approve_write(halt, report.screenshot, keep_page=keep)
-            if not rewind(progress, halt.entry.actor.key, far=True):
-                progress.journal.pop(halt.entry.actor.key, None)
-            raise Replay
-        if isinstance(step, s.Open):
-            disown(self._ledger, report.answers)
-        if not isinstance(step, s.LOOKS):
-            progress.verified = progress.skip_checks = False
-        if not report.failure:
-            self._browser.on_track |= isinstance(step, s.Open)
-            self._ledger.supersede(key)
-            if step.checks:
-                self._ledger.confirm(e for e in self._ledger.in_state("answered") if e.actor.key != BY_HAND)
-                progress.verified = True
-        return report
-
-    def _permit(self, frame: Frame) -> Permit:
-        job = self._run.job
-        permit = Permit(job.plan.site, self._playbook.may_write, frame.values, job.scope, job.request.dry_run)
-        permit = self._mender.bounded(permit)
-        if job.plan.playbook:
-            return permit
-        return replace(permit, guessed=True, ordered=tuple(sorted(ordered_by(job.request.directive or ""))))
 
     def _casts_doubt(self, step: s.Action, key: str, error: Error, checking: bool) -> bool:
         if self._ledger.unknown():
@@ -271,7 +183,7 @@ class Following:
         browser, code = self._browser, report.failure.code if report.failure else None
         if code == Code.CHECK_FAILED and step.checks and not self._ledger.unknown() and not browser.lost:
             check = s.Expect(id=step.id, checks=step.checks, timeout=step.timeout)
-            if not (await self._attempt(check, frame)).failure:
+            if not (await self._attempts.make(check, frame)).failure:
                 return
         browser.on_track &= code in _PAGE_STANDS and not self._ledger.unknown()
         browser.must_close |= not browser.on_track
@@ -315,7 +227,7 @@ class Following:
         if rejected and await self._done_when.overrules_rejection(frame, frame.key(step)):
             return
         self._progress.journal[f"{self._top.round}helped"] = Mark()
-        check = await hand_off(run, self._mender, step, frame, rest, report, self._permit(frame))
+        check = await hand_off(run, self._mender, step, frame, rest, report, self._attempts.permit(frame))
         if check and frame.key(check) in self._progress.journal:  # One that stands alone comes next anyway.
             await self._perform(check, frame)
 
@@ -342,7 +254,7 @@ class Following:
         """Lets the page send what its last input set off, such as a debounced save."""
         if self._browser.lost or not self._browser.on_track or (self._browser.at_rest and not picture):
             return Report()
-        report = await self._attempt(s.Expect(), frame, drain=True, picture=picture)
+        report = await self._attempts.make(s.Expect(), frame, drain=True, picture=picture)
         if self._ledger.unknown():
             await self._settle_doubt(s.Expect(), frame, report)
         elif report.failure and report.failure.code not in _LOST:
@@ -372,7 +284,7 @@ class Following:
         loses_nothing = isinstance(step, s.Open) or not self._browser.on_track
         long = info.get_current_history_length() > LONG_HISTORY or info.is_continue_as_new_suggested()
         due = full or (loses_nothing and (long or self._browser.should_move))
-        if due and frame.round and isinstance(step, _NEEDS_NO_PAGE):
+        if due and frame.round and isinstance(step, NEEDS_NO_PAGE):
             await self._drain(frame)
             raise HistoryFull
         if full:
