@@ -23,7 +23,7 @@ async def main():
     parser.add_argument("--apps", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--latency", nargs="+", type=int, default=[0, 50], metavar="MS")
     parser.add_argument("--rows", type=int, default=500, help="of the batch; at most 500")
-    parser.add_argument("--batch-flags", default="--parallel 2")
+    parser.add_argument("--batch-flags", default="--parallel 4")
     parser.add_argument("--plot", type=Path, default=Path(".cache/speed.svg"))
     options, races = parser.parse_args(), []
     if unknown := set(options.sections) - set(SECTIONS):

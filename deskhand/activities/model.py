@@ -5,7 +5,6 @@ import importlib
 import os
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pydantic_core import from_json
@@ -48,7 +47,7 @@ class ModelTurns:
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self._store = store
-        self._loaded = lru_cache(_MODELS_KEPT)(_load)
+        self._models: dict[object, Model] = {}
 
     @activity.defn
     async def model_turn(self, call: TurnCall) -> Turn:
@@ -83,7 +82,16 @@ class ModelTurns:
             ) from None
 
     async def load(self, call: TurnCall) -> "Model":
-        return await asyncio.to_thread(self._loaded, call.model, call.priced, tuple(os.environ.items()))
+        """A model is kept open, and so is its connection. Its address and key are from the variables."""
+        from deskhand.agent import provider
+
+        if not (model := self._models.get(key := (call.model, call.priced, *os.environ.items()))):
+            loaded = await asyncio.to_thread(provider.load, call.model, priced=call.priced)
+            if (model := self._models.setdefault(key, loaded)) is loaded:
+                await model.__aenter__()
+            if len(self._models) > _MODELS_KEPT:
+                await self._models.pop(next(iter(self._models))).__aexit__(None, None, None)
+        return model
 
     def settings(self, call: TurnCall) -> "ModelSettings":
         from deskhand.agent import provider
@@ -134,13 +142,6 @@ class ModelTurns:
         transcript = transcript.answered(answer.response, items.said_in(answer.items), answer.items)
         calls = vision.calls_in(answer.items, call.may, options)
         return _turn(transcript, calls, answer.usage, answer=answer.items)
-
-
-def _load(name: str, priced: bool, _variables: object) -> "Model":
-    """A model that is kept keeps its connection. It took its address and its key from the variables."""
-    from deskhand.agent import provider
-
-    return provider.load(name, priced=priced)
 
 
 def _turn(

@@ -210,6 +210,8 @@ class Browser:
 
     def _call(self, seat: Seat, step: Action, values: Values, how: How) -> StepCall:
         wanted = roots(step)
+        if self._job.request.probe:  # It looks at the page after the last step.
+            how = how | How(last=False)
         return StepCall(
             seat=seat,
             step=step,

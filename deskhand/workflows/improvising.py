@@ -120,7 +120,7 @@ async def _conclude(run: Running, end: AgentEnd, account: Account) -> Done:
     if not end.success:
         raise DeskhandError.of(end.error) if end.error else DeskhandError(Code.AGENT_GAVE_UP, end.summary)
     if not run.browser.lost:
-        drained = await run.browser.perform(Expect(), {}, account, drain=True)
+        drained = await run.browser.perform(Expect(), {}, account, drain=True, last=bool(meant(run.ledger)))
         if drained.failure and drained.failure.code in (Code.WRITE_BLOCKED, Code.WRITE_REJECTED):
             raise run.failed(Expect(), run.frame({}), drained)
     wrote = meant(run.ledger)

@@ -104,7 +104,6 @@ async def look(
         nonlocal denied
         assert isinstance(step, PageStep)
         last = ends_job and step is playbook.done_when[-1] and not _rests_on_absence(playbook)
-        last &= not run.job.request.probe
         step = step if in_full else step.model_copy(update={"timeout": None})
         report = await browser.perform(
             step,

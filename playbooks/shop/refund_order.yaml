@@ -11,6 +11,7 @@ steps:
   - open: /admin/shop/refund/add/
   - select: Order
     option: Order ${order}
+    as: order_id
   - fill: Amount
     with: ${amount}
   - fill: Reason
@@ -19,7 +20,7 @@ steps:
     expect: was added successfully
 may_write:
   - request: POST /admin/shop/refund/add/
-    carrying: {amount: "${amount}"}
+    carrying: {order: "${order_id}", amount: "${amount}"}
 done_when:
   - open: /admin/shop/refund/?q=${run.id}
   - expect: Order ${order}
