@@ -3,11 +3,13 @@
 import os
 from datetime import timedelta
 
-from obstore.exceptions import GenericError
+from obstore.exceptions import BaseError, GenericError
 from obstore.store import ObjectStore, from_url
 
 StoreFailure = GenericError
 """What a call to the store raises once its retries are spent. A write that raised it may have landed."""
+STORE_TROUBLE = (BaseError, OSError)
+"""That, a refusal, or a full disk."""
 
 _PATIENCE = timedelta(seconds=25)
 """Less than an activity's time for a call to the store, after which Temporal tries again."""

@@ -21,6 +21,7 @@ from deskhand.buckets import StoreFailure
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.writes import Answer
 from deskhand.model import digest
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.site import Site
@@ -50,6 +51,8 @@ class Lease:
     local_attempts: set[str] = field(default_factory=set)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""
+    last_answers: tuple[Answer, ...] = ()
+    """They are in a report that Run never gets if it has been stopped meanwhile."""
     ahead: Ahead | None = None
     """Begun, and its activity has yet to come."""
 
@@ -137,7 +140,7 @@ class Leases:
         async with heartbeating():
             await session.gate.settled()
         lease.over.set()
-        return Report(answers=tuple(session.answers), superseded=lease.superseded)
+        return Report(answers=(*lease.last_answers, *session.answers), superseded=lease.superseded)
 
     async def drain(self, seconds: float) -> None:
         """Takes no new run. Those here finish or move by themselves, or in the end lose their browsers."""

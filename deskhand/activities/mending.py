@@ -1,8 +1,9 @@
 """Healing, in the worker that holds the browser: the signals of a step's control, and the look for it."""
 
+import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from pydantic import JsonValue
@@ -14,6 +15,7 @@ from deskhand.browser import seeking
 from deskhand.browser.failures import translated
 from deskhand.browser.session import Session
 from deskhand.browser.view import NotYet
+from deskhand.buckets import STORE_TROUBLE
 from deskhand.errors import Code, DeskhandError
 from deskhand.healing.repairs import Seek, Sought
 from deskhand.healing.scoring import may_heal
@@ -55,7 +57,10 @@ class Sighting:
         if time.monotonic() - self._looked_at < _LOOK_EVERY or not await seeking.is_loaded(session.driver):
             return False
         if not self._search:
-            if not (signals := await signals_of(self._store, lease.run_id, step)):
+            signals = None
+            with suppress(*STORE_TROUBLE):  # A timeout too. The step then waits its full time.
+                signals = await asyncio.wait_for(signals_of(self._store, lease.run_id, step), _LOOK_EVERY)
+            if not signals:
                 session.driver.is_replaced = None
                 return False
             scrub, press = session.scrubber.text, partial(_press, session)

@@ -4,18 +4,17 @@ import logging
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from obstore.exceptions import BaseError
 from temporalio import activity
 
 from deskhand.activities.failures import heartbeating
 from deskhand.activities.leases import Lease, Leases
 from deskhand.activities.messages import Mode, Report, Seat
+from deskhand.buckets import STORE_TROUBLE
 from deskhand.errors import DeskhandError
 from deskhand.store import Store
 from deskhand.telemetry.recordings import Entry, Take, read_entries
 
 log = logging.getLogger(__name__)
-_STORE_TROUBLE = (BaseError, OSError)
 
 
 class Recorder:
@@ -34,7 +33,7 @@ class Recorder:
                 entries = await read_entries(self._store, take.folder(self._lease.run_id), only_last=True)
                 self._last = entries[0] if entries else None
                 self._begun = not (self._last and self._last.is_last)
-        except _STORE_TROUBLE as error:
+        except STORE_TROUBLE as error:
             log.warning("Step %s is not recorded: %s", self._seat.step, type(error).__name__)
         await (
             tracer.begin(self._seat.summary) if self._begun and take and take.wanted.trace else tracer.drop()
@@ -45,7 +44,7 @@ class Recorder:
         try:
             if self._take and self._begun:
                 await self._keep(self._take, report)
-        except _STORE_TROUBLE as error:
+        except STORE_TROUBLE as error:
             log.warning("Step %s is not recorded: %s", self._seat.step, type(error).__name__)
 
     async def _keep(self, take: Take, report: Report) -> None:
@@ -83,7 +82,7 @@ class LastLook:
     @activity.defn
     async def last_screenshot(self, seat: Seat) -> Report:
         """It does not wait its turn, since the step that a timeout cut off may still have the page."""
-        with suppress(DeskhandError, *_STORE_TROUBLE):
+        with suppress(DeskhandError, *STORE_TROUBLE):
             lease = self._leases[seat.lease]
             async with heartbeating():
                 if image := await lease.session.screenshot():

@@ -12,7 +12,7 @@ from deskhand.activities.ahead import Ahead
 from deskhand.activities.leases import Lease
 from deskhand.activities.markers import claim_marker
 from deskhand.activities.messages import Claim, Marker, Ruling
-from deskhand.buckets import StoreFailure
+from deskhand.buckets import STORE_TROUBLE
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.writes import Answer, Write
@@ -49,8 +49,9 @@ class Referee:
         marker = Marker(actor=ruling.actor, write=write)
         try:
             claimed = await claim_marker(self.store, self.lease.run_id, ruling.marker, marker)
-        except StoreFailure:
-            return self._hold_back(write, Code.BROWSER_LOST, "the store did not answer")
+        except STORE_TROUBLE as error:
+            why = f"the store did not take its marker ({type(error).__name__})"
+            return self._hold_back(write, Code.BROWSER_LOST, why)
         if not claimed:
             self.lease.superseded = self.halted = True
             return self._hold_back(write, Code.WRITE_BLOCKED, "an earlier execution of this run sent it")

@@ -165,7 +165,9 @@ class Steps:
             )
             session.answers.clear()
             session.dropped.clear()
-            await recorder.end(report := _scrubbed(report, session))
+            report = _scrubbed(report, session)
+            lease.last_answers = report.answers or lease.last_answers
+            await recorder.end(report)
         return report
 
     async def _screenshot(self, lease: Lease, seat: Seat) -> File | None:

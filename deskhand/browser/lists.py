@@ -44,7 +44,10 @@ async def select(view: View, step: Select) -> str | None:
 
 
 async def _sent_value(box: Found, step: Select) -> str:
-    sent = await inpage.call(box.frame, "sentValue", box.ref, step.option)
+    # A native list told it beforehand, since the choice may redraw or submit it.
+    sent = box.result.get("value")
+    if box.result["how"] == "custom":
+        sent = await inpage.call(box.frame, "sentValue", box.ref, step.option)
     if not isinstance(sent, str):
         message = (
             f'The {box.text} is no field of a form, so "as" has no value to store. Take it off this step.'

@@ -113,8 +113,9 @@ async def delegate(
             await workflow.wait_condition(
                 lambda: child.done() or run.browser.lost or bool(run.clerk.ending or run.agent_waits_after)
             )
-            if run.clerk.ending or child.done():
-                return await _last_words(run, child)
+            run.raise_if_ending()
+            if child.done():
+                break
             waits_after, run.agent_waits_after = run.agent_waits_after, None
             if waits_after != seat.attempt and not run.browser.lost:
                 continue
@@ -130,6 +131,15 @@ async def delegate(
                 account = replace(account, actor=account.actor.model_copy(update={"attempt": seat.attempt}))
             seat = await take_seat(run, account)
             await child.signal("new_seat", NewSeat(seat=seat, note=_note(run, approved)))
+    except DeskhandError:
+        await _hear_out(run, child)
+        raise
+    else:
+        await _hear_out(run, child)
+        if failed := child.exception():
+            raise cause_of(failed)
+        end: AgentEnd = child.result()
+        return end
     finally:
         run.clerk.close()
         run.handoff = None
@@ -137,8 +147,9 @@ async def delegate(
         child.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
 
-async def _last_words(run: Running, child: workflow.ChildWorkflowHandle[Any, AgentEnd]) -> AgentEnd:
+async def _hear_out(run: Running, child: workflow.ChildWorkflowHandle[Any, AgentEnd]) -> None:
     """An agent that is stopped still hands over what it has done and spent."""
+    run.clerk.close()
     if not child.done():
         child.cancel()
         with suppress(TimeoutError):
@@ -146,10 +157,6 @@ async def _last_words(run: Running, child: workflow.ChildWorkflowHandle[Any, Age
     if child.done() and not child.exception():
         for news in child.result().news:
             hear(run, news)
-    run.raise_if_ending()
-    if failed := child.exception():
-        raise cause_of(failed)
-    return child.result()
 
 
 def _note(run: Running, approved: bool) -> str:

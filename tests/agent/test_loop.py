@@ -352,3 +352,19 @@ async def test_three_refusals_of_the_validator_end_the_run(run, pages):
     answers = [click("Save"), call("verdict", allow=False, reason="No")] * 3
     result = await run(FORM, "Set the note", *answers, validator="openai-chat:second")
     assert (result.error.code, result.usage.model_calls, pages.posts) == ("action_refused", 6, [])
+
+
+async def test_a_stop_during_a_write_keeps_its_answer_and_the_work_so_far(rig, start, pages):
+    async def stops(_):
+        await rig.runs.stop(handle.id)
+        return web.Response(text="Saved", content_type="text/html")
+
+    def fill_and_save(request):
+        fill = call("fill", ref=request.ref("Note"), text="late")
+        return [fill, fill, call("click", ref=request.ref("Save"))]
+
+    pages.routes["/save"] = stops
+    handle = await start(FORM, "Set the note", fill_and_save, done())
+    result = await rig.runs.result(handle)
+    assert [write.http_status for write in result.writes] == [200]
+    assert sum(each.action.startswith("fill") for each in result.actions) == 2 and result.usage.model_calls

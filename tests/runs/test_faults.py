@@ -66,7 +66,7 @@ async def test_needs_review_tells_a_person_what_to_do_and_the_first_verdict_wins
     for words in (REFUND_PATH, "amount='5'", "HTTP 502", f"deskhand resolve {result.run_id} --not-landed"):
         assert words in result.error.message
     first, second = await resolve(rig, result, landed=True), await resolve(rig, result, landed=False)
-    assert (first.status, first.data, first.decisions[0].by) == ("succeeded", {"listed": "5.00"}, "ops")
+    assert (first.status, first.data["listed"], first.decisions[0].by) == ("succeeded", "5.00", "ops")
     assert (second, refunds(shop, order)) == (first, [5])
 
 

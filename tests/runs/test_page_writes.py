@@ -302,3 +302,21 @@ async def test_beacons_that_come_faster_than_they_are_answered_do_not_hold_up_th
     beacons = "<script>setInterval(() => navigator.sendBeacon('/stats?delay=200', Date.now()), 50)</script>"
     result = await job(beacons + "<button onclick='setTimeout(save, 1000)'>Save</button>", SAVE)
     assert (result.status, pages.posts.count({"a": "1"})) == ("succeeded", 1)
+
+
+async def test_a_list_that_submits_itself_still_tells_the_id_that_it_sends(job, pages):
+    options = "<option>None<option value=7>Order 12007"
+    html = f"<form action=/next><select name=o title=Order onchange=form.submit()>{options}</select></form>"
+    pages.routes["/next"] = "Chosen"
+    result = await job(html, "steps: [{open: /}, {select: Order, option: Order 12007, as: id}]")
+    assert (result.status, result.data) == ("succeeded", {"id": "7"})
+
+
+async def test_a_write_whose_marker_the_store_refuses_is_known_to_be_unsent(job, pages, monkeypatch):
+    async def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr("deskhand.activities.referee.claim_marker", refuse)
+    result = await job("<button onclick='save()'>Save</button>", SAVE)
+    assert (result.status, set(states(result)), pages.posts) == ("failed", {"blocked"}, [])
+    assert "the store did not take its marker" in result.summary

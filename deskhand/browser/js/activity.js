@@ -22,6 +22,7 @@ const activity = {
   parsedAt: null,
   leftAt: -Infinity,
   ticking: null,
+  pacedUntil: 0,
 };
 const listened = new WeakMap();
 const WATCHED_EVENTS = /^(click|mousedown|pointerdown|key(down|press|up))$/;
@@ -104,9 +105,9 @@ intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
   xhr.addEventListener("loadend", sent.end, { once: true });
 });
 
-/** Runs a timer's callback. A `clock` comes round again, and keeps the writes of its last two rounds. */
+/** Runs a timer's callback. A `clock` is one that comes round again. */
 function runTick(clock, callback, args) {
-  if (clock) [clock.before, clock.sent] = [clock.sent, null];
+  if (clock) [clock.overran, clock.sent] = [clock.sent?.endedAt ? null : clock.sent, null];
   activity.ticking = clock;
   try {
     return Reflect.apply(callback, window, args);
@@ -115,11 +116,12 @@ function runTick(clock, callback, args) {
   }
 }
 
-/** The gate takes writes one at a time, so a clock that writes each round is slowed to leave it room. */
-function paceOf({ sent, before }) {
-  if (!sent || !before) return 0;
-  const took = ({ at, endedAt }) => (endedAt ?? now()) - at;
-  return Math.min(3 * Math.max(took(sent), took(before)), LONG_POLL_MS);
+/** The gate takes writes one at a time, so a clock whose round began before its last write ended must rest. */
+function paceOf({ overran }) {
+  if (!overran) return 0;
+  const pace = Math.min(3 * ((overran.endedAt ?? now()) - overran.at), LONG_POLL_MS);
+  activity.pacedUntil = Math.max(activity.pacedUntil, now() + pace);
+  return pace;
 }
 
 intercept(window, "setTimeout", (set, _, [callback, wait, ...rest]) => {
@@ -136,8 +138,7 @@ intercept(window, "setTimeout", (set, _, [callback, wait, ...rest]) => {
     endRound();
     runTick(clock, callback, rest);
   };
-  // A poll may set its next timer before it sends, so its last round has not always ended.
-  const pace = clock ? paceOf({ sent: clock.sent ?? clock.before, before: clock.before }) : 0;
+  const pace = clock ? paceOf(clock) : 0;
   const id = set(fire, pace > delay ? pace : wait);
   (ticks ? activity.clocks : activity.timers).set(id, { at: now(), delay });
   return id;
@@ -316,6 +317,7 @@ function idleFor() {
   const busy =
     activity.requests.size ||
     activity.sockets.size ||
+    now() < activity.pacedUntil ||
     awaitsTimer(5000) ||
     animated ||
     document.querySelector("meta[http-equiv=refresh i]");

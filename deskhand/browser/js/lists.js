@@ -28,7 +28,7 @@ function startSelect(ref, text) {
       };
     return isDisabled(found[0])
       ? { problem: `has "${text}" disabled` }
-      : { how, count: 1, option: refOf(found[0]) };
+      : { how, count: 1, option: refOf(found[0]), value: found[0].value };
   };
   if (element.localName === "select" && face === element) {
     const modal = elementAt(...centreOf(element)) !== element && openModal();
@@ -221,14 +221,10 @@ function readChoice(text) {
   return { shown: chosen ? null : (shown[0] ?? ""), entry: entryOf(element) };
 }
 
-/** What the form sends for the chosen option. A list that only a script reads has nothing. */
+/** What the form sends for a custom list's chosen option. One that only a script reads has nothing. */
 function sentValue(ref, text) {
   const element = elementOf(ref);
-  if (!element) return null;
-  if (element.localName === "select")
-    return withText([...element.selectedOptions], text, (option) => [option.label])[0]?.value ?? null;
-  if (!element.matches("input[type=radio], [role=radiogroup]")) return null;
-  return radiosOf(element).find(isTicked)?.value ?? null;
+  return withText([...(element?.selectedOptions ?? [])], text, (option) => [option.label])[0]?.value;
 }
 
 expose({
