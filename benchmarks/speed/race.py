@@ -34,12 +34,12 @@ class Race:
         return "\n".join([f"\n| {self.title} | median | p95 | speed | |", "|---|---:|---:|---:|---|", *rows])
 
 
-async def race(title, contestants, rounds, job):
+async def race(title, contestants, rounds, job, warm_up=WARM_UP):
     """`job.next()` readies a record, a contestant does the job on it, and `job.is_done` asks the database."""
     result, shuffle = Race(title), random.Random(1).shuffle
     for name in contestants:
         result.times[name] = []
-    for round in range(-WARM_UP, rounds):
+    for round in range(-warm_up, rounds):
         shuffle(turns := list(contestants))
         for name in turns:
             params = job.next()
