@@ -14,6 +14,21 @@ function* lineage(node) {
   for (let at = node; at; at = parentOf(at)) yield at;
 }
 
+function* siblingsOf(element) {
+  for (let at = element.previousElementSibling; at; at = at.previousElementSibling) yield at;
+  for (let at = element.nextElementSibling; at; at = at.nextElementSibling) yield at;
+}
+
+/** Keeps the answer for each node until the script next waits. Each of a box's many fields may ask about it. */
+function briefly(compute) {
+  const known = new Map();
+  return (node) => {
+    if (!known.size) queueMicrotask(() => known.clear());
+    if (!known.has(node)) known.set(node, compute(node));
+    return known.get(node);
+  };
+}
+
 function closest(node, selector) {
   return lineage(node).find((at) => at.matches?.(selector)) ?? null;
 }

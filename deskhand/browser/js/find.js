@@ -127,10 +127,10 @@ function distinct(elements, kind) {
     .filter((element) => element.matches?.("select, textarea, input"))
     .map((element) => [element, faceOf(element)])
     .filter(([element, face]) => face && face !== element);
+  const byFace = Map.groupBy(faces, ([, face]) => face);
+  const standsIn = (element) => lineage(element).some((at) => byFace.get(at)?.some(([own]) => own !== element));
   const seen = new Set();
-  return innermost(
-    unique.filter((element) => !faces.some(([own, face]) => own !== element && holds(face, element))),
-  ).filter((element) => {
+  return innermost(unique.filter((element) => !standsIn(element))).filter((element) => {
     const goes = element.matches?.("a[href]:not([href^='#'], [href^='javascript:' i], [href=''], [onclick])");
     const radios =
       element.type === "radio" &&

@@ -7,8 +7,13 @@ let choosing = null;
 
 /** Those with exactly this text, or else those with it as a name. */
 function withText(items, text, textsOf) {
-  const fitting = (form) => items.filter((item) => textsOf(item).some((own) => form(own) === form(text)));
-  return [tidy, plain, plainName].map(fitting).find((found) => found.length) ?? [];
+  const texts = items.map((item) => textsOf(item));
+  for (const form of [tidy, plain, plainName]) {
+    const wanted = form(text);
+    const found = items.filter((_, at) => texts[at].some((own) => form(own) === wanted));
+    if (found.length) return found;
+  }
+  return [];
 }
 
 /** Says `how` the option has to be chosen. For a native list or a radio group, it also finds it. */

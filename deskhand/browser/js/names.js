@@ -39,13 +39,15 @@ function captionOf(label) {
 }
 
 // `element.labels` searches the whole document for each element.
-let labelIndex = null;
+const labelIndex = briefly(() =>
+  Map.groupBy(queryAll("label"), (label) => label.control ?? byIds(label, "for")[0]),
+);
+const labelsIn = briefly((box) => box.querySelectorAll("label"));
+const fieldsShownIn = briefly((box) => [...box.querySelectorAll(FIELDS)].filter(isVisible));
+const legendIn = briefly((box) => box.querySelector(":scope > :is(legend, caption, summary)"));
+
 function labelsOf(element) {
-  if (!labelIndex) {
-    labelIndex = Map.groupBy(queryAll("label"), (label) => label.control ?? byIds(label, "for")[0]);
-    queueMicrotask(() => (labelIndex = null));
-  }
-  return labelIndex.get(element) ?? [];
+  return labelIndex(document).get(element) ?? [];
 }
 
 /** The names that the page gives it, the most telling first. */
@@ -118,9 +120,9 @@ function faceOf(element) {
     isVisible(next)
   )
     return next;
+  if (siblingsOf(element).some((other) => other.matches("textarea, input"))) return null;
   const editors = [...parent.querySelectorAll(`${EDITORS}, iframe`)].filter(isVisible);
-  const alone = parent.querySelectorAll(":scope > :is(textarea, input)").length === 1;
-  return editors.length === 1 && alone ? editors[0] : null;
+  return editors.length === 1 ? editors[0] : null;
 }
 
 /** The text beside a field that has no label tied to it: in the cell, term or element before it. */
@@ -159,18 +161,15 @@ function sharedCaption(element) {
   if (!element.matches(TEXT_FIELDS)) return "";
   const box = lineage(parentOf(element))
     .take(3)
-    .find((at) => at.querySelector("label"));
-  const [label, ...more] = box?.querySelectorAll("label") ?? [];
-  if (!label || more.length || label.control) return "";
-  const fields = [...box.querySelectorAll(FIELDS)].filter(isVisible);
-  const follows = label.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING;
-  return follows && fields.every((field) => field === element || field.matches(LISTS))
-    ? captionOf(label)
-    : "";
+    .find((at) => labelsIn(at).length);
+  const [label, another] = box ? labelsIn(box) : [];
+  if (!label || another || label.control) return "";
+  if (!fieldsShownIn(box).every((field) => field === element || field.matches(LISTS))) return "";
+  return label.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING ? captionOf(label) : "";
 }
 
 function headingOf(box) {
-  const heading = box.querySelector(":scope > :is(legend, caption, summary)");
+  const heading = legendIn(box);
   return [
     heading && captionOf(heading),
     box.ariaLabel,
