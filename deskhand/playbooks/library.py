@@ -44,7 +44,7 @@ class Library:
         return self._files[name][0]
 
     def site(self, name: str) -> Site:
-        if name not in self.sites():
+        if not (f"{name}/site" in self._files and _is_site_file(f"{name}/site")):
             raise DeskhandError(
                 Code.INVALID_INPUT,
                 f"There is no {self._folder / name / 'site.yaml'}.{suggest(name, self.sites())}",
@@ -148,6 +148,15 @@ class Library:
                     files.setdefault("/".join(prefix + parts), []).append(path)
         return files
 
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        """The playbooks that a full or a short name may mean."""
+        named: dict[str, list[str]] = {}
+        for full in self.playbooks():
+            for name in (full, full.partition("/")[2]):
+                named.setdefault(name, []).append(full)
+        return named
+
     def _read(self, name: str) -> Node:
         path, *others = self._files[name]
         if others:
@@ -162,8 +171,8 @@ class Library:
         return self._headings[name]
 
     def _full_name(self, name: str, site: str | None) -> str:
-        known = [each for each in self.playbooks() if site in (None, _site_of(each))]
-        found = [each for each in known if name in (each, each.partition("/")[2])]
+        found = [each for each in self._by_name.get(name, ()) if site in (None, _site_of(each))]
+        known = [] if found else [each for each in self.playbooks() if site in (None, _site_of(each))]
         if not found and name.endswith((".yaml", ".yml")):
             tail = Path(name).parts
             found = [each for each in known if self._files[each][0].absolute().parts[-len(tail) :] == tail]
