@@ -1,8 +1,11 @@
 """Compares a file's rows with what its batch has done before, and puts the rest in the store."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic_core import to_json
 
@@ -20,6 +23,8 @@ from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import names, walk
 from deskhand.store import Store
 
+T = TypeVar("T")
+_READS_AT_ONCE = 16
 Attach = Callable[[RunRequest], Awaitable[RunRequest]]
 """Gives the request with the files that its params name."""
 
@@ -59,10 +64,19 @@ async def identify(store: Store, table: Table, key: str | None, playbook: Playbo
     return ours[0] if ours else batch_id_for(table.path.stem.casefold(), playbook, site)
 
 
+async def side_by_side(reads: Iterator[Awaitable[T]]) -> AsyncIterator[T]:
+    """Their results, in order. A bucket takes long to answer, and all the rows' records may not fit in memory."""
+    while some := [*islice(reads, _READS_AT_ONCE)]:
+        for result in await asyncio.gather(*some):
+            yield result
+
+
 async def survey(store: Store, memory: Memory, rows: Sequence[Row]) -> Survey:
     found = Survey()
-    for row in (row for row in rows if not row.repeats):
-        record = await store.record(row.run_id)
+    distinct = [row for row in rows if not row.repeats]
+    records = side_by_side(store.record(row.run_id) for row in distinct)
+    for row in distinct:
+        record = await anext(records)
         if record and record.result.ended and not record.frees_its_key:
             found.skipped.append(row)
             continue
