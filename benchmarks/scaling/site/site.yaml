@@ -1,0 +1,1 @@
+url: ${env.SHOP_URL}
