@@ -126,6 +126,19 @@ function signalsOf(element, place) {
   return parse(stringify(signals), (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
 }
 
+const hasHead = briefly((table) => !!table?.querySelector("thead, [role=columnheader]"));
+
+/** How many of the elements, which are in the document's order, come before this one. */
+function countBefore(element, elements) {
+  let [low, high] = [0, elements.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (element.compareDocumentPosition(elements[middle]) & Node.DOCUMENT_POSITION_FOLLOWING) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
 /** The signals of the control that a step has found, with the keys of those that it could be taken for. */
 function signalsWithRivals(node, kind, places) {
   const element = node.matches ? node : parentOf(node);
@@ -134,11 +147,7 @@ function signalsWithRivals(node, kind, places) {
   // The rows of a list are data. The few rows of a form that is laid out as a table are not.
   const isListed = (other) => {
     const own = !place.cells && other.closest(SIGNAL_ROWS);
-    return (
-      own &&
-      own !== row &&
-      !!own.closest("table, [role=grid], [role=table]")?.querySelector("thead, [role=columnheader]")
-    );
+    return own && own !== row && hasHead(own.closest("table, [role=grid], [role=table]"));
   };
   const rivals = controlsOfKind(kind, places)
     .values()
@@ -148,12 +157,9 @@ function signalsWithRivals(node, kind, places) {
     )
     .toArray();
   // On a crowded page, those nearest to it in the document are kept.
-  const after = rivals.findIndex(
-    (other) => element.compareDocumentPosition(other) & Node.DOCUMENT_POSITION_FOLLOWING,
-  );
   const start = Math.max(
     0,
-    Math.min((after < 0 ? rivals.length : after) - MOST_RIVALS / 2, rivals.length - MOST_RIVALS),
+    Math.min(countBefore(element, rivals) - MOST_RIVALS / 2, rivals.length - MOST_RIVALS),
   );
   const keys = rivals
     .slice(start, start + MOST_RIVALS)
