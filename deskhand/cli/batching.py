@@ -19,7 +19,7 @@ from deskhand.batches import orders
 from deskhand.batches.report import Line, line_for, write_result
 from deskhand.batches.rows import MOST_LISTED, listed
 from deskhand.batches.state import Memory
-from deskhand.batches.survey import Survey, recall, survey
+from deskhand.batches.survey import Survey, recall, side_by_side, survey
 from deskhand.batches.tables import Table
 from deskhand.cli.following import follow
 from deskhand.cli.output import err, out, plain
@@ -132,8 +132,10 @@ async def _report(store: Store, order: Order, found: Survey, result: Result | No
     halted = result and (result.error.message if result.error else result.data.get("halted"))
     # The rows' data may be more than memory holds.
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
-        for row in order.rows:
-            line = await line_for(store, row, skipped=row.number in skipped, dry_run=order.request.dry_run)
+        async for line in side_by_side(
+            line_for(store, row, skipped=row.number in skipped, dry_run=order.request.dry_run)
+            for row in order.rows
+        ):
             counts[line.status] += 1
             if line.status in problems:
                 problems[line.status].append(f"row {line.row} {line.status}: {line.error}")
