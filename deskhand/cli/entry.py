@@ -14,7 +14,7 @@ import sys
 from contextlib import suppress
 
 SOCKET = "commands/socket"
-WARM_COMMANDS = ("run", "show", "runs", "check", "watch", "stop", "approve", "deny", "resolve")
+WARM_COMMANDS = ("run", "show", "runs", "check", "look", "watch", "stop", "approve", "deny", "resolve")
 _LASTING = ("serve", "api", "worker", "mcp", "batch", "eval")
 _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -96,9 +96,10 @@ class Browser:
 
     def is_ending(self, *, acts: bool = False) -> bool:
         """Whether to drop what is under way. Once a write is out, a stop waits to learn what became of it."""
+        if self._clerk.ending is None:
+            return False
         ledger = self._progress.ledger
-        waits = (ledger.unknown() or ledger.unconfirmed()) if acts else ledger.released()
-        return self._clerk.ending is not None and not waits
+        return not ((ledger.unknown() or ledger.unconfirmed()) if acts else ledger.released())
 
     async def acquire(self) -> None:
         in_vain, again = 0, self._progress.attempts > 0
