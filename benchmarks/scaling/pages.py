@@ -19,7 +19,8 @@ def table(count, button="Save"):
         for row in orders(count)
     )
     return f"""{TELL}<h1>Orders</h1>
-        <form onsubmit="tell('form'); said.append('Filed'); return false"><label>Note <input name=note></label>
+        <form onsubmit="tell('form'); said.append('Filed'); return false">
+        <label>Note <input name=note></label>
         <button id=save name=save>{button}</button></form><p id=said></p>
         <table><thead><tr><th>Number<th>Customer<th>Total<th>Actions<tbody>{rows}</table>"""
 
@@ -72,7 +73,8 @@ def cards(count):
         " ondragover='return false' ondrop='tell(`${held}/on/#`)'><b>Card #</b> <small>due soon</small>"
     )
     return f"""{TELL}<style>li {{ padding: 8px }}</style><ul>{_each(count, card)}</ul><p id=end>The end</p>
-        <script>new IntersectionObserver(([end]) => end.isIntersecting && tell("end")).observe(end)</script>"""
+        <script>
+        new IntersectionObserver(([end]) => end.isIntersecting && tell("end")).observe(end)</script>"""
 
 
 DESK = """<h1>Desk</h1><label>Note <input id=note></label> <button onclick="save()">Save</button>
@@ -84,8 +86,8 @@ DESK = """<h1>Desk</h1><label>Note <input id=note></label> <button onclick="save
       said.textContent = `Saved ${note.value}`;
     }</script>"""
 
-UPLOAD = """<form><label>Attachment <input type=file name=file></label> <button>Send</button></form><p id=said>
-    <script>document.forms[0].onsubmit = async (event) => {
+UPLOAD = """<form><label>Attachment <input type=file name=file></label> <button>Send</button></form>
+    <p id=said><script>document.forms[0].onsubmit = async (event) => {
       event.preventDefault();
       const answer = await fetch("/files", { method: "PUT", body: new FormData(event.target) });
       said.textContent = await answer.text();

@@ -65,7 +65,7 @@ async def identify(store: Store, table: Table, key: str | None, playbook: Playbo
 
 
 async def side_by_side(reads: Iterator[Awaitable[T]]) -> AsyncIterator[T]:
-    """Their results, in order. A bucket takes long to answer, and all the rows' records may not fit in memory."""
+    """Their results, in order. A bucket takes long to answer, and all records may not fit in memory."""
     while some := [*islice(reads, _READS_AT_ONCE)]:
         for result in await asyncio.gather(*some):
             yield result
