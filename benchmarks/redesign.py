@@ -13,28 +13,17 @@ from pathlib import Path
 
 from aiohttp import web
 
+from tests.healing import note
 from tests.support.pages import Pages
 from tests.support.rig import Command, write_site
 from tests.support.scripted_model import ScriptedModel, call, done
 
 SLOTS = 2
-JOB = """\
-params: {order: text}
-steps:
-  - open: /order?number=${order}
-  - fill: Note  # staff read this
-    with: About ${order}
-
-  # The banner is the only sign.
-  - click: Save
-    expect: Stored
-may_write:
-  - request: POST /save
-    carrying: {number: "${order}"}
-"""
+JOB = note.JOB.replace("  - click", "\n  # The banner is the only sign.\n  - click") + (
+    'may_write:\n  - request: POST /save\n    carrying: {number: "${order}"}\n'
+)
 PATCHED = JOB.replace("  - fill", "  - click: Extras\n  - fill").replace("Save", "Make it so")
-NOTE = '<label>Note <input name="note"></label>'
-BEFORE = f"{NOTE}<button>Save</button>"
+BEFORE = f"{note.NOTE}<button>Save</button>"
 AFTER = (
     '<button type="button" onclick="more.innerHTML = `<label>Note <textarea name=note></textarea></label>`">'
     'Extras</button><div id="more"></div><button>Make it so</button>'

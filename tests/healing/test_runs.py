@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import textwrap
 
 import pytest
 from aiohttp import web
@@ -12,21 +11,12 @@ from deskhand.authoring.rehearsal import Stage
 from deskhand.cli.inspecting import runs
 from deskhand.playbooks.library import Library
 from deskhand.workers.hosting import Host
+from tests.healing.note import JOB, NOTE
 from tests.support.rig import write_site
 from tests.support.scripted_model import call, done, in_turn
 
 pytestmark = pytest.mark.integration
 
-JOB = textwrap.dedent("""\
-    params: {order: text}
-    steps:
-      - open: /order?number=${order}
-      - fill: Note  # staff read this
-        with: About ${order}
-      - click: Save
-        expect: Stored
-    """)
-NOTE = '<label>Note <input name="note"></label>'
 SAVE = '<button name="save">Save</button>'
 
 
