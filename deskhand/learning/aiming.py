@@ -26,14 +26,20 @@ def remainder(template: str) -> str:
     return " ".join(part for part in split(template) if isinstance(part, str))
 
 
-def aim_at(control: Control, addresses: Addresses, *, searched: bool) -> Aim | None:
-    """`searched` says that a value has narrowed what the page lists."""
+def aim_at(control: Control, addresses: Addresses, *, searched: bool, chosen: bool = False) -> Aim | None:
+    """`searched` says that a value has narrowed what the page lists.
+
+    `chosen` says that the control is on the page, or in the menu, of a record that a value has picked.
+    """
     directive, row = addresses.directive, control.row
     ways = [(way, _templated(way, control, directive)) for way in control.ways]
     others = [*row.cells.values()] if row else [text for text in control.item if looks_like_data(text)]
     others = [] if control.menu else others
     steady = [aim for _, aim in ways if _is_steady(aim.target[0], others if row or control.ids else ())]
     by_value = [aim for aim in steady if names([aim.target, aim.within])]
+    # There the name on show is enough, and it outlasts one that is written for screen readers.
+    if chosen and by_value and steady[0] is ways[0][1] and steady[0] not in by_value:
+        return steady[0]
     if control.menu and steady and not by_value:
         return steady[0]
     cells = [directive.template(text, finds=True) for text in row.cells.values()] if row else []
@@ -88,6 +94,11 @@ def _in_row(
     }
     # A value that was entered may be in the row by chance, so it counts only where nothing else does.
     keys = {name: text for name, text in valued.items() if not names(text) & entered} or valued
+    # A tick box may borrow its name from the record. Its own name can heal, and the record's cannot.
+    own = (each.name for each in row.locators if each.name and each.name not in row.cells)
+    box = next((name for name in own if not names(directive.template(name, finds=True))), None)
+    if control.role == "checkbox" and by_value and box and not looks_like_data(box) and row.is_known_by(keys):
+        by_value, row = [], row.model_copy(update={"locators": (Locator(name=box),)})
     if by_value and names([*keys.values()]) <= names([by_value[0].target, by_value[0].within]):
         return Aim(by_value[0].target, by_value[0].within, picks=True)
     columns = [Locator(name=literal(each.name)) for each in row.locators if each.name in row.cells]

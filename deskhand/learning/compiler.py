@@ -123,9 +123,8 @@ def _refusal(why: str) -> DeskhandError:
 
 
 def _addresses(trail: Sequence[Footprint], site: Site, directive: Directive) -> Addresses:
-    return Addresses(
-        site.url, directive, {part for each in trail if each.control for part in each.control.ids}
-    )
+    links = (each.control for each in trail if not routes.is_counter(each.control, directive))
+    return Addresses(site.url, directive, {part for link in links if link for part in link.ids})
 
 
 def _directive(lesson: Lesson) -> Directive:
@@ -162,6 +161,7 @@ def _path(lesson: Lesson, style: Style, addresses: Addresses) -> list[Footprint]
                 "stands for it. A playbook can give only what it reads."
             )
     legs = routes.legs(without_dead_ends(actions, wary=style == "as done"))
+    legs = [routes.with_counters_opened(leg, directive) for leg in legs]
     pages = [each.after for each in lesson.trail]
     if not directive.text:
         take_all_entries([each for leg in legs for each in leg], directive)

@@ -77,9 +77,10 @@ def steady_words(message: Message, record: Sequence[str], directive: Directive) 
     for part in message.parts:
         unquoted = _QUOTED.sub(lambda quoted: _kept_if_a_value(quoted[0], directive), part)
         exact = {value.name for value in directive.values if value.kind == "text"}
+        template = directive.template(unquoted, finds=True)
         marked = [
             _without_data(piece, record) if isinstance(piece, str) else piece if piece.path in exact else _GAP
-            for piece in split(directive.template(unquoted, finds=True))
+            for piece in split(_QUOTED.sub(lambda quoted: _by_name(quoted[0], directive), template))
         ]
         runs += [run.strip(" ,;-–—()") for run in join(marked).split(_GAP)]
     plain = [join([bit]).strip(" ,;'\"“”‘’") for run in runs for bit in split(run) if isinstance(bit, str)]
@@ -96,6 +97,12 @@ def _without_data(text: str, record: Sequence[str]) -> str:
     for each in record:
         text = whole_words(each).sub(_GAP, text)
     return re.sub(r"[^\s\0]*[\d@][^\s\0]*|(?<=\w )[A-Z]\w*(?: [A-Z][\w']*)+|[.!:](?: |$)", _GAP, text)
+
+
+def _by_name(quoted: str, directive: Directive) -> str:
+    """Between quotes, even a single plain word is the value."""
+    value = directive.known(quoted[1:-1])
+    return join([quoted[0], Name(value.name), quoted[-1]]) if value else quoted
 
 
 def _kept_if_a_value(quoted: str, directive: Directive) -> str:

@@ -1,5 +1,6 @@
 """Shorter and surer ways to the pages that a job went to: an address for clicks, and a search for paging."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -12,6 +13,8 @@ from deskhand.learning.trail import Control, Footprint, Page, Row, Way, opening
 from deskhand.playbooks.steps import Click, Fill, Hover, Locator, Open, Press, Tick
 from deskhand.playbooks.values import names
 
+_COUNTED = re.compile(r"(\d[\d,.]*) \D+|\D+ \((\d[\d,.]*)\)")
+
 
 def legs(path: Sequence[Footprint]) -> list[list[Footprint]]:
     """Each ends with a step that has an effect. What follows the last of those is no part of the job."""
@@ -21,6 +24,41 @@ def legs(path: Sequence[Footprint]) -> list[list[Footprint]]:
         if has_effect(each):
             found.append([])
     return found[:-1]
+
+
+def is_counter(control: Control | None, directive: Directive) -> bool:
+    """A link such as "31 Pages" or "Open (4)", which leads to a list and will have another name tomorrow."""
+    if not (control and control.href) or (control.row and not control.menu):
+        return False
+    found = _COUNTED.fullmatch(control.name)
+    count = found and (found[1] or found[2])
+    return bool(count and not directive.says(count))
+
+
+def with_counters_opened(leg: Sequence[Footprint], directive: Directive) -> list[Footprint]:
+    """Each is opened by its address. One with an id in it is still held to be that of one record."""
+
+    def only_leads_to_a_list(each: Footprint) -> bool:
+        follows = isinstance(each.action, Click) and each.before.url != each.after.url
+        return follows and not has_effect(each) and is_counter(each.control, directive)
+
+    found: list[Footprint] = []
+    for each in leg:
+        if only_leads_to_a_list(each):
+            found = [] if all(map(_is_a_mere_way, found)) else found
+            each = opening(each.after)
+        found.append(each)
+    return found
+
+
+def _is_a_mere_way(footprint: Footprint) -> bool:
+    """It chose no record, so the address that follows cannot depend on it."""
+    control = footprint.control
+    if isinstance(footprint.action, Open):
+        return not looks_like_data(urlsplit(footprint.after.url)._replace(netloc="").geturl())
+    return isinstance(footprint.action, Click | Hover) and not (
+        control and (control.ids or _cells(footprint))
+    )
 
 
 def with_shortcuts(leg: Sequence[Footprint], addresses: Addresses) -> list[Footprint]:

@@ -20,7 +20,7 @@ from deskhand.learning.directive import (
 )
 from deskhand.learning.effects import creates, has_effect, writes_of
 from deskhand.learning.params import label_of
-from deskhand.learning.trail import Footprint, Page
+from deskhand.learning.trail import Control, Footprint, Page
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Param
 from deskhand.playbooks.templates import literal
@@ -59,7 +59,7 @@ class Maker:
                     "Part of the job was done by a script or by coordinates that no step can name. "
                     "Do it once with --mode dom, or record it."
                 )
-            elif not self._changes_nothing(each):
+            elif not (self._changes_nothing(each) or self._hovers_by_chance(each)):
                 self._add(each, each.action, path[at + 1 :])
         return self.made
 
@@ -71,6 +71,13 @@ class Maker:
         if known := self.directive.known(text):
             return any(each.picks and known.name in names(each.step) for each in self.made)
         return text[:5].casefold() not in self.directive.text.casefold()
+
+    def _hovers_by_chance(self, footprint: Footprint) -> bool:
+        """Over what no value leads to. If the next step needs it after all, the dry run says so."""
+        if not (isinstance(footprint.action, s.Hover) and footprint.control):
+            return False
+        aim = aim_at(footprint.control, self.addresses, searched=True)
+        return not aim or bool(aim.fixed and not self.directive.says(aim.fixed))
 
     def _add(self, footprint: Footprint, action: s.Action, rest: Sequence[Footprint]) -> None:
         aim = Aim(())
@@ -115,7 +122,8 @@ class Maker:
     def _aim(self, footprint: Footprint, action: s.Action, which: str) -> Aim:
         control = getattr(footprint, which)
         searched = any(_searches(each) for each in since_last_open(self.made))
-        if aim := control and aim_at(control, self.addresses, searched=searched):
+        chosen = bool(control) and _is_the_chosen_records(control, self.made)
+        if aim := control and aim_at(control, self.addresses, searched=searched, chosen=chosen):
             return aim
         what = f'{control.role} "{control.name}"' if control else "control"
         self.directive.faults.append(
@@ -200,6 +208,20 @@ def _uploaded_later(download: Footprint, rest: Sequence[Footprint]) -> str | Non
 def _searches(made: Made) -> bool:
     step = made.step
     return bool(names(step.url) if isinstance(step, s.Open) else made.source.searches and names(step))
+
+
+def _is_the_chosen_records(control: Control, made: Sequence[Made]) -> bool:
+    """It is on the page that a value led to, or in the menu that the last step opened in that value's row."""
+    if not control.row:
+        arrival = next((each for each in reversed(made) if each.source.moved), None)
+        return bool(arrival and arrival.picks and not control.item)
+    opener = (
+        made[-1].source.control if made and made[-1].picks and isinstance(made[-1].step, s.Click) else None
+    )
+    if not (opener and opener.row) or made[-1].source.moved:
+        return False
+    before, now = (" ".join(row.cells.values()) for row in (opener.row, control.row))
+    return bool(whole_words(control.name).search(now)) and not whole_words(control.name).search(before)
 
 
 def since_last_open(made: Sequence[Made]) -> Sequence[Made]:

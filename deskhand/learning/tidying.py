@@ -192,7 +192,10 @@ def _where_circle_began(path: Sequence[Footprint], floor: int, wary: bool) -> in
 
 def _is_no_control(footprint: Footprint) -> bool:
     control = footprint.control
-    return not control or (control.role in ("text", "heading", *_TYPED_INTO) and not control.row)
+    if not control:
+        return True
+    is_text = control.role in ("text", "heading") and not control.invites
+    return (is_text or control.role in _TYPED_INTO) and not control.row
 
 
 def _same_control(one: Footprint, other: Footprint) -> bool:

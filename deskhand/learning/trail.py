@@ -52,6 +52,8 @@ class Control(Model):
     """What it held before the action."""
     searches: bool = False
     """It is a box to search or filter with."""
+    invites: bool = False
+    """The pointer is a hand over it, so it is a control whatever its role."""
     options: tuple[str, ...] = ()
     """Those of a short native list."""
     list: "Control | None" = None

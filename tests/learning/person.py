@@ -80,6 +80,14 @@ class Person:
         lacks = f"document.readyState === 'complete' && !document.body.innerText.includes({json.dumps(text)})"
         await until(lambda: self.look(lacks))
 
+    async def alone(self):
+        """Waits for a popup to close."""
+
+        async def has_one_tab():
+            return len(await self.tabs()) == 1
+
+        await until(has_one_tab)
+
     async def point(self, css, text="", tab=""):
         async def is_over_it():
             if not (seen := await self.look(f"{_WHERE}({json.dumps(css)}, {json.dumps(text.lower())})", tab)):

@@ -210,3 +210,73 @@ def test_a_record_that_is_chosen_from_a_list_is_named_in_may_write():
     assert 'carrying: {order: "${order_id}", amount: "${amount}"}' in text
     choice = as_written(walk.draft("Refund 5 on order 7001").playbook).steps[1]
     assert not may_hand_off(choice, Error(code=Code.TARGET_NOT_FOUND, message=""))
+
+
+def counter(name, path, ids):
+    return Walk().click(name, to=path, control={"role": "link", "href": SITE.url + path, "ids": ids})
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "ids"),
+    [("31 Pages", "/pages/3/", ("pages", "3")), ("Pages (31)", "/pages/", ("pages",))],
+)
+def test_a_link_with_a_count_in_its_name_is_opened_by_its_address(name, path, ids):
+    walk = counter(name, path, ids).click("Add", to=f"{path}add/").fill("Title", "Opening hours")
+    walk.click("Save", to=path, post=(f"{path}add/", {"title": "Opening hours"}), says="It was added.")
+    text = walk.text("Add a page called Opening hours")
+    assert f"steps:\n  - open: {path}" in text and "31" not in text and "request: POST /pages/" in text
+
+
+def test_a_record_whose_name_looks_like_a_count_is_still_refused():
+    walk = counter("12 Main Street", "/orders/5/", ("5",)).save()
+    assert all(
+        'the record "5"' in " ".join(each.faults) for each in drafts_for(walk.lesson("Flag the house"))
+    )
+
+
+@pytest.mark.parametrize(("over", "kept"), [("7001", True), ("7002", False)])
+def test_a_hover_is_kept_unless_no_value_leads_to_it(over, kept):
+    row = Row(cells={"Number": over}, locators=(s.Locator(name=over),))
+    walk = Walk("/orders/?q=7001").do(s.Hover(target=()), over, control={"row": row}).edit().save()
+    text = walk.text("Flag order 7001")
+    assert ("  - hover: ${order}\n  - click: Edit\n" in text, "hover" in text) == (kept, kept)
+
+
+def named(*names):
+    return {"ways": tuple(Way(locator=s.Locator(name=name)) for name in names)}
+
+
+@pytest.mark.parametrize("invites", [True, False])
+def test_a_click_that_changes_no_text_is_kept_if_the_pointer_was_a_hand(invites):
+    walk = Walk("/orders/?q=7001").edit()
+    walk.click("Arrow", control={"role": "text", "invites": invites}, page={"state": walk.page.state})
+    assert ("click: Arrow" in walk.save().text("Flag order 7001")) == invites
+
+
+@pytest.mark.parametrize(("before", "target"), [("Edit More", "Void"), ("Edit More Void", "Void ${order}")])
+def test_an_item_goes_by_its_text_only_in_the_menu_that_a_value_opened(before, target):
+    walk = Walk("/orders/?q=7001")
+    for name, shown in (("More", before), ("Void", "Edit More Void")):
+        row = Row(cells={"Number": "7001", "Actions": shown})
+        walk.click(name, control={"row": row, **named(name, f"{name} 7001")})
+    assert f"- click: More ${{order}}\n  - click: {target}\n" in walk.save().text("Void order 7001")
+
+
+def test_on_a_records_own_page_a_link_goes_by_its_text():
+    walk = Walk("/orders/?q=7001").edit().click("Void", control=named("Void", "Void 7001"))
+    assert "- click: Void\n" in walk.save().text("Void order 7001")
+
+
+def test_a_tick_box_that_is_named_after_its_record_goes_by_its_own_name_and_its_row():
+    row = Row(cells=ROW, locators=(s.Locator(name="7001"), s.Locator(name="Select")))
+    box = {"role": "checkbox", "row": row, **named("7001", "Select")}
+    walk = Walk("/orders/?q=7001").do(s.Tick(verb="check", target=()), "7001", control=box).save()
+    assert '- check: Select\n    in_row: {Number: "${order}"}' in walk.text("Flag order 7001")
+
+
+def test_a_quoted_word_in_a_message_is_checked_as_the_value():
+    walk = Walk("/groups/add/").fill("Name", "Editors")
+    walk.click(
+        "Add", to="/groups/", post=("/groups/add/", {"name": "Editors"}), says="Group 'Editors' created."
+    )
+    assert "expect: Group '${name}' created\n" in walk.text("Add a group called Editors")

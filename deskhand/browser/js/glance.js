@@ -34,7 +34,7 @@ function glanceColumns(table) {
 }
 
 function glanceTables(words) {
-  const tables = tablesIn().filter(({ declared, columns }) => declared && columns.length > 1);
+  const tables = tablesIn().filter(({ declared, columns }) => declared && columns.length);
   return tables.slice(0, 5).map((table) => {
     const columns = glanceColumns(table);
     const mentions = table.rows.slice(GLANCE.firstRows, GLANCE.largestTable).map((row) => {

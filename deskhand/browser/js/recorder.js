@@ -32,7 +32,9 @@ function recordClicked(hit) {
   if (control && !control.matches("[role=listbox], [role=radiogroup]")) return control;
   const drawn = closest(hit, "svg")?.parentElement ?? hit;
   const near = [...lineage(drawn).take(4)].filter((at) => at.matches?.(":not(html, body)"));
-  return near.find((at) => namesOf(at).length) ?? drawn;
+  // The box round a split button has its neighbours' text, which is no name for the arrow.
+  const isOwnBox = (at) => !select(PRESSABLE, [at]).some(isVisible);
+  return near.find((at) => namesOf(at).length && (at === drawn || isOwnBox(at))) ?? drawn;
 }
 
 function recordFieldAt(node) {
@@ -80,6 +82,8 @@ function recordPress(event) {
   const hit = event.composedPath()[0];
   if (event.button > 1 || !hit.matches || hit.matches("html, body")) return;
   const element = recordClicked(hit);
+  for (const handle of recordState.byPerson ? hoversBefore(element, recordState.words) : [])
+    recordAction({ verb: "hover" }, recordSighting(handle, "any"));
   // A native list and a native box tell of their own change.
   if (element.matches("select, option, input:is([type=checkbox], [type=radio])")) return;
   const ticks = element.matches(TOGGLES) && element.localName !== "input";
@@ -211,12 +215,14 @@ function startRecording(words, byPerson) {
     if (event.navigationType !== "traverse") recordTell("leaving", { stays: event.destination.sameDocument });
     else if (event.userInitiated && event.destination.sameDocument) recordTell("back");
   });
+  watchHovers(listen);
   const arrive = () => recordPage(performance.getEntriesByType("navigation")[0]?.type ?? "navigate");
   if (isParsed()) arrive();
   else addEventListener("DOMContentLoaded", () => (onParsed(), arrive()));
   addEventListener("pageshow", (event) => event.persisted && recordPage("back_forward"));
   let lookedAt = 0;
   const look = () => {
+    hoverLook();
     if (activity.stirredAt >= lookedAt) {
       lookedAt = now();
       recordDatePicked();

@@ -37,7 +37,10 @@ function trailNames(node, kind) {
   const own = kind === "read" && !takes ? trailCaptions(node) : namesOf(element);
   // A widget is often named by its value, which is another on the next record.
   const shown = takes && !element.matches(TOGGLES) ? plain(textOf(element)) : null;
-  const names = [...own, ...(takes ? looseNamesOf(element).reverse() : [])]
+  // A person reads an icon's tooltip, which says more than its picture's "Add".
+  const isIcon = kind === "click" && !takes && !element.matches(BUTTON_INPUTS) && !textOf(element);
+  const tooltip = isIcon && own.length === 2 && own[1] === tidy(element.title ?? "") && !/\s/.test(own[0]);
+  const names = [...(tooltip ? own.toReversed() : own), ...(takes ? looseNamesOf(element).reverse() : [])]
     .filter((name) => name && plain(name) !== shown)
     .map((name) => glanceText(name.replace(/[\s:*]+$/, "") || name, 120));
   return [...new Set(names)].filter(Boolean).slice(0, 4);
@@ -46,13 +49,14 @@ function trailNames(node, kind) {
 /** What is left where no name will do. An id with a number in it may be a record's, or be made anew. */
 function trailSelectors(element) {
   const steady = (text) => text && !/\d{2}|\d$|:|\b\d/.test(text);
-  const attribute = (name) => steady(element.getAttribute(name)) && `[${name}="${CSS.escape(element.getAttribute(name))}"]`;
+  const attribute = (name) => steady(element.getAttribute(name)?.replace(/^#$/, "")) && `[${name}=${stringify(element.getAttribute(name))}]`;
   const classes = (at) => [...at.classList].filter(steady).slice(0, 2).map((name) => `.${CSS.escape(name)}`).join("");
   const tag = element.localName;
   const parent = element.parentElement;
   const selectors = [
     steady(element.id) && `#${CSS.escape(element.id)}`,
     attribute("name") && tag + attribute("name"),
+    ...["aria-controls", "href"].map((name) => attribute(name) && tag + attribute(name)),
     classes(element) && tag + classes(element),
     parent && classes(parent) && `${classes(parent)} > ${tag}`,
     attribute("type") && tag + attribute("type"),
@@ -119,8 +123,15 @@ function trailRegions(element, item, words) {
 /** A row's tick box may take its name from this link's cell, and so have the same once no menu shows there. */
 function trailRole(element) {
   const cell = element.matches("a[href]") && closest(element, CELLS);
-  const boxes = cell ? [...cell.parentElement.querySelectorAll("[aria-labelledby]")] : [];
+  const boxes = cell && element === cell.querySelector("a[href]") ? [...cell.parentElement.querySelectorAll("[aria-labelledby]")] : [];
   return boxes.some((box) => byIds(box, "aria-labelledby").includes(cell)) ? { role: roleOf(element) } : {};
+}
+
+/** The words of "Pending 4", where the page has drawn them apart from the number. */
+function trailBesideCount(element) {
+  const texts = piecesOf(element).map(([, text]) => tidy(text));
+  const words = texts.filter((text) => /\p{L}/u.test(text));
+  return words.length === 1 && !/\d/.test(words[0]) ? [{ name: words[0] }] : [];
 }
 
 function trailWays(node, kind, names, item, words, inRow) {
@@ -140,7 +151,9 @@ function trailWays(node, kind, names, item, words, inRow) {
   if (!ways.length || item.length)
     for (const region of trailRegions(element, item, words)) attempt(named.slice(0, 2), { region });
   if (!ways.length && kind !== "read") attempt(named.slice(0, 1).map(({ name }) => ({ role: roleOf(element), name })), {});
-  if (ways.every(({ locator }) => /\d/.test(locator.name))) attempt(trailSelectors(element), {});
+  const allNumbered = () => ways.every(({ locator }) => /\d/.test(locator.name));
+  if (ways.length && kind === "click" && allNumbered()) attempt(trailBesideCount(element), {});
+  if (allNumbered()) attempt(trailSelectors(element), {});
   return ways;
 }
 
@@ -190,6 +203,7 @@ function trailControl(node, kind, words) {
     type: element.localName === "input" ? element.type : "",
     value: glanceText(glanceValue(element), 5000),
     searches: trailSearches(element),
+    invites: getComputedStyle(element).cursor === "pointer",
     option: option ? glanceText(textOf(option)) : null,
   };
   if (kind === "key") return control;
