@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from deskhand.browser.inpage import DocumentGone
@@ -17,6 +17,7 @@ from deskhand.healing.repairs import Sought
 from deskhand.healing.scoring import Winner, choose
 from deskhand.healing.signals import Seen, Signals
 from deskhand.playbooks.steps import Aimed, Click, Locator, Target, Upload
+from deskhand.playbooks.templates import join, split
 from deskhand.playbooks.values import Values, bind, literal, names, render
 
 _WAITED_IN_VAIN = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.AMBIGUOUS_TARGET, Code.TIMED_OUT)
@@ -117,14 +118,29 @@ class Search:
             await self.press(aim(click, self.values))
             await self.view.call_all("stillness")
             now = await self._survey()
-            winner = now and self._choose(now.candidates, now)
-            by_name = winner and len(menus) == 1 and self._has_moved_into(opener, winner)
-            sure = winner and winner.seen.ref not in showing and (winner.leads_alike or holders or by_name)
-            if winner and sure and (target := await self._target(winner)):
+            search, winner = self, now and self._choose(now.candidates, now)
+            by_name = holders or (winner and len(menus) == 1 and self._has_moved_into(opener, winner))
+            if now and not winner and self._is_the_records(opener):
+                search, by_name = self._without_values(), False
+                winner = search._choose(now.candidates, now)
+            sure = winner and winner.seen.ref not in showing and (winner.leads_alike or by_name)
+            if winner and sure and (target := await search._target(winner)):
                 return Sought(found="healed", target=target, opener=click.target, why=winner.why)
             if not holders and await _finds(self.view, aim(click, self.values), opener.ref):
                 await self.press(aim(click, self.values))
         return Sought(found="nothing")
+
+    def _is_the_records(self, menu: Seen) -> bool:
+        """Such as "More options for ${order}", where the step was "Edit ${order}"."""
+        wanted = names([locator.name for locator in self.step.target])
+        return bool(wanted) and wanted <= names(self._name(menu)) and only_opens_a_menu(self._words(menu))
+
+    def _without_values(self) -> "Search":
+        """The items of a record's own menu need not name it again."""
+        said = (locator.name for locator in self.step.target if locator.name)
+        rests = (join(part for part in split(name) if isinstance(part, str)) for name in said)
+        target = tuple(Locator(name=rest.strip(" '\"“”‘’") or rest) for rest in rests if rest)
+        return replace(self, step=self.step.model_copy(update={"target": target}))
 
     def _has_moved_into(self, menu: Seen, winner: Winner) -> bool:
         """A menu that was there before may always have had such an item, for another record."""
@@ -155,7 +171,7 @@ class Search:
         return words_in(self._name(seen))
 
     async def _click_on(self, opener: Seen) -> Click | None:
-        if not opener.names or (opener.in_row and not self.step.within.row):
+        if not opener.names or (opener.in_row and not (self.step.within.row or self._is_the_records(opener))):
             return None
         click = Click(target=(Locator(name=self._name(opener)),), within=self.step.within)
         return click if await _finds(self.view, aim(click, self.values), opener.ref) else None
