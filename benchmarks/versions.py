@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import json
 import os
+import re
 import signal
 import socket
 import sqlite3
@@ -16,6 +17,7 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import asynccontextmanager, closing
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -109,6 +111,23 @@ async def run(rig, books, name, job, url, database, written):
     return result, witnessed and result.status == "succeeded"
 
 
+def follow_advice(result, site, harmless):
+    """A new version may send requests of its own, which stop a run with a line to add to site.yaml.
+
+    A user adds that line if the request changes nothing. `harmless` stands in for that judgement.
+    """
+    advised = result.error and re.search(r"requests:\s+reads:\s+- (.+)", result.error.message)
+    if not (advised and any(fnmatch(advised[1], each) for each in harmless)):
+        return None
+    content = yaml.safe_load(site.read_text())
+    reads = content.setdefault("requests", {}).setdefault("reads", [])
+    if advised[1] in reads:
+        return None
+    reads.append(advised[1])
+    site.write_text(yaml.safe_dump(content, sort_keys=False))
+    return advised[1]
+
+
 def tally(job, steps, new, done):
     """Prints a row for each broken target. One that has come to fit several controls is broken too."""
     own = [a for a in new.actions if not a.step.startswith(("login", "done"))]
@@ -140,6 +159,7 @@ async def measure(rig, given, name, jobs, scratch):
         SUITE[name]["versions"],
     )
     url, script, sound = f"http://127.0.0.1:{port}", given.apps / name / "serve", []
+    harmless = [line for kind in ("reads", "noise") for line in SUITE[name].get("requests", {}).get(kind, ())]
     async with serving(script, port, old, scratch):
         if given.written:
             write_playbooks(books / name, SUITE[name], url)
@@ -154,7 +174,13 @@ async def measure(rig, given, name, jobs, scratch):
     async with serving(script, port, new, scratch):
         for job in sound:
             steps = len(yaml.safe_load((books / name / f"{job}.yaml").read_text())["steps"])
-            ended = await run(rig, books, name, job, url, scratch / f"{new}.db", given.written)
+            again = partial(run, rig, books, name, job, url, scratch / f"{new}.db", given.written)
+            ended = await again()
+            while line := follow_advice(ended[0], books / name / "site.yaml", harmless):
+                print(
+                    f"| {name}/{job} | | stopped; ran again with `{line}` in site.yaml, as its error said |"
+                )
+                ended = await again()
             counts.update(tally(f"{name}/{job}", steps, *ended))
     return counts
 

@@ -55,6 +55,19 @@ django-admin:
       - [sees, was changed successfully]
     again: Move order 12010 to a new customer Lou Diaz with email lou@example.org
     witness: select count(*) from shop_order join shop_customer c on c.id = customer_id where number = '12010' and name = 'Lou Diaz'
+  customer_email:
+    directive: Set the email of the customer of order 12495 to moved@example.org
+    deeds:
+      - [click, th a, Orders]
+      - [click, "#result_list a", "12495"]
+      - [click, "#change_id_customer"]
+      - [fill, "#id_email", moved@example.org, _popup=]
+      - [click, "[name=_save]", "", _popup=]
+      - [alone]
+      - [click, "[name=_save]"]
+      - [sees, was changed successfully]
+    again: Set the email of the customer of order 12011 to new@example.org
+    witness: select count(*) from shop_order join shop_customer c on c.id = customer_id where number = '12011' and email = 'new@example.org'
 
 sqladmin:
   cancel:
@@ -186,3 +199,89 @@ wagtail:
       - [sees, successfully]
     again: Set my first name to Joanna and my last name to Okafor
     witness: select count(*) from auth_user where first_name = 'Joanna' and last_name = 'Okafor'
+  bulk_unpublish:
+    directive: Take the page Article 25 offline
+    deeds:
+      - [fill, "#menu-search-q", Article 25]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [click, tbody .bulk-action-checkbox]
+      - [click, a.bulk-action-btn, Unpublish]
+      - [click, "main [type=submit]", "Yes"]
+      - [sees, has been unpublished]
+    again: Take the page Article 17 offline
+    witness: select count(*) from wagtailcore_page where title = 'Article 17' and not live
+  child_page:
+    directive: Under the page Article 24 draft a page called Background
+    deeds:
+      - [fill, "#menu-search-q", Article 24]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [point, .title-wrapper a, Article 24]
+      - [click, .actions a, Add child page]
+      - [fill, "#id_title", Background]
+      - [click, .action-save]
+      - [sees, created]
+    again: Under the page Article 18 draft a page called Sources
+    witness: select count(*) from wagtailcore_page c join wagtailcore_page p on c.path like p.path || '____' where c.title = 'Sources' and p.title = 'Article 18'
+  submit:
+    directive: Submit the page Article 23 for review
+    deeds:
+      - [fill, "#menu-search-q", Article 23]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [point, .title-wrapper a, Article 23]
+      - [click, .actions a, Edit]
+      - [click, footer .dropdown-toggle]
+      - [click, "[name=action-submit]"]
+      - [sees, has been submitted]
+    again: Submit the page Article 19 for review
+    witness: select count(*) from wagtailcore_pagelogentry where action = 'wagtail.workflow.start' and label = 'Article 19'
+  withdraw:
+    directive: Withdraw the page Article 22
+    deeds:
+      - [fill, "#menu-search-q", Article 22]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [click, .title-wrapper a, Article 22]
+      - [click, footer .dropdown-toggle]
+      - [click, footer a, Unpublish]
+      - [click, "main [type=submit]", "Yes"]
+      - [sees, "' unpublished."]
+    again: Withdraw the page Article 20
+    witness: select count(*) from wagtailcore_page where title = 'Article 20' and not live
+  group:
+    directive: Add a group called Proofreaders
+    deeds:
+      - [click, "button", Settings]
+      - [click, "a[href='/admin/groups/']"]
+      - [click, "header a[href='/admin/groups/new/']"]
+      - [fill, "#id_name", Proofreaders]
+      - [click, "main [type=submit]", Add group]
+      - [sees, created]
+    again: Add a group called Translators
+    witness: select count(*) from auth_group where name = 'Translators'
+  delete_group:
+    directive: Remove the group Proofreaders
+    deeds:
+      - [click, "button", Settings]
+      - [click, "a[href='/admin/groups/']"]
+      - [click, .title-wrapper a, Proofreaders]
+      - [click, main a, Delete group]
+      - [click, "main [type=submit]", "Yes"]
+      - [sees, deleted]
+    again: Remove the group Editors
+    witness: select count(*) = 1 and max(name) = 'Moderators' from auth_group where name in ('Editors', 'Moderators')
+  remove_page:
+    directive: Remove the page Article 21
+    deeds:
+      - [fill, "#menu-search-q", Article 21]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [point, .title-wrapper a, Article 21]
+      - [click, .c-dropdown__button, More]
+      - [click, a.u-link, Delete]
+      - [click, "main [type=submit]", "Yes"]
+      - [sees, "' deleted."]
+    again: Remove the page Article 10
+    witness: select count(*) = 1 and max(title) = 'Article 11' from wagtailcore_page where title in ('Article 10', 'Article 11')
