@@ -12,6 +12,8 @@ MOST_ITEMS = 20
 _STRIKES = 2
 _NOISE = {"id", "btn", "button", "input", "field", "js"}
 _ID = re.compile(r"[\w-]*\d[\w-]*|\$\{[^}]*\}")
+_WAY_BACK = re.compile(r"(?i)(?<=[?&])(next|came_from|(return|back)_?(to|url)?)=(/|%2F|http)[^&#]*&?")
+"""Where to go afterwards says nothing of what a link does."""
 
 
 class Seen(Model):
@@ -115,10 +117,10 @@ def marks_of(seen: Seen, values: Mapping[str, str]) -> dict[str, str]:
             # A counter in an id, as in `input-7`, goes to another control when the page is reordered.
             counted = name != "field" and any(map(str.isdigit, text))
             marks[f"counted {name}" if counted else name] = " ".join(words)
-    if seen.href:
-        shape = _shape(seen.href, values)
+    if href := _WAY_BACK.sub("", seen.href).rstrip("?&"):
+        shape = _shape(href, values)
         marks |= {"route": shape} if "*" in shape else {}
-        marks |= {"href": shape} if "*" not in _shape(_beyond(seen.page, seen.href), values) else {}
+        marks |= {"href": shape} if "*" not in _shape(_beyond(seen.page, href), values) else {}
     if seen.action:
         marks["action"] = _shape(seen.action, values)
     return {name: digest(text)[:8] for name, text in marks.items()}
