@@ -127,3 +127,11 @@ def test_a_pages_text_stays_text_in_a_template():
         == "$${secret.password} for ${order}, not 77"
     )
     assert "$secret.password" not in words_in(templated("${secret.password}", {}))
+
+
+@pytest.mark.parametrize(
+    ("query", "same"), [("?next=%2Forders%2F", True), ("?return_to=/a&", True), ("?next=2", False)]
+)
+def test_a_links_way_back_is_no_part_of_its_address(query, same):
+    old, new = (Signals.of(Seen(role="link", href=f"/orders/7/edit/{end}"), {}) for end in ("", query))
+    assert (old.marks == new.marks) == same
