@@ -41,6 +41,9 @@ class Arena:
         )
         return name
 
+    def unproved(self):
+        return self.variant("unproved", lambda text: text.partition("done_when:")[0])
+
     async def launch(self):
         return await self.playwright.chromium.launch(executable_path=find_browser(Settings()))
 

@@ -18,7 +18,7 @@ async def flows(options):
     for kind in (JOBS[name] for name in options.apps):
         for latency in options.latency:
             async with arena(kind, latency=latency) as at:
-                unproved = at.variant("unproved", lambda text: text.partition("done_when:")[0])
+                unproved = at.unproved()
                 contestants = {
                     LAUNCHING: at.launching,
                     OPEN_PAGE: await at.on_an_open_page(),
@@ -30,13 +30,12 @@ async def flows(options):
 
 
 async def gate(options):
-    """What the gate and the ledger cost."""
+    """What the gate and the ledger cost. With no `done_when`, which the gate spares a page load."""
     async with arena(Cancel, serve=False) as at, rig_at(at.folder / "home") as rig:
+        playbook = at.unproved()
 
         async def run(queue, params):
-            result = await rig.run(
-                at.site.parent, at.url, playbook=at.job.playbook, params=params, queue=queue
-            )
+            result = await rig.run(at.site.parent, at.url, playbook=playbook, params=params, queue=queue)
             assert result.status == "succeeded", result.summary
 
         with rig.worker("gated"), rig.worker("ungated", module="benchmarks.ungated"):
