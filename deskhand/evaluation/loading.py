@@ -16,7 +16,7 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.evaluation.suite import Case, Command, Expect, HandoffRule, Mode, ScriptCheck, Suite
 from deskhand.jobs import RunRequest
 from deskhand.playbooks.nodes import Node, read_yaml
-from deskhand.playbooks.values import names, render
+from deskhand.playbooks.values import names, render, roots
 from deskhand.playbooks.wording import quoted, suggest
 from deskhand.probes import LONGEST_SCRIPT
 from deskhand.results import RunPath
@@ -97,7 +97,7 @@ def _cases(node: Node, shared: Fields, env: Mapping[str, str]) -> Iterator[Case]
         }
         named = own.get("name") or fields.get("directive") or fields["playbook"]
         template = named.value if isinstance(named.value, str) else "case"
-        used = {name.partition(".")[0] for name in names(template)}
+        used = roots(template)
         name = render(template, values) if used <= values.keys() else template
         if unnamed := [key for key in each if key not in used or name == template]:
             name += f" ({', '.join(render('${' + key + '}', values) for key in unnamed)})"

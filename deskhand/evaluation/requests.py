@@ -13,7 +13,7 @@ from deskhand.planning import planned, require_model, with_secrets
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Instruct
-from deskhand.playbooks.values import evaluate, names, render, walk
+from deskhand.playbooks.values import evaluate, render, roots, walk
 from deskhand.probes import Probe, Script
 from deskhand.profiles import with_profile
 from deskhand.settings import Settings
@@ -51,17 +51,13 @@ class Planner:
     def vet(self, case: Case) -> None:
         """Raises a fault of the suite or its surroundings, before any time or money is spent."""
         stored = {command.store_as for command in case.setup if command.store_as}
-
-        def is_unknown(texts: object) -> bool:
-            return any(name.partition(".")[0] in stored for name in names(texts))
-
         faults = {*_SPOIL_EVERY_TRIAL}
         if "playbook" in case.request:
             faults.add(Code.NO_PLAYBOOK)
-        if is_unknown([case.request, *case.expect.text]):
+        if stored & roots([case.request, *case.expect.text]):
             # A stand-in for what the set-up will print must not choose the playbook or the site.
             rest = {name: each for name, each in case.request.items() if name != "params"}
-            if "playbook" not in rest or is_unknown(rest):
+            if "playbook" not in rest or stored & roots(rest):
                 return
             faults.remove(Code.INVALID_INPUT)
         elif case.expect.status == ("succeeded",):
