@@ -21,6 +21,7 @@ from temporalio.api.enums.v1 import EventType
 from benchmarks.hosts import Hosts, main, verdict
 from deskhand.browser.wear import own_bytes
 from deskhand.jobs import RunRequest
+from tests.support.forks import INSTALLED
 from tests.support.processes import has_ended
 from tests.support.rig import Command, rig_at, until, write_site
 from tests.support.shop import Shop
@@ -100,7 +101,7 @@ class BatchLine(Line):
     async def start(self, numbers):
         self._rows.write_text("n\n" + "".join(f"n{number}\n" for number in numbers))
         before = await self.ended()
-        command = [sys.executable, "-m", "deskhand", "batch", "shop/look_up", self._rows, "--id", "rows"]
+        command = [INSTALLED, "batch", "shop/look_up", self._rows, "--id", "rows"]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": self._rows.parent}
         self._process = await asyncio.create_subprocess_exec(*command, env=self._command.env, **quiet)
 

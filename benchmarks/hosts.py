@@ -8,6 +8,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.forks import INSTALLED
 from tests.support.rig import Command, until
 
 
@@ -22,7 +23,7 @@ class Hosts:
         (home / "tmp").mkdir(parents=True)
         env = Command.at(home, self._playbooks, self._url, TMPDIR=home / "tmp", **self._variables).env
         with (home / "log").open("w") as log:
-            command = [sys.executable, "-m", "deskhand", "worker", *map(str, options)]
+            command = [INSTALLED, "worker", *map(str, options)]
             worker = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         worker.home = home
         self.all.append(worker)

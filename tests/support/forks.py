@@ -22,6 +22,7 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+INSTALLED = Path(sys.executable).with_name("deskhand")
 # Not cli.output, whose consoles read their variables when they are made.
 _IMPORTS = (
     *("deskhand.cli.main", "deskhand.workers.hosting", "deskhand.workers.worker", "deskhand.planning"),
@@ -37,7 +38,8 @@ def start_module(module, *arguments, env, cwd=None, stderr=None, cold=False):
     if _parents and not cold and _options(env) == _options(os.environ):
         return Fork(_parents[-1](), arguments, env, cwd or Path.cwd(), stderr)
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": stderr}
-    return subprocess.Popen([sys.executable, "-m", *arguments], env=env, cwd=cwd, text=True, **streams)
+    command = [INSTALLED, *arguments[1:]] if module == "deskhand" else [sys.executable, "-m", *arguments]
+    return subprocess.Popen(command, env=env, cwd=cwd, text=True, **streams)
 
 
 def _options(env):

@@ -14,6 +14,7 @@ from deskhand.client import Runs
 from deskhand.connection import connect
 from deskhand.jobs import TASK_QUEUE, RunRequest
 from deskhand.planning import planned, with_files, with_secrets
+from deskhand.results import Result
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.workers.embedded import embedded_server
@@ -140,6 +141,12 @@ class Command:
 
     def __call__(self, *arguments, **variables):
         return self.finish(self.start(*arguments, **variables))
+
+    async def result(self, *arguments, **variables):
+        """Of a command that prints a run's result. Other tasks go on meanwhile."""
+        printed = await asyncio.to_thread(self, *arguments, "--json", **variables)
+        assert printed.code in (0, 1, 3), printed
+        return Result.model_validate_json(printed.stdout)
 
     @staticmethod
     def finish(process):
