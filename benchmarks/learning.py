@@ -4,30 +4,30 @@ usage: python -m benchmarks.learning [WORDS...]     only the jobs whose name or 
 """
 
 import asyncio
-import os
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from deskhand.errors import DeskhandError
-from deskhand.workers.worker import running_worker
-from tests.learning.jobs import JOBS, bare_site, done_again, done_by_model, learn
+from tests.learning.jobs import JOBS, bare_site, done_again, done_by_model
+from tests.learning.recordings import SECRETS
 from tests.support.apps import SQLAdmin, Wagtail
-from tests.support.rig import rig_at
+from tests.support.rig import Command
 from tests.support.scripted_model import ScriptedModel
 from tests.support.shop import Shop
 
 APPS = {"shop": Shop, "sqladmin": SQLAdmin, "wagtail": Wagtail}
 
 
-async def trial(rig, model, folder, app, job):
-    os.environ["SHOP_URL"] = app.url
-    first = await done_by_model(rig, model, bare_site(folder, job.app), app.url, job)
-    learned = await learn(rig, folder, first.run_id)
-    print(learned.text, learned.tested, *learned.notes, sep="\n")
-    assert learned.passed
-    await done_again(rig, folder, app, job)
+async def trial(home, model, app, job):
+    command = Command.at(home, bare_site(home / "playbooks", job.app), app.url)
+    run = partial(command.result, "run", *SECRETS)
+    first = await done_by_model(partial(run, "--model", model.name, **model.env), model, job)
+    learned = command("learn", first.run_id, *SECRETS)
+    print(learned.stdout, learned.stderr, sep="")
+    assert learned.code == 0
+    await done_again(run, app, job)
 
 
 async def main(words, home):
@@ -35,15 +35,14 @@ async def main(words, home):
     passed = 0
     with ExitStack() as stack:
         model = stack.enter_context(ScriptedModel())
-        os.environ.update(model.env)
         apps = {name: stack.enter_context(APPS[name](home)) for name in {job.app for job in jobs.values()}}
-        async with rig_at(home) as rig, running_worker(rig.settings, rig.runs.temporal, slots=1):
+        with Command.at(home, home / "playbooks", "", **model.env).serving("--slots", 1, "--port", 0):
             for name, job in jobs.items():
                 print(f"== {job.app}: {name}", flush=True)
                 try:
-                    await trial(rig, model, home / "playbooks", apps[job.app], job)
+                    await trial(home, model, apps[job.app], job)
                     passed += 1
-                except (AssertionError, DeskhandError) as error:
+                except AssertionError as error:
                     print(f"FAILED: {error}")
     print(f"{passed} of {len(jobs)} jobs ran with other values, with no model call and the right rows.")
     return passed == len(jobs)

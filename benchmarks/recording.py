@@ -8,26 +8,27 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks.learning import APPS
-from deskhand.workers.worker import running_worker
 from tests.learning.jobs import done_again
 from tests.learning.person import display
-from tests.learning.recordings import RECORDINGS, record, serve_invoices
+from tests.learning.recordings import RECORDINGS, SECRETS, record, serve_invoices
 from tests.support.pages import Pages
-from tests.support.rig import rig_at
+from tests.support.rig import Command
 
 
-async def trial(rig, screen, folder, app, job):
+async def trial(home, screen, folder, app, job):
     folder.mkdir()
     start = app.url + ("/" if isinstance(app, Pages) else "/admin/")
-    printed = await record(job, start, screen, rig.settings.home, folder)
+    printed = await record(job, start, screen, home, folder)
     learned = printed.json
     print(*(learned.get(key) for key in ("site_text", "text", "tested", "notes")), sep="\n")
     assert printed.code == 0, printed.stderr
     (folder / "LICENSE.txt").write_text("All rights reserved.\n")
-    await done_again(rig, folder, app, replace(job, again=job.again.replace("LICENSE", f"{folder}/LICENSE")))
+    run = partial(Command.at(home, folder, app.url).result, "run", *SECRETS)
+    await done_again(run, app, replace(job, again=job.again.replace("LICENSE", f"{folder}/LICENSE")))
     assert not isinstance(app, Pages) or app.posts == [{"id": "2"}, {"id": "3"}], app.posts
 
 
@@ -37,14 +38,14 @@ async def main(names, home):
         screen = stack.enter_context(display())
         needed = {RECORDINGS[name].app for name in names} & APPS.keys()
         apps = {name: stack.enter_context(APPS[name](home)) for name in needed}
-        async with Pages() as pages, rig_at(home, "replays") as rig:
+        async with Pages() as pages:
             serve_invoices(pages)
-            async with running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue, slots=1):
+            with Command.at(home, home / "none", "").serving("--slots", 1, "--port", 0):
                 for name in names:
                     print(f"== {name}", flush=True)
                     job = RECORDINGS[name]
                     try:
-                        await trial(rig, screen, home / name, apps.get(job.app, pages), job)
+                        await trial(home, screen, home / name, apps.get(job.app, pages), job)
                         passed += 1
                     except (AssertionError, TimeoutError) as error:
                         print(f"FAILED: {error!r}")

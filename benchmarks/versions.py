@@ -6,7 +6,6 @@ app on loopback, over a fresh database at $TARGET_DB. Recording needs Xvfb, xdot
 
 import argparse
 import asyncio
-import json
 import os
 import re
 import signal
@@ -24,11 +23,9 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from deskhand.workers import embedded
-from deskhand.workers.worker import running_worker
 from tests.learning.person import display
-from tests.learning.recordings import Recording, record
-from tests.support.rig import CREDENTIALS, rig_at, until
+from tests.learning.recordings import SECRETS, Recording, record
+from tests.support.rig import CREDENTIALS, Command, until
 
 SUITE = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
 RECORDED = yaml.safe_load(Path(__file__).with_name("versions_recorded.yaml").read_text())
@@ -81,16 +78,17 @@ async def do(deeds, person, _):
             raise TimeoutError(f"The person could not {deed}.") from None
 
 
-async def record_playbooks(rig, books, name, jobs, url):
+async def record_playbooks(home, books, name, jobs, url):
     """As `deskhand record` leaves them, site.yaml too. One that is in `books` already is kept."""
     books.mkdir(parents=True, exist_ok=True)
     with display() as screen:
         for job in (job for job in jobs if not (books / name / f"{job}.yaml").exists()):
             told = RECORDED[name][job]
             recording = Recording(name, told["directive"], partial(do, told["deeds"]), told["again"])
-            options = ("--name", job, "--credentials", json.dumps(CREDENTIALS))
             try:
-                printed = await record(recording, f"{url}/admin/", screen, rig.settings.home, books, *options)
+                printed = await record(
+                    recording, f"{url}/admin/", screen, home, books, "--name", job, *SECRETS
+                )
                 fault = printed.code and (printed.json["tested"] if printed.stdout else printed.stderr)
             except TimeoutError as error:
                 fault = error
@@ -98,12 +96,12 @@ async def record_playbooks(rig, books, name, jobs, url):
                 print(f"| {name}/{job} | | was not recorded: {' '.join(str(fault).split())} |", flush=True)
 
 
-async def run(rig, books, name, job, url, database, written):
+async def run(command, name, job, database, written):
     """Gives the result, and whether the job is done. Of a recorded job, the database must say so too."""
     if written:
-        result = await rig.run(books, url, playbook=f"{name}/{job}")
+        result = await command.result("run", "--playbook", f"{name}/{job}", *SECRETS)
         return result, result.status == "succeeded"
-    result = await rig.run(books, url, RECORDED[name][job]["again"], site=name)
+    result = await command.result("run", RECORDED[name][job]["again"], "--site", name, *SECRETS)
     with closing(sqlite3.connect(database)) as db:
         witnessed = db.execute(RECORDED[name][job]["witness"]).fetchone() == (1,)
     if witnessed != (result.status == "succeeded"):
@@ -138,7 +136,8 @@ def tally(job, steps, new, done):
     for step, action in broken.items():
         print(f"| {job} | {action} | {healed.get(step, 'refused')} |", flush=True)
     if not done:
-        print(f"| {job} | | {new.status}: {' '.join(new.summary.split())} |", flush=True)
+        told = new.error.message if new.error else new.summary
+        print(f"| {job} | | {new.status}: {' '.join(told.split())} |", flush=True)
     unreached = steps - len({a.step for a in own if a.step.isdigit()})
     counts = (0, 1, done, steps, unreached, len(broken), len(healed))
     return dict(zip(COLUMNS, counts, strict=True))
@@ -151,8 +150,7 @@ def port_for(site):
         return free.getsockname()[1]
 
 
-async def measure(rig, given, name, jobs, scratch):
-    books = given.keep or scratch / "playbooks"
+async def measure(command, books, given, name, jobs, scratch):
     port, counts, (old, new) = (
         port_for(books / name / "site.yaml"),
         Counter(jobs=len(jobs)),
@@ -164,9 +162,9 @@ async def measure(rig, given, name, jobs, scratch):
         if given.written:
             write_playbooks(books / name, SUITE[name], url)
         else:
-            await record_playbooks(rig, books, name, jobs, url)
+            await record_playbooks(command.home, books, name, jobs, url)
         for job in (job for job in jobs if (books / name / f"{job}.yaml").exists()):
-            result, done = await run(rig, books, name, job, url, scratch / f"{old}.db", given.written)
+            result, done = await run(command, name, job, scratch / f"{old}.db", given.written)
             if done and result.path == "playbook":
                 sound.append(job)
             else:
@@ -174,7 +172,7 @@ async def measure(rig, given, name, jobs, scratch):
     async with serving(script, port, new, scratch):
         for job in sound:
             steps = len(yaml.safe_load((books / name / f"{job}.yaml").read_text())["steps"])
-            again = partial(run, rig, books, name, job, url, scratch / f"{new}.db", given.written)
+            again = partial(run, command, name, job, scratch / f"{new}.db", given.written)
             ended = await again()
             while line := follow_advice(ended[0], books / name / "site.yaml", harmless):
                 print(
@@ -189,17 +187,15 @@ async def main(given):
     totals, wanted = {}, {*given.jobs}
     print("| job | broken step | healed as |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        async with (
-            rig_at(Path(folder, "home")) as rig,
-            running_worker(rig.settings, rig.runs.temporal, task_queue=rig.queue, slots=1),
-        ):
-            with embedded.serving(rig.settings):  # So the dry run of a recording uses this worker.
-                for name, app in SUITE.items():
-                    known = app["jobs"] if given.written else RECORDED[name]
-                    if jobs := [job for job in known if not wanted or {name, f"{name}/{job}"} & wanted]:
-                        Path(folder, name).mkdir()
-                        totals[name] = await measure(rig, given, name, jobs, Path(folder, name))
-                        print(f"{name}: {dict(totals[name])}", file=sys.stderr, flush=True)
+        books = given.keep or Path(folder, "playbooks")
+        command = Command.at(Path(folder, "home"), books, "")
+        with command.serving("--slots", 1, "--port", 0):
+            for name, app in SUITE.items():
+                known = app["jobs"] if given.written else RECORDED[name]
+                if jobs := [job for job in known if not wanted or {name, f"{name}/{job}"} & wanted]:
+                    Path(folder, name).mkdir()
+                    totals[name] = await measure(command, books, given, name, jobs, Path(folder, name))
+                    print(f"{name}: {dict(totals[name])}", file=sys.stderr, flush=True)
     print(f"\n| app | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
     for name, counts in {**totals, "all": sum(totals.values(), Counter())}.items():
         print(f"| {name} | {' | '.join(str(int(counts[column])) for column in COLUMNS)} |")

@@ -282,10 +282,11 @@ def bare_site(folder, app):
     return folder
 
 
-async def done_by_model(rig, model, folder, url, job):
+async def done_by_model(run, model, job):
+    """`run` gives the result of a directive."""
     model.requests.clear()
     model.script = in_turn(*job.moves, done(**job.answer))
-    result = await rig.run(folder, url, job.directive, model=model.name)
+    result = await run(job.directive)
     assert result.status == "succeeded", result.summary
     return result
 
@@ -299,8 +300,8 @@ async def learn(rig, folder, run_id):
     return save(learned) if learned.passed else learned
 
 
-async def done_again(rig, folder, app, job):
-    result = await rig.run(folder, app.url, job.again)
+async def done_again(run, app, job):
+    result = await run(job.again)
     assert (result.status, result.path, result.usage.model_calls) == ("succeeded", "playbook", 0), (
         result.summary
     )

@@ -1,6 +1,7 @@
 """Jobs that a person does in the window of `deskhand record`, each on a site with no files yet."""
 
 import asyncio
+import json
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,8 +9,10 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from tests.learning.person import person_at
-from tests.support.rig import Command, clean_env, until
+from tests.support.rig import CREDENTIALS, Command, clean_env, until
 from tests.support.shop import Shop
+
+SECRETS = ("--credentials", json.dumps(CREDENTIALS))
 
 
 async def refund(person, _):

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import shutil
+from functools import partial
 
 import pytest
 
@@ -36,7 +37,7 @@ async def test_the_command_learns_a_job_with_its_sign_in_and_the_trail_holds_no_
         "",
         answer={"total": "838.12"},
     )
-    first = await done_by_model(rig, model, tmp_path, shop.url, job)
+    first = await done_by_model(partial(rig.run, tmp_path, shop.url, model=model.name), model, job)
     trail = await load_trail(rig.runs.store, first.run_id)
     assert len(trail) == 5 and Shop.password not in str(trail)
     command = Command.at(rig.settings.home, tmp_path, shop.url)
@@ -61,7 +62,7 @@ async def test_a_recording_of_real_mouse_and_keys_replays_with_other_values(rig,
     site = (folder / "shop/site.yaml").read_text()
     assert "${secret.password}" in site and "rejected_when: Please correct the error\n" in site
     assert Shop.password not in json.dumps(printed.json) + printed.stderr
-    await done_again(rig, folder, shop, job)
+    await done_again(partial(rig.run, folder, shop.url), shop, job)
 
 
 @pytest.mark.parametrize(
