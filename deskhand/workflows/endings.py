@@ -77,6 +77,13 @@ def snapshot(job: Job, progress: Progress, status: Status, summary: str = "", **
 def _succeeded(job: Job, progress: Progress, outcome: str | None, summary: str | None = None) -> Result:
     if progress.ledger.in_state("unknown"):
         return _in_doubt(job, progress, Doubt(None, "It got no clear answer."))
+    # A playbook that ends with `finish` has drawn its own conclusion from the answer.
+    if job.plan.playbook and outcome is None and (objected := progress.ledger.objected()):
+        for entry in objected:
+            entry.state = "unknown"
+        return _in_doubt(
+            job, progress, Doubt(None, "The site's answer reads like a no, and no check followed.")
+        )
     if summary is None:
         ended = f"Ended as {outcome}" if outcome else "Done"
         checked = ", and checked" if progress.verified and not outcome else ""
@@ -100,7 +107,8 @@ def _failed(job: Job, progress: Progress, failure: DeskhandError) -> Result:
     if ledger.unknown() or (ledger.unconfirmed() and failure.code not in _SETTLED):
         return _in_doubt(job, progress, Doubt(failure, "No check has confirmed the write."))
     error = failure.error
-    summary = f"{error.message.partition(chr(10))[0].removesuffix('.')}. {_sent(progress)}"
+    cause = error.message.partition("\n")[0]
+    summary = f"{cause}{'' if cause.endswith(('.', '?')) else '.'} {_sent(progress)}"
     return snapshot(
         job, progress, "stopped" if error.code == Code.STOPPED else "failed", summary, error=error
     )
