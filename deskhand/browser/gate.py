@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
@@ -10,6 +11,7 @@ from typing import Literal
 
 from deskhand.browser.fuse import Signature
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.backlog import Polls, flood_in, gist_of
 from deskhand.guardrails.blinders import Watch
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.reach import Reach, is_challenge
@@ -33,6 +35,7 @@ class Held:
     write: Write
     signature: Signature
     frame: str = ""
+    gist: str = ""
     verdict: asyncio.Future[bool] = field(default_factory=asyncio.Future)
     """True obliges whoever holds the request to send it and to call `Gate.finish`."""
     finished: bool = False
@@ -52,6 +55,7 @@ class Gate:
     def __init__(self, site: Site, scrubber: Scrubber, why_unreachable: Callable[[str], str | None]) -> None:
         self.origins = site_origins(site)
         self.scrubber = scrubber
+        self.rejected_when = site.rejected_when
         self.why_unreachable = why_unreachable
         self.released = 0
         self.last_answer: Answer | None = None
@@ -74,6 +78,9 @@ class Gate:
         self._site, self._rules = site, site.requests
         self._mode: Referee | Literal["hold", "shut", "signing_in"] = "shut"
         self._routes: Counter[Route] = Counter()
+        self._polls = Polls()
+        self._surplus: dict[str, Write] = {}
+        """The first copy of each poll that was left out. It is listed for them all."""
         self._queue: deque[Held] = deque()
         self._current: Held | None = None
         self._asking: asyncio.Task[bool] | None = None
@@ -84,6 +91,7 @@ class Gate:
         """Nothing that the last run was allowed or denied is left."""
         self.reach, self.watch = Reach(self._site, guardrails), Watch()
         self._routes.clear()
+        self._polls, self._surplus = Polls(), {}
         self.on_narrowed()
 
     def open(self, referee: Referee) -> None:
@@ -142,13 +150,14 @@ class Gate:
         if is_challenge(request.url):
             return "pass"
         write = describe(request, uuid.uuid4().hex, self.scrubber)
-        write = write.model_copy(update={"cause": self.watch.cause_of(request)})
+        now = time.time()
+        write = write.model_copy(update={"cause": self.watch.cause_of(request), "at": now})
         signing_in = on_site and self._mode == "signing_in"
         # Some sites take their login at the address of their writes, so one with a secret still passes.
         kept_over = signing_in and write.route in self.spent and "${secret." not in str(write.fields)
         if signing_in and not kept_over and (not write.cause or self.watch.signs_in(request, write)):
             return "pass"
-        held = Held(write, Signature.of(request.method, request.url), frame)
+        held = Held(write, Signature.of(request.method, request.url), frame, gist_of(request, now))
         # Writes go one at a time, so a page's steady beacons could keep the gate from ever being idle.
         crowds = write.kind == "beacon" and self._current is not None and self.is_routine(write)
         unwanted = not on_site or crowds or (write.kind == "fetch" and frame in self.leaving)
@@ -160,9 +169,20 @@ class Gate:
             held.refuse()
             self.on_barred(DeskhandError(Code.LOGIN_FAILED, f"{write.url} is no login. It was not sent."))
         else:
-            self._queue.append(held)
-            self._advance()
+            self._enqueue(held, now)
         return held
+
+    def _enqueue(self, held: Held, now: float) -> None:
+        copies = [each for each in (self._current, *self._queue) if each and each.gist == held.gist]
+        self._queue.append(held)
+        if held.write.kind == "fetch" and self._polls.is_surplus(held.gist, now, behind_a_copy=bool(copies)):
+            for each in (*copies[1:], held):
+                self._queue.remove(each)
+                self.on_dropped(self._surplus.setdefault(held.gist, each.write))
+                each.refuse()
+        elif flood := flood_in([each.write for each in self._queue], self.origins):
+            self.on_barred(DeskhandError(Code.WRITE_BLOCKED, flood))
+        self._advance()
 
     @property
     def is_empty(self) -> bool:
@@ -187,6 +207,7 @@ class Gate:
         if held.finished:
             return
         held.finished, self._current = True, None
+        self._polls.ended(held.gist, time.time())
         try:
             if answer:
                 self.last_answer = self._scrubbed(answer)

@@ -6,7 +6,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error
 
-from deskhand.guardrails.requests import Kind, Request
+from deskhand.guardrails.requests import LABELS, Kind, Request
 
 _KINDS: dict[str, Kind] = {"Document": "page", "Ping": "beacon"}
 
@@ -36,7 +36,9 @@ class Paused:
         sent = self.event["request"]
         body = b"".join(base64.b64decode(part.get("bytes", "")) for part in sent.get("postDataEntries", ()))
         kind = _KINDS.get(self.event["resourceType"], "fetch")
-        return Request(sent["method"].upper(), sent["url"], kind, self._request_header("content-type"), body)
+        labels = tuple((name, value) for name in LABELS if (value := self._request_header(name)))
+        content_type = self._request_header("content-type")
+        return Request(sent["method"].upper(), sent["url"], kind, content_type, body, labels)
 
     def _request_header(self, name: str) -> str:
         headers = self.event["request"]["headers"]

@@ -19,6 +19,8 @@ READ_PATIENCE = 1.0
 # A write waits in turn for such reads that went before it. One this old is a long poll, and out of its way.
 READ_HEAD_START = 0.5
 CANCEL_POLL = 0.2
+# An answer of this stated length is no stream, and is read for the site's objection.
+SHORT_ANSWER = 256 * 1024
 
 # All but WebSockets, whose frames the gate cannot see in a worker.
 _WORKER_POLICY = "connect-src http: https: data: blob:"
@@ -41,6 +43,7 @@ class Traffic:
         self._failed_urls: deque[str] = deque(maxlen=32)
         self._led_on: deque[str] = deque(maxlen=8)
         """The requests on the way from a form to the page that follows it."""
+        self._navigations: deque[str] = deque(maxlen=8)
         self._closed = False
         proxy.refusal = lambda host, port: gate.reach.refusal(host, port)
         gate.on_narrowed = proxy.cut_refused
@@ -67,6 +70,8 @@ class Traffic:
         return awaited is not None
 
     async def handle(self, paused: Paused, *, top_level: bool) -> None:
+        if paused.is_response and paused.id in self._navigations:
+            await self._gate.settled()  # The old page may have written since, and this one would cancel that.
         if paused.event["resourceType"] == "Document":
             self._gate.leaving.discard(paused.frame)
         if paused.is_response:
@@ -108,6 +113,7 @@ class Traffic:
         signature = Signature.of(request.method, request.url)
         if top_level:
             await self._gate.settled()  # Leaving the page would cancel its write.
+            self._navigations.append(paused.id)
             self._gate.reach.note_navigation(request.url)
             self._gate.last_page = (request.url, self._gate.released) if request.method == "GET" else None
         elif self._gate.is_busy_with(signature):
@@ -122,7 +128,7 @@ class Traffic:
             self._led_on.append(paused.id)
         if leaves := follows_a_form or (top_level and self._gate.opening):
             self._gate.leaving.add(paused.frame)
-        await paused.proceed(pause_at_response=tracked or leaves or resource == "Other")
+        await paused.proceed(pause_at_response=tracked or leaves or top_level or resource == "Other")
 
     async def _pass_response(self, paused: Paused) -> None:
         for read in self._reads:
@@ -187,6 +193,13 @@ class Traffic:
                 break
         return awaited.result() if awaited.done() else None
 
+    def _may_object(self, response: Paused, media_type: str) -> bool:
+        length = response.response_header("content-length")
+        has_words = media_type.endswith("json") or (
+            media_type.startswith("text/") and self._gate.rejected_when
+        )
+        return bool(has_words) and length.isdecimal() and 0 < int(length) <= SHORT_ANSWER
+
     async def _read_answer(self, held: Held, request: Request, response: Paused, status: int) -> Answer:
         location = redirect_target(request.url, status, response.response_header("location"))
         body: bytes | None = b""
@@ -195,7 +208,10 @@ class Traffic:
         may_resume = request.method == "GET" and request.kind == "page" and status < 300
         if not location and (may_resume or (held.write.operation and media_type.endswith("json"))):
             body = await response.response_body()
-        answer = judge_answer(held.write, status, location, self._gate.login_urls, body or b"")
+        elif request.kind == "fetch" and status < 300 and self._may_object(response, media_type):
+            body = await response.response_body() or b""
+        gate = self._gate
+        answer = judge_answer(held.write, status, location, gate.login_urls, body or b"", gate.rejected_when)
         if body is None:
             answer = held.lost("unknown", "The connection dropped in the middle of the answer.")
             await response.abort()

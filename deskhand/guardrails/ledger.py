@@ -80,17 +80,19 @@ class Ledger(BaseModel):
         return entry
 
     def block(self, write: Write, actor: Actor, why: str) -> Entry:
-        for entry in self.entries:
+        for entry in self.in_state("blocked"):
             # A page that polls would otherwise fill the ledger with one refusal.
-            if (entry.state, entry.write.digest, entry.note) == ("blocked", write.digest, why):
+            if (entry.write.digest, entry.note) == (write.digest, why):
                 return entry
         self.entries.append(Entry(write=write, actor=actor, state="blocked", note=why))
         return self.entries[-1]
 
     def settle(self, answers: Iterable[Answer]) -> None:
         news = {answer.write_id: answer for answer in answers}
-        for entry in self.entries if news else ():
-            if (answer := news.get(entry.write.id)) and entry.state in ("unknown", "answered"):
+        for entry in reversed(self.entries):
+            if not news:
+                break
+            if (answer := news.pop(entry.write.id, None)) and entry.state in ("unknown", "answered"):
                 entry.state, entry.note = answer.state, answer.note
                 entry.http_status, entry.location = answer.http_status, answer.location
 
@@ -106,6 +108,18 @@ class Ledger(BaseModel):
 
     def in_state(self, *states: WriteState) -> list[Entry]:
         return [entry for entry in self.entries if entry.state in states]
+
+    def landed_beside(self, actor: Actor) -> list[Entry]:
+        """What may have landed for this step or in its round. No other write can make one a repeat."""
+        key, round = actor.key, actor.round
+        return [
+            e for e in self.entries if (e.actor.round == round or e.actor.key == key) and e.may_have_landed
+        ]
+
+    def objected(self) -> list[Entry]:
+        """The last step's writes that the site seemed to say no to, and that no check has confirmed."""
+        found = [entry for entry in self.unconfirmed() if entry.note]
+        return [entry for entry in found if entry.actor.key == found[-1].actor.key]
 
     def unknown(self) -> list[Entry]:
         return [entry for entry in self.in_state("unknown") if not entry.actor.repeatable]

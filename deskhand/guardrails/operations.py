@@ -86,6 +86,17 @@ def _name(operation: "OperationDefinitionNode") -> str:
     return ",".join(fields) or "unnamed"
 
 
+def error_codes_in(body: bytes) -> set[str]:
+    document, codes = read_json(body), set()
+    for result in document if isinstance(document, list) else [document]:
+        errors = result.get("errors") if isinstance(result, dict) else None
+        for error in errors if isinstance(errors, list) else ():
+            match error:
+                case {"extensions": {"code": str(code)}} | {"extensions": {"classification": str(code)}}:
+                    codes.add(code.upper())
+    return codes
+
+
 def refusal_in(body: bytes) -> str | None:
     """The server's words, if every result in this answer has errors and no data."""
     document = read_json(body)

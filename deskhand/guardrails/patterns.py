@@ -116,3 +116,16 @@ def suggest(write: Write, origins: Collection[str]) -> str:
     segments = (urlsplit(write.url).path or "/").split("/")
     path = "/".join("*" if _ID.fullmatch(each) else each.replace("*", "%2A") for each in segments)
     return f"{write.method} {'' if origin in origins else origin}{path}"
+
+
+def line_for(write: Write, origins: Collection[str]) -> str:
+    """The entry of a list of patterns that fits this write."""
+    line = suggest(write, origins)
+    return f"{{request: {line}, operation: {write.operation}}}" if write.operation else line
+
+
+def advice_to_list(write: Write, origins: Collection[str]) -> str:
+    return (
+        "If it changes nothing, add to site.yaml (or under noise, to drop it):\n"
+        f"  requests:\n    reads:\n      - {line_for(write, origins)}"
+    )

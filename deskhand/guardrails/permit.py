@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from deskhand.errors import DeskhandError
 from deskhand.guardrails.intents import Deed, deeds_of, words_of
-from deskhand.guardrails.ledger import Actor, Approved, Ledger
+from deskhand.guardrails.ledger import Actor, Approved, Entry, Ledger
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.guardrails.patterns import differences, fits, fits_route, suggest, values_of
+from deskhand.guardrails.patterns import advice_to_list, differences, fits, fits_route, line_for, values_of
 from deskhand.guardrails.scope import Scope
+from deskhand.guardrails.stamps import is_clock
 from deskhand.guardrails.writes import Write
 from deskhand.playbooks.conditions import compare
 from deskhand.playbooks.playbook import WriteRule
@@ -17,7 +18,6 @@ from deskhand.playbooks.steps import Approval
 from deskhand.playbooks.values import Values, bind
 
 _FRESH_NAME = re.compile(r"\b(?:nonce|timestamp|ts|idempotency|(?:request|mutation|trace|correlation) id)\b")
-_CLOCK = re.compile(r"[12]\d{9}(?:\d{3}|\.\d+)|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+\S*")
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,10 @@ class Refuse:
 
 
 def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow | Ask | Preview | Refuse:
-    if refusal := _repeat(write, actor, ledger, permit):
+    landed = ledger.landed_beside(actor)
+    if refusal := _repeat(write, actor, landed, permit):
         return refusal
-    rule = _rule(write, actor, ledger, permit)
+    rule = _rule(write, actor, landed, permit)
     if isinstance(rule, Refuse):
         return rule
     incidental = write.kind == "beacon" and rule is None
@@ -77,10 +78,10 @@ def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow |
     return Ask(approval) if approval else Allow(rule)
 
 
-def _repeat(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Refuse | None:
-    for entry in ledger.entries:
+def _repeat(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> Refuse | None:
+    for entry in landed:
         earlier = entry.actor
-        if not entry.may_have_landed or entry.write.route != write.route:
+        if entry.write.route != write.route:
             continue
         same_step = earlier.key == actor.key
         same_attempt = same_step and earlier.attempt == actor.attempt
@@ -112,13 +113,13 @@ def _is_restamped(earlier: Write, write: Write) -> bool:
     before, now = earlier.fields, write.fields
     changed = [name for name in before | now if before.get(name) != now.get(name)]
     fresh = all(
-        _FRESH_NAME.search(words_of(name)) or all(map(_CLOCK.fullmatch, now.get(name) or [""]))
+        _FRESH_NAME.search(words_of(name)) or all(is_clock(each, write.at) for each in now.get(name) or [""])
         for name in changed
     )
     return bool(changed) and fresh and (write.kind == "page" or bool(deeds_of(write)))
 
 
-def _rule(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> int | Refuse | None:
+def _rule(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> int | Refuse | None:
     """The index of the rule that lets this write through, or None where there are no rules."""
     origins = site_origins(permit.site)
     if origin_of(write.url) not in origins:
@@ -144,7 +145,7 @@ def _rule(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> int | R
             near = near or Refuse(
                 f"it is not what may_write allows: {'; '.join(differences(request, write))}"
             )
-        elif _times_used(index, actor, ledger) < rule.times:
+        elif _times_used(index, actor, landed) < rule.times:
             return index
         else:
             near = Refuse(f"{permit.source} allows it {rule.times} time(s), and that is used up")
@@ -155,10 +156,10 @@ def _is_unasked(write: Write, permit: Permit) -> bool:
     return permit.ordered is not None and bool(deeds_of(write) - set(permit.ordered))
 
 
-def _times_used(rule: int, actor: Actor, ledger: Ledger) -> int:
+def _times_used(rule: int, actor: Actor, landed: list[Entry]) -> int:
     return sum(
-        entry.rule == rule and entry.actor.round == actor.round and entry.may_have_landed
-        for entry in ledger.entries
+        entry.rule == rule and entry.actor.round == actor.round
+        for entry in landed
         # A repeatable step that is run again takes the place of its earlier attempt.
         if not (
             entry.actor.repeatable and entry.actor.key == actor.key and entry.actor.attempt != actor.attempt
@@ -167,14 +168,10 @@ def _times_used(rule: int, actor: Actor, ledger: Ledger) -> int:
 
 
 def _unlisted(write: Write, why: str, permit: Permit) -> Refuse:
-    line = suggest(write, site_origins(permit.site))
-    if write.operation:
-        line = f"{{request: {line}, operation: {write.operation}}}"
-    advice = (
-        f"{why}.\nIf it changes nothing, add to site.yaml (or under noise, to drop it):\n"
-        f"  requests:\n    reads:\n      - {line}"
-    )
+    origins = site_origins(permit.site)
+    advice = f"{why}.\n{advice_to_list(write, origins)}"
     if permit.rules is not None:
+        line = line_for(write, origins)
         advice += f"\nIf it is part of the job, add to the playbook:\n  may_write:\n    - {line}"
     return Refuse(why, fails_step=False) if write.kind == "beacon" else Refuse(advice)
 

@@ -10,7 +10,8 @@ from urllib.parse import unquote_plus, urljoin, urlsplit
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.bodies import Pair, capped, flattened, is_anti_forgery, read_body, read_form
 from deskhand.guardrails.frames import is_housekeeping, operation_in_frame
-from deskhand.guardrails.operations import Operation, operations_in, refusal_in
+from deskhand.guardrails.objections import objection_in
+from deskhand.guardrails.operations import Operation, error_codes_in, operations_in, refusal_in
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.patterns import fits, fits_url, shortened
 from deskhand.guardrails.scrub import Scrubber
@@ -22,6 +23,14 @@ from deskhand.playbooks.site import RequestPattern, RequestRules, Site
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 MAX_URL = 4_000
+LABELS = (
+    *("next-action", "soapaction", "x-amz-target", "x-http-method-override"),
+    *("content-range", "upload-offset", "x-file-name"),
+)
+"""Headers that name the action, or the part of a file. Two writes may differ in nothing else."""
+# What GraphQL servers and gateways say under HTTP 200, where others would answer 5xx or 401.
+_UNCLEAR_CODE = re.compile(r"INTERNAL|TIME_?OUT|TIMED_OUT|UNAVAILABLE|SUBREQUEST|DOWNSTREAM|UNAUTHENTICATED")
+_WANTS_THE_TEXT = re.compile(r"PersistedQueryNot(Found|Supported)")
 
 Kind = Literal["page", "fetch", "beacon", "socket"]
 
@@ -35,6 +44,12 @@ class Request:
     kind: Kind = "fetch"
     content_type: str = ""
     body: bytes = b""
+    labels: tuple[tuple[str, str], ...] = ()
+    """Those of its headers that are in LABELS."""
+
+    @cached_property
+    def leaves(self) -> list[tuple[str, str]]:
+        return [*flattened([*self.query, *self.parts]), *self.labels]
 
     @cached_property
     def query(self) -> list[Pair]:
@@ -113,7 +128,7 @@ def describe(request: Request, write_id: str, scrubber: Scrubber) -> Write:
         # JSON can spell half a surrogate pair, which could not be stored.
         return scrubber.text(text).encode(errors="backslashreplace").decode()
 
-    leaves = [(clean(name), clean(value)) for name, value in flattened([*request.query, *request.parts])]
+    leaves = [(clean(name), clean(value)) for name, value in request.leaves]
     url = clean(_without_tokens(request.url))
     writing = [each for each in request.operations if each.mutates is not False] or request.operations
     return Write(
@@ -145,9 +160,14 @@ def redirect_target(url: str, status: int, location: str | None) -> str | None:
 
 
 def judge_answer(
-    write: Write, status: int, location: str | None, login_urls: Collection[str], body: bytes = b""
+    write: Write,
+    status: int,
+    location: str | None,
+    login_urls: Collection[str],
+    body: bytes = b"",
+    rejected_when: Collection[str] = (),
 ) -> Answer:
-    """What this answer says of the write. `location` is absolute; `body` matters only for GraphQL."""
+    """What this answer says of the write. `location` is absolute."""
     refusal = refusal_in(body) if write.operation else None
     state: Literal["answered", "rejected", "unknown"] = "answered"
     note = None
@@ -155,6 +175,13 @@ def judge_answer(
         state, note = "unknown", f"The site answered HTTP {status}."
     elif location and origin_of(location) + urlsplit(location).path in login_urls:
         state, note = "unknown", "The site redirected to its login page."
+    elif refusal and status < 400 and any(map(_UNCLEAR_CODE.search, error_codes_in(body))):
+        state, note = "unknown", f'The site answered "{refusal}".'
     elif status >= 400 or refusal:
         state, note = "rejected", refusal or f"The site answered HTTP {status}."
-    return Answer(write_id=write.id, state=state, http_status=status, location=location, note=note)
+    else:
+        note = objection_in(body, rejected_when)
+    again = state == "rejected" and bool(_WANTS_THE_TEXT.fullmatch(refusal or ""))
+    return Answer(
+        write_id=write.id, state=state, http_status=status, location=location, note=note, asks_again=again
+    )

@@ -33,6 +33,8 @@ class Write(Model):
     digest: str
     """Equal for two writes that differ only in anti-forgery tokens and multipart boundaries."""
     cause: Cause | None = None
+    at: float | None = None
+    """When the gate met it, in seconds since the epoch."""
 
     @property
     def route(self) -> Route:
@@ -49,4 +51,7 @@ class Answer(Model):
     location: str | None = None
     """Where it redirected to."""
     note: str | None = None
-    """Why it is not `answered`, in the site's words where there are any."""
+    """Why it is not `answered`, in the site's words where there are any. On one that is, the site's
+    objection: words that sound like a no, and stand unless a check holds."""
+    asks_again: bool = False
+    """It is `rejected` only in that the server wants it in full, which the page sends by itself."""

@@ -67,7 +67,8 @@ class Attempts:
             progress.verified = progress.skip_checks = False
         if not report.failure:
             self._browser.on_track |= isinstance(step, s.Open)
-            self._ledger.supersede(key)
+            if step.repeatable:
+                self._ledger.supersede(key)
             if step.checks:
                 self._ledger.confirm(e for e in self._ledger.in_state("answered") if e.actor.key != BY_HAND)
                 progress.verified = True

@@ -85,7 +85,7 @@ class Clerk:
         why = (
             "done_when may not write"
             if proof
-            else "it is a third party's, a surplus beacon, or from a page being left"
+            else "it is a third party's, a surplus beacon or poll, or from a page being left"
         )
         for write in report.dropped:
             self._ledger.block(write, Actor(step=step, key=step), why)

@@ -220,6 +220,12 @@ class Following:
         rejected = report.failure.code == Code.WRITE_REJECTED
         barred = not (may_hand_off(step, report.failure) and run.job.request.hand_off)
         if barred or (rejected and not run.job.request.model):
+            # A gateway that sent the write twice passes on the site's no to the second copy.
+            asks = (
+                rejected and self._done_when.before == "fails" and workflow.patched("proof-after-rejection")
+            )
+            if asks and await self._done_when.overrules_rejection(frame, frame.key(step)):
+                return
             raise run.failed(step, frame, report)
         if not run.job.request.model:
             advice = "A model could take over from here: set DESKHAND_MODEL or pass --model."

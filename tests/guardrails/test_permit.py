@@ -100,3 +100,11 @@ def test_whatever_is_retried_one_step_lands_one_refund_at_most(tries):
 )
 def test_a_question_may_not_write(directive, scope):
     assert scope_of(directive) == scope
+
+
+@pytest.mark.parametrize(("value", "goes"), [("180000000000", False), ("123456789012", True)])
+def test_a_records_number_is_not_taken_for_a_timestamp(value, goes):
+    first, second = (write(n=value + digit).model_copy(update={"at": 1_800_000_000}) for digit in "12")
+    ledger = Ledger()
+    ledger.accept(first, STEP, None).state = "answered"
+    assert isinstance(judge(second, STEP, ledger, ANYTHING), Allow) == goes

@@ -197,3 +197,30 @@ def test_any_bytes_can_be_described(body, content_type):
 def test_an_answer_is_judged(status, location, body, state):
     write = described(post({"query": MUTATION}))
     assert judge_answer(write, status, location, {f"{SHOP}/login/"}, json.dumps(body).encode()).state == state
+
+
+@pytest.mark.parametrize(
+    ("code", "state"),
+    [("BAD_USER_INPUT", "rejected"), ("INTERNAL_SERVER_ERROR", "unknown"), ("UNAUTHENTICATED", "unknown")],
+)
+def test_a_graphql_servers_own_trouble_is_no_rejection(code, state):
+    body = json.dumps({"data": None, "errors": [{"message": "No", "extensions": {"code": code}}]})
+    assert judge_answer(described(post({"query": MUTATION})), 200, None, (), body.encode()).state == state
+
+
+@pytest.mark.parametrize(
+    ("body", "objects"),
+    [
+        ('{"success": false}', True),
+        ('{"error": "Over the limit \\ud800"}', True),
+        ('{"data": {"refund": {"userErrors": [{"message": "Too much"}]}}}', True),
+        ("<p>Not\n allowed</p>", True),
+        ("<script>say('Not allowed')</script>", False),
+        ('{"error": 0, "errors": [], "data": {"refund": {"userErrors": []}}}', False),
+        ('{"ok": true, "error": "none"}', False),
+        ("", False),
+    ],
+)
+def test_a_no_under_http_200_is_noted(body, objects):
+    answer = judge_answer(described(post({})), 200, None, (), body.encode(), ["Not allowed"])
+    assert (answer.state, bool(answer.note), bool(answer.model_dump_json())) == ("answered", objects, True)
