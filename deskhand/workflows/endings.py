@@ -52,7 +52,10 @@ def result_of(job: Job, progress: Progress, ending: Ending) -> Result:
             return _failed(job, progress, ending)
 
 
-def snapshot(job: Job, progress: Progress, status: Status, summary: str = "", **more: object) -> Result:
+def snapshot(
+    job: Job, progress: Progress, status: Status, summary: str = "", *, brief: bool = False, **more: object
+) -> Result:
+    """A `brief` one leaves out the writes, which are slow to describe by the thousand."""
     playbook = job.plan.playbook
     result = Result(
         run_id=job.run_id,
@@ -64,7 +67,7 @@ def snapshot(job: Job, progress: Progress, status: Status, summary: str = "", **
         data=progress.data,
         files=tuple(dict.fromkeys(progress.files)),
         actions=tuple(progress.actions),
-        writes=tuple(entry.result() for entry in progress.ledger.entries),
+        writes=() if brief else tuple(entry.result() for entry in progress.ledger.entries),
         usage=progress.usage,
         duration_ms=max(round((workflow.now() - job.started_at).total_seconds() * 1000), 0),
         started_at=job.started_at,
