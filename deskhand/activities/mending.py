@@ -47,9 +47,9 @@ class Sighting:
             yield
         finally:
             driver.watched = driver.is_replaced = None
-        if driver.sighted:
-            seen = seeking.scrubbed(driver.sighted, session.scrubber.text)
-            self._signals = Signals.of(seen, seeking.identity_of(step, self._call.values))
+            if driver.sighted:
+                seen = seeking.scrubbed(driver.sighted, session.scrubber.text)
+                self._signals = Signals.of(seen, seeking.identity_of(step, self._call.values))
 
     async def _is_replaced(self, lease: Lease, step: Aimed) -> bool:
         """A page that keeps a socket open is never idle, so only the control itself can end the wait."""

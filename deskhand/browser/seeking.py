@@ -23,6 +23,8 @@ from deskhand.playbooks.values import Values, bind, literal, names, render
 _WAITED_IN_VAIN = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.AMBIGUOUS_TARGET, Code.TIMED_OUT)
 _MOST_OPENED = 3
 _PLAIN = re.compile(r"[A-Za-z_][A-Za-z_-]*")
+_LOOSE_ENDS = re.compile(r"""^[ '"“”‘’]+|(?: to)?[ '"“”‘’]+$""")
+"""What is left of "Add a note to '${order}'" round the words that a menu's item would have."""
 _Step = TypeVar("_Step", bound=Aimed)
 _TEXTS = ("id", "field", "test_id", "href", "action", "section", "page")
 
@@ -79,6 +81,8 @@ class Search:
 
     async def heal(self, *, last: bool) -> Sought:
         with suppress(NotYet, DocumentGone):
+            if last:  # A request that happens to be out just now must not cost the only look that is left.
+                await self.view.call_all("lull")
             loaded = await is_loaded(self.view)
             if await _shows(self.view, aim(self.step, self.values)):
                 return Sought(found="own")
@@ -139,7 +143,7 @@ class Search:
         """The items of a record's own menu need not name it again."""
         said = (locator.name for locator in self.step.target if locator.name)
         rests = (join(part for part in split(name) if isinstance(part, str)) for name in said)
-        target = tuple(Locator(name=rest.strip(" '\"“”‘’") or rest) for rest in rests if rest)
+        target = tuple(Locator(name=_LOOSE_ENDS.sub("", rest) or rest) for rest in rests if rest)
         return replace(self, step=self.step.model_copy(update={"target": target}))
 
     def _has_moved_into(self, menu: Seen, winner: Winner) -> bool:

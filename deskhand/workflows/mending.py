@@ -60,10 +60,11 @@ class Mender:
         key, ledger, error = frame.key(step), self._run.ledger, report.failure
         if self._stands_in(step, frame) or isinstance(step, Expect):
             return None
-        if not error:
+        # A step that has written is over. If the run is still proved, its control was the right one.
+        if not error or ledger.binding([key]):
             self.state.seen |= {step.id: report.signals} if report.signals else {}
             return None
-        if ledger.unknown() or ledger.binding([key]) or (report.checking and ledger.unconfirmed()):
+        if ledger.unknown() or (report.checking and ledger.unconfirmed()):
             return None
         repair = self._remembered(step, frame)
         if repair and not repair.spare and (repair.cause, repair.symptom) == (error.code, symptom_of(error)):

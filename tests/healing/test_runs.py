@@ -173,3 +173,17 @@ async def test_later_rows_go_by_what_the_model_did_for_the_first(desk, model):
     desk.form = form
     assert (await desk.learn(first, apply=True)).applied
     assert desk.file.read_text() == JOB.replace("  - fill", "  - click: Extras\n  - fill")
+
+
+async def test_a_step_whose_write_only_done_when_proved_can_heal_later(desk):
+    async def notes(_):
+        return web.Response(text=f"Notes: {[each['note'] for each in desk.pages.posts]}")
+
+    async def fail(_):
+        return web.Response(status=502)
+
+    desk.pages.routes |= {"/notes": notes, "/save": fail}
+    desk.file.write_text(JOB + "done_when:\n  - open: /notes\n  - expect: About ${order}\n")
+    assert (await desk.run("A-1001")).verified
+    desk.form = NOTE + SAVE.replace("Save", "Submit")
+    assert (await desk.check()).state == "drifted"

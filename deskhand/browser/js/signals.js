@@ -184,6 +184,13 @@ function stillness() {
   return whenTrue(() => isSettled() && !document.getAnimations().some(isPlaying), 600);
 }
 
+const isRequesting = () => awaitsRequest(Infinity) || showsSpinner();
+
+/** Resolves when the page has all that it has asked for, or has had its time. */
+function lull() {
+  return whenTrue(() => isLoaded() && !isRequesting(), 3000);
+}
+
 /** Every control that a step of this kind could act on, and whether the page may yet bring another. */
 function candidatesFor(kind, within) {
   const { places } = placesFor(within);
@@ -210,9 +217,9 @@ function candidatesFor(kind, within) {
         return { ...signalsOf(opener), reveals: reveals.map(refOf) };
       }),
     subject: `${location.pathname} ${document.querySelector("main h1, #content h1, h1")?.textContent ?? ""}`,
-    requesting: awaitsRequest(Infinity) || showsSpinner(),
+    requesting: isRequesting(),
     timing: awaitsTimer(10000),
   };
 }
 
-expose({ candidatesFor, stillness, signalsAt: (ref) => signalsOf(elementOf(ref)) });
+expose({ candidatesFor, lull, stillness, signalsAt: (ref) => signalsOf(elementOf(ref)) });
