@@ -28,6 +28,10 @@ from deskhand.results import Result, WriteResult
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
 _NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)
 _MOST_PROOFS = 3
+_NO_GUARDS = (
+    "It has no guards, since one job cannot show when not to do it. It checks neither a record's state nor "
+    "an amount, and stops only where the site refuses. Add your own rules as when or approve steps."
+)
 _RECENT = timedelta(hours=1)
 
 
@@ -62,6 +66,8 @@ class Trials:
     site: Site
     params: Mapping[str, str] = field(default_factory=dict)
     """Values to test with, in place of the job's own."""
+    retest: str = "--param"
+    """How the user gives such values."""
 
     async def first_to_pass(self, drafts: Sequence[Draft], directive: str) -> Verdict:
         """Where none passes, the verdict on the best."""
@@ -88,10 +94,8 @@ class Trials:
         same = values == draft.values
         if why := _fault_in(result, draft, same):
             gone = own and result.error and result.error.code in _NOT_THERE and draft.values
-            advice = (
-                " If the job cannot be begun twice, test it on another record with --param." if gone else ""
-            )
-            return Verdict(draft.playbook, False, f"The dry run failed. {why}{advice}")
+            advice = f" If the job cannot be begun twice, test it on another record with {self.retest}."
+            return Verdict(draft.playbook, False, f"The dry run failed. {why}{advice * bool(gone)}")
         tested, playbook = _words_for(result, draft, values), draft.playbook
         if proof := await self._proof(draft, directive):
             playbook = playbook.model_copy(update={"done_when": proof})
@@ -197,11 +201,8 @@ def _words_for(result: Result, draft: Draft, values: Mapping[str, str]) -> str:
 
 def _remarks(playbook: Playbook, draft: Draft, directive: str) -> list[str]:
     notes = list(draft.notes)
-    if (
-        draft.writes
-        and not playbook.done_when
-        and not any(step.verb == "download" for step in playbook.steps)
-    ):
+    changes = draft.writes and not any(step.verb == "download" for step in playbook.steps)
+    if changes and not playbook.done_when:
         notes.append(
             "No done_when was found, so a write that gets no clear answer will need a person's review."
         )
@@ -218,4 +219,4 @@ def _remarks(playbook: Playbook, draft: Draft, directive: str) -> list[str]:
         fits = False
     if not fits and not draft.notes:
         notes.append("The directive fits its pattern only with quotes round each value.")
-    return notes
+    return notes + [_NO_GUARDS] * bool(draft.writes)

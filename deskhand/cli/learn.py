@@ -84,7 +84,8 @@ async def tested(
     best = course.drafts[0]
     try:
         async with hosting(settings) as host:
-            trials = Trials(Stage(host, secrets), course.site, params)
+            retest = "deskhand check --live NAME --param, once it is no draft" if keeps else "--param"
+            trials = Trials(Stage(host, secrets), course.site, params, retest)
             verdict = await trials.first_to_pass(course.drafts, course.directive)
     except DeskhandError as error:
         if not keeps:

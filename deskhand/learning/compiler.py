@@ -286,7 +286,10 @@ def _other_records(
             tables = (
                 table for each in lesson.trail for table in each.after.tables if column in table.columns
             )
-            texts = (row[table.columns.index(column)] for table in tables for row in table.rows)
+            seen = [dict(zip(table.columns, row, strict=False)) for table in tables for row in table.rows]
+            # A job that cannot be begun twice needs a record in the state that its own was in.
+            seen.sort(key=lambda row: sum(row.get(name, text) != text for name, text in cells.items()))
+            texts = (row.get(column, "") for row in seen)
             alike = (
                 t.removeprefix(head).removesuffix(tail) for t in texts if t.startswith(head) and t != cell
             )

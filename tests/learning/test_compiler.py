@@ -280,3 +280,10 @@ def test_a_quoted_word_in_a_message_is_checked_as_the_value():
         "Add", to="/groups/", post=("/groups/add/", {"name": "Editors"}), says="Group 'Editors' created."
     )
     assert "expect: Group '${name}' created\n" in walk.text("Add a group called Editors")
+
+
+def test_the_other_record_for_a_dry_run_is_one_in_the_same_state():
+    rows = (("7003", "Shipped"), ("7002", "Open"), ("7001", "Open"))
+    walk = Walk("/orders/", tables=(Table(columns=("Number", "Status"), rows=rows),))
+    draft = walk.edit({"Number": "7001", "Status": "Open"}).save().draft("Flag order 7001")
+    assert draft.others == [{"order": "7002"}, {"order": "7003"}]
