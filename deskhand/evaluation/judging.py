@@ -17,6 +17,13 @@ from deskhand.results import Result
 
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?")
 
+_UNITS = {
+    "max_steps": "{:g} step(s)",
+    "max_model_calls": "{:g} call(s)",
+    "max_time": "{:g} s",
+    "max_cost": "${:g}",
+}
+
 
 def steps_of(result: Result) -> int:
     """Signing in is left out, since only a cold browser does it."""
@@ -52,7 +59,8 @@ def judge_result(case: Case, result: Result, values: Values) -> Iterator[Failure
     }
     for name, limit in expect.limits.items():
         if used[name] > limit:
-            yield Failure(check=name, message=f"It took {used[name]:g}, and the limit is {limit:g}.")
+            took, most = (_UNITS[name].format(each) for each in (used[name], limit))
+            yield Failure(check=name, message=f"It took {took}, and the limit is {most}.")
     if "max_cost" in expect.limits and result.usage.model_calls and not result.usage.cost:
         yield Failure(check="max_cost", message="The model has no known price.", kind="error")
 

@@ -154,6 +154,9 @@ class _Loader:
         }
         given |= {key: read(fields[key]) for key, read in readers.items() if key in fields}
         case = Case("", f"{node.path}:{node.line}", request, directive_from_page=from_page, **given)
+        stated = fields["expect"].mapping() if "expect" in fields else {}
+        if request.get("dry_run") and stated.keys().isdisjoint(("status", "error")):
+            case = replace(case, expect=replace(case.expect, status=("previewed", "succeeded")))
         if case.handoff == "require" and case.mode != "hybrid":
             raise fields["handoff"].fault(f"the mode {case.mode} never hands off. Use the mode hybrid")
         return case

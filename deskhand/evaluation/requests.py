@@ -1,5 +1,6 @@
 """From a case to the request of one trial's run."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -60,14 +61,15 @@ class Planner:
             if "playbook" not in rest or stored & roots(rest):
                 return
             faults.remove(Code.INVALID_INPUT)
-        elif case.expect.status == ("succeeded",):
+        elif case.expect.status and "failed" not in case.expect.status:
             faults.add(Code.INVALID_PARAM)
         stand_ins = replace(case, values=case.values | dict.fromkeys(stored, "1"))
         try:
             self.request(case, self.values(stand_ins, 1, "eval-0123456789ab"))
         except DeskhandError as error:
             if error.code in faults and case.expect.fields.get("error") != error.code:
-                raise DeskhandError(error.code, f"{case.place}: {error}") from None
+                why = re.sub(r"--param (\w+)=VALUE", r"params: {\1: VALUE}", str(error))
+                raise DeskhandError(error.code, f"{case.place}: {why}") from None
 
     def request(self, case: Case, values: dict[str, JsonValue]) -> RunRequest:
         """Adds the run's params to `values`."""

@@ -138,6 +138,12 @@ def test_a_handoff_and_limits_fail_a_run_that_succeeded(load):
     assert [each.check for each in judge_result(case, result, {})] == ["handoff", "max_time", "max_cost"]
 
 
+def test_a_dry_run_passes_by_its_preview_unless_a_status_is_given(load):
+    cases = load("dry_run: true\ncases: [{directive: x}, {directive: y, expect: {status: succeeded}}]").cases
+    result = Result(run_id="r", status="previewed")
+    assert [len([*judge_result(case, result, {})]) for case in cases] == [0, 1]
+
+
 def report(**passes):
     no = (Failure(check="command", message="<script>\x00", kind="witness"),)
     trials = [

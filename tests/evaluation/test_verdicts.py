@@ -62,6 +62,7 @@ def test_junit_is_not_green_for_a_suite_that_was_cut_short(unrun):
     ("case", "says"),
     [
         ("directive: Cancel order 1, expect: {command: [test, -f, x]}", '"-f" is no program'),
+        ("playbook: cancel_order, dry_run: true", "Add params: {order: VALUE}"),
         ("playbook: cancel_order, params: {ordr: 1}", "ordr"),
         ("playbook: nope, params: {order: '${o}'}, setup: [{run: echo 1, as: o}]", "nope"),
         ("directive: Cancel order 1, handoff: require", "needs a model"),
