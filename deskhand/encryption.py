@@ -1,6 +1,7 @@
 """Encrypting what Temporal stores, with keys that can be rotated."""
 
 import hmac
+import logging
 import secrets
 from collections.abc import Sequence
 
@@ -13,9 +14,13 @@ from temporalio.converter import PayloadCodec
 from deskhand.errors import Code, DeskhandError
 
 SHORTEST_KEY = 32
+NO_KEY = "none"
+"""In first place: payloads go out in the clear, and the other keys only decrypt."""
 ENCRYPTED = b"binary/encrypted"
 _KEY_ID = "encryption-key-id"
 _NONCE_BYTES = 12
+log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())  # A command that keeps no log prints the error itself.
 
 
 def _derived(phrase: str, purpose: bytes) -> bytes:
@@ -27,6 +32,8 @@ class Encryption(PayloadCodec):
 
     def __init__(self, keys: SecretStr | None) -> None:
         phrases = [each.strip() for each in keys.get_secret_value().split(",")] if keys else []
+        self._encrypts = bool(phrases) and phrases[0] != NO_KEY
+        phrases = phrases if self._encrypts else phrases[1:]
         if any(len(phrase) < SHORTEST_KEY for phrase in phrases):
             raise DeskhandError(
                 Code.INVALID_INPUT,
@@ -37,9 +44,10 @@ class Encryption(PayloadCodec):
             _derived(phrase, b"id").hex()[:12].encode(): AESGCM(_derived(phrase, b"payloads"))
             for phrase in phrases
         }
+        self._last_lacked: bytes | None = None
 
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
-        return [self._encrypted(each) if self._keys else each for each in payloads]
+        return [self._encrypted(each) if self._encrypts else each for each in payloads]
 
     async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
         return [
@@ -55,11 +63,14 @@ class Encryption(PayloadCodec):
     def _opened(self, payload: Payload) -> Payload:
         name = payload.metadata.get(_KEY_ID, b"")
         if not (key := self._keys.get(name)):
-            raise DeskhandError(
-                Code.INVALID_INPUT,
+            message = (
                 f"A payload is encrypted with the key {name[:12].decode(errors='replace')}, which is not in "
-                "DESKHAND_PAYLOAD_KEYS. Callers and workers need every key that a kept history uses.",
+                "DESKHAND_PAYLOAD_KEYS. Callers and workers need every key that a kept history uses."
             )
+            if name != self._last_lacked:  # A worker logs only the type of an error that fails its task.
+                self._last_lacked = name
+                log.error(message)
+            raise DeskhandError(Code.INVALID_INPUT, message)
         data = payload.data
         try:
             return Payload.FromString(key.decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None))

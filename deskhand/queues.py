@@ -21,6 +21,10 @@ _SILENCE = timedelta(seconds=75)
 _ANSWER = timedelta(seconds=3)
 _CROWD_SECONDS = 1
 _UNTAKEN = "No worker has it yet: they are busy, or have just gone."
+_FAILING = (
+    "A worker failed at it, and it is tried again. If this lasts, see the workers' logs: "
+    "one may lack a key of DESKHAND_PAYLOAD_KEYS, or run an older version."
+)
 _last_start = float("-inf")
 
 
@@ -85,10 +89,11 @@ async def explained(client: Client, run_id: str, answer: object, stored: Result 
 
 async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> str | None:
     name = run.task_queue
-    if run.close_time or await _has_worker(
-        client, name, (await look_at(client, name, workflows=True)).pollers
-    ):
+    if run.close_time:
         return None
+    if await _has_worker(client, name, (await look_at(client, name, workflows=True)).pollers):
+        # A task also times out on a busy worker, but seldom twice.
+        return _FAILING if run.raw_description.pending_workflow_task.attempt > 2 else None
     if is_own_queue(name):
         return f"No worker has it. Let it go on with: deskhand watch {run.id}"
     return f'No worker polls the task queue "{name}". Start one with: deskhand worker'

@@ -97,4 +97,5 @@ async def _work(settings: "Settings", duties: "Duties", slots: int, host: str, p
         for each in signals:
             loop.remove_signal_handler(each)
             signal.signal(each, signal.SIG_DFL)
-        print(f"Ending. Runs that hold a browser get {settings.drain_seconds:g} s to finish.", flush=True)
+        work = "Runs that hold a browser get" if duties.browsers else "Work under way gets up to"
+        print(f"Ending. {work} {settings.drain_seconds:g} s to finish.", flush=True)

@@ -5,6 +5,7 @@ They are served on the worker's own event loop, so one that is stuck answers nei
 
 import asyncio
 import json
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
@@ -70,8 +71,8 @@ class Probes:
         try:
             server = await asyncio.start_server(self._serve, host, port, limit=_LONGEST_REQUEST)
         except OSError as error:
-            raise DeskhandError(
-                Code.INVALID_INPUT, f"Cannot listen on {host}:{port}: {error.strerror}."
-            ) from None
+            why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            message = f"Cannot listen on {host}:{port}: {why}. Choose another --host or --port."
+            raise DeskhandError(Code.INVALID_INPUT, message) from None
         with closing(server):
             yield server.sockets[0].getsockname()[1]

@@ -50,7 +50,7 @@ def test_a_run_stands_out_when_it_is_the_last_or_came_alone():
     assert not stands_out(at(-60), crowd)
 
 
-async def test_a_key_can_be_rotated_and_an_altered_payload_is_refused():
+async def test_a_key_can_be_rotated_and_an_altered_payload_is_refused(caplog):
     old, both, new = (Encryption(SecretStr(keys)) for keys in (OLD, f"{NEW}, {OLD}", NEW))
     before, after = await old.encode([PLAIN]), await both.encode([PLAIN])
     assert b"12001" not in before[0].SerializeToString() + after[0].SerializeToString()
@@ -59,10 +59,18 @@ async def test_a_key_can_be_rotated_and_an_altered_payload_is_refused():
     for lacking in (new, Encryption(None)):
         with pytest.raises(DeskhandError, match="not in DESKHAND_PAYLOAD_KEYS"):
             await lacking.decode(before)
+    assert caplog.text.count("not in DESKHAND_PAYLOAD_KEYS") == 2
     with pytest.raises(DeskhandError, match="changed after"):
         await new.decode([Payload(metadata=after[0].metadata, data=after[0].data[:-1])])
     with pytest.raises(DeskhandError, match="at least 32 characters"):
         Encryption(SecretStr(f"{NEW},short"))
+
+
+async def test_a_fleet_can_read_a_key_before_it_encrypts_with_it():
+    ready, on = Encryption(SecretStr(f"none,{NEW}")), Encryption(SecretStr(NEW))
+    assert await ready.encode([PLAIN]) == [PLAIN] == await ready.decode(await on.encode([PLAIN]))
+    with pytest.raises(DeskhandError, match="at least 32 characters"):
+        Encryption(SecretStr(f"{NEW},none"))
 
 
 async def test_a_large_payload_is_encrypted_in_the_store_too(tmp_path):
