@@ -19,11 +19,11 @@ import psutil
 from temporalio.api.enums.v1 import EventType
 
 from benchmarks.hosts import Hosts, main, verdict
-from deskhand.browser.wear import own_bytes
+from deskhand.browser.wear import WEIGH_SECONDS, own_bytes
 from deskhand.jobs import RunRequest
 from tests.support.forks import INSTALLED
 from tests.support.processes import has_ended
-from tests.support.rig import Command, rig_at, until, write_site
+from tests.support.rig import rig_at, until, write_site
 from tests.support.shop import Shop
 
 PLAYBOOK = """
@@ -32,6 +32,7 @@ steps:
   - open: /admin/shop/order/?q=${n}
   - expect: Select order to change
 """
+SLOTS = 2
 BEGINS_WITHIN = 5
 GROWTH = 0.2
 WEIGHINGS = 10
@@ -41,23 +42,29 @@ def request(number):
     return RunRequest(playbook="shop/look_up", params={"n": f"n{number}"})
 
 
-def weigh(worker):
-    """Memory is in MB: resident, without the pages of files, whose share depends on other processes."""
+def weigh(worker, site_port):
+    """Memory is in MB: resident, without the pages of files, whose share depends on other processes.
+
+    A connection that a browser keeps open to the site is two sockets of the worker's proxy.
+    """
     top, found = psutil.Process(worker.pid), Counter()
     for process in (top, *top.children(recursive=True)):
         with suppress(psutil.Error):
             part = "python" if process == top else "chromium" if "chrom" in process.exe() else "driver"
             size = own_bytes(process.pid) / 2**20
             found.update({part: size, "all": size, "processes": 1})
-    found["sockets"], found["descriptors"] = len(top.net_connections("all")), top.num_fds()
+    sockets = top.net_connections("all")
+    kept = sum(each.status == "ESTABLISHED" and each.raddr.port == site_port for each in sockets)
+    found["kept connections"], found["other sockets"] = kept, len(sockets) - 2 * kept
+    found["other descriptors"] = top.num_fds() - len(sockets)
     found["temporary files"] = sum(1 for _ in (worker.home / "tmp").rglob("*"))
     return found
 
 
-async def at_rest(worker):
-    """A slot closes and opens pages for a moment after its last run."""
-    await asyncio.sleep(5)
-    return weigh(worker)
+async def at_rest(worker, site_port):
+    """By then each idle slot has been tidied once."""
+    await asyncio.sleep(WEIGH_SECONDS + 2)
+    return weigh(worker, site_port)
 
 
 async def single(runs, name):
@@ -121,17 +128,13 @@ async def trial(options, folder):
     playbooks = write_site(folder / "playbooks", look_up=PLAYBOOK)
     with Shop(folder) as shop:
         async with rig_at(folder / "temporal") as rig:
-            shared = {"DESKHAND_STORE": rig.settings.folder("store"), "DESKHAND_SEAL_KEY": "for this trial"}
-            with Hosts(folder, rig, playbooks, shop.url, **shared).ending() as hosts:
-                worker, line = await hosts.ready(hosts.add("--slots", 2)), Line(rig.runs)
+            with Hosts.sharing_a_folder(folder, rig, playbooks, shop.url).ending() as hosts:
+                worker, line = await hosts.ready(hosts.add("--slots", SLOTS)), Line(rig.runs)
                 await line.start(range(options.first))
                 await line.statuses()
-                weights = {f"{options.first}, at rest": (before := await at_rest(worker))}
+                weights = {f"{options.first}, at rest": (before := await at_rest(worker, shop.port))}
                 if options.batch:
-                    caller = Command.at(
-                        folder / "caller", playbooks, shop.url, TEMPORAL_ADDRESS=rig.address, **shared
-                    )
-                    line = BatchLine(rig.runs, folder, caller)
+                    line = BatchLine(rig.runs, folder, hosts.caller())
                 began = time.monotonic()
                 await line.start(range(options.first, options.first + options.runs))
                 print(f"Started in {time.monotonic() - began:.1f} s.", file=sys.stderr)
@@ -140,12 +143,12 @@ async def trial(options, folder):
                     while (ended := await line.ended()) < options.first + options.runs * part / WEIGHINGS:
                         assert worker.poll() is None, "The worker has ended."
                         await asyncio.sleep(1)
-                    weights[str(ended)] = weigh(worker)
+                    weights[str(ended)] = weigh(worker, shop.port)
                     print(f"{ended} ended, {weights[str(ended)]['all']:.0f} MB", file=sys.stderr)
                     if part == WEIGHINGS // 4:
                         singles.append(await single(rig.runs, "midway"))
                 statuses, seconds = await line.statuses(), time.monotonic() - began
-                weights["all, at rest"] = after = await at_rest(worker)
+                weights["all, at rest"] = after = await at_rest(worker, shop.port)
                 family = psutil.Process(worker.pid).children(recursive=True)
                 drained = await hosts.drain(worker)
                 with suppress(TimeoutError):
@@ -165,11 +168,10 @@ async def trial(options, folder):
     for part, name in (("python", "the worker's process"), ("all", "the worker with its browsers")):
         growth = after[part] / before[part] - 1
         claims[f"the memory of {name} is within 20%: {growth:+.1%}"] = growth <= GROWTH
-    for kind in ("processes", "sockets", "descriptors", "temporary files"):
-        # A page's spare renderer and its idle connections come and go.
-        claims[f"{kind} do not pile up: {before[kind]}, then {after[kind]}"] = (
-            after[kind] <= before[kind] * 1.2 + 6
-        )
+    for kind in ("processes", "other sockets", "other descriptors", "temporary files"):
+        claims[f"no more {kind} are left: {before[kind]}, then {after[kind]}"] = after[kind] <= before[kind]
+    kept = after["kept connections"]
+    claims[f"no browser keeps over Chromium's 6 connections to the site: {kept} in all"] = kept <= 6 * SLOTS
     claims[f"once drained, it has left no process and no file: {left}"] = drained and not left
     return verdict(claims)
 

@@ -18,6 +18,15 @@ class Hosts:
         self._variables = {"TEMPORAL_ADDRESS": rig.address, **variables}
         self.all = []
 
+    @classmethod
+    def sharing_a_folder(cls, folder, rig, playbooks, url):
+        """Their store is the rig's."""
+        shared = {"DESKHAND_STORE": rig.settings.folder("store"), "DESKHAND_SEAL_KEY": "for this trial"}
+        return cls(folder, rig, playbooks, url, **shared)
+
+    def caller(self):
+        return Command.at(self._folder / "caller", self._playbooks, self._url, **self._variables)
+
     def add(self, *options):
         home = self._folder / f"host-{len(self.all)}"
         (home / "tmp").mkdir(parents=True)

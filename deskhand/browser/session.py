@@ -50,7 +50,7 @@ class Session:
         self.challenges = Challenges(site)
         self.checking = False
         self.headed = False
-        self.runs = 0
+        self.runs = self._runs_swept = 0
         self.soiled = False
         """A script's write did not go through, so the page's storage may hold it for another try."""
         self.answers: list[Answer] = []
@@ -272,6 +272,14 @@ class Session:
                 await self.driver.park()
         except TimeoutError:
             raise DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.") from None
+
+    async def sweep(self, *, after: int) -> None:
+        """Frees the pages that it has left, once so many runs have gone by."""
+        if self.runs - self._runs_swept >= after:
+            self._runs_swept = self.runs
+            with suppress(PlaywrightError, TimeoutError):  # The next step reports a browser that is gone.
+                async with asyncio.timeout(_HUNG_SECONDS):
+                    await (await self.driver.tab.watch()).send("HeapProfiler.collectGarbage")
 
     async def sign_out(self) -> None:
         """Forgets the login, so that the site shows its form whatever state the session was in."""

@@ -22,6 +22,9 @@ from deskhand.playbooks.site import Site
 SESSIONS_PER_SLOT = 4
 # Playwright keeps every request of a page for as long as the page lives. The saved login outlives it.
 RUNS_PER_SESSION = 50
+# Chromium frees the documents of past runs only once they fill hundreds of MB.
+RUNS_PER_SWEEP = 10
+_RUNS_PER_IDLE_SWEEP = 3
 _READ_LOGIN_WITHIN = 5
 Keep = Callable[[SavedLogin], Coroutine[object, object, None]]
 Source = Path | SecretStr
@@ -31,9 +34,16 @@ log = logging.getLogger(__name__)
 
 class Slot:
     def __init__(
-        self, playwright: Playwright, source: Source, lifespan: Lifespan, *, headed: bool = False
+        self,
+        playwright: Playwright,
+        source: Source,
+        lifespan: Lifespan,
+        *,
+        headed: bool = False,
+        stays: bool = False,
     ) -> None:
-        self._lifespan = lifespan
+        """One that `stays` after its runs gets ready for the next."""
+        self._lifespan, self._stays = lifespan, stays
         self._wear: Wear | None = None
         self._playwright, self._source, self._headed = playwright, source, headed
         self._chromium: Chromium | None = None
@@ -47,6 +57,10 @@ class Slot:
     @property
     def warm(self) -> bool:
         return self._chromium is not None and self._chromium.alive
+
+    def readiness(self, account: str) -> tuple[bool, bool, bool]:
+        session = self.sessions.get(account)
+        return bool(session and session.signed_in), bool(session), self.warm
 
     async def browser(self) -> Chromium:
         if self._chromium is None or not self._chromium.alive:
@@ -89,8 +103,13 @@ class Slot:
         session.answers.clear()
         session.dropped.clear()
         session.runs += 1
-        if not session.signed_in or session.runs >= RUNS_PER_SESSION or session.tracer.used:
-            await self.sessions.pop(account).close()
+        if session.signed_in and session.runs < RUNS_PER_SESSION and not session.tracer.used:
+            await session.sweep(after=RUNS_PER_SWEEP)
+            return
+        await self.sessions.pop(account).close()
+        if self._stays and self._chromium and self.warm:
+            with suppress(DeskhandError):  # The next run tries again, and reports it.
+                self.sessions[account] = await Session.open(self._chromium, session.site, Scrubber({}))
 
     async def renew_if_worn(self) -> None:
         """Only between runs. The accounts' saved logins outlive the browser."""
@@ -103,6 +122,10 @@ class Slot:
 
     async def rest(self, account: str, keep: Keep) -> None:
         await self.tidy(account, keep)
+        await self.renew_if_worn()
+
+    async def idle(self) -> None:
+        await asyncio.gather(*(each.sweep(after=_RUNS_PER_IDLE_SWEEP) for each in self.sessions.values()))
         await self.renew_if_worn()
 
     async def close(self) -> None:
@@ -127,7 +150,7 @@ class Slots:
         """
         async with self._free:
             free = [slot for slot in self._slots if not slot.taken]
-            slot = max(free, key=lambda slot: (account in slot.sessions, slot.warm))
+            slot = max(free, key=lambda slot: slot.readiness(account))
             slot.taken = True
             try:
                 session = await slot.session(account, site)
@@ -145,7 +168,7 @@ class Slots:
             await asyncio.sleep(WEIGH_SECONDS)
             for slot in self._slots:
                 if not slot.taken and (not slot.tidying or slot.tidying.done()):
-                    slot.tidying = asyncio.create_task(slot.renew_if_worn())
+                    slot.tidying = asyncio.create_task(slot.idle())
 
 
 @asynccontextmanager
@@ -161,7 +184,7 @@ async def open_slots(
     """With `warm` the first browser starts at once. The others start as they are needed."""
     async with AsyncExitStack() as stack:
         playwright = await (driver or stack.enter_async_context(start_playwright()))
-        slots = [Slot(playwright, source, lifespan, headed=headed) for _ in range(count)]
+        slots = [Slot(playwright, source, lifespan, headed=headed, stays=warm) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)
         if warm:
