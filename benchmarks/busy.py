@@ -16,7 +16,7 @@ from pathlib import Path
 from aiohttp import web
 
 from tests.support.pages import Pages
-from tests.support.rig import rig_at, write_site
+from tests.support.rig import Command, write_site
 
 NOISE = """<script>
 const socket = new WebSocket(`ws://${location.host}/live`);
@@ -69,13 +69,14 @@ async def busy(runs, folder):
         folder / "playbooks", "url: ${env.SHOP_URL}", yes=PLAYBOOK, no=PLAYBOOK + MAY_WRITE
     )
     rows, statuses = [], Counter()
-    async with Pages() as pages, rig_at(folder / "home") as rig:
+    async with Pages() as pages:
         serve_busy_pages(pages, rows)
-        with rig.worker(rig.queue):
+        command = Command.at(folder / "home", playbooks, pages.url)
+        with command.serving("--slots", 1, "--port", 0):
             for number in range(runs):
                 post = "yes" if number % 2 else "no"
-                params = {"number": f"N{number}", "post": post}
-                result = await rig.run(playbooks, pages.url, playbook=post, params=params)
+                params = ("--param", f"number=N{number}", "--param", f"post={post}")
+                result = await command.result("run", "--playbook", post, *params)
                 statuses[result.status] += 1
                 if result.error:
                     print(number, result.error.message, file=sys.stderr)

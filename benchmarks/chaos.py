@@ -2,8 +2,8 @@
 
     python -m benchmarks.chaos [--trials 300] [--lanes 3] [--seed 1] [--only TRIAL]
 
-Each lane has a Temporal server, a worker and a faulty proxy of its own. A trial is one refund under
-one fault. A kill or a freeze comes at a random moment of a healthy run's length. A killed worker is
+Each lane has a Temporal server, a `deskhand worker` and a faulty proxy of its own. A trial is one `deskhand run`
+under one fault. A kill or a freeze comes at a random moment of a healthy run's length. A killed worker is
 replaced; a frozen one wakes 5 to 20 s later, and is given time to send before the rows are counted.
 """
 
@@ -15,13 +15,13 @@ import signal
 import statistics
 import sys
 import tempfile
-import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 
+from benchmarks.hosts import Hosts
 from deskhand.workers.embedded import running_server
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.processes import browsers_of
@@ -44,33 +44,38 @@ COLUMNS = ("trials", "succeeded", "failed", "needs_review", "duplicates", "false
 
 
 class Lane:
-    def __init__(self, rig, proxy, playbooks, stack):
-        self.rig, self.proxy, self.playbooks, self._stack = rig, proxy, playbooks, stack
+    def __init__(self, rig, proxy, hosts):
+        self.rig, self.proxy, self.hosts, self.caller = rig, proxy, hosts, hosts.caller()
         self.lengths = []
         self.worker = self.hire()
 
     def hire(self):
-        return self._stack.enter_context(self.rig.worker(self.rig.queue))
+        return self.hosts.add("--slots", 1)
+
+    async def start(self, directive):
+        """Returns once the command says that the run has started, with the task that gives its result."""
+        process = self.caller.start("run", directive, "--json")
+        said = await asyncio.to_thread(process.stderr.readline)
+        assert said.startswith("Run "), said + process.stderr.read()
+        return asyncio.ensure_future(self.caller.result_of(process))
 
     async def healthy(self):
         """Warms the worker, and learns how long a run takes under the present load."""
-        began = time.monotonic()
-        result = await self.rig.run(self.playbooks, self.proxy.url, "Refund 1 on order 12004")
+        result = await (await self.start("Refund 1 on order 12004"))
         assert result.status == "succeeded", result.summary
-        self.lengths.append(time.monotonic() - began)
+        self.lengths.append(result.duration_ms / 1000)
 
     async def trial(self, kind, dice, order):
         if dice.random() < 0.75:  # Otherwise it may meet a worker that is cold.
             await self.healthy()
         armed = self._arm(dice) if kind == "network" else None
-        handle = await self.rig.start(self.playbooks, self.proxy.url, f"Refund 5 on order {order}")
-        ending = asyncio.ensure_future(self.rig.runs.result(handle))
+        ending = await self.start(f"Refund 5 on order {order}")
         if not armed:
             await asyncio.sleep(dice.random() * statistics.median(self.lengths[-7:]))
         struck = bool(armed) or not ending.done()
         if not armed:
             await self._strike(kind, dice, ending)
-        result = await asyncio.wait_for(ending, 180)
+        result = await ending
         if armed and armed.fired.is_set():
             await until(armed.done.is_set)
         self.proxy.reset()
@@ -99,7 +104,7 @@ class Lane:
                 self.worker = self.hire()
                 await asyncio.sleep(dice.uniform(5, 20))
                 frozen.send_signal(signal.SIGCONT)
-                await asyncio.wait([ending], timeout=180)
+                await asyncio.wait([ending])
                 await asyncio.sleep(2)
                 frozen.kill()
 
@@ -118,7 +123,8 @@ async def run_lane(folder, shop, trials, seed, outcomes):
     with ExitStack() as stack:
         proxy = stack.enter_context(FaultyProxy(shop.port))
         async with rig_at(folder / "home") as rig:
-            lane = Lane(rig, proxy, write_site(folder / "playbooks"), stack)
+            hosts = Hosts.sharing_a_folder(folder, rig, write_site(folder / "playbooks"), proxy.url)
+            lane = Lane(rig, proxy, stack.enter_context(hosts.ending()))
             for _ in range(3):
                 await lane.healthy()
             for number in trials:

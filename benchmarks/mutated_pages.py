@@ -3,7 +3,9 @@
 The scoring was developed against TUNED. HELD_OUT is only measured: never fit the scoring to it.
 """
 
+import random
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.support.pages import click, fill, select, tick
 
@@ -234,3 +236,40 @@ HELD_OUT = {
         Control(click("12003"), "a[href*='/3/change/']", "#12003|Order 12003", "120030|12033"),
     ],
 }
+
+KINDS = {
+    "renamed": ["rename"],
+    "renamed, moved": ["rename", "move"],
+    "renamed, re-classed": ["rename", "reclass"],
+    "renamed, moved, re-classed": ["rename", "move", "reclass"],
+    "renamed, with a look-alike added": ["crowd", "rename"],
+    "renamed, duplicated": ["rename", "duplicate"],
+    "removed": ["remove"],
+    "removed, with a look-alike in its place": ["replace"],
+    "given another meaning, id kept": ["repurpose"],
+}
+SCRIPT = Path(__file__).with_name("mutations.js").read_text()
+
+
+@dataclass
+class Change:
+    control: Control
+    kind: str
+    story: str
+    arguments: list
+    """Of `mutations.apply`."""
+
+
+def changes(controls, seed):
+    """Different changes to one page, spread evenly over its controls and the kinds."""
+    dice, seen = random.Random(seed), set()
+    cases = [(control, kind) for control in controls for kind in KINDS]
+    for _ in range(10):
+        for control, kind in dice.sample(cases, len(cases)):
+            name, other = dice.choice(control.renames.split("|")), dice.choice(control.others.split("|"))
+            roll = {"name": name, "other": other, "pick": dice.random(), "token": f"{dice.getrandbits(24):x}"}
+            story = f"{control.selector} {kind}" + f" to {name!r}" * ("rename" in KINDS[kind])
+            story += f" by {other!r}" * (KINDS[kind][0] in ("crowd", "replace", "repurpose"))
+            if story not in seen:
+                seen.add(story)
+                yield Change(control, kind, story, [control.selector, KINDS[kind], roll])

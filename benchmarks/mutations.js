@@ -10,6 +10,7 @@
         touched.push(event.target);
         if (type === "click" && event.target.closest("a, button, [type=submit]")) event.preventDefault();
         event.stopImmediatePropagation();
+        mutations.onTouch?.();
       },
       true,
     );

@@ -1,10 +1,13 @@
 from collections import Counter
+from contextlib import suppress
+from itertools import islice
 
 import pytest
 
-from benchmarks.mutated_pages import TUNED
-from benchmarks.mutations import trials
+from benchmarks.mutated_pages import SCRIPT, TUNED, changes
 from deskhand.browser import seeking
+from deskhand.browser.targets import find
+from deskhand.errors import DeskhandError
 from deskhand.healing.signals import Signals
 from deskhand.playbooks.steps import Open
 from tests.support.pages import read, seen, target
@@ -12,10 +15,28 @@ from tests.support.pages import read, seen, target
 pytestmark = pytest.mark.integration
 
 
-async def test_no_seeded_change_leads_to_a_wrong_control(show, pages):
-    done = [trial async for trial in trials(await show(""), pages, TUNED, count=60, seed=7)]
-    assert [trial.story for trial in done if trial.outcome == "wrong"] == []
-    counts = Counter(trial.outcome for trial in done)
+async def signals_of(driver, step):
+    driver.watched = step.target
+    await driver.until(lambda: find(driver, step.target, seeking.kind_of(step), step.within), 30)
+    return Signals.of(seeking.scrubbed(driver.sighted, str), {})
+
+
+async def test_no_seeded_change_leads_to_a_wrong_control(show):
+    counts = Counter()
+    for page, controls in TUNED.items():
+        driver = await show(page)
+        await driver.page.wait_for_load_state()
+        signals = [await signals_of(driver, control.step) for control in controls]
+        await driver.page.evaluate(SCRIPT)
+        for change in islice(changes(controls, seed=7), 35):
+            await driver.page.evaluate("a => mutations.apply(...a)", change.arguments)
+            step, known = change.control.step, signals[controls.index(change.control)]
+            sought = await seeking.Search(driver, step, {}, known, str, driver.act).heal(last=False)
+            counts[sought.found if sought.found in ("healed", "own") else "refused"] += 1
+            if sought.found == "healed":
+                with suppress(DeskhandError):
+                    await driver.act(step.model_copy(update={"target": sought.target}))
+                assert await driver.page.evaluate("mutations.verdict()") == "right", change.story
     assert counts["healed"] >= 15 and counts["refused"] >= 15
 
 

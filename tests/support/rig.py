@@ -144,7 +144,10 @@ class Command:
 
     async def result(self, *arguments, **variables):
         """Of a command that prints a run's result. Other tasks go on meanwhile."""
-        printed = await asyncio.to_thread(self, *arguments, "--json", **variables)
+        return await self.result_of(self.start(*arguments, "--json", **variables))
+
+    async def result_of(self, process):
+        printed = await asyncio.to_thread(self.finish, process)
         assert printed.code in (0, 1, 3), printed
         return Result.model_validate_json(printed.stdout)
 
