@@ -159,6 +159,8 @@ class Session:
             if self.released:
                 crash_point("acted")
             await self._raise_rejection()
+            if not step.checks:
+                await self._note_objection()
             if isinstance(step, Open) and self.driver.acted:
                 await self._raise_signed_out()
             self.checking = True
@@ -219,6 +221,13 @@ class Session:
             self.answers.append(answer.model_copy(update={"state": "rejected", "note": words}))
             raise DeskhandError(Code.WRITE_REJECTED, f'The site rejected the write: "{words}"')
 
+    async def _note_objection(self) -> None:
+        """The page after a redirect may say no to something else, so its words only call for a check."""
+        led_on = [each for each in self.answers if each.write_id in self.released and each.location]
+        asks = led_on and led_on[-1].state == "answered" and self.site.rejected_when
+        if asks and (words := await self.driver.rejection()):
+            self.answers.append(led_on[-1].model_copy(update={"note": f"The next page says: {words}"}))
+
     async def _raise_signed_out(self, *, look: bool = False) -> None:
         if not (self.signed_in and self.site.login and self.site.login.uses_pages):
             return
@@ -231,6 +240,8 @@ class Session:
             self._overdue.cancel()
         self.answers.append(answer)
         write = self.released.get(answer.write_id)
+        if answer.asks_again:
+            return
         if answer.state == "answered" or (write and write.kind == "beacon" and answer.state != "unknown"):
             return
         leaving = self.gate.opening or any(each.kind == "page" for each in self.released.values())

@@ -197,15 +197,16 @@ class Run:
         await in_store("save", Record(job=self._run.job, result=result, progress=self._run.progress))
         await announce(self._webhook, result)
 
-    def _snapshot(self, run: Running) -> Result:
+    def _snapshot(self, run: Running, *, brief: bool = False) -> Result:
+        snapshot = partial(endings.snapshot, run.job, run.progress, brief=brief)
         if waiting := run.people.waiting:
-            return endings.snapshot(run.job, run.progress, "waiting", waiting.question, waiting=waiting)
+            return snapshot("waiting", waiting.question, waiting=waiting)
         if self._behind:
             why = f"Waiting for the run {self._behind}, which holds the same lock."
-            return endings.snapshot(run.job, run.progress, "queued", why)
+            return snapshot("queued", why)
         if not run.browser.grant and not run.progress.actions:
-            return endings.snapshot(run.job, run.progress, "queued", run.browser.waits_for)
-        return endings.snapshot(run.job, run.progress, "running")
+            return snapshot("queued", run.browser.waits_for)
+        return snapshot("running")
 
     def _stop(self) -> None:
         self._stopping = True
@@ -250,7 +251,7 @@ class Run:
     def result(self, since: int | None = None) -> Result:
         """The run as it stands. With `since`, only its status and the actions after that many."""
         queued = Result(run_id=workflow.info().workflow_id, status="queued")
-        result = self._result or (self._snapshot(self._run) if self._run else queued)
+        result = self._result or (self._snapshot(self._run, brief=since is not None) if self._run else queued)
         news = {"actions": result.actions[since:], "writes": (), "data": {}}
         return result if since is None else result.model_copy(update=news)
 
