@@ -50,7 +50,7 @@ async def strike(view: View, found: Found, aimed: dict[str, float], *, own: bool
     A click that is not the step's `own` does not count as its action.
     """
     page, frames, released = view.page, view.frames, view.writes.released
-    point = await _on_page(found, aimed)
+    point = await on_page(found, aimed)
     if own and not view.acted:
         await view.call_others(found.frame, "mark")
     await view.call_others(found.frame, "armGuard")
@@ -143,7 +143,7 @@ async def hover(view: View, step: Hover) -> None:
     async def look() -> Point:
         found = await find(view, step.target, "any", step.within, "aim", True)
         await view.call_all("mark")
-        return await _on_page(found, found.result)
+        return await on_page(found, found.result)
 
     point = await patiently(view, look, step.timeout)
     view.begin_input()
@@ -153,7 +153,11 @@ async def hover(view: View, step: Hover) -> None:
 
 async def scroll(view: View, step: Scroll) -> None:
     async def look() -> None:
-        if isinstance(step.to, str):
+        if step.pane:
+            found = await find(view, step.pane, "any", step.within)
+            view.begin_input()
+            await found.call("scrollPane", step.to)
+        elif isinstance(step.to, str):
             view.begin_input()
             await view.call("scrollPage", step.to)
         else:
@@ -170,10 +174,10 @@ async def drag(view: View, step: Drag) -> None:
         goal = await find(view, step.to, "any", Within(dialog=step.within.dialog), "aim", True)
         source = await find(view, step.target, "any", step.within, "aim")
         await view.call_all("mark")
-        return await _on_page(source, source.result), goal
+        return await on_page(source, source.result), goal
 
     async def over() -> Point:
-        return await _on_page(goal, await goal.call("dropPoint"))
+        return await on_page(goal, await goal.call("dropPoint"))
 
     (x, y), goal = await patiently(view, look, step.timeout)
     mouse = view.page.mouse
@@ -196,11 +200,11 @@ async def drag(view: View, step: Drag) -> None:
 
 async def _reachable(aim: Callable[[], Awaitable[Found]]) -> Found:
     found = await aim()
-    await _on_page(found, found.result)
+    await on_page(found, found.result)
     return found
 
 
-async def _on_page(found: Found, point: dict[str, float]) -> Point:
+async def on_page(found: Found, point: dict[str, float]) -> Point:
     """A point in the element's frame, as a point in the tab."""
     frame = found.frame
     while parent := frame.parent_frame:

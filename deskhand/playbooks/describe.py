@@ -25,6 +25,8 @@ def _subject(step: s.Step) -> str:
             return f"{step.option} in {describe_target(step.target)}"
         case s.Drag():
             return f"{describe_target(step.target)} to {describe_target(step.to)}"
+        case s.Scroll() if step.pane:
+            return f"{step.to} in {describe_target(step.pane)}"
         case s.Scroll():
             return step.to if isinstance(step.to, str) else f"to {describe_target(step.to)}"
         case s.Open():

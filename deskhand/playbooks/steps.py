@@ -128,6 +128,8 @@ class Hover(PageStep):
 class Scroll(PageStep):
     verb: Literal["scroll"] = "scroll"
     to: Literal["up", "down", "top", "bottom"] | Target
+    pane: Target = ()
+    """With a direction: an element of the box that is to scroll."""
 
 
 class Drag(PageStep):

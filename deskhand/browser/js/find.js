@@ -65,7 +65,8 @@ function searchesFor(kind, name, roots) {
   const texts = () =>
     innermost(named("body *:not(script, style, option, svg *)").filter((element) => !isField(element)));
   const clickables = () => texts().filter(looksClickable);
-  const values = `${TEXT_FIELDS}, ${LISTS}, ${TOGGLES}, output, meter, progress`;
+  const sliders = "[role=slider], .ui-slider-handle";
+  const values = `${TEXT_FIELDS}, ${LISTS}, ${TOGGLES}, [role=slider], output, meter, progress`;
   const introduced = (captions) =>
     captions.map((found) => (fits([captionOf(found)]) ? valueBeside(found) : found)).filter(Boolean);
   const inline = () =>
@@ -79,7 +80,7 @@ function searchesFor(kind, name, roots) {
     );
   return {
     click: [declared(PRESSABLE), declared(CONTROLS), clickables, loose(`${FIELDS}, ${LISTS}`)],
-    fill: [declared(TEXT_FIELDS), loose(TEXT_FIELDS)],
+    fill: [declared(TEXT_FIELDS), loose(TEXT_FIELDS), declared(sliders), loose(sliders)],
     select: [
       declared(LISTS),
       declared(`${TEXT_FIELDS}, [aria-haspopup], [aria-expanded]:not(a)`),

@@ -198,7 +198,6 @@ function scrollerOf(element, overflow = /auto|scroll/) {
 }
 
 async function scrollPage(way) {
-  mark();
   const root = document.scrollingElement;
   const area = (element) => element.clientWidth * element.clientHeight;
   const modal = openModal();
@@ -210,6 +209,18 @@ async function scrollPage(way) {
     !modal && root.scrollHeight > innerHeight + 1
       ? root
       : (panes().sort((a, b) => area(b) - area(a))[0] ?? root);
+  await scrollWithin(pane, way);
+}
+
+async function scrollPane(ref, way) {
+  const element = elementOf(ref);
+  if (!element) return { problem: "has left the page" };
+  await scrollWithin(scrollerOf(element) ?? document.scrollingElement, way);
+  return {};
+}
+
+async function scrollWithin(pane, way) {
+  mark();
   const page = Math.min(pane.clientHeight, innerHeight) * 0.9;
   pane.scrollBy({
     top: { up: -page, down: page, top: -pane.scrollHeight, bottom: pane.scrollHeight }[way],
@@ -241,6 +252,7 @@ expose({
   afterInput,
   throughFrame,
   scrollPage,
+  scrollPane,
   scrollToElement,
   nextFrame,
   isVisible,
