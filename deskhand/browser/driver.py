@@ -152,6 +152,8 @@ class Driver(View):
             await asyncio.gather(*(page.close() for page in self.context.pages[1:]))
             self.tab.stop_opening()
             await self.page.goto("about:blank", wait_until="commit")
+            # Where it rests, the next page would show some row's buttons that no step has asked for.
+            await self.page.mouse.move(-1, -1)
         self.trail, self.acted = Trail(released=self.writes.released), False
 
     async def _ask(self, function: str, *args: object) -> list[Any]:
