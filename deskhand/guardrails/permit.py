@@ -18,6 +18,7 @@ from deskhand.playbooks.steps import Approval
 from deskhand.playbooks.values import Values, bind
 
 _FRESH_NAME = re.compile(r"\b(?:nonce|timestamp|ts|idempotency|(?:request|mutation|trace|correlation) id)\b")
+NO_FORM = "a script sent it, and may_write has form_only"
 
 
 @dataclass(frozen=True)
@@ -141,15 +142,33 @@ def _rule(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> in
             continue  # It names a value that no step has stored yet.
         if not fits_route(request, write, origins):
             continue
-        if not fits(request, write, origins):
+        if rule.form_only and write.kind != "page":
+            near = Refuse(NO_FORM, fails_step=False)
+        elif not fits(request, write, origins):
+            # A form sends the name of the button that was pressed, and its autosave has none.
+            lacks = write.kind == "fetch" and not all(values_of(name, write.fields) for name in request.body)
+            advice = _autosave_advice("If it is a form's autosave", rule) * lacks
             near = near or Refuse(
-                f"it is not what may_write allows: {'; '.join(differences(request, write))}"
+                f"it is not what may_write allows: {'; '.join(differences(request, write))}{advice}"
             )
         elif _times_used(index, actor, landed) < rule.times:
             return index
         else:
             near = Refuse(f"{permit.source} allows it {rule.times} time(s), and that is used up")
-    return near or _unlisted(write, f"it is not in {permit.source}", permit)
+    refusal = near or _unlisted(write, f"it is not in {permit.source}", permit)
+    last = landed[-1] if landed and permit.source == "may_write" and write.kind == "page" else None
+    unchecked = last and last.state == "answered" and last.actor.round == actor.round
+    if last and unchecked and last.write.kind == "fetch" and last.rule is not None:
+        doubt = (
+            f"A script sent {last.write.method} {last.write.url} before this form. If that was an autosave"
+        )
+        return Refuse(refusal.why + _autosave_advice(doubt, permit.rules[last.rule]))
+    return refusal
+
+
+def _autosave_advice(doubt: str, rule: WriteRule) -> str:
+    line = f"{rule.request.method} {rule.request.url}"
+    return f"\n{doubt}, drop such requests with this line:\n  - request: {line}\n    form_only: true"
 
 
 def _is_unasked(write: Write, permit: Permit) -> bool:

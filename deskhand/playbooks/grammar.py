@@ -76,6 +76,7 @@ WRITE_RULE: Keys = {
     "operation": "text",
     "carrying": "object",
     "times": "count",
+    "form_only": "flag",
     "approve": "approval",
 }
 PARAM_TYPES = ("text", "number", "date", "boolean", "choice", "list", "file")

@@ -130,7 +130,9 @@ def _write_rule(node: Node, scope: Scope) -> WriteRule:
         elif approve.flag():
             approval = Approval()
     times = fields["times"].count() if "times" in fields else 1
-    return WriteRule(request=load_pattern(node, fields, scope.resolve), times=times, approve=approval)
+    form_only = "form_only" in fields and fields["form_only"].flag()
+    request = load_pattern(node, fields, scope.resolve)
+    return WriteRule(request=request, times=times, approve=approval, form_only=form_only)
 
 
 def _done_when(node: Node, context: Context) -> tuple[Step, ...]:

@@ -24,6 +24,8 @@ class WriteRule(Model):
     request: RequestPattern
     times: int = 1
     approve: Approval | None = None
+    form_only: bool = False
+    """What a script sends to its address, such as an autosave, is dropped."""
 
 
 class Playbook(Model):

@@ -2,6 +2,7 @@
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.ledger import Entry
+from deskhand.guardrails.permit import NO_FORM
 from deskhand.guardrails.scope import asks_for_change
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Download, ForEach, Use, When
@@ -34,6 +35,9 @@ def refuse_false_success(
         raise DeskhandError(Code.NOT_PROVEN, message)
     if wrote:
         return
+    if any(entry.note == NO_FORM and entry.actor.key.startswith(top.round) for entry in run.ledger.entries):
+        message = "No form was sent, and form_only dropped a script's request. If that is the job, remove it."
+        raise DeskhandError(Code.NOT_PROVEN, message)
     helped = f"{top.round}helped" in progress.journal
     if playbook.may_write and not branches and (helped or not progress.verified):
         raise DeskhandError(Code.NOT_PROVEN, "The steps ended, but no write of may_write was sent.")
