@@ -92,6 +92,17 @@ async def test_unsaved_changes_stop_a_click_but_not_open_or_park(show, pages):
     assert driver.url == "about:blank"
 
 
+async def test_the_next_run_does_not_find_the_pointer_where_this_one_left_it(show):
+    driver = await show(
+        "<style>p:not(:hover) a {visibility: hidden}</style><p><button>Order 1</button> <a href=/x>Delete</a></p>"
+    )
+    await perform(driver, Hover(target=target("Order 1")), expect("Delete"))
+    await driver.park()
+    await perform(driver, Open(url="/"))
+    with fails(Code.TARGET_NOT_FOUND, "Delete"):
+        await perform(driver, expect("Order 1"), Hover(target=target("Delete")))
+
+
 async def test_a_form_that_the_browser_will_not_send_fails_with_its_message(show, pages):
     driver = await show(
         "<form method=post><label>Email <input type=email name=e></label><button>Send</button></form>"

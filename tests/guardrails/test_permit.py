@@ -44,6 +44,13 @@ def test_no_write_goes_out_while_one_is_unknown():
     assert isinstance(judge(write("/other"), Actor(step="6", key="6"), sent("unknown"), ANYTHING), Refuse)
 
 
+def test_form_only_drops_an_autosave_and_the_refusal_without_it_names_that_line():
+    form = write(at="2").model_copy(update={"kind": "page"})
+    assert judge(form, STEP, sent("answered", rule=0), only()).why.endswith("\n    form_only: true")
+    assert not judge(write(), STEP, Ledger(), only(form_only=True)).fails_step
+    assert judge(form, STEP, Ledger(), only(form_only=True)) == Allow(0)
+
+
 def test_times_counts_in_each_loop_pass():
     ledger = sent("answered", rule=0)
     assert isinstance(judge(write(), Actor(step="6", key="6"), ledger, only()), Refuse)
