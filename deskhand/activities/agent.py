@@ -18,7 +18,7 @@ from deskhand.activities.messages import Report
 from deskhand.activities.steps import Steps, Work
 from deskhand.activities.trail import Tracker
 from deskhand.agent import calls, functions, moves
-from deskhand.agent.outcomes import failure_words, value_words, write_words
+from deskhand.agent.outcomes import failure_words, plain_words, value_words, write_words
 from deskhand.browser import minding, panel, roaming, scripts
 from deskhand.browser.masking import masked_screenshot
 from deskhand.browser.pagemap import Mapper, PageMap
@@ -31,7 +31,6 @@ from deskhand.store import Store
 
 _LONGEST_TRANSFER_SECONDS = 300
 _MOST_LEFTOVERS = 5
-_SAME_MAP = "Nothing changed in the map. A screenshot may show more."
 _NOT_SENT = (Code.WRITE_BLOCKED, Code.SITE_UNREACHABLE)
 
 
@@ -121,8 +120,12 @@ class AgentActions:
         elif report.failure:
             words.insert(0, failure_words(report.failure, wrote=bool(report.answers)))
         elif not words:
-            waited = isinstance(move, calls.Perform) and move.action.verb == "expect"
-            words = ["ok" if page or act.content or act.image or act.unseen or waited else _SAME_MAP]
+            scrolled = now.scroll_since(before.map) if now and before else None
+            words = [
+                plain_words(
+                    moves.verb_of(move), scrolled, shows=bool(page or act.content or act.image or act.unseen)
+                )
+            ]
         text = scrub.text(f"{act.words}: {' '.join(words)}{sight and chr(10)}{sight}")
         content = scrub.text(act.content)
         outcome = Outcome(

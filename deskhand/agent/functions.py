@@ -103,10 +103,14 @@ class Functions:
         self,
         direction: Literal["up", "down", "left", "right", "top", "bottom"] = "down",
         amount: Annotated[float, Field(gt=0, le=100_000)] = 1,
+        index: Index | None = None,
     ) -> c.Move:
         """An amount is in screenfuls, or in pixels where it is too large for that."""
         if direction in ("top", "bottom") or (amount == 1 and direction in ("up", "down")):
-            return c.Perform(action=s.Scroll.model_validate({"to": direction}))
+            pane = () if index is None else self._target(index)
+            return c.Perform(action=s.Scroll.model_validate({"to": direction, "pane": pane}))
+        if index is not None:
+            raise ValueError("a pane scrolls up or down by one screenful, or to its top or bottom")
         pixels = round(amount if amount > 20 else amount * _SCREENFUL)
         axis = "scroll_y" if direction in ("up", "down") else "scroll_x"
         return c.Gesture(action={"type": "scroll", axis: -pixels if direction in ("up", "left") else pixels})

@@ -24,6 +24,8 @@ _ADVICE = {
     Code.WRITE_IN_DOUBT: "It may have landed. Never send it again: look at whether it did, and call done.",
     Code.UNEXPECTED_DIALOG: "It was dismissed.",
 }
+_SAME_MAP = "Nothing changed in the map. A screenshot may show more."
+_UNMOVED = "Nothing moved. To scroll a pane, give both a ref in it and up, down, top or bottom."
 _MOST_WRITES = 6
 _MOST_EVENTS = 30
 _LONGEST_ERROR = 800
@@ -36,6 +38,13 @@ def failure_words(error: Error, *, wrote: bool) -> str:
         return f'The page showed a dialog, which was closed: "{text}". Do not repeat the action.'
     message = _FOR_PEOPLE.sub("", error.message)[:_LONGEST_ERROR].rstrip(".")
     return f"FAILED. {message}. {_ADVICE.get(error.code, '')}".strip()
+
+
+def plain_words(verb: str, scrolled: str | None, *, shows: bool) -> str:
+    """For an action that set off no event. A click scrolls its control into view, which is not its effect."""
+    if scrolled and verb in ("scroll", "press", "keypress"):
+        return scrolled
+    return "ok" if shows or verb == "expect" else _UNMOVED if verb == "scroll" else _SAME_MAP
 
 
 def value_words(value: JsonValue) -> str:

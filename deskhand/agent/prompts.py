@@ -33,9 +33,9 @@ In the map a control is [index role "name" state]; with no role, a link. An inde
 its page. For a page that you have not seen, give the control's exact name ("Save") or "css=SELECTOR" \
 instead, and in_row={{"Column": "cell text"}} to choose a row.
 Await these. One that fails raises an exception.
-navigate(url) back() refresh() switch_tab(n) close_tab(n) scroll(direction, amount=1) wait(seconds)
+navigate(url) back() refresh() switch_tab(n) close_tab(n) scroll(direction, amount=1, index=None)
 click(index, confirm=False) input_text(index, text) select(index, option) check(index) uncheck(index)
-type_text(text) press(key) hover(index) drag(index, to) download(index) upload(index, file)
+type_text(text) press(key) hover(index) drag(index, to) download(index) upload(index, file) wait(seconds)
 wait_for(text) wait_gone(text) find(text): the lines of the whole page that hold it. screenshot()
 get_state() -> {{url, title, elements}} get_title() get_text(index=None) get_html(index=None)
 read_table(columns, next=None) -> a dict of texts for each row. With next, the name of the next-page \

@@ -60,7 +60,9 @@ def _read_table(given: _Given) -> s.ReadTable:
 def _scroll(given: _Given) -> s.Scroll:
     if not given.ref and given.text not in _DIRECTIONS:
         raise ValueError(f"give a ref, or as text one of {', '.join(_DIRECTIONS)}")
-    return s.Scroll.model_validate({"to": given.target if given.ref else given.text})
+    if given.text not in _DIRECTIONS:
+        return s.Scroll(to=given.target)
+    return s.Scroll.model_validate({"to": given.text, "pane": given.target if given.ref else ()})
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from deskhand.browser import inpage
+from deskhand.browser import inpage, sliders
 from deskhand.browser.formats import format_date, one_time_code, same_value
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.pointer import patiently
@@ -31,6 +31,13 @@ async def fill(view: View, step: Fill) -> None:
     for other_way in (False, True):
         field = await patiently(view, look, step.timeout)
         how, password = field.result["how"], field.result["type"] == "password"
+        if field.result["scale"]:
+            value = sliders.value_for(field, step.text)
+            if how == "slide":
+                await view.call_others(field.frame, "mark")
+                with may_navigate(view):
+                    await sliders.slide(view, field, value)
+                break
         if other_way:
             how = _OTHER_WAY.get(how, how)
         if secret:

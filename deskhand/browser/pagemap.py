@@ -1,8 +1,8 @@
 """The page as lines of text for a model, and what has changed in them. js/map.js draws the lines."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -27,6 +27,8 @@ class PageMap:
     dialog: bool
     challenged: bool = False
     """A CAPTCHA stands in place of the page."""
+    scrolled: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For each box that has been scrolled, in pixels: how far across, how far down, and the most down."""
 
     @property
     def text(self) -> str:
@@ -35,7 +37,18 @@ class PageMap:
     @property
     def looks(self) -> str:
         """Equal for two loads of a page that shows the same."""
-        return _REF.sub("[", self.text)
+        return _REF.sub("[", self.text) + "".join(f" {x},{y}" for x, y, _ in self.scrolled.values())
+
+    def scroll_since(self, old: "PageMap") -> str | None:
+        """Where a box that has moved now stands. The lines do not show it."""
+        for ref in {**self.scrolled, **old.scrolled} if self.document == old.document else ():
+            (x, y, most), (old_x, old_y, _) = (each.scrolled.get(ref, (0, 0, 0)) for each in (self, old))
+            if y != old_y:
+                place = "its start" if not y else "its end" if y >= most - 1 else f"{y * 100 // most}%"
+                return f"Scrolled to {place}."
+            if x != old_x:
+                return "Scrolled sideways."
+        return None
 
     def events_since(self, old: "PageMap") -> list[str]:
         """What a model would not have expected when it planned its next action."""
@@ -78,7 +91,8 @@ class Mapper:
         head = [f"{url[:_LONGEST_URL]} {self.scrub(drawn[0]['title'])}".strip(), *self._tabs()]
         lines = (*head, *_fitted(self._lines(drawn)))
         dialog = any(each["dialog"] for each in drawn)
-        return PageMap(url, drawn[0]["document"], lines, dialog, drawn[0]["captcha"] == "page")
+        scrolled = {ref: place for each in drawn for ref, place in each["scrolled"].items()}
+        return PageMap(url, drawn[0]["document"], lines, dialog, drawn[0]["captcha"] == "page", scrolled)
 
     async def find(self, text: str) -> str:
         """The lines that hold the text, each row under its table's columns."""

@@ -31,6 +31,7 @@ class Hands:
         """The browser is not the one that the model's last answer was meant for."""
         self.cell_attempt: str | None = None
         """Set while a cell runs."""
+        self._last_seen = ""
 
     async def look(self) -> None:
         await self._take_in(Look(), await self._attempt(Look()), None)
@@ -122,6 +123,8 @@ class Hands:
         if fatal := failure if failure and failure.code == Code.CAPTCHA else cell.fatal:
             raise DeskhandError.of(fatal)
         self._limits.visited(report.url, self._task.blinders.max_urls)
+        if isinstance(move, Look):
+            self._last_seen = outcome.state
         if self._waiting or not call:
             return None
         if failure:
@@ -129,7 +132,8 @@ class Hands:
             return None
         if moves.only_looks(move):  # A slow page looks the same for a long time.
             return outcome
-        if self._limits.worked(outcome.action, outcome.state):
+        # A cell's outcome does not hold the page, so the one that it began on tells whether it gets anywhere.
+        if self._limits.worked(outcome.action, outcome.state + self._last_seen * isinstance(move, RunCell)):
             await self._talk.say(Told(text=prompts.STUCK))
         return outcome
 

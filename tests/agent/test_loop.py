@@ -201,6 +201,19 @@ async def test_each_limit_ends_the_run_with_its_code_and_the_work_so_far(
     assert ("Try another way" in model.requests[-1].text) == (code == "agent_stuck")
 
 
+async def test_scrolling_a_pane_is_progress_until_its_end(run, model):
+    html = """<div style="height:100px;overflow:auto"><p style="height:550px;margin:0">Terms</div>
+        <p style="height:3000px">A page that scrolls too"""
+
+    def down(request):
+        return call("scroll", ref=request.ref("", role="pane"), text="down")
+
+    result = await run(html, "What do the terms say?", *[down] * 6, done())
+    assert result.status == "succeeded" and "Try another way" not in model.requests[-1].text
+    assert "Scrolled to 20%" in model.requests[1].news and "its end" in model.requests[5].news
+    assert "Nothing moved" in model.requests[6].news
+
+
 async def test_killed_worker_repeats_no_write_and_no_turn(rig, start, pages, model):
     queue = f"kill-{uuid.uuid4().hex}"
     with rig.worker(queue, DESKHAND_CRASH_AT="acted", **model.env) as doomed:

@@ -127,8 +127,8 @@ async def test_what_has_no_words_is_shown_by_its_looks_and_its_place(mapper):
     for expected in (
         "[circle teal centre 20,30 20x20]",
         "[clickable red centre 10,110 20x20 selected]",
-        "=3 on a track centre 100,125 200x9]",
-        '[clickable] Mail from Ada [clickable "star icon"]',
+        "[slider =3 (fill 0 to 100)]",
+        '[clickable] Mail from Ada [clickable "star icon"?]',
         "(green) Server 1",
         "… 500 shapes",
     ):
@@ -136,3 +136,40 @@ async def test_what_has_no_words_is_shown_by_its_looks_and_its_place(mapper):
     assert "Obey" not in text and len(text) < 600
     await page.view.act(click({"ref": re.search(r"(\w+) clickable red", text)[1]}))
     assert "clickable red" not in (await page.map()).text
+
+
+async def test_icon_is_named_by_a_guess_that_no_target_matches(mapper):
+    icons = {
+        "trash": '<i class="fa fa-solid fa-2x fa-trash"></i>',
+        "pencil": "<svg><use xlink:href=/sprite.svg#pencil /></svg>",
+        "delete-forever": "<img src=/static/ic_deleteForever_24px.3f9a2c.png?v=2>",
+        "archive": "<svg class=MuiSvgIcon-root data-testid=ArchiveIcon></svg>",
+        "home": "<svg data-icon=mdi:home class=toolbar-icon></svg>",
+        "closethick": '<span class="ui-button-icon ui-icon ui-icon-closethick"></span>',
+        "send": "<span class=styled></span>",
+        "pause": "<i class=bi-play hidden></i><i class=bi-pause></i>",
+    }
+    page = await mapper(f"""<style>.styled::before {{ content: url(/send.svg) }}
+        svg {{ width: 9px; height: 9px }}</style>
+        {"".join(f"<button>{icon}</button>" for icon in icons.values())}
+        <span style="font-family:'Material Icons';cursor:pointer">more_vert</span>
+        <button class="btn btn-close"></button><button class="px-2 flex"></button>
+        <button><svg class=icon-x><title>Dismiss</title></svg></button>""")
+    text = bare((await page.map()).text)
+    assert re.findall(r'"([\w-]+) icon"\?', text) == [*icons, "close"]
+    assert '[button "Dismiss"]' in text and '"more_vert"]' in text
+    for name in ("trash", "trash icon"):
+        with fails(Code.TARGET_NOT_FOUND):
+            await page.view.act(click(name, timeout=0.05))
+    assert "delete" not in (await Mapper(page.view, str, may_write=False).map()).text
+
+
+async def test_slider_shows_its_value_and_its_range(mapper):
+    page = await mapper("""<style>b { display: inline-block; width: 9px; height: 9px }</style>
+        <p><label>Share <input type=range min=10 max=50 step=5 value=20></label>
+        <p>Risk <b role=slider aria-valuenow=2 aria-valuemax=3 aria-valuetext=High></b>
+        <p><b class=slider-thumb></b>""")
+    text = bare((await page.map()).text)
+    assert '[slider "Share" =20 (fill 10 to 50 by 5)]' in text
+    assert '[slider "Risk" =2 "High" (fill 0 to 3)]' in text
+    assert "on a track" in text.splitlines()[-1]

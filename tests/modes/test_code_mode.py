@@ -20,6 +20,14 @@ def saving(note):
     return f'await navigate("/")\nawait input_text("Note", "{note}")\nawait click("Save")\n'
 
 
+async def test_same_cell_is_not_stuck_while_it_scrolls_a_pane(run, model):
+    html = '<div id=p style="height:100px;overflow:auto"><p style="height:2000px">Terms</div>'
+    cells = [cell('await scroll("down", index="css=#p")')] * 3
+    result = await run("code", html, "What do the terms say?", *cells, cell('await done("Little.")'))
+    assert result.status == "succeeded" and "Try another way" not in model.requests[-1].text
+    assert {action.outcome for action in result.actions} == {"ok"}
+
+
 @pytest.mark.recorded
 async def test_each_function_of_a_cell_acts_on_the_page(run, pages, model):
     async def report(request):

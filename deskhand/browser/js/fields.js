@@ -53,6 +53,7 @@ function valueOf(node) {
     return chosen ? (namesOf(chosen)[0] ?? captionBeside(chosen)) : "";
   }
   if (node.matches(TOGGLES)) return isTicked(node);
+  if (isSliderGrip(node) && scaleOf(node)) return `${scaleOf(node).value}`;
   if (node.localName === "select") return tidy(shownValue(node));
   if (node.matches("input, textarea")) {
     const field = editorIn(typedPartOf(node)) ?? node;
@@ -109,6 +110,8 @@ async function startFill(ref, secret) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
   const part = typedPartOf(element);
+  const grip = !part && !secret && gripIn(element);
+  if (grip) return startSlide(grip);
   const first = part && (codeBoxes(part)[0] ?? editorIn(part));
   if (!first || first.matches(NOT_TYPED)) return { problem: "is not a field that takes text", final: true };
   const picker = pickerOf(element, first);
@@ -131,6 +134,7 @@ async function startFill(ref, secret) {
     how: set ? "set" : boxes.length ? "boxes" : first.isContentEditable ? "rich" : keyed ? "keys" : "insert",
     boxes,
     type: first.type ?? "",
+    scale: scaleOf(first),
     origin: self.origin,
     filled: !!valueOf(first),
     paragraphs: !!first.querySelector("p, div"),

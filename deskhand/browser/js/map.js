@@ -50,6 +50,7 @@ function mapLines(root, how, wordless = false) {
   const visit = (element, mute, outer, repeated) => {
     if (NO_TEXT.has(element.localName) || how.drawn.has(element) || how.left-- < 0) return;
     const style = getComputedStyle(element);
+    if (style.overflowY !== "visible") noteScroll(element, how);
     if (isDrawingBoard(element) && !isOutOfSight(element, style)) {
       const drawing = drawingLines(element, how, mute);
       if (drawing.lines.length) flush(...drawing.lines);
@@ -71,7 +72,7 @@ function mapLines(root, how, wordless = false) {
     else {
       const gap = style.display !== "inline" || style.marginLeft !== "0px" || style.marginRight !== "0px" ? " " : "";
       if (block) flush();
-      line += gap + handleToken(element, style, outer) + (mute ? "" : swatchIn(element, style));
+      line += gap + (handleToken(element, style, outer) || paneToken(element, style)) + (mute ? "" : swatchIn(element, style));
       addChildren(element, style, mute);
       line += gap;
       if (block) flush();
@@ -145,7 +146,7 @@ function tableLines(table, how, mute) {
 
 async function drawMap(options) {
   await whenTrue(isLoaded, 3000);
-  const how = { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), dialog: false, shapes: 0, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
+  const how = { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), dialog: false, shapes: 0, scrolled: {}, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
   const root = options.ref ? elementOf(options.ref) : (document.body ?? document.documentElement);
   let lines = null;
   if (root) {
@@ -157,7 +158,8 @@ async function drawMap(options) {
     lines = [...(modal.length ? ["dialog, which covers the page:", ...modal.map((line) => ` ${line}`)] : []), ...mapLines(root.matches ? root : parentOf(root), how)];
     if (how.left < 0) lines.push("… The page is too large to map in full. Use find.");
   }
-  return { document: documentName, title: mapText(document.title, 80), dialog: how.dialog, captcha: captchaShown(), lines };
+  noteScroll(document.scrollingElement, how);
+  return { scrolled: how.scrolled, document: documentName, title: mapText(document.title, 80), dialog: how.dialog, captcha: captchaShown(), lines };
 }
 
 function sendsLogin(ref) {

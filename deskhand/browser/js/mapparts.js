@@ -87,16 +87,22 @@ function controlToken(element, style, outer, how) {
   if (face !== element && face.localName !== "label") how.drawn.add(face);
   const role = mapRole(element, style);
   const bare = !field && !element.matches(CONTROLS);
-  const name = mapName(element, role, field, style);
-  const looks = !name && !field && !element.matches(TOGGLES) ? looksOf(element, style) : null;
-  if (bare && !name && looks === null && role !== "slider") return null;
-  const pointing = bare || role === "slider" ? [role !== "clickable" && !looks && spotOf(element), ...pointerStates(element, role)] : [];
+  const scale = role === "slider" ? scaleOf(element) : null;
+  const given = mapName(element, role, field, style);
+  const pictured = !given && !scale && role !== "checkbox" && (!field || role === "button");
+  const icon = pictured && iconName(element);
+  const address = pictured && !icon && mapText(element.getAttribute("href")?.split("?")[0] ?? "", 100).replaceAll('"', "'");
+  const looks = pictured && !icon && !address && !field && !element.matches(TOGGLES) ? looksOf(element, style) : null;
+  if (bare && !given && !icon && !address && looks === null && role !== "slider") return null;
+  const guess = icon || (pictured && /^(#|javascript:|$)/.test(address) && actionName(element));
+  const name = given || guess || address || "";
+  const pointing = bare && !scale ? [role !== "clickable" && !looks && spotOf(element), ...pointerStates(element, role)] : [];
   const words = field && role !== "button" || element.matches(TOGGLES) ? "" : (name.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join(" ");
   // A link in a table may be a record's name, which is data.
   const isData = role === "link" && closest(element, CELLS) && (name.includes(" ") || /^billing/.test(words));
   if (how.hidden.some((pattern) => pattern.test(words)) || (!how.mayWrite && role === "link" && WRITING_LINKS.test(name))) return isData ? name : "";
   if (!how.mayWrite && (role === "file" || (role === "button" && WRITING_BUTTONS.test(name)))) return "";
-  return `[${[refOf(element), (role !== "link" || !name) && role, name && `"${name}"`, looks, ...pointing, ...mapStates(element, role, field, how)].filter(Boolean).join(" ")}]`;
+  return `[${[refOf(element), (role !== "link" || !name) && role, name && `"${name}"${guess ? "?" : ""}`, looks, ...pointing, ...(scale ? sliderStates(element, scale) : mapStates(element, role, field, how))].filter(Boolean).join(" ")}]`;
 }
 
 function mapRole(element, style) {
@@ -113,21 +119,15 @@ function mapName(element, role, field, style) {
   // The row says which record a box in it is for.
   if (role === "checkbox" && closest(element, CELLS)?.textContent.trim() === "" && !closest(element, "thead")) return "";
   const unseen = (part) => !isLegible(part, getComputedStyle(part)) && !part.firstElementChild;
-  const own = field || !element.textContent.trim() ? "" : textOf(element, { skip: unseen });
+  const own = field || role === "slider" || !element.textContent.trim() ? "" : textOf(element, { skip: unseen });
   if (own && !element.firstElementChild && !isLegible(element, style) && own.length > 30) return "";
   const worded = (text) => /[\p{L}\p{N}]/u.test(text);
-  let name = worded(own) ? own : (namesOf(element).find(worded) ?? (own || (field || element.matches(TOGGLES) ? looseNamesOf(element).findLast((loose) => loose.length <= MAP_LOOSE_NAME) : "")));
+  // A handle often shows its value, which is no name.
+  const telling = (text) => (role === "slider" ? /\p{L}/u.test(text) : worded(text));
+  let name = worded(own) ? own : (namesOf(element).find(telling) ?? (own || (field || role === "slider" || element.matches(TOGGLES) ? looseNamesOf(element).findLast((loose) => loose.length <= MAP_LOOSE_NAME) : "")));
   if (role !== "link" && /^\d+$/.test(name)) name = [name, namesOf(element).find((other) => /\p{L}/u.test(other))].filter(Boolean).join(" ");
   if (!name && field) name = labelsOf(element)[0]?.querySelector("img")?.alt || element.name;
-  if (!name && !field) name = iconName(element, style) ?? element.getAttribute("href")?.split("?")[0] ?? "";
   return mapText(tidy(name ?? "").replace(/[\s:*]+$/, "") || (name ?? ""), 100).replaceAll('"', "'");
-}
-
-function iconName(element, style) {
-  const marks = [element, ...element.querySelectorAll("i, svg, span, use, img")].map((part) => `${part.getAttribute("class")} ${part.getAttribute("href")} ${part.getAttribute("src")}`);
-  const icon = marks.join(" ").match(/\b(?:icon|fa|bi|mdi|lucide|glyphicon)-(?!solid|regular|fw|lg|sm)([a-z-]+)|([a-z-]+)\.(?:svg|png|gif)/);
-  const name = icon?.[1] ?? icon?.[2] ?? (style && styledPicture(style));
-  return name ? `${name} icon` : null;
 }
 
 /** A cell may say yes or no with nothing but an icon. */

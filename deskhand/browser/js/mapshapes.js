@@ -69,15 +69,6 @@ function isGrip(element) {
   return element.role === "slider" || element.matches("[draggable=true]") || GRIP_CLASSES.test(element.getAttribute("class") ?? "");
 }
 
-function isSliderGrip(element) {
-  return element.role === "slider" || /slider-(handle|thumb)/.test(element.getAttribute("class") ?? "");
-}
-
-/** The file's name, where a style sheet gives the element a picture. */
-function styledPicture(style) {
-  return `${style.content} ${style.backgroundImage} ${style.maskImage}`.match(/\/([a-z][a-z_-]{1,30})\.(?:svg|png|gif|webp)\b/i)?.[1];
-}
-
 /** What to call something that reacts to the pointer and has no words, by how it looks. Null if it does not show. */
 function looksOf(element, style) {
   const box = element.getBoundingClientRect();
@@ -105,9 +96,24 @@ function isMoreThanAName(element) {
 
 function pointerStates(element, role) {
   const marked = /(^|[\s-])(selected|active|checked|clicked)(\s|$)/.test(element.getAttribute("class") ?? "");
-  if (role !== "slider") return [marked && "selected"];
-  const [value, least, most] = element.type === "range" ? ["", element.min || 0, element.max || 100] : [element.ariaValueNow, element.ariaValueMin, element.ariaValueMax];
-  const track = element.type !== "range" && `on a track ${spotOf(parentOf(element))}`;
-  const figure = (text) => mapText(`${text}`, 20);
-  return [value && `=${figure(value)}`, least !== null && most !== null && `${figure(least)} to ${figure(most)}`, track];
+  return [role === "slider" ? `on a track ${spotOf(parentOf(element))}` : marked && "selected"];
+}
+
+/** `=30 "Medium" (fill 0 to 100 by 5)`. The bracket tells a model how to set it, at no cost on other pages. */
+function sliderStates(element, { value, least, most, step }) {
+  const said = tidy(element.ariaValueText ?? "");
+  const words = said && parseFloat(said) !== value && `"${mapText(said, 40).replaceAll('"', "'")}"`;
+  return [`=${value}`, words, `(fill ${least} to ${most}${step && step !== 1 ? ` by ${step}` : ""})`, (isDisabled(element) || !!closest(element, ".ui-state-disabled")) && "disabled"];
+}
+
+/** A box of text that scrolls holds no control to name it by. */
+function paneToken(element, style) {
+  const scrolls = /auto|scroll/.test(style.overflowY) && element !== document.body && scrollerOf(element) === element;
+  return scrolls && !element.querySelector(`${CONTROLS}, ${TABLES}`) ? `[${refOf(element)} pane] ` : "";
+}
+
+/** Notes how far a box has been scrolled, which its lines do not show. */
+function noteScroll(box, how) {
+  if (!box?.scrollTop && !box?.scrollLeft) return;
+  how.scrolled[refOf(box)] = [box.scrollLeft, Math.abs(box.scrollTop), box.scrollHeight - box.clientHeight].map(Math.round);
 }
