@@ -34,6 +34,11 @@ class DoneWhen:
         """What held already can prove nothing later: last month's refund must not confirm today's."""
         return self.before in ("fails", "not asked")
 
+    @property
+    def awaits_first_write(self) -> bool:
+        """It failed, and no write has landed since that could be why it holds now."""
+        return self.before == "fails" and all(entry.incidental for entry in self.writes())
+
     def writes(self) -> list[Entry]:
         entries = self.run.ledger.entries
         return [e for e in entries if e.may_have_landed and e.actor.key.startswith(self.top.round)]

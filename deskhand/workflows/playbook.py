@@ -222,7 +222,7 @@ class Following:
         if barred or (rejected and not run.job.request.model):
             # A gateway that sent the write twice passes on the site's no to the second copy.
             asks = (
-                rejected and self._done_when.before == "fails" and workflow.patched("proof-after-rejection")
+                rejected and self._done_when.awaits_first_write and workflow.patched("proof-after-rejection")
             )
             if asks and await self._done_when.overrules_rejection(frame, frame.key(step)):
                 return

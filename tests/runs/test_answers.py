@@ -45,6 +45,12 @@ async def test_done_when_finds_a_write_that_landed_behind_a_4xx(job, pages):
     assert (result.status, states(result), len(pages.posts)) == ("succeeded", ["confirmed"], 1)
 
 
+async def test_an_earlier_write_does_not_excuse_a_rejected_one(job, pages):
+    pages.routes |= {"/mail": page("", 400), "/list": page(lambda: "Listed" if pages.posts else "None")}
+    result = await job("", "steps: [{request: POST /save}, {request: POST /mail}]\n" + LISTED)
+    assert (result.status, states(result)) == ("failed", ["answered", "rejected"])
+
+
 async def test_a_persisted_mutation_that_the_server_wants_in_full_goes_on(job, pages):
     pages.routes["/graphql"] = answers(
         {"errors": [{"message": "PersistedQueryNotFound"}]}, {"data": {"r": 1}}
