@@ -4,7 +4,7 @@
 
 A trial is a new playbook of one action, and `deskhand run` twice: on the page as it was, which gives the
 signals, and on the changed page. The page itself tells which element got the input, and the playbook's check
-holds after any. A change that leaves the step's own target fitting gives healing no say, and is counted apart.
+holds after any. Where the step's own target still fits, healing has no say, and the trial is counted apart.
 """
 
 import argparse

@@ -6,7 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.chromium import Chromium
+from deskhand.browser.node import start_playwright
 from deskhand.browser.saved_logins import SavedLogin
 from deskhand.browser.session import Session
 from deskhand.errors import Code, DeskhandError

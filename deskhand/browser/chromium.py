@@ -4,11 +4,11 @@ import asyncio
 import os
 import re
 from collections.abc import Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Playwright, async_playwright
+from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Playwright
 
 from deskhand.browser.challenges import CANCEL, Challenges
 from deskhand.browser.gate import Gate
@@ -35,10 +35,6 @@ _ARGS = (
 )
 # Images, scripts, styles and fonts are always GETs, and pausing each would cost a round trip.
 _TYPES_THAT_WRITE = ("Document", "XHR", "Fetch", "EventSource", "Ping", "CSPViolationReport", "Other")
-
-
-def start_playwright() -> AbstractAsyncContextManager[Playwright]:
-    return async_playwright()
 
 
 class Chromium:

@@ -12,9 +12,10 @@ from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Page as Tab
 
 from deskhand.browser.challenges import Challenges
-from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.chromium import Chromium
 from deskhand.browser.driver import Driver
 from deskhand.browser.failures import translated
+from deskhand.browser.node import start_playwright
 from deskhand.browser.recorder_ears import Ears
 from deskhand.browser.recorder_sight import scrubbed, tab_number, words_in
 from deskhand.browser.saved_logins import SavedLogin

@@ -9,8 +9,8 @@ from pathlib import Path
 from playwright.async_api import Playwright
 from pydantic import SecretStr
 
-from deskhand.browser.chromium import Chromium, start_playwright
-from deskhand.browser.head_start import Starting
+from deskhand.browser.chromium import Chromium
+from deskhand.browser.node import Starting, start_playwright
 from deskhand.browser.remote import RemoteChromium
 from deskhand.browser.saved_logins import SavedLogin
 from deskhand.browser.session import Session

@@ -36,7 +36,7 @@ class Host:
     async def work_on(self, task_queue: str, *, slots: int = 1) -> None:
         """Sees to it that the queue has a worker until the command ends."""
         if not self.is_served(task_queue):
-            from deskhand.browser.head_start import head_start
+            from deskhand.browser.node import head_start
 
             driver = await self.stack.enter_async_context(head_start())
             from deskhand.workers.worker import running_worker

@@ -29,7 +29,7 @@ from deskhand.activities.steps import Proofs, Steps
 from deskhand.activities.turns import Turns
 from deskhand.activities.webhooks import Webhooks
 from deskhand.browser.by_hand import windowed_browser
-from deskhand.browser.head_start import Starting
+from deskhand.browser.node import Starting
 from deskhand.browser.slots import open_slots
 from deskhand.browser.wear import Lifespan
 from deskhand.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.chromium import Chromium
+from deskhand.browser.node import start_playwright
 from tests.gate.rig import Rig, Server, make_certificate
 
 

@@ -5,7 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
-from deskhand.browser.chromium import Chromium, start_playwright
+from deskhand.browser.chromium import Chromium
+from deskhand.browser.node import start_playwright
 from tests.gate.rig import Rig
 
 
