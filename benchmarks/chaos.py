@@ -4,7 +4,7 @@
 
 Each lane has a Temporal server, a `deskhand worker` and a faulty proxy of its own. A trial is one
 `deskhand run` under one fault. A kill or a freeze comes at a random moment of a healthy run's length. A
-killed worker is replaced; a frozen one wakes 5 to 20 s later, and has time to send before the rows are counted.
+killed worker is replaced; a frozen one wakes 5 to 20 s later, and may send before the rows are counted.
 """
 
 import argparse
