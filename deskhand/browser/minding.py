@@ -48,7 +48,8 @@ async def mind(session: Session, action: Action, element: Found | None, secrets:
         if element.result["captcha"] or is_challenge(element.frame.url):
             await session.wait_out_captcha()
         # A link named Refund leads to a form, and the form's own button says what is sent.
-        watch.pressed("" if element.result["link"] else element.text.partition('"')[2].partition('"')[0])
+        name = element.result["icon"] or element.text.partition('"')[2].partition('"')[0]
+        watch.pressed("" if element.result["link"] else name)
         if isinstance(action, Click) and action.answer:
             _require_own(session, element.frame)
             await note_words(session, action.answer)
@@ -86,7 +87,9 @@ async def _mind_key(session: Session, action: Press) -> None:
         if traits:
             _require_own(session, frame)
             if action.key.endswith(("Enter", "Space", " ")):
-                watch.pressed(traits["button"] if traits["name"] is None else traits["name"])
+                watch.pressed(
+                    traits["button"] if traits["name"] is None else traits["name"] or traits["icon"]
+                )
     await note_words(session, action.key if len(action.key) == 1 else "")
 
 

@@ -41,6 +41,15 @@ async def test_unasked_risky_write_goes_out_once_after_approval(rig, start, page
     assert ((await rig.runs.result(handle)).status, len(pages.posts)) == ("succeeded", 1)
 
 
+async def test_an_unasked_write_from_a_nameless_trash_icon_waits_for_a_person(rig, start, pages):
+    html = DELETE.replace("Delete", '<i class="fa fa-trash" style="padding: 9px"></i>')
+    # The map hides it, as it does a button named Delete, but the keyboard still gets there.
+    handle = await start(html, "Close order 7", call("press", key="Tab"), call("press", key="Enter"))
+    await rig.waiting(handle)
+    assert pages.posts == []
+    await rig.runs.stop(handle.id)
+
+
 async def test_fill_form_sends_the_form_that_was_filled(run, pages):
     html = "<form method=post action=/note><input name=action aria-label=Note><button>Save</button></form>"
 

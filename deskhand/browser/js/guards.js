@@ -44,6 +44,7 @@ function traitsOf(element) {
   return {
     password: element.type === "password",
     link: element.matches("a[href]:not([href^='#'], [href^=javascript], [data-method], [data-turbo-method])"),
+    icon: (!tidy(element.textContent) && !namesOf(element).length && (iconName(element) ?? actionName(element))) || "",
     targets: form ? formTargets(form) : [],
     button: sender ? tidy(sender.textContent) || (namesOf(sender)[0] ?? "") : "",
     captcha: (!!element.closest(CAPTCHA_WIDGETS) && !element.closest(CAPTCHA_BADGES)) || (!!submits && unsolvedWidgets(form).length > 0),

@@ -1,4 +1,4 @@
-// Guessing what an icon with no name means. Only the page map uses a guess: no target matches one.
+// Guessing what an icon with no name means. The page map and the guardrails use a guess. No target matches one.
 
 const ICON_PARTS = "i, svg, span, use, img, [class*=icon], [icon]";
 const ICON_SETS = "icons?|fa|bi|bx[sl]?|mdi|lucide|glyphicon|anticon|octicon|feather|dashicons|ti|pi|ph|ri|la|oi";
