@@ -13,13 +13,14 @@ from temporalio.common import Priority
 from temporalio.service import RPCError
 
 from deskhand.jobs import Rank, is_own_queue, lease_queue, model_queue
-from deskhand.results import Result
+from deskhand.results import Result, Status
 
 LONG_LINE = 8
 _SILENCE = timedelta(seconds=75)
 """An idle worker polls anew, and a full one reports to the server, once a minute."""
 _ANSWER = timedelta(seconds=3)
 _CROWD_SECONDS = 1
+_SCHEDULED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
 _UNTAKEN = "No worker has it yet: they are busy, or have just gone."
 _FAILING = (
     "A worker failed at it, and it is tried again. If this lasts, see the workers' logs: "
@@ -64,6 +65,16 @@ async def _has_worker(client: Client, name: str, pollers: frozenset[str]) -> boo
     return bool(pollers)
 
 
+def status_of(run: WorkflowExecutionDescription) -> Status:
+    """Of a run that goes on, and waits for no person. Its record cannot tell these two apart."""
+    in_line = any(
+        each.activity_type.name in ("wait_for_lock", "wait_for_turn")
+        or (each.activity_type.name, each.state) == ("lease", _SCHEDULED)
+        for each in run.raw_description.pending_activities
+    )
+    return "queued" if in_line else "running"
+
+
 def priority_of_start() -> Priority:
     """A start that follows others from this process is one of a crowd."""
     global _last_start
@@ -103,7 +114,7 @@ async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> st
     browsers = lease_queue(run.task_queue)
     for pending in run.raw_description.pending_activities:
         name = pending.activity_options.task_queue.name
-        if pending.state != PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or is_own_queue(name):
+        if pending.state != _SCHEDULED or is_own_queue(name):
             continue
         if name == model_queue(run.task_queue):
             who, options = "with the role models", " --role models"

@@ -6,7 +6,6 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Header, Query, Response
 from sse_starlette import EventSourceResponse
-from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import WorkflowExecutionStatus
 from temporalio.service import RPCError
 
@@ -21,6 +20,7 @@ from deskhand.events import Event
 from deskhand.index import CURSOR, Filter, Page, Row, row_of
 from deskhand.jobs import LONGEST_KEY, run_id_for
 from deskhand.model import Model
+from deskhand.queues import status_of
 from deskhand.results import Result, RunPath, Status
 from deskhand.sdk.shapes import Started
 
@@ -36,7 +36,6 @@ Key = Annotated[
     ),
 ]
 _FOR_A_PERSON = ("waiting", "needs_review")
-_SCHEDULED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
 _GLANCE_SECONDS = 2
 _PING_SECONDS = 15
 
@@ -142,12 +141,7 @@ async def _refreshed(api: Service, row: Row) -> Row:
         return row
     if not described or row.waiting:
         return row
-    in_line = any(
-        each.activity_type.name in ("wait_for_lock", "wait_for_turn")
-        or (each.activity_type.name, each.state) == ("lease", _SCHEDULED)
-        for each in described.raw_description.pending_activities
-    )
-    return row.model_copy(update={"status": "queued" if in_line else "running"})
+    return row.model_copy(update={"status": status_of(described)})
 
 
 @router.get("/runs/{run_id}", responses=refusals(404))

@@ -7,8 +7,11 @@ from typer import Option
 from deskhand.cli.options import AsJson, RunId
 
 if TYPE_CHECKING:
+    from deskhand.client import Runs
     from deskhand.results import Result
     from deskhand.settings import Settings
+
+_GLANCE_SECONDS = 3
 
 
 def show(run_id: RunId, as_json: AsJson = False) -> None:
@@ -27,24 +30,56 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
 async def _get(settings: "Settings", run_id: str) -> "Result":
     from deskhand.jobs import not_found
     from deskhand.store import Store
-    from deskhand.workers.embedded import running_server
 
-    store = Store(settings)
-    record = await store.record(run_id)
+    record = await Store(settings).record(run_id)
     if record and record.result.ended:
         return record.result
-    server = None if settings.uses_service else running_server(settings)
-    if server or settings.uses_service:
-        from deskhand.cli.logs import set_up_logging
-        from deskhand.client import Runs
-        from deskhand.connection import connect
-
-        set_up_logging(quiet=True)
-        return await Runs(await connect(settings, server.address if server else None), store).get(run_id)
+    if live := await _live_runs(settings):
+        return await live.get(run_id)
     if not record:
         raise not_found(run_id)
     summary = f"No worker has it. Let it go on with: deskhand watch {run_id}"
     return record.result if record.result.waiting else record.result.model_copy(update={"summary": summary})
+
+
+async def _live_runs(settings: "Settings") -> "Runs | None":
+    """None where the home's Temporal is not up."""
+    from deskhand.workers.embedded import running_server
+
+    server = None if settings.uses_service else running_server(settings)
+    if not (server or settings.uses_service):
+        return None
+    from deskhand.cli.logs import set_up_logging
+    from deskhand.client import Runs
+    from deskhand.connection import connect
+    from deskhand.store import Store
+
+    set_up_logging(quiet=True)
+    return Runs(await connect(settings, server.address if server else None), Store(settings))
+
+
+async def _with_queued(settings: "Settings", results: list["Result"]) -> list["Result"]:
+    """Only Temporal knows which of the runs that have begun wait for a browser or a lock."""
+    import asyncio
+
+    if all(result.status != "running" for result in results):
+        return results
+    from contextlib import suppress
+
+    from temporalio.service import RPCError
+
+    from deskhand.errors import DeskhandError
+    from deskhand.queues import status_of
+
+    async def as_it_stands(live: "Runs", result: "Result") -> "Result":
+        run = result.status == "running" and await live.describe(result.run_id)
+        return result.model_copy(update={"status": status_of(run)}) if run else result
+
+    with suppress(DeskhandError, RPCError, TimeoutError):  # The store's list is still worth having.
+        async with asyncio.timeout(_GLANCE_SECONDS):
+            if live := await _live_runs(settings):
+                return await asyncio.gather(*(as_it_stands(live, result) for result in results))
+    return results
 
 
 def runs(
@@ -71,7 +106,7 @@ def runs(
     if shares:
         _print_shares([each.result for each in records if not each.job.request.dry_run], as_json)
         return
-    results = [record.result for record in records]
+    results = asyncio.run(_with_queued(Settings(), [record.result for record in records]))
     if as_json:
         print(to_json(results, indent=2).decode())
         return

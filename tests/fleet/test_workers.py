@@ -28,7 +28,7 @@ from deskhand.store import Store
 from deskhand.workers.dispatch import dispatch
 from deskhand.workers.worker import Duties, running_worker
 from tests.support.refunds import REFUND_PATH, refunds, states
-from tests.support.rig import until, write_site
+from tests.support.rig import Command, until, write_site
 
 pytestmark = pytest.mark.integration
 RUNS, BROWSERS = Duties(browsers=False, models=False), Duties(runs=False, models=False)
@@ -73,6 +73,9 @@ async def test_a_run_waits_for_its_pool_and_its_rate_and_says_so(own, pages, tmp
     async with worker(own, Duties()):
         await says(own, first, 'No worker of the pool "office" is up')
         assert not pages.gets
+        command = Command.at(own.settings.home, tmp_path, pages.url)
+        listed = (await asyncio.to_thread(command, "runs", "--json")).json
+        assert [each["status"] for each in listed if each["run_id"] == first.id] == ["queued"]
         async with worker(own, replace(BROWSERS, pool="office")):
             assert (await own.runs.result(first)).status == "succeeded"
             second = await start(2)
