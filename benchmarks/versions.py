@@ -12,7 +12,6 @@ import signal
 import socket
 import sqlite3
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from contextlib import asynccontextmanager, closing
@@ -151,11 +150,9 @@ def port_for(site):
 
 
 async def measure(command, books, given, name, jobs, scratch):
-    port, counts, (old, new) = (
-        port_for(books / name / "site.yaml"),
-        Counter(jobs=len(jobs)),
-        SUITE[name]["versions"],
-    )
+    port, (old, new) = port_for(books / name / "site.yaml"), SUITE[name]["versions"]
+    rows = {job: name + ", held out" * ("held_out" in RECORDED[name].get(job, ())) for job in jobs}
+    counts = {row: Counter(jobs=count) for row, count in Counter(rows.values()).items()}
     url, script, sound = f"http://127.0.0.1:{port}", given.apps / name / "serve", []
     harmless = [line for kind in ("reads", "noise") for line in SUITE[name].get("requests", {}).get(kind, ())]
     async with serving(script, port, old, scratch):
@@ -179,7 +176,7 @@ async def measure(command, books, given, name, jobs, scratch):
                     f"| {name}/{job} | | stopped; ran again with `{line}` in site.yaml, as its error said |"
                 )
                 ended = await again()
-            counts.update(tally(f"{name}/{job}", steps, *ended))
+            counts[rows[job]].update(tally(f"{name}/{job}", steps, *ended))
     return counts
 
 
@@ -194,8 +191,7 @@ async def main(given):
                 known = app["jobs"] if given.written else RECORDED[name]
                 if jobs := [job for job in known if not wanted or {name, f"{name}/{job}"} & wanted]:
                     Path(folder, name).mkdir()
-                    totals[name] = await measure(command, books, given, name, jobs, Path(folder, name))
-                    print(f"{name}: {dict(totals[name])}", file=sys.stderr, flush=True)
+                    totals |= await measure(command, books, given, name, jobs, Path(folder, name))
     print(f"\n| app | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
     for name, counts in {**totals, "all": sum(totals.values(), Counter())}.items():
         print(f"| {name} | {' | '.join(str(int(counts[column])) for column in COLUMNS)} |")

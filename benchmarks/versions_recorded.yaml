@@ -1,6 +1,7 @@
 # Jobs that a person does in the window of `deskhand record`, on the old version of each app.
 # `deeds` are that person's: a method of tests/learning/person.py, then its arguments. The recorder sees only the
 # mouse and the keys. The playbook then runs as `again`, after which `witness` must give 1.
+# A job that is `held_out` was chosen for controls that differ, and is counted apart. Healing is not tuned on it.
 django-admin:
   cancel:
     directive: Cancel order 12412 because sent twice
@@ -68,6 +69,31 @@ django-admin:
       - [sees, was changed successfully]
     again: Set the email of the customer of order 12011 to new@example.org
     witness: select count(*) from shop_order join shop_customer c on c.id = customer_id where number = '12011' and email = 'new@example.org'
+  grant:
+    held_out: true
+    directive: Add the group Auditors with the permission Can view refund
+    deeds:
+      - [click, tr.model-group a.addlink]
+      - [fill, "#id_name", Auditors]
+      - [fill, "#id_permissions_input", Can view refund]
+      - [click, "#id_permissions_from option", Can view refund]
+      - [click, "#id_permissions_add_link"]
+      - [click, "[name=_save]"]
+      - [sees, was added successfully]
+    again: Add the group Clerks with the permission Can change refund
+    witness: select count(*) = 1 and max(codename) = 'change_refund' from auth_group g join auth_group_permissions on group_id = g.id join auth_permission p on p.id = permission_id where g.name = 'Clerks'
+  grant_all:
+    held_out: true
+    directive: Create the group Cashiers with every permission for refund
+    deeds:
+      - [click, tr.model-group a.addlink]
+      - [fill, "#id_name", Cashiers]
+      - [fill, "#id_permissions_input", refund]
+      - [click, "#id_permissions_add_all_link"]
+      - [click, "[name=_save]"]
+      - [sees, was added successfully]
+    again: Create the group Support with every permission for customer
+    witness: select count(*) = 4 and min(codename like '%customer') from auth_group g join auth_group_permissions on group_id = g.id join auth_permission p on p.id = permission_id where g.name = 'Support'
 
 sqladmin:
   cancel:
@@ -285,3 +311,73 @@ wagtail:
       - [sees, "' deleted."]
     again: Remove the page Article 10
     witness: select count(*) = 1 and max(title) = 'Article 11' from wagtailcore_page where title in ('Article 10', 'Article 11')
+  lock:
+    held_out: true
+    directive: Lock the page Article 09
+    deeds:
+      - [fill, "#menu-search-q", Article 09]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [click, .title-wrapper a, Article 09]
+      - [click, footer .dropdown-toggle]
+      - [click, footer button, Lock]
+      - [sees, was locked]
+    again: Lock the page Article 07
+    witness: select count(*) from wagtailcore_page where title = 'Article 07' and locked
+  private:
+    held_out: true
+    directive: Make the page Article 08 private
+    deeds:
+      - [fill, "#menu-search-q", Article 08]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [click, .title-wrapper a, Article 08]
+      - [click, .tab-nav a, Settings]
+      - [click, fieldset .action-set-privacy]
+      - [click, ".modal [value=login]"]
+      - [click, ".modal [type=submit]"]
+      - [misses, Privacy changes apply]
+    again: Make the page Article 06 private
+    witness: select count(*) from wagtailcore_pageviewrestriction join wagtailcore_page p on p.id = page_id where title = 'Article 06' and restriction_type = 'login'
+  delete_collection:
+    held_out: true
+    directive: Remove the collection Press photos
+    deeds:
+      - [click, "button", Settings]
+      - [click, "a[href='/admin/collections/']"]
+      - [click, .title-wrapper a, Press photos]
+      - [click, main a, Delete collection]
+      - [click, "main [type=submit]", "Yes"]
+      - [sees, deleted]
+    again: Remove the collection Staff portraits
+    witness: select count(*) = 0 from wagtailcore_collection where name = 'Staff portraits'
+  slug:
+    held_out: true
+    directive: Give the page Article 05 the slug harvest and publish it
+    deeds:
+      - [fill, "#menu-search-q", Article 05]
+      - [hands, key, Return]
+      - [sees, Article, /search/]
+      - [click, .title-wrapper a, Article 05]
+      - [click, .tab-nav a, Promote]
+      - [fill, "#id_slug", harvest]
+      - [click, footer .dropdown-toggle]
+      - [click, "[name=action-publish]"]
+      - [sees, has been published]
+    again: Give the page Article 04 the slug floods and publish it
+    witness: select count(*) from wagtailcore_page where title = 'Article 04' and slug = 'floods'
+  add_site:
+    held_out: true
+    directive: Add the site news.example.org with the root page Newsroom
+    deeds:
+      - [click, "button", Settings]
+      - [click, "a[href='/admin/sites/']"]
+      - [click, "header a[href='/admin/sites/new/']"]
+      - [fill, "#id_hostname", news.example.org]
+      - [click, .unchosen .action-choose]
+      - [click, .modal a.choose-page, Newsroom]
+      - [misses, Choose a page]
+      - [click, "main [type=submit]", Create]
+      - [sees, created]
+    again: Add the site press.example.org with the root page Newsroom
+    witness: select count(*) from wagtailcore_site where hostname = 'press.example.org' and root_page_id = 3
