@@ -156,14 +156,17 @@ def _rule(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> in
         else:
             near = Refuse(f"{permit.source} allows it {rule.times} time(s), and that is used up")
     refusal = near or _unlisted(write, f"it is not in {permit.source}", permit)
-    last = landed[-1] if landed and permit.source == "may_write" and write.kind == "page" else None
-    unchecked = last and last.state == "answered" and last.actor.round == actor.round
-    if last and unchecked and last.write.kind == "fetch" and last.rule is not None:
-        doubt = (
-            f"A script sent {last.write.method} {last.write.url} before this form. If that was an autosave"
-        )
-        return Refuse(refusal.why + _autosave_advice(doubt, permit.rules[last.rule]))
-    return refusal
+    last = landed[-1] if landed and permit.source == "may_write" and refusal.fails_step else None
+    if not (last and last.state == "answered" and last.actor.round == actor.round and last.rule is not None):
+        return refusal
+    if (last.write.kind, write.kind) == ("fetch", "page"):
+        doubt = f"A script sent {last.write.url} before this form. If that was an autosave"
+    elif (last.write.kind, write.kind, last.write.route) == ("page", "fetch", write.route):
+        doubt = "A script sent it after the form. If it is an autosave"
+    else:
+        return refusal
+    advice = _autosave_advice(doubt, permit.rules[last.rule])
+    return refusal if refusal.why.endswith("form_only: true") else Refuse(refusal.why + advice)
 
 
 def _autosave_advice(doubt: str, rule: WriteRule) -> str:

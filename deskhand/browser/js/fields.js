@@ -218,6 +218,8 @@ async function endFill(how) {
     await nextTask();
     if (!dated && field.isConnected) field.focus({ preventScroll: true });
   }
+  // A field that follows this one, such as a slug or a total, is worked out after a short pause.
+  if (field.form) await whenTrue(() => !awaitsTimer(250, activity.inputAt), 400);
   await writesSent();
   const current = field.isConnected ? field : field.id && document.getElementById(field.id);
   const shown = [valueOf(current || field)];
