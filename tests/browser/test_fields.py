@@ -88,6 +88,13 @@ async def test_a_one_time_code_is_spread_over_six_boxes(show, pages):
     assert pyotp.TOTP(seed).verify(code, valid_window=2)
 
 
+async def test_a_field_that_follows_another_after_a_pause_is_ready_for_save(show, pages):
+    follow = "setTimeout(() => form.total.value = 3 * value, 240)"
+    driver = await show(form(f'<input title=Quantity oninput="{follow}"><input name=total readonly>'))
+    await perform(driver, fill("Quantity", "7"), click("Save"))
+    assert pages.posts == [{"total": "21"}]
+
+
 async def test_suggestions_stay_open_after_a_fill(show):
     driver = await show("""<input title=Town oninput="setTimeout(() => s.hidden = false, 200)" onblur="s.remove()">
         <p id=s hidden>Paris</p>""")

@@ -47,7 +47,10 @@ def test_no_write_goes_out_while_one_is_unknown():
 def test_form_only_drops_an_autosave_and_the_refusal_without_it_names_that_line():
     form = write(at="2").model_copy(update={"kind": "page"})
     assert judge(form, STEP, sent("answered", rule=0), only()).why.endswith("\n    form_only: true")
-    assert not judge(write(), STEP, Ledger(), only(form_only=True)).fails_step
+    ledger = sent("answered", rule=0)
+    ledger.entries[0].write = form
+    assert judge(write(), STEP, ledger, only()).why.endswith("\n    form_only: true")
+    assert not judge(write(), STEP, ledger, only(form_only=True)).fails_step
     assert judge(form, STEP, Ledger(), only(form_only=True)) == Allow(0)
 
 
