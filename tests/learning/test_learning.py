@@ -62,7 +62,7 @@ async def test_a_recording_of_real_mouse_and_keys_replays_with_other_values(rig,
     site = (folder / "shop/site.yaml").read_text()
     assert "${secret.password}" in site and "rejected_when: Please correct the error\n" in site
     assert Shop.password not in json.dumps(printed.json) + printed.stderr
-    assert "It has no guards" in printed.json["notes"][-1]
+    assert "It has no guards" in printed.json["notes"][0]
     await done_again(partial(rig.run, folder, shop.url), shop, job)
 
 
