@@ -38,8 +38,7 @@ async def check(view: View, checks: Sequence[Check], timeout: float | None, *, p
     except DeskhandError as error:
         if error.code in (Code.UNEXPECTED_DIALOG, Code.BROWSER_LOST):
             raise
-        alerts = [] if view.tab.navigating else await _alerts(view)
-        message = str(error) + (f" The page says: {quoted(alerts, ' ')}" if alerts else "")
+        message = str(error) + ("" if view.tab.navigating else await _page_says(view))
         details = {**error.error.details, "cause": error.code.value, "url": view.url}
         raise DeskhandError(Code.CHECK_FAILED, message, **details) from None
 
@@ -82,6 +81,9 @@ async def _expect(view: View, check: Check) -> None:
         require_one_row(looks, check.within)
     sightings = _sightings(looks)
     if "fresh" in sightings:
+        # "No data" is also what a list says before its rows have come.
+        if any(look["early"] for look in looks):
+            _require_loaded(view, looks)
         return
     expected = f'Expected "{check.text}"{where(check.within)}'
     if not any(sightings):
@@ -139,9 +141,12 @@ def _require_loaded(view: View, looks: Sequence[Answer]) -> None:
         raise still_loading()
 
 
-async def _alerts(view: View) -> list[str]:
+async def _page_says(view: View) -> str:
+    said = ""
     with suppress(DeskhandError, DocumentGone):
-        return [
-            text for _, texts in await view.until(lambda: view.call_all("alertsShown"), 0) for text in texts
-        ]
-    return []
+        shown = await view.until(lambda: view.call_all("alertsShown"), 0)
+        if alerts := [text for _, texts in shown for text in texts]:
+            said = f" The page says: {quoted(alerts, ' ')}"
+        if (status := (await view.call("arrival"))["status"]) >= 400:
+            said += f" The site answered {view.url} with HTTP {status}."
+    return said

@@ -1,5 +1,6 @@
 """Filling a field, and reading a value."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -23,6 +24,7 @@ _OTHER_WAY = {"insert": "keys", "keys": "insert"}
 async def fill(view: View, step: Fill) -> None:
     secret = step.secret or step.totp
     formatted = format_date(step.text, step.format) if step.format else step.text
+    plain_date = not step.format and re.fullmatch(r"\d{4}-\d\d-\d\d", step.text)
 
     async def look() -> Found:
         return await find(view, step.target, "fill", step.within, "startFill", secret)
@@ -38,6 +40,9 @@ async def fill(view: View, step: Fill) -> None:
                 with may_navigate(view):
                     await sliders.slide(view, field, value)
                 break
+        # A calendar would misread a date that is typed in another format than its own.
+        if plain_date and field.result.get("calendarFormat") not in (None, "Y-m-d"):
+            how = "set"
         if other_way:
             how = _OTHER_WAY.get(how, how)
         if secret:
@@ -60,6 +65,8 @@ async def fill(view: View, step: Fill) -> None:
                 shows = f'shows "{after["shown"][0]}", not "{text}"'
                 outcome = "did not keep the secret" if secret or password else shows
                 message = f"The {field.text} {outcome}. The page refused or changed the value."
+                if plain_date and not native:
+                    message += " If it takes dates in another form, add one such as format: DD/MM/YYYY."
                 raise DeskhandError(Code.ACTION_FAILED, message)
         break
     await view.end_input(step.timeout)

@@ -8,7 +8,7 @@ from deskhand.browser import inpage
 from deskhand.browser.fields import may_navigate, remember
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.pointer import click_on, confirm_ticked, patiently
-from deskhand.browser.targets import Found, find, still_loading, suggest
+from deskhand.browser.targets import Found, find, still_loading, suggest, usable
 from deskhand.browser.view import NotYet, View
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Select
@@ -68,7 +68,7 @@ async def _choose_custom(view: View, box: Found, step: Select) -> None:
         raise
 
     async def pick() -> None:
-        offer = await inpage.call(box.frame, "findOption", step.option)
+        offer = await _offer(box, step)
         if offer["count"] != 1:
             raise _no_single_option(box, step.option, offer)
         if not offer["ticked"]:
@@ -86,7 +86,7 @@ async def _reveal(view: View, box: Found, step: Select) -> None:
     """Brings the option into the open list, by searching for it and by scrolling."""
 
     async def look(*, may_search: bool = False) -> dict[str, Any]:
-        offer: dict[str, Any] = await inpage.call(box.frame, "findOption", step.option)
+        offer = await _offer(box, step)
         if may_search and offer["searches"] and not offer["count"]:
             return offer
         if not offer["loaded"]:
@@ -114,6 +114,11 @@ async def _reveal(view: View, box: Found, step: Select) -> None:
             return
         seen += offer["offered"]
     raise _no_single_option(box, step.option, {"count": 0, "offered": seen})
+
+
+async def _offer(box: Found, step: Select) -> dict[str, Any]:
+    offer: dict[str, Any] = usable(box, await inpage.call(box.frame, "findOption", step.option))
+    return offer
 
 
 def _search_terms(option: str) -> list[str]:

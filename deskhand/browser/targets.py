@@ -94,7 +94,7 @@ async def find(
     if within.row:
         require_one_row(looks, within)
 
-    found = _choose(target, answers)
+    found = _choose(target, within, answers)
     if found is None:
         raise await _not_found(view, target, kind, within)
     if query["watched"]:
@@ -181,7 +181,7 @@ def where(within: Within) -> str:
     )
 
 
-def _choose(target: Target, answers: Sequence[tuple[Frame, Answer]]) -> Found | None:
+def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, Answer]]) -> Found | None:
     """The element of the first locator that fits exactly one."""
     loaded = all(answer["loaded"] for _, answer in answers)
     ambiguity = None
@@ -201,6 +201,8 @@ def _choose(target: Target, answers: Sequence[tuple[Frame, Answer]]) -> Found | 
             texts = [match.text for match in matches]
             in_rows = all(" in row " in text for text in texts)
             advice = f"Add {'in_row: {Column: value}' if in_rows else 'in, in_dialog or nth'} to choose one."
+            if within.row:
+                advice = "Add nth to choose one, or give its column's name as the target."
             ambiguity = ambiguous(f"{_name(locator)} fits {count} controls", texts, count, advice)
     if ambiguity:
         raise ambiguity
@@ -216,6 +218,9 @@ async def _not_found(view: View, target: Target, kind: Kind, within: Within) -> 
     name = next((locator.name for locator in target if locator.name), "")
     message = f"No visible {_NOUNS[kind]} fits {' or '.join(map(_name, target))}{where(within)}."
     advice = suggest(name, offered) if name else ""
+    if kind == "click" and name and len(view.frames) == 1 and not similar(name, offered):
+        nameless = await view.call("namelessOnOffer", within.model_dump())
+        advice += f" With no name: {', '.join(nameless[:_MOST_LISTED])}." if nameless else ""
     return NotYet(Code.TARGET_NOT_FOUND, message + advice, near=list(similar(name, offered) if name else ()))
 
 

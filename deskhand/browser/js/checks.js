@@ -120,6 +120,12 @@ function fieldFilter(stored) {
   return (element) => isField(element) && (!stored || echoes(element));
 }
 
+/** Whether it says that there is nothing, as a list also does while its rows are on their way. */
+function saysNothingIsThere(text, node) {
+  const across = closest(node, "td[colspan], [class*=empty i], [class*=no-data i], [class*=nodata i]");
+  return !closest(node, "[role=alert], .toast") && (!!across || /(^|\s)(no|0|nothing|none)(\s|$)/i.test(text));
+}
+
 /** Where `text` shows in each place: "fresh" since the last input, in an old "banner", "old", or null. */
 async function lookFor(text, within, stored) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
@@ -129,8 +135,10 @@ async function lookFor(text, within, stored) {
   );
   if (!revealed) return { ready: false, underway: isSearchUnderway() };
   const { places, lack, near } = revealed;
+  let early = false;
   const sightings = places.map(({ roots, cells }) => {
     const found = roots.flatMap((root) => occurrences(root, text, options));
+    early ||= found.length > 0 && found.every(([node]) => saysNothingIsThere(text, node));
     if (
       cells &&
       !found.length &&
@@ -141,7 +149,7 @@ async function lookFor(text, within, stored) {
     return found.length ? (found.every((nodes) => isBanner(nodes[0])) ? "banner" : "old") : null;
   });
   const placeNames = places[0]?.cells ? places.slice(0, MOST_LISTED).map(describePlace) : [];
-  return { ready: true, loaded: isLoaded(), lack, near, places: places.length, placeNames, sightings };
+  return { ready: true, loaded: isLoaded(), early, lack, near, places: places.length, placeNames, sightings };
 }
 
 /** Which of the texts show. */

@@ -117,5 +117,9 @@ function openModal() {
 
 function openDialogs() {
   const modal = openModal();
-  return modal ? [modal] : queryAll(DIALOGS).filter(isVisible);
+  if (modal) return [modal];
+  const dialogs = queryAll(DIALOGS).filter(isVisible);
+  // A question or a small form in a bubble is a dialog to a person, though it is marked as a tooltip.
+  const asks = (bubble) => isVisible(bubble) && bubble.querySelector("button");
+  return dialogs.length ? dialogs : innermost(queryAll("[role=tooltip], .popover, :popover-open").filter(asks));
 }

@@ -80,6 +80,7 @@ function readValue(ref, name) {
   if (!node) return { problem: "has left the page" };
   if (node.type === "password" || secretFields.has(node))
     return { problem: "holds a secret, which is never read", final: true };
+  if (node.localName === "select" || listFaceOf(node)) return { value: tidy(choiceShown(node).join(", ")) };
   if (node.matches?.("input[role=combobox]") && !node.value) return { value: choiceShown(node)[0] ?? "" };
   const value = valueOf(node);
   const captioned =
@@ -135,6 +136,7 @@ async function startFill(ref, secret) {
     boxes,
     type: first.type ?? "",
     scale: scaleOf(first),
+    calendarFormat: picker && (picker.altInput ? picker.config.altFormat : picker.config.dateFormat),
     origin: self.origin,
     filled: !!valueOf(first),
     paragraphs: !!first.querySelector("p, div"),

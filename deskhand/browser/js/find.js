@@ -10,6 +10,15 @@ function looksClickable(element) {
   return getComputedStyle(element).cursor === "pointer" || lineage(element).take(4).some(reacts);
 }
 
+const LINKS_AWAY = "a[href]:not([href^='#'], [href^='javascript:' i], [href=''], [onclick])";
+
+/** Whether a click on it would leave the page or send a form, where `select` is to open a list. */
+function leavesPage(element) {
+  const control = closest(element, `${LINKS_AWAY}, [type=submit], form button:not([type])`);
+  const opens = "[aria-haspopup], [aria-expanded], [data-toggle], [data-bs-toggle], [class*=dropdown]";
+  return !!control && !control.matches(opens);
+}
+
 function select(selector, roots) {
   return roots.flatMap((root) => [...(root.matches?.(selector) ? [root] : []), ...queryAll(selector, root)]);
 }
@@ -50,6 +59,19 @@ function valueBeside(caption) {
   return null;
 }
 
+const DOTS = /^(\.\.\.|[⋮⋯]|•••)$/;
+
+/** The controls whose picture is three dots. That is how it looks, and no guess at what it does. */
+function dotsIcons(roots) {
+  const drawn = (icon) =>
+    /(^|[-_ #])(more[-_]?(horiz|vert)\w*|ellipsis|three-dots|dots-(vertical|horizontal)|kebab)/i.test(
+      `${/^\s*\w+_\w+\s*$/.test(icon.textContent) ? icon.textContent : ""} ${icon.textContent.trim() ? "" : iconName(icon)}`,
+    );
+  return select("i, svg, span", roots)
+    .filter((icon) => drawn(icon) && isVisible(icon) && (closest(icon, PRESSABLE) || looksClickable(icon)))
+    .map((icon) => closest(icon, PRESSABLE) ?? icon);
+}
+
 /** The searches for a name, the surest first. The first to find anything decides. */
 function searchesFor(kind, name, roots) {
   const wanted = plainName(name);
@@ -65,6 +87,14 @@ function searchesFor(kind, name, roots) {
   const texts = () =>
     innermost(named("body *:not(script, style, option, svg *)").filter((element) => !isField(element)));
   const clickables = () => texts().filter(looksClickable);
+  const counted = () =>
+    select(PRESSABLE, roots).filter(
+      (element) =>
+        /\d\s*\)\s*$/.test(element.textContent) &&
+        fits([textOf(element).replace(/\( ?\d+ ?\)$/, "")]) &&
+        faceOf(element),
+    );
+  const dotted = () => (DOTS.test(wanted) ? dotsIcons(roots) : []);
   const sliders = "[role=slider], .ui-slider-handle";
   const values = `${TEXT_FIELDS}, ${LISTS}, ${TOGGLES}, [role=slider], output, meter, progress`;
   const introduced = (captions) =>
@@ -79,14 +109,16 @@ function searchesFor(kind, name, roots) {
       ),
     );
   return {
-    click: [declared(PRESSABLE), declared(CONTROLS), clickables, loose(`${FIELDS}, ${LISTS}`)],
+    click: [declared(PRESSABLE), declared(CONTROLS), clickables, loose(`${FIELDS}, ${LISTS}`), counted, dotted],
     fill: [declared(TEXT_FIELDS), loose(TEXT_FIELDS), declared(sliders), loose(sliders)],
     select: [
       declared(LISTS),
       declared(`${TEXT_FIELDS}, [aria-haspopup], [aria-expanded]:not(a)`),
       loose(`${LISTS}, input[type=radio]`),
-      loose(`${TEXT_FIELDS}, button, [tabindex='0']`),
-      clickables,
+      () => select(LISTS, roots).filter((list) => faceOf(list) && fits(promptsOf(list))),
+      () => loose(`${TEXT_FIELDS}, button, [tabindex='0']`)().filter((element) => !leavesPage(element)),
+      () => clickables().filter((element) => !leavesPage(element)),
+      () => counted().filter((element) => !leavesPage(element)),
     ],
     toggle: [declared(TOGGLES), declared("[aria-pressed]"), loose(TOGGLES)],
     file: [
@@ -132,7 +164,7 @@ function distinct(elements, kind) {
   const standsIn = (element) => lineage(element).some((at) => byFace.get(at)?.some(([own]) => own !== element));
   const seen = new Set();
   return innermost(unique.filter((element) => !standsIn(element))).filter((element) => {
-    const goes = element.matches?.("a[href]:not([href^='#'], [href^='javascript:' i], [href=''], [onclick])");
+    const goes = element.matches?.(LINKS_AWAY);
     const radios =
       element.type === "radio" &&
       (kind === "select" || kind === "read") &&
@@ -266,4 +298,18 @@ function namesOnOffer(kind, within) {
     .map((name) => shorten(name.replace(/[\s:*]+$/, "")));
 }
 
-expose({ find, namesOnOffer });
+/** How to reach the buttons and links that show only a picture: `{role: button, nth: 2} (trash icon)`. */
+function namelessOnOffer(within) {
+  const roots = placesFor(within).places.flatMap((place) => place.roots);
+  return ["button", "link"].flatMap((role) =>
+    select(role === "link" ? "a, [role=link]" : `button, summary, input, [role=button]`, roots)
+      .filter((element) => roleOf(element) === role && faceOf(element))
+      .slice(0, 200)
+      .flatMap((element, at) => {
+        const icon = !namesOf(element).length && iconName(element);
+        return icon ? [`{role: ${role}, nth: ${at + 1}} (${icon})`] : [];
+      }),
+  );
+}
+
+expose({ find, namesOnOffer, namelessOnOffer });

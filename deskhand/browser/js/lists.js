@@ -16,6 +16,18 @@ function withText(items, text, textsOf) {
   return [];
 }
 
+/** The choices that a list of several shows beside its field, each with a cross that takes it out again. */
+function chipsOf(field) {
+  if (field.localName !== "input") return [];
+  const crosses = "[class*=remove i], [class*=close i], [class*=deleteIcon]";
+  const box = lineage(parentOf(field))
+    .take(3)
+    .find((at) => at.querySelector(crosses) && fieldsShownIn(at).length === 1);
+  return [...(box?.querySelectorAll(crosses) ?? [])]
+    .filter((cross) => isVisible(cross) && !holds(parentOf(cross), field) && !closest(cross, OPTIONS))
+    .map((cross) => textOf(parentOf(cross), { skip: (part) => part === cross }));
+}
+
 /** Says `how` the option has to be chosen. For a native list or a radio group, it also finds it. */
 function startSelect(ref, text) {
   const element = elementOf(ref);
@@ -52,13 +64,19 @@ function startSelect(ref, text) {
   const fields = new Set(queryAll(TEXT_FIELDS).filter(isVisible));
   choosing = { element, face, before: visibleTextNodes(), fields, scroller: null };
   const chosen =
-    element.localName === "select" &&
-    withText([...element.selectedOptions], text, (option) => [option.label]).length > 0;
+    withText(element.localName === "select" ? labelsChosen(element) : chipsOf(element), text, (own) => [own])
+      .length > 0;
+  // A list of several choices stays open after one, so its options are on show already.
+  for (const popup of byIds(element, "aria-controls").map(parentOf))
+    if (element.ariaExpanded === "true" && !holds(popup, element))
+      for (const node of choosing.before.keys()) if (holds(popup, node)) choosing.before.delete(node);
   return {
     how: chosen ? "chosen" : "custom",
     open:
       element.role === "listbox" ||
-      [element, ...face.querySelectorAll("[role=combobox]")].some((box) => box.ariaExpanded === "true"),
+      [element, ...face.querySelectorAll("[role=combobox]")].some(
+        (box) => box.ariaExpanded === "true" && box.checkVisibility(),
+      ),
   };
 }
 
@@ -139,6 +157,7 @@ function optionsNamed(options, text) {
 
 /** Looks for the option in the open popup. */
 async function findOption(text) {
+  if (!choosing) return { problem: "led to another page, and opened no list", final: true };
   const loaded = await whenTrue(
     () => !awaitsRequest(LONG_POLL_MS) && !isDrawing() && !awaitsTimer(1000, activity.inputAt),
     choosing.typed ? 100 : 0,
@@ -201,22 +220,49 @@ async function scrollOptions() {
   return scroller.scrollTop !== from;
 }
 
+function isBesideChoice(part) {
+  return part.matches(`[role=listbox], [role=menu], [aria-live], label, ${PROMPTS}, ${OPTIONS}`);
+}
+
+/** What a widget shows as chosen, piece by piece. */
+function textsOnFace(face) {
+  return piecesOf(face, { skip: (part) => isBesideChoice(part) || part.matches("input, textarea, button") })
+    .map(([node, text]) => (node ? text : "\0"))
+    .join("")
+    .split("\0")
+    .map(tidy)
+    .filter((text) => text && text !== "×");
+}
+
+/** A widget that draws its choices from a template may leave its field's own labels blank, or in markup. */
+function labelsChosen(list) {
+  const chosen = [...list.selectedOptions];
+  const face = chosen.some(({ value, label }) => value && /^(<.*>)?$/s.test(label)) && faceOf(list);
+  if (!face || face === list) return chosen.map((option) => option.label);
+  return list.multiple ? textsOnFace(face) : [textsOnFace(face).join(" ")];
+}
+
+/** The widget of a hidden input, which holds only the id of what is chosen. */
+function listFaceOf(element) {
+  return element.localName === "input" && !isVisible(element) && widgetBeside(element);
+}
+
 /** The texts that a custom list shows as its choice. */
 function choiceShown(element) {
-  if (element.localName === "select") return [...element.selectedOptions].map((option) => option.label);
-  const popup = (part) =>
-    part.matches(`[role=listbox], [role=menu], [aria-live], label, ${PROMPTS}, ${OPTIONS}`);
+  if (element.localName === "select") return labelsChosen(element);
+  if (listFaceOf(element)) return element.value ? textsOnFace(listFaceOf(element)) : [];
+  const skip = isBesideChoice;
   const texts = queryAll("[aria-selected=true]", element).map((option) => textOf(option));
   for (const box of lineage(element).take(element.localName === "input" ? 4 : 1)) {
     if (box !== element && queryAll(FIELDS, box).filter(isVisible).length > 1) break;
-    texts.push(textOf(box, { skip: popup }), ...piecesOf(box, { skip: popup }).map(([, text]) => tidy(text)));
+    texts.push(textOf(box, { skip }), ...piecesOf(box, { skip }).map(([, text]) => tidy(text)));
   }
   return [...new Set(texts)].filter(Boolean);
 }
 
 function readChoice(text) {
-  const { element } = choosing;
-  if (!element.isConnected) return { shown: null };
+  const element = choosing?.element;
+  if (!element?.isConnected) return { shown: null };
   const shown = choiceShown(element);
   // A list may show a choice in short, as "Ada" for "Ada (ada@example.com)".
   const fits = (own) =>
@@ -229,12 +275,15 @@ function readChoice(text) {
 /** What the form sends for a custom list's chosen option. One that only a script reads has nothing. */
 function sentValue(ref, text) {
   const element = elementOf(ref);
-  return withText([...(element?.selectedOptions ?? [])], text, (option) => [option.label])[0]?.value;
+  if (!element?.selectedOptions) return element && listFaceOf(element) ? element.value : null;
+  const [options, labels] = [[...element.selectedOptions], labelsChosen(element)];
+  if (options.length !== labels.length) return null;
+  return withText(options, text, (option) => [labels[options.indexOf(option)]])[0]?.value;
 }
 
 expose({
   sentValue,
-  listIsOpen: () => openOptions().length > 0,
+  listIsOpen: () => !!choosing && openOptions().length > 0,
   startSelect,
   chooseNative,
   findOption,

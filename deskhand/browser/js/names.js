@@ -92,6 +92,18 @@ function namesOf(element) {
   return [...new Set(names.map(tidy))].filter(Boolean);
 }
 
+/** The custom list that is drawn next to a hidden field: mostly after it, and by some libraries before it. */
+function widgetBeside(field) {
+  const [before, next] = [field.previousElementSibling, field.nextElementSibling];
+  const named = (box) => /select|chosen|choices|dropdown/i.test(box.className);
+  const listing = (box) => box.matches(LISTS) || box.querySelector(LISTS);
+  const shown = (box) => box && box.localName !== "select" && isVisible(box);
+  if (field.localName === "select" && shown(next) && (listing(next) || named(next))) return next;
+  // One that follows a hidden field, or holds one, is that field's.
+  const taken = () => before.previousElementSibling?.matches("select") || before.querySelector("select, [name]");
+  return shown(before) && named(before) && before.querySelector("input") && !taken() ? before : null;
+}
+
 /** What stands in for a control that the page has hidden behind a widget. A visible one is its own face. */
 function faceOf(element) {
   const toggle = element.matches("input:is([type=checkbox], [type=radio], [type=file])");
@@ -101,17 +113,11 @@ function faceOf(element) {
   if (!parent?.checkVisibility()) return null;
   if (toggle) return labelsOf(element).find(isVisible) ?? null;
   const next = element.nextElementSibling;
-  if (element.localName === "select") {
-    const widget = (box) =>
-      box &&
-      isVisible(box) &&
-      (box.matches(LISTS) ||
-        box.querySelector(LISTS) ||
-        /select|chosen|choices|dropdown/i.test(box.className));
-    if (widget(next) && next.localName !== "select") return next;
-    return parent.closest(".choices, [role=combobox], .dropdown");
-  }
+  if (element.localName === "select")
+    return widgetBeside(element) ?? parent.closest(".choices, [role=combobox], .dropdown");
   if (!element.matches("textarea, input")) return null;
+  const widget = element.localName === "input" && widgetBeside(element);
+  if (widget && labelsOf(element).length) return widget;
   if (
     element.type === "hidden" &&
     element.classList.length &&
@@ -166,6 +172,13 @@ function sharedCaption(element) {
   if (!label || another || label.control) return "";
   if (!fieldsShownIn(box).every((field) => field === element || field.matches(LISTS))) return "";
   return label.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING ? captionOf(label) : "";
+}
+
+/** What a list shows until something is chosen, such as "Select action". */
+function promptsOf(list) {
+  if (list.localName === "select") return list.options[0]?.value === "" ? [list.options[0].label] : [];
+  const prompts = ownersOf(list).flatMap((box) => [...box.querySelectorAll(PROMPTS)]);
+  return prompts.map((prompt) => textOf(prompt));
 }
 
 function headingOf(box) {

@@ -5,6 +5,7 @@ const PAGERS = ["pagin", "pager", "paging"]
   .join();
 const PAGE_LINK = /[?&/_](p|pg|page|paged|page_?(no|num|number)|offset|start)[=/]\d/i;
 const LEADS_ON = /^((go to )?next( page)?( ?>)?|older|(load|show) more|[>›»→]|>>)$/;
+const CALENDARS = "[class*=calendar], [class*=datepicker]";
 const FIGURE = "(\\d+(?:[,.]\\d{3})*)";
 let turnedAt = Infinity;
 
@@ -51,18 +52,25 @@ function outsideRows(table) {
   return (element) => !lineage(element).some((at) => rows.has(at));
 }
 
+function follows(table, control) {
+  return !!(table.element.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING);
+}
+
 /** The page numbers on show, each as {number, control, current}. */
 function pageNumbers(table, roots) {
   const outside = outsideRows(table);
-  const linked = select("a[href]", roots).filter(
-    (link) =>
-      PAGE_LINK.test(link.getAttribute("href")) && /^\d+$/.test(link.textContent.trim()) && outside(link),
-  );
-  const around = linked.map((link) =>
-    parentOf(link).childElementCount > 1 || parentOf(link).childNodes.length > 2
-      ? parentOf(link)
-      : parentOf(parentOf(link)),
-  );
+  // With utility classes nothing says "pager", so a number that can be clicked under the rows may be one.
+  const turns = (control) =>
+    PAGE_LINK.test(control.getAttribute("href") ?? "") ||
+    (follows(table, control) && !closest(control, `${CALENDARS}, aside, footer, [role=tablist], [role=grid]`));
+  const around = select("a, button, [role=button]", roots)
+    .filter((control) => /^\d+$/.test(control.textContent.trim()) && outside(control) && turns(control))
+    .map((control) =>
+      lineage(control)
+        .take(5)
+        .find((at) => /\d\D+\d/.test(textOf(at)) || at.querySelectorAll("a, button").length > 1),
+    )
+    .filter(Boolean);
   const boxes = [...new Set([...select(PAGERS, roots), ...around])].filter(
     (box) => !holds(box, table.element) && outside(box) && isVisible(box),
   );
@@ -196,10 +204,9 @@ function pagerControl(target, within) {
     const own = locator.nth
       ? all.slice(locator.nth - 1, locator.nth)
       : all.filter((control) => roots.some((root) => holds(root, control)));
-    const follows = (control) =>
-      !!(table.element.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING);
     // The same pager is often both above and below the rows.
-    const twins = own.length === 2 && follows(own[0]) !== follows(own[1]) && own[0].href === own[1].href;
+    const twins =
+      own.length === 2 && follows(table, own[0]) !== follows(table, own[1]) && own[0].href === own[1].href;
     const controls = twins
       ? own.slice(1)
       : own.length || locator.nth || !locator.css
@@ -215,8 +222,7 @@ function pagerControl(target, within) {
   if (following) return offer(following.control);
   if (current) return {};
   const pressable = select("a, button, [role=button]", roots).filter(
-    (control) =>
-      outside(control) && isVisible(control) && !closest(control, "[class*=calendar], [class*=datepicker]"),
+    (control) => outside(control) && isVisible(control) && !closest(control, CALENDARS),
   );
   const inPager = (control) => closest(control, PAGERS) && !holds(closest(control, PAGERS), table.element);
   // The same pager may be above and below the rows, and "Last" comes after "Next".
@@ -225,10 +231,13 @@ function pagerControl(target, within) {
   const leadsOn = (control) =>
     control.matches("[rel~=next]") ||
     namesOf(control).some((name) => LEADS_ON.test(plain(name)) || LEADS_ON.test(plainName(name)));
+  const pairsWithArrowBack = (control) =>
+    isArrowOn(control) && /(angle|chevron|arrow|caret)[-_]?left/i.test(control.previousElementSibling?.innerHTML);
   const paging = (control) =>
-    inPager(control) &&
-    (PAGE_LINK.test(control.href ?? "") ||
-      /next/i.test(`${control.className} ${parentOf(control).className}`));
+    inPager(control)
+      ? PAGE_LINK.test(control.href ?? "") || /next/i.test(`${control.className} ${parentOf(control).className}`)
+      : follows(table, control) &&
+        ((control.pathname === location.pathname && PAGE_LINK.test(control.search)) || pairsWithArrowBack(control));
   const signs = pressable.filter(
     (control) =>
       (leadsOn(control) || paging(control)) &&

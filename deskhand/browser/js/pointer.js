@@ -30,12 +30,18 @@ function isMoving(element) {
   });
 }
 
+/** Whether it is a link to nowhere that fills the box, as the opener of a custom list does. */
+function isOpenerOf(link, box) {
+  return link.localName === "a" && !link.matches(LINKS_AWAY) && link.offsetWidth > box.offsetWidth * 0.8;
+}
+
 /** Whether a click on `hit` is a click on one of `owners`, and not on another control inside it. */
 function reaches(hit, owners) {
   for (const at of lineage(hit)) {
     if (owners.includes(at)) return true;
-    if (at.matches?.("a[href], button") && !owners.some((owner) => owner.shadowRoot || holds(at, owner)))
-      return false;
+    const belongs = (owner) =>
+      owner.shadowRoot || holds(at, owner) || (owner !== owners[0] && isOpenerOf(at, owner));
+    if (at.matches?.("a[href], button") && !owners.some(belongs)) return false;
   }
   return false;
 }

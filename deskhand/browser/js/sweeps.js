@@ -151,16 +151,17 @@ async function* growRows(grid, pane, most) {
   const last = grid.look().rows.at(-1)?.parts[0];
   const body = last && parentOf(last);
   const size = () => `${pane.scrollHeight} ${body?.childElementCount}`;
-  for (let before = null; before !== size() && !(body?.childElementCount > most);) {
+  // A bar that comes and goes with the scrolling changes the size too, but only back and forth.
+  const sizes = new Set();
+  const grew = () => !sizes.has(size());
+  while (grew() && !(body?.childElementCount > most)) {
     // What loads more is just under the rows, which may be far above the end of the page.
     // Once it has fired, it must leave the view before it can fire again.
     const under = body?.isConnected ? extentOf({ parts: [body] }, pane).bottom - pane.clientHeight / 2 : 0;
-    const stops = [...(before ? [under - pane.clientHeight] : []), under, pane.scrollHeight];
-    before = size();
-    for (const top of stops) {
-      if (before === size() && (await movePane(pane, { top }))) yield* resting(() => before !== size());
-    }
-    yield* resting(() => before !== size());
+    const stops = [...(sizes.size ? [under - pane.clientHeight] : []), under, pane.scrollHeight];
+    sizes.add(size());
+    for (const top of stops) if (!grew() && (await movePane(pane, { top }))) yield* resting(grew);
+    yield* resting(grew);
     yield;
   }
   if (failureSince(began)) throw new Unsure(`while more rows were loading, ${failureSince(began)}`);

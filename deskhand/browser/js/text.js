@@ -42,6 +42,7 @@ function plainName(text) {
   const whole = plain(text);
   const bare = whole
     .replace(/[\p{So}\p{Extended_Pictographic}\u2190-\u21ff\u25a0-\u25ff\ufe0f«»‹›]/gu, " ")
+    .replace(/(?<=\() | (?=\))/g, "")
     .replace(/^\s*[+*×]\s|(\.\.\.|[\s:*])+$/g, "");
   return tidy(bare) || whole;
 }
@@ -110,7 +111,11 @@ function wordsPattern(text) {
   const edge = (character, pattern) => (new RegExp(letter, "v").test(character ?? "") ? pattern : "");
   const before = edge(wanted[0], `(?<!${letter})`) + (/^\d/.test(wanted) ? "(?<!\\d[.,])" : "");
   const after = edge(wanted.at(-1), `(?!${letter})`) + (/\d$/.test(wanted) ? "(?![.,]\\d)" : "");
-  const body = wanted.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replaceAll(" ", " +");
+  // A count in brackets is often a box of its own, which reads as spaces around it.
+  const body = wanted
+    .replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")
+    .replaceAll(" ", " +")
+    .replace(/\\\((\d+)\\\)/g, "\\( *$1 *\\)");
   return new RegExp(before + body + after, "gv");
 }
 

@@ -173,8 +173,8 @@ function trailIsMenu(row) {
 }
 
 function trailListAround(element) {
-  const hidden = queryAll("select").find((list) => {
-    const face = faceOf(list);
+  const hidden = queryAll("select, input[type=hidden][id]").find((list) => {
+    const face = list.localName === "select" ? faceOf(list) : listFaceOf(list);
     return face && face !== list && (list === element || holds(face, element));
   });
   const box = closest(element, "[role=combobox], [aria-haspopup=listbox]");
