@@ -5,10 +5,12 @@ import asyncio
 
 import pytest
 
+from deskhand.browser.targets import find
 from deskhand.errors import Code
+from deskhand.playbooks.steps import Within
 from tests.browser.test_fields import FLATPICKR, SELECT2, form
 from tests.browser.test_tables import numbers, paged, table
-from tests.support.pages import click, expect, fails, fill, perform, read, select, tick
+from tests.support.pages import click, expect, fails, fill, perform, read, select, target, tick
 
 pytestmark = pytest.mark.integration
 
@@ -147,3 +149,26 @@ async def test_a_failed_check_says_that_the_page_is_an_error(show):
     driver = await show("<a href=/gone>Go</a>")
     with fails(Code.CHECK_FAILED, "/gone with HTTP 404"):
         await perform(driver, click("Go"), expect("Orders", timeout=0.1))
+
+
+async def test_a_trail_knows_an_option_with_no_role_and_the_choice_on_show(show):
+    driver = await show("""<label for=t>Customer</label><div><span id=shown>Ada</span>
+        <input id=t role=combobox aria-expanded=true aria-controls=list autofocus></div>
+        <div><div id=list role=listbox></div><div class=item-option id=jo>Jo Fox</div></div>""")
+    await driver.page.focus("#t")
+
+    async def control(css):
+        found = await find(driver, target({"css": css}), "any", Within())
+        return (await driver.call("trailBefore", found.ref, "click", []))["control"]
+
+    assert (await control("#jo"))["option"] == "Jo Fox"
+    assert (await control("#shown"))["list"]["name"] == "Customer"
+
+
+async def test_a_page_that_draws_in_slices_is_busy_until_the_last_has_run(show):
+    driver = await show("""<button onclick="channel.port2.postMessage(null)">Go</button><p>State: <b id=out>Draft</b></p><script>
+        const channel = new MessageChannel();
+        let left = 300;
+        channel.port1.onmessage = () => (--left ? channel.port2.postMessage(null) : (out.textContent = "Sent"));
+        </script>""")
+    assert await perform(driver, click("Go"), read("State")) == "Sent"

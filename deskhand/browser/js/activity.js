@@ -162,12 +162,29 @@ for (const name of ["clearTimeout", "clearInterval"]) {
 
 // React renders in slices, each begun by an empty message to itself.
 const postToPort = MessagePort.prototype.postMessage;
+const farPorts = new WeakMap();
+window.MessageChannel = new Proxy(MessageChannel, {
+  construct(Channel, args, target) {
+    const channel = Reflect.construct(Channel, args, target);
+    farPorts.set(channel.port1, channel.port2).set(channel.port2, channel.port1);
+    return channel;
+  },
+});
 intercept(MessagePort.prototype, "postMessage", (post, port, args) => {
   Reflect.apply(post, port, args);
   if (args[0] !== null) return;
   activity.slices++;
-  nextTask().then(() => --activity.slices || wake());
+  sliceDone(farPorts.get(port)).then(() => --activity.slices || wake());
 });
+
+/** Channels keep no order among themselves, so only the port that gets the message can tell when it has. */
+function sliceDone(port) {
+  if (!port?.onmessage) return nextTask();
+  return new Promise((resolve) => {
+    const timer = later(resolve, 1000);
+    port.addEventListener("message", () => (cancelLater(timer), resolve()), { once: true });
+  });
+}
 
 for (const name of ["WebSocket", "EventSource"]) {
   window[name] = new Proxy(window[name], {
