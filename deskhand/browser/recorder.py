@@ -163,7 +163,7 @@ class Recorder:
         """A link that is named like a change, and leads to no page of its own, has most likely made one."""
         request, trail = response.request, self._notes.trail
         clicked = trail and isinstance(trail[-1].action, Click) and not trail[-1].moved
-        if not (clicked and request.method == "GET" and may_write_by_get(request.url)):
+        if not (clicked and request.method == "GET" and may_write_by_get(request.url, trail[-1].control)):
             return
         with suppress(PlaywrightError):
             location = redirect_target(request.url, response.status, response.headers.get("location"))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import JsonValue, TypeAdapter
 
-from deskhand.guardrails.intents import segments_of
+from deskhand.guardrails.intents import is_id, segments_of
 from deskhand.guardrails.writes import Answer, Write
 from deskhand.learning.trail import LONGEST_TRAIL, Control, Footprint, Page, Sent, opening
 from deskhand.model import Model
@@ -39,8 +39,12 @@ class Told(Model):
     """It comes from a frame inside the page."""
 
 
-def may_write_by_get(url: str) -> bool:
-    return any(_CHANGES.search(segment) for segment in segments_of(url)[-2:])
+def may_write_by_get(url: str, clicked: Control | None) -> bool:
+    """By its address, or by the words of a link to one record. A bare "Cancel" only leaves a form."""
+    segments = segments_of(url)
+    name = clicked.name.lower() if clicked and clicked.href == url else ""
+    named = _CHANGES.match(name) and name not in ("cancel", "close") and any(map(is_id, segments))
+    return bool(named) or any(_CHANGES.search(segment) for segment in segments[-2:])
 
 
 @dataclass

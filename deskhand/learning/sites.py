@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from urllib.parse import parse_qsl, urlsplit
 
 from deskhand.guardrails.intents import deeds_of
 from deskhand.guardrails.origins import site_origins
@@ -55,8 +56,13 @@ def login_from(
     path = without_dead_ends([each for at, each in enumerate(actions) if at not in tries or each.enters])
     first = next(at for at, each in enumerate(path) if each.enters)
     page = path[first].before.url
-    direct = page.startswith(site_url.rstrip("/")) and addresses.of(page.partition("?")[0]).is_portable
-    start = page.partition("?")[0] if direct else trail[0].before.url
+    # Without its `?next=/admin/`, a login may go on to a page that does not exist.
+    returns = all(
+        text.startswith("/") and not re.search(r"[\d?]", text) for _, text in parse_qsl(urlsplit(page).query)
+    )
+    form = page if returns and addresses.of(page).is_portable else page.partition("?")[0]
+    direct = page.startswith(site_url.rstrip("/")) and addresses.of(form).is_portable
+    start = form if direct else trail[0].before.url
     steps: list[s.Step] = [s.Open(url=addresses.of(start).template if direct else "/")]
     for each in path[first if direct else 0 :]:
         aim = each.control and aim_at(each.control, addresses, searched=False)

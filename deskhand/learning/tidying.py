@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from deskhand.learning.effects import has_effect, was_refused, writes_of
-from deskhand.learning.trail import Footprint, Sent, opening
+from deskhand.learning.trail import Control, Footprint, Sent, opening
 from deskhand.playbooks.steps import (
     Click,
     Download,
@@ -100,13 +100,16 @@ def _with_lists_joined(actions: Sequence[Footprint]) -> list[Footprint]:
 
 
 def _where_list_opened(kept: Sequence[Footprint]) -> int | None:
-    found, box = None, None
+    found: int | None = None
+    box: Control | None = None
     for at in reversed(range(len(kept))):
         action, control = kept[at].action, kept[at].control
         if kept[at].moved or not isinstance(action, Click | Fill | Press):
             break
-        if control and control.list and control.list.ways and box in (None, control.list.key):
-            found, box = at, control.list.key
+        own = control and control.list
+        # The search box of a list's popup may be another element, with the list's name.
+        if own and own.ways and (not box or box.key == own.key or (box.name and box.name == own.name)):
+            found, box = at, own
         elif box or (isinstance(action, Click) and not (control and control.role in _TYPED_INTO)):
             break
     return found

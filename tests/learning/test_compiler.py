@@ -11,6 +11,9 @@ from deskhand.authoring.trials import as_written
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.guardrails.writes import Write
 from deskhand.learning.compiler import Lesson, drafts_for, repair_steps
+from deskhand.learning.notebook import may_write_by_get
+from deskhand.learning.sites import login_from
+from deskhand.learning.tidying import actions_in
 from deskhand.learning.trail import Control, Footprint, Message, Page, Row, Sent, Table, Way
 from deskhand.learning.writing import playbook_text, step_lines
 from deskhand.playbooks import steps as s
@@ -287,3 +290,32 @@ def test_the_other_record_for_a_dry_run_is_one_in_the_same_state():
     walk = Walk("/orders/", tables=(Table(columns=("Number", "Status"), rows=rows),))
     draft = walk.edit({"Number": "7001", "Status": "Open"}).save().draft("Flag order 7001")
     assert draft.others == [{"order": "7002"}, {"order": "7003"}]
+
+
+def test_a_list_and_the_search_box_in_its_popup_are_one_select():
+    ways = (Way(locator=s.Locator(name="Customer")),)
+    field, search = (Control(key=key, name="Customer", ways=ways) for key in ("field", "search"))
+    walk = Walk().click("Ada Berg", control={"list": field}).fill("Customer", "Jo", list=search)
+    walk.click("Jo Fox", control={"option": "Jo Fox"})
+    assert [(each.action, each.control) for each in actions_in(walk.trail)] == [
+        (s.Select(target=(), option="Jo Fox"), field)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "writes"),
+    [("Mark as paid", "/orders/5/pay/", True), ("Cancel", "/orders/5/", False), ("Archive", "/old/", False)],
+)
+def test_a_link_to_a_record_may_write_by_its_words(name, path, writes):
+    url = SITE.url + path
+    assert may_write_by_get(url, Control(key="a", name=name, href=url)) == writes
+
+
+@pytest.mark.parametrize(
+    ("query", "kept"), [("?next=/admin/", True), ("?next=/orders/5/", False), ("?state=abc", False)]
+)
+def test_a_login_keeps_where_it_goes_on_to_but_no_token_or_record(query, kept):
+    walk = Walk(f"/login/{query}", password=True).fill("Username", "ada")
+    walk.fill("Password", "${secret.password}", type="password").click("Log in", to="/admin/")
+    login, _ = login_from(walk.trail, [], SITE.url)
+    assert login.steps[0].url == "/login/" + query * kept

@@ -178,8 +178,21 @@ function trailListAround(element) {
     return face && face !== list && (list === element || holds(face, element));
   });
   const box = closest(element, "[role=combobox], [aria-haspopup=listbox]");
-  const wrapped = [...element.querySelectorAll("input[role=combobox]")].filter((input) => ownersOf(input).includes(element));
+  const near = [...lineage(element).take(element.matches(PRESSABLE) ? 1 : 2)].filter((at) => at.matches);
+  const wrapped = near
+    .flatMap((at) => [...at.querySelectorAll("input[role=combobox]")])
+    .filter((input) => ownersOf(input).some((owner) => near.includes(owner)));
   return hidden ?? (box?.localName === "select" ? null : box) ?? wrapped[0] ?? null;
+}
+
+/** The option that it lies in. A list that draws only some options may give the role to hidden copies. */
+function trailOption(element) {
+  const declared = closest(element, TRAIL_OPTIONS);
+  const box = focused();
+  if (declared || box?.ariaExpanded !== "true" || !box.matches(LISTS)) return declared;
+  const popups = byIds(box, "aria-controls").map(parentOf).filter((popup) => !holds(popup, box));
+  const entry = closest(element, "li, [class*=option]");
+  return entry && popups.some((popup) => holds(popup, entry)) ? entry : null;
 }
 
 /** The option that Enter would choose. */
@@ -193,7 +206,7 @@ function trailHighlighted() {
 function trailControl(node, kind, words) {
   const element = node.matches ? node : parentOf(node);
   if (!trailKeys.has(node)) trailKeys.set(node, `${performance.timeOrigin}/${++trailCount}`);
-  const option = kind === "key" ? trailHighlighted() : kind === "click" && closest(element, TRAIL_OPTIONS);
+  const option = kind === "key" ? trailHighlighted() : kind === "click" && trailOption(element);
   const names = trailNames(node, kind);
   const control = {
     key: trailKeys.get(node),
