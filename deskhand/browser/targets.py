@@ -198,7 +198,7 @@ def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, Answe
                 raise still_loading()
             return matches[0]
         if matches and ambiguity is None:
-            texts = [match.text for match in matches]
+            texts = _told_apart([match for _, fit in fits for match in fit["matches"]])
             in_rows = all(" in row " in text for text in texts)
             advice = f"Add {'in_row: {Column: value}' if in_rows else 'in, in_dialog or nth'} to choose one."
             if within.row:
@@ -207,6 +207,15 @@ def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, Answe
     if ambiguity:
         raise ambiguity
     return None
+
+
+def _told_apart(matches: Sequence[Answer]) -> list[str]:
+    """Where two read the same, only an id says which is which."""
+    texts = [match["text"] for match in matches]
+    return [
+        f"{text} (css: #{match['id']})" if texts.count(text) > 1 and 0 < len(match["id"]) < 80 else text
+        for text, match in zip(texts, matches, strict=True)
+    ]
 
 
 async def _not_found(view: View, target: Target, kind: Kind, within: Within) -> DeskhandError:

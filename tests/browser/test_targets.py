@@ -14,6 +14,12 @@ ORDERS = f"""<table><thead><tr><th></th><th>Number ▲</th><th>Customer</th><th>
 <tr><td><input type=checkbox id=box2><td>120010<td>Ada O’Neil<td>Paid<td><a href=/2 id=two {HIT}>Edit</a></table>"""
 
 
+async def test_controls_that_read_the_same_are_listed_with_their_ids(show):
+    driver = await show("<input placeholder=Filter id=offered> <input placeholder=Filter id=chosen>")
+    with fails(Code.AMBIGUOUS_TARGET, '"Filter" (css: #offered)', '"Filter" (css: #chosen)'):
+        await perform(driver, fill("Filter", "x"))
+
+
 async def test_a_control_is_found_by_any_name_that_a_person_sees(show):
     controls = {
         "save order": f"<button id=a {HIT}>💾 Save\n ORDER</button>",

@@ -251,6 +251,7 @@ async function find({ target, kind, within, near, then, args, watched }) {
     const matches = listed.map((node) => ({
       ref: refOf(node),
       text: describe(node.matches ? node : parentOf(node)),
+      id: CSS.escape(node.getAttribute?.("id") ?? ""),
     }));
     if (watched && elements.length === 1) matches[0].seen = signalsWithRivals(elements[0], kind, places);
     result.fits.push({ rank, count: elements.length, matches });
