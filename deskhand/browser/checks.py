@@ -29,6 +29,8 @@ async def check(view: View, checks: Sequence[Check], timeout: float | None, *, p
             for one in checks:
                 await _TESTS[one.kind](view, one)
         except NotYet as reason:
+            if await _has_said_no(view):
+                raise DeskhandError.of(reason.error) from None
             if patient or reason.code == Code.TIMED_OUT:
                 raise
             raise (DeskhandError.of(reason.error) if loaded else still_loading()) from None
@@ -41,6 +43,14 @@ async def check(view: View, checks: Sequence[Check], timeout: float | None, *, p
         message = str(error) + ("" if view.tab.navigating else await _page_says(view))
         details = {**error.error.details, "cause": error.code.value, "url": view.url}
         raise DeskhandError(Code.CHECK_FAILED, message, **details) from None
+
+
+async def _has_said_no(view: View) -> bool:
+    """A toast that refuses the write would be gone by the time that the check gives up."""
+    texts, trail = view.site.rejected_when, view.trail
+    if not (texts and trail.beside and view.writes.released > trail.released):
+        return False
+    return any(said for _, said in await view.call_all("hasAdded", texts))
 
 
 async def sees(view: View, step: Sees) -> bool:

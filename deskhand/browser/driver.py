@@ -41,6 +41,7 @@ VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
 }
 
 _SETTLE_TIMEOUT = 3.0
+_UNDO_TIMEOUT = 30.0
 
 
 class Driver(View):
@@ -98,16 +99,39 @@ class Driver(View):
         return arrived and len(self.context.pages) == 1 and not tab.loading
 
     async def settle(self) -> None:
-        """Waits a little for what the last input set off: requests, and timers such as a debounced save."""
+        """Waits a little for what the last input set off: requests, and timers such as a debounced save.
+
+        A save that the page holds back while it offers Undo is waited for until the offer ends.
+        """
+        if not self.trail.input_at or self.is_untouched:
+            return
+        clock = asyncio.get_running_loop().time
+        wrote, end = self.writes.released > self.trail.released, clock() + _UNDO_TIMEOUT
+        offered = moved = False
 
         async def look() -> None:
-            if not all(settled for _, settled in await self.call_all("isSettled")) or self.tab.navigating:
+            nonlocal offered, moved
+            states = [state for _, state in await self.call_all("restState", wrote)]
+            offered = any(state["offer"] and (state["counting"] or not moved) for state in states)
+            if offered:
+                limit.reschedule(min(clock(), end) + _SETTLE_TIMEOUT)
+            if offered and not moved:
+                # A toast stops its clock while the pointer is on it.
+                await self.page.mouse.move(-1, -1)
+                await self.call("nextFrame")
+                moved = True
+            if offered or not all(state["settled"] for state in states) or self.tab.navigating:
                 raise still_loading()
 
-        if self.trail.input_at and not self.is_untouched:
-            with translated(), suppress(TimeoutError):
-                async with asyncio.timeout(_SETTLE_TIMEOUT):
-                    await self.until(look, TIMEOUT, dialogs=False)
+        with translated(), suppress(TimeoutError):
+            async with asyncio.timeout(_SETTLE_TIMEOUT) as limit:
+                await self.until(look, _UNDO_TIMEOUT + TIMEOUT, dialogs=False)
+        if offered and self.writes.released == self.trail.released_at_open:
+            raise DeskhandError(
+                Code.ACTION_FAILED,
+                f"The page still offers Undo after {_UNDO_TIMEOUT:g}s, and has sent no write. "
+                "Add a step that closes that message, so that the page saves.",
+            )
 
     async def screenshot(self) -> bytes:
         """A PNG of the viewport, with the fields that hold a secret masked."""

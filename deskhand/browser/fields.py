@@ -57,6 +57,8 @@ async def fill(view: View, step: Fill) -> None:
             held = any(
                 text == shown or (not password and same_value(text, shown)) for shown in after["shown"]
             )
+            if not held:
+                await view.writes.settled()  # Keys that a socket has passed on must not be typed again.
             sent = view.writes.released > view.trail.released
             # The last box of a code may send it and clear the rest.
             if not held and not (how == "boxes" and (sent or after["gone"])):

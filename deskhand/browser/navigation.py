@@ -47,6 +47,7 @@ async def open_url(view: View, step: Open) -> None:
     await tab.watch()
     view.begin_input()
     trail.entries.clear()
+    trail.released_at_open = view.writes.released
     response = await _load(view, url, patience, again=True)
     if response and (response.status >= 500 or response.status == 404):
         message = f"The site answered {url} with HTTP {response.status}."

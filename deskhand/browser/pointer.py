@@ -66,7 +66,8 @@ async def strike(view: View, found: Found, aimed: dict[str, float], *, own: bool
         # A popup's button may close the popup before the click returns.
         if not page.is_closed() or view.page is page:
             raise
-    if outcome.get("missed") and view.writes.released == released:
+    # A write that goes out beside a click that was stopped is the page's own, such as a socket's chatter.
+    if outcome.get("stopped") or (outcome.get("missed") and view.writes.released == released):
         raise NotYet(Code.ACTION_FAILED, f"The {found.text} kept moving away from the pointer.")
     _require_valid(outcome.get("invalid"))
 

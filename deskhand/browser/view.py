@@ -52,6 +52,7 @@ class Trail:
 
     released: int = 0
     """The gate's count just before the last input."""
+    released_at_open: int = 0
     input_at: float = 0.0
     beside: bool = False
     """The checks to come stand beside the verb that gave the last input."""

@@ -21,6 +21,8 @@ const activity = {
   slices: 0,
   parsedAt: null,
   leftAt: -Infinity,
+  guardedAt: -Infinity,
+  joinedAt: -Infinity,
   ticking: null,
   pacedUntil: 0,
 };
@@ -192,18 +194,35 @@ for (const name of ["WebSocket", "EventSource"]) {
       const socket = Reflect.construct(Socket, args, target);
       activity.sockets.add(socket);
       // A page that gets its data this way has not loaded until the first message has come.
-      const { end } = startRequest();
-      for (const type of ["message", "error", "close"]) socket.addEventListener(type, end, { once: true });
-      later(end, 1000);
+      awaitMessage(socket, /[?&]EIO=/.test(args[0]) && !/[?&]sid=/.test(args[0]));
       return socket;
     },
   });
+}
+
+// Until its greeting is answered, an app drops what is typed, or sends it in the wrong order.
+const GREETINGS = /^40($|[{/])|^(CONNECT|STOMP)\r?\n|^\{"protocol":|"(connection_init|phx_join)"/;
+const GREETING_MS = 5000;
+const FIRST_STATE_MS = 300;
+intercept(WebSocket.prototype, "send", (send, socket, args) => {
+  Reflect.apply(send, socket, args);
+  if (typeof args[0] === "string" && GREETINGS.test(args[0].slice(0, 100))) awaitMessage(socket, true);
+});
+
+/** Counts the socket's next message as a request's answer. One that its protocol `promises` gets more time. */
+function awaitMessage(socket, promises) {
+  const promised = promises && new URL(socket.url, location.href).hostname === location.hostname;
+  const request = Object.assign(startRequest(), { promised });
+  if (promised) socket.addEventListener("message", () => (activity.joinedAt = now()), { once: true });
+  for (const type of ["message", "error", "close"]) socket.addEventListener(type, request.end, { once: true });
+  later(request.end, promised ? GREETING_MS : 1000);
 }
 
 intercept(EventTarget.prototype, "addEventListener", (add, target, args) => {
   if (target instanceof Element && WATCHED_EVENTS.test(args[0])) {
     listened.set(target, (listened.get(target) ?? new Set()).add(args[0]));
   }
+  if (args[0] === "beforeunload") activity.guardedAt = now();
   return Reflect.apply(add, target, args);
 });
 
@@ -259,7 +278,9 @@ addEventListener("load", () => (onParsed(), stir()));
 addEventListener("beforeunload", () => (activity.leftAt = now()));
 
 function awaitsRequest(youngerThan) {
-  return [...activity.requests].some(({ at, background }) => !background && now() - at < youngerThan);
+  return [...activity.requests].some(
+    ({ at, background, promised }) => !background && (promised || now() - at < youngerThan),
+  );
 }
 
 function awaitsTimer(longest, since = 0) {
@@ -277,6 +298,11 @@ function isUsable() {
   const age = now() - activity.parsedAt;
   if (document.readyState !== "complete" && age < 500) return false;
   return !awaitsRequest(1000) && !(age < 500 && awaitsTimer(1));
+}
+
+/** An app that has just joined its server is sent its state, which overwrites the fields. */
+function keepsText() {
+  return isUsable() && now() - activity.joinedAt > FIRST_STATE_MS;
 }
 
 function showsSpinner() {
@@ -372,7 +398,6 @@ async function whenTrue(test, most) {
 
 expose({
   isLoaded,
-  isSettled,
   idleFor,
   nextStir,
   arrival: async () => ({

@@ -43,6 +43,7 @@ function mark() {
     invalid: new Set(invalidFields()),
     refused: [],
   };
+  noteServedOffers(sinceMark.before);
   addEventListener("invalid", noteRefusal, true);
   addEventListener("click", noteClick, true);
   addEventListener("submit", noteSubmit, true);
@@ -157,6 +158,12 @@ function showing(texts) {
   return texts.filter((text) => occurrences(document, text, { skip: isField }).length);
 }
 
+/** Whether this document has come to show one of the texts since the last input. */
+function hasAdded(texts) {
+  const added = (text) => occurrences(document, text, { skip: isField }).some((nodes) => nodes.some(isFresh));
+  return !!sinceMark.before && texts.some(added);
+}
+
 function alertsShown() {
   const shown = queryAll(ALERTS).filter(
     (box) => !isField(box) && isVisible(box) && isShowing(box) && !box.querySelector(FIELDS),
@@ -178,6 +185,16 @@ function invalidFields() {
   return [
     ...new Set(select("input:not([type=hidden]), textarea, select, [role=combobox], [role=textbox]", marked)),
   ].filter(isInvalid);
+}
+
+/** The error that is written next to this field and to no other. */
+function complaintBeside(field) {
+  const notes = lineage(parentOf(field))
+    .take(3)
+    .filter((box) => fieldsShownIn(box).length <= 1 && !box.matches("form, body"))
+    .flatMap((box) => queryAll("[class*=error i], .invalid-feedback", box))
+    .filter((note) => !holds(note, field) && !note.matches("label, legend") && isVisible(note));
+  return shorten(notes.map((note) => textOf(note)).find(Boolean) ?? "", 300);
 }
 
 /** How to know a field and its value again, even in the document that answers the form. */
@@ -213,9 +230,9 @@ async function rejection(texts, entries) {
       .filter(isVisible)
       .map((note) => textOf(note))
       .join(" ");
-    return `${describe(field)}: ${said || details() || "marked as invalid"}`;
+    return `${describe(field)}: ${said || complaintBeside(field) || details() || "marked as invalid"}`;
   }
   return null;
 }
 
-expose({ mark, lookFor, showing, alertsShown, rejection });
+expose({ mark, lookFor, showing, hasAdded, alertsShown, rejection });

@@ -59,6 +59,29 @@ function valueBeside(caption) {
   return null;
 }
 
+/** The cells under this heading in tables of one row, which is how some pages lay a record out. */
+function soleCellsUnder(name, roots) {
+  return roots
+    .flatMap((root) => tablesIn(root))
+    .filter((table) => table.declared && table.rows.length === 1 && !isNotice(table.rows[0], table))
+    .flatMap((table) => columnsNamed(table, name).map((at) => table.rows[0].cells[at]))
+    .filter(Boolean);
+}
+
+/** The lists that go on from a box to tick, on its line: "( ) Change status to [Open]". */
+function listsAfter(toggle) {
+  const listsIn = (box) => distinct(queryAll(LISTS, box).filter(faceOf), "select");
+  const line = lineage(parentOf(toggle))
+    .take(4)
+    .find((box) => listsIn(box).length);
+  if (!line || queryAll(TOGGLES, line).length > 1) return [];
+  const start = faceOf(toggle).getBoundingClientRect();
+  return listsIn(line).filter((list) => {
+    const box = faceOf(list).getBoundingClientRect();
+    return box.left >= start.right && box.top < start.bottom && box.bottom > start.top;
+  });
+}
+
 const DOTS = /^(\.\.\.|[⋮⋯]|•••)$/;
 
 /** The controls whose picture is three dots. That is how it looks, and no guess at what it does. */
@@ -119,6 +142,7 @@ function searchesFor(kind, name, roots) {
       () => loose(`${TEXT_FIELDS}, button, [tabindex='0']`)().filter((element) => !leavesPage(element)),
       () => clickables().filter((element) => !leavesPage(element)),
       () => counted().filter((element) => !leavesPage(element)),
+      () => named(TOGGLES).flatMap(listsAfter),
     ],
     toggle: [declared(TOGGLES), declared("[aria-pressed]"), loose(TOGGLES)],
     file: [
@@ -132,6 +156,7 @@ function searchesFor(kind, name, roots) {
       loose(values),
       () => introduced(texts()),
       inline,
+      () => soleCellsUnder(name, roots),
     ],
     any: [declared(CONTROLS), texts],
   }[kind];
@@ -236,7 +261,7 @@ function nearest(elements, text) {
  * element has that function applied at once, which saves a round trip. If `watched`, a sole fit has its signals.
  */
 async function find({ target, kind, within, near, then, args, watched }) {
-  const ready = kind === "read" ? isLoaded : isUsable;
+  const ready = { read: isLoaded, fill: keepsText }[kind] ?? isUsable;
   if (!(await whenTrue(ready, 100))) return { ready: false };
   const revealed = await revealedPlaces(within, (places) => seekTarget(target, kind, places));
   if (!revealed) return { ready: false, underway: isSearchUnderway() };

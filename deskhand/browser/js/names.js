@@ -54,6 +54,7 @@ function labelsOf(element) {
 function namesOf(element) {
   const labelled = byIds(element, "aria-labelledby").filter((label) => !holds(element, label));
   const names = [];
+  let glyph = "";
   if (element.matches(BUTTON_INPUTS)) names.push(element.value || element.type);
   else if (!isField(element) && !element.matches("[role=listbox], [role=radiogroup]")) {
     const text = textOf(element, { skip: isField });
@@ -64,7 +65,7 @@ function namesOf(element) {
       const icons = text ? [] : element.querySelectorAll("img[alt], svg title, [aria-label], [title]");
       for (const icon of icons)
         names.push(icon.alt ?? icon.ariaLabel ?? icon.getAttribute("title") ?? icon.textContent);
-      if (!text) names.push(element.textContent);
+      if (!text) glyph = element.textContent;
     }
   }
   for (const label of labelsOf(element)) {
@@ -89,7 +90,7 @@ function namesOf(element) {
   ]) {
     names.push(element.getAttribute(name) ?? "");
   }
-  return [...new Set(names.map(tidy))].filter(Boolean);
+  return [...new Set([...names, glyph].map(tidy))].filter(Boolean);
 }
 
 /** The custom list that is drawn next to a hidden field: mostly after it, and by some libraries before it. */
@@ -116,6 +117,9 @@ function faceOf(element) {
   if (element.localName === "select")
     return widgetBeside(element) ?? parent.closest(".choices, [role=combobox], .dropdown");
   if (!element.matches("textarea, input")) return null;
+  // A list may keep only a speck of a field to take the focus, inside the label that a person clicks.
+  const around = element.role === "combobox" && element.checkVisibility() && element.closest("label");
+  if (around && isVisible(around)) return around;
   const widget = element.localName === "input" && widgetBeside(element);
   if (widget && labelsOf(element).length) return widget;
   if (

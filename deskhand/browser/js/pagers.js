@@ -138,14 +138,16 @@ function pageInBox(table, roots) {
 
 /** Whether it has no name, and its icon is a single arrow that points on. */
 function isArrowOn(control) {
+  // An icon font draws a word such as chevron_right as its picture.
+  const glyph = textOf(control, { spoken: true }) ? "" : tidy(control.textContent);
   const icon = [control, ...control.querySelectorAll("*")]
     .flatMap((part) => ["class", "data-icon", "data-testid"].map((name) => part.getAttribute(name)))
-    .concat(control.querySelector("use")?.href.baseVal)
+    .concat(control.querySelector("use")?.href.baseVal, glyph)
     .join(" ");
   return (
     /(angle|chevron|arrow|caret)[-_]?(right|forward)|next/i.test(icon) &&
     !/double|last|to-line|bar\b/i.test(icon) &&
-    !namesOf(control).some(plainName)
+    !namesOf(control).some((name) => name !== glyph && plainName(name))
   );
 }
 
@@ -226,7 +228,11 @@ function pagerControl(target, within) {
   );
   const inPager = (control) => closest(control, PAGERS) && !holds(closest(control, PAGERS), table.element);
   // The same pager may be above and below the rows, and "Last" comes after "Next".
-  const arrow = pressable.find((control) => inPager(control) && isArrowOn(control));
+  const saysNext = (control) =>
+    !textOf(control) && namesOf(control).some((name) => /^(go to )?next page$/.test(plain(name)));
+  const arrow =
+    pressable.find((control) => inPager(control) && isArrowOn(control)) ??
+    (target.some(({ name }) => plain(name ?? "") === "next") && pressable.find(saysNext));
   if (arrow) return offer(arrow);
   const leadsOn = (control) =>
     control.matches("[rel~=next]") ||

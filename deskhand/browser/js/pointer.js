@@ -163,7 +163,7 @@ function aimToClick(ref, marks) {
   return point;
 }
 
-/** How the input went: whether a click `missed` and did nothing, and why the browser would not submit. */
+/** How the input went: whether a click `missed` or was `stopped` unheard, and why the browser would not submit. */
 async function afterInput() {
   await nextTask();
   const { element, state } = guard ?? {};
@@ -173,8 +173,13 @@ async function afterInput() {
   const plainButton =
     element?.matches(`a[href], button, input:is(${NOT_TYPED})`) &&
     !element.matches("[aria-haspopup], [aria-expanded], [role=combobox], [role=option], [role=tab]");
-  const slipped = state === "pressed" && plainButton && !listensTo(element, "mousedown", "pointerdown");
+  // A button that waits for a click hears the press only to draw a ripple.
+  const slipped =
+    state === "pressed" &&
+    plainButton &&
+    (listensTo(element, "click") || !listensTo(element, "mousedown", "pointerdown"));
   return {
+    stopped: !!element && state === "missed",
     missed: !!element && (state === "missed" || state === "armed" || slipped),
     invalid: validationMessage(),
   };
