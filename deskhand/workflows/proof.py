@@ -138,6 +138,11 @@ async def look(
             looked = error.details.get("cause") not in (Code.TIMED_OUT, Code.AMBIGUOUS_TARGET)
             absent = (error.code in _NOT_THERE and looked) or error.details.get("status") == 404
             why = f"{words(stumbled.step, frame)}: {error.message}"
+            if denied:
+                why += (
+                    "\nThe page was denied a request, since done_when may not write. "
+                    "If it only reads, list it under requests.reads in site.yaml."
+                )
             return Proof("fails" if absent and not denied else "cannot tell", why)
         except DeskhandError as error:
             if error.code != Code.BAD_VALUE:
