@@ -10,14 +10,14 @@ const INVALID =
 // With no mark, the whole document is newer than the last input.
 let sinceMark = { before: null, hidden: new Set(), invalid: new Set(), refused: [] };
 
-function visibleTextNodes() {
+function visibleTextNodes(pattern = /\S/) {
   const nodes = new Map();
   const visit = (root) => {
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT | NodeFilter.SHOW_ELEMENT);
     while (walker.nextNode()) {
       const node = walker.currentNode;
       if (node.shadowRoot) visit(node.shadowRoot);
-      else if (node.nodeType === Node.TEXT_NODE && /\S/.test(node.data) && isShowing(parentOf(node)))
+      else if (node.nodeType === Node.TEXT_NODE && pattern.test(node.data) && isShowing(parentOf(node)))
         nodes.set(node, node.data);
     }
   };

@@ -29,7 +29,7 @@ function holdsWriteBack(wrote) {
   if (!sinceMark.before || !isParsed()) return false;
   // That write may be the one of an earlier offer. And a page guards its exit only while it has more to send.
   if (wrote && activity.guardedAt < activity.inputAt && !sinceMark.before.keys().some(saysUndo)) return false;
-  return visibleTextNodes().keys().some(isUndoOffer);
+  return visibleTextNodes(UNDO).keys().some(isUndoOffer);
 }
 
 /** Whether anything is running that could end the offer: a timer, a countdown or a shrinking bar. */
