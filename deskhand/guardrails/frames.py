@@ -1,10 +1,10 @@
-"""WebSocket frames that only keep a connection alive or subscribe to something."""
+"""What a WebSocket frame carries, and whether it only keeps a connection alive or subscribes."""
 
 import re
 
 from pydantic import JsonValue
 
-from deskhand.guardrails.bodies import read_json
+from deskhand.guardrails.bodies import Pair, read_json
 from deskhand.guardrails.operations import Operation, operation_in
 
 _KEEP_ALIVE = r"ping|pong|heartbeat|hb|ka|keep[-_ ]?alive"
@@ -33,6 +33,16 @@ def operation_in_frame(text: str) -> Operation | None:
     payload = frame.get("payload")
     unreadable = Operation("unnamed", None) if isinstance(payload, dict) and "query" in payload else None
     return operation_in(payload) or unreadable
+
+
+def message_in(text: str) -> list[Pair]:
+    """The parts of a Socket.IO event or a SignalR call, which are JSON inside a wrapping of their own."""
+    if text.endswith(_SIGNALR_END):
+        return [("", record) for each in text.split(_SIGNALR_END) if (record := read_json(each))]
+    match (event := _SOCKET_IO_EVENT.fullmatch(text)) and read_json(event[1]):
+        case [str() as name, *arguments]:
+            return [("event", name), *(("arguments", each) for each in arguments)]
+    return []
 
 
 def is_housekeeping(text: str) -> bool:

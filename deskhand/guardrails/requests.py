@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus, urljoin, urlsplit
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.bodies import Pair, capped, flattened, is_anti_forgery, read_body, read_form
-from deskhand.guardrails.frames import is_housekeeping, operation_in_frame
+from deskhand.guardrails.frames import is_housekeeping, message_in, operation_in_frame
 from deskhand.guardrails.objections import objection_in
 from deskhand.guardrails.operations import Operation, error_codes_in, operations_in, refusal_in
 from deskhand.guardrails.origins import origin_of, site_origins
@@ -57,7 +57,10 @@ class Request:
 
     @cached_property
     def parts(self) -> list[Pair]:
-        return read_body(self.content_type, self.body)
+        match parts := read_body(self.content_type, self.body):
+            case [("body", str() as text)]:
+                return [*parts, *message_in(text)]
+        return parts
 
     @cached_property
     def operations(self) -> list[Operation]:

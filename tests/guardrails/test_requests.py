@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.guardrails.patterns import fits
+from deskhand.guardrails.patterns import differences, fits
 from deskhand.guardrails.requests import Request, classify, describe, judge_answer
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.playbooks.site import RequestPattern, RequestRules
@@ -224,3 +224,19 @@ def test_a_graphql_servers_own_trouble_is_no_rejection(code, state):
 def test_a_no_under_http_200_is_noted(body, objects):
     answer = judge_answer(described(post({})), 200, None, (), body.encode(), ["Not allowed"])
     assert (answer.state, bool(answer.note), bool(answer.model_dump_json())) == ("answered", objects, True)
+
+
+@pytest.mark.parametrize(
+    ("frame", "verb"),
+    [
+        ('42/shop,7["refund",{"order":12001}]', {"event": "refund"}),
+        ('{"type":1,"target":"refund","arguments":[{"order":12001}]}\x1e', {"target": "refund"}),
+    ],
+)
+def test_a_rule_can_name_what_a_wrapped_frame_carries(frame, verb):
+    sent = describe(Request("WS", "wss://shop.test/live", "socket", body=frame.encode()), "1", Scrubber({}))
+
+    def allows(order):
+        return not differences(RequestPattern(method="WS", url="/live", body=verb | {"order": order}), sent)
+
+    assert allows("12001") and not allows("12002")
