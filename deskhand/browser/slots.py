@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -42,13 +43,14 @@ class Slot:
         headed: bool = False,
         stays: bool = False,
     ) -> None:
-        """One that `stays` after its runs gets ready for the next."""
+        """One that `stays` after its runs gets ready for the next run of an account that keeps coming."""
         self._lifespan, self._stays = lifespan, stays
         self._wear: Wear | None = None
         self._playwright, self._source, self._headed = playwright, source, headed
         self._chromium: Chromium | None = None
         self.sessions: dict[str, Session] = {}
         """By account, the most recently used last."""
+        self._last_accounts: deque[str] = deque(maxlen=2)
         self.taken = False
         self.on_lost: Callable[[], None] = lambda: None
         self.tidying: asyncio.Task[None] | None = None
@@ -80,8 +82,10 @@ class Slot:
         chromium = await self.browser()
         session = self.sessions.pop(account, None) or await Session.open(chromium, site, Scrubber({}))
         self.sessions[account] = session
+        self._last_accounts.append(account)
         if len(self.sessions) > SESSIONS_PER_SLOT:
-            await self.sessions.pop(next(iter(self.sessions))).close()
+            least_dear = min([*self.sessions][:-1], key=lambda other: self.sessions[other].signed_in)
+            await self.sessions.pop(least_dear).close()
         return session
 
     async def tidy(self, account: str, keep: Keep) -> None:
@@ -107,7 +111,7 @@ class Slot:
             await session.sweep(after=RUNS_PER_SWEEP)
             return
         await self.sessions.pop(account).close()
-        if self._stays and self._chromium and self.warm:
+        if self._stays and self._last_accounts.count(account) > 1 and self._chromium and self.warm:
             with suppress(DeskhandError):  # The next run tries again, and reports it.
                 self.sessions[account] = await Session.open(self._chromium, session.site, Scrubber({}))
 
