@@ -38,7 +38,8 @@ async def recording(request, rig):
     for number, each in enumerate(sorted(listed, key=lambda each: each.start_time), 1):
         name = f"{request.config.getoption('--record')}-{test}-{number}.json.gz"
         history = await client.get_workflow_handle(each.id, run_id=each.run_id).fetch_history()
-        _keep(UPGRADES / "histories" / name, history.to_json().encode())
+        portable = history.to_json().replace(f"{UPGRADES.parents[1]}/", "")  # Stack traces name the clone.
+        _keep(UPGRADES / "histories" / name, portable.encode())
         if number == 1 and (record := await rig.runs.store.get(f"{run_folder(each.id)}/record.json")):
             _keep(UPGRADES / "records" / name, record)
 
