@@ -211,7 +211,9 @@ class Traffic:
         elif request.kind == "fetch" and status < 300 and self._may_object(response, media_type):
             body = await response.response_body() or b""
         gate = self._gate
-        answer = judge_answer(held.write, status, location, gate.login_urls, body or b"", gate.rejected_when)
+        answer = judge_answer(
+            held.write, status, location, gate.login_urls, body or b"", gate.rejected_when, gate.scrubber.text
+        )
         if body is None:
             answer = held.lost("unknown", "The connection dropped in the middle of the answer.")
             await response.abort()

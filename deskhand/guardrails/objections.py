@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from pydantic import JsonValue
 
@@ -14,14 +14,15 @@ _QUOTED = 300
 _UNSHOWN = re.compile(r"<(script|template)\b.*?(</\1|\Z)", re.IGNORECASE | re.DOTALL)
 
 
-def objection_in(body: bytes, rejected_when: Collection[str]) -> str | None:
+def objection_in(body: bytes, rejected_when: Collection[str], scrub: Callable[[str], str]) -> str | None:
     document = read_json(body)
     text = json.dumps(document, ensure_ascii=False) if document else body.decode(errors="replace")
     if not any(map(_objects, _results(document))):
         shown = " ".join(_UNSHOWN.sub(" ", text).split()).casefold()
         text = next((words for words in rejected_when if words.casefold() in shown), "")
+    quoted = scrub(text)[:_QUOTED]  # Half a secret would no longer be known for one.
     # JSON can spell half a surrogate pair, which could not be stored.
-    return f"The site says: {text[:_QUOTED].encode(errors='replace').decode()}" if text else None
+    return f"The site says: {quoted.encode(errors='replace').decode()}" if text else None
 
 
 def _results(document: JsonValue) -> list[JsonValue]:

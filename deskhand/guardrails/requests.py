@@ -1,7 +1,7 @@
 """What a request is (a read, noise or a write), how a write is described, and what its answer means."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -169,6 +169,7 @@ def judge_answer(
     login_urls: Collection[str],
     body: bytes = b"",
     rejected_when: Collection[str] = (),
+    scrub: Callable[[str], str] = str,
 ) -> Answer:
     """What this answer says of the write. `location` is absolute."""
     refusal = refusal_in(body) if write.operation else None
@@ -183,7 +184,7 @@ def judge_answer(
     elif status >= 400 or refusal:
         state, note = "rejected", refusal or f"The site answered HTTP {status}."
     else:
-        note = objection_in(body, rejected_when)
+        note = objection_in(body, rejected_when, scrub)
     again = state == "rejected" and bool(_WANTS_THE_TEXT.fullmatch(refusal or ""))
     return Answer(
         write_id=write.id, state=state, http_status=status, location=location, note=note, asks_again=again

@@ -240,3 +240,11 @@ def test_a_rule_can_name_what_a_wrapped_frame_carries(frame, verb):
         return not differences(RequestPattern(method="WS", url="/live", body=verb | {"order": order}), sent)
 
     assert allows("12001") and not allows("12002")
+
+
+def test_a_secret_at_the_end_of_a_quoted_objection_is_not_cut_in_half():
+    scrubber = Scrubber({"password": "correct-horse-7"})
+    sent = describe(Request("POST", f"{SHOP}/save"), "1", scrubber)
+    body = json.dumps({"error": "x" * 279 + "correct-horse-7"}).encode()
+    note = judge_answer(sent, 200, None, (), body, (), scrubber.text).note
+    assert note.startswith("The site says") and "correct" not in note
