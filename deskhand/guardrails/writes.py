@@ -35,6 +35,8 @@ class Write(Model):
     cause: Cause | None = None
     at: float | None = None
     """When the gate met it, in seconds since the epoch."""
+    carries_input: bool = False
+    """It carries a file, or a value that the run entered."""
 
     @property
     def route(self) -> Route:
