@@ -72,7 +72,9 @@ def _value(site: Site, step: Request, answer: Answer, *, redirected: bool) -> Js
             Code.SIGNED_OUT, f"The site wants a login for {step.url}.", url=url, status=status
         )
     if not 200 <= status < 300:
-        start = " ".join(text[: _QUOTED * 10].split())[:_QUOTED]
+        words = " ".join(text.split(maxsplit=_QUOTED))
+        # The scrubber takes the beginning of a secret for one only if an ellipsis follows it.
+        start = words[:_QUOTED] + "…" * (len(words) > _QUOTED)
         message = f"The site answered {url} with HTTP {status}" + (f": {start}" if start else ".")
         raise DeskhandError(Code.SITE_ERROR, message, url=url, status=status)
     value: JsonValue = text

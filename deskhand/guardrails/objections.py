@@ -20,7 +20,7 @@ def objection_in(body: bytes, rejected_when: Collection[str], scrub: Callable[[s
     if not any(map(_objects, _results(document))):
         shown = " ".join(_UNSHOWN.sub(" ", text).split()).casefold()
         text = next((words for words in rejected_when if words.casefold() in shown), "")
-    quoted = scrub(text)[:_QUOTED]  # Half a secret would no longer be known for one.
+    quoted = scrub(text)[:_QUOTED]
     # JSON can spell half a surrogate pair, which could not be stored.
     return f"The site says: {quoted.encode(errors='replace').decode()}" if text else None
 

@@ -1,11 +1,12 @@
 """Takes secrets out of whatever leaves the worker."""
 
-import base64
 import json
 import re
 from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
+
+from deskhand.guardrails.pieces import PIECE, PieceFinder, Span, base64_forms
 
 _ACCOUNT_NAMES = frozenset({"username", "email"})
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;", "\xa0": "&nbsp;"}
@@ -14,12 +15,13 @@ _MIN_BASE64 = 6
 
 
 class Scrubber:
-    """Replaces each secret, however it is encoded, with `${secret.NAME}`."""
+    """Replaces each secret and each piece of one, however it is encoded, with `${secret.NAME}`."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self._names: dict[str, str] = {}
-        self._marks: list[str] = []
-        self._finder: re.Pattern[str] | None = None
+        self._wholes: list[tuple[str, re.Pattern[str]]] = []
+        self._pieces = PieceFinder()
+        self._marks: re.Pattern[str] | None = None
         for name, value in secrets.items():
             self.add(name, value)
 
@@ -28,20 +30,32 @@ class Scrubber:
         if not value.strip() or name.lower() in _ACCOUNT_NAMES or value in self._names:
             return
         self._names[value] = name
-        longest_first = sorted(self._names, key=len, reverse=True)
-        self._marks = [f"${{secret.{self._names[each]}}}" for each in longest_first]
-        # Each mark matches itself, so that scrubbing twice changes nothing.
-        marks = "|".join(map(re.escape, self._marks))
-        self._finder = re.compile("|".join([marks, *(f"({_forms(each)})" for each in longest_first)]))
+        self._wholes.append((name, re.compile(_forms(value))))
+        self._pieces.add(name, value)
+        self._marks = re.compile(f"({'|'.join(re.escape(_mark(each)) for each in self._names.values())})")
 
     def patterns(self) -> list[tuple[str, str]]:
-        """Each secret's mark and its pattern, which JavaScript can read too. The longest comes first."""
-        return list(zip(self._marks, map(_forms, sorted(self._names, key=len, reverse=True)), strict=True))
+        """Each secret's mark and the pattern of the whole secret, which JavaScript can read too."""
+        return [(_mark(name), whole.pattern) for name, whole in self._wholes]
 
     def text(self, text: str) -> str:
-        if self._finder is None:
+        if self._marks is None:
             return text
-        return self._finder.sub(lambda hit: self._marks[hit.lastindex - 1] if hit.lastindex else hit[0], text)
+        # The marks are passed over, so that scrubbing twice changes nothing.
+        parts = self._marks.split(text)
+        parts[::2] = map(self._scrubbed, parts[::2])
+        return "".join(parts)
+
+    def _scrubbed(self, text: str) -> str:
+        spans = [Span(*hit.span(), name) for name, whole in self._wholes for hit in whole.finditer(text)]
+        spans += self._pieces.spans(text)
+        kept, at = [], 0
+        # Spans that overlap get one mark: that of the first, and of the longest among those.
+        for start, end, name in sorted(spans, key=lambda span: (span.start, -span.end)):
+            if start >= at:
+                kept += [text[at:start], _mark(name)]
+            at = max(at, end)
+        return "".join([*kept, text[at:]])
 
     def value(self, value: JsonValue) -> JsonValue:
         match value:
@@ -56,10 +70,20 @@ class Scrubber:
         return value
 
 
+def _mark(name: str) -> str:
+    return f"${{secret.{name}}}"
+
+
 def _forms(secret: str) -> str:
     # Encoders disagree on which characters to escape, so each character may take any of its spellings.
-    spelled = "".join(f"(?:{'|'.join(_spellings(char))})" for char in secret)
-    return "|".join([spelled, *_base64_forms(secret.encode(errors="replace"))])
+    words = ("".join(f"(?:{'|'.join(_spellings(char))})" for char in word) for word in secret.split())
+    # Fields and pages drop, fold and replace white space.
+    spaces = sorted({*" \r\n", *filter(str.isspace, secret)})
+    spelled = f"(?:{'|'.join(each for char in spaces for each in _spellings(char))})*".join(words)
+    is_short_word = secret.isalpha() and len(secret) < PIECE
+    return "|".join(
+        [spelled if is_short_word else f"(?i:{spelled})", *_base64_patterns(secret.encode(errors="replace"))]
+    )
 
 
 def _spellings(char: str) -> Iterator[str]:
@@ -73,13 +97,8 @@ def _spellings(char: str) -> Iterator[str]:
     yield re.escape(char)
 
 
-def _base64_forms(secret: bytes) -> Iterator[str]:
-    """The secret encoded alone, then at each alignment that it can have in longer text (`user:secret`)."""
-    forms = [base64.b64encode(secret).decode()]
-    for offset in range(3):
-        encoded = base64.b64encode(bytes(offset) + secret).decode()
-        forms.append(encoded[(offset * 8 + 5) // 6 : (offset + len(secret)) * 8 // 6])
+def _base64_patterns(secret: bytes) -> Iterator[str]:
     spellings = {"+": "(?:[+-]|%2[Bb])", "/": "(?:[/_]|%2[Ff])", "=": "(?:=|%3[Dd])?"}
-    for form in forms:
+    for form in base64_forms(secret):
         if len(form) >= _MIN_BASE64:
             yield "".join(spellings.get(char, char) for char in form)

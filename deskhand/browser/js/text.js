@@ -142,6 +142,7 @@ function occurrences(root, text, options) {
   });
 }
 
+/** The ellipsis tells the scrubber that the last few characters may be the beginning of a secret. */
 function shorten(text, most = 80) {
   return text.length > most ? `${text.slice(0, most - 1)}…` : text;
 }
