@@ -6,6 +6,7 @@ from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from deskhand.browser.inpage import DocumentGone
+from deskhand.browser.looks import judge, judged, require_telling
 from deskhand.browser.pointer import patiently
 from deskhand.browser.targets import (
     Answer,
@@ -40,7 +41,7 @@ async def check(view: View, checks: Sequence[Check], timeout: float | None, *, p
     except DeskhandError as error:
         if error.code in (Code.UNEXPECTED_DIALOG, Code.BROWSER_LOST):
             raise
-        message = str(error) + ("" if view.tab.navigating else await _page_says(view))
+        message = str(error) + ("" if view.tab.navigating else await _page_says(view, str(error)))
         details = {**error.error.details, "cause": error.code.value, "url": view.url}
         raise DeskhandError(Code.CHECK_FAILED, message, **details) from None
 
@@ -55,13 +56,26 @@ async def _has_said_no(view: View) -> bool:
 
 async def sees(view: View, step: Sees) -> bool:
     async def look() -> bool:
-        looks = await _look_for(view, step.text, step.within)
+        looks = await _look_for(view, step.text, step.within, absence=True)
         _require_loaded(view, looks)
         if step.within.row:
             require_one_row(looks, step.within)
-        return any(_sightings(looks))
+        if any(_sightings(looks)):
+            _require_its_data(view, looks, step.text)
+            return True
+        if judge(view, looks).look != "fails" and not view.signing_in:
+            with judged(view, looks):
+                require_place(looks, step.within)
+        require_telling(view, looks, f'"{step.text}" is absent{where(step.within)}')
+        return False
 
-    return await patiently(view, look, step.timeout)
+    try:
+        return await patiently(view, look, step.timeout)
+    except DeskhandError as error:
+        if error.code not in (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND):
+            raise
+        message = f'Cannot tell whether "{step.text}" is visible{where(step.within)}. {error}'
+        raise DeskhandError(Code.CHECK_FAILED, message, **error.error.details) from None
 
 
 def says(whole: str, text: str) -> bool:
@@ -86,14 +100,18 @@ async def _expect(view: View, check: Check) -> None:
     if check.within == Within() and any(says(dialog, check.text) for dialog in trail.dialogs):
         return
     looks = await _look_for(view, check.text, check.within)
+    with judged(view, looks):
+        await _require_shown(view, check, looks)
+
+
+async def _require_shown(view: View, check: Check, looks: Sequence[Answer]) -> None:
+    trail = view.trail
     require_place(looks, check.within)
     if check.within.row:
         require_one_row(looks, check.within)
     sightings = _sightings(looks)
     if "fresh" in sightings:
-        # "No data" is also what a list says before its rows have come.
-        if any(look["early"] for look in looks):
-            _require_loaded(view, looks)
+        _require_its_data(view, looks, check.text)
         return
     expected = f'Expected "{check.text}"{where(check.within)}'
     if not any(sightings):
@@ -108,18 +126,23 @@ async def _expect(view: View, check: Check) -> None:
         raise NotYet(Code.CHECK_FAILED, f"{expected}, but it is only there from before the action.")
 
 
+def _require_its_data(view: View, looks: Sequence[Answer], text: str) -> None:
+    """A list also says "No data" before its rows have come, and when they failed to come."""
+    if any(look["early"] for look in looks):
+        _require_loaded(view, looks)
+        require_telling(view, looks, f'"{text}" is true')
+
+
 async def _expect_no(view: View, check: Check) -> None:
-    looks = await _look_for(view, check.text, check.within)
-    if any(_sightings(looks)):
-        raise NotYet(Code.CHECK_FAILED, f'Expected no "{check.text}"{where(check.within)}, but it is there.')
-    _require_loaded(view, looks)
-    # A row or region that is missing proves nothing about what it says.
-    if check.within.row or check.within.region:
+    looks = await _look_for(view, check.text, check.within, absence=True)
+    with judged(view, looks):
+        if any(_sightings(looks)):
+            message = f'Expected no "{check.text}"{where(check.within)}, but it is there.'
+            raise NotYet(Code.CHECK_FAILED, message)
+        _require_loaded(view, looks)
+        # A row, region or dialog that is missing proves nothing about what it says.
         require_place(looks, check.within)
-    status = (await view.call("arrival"))["status"]
-    if view.tab.failed_url or status >= 500 or status in (401, 403):
-        message = f'Cannot tell that "{check.text}" is gone, since {view.url} shows an error page.'
-        raise NotYet(Code.CHECK_FAILED, message)
+    require_telling(view, looks, f'"{check.text}" is gone')
 
 
 async def _expect_url(view: View, check: Check) -> None:
@@ -127,14 +150,18 @@ async def _expect_url(view: View, check: Check) -> None:
     base = urlsplit(view.site.url).path.rstrip("/")
     patterns = [check.text, base + check.text] if check.text.startswith("/") else [check.text]
     if view.tab.failed_url or view.tab.navigating or not any(url_fits(one, view.url) for one in patterns):
-        raise NotYet(Code.CHECK_FAILED, f'Expected the address to fit "{check.text}", but it is {view.url}.')
+        message = f'Expected the address to fit "{check.text}", but it is {view.url}.'
+        with judged(
+            view, [] if view.tab.navigating else [await view.call("stateOfPage", Within().model_dump())]
+        ):
+            raise NotYet(Code.CHECK_FAILED, message)
 
 
 _TESTS = {"expect": _expect, "expect_no": _expect_no, "expect_url": _expect_url}
 
 
-async def _look_for(view: View, text: str, within: Within) -> list[Answer]:
-    answers = await view.call_all("lookFor", text, within.model_dump(), not view.trail.entries)
+async def _look_for(view: View, text: str, within: Within, *, absence: bool = False) -> list[Answer]:
+    answers = await view.call_all("lookFor", text, within.model_dump(), not view.trail.entries, absence)
     looks = [look for _, look in answers]
     require_ready(looks)
     if view.tab.navigating:
@@ -151,12 +178,10 @@ def _require_loaded(view: View, looks: Sequence[Answer]) -> None:
         raise still_loading()
 
 
-async def _page_says(view: View) -> str:
-    said = ""
+async def _page_says(view: View, message: str) -> str:
+    """The page's alerts, without those that the message has quoted."""
     with suppress(DeskhandError, DocumentGone):
         shown = await view.until(lambda: view.call_all("alertsShown"), 0)
-        if alerts := [text for _, texts in shown for text in texts]:
-            said = f" The page says: {quoted(alerts, ' ')}"
-        if (status := (await view.call("arrival"))["status"]) >= 400:
-            said += f" The site answered {view.url} with HTTP {status}."
-    return said
+        if alerts := [text for _, texts in shown for text in texts if f'says "{text}"' not in message]:
+            return f" The page says: {quoted(alerts, ' ')}"
+    return ""

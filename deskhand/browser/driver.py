@@ -13,11 +13,12 @@ from deskhand.browser import checks as checking
 from deskhand.browser import downloads, fields, grids, inpage, lists, navigation, pointer, requests, uploads
 from deskhand.browser.failures import translated
 from deskhand.browser.inpage import DocumentGone
+from deskhand.browser.looks import with_look
 from deskhand.browser.targets import still_loading
 from deskhand.browser.view import TIMEOUT, Trail, View, Writes
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expect, Open, Press
+from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expect, Open, Press, Sees
 
 __all__ = ["VERBS", "Driver", "Writes"]
 
@@ -40,6 +41,7 @@ VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "request": requests.request,
 }
 
+_MISSING = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.SITE_ERROR)
 _SETTLE_TIMEOUT = 3.0
 _UNDO_TIMEOUT = 30.0
 
@@ -72,12 +74,20 @@ class Driver(View):
                 return await VERBS[step.verb](self, step)
             except DocumentGone:
                 raise DeskhandError(Code.ACTION_FAILED, "The page was replaced during the step.") from None
+            except DeskhandError as error:
+                raise (
+                    with_look(self, error) if isinstance(step, Sees) or error.code in _MISSING else error
+                ) from None
 
     async def check(self, checks: Sequence[Check], timeout: float | None, *, patient: bool = True) -> None:
         """Raises CHECK_FAILED unless all hold. If not `patient`, it waits only for the page to load."""
-        if checks:
+        if not checks:
+            return
+        try:
             with translated():
                 await checking.check(self, checks, timeout, patient=patient)
+        except DeskhandError as error:
+            raise with_look(self, error) from None
 
     async def rejection(self) -> str | None:
         """The site's words, if it has said no since the last input."""

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from deskhand.browser import inpage
 from deskhand.browser.inpage import DocumentGone
+from deskhand.browser.looks import require_telling
 from deskhand.browser.pointer import click_when_ready, patiently
 from deskhand.browser.targets import Answer, Found, ambiguous, quoted, require_place, still_loading, where
 from deskhand.browser.view import LOAD_TIMEOUT, NotYet, View
@@ -161,7 +162,7 @@ async def _turn(view: View, step: ReadTable, sheet: Sheet, first: bool) -> bool:
 
 
 async def _read(view: View, step: ReadTable, most: int, *, continues: bool) -> Sheet:
-    frame = await patiently(view, lambda: _find(view, step), step.timeout)
+    frame = await patiently(view, lambda: _find(view, step, continues=continues), step.timeout)
     if frame is None:
         return Sheet()
     read = await _finish(frame, await inpage.call(frame, "readTable", most, continues), step.timeout)
@@ -173,7 +174,7 @@ async def _read(view: View, step: ReadTable, most: int, *, continues: bool) -> S
     return Sheet(frame, read["rows"], *counts, read["grown"], position, digest(read["print"]))
 
 
-async def _find(view: View, step: ReadTable) -> Frame | None:
+async def _find(view: View, step: ReadTable, *, continues: bool) -> Frame | None:
     """The frame of the one table that fits, or None where the page has none and says that it is empty."""
     query = {
         "columns": step.columns,
@@ -195,6 +196,8 @@ async def _find(view: View, step: ReadTable) -> Frame | None:
         if survey["twice"]:
             message = f"{quoted(survey['twice'])} fits several columns. The columns are {', '.join(names)}."
             raise DeskhandError(Code.AMBIGUOUS_TARGET, message, candidates=names)
+        if "page" in survey and not continues:
+            require_telling(view, looks, "the list is empty")
         return frame
     if (status := (await view.call("arrival"))["status"]) >= 400:
         message = f"The site answered {view.url} with HTTP {status}."
@@ -203,6 +206,8 @@ async def _find(view: View, step: ReadTable) -> Frame | None:
     others = [names for look in looks for names in look["others"]]
     signed_out = any(shows for _, shows in await view.call_all("showsPasswordField"))
     if not others and not signed_out and any(look["notice"] for look in looks):
+        if not continues:
+            require_telling(view, looks, "the list is empty")
         return None
     there = "; ".join(", ".join(f'"{name}"' for name in names) for names in others)
     advice = (

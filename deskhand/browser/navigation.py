@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from urllib.parse import urljoin, urlsplit
 
 from playwright.async_api import Error as PlaywrightError
@@ -37,6 +38,18 @@ def resolve(site_url: str, address: str) -> str:
     return url
 
 
+def seconds_to_wait(retry_after: str | None) -> float | None:
+    """From a Retry-After header, which gives seconds or a date."""
+    if not retry_after:
+        return None
+    if retry_after.strip().isdecimal():
+        return float(retry_after.strip()[:9])
+    try:
+        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
 async def open_url(view: View, step: Open) -> None:
     url, trail, tab = resolve(view.site.url, step.url), view.trail, view.tab
     if trail.opened and view.writes.released == trail.released:
@@ -49,6 +62,9 @@ async def open_url(view: View, step: Open) -> None:
     trail.entries.clear()
     trail.released_at_open = view.writes.released
     response = await _load(view, url, patience, again=True)
+    if response:
+        trail.retry_after = seconds_to_wait(response.headers.get("retry-after"))
+        trail.asked = (url, f"{response.url}#{urlsplit(url).fragment}")
     if response and (response.status >= 500 or response.status == 404):
         message = f"The site answered {url} with HTTP {response.status}."
         raise DeskhandError(Code.SITE_ERROR, message, url=url, status=response.status)

@@ -26,7 +26,18 @@ from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.writes import Answer, Write
 from deskhand.model import DEEPEST, nesting
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.steps import Action, Click, Download, Expect, Fill, Open, Press, Request, Sees
+from deskhand.playbooks.steps import (
+    Action,
+    Click,
+    Download,
+    Expect,
+    Fill,
+    Open,
+    Press,
+    ReadTable,
+    Request,
+    Sees,
+)
 
 T = TypeVar("T")
 ANSWER_SECONDS = 30
@@ -36,6 +47,13 @@ _HUNG_SECONDS = 10
 
 def _in_rows(step: Action) -> bool:
     return bool(step.checks) and all(check.kind == "expect" and check.within.row for check in step.checks)
+
+
+def _may_rest_on_absence(step: Action, value: JsonValue) -> bool:
+    if isinstance(step, Expect):
+        return bool(step.checks) and not _in_rows(step)
+    is_empty = isinstance(step, ReadTable) and not value
+    return is_empty or isinstance(step, Sees) or any(check.kind == "expect_no" for check in step.checks)
 
 
 class Session:
@@ -111,6 +129,7 @@ class Session:
                 self.soiled = True
             return released
 
+        self.driver.signing_in = referee is None
         if referee:
             self.gate.open(timed)
         else:
@@ -166,7 +185,9 @@ class Session:
             self.checking = True
             if step.checks:
                 await self.driver.check(step.checks, step.timeout, patient=patient)
-            if isinstance(step, Sees) or (isinstance(step, Expect) and step.checks and not _in_rows(step)):
+            if any(check.kind != "expect_no" for check in step.checks):
+                self.driver.trail.asked = None  # The page is the one meant, wherever its `open` was sent.
+            if _may_rest_on_absence(step, value):
                 await self._raise_signed_out()  # A login page shows none of what was asked about.
         except DeskhandError as error:
             if _in_rows(step) and error.error.details.get("cause") == Code.CHECK_FAILED and not self.released:
@@ -232,7 +253,7 @@ class Session:
         if not (self.signed_in and self.site.login and self.site.login.uses_pages):
             return
         if await self.login_pages.showing(after_failure=look):
-            raise DeskhandError(Code.SIGNED_OUT, "The site shows its login page.")
+            raise DeskhandError(Code.SIGNED_OUT, "The site shows its login page.", look="cannot_tell")
 
     def _answered(self, answer: Answer) -> None:
         crash_point("answered")

@@ -8,12 +8,13 @@ from typing import Any, Literal
 from playwright.async_api import Frame
 
 from deskhand.browser import inpage
+from deskhand.browser.looks import Answer as Answer
+from deskhand.browser.looks import judged
 from deskhand.browser.view import NotYet, Underway, View
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Locator, Target, Within
 
 Kind = Literal["click", "fill", "select", "toggle", "file", "read", "any"]
-Answer = dict[str, Any]
 
 KINDS: dict[str, Kind] = {
     "click": "click",
@@ -84,19 +85,20 @@ async def find(
         "then": then if len(view.frames) == 1 else None,
         "args": args,
         "watched": target is view.watched,
+        "searched": bool(view.trail.entries),
     }
     answers: list[tuple[Frame, Answer]] = await view.call_all("find", query)
     looks = [answer for _, answer in answers]
     require_ready(looks)
     if css := next((look["badSelector"] for look in looks if "badSelector" in look), None):
         raise DeskhandError(Code.BAD_VALUE, f'"{css}" is not a valid CSS selector.')
-    require_place(looks, within)
-    if within.row:
-        require_one_row(looks, within)
-
-    found = _choose(target, within, answers)
-    if found is None:
-        raise await _not_found(view, target, kind, within)
+    with judged(view, looks):
+        require_place(looks, within)
+        if within.row:
+            require_one_row(looks, within)
+        found = _choose(target, within, answers)
+        if found is None:
+            raise await _not_found(view, target, kind, within)
     if query["watched"]:
         matches = (match for look in looks for fit in look["fits"] for match in fit["matches"])
         view.sighted = next((match.get("seen") for match in matches if match["ref"] == found.ref), None)
@@ -125,12 +127,13 @@ def require_place(looks: Sequence[Answer], within: Within) -> None:
         return
     lacks = {look["lack"] for look in looks}
     near = [name for look in looks for name in look.get("near") or () if name]
-    if "column" in lacks and "row" not in lacks:
+    causes = {look["page"]["missingList"] for look in looks if look.get("page")}
+    if "row" not in lacks and ("other columns" in causes or ("column" in lacks and "empty" not in causes)):
         known = {name.casefold() for name in near}
         missing = [name for name in within.row if name.casefold() not in known] or within.row
         message = f"No table has a column {quoted(missing, ' and ')}. The columns are {quoted(near)}."
         raise NotYet(Code.TARGET_NOT_FOUND, message, near=list(near))
-    if lacks & {"row", "table"}:
+    if lacks & {"row", "table", "column"}:
         raise NotYet(Code.ROW_NOT_FOUND, f"No row has {_row(within)}.", row=dict(within.row))
     if "region" in lacks:
         message = f'No part of the page is named "{within.region}".{suggest(within.region or "", near)}'

@@ -60,6 +60,10 @@ class Trail:
     """What each field was given since the last `open`; None for a secret."""
     opened: tuple[str, float, int] | None = None
     """The last `open`, while nothing has happened since: its URL, its time and the tab's document."""
+    asked: tuple[str, str] | None = None
+    """What the last `open` asked for and where the server sent it, until the page is known to be right."""
+    retry_after: float | None = None
+    """The seconds of the Retry-After header on the answer to the last `open`."""
     accepts: Callable[[Dialog], bool] = lambda _: False
     answer: str | None = None
     dialogs: list[str] = field(default_factory=list)
@@ -73,6 +77,7 @@ class View:
         self.site = site
         self.writes = writes
         self.acted = False
+        self.signing_in = False
         self.watched: object = None
         """A target. When it is found, the signals of its control are put in `sighted`."""
         self.sighted: dict[str, Any] | None = None
@@ -170,7 +175,8 @@ class View:
         trail = self.trail
         if not self.acted:
             trail.released, trail.beside, trail.dialogs = self.writes.released, True, []
-        trail.input_at, trail.opened = time.monotonic(), None
+        trail.input_at = time.monotonic()
+        trail.opened = trail.asked = trail.retry_after = None
         self.acted = True
 
     async def end_input(self, timeout: float | None = None) -> None:

@@ -91,7 +91,7 @@ async def test_a_list_that_says_it_is_empty_gives_no_rows(show, page):
     ("page", "code"),
     [
         ("<header>0 items</header><div>Order 1</div><div>Order 2</div>", Code.TARGET_NOT_FOUND),
-        (f"<table>{HEAD}<tr><td colspan=2>Could not load the orders</table>", Code.ACTION_FAILED),
+        (f"<table>{HEAD}<tr><td colspan=2>Could not load the orders</table>", Code.CHECK_FAILED),
         ("<table aria-rowcount=50><tr><th>Number<th>Status<tr><td>1<td>Open</table>", Code.ACTION_FAILED),
     ],
 )

@@ -10,6 +10,7 @@ const POLLING_URLS = /\b(long-?poll(ing)?|polling|socket\.io|sockjs|signalr|come
 const DRAWING_MS = 35;
 const activity = {
   requests: new Set(),
+  failures: new Map(),
   timers: new Map(),
   clocks: new Map(),
   sockets: new Set(),
@@ -20,6 +21,8 @@ const activity = {
   answeredAt: -Infinity,
   slices: 0,
   parsedAt: null,
+  // The last row of each table that came with the document, and so rests on no data request.
+  servedRows: new WeakSet(),
   leftAt: -Infinity,
   guardedAt: -Infinity,
   joinedAt: -Infinity,
@@ -74,14 +77,44 @@ function startRequest(key, method = "GET") {
   return request;
 }
 
+/** Gives a function for the request's outcome. A failure is kept until the page has had that data after all. */
+function watchOutcome(address, body, request) {
+  const url = URL.parse(address, document.baseURI);
+  if (!url || POLLING_URLS.test(url.pathname)) return () => {};
+  const key = `${url.href} ${body}`.replace(/\d{10,}|0\.\d{6,}/g, "");
+  const [path, inputAt] = [url.origin + url.pathname, activity.inputAt];
+  return (status, retryAfter = null) => {
+    const { failures } = activity;
+    if (!status || status >= 400) {
+      if (failures.size < 100)
+        failures.set(key, { url: url.href, path, status, retryAfter, inputAt, writes: request.writes });
+      return;
+    }
+    for (const [other, failure] of failures)
+      if (other === key || (failure.path === path && failure.inputAt < inputAt)) failures.delete(other);
+  };
+}
+
 const backgroundResponses = new WeakSet();
 intercept(window, "fetch", (fetch, self, args) => {
   const answer = Reflect.apply(fetch, self, args);
   const body = typeof args[1]?.body === "string" ? args[1].body.slice(0, 200) : "";
-  const request = startRequest(`${args[0]?.url ?? args[0]} ${body}`, args[1]?.method ?? args[0]?.method);
-  return answer
-    .then((response) => (request.background && backgroundResponses.add(response), response))
-    .finally(request.end);
+  const address = args[0]?.url ?? args[0];
+  const request = startRequest(`${address} ${body}`, args[1]?.method ?? args[0]?.method);
+  const unread = args[1]?.keepalive || args[1]?.mode === "no-cors";
+  const ended = unread ? () => {} : watchOutcome(address, body, request);
+  const answered = (response) => {
+    if (request.background) backgroundResponses.add(response);
+    ended(response.status, response.headers.get("retry-after"));
+    return response;
+  };
+  const failed = (error) => {
+    // A request that the page withdrew is no failure, unless it gave up waiting.
+    const signal = args[1]?.signal ?? args[0]?.signal;
+    if (!signal?.aborted || error?.name === "TimeoutError") ended(0);
+    throw error;
+  };
+  return answer.then(answered, failed).finally(request.end);
 });
 for (const reader of ["json", "text", "blob", "arrayBuffer"]) {
   intercept(Response.prototype, reader, (read, response, args) => {
@@ -100,10 +133,13 @@ intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
   Reflect.apply(send, xhr, args);
   if (xhr.readyState === XMLHttpRequest.DONE) return;
   const sent = xhrUrls.get(xhr) ?? {};
-  sent.end = startRequest(
-    `${sent.url} ${typeof args[0] === "string" ? args[0].slice(0, 200) : ""}`,
-    sent.method,
-  ).end;
+  const body = typeof args[0] === "string" ? args[0].slice(0, 200) : "";
+  const request = startRequest(`${sent.url} ${body}`, sent.method);
+  const ended = watchOutcome(sent.url, body, request);
+  const retryAfter = () => xhr.getAllResponseHeaders().match(/^retry-after: (.*?)\r?$/im)?.[1];
+  for (const type of ["load", "error", "timeout"])
+    xhr.addEventListener(type, () => xhrUrls.get(xhr) === sent && ended(xhr.status, retryAfter()), { once: true });
+  sent.end = request.end;
   xhr.addEventListener("loadend", sent.end, { once: true });
 });
 
@@ -269,6 +305,7 @@ function trackScript(node) {
 function onParsed() {
   if (activity.parsedAt !== null) return;
   activity.parsedAt = now();
+  activity.servedRows = new WeakSet(document.querySelectorAll("tbody > tr:last-child"));
   observeChanges(document);
   stir();
 }
@@ -396,12 +433,13 @@ async function whenTrue(test, most) {
   return test();
 }
 
+function documentStatus() {
+  return performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0;
+}
+
 expose({
   isLoaded,
   idleFor,
   nextStir,
-  arrival: async () => ({
-    parsed: await whenTrue(isParsed, 250),
-    status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
-  }),
+  arrival: async () => ({ parsed: await whenTrue(isParsed, 250), status: documentStatus() }),
 });

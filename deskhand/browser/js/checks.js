@@ -128,7 +128,7 @@ function saysNothingIsThere(text, node) {
 }
 
 /** Where `text` shows in each place: "fresh" since the last input, in an old "banner", "old", or null. */
-async function lookFor(text, within, stored) {
+async function lookFor(text, within, stored, absence) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
   const options = { skip: fieldFilter(stored) };
   const revealed = await revealedPlaces(within, ([{ roots }]) =>
@@ -150,7 +150,9 @@ async function lookFor(text, within, stored) {
     return found.length ? (found.every((nodes) => isBanner(nodes[0])) ? "banner" : "old") : null;
   });
   const placeNames = places[0]?.cells ? places.slice(0, MOST_LISTED).map(describePlace) : [];
-  return { ready: true, loaded: isLoaded(), early, lack, near, places: places.length, placeNames, sightings };
+  const page = sightings.includes("fresh") && !early && !absence ? null : pageState(within, revealed, !stored);
+  const loaded = isLoaded();
+  return { ready: true, loaded, early, lack, near, places: places.length, placeNames, sightings, page };
 }
 
 /** Which of the texts show. */

@@ -97,6 +97,18 @@ function fixedLayerAt(x, y) {
   return lineage(top).find((at) => getComputedStyle(at).position === "fixed") ?? null;
 }
 
+/** The box that is drawn over a bare backdrop. It may be placed anywhere, and need not be fixed. */
+function dialogAbove(backdrop) {
+  const isOnTop = (box) => {
+    const { left, right, top, bottom } = box.getBoundingClientRect();
+    const [x, y] = [(left + right) / 2, (Math.max(top, 0) + Math.min(bottom, innerHeight)) / 2];
+    return isVisible(box) && holds(box, document.elementFromPoint(x, y)) && !!textOf(box);
+  };
+  const isPlaced = (box) => getComputedStyle(box).position === "absolute";
+  const beside = () => [...siblingsOf(backdrop)].filter(isPlaced);
+  return queryAll(DIALOGS).find(isOnTop) ?? (fixedLayerAt(innerWidth / 2, innerHeight / 2) === backdrop && beside().find(isOnTop));
+}
+
 /** The dialog that shuts the rest of the page off. Many have no role, and are known by their backdrop. */
 function openModal() {
   const [x, y] = [innerWidth / 2, innerHeight / 2];
@@ -106,6 +118,8 @@ function openModal() {
   const backdrop = fixedLayerAt(2, y);
   const box = backdrop?.getBoundingClientRect();
   if (!box || box.width < innerWidth * 0.95 || box.height < innerHeight * 0.95) return null;
+  const above = !textOf(backdrop) && dialogAbove(backdrop);
+  if (above) return above;
   const layers = [
     [x, y],
     [x, y / 2],
@@ -117,8 +131,10 @@ function openModal() {
 
 function openDialogs() {
   const modal = openModal();
-  if (modal) return [modal];
-  const dialogs = queryAll(DIALOGS).filter(isVisible);
+  // A backdrop, or a dialog's frame with nothing in it yet, shows nothing of what the dialog says.
+  const hasContent = (box) => !!textOf(box) || queryAll(`${CONTROLS}, iframe, img`, box).length > 0;
+  if (modal && hasContent(modal)) return [modal];
+  const dialogs = queryAll(DIALOGS).filter((box) => isVisible(box) && hasContent(box));
   // A question or a small form in a bubble is a dialog to a person, though it is marked as a tooltip.
   const asks = (bubble) => isVisible(bubble) && bubble.querySelector("button");
   return dialogs.length ? dialogs : innermost(queryAll("[role=tooltip], .popover, :popover-open").filter(asks));

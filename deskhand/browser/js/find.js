@@ -260,7 +260,7 @@ function nearest(elements, text) {
  * What fits each locator of `target` in this document. With `then`, a first locator that fits one
  * element has that function applied at once, which saves a round trip. If `watched`, a sole fit has its signals.
  */
-async function find({ target, kind, within, near, then, args, watched }) {
+async function find({ target, kind, within, near, then, args, watched, searched }) {
   const ready = { read: isLoaded, fill: keepsText }[kind] ?? isUsable;
   if (!(await whenTrue(ready, 100))) return { ready: false };
   const revealed = await revealedPlaces(within, (places) => seekTarget(target, kind, places));
@@ -291,6 +291,7 @@ async function find({ target, kind, within, near, then, args, watched }) {
       return { ...result, loaded: true, applied: await exposed[then](matches[0].ref, ...args) };
     }
   }
+  if (!result.fits.some(({ count }) => count)) result.page = pageState(within, revealed, searched);
   return { ...result, loaded: isLoaded() };
 }
 

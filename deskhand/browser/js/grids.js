@@ -1,9 +1,5 @@
-// Reading the named columns of one table, and telling an empty list from a missing one.
+// Reading the named columns of one table.
 
-const SAYS_EMPTY =
-  /\b(no|0|zero)( [\p{L}-]+){0,3} (results?|records?|rows|items|entries|match(es|ing)?|data|found)\b|\bnothing (found|match|to (show|display))|(not|n't) (find|match) any/iu;
-const ONLY_SAYS_EMPTY =
-  /^(there are )?no( [\p{L}-]+){1,3} (found|yet|to (show|display))[.!]?$|^no (results|records)[.!]?$/iu;
 const SAYS_UNREADY = /\b(loading|error|failed|could not|couldn't|unable|try again)\b/i;
 let tableReading = null;
 let tableRead = null;
@@ -49,37 +45,6 @@ function shareHeader(grid, columns, name) {
   return (
     columns.every((at) => `${grid.columns[at]}` === `${grid.columns[columns[0]]}`) &&
     queryAll(CELLS, grid.element).some(spans)
-  );
-}
-
-/** The page's own words for having no rows, where it shows no table. */
-function emptyListNotice(roots, searched) {
-  const aside = (part) =>
-    isField(part) ||
-    part.matches(
-      "aside, body > header, body > footer, [role=banner], [role=navigation]:not([aria-label*=pag i]), nav:not([class*=pagin i], [aria-label*=pag i])",
-    );
-  const lines = roots
-    .flatMap((root) =>
-      piecesOf(root, { skip: aside })
-        .map(([node, text]) => (node ? text.replace(/\s+/g, " ") : "\n"))
-        .join("")
-        .split("\n"),
-    )
-    .map(tidy);
-  const counted = select(PAGERS, roots)
-    .filter(isVisible)
-    .map((pager) => textOf(pager))
-    .find((text) => /^0 \p{L}/u.test(text));
-  const asked =
-    searched ||
-    [...new URLSearchParams(location.search || location.hash.split("?")[1]).values()].some(Boolean);
-  return (
-    counted ??
-    lines.find(
-      (line) => ONLY_SAYS_EMPTY.test(line) || (asked && line.length < 200 && SAYS_EMPTY.test(line)),
-    ) ??
-    null
   );
 }
 
@@ -229,6 +194,8 @@ async function* surveyTables({ columns, within, searched }) {
   const grids = front.length ? front : all.filter((grid) => all.length === 1 || !copy(grid));
   const namesIn = (grid) => grid.columns.map((names) => names[0]).filter(Boolean);
   const survey = { places: places.length, lack, near, fits: grids.map(namesIn), others: others.map(namesIn) };
+  if (grids.length !== 1 || !hasRecords(grids[0].look()))
+    survey.page = pageState(within, { places }, searched, columns);
   if (grids.length !== 1) return { ...survey, notice: emptyListNotice(roots, searched) };
   const [grid] = grids;
   const groups = columns.map((name) => columnsNamed(grid, name));

@@ -221,10 +221,7 @@ function placesFor({ row, dialog, region }) {
   }
   if (places.length) return { places };
   if (hasColumns) return { places, lack: "row" };
-  const lists = tables.filter(
-    ({ declared, columns, rows, element }) =>
-      declared && columns.length > 1 && rows.length && !closest(element, "nav, aside, [class*=calendar]"),
-  );
+  const lists = tables.filter(isListing);
   return {
     places,
     lack: lists.length ? "column" : "table",

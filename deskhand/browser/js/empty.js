@@ -1,0 +1,76 @@
+// How a page that draws no table shows that its list is empty.
+
+const SAYS_EMPTY =
+  /\b(no|0|zero)( [\p{L}-]+){0,3} (results?|records?|rows|items|entries|match(es|ing)?|data|found)\b|\bnothing (found|match|to (show|display))|(not|n't) (find|match) any/iu;
+const ONLY_SAYS_EMPTY =
+  /^(there are )?no( [\p{L}-]+){1,3} (found|yet|to (show|display))[.!]?$|^no (results|records)[.!]?$/iu;
+const SAYS_EMPTY_ABROAD = new RegExp(
+  [
+    "^(es (wurden|gibt) |noch )?keine?n? (.* )?(ergebnisse|treffer|einträge|daten|gefunden|vorhanden)",
+    "^aucune? (.* )?(résultat|donnée|élément|enregistrement|trouvé|à afficher)",
+    "^no (hay|se (han? )?encontr)|^(sin|sem) (resultados|datos|dados|regist)",
+    "^(ningún|ninguna|nenhuma?) (.* )?(resultado|registro|encontrad)|^nessuna? (.* )?(risultat|dat[oi]|trovat)",
+    "^geen (.* )?(resultaten|gegevens|gevonden)|^inga (.* )?(resultat|träffar|hittades)|^ingen (resultater|data)",
+    "^brak (wyników|danych)|^(ничего|записей|результатов) не найдено|^нет (данных|записей|результатов)",
+    "(sonuç|kayıt) bulunamadı|^لا توجد|(結果|データ)[がは](ありません|見つかりません)|^該当する.*ません",
+    "^暂无|^没有(找到|数据|结果|记录)|(결과|데이터)가 없습니다",
+  ].join("|"),
+  "iu",
+);
+const EMPTY_STATE_NAMES =
+  /(^|[-_ ])(empty(-?(state|list|message|results?))?|no[-_]?(results?|data|records|items|rows)|blank-?slate)($|[_ ]|-(?!cart|basket))/i;
+// "0 Bestellungen", "共 0 条" and "Résultats : 0", each as a whole line.
+const COUNT_LINE =
+  /^(?:(?:\p{L}+ ?)?(?<before>\d+) ?(?<noun>\p{L}+(?: \p{L}+){0,2})|(?<label>\p{L}+(?: \p{L}+){0,2}) ?(?::|\() ?(?<after>\d+) ?\)?)[.。]?$/u;
+const COUNTS_NO_RECORDS =
+  /^(s|ms|sec\w*|min\w*|h|hours?|days?|usd|eur|gbp|[kmg]b)\b|select|error|warning|notif|unread|comment|cart|balance/i;
+
+/** A line that counts 0 of something, unless it is a figure on a card or another line counts more of it. */
+function zeroCount(lines, roots) {
+  const counts = lines.flatMap((line) => {
+    const { before, after, noun, label } = line.match(COUNT_LINE)?.groups ?? {};
+    return noun || label ? [{ line, count: Number(before ?? after), of: plain(noun ?? label) }] : [];
+  });
+  const onCard = (line) =>
+    roots.flatMap((root) => occurrences(root, line)).every(([node]) => closest(node, `${ITEMS}, ${PRESSABLE}`));
+  return counts.find(
+    ({ line, count, of }) =>
+      count === 0 &&
+      !COUNTS_NO_RECORDS.test(of) &&
+      !counts.some((other) => other.count && other.of === of) &&
+      !onCard(line),
+  )?.line;
+}
+
+/** The text of an element that the page's markup calls an empty state. */
+function emptyState(roots) {
+  const named = (box) => ["class", "id", "data-testid"].some((name) => EMPTY_STATE_NAMES.test(box.getAttribute(name)));
+  const candidates = ["empty", "result", "data", "records", "items", "rows", "slate"]
+    .flatMap((word) => [`[class*=${word} i]`, `[id*=${word} i]`, `[data-testid*=${word} i]`])
+    .join();
+  return select(candidates, roots)
+    .filter((box) => named(box) && isVisible(box) && !box.querySelector(`${FIELDS}, ${TABLES}`))
+    .filter((box) => !closest(box, `${PAGE_MARGINS}, ${CELLS}, ${CONTROLS}, label`))
+    .map((box) => textOf(box))
+    .find((text) => /\p{L}/u.test(text) && text.length < 300 && !SAYS_UNREADY.test(text));
+}
+
+/** The page's own words for having no rows, where it shows no table. */
+function emptyListNotice(roots, searched) {
+  const lines = contentLines(roots, (part) => part.matches(TABLES) && hasHeaders(part));
+  const counted = select(PAGERS, roots)
+    .filter(isVisible)
+    .map((pager) => textOf(pager))
+    .find((text) => /^0 \p{L}/u.test(text));
+  const asked =
+    searched ||
+    [...new URLSearchParams(location.search || location.hash.split("?")[1]).values()].some(Boolean);
+  const says = (line) =>
+    line.length < 200 &&
+    (ONLY_SAYS_EMPTY.test(line) || SAYS_EMPTY_ABROAD.test(line) || (asked && SAYS_EMPTY.test(line)));
+  return counted ?? lines.find(says) ?? emptyState(roots) ?? zeroCount(lines, roots) ?? null;
+}
+
+function hasHeaders(table) {
+  return !!table.querySelector("th, [role=columnheader]");
+}

@@ -1,0 +1,105 @@
+// The state of the page that decides whether a missing text or row means anything. `looks.py` judges it.
+
+const SAYS_OUT_OF_SERVICE = new RegExp(
+  [
+    "(down for|under|undergoing|closed for) (\\p{L}+ )?maintenance|maintenance (mode|in progress)",
+    "(temporarily|currently|service) (is )?(unavailable|down|offline)|be (right )?back (soon|shortly)",
+    "too many requests|rate limit exceeded|try again (later|in )|something went wrong|server error",
+    "access denied|page not found|session (has )?(expired|timed out)|checking your browser",
+    "(could not|couldn't|failed to|unable to|error) (load|fetch|connect|retriev)",
+    "wartungs(arbeiten|modus)|nicht (verfügbar|erreichbar|geladen)|en maintenance|indisponible",
+    "en mantenimiento|em manutenção|in manutenzione|in onderhoud|технические работы|メンテナンス中|维护中|점검 중",
+  ].join("|"),
+  "iu",
+);
+const SAYS_LOADING = /^(loading|please wait|fetching)\b.{0,30}$/i;
+const SHORT_PAGE = 400;
+const PAGE_MARGINS =
+  "aside, body > header, body > footer, [role=banner], [role=complementary], [role=contentinfo], [class~=sidebar], #sidebar, [role=navigation]:not([aria-label*=pag i]), nav:not([class*=pagin i], [aria-label*=pag i])";
+
+function hasRecords(table) {
+  return table.rows.some((row) => !isNotice(row, table) && !isPlaceholder(row));
+}
+
+/** The lines of text under these roots, without fields and the page's margins. */
+function contentLines(roots, skip = () => false) {
+  const aside = (part) => isField(part) || part.matches(PAGE_MARGINS) || skip(part);
+  const textIn = (root) =>
+    piecesOf(root, { skip: aside })
+      .map(([node, text]) => (node ? text.replace(/\s+/g, " ") : "\n"))
+      .join("");
+  return roots
+    .flatMap((root) => textIn(root).split("\n"))
+    .map(tidy)
+    .filter(Boolean);
+}
+
+/** What the page says in place of its content, if it says that it has none to give. */
+function outageNotice(lines, listsNothing) {
+  const short = lines.join(" ").length < SHORT_PAGE;
+  const prominent = () => [...queryAll("h1").filter(isVisible).map(captionOf), ...alertsShown()];
+  const said = short ? lines : listsNothing ? prominent() : [];
+  return said.find((line) => SAYS_OUT_OF_SERVICE.test(fold(line))) ?? null;
+}
+
+/**
+ * Why no table has the columns of `row`. The list is "empty" and draws no table, or it has "other columns".
+ * Null where the page shows neither.
+ */
+function missingListCause(row, roots, searched) {
+  const values = Object.values(row).map(plain).filter(Boolean);
+  const isMinor = ({ element }) =>
+    lineage(element).some((at) => at.matches?.(PAGE_MARGINS)) ||
+    lineage(element)
+      .take(3)
+      .some((at) => at.matches?.(":not(html, body):is([class*=summary i], [id*=summary i], [class*=stats i])"));
+  const tables = roots.flatMap((root) => tablesIn(root)).filter((table) => isListing(table) && !isMinor(table));
+  if (tables.some(hidesColumns)) return null;
+  const hasRow = ({ rows }) =>
+    values.length &&
+    rows.some(({ cells }) => values.every((value) => cells.some((cell) => cellSays(cell, value))));
+  // An empty table accounts for the page's empty state, so that state is not about another list.
+  if (tables.some((table) => hasRow(table) || !hasRecords(table))) return "other columns";
+  if (!emptyListNotice(roots, searched)) return tables.length ? "other columns" : null;
+  // A record that is drawn as a card is there, whichever other list is empty.
+  const lines = contentLines(roots, (part) => part.matches(`${TABLES}, h1, em, q, strong, b, mark, code`));
+  return values.length && values.every((value) => lines.some((line) => plain(line) === value)) ? null : "empty";
+}
+
+/**
+ * What bears on a look at `within`, whose `places` and `lack` are those of `placesFor`.
+ * `columns` are those of the table that it is about, if any. `searched` says that a field was filled.
+ */
+function pageState(within, { places, lack }, searched, columns = Object.keys(within.row)) {
+  const roots = (columns.length ? placesFor({ ...within, row: {} }).places : places).flatMap((one) => one.roots);
+  const fits = (table) => columns.every((name) => columnsNamed(table, name).length);
+  const tables = columns.length ? roots.flatMap((root) => tablesIn(root)).filter(fits) : [];
+  const filled = tables.filter(hasRecords);
+  const listsNothing = columns.length > 0 && !filled.length;
+  const lines = filled.length ? [] : contentLines([document]);
+  const notices = listsNothing ? tables.flatMap(({ rows }) => rows.map(({ parts }) => textOf(parts[0]))) : [];
+  const served = !activity.inputAt && filled.some(({ rows }) => activity.servedRows.has(rows.at(-1).parts[0]));
+  const waits = () => listsNothing || showsSpinner() || lines.some((line) => SAYS_LOADING.test(line));
+  return {
+    url: location.href,
+    status: documentStatus(),
+    loaded: isLoaded() && !(awaitsRequest(Infinity) && waits()),
+    blank: !filled.length && !lines.length && isBlank(),
+    failures: served ? [] : [...activity.failures.values()],
+    listsNothing,
+    outage: notices.find((text) => SAYS_UNREADY.test(text)) ?? outageNotice(lines, listsNothing),
+    framed: (within.dialog || !!within.region) && select("iframe", roots).some(isVisible),
+    missingList: /table|column/.test(lack) ? missingListCause(within.row, roots, searched) : null,
+  };
+}
+
+function isBlank() {
+  return !textOf(document) && !queryAll(`${CONTROLS}, iframe, img, canvas`).length;
+}
+
+expose({
+  stateOfPage(within) {
+    const { places, lack } = placesFor(within);
+    return { places: places.length, lack, page: pageState(within, { places, lack }, false) };
+  },
+});
