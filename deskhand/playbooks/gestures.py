@@ -145,6 +145,11 @@ _WAYS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 
 def parse_action(raw: Mapping[str, Any]) -> ScreenAction:
     """An action as OpenAI's, Anthropic's or Pydantic AI's computer tool words it."""
+    if "unsupported_fields" in raw:
+        # Pydantic AI has dropped the action's arguments, so a click would land wherever the pointer is.
+        named = f" ({str(raw['unsupported_fields'])[:200]})" if raw["unsupported_fields"] else ""
+        message = f"Not done: this action, or a field of it, is not supported{named}. Ask for it another way."
+        raise DeskhandError(Code.BAD_VALUE, message)
     try:
         return _adapter().validate_python(_reworded({k: v for k, v in raw.items() if v is not None}))
     except ValidationError as error:

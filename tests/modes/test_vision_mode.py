@@ -164,3 +164,18 @@ async def test_provider_gets_its_own_computer_tool_and_its_result(provider, tmp_
     offered, answered = (json.dumps(request.body, separators=(",", ":")) for request in model.requests)
     assert provider.offers in offered and provider.answers in answered and "A write was sent." in answered
     assert answered.count("iVBORw0KGgo") == 2
+
+
+async def test_an_action_marked_as_unsupported_is_refused_and_the_model_is_told_why(run, pages, model):
+    over_save = {"type": "move", "x": SAVE[0], "y": SAVE[1]}
+    result = await run(
+        "vision",
+        FORM,
+        "Save the note",
+        computer(over_save, {"type": "click", "unsupported_fields": ["pressure"]}, SAVE),
+        computer({"type": "click", "unsupported_fields": []}),
+        call("give_up", reason="It cannot be clicked."),
+    )
+    assert (result.status, pages.posts) == ("failed", [])
+    assert "not supported (['pressure'])" in model.requests[1].news
+    assert "not supported" in model.requests[2].news
