@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from deskhand.api.guard import cookie_name
 from deskhand.api.keys import ROLES, SESSION_SECONDS, Caller, Role
+from deskhand.api.revocations import revoke
 from deskhand.api.state import Api, Service
 from deskhand.errors import Code, DeskhandError
 from deskhand.model import Model
@@ -57,6 +58,8 @@ async def sign_in(api: Api, caller: Reader, request: Request, response: Response
     """Trades a key for a cookie, so that a browser need not keep the key."""
     if "authorization" not in request.headers:
         raise DeskhandError(Code.UNAUTHORIZED, "A session cannot renew itself. Send the key.")
+    if replaced := request.state.session:  # The browser is about to lose it, and could never sign it out.
+        await revoke(api.store, replaced)
     session = caller.session(request.headers.get("host", ""), int(time.time()) + SESSION_SECONDS)
     secure = "https" in (request.scope["scheme"], request.headers.get("origin", "").partition(":")[0])
     name = cookie_name(request)
@@ -65,5 +68,8 @@ async def sign_in(api: Api, caller: Reader, request: Request, response: Response
 
 
 @router.delete("/session", status_code=204)
-async def sign_out(_: Reader, request: Request, response: Response) -> None:
+async def sign_out(api: Api, _: Reader, request: Request, response: Response) -> None:
+    """Ends the session on every replica, so that a copy of its cookie is refused too."""
+    if session := request.state.session:
+        await revoke(api.store, session)
     response.delete_cookie(cookie_name(request), httponly=True, samesite="strict")

@@ -91,6 +91,6 @@ def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = Non
     app.include_router(codec.router)
     app.include_router(_own)
     app.add_middleware(TraceContextMiddleware)
-    app.add_middleware(Guard, keys=keys, hosts=hosts)
+    app.add_middleware(Guard, keys=keys, store=service.store, hosts=hosts)
     app.add_middleware(codec.TemporalUi, origins=service.settings.codec_origins)
     return app

@@ -12,8 +12,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deskhand.api.keys import Caller, Keys
 from deskhand.api.problems import refusal
+from deskhand.api.revocations import is_revoked
+from deskhand.buckets import StoreFailure
 from deskhand.errors import Code, DeskhandError
 from deskhand.model import nesting
+from deskhand.store import Store
 
 LARGEST_BODY = 1024 * 1024
 DEEPEST_BODY = 32
@@ -41,9 +44,9 @@ def too_large(what: str, limit: int) -> DeskhandError:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, keys: Keys, hosts: Collection[str] | None) -> None:
+    def __init__(self, app: ASGIApp, keys: Keys, store: Store, hosts: Collection[str] | None) -> None:
         """`hosts` are the names that it answers to besides localhost and addresses; None for any."""
-        self._app, self._keys, self._hosts = app, keys, hosts
+        self._app, self._keys, self._store, self._hosts = app, keys, store, hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -62,7 +65,7 @@ class Guard:
             if path != "/healthz":
                 self._check_host(request)
             if not (request.method in _SAFE and (path in ("/healthz", "/") or path.startswith("/console/"))):
-                request.state.caller = self._caller(request)
+                request.state.caller = await self._caller(request)
             if request.method not in _SAFE and path != "/uploads":
                 receive = await _json_body(
                     request, _LARGEST_PAYLOADS if path.startswith("/codec/") else LARGEST_BODY
@@ -86,16 +89,20 @@ class Guard:
                 message = f'This server does not answer to "{name[:100]}". Add it to DESKHAND_API_HOSTS.'
                 raise DeskhandError(Code.FORBIDDEN, message) from None
 
-    def _caller(self, request: Request) -> Caller:
+    async def _caller(self, request: Request) -> Caller:
+        """Also sets `request.state.session` to the cookie's session, if its signature is good."""
         headers = request.headers
+        session, host = request.cookies.get(cookie_name(request), ""), headers.get("host", "")
+        signer = self._keys.by_session(session, host)
+        request.state.session = session if signer else None
         if given := headers.get("authorization"):
             scheme, _, secret = given.partition(" ")
             if scheme.lower() == "bearer" and (caller := self._keys.by_secret(secret.strip())):
                 return caller
             raise DeskhandError(Code.UNAUTHORIZED, "The key is not known. Send Authorization: Bearer KEY.")
-        session, host = request.cookies.get(cookie_name(request), ""), headers.get("host", "")
-        if not (caller := self._keys.by_session(session, host)):
+        if not (caller := signer):
             raise DeskhandError(Code.UNAUTHORIZED, "This needs a key. Send Authorization: Bearer KEY.")
+        await self._require_not_revoked(session)
         if getattr(request.state, "from_temporal_ui", False):
             return caller
         if site := headers.get("sec-fetch-site"):
@@ -111,6 +118,15 @@ class Guard:
                 Code.FORBIDDEN, "A session serves only the console's own page. Sign in again."
             )
         return caller
+
+    async def _require_not_revoked(self, session: str) -> None:
+        try:
+            revoked = await is_revoked(self._store, session)
+        except (StoreFailure, OSError):
+            message = "The store does not answer, so the session cannot be checked. Try again."
+            raise DeskhandError(Code.UNAVAILABLE, message) from None
+        if revoked:
+            raise DeskhandError(Code.UNAUTHORIZED, "This session was signed out. Sign in again.")
 
 
 def _routed(scope: Scope) -> str:

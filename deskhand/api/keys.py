@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+import secrets
 import time
 from dataclasses import dataclass, field
 from typing import Literal, cast, get_args
@@ -17,7 +18,7 @@ ADMIN = "admin"
 SESSION_SECONDS = 12 * 3600
 SHORTEST_GOOD_KEY = 16
 _SECRET = re.compile(r"[!-~]+")
-_SESSION = re.compile(r"(\d{1,12})\.[0-9a-f]{64}", re.ASCII)
+_SESSION = re.compile(r"(\d{1,12})\.([0-9a-f]{32})\.[0-9a-f]{64}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,13 @@ class Caller:
     roles: frozenset[Role]
     secret: str = field(repr=False)
 
-    def session(self, host: str, expires: int) -> str:
-        """Signed with the key, so that any replica can check it, and it ends when the key is taken away."""
-        return f"{expires}.{self._sign('session', host, expires)}"
+    def session(self, host: str, expires: int, nonce: str | None = None) -> str:
+        """Signed with the key, so that any replica can check it, and it ends when the key is taken away.
+
+        The nonce makes each sign-in a session of its own, which can be revoked without the others.
+        """
+        nonce = nonce or secrets.token_hex(16)
+        return f"{expires}.{nonce}.{self._sign('session', host, expires, nonce)}"
 
     def token(self, session: str) -> str:
         """A browser sends a cookie to every port of a host. This stays with the console's own origin."""
@@ -66,10 +71,10 @@ class Keys:
     def by_session(self, session: str, host: str) -> Caller | None:
         if not (parts := _SESSION.fullmatch(session)) or (expires := int(parts[1])) < time.time():
             return None
-        signers = (
-            c for c in self._callers.values() if hmac.compare_digest(c.session(host, expires), session)
-        )
-        return next(signers, None)
+        for caller in self._callers.values():
+            if hmac.compare_digest(caller.session(host, expires, parts[2]), session):
+                return caller
+        return None
 
 
 def _named(text: str) -> list[Caller]:

@@ -80,6 +80,33 @@ async def test_a_session_serves_only_the_consoles_own_page(api, stranger):
     assert (await status("DELETE", "/session", token), await status("GET", "/runs", {})) == (204, 401)
 
 
+async def test_a_copy_of_a_signed_out_session_is_refused_by_every_replica(rig, api, stranger, playbooks):
+    async def sign_in():
+        stranger.cookies.clear()
+        answer = await stranger.post("/session", headers=bearer("dana"))
+        stranger.cookies.clear()
+        return {
+            "Host": api.url.removeprefix("http://"),
+            "Cookie": answer.headers["set-cookie"].partition(";")[0],
+            "X-Deskhand-Token": answer.json()["token"],
+        }
+
+    async with api_for(rig, playbooks, "http://127.0.0.1:1") as replica:
+
+        async def approvals(session):
+            urls = (f"{each.url}/runs/x/approve" for each in (api, replica))
+            return [(await stranger.post(url, headers=session)).status_code for url in urls]
+
+        copied, other = await sign_in(), await sign_in()
+        assert await approvals(copied) == [404, 404]
+        await rig.runs.store.put("revoked-sessions/1.expired", b"")
+        assert (await stranger.delete("/session", headers=copied)).status_code == 204
+        assert (await approvals(copied), await approvals(other)) == ([401, 401], [404, 404])
+        assert not await rig.runs.store.has("revoked-sessions/1.expired")
+        await stranger.post("/session", headers=other | bearer("viewer"))
+        assert await approvals(other) == [401, 401]
+
+
 async def test_bad_input_starts_no_run_and_a_caller_reaches_nothing_of_the_servers(rig, api, pages, tmp_path):
     upload = (await api.http.post("/uploads?name=a.txt", content="a")).json()["file"]
     job = {"directive": "Read the page", "model": "openai:scripted"}
