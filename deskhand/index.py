@@ -44,6 +44,8 @@ class Row(_Brief):
     params: dict[str, str] = {}
     """Those that are texts, cut short."""
     started_at: datetime
+    batch: bool = False
+    """Whether it is a batch, whose rows are runs of their own."""
 
 
 def row_of(

@@ -24,6 +24,7 @@ from deskhand.settings import Settings
 
 _CHUNK_BYTES = 1024 * 1024
 _NAMES_AT_ONCE = 200
+_BATCH_ID = re.compile(r"([a-z0-9-]{1,16}-[0-9a-f]{6})(?:-preview)?")
 
 
 def safe_name(text: str) -> str:
@@ -127,12 +128,20 @@ class Store:
     async def record(self, run_id: str) -> Record | None:
         return await self.record_in(run_folder(run_id))
 
+    async def is_batch(self, run_id: str) -> bool:
+        """A batch's record looks like that of a run of its first row, and must never be used as one."""
+        shaped = _BATCH_ID.fullmatch(run_id)
+        return bool(shaped and await self.has(f"batches/{shaped[1]}/memory.json"))
+
     async def result_for(self, run_id: str, request: RunRequest) -> Result | None:
         """The result that a key stands for already. A key that was used with other input is an error."""
         record = await self.record_for(run_id, request)
         return record.result if record and record.result.ended and not record.frees_its_key else None
 
     async def record_for(self, run_id: str, request: RunRequest) -> Record | None:
+        if await self.is_batch(run_id):
+            message = f'"{run_id}" is the id of a batch. To go on with it, send its rows as a batch.'
+            raise DeskhandError(Code.KEY_CONFLICT, message)
         record = await self.record(run_id)
         if not (record and record.job.request.plan) or record.result.status == "previewed":
             return None
@@ -167,8 +176,12 @@ class Store:
 
     async def row_in(self, folder: str) -> Row | None:
         """It builds none of the record's plan, steps or data, which is most of the time that a read takes."""
-        stored = await self._record_text(folder)
-        return RowInRecord.model_validate_json(stored).row() if stored else None
+        if not (stored := await self._record_text(folder)):
+            return None
+        row = RowInRecord.model_validate_json(stored).row()
+        return (
+            row.model_copy(update={"batch": True, "params": {}}) if await self.is_batch(row.run_id) else row
+        )
 
     async def record_in(self, folder: str) -> Record | None:
         if (stored := await self._record_text(folder)) is None:

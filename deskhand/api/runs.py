@@ -136,7 +136,8 @@ async def _refreshed(api: Service, row: Row) -> Row:
         async with asyncio.timeout(_GLANCE_SECONDS):
             described = await api.runs.describe(row.run_id)
             if described and described.status != WorkflowExecutionStatus.RUNNING:
-                return row_of(await api.runs.get(row.run_id), row.started_at, row.site, row.params)
+                ended = row_of(await api.runs.get(row.run_id), row.started_at, row.site, row.params)
+                return ended.model_copy(update={"batch": row.batch})
     except (RPCError, TimeoutError):
         return row
     if not described or row.waiting:

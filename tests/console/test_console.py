@@ -135,6 +135,30 @@ async def test_the_inbox_approves_denies_and_resolves(person, api, rig, playbook
     assert await person.page.locator("main img[src='x'], main b:text-is('x')").count() == 0
 
 
+async def test_a_batch_is_not_shown_or_taken_as_a_run_of_its_first_row(person, api, playbooks, pages):
+    refunded = open_till(playbooks, pages, doubted=[6])
+    rows = [{"order": "first-row", "amount": "5"}, {"order": "second-row", "amount": "6"}]
+    body = {"playbook": "refund_order", "rows": rows}
+    started = await api.http.post("/batches", json=body, headers={"Idempotency-Key": "two rows"})
+    batch = started.json()["batch_id"]
+    assert (await api.http.get(f"/runs/{batch}?wait=120")).json()["status"] == "failed"
+
+    await person.sign_in("admin", at=f"runs/{batch}")
+    await person.is_at("Batch: Refund order")
+    await person.sees("Rows ended2 of 2")
+    for words in ("Run again", "first-row", "Writes sent"):
+        await expect(person.page.get_by_role("main")).not_to_contain_text(words)
+    await person.page.goto(f"{api.url}/#/playbooks/shop%2Frefund_order?like={batch}")
+    await expect(person.page.get_by_label("Order", exact=True)).to_have_value("")
+
+    listed = {run["run_id"]: run for run in (await api.http.get("/runs")).json()["runs"]}
+    assert (listed[batch]["batch"], listed[batch]["params"]) == (True, {})
+    assert not listed[started.json()["rows"][0]["run_id"]]["batch"]
+    first = {"playbook": "refund_order", "params": rows[0]}
+    again = await api.http.post("/runs?wait=120", json=first, headers={"Idempotency-Key": batch})
+    assert (again.status_code, refunded) == (409, [5, 6])
+
+
 async def test_a_form_takes_every_type_and_a_live_run_takes_an_answer(person, api, playbooks, tmp_path):
     write_site(playbooks, every=EVERY_TYPE)
     (tmp_path / "scan #1.txt").write_text("scanned")

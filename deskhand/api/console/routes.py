@@ -18,6 +18,8 @@ router = APIRouter()
 
 class JobFacts(Model):
     playbook: str | None
+    batch: bool
+    """A batch has no params. Each of its rows is a run with its own."""
     params: dict[str, JsonValue]
     site_url: str | None
     scope: Scope
@@ -37,9 +39,11 @@ async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
     if not (record := await api.store.record(run_id)):
         raise not_found(run_id)
     request, plan = record.job.request, record.job.request.plan
+    is_batch = await api.store.is_batch(run_id)
     return JobFacts(
         playbook=record.result.playbook,
-        params=(plan or request).params,
+        batch=is_batch,
+        params={} if is_batch else (plan or request).params,
         site_url=plan.site.url if plan else request.schedule and request.schedule.site_url,
         scope=record.job.scope,
         model=request.model,

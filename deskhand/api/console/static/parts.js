@@ -21,7 +21,8 @@ export const hasEnded = (run) => !["queued", "running", "waiting"].includes(run.
 export const isPicture = (name) => /\.(png|jpe?g)$/i.test(name);
 export const runLink = (id) => `#/runs/${encodeURIComponent(id)}`;
 export const playbookLink = (name) => `#/playbooks/${encodeURIComponent(name)}`;
-export const jobOf = (run) => run.directive || (run.playbook && titled(run.playbook)) || "Run";
+export const jobOf = (run) =>
+  (run.batch ? "Batch: " : "") + (run.directive || (run.playbook && titled(run.playbook)) || "Run");
 export const pill = (label, tone, glyph) => h(`span.pill.${tone}`, glyph && icon(glyph), label);
 export const statusPill = (status) => pill(...(STATUSES[status] ?? [status, "neutral"]));
 export const time = (iso) => iso && h("time", { datetime: iso, title: moment(iso) }, relative(iso));

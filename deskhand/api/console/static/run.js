@@ -67,7 +67,7 @@ export async function run({ id, signal }) {
         // A run that was resolved, or whose key was used again, goes on after its last event.
         if (ended && (!hasEnded(now) || (hasEnded(before) && before.duration_ms !== now.duration_ms)))
           listen();
-        draw(now);
+        draw({ ...now, batch: job?.batch });
         if (job?.recording) await quietly(recording.refresh);
       }
     } finally {
@@ -95,7 +95,7 @@ export async function run({ id, signal }) {
       (question) =>
         question && h(`section.card.ask.${run.status}`, h("h2.unseen", "Decision"), decision(run, decided)),
     );
-    redraw(verdict, [run.status, run.summary], () => outcome(run));
+    redraw(verdict, [run.status, run.summary, run.batch], () => outcome(run));
     redraw(figures, measures(run), (all) =>
       all.map(([label, value, note]) =>
         h("", h("dt", label), h("dd", value, note && h("span.small.muted", note))),
@@ -157,7 +157,7 @@ function controls(run, job, refresh) {
     await post(runPath(run.run_id, "stop"));
     await refresh();
   };
-  const again = job?.playbook && hasEnded(run) && run.status !== "needs_review";
+  const again = job?.playbook && !job.batch && hasEnded(run) && run.status !== "needs_review";
   return [
     !hasEnded(run) && button("", "Stop", stop, { glyph: "stop", role: "run" }),
     again &&
@@ -182,6 +182,7 @@ function outcome(run) {
     succeeded: [run.verified ? "good" : "neutral", "check"],
     previewed: ["info", "eye"],
   }[run.status] ?? ["neutral", "stop"];
+  if (run.batch) return h(`.notice.${tone}`, icon(glyph), h("p.prose", run.summary));
   const words =
     run.status === "previewed"
       ? "A dry run: nothing was sent. The write that it stopped at is under Writes."
@@ -196,10 +197,17 @@ function outcome(run) {
 function measures(run) {
   const sent = run.writes.filter((write) => write.state !== "blocked").length;
   const { model_calls: calls, total_tokens: tokens, cost } = run.usage;
+  const elapsed = hasEnded(run)
+    ? ["Took", duration(run.duration_ms)]
+    : ["So far", duration(Math.max(Date.now() - new Date(run.started_at ?? Date.now()), 0))];
+  // A batch's writes are recorded in the runs of its rows, so its own count of 0 would mislead.
+  if (run.batch) {
+    const { done = 0, total = 0 } = run.data;
+    const rows = `${done.toLocaleString()} of ${total.toLocaleString()}`;
+    return [elapsed, ["Rows ended", rows, "Each row is a run, with its own writes"]];
+  }
   return [
-    hasEnded(run)
-      ? ["Took", duration(run.duration_ms)]
-      : ["So far", duration(Math.max(Date.now() - new Date(run.started_at ?? Date.now()), 0))],
+    elapsed,
     ["Steps", run.actions.length.toLocaleString()],
     [
       "Writes sent",
