@@ -13,8 +13,9 @@ from deskhand.browser.by_hand import windowed_browser
 from deskhand.browser.recorder import Recorder
 from deskhand.errors import Code, DeskhandError
 from deskhand.learning.compiler import Lesson
-from deskhand.playbooks.addresses import addresses_in, fit, origin_of
+from deskhand.playbooks.addresses import fit, origin_of
 from deskhand.playbooks.library import Library
+from deskhand.playbooks.mentions import addresses_in
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Open

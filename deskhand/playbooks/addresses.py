@@ -1,4 +1,4 @@
-"""Addresses in a directive, and the sites that they belong to."""
+"""Web addresses, and the sites that they belong to."""
 
 import re
 from collections.abc import Sequence
@@ -8,12 +8,6 @@ from deskhand.playbooks.site import Site
 
 _PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(r"[\w.:-]+")
-_LOCAL = re.compile(r"(localhost|\d{1,3}(\.\d{1,3}){3})(:\d+)(/.*)?", re.IGNORECASE)
-# With no scheme, only these endings tell a host from a file's name such as report.csv.
-_PUBLIC = re.compile(
-    r"(www(\.[\w-]+){2,}|([\w-]+\.)+(com|org|net|io|co|dev|app|edu|gov|uk|de|fr|eu))(:\d+)?(/.*)?",
-    re.IGNORECASE,
-)
 
 
 def origin_of(url: str) -> str | None:
@@ -27,21 +21,6 @@ def origin_of(url: str) -> str | None:
         return None
     host = f"[{host}]" if ":" in host else host
     return f"{parts.scheme}://{host}" + ("" if port in (None, _PORTS[parts.scheme]) else f":{port}")
-
-
-def addresses_in(directive: str, sites: Sequence[Site]) -> list[str]:
-    """The URLs in a directive, and its bare hosts as URLs."""
-    known = {urlsplit(site.url).netloc.lower(): urlsplit(site.url).scheme for site in sites}
-    urls = []
-    for token in directive.split():
-        word = token.lstrip("\"'“‘(<[").rstrip("\"'”’)>].,;:!?")
-        if scheme := known.get(word.partition("/")[0].lower()):
-            urls.append(f"{scheme}://{word}")
-        elif _LOCAL.fullmatch(word):
-            urls.append(f"http://{word}")
-        else:
-            urls.append(f"https://{word}" if _PUBLIC.fullmatch(word) else word)
-    return [url for url in urls if origin_of(url)]
 
 
 def fit(site: Site, url: str) -> int:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.dates import DATE_SHAPE
 from deskhand.playbooks.load_playbook import Heading
+from deskhand.playbooks.mentions import mentions_in
 from deskhand.playbooks.numbers import parse_number
 from deskhand.playbooks.params import canonical
 from deskhand.playbooks.playbook import Param
@@ -25,6 +26,7 @@ _SAME_LENGTH = str.maketrans({"İ": "i", "’": "'"})
 _CLAUSE = re.compile(
     r"(?:^| )(?:and|or|but|then|also|if|unless|except|because|not|don't|never|please)(?: |$)|; |\d[,.] "
 )
+_HOST_SIGN = re.compile(r"\w[.:][\w/]|localhost")
 _NEXT_JOB = re.compile(r"(?: and|[,;.]) (?:then|also) ")
 _BEFORE_REMARK = re.compile(r"(?:because|reason|note|saying|comment|message|:) $")
 
@@ -155,7 +157,10 @@ def _value(text: str, param: Param, is_remark: bool) -> str | None:
 def _runs_on(folded: str, param: Param, is_remark: bool) -> bool:
     if is_remark:
         return bool(_NEXT_JOB.search(folded))
-    return bool(_CLAUSE.search(folded.replace(", ", " ") if param.type == "list" else folded))
+    if _CLAUSE.search(folded.replace(", ", " ") if param.type == "list" else folded):
+        return True
+    # "12001 on staging.acme.ca" says where to do the job, which the playbook would not heed.
+    return bool(_HOST_SIGN.search(folded)) and any(each.is_place for each in mentions_in(folded))
 
 
 def _has_type(text: str, param: Param) -> bool:

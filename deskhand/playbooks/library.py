@@ -8,10 +8,11 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from deskhand.errors import Code, DeskhandError, Error
-from deskhand.playbooks.addresses import addresses_in, fit, origin_of, site_from
+from deskhand.playbooks.addresses import fit, origin_of, site_from
 from deskhand.playbooks.directives import MAX_DIRECTIVE, best_match, near_misses
 from deskhand.playbooks.load_playbook import Heading, load_heading, load_playbook
 from deskhand.playbooks.load_site import check_site, load_site
+from deskhand.playbooks.mentions import Mention, elsewhere, mentions_in, require_places_on
 from deskhand.playbooks.nearest import nearest_first
 from deskhand.playbooks.nodes import Node, fault, read_yaml
 from deskhand.playbooks.params import check_params, is_blank
@@ -73,15 +74,18 @@ class Library:
         else:
             headings = [self._heading(each) for each in self._candidates(site, start_url)]
         match = best_match(directive, headings) if directive else None
-        if playbook or match:
-            name = match.playbook if match else headings[0].name
-            return self._plan_for(name, match.params if match else {}, params, start_url)
-        return Plan(site=named or self._site_for(directive, start_url), params=dict(params))
+        if match:
+            return self._plan_for(match.playbook, match.params, params, start_url)
+        if playbook:
+            plan = self._plan_for(headings[0].name, {}, params, start_url)
+            require_places_on(plan.site, mentions_in(directive, [plan.site]))
+            return plan
+        return Plan(site=self._site_for(directive, named, start_url, params), params=dict(params))
 
     def agent_plan(self, directive: str, site: str | None, start_url: str | None) -> Plan:
         """A plan with no playbook, whatever patterns the directive fits."""
         _check_input(directive.strip(), None, start_url)
-        return Plan(site=self.site(site) if site else self._site_for(directive, start_url))
+        return Plan(site=self._site_for(directive, self.site(site) if site else None, start_url, {}))
 
     def near_misses(self, directive: str) -> list[str]:
         return near_misses(directive, self._sound_headings(self.playbooks()))
@@ -255,9 +259,20 @@ class Library:
                 sites.append(self.site(name))
         return sites
 
-    def _site_for(self, directive: str, start_url: str | None) -> Site:
-        sites = self._usable_sites()
-        mentioned = addresses_in(directive, sites)
+    def _site_for(
+        self, directive: str, named: Site | None, start_url: str | None, params: Mapping[str, JsonValue]
+    ) -> Site:
+        """The site of a job with no playbook. It is never another than the directive says to work on."""
+        sites = [named] if named else self._usable_sites()
+        mentions = mentions_in(directive, sites, [*params.values()])
+        site = named or self._choose_site(directive, sites, mentions, start_url)
+        require_places_on(site, mentions)
+        return site
+
+    def _choose_site(
+        self, directive: str, sites: list[Site], mentions: list[Mention], start_url: str | None
+    ) -> Site:
+        mentioned = [each.url for each in mentions if each.is_address]
         for url in [start_url] if start_url else mentioned:
             if most := max((fit(site, url) for site in sites), default=0):
                 site, *others = (site for site in sites if fit(site, url) == most)
@@ -269,6 +284,8 @@ class Library:
                 return site
         if start_url or mentioned:
             return site_from([start_url, *mentioned] if start_url else mentioned)
+        if mentions:
+            raise elsewhere(mentions[0], None)
         if len(self.sites()) == 1:
             return self.site(self.sites()[0])
         close = self.near_misses(directive)

@@ -116,6 +116,61 @@ def test_site_of_a_job_with_no_playbook(library, request_, site):
     assert library(SHOP | CRM).plan(**request_).site.name == site
 
 
+@pytest.mark.parametrize(
+    "host",
+    ["staging.acme.ca", "acme.zip", "erp.corp.internal", "münchen.рф", "a.xn--p1ai", "10.0.0.5", "qa:8000"],
+)
+@pytest.mark.parametrize(
+    "directive",
+    [
+        "Go to {} and cancel order 12001",
+        "Cancel order 12001 on {}.",
+        '"Go to {} and cancel order 12001"',
+        'Cancel order 12001 after you log in to "{}"',
+        "At {}/admin, cancel order 12001 as https://shop.example.com/help says",
+    ],
+)
+@pytest.mark.parametrize("given", [{}, {"site": "shop"}, {"playbook": "cancel", "params": {"order": "1"}}])
+def test_a_host_in_a_directive_is_used_or_refused(library, host, directive, given):
+    try:
+        site = library(SHOP).plan(directive=directive.format(host), **given).site
+    except DeskhandError as error:
+        assert error.code == Code.INVALID_INPUT and host in str(error)
+    else:
+        assert site.url.partition("://")[2].startswith(host)
+
+
+@pytest.mark.parametrize(
+    "directive",
+    ["Gehe zu acme.pl und storniere 12001", "acme.ca: drop order 1", 'Drop order 1 with "acme.md"'],
+)
+def test_a_name_that_may_be_a_host_needs_the_site_to_be_named(library, directive):
+    assert "add --site" in refusal(library(SHOP), directive=directive).message
+    assert library(SHOP).plan(directive=directive, site="shop").site.name == "shop"
+
+
+def test_a_host_to_go_to_is_the_site(library):
+    plan = library(SHOP).plan(directive="Go to staging.acme.ca and cancel order 12001")
+    assert (plan.playbook, plan.site.url) == (None, "https://staging.acme.ca")
+
+
+@pytest.mark.parametrize(
+    "directive",
+    [
+        "Import the customers from list.2027.xlsx",
+        "Attach photos.zip and the file notes.md to order 1",
+        "Send ./out/a.bin to ada.li@mail.acme.ca, e.g. at 12:30, for 12.50 under v1.2.3",
+        "Write to ada.li+shop@acme.ca",
+        'Add the note "bought on acme.ca last May" to order 1',
+        "Cancel order 1 because it was bought on acme.ca",
+        "Rename a.example.ca to b.example.ca",
+        "Go to shop.example.com and set the website to acme.ca",
+    ],
+)
+def test_files_emails_and_other_values_are_not_hosts(library, directive):
+    assert library(SHOP).plan(directive=directive).site.name == "shop"
+
+
 def test_job_with_no_site_gets_near_misses(library):
     error = refusal(library(SHOP | CRM), directive="Cancle order 12001")
     assert error.code == Code.NO_PLAYBOOK
