@@ -1,7 +1,7 @@
 """Checks: whether the page says something, and says it now rather than from before the action."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
@@ -17,20 +17,25 @@ from deskhand.browser.targets import (
     still_loading,
     where,
 )
-from deskhand.browser.view import NotYet, View
+from deskhand.browser.view import NotYet, Underway, View
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Check, Sees, Within
 
+Objected = Callable[[], Awaitable[bool]]
+"""Whether the site has objected to the write that the checks are about, so that waiting is in vain."""
 
-async def check(view: View, checks: Sequence[Check], timeout: float | None, *, patient: bool) -> None:
+
+async def check(
+    view: View, checks: Sequence[Check], timeout: float | None, *, patient: bool, objected: Objected | None
+) -> None:
     async def look() -> None:
         await view.writes.settled()
-        loaded = patient or (all(dict(await view.call_all("isLoaded")).values()) and not view.tab.loading)
+        loaded = patient or await view.is_loaded()
         try:
             for one in checks:
                 await _TESTS[one.kind](view, one)
         except NotYet as reason:
-            if await _has_said_no(view):
+            if objected and await objected():
                 raise DeskhandError.of(reason.error) from None
             if patient or reason.code == Code.TIMED_OUT:
                 raise
@@ -46,14 +51,6 @@ async def check(view: View, checks: Sequence[Check], timeout: float | None, *, p
         raise DeskhandError(Code.CHECK_FAILED, message, **details) from None
 
 
-async def _has_said_no(view: View) -> bool:
-    """A toast that refuses the write would be gone by the time that the check gives up."""
-    texts, trail = view.site.rejected_when, view.trail
-    if not (texts and trail.beside and view.writes.released > trail.released):
-        return False
-    return any(said for _, said in await view.call_all("hasAdded", texts))
-
-
 async def sees(view: View, step: Sees) -> bool:
     async def look() -> bool:
         looks = await _look_for(view, step.text, step.within, absence=True)
@@ -63,6 +60,8 @@ async def sees(view: View, step: Sees) -> bool:
         if any(_sightings(looks)):
             _require_its_data(view, looks, step.text)
             return True
+        if "negated" in _flaws(looks) and not view.signing_in:
+            raise _only_negated(f'Cannot tell whether "{step.text}" is visible{where(step.within)}:')
         if judge(view, looks).look != "fails" and not view.signing_in:
             with judged(view, looks):
                 require_place(looks, step.within)
@@ -79,7 +78,7 @@ async def sees(view: View, step: Sees) -> bool:
 
 
 def says(whole: str, text: str) -> bool:
-    """Whether a native dialog's text has these words."""
+    """Whether the text of a native dialog or a message has these words."""
     words = r"\s+".join(map(re.escape, text.split()))
     return bool(words and re.search(rf"(?<!\w)(?<!\d[.,]){words}(?!\w|[.,]\d)", whole, re.IGNORECASE))
 
@@ -96,10 +95,13 @@ def url_fits(pattern: str, url: str) -> bool:
 
 
 async def _expect(view: View, check: Check) -> None:
-    trail = view.trail
-    if check.within == Within() and any(says(dialog, check.text) for dialog in trail.dialogs):
+    for dialog in view.trail.dialogs if check.within == Within() else ():
+        if says(dialog, check.text) and await view.call("affirms", dialog, check.text):
+            return
+    # A page may confirm a write and then go on to another page before it is at rest.
+    if view.trail.glimpses.get(check.model_dump_json()) not in (None, (view.url, view.tab.documents)):
         return
-    looks = await _look_for(view, check.text, check.within)
+    looks = await _look_for(view, check.text, check.within, whole=not check.contains)
     with judged(view, looks):
         await _require_shown(view, check, looks)
 
@@ -114,16 +116,39 @@ async def _require_shown(view: View, check: Check, looks: Sequence[Answer]) -> N
         _require_its_data(view, looks, check.text)
         return
     expected = f'Expected "{check.text}"{where(check.within)}'
+    if "settling" in sightings and not check.within.row:
+        trail.glimpses[check.model_dump_json()] = (view.url, view.tab.documents)
+    if "settling" in sightings or "optimistic" in sightings:
+        await view.call("nextStir", 25)
+        raise Underway(Code.TIMED_OUT, f"{expected}, but the page has not come to rest after the write.")
     if not any(sightings):
-        rows = [name for look in looks for name in look["placeNames"]]
-        raise NotYet(
-            Code.CHECK_FAILED, f"{expected}, but " + (f"found {rows[0]}." if rows else "it is not there.")
-        )
+        raise _not_shown(expected, looks)
     # Old text counts only once the input has had its effect, which may be a write or a new page.
     _require_loaded(view, looks)
     await view.writes.settled()
-    if view.writes.released > trail.released and (trail.beside or "old" not in sightings):
-        raise NotYet(Code.CHECK_FAILED, f"{expected}, but it is only there from before the action.")
+    wrote = view.writes.released > trail.released
+    if (wrote and trail.beside) or ("old" not in sightings and not view.signing_in):
+        message = f"{expected}, but it is only there from before the action."
+        raise NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
+    _require_its_data(view, looks, check.text)
+
+
+def _not_shown(expected: str, looks: Sequence[Answer]) -> NotYet:
+    flaws = _flaws(looks)
+    if rows := [name for look in looks for name in look["placeNames"]]:
+        advice = " To accept a part of a cell, write expect: {contains: ...}." if "part" in flaws else ""
+        details = {"look": "cannot_tell"} if "negated" in flaws else {}
+        return NotYet(Code.CHECK_FAILED, f"{expected}, but found {rows[0]}.{advice}", **details)
+    if "negated" in flaws:
+        return _only_negated(f"{expected}, but")
+    outcome = "the page says the opposite" if flaws else "it is not there"
+    return NotYet(Code.CHECK_FAILED, f"{expected}, but {outcome}.")
+
+
+def _only_negated(opening: str) -> NotYet:
+    """The negation may be about something else, so the text counts as neither there nor absent."""
+    message = f"{opening} it shows only beside a negation. Give more of its sentence, or narrow the look."
+    return NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
 
 
 def _require_its_data(view: View, looks: Sequence[Answer], text: str) -> None:
@@ -139,6 +164,8 @@ async def _expect_no(view: View, check: Check) -> None:
         if any(_sightings(looks)):
             message = f'Expected no "{check.text}"{where(check.within)}, but it is there.'
             raise NotYet(Code.CHECK_FAILED, message)
+        if _flaws(looks):
+            raise _only_negated(f'Expected no "{check.text}"{where(check.within)}, but')
         _require_loaded(view, looks)
         # A row, region or dialog that is missing proves nothing about what it says.
         require_place(looks, check.within)
@@ -160,8 +187,12 @@ async def _expect_url(view: View, check: Check) -> None:
 _TESTS = {"expect": _expect, "expect_no": _expect_no, "expect_url": _expect_url}
 
 
-async def _look_for(view: View, text: str, within: Within, *, absence: bool = False) -> list[Answer]:
-    answers = await view.call_all("lookFor", text, within.model_dump(), not view.trail.entries, absence)
+async def _look_for(
+    view: View, text: str, within: Within, *, absence: bool = False, whole: bool = False
+) -> list[Answer]:
+    wrote = view.writes.released > view.trail.released
+    options = {"stored": not view.trail.entries, "absence": absence, "whole": whole, "wrote": wrote}
+    answers = await view.call_all("lookFor", text, within.model_dump(), options)
     looks = [look for _, look in answers]
     require_ready(looks)
     if view.tab.navigating:
@@ -171,6 +202,11 @@ async def _look_for(view: View, text: str, within: Within, *, absence: bool = Fa
 
 def _sightings(looks: Sequence[Answer]) -> list[str | None]:
     return [sighting for look in looks for sighting in look["sightings"]]
+
+
+def _flaws(looks: Sequence[Answer]) -> set[str]:
+    """Why occurrences of the text did not count: they are `opposite`, `negated` or `part`."""
+    return {flaw for look in looks for flaw in look["flaws"]}
 
 
 def _require_loaded(view: View, looks: Sequence[Answer]) -> None:

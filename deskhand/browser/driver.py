@@ -17,6 +17,7 @@ from deskhand.browser.looks import with_look
 from deskhand.browser.targets import still_loading
 from deskhand.browser.view import TIMEOUT, Trail, View, Writes
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.objections import Message
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expect, Open, Press, Sees
 
@@ -79,21 +80,38 @@ class Driver(View):
                     with_look(self, error) if isinstance(step, Sees) or error.code in _MISSING else error
                 ) from None
 
-    async def check(self, checks: Sequence[Check], timeout: float | None, *, patient: bool = True) -> None:
+    async def check(
+        self,
+        checks: Sequence[Check],
+        timeout: float | None,
+        *,
+        patient: bool = True,
+        objected: checking.Objected | None = None,
+    ) -> None:
         """Raises CHECK_FAILED unless all hold. If not `patient`, it waits only for the page to load."""
         if not checks:
             return
         try:
             with translated():
-                await checking.check(self, checks, timeout, patient=patient)
+                await checking.check(self, checks, timeout, patient=patient, objected=objected)
         except DeskhandError as error:
             raise with_look(self, error) from None
 
     async def rejection(self) -> str | None:
         """The site's words, if it has said no since the last input."""
         answers = await self._ask("rejection", self.site.rejected_when, self.trail.entries)
+        return self._first_refusal(answers)
+
+    async def new_messages(self, *, of_fields: bool) -> tuple[str | None, list[Message]]:
+        """As `rejection`, with every message that is new. Invalid fields count only with `of_fields`."""
+        entries = self.trail.entries if of_fields else {}
+        answers = await self._ask("newMessages", self.site.rejected_when, entries)
+        messages = [Message(**message) for answer in answers for message in answer["messages"]]
+        return self._first_refusal([answer["rejected"] for answer in answers]), messages
+
+    def _first_refusal(self, on_page: Sequence[str | None]) -> str | None:
         said = [d for d in self.trail.dialogs if any(checking.says(d, no) for no in self.site.rejected_when)]
-        return next(filter(None, (*answers, *said)), None)
+        return next(filter(None, (*on_page, *said)), None)
 
     async def shows_login(self) -> bool:
         if not any(await self._ask("showsPasswordField")):

@@ -16,7 +16,9 @@ from deskhand.browser.driver import Driver
 from deskhand.browser.failures import translated
 from deskhand.browser.gate import Gate, Referee
 from deskhand.browser.login_pages import LoginPages
+from deskhand.browser.looks import with_look
 from deskhand.browser.masking import masked_screenshot
+from deskhand.browser.objections import ObjectionWatch
 from deskhand.browser.saved_logins import LoginState
 from deskhand.browser.tracing import Tracer
 from deskhand.crashpoints import crash_point
@@ -27,6 +29,7 @@ from deskhand.guardrails.writes import Answer, Write
 from deskhand.model import DEEPEST, nesting
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import (
+    LOOKS,
     Action,
     Click,
     Download,
@@ -72,6 +75,7 @@ class Session:
         self.soiled = False
         """A script's write did not go through, so the page's storage may hold it for another try."""
         self.answers: list[Answer] = []
+        self._objections = ObjectionWatch(driver, self.answers.append, scrubber.text)
         self.dropped: list[Write] = []
         self._acting = False
         self.released: dict[str, Write] = {}
@@ -166,30 +170,38 @@ class Session:
         if drain or isinstance(step, Open):
             await self.driver.settle()
         await self.gate.settled()
+        if not isinstance(step, LOOKS):
+            await self._objections.look_before_input()
+        if isinstance(step, Open):
+            self._objections.stop()
         self._acting, self.checking = True, False
         self.released.clear()
         self.gate.opening = isinstance(step, Open)
         try:
             value = await self.driver.act(step)
             self.gate.opening = False
+            if isinstance(step, Request):
+                self._objections.stop()  # The page knows nothing of it, so only its answer can object.
             self.login_pages.submitted |= isinstance(step, Click | Press)
             if isinstance(step, Request) and step.store_as and nesting(value) > DEEPEST:
                 raise DeskhandError(Code.LIMIT_EXCEEDED, f"The answer is nested over {DEEPEST} deep.")
             if self.released:
                 crash_point("acted")
             await self._raise_rejection()
-            if not step.checks:
-                await self._note_objection()
             if isinstance(step, Open) and self.driver.acted:
                 await self._raise_signed_out()
             self.checking = True
-            if step.checks:
-                await self.driver.check(step.checks, step.timeout, patient=patient)
+            objected = self._objections.has_objected
+            await self.driver.check(step.checks, step.timeout, patient=patient, objected=objected)
+            await self._objections.look()
+            if step.checks or isinstance(step, LOOKS):
+                self._objections.conclude(step.checks)
             if any(check.kind != "expect_no" for check in step.checks):
                 self.driver.trail.asked = None  # The page is the one meant, wherever its `open` was sent.
             if _may_rest_on_absence(step, value):
                 await self._raise_signed_out()  # A login page shows none of what was asked about.
         except DeskhandError as error:
+            self._objections.conclude()
             if _in_rows(step) and error.error.details.get("cause") == Code.CHECK_FAILED and not self.released:
                 raise  # The row is there, so this is neither a login page nor a CAPTCHA.
             raise await self._explain(error) from None
@@ -207,6 +219,8 @@ class Session:
         if self.released:
             crash_point("acted")
         await self._raise_rejection()
+        if self.released:
+            await self._objections.look()
         return value
 
     async def _explain(self, error: DeskhandError) -> DeskhandError:
@@ -221,7 +235,7 @@ class Session:
                 await self.wait_out_captcha()
                 await self._raise_signed_out(look=True)
             except DeskhandError as cause:
-                return cause
+                return with_look(self.driver, cause)
         return error
 
     async def wait_out_captcha(self) -> bool:
@@ -239,15 +253,9 @@ class Session:
         if words := await self.driver.rejection():
             if not answer:
                 raise DeskhandError(Code.CHECK_FAILED, f'The site says: "{words}"')
+            self._objections.stop()
             self.answers.append(answer.model_copy(update={"state": "rejected", "note": words}))
             raise DeskhandError(Code.WRITE_REJECTED, f'The site rejected the write: "{words}"')
-
-    async def _note_objection(self) -> None:
-        """The page after a redirect may say no to something else, so its words only call for a check."""
-        led_on = [each for each in self.answers if each.write_id in self.released and each.location]
-        asks = led_on and led_on[-1].state == "answered" and self.site.rejected_when
-        if asks and (words := await self.driver.rejection()):
-            self.answers.append(led_on[-1].model_copy(update={"note": f"The next page says: {words}"}))
 
     async def _raise_signed_out(self, *, look: bool = False) -> None:
         if not (self.signed_in and self.site.login and self.site.login.uses_pages):
@@ -261,6 +269,8 @@ class Session:
             self._overdue.cancel()
         self.answers.append(answer)
         write = self.released.get(answer.write_id)
+        if answer.state == "answered" and not (write and write.kind == "beacon"):
+            self._objections.follow(answer)
         if answer.asks_again:
             return
         if answer.state == "answered" or (write and write.kind == "beacon" and answer.state != "unknown"):
@@ -286,6 +296,8 @@ class Session:
 
     async def go_aside(self, aside: bool) -> None:
         if aside and not self._scratch:
+            await self._objections.look_before_input()
+            self._objections.stop()
             self._scratch = AsyncExitStack()
             await self._scratch.enter_async_context(self.driver.aside())
         elif self._scratch and not aside:
@@ -297,6 +309,7 @@ class Session:
         """Whatever the page still meant to send is never sent."""
         self.gate.shut()
         await self.gate.settled()
+        self._objections.stop()
         await self.tracer.drop()  # A sign-in or another run may come next.
         try:
             async with asyncio.timeout(_HUNG_SECONDS):

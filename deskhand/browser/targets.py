@@ -99,6 +99,8 @@ async def find(
         found = _choose(target, within, answers)
         if found is None:
             raise await _not_found(view, target, kind, within)
+    if "standing" in looks[0]:
+        view.trail.standing = [text for look in looks for text in look["standing"]]
     if query["watched"]:
         matches = (match for look in looks for fit in look["fits"] for match in fit["matches"])
         view.sighted = next((match.get("seen") for match in matches if match["ref"] == found.ref), None)

@@ -198,6 +198,8 @@ class Traffic:
         has_words = media_type.endswith("json") or (
             media_type.startswith("text/") and self._gate.rejected_when
         )
+        if not length:  # JSON that is compressed as it is sent states no length, and is no stream either.
+            return media_type == "application/json"
         return bool(has_words) and length.isdecimal() and 0 < int(length) <= SHORT_ANSWER
 
     async def _read_answer(self, held: Held, request: Request, response: Paused, status: int) -> Answer:

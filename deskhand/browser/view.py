@@ -64,6 +64,10 @@ class Trail:
     """What the last `open` asked for and where the server sent it, until the page is known to be right."""
     retry_after: float | None = None
     """The seconds of the Retry-After header on the answer to the last `open`."""
+    standing: list[str] = field(default_factory=list)
+    """The messages that the page showed before the last click or fill."""
+    glimpses: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """For each check whose text came after the write's answer: the URL and the document that showed it."""
     accepts: Callable[[Dialog], bool] = lambda _: False
     answer: str | None = None
     dialogs: list[str] = field(default_factory=list)
@@ -129,6 +133,10 @@ class View:
         inner = [frame for frame, shows in zip(frames[1:], shown, strict=True) if shows]
         return await inpage.call_each([frames[0], *inner], function, *args)
 
+    async def is_loaded(self) -> bool:
+        """Whether every frame has its data. It may raise DocumentGone."""
+        return all(loaded for _, loaded in await self.call_all("isLoaded")) and not self.tab.loading
+
     async def call_others(self, frame: Frame, function: str) -> None:
         await inpage.call_each([other for other in self.frames if other is not frame], function)
 
@@ -177,6 +185,7 @@ class View:
             trail.released, trail.beside, trail.dialogs = self.writes.released, True, []
         trail.input_at = time.monotonic()
         trail.opened = trail.asked = trail.retry_after = None
+        trail.glimpses.clear()
         self.acted = True
 
     async def end_input(self, timeout: float | None = None) -> None:

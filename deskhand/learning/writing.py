@@ -107,8 +107,17 @@ def _within(within: s.Within) -> dict[str, str]:
 
 
 def _checks(checks: Sequence[s.Check]) -> dict[str, str]:
-    kinds = {check.kind: [each.text for each in checks if each.kind == check.kind] for check in checks}
-    return {kind: scalar(texts[0]) if len(texts) == 1 else _sequence(texts) for kind, texts in kinds.items()}
+    kinds = {check.kind: [each for each in checks if each.kind == check.kind] for check in checks}
+    return {kind: _check_texts(alike) for kind, alike in kinds.items()}
+
+
+def _check_texts(checks: Sequence[s.Check]) -> str:
+    several = len(checks) > 1
+    texts = [
+        mapping({"contains": check.text}) if check.contains else scalar(check.text, bracketed=several)
+        for check in checks
+    ]
+    return f"[{', '.join(texts)}]" if several else texts[0]
 
 
 def _steps(steps: Iterable[s.Step], indent: str = "  ") -> list[str]:

@@ -8,13 +8,18 @@ from deskhand.playbooks import steps as s
 def describe(step: s.Step) -> str:
     """Such as `click Save`. It never has the text that a step types or sends."""
     if isinstance(step, s.Expect):
-        return ", ".join(f"{check.kind} {check.text}{_place(check.within)}" for check in step.checks)
+        return ", ".join(map(_check, step.checks))
     place = _place(step.within) if isinstance(step, s.PageStep) else ""
     return f"{step.verb} {_subject(step)}{place}"
 
 
 def describe_target(target: s.Target) -> str:
     return " or ".join(map(_locator, target))
+
+
+def _check(check: s.Check) -> str:
+    text = f"{{contains: {check.text}}}" if check.contains else check.text
+    return f"{check.kind} {text}{_place(check.within)}"
 
 
 def _subject(step: s.Step) -> str:

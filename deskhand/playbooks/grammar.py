@@ -16,7 +16,8 @@ class Verb(NamedTuple):
     needs: tuple[str, ...] = ()
 
 
-CHECKS: Keys = dict.fromkeys(("expect", "expect_no", "expect_url"), "texts")
+CHECKS: Keys = {"expect": "expectations", "expect_no": "texts", "expect_url": "texts"}
+PART: Keys = {"contains": "text"}
 WITHIN: Keys = {"in_row": "pairs", "in_dialog": "flag", "in": "text"}
 FAILURE: Keys = {"timeout": "duration", "on_failure": "on_failure"}
 APPROVAL: Keys = {"when": "comparison", "by": "texts", "expires": "duration", "ignoring": "texts"}
@@ -35,7 +36,7 @@ VERBS = {
     "drag": Verb("target", "Drag one control to another.", {"to": "target"} | _PAGE, ("to",)),
     "upload": Verb("target", "Give a file to a file field.", {"file": "text"} | _PAGE, ("file",)),
     "download": Verb("target", "Click, and keep the file.", {"file": "text", "confirm": "flag"} | _PAGE),
-    "expect": Verb("texts", "Wait until this text is visible.", CHECKS | WITHIN | FAILURE),
+    "expect": Verb("expectations", "Wait until this text is visible.", CHECKS | WITHIN | FAILURE),
     "expect_no": Verb("texts", "Wait until this text is not visible.", CHECKS | WITHIN | FAILURE),
     "expect_url": Verb("texts", "Wait until the address fits this pattern.", CHECKS | WITHIN | FAILURE),
     "read": Verb("target", "Store a field's value, a text or a cell.", {"as": "text"} | _PAGE, ("as",)),

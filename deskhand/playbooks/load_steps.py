@@ -143,10 +143,20 @@ def _checks(fields: Fields, scope: Scope, within: Within) -> list[Check]:
     checks = []
     for kind, node in fields.items():
         if kind in grammar.CHECKS:
-            if not (texts := load_texts(node, scope.resolve)):
+            if not node.items():
                 raise node.fault(f"{node.label} has no value")
-            checks += [Check.model_validate({"kind": kind, "text": t, "within": within}) for t in texts]
+            checks += [_check(kind, each, scope, within) for each in node.items()]
     return checks
+
+
+def _check(kind: str, node: Node, scope: Scope, within: Within) -> Check:
+    contains = isinstance(node.value, dict) and "contains" in node.value
+    if contains and kind != "expect":
+        raise node.fault(f'{kind} already looks for a part. Give it the text, without "contains"')
+    if contains:
+        node = node.fields(grammar.PART, "in an expect")["contains"]
+    text = scope.resolve(node, node.text())
+    return Check.model_validate({"kind": kind, "text": text, "within": within, "contains": contains})
 
 
 def _action(verb: str, fields: Fields, context: Context) -> Built:

@@ -64,6 +64,7 @@ def _kinds() -> Schema:
         # An editor reads `12001` and `yes` as other types. The loader keeps them as text.
         "text": {"type": ["string", "number", "boolean"]},
         "texts": _one_or_more(text),
+        "expectations": _one_or_more(text, _mapping(grammar.PART, grammar.PART)),
         "flag": _either({"type": "boolean"}, {"enum": ["yes", "no", "on", "off"]}),
         "count": {"type": ["integer", "string"], "minimum": 1},
         "duration": {"type": ["string", "number"], "pattern": DURATION},

@@ -40,6 +40,8 @@ class Check(Model):
     kind: Literal["expect", "expect_no", "expect_url"]
     text: str
     within: Within = Within()
+    contains: bool = Field(default=False, exclude_if=lambda contains: not contains)
+    """In a row, the text may be a part of a cell. It is left out when false, so stored digests still fit."""
 
 
 class Condition(Model):

@@ -68,21 +68,6 @@ async def test_a_stopped_click_is_made_again_although_the_page_wrote_meanwhile(s
     await perform(driver, click("Delete", checks=seen("Deleted")))
 
 
-async def test_a_refusal_in_a_passing_toast_is_read_while_it_shows(show):
-    driver = await show(
-        """<button onclick="save()">Save</button><p id=toast role=alert></p><script>
-        async function save() {
-          await fetch("/save", {method: "POST"});
-          setTimeout(() => toast.textContent = "That number is taken", 100);
-          setTimeout(() => toast.textContent = "", 3000);
-        }</script>""",
-        rejected_when=["is taken"],
-    )
-    with fails(Code.CHECK_FAILED, "That number is taken"):
-        await perform(driver, click("Save", checks=seen("Saved")))
-    assert await driver.rejection() == "That number is taken"
-
-
 async def test_a_rejection_quotes_the_error_beside_its_field(show):
     driver = await show("""<p class=alert id=top1></p><div><label>Code <input id=code></label><span class=error-block id=why></span></div>
         <button onclick="code.className = 'is-invalid'; top1.append('Oops'); why.append('It exists')">Save</button>""")

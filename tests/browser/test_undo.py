@@ -54,7 +54,7 @@ async def test_the_write_of_an_earlier_offer_is_not_taken_for_this_one(show, pag
 )
 async def test_an_offer_that_holds_nothing_back_is_not_waited_for(show, script):
     driver = await show(PAGE % script)
-    await perform(driver, SAVE)
+    await perform(driver, click("Save"))
     await driver.settle()
     assert await driver.page.get_by_text("Undo").is_visible()
 

@@ -212,6 +212,8 @@ def test_a_graphql_servers_own_trouble_is_no_rejection(code, state):
     ("body", "objects"),
     [
         ('{"success": false}', True),
+        ('{"Status": "FAILED"}', True),
+        ('{"error_message": "Closed"}', True),
         ('{"error": "Over the limit \\ud800"}', True),
         ('{"data": {"refund": {"userErrors": [{"message": "Too much"}]}}}', True),
         ("<p>Not\n allowed</p>", True),

@@ -1,6 +1,7 @@
 import pytest
 
 from deskhand.errors import Code, DeskhandError
+from deskhand.learning.writing import step_lines
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Locator, Within
@@ -192,3 +193,14 @@ def test_check_lists_every_broken_file(library):
     errors = library({"shop/a.yaml": "", "shop/b.yaml": b"\xe9: a", "loose.yaml": "steps: []"}).check()
     causes = ["beside a site.yaml", "is empty", "not UTF-8"]
     assert all(cause in error.message for cause, error in zip(causes, errors, strict=True))
+
+
+def test_an_expect_may_ask_for_a_part_of_a_cell(library):
+    text = "steps: [{expect: [Paid, {contains: by card}], in_row: {Ref: a}}]"
+    step = library({"shop/job.yaml": text}).plan(playbook="shop/job").playbook.steps[0]
+    assert [(check.text, check.contains) for check in step.checks] == [("Paid", False), ("by card", True)]
+    assert "expect {contains: by card}" in describe(step)
+    assert step_lines(step)[0] == "  - expect: [Paid, {contains: by card}]"
+    assert "contains" not in step.checks[0].model_dump()
+    with pytest.raises(DeskhandError, match="expect_no already looks for a part"):
+        library({"shop/job.yaml": "steps: [{expect_no: {contains: Paid}}]"}).plan(playbook="shop/job")

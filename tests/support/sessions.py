@@ -41,8 +41,8 @@ class Seat:
 
 
 @asynccontextmanager
-async def seated(chromium, pages):
-    session = await Session.open(chromium, Site(name="test", url=pages.url), Scrubber(SECRETS))
+async def seated(chromium, pages, **settings):
+    session = await Session.open(chromium, Site(name="test", url=pages.url, **settings), Scrubber(SECRETS))
     session.gate.watch.blinders = Blinders()
     try:
         yield Seat(session, pages)

@@ -105,6 +105,7 @@ intercept(window, "fetch", (fetch, self, args) => {
   const ended = unread ? () => {} : watchOutcome(address, body, request);
   const answered = (response) => {
     if (request.background) backgroundResponses.add(response);
+    if (!unread) noteAnswer(request);
     ended(response.status, response.headers.get("retry-after"));
     return response;
   };
@@ -139,6 +140,7 @@ intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
   const retryAfter = () => xhr.getAllResponseHeaders().match(/^retry-after: (.*?)\r?$/im)?.[1];
   for (const type of ["load", "error", "timeout"])
     xhr.addEventListener(type, () => xhrUrls.get(xhr) === sent && ended(xhr.status, retryAfter()), { once: true });
+  xhr.addEventListener("readystatechange", () => noteAnswer(request), { once: true });
   sent.end = request.end;
   xhr.addEventListener("loadend", sent.end, { once: true });
 });

@@ -2,10 +2,17 @@
 
 const BANNER_NAMES =
   /alert|toast|flash|message|\bmsg|notif|notice|banner|snack|success|feedback|result\b|confirm|^status$/i;
+// With no write since the last input, these hold the page's content as often as a message.
+const CONTENT_NAMES = /\S+result\S*|\S*result\S+|\S*(badge|label|text)-success/gi;
 const ALERTS =
   "[role=alert], [role=alertdialog], .errornote, .errorlist, .error, .errors, .error-message, .alert, .invalid-feedback, .toast, .messagelist, .messages, .flash";
 const INVALID =
   "[aria-invalid=true], .is-invalid, .invalid, .error, .errors, .has-error, .field-error, .field_with_errors, .Mui-error, [class*=--error]";
+
+// How long a timer may be that could still take a text back: one drawn before the write's answer, or after it.
+const ROLLBACK_MS = 2500;
+const REDRAW_MS = 1000;
+const LONGEST_SETTLING_MS = 5000;
 
 // With no mark, the whole document is newer than the last input.
 let sinceMark = { before: null, hidden: new Set(), invalid: new Set(), refused: [] };
@@ -39,6 +46,7 @@ function mark() {
   activity.inputAt = now();
   sinceMark = {
     before: visibleTextNodes(),
+    address: location.href,
     hidden: new Set(),
     invalid: new Set(invalidFields()),
     refused: [],
@@ -63,6 +71,12 @@ function noteChanges(records) {
     if (sinceMark.invalid.size)
       for (const field of sinceMark.invalid) if (!isInvalid(field)) sinceMark.invalid.delete(field);
   }
+}
+
+/** Remembers the page as it is when the first write is answered, before the page has seen the answer. */
+function noteAnswer(request) {
+  if (!sinceMark.before || sinceMark.answer || !request.writes || request.background) return;
+  sinceMark.answer = { at: now(), shown: visibleTextNodes() };
 }
 
 function noteRefusal(event) {
@@ -100,15 +114,20 @@ function isFresh(node) {
   return before.get(node) !== node.data || (hidden.size > 0 && lineage(node).some((at) => hidden.has(at)));
 }
 
-function isBanner(node) {
+function isBanner(node, wrote = true) {
   if (closest(node, "td, [role=gridcell]")) return false;
-  const named = (at) => BANNER_NAMES.test(at.id) || BANNER_NAMES.test(at.getAttribute("class") ?? "");
+  if (closest(node, "a[href], button, nav") && !closest(node, "[role=alert], [role=status]")) return false;
+  const named = (at) =>
+    [at.getAttribute("id"), at.getAttribute("class")].some(
+      (names) => names && BANNER_NAMES.test(wrote ? names : names.replace(CONTENT_NAMES, "")),
+    );
   return lineage(node)
     .take(5)
     .some(
       (at) =>
         at.matches &&
         !at.matches("html, body") &&
+        (wrote || isBrief(at)) &&
         (at.matches("[role=alert], [role=status], [aria-live], output") || named(at)),
     );
 }
@@ -127,8 +146,45 @@ function saysNothingIsThere(text, node) {
   return !closest(node, "[role=alert], .toast") && (!!across || /(^|\s)(no|0|nothing|none)(\s|$)/i.test(text));
 }
 
-/** Where `text` shows in each place: "fresh" since the last input, in an old "banner", "old", or null. */
-async function lookFor(text, within, stored, absence) {
+/** Whether it is the kind of message that goes away by itself, and so cannot be watched for long. */
+function isPassing(node) {
+  const floats = (at) => getComputedStyle(at).position === "fixed";
+  return (
+    !closest(node, "td, [role=gridcell]") &&
+    (isBanner(node) || !!closest(node, `${BUTTONS}, ${DIALOGS}`) || lineage(parentOf(node)).take(4).some(floats))
+  );
+}
+
+/**
+ * What a text that is new since a write is worth. It is "fresh" once the page is at rest. Until then it is
+ * "optimistic" if it was drawn before the write's answer, and "settling" if after.
+ */
+function freshnessOf(nodes, wrote) {
+  const { before, answer } = sinceMark;
+  const pending = [...activity.requests].filter(({ at, background }) => !background && at >= activity.inputAt);
+  const unanswered = !answer && pending.some(({ writes }) => writes);
+  if (!before || !(wrote || unanswered)) return "fresh";
+  const since = answer?.at ?? activity.inputAt;
+  const early = unanswered || (!!answer && nodes.every((node) => answer.shown.get(node) === node.data));
+  if (!early && isPassing(nodes[0])) return "fresh";
+  const busy = pending.length || isDrawing() || awaitsTimer(early ? ROLLBACK_MS : REDRAW_MS, since);
+  if (!busy || now() - since > LONGEST_SETTLING_MS) return "fresh";
+  return early ? "optimistic" : "settling";
+}
+
+/** Where the text shows in a place: as `freshnessOf` says, in an old "banner", "old", or null. */
+function sightingOf(found, wrote) {
+  const fresh = found.filter((nodes) => nodes.some(isFresh)).map((nodes) => freshnessOf(nodes, wrote));
+  if (fresh.length) return ["fresh", "settling", "optimistic"].find((kind) => fresh.includes(kind));
+  return found.length ? (found.every((nodes) => isBanner(nodes[0], wrote)) ? "banner" : "old") : null;
+}
+
+/**
+ * The `sightings` of `text` in each place, and the `flaws` of the occurrences that do not count.
+ * `stored` lets the values of fields count, `whole` asks for all of a cell, and `wrote` says that a write
+ * has gone out since the last input. With `absence`, the state of the page is given in any case.
+ */
+async function lookFor(text, within, { stored, absence, whole, wrote }) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
   const options = { skip: fieldFilter(stored) };
   const revealed = await revealedPlaces(within, ([{ roots }]) =>
@@ -136,34 +192,39 @@ async function lookFor(text, within, stored, absence) {
   );
   if (!revealed) return { ready: false, underway: isSearchUnderway() };
   const { places, lack, near } = revealed;
+  const flaws = new Set();
   let early = false;
   const sightings = places.map(({ roots, cells }) => {
-    const found = roots.flatMap((root) => occurrences(root, text, options));
+    const found = roots
+      .flatMap((root) => occurrences(root, text, options))
+      .filter((nodes) => {
+        const flaw = flawOf(nodes, text, whole && cells);
+        if (flaw) flaws.add(flaw);
+        return !flaw;
+      });
     early ||= found.length > 0 && found.every(([node]) => saysNothingIsThere(text, node));
-    if (
-      cells &&
-      !found.length &&
-      cells.some((cell) => !textOf(cell) && !cell.querySelector(FIELDS) && cellSays(cell, plain(text)))
-    )
-      return sinceMark.before ? "old" : "fresh";
-    if (found.some((nodes) => nodes.some(isFresh))) return "fresh";
-    return found.length ? (found.every((nodes) => isBanner(nodes[0])) ? "banner" : "old") : null;
+    const showsIcon = (cell) => !textOf(cell) && !cell.querySelector(FIELDS) && cellSays(cell, plain(text));
+    if (!found.length && cells?.some(showsIcon)) return sinceMark.before ? "old" : "fresh";
+    return sightingOf(found, wrote);
   });
-  const placeNames = places[0]?.cells ? places.slice(0, MOST_LISTED).map(describePlace) : [];
-  const page = sightings.includes("fresh") && !early && !absence ? null : pageState(within, revealed, !stored);
-  const loaded = isLoaded();
-  return { ready: true, loaded, early, lack, near, places: places.length, placeNames, sightings, page };
+  const shown = sightings.some((kind) => /fresh|settling|optimistic/.test(kind));
+  return {
+    ready: true,
+    loaded: isLoaded(),
+    early,
+    lack,
+    near,
+    places: places.length,
+    placeNames: places[0]?.cells ? places.slice(0, MOST_LISTED).map(describePlace) : [],
+    sightings,
+    flaws: [...flaws],
+    page: shown && !early && !absence ? null : pageState(within, revealed, !stored),
+  };
 }
 
 /** Which of the texts show. */
 function showing(texts) {
   return texts.filter((text) => occurrences(document, text, { skip: isField }).length);
-}
-
-/** Whether this document has come to show one of the texts since the last input. */
-function hasAdded(texts) {
-  const added = (text) => occurrences(document, text, { skip: isField }).some((nodes) => nodes.some(isFresh));
-  return !!sinceMark.before && texts.some(added);
 }
 
 function alertsShown() {
@@ -207,6 +268,14 @@ function entryOf(field) {
   };
 }
 
+/** Whether a field of this name still holds what was entered. */
+function isKept([name, value]) {
+  return queryAll(FIELDS).some((field) => {
+    const entry = entryOf(field);
+    return entry.key === name && entry.value === value;
+  });
+}
+
 /** The site's words, if it has newly said no. `entries` maps each field that was filled to its value. */
 async function rejection(texts, entries) {
   await whenTrue(() => isParsed() && !isDrawing() && !awaitsRequest(100), 200);
@@ -222,12 +291,8 @@ async function rejection(texts, entries) {
     if (sinceMark.invalid.has(field) || !faceOf(field)) continue;
     const { key, value } = entryOf(field);
     // A form that is cleared after a success marks its empty fields invalid, so what was sent must still be there.
-    const kept = ([name, sent]) =>
-      queryAll(FIELDS).some(
-        (other) => (other.name || other.id || namesOf(other)[0]) === name && entryOf(other).value === sent,
-      );
     const sent = Object.entries(entries).filter(([, value]) => value);
-    if (key in entries ? entries[key] !== value : !(sent.length && sent.every(kept))) continue;
+    if (key in entries ? entries[key] !== value : !(sent.length && sent.every(isKept))) continue;
     const said = [...byIds(field, "aria-errormessage"), ...byIds(field, "aria-describedby")]
       .filter(isVisible)
       .map((note) => textOf(note))
@@ -237,4 +302,4 @@ async function rejection(texts, entries) {
   return null;
 }
 
-expose({ mark, lookFor, showing, hasAdded, alertsShown, rejection });
+expose({ mark, lookFor, showing, alertsShown, rejection });

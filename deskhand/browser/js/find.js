@@ -267,6 +267,7 @@ async function find({ target, kind, within, near, then, args, watched, searched 
   if (!revealed) return { ready: false, underway: isSearchUnderway() };
   const { places, lack, near: names } = revealed;
   const result = { ready: true, lack, near: names, places: places.length, fits: [] };
+  if (kind === "click" || kind === "fill") result.standing = standingMessages();
   if (places.length > 1) result.placeNames = places.slice(0, MOST_LISTED).map(describePlace);
   for (const locator of places.length ? target : []) {
     if (locator.css && !isSelector(locator.css)) return { ...result, badSelector: locator.css };
