@@ -1,32 +1,42 @@
-"""Refunds under seeded faults, with the shop's database as the witness.
+"""Jobs under seeded faults, with the site's database as the witness.
 
-    python -m benchmarks.chaos [--trials 300] [--lanes 3] [--seed 1] [--only TRIAL]
+    python -m benchmarks.chaos [--trials 300] [--wizards 75] [--loops 75] [--lanes 5] [--seed 1]
+    python -m benchmarks.chaos --only wizard-7 refund-12
 
-Each lane has a Temporal server, a `deskhand worker` and a faulty proxy of its own. A trial is one
-`deskhand run` under one fault. A kill or a freeze comes at a random moment of a healthy run's length. A
-killed worker is replaced; a frozen one wakes 5 to 20 s later, and may send before the rows are counted.
+A trial is one run under one fault: a refund, a wizard of three writes, or a loop of three refunds. Lanes
+run trials side by side. Each has a Temporal server, a `deskhand api`, a `deskhand worker` and faulty proxies
+of its own. A kill or a freeze comes at a random moment of a healthy run's length. A killed worker is
+replaced; a frozen one wakes 5 to 20 s later, and may send before the rows are counted.
+
+Each trial prints a line with the totals so far. Ctrl-C or SIGTERM prints the tables of what has ended.
 """
 
 import argparse
 import asyncio
+import itertools
 import os
 import random
 import signal
 import statistics
 import sys
 import tempfile
+import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import psutil
 
+from benchmarks import wizard
+from benchmarks.chaos_jobs import FAULTS, JOBS, PASSES, REFUND_EACH, Job, findings
 from benchmarks.hosts import Hosts
 from deskhand.workers.embedded import running_server
+from tests.support.api import banner
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.processes import browsers_of
-from tests.support.refunds import REFUND_PATH, refunds
-from tests.support.rig import rig_at, until, write_site
+from tests.support.rig import CREDENTIALS, ROOT, example, rig_at, until, write_site
 from tests.support.shop import Shop
 
 KINDS = ("kill the worker", "kill the browser", "kill Temporal", "freeze the worker", "network")
@@ -40,52 +50,93 @@ ON_THE_WRITE = (
     "expired_login",
 )
 ON_A_READ = ("drop_before_commit", "502_after_commit", "expired_login")
-COLUMNS = ("trials", "succeeded", "failed", "needs_review", "duplicates", "false succeeded", "false failed")
+COLUMNS = ("trials", "succeeded", "failed", "needs_review", *FAULTS)
+LONGEST_RUN_SECONDS = 240
+TRIALS_PER_HEALTHY_RUN = 20
+API_KEY = "key-of-the-chaos-trials"
+HEALTHY_RUNS = 40
+"""Healthy runs take their numbers from this many after the last trial's, over and over."""
+
+
+@dataclass
+class Outcome:
+    name: str
+    kind: str
+    job: Job
+    result: dict
+    struck: bool
+    """Whether the fault came before the run had ended."""
+
+    def rows(self):
+        return {text: count() for text, count in self.job.writes.items()}
+
+    def counts(self):
+        return ["trials", self.result["status"], *findings(self.result, self.rows())]
 
 
 class Lane:
-    def __init__(self, rig, proxy, hosts):
-        self.rig, self.proxy, self.hosts, self.caller = rig, proxy, hosts, hosts.caller()
-        self.lengths = []
+    def __init__(self, rig, proxies, hosts, http, healthy_job):
+        self.rig, self.proxies, self.hosts, self.http, self.healthy_job = (
+            rig,
+            proxies,
+            hosts,
+            http,
+            healthy_job,
+        )
+        self.lengths, self.trials = defaultdict(list), Counter()
         self.worker = self.hire()
 
     def hire(self):
         return self.hosts.add("--slots", 1)
 
-    async def start(self, directive):
-        """Returns once the command says that the run has started, with the task that gives its result."""
-        process = self.caller.start("run", directive, "--json")
-        said = await asyncio.to_thread(process.stderr.readline)
-        assert said.startswith("Run "), said + process.stderr.read()
-        return asyncio.ensure_future(self.caller.result_of(process))
+    async def start(self, job):
+        """Returns once the run has started, with the task that gives its result."""
+        started = await self.http.post("/runs", json=job.request | {"credentials": CREDENTIALS})
+        assert started.is_success, started.text
+        return asyncio.create_task(self._result(started.headers["Location"]))
 
-    async def healthy(self):
-        """Warms the worker, and learns how long a run takes under the present load."""
-        result = await (await self.start("Refund 1 on order 12004"))
-        assert result.status == "succeeded", result.summary
-        self.lengths.append(result.duration_ms / 1000)
+    async def _result(self, url):
+        """The run as it stands once it has ended, or when it should have long since."""
+        deadline = time.monotonic() + LONGEST_RUN_SECONDS
+        while True:
+            answer, is_late = await self.http.get(url, params={"wait": 30}), time.monotonic() > deadline
+            if answer.is_success and (is_late or answer.json()["status"] not in ("queued", "running")):
+                return answer.json()
+            assert answer.is_success or (answer.status_code == 503 and not is_late), answer.text
+            await asyncio.sleep(0.2)
 
-    async def trial(self, kind, dice, order):
-        if dice.random() < 0.75:  # Otherwise it may meet a worker that is cold.
-            await self.healthy()
-        armed = self._arm(dice) if kind == "network" else None
-        ending = await self.start(f"Refund 5 on order {order}")
+    async def measure(self, name):
+        """Learns how long this job takes with no fault, under the present load."""
+        result = await (await self.start(self.healthy_job(name)))
+        if result["status"] == "succeeded":
+            self.lengths[name].append(result["duration_ms"] / 1000)
+        assert self.lengths[name], result["summary"]
+
+    async def trial(self, name, job, kind, dice):
+        await self.hosts.ready(self.worker)
+        await until(self._is_up)
+        if not self.trials[name]:  # The first run signs in, and so takes longer.
+            await self.measure(name)
+            self.lengths[name].clear()
+        if self.trials[name] % TRIALS_PER_HEALTHY_RUN == 0:
+            await self.measure(name)
+        self.trials[name] += 1
+        proxy = self.proxies[job.site]
+        armed = _arm(proxy, job, dice) if kind == "network" else None
+        ending = await self.start(job)
         if not armed:
-            await asyncio.sleep(dice.random() * statistics.median(self.lengths[-7:]))
-        struck = bool(armed) or not ending.done()
+            await asyncio.sleep(dice.random() * statistics.median(self.lengths[name][-3:]))
+        struck = not ending.done()
         if not armed:
             await self._strike(kind, dice, ending)
         result = await ending
-        if armed and armed.fired.is_set():
+        if armed and (struck := armed.fired.is_set()):
             await until(armed.done.is_set)
-        self.proxy.reset()
-        return result, struck and (not armed or armed.fired.is_set())
+        proxy.reset()
+        return result, struck
 
-    def _arm(self, dice):
-        if dice.random() < 0.7:
-            return self.proxy.arm(dice.choice(ON_THE_WRITE), path=REFUND_PATH)
-        path = dice.choice((REFUND_PATH, "/admin/shop/refund/", "/admin/autocomplete/"))
-        return self.proxy.arm(dice.choice(ON_A_READ), method="GET", path=path)
+    async def _is_up(self):
+        return (await self.http.get("/healthz", params={"ready": True})).is_success
 
     async def _strike(self, kind, dice, ending):
         match kind:
@@ -109,68 +160,126 @@ class Lane:
                 frozen.kill()
 
 
-def verdicts(result, rows):
-    yield from ("trials", result.status)
-    if len(rows) > 1:
-        yield "duplicates"
-    if result.status == "succeeded" and not rows:
-        yield "false succeeded"
-    if result.status == "failed" and rows:
-        yield "false failed"
+def _arm(proxy, job, dice):
+    if dice.random() < 0.7:
+        fault, request = dice.choice(ON_THE_WRITE), {"path": job.write_path}
+    else:
+        fault, request = dice.choice(ON_A_READ), {"method": "GET", "path": dice.choice(job.read_paths)}
+    for _ in range(dice.randrange(len(job.writes))):  # These pass, so that the fault may meet any write.
+        proxy.arm(**request)
+    return proxy.arm(fault, **request)
 
 
-async def run_lane(folder, shop, trials, seed, outcomes):
+def write_playbooks(folder, wizard_url):
+    write_site(folder, refund_each=REFUND_EACH)
+    (folder / "wizard").mkdir()
+    (folder / "wizard/site.yaml").write_text(example("site").replace("${env.SHOP_URL}", wizard_url))
+    (folder / "wizard/apply.yaml").write_text(wizard.PLAYBOOK)
+    return folder
+
+
+async def run_lane(folder, sites, trials, healthy_job, seed, report):
     with ExitStack() as stack:
-        proxy = stack.enter_context(FaultyProxy(shop.port))
+        proxies = {name: stack.enter_context(FaultyProxy(site.port)) for name, site in sites.items()}
+        playbooks = write_playbooks(folder / "playbooks", proxies["wizard"].url)
         async with rig_at(folder / "home") as rig:
-            hosts = Hosts.sharing_a_folder(folder, rig, write_site(folder / "playbooks"), proxy.url)
-            lane = Lane(rig, proxy, stack.enter_context(hosts.ending()))
-            for _ in range(3):
-                await lane.healthy()
-            for number in trials:
-                kind, order = KINDS[number % len(KINDS)], str(12011 + number)
-                dice = random.Random(f"{seed}/{number}")
-                result, struck = await lane.trial(kind, dice, order)
-                outcomes.append((kind, order, result, struck))
-                why = result.error.message.splitlines()[:3] if result.error else ""
-                print(
-                    number,
-                    kind,
-                    result.status,
-                    refunds(shop, order),
-                    f"{result.duration_ms} ms",
-                    why,
-                    file=sys.stderr,
-                )
+            hosts = Hosts.sharing_a_folder(folder, rig, playbooks, proxies["shop"].url)
+            stack.enter_context(hosts.ending())
+            serving = hosts.caller().serving("--port", 0, command="api", DESKHAND_API_KEY=API_KEY)
+            url = banner(await asyncio.to_thread(stack.enter_context, serving))["API, console"]
+            headers = {"Authorization": f"Bearer {API_KEY}"}
+            async with httpx.AsyncClient(base_url=url, headers=headers, timeout=120, trust_env=False) as http:
+                lane = Lane(rig, proxies, hosts, http, healthy_job)
+                for name, number in trials:
+                    kind, job = KINDS[number % len(KINDS)], JOBS[name](sites["shop"], number)
+                    dice = random.Random(f"{seed}/{name}/{number}")
+                    report(number, Outcome(name, kind, job, *await lane.trial(name, job, kind, dice)))
+
+
+def chosen_trials(options):
+    """The jobs are mixed evenly, so that a run that is cut short has its share of each."""
+    if options.only:
+        return [(name, int(number)) for name, number in (each.split("-") for each in options.only)]
+    counts = {"refund": options.trials, "wizard": options.wizards, "loop": options.loops}
+    trials = [(name, number) for name, count in counts.items() for number in range(count)]
+    return sorted(trials, key=lambda trial: trial[1] / counts[trial[0]])
+
+
+def print_tables(outcomes):
+    """Gives the number of faults. The rows are counted anew, so that a late copy is seen."""
+    faults = 0
+    for name in JOBS:
+        if not (own := [each for each in outcomes if each.name == name]):
+            continue
+        table = defaultdict(Counter)
+        for each in own:
+            for row in (each.kind, "all"):
+                table[row].update(each.counts())
+        print(f"\n| {name} | " + " | ".join(COLUMNS) + " |\n|---|" + "---:|" * len(COLUMNS))
+        for kind in (*KINDS, "all"):
+            print(f"| {kind} | " + " | ".join(str(table[kind][column]) for column in COLUMNS) + " |")
+        print(f"\nWithout a person: {_alone(own)} of all trials,", end=" ")
+        print(f"and {_alone([each for each in own if each.struck])} of those whose fault came in time.")
+        faults += sum(table["all"][fault] for fault in FAULTS)
+    return faults
+
+
+def _alone(outcomes):
+    alone = sum(each.result["status"] in ("succeeded", "failed") for each in outcomes)
+    return f"{alone}/{len(outcomes)} ({alone / max(len(outcomes), 1):.1%})"
 
 
 async def chaos(options, folder):
-    outcomes, trials = [], iter(options.only or range(options.trials))
-    with Shop(folder, orders=max(500, options.trials + 20)) as shop:
-        lanes = (
-            run_lane(folder / str(n), shop, trials, options.seed, outcomes) for n in range(options.lanes)
+    trials, outcomes, totals, began = chosen_trials(options), [], Counter(), time.monotonic()
+    spare = 1 + max(number for _, number in trials)
+    spares = itertools.cycle(range(spare, spare + HEALTHY_RUNS))
+    wizards = itertools.count(spare)  # A wizard's `done_when` must not hold before its run.
+
+    def healthy_job(name):
+        return JOBS[name](shop, next(wizards if name == "wizard" else spares))
+
+    def report(number, outcome):
+        outcomes.append(outcome)
+        totals.update(counts := outcome.counts())
+        result, faults = outcome.result, sum(totals[fault] for fault in FAULTS)
+        why = result["error"]["message"].splitlines()[:2] if result["error"] else ""
+        print(
+            f"[{len(outcomes)}/{len(trials)} in {time.monotonic() - began:.0f} s: {totals['duplicates']} "
+            f"duplicates, {faults - totals['duplicates']} false, {totals['needs_review']} reviews]",
+            f"{outcome.name}-{number}, {outcome.kind}: {', '.join(counts[1:])}",
+            [*outcome.rows().values()],
+            why,
+            flush=True,
         )
-        await asyncio.gather(*lanes)
-        table = defaultdict(Counter)
-        for kind, order, result, _ in outcomes:  # Counted last, so that a late copy is seen.
-            for row in (kind, "all"):
-                table[row].update(verdicts(result, refunds(shop, order)))
-    print("| fault | " + " | ".join(COLUMNS) + " |\n|---|" + "---:|" * len(COLUMNS))
-    for kind in (*KINDS, "all"):
-        print(f"| {kind} | " + " | ".join(str(table[kind][column]) for column in COLUMNS) + " |")
-    total, struck = table["all"], [result for _, _, result, struck in outcomes if struck]
-    alone = sum(result.status != "needs_review" for result in struck)
-    print(f"\n{1 - total['needs_review'] / total['trials']:.1%} ended without a person.")
-    print(f"The fault came in time in {len(struck)} trials; {alone / len(struck):.1%} of those did.")
-    return total["duplicates"] + total["false succeeded"] + total["false failed"]
+
+    orders = 20 + (1 + PASSES) * (spare + HEALTHY_RUNS)
+    with Shop(folder, orders=orders) as shop, wizard.Wizard(shop) as pages:
+        sites, pending = {"shop": shop, "wizard": pages}, iter(trials)
+        for each in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(each, asyncio.current_task().cancel)
+        try:
+            with suppress(asyncio.CancelledError):
+                async with asyncio.TaskGroup() as lanes:
+                    for n in range(min(options.lanes, len(trials))):
+                        lanes.create_task(
+                            run_lane(folder / str(n), sites, pending, healthy_job, options.seed, report)
+                        )
+        finally:
+            faults = print_tables(outcomes)
+    return faults or len(outcomes) < len(trials)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--trials", type=int, default=300)
-    parser.add_argument("--lanes", type=int, default=3)
+    parser.add_argument("--trials", type=int, default=300, help="of a single refund")
+    parser.add_argument("--wizards", type=int, default=75, help="trials of the wizard")
+    parser.add_argument("--loops", type=int, default=75, help="trials of the loop")
+    parser.add_argument("--lanes", type=int, default=5, help="how many trials run at once")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", type=int, nargs="+", metavar="TRIAL", help="run only these trials")
+    parser.add_argument("--only", nargs="+", metavar="JOB-N", help="run only these trials, such as loop-7")
+    # Two trials in five start a worker, which would compile its Python and Playwright's driver each time.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.setdefault("NODE_COMPILE_CACHE", str(ROOT / ".cache/node-compiled"))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         sys.exit(bool(asyncio.run(chaos(parser.parse_args(), Path(folder)))))
 
