@@ -16,6 +16,7 @@ from deskhand.playbooks.wording import quoted
 _REST = r"""[^\s"“”<>]*"""
 _CANDIDATE = re.compile(
     rf"(?P<url>https?://{_REST})"
+    r"|(?P<template>\$\{[\w. -]*\})"
     r"|(?P<email>(?<![\w.+%-])[\w.+%-]*@[\w.-]+)"
     r"|(?:(?<=//)|(?<![\w/\\-])(?<![\w/\\]\.))"  # What follows one slash is a part of a path.
     rf"(?P<host>[\w-]++(?:\.[\w-]++)*+)(?P<port>:\d{{1,5}}\b)?(?P<path>/{_REST})?",

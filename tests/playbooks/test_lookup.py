@@ -161,6 +161,7 @@ def test_a_host_to_go_to_is_the_site(library):
         "Attach photos.zip and the file notes.md to order 1",
         "Send ./out/a.bin to ada.li@mail.acme.ca, e.g. at 12:30, for 12.50 under v1.2.3",
         "Write to ada.li+shop@acme.ca",
+        "Use ${secret.token} to note ${run.id} on ${date.today}",
         'Add the note "bought on acme.ca last May" to order 1',
         "Cancel order 1 because it was bought on acme.ca",
         "Rename a.example.ca to b.example.ca",
