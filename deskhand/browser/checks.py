@@ -119,8 +119,7 @@ async def _require_shown(view: View, check: Check, looks: Sequence[Answer]) -> N
     if "settling" in sightings and not check.within.row:
         trail.glimpses[check.model_dump_json()] = (view.url, view.tab.documents)
     if "settling" in sightings or "optimistic" in sightings:
-        await view.call("nextStir", 25)
-        raise Underway(Code.TIMED_OUT, f"{expected}, but the page has not come to rest after the write.")
+        raise await _not_at_rest(view)
     if not any(sightings):
         raise _not_shown(expected, looks)
     # Old text counts only once the input has had its effect, which may be a write or a new page.
@@ -131,6 +130,12 @@ async def _require_shown(view: View, check: Check, looks: Sequence[Answer]) -> N
         message = f"{expected}, but it is only there from before the action."
         raise NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
     _require_its_data(view, looks, check.text)
+
+
+async def _not_at_rest(view: View) -> Underway:
+    """The page bounds this wait itself, so it does not count against the step's timeout."""
+    await view.call("nextStir", 25)
+    return Underway(Code.TIMED_OUT, "The page has not come to rest after the write.")
 
 
 def _not_shown(expected: str, looks: Sequence[Answer]) -> NotYet:
@@ -166,6 +171,8 @@ async def _expect_no(view: View, check: Check) -> None:
             raise NotYet(Code.CHECK_FAILED, message)
         if _flaws(looks):
             raise _only_negated(f'Expected no "{check.text}"{where(check.within)}, but')
+        if any(look["mayReturn"] for look in looks):
+            raise await _not_at_rest(view)
         _require_loaded(view, looks)
         # A row, region or dialog that is missing proves nothing about what it says.
         require_place(looks, check.within)

@@ -123,6 +123,7 @@ def _doubt_about_page(view: View, answers: Sequence[Answer]) -> Verdict | None:
     for failure in (failure for page in own for failure in page["failures"]):
         if _may_be_data(failure, origins, lists_nothing=lists_nothing):
             outcome = f"was answered with HTTP {failure['status']}" if failure["status"] else "got no answer"
+            outcome = "was answered with no data" if failure["unusable"] else outcome
             return doubt(
                 f"The page's request for {failure['url'].partition('?')[0]} {outcome}. "
                 "If the page shows nothing from it, list it under requests.noise in site.yaml.",
@@ -142,10 +143,10 @@ def _doubt_about_page(view: View, answers: Sequence[Answer]) -> Verdict | None:
 
 
 def _may_be_data(failure: Answer, origins: frozenset[str], *, lists_nothing: bool) -> bool:
-    """Another host's widget is often out of reach, so its silence counts only against an empty list."""
+    """An error under HTTP 200, or the silence of another host's widget, counts only against an empty list."""
     url = failure["url"]
     on_site = origin_of(url) in origins
-    if is_tracker(url, on_site=on_site):
+    if is_tracker(url, on_site=on_site) or (failure["unusable"] and not lists_nothing):
         return False
     if on_site or failure["status"] or _domain(url) in map(_domain, origins):
         return True

@@ -51,6 +51,11 @@ async def test_a_missing_row_is_absent_only_from_a_list(show, pages):
         ("<p>共 0 条</p>", "fails"),
         ("<div class=empty-state>Ei tilauksia</div>", "fails"),
         (f"{TOTALS}<p>No refunds found</p>", "fails"),
+        ("<h1>Refunds</h1><p>You have no refunds yet.</p>", "fails"),
+        ("<p>No access</p>", "cannot_tell"),
+        ("<article><p>Refund R-1</p><p>No attachments</p><p>0 tags</p></article>", "cannot_tell"),
+        (f"{TOTALS}<h1>Refunds</h1>", "cannot_tell"),
+        ("<table><tr><th>Who<th>Role<tr><td>Ada<td>Owner</table><p>Add your first refund</p>", "cannot_tell"),
         (f"<aside>{TOTALS}</aside><h1>Refunds</h1>", "cannot_tell"),
         ("<h1>Down for maintenance</h1><p>0 jobs running</p>", "cannot_tell"),
         ("<h1>Palaamme pian</h1>", "cannot_tell"),
@@ -113,6 +118,19 @@ async def test_a_list_whose_data_failed_to_come_is_not_empty(show, pages, load):
     await driver.act(click("Again"))
     assert await look(driver, "Paid", row=ROW) == "fails"
     assert await driver.act(Sees(text="R-1")) is False
+
+
+async def test_a_list_whose_data_was_an_error_under_http_200_is_not_empty(show, pages):
+    driver = await show("Home")
+    page = f"<table>{HEAD}</table><script>fetch('/rows').then(r => r.json()).catch(() => [])</script>"
+    for body, verdict in [
+        ("<h1>Back soon</h1>", "cannot_tell"),
+        ('{"errors": ["busy"]}', "cannot_tell"),
+        ("[]", "fails"),
+    ]:
+        pages.routes["/rows"] = answer(body)
+        await visit(driver, pages, page)
+        assert await look(driver, "Paid", row=ROW) == verdict, body
 
 
 async def test_a_failed_request_casts_no_doubt_on_rows_that_came_with_the_document(show):

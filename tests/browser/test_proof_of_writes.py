@@ -42,7 +42,9 @@ async def test_a_text_beside_a_negation_is_not_shown(show):
         ("None of the 3 invoices were posted", "posted", "cannot_tell"),
         ("0 rows updated", "updated", "cannot_tell"),
         ("Order 12 wasn’t found", "Order 12", "cannot_tell"),
+        ("No results for “R-1”", "R-1", "cannot_tell"),
         ("Not posted", "Not posted", "holds"),
+        ("<a href=/a>No shows</a> <a href=/b>Inbox</a> <b>0</b> <a href=/c>Log out</a>", "Log out", "holds"),
         ("No errors. Posted", "Posted", "holds"),
         ("Order No 12 posted", "Posted", "holds"),
         ("The customer “No Limits” was added", "was added", "holds"),
@@ -103,6 +105,13 @@ async def test_a_text_must_outlast_the_answer_to_the_write(gated, script, passes
     driver = await gated(f'<p id=p></p><p id=t role=status></p><button onclick="{script}">Go</button>')
     await driver.act(click("Go"))
     assert (await look(driver, "Approved") == "holds") == passes
+
+
+async def test_a_text_that_is_put_back_after_the_answer_is_not_gone(gated):
+    script = f"p.hidden = true; {POST}.then(() => setTimeout(() => p.hidden = false, 1600))"
+    driver = await gated(f'<p id=p>Order 1</p><button onclick="{script}">Delete</button>')
+    await driver.act(click("Delete"))
+    assert await look(driver, "Order 1", "expect_no") == "fails"
 
 
 @pytest.fixture

@@ -83,11 +83,11 @@ function watchOutcome(address, body, request) {
   if (!url || POLLING_URLS.test(url.pathname)) return () => {};
   const key = `${url.href} ${body}`.replace(/\d{10,}|0\.\d{6,}/g, "");
   const [path, inputAt] = [url.origin + url.pathname, activity.inputAt];
-  return (status, retryAfter = null) => {
+  return (status, retryAfter = null, unusable = false) => {
     const { failures } = activity;
-    if (!status || status >= 400) {
+    if (!status || status >= 400 || unusable) {
       if (failures.size < 100)
-        failures.set(key, { url: url.href, path, status, retryAfter, inputAt, writes: request.writes });
+        failures.set(key, { url: url.href, path, status, retryAfter, inputAt, unusable, writes: request.writes });
       return;
     }
     for (const [other, failure] of failures)
@@ -95,7 +95,25 @@ function watchOutcome(address, body, request) {
   };
 }
 
+/** Whether JSON that came with HTTP 200 reports an error in place of data. */
+function reportsError(value) {
+  const complains = value?.errors?.length || (value?.error && value.error !== "0");
+  return value?.ok === false || value?.success === false || (!!complains && !value.data);
+}
+
+function xhrReportsError(xhr) {
+  if (xhr.status !== 200) return false;
+  if (xhr.responseType === "json") return xhr.response === null || reportsError(xhr.response);
+  if (typeof xhr.response !== "string" || xhr.response.length > 4000 || xhr.response[0] !== "{") return false;
+  try {
+    return reportsError(parse(xhr.response));
+  } catch {
+    return true;
+  }
+}
+
 const backgroundResponses = new WeakSet();
+const outcomeWatchers = new WeakMap();
 intercept(window, "fetch", (fetch, self, args) => {
   const answer = Reflect.apply(fetch, self, args);
   const body = typeof args[1]?.body === "string" ? args[1].body.slice(0, 200) : "";
@@ -106,6 +124,7 @@ intercept(window, "fetch", (fetch, self, args) => {
   const answered = (response) => {
     if (request.background) backgroundResponses.add(response);
     if (!unread) noteAnswer(request);
+    if (response.status === 200) outcomeWatchers.set(response, ended);
     ended(response.status, response.headers.get("retry-after"));
     return response;
   };
@@ -119,7 +138,14 @@ intercept(window, "fetch", (fetch, self, args) => {
 });
 for (const reader of ["json", "text", "blob", "arrayBuffer"]) {
   intercept(Response.prototype, reader, (read, response, args) => {
-    const body = Reflect.apply(read, response, args);
+    let body = Reflect.apply(read, response, args);
+    if (reader === "json" && outcomeWatchers.has(response)) {
+      const unusable = () => outcomeWatchers.get(response)(200, null, true);
+      body = body.then(
+        (value) => (reportsError(value) && unusable(), value),
+        (error) => (error?.name !== "AbortError" && unusable(), Promise.reject(error)),
+      );
+    }
     return backgroundResponses.has(response) ? body : body.finally(startRequest().end);
   });
 }
@@ -138,8 +164,8 @@ intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
   const request = startRequest(`${sent.url} ${body}`, sent.method);
   const ended = watchOutcome(sent.url, body, request);
   const retryAfter = () => xhr.getAllResponseHeaders().match(/^retry-after: (.*?)\r?$/im)?.[1];
-  for (const type of ["load", "error", "timeout"])
-    xhr.addEventListener(type, () => xhrUrls.get(xhr) === sent && ended(xhr.status, retryAfter()), { once: true });
+  const noteOutcome = () => xhrUrls.get(xhr) === sent && ended(xhr.status, retryAfter(), xhrReportsError(xhr));
+  for (const type of ["load", "error", "timeout"]) xhr.addEventListener(type, noteOutcome, { once: true });
   xhr.addEventListener("readystatechange", () => noteAnswer(request), { once: true });
   sent.end = request.end;
   xhr.addEventListener("loadend", sent.end, { once: true });

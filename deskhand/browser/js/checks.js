@@ -155,21 +155,37 @@ function isPassing(node) {
   );
 }
 
+function requestsSinceInput() {
+  return [...activity.requests].filter(({ at, background }) => !background && at >= activity.inputAt);
+}
+
+/** Whether the page is still acting on a write's answer, by a request or a timer of up to `longest` ms. */
+function isSettling(longest) {
+  const since = sinceMark.answer?.at ?? activity.inputAt;
+  const busy = requestsSinceInput().length > 0 || isDrawing() || awaitsTimer(longest, since);
+  return busy && now() - since < LONGEST_SETTLING_MS;
+}
+
 /**
  * What a text that is new since a write is worth. It is "fresh" once the page is at rest. Until then it is
  * "optimistic" if it was drawn before the write's answer, and "settling" if after.
  */
 function freshnessOf(nodes, wrote) {
   const { before, answer } = sinceMark;
-  const pending = [...activity.requests].filter(({ at, background }) => !background && at >= activity.inputAt);
-  const unanswered = !answer && pending.some(({ writes }) => writes);
+  const unanswered = !answer && requestsSinceInput().some(({ writes }) => writes);
   if (!before || !(wrote || unanswered)) return "fresh";
-  const since = answer?.at ?? activity.inputAt;
-  const early = unanswered || (!!answer && nodes.every((node) => answer.shown.get(node) === node.data));
-  if (!early && isPassing(nodes[0])) return "fresh";
-  const busy = pending.length || isDrawing() || awaitsTimer(early ? ROLLBACK_MS : REDRAW_MS, since);
-  if (!busy || now() - since > LONGEST_SETTLING_MS) return "fresh";
-  return early ? "optimistic" : "settling";
+  if (unanswered || (answer && nodes.every((node) => answer.shown.get(node) === node.data)))
+    return isSettling(ROLLBACK_MS) ? "optimistic" : "fresh";
+  return !isPassing(nodes[0]) && isSettling(REDRAW_MS) ? "settling" : "fresh";
+}
+
+/** Whether the page took the text away before the write's answer, and may yet put it back. */
+function mayReturn(text, wrote) {
+  const { before, answer } = sinceMark;
+  if (!wrote || !answer) return false;
+  const pattern = wordsPattern(text);
+  const removed = ([node, data]) => answer.shown.get(node) !== data && plain(data).search(pattern) >= 0;
+  return isSettling(before.entries().some(removed) ? ROLLBACK_MS : REDRAW_MS);
 }
 
 /** Where the text shows in a place: as `freshnessOf` says, in an old "banner", "old", or null. */
@@ -218,6 +234,7 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
     placeNames: places[0]?.cells ? places.slice(0, MOST_LISTED).map(describePlace) : [],
     sightings,
     flaws: [...flaws],
+    mayReturn: absence && mayReturn(text, wrote),
     page: shown && !early && !absence ? null : pageState(within, revealed, !stored),
   };
 }

@@ -4,6 +4,8 @@ const SAYS_EMPTY =
   /\b(no|0|zero)( [\p{L}-]+){0,3} (results?|records?|rows|items|entries|match(es|ing)?|data|found)\b|\bnothing (found|match|to (show|display))|(not|n't) (find|match) any/iu;
 const ONLY_SAYS_EMPTY =
   /^(there are )?no( [\p{L}-]+){1,3} (found|yet|to (show|display))[.!]?$|^no (results|records)[.!]?$/iu;
+const SAYS_IT_HAS_NONE =
+  /^(there are no|you (have no|(do not|don['’]t) have any)|no)( [\p{L}-]+)? (?!thanks|\S*ss\b|permissions|rights|errors|notifications|comments)[\p{L}-]+s( yet| here)?[.!]?$|^nothing (here|to see here)( yet)?[.!]?$|^(the|this|your) list is empty[.!]?$/iu;
 const SAYS_EMPTY_ABROAD = new RegExp(
   [
     "^(es (wurden|gibt) |noch )?keine?n? (.* )?(ergebnisse|treffer|einträge|daten|gefunden|vorhanden)",
@@ -25,20 +27,24 @@ const COUNT_LINE =
 const COUNTS_NO_RECORDS =
   /^(s|ms|sec\w*|min\w*|h|hours?|days?|usd|eur|gbp|[kmg]b)\b|select|error|warning|notif|unread|comment|cart|balance/i;
 
+/** Whether the line belongs to one entry of a list, or to a control, and so is not about the list. */
+function isOnCard(line, roots) {
+  const found = roots.flatMap((root) => occurrences(root, line));
+  return found.every(([node]) => closest(node, `${ITEMS}, ${PRESSABLE}`));
+}
+
 /** A line that counts 0 of something, unless it is a figure on a card or another line counts more of it. */
 function zeroCount(lines, roots) {
   const counts = lines.flatMap((line) => {
     const { before, after, noun, label } = line.match(COUNT_LINE)?.groups ?? {};
     return noun || label ? [{ line, count: Number(before ?? after), of: plain(noun ?? label) }] : [];
   });
-  const onCard = (line) =>
-    roots.flatMap((root) => occurrences(root, line)).every(([node]) => closest(node, `${ITEMS}, ${PRESSABLE}`));
   return counts.find(
     ({ line, count, of }) =>
       count === 0 &&
       !COUNTS_NO_RECORDS.test(of) &&
       !counts.some((other) => other.count && other.of === of) &&
-      !onCard(line),
+      !isOnCard(line, roots),
   )?.line;
 }
 
@@ -67,8 +73,16 @@ function emptyListNotice(roots, searched) {
     [...new URLSearchParams(location.search || location.hash.split("?")[1]).values()].some(Boolean);
   const says = (line) =>
     line.length < 200 &&
-    (ONLY_SAYS_EMPTY.test(line) || SAYS_EMPTY_ABROAD.test(line) || (asked && SAYS_EMPTY.test(line)));
+    (ONLY_SAYS_EMPTY.test(line) ||
+      SAYS_EMPTY_ABROAD.test(line) ||
+      (asked && SAYS_EMPTY.test(line)) ||
+      (SAYS_IT_HAS_NONE.test(line) && !isOnCard(line, roots)));
   return counted ?? lines.find(says) ?? emptyState(roots) ?? zeroCount(lines, roots) ?? null;
+}
+
+/** Whether a line might be an empty state. That is too little to show an absence. */
+function hintsAtEmpty(line) {
+  return line.length < 120 && /^(no|none|nothing)\b|\b(no|any) .* yet\b|\b(empty|your first)\b/i.test(line);
 }
 
 function hasHeaders(table) {

@@ -42,25 +42,35 @@ function outageNotice(lines, listsNothing) {
   return said.find((line) => SAYS_OUT_OF_SERVICE.test(fold(line))) ?? null;
 }
 
+function isBesideContent({ element }) {
+  const named = ["summary", "stats", "sidebar"].flatMap((word) => [`[class*=${word} i]`, `[id*=${word} i]`]);
+  const isNamed = (at) => at.matches(`:not(html, body, main, [class*=has-], [class*=with-]):is(${named})`);
+  return !!closest(element, PAGE_MARGINS) || lineage(element).take(3).some(isNamed);
+}
+
+/** Whether it is a few rows of a caption and its figures, as a summary is. */
+function holdsOnlyFigures({ rows, element }) {
+  const isFigure = (cell) => !/\p{L}{4}/u.test(cellText(cell)) && /\d/.test(cellText(cell));
+  return rows.length <= 6 && !element.querySelector(CONTROLS) && rows.every(({ cells }) => cells.slice(1).every(isFigure));
+}
+
 /**
  * Why no table has the columns of `row`. The list is "empty" and draws no table, or it has "other columns".
  * Null where the page shows neither.
  */
 function missingListCause(row, roots, searched) {
   const values = Object.values(row).map(plain).filter(Boolean);
-  const isMinor = ({ element }) =>
-    lineage(element).some((at) => at.matches?.(PAGE_MARGINS)) ||
-    lineage(element)
-      .take(3)
-      .some((at) => at.matches?.(":not(html, body):is([class*=summary i], [id*=summary i], [class*=stats i])"));
-  const tables = roots.flatMap((root) => tablesIn(root)).filter((table) => isListing(table) && !isMinor(table));
+  const tables = roots.flatMap((root) => tablesIn(root)).filter((table) => isListing(table) && !isBesideContent(table));
   if (tables.some(hidesColumns)) return null;
   const hasRow = ({ rows }) =>
     values.length &&
     rows.some(({ cells }) => values.every((value) => cells.some((cell) => cellSays(cell, value))));
   // An empty table accounts for the page's empty state, so that state is not about another list.
   if (tables.some((table) => hasRow(table) || !hasRecords(table))) return "other columns";
-  if (!emptyListNotice(roots, searched)) return tables.length ? "other columns" : null;
+  if (!emptyListNotice(roots, searched)) {
+    const mayBeEmpty = contentLines(roots, (part) => part.matches(`${TABLES}, ${CONTROLS}`)).some(hintsAtEmpty);
+    return !mayBeEmpty && !tables.every(holdsOnlyFigures) ? "other columns" : null;
+  }
   // A record that is drawn as a card is there, whichever other list is empty.
   const lines = contentLines(roots, (part) => part.matches(`${TABLES}, h1, em, q, strong, b, mark, code`));
   return values.length && values.every((value) => lines.some((line) => plain(line) === value)) ? null : "empty";
@@ -87,7 +97,7 @@ function pageState(within, { places, lack }, searched, columns = Object.keys(wit
     blank: !filled.length && !lines.length && isBlank(),
     failures: served ? [] : [...activity.failures.values()],
     listsNothing,
-    outage: notices.find((text) => SAYS_UNREADY.test(text)) ?? outageNotice(lines, listsNothing),
+    outage: notices.find((text) => SAYS_UNREADY.test(text) && !/^no /i.test(text)) ?? outageNotice(lines, listsNothing),
     framed: (within.dialog || !!within.region) && select("iframe", roots).some(isVisible),
     missingList: /table|column/.test(lack) ? missingListCause(within.row, roots, searched) : null,
   };

@@ -21,7 +21,7 @@ const OPPOSITE_AFTER = /^ ?[:=?] ?(no|false|never|nein|non|não|nee|нет)[.!]?
 
 /** The element whose line the node is on. A button's caption is no part of the sentence around it. */
 function lineBoxOf(node) {
-  const flows = (at) => /^(inline|contents)/.test(getComputedStyle(at).display) && !at.matches(BUTTONS);
+  const flows = (at) => /^(inline|contents)/.test(getComputedStyle(at).display) && !at.matches(`${BUTTONS}, li`);
   return lineage(parentOf(node)).find((at) => !flows(at));
 }
 
@@ -36,7 +36,10 @@ function lineBeside(node, step) {
     const other = walker.currentNode;
     if (other.nodeType !== Node.TEXT_NODE || !/\S/.test(other.data) || !textOf(parentOf(other))) continue;
     if (!isShowing(parentOf(other)) || ICON_FONTS.test(getComputedStyle(parentOf(other)).fontFamily)) continue;
-    if (lineBoxOf(other) !== box) break;
+    // Another link, or a count in a menu, is no part of this sentence.
+    const [link, otherLink] = [node, other].map((at) => closest(at, "a[href]"));
+    const apart = otherLink ? otherLink !== link : link && /^\s*\d+\s*$/.test(other.data);
+    if (apart || lineBoxOf(other) !== box) break;
     parts.push(other.data);
   }
   return (step === "nextNode" ? parts : parts.reverse()).join(" ");
@@ -74,8 +77,12 @@ function valueOfTerm(nodes) {
 /** "opposite" for "Not paid", "negated" where a negation is only near, as in "No order was paid", or null. */
 function negationAt({ before, after }) {
   if (OPPOSITE_BEFORE.test(before) || OPPOSITE_AFTER.test(after.replace(/^ ?: :/, ":"))) return "opposite";
-  // "No 12" is a number.
-  const clause = before.replace(/(^| )no (?=#?\d)/g, "$1").split(CLAUSE_END).at(-1);
+  // "No 12" is a number, and a quote that opens the text does not end the clause.
+  const clause = before
+    .replace(/(^| )no (?=#?\d)/g, "$1")
+    .replace(/ ["'«„] ?$/, " ")
+    .split(CLAUSE_END)
+    .at(-1);
   return NEGATION_BEFORE.test(clause) || NEGATION_AFTER.test(after) ? "negated" : null;
 }
 
