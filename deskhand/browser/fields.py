@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from deskhand.browser import inpage, sliders
-from deskhand.browser.formats import format_date, one_time_code, same_value
+from deskhand.browser import entries, inpage, sliders
+from deskhand.browser.formats import format_date, one_time_code
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.pointer import patiently
 from deskhand.browser.targets import Found, find
@@ -29,6 +29,7 @@ async def fill(view: View, step: Fill) -> None:
     async def look() -> Found:
         return await find(view, step.target, "fill", step.within, "startFill", secret)
 
+    await entries.read_again(view)
     # Some masks take only keys and others only a paste, so a value that does not hold is tried the other way.
     for other_way in (False, True):
         field = await patiently(view, look, step.timeout)
@@ -36,6 +37,7 @@ async def fill(view: View, step: Fill) -> None:
         if field.result["scale"]:
             value = sliders.value_for(field, step.text)
             if how == "slide":
+                entries.note(view, field.frame, field.result["field"], step.text)
                 await view.call_others(field.frame, "mark")
                 with may_navigate(view):
                     await sliders.slide(view, field, value)
@@ -49,15 +51,21 @@ async def fill(view: View, step: Fill) -> None:
             _require_own_origin(view, field)
         native = how == "set" and field.result["type"] != "text"
         text = one_time_code(step.text) if step.totp else step.text if native else formatted
+        exact = password or how == "code"
+        text = text.replace("\r\n", "\n") if how == "code" else text
+        facts, values = field.result["field"], [text, *([step.text] if step.format else [])]
+        entry = entries.note(view, field.frame, facts, text, values=values, secret=secret, exact=exact)
         await view.call_others(field.frame, "mark")
         view.begin_input()
         with may_navigate(view):
             after = await _enter(view, field, how, text)
             remember(view, after)
-            held = any(
-                text == shown or (not password and same_value(text, shown)) for shown in after["shown"]
-            )
-            if not held:
+            held = any(map(entry.is_kept_in, after["shown"]))
+            if held:
+                entry.input.values += tuple(after["shown"])
+                if secret:
+                    view.writes.note_spelling(text, after["shown"][0])
+            else:
                 await view.writes.settled()  # Keys that a socket has passed on must not be typed again.
             sent = view.writes.released > view.trail.released
             # The last box of a code may send it and clear the rest.
@@ -101,6 +109,8 @@ async def read(view: View, step: Read) -> JsonValue:
 
 async def _enter(view: View, field: Found, how: str, text: str) -> dict[str, Any]:
     keyboard = view.page.keyboard
+    if how == "code":
+        return await _enter_code(view, field, text)
     if how == "set":
         await inpage.call(field.frame, "setValue", text)
     elif how == "boxes":
@@ -126,6 +136,25 @@ async def _enter_boxes(view: View, field: Found, text: str) -> None:
     for box, character in zip(boxes, code, strict=True):
         await inpage.call(field.frame, "selectContent", box)
         await view.page.keyboard.type(character)
+
+
+async def _enter_code(view: View, field: Found, text: str) -> dict[str, Any]:
+    """Selects all and pastes, then selects all and copies to see what the editor holds."""
+    keyboard = view.page.keyboard
+    await keyboard.press("ControlOrMeta+a")
+    if not text:
+        await keyboard.press("Backspace")
+    elif not await inpage.call(field.frame, "pasteCode", text):
+        await keyboard.insert_text(text)
+    after: dict[str, Any] = await inpage.call(field.frame, "endFill", "code")
+    await keyboard.press("ControlOrMeta+a")
+    held = await inpage.call(field.frame, "copyCode")
+    if held is None:
+        message = f"The {field.text} is an editor whose text cannot be read back, so it may hold other text."
+        raise DeskhandError(Code.ACTION_FAILED, message)
+    await keyboard.press("ArrowRight")  # A key of the next step must not replace the selected text.
+    # With nothing selected, an editor copies the current line and its line break.
+    return after | {"shown": [held if text else held.strip()]}
 
 
 async def _enter_rich(view: View, field: Found, text: str) -> None:

@@ -13,6 +13,7 @@ from deskhand.browser.fuse import Signature
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.backlog import Polls, flood_in, gist_of
 from deskhand.guardrails.blinders import Watch
+from deskhand.guardrails.inputs import Input, carried_by
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.reach import Reach, is_challenge
 from deskhand.guardrails.requests import Request, classify, describe
@@ -36,6 +37,8 @@ class Held:
     signature: Signature
     frame: str = ""
     gist: str = ""
+    inputs: list[Input] = field(default_factory=list)
+    """What it carries of the run's input."""
     verdict: asyncio.Future[bool] = field(default_factory=asyncio.Future)
     """True obliges whoever holds the request to send it and to call `Gate.finish`."""
     finished: bool = False
@@ -81,6 +84,12 @@ class Gate:
         self._polls = Polls()
         self._surplus: dict[str, Write] = {}
         """The first copy of each poll that was left out. It is listed for them all."""
+        self._inputs: list[Input] = []
+        self._secret_fields: dict[str, tuple[str, Input]] = {}
+        """Each field that was last given a secret, by its name, with that secret's mark."""
+        self._fault: DeskhandError | None = None
+        """Why the run's input was held back. No write goes out until a step has failed because of it."""
+        self._fault_is_told = False
         self._queue: deque[Held] = deque()
         self._current: Held | None = None
         self._asking: asyncio.Task[bool] | None = None
@@ -92,11 +101,28 @@ class Gate:
         self.reach, self.watch = Reach(self._site, guardrails), Watch()
         self._routes.clear()
         self._polls, self._surplus = Polls(), {}
+        self._inputs, self._secret_fields, self._fault = [], {}, None
         self.on_narrowed()
+
+    def note_input(self, given: Input, *, secret: bool = False) -> None:
+        """The run is entering this on the page."""
+        if given.field and not given.refusal:
+            self._secret_fields.pop(given.field, None)
+            if secret and (mark := self.scrubber.text(given.values[0])) != given.values[0]:
+                self._secret_fields[given.field] = mark, given
+        # What is typed to sign in is no part of the job, and analytics often report the account's name.
+        if self._mode != "signing_in":
+            self._inputs = [*(each for each in self._inputs if each.is_on_page()), given]
+
+    def note_spelling(self, secret: str, shown: str) -> None:
+        self.scrubber.add_spelling(secret, shown)
 
     def open(self, referee: Referee) -> None:
         """Put held and new writes to the referee, each only once the last one's answer is known."""
         self._mode = referee
+        if self._fault_is_told:
+            self._fault = None
+        self._tell_fault()
         self._advance()
 
     def hold(self) -> None:
@@ -149,28 +175,72 @@ class Gate:
         on_site = origin_of(request.url) in self.origins
         if is_challenge(request.url):
             return "pass"
-        write = describe(request, uuid.uuid4().hex, self.scrubber)
-        now = time.time()
-        write = write.model_copy(update={"cause": self.watch.cause_of(request), "at": now})
+        marks = {name: mark for name, (mark, given) in self._secret_fields.items() if given.is_on_page()}
+        write = describe(request, uuid.uuid4().hex, self.scrubber, marks)
+        now, inputs = time.time(), carried_by(request, self._inputs)
+        known = {"cause": self.watch.cause_of(request), "at": now, "carries_input": bool(inputs)}
+        write = write.model_copy(update=known)
         signing_in = on_site and self._mode == "signing_in"
         # Some sites take their login at the address of their writes, so one with a secret still passes.
         kept_over = signing_in and write.route in self.spent and "${secret." not in str(write.fields)
         if signing_in and not kept_over and (not write.cause or self.watch.signs_in(request, write)):
             return "pass"
-        held = Held(write, Signature.of(request.method, request.url), frame, gist_of(request, now))
+        held = Held(write, Signature.of(request.method, request.url), frame, gist_of(request, now), inputs)
         # Writes go one at a time, so a page's steady beacons could keep the gate from ever being idle.
         crowds = write.kind == "beacon" and self._current is not None and self.is_routine(write)
-        unwanted = not on_site or crowds or (write.kind == "fetch" and frame in self.leaving)
-        if unwanted:
-            self.on_dropped(write)
-        if unwanted or kept_over or self._mode == "shut":
+        crowds = crowds and all(each.sent for each in inputs)
+        if not on_site or crowds or (write.kind == "fetch" and frame in self.leaving):
+            self._drop(held)
+        elif kept_over or self._mode == "shut":
             held.refuse()
+        elif fault := self._fault_for(held):
+            self.on_dropped(write)
+            held.refuse()
+            self._fail(fault)
         elif signing_in and request.kind == "page":
             held.refuse()
             self.on_barred(DeskhandError(Code.LOGIN_FAILED, f"{write.url} is no login. It was not sent."))
         else:
             self._enqueue(held, now)
         return held
+
+    def _drop(self, held: Held) -> None:
+        """Lists a write that is not sent. If the run's input is lost with it, its step fails."""
+        self.on_dropped(held.write)
+        held.refuse()
+        write, origin = held.write, origin_of(held.write.url)
+        what = "a file" if any(each.file is not None for each in held.inputs) else "a value"
+        said = f"{write.method} {write.route[1]} carried {what} that the run entered, and was not sent"
+        if held.inputs and origin not in self.origins:
+            message = (
+                f"{said}: it is outside the site. To allow it, add {origin} to origins in site.yaml. "
+                "If the job does not need it, list it under requests.noise."
+            )
+            self._fail(DeskhandError(Code.ORIGIN_BLOCKED, message))
+        elif not all(each.sent for each in held.inputs):
+            message = f"{said}: its page was being left. Add an expect that waits until the page has saved."
+            self._fail(DeskhandError(Code.WRITE_BLOCKED, message))
+
+    def _fault_for(self, held: Held) -> DeskhandError | None:
+        if self._mode == "signing_in":
+            return None
+        return self._fault or next((each.refusal for each in held.inputs if each.refusal), None)
+
+    def _fail(self, fault: DeskhandError) -> None:
+        """Fails the step that is under way, or else the next. The writes that are waiting are not sent."""
+        if self._fault or self._mode in ("shut", "signing_in"):
+            return
+        self._fault, self._fault_is_told = fault, False
+        while self._queue:
+            waiting = self._queue.popleft()
+            self.on_dropped(waiting.write)
+            waiting.refuse()
+        self._tell_fault()
+
+    def _tell_fault(self) -> None:
+        if self._fault and not isinstance(self._mode, str):
+            self._fault_is_told = True
+            self.on_barred(self._fault)
 
     def _enqueue(self, held: Held, now: float) -> None:
         copies = [each for each in (self._current, *self._queue) if each and each.gist == held.gist]
@@ -194,10 +264,10 @@ class Gate:
 
     def drop_leftovers(self, frame: str) -> None:
         """A page whose form has been answered is about to go. Its late autosave could undo the form."""
-        for held in [each for each in self._queue if (each.frame, each.write.kind) == (frame, "fetch")]:
-            self._queue.remove(held)
-            self.on_dropped(held.write)
-            held.refuse()
+        late = [each for each in self._queue if (each.frame, each.write.kind) == (frame, "fetch")]
+        self._queue = deque(each for each in self._queue if each not in late)
+        for held in late:
+            self._drop(held)
 
     def is_busy_with(self, signature: Signature) -> bool:
         return self._current is not None and self._current.signature == signature
@@ -242,6 +312,8 @@ class Gate:
         else:
             self.released += 1
             self._routes[held.write.route] += 1
+            for each in held.inputs:
+                each.sent = True
             held.verdict.set_result(True)
 
 

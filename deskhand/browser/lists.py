@@ -4,10 +4,10 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from deskhand.browser import inpage
+from deskhand.browser import entries, inpage
 from deskhand.browser.fields import may_navigate, remember
 from deskhand.browser.inpage import DocumentGone
-from deskhand.browser.pointer import click_on, confirm_ticked, patiently
+from deskhand.browser.pointer import click_on, confirm_ticked, note_tick, patiently
 from deskhand.browser.targets import Found, find, still_loading, suggest, usable
 from deskhand.browser.view import NotYet, View
 from deskhand.errors import Code, DeskhandError
@@ -23,7 +23,13 @@ async def select(view: View, step: Select) -> str | None:
             raise _no_single_option(found, step.option, found.result)
         return found
 
+    await entries.read_again(view)
     box = await patiently(view, look, step.timeout)
+    if box.result["how"] == "radio":
+        note_tick(view, box, box.result, True)
+    else:
+        values = [step.option, *filter(None, [box.result.get("value")])]
+        entries.note(view, box.frame, box.result["field"], step.option, values=values)
     match box.result["how"]:
         case "native":
             await view.call_others(box.frame, "mark")

@@ -9,6 +9,7 @@ from playwright.async_api import CDPSession, Error
 from deskhand.guardrails.requests import LABELS, Kind, Request
 
 _KINDS: dict[str, Kind] = {"Document": "page", "Ping": "beacon"}
+_UPLOAD_HEADERS = ("upload-length", "upload-offset", "content-range", "x-file-name")
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,21 @@ class Paused:
     def is_response(self) -> bool:
         return "responseStatusCode" in self.event or "responseErrorReason" in self.event
 
+    @property
+    def preflight_method(self) -> str:
+        """For a CORS preflight, the method of the request that it asks leave for."""
+        return self._request_header("access-control-request-method")
+
     def request(self) -> Request:
         sent = self.event["request"]
-        body = b"".join(base64.b64decode(part.get("bytes", "")) for part in sent.get("postDataEntries", ()))
+        parts = sent.get("postDataEntries", ())
+        body = b"".join(base64.b64decode(part.get("bytes", "")) for part in parts)
+        unseen = any("bytes" not in part for part in parts) or (sent.get("hasPostData", False) and not parts)
+        has_file = unseen or any(map(self._request_header, _UPLOAD_HEADERS))
         kind = _KINDS.get(self.event["resourceType"], "fetch")
         labels = tuple((name, value) for name in LABELS if (value := self._request_header(name)))
         content_type = self._request_header("content-type")
-        return Request(sent["method"].upper(), sent["url"], kind, content_type, body, labels)
+        return Request(sent["method"].upper(), sent["url"], kind, content_type, body, labels, has_file)
 
     def _request_header(self, name: str) -> str:
         headers = self.event["request"]["headers"]
@@ -71,11 +80,13 @@ class Paused:
         """A 204 that passes any CORS check, so that the page does not try again."""
         headers = {
             "Access-Control-Allow-Origin": self._request_header("origin") or "*",
+            "Access-Control-Allow-Methods": self.preflight_method or "*",
+            "Access-Control-Max-Age": "0",
             "Access-Control-Allow-Credentials": "true",
             "Access-Control-Allow-Headers": self._request_header("access-control-request-headers") or "*",
         }
         listed = [{"name": name, "value": value} for name, value in headers.items()]
-        await self._send("fulfillRequest", responseCode=204, responseHeaders=listed)
+        await self._send("fulfillRequest", responseCode=204, responseHeaders=listed, body="")
 
     async def response_body(self) -> bytes | None:
         reply = await self._send("getResponseBody")

@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from playwright.async_api import Error as PlaywrightError
 
-from deskhand.browser import inpage
+from deskhand.browser import entries, inpage
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.targets import Found, find, usable
 from deskhand.browser.view import NotYet, View
@@ -44,21 +44,24 @@ async def dismiss(view: View) -> None:
                 await view.end_input()
 
 
-async def strike(view: View, found: Found, aimed: dict[str, float], *, own: bool = True) -> None:
+async def strike(
+    view: View, found: Found, aimed: dict[str, float], *, own: bool = True, sends: bool = False
+) -> None:
     """Clicks where `aimToClick` said. It raises NotYet only if the click is known to have done nothing.
 
-    A click that is not the step's `own` does not count as its action.
+    A click that is not the step's `own` does not count as its action. One that `sends` may send what
+    was entered, and is stopped if the page has changed that.
     """
     page, frames, released = view.page, view.frames, view.writes.released
     point = await on_page(found, aimed)
     if own and not view.acted:
         await view.call_others(found.frame, "mark")
     await view.call_others(found.frame, "armGuard")
-    if own:
+    if own and not sends:
         view.begin_input()
     outcome = {}
     try:
-        await page.mouse.click(*point)
+        await (entries.click(view, point) if sends else page.mouse.click(*point))
         outcome = dict(await inpage.call_each(frames, "afterInput")).get(found.frame, {})
     except DocumentGone:
         pass
@@ -84,13 +87,15 @@ async def click(view: View, step: Click) -> None:
     await click_when_ready(view, aim, step.timeout)
 
 
-async def click_when_ready(view: View, aim: Callable[[], Awaitable[Found]], timeout: float | None) -> None:
+async def click_when_ready(
+    view: View, aim: Callable[[], Awaitable[Found]], timeout: float | None, *, sends: bool = True
+) -> None:
     """Clicks what `aim` finds with `aimToClick`, and waits for what that sets off."""
     # The click itself is outside the wait, whose time limit is not meant for the site's answer.
     for tries_left in reversed(range(8)):
         try:
             found = await patiently(view, lambda: _reachable(aim), timeout)
-            await strike(view, found, found.result)
+            await strike(view, found, found.result, sends=sends)
             break
         except (NotYet, DocumentGone):
             if not tries_left:
@@ -102,10 +107,12 @@ async def tick(view: View, step: Tick) -> None:
     wanted = step.verb == "check"
 
     async def locate() -> Found:
-        found = await find(view, step.target, "toggle", step.within, "tickState")
+        found = await find(view, step.target, "toggle", step.within, "tickState", wanted)
         return Found(found.frame, found.result["ref"], found.text, found.result)
 
+    await entries.read_again(view)
     box = await patiently(view, locate, step.timeout)
+    note_tick(view, box, box.result, wanted)
     if box.result["ticked"] == wanted:
         return
     if box.result["radio"] and not wanted:
@@ -116,15 +123,23 @@ async def tick(view: View, step: Tick) -> None:
         box = await locate()
         return Found(box.frame, box.ref, box.text, await box.call("aimToClick", not view.acted))
 
-    await click_when_ready(view, aim, step.timeout)
+    first = box
+    await click_when_ready(view, aim, step.timeout, sends=False)
+    if box.ref != first.ref:  # The page drew it anew before the click.
+        note_tick(view, box, box.result, wanted)
     await confirm_ticked(view, box, wanted, step.timeout)
+
+
+def note_tick(view: View, box: Found, state: dict[str, Any], wanted: bool) -> None:
+    values = [state.get("value") or "on", "true"] if wanted else ["false"]
+    entries.note(view, box.frame, state["field"], "checked" if wanted else "unchecked", values=values)
 
 
 async def confirm_ticked(view: View, box: Found, wanted: bool, timeout: float | None) -> None:
     async def look() -> None:
         # A box that has gone was acted on: ticking a task may remove its row.
         with suppress(DocumentGone):
-            state = await inpage.call(box.frame, "tickState", box.ref)
+            state = await inpage.call(box.frame, "tickState", box.ref, wanted)
             if state.get("ticked", wanted) != wanted:
                 message = f"The {box.text} is still {'un' * wanted}checked after a click."
                 raise NotYet(Code.ACTION_FAILED, message)
@@ -135,6 +150,7 @@ async def confirm_ticked(view: View, box: Found, wanted: bool, timeout: float | 
 async def press(view: View, step: Press) -> None:
     await patiently(view, lambda: view.call_all("beforePress"), step.timeout)
     names = [name[0].upper() + name[1:] if len(name) > 1 else name for name in step.key.split("+")]
+    await entries.require_unchanged(view)
     view.begin_input()
     await view.page.keyboard.press("+".join(_KEY_NAMES.get(name, name) for name in names))
     await _finish(view, step.timeout, submits=names[-1] == "Enter")
@@ -182,6 +198,7 @@ async def drag(view: View, step: Drag) -> None:
 
     (x, y), goal = await patiently(view, look, step.timeout)
     mouse = view.page.mouse
+    await entries.require_unchanged(view)
     view.begin_input()
     await mouse.move(x, y)
     await mouse.down()

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from deskhand.browser import entries
 from deskhand.browser.minding import mind
 from deskhand.browser.screen_spots import giving_input, spot_at, target_of
 from deskhand.browser.session import Session
 from deskhand.browser.targets import Found
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.inputs import Input
 from deskhand.playbooks.gestures import MODIFIERS
 from deskhand.playbooks.steps import Fill, Press, Tick
 
@@ -47,8 +49,12 @@ async def _type(session: Session, spot: Found, text: str) -> None:
     await mind(session, Fill(target=target_of(spot), text=text), spot, {})
     if not is_field and " " in text:  # It presses the button that has the focus.
         await mind(session, Press(key="Space"), None, {})
-    async with giving_input(session.driver):
+    view = session.driver
+    async with giving_input(view, sends=not is_field and " " in text):
+        view.writes.note_input(Input((text,), view.tab.same_document()))
         await (keyboard.insert_text(text) if is_field and len(text) > _MOST_KEYS else keyboard.type(text))
+    if is_field:
+        await entries.adopt(view, spot.frame, spot.ref)
 
 
 async def press(session: Session, chord: Sequence[str], hold: float = 0) -> list[str]:
@@ -63,7 +69,10 @@ async def press(session: Session, chord: Sequence[str], hold: float = 0) -> list
         await mind(session, Tick(verb="check", target=target_of(spot)), spot, {})
     for key in others:
         await mind(session, Press(key="+".join([*held, key])), None, {})
-    async with giving_input(view) as complaints:
+    # The keys that move the focus or edit a field stay free, so that a changed value can be put right.
+    is_shortcut = "ControlOrMeta" in held and others not in (["a"], ["A"])
+    sends = is_shortcut or "Enter" in others or ("Space" in others and spot.result["kind"] == "other")
+    async with giving_input(view, sends=sends) as complaints:
         await keyboard.press("+".join([*held, *others]), delay=hold * 1000)
     return complaints if "Enter" in others else []
 

@@ -7,6 +7,7 @@ from typing import Literal
 from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Page
 
+from deskhand.browser import entries
 from deskhand.browser.screen_keys import as_sent
 from deskhand.browser.screen_spots import giving_input, mind_click
 from deskhand.browser.session import Session
@@ -33,8 +34,15 @@ class Mouse:
             message = "The middle button pastes, and the clipboard may hold a secret. Use it only on a link."
             raise DeskhandError(Code.ACTION_FAILED, message)
         await mind_click(self._session, spot)
-        async with self._input(keys) as (page, complaints):
-            await page.mouse.click(*at, button=button, click_count=count)
+        view, sends = self._session.driver, spot.result["kind"] == "other"
+        single = (button, count) == ("left", 1)
+        async with self._input(keys, sends=sends and not single) as (page, complaints):
+            if sends and single:
+                await entries.click(view, at)
+            else:
+                await page.mouse.click(*at, button=button, click_count=count)
+        if spot.result["kind"] == "box":
+            await entries.adopt(view, spot.frame, spot.ref)
         return complaints
 
     async def move(self, to: Point) -> None:
@@ -43,14 +51,14 @@ class Mouse:
 
     async def hold(self, at: Point, spot: Found, button: Button, *, down: bool) -> None:
         await (self._mind_grip(spot) if down else mind_click(self._session, spot))
-        async with self._input() as (page, _):
+        async with self._input(sends=spot.result["kind"] == "other") as (page, _):
             await page.mouse.move(*at)
             self._buttons = [(page, button)] if down else []
             await (page.mouse.down(button=button) if down else page.mouse.up(button=button))
 
     async def drag(self, path: Sequence[Point], spot: Found, keys: tuple[str, ...]) -> None:
         await self._mind_grip(spot)
-        async with self._input(keys) as (page, _):
+        async with self._input(keys, sends=spot.result["kind"] == "other") as (page, _):
             await page.mouse.move(*path[0])
             self._buttons = [(page, "left")]
             await page.mouse.down()
@@ -87,11 +95,13 @@ class Mouse:
         await mind_click(self._session, spot)
 
     @asynccontextmanager
-    async def _input(self, keys: tuple[str, ...] = ()) -> AsyncIterator[tuple[Page, list[str]]]:
+    async def _input(
+        self, keys: tuple[str, ...] = (), *, sends: bool = False
+    ) -> AsyncIterator[tuple[Page, list[str]]]:
         view, held = self._session.driver, chord(keys)
         if any(key not in MODIFIERS for key in held):
             raise DeskhandError(Code.BAD_VALUE, "Only ctrl, alt, shift and cmd can be held meanwhile.")
-        async with giving_input(view) as complaints:
+        async with giving_input(view, sends=sends) as complaints:
             page = view.page
             for key in as_sent(held):
                 self._keys.append((page, key))

@@ -3,17 +3,18 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from playwright.async_api import Dialog, FileChooser
 from playwright.async_api import Error as PlaywrightError
 
-from deskhand.browser import inpage
+from deskhand.browser import entries, inpage
 from deskhand.browser.minding import mind
 from deskhand.browser.screen_popups import Option, Popup
 from deskhand.browser.screen_spots import giving_input, target_of
 from deskhand.browser.session import Session
 from deskhand.browser.targets import Found
-from deskhand.browser.uploads import is_accepted
+from deskhand.browser.uploads import is_accepted, note_file
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Fill, Locator, Open, Select, Upload
 
@@ -60,6 +61,7 @@ class Natives:
                 async with giving_input(session.driver):
                     if (await inpage.call(spot.frame, "chooseNative", ref)).keys() == {"shown"}:
                         raise DeskhandError(Code.ACTION_FAILED, "The list has changed. Open it again.")
+                await entries.adopt(session.driver, spot.frame, spot.ref)
 
             if ref is not None:
                 await mind(session, Select(target=target_of(spot), option=labels[ref]), spot, {})
@@ -133,6 +135,7 @@ class Natives:
         async def choose(name: str | None) -> None:
             async def work() -> None:
                 async with giving_input(session.driver):
+                    note_file(session.driver, Path(path))
                     await chooser.set_files(path)
 
             if name and self.local_copy:

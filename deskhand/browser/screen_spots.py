@@ -7,7 +7,7 @@ from typing import Any
 from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Frame
 
-from deskhand.browser import inpage
+from deskhand.browser import entries, inpage
 from deskhand.browser.failures import translated
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.minding import mind
@@ -58,11 +58,15 @@ async def mind_click(session: Session, spot: Found) -> None:
 
 
 @asynccontextmanager
-async def giving_input(view: View) -> AsyncIterator[list[Any]]:
-    """Afterwards the list holds the browser's reasons for not sending a form."""
+async def giving_input(view: View, *, sends: bool = False) -> AsyncIterator[list[Any]]:
+    """Afterwards the list holds the browser's reasons for not sending a form.
+
+    An input that `sends` may send what was entered, and is refused if the page has changed that.
+    """
     page, frames, complaints = view.page, view.frames, list[Any]()
     view.trail.accepts = lambda _: False
     await view.until(lambda: view.call_all("mark"), None, dialogs=False)
+    await (entries.require_unchanged(view) if sends else entries.read_again(view))
     view.begin_input()
     try:
         yield complaints

@@ -12,6 +12,7 @@ from typing import Any, get_args
 
 from pydantic import JsonValue
 
+from deskhand.browser import entries
 from deskhand.browser.failures import translated
 from deskhand.browser.minding import note_words
 from deskhand.browser.roaming import identify
@@ -66,6 +67,7 @@ async def evaluate(
                 answer["error"] = f"It ran for over {timeout:g}s, and was stopped."
             finally:
                 await realm.stop()
+        await entries.accept_changes(view)
 
     await session.give_input(work)
     if "json" not in answer:

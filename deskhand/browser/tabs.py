@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -52,6 +53,11 @@ class Tab:
             self._main, self.cdp = tree["frameTree"]["frame"]["id"], cdp
             self.failed_url = tree["frameTree"]["frame"].get("unreachableUrl")
         return self.cdp
+
+    def same_document(self) -> Callable[[], bool]:
+        """A test of whether it still shows the document that it shows now."""
+        documents = self.documents
+        return lambda: self.documents == documents and not self.page.is_closed()
 
     @property
     def navigating(self) -> bool:

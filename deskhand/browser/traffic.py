@@ -128,14 +128,22 @@ class Traffic:
             self._led_on.append(paused.id)
         if leaves := follows_a_form or (top_level and self._gate.opening):
             self._gate.leaving.add(paused.frame)
-        await paused.proceed(pause_at_response=tracked or leaves or top_level or resource == "Other")
+        watched = tracked or leaves or top_level or resource == "Other"
+        await paused.proceed(pause_at_response=watched or self._asks_to_write_elsewhere(paused))
+
+    def _asks_to_write_elsewhere(self, paused: Paused) -> bool:
+        writes = paused.preflight_method not in ("", *SAFE_METHODS)
+        return writes and origin_of(paused.event["request"]["url"]) not in self._gate.origins
 
     async def _pass_response(self, paused: Paused) -> None:
         for read in self._reads:
             if read.id == paused.id:
                 read.answered.set()
         media_type = paused.response_header("content-type").lower()
-        if "speculationrules" in media_type:
+        if paused.status is None and self._asks_to_write_elsewhere(paused):
+            # The proxy refused the preflight. The write must still reach the gate, to be dropped there.
+            await paused.answer_empty()
+        elif "speculationrules" in media_type:
             await paused.abort()  # What they name would be fetched without a pause.
         elif paused.event["resourceType"] == "Other" and paused.status == 200 and "script" in media_type:
             await paused.proceed_with_header("Content-Security-Policy", _WORKER_POLICY)

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from playwright.async_api import ElementHandle, FileChooser
 
-from deskhand.browser import inpage
+from deskhand.browser import entries, inpage
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.pointer import click_when_ready, patiently
 from deskhand.browser.targets import Found, find, still_loading
 from deskhand.browser.view import NotYet, View
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.inputs import FILE_SAMPLE, Input
 from deskhand.playbooks.steps import Upload
 
 
@@ -22,6 +23,7 @@ async def upload(view: View, step: Upload) -> None:
     if not path.is_file():
         raise DeskhandError(Code.BAD_VALUE, f'There is no file "{step.file}" to upload.')
 
+    await entries.read_again(view)
     found = await patiently(view, lambda: _locate(view, step, tag), step.timeout)
     selector = found.result.get("input")
     field = await (found.frame.query_selector(selector) if selector else _open_chooser(view, step, tag))
@@ -32,6 +34,7 @@ async def upload(view: View, step: Upload) -> None:
     if not is_accepted(path.name, accept):
         raise DeskhandError(Code.BAD_VALUE, f'The {found.text} takes only {accept}, not "{path.name}".')
     released = view.writes.released
+    note_file(view, path)
     view.begin_input()
     await field.set_input_files(path)
     with suppress(DocumentGone):
@@ -51,6 +54,12 @@ async def upload(view: View, step: Upload) -> None:
 
     await view.until(read_back, step.timeout)
     await view.writes.settled()
+
+
+def note_file(view: View, path: Path) -> None:
+    """Tells the gate of a file that the page is about to be given."""
+    with path.open("rb") as file:
+        view.writes.note_input(Input((path.name,), view.tab.same_document(), file=file.read(FILE_SAMPLE)))
 
 
 def is_accepted(name: str, accept: str) -> bool:
@@ -101,7 +110,7 @@ async def _open_chooser(view: View, step: Upload, tag: str) -> ElementHandle:
 
     page.on("filechooser", note)
     try:
-        await click_when_ready(view, aim, step.timeout)
+        await click_when_ready(view, aim, step.timeout, sends=False)
         return await view.until(opened, step.timeout)
     finally:
         page.remove_listener("filechooser", note)

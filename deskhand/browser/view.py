@@ -12,10 +12,12 @@ from playwright.async_api import BrowserContext, Dialog, Frame, Page
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser import inpage
+from deskhand.browser.entries import Entry
 from deskhand.browser.failures import unreachable
 from deskhand.browser.inpage import DocumentGone
 from deskhand.browser.tabs import Tab
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.inputs import Input
 from deskhand.playbooks.site import Site
 
 T = TypeVar("T")
@@ -36,6 +38,12 @@ class Writes(Protocol):
 
     async def settled(self) -> None:
         """Returns when no write is being judged or in flight."""
+
+    def note_input(self, given: Input, *, secret: bool = False) -> None:
+        """The run is entering this on the page."""
+
+    def note_spelling(self, secret: str, shown: str) -> None:
+        """A field shows this secret in a format of its own."""
 
 
 class NotYet(DeskhandError):
@@ -92,6 +100,8 @@ class View:
         self.downloads: list[tuple[str, Path]] = []
         """Each file's name and its temporary path. Whoever takes one from here deletes the file."""
         self.trail = Trail(released=writes.released)
+        self.entries: dict[str, Entry] = {}
+        """The fields whose values are read again before they are sent, by reference."""
         self.lent = AsyncExitStack()
         """Undoes what an agent has set up in the browser, such as its viewport."""
         self.hold_dialog: Callable[[Dialog], None] | None = None

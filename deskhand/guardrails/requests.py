@@ -1,7 +1,7 @@
 """What a request is (a read, noise or a write), how a write is described, and what its answer means."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -13,7 +13,7 @@ from deskhand.guardrails.frames import is_housekeeping, message_in, operation_in
 from deskhand.guardrails.objections import objection_in
 from deskhand.guardrails.operations import Operation, error_codes_in, operations_in, refusal_in
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.guardrails.patterns import fits, fits_url, shortened
+from deskhand.guardrails.patterns import dotted, fits, fits_url, shortened
 from deskhand.guardrails.scrub import Scrubber
 from deskhand.guardrails.trackers import is_tracker
 from deskhand.guardrails.writes import Answer, Write
@@ -46,6 +46,8 @@ class Request:
     body: bytes = b""
     labels: tuple[tuple[str, str], ...] = ()
     """Those of its headers that are in LABELS."""
+    has_file: bool = False
+    """Its body has a file from disk, whose bytes the gate cannot see, or its headers announce one."""
 
     @cached_property
     def leaves(self) -> list[tuple[str, str]]:
@@ -126,13 +128,18 @@ def _only_reads(request: Request) -> bool:
     return request.method == "WS" and is_housekeeping(request.body.decode(errors="replace"))
 
 
-def describe(request: Request, write_id: str, scrubber: Scrubber) -> Write:
+def describe(
+    request: Request, write_id: str, scrubber: Scrubber, secret_fields: Mapping[str, str] | None = None
+) -> Write:
+    """`secret_fields` has the fields that were given a secret, each with the mark to record for it."""
+    marks = secret_fields or {}
+
     def clean(text: str) -> str:
         # JSON can spell half a surrogate pair, which could not be stored.
         return scrubber.text(text).encode(errors="backslashreplace").decode()
 
-    leaves = [(clean(name), clean(value)) for name, value in request.leaves]
-    url = clean(_without_tokens(request.url))
+    leaves = [(clean(name), _mark_of(name, value, marks) or clean(value)) for name, value in request.leaves]
+    url = clean(_without_tokens(request.url, marks))
     writing = [each for each in request.operations if each.mutates is not False] or request.operations
     return Write(
         id=write_id,
@@ -145,11 +152,18 @@ def describe(request: Request, write_id: str, scrubber: Scrubber) -> Write:
     )
 
 
-def _without_tokens(url: str) -> str:
-    parts = urlsplit(url)
-    kept = [
-        pair for pair in parts.query.split("&") if not is_anti_forgery(unquote_plus(pair.partition("=")[0]))
-    ]
+def _mark_of(name: str, value: str, marks: Mapping[str, str]) -> str | None:
+    """A script may nest a form's fields in its JSON, so a name fits by its ending."""
+    fitting = (mark for field, mark in marks.items() if f".{dotted(name)}".endswith(f".{dotted(field)}"))
+    return next(fitting, None) if value else None
+
+
+def _without_tokens(url: str, marks: Mapping[str, str]) -> str:
+    parts, kept = urlsplit(url), []
+    for pair in parts.query.split("&"):
+        name, _, value = pair.partition("=")
+        if not is_anti_forgery(unquote_plus(name)):
+            kept.append(f"{name}={mark}" if (mark := _mark_of(unquote_plus(name), value, marks)) else pair)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(kept), fragment="").geturl()
 
 

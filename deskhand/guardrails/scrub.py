@@ -34,6 +34,11 @@ class Scrubber:
         self._pieces.add(name, value)
         self._marks = re.compile(f"({'|'.join(re.escape(_mark(each)) for each in self._names.values())})")
 
+    def add_spelling(self, secret: str, spelling: str) -> None:
+        """Scrub this text as that secret too: a field may have put dashes or dots in it."""
+        if secret in self._names and self.text(spelling) != self.text(secret):
+            self.add(self._names[secret], spelling)
+
     def patterns(self) -> list[tuple[str, str]]:
         """Each secret's mark and the pattern of the whole secret, which JavaScript can read too."""
         return [(_mark(name), whole.pattern) for name, whole in self._wholes]

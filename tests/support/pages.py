@@ -45,6 +45,12 @@ class Pages:
         if self._writing:
             await asyncio.wait(self._writing)
 
+    def note_input(self, given, *, secret=False):
+        """With no gate, nothing looks for input in requests."""
+
+    def note_spelling(self, secret, shown):
+        """With no gate, nothing is scrubbed."""
+
     async def _answer(self, request):
         if request.path.startswith("/lib/"):
             return web.FileResponse(self.libraries / request.path.removeprefix("/lib/"))

@@ -24,7 +24,10 @@ function codeBoxes(element) {
 
 /** The element that takes the keys for this one. */
 function typedPartOf(element) {
+  const code = codeInputOf(element);
+  if (code) return code;
   const face = faceOf(element) ?? element;
+  if (face.editContext) return face;
   if (face.matches(`input, textarea, iframe, ${EDITORS}`)) return face;
   const inner = queryAll(TEXT_FIELDS, face).filter(isVisible);
   return inner.length === 1 || (inner.length && codeBoxes(inner[0]).length) ? inner[0] : null;
@@ -55,6 +58,8 @@ function valueOf(node) {
   if (node.matches(TOGGLES)) return isTicked(node);
   if (isSliderGrip(node) && scaleOf(node)) return `${scaleOf(node).value}`;
   if (node.localName === "select") return tidy(shownValue(node));
+  const code = isCodeInput(node) ? codeOf(node) : null;
+  if (code !== null) return code;
   if (node.matches("input, textarea")) {
     const field = editorIn(typedPartOf(node)) ?? node;
     if (field !== node) return valueOf(field);
@@ -82,6 +87,10 @@ function readValue(ref, name) {
     return { problem: "holds a secret, which is never read", final: true };
   if (node.localName === "select" || listFaceOf(node)) return { value: tidy(choiceShown(node).join(", ")) };
   if (node.matches?.("input[role=combobox]") && !node.value) return { value: choiceShown(node)[0] ?? "" };
+  const isEditor = node.matches?.(`${FIELDS}, ${CODE_EDITORS}`);
+  const editor = isEditor && codeInputOf(node);
+  if (editor && codeOf(editor) !== null) return { value: codeOf(editor) };
+  if (editor && !editor.isContentEditable) return { problem: "is a code editor that does not tell its text", final: true };
   const value = valueOf(node);
   const captioned =
     name &&
@@ -121,18 +130,23 @@ async function startFill(ref, secret) {
   if (modal && !holds(modal, part) && aim(refOf(part)).problem) return aim(refOf(part));
   const { inline, left } =
     filling?.field === first ? filling : { inline: focused() === first && !first.form };
+  const [before, code] = [`${valueOf(first)}`, isCodeInput(first)];
   mark();
   first.focus();
   if (first.readOnly && !picker && !isDateField(first)) return { problem: "is read-only" };
-  filling = { element, field: first, inline, left, picker };
+  filling = { element, field: first, inline, left, picker, before };
+  entered.delete(refOf(first));
   if (secret) for (const box of [first, ...codeBoxes(first)]) secretFields.add(box);
   const boxes = codeBoxes(first).map(refOf);
   const set = PICKED_TYPES.test(first.type) || first.readOnly;
   const keyed = listensTo(first, "keydown", "keypress", "keyup") && first.localName === "input";
-  if (!set && !(await selectContent(refOf(first)))) return { problem: "does not take the focus" };
+  const ready = code ? focused() === first : set || (await selectContent(refOf(first)));
+  if (!ready) return { problem: "does not take the focus" };
+  const typed = first.isContentEditable ? "rich" : keyed ? "keys" : "insert";
   return {
     ref: refOf(first),
-    how: set ? "set" : boxes.length ? "boxes" : first.isContentEditable ? "rich" : keyed ? "keys" : "insert",
+    how: code ? "code" : set ? "set" : boxes.length ? "boxes" : typed,
+    field: factsOf(first, element),
     boxes,
     type: first.type ?? "",
     scale: scaleOf(first),
@@ -196,13 +210,14 @@ function leaveField(field) {
 
 /** Lets the page react to the text, as it does when a person moves on, and gives what the field then shows. */
 async function endFill(how) {
-  const { element, field, inline, picker } = filling;
+  const { element, field, inline, picker, before } = filling;
+  const isEditor = how === "rich" || how === "code";
   typingInto = null;
   if (how === "insert") field.dispatchEvent(new KeyboardEvent("keyup", { bubbles: true, composed: true }));
   await nextTask();
   await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
   // An editor copies its text to the form only after a pause, and until then Save would send the old text.
-  if (how === "rich") await whenTrue(() => !isDrawing() && !awaitsTimer(1000, activity.inputAt), 1500);
+  if (isEditor) await whenTrue(() => !isDrawing() && !awaitsTimer(1000, activity.inputAt), 1500);
   // Leaving would close a list of suggestions, or an editor that opened for this one value.
   const suggests =
     field.matches("[role=combobox], [aria-autocomplete], [list], [type=search]") ||
@@ -212,7 +227,7 @@ async function endFill(how) {
   const numeric =
     field.matches("[type=number], [role=spinbutton], [inputmode=decimal]") ||
     /^-?\d+[.,]\d+$/.test(field.value);
-  if (dated || ((!suggests || numeric || filling.left) && !inline && how !== "rich" && how !== "boxes")) {
+  if (dated || ((!suggests || numeric || filling.left) && !inline && !isEditor && how !== "boxes")) {
     filling.left = true;
     if (dated) leaveField(field);
     else field.blur();
@@ -224,9 +239,13 @@ async function endFill(how) {
   if (field.form) await whenTrue(() => !awaitsTimer(250, activity.inputAt), 400);
   await writesSent();
   const current = field.isConnected ? field : field.id && document.getElementById(field.id);
-  const shown = [valueOf(current || field)];
-  if (picker)
-    shown.push(picker.input.value, ...picker.selectedDates.map((date) => picker.formatDate(date, "Y-m-d")));
+  const dates = () => [picker.input.value, ...picker.selectedDates.map((date) => picker.formatDate(date, "Y-m-d"))];
+  const read = (each) => [`${valueOf(each)}`, ...(picker ? dates() : [])];
+  const shown = read(current || field);
+  if (how !== "boxes" && (how !== "code" || codeOf(field) !== null)) {
+    const fits = (texts) => texts[0] === shown[0];
+    watchEntry(field, "text", read, { before, fits, text: shown[0] }).suggests = suggests;
+  }
   return { shown, gone: !current, entry: entryOf(element.isConnected ? element : field) };
 }
 
@@ -236,14 +255,17 @@ function beforePress() {
   mark();
 }
 
-function tickState(ref) {
+/** A box that is as `wanted` is watched from now on. */
+function tickState(ref, wanted) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
   const box = element.matches(`${TOGGLES}, [aria-pressed]`)
     ? element
     : (element.control ?? queryAll(TOGGLES, element)[0]);
   if (!box) return { problem: "is not a box to tick", final: true };
-  return { ref: refOf(box), ticked: isTicked(box), radio: roleOf(box) === "radio" };
+  const ticked = isTicked(box);
+  if (ticked === wanted) watchTick(box);
+  return { ref: refOf(box), ticked, radio: roleOf(box) === "radio", value: box.value ?? "on", field: factsOf(box) };
 }
 
 /** Hides or shows again what secret fields hold, for a screenshot. */

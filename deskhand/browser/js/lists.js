@@ -43,9 +43,9 @@ function startSelect(ref, text) {
         count: values.size,
         offered: items.slice(0, MOST_OPTIONS).map((item) => textsOf(item)[0] ?? ""),
       };
-    return isDisabled(found[0])
-      ? { problem: `has "${text}" disabled` }
-      : { how, count: 1, option: refOf(found[0]), value: found[0].value };
+    if (isDisabled(found[0])) return { problem: `has "${text}" disabled` };
+    const field = factsOf(how === "radio" ? found[0] : element);
+    return { how, count: 1, option: refOf(found[0]), value: found[0].value, field };
   };
   if (element.localName === "select" && face === element) {
     const modal = elementAt(...centreOf(element)) !== element && openModal();
@@ -62,7 +62,7 @@ function startSelect(ref, text) {
     );
   }
   const fields = new Set(queryAll(TEXT_FIELDS).filter(isVisible));
-  choosing = { element, face, before: visibleTextNodes(), fields, scroller: null };
+  choosing = { element, face, before: visibleTextNodes(), fields, scroller: null, shown: choiceShown(element)[0] };
   const chosen =
     withText(element.localName === "select" ? labelsChosen(element) : chipsOf(element), text, (own) => [own])
       .length > 0;
@@ -70,8 +70,10 @@ function startSelect(ref, text) {
   for (const popup of byIds(element, "aria-controls").map(parentOf))
     if (element.ariaExpanded === "true" && !holds(popup, element))
       for (const node of choosing.before.keys()) if (holds(popup, node)) choosing.before.delete(node);
+  if (chosen) watchChoice(text);
   return {
     how: chosen ? "chosen" : "custom",
+    field: factsOf(element),
     open:
       element.role === "listbox" ||
       [element, ...face.querySelectorAll("[role=combobox]")].some(
@@ -86,6 +88,7 @@ async function chooseNative(ref) {
   if (!list) return { shown: null };
   mark();
   list.focus();
+  const before = list.selectedOptions[0]?.label;
   if (!option.selected) {
     option.selected = true;
     announce(list, "input", "change");
@@ -94,6 +97,8 @@ async function chooseNative(ref) {
   await nextTask();
   await writesSent();
   const kept = !list.isConnected || [...list.selectedOptions].some((selected) => selected.label === label);
+  if (kept) watchList(list, label, before);
+  else entered.delete(refOf(list));
   return { shown: kept ? null : shownValue(list), entry: entryOf(list) };
 }
 
@@ -260,15 +265,27 @@ function choiceShown(element) {
   return [...new Set(texts)].filter(Boolean);
 }
 
+/** A list may show a choice in short, as "Ada" for "Ada (ada@example.com)". */
+function showsChoice(element, shown, text) {
+  const fits = (own) =>
+    wordsPattern(text).test(plain(own)) ||
+    (element.localName !== "select" && wordsPattern(own).test(plain(text)));
+  return shown.some(fits);
+}
+
+/** A list that does not show its choice while it is closed cannot be read again. */
+function watchChoice(text) {
+  const { element, shown: before } = choosing;
+  const fits = (shown) => showsChoice(element, shown, text);
+  if (fits(choiceShown(element))) watchEntry(element, "list", choiceShown, { before, fits, text });
+}
+
 function readChoice(text) {
   const element = choosing?.element;
   if (!element?.isConnected) return { shown: null };
   const shown = choiceShown(element);
-  // A list may show a choice in short, as "Ada" for "Ada (ada@example.com)".
-  const fits = (own) =>
-    wordsPattern(text).test(plain(own)) ||
-    (element.localName !== "select" && wordsPattern(own).test(plain(text)));
-  const chosen = shown.some(fits) || optionsNamed(openOptions(), text).some(isOptionTicked);
+  const chosen = showsChoice(element, shown, text) || optionsNamed(openOptions(), text).some(isOptionTicked);
+  watchChoice(text);
   return { shown: chosen ? null : (shown[0] ?? ""), entry: entryOf(element) };
 }
 

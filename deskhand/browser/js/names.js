@@ -112,6 +112,8 @@ function faceOf(element) {
     return element;
   const parent = parentOf(element);
   if (!parent?.checkVisibility()) return null;
+  const editor = element.closest(CODE_EDITORS);
+  if (editor && element.ariaHidden !== "true" && isCodeInput(element)) return isVisible(editor) ? editor : null;
   if (toggle) return labelsOf(element).find(isVisible) ?? null;
   const next = element.nextElementSibling;
   if (element.localName === "select")

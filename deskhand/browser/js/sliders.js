@@ -52,7 +52,12 @@ function startSlide(grip) {
   const length = sides(track ?? grip)[0] * (backwards ? -1 : 1);
   if (track === grip && scale.most > scale.least)
     point[upright ? "y" : "x"] += length * 0.98 * ((scale.value - scale.least) / (scale.most - scale.least) - 0.5);
-  return { ref: refOf(grip), how: "slide", type: "range", scale, point, upright, length };
+  watchSlider(grip);
+  return { ref: refOf(grip), how: "slide", type: "range", scale, point, upright, length, field: factsOf(grip) };
+}
+
+function watchSlider(grip) {
+  watchEntry(grip, "slider", (each) => [`${scaleOf(each)?.value ?? ""}`]);
 }
 
 /** Its value once the page has drawn the last input, or null if it has gone. Keys go to it from now on. */
@@ -61,6 +66,7 @@ async function slideValue(ref) {
   await writesSent();
   const grip = elementOf(ref);
   grip?.focus({ preventScroll: true });
+  if (grip) watchSlider(grip);
   return grip && scaleOf(grip)?.value;
 }
 

@@ -1,0 +1,32 @@
+import json
+
+import pytest
+
+from deskhand.guardrails.inputs import Input, carried_by
+from deskhand.guardrails.requests import Request
+
+
+@pytest.mark.parametrize(
+    ("value", "body", "carried"),
+    [
+        ("Ada Lovelace", {"html": "<p>ada\n lovelace</p>"}, True),
+        ("Ada", {"first": "Ada"}, True),
+        ("Ada", {"country": "Canada", "title": "Edit Ada"}, False),
+        ("12042", {"id": 12042}, True),
+        ("120420", {"at": 1771204209}, False),
+        ("1", {"v": 1, "seq": "1"}, False),
+        ("1", {"line": {"unitCount": 1}}, True),
+        ("true", {"visible": True}, False),
+        ("ada@example.com", {"page": "https://shop.test/users?q=ada@example.com"}, False),
+        ("https://ada.test/", {"site": "https://ada.test/"}, True),
+    ],
+)
+def test_the_shorter_a_value_is_the_closer_a_request_must_match_it(value, body, carried):
+    given = Input((value,), lambda: True, names=("Unit count",))
+    request = Request("POST", "https://other.test/", body=json.dumps(body).encode())
+    assert bool(carried_by(request, [given])) == carried
+
+
+def test_a_value_counts_only_while_its_page_is_there():
+    request = Request("POST", "https://other.test/", body=b"name=Lovelace")
+    assert not carried_by(request, [Input(("Lovelace",), lambda: False)])
