@@ -206,18 +206,22 @@ class Gate:
 
     def _drop(self, held: Held) -> None:
         """Lists a write that is not sent. If the run's input is lost with it, its step fails."""
-        self.on_dropped(held.write)
-        held.refuse()
         write, origin = held.write, origin_of(held.write.url)
+        outside = origin not in self.origins
+        loses_input = any(outside or not each.sent for each in held.inputs)
+        self.on_dropped(write if loses_input else _as_harmless(write))
+        held.refuse()
+        if not loses_input:
+            return
         what = "a file" if any(each.file is not None for each in held.inputs) else "a value"
         said = f"{write.method} {write.route[1]} carried {what} that the run entered, and was not sent"
-        if held.inputs and origin not in self.origins:
+        if outside:
             message = (
                 f"{said}: it is outside the site. To allow it, add {origin} to origins in site.yaml. "
                 "If the job does not need it, list it under requests.noise."
             )
             self._fail(DeskhandError(Code.ORIGIN_BLOCKED, message))
-        elif not all(each.sent for each in held.inputs):
+        else:
             message = f"{said}: its page was being left. Add an expect that waits until the page has saved."
             self._fail(DeskhandError(Code.WRITE_BLOCKED, message))
 
@@ -248,7 +252,7 @@ class Gate:
         if held.write.kind == "fetch" and self._polls.is_surplus(held.gist, now, behind_a_copy=bool(copies)):
             for each in (*copies[1:], held):
                 self._queue.remove(each)
-                self.on_dropped(self._surplus.setdefault(held.gist, each.write))
+                self.on_dropped(self._surplus.setdefault(held.gist, _as_harmless(each.write)))
                 each.refuse()
         elif flood := flood_in([each.write for each in self._queue], self.origins):
             self.on_barred(DeskhandError(Code.WRITE_BLOCKED, flood))
@@ -315,6 +319,11 @@ class Gate:
             for each in held.inputs:
                 each.sent = True
             held.verdict.set_result(True)
+
+
+def _as_harmless(write: Write) -> Write:
+    """A dropped write whose input another write carries to the site, such as a late autosave, loses none."""
+    return write.model_copy(update={"carries_input": False})
 
 
 async def _ask(referee: Referee, write: Write) -> bool:

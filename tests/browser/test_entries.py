@@ -3,6 +3,7 @@
 import pytest
 
 from deskhand.errors import Code
+from deskhand.guardrails.requests import Request
 from deskhand.playbooks.steps import Press, Upload
 from tests.support.pages import click, fails, fill, perform, select, target, tick
 from tests.support.sessions import SECRETS, seated
@@ -140,6 +141,22 @@ async def test_a_ping_that_carries_no_input_is_only_listed(seat, pages):
     await page.evaluate(f"send('{pages.other}/ping', 'v=1&page=/orders?q=Call%2520Ada')")
     await run(seat, SAVE)
     assert [write.carries_input for write in (*seat.session.dropped, *seat.writes)] == [False, True]
+
+
+async def test_a_late_save_fails_its_step_only_if_no_write_has_carried_its_value(seat):
+    await seat.show(FORM % "more.onclick = () => send('/add', new FormData(f))")
+    gate, late = seat.session.gate, Request("POST", f"{seat.pages.url}/draft", body=b"note=Call+Ada")
+    gate.leaving.add("old frame")
+
+    async def save_late():
+        gate.screen(late, "old frame")
+
+    await run(seat, NOTE)
+    with fails(Code.WRITE_BLOCKED, "its page was being left"):
+        await seat.attempt(save_late)
+    await run(seat, MORE)
+    await seat.attempt(save_late)
+    assert [write.carries_input for write in seat.session.dropped] == [True, False]
 
 
 @pytest.mark.parametrize("text", ["if (a) {\n  b(\n}\n", ""])

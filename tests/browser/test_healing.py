@@ -30,6 +30,7 @@ async def test_no_seeded_change_leads_to_a_wrong_control(show):
         await driver.page.evaluate(SCRIPT)
         for change in islice(changes(controls, seed=7), 35):
             await driver.page.evaluate("a => mutations.apply(...a)", change.arguments)
+            driver.entries.clear()  # The page is drawn anew, without what the last trial entered.
             step, known = change.control.step, signals[controls.index(change.control)]
             sought = await seeking.Search(driver, step, {}, known, str, driver.act).heal(last=False)
             counts[sought.found if sought.found in ("healed", "own") else "refused"] += 1

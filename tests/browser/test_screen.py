@@ -217,3 +217,18 @@ async def test_tabs_downloads_the_browsers_keys_and_a_refused_write(seat, pages)
     assert '"Late"' in (await eyes.look()).note
     await seat.session.close_page()
     assert seat.session.driver.url == "about:blank"
+
+
+async def test_a_typed_value_that_the_page_changes_is_not_sent_until_it_is_typed_again(seat, pages):
+    await seat.show("""<form method=post action=/save><p><input name=amount id=amount
+        onchange="value = Math.min(value, 100)"></p><p><button>Save</button></form>""")
+    eyes = Eyes(seat, Viewport())
+    await eyes.click("#amount")
+    await eyes.do("type", text="250")
+    with fails(Code.BAD_VALUE, 'from "250" to "100"'):
+        await eyes.click("button")
+    await eyes.click("#amount")
+    await eyes.do("keypress", keys=["ctrl", "a"])
+    await eyes.do("type", text="90")
+    await eyes.click("button")
+    assert pages.posts == [{"amount": "90"}]
