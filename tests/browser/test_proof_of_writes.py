@@ -151,6 +151,12 @@ async def test_a_new_error_on_the_page_is_an_objection(seat):
         assert await objection(seat, click("Save")) == (words and f"The site says: {words}"), html
 
 
+async def test_an_error_that_the_page_draws_before_it_sends_the_write_is_no_objection(seat):
+    hint = "out.innerHTML = '<p class=error>Add a description</p>'"
+    await seat.show(f'<div id=out></div><button onclick="{hint}; {POST}">Save</button>')
+    assert await objection(seat, click("Save")) is None
+
+
 async def test_an_alert_that_a_check_expects_is_no_objection(seat):
     await seat.show(saying("<p role=alert>Ticket closed</p>"))
     assert await objection(seat, click("Save"), expect("closed")) is None

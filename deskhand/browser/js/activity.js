@@ -66,6 +66,7 @@ function startRequest(key, method = "GET") {
     writes: !/^(get|head)$/i.test(method),
   };
   activity.requests.add(request);
+  if (request.writes && !request.background) noteMessagesBeforeWrite();
   if (request.writes && activity.ticking) activity.ticking.sent = request;
   request.end = () => {
     if (!activity.requests.delete(request)) return;

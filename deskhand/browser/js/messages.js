@@ -60,6 +60,13 @@ function standingMessages() {
   return messageBoxes().map(messageText);
 }
 
+/** What the page drew after the input, but before it had heard anything from the site, is not the site's answer. */
+function noteMessagesBeforeWrite() {
+  const mayHaveHeard = activity.answeredAt > activity.inputAt || activity.sockets.size > 0;
+  if (!sinceMark.before || sinceMark.beforeWrite || mayHaveHeard) return;
+  sinceMark.beforeWrite = new Map(messageBoxes().map((box) => [box, messageText(box)]));
+}
+
 function isBesideField(box) {
   return lineage(parentOf(box))
     .take(2)
@@ -74,6 +81,7 @@ async function newMessages(texts, entries) {
   // A form that is cleared after a success complains of its empty fields.
   const cleared = sinceMark.before && sent.length > 0 && !sent.some(isKept);
   const messages = messageBoxes()
+    .filter((box) => sinceMark.beforeWrite?.get(box) !== messageText(box))
     .filter((box) => isNew(box) && !(cleared && isBesideField(box)))
     .map((box) => ({
       text: messageText(box),
