@@ -20,7 +20,7 @@ from temporalio.api.enums.v1 import EventType
 
 from benchmarks.hosts import Hosts, main, verdict
 from deskhand.browser.wear import WEIGH_SECONDS, own_bytes
-from deskhand.jobs import RunRequest
+from deskhand.runs.jobs import RunRequest
 from tests.support.forks import INSTALLED
 from tests.support.processes import has_ended
 from tests.support.rig import rig_at, until, write_site

@@ -17,7 +17,7 @@ from collections import Counter
 
 from benchmarks.hosts import Hosts, main, verdict
 from deskhand.client import Runs
-from deskhand.jobs import RunRequest
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 from deskhand.store import Store
 from tests.support.refunds import refunds

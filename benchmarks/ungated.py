@@ -5,9 +5,9 @@ import sys
 
 from playwright.async_api import Browser, CDPSession
 
-from deskhand.activities.messages import Report
 from deskhand.cli.logs import set_up_logging
-from deskhand.workflows.playbook import Following
+from deskhand.runs.attempts import Attempts
+from deskhand.runs.reports import Report
 from tests.support.worker import work
 
 send, new_context = CDPSession.send, Browser.new_context
@@ -26,6 +26,6 @@ async def no_drain(*_, **__):
 
 
 CDPSession.send, Browser.new_context = send_but_never_intercept, new_context_with_no_proxy
-Following._drain = no_drain
+Attempts.drain = no_drain
 set_up_logging(quiet=True)
 asyncio.run(work(*sys.argv[1:]))

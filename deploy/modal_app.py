@@ -40,7 +40,7 @@ async def in_a_sandbox(ready):
 
 async def send_runs_to_sandboxes():
     from deskhand.connection import connect
-    from deskhand.jobs import TASK_QUEUE, lease_queue
+    from deskhand.runs.jobs import TASK_QUEUE, lease_queue
     from deskhand.settings import Settings
     from deskhand.workers.dispatch import dispatch
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from temporalio.client import (
@@ -21,9 +21,10 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.events import Event
-from deskhand.jobs import TASK_QUEUE, Record, Reply, Review, RunRequest, key_conflict, not_found
 from deskhand.queues import explained, priority_of_start
 from deskhand.results import Result
+from deskhand.runs.decisions import Reply, Review, Stop, reason_for_stop
+from deskhand.runs.jobs import TASK_QUEUE, Record, RunRequest, key_conflict, not_found
 from deskhand.store import Store, run_folder
 from deskhand.vault import Vault
 
@@ -31,6 +32,8 @@ POLL_SECONDS = 0.2
 _SLOWEST_POLL_SECONDS = 1
 _GLANCE_SECONDS = 2
 _EXPLAIN_SECONDS = 3
+_CARRY_OVER_SECONDS = 20
+_BETWEEN_EXECUTIONS = (RPCStatusCode.NOT_FOUND, RPCStatusCode.FAILED_PRECONDITION, RPCStatusCode.ABORTED)
 _LONGEST_ID = 1000
 _QUERY = timedelta(seconds=3)
 _OUTAGE = (
@@ -225,12 +228,16 @@ class Runs:
             return None
         return described if described.workflow_type in ("Run", "Batch") else None
 
-    async def stop(self, run_id: str) -> None:
-        try:
-            await self.handle(run_id).cancel()
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:  # It has ended by itself.
-                raise
+    async def stop(self, run_id: str, by: str | None = None) -> None:
+        """A run in review has no execution, so its stop waits in the store for the verdict."""
+        if await self.queue_of(run_id):
+            try:
+                await self.handle(run_id).cancel(reason=reason_for_stop(by))
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:  # It has ended by itself.
+                    raise
+        if (record := await self.store.record(run_id)) and record.state:
+            await self.store.note_stop(record.job, Stop(by=by, at=datetime.now(UTC)))
 
     async def reply_to(self, now: Result, reply: Reply, vault: Vault) -> None:
         """Replies to the question that the run has `now`, unless the reply names another."""
@@ -251,12 +258,18 @@ class Runs:
         )
 
     async def reply(self, run_id: str, reply: Reply) -> None:
-        try:
-            refused = await self.handle(run_id).execute_update("reply", reply)
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-            raise DeskhandError(Code.CONFLICT, f'The run "{run_id}" has ended.') from None
+        """An execution that an older release began takes no reply, until a worker has carried it over."""
+        deadline = time.monotonic() + _CARRY_OVER_SECONDS
+        while True:
+            try:
+                refused = await self.handle(run_id).execute_update("reply", reply)
+                break
+            except RPCError as error:
+                if error.status not in _BETWEEN_EXECUTIONS or time.monotonic() > deadline:
+                    raise
+                if not await self.queue_of(run_id):
+                    raise DeskhandError(Code.CONFLICT, f'The run "{run_id}" has ended.') from None
+                await asyncio.sleep(POLL_SECONDS)
         if refused:
             raise DeskhandError.of(Error.model_validate(refused))
 
@@ -278,7 +291,8 @@ class Runs:
 
     async def _with_verdict(self, run_id: str, review: Review) -> Result | None:
         record = await self.store.record(run_id)
-        return record.result if record and len(record.result.decisions) > review.number else None
+        taken = record and any(each.ends_a_review for each in record.result.decisions[review.number :])
+        return record.result if record and taken else None
 
     @staticmethod
     async def _query(handle: Handle, name: str, argument: object, result_type: Any) -> object:

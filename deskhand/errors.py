@@ -51,6 +51,7 @@ class Code(StrEnum):
     NOT_PROVEN = "not_proven"
     APPROVAL_DENIED = "approval_denied"
     WAIT_EXPIRED = "wait_expired"
+    ABANDONED = "abandoned"
     LOCKED = "locked"
     # The agent.
     MODEL_ERROR = "model_error"

@@ -18,6 +18,7 @@ EventType = Literal[
     "wait",
     "resumed",
     "review",
+    "stop",
     "result",
 ]
 

@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import aclosing
 
 from deskhand.index import Entry, Filter, Page, Row, countdown, keys_of
-from deskhand.jobs import Record
 from deskhand.results import LIVE
+from deskhand.runs.jobs import Record
 from deskhand.store import Store, run_folder
 
 Refresh = Callable[[Row], Awaitable[Row]]

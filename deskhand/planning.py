@@ -9,12 +9,12 @@ from pathlib import Path
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.requests import require_held
 from deskhand.guardrails.scope import scope_of
-from deskhand.jobs import RunRequest
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Instruct, Upload
 from deskhand.playbooks.values import evaluate, names, render, secret_names, walk
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.vault import Vault, missing_secrets

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pydantic import JsonValue
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import RunRequest
 from deskhand.playbooks.nodes import Node, read_yaml
 from deskhand.playbooks.wording import quoted, suggest
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 
 _KEYS = (

@@ -12,8 +12,8 @@ from temporalio.client import Client, WorkflowExecutionDescription
 from temporalio.common import Priority
 from temporalio.service import RPCError
 
-from deskhand.jobs import Rank, is_own_queue, lease_queue, model_queue
 from deskhand.results import Result, Status
+from deskhand.runs.jobs import Rank, is_own_queue, lease_queue, model_queue
 
 LONG_LINE = 8
 _SILENCE = timedelta(seconds=75)

@@ -14,6 +14,7 @@ Status = Literal[
 LIVE = ("queued", "running", "waiting")
 RunPath = Literal["playbook", "healed", "handoff", "agent"]
 WriteState = Literal["blocked", "rejected", "answered", "confirmed", "unknown"]
+Evidence = Literal["check", "done_when", "person"]
 
 
 class ActionResult(Model):
@@ -28,6 +29,8 @@ class WriteResult(Model):
     method: str
     url: str
     state: WriteState
+    evidence: Evidence | None = None
+    """What confirmed it, or showed that it did not land."""
     http_status: int | None = None
     operation: str | None = None
     fields: dict[str, list[str]] = {}
@@ -67,9 +70,22 @@ class Waiting(Model):
 
 class Decision(Model):
     step: str
-    verdict: Literal["approved", "denied", "landed", "not_landed"]
+    verdict: Literal["approved", "denied", "answered", "stopped", "landed", "not_landed", "abandoned"]
     by: str
     at: datetime
+    write: int | None = None
+    """For a verdict on a write, its place among the result's `writes`, from 1."""
+
+    @property
+    def ends_a_review(self) -> bool:
+        return self.verdict in ("landed", "not_landed", "abandoned")
+
+
+class Skipped(Model):
+    """A step that did not run, or a used playbook that ended with `finish`."""
+
+    step: str
+    why: str
 
 
 class Change(Model):
@@ -102,6 +118,9 @@ class Result(Model):
     waiting: Waiting | None = None
     decisions: tuple[Decision, ...] = ()
     repairs: tuple[Change, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    not_tried: tuple[str, ...] = ()
+    """The steps that the run ended before. `2[4-9]` stands for passes 4 to 9 of the loop at step 2."""
 
     @property
     def ended(self) -> bool:

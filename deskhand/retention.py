@@ -13,7 +13,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.buckets import StoreFailure
 from deskhand.errors import DeskhandError
-from deskhand.jobs import Record
+from deskhand.runs.jobs import Record
 from deskhand.store import Store
 
 log = logging.getLogger(__name__)

@@ -21,11 +21,11 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import TASK_QUEUE, RunRequest, Scheduled
 from deskhand.model import Model
 from deskhand.planning import with_dates
 from deskhand.playbooks.wording import quoted
 from deskhand.results import Result, Status
+from deskhand.runs.jobs import TASK_QUEUE, RunRequest, Scheduled
 
 CATCH_UP = timedelta(minutes=10)
 MOST_SCHEDULES = 500

@@ -17,9 +17,10 @@ from pydantic_core import from_json
 from deskhand.buckets import StoreFailure, open_bucket
 from deskhand.errors import Code, DeskhandError
 from deskhand.index import Row, RowInRecord, keys_of, live_keys, row_of
-from deskhand.jobs import RECORD_FORMAT, Record, RunRequest, key_conflict
 from deskhand.model import digest
 from deskhand.results import File, Result
+from deskhand.runs.decisions import Stop
+from deskhand.runs.jobs import RECORD_FORMAT, Job, Record, RunRequest, key_conflict
 from deskhand.settings import Settings
 
 _CHUNK_BYTES = 1024 * 1024
@@ -161,6 +162,13 @@ class Store:
             self._tidying.add(tidying)
             tidying.add_done_callback(self._tidying.discard)
 
+    async def note_stop(self, job: Job, stop: Stop) -> None:
+        await self.create(_stop_key(job), stop.model_dump_json().encode())
+
+    async def stop_of(self, job: Job) -> Stop | None:
+        stored = await self.get(_stop_key(job))
+        return Stop.model_validate_json(stored) if stored else None
+
     async def _tidy(self, keys: list[str]) -> None:
         with suppress(StoreFailure, OSError):  # Whoever lists the runs next clears them away.
             await asyncio.gather(*map(self.delete, keys))
@@ -169,7 +177,7 @@ class Store:
         """Takes the run out of every list."""
         folder, row = run_folder(record.job.run_id), _row_of(record)
         keys = {*live_keys(row, folder), *keys_of(row, folder)}
-        if any(decision.verdict.endswith("landed") for decision in record.result.decisions):
+        if any(decision.ends_a_review for decision in record.result.decisions):
             for path in {"playbook", row.path}:
                 keys.update(keys_of(row.model_copy(update={"status": "needs_review", "path": path}), folder))
         await asyncio.gather(*map(self.delete, keys))
@@ -199,6 +207,11 @@ class Store:
         with suppress(FileNotFoundError, NotADirectoryError):
             return Path(self._objects.prefix or "", folder, "record.json").read_bytes()
         return None
+
+
+def _stop_key(job: Job) -> str:
+    """A stop is for one use of the run's key."""
+    return f"{run_folder(job.run_id)}/stop-{job.started_at:%Y%m%dT%H%M%S%f}.json"
 
 
 def _row_of(record: Record) -> Row:

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import urljoin
 from weakref import WeakKeyDictionary
 
@@ -14,7 +15,6 @@ from deskhand.activities.agent_messages import Acted, MoveCall, Outcome
 from deskhand.activities.eyes import Eyes, require_its_origin
 from deskhand.activities.files import local_copy
 from deskhand.activities.leases import Lease
-from deskhand.activities.messages import Report
 from deskhand.activities.steps import Steps, Work
 from deskhand.activities.trail import Tracker
 from deskhand.agent import calls, functions, moves
@@ -27,6 +27,7 @@ from deskhand.errors import Code, DeskhandError, Error
 from deskhand.model import digest
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Click, Download, Fill, Open, Read, ReadTable, Request, Upload
+from deskhand.runs.reports import Report
 from deskhand.store import Store
 
 _LONGEST_TRANSFER_SECONDS = 300
@@ -92,7 +93,9 @@ class AgentActions:
 
     async def _attempt(self, act: "_Act", work: Work, timeout: float | None) -> Report:
         """A write that the page made while the model thought may end an attempt before it has begun."""
-        report = await self._steps.attempt(act.call.seat, "job", work, timeout)
+        attempt = partial(self._steps.attempt, act.call.seat, "job", work, timeout)
+        opens = not moves.gives_input(act.call.move)
+        report = await attempt(opens=opens)
         # These give input that the report does not count as acting, or may be tried only once.
         unsure = work != act.look and isinstance(act.call.move, calls.Back | calls.UseTab | calls.SignIn)
         for _ in range(_MOST_LEFTOVERS):
@@ -100,7 +103,7 @@ class AgentActions:
             if not failure or failure.code not in _NOT_SENT or report.acted or report.halted or unsure:
                 break
             act.notes = ["A write that the page made by itself was not sent."]
-            again = await self._steps.attempt(act.call.seat, "job", work, timeout)
+            again = await attempt(opens=opens)
             report = _joined(report, again, again.failure)
         return report
 
@@ -302,6 +305,8 @@ def _joined(first: Report, second: Report, failure: Error | None) -> Report:
         update={
             "failure": failure,
             "acted": first.acted or second.acted,
+            "entries": first.entries + second.entries,
+            "held": second.held or first.held,
             "answers": first.answers + second.answers,
             "dropped": first.dropped + second.dropped,
             "files": first.files + second.files,

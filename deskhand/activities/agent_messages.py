@@ -6,14 +6,15 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from deskhand.activities.messages import Report, Seat
+from deskhand.activities.messages import Seat
 from deskhand.agent.calls import Call, CallFunction, Done, Item, May, Move, RunPlaybook, Told
 from deskhand.errors import Error
 from deskhand.guardrails.blinders import Blinders
-from deskhand.jobs import Thinking
 from deskhand.model import Model
 from deskhand.modes import AgentMode, ModeOptions
 from deskhand.results import Usage
+from deskhand.runs.jobs import Thinking
+from deskhand.runs.reports import Report
 
 
 class Extraction(Model):

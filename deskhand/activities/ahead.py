@@ -1,7 +1,7 @@
 """A step that the worker begins while Temporal is still scheduling its activity.
 
-It is the step that Run has said comes next. No write of it is put to Run until that activity has come, so the
-ledger sees what it would have seen without the head start.
+It is the step that Run has said comes next. No write of it is ruled on until that activity has come,
+since only the activity brings the authority for it.
 """
 
 import asyncio
@@ -9,23 +9,27 @@ from collections.abc import Callable, Coroutine
 from typing import Self
 
 from deskhand.activities.failures import heartbeating
-from deskhand.activities.messages import Report, StepCall
+from deskhand.activities.messages import StepCall
+from deskhand.runs.reports import Report
+from deskhand.runs.steps import gives_input
 
 
 class Ahead:
     def __init__(self, call: StepCall, perform: Callable[[StepCall, Self], Coroutine[None, None, Report]]):
-        self._call = call
+        self._call, self.seat = call, call.seat
         self._wanted: asyncio.Future[bool] = asyncio.Future()
         self._work = asyncio.create_task(perform(call, self))
 
     def is_for(self, call: StepCall) -> bool:
-        return self._call == call.model_copy(update={"then": None})
+        seat = call.seat.model_copy(update={"authority": None})
+        return self._call == call.model_copy(update={"then": None, "seat": seat})
 
     async def wanted(self) -> bool:
         """Waits until its activity has come, or it is called off."""
         return await asyncio.shield(self._wanted)
 
-    async def report(self) -> Report:
+    async def report(self, call: StepCall) -> Report:
+        self.seat = call.seat
         self._wanted.set_result(True)
         async with heartbeating():
             return await self._work
@@ -35,7 +39,8 @@ class Ahead:
         self._work.cancel()
 
 
-def went_plainly(report: Report) -> bool:
-    """After any other report, Run may go another way."""
+def is_sure_to_follow(then: StepCall, report: Report) -> bool:
+    """After trouble Run may go another way, and after a write it may run `done_when` before more input."""
     troubled = report.failure or report.halted or report.superseded
-    return not troubled and all(answer.state == "answered" for answer in report.answers)
+    answered = all(answer.state == "answered" and not answer.note for answer in report.answers)
+    return not troubled and answered and not (report.sent_a_write and gives_input(then.step))

@@ -30,11 +30,21 @@ class Batches:
             return task
         # One row may be spelt in several ways (12.5, 12.50, a new default), which Run takes for other input.
         if record.frees_its_key or (record.result.ended and record.job.request.dry_run):
-            await self._store.delete(f"{run_folder(task.run_id)}/record.json")
+            key = f"{run_folder(task.run_id)}/record.json"
+            if any(decision.verdict == "denied" for decision in record.result.decisions):
+                # With no plan the record claims no key, and the new run still finds the denial in it.
+                request = record.job.request.model_copy(update={"plan": None})
+                unplanned = record.model_copy(
+                    update={"job": record.job.model_copy(update={"request": request})}
+                )
+                await self._store.put(key, unplanned.model_dump_json().encode())
+            else:
+                await self._store.delete(key)
             return task
         return task.model_copy(update={"params": record.job.plan.params})
 
     @activity.defn
+    @final_errors
     async def watch_row(self, call: WatchCall) -> Standing:
         """Fails for as long as there is no news. Temporal's retries add nothing to the history."""
         handle = self._client.get_workflow_handle(call.run_id)
@@ -59,6 +69,7 @@ class Batches:
         )
 
     @activity.defn
+    @final_errors
     async def drop_tasks(self, pages: str) -> None:
         for name in await self._store.names(pages):
             await self._store.delete(f"{pages}/{name}")

@@ -17,7 +17,7 @@ from deskhand.activities.agent_messages import Acted, CellEnd, Errand, Extractio
 from deskhand.activities.failures import heartbeating
 from deskhand.activities.folders import Folder
 from deskhand.activities.leases import Lease
-from deskhand.activities.messages import AgentNews, Report
+from deskhand.activities.messages import AgentNews
 from deskhand.agent import calls, functions, moves, prompts
 from deskhand.agent.limits import Limits
 from deskhand.agent.outcomes import failure_words, in_short
@@ -30,6 +30,7 @@ from deskhand.model import digest
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Download, Open, Read, Upload
 from deskhand.results import ActionResult
+from deskhand.runs.reports import Report
 from deskhand.store import Store, run_folder
 
 LIMITS = limits.Limits()
@@ -210,9 +211,7 @@ class Cell:
         urgent = report.concerns_the_ledger or report.files
         if not urgent and time.monotonic() - self._told_at < _NEWS_SECONDS:
             self._untold.append(action)
-        elif not await self._tell(
-            AgentNews(action=action, report=report, gave_input=moves.gives_input(move))
-        ):
+        elif not await self._tell(AgentNews(action=action, report=report)):
             raise EndCell
 
     async def _tell(self, news: AgentNews) -> bool:

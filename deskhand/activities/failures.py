@@ -8,13 +8,16 @@ from typing import Any, ParamSpec, TypeVar
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
 
+from deskhand.buckets import StoreFailure
 from deskhand.errors import Code, DeskhandError, Error
 from deskhand.model import Model
 
 P = ParamSpec("P")
 T = TypeVar("T")
 HEARTBEAT_SECONDS = 1
+_TRIES_AT_A_FAULT = 8
 
 
 def failure(error: Error, details: Model | None = None) -> ApplicationError:
@@ -37,12 +40,26 @@ def error_in(failed: BaseException) -> Error | None:
 
 
 def final_errors(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """An activity's own errors are final. An outage is waited out, and other faults get a few tries."""
+
     @functools.wraps(function)
     async def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
             return await function(*args, **kwargs)
         except DeskhandError as error:
             raise failure(error.error) from None
+        except (ApplicationError, StoreFailure, RPCError):
+            raise
+        except Exception as fault:
+            if activity.info().attempt < _TRIES_AT_A_FAULT:
+                raise
+            # The fault's own words may quote stored values, so they go only to the log.
+            activity.logger.exception("An activity keeps failing.")
+            doing = activity.info().activity_type
+            message = (
+                f'The activity "{doing}" keeps failing with {type(fault).__name__}. See the worker\'s log.'
+            )
+            raise failure(Error(code=Code.INTERNAL, message=message)) from None
 
     return wrapped
 

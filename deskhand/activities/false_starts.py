@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from deskhand.activities.messages import BeginCall, Beginning
 from deskhand.errors import DeskhandError
-from deskhand.jobs import Job, Record
 from deskhand.results import Result
+from deskhand.runs.jobs import Job, Record
 from deskhand.store import Store
 from deskhand.telemetry.logs import log_status
 

@@ -12,7 +12,7 @@ from temporalio.service import RPCError
 from deskhand.activities.accounts import Account
 from deskhand.activities.ahead import Ahead
 from deskhand.activities.failures import final_errors, heartbeating
-from deskhand.activities.messages import Grant, LeaseCall, Report
+from deskhand.activities.messages import Grant, LeaseCall
 from deskhand.activities.sign_ins import SignIn
 from deskhand.activities.turns import Pace, Turns, Wanted, this_activity
 from deskhand.browser.session import Session
@@ -20,12 +20,14 @@ from deskhand.browser.slots import Slots
 from deskhand.buckets import StoreFailure
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.authority import Rulings
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.writes import Answer
 from deskhand.model import digest
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
+from deskhand.runs.reports import Report
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.vault import Vault, missing_secrets, names_another_account
@@ -48,6 +50,10 @@ class Lease:
     """The worker's time to drain is up, so no new action begins."""
     refusals: list[str] = field(default_factory=list)
     """The writes that were refused without failing their action. The agent tells its model."""
+    rulings: dict[str, Rulings] = field(default_factory=dict)
+    """Those of the latest attempt that may write, by its name."""
+    place: tuple[str, int] | None = None
+    """The address after the job's last step, and how many documents its tab had shown by then."""
     local_attempts: set[str] = field(default_factory=set)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""

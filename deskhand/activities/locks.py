@@ -13,10 +13,10 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.activities.failures import final_errors
-from deskhand.activities.markers import marker_count
+from deskhand.activities.markers import has_written
 from deskhand.activities.messages import LockCall
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import is_own_queue
+from deskhand.runs.jobs import is_own_queue
 from deskhand.store import Store
 
 _WORKER_ANSWERS_WITHIN = timedelta(seconds=10)
@@ -77,9 +77,7 @@ class Locks:
             record = await self._store.record(run_id)  # It may have ended meanwhile.
         if record is None:
             return False
-        cut_off = (
-            not record.result.ended and await marker_count(self._store, run_id) > record.job.first_marker
-        )
+        cut_off = not record.result.ended and await has_written(self._store, run_id, record.job.first_marker)
         if record.result.status == "needs_review" or cut_off:
             raise _locked(run_id, f"needs review. Settle it first: deskhand show {run_id}")
         return False

@@ -5,9 +5,10 @@ from temporalio import activity
 
 from deskhand.activities.failures import heartbeating
 from deskhand.activities.leases import Lease, Leases
-from deskhand.activities.messages import Report, StepCall
+from deskhand.activities.messages import StepCall
 from deskhand.activities.steps import Steps, reported
 from deskhand.errors import Code, DeskhandError
+from deskhand.runs.reports import Report
 
 
 class Logins:

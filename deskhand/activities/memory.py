@@ -11,12 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 from deskhand.errors import DeskhandError
 from deskhand.healing.repairs import Memory, Mending, Repair, login_of, prints
 from deskhand.healing.signals import Signals
-from deskhand.jobs import Record
 from deskhand.model import digest
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
 from deskhand.playbooks.values import walk
+from deskhand.runs.jobs import Record
 from deskhand.store import Store, run_folder
 
 _REPAIRS = TypeAdapter(dict[str, tuple[Repair, ...]], config={"defer_build": True})
@@ -99,7 +99,7 @@ async def recall(store: Store, plan: Plan | None) -> dict[str, Mending]:
 async def remembering(store: Store, record: Record) -> AsyncIterator[None]:
     """Stores what the run has found, beside the work of the block. A fault in that fails no run."""
     task = asyncio.create_task(_remember(store, record))
-    mending = record.progress.mending.values() if record.progress else ()
+    mending = record.state.mending.values() if record.state else ()
     try:
         if any(each.used or each.handovers for each in mending):
             await asyncio.wait([task])  # Whoever sees the run ended may ask for its repair at once.
@@ -112,12 +112,12 @@ async def remembering(store: Store, record: Record) -> AsyncIterator[None]:
 
 async def _remember(store: Store, record: Record) -> None:
     job, status = record.job, record.result.status
-    if not record.progress or status not in ("succeeded", "previewed"):
+    if not record.state or status not in ("succeeded", "previewed"):
         return
     made: dict[str, tuple[Repair, ...]] = {}
     login = login_of(job.plan.site)
     for name, playbook in (_playbooks(job.plan) | {login.name: login}).items():
-        if not (mending := record.progress.mending.get(name)):
+        if not (mending := record.state.mending.get(name)):
             continue
         repairs = {step: mending.repairs[step] for step in mending.used if step not in mending.lapsed}
         good = mending.ended and status == "succeeded" and not job.request.dry_run
@@ -126,7 +126,7 @@ async def _remember(store: Store, record: Record) -> None:
         if good and job.request.remembers:
             # Rows of a batch end together, and one with no repair would write over another's.
             async with _turns.setdefault(_key(name, job.plan.site), asyncio.Lock()):
-                await _update(store, job.plan.site, playbook, mending, repairs, bool(record.result.decisions))
+                await _update(store, job.plan.site, playbook, mending, repairs, _was_vetted(record))
         if repairs:
             made[name] = tuple(repairs.values())
     if made:
@@ -174,7 +174,7 @@ async def _learned(store: Store, record: Record, playbook: Playbook, mending: Me
         from deskhand.learning.compiler import repair_steps
 
         trail = await load_trail(store, record.job.run_id, handover.key)
-        wrote = record.progress and record.progress.ledger.binding([handover.key])
+        wrote = record.state and record.state.ledger.binding([handover.key])
         if wrote and not any(each.sent for each in trail):
             await store.put(_refusal_key(record.job.run_id), _CUT_SHORT.encode())
             continue
@@ -185,11 +185,16 @@ async def _learned(store: Store, record: Record, playbook: Playbook, mending: Me
             continue
         if repair := repair_from(handover, did, prints(playbook), record.job.run_id):
             # With no may_write, a person's yes to the agent's write was for that one write.
-            vetted = playbook.may_write is None and record.result.decisions
+            vetted = playbook.may_write is None and _was_vetted(record)
             repairs[step] = repair.model_copy(update={"automatic": False}) if vetted else repair
         else:
             await store.put(_refusal_key(record.job.run_id), _NOTHING_NEW.format(step).encode())
     return repairs
+
+
+def _was_vetted(record: Record) -> bool:
+    """A person has approved one of its writes, or given a verdict on one."""
+    return any(each.verdict == "approved" or each.ends_a_review for each in record.result.decisions)
 
 
 def _playbooks(plan: Plan) -> dict[str, Playbook]:

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from deskhand.activities.leases import Lease
 from deskhand.activities.memory import memory_of, signals_of
-from deskhand.activities.messages import Report, StepCall
+from deskhand.activities.messages import StepCall
 from deskhand.browser import seeking
 from deskhand.browser.failures import translated
 from deskhand.browser.session import Session
@@ -21,6 +21,7 @@ from deskhand.healing.repairs import Seek, Sought
 from deskhand.healing.scoring import may_heal
 from deskhand.healing.signals import Signals
 from deskhand.playbooks.steps import Action, Aimed, Click
+from deskhand.runs.reports import Report
 from deskhand.store import Store
 
 _LOOK_EVERY = 1.0

@@ -1,25 +1,23 @@
 """What workflows and activities say to each other. Running workflows hold these: add, never rename."""
 
-from typing import Literal
-
 from pydantic import JsonValue
 
 from deskhand.agent.calls import RunPlaybook, Told
 from deskhand.errors import Error
+from deskhand.guardrails.authority import Authority
 from deskhand.guardrails.blinders import Blinders
-from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.scope import Scope
-from deskhand.guardrails.writes import Answer, Route, Write
+from deskhand.guardrails.writes import Route
 from deskhand.healing.repairs import Seek
-from deskhand.healing.signals import Signals
-from deskhand.jobs import Record, RunRequest, Thinking
 from deskhand.model import Model
 from deskhand.modes import AgentMode, ModeOptions
 from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
-from deskhand.results import ActionResult, File, Result, Usage, WriteResult
+from deskhand.results import ActionResult, Result, Usage, WriteResult
+from deskhand.runs.jobs import Record, RunRequest, Thinking
+from deskhand.runs.reports import Mode, Report
 from deskhand.telemetry.recordings import Take
 
 
@@ -27,6 +25,8 @@ class Beginning(Model):
     searchable: bool = False
     """The service has Deskhand's search attributes."""
     record: Record | None = None
+    format: int = 1
+    """That of the release which ran the activity. A replay that finds an older one cannot go on."""
     result: Result | None = None
     """Set instead where the key has a result already."""
 
@@ -73,14 +73,12 @@ class Seat(Model):
     action: str = ""
     """In words, with no secret: `click Save`."""
     take: Take | None = None
+    authority: Authority | None = None
+    """What may be written in this attempt."""
 
     @property
     def summary(self) -> str:
         return f"{self.step}. {self.action}" if self.step else self.action
-
-
-Mode = Literal["job", "proof", "login"]
-"""What becomes of a write: the ledger decides; it is refused; it passes unrecorded."""
 
 
 class StepCall(Model):
@@ -110,60 +108,6 @@ class StepCall(Model):
     """Look for a lost control, in place of the step."""
     then: "StepCall | None" = None
     """The call that comes next if this one goes plainly. The worker may begin it."""
-
-
-class Report(Model):
-    failure: Error | None = None
-    acted: bool = False
-    checking: bool = False
-    """The action was over, and the failure is that of the step's check."""
-    halted: bool = False
-    """A write was held back for an approval, a dry run or a stop."""
-    at_rest: bool = False
-    """The step has looked at a page that has had no input, so no write can be on its way."""
-    lease_ended: bool = False
-    superseded: bool = False
-    """A write's marker was taken: the workflow was reset, and its first execution had come further."""
-    value: JsonValue = None
-    url: str = ""
-    answers: tuple[Answer, ...] = ()
-    dropped: tuple[Write, ...] = ()
-    """Writes that the worker refused by itself: those to third parties, and any during a proof."""
-    files: tuple[File, ...] = ()
-    screenshot: File | None = None
-    signals: Signals | None = None
-    """Of the control that the step found."""
-    duration_ms: int = 0
-
-    @property
-    def concerns_the_ledger(self) -> bool:
-        """Run must know what became of one write before it rules on the next."""
-        return bool(self.answers or self.dropped or self.superseded or self.halted)
-
-
-class Claim(Model):
-    """A worker holds a write and asks to release it."""
-
-    attempt: str
-    write: Write
-    late: bool
-    """This attempt has not acted yet, so an earlier step set the write off."""
-    answers: tuple[Answer, ...] = ()
-
-
-class Ruling(Model):
-    marker: int | None = None
-    """Set where the write may go out, once its marker is in the store."""
-    actor: Actor | None = None
-    refusal: str | None = None
-    fails_step: bool = False
-    halts: bool = False
-    """The run takes over from here: for an approval, a dry run or a stop."""
-
-
-class Marker(Model):
-    actor: Actor
-    write: Write
 
 
 class Handoff(Model):
@@ -235,8 +179,6 @@ class AgentNews(Model):
     """The model has just given a turn's answer."""
     waits_after: str | None = None
     """The attempt that Agent cannot go on with. It waits for a new seat."""
-    gave_input: bool = True
-    """False where the action only opened or looked at a page."""
     read: dict[str, JsonValue] = {}
 
 

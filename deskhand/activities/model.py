@@ -12,7 +12,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from deskhand.activities.agent_messages import OutputCall, Turn, TurnCall
-from deskhand.activities.failures import failure, heartbeating
+from deskhand.activities.failures import failure, final_errors, heartbeating
 from deskhand.agent import items, prompts, vision
 from deskhand.agent.calls import Call, Item, Mistake, RunCell
 from deskhand.agent.tools import LONGEST_CALL, MOST_ACTIONS
@@ -33,13 +33,15 @@ _LONGEST_WAIT_SECONDS = 300
 _MODELS_KEPT = 8
 
 
-@activity.defn
-async def check_output(call: OutputCall) -> str | None:
-    """What is wrong with the data. It is an activity, so that a newer validator cannot change a replay."""
-    await asyncio.to_thread(importlib.import_module, "deskhand.playbooks.outputs")
-    from deskhand.playbooks.outputs import misfit
+class Outputs:
+    @activity.defn
+    @final_errors
+    async def check_output(self, call: OutputCall) -> str | None:
+        """What is wrong with the data. It is an activity, so a newer validator cannot change a replay."""
+        await asyncio.to_thread(importlib.import_module, "deskhand.playbooks.outputs")
+        from deskhand.playbooks.outputs import misfit
 
-    return await asyncio.to_thread(misfit, call.output_schema, call.data)
+        return await asyncio.to_thread(misfit, call.output_schema, call.data)
 
 
 class ModelTurns:

@@ -12,6 +12,7 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.service import RPCError
 
+from deskhand.activities.failures import final_errors
 from deskhand.model import Model
 from deskhand.queues import LONG_LINE, look_at
 
@@ -36,6 +37,7 @@ class Newcomers:
         self._news = asyncio.Condition()
 
     @activity.defn
+    @final_errors
     async def goes_ahead(self, run: Newcomer) -> bool:
         """Whether the run stands out, in a line that is long."""
         quiet = 0 if run.came in self._latest.get(run.queue, ()) else _QUIET_SECONDS

@@ -3,6 +3,7 @@
 from temporalio import activity
 
 from deskhand.activities.agent_messages import Note
+from deskhand.activities.failures import final_errors
 from deskhand.store import Store, run_folder
 
 
@@ -11,6 +12,7 @@ class Notes:
         self._store = store
 
     @activity.defn
+    @final_errors
     async def note(self, note: Note) -> None:
         await self._store.put(_key(note.run_id, note.number), note.model_dump_json().encode())
 

@@ -4,11 +4,12 @@ from pydantic import JsonValue
 from temporalio import activity
 
 from deskhand.activities.leases import Lease
-from deskhand.activities.messages import Report, Seat
+from deskhand.activities.messages import Seat
 from deskhand.activities.steps import Steps
 from deskhand.browser import probing
 from deskhand.model import Model
 from deskhand.probes import Probe
+from deskhand.runs.reports import Report
 
 
 class ProbeCall(Model):

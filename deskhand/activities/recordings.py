@@ -8,9 +8,10 @@ from temporalio import activity
 
 from deskhand.activities.failures import heartbeating
 from deskhand.activities.leases import Lease, Leases
-from deskhand.activities.messages import Mode, Report, Seat
+from deskhand.activities.messages import Seat
 from deskhand.buckets import STORE_TROUBLE
 from deskhand.errors import DeskhandError
+from deskhand.runs.reports import Mode, Report
 from deskhand.store import Store
 from deskhand.telemetry.recordings import Entry, Take, read_entries
 

@@ -13,15 +13,20 @@ from deskhand.activities.memory import recall, remembering
 from deskhand.activities.messages import BeginCall, Beginning
 from deskhand.crashpoints import crash_point
 from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.doubt import doubt_error
-from deskhand.guardrails.ledger import Entry
 from deskhand.guardrails.scope import scope_of
-from deskhand.jobs import Job, Progress, Record, RunRequest, not_found
 from deskhand.planning import planned, require_model, with_files
 from deskhand.profiles import with_profile
 from deskhand.results import Result
+from deskhand.runs.decisions import Review
+from deskhand.runs.jobs import RECORD_FORMAT, Job, Record, RunRequest, not_found
+from deskhand.runs.outcomes import InDoubt
+from deskhand.runs.state import RunState
+from deskhand.runs.status import result_of
 from deskhand.settings import Settings
 from deskhand.store import Store
+
+_CUT_OFF = "The run's workflow was reset or terminated, or Deskhand was upgraded under it."
+_UNREPORTED = "an earlier execution of this run released it, and left no record of the answer"
 
 
 class Records:
@@ -33,29 +38,38 @@ class Records:
     async def begin(self, call: BeginCall) -> Beginning:
         """Finds the playbook, and claims the key."""
         try:
-            return await self._begin(call)
+            began = await self._begin(call)
         except DeskhandError as error:
             return await false_start(self._store, call, error)
+        if isinstance(began, Result):
+            return Beginning(result=began)
+        return Beginning(record=began, format=RECORD_FORMAT, searchable=self._searchable)
 
-    async def _begin(self, call: BeginCall) -> Beginning:
+    async def _begin(self, call: BeginCall) -> Record | Result:
+        """Gives the record to work from, or the result where there is nothing to do."""
         stored = await self._store.record(call.run_id)
         if call.request.review:
-            return await self._reopen(call, stored)
+            return await self._reopen(call, call.request.review, stored)
         request = with_profile(call.request, self._settings)
         if request.plan is None:
             request = await asyncio.to_thread(planned, request, self._settings, os.environ)
             request = await with_files(request, self._settings, folder=None)
         if stored and (result := await self._store.result_for(call.run_id, request)):
-            return Beginning(result=result)
-        # A record that has not ended is that of a workflow that was terminated, reset or forgotten.
-        if stored and not stored.result.ended and (cut_off := await self._cut_off(stored)):
-            await self._store.save(cut_off)
-            return Beginning(result=cut_off.result)
-        record = await self._new_record(call, request)
+            return result
+        # A record that has not ended is that of an execution that was terminated, reset or carried over.
+        if stored and not stored.result.ended:
+            stored = await self._take_over(stored, call)
+            if stored.result.ended:
+                return stored.result
+            if (state := stored.state) and (
+                state.ledger.released() or state.decisions or state.question or state.ending
+            ):
+                return stored
+        record = await self._new_record(call, request, stored)
         await self._store.save(record)
-        return Beginning(record=record, searchable=self._searchable)
+        return record
 
-    async def _new_record(self, call: BeginCall, request: RunRequest) -> Record:
+    async def _new_record(self, call: BeginCall, request: RunRequest, earlier: Record | None) -> Record:
         request = request.model_copy(update={"model": request.model or self._settings.model})
         require_model(request, self._settings)
         assert request.plan
@@ -72,38 +86,60 @@ class Records:
             task_queue=call.task_queue,
             first_marker=first_marker,
         )
-        progress = Progress(path="playbook" if playbook else "agent", mending=mending)
-        progress.ledger.next_marker = job.first_marker
+        denials = [each for each in (earlier.result.decisions if earlier else ()) if each.verdict == "denied"]
+        state = RunState(path="playbook" if playbook else "agent", mending=mending, decisions=denials)
+        state.ledger.next_marker = job.first_marker
         result = Result(
             run_id=job.run_id,
             status="running",
             directive=request.directive,
             playbook=playbook.name if playbook else None,
-            path=progress.path,
+            path=state.path,
             started_at=job.started_at,
+            decisions=tuple(denials),
         )
-        return Record(job=job, result=result, progress=progress)
+        return Record(job=job, result=result, state=state)
 
-    async def _reopen(self, call: BeginCall, stored: Record | None) -> Beginning:
-        assert call.request.review
+    async def _reopen(self, call: BeginCall, review: Review, stored: Record | None) -> Record | Result:
         if not stored:
             raise not_found(call.run_id)
-        result = stored.result
-        if not result.ended and (cut_off := await self._cut_off(stored)):
-            stored, result = cut_off, cut_off.result
-        if result.status != "needs_review" or len(result.decisions) != call.request.review.number:
-            if not result.ended:
-                message = f"The run was cut off before it wrote. Run it again with --id {call.run_id}."
-                raise DeskhandError(Code.INVALID_INPUT, message)
-            return Beginning(result=result)
-        job = stored.job.model_copy(update={"task_queue": call.task_queue})
-        return Beginning(record=stored.model_copy(update={"job": job}), searchable=self._searchable)
+        if await self._store.is_batch(call.run_id):
+            message = "A batch takes no verdict. Resolve its rows one by one, and run the batch again."
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        if stored.result.ended and stored.result.status != "needs_review":
+            return stored.result
+        stored = await self._take_over(stored, call)
+        assert stored.state
+        is_taken = any(each.ends_a_review for each in stored.result.decisions[review.number :])
+        if not stored.result.ended:
+            if is_taken:  # The execution that took this review was cut off, and this one goes on for it.
+                return stored
+            message = f"The run was cut off with no write in doubt. Run it again with --id {call.run_id}."
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        if is_taken:
+            return stored.result
+        if not review.abandon:
+            review.verdicts(stored.state.under_review())
+        return stored
+
+    async def _take_over(self, stored: Record, call: BeginCall) -> Record:
+        """The record of a run that has no execution, brought up to date from its markers and any stop."""
+        record = stored.model_copy(
+            update={"job": stored.job.model_copy(update={"task_queue": call.task_queue})}
+        )
+        if record.state and (stop := await self._store.stop_of(record.job)):
+            record.state.stop(stop.by, stop.at)
+        if cut_off := await self._cut_off(record):
+            await self._store.save(cut_off)
+        return cut_off or record
 
     @activity.defn
+    @final_errors
     async def save(self, record: Record) -> None:
         await self._store.save(record)
 
     @activity.defn
+    @final_errors
     async def finish(self, record: Record) -> Result:
         """Stores the result, unless the store knows of writes that this execution does not."""
         crash_point("finishing")
@@ -112,10 +148,9 @@ class Records:
 
     async def _finish(self, record: Record) -> Result:
         stored = await self._store.record(record.job.run_id)
-        assert record.progress
         if stored and stored.result.ended and not stored.frees_its_key and self._covers(stored, record):
             return stored.result  # This execution is a reset of the one that ended so.
-        record = await self._cut_off(record, ended=True) or record
+        record = await self._cut_off(record) or record
         if record.result.status != "needs_review":
             job = record.job.model_copy(
                 update={"request": record.job.request.model_copy(update={"sealed": {}})}
@@ -129,47 +164,26 @@ class Records:
         def released(result: Result) -> int:
             return sum(write.state != "blocked" for write in result.writes)
 
-        resolved = len(record.result.decisions) > len(stored.result.decisions)
+        def verdicts(result: Result) -> int:
+            return sum(decision.ends_a_review for decision in result.decisions)
+
+        resolved = verdicts(record.result) > verdicts(stored.result)
         return not resolved and released(record.result) <= released(stored.result)
 
-    async def _cut_off(self, record: Record, *, ended: bool = False) -> Record | None:
+    async def _cut_off(self, record: Record) -> Record | None:
         """The record as `needs_review`, where an execution released writes and never reported them."""
-        job, progress = record.job, record.progress or Progress()
-        ledger = progress.ledger
+        job, state = record.job, record.state or RunState()
         count = await marker_count(self._store, job.run_id)
-        accounted = {entry.marker for entry in ledger.released()}
+        accounted = {entry.marker for entry in state.ledger.entries}
         numbers = [number for number in range(job.first_marker, count) if number not in accounted]
-        known = {entry.write.id for entry in ledger.entries}
-        strangers = [
-            Entry(
-                write=marker.write,
-                actor=marker.actor,
-                marker=number,
-                state="unknown",
-                note="an earlier execution of this run released it, and left no record of the answer",
-            )
+        known = {entry.write.id for entry in state.ledger.entries}
+        unreported = [
+            marker.entry(number).model_copy(update={"note": _UNREPORTED})
             for number, marker in (await markers(self._store, job.run_id, numbers)).items()
             if marker.write.id not in known
         ]
-        if not strangers and (ended or not ledger.binding()):
+        state.record_markers(unreported, count)
+        if not unreported:
             return None
-        progress = progress.model_copy(deep=True)
-        ledger = progress.ledger
-        ledger.entries += strangers
-        ledger.next_marker = count
-        progress.place_lost = True
-        for entry in ledger.in_doubt():
-            entry.state = "unknown"
-        error = doubt_error(job.run_id, ledger, "The run's workflow was reset or terminated.", None).error
-        result = record.result.model_copy(
-            update={
-                "status": "needs_review",
-                "outcome": None,
-                "verified": False,
-                "waiting": None,
-                "error": error,
-                "summary": error.message,
-                "writes": tuple(entry.result() for entry in ledger.entries),
-            }
-        )
-        return Record(job=job, result=result, progress=progress)
+        result = result_of(job, state, state.end(InDoubt(tuple(unreported), _CUT_OFF)), datetime.now(UTC))
+        return Record(job=job, result=result, state=state)

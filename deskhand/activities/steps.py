@@ -8,15 +8,15 @@ from contextlib import nullcontext
 from pydantic import JsonValue
 from temporalio import activity
 
-from deskhand.activities.ahead import Ahead, went_plainly
+from deskhand.activities.ahead import Ahead, is_sure_to_follow
+from deskhand.activities.authorizer import WriteAuthorizer
 from deskhand.activities.codes import with_unused_code
 from deskhand.activities.failures import failure, heartbeating
 from deskhand.activities.files import keep_downloads, local_copy
 from deskhand.activities.leases import Lease, Leases
 from deskhand.activities.mending import Sighting, seek
-from deskhand.activities.messages import Mode, Report, Seat, StepCall
+from deskhand.activities.messages import Seat, StepCall
 from deskhand.activities.recordings import Recorder
-from deskhand.activities.referee import Referee
 from deskhand.browser.captchas import PERSON_SECONDS
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.crashpoints import crash_point
@@ -25,6 +25,7 @@ from deskhand.guardrails.writes import Write
 from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
 from deskhand.results import File
+from deskhand.runs.reports import Mode, Report
 from deskhand.store import Store
 
 Work = Callable[[Lease], Awaitable[JsonValue]]
@@ -48,11 +49,11 @@ class Steps:
             return Report(failure=error.error)
         if (ahead := lease.ahead) and ahead.is_for(call):
             lease.ahead = None
-            report = await ahead.report()
+            report = await ahead.report(call)
         else:
             report = await self._do(call)
         report = _rested(lease, call, report)
-        if call.then and went_plainly(report):
+        if call.then and is_sure_to_follow(call.then, report):
             lease.ahead = Ahead(call.then, self._do)
         return report
 
@@ -109,8 +110,12 @@ class Steps:
         prepare: Callable[[Session], Awaitable[None]] | None = None,
         picture: bool = False,
         ahead: Ahead | None = None,
+        opens: bool | None = None,
     ) -> Report:
-        """Does the work with the gate open for this attempt alone. Nothing in the report holds a secret."""
+        """Does the work with the gate open for this attempt alone. Nothing in the report holds a secret.
+
+        `opens` is given for an agent's action, and says whether that only opens or looks at a page.
+        """
         began, value, trouble = time.monotonic(), None, None
         try:
             lease = self._leases[seat.lease]
@@ -119,7 +124,7 @@ class Steps:
         if lease.ahead not in (None, ahead):  # The page has had a step that Run knows nothing of.
             lease.call_off()
             return _LOST_PLACE
-        session, referee = lease.session, Referee(lease, self._store, seat.attempt, ahead)
+        session, authorizer = lease.session, WriteAuthorizer(lease, self._store, seat, ahead)
         recorder = Recorder(self._store, lease, seat, mode)
 
         async def refuse(write: Write) -> bool:
@@ -135,7 +140,11 @@ class Steps:
                     if prepare:
                         await prepare(session)
                     await recorder.begin()
-                    session.begin(referee if mode == "job" else refuse if mode == "proof" else None, timeout)
+                    if opens is not None and authorizer.rulings:
+                        authorizer.rulings.begin_action(seat.step, opens=opens)
+                    session.begin(
+                        authorizer if mode == "job" else refuse if mode == "proof" else None, timeout
+                    )
                     value = await session.guarded(lambda: work(lease))
             except DeskhandError as error:
                 trouble = error
@@ -149,20 +158,27 @@ class Steps:
             screenshot = (
                 await self._screenshot(lease, seat) if picture or (trouble and mode != "proof") else None
             )
+            rulings, place = authorizer.rulings, (session.driver.url, session.driver.tab.documents)
+            if rulings:
+                rulings.end_action(session.answers, acted=session.acted)
             report = Report(
                 failure=trouble.error if trouble else None,
                 acted=session.acted,
                 checking=session.checking,
-                halted=referee.halted,
+                halted=authorizer.halted,
                 superseded=lease.superseded,
                 value=value,
                 url=session.driver.url,
+                loaded=mode == "job" and place != lease.place,
+                entries=rulings.report() if rulings else (),
+                held=rulings.held if rulings and authorizer.halted else None,
                 answers=tuple(session.answers),
                 dropped=tuple(session.dropped),
                 files=await keep_downloads(self._store, lease),
                 screenshot=screenshot,
                 duration_ms=round((time.monotonic() - began) * 1000),
             )
+            lease.place = place if mode == "job" else lease.place
             session.answers.clear()
             session.dropped.clear()
             report = _scrubbed(report, session)

@@ -8,18 +8,16 @@ from itertools import zip_longest
 from weakref import WeakKeyDictionary
 
 from deskhand.activities.leases import Lease
-from deskhand.activities.markers import marker_count, markers
-from deskhand.activities.messages import Report
 from deskhand.browser import recorder_sight as sight
 from deskhand.browser.recorder_ears import Ears
 from deskhand.browser.session import Session
 from deskhand.browser.targets import KINDS, Found, find
 from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.writes import Write
 from deskhand.learning.directive import SECRET
 from deskhand.learning.notebook import Notebook, Told
 from deskhand.learning.trail import LONGEST_TRAIL, Footprint, Page, Sent
 from deskhand.playbooks.steps import Action, Drag, Open, Press, Within
+from deskhand.runs.reports import Report
 from deskhand.store import Store, run_folder
 
 _GONE = (Code.BROWSER_LOST, Code.TIMED_OUT)
@@ -112,7 +110,7 @@ class Tracker:
         if lease.over.is_set() or walk.passed > LONGEST_TRAIL:  # The page may be another run's by now.
             return
         footprint = self._footprint(session, walk, move, report, seen)
-        footprint = footprint.model_copy(update={"sent": await self._sent(lease, report)})
+        footprint = footprint.model_copy(update={"sent": self._sent(report)})
         earlier, trail = list(walk.notes.trail), walk.notes.trail
         if self._heard:
             self._note_gesture(walk, footprint)
@@ -194,13 +192,9 @@ class Tracker:
             _walks[lease.session] = walk
         return walk
 
-    async def _sent(self, lease: Lease, report: Report) -> tuple[Sent, ...]:
+    def _sent(self, report: Report) -> tuple[Sent, ...]:
         answers = {answer.write_id: answer for answer in report.answers}
-        writes: dict[str, Write] = dict(lease.session.released)
-        if answers.keys() - writes.keys():  # They were waiting when the action began.
-            last = await marker_count(self.store, lease.run_id)
-            recent = await markers(self.store, lease.run_id, [*range(max(last - len(answers), 0), last)])
-            writes |= {marker.write.id: marker.write for marker in recent.values()}
+        writes = {entry.write.id: entry.write for entry in report.entries}
         return tuple(
             Sent(write=writes[key], **answer.model_dump(include={"state", "http_status", "location"}))
             for key, answer in answers.items()

@@ -13,6 +13,7 @@ from temporalio import activity
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 
+from deskhand.activities.failures import final_errors
 from deskhand.activities.locks import Locks, still_waiting
 from deskhand.activities.messages import LockCall
 from deskhand.model import Model
@@ -94,6 +95,7 @@ class Turns(Locks):
         await self._store.get("probe/none")
 
     @activity.defn
+    @final_errors
     async def wait_for_turn(self, wanted: Wanted) -> None:
         """Fails for as long as the turn is taken. Temporal's retries add nothing to the history."""
         if wanted.sessions and not await self.take(wanted.sessions, _NO_ONE):

@@ -21,9 +21,9 @@ from pydantic_core import to_json
 from deskhand.agent import items, prompts, tools
 from deskhand.agent.calls import Call, Done, May, Mistake
 from deskhand.agent.transcript import Exchange, Transcript
-from deskhand.jobs import Thinking
 from deskhand.playbooks.wording import suggest
 from deskhand.results import Usage
+from deskhand.runs.jobs import Thinking
 
 __all__ = ["Model", "ModelSettings"]
 

@@ -8,8 +8,8 @@ from typing import Self
 from deskhand.agents.launch import Launch
 from deskhand.agents.serving import Serving
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import RunRequest
 from deskhand.results import Result
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 
 log = logging.getLogger(__name__)

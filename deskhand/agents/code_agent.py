@@ -15,9 +15,9 @@ from deskhand.agents.serving import Serving, is_object, name_of
 from deskhand.agents.tools import Tool, Tools
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.scope import Scope
-from deskhand.jobs import RunRequest, run_id_for
 from deskhand.modes import Caller
 from deskhand.planning import stored_upload
+from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.settings import Settings
 from deskhand.store import Store
 

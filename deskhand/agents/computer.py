@@ -9,9 +9,9 @@ from typing import Any, Self
 from deskhand.agents.secrets import SensitiveData, scrubber_of, secrets_for
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.scope import Scope
-from deskhand.jobs import RunRequest
 from deskhand.planning import with_secrets
 from deskhand.playbooks.library import Library
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 
 

@@ -21,9 +21,9 @@ from deskhand.agents.secrets import scrubber_of
 from deskhand.agents.serving import is_object, name_of
 from deskhand.agents.tools import Tool, Tools
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import RunRequest, run_id_for
 from deskhand.modes import Caller
 from deskhand.results import Usage
+from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.settings import Settings
 from deskhand.store import Store
 

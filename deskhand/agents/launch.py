@@ -21,9 +21,9 @@ from deskhand.activities.agent_messages import Note
 from deskhand.activities.failures import HEARTBEAT_SECONDS
 from deskhand.activities.notes import Notes
 from deskhand.client import Handle
-from deskhand.jobs import TASK_QUEUE, RunRequest
 from deskhand.model import digest
 from deskhand.results import Result
+from deskhand.runs.jobs import TASK_QUEUE, RunRequest
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.workers.hosting import Host, hosting

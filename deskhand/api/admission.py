@@ -11,12 +11,12 @@ from deskhand.api.narrowing import narrowed
 from deskhand.api.state import Service
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.jobs import RunRequest
 from deskhand.model import Model
 from deskhand.planning import planned, require_model, with_files, with_secrets
 from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import walk
 from deskhand.playbooks.wording import quoted
+from deskhand.runs.jobs import RunRequest
 
 # A field that is not named here cannot be sent, so one that RunRequest gains is private until it is.
 PUBLIC = (

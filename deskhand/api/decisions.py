@@ -10,11 +10,10 @@ from deskhand.api.access import Approver, Runner
 from deskhand.api.problems import refusals
 from deskhand.api.runs import standing
 from deskhand.api.state import CALL_SECONDS, Api, RunId, Service, Wait
-from deskhand.jobs import Reply
 from deskhand.model import Model
 from deskhand.results import Result
+from deskhand.runs.decisions import Reply, Review, require_upheld, review_for
 from deskhand.vault import Vault
-from deskhand.verdicts import require_upheld, review_of
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["decisions"], responses=refusals(404, 409))
 
@@ -35,18 +34,22 @@ class Answer(Seen):
 class Verdict(Model):
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
-    landed: StrictBool
+    landed: StrictBool | None = Field(default=None, description="Where one write is in doubt.")
+    writes: dict[int, StrictBool] = Field(
+        default={},
+        description="Whether each write in doubt landed, by its `number` in `error.details.writes`.",
+    )
+    abandon: StrictBool = Field(default=False, description="End the run as failed, and send nothing more.")
     number: int | None = Field(
         default=None, ge=0, description="How many `decisions` the person saw. A later doubt is left open."
     )
 
 
 @router.post("/stop")
-async def stop_run(api: Api, _: Runner, run_id: RunId, wait: Wait = 0) -> Result:
-    """A write that is under way is seen through. A run that has ended stays as it is."""
+async def stop_run(api: Api, caller: Runner, run_id: RunId, wait: Wait = 0) -> Result:
+    """A write that is under way is seen through. A run in review will send nothing more after its verdict."""
     async with asyncio.timeout(CALL_SECONDS):
-        if await api.runs.queue_of(run_id):
-            await api.runs.stop(run_id)
+        await api.runs.stop(run_id, caller.name)
     return await standing(api, run_id, wait)
 
 
@@ -75,10 +78,11 @@ async def _reply(api: Service, run_id: str, reply: Reply, wait: float) -> Result
 
 @router.post("/resolve")
 async def resolve(api: Api, caller: Approver, run_id: RunId, body: Verdict, wait: Wait = 0) -> Result:
-    """Goes on after `needs_review`: from the next step, or by writing again. The first verdict wins."""
+    """Ends a review. The run goes on, sends a write again, or is abandoned. The first verdict wins."""
     async with asyncio.timeout(CALL_SECONDS):
         result = await api.runs.get(run_id)
-        if review := review_of(result, landed=body.landed, by=caller.name, number=body.number):
+        given = Review(by=caller.name, landed=body.landed, writes=body.writes, abandon=body.abandon)
+        if review := review_for(result, given, seen=body.number):
             await api.runs.resolve(run_id, review, api.task_queue)
             require_upheld(await api.runs.reviewed(run_id, review), review)
     return await standing(api, run_id, wait)

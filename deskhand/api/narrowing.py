@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.scope import Scope
-from deskhand.jobs import RunRequest
 from deskhand.playbooks.wording import quoted
 from deskhand.profiles import with_profile
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 
 _CEILINGS = ("max_steps", "max_cost", "max_tokens", "timeout_seconds")

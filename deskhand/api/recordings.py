@@ -11,7 +11,7 @@ from deskhand.api.access import Reader
 from deskhand.api.problems import refusals
 from deskhand.api.state import Api, RunId, Service
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import Record
+from deskhand.runs.jobs import Record
 from deskhand.store import safe_name
 from deskhand.telemetry.recordings import Manifest, read_manifest, read_trace
 

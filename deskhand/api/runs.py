@@ -18,10 +18,10 @@ from deskhand.client import Handle
 from deskhand.errors import Code, DeskhandError
 from deskhand.events import Event
 from deskhand.index import CURSOR, Filter, Page, Row, row_of
-from deskhand.jobs import LONGEST_KEY, run_id_for
 from deskhand.model import Model
 from deskhand.queues import status_of
 from deskhand.results import Result, RunPath, Status
+from deskhand.runs.jobs import LONGEST_KEY, run_id_for
 from deskhand.sdk.shapes import Started
 
 router = APIRouter(tags=["runs"])

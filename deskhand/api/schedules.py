@@ -11,9 +11,9 @@ from deskhand.api.admission import NewRun, admitted
 from deskhand.api.problems import refusals
 from deskhand.api.state import Api, run_url
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import RunRequest
 from deskhand.model import Model
 from deskhand.results import Status
+from deskhand.runs.jobs import RunRequest
 from deskhand.schedules import Schedule, Schedules, Timetable, by_reference
 
 router = APIRouter(tags=["schedules"], responses=refusals(404, 409))

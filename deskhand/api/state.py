@@ -13,8 +13,8 @@ from deskhand.api.backlog import Backlog
 from deskhand.api.feeds import Feeds
 from deskhand.api.unbegun import Unbegun
 from deskhand.client import Runs
-from deskhand.jobs import TASK_QUEUE
 from deskhand.playbooks.shelf import KeptLibrary, Shelf
+from deskhand.runs.jobs import TASK_QUEUE
 from deskhand.sdk.shapes import run_url as run_url
 from deskhand.settings import Settings
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from deskhand.batches.keys import keyed
 from deskhand.client import Runs
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import RunRequest
 from deskhand.model import digest
+from deskhand.runs.jobs import RunRequest
 from deskhand.store import safe_name
 
 PREFIX = "mcp-"

@@ -18,9 +18,9 @@ from deskhand.assistant.repeats import PREFIX, key_for
 from deskhand.assistant.replies import refusal, reply
 from deskhand.assistant.terms import Terms
 from deskhand.errors import Code, DeskhandError, Error
-from deskhand.jobs import RunRequest, run_id_for
 from deskhand.playbooks.wording import quoted, suggest
 from deskhand.results import Result
+from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.workers.hosting import Host, hosting
 
 MOST_AT_ONCE = 8
@@ -122,7 +122,7 @@ class Assistant:
     async def _stop(self, run_id: str) -> CallToolResult:
         if not run_id.startswith(PREFIX):
             raise DeskhandError(Code.INVALID_INPUT, "No assistant started that run, so none may stop it.")
-        await (await self._connected()).runs.stop(run_id)
+        await (await self._connected()).runs.stop(run_id, "an assistant")
         return await self._get(run_id, tools.WAIT_SECONDS)
 
     @staticmethod

@@ -8,12 +8,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import RunRequest
 from deskhand.planning import planned, require_model, with_files, with_secrets
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.wording import quoted
 from deskhand.profiles import with_profile
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 
 

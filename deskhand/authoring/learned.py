@@ -9,7 +9,6 @@ from deskhand.authoring.trials import Verdict, as_read
 from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.patterns import fits
-from deskhand.jobs import Record
 from deskhand.learning.compiler import Draft, Lesson, drafts_for
 from deskhand.learning.sites import login_from, refusals_in, split_login, suggested_rules
 from deskhand.learning.trail import Footprint
@@ -19,6 +18,7 @@ from deskhand.playbooks.load_site import load_site
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.site import RequestRules, Site
 from deskhand.playbooks.values import secret_names
+from deskhand.runs.jobs import Record
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.vault import Vault, variable_for

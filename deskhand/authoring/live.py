@@ -11,13 +11,13 @@ from pydantic import JsonValue
 from deskhand.authoring.rehearsal import Stage, held_write
 from deskhand.errors import BAD_INPUT, Code, DeskhandError
 from deskhand.index import Filter
-from deskhand.jobs import Record, RunRequest
 from deskhand.listing import page
 from deskhand.model import Model
 from deskhand.planning import with_files
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Playbook
 from deskhand.results import Change, Result
+from deskhand.runs.jobs import Record, RunRequest
 from deskhand.store import Store
 
 State = Literal["ok", "partly", "drifted", "broken", "untested"]

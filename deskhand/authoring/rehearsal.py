@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from deskhand.jobs import RunRequest, run_id_for
 from deskhand.planning import with_secrets
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.results import Result, WriteResult
+from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.workers.hosting import Host
 
 _LONGEST_SECONDS = 600

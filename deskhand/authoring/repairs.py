@@ -12,9 +12,9 @@ from deskhand.authoring.rehearsal import Stage, held_write
 from deskhand.errors import Code, DeskhandError
 from deskhand.healing.matching import mismatch
 from deskhand.healing.repairs import LOGIN
-from deskhand.jobs import Record
 from deskhand.model import Model
 from deskhand.results import Change, Result
+from deskhand.runs.jobs import Record
 from deskhand.settings import Settings
 from deskhand.store import Store, run_folder
 from deskhand.workers.hosting import hosting

@@ -11,7 +11,6 @@ from deskhand.errors import Code, DeskhandError
 from deskhand.guardrails.requests import require_held
 from deskhand.guardrails.writes import Write
 from deskhand.healing.matching import mismatch
-from deskhand.jobs import RunRequest
 from deskhand.learning.compiler import Draft
 from deskhand.learning.proofs import Proof, Survey
 from deskhand.learning.writing import playbook_text
@@ -24,6 +23,7 @@ from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
 from deskhand.results import Result, WriteResult
+from deskhand.runs.jobs import RunRequest
 
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
 _NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)

@@ -14,9 +14,9 @@ from deskhand.batches.rows import listed
 from deskhand.batches.state import BatchState, Memory
 from deskhand.batches.survey import Attach, Survey, in_words, remember, stage
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import Job, Record, RunRequest
 from deskhand.model import digest
 from deskhand.results import Result
+from deskhand.runs.jobs import Job, Record, RunRequest
 from deskhand.store import Store
 
 _TASK_TIMEOUT = timedelta(seconds=10)

@@ -3,9 +3,9 @@
 from pydantic import BaseModel, JsonValue
 
 from deskhand.errors import Code
-from deskhand.jobs import Job, RunRequest
 from deskhand.model import Model
 from deskhand.results import ActionResult, Result, Status
+from deskhand.runs.jobs import Job, RunRequest
 
 PAGE_ROWS = 100
 LONGEST_STREAK = 5

@@ -15,12 +15,12 @@ from deskhand.batches.sheets import refused
 from deskhand.batches.state import PAGE_ROWS, Memory, Task, memory_key, page_key
 from deskhand.batches.tables import Table
 from deskhand.errors import DeskhandError
-from deskhand.jobs import Record, RunRequest, run_id_for
 from deskhand.model import digest
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import names, walk
+from deskhand.runs.jobs import Record, RunRequest, run_id_for
 from deskhand.store import Store
 
 T = TypeVar("T")

@@ -48,8 +48,8 @@ def batch(
     from deskhand.batches.survey import identify
     from deskhand.batches.tables import read_table
     from deskhand.cli.running import prepared
-    from deskhand.jobs import RunRequest
     from deskhand.playbooks.library import Library
+    from deskhand.runs.jobs import RunRequest
     from deskhand.settings import Settings
     from deskhand.store import Store
 

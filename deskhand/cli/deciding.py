@@ -1,6 +1,7 @@
 """The commands that act on a run: watch, stop, approve, deny, answer and resolve."""
 
 import getpass
+import re
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -28,9 +29,9 @@ def watch(run_id: RunId, out: Out = None, as_json: AsJson = False) -> None:
     _on_run(run_id, None, as_json, out=out)
 
 
-def stop(run_id: RunId, as_json: AsJson = False) -> None:
-    """Stop a run. A write that is under way is seen through."""
-    _on_run(run_id, None, as_json, stop_first=True)
+def stop(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
+    """Stop a run. A write that is under way is seen through, and no other is sent."""
+    _on_run(run_id, None, as_json, stopped_by=by or getpass.getuser())
 
 
 def approve(
@@ -78,7 +79,7 @@ def _reply(
     from datetime import datetime
 
     from deskhand.errors import Code, DeskhandError
-    from deskhand.jobs import Reply
+    from deskhand.runs.decisions import Reply
     from deskhand.vault import Vault
 
     try:
@@ -101,7 +102,7 @@ def _on_run(
     as_json: bool,
     *,
     out: Path | None = None,
-    stop_first: bool = False,
+    stopped_by: str | None = None,
     detach: bool = False,
     leave_at_wait: bool = False,
 ) -> None:
@@ -110,8 +111,8 @@ def _on_run(
 
     async def work(host: "Host") -> "Result":
         queue = await host.runs.queue_of(run_id)
-        if queue and stop_first:
-            await host.runs.stop(run_id)  # Before a worker is up, so that no further step starts.
+        if stopped_by:
+            await host.runs.stop(run_id, stopped_by)  # Before a worker is up, so that no further step starts.
         if queue and detach:
             leave_to_background(host, run_id, queue)
         elif queue:
@@ -131,6 +132,17 @@ def resolve(
         bool | None,
         Option("--landed/--not-landed", help="Whether the write took effect, as you found in the site."),
     ] = None,
+    writes: Annotated[
+        list[str] | None,
+        Option(
+            "--write",
+            metavar="N=VERDICT",
+            help="With several writes in doubt, one for each: 2=landed, 3=not-landed, or 4-9=landed.",
+        ),
+    ] = None,
+    abandon: Annotated[
+        bool, Option("--abandon", help="End the run as failed. Nothing more is sent, and its lock is freed.")
+    ] = False,
     number: Annotated[
         int | None,
         Option(metavar="N", min=0, help="Settle only the doubt that came after N of the run's `decisions`."),
@@ -138,18 +150,22 @@ def resolve(
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go on after needs_review: from the next step, or by sending the write again."""
+    """Go on after needs_review: from the next step, by sending the write again, or not at all."""
     from deskhand.cli.following import conclude, follow
     from deskhand.errors import Code, DeskhandError
+    from deskhand.runs.decisions import Review, require_upheld, review_for
     from deskhand.settings import Settings
-    from deskhand.verdicts import require_upheld, review_of
 
-    if landed is None or {"--landed", "--not-landed"} <= set(sys.argv):
-        raise DeskhandError(Code.INVALID_INPUT, "Say what you found in the site: --landed or --not-landed.")
+    if (landed is not None) + bool(writes) + abandon != 1 or {"--landed", "--not-landed"} <= set(sys.argv):
+        message = (
+            "Say what you found in the site: --landed or --not-landed, or --write for each of several writes."
+        )
+        raise DeskhandError(Code.INVALID_INPUT, f"{message} To give up, say only --abandon.")
+    given = Review(by=by or getpass.getuser(), landed=landed, writes=_verdicts(writes or []), abandon=abandon)
 
     async def work(host: "Host") -> "Result":
         result = await host.runs.get(run_id)
-        if review := review_of(result, landed=landed, by=by or getpass.getuser(), number=number):
+        if review := review_for(result, given, seen=number):
             queue = await host.queue_for(run_id)
             await host.work_on(queue)
             result = await follow(host, await host.runs.resolve(run_id, review, queue), stops=True)
@@ -157,3 +173,19 @@ def resolve(
         return result
 
     conclude(Settings(), work, as_json)
+
+
+def _verdicts(options: list[str]) -> dict[int, bool]:
+    from deskhand.errors import Code, DeskhandError
+
+    verdicts: dict[int, bool] = {}
+    for option in options:
+        if not (found := re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?=(not[-_])?landed", option.strip().lower())):
+            message = (
+                f'--write takes a number and a verdict, such as 2=landed or 3=not-landed, not "{option}".'
+            )
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        for number in range(int(found[1]), int(found[2] or found[1]) + 1):
+            if verdicts.setdefault(number, not found[3]) != (not found[3]):
+                raise DeskhandError(Code.INVALID_INPUT, f"Write {number} was given both verdicts.")
+    return verdicts

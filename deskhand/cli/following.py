@@ -1,6 +1,7 @@
 """Staying with a run until it ends, as its worker where it has no other."""
 
 import asyncio
+import getpass
 import signal
 import subprocess
 import sys
@@ -58,7 +59,7 @@ async def follow(
 ) -> Result:
     """With `stops`, Ctrl-C stops the run and waits for it."""
     if stops:
-        on_interrupt(lambda: host.runs.stop(handle.id))
+        on_interrupt(lambda: host.runs.stop(handle.id, getpass.getuser()))
     return await host.runs.follow(handle, tell or Ticker(), leave_at_wait=leave_at_wait)
 
 

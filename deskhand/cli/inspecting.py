@@ -28,7 +28,7 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
 
 
 async def _get(settings: "Settings", run_id: str) -> "Result":
-    from deskhand.jobs import not_found
+    from deskhand.runs.jobs import not_found
     from deskhand.store import Store
 
     record = await Store(settings).record(run_id)

@@ -37,7 +37,7 @@ def learn(
     from deskhand.authoring.learned import course_from
     from deskhand.cli.logs import set_up_logging
     from deskhand.errors import Code, DeskhandError
-    from deskhand.jobs import not_found
+    from deskhand.runs.jobs import not_found
     from deskhand.settings import Settings
     from deskhand.store import Store
 

@@ -9,8 +9,8 @@ from typer import Argument, Option
 from deskhand.cli.options import given_secrets
 
 if TYPE_CHECKING:
-    from deskhand.jobs import RunRequest
     from deskhand.results import Result
+    from deskhand.runs.jobs import RunRequest
     from deskhand.settings import Settings
 
 
@@ -29,10 +29,10 @@ def look(
     from urllib.parse import urljoin
 
     from deskhand.errors import DeskhandError
-    from deskhand.jobs import RunRequest
     from deskhand.planning import with_secrets
     from deskhand.playbooks.library import Library
     from deskhand.playbooks.playbook import Plan
+    from deskhand.runs.jobs import RunRequest
     from deskhand.settings import Settings
 
     settings = Settings()
@@ -50,7 +50,7 @@ def look(
 async def _run(settings: "Settings", request: "RunRequest") -> "Result":
     from deskhand.cli.following import follow
     from deskhand.cli.logs import set_up_logging
-    from deskhand.jobs import run_id_for
+    from deskhand.runs.jobs import run_id_for
     from deskhand.workers.hosting import hosting
 
     def tell(result: "Result") -> None:

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from deskhand.buckets import StoreFailure, store_advice
 from deskhand.errors import BAD_INPUT, Code, DeskhandError, Error
-from deskhand.guardrails.doubt import spell_out
-from deskhand.results import ActionResult, Result, Waiting
+from deskhand.results import ActionResult, Decision, Result, Waiting
+from deskhand.runs.status import spell_out
 
 STYLES = {
     "succeeded": "green",
@@ -87,28 +87,48 @@ def print_result(result: Result, *, as_json: bool, actions: bool = False) -> Non
     out.print(Text.assemble(plain(status, f"bold {STYLES.get(result.status, '')}"), title))
     if result.waiting:
         out.print(_waiting(result.run_id, result.waiting))
-    elif told := (result.error.message if result.error else result.summary):
+    elif told := _story(result):
         out.print(plain(told))
     for label, value in _facts(result):
-        out.print(Text.assemble(plain(f"  {label:9}", "dim"), plain(value)))
+        out.print(Text.assemble(plain(f"  {label:8} ", "dim"), plain(value)))
+
+
+def _story(result: Result) -> str:
+    """The summary of a failure repeats the error's first line, and then says how far the run came."""
+    if not result.error:
+        return result.summary
+    cause = result.error.message.partition("\n")[0]
+    account = result.summary.removeprefix(cause).lstrip(". ") if result.summary.startswith(cause) else ""
+    return "\n".join(filter(None, [result.error.message, account]))
 
 
 def _facts(result: Result) -> list[tuple[str, str]]:
     facts = [("data", f"{name} = {_short(value)}") for name, value in result.data.items()]
-    for write in result.writes:
+    for number, write in enumerate(result.writes, 1):
         status = f", HTTP {write.http_status}" if write.http_status else ""
         note = f" ({write.note})" if write.note else ""
-        facts.append(("write", f"{write.method} {write.url}: {write.state}{status}{note}"))
+        facts.append(
+            (
+                f"write {number}" if len(result.writes) > 1 else "write",
+                f"{write.method} {write.url}: {write.state}{status}{note}",
+            )
+        )
     facts += [
         ("healed", f"step {each.step}: {each.was} → {each.now} ({each.why})") for each in result.repairs
     ]
     facts += [("file", file.location) for file in result.files]
-    facts += [("decision", f"step {each.step}: {each.verdict} by {each.by}") for each in result.decisions]
+    facts += [("skipped", f"step {each.step} {each.why}") for each in result.skipped]
+    facts += [("decision", _decided(each)) for each in result.decisions]
     usage = result.usage
     model = f"{usage.model_calls} model calls"
     model += f", {usage.total_tokens:,} tokens, ${usage.cost:.4f}" if usage.model_calls else ""
     path = " ".join(filter(None, (result.path, result.playbook)))
     return [*facts, ("run", f"{result.run_id} ({path}, {model}, {result.duration_ms / 1000:.1f} s)")]
+
+
+def _decided(decision: Decision) -> str:
+    place = f"step {decision.step}: " if decision.step else ""
+    return f"{place}{decision.verdict} by {decision.by}"
 
 
 def _short(value: object) -> str:

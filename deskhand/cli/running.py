@@ -9,7 +9,7 @@ from typer import Argument, Option
 from deskhand.cli.options import AsJson, Detach, Out, given_secrets, json_object, pairs
 
 if TYPE_CHECKING:
-    from deskhand.jobs import RunRequest
+    from deskhand.runs.jobs import RunRequest
     from deskhand.settings import Settings
 
 
@@ -76,9 +76,9 @@ def run(
     import asyncio
 
     from deskhand.errors import Code, DeskhandError
-    from deskhand.jobs import RunRequest
     from deskhand.planning import with_files
     from deskhand.profiles import with_profile
+    from deskhand.runs.jobs import RunRequest
     from deskhand.settings import Settings
 
     if words and directive:
@@ -149,8 +149,8 @@ def _run(
     import os
     import sys
 
-    from deskhand.jobs import run_id_for
     from deskhand.programs import cache_folder
+    from deskhand.runs.jobs import run_id_for
     from deskhand.store import Store
     from deskhand.workers.embedded import Embedded
 

@@ -10,8 +10,8 @@ from typer import Argument, Option, Typer
 from deskhand.cli.options import AsJson, Detach, given_secrets, json_object, pairs
 
 if TYPE_CHECKING:
-    from deskhand.jobs import RunRequest
     from deskhand.results import Result
+    from deskhand.runs.jobs import RunRequest
     from deskhand.schedules import Schedule, Schedules
     from deskhand.workers.hosting import Host
 
@@ -54,9 +54,9 @@ def add(
     import os
 
     from deskhand.errors import Code, DeskhandError
-    from deskhand.jobs import RunRequest
     from deskhand.planning import planned, require_model, with_files, with_secrets
     from deskhand.profiles import with_profile
+    from deskhand.runs.jobs import RunRequest
     from deskhand.schedules import Timetable, by_reference
     from deskhand.settings import Settings
 

@@ -14,12 +14,12 @@ from pydantic import JsonValue
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.evaluation.suite import Case, Command, Expect, HandoffRule, Mode, ScriptCheck, Suite
-from deskhand.jobs import RunRequest
 from deskhand.playbooks.nodes import Node, read_yaml
 from deskhand.playbooks.values import names, render, roots
 from deskhand.playbooks.wording import quoted, suggest
 from deskhand.probes import LONGEST_SCRIPT
 from deskhand.results import RunPath
+from deskhand.runs.jobs import RunRequest
 
 MOST_CASES = 5_000
 STATUSES = ("succeeded", "failed", "stopped", "previewed", "needs_review", "waiting", "any")

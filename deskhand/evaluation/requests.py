@@ -9,7 +9,6 @@ from pydantic import JsonValue
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.evaluation.suite import Case
-from deskhand.jobs import RunRequest
 from deskhand.planning import planned, require_model, with_secrets
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.playbook import Plan
@@ -17,6 +16,7 @@ from deskhand.playbooks.steps import Instruct
 from deskhand.playbooks.values import evaluate, render, roots, walk
 from deskhand.probes import Probe, Script
 from deskhand.profiles import with_profile
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 
 _SPOIL_EVERY_TRIAL = (Code.INVALID_PLAYBOOK, Code.INVALID_INPUT, Code.MISSING_SECRET)

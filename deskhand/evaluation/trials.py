@@ -14,10 +14,10 @@ from deskhand.evaluation.commands import run_command
 from deskhand.evaluation.report import Failure, Trial
 from deskhand.evaluation.requests import Planner
 from deskhand.evaluation.suite import Case, Command, Suite
-from deskhand.jobs import RunRequest
 from deskhand.planning import with_files
 from deskhand.probes import LAST_PAGE, LastPage
 from deskhand.results import Result
+from deskhand.runs.jobs import RunRequest
 
 Values = dict[str, JsonValue]
 

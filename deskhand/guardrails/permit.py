@@ -1,7 +1,9 @@
 """Whether a write may go out."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from deskhand.errors import DeskhandError
 from deskhand.guardrails.intents import Deed, deeds_of, words_of
@@ -13,12 +15,15 @@ from deskhand.guardrails.stamps import is_clock
 from deskhand.guardrails.writes import Write
 from deskhand.playbooks.conditions import compare
 from deskhand.playbooks.playbook import WriteRule
-from deskhand.playbooks.site import Site
+from deskhand.playbooks.site import RequestPattern, Site
 from deskhand.playbooks.steps import Approval
 from deskhand.playbooks.values import Values, bind
 
 _FRESH_NAME = re.compile(r"\b(?:nonce|timestamp|ts|idempotency|(?:request|mutation|trace|correlation) id)\b")
 NO_FORM = "a script sent it, and may_write has form_only"
+
+Remaining = Literal["reads", "input", "checks"]
+"""Steps that rely on all that a page shows; or else steps that give it input; or else only checks."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Permit:
     """Set for the agent. With no rules, any other risky write of its waits for approval."""
     guessed: bool = False
     """A model chose the playbook, so its rules are no sign that a risky write was asked for."""
+    remaining: Remaining = "reads"
+    """What the playbook has left to do after this step."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,8 @@ class Preview:
 class Refuse:
     why: str
     fails_step: bool = True
+    after_the_job: bool = False
+    """The page sent it by itself after the job's last write, so the checks decide the status."""
 
 
 def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow | Ask | Preview | Refuse:
@@ -65,10 +74,11 @@ def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow |
         return refusal
     rule = _rule(write, actor, landed, permit)
     if isinstance(rule, Refuse):
-        return rule
+        stray = rule.fails_step and _follows_the_job(write, actor, landed, permit)
+        return Refuse(rule.why, fails_step=False, after_the_job=True) if stray else rule
     incidental = write.kind == "beacon" and rule is None
-    if unknown := ledger.unknown():
-        earlier = unknown[0].write
+    if doubted := ledger.in_doubt():
+        earlier = doubted[0].write
         return Refuse(f"it is not known yet whether {earlier.method} {earlier.url} landed", not incidental)
     if permit.dry_run:
         return Refuse("this is a dry run", fails_step=False) if incidental else Preview()
@@ -77,6 +87,32 @@ def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow |
             return _held_to(approved, write) or Allow(rule, approved)
     approval = _approval(write, rule, permit) or _second_payment(write, ledger, permit)
     return Ask(approval) if approval else Allow(rule)
+
+
+def _follows_the_job(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> bool:
+    """Whether a script sent it, with none of the run's input, once the job had sent its last write."""
+    if write.kind == "page" or write.carries_input or permit.remaining == "reads" or not permit.rules:
+        return False
+    sent = [entry for entry in landed if entry.rule is not None and entry.actor.round == actor.round]
+    # A second request to a listed address is the page doing the job's write again, or another part of it.
+    origins = site_origins(permit.site)
+    if any(fits_route(request, write, origins) for _, _, request in _bound(permit)):
+        return False
+    return bool(sent) and (permit.remaining == "checks" or is_used_up(permit.rules, actor, landed))
+
+
+def is_used_up(rules: Sequence[WriteRule], actor: Actor, landed: list[Entry]) -> bool:
+    """Whether these rules allow no further write in the actor's round."""
+    return all(_times_used(index, actor, landed) >= rule.times for index, rule in enumerate(rules))
+
+
+def _bound(permit: Permit) -> Iterator[tuple[int, WriteRule, RequestPattern]]:
+    for index, rule in enumerate(permit.rules or ()):
+        try:
+            request = bind(rule.request, permit.values)
+        except DeskhandError:
+            continue  # It names a value that no step has stored yet.
+        yield index, rule, request
 
 
 def _repeat(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> Refuse | None:
@@ -135,11 +171,7 @@ def _rule(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> in
         unwanted = write.kind == "beacon" and _is_unasked(write, permit)
         return Refuse("the job does not ask for it", fails_step=False) if unwanted else None
     near: Refuse | None = None
-    for index, rule in enumerate(permit.rules):
-        try:
-            request = bind(rule.request, permit.values)
-        except DeskhandError:
-            continue  # It names a value that no step has stored yet.
+    for index, rule, request in _bound(permit):
         if not fits_route(request, write, origins):
             continue
         if rule.form_only and write.kind != "page":

@@ -103,7 +103,9 @@ class Repair(Model):
 
 def gist(step: Action) -> dict[str, object]:
     """What a step does. Defaults are left out, so that a new option leaves the prints as they are."""
-    said = step.model_dump(exclude={"id", "line", "timeout", "on_failure"}, exclude_defaults=True)
+    said = step.model_dump(
+        exclude={"id", "line", "timeout", "on_failure", "done_when"}, exclude_defaults=True
+    )
     return {"verb": step.verb, **said}
 
 

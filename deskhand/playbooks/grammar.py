@@ -21,7 +21,7 @@ PART: Keys = {"contains": "text"}
 WITHIN: Keys = {"in_row": "pairs", "in_dialog": "flag", "in": "text"}
 FAILURE: Keys = {"timeout": "duration", "on_failure": "on_failure"}
 APPROVAL: Keys = {"when": "comparison", "by": "texts", "expires": "duration", "ignoring": "texts"}
-_PAGE = CHECKS | WITHIN | FAILURE | {"repeatable": "flag"}
+_PAGE = CHECKS | WITHIN | FAILURE | {"repeatable": "flag", "done_when": "steps"}
 
 VERBS = {
     "open": Verb("text", "Go to a path on the site, or to an allowed URL.", _PAGE),

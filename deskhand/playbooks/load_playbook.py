@@ -7,17 +7,15 @@ from itertools import pairwise
 
 from deskhand.playbooks import grammar
 from deskhand.playbooks.load_parts import load_approval, load_json, load_pattern, request_fields
-from deskhand.playbooks.load_steps import Context, load_failure, load_steps
+from deskhand.playbooks.load_steps import Context, load_done_when, load_failure, load_steps
 from deskhand.playbooks.nodes import Node
 from deskhand.playbooks.params import canonical
 from deskhand.playbooks.playbook import Param, Playbook, WriteRule
 from deskhand.playbooks.scope import TEXT, UNKNOWN, Scope, parts_of
-from deskhand.playbooks.steps import Approval, PageStep, Step
+from deskhand.playbooks.steps import Approval
 from deskhand.playbooks.templates import Name
-from deskhand.playbooks.values import walk
 from deskhand.playbooks.wording import quoted, suggest
 
-_READING = grammar.VERBS.keys() - {"finish", "ask", "approve", "use", "agent", "upload", "download", "drag"}
 _TYPE_WORDS = {"string": "text", "str": "text", "int": "number", "integer": "number", "float": "number"}
 
 
@@ -52,7 +50,7 @@ def load_playbook(root: Node, name: str, find: Callable[[Node], Playbook]) -> Pl
     if "may_write" in fields:
         anywhere = replace(scope, shapes=scope.shapes | scope.loop_items)
         may_write = tuple(_write_rule(node, anywhere) for node in fields["may_write"].items())
-    done_when = _done_when(fields["done_when"], context) if "done_when" in fields else ()
+    done_when = load_done_when(fields["done_when"], "", context) if "done_when" in fields else ()
     skip_if_done = "skip_if_done" in fields and fields["skip_if_done"].flag()
     if skip_if_done and not done_when:
         raise fields["skip_if_done"].fault('"skip_if_done" needs "done_when", which tells if the job is done')
@@ -133,10 +131,3 @@ def _write_rule(node: Node, scope: Scope) -> WriteRule:
     form_only = "form_only" in fields and fields["form_only"].flag()
     request = load_pattern(node, fields, scope.resolve)
     return WriteRule(request=request, times=times, approve=approval, form_only=form_only)
-
-
-def _done_when(node: Node, context: Context) -> tuple[Step, ...]:
-    steps = load_steps(node, "done_when.", replace(context, verbs=_READING, section="done_when"))
-    if not any(isinstance(step, PageStep) and step.checks for step in walk(steps)):
-        raise node.key_fault("done_when has no check, so it proves nothing. Add an expect step")
-    return steps

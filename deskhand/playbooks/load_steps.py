@@ -21,14 +21,15 @@ from deskhand.playbooks.load_parts import (
 from deskhand.playbooks.nodes import Node
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.scope import TEXT, UNKNOWN, Scope, Shape
-from deskhand.playbooks.steps import Check, Sees, Step, Within
+from deskhand.playbooks.steps import Check, Open, PageStep, Request, Sees, Step, Within
 from deskhand.playbooks.templates import sole_name
-from deskhand.playbooks.values import names, stored_names
+from deskhand.playbooks.values import names, stored_names, walk
 from deskhand.playbooks.wording import quoted, suggest
 
 Built = dict[str, Any]
 """The fields of a step's type."""
 
+_READING = grammar.VERBS.keys() - {"finish", "ask", "approve", "use", "agent", "upload", "download", "drag"}
 _OTHER_WORDS = {
     "goto": "open",
     "navigate": "open",
@@ -61,6 +62,26 @@ def load_steps(node: Node, prefix: str, context: Context) -> tuple[Step, ...]:
     return tuple(_step(each, f"{prefix}{n}", context) for n, each in enumerate(node.value, 1))
 
 
+def load_done_when(node: Node, prefix: str, context: Context) -> tuple[Step, ...]:
+    steps = load_steps(node, f"{prefix}done_when.", replace(context, verbs=_READING, section="done_when"))
+    if not any(isinstance(step, PageStep) and step.checks for step in walk(steps)):
+        raise node.key_fault("done_when has no check, so it proves nothing. Add an expect step")
+    return steps
+
+
+def _own_done_when(node: Node, step_id: str, context: Context) -> tuple[Step, ...]:
+    if context.section != "steps":
+        raise node.key_fault(f"a step of {context.section} cannot have its own done_when")
+    scope = replace(context.scope, shapes=dict(context.scope.shapes))  # What it stores stays inside it.
+    steps = load_done_when(node, f"{step_id}.", replace(context, scope=scope))
+    if not isinstance(steps[0], Open | Request):
+        raise node.key_fault(
+            "a step's done_when runs in another tab, so it must begin with open or request. "
+            "To check the step's own page, use expect"
+        )
+    return steps
+
+
 def load_failure(fields: Fields) -> Built:
     built: Built = {}
     if "timeout" in fields:
@@ -86,7 +107,7 @@ def _step(node: Node, step_id: str, context: Context) -> Step:
         raise node.fault(
             f"{context.section} cannot have {article} {verb} step. Move it to a playbook's steps"
         )
-    context = replace(context, inherited=context.inherited | load_failure(fields))
+    outer, context = context, replace(context, inherited=context.inherited | load_failure(fields))
     built: Built = {"verb": verb, "id": step_id, "line": node.line} | context.inherited
     within = _within(fields, scope)
     if verb in grammar.CHECKS:
@@ -96,6 +117,8 @@ def _step(node: Node, step_id: str, context: Context) -> Step:
         built |= {"within": within, "checks": _checks(fields, scope, Within())}
         built["repeatable"] = _flag(fields, "repeatable")
         built |= _store(built, fields, scope)
+        if "done_when" in fields:
+            built["done_when"] = _own_done_when(fields["done_when"], step_id, outer)
     elif verb == "when":
         built |= _when(node, step_id, within, context)
     else:

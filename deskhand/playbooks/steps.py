@@ -76,6 +76,8 @@ class PageStep(BaseStep):
     within: Within = Within()
     checks: tuple[Check, ...] = ()
     repeatable: bool = False
+    done_when: tuple["Step", ...] = ()
+    """Proves this step's own writes."""
 
 
 class Open(PageStep):

@@ -68,7 +68,11 @@ def evaluate(template: JsonValue, values: Values) -> JsonValue:
 
 def bind(thing: _Bound, values: Values) -> _Bound:
     """An action, check, request pattern or condition with every template made literal."""
-    bound = {field: _bind_field(thing, field, values) for field in type(thing).model_fields}
+    bound = {
+        field: _bind_field(thing, field, values)
+        for field, value in vars(thing).items()
+        if value or value == ""
+    }
     return thing.model_copy(update=bound)
 
 
@@ -78,7 +82,9 @@ def names(thing: object) -> set[str]:
         case str():
             return {part.path for part in split(thing) if isinstance(part, Name)}
         case Model():
-            return names([value for field, value in thing if field not in _NOT_TEMPLATES])
+            return names(
+                [value for field, value in vars(thing).items() if value and field not in _NOT_TEMPLATES]
+            )
         case dict():
             return names([*thing, *thing.values()])
         case list() | tuple():

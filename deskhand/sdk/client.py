@@ -189,10 +189,21 @@ class Client:
         return await self._decide(run_id, "answer", wait, value=value, asked=asked)
 
     async def resolve(
-        self, run_id: str, *, landed: bool, number: int | None = None, wait: float = 0
+        self,
+        run_id: str,
+        *,
+        landed: bool | None = None,
+        writes: dict[int, bool] | None = None,
+        abandon: bool = False,
+        number: int | None = None,
+        wait: float = 0,
     ) -> Result:
-        """`number` is how many `decisions` the person saw, so that no later doubt gets this verdict."""
-        return await self._decide(run_id, "resolve", wait, landed=landed, number=number)
+        """Give `landed` for one write in doubt, `writes` for several (by their numbers), or `abandon`.
+
+        `number` is how many `decisions` the person saw, so that no later doubt gets this verdict.
+        """
+        verdicts = {"landed": landed, "writes": writes or {}, "abandon": abandon}
+        return await self._decide(run_id, "resolve", wait, **verdicts, number=number)
 
     async def _decide(self, run_id: str, verb: str, wait: float, **fields: object) -> Result:
         result = Result.model_validate_json(await self._post(f"{run_url(run_id)}/{verb}", to_json(fields)))

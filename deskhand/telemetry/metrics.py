@@ -2,8 +2,8 @@
 
 from opentelemetry.metrics import Histogram, Meter
 
-from deskhand.jobs import Record
 from deskhand.results import Result, Usage
+from deskhand.runs.jobs import Record
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600, 14_400, 86_400)
 _TOKENS = tuple(4**power for power in range(14))
@@ -37,7 +37,7 @@ class Metrics:
         where = {"deskhand.site": record.job.plan.site.name, "deskhand.playbook": result.playbook or ""}
         self._count(result, where)
         # What came before a review was counted when the run first ended.
-        events = record.progress.events if record.progress else []
+        events = record.state.events if record.state else []
         review = max((at for at, event in enumerate(events) if event.type == "review"), default=0)
         # A repair names its step without the loop pass or the `use` that it ran in.
         earlier = {(event.step or "").rpartition("/")[2] for event in events[:review]}

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO, Self
 from urllib.parse import quote
 
-from deskhand.jobs import Job, Record, Recording
 from deskhand.model import Model
+from deskhand.runs.jobs import Job, Record, Recording
 from deskhand.store import Store, run_folder, safe_name
 
 MOST_STEPS = 1_000

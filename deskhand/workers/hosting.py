@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from deskhand.client import Runs
 from deskhand.connection import connect
-from deskhand.jobs import TASK_QUEUE, is_own_queue, own_queue
+from deskhand.runs.jobs import TASK_QUEUE, is_own_queue, own_queue
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.workers.embedded import embedded_server, is_served

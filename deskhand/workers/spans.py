@@ -13,9 +13,10 @@ from temporalio import activity, worker, workflow
 from temporalio.exceptions import ApplicationError, FailureError
 
 from deskhand.activities.agent_messages import Turn, TurnCall
-from deskhand.activities.messages import AgentEnd, BeginCall, LeaseCall, Report, Seat
-from deskhand.jobs import Record
+from deskhand.activities.messages import AgentEnd, BeginCall, LeaseCall, Seat
 from deskhand.results import Result
+from deskhand.runs.jobs import Record
+from deskhand.runs.reports import Report
 from deskhand.telemetry.headers import context_in, with_context
 from deskhand.telemetry.logs import run_id_of
 from deskhand.telemetry.sdk import Attributes, LastingSpan, Telemetry, context_of, mark

@@ -17,8 +17,8 @@ from temporalio.api.workflowservice.v1 import UpdateWorkflowExecutionOptionsRequ
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from deskhand.jobs import Rank
 from deskhand.queues import LONG_LINE, look_at
+from deskhand.runs.jobs import Rank
 
 Execution = tuple[str, str | None]
 """A workflow's id and its run's."""

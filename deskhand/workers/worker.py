@@ -19,7 +19,8 @@ from deskhand.activities.failures import HEARTBEAT_SECONDS
 from deskhand.activities.leases import Leases
 from deskhand.activities.locks import Locks
 from deskhand.activities.logins import Logins
-from deskhand.activities.model import ModelTurns, check_output
+from deskhand.activities.markers import Markers
+from deskhand.activities.model import ModelTurns, Outputs
 from deskhand.activities.newcomers import Newcomers
 from deskhand.activities.notes import Notes
 from deskhand.activities.probing import Probing
@@ -32,10 +33,11 @@ from deskhand.browser.by_hand import windowed_browser
 from deskhand.browser.node import Starting
 from deskhand.browser.slots import open_slots
 from deskhand.browser.wear import Lifespan
-from deskhand.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue
 from deskhand.programs import find_browser
+from deskhand.runs.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue
 from deskhand.settings import Settings
 from deskhand.store import Store
+from deskhand.workers.upgrades import Upgrades
 from deskhand.workers.usher import usher_holders, usher_newest
 from deskhand.workers.watching import watching
 from deskhand.workflows.agent import Agent
@@ -80,13 +82,15 @@ async def running_worker(
     store, slots = Store(settings), settings.slots(slots)
     private_queue = f"{TASK_QUEUE}-{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
 
+    upgrades = Upgrades(client, store)
+
     def worker(queue: str, **options: Any) -> Worker:
         beat = timedelta(seconds=HEARTBEAT_SECONDS / 2)
         return Worker(
             client,
             task_queue=queue,
             max_heartbeat_throttle_interval=beat,
-            interceptors=watch.interceptors,
+            interceptors=[*watch.interceptors, upgrades],
             identity=f"{os.getpid()}@{private_queue}",  # One process may have several.
             **options,
         )
@@ -149,8 +153,8 @@ async def running_worker(
 def _shared(settings: Settings, client: Client, store: Store, searchable: bool) -> Activities:
     records = Records(settings, store, searchable=searchable)
     locks, batches = Locks(client, store), Batches(client, store)
-    shared: Activities = [records.begin, records.save, records.finish, check_output]
-    shared += [Notes(store).note]
+    shared: Activities = [records.begin, records.save, records.finish, Markers(store).fence]
+    shared += [Notes(store).note, Outputs().check_output]
     shared += [locks.try_lock, locks.wait_for_lock, Turns(client, store).wait_for_turn]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
     shared += [Webhooks(settings).deliver_webhook]

@@ -9,6 +9,7 @@ from temporalio.exceptions import ActivityError
 
 from deskhand.activities.agent_messages import Errand, Extraction, OutputCall, Returned
 from deskhand.activities.messages import AgentEnd, AgentTask, NewSeat, Resume
+from deskhand.activities.model import Outputs
 from deskhand.agent import moves, offers, prompts
 from deskhand.agent.calls import Call, CallFunction, Done, Mistake, Perform, RunCell, RunPlaybook, Told, Wish
 from deskhand.agent.limits import CELL_ERRORS_IN_A_ROW, ERRORS_IN_A_ROW, MOST_ERRANDS, Limits, require_room
@@ -167,7 +168,7 @@ class Agent:
         # What was read is text, and the schema may want a number in its place.
         required = schema.get("required")
         data = {k: v for k, v in known.items() if isinstance(required, list) and k in required} | done.data
-        if faults := await in_store("check_output", OutputCall(output_schema=schema, data=data)):
+        if faults := await in_store(Outputs.check_output, OutputCall(output_schema=schema, data=data)):
             self._limits.misfitted(faults, last_turn=talk.turns == task.max_steps)
             await talk.say(Told(text=prompts.misfit(faults)), call)
             return None

@@ -10,12 +10,14 @@ from temporalio import workflow
 from temporalio.common import Priority
 from temporalio.exceptions import ApplicationError, CancelledError, FailureError, WorkflowAlreadyStartedError
 
+from deskhand.activities.batches import Batches
+from deskhand.activities.records import Records
 from deskhand.batches.state import LONGEST_STREAK, PAGE_ROWS, BatchState, Standing, Task, TaskCall, WatchCall
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import Rank, Record
 from deskhand.model import digest
 from deskhand.results import ActionResult, Result, Status
-from deskhand.workflows.calls import STORE_CALL, UNTIL_IT_WORKS, abandon, in_store
+from deskhand.runs.jobs import Rank, Record
+from deskhand.workflows.calls import abandon, cause_of, in_store, start_waiting
 
 MOST_WAITING = 50
 MOST_PROBLEMS = 100
@@ -65,7 +67,8 @@ class Batch:
         good: Status = "previewed" if state.job.request.dry_run else "succeeded"
         result = self._snapshot("stopped" if self._stopping else "failed" if faulty else good)
         await self._save(result)
-        await in_store("drop_tasks", state.pages)
+        with suppress(DeskhandError):  # They only take up room.
+            await in_store(Batches.drop_tasks, state.pages)
         return result
 
     def _has_room(self) -> bool:
@@ -75,7 +78,7 @@ class Batch:
     async def _start_next(self) -> None:
         state = self._state
         try:
-            task: Task = await in_store("batch_task", TaskCall(pages=state.pages, index=state.started), Task)
+            task = await in_store(Batches.batch_task, TaskCall(pages=state.pages, index=state.started))
         except DeskhandError as error:
             state.halted = str(error)
             return
@@ -103,7 +106,9 @@ class Batch:
             await workflow.wait_condition(lambda: self._stopping or over)
             if not over:
                 with suppress(FailureError):  # It has ended by itself.
-                    await workflow.get_external_workflow_handle(run_id).cancel()
+                    await workflow.get_external_workflow_handle(run_id).cancel(
+                        reason=workflow.cancellation_reason() or ""
+                    )
 
         self._rows.append(asyncio.create_task(pass_on_stop()))
         if child:
@@ -124,17 +129,14 @@ class Batch:
         """The row's end, or the start of its first wait for a person or for a row that waits for one."""
         is_fresh = run_id not in self._waiting
         if not child or (is_fresh and not child.done()):
-            watch = workflow.start_activity(
-                "watch_row",
-                WatchCall(run_id=run_id, or_waiting=is_fresh, or_locked=is_fresh and bool(self._waiting)),
-                result_type=Standing,
-                summary=f"watch {run_id}"[:200],
-                start_to_close_timeout=STORE_CALL,
-                retry_policy=UNTIL_IT_WORKS,
-            )
+            call = WatchCall(run_id=run_id, or_waiting=is_fresh, or_locked=is_fresh and bool(self._waiting))
+            watch = start_waiting(Batches.watch_row, call, f"watch {run_id}"[:200])
             await workflow.wait_condition(lambda: watch.done() or bool(child and child.done()))
             if watch.done():
-                seen: Standing = watch.result()
+                failed = watch.exception()
+                seen = (
+                    Standing(status="needs_review", note=str(cause_of(failed))) if failed else watch.result()
+                )
                 if not child or seen.status in ("waiting", "queued"):
                     return seen
             else:
@@ -163,7 +165,10 @@ class Batch:
     async def _save(self, result: Result) -> None:
         job = self._state.job
         job = job.model_copy(update={"request": job.request.model_copy(update={"sealed": {}})})
-        await in_store("save", Record(job=job, result=result))
+        try:
+            await in_store(Records.save, Record(job=job, result=result))
+        except DeskhandError as error:
+            self._state.halted = self._state.halted or str(error)
 
     def _snapshot(self, status: Status) -> Result:
         state = self._state

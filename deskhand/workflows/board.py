@@ -1,15 +1,15 @@
 """Where a run stands, for the Temporal UI and the log. Each change rides on a workflow task that was due."""
 
 import asyncio
-from collections.abc import Callable
 
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from deskhand.results import Result, Status
+from deskhand.runs.status import snapshot
 from deskhand.telemetry.logs import log_status
-from deskhand.workflows.endings import snapshot
-from deskhand.workflows.running import Running
+from deskhand.workflows.context import WorkflowContext
+from deskhand.workflows.locking import Lock
 from deskhand.workflows.visibility import one_line, show
 
 SITE, PLAYBOOK, PATH, STATUS = ATTRIBUTES = tuple(
@@ -18,9 +18,8 @@ SITE, PLAYBOOK, PATH, STATUS = ATTRIBUTES = tuple(
 
 
 class Board:
-    def __init__(self, run: Running, behind: Callable[[], str | None], searchable: bool) -> None:
-        """`behind` gives the run whose lock this one waits for."""
-        self._run, self._behind = run, behind
+    def __init__(self, run: WorkflowContext, lock: Lock, searchable: bool) -> None:
+        self._run, self._lock = run, lock
         # To set an attribute that is not registered fails the workflow task, again and again.
         self._searchable = searchable or bool(workflow.info().typed_search_attributes.get(STATUS))
         self._watching = asyncio.create_task(self._watch())
@@ -39,17 +38,22 @@ class Board:
             if words:
                 show(words)
             if status == "waiting" and not workflow.unsafe.is_replaying():
-                log_status(snapshot(self._run.job, self._run.progress, status))
+                log_status(snapshot(self._run.job, self._run.state, workflow.now(), status))
             await workflow.wait_condition(lambda: self._standing() != now)  # noqa: B023 (it is awaited here)
 
     def _standing(self) -> tuple[Status, str, str]:
-        run, path = self._run, self._run.progress.path
-        if waiting := run.people.waiting:
+        run, path = self._run, self._run.state.path
+        if question := run.state.question:
+            waiting = question.waiting
             return "waiting", path, f"{waiting.step}. waiting for an {waiting.kind}: {waiting.question}"
-        if holder := self._behind():
+        if holder := self._lock.holder:
             return "queued", path, f"waiting for the run {holder}, which holds the same lock"
-        if run.handoff:
-            return "running", path, f"{run.handoff[0]}. the agent has taken over: {run.handoff[1]}"
+        if run.agent.handoff:
+            return (
+                "running",
+                path,
+                f"{run.agent.handoff[0]}. the agent has taken over: {run.agent.handoff[1]}",
+            )
         return "running", path, "the agent is at work" if path == "agent" else ""
 
     def _post(self, status: Status, path: str) -> None:

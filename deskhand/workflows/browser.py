@@ -4,79 +4,65 @@ import asyncio
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple, TypedDict, TypeVar, Unpack
+from typing import TypeVar, Unpack
 
 from temporalio import workflow
 
 from deskhand.activities.failures import error_in
-from deskhand.activities.messages import Grant, LeaseCall, Mode, Report, Seat, StepCall
-from deskhand.errors import Code, DeskhandError
+from deskhand.activities.leases import Leases
+from deskhand.activities.markers import FenceCall, Markers
+from deskhand.activities.messages import Grant, LeaseCall, Seat, StepCall
+from deskhand.activities.steps import Steps
+from deskhand.activities.turns import Turns, Wanted
+from deskhand.errors import Code, DeskhandError, Error
+from deskhand.guardrails.authority import Authority, Permission
 from deskhand.guardrails.writes import Route
-from deskhand.healing.repairs import Seek
-from deskhand.jobs import Job, Progress
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, roots, secret_names
+from deskhand.runs.context import NextStep, Options, RunContext
+from deskhand.runs.jobs import Job
+from deskhand.runs.reports import Report
+from deskhand.runs.walk import worded
 from deskhand.telemetry.recordings import Take
 from deskhand.workflows.calls import (
     HEARTBEAT,
+    Method,
     abandon,
+    in_store,
     report_of,
     start_pinned,
     start_proof_here,
-    start_turn_wait,
+    start_waiting,
 )
-from deskhand.workflows.clerk import Account, Clerk
 from deskhand.workflows.line import Line
-from deskhand.workflows.visibility import worded
 
+A = TypeVar("A")
 T = TypeVar("T")
 LEASES_IN_VAIN = 5
 _NO_SLOT = "Waiting for a free browser."
 
 
-class How(TypedDict, total=False):
-    """The fields of a StepCall that its caller chooses."""
-
-    mode: Mode
-    reload: bool
-    drain: bool
-    patient: bool
-    picture: bool
-    aside: bool
-    as_loaded: bool
-    last: bool
-    seek: Seek
-
-
-class Next(NamedTuple):
-    """The step that is sure to follow one that goes plainly."""
-
-    step: Action
-    key: str
-    last: bool
-
-
 class Browser:
-    def __init__(self, job: Job, progress: Progress, clerk: Clerk) -> None:
-        self._job, self._progress, self._clerk = job, progress, clerk
+    def __init__(self, run: RunContext) -> None:
+        self._run, self._state, self._page = run, run.state, run.page
         self._lease: workflow.ActivityHandle[None] | None = None
         self._wanted: str | None = None
         self._clock: tuple[asyncio.Task[None], datetime] | None = None
+        self._open: tuple[str, Permission] | None = None
+        """The attempt that may be releasing writes which the run has not heard of."""
+        self._last_to_act: Permission | None = None
         self.grant: Grant | None = None
         self.signed_in = False
         self.expired = False
         """The site has ended this browser's login, and the worker has yet to look for a newer one."""
-        self.home: str | None = None
-        self.on_track = False
-        """The page is the one that the steps done so far led to."""
-        self.must_close = False
-        """The page may yet send a write that is no longer wanted."""
-        self.at_rest = False
-        """The last step left nothing to drain."""
         self.waits_for = _NO_SLOT
         self._ending_lease: str | None = None
         self._elsewhere: str | None = None
         """The lease that is known to be on another worker than the workflow."""
+
+    @property
+    def _job(self) -> Job:
+        return self._run.job
 
     @property
     def should_move(self) -> bool:
@@ -92,17 +78,17 @@ class Browser:
 
     def granted(self, grant: Grant) -> None:
         if grant.lease == self._wanted:
-            self.grant, self.signed_in, self.home = grant, grant.signed_in, grant.home
+            self.grant, self.signed_in, self._page.home = grant, grant.signed_in, grant.home
 
     def is_ending(self, *, acts: bool = False) -> bool:
         """Whether to drop what is under way. Once a write is out, a stop waits to learn what became of it."""
-        if self._clerk.ending is None:
+        if self._state.ending is None:
             return False
-        ledger = self._progress.ledger
-        return not ((ledger.unknown() or ledger.unconfirmed()) if acts else ledger.released())
+        ledger = self._state.ledger
+        return not ((ledger.in_doubt() or ledger.awaiting_check()) if acts else ledger.released())
 
     async def acquire(self) -> None:
-        in_vain, again = 0, self._progress.attempts > 0
+        in_vain, again = 0, self._state.attempts > 0
         line = Line(self._job.plan.site.pool, again=again)
         while in_vain < LEASES_IN_VAIN:
             if self.grant and not self.lost:
@@ -123,8 +109,8 @@ class Browser:
                 )
             )
             await workflow.wait_condition(lambda: bool(self.grant) or self.lost or self.is_ending())
-            if self._clerk.ending and self.is_ending():
-                raise self._clerk.ending
+            if self.is_ending():
+                self._state.raise_if_ending()
             if await line.went_unserved(lease):
                 continue
             if lease.done() and (failed := lease.exception()) and (error := error_in(failed)):
@@ -143,16 +129,25 @@ class Browser:
             )
 
     async def _wait_for_turn(self, turns: object) -> None:
-        waiting = start_turn_wait(turns)
+        waiting = start_waiting(
+            Turns.wait_for_turn, Wanted.model_validate(turns), "wait for a turn at the site"
+        )
         await workflow.wait_condition(lambda: waiting.done() or self.is_ending())
         abandon(waiting)
-        if self._clerk.ending and self.is_ending():
-            raise self._clerk.ending
+        if self.is_ending():
+            self._state.raise_if_ending()
 
-    def seat(self, step: str, key: str = "", action: str = "") -> Seat:
-        self._progress.attempts += 1
-        self.at_rest = False
-        return self._seat(self._progress.attempts, step, key, action)
+    def seat(self, step: str, key: str = "", action: str = "", permission: Permission | None = None) -> Seat:
+        """With a permission, the attempt is open for writes until it is closed or fenced."""
+        state = self._state
+        state.attempts += 1
+        self._page.at_rest = False
+        seat = self._seat(state.attempts, step, key, action)
+        if not permission:
+            return seat
+        self._open = seat.attempt, permission
+        authority = Authority.of(permission, self._last_to_act, state.ledger, ending=bool(state.ending))
+        return seat.model_copy(update={"authority": authority})
 
     def _seat(self, number: int, step: str, key: str, action: str) -> Seat:
         assert self.grant
@@ -170,62 +165,78 @@ class Browser:
         self,
         step: Action,
         values: Values,
-        account: Account | None = None,
-        activity: str = "step",
-        then: Next | None = None,
-        **how: Unpack[How],
+        permission: Permission | None = None,
+        then: NextStep | None = None,
+        activity: Method[StepCall, Report] = Steps.step,
+        **options: Unpack[Options],
     ) -> Report:
-        """One attempt at a step. Its writes are accepted only while it lasts, and only on an account."""
-        action = (worded(step, values) or activity.replace("_", " ")) if step.id else "drain writes"
-        seat = self.seat(
-            step.id, account.actor.key if account and step.id not in ("", "0") else step.id, action
-        )
-        call = self._call(seat, step, values, how)
-        is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.drain)
-        if call.close_page:
-            self.must_close = False
-            self._clerk.forget_page()
+        """One attempt at a step. Its writes go out only while it lasts, and only with a permission."""
+        action = (worded(step, values) or activity.__name__.replace("_", " ")) if step.id else "drain writes"
+        key = permission.actor.key if permission and step.id not in ("", "0") else step.id
+        closes_page = self._page.must_close and not options.get("aside")
+        if closes_page:
+            self._page.must_close, self._last_to_act = False, None
+        seat = self.seat(step.id, key, action, permission)
+        call = self._call(seat, step, values, options).model_copy(update={"close_page": closes_page})
         if then:
-            its_seat = self._seat(
-                self._progress.attempts + 1, then.step.id, then.key, worded(then.step, values)
-            )
+            its_seat = self._seat(self._state.attempts + 1, then.step.id, then.key, worded(then.step, values))
             call = call.model_copy(
-                update={"then": self._call(its_seat, then.step, values, How(last=then.last))}
+                update={"then": self._call(its_seat, then.step, values, Options(last=then.last))}
             )
-        if account:
-            self._clerk.open(seat.attempt, account)
-        try:
-            report = await self._prove_here(call, is_ending) if call.mode == "proof" else None
-            report = report or await self.pinned(activity, call, seat.summary, is_ending)
-            self._clerk.absorb(report, step.id, proof=call.mode == "proof")
-        finally:
-            self._clerk.close()
-        self.at_rest = report.at_rest
+        is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.drain)
+        report = await self._prove_here(call, is_ending) if call.mode == "proof" else None
+        report = report or await self.pinned(activity, call, seat.summary, is_ending)
+        self.record(report, step.id, proof=call.mode == "proof")
+        if report.failure and report.failure.code == Code.BROWSER_LOST:
+            await self.fence()
+        self.close_attempt()
+        self._page.at_rest = report.at_rest
         if report.lease_ended:
             await workflow.wait_condition(lambda: self.lost)
             self._drop()
-        if self._clerk.ending and is_ending():
-            raise self._clerk.ending
+        if is_ending():
+            self._state.raise_if_ending()
         await self.heed(report)
         return report
 
-    def _call(self, seat: Seat, step: Action, values: Values, how: How) -> StepCall:
+    def record(self, report: Report, step: str, *, proof: bool = False) -> None:
+        self._state.record_report(report, step, proof=proof)
+        if report.acted and self._open:
+            self._last_to_act = self._open[1]
+
+    @property
+    def has_open_attempt(self) -> bool:
+        return self._open is not None
+
+    def close_attempt(self) -> None:
+        """All that the open attempt did has been reported."""
+        self._open = None
+
+    async def fence(self) -> None:
+        """Ends the open attempt without its worker's help, and learns which writes it has released."""
+        if self._open and not self._job.request.dry_run:
+            attempt, ledger = self._open[0], self._state.ledger
+            call = FenceCall(run_id=self._job.run_id, attempt=attempt, next_marker=ledger.next_marker)
+            self._state.record_fence(await in_store(Markers.fence, call), attempt)
+        self.close_attempt()
+
+    def _call(self, seat: Seat, step: Action, values: Values, options: Options) -> StepCall:
+        step = step.model_copy(update={"done_when": ()}) if step.done_when else step
         wanted = roots(step)
         if self._job.request.probe:  # It looks at the page after the last step.
-            how = how | How(last=False)
+            options = options | Options(last=False)
         return StepCall(
             seat=seat,
             step=step,
             values={name: value for name, value in values.items() if name in wanted},
-            sealed=self._progress.sealed,
+            sealed=self._state.sealed,
             files=self._job.request.files if isinstance(step, Upload) else {},
-            close_page=self.must_close and not how.get("aside"),
-            spent=self._spent() if how.get("mode") == "login" else (),
-            **how,
+            spent=self._spent() if options.get("mode") == "login" else (),
+            **options,
         )
 
     def _spent(self) -> tuple[Route, ...]:
-        return tuple(dict.fromkeys(entry.write.route for entry in self._progress.ledger.released()))
+        return tuple(dict.fromkeys(entry.write.route for entry in self._state.ledger.released()))
 
     async def heed(self, report: Report) -> None:
         code = report.failure.code if report.failure else None
@@ -233,23 +244,32 @@ class Browser:
             await self.release()
         elif code == Code.SIGNED_OUT:
             self.expired |= self.signed_in
-            self.signed_in = self.on_track = False
+            self.signed_in = self._page.on_track = False
 
     async def release(self) -> None:
         """Gives the slot back. The worker first shuts the gate and waits for any write under way."""
-        self._clerk.close()
-        if self.grant and not self.lost:
-            report = await self.pinned("release", self.grant.lease, "give the browser back", None)
-            self._clerk.absorb(report, "")
-            if not report.failure:
-                await workflow.wait_condition(lambda: self.lost)
-        self._drop()
+        try:
+            await self.fence()
+        finally:
+            if self.grant and not self.lost:
+                release = start_pinned(
+                    Leases.release, self.grant.lease, self.grant.queue, "give the browser back"
+                )
+                report = await self._race(release, None)
+                self._state.record_report(report, "")
+                if not report.failure:
+                    await workflow.wait_condition(lambda: self.lost)
+            self._drop()
 
     async def pinned(
-        self, name: str, argument: object, summary: str, give_up: Callable[[], bool] | None
+        self,
+        activity: Method[A, Report],
+        argument: A,
+        summary: str,
+        give_up: Callable[[], bool] | None = None,
     ) -> Report:
         assert self.grant
-        return await self._race(start_pinned(name, argument, self.grant.queue, summary), give_up)
+        return await self._race(start_pinned(activity, argument, self.grant.queue, summary), give_up)
 
     async def _prove_here(self, call: StepCall, give_up: Callable[[], bool]) -> Report | None:
         """A worker that dies in a local activity is missed only when its workflow task times out."""
@@ -269,6 +289,10 @@ class Browser:
             # A lease that ends without an error has a live worker, whose report is on its way.
             return lease.done() and lease.exception() is not None
 
+        if give_up and self._open:
+            await workflow.wait_condition(lambda: handle.done() or worker_gone() or bool(self._state.ending))
+            if self._state.ending and not handle.done():
+                await self.fence()  # No further write goes out, and the ledger learns of one that is out.
         await workflow.wait_condition(lambda: handle.done() or worker_gone() or bool(give_up and give_up()))
         return report_of(handle)
 
@@ -277,17 +301,17 @@ class Browser:
         if self._lease:
             abandon(self._lease)
         self._lease = self.grant = self._wanted = None
-        self.signed_in = self.expired = self.on_track = self.must_close = False
-        self._clerk.forget_page()
+        self.signed_in = self.expired = self._page.on_track = self._page.must_close = False
+        self._last_to_act = None
 
     def start_clock(self) -> None:
         """The run's timeout counts only the time in which it has a browser and waits for no one."""
 
         async def run_out() -> None:
             limit = self._job.request.timeout_seconds
-            await workflow.sleep(max(limit - self._progress.seconds_used, 0.001), summary="the run's timeout")
-            timed_out = DeskhandError(Code.TIMED_OUT, f"The run passed its timeout of {limit:g} s.")
-            self._clerk.ending = self._clerk.ending or timed_out
+            await workflow.sleep(max(limit - self._state.seconds_used, 0.001), summary="the run's timeout")
+            message = f"The run passed its timeout of {limit:g} s."
+            self._state.end_early(Error(code=Code.TIMED_OUT, message=message))
 
         if self.grant and not self._clock:
             self._clock = asyncio.create_task(run_out()), workflow.now()
@@ -296,4 +320,4 @@ class Browser:
         if self._clock:
             (timer, since), self._clock = self._clock, None
             timer.cancel()
-            self._progress.seconds_used += (workflow.now() - since).total_seconds()
+            self._state.seconds_used += (workflow.now() - since).total_seconds()

@@ -1,5 +1,6 @@
 """How each kind of activity is called. Timeouts and retry policies are named here, once."""
 
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -8,11 +9,17 @@ from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from deskhand.activities.failures import error_in
-from deskhand.activities.messages import LeaseCall, LockCall, Report, StepCall
+from deskhand.activities.leases import Leases
+from deskhand.activities.messages import LeaseCall, StepCall
+from deskhand.activities.steps import Proofs
 from deskhand.errors import Code, DeskhandError, Error
+from deskhand.runs.reports import Report
 from deskhand.workflows.visibility import one_line, show
 
+A = TypeVar("A")
 T = TypeVar("T")
+Method = Callable[[Any, A], Awaitable[T]]
+"""An activity, as the method of its class."""
 ONCE = RetryPolicy(maximum_attempts=1)
 UNTIL_IT_WORKS = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=2))
 HEARTBEAT = timedelta(seconds=4)
@@ -22,16 +29,15 @@ LONGEST_ACTION = timedelta(hours=2)
 LONGEST_LEASE = timedelta(days=31)
 
 
-async def in_store(name: str, argument: object, result_type: Any = None) -> Any:
+async def in_store(activity: Method[A, T], argument: A) -> T:
     """A short call to the store. It is a local activity, so it costs no trip to the server."""
     try:
-        return await workflow.execute_local_activity(
-            name,
+        return await workflow.execute_local_activity_method(
+            activity,
             argument,
-            result_type=result_type,
             start_to_close_timeout=STORE_CALL,
             retry_policy=UNTIL_IT_WORKS,
-            summary=name.replace("_", " "),
+            summary=activity.__name__.replace("_", " "),
         )
     except (ActivityError, ApplicationError) as failed:
         raise cause_of(failed) from None
@@ -40,8 +46,8 @@ async def in_store(name: str, argument: object, result_type: Any = None) -> Any:
 def start_lease(
     call: LeaseCall, queue: str, priority: Priority, patience: timedelta | None
 ) -> workflow.ActivityHandle[None]:
-    return workflow.start_activity(
-        "lease",
+    return workflow.start_activity_method(
+        Leases.hold,
         call,
         task_queue=queue,
         priority=priority,
@@ -53,33 +59,21 @@ def start_lease(
     )
 
 
-def start_lock_wait(call: LockCall) -> workflow.ActivityHandle[None]:
-    return workflow.start_activity(
-        "wait_for_lock",
-        call,
-        start_to_close_timeout=STORE_CALL,
-        retry_policy=UNTIL_IT_WORKS,
-        summary="wait for the run that holds the lock",
+def start_waiting(activity: Method[A, T], argument: A, summary: str) -> workflow.ActivityHandle[T]:
+    """For an activity that fails until what it waits for has come."""
+    return workflow.start_activity_method(
+        activity, argument, start_to_close_timeout=STORE_CALL, retry_policy=UNTIL_IT_WORKS, summary=summary
     )
 
 
-def start_turn_wait(turns: object) -> workflow.ActivityHandle[None]:
-    return workflow.start_activity(
-        "wait_for_turn",
-        turns,
-        start_to_close_timeout=STORE_CALL,
-        retry_policy=UNTIL_IT_WORKS,
-        summary="wait for a turn at the site",
-    )
-
-
-def start_pinned(name: str, argument: object, queue: str, summary: str) -> workflow.ActivityHandle[Report]:
+def start_pinned(
+    activity: Method[A, Report], argument: A, queue: str, summary: str
+) -> workflow.ActivityHandle[Report]:
     """One attempt, on the worker that holds the browser. Only the ledger knows whether a second is safe."""
     show(summary)
-    return workflow.start_activity(
-        name,
+    return workflow.start_activity_method(
+        activity,
         argument,
-        result_type=Report,
         task_queue=queue,
         start_to_close_timeout=LONGEST_ACTION,
         heartbeat_timeout=HEARTBEAT,
@@ -90,10 +84,9 @@ def start_pinned(name: str, argument: object, queue: str, summary: str) -> workf
 
 def start_proof_here(call: StepCall) -> workflow.ActivityHandle[Report | None]:
     show(call.seat.summary)
-    return workflow.start_local_activity(
-        "proof_step",
+    return workflow.start_local_activity_method(
+        Proofs.proof_step,
         call,
-        result_type=Report | None,  # type: ignore[arg-type]
         start_to_close_timeout=LONGEST_ACTION,
         retry_policy=ONCE,
         summary=one_line(call.seat.summary),

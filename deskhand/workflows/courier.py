@@ -15,7 +15,7 @@ class Courier:
         self._due = self._awaited = False
 
     def tell(self, news: AgentNews, *, urgent: bool = False) -> None:
-        """Run rules on writes by what is `urgent`, so the next action waits until it has that."""
+        """What is `urgent` changes Run's ledger, so the next action waits until Run has it."""
         self._untold.append(news)
         if urgent:
             self._awaited = True

@@ -5,14 +5,16 @@ import asyncio
 from pydantic import JsonValue
 from temporalio import workflow
 
+from deskhand.activities.agent import AgentActions
 from deskhand.activities.agent_messages import CellEnd, MoveCall, Outcome
-from deskhand.activities.messages import AgentNews, AgentTask, NewSeat, Report
+from deskhand.activities.messages import AgentNews, AgentTask, NewSeat
 from deskhand.agent import moves, prompts
 from deskhand.agent.calls import Call, Look, Move, Perform, RunCell, Told
-from deskhand.agent.claims import BY_HAND
 from deskhand.agent.limits import Limits
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.attribution import BY_HAND
 from deskhand.playbooks.steps import Read
+from deskhand.runs.reports import Report
 from deskhand.workflows.calls import abandon, report_of, start_pinned
 from deskhand.workflows.talk import Talk
 from deskhand.workflows.visibility import Captions
@@ -100,7 +102,7 @@ class Hands:
             page_lost=self.page_lost,
             checked=task.step != BY_HAND,
         )
-        handle = start_pinned("agent_action", call, seat.queue, seat.summary)
+        handle = start_pinned(AgentActions.agent_action, call, seat.queue, seat.summary)
         try:
             await workflow.wait_condition(lambda: handle.done() or self.offer is not None)
         except asyncio.CancelledError:
@@ -160,7 +162,6 @@ class Hands:
                 action=action,
                 report=report.model_copy(update={"value": None}),
                 waits_after=self._seat.attempt if self._waiting and not self.offer else None,
-                gave_input=moves.gives_input(move),
                 read=read,
             ),
             urgent=report.concerns_the_ledger or first_input or self._waiting,

@@ -12,8 +12,8 @@ from temporalio.common import Priority
 from temporalio.exceptions import TimeoutError, TimeoutType
 
 from deskhand.activities.messages import LeaseCall
-from deskhand.activities.newcomers import Newcomer
-from deskhand.jobs import Rank, is_own_queue, lease_queue
+from deskhand.activities.newcomers import Newcomer, Newcomers
+from deskhand.runs.jobs import Rank, is_own_queue, lease_queue
 from deskhand.workflows.calls import in_store, start_lease
 
 _FIRST_TRY = timedelta(seconds=1)
@@ -45,7 +45,7 @@ class Line:
         if cause.type != TimeoutType.SCHEDULE_TO_START:
             return False
         newcomer = Newcomer(queue=self._queue, came=workflow.info().workflow_start_time)
-        if await in_store("goes_ahead", newcomer):
+        if await in_store(Newcomers.goes_ahead, newcomer):
             self._rank, self._patience = Rank.ALONE, min(3 * self._patience, _LONGEST_TRY)
         else:
             self._rank, self._patience = Rank.IN_LINE, None

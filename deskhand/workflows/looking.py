@@ -1,31 +1,34 @@
 """A run that only maps one page, as the agent would get it."""
 
+from deskhand.activities.agent import AgentActions
 from deskhand.activities.agent_messages import MoveCall, Outcome
 from deskhand.agent.calls import Look, May
 from deskhand.errors import Code, DeskhandError
+from deskhand.guardrails.authority import Permission
 from deskhand.guardrails.blinders import Blinders
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.permit import Permit
-from deskhand.workflows.clerk import Account
-from deskhand.workflows.delegate import take_seat
-from deskhand.workflows.endings import Done
-from deskhand.workflows.running import Running
+from deskhand.runs.outcomes import Finished, Previewed
+from deskhand.workflows.context import WorkflowContext
 
 
-async def look(run: Running) -> Done:
+async def look(run: WorkflowContext) -> Finished | Previewed:
     """The job's scope chooses the controls that are shown. Whatever it is, nothing is written."""
     scope = run.job.scope
-    seat = await take_seat(run, Account(Actor(step="look", key="look"), Permit(run.site, None, {}, "read")))
+    permission = Permission(actor=Actor(step="look", key="look"), permit=Permit(run.site, None, {}, "read"))
+    if isinstance(seat := await run.agent.take_seat(permission), Previewed):
+        return seat
     may = May(write=scope not in ("read", "navigate"))
     call = MoveCall(seat=seat, move=Look(), may=may, blinders=Blinders(scope=scope))
-    report = await run.browser.pinned("agent_action", call, "look", run.browser.is_ending)
-    run.clerk.absorb(report, "look")
-    run.raise_if_ending()
+    report = await run.browser.pinned(AgentActions.agent_action, call, "look", run.browser.is_ending)
+    run.browser.record(report, "look")
+    run.browser.close_attempt()
+    run.state.raise_if_ending()
     told = Outcome.model_validate(report.value).told if report.value else None
     if not (told and told.page):
         raise DeskhandError.of(report.failure) if report.failure else _too_busy(report.url)
-    run.progress.data = {"map": told.page}
-    return Done(summary=f"Mapped {report.url}.")
+    run.state.data = {"map": told.page}
+    return Finished(summary=f"Mapped {report.url}.")
 
 
 def _too_busy(url: str) -> DeskhandError:

@@ -1,19 +1,20 @@
 """An evaluation's script for the first page. It runs again where a new browser starts from there."""
 
-from deskhand.activities.probing import ProbeCall
+from deskhand.activities.probing import ProbeCall, Probing
 from deskhand.errors import Code, DeskhandError
 from deskhand.playbooks.directives import MAX_DIRECTIVE
-from deskhand.workflows.running import Running
+from deskhand.runs.context import RunContext
+from deskhand.workflows.browser import Browser
 
 
-async def run_page_setup(run: Running) -> None:
-    request, browser = run.job.request, run.browser
-    if not (request.probe and request.probe.before and browser.on_track):
+async def run_page_setup(run: RunContext, browser: Browser) -> None:
+    request = run.job.request
+    if not (request.probe and request.probe.before and run.page.on_track):
         return
     call = ProbeCall(seat=browser.seat("setup"), probe=request.probe, first=True)
-    report = await browser.pinned("probe", call, "set the page up", browser.is_ending)
-    run.clerk.absorb(report, "setup", proof=True)
-    run.raise_if_ending()
+    report = await browser.pinned(Probing.probe, call, "set the page up", browser.is_ending)
+    browser.record(report, "setup", proof=True)
+    run.state.raise_if_ending()
     if report.failure:
         if report.failure.code != Code.BROWSER_LOST:
             raise DeskhandError.of(report.failure)

@@ -1,32 +1,33 @@
 """A run of an evaluation has its first page set up, and its last page looked at. The model sees neither."""
 
-from deskhand.activities.probing import ProbeCall
-from deskhand.errors import Code, DeskhandError
+from deskhand.activities.probing import ProbeCall, Probing
+from deskhand.errors import Code
+from deskhand.guardrails.authority import Permission
 from deskhand.guardrails.ledger import Actor
 from deskhand.guardrails.permit import Permit
 from deskhand.probes import LAST_PAGE
-from deskhand.workflows.clerk import Account
-from deskhand.workflows.delegate import take_seat
-from deskhand.workflows.endings import HistoryFull
-from deskhand.workflows.running import Running
+from deskhand.runs.outcomes import ContinueAsNew, Exit, Failed
+from deskhand.workflows.context import WorkflowContext
 
 
-async def set_up_page(run: Running) -> None:
+async def set_up_page(run: WorkflowContext) -> None:
     request = run.job.request
     if not (request.probe and request.probe.before):
         return
-    await take_seat(run, Account(Actor(step="setup", key="setup"), Permit(run.site, None, {}, "read")))
-    run.clerk.close()
+    await run.agent.take_seat(
+        Permission(actor=Actor(step="setup", key="setup"), permit=Permit(run.site, None, {}, "read"))
+    )
+    run.browser.close_attempt()
 
 
-async def probe_last_page(run: Running, ending: object) -> None:
+async def probe_last_page(run: WorkflowContext, ending: Exit) -> None:
     probe, browser = run.job.request.probe, run.browser
-    if not (probe and probe.looks) or not browser.grant or browser.lost or isinstance(ending, HistoryFull):
+    if not (probe and probe.looks) or not browser.grant or browser.lost or isinstance(ending, ContinueAsNew):
         return
-    if isinstance(ending, DeskhandError) and ending.code == Code.STOPPED:
+    if isinstance(ending, Failed) and ending.error.code == Code.STOPPED:
         return
     call = ProbeCall(seat=browser.seat("last"), probe=probe)
-    report = await browser.pinned("probe", call, "look at the last page", None)
-    run.clerk.absorb(report, "last", proof=True)
+    report = await browser.pinned(Probing.probe, call, "look at the last page")
+    run.browser.record(report, "last", proof=True)
     if not report.failure:
-        run.progress.data = run.progress.data | {LAST_PAGE: report.value}
+        run.state.data = run.state.data | {LAST_PAGE: report.value}

@@ -11,12 +11,13 @@ from temporalio.exceptions import ActivityError
 from deskhand.activities.agent_messages import CellEnd, Extraction, HookCall, Note, Returned, Turn, TurnCall
 from deskhand.activities.failures import error_in
 from deskhand.activities.messages import AgentNews, AgentTask
-from deskhand.activities.model import TURN_SECONDS
+from deskhand.activities.model import TURN_SECONDS, ModelTurns
+from deskhand.activities.notes import Notes
 from deskhand.agent import offers, prompts
 from deskhand.agent.calls import Call, CallFunction, Done, May, Told
 from deskhand.agent.limits import require_budget, require_metered
 from deskhand.errors import Code, DeskhandError
-from deskhand.jobs import model_queue
+from deskhand.runs.jobs import model_queue
 from deskhand.workflows.caller import call_caller
 from deskhand.workflows.calls import HEARTBEAT, in_store
 from deskhand.workflows.courier import Courier
@@ -97,7 +98,7 @@ class Talk:
     async def _note(self, **fields: Any) -> None:
         if self._caller:
             self._notes += 1
-            await in_store("note", Note(run_id=self._task.run_id, number=self._notes, **fields))
+            await in_store(Notes.note, Note(run_id=self._task.run_id, number=self._notes, **fields))
 
     async def _aside(self, model: str, summary: str, own: bool, **fields: Any) -> Turn:
         self._asides += 1
@@ -149,10 +150,9 @@ class Talk:
             )
             return own_turn
         try:
-            turn: Turn = await workflow.execute_activity(
-                "model_turn",
+            turn = await workflow.execute_activity_method(
+                ModelTurns.model_turn,
                 call,
-                result_type=Turn,
                 task_queue=model_queue(workflow.info().task_queue),
                 start_to_close_timeout=timedelta(seconds=TURN_SECONDS + 60),
                 heartbeat_timeout=2 * HEARTBEAT,

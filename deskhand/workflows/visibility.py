@@ -1,28 +1,16 @@
 """The words that the Temporal UI shows for a step."""
 
 import re
-from contextlib import suppress
 
 from temporalio import workflow
 
-from deskhand.errors import DeskhandError
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Action, Fill, Request
-from deskhand.playbooks.values import Values, bind
+from deskhand.playbooks.steps import Action
 
 _LONGEST_SUMMARY = 200
 _CONTROL = re.compile(r'\[([a-z]+\d+)(?: (\w+))?(?: ("[^"\n]*"))?')
 _REFERENCE = re.compile(r"ref=([a-z]+\d+)")
 _MOST_CONTROLS = 2_000
-
-
-def worded(step: Action, values: Values) -> str:
-    """The step with its values filled in. What it types or sends is left out, as it may be a secret."""
-    blank = {"text": ""} if isinstance(step, Fill) else {}
-    unsent = {"json_body": None, "form": None} if isinstance(step, Request) else {}
-    with suppress(DeskhandError):
-        step = bind(step.model_copy(update=blank | unsent), values)
-    return describe(step)
 
 
 def one_line(text: str, most_bytes: int = _LONGEST_SUMMARY) -> str:

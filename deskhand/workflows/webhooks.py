@@ -7,7 +7,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from deskhand.activities.webhooks import ANSWER_SECONDS, Delivery
+from deskhand.activities.webhooks import ANSWER_SECONDS, Delivery, Webhooks
 from deskhand.model import digest
 from deskhand.results import Result
 
@@ -19,15 +19,14 @@ _GIVING_UP = timedelta(days=3)
 class Webhook:
     @workflow.run
     async def run(self, delivery: Delivery) -> int:
-        status: int = await workflow.execute_activity(
-            "deliver_webhook",
+        return await workflow.execute_activity_method(
+            Webhooks.deliver_webhook,
             delivery,
             start_to_close_timeout=timedelta(seconds=ANSWER_SECONDS + 5),
             schedule_to_close_timeout=_GIVING_UP,
             retry_policy=_BACKING_OFF,
             summary=f"tell the caller: {delivery.result.status}",
         )
-        return status
 
 
 async def announce(url: str | None, result: Result) -> None:
@@ -38,7 +37,7 @@ async def announce(url: str | None, result: Result) -> None:
     news = digest(result.run_id, began, result.status, len(result.decisions), waiting)
     with suppress(WorkflowAlreadyStartedError):
         await workflow.start_child_workflow(
-            "Webhook",
+            Webhook.run,
             Delivery(id=f"msg_{news}", url=url, result=result),
             id=f"{result.run_id}/webhook-{news[:12]}",
             id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from deskhand.agent.claims import only_drew
+from deskhand.guardrails.attribution import only_drew
 from deskhand.guardrails.ledger import Ledger
 from deskhand.guardrails.scope import lacks, scope_of
 from deskhand.results import ActionResult

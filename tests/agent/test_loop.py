@@ -7,7 +7,7 @@ import uuid
 import pytest
 from aiohttp import web
 
-from deskhand.jobs import Reply
+from deskhand.runs.decisions import Reply
 from tests.support.rig import until
 from tests.support.scripted_model import call, click, done, in_turn, sequence
 

@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 from aiohttp import web
 
-from deskhand.jobs import Reply, Review
+from deskhand.runs.decisions import Reply, Review
 from tests.support.rig import until
 from tests.support.scripted_model import call, done, in_turn
 

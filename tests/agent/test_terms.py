@@ -4,15 +4,15 @@ import pytest
 
 from deskhand.agent import offers
 from deskhand.agent.calls import Mistake, RunPlaybook
-from deskhand.agent.claims import disown, meant, repeated
 from deskhand.errors import Code
+from deskhand.guardrails.attribution import meant, repeated
 from deskhand.guardrails.ledger import Actor, Ledger
-from deskhand.guardrails.writes import Answer, Write
-from deskhand.jobs import RunRequest
+from deskhand.guardrails.writes import Write
 from deskhand.planning import planned, require_model, with_secrets
 from deskhand.playbooks.library import Library
 from deskhand.playbooks.outputs import check_schema, misfit
 from deskhand.profiles import with_profile
+from deskhand.runs.jobs import RunRequest
 from deskhand.settings import Settings
 from tests.support.pages import fails
 from tests.support.rig import CREDENTIALS, write_site
@@ -84,8 +84,7 @@ def test_only_a_write_that_an_input_set_off_is_meant():
     ledger = Ledger()
     ledger.accept(write("/ping", at="1"), actor("agent"), None).unprompted = True
     ledger.accept(write("/ping", at="2"), actor("agent"), None)
-    loaded = ledger.accept(write("/edit"), actor("agent"), None)
-    disown(ledger, [Answer(write_id=loaded.write.id, state="answered")])
+    ledger.accept(write("/edit"), actor("agent"), None).unprompted = True
     assert meant(ledger) == []
     saved = ledger.accept(write("/edit", "page"), actor("agent"), None)
     assert meant(ledger) == [saved]

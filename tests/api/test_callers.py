@@ -11,8 +11,8 @@ import pytest
 
 from deskhand import Client, DeskhandError
 from deskhand.api.server import listen, url_of
-from deskhand.jobs import RunRequest
 from deskhand.model import digest
+from deskhand.runs.jobs import RunRequest
 from tests.support.api import banner
 from tests.support.rig import ROOT, Command, until, write_site
 

@@ -13,8 +13,8 @@ from deskhand.api.admission import PUBLIC, NewRun, admitted
 from deskhand.api.keys import Keys
 from deskhand.api.narrowing import narrowed
 from deskhand.errors import DeskhandError
-from deskhand.jobs import RunRequest
 from deskhand.results import Result
+from deskhand.runs.jobs import RunRequest
 from deskhand.sdk.shapes import Options
 from deskhand.settings import Settings
 from deskhand.store import run_folder

@@ -10,7 +10,8 @@ import pytest
 from pydantic_core import to_json
 
 from deskhand.batches.state import PAGE_ROWS, BatchState, Task, page_key
-from deskhand.jobs import Job, Reply
+from deskhand.runs.decisions import Reply
+from deskhand.runs.jobs import Job
 from deskhand.workers.worker import running_worker
 from tests.support.refunds import REFUND_PATH, refund_playbook, refunds
 from tests.support.rig import Command, until, write_site

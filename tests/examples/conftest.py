@@ -22,7 +22,7 @@ class Example:
 
     async def do(self, directive, **fields):
         result = await self.run(directive, **fields)
-        assert result.status == "succeeded", result.error
+        assert result.status == "succeeded", result.error.message
         return result
 
     def edit(self, name, pattern, replacement):

@@ -22,8 +22,8 @@ from deskhand.buckets import StoreFailure
 from deskhand.client import Runs
 from deskhand.connection import connect
 from deskhand.errors import Code, Error
-from deskhand.jobs import Rank, lease_queue
 from deskhand.queues import explained
+from deskhand.runs.jobs import Rank, lease_queue
 from deskhand.store import Store
 from deskhand.workers.dispatch import dispatch
 from deskhand.workers.worker import Duties, running_worker

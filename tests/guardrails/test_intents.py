@@ -6,9 +6,9 @@ from deskhand.guardrails.intents import deeds_of, ordered_by
 from deskhand.guardrails.reach import Reach, is_challenge
 from deskhand.guardrails.requests import Request
 from deskhand.guardrails.writes import Cause, Write
-from deskhand.jobs import RunRequest
 from deskhand.playbooks.guardrails import Guardrails
 from deskhand.playbooks.site import Site
+from deskhand.runs.jobs import RunRequest
 
 SHOP = "https://shop.test"
 

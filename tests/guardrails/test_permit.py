@@ -29,7 +29,7 @@ def only(**rule):
 def sent(state, actor=STEP, rule=None):
     ledger = Ledger()
     ledger.accept(write(at="1"), actor, rule)
-    ledger.settle([Answer(write_id="w", state=state)])
+    ledger.record_answers([Answer(write_id="w", state=state)])
     return ledger
 
 
@@ -93,7 +93,7 @@ def test_whatever_is_retried_one_step_lands_one_refund_at_most(tries):
         actor = actor.model_copy(update={"attempt": f"agent {attempt}"}) if handoff else actor
         if isinstance(judge(refund, actor, ledger, ANYTHING), Allow):
             ledger.accept(refund, actor, None)
-            ledger.settle([Answer(write_id=refund.id, state=answer)])
+            ledger.record_answers([Answer(write_id=refund.id, state=answer)])
     assert len(ledger.binding()) <= 1
 
 

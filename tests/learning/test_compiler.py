@@ -20,7 +20,7 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.templates import literal
-from deskhand.workflows.handoff import may_hand_off
+from deskhand.runs.handoff import may_hand_off
 
 SITE = Site(name="shop", url="https://shop.test")
 ROW = {"Number": "7001", "Customer": "Ada Berg", "Total": "40.00"}

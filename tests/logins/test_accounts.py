@@ -5,7 +5,7 @@ import os
 import pyotp
 import pytest
 
-from deskhand.jobs import Reply
+from deskhand.runs.decisions import Reply
 from deskhand.vault import Vault
 from tests.logins.portal import STEPS, form, html, site_yaml
 from tests.support.rig import CREDENTIALS, Command, until

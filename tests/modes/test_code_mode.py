@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from deskhand.cells.limits import Limits
-from deskhand.jobs import Reply
+from deskhand.runs.decisions import Reply
 from deskhand.workers.worker import running_worker
 from tests.support.rig import example, until, write_site
 from tests.support.scripted_model import cell, in_turn

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from deskhand.browser.tracing_scrub import TraceScrubber
 from deskhand.guardrails.scrub import Scrubber
-from deskhand.jobs import Reply
+from deskhand.runs.decisions import Reply
 from deskhand.telemetry.recordings import read_manifest, read_trace
 from tests.logins.portal import HOME, Portal, html, site_yaml
 from tests.support.leaks import holding, members

@@ -9,9 +9,9 @@ from temporalio.client import Schedule, ScheduleActionStartWorkflow, ScheduleSpe
 
 from deskhand import retention
 from deskhand.errors import DeskhandError
-from deskhand.jobs import Job, Record, RunRequest
 from deskhand.results import Result, WriteResult
 from deskhand.retention import Sweep, keep_sweeping
+from deskhand.runs.jobs import Job, Record, RunRequest
 from deskhand.settings import Settings
 from deskhand.store import Store, run_folder
 from tests.support.rig import until

@@ -8,8 +8,9 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from temporalio.testing import ActivityEnvironment
 
-from deskhand.activities.messages import Report, Seat
+from deskhand.activities.messages import Seat
 from deskhand.errors import Code, Error
+from deskhand.runs.reports import Report
 from deskhand.workers.spans import Spans
 
 

@@ -209,7 +209,7 @@ def test_what_was_counted_before_a_review_is_not_counted_again():
     job = SimpleNamespace(plan=SimpleNamespace(site=SimpleNamespace(name="shop")))
     reader = InMemoryMetricReader()
     Metrics(MeterProvider([reader]).get_meter("test")).run_ended(
-        SimpleNamespace(job=job, progress=SimpleNamespace(events=events)),
+        SimpleNamespace(job=job, state=SimpleNamespace(events=events)),
         Result(run_id="r", status="succeeded", repairs=repairs),
     )
     metrics = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics

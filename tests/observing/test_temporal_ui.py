@@ -8,8 +8,8 @@ from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.client import Client
 
 from deskhand.client import Runs
-from deskhand.jobs import Reply
 from deskhand.playbooks.steps import Click, Locator
+from deskhand.runs.decisions import Reply
 from deskhand.workers.worker import running_worker
 from deskhand.workflows.visibility import Captions, one_line
 from tests.support.rig import CREDENTIALS, until, write_site

@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from deskhand.jobs import Review
+from deskhand.runs.decisions import Review
 from tests.runs.test_page_writes import LISTED, SAVE, form, job, page
 from tests.support.refunds import states
 
@@ -31,10 +31,11 @@ async def test_a_no_under_http_200_is_no_success_and_can_be_sent_again(rig, job,
     assert (result.status, states(result)) == ("succeeded", ["rejected", "answered"])
 
 
-@pytest.mark.parametrize(("check", "status"), [("", "needs_review"), (", {expect: Paid}", "succeeded")])
-async def test_a_redirect_to_the_sites_no_stands_unless_a_check_holds(job, pages, check, status):
+@pytest.mark.parametrize(("proof", "status"), [("", "needs_review"), (LISTED, "succeeded")])
+async def test_a_redirect_to_the_sites_no_outranks_a_check_and_not_done_when(job, pages, proof, status):
+    pages.routes["/list"] = page(lambda: "Listed" if pages.posts else "None")
     pages.routes |= {"/pay": page("", 303, Location="/after"), "/after": "<p>Paid</p><p>Not allowed</p>"}
-    result = await job(form("/pay", "Pay"), f"steps: [{{open: /}}, {{click: Pay}}{check}]", NO)
+    result = await job(form("/pay", "Pay"), "steps: [{open: /}, {click: Pay}, {expect: Paid}]\n" + proof, NO)
     assert result.status == status
 
 
@@ -48,7 +49,7 @@ async def test_done_when_finds_a_write_that_landed_behind_a_4xx(job, pages):
 async def test_an_earlier_write_does_not_excuse_a_rejected_one(job, pages):
     pages.routes |= {"/mail": page("", 400), "/list": page(lambda: "Listed" if pages.posts else "None")}
     result = await job("", "steps: [{request: POST /save}, {request: POST /mail}]\n" + LISTED)
-    assert (result.status, states(result)) == ("failed", ["answered", "rejected"])
+    assert (result.status, states(result)) == ("failed", ["confirmed", "rejected"])
 
 
 async def test_a_persisted_mutation_that_the_server_wants_in_full_goes_on(job, pages):

@@ -1,7 +1,7 @@
 import pytest
 
 from deskhand.errors import DeskhandError
-from deskhand.jobs import Reply
+from deskhand.runs.decisions import Reply
 from tests.support.refunds import refund_playbook, refunds, states
 from tests.support.rig import example, write_site
 

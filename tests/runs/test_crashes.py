@@ -17,7 +17,7 @@ ENDINGS = {
     "leased": ("succeeded", [5]),
     "proving": ("succeeded", [5]),
     "held": ("succeeded", [5]),
-    "accepted": ("needs_review", []),
+    "accepted": ("succeeded", [5]),
     "marked": ("needs_review", []),
     "answered": ("succeeded", [5]),
     "acted": ("succeeded", [5]),

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from deskhand.jobs import Review
+from deskhand.runs.decisions import Review
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.refunds import REFUND_PATH, refund_playbook, refunds, states
 from tests.support.rig import until, write_site

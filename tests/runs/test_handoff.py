@@ -2,7 +2,7 @@
 
 import pytest
 
-from deskhand.jobs import Reply
+from deskhand.runs.decisions import Reply
 from tests.support.refunds import refund_playbook, refunds, states
 from tests.support.rig import CREDENTIALS, example, write_site
 from tests.support.scripted_model import call, click, done, in_turn

@@ -8,7 +8,7 @@ from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 
 from deskhand.errors import DeskhandError
-from deskhand.jobs import Review
+from deskhand.runs.decisions import Review
 from tests.support.refunds import REFUND_PATH, refund_playbook, refunds
 from tests.support.rig import until, write_site
 

@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from deskhand.jobs import Reply, Review
+from deskhand.runs.decisions import Reply, Review
 from tests.support.refunds import states
 from tests.support.rig import write_site
 from tests.support.scripted_model import done, in_turn
@@ -156,7 +156,7 @@ async def test_a_table_past_temporals_payload_limit_comes_back_whole(job):
 
 
 async def test_a_long_loop_continues_as_new_and_sends_each_write_once(rig, job, pages, monkeypatch):
-    monkeypatch.setattr("deskhand.workflows.playbook.LONG_HISTORY", 60)
+    monkeypatch.setattr("deskhand.workflows.context.LONG_HISTORY", 40)
     playbook = """
         params: {items: list}
         steps: [{for_each: "${items}", steps: [{request: POST /save, form: {n: "${item}"}}]}]
@@ -316,7 +316,7 @@ async def test_a_write_whose_marker_the_store_refuses_is_known_to_be_unsent(job,
     async def refuse(*_):
         raise PermissionError
 
-    monkeypatch.setattr("deskhand.activities.referee.claim_marker", refuse)
+    monkeypatch.setattr("deskhand.activities.authorizer.claim_marker", refuse)
     result = await job("<button onclick='save()'>Save</button>", SAVE)
     assert (result.status, set(states(result)), pages.posts) == ("failed", {"blocked"}, [])
     assert "the store did not take its marker" in result.summary

@@ -7,7 +7,7 @@ import pytest
 from temporalio import client as temporal
 
 from deskhand.errors import DeskhandError
-from deskhand.jobs import TASK_QUEUE
+from deskhand.runs.jobs import TASK_QUEUE
 from deskhand.schedules import CATCH_UP, Timetable
 from deskhand.workers.worker import running_worker
 from tests.support.api import api_for, bearer

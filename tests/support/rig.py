@@ -12,9 +12,9 @@ from pathlib import Path
 
 from deskhand.client import Runs
 from deskhand.connection import connect
-from deskhand.jobs import TASK_QUEUE, RunRequest
 from deskhand.planning import planned, with_files, with_secrets
 from deskhand.results import Result
+from deskhand.runs.jobs import TASK_QUEUE, RunRequest
 from deskhand.settings import Settings
 from deskhand.store import Store
 from deskhand.workers.embedded import embedded_server

@@ -10,8 +10,8 @@ from deskhand.api.problems import refusals
 from deskhand.api.state import Api, RunId
 from deskhand.authoring.repairs import Proposal, proposals
 from deskhand.guardrails.scope import Scope
-from deskhand.jobs import not_found
 from deskhand.model import Model
+from deskhand.runs.jobs import not_found
 
 router = APIRouter()
 

@@ -92,52 +92,82 @@ function question({ waiting }, send) {
 }
 
 function review(run, send) {
-  const doubted = run.writes.filter((write) => write.state === "unknown");
-  const verdict = (landed, title, consequence, verb, tone) => async () => {
-    if (await confirmed(title, consequence, verb, tone)) {
-      await send(
-        "resolve",
-        { landed, number: run.decisions.length },
-        `You found that it ${landed ? "landed" : "did not land"}.`,
-      );
+  const doubted = run.writes
+    .map((write, index) => ({ write, number: index + 1 }))
+    .filter(({ write }) => write.state === "unknown");
+  const resolve = (verdict, said) => send("resolve", { ...verdict, number: run.decisions.length }, said);
+  const abandon = async () => {
+    const consequence = "The run ends as failed. It sends nothing more, and whatever has landed stays.";
+    if (await confirmed("Abandon this run?", consequence, "Abandon it", "danger")) {
+      await resolve({ abandon: true }, "You abandoned the run.");
     }
   };
+  const { list, controls } = (doubted.length > 1 ? severalVerdicts : oneVerdict)(doubted, resolve);
   // The message is written for a terminal. Its middle says why, and the rest is said here in other ways.
-  const why = run.error.message.split("\nSent by step ")[0].split("\n").slice(1).join("\n");
+  const why = run.error.message.split(/\n(?:Write \d+, s|S)ent by step /)[0].split("\n").slice(1).join("\n");
   return {
     story: [
-      h("h3", "Did this write land?"),
+      h("h3", doubted.length > 1 ? "Which of these writes landed?" : "Did this write land?"),
       h(
         "p.muted",
-        "Deskhand cannot tell, and will not send it again by itself. Look for the change in the site.",
+        "Deskhand cannot tell, and will not send anything again by itself. Look for each change in the site.",
       ),
-      doubted.map((write) => writeSummary(write, { open: true })),
+      list,
       why && h("details", h("summary", "Why it is in doubt"), h("p.prose.small", why)),
     ],
+    controls: [...controls, button("", "Abandon", abandon, { glyph: "cross" })],
+  };
+}
+
+const GO_ON = ["Is the change in the site?", "The run goes on after this write, and does not send it again.", "Yes, go on"];
+const SEND_AGAIN = [
+  "Send the write again?",
+  "If the first one did land, the change will be made twice.",
+  "Send it again",
+  "danger",
+];
+
+function oneVerdict(doubted, resolve) {
+  const verdict = (landed) => async () => {
+    if (await confirmed(...(landed ? GO_ON : SEND_AGAIN))) {
+      await resolve({ landed }, `You found that it ${landed ? "landed" : "did not land"}.`);
+    }
+  };
+  return {
+    list: doubted.map(({ write }) => writeSummary(write, { open: true })),
     controls: [
-      button(
-        "",
-        "It landed",
-        verdict(
-          true,
-          "Is the change in the site?",
-          "The run goes on after this write, and does not send it again.",
-          "Yes, go on",
-        ),
-        { glyph: "check" },
-      ),
-      button(
-        "",
-        "It did not land",
-        verdict(
-          false,
-          "Send the write again?",
-          "If the first one did land, the change will be made twice.",
-          "Send it again",
-          "danger",
-        ),
-        { glyph: "again" },
-      ),
+      button("", "It landed", verdict(true), { glyph: "check" }),
+      button("", "It did not land", verdict(false), { glyph: "again" }),
     ],
+  };
+}
+
+function severalVerdicts(doubted, resolve) {
+  const choices = doubted.map(() =>
+    h(
+      "select",
+      { required: true },
+      h("option", { value: "" }, "Choose…"),
+      h("option", { value: "yes" }, "It landed"),
+      h("option", { value: "no" }, "It did not land"),
+    ),
+  );
+  const submit = async () => {
+    if (!choices.every((choice) => choice.reportValidity())) return;
+    const writes = Object.fromEntries(doubted.map(({ number }, at) => [number, choices[at].value === "yes"]));
+    const missing = Object.values(writes).filter((landed) => !landed).length;
+    const consequence = missing
+      ? `${missing} of them may be sent again. If one did land, its change will be made twice.`
+      : "The run goes on after these writes, and does not send them again.";
+    if (await confirmed("Give these verdicts?", consequence, "Give them", missing ? "danger" : undefined)) {
+      await resolve({ writes }, "You gave a verdict on each write.");
+    }
+  };
+  return {
+    list: doubted.map(({ write, number }, at) => [
+      writeSummary(write, { open: true }),
+      field(`Write ${number}`, choices[at]),
+    ]),
+    controls: [button("", "Give the verdicts", submit, { glyph: "check" })],
   };
 }

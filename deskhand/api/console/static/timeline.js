@@ -16,6 +16,7 @@ const KINDS = {
   handback: ["playbook", "info"],
   wait: ["person", "warn"],
   resumed: ["person", "neutral"],
+  stop: ["person", "neutral"],
   review: ["warning", "review"],
   result: ["dot", "neutral"],
 };
@@ -127,7 +128,7 @@ function words(event) {
       h(
         "span.step-number",
         { title: step },
-        step.replace(/done_when\.\d+$/, "check").replace(/^login\.\d+$/, "login"),
+        step.replace(/(?:\d[\d.]*\.)?done_when\.\d+$/, "check").replace(/^login\.\d+$/, "login"),
       ),
     h("bdi", summary),
   ];

@@ -1,12 +1,11 @@
-"""Run's side of healing: when to look for a lost control, which steps then stand in, and what bounds them."""
+"""Healing in a run: when to look for a lost control, which steps then stand in, and what bounds them."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
-from deskhand.activities.messages import Report
 from deskhand.errors import Code
 from deskhand.guardrails.ledger import Entry
 from deskhand.guardrails.origins import site_origins
@@ -20,30 +19,32 @@ from deskhand.healing.repairs import (
     Seek,
     Sought,
     Swap,
-    login_of,
     prints,
     symptom_of,
 )
 from deskhand.healing.scoring import may_heal
-from deskhand.jobs import Mark
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
 from deskhand.playbooks.steps import Action, Aimed, Click, Expect, Instruct
 from deskhand.playbooks.values import roots, walk
-from deskhand.workflows.running import Running
-from deskhand.workflows.walk import Frame
+from deskhand.runs.context import RunContext
+from deskhand.runs.journal import Mark
+from deskhand.runs.reports import Report
+from deskhand.runs.state import kind_of
+from deskhand.runs.walk import Frame
 
 LAST_GOOD_RUN = "what the playbook's last good run wrote"
 
 
-class Mended(Exception):
+@dataclass(frozen=True)
+class Healed:
     """Other steps now stand in for the one at hand."""
 
 
-class Mender:
-    def __init__(self, run: Running, playbook: Playbook) -> None:
+class Healer:
+    def __init__(self, run: RunContext, playbook: Playbook) -> None:
         self._run, self.playbook = run, playbook
-        self.state = run.progress.mending.setdefault(playbook.name, Mending())
+        self.state = run.state.mending.setdefault(playbook.name, Mending())
 
     def bounded(self, permit: Permit) -> Permit:
         """Once a step is healed, the rest may be on another page than they were written for."""
@@ -55,25 +56,23 @@ class Mender:
         repair = self._remembered(step, frame)
         return self._seek(step, frame, spare=repair.spare) if repair and repair.spare else None
 
-    def look_after(self, step: Action, frame: Frame, report: Report, *, last: bool) -> Seek | None:
-        """Takes note of an attempt. Raises Mended where its failure has a known repair."""
-        key, ledger, error = frame.key(step), self._run.ledger, report.failure
+    def look_after(self, step: Action, frame: Frame, report: Report, *, last: bool) -> Seek | Healed | None:
+        """Takes note of an attempt. Gives Healed where its failure has a known repair."""
+        key, ledger, error = frame.key(step), self._run.state.ledger, report.failure
         if self._stands_in(step, frame) or isinstance(step, Expect):
             return None
         # A step that has written is over. If the run is still proved, its control was the right one.
         if not error or ledger.binding([key]):
             self.state.seen |= {step.id: report.signals} if report.signals else {}
             return None
-        if ledger.unknown() or (report.checking and ledger.unconfirmed()):
+        if ledger.in_doubt() or (report.checking and ledger.awaiting_check()):
             return None
         repair = self._remembered(step, frame)
         if repair and not repair.spare and (repair.cause, repair.symptom) == (error.code, symptom_of(error)):
             if repair.goes_on and report.checking:
-                self._run.progress.journal[frame.key(repair.swaps[0].stand_ins[0])] = Mark(
-                    opens=step.verb == "open"
-                )
-                self._run.browser.on_track = True
-            self._go_by(repair, frame)
+                self._run.state.mark(frame.key(repair.swaps[0].stand_ins[0]), Mark(kind=kind_of(step)))
+                self._run.page.on_track = True
+            return self._go_by(repair, frame)
         lost = error.code == Code.TARGET_NOT_FOUND and not report.acted and step.id in self.state.known
         return (
             self._seek(step, frame, last=last)
@@ -81,11 +80,11 @@ class Mender:
             else None
         )
 
-    def heed(self, seek: Seek, answer: JsonValue, frame: Frame) -> None:
-        """Raises Mended where the look has found a stand-in."""
+    def heed(self, seek: Seek, answer: JsonValue, frame: Frame) -> Healed | None:
+        """Gives Healed where the look has found a stand-in."""
         sought, step = Sought.model_validate(answer), seek.step
         if sought.found == "spare":
-            self._go_by(self.state.repairs[step.id], frame)
+            return self._go_by(self.state.repairs[step.id], frame)
         if sought.target:
             assert isinstance(step, Aimed)
             opener = (Click(target=sought.opener, within=step.within),) * bool(sought.opener)
@@ -93,10 +92,11 @@ class Mender:
                 print=seek.print, was=step, now=(*opener, step.model_copy(update={"target": sought.target}))
             )
             if opener:
-                self._run.progress.journal[frame.key(swap.stand_ins[0])] = Mark()
-            repair = self.state.repairs[step.id] = _healing(self._run, swap, sought)
+                self._run.state.mark(frame.key(swap.stand_ins[0]), Mark(kind="act"))
+            repair = self.state.repairs[step.id] = healing_of(self._run, swap, sought)
             self.state.lapsed = [each for each in self.state.lapsed if each != step.id]
-            self._go_by(repair, frame)
+            return self._go_by(repair, frame)
+        return None
 
     def hand_over(self, todo: Sequence[Action], frame: Frame, report: Report) -> None:
         """Notes a handoff, so that what the agent does may become a repair."""
@@ -124,11 +124,10 @@ class Mender:
                 cause=cause,
                 symptom=symptom,
                 goes_on=report.checking and own is step,
-                values=_values_for(steps, frame, *self.playbook.params),
+                values=values_for(steps, frame, *self.playbook.params),
             )
 
-    def conclude(self, wrote: Sequence[Entry]) -> None:
-        verified = self._run.progress.verified
+    def conclude(self, wrote: Sequence[Entry], *, verified: bool) -> None:
         if verified or not wrote:
             self.state.ended = "verified" if verified else self.state.ended or "unchecked"
         # What an `agent` step writes may differ each time, so one run sets no bounds for it.
@@ -150,27 +149,27 @@ class Mender:
             playbook=self.playbook.name,
             print="" if spare else prints(self.playbook)[step.id],
             step=step,
-            values=_values_for((step, spare), frame),
+            values=values_for((step, spare), frame),
             spare=spare,
             last=last,
         )
 
-    def _go_by(self, repair: Repair, frame: Frame) -> None:
-        state, progress = self.state, self._run.progress
+    def _go_by(self, repair: Repair, frame: Frame) -> Healed:
+        state, run_state = self.state, self._run.state
         if not state.used and self.playbook.may_write is None:
             self._count_writes_so_far(frame)
         state.used += [repair.step.id] * (repair.step.id not in state.used)
         first, *later = repair.swaps
         for swap in (first, *(each for each in later if each.changes)):
             state.stand_ins[frame.key(swap.was)] = swap.stand_ins
-        progress.failures.pop(frame.key(first.was), None)
-        progress.path = "healed" if progress.path == "playbook" else progress.path
-        raise Mended
+        run_state.forget_failures(frame.key(first.was))
+        run_state.path = "healed" if run_state.path == "playbook" else run_state.path
+        return Healed()
 
     def _count_writes_so_far(self, frame: Frame) -> None:
         """They went out under no rule, and must use up the `times` of those that hold from here on."""
         origins = site_origins(self._run.site)
-        for entry in self._run.ledger.binding():
+        for entry in self._run.state.ledger.binding():
             if entry.actor.round == frame.round and entry.rule is None:
                 rules = enumerate(self.state.writes or ())
                 entry.rule = next(
@@ -192,40 +191,12 @@ class Mender:
         )
 
 
-async def login_stand_in(run: Running, step: Action, frame: Frame, report: Report) -> Action | None:
-    """Takes note of a login step's last attempt. Sign-ins are rare, so each looks for a lost control anew."""
-    login, progress = login_of(run.site), run.progress
-    state = progress.mending.setdefault(login.name, Mending(ended="unchecked"))
-    if not report.failure:
-        state.seen |= {step.id: report.signals} if report.signals else {}
-        return None
-    lost = report.failure.code == Code.TARGET_NOT_FOUND and not report.acted and run.job.request.remembers
-    if not (lost and isinstance(step, Aimed) and may_heal(step)):
-        return None
-    # As the last look it opens no menu: no rule would bound what that sends.
-    seek = Seek(
-        playbook=login.name,
-        print=prints(login)[step.id],
-        step=step,
-        values=_values_for(step, frame),
-        last=True,
-    )
-    look = await run.browser.perform(Expect(), {}, mode="login", seek=seek)
-    if look.failure or not (sought := Sought.model_validate(look.value)).target:
-        return None
-    swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": sought.target}),))
-    state.repairs[step.id] = _healing(run, swap, sought)
-    state.used += [step.id] * (step.id not in state.used)
-    progress.path = "healed" if progress.path == "playbook" else progress.path
-    return swap.now[0]
-
-
-def _healing(run: Running, swap: Swap, sought: Sought) -> Repair:
+def healing_of(run: RunContext, swap: Swap, sought: Sought) -> Repair:
     return Repair(
         by="healed", run_id=run.job.run_id, cause=Code.TARGET_NOT_FOUND, swaps=(swap,), why=sought.why
     )
 
 
-def _values_for(steps: object, frame: Frame, *also: str) -> dict[str, JsonValue]:
+def values_for(steps: object, frame: Frame, *also: str) -> dict[str, JsonValue]:
     wanted = {*also, *roots(steps)}
     return {name: value for name, value in frame.values.items() if name in wanted}

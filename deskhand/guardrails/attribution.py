@@ -6,21 +6,13 @@ from collections.abc import Iterable
 from deskhand.guardrails.intents import deeds_of
 from deskhand.guardrails.ledger import Actor, Entry, Ledger
 from deskhand.guardrails.permit import Refuse
-from deskhand.guardrails.writes import Answer, Write
+from deskhand.guardrails.writes import Write
 from deskhand.results import ActionResult
 
 BY_HAND = "agent"
 """The key of the agent's own actions. A playbook that it runs has keys such as `agent.2/7`."""
 # The page's own words come only after a quotation mark.
 _ON_A_DRAWING = re.compile(r'(?!move|scroll)[^"]* on (?:canvas|drawing)\b')
-
-
-def disown(ledger: Ledger, answers: Iterable[Answer]) -> None:
-    """These writes came during an action that gave the page no input, so the page made them by itself."""
-    ids = {answer.write_id for answer in answers}
-    for entry in ledger.entries if ids else ():
-        # The address that was opened may itself be a write.
-        entry.unprompted |= entry.write.id in ids and entry.write.kind != "page"
 
 
 def meant(ledger: Ledger) -> list[Entry]:

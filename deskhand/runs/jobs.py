@@ -4,15 +4,13 @@ import json
 import secrets
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from deskhand.errors import Code, DeskhandError
 from deskhand.events import Event
-from deskhand.guardrails.ledger import Ledger
 from deskhand.guardrails.scope import Scope
-from deskhand.healing.repairs import Mending
 from deskhand.model import Model, digest
 from deskhand.modes import AgentMode, ModeOptions
 from deskhand.playbooks.guardrails import Guardrails
@@ -20,10 +18,13 @@ from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import ForEach, Use
 from deskhand.playbooks.values import walk
 from deskhand.probes import Probe
-from deskhand.results import ActionResult, Decision, File, Result, RunPath, Usage
+from deskhand.results import Result
+from deskhand.runs.decisions import Review
+from deskhand.runs.migrations import from_format_1
+from deskhand.runs.state import RunState
 
 TASK_QUEUE = "deskhand"
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 LONGEST_KEY = 200
 Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -74,26 +75,6 @@ def not_found(run_id: str) -> DeskhandError:
 def key_conflict(run_id: str) -> DeskhandError:
     message = f'The key "{run_id}" belongs to a run with other input. Use another key for another job.'
     return DeskhandError(Code.KEY_CONFLICT, message)
-
-
-class Review(Model):
-    """A person's verdict on a run that ended in `needs_review`."""
-
-    landed: bool
-    by: str
-    number: int
-    """How many decisions the run had when the person looked, so that a late verdict fits no later doubt."""
-
-
-class Reply(Model):
-    """A person's reply to a run that waits."""
-
-    by: str
-    approved: bool | None = None
-    answer: str | None = None
-    """Sealed, where the question asks for a secret."""
-    asked: datetime | None = None
-    """The `expires_at` of the question that the person saw, so that a late reply fits no later question."""
 
 
 class Scheduled(Model):
@@ -219,86 +200,23 @@ class Job(Model):
         return self.request.plan
 
 
-class Mark(Model):
-    """A step that is done."""
-
-    value: JsonValue = None
-    opens: bool = False
-    """The run can start again from here with no page."""
-    confirms: bool = False
-    """It is the check of the write before it, whose banner shows only once."""
-
-
-class PlaybookCall(BaseModel):
-    """A playbook that the agent has asked for."""
-
-    name: str
-    params: dict[str, JsonValue]
-    turns: int
-    """How many the agent had used by then."""
-    action: int
-    done: bool = False
-    outcome: str | None = None
-    verified: bool = False
-    data: dict[str, JsonValue] = {}
-
-    @property
-    def step(self) -> str:
-        return f"agent.{self.action}"
-
-
-class Progress(BaseModel):
-    """All that a new execution needs to go on. The steps are walked again, passing those in the journal."""
-
-    ledger: Ledger = Field(default_factory=Ledger)
-    journal: dict[str, Mark] = {}
-    approved: list[str] = []
-    """The questions of `approve` steps that got a yes. A replay does not ask them again."""
-    sealed: dict[str, str] = {}
-    """Secret answers."""
-    calls: list[PlaybookCall] = []
-    mending: dict[str, Mending] = {}
-    """By playbook."""
-    failures: dict[str, int] = {}
-    attempts: int = 0
-    seconds_used: float = 0
-
-    proved: bool = False
-    """`done_when` has held, and nothing was written since."""
-    vouched: bool = False
-    """A person has found that a write landed, and nothing was written since."""
-    skipped: list[str] = []
-    """The steps that could not run, as their page was lost after the job was proved."""
-    skip_checks: bool = False
-    """The checks that come next are about a write that has been settled another way."""
-    after_person: bool = False
-    """A person has decided since the last write, so a lost page is no new reason to ask."""
-
-    place_lost: bool = False
-    """The ledger was rebuilt from markers, so the journal does not say how far the run came."""
-
-    path: RunPath = "playbook"
-    verified: bool = False
-    data: dict[str, JsonValue] = {}
-    actions: list[ActionResult] = []
-    files: list[File] = []
-    decisions: list[Decision] = []
-    events: list[Event] = []
-    usage: Usage = Usage()
-
-
 class Record(Model):
     format: int = RECORD_FORMAT
     job: Job
     result: Result
-    progress: Progress | None = None
+    state: RunState | None = None
     """Kept while the run may still go on."""
     events: list[Event] = []
-    """Those of the progress, once that is dropped."""
+    """Those of the state, once that is dropped."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: Any) -> Any:
+        return from_format_1(fields) if isinstance(fields, dict) and fields.get("format") == 1 else fields
 
     @property
     def timeline(self) -> list[Event]:
-        return self.progress.events if self.progress else self.events
+        return self.state.events if self.state else self.events
 
     @property
     def frees_its_key(self) -> bool:

@@ -1,0 +1,123 @@
+"""One attempt at a step of a playbook: what it may write, and the search for a control that has changed."""
+
+from dataclasses import replace
+from typing import Unpack
+
+from deskhand.guardrails.authority import Permission
+from deskhand.guardrails.intents import ordered_by
+from deskhand.guardrails.ledger import Actor
+from deskhand.guardrails.permit import Permit, is_used_up
+from deskhand.healing.repairs import Seek
+from deskhand.playbooks import steps as s
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.values import roots, stored_names
+from deskhand.runs.context import NextStep, Options, RunContext
+from deskhand.runs.healer import Healed, Healer
+from deskhand.runs.reports import Report
+from deskhand.runs.state import ATTEMPTS
+from deskhand.runs.steps import NEEDS_NO_PAGE, remaining_after
+from deskhand.runs.walk import Frame, Later
+
+DRAIN = s.Expect()
+
+
+class Attempts:
+    def __init__(self, run: RunContext, playbook: Playbook, top: Frame) -> None:
+        self._run, self._state, self._playbook, self._top = run, run.state, playbook, top
+        self.healer = Healer(run, playbook)
+        self._ruled_by = roots((playbook.may_write, run.site.approve))
+
+    async def make_or_heal(self, step: s.Action, frame: Frame, *, chain: bool) -> Report | Healed:
+        """`Healed` says that a repair is to be used: one that is remembered, or one found just now.
+
+        With `chain`, no look comes between this step and the next, so the worker may begin that one.
+        """
+        healer, last = self.healer, self._state.failures.get(frame.key(step), 0) >= ATTEMPTS - 1
+        if diverted := await self._seek(healer.look_before(step, frame), frame):
+            return diverted
+        report = await self.make(step, frame, self._next(step, frame) if chain else None)
+        if self._state.held:
+            return report
+        return await self._seek(healer.look_after(step, frame, report, last=last), frame) or report
+
+    async def make(
+        self, step: s.Action, frame: Frame, then: NextStep | None = None, **options: Unpack[Options]
+    ) -> Report:
+        run, state, key = self._run, self._state, frame.key(step)
+        actor = self.actor(step, frame).model_copy(
+            update={"repeatable": step.repeatable, "opens": isinstance(step, s.Open)}
+        )
+        permit = replace(self.permit(frame), remaining=remaining_after(step, self.later(frame)))
+        if "seek" in options:
+            permit = replace(permit, rules=(), source="what a look for a lost control may write")
+        options["last"] = self._is_last(step)
+        report = await run.perform(
+            step, frame.values, Permission(actor=actor, permit=permit), then, **options
+        )
+        if step.id:
+            run.log(step, frame, report, state.held.entry.note if state.held else None)
+        if not (report.failure or state.held):
+            run.page.on_track |= isinstance(step, s.Open)
+            state.record_success(step, key, frame.round)
+        return report
+
+    async def drain(self, frame: Frame, *, picture: bool = False) -> Report:
+        """Lets the page send what its last input set off, such as a debounced save."""
+        page = self._run.page
+        if not (self._run.has_browser() and page.on_track) or (page.at_rest and not picture):
+            return Report()
+        report = await self.make(DRAIN, frame, drain=True, picture=picture)
+        self._state.record_drain(report)
+        return report
+
+    def may_still_write(self, step: s.Step, frame: Frame) -> bool:
+        """False where `may_write` allows no further write in this round."""
+        rules, actor = self._playbook.may_write, self.actor(step, frame)
+        return rules is None or not is_used_up(rules, actor, self._state.ledger.landed_beside(actor))
+
+    def actor(self, step: s.Step, frame: Frame) -> Actor:
+        key = frame.key(step)
+        return Actor(step=key, key=key, round=frame.round, attempt=str(self._state.attempts))
+
+    def permit(self, frame: Frame) -> Permit:
+        job = self._run.job
+        values = {name: value for name, value in frame.values.items() if name in self._ruled_by}
+        permit = Permit(job.plan.site, self._playbook.may_write, values, job.scope, job.request.dry_run)
+        permit = self.healer.bounded(permit)
+        round, state = self._top.round, self._state
+        if self._playbook.skip_if_done and round not in state.looks and not state.ledger.under(round):
+            source = "what may go out before done_when has been asked, which skip_if_done needs"
+            permit = replace(permit, rules=(), source=source)
+        if job.plan.playbook:
+            return permit
+        return replace(permit, guessed=True, ordered=tuple(sorted(ordered_by(job.request.directive or ""))))
+
+    def later(self, frame: Frame) -> tuple[Later, ...]:
+        """What follows in this playbook alone."""
+        later = frame.later
+        return later[: len(later) - len(self._top.outer)]
+
+    async def _seek(self, seek: Seek | Healed | None, frame: Frame) -> Report | Healed | None:
+        """Gives a report only where the look went wrong, as when the page sent a write meanwhile."""
+        if not isinstance(seek, Seek):
+            return seek
+        report = await self.make(s.Expect(), frame, seek=seek)
+        return report if report.failure else self.healer.heed(seek, report.value, frame)
+
+    def _next(self, step: s.Action, frame: Frame) -> NextStep | None:
+        """The step that follows, where nothing but this one's failure could change it or come between."""
+        if not frame.rest or not isinstance(then := frame.rest[0], s.PageStep):
+            return None
+        state, key = self._state, frame.key(then)
+        plain = key not in state.journal and key not in self.healer.state.stand_ins and not then.done_when
+        plain &= not (state.ledger.in_doubt() or self.healer.look_before(then, frame))
+        has_page = self._run.page.on_track or isinstance(step, s.Open)
+        may_continue_as_new = frame.round and isinstance(then, NEEDS_NO_PAGE)
+        if not (plain and has_page) or may_continue_as_new or stored_names([step]) & roots(then):
+            return None
+        return NextStep(then, key, self._is_last(then))
+
+    def _is_last(self, step: s.Action) -> bool:
+        playbook = self._playbook
+        proofs = playbook.done_when or step.done_when
+        return self._run.job.plan.playbook is playbook and not proofs and step is playbook.steps[-1]

@@ -1,0 +1,218 @@
+"""What the pure core asks of the world. `Run` provides it with Temporal, and the simulation with a model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple, TypedDict, Unpack
+
+from pydantic import JsonValue
+
+from deskhand.errors import Error
+from deskhand.guardrails.authority import Held, Permission
+from deskhand.healing.repairs import Seek
+from deskhand.playbooks.dates import date_values
+from deskhand.playbooks.steps import Action, Approval, Ask
+from deskhand.playbooks.values import Values, render
+from deskhand.results import ActionResult, File, Waiting, WriteResult
+from deskhand.runs.decisions import Question
+from deskhand.runs.jobs import Job
+from deskhand.runs.outcomes import Previewed
+from deskhand.runs.reports import Mode, Report
+from deskhand.runs.state import RunState
+from deskhand.runs.status import spell_out
+from deskhand.runs.walk import Frame, worded
+
+
+@dataclass
+class Page:
+    """What the run knows of the page in its browser."""
+
+    on_track: bool = False
+    """It is the one that the steps done so far led to."""
+    must_close: bool = False
+    """It may yet send a write that is no longer wanted."""
+    at_rest: bool = False
+    """The last step left nothing to drain."""
+    home: str | None = None
+    """Where the site put the browser after signing in."""
+
+    def abandon(self) -> None:
+        self.on_track, self.must_close = False, True
+
+
+class Options(TypedDict, total=False):
+    """The fields of a StepCall that its caller chooses."""
+
+    mode: Mode
+    reload: bool
+    drain: bool
+    patient: bool
+    picture: bool
+    aside: bool
+    as_loaded: bool
+    last: bool
+    seek: Seek
+
+
+class NextStep(NamedTuple):
+    """The step that is sure to follow one that goes plainly."""
+
+    step: Action
+    key: str
+    last: bool
+
+
+@dataclass(frozen=True)
+class AgentJob:
+    """A part of a playbook that is left to the agent: its broken steps, or an `agent` step."""
+
+    permission: Permission
+    instruction: str
+    asked: str | None = None
+    """The instruction without its values, which a page may have supplied. None for broken steps."""
+    purpose: str = ""
+    done: tuple[str, ...] = ()
+    failure: str = ""
+    todo: tuple[str, ...] = ()
+    writes: tuple[WriteResult, ...] = ()
+    check: str | None = None
+    wanted: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class AgentResult:
+    success: bool
+    summary: str
+    data: dict[str, JsonValue] = field(default_factory=dict)
+    error: Error | None = None
+
+
+class RunContext(ABC):
+    """A run's job and state, and the effects that its steps need."""
+
+    def __init__(self, job: Job, state: RunState) -> None:
+        self.job, self.state, self.site, self.page = job, state, job.plan.site, Page()
+        zone = job.request.schedule.timezone if job.request.schedule else self.site.timezone
+        self._builtins: dict[str, JsonValue] = {
+            "run": {"id": job.run_id},
+            "date": date_values(job.request.scheduled_for or job.started_at, zone),
+        }
+
+    @abstractmethod
+    async def get_ready(self) -> None:
+        """Returns with a browser that is signed in."""
+
+    @abstractmethod
+    async def perform(
+        self,
+        step: Action,
+        values: Values,
+        permission: Permission | None = None,
+        then: NextStep | None = None,
+        **options: Unpack[Options],
+    ) -> Report:
+        """One attempt at a step. The report has been recorded, and the attempt can send nothing more."""
+
+    @abstractmethod
+    async def wait_for_reply(self, question: Question, *, keep_page: bool) -> None:
+        """Returns once the question has a reply that lets the run go on."""
+
+    @abstractmethod
+    async def run_agent(self, job: AgentJob) -> AgentResult | Previewed: ...
+
+    @abstractmethod
+    async def sleep(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    def now(self) -> datetime: ...
+
+    @abstractmethod
+    def has_browser(self) -> bool: ...
+
+    @abstractmethod
+    def history(self) -> Literal["short", "long", "full"]:
+        """A `long` run should continue as new where that loses no page, and a `full` one must."""
+
+    def frame(self, params: dict[str, JsonValue], round: str = "") -> Frame:
+        return Frame(self._builtins | params, self.site.locale, round=round)
+
+    def log(self, step: Action, frame: Frame, report: Report, outcome: str | None = None) -> None:
+        outcome = outcome or (f"failed: {report.failure.message}" if report.failure else "ok")
+        self.state.actions.append(
+            ActionResult(
+                step=frame.key(step),
+                action=worded(step, frame.values),
+                outcome=outcome.partition("\n")[0],
+                duration_ms=report.duration_ms,
+            )
+        )
+
+    def error_of(self, step: Action, frame: Frame, report: Report, advice: str = "") -> Error:
+        """The error that ends the run for this report. Its screenshot is kept and named."""
+        error = report.failure
+        assert error
+        place = f"Step {frame.key(step)} ({worded(step, frame.values)}) failed. " if step.id else ""
+        details = {**error.details, "step": frame.key(step), "url": report.url}
+        message = f"{place}{error.message}{advice and chr(10) + advice}"
+        if report.screenshot:
+            self.state.files.append(report.screenshot)
+            details["screenshot"] = report.screenshot.location
+            message += f"\nScreenshot: {report.screenshot.location}"
+        return Error(code=error.code, message=message, details=details)
+
+    async def ask(self, step: Ask, frame: Frame, memo: str) -> str | None:
+        """The browser is kept, since the page that wants the answer cannot be had again."""
+        if memo not in self.state.replies:
+            waiting = Waiting(
+                kind="answer",
+                step=frame.key(step),
+                question=render(step.question, frame.values),
+                secret=step.secret,
+                expires_at=self.now() + timedelta(seconds=step.expires),
+            )
+            secret_name = step.store_as if step.secret else None
+            question = Question(waiting=waiting, memo=memo, secret_name=secret_name)
+            await self.wait_for_reply(question, keep_page=True)
+        return self.state.replies[memo]
+
+    async def approve_step(
+        self, key: str, question: str, memo: str, approval: Approval, screenshot: File | None
+    ) -> None:
+        waiting = self._approval(key, question, approval, screenshot)
+        keep_page = not self.state.journal.can_go_back(key, self.state.ledger)
+        await self.wait_for_reply(Question(waiting=waiting, memo=memo), keep_page=keep_page)
+
+    async def approve_write(
+        self, held: Held, screenshot: File | None, *, by_agent: bool = False
+    ) -> Previewed | None:
+        """Returns None once a person has approved. Only a write that matches is then released."""
+        state, actor, write = self.state, held.entry.actor, held.entry.result()
+        if not held.approval:
+            state.files += filter(None, [screenshot])
+            return Previewed(held.entry, screenshot)
+        waiting = self._approval(actor.step, f"Send {spell_out(write)}?", held.approval, screenshot, write)
+        # The browser is given back, unless only a write leads to the page that the run needs afterwards.
+        keep_page = not (by_agent or state.journal.can_go_back(actor.key, state.ledger))
+        await self.wait_for_reply(
+            Question(waiting=waiting, held=held, agent_goes_on=by_agent), keep_page=keep_page
+        )
+        return None
+
+    def _approval(
+        self,
+        step: str,
+        question: str,
+        approval: Approval,
+        screenshot: File | None,
+        write: WriteResult | None = None,
+    ) -> Waiting:
+        self.state.files += filter(None, [screenshot])
+        return Waiting(
+            kind="approval",
+            step=step,
+            question=question,
+            write=write,
+            screenshot=screenshot.location if screenshot else None,
+            by=approval.by,
+            expires_at=self.now() + timedelta(seconds=approval.expires),
+        )

@@ -1,0 +1,177 @@
+"""The result of a run, as a pure function of its state and of how it ended."""
+
+import shlex
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from deskhand.errors import Code, Error
+from deskhand.guardrails.ledger import Entry
+from deskhand.healing.repairs import changes_in
+from deskhand.results import Result, Skipped, Status, WriteResult
+from deskhand.runs.evidence import is_verified
+from deskhand.runs.jobs import Job
+from deskhand.runs.outcomes import Ending, Failed, Finished, InDoubt, Previewed
+from deskhand.runs.state import RunState
+
+_FIELDS_SHOWN = 12
+_WRITES_IN_A_REVIEW = 20
+_NAMED = 5
+"""How many writes or steps a summary names. The result's own fields have them all."""
+
+
+def snapshot(job: Job, state: RunState, now: datetime, status: Status, *, brief: bool = False) -> Result:
+    """A `brief` one leaves out the writes, which are slow to describe by the thousand."""
+    playbook = job.plan.playbook
+    return Result(
+        run_id=job.run_id,
+        status=status,
+        directive=job.request.directive,
+        playbook=playbook.name if playbook else None,
+        path=state.path,
+        data=state.data,
+        files=tuple(dict.fromkeys(state.files)),
+        actions=tuple(state.actions),
+        writes=() if brief else tuple(entry.result() for entry in state.ledger.entries),
+        usage=state.usage,
+        duration_ms=max(round((now - job.started_at).total_seconds() * 1000), 0),
+        started_at=job.started_at,
+        decisions=tuple(state.decisions),
+        repairs=changes_in(state.mending),
+    )
+
+
+def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Result:
+    """`ending` is what `RunState.end` gave."""
+    skipped = tuple(
+        Skipped(step=key.removesuffix("/end"), why=mark.skipped)
+        for key, mark in state.journal.marks.items()
+        if mark.skipped
+    )
+    tried = {action.step for action in state.actions}
+    tried |= {decision.step for decision in state.decisions if decision.verdict != "stopped"}
+    not_tried = tuple(dict.fromkeys(key for key in state.upcoming if key not in tried))
+    account = " ".join(filter(None, [*_on_whose_word(state), _skipped(skipped), _not_tried(not_tried)]))
+    fields: dict[str, object] = {"skipped": skipped, "not_tried": not_tried}
+    status: Status
+    match ending:
+        case Finished(outcome, summary):
+            wrote = bool(state.ledger.under(""))
+            verified = is_verified(state.ledger, state.journal) and (wrote or bool(job.plan.playbook))
+            ended = f"Ended as {outcome}." if outcome else "Done, and checked." if verified else "Done."
+            status, fields = "succeeded", fields | {"outcome": outcome, "verified": verified}
+            summary = summary or f"{ended} {_written(state, name_them=bool(skipped or not_tried))}"
+        case Previewed(entry):
+            write = spell_out(entry.result(), limit=100)
+            status, summary, account = (
+                "previewed",
+                f"Nothing was sent. Step {entry.actor.step} would send {write}",
+                "",
+            )
+        case Failed(error):
+            cause = error.message.partition("\n")[0]
+            status, fields = "stopped" if error.code == Code.STOPPED else "failed", fields | {"error": error}
+            summary = f"{cause}{'' if cause.endswith(('.', '?')) else '.'} {_written(state, name_them=True)}"
+        case InDoubt():
+            error = doubt_error(job.run_id, state, ending)
+            status, fields = "needs_review", fields | {"error": error}
+            others = len(state.ledger.under("")) > len(state.under_review())
+            summary = error.message.partition("\n")[0] + f" {_written(state, name_them=True)}" * others
+    fields["summary"] = f"{summary} {account}".strip()
+    return snapshot(job, state, now, status).model_copy(update=fields)
+
+
+def unstored(result: Result, error: Error, *, fenced: bool) -> Result:
+    """The result of a run whose record could not be stored. Unless `fenced`, it may lack a write."""
+    was = f"The run's result could not be stored. It was {result.status}: {result.summary}"
+    doubtful = result.status == "needs_review" or not fenced
+    return result.model_copy(
+        update={
+            "status": "needs_review" if doubtful else "failed",
+            "verified": False,
+            "summary": was,
+            "error": Error(code=Code.INTERNAL, message=f"{was}\n{error.message}"),
+        }
+    )
+
+
+def _written(state: RunState, *, name_them: bool) -> str:
+    writes = state.ledger.under("")
+    count = {0: "Nothing was written", 1: "1 write went out"}.get(
+        len(writes), f"{len(writes)} writes went out"
+    )
+    if not (writes and name_them):
+        return f"{count}."
+    words = {"confirmed": "landed", "answered": "was answered, with no check", "unknown": "may have landed"}
+    return f"{count}: {_listed([f'that of step {e.actor.step} {words[e.state]}' for e in writes], '; ')}."
+
+
+def _on_whose_word(state: RunState) -> list[str]:
+    judged = [entry for entry in state.ledger.entries if entry.evidence == "person"]
+    told = [f"{entry.note} (step {entry.actor.step})" for entry in judged]
+    return [f"On a person's word, with no check: {_listed(told, '; ')}."] if told else []
+
+
+def _skipped(skipped: Sequence[Skipped]) -> str:
+    return f"Skipped: {_listed([f'step {s.step} {s.why}' for s in skipped], '; ')}." if skipped else ""
+
+
+def _not_tried(steps: Sequence[str]) -> str:
+    return f"Never tried: step{'s' * (len(steps) > 1)} {_listed(steps, ', ')}." if steps else ""
+
+
+def _listed(items: Sequence[str], separator: str) -> str:
+    more = f"{separator}and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
+    return separator.join(items[:_NAMED]) + more
+
+
+def doubt_error(run_id: str, state: RunState, doubt: InDoubt) -> Error:
+    """What a person is told when Deskhand cannot know whether a write landed."""
+    doubted, cause = state.under_review(), doubt.cause
+    screenshot = cause.details.get("screenshot") if cause else None
+    lines = [
+        "A write may or may not have landed, and Deskhand will not send it again."
+        if len(doubted) == 1
+        else f"{len(doubted):,} writes may or may not have landed, and Deskhand will not send them again.",
+        cause.message.partition("\nScreenshot: ")[0] if cause else "",
+        doubt.why,
+    ]
+    if len(doubted) > _WRITES_IN_A_REVIEW:
+        lines.append(f"The last {_WRITES_IN_A_REVIEW} follow; --json has them all.")
+    for number, entry in list(doubted.items())[-_WRITES_IN_A_REVIEW:]:
+        lines.append(f"Write {number}, sent by step {entry.actor.step}: {spell_out(entry.result())}")
+        lines.append(f"Came back: {_came_back(entry)}")
+    lines.append(f"Look in the site itself for {'that change' if len(doubted) == 1 else 'each change'}.")
+    lines.append(f"The page as it was: {screenshot}" if screenshot else "")
+    ways = _ways_out(f"deskhand resolve {shlex.quote(run_id)}", list(doubted))
+    lines += [f"{when:<20}{command}" for when, command in ways.items()]
+    writes: list[JsonValue] = [
+        {"number": number, **entry.result().model_dump(mode="json")} for number, entry in doubted.items()
+    ]
+    details: dict[str, JsonValue] = {"writes": writes, "screenshot": screenshot, "commands": [*ways.values()]}
+    return Error(code=Code.WRITE_IN_DOUBT, message="\n".join(filter(None, lines)), details=details)
+
+
+def _ways_out(resolve: str, numbers: list[int]) -> dict[str, str]:
+    if len(numbers) == 1:
+        ways = {"If it is there:": f"{resolve} --landed", "If it is not there:": f"{resolve} --not-landed"}
+    else:
+        each = " ".join(f"--write {number}=VERDICT" for number in numbers[:_NAMED])
+        more = " ..." * (len(numbers) > _NAMED)
+        ways = {"With landed or not-landed as each VERDICT: ": f"{resolve} {each}{more}"}
+    return ways | {"To give up:": f"{resolve} --abandon"}
+
+
+def spell_out(write: WriteResult, limit: int = _FIELDS_SHOWN) -> str:
+    fields = [f"{name}={value!r}" for name, values in write.fields.items() for value in values]
+    if len(fields) > limit:
+        fields[limit:] = [f"and {len(fields) - limit} more"]
+    request = " ".join(filter(None, (write.method, write.url, write.operation)))
+    return f"{request} with {', '.join(fields)}" if fields else request
+
+
+def _came_back(entry: Entry) -> str:
+    status = f"HTTP {entry.http_status}" if entry.http_status else "no answer"
+    status += f" to {entry.location}" if entry.location else ""
+    return f"{status} ({entry.note})" if entry.note else status
