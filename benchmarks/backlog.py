@@ -19,7 +19,7 @@ import psutil
 from temporalio.api.enums.v1 import EventType
 
 from benchmarks.hosts import Hosts, main, verdict
-from deskhand.browser.wear import WEIGH_SECONDS, own_bytes
+from deskhand.browser.runtime.recycling import WEIGH_SECONDS, own_bytes
 from deskhand.runs.jobs import RunRequest
 from tests.support.forks import INSTALLED
 from tests.support.processes import has_ended

@@ -16,10 +16,10 @@ import time
 from collections import Counter
 
 from benchmarks.hosts import Hosts, main, verdict
-from deskhand.client import Runs
+from deskhand.core.settings import Settings
 from deskhand.runs.jobs import RunRequest
-from deskhand.settings import Settings
-from deskhand.store import Store
+from deskhand.storage.store import Store
+from deskhand.workflows.client.runs import Runs
 from tests.support.refunds import refunds
 from tests.support.rig import rig_at, until, write_site
 from tests.support.seaweed import Seaweed

@@ -17,7 +17,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.mutated_pages import HELD_OUT, KINDS, SCRIPT, TUNED, changes
-from deskhand.learning.writing import step_lines
+from deskhand.learning.yaml_writer import step_lines
 from tests.support.pages import Pages
 from tests.support.rig import CREDENTIALS, Command, write_site
 from tests.support.shop import Shop

@@ -11,12 +11,12 @@ import time
 from playwright.async_api import async_playwright
 
 from benchmarks.speed.jobs import Cancel
-from deskhand.browser.driver import Driver
-from deskhand.browser.pagemap import Mapper
+from deskhand.browser.agent.page_map import Mapper
+from deskhand.browser.page.driver import Driver
+from deskhand.core.programs import find_browser
+from deskhand.core.settings import Settings
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Open
-from deskhand.programs import find_browser
-from deskhand.settings import Settings
 from tests.support.pages import Pages
 from tests.support.shop import Shop
 

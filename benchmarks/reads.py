@@ -19,9 +19,9 @@ from pathlib import Path
 import httpx
 import psutil
 
-from deskhand.index import keys_of, row_of
-from deskhand.settings import Settings
-from deskhand.store import Store, run_folder
+from deskhand.core.settings import Settings
+from deskhand.storage.index import keys_of, row_of
+from deskhand.storage.store import Store, run_folder
 from tests.support.api import banner
 from tests.support.records import FIRST, stored_run
 from tests.support.rig import Command, write_site

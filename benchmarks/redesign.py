@@ -13,7 +13,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from tests.healing import note
+from tests.runs.healing import note
 from tests.support.pages import Pages
 from tests.support.rig import Command, write_site
 from tests.support.scripted_model import ScriptedModel, call, done

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
-from tests.simulation.trial import trial
+from tests.runs.simulation.trial import trial
 
 CHUNK = 2_000
 

@@ -18,7 +18,7 @@ from pathlib import Path
 import httpx
 from temporalio.client import Client
 
-from deskhand.settings import Settings
+from deskhand.core.settings import Settings
 from deskhand.workers.embedded import running_server
 from tests.support.api import banner
 from tests.support.refunds import refund_playbook, refunds

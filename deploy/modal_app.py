@@ -39,10 +39,10 @@ async def in_a_sandbox(ready):
 
 
 async def send_runs_to_sandboxes():
-    from deskhand.connection import connect
+    from deskhand.core.settings import Settings
     from deskhand.runs.jobs import TASK_QUEUE, lease_queue
-    from deskhand.settings import Settings
     from deskhand.workers.dispatch import dispatch
+    from deskhand.workflows.client.connection import connect
 
     await dispatch(await connect(Settings()), lease_queue(TASK_QUEUE), in_a_sandbox, MOST_SANDBOXES)
 

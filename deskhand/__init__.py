@@ -7,7 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from deskhand.agents.callbacks import (
+    from deskhand.core.errors import DeskhandError
+    from deskhand.core.events import Event
+    from deskhand.core.results import Result
+    from deskhand.sdk.agents.callbacks import (
         AsyncCallbackHandler,
         BudgetExceededException,
         BudgetManagerCallback,
@@ -15,13 +18,10 @@ if TYPE_CHECKING:
         LoggingCallback,
         TrajectorySaverCallback,
     )
-    from deskhand.agents.code_agent import CodeAgent
-    from deskhand.agents.computer import Computer
-    from deskhand.agents.computer_agent import ComputerAgent
-    from deskhand.agents.notebook import CellType, ExecutionStatus, NotebookSession
-    from deskhand.errors import DeskhandError
-    from deskhand.events import Event
-    from deskhand.results import Result
+    from deskhand.sdk.agents.code_agent import CodeAgent
+    from deskhand.sdk.agents.computer import Computer
+    from deskhand.sdk.agents.computer_agent import ComputerAgent
+    from deskhand.sdk.agents.notebook import CellType, ExecutionStatus, NotebookSession
     from deskhand.sdk.child import run_child
     from deskhand.sdk.client import Client
 
@@ -45,16 +45,16 @@ __all__ = [
     "run_child",
 ]
 _MODULES = {
-    "CellType": "agents.notebook",
+    "CellType": "sdk.agents.notebook",
     "Client": "sdk.client",
-    "CodeAgent": "agents.code_agent",
-    "Computer": "agents.computer",
-    "ComputerAgent": "agents.computer_agent",
-    "DeskhandError": "errors",
-    "Event": "events",
-    "ExecutionStatus": "agents.notebook",
-    "NotebookSession": "agents.notebook",
-    "Result": "results",
+    "CodeAgent": "sdk.agents.code_agent",
+    "Computer": "sdk.agents.computer",
+    "ComputerAgent": "sdk.agents.computer_agent",
+    "DeskhandError": "core.errors",
+    "Event": "core.events",
+    "ExecutionStatus": "sdk.agents.notebook",
+    "NotebookSession": "sdk.agents.notebook",
+    "Result": "core.results",
     "run_child": "sdk.child",
 }
 
@@ -62,4 +62,4 @@ _MODULES = {
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'agents.callbacks')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'sdk.agents.callbacks')}"), name)

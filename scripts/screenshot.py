@@ -12,8 +12,8 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import sync_playwright
 
-from deskhand.programs import find_browser
-from deskhand.settings import Settings
+from deskhand.core.programs import find_browser
+from deskhand.core.settings import Settings
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.refunds import REFUND_PATH, refund_playbook
 from tests.support.rig import ROOT, Command, write_site

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from deskhand.programs import find_browser
-from deskhand.settings import Settings
+from deskhand.core.programs import find_browser
+from deskhand.core.settings import Settings
 from tests.support.rig import ROOT, Command, example, write_site
 from tests.support.scripted_model import ScriptedModel, call, done, in_turn
 from tests.support.shop import Shop

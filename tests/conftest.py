@@ -10,8 +10,8 @@ import subprocess
 import pytest
 from pydantic import SecretStr
 
-from deskhand.programs import find_browser
-from deskhand.settings import Settings
+from deskhand.core.programs import find_browser
+from deskhand.core.settings import Settings
 from deskhand.workers.worker import running_worker
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.forks import forking
@@ -23,7 +23,7 @@ from tests.support.shop import Shop
 from tests.support.thrift import thrifty_temporal
 
 # Their files are short, so all processes have work until the end.
-LAST = ("browser", "gate", "workers", "assistant", "schedules", "upgrades", "cells", "playbooks")
+LAST = ("page", "network", "workers", "mcp", "schedules", "upgrades", "cells", "playbooks")
 
 
 def pytest_configure():

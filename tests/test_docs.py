@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from deskhand.cli.main import app
-from deskhand.errors import Code
-from deskhand.settings import Settings
+from deskhand.core.errors import Code
+from deskhand.core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -14,7 +14,7 @@ import yaml
 from benchmarks.speed.arena import KEY, Arena, arena
 from benchmarks.speed.commands import NoJob
 from benchmarks.speed.race import race
-from deskhand.results import Result
+from deskhand.core.results import Result
 from tests.support.pages import Pages
 from tests.support.scripted_model import ScriptedModel
 

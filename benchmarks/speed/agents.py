@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmarks.speed.arena import arena
 from benchmarks.speed.jobs import Cancel
 from benchmarks.speed.race import race
-from deskhand.programs import find_browser
-from deskhand.settings import Settings
+from deskhand.core.programs import find_browser
+from deskhand.core.settings import Settings
 from tests.support.rig import ROOT, clean_env
 from tests.support.scripted_model import ScriptedModel, call, done
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from playwright.async_api import async_playwright
 
 from deskhand import Client
-from deskhand.programs import find_browser
-from deskhand.settings import Settings
+from deskhand.core.programs import find_browser
+from deskhand.core.settings import Settings
 from tests.support.rig import ROOT, Command
 
 KEY = "a-key-for-the-benchmark-only"

@@ -9,10 +9,10 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.activities.failures import final_errors
-from deskhand.batches.state import PAGE_ROWS, Standing, Task, TaskCall, WatchCall, page_key
-from deskhand.errors import Code, DeskhandError
-from deskhand.results import Result
-from deskhand.store import Store, run_folder
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Result
+from deskhand.planning.batches.state import PAGE_ROWS, Standing, Task, TaskCall, WatchCall, page_key
+from deskhand.storage.store import Store, run_folder
 
 
 class Batches:

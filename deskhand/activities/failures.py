@@ -10,9 +10,9 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 
-from deskhand.buckets import StoreFailure
-from deskhand.errors import Code, DeskhandError, Error
-from deskhand.model import Model
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.storage.buckets import StoreFailure
 
 P = ParamSpec("P")
 T = TypeVar("T")

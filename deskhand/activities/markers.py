@@ -9,9 +9,9 @@ from pydantic_core import from_json, to_json
 from temporalio import activity
 
 from deskhand.activities.failures import final_errors
-from deskhand.model import Model
+from deskhand.core.base_model import Model
 from deskhand.runs.reports import Fence, Marker
-from deskhand.store import Store, run_folder
+from deskhand.storage.store import Store, run_folder
 
 
 class FenceCall(Model):

@@ -3,22 +3,22 @@
 from pydantic import JsonValue
 
 from deskhand.agent.calls import RunPlaybook, Told
-from deskhand.errors import Error
-from deskhand.guardrails.authority import Authority
-from deskhand.guardrails.blinders import Blinders
-from deskhand.guardrails.scope import Scope
-from deskhand.guardrails.writes import Route
-from deskhand.healing.repairs import Seek
-from deskhand.model import Model
-from deskhand.modes import AgentMode, ModeOptions
-from deskhand.playbooks.guardrails import Guardrails
+from deskhand.core.agent_modes import AgentMode, ModeOptions
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Error
+from deskhand.core.results import ActionResult, Result, Usage, WriteResult
+from deskhand.guardrails.agent_restrictions import Blinders
+from deskhand.guardrails.intent.scope import Scope
+from deskhand.guardrails.writes.authority import Authority
+from deskhand.guardrails.writes.types import Route
+from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
-from deskhand.results import ActionResult, Result, Usage, WriteResult
+from deskhand.runs.healing.repairs import Seek
 from deskhand.runs.jobs import Record, RunRequest, Thinking
 from deskhand.runs.reports import Mode, Report
-from deskhand.telemetry.recordings import Take
+from deskhand.storage.recordings import Take
 
 
 class Beginning(Model):

@@ -6,24 +6,24 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
+from deskhand.activities.failed_starts import false_start
 from deskhand.activities.failures import final_errors
-from deskhand.activities.false_starts import false_start
 from deskhand.activities.markers import marker_count, markers
-from deskhand.activities.memory import recall, remembering
 from deskhand.activities.messages import BeginCall, Beginning
-from deskhand.crashpoints import crash_point
-from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.scope import scope_of
-from deskhand.planning import planned, require_model, with_files
-from deskhand.profiles import with_profile
-from deskhand.results import Result
+from deskhand.activities.playbook_memory import recall, remembering
+from deskhand.core.crash_points import crash_point
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Result
+from deskhand.core.settings import Settings
+from deskhand.guardrails.intent.scope import scope_of
+from deskhand.planning.plans import planned, require_model, with_files
+from deskhand.planning.profiles import with_profile
 from deskhand.runs.decisions import Review
 from deskhand.runs.jobs import RECORD_FORMAT, Job, Record, RunRequest, not_found
 from deskhand.runs.outcomes import InDoubt
 from deskhand.runs.state import RunState
 from deskhand.runs.status import result_of
-from deskhand.settings import Settings
-from deskhand.store import Store
+from deskhand.storage.store import Store
 
 _CUT_OFF = "The run's workflow was reset or terminated, or Deskhand was upgraded under it."
 _UNREPORTED = "an earlier execution of this run released it, and left no record of the answer"

@@ -10,12 +10,12 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from deskhand.activities.failures import final_errors
-from deskhand.errors import Code, DeskhandError
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Result
+from deskhand.core.settings import Settings
 from deskhand.guardrails.origins import address_refusal, endpoint_of, origin_of
-from deskhand.model import Model
-from deskhand.results import Result
-from deskhand.settings import Settings
-from deskhand.vault import Vault
+from deskhand.storage.secrets import Vault
 
 ANSWER_SECONDS = 15
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from deskhand.model import Model
+from deskhand.core.base_model import Model
 from deskhand.playbooks.steps import Action, Target
 
 Item = dict[str, JsonValue]

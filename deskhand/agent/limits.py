@@ -3,9 +3,9 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.model import digest
-from deskhand.results import Usage
+from deskhand.core.base_model import digest
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Usage
 
 ERRORS_IN_A_ROW, CELL_ERRORS_IN_A_ROW = 5, 8
 CELL_URLS = 1_000

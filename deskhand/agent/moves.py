@@ -3,9 +3,9 @@
 from typing import Protocol
 
 from deskhand.agent import calls as c
-from deskhand.errors import Code, Error
+from deskhand.core.errors import Code, Error
+from deskhand.core.results import ActionResult
 from deskhand.playbooks.steps import Expect, Hover, Open, Read, ReadTable, Request, Scroll
-from deskhand.results import ActionResult
 
 SEAT_GONE = (Code.BROWSER_LOST, Code.SIGNED_OUT)
 

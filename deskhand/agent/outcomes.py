@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import JsonValue
 from pydantic_core import to_json
 
-from deskhand.errors import Code, Error
-from deskhand.guardrails.writes import Answer, Write
+from deskhand.core.errors import Code, Error
+from deskhand.guardrails.writes.types import Answer, Write
 
 # An error's way out is often an edit to a YAML file, which is for people.
 _FOR_PEOPLE = re.compile(

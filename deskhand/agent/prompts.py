@@ -8,8 +8,8 @@ from pydantic_core import to_json
 
 from deskhand.agent.calls import May, Told
 from deskhand.agent.outcomes import in_short
-from deskhand.modes import AgentMode, Function
-from deskhand.results import WriteResult
+from deskhand.core.agent_modes import AgentMode, Function
+from deskhand.core.results import WriteResult
 
 _MOST_FILES = 40
 

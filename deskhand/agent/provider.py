@@ -18,11 +18,11 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 from pydantic_core import to_json
 
-from deskhand.agent import items, prompts, tools
+from deskhand.agent import dom_tools, prompts, vision_items
 from deskhand.agent.calls import Call, Done, May, Mistake
 from deskhand.agent.transcript import Exchange, Transcript
-from deskhand.playbooks.wording import suggest
-from deskhand.results import Usage
+from deskhand.core.results import Usage
+from deskhand.playbooks.error_phrases import suggest
 from deskhand.runs.jobs import Thinking
 
 __all__ = ["Model", "ModelSettings"]
@@ -95,11 +95,11 @@ async def ask(
     settings: ModelSettings,
 ) -> tuple[Transcript, list[Call], Usage]:
     prompt = list(_messages(prompts.SYSTEM, job, transcript, images))
-    response = await request(model, prompt, [defined(*each) for each in tools.schemas(may)], settings)
+    response = await request(model, prompt, [defined(*each) for each in dom_tools.schemas(may)], settings)
     calls = [
         call
         for part in response.tool_calls
-        for call in tools.parse(part.tool_call_id, part.tool_name, arguments_of(part), may)
+        for call in dom_tools.parse(part.tool_call_id, part.tool_name, arguments_of(part), may)
     ]
     calls = calls or [Call(id=None, wish=Mistake(why=prompts.BARE_TEXT))]
     return transcript.answered(stored(response), response.text or ""), calls, usage_of(model, response)
@@ -153,7 +153,7 @@ async def review(
 
 def _proposed(last: Exchange) -> list[str]:
     if last.items is not None:
-        return [to_json(item).decode() for item in last.items if item.get("type") in items.CALLS]
+        return [to_json(item).decode() for item in last.items if item.get("type") in vision_items.CALLS]
     calls = RESPONSE.validate_python(last.response).tool_calls
     return [f"{call.tool_name} {arguments_of(call)}" for call in calls] or [last.said]
 

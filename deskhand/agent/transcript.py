@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pydantic import JsonValue
 
 from deskhand.agent.calls import Item, Told
-from deskhand.model import Model
+from deskhand.core.base_model import Model
 
 LARGEST = 60_000
 """In characters of JSON. It is in Temporal's history twice for each turn."""

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import ConfigDict, Field, create_model, model_validator
 
 from deskhand.activities.webhooks import allowed_addresses, is_listed
-from deskhand.api.narrowing import narrowed
-from deskhand.api.state import Service
-from deskhand.errors import Code, DeskhandError
+from deskhand.api.limits import narrowed
+from deskhand.api.service import Service
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.model import Model
-from deskhand.planning import planned, require_model, with_files, with_secrets
+from deskhand.planning.plans import planned, require_model, with_files, with_secrets
+from deskhand.playbooks.error_phrases import quoted
 from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import walk
-from deskhand.playbooks.wording import quoted
 from deskhand.runs.jobs import RunRequest
 
 # A field that is not named here cannot be sent, so one that RunRequest gains is private until it is.

@@ -8,25 +8,16 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, FastAPI, Query
 
 from deskhand.activities.webhooks import signing_secret
-from deskhand.api import (
-    access,
-    batches,
-    codec,
-    console,
-    decisions,
-    files,
-    playbooks,
-    recordings,
-    runs,
-    schedules,
-)
-from deskhand.api.access import Runner
-from deskhand.api.guard import Guard
-from deskhand.api.keys import Keys
-from deskhand.api.problems import handle_errors, refusals
-from deskhand.api.state import Api, Service
-from deskhand.model import Model
-from deskhand.telemetry.context import TraceContextMiddleware
+from deskhand.api import console
+from deskhand.api.auth import access
+from deskhand.api.auth.access import Runner
+from deskhand.api.auth.keys import Keys
+from deskhand.api.auth.middleware import Guard
+from deskhand.api.errors import handle_errors, refusals
+from deskhand.api.routes import batches, codec, decisions, files, playbooks, recordings, runs, schedules
+from deskhand.api.service import Api, Service
+from deskhand.core.base_model import Model
+from deskhand.core.telemetry.context import TraceContextMiddleware
 
 _READY_SECONDS = 3
 _own = APIRouter(tags=["service"])

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 from temporalio.service import RPCError
 
-from deskhand.buckets import StoreFailure
-from deskhand.client import Runs
-from deskhand.errors import Code, DeskhandError
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.storage.buckets import StoreFailure
+from deskhand.workflows.client.runs import Runs
 
 _LAG = timedelta(seconds=3)
 """A run that is younger than this may be missing from Temporal's count."""

@@ -10,9 +10,9 @@ from ipaddress import ip_address
 import uvicorn
 
 from deskhand.api.app import create_app
-from deskhand.api.keys import Keys
-from deskhand.api.state import Service
-from deskhand.errors import Code, DeskhandError
+from deskhand.api.auth.keys import Keys
+from deskhand.api.service import Service
+from deskhand.core.errors import Code, DeskhandError
 
 DEFAULT_PORT = 8420
 _PARTING_SECONDS = 5

@@ -7,13 +7,13 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from deskhand.authoring.trials import Verdict
-from deskhand.errors import Code, DeskhandError
-from deskhand.learning.writing import playbook_text
-from deskhand.model import Model
-from deskhand.playbooks.library import Library
+from deskhand.authoring.draft_tests import Verdict
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.settings import Settings
+from deskhand.learning.yaml_writer import playbook_text
+from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.site import Site
-from deskhand.settings import Settings
 
 _NAME = re.compile(r"\w[\w.-]{0,79}")
 

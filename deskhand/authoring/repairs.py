@@ -6,17 +6,17 @@ from contextlib import suppress
 
 from pydantic import JsonValue
 
-from deskhand.activities.memory import memories, refusal_of, repairs_of
+from deskhand.activities.playbook_memory import memories, refusal_of, repairs_of
+from deskhand.authoring.dry_runs import Stage, held_write
 from deskhand.authoring.patching import Patch, patched_library, patches_for
-from deskhand.authoring.rehearsal import Stage, held_write
-from deskhand.errors import Code, DeskhandError
-from deskhand.healing.matching import mismatch
-from deskhand.healing.repairs import LOGIN
-from deskhand.model import Model
-from deskhand.results import Change, Result
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Change, Result
+from deskhand.core.settings import Settings
+from deskhand.runs.healing.matching import mismatch
+from deskhand.runs.healing.repairs import LOGIN
 from deskhand.runs.jobs import Record
-from deskhand.settings import Settings
-from deskhand.store import Store, run_folder
+from deskhand.storage.store import Store, run_folder
 from deskhand.workers.hosting import hosting
 
 _OTHER_VALUES = "If the job cannot be done twice, give it another record with --param KEY=VALUE."

@@ -9,24 +9,24 @@ from playwright.async_api import BrowserContext
 from playwright.async_api import Error as PlaywrightError
 from pydantic import JsonValue
 
-from deskhand.browser import captchas
-from deskhand.browser.challenges import Challenges
-from deskhand.browser.chromium import Chromium
-from deskhand.browser.driver import Driver
-from deskhand.browser.failures import translated
-from deskhand.browser.gate import Gate, Referee
-from deskhand.browser.login_pages import LoginPages
-from deskhand.browser.looks import with_look
-from deskhand.browser.masking import masked_screenshot
-from deskhand.browser.objections import ObjectionWatch
-from deskhand.browser.saved_logins import LoginState
-from deskhand.browser.tracing import Tracer
-from deskhand.crashpoints import crash_point
-from deskhand.errors import Code, DeskhandError
+from deskhand.browser.auth import captchas
+from deskhand.browser.auth.http_auth import Challenges
+from deskhand.browser.auth.login_pages import LoginPages
+from deskhand.browser.auth.saved_logins import LoginState
+from deskhand.browser.checks.looks import with_look
+from deskhand.browser.checks.objections import ObjectionWatch
+from deskhand.browser.network.gate import Gate, Referee
+from deskhand.browser.page.driver import Driver
+from deskhand.browser.runtime.chromium import Chromium
+from deskhand.browser.runtime.errors import translated
+from deskhand.browser.runtime.masking import masked_screenshot
+from deskhand.browser.runtime.tracing import Tracer
+from deskhand.core.base_model import DEEPEST, nesting
+from deskhand.core.crash_points import crash_point
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
-from deskhand.guardrails.scrub import Scrubber
-from deskhand.guardrails.writes import Answer, Write
-from deskhand.model import DEEPEST, nesting
+from deskhand.guardrails.scrubber import Scrubber
+from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import (
     LOOKS,

@@ -11,13 +11,13 @@ from typing import NoReturn
 
 from deskhand.cli.logs import set_up_logging
 from deskhand.cli.output import Ticker, err, exit_code, plain, print_result
-from deskhand.client import Handle
-from deskhand.results import Result
-from deskhand.settings import Settings
-from deskhand.store import Store
-from deskhand.telemetry.recordings import copy_recording
+from deskhand.core.results import Result
+from deskhand.core.settings import Settings
+from deskhand.storage.recordings import copy_recording
+from deskhand.storage.store import Store
 from deskhand.workers.embedded import handed_on
 from deskhand.workers.hosting import Host, hosting
+from deskhand.workflows.client.runs import Handle
 
 
 def conclude(

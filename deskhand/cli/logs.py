@@ -11,8 +11,8 @@ def set_up_logging(*, quiet: bool) -> None:
     """A `quiet` command has a person reading its progress, so it logs only trouble."""
     from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
-    from deskhand.settings import Settings
-    from deskhand.telemetry.logs import JsonLines, TextLines
+    from deskhand.core.settings import Settings
+    from deskhand.core.telemetry.logs import JsonLines, TextLines
 
     if os.environ.get("DESKHAND_DEBUG"):
         logging.basicConfig(level=logging.INFO)

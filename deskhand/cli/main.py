@@ -6,23 +6,23 @@ from typing import Annotated
 
 import typer
 
-from deskhand.cli import (
+from deskhand.cli.commands import (
     batch,
     check,
-    deciding,
+    decide,
     doctor,
-    inspecting,
     learn,
     login,
     look,
     mcp,
     record,
-    running,
+    run,
     schedule,
-    serving,
-    working,
+    serve,
+    show,
+    worker,
 )
-from deskhand.cli.eval import evaluate
+from deskhand.cli.commands.eval import evaluate
 
 app = typer.Typer(
     help="Does the jobs that people do by hand in web dashboards with no API.",
@@ -34,24 +34,24 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    running.run,
+    run.run,
     batch.batch,
-    inspecting.show,
-    inspecting.runs,
-    deciding.watch,
-    deciding.stop,
-    deciding.approve,
-    deciding.deny,
-    deciding.answer,
-    deciding.resolve,
+    show.show,
+    show.runs,
+    decide.watch,
+    decide.stop,
+    decide.approve,
+    decide.deny,
+    decide.answer,
+    decide.resolve,
     check.check,
     record.record,
     learn.learn,
     login.login,
     look.look,
-    serving.serve,
-    serving.api,
-    working.worker,
+    serve.serve,
+    serve.api,
+    worker.worker,
     mcp.mcp,
     doctor.doctor,
     evaluate,

@@ -16,7 +16,7 @@ LARGEST_JSON = 1024 * 1024
 
 def json_object(option: str, given: str | None, *, typed: bool = False) -> dict[str, Any]:
     """`{"a": 1}` or `@file`. Numbers stay text unless `typed`. An error never quotes what may be a secret."""
-    from deskhand.errors import Code, DeskhandError
+    from deskhand.core.errors import Code, DeskhandError
 
     if given is None:
         return {}
@@ -42,7 +42,7 @@ def json_object(option: str, given: str | None, *, typed: bool = False) -> dict[
 
 
 def given_secrets(credentials: str | None) -> dict[str, str]:
-    from deskhand.errors import Code, DeskhandError
+    from deskhand.core.errors import Code, DeskhandError
 
     secrets = json_object("--credentials", credentials)
     if bad := [name for name, value in secrets.items() if not isinstance(value, str)]:
@@ -51,7 +51,7 @@ def given_secrets(credentials: str | None) -> dict[str, str]:
 
 
 def pairs(given: list[str]) -> dict[str, str]:
-    from deskhand.errors import Code, DeskhandError
+    from deskhand.core.errors import Code, DeskhandError
 
     found: dict[str, str] = {}
     for pair in given:

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.text import Text
 
-from deskhand.buckets import StoreFailure, store_advice
-from deskhand.errors import BAD_INPUT, Code, DeskhandError, Error
-from deskhand.results import ActionResult, Decision, Result, Waiting
+from deskhand.core.errors import BAD_INPUT, Code, DeskhandError, Error
+from deskhand.core.results import ActionResult, Decision, Result, Waiting
 from deskhand.runs.status import spell_out
+from deskhand.storage.buckets import StoreFailure, store_advice
 
 STYLES = {
     "succeeded": "green",

@@ -8,22 +8,22 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.clauses import clauses_of
-from deskhand.guardrails.scope import asks_for_change
-from deskhand.guardrails.writes import Write
-from deskhand.learning import routes, sources
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.intent.clauses import clauses_of
+from deskhand.guardrails.intent.scope import asks_for_change
+from deskhand.guardrails.writes.types import Write
+from deskhand.learning import shortcuts, sources
 from deskhand.learning.addresses import Addresses
+from deskhand.learning.checks import outcome_of
 from deskhand.learning.directive import Directive, Value, looks_like_data, param_for
-from deskhand.learning.effects import deliberate, has_effect, standing_messages, writes_of
+from deskhand.learning.done_when import Proof, Survey, proofs_for
 from deskhand.learning.headings import name_for, patterns_for, require_followed
-from deskhand.learning.outcomes import outcome_of
+from deskhand.learning.may_write import rules_for
 from deskhand.learning.params import find_values, take_all_entries
-from deskhand.learning.permits import rules_for
-from deskhand.learning.proofs import Proof, Survey, proofs_for
 from deskhand.learning.steps import Made, Maker, require_unbound, shows
 from deskhand.learning.tidying import actions_in, without_dead_ends
 from deskhand.learning.trail import LONGEST_TRAIL, Footprint, opening
+from deskhand.learning.writes import deliberate, has_effect, standing_messages, writes_of
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.playbook import Param, Playbook, WriteRule
@@ -123,7 +123,7 @@ def _refusal(why: str) -> DeskhandError:
 
 
 def _addresses(trail: Sequence[Footprint], site: Site, directive: Directive) -> Addresses:
-    links = (each.control for each in trail if not routes.is_counter(each.control, directive))
+    links = (each.control for each in trail if not shortcuts.is_counter(each.control, directive))
     return Addresses(site.url, directive, {part for link in links if link for part in link.ids})
 
 
@@ -160,17 +160,17 @@ def _path(lesson: Lesson, style: Style, addresses: Addresses) -> list[Footprint]
                 f"No page showed the value of {' or '.join(missing)} in the answer, so only the model's word "
                 "stands for it. A playbook can give only what it reads."
             )
-    legs = routes.legs(without_dead_ends(actions, wary=style == "as done"))
-    legs = [routes.with_counters_opened(leg, directive) for leg in legs]
+    legs = shortcuts.legs(without_dead_ends(actions, wary=style == "as done"))
+    legs = [shortcuts.with_counters_opened(leg, directive) for leg in legs]
     pages = [each.after for each in lesson.trail]
     if not directive.text:
         take_all_entries([each for leg in legs for each in leg], directive)
     if style == "searching":
-        legs = [routes.with_search(leg, pages, addresses) for leg in legs]
-    legs = [routes.with_own_box(leg, directive) for leg in legs]
+        legs = [shortcuts.with_search(leg, pages, addresses) for leg in legs]
+    legs = [shortcuts.with_own_box(leg, directive) for leg in legs]
     find_values([each for leg in legs for each in leg], directive)
     if style != "as done":
-        legs = [routes.with_shortcuts(leg, addresses) for leg in legs]
+        legs = [shortcuts.with_shortcuts(leg, addresses) for leg in legs]
     return [each for leg in legs for each in leg]
 
 

@@ -8,7 +8,7 @@ from datetime import date
 from decimal import Decimal
 from pathlib import PurePath
 
-from deskhand.guardrails.intents import words_of
+from deskhand.guardrails.intent.deeds import words_of
 from deskhand.playbooks.dates import DATE_SHAPE, exact_date
 from deskhand.playbooks.numbers import parse_number
 from deskhand.playbooks.playbook import Param

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from deskhand.learning.aiming import remainder
 from deskhand.learning.directive import SMALL_WORDS, Directive, Value, slug
 from deskhand.learning.steps import Made
+from deskhand.learning.targets import remainder
 from deskhand.learning.trail import Footprint
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import names

@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from urllib.parse import parse_qsl, urlsplit
 
-from deskhand.guardrails.intents import deeds_of
+from deskhand.guardrails.intent.deeds import deeds_of
 from deskhand.guardrails.origins import site_origins
-from deskhand.guardrails.patterns import fits
+from deskhand.guardrails.writes.patterns import fits
 from deskhand.learning.addresses import Addresses
-from deskhand.learning.aiming import aim_at
 from deskhand.learning.directive import Directive, looks_like_data, slug
-from deskhand.learning.effects import is_background, is_bad, is_noise, new_messages, was_refused
-from deskhand.learning.permits import pattern_of
+from deskhand.learning.may_write import pattern_of
+from deskhand.learning.targets import aim_at
 from deskhand.learning.tidying import actions_in, without_dead_ends
 from deskhand.learning.trail import Footprint
+from deskhand.learning.writes import is_background, is_bad, is_noise, new_messages, was_refused
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.site import Login, RequestPattern, RequestRules, Site
 from deskhand.playbooks.templates import literal

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from deskhand.guardrails.intents import words_of
+from deskhand.guardrails.intent.deeds import words_of
 from deskhand.learning.addresses import Addresses
-from deskhand.learning.aiming import Aim, aim_at, remainder
 from deskhand.learning.directive import (
     SECRET,
     Directive,
@@ -18,9 +17,10 @@ from deskhand.learning.directive import (
     param_for,
     whole_words,
 )
-from deskhand.learning.effects import creates, has_effect, writes_of
 from deskhand.learning.params import label_of
+from deskhand.learning.targets import Aim, aim_at, remainder
 from deskhand.learning.trail import Control, Footprint, Page
+from deskhand.learning.writes import creates, has_effect, writes_of
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Param
 from deskhand.playbooks.templates import literal

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from deskhand.learning.effects import has_effect, was_refused, writes_of
 from deskhand.learning.trail import Control, Footprint, Sent, opening
+from deskhand.learning.writes import has_effect, was_refused, writes_of
 from deskhand.playbooks.steps import (
     Click,
     Download,

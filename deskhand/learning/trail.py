@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import Literal
 
-from deskhand.guardrails.writes import Write
-from deskhand.model import Model
+from deskhand.core.base_model import Model
+from deskhand.core.results import WriteState
+from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.steps import Action, Click, Fill, Locator, Open, Select, Tick, Upload, Within
-from deskhand.results import WriteState
 
 LONGEST_TRAIL = 2_000
 

@@ -4,10 +4,10 @@ import re
 from datetime import date
 from decimal import Decimal
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.error_phrases import normalised
 from deskhand.playbooks.numbers import exact_number, parse_number
 from deskhand.playbooks.steps import Condition
-from deskhand.playbooks.wording import normalised
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LEADING_ZERO = re.compile(r"0\d+")

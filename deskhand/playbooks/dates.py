@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 
-from deskhand.playbooks.wording import quoted
+from deskhand.playbooks.error_phrases import quoted
 
 DATE_SHAPE = re.compile(
     r"(\d{1,4}|[^\W\d]{3,})(?:st|nd|rd|th)?[-/., ]+(\d{1,2}|[^\W\d]{3,})(?:st|nd|rd|th)?[-/., ]+(\d{1,4})"

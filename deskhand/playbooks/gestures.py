@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.model import Model
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
 
 NOTCH = 100
 """The pixels that one click of a mouse wheel scrolls."""

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from deskhand.playbooks.wording import quoted
+from deskhand.playbooks.error_phrases import quoted
 
 _DIGITS = re.compile(r"(?P<before>[^0-9]*?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<after>[^0-9]*)")
 _UNIT_WORDS = frozenset({"", "%", "kr", "kr.", "zł", "Kč", "Ft", "Fr.", "Rs", "Rs.", "lei", "円", "元"})

@@ -9,11 +9,11 @@ from decimal import Decimal
 
 from pydantic import JsonValue
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.dates import exact_date
+from deskhand.playbooks.error_phrases import normalised, quoted, suggest
 from deskhand.playbooks.numbers import exact_number, unmistakable
 from deskhand.playbooks.playbook import Param, Playbook
-from deskhand.playbooks.wording import normalised, quoted, suggest
 
 MAX_TEXT = 100_000
 MAX_ITEMS = 10_000

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from deskhand.model import Model
+from deskhand.core.base_model import Model
 from deskhand.playbooks.site import RequestPattern, Site
 from deskhand.playbooks.steps import Approval, Step
 

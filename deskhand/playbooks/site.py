@@ -2,8 +2,8 @@
 
 import re
 
-from deskhand.model import Model
-from deskhand.playbooks.guardrails import Guardrails
+from deskhand.core.base_model import Model
+from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.steps import Approval, Step, Target
 
 POOL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")

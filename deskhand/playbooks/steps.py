@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from deskhand.model import Model
+from deskhand.core.base_model import Model
 
 OnFailure = Literal["agent", "abort"]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.core.errors import Code, DeskhandError
 
 _OPENING = re.compile(r"(?<!\$)(\$+)\{")
 

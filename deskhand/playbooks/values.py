@@ -8,8 +8,9 @@ from urllib.parse import quote
 
 from pydantic import JsonValue
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.model import Model
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.error_phrases import quoted, suggest
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import (
     Ask,
@@ -25,7 +26,6 @@ from deskhand.playbooks.steps import (
     When,
 )
 from deskhand.playbooks.templates import Name, literal, sole_name, split
-from deskhand.playbooks.wording import quoted, suggest
 
 __all__ = [
     "Values",

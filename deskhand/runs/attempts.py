@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Unpack
 
-from deskhand.guardrails.authority import Permission
-from deskhand.guardrails.intents import ordered_by
-from deskhand.guardrails.ledger import Actor
-from deskhand.guardrails.permit import Permit, is_used_up
-from deskhand.healing.repairs import Seek
+from deskhand.guardrails.intent.deeds import ordered_by
+from deskhand.guardrails.writes.authority import Permission
+from deskhand.guardrails.writes.ledger import Actor
+from deskhand.guardrails.writes.permit import Permit, is_used_up
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import roots, stored_names
 from deskhand.runs.context import NextStep, Options, RunContext
-from deskhand.runs.healer import Healed, Healer
+from deskhand.runs.healing.healer import Healed, Healer
+from deskhand.runs.healing.repairs import Seek
 from deskhand.runs.reports import Report
 from deskhand.runs.state import ATTEMPTS
 from deskhand.runs.steps import NEEDS_NO_PAGE, remaining_after

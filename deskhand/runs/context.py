@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple, TypedDict, Unpack
 
 from pydantic import JsonValue
 
-from deskhand.errors import Error
-from deskhand.guardrails.authority import Held, Permission
-from deskhand.healing.repairs import Seek
+from deskhand.core.errors import Error
+from deskhand.core.results import ActionResult, File, Waiting, WriteResult
+from deskhand.guardrails.writes.authority import Held, Permission
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.steps import Action, Approval, Ask
 from deskhand.playbooks.values import Values, render
-from deskhand.results import ActionResult, File, Waiting, WriteResult
 from deskhand.runs.decisions import Question
+from deskhand.runs.healing.repairs import Seek
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Previewed
 from deskhand.runs.reports import Mode, Report

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.authority import Held
-from deskhand.model import Model
-from deskhand.results import Result, Waiting
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Result, Waiting
+from deskhand.guardrails.writes.authority import Held
 
 _STOPPED_BY = "stopped by "
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 
-from deskhand.errors import Code, DeskhandError, Error
-from deskhand.guardrails.ledger import Entry
+from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.writes.ledger import Entry
 from deskhand.playbooks import values
 from deskhand.playbooks.steps import Expect, Open, PageStep, Request, Step
 from deskhand.runs.context import Options, RunContext

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from deskhand.guardrails.ledger import Entry, Ledger
-from deskhand.model import Model
+from deskhand.core.base_model import Model
+from deskhand.guardrails.writes.ledger import Entry, Ledger
 from deskhand.runs.journal import Journal
 
 Verdict = Literal["holds", "fails", "cannot_tell", "missing", "broken"]

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.authority import Held
-from deskhand.guardrails.permit import needs_approval
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.writes.authority import Held
+from deskhand.guardrails.writes.permit import needs_approval
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook
@@ -16,7 +16,7 @@ from deskhand.runs.attempts import Attempts
 from deskhand.runs.context import RunContext
 from deskhand.runs.evidence import is_verified
 from deskhand.runs.handoff import Handback, hand_off, instruct, may_hand_off
-from deskhand.runs.healer import Healed
+from deskhand.runs.healing.healer import Healed
 from deskhand.runs.journal import Mark
 from deskhand.runs.outcomes import ContinueAsNew, Done, Ending, Exit, Failed, Finished, GoBack, Previewed
 from deskhand.runs.prover import Prover

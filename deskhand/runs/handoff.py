@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from deskhand.errors import Code, DeskhandError, Error
-from deskhand.guardrails.authority import Permission
-from deskhand.guardrails.scope import scope_of
+from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.core.results import WriteResult
+from deskhand.guardrails.intent.scope import scope_of
+from deskhand.guardrails.writes.authority import Permission
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import render, stored_names
-from deskhand.results import WriteResult
 from deskhand.runs.attempts import Attempts
 from deskhand.runs.context import AgentJob, AgentResult, RunContext
-from deskhand.runs.healer import LAST_GOOD_RUN
+from deskhand.runs.healing.healer import LAST_GOOD_RUN
 from deskhand.runs.journal import UNFINISHED, Mark
 from deskhand.runs.outcomes import Failed, Previewed
 from deskhand.runs.reports import Report

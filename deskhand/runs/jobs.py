@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.events import Event
-from deskhand.guardrails.scope import Scope
-from deskhand.model import Model, digest
-from deskhand.modes import AgentMode, ModeOptions
-from deskhand.playbooks.guardrails import Guardrails
+from deskhand.core.agent_modes import AgentMode, ModeOptions
+from deskhand.core.base_model import Model, digest
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.events import Event
+from deskhand.core.page_probes import Probe
+from deskhand.core.results import Result
+from deskhand.guardrails.intent.scope import Scope
+from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import ForEach, Use
 from deskhand.playbooks.values import walk
-from deskhand.probes import Probe
-from deskhand.results import Result
 from deskhand.runs.decisions import Review
 from deskhand.runs.migrations import from_format_1
 from deskhand.runs.state import RunState
@@ -48,7 +48,7 @@ def model_queue(task_queue: str) -> str:
 
 
 class Rank(IntEnum):
-    """Temporal's priority keys. workflows/line.py says who gets which."""
+    """Temporal's priority keys. workflows/run/lease_priority.py says who gets which."""
 
     FIRST = 1
     ALONE = 2

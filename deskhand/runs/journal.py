@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
-from deskhand.guardrails.ledger import Entry, Ledger
-from deskhand.model import Model
+from deskhand.core.base_model import Model
+from deskhand.guardrails.writes.ledger import Entry, Ledger
 
 Kind = Literal["open", "enter", "act", "read", "check", "settled", "note"]
 """`enter` put a value in a field, and `act` gave other input. `settled` says that `done_when` or a person

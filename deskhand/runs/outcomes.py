@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from deskhand.errors import Code, Error
-from deskhand.guardrails.ledger import Entry
-from deskhand.results import File
+from deskhand.core.errors import Code, Error
+from deskhand.core.results import File
+from deskhand.guardrails.writes.ledger import Entry
 
 
 @dataclass(frozen=True)

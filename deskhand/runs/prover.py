@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import dropwhile, takewhile
 
-from deskhand.errors import Code, Error
-from deskhand.guardrails.ledger import Entry
+from deskhand.core.errors import Code, Error
+from deskhand.guardrails.writes.ledger import Entry
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import stored_names

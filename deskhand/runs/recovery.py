@@ -1,6 +1,6 @@
 """Going on after the page, or the run's place in its steps, was lost. No way back crosses a write."""
 
-from deskhand.errors import Code, Error
+from deskhand.core.errors import Code, Error
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import literal, roots, stored_names, walk

@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from deskhand.errors import Error
-from deskhand.guardrails.authority import Held
-from deskhand.guardrails.ledger import Actor, Entry
-from deskhand.guardrails.writes import Answer, Write
-from deskhand.healing.signals import Signals
-from deskhand.model import Model
-from deskhand.results import File
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Error
+from deskhand.core.results import File
+from deskhand.guardrails.writes.authority import Held
+from deskhand.guardrails.writes.ledger import Actor, Entry
+from deskhand.guardrails.writes.types import Answer, Write
+from deskhand.runs.healing.signals import Signals
 
 Mode = Literal["job", "proof", "login"]
 """What becomes of a write: it is ruled on and recorded; it is refused; it passes unrecorded."""

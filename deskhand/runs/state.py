@@ -6,17 +6,17 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field, JsonValue
 
-from deskhand.errors import Code, DeskhandError, Error
-from deskhand.events import Event
-from deskhand.guardrails.authority import Held
-from deskhand.guardrails.ledger import Actor, Approved, Entry, Ledger
-from deskhand.healing.repairs import Mending
+from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.core.events import Event
+from deskhand.core.results import ActionResult, Decision, Evidence, File, RunPath, Usage
+from deskhand.guardrails.writes.authority import Held
+from deskhand.guardrails.writes.ledger import Actor, Approved, Entry, Ledger
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import stored_names
-from deskhand.results import ActionResult, Decision, Evidence, File, RunPath, Usage
 from deskhand.runs import evidence
 from deskhand.runs.decisions import Question, Reply, Review, require_fit
 from deskhand.runs.evidence import Look, Verdict
+from deskhand.runs.healing.repairs import Mending
 from deskhand.runs.journal import VALUE_LOST, Journal, Kind, Mark
 from deskhand.runs.outcomes import Done, Ending, Failed, Finished, InDoubt
 from deskhand.runs.reports import Fence, Report

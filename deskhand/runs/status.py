@@ -6,11 +6,11 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
-from deskhand.errors import Code, Error
-from deskhand.guardrails.ledger import Entry
-from deskhand.healing.repairs import changes_in
-from deskhand.results import Result, Skipped, Status, WriteResult
+from deskhand.core.errors import Code, Error
+from deskhand.core.results import Result, Skipped, Status, WriteResult
+from deskhand.guardrails.writes.ledger import Entry
 from deskhand.runs.evidence import is_verified
+from deskhand.runs.healing.repairs import changes_in
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Ending, Failed, Finished, InDoubt, Previewed
 from deskhand.runs.state import RunState

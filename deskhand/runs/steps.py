@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from deskhand.guardrails.permit import Remaining
-from deskhand.healing.repairs import INSERTED
+from deskhand.guardrails.writes.permit import Remaining
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import walk
+from deskhand.runs.healing.repairs import INSERTED
 from deskhand.runs.walk import Later
 
 NEEDS_NO_PAGE = (s.Open, s.Request)

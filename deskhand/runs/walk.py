@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.conditions import compare
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Fill, Finish, ForEach, Request, Sees, Step, When

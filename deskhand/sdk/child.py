@@ -8,8 +8,8 @@ from temporalio.exceptions import ApplicationError, ChildWorkflowError
 with workflow.unsafe.imports_passed_through():
     from pydantic_core import to_jsonable_python
 
-    from deskhand.results import Result
-    from deskhand.sdk.shapes import Options
+    from deskhand.core.results import Result
+    from deskhand.sdk.types import Options
 
 
 async def run_child(

@@ -13,13 +13,13 @@ from urllib.parse import quote
 
 from pydantic_core import from_json, to_json
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.events import Event
-from deskhand.index import Page
-from deskhand.results import Result, RunPath, Status
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.events import Event
+from deskhand.core.results import Result, RunPath, Status
 from deskhand.sdk.blocking import blocking, blocking_iterator
-from deskhand.sdk.shapes import Options, Started, run_url
-from deskhand.sdk.wire import Outage, Wire, data_lines, read
+from deskhand.sdk.transport import Outage, Wire, data_lines, read
+from deskhand.sdk.types import Options, Started, run_url
+from deskhand.storage.index import Page
 
 _HOLD_SECONDS = 50
 """Less than the minute for which proxies commonly let a request be idle."""

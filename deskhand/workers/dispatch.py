@@ -8,7 +8,7 @@ from typing import NoReturn
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from deskhand.queues import look_at
+from deskhand.activities.scheduling.queues import look_at
 
 Launch = Callable[[Callable[[], None]], Awaitable[object]]
 """Runs `deskhand worker --once` somewhere until it ends, and calls back when that has printed `Ready.`."""

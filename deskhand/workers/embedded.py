@@ -19,10 +19,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.programs import find_temporal
-from deskhand.settings import Settings
-from deskhand.workers import keeper
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.programs import find_temporal
+from deskhand.core.settings import Settings
+from deskhand.workers import server_process
 
 FOLDER = "temporal"
 START_SECONDS = 90
@@ -42,11 +42,11 @@ class Server:
 
     @property
     def address(self) -> str:
-        return f"{keeper.HOST}:{self.port}"
+        return f"{server_process.HOST}:{self.port}"
 
     @property
     def ui_url(self) -> str:
-        return f"http://{keeper.HOST}:{self.ui_port}"
+        return f"http://{server_process.HOST}:{self.ui_port}"
 
 
 class Embedded:
@@ -67,7 +67,7 @@ class Embedded:
 
     def __enter__(self) -> Self:
         with ExitStack() as on_failure:
-            self._claim = on_failure.enter_context(_lock_file(self._settings, keeper.USERS))
+            self._claim = on_failure.enter_context(_lock_file(self._settings, server_process.USERS))
             fcntl.flock(self._claim, fcntl.LOCK_SH)
             self._ensure_keeper()
             on_failure.pop_all()
@@ -86,7 +86,7 @@ class Embedded:
             waited = time.monotonic() - began
             if server:
                 await self._step_aside(server, waited)
-            elif self._keeper and self._keeper.poll() == keeper.GAVE_UP:
+            elif self._keeper and self._keeper.poll() == server_process.GAVE_UP:
                 raise self._failure("did not start")
             elif waited > START_SECONDS:
                 raise self._failure(f"did not start in {START_SECONDS} s")
@@ -122,17 +122,17 @@ class Embedded:
                 continue  # Clients report the outage; a port that is taken now may be free next time.
 
     def _ensure_keeper(self) -> None:
-        with _lock_file(self._settings, keeper.KEEPER) as lock:
+        with _lock_file(self._settings, server_process.KEEPER) as lock:
             if not _try_lock(lock, fcntl.LOCK_EX):
                 return
             for port in filter(None, self._ports):
-                if not keeper.is_free(port):
+                if not server_process.is_free(port):
                     raise _unavailable(f"Port {port} is taken or not allowed. Choose another, or give none.")
             program = find_temporal(self._settings)
             arguments = map(str, (program, lock.fileno(), *self._ports))
-            with (self._folder / keeper.LOG).open("w") as log:
+            with (self._folder / server_process.LOG).open("w") as log:
                 self._keeper = subprocess.Popen(
-                    [sys.executable, "-I", "-S", keeper.__file__, *arguments],
+                    [sys.executable, "-I", "-S", server_process.__file__, *arguments],
                     cwd=self._folder,
                     env={name: os.environ[name] for name in PASSED_ON if name in os.environ}
                     | _FEWER_COLLECTIONS,
@@ -145,7 +145,7 @@ class Embedded:
         threading.Thread(target=self._keeper.wait, name="temporal-reaper", daemon=True).start()
 
     def _failure(self, what: str) -> DeskhandError:
-        log = self._folder / keeper.LOG
+        log = self._folder / server_process.LOG
         last = log.read_text(errors="replace").strip().rpartition("\n")[2][:500]
         return _unavailable(
             f"The embedded Temporal server {what}: {last or 'it gave no reason'}\n"
@@ -164,14 +164,14 @@ async def embedded_server(
 
 def running_server(settings: Settings) -> Server | None:
     """The home's server, if it is up. Starts nothing, and does not keep it up."""
-    published = _read_if_held(settings.home / FOLDER / keeper.ADDRESS)
+    published = _read_if_held(settings.home / FOLDER / server_process.ADDRESS)
     return Server(**json.loads(published)) if published else None
 
 
 @contextmanager
 def handed_on(settings: Settings) -> Iterator[int]:
     """A claim on the server as a file descriptor. A child that inherits it keeps the server up."""
-    with _lock_file(settings, keeper.USERS) as claim:
+    with _lock_file(settings, server_process.USERS) as claim:
         fcntl.flock(claim, fcntl.LOCK_SH)
         yield claim.fileno()
 

@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from deskhand.client import Runs
-from deskhand.connection import connect
+from deskhand.core.settings import Settings
 from deskhand.runs.jobs import TASK_QUEUE, is_own_queue, own_queue
-from deskhand.settings import Settings
-from deskhand.store import Store
+from deskhand.storage.store import Store
 from deskhand.workers.embedded import embedded_server, is_served
+from deskhand.workflows.client.connection import connect
+from deskhand.workflows.client.runs import Runs
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Host:
     async def work_on(self, task_queue: str, *, slots: int = 1) -> None:
         """Sees to it that the queue has a worker until the command ends."""
         if not self.is_served(task_queue):
-            from deskhand.browser.node import head_start
+            from deskhand.browser.runtime.playwright_process import head_start
 
             driver = await self.stack.enter_async_context(head_start())
             from deskhand.workers.worker import running_worker

@@ -3,9 +3,9 @@
 import uuid
 from collections.abc import Iterator
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.settings import Settings
-from deskhand.store import Store
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.settings import Settings
+from deskhand.storage.store import Store
 
 
 def fleet_warnings(settings: Settings) -> Iterator[str]:

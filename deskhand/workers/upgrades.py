@@ -16,10 +16,10 @@ from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.service import RPCError
 
-from deskhand.buckets import STORE_TROUBLE
 from deskhand.runs.decisions import Stop, stopped_by
-from deskhand.store import Store
-from deskhand.workflows.run import OutdatedExecution
+from deskhand.storage.buckets import STORE_TROUBLE
+from deskhand.storage.store import Store
+from deskhand.workflows.run.workflow import OutdatedExecution
 
 _log = logging.getLogger(__name__)
 _NOT_REAPPLIED = (

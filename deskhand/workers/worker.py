@@ -13,37 +13,37 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from deskhand.activities.agent import AgentActions
+from deskhand.activities.agent.actions import AgentActions
+from deskhand.activities.agent.model_turns import ModelTurns, Outputs
+from deskhand.activities.agent.notes import Notes
 from deskhand.activities.batches import Batches
+from deskhand.activities.browser.leases import Leases
+from deskhand.activities.browser.probing import Probing
+from deskhand.activities.browser.recordings import LastLook
+from deskhand.activities.browser.steps import Proofs, Steps
 from deskhand.activities.failures import HEARTBEAT_SECONDS
-from deskhand.activities.leases import Leases
-from deskhand.activities.locks import Locks
-from deskhand.activities.logins import Logins
+from deskhand.activities.logins.renewal import Logins
 from deskhand.activities.markers import Markers
-from deskhand.activities.model import ModelTurns, Outputs
-from deskhand.activities.newcomers import Newcomers
-from deskhand.activities.notes import Notes
-from deskhand.activities.probing import Probing
-from deskhand.activities.recordings import LastLook
 from deskhand.activities.records import Records
-from deskhand.activities.steps import Proofs, Steps
-from deskhand.activities.turns import Turns
+from deskhand.activities.scheduling.locks import Locks
+from deskhand.activities.scheduling.newcomers import Newcomers
+from deskhand.activities.scheduling.site_limits import Turns
 from deskhand.activities.webhooks import Webhooks
-from deskhand.browser.by_hand import windowed_browser
-from deskhand.browser.node import Starting
-from deskhand.browser.slots import open_slots
-from deskhand.browser.wear import Lifespan
-from deskhand.programs import find_browser
+from deskhand.browser.auth.manual_login import windowed_browser
+from deskhand.browser.runtime.playwright_process import Starting
+from deskhand.browser.runtime.recycling import Lifespan
+from deskhand.browser.runtime.slots import open_slots
+from deskhand.core.programs import find_browser
+from deskhand.core.settings import Settings
 from deskhand.runs.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue
-from deskhand.settings import Settings
-from deskhand.store import Store
+from deskhand.storage.store import Store
+from deskhand.workers.background import watching
+from deskhand.workers.priorities import usher_holders, usher_newest
 from deskhand.workers.upgrades import Upgrades
-from deskhand.workers.usher import usher_holders, usher_newest
-from deskhand.workers.watching import watching
-from deskhand.workflows.agent import Agent
+from deskhand.workflows.activity_calls import LONGEST_LEASE
+from deskhand.workflows.agent.workflow import Agent
 from deskhand.workflows.batch import Batch
-from deskhand.workflows.calls import LONGEST_LEASE
-from deskhand.workflows.run import Run
+from deskhand.workflows.run.workflow import Run
 from deskhand.workflows.webhooks import Webhook
 
 WORKFLOWS = (Run, Agent, Webhook, Batch)

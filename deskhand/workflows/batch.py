@@ -12,12 +12,20 @@ from temporalio.exceptions import ApplicationError, CancelledError, FailureError
 
 from deskhand.activities.batches import Batches
 from deskhand.activities.records import Records
-from deskhand.batches.state import LONGEST_STREAK, PAGE_ROWS, BatchState, Standing, Task, TaskCall, WatchCall
-from deskhand.errors import Code, DeskhandError
-from deskhand.model import digest
-from deskhand.results import ActionResult, Result, Status
+from deskhand.core.base_model import digest
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import ActionResult, Result, Status
+from deskhand.planning.batches.state import (
+    LONGEST_STREAK,
+    PAGE_ROWS,
+    BatchState,
+    Standing,
+    Task,
+    TaskCall,
+    WatchCall,
+)
 from deskhand.runs.jobs import Rank, Record
-from deskhand.workflows.calls import abandon, cause_of, in_store, start_waiting
+from deskhand.workflows.activity_calls import abandon, cause_of, in_store, start_waiting
 
 MOST_WAITING = 50
 MOST_PROBLEMS = 100

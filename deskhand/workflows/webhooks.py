@@ -8,8 +8,8 @@ from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from deskhand.activities.webhooks import ANSWER_SECONDS, Delivery, Webhooks
-from deskhand.model import digest
-from deskhand.results import Result
+from deskhand.core.base_model import digest
+from deskhand.core.results import Result
 
 _BACKING_OFF = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_interval=timedelta(hours=1))
 _GIVING_UP = timedelta(days=3)

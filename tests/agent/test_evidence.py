@@ -2,10 +2,10 @@
 
 import pytest
 
-from deskhand.guardrails.attribution import only_drew
-from deskhand.guardrails.ledger import Ledger
-from deskhand.guardrails.scope import lacks, scope_of
-from deskhand.results import ActionResult
+from deskhand.core.results import ActionResult
+from deskhand.guardrails.intent.scope import lacks, scope_of
+from deskhand.guardrails.writes.attribution import only_drew
+from deskhand.guardrails.writes.ledger import Ledger
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 from deskhand.agent.outcomes import failure_words
-from deskhand.errors import Code, Error
+from deskhand.core.errors import Code, Error
 
 
 def test_the_model_is_not_told_how_a_person_could_allow_a_repeat():

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from deskhand.browser.pagemap import LARGEST_MAP, Mapper
-from deskhand.errors import Code
-from deskhand.guardrails.scrub import Scrubber
-from tests.browser.conftest import chromium, show  # noqa: F401
+from deskhand.browser.agent.page_map import LARGEST_MAP, Mapper
+from deskhand.core.errors import Code
+from deskhand.guardrails.scrubber import Scrubber
+from tests.browser.page.conftest import chromium, show  # noqa: F401
 from tests.support.pages import click, fails
 
 pytestmark = pytest.mark.integration

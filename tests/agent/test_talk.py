@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from deskhand.agent.calls import May, Mistake, Told
+from deskhand.agent.dom_tools import parse
 from deskhand.agent.limits import Limits
 from deskhand.agent.prompts import as_data
-from deskhand.agent.tools import parse
 from deskhand.agent.transcript import LARGEST, Transcript
 
 

@@ -2,18 +2,18 @@
 
 import pytest
 
-from deskhand.agent import offers
+from deskhand.agent import playbook_offers
 from deskhand.agent.calls import Mistake, RunPlaybook
-from deskhand.errors import Code
-from deskhand.guardrails.attribution import meant, repeated
-from deskhand.guardrails.ledger import Actor, Ledger
-from deskhand.guardrails.writes import Write
-from deskhand.planning import planned, require_model, with_secrets
-from deskhand.playbooks.library import Library
-from deskhand.playbooks.outputs import check_schema, misfit
-from deskhand.profiles import with_profile
+from deskhand.core.errors import Code
+from deskhand.core.settings import Settings
+from deskhand.guardrails.writes.attribution import meant, repeated
+from deskhand.guardrails.writes.ledger import Actor, Ledger
+from deskhand.guardrails.writes.types import Write
+from deskhand.planning.plans import planned, require_model, with_secrets
+from deskhand.planning.profiles import with_profile
+from deskhand.playbooks.library.lookup import Library
+from deskhand.playbooks.output_schema import check_schema, misfit
 from deskhand.runs.jobs import RunRequest
-from deskhand.settings import Settings
 from tests.support.pages import fails
 from tests.support.rig import CREDENTIALS, write_site
 
@@ -57,10 +57,10 @@ def test_a_refund_is_the_same_one_however_its_amount_and_reason_are_written(play
     refund = Library(playbooks, ENV).playbook("refund_order")
 
     def admit(name="refund_order", written=(), **params):
-        return offers.admit(RunPlaybook(name=name, params=params), [refund], written, None)
+        return playbook_offers.admit(RunPlaybook(name=name, params=params), [refund], written, None)
 
     first = admit(order=12001, amount=5)
-    written = [offers.subject(refund, first.params)]
+    written = [playbook_offers.subject(refund, first.params)]
     assert (first.name, first.params["amount"]) == ("shop/refund_order", "5")
     assert "already" in admit(written=written, order="12001", amount="5.00", reason="Again").why
     assert isinstance(admit(written=written, order="12002", amount="5"), RunPlaybook)

@@ -9,11 +9,11 @@ import pytest
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
-from deskhand.activities.agent_messages import TurnCall
-from deskhand.activities.model import ModelTurns
+from deskhand.activities.agent.messages import TurnCall
+from deskhand.activities.agent.model_turns import ModelTurns
 from deskhand.agent.calls import May, Told
-from deskhand.settings import Settings
-from deskhand.store import Store
+from deskhand.core.settings import Settings
+from deskhand.storage.store import Store
 from tests.support.scripted_model import Refusal, ScriptedModel, anthropic_stream, call, in_turn
 
 FIRST = (Told(page="first map", whole=True),)

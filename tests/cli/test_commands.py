@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from deskhand.settings import Settings
+from deskhand.core.settings import Settings
 from deskhand.workers.embedded import running_server
 from tests.support.refunds import REFUND_PATH, refund_playbook, refunds
 from tests.support.rig import CREDENTIALS, Command, until, write_site

@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from deskhand.cli.doctor import doctor
+from deskhand.cli.commands.doctor import doctor
 
 pytestmark = pytest.mark.integration
 

@@ -8,8 +8,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from deskhand.playbooks.library import Library
-from deskhand.playbooks.schema import schemas
+from deskhand.playbooks.library.lookup import Library
+from deskhand.playbooks.loading.schema import schemas
 from deskhand.playbooks.steps import PageStep
 from deskhand.playbooks.values import walk
 

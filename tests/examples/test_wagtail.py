@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.errors import Code
+from deskhand.core.errors import Code
 from tests.support.apps import Wagtail
 
 pytestmark = pytest.mark.integration

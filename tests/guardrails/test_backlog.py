@@ -1,7 +1,7 @@
 import pytest
 
-from deskhand.guardrails.backlog import Polls, flood_in, gist_of
-from deskhand.guardrails.requests import Request
+from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.polls import Polls, flood_in, gist_of
 from tests.guardrails.test_permit import SITE, write
 
 NOW = 1_800_000_000

@@ -2,8 +2,8 @@
 
 import pytest
 
-from deskhand.guardrails.intents import hinted_by, ordered_by
-from deskhand.guardrails.scope import asks_for_change, scope_of
+from deskhand.guardrails.intent.deeds import hinted_by, ordered_by
+from deskhand.guardrails.intent.scope import asks_for_change, scope_of
 
 READS = """
 List the number, issue date and total of invoice 7

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from deskhand.guardrails.inputs import Input, carried_by
-from deskhand.guardrails.requests import Request
+from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.inputs import Input, carried_by
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 import pytest
 
-from deskhand.errors import DeskhandError
-from deskhand.guardrails.blinders import Blinders
-from deskhand.guardrails.intents import deeds_of, ordered_by
-from deskhand.guardrails.reach import Reach, is_challenge
-from deskhand.guardrails.requests import Request
-from deskhand.guardrails.writes import Cause, Write
-from deskhand.playbooks.guardrails import Guardrails
+from deskhand.core.errors import DeskhandError
+from deskhand.guardrails.agent_restrictions import Blinders
+from deskhand.guardrails.allowed_hosts import Reach, is_challenge
+from deskhand.guardrails.intent.deeds import deeds_of, ordered_by
+from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.writes.types import Cause, Write
+from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.site import Site
 from deskhand.runs.jobs import RunRequest
 

@@ -97,14 +97,14 @@ async def test_interstitial_that_clears_is_waited_out_and_a_badge_is_no_captcha(
 
 
 async def test_captcha_that_stays_ends_the_agents_run_with_nothing_sent(run, pages, monkeypatch):
-    monkeypatch.setattr("deskhand.browser.captchas.ALONE_SECONDS", 0.2)
+    monkeypatch.setattr("deskhand.browser.auth.captchas.ALONE_SECONDS", 0.2)
     html = f"<form method=post><input aria-label=Note>{WIDGET}<button>Save</button></form>"
     result = await run(html, "Set the note", click("Save"))
     assert (result.error.code, result.usage.model_calls, pages.posts) == ("captcha", 1, [])
 
 
 async def test_captcha_that_stays_fails_a_playbook_with_its_own_code(rig, tmp_path, pages, monkeypatch):
-    monkeypatch.setattr("deskhand.browser.captchas.ALONE_SECONDS", 0.2)
+    monkeypatch.setattr("deskhand.browser.auth.captchas.ALONE_SECONDS", 0.2)
     pages.routes["/"] = f"<h1>One more step</h1>{WIDGET}"
     folder = write_site(tmp_path, SITE, total="steps: [{open: /}, {click: Orders}]")
     result = await rig.run(folder, pages.url, playbook="total")

@@ -1,7 +1,7 @@
 import pytest
 
-from deskhand.guardrails.patterns import differences, fits, fits_route, suggest
-from deskhand.guardrails.writes import Write
+from deskhand.guardrails.writes.patterns import differences, fits, fits_route, suggest
+from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.site import RequestPattern
 
 SHOP = "https://shop.test"

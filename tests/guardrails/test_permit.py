@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.guardrails.ledger import Actor, Approved, Ledger
-from deskhand.guardrails.permit import Allow, Ask, Permit, Refuse, judge
-from deskhand.guardrails.scope import scope_of
-from deskhand.guardrails.writes import Answer, Write
+from deskhand.guardrails.intent.scope import scope_of
+from deskhand.guardrails.writes.ledger import Actor, Approved, Ledger
+from deskhand.guardrails.writes.permit import Allow, Ask, Permit, Refuse, judge
+from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import RequestPattern, Site
 from deskhand.playbooks.steps import Approval, Condition

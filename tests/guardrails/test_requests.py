@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.guardrails.patterns import differences, fits
-from deskhand.guardrails.requests import Request, classify, describe, judge_answer
-from deskhand.guardrails.scrub import Scrubber
+from deskhand.guardrails.requests.classification import Request, classify, describe, judge_answer
+from deskhand.guardrails.scrubber import Scrubber
+from deskhand.guardrails.writes.patterns import differences, fits
 from deskhand.playbooks.site import RequestPattern, RequestRules
 
 SHOP = "https://shop.test"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.guardrails.scrub import Scrubber
+from deskhand.guardrails.scrubber import Scrubber
 from tests.support.leaks import pieces_in
 
 MARK = "${secret.password}"

@@ -3,10 +3,10 @@
 import shutil
 from dataclasses import dataclass, field
 
+from deskhand.authoring.draft_tests import Trials
 from deskhand.authoring.drafts import save
-from deskhand.authoring.learned import course_from
-from deskhand.authoring.rehearsal import Stage
-from deskhand.authoring.trials import Trials
+from deskhand.authoring.dry_runs import Stage
+from deskhand.authoring.from_run import course_from
 from deskhand.workers.hosting import Host
 from tests.support.rig import CREDENTIALS, ROOT
 from tests.support.scripted_model import call, done, in_turn

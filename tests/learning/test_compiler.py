@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.authoring.learned import course_of
-from deskhand.authoring.trials import as_written
-from deskhand.errors import Code, DeskhandError, Error
-from deskhand.guardrails.writes import Write
+from deskhand.authoring.draft_tests import as_written
+from deskhand.authoring.from_run import course_of
+from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.guardrails.writes.types import Write
 from deskhand.learning.compiler import Lesson, drafts_for, repair_steps
-from deskhand.learning.notebook import may_write_by_get
+from deskhand.learning.recorded_trail import may_write_by_get
 from deskhand.learning.sites import login_from
 from deskhand.learning.tidying import actions_in
 from deskhand.learning.trail import Control, Footprint, Message, Page, Row, Sent, Table, Way
-from deskhand.learning.writing import playbook_text, step_lines
+from deskhand.learning.yaml_writer import playbook_text, step_lines
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from deskhand.activities.trail import load_trail
-from deskhand.errors import DeskhandError
+from deskhand.activities.agent.trail import load_trail
+from deskhand.core.errors import DeskhandError
 from tests.learning.jobs import Job, click, done_again, done_by_model, fill, learn, on
 from tests.learning.person import PROGRAMS, display
 from tests.learning.recordings import RECORDINGS, record

@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import pytest
 
-from deskhand.playbooks.library import Library
+from deskhand.playbooks.library.lookup import Library
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
-from deskhand.guardrails.requests import require_held
-from deskhand.playbooks.library import Library
+from deskhand.guardrails.requests.classification import require_held
+from deskhand.playbooks.library.lookup import Library
 
 PLAYBOOK = 'params: {id: text}\nsteps: [{open: "/void/${id}"}]\nmay_write: ["GET /void/${id}"]\n'
 

@@ -1,7 +1,7 @@
 import pytest
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.learning.writing import step_lines
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.learning.yaml_writer import step_lines
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Locator, Within

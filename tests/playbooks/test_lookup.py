@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.playbooks.library import Library
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.library.lookup import Library
 
 
 def job(*directives, **params):

@@ -6,9 +6,9 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from deskhand.playbooks import grammar
-from deskhand.playbooks.library import Library
-from deskhand.playbooks.schema import schemas
+from deskhand.playbooks.library.lookup import Library
+from deskhand.playbooks.loading import grammar
+from deskhand.playbooks.loading.schema import schemas
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/playbooks.md").read_text(encoding="utf-8")
@@ -37,7 +37,7 @@ def test_manual_has_every_key():
 @pytest.mark.parametrize("name", schemas())
 def test_published_schema_is_current(name):
     published = (ROOT / "docs/schema" / name).read_text(encoding="utf-8")
-    assert published == schemas()[name], "Run: python -m deskhand.playbooks.schema docs/schema"
+    assert published == schemas()[name], "Run: python -m deskhand.playbooks.loading.schema docs/schema"
     Draft7Validator.check_schema(json.loads(published))
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.conditions import compare
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.params import check_params

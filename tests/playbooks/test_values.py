@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.errors import Code, DeskhandError
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.site import RequestPattern
 from deskhand.playbooks.steps import Check, Click, Fill, Locator, Open, Read, Request, Within

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import httpx
 from pydantic import SecretStr
 
-from deskhand.api.keys import Keys
+from deskhand.api.auth.keys import Keys
 from deskhand.api.server import listen, serving_api, url_of
-from deskhand.api.state import Service
+from deskhand.api.service import Service
 from tests.support.rig import CREDENTIALS
 
 KEYS = {"admin": "admin-key-0123456789", "dana": "dana-key", "backend": "backend-key", "viewer": "viewer-key"}

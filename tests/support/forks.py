@@ -25,8 +25,14 @@ ROOT = Path(__file__).parents[2]
 INSTALLED = Path(sys.executable).with_name("deskhand")
 # Not cli.output, whose consoles read their variables when they are made.
 _IMPORTS = (
-    *("deskhand.cli.main", "deskhand.workers.hosting", "deskhand.workers.worker", "deskhand.planning"),
-    *("deskhand.listing", "deskhand.browser.slots", "rich.console", "rich.table", "deskhand.agent.sighted"),
+    *("deskhand.cli.main", "deskhand.workers.hosting", "deskhand.workers.worker", "deskhand.planning.plans"),
+    *(
+        "deskhand.storage.listing",
+        "deskhand.browser.runtime.slots",
+        "rich.console",
+        "rich.table",
+        "deskhand.agent.vision_provider",
+    ),
     *("pydantic_ai.models.openai", "pydantic_ai.providers.openai", "openai.resources.chat"),
 )
 _parents = []
@@ -132,7 +138,7 @@ def _import_everything():
     gc.disable()
     for name in _IMPORTS:
         importlib.import_module(name)
-    models = [sys.modules["deskhand.model"].Model]
+    models = [sys.modules["deskhand.core.base_model"].Model]
     while models:
         models[0].model_rebuild(raise_errors=False)
         models[:1] = models[0].__subclasses__()
@@ -189,8 +195,10 @@ def _become(line, streams):
     os.environ.clear()
     os.environ.update(env)
     # Each process works these two out for itself, on import.
-    importlib.reload(importlib.import_module("deskhand.crashpoints"))
-    importlib.import_module("deskhand.browser.inpage")._numbers = itertools.count(random.randrange(26**2))
+    importlib.reload(importlib.import_module("deskhand.core.crash_points"))
+    importlib.import_module("deskhand.browser.page.in_page")._numbers = itertools.count(
+        random.randrange(26**2)
+    )
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
 
 

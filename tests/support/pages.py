@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from deskhand.errors import DeskhandError
+from deskhand.core.errors import DeskhandError
 from deskhand.playbooks import steps
 
 

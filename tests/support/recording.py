@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.store import run_folder
+from deskhand.storage.store import run_folder
 
 UPGRADES = Path(__file__).parents[1] / "upgrades"
 

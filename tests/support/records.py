@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
+from deskhand.core.results import Result
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.site import Site
-from deskhand.results import Result
 from deskhand.runs.jobs import Job, Record, RunRequest
 
 FIRST = datetime(2026, 1, 1, tzinfo=UTC)

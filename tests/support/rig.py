@@ -10,14 +10,14 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from deskhand.client import Runs
-from deskhand.connection import connect
-from deskhand.planning import planned, with_files, with_secrets
-from deskhand.results import Result
+from deskhand.core.results import Result
+from deskhand.core.settings import Settings
+from deskhand.planning.plans import planned, with_files, with_secrets
 from deskhand.runs.jobs import TASK_QUEUE, RunRequest
-from deskhand.settings import Settings
-from deskhand.store import Store
+from deskhand.storage.store import Store
 from deskhand.workers.embedded import embedded_server
+from deskhand.workflows.client.connection import connect
+from deskhand.workflows.client.runs import Runs
 from tests.support.forks import start_module
 from tests.support.shop import Shop
 

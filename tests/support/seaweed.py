@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from deskhand.workers.keeper import PORTS, is_free
+from deskhand.workers.server_process import PORTS, is_free
 from tests.support.rig import until
 
 _PARTS = ("s3", "filer", "master", "volume")

@@ -3,9 +3,9 @@
 from contextlib import asynccontextmanager
 
 from deskhand.browser.session import Session
-from deskhand.errors import Code, DeskhandError
-from deskhand.guardrails.blinders import Blinders
-from deskhand.guardrails.scrub import Scrubber
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.agent_restrictions import Blinders
+from deskhand.guardrails.scrubber import Scrubber
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Open
 

@@ -2,8 +2,8 @@
 
 import shlex
 
-from deskhand.programs import find_temporal
-from deskhand.settings import Settings
+from deskhand.core.programs import find_temporal
+from deskhand.core.settings import Settings
 
 # Both prepare only for a restart.
 _OPTIONS = ["--sqlite-pragma=synchronous=OFF"] + [

@@ -5,9 +5,9 @@ import os
 import sys
 
 from deskhand.cli.logs import set_up_logging
-from deskhand.connection import connect
-from deskhand.settings import Settings
+from deskhand.core.settings import Settings
 from deskhand.workers.worker import running_worker
+from deskhand.workflows.client.connection import connect
 
 
 async def work(address, queue):

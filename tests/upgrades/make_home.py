@@ -67,8 +67,8 @@ PLAYBOOKS = {
 # A playbook may ask for 365 days at most. This runs the release's command with days 50 times as long.
 WITH_LONG_DAYS = """
 from deskhand.cli.main import main
-from deskhand.playbooks import nodes
-nodes._SECONDS["d"] *= 50
+from deskhand.playbooks.loading import yaml_nodes
+yaml_nodes._SECONDS["d"] *= 50
 main()
 """
 KILLED_RUNS_TIMEOUT = 30

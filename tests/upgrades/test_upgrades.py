@@ -11,11 +11,11 @@ from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Interceptor, Replayer, UnsandboxedWorkflowRunner, WorkflowInboundInterceptor
 
-from deskhand.errors import DeskhandError
-from deskhand.settings import Settings
-from deskhand.store import Store, run_folder
+from deskhand.core.errors import DeskhandError
+from deskhand.core.settings import Settings
+from deskhand.storage.store import Store, run_folder
 from deskhand.workers.worker import WORKFLOWS
-from deskhand.workflows.run import OutdatedExecution
+from deskhand.workflows.run.workflow import OutdatedExecution
 
 HERE = Path(__file__).parent
 HISTORIES, RECORDS = sorted(HERE.glob("histories/*")), sorted(HERE.glob("records/*"))

@@ -13,16 +13,16 @@ from temporalio import workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from deskhand.errors import Code, DeskhandError
-from deskhand.settings import Settings
-from deskhand.workers import keeper
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.settings import Settings
+from deskhand.workers import server_process
 from deskhand.workers.embedded import Embedded, embedded_server, is_served, running_server, serving
 
 pytestmark = pytest.mark.integration
 
 USER = """
 import asyncio, sys
-from deskhand.settings import Settings
+from deskhand.core.settings import Settings
 from deskhand.workers.embedded import Embedded
 with Embedded(Settings()) as embedded:
     print(asyncio.run(embedded.ready()).pid, flush=True)
@@ -30,7 +30,7 @@ with Embedded(Settings()) as embedded:
 """
 SERVE = """
 import sys
-from deskhand.settings import Settings
+from deskhand.core.settings import Settings
 from deskhand.workers.embedded import serving
 with serving(Settings()):
     print("serving", flush=True)
@@ -147,7 +147,7 @@ async def test_workflow_goes_on_at_the_same_address_after_a_kill(settings, victi
 async def test_workflow_goes_on_after_a_restart_on_other_ports(settings):
     async with embedded_server(settings) as first:
         await begin(first)
-        port = next(filter(keeper.is_free, range(19000, 20000)))
+        port = next(filter(server_process.is_free, range(19000, 20000)))
     async with embedded_server(settings, port=port) as second:
         assert second.address == f"127.0.0.1:{port}"
         assert await finish(await Client.connect(second.address)) == ["before", "end"]
@@ -162,14 +162,14 @@ async def test_user_who_arrives_during_a_shutdown_gets_a_working_server(settings
 
 
 async def test_database_whose_set_up_was_cut_short_is_made_again(settings):
-    (settings.folder("temporal") / keeper.UNFINISHED).touch()
-    (settings.folder("temporal") / keeper.DATABASE).touch()
+    (settings.folder("temporal") / server_process.UNFINISHED).touch()
+    (settings.folder("temporal") / server_process.DATABASE).touch()
     async with embedded_server(settings) as server:
         assert await finish(await begin(server)) == ["before", "end"]
 
 
 async def test_damaged_database_is_reported_and_kept(settings):
-    database = settings.folder("temporal") / keeper.DATABASE
+    database = settings.folder("temporal") / server_process.DATABASE
     database.write_text("not a database" * 100)
     with pytest.raises(DeskhandError, match=r"did not start: .*not a database"):
         async with embedded_server(settings):

@@ -5,12 +5,12 @@ from datetime import datetime
 from fastapi import APIRouter
 from pydantic import JsonValue
 
-from deskhand.api.access import Reader
-from deskhand.api.problems import refusals
-from deskhand.api.state import Api, RunId
+from deskhand.api.auth.access import Reader
+from deskhand.api.errors import refusals
+from deskhand.api.service import Api, RunId
 from deskhand.authoring.repairs import Proposal, proposals
-from deskhand.guardrails.scope import Scope
-from deskhand.model import Model
+from deskhand.core.base_model import Model
+from deskhand.guardrails.intent.scope import Scope
 from deskhand.runs.jobs import not_found
 
 router = APIRouter()

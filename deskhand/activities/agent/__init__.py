@@ -1,0 +1,1 @@
+"""The activities of the Agent workflow: model turns and browser actions."""

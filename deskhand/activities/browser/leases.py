@@ -1,0 +1,233 @@
+"""A lease ties one run to one browser of this worker, for as long as the activity lives."""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from temporalio import activity
+from temporalio.client import Client, WorkflowHandle, WorkflowHistoryEventFilterType
+from temporalio.service import RPCError
+
+from deskhand.activities.browser.ahead import Ahead
+from deskhand.activities.failures import final_errors, heartbeating
+from deskhand.activities.logins.accounts import Account
+from deskhand.activities.logins.sign_in import SignIn
+from deskhand.activities.messages import Grant, LeaseCall
+from deskhand.activities.scheduling.site_limits import Pace, Turns, Wanted, this_activity
+from deskhand.browser.runtime.slots import Slots
+from deskhand.browser.session import Session
+from deskhand.core.base_model import digest
+from deskhand.core.crash_points import crash_point
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.settings import Settings
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.writes.authority import Rulings
+from deskhand.guardrails.writes.types import Answer
+from deskhand.playbooks.library.lookup import Library
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.values import names
+from deskhand.runs.reports import Report
+from deskhand.storage.buckets import StoreFailure
+from deskhand.storage.secrets import Vault, missing_secrets, names_another_account
+from deskhand.storage.store import Store
+
+_LAST_ACTION_SECONDS = 10
+_REPORT_SECONDS = 1
+_FINISH_SECONDS = 3
+
+
+@dataclass
+class Lease:
+    run_id: str
+    run: WorkflowHandle[object, object]
+    session: Session
+    secrets: dict[str, str]
+    sign_in: SignIn
+    over: asyncio.Event
+    superseded: bool = False
+    closing: bool = False
+    """The worker's time to drain is up, so no new action begins."""
+    refusals: list[str] = field(default_factory=list)
+    """The writes that were refused without failing their action. The agent tells its model."""
+    rulings: dict[str, Rulings] = field(default_factory=dict)
+    """Those of the latest attempt that may write, by its name."""
+    place: tuple[str, int] | None = None
+    """The address after the job's last step, and how many documents its tab had shown by then."""
+    local_attempts: set[str] = field(default_factory=set)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held by the one action that is using the browser."""
+    last_answers: tuple[Answer, ...] = ()
+    """They are in a report that Run never gets if it has been stopped meanwhile."""
+    ahead: Ahead | None = None
+    """Begun, and its activity has yet to come."""
+
+    def call_off(self) -> None:
+        if ahead := self.ahead:
+            self.ahead = None
+            ahead.call_off()
+
+
+class Leases:
+    def __init__(self, settings: Settings, client: Client, store: Store, slots: Slots, queue: str) -> None:
+        self._settings, self._client, self._slots, self._queue = settings, client, slots, queue
+        self._store, self.vault, self.turns = store, Vault(settings), Turns(client, store)
+        self._held: dict[str, Lease] = {}
+        self._holding: set[asyncio.Task[object]] = set()
+        self._draining = False
+        self.used = asyncio.Event()
+        """Set once a run has had a browser here."""
+
+    def __getitem__(self, lease_id: str) -> Lease:
+        if lease_id not in self._held or self._held[lease_id].closing:
+            raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.")
+        return self._held[lease_id]
+
+    def runs(self) -> set[tuple[str, str | None]]:
+        return {(lease.run_id, lease.run.run_id) for lease in self._held.values()}
+
+    @activity.defn(name="lease")
+    @final_errors
+    async def hold(self, call: LeaseCall) -> None:
+        if self._draining:
+            raise DeskhandError(Code.BROWSER_LOST, "The worker is ending.")
+        task = asyncio.current_task()
+        assert task
+        self._holding.add(task)
+        try:
+            async with heartbeating():
+                await self._hold(call)
+        except StoreFailure:
+            raise _not_yet("Waiting for the store, which does not answer.", Wanted()) from None
+        finally:
+            self._holding.discard(task)
+
+    async def _hold(self, call: LeaseCall) -> None:
+        secrets = self._secrets(call)
+        account, over = Account(self._store, self.vault, call.site, secrets), asyncio.Event()
+        await self._take_turn(call, account)
+        # Keys and certificates are for the connection alone: no step and no model may type them.
+        secrets = {
+            name: value for name, value in secrets.items() if f"secret.{name}" not in names(call.site.tls)
+        }
+        run = self._client.get_workflow_handle(call.run_id, run_id=activity.info().workflow_run_id)
+        slot = self._slots.take(account.session_key, account.site_for_browser(), over.set, account.save_again)
+        async with slot as session:
+            self.used.set()
+            for name, value in secrets.items():
+                session.scrubber.add(name, value)
+            session.gate.begin_run(call.guardrails)
+            sign_in = SignIn(account, session, self.turns, this_activity(), over)
+            await sign_in.prepare()
+            self._held[call.id] = Lease(call.run_id, run, session, secrets, sign_in, over)
+            try:
+                home = session.home and session.scrubber.text(session.home)
+                grant = Grant(lease=call.id, queue=self._queue, signed_in=session.signed_in, home=home)
+                await run.signal("granted", grant)
+                crash_point("leased")
+                await over.wait()
+            finally:
+                lease = self._held.pop(call.id)
+                over.set()
+                lease.call_off()
+                session.gate.shut()
+                session.interrupt(DeskhandError(Code.BROWSER_LOST, "The browser is gone."))
+                await lease.turn.acquire()  # No action of this run may touch the slot's next.
+                await sign_in.end()
+
+    @activity.defn
+    async def release(self, lease_id: str) -> Report:
+        """Shuts the gate, waits for the write under way, and ends the lease."""
+        if not (lease := self._held.get(lease_id)):
+            return Report()
+        session = lease.session
+        lease.call_off()
+        session.gate.shut()
+        async with heartbeating():
+            await session.gate.settled()
+        lease.over.set()
+        return Report(answers=(*lease.last_answers, *session.answers), superseded=lease.superseded)
+
+    async def drain(self, seconds: float) -> None:
+        """Takes no new run. Those here finish or move by themselves, or in the end lose their browsers."""
+        self._draining = True
+        if not self._holding:
+            return
+        held = dict(self._held)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                told = (lease.run.signal("worker_drains", name) for name, lease in held.items())
+                await asyncio.gather(*told, return_exceptions=True)
+                await self.ended()
+        await asyncio.gather(*map(_close, list(self._held.values())))
+        for task in self._holding:
+            task.cancel()
+        # A run stores its result after its lease, and this may be its only worker.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FINISH_SECONDS):
+                for lease in held.values():
+                    with suppress(RPCError):
+                        closing = WorkflowHistoryEventFilterType.CLOSE_EVENT
+                        await anext(
+                            lease.run.fetch_history_events(wait_new_event=True, event_filter_type=closing)
+                        )
+
+    async def ended(self) -> None:
+        while self._holding:
+            await asyncio.wait(self._holding)
+
+    def _secrets(self, call: LeaseCall) -> dict[str, str]:
+        found = self.vault.open_all(call.site, call.sealed)
+        wanted = set(call.secrets) - found.keys()
+        if wanted and self._is_our_site(call.site):
+            found |= self.vault.find_all(call.site.name, wanted)
+        if names_another_account(call.sealed, found):
+            raise DeskhandError(
+                Code.MISSING_SECRET,
+                "The run's credentials are sealed with another DESKHAND_SEAL_KEY, and this worker's own are "
+                "for another account. Give callers and workers the same key.",
+            )
+        if missing := wanted - found.keys():
+            error = missing_secrets(call.site.name, missing)
+            advice = (
+                f"The worker needs them with its own site.yaml for {call.site.url}, "
+                "or the caller's DESKHAND_SEAL_KEY."
+            )
+            raise DeskhandError(error.code, f"{error} {advice}")
+        return found
+
+    def _is_our_site(self, site: Site) -> bool:
+        """This worker's secrets go only where its own site.yaml says, whatever a caller's says."""
+        try:
+            ours = Library(self._settings.playbooks, os.environ).site(site.name)
+        except DeskhandError:
+            return False
+        return site_origins(site) <= site_origins(ours)
+
+    async def _take_turn(self, call: LeaseCall, account: Account) -> None:
+        """A run that must wait does so outside its lease, so that it holds no slot."""
+        site = call.site
+        if call.again:  # If the store cost it the last browser, this one would go the same way.
+            await self.turns.reach_store()
+        sessions = tuple(f"session-{account.name}-{number}" for number in range(site.sessions or 0))
+        if sessions and not await self.turns.take(sessions, this_activity()):
+            raise _not_yet("Waiting for one of the account's sessions.", Wanted(sessions=sessions))
+        if site.rate and not call.again:
+            pace = Pace(name=f"rate-{digest(site.name, origin_of(site.url))}", gap=1 / site.rate)
+            if not await self.turns.keep_pace(pace):
+                why = f'Waiting for its turn: the rate of "{site.name}" is one run in {pace.gap:g} s.'
+                raise _not_yet(why, Wanted(pace=pace))
+
+
+def _not_yet(why: str, wanted: Wanted) -> DeskhandError:
+    return DeskhandError(Code.LOCKED, why, turns=wanted.model_dump(mode="json"))
+
+
+async def _close(lease: Lease) -> None:
+    """The action under way may have a write out, so it gets time to end and to report."""
+    lease.closing = True
+    lease.call_off()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LAST_ACTION_SECONDS), lease.turn:
+            pass
+        await asyncio.wait_for(lease.over.wait(), _REPORT_SECONDS)

@@ -1,0 +1,35 @@
+"""An evaluation's calls to the page of a run. The gate lets no write out during them."""
+
+from pydantic import JsonValue
+from temporalio import activity
+
+from deskhand.activities.browser.leases import Lease
+from deskhand.activities.browser.steps import Steps
+from deskhand.activities.messages import Seat
+from deskhand.browser.checks import probing
+from deskhand.core.base_model import Model
+from deskhand.core.page_probes import Probe
+from deskhand.runs.reports import Report
+
+
+class ProbeCall(Model):
+    seat: Seat
+    probe: Probe
+    first: bool = False
+
+
+class Probing:
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+
+    @activity.defn
+    async def probe(self, call: ProbeCall) -> Report:
+        async def work(lease: Lease) -> JsonValue:
+            driver = lease.session.driver
+            if call.first and call.probe.before:
+                return (await probing.set_up(driver, call.probe.before)).value
+            await driver.lent.aclose()  # The agent may have left a dialog open.
+            await driver.settle()
+            return (await probing.last_page(driver, call.probe)).model_dump(mode="json")
+
+        return await self._steps.attempt(call.seat, "proof", work)

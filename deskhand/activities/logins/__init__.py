@@ -1,0 +1,1 @@
+"""Signing in: accounts, saved logins and one-time codes."""

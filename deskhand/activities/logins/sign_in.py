@@ -1,0 +1,109 @@
+"""A lease's login: reusing a saved one, and otherwise signing in while no one else does."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from deskhand.activities.logins.accounts import Account, login_command
+from deskhand.activities.scheduling.site_limits import Turns
+from deskhand.browser.auth.saved_logins import SavedLogin
+from deskhand.browser.session import Session
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Action, Request
+from deskhand.playbooks.values import names
+
+_LOOK_EVERY = 0.25
+_NOT_THE_PASSWORD = (
+    Code.BROWSER_LOST,
+    Code.SITE_UNREACHABLE,
+    Code.SITE_ERROR,
+    Code.ORIGIN_BLOCKED,
+    Code.CAPTCHA,
+)
+
+
+@dataclass(frozen=True)
+class SignIn:
+    account: Account
+    session: Session
+    turns: Turns
+    holder: str
+    over: asyncio.Event
+
+    @property
+    def _turn(self) -> str:
+        return f"sign-in-{self.account.name}"
+
+    async def prepare(self) -> None:
+        """Leaves the session signed in, or with the account's turn to sign in. A warm one costs nothing."""
+        session, login = self.session, self.session.site.login
+        session.challenges.on_rejected = lambda: session.interrupt(self._wrong_http_password())
+        if session.signed_in or not login:
+            return
+        if login.http:
+            await self.account.require_not_rejected()
+        if not login.uses_pages:
+            session.signed_in = True
+            return
+        saved = await self._untried()
+        if not saved and not login.steps:
+            state = "has expired" if session.login.saved else "is missing"
+            message = f'The saved login of the site "{session.site.name}" {state}. To sign in by hand, run:'
+            raise DeskhandError(Code.LOGIN_FAILED, f"{message} {login_command(session.site)}")
+        saved = saved or await self._wait_for_turn()
+        if saved or session.login.saved:
+            await session.login.replace(saved)
+        if saved:
+            session.signed_in, session.home = True, saved.home
+        else:
+            session.login_pages.watch()
+
+    async def _untried(self) -> SavedLogin | None:
+        saved = await self.account.saved()
+        return None if saved == self.session.login.saved else saved
+
+    async def _wait_for_turn(self) -> SavedLogin | None:
+        """Gives the login of whoever signed in meanwhile."""
+        while not await self.turns.take([self._turn], self.holder):
+            if self.over.is_set():
+                raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.")
+            await asyncio.sleep(_LOOK_EVERY)
+        if saved := await self._untried():
+            await self.turns.give_back(self._turn, self.holder)
+        else:
+            await self.account.require_not_rejected()
+        return saved
+
+    async def finish(self) -> None:
+        saved = await self.session.login.capture()
+        await self.account.save(saved)
+        await self.turns.give_back(self._turn, self.holder)
+        self.session.signed_in, self.session.home = True, saved.home
+
+    async def end(self) -> None:
+        if self.session.challenges.rejected:
+            self.session.signed_in = False
+            await self.account.mark_rejected()
+
+    def _wrong_http_password(self) -> DeskhandError:
+        message = f'The site "{self.session.site.name}" rejected the username or the password of login.http.'
+        return DeskhandError(Code.LOGIN_FAILED, f"{message} {self.account.way_out}")
+
+    @asynccontextmanager
+    async def minding_rejection(self, step: Action) -> AsyncIterator[None]:
+        """Around a login step. Where it fails since the password was rejected, the account is marked."""
+        try:
+            yield
+        except DeskhandError as error:
+            if not await self._is_rejection(step, error):
+                raise
+            await self.account.mark_rejected()
+            message = f"{error}\nThe site rejected the username or the password. {self.account.way_out}"
+            raise DeskhandError(Code.LOGIN_FAILED, message, **error.error.details) from None
+
+    async def _is_rejection(self, step: Action, error: DeskhandError) -> bool:
+        if isinstance(step, Request):
+            sent_a_secret = any(name.startswith("secret.") for name in names(step))
+            return sent_a_secret and error.error.details.get("status") == 401
+        return error.code not in _NOT_THE_PASSWORD and await self.session.login_pages.password_was_rejected()

@@ -1,0 +1,108 @@
+"""Runs with the same lock go one at a time.
+
+A lock is a folder of numbered claims, and the highest holds it. Nothing is released: a claim lapses
+when its run's record says that it has ended, so no crash can leave a lock behind.
+"""
+
+import random
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError, RPCStatusCode
+
+from deskhand.activities.failures import final_errors
+from deskhand.activities.markers import has_written
+from deskhand.activities.messages import LockCall
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.runs.jobs import is_own_queue
+from deskhand.storage.store import Store
+
+_WORKER_ANSWERS_WITHIN = timedelta(seconds=10)
+_LONGEST_PAUSE = 30
+
+
+def still_waiting(why: str, at_least: float = 0) -> ApplicationError:
+    """Has Temporal ask again. The pause grows with the wait, so that thousands can wait at once."""
+    pause = min(0.2 * 1.2 ** min(activity.info().attempt, 50), _LONGEST_PAUSE) * random.uniform(0.8, 1)
+    return ApplicationError(
+        why,
+        type="lock_held",
+        category=ApplicationErrorCategory.BENIGN,
+        next_retry_delay=timedelta(seconds=max(pause, at_least)),
+    )
+
+
+class Locks:
+    def __init__(self, client: Client, store: Store) -> None:
+        self._client, self._store = client, store
+
+    @activity.defn
+    @final_errors
+    async def try_lock(self, call: LockCall) -> str | None:
+        """Takes the lock, or names the run that holds it."""
+        folder = f"locks/{call.name}"
+        while True:
+            claims = await self._store.names(folder)
+            if claims:
+                if (claim := await self._store.get(f"{folder}/{claims[-1]}")) is None:
+                    continue
+                if (holder := claim.decode()) != call.run_id and await self._holds(holder):
+                    return holder
+            mine = f"{int(claims[-1]) + 1 if claims else 0:012}"
+            # A number is free again once it is cleared away, so only the highest counts as won.
+            created = await self._store.create(f"{folder}/{mine}", self._claim(call.run_id).encode())
+            if created and (await self._store.names(folder))[-1] == mine:
+                for lapsed in claims:
+                    await self._store.delete(f"{folder}/{lapsed}")
+                return None
+
+    @activity.defn
+    @final_errors
+    async def wait_for_lock(self, call: LockCall) -> None:
+        """Fails for as long as the lock is held. Temporal's retries add nothing to the history."""
+        if holder := await self.try_lock(call):
+            await self._refuse_if_abandoned(holder)
+            raise still_waiting(f"The run {holder} holds the lock.")
+
+    def _claim(self, run_id: str) -> str:
+        return run_id
+
+    async def _holds(self, run_id: str) -> bool:
+        record = await self._store.record(run_id)
+        if record and not record.result.ended:
+            if await self._is_running(run_id):
+                return True
+            record = await self._store.record(run_id)  # It may have ended meanwhile.
+        if record is None:
+            return False
+        cut_off = not record.result.ended and await has_written(self._store, run_id, record.job.first_marker)
+        if record.result.status == "needs_review" or cut_off:
+            raise _locked(run_id, f"needs review. Settle it first: deskhand show {run_id}")
+        return False
+
+    async def _is_running(self, run_id: str) -> bool:
+        try:
+            described = await self._client.get_workflow_handle(run_id).describe()
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                return False
+            raise
+        return described.status == WorkflowExecutionStatus.RUNNING
+
+    async def _refuse_if_abandoned(self, run_id: str) -> None:
+        """A run whose command was killed has no worker, and would hold the lock for ever."""
+        record = await self._store.record(run_id)
+        if not record or not is_own_queue(record.job.task_queue):
+            return
+        try:
+            await self._client.get_workflow_handle(run_id).query("result", rpc_timeout=_WORKER_ANSWERS_WITHIN)
+        except RPCError:
+            if await self._is_running(run_id):
+                advice = f"Let it go on with: deskhand watch {run_id}. Or end it with: deskhand stop {run_id}"
+                raise _locked(run_id, f"was cut off. {advice}") from None
+
+
+def _locked(holder: str, why: str) -> DeskhandError:
+    return DeskhandError(Code.LOCKED, f"The run {holder} has the same lock, and {why}", run_id=holder)

@@ -1,0 +1,133 @@
+"""How a task queue stands, and so why a run waits."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType, WorkerStatus
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, ListWorkersRequest
+from temporalio.client import Client, WorkflowExecutionDescription
+from temporalio.common import Priority
+from temporalio.service import RPCError
+
+from deskhand.core.results import Result, Status
+from deskhand.runs.jobs import Rank, is_own_queue, lease_queue, model_queue
+
+LONG_LINE = 8
+_SILENCE = timedelta(seconds=75)
+"""An idle worker polls anew, and a full one reports to the server, once a minute."""
+_ANSWER = timedelta(seconds=3)
+_CROWD_SECONDS = 1
+_SCHEDULED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+_UNTAKEN = "No worker has it yet: they are busy, or have just gone."
+_FAILING = (
+    "A worker failed at it, and it is tried again. If this lasts, see the workers' logs: "
+    "one may lack a key of DESKHAND_PAYLOAD_KEYS, or run an older version."
+)
+_last_start = float("-inf")
+
+
+@dataclass(frozen=True)
+class Queue:
+    backlog: int
+    """The server's estimate."""
+    pollers: frozenset[str]
+
+
+async def look_at(client: Client, name: str, *, workflows: bool = False) -> Queue:
+    kind = TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW if workflows else TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace, task_queue=TaskQueue(name=name), task_queue_type=kind, report_stats=True
+    )
+    described = await client.workflow_service.describe_task_queue(request, timeout=_ANSWER)
+    pollers = (
+        each.identity for each in described.pollers if _is_recent(each.last_access_time.ToDatetime(UTC))
+    )
+    return Queue(described.stats.approximate_backlog_count, frozenset(pollers))
+
+
+def _is_recent(moment: datetime) -> bool:
+    return datetime.now(UTC) - moment < _SILENCE
+
+
+async def _has_worker(client: Client, name: str, pollers: frozenset[str]) -> bool:
+    """A full worker does not poll, and one that has ended is listed for minutes. Newer servers know both."""
+    request = ListWorkersRequest(namespace=client.namespace, query=f'TaskQueue="{name}"')
+    with suppress(RPCError):
+        listed = await client.workflow_service.list_workers(request, timeout=_ANSWER)
+        for beat in (each.worker_heartbeat for each in listed.workers_info):
+            if beat.status != WorkerStatus.WORKER_STATUS_RUNNING:
+                pollers -= {beat.worker_identity}
+            elif _is_recent(beat.heartbeat_time.ToDatetime(UTC)):
+                return True
+    return bool(pollers)
+
+
+def status_of(run: WorkflowExecutionDescription) -> Status:
+    """Of a run that goes on, and waits for no person. Its record cannot tell these two apart."""
+    in_line = any(
+        each.activity_type.name in ("wait_for_lock", "wait_for_turn")
+        or (each.activity_type.name, each.state) == ("lease", _SCHEDULED)
+        for each in run.raw_description.pending_activities
+    )
+    return "queued" if in_line else "running"
+
+
+def priority_of_start() -> Priority:
+    """A start that follows others from this process is one of a crowd."""
+    global _last_start
+    pause, _last_start = time.monotonic() - _last_start, time.monotonic()
+    return Priority(int(Rank.ALONE)) if pause > _CROWD_SECONDS else Priority.default
+
+
+async def explained(client: Client, run_id: str, answer: object, stored: Result | None = None) -> Result:
+    """A run that goes on, as `queued` with the reason where it waits for a worker.
+
+    `answer` is what its workflow says of it, if any worker has answered.
+    """
+    live = answer if isinstance(answer, Result) else None
+    result = live or stored or Result(run_id=run_id, status="queued", summary=_UNTAKEN)
+    if result.status in ("queued", "running"):
+        with suppress(RPCError):
+            run = await client.get_workflow_handle(run_id).describe(rpc_timeout=_ANSWER)
+            why = None if live else await _for_workflow(client, run)
+            if why := why or await _for_activity(client, run):
+                return result.model_copy(update={"status": "queued", "summary": why})
+    return result
+
+
+async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> str | None:
+    name = run.task_queue
+    if run.close_time:
+        return None
+    if await _has_worker(client, name, (await look_at(client, name, workflows=True)).pollers):
+        # A task also times out on a busy worker, but seldom twice.
+        return _FAILING if run.raw_description.pending_workflow_task.attempt > 2 else None
+    if is_own_queue(name):
+        return f"No worker has it. Let it go on with: deskhand watch {run.id}"
+    return f'No worker polls the task queue "{name}". Start one with: deskhand worker'
+
+
+async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> str | None:
+    browsers = lease_queue(run.task_queue)
+    for pending in run.raw_description.pending_activities:
+        name = pending.activity_options.task_queue.name
+        if pending.state != _SCHEDULED or is_own_queue(name):
+            continue
+        if name == model_queue(run.task_queue):
+            who, options = "with the role models", " --role models"
+        elif name == browsers:
+            who, options = "with browsers", ""
+        elif name.startswith(f"{browsers}-"):
+            pool = name.removeprefix(f"{browsers}-")
+            who, options = f'of the pool "{pool}"', f" --pool {pool}"
+        else:
+            continue
+        queue = await look_at(client, name)
+        if not await _has_worker(client, name, queue.pollers):
+            return f"No worker {who} is up. Start one with: deskhand worker{options}"
+        if name.startswith(browsers) and queue.backlog > 1:
+            return f"Waiting for a free browser, as are about {queue.backlog - 1:,} other runs."
+    return None

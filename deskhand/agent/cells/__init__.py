@@ -1,0 +1,1 @@
+"""The sandbox in which the Python cells of `code` mode run."""

@@ -1,0 +1,68 @@
+"""What `open` reaches: the run's own folder, and the caller's files, which are only read."""
+
+import os
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pydantic_monty import MontyFileHandle, MountDir, StatResult
+
+from deskhand.agent.cells.limits import MIB, Limits
+
+HOME = "/files"
+"""The run's folder, as a cell sees it."""
+Listing = dict[str, tuple[int, int]]
+
+
+def listing(folder: Path) -> Listing:
+    """The size and the time of each file. Links are left out, since they may lead elsewhere."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = (Path(root, name) for root, _, names in os.walk(folder) for name in names)
+    stats = {path: path.lstat() for path in paths if path.is_file() and not path.is_symlink()}
+    return {path.relative_to(folder).as_posix(): (it.st_size, it.st_mtime_ns) for path, it in stats.items()}
+
+
+def mounted(folder: Path, held: Listing, limits: Limits) -> MountDir:
+    room = max(limits.file_bytes - sum(size for size, _ in held.values()), 0)
+    return MountDir(host_path=folder, virtual_path=HOME, mode="read-write", write_bytes_limit=room)
+
+
+def path_of(argument: object) -> str | None:
+    """The place that an argument of a system call names."""
+    path = argument.path if isinstance(argument, MontyFileHandle) else argument
+    return _absolute(str(path)) if isinstance(path, str | PurePosixPath) else None
+
+
+def _absolute(path: str) -> str:
+    return posixpath.normpath(posixpath.join(HOME, path))
+
+
+class GivenFiles:
+    def __init__(self, readable: Mapping[str, Path], limits: Limits) -> None:
+        self._files = {_absolute(name): path for name, path in readable.items()}
+        self._most = limits.file_bytes
+
+    def __contains__(self, path: str | None) -> bool:
+        return path in self._files
+
+    def answer(self, call: str, path: str, args: tuple[Any, ...]) -> object:
+        """It blocks, and raises what the cell should get."""
+        file = self._files[path]
+        if not file.is_file():
+            raise FileNotFoundError(f"The given file {path} is missing.")
+        size = file.stat().st_size
+        match call:
+            case "Path.exists" | "Path.is_file" | "Path.is_dir" | "Path.is_symlink":
+                return call in ("Path.exists", "Path.is_file")
+            case "Path.resolve" | "Path.absolute":
+                return path
+            case "Path.stat":
+                return StatResult.file_stat(size, 0o444, file.stat().st_mtime)
+            case "open" if not set(args[1]) & set("wax+"):
+                return MontyFileHandle(path, args[1])
+            case "Path.read_text" | "Path.read_bytes":
+                if size > self._most:
+                    raise OSError(f"{path} is larger than {self._most / MIB:g} MiB.")
+                return file.read_bytes().decode() if call == "Path.read_text" else file.read_bytes()
+        raise PermissionError(f"{path} can only be read. Write to a file of another name.")

@@ -1,0 +1,230 @@
+"""The functions of `code` mode: how a call in a cell becomes the move that a tool call would be."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, JsonValue, StrictBool, StrictInt, ValidationError, validate_call
+from pydantic_core import from_json, to_json
+
+from deskhand.agent import calls as c
+from deskhand.agent.dom_tools import LONGEST_CALL, faults_of, waiting
+from deskhand.core.base_model import DEEPEST, nesting
+from deskhand.playbooks import steps as s
+
+Index = StrictInt | Annotated[str, Field(min_length=1)]
+Row = dict[str, str] | None
+_REF = re.compile(r"[a-z]+\d+")
+_ELEMENT = re.compile(r'\[([a-z]+\d+)(?=[ \]])(?: (\w+))?(?: "(.*?)"(?=[ \]]))?')
+_CHECKED = ConfigDict(coerce_numbers_to_str=True)
+_LONGEST_RESULT = 20 * LONGEST_CALL
+_SCREENFUL = 600
+
+
+def state(url: str, title: str, page: str) -> JsonValue:
+    """What `get_state` gives."""
+    found = _ELEMENT.findall(page)
+    elements: list[JsonValue] = [
+        {"index": ref, "role": role or "link", "name": name} for ref, role, name in found
+    ]
+    return {"url": url, "title": title, "elements": elements, "map": page}
+
+
+@dataclass
+class Functions:
+    """Each public method is a function of the cell."""
+
+    _may: c.May
+    page: str
+    """The last map that the model or its code has had. A number stands for a reference in it."""
+
+    def navigate(self, url: str) -> c.Move:
+        return c.Perform(action=s.Open(url=url))
+
+    def back(self) -> c.Move:
+        return c.Back()
+
+    def refresh(self) -> c.Move:
+        return c.Refresh()
+
+    def switch_tab(self, n: int) -> c.Move:
+        return c.UseTab(kind="switch_tab", number=n)
+
+    def close_tab(self, n: int) -> c.Move:
+        return c.UseTab(kind="close_tab", number=n)
+
+    def click(
+        self, index: Index, confirm: bool = False, answer: str | None = None, in_row: Row = None
+    ) -> c.Move:
+        return c.Perform(action=s.Click(**self._on(index, in_row), confirm=confirm, answer=answer))
+
+    def input_text(self, index: Index, text: str, in_row: Row = None) -> c.Move:
+        return c.Perform(action=s.Fill(**self._on(index, in_row), text=text))
+
+    def select(self, index: Index, option: str, in_row: Row = None) -> c.Move:
+        return c.Perform(action=s.Select(**self._on(index, in_row), option=option))
+
+    def check(self, index: Index, in_row: Row = None) -> c.Move:
+        return c.Perform(action=s.Tick(verb="check", **self._on(index, in_row)))
+
+    def uncheck(self, index: Index, in_row: Row = None) -> c.Move:
+        return c.Perform(action=s.Tick(verb="uncheck", **self._on(index, in_row)))
+
+    def hover(self, index: Index, in_row: Row = None) -> c.Move:
+        return c.Perform(action=s.Hover(**self._on(index, in_row)))
+
+    def drag(self, index: Index, to: Index) -> c.Move:
+        self._require_writing()
+        return c.Perform(action=s.Drag(target=self._target(index), to=self._target(to)))
+
+    def download(self, index: Index, confirm: bool = False, in_row: Row = None) -> c.Move:
+        return c.Perform(action=s.Download(**self._on(index, in_row), confirm=confirm))
+
+    def upload(self, index: Index, file: str) -> c.Move:
+        self._require_writing()
+        return c.Perform(action=s.Upload(target=self._target(index), file=file))
+
+    def read(self, index: Index, name: str, in_row: Row = None) -> c.Move:
+        return c.Perform(action=s.Read(**self._on(index, in_row), store_as=name))
+
+    def sign_in(self, index: Index) -> c.Move:
+        if not self._may.sign_in:
+            raise ValueError("this job has no login of its own to send")
+        return c.SignIn(target=self._target(index))
+
+    def type_text(self, text: str) -> c.Move:
+        return c.Gesture(action={"type": "type", "text": text})
+
+    def press(self, key: str, confirm: bool = False) -> c.Move:
+        return c.Perform(action=s.Press(key=key, confirm=confirm))
+
+    def scroll(
+        self,
+        direction: Literal["up", "down", "left", "right", "top", "bottom"] = "down",
+        amount: Annotated[float, Field(gt=0, le=100_000)] = 1,
+        index: Index | None = None,
+    ) -> c.Move:
+        """An amount is in screenfuls, or in pixels where it is too large for that."""
+        if direction in ("top", "bottom") or (amount == 1 and direction in ("up", "down")):
+            pane = () if index is None else self._target(index)
+            return c.Perform(action=s.Scroll.model_validate({"to": direction, "pane": pane}))
+        if index is not None:
+            raise ValueError("a pane scrolls up or down by one screenful, or to its top or bottom")
+        pixels = round(amount if amount > 20 else amount * _SCREENFUL)
+        axis = "scroll_y" if direction in ("up", "down") else "scroll_x"
+        return c.Gesture(action={"type": "scroll", axis: -pixels if direction in ("up", "left") else pixels})
+
+    def wait(self, seconds: float = 1) -> c.Move:
+        return c.Gesture(action={"type": "wait", "seconds": seconds})
+
+    def wait_for(self, text: str) -> c.Move:
+        return c.Perform(action=waiting("expect", text))
+
+    def wait_gone(self, text: str) -> c.Move:
+        return c.Perform(action=waiting("expect_no", text))
+
+    def find(self, text: str) -> c.Move:
+        return c.Find(text=text)
+
+    def screenshot(self) -> c.Move:
+        return c.Screenshot()
+
+    def get_state(self) -> c.Move:
+        return c.Get(kind="get_state")
+
+    def get_title(self) -> c.Move:
+        return c.Get(kind="get_title")
+
+    def get_html(self, index: Index | None = None) -> c.Move:
+        return c.Get(kind="get_html", of=None if index is None else self._target(index))
+
+    def get_text(self, index: Index | None = None, in_row: Row = None) -> c.Move:
+        """By a name, it is the value of that field or column."""
+        target = None if index is None else self._target(index)
+        if index is not None and target and (target[0].name or in_row):
+            return self.read(index, "", in_row)
+        return c.Get(kind="get_text", of=target)
+
+    def read_table(
+        self, columns: Annotated[list[str], Field(min_length=1)], next: str | None = None
+    ) -> c.Move:
+        pager = self._target(next) if next else ()
+        if pager and pager[0].ref:
+            raise ValueError('an index dies with the first page, so give next as a name or "css=SELECTOR"')
+        return c.Perform(action=s.ReadTable(columns=tuple(columns), next=pager, store_as=""))
+
+    def request(
+        self, url: str, method: str = "GET", json: JsonValue = None, form: dict[str, str] | None = None
+    ) -> c.Move:
+        if not method.isalpha():
+            raise ValueError('the URL comes first: request("/path", "POST")')
+        return c.Perform(
+            action=s.Request(method=method.upper(), url=url, json_body=json, form=form, store_as="")
+        )
+
+    def evaluate(self, js: str, *args: JsonValue, confirm: bool = False) -> c.Move:
+        return c.Evaluate(source=js, args=args, confirm=confirm)
+
+    def done(
+        self, result: Any = "Done.", success: StrictBool = True, data: dict[str, Any] | None = None
+    ) -> c.Done:
+        result, given = plain([result, data or {}])
+        own = result if isinstance(result, dict) else {} if isinstance(result, str) else {"result": result}
+        summary = result if isinstance(result, str) else to_json(result).decode()
+        return c.Done(success=success, summary=summary[:LONGEST_CALL], data=own | given)
+
+    def run_playbook(self, name: str, params: dict[str, JsonValue] | None = None) -> c.RunPlaybook:
+        if not self._may.playbooks:
+            raise ValueError("this job has no playbooks")
+        return c.RunPlaybook(name=name, params=params or {})
+
+    def _require_writing(self) -> None:
+        if not self._may.write:
+            raise ValueError("this job only reads")
+
+    def _on(self, index: Index, row: Row) -> dict[str, Any]:
+        return {"target": self._target(index), "within": s.Within(row=row or {})}
+
+    def _target(self, index: Index) -> s.Target:
+        if isinstance(index, int):
+            return (s.Locator(ref=_numbered(index, self.page)),)
+        if index.startswith("css="):
+            return (s.Locator(css=index.removeprefix("css=")),)
+        ref = index.strip("[]")
+        return (s.Locator(ref=ref) if _REF.fullmatch(ref) else s.Locator(name=index),)
+
+
+def _numbered(number: int, page: str) -> str:
+    refs: list[str] = sorted(set(re.findall(rf"\[([a-z]+{number})[ \]]", page)))
+    if len(refs) != 1:
+        advice = f"Give {' or '.join(refs)}" if refs else "A name goes in quotes"
+        raise ValueError(f"the last map has {len(refs) or 'no'} elements with the index {number}. {advice}")
+    return refs[0]
+
+
+NAMES = tuple(name for name in vars(Functions) if not name.startswith("_"))
+_CALLS = {
+    name: validate_call(config=_CHECKED | {"defer_build": True})(vars(Functions)[name]) for name in NAMES
+}
+
+
+def wish_of(
+    functions: Functions, name: str, args: Sequence[object], kwargs: dict[str, object]
+) -> c.Move | c.Done | c.RunPlaybook:
+    """Raises what Python would for bad arguments, since a cell gets it."""
+    try:
+        wish: c.Move | c.Done | c.RunPlaybook = _CALLS[name](functions, *args, **kwargs)
+    except ValidationError as invalid:
+        raise TypeError(f"{name}(): {faults_of(invalid)[:400]}") from None
+    return wish
+
+
+def plain(value: object) -> Any:
+    """As JSON that a payload can hold."""
+    text = to_json(value, fallback=str, inf_nan_mode="null", bytes_mode="base64")
+    if len(text) > _LONGEST_RESULT:
+        raise ValueError(f"the value is over {_LONGEST_RESULT:,} bytes as JSON. Write it to a file instead")
+    if nesting(parsed := from_json(text)) > DEEPEST:
+        raise ValueError(f"the value is nested over {DEEPEST} deep")
+    return parsed

@@ -1,0 +1,225 @@
+"""The tools of `dom` mode: how each is offered, and how a call becomes a closed type.
+
+Every schema is paid for on every turn. So only the common tools have one, and the rest are named in
+`execute_sequence`, whose actions share a few arguments.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic_core import from_json
+
+from deskhand.agent import calls as c
+from deskhand.agent.pointing import at_points
+from deskhand.core.base_model import DEEPEST, nesting
+from deskhand.playbooks import steps as s
+
+MOST_ACTIONS = 25
+LONGEST_CALL = 50_000
+_WAIT_SECONDS = 15
+_DIRECTIONS = ("up", "down", "top", "bottom")
+
+
+class _Given(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    ref: str = ""
+    text: str = Field(default="", validation_alias=AliasChoices("text", "url", "option", "key", "name"))
+    confirm: bool = False
+    next: str = ""
+
+    @property
+    def target(self) -> s.Target:
+        return _target(self.ref)
+
+
+def _target(ref: str) -> s.Target:
+    return (s.Locator(ref=ref.strip("[] ")),)
+
+
+def waiting(kind: Any, text: str) -> s.Expect:
+    return s.Expect(checks=(s.Check(kind=kind, text=text),), timeout=_WAIT_SECONDS)
+
+
+def _request(given: _Given) -> s.Request:
+    method, url, body = [*given.text.split(maxsplit=2), "", ""][:3]
+    if not (url and method.isalpha()):
+        raise ValueError('text must be like "GET /path" or "POST /path {JSON}"')
+    return s.Request(method=method.upper(), url=url, json_body=from_json(body or "null"), store_as="")
+
+
+def _read_table(given: _Given) -> s.ReadTable:
+    # A reference to the pager would not outlive the first page.
+    pager = (s.Locator(name=given.next),) if given.next else ()
+    columns = tuple(filter(None, map(str.strip, given.text.split("|"))))
+    return s.ReadTable(columns=columns, next=pager, store_as="")
+
+
+def _scroll(given: _Given) -> s.Scroll:
+    if not given.ref and given.text not in _DIRECTIONS:
+        raise ValueError(f"give a ref, or as text one of {', '.join(_DIRECTIONS)}")
+    if given.text not in _DIRECTIONS:
+        return s.Scroll(to=given.target)
+    return s.Scroll.model_validate({"to": given.text, "pane": given.target if given.ref else ()})
+
+
+@dataclass(frozen=True)
+class _Tool:
+    takes: str
+    """Its arguments. One that ends in `?` may be left out."""
+    make: Callable[[_Given], s.Action | c.Move]
+    hint: str = ""
+    common: bool = False
+    needs: Literal["write", "sign_in"] | None = None
+
+
+_TOOLS = {
+    "click": _Tool(
+        "ref confirm?",
+        lambda a: s.Click(target=a.target, confirm=a.confirm, answer=a.text or None),
+        "confirm accepts a native dialog",
+        common=True,
+    ),
+    "fill": _Tool("ref text", lambda a: s.Fill(target=a.target, text=a.text), common=True),
+    "select": _Tool(
+        "ref text", lambda a: s.Select(target=a.target, option=a.text), "Also type-ahead lists", common=True
+    ),
+    "open": _Tool("url", lambda a: s.Open(url=a.text), common=True),
+    "find": _Tool("text", lambda a: c.Find(text=a.text), "Search this page, folded parts too", common=True),
+    "extract": _Tool(
+        "ref? text?",
+        lambda a: c.Extract.model_validate({"ref": a.ref or None, "part": a.text or 1}),
+        "Unfold a table, list or the page",
+        common=True,
+    ),
+    "read": _Tool("ref text", lambda a: s.Read(target=a.target, store_as=a.text), "name in data"),
+    "check": _Tool("ref", lambda a: s.Tick(verb="check", target=a.target)),
+    "uncheck": _Tool("ref", lambda a: s.Tick(verb="uncheck", target=a.target)),
+    "press": _Tool("text", lambda a: s.Press(key=a.text, confirm=a.confirm), "key"),
+    "hover": _Tool("ref", lambda a: s.Hover(target=a.target)),
+    "scroll": _Tool("ref? text?", _scroll, "up|down"),
+    "drag": _Tool("ref text", lambda a: s.Drag(target=a.target, to=_target(a.text)), "ref", needs="write"),
+    "download": _Tool("ref", lambda a: s.Download(target=a.target, confirm=a.confirm)),
+    "upload": _Tool("ref text", lambda a: s.Upload(target=a.target, file=a.text), "file name", needs="write"),
+    "read_table": _Tool("next? text", _read_table, "col|col; all pages if next names the pager"),
+    "request": _Tool("text", _request, "GET /path"),
+    "sign_in": _Tool("ref", lambda a: c.SignIn(target=a.target), "Click the login button", True, "sign_in"),
+    "wait_for": _Tool("text", lambda a: waiting("expect", a.text)),
+    "wait_gone": _Tool("text", lambda a: waiting("expect_no", a.text)),
+    "back": _Tool("", lambda _: c.Back()),
+    "switch_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "switch_tab", "number": a.text})),
+    "close_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "close_tab", "number": a.text})),
+    "look": _Tool("", lambda _: c.Look()),
+    "screenshot": _Tool("", lambda _: c.Screenshot()),
+    "click_at": _Tool("text", lambda a: at_points("click", a.text), "x,y", needs="write"),
+    "hover_at": _Tool("text", lambda a: at_points("move", a.text)),
+    "drag_at": _Tool("text", lambda a: at_points("drag", a.text), "x,y x,y…", needs="write"),
+    "type": _Tool("text", lambda a: c.Gesture(action={"type": "type", "text": a.text}), needs="write"),
+}
+
+_TYPES = {"confirm": "boolean", "success": "boolean", "data": "object", "params": "object"}
+_TYPES |= dict.fromkeys(("x", "y", "scroll_x", "scroll_y"), "integer")
+Schema = tuple[str, str, dict[str, Any]]
+"""A tool's name, description and JSON schema."""
+
+
+def _offered(may: c.May) -> dict[str, _Tool]:
+    return {name: tool for name, tool in _TOOLS.items() if not tool.needs or getattr(may, tool.needs)}
+
+
+def object_of(takes: str) -> dict[str, Any]:
+    names = [name.rstrip("?") for name in takes.split()]
+    schema: dict[str, Any] = {"type": "object"}
+    schema["properties"] = {name: {"type": _TYPES.get(name, "string")} for name in names}
+    required = [name for name in takes.split() if not name.endswith("?")]
+    return schema | {"required": required} if required else schema
+
+
+def schemas(may: c.May) -> list[Schema]:
+    tools = _offered(may)
+    others = " ".join(
+        f"{name}({tool.takes.replace(' ', ',')}{'=' * bool(tool.hint)}{tool.hint})"
+        for name, tool in tools.items()
+        if not tool.common
+    )
+    actions = {"type": "array", "items": object_of("tool ref? text? next? confirm?")}
+    return [
+        *((name, tool.hint, object_of(tool.takes)) for name, tool in tools.items() if tool.common),
+        (
+            "execute_sequence",
+            f"Do actions in order, until a surprise. tool: one of the above, or {others}",
+            {"type": "object", "properties": {"actions": actions}, "required": ["actions"]},
+        ),
+        *endings(may),
+    ]
+
+
+def endings(may: c.May) -> list[Schema]:
+    playbooks = [("run_playbook", "", object_of("name params?"))] if may.playbooks else []
+    return [*playbooks, ("done", "", object_of("success summary data?"))]
+
+
+def parse(call_id: str, name: str, arguments: str, may: c.May) -> list[c.Call]:
+    """What one tool call asks for. A sequence with a mistake in it is not begun."""
+    wishes = understood(arguments, lambda given: wishes_of(name, given, may))
+    return [c.Call(id=call_id, wish=wish) for wish in wishes]
+
+
+def understood(arguments: str, read: Callable[[dict[str, JsonValue]], Sequence[c.Wish]]) -> Sequence[c.Wish]:
+    """What `read` makes of a call's arguments, or the mistake in them."""
+    try:
+        if len(arguments) > LONGEST_CALL:
+            raise ValueError(f"the arguments are over {LONGEST_CALL} characters")
+        given = _fields(from_json(arguments or "{}"))
+        if nesting(given) > DEEPEST:
+            raise ValueError(f"the arguments are nested over {DEEPEST} deep")
+        return read(given)
+    except ValidationError as invalid:
+        why = faults_of(invalid)
+    except ValueError as invalid:
+        why = str(invalid)
+    return [c.Mistake(why=f"Bad call, nothing was done: {why[:400]}.")]
+
+
+def faults_of(invalid: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
+
+
+def wishes_of(name: str, given: dict[str, JsonValue], may: c.May) -> Sequence[c.Wish]:
+    if name == "done":
+        return [c.Done.model_validate(given | {"kind": "done"})]
+    if name == "run_playbook" and may.playbooks:
+        return [c.RunPlaybook.model_validate(given | {"kind": name})]
+    if name != "execute_sequence":
+        return [_move(name, given, may)]
+    actions = given.get("actions")
+    if not isinstance(actions, list) or not 0 < len(actions) <= MOST_ACTIONS:
+        raise ValueError(f"actions must be a list of 1 to {MOST_ACTIONS} objects")
+    return [_move(str(each.pop("tool", "")), each, may) for each in map(_fields, actions)]
+
+
+def _fields(given: JsonValue) -> dict[str, JsonValue]:
+    if not isinstance(given, dict):
+        raise ValueError("arguments must be a JSON object")
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _move(name: str, fields: dict[str, JsonValue], may: c.May) -> c.Move:
+    tools = _offered(may)
+    if name not in tools:
+        raise ValueError(f'"{name[:40]}" is not an action. The actions are {", ".join(tools)}')
+    given = _Given.model_validate(fields)
+    for needed in tools[name].takes.replace("url", "text").split():
+        clears = (name, needed) == ("fill", "text") and needed in given.model_fields_set
+        if not (needed.endswith("?") or clears or getattr(given, needed).strip("[] ")):
+            raise ValueError(f"{name} needs {needed}")
+    if given.ref and name in ("press", "type"):
+        raise ValueError(
+            f"{name} takes no ref. Its keys go to the control with the focus, so click that first"
+        )
+    made = tools[name].make(given)
+    if isinstance(made, s.Request) and made.method != "GET" and not may.write:
+        raise ValueError("this job only reads, so a request must be a GET")
+    return c.Perform(action=made) if isinstance(made, s.PageStep) else made

@@ -1,0 +1,148 @@
+"""One request to a model in `vision` mode: from items to Pydantic AI's messages, and back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from pydantic import JsonValue
+from pydantic_ai import messages as m
+from pydantic_ai.computer_use import COMPUTER_KIND, ComputerResult, ComputerReturnPart
+from pydantic_ai.models import Model
+from pydantic_ai.native_tools import ComputerTool
+from pydantic_ai.settings import ModelSettings
+
+from deskhand.agent import dom_tools, prompts, provider, vision_items, vision_tools
+from deskhand.agent.calls import Item, May
+from deskhand.agent.transcript import Transcript
+from deskhand.core.agent_modes import ModeOptions
+from deskhand.core.base_model import digest
+from deskhand.core.results import Usage
+
+_SIZE = (1280, 800)
+
+
+@dataclass(frozen=True)
+class View:
+    """All that a request holds beside the conversation."""
+
+    instructions: str
+    size: tuple[int, int]
+    tools: Sequence[dom_tools.Schema]
+    responses: Mapping[str, JsonValue]
+    """By the digest of their items. A provider wants its own answer back, with its signed reasoning."""
+
+    @classmethod
+    def of(
+        cls, transcript: Transcript, images: Mapping[str, bytes], may: May, options: ModeOptions
+    ) -> "View":
+        size = vision_items.size_of(list(images.values())[-1]) if images else options.viewport or _SIZE
+        responses = {digest(each.items): each.response for each in transcript.exchanges if each.response}
+        return cls(
+            prompts.vision(size, chat=options.chat), size, vision_tools.schemas(may, options), responses
+        )
+
+
+@dataclass(frozen=True)
+class Answer:
+    items: tuple[Item, ...]
+    usage: Usage
+    response: JsonValue = None
+
+
+async def answer(model: Model, view: View, conversation: Sequence[Item], settings: ModelSettings) -> Answer:
+    offered = [provider.defined(*each) for each in view.tools]
+    if native := [ComputerTool(display_size=view.size)] * _has_its_own_tool(model):
+        offered[0] = replace(offered[0], tool_kind=COMPUTER_KIND)
+    prompt = list(_messages(view, conversation, native=bool(native)))
+    response = await provider.request(model, prompt, offered, settings, native)
+    return Answer(tuple(_items(response)), provider.usage_of(model, response), provider.stored(response))
+
+
+def _has_its_own_tool(model: Model) -> bool:
+    with suppress(NotImplementedError):  # A model that stands for several has no profile.
+        supported = model.profile.get("supported_native_tools", frozenset())
+        return ComputerTool in supported and model.system not in ("function", "test")
+    return False
+
+
+def _items(response: m.ModelResponse) -> Iterator[Item]:
+    if response.text:
+        yield vision_items.message(response.text)
+    for part in response.tool_calls:
+        flagged = (part.provider_details or {}).get("confirmation")
+        yield from vision_tools.items_of(
+            part.tool_call_id, part.tool_name, provider.arguments_of(part), flagged
+        )
+
+
+def _is_the_models(item: Item) -> bool:
+    return item.get("role") == "assistant" or item.get("type") in (*vision_items.CALLS, "reasoning")
+
+
+def _messages(view: View, conversation: Sequence[Item], *, native: bool) -> Iterator[m.ModelMessage]:
+    """A callback may have dropped any item, and a provider wants each call answered."""
+    rules = [item for item in conversation if item.get("role") in ("system", "developer")]
+    instructions = "\n".join([view.instructions, *map(vision_items.text_of, rules)])
+    calls: Sequence[m.ToolCallPart] = ()
+    turns = [
+        (own, list(run)) for own, run in groupby((i for i in conversation if i not in rules), _is_the_models)
+    ]
+    for own, run in turns + [(False, [])] * bool(turns and turns[-1][0]):
+        if own:
+            kept = view.responses.get(digest(run))
+            response = provider.RESPONSE.validate_python(kept) if kept else _response(run)
+            calls = response.tool_calls
+            yield response
+        elif parts := _request_parts(calls, run, native=native):
+            yield m.ModelRequest(parts, instructions=instructions)
+
+
+def _response(answer: Sequence[Item]) -> m.ModelResponse:
+    parts: list[m.ModelResponsePart] = [m.TextPart(said)] if (said := vision_items.said_in(answer)) else []
+    for item in answer:
+        if item.get("type") == "computer_call":
+            parts.append(
+                m.ToolCallPart(vision_tools.COMPUTER, {"actions": [item.get("action")]}, str(item["call_id"]))
+            )
+        elif item.get("type") == "function_call":
+            arguments = vision_tools.as_json(item.get("arguments"))
+            parts.append(m.ToolCallPart(str(item.get("name")), arguments, str(item["call_id"])))
+    return m.ModelResponse(parts)
+
+
+def _request_parts(
+    calls: Sequence[m.ToolCallPart], news: Sequence[Item], *, native: bool
+) -> list[m.ModelRequestPart]:
+    outputs: dict[str, list[Item]] = {call.tool_call_id: [] for call in calls}
+    content: list[m.UserContent] = []
+    parts: list[m.ModelRequestPart] = []
+    for item in news:
+        if item.get("type") not in vision_items.OUTPUTS:
+            content += [*filter(None, [vision_items.text_of(item)]), *_images(item)]
+        elif (own := str(item.get("call_id"))) in outputs or (own := own.rpartition("--")[0]) in outputs:
+            outputs[own].append(item)
+    for call in calls:
+        text = (
+            vision_items.text_of(*outputs[call.tool_call_id]).replace(f"\n{vision_items.LEFT_OUT}", "")
+            or "ok"
+        )
+        shown = [image for output in outputs[call.tool_call_id] for image in _images(output)]
+        if native and call.tool_name == vision_tools.COMPUTER:
+            # Unless it is told that the actions changed, an adapter may send the image alone.
+            result = ComputerResult(performed=len(outputs[call.tool_call_id]), actions_changed=True)
+            returned = [text, *(image for image in shown[-1:] if isinstance(image, m.BinaryImage))]
+            parts.append(ComputerReturnPart(call.tool_name, returned, call.tool_call_id, metadata=result))
+        else:
+            parts.append(m.ToolReturnPart(call.tool_name, text, call.tool_call_id))
+            content += shown
+    return [*parts, m.UserPromptPart(content)] if content else parts
+
+
+def _images(item: Item) -> list[m.UserContent]:
+    """Only those that are given inline: the worker fetches no address for a model."""
+    return [
+        m.BinaryContent.from_data_uri(url)
+        for url in vision_items.images_of(item)
+        if url.startswith("data:image/")
+    ]

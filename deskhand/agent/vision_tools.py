@@ -1,0 +1,145 @@
+"""The tools of `vision` mode: how each is offered, and how an answer's items become calls."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic_core import from_json, to_json
+
+from deskhand.agent import calls as c
+from deskhand.agent import dom_tools, prompts, vision_items
+from deskhand.core.agent_modes import ModeOptions
+from deskhand.core.errors import DeskhandError
+from deskhand.playbooks.gestures import Click, parse_action
+from deskhand.playbooks.steps import Read
+
+COMPUTER = "computer"
+RESERVED = (COMPUTER, "open", "back", "sign_in", "read", "done", "give_up", "run_playbook")
+_ACTIONS = (
+    "Do actions in order. type: click(x,y,button?) double_click(x,y) move(x,y) drag(path) "
+    "scroll(x,y,scroll_x?,scroll_y in pixels) type(text) keypress(keys, pressed together) wait screenshot"
+)
+
+
+class _Point(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    x: int
+    y: int
+    name: str = ""
+
+
+def schemas(may: c.May, options: ModeOptions) -> list[dom_tools.Schema]:
+    action = dom_tools.object_of("type x? y? button? scroll_x? scroll_y? text?")
+    action["properties"]["keys"] = {"type": "array", "items": {"type": "string"}}
+    action["properties"]["path"] = {"type": "array", "items": dom_tools.object_of("x y")}
+    actions = {"type": "object", "properties": {"actions": {"type": "array", "items": action}}}
+    return [
+        (COMPUTER, _ACTIONS, actions | {"required": ["actions"]}),
+        ("open", "Go to an address of the site", dom_tools.object_of("url")),
+        ("back", "", dom_tools.object_of("")),
+        *[("sign_in", "Click the login button", dom_tools.object_of("x y"))] * may.sign_in,
+        *[("read", "Put the value at a point in data", dom_tools.object_of("x y name"))] * may.point,
+        *(
+            (each.name, each.about, each.parameters)
+            for each in (options.caller.functions if options.caller else ())
+        ),
+        *([("give_up", "", dom_tools.object_of("reason"))] if options.chat else dom_tools.endings(may)),
+    ]
+
+
+def items_of(call_id: str, name: str, arguments: str, flagged: str | None = None) -> list[c.Item]:
+    """One tool call as items. Each action of a batch is a call of its own."""
+    actions = _actions_in(arguments) if name == COMPUTER else []
+    if not actions:
+        return [{"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}]
+    checks: list[JsonValue] = [{"message": flagged}] if flagged else []
+    ids = [f"{call_id}--{number}" if number else call_id for number in range(len(actions))]
+    return [
+        {"type": "computer_call", "call_id": each, "action": _common(action), "pending_safety_checks": checks}
+        for each, action in zip(ids, actions, strict=True)
+    ]
+
+
+def _actions_in(arguments: str) -> list[dict[str, Any]]:
+    try:
+        given = from_json(arguments) if len(arguments) <= dom_tools.LONGEST_CALL else None
+    except ValueError:
+        return []
+    if not isinstance(given, dict):
+        return []
+    sole = given["action"] if isinstance(given.get("action"), dict) else given
+    actions = given.get("actions", [sole] if sole.keys() & {"type", "action"} else [])
+    fits = isinstance(actions, list) and len(actions) <= dom_tools.MOST_ACTIONS
+    return actions if fits and all(isinstance(each, dict) for each in actions) else []
+
+
+def _common(given: c.Item) -> c.Item:
+    """An action in the one vocabulary of items. An invalid one stays as it is, and fails in its turn."""
+    try:
+        action = parse_action(given)
+    except DeskhandError:
+        return given
+    if isinstance(action, Click) and (action.type, action.count) == ("click", 2):
+        action = action.model_copy(update={"type": "double_click"})
+    fields = action.model_dump(mode="json", exclude_defaults=True)
+    always = action.model_dump(mode="json", include={"type", "button", "scroll_x", "scroll_y"})
+    whole: c.Item = json.loads(to_json(always | fields), parse_float=_number)
+    return whole
+
+
+def _number(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def calls_in(answer: Sequence[c.Item], may: c.May, options: ModeOptions) -> list[c.Call]:
+    if calls := [call_of(item, may, options) for item in answer if item.get("type") in vision_items.CALLS]:
+        return calls
+    said = vision_items.said_in(answer).strip()
+    if not options.chat:
+        return [c.Call(id=None, wish=c.Mistake(why=prompts.BARE_TEXT))]
+    # An empty answer is no sign that the job is done.
+    return [c.Call(id=None, wish=c.Done(success=bool(said), summary=said or "The model said nothing."))]
+
+
+def call_of(item: c.Item, may: c.May, options: ModeOptions) -> c.Call:
+    wish: c.Wish
+    if item.get("pending_safety_checks"):
+        wish = c.Mistake(why="Not done: the model's provider wants a person to confirm this action.")
+    elif item["type"] == "computer_call":
+        (wish,) = dom_tools.understood(
+            as_json(item.get("action")), lambda given: [c.Gesture(action=_common(given))]
+        )
+    else:
+        name = str(item.get("name"))
+        (wish,) = dom_tools.understood(
+            as_json(item.get("arguments")), lambda a: [_wish(name, a, may, options)]
+        )
+    return c.Call(id=str(item["call_id"]), wish=wish, item=item)
+
+
+def as_json(arguments: JsonValue) -> str:
+    return arguments if isinstance(arguments, str) else to_json(arguments or {}).decode()
+
+
+def _wish(name: str, given: dict[str, JsonValue], may: c.May, options: ModeOptions) -> c.Wish:
+    offered = [schema[0] for schema in schemas(may, options)]
+    if name not in offered:
+        raise ValueError(f'"{name[:40]}" is not a tool. The tools are {", ".join(offered)}')
+    match name:
+        case "computer":
+            raise ValueError(f"actions must be a list of 1 to {dom_tools.MOST_ACTIONS} objects")
+        case "give_up":
+            return c.Done(success=False, summary=str(given.get("reason") or "The model gave up."))
+        case "sign_in":
+            point = _Point.model_validate(given)
+            return c.SignIn(target=(), at=(point.x, point.y))
+        case "read":
+            point = _Point.model_validate(given)
+            return c.Perform(action=Read(target=(), store_as=point.name), at=(point.x, point.y))
+    return (
+        dom_tools.wishes_of(name, given, may)[0]
+        if name in RESERVED
+        else c.CallFunction(name=name, named=given)
+    )

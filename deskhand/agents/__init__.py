@@ -1,1 +1,0 @@
-"""The agent as Python classes. Each `run` is one Run workflow."""

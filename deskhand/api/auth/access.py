@@ -1,0 +1,75 @@
+"""What a route demands of its caller, and the console's session."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from deskhand.api.auth.keys import ROLES, SESSION_SECONDS, Caller, Role
+from deskhand.api.auth.middleware import cookie_name
+from deskhand.api.auth.revocations import revoke
+from deskhand.api.service import Api, Service
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+
+
+def _having(role: Role) -> Callable[[Request], Awaitable[Caller]]:
+    async def caller_of(request: Request) -> Caller:
+        caller: Caller = request.state.caller
+        if role not in caller.roles:
+            raise DeskhandError(Code.FORBIDDEN, f'This needs the role {role}, which "{caller.name}" lacks.')
+        return caller
+
+    return caller_of
+
+
+Reader = Annotated[Caller, Depends(_having("read"))]
+Runner = Annotated[Caller, Depends(_having("run"))]
+Approver = Annotated[Caller, Depends(_having("approve"))]
+
+router = APIRouter(tags=["session"])
+
+
+class Session(Model):
+    name: str
+    roles: list[Role]
+    token: str | None = None
+    """For the header X-Deskhand-Token. It is given once, at the sign-in."""
+    temporal_ui: str | None
+    model: bool
+    """Whether this server names a model for the runs that name none."""
+
+
+def _session(api: Service, caller: Caller, token: str | None = None) -> Session:
+    roles = [role for role in ROLES if role in caller.roles]
+    ui = api.temporal_ui and f"{api.temporal_ui.rstrip('/')}/namespaces/{api.temporal.namespace}"
+    return Session(name=caller.name, roles=roles, token=token, temporal_ui=ui, model=bool(api.settings.model))
+
+
+@router.get("/session")
+async def read_session(api: Api, caller: Reader) -> Session:
+    """The key's name and roles."""
+    return _session(api, caller)
+
+
+@router.post("/session")
+async def sign_in(api: Api, caller: Reader, request: Request, response: Response) -> Session:
+    """Trades a key for a cookie, so that a browser need not keep the key."""
+    if "authorization" not in request.headers:
+        raise DeskhandError(Code.UNAUTHORIZED, "A session cannot renew itself. Send the key.")
+    if replaced := request.state.session:  # The browser is about to lose it, and could never sign it out.
+        await revoke(api.store, replaced)
+    session = caller.session(request.headers.get("host", ""), int(time.time()) + SESSION_SECONDS)
+    secure = "https" in (request.scope["scheme"], request.headers.get("origin", "").partition(":")[0])
+    name = cookie_name(request)
+    response.set_cookie(name, session, SESSION_SECONDS, secure=secure, httponly=True, samesite="strict")
+    return _session(api, caller, caller.token(session))
+
+
+@router.delete("/session", status_code=204)
+async def sign_out(api: Api, _: Reader, request: Request, response: Response) -> None:
+    """Ends the session on every replica, so that a copy of its cookie is refused too."""
+    if session := request.state.session:
+        await revoke(api.store, session)
+    response.delete_cookie(cookie_name(request), httponly=True, samesite="strict")

@@ -1,0 +1,160 @@
+"""What every request passes before any route sees it: its host, its key, and the limits on its body."""
+
+import hmac
+from collections.abc import Collection
+from ipaddress import ip_address
+from urllib.parse import unquote
+
+from pydantic_core import from_json
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from deskhand.api.auth.keys import Caller, Keys
+from deskhand.api.auth.revocations import is_revoked
+from deskhand.api.errors import refusal
+from deskhand.core.base_model import nesting
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.storage.buckets import StoreFailure
+from deskhand.storage.store import Store
+
+LARGEST_BODY = 1024 * 1024
+DEEPEST_BODY = 32
+TOKEN_HEADER = "X-Deskhand-Token"
+_LARGEST_PAYLOADS = 16 * 1024 * 1024
+_SAFE = ("GET", "HEAD")
+_ALWAYS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def cookie_name(request: Request) -> str:
+    """A browser shares cookies between ports, so two servers of one machine need two names."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"deskhand-{port}" if port.isascii() and port.isdecimal() else "deskhand"
+
+
+def too_large(what: str, limit: int) -> DeskhandError:
+    return DeskhandError(Code.TOO_LARGE, f"{what} is larger than the limit of {limit:,} bytes.")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, keys: Keys, store: Store, hosts: Collection[str] | None) -> None:
+        """`hosts` are the names that it answers to besides localhost and addresses; None for any."""
+        self._app, self._keys, self._store, self._hosts = app, keys, store, hosts
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _ALWAYS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        scope["path"] = path = _routed(scope)
+        request = Request(scope, receive)
+        try:
+            if path != "/healthz":
+                self._check_host(request)
+            if not (request.method in _SAFE and (path in ("/healthz", "/") or path.startswith("/console/"))):
+                request.state.caller = await self._caller(request)
+            if request.method not in _SAFE and path != "/uploads":
+                receive = await _json_body(
+                    request, _LARGEST_PAYLOADS if path.startswith("/codec/") else LARGEST_BODY
+                )
+        except DeskhandError as refused:
+            return await refusal(refused.error)(scope, receive, send_guarded)
+        except ClientDisconnect:
+            return None
+        return await self._app(scope, receive, send_guarded)
+
+    def _check_host(self, request: Request) -> None:
+        """Another site can make its own name lead to this machine, but it cannot change the name."""
+        if self._hosts is None:
+            return
+        host = request.headers.get("host", "localhost").lower()
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        try:
+            ip_address(name)
+        except ValueError:
+            if name != "localhost" and name not in self._hosts:
+                message = f'This server does not answer to "{name[:100]}". Add it to DESKHAND_API_HOSTS.'
+                raise DeskhandError(Code.FORBIDDEN, message) from None
+
+    async def _caller(self, request: Request) -> Caller:
+        """Also sets `request.state.session` to the cookie's session, if its signature is good."""
+        headers = request.headers
+        session, host = request.cookies.get(cookie_name(request), ""), headers.get("host", "")
+        signer = self._keys.by_session(session, host)
+        request.state.session = session if signer else None
+        if given := headers.get("authorization"):
+            scheme, _, secret = given.partition(" ")
+            if scheme.lower() == "bearer" and (caller := self._keys.by_secret(secret.strip())):
+                return caller
+            raise DeskhandError(Code.UNAUTHORIZED, "The key is not known. Send Authorization: Bearer KEY.")
+        if not (caller := signer):
+            raise DeskhandError(Code.UNAUTHORIZED, "This needs a key. Send Authorization: Bearer KEY.")
+        await self._require_not_revoked(session)
+        if getattr(request.state, "from_temporal_ui", False):
+            return caller
+        if site := headers.get("sec-fetch-site"):
+            is_ours = site in ("same-origin", "none")
+        else:
+            is_ours = headers.get("origin", f"//{host}").partition("//")[2] == host
+        token = headers.get(TOKEN_HEADER, "").encode()
+        if not (
+            is_ours
+            and (request.method in _SAFE or hmac.compare_digest(token, caller.token(session).encode()))
+        ):
+            raise DeskhandError(
+                Code.FORBIDDEN, "A session serves only the console's own page. Sign in again."
+            )
+        return caller
+
+    async def _require_not_revoked(self, session: str) -> None:
+        try:
+            revoked = await is_revoked(self._store, session)
+        except (StoreFailure, OSError):
+            message = "The store does not answer, so the session cannot be checked. Try again."
+            raise DeskhandError(Code.UNAVAILABLE, message) from None
+        if revoked:
+            raise DeskhandError(Code.UNAUTHORIZED, "This session was signed out. Sign in again.")
+
+
+def _routed(scope: Scope) -> str:
+    """A run's id may hold a slash, which must not split the path. `RunId` undoes what stays encoded."""
+    raw: str = scope["raw_path"].decode("latin-1") if scope.get("raw_path") else scope["path"]
+    return "/".join(unquote(part).replace("%", "%25").replace("/", "%2F") for part in raw.split("/"))
+
+
+async def _json_body(request: Request, limit: int) -> Receive:
+    """Reads and checks the body, and gives it to the route as JSON, whatever its header said."""
+    declared, body = request.headers.get("content-length", ""), bytearray()
+    if declared.isdecimal() and int(declared) > limit:
+        raise too_large("The body", limit)
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large("The body", limit)
+    if body:
+        try:
+            depth = nesting(from_json(body, allow_inf_nan=False))
+        except ValueError as fault:
+            raise DeskhandError(Code.INVALID_INPUT, f"The body is not JSON: {fault}.") from None
+        if depth > DEEPEST_BODY:
+            raise DeskhandError(Code.INVALID_INPUT, f"The body is nested more than {DEEPEST_BODY} deep.")
+        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    return receive

@@ -1,0 +1,96 @@
+"""Every refusal has one shape, `{"error": {code, message, details}}`, and a status that fits its code."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from temporalio.service import RPCError
+
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.core.settings import Settings
+from deskhand.storage.buckets import StoreFailure
+
+_STATUSES = {
+    Code.UNAUTHORIZED: 401,
+    Code.FORBIDDEN: 403,
+    Code.NOT_FOUND: 404,
+    Code.RUN_NOT_FOUND: 404,
+    Code.SCHEDULE_NOT_FOUND: 404,
+    Code.CONFLICT: 409,
+    Code.KEY_CONFLICT: 409,
+    Code.LOCKED: 409,
+    Code.TOO_LARGE: 413,
+    Code.TOO_MANY_RUNS: 429,
+    Code.INTERNAL: 500,
+    Code.UNAVAILABLE: 503,
+    Code.TEMPORAL_UNAVAILABLE: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
+_MOST_FAULTS = 10
+# The lower layers give the way out in the words of the command line.
+_WORDING = (
+    (re.compile(r"Add --param \S+=VALUE"), 'Add it to "params"'),
+    (re.compile(r"--start-url\b"), '"start_url"'),
+    (re.compile(r"(?<= )--(playbook|site|model|credentials|sheet)\b(?: NAME)?"), r'"\1"'),
+    (re.compile(r" `deskhand runs` lists them\."), ""),
+)
+
+
+class Problem(Model):
+    error: Error
+
+
+def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`."""
+    return {status: {"model": Problem} for status in statuses}
+
+
+def refusal(error: Error, status: int | None = None, headers: Mapping[str, str] | None = None) -> Response:
+    status = status or _STATUSES.get(error.code, 422)
+    body = Problem(error=error).model_dump_json()
+    return Response(body, status, {**_HEADERS.get(status, {}), **(headers or {})}, "application/json")
+
+
+def handle_errors(app: FastAPI, settings: Settings) -> None:
+    @app.exception_handler(DeskhandError)
+    async def refused(_: Request, failure: DeskhandError) -> Response:
+        message = failure.error.message
+        for folder in (settings.playbooks, settings.profiles):
+            message = message.replace(str(folder), folder.name)
+        for pattern, words in _WORDING:
+            message = pattern.sub(words, message)
+        return refusal(failure.error.model_copy(update={"message": message}))
+
+    @app.exception_handler(RequestValidationError)
+    async def misshapen(_: Request, failure: RequestValidationError) -> Response:
+        # The input is not quoted, as it may hold credentials.
+        faults = [
+            f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))[:100]}: {fault['msg']}"
+            for fault in failure.errors()[:_MOST_FAULTS]
+        ]
+        return refusal(Error(code=Code.INVALID_INPUT, message=f"Bad input. {'; '.join(faults)}."))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: Request, failure: HTTPException) -> Response:
+        code = Code.NOT_FOUND if failure.status_code == 404 else Code.INVALID_INPUT
+        error = Error(code=code, message=f"{failure.detail}. /openapi.json lists the routes.")
+        return refusal(error, failure.status_code, failure.headers)
+
+    @app.exception_handler(RPCError)
+    @app.exception_handler(TimeoutError)
+    async def no_temporal(_: Request, failure: Exception) -> Response:
+        why = (
+            f"Temporal failed: {failure}"
+            if str(failure)
+            else "Temporal or its workers did not answer in time"
+        )
+        message = f"{why}. The request may still take effect: read the run before you send it again."
+        return refusal(Error(code=Code.TEMPORAL_UNAVAILABLE, message=message))
+
+    @app.exception_handler(StoreFailure)
+    async def no_store(_: Request, failure: Exception) -> Response:
+        return refusal(Error(code=Code.UNAVAILABLE, message="The store does not answer. Try again."))

@@ -1,0 +1,125 @@
+"""A run's events for those who listen: one poller for each run, and none once the last has left."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+
+from temporalio.service import RPCError
+
+from deskhand.core.errors import DeskhandError
+from deskhand.core.events import Event, last_event
+from deskhand.core.results import Result
+from deskhand.storage.buckets import StoreFailure
+from deskhand.workflows.client.runs import POLL_SECONDS, Runs
+
+_IDLE_SECONDS = 1
+_log = logging.getLogger(__name__)
+
+
+def _frame(event: Event) -> bytes:
+    return f"id: {event.id}\nevent: {event.type}\ndata: {event.as_json()}\n\n".encode()
+
+
+class Feed:
+    def __init__(self, runs: Runs, run_id: str) -> None:
+        self._runs, self._run_id = runs, run_id
+        self._events: list[Event] = []
+        self.frames: list[bytes] = []
+        """The event with the id N is at N - 1."""
+        self.grown = asyncio.Event()
+        self.is_over = False
+        self.listeners = 0
+        self.poller: asyncio.Task[None] | None = None
+
+    def _take(self, events: Sequence[Event]) -> bool:
+        """The events may begin with some that it has."""
+        new = [event for event in events if event.id > len(self._events)]
+        self._events += new
+        self.frames += map(_frame, new)
+        if new:
+            self._wake()
+        return bool(new)
+
+    def _wake(self) -> None:
+        grown, self.grown = self.grown, asyncio.Event()
+        grown.set()
+
+    async def end_with(self, result: Result) -> bool:
+        """False where a verdict has taken the run up again meanwhile."""
+        record = await self._runs.store.record(self._run_id)
+        if record and result.started_at in (None, record.result.started_at):
+            if result.started_at and len(record.result.decisions) > len(result.decisions):
+                return False
+            self._take(record.timeline)
+            # A workflow that was ended from outside has stored only its first events.
+            while not record.result.ended and self._take(await self._news() or ()):
+                pass
+        self._take([last_event(self._events, result)])
+        self.is_over = True
+        return True
+
+    async def poll(self) -> None:
+        try:
+            while not await self.end_with(await self._follow()):
+                await asyncio.sleep(POLL_SECONDS)
+        except (RPCError, StoreFailure, DeskhandError) as error:  # The listeners come again with their ids.
+            _log.warning("The stream of %s broke off: %s", self._run_id, error)
+        finally:
+            self.is_over = True
+            self._wake()
+
+    async def _follow(self) -> Result:
+        end = asyncio.create_task(self._runs.result(self._runs.handle(self._run_id)))
+        try:
+            pause = POLL_SECONDS
+            while not end.done():
+                news = await self._news()
+                if news is None and (record := await self._runs.store.record(self._run_id)):
+                    news = [] if record.result.ended else record.timeline
+                if end.done():  # The news may be of a later run with the same key.
+                    break
+                pause = POLL_SECONDS if self._take(news or ()) else min(pause * 1.1, _IDLE_SECONDS)
+                await asyncio.wait([end], timeout=pause)
+            return end.result()
+        finally:
+            end.cancel()
+
+    async def _news(self) -> list[Event] | None:
+        return await self._runs.events(self._run_id, len(self._events))
+
+
+class Feeds:
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self.live: dict[str, Feed] = {}
+
+    async def ended(self, run_id: str) -> Feed | None:
+        """All the events of a run that has ended. None while it goes on."""
+        if (feed := self.live.get(run_id)) and not feed.is_over:
+            return None
+        result, feed = await self._runs.ended(run_id), Feed(self._runs, run_id)
+        return feed if result and await feed.end_with(result) else None
+
+    async def follow(self, run_id: str, after: int) -> AsyncIterator[bytes]:
+        if not (feed := self.live.get(run_id)) or feed.is_over:
+            feed = self.live[run_id] = Feed(self._runs, run_id)
+            feed.poller = asyncio.create_task(feed.poll())
+        feed.listeners += 1
+        try:
+            while after < len(feed.frames) or not feed.is_over:
+                if frames := feed.frames[after:]:
+                    after += len(frames)
+                    yield b"".join(frames)
+                else:
+                    await feed.grown.wait()
+        finally:
+            feed.listeners -= 1
+            if not feed.listeners and feed.poller:
+                feed.poller.cancel()
+                if self.live.get(run_id) is feed:
+                    del self.live[run_id]
+
+    def close(self) -> None:
+        for feed in self.live.values():
+            if feed.poller:
+                feed.poller.cancel()

@@ -1,0 +1,88 @@
+"""Stopping a run, and a person's replies and verdicts. The key's name is who decided."""
+
+import asyncio
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import AliasChoices, ConfigDict, Field, StrictBool
+
+from deskhand.api.auth.access import Approver, Runner
+from deskhand.api.errors import refusals
+from deskhand.api.routes.runs import standing
+from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, Wait
+from deskhand.core.base_model import Model
+from deskhand.core.results import Result
+from deskhand.runs.decisions import Reply, Review, require_upheld, review_for
+from deskhand.storage.secrets import Vault
+
+router = APIRouter(prefix="/runs/{run_id}", tags=["decisions"], responses=refusals(404, 409))
+
+
+class Seen(Model):
+    model_config = ConfigDict(extra="forbid", defer_build=False)
+
+    asked: datetime | None = Field(
+        default=None,
+        description="The `waiting.expires_at` that the person saw. A later question is left open.",
+    )
+
+
+class Answer(Seen):
+    value: str = Field(max_length=20_000, validation_alias=AliasChoices("value", "answer"), repr=False)
+
+
+class Verdict(Model):
+    model_config = ConfigDict(extra="forbid", defer_build=False)
+
+    landed: StrictBool | None = Field(default=None, description="Where one write is in doubt.")
+    writes: dict[int, StrictBool] = Field(
+        default={},
+        description="Whether each write in doubt landed, by its `number` in `error.details.writes`.",
+    )
+    abandon: StrictBool = Field(default=False, description="End the run as failed, and send nothing more.")
+    number: int | None = Field(
+        default=None, ge=0, description="How many `decisions` the person saw. A later doubt is left open."
+    )
+
+
+@router.post("/stop")
+async def stop_run(api: Api, caller: Runner, run_id: RunId, wait: Wait = 0) -> Result:
+    """A write that is under way is seen through. A run in review will send nothing more after its verdict."""
+    async with asyncio.timeout(CALL_SECONDS):
+        await api.runs.stop(run_id, caller.name)
+    return await standing(api, run_id, wait)
+
+
+@router.post("/approve")
+async def approve(
+    api: Api, caller: Approver, run_id: RunId, body: Seen | None = None, wait: Wait = 0
+) -> Result:
+    return await _reply(api, run_id, Reply(by=caller.name, approved=True, asked=body and body.asked), wait)
+
+
+@router.post("/deny")
+async def deny(api: Api, caller: Approver, run_id: RunId, body: Seen | None = None, wait: Wait = 0) -> Result:
+    return await _reply(api, run_id, Reply(by=caller.name, approved=False, asked=body and body.asked), wait)
+
+
+@router.post("/answer")
+async def answer(api: Api, caller: Approver, run_id: RunId, body: Answer, wait: Wait = 0) -> Result:
+    return await _reply(api, run_id, Reply(by=caller.name, answer=body.value, asked=body.asked), wait)
+
+
+async def _reply(api: Service, run_id: str, reply: Reply, wait: float) -> Result:
+    async with asyncio.timeout(CALL_SECONDS):
+        await api.runs.reply_to(await api.runs.get(run_id), reply, Vault(api.settings))
+    return await standing(api, run_id, wait)
+
+
+@router.post("/resolve")
+async def resolve(api: Api, caller: Approver, run_id: RunId, body: Verdict, wait: Wait = 0) -> Result:
+    """Ends a review. The run goes on, sends a write again, or is abandoned. The first verdict wins."""
+    async with asyncio.timeout(CALL_SECONDS):
+        result = await api.runs.get(run_id)
+        given = Review(by=caller.name, landed=body.landed, writes=body.writes, abandon=body.abandon)
+        if review := review_for(result, given, seen=body.number):
+            await api.runs.resolve(run_id, review, api.task_queue)
+            require_upheld(await api.runs.reviewed(run_id, review), review)
+    return await standing(api, run_id, wait)

@@ -1,0 +1,105 @@
+"""A run's files, and callers' uploads."""
+
+import asyncio
+import hashlib
+import mimetypes
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.requests import ClientDisconnect
+
+from deskhand.api.admission import LONGEST_FILE_NAME, upload_in
+from deskhand.api.auth.access import Reader, Runner
+from deskhand.api.auth.middleware import too_large
+from deskhand.api.errors import refusals
+from deskhand.api.service import Api, RunId, Service
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.planning.plans import LARGEST_UPLOAD
+from deskhand.playbooks.error_phrases import quoted
+from deskhand.storage.store import run_folder, safe_name
+
+router = APIRouter(tags=["files"])
+_SHOWN = ("image/png", "image/jpeg")
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class Uploaded(Model):
+    file: str
+    """The value for a `file` param."""
+    size: int
+
+
+@router.get(
+    "/runs/{run_id}/files/{name}",
+    response_class=Response,
+    responses={200: {"content": _BYTES}, **refusals(404)},
+)
+async def read_file(api: Api, _: Reader, run_id: RunId, name: str) -> Response:
+    """A download or a screenshot, by the `name` that the result gives it."""
+    if name != safe_name(name):
+        raise _missing(name)
+    return await download(api, f"{run_folder(run_id)}/files/{name}", name)
+
+
+async def download(api: Service, key: str, name: str) -> Response:
+    """A site wrote the content, so a browser may show it only if it is a picture."""
+    if not (found := await api.store.stream(key)):
+        raise _missing(name)
+    kind = mimetypes.guess_type(name)[0] or ""
+    is_inert = kind in (*_SHOWN, "text/csv", "text/plain", "application/pdf", "application/zip")
+    manner = "inline" if kind in _SHOWN else "attachment"
+    headers = {
+        "Content-Type": kind if is_inert else "application/octet-stream",
+        "Content-Length": str(found[0]),
+        "Content-Disposition": f'{manner}; filename="{safe_name(name)}"',
+    }
+    return StreamingResponse(found[1], headers=headers)
+
+
+def _missing(name: str) -> DeskhandError:
+    return DeskhandError(Code.NOT_FOUND, f"The run has no file {quoted(name)}.")
+
+
+async def _no_form(request: Request, _: Runner) -> None:
+    """It comes before the check for a name, which whoever sends a form has left out."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        message = 'Send the file itself as the body: curl "…/uploads?name=NAME" --data-binary @FILE.'
+        raise DeskhandError(Code.INVALID_INPUT, message)
+
+
+@router.post(
+    "/uploads",
+    status_code=201,
+    dependencies=[Depends(_no_form)],
+    responses=refusals(413),
+    openapi_extra={"requestBody": {"content": _BYTES}},
+)
+async def upload(
+    api: Api,
+    request: Request,
+    name: Annotated[str, Query(description="What the site will see it as.")],
+) -> Uploaded:
+    """Keeps the body as a file, for a `file` param or a batch."""
+    if not upload_in(f"uploads/{'0' * 64}/{name}"):
+        message = f"name must be that of a file, with no folder, in at most {LONGEST_FILE_NAME} bytes."
+        raise DeskhandError(Code.INVALID_INPUT, message)
+    if int(request.headers.get("content-length", 0)) > LARGEST_UPLOAD:
+        raise too_large("The file", LARGEST_UPLOAD)
+    digest, size = hashlib.sha256(), 0
+    with tempfile.NamedTemporaryFile(prefix="deskhand-upload-") as spool:
+        try:
+            async for chunk in request.stream():
+                if (size := size + len(chunk)) > LARGEST_UPLOAD:
+                    raise too_large("The file", LARGEST_UPLOAD)
+                digest.update(chunk)
+                await asyncio.to_thread(spool.write, chunk)
+        except ClientDisconnect:
+            raise DeskhandError(Code.INVALID_INPUT, "The upload broke off.") from None
+        spool.flush()
+        key = f"uploads/{digest.hexdigest()}"
+        await api.store.put(key, Path(spool.name))
+    return Uploaded(file=f"{key}/{name}", size=size)

@@ -1,0 +1,81 @@
+"""The playbooks, and the params that each takes."""
+
+import asyncio
+
+from fastapi import APIRouter
+
+from deskhand.api.auth.access import Reader
+from deskhand.api.errors import refusals
+from deskhand.api.service import Api, RunId
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.playbooks.error_phrases import quoted
+from deskhand.playbooks.library.lookup import Library
+from deskhand.playbooks.playbook import Param
+from deskhand.playbooks.steps import Use
+from deskhand.playbooks.values import walk
+
+router = APIRouter(tags=["playbooks"])
+
+
+class ParamOffer(Param):
+    required: bool
+
+
+class Offer(Model):
+    name: str
+    site: str
+    description: str
+    directives: tuple[str, ...]
+    params: dict[str, ParamOffer]
+    writes: bool
+    """False only where `may_write` is empty, here and in the playbooks that it uses."""
+
+
+class Offers(Model):
+    playbooks: list[Offer]
+    errors: list[Error]
+    """Of the files that cannot be loaded."""
+
+
+def _offer(library: Library, name: str) -> Offer:
+    playbook = library.playbook(name)
+    used = (step.playbook for step in walk(playbook.steps) if isinstance(step, Use))
+    return Offer(
+        name=playbook.name,
+        site=playbook.name.partition("/")[0],
+        description=playbook.description,
+        directives=playbook.directives,
+        params={
+            key: ParamOffer(**dict(each), required=each.default is None)
+            for key, each in playbook.params.items()
+        },
+        writes=playbook.may_write != () or any(_offer(library, each).writes for each in used),
+    )
+
+
+@router.get("/playbooks")
+async def list_playbooks(api: Api, _: Reader, site: str | None = None) -> Offers:
+    library, folder = await api.library(), api.settings.playbooks
+
+    def offers() -> Offers:
+        found = Offers(playbooks=[], errors=[])
+        for name in library.playbooks():
+            try:
+                if site in (None, name.partition("/")[0]):
+                    found.playbooks.append(_offer(library, name))
+            except DeskhandError as fault:
+                message = str(fault).replace(str(folder), folder.name)
+                found.errors.append(Error(code=fault.code, message=message, details={"playbook": name}))
+        return found
+
+    return await asyncio.to_thread(offers)
+
+
+@router.get("/playbooks/{name:path}", responses=refusals(404))
+async def read_playbook(api: Api, _: Reader, name: RunId) -> Offer:
+    """By its full name, or a short one that is unique."""
+    library = await api.library()
+    if not any(name in (each, each.partition("/")[2]) for each in library.playbooks()):
+        raise DeskhandError(Code.NOT_FOUND, f"There is no playbook {quoted(name)}.")
+    return _offer(library, name)

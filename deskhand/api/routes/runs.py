@@ -1,0 +1,176 @@
+"""Starting, listing, reading and streaming runs."""
+
+import asyncio
+from datetime import datetime
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Header, Query, Response
+from sse_starlette import EventSourceResponse
+from temporalio.client import WorkflowExecutionStatus
+from temporalio.service import RPCError
+
+from deskhand.activities.scheduling.queues import status_of
+from deskhand.api.admission import NewRun, admitted
+from deskhand.api.auth.access import Reader, Runner
+from deskhand.api.errors import refusals
+from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, Wait, run_url
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.events import Event
+from deskhand.core.results import Result, RunPath, Status
+from deskhand.runs.jobs import LONGEST_KEY, run_id_for
+from deskhand.sdk.types import Started
+from deskhand.storage import listing
+from deskhand.storage.index import CURSOR, Filter, Page, Row, row_of
+from deskhand.workflows.client.runs import Handle
+
+router = APIRouter(tags=["runs"])
+
+Key = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        pattern=r"^[ -~]+$",
+        max_length=LONGEST_KEY,
+        description="The same key with the same input gives the same run. It becomes the run's id.",
+    ),
+]
+_FOR_A_PERSON = ("waiting", "needs_review")
+_GLANCE_SECONDS = 2
+_PING_SECONDS = 15
+
+
+class _Stream(Response):
+    media_type = "text/event-stream"
+
+
+class Awaited(Result):
+    stream_url: str
+
+
+@router.post(
+    "/runs",
+    status_code=202,
+    responses={200: {"model": Awaited}, **refusals(409, 413, 429)},
+    response_model=Started,
+)
+async def start_run(
+    api: Api,
+    _: Runner,
+    body: NewRun,
+    key: Key = None,
+    wait: Wait = 0,
+    rerun: Annotated[
+        bool, Query(description="Whether a key whose run ended with nothing written runs again.")
+    ] = True,
+) -> Response:
+    """Starts a run. With `wait`, the answer is the run as it stands by then."""
+    if key in (".", ".."):
+        raise DeskhandError(Code.INVALID_INPUT, f'"{key}" cannot be part of a URL. Use another key.')
+    request = await admitted(api, body)
+    run_id, handle = run_id_for(request, key), None
+    record = await api.store.record_for(run_id, request) if run_id == key else None
+    if not (record and record.result.ended and not (rerun and record.frees_its_key)):
+        async with asyncio.timeout(CALL_SECONDS), api.backlog.place_for(run_id):
+            handle = await api.runs.start(run_id, request, api.task_queue)
+    url = run_url(run_id)
+    answer: Model = Started(run_id=run_id, stream_url=f"{url}/stream")
+    if wait:
+        answer = Awaited(**dict(await standing(api, run_id, wait, handle)), stream_url=f"{url}/stream")
+    return Response(answer.model_dump_json(), 200 if wait else 202, {"Location": url}, "application/json")
+
+
+async def standing(api: Service, run_id: str, seconds: float, handle: Handle | None = None) -> Result:
+    """The run once it has ended or waits, or as it stands when the time is up or the server ends."""
+    if seconds:
+        settled = asyncio.create_task(api.runs.settled(run_id, handle))
+        closing = asyncio.create_task(api.closing.wait())
+        try:
+            await asyncio.wait([settled, closing], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if settled.done():
+                return settled.result()
+        finally:
+            settled.cancel()
+            closing.cancel()
+    async with asyncio.timeout(CALL_SECONDS):
+        return await api.runs.get(run_id)
+
+
+@router.get("/runs")
+async def list_runs(
+    api: Api,
+    _: Reader,
+    status: Annotated[list[Status] | None, Query(description="Repeat it for any of several.")] = None,
+    site: str | None = None,
+    playbook: Annotated[
+        str | None, Query(description="Its full name, or a short one that is unique.")
+    ] = None,
+    path: RunPath | None = None,
+    since: Annotated[datetime | None, Query(description="Started at this time or later.")] = None,
+    until: Annotated[datetime | None, Query(description="Started before this time.")] = None,
+    waiting: Annotated[bool | None, Query(description="Whether it is `waiting` or `needs_review`.")] = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    cursor: Annotated[str | None, Query(pattern=CURSOR, description="The `next` of the page before.")] = None,
+) -> Page:
+    """The newest runs that fit."""
+    statuses = set[str](status or ())
+    if waiting is not None:
+        statuses = {each for each in statuses or get_args(Status) if (each in _FOR_A_PERSON) == waiting}
+        if not statuses:
+            return Page(runs=[])
+    if playbook and "/" not in playbook:
+        names = [name for name in (await api.library()).playbooks() if name.partition("/")[2] == playbook]
+        names = [f"{site}/{playbook}"] if site else names
+        if names[1:]:
+            raise DeskhandError(Code.INVALID_INPUT, f"The playbook could be {' or '.join(names)}. Say which.")
+        playbook = names[0] if names else playbook
+    wanted = Filter(frozenset(statuses), site, playbook, path, since, until, cursor)
+    # A process that is the worker too begins every run at once.
+    unbegun = await api.unbegun.rows() if not api.is_worker and (not statuses or "queued" in statuses) else []
+    return await listing.page(api.store, wanted, limit, lambda row: _refreshed(api, row), unbegun)
+
+
+async def _refreshed(api: Service, row: Row) -> Row:
+    """A record does not tell a queued run from a running one. Temporal does, with no worker."""
+    try:
+        async with asyncio.timeout(_GLANCE_SECONDS):
+            described = await api.runs.describe(row.run_id)
+            if described and described.status != WorkflowExecutionStatus.RUNNING:
+                ended = row_of(await api.runs.get(row.run_id), row.started_at, row.site, row.params)
+                return ended.model_copy(update={"batch": row.batch})
+    except (RPCError, TimeoutError):
+        return row
+    if not described or row.waiting:
+        return row
+    return row.model_copy(update={"status": status_of(described)})
+
+
+@router.get("/runs/{run_id}", responses=refusals(404))
+async def read_run(api: Api, _: Reader, run_id: RunId, wait: Wait = 0) -> Result:
+    return await standing(api, run_id, wait)
+
+
+@router.get(
+    "/runs/{run_id}/stream",
+    response_class=_Stream,
+    responses={
+        200: {"model": Event, "description": "Server-sent events. The `data` of each is an Event."},
+        204: {"description": "The run has ended, and no event follows the one that is named."},
+        **refusals(404),
+    },
+)
+async def stream_run(
+    api: Api,
+    _: Reader,
+    run_id: RunId,
+    last_event_id: Annotated[int | None, Header(alias="Last-Event-ID", ge=0, le=10**9)] = None,
+    after: Annotated[int, Query(ge=0, le=10**9, description="For a client that cannot set the header.")] = 0,
+) -> Response:
+    """Every event after the one that is named. The last one carries the result, and closes the stream."""
+    after = after if last_event_id is None else last_event_id
+    async with asyncio.timeout(CALL_SECONDS):
+        whole = await api.feeds.ended(run_id)
+    if not whole:
+        return EventSourceResponse(api.feeds.follow(run_id, after), ping=_PING_SECONDS, sep="\n")
+    frames = whole.frames[after:]
+    return _Stream(b"".join(frames)) if frames else Response(status_code=204)

@@ -1,1 +1,0 @@
-"""Deskhand as tools for an assistant, over the Model Context Protocol."""

@@ -1,0 +1,222 @@
+"""Tests a draft against its site, with runs that can write nothing."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from deskhand.authoring.dry_runs import Stage, held_write
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Result, WriteResult
+from deskhand.guardrails.requests.classification import require_held
+from deskhand.guardrails.writes.types import Write
+from deskhand.learning.compiler import Draft
+from deskhand.learning.done_when import Proof, Survey
+from deskhand.learning.yaml_writer import playbook_text
+from deskhand.planning.plans import with_files
+from deskhand.playbooks.library.directives import best_match
+from deskhand.playbooks.loading.playbook import Heading, load_playbook
+from deskhand.playbooks.loading.yaml_nodes import Node, read_yaml
+from deskhand.playbooks.params import check_params
+from deskhand.playbooks.playbook import Plan, Playbook
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.values import names
+from deskhand.runs.healing.matching import mismatch
+from deskhand.runs.jobs import RunRequest
+
+_NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
+_NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)
+_MOST_PROOFS = 3
+_NO_GUARDS = (
+    "It has no guards, since one job cannot show when not to do it. It checks neither a record's state nor "
+    "an amount, and stops only where the site refuses. Add your own rules as when or approve steps."
+)
+_RECENT = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    playbook: Playbook
+    passed: bool
+    tested: str
+    """How it was tested, or why it failed."""
+    notes: Sequence[str] = ()
+
+
+def as_written(playbook: Playbook) -> Playbook:
+    """What is tested is the text that will be saved, so it goes through the loader."""
+
+    def uses_none(node: Node) -> Playbook:
+        raise node.fault("a learned playbook uses no other")
+
+    return load_playbook(as_read(playbook_text(playbook)), playbook.name, uses_none)
+
+
+def as_read(text: str) -> Node:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "draft.yaml")
+        path.write_text(text, encoding="utf-8")
+        return read_yaml(path)
+
+
+@dataclass(frozen=True)
+class Trials:
+    stage: Stage
+    site: Site
+    params: Mapping[str, str] = field(default_factory=dict)
+    """Values to test with, in place of the job's own."""
+    retest: str = "--param"
+    """How the user gives such values."""
+
+    async def first_to_pass(self, drafts: Sequence[Draft], directive: str) -> Verdict:
+        """Where none passes, the verdict on the best."""
+        failed = []
+        for draft in drafts:
+            if draft.faults:
+                failed.append(Verdict(draft.playbook, False, " ".join(draft.faults)))
+                break
+            verdict = await self._try(draft, directive)
+            if verdict.passed:
+                return verdict
+            failed.append(verdict)
+        return failed[0]
+
+    async def _try(self, draft: Draft, directive: str) -> Verdict:
+        playbook = as_written(draft.playbook)
+        require_held(playbook, self.site)
+        own = not self.params
+        for values in [draft.values, *draft.others] if own else [draft.values | dict(self.params)]:
+            result = await self._run(playbook, values)
+            # What a job deleted or unpublished is not there to begin with again.
+            if not (result.error and result.error.code in _NOT_THERE and draft.writes):
+                break
+        same = values == draft.values
+        if why := _fault_in(result, draft, same):
+            gone = own and result.error and result.error.code in _NOT_THERE and draft.values
+            advice = f" If the job cannot be begun twice, test it on another record with {self.retest}."
+            return Verdict(draft.playbook, False, f"The dry run failed. {why}{advice * bool(gone)}")
+        tested, playbook = _words_for(result, draft, values), draft.playbook
+        if proof := await self._proof(draft, directive):
+            playbook = playbook.model_copy(update={"done_when": proof})
+            tested += " done_when holds for the job that was done."
+        if not (draft.shown or playbook.done_when):
+            why = "The site answered the write, but showed no sign that it took it, and no page proves it."
+            return Verdict(playbook, False, f"{why} Write this playbook by hand, with a check.")
+        return Verdict(playbook, True, tested, _remarks(playbook, draft, directive))
+
+    async def _proof(self, draft: Draft, directive: str) -> Proof | None:
+        recent = datetime.now(UTC) - draft.at < _RECENT
+        for each in draft.proofs[:_MOST_PROOFS]:
+            steps = each.steps if isinstance(each, Survey) else each
+            alone = as_written(draft.playbook.model_copy(update={"steps": steps, "may_write": ()}))
+            result = await self._run(alone, draft.values)
+            if result.status == "succeeded":
+                found = (
+                    each.proofs(result.data, directive, recent=recent) if isinstance(each, Survey) else [each]
+                )
+                if found:
+                    return found[0]
+        return None
+
+    async def _run(self, playbook: Playbook, values: Mapping[str, str]) -> Result:
+        with tempfile.TemporaryDirectory() as folder:
+            given = {name: _at_hand(playbook, name, text, Path(folder)) for name, text in values.items()}
+            plan = Plan(
+                site=self.site, playbook=playbook, params=check_params(playbook, given, self.site.locale)
+            )
+            request = await with_files(RunRequest(plan=plan), self.stage.host.settings, folder=Path())
+        result = await self.stage.rehearse(plan, request.files)
+        if result.waiting:
+            message = f"The dry run needs a person: {result.waiting.question} First run: deskhand login"
+            raise DeskhandError(Code.LOGIN_FAILED, f"{message} {self.site.name}")
+        if result.error and result.error.code in _NOT_THE_DRAFTS_FAULT:
+            raise DeskhandError.of(result.error)
+        return result
+
+
+def _at_hand(playbook: Playbook, name: str, text: str, folder: Path) -> str:
+    """A dry run sends no file, so any with the same name will do."""
+    param = playbook.params.get(name)
+    if not param or param.type != "file" or Path(text).expanduser().is_file():
+        return text
+    (folder / Path(text).name).write_bytes(b"A stand-in for a dry run.\n")
+    return str(folder / Path(text).name)
+
+
+def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
+    if result.status not in ("previewed", "succeeded"):
+        return result.error.message if result.error else f"It ended as {result.status}."
+    if healed := [each.step for each in result.repairs if each.playbook == draft.playbook.name]:
+        return f"Step {healed[0]} had to be healed."
+    if not (held := held_write(result)):
+        if draft.writes:
+            return "It came to no write."
+        other = [
+            name for name, text in draft.data.items() if str(result.data.get(name)).lower() != text.lower()
+        ]
+        return f"It read another value for {' and '.join(other)}." if other and same_values else None
+    like = [
+        write for write in draft.writes if (write.method, write.operation) == (held.method, held.operation)
+    ]
+    if not same_values or not like or _is_the_pages_own(held, draft):
+        return None
+    differences = [_difference(write, held, draft.fields) for write in like]
+    return f"Its write is not the one that did the job: {differences[0]}." if all(differences) else None
+
+
+def _is_the_pages_own(held: WriteResult, draft: Draft) -> bool:
+    """An autosave may come before the form is full. Where none has come yet, the form goes where it would."""
+    route = (held.method, held.url.partition("?")[0], held.operation)
+    early = held.step != str(len(draft.playbook.steps)) or all(write.route != route for write in draft.writes)
+    return early and any(write.route == route for write in draft.own)
+
+
+def _difference(sent: Write, held: WriteResult, touched: set[str]) -> str | None:
+    """The job has changed the record, so only its ids and what was touched can be held to be equal."""
+    ids = {name for name in sent.fields if name.rpartition(".")[2].lower() in ("id", "ids", "pk", "pks")}
+    compared = sent.fields.keys() if sent.method == "GET" else touched | ids
+
+    def narrowed(write: Write | WriteResult) -> WriteResult:
+        fields = {name: texts for name, texts in write.fields.items() if name in compared}
+        return held.model_copy(update={"url": write.url, "fields": fields})
+
+    return mismatch(narrowed(sent), narrowed(held), {})
+
+
+def _words_for(result: Result, draft: Draft, values: Mapping[str, str]) -> str:
+    changed = ", ".join(f"{name}={text}" for name, text in values.items() if draft.values.get(name) != text)
+    run = f"A dry run with {changed}" if changed else "A dry run"
+    if not (held := held_write(result)):
+        return (
+            f"{run} went through every step{', and read the same values' * bool(draft.data and not changed)}."
+        )
+    fits = "fits may_write" if changed else "is the one that did the job"
+    fits = "the page also sends by itself" if _is_the_pages_own(held, draft) else fits
+    rest = (
+        "" if held.step == str(len(draft.playbook.steps)) else f" The steps after {held.step} were not run."
+    )
+    return f"{run} came to {held.method} {held.url.partition('?')[0]}, which {fits}.{rest}"
+
+
+def _remarks(playbook: Playbook, draft: Draft, directive: str) -> list[str]:
+    notes = list(draft.notes)
+    changes = draft.writes and not any(step.verb == "download" for step in playbook.steps)
+    if changes and not playbook.done_when:
+        notes.append(
+            "No done_when was found, so a write that gets no clear answer will need a person's review."
+        )
+    finders = names([s for s in playbook.steps if s.verb in ("open", "click", "check")]) & {*playbook.params}
+    if draft.writes and finders and not finders & names(playbook.may_write):
+        notes.append(
+            f"The site's request does not carry {' or '.join(sorted(finders))}, so may_write allows it for "
+            "any record. The steps alone choose which. With on_failure: abort, no model can choose another."
+        )
+    try:
+        heading = Heading(playbook.name, playbook.directives, playbook.params)
+        fits = not directive or bool(best_match(directive, [heading]))
+    except DeskhandError:
+        fits = False
+    if not fits and not draft.notes:
+        notes.append("The directive fits its pattern only with quotes round each value.")
+    return notes + [_NO_GUARDS] * bool(draft.writes)

@@ -1,0 +1,59 @@
+"""A dry run that tests a playbook against its site."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from deskhand.core.results import Result, WriteResult
+from deskhand.planning.plans import with_secrets
+from deskhand.playbooks.playbook import Plan, Playbook
+from deskhand.runs.jobs import RunRequest, run_id_for
+from deskhand.workers.hosting import Host
+
+_LONGEST_SECONDS = 600
+
+
+@dataclass
+class Stage:
+    """Dry runs, one after another. Where no worker is up, one of this command's serves them all."""
+
+    host: Host
+    credentials: Mapping[str, str] = field(default_factory=dict)
+    queue: str | None = None
+
+    async def rehearse(self, plan: Plan, files: Mapping[str, str]) -> Result:
+        """No model takes over, and a job that is done already is not skipped. A question ends it."""
+        assert plan.playbook
+        used = {name: _steps_only(each) for name, each in plan.used.items()}
+        request = RunRequest(
+            playbook=plan.playbook.name,
+            plan=plan.model_copy(update={"playbook": _steps_only(plan.playbook), "used": used}),
+            files=dict(files),
+            model=self.host.settings.model,
+            dry_run=True,
+            hand_off=False,
+            timeout_seconds=_LONGEST_SECONDS,
+        )
+        settings, runs = self.host.settings, self.host.runs
+        request = with_secrets(request, settings, self.credentials, complete=not settings.uses_service)
+        run_id = run_id_for(request, None)
+        if not self.queue:
+            self.queue = await self.host.queue_for(run_id)
+            await self.host.work_on(self.queue)
+        handle = await runs.start(run_id, request, self.queue)
+        result = await runs.follow(handle, lambda _: None, leave_at_wait=True)
+        if not result.ended:
+            await runs.stop(run_id)
+            await runs.result(handle)
+        return result
+
+
+def held_write(result: Result) -> WriteResult | None:
+    """The write at which a dry run stopped."""
+    held = (
+        write for write in result.writes if write.state == "blocked" and "held back" in (write.note or "")
+    )
+    return next(held, None) if result.status == "previewed" else None
+
+
+def _steps_only(playbook: Playbook) -> Playbook:
+    return playbook.model_copy(update={"skip_if_done": False, "done_when": ()})

@@ -1,0 +1,1 @@
+"""Runs a suite of cases and reports the results: `deskhand eval`."""

@@ -1,0 +1,231 @@
+"""`download`: clicks, and keeps the file that the browser gets."""
+
+import asyncio
+import os
+import re
+import shutil
+import tempfile
+import time
+import unicodedata
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urldefrag, urlsplit
+
+from playwright.async_api import CDPSession, Page
+from playwright.async_api import Download as Transfer
+from playwright.async_api import Error as PlaywrightError
+
+from deskhand.browser.actions.pointer import click_when_ready
+from deskhand.browser.page import in_page
+from deskhand.browser.page.targets import Found, find, quoted
+from deskhand.browser.page.view import LOAD_TIMEOUT, NotYet, View
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Download
+
+MOST_BYTES = 500 * 2**20
+_LONGEST_NAME = 200
+_SIZE_POLL = 0.1
+# Chromium asks again for a file that breaks off, if these let it tell that the file is the same.
+_VALIDATORS = ("etag", "last-modified")
+
+
+@dataclass(frozen=True)
+class Served:
+    """The head of an answer that came during the step."""
+
+    url: str
+    status: int
+    headers: dict[str, str]
+
+    @property
+    def is_page(self) -> bool:
+        return "html" in self.headers.get("content-type", "") and not self.is_attachment
+
+    @property
+    def is_attachment(self) -> bool:
+        return self.headers.get("content-disposition", "").lower().startswith("attachment")
+
+    @property
+    def is_file(self) -> bool:
+        """Text or JSON with no file's name may well be an error message, so it is left to show."""
+        named = "filename" in self.headers.get("content-disposition", "")
+        suffix = re.search(r"\.(?!php|aspx?|jsp|do|cgi)\w{2,4}$", urlsplit(self.url).path)
+        shown = re.match(r"text/plain|.*(json|/xml)|$", self.headers.get("content-type", ""))
+        return (
+            self.status == 200
+            and not self.is_page
+            and bool(self.is_attachment or named or suffix or not shown)
+        )
+
+    @property
+    def size(self) -> int | None:
+        length = self.headers.get("content-length", "")
+        return int(length) if length.isdecimal() and "content-encoding" not in self.headers else None
+
+
+@dataclass
+class Catch:
+    transfers: list[Transfer] = field(default_factory=list)
+    served: list[Served] = field(default_factory=list)
+    popups: list[Page] = field(default_factory=list)
+
+
+async def download(view: View, step: Download) -> str:
+    clicked: list[Found] = []
+    saved_blobs: set[str] = set()
+
+    async def aim() -> Found:
+        clicked.append(await find(view, step.target, "click", step.within, "aimToClick", not view.acted))
+        return clicked[-1]
+
+    async def begun() -> Transfer:
+        if catch.transfers:
+            return catch.transfers[0]
+        if catch.served and (last := catch.served[-1]).status >= 400:
+            message = f"The site answered {last.url} with HTTP {last.status}, and no file."
+            raise DeskhandError(Code.SITE_ERROR, message, url=last.url, status=last.status)
+        if view.url.startswith("blob:") and view.url not in saved_blobs:
+            saved_blobs.add(view.url)
+            await in_page.call(clicked[-1].frame, "saveBlob", view.url)
+        alerts = [text for _, texts in await view.call_all("alertsShown") for text in texts]
+        said = (
+            f" The page says: {quoted(alerts, ' ')}" if alerts else " If it is slow, give the step a timeout."
+        )
+        raise NotYet(Code.CHECK_FAILED, f"The {clicked[-1].text} gave no file.{said}")
+
+    async with _catching(view) as catch:
+        await click_when_ready(view, aim, step.timeout)
+        transfer = await view.until(begun, step.timeout)
+        served = next((one for one in reversed(catch.served) if one.url == urldefrag(transfer.url).url), None)
+        return await keep(view, transfer, served, step.file, step.timeout)
+
+
+async def keep(
+    view: View, transfer: Transfer, served: Served | None, name: str | None, timeout: float | None
+) -> str:
+    """Waits for the whole file, puts it in `view.downloads`, and gives its name."""
+    source = await _complete(transfer, served, timeout or LOAD_TIMEOUT)
+    name = safe_name(name or transfer.suggested_filename)
+    handle, kept = tempfile.mkstemp(prefix="deskhand-download-")
+    os.close(handle)
+    view.downloads.append((name, Path(shutil.move(source, kept))))
+    return name
+
+
+def safe_name(name: str) -> str:
+    """A file's name that is no path, on any system."""
+    printable = "".join(c for c in unicodedata.normalize("NFC", name) if unicodedata.category(c)[0] != "C")
+    name = re.sub(r'[/\\:*?"<>|]', "_", printable).strip(". ") or "download"
+    if re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE):
+        name = f"_{name}"
+    suffix = Path(name).suffix if len(Path(name).suffix) <= 10 else ""
+    stem = name.removesuffix(suffix).encode()[: _LONGEST_NAME - len(suffix.encode())]
+    return stem.decode(errors="ignore") + suffix
+
+
+async def _complete(transfer: Transfer, served: Served | None, patience: float) -> Path:
+    """The whole file, in Playwright's folder."""
+    name, promised = transfer.suggested_filename, served and served.size
+    # Playwright tells of no progress, and gives the path only at the end.
+    partial = Path(f"{transfer._impl_obj._artifact._initializer['absolutePath']}.crdownload")
+    ended = asyncio.ensure_future(transfer.failure())
+    size, grew_at = 0, time.monotonic()
+    try:
+        while not (await asyncio.wait([ended], timeout=_SIZE_POLL))[0]:
+            with suppress(FileNotFoundError):
+                if (grown := partial.stat().st_size) > size:
+                    size, grew_at = grown, time.monotonic()
+            _require_within_limit(name, max(size, promised or 0))
+            if time.monotonic() - grew_at > patience:
+                raise _broken(name, f"nothing more came for {patience:g}s")
+    finally:
+        ended.cancel()
+    if served and served.status >= 400:
+        raise _broken(name, f"the site answered HTTP {served.status}")
+    if ended.result():
+        raise _broken(name, "it failed or was cut off")
+    path = await transfer.path()
+    size = path.stat().st_size
+    _require_within_limit(name, size)
+    # Chromium takes a file that ends early for one whose length was misstated.
+    if promised and size < promised:
+        raise _broken(name, f"it was cut off after {size:,} of {promised:,} bytes")
+    if served and served.is_page and not urlsplit(served.url).path.endswith((".html", ".htm")):
+        raise _broken(name, f"the site sent the web page {served.url} in its place")
+    return path
+
+
+def _require_within_limit(name: str, size: int) -> None:
+    if size > MOST_BYTES:
+        message = f'"{name}" is larger than {MOST_BYTES / 2**20:g} MiB. Export a smaller part.'
+        raise DeskhandError(Code.LIMIT_EXCEEDED, message, limit=MOST_BYTES)
+
+
+def _broken(name: str, cause: str) -> DeskhandError:
+    return DeskhandError(Code.SITE_ERROR, f'Could not download "{name}": {cause}.')
+
+
+@asynccontextmanager
+async def _catching(view: View) -> AsyncIterator[Catch]:
+    """Notes the downloads of every tab. Afterwards their files, and the tabs opened for them, are gone."""
+    catch, context, pages = Catch(), view.context, view.context.pages
+
+    def on_download(transfer: Transfer) -> None:
+        catch.transfers.append(transfer)
+
+    def on_page(page: Page) -> None:
+        catch.popups.append(page)
+        page.on("download", on_download)
+
+    assert context.browser
+    # Only the browser's own session sees the first request of a new tab.
+    cdp = await context.browser.new_browser_cdp_session()
+    cdp.on("Fetch.requestPaused", lambda event: _on_answer(cdp, event, catch))
+    context.on("page", on_page)
+    for page in pages:
+        page.on("download", on_download)
+    try:
+        patterns = [{"resourceType": kind, "requestStage": "Response"} for kind in ("Document", "Other")]
+        await cdp.send("Fetch.enable", {"patterns": patterns})
+        yield catch
+    finally:
+        context.remove_listener("page", on_page)
+        for page in (*pages, *catch.popups):
+            page.remove_listener("download", on_download)
+        with suppress(PlaywrightError):
+            await cdp.detach()
+        for transfer in catch.transfers:
+            with suppress(PlaywrightError):
+                await transfer.cancel()
+                await transfer.delete()
+        with suppress(PlaywrightError):
+            await asyncio.gather(*(page.close() for page in catch.popups if catch.transfers))
+
+
+async def _on_answer(cdp: CDPSession, event: dict[str, Any], catch: Catch) -> None:
+    """Has a file that the browser would show, such as a PDF, saved instead. So it is asked for only once."""
+    headers = event.get("responseHeaders", [])
+    by_name = {header["name"].lower(): header["value"] for header in headers}
+    served = Served(event["request"]["url"], event.get("responseStatusCode", 0), by_name)
+    is_icon = event["resourceType"] == "Other" and "icon" in served.url
+    reply = {"requestId": event["requestId"]}
+    if not is_icon:
+        catch.served.append(served)
+    with suppress(PlaywrightError):
+        if is_icon or not served.is_file:
+            await cdp.send("Fetch.continueRequest", reply)
+            return
+        disposition = re.sub(
+            r"^(\s*(inline|attachment)\s*;?)?",
+            "attachment;",
+            by_name.get("content-disposition", ""),
+            flags=re.I,
+        )
+        kept = [each for each in headers if each["name"].lower() not in (*_VALIDATORS, "content-disposition")]
+        kept.append({"name": "Content-Disposition", "value": disposition})
+        await cdp.send(
+            "Fetch.continueResponse", {**reply, "responseCode": served.status, "responseHeaders": kept}
+        )

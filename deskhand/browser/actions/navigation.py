@@ -1,0 +1,93 @@
+"""Opening an address."""
+
+import asyncio
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from urllib.parse import urljoin, urlsplit
+
+from playwright.async_api import Error as PlaywrightError
+from playwright.async_api import Response
+from playwright.async_api import TimeoutError as PlaywrightTimeout
+
+from deskhand.browser.page.view import LOAD_TIMEOUT, View
+from deskhand.browser.runtime.errors import unreachable
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Open
+
+_STILL_FRESH = 2.0
+
+
+def resolve(site_url: str, address: str) -> str:
+    """The full URL. A path goes under the site's base path, unless it already starts with it."""
+    try:
+        site, given = urlsplit(site_url), urlsplit(address)
+    except ValueError:
+        raise DeskhandError(Code.BAD_VALUE, f'"{address}" is not a valid address.') from None
+    last = site.path.rpartition("/")[2]
+    base = (site.path.removesuffix(last) if "." in last else site.path).rstrip("/")
+    if given.scheme or given.netloc or not given.path:
+        url = urljoin(site_url, address)
+    elif address.startswith("/") and f"{given.path}/".startswith(f"{base}/"):
+        url = f"{site.scheme}://{site.netloc}{address}"
+    else:
+        url = f"{site.scheme}://{site.netloc}{base}/{address.removeprefix('/')}"
+    if urlsplit(url).scheme not in ("http", "https"):
+        message = f'Only http and https addresses can be opened, not "{address}".'
+        raise DeskhandError(Code.ORIGIN_BLOCKED, message, url=url)
+    return url
+
+
+def seconds_to_wait(retry_after: str | None) -> float | None:
+    """From a Retry-After header, which gives seconds or a date."""
+    if not retry_after:
+        return None
+    if retry_after.strip().isdecimal():
+        return float(retry_after.strip()[:9])
+    try:
+        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
+async def open_url(view: View, step: Open) -> None:
+    url, trail, tab = resolve(view.site.url, step.url), view.trail, view.tab
+    if trail.opened and view.writes.released == trail.released:
+        last, at, document = trail.opened
+        if (last, document) == (url, tab.documents) and time.monotonic() - at < _STILL_FRESH:
+            return
+    patience = step.timeout or LOAD_TIMEOUT
+    await tab.watch()
+    view.begin_input()
+    trail.entries.clear()
+    trail.released_at_open = view.writes.released
+    response = await _load(view, url, patience, again=True)
+    if response:
+        trail.retry_after = seconds_to_wait(response.headers.get("retry-after"))
+        trail.asked = (url, f"{response.url}#{urlsplit(url).fragment}")
+    if response and (response.status >= 500 or response.status == 404):
+        message = f"The site answered {url} with HTTP {response.status}."
+        raise DeskhandError(Code.SITE_ERROR, message, url=url, status=response.status)
+    await view.end_input(step.timeout)
+    trail.opened = (url, time.monotonic(), tab.documents)
+
+
+async def _load(view: View, url: str, patience: float, *, again: bool) -> Response | None:
+    tab = view.tab
+    try:
+        response = await tab.page.goto(url, wait_until="commit", timeout=patience * 1000)
+        # With no response only the fragment differed, and `open` promises the site's present state.
+        return response or await tab.page.reload(wait_until="commit", timeout=patience * 1000)
+    except PlaywrightTimeout:
+        await (await tab.watch()).send("Page.stopLoading")
+        raise unreachable(url, f"no answer within {patience:g}s") from None
+    except PlaywrightError as error:
+        # The page that is being left may just have begun a navigation of its own.
+        crossed = "interrupted by another navigation" in error.message
+        if crossed or "net::" in error.message:
+            # Chromium shows its error page a moment later, which would interrupt the next navigation.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(tab.landed(view.trail.input_at), patience)
+        if not (again and crossed and view.writes.released == view.trail.released):
+            raise
+    return await _load(view, url, patience, again=False)

@@ -1,0 +1,249 @@
+"""The verbs of the mouse and of single keys, and the dismissal of interruptions."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from playwright.async_api import Error as PlaywrightError
+
+from deskhand.browser.actions import entered_values
+from deskhand.browser.page import in_page
+from deskhand.browser.page.in_page import DocumentGone
+from deskhand.browser.page.targets import Found, find, usable
+from deskhand.browser.page.view import NotYet, View
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Click, Drag, Hover, Press, Scroll, Tick, Within
+
+T = TypeVar("T")
+Point = tuple[float, float]
+
+_KEY_NAMES = {"Ctrl": "Control", "Cmd": "Meta", "Esc": "Escape", "Return": "Enter", "Del": "Delete"} | {
+    way: f"Arrow{way}" for way in ("Up", "Down", "Left", "Right")
+}
+
+
+async def patiently(view: View, look: Callable[[], Awaitable[T]], timeout: float | None) -> T:
+    """`view.until`, with the site's interruptions dismissed before each look."""
+
+    async def undisturbed() -> T:
+        await dismiss(view)
+        return await look()
+
+    return await view.until(undisturbed, timeout)
+
+
+async def dismiss(view: View) -> None:
+    if not (rules := view.site.dismiss):
+        return
+    answers = await view.call_all("showing", [rule.when for rule in rules])
+    for rule in rules:
+        if any(rule.when in texts for _, texts in answers):
+            # The text may be there with no control to click, as while its dialog fades out.
+            with suppress(NotYet):
+                found = await find(view, rule.click, "click", Within(), "aimToClick", False, near=rule.when)
+                await strike(view, found, found.result, own=False)
+                await view.end_input()
+
+
+async def strike(
+    view: View, found: Found, aimed: dict[str, float], *, own: bool = True, sends: bool = False
+) -> None:
+    """Clicks where `aimToClick` said. It raises NotYet only if the click is known to have done nothing.
+
+    A click that is not the step's `own` does not count as its action. One that `sends` may send what
+    was entered, and is stopped if the page has changed that.
+    """
+    page, frames, released = view.page, view.frames, view.writes.released
+    point = await on_page(found, aimed)
+    if own and not view.acted:
+        await view.call_others(found.frame, "mark")
+    await view.call_others(found.frame, "armGuard")
+    if own and not sends:
+        view.begin_input()
+    outcome = {}
+    try:
+        await (entered_values.click(view, point) if sends else page.mouse.click(*point))
+        outcome = dict(await in_page.call_each(frames, "afterInput")).get(found.frame, {})
+    except DocumentGone:
+        pass
+    except PlaywrightError:
+        # A popup's button may close the popup before the click returns.
+        if not page.is_closed() or view.page is page:
+            raise
+    # A write that goes out beside a click that was stopped is the page's own, such as a socket's chatter.
+    if outcome.get("stopped") or (outcome.get("missed") and view.writes.released == released):
+        raise NotYet(Code.ACTION_FAILED, f"The {found.text} kept moving away from the pointer.")
+    _require_valid(outcome.get("invalid"))
+
+
+async def click_on(view: View, found: Found) -> None:
+    """One try at clicking an element that has been found, to be used inside `view.until`."""
+    await strike(view, found, await found.call("aimToClick", not view.acted))
+
+
+async def click(view: View, step: Click) -> None:
+    async def aim() -> Found:
+        return await find(view, step.target, "click", step.within, "aimToClick", not view.acted)
+
+    await click_when_ready(view, aim, step.timeout)
+
+
+async def click_when_ready(
+    view: View, aim: Callable[[], Awaitable[Found]], timeout: float | None, *, sends: bool = True
+) -> None:
+    """Clicks what `aim` finds with `aimToClick`, and waits for what that sets off."""
+    # The click itself is outside the wait, whose time limit is not meant for the site's answer.
+    for tries_left in reversed(range(8)):
+        try:
+            found = await patiently(view, lambda: _reachable(aim), timeout)
+            await strike(view, found, found.result, sends=sends)
+            break
+        except (NotYet, DocumentGone):
+            if not tries_left:
+                raise
+    await view.end_input(timeout)
+
+
+async def tick(view: View, step: Tick) -> None:
+    wanted = step.verb == "check"
+
+    async def locate() -> Found:
+        found = await find(view, step.target, "toggle", step.within, "tickState", wanted)
+        return Found(found.frame, found.result["ref"], found.text, found.result)
+
+    await entered_values.read_again(view)
+    box = await patiently(view, locate, step.timeout)
+    note_tick(view, box, box.result, wanted)
+    if box.result["ticked"] == wanted:
+        return
+    if box.result["radio"] and not wanted:
+        raise DeskhandError(Code.ACTION_FAILED, f"The {box.text} cannot be unchecked. Check another one.")
+
+    async def aim() -> Found:
+        nonlocal box
+        box = await locate()
+        return Found(box.frame, box.ref, box.text, await box.call("aimToClick", not view.acted))
+
+    first = box
+    await click_when_ready(view, aim, step.timeout, sends=False)
+    if box.ref != first.ref:  # The page drew it anew before the click.
+        note_tick(view, box, box.result, wanted)
+    await confirm_ticked(view, box, wanted, step.timeout)
+
+
+def note_tick(view: View, box: Found, state: dict[str, Any], wanted: bool) -> None:
+    values = [state.get("value") or "on", "true"] if wanted else ["false"]
+    entered_values.note(view, box.frame, state["field"], "checked" if wanted else "unchecked", values=values)
+
+
+async def confirm_ticked(view: View, box: Found, wanted: bool, timeout: float | None) -> None:
+    async def look() -> None:
+        # A box that has gone was acted on: ticking a task may remove its row.
+        with suppress(DocumentGone):
+            state = await in_page.call(box.frame, "tickState", box.ref, wanted)
+            if state.get("ticked", wanted) != wanted:
+                message = f"The {box.text} is still {'un' * wanted}checked after a click."
+                raise NotYet(Code.ACTION_FAILED, message)
+
+    await view.until(look, timeout)
+
+
+async def press(view: View, step: Press) -> None:
+    await patiently(view, lambda: view.call_all("beforePress"), step.timeout)
+    names = [name[0].upper() + name[1:] if len(name) > 1 else name for name in step.key.split("+")]
+    await entered_values.require_unchanged(view)
+    view.begin_input()
+    await view.page.keyboard.press("+".join(_KEY_NAMES.get(name, name) for name in names))
+    await _finish(view, step.timeout, submits=names[-1] == "Enter")
+
+
+async def hover(view: View, step: Hover) -> None:
+    async def look() -> Point:
+        found = await find(view, step.target, "any", step.within, "aim", True)
+        await view.call_all("mark")
+        return await on_page(found, found.result)
+
+    point = await patiently(view, look, step.timeout)
+    view.begin_input()
+    await view.page.mouse.move(*point)
+    await _finish(view, step.timeout)
+
+
+async def scroll(view: View, step: Scroll) -> None:
+    async def look() -> None:
+        if step.pane:
+            found = await find(view, step.pane, "any", step.within)
+            view.begin_input()
+            await found.call("scrollPane", step.to)
+        elif isinstance(step.to, str):
+            view.begin_input()
+            await view.call("scrollPage", step.to)
+        else:
+            found = await find(view, step.to, "any", step.within)
+            view.begin_input()
+            await found.call("scrollToElement")
+
+    await patiently(view, look, step.timeout)
+    await view.end_input(step.timeout)
+
+
+async def drag(view: View, step: Drag) -> None:
+    async def look() -> tuple[Point, Found]:
+        goal = await find(view, step.to, "any", Within(dialog=step.within.dialog), "aim", True)
+        source = await find(view, step.target, "any", step.within, "aim")
+        await view.call_all("mark")
+        return await on_page(source, source.result), goal
+
+    async def over() -> Point:
+        return await on_page(goal, await goal.call("dropPoint"))
+
+    (x, y), goal = await patiently(view, look, step.timeout)
+    mouse = view.page.mouse
+    await entered_values.require_unchanged(view)
+    view.begin_input()
+    await mouse.move(x, y)
+    await mouse.down()
+    try:
+        # Libraries start a drag only after the pointer has gone a few pixels.
+        await mouse.move(x + 6, y + 6, steps=2)
+        await mouse.move(*await view.until(over, step.timeout), steps=5)
+        await view.call("nextFrame")
+    except BaseException:
+        await view.page.keyboard.press("Escape")
+        await mouse.move(x, y)
+        raise
+    finally:
+        await mouse.up()
+    await _finish(view, step.timeout)
+
+
+async def _reachable(aim: Callable[[], Awaitable[Found]]) -> Found:
+    found = await aim()
+    await on_page(found, found.result)
+    return found
+
+
+async def on_page(found: Found, point: dict[str, float]) -> Point:
+    """A point in the element's frame, as a point in the tab."""
+    frame = found.frame
+    while parent := frame.parent_frame:
+        element = await in_page.element_of(frame)
+        point = usable(
+            found, await in_page.call(parent, "throughFrame", point["x"], point["y"], element=element)
+        )
+        frame = parent
+    return point["x"], point["y"]
+
+
+async def _finish(view: View, timeout: float | None, *, submits: bool = False) -> None:
+    with suppress(DocumentGone):
+        for _, outcome in await view.call_all("afterInput"):
+            _require_valid(outcome["invalid"] if submits else None)
+    await view.end_input(timeout)
+
+
+def _require_valid(complaint: str | None) -> None:
+    if complaint:
+        raise DeskhandError(
+            Code.ACTION_FAILED, f"The browser would not send the form. It says of {complaint}"
+        )

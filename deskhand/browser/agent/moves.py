@@ -1,0 +1,71 @@
+"""What only the agent does in a browser: signing in, going back, changing tabs, and naming a reference."""
+
+from deskhand.browser.actions.pointer import patiently
+from deskhand.browser.agent.guards import mind
+from deskhand.browser.page.targets import KINDS, Found, find
+from deskhand.browser.page.view import View
+from deskhand.browser.runtime.errors import translated
+from deskhand.browser.session import Session
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Action, Open, Target, Within
+
+
+async def identify(view: View, target: Target, action: Action | None = None) -> Found:
+    """The element, as the action will find it. Its `result` has what the guardrails ask about it."""
+    kind = KINDS.get(action.verb, "any") if action and not target[0].ref else "any"
+    within, timeout = getattr(action, "within", Within()), action.timeout if action else None
+    with translated():
+        return await patiently(view, lambda: find(view, target, kind, within, "traits"), timeout)
+
+
+async def refresh(session: Session) -> None:
+    """Opens the page's address again. The browser's own reload would send a form a second time."""
+    if not session.driver.url.startswith("http"):
+        raise DeskhandError(Code.ACTION_FAILED, "This tab has no page to load again.")
+    session.driver.forget()
+    await session.perform(await mind(session, Open(url=session.driver.url), None, {}))
+
+
+async def begin_sign_in(session: Session, button: Target) -> None:
+    """Lets a login pass unrecorded for one click. So it is allowed once, and only on a filled login form."""
+    watch, login = session.gate.watch, session.site.login
+    if session.signed_in and login and login.uses_pages:
+        raise DeskhandError(Code.LOGIN_FAILED, "This browser is signed in already.")
+    if watch.login_secrets is not None:
+        raise DeskhandError(Code.LOGIN_FAILED, "Signing in is tried only once.")
+    view = session.driver
+    with translated():
+        found = await view.until(lambda: find(view, button, "any", Within(), "sendsLogin"), None)
+    if not found.result:
+        message = f"The {found.text} is not that of a form with one password field, filled with a secret."
+        raise DeskhandError(Code.LOGIN_FAILED, message)
+    watch.login_secrets = set(watch.secrets)
+    session.begin(None)
+
+
+async def back(view: View, *, forward: bool = False) -> None:
+    with translated():
+        cdp = await view.tab.watch()
+        history = await cdp.send("Page.getNavigationHistory")
+        entries, at = history["entries"], history["currentIndex"] + (1 if forward else -1)
+        # What lies before a blank page belongs to the sign-in, or to an earlier run.
+        if not (0 <= at < len(entries) and entries[at]["url"].startswith("http")):
+            raise DeskhandError(
+                Code.ACTION_FAILED, f"This tab has no {'later' if forward else 'earlier'} page."
+            )
+        view.begin_input()
+        await (view.page.go_forward if forward else view.page.go_back)(wait_until="commit")
+        await view.end_input()
+
+
+async def use_tab(view: View, number: int, *, close: bool) -> None:
+    pages = view.context.pages
+    if number > len(pages) or (close and len(pages) == 1):
+        raise DeskhandError(Code.ACTION_FAILED, f"That cannot be done with {len(pages)} tab(s) open.")
+    with translated():
+        if close:
+            await pages[number - 1].close()
+        else:
+            view.switch_to(pages[number - 1])
+        view.trail.opened = None
+        await view.page.bring_to_front()

@@ -1,0 +1,36 @@
+"""Waiting for a CAPTCHA to clear, by itself or by a person's hand. Deskhand solves none."""
+
+from deskhand.browser.page.view import NotYet, View
+from deskhand.browser.runtime.errors import translated
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.origins import origin_of
+
+ALONE_SECONDS = 30.0
+PERSON_SECONDS = 300.0
+
+
+async def wait_out(view: View, *, headed: bool) -> bool:
+    """Whether there was one. It raises CAPTCHA if that stays."""
+    seen, patience = False, PERSON_SECONDS if headed else ALONE_SECONDS
+
+    async def look() -> None:
+        nonlocal seen
+        if await view.call("captchaShown"):
+            seen = True
+            way_out = "" if headed else " To solve it by hand, set DESKHAND_HEADED=1 on a desktop."
+            message = (
+                f"{origin_of(view.url)} shows a CAPTCHA, which did not clear in {patience:g} s.{way_out}"
+            )
+            raise NotYet(Code.CAPTCHA, message, url=view.url)
+
+    try:
+        with translated():
+            await view.until(look, 0, dialogs=False)
+    except DeskhandError as error:
+        if error.code == Code.TIMED_OUT:  # A page too busy to be asked.
+            return False
+        if error.code != Code.CAPTCHA:
+            raise
+        with translated():
+            await view.until(look, patience, dialogs=False)
+    return seen

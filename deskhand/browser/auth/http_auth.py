@@ -1,0 +1,40 @@
+"""HTTP authentication: which of a context's challenges get the site's password."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.requests.classification import SAFE_METHODS
+from deskhand.playbooks.site import Site
+
+CANCEL = {"response": "CancelAuth"}
+
+
+class Challenges:
+    def __init__(self, site: Site) -> None:
+        self._http, self._origins = site.login and site.login.http, site_origins(site)
+        self.on_rejected: Callable[[], None] = lambda: None
+        self._first: dict[str, str] = {}
+        """The first request that got the password, by origin."""
+        self._answered: deque[str] = deque(maxlen=256)
+        self.rejected = False
+
+    def answer(self, event: dict[str, Any]) -> dict[str, str]:
+        """Chromium sends the request again with whatever credentials this gives."""
+        origin = origin_of(event["request"]["url"])
+        if not self._http or origin not in self._origins:
+            return CANCEL
+        request = event["requestId"]
+        again = request in self._answered
+        # Once the password has got in, a background request that is refused only lacks a right.
+        self.rejected |= again and (event["resourceType"] == "Document" or self._first[origin] == request)
+        if self.rejected:
+            self.on_rejected()
+        if self.rejected or again:
+            return CANCEL
+        if origin in self._first and event["request"]["method"] not in SAFE_METHODS:
+            return CANCEL  # It may have carried the password already, and so may have landed.
+        self._first.setdefault(origin, request)
+        self._answered.append(request)
+        return {"response": "ProvideCredentials", **self._http.model_dump()}

@@ -1,0 +1,123 @@
+"""Knowing a site's login pages again, from what was seen while signing in."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from playwright.async_api import Error as PlaywrightError
+from playwright.async_api import Response
+
+from deskhand.browser.page.driver import Driver
+from deskhand.core.base_model import digest
+from deskhand.core.errors import DeskhandError
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.requests.classification import SAFE_METHODS
+from deskhand.playbooks.steps import Check
+
+_FORM = Path(__file__).with_name("login_form.standalone.js").read_text(encoding="utf-8")
+_LOGIN_PATH = re.compile(r"(?<![a-z])(log[-_]?[io]n|sign[-_]?in|sso|authorize)(?![a-z])", re.IGNORECASE)
+
+
+class Form(NamedTuple):
+    marks: str = ""
+    password: bool = False
+    typed: bool = False
+
+
+def address_of(url: str) -> str:
+    return origin_of(url) + urlsplit(url).path if url.startswith("http") else url
+
+
+class LoginPages:
+    def __init__(self, driver: Driver, urls: set[str]) -> None:
+        self._driver = driver
+        self.urls = urls
+        """The gate's: a write that is redirected to one of these is in doubt."""
+        self.forms: set[str] = set()
+        self._watching = False
+        self._passed: set[str] = set()
+        self._before_password: set[str] | None = None
+        self._statuses: list[int] = []
+        """Of the writes since the password was typed."""
+        self.submitted = False
+        """A button or a key was pressed since then."""
+
+    def watch(self) -> None:
+        """A sign-in begins. Response events are costly, so they are followed only until it ends."""
+        self._before_password = None
+        self._passed.clear()
+        if not self._watching:
+            self._driver.context.on("response", self._on_response)
+        self._watching = True
+
+    async def note_form(self, *, typed_into: bool = True) -> None:
+        """Takes what is showing for a login page. If nothing was typed into it, it must look like one."""
+        form, address = await self._form(), address_of(self._driver.url)
+        if typed_into or form.password or _LOGIN_PATH.search(urlsplit(address).path):
+            self.urls.add(address)
+            self.forms |= {form.marks} - {""}
+        if form.typed:
+            self._before_password, self._statuses, self.submitted = set(self.forms), [], False
+
+    async def arrived(self) -> None:
+        """The sign-in has ended on this page, which therefore is no login page."""
+        if self._watching:
+            self._driver.context.remove_listener("response", self._on_response)
+        self._watching, home = False, self._driver.url
+        own = {origin_of(home), origin_of(self._driver.site.url)}
+        self.urls |= {
+            url for url in self._passed if origin_of(url) not in own or _LOGIN_PATH.search(urlsplit(url).path)
+        }
+        self.urls.discard(address_of(home))
+        if not (form := await self._form()).password:
+            self.forms.discard(form.marks)
+
+    async def showing(self, *, after_failure: bool) -> bool:
+        at_address = address_of(self._driver.url) in self.urls
+        if (after_failure or at_address) and await self._driver.shows_login():
+            return True
+        form = await self._form() if self.forms else Form()
+        known = form.marks in self.forms
+        if not (known or (at_address and after_failure)):
+            return False
+        signed_in = await self.says_signed_in()
+        return known and (form.password or at_address) if signed_in is None else not signed_in
+
+    async def says_signed_in(self) -> bool | None:
+        """None where the site has no `signed_in_when`."""
+        login = self._driver.site.login
+        if not (login and login.signed_in_when):
+            return None
+        with suppress(DeskhandError):
+            await self._driver.check([Check(kind="expect", text=login.signed_in_when)], None, patient=False)
+            return True
+        return False
+
+    async def password_was_rejected(self) -> bool:
+        """The password went out, the site answered in good order, and its form is back."""
+        statuses = self._statuses
+        if self._before_password is None or not (self.submitted and statuses):
+            return False
+        if any(status >= 500 or status in (404, 405, 408, 429) for status in statuses):
+            return False
+        form = await self._form()
+        return form.marks in self._before_password or (
+            address_of(self._driver.url) in self.urls and await self._driver.shows_login()
+        )
+
+    def _on_response(self, response: Response) -> None:
+        request = response.request
+        if origin_of(request.url) not in site_origins(self._driver.site):
+            return
+        if request.is_navigation_request():
+            self._passed.add(address_of(request.url))
+        if request.method not in SAFE_METHODS and request.resource_type != "ping":
+            self._statuses.append(response.status)
+
+    async def _form(self) -> Form:
+        with suppress(PlaywrightError):  # A page that is being left shows no form.
+            form = Form(**await self._driver.page.evaluate(_FORM))
+            return form._replace(marks=form.marks and digest(form.marks))
+        return Form()

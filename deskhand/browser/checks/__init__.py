@@ -1,0 +1,1 @@
+"""Checks of what a page shows, and the site's objections to a write."""

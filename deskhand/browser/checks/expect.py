@@ -1,0 +1,230 @@
+"""Checks: whether the page says something, and says it now rather than from before the action."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
+
+from deskhand.browser.actions.pointer import patiently
+from deskhand.browser.checks.looks import judge, judged, require_telling
+from deskhand.browser.page.in_page import DocumentGone
+from deskhand.browser.page.targets import (
+    Answer,
+    quoted,
+    require_one_row,
+    require_place,
+    require_ready,
+    still_loading,
+    where,
+)
+from deskhand.browser.page.view import NotYet, Underway, View
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Check, Sees, Within
+
+Objected = Callable[[], Awaitable[bool]]
+"""Whether the site has objected to the write that the checks are about, so that waiting is in vain."""
+
+
+async def check(
+    view: View, checks: Sequence[Check], timeout: float | None, *, patient: bool, objected: Objected | None
+) -> None:
+    async def look() -> None:
+        await view.writes.settled()
+        loaded = patient or await view.is_loaded()
+        try:
+            for one in checks:
+                await _TESTS[one.kind](view, one)
+        except NotYet as reason:
+            if objected and await objected():
+                raise DeskhandError.of(reason.error) from None
+            if patient or reason.code == Code.TIMED_OUT:
+                raise
+            raise (DeskhandError.of(reason.error) if loaded else still_loading()) from None
+
+    try:
+        await patiently(view, look, timeout)
+    except DeskhandError as error:
+        if error.code in (Code.UNEXPECTED_DIALOG, Code.BROWSER_LOST):
+            raise
+        message = str(error) + ("" if view.tab.navigating else await _page_says(view, str(error)))
+        details = {**error.error.details, "cause": error.code.value, "url": view.url}
+        raise DeskhandError(Code.CHECK_FAILED, message, **details) from None
+
+
+async def sees(view: View, step: Sees) -> bool:
+    async def look() -> bool:
+        looks = await _look_for(view, step.text, step.within, absence=True)
+        _require_loaded(view, looks)
+        if step.within.row:
+            require_one_row(looks, step.within)
+        if any(_sightings(looks)):
+            _require_its_data(view, looks, step.text)
+            return True
+        if "negated" in _flaws(looks) and not view.signing_in:
+            raise _only_negated(f'Cannot tell whether "{step.text}" is visible{where(step.within)}:')
+        if judge(view, looks).look != "fails" and not view.signing_in:
+            with judged(view, looks):
+                require_place(looks, step.within)
+        require_telling(view, looks, f'"{step.text}" is absent{where(step.within)}')
+        return False
+
+    try:
+        return await patiently(view, look, step.timeout)
+    except DeskhandError as error:
+        if error.code not in (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND):
+            raise
+        message = f'Cannot tell whether "{step.text}" is visible{where(step.within)}. {error}'
+        raise DeskhandError(Code.CHECK_FAILED, message, **error.error.details) from None
+
+
+def says(whole: str, text: str) -> bool:
+    """Whether the text of a native dialog or a message has these words."""
+    words = r"\s+".join(map(re.escape, text.split()))
+    return bool(words and re.search(rf"(?<!\w)(?<!\d[.,]){words}(?!\w|[.,]\d)", whole, re.IGNORECASE))
+
+
+def url_fits(pattern: str, url: str) -> bool:
+    """A `*` fits anything. A pattern that starts with `/` or a scheme must fit from there to the end of
+    the path, query or fragment; any other must be in the URL as whole words."""
+    body = ".*".join(map(re.escape, unquote(pattern).rstrip("/").split("*")))
+    if not re.match(r"/|https?://", pattern):
+        return bool(re.search(rf"(?<![^\W_])(?:{body})(?![^\W_])|^(?:{body})$", unquote(url)))
+    parts = urlsplit(url)
+    rest = url.removeprefix(f"{parts.scheme}://{parts.netloc}") if pattern.startswith("/") else url
+    return bool(re.match(rf"{body}/?($|[?&#])", unquote(rest)))
+
+
+async def _expect(view: View, check: Check) -> None:
+    for dialog in view.trail.dialogs if check.within == Within() else ():
+        if says(dialog, check.text) and await view.call("affirms", dialog, check.text):
+            return
+    # A page may confirm a write and then go on to another page before it is at rest.
+    if view.trail.glimpses.get(check.model_dump_json()) not in (None, (view.url, view.tab.documents)):
+        return
+    looks = await _look_for(view, check.text, check.within, whole=not check.contains)
+    with judged(view, looks):
+        await _require_shown(view, check, looks)
+
+
+async def _require_shown(view: View, check: Check, looks: Sequence[Answer]) -> None:
+    trail = view.trail
+    require_place(looks, check.within)
+    if check.within.row:
+        require_one_row(looks, check.within)
+    sightings = _sightings(looks)
+    if "fresh" in sightings:
+        _require_its_data(view, looks, check.text)
+        return
+    expected = f'Expected "{check.text}"{where(check.within)}'
+    if "settling" in sightings and not check.within.row:
+        trail.glimpses[check.model_dump_json()] = (view.url, view.tab.documents)
+    if "settling" in sightings or "optimistic" in sightings:
+        raise await _not_at_rest(view)
+    if not any(sightings):
+        raise _not_shown(expected, looks)
+    # Old text counts only once the input has had its effect, which may be a write or a new page.
+    _require_loaded(view, looks)
+    await view.writes.settled()
+    wrote = view.writes.released > trail.released
+    if (wrote and trail.beside) or ("old" not in sightings and not view.signing_in):
+        message = f"{expected}, but it is only there from before the action."
+        raise NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
+    _require_its_data(view, looks, check.text)
+
+
+async def _not_at_rest(view: View) -> Underway:
+    """The page bounds this wait itself, so it does not count against the step's timeout."""
+    await view.call("nextStir", 25)
+    return Underway(Code.TIMED_OUT, "The page has not come to rest after the write.")
+
+
+def _not_shown(expected: str, looks: Sequence[Answer]) -> NotYet:
+    flaws = _flaws(looks)
+    if rows := [name for look in looks for name in look["placeNames"]]:
+        advice = " To accept a part of a cell, write expect: {contains: ...}." if "part" in flaws else ""
+        details = {"look": "cannot_tell"} if "negated" in flaws else {}
+        return NotYet(Code.CHECK_FAILED, f"{expected}, but found {rows[0]}.{advice}", **details)
+    if "negated" in flaws:
+        return _only_negated(f"{expected}, but")
+    outcome = "the page says the opposite" if flaws else "it is not there"
+    return NotYet(Code.CHECK_FAILED, f"{expected}, but {outcome}.")
+
+
+def _only_negated(opening: str) -> NotYet:
+    """The negation may be about something else, so the text counts as neither there nor absent."""
+    message = f"{opening} it shows only beside a negation. Give more of its sentence, or narrow the look."
+    return NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
+
+
+def _require_its_data(view: View, looks: Sequence[Answer], text: str) -> None:
+    """A list also says "No data" before its rows have come, and when they failed to come."""
+    if any(look["early"] for look in looks):
+        _require_loaded(view, looks)
+        require_telling(view, looks, f'"{text}" is true')
+
+
+async def _expect_no(view: View, check: Check) -> None:
+    looks = await _look_for(view, check.text, check.within, absence=True)
+    with judged(view, looks):
+        if any(_sightings(looks)):
+            message = f'Expected no "{check.text}"{where(check.within)}, but it is there.'
+            raise NotYet(Code.CHECK_FAILED, message)
+        if _flaws(looks):
+            raise _only_negated(f'Expected no "{check.text}"{where(check.within)}, but')
+        if any(look["mayReturn"] for look in looks):
+            raise await _not_at_rest(view)
+        _require_loaded(view, looks)
+        # A row, region or dialog that is missing proves nothing about what it says.
+        require_place(looks, check.within)
+    require_telling(view, looks, f'"{check.text}" is gone')
+
+
+async def _expect_url(view: View, check: Check) -> None:
+    await view.call("arrival")
+    base = urlsplit(view.site.url).path.rstrip("/")
+    patterns = [check.text, base + check.text] if check.text.startswith("/") else [check.text]
+    if view.tab.failed_url or view.tab.navigating or not any(url_fits(one, view.url) for one in patterns):
+        message = f'Expected the address to fit "{check.text}", but it is {view.url}.'
+        with judged(
+            view, [] if view.tab.navigating else [await view.call("stateOfPage", Within().model_dump())]
+        ):
+            raise NotYet(Code.CHECK_FAILED, message)
+
+
+_TESTS = {"expect": _expect, "expect_no": _expect_no, "expect_url": _expect_url}
+
+
+async def _look_for(
+    view: View, text: str, within: Within, *, absence: bool = False, whole: bool = False
+) -> list[Answer]:
+    wrote = view.writes.released > view.trail.released
+    options = {"stored": not view.trail.entries, "absence": absence, "whole": whole, "wrote": wrote}
+    answers = await view.call_all("lookFor", text, within.model_dump(), options)
+    looks = [look for _, look in answers]
+    require_ready(looks)
+    if view.tab.navigating:
+        raise still_loading()
+    return looks
+
+
+def _sightings(looks: Sequence[Answer]) -> list[str | None]:
+    return [sighting for look in looks for sighting in look["sightings"]]
+
+
+def _flaws(looks: Sequence[Answer]) -> set[str]:
+    """Why occurrences of the text did not count: they are `opposite`, `negated` or `part`."""
+    return {flaw for look in looks for flaw in look["flaws"]}
+
+
+def _require_loaded(view: View, looks: Sequence[Answer]) -> None:
+    if view.tab.loading or not all(look["loaded"] for look in looks):
+        raise still_loading()
+
+
+async def _page_says(view: View, message: str) -> str:
+    """The page's alerts, without those that the message has quoted."""
+    with suppress(DeskhandError, DocumentGone):
+        shown = await view.until(lambda: view.call_all("alertsShown"), 0)
+        if alerts := [text for _, texts in shown for text in texts if f'says "{text}"' not in message]:
+            return f" The page says: {quoted(alerts, ' ')}"
+    return ""

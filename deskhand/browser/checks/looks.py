@@ -1,0 +1,157 @@
+"""Whether a page can tell that something is missing from it. `js/looks.js` gathers the facts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from pydantic import JsonValue
+
+from deskhand.browser.actions.navigation import seconds_to_wait
+from deskhand.browser.page.view import NotYet, View
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.requests.trackers import is_tracker
+
+Answer = dict[str, Any]
+"""What one frame said of a look: its `places`, what it `lack`s, and the state of its `page`."""
+
+_ABSENT = (Code.CHECK_FAILED, Code.ROW_NOT_FOUND, Code.TARGET_NOT_FOUND)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What it means that a look did not find what it sought."""
+
+    look: Literal["fails", "cannot_tell", "broken"]
+    why: str = ""
+    """A sentence for `cannot_tell`, where the error does not already say it."""
+    retry_after: float | None = None
+
+    @property
+    def details(self) -> dict[str, JsonValue]:
+        wait: dict[str, JsonValue] = {} if self.retry_after is None else {"retry_after": self.retry_after}
+        return {"look": self.look, **wait}
+
+
+def judge(view: View, answers: Sequence[Answer]) -> Verdict:
+    """The main frame's answer comes first."""
+    if not answers or not all(answer.get("page") for answer in answers):
+        return Verdict("cannot_tell")
+    if doubt := _doubt_about_page(view, answers):
+        return doubt
+    if placed := [answer for answer in answers if answer["places"]]:
+        if any(answer["page"]["framed"] for answer in placed):
+            return Verdict("cannot_tell", "That part of the page holds a frame. Look at the whole page.")
+        return Verdict("fails")
+    causes = {answer["page"]["missingList"] for answer in answers}
+    if any(answer["lack"] == "row" for answer in answers):
+        return Verdict("fails")
+    if "other columns" in causes:
+        return Verdict("broken")
+    if "empty" in causes:
+        return Verdict("fails")
+    if any(answer["lack"] in ("table", "column") for answer in answers):
+        return Verdict("cannot_tell", "The page shows no such table, and does not say that it is empty.")
+    return Verdict("cannot_tell")
+
+
+@contextmanager
+def judged(view: View, answers: Sequence[Answer]) -> Iterator[None]:
+    """Adds the verdict on these answers to an error that says that something is missing."""
+    try:
+        yield
+    except NotYet as error:
+        if error.code not in _ABSENT or "look" in error.error.details:
+            raise
+        verdict = judge(view, answers)
+        message = f"{error} {verdict.why}".strip()
+        raise NotYet(error.code, message, **error.error.details, **verdict.details) from None
+
+
+def require_telling(view: View, answers: Sequence[Answer], claim: str) -> None:
+    """Fails unless the page can tell that something is absent. `claim` completes "Cannot tell that"."""
+    verdict = judge(view, answers)
+    # A login page often comes with HTTP 401, or asks who is signed in and is refused.
+    if verdict.look != "fails" and not view.signing_in:
+        raise NotYet(Code.CHECK_FAILED, f"Cannot tell that {claim}. {verdict.why}".strip(), **verdict.details)
+
+
+def with_look(view: View, error: DeskhandError) -> DeskhandError:
+    """The error, marked `cannot_tell` unless it has a verdict."""
+    verdict = Verdict("cannot_tell", retry_after=view.trail.retry_after)
+    return DeskhandError(error.code, str(error), **(verdict.details | error.error.details))
+
+
+def leads_to(asked: str, landed: str, *, with_query: bool) -> bool:
+    """Whether a redirect kept all that the address named. It may add a language, a tab or a default."""
+    parts = iter(_segments(landed))
+    if not all(segment in parts for segment in _segments(asked)):
+        return False
+    values = (value.casefold() for _, value in parse_qsl(urlsplit(asked).query))
+    kept = " ".join([*_segments(landed), *(value for _, value in parse_qsl(urlsplit(landed).query))])
+    return not with_query or all(value in kept.casefold() for value in values)
+
+
+def _segments(url: str) -> list[str]:
+    parts = urlsplit(url)
+    route = parts.fragment.partition("?")[0] if parts.fragment.startswith(("/", "!/")) else ""
+    names = unquote(f"{parts.path}/{route.removeprefix('!')}").casefold().split("/")
+    bare = (re.sub(r"\.(html?|php|aspx?|jsp)$", "", name) for name in names)
+    return [name for name in bare if name not in ("", "index", "default")]
+
+
+def _doubt_about_page(view: View, answers: Sequence[Answer]) -> Verdict | None:
+    origins, main = site_origins(view.site), answers[0]["page"]
+    own = [main, *(each["page"] for each in answers[1:] if origin_of(each["page"]["url"]) in origins)]
+
+    def doubt(why: str, retry_after: float | None = None) -> Verdict:
+        return Verdict("cannot_tell", why, retry_after)
+
+    if view.tab.failed_url:
+        return doubt(f"The browser shows an error page for {view.url}.")
+    for page in own:
+        if page["status"] >= 300 and page["status"] != 304:
+            return doubt(
+                f"The site answered {page['url']} with HTTP {page['status']}.", view.trail.retry_after
+            )
+    if view.tab.loading or not all(answer["page"]["loaded"] for answer in answers):
+        return doubt("The page has not finished loading.")
+    lists_nothing = all(answer["page"]["listsNothing"] for answer in answers)
+    for failure in (failure for page in own for failure in page["failures"]):
+        if _may_be_data(failure, origins, lists_nothing=lists_nothing):
+            outcome = f"was answered with HTTP {failure['status']}" if failure["status"] else "got no answer"
+            outcome = "was answered with no data" if failure["unusable"] else outcome
+            return doubt(
+                f"The page's request for {failure['url'].partition('?')[0]} {outcome}. "
+                "If the page shows nothing from it, list it under requests.noise in site.yaml.",
+                seconds_to_wait(failure["retryAfter"]),
+            )
+    if main["blank"]:
+        return doubt("The page is blank.")
+    if outage := next((page["outage"] for page in own if page["outage"]), None):
+        return doubt(f'The page says "{outage}".', view.trail.retry_after)
+    if (asked := view.trail.asked) and not (
+        leads_to(*asked, with_query=True) and leads_to(asked[0], view.url, with_query=False)
+    ):
+        return doubt(
+            f"{asked[0]} led to {view.url}. If that is the page meant, open it, or expect a text of it first."
+        )
+    return None
+
+
+def _may_be_data(failure: Answer, origins: frozenset[str], *, lists_nothing: bool) -> bool:
+    """An error under HTTP 200, or the silence of another host's widget, counts only against an empty list."""
+    url = failure["url"]
+    on_site = origin_of(url) in origins
+    if is_tracker(url, on_site=on_site) or (failure["unusable"] and not lists_nothing):
+        return False
+    if on_site or failure["status"] or _domain(url) in map(_domain, origins):
+        return True
+    return lists_nothing and not failure["writes"]
+
+
+def _domain(url: str) -> list[str]:
+    return (urlsplit(url).hostname or "").split(".")[-2:]

@@ -1,0 +1,96 @@
+// The messages that a page shows, and how its markup presents each. `guardrails/writes/objections.py` weighs them.
+
+const NOTICES = `[role=status], [aria-live], output, ${["alert", "toast", "snack", "flash", "notification", "callout", "messagelist"].map((name) => `[class*=${name} i]`)}, .messages`;
+const MESSAGES = `[role=alert], ${NOTICES}, [class*=error i], [id*=error i], [class*=danger i], [class*=success i], .invalid-feedback, .message.negative`;
+// These show a record's state or caption a control, in whatever colour.
+const NO_MESSAGES = "a[href], button, [role=button], label, legend, nav, option, pre, code, [role=log], [role=tab]";
+const STATE_LABELS = /(^|[-_ ])(badge|chip|tag|pill|label|count)($|[-_ ])/i;
+const LONGEST_MESSAGE = 600;
+const TONES = [
+  ["red", /(^| )(text|bg|border)-(danger|error|red)|(^| )has-text-danger/],
+  ["error", /(^|[-_ ])(errors?|danger|negative|critical|destructive|failure)($|[-_ ])|error(note|list|msg|message)|invalid-feedback/],
+  ["success", /success|positive|(text|bg)-green/],
+  ["warning", /warn|(text|bg)-(yellow|amber)/],
+  ["info", /(^|[-_ ])(info|notice)($|[-_ ])/],
+];
+
+function toneOf(box) {
+  const namesOn = (at) =>
+    ["class", "id", "data-type", "data-variant", "data-severity", "data-icon"]
+      .map((name) => at.getAttribute(name) ?? "")
+      .join(" ")
+      .replace(/([a-z])([A-Z])/g, "$1-$2")
+      .toLowerCase();
+  // A wrapper of the whole page or form, such as an error boundary, says nothing of one message.
+  const around = [...lineage(box).take(4)].filter((at) => at.matches(":not(html, body, form)") && isBrief(at));
+  const icons = box.querySelectorAll("i, svg, [class*=icon i]");
+  for (const names of [...around, ...icons].map(namesOn)) {
+    const tone = TONES.find(([, pattern]) => pattern.test(names))?.[0];
+    if (tone) return tone;
+  }
+  return null;
+}
+
+function isBrief(box) {
+  return box.textContent.length < 4 * LONGEST_MESSAGE && !box.querySelector(TABLES);
+}
+
+function messageBoxes() {
+  const inRecord = (box) => closest(box, "td, [role=gridcell]") && !closest(box, "[role=alert], .errorlist");
+  const boxes = queryAll(MESSAGES)
+    .flatMap((box) => (box.matches("ul, ol") ? [...box.children] : [box]))
+    .filter((box) => /\p{L}/u.test(box.textContent) && isBrief(box) && !box.matches("html, body"))
+    .filter((box) => !isField(box) && !box.querySelector(FIELDS) && !closest(box, NO_MESSAGES) && !inRecord(box))
+    .filter((box) => !STATE_LABELS.test(box.getAttribute("class")) && isVisible(box) && isShowing(box));
+  return innermost([...new Set(boxes)]).slice(0, 30);
+}
+
+/** The whole alert that the box is a part of, or else the box. */
+function wholeMessage(box) {
+  const alert = closest(box, "[role=alert]");
+  return alert && isBrief(alert) && !alert.querySelector(FIELDS) && !box.matches("li") ? alert : box;
+}
+
+function messageText(box) {
+  return shorten(textOf(wholeMessage(box), { skip: (part) => part.matches(BUTTONS) }), LONGEST_MESSAGE);
+}
+
+/** The texts of the messages on show, to be taken before an input. */
+function standingMessages() {
+  return messageBoxes().map(messageText);
+}
+
+/** What the page drew after the input, but before it had heard anything from the site, is not the site's answer. */
+function noteMessagesBeforeWrite() {
+  const mayHaveHeard = activity.answeredAt > activity.inputAt || activity.sockets.size > 0;
+  if (!sinceMark.before || sinceMark.beforeWrite || mayHaveHeard) return;
+  sinceMark.beforeWrite = new Map(messageBoxes().map((box) => [box, messageText(box)]));
+}
+
+function isBesideField(box) {
+  return lineage(parentOf(box))
+    .take(2)
+    .some((at) => !at.matches("form, body, html") && fieldsShownIn(at).length === 1);
+}
+
+/** What the page has newly said since the last input. `texts` and `entries` are those of `rejection`. */
+async function newMessages(texts, entries) {
+  const rejected = await rejection(texts, entries);
+  const isNew = (box) => piecesOf(wholeMessage(box)).some(([node, text]) => node && /\S/.test(text) && isFresh(node));
+  const sent = Object.entries(entries).filter(([, value]) => value);
+  // A form that is cleared after a success complains of its empty fields.
+  const cleared = sinceMark.before && sent.length > 0 && !sent.some(isKept);
+  const messages = messageBoxes()
+    .filter((box) => sinceMark.beforeWrite?.get(box) !== messageText(box))
+    .filter((box) => isNew(box) && !(cleared && isBesideField(box)))
+    .map((box) => ({
+      text: messageText(box),
+      tone: toneOf(box),
+      role: closest(box, "[role=alert]") ? "alert" : closest(box, NOTICES) ? "notice" : null,
+      of_field: isBesideField(box),
+      on_next_page: sinceMark.address !== location.href,
+    }));
+  return { rejected, messages };
+}
+
+expose({ newMessages });

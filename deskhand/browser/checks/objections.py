@@ -1,0 +1,100 @@
+"""Watches the page after a write for the site's objection, which may come steps later."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from deskhand.browser.checks.expect import says
+from deskhand.browser.page.driver import Driver
+from deskhand.guardrails.writes.objections import Message, quoting, weigh
+from deskhand.guardrails.writes.types import Answer
+from deskhand.playbooks.steps import Check
+
+
+@dataclass
+class _Writes:
+    """The answered writes of the last action that wrote."""
+
+    input_at: float
+    answers: list[Answer] = field(default_factory=list)
+    document: int | None = None
+    """The document that was last looked at for them."""
+    unclear: list[Message] = field(default_factory=list)
+    """Messages that may be objections. A check that follows can show that they are not."""
+    objected: bool = False
+    """The page has objected, and that has been reported."""
+
+
+class ObjectionWatch:
+    def __init__(self, driver: Driver, report: Callable[[Answer], None], scrub: Callable[[str], str]) -> None:
+        self._driver, self._report, self._scrub = driver, report, scrub
+        self._writes: _Writes | None = None
+        self._objections: set[str] = set()
+        """What the site has objected with. If it says that again, it is no standing message."""
+
+    def follow(self, answer: Answer) -> None:
+        input_at = self._driver.trail.input_at
+        if self._writes is None or self._writes.input_at != input_at or self._writes.objected:
+            self._writes = _Writes(input_at)
+        self._writes.answers.append(answer)
+
+    def stop(self) -> None:
+        self._writes = None
+
+    async def has_objected(self) -> bool:
+        """Whether a check of the last action would now wait in vain."""
+        await self.look()
+        writes, driver = self._writes, self._driver
+        if writes is None or writes.input_at != driver.trail.input_at:
+            return False
+        if writes.objected or not any(answer.note for answer in writes.answers):
+            return writes.objected
+        return await driver.is_loaded()
+
+    async def look(self) -> None:
+        """Reports an objection that the page shows now."""
+        writes, driver = self._writes, self._driver
+        if writes is None or writes.objected:
+            return
+        # After a further input, a field's complaint or another page is about that input.
+        direct, document = writes.input_at == driver.trail.input_at, driver.tab.documents
+        if not direct and writes.document not in (None, document):
+            self.stop()
+            return
+        writes.document = document
+        rejected, messages = await driver.new_messages(of_fields=direct)
+        standing = set(driver.trail.standing) - self._objections
+        messages = [each for each in messages if each.text not in standing and (direct or not each.of_field)]
+        objections, unclear = weigh(messages, [value for value in driver.trail.entries.values() if value])
+        if direct:
+            writes.unclear += [each for each in unclear if each not in writes.unclear]
+        self._object([rejected] if rejected else [each.text for each in objections])
+
+    async def look_before_input(self) -> None:
+        """An input makes what the page shows old, so this is the last chance to see it as new."""
+        writes = self._writes
+        if writes and not (self._driver.is_untouched and writes.document == self._driver.tab.documents):
+            await self.look()
+        self.conclude()
+
+    def conclude(self, held: Sequence[Check] = ()) -> None:
+        """Reports the unclear messages, but for those that the checks that `held` account for."""
+        if writes := self._writes:
+            expected = [check.text for check in held if check.kind == "expect"]
+            unclear, writes.unclear = writes.unclear, []
+            left = [
+                each.text
+                for each in unclear
+                if not (expected and each.on_next_page) and not any(says(each.text, one) for one in expected)
+            ]
+            self._driver.trail.standing += [each.text for each in unclear]
+            self._object(left)
+
+    def _object(self, texts: Sequence[str]) -> None:
+        writes = self._writes
+        if not texts or writes is None or writes.objected:
+            return
+        writes.objected = True
+        self._objections = set(texts)
+        note = quoting(" ".join(dict.fromkeys(texts)), self._scrub)
+        for answer in writes.answers:
+            self._report(answer.model_copy(update={"note": note}))

@@ -1,0 +1,51 @@
+"""An evaluation's scripts and looks. Unlike a model's, these scripts are the operator's, and are trusted."""
+
+import asyncio
+import json
+
+from playwright.async_api import Error as PlaywrightError
+
+from deskhand.browser.page.view import View
+from deskhand.browser.runtime.errors import is_lost, translated
+from deskhand.core.base_model import DEEPEST, nesting
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.page_probes import LastPage, Probe, Said, Script
+
+SCRIPT_SECONDS = 30
+LARGEST_ANSWER = 100_000
+_FUNCTION = "async (given) => JSON.stringify(await (async (values) => {\n%s\n})(JSON.parse(given))) ?? 'null'"
+
+
+async def run_script(view: View, script: Script) -> Said:
+    with translated():
+        try:
+            async with asyncio.timeout(SCRIPT_SECONDS):
+                answer = await view.page.evaluate(_FUNCTION % script.source, json.dumps(script.values))
+        except TimeoutError:
+            return Said(error=f"It did not end within {SCRIPT_SECONDS} s.")
+        except PlaywrightError as error:
+            if is_lost(error):
+                raise
+            return Said(error=error.message.partition("\n")[0].removeprefix("Page.evaluate: ")[:500])
+    try:
+        if len(answer) <= LARGEST_ANSWER and nesting(value := json.loads(answer)) <= DEEPEST - 10:
+            return Said(value=value)
+    except (TypeError, ValueError, RecursionError):
+        pass  # The page has a JSON of its own.
+    return Said(error=f"What it returned is not JSON of up to {LARGEST_ANSWER:,} characters.")
+
+
+async def set_up(view: View, script: Script) -> Said:
+    with translated():
+        await view.page.wait_for_load_state("load")
+    said = await run_script(view, script)
+    if said.error:
+        raise DeskhandError(Code.INVALID_INPUT, f"The set-up script failed: {said.error}", step="setup")
+    return said
+
+
+async def last_page(view: View, probe: Probe) -> LastPage:
+    with translated():
+        answers = await view.until(lambda: view.call_all("showing", probe.texts), None, dialogs=False)
+    shown = tuple(any(text in texts for _, texts in answers) for text in probe.texts)
+    return LastPage(url=view.url, shown=shown, said=tuple([await run_script(view, s) for s in probe.after]))

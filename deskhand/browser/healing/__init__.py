@@ -1,0 +1,1 @@
+"""Searches a page for the control that has replaced a step's lost one."""

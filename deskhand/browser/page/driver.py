@@ -1,0 +1,227 @@
+"""The page driver: performs a step's action on a browser context, and judges its checks."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Self
+
+from playwright.async_api import BrowserContext, Dialog
+from playwright.async_api import Error as PlaywrightError
+from pydantic import JsonValue
+
+from deskhand.browser.actions import downloads, fields, lists, navigation, pointer, requests, uploads
+from deskhand.browser.checks import expect as checking
+from deskhand.browser.checks.looks import with_look
+from deskhand.browser.page import in_page
+from deskhand.browser.page.in_page import DocumentGone
+from deskhand.browser.page.targets import still_loading
+from deskhand.browser.page.view import TIMEOUT, Trail, View, Writes
+from deskhand.browser.runtime.errors import translated
+from deskhand.browser.tables import read_table
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.writes.objections import Message
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expect, Open, Press, Sees
+
+__all__ = ["VERBS", "Driver", "Writes"]
+
+VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
+    "open": navigation.open_url,
+    "click": pointer.click,
+    "check": pointer.tick,
+    "uncheck": pointer.tick,
+    "press": pointer.press,
+    "hover": pointer.hover,
+    "scroll": pointer.scroll,
+    "drag": pointer.drag,
+    "fill": fields.fill,
+    "read": fields.read,
+    "select": lists.select,
+    "sees": checking.sees,
+    "read_table": read_table.read_table,
+    "upload": uploads.upload,
+    "download": downloads.download,
+    "request": requests.request,
+}
+
+_MISSING = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.SITE_ERROR)
+_SETTLE_TIMEOUT = 3.0
+_UNDO_TIMEOUT = 30.0
+
+
+class Driver(View):
+    """Any call may be cancelled, and others made after it. Every failure is a DeskhandError."""
+
+    @classmethod
+    async def attach(cls, context: BrowserContext, site: Site, writes: Writes) -> Self:
+        with translated():
+            await context.add_init_script(in_page.script())
+            driver = cls(context, site, writes)
+            if not context.pages:
+                await context.new_page()
+            await driver.tab.watch()
+        return driver
+
+    async def act(self, step: Action) -> JsonValue:
+        """Performs the action, without its checks, and gives what it read."""
+        self.acted = self.trail.beside = False
+        if isinstance(step, Expect):
+            return None
+        if not isinstance(step, LOOKS):
+            self.trail.accepts = lambda dialog: _expects(step, dialog)
+            self.trail.answer = step.answer if isinstance(step, Click) else None
+        if isinstance(step, Open):
+            self.trail.unexpected = None
+        with translated():
+            try:
+                return await VERBS[step.verb](self, step)
+            except DocumentGone:
+                raise DeskhandError(Code.ACTION_FAILED, "The page was replaced during the step.") from None
+            except DeskhandError as error:
+                raise (
+                    with_look(self, error) if isinstance(step, Sees) or error.code in _MISSING else error
+                ) from None
+
+    async def check(
+        self,
+        checks: Sequence[Check],
+        timeout: float | None,
+        *,
+        patient: bool = True,
+        objected: checking.Objected | None = None,
+    ) -> None:
+        """Raises CHECK_FAILED unless all hold. If not `patient`, it waits only for the page to load."""
+        if not checks:
+            return
+        try:
+            with translated():
+                await checking.check(self, checks, timeout, patient=patient, objected=objected)
+        except DeskhandError as error:
+            raise with_look(self, error) from None
+
+    async def rejection(self) -> str | None:
+        """The site's words, if it has said no since the last input."""
+        answers = await self._ask("rejection", self.site.rejected_when, self.trail.entries)
+        return self._first_refusal(answers)
+
+    async def new_messages(self, *, of_fields: bool) -> tuple[str | None, list[Message]]:
+        """As `rejection`, with every message that is new. Invalid fields count only with `of_fields`."""
+        entries = self.trail.entries if of_fields else {}
+        answers = await self._ask("newMessages", self.site.rejected_when, entries)
+        messages = [Message(**message) for answer in answers for message in answer["messages"]]
+        return self._first_refusal([answer["rejected"] for answer in answers]), messages
+
+    def _first_refusal(self, on_page: Sequence[str | None]) -> str | None:
+        said = [d for d in self.trail.dialogs if any(checking.says(d, no) for no in self.site.rejected_when)]
+        return next(filter(None, (*on_page, *said)), None)
+
+    async def shows_login(self) -> bool:
+        if not any(await self._ask("showsPasswordField")):
+            return False
+        signed_in = self.site.login and self.site.login.signed_in_when
+        return not (signed_in and any(await self._ask("showing", [signed_in])))
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the only tab shows a whole document that came after the last input."""
+        tab = self.tab
+        arrived = tab.arrived_at > self.trail.input_at and tab.parsed == tab.documents
+        return arrived and len(self.context.pages) == 1 and not tab.loading
+
+    async def settle(self) -> None:
+        """Waits a little for what the last input set off: requests, and timers such as a debounced save.
+
+        A save that the page holds back while it offers Undo is waited for until the offer ends.
+        """
+        if not self.trail.input_at or self.is_untouched:
+            return
+        clock = asyncio.get_running_loop().time
+        wrote, end = self.writes.released > self.trail.released, clock() + _UNDO_TIMEOUT
+        offered = moved = False
+
+        async def look() -> None:
+            nonlocal offered, moved
+            states = [state for _, state in await self.call_all("restState", wrote)]
+            offered = any(state["offer"] and (state["counting"] or not moved) for state in states)
+            if offered:
+                limit.reschedule(min(clock(), end) + _SETTLE_TIMEOUT)
+            if offered and not moved:
+                # A toast stops its clock while the pointer is on it.
+                await self.page.mouse.move(-1, -1)
+                await self.call("nextFrame")
+                moved = True
+            if offered or not all(state["settled"] for state in states) or self.tab.navigating:
+                raise still_loading()
+
+        with translated(), suppress(TimeoutError):
+            async with asyncio.timeout(_SETTLE_TIMEOUT) as limit:
+                await self.until(look, _UNDO_TIMEOUT + TIMEOUT, dialogs=False)
+        if offered and self.writes.released == self.trail.released_at_open:
+            raise DeskhandError(
+                Code.ACTION_FAILED,
+                f"The page still offers Undo after {_UNDO_TIMEOUT:g}s, and has sent no write. "
+                "Add a step that closes that message, so that the page saves.",
+            )
+
+    async def screenshot(self) -> bytes:
+        """A PNG of the viewport, with the fields that hold a secret masked."""
+        async with self.veiled():
+            with translated():
+                return await self.page.screenshot(timeout=TIMEOUT * 1000)
+
+    @asynccontextmanager
+    async def veiled(self) -> AsyncIterator[None]:
+        """Inside the block the fields that hold a secret are masked, and the log panel is off the page."""
+        async with self.veil:
+            await self._ask("maskSecrets", True)
+            yield
+            await self._ask("maskSecrets", False)
+
+    def forget(self) -> None:
+        """Makes the next `open` load its page, even if it has just been loaded."""
+        self.trail.opened = None
+
+    @asynccontextmanager
+    async def aside(self) -> AsyncIterator[None]:
+        """Inside the block a scratch tab is the page. The earlier one is left as it is."""
+        pages, trail, acted = self.context.pages, self.trail, self.acted
+        self.trail = Trail(released=self.writes.released)
+        try:
+            with translated():
+                await self.context.new_page()
+                await self.tab.watch()
+            yield
+        finally:
+            self.trail, self.acted = trail, acted
+            with suppress(PlaywrightError):
+                await asyncio.gather(*(page.close() for page in self.context.pages if page not in pages))
+
+    async def park(self) -> None:
+        """Leaves one blank tab, and nothing of the run."""
+        await self.lent.aclose()
+        while self.downloads:
+            self.downloads.pop()[1].unlink(missing_ok=True)
+        self.trail = Trail(accepts=lambda dialog: dialog.type == "beforeunload")
+        with translated():
+            await asyncio.gather(*(page.close() for page in self.context.pages[1:]))
+            self.tab.stop_opening()
+            await self.page.goto("about:blank", wait_until="commit")
+            # Where it rests, the next page would show some row's buttons that no step has asked for.
+            await self.page.mouse.move(-1, -1)
+        self.trail, self.acted = Trail(released=self.writes.released), False
+
+    async def _ask(self, function: str, *args: object) -> list[Any]:
+        with translated():
+            answers = await self.until(lambda: self.call_all(function, *args), TIMEOUT, dialogs=False)
+        return [answer for _, answer in answers]
+
+
+def _expects(step: Action, dialog: Dialog) -> bool:
+    if isinstance(step, Open) and dialog.type == "beforeunload":
+        return True
+    if isinstance(step, Click | Press | Download) and step.confirm:
+        return True
+    if isinstance(step, Click) and step.answer is not None and dialog.type == "prompt":
+        return True
+    awaited = [check.text for check in step.checks if check.kind == "expect"]
+    return dialog.type == "alert" and any(checking.says(dialog.message, text) for text in awaited)

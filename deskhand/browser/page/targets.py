@@ -1,0 +1,249 @@
+"""From a target to the one element that it means, or to an error that says why there is none."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Literal
+
+from playwright.async_api import Frame
+
+from deskhand.browser.checks.looks import Answer as Answer
+from deskhand.browser.checks.looks import judged
+from deskhand.browser.page import in_page
+from deskhand.browser.page.view import NotYet, Underway, View
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.steps import Locator, Target, Within
+
+Kind = Literal["click", "fill", "select", "toggle", "file", "read", "any"]
+
+KINDS: dict[str, Kind] = {
+    "click": "click",
+    "download": "click",
+    "fill": "fill",
+    "select": "select",
+    "check": "toggle",
+    "uncheck": "toggle",
+    "upload": "file",
+    "read": "read",
+}
+"""What each verb can act on."""
+_NOUNS: dict[Kind, str] = {
+    "click": "button or link",
+    "fill": "field",
+    "select": "list",
+    "toggle": "box to tick",
+    "file": "file field",
+    "read": "field, column or caption",
+    "any": "control or text",
+}
+_MOST_LISTED = 10
+# A match by loose text is trusted only on a loaded page, where the real control cannot still be coming.
+_LOOSE_RANK = 2
+
+
+@dataclass(frozen=True)
+class Found:
+    frame: Frame
+    ref: str
+    text: str
+    """For messages: `button "Save"`."""
+    result: Any = None
+    """What `then` gave."""
+
+    async def call(self, function: str, *args: object) -> Any:
+        """Calls an in-page function with the element's reference first."""
+        return usable(self, await in_page.call(self.frame, function, self.ref, *args))
+
+
+def usable(found: Found, result: Any) -> Any:
+    """An in-page function's result, unless it is {problem}, which waiting may cure unless it is `final`."""
+    if isinstance(result, dict) and (problem := result.get("problem")):
+        failure = DeskhandError if result.get("final") else NotYet
+        raise failure(Code.ACTION_FAILED, f"The {found.text} {problem}.")
+    return result
+
+
+async def find(
+    view: View,
+    target: Target,
+    kind: Kind,
+    within: Within,
+    then: str | None = None,
+    *args: object,
+    near: str | None = None,
+) -> Found:
+    """One look for the target, to be used inside `view.until`.
+
+    `then` names an in-page function to call with the element's reference and `args`. On a page with
+    one frame that takes no second round trip.
+    """
+    query = {
+        "target": [locator.model_dump(exclude_none=True) for locator in target],
+        "kind": kind,
+        "within": within.model_dump(),
+        "near": near,
+        "then": then if len(view.frames) == 1 else None,
+        "args": args,
+        "watched": target is view.watched,
+        "searched": bool(view.trail.entries),
+    }
+    answers: list[tuple[Frame, Answer]] = await view.call_all("find", query)
+    looks = [answer for _, answer in answers]
+    require_ready(looks)
+    if css := next((look["badSelector"] for look in looks if "badSelector" in look), None):
+        raise DeskhandError(Code.BAD_VALUE, f'"{css}" is not a valid CSS selector.')
+    with judged(view, looks):
+        require_place(looks, within)
+        if within.row:
+            require_one_row(looks, within)
+        found = _choose(target, within, answers)
+        if found is None:
+            raise await _not_found(view, target, kind, within)
+    if "standing" in looks[0]:
+        view.trail.standing = [text for look in looks for text in look["standing"]]
+    if query["watched"]:
+        matches = (match for look in looks for fit in look["fits"] for match in fit["matches"])
+        view.sighted = next((match.get("seen") for match in matches if match["ref"] == found.ref), None)
+        view.watched = None
+    if "applied" in looks[0]:
+        return Found(found.frame, found.ref, found.text, usable(found, looks[0]["applied"]))
+    return Found(found.frame, found.ref, found.text, await found.call(then, *args) if then else None)
+
+
+def still_loading() -> NotYet:
+    return NotYet(Code.TIMED_OUT, "The page did not finish loading. If it is slow, give the step a timeout.")
+
+
+def require_ready(looks: Sequence[Answer]) -> None:
+    if any(look.get("underway") for look in looks):
+        raise Underway(
+            Code.TIMED_OUT, "The table is too long to search. Filter it, or give the step a timeout."
+        )
+    if not all(look["ready"] for look in looks):
+        raise still_loading()
+
+
+def require_place(looks: Sequence[Answer], within: Within) -> None:
+    """Fails unless some frame has the dialog, region and row that the step is narrowed to."""
+    if any(look["places"] for look in looks):
+        return
+    lacks = {look["lack"] for look in looks}
+    near = [name for look in looks for name in look.get("near") or () if name]
+    causes = {look["page"]["missingList"] for look in looks if look.get("page")}
+    if "row" not in lacks and ("other columns" in causes or ("column" in lacks and "empty" not in causes)):
+        known = {name.casefold() for name in near}
+        missing = [name for name in within.row if name.casefold() not in known] or within.row
+        message = f"No table has a column {quoted(missing, ' and ')}. The columns are {quoted(near)}."
+        raise NotYet(Code.TARGET_NOT_FOUND, message, near=list(near))
+    if lacks & {"row", "table", "column"}:
+        raise NotYet(Code.ROW_NOT_FOUND, f"No row has {_row(within)}.", row=dict(within.row))
+    if "region" in lacks:
+        message = f'No part of the page is named "{within.region}".{suggest(within.region or "", near)}'
+        raise NotYet(Code.TARGET_NOT_FOUND, message)
+    raise NotYet(Code.TARGET_NOT_FOUND, "No dialog is open.")
+
+
+def require_one_row(looks: Sequence[Answer], within: Within) -> None:
+    if (count := sum(look["places"] for look in looks)) > 1:
+        rows = [name for look in looks for name in look.get("placeNames", ())]
+        advice = "Add another column to in_row to choose one."
+        raise ambiguous(f"{count} rows have {_row(within)}", rows, count, advice)
+
+
+def ambiguous(headline: str, candidates: Sequence[str], count: int, advice: str) -> NotYet:
+    listed = candidates[:_MOST_LISTED]
+    more = [f"and {count - len(listed)} more"] if count > len(listed) else []
+    lines = "".join(f"  {line}\n" for line in (*listed, *more))
+    return NotYet(Code.AMBIGUOUS_TARGET, f"{headline}:\n{lines}{advice}", candidates=list(listed))
+
+
+def quoted(names: Iterable[str], separator: str = ", ") -> str:
+    unique = list(dict.fromkeys(names))
+    return separator.join(f'"{name}"' for name in unique[:_MOST_LISTED]) + (
+        ", …" * (len(unique) > _MOST_LISTED)
+    )
+
+
+def similar(name: str, offered: Iterable[str]) -> list[str]:
+    by_key = {other.casefold(): other for other in offered if other}
+    key = name.casefold()
+    containing = [other for other in by_key if key in other or (len(other) > 2 and other in key)]
+    keys = [*get_close_matches(key, by_key, n=3), *sorted(containing, key=len)]
+    return [by_key[other] for other in dict.fromkeys(keys)][:5]
+
+
+def suggest(name: str, offered: Sequence[str]) -> str:
+    if near := similar(name, offered):
+        return f" Did you mean {quoted(near, ' or ')}?"
+    return f" There is {quoted(filter(None, offered))}." if any(offered) else ""
+
+
+def where(within: Within) -> str:
+    return (
+        (f" in the row with {_row(within)}" if within.row else "")
+        + (f' in "{within.region}"' if within.region else "")
+        + (" in the dialog" if within.dialog else "")
+    )
+
+
+def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, Answer]]) -> Found | None:
+    """The element of the first locator that fits exactly one."""
+    loaded = all(answer["loaded"] for _, answer in answers)
+    ambiguity = None
+    for index, locator in enumerate(target):
+        fits = [(frame, fit) for frame, a in answers for fit in a["fits"][index : index + 1] if fit["count"]]
+        rank = min((fit["rank"] for _, fit in fits), default=0)
+        fits = [(frame, fit) for frame, fit in fits if fit["rank"] == rank]
+        matches = [Found(frame, m["ref"], m["text"]) for frame, fit in fits for m in fit["matches"]]
+        count = sum(fit["count"] for _, fit in fits)
+        if locator.nth is not None:
+            matches = matches[locator.nth - 1 : locator.nth]
+        if len(matches) == 1:
+            if not loaded and (index or rank >= _LOOSE_RANK):
+                raise still_loading()
+            return matches[0]
+        if matches and ambiguity is None:
+            texts = _told_apart([match for _, fit in fits for match in fit["matches"]])
+            in_rows = all(" in row " in text for text in texts)
+            advice = f"Add {'in_row: {Column: value}' if in_rows else 'in, in_dialog or nth'} to choose one."
+            if within.row:
+                advice = "Add nth to choose one, or give its column's name as the target."
+            ambiguity = ambiguous(f"{_name(locator)} fits {count} controls", texts, count, advice)
+    if ambiguity:
+        raise ambiguity
+    return None
+
+
+def _told_apart(matches: Sequence[Answer]) -> list[str]:
+    """Where two read the same, only an id says which is which."""
+    texts = [match["text"] for match in matches]
+    return [
+        f"{text} (css: #{match['id']})" if texts.count(text) > 1 and 0 < len(match["id"]) < 80 else text
+        for text, match in zip(texts, matches, strict=True)
+    ]
+
+
+async def _not_found(view: View, target: Target, kind: Kind, within: Within) -> DeskhandError:
+    if ref := target[0].ref:
+        message = f"The element {ref} is no longer on the page. Look at the page again."
+        return DeskhandError(Code.TARGET_NOT_FOUND, message)
+    answers = await view.call_all("namesOnOffer", kind, within.model_dump())
+    offered = [name for _, names in answers for name in names]
+    name = next((locator.name for locator in target if locator.name), "")
+    message = f"No visible {_NOUNS[kind]} fits {' or '.join(map(_name, target))}{where(within)}."
+    advice = suggest(name, offered) if name else ""
+    if kind == "click" and name and len(view.frames) == 1 and not similar(name, offered):
+        nameless = await view.call("namelessOnOffer", within.model_dump())
+        advice += f" With no name: {', '.join(nameless[:_MOST_LISTED])}." if nameless else ""
+    return NotYet(Code.TARGET_NOT_FOUND, message + advice, near=list(similar(name, offered) if name else ()))
+
+
+def _name(locator: Locator) -> str:
+    given = locator.model_dump(exclude_none=True)
+    if set(given) == {"name"}:
+        return f'"{locator.name}"'
+    return "{" + ", ".join(f"{key}: {value}" for key, value in given.items()) + "}"
+
+
+def _row(within: Within) -> str:
+    return " and ".join(f'{column} "{value}"' for column, value in within.row.items())

@@ -1,0 +1,1 @@
+"""Records what a person or the agent does in a page, for learning a playbook."""

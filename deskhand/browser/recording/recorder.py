@@ -1,0 +1,183 @@
+"""A window in which a person does a job, while its pages tell what is done."""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from playwright.async_api import Dialog, Download, Response
+from playwright.async_api import Error as PlaywrightError
+from playwright.async_api import Page as Tab
+
+from deskhand.browser.auth.http_auth import Challenges
+from deskhand.browser.auth.saved_logins import SavedLogin
+from deskhand.browser.page.driver import Driver
+from deskhand.browser.recording.input_events import Ears
+from deskhand.browser.recording.snapshots import scrubbed, tab_number, words_in
+from deskhand.browser.runtime.chromium import Chromium
+from deskhand.browser.runtime.errors import translated
+from deskhand.browser.runtime.playwright_process import start_playwright
+from deskhand.browser.session import Session
+from deskhand.core.errors import DeskhandError
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.requests.classification import Request, classify, describe, redirect_target
+from deskhand.guardrails.scrubber import Scrubber
+from deskhand.guardrails.writes.types import Write
+from deskhand.learning.directive import slug
+from deskhand.learning.recorded_trail import Notebook, Told, may_write_by_get
+from deskhand.learning.sites import split_login
+from deskhand.learning.trail import Footprint
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import Click, Open
+
+_LOOK_EVERY = 0.2
+_LAST_WORDS_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Recording:
+    trail: list[Footprint]
+    """It holds no password."""
+    passwords: dict[str, str]
+    """By the name of the secret that stands for each."""
+    login: SavedLogin | None
+    """The session that the person signed in to."""
+
+
+class _Bystander(Driver):
+    async def _on_dialog(self, dialog: Dialog) -> None:
+        """It is the person's to answer."""
+
+
+@dataclass
+class Recorder:
+    site: Site
+    directive: str
+    say: Callable[[str], None]
+    finish: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set it to end the recording, as closing the window does."""
+    _notes: Notebook = field(default_factory=Notebook)
+    _passwords: dict[str, str] = field(default_factory=dict)
+    _names: dict[str, str] = field(default_factory=dict)
+    _popups: set[int] = field(default_factory=set)
+
+    async def record(
+        self, executable: Path, start: str, saved: SavedLogin | None, seconds: float
+    ) -> Recording:
+        async with start_playwright() as playwright:
+            chromium = await Chromium.launch(playwright, executable, headless=False)
+            try:
+                session = await self._open(chromium, start, saved)
+                await self._watch(session, seconds)
+                scrubber = Scrubber(self._passwords)
+                trail = [
+                    Footprint(**scrubbed(each.model_dump(mode="json"), scrubber))
+                    for each in self._notes.trail
+                ]
+                login = await self._login(session, trail)
+            finally:
+                await chromium.close()
+        return Recording(trail, self._passwords, login)
+
+    async def _open(self, chromium: Chromium, start: str, saved: SavedLogin | None) -> Session:
+        site, scrubber = self.site, Scrubber({})
+        context, gate = await chromium.new_context(site, scrubber, Challenges(site))
+        session = Session(site, scrubber, context, gate, await _Bystander.attach(context, site, gate))
+        if saved:
+            await session.login.replace(saved)
+        gate.on_answer, gate.on_refused_url = self._notes.answered, self._refused
+        ears = Ears(site, scrubber)
+        ears.on_told = self._hear
+        await ears.follow_every_page(session, words_in(self.directive))
+        context.on("page", self._follow)
+        context.on("response", self._on_response)
+        self._follow(session.driver.page)
+        gate.open(self._release)
+        session.login_pages.watch()
+        await session.driver.act(Open(url=start))
+        return session
+
+    async def _watch(self, session: Session, seconds: float) -> None:
+        self.say("Recording. Do the job in the window, then close it or press Ctrl-C here.")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while session.context.pages and not (self.finish.is_set() or self._notes.is_full):
+                    await asyncio.sleep(_LOOK_EVERY)
+                    trail = self._notes.trail
+                    if trail and all(each.after.password for each in trail):
+                        await session.login_pages.note_form(typed_into=False)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(session.gate.settled(), _LAST_WORDS_SECONDS)
+        session.gate.shut()
+
+    async def _login(self, session: Session, trail: list[Footprint]) -> SavedLogin | None:
+        """Reading a login may open a tab, which would get in the person's way, so it comes last."""
+        signing_in, _ = split_login(trail)
+        if not signing_in or (home := signing_in[-1].after).password:
+            return None
+        with suppress(DeskhandError, TimeoutError), translated():
+            async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                if not session.context.pages:
+                    await session.context.new_page()
+                return (await session.login.capture()).model_copy(update={"home": home.url})
+        return None
+
+    def _follow(self, tab: Tab) -> None:
+        tab.on("download", self._on_download)
+        tab.on("popup", lambda popup: self._popups.add(tab_number(popup)))
+
+    def _hear(self, told: Told) -> None:
+        if told.secret and told.control:
+            told = told.model_copy(update={"action": told.action | {"text": self._secret(told)}})
+        if not self._notes.is_full:
+            self._notes.hear(told, opened_by_page=told.tab in self._popups)
+
+    def _secret(self, told: Told) -> str:
+        """The first is the login's. A field that is filled again keeps its name."""
+        assert told.control
+        field_name = slug(told.control.name or told.control.field) or "password"
+        signed_in = any(not each.after.password for each in self._notes.trail[self._first_secret() :])
+        key = f"{signed_in} {field_name}"
+        if key not in self._names:
+            taken = self._names.values()
+            self._names[key] = next(
+                n for n in ("password", field_name, f"new_{field_name}") if n not in taken
+            )
+        self._passwords[self._names[key]] = str(told.action.get("text", ""))
+        return f"${{secret.{self._names[key]}}}"
+
+    def _first_secret(self) -> int:
+        trail = self._notes.trail
+        return next((at for at, each in enumerate(trail) if "${secret." in (each.text or "")), len(trail))
+
+    async def _release(self, write: Write) -> bool:
+        self._notes.wrote(write)
+        return True
+
+    def _on_download(self, download: Download) -> None:
+        self._notes.downloaded(download.suggested_filename)
+
+    def _on_response(self, response: Response) -> None:
+        """A link that is named like a change, and leads to no page of its own, has most likely made one."""
+        request, trail = response.request, self._notes.trail
+        clicked = trail and isinstance(trail[-1].action, Click) and not trail[-1].moved
+        if not (clicked and request.method == "GET" and may_write_by_get(request.url, trail[-1].control)):
+            return
+        with suppress(PlaywrightError):
+            location = redirect_target(request.url, response.status, response.headers.get("location"))
+            answers_in_data = response.status < 300 and "html" not in response.headers.get("content-type", "")
+            is_page, origins = request.resource_type == "document", site_origins(self.site)
+            sent = Request("GET", request.url, "page" if is_page else "fetch")
+            unlisted = (
+                origin_of(request.url) in origins and classify(sent, self.site.requests, origins) == "read"
+            )
+            leads_on = location and not location.startswith(request.url.partition("?")[0])
+            if unlisted and (leads_on or (request.resource_type in ("xhr", "fetch") and answers_in_data)):
+                write = describe(sent, uuid.uuid4().hex, Scrubber(self._passwords))
+                self._notes.wrote(write, "answered", http_status=response.status, location=location)
+
+    def _refused(self, url: str) -> None:
+        origin = origin_of(url)
+        self.say(f"{origin} is outside the site. If the job needs it, record again with --origin {origin}")

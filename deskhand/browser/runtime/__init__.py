@@ -1,0 +1,1 @@
+"""Starts Chromium and Playwright, and manages a worker's browsers, tabs and traces."""

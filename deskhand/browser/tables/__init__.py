@@ -1,0 +1,1 @@
+"""Tables and grids: `read_table`, `in_row` and pagers."""

@@ -1,0 +1,1 @@
+"""Screenshots, and input at their coordinates, for the agent's `vision` mode."""

@@ -1,1 +1,0 @@
-"""Notebook cells: a model's answer as blocks, and the sandbox that runs its Python."""

@@ -1,0 +1,165 @@
+"""Starting or resuming a batch, following it, and reporting on it."""
+
+import json
+import signal
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.prompt import Confirm
+
+from deskhand.cli.following import follow
+from deskhand.cli.output import err, out, plain
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Result
+from deskhand.core.settings import Settings
+from deskhand.planning.batches import starting
+from deskhand.planning.batches.pending import Survey, recall, side_by_side, survey
+from deskhand.planning.batches.report import Line, line_for, write_result
+from deskhand.planning.batches.state import Memory
+from deskhand.planning.plans import with_files
+from deskhand.playbooks.sheets.rows import MOST_LISTED, listed
+from deskhand.playbooks.sheets.tables import Table
+from deskhand.storage.store import Store
+from deskhand.workers.hosting import hosting
+
+
+@dataclass(frozen=True)
+class Order(starting.Order):
+    table: Table
+    out: Path
+    yes: bool
+    as_json: bool
+
+
+async def carry_out(settings: Settings, order: Order) -> int:
+    """Gives the exit code."""
+    plan = order.request.plan
+    assert plan and plan.playbook
+    async with hosting(settings) as host:
+        store, runs = host.runs.store, host.runs
+        resumed = await order.is_running(await runs.describe(order.workflow_id))
+        memory = await recall(store, order.batch_id) or Memory(playbook=plan.playbook.name, url=plan.site.url)
+        found = await survey(store, memory, order.rows)
+        _announce(order, found, resumed=resumed)
+        queue = await host.queue_for(order.workflow_id)
+        if not resumed:
+            _confirm(order, found)
+        result = None
+        if found.pending or resumed:
+            await host.work_on(queue, slots=order.parallel)
+            # A row that `resolve` took up is on a queue of its own, which may have lost its worker.
+            for other in {await runs.queue_of(run_id) for run_id in found.unfinished} - {queue, None}:
+                await host.work_on(str(other))
+            if not resumed:
+                attach = partial(with_files, settings=settings, folder=order.source.parent)
+                await order.start(runs.temporal, store, queue, memory, found, attach)
+            with _progress() as tell:
+                result = await follow(host, runs.handle(order.workflow_id), stops=True, tell=tell)
+        return await _report(store, order, found, result)
+
+
+def _announce(order: Order, found: Survey, *, resumed: bool) -> None:
+    count = len(found.pending[: order.limit])
+    doing = "resumed as it began" if resumed else f"{count:,} of {len(order.rows):,} rows to run"
+    err.print(plain(f"Batch {order.workflow_id}: {doing}.", "dim"))
+    if found.skipped:
+        numbers = _spans([row.number for row in found.skipped])
+        advice = "To send them anew, pass a new --id."
+        err.print(plain(f"Skipped {len(found.skipped):,} that ran before: rows {numbers}. {advice}"))
+    if twins := [f"row {row.number} is the same as row {row.repeats}" for row in order.rows if row.repeats]:
+        heading = "Identical rows are sent once. To send each, pass --send-identical."
+        err.print(plain(heading + listed(twins), "yellow"))
+
+
+def _spans(numbers: Sequence[int]) -> str:
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    spans = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
+    return ", ".join(spans[:MOST_LISTED]) + ", ..." * (len(spans) > MOST_LISTED)
+
+
+def _confirm(order: Order, found: Survey) -> None:
+    if not found.gone:
+        return
+    story = order.edits(found)
+    if order.yes or order.request.dry_run:
+        err.print(plain(story, "yellow"))
+        return
+    advice = "Nothing was sent. Pass --yes to send the new rows, or a new --id to send every row."
+    if not (sys.stdin.isatty() and err.is_terminal):
+        raise DeskhandError(Code.INVALID_INPUT, f"{story}\n{advice}")
+    err.print(plain(story, "yellow"))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # That of asyncio cannot end a prompt.
+    if not Confirm.ask("Send the new rows?", default=False, console=err):
+        raise DeskhandError(Code.INVALID_INPUT, advice)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[Result], None]]:
+    """A bar on a terminal, and in a log a line for each tenth."""
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
+        task, waiting, tenth = bar.add_task("", total=None), list[object](), 0
+
+        def tell(news: Result) -> None:
+            nonlocal waiting, tenth
+            done, total, now = (news.data.get(name) for name in ("done", "total", "waiting"))
+            if not (isinstance(done, int) and isinstance(total, int) and isinstance(now, list)):
+                return
+            for action in news.actions:
+                err.print(plain(f"{action.step} {action.outcome}", "red"))
+            for note in (note for note in now if note not in waiting):
+                err.print(plain(str(note), "yellow"))
+            bar.update(task, completed=done, total=total)
+            if not err.is_terminal and done * 10 // total > tenth:
+                err.print(plain(f"{done:,} of {total:,} rows"))
+            waiting, tenth = [*now], done * 10 // total
+
+        yield tell
+
+
+async def _report(store: Store, order: Order, found: Survey, result: Result | None) -> int:
+    plan, skipped = order.request.plan, {row.number for row in found.skipped}
+    assert plan and plan.playbook
+    counts, problems = Counter[str](), dict[str, list[str]](needs_review=[], failed=[])
+    halted = result and (result.error.message if result.error else result.data.get("halted"))
+    # The rows' data may be more than memory holds.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
+        async for line in side_by_side(
+            line_for(store, row, skipped=row.number in skipped, dry_run=order.request.dry_run)
+            for row in order.rows
+        ):
+            counts[line.status] += 1
+            if line.status in problems:
+                problems[line.status].append(f"row {line.row} {line.status}: {line.error}")
+            print(line.model_dump_json(), file=spool)
+        spool.seek(0)
+        write_result(order.out, order.table, plan.playbook, map(Line.model_validate_json, spool))
+        failed = counts["failed"] or counts["stopped"] or (result and result.status in ("failed", "stopped"))
+        code = 3 if counts["needs_review"] else int(bool(failed or halted))
+        status = {3: "needs_review", 1: "failed"}.get(
+            code, "previewed" if order.request.dry_run else "succeeded"
+        )
+        status = "stopped" if code == 1 and result and result.status == "stopped" else status
+        if order.as_json:
+            head = {"batch_id": order.workflow_id, "status": status, "halted": halted, "counts": counts}
+            head |= {"skipped": len(skipped), "result_file": str(order.out)}
+            spool.seek(0)
+            sys.stdout.write(json.dumps(head).removesuffix("}") + ', "rows": [\n')
+            sys.stdout.writelines("," * bool(index) + text for index, text in enumerate(spool))
+            print("]}", flush=True)
+            return code
+    tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    before = f" ({len(skipped):,} ran before)" if skipped else ""
+    out.print(plain(f"{tally}{before}{''.join(map(listed, problems.values()))}"))
+    if halted:
+        out.print(plain(f"{halted} The same command goes on with the rest.", "yellow"))
+    out.print(plain(f"Result: {order.out}"))
+    return code

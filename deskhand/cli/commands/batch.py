@@ -1,0 +1,74 @@
+"""`deskhand batch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from deskhand.cli.options import AsJson, pairs
+
+
+def batch(
+    playbook: Annotated[
+        str, Argument(metavar="PLAYBOOK", help="The playbook to run for each row.", show_default=False)
+    ],
+    file: Annotated[
+        Path,
+        Argument(
+            metavar="FILE", help="A CSV file or a workbook, with a column per param.", show_default=False
+        ),
+    ],
+    key: Annotated[
+        str | None, Option("--id", metavar="KEY", help="The batch's key. By default, the file's name.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The result file: .csv or .xlsx.")] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", min=1, help="Run only the next N rows that have not run.")
+    ] = None,
+    param: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A param for every row.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    parallel: Annotated[int, Option(metavar="N", min=1, max=8, help="Rows at a time.")] = 1,
+    send_identical: Annotated[
+        bool, Option("--send-identical", help="Send each of several identical rows.")
+    ] = False,
+    yes: Annotated[
+        bool, Option("--yes", help="Send new rows although rows that wrote are gone from the file.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Stop each row at its first write.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a playbook for each row of a spreadsheet. Running it again repeats nothing."""
+    import asyncio
+    import os
+    import sys
+
+    from deskhand.cli.commands.run import prepared
+    from deskhand.core.settings import Settings
+    from deskhand.planning.batches.keys import keyed
+    from deskhand.planning.batches.pending import identify
+    from deskhand.planning.batches.report import result_path
+    from deskhand.playbooks.library.lookup import Library
+    from deskhand.playbooks.sheets.rows import checked_rows
+    from deskhand.playbooks.sheets.tables import read_table
+    from deskhand.runs.jobs import RunRequest
+    from deskhand.storage.store import Store
+
+    settings, constants = Settings(), pairs(param or [])
+    library = Library(settings.playbooks, os.environ)
+    book = library.playbook(playbook)
+    site = library.site(book.name.partition("/")[0])
+    table = read_table(file, book, constants, sheet)
+    params = checked_rows(table, book, constants, site.locale)
+    out = result_path(table, out, dry_run=dry_run)
+    first = next(iter(params.values()))
+    request = RunRequest(playbook=book.name, params=first, model=settings.model, dry_run=dry_run)
+    request = prepared(request, settings, {})
+    batch_id = asyncio.run(identify(Store(settings), table, key, book, site))
+    rows = keyed(batch_id, params, book, site.locale, send_identical=send_identical)
+
+    from deskhand.cli.batch_progress import Order, carry_out
+    from deskhand.cli.logs import set_up_logging
+
+    set_up_logging(quiet=True)
+    order = Order(batch_id, table.path, rows, request, limit, parallel, table, out, yes, as_json)
+    sys.exit(asyncio.run(carry_out(settings, order)))

@@ -1,0 +1,96 @@
+"""`deskhand check`."""
+
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from deskhand.cli.options import AsJson, given_secrets, json_object, pairs
+
+if TYPE_CHECKING:
+    from deskhand.authoring.drift import Finding
+    from deskhand.playbooks.library.lookup import Library
+
+_STYLES = {"ok": "green", "drifted": "yellow", "broken": "red"}
+
+
+def check(
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="NAME", help="Playbooks or sites. By default, all.", show_default=False),
+    ] = None,
+    live: Annotated[bool, Option("--live", help="Also dry-run each against its site.")] = False,
+    param: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="For --live. By default, the last good run's.")
+    ] = None,
+    playbook_params: Annotated[str | None, Option(metavar="JSON|@FILE", help="Params as an object.")] = None,
+    credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for --live.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check playbooks for faults. With --live, also for drift from their sites."""
+    from deskhand.core.errors import Code, DeskhandError
+    from deskhand.core.settings import Settings
+    from deskhand.guardrails.requests.classification import require_held
+    from deskhand.playbooks.library.lookup import Library
+
+    if not live and (param or playbook_params or credentials):
+        raise DeskhandError(Code.INVALID_INPUT, "Params and credentials are for a dry run. Add --live.")
+    folder = Settings().playbooks
+    library = Library(folder, os.environ)
+    if not library.sites():
+        message = f"There is no site in {folder}. Add a folder with a site.yaml, or set DESKHAND_PLAYBOOKS."
+        raise DeskhandError(Code.NO_PLAYBOOK, message)
+    errors = library.check(names or (), require_held)
+    if live and not errors:
+        params = json_object("--playbook-params", playbook_params) | pairs(param or [])
+        sys.exit(_check_live(library, names or [], params, given_secrets(credentials), as_json))
+    if as_json:
+        print(json.dumps({"ok": not errors, "errors": [error.model_dump() for error in errors]}, indent=2))
+    elif errors:
+        print("\n".join(error.message for error in errors), file=sys.stderr)
+    else:
+        checked = (
+            ", ".join(names or ())
+            or f"{len(library.playbooks())} playbook(s) of {len(library.sites())} site(s)"
+        )
+        print(f"No faults in {checked}.")
+    sys.exit(2 if errors else 0)
+
+
+def _check_live(
+    library: "Library", names: list[str], params: dict[str, Any], secrets: dict[str, str], as_json: bool
+) -> int:
+    import asyncio
+
+    from deskhand.authoring.drift import chosen, findings
+    from deskhand.authoring.dry_runs import Stage
+    from deskhand.cli.logs import set_up_logging
+    from deskhand.cli.output import err, out, plain
+    from deskhand.core.settings import Settings
+    from deskhand.workers.hosting import hosting
+
+    playbooks = chosen(library, names, params)
+    found: list[Finding] = []
+
+    async def rehearse() -> None:
+        async with hosting(Settings()) as host:
+            async for each in findings(Stage(host, secrets), playbooks, params):
+                found.append(each)
+                message = each.message.replace("\n", "\n" + " " * 10)
+                line = plain(f"{each.state:10}", _STYLES.get(each.state, "")) + plain(
+                    f"{each.playbook}: {message}"
+                )
+                (err if as_json else out).print(line)
+
+    set_up_logging(quiet=True)
+    asyncio.run(rehearse())
+    untested = [each.playbook for each in found if each.state == "untested"]
+    asked_for = any(name in (full, full.partition("/")[2]) for name in names for full in untested)
+    drifts = any(each.state in ("drifted", "broken") for each in found)
+    code = 1 if drifts else 2 if asked_for or len(untested) == len(found) else 0
+    if as_json:
+        listed = [each.model_dump(mode="json") for each in found]
+        print(json.dumps({"ok": not code, "errors": [], "playbooks": listed}, indent=2))
+    return code

@@ -1,0 +1,191 @@
+"""The commands that act on a run: watch, stop, approve, deny, answer and resolve."""
+
+import getpass
+import re
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from deskhand.cli.options import AsJson, Detach, Out, RunId
+
+if TYPE_CHECKING:
+    from deskhand.core.results import Result
+    from deskhand.workers.hosting import Host
+
+By = Annotated[str | None, Option(metavar="NAME", help="Who decides. By default, your user name.")]
+Asked = Annotated[
+    str | None,
+    Option(metavar="TIME", help="Reply only to the question whose `waiting.expires_at` is this."),
+]
+
+
+def watch(run_id: RunId, out: Out = None, as_json: AsJson = False) -> None:
+    """Follow a run to its end. A run whose command was killed goes on."""
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    _on_run(run_id, None, as_json, out=out)
+
+
+def stop(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
+    """Stop a run. A write that is under way is seen through, and no other is sent."""
+    _on_run(run_id, None, as_json, stopped_by=by or getpass.getuser())
+
+
+def approve(
+    run_id: RunId, by: By = None, asked: Asked = None, detach: Detach = False, as_json: AsJson = False
+) -> None:
+    """Say yes to what a run is waiting to do."""
+    _reply(run_id, by, asked, as_json, detach, approved=True)
+
+
+def deny(run_id: RunId, by: By = None, asked: Asked = None, as_json: AsJson = False) -> None:
+    """Say no to what a run is waiting to do. The run fails."""
+    _reply(run_id, by, asked, as_json, False, approved=False)
+
+
+def answer(
+    run_id: RunId,
+    value: Annotated[
+        str, Argument(metavar="VALUE", help='The answer, or "-" to read it from stdin.', show_default=False)
+    ],
+    by: By = None,
+    asked: Asked = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a run's question, such as an emailed code."""
+    _reply(
+        run_id,
+        by,
+        asked,
+        as_json,
+        detach,
+        text=sys.stdin.readline().rstrip("\r\n") if value == "-" else value,
+    )
+
+
+def _reply(
+    run_id: str,
+    by: str | None,
+    asked: str | None,
+    as_json: bool,
+    detach: bool,
+    approved: bool | None = None,
+    text: str | None = None,
+) -> None:
+    from datetime import datetime
+
+    from deskhand.core.errors import Code, DeskhandError
+    from deskhand.runs.decisions import Reply
+    from deskhand.storage.secrets import Vault
+
+    try:
+        seen = datetime.fromisoformat(asked) if asked else None
+    except ValueError:
+        raise DeskhandError(
+            Code.INVALID_INPUT, "--asked takes a time as `deskhand show --json` prints it."
+        ) from None
+    reply = Reply(by=by or getpass.getuser(), approved=approved, answer=text, asked=seen)
+
+    async def send(host: "Host", now: "Result") -> None:
+        await host.runs.reply_to(now, reply, Vault(host.settings))
+
+    _on_run(run_id, send, as_json, detach=detach, leave_at_wait=True)
+
+
+def _on_run(
+    run_id: str,
+    act: Callable[["Host", "Result"], Awaitable[None]] | None,
+    as_json: bool,
+    *,
+    out: Path | None = None,
+    stopped_by: str | None = None,
+    detach: bool = False,
+    leave_at_wait: bool = False,
+) -> None:
+    from deskhand.cli.following import conclude, follow, leave_to_background
+    from deskhand.core.settings import Settings
+
+    async def work(host: "Host") -> "Result":
+        queue = await host.runs.queue_of(run_id)
+        if stopped_by:
+            await host.runs.stop(run_id, stopped_by)  # Before a worker is up, so that no further step starts.
+        if queue and detach:
+            leave_to_background(host, run_id, queue)
+        elif queue:
+            await host.work_on(queue)
+        if act:
+            await act(host, await host.runs.get(run_id))
+        if not queue or detach:
+            return await host.runs.get(run_id)
+        return await follow(host, host.runs.handle(run_id), stops=False, leave_at_wait=leave_at_wait)
+
+    conclude(Settings(), work, as_json, out)
+
+
+def resolve(
+    run_id: RunId,
+    landed: Annotated[
+        bool | None,
+        Option("--landed/--not-landed", help="Whether the write took effect, as you found in the site."),
+    ] = None,
+    writes: Annotated[
+        list[str] | None,
+        Option(
+            "--write",
+            metavar="N=VERDICT",
+            help="With several writes in doubt, one for each: 2=landed, 3=not-landed, or 4-9=landed.",
+        ),
+    ] = None,
+    abandon: Annotated[
+        bool, Option("--abandon", help="End the run as failed. Nothing more is sent, and its lock is freed.")
+    ] = False,
+    number: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="Settle only the doubt that came after N of the run's `decisions`."),
+    ] = None,
+    by: By = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on after needs_review: from the next step, by sending the write again, or not at all."""
+    from deskhand.cli.following import conclude, follow
+    from deskhand.core.errors import Code, DeskhandError
+    from deskhand.core.settings import Settings
+    from deskhand.runs.decisions import Review, require_upheld, review_for
+
+    if (landed is not None) + bool(writes) + abandon != 1 or {"--landed", "--not-landed"} <= set(sys.argv):
+        message = (
+            "Say what you found in the site: --landed or --not-landed, or --write for each of several writes."
+        )
+        raise DeskhandError(Code.INVALID_INPUT, f"{message} To give up, say only --abandon.")
+    given = Review(by=by or getpass.getuser(), landed=landed, writes=_verdicts(writes or []), abandon=abandon)
+
+    async def work(host: "Host") -> "Result":
+        result = await host.runs.get(run_id)
+        if review := review_for(result, given, seen=number):
+            queue = await host.queue_for(run_id)
+            await host.work_on(queue)
+            result = await follow(host, await host.runs.resolve(run_id, review, queue), stops=True)
+            require_upheld(result, review)
+        return result
+
+    conclude(Settings(), work, as_json)
+
+
+def _verdicts(options: list[str]) -> dict[int, bool]:
+    from deskhand.core.errors import Code, DeskhandError
+
+    verdicts: dict[int, bool] = {}
+    for option in options:
+        if not (found := re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?=(not[-_])?landed", option.strip().lower())):
+            message = (
+                f'--write takes a number and a verdict, such as 2=landed or 3=not-landed, not "{option}".'
+            )
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        for number in range(int(found[1]), int(found[2] or found[1]) + 1):
+            if verdicts.setdefault(number, not found[3]) != (not found[3]):
+                raise DeskhandError(Code.INVALID_INPUT, f"Write {number} was given both verdicts.")
+    return verdicts

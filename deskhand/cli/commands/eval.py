@@ -1,0 +1,91 @@
+"""`deskhand eval`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from deskhand.cli.options import AsJson
+
+
+def evaluate(
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="SUITE.yaml | REPORT.json...",
+            help="A suite to run, or saved reports to show as one.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ],
+    case: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this case; * fits anything. Repeat it for more.")
+    ] = None,
+    sample: Annotated[int | None, Option(metavar="N", min=1, help="Only N cases, drawn by the seed.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="For --sample and ${seed}.")] = 1,
+    shard: Annotated[str, Option(metavar="I/N", help="Only every Nth case, from the Ith.")] = "1/1",
+    trials: Annotated[int | None, Option(metavar="N", min=1, help="Of each case.")] = None,
+    mode: Annotated[
+        Literal["playbook_only", "agent_only", "hybrid"] | None, Option(help="For every case.")
+    ] = None,
+    model: Annotated[str | None, Option(metavar="PROVIDER:NAME", help="For every case.")] = None,
+    agent_mode: Annotated[Literal["dom", "code", "vision"] | None, Option(help="The agent's tools.")] = None,
+    credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for every run.")] = None,
+    parallel: Annotated[int, Option(metavar="N", min=1, max=64, help="Cases at once.")] = 1,
+    threshold: Annotated[
+        str | None, Option(metavar="SHARE", help="Exit with 1 below this pass rate: 0.9 or 90%.")
+    ] = None,
+    max_false_successes: Annotated[
+        int | None, Option(metavar="N", min=0, help="Exit with 1 above this many.")
+    ] = None,
+    compare: Annotated[
+        Path | None, Option(metavar="REPORT.json", exists=True, dir_okay=False, help="The baseline.")
+    ] = None,
+    max_drop: Annotated[
+        str | None, Option(metavar="SHARE", help="Exit with 1 if it is more than this below the baseline.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", file_okay=False, help="Write report.json, junit.xml and report.html here."),
+    ] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Write JUnit XML.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Write the page.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a suite of cases, and report how well the jobs were done."""
+    import sys
+
+    from deskhand.authoring.evaluation.report import merged, read_report
+    from deskhand.authoring.evaluation.suite import Choice
+    from deskhand.cli import eval_progress
+    from deskhand.cli.options import given_secrets
+    from deskhand.core.errors import Code, DeskhandError
+
+    if max_drop and not compare:
+        raise DeskhandError(Code.INVALID_INPUT, "--max-drop needs --compare.")
+    outlet = eval_progress.Outlet(
+        threshold=eval_progress.share_in("--threshold", threshold),
+        max_false_successes=max_false_successes,
+        baseline=read_report(compare) if compare else None,
+        max_drop=eval_progress.share_in("--max-drop", max_drop),
+        out=out,
+        junit=junit,
+        html=html,
+    )
+    request = {name: value for name, value in (("model", model), ("mode", agent_mode)) if value}
+    choice = Choice(tuple(case or ()), sample, seed, eval_progress.shard_in(shard), trials, mode, {**request})
+    if all(file.suffix.lower() == ".json" for file in files):
+        if choice != Choice():
+            raise DeskhandError(
+                Code.INVALID_INPUT, "A saved report runs nothing. Those options need a suite."
+            )
+        report = merged([read_report(file) for file in files])
+        outlet.prepare(report.cases)
+    elif len(files) == 1:
+        secrets = given_secrets(credentials)
+        report = eval_progress.run_suite(files[0], choice, secrets, parallel, outlet)
+    else:
+        raise DeskhandError(
+            Code.INVALID_INPUT, "Give one suite, or only reports. For a baseline, use --compare."
+        )
+    sys.exit(outlet.deliver(report, as_json=as_json))

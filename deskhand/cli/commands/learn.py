@@ -1,0 +1,119 @@
+"""`deskhand learn`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from deskhand.cli.options import AsJson, RunId, given_secrets, pairs
+
+if TYPE_CHECKING:
+    from deskhand.authoring.drafts import Learned
+    from deskhand.authoring.from_run import Course
+    from deskhand.core.settings import Settings
+
+Name = Annotated[str | None, Option("--name", metavar="NAME", help="The new playbook's name.")]
+Replace = Annotated[bool, Option("--replace", help="Write over the playbook that --name names.")]
+Credentials = Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for the dry run.")]
+
+
+def learn(
+    run_id: RunId,
+    apply: Annotated[bool, Option("--apply", help="Write a repair into the playbook's file.")] = False,
+    show: Annotated[bool, Option("--show", help="Test and print a new playbook, but write no file.")] = False,
+    name: Name = None,
+    replace: Replace = False,
+    site: Annotated[str | None, Option(metavar="NAME", help="A name for a site with no site.yaml.")] = None,
+    param: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Another value to test with.")
+    ] = None,
+    credentials: Credentials = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a playbook from a run that a model did, or show the repair of one that broke."""
+    import asyncio
+    import sys
+
+    from deskhand.authoring.drafts import require_free, require_name, save
+    from deskhand.authoring.from_run import course_from
+    from deskhand.cli.logs import set_up_logging
+    from deskhand.core.errors import Code, DeskhandError
+    from deskhand.core.settings import Settings
+    from deskhand.runs.jobs import not_found
+    from deskhand.storage.store import Store
+
+    if apply and show:
+        raise DeskhandError(Code.INVALID_INPUT, "Give --apply or --show, not both.")
+    require_name("--name", name)
+    require_name("--site", site)
+    settings, params = Settings(), pairs(param or [])
+    secrets = given_secrets(credentials)
+    if not (record := asyncio.run(Store(settings).record(run_id))):
+        raise not_found(run_id)
+    set_up_logging(quiet=True)
+    if record.result.playbook and record.result.path in ("healed", "handoff"):
+        from deskhand.authoring.repairs import propose
+        from deskhand.cli.patch_output import print_proposal
+
+        proposal = asyncio.run(propose(settings, record, apply=apply, params=params, credentials=secrets))
+        print_proposal(proposal, as_json)
+        sys.exit(0 if proposal.passed else 1)
+    course = asyncio.run(course_from(settings, record, site))
+    require_free(settings, course.site.name, name, replace=replace)
+    learned = asyncio.run(tested(settings, course, name, {**course.typed, **secrets}, params))
+    conclude(save(learned) if learned.passed and not show else learned, as_json)
+
+
+async def tested(
+    settings: "Settings",
+    course: "Course",
+    name: str | None,
+    secrets: dict[str, str],
+    params: dict[str, str],
+    *,
+    keeps: bool = False,
+) -> "Learned":
+    """With `keeps`, a test that cannot even begin counts as failed, so that a person's work is not lost."""
+    import sys
+
+    from deskhand.authoring.draft_tests import Trials, Verdict
+    from deskhand.authoring.dry_runs import Stage
+    from deskhand.core.errors import DeskhandError
+    from deskhand.workers.hosting import hosting
+
+    print("Testing the playbook with a dry run.", file=sys.stderr)
+    best = course.drafts[0]
+    try:
+        async with hosting(settings) as host:
+            retest = "deskhand check --live NAME --param, once it is no draft" if keeps else "--param"
+            trials = Trials(Stage(host, secrets), course.site, params, retest)
+            verdict = await trials.first_to_pass(course.drafts, course.directive)
+    except DeskhandError as error:
+        if not keeps:
+            raise
+        verdict = Verdict(best.playbook, False, f"It could not be tested. {error}")
+    return course.offer(settings, verdict, name)
+
+
+def conclude(learned: "Learned", as_json: bool) -> None:
+    """The YAML alone goes to stdout, so that it can be piped into a file."""
+    import sys
+
+    from deskhand.cli.output import err, plain
+
+    if as_json:
+        print(learned.model_dump_json(indent=2))
+    elif learned.passed or learned.file.endswith(".draft"):
+        print(learned.text, end="", flush=True)
+    if learned.site_text and not as_json and learned.passed:
+        err.print(plain(f"\n# {learned.site_file}\n{learned.site_text}", "dim"), soft_wrap=True, end="")
+    err.print(plain(f"\n{learned.tested}", "green" if learned.passed else "red"), soft_wrap=True)
+    for note in learned.notes:
+        err.print(plain(note, "yellow"), soft_wrap=True)
+    if learned.applied:
+        ending = f"Wrote {learned.file}" + (f" and {learned.site_file}." if learned.site_file else ".")
+    elif learned.file.endswith(".draft"):
+        ending = f"It is kept as {learned.file}, which no run uses. Mend it, and drop the .draft."
+    else:
+        ending = "No file was written."
+    err.print(plain(ending), soft_wrap=True)
+    sys.exit(0 if learned.passed else 1)

@@ -1,0 +1,38 @@
+"""`deskhand mcp`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def mcp(
+    allow: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Offer only these playbooks (shop/list_*), and no agent. Repeatable."),
+    ] = None,
+    profile: Annotated[str | None, Option(metavar="NAME", help="Limits that bind every run.")] = None,
+    files: Annotated[
+        Path | None,
+        Option(metavar="DIR", exists=True, file_okay=False, help="The folder that uploads may come from."),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Stop every run at its first write.")] = False,
+) -> None:
+    """Offer each playbook as a tool to an assistant, over MCP on stdin and stdout."""
+    import asyncio
+    from importlib.util import find_spec
+
+    from deskhand.cli.following import leave_to_background
+    from deskhand.cli.logs import set_up_logging
+    from deskhand.core.errors import Code, DeskhandError
+    from deskhand.core.settings import Settings
+
+    if not find_spec("mcp"):
+        raise DeskhandError(Code.INVALID_INPUT, "This needs the MCP SDK: pip install 'deskhand[mcp]'")
+    from deskhand.mcp.permissions import Terms
+    from deskhand.mcp.server import serve
+
+    set_up_logging(quiet=True)
+    terms = Terms(Settings(), allow=tuple(allow or ()), profile=profile, files=files, dry_run=dry_run)
+    terms.check()
+    asyncio.run(serve(terms, leave_to_background))

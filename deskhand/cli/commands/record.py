@@ -1,0 +1,68 @@
+"""`deskhand record`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from deskhand.cli.commands.learn import Credentials, Name, Replace, conclude, tested
+from deskhand.cli.options import AsJson, given_secrets, pairs
+
+if TYPE_CHECKING:
+    from deskhand.authoring.from_run import Course
+
+
+def record(
+    words: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="DIRECTIVE", help='The job, with its values: "Cancel order 12001".', show_default=False
+        ),
+    ] = None,
+    directive: Annotated[str | None, Option(metavar="TEXT", help="The same, as an option.")] = None,
+    start_url: Annotated[str | None, Option(metavar="URL", help="Where the window opens.")] = None,
+    site: Annotated[str | None, Option(metavar="NAME", help="The site, or a name for a new one.")] = None,
+    origin: Annotated[list[str] | None, Option(metavar="URL", help="Another origin of a new site.")] = None,
+    name: Name = None,
+    replace: Replace = False,
+    param: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Name a value that you will use.")
+    ] = None,
+    credentials: Credentials = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", min=1, help="When to stop recording.")] = 3600,
+    as_json: AsJson = False,
+) -> None:
+    """Do a job once in a browser window, and get a playbook for it."""
+    import asyncio
+    import signal
+    import sys
+
+    from deskhand.authoring.drafts import require_free, require_name, save
+    from deskhand.authoring.from_recording import record_course, venue_for
+    from deskhand.browser.recording.recorder import Recorder
+    from deskhand.cli.logs import set_up_logging
+    from deskhand.core.errors import Code, DeskhandError
+    from deskhand.core.settings import Settings
+    from deskhand.playbooks.addresses import origin_of
+
+    if words and directive:
+        raise DeskhandError(
+            Code.INVALID_INPUT, "Give the directive once: as the argument or with --directive."
+        )
+    job = directive or " ".join(words or ())
+    if origin_of(job) and " " not in job and not start_url:
+        job, start_url = "", job
+    require_name("--name", name)
+    require_name("--site", site)
+    settings, params = Settings(), pairs(param or [])
+    given = given_secrets(credentials)
+    venue = venue_for(settings, job, site, start_url, origin or [])
+    require_free(settings, venue.site.name, name, replace=replace)
+
+    async def recorded() -> tuple["Course", dict[str, str]]:
+        recorder = Recorder(venue.site, job, lambda line: print(line, file=sys.stderr, flush=True))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, recorder.finish.set)
+        return await record_course(settings, venue, recorder, params, given, timeout)
+
+    set_up_logging(quiet=True)
+    course, secrets = asyncio.run(recorded())
+    conclude(save(asyncio.run(tested(settings, course, name, secrets, {}, keeps=True))), as_json)

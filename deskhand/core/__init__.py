@@ -1,0 +1,1 @@
+"""What every other package uses: errors, results, events and settings."""

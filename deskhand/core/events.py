@@ -1,0 +1,60 @@
+"""What happens in a run, in order: the events of its stream."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from deskhand.core.base_model import Model
+from deskhand.core.results import Decision, Result, Waiting, WriteResult
+
+EventType = Literal[
+    "started",
+    "step",
+    "action",
+    "write",
+    "healed",
+    "handoff",
+    "handback",
+    "wait",
+    "resumed",
+    "review",
+    "stop",
+    "result",
+]
+
+
+class Event(Model):
+    id: int
+    """Its place in the run, from 1."""
+    type: EventType
+    at: datetime
+    step: str | None = None
+    summary: str = ""
+    duration_ms: int = 0
+    outcome: str | None = None
+    write: WriteResult | None = None
+    waiting: Waiting | None = None
+    decision: Decision | None = None
+    files: tuple[str, ...] = ()
+    """The names of the files that the run has kept since the event before."""
+    cost: float | None = None
+    """Of the run so far, where it has used a model."""
+    result: Result | None = None
+
+    def as_json(self) -> str:
+        """Without the fields that do not apply. What is nested keeps its whole shape."""
+        return self.model_dump_json(exclude={name for name, value in self if value in (None, ())})
+
+
+def last_event(earlier: Sequence[Event], result: Result) -> Event:
+    """It is never stored, since the result is."""
+    began = result.started_at
+    return Event(
+        id=len(earlier) + 1,
+        type="result",
+        at=began + timedelta(milliseconds=result.duration_ms) if began else datetime.now(UTC),
+        summary=result.summary,
+        duration_ms=result.duration_ms,
+        outcome=result.status,
+        result=result,
+    )

@@ -1,0 +1,214 @@
+"""Finding and installing the two programs that Deskhand runs: Chromium and the Temporal CLI."""
+
+import asyncio
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.settings import Settings
+
+BROWSER_NAMES = (
+    "chromium-headless-shell",
+    "chrome-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome-stable",
+    "google-chrome",
+)
+PLAYWRIGHT_BROWSERS = (
+    "chromium_headless_shell-*/*/chrome-headless-shell",
+    "chromium_headless_shell-*/*/headless_shell",
+    "chromium-*/*/chrome",
+    "chromium-*/*/*.app/Contents/MacOS/*",
+)
+MAC_BROWSERS = ("Chromium.app/Contents/MacOS/Chromium", "Google Chrome.app/Contents/MacOS/Google Chrome")
+CONDAS = ("micromamba", "mamba", "conda")
+INSTALL_SECONDS = 900
+
+
+def cache_folder() -> Path:
+    """Where installed programs go. It is the user's, so that every home shares them."""
+    return _user_cache() / "deskhand"
+
+
+def find_browser(settings: Settings) -> Path:
+    """A Chromium that is already on this machine. Installs nothing."""
+    if settings.browser:
+        return _named(settings.browser, "DESKHAND_BROWSER", Code.NO_BROWSER)
+    if found := _existing_browser():
+        return found
+    raise DeskhandError(
+        Code.NO_BROWSER,
+        "No Chromium or Chrome was found on this machine. "
+        "Run `deskhand doctor --install`, or set DESKHAND_BROWSER to the path of one.",
+    )
+
+
+def install_browser(settings: Settings) -> Path:
+    """The browser, installed first if there is none: with apt-get where allowed, else by Playwright."""
+    if settings.browser:
+        return find_browser(settings)
+    failures: list[str] = []
+    with _installing("browser"):
+        installers = _browser_installers()
+        while not (found := _existing_browser()):
+            if not (command := next(installers, None)):
+                raise _not_installed(Code.NO_BROWSER, "Chromium", "DESKHAND_BROWSER", failures)
+            _say(f"Installing Chromium: {' '.join(command)}")
+            failures += _run(command)
+    return found
+
+
+def existing_temporal(settings: Settings) -> Path | None:
+    """The Temporal CLI, if it is already on this machine."""
+    if settings.temporal_cli:
+        return _named(settings.temporal_cli, "DESKHAND_TEMPORAL_CLI", Code.TEMPORAL_UNAVAILABLE)
+    found = shutil.which("temporal") or shutil.which(cache_folder() / "temporal")
+    return Path(found).absolute() if found else None
+
+
+def find_temporal(settings: Settings) -> Path:
+    """The Temporal CLI, installed into the cache first if this machine has none."""
+    if found := existing_temporal(settings):
+        return found
+    with _installing("temporal") as scratch:
+        # Another process may have installed it while this one waited for its turn.
+        return existing_temporal(settings) or _install_temporal(scratch)
+
+
+def _user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
+
+
+def _named(path: Path, setting: str, code: Code) -> Path:
+    if found := shutil.which(path.expanduser()):
+        return Path(found).absolute()
+    problem = "is not a program that can be run" if os.path.lexists(path.expanduser()) else "does not exist"
+    raise DeskhandError(
+        code, f"{setting} is {path}, which {problem}. Correct it, or unset it to let Deskhand find one."
+    )
+
+
+def _existing_browser() -> Path | None:
+    mac = [Path(folder, app) for folder in ("/Applications", "~/Applications") for app in MAC_BROWSERS]
+    candidates: list[str | Path] = [*BROWSER_NAMES, *_playwright_browsers(), *map(Path.expanduser, mac)]
+    found = next(filter(None, map(shutil.which, candidates)), None)
+    return Path(found).absolute() if found else None
+
+
+def _playwright_browsers() -> Iterator[Path]:
+    """What Playwright has finished downloading, headless shells first and newest first."""
+    cache = Path("~/Library/Caches").expanduser() if sys.platform == "darwin" else _user_cache()
+    root = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or cache / "ms-playwright")
+
+    def release(path: Path) -> Path:
+        return root / path.relative_to(root).parts[0]
+
+    for pattern in PLAYWRIGHT_BROWSERS:
+        whole = [path for path in root.glob(pattern) if (release(path) / "INSTALLATION_COMPLETE").exists()]
+        yield from sorted(whole, key=lambda path: -int(re.sub(r"\D", "", release(path).name) or 0))
+
+
+def _browser_installers() -> Iterator[list[str]]:
+    playwright = [sys.executable, "-m", "playwright"]
+    sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
+    if shutil.which("apt-get") and (not sudo or not _run([*sudo, "true"])):
+        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qy", "-oDPkg::Lock::Timeout=120"]
+        yield [*apt, "update"]
+        for package in ("chromium-headless-shell", "chromium"):
+            # Ubuntu's `chromium` is only a name for a snap, and has no entry of its own.
+            if f"Package: {package}\n" in _output(["apt-cache", "show", package]):
+                yield [*apt, "install", "--no-install-recommends", package, "fonts-liberation"]
+        yield [*playwright, "install-deps", "chromium-headless-shell"]
+    yield [*playwright, "install", "chromium-headless-shell"]
+
+
+def _install_temporal(scratch: Path) -> Path:
+    """The program appears under its name in one step, so nobody runs half of it."""
+    target = cache_folder() / "temporal"
+    failures: list[str] = []
+    for conda in filter(shutil.which, CONDAS):
+        _say(f"Installing the Temporal CLI into {target.parent} with {conda}. This happens once.")
+        prefix = scratch / conda
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        if not (failed := _run([conda, "create", "-qy", "-p", str(prefix), *channel, "temporalio-cli"])):
+            # The program is one static file, so it needs nothing else of the environment.
+            return (prefix / "bin" / "temporal").resolve().replace(target)
+        failures += failed
+    _say(f"Downloading the Temporal CLI into {target.parent}. This happens once.")
+    try:
+        # A thread of its own, since the caller may be inside an event loop.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, _download_temporal(scratch)).result()
+    except RuntimeError as error:
+        failures.append(f"the Temporal SDK's download: {error}")
+        code = Code.TEMPORAL_UNAVAILABLE
+        raise _not_installed(code, "The Temporal CLI", "DESKHAND_TEMPORAL_CLI", failures) from None
+    return next(scratch.glob("temporal*")).replace(target)
+
+
+async def _download_temporal(folder: Path) -> None:
+    from temporalio.testing import WorkflowEnvironment
+
+    # The SDK downloads the program only on the way to starting it.
+    server = await WorkflowEnvironment.start_local(
+        download_dest_dir=str(folder), dev_server_log_level="never", dev_server_extra_args=["--output=none"]
+    )
+    await server.shutdown()
+
+
+@contextmanager
+def _installing(name: str) -> Iterator[Path]:
+    """One process at a time installs a program. Gives it a scratch folder beside the cache's files."""
+    cache = cache_folder()
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        lock = (cache / f"{name}.lock").open("a")
+    except OSError as error:
+        raise DeskhandError(
+            Code.NO_BROWSER if name == "browser" else Code.TEMPORAL_UNAVAILABLE,
+            f"Cannot install into {cache}: {error.strerror}. Set XDG_CACHE_HOME to a folder of yours.",
+        ) from None
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for abandoned in cache.glob(f"{name}-install-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=f"{name}-install-", dir=cache) as scratch:
+            yield Path(scratch)
+
+
+def _run(command: list[str]) -> list[str]:
+    """Why the command failed, as a line for the user; nothing if it worked."""
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=INSTALL_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return [f"{command[0]}: {error}"]
+    said = [line.strip() for line in (done.stdout + done.stderr).splitlines()]
+    last = [line for line in said if line and not line.startswith("at ")][-3:]
+    return [f"{' '.join(command)}: {' '.join(last)}"] if done.returncode else []
+
+
+def _output(command: list[str]) -> str:
+    return subprocess.run(command, capture_output=True, errors="replace").stdout
+
+
+def _not_installed(code: Code, program: str, setting: str, failures: list[str]) -> DeskhandError:
+    tried = "".join(f"\n  {failure}" for failure in failures)
+    return DeskhandError(
+        code, f"{program} could not be installed.{tried}\nInstall it yourself, on PATH or at {setting}."
+    )
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

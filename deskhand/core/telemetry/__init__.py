@@ -1,0 +1,1 @@
+"""Trace context and logs. Nothing here imports the OpenTelemetry SDK."""

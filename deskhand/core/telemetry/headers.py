@@ -1,0 +1,38 @@
+"""A trace context in Temporal's headers."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from temporalio import client
+from temporalio.api.common.v1 import Payload
+
+from deskhand.core.telemetry.context import HEADER, Carrier, caller_context, decoded
+
+Headers = Mapping[str, Payload]
+
+
+def context_in(headers: Headers) -> Carrier:
+    return decoded(headers[HEADER].data) if HEADER in headers else {}
+
+
+def with_context(headers: Headers, carrier: Carrier) -> Headers:
+    if not carrier or HEADER in headers:
+        return headers
+    return {
+        **headers,
+        HEADER: Payload(metadata={"encoding": b"json/plain"}, data=json.dumps(carrier).encode()),
+    }
+
+
+class CallerContext(client.Interceptor):
+    """Gives each workflow that a client starts the caller's context."""
+
+    def intercept_client(self, next: client.OutboundInterceptor) -> client.OutboundInterceptor:
+        return _Starting(next)
+
+
+class _Starting(client.OutboundInterceptor):
+    async def start_workflow(self, input: client.StartWorkflowInput) -> client.WorkflowHandle[Any, Any]:
+        input.headers = with_context(input.headers, caller_context())
+        return await super().start_workflow(input)

@@ -1,1 +1,0 @@
-"""Suites of cases, run and scored: `deskhand eval`."""

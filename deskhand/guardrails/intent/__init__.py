@@ -1,0 +1,1 @@
+"""Reads from an English directive what a job may change."""

@@ -1,0 +1,1 @@
+"""Reads a request: whether it is a write, and what it carries."""

@@ -1,0 +1,116 @@
+"""Reads a request's query and body into named values."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import parse_qsl
+
+from pydantic import JsonValue
+
+from deskhand.guardrails.writes.patterns import dotted, shortened
+
+MAX_FIELDS_SIZE = 20_000
+MAX_DEPTH = 32
+
+Pair = tuple[str, JsonValue]
+
+_BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
+_PART_NAME = re.compile(rb'[; ]name="([^"]*)"')
+_FILE_NAME = re.compile(rb'[; ]filename="([^"]*)"')
+_FORM = re.compile(r"[\w.%\[\]-]+=[^&\s]*(&[\w.%\[\]-]+=[^&\s]*)*")
+_ANTI_FORGERY = re.compile(
+    r"csrf|xsrf|requestverificationtoken"
+    r"|^(_token|authenticity_token|_wpnonce|_ajax_nonce|form_key|form_token|atl_token|sesskey)$",
+    re.IGNORECASE,
+)
+
+
+def is_anti_forgery(name: str) -> bool:
+    return bool(_ANTI_FORGERY.search(_leaf(name)))
+
+
+def _leaf(name: str) -> str:
+    return dotted(name).rpartition(".")[2]
+
+
+def read_json(text: str | bytes) -> JsonValue:
+    """The object or list in this text, or None. Numbers stay as they were written."""
+    try:
+        value = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict | list) else None
+
+
+def read_form(text: str) -> list[Pair]:
+    return [
+        (name, value) for name, value in parse_qsl(text, keep_blank_values=True, errors="backslashreplace")
+    ]
+
+
+def read_body(content_type: str, body: bytes) -> list[Pair]:
+    """The body's parts. JSON is one part with no name, and what has no fields is one named `body`."""
+    if not body:
+        return []
+    kind, boundary = content_type.lower(), _BOUNDARY.search(content_type)
+    if kind.startswith("multipart/") and boundary:
+        return list(_parts(body, boundary[1].encode()))
+    # Pages send JSON under any content type, since a beacon cannot choose one.
+    if (document := read_json(body)) is not None:
+        return [("", document)]
+    text = _text(body)
+    if kind.startswith("application/graphql"):
+        return [("query", text)]
+    if "x-www-form-urlencoded" in kind or _FORM.fullmatch(text):
+        return read_form(text)
+    return [("body", text)]
+
+
+def _parts(body: bytes, boundary: bytes) -> Iterator[Pair]:
+    for part in body.split(b"--" + boundary)[1:-1]:
+        head, _, content = part.removesuffix(b"\r\n").partition(b"\r\n\r\n")
+        name, file = _PART_NAME.search(head), _FILE_NAME.search(head)
+        field = _text(name[1]) if name else "body"
+        yield field, _text(file[1] if file else content)
+        if file and content:
+            yield f"{field}.sha256", hashlib.sha256(content).hexdigest()
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode(errors="backslashreplace")
+
+
+def flattened(pairs: Iterable[Pair], depth: int = 0) -> Iterator[tuple[str, str]]:
+    """Each leaf as (`a.b`, text), but for anti-forgery tokens. The items of a list share its name."""
+    for name, value in pairs:
+        if isinstance(value, str) and depth == 0 and (document := read_json(value)):
+            # A form field may hold JSON: it is matched both whole and by its parts.
+            yield from flattened([(name, document)], 1)
+        if isinstance(value, dict | list) and depth >= MAX_DEPTH:
+            yield name, json.dumps(value)
+        elif isinstance(value, dict) and value:
+            inner = ((f"{name}.{key}" if name else key, each) for key, each in value.items())
+            yield from flattened(inner, depth + 1)
+        elif isinstance(value, list) and value:
+            yield from flattened(((name, each) for each in value), depth + 1)
+        elif not is_anti_forgery(name):
+            yield name or "body", value if isinstance(value, str) else json.dumps(value)
+
+
+def capped(leaves: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """The leaves as fields of a bounded size. The bulkiest are left out, and so fit no pattern."""
+    fields: dict[str, list[str]] = {}
+    for name, value in leaves:
+        fields.setdefault(name, []).append(shortened(value))
+    # Fields that end alike stay or go together, or those left could seem to agree.
+    sizes: dict[str, int] = {}
+    for name, values in fields.items():
+        size = len(name.encode()) + sum(len(value.encode()) + 4 for value in values)
+        sizes[_leaf(name)] = sizes.get(_leaf(name), 0) + size
+    room, kept = MAX_FIELDS_SIZE, set()
+    for leaf in sorted(sizes, key=sizes.__getitem__):
+        room -= sizes[leaf]
+        if room >= 0:
+            kept.add(leaf)
+    return {name: values for name, values in fields.items() if _leaf(name) in kept}

@@ -1,0 +1,205 @@
+"""What a request is (a read, noise or a write), how a write is described, and what its answer means."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+from urllib.parse import unquote_plus, urljoin, urlsplit
+
+from deskhand.core.base_model import digest
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.requests.bodies import Pair, capped, flattened, is_anti_forgery, read_body, read_form
+from deskhand.guardrails.requests.graphql import Operation, error_codes_in, operations_in, refusal_in
+from deskhand.guardrails.requests.socket_frames import is_housekeeping, message_in, operation_in_frame
+from deskhand.guardrails.requests.trackers import is_tracker
+from deskhand.guardrails.scrubber import Scrubber
+from deskhand.guardrails.writes.objections import objection_in
+from deskhand.guardrails.writes.patterns import dotted, fits, fits_url, shortened
+from deskhand.guardrails.writes.types import Answer, Write
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.site import RequestPattern, RequestRules, Site
+
+SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+MAX_URL = 4_000
+LABELS = (
+    *("next-action", "soapaction", "x-amz-target", "x-http-method-override"),
+    *("content-range", "upload-offset", "x-file-name"),
+)
+"""Headers that name the action, or the part of a file. Two writes may differ in nothing else."""
+# What GraphQL servers and gateways say under HTTP 200, where others would answer 5xx or 401.
+_UNCLEAR_CODE = re.compile(r"INTERNAL|TIME_?OUT|TIMED_OUT|UNAVAILABLE|SUBREQUEST|DOWNSTREAM|UNAUTHENTICATED")
+_WANTS_THE_TEXT = re.compile(r"PersistedQueryNot(Found|Supported)")
+
+Kind = Literal["page", "fetch", "beacon", "socket"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A request as the browser would send it, or a WebSocket frame, whose method is `WS`."""
+
+    method: str
+    url: str
+    kind: Kind = "fetch"
+    content_type: str = ""
+    body: bytes = b""
+    labels: tuple[tuple[str, str], ...] = ()
+    """Those of its headers that are in LABELS."""
+    has_file: bool = False
+    """Its body has a file from disk, whose bytes the gate cannot see, or its headers announce one."""
+
+    @cached_property
+    def leaves(self) -> list[tuple[str, str]]:
+        return [*flattened([*self.query, *self.parts]), *self.labels]
+
+    @cached_property
+    def query(self) -> list[Pair]:
+        return read_form(urlsplit(self.url).query)
+
+    @cached_property
+    def parts(self) -> list[Pair]:
+        match parts := read_body(self.content_type, self.body):
+            case [("body", str() as text)]:
+                return [*parts, *message_in(text)]
+        return parts
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        if self.method == "WS":
+            return list(filter(None, [operation_in_frame(self.body.decode(errors="replace"))]))
+        in_query = operations_in(self.query)
+        if self.method in SAFE_METHODS:
+            return in_query
+        return [each for each in in_query if each.mutates] + operations_in(self.parts)
+
+
+def classify(
+    request: Request, rules: RequestRules, origins: Collection[str]
+) -> Literal["read", "noise", "write"]:
+    """The site's rules decide first, `writes` before `noise` before `reads`."""
+    mutates = any(each.mutates for each in request.operations)
+
+    def listed(patterns: tuple[RequestPattern, ...]) -> bool:
+        return any(
+            fits(pattern, describe(request, "", Scrubber({})), origins)
+            for pattern in patterns
+            if fits_url(pattern, request.method, request.url, origins)
+            # A rule for a whole GraphQL endpoint does not make its mutations harmless.
+            and (not mutates or pattern.operation or pattern.body)
+        )
+
+    if listed(rules.writes):
+        return "write"
+    if listed(rules.noise):
+        return "noise"
+    if listed(rules.reads) or (not mutates and _only_reads(request)):
+        return "read"
+    return "noise" if is_tracker(request.url, on_site=origin_of(request.url) in origins) else "write"
+
+
+def require_held(playbook: Playbook, site: Site) -> None:
+    """A GET is held only if the site lists it. Otherwise neither `carrying` nor a dry run stops it."""
+    for rule in playbook.may_write or ():
+        if line := _unheld(rule.request, site):
+            raise DeskhandError(
+                Code.INVALID_PLAYBOOK,
+                f"{playbook.name} has {line} in may_write, but the site takes that for a read and would "
+                f"not hold it. Add to site.yaml:\n  requests:\n    writes:\n      - {line}",
+            )
+
+
+def _unheld(pattern: RequestPattern, site: Site) -> str | None:
+    """The line that `requests.writes` lacks, if what fits this pattern would pass for a read."""
+    if pattern.method not in SAFE_METHODS or pattern.operation:
+        return None
+    address = re.sub(r"\$\{[^}]*\}", "*", pattern.url).partition("?")[0]
+    routes = (rule.model_copy(update={"url": rule.url.partition("?")[0]}) for rule in site.requests.writes)
+    url = urljoin(site.url, address)
+    held = any(fits_url(route, pattern.method, url, site_origins(site)) for route in routes)
+    return None if held else f"{pattern.method} {address}"
+
+
+def _only_reads(request: Request) -> bool:
+    if request.method in SAFE_METHODS:
+        return True
+    if request.operations:
+        return request.method in ("POST", "WS") and all(each.mutates is False for each in request.operations)
+    return request.method == "WS" and is_housekeeping(request.body.decode(errors="replace"))
+
+
+def describe(
+    request: Request, write_id: str, scrubber: Scrubber, secret_fields: Mapping[str, str] | None = None
+) -> Write:
+    """`secret_fields` has the fields that were given a secret, each with the mark to record for it."""
+    marks = secret_fields or {}
+
+    def clean(text: str) -> str:
+        # JSON can spell half a surrogate pair, which could not be stored.
+        return scrubber.text(text).encode(errors="backslashreplace").decode()
+
+    leaves = [(clean(name), _mark_of(name, value, marks) or clean(value)) for name, value in request.leaves]
+    url = clean(_without_tokens(request.url, marks))
+    writing = [each for each in request.operations if each.mutates is not False] or request.operations
+    return Write(
+        id=write_id,
+        kind=request.kind,
+        method=request.method,
+        url=url[:MAX_URL],
+        operation=shortened(clean(",".join(each.name for each in writing))) or None,
+        fields=capped(leaves),
+        digest=digest(request.method, url, leaves),
+    )
+
+
+def _mark_of(name: str, value: str, marks: Mapping[str, str]) -> str | None:
+    """A script may nest a form's fields in its JSON, so a name fits by its ending."""
+    fitting = (mark for field, mark in marks.items() if f".{dotted(name)}".endswith(f".{dotted(field)}"))
+    return next(fitting, None) if value else None
+
+
+def _without_tokens(url: str, marks: Mapping[str, str]) -> str:
+    parts, kept = urlsplit(url), []
+    for pair in parts.query.split("&"):
+        name, _, value = pair.partition("=")
+        if not is_anti_forgery(unquote_plus(name)):
+            kept.append(f"{name}={mark}" if (mark := _mark_of(unquote_plus(name), value, marks)) else pair)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(kept), fragment="").geturl()
+
+
+def redirect_target(url: str, status: int, location: str | None) -> str | None:
+    if not location or not 300 <= status < 400:
+        return None
+    try:
+        return urljoin(url, location)
+    except ValueError:
+        return None
+
+
+def judge_answer(
+    write: Write,
+    status: int,
+    location: str | None,
+    login_urls: Collection[str],
+    body: bytes = b"",
+    rejected_when: Collection[str] = (),
+    scrub: Callable[[str], str] = str,
+) -> Answer:
+    """What this answer says of the write. `location` is absolute."""
+    refusal = refusal_in(body) if write.operation else None
+    state: Literal["answered", "rejected", "unknown"] = "answered"
+    note = None
+    if status >= 500 or status in (401, 408):
+        state, note = "unknown", f"The site answered HTTP {status}."
+    elif location and origin_of(location) + urlsplit(location).path in login_urls:
+        state, note = "unknown", "The site redirected to its login page."
+    elif refusal and status < 400 and any(map(_UNCLEAR_CODE.search, error_codes_in(body))):
+        state, note = "unknown", f'The site answered "{refusal}".'
+    elif status >= 400 or refusal:
+        state, note = "rejected", refusal or f"The site answered HTTP {status}."
+    else:
+        note = objection_in(body, rejected_when, scrub)
+    again = state == "rejected" and bool(_WANTS_THE_TEXT.fullmatch(refusal or ""))
+    return Answer(
+        write_id=write.id, state=state, http_status=status, location=location, note=note, asks_again=again
+    )

@@ -1,0 +1,84 @@
+"""What a run has entered on a page, and whether a request carries any of it."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from deskhand.core.errors import DeskhandError
+from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.writes.patterns import dotted
+
+FILE_SAMPLE = 48
+"""How many of a file's first bytes are looked for in a request."""
+_SHORTEST_SAMPLE = 8
+_SHORTEST_IN_TEXT = 6
+_TRIVIAL = re.compile(r".{0,2}|-?\d{3}|true|false|off|yes|null|none")
+_FILE_TYPE = re.compile(r"image/|audio/|video/|application/(pdf|zip|(offset\+)?octet-stream)")
+
+
+@dataclass(eq=False)
+class Input:
+    """A value that was entered in a field, or a file that was given to one."""
+
+    values: tuple[str, ...]
+    """The ways in which the page may spell it. For a file, its name."""
+    is_on_page: Callable[[], bool]
+    """False once the page on which it was entered has gone."""
+    field: str = ""
+    """The name under which a form sends the field."""
+    names: tuple[str, ...] = ()
+    """The field's id and label, which a script may use as its name."""
+    file: bytes | None = None
+    """The first bytes of a file."""
+    refusal: DeskhandError | None = None
+    """Set for a value that the page has put in the place of an entered one, which must not be sent."""
+    sent: bool = False
+    """A released write has carried it."""
+
+    @property
+    def is_distinctive(self) -> bool:
+        return any(not _TRIVIAL.fullmatch(_plain(value)) for value in self.values)
+
+    def is_in(self, request: Request) -> bool:
+        if self.file is not None and _has_file(request, self.file):
+            return True
+        names = {_key(name) for name in (self.field, *self.names)} - {""}
+        values = [_plain(value) for value in self.values]
+        return any(
+            _holds(_plain(text), value, same_name=_key(name) in names)
+            for name, text in request.leaves
+            for value in values
+        )
+
+
+def carried_by(request: Request, inputs: Iterable[Input]) -> list[Input]:
+    return [each for each in inputs if each.is_on_page() and each.is_in(request)]
+
+
+def _holds(text: str, value: str, *, same_name: bool) -> bool:
+    """The shorter a value is, the more likely it is in a request by chance, so the closer it must match."""
+    if _TRIVIAL.fullmatch(value):
+        return same_name and text == value
+    # Analytics report the page's address, which may have a search term in it.
+    if len(value) < _SHORTEST_IN_TEXT or re.fullmatch(r"(https?://|/)\S*", text):
+        return text == value
+    return value in text and bool(re.search(rf"(?<![a-z\d]){re.escape(value)}(?![a-z\d])", text))
+
+
+def _has_file(request: Request, sample: bytes) -> bool:
+    if request.has_file or _FILE_TYPE.match(request.content_type.lower()):
+        return True
+    encoded = base64.b64encode(sample[: len(sample) // 3 * 3])
+    in_body = len(sample) >= _SHORTEST_SAMPLE and (sample in request.body or encoded in request.body)
+    is_whole_body = bool(sample) and request.body == sample
+    return in_body or is_whole_body or bool(re.search(rb'[; ]filename="[^"]', request.body))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _key(name: str) -> str:
+    """`order[unit_price]`, `unitPrice` and `Unit price` are the same name."""
+    return re.sub(r"[\W_]", "", dotted(name).rpartition(".")[2]).casefold()

@@ -1,0 +1,109 @@
+"""Takes secrets out of whatever leaves the worker."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+
+from pydantic import JsonValue
+
+from deskhand.guardrails.secret_pieces import PIECE, PieceFinder, Span, base64_forms
+
+_ACCOUNT_NAMES = frozenset({"username", "email"})
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;", "\xa0": "&nbsp;"}
+# A shorter run of base64 would turn up in unrelated text.
+_MIN_BASE64 = 6
+
+
+class Scrubber:
+    """Replaces each secret and each piece of one, however it is encoded, with `${secret.NAME}`."""
+
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        self._names: dict[str, str] = {}
+        self._wholes: list[tuple[str, re.Pattern[str]]] = []
+        self._pieces = PieceFinder()
+        self._marks: re.Pattern[str] | None = None
+        for name, value in secrets.items():
+            self.add(name, value)
+
+    def add(self, name: str, value: str) -> None:
+        """Scrub this value too. An earlier value of the same name stays scrubbed."""
+        if not value.strip() or name.lower() in _ACCOUNT_NAMES or value in self._names:
+            return
+        self._names[value] = name
+        self._wholes.append((name, re.compile(_forms(value))))
+        self._pieces.add(name, value)
+        self._marks = re.compile(f"({'|'.join(re.escape(_mark(each)) for each in self._names.values())})")
+
+    def add_spelling(self, secret: str, spelling: str) -> None:
+        """Scrub this text as that secret too: a field may have put dashes or dots in it."""
+        if secret in self._names and self.text(spelling) != self.text(secret):
+            self.add(self._names[secret], spelling)
+
+    def patterns(self) -> list[tuple[str, str]]:
+        """Each secret's mark and the pattern of the whole secret, which JavaScript can read too."""
+        return [(_mark(name), whole.pattern) for name, whole in self._wholes]
+
+    def text(self, text: str) -> str:
+        if self._marks is None:
+            return text
+        # The marks are passed over, so that scrubbing twice changes nothing.
+        parts = self._marks.split(text)
+        parts[::2] = map(self._scrubbed, parts[::2])
+        return "".join(parts)
+
+    def _scrubbed(self, text: str) -> str:
+        spans = [Span(*hit.span(), name) for name, whole in self._wholes for hit in whole.finditer(text)]
+        spans += self._pieces.spans(text)
+        kept, at = [], 0
+        # Spans that overlap get one mark: that of the first, and of the longest among those.
+        for start, end, name in sorted(spans, key=lambda span: (span.start, -span.end)):
+            if start >= at:
+                kept += [text[at:start], _mark(name)]
+            at = max(at, end)
+        return "".join([*kept, text[at:]])
+
+    def value(self, value: JsonValue) -> JsonValue:
+        match value:
+            case str():
+                return self.text(value)
+            case list():
+                return [self.value(each) for each in value]
+            case dict():
+                return {self.text(key): self.value(each) for key, each in value.items()}
+            case int() | float() if str(value) in self._names:
+                return self.text(str(value))
+        return value
+
+
+def _mark(name: str) -> str:
+    return f"${{secret.{name}}}"
+
+
+def _forms(secret: str) -> str:
+    # Encoders disagree on which characters to escape, so each character may take any of its spellings.
+    words = ("".join(f"(?:{'|'.join(_spellings(char))})" for char in word) for word in secret.split())
+    # Fields and pages drop, fold and replace white space.
+    spaces = sorted({*" \r\n", *filter(str.isspace, secret)})
+    spelled = f"(?:{'|'.join(each for char in spaces for each in _spellings(char))})*".join(words)
+    is_short_word = secret.isalpha() and len(secret) < PIECE
+    return "|".join(
+        [spelled if is_short_word else f"(?i:{spelled})", *_base64_patterns(secret.encode(errors="replace"))]
+    )
+
+
+def _spellings(char: str) -> Iterator[str]:
+    if not (char.isascii() and char.isalnum()):
+        percent = "".join(f"%(?:25)?{byte:02x}" for byte in char.encode(errors="replace"))
+        units = char.encode("utf-16-be", errors="replace").hex(" ", 2).split()
+        escaped = "".join(rf"\\u{unit}" for unit in units)
+        yield f"(?i:{percent}|{escaped}|&#x0*{ord(char):x};|&#0*{ord(char)};)"
+        others = {"/": r"\/", "'": r"\'", " ": "+"}.get(char), json.dumps(char)[1:-1], _ENTITIES.get(char)
+        yield from (re.escape(other) for other in others if other and other != char)
+    yield re.escape(char)
+
+
+def _base64_patterns(secret: bytes) -> Iterator[str]:
+    spellings = {"+": "(?:[+-]|%2[Bb])", "/": "(?:[/_]|%2[Ff])", "=": "(?:=|%3[Dd])?"}
+    for form in base64_forms(secret):
+        if len(form) >= _MIN_BASE64:
+            yield "".join(spellings.get(char, char) for char in form)

@@ -1,0 +1,133 @@
+"""What counts as the site's objection to a write that it answered with 2xx, in the body or on the page.
+
+Sites word it in too many ways for it to prove a rejection. It only puts the write in doubt.
+"""
+
+import json
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Literal
+
+from pydantic import JsonValue
+
+from deskhand.core.base_model import Model
+from deskhand.guardrails.requests.bodies import read_json
+
+_VERDICTS = ("ok", "success", "succeeded", "successful", "issuccess")
+_COMPLAINTS = ("error", "errors", "usererrors", "errormessage", "errormessages", "validationerrors")
+_OUTCOMES = ("status", "result", "outcome")
+_BAD_OUTCOMES = ("error", "fail", "failed", "failure")
+_QUOTED = 300
+_UNSHOWN = re.compile(r"<(script|template)\b.*?(</\1|\Z)", re.IGNORECASE | re.DOTALL)
+
+_REFUSES = re.compile(
+    r"\b(errors?|fail(ed|ure|s)?|invalid|denied|declined|refused|forbidden|insufficient|unable|unsuccessful"
+    r"|cannot|can't|could not|couldn't|not (allowed|permitted|authori[sz]ed|saved|sent)|went wrong|try again"
+    r"|fehler|fehlgeschlagen|ungültig|konnten? .*nicht|erreur|échec|échoué|impossible|no se (pudo|ha podido)"
+    r"|erro|falha|errore|fout|mislukt|ошибка|не удалось)\b|失败|失敗|错误|エラー|できません|실패|오류",
+    re.IGNORECASE,
+)
+_DENIES = re.compile(
+    r"\b(not|no|never|\w+n't|already|must|required|exceed\w*|too|only|nicht|kein\w*|pas|non|não|niet|не)\b",
+    re.IGNORECASE,
+)
+_CONFIRMS = re.compile(
+    r"\b(success\w*|saved|updated|created|added|changed|deleted|removed|sent|submitted|posted|published"
+    r"|uploaded|imported|approved|cancell?ed|refunded|issued|archived|recorded|applied|assigned|queued|paid"
+    r"|completed?|done|thanks?|erfolgreich|gespeichert|succès|enregistrée?s?|éxito|correctamente|guardad[oa]s?"
+    r"|sucesso|salv[oa]|salvat[oa]|opgeslagen|успешно|сохранен\w*)\b|成功|已保存|しました",
+    re.IGNORECASE,
+)
+_HARMLESS = re.compile(
+    r"[“\"‘«].*?[”\"’»]|\b(no|0|without) (errors?|failures?|failed)\b|\b(errors|failed): 0\b"
+    r"|\b(cannot|can't) be undone\b",
+    re.IGNORECASE,
+)
+_IN_PROGRESS = re.compile(r"(…|\.\.\.)$")
+
+
+class Message(Model):
+    """A message that a page has newly shown."""
+
+    text: str
+    tone: Literal["error", "red", "warning", "info", "success"] | None = None
+    """What its markup calls it. `red` is only a colour, which a record's state may have too."""
+    role: Literal["alert", "notice"] | None = None
+    of_field: bool = False
+    on_next_page: bool = False
+    """The page is new as well, so the message may be one that it always shows."""
+
+
+def objection_in(body: bytes, rejected_when: Collection[str], scrub: Callable[[str], str]) -> str | None:
+    document = read_json(body)
+    text = json.dumps(document, ensure_ascii=False) if document else body.decode(errors="replace")
+    if not any(map(_objects, _results(document))):
+        shown = " ".join(_UNSHOWN.sub(" ", text).split()).casefold()
+        text = next((words for words in rejected_when if words.casefold() in shown), "")
+    return quoting(text, scrub) if text else None
+
+
+def quoting(words: str, scrub: Callable[[str], str]) -> str:
+    """The note on an answer that the site has objected to."""
+    # JSON can spell half a surrogate pair, which could not be stored.
+    return f"The site says: {scrub(words)[:_QUOTED].encode(errors='replace').decode()}"
+
+
+def weigh(messages: Sequence[Message], entered: Collection[str] = ()) -> tuple[list[Message], list[Message]]:
+    """The messages that are objections, and those that are unless a check accounts for them.
+
+    A message may quote a value that was `entered`, whose words are not the site's.
+    """
+    worded = [(message, _own_words(message.text, entered)) for message in messages]
+    confirmed = any(
+        message.tone == "success" or (message.role and _confirms(words)) for message, words in worded
+    )
+    weights = [(message, _weight(message, words, confirmed=confirmed)) for message, words in worded]
+    return (
+        [message for message, weight in weights if weight == "objection"],
+        [message for message, weight in weights if weight == "unclear"],
+    )
+
+
+def _own_words(text: str, entered: Collection[str]) -> str:
+    for value in entered:
+        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", " ", text)
+    return _HARMLESS.sub(" ", text).replace("’", "'").strip()
+
+
+def _confirms(words: str) -> bool:
+    return bool(_CONFIRMS.search(words)) and not (_REFUSES.search(words) or _DENIES.search(words))
+
+
+def _weight(message: Message, words: str, *, confirmed: bool) -> Literal["objection", "unclear"] | None:
+    """`confirmed` says that the page shows a success message too."""
+    refuses, tone = bool(_REFUSES.search(words)), message.tone
+    if tone == "success" or (message.on_next_page and confirmed and not (refuses and tone == "error")):
+        return None
+    if tone == "error" or (tone == "red" and message.role):
+        # Some sites confirm a deletion in red.
+        return "unclear" if _confirms(words) else "objection"
+    if refuses and (message.role or tone):
+        is_alert = message.role == "alert" and tone is None
+        return "objection" if is_alert or not (message.on_next_page or tone == "info") else "unclear"
+    if tone == "warning":
+        return "unclear" if _DENIES.search(words) and not message.on_next_page else None
+    if tone or message.role != "alert" or _confirms(words) or _IN_PROGRESS.search(words):
+        return None
+    return "objection" if _DENIES.search(words) and not message.on_next_page else "unclear"
+
+
+def _results(document: JsonValue) -> list[JsonValue]:
+    """The answer itself, and what each GraphQL mutation in it returned."""
+    data = document.get("data") if isinstance(document, dict) else None
+    return [document, *(data.values() if isinstance(data, dict) else ())]
+
+
+def _objects(result: JsonValue) -> bool:
+    if not isinstance(result, dict):
+        return False
+    fields = {key.replace("_", "").casefold(): value for key, value in result.items()}
+    verdicts = [fields[key] for key in _VERDICTS if isinstance(fields.get(key), bool)]
+    complains = any(fields.get(key) and fields[key] != "0" for key in _COMPLAINTS)
+    went_badly = any(str(fields.get(key)).casefold() in _BAD_OUTCOMES for key in _OUTCOMES)
+    return not all(verdicts) if verdicts else complains or went_badly

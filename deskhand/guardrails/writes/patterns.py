@@ -1,0 +1,131 @@
+"""Whether a write fits a pattern of `may_write` or `site.yaml`.
+
+Patterns arrive with their values filled in, and a `*` that came from a value is written `%2A`.
+"""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+from urllib.parse import parse_qs, quote, unquote, unquote_plus, urlsplit
+
+from deskhand.core.base_model import digest
+from deskhand.guardrails.origins import origin_of
+from deskhand.guardrails.writes.types import Write
+from deskhand.playbooks.site import RequestPattern
+
+MAX_VALUE = 300
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_ID = re.compile(r"\d+|[0-9a-fA-F-]{16,}|(?=.*\d{3}).+|(?=.*\d).{12,}|.*\$\{secret\..*")
+
+
+def fits(pattern: RequestPattern, write: Write, origins: Collection[str]) -> bool:
+    return fits_route(pattern, write, origins) and not differences(pattern, write)
+
+
+def fits_route(pattern: RequestPattern, write: Write, origins: Collection[str]) -> bool:
+    """Whether the method, the URL and the operation fit, whatever the body carries."""
+    return pattern.operation in (None, write.operation) and fits_url(
+        pattern, write.method, write.url, origins
+    )
+
+
+def fits_url(pattern: RequestPattern, method: str, url: str, origins: Collection[str]) -> bool:
+    if pattern.method not in ("*", method):
+        return False
+    wanted, sent, origin = urlsplit(pattern.url), urlsplit(url), origin_of(url)
+    if wanted.netloc:
+        hosts = "[^/:]*".join(map(re.escape, origin_of(pattern.url).split("*")))
+        on_origin = bool(origin and re.fullmatch(hosts, origin))
+    else:
+        on_origin = origin in origins
+    return (
+        on_origin
+        and _path_fits(wanted.path or "/", sent.path or "/")
+        and _query_fits(wanted.query, sent.query)
+    )
+
+
+def _path_fits(wanted: str, sent: str) -> bool:
+    shape = "[^/]*".join(re.escape(_canonical(piece)) for piece in wanted.split("*"))
+    return bool(re.fullmatch(shape + (".*" if wanted.endswith("*") else ""), _canonical(sent)))
+
+
+def _canonical(path: str) -> str:
+    return "/".join(quote(unquote(segment), safe="") for segment in path.split("/"))
+
+
+def _query_fits(wanted: str, sent: str) -> bool:
+    fields = parse_qs(sent, keep_blank_values=True)
+    for pair in filter(None, wanted.split("&")):
+        name, _, value = pair.partition("=")
+        shape = ".*".join(re.escape(unquote_plus(piece)) for piece in value.split("*"))
+        values = fields.get(unquote_plus(name))
+        if not values or not all(re.fullmatch(shape, each, re.DOTALL) for each in values):
+            return False
+    return True
+
+
+def differences(pattern: RequestPattern, write: Write) -> list[str]:
+    """How the write's fields differ from those that the pattern asks for."""
+    found = []
+    for name, wanted in pattern.body.items():
+        values = values_of(name, write.fields)
+        if not values:
+            found.append(f"{name} is missing, and should be {_quoted(wanted)}")
+        elif not all(_equal(value, shortened(wanted)) for value in values):
+            found.append(
+                f"{name} is {' and '.join(map(_quoted, dict.fromkeys(values)))}, not {_quoted(wanted)}"
+            )
+    return found
+
+
+def values_of(name: str, fields: Mapping[str, list[str]]) -> list[str]:
+    """The values of the field with this name, or else of every nested field whose name ends with it."""
+    if name in fields:
+        return fields[name]
+    ending = f".{dotted(name)}"
+    return [value for key, values in fields.items() if f".{dotted(key)}".endswith(ending) for value in values]
+
+
+def dotted(name: str) -> str:
+    """`order[number]`, as forms nest their fields, is `order.number`."""
+    return name.replace("[]", "").replace("[", ".").replace("]", "")
+
+
+def shortened(value: str) -> str:
+    """A value as a write's fields hold it. Two long values that differ still differ."""
+    value = value.replace("\r\n", "\n")  # A form sends each line break as CRLF.
+    return value if len(value) <= MAX_VALUE else f"{value[: MAX_VALUE - 33]}…{digest(value)}"
+
+
+def _equal(sent: str, wanted: str) -> bool:
+    if _NUMBER.fullmatch(sent) and _NUMBER.fullmatch(wanted):
+        return Decimal(sent) == Decimal(wanted)
+    return sent == wanted
+
+
+def _quoted(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def suggest(write: Write, origins: Collection[str]) -> str:
+    """The pattern that a user would add to allow this write, with `*` for what looks like an id."""
+    origin = origin_of(write.url)
+    segments = (urlsplit(write.url).path or "/").split("/")
+    path = "/".join("*" if _ID.fullmatch(each) else each.replace("*", "%2A") for each in segments)
+    return f"{write.method} {'' if origin in origins else origin}{path}"
+
+
+def line_for(write: Write, origins: Collection[str]) -> str:
+    """The entry of a list of patterns that fits this write."""
+    line = suggest(write, origins)
+    return f"{{request: {line}, operation: {write.operation}}}" if write.operation else line
+
+
+def advice_to_list(write: Write, origins: Collection[str]) -> str:
+    return (
+        "If it changes nothing, add to site.yaml (or under noise, to drop it):\n"
+        f"  requests:\n    reads:\n      - {line_for(write, origins)}"
+    )

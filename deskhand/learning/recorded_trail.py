@@ -1,0 +1,174 @@
+"""Makes a trail of what the pages tell of a person's deeds. js/recorder.js does the telling."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import JsonValue, TypeAdapter
+
+from deskhand.core.base_model import Model
+from deskhand.guardrails.intent.deeds import is_id, segments_of
+from deskhand.guardrails.writes.types import Answer, Write
+from deskhand.learning.trail import LONGEST_TRAIL, Control, Footprint, Page, Sent, opening
+from deskhand.playbooks.steps import Action, Click, Download, Fill, Press
+
+_CHANGES = re.compile(
+    r"\b(actions?|cancel|delete|remove|approve|reject|archive|(un)?publish|mark|toggle|refund|(de)?activate"
+    r"|(en|dis)able|resend|close|reopen|restore)\b"
+)
+
+
+class Told(Model):
+    """A page can send anything here, so all of it is checked."""
+
+    type: Literal["action", "page", "dialog", "undo", "closing", "leaving", "back"]
+    action: dict[str, JsonValue] = {}
+    control: Control | None = None
+    to: Control | None = None
+    page: Page = Page()
+    replaces: int = 0
+    value: str | None = None
+    arrival: str | None = None
+    text: str = ""
+    accepted: bool = True
+    stays: bool = False
+    secret: bool = False
+    """It was typed into a password field."""
+    tab: int = 0
+    inner: bool = False
+    """It comes from a frame inside the page."""
+
+
+def may_write_by_get(url: str, clicked: Control | None) -> bool:
+    """By its address, or by the words of a link to one record. A bare "Cancel" only leaves a form."""
+    segments = segments_of(url)
+    name = clicked.name.lower() if clicked and clicked.href == url else ""
+    named = _CHANGES.match(name) and name not in ("cancel", "close") and any(map(is_id, segments))
+    return bool(named) or any(_CHANGES.search(segment) for segment in segments[-2:])
+
+
+@dataclass
+class Notebook:
+    trail: list[Footprint] = field(default_factory=list)
+    pages: dict[int, Page] = field(default_factory=dict)
+    _leaving: set[int] = field(default_factory=set)
+    _opener: int = 0
+    """The tab to which the last action's own tab gives way if it closes."""
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.trail) > LONGEST_TRAIL
+
+    def hear(self, told: Told, *, opened_by_page: bool = False) -> None:
+        tab, inner = told.tab, told.inner
+        page = told.page.model_copy(update={"tab": tab})
+        match told.type:
+            case "action":
+                self._acted(told, self.pages.get(tab, page) if inner else page)
+            case "page" if inner:
+                self._saw_frame(page)
+            case "page":
+                self._saw(page, told.arrival, opened_by_page)
+            case "leaving" if not (inner or told.stays):
+                self._leaving.add(tab)
+            case "back" if tab in self.pages:
+                self.trail.append(Footprint(kind="back", before=self.pages[tab], after=self.pages[tab]))
+            case "undo" if (
+                self.trail and isinstance(self.trail[-1].action, Click) and not self.trail[-1].sent
+            ):
+                self.trail.pop()
+            case "dialog" if self.trail:
+                self._answered_dialog(told)
+            case "closing" if self.trail and self._opener in self.pages and self.trail[-1].after.tab == tab:
+                self.amend(after=self.pages[self._opener], closed_its_tab=True)
+
+    def wrote(
+        self, write: Write, state: Literal["unknown", "answered"] = "unknown", **answer: object
+    ) -> None:
+        if self.trail:
+            last = self.trail[-1]
+            # A form's own request is the only one that the page before can have meant.
+            stray = (
+                write.kind != "page"
+                and last.before.document != last.after.document
+                and not last.closed_its_tab
+            )
+            sent = Sent.model_validate({"write": write, "state": state, "unprompted": stray, **answer})
+            self.amend(sent=(*last.sent, sent))
+
+    def answered(self, answer: Answer) -> None:
+        news = answer.model_dump(include={"state", "http_status", "location"})
+        for at, each in enumerate(self.trail):
+            if any(sent.write.id == answer.write_id for sent in each.sent):
+                sent = (s.model_copy(update=news) if s.write.id == answer.write_id else s for s in each.sent)
+                self.trail[at] = each.model_copy(
+                    update={"sent": tuple(s for s in sent if s.state != "blocked")}
+                )
+
+    def downloaded(self, name: str) -> None:
+        if self.trail and isinstance(click := self.trail[-1].action, Click):
+            self.amend(action=Download(target=(), confirm=click.confirm), value=name)
+            self._leaving.discard(self.trail[-1].before.tab)
+
+    def amend(self, **changes: object) -> None:
+        self.trail[-1] = self.trail[-1].model_copy(update=changes)
+
+    def _acted(self, told: Told, before: Page) -> None:
+        action: Action = TypeAdapter(Action).validate_python({"target": (), "to": (), **told.action})
+        while told.replaces > 0 and self.trail and isinstance(self.trail[-1].action, Click):
+            if self.trail[-1].sent or self.trail[-1].moved:
+                break
+            self.trail.pop()
+            told = told.model_copy(update={"replaces": told.replaces - 1})
+        last = self.trail[-1] if self.trail else Footprint()
+        same = last.control and told.control and last.control.key == told.control.key
+        if same and isinstance(action, Fill) and isinstance(last.action, Fill):
+            self.amend(action=action)
+            return
+        after = self.pages.get(before.tab, before)
+        self._leaving.discard(before.tab)
+        self.trail.append(
+            Footprint(
+                action=action, control=told.control, to=told.to, before=before, after=after, value=told.value
+            )
+        )
+
+    def _saw(self, page: Page, arrival: str | None, opened_by_page: bool) -> None:
+        old, self.pages[page.tab] = self.pages.get(page.tab), page
+        last = self.trail[-1] if self.trail else None
+        by_page = page.tab in self._leaving if old else opened_by_page or self._links_to(page)
+        if arrival:
+            self._leaving.discard(page.tab)
+        if not last:
+            self.trail.append(Footprint(kind="look", before=page, after=page))
+        elif arrival == "back_forward" and old:
+            self.trail.append(Footprint(kind="back", before=old, after=page))
+        elif arrival and not by_page and not (old and old.document == page.document):
+            self.trail.append(opening(page))
+        elif not old:
+            self._opener = last.after.tab
+            self.amend(after=page)
+        elif page.tab == last.after.tab:
+            kept = last.after.messages if last.after.document == page.document else ()
+            self.amend(after=page.model_copy(update={"messages": tuple(dict.fromkeys(kept + page.messages))}))
+
+    def _links_to(self, page: Page) -> bool:
+        """A link that was opened in a new tab on purpose has no opener."""
+        last = self.trail[-1] if self.trail else Footprint()
+        return bool(last.control and last.control.href and not last.moved)
+
+    def _saw_frame(self, frame: Page) -> None:
+        if self.trail and (after := self.trail[-1].after).tab == frame.tab:
+            messages = tuple(dict.fromkeys(after.messages + frame.messages))
+            self.amend(
+                after=after.model_copy(update={"messages": messages, "values": frame.values | after.values})
+            )
+
+    def _answered_dialog(self, told: Told) -> None:
+        last = self.trail[-1]
+        if not told.accepted and not last.sent:
+            self.amend(failed=True)
+        elif told.accepted and isinstance(last.action, Click | Press | Download):
+            asked = isinstance(last.action, Click) and told.value is not None
+            action = last.action.model_copy(update={"answer": told.value}) if asked else last.action
+            self.amend(action=action, dialogs=(*last.dialogs, told.text))

@@ -1,0 +1,53 @@
+"""Tells an assistant's retry from a new job.
+
+An assistant cannot be trusted to keep an idempotency key, so the job itself is the key. The times that a job
+was done are numbered in the store, and a call belongs to the last of them unless it says otherwise.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from deskhand.core.base_model import digest
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.planning.batches.keys import keyed
+from deskhand.runs.jobs import RunRequest
+from deskhand.storage.store import safe_name
+from deskhand.workflows.client.runs import Runs
+
+PREFIX = "mcp-"
+REMEMBERED = timedelta(hours=24)
+
+
+async def key_for(runs: Runs, request: RunRequest, again_after: str | None) -> str:
+    """The id of the run that this call stands for. Calls that race each other get the same one."""
+    plan = request.plan
+    assert plan
+    job = " ".join((request.directive or "").split())
+    if playbook := plan.playbook:  # As for a batch's row, 5 and 5.00 are one amount.
+        job = keyed(playbook.name, {1: plan.params}, playbook, plan.site.locale, send_identical=False)[
+            0
+        ].run_id
+    name = safe_name(plan.playbook.name.rpartition("/")[2]) if plan.playbook else "run"
+    stem = f"{PREFIX}{name}-{digest(plan.site.url, job)[:16]}"
+    folder = f"assistant/{stem}"
+    number = max(map(int, await runs.store.names(folder)), default=0)
+    if again_after and again_after not in (f"{stem}-{each}" for each in range(1, number + 1)):
+        message = f"{again_after} is no earlier run of this job with these params. Leave out again_after."
+        raise DeskhandError(Code.INVALID_INPUT, message)
+    last = f"{stem}-{number}"
+    if not number or await _is_past(runs, request, last, f"{folder}/{number}", asked=again_after == last):
+        number += 1
+        await runs.store.create(f"{folder}/{number}", datetime.now(UTC).isoformat().encode())
+    return f"{stem}-{number}"
+
+
+async def _is_past(runs: Runs, request: RunRequest, run_id: str, claim: str, *, asked: bool) -> bool:
+    if not (record := await runs.store.record(run_id)):
+        since = datetime.fromisoformat((await runs.store.get(claim) or b"").decode())
+        return datetime.now(UTC) - since > REMEMBERED and not await runs.queue_of(run_id)
+    result = record.result
+    if not result.ended or result.status == "needs_review":
+        return False
+    if record.frees_its_key and not record.job.request.same_job(request):
+        return True
+    ended_at = record.job.started_at + timedelta(milliseconds=result.duration_ms)
+    return asked or datetime.now(UTC) - ended_at > REMEMBERED

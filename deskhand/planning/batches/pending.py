@@ -1,0 +1,142 @@
+"""Compares a file's rows with what its batch has done before, and puts the rest in the store."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic_core import to_json
+
+from deskhand.core.base_model import digest
+from deskhand.core.errors import DeskhandError
+from deskhand.planning.batches.keys import PREVIEW, Row, batch_id_for, batches_named
+from deskhand.planning.batches.state import PAGE_ROWS, Memory, Task, memory_key, page_key
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.sheets.files import refused
+from deskhand.playbooks.sheets.rows import bad_rows
+from deskhand.playbooks.sheets.tables import Table
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.steps import Upload
+from deskhand.playbooks.values import names, walk
+from deskhand.runs.jobs import Record, RunRequest, run_id_for
+from deskhand.storage.store import Store
+
+T = TypeVar("T")
+_READS_AT_ONCE = 16
+Attach = Callable[[RunRequest], Awaitable[RunRequest]]
+"""Gives the request with the files that its params name."""
+
+
+@dataclass
+class Survey:
+    pending: list[Row] = field(default_factory=list)
+    skipped: list[Row] = field(default_factory=list)
+    failed_before: set[str] = field(default_factory=set)
+    unfinished: list[str] = field(default_factory=list)
+    new: list[Row] = field(default_factory=list)
+    gone: dict[str, str] = field(default_factory=dict)
+    """The rows that wrote, or still may, and are in the file no more."""
+
+
+def in_words(row: Row) -> str:
+    return ", ".join(f"{name}={str(value)[:60]}" for name, value in row.params.items())[:200]
+
+
+async def recall(store: Store, batch_id: str) -> Memory | None:
+    stored = await store.get(memory_key(batch_id))
+    return Memory.model_validate_json(stored) if stored else None
+
+
+async def identify(store: Store, table: Table, key: str | None, playbook: Playbook, site: Site) -> str:
+    """The batch's id. A result file belongs to the batch that wrote it, whatever its name."""
+    if key is not None:
+        return batch_id_for(run_id_for(RunRequest(), key), playbook, site)
+    ours = []
+    for batch_id in sorted(batches_named(table.run_ids)):
+        if not (memory := await recall(store, batch_id)):
+            why = f"it is a result of the batch {batch_id}, of which this store knows nothing."
+            raise refused(table.path, f"{why} Use that batch's store, or pass --id KEY to send every row.")
+        ours += [batch_id] if (memory.playbook, memory.url) == (playbook.name, site.url) else []
+    if len(ours) > 1:
+        raise refused(table.path, f"it mixes the results of the batches {' and '.join(ours)}. Split it.")
+    return ours[0] if ours else batch_id_for(table.path.stem.casefold(), playbook, site)
+
+
+async def side_by_side(reads: Iterator[Awaitable[T]]) -> AsyncIterator[T]:
+    """Their results, in order. A bucket takes long to answer, and all records may not fit in memory."""
+    while some := [*islice(reads, _READS_AT_ONCE)]:
+        for result in await asyncio.gather(*some):
+            yield result
+
+
+async def survey(store: Store, memory: Memory, rows: Sequence[Row]) -> Survey:
+    found = Survey()
+    distinct = [row for row in rows if not row.repeats]
+    records = side_by_side(store.record(row.run_id) for row in distinct)
+    for row in distinct:
+        record = await anext(records)
+        if record and record.result.ended and not record.frees_its_key:
+            found.skipped.append(row)
+            continue
+        found.pending.append(row)
+        if record and record.result.status == "failed":
+            found.failed_before.add(row.run_id)
+        elif record and not record.result.ended:
+            found.unfinished.append(row.run_id)
+        if row.run_id not in memory.rows:
+            found.new.append(row)
+    present = {row.run_id for row in rows}
+    for run_id, words in memory.rows.items() if found.new else ():
+        if run_id not in present and (record := await store.record(run_id)) and _may_have_written(record):
+            found.gone[run_id] = words
+    return found
+
+
+def _may_have_written(record: Record) -> bool:
+    return not record.result.ended or any(write.state != "blocked" for write in record.result.writes)
+
+
+async def remember(store: Store, batch_id: str, memory: Memory, rows: Sequence[Row], found: Survey) -> None:
+    """A person has confirmed the rows that are gone, so they raise no question again."""
+    known = {run_id: words for run_id, words in memory.rows.items() if run_id not in found.gone}
+    known |= {row.run_id: in_words(row) for row in rows}
+    await store.put(memory_key(batch_id), to_json(memory.model_copy(update={"rows": known})))
+
+
+async def stage(
+    store: Store,
+    pages: str,
+    template: RunRequest,
+    rows: Sequence[Row],
+    found: Survey,
+    sheet: Path,
+    attach: Attach,
+) -> None:
+    """Stores the rows in pages, with the files that they upload."""
+    assert template.plan and template.plan.playbook
+    playbook = template.plan.playbook
+    naming = {name for name, param in playbook.params.items() if param.type == "file"}
+    naming |= {name for step in walk(playbook.steps) if isinstance(step, Upload) for name in names(step.file)}
+    files, faults = dict[str, dict[str, str]](), dict[int, str]()
+    for start in range(0, len(rows), PAGE_ROWS):
+        page = []
+        for row in rows[start : start + PAGE_ROWS]:
+            task = Task(
+                number=row.number,
+                run_id=row.run_id + PREVIEW * template.dry_run,
+                params=row.params,
+                failed_before=row.run_id in found.failed_before,
+            )
+            same = digest([row.params.get(name) for name in sorted(naming)])
+            try:
+                if same not in files:
+                    request = await attach(task.request(template))
+                    files[same] = request.files
+                page.append(task.model_copy(update={"files": files[same]}))
+            except DeskhandError as fault:
+                faults[row.number] = str(fault)
+        await store.put(page_key(pages, start), to_json(page))
+    if faults:
+        raise bad_rows(sheet, faults)

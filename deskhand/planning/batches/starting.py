@@ -1,0 +1,94 @@
+"""Starting the workflow of a batch."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from deskhand.core.base_model import digest
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Result
+from deskhand.planning.batches.keys import PREVIEW, Row
+from deskhand.planning.batches.pending import Attach, Survey, in_words, remember, stage
+from deskhand.planning.batches.state import BatchState, Memory
+from deskhand.playbooks.sheets.rows import listed
+from deskhand.runs.jobs import Job, Record, RunRequest
+from deskhand.storage.store import Store
+
+_TASK_TIMEOUT = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class Order:
+    batch_id: str
+    source: Path
+    rows: Sequence[Row]
+    request: RunRequest
+    limit: int | None
+    parallel: int
+
+    @property
+    def workflow_id(self) -> str:
+        return self.batch_id + PREVIEW * self.request.dry_run
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(sorted({row.run_id for row in self.rows}), self.limit)
+
+    async def is_running(self, described: WorkflowExecutionDescription | None) -> bool:
+        if not described or described.status != WorkflowExecutionStatus.RUNNING:
+            return False
+        if await described.memo_value("fingerprint", None) != self.fingerprint:
+            raise DeskhandError(
+                Code.KEY_CONFLICT,
+                f"The batch {self.workflow_id} has not ended, and it began with other rows or another limit. "
+                f"End it with `deskhand stop {self.workflow_id}`, or let it finish with "
+                f"`deskhand watch {self.workflow_id}`. Then run this again.",
+            )
+        return True
+
+    def edits(self, found: Survey) -> str:
+        """For a person to confirm, where rows that wrote are gone and others are new."""
+        gone = listed([f"{words} ({run_id})" for run_id, words in found.gone.items()])
+        new = listed([f"row {row.number}: {in_words(row)}" for row in found.new])
+        return (
+            f"These rows were sent before, and are gone from {self.source}:{gone}\n"
+            f"These are new:{new}\nIf a new row is an edit of one that was sent, its job would be done twice."
+        )
+
+    async def start(
+        self, temporal: Client, store: Store, queue: str, memory: Memory, found: Survey, attach: Attach
+    ) -> None:
+        rows, request = found.pending[: self.limit], self.request
+        pages = f"batches/{self.batch_id}/{secrets.token_hex(8)}"
+        await stage(store, pages, request, rows, found, self.source, attach)
+        sending = () if request.dry_run else self.rows
+        await remember(store, self.batch_id, memory, sending, Survey() if request.dry_run else found)
+        job = Job(
+            run_id=self.workflow_id,
+            request=request,
+            scope="interact",
+            started_at=datetime.now(UTC),
+            task_queue=queue,
+        )
+        # The result of the batch's last pass must not be read as that of this one.
+        if (earlier := await store.record(self.workflow_id)) and earlier.result.ended:
+            queued = Result(run_id=self.workflow_id, status="queued", playbook=request.playbook)
+            await store.save(Record(job=earlier.job, result=queued))
+        try:
+            await temporal.start_workflow(
+                "Batch",
+                BatchState(job=job, pages=pages, total=len(rows), parallel=self.parallel),
+                id=self.workflow_id,
+                task_queue=queue,
+                task_timeout=_TASK_TIMEOUT,
+                memo={"fingerprint": self.fingerprint},
+                static_summary=f"{request.playbook} for {self.source.name}"[:200],
+            )
+        except WorkflowAlreadyStartedError:
+            # Another caller was quicker. With the same rows, both follow it.
+            await self.is_running(await temporal.get_workflow_handle(self.workflow_id).describe())

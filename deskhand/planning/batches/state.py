@@ -1,0 +1,96 @@
+"""What a batch keeps in the store, and what its workflow carries. Neither grows with a row's result."""
+
+from pydantic import BaseModel, JsonValue
+
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code
+from deskhand.core.results import ActionResult, Result, Status
+from deskhand.runs.jobs import Job, RunRequest
+
+PAGE_ROWS = 100
+LONGEST_STREAK = 5
+
+
+class Task(Model):
+    """A row that is to run."""
+
+    number: int
+    run_id: str
+    params: dict[str, JsonValue]
+    files: dict[str, str] = {}
+    failed_before: bool = False
+
+    def request(self, template: RunRequest) -> RunRequest:
+        assert template.plan
+        plan = template.plan.model_copy(update={"params": self.params})
+        return template.model_copy(update={"plan": plan, "params": self.params, "files": self.files})
+
+
+class Standing(Model):
+    """How a row's run stands, in a few words."""
+
+    status: Status
+    code: Code | None = None
+    note: str = ""
+    holds_browser: bool = False
+
+    @classmethod
+    def of(cls, result: Result) -> "Standing":
+        run, waiting, error = result.run_id, result.waiting, result.error
+        note = (error.message if error else result.summary).partition("\n")[0][:300]
+        if waiting and waiting.kind == "answer":
+            note = f"{waiting.question[:300]} deskhand answer {run} VALUE"
+        elif waiting:
+            note = f"{waiting.question[:300]} deskhand approve {run}  or  deskhand deny {run}"
+        elif result.status == "needs_review":
+            note += f" See deskhand show {run}, then deskhand resolve {run} --landed  or  --not-landed"
+        holds = bool(waiting and waiting.kind == "answer")
+        return cls(status=result.status, code=error.code if error else None, note=note, holds_browser=holds)
+
+
+class BatchState(BaseModel):
+    """The input of each execution of a batch."""
+
+    job: Job
+    """Its request has the plan and the sealed secrets that every row uses."""
+    pages: str
+    """The folder of the store that has the tasks."""
+    total: int
+    parallel: int = 1
+
+    started: int = 0
+    ended: dict[Status, int] = {}
+    streak: int = 0
+    halted: str | None = None
+    """Why no more rows start."""
+    waiting: list[tuple[Task, Standing]] = []
+    problems: list[ActionResult] = []
+
+
+class TaskCall(Model):
+    pages: str
+    index: int
+
+
+class WatchCall(Model):
+    run_id: str
+    or_waiting: bool
+    """Whether a wait for a person is news too."""
+    or_locked: bool = False
+
+
+class Memory(Model):
+    """What the files of this batch have held so far."""
+
+    playbook: str
+    url: str
+    rows: dict[str, str] = {}
+    """Each row in words, by its run's id."""
+
+
+def page_key(pages: str, index: int) -> str:
+    return f"{pages}/{index // PAGE_ROWS}.json"
+
+
+def memory_key(batch_id: str) -> str:
+    return f"batches/{batch_id}/memory.json"

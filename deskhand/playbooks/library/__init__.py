@@ -1,0 +1,1 @@
+"""Finds the playbook and the site for a name or a directive."""

@@ -1,0 +1,1 @@
+"""Loads YAML files into playbooks and sites."""

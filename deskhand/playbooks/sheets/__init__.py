@@ -1,0 +1,1 @@
+"""Reads a spreadsheet or a CSV file as rows of params."""

@@ -1,0 +1,183 @@
+"""A CSV file or a workbook as grids of cells, numbered as a spreadsheet shows them."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, time
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.error_phrases import suggest
+
+MAX_ROWS = 100_000
+MAX_FILE_BYTES = 100_000_000
+MAX_UNPACKED_BYTES = 500_000_000
+MAX_CELLS = 20_000_000
+HEADER_WITHIN = 50
+DELIMITERS = ",;\t|"
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_HIDDEN_ROW = re.compile(rb"<(?:\w+:)?row\b(?=[^>]*\bhidden=[\"'](?:1|true))[^>]*\br=[\"'](\d+)")
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A cell that is an error where a param needs it, and harmless elsewhere."""
+
+    shown: str
+    why: str
+
+
+Cell = str | Decimal | Unusable
+
+
+@dataclass(frozen=True)
+class Grid:
+    rows: list[list[Cell]]
+    """Row 1 comes first, and empty rows keep their place."""
+    name: str = ""
+    delimiter: str | None = None
+    """None for a workbook."""
+    hidden: set[int] = field(default_factory=set)
+
+
+def shown(cell: Cell) -> str:
+    if isinstance(cell, Unusable):
+        return cell.shown
+    return format(cell, "f") if isinstance(cell, Decimal) else cell
+
+
+def refused(path: Path, why: str) -> DeskhandError:
+    return DeskhandError(Code.INVALID_INPUT, f"{path}: {why}")
+
+
+def content_of(path: Path) -> bytes | str:
+    """The bytes of a workbook, or else the file's text."""
+    with path.open("rb") as file:
+        raw = file.read(MAX_FILE_BYTES + 1)
+    if len(raw) > MAX_FILE_BYTES:
+        raise refused(path, "it is larger than the limit of 100 MB. Split it.")
+    if raw.startswith((_ZIP, _OLD_EXCEL)):
+        return raw
+    advice = 'Save it as "CSV UTF-8" or as xlsx.'
+    try:
+        text = raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise refused(path, f"line {line} is not {error.encoding.upper()} text. {advice}") from None
+    if "\0" in text:
+        raise refused(path, f"it is not UTF-8 text. {advice}")
+    return text
+
+
+def declared_delimiter(text: str) -> tuple[str | None, str]:
+    """Excel takes a first line of `sep=;` as an instruction, and does not show it as a row."""
+    found = re.match(r'"?sep=(.)"?[,;\t]*(?:\r\n|\n|\r)', text, re.IGNORECASE)
+    return (found[1], text[found.end() :]) if found else (None, text)
+
+
+def csv_top(text: str, delimiter: str) -> list[list[Cell]]:
+    """The first rows, read leniently, to learn whether this delimiter gives a header."""
+    reader = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=delimiter, skipinitialspace=True)
+    return [[*row] for row in islice(reader, HEADER_WITHIN)]
+
+
+def csv_grid(path: Path, text: str, delimiter: str) -> Grid:
+    rows: list[list[Cell]] = []
+    source = io.StringIO(text, newline="")
+    try:
+        for row in csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True):
+            rows.append([_trimmed(cell) for cell in row])
+            if len(rows) > 10 * MAX_ROWS:
+                raise too_many_rows(path)
+    except csv.Error as error:
+        raise refused(path, f"row {len(rows) + 1} is not CSV ({error}). Check its quotes.") from None
+    return Grid(rows, delimiter=delimiter)
+
+
+def too_many_rows(path: Path) -> DeskhandError:
+    return refused(path, f"it has more than the limit of {MAX_ROWS:,} rows. Split it.")
+
+
+def workbook_grids(path: Path, raw: bytes, wanted: str | None) -> Iterator[Grid]:
+    """The sheet with this name, or else each visible one."""
+    try:
+        parts = ZipFile(io.BytesIO(raw)).infolist() if raw.startswith(_ZIP) else []
+        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+            raise refused(path, "unpacked, it is larger than the limit of 500 MB. Split it.")
+        is_xlsx = any(part.filename == "xl/workbook.xml" for part in parts)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        if wanted and wanted not in (names := [each.name for each in sheets]):
+            raise refused(path, f'it has no sheet "{wanted}".{suggest(wanted, names)}')
+        for each in sheets:
+            if each.name == wanted or (not wanted and each.visible == SheetVisibleEnum.Visible):
+                sheet = book.get_sheet_by_name(each.name, load_merged_cells=is_xlsx)
+                if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
+                    raise refused(path, f'the sheet "{each.name}" has more than {MAX_CELLS:,} cells.')
+                values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+                grid = Grid([[_cell(value) for value in row] for row in values], each.name)
+                if is_xlsx:
+                    _as_formatted(grid, raw)
+                    _mark_merged(grid, sheet.merged_cell_ranges)
+                yield grid
+    except (CalamineError, BadZipFile) as error:
+        raise refused(path, f"it cannot be read as a workbook ({error}). Save it again as xlsx.") from None
+
+
+def _trimmed(text: str) -> str:
+    return text.replace("\r\n", "\n").strip().strip("\ufeff\u200b")
+
+
+def _cell(value: object) -> Cell:
+    match value:
+        case bool():
+            return str(value).upper()
+        case int() | float():
+            return Decimal(f"{value:.15g}")  # The digits that a spreadsheet keeps: 0.1 + 0.2 is 0.3.
+        case CellError():
+            return Unusable(value.value, f"the cell shows the error {value.value}")
+        case datetime() if value.time() == time():
+            return str(value.date())
+    return _trimmed(str(value))
+
+
+def _as_formatted(grid: Grid, raw: bytes) -> None:
+    """What calamine leaves out: hidden rows, formats that change a value's meaning, and bare formulas."""
+    from openpyxl import load_workbook
+
+    sheet = load_workbook(io.BytesIO(raw), read_only=True)[grid.name]
+    sheet.reset_dimensions()
+    source = ZipFile(io.BytesIO(raw)).read(sheet._worksheet_path)  # type: ignore[attr-defined]
+    grid.hidden.update(int(number) for number in _HIDDEN_ROW.findall(source))
+    uncalculated = re.search(rb"<c(?![^>]* t=\"str\")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>", source)
+    for row, looks in zip(grid.rows, sheet.iter_rows(), strict=False):
+        for index, (cell, look) in enumerate(zip(row, looks, strict=False)):
+            if isinstance(cell, Decimal):
+                row[index] = _formatted(cell, look.number_format or "")
+            elif uncalculated and cell == "" and look.data_type == "f":
+                row[index] = Unusable("", "its formula has no value yet. Open the file and save it again")
+
+
+def _formatted(number: Decimal, form: str) -> Cell:
+    if re.fullmatch(r"00+", form) and number == int(number):
+        return f"{int(number):0{len(form)}}"
+    if re.fullmatch(r"[0#.,]+ ?%", form):
+        percent = format((number * 100).normalize(), "f")
+        return f"{percent}{'0' * bool(re.search(r'[.][0-9]{3}$', percent))}%"
+    return number
+
+
+def _mark_merged(grid: Grid, ranges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """The lower cells look filled, and are empty."""
+    for (top, left), (bottom, _) in ranges:
+        for row in grid.rows[top + 1 : bottom + 1]:
+            if left < len(row) and grid.rows[top][left] != "":
+                row[left] = Unusable("", "the cell is merged with the one above. Give each row its own value")

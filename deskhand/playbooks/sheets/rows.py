@@ -1,0 +1,152 @@
+"""Checks every row of a table, and gives each its params."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.dates import exact_date
+from deskhand.playbooks.error_phrases import quoted
+from deskhand.playbooks.numbers import parse_number, unmistakable
+from deskhand.playbooks.params import check_params
+from deskhand.playbooks.playbook import Param, Playbook
+from deskhand.playbooks.sheets.files import Cell, Unusable, shown
+from deskhand.playbooks.sheets.tables import Table
+
+MOST_LISTED = 20
+_TOTAL = re.compile(
+    r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtsumme):?", re.IGNORECASE
+)
+_ROUNDED = re.compile(r"\d[.,]\d+E\+[1-9]\d")
+_ERROR = re.compile(r"#(?:N/A|NV|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|WERT|BEZUG)!)|#{4,}")
+_NUMERIC_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})")
+
+Params = dict[str, JsonValue]
+
+
+def listed(lines: Sequence[str]) -> str:
+    more = [f"and {len(lines) - MOST_LISTED:,} more"] if len(lines) > MOST_LISTED else []
+    return "".join(f"\n  {line}" for line in [*lines[:MOST_LISTED], *more])
+
+
+def bad_rows(path: Path, faults: Mapping[int, str]) -> DeskhandError:
+    count = "1 row is" if len(faults) == 1 else f"{len(faults):,} rows are"
+    lines = listed([f"row {number}: {fault}" for number, fault in faults.items()])
+    return DeskhandError(Code.INVALID_PARAM, f"{path}: {count} bad, so nothing was sent.{lines}")
+
+
+def checked_rows(
+    table: Table, playbook: Playbook, constants: Mapping[str, str], locale: str | None
+) -> dict[int, Params]:
+    """The params of each row, by its number. One bad row refuses them all."""
+    fixed = {name: param for name, param in playbook.params.items() if name not in table.columns}
+    rest = playbook.model_copy(update={"params": fixed})
+    check_params(rest, constants, locale)
+    habits, last = _habits(table, playbook, locale), max(table.rows)
+    rows, faults = dict[int, Params](), dict[int, str]()
+    for number, cells in table.rows.items():
+        try:
+            _check_shape(table, number, is_last=number == last)
+            given = {
+                name: _value(name, playbook.params[name], cells[at], habits)
+                for name, at in table.columns.items()
+            }
+            rows[number] = check_params(playbook, {**constants, **given}, locale)
+        except (ValueError, DeskhandError) as fault:
+            faults[number] = str(fault).replace(f" of {playbook.name}:", ":", 1)
+    if faults:
+        raise bad_rows(table.path, faults)
+    return rows
+
+
+def _check_shape(table: Table, number: int, *, is_last: bool) -> None:
+    cells = [shown(cell) for cell in table.rows[number]]
+    values = [cells[at] for at in table.columns.values()]
+    first = next(filter(None, cells), "")
+    if number in table.hidden:
+        raise ValueError("it is hidden or filtered out. Show it to have it sent, or else delete it.")
+    if _TOTAL.fullmatch(first) and (is_last or not all(values)):
+        raise ValueError(f"it looks like a row of totals ({quoted(first)}). Delete it.")
+    if table.delimiter and any(cells[len(table.header) :]):
+        raise ValueError(
+            f"it has more cells than the header. Quote a value that has {table.delimiter!r} in it."
+        )
+    if not any(values):
+        raise ValueError(f"it has {quoted(first)}, and no value for any param. Fill it in or delete it.")
+
+
+@dataclass(frozen=True)
+class _Habits:
+    locale: str | None
+    foreign: bool
+    """The file was saved with another decimal mark than the site's, so the site's locale settles nothing."""
+    foreign_dates: bool
+    """One of its dates has its day where the site has the month, so the others may too."""
+
+
+def _habits(table: Table, playbook: Playbook, locale: str | None) -> _Habits:
+    columns = [at for name, at in table.columns.items() if playbook.params[name].type == "number"]
+    marks = set[str]()
+    for cell in (row[at] for row in table.rows.values() for at in columns):
+        number = parse_number(cell, None) if isinstance(cell, str) else None
+        if number and len(number.readings) == 1 and "." in number.readings[0]:
+            marks.add(re.findall(r"[.,](?=\d)", shown(cell))[-1])
+    if not marks and table.delimiter == ";":
+        marks = {","}
+    comma = parse_number("1,234", locale)
+    foreign = bool(marks - {"," if comma and comma.readings == ("1.234",) else "."})
+    dated = [at for name, at in table.columns.items() if playbook.params[name].type == "date"]
+    dates = {shown(row[at]) for row in table.rows.values() for at in dated}
+    return _Habits(locale, foreign, any(_is_date(d, None) and not _is_date(d, locale) for d in dates))
+
+
+def _is_date(text: str, locale: str | None) -> bool:
+    try:
+        return bool(exact_date(text, locale))
+    except ValueError:
+        return False
+
+
+def _value(name: str, param: Param, cell: Cell, habits: _Habits) -> str:
+    text = shown(cell)
+    if isinstance(cell, Unusable):
+        raise ValueError(f'"{name}": {cell.why}.')
+    if _ERROR.fullmatch(text):
+        raise ValueError(f'"{name}": the cell shows the error {text}.')
+    if not text and param.default is None:
+        raise ValueError(f'"{name}" is empty.')
+    if abs(cell) >= 10**15 if isinstance(cell, Decimal) else _ROUNDED.fullmatch(text):
+        raise ValueError(
+            f'"{name}": the spreadsheet has rounded {text}. Format the column as text, and retype it.'
+        )
+    if isinstance(cell, Decimal):
+        return unmistakable(text, None) if param.type == "number" else text
+    if readings := _doubt(param, text, habits):
+        raise ValueError(
+            f'"{name}": {quoted(text)} could be {" or ".join(readings)}, since the file is not written '
+            f"as the site is ({habits.locale}). Write it so that it has one meaning."
+        )
+    return text
+
+
+def _doubt(param: Param, text: str, habits: _Habits) -> Sequence[str]:
+    """The readings between which the site's locale would choose, where the file speaks against it."""
+    if not habits.locale:
+        return ()
+    if param.type == "number" and habits.foreign:
+        number = parse_number(text, None)
+        if number and len(number.readings) > 1:
+            return [unmistakable(each, None) for each in number.readings]
+    found = _NUMERIC_DATE.match(text) if param.type == "date" else None
+    if found and (habits.foreign or habits.foreign_dates or found[2] == "."):
+        first, second = int(found[1]), int(found[3])
+        day_first, month_first = f"{found[4]}-{second:02}-{first:02}", f"{found[4]}-{first:02}-{second:02}"
+        if first != second and max(first, second) <= 12:
+            # Dots always mean day first, wherever they are in use.
+            agreed = found[2] == "." and exact_date(text, habits.locale) == day_first
+            return () if agreed else (month_first, day_first)
+    return ()

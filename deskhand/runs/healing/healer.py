@@ -1,0 +1,202 @@
+"""Healing in a run: when to look for a lost control, which steps then stand in, and what bounds them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import JsonValue
+
+from deskhand.core.errors import Code
+from deskhand.guardrails.origins import site_origins
+from deskhand.guardrails.writes.ledger import Entry
+from deskhand.guardrails.writes.patterns import fits_route, suggest
+from deskhand.guardrails.writes.permit import Permit
+from deskhand.playbooks.playbook import Playbook, WriteRule
+from deskhand.playbooks.site import RequestPattern
+from deskhand.playbooks.steps import Action, Aimed, Click, Expect, Instruct
+from deskhand.playbooks.values import roots, walk
+from deskhand.runs.context import RunContext
+from deskhand.runs.healing.repairs import (
+    INSERTED,
+    Handover,
+    Mending,
+    Repair,
+    Seek,
+    Sought,
+    Swap,
+    prints,
+    symptom_of,
+)
+from deskhand.runs.healing.scoring import may_heal
+from deskhand.runs.journal import Mark
+from deskhand.runs.reports import Report
+from deskhand.runs.state import kind_of
+from deskhand.runs.walk import Frame
+
+LAST_GOOD_RUN = "what the playbook's last good run wrote"
+
+
+@dataclass(frozen=True)
+class Healed:
+    """Other steps now stand in for the one at hand."""
+
+
+class Healer:
+    def __init__(self, run: RunContext, playbook: Playbook) -> None:
+        self._run, self.playbook = run, playbook
+        self.state = run.state.mending.setdefault(playbook.name, Mending())
+
+    def bounded(self, permit: Permit) -> Permit:
+        """Once a step is healed, the rest may be on another page than they were written for."""
+        if permit.rules is not None or not self.state.used:
+            return permit
+        return replace(permit, rules=self.state.writes or (), source=LAST_GOOD_RUN)
+
+    def look_before(self, step: Action, frame: Frame) -> Seek | None:
+        repair = self._remembered(step, frame)
+        return self._seek(step, frame, spare=repair.spare) if repair and repair.spare else None
+
+    def look_after(self, step: Action, frame: Frame, report: Report, *, last: bool) -> Seek | Healed | None:
+        """Takes note of an attempt. Gives Healed where its failure has a known repair."""
+        key, ledger, error = frame.key(step), self._run.state.ledger, report.failure
+        if self._stands_in(step, frame) or isinstance(step, Expect):
+            return None
+        # A step that has written is over. If the run is still proved, its control was the right one.
+        if not error or ledger.binding([key]):
+            self.state.seen |= {step.id: report.signals} if report.signals else {}
+            return None
+        if ledger.in_doubt() or (report.checking and ledger.awaiting_check()):
+            return None
+        repair = self._remembered(step, frame)
+        if repair and not repair.spare and (repair.cause, repair.symptom) == (error.code, symptom_of(error)):
+            if repair.goes_on and report.checking:
+                self._run.state.mark(frame.key(repair.swaps[0].stand_ins[0]), Mark(kind=kind_of(step)))
+                self._run.page.on_track = True
+            return self._go_by(repair, frame)
+        lost = error.code == Code.TARGET_NOT_FOUND and not report.acted and step.id in self.state.known
+        return (
+            self._seek(step, frame, last=last)
+            if lost and isinstance(step, Aimed) and may_heal(step)
+            else None
+        )
+
+    def heed(self, seek: Seek, answer: JsonValue, frame: Frame) -> Healed | None:
+        """Gives Healed where the look has found a stand-in."""
+        sought, step = Sought.model_validate(answer), seek.step
+        if sought.found == "spare":
+            return self._go_by(self.state.repairs[step.id], frame)
+        if sought.target:
+            assert isinstance(step, Aimed)
+            opener = (Click(target=sought.opener, within=step.within),) * bool(sought.opener)
+            swap = Swap(
+                print=seek.print, was=step, now=(*opener, step.model_copy(update={"target": sought.target}))
+            )
+            if opener:
+                self._run.state.mark(frame.key(swap.stand_ins[0]), Mark(kind="act"))
+            repair = self.state.repairs[step.id] = healing_of(self._run, swap, sought)
+            self.state.lapsed = [each for each in self.state.lapsed if each != step.id]
+            return self._go_by(repair, frame)
+        return None
+
+    def hand_over(self, todo: Sequence[Action], frame: Frame, report: Report) -> None:
+        """Notes a handoff, so that what the agent does may become a repair."""
+        state, step, error = self.state, todo[0], report.failure
+        assert error
+        own_id = step.id.partition(INSERTED)[0]
+        own, cause, symptom = step, error.code, symptom_of(error)
+        done: tuple[Action, ...] = (step,) * report.checking
+        if self._stands_in(step, frame):
+            having = (r for r in state.repairs.values() if any(s.was.id == own_id for s in r.swaps))
+            repair = state.repairs.get(own_id) or next(having)
+            state.lapsed += [repair.step.id] * (repair.step.id not in state.lapsed)
+            if repair.step.id != own_id:
+                return
+            stand_ins = state.stand_ins[frame.round + own_id]
+            own, cause, symptom = repair.step, repair.cause, repair.symptom
+            done = (*stand_ins[: stand_ins.index(step)], *done)
+        # What mends a rejected value is right for that record alone.
+        if error.code != Code.WRITE_REJECTED and own_id not in state.handovers:
+            steps = (own, *(each for each in todo if each.id.partition(INSERTED)[0] != own_id))
+            state.handovers[own_id] = Handover(
+                key=frame.key(step),
+                steps=steps,
+                done=done,
+                cause=cause,
+                symptom=symptom,
+                goes_on=report.checking and own is step,
+                values=values_for(steps, frame, *self.playbook.params),
+            )
+
+    def conclude(self, wrote: Sequence[Entry], *, verified: bool) -> None:
+        if verified or not wrote:
+            self.state.ended = "verified" if verified else self.state.ended or "unchecked"
+        # What an `agent` step writes may differ each time, so one run sets no bounds for it.
+        fixed = not any(isinstance(step, Instruct) for step in walk(self.playbook.steps))
+        if wrote and verified and fixed and self.playbook.may_write is None:
+            self.state.wrote = self._rules_for(wrote)
+
+    def _remembered(self, step: Action, frame: Frame) -> Repair | None:
+        repair = self.state.repairs.get(step.id)
+        if self._stands_in(step, frame) or isinstance(step, Expect) or step.id in self.state.lapsed:
+            return None
+        return None if repair and repair.by == "handoff" and step.on_failure == "abort" else repair
+
+    def _stands_in(self, step: Action, frame: Frame) -> bool:
+        return INSERTED in step.id or frame.key(step) in self.state.stand_ins
+
+    def _seek(self, step: Action, frame: Frame, spare: Action | None = None, last: bool = False) -> Seek:
+        return Seek(
+            playbook=self.playbook.name,
+            print="" if spare else prints(self.playbook)[step.id],
+            step=step,
+            values=values_for((step, spare), frame),
+            spare=spare,
+            last=last,
+        )
+
+    def _go_by(self, repair: Repair, frame: Frame) -> Healed:
+        state, run_state = self.state, self._run.state
+        if not state.used and self.playbook.may_write is None:
+            self._count_writes_so_far(frame)
+        state.used += [repair.step.id] * (repair.step.id not in state.used)
+        first, *later = repair.swaps
+        for swap in (first, *(each for each in later if each.changes)):
+            state.stand_ins[frame.key(swap.was)] = swap.stand_ins
+        run_state.forget_failures(frame.key(first.was))
+        run_state.path = "healed" if run_state.path == "playbook" else run_state.path
+        return Healed()
+
+    def _count_writes_so_far(self, frame: Frame) -> None:
+        """They went out under no rule, and must use up the `times` of those that hold from here on."""
+        origins = site_origins(self._run.site)
+        for entry in self._run.state.ledger.binding():
+            if entry.actor.round == frame.round and entry.rule is None:
+                rules = enumerate(self.state.writes or ())
+                entry.rule = next(
+                    (at for at, rule in rules if fits_route(rule.request, entry.write, origins)), None
+                )
+
+    def _rules_for(self, wrote: Sequence[Entry]) -> tuple[WriteRule, ...]:
+        origins = site_origins(self._run.site)
+        sent = Counter((e.actor.round, suggest(e.write, origins), e.write.operation) for e in wrote)
+        most = {
+            (route, operation): n for (_, route, operation), n in sorted(sent.items(), key=lambda i: i[1])
+        }
+        return tuple(
+            WriteRule(
+                request=RequestPattern(method=route.split()[0], url=route.split()[1], operation=operation),
+                times=count,
+            )
+            for (route, operation), count in most.items()
+        )
+
+
+def healing_of(run: RunContext, swap: Swap, sought: Sought) -> Repair:
+    return Repair(
+        by="healed", run_id=run.job.run_id, cause=Code.TARGET_NOT_FOUND, swaps=(swap,), why=sought.why
+    )
+
+
+def values_for(steps: object, frame: Frame, *also: str) -> dict[str, JsonValue]:
+    wanted = {*also, *roots(steps)}
+    return {name: value for name, value in frame.values.items() if name in wanted}

@@ -1,0 +1,214 @@
+"""The activities that run a ComputerAgent's callbacks and its custom loop."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from temporalio import activity
+
+from deskhand.activities.agent.messages import HookCall, TurnCall
+from deskhand.activities.failures import failure, heartbeating
+from deskhand.agent import vision_items, vision_tools
+from deskhand.agent.calls import Call, Item, Mistake, Told
+from deskhand.agent.code_functions import plain
+from deskhand.core.agent_modes import ModeOptions
+from deskhand.core.errors import Code, Error
+from deskhand.core.results import Usage
+from deskhand.core.settings import Settings
+from deskhand.guardrails.scrubber import Scrubber
+from deskhand.sdk.agents.caller_activities import Serving
+from deskhand.sdk.agents.tools import Tools
+from deskhand.storage.store import Store
+
+if TYPE_CHECKING:
+    from deskhand.agent.provider import Model, ModelSettings
+    from deskhand.agent.vision_provider import Answer, View
+
+
+def usage_fields(usage: Usage) -> dict[str, float]:
+    tokens = usage.model_dump(include={"prompt_tokens", "completion_tokens", "total_tokens"})
+    return tokens | {"response_cost": usage.cost}
+
+
+@dataclass
+class Outputs:
+    """Makes the output item of each call. One that has no screenshot of its own shows the last."""
+
+    store: Store
+    run_id: str
+    png: bytes | None = None
+
+    async def see(self, told: Told) -> None:
+        self.png = (told.image and await self.store.file(self.run_id, told.image)) or self.png
+
+    async def of(self, call: Item, told: Told) -> Item:
+        await self.see(told)
+        return vision_items.output_for(call, [told], self.png)
+
+
+@dataclass
+class Hooks:
+    callbacks: Sequence[object]
+    about: dict[str, Any]
+    """The run, as the callbacks are told of it."""
+    old: list[Item]
+    new: list[Item] = field(default_factory=list)
+
+    async def fire(self, name: str, *args: object) -> list[Any]:
+        return [await _settled(hook(*args)) for hook in self._named(name)]
+
+    async def change(self, name: str, value: Any) -> Any:
+        """Each callback gets what the one before gave. None leaves it as it is, and False ends the chain."""
+        value = deepcopy(value)
+        for hook in self._named(name):
+            if (changed := await _settled(hook(value))) is False:
+                return False
+            value = value if changed is None or changed is True else changed
+        return value
+
+    def _named(self, name: str) -> list[Callable[..., Any]]:
+        return [hook for each in self.callbacks if (hook := getattr(each, name, None))]
+
+
+@dataclass(frozen=True)
+class Own:
+    """What a ComputerAgent has of the caller's, for one run."""
+
+    hooks: Hooks
+    options: ModeOptions
+    outputs: Outputs
+    custom_loop: Callable[..., Any] | None
+    model_settings: Mapping[str, Any]
+    priced: bool
+    """A budget is set, which a model whose calls have no known cost would never reach."""
+
+
+class Hooking(Serving):
+    def __init__(self, settings: Settings, tools: Tools, scrubber: Scrubber, model: object, own: Own) -> None:
+        super().__init__(settings, tools, scrubber, model)
+        self._own = own
+
+    def activities(self) -> list[Callable[..., Any]]:
+        return [*super().activities(), self.before_call, self.after_call]
+
+    @activity.defn
+    async def before_call(self, hook: HookCall) -> Call:
+        async with heartbeating():
+            return await self.at_home(self._before(hook))
+
+    @activity.defn
+    async def after_call(self, hook: HookCall) -> None:
+        async with heartbeating():
+            await self.at_home(self._after(hook))
+
+    async def _before(self, hook: HookCall) -> Call:
+        item = hook.call.item
+        assert item
+        changed = await self._own.hooks.change(f"on_{item['type']}_start", item)
+        if changed is False:
+            return hook.call.model_copy(
+                update={"wish": Mistake(why="Not done: the user's program refused it.")}
+            )
+        (changed,) = _checked([changed], "a callback")
+        return vision_tools.call_of(changed | {"call_id": item["call_id"]}, hook.may, self._own.options)
+
+    async def _after(self, hook: HookCall) -> None:
+        item, told = hook.call.item, hook.told
+        assert item and told
+        self._own.hooks.new.append(output := await self._own.outputs.of(item, told))
+        if told.image:
+            await self._own.hooks.fire("on_screenshot", self._own.outputs.png, told.image)
+        await self._own.hooks.fire(f"on_{item['type']}_end", item, [output])
+
+    async def load(self, call: TurnCall) -> "Model":
+        from deskhand.agent import provider
+
+        model = self._model or call.model
+        return await asyncio.to_thread(provider.load, model, given=self._own.model_settings)
+
+    def settings(self, call: TurnCall) -> "ModelSettings":
+        from deskhand.agent import provider
+
+        return provider.with_given(super().settings(call), self._own.model_settings)
+
+    async def see(self, call: TurnCall, view: "View", conversation: list[Item]) -> "Answer":
+        hooks = self._own.hooks
+        if False in await hooks.fire("on_run_continue", hooks.about, hooks.old, hooks.new):
+            raise failure(Error(code=Code.STOPPED, message="A callback stopped the run."))
+        sent = _checked(await hooks.change("on_llm_start", conversation), "on_llm_start")
+        asked = {"model": call.model, "messages": sent}
+        await hooks.fire("on_api_start", asked)
+        answer = await (
+            self._loop_step(call, view, sent) if self._own.custom_loop else super().see(call, view, sent)
+        )
+        usage = usage_fields(answer.usage)
+        await hooks.fire("on_api_end", asked, {"output": deepcopy(list(answer.items)), "usage": usage})
+        if self._own.priced and not (answer.usage.cost or self._own.custom_loop):
+            why = f"The cost of {call.model} is not known, so a budget cannot be kept. Use max_steps instead."
+            raise failure(Error(code=Code.MAX_COST, message=why))
+        await hooks.fire("on_usage", usage)
+        output = tuple(_checked(await hooks.change("on_llm_end", list(answer.items)), "on_llm_end"))
+        hooks.new += output
+        await hooks.fire("on_responses", hooks.about, {"output": list(output), "usage": usage})
+        for item in output:
+            if item.get("type") == "message":
+                await hooks.fire("on_text", item)
+        return answer if output == answer.items else replace(answer, items=output, response=None)
+
+    async def _loop_step(self, call: TurnCall, view: "View", sent: list[Item]) -> "Answer":
+        from deskhand.agent.vision_provider import Answer
+
+        assert self._own.custom_loop
+        tools = [{"type": "function", "name": n, "description": d, "parameters": p} for n, d, p in view.tools]
+        offered = {
+            "model": self._model or call.model,
+            "tools": tools,
+            "instructions": view.instructions,
+            "max_retries": call.options.max_retries,
+            "use_prompt_caching": call.options.prompt_caching,
+            "stream": self._own.hooks.about["stream"],
+        }
+        takes = inspect.signature(self._own.custom_loop).parameters
+        takes_all = any(each.kind == each.VAR_KEYWORD for each in takes.values())
+        given = {k: v for k, v in {**offered, **self._own.model_settings}.items() if takes_all or k in takes}
+        # A loop that takes only keywords gets the messages as one too.
+        by_name = "messages" in takes or all(each.kind == each.VAR_KEYWORD for each in takes.values())
+        step = (
+            self._own.custom_loop(messages=sent, **given) if by_name else self._own.custom_loop(sent, **given)
+        )
+        answer = await _settled(step)
+        if isinstance(answer, str):
+            answer = [vision_items.message(answer)]
+        output, used = (
+            (answer.get("output"), answer.get("usage")) if isinstance(answer, Mapping) else (answer, None)
+        )
+        return Answer(tuple(_checked(output, "custom_loop")), _usage(used or {}))
+
+
+def _usage(used: Mapping[str, Any]) -> Usage:
+    prompt, completion = used.get("prompt_tokens") or 0, used.get("completion_tokens") or 0
+    return Usage(
+        model_calls=1,
+        prompt_tokens=prompt,
+        completion_tokens=completion,
+        total_tokens=used.get("total_tokens") or prompt + completion,
+        cost=used.get("response_cost") or 0,
+    )
+
+
+def _checked(given: object, source: str) -> list[Item]:
+    if not isinstance(given, list | tuple) or not all(isinstance(item, dict) for item in given):
+        raise TypeError(f"{source} must give items as dicts, and gave {repr(given)[:100]}")
+    # Screenshots may be far larger than any answer, and never leave this process.
+    checked: list[Item] = list(given) if source == "on_llm_start" else plain(given)
+    for number, item in enumerate(checked):
+        if item.get("type") in vision_items.CALLS:
+            item["call_id"] = str(item.get("call_id") or f"call_{number}")
+    return checked
+
+
+async def _settled(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value

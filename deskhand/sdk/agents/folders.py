@@ -1,0 +1,45 @@
+"""`file_system`: a folder of the caller's goes to the store before a run, and comes back after it."""
+
+import asyncio
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+
+from deskhand.agent.cells.limits import MIB, Limits
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import Result
+from deskhand.planning.plans import stored_upload
+from deskhand.storage.store import Store
+
+MOST_FILES = 500
+
+
+async def stored_folder(store: Store, folder: Path) -> dict[str, str]:
+    """The keys of its files. Hidden files and links are left out."""
+    if folder.exists() and not folder.is_dir():
+        raise DeskhandError(Code.INVALID_INPUT, f"file_system must be a folder, and {folder} is a file.")
+    folder.mkdir(parents=True, exist_ok=True)
+    named = ((path.relative_to(folder).as_posix(), path) for path in folder.rglob("*"))
+    plain = (
+        (n, path) for n, path in named if "/." not in f"/{n}" and path.is_file() and not path.is_symlink()
+    )
+    files, most = dict(islice(plain, MOST_FILES + 1)), Limits().file_bytes
+    if len(files) > MOST_FILES or sum(path.stat().st_size for path in files.values()) > most:
+        message = (
+            f"{folder} holds over {MOST_FILES} files or {most // MIB} MiB. Give file_system a smaller folder."
+        )
+        raise DeskhandError(Code.INVALID_INPUT, message)
+    return {name: await stored_upload(store, name, path) for name, path in sorted(files.items())}
+
+
+async def bring_home(store: Store, result: Result, written: Mapping[str, str], folder: Path) -> None:
+    """`written` has the store's name for each path that a cell wrote."""
+    paths = {name: path for path, name in written.items()}
+    for file in result.files:
+        name = paths.get(file.name, file.name)
+        # A model could not see a hidden file or a link, so it must not write over or through one.
+        path = folder / (file.name if "/." in f"/{name}" else name)
+        content = await store.file(result.run_id, file.name)
+        if content is not None and path.resolve() == folder.resolve() / path.relative_to(folder):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            await asyncio.to_thread(path.write_bytes, content)

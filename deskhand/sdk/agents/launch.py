@@ -1,0 +1,136 @@
+"""One run of a class.
+
+Temporal, and the worker where there is no other, live in a thread. So a caller that blocks its own event
+loop does not lose its browser.
+"""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from typing import Any
+
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+from temporalio.worker import Worker
+
+from deskhand.activities.agent.messages import Note
+from deskhand.activities.agent.notes import Notes
+from deskhand.activities.failures import HEARTBEAT_SECONDS
+from deskhand.core.base_model import digest
+from deskhand.core.results import Result
+from deskhand.core.settings import Settings
+from deskhand.runs.jobs import TASK_QUEUE, RunRequest
+from deskhand.storage.store import Store
+from deskhand.workers.background import watching
+from deskhand.workers.hosting import Host, hosting
+from deskhand.workflows.client.runs import Handle
+
+POLL_SECONDS = 0.05
+STOP_SECONDS = 120
+"""How long a run that is told to stop is waited for. It first sees through a write that is under way."""
+log = logging.getLogger(__name__)
+
+
+def caller_queue(run_id: str) -> str:
+    """It follows from the id alone, so that a program that is started again takes up its run."""
+    return f"{TASK_QUEUE}-caller-{digest(run_id)[:16]}"
+
+
+@cache
+def _hush_temporal() -> None:
+    """Its core prints routine retries on the caller's stdout. A program that has a runtime keeps its own."""
+    with suppress(RuntimeError):
+        Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="off"))))
+
+
+class Launch:
+    def __init__(
+        self, settings: Settings, run_id: str, request: RunRequest, activities: Sequence[Callable[..., Any]]
+    ) -> None:
+        self._settings, self._run_id, self._request, self._activities = settings, run_id, request, activities
+        self._notes = Notes(Store(settings))
+        self._stop: Future[None] = Future()
+        self._started = False
+        self._said: str | None = None
+        self._task = asyncio.create_task(self._in_thread())
+
+    @property
+    def ending(self) -> bool:
+        return self._task.done() or self._stop.done()
+
+    async def notes(self) -> AsyncIterator[Note]:
+        number = 1
+        while True:
+            ended = self._task.done()
+            while self._started and (note := await self._notes.read(self._run_id, number)):
+                number += 1
+                yield note
+            if ended:
+                return
+            await asyncio.wait([self._task], timeout=POLL_SECONDS)
+
+    async def result(self) -> Result:
+        return await asyncio.shield(self._task)
+
+    async def close(self) -> Result | None:
+        """Stops the run, unless it has ended, and waits until nothing of it is left."""
+        if not self._stop.done():
+            self._stop.set_result(None)
+        await asyncio.wait([self._task])
+        return None if self._task.cancelled() or self._task.exception() else self._task.result()
+
+    async def _in_thread(self) -> Result:
+        thread = ThreadPoolExecutor(1, thread_name_prefix="deskhand")
+        ended = asyncio.wrap_future(thread.submit(contextvars.copy_context().run, asyncio.run, self._drive()))
+        thread.shutdown(wait=False)
+        try:
+            return await asyncio.shield(ended)
+        except asyncio.CancelledError:  # The program is ending.
+            if not self._stop.done():
+                self._stop.set_result(None)
+            await asyncio.wait([ended])
+            raise
+
+    async def _drive(self) -> Result:
+        _hush_temporal()
+        async with hosting(self._settings) as host:
+            runs, run_id = host.runs, self._run_id
+            if recorded := await runs.store.result_for(run_id, self._request):
+                self._started = True
+                return recorded
+            if not await runs.queue_of(run_id):
+                await self._notes.clear(run_id)  # A run with this key may have failed before it wrote.
+            queue = await host.queue_for(run_id)
+            await host.work_on(queue)
+            watched = watching(self._settings, runs.temporal, runs.store, caller_queue(run_id), 0, runs=False)
+            watch = await host.stack.enter_async_context(watched)
+            async with Worker(
+                runs.temporal,
+                task_queue=caller_queue(run_id),
+                activities=self._activities,
+                interceptors=watch.interceptors,
+                max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS / 2),
+            ):
+                if self._stop.done():
+                    return Result(run_id=run_id, status="stopped", summary="It was stopped before it began.")
+                handle = await runs.start(run_id, self._request, queue)
+                self._started = True
+                return await self._follow(host, handle)
+
+    async def _follow(self, host: Host, handle: Handle) -> Result:
+        following = asyncio.create_task(host.runs.follow(handle, self._tell))
+        either: list[asyncio.Future[Any]] = [following, asyncio.wrap_future(self._stop)]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not following.done():
+            await host.runs.stop(handle.id)
+        return await asyncio.wait_for(following, STOP_SECONDS)
+
+    def _tell(self, news: Result) -> None:
+        said = news.waiting.question if news.waiting else None
+        if said and said != self._said:
+            log.warning("%s Answer with: deskhand approve %s (or deny)", said, news.run_id)
+        self._said = said

@@ -1,0 +1,1 @@
+"""The store: run records, their index, secrets, recordings and retention."""

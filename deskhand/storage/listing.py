@@ -1,0 +1,92 @@
+"""Reading the index: a page of runs, from a folder or a bucket, with nothing kept between pages."""
+
+import asyncio
+import bisect
+import heapq
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing
+
+from deskhand.core.results import LIVE
+from deskhand.runs.jobs import Record
+from deskhand.storage.index import Entry, Filter, Page, Row, countdown, keys_of
+from deskhand.storage.store import Store, run_folder
+
+Refresh = Callable[[Row], Awaitable[Row]]
+_FEWEST_READ = 10
+
+
+async def entries(store: Store, wanted: Filter) -> AsyncGenerator[list[Entry]]:
+    """For each run that may fit, newest first, its entries."""
+    lists = [_listed(store, name, wanted) for name in wanted.lists()]
+    firsts = await asyncio.gather(*(anext(each, None) for each in lists))
+    heads = sorted((entry.position, number, entry) for number, entry in enumerate(firsts) if entry)
+    while heads:
+        position, found = heads[0][0], []
+        while heads and heads[0][0] == position:
+            _, number, entry = heapq.heappop(heads)
+            found.append(entry)
+            if following := await anext(lists[number], None):
+                heapq.heappush(heads, (following.position, number, following))
+        yield found
+
+
+async def _listed(store: Store, name: str, wanted: Filter) -> AsyncIterator[Entry]:
+    async for names in store.in_order(f"index/{name}", wanted.after):
+        for rest in names:
+            if rest.count("!") != 5:
+                continue
+            entry = Entry.of(name, rest)
+            if entry.countdown > wanted.last:
+                return
+            if wanted.may_fit(entry):
+                yield entry
+
+
+async def page(
+    store: Store, wanted: Filter, limit: int, refresh: Refresh | None = None, unstored: Sequence[Row] = ()
+) -> Page:
+    """`refresh` brings the row of a run that has not ended up to date. `unstored` runs join the rest."""
+
+    async def row_for(found: list[Entry]) -> tuple[str, Row] | None:
+        row = await _row(store, found)
+        if row and refresh and row.status in LIVE:
+            row = await refresh(row)
+        return (found[0].position, row) if row and wanted.fits(row) else None
+
+    rows: list[tuple[str, Row]] = []
+    async with aclosing(entries(store, wanted)) as candidates:
+        more = True
+        while more and len(rows) <= limit:
+            some, count = list[list[Entry]](), max(limit + 1 - len(rows), _FEWEST_READ)
+            while len(some) < count and (found := await anext(candidates, None)):
+                some.append(found)
+            more = len(some) == count
+            rows += filter(None, await asyncio.gather(*map(row_for, some)))
+    stored = {row.run_id for _, row in rows}
+    for row in unstored:
+        began = countdown(row.started_at)
+        position = f"{began}!{run_folder(row.run_id).removeprefix('runs/')}"
+        if row.run_id not in stored and wanted.fits(row) and wanted.after < position and began <= wanted.last:
+            bisect.insort(rows, (position, row), key=lambda each: each[0])
+    return Page(runs=[row for _, row in rows[:limit]], next=rows[limit - 1][0] if rows[limit:] else None)
+
+
+async def newest(store: Store, limit: int) -> list[Record]:
+    records = [await store.record(row.run_id) for row in (await page(store, Filter(), limit)).runs]
+    return [record for record in records if record]
+
+
+async def _row(store: Store, found: list[Entry]) -> Row | None:
+    """It clears away the entries that can never be right again."""
+    folder = found[0].folder
+    if not (row := await store.row_in(folder)):
+        return None
+    started = countdown(row.started_at)
+    if started < found[0].countdown:  # The key has been used for a later run.
+        await asyncio.gather(*(store.delete(entry.key) for entry in found))
+    elif started == found[0].countdown and row.status not in (*LIVE, "needs_review"):
+        right = keys_of(row, folder)
+        if stale := {entry.key for entry in found}.difference(right):
+            await asyncio.gather(*(store.put(key, b"") for key in right))
+            await asyncio.gather(*map(store.delete, stale))
+    return row if started == found[0].countdown else None

@@ -1,0 +1,235 @@
+"""The store: run records, markers, locks and files, in a folder or a bucket."""
+
+import asyncio
+import os
+import re
+from bisect import bisect_right
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import obstore
+from obstore.exceptions import AlreadyExistsError
+from obstore.store import LocalStore
+from pydantic_core import from_json
+
+from deskhand.core.base_model import digest
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.results import File, Result
+from deskhand.core.settings import Settings
+from deskhand.runs.decisions import Stop
+from deskhand.runs.jobs import RECORD_FORMAT, Job, Record, RunRequest, key_conflict
+from deskhand.storage.buckets import StoreFailure, open_bucket
+from deskhand.storage.index import Row, RowInRecord, keys_of, live_keys, row_of
+
+_CHUNK_BYTES = 1024 * 1024
+_NAMES_AT_ONCE = 200
+_BATCH_ID = re.compile(r"([a-z0-9-]{1,16}-[0-9a-f]{6})(?:-preview)?")
+
+
+def safe_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text, flags=re.ASCII)[-80:].strip(".-") or "unnamed"
+
+
+def run_folder(run_id: str) -> str:
+    # The digest keeps apart ids that differ only in case or in what a file name cannot hold.
+    return f"runs/{safe_name(run_id)}-{digest(run_id)[:12]}"
+
+
+class Store:
+    """Every write is atomic: a reader sees all of an object or none of it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._root = settings.store or str(settings.folder("store"))
+        self._tidying: set[asyncio.Task[None]] = set()
+        if "://" in self._root:
+            self._objects = open_bucket(self._root)
+        else:
+            folder = Path(self._root).expanduser().absolute()
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._root, self._objects = str(folder), LocalStore(folder)
+
+    async def get(self, key: str) -> bytes | None:
+        try:
+            return bytes(await (await obstore.get_async(self._objects, key)).bytes_async())
+        except FileNotFoundError:
+            return None
+
+    async def stream(self, key: str) -> tuple[int, AsyncIterator[bytes]] | None:
+        """An object's size, and its content in pieces."""
+        try:
+            found = await obstore.get_async(self._objects, key)
+        except FileNotFoundError:
+            return None
+        return found.meta["size"], (bytes(chunk) async for chunk in found.stream(_CHUNK_BYTES))
+
+    async def has(self, key: str) -> bool:
+        try:
+            await obstore.head_async(self._objects, key)
+        except FileNotFoundError:
+            return False
+        return True
+
+    async def put(self, key: str, content: bytes | Path) -> None:
+        await obstore.put_async(self._objects, key, content)
+
+    async def create(self, key: str, content: bytes) -> bool:
+        """Puts an object only where there is none. Of several callers, exactly one gets True."""
+        try:
+            await obstore.put_async(self._objects, key, content, mode="create")
+        except AlreadyExistsError:
+            return False
+        return True
+
+    async def delete(self, key: str) -> None:
+        try:
+            await obstore.delete_async(self._objects, key)
+        except FileNotFoundError:
+            return
+
+    async def prune(self, folder: str) -> None:
+        """Removes the empty folders that deleting leaves on a disk."""
+        if isinstance(self._objects, LocalStore):
+            for path, _, _ in os.walk(f"{self._root}/{folder}", topdown=False):
+                with suppress(OSError):
+                    Path(path).rmdir()
+
+    async def names(self, folder: str) -> list[str]:
+        listed = await obstore.list(self._objects, f"{folder}/").collect_async()
+        return sorted(item["path"].removeprefix(f"{folder}/") for item in listed)
+
+    async def listing(self, folder: str) -> AsyncIterator[tuple[str, datetime]]:
+        """Every key under the folder, in any order, with the time of its last change."""
+        async for items in obstore.list(self._objects, f"{folder}/"):
+            for item in items:
+                yield item["path"], item["last_modified"]
+
+    async def in_order(self, folder: str, after: str) -> AsyncIterator[list[str]]:
+        """The names that sort after `after`, read only as far as they are asked for. Each is `part/rest`."""
+        if isinstance(self._objects, LocalStore):  # Its own listing has no order, and stats every file.
+            for names in _in_order(str(self._objects.prefix or "") + f"/{folder}", after):
+                yield names
+            return
+        offset = f"{folder}/{after}" if after else None
+        async for items in obstore.list(
+            self._objects, f"{folder}/", offset=offset, chunk_size=_NAMES_AT_ONCE
+        ):
+            yield [item["path"].removeprefix(f"{folder}/") for item in items]
+
+    async def add_file(self, run_id: str, name: str, content: bytes | Path) -> File:
+        key = f"{run_folder(run_id)}/files/{safe_name(name)}"
+        await self.put(key, content)
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        return File(name=safe_name(name), location=f"{self._root.rstrip('/')}/{key}", size=size)
+
+    async def file(self, run_id: str, name: str) -> bytes | None:
+        return await self.get(f"{run_folder(run_id)}/files/{safe_name(name)}")
+
+    async def record(self, run_id: str) -> Record | None:
+        return await self.record_in(run_folder(run_id))
+
+    async def is_batch(self, run_id: str) -> bool:
+        """A batch's record looks like that of a run of its first row, and must never be used as one."""
+        shaped = _BATCH_ID.fullmatch(run_id)
+        return bool(shaped and await self.has(f"batches/{shaped[1]}/memory.json"))
+
+    async def result_for(self, run_id: str, request: RunRequest) -> Result | None:
+        """The result that a key stands for already. A key that was used with other input is an error."""
+        record = await self.record_for(run_id, request)
+        return record.result if record and record.result.ended and not record.frees_its_key else None
+
+    async def record_for(self, run_id: str, request: RunRequest) -> Record | None:
+        if await self.is_batch(run_id):
+            message = f'"{run_id}" is the id of a batch. To go on with it, send its rows as a batch.'
+            raise DeskhandError(Code.KEY_CONFLICT, message)
+        record = await self.record(run_id)
+        if not (record and record.job.request.plan) or record.result.status == "previewed":
+            return None
+        if not record.job.request.same_job(request):
+            raise key_conflict(run_id)
+        return record
+
+    async def save(self, record: Record) -> None:
+        """The record and its entries in the index go out together, so the index costs no wait."""
+        folder, row = run_folder(record.job.run_id), _row_of(record)
+        await asyncio.gather(
+            self.put(f"{folder}/record.json", record.model_dump_json().encode()),
+            *(self.put(key, b"") for key in keys_of(row, folder)),
+        )
+        if record.result.ended:
+            tidying = asyncio.create_task(self._tidy(live_keys(row, folder)))
+            self._tidying.add(tidying)
+            tidying.add_done_callback(self._tidying.discard)
+
+    async def note_stop(self, job: Job, stop: Stop) -> None:
+        await self.create(_stop_key(job), stop.model_dump_json().encode())
+
+    async def stop_of(self, job: Job) -> Stop | None:
+        stored = await self.get(_stop_key(job))
+        return Stop.model_validate_json(stored) if stored else None
+
+    async def _tidy(self, keys: list[str]) -> None:
+        with suppress(StoreFailure, OSError):  # Whoever lists the runs next clears them away.
+            await asyncio.gather(*map(self.delete, keys))
+
+    async def unindex(self, record: Record) -> None:
+        """Takes the run out of every list."""
+        folder, row = run_folder(record.job.run_id), _row_of(record)
+        keys = {*live_keys(row, folder), *keys_of(row, folder)}
+        if any(decision.ends_a_review for decision in record.result.decisions):
+            for path in {"playbook", row.path}:
+                keys.update(keys_of(row.model_copy(update={"status": "needs_review", "path": path}), folder))
+        await asyncio.gather(*map(self.delete, keys))
+
+    async def row_in(self, folder: str) -> Row | None:
+        """It builds none of the record's plan, steps or data, which is most of the time that a read takes."""
+        if not (stored := await self._record_text(folder)):
+            return None
+        row = RowInRecord.model_validate_json(stored).row()
+        return (
+            row.model_copy(update={"batch": True, "params": {}}) if await self.is_batch(row.run_id) else row
+        )
+
+    async def record_in(self, folder: str) -> Record | None:
+        if (stored := await self._record_text(folder)) is None:
+            return None
+        fields = from_json(stored)
+        if fields["format"] > RECORD_FORMAT:
+            message = f"{self._root}/{folder} was written by a newer Deskhand. Upgrade to read it."
+            raise DeskhandError(Code.INVALID_INPUT, message)
+        return Record.model_validate(fields)
+
+    async def _record_text(self, folder: str) -> bytes | None:
+        if not isinstance(self._objects, LocalStore):
+            return await self.get(f"{folder}/record.json")
+        # Reading a small file takes less than the two trips to obstore's threads, and a page reads 50.
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return Path(self._objects.prefix or "", folder, "record.json").read_bytes()
+        return None
+
+
+def _stop_key(job: Job) -> str:
+    """A stop is for one use of the run's key."""
+    return f"{run_folder(job.run_id)}/stop-{job.started_at:%Y%m%dT%H%M%S%f}.json"
+
+
+def _row_of(record: Record) -> Row:
+    plan = record.job.request.plan
+    return row_of(record.result, record.job.started_at, plan.site.name if plan else None)
+
+
+def _in_order(folder: str, after: str) -> Iterator[list[str]]:
+    def listed(path: str) -> list[str]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(os.listdir(path))  # noqa: PTH208 (a Path for each name triples the time)
+        return []
+
+    first_part, _, rest = after.partition("/")
+    for part in listed(folder):
+        if part >= first_part:
+            names = listed(f"{folder}/{part}")
+            first = bisect_right(names, rest) if part == first_part else 0
+            for start in range(first, len(names), _NAMES_AT_ONCE):
+                # A name with a # is that of a put that is under way.
+                yield [f"{part}/{name}" for name in names[start : start + _NAMES_AT_ONCE] if "#" not in name]

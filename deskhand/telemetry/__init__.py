@@ -1,1 +1,0 @@
-"""What an operator sees of a run: its recording, traces, metrics and logs."""

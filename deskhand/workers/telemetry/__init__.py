@@ -1,0 +1,1 @@
+"""Spans and metrics. Only a worker that exports them imports this package."""

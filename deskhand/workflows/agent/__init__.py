@@ -1,0 +1,1 @@
+"""The Agent workflow: model turns and browser actions."""

@@ -1,0 +1,170 @@
+"""The agent's side of the conversation: what the model is told, and each call to a model."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError
+
+from deskhand.activities.agent.messages import CellEnd, Extraction, HookCall, Note, Returned, Turn, TurnCall
+from deskhand.activities.agent.model_turns import TURN_SECONDS, ModelTurns
+from deskhand.activities.agent.notes import Notes
+from deskhand.activities.failures import error_in
+from deskhand.activities.messages import AgentNews, AgentTask
+from deskhand.agent import playbook_offers, prompts
+from deskhand.agent.calls import Call, CallFunction, Done, May, Told
+from deskhand.agent.limits import require_budget, require_metered
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.runs.jobs import model_queue
+from deskhand.workflows.activity_calls import HEARTBEAT, in_store
+from deskhand.workflows.agent.caller_calls import call_caller
+from deskhand.workflows.agent.progress import Courier
+
+_TRIES = 6
+
+
+class Talk:
+    def __init__(self, task: AgentTask) -> None:
+        self._task, self._caller, resume = task, task.options.caller, task.resume
+        has_login = task.site.login and task.site.login.steps
+        self.may = May(
+            write=task.scope not in ("read", "navigate"),
+            sign_in=bool(task.secrets and not has_login),
+            playbooks=bool(task.playbooks),
+            point=bool(task.handoff and task.handoff.wanted),
+        )
+        self.history, self.turns = resume.history, resume.turns
+        self.told, self._spent = list(resume.told), task.spent
+        self._asides = self._notes = 0
+        self.courier = Courier(task.run_id)
+
+    async def turn(self) -> Sequence[Call]:
+        task = self._task
+        self.turns += 1
+        if self.turns == task.max_steps > 1:
+            await self.say(Told(text=prompts.LAST_CHAT if task.options.chat else prompts.LAST_TURN))
+        turn = await self._ask(task.model, f"turn {self.turns}", own=self._takes_turns)
+        self.history, self.told = turn.history, []
+        await self._note(kind="turn", turn=turn.model_copy(update={"history": ""}))
+        return turn.calls
+
+    async def review(self, validator: str) -> str | None:
+        """Why the turn's calls may not be done."""
+        return (await self._ask(validator, f"review of turn {self.turns}", own=False, reviewing=True)).refusal
+
+    async def judge(self, done: Done) -> str | None:
+        """Why the job is not done."""
+        return (await self._aside(self._task.model, "check of done", self._takes_turns, claim=done)).refusal
+
+    async def extract(self, asked: Extraction) -> str:
+        model = self._task.options.extraction_model or self._task.model
+        own = bool(self._caller and self._caller.extracts)
+        return (await self._aside(model, "extract", own, extraction=asked, history="", told=(), job="")).said
+
+    async def begin(self, call: Call, *, hooked: bool = True) -> Call:
+        """The call as the caller's callbacks leave it."""
+        if hooked and call.item and self._caller and self._caller.hooks:
+            hook = HookCall(call=call, may=self.may)
+            call = await call_caller(self._caller, "before_call", hook, Call, "a callback")
+        await self._note(kind="call", call=call)
+        return call
+
+    async def say(self, told: Told, call: Call | None = None, cell: CellEnd | None = None) -> None:
+        self.told.append(told.model_copy(update={"call_id": call.id}) if call else told)
+        await self._note(kind="told", call=call, told=told, cell=cell)
+        if call and call.item and self._caller and self._caller.hooks:
+            hook = HookCall(call=call, may=self.may, told=told)
+            await call_caller(self._caller, "after_call", hook, None, "a callback")
+
+    async def call_function(self, wanted: CallFunction) -> Returned:
+        """Tried once, since it may change something."""
+        assert self._caller
+        try:
+            returned: Returned = await call_caller(
+                self._caller, "caller_function", wanted, Returned, f"the function {wanted.name}"
+            )
+        except DeskhandError as error:
+            if error.code != Code.TIMED_OUT:
+                raise
+            return Returned(error=str(error))
+        return returned
+
+    @property
+    def _takes_turns(self) -> bool:
+        return bool(self._caller and self._caller.takes_turns)
+
+    async def _note(self, **fields: Any) -> None:
+        if self._caller:
+            self._notes += 1
+            await in_store(Notes.note, Note(run_id=self._task.run_id, number=self._notes, **fields))
+
+    async def _aside(self, model: str, summary: str, own: bool, **fields: Any) -> Turn:
+        self._asides += 1
+        return await self._ask(model, summary, own=own, aside=self._asides, **fields)
+
+    async def _ask(self, model: str, summary: str, *, own: bool, **fields: Any) -> Turn:
+        task = self._task
+        require_budget(self._spent, task.max_cost, task.max_tokens)
+        call = TurnCall(
+            run_id=task.run_id,
+            number=self.turns,
+            model=model,
+            job=self._job(),
+            may=self.may,
+            history=self.history,
+            told=tuple(self.told),
+            thinking=task.thinking,
+            priced=task.max_cost is not None,
+            mode=task.mode,
+            options=task.options,
+        )
+        self.courier.send()
+        turn = await self._start(call.model_copy(update=fields), summary, own=own)
+        self._spent += turn.usage
+        self.courier.tell(AgentNews(usage=turn.usage, answered=not fields))
+        require_metered(turn.usage, task.max_cost, task.max_tokens)
+        return turn
+
+    def _job(self) -> str:
+        task, functions = self._task, self._caller.functions if self._caller else ()
+        lines = [
+            prompts.job(task.goal, self.may, task.secrets, list(task.files), task.mode),
+            *prompts.terms(
+                task.instructions, list(map(playbook_offers.line, task.playbooks)), task.output_schema
+            ),
+            *(
+                prompts.cell_terms(self.may, functions, list(task.options.folder))
+                if task.mode == "code"
+                else []
+            ),
+            *([prompts.handoff(**dict(task.handoff), mode=task.mode)] if task.handoff else []),
+        ]
+        return "\n".join(lines)
+
+    async def _start(self, call: TurnCall, summary: str, *, own: bool) -> Turn:
+        tries = max(_TRIES, (call.options.max_retries or 0) + 1)
+        retries = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_attempts=tries)
+        if own and self._caller:
+            own_turn: Turn = await call_caller(
+                self._caller, "model_turn", call, Turn, summary, TURN_SECONDS + 60, retries
+            )
+            return own_turn
+        try:
+            turn = await workflow.execute_activity_method(
+                ModelTurns.model_turn,
+                call,
+                task_queue=model_queue(workflow.info().task_queue),
+                start_to_close_timeout=timedelta(seconds=TURN_SECONDS + 60),
+                heartbeat_timeout=2 * HEARTBEAT,
+                retry_policy=retries,
+                summary=summary,
+            )
+        except ActivityError as failed:
+            if workflow.cancellation_reason() is not None:
+                raise
+            message = f"Cannot use the model {call.model}: {failed.cause}. See the worker's log."
+            error = error_in(failed)
+            raise DeskhandError.of(error) if error else DeskhandError(Code.MODEL_ERROR, message) from None
+        return turn

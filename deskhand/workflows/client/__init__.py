@@ -1,0 +1,1 @@
+"""Starts, follows and answers runs and schedules through Temporal."""

@@ -1,0 +1,324 @@
+"""Starting runs, following them, and answering them."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from temporalio.client import (
+    Client,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowFailureError,
+    WorkflowHandle,
+    WorkflowQueryFailedError,
+)
+from temporalio.exceptions import ApplicationError, CancelledError, WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from deskhand.activities.scheduling.queues import explained, priority_of_start
+from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.core.events import Event
+from deskhand.core.results import Result
+from deskhand.runs.decisions import Reply, Review, Stop, reason_for_stop
+from deskhand.runs.jobs import TASK_QUEUE, Record, RunRequest, key_conflict, not_found
+from deskhand.storage.secrets import Vault
+from deskhand.storage.store import Store, run_folder
+
+POLL_SECONDS = 0.2
+_SLOWEST_POLL_SECONDS = 1
+_GLANCE_SECONDS = 2
+_EXPLAIN_SECONDS = 3
+_CARRY_OVER_SECONDS = 20
+_BETWEEN_EXECUTIONS = (RPCStatusCode.NOT_FOUND, RPCStatusCode.FAILED_PRECONDITION, RPCStatusCode.ABORTED)
+_LONGEST_ID = 1000
+_QUERY = timedelta(seconds=3)
+_OUTAGE = (
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.DEADLINE_EXCEEDED,
+    RPCStatusCode.CANCELLED,
+    RPCStatusCode.UNKNOWN,
+)
+
+Handle = WorkflowHandle[object, Result]
+
+
+@dataclass(frozen=True)
+class Runs:
+    temporal: Client
+    store: Store
+
+    def handle(self, run_id: str) -> Handle:
+        return self.temporal.get_workflow_handle(run_id, result_type=Result)
+
+    async def start(self, run_id: str, request: RunRequest, task_queue: str = TASK_QUEUE) -> Handle:
+        """Starts the run, or joins the one that has this key and the same input."""
+        while True:
+            try:
+                return await self._start(run_id, request, task_queue)
+            except WorkflowAlreadyStartedError as running:
+                handle = self.temporal.get_workflow_handle(run_id, run_id=running.run_id, result_type=Result)
+            same = await self._is_same(handle, request)
+            if same is False:
+                raise key_conflict(run_id)
+            if same:
+                return handle
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _is_same(self, handle: Handle, request: RunRequest) -> object:
+        """None while it cannot be told. The memo tells it with no worker; other callers leave none."""
+        described = await handle.describe()
+        if described.workflow_type != "Run":
+            return False
+        if theirs := await described.memo_value("job", None):
+            return [a == b for a, b in zip(theirs, request.fingerprints(), strict=False)][-1]
+        return await self._query(handle, "same_job", request, bool | None)
+
+    async def _start(self, run_id: str, request: RunRequest, task_queue: str) -> Handle:
+        return await self.temporal.start_workflow(
+            "Run",
+            request.model_dump(mode="json", exclude_unset=True),
+            id=run_id,
+            task_queue=task_queue,
+            result_type=Result,
+            task_timeout=request.task_timeout,
+            static_summary=(request.directive or request.playbook or "resolve")[:200],
+            memo=None if request.review else {"job": request.fingerprints(), "listed_as": _about(request)},
+            request_eager_start=True,
+            priority=priority_of_start(),
+        )
+
+    async def result(self, handle: Handle) -> Result:
+        """Waits for the end, through any outage of the server."""
+        while True:
+            try:
+                return await handle.result()
+            except WorkflowFailureError as ended:
+                return await self._result_in(handle, ended.cause)
+            except RPCError as error:
+                if error.status == RPCStatusCode.NOT_FOUND:
+                    raise not_found(handle.id) from None
+                if error.status not in _OUTAGE:
+                    raise
+                await asyncio.sleep(POLL_SECONDS)
+
+    async def _result_in(self, handle: Handle, cause: BaseException) -> Result:
+        if isinstance(cause, ApplicationError) and cause.details:
+            return Result.model_validate(cause.details[0])
+        described = await self.handle(handle.id).describe()
+        if described.status == WorkflowExecutionStatus.RUNNING:  # It was reset.
+            return await self.result(self.handle(handle.id))
+        if isinstance(cause, CancelledError) and (stopped := await described.memo_value("result", None)):
+            return Result.model_validate(stopped)
+        if described.status in (WorkflowExecutionStatus.COMPLETED, WorkflowExecutionStatus.FAILED) and (
+            described.run_id != handle.result_run_id
+        ):
+            return await self.result(
+                self.temporal.get_workflow_handle(handle.id, run_id=described.run_id, result_type=Result)
+            )
+        message = (
+            f"The workflow was ended from outside ({cause}), so it may have left a write in doubt. "
+            f"Run it again with --id {handle.id} to learn how it stands."
+        )
+        error = Error(code=Code.WRITE_IN_DOUBT, message=message)
+        return Result(run_id=handle.id, status="needs_review", summary=message, error=error)
+
+    async def follow(
+        self, handle: Handle, tell: Callable[[Result], None], *, leave_at_wait: bool = False
+    ) -> Result:
+        """Waits for the end. Meanwhile `tell` gets the run's status, with the actions that are new."""
+        told = 0
+
+        async def report() -> Result:
+            nonlocal told
+            quiet_since, pause = time.monotonic(), POLL_SECONDS
+            while True:
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.2, _SLOWEST_POLL_SECONDS)  # Each query costs the run's worker time.
+                news = await self._query(self.handle(handle.id), "result", told, Result)
+                if isinstance(news, Result) and news.actions:
+                    quiet_since, pause = time.monotonic(), POLL_SECONDS
+                elif time.monotonic() - quiet_since > _EXPLAIN_SECONDS:
+                    news, quiet_since = await explained(self.temporal, handle.id, news), time.monotonic()
+                if isinstance(news, Result) and not news.ended:
+                    told += len(news.actions)
+                    tell(news)
+                    if news.waiting and leave_at_wait:
+                        return await self.get(handle.id)
+
+        result = await _first(self.result(handle), report())
+        tell(result.model_copy(update={"actions": result.actions[told:]}))
+        return result
+
+    async def get(self, run_id: str) -> Result:
+        """The run as it stands: from its workflow while that lives, and from the store ever after."""
+        record = await self.store.record(run_id)
+        if ended := await self._ended(run_id, record):
+            return ended
+        live = await self._query(self.handle(run_id), "result", None, Result)
+        stored = record.result if record and not record.result.ended else None
+        return await explained(self.temporal, run_id, live, stored)
+
+    async def ended(self, run_id: str) -> Result | None:
+        """The result, or None while the run goes on."""
+        return await self._ended(run_id, await self.store.record(run_id))
+
+    async def _ended(self, run_id: str, record: Record | None) -> Result | None:
+        if record and record.result.ended:
+            # A verdict, or its key, may have started it anew, and the record may not say so yet.
+            if record.result.status == "needs_review" or record.frees_its_key:
+                with suppress(RPCError, TimeoutError):
+                    if await asyncio.wait_for(self.queue_of(run_id), _GLANCE_SECONDS):
+                        return None
+            return record.result
+        if described := await self.describe(run_id):
+            is_running = described.status == WorkflowExecutionStatus.RUNNING
+            return None if is_running else await self.result(self.handle(run_id))
+        if record:
+            return record.result
+        raise not_found(run_id)
+
+    async def settled(self, run_id: str, handle: Handle | None = None) -> Result:
+        """Waits until the run has ended, or waits for a person. `handle` is that of a start just made."""
+
+        async def waiting() -> Result:
+            pause = POLL_SECONDS
+            await asyncio.sleep(pause if handle else 0)
+            while True:
+                # A query would cost the run's worker time. The record is stored whenever a run waits.
+                row = await self.store.row_in(run_folder(run_id))
+                if row and row.waiting and (now := await self.get(run_id)).waiting:
+                    return now
+                await asyncio.sleep(pause := min(pause * 1.02, _SLOWEST_POLL_SECONDS))
+
+        if not handle and (ended := await self.ended(run_id)):
+            return ended
+        return await _first(self.result(handle or self.handle(run_id)), waiting())
+
+    async def events(self, run_id: str, after: int) -> list[Event] | None:
+        """The next events of a run that goes on. None where no worker answers."""
+        news = await self._query(self.handle(run_id), "events", after, list[Event])
+        return news if isinstance(news, list) else None
+
+    async def status(self, run_id: str) -> WorkflowExecutionStatus | None:
+        described = await self.describe(run_id)
+        return described.status if described else None
+
+    async def queue_of(self, run_id: str) -> str | None:
+        """The task queue of the run, if it is running."""
+        described = await self.describe(run_id)
+        return (
+            described.task_queue
+            if described and described.status == WorkflowExecutionStatus.RUNNING
+            else None
+        )
+
+    async def describe(self, run_id: str) -> WorkflowExecutionDescription | None:
+        """None also for a workflow that is no run or batch: the namespace may hold the caller's own."""
+        if not run_id or len(run_id.encode()) > _LONGEST_ID:
+            return None
+        try:
+            described = await self.handle(run_id).describe()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return None
+        return described if described.workflow_type in ("Run", "Batch") else None
+
+    async def stop(self, run_id: str, by: str | None = None) -> None:
+        """A run in review has no execution, so its stop waits in the store for the verdict."""
+        if await self.queue_of(run_id):
+            try:
+                await self.handle(run_id).cancel(reason=reason_for_stop(by))
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:  # It has ended by itself.
+                    raise
+        if (record := await self.store.record(run_id)) and record.state:
+            await self.store.note_stop(record.job, Stop(by=by, at=datetime.now(UTC)))
+
+    async def reply_to(self, now: Result, reply: Reply, vault: Vault) -> None:
+        """Replies to the question that the run has `now`, unless the reply names another."""
+        if not now.waiting:
+            message = f'The run "{now.run_id}" is not waiting. Its status is {now.status}.'
+            raise DeskhandError(Code.CONFLICT, message)
+        if reply.asked not in (None, now.waiting.expires_at):
+            raise DeskhandError(Code.CONFLICT, "The run has gone on to another question. Look at it again.")
+        answer = reply.answer
+        if answer is not None and now.waiting.secret:
+            if not (record := await self.store.record(now.run_id)):
+                raise DeskhandError(
+                    Code.INVALID_INPUT, "A secret answer needs the workers' store and seal key."
+                )
+            answer = vault.seal(record.job.plan.site, answer)
+        await self.reply(
+            now.run_id, reply.model_copy(update={"answer": answer, "asked": now.waiting.expires_at})
+        )
+
+    async def reply(self, run_id: str, reply: Reply) -> None:
+        """An execution that an older release began takes no reply, until a worker has carried it over."""
+        deadline = time.monotonic() + _CARRY_OVER_SECONDS
+        while True:
+            try:
+                refused = await self.handle(run_id).execute_update("reply", reply)
+                break
+            except RPCError as error:
+                if error.status not in _BETWEEN_EXECUTIONS or time.monotonic() > deadline:
+                    raise
+                if not await self.queue_of(run_id):
+                    raise DeskhandError(Code.CONFLICT, f'The run "{run_id}" has ended.') from None
+                await asyncio.sleep(POLL_SECONDS)
+        if refused:
+            raise DeskhandError.of(Error.model_validate(refused))
+
+    async def resolve(self, run_id: str, review: Review, task_queue: str) -> Handle:
+        """Goes on after `needs_review`. Of two verdicts, the first wins."""
+        while True:
+            with suppress(WorkflowAlreadyStartedError):
+                return await self._start(run_id, RunRequest(review=review), task_queue)
+            # What runs is another verdict's execution, or else the one in doubt, which has yet to close.
+            if await self._with_verdict(run_id, review):
+                return self.handle(run_id)
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def reviewed(self, run_id: str, review: Review) -> Result:
+        """Waits until the run has taken a verdict on this doubt, whoever's it is."""
+        while not (result := await self._with_verdict(run_id, review) or await self.ended(run_id)):
+            await asyncio.sleep(POLL_SECONDS / 10)
+        return result
+
+    async def _with_verdict(self, run_id: str, review: Review) -> Result | None:
+        record = await self.store.record(run_id)
+        taken = record and any(each.ends_a_review for each in record.result.decisions[review.number :])
+        return record.result if record and taken else None
+
+    @staticmethod
+    async def _query(handle: Handle, name: str, argument: object, result_type: Any) -> object:
+        """None where no worker answers."""
+        try:
+            return await handle.query(name, argument, result_type=result_type, rpc_timeout=_QUERY)
+        except (RPCError, WorkflowQueryFailedError):
+            return None
+
+
+def _about(request: RunRequest) -> dict[str, str | None]:
+    """For the run's row in a list, until it has a record."""
+    plan = request.plan
+    playbook = plan.playbook.name if plan and plan.playbook else request.playbook
+    return {
+        "directive": request.directive and request.directive[:200],
+        "playbook": playbook,
+        "site": plan.site.name if plan else request.site,
+        "path": "agent" if plan and not playbook else "playbook",
+    }
+
+
+async def _first(*ways: Coroutine[None, None, Result]) -> Result:
+    tasks = [asyncio.create_task(way) for way in ways]
+    try:
+        return await next(asyncio.as_completed(tasks))
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,1 @@
+"""The Run workflow, which gives the pure core in `deskhand.runs` its effects."""

@@ -1,0 +1,235 @@
+"""Run's side of the agent: it starts the child workflow, and keeps it supplied with a browser."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypedDict, Unpack
+
+from pydantic import JsonValue
+from temporalio import workflow
+
+from deskhand.activities.messages import AgentEnd, AgentNews, AgentTask, Handoff, NewSeat, Resume, Seat
+from deskhand.agent import prompts
+from deskhand.agent.limits import CELL_URLS
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.agent_restrictions import MAX_URLS, Blinders
+from deskhand.guardrails.writes.attribution import BY_HAND
+from deskhand.guardrails.writes.authority import Permission
+from deskhand.playbooks.limits import MOST_URLS
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.steps import Open
+from deskhand.playbooks.values import literal, secret_names
+from deskhand.runs.context import RunContext
+from deskhand.runs.outcomes import Previewed
+from deskhand.runs.reports import Report
+from deskhand.runs.state import LOSSES
+from deskhand.workflows.activity_calls import cause_of
+from deskhand.workflows.agent.workflow import Agent
+from deskhand.workflows.run.browser import Browser
+from deskhand.workflows.run.page_setup import run_page_setup
+
+Child = workflow.ChildWorkflowHandle[Any, AgentEnd]
+_LAST_WORDS_SECONDS = 3
+_PAGE_LOST = (
+    "The browser was lost, and this is a new one. What you typed is gone. "
+    "Look at what has been done before you go on, and repeat no write."
+)
+_APPROVED = (
+    "A person approved the write that was held back. It has not been sent, and the page is new. "
+    "Enter the same values again and submit."
+)
+
+
+class Brief(TypedDict, total=False):
+    """The fields of an AgentTask that its caller chooses."""
+
+    handoff: Handoff
+    output_schema: dict[str, JsonValue] | None
+    playbooks: tuple[Playbook, ...]
+    written: tuple[str, ...]
+    resume: Resume
+
+
+class AgentSupervisor:
+    def __init__(self, run: RunContext, browser: Browser) -> None:
+        self._run, self._state, self._browser = run, run.state, browser
+        self.handoff: tuple[str, str] | None = None
+        """The step that the agent is standing in for, and why."""
+        self._waits_after: str | None = None
+        self._report = Report()
+        self._entries_known = 0
+        """How many entries the ledger had when the model last answered."""
+
+    def hear(self, news: AgentNews) -> None:
+        state = self._state
+        state.usage += news.usage
+        state.actions += filter(None, [news.action])
+        if news.answered:
+            self._entries_known = len(state.ledger.entries)
+        if news.report:
+            # A cell may write a file again.
+            again = {file.name: file for file in news.report.files}
+            state.files[:] = [again.get(file.name, file) for file in state.files]
+            self._browser.record(news.report, news.action.step if news.action else "agent")
+            self._report = news.report
+        if state.path == "agent":
+            state.data |= news.read
+        self._waits_after = news.waits_after or self._waits_after
+
+    async def delegate(
+        self, goal: str, permission: Permission, asked: str | None = None, **brief: Unpack[Brief]
+    ) -> AgentEnd | Previewed:
+        """`asked` is the goal in a person's words alone, where a page may have supplied some of it."""
+        self._entries_known, step = len(self._state.ledger.entries), permission.actor.step
+        blinders = self._blinders(asked or goal, permission, brief.get("handoff"))
+        if not permission.permit.guessed:
+            permit = replace(permission.permit, ordered=blinders.ordered)
+            permission = permission.model_copy(update={"permit": permit})
+        if isinstance(seat := await self.take_seat(permission), Previewed):
+            return seat
+        task = self._task(goal, permission, seat, blinders, brief)
+        if step != BY_HAND:
+            self.handoff = step, task.handoff.failure if task.handoff else goal
+        child = await workflow.start_child_workflow(
+            Agent.run,
+            task,
+            id=f"{task.run_id}/agent-{workflow.uuid4().hex[:8]}",
+            task_timeout=workflow.info().task_timeout,
+            static_summary=f"take over at step {step}" if task.handoff else goal[:200],
+        )
+        try:
+            previewed = await self._supply(child, seat, permission)
+        finally:
+            await self._end(child)
+        if previewed:
+            return previewed
+        if failed := child.exception():
+            raise cause_of(failed)
+        return child.result()
+
+    async def _supply(self, child: Child, seat: Seat, permission: Permission) -> Previewed | None:
+        """Gives the agent a new seat whenever it needs one, until it has ended."""
+        state, browser, losses = self._state, self._browser, 0
+        while True:
+            await workflow.wait_condition(
+                lambda: child.done() or browser.lost or bool(state.ending or self._waits_after)
+            )
+            state.raise_if_ending()
+            if child.done():
+                return None
+            waits_after, self._waits_after = self._waits_after, None
+            if waits_after != seat.attempt and not browser.lost:
+                continue
+            await browser.fence()
+            if held := state.held:
+                if previewed := await self._run.approve_write(held, self._report.screenshot, by_agent=True):
+                    return previewed
+            elif (losses := losses + 1) > LOSSES:
+                raise DeskhandError(Code.BROWSER_LOST, "The agent lost its browser or its login too often.")
+            else:
+                await browser.heed(self._report)
+                self._report = self._report.model_copy(update={"failure": None})
+                # What it sends from here on may be a second try at what it sent before.
+                actor = permission.actor.model_copy(update={"attempt": seat.attempt})
+                permission = permission.model_copy(update={"actor": actor})
+            if isinstance(new_seat := await self.take_seat(permission), Previewed):
+                return new_seat
+            seat = new_seat
+            await child.signal(Agent.new_seat, NewSeat(seat=seat, note=self._note(approved=bool(held))))
+
+    async def _end(self, child: Child) -> None:
+        """An agent that is stopped still hands over what it has done and spent."""
+        if not child.done():
+            await self._browser.fence()
+            child.cancel()
+            with suppress(TimeoutError):
+                await workflow.wait_condition(child.done, timeout=_LAST_WORDS_SECONDS)
+        end = child.result() if child.done() and not child.exception() else None
+        for news in end.news if end else ():
+            self.hear(news)
+        if end and (end.success or end.playbook) and not self._waits_after:
+            self._browser.close_attempt()  # Each of its actions has been reported.
+        await self._browser.fence()
+        self.handoff = self._waits_after = None
+        child.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+
+    async def take_seat(self, permission: Permission) -> Seat | Previewed:
+        """A signed-in browser that shows a page, with an attempt open for the agent."""
+        run, browser, page = self._run, self._browser, self._run.page
+        for _ in range(LOSSES):
+            await run.get_ready()
+            if page.on_track:
+                return browser.seat(permission.actor.step, permission=permission)
+            start = run.job.request.start_url or self._address_in_directive() or page.home or run.site.url
+            step, frame = Open(id="0", url=literal(start)), run.frame({})
+            opening = permission.actor.model_copy(update={"opens": True})
+            report = await browser.perform(step, {}, permission.model_copy(update={"actor": opening}))
+            run.log(step, frame, report)
+            held = self._state.held
+            if held and (previewed := await run.approve_write(held, report.screenshot, by_agent=True)):
+                return previewed
+            if report.failure and report.failure.code in (Code.SITE_UNREACHABLE, Code.ORIGIN_BLOCKED):
+                raise DeskhandError.of(run.error_of(step, frame, report))
+            # An error page is still a page to start from.
+            page.on_track = not browser.lost and (
+                not report.failure or report.failure.code != Code.SIGNED_OUT
+            )
+            await run_page_setup(run, browser)
+        raise DeskhandError(
+            Code.BROWSER_LOST, "The browser or the login was lost each time the first page opened."
+        )
+
+    def _task(
+        self, goal: str, permission: Permission, seat: Seat, blinders: Blinders, brief: Brief
+    ) -> AgentTask:
+        job, state, step = self._run.job, self._state, permission.actor.step
+        request, plan = job.request, job.plan
+        assert request.model
+        secrets = secret_names(plan) | request.sealed.keys() | state.sealed.keys()
+        return AgentTask(
+            run_id=job.run_id,
+            goal=goal,
+            site=plan.site,
+            model=request.model,
+            scope=permission.permit.scope,
+            max_steps=request.max_steps,
+            secrets=tuple(sorted(secrets.difference(plan.withheld if step == BY_HAND else ()))),
+            seat=seat,
+            step=step if step == BY_HAND else f"{step}.agent",
+            blinders=blinders,
+            sealed=state.sealed,
+            files=request.files,
+            instructions=request.instructions,
+            thinking=request.thinking,
+            validator=request.validator,
+            max_cost=request.max_cost,
+            max_tokens=request.max_tokens,
+            spent=state.usage,
+            mode=request.mode,
+            options=request.mode_options,
+            **brief,
+        )
+
+    def _note(self, *, approved: bool) -> str:
+        note = _APPROVED if approved else _PAGE_LOST
+        if self._run.job.request.mode != "code":
+            return note
+        unknown_to_it = self._state.ledger.entries[self._entries_known :]
+        sent = [entry.result() for entry in unknown_to_it if entry.state != "blocked"]
+        return f"{note}\n{prompts.sent_meanwhile(sent)}"
+
+    def _blinders(self, goal: str, permission: Permission, handoff: Handoff | None) -> Blinders:
+        job, own = self._run.job, self._run.site.guardrails
+        steps = (*handoff.done, *handoff.todo) if handoff else ()
+        secrets = sorted(secret_names(job.plan) | job.request.sealed.keys())
+        usual = CELL_URLS if job.request.mode == "code" else MAX_URLS
+        most = min(own.max_urls or usual, job.request.guardrails.max_urls or MOST_URLS)
+        return Blinders.of(goal, permission.permit.scope, steps, secrets).model_copy(
+            update={"max_urls": most}
+        )
+
+    def _address_in_directive(self) -> str | None:
+        job = self._run.job
+        words = (job.request.directive or "").split() if not job.plan.playbook else []
+        return next(
+            (word.rstrip(".,;:!?)\"'") for word in words if word.startswith(("http://", "https://"))), None
+        )

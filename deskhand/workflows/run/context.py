@@ -1,0 +1,96 @@
+"""The effects that the pure core asks for, done with Temporal."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Literal, Unpack
+
+from temporalio import workflow
+
+from deskhand.activities.messages import Handoff
+from deskhand.agent import prompts
+from deskhand.guardrails.writes.authority import Permission
+from deskhand.playbooks.steps import Action
+from deskhand.playbooks.values import Values
+from deskhand.runs.context import AgentJob, AgentResult, NextStep, Options, RunContext
+from deskhand.runs.decisions import Question
+from deskhand.runs.jobs import Job
+from deskhand.runs.outcomes import Previewed
+from deskhand.runs.reports import Report
+from deskhand.runs.state import RunState
+from deskhand.workflows.run.agent_supervisor import AgentSupervisor, Brief
+from deskhand.workflows.run.browser import Browser
+from deskhand.workflows.run.login import get_ready
+
+LONG_HISTORY = 2_000
+MOST_EVENTS = 20_000
+
+
+class WorkflowContext(RunContext):
+    def __init__(self, job: Job, state: RunState, publish: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(job, state)
+        self.browser = Browser(self)
+        self.agent = AgentSupervisor(self, self.browser)
+        self._publish = publish
+
+    async def get_ready(self) -> None:
+        await get_ready(self, self.browser)
+
+    async def perform(
+        self,
+        step: Action,
+        values: Values,
+        permission: Permission | None = None,
+        then: NextStep | None = None,
+        **options: Unpack[Options],
+    ) -> Report:
+        return await self.browser.perform(step, values, permission, then, **options)
+
+    async def wait_for_reply(self, question: Question, *, keep_page: bool) -> None:
+        state, waiting = self.state, question.waiting
+        if not keep_page:
+            await self.browser.release()
+        self.browser.stop_clock()
+        state.ask(question)
+        try:
+            await self._publish()
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: not state.question or bool(state.ending),
+                    timeout=max(waiting.expires_at - workflow.now(), timedelta(milliseconds=1)),
+                    timeout_summary=f"wait for an {waiting.kind}",
+                )
+        finally:
+            state.end_wait()
+        state.raise_if_ending()
+        self.browser.start_clock()
+        await self._publish()
+
+    async def run_agent(self, job: AgentJob) -> AgentResult | Previewed:
+        if job.asked is None:
+            fields = {name: getattr(job, name) for name in Handoff.model_fields}
+            goal, brief = job.instruction, Brief(handoff=Handoff(**fields))
+        else:
+            goal = prompts.step(job.instruction, job.purpose, job.writes, job.check)
+            brief = Brief(output_schema={"required": [*job.wanted]} if job.wanted else None)
+        end = await self.agent.delegate(goal, job.permission, job.asked, **brief)
+        return (
+            end if isinstance(end, Previewed) else AgentResult(end.success, end.summary, end.data, end.error)
+        )
+
+    async def sleep(self, seconds: float) -> None:
+        if seconds:
+            await workflow.sleep(seconds, summary="look again")
+
+    def now(self) -> datetime:
+        return workflow.now()
+
+    def has_browser(self) -> bool:
+        return not self.browser.lost
+
+    def history(self) -> Literal["short", "long", "full"]:
+        info = workflow.info()
+        if (length := info.get_current_history_length()) > MOST_EVENTS:
+            return "full"
+        long = length > LONG_HISTORY or info.is_continue_as_new_suggested() or self.browser.should_move
+        return "long" if long else "short"

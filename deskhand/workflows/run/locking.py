@@ -1,0 +1,57 @@
+"""Waiting for the runs that have the same lock."""
+
+from contextlib import suppress
+
+from pydantic import JsonValue
+from temporalio import workflow
+from temporalio.exceptions import ActivityError
+
+from deskhand.activities.messages import LockCall
+from deskhand.activities.scheduling.locks import Locks
+from deskhand.core.base_model import digest
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.values import render
+from deskhand.workflows.activity_calls import abandon, cause_of, in_store, start_waiting
+from deskhand.workflows.run.context import WorkflowContext
+
+_SECOND_LOCK_SECONDS = 120
+"""Two runs that each hold what the other wants would otherwise wait for ever."""
+
+
+class Lock:
+    def __init__(self, run: WorkflowContext) -> None:
+        self._run = run
+        self.holder: str | None = None
+        """The run that this one is waiting for."""
+
+    async def take(self, playbook: Playbook | None, params: dict[str, JsonValue]) -> None:
+        run, job, state = self._run, self._run.job, self._run.state
+        if job.request.dry_run or job.request.look or job.scope in ("read", "navigate"):
+            return
+        if playbook and playbook.lock:
+            subject: object = render(playbook.lock, run.frame(params).values)
+        else:
+            subject = playbook.name if playbook else job.request.directive, sorted(params.items())
+        call = LockCall(run_id=job.run_id, name=digest(run.site.url, subject))
+        if not (holder := await in_store(Locks.try_lock, call)):
+            return
+        self.holder = holder
+        await run.browser.release()  # The holder may be waiting for it.
+        waiting = start_waiting(Locks.wait_for_lock, call, "wait for the run that holds the lock")
+        with suppress(TimeoutError):
+            await workflow.wait_condition(
+                lambda: waiting.done() or bool(state.ending),
+                timeout=_SECOND_LOCK_SECONDS if len(state.calls) > 1 else None,
+            )
+        self.holder = None
+        if not waiting.done():
+            abandon(waiting)
+            state.raise_if_ending()
+            message = f"The run {holder} has the same lock. Do the rest of the job when it has ended."
+            raise DeskhandError(Code.LOCKED, message, run_id=holder)
+        state.raise_if_ending()
+        try:
+            await waiting
+        except ActivityError as refused:
+            raise cause_of(refused) from None

@@ -1,0 +1,129 @@
+"""Getting a browser that is signed in."""
+
+from contextlib import suppress
+
+from deskhand.activities.browser.steps import Steps
+from deskhand.activities.logins.renewal import Logins
+from deskhand.activities.messages import StepCall
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.site import Login
+from deskhand.playbooks.steps import LOOKS, Action, Aimed, Ask, Check, Expect, Open, PageStep, Step
+from deskhand.playbooks.values import literal
+from deskhand.runs.context import RunContext
+from deskhand.runs.healing.healer import healing_of, values_for
+from deskhand.runs.healing.repairs import Mending, Seek, Sought, Swap, login_of, prints
+from deskhand.runs.healing.scoring import may_heal
+from deskhand.runs.outcomes import Done
+from deskhand.runs.reports import Report
+from deskhand.runs.state import LOSSES
+from deskhand.runs.walk import Frame, walk
+from deskhand.workflows.activity_calls import Method
+from deskhand.workflows.run.browser import Browser
+
+
+class _Lost(Exception):
+    pass
+
+
+async def get_ready(run: RunContext, browser: Browser) -> None:
+    login = run.site.login
+    for _ in range(LOSSES):
+        await browser.acquire()
+        with suppress(_Lost):
+            if login and browser.expired:
+                await _renew(run, browser)
+            if login and login.steps and not browser.signed_in:
+                await _sign_in(run, browser, login)
+            return
+    raise DeskhandError(Code.BROWSER_LOST, "The browser was lost each time it signed in.")
+
+
+async def _renew(run: RunContext, browser: Browser) -> None:
+    """Takes a login that another run has saved meanwhile, or else the account's turn to sign in."""
+    browser.stop_clock()  # Whoever has the turn may be waiting for a person.
+    report = await browser.perform(Expect(id="login"), {}, activity=Logins.renew_login)
+    browser.start_clock()
+    if report.failure:
+        raise _Lost if report.failure.code == Code.BROWSER_LOST else DeskhandError.of(report.failure)
+    browser.expired = False
+    if report.value:
+        browser.signed_in, run.page.home = True, str(report.value)
+
+
+async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
+    run.page.abandon()
+
+    async def attempt(step: Action, frame: Frame, activity: Method[StepCall, Report] = Steps.step) -> Report:
+        if browser.lost:
+            raise _Lost
+        report = await browser.perform(step, frame.values, activity=activity, mode="login")
+        if report.failure and report.failure.code == Code.BROWSER_LOST:
+            raise _Lost
+        return report
+
+    async def perform(step: Step, frame: Frame) -> Done:
+        if isinstance(step, Ask):
+            # A code is good for one sign-in, so each asks anew.
+            return Done(await run.ask(step, frame, memo=f"{step.id} {run.state.attempts}"))
+        assert isinstance(step, PageStep)
+        report = await attempt(step, frame)
+        # A password is never submitted twice: sites lock an account for that.
+        harmless = isinstance(step, (Open, *LOOKS)) or not report.acted
+        if report.failure and report.failure.code not in (Code.LOGIN_FAILED, Code.CAPTCHA) and harmless:
+            report = await attempt(step, frame)
+        run.log(step, frame, report)
+        if healed := await _stand_in(run, step, frame, report):
+            step, report = healed, await attempt(healed, frame)
+            run.log(step, frame, report)
+        if report.failure:
+            raise _login_failed(run, step, frame, report)
+        return Done(report.value)
+
+    frame = run.frame({})
+    start = () if isinstance(login.steps[0], Open) else (Open(id="login.0", url=literal(run.site.url)),)
+    await walk((*start, *login.steps), frame, perform)
+    checks = (Check(kind="expect", text=login.signed_in_when),) if login.signed_in_when else ()
+    confirm = Expect(id="login", checks=checks)
+    report = await attempt(confirm, frame, Logins.confirm_login)
+    run.log(confirm, frame, report)
+    if report.failure:
+        raise _login_failed(run, confirm, frame, report)
+    browser.signed_in, run.page.home = True, str(report.value)
+
+
+def _login_failed(run: RunContext, step: Action, frame: Frame, report: Report) -> DeskhandError:
+    error = run.error_of(step, frame, report)
+    if error.code in (Code.SITE_UNREACHABLE, Code.SITE_ERROR, Code.ORIGIN_BLOCKED, Code.CAPTCHA):
+        return DeskhandError.of(error)
+    unsure = step.id == "login" and error.code != Code.LOGIN_FAILED
+    hint = " Check the login's steps and signed_in_when." if unsure else ""
+    message = f'Could not sign in to the site "{run.site.name}".{hint}\n{error.message}'
+    return DeskhandError(Code.LOGIN_FAILED, message, **error.details)
+
+
+async def _stand_in(run: RunContext, step: Action, frame: Frame, report: Report) -> Action | None:
+    """Takes note of a login step's last attempt. Sign-ins are rare, so each looks for a lost control anew."""
+    login = login_of(run.site)
+    state = run.state.mending.setdefault(login.name, Mending(ended="unchecked"))
+    if not report.failure:
+        state.seen |= {step.id: report.signals} if report.signals else {}
+        return None
+    lost = report.failure.code == Code.TARGET_NOT_FOUND and not report.acted and run.job.request.remembers
+    if not (lost and isinstance(step, Aimed) and may_heal(step)):
+        return None
+    # As the last look it opens no menu: no rule would bound what that sends.
+    seek = Seek(
+        playbook=login.name,
+        print=prints(login)[step.id],
+        step=step,
+        values=values_for(step, frame),
+        last=True,
+    )
+    look = await run.perform(Expect(), {}, mode="login", seek=seek)
+    if look.failure or not (sought := Sought.model_validate(look.value)).target:
+        return None
+    swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": sought.target}),))
+    state.repairs[step.id] = healing_of(run, swap, sought)
+    state.used += [step.id] * (step.id not in state.used)
+    run.state.path = "healed" if run.state.path == "playbook" else run.state.path
+    return swap.now[0]
