@@ -7,7 +7,7 @@ from playwright.async_api import Browser, CDPSession
 
 from deskhand.cli.logs import set_up_logging
 from deskhand.runs.attempts import Attempts
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from tests.support.worker import work
 
 send, new_context = CDPSession.send, Browser.new_context
@@ -22,7 +22,7 @@ async def new_context_with_no_proxy(self, *, proxy, **options):
 
 
 async def no_drain(*_, **__):
-    return Report()
+    return StepReport()
 
 
 CDPSession.send, Browser.new_context = send_but_never_intercept, new_context_with_no_proxy

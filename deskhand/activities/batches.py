@@ -11,7 +11,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from deskhand.activities.failures import final_errors
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
-from deskhand.planning.batches.state import PAGE_ROWS, Standing, Task, TaskCall, WatchCall, page_key
+from deskhand.planning.batches.state import PAGE_ROWS, RowStatus, Task, TaskCall, WatchCall, page_key
 from deskhand.storage.store import Store, run_folder
 
 
@@ -45,7 +45,7 @@ class Batches:
 
     @activity.defn
     @final_errors
-    async def watch_row(self, call: WatchCall) -> Standing:
+    async def watch_row(self, call: WatchCall) -> RowStatus:
         """Fails for as long as there is no news. Temporal's retries add nothing to the history."""
         handle = self._client.get_workflow_handle(call.run_id)
         try:
@@ -57,13 +57,13 @@ class Batches:
         record = await self._store.record(call.run_id)
         if not running:
             ended = record and record.result.ended
-            return Standing.of(record.result) if record and ended else Standing(status="needs_review")
+            return RowStatus.of(record.result) if record and ended else RowStatus(status="needs_review")
         if call.or_waiting and record and record.result.waiting:
-            return Standing.of(record.result)
+            return RowStatus.of(record.result)
         if call.or_locked:
             live = await handle.query("result", 0, result_type=Result, rpc_timeout=timedelta(seconds=3))
             if live.status == "queued" and "lock" in live.summary:
-                return Standing.of(live)
+                return RowStatus.of(live)
         raise ApplicationError(
             "The row is running.", type="running", category=ApplicationErrorCategory.BENIGN
         )

@@ -2,12 +2,12 @@
 
 from pydantic import JsonValue
 
-from deskhand.agent.calls import RunPlaybook, Told
+from deskhand.agent.calls import RunPlaybook, ToolResult
 from deskhand.core.agent_modes import AgentMode, ModeOptions
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
 from deskhand.core.results import ActionResult, Result, Usage, WriteResult
-from deskhand.guardrails.agent_restrictions import Blinders
+from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.intent.scope import Scope
 from deskhand.guardrails.writes.authority import Authority
 from deskhand.guardrails.writes.types import Route
@@ -15,10 +15,10 @@ from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
-from deskhand.runs.healing.repairs import Seek
+from deskhand.runs.healing.repairs import ControlSearch
 from deskhand.runs.jobs import Record, RunRequest, Thinking
-from deskhand.runs.reports import Mode, Report
-from deskhand.storage.recordings import Take
+from deskhand.runs.reports import Mode, StepReport
+from deskhand.storage.recordings import RecordingOptions
 
 
 class Beginning(Model):
@@ -53,7 +53,7 @@ class LeaseCall(Model):
     """The run has had a browser before."""
 
 
-class Grant(Model):
+class LeaseGrant(Model):
     lease: str
     queue: str
     signed_in: bool
@@ -72,7 +72,7 @@ class Seat(Model):
     step: str = ""
     action: str = ""
     """In words, with no secret: `click Save`."""
-    take: Take | None = None
+    take: RecordingOptions | None = None
     authority: Authority | None = None
     """What may be written in this attempt."""
 
@@ -104,7 +104,7 @@ class StepCall(Model):
     """An `open` need not load the page that the site itself has just led to."""
     last: bool = False
     """Where the step leaves nothing to drain, the lease ends with it."""
-    seek: Seek | None = None
+    seek: ControlSearch | None = None
     """Look for a lost control, in place of the step."""
     then: "StepCall | None" = None
     """The call that comes next if this one goes plainly. The worker may begin it."""
@@ -125,7 +125,7 @@ class Resume(Model):
     """Where an agent had got to when it asked for a playbook."""
 
     history: str = ""
-    told: tuple[Told, ...] = ()
+    told: tuple[ToolResult, ...] = ()
     turns: int = 0
     actions: int = 0
     refusals: int = 0
@@ -147,7 +147,7 @@ class AgentTask(Model):
     step: str
     """Its actions are numbered after this: `agent.1`, or `7.agent.1` in a handoff."""
     handoff: Handoff | None = None
-    blinders: Blinders = Blinders()
+    blinders: AgentRestrictions = AgentRestrictions()
     sealed: dict[str, str] = {}
     """The answers to secret `ask` steps."""
     files: dict[str, str] = {}
@@ -174,7 +174,7 @@ class AgentNews(Model):
 
     usage: Usage = Usage()
     action: ActionResult | None = None
-    report: Report | None = None
+    report: StepReport | None = None
     answered: bool = False
     """The model has just given a turn's answer."""
     waits_after: str | None = None

@@ -14,7 +14,7 @@ from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
 from deskhand.playbooks.values import walk
-from deskhand.runs.healing.repairs import Memory, Mending, Repair, login_of, prints
+from deskhand.runs.healing.repairs import HealingState, PlaybookMemory, Repair, login_of, prints
 from deskhand.runs.healing.signals import Signals
 from deskhand.runs.jobs import Record
 from deskhand.storage.store import Store, run_folder
@@ -34,16 +34,16 @@ def _key(playbook: str, site: Site | None) -> str:
     return f"playbooks/{digest(site and site.url, playbook)}/memory.json"
 
 
-async def _read(store: Store, key: str) -> Memory | None:
+async def _read(store: Store, key: str) -> PlaybookMemory | None:
     stored = await store.get(key)
     with suppress(ValidationError):  # It is only a help, and the next good run writes it anew.
-        return Memory.model_validate_json(stored) if stored else None
+        return PlaybookMemory.model_validate_json(stored) if stored else None
     return None
 
 
-async def memory_of(store: Store, site: Site, playbook: str) -> Memory:
+async def memory_of(store: Store, site: Site, playbook: str) -> PlaybookMemory:
     own = await _read(store, _key(playbook, site))
-    return own or await _read(store, _key(playbook, None)) or Memory(playbook=playbook)
+    return own or await _read(store, _key(playbook, None)) or PlaybookMemory(playbook=playbook)
 
 
 async def signals_of(store: Store, run_id: str, step: Action) -> Signals | None:
@@ -57,7 +57,7 @@ async def signals_of(store: Store, run_id: str, step: Action) -> Signals | None:
     return None
 
 
-async def memories(store: Store) -> list[Memory]:
+async def memories(store: Store) -> list[PlaybookMemory]:
     keys = [f"playbooks/{name}" for name in await store.names("playbooks") if name.endswith("/memory.json")]
     return [each for each in await asyncio.gather(*(_read(store, key) for key in keys)) if each]
 
@@ -77,14 +77,14 @@ async def refusal_of(store: Store, run_id: str) -> str:
     return (await store.get(_refusal_key(run_id)) or b"").decode()
 
 
-async def recall(store: Store, plan: Plan | None) -> dict[str, Mending]:
+async def recall(store: Store, plan: Plan | None) -> dict[str, HealingState]:
     if not plan:
         return {}
 
-    async def one(playbook: Playbook) -> Mending:
+    async def one(playbook: Playbook) -> HealingState:
         memory = await memory_of(store, plan.site, playbook.name)
         placed = (repair.placed_in(playbook) for repair in memory.repairs if repair.automatic)
-        return Mending(
+        return HealingState(
             repairs={repair.step.id: repair for repair in placed if repair},
             writes=memory.writes,
             borrowed=memory.borrowed,
@@ -134,11 +134,16 @@ async def _remember(store: Store, record: Record) -> None:
 
 
 async def _update(
-    store: Store, site: Site, playbook: Playbook, mending: Mending, repairs: dict[str, Repair], decided: bool
+    store: Store,
+    site: Site,
+    playbook: Playbook,
+    mending: HealingState,
+    repairs: dict[str, Repair],
+    decided: bool,
 ) -> None:
     # It is read again, as other runs may have ended since this one began.
     own = await _read(store, _key(playbook.name, site))
-    old = own or await _read(store, _key(playbook.name, None)) or Memory(playbook=playbook.name)
+    old = own or await _read(store, _key(playbook.name, None)) or PlaybookMemory(playbook=playbook.name)
     by_id = prints(playbook)
     signals = {name: old.signals[name] for name in by_id.values() if name in old.signals}
     signals |= {by_id[step]: seen.after(signals.get(by_id[step])) for step, seen in mending.seen.items()}
@@ -151,14 +156,14 @@ async def _update(
     unknown = old.writes is None or old.borrowed
     helped = mending.used or mending.handovers
     wrote = mending.wrote if not helped or (unknown and not decided) else None
-    new = Memory(
+    new = PlaybookMemory(
         playbook=playbook.name,
         signals=signals,
         repairs=tuple((standing | repairs).values()),
         writes=wrote or old.writes,
         borrowed=old.borrowed and not wrote,
     )
-    if new != (own or Memory(playbook=playbook.name)):
+    if new != (own or PlaybookMemory(playbook=playbook.name)):
         copy = new.model_copy(update={"repairs": (), "borrowed": True})
         await asyncio.gather(
             store.put(_key(playbook.name, site), new.model_dump_json().encode()),
@@ -166,7 +171,9 @@ async def _update(
         )
 
 
-async def _learned(store: Store, record: Record, playbook: Playbook, mending: Mending) -> dict[str, Repair]:
+async def _learned(
+    store: Store, record: Record, playbook: Playbook, mending: HealingState
+) -> dict[str, Repair]:
     repairs = {}
     for step, handover in mending.handovers.items():
         from deskhand.activities.agent.trail import load_trail

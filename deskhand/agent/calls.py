@@ -11,7 +11,7 @@ Item = dict[str, JsonValue]
 """A part of a conversation in `vision` mode, shaped as in OpenAI's Responses API."""
 
 
-class May(Model):
+class Capabilities(Model):
     """What the job allows, and so which tools and controls the model is offered."""
 
     write: bool
@@ -31,7 +31,7 @@ class Perform(Model):
     """A point of the screenshot. The element there is the target."""
 
 
-class SignIn(Model):
+class SignInCall(Model):
     """A click that sends a login form, which is not a write."""
 
     kind: Literal["sign_in"] = "sign_in"
@@ -39,13 +39,13 @@ class SignIn(Model):
     at: tuple[int, int] | None = None
 
 
-class Look(Model):
+class LookCall(Model):
     """The whole map, with no action."""
 
     kind: Literal["look"] = "look"
 
 
-class Screenshot(Model):
+class ScreenshotCall(Model):
     kind: Literal["screenshot"] = "screenshot"
 
 
@@ -107,7 +107,7 @@ class CallFunction(Model):
     named: dict[str, JsonValue] = {}
 
 
-class Done(Model):
+class DoneCall(Model):
     kind: Literal["done"] = "done"
     success: bool
     summary: str
@@ -129,9 +129,9 @@ class Mistake(Model):
 
 _Move = (
     Perform
-    | SignIn
-    | Look
-    | Screenshot
+    | SignInCall
+    | LookCall
+    | ScreenshotCall
     | Find
     | Extract
     | Back
@@ -143,18 +143,18 @@ _Move = (
     | RunCell
 )
 Move = Annotated[_Move, Field(discriminator="kind")]
-Wish = Annotated[_Move | Done | RunPlaybook | CallFunction | Mistake, Field(discriminator="kind")]
+ModelRequest = Annotated[_Move | DoneCall | RunPlaybook | CallFunction | Mistake, Field(discriminator="kind")]
 
 
 class Call(Model):
     id: str | None
     """The tool call that it belongs to. The actions of a sequence share one, and bare text has none."""
-    wish: Wish
+    wish: ModelRequest
     item: Item | None = None
     """The call as the caller's callbacks know it."""
 
 
-class Told(Model):
+class ToolResult(Model):
     """What the model is told about one call, or with no `call_id` about the run."""
 
     call_id: str | None = None

@@ -35,7 +35,7 @@ def state(url: str, title: str, page: str) -> JsonValue:
 class Functions:
     """Each public method is a function of the cell."""
 
-    _may: c.May
+    _may: c.Capabilities
     page: str
     """The last map that the model or its code has had. A number stands for a reference in it."""
 
@@ -91,7 +91,7 @@ class Functions:
     def sign_in(self, index: Index) -> c.Move:
         if not self._may.sign_in:
             raise ValueError("this job has no login of its own to send")
-        return c.SignIn(target=self._target(index))
+        return c.SignInCall(target=self._target(index))
 
     def type_text(self, text: str) -> c.Move:
         return c.Gesture(action={"type": "type", "text": text})
@@ -128,7 +128,7 @@ class Functions:
         return c.Find(text=text)
 
     def screenshot(self) -> c.Move:
-        return c.Screenshot()
+        return c.ScreenshotCall()
 
     def get_state(self) -> c.Move:
         return c.Get(kind="get_state")
@@ -168,11 +168,11 @@ class Functions:
 
     def done(
         self, result: Any = "Done.", success: StrictBool = True, data: dict[str, Any] | None = None
-    ) -> c.Done:
+    ) -> c.DoneCall:
         result, given = plain([result, data or {}])
         own = result if isinstance(result, dict) else {} if isinstance(result, str) else {"result": result}
         summary = result if isinstance(result, str) else to_json(result).decode()
-        return c.Done(success=success, summary=summary[:LONGEST_CALL], data=own | given)
+        return c.DoneCall(success=success, summary=summary[:LONGEST_CALL], data=own | given)
 
     def run_playbook(self, name: str, params: dict[str, JsonValue] | None = None) -> c.RunPlaybook:
         if not self._may.playbooks:
@@ -211,10 +211,10 @@ _CALLS = {
 
 def wish_of(
     functions: Functions, name: str, args: Sequence[object], kwargs: dict[str, object]
-) -> c.Move | c.Done | c.RunPlaybook:
+) -> c.Move | c.DoneCall | c.RunPlaybook:
     """Raises what Python would for bad arguments, since a cell gets it."""
     try:
-        wish: c.Move | c.Done | c.RunPlaybook = _CALLS[name](functions, *args, **kwargs)
+        wish: c.Move | c.DoneCall | c.RunPlaybook = _CALLS[name](functions, *args, **kwargs)
     except ValidationError as invalid:
         raise TypeError(f"{name}(): {faults_of(invalid)[:400]}") from None
     return wish

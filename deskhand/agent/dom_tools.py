@@ -105,14 +105,16 @@ _TOOLS = {
     "upload": _Tool("ref text", lambda a: s.Upload(target=a.target, file=a.text), "file name", needs="write"),
     "read_table": _Tool("next? text", _read_table, "col|col; all pages if next names the pager"),
     "request": _Tool("text", _request, "GET /path"),
-    "sign_in": _Tool("ref", lambda a: c.SignIn(target=a.target), "Click the login button", True, "sign_in"),
+    "sign_in": _Tool(
+        "ref", lambda a: c.SignInCall(target=a.target), "Click the login button", True, "sign_in"
+    ),
     "wait_for": _Tool("text", lambda a: waiting("expect", a.text)),
     "wait_gone": _Tool("text", lambda a: waiting("expect_no", a.text)),
     "back": _Tool("", lambda _: c.Back()),
     "switch_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "switch_tab", "number": a.text})),
     "close_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "close_tab", "number": a.text})),
-    "look": _Tool("", lambda _: c.Look()),
-    "screenshot": _Tool("", lambda _: c.Screenshot()),
+    "look": _Tool("", lambda _: c.LookCall()),
+    "screenshot": _Tool("", lambda _: c.ScreenshotCall()),
     "click_at": _Tool("text", lambda a: at_points("click", a.text), "x,y", needs="write"),
     "hover_at": _Tool("text", lambda a: at_points("move", a.text)),
     "drag_at": _Tool("text", lambda a: at_points("drag", a.text), "x,y x,y…", needs="write"),
@@ -125,7 +127,7 @@ Schema = tuple[str, str, dict[str, Any]]
 """A tool's name, description and JSON schema."""
 
 
-def _offered(may: c.May) -> dict[str, _Tool]:
+def _offered(may: c.Capabilities) -> dict[str, _Tool]:
     return {name: tool for name, tool in _TOOLS.items() if not tool.needs or getattr(may, tool.needs)}
 
 
@@ -137,7 +139,7 @@ def object_of(takes: str) -> dict[str, Any]:
     return schema | {"required": required} if required else schema
 
 
-def schemas(may: c.May) -> list[Schema]:
+def schemas(may: c.Capabilities) -> list[Schema]:
     tools = _offered(may)
     others = " ".join(
         f"{name}({tool.takes.replace(' ', ',')}{'=' * bool(tool.hint)}{tool.hint})"
@@ -156,18 +158,20 @@ def schemas(may: c.May) -> list[Schema]:
     ]
 
 
-def endings(may: c.May) -> list[Schema]:
+def endings(may: c.Capabilities) -> list[Schema]:
     playbooks = [("run_playbook", "", object_of("name params?"))] if may.playbooks else []
     return [*playbooks, ("done", "", object_of("success summary data?"))]
 
 
-def parse(call_id: str, name: str, arguments: str, may: c.May) -> list[c.Call]:
+def parse(call_id: str, name: str, arguments: str, may: c.Capabilities) -> list[c.Call]:
     """What one tool call asks for. A sequence with a mistake in it is not begun."""
     wishes = understood(arguments, lambda given: wishes_of(name, given, may))
     return [c.Call(id=call_id, wish=wish) for wish in wishes]
 
 
-def understood(arguments: str, read: Callable[[dict[str, JsonValue]], Sequence[c.Wish]]) -> Sequence[c.Wish]:
+def understood(
+    arguments: str, read: Callable[[dict[str, JsonValue]], Sequence[c.ModelRequest]]
+) -> Sequence[c.ModelRequest]:
     """What `read` makes of a call's arguments, or the mistake in them."""
     try:
         if len(arguments) > LONGEST_CALL:
@@ -187,9 +191,9 @@ def faults_of(invalid: ValidationError) -> str:
     return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
 
 
-def wishes_of(name: str, given: dict[str, JsonValue], may: c.May) -> Sequence[c.Wish]:
+def wishes_of(name: str, given: dict[str, JsonValue], may: c.Capabilities) -> Sequence[c.ModelRequest]:
     if name == "done":
-        return [c.Done.model_validate(given | {"kind": "done"})]
+        return [c.DoneCall.model_validate(given | {"kind": "done"})]
     if name == "run_playbook" and may.playbooks:
         return [c.RunPlaybook.model_validate(given | {"kind": name})]
     if name != "execute_sequence":
@@ -206,7 +210,7 @@ def _fields(given: JsonValue) -> dict[str, JsonValue]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _move(name: str, fields: dict[str, JsonValue], may: c.May) -> c.Move:
+def _move(name: str, fields: dict[str, JsonValue], may: c.Capabilities) -> c.Move:
     tools = _offered(may)
     if name not in tools:
         raise ValueError(f'"{name[:40]}" is not an action. The actions are {", ".join(tools)}')

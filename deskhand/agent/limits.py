@@ -41,7 +41,7 @@ def require_metered(turn: Usage, max_cost: float | None, max_tokens: int | None)
 
 
 @dataclass
-class Limits:
+class AgentLimits:
     most_errors: int = ERRORS_IN_A_ROW
     errors: int = 0
     misfits: int = 0

@@ -28,11 +28,11 @@ def result_of(step: str, words: str, report: _Reported) -> ActionResult:
     return ActionResult(step=step, action=words, outcome=outcome, duration_ms=report.duration_ms)
 
 
-def only_looks(wish: c.Wish) -> bool:
+def only_looks(wish: c.ModelRequest) -> bool:
     return isinstance(wish, c.Gesture) and verb_of(wish) in ("screenshot", "wait", "zoom", "cursor_position")
 
 
-def gives_input(wish: c.Wish) -> bool:
+def gives_input(wish: c.ModelRequest) -> bool:
     if isinstance(wish, c.Gesture):
         return not only_looks(wish) and verb_of(wish) not in ("move", "scroll")
     if isinstance(wish, c.Perform):
@@ -40,18 +40,18 @@ def gives_input(wish: c.Wish) -> bool:
     return isinstance(wish, c.Evaluate)
 
 
-def is_risky(wish: c.Wish) -> bool:
+def is_risky(wish: c.ModelRequest) -> bool:
     """No one knows beforehand which input writes, and a site may take an address for a write."""
     if isinstance(wish, c.Perform):
         pages = isinstance(wish.action, ReadTable) and bool(wish.action.next)
         return gives_input(wish) or isinstance(wish.action, Open) or pages
-    return gives_input(wish) or isinstance(wish, c.RunPlaybook | c.SignIn | c.RunCell | c.CallFunction)
+    return gives_input(wish) or isinstance(wish, c.RunPlaybook | c.SignInCall | c.RunCell | c.CallFunction)
 
 
-def needs_the_same_page(wish: c.Wish) -> bool:
+def needs_the_same_page(wish: c.ModelRequest) -> bool:
     if isinstance(wish, c.Perform):
         return not isinstance(wish.action, Open | Expect | ReadTable)
-    return isinstance(wish, c.SignIn) or (isinstance(wish, c.Gesture) and not only_looks(wish))
+    return isinstance(wish, c.SignInCall) or (isinstance(wish, c.Gesture) and not only_looks(wish))
 
 
 def opens(move: c.Move) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from deskhand.agent.calls import Gesture
-from deskhand.playbooks.gestures import Drag
+from deskhand.playbooks.gestures import DragGesture
 
 _NUMBER = re.compile(r"-?\d{1,5}(?:\.\d+)?")
 
@@ -19,5 +19,5 @@ def at_points(kind: Literal["click", "move", "drag"], text: str) -> Gesture:
         {"x": x, "y": y} for x, y in zip(numbers[::2], numbers[1::2], strict=True)
     ]
     if kind == "drag":
-        return Gesture(action=Drag.model_validate({"path": path}).model_dump(mode="json"))
+        return Gesture(action=DragGesture.model_validate({"path": path}).model_dump(mode="json"))
     return Gesture(action={"type": kind, **path[0]})

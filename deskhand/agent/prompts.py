@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import JsonValue
 from pydantic_core import to_json
 
-from deskhand.agent.calls import May, Told
+from deskhand.agent.calls import Capabilities, ToolResult
 from deskhand.agent.outcomes import in_short
 from deskhand.core.agent_modes import AgentMode, Function
 from deskhand.core.results import WriteResult
@@ -100,7 +100,9 @@ def vision(size: tuple[int, int], *, chat: bool) -> str:
     return _VISION.format(width=size[0], height=size[1], care=_CARE, end=_VISION_ENDS[chat])
 
 
-def job(goal: str, may: May, secrets: Sequence[str], files: Sequence[str], mode: AgentMode = "dom") -> str:
+def job(
+    goal: str, may: Capabilities, secrets: Sequence[str], files: Sequence[str], mode: AgentMode = "dom"
+) -> str:
     lines = [f"Job: {goal}"]
     if not may.write:
         lines.append("This job only reads. Any write is blocked.")
@@ -115,7 +117,7 @@ def job(goal: str, may: May, secrets: Sequence[str], files: Sequence[str], mode:
     return "\n".join(lines)
 
 
-def cell_terms(may: May, functions: Sequence[Function], folder: Sequence[str]) -> list[str]:
+def cell_terms(may: Capabilities, functions: Sequence[Function], folder: Sequence[str]) -> list[str]:
     own = [f"{each.name}{each.signature} {' '.join(each.about.split())}".strip() for each in functions]
     playbooks = ["run_playbook(name, params) ends its cell, and you are told the outcome."] * may.playbooks
     files = [f"The run's folder holds: {', '.join(folder[:_MOST_FILES])}"] * bool(folder)
@@ -212,7 +214,7 @@ def opening(job: str, earlier: Sequence[str]) -> str:
     return f"{job}\nEarlier turns, in short:\n{as_data(chr(10).join(earlier))}" if earlier else job
 
 
-def outcome(told: Sequence[Told]) -> str:
+def outcome(told: Sequence[ToolResult]) -> str:
     told = [
         t
         for at, t in enumerate(told)

@@ -19,7 +19,7 @@ from pydantic_ai.usage import RequestUsage
 from pydantic_core import to_json
 
 from deskhand.agent import dom_tools, prompts, vision_items
-from deskhand.agent.calls import Call, Done, May, Mistake
+from deskhand.agent.calls import Call, Capabilities, DoneCall, Mistake
 from deskhand.agent.transcript import Exchange, Transcript
 from deskhand.core.results import Usage
 from deskhand.playbooks.error_phrases import suggest
@@ -91,7 +91,7 @@ async def ask(
     job: str,
     transcript: Transcript,
     images: Mapping[str, bytes],
-    may: May,
+    may: Capabilities,
     settings: ModelSettings,
 ) -> tuple[Transcript, list[Call], Usage]:
     prompt = list(_messages(prompts.SYSTEM, job, transcript, images))
@@ -124,7 +124,7 @@ async def review(
     job: str,
     transcript: Transcript,
     images: Mapping[str, bytes],
-    claim: Done | None,
+    claim: DoneCall | None,
     settings: ModelSettings,
 ) -> tuple[str | None, Usage]:
     """Why the last answer's actions, or else the claim, may not pass. What is not a clear yes is a no."""

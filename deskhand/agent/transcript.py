@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from deskhand.agent.calls import Item, Told
+from deskhand.agent.calls import Item, ToolResult
 from deskhand.core.base_model import Model
 
 LARGEST = 60_000
@@ -26,7 +26,7 @@ class Exchange(Model):
     """The text in that answer."""
     items: tuple[Item, ...] | None = None
     """The answer in `vision` mode. It has no `response` where the caller made or changed it."""
-    told: tuple[Told, ...] = ()
+    told: tuple[ToolResult, ...] = ()
 
 
 class Transcript(Model):
@@ -37,7 +37,7 @@ class Transcript(Model):
     def answered(self, response: JsonValue, said: str, items: tuple[Item, ...] | None = None) -> "Transcript":
         return self._with([*self.exchanges, Exchange(response=response, said=said, items=items)])
 
-    def hearing(self, told: Sequence[Told], images: int | None = 1) -> "Transcript":
+    def hearing(self, told: Sequence[ToolResult], images: int | None = 1) -> "Transcript":
         """With the outcomes of the last answer, and without what they make needless."""
         last = self.exchanges[-1].model_copy(update={"told": tuple(told)})
         pruned = self._with(_without_old_pages([*self.exchanges[:-1], last], images))
@@ -55,7 +55,9 @@ class Transcript(Model):
         old, kept = self.exchanges[:cut], self.exchanges[cut:]
         lines = [line for each in old for line in _memories(each)]
         # The map that is still in use may have come in one of those turns.
-        pages = tuple(Told(page=told.page, whole=told.whole) for e in old for told in e.told if told.page)
+        pages = tuple(
+            ToolResult(page=told.page, whole=told.whole) for e in old for told in e.told if told.page
+        )
         earlier = (*self.earlier, *lines)[-_MOST_REMEMBERED:]
         return Transcript(earlier=earlier, exchanges=(Exchange(told=pages), *kept))
 
@@ -71,7 +73,7 @@ def _without_old_pages(exchanges: Sequence[Exchange], images: int | None) -> lis
     kept: list[Exchange] = []
     has_map, shown = False, 0
     for exchange in reversed(exchanges):
-        told: list[Told] = []
+        told: list[ToolResult] = []
         has_image = images is not None and shown >= images
         for each in reversed(exchange.told):
             stale: dict[str, object] = {"page": "", "whole": False} if has_map else {}

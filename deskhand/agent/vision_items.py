@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pydantic import JsonValue
 
 from deskhand.agent import prompts
-from deskhand.agent.calls import Item, Told
+from deskhand.agent.calls import Item, ToolResult
 from deskhand.agent.transcript import Exchange, Transcript
 
 CALLS = ("computer_call", "function_call")
@@ -53,7 +53,7 @@ def size_of(png: bytes) -> tuple[int, int]:
     return width, height
 
 
-def output_for(call: Item, told: Sequence[Told], png: bytes | None) -> Item:
+def output_for(call: Item, told: Sequence[ToolResult], png: bytes | None) -> Item:
     text = prompts.outcome(told)
     if call["type"] == "function_call":
         return {"type": "function_call_output", "call_id": call["call_id"], "output": text}
@@ -72,7 +72,7 @@ def conversation(job: str, transcript: Transcript, images: Mapping[str, bytes]) 
 
 
 def _news(exchange: Exchange, job: str, images: Mapping[str, bytes]) -> Iterator[Item]:
-    shown = next((told for told in exchange.told if told.image), Told())
+    shown = next((told for told in exchange.told if told.image), ToolResult())
     png = images.get(shown.image or "")
     for call in exchange.items or ():
         if call.get("type") in CALLS:

@@ -13,7 +13,7 @@ from pydantic_ai.native_tools import ComputerTool
 from pydantic_ai.settings import ModelSettings
 
 from deskhand.agent import dom_tools, prompts, provider, vision_items, vision_tools
-from deskhand.agent.calls import Item, May
+from deskhand.agent.calls import Capabilities, Item
 from deskhand.agent.transcript import Transcript
 from deskhand.core.agent_modes import ModeOptions
 from deskhand.core.base_model import digest
@@ -23,7 +23,7 @@ _SIZE = (1280, 800)
 
 
 @dataclass(frozen=True)
-class View:
+class VisionRequest:
     """All that a request holds beside the conversation."""
 
     instructions: str
@@ -34,8 +34,8 @@ class View:
 
     @classmethod
     def of(
-        cls, transcript: Transcript, images: Mapping[str, bytes], may: May, options: ModeOptions
-    ) -> "View":
+        cls, transcript: Transcript, images: Mapping[str, bytes], may: Capabilities, options: ModeOptions
+    ) -> "VisionRequest":
         size = vision_items.size_of(list(images.values())[-1]) if images else options.viewport or _SIZE
         responses = {digest(each.items): each.response for each in transcript.exchanges if each.response}
         return cls(
@@ -44,19 +44,23 @@ class View:
 
 
 @dataclass(frozen=True)
-class Answer:
+class VisionResponse:
     items: tuple[Item, ...]
     usage: Usage
     response: JsonValue = None
 
 
-async def answer(model: Model, view: View, conversation: Sequence[Item], settings: ModelSettings) -> Answer:
+async def answer(
+    model: Model, view: VisionRequest, conversation: Sequence[Item], settings: ModelSettings
+) -> VisionResponse:
     offered = [provider.defined(*each) for each in view.tools]
     if native := [ComputerTool(display_size=view.size)] * _has_its_own_tool(model):
         offered[0] = replace(offered[0], tool_kind=COMPUTER_KIND)
     prompt = list(_messages(view, conversation, native=bool(native)))
     response = await provider.request(model, prompt, offered, settings, native)
-    return Answer(tuple(_items(response)), provider.usage_of(model, response), provider.stored(response))
+    return VisionResponse(
+        tuple(_items(response)), provider.usage_of(model, response), provider.stored(response)
+    )
 
 
 def _has_its_own_tool(model: Model) -> bool:
@@ -80,7 +84,7 @@ def _is_the_models(item: Item) -> bool:
     return item.get("role") == "assistant" or item.get("type") in (*vision_items.CALLS, "reasoning")
 
 
-def _messages(view: View, conversation: Sequence[Item], *, native: bool) -> Iterator[m.ModelMessage]:
+def _messages(view: VisionRequest, conversation: Sequence[Item], *, native: bool) -> Iterator[m.ModelMessage]:
     """A callback may have dropped any item, and a provider wants each call answered."""
     rules = [item for item in conversation if item.get("role") in ("system", "developer")]
     instructions = "\n".join([view.instructions, *map(vision_items.text_of, rules)])

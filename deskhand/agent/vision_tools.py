@@ -11,7 +11,7 @@ from deskhand.agent import calls as c
 from deskhand.agent import dom_tools, prompts, vision_items
 from deskhand.core.agent_modes import ModeOptions
 from deskhand.core.errors import DeskhandError
-from deskhand.playbooks.gestures import Click, parse_action
+from deskhand.playbooks.gestures import ClickGesture, parse_action
 from deskhand.playbooks.steps import Read
 
 COMPUTER = "computer"
@@ -30,7 +30,7 @@ class _Point(BaseModel):
     name: str = ""
 
 
-def schemas(may: c.May, options: ModeOptions) -> list[dom_tools.Schema]:
+def schemas(may: c.Capabilities, options: ModeOptions) -> list[dom_tools.Schema]:
     action = dom_tools.object_of("type x? y? button? scroll_x? scroll_y? text?")
     action["properties"]["keys"] = {"type": "array", "items": {"type": "string"}}
     action["properties"]["path"] = {"type": "array", "items": dom_tools.object_of("x y")}
@@ -81,7 +81,7 @@ def _common(given: c.Item) -> c.Item:
         action = parse_action(given)
     except DeskhandError:
         return given
-    if isinstance(action, Click) and (action.type, action.count) == ("click", 2):
+    if isinstance(action, ClickGesture) and (action.type, action.count) == ("click", 2):
         action = action.model_copy(update={"type": "double_click"})
     fields = action.model_dump(mode="json", exclude_defaults=True)
     always = action.model_dump(mode="json", include={"type", "button", "scroll_x", "scroll_y"})
@@ -93,18 +93,18 @@ def _number(text: str) -> float:
     return int(number) if (number := float(text)).is_integer() else number
 
 
-def calls_in(answer: Sequence[c.Item], may: c.May, options: ModeOptions) -> list[c.Call]:
+def calls_in(answer: Sequence[c.Item], may: c.Capabilities, options: ModeOptions) -> list[c.Call]:
     if calls := [call_of(item, may, options) for item in answer if item.get("type") in vision_items.CALLS]:
         return calls
     said = vision_items.said_in(answer).strip()
     if not options.chat:
         return [c.Call(id=None, wish=c.Mistake(why=prompts.BARE_TEXT))]
     # An empty answer is no sign that the job is done.
-    return [c.Call(id=None, wish=c.Done(success=bool(said), summary=said or "The model said nothing."))]
+    return [c.Call(id=None, wish=c.DoneCall(success=bool(said), summary=said or "The model said nothing."))]
 
 
-def call_of(item: c.Item, may: c.May, options: ModeOptions) -> c.Call:
-    wish: c.Wish
+def call_of(item: c.Item, may: c.Capabilities, options: ModeOptions) -> c.Call:
+    wish: c.ModelRequest
     if item.get("pending_safety_checks"):
         wish = c.Mistake(why="Not done: the model's provider wants a person to confirm this action.")
     elif item["type"] == "computer_call":
@@ -123,7 +123,9 @@ def as_json(arguments: JsonValue) -> str:
     return arguments if isinstance(arguments, str) else to_json(arguments or {}).decode()
 
 
-def _wish(name: str, given: dict[str, JsonValue], may: c.May, options: ModeOptions) -> c.Wish:
+def _wish(
+    name: str, given: dict[str, JsonValue], may: c.Capabilities, options: ModeOptions
+) -> c.ModelRequest:
     offered = [schema[0] for schema in schemas(may, options)]
     if name not in offered:
         raise ValueError(f'"{name[:40]}" is not a tool. The tools are {", ".join(offered)}')
@@ -131,10 +133,10 @@ def _wish(name: str, given: dict[str, JsonValue], may: c.May, options: ModeOptio
         case "computer":
             raise ValueError(f"actions must be a list of 1 to {dom_tools.MOST_ACTIONS} objects")
         case "give_up":
-            return c.Done(success=False, summary=str(given.get("reason") or "The model gave up."))
+            return c.DoneCall(success=False, summary=str(given.get("reason") or "The model gave up."))
         case "sign_in":
             point = _Point.model_validate(given)
-            return c.SignIn(target=(), at=(point.x, point.y))
+            return c.SignInCall(target=(), at=(point.x, point.y))
         case "read":
             point = _Point.model_validate(given)
             return c.Perform(action=Read(target=(), store_as=point.name), at=(point.x, point.y))

@@ -12,7 +12,7 @@ from deskhand.api import console
 from deskhand.api.auth import access
 from deskhand.api.auth.access import Runner
 from deskhand.api.auth.keys import Keys
-from deskhand.api.auth.middleware import Guard
+from deskhand.api.auth.middleware import AuthMiddleware
 from deskhand.api.errors import handle_errors, refusals
 from deskhand.api.routes import batches, codec, decisions, files, playbooks, recordings, runs, schedules
 from deskhand.api.service import Api, Service
@@ -82,6 +82,6 @@ def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = Non
     app.include_router(codec.router)
     app.include_router(_own)
     app.add_middleware(TraceContextMiddleware)
-    app.add_middleware(Guard, keys=keys, store=service.store, hosts=hosts)
+    app.add_middleware(AuthMiddleware, keys=keys, store=service.store, hosts=hosts)
     app.add_middleware(codec.TemporalUi, origins=service.settings.codec_origins)
     return app

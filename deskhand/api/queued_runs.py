@@ -7,7 +7,7 @@ from contextlib import suppress
 from temporalio.client import WorkflowExecution
 from temporalio.service import RPCError
 
-from deskhand.storage.index import Row
+from deskhand.storage.index import RunRow
 from deskhand.storage.store import run_folder
 from deskhand.workflows.client.runs import Runs
 
@@ -18,14 +18,14 @@ _FRESH_SECONDS = 1
 _GLANCE_SECONDS = 1
 
 
-class Unbegun:
+class QueuedRuns:
     def __init__(self, runs: Runs, task_queue: str) -> None:
         self._runs = runs
         self._query = f"WorkflowType = 'Run' AND TaskQueue = '{task_queue}' AND ExecutionStatus = 'Running'"
-        self._rows: list[Row] = []
+        self._rows: list[RunRow] = []
         self._asked, self._asking = float("-inf"), asyncio.Lock()
 
-    async def rows(self) -> list[Row]:
+    async def rows(self) -> list[RunRow]:
         """The newest of them. While Temporal does not answer, those that it last named."""
         async with self._asking:
             if time.monotonic() - self._asked > _FRESH_SECONDS:
@@ -34,8 +34,8 @@ class Unbegun:
                 self._asked = time.monotonic()
         return await self._without_record(self._rows)
 
-    async def _newest(self) -> list[Row]:
-        async def look(count: int) -> list[Row]:
+    async def _newest(self) -> list[RunRow]:
+        async def look(count: int) -> list[RunRow]:
             running = self._runs.temporal.list_workflows(self._query, limit=count, page_size=count)
             return await self._without_record([await _row_of(each) async for each in running])
 
@@ -43,13 +43,13 @@ class Unbegun:
         rows = await look(_FIRST_LOOK)
         return await look(MOST) if len(rows) > _FIRST_LOOK // 2 else rows
 
-    async def _without_record(self, rows: list[Row]) -> list[Row]:
+    async def _without_record(self, rows: list[RunRow]) -> list[RunRow]:
         keys = (f"{run_folder(row.run_id)}/record.json" for row in rows)
         begun = await asyncio.gather(*map(self._runs.store.has, keys))
         return [row for row, has_begun in zip(rows, begun, strict=True) if not has_begun]
 
 
-async def _row_of(run: WorkflowExecution) -> Row:
+async def _row_of(run: WorkflowExecution) -> RunRow:
     about: dict[str, str] = await run.memo_value("listed_as", {})
     facts = {"run_id": run.id, "status": "queued", "started_at": run.start_time}
-    return Row.model_validate({**about, **facts, "summary": "No worker has begun it."})
+    return RunRow.model_validate({**about, **facts, "summary": "No worker has begun it."})

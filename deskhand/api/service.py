@@ -11,9 +11,9 @@ from pydantic import AfterValidator
 
 from deskhand.api.backlog import Backlog
 from deskhand.api.event_streams import Feeds
-from deskhand.api.queued_runs import Unbegun
+from deskhand.api.queued_runs import QueuedRuns
 from deskhand.core.settings import Settings
-from deskhand.playbooks.library.cache import KeptLibrary, Shelf
+from deskhand.playbooks.library.cache import KeptLibrary, LibraryCache
 from deskhand.runs.jobs import TASK_QUEUE
 from deskhand.sdk.types import run_url as run_url
 from deskhand.workflows.client.runs import Runs
@@ -43,8 +43,8 @@ class Service:
         """Set when the server is to end, so that streams and waits let go."""
         self.feeds = Feeds(runs)
         self.backlog = Backlog(runs, task_queue, settings.max_queued)
-        self.unbegun = Unbegun(runs, task_queue)
-        self._shelf, self._reading = Shelf(settings.playbooks, env), asyncio.Lock()
+        self.unbegun = QueuedRuns(runs, task_queue)
+        self._shelf, self._reading = LibraryCache(settings.playbooks, env), asyncio.Lock()
 
     async def library(self) -> KeptLibrary:
         """The playbooks as they are on disk now."""

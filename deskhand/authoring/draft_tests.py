@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from deskhand.authoring.dry_runs import Stage, held_write
+from deskhand.authoring.dry_runs import DryRunner, held_write
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result, WriteResult
 from deskhand.guardrails.requests.classification import require_held
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning.compiler import Draft
-from deskhand.learning.done_when import Proof, Survey
+from deskhand.learning.done_when import Proof, TableProbe
 from deskhand.learning.yaml_writer import playbook_text
 from deskhand.planning.plans import with_files
 from deskhand.playbooks.library.directives import best_match
@@ -36,7 +36,7 @@ _RECENT = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
-class Verdict:
+class DraftTestResult:
     playbook: Playbook
     passed: bool
     tested: str
@@ -62,19 +62,19 @@ def as_read(text: str) -> Node:
 
 @dataclass(frozen=True)
 class Trials:
-    stage: Stage
+    stage: DryRunner
     site: Site
     params: Mapping[str, str] = field(default_factory=dict)
     """Values to test with, in place of the job's own."""
     retest: str = "--param"
     """How the user gives such values."""
 
-    async def first_to_pass(self, drafts: Sequence[Draft], directive: str) -> Verdict:
+    async def first_to_pass(self, drafts: Sequence[Draft], directive: str) -> DraftTestResult:
         """Where none passes, the verdict on the best."""
         failed = []
         for draft in drafts:
             if draft.faults:
-                failed.append(Verdict(draft.playbook, False, " ".join(draft.faults)))
+                failed.append(DraftTestResult(draft.playbook, False, " ".join(draft.faults)))
                 break
             verdict = await self._try(draft, directive)
             if verdict.passed:
@@ -82,7 +82,7 @@ class Trials:
             failed.append(verdict)
         return failed[0]
 
-    async def _try(self, draft: Draft, directive: str) -> Verdict:
+    async def _try(self, draft: Draft, directive: str) -> DraftTestResult:
         playbook = as_written(draft.playbook)
         require_held(playbook, self.site)
         own = not self.params
@@ -95,25 +95,27 @@ class Trials:
         if why := _fault_in(result, draft, same):
             gone = own and result.error and result.error.code in _NOT_THERE and draft.values
             advice = f" If the job cannot be begun twice, test it on another record with {self.retest}."
-            return Verdict(draft.playbook, False, f"The dry run failed. {why}{advice * bool(gone)}")
+            return DraftTestResult(draft.playbook, False, f"The dry run failed. {why}{advice * bool(gone)}")
         tested, playbook = _words_for(result, draft, values), draft.playbook
         if proof := await self._proof(draft, directive):
             playbook = playbook.model_copy(update={"done_when": proof})
             tested += " done_when holds for the job that was done."
         if not (draft.shown or playbook.done_when):
             why = "The site answered the write, but showed no sign that it took it, and no page proves it."
-            return Verdict(playbook, False, f"{why} Write this playbook by hand, with a check.")
-        return Verdict(playbook, True, tested, _remarks(playbook, draft, directive))
+            return DraftTestResult(playbook, False, f"{why} Write this playbook by hand, with a check.")
+        return DraftTestResult(playbook, True, tested, _remarks(playbook, draft, directive))
 
     async def _proof(self, draft: Draft, directive: str) -> Proof | None:
         recent = datetime.now(UTC) - draft.at < _RECENT
         for each in draft.proofs[:_MOST_PROOFS]:
-            steps = each.steps if isinstance(each, Survey) else each
+            steps = each.steps if isinstance(each, TableProbe) else each
             alone = as_written(draft.playbook.model_copy(update={"steps": steps, "may_write": ()}))
             result = await self._run(alone, draft.values)
             if result.status == "succeeded":
                 found = (
-                    each.proofs(result.data, directive, recent=recent) if isinstance(each, Survey) else [each]
+                    each.proofs(result.data, directive, recent=recent)
+                    if isinstance(each, TableProbe)
+                    else [each]
                 )
                 if found:
                     return found[0]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from deskhand.authoring.draft_tests import Verdict
+from deskhand.authoring.draft_tests import DraftTestResult
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
@@ -64,7 +64,11 @@ def require_free(settings: Settings, site: str, name: str | None, *, replace: bo
 
 
 def offer(
-    settings: Settings, verdict: Verdict, name: str | None, site_text: str | None, notes: Sequence[str] = ()
+    settings: Settings,
+    verdict: DraftTestResult,
+    name: str | None,
+    site_text: str | None,
+    notes: Sequence[str] = (),
 ) -> Learned:
     """With no `name`, it takes one that no other playbook has."""
     site, _, stem = verdict.playbook.name.partition("/")

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from deskhand.authoring.dry_runs import Stage, held_write
+from deskhand.authoring.dry_runs import DryRunner, held_write
 from deskhand.core.base_model import Model
 from deskhand.core.errors import BAD_INPUT, Code, DeskhandError
 from deskhand.core.results import Change, Result
@@ -26,7 +26,7 @@ _OF_THE_SITE = (Code.LOGIN_FAILED, Code.CAPTCHA)
 _RUNS_SEARCHED = 20
 
 
-class Finding(Model):
+class DriftFinding(Model):
     playbook: str
     state: State
     message: str
@@ -47,27 +47,31 @@ def chosen(library: Library, names: Sequence[str], params: Mapping[str, JsonValu
 
 
 async def findings(
-    stage: Stage, playbooks: Sequence[Playbook], params: Mapping[str, JsonValue]
-) -> AsyncIterator[Finding]:
+    stage: DryRunner, playbooks: Sequence[Playbook], params: Mapping[str, JsonValue]
+) -> AsyncIterator[DriftFinding]:
     shut: set[str] = set()
     for playbook in playbooks:
         site = playbook.name.partition("/")[0]
         if site in shut:
-            yield Finding(playbook=playbook.name, state="untested", message="Signing in has failed already.")
+            yield DriftFinding(
+                playbook=playbook.name, state="untested", message="Signing in has failed already."
+            )
             continue
         try:
             result, borrowed = await _rehearse(stage, playbook, params)
         except DeskhandError as error:
-            yield Finding(playbook=playbook.name, state="untested", message=str(error))
+            yield DriftFinding(playbook=playbook.name, state="untested", message=str(error))
             continue
         shut |= {site} if result.error and result.error.code in _OF_THE_SITE else set()
         state, message = _judged(playbook, result, borrowed)
-        yield Finding(
+        yield DriftFinding(
             playbook=playbook.name, state=state, message=message, run_id=result.run_id, repairs=result.repairs
         )
 
 
-async def _rehearse(stage: Stage, playbook: Playbook, params: Mapping[str, JsonValue]) -> tuple[Result, bool]:
+async def _rehearse(
+    stage: DryRunner, playbook: Playbook, params: Mapping[str, JsonValue]
+) -> tuple[Result, bool]:
     """Also says whether some values are those of an earlier run."""
     settings = stage.host.settings
     library = Library(settings.playbooks, os.environ)

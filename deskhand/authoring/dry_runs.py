@@ -13,7 +13,7 @@ _LONGEST_SECONDS = 600
 
 
 @dataclass
-class Stage:
+class DryRunner:
     """Dry runs, one after another. Where no worker is up, one of this command's serves them all."""
 
     host: Host

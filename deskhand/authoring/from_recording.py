@@ -8,12 +8,12 @@ from urllib.parse import urljoin, urlsplit
 
 from deskhand.activities.logins.accounts import Account
 from deskhand.authoring.drafts import known_site
-from deskhand.authoring.from_run import Course, course_of
+from deskhand.authoring.from_run import LearnedJob, course_of
 from deskhand.browser.auth.manual_login import windowed_browser
 from deskhand.browser.recording.recorder import Recorder
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
-from deskhand.learning.compiler import Lesson
+from deskhand.learning.compiler import Demonstration
 from deskhand.playbooks.addresses import fit, origin_of
 from deskhand.playbooks.library.hosts import addresses_in
 from deskhand.playbooks.library.lookup import Library
@@ -26,7 +26,7 @@ from deskhand.storage.store import Store
 
 
 @dataclass(frozen=True)
-class Venue:
+class RecordingSite:
     """Where a job is recorded."""
 
     site: Site
@@ -36,7 +36,7 @@ class Venue:
 
 def venue_for(
     settings: Settings, directive: str, name: str | None, start_url: str | None, origins: Sequence[str]
-) -> Venue:
+) -> RecordingSite:
     start = start_url or next(iter(addresses_in(directive, [])), None)
     site = known_site(settings, name) if name else None
     start = urljoin(site.url, start) if site and start and start.startswith("/") else start
@@ -57,7 +57,7 @@ def venue_for(
             Code.INVALID_INPUT, f"Add {unlisted.pop()} to origins in the site.yaml of {site.name}."
         )
     if site:
-        return Venue(site, start, is_new=False)
+        return RecordingSite(site, start, is_new=False)
     if not start:
         message = (
             "Say where the job begins, with --start-url, or with --site for a site that has a site.yaml."
@@ -65,7 +65,7 @@ def venue_for(
         raise DeskhandError(Code.INVALID_INPUT, message)
     listed = tuple(filter(None, map(origin_of, origins)))
     site = Site(name=name or urlsplit(start).hostname or "", url=origin_of(start) or "", origins=listed)
-    return Venue(site, start, is_new=True)
+    return RecordingSite(site, start, is_new=True)
 
 
 def _account(settings: Settings, site: Site, given: Mapping[str, str]) -> Account | None:
@@ -77,12 +77,12 @@ def _account(settings: Settings, site: Site, given: Mapping[str, str]) -> Accoun
 
 async def record_course(
     settings: Settings,
-    venue: Venue,
+    venue: RecordingSite,
     recorder: Recorder,
     params: Mapping[str, str],
     credentials: Mapping[str, str],
     seconds: float,
-) -> tuple[Course, dict[str, str]]:
+) -> tuple[LearnedJob, dict[str, str]]:
     """Also gives the secrets that were typed, which only the dry run gets."""
     site, browser = venue.site, windowed_browser(settings)
     account = _account(settings, site, credentials)
@@ -93,7 +93,7 @@ async def record_course(
     recording = await recorder.record(
         browser, venue.start_url or (saved.home if saved else door), saved, seconds
     )
-    lesson = Lesson(recording.trail, site, datetime.now(UTC), recorder.directive, params)
+    lesson = Demonstration(recording.trail, site, datetime.now(UTC), recorder.directive, params)
     course = course_of(lesson, is_new=venue.is_new)
     typed = {**course.typed, **recording.passwords}
     held = Vault(settings).find_all(site.name, typed) if not venue.is_new else {}

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from deskhand.activities.agent.trail import load_trail
-from deskhand.authoring.draft_tests import Verdict, as_read
+from deskhand.authoring.draft_tests import DraftTestResult, as_read
 from deskhand.authoring.drafts import Learned, known_site, offer
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.writes.patterns import fits
-from deskhand.learning.compiler import Draft, Lesson, drafts_for
+from deskhand.learning.compiler import Demonstration, Draft, drafts_for
 from deskhand.learning.sites import login_from, refusals_in, split_login, suggested_rules
-from deskhand.learning.trail import Footprint
+from deskhand.learning.trail import RecordedAction
 from deskhand.learning.yaml_writer import requests_lines, site_text
 from deskhand.playbooks.addresses import origin_of
 from deskhand.playbooks.loading.site import load_site
@@ -25,7 +25,7 @@ from deskhand.storage.store import Store
 
 
 @dataclass(frozen=True)
-class Course:
+class LearnedJob:
     """All that is learned from a trail, before any of it is tested."""
 
     site: Site
@@ -36,7 +36,7 @@ class Course:
     """What was typed to sign in as plain text, by the secret that stands for it."""
     notes: Sequence[str] = ()
 
-    def offer(self, settings: Settings, verdict: Verdict, name: str | None) -> Learned:
+    def offer(self, settings: Settings, verdict: DraftTestResult, name: str | None) -> Learned:
         needed = sorted(secret_names(Plan(site=self.site, playbook=verdict.playbook)))
         unset = [
             variable_for(self.site.name, each)
@@ -47,7 +47,7 @@ class Course:
         return offer(settings, verdict, name, self.site_text, [*self.notes, *advice])
 
 
-def course_of(lesson: Lesson, *, is_new: bool) -> Course:
+def course_of(lesson: Demonstration, *, is_new: bool) -> LearnedJob:
     """`is_new` says that the site has no `site.yaml`. One that is there is never changed."""
     site, notes, text = lesson.site, [], None
     signing_in, job = split_login(lesson.trail)
@@ -66,17 +66,17 @@ def course_of(lesson: Lesson, *, is_new: bool) -> Course:
         )
     job = [_without(each, site) for each in job]
     drafts = drafts_for(replace(lesson, trail=job, site=site))
-    return Course(site, drafts, lesson.directive, text, typed, notes)
+    return LearnedJob(site, drafts, lesson.directive, text, typed, notes)
 
 
-def _without(footprint: Footprint, site: Site) -> Footprint:
+def _without(footprint: RecordedAction, site: Site) -> RecordedAction:
     """What the site's rules let pass is no write of the job."""
     harmless, origins = (*site.requests.reads, *site.requests.noise), site_origins(site)
     sent = tuple(each for each in footprint.sent if not any(fits(r, each.write, origins) for r in harmless))
     return footprint.model_copy(update={"sent": sent})
 
 
-async def course_from(settings: Settings, record: Record, site_name: str | None = None) -> Course:
+async def course_from(settings: Settings, record: Record, site_name: str | None = None) -> LearnedJob:
     """Raises where the run is no sound ground for a playbook."""
     job, result = record.job, record.result
     trail = await load_trail(Store(settings), job.run_id)
@@ -96,13 +96,13 @@ async def course_from(settings: Settings, record: Record, site_name: str | None 
         raise DeskhandError(Code.INVALID_INPUT, message)
     site = known or site.model_copy(update={"name": site_name or site.name, "url": origin_of(site.url)})
     request = job.request
-    lesson = Lesson(
+    lesson = Demonstration(
         trail, site, job.started_at, request.directive or "", request.params, result.data, result.summary
     )
     return course_of(lesson, is_new=not known)
 
 
-def _why_not(record: Record, trail: Sequence[Footprint]) -> str | None:
+def _why_not(record: Record, trail: Sequence[RecordedAction]) -> str | None:
     result = record.result
     ran = [
         each.action.removeprefix("run_playbook ")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pydantic import JsonValue
 
 from deskhand.activities.playbook_memory import memories, refusal_of, repairs_of
-from deskhand.authoring.dry_runs import Stage, held_write
+from deskhand.authoring.dry_runs import DryRunner, held_write
 from deskhand.authoring.patching import Patch, patched_library, patches_for
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -64,7 +64,7 @@ async def propose(
     """With `apply`, a patch that passes its test is written."""
     patches = await patches_of(settings, record)
     async with hosting(settings) as host:
-        return await tried(Stage(host, credentials or {}), record, patches, apply=apply, params=params)
+        return await tried(DryRunner(host, credentials or {}), record, patches, apply=apply, params=params)
 
 
 async def patches_of(settings: Settings, record: Record) -> list[Patch]:
@@ -81,7 +81,7 @@ async def patches_of(settings: Settings, record: Record) -> list[Patch]:
 
 
 async def tried(
-    stage: Stage,
+    stage: DryRunner,
     record: Record,
     patches: Sequence[Patch],
     *,

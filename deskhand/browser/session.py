@@ -15,7 +15,7 @@ from deskhand.browser.auth.login_pages import LoginPages
 from deskhand.browser.auth.saved_logins import LoginState
 from deskhand.browser.checks.looks import with_look
 from deskhand.browser.checks.objections import ObjectionWatch
-from deskhand.browser.network.gate import Gate, Referee
+from deskhand.browser.network.gate import Authorize, Gate
 from deskhand.browser.page.driver import Driver
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.browser.runtime.errors import translated
@@ -120,7 +120,7 @@ class Session:
         self._acting = self.checking = False
         self._trouble = asyncio.Future()
 
-    def begin(self, referee: Referee | None, timeout: float | None = None) -> None:
+    def begin(self, referee: Authorize | None, timeout: float | None = None) -> None:
         """Opens the gate for one attempt. With no referee, it is an attempt to sign in."""
 
         async def timed(write: Write) -> bool:

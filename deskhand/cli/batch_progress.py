@@ -21,9 +21,9 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.core.settings import Settings
 from deskhand.planning.batches import starting
-from deskhand.planning.batches.pending import Survey, recall, side_by_side, survey
-from deskhand.planning.batches.report import Line, line_for, write_result
-from deskhand.planning.batches.state import Memory
+from deskhand.planning.batches.pending import RowComparison, recall, side_by_side, survey
+from deskhand.planning.batches.report import ReportRow, line_for, write_result
+from deskhand.planning.batches.state import BatchMemory
 from deskhand.planning.plans import with_files
 from deskhand.playbooks.sheets.rows import MOST_LISTED, listed
 from deskhand.playbooks.sheets.tables import Table
@@ -32,21 +32,23 @@ from deskhand.workers.hosting import hosting
 
 
 @dataclass(frozen=True)
-class Order(starting.Order):
+class BatchOptions(starting.BatchRequest):
     table: Table
     out: Path
     yes: bool
     as_json: bool
 
 
-async def carry_out(settings: Settings, order: Order) -> int:
+async def carry_out(settings: Settings, order: BatchOptions) -> int:
     """Gives the exit code."""
     plan = order.request.plan
     assert plan and plan.playbook
     async with hosting(settings) as host:
         store, runs = host.runs.store, host.runs
         resumed = await order.is_running(await runs.describe(order.workflow_id))
-        memory = await recall(store, order.batch_id) or Memory(playbook=plan.playbook.name, url=plan.site.url)
+        memory = await recall(store, order.batch_id) or BatchMemory(
+            playbook=plan.playbook.name, url=plan.site.url
+        )
         found = await survey(store, memory, order.rows)
         _announce(order, found, resumed=resumed)
         queue = await host.queue_for(order.workflow_id)
@@ -66,7 +68,7 @@ async def carry_out(settings: Settings, order: Order) -> int:
         return await _report(store, order, found, result)
 
 
-def _announce(order: Order, found: Survey, *, resumed: bool) -> None:
+def _announce(order: BatchOptions, found: RowComparison, *, resumed: bool) -> None:
     count = len(found.pending[: order.limit])
     doing = "resumed as it began" if resumed else f"{count:,} of {len(order.rows):,} rows to run"
     err.print(plain(f"Batch {order.workflow_id}: {doing}.", "dim"))
@@ -85,7 +87,7 @@ def _spans(numbers: Sequence[int]) -> str:
     return ", ".join(spans[:MOST_LISTED]) + ", ..." * (len(spans) > MOST_LISTED)
 
 
-def _confirm(order: Order, found: Survey) -> None:
+def _confirm(order: BatchOptions, found: RowComparison) -> None:
     if not found.gone:
         return
     story = order.edits(found)
@@ -125,7 +127,7 @@ def _progress() -> Iterator[Callable[[Result], None]]:
         yield tell
 
 
-async def _report(store: Store, order: Order, found: Survey, result: Result | None) -> int:
+async def _report(store: Store, order: BatchOptions, found: RowComparison, result: Result | None) -> int:
     plan, skipped = order.request.plan, {row.number for row in found.skipped}
     assert plan and plan.playbook
     counts, problems = Counter[str](), dict[str, list[str]](needs_review=[], failed=[])
@@ -141,7 +143,7 @@ async def _report(store: Store, order: Order, found: Survey, result: Result | No
                 problems[line.status].append(f"row {line.row} {line.status}: {line.error}")
             print(line.model_dump_json(), file=spool)
         spool.seek(0)
-        write_result(order.out, order.table, plan.playbook, map(Line.model_validate_json, spool))
+        write_result(order.out, order.table, plan.playbook, map(ReportRow.model_validate_json, spool))
         failed = counts["failed"] or counts["stopped"] or (result and result.status in ("failed", "stopped"))
         code = 3 if counts["needs_review"] else int(bool(failed or halted))
         status = {3: "needs_review", 1: "failed"}.get(

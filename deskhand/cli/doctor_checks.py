@@ -41,15 +41,17 @@ State = Literal["ok", "note", "fail"]
 Verdict = tuple[State, str]
 
 
-class Finding(Model):
+class DoctorFinding(Model):
     check: str
     state: State
     message: str
 
 
-def examine(settings: Settings, *, install: bool) -> Iterator[Finding]:
+def examine(settings: Settings, *, install: bool) -> Iterator[DoctorFinding]:
     library = Library(settings.playbooks, os.environ)
-    yield Finding(check="python", state="ok", message=f"{platform.python_version()} at {sys.executable}")
+    yield DoctorFinding(
+        check="python", state="ok", message=f"{platform.python_version()} at {sys.executable}"
+    )
     yield _finding("home", partial(_home, settings))
     yield _finding("browser", partial(_browser, settings, install))
     yield _finding("temporal", partial(_temporal, settings, install))
@@ -60,12 +62,12 @@ def examine(settings: Settings, *, install: bool) -> Iterator[Finding]:
     yield _finding("model", partial(_model, settings))
 
 
-def _finding(check: str, look: Callable[[], Verdict]) -> Finding:
+def _finding(check: str, look: Callable[[], Verdict]) -> DoctorFinding:
     try:
         state, message = look()
     except (DeskhandError, OSError) as error:
         state, message = "fail", str(error)
-    return Finding(check=check, state=state, message=" ".join(message.split("\n")))
+    return DoctorFinding(check=check, state=state, message=" ".join(message.split("\n")))
 
 
 def _home(settings: Settings) -> Verdict:

@@ -18,7 +18,7 @@ from deskhand.authoring.evaluation.comparing import Scored, scored
 from deskhand.authoring.evaluation.html_report import page
 from deskhand.authoring.evaluation.junit import junit
 from deskhand.authoring.evaluation.loading import load_suite, share
-from deskhand.authoring.evaluation.report import Report, Trial
+from deskhand.authoring.evaluation.report import SuiteReport, Trial
 from deskhand.authoring.evaluation.requests import Planner
 from deskhand.authoring.evaluation.suite import Choice, Suite, chosen
 from deskhand.cli.output import err, out, plain
@@ -47,12 +47,12 @@ def shard_in(text: str) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Outlet:
+class ReportOptions:
     """What a report is held to, and where it goes."""
 
     threshold: float | None
     max_false_successes: int | None
-    baseline: Report | None
+    baseline: SuiteReport | None
     max_drop: float | None
     out: Path | None
     junit: Path | None
@@ -67,7 +67,7 @@ class Outlet:
             if not os.access(folder, os.W_OK):
                 raise DeskhandError(Code.INVALID_INPUT, f"Cannot write in {folder}.")
 
-    def save(self, report: Report) -> Scored:
+    def save(self, report: SuiteReport) -> Scored:
         limits = {"threshold": self.threshold, "max_false_successes": self.max_false_successes}
         report = report.model_copy(update={name: each for name, each in limits.items() if each is not None})
         final = scored(report, self.baseline, self.max_drop)
@@ -80,7 +80,7 @@ class Outlet:
                 path.write_text(text(final), "utf-8")
         return final
 
-    def deliver(self, report: Report, *, as_json: bool) -> int:
+    def deliver(self, report: SuiteReport, *, as_json: bool) -> int:
         """Gives the exit code."""
         final = self.save(report)
         if as_json:
@@ -95,8 +95,8 @@ class Outlet:
 
 
 def run_suite(
-    path: Path, choice: Choice, credentials: dict[str, str], parallel: int, outlet: Outlet
-) -> Report:
+    path: Path, choice: Choice, credentials: dict[str, str], parallel: int, outlet: ReportOptions
+) -> SuiteReport:
     from deskhand.core.programs import find_browser
     from deskhand.workers.embedded import is_served
 
@@ -113,7 +113,7 @@ def run_suite(
     return asyncio.run(_run(suite, planner, min(parallel, len(suite.cases)), outlet))
 
 
-async def _run(suite: Suite, planner: Planner, parallel: int, outlet: Outlet) -> Report:
+async def _run(suite: Suite, planner: Planner, parallel: int, outlet: ReportOptions) -> SuiteReport:
     from deskhand.authoring.evaluation.trials import Evaluation
     from deskhand.cli.following import on_interrupt
     from deskhand.cli.logs import set_up_logging
@@ -121,8 +121,8 @@ async def _run(suite: Suite, planner: Planner, parallel: int, outlet: Outlet) ->
 
     began, saved, told = datetime.now(UTC), 0.0, set[str]()
 
-    def report() -> Report:
-        return Report(
+    def report() -> SuiteReport:
+        return SuiteReport(
             suite=suite.name,
             started_at=began,
             seed=planner.seed,

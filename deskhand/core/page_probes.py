@@ -28,7 +28,7 @@ class Probe(Model):
     after: tuple[Script, ...] = ()
 
 
-class Said(Model):
+class ScriptResult(Model):
     value: JsonValue = None
     error: str | None = None
 
@@ -37,5 +37,5 @@ class LastPage(Model):
     url: str
     shown: tuple[bool, ...] = ()
     """For each of the probe's texts."""
-    said: tuple[Said, ...] = ()
+    said: tuple[ScriptResult, ...] = ()
     """For each of its scripts."""

@@ -10,7 +10,7 @@ from deskhand.guardrails.intent import deeds as intents
 from deskhand.guardrails.intent.deeds import Deed, words_of
 from deskhand.guardrails.intent.scope import Scope
 from deskhand.guardrails.requests.bodies import capped, flattened
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.writes.types import Cause, Write
 
 MAX_URLS = 50
@@ -23,7 +23,7 @@ _LOGIN = re.compile(r"(?:log|sign) ?(?:in|on)|auth|session|token|security check|
 _TELLING_LENGTH = 8
 
 
-class Blinders(Model):
+class AgentRestrictions(Model):
     scope: Scope = "interact"
     ordered: tuple[Deed, ...] = ()
     """What the job plainly asks for."""
@@ -36,7 +36,7 @@ class Blinders(Model):
     @classmethod
     def of(
         cls, goal: str, scope: Scope, steps: Sequence[str] = (), secrets: Iterable[str] = ()
-    ) -> "Blinders":
+    ) -> "AgentRestrictions":
         """`steps` are a playbook's, in words. What their controls do, the playbook's author has asked for."""
         acts = re.findall(r"^(?:\S+ )?(?:click|select|check|open) (.*?)(?: in .*)?$", "\n".join(steps), re.M)
         ordered = intents.ordered_by(goal).union(
@@ -59,7 +59,7 @@ class Blinders(Model):
         # "Remove" is also how a tag or a line is edited, so it stays, and its write waits for approval.
         return [f"(?!remove){intents.control_pattern(deed)}" for deed in _HIDDEN if deed not in self.hinted]
 
-    def bars(self, request: Request) -> str | None:
+    def bars(self, request: BrowserRequest) -> str | None:
         """Why this may not go to the site as a read. Many sites delete, or sign out, on a GET."""
         before, last = ["", "", *intents.segments_of(request.url)][-2:]
         after_id = intents.is_id(before)
@@ -79,10 +79,10 @@ class Blinders(Model):
 
 
 @dataclass
-class Watch:
+class AgentHistory:
     """What the agent has done in one browser, by which the gate knows its requests."""
 
-    blinders: Blinders | None = None
+    blinders: AgentRestrictions | None = None
     """None while a playbook drives."""
     controls: tuple[str, ...] = ()
     forms: set[str] = field(default_factory=set)
@@ -98,14 +98,14 @@ class Watch:
         """An OK does what the control before it offered."""
         self.controls = (*self.controls[-1:], name) if _CONFIRMS.match(words_of(name)) else (name,)
 
-    def cause_of(self, request: Request) -> Cause | None:
+    def cause_of(self, request: BrowserRequest) -> Cause | None:
         if not self.blinders:
             return None
         carried = any(value in self.values for _, value in flattened(request.parts))
         filled = request.url.partition("?")[0] in self.forms or (request.kind != "page" and carried)
         return Cause(controls=self.controls, filled=filled, leaks=self.leaks(request))
 
-    def leaks(self, request: Request) -> bool:
+    def leaks(self, request: BrowserRequest) -> bool:
         """Whether it has a password where the site would log it, or store it for others to read."""
         if not self.passwords:
             return False
@@ -132,7 +132,7 @@ class Watch:
         added = intents.deeds_of(write.model_copy(update={"url": location})) - intents.deeds_of(write)
         return bool(added - set(self.blinders.ordered))
 
-    def signs_in(self, request: Request, write: Write) -> bool:
+    def signs_in(self, request: BrowserRequest, write: Write) -> bool:
         """Whether this may pass unrecorded as part of the agent's `sign_in`."""
         named = any(_is_for_a_password(name) for name in write.fields)
         risky = intents.deeds_of(write.model_copy(update={"cause": None})) - {"account", "billing"}
@@ -144,6 +144,6 @@ def _is_for_a_password(name: str) -> bool:
     return bool(_PASSWORD_FIELD.search(words_of(name)))
 
 
-def _goes_to_a_login(request: Request) -> bool:
+def _goes_to_a_login(request: BrowserRequest) -> bool:
     names = [urlsplit(request.url).path, *(each.name for each in request.operations)]
     return any(_LOGIN.search(words_of(name)) for name in names)

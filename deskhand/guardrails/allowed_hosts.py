@@ -22,7 +22,7 @@ def is_challenge(url: str) -> bool:
     return path.startswith(("/cdn-cgi/challenge-platform/", *starts)) and ".." not in unquote(path)
 
 
-class Reach:
+class AllowedHosts:
     """The domain lists, and what keeps a model's words from a third party. It lasts for one run."""
 
     def __init__(self, site: Site, asked: Guardrails | None = None) -> None:

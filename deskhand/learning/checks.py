@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import Directive, whole_words
 from deskhand.learning.targets import remainder
-from deskhand.learning.trail import Footprint, Message, Page
+from deskhand.learning.trail import PageMessage, PageSnapshot, RecordedAction
 from deskhand.learning.writes import SUCCESS, is_bad, new_messages, writes_of
 from deskhand.playbooks.steps import Check
 from deskhand.playbooks.templates import Name, join, split
@@ -20,7 +20,7 @@ _PROGRESS = re.compile(r"(saving|loading|please wait|processing)\W*", re.IGNOREC
 
 
 @dataclass(frozen=True)
-class Outcome:
+class WriteFeedback:
     checks: tuple[Check, ...] = ()
     shown: bool = False
     """The site showed, in words or by moving on, that it took the write."""
@@ -28,15 +28,18 @@ class Outcome:
 
 
 def outcome_of(
-    write: Footprint, earlier: Sequence[Footprint], standing: Collection[Message], addresses: Addresses
-) -> Outcome:
+    write: RecordedAction,
+    earlier: Sequence[RecordedAction],
+    standing: Collection[PageMessage],
+    addresses: Addresses,
+) -> WriteFeedback:
     directive = addresses.directive
-    said = [Message(parts=(text,)) for text in write.dialogs[1:]] + new_messages(write, standing)
+    said = [PageMessage(parts=(text,)) for text in write.dialogs[1:]] + new_messages(write, standing)
     good = [each for each in said if not is_bad(each) and not _PROGRESS.fullmatch(each.text)]
     good.sort(key=lambda each: not SUCCESS.search(each.text))
     complaint = next((each.text for each in said if is_bad(each)), None)
     if complaint and not (good and SUCCESS.search(good[0].text)):
-        return Outcome(complaint=complaint)
+        return WriteFeedback(complaint=complaint)
     moved = urlsplit(write.before.url).path != urlsplit(write.after.url).path
     redirected = any(sent.location for sent in writes_of(write)) and write.before.state != write.after.state
     record = _texts_of_record([*earlier, write], directive)
@@ -44,25 +47,25 @@ def outcome_of(
         if (SUCCESS.search(message.text) or redirected) and (
             words := steady_words(message, record, directive)
         ):
-            return Outcome((Check(kind="expect", text=words),), shown=True)
+            return WriteFeedback((Check(kind="expect", text=words),), shown=True)
     if moved:
         landing = addresses.pattern(write.after.url)
         differs = landing != addresses.pattern(write.before.url) and landing != "/"
-        return Outcome((Check(kind="expect_url", text=landing),) if differs else (), shown=True)
+        return WriteFeedback((Check(kind="expect_url", text=landing),) if differs else (), shown=True)
     page = earlier[-1].after if earlier else write.before
     for value in directive.values:
         telling = value.entered and value.kind == "text" and value.is_telling and not write.moved
         if telling and _lists(write.after, value.text) and not _lists(page, value.text):
-            return Outcome((Check(kind="expect", text=join([Name(value.name)])),), shown=True)
-    return Outcome(shown=redirected or (write.before.dialog and not write.after.dialog))
+            return WriteFeedback((Check(kind="expect", text=join([Name(value.name)])),), shown=True)
+    return WriteFeedback(shown=redirected or (write.before.dialog and not write.after.dialog))
 
 
-def _lists(page: Page, text: str) -> bool:
+def _lists(page: PageSnapshot, text: str) -> bool:
     cells = (cell for table in page.tables for row in table.rows for cell in row)
     return any(whole_words(text).search(cell) for cell in cells)
 
 
-def _texts_of_record(path: Sequence[Footprint], directive: Directive) -> list[str]:
+def _texts_of_record(path: Sequence[RecordedAction], directive: Directive) -> list[str]:
     rows = [each.control.row for each in path if each.control and each.control.row]
     texts = [text for row in rows for text in row.cells.values()]
     texts += [text for each in path for text in (*each.after.values.values(), each.text or "")]
@@ -71,7 +74,7 @@ def _texts_of_record(path: Sequence[Footprint], directive: Directive) -> list[st
     return sorted({text for text in named if not directive.known(text)}, key=lambda text: (-len(text), text))
 
 
-def steady_words(message: Message, record: Sequence[str], directive: Directive) -> str | None:
+def steady_words(message: PageMessage, record: Sequence[str], directive: Directive) -> str | None:
     """The part of a message that will be the same for any record: `was changed successfully`."""
     runs: list[str] = []
     for part in message.parts:

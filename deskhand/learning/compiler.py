@@ -16,13 +16,13 @@ from deskhand.learning import shortcuts, sources
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.checks import outcome_of
 from deskhand.learning.directive import Directive, Value, looks_like_data, param_for
-from deskhand.learning.done_when import Proof, Survey, proofs_for
+from deskhand.learning.done_when import Proof, TableProbe, proofs_for
 from deskhand.learning.headings import name_for, patterns_for, require_followed
 from deskhand.learning.may_write import rules_for
 from deskhand.learning.params import find_values, take_all_entries
-from deskhand.learning.steps import Made, Maker, require_unbound, shows
+from deskhand.learning.steps import BuiltStep, StepBuilder, require_unbound, shows
 from deskhand.learning.tidying import actions_in, without_dead_ends
-from deskhand.learning.trail import LONGEST_TRAIL, Footprint, opening
+from deskhand.learning.trail import LONGEST_TRAIL, RecordedAction, opening
 from deskhand.learning.writes import deliberate, has_effect, standing_messages, writes_of
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.dates import date_values
@@ -36,10 +36,10 @@ _STYLES: tuple[Style, ...] = ("searching", "short", "as done")
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Demonstration:
     """A job that was done once."""
 
-    trail: Sequence[Footprint]
+    trail: Sequence[RecordedAction]
     site: Site
     at: datetime
     directive: str = ""
@@ -61,7 +61,7 @@ class Draft:
     fields: set[str]
     """The fields that anyone touched, in a dead end or not."""
     data: dict[str, str]
-    proofs: list[Proof | Survey]
+    proofs: list[Proof | TableProbe]
     at: datetime
     shown: bool
     """The site showed that it took the last write."""
@@ -70,7 +70,7 @@ class Draft:
     """Why it may not be offered."""
 
 
-def drafts_for(lesson: Lesson) -> list[Draft]:
+def drafts_for(lesson: Demonstration) -> list[Draft]:
     """The best first. Any without a fault come before those with one."""
     if len(lesson.trail) > LONGEST_TRAIL:
         raise _refusal(f"The job took over {LONGEST_TRAIL:,} actions. Split it into smaller ones.")
@@ -82,7 +82,7 @@ def drafts_for(lesson: Lesson) -> list[Draft]:
 
 
 def repair_steps(
-    trail: Sequence[Footprint], values: Mapping[str, JsonValue], site: Site
+    trail: Sequence[RecordedAction], values: Mapping[str, JsonValue], site: Site
 ) -> tuple[s.Action, ...]:
     """What the agent did in a handoff, as steps with the playbook's values by name."""
     actions = actions_in(trail)
@@ -92,7 +92,7 @@ def repair_steps(
         values=[Value(name, text, span=(0, 0), entered=text in typed) for name, text in leaves]
     )
     addresses = _addresses(trail, site, directive)
-    made = Maker(addresses, may_add_params=False).make(without_dead_ends(actions))
+    made = StepBuilder(addresses, may_add_params=False).make(without_dead_ends(actions))
     require_unbound(made, directive, [])
     steps = tuple(each.step for each in made)
     if twice := next(
@@ -122,12 +122,12 @@ def _refusal(why: str) -> DeskhandError:
     return DeskhandError(Code.INVALID_INPUT, why)
 
 
-def _addresses(trail: Sequence[Footprint], site: Site, directive: Directive) -> Addresses:
+def _addresses(trail: Sequence[RecordedAction], site: Site, directive: Directive) -> Addresses:
     links = (each.control for each in trail if not shortcuts.is_counter(each.control, directive))
     return Addresses(site.url, directive, {part for link in links if link for part in link.ids})
 
 
-def _directive(lesson: Lesson) -> Directive:
+def _directive(lesson: Demonstration) -> Directive:
     directive = Directive(" ".join(lesson.directive.split()), lesson.site.locale)
     typed = {each.text for each in lesson.trail if each.enters}
     for name, text in _leaves(lesson.params, ""):
@@ -143,7 +143,7 @@ def _directive(lesson: Lesson) -> Directive:
     return directive
 
 
-def _path(lesson: Lesson, style: Style, addresses: Addresses) -> list[Footprint]:
+def _path(lesson: Demonstration, style: Style, addresses: Addresses) -> list[RecordedAction]:
     directive = addresses.directive
     first = lesson.trail[0]
     actions = actions_in([opening(first.after if first.kind == "look" else first.before), *lesson.trail])
@@ -174,7 +174,7 @@ def _path(lesson: Lesson, style: Style, addresses: Addresses) -> list[Footprint]
     return [each for leg in legs for each in leg]
 
 
-def _is_wanted(footprint: Footprint, later: Sequence[Footprint], answers: bool) -> bool:
+def _is_wanted(footprint: RecordedAction, later: Sequence[RecordedAction], answers: bool) -> bool:
     """In a job that only writes, a read was a look, unless its value was entered afterwards."""
     action, text = footprint.action, footprint.value or ""
     if writes_of(footprint) or not (isinstance(action, s.Read | s.ReadTable | s.Request)):
@@ -185,14 +185,14 @@ def _is_wanted(footprint: Footprint, later: Sequence[Footprint], answers: bool) 
     return answers and not again
 
 
-def _draft(lesson: Lesson, style: Style) -> Draft:
+def _draft(lesson: Demonstration, style: Style) -> Draft:
     directive = _directive(lesson)
     addresses = _addresses(lesson.trail, lesson.site, directive)
     path = _path(lesson, style, addresses) if lesson.trail else []
     if directive.faults and not path:
         raise _refusal(directive.faults[0])
     _require_a_job(lesson, path)
-    maker = Maker(addresses)
+    maker = StepBuilder(addresses)
     made = maker.make(path)
     require_unbound(made, directive, maker.notes)
     kept = {sent.write.id for each in path for sent in each.sent}
@@ -232,7 +232,7 @@ def _draft(lesson: Lesson, style: Style) -> Draft:
     )
 
 
-def _require_a_job(lesson: Lesson, path: Sequence[Footprint]) -> None:
+def _require_a_job(lesson: Demonstration, path: Sequence[RecordedAction]) -> None:
     if any(sent.state == "unknown" for each in lesson.trail for sent in deliberate(each)):
         raise _refusal("A write got no clear answer, so it is not known what did the job.")
     if asks_for_change(lesson.directive) and not any(map(writes_of, path)) and not any(map(has_effect, path)):
@@ -245,7 +245,7 @@ def _require_a_job(lesson: Lesson, path: Sequence[Footprint]) -> None:
 
 
 def _checked(
-    made: Sequence[Made], rules: Sequence[WriteRule], lesson: Lesson, addresses: Addresses
+    made: Sequence[BuiltStep], rules: Sequence[WriteRule], lesson: Demonstration, addresses: Addresses
 ) -> tuple[tuple[s.Step, ...], bool]:
     directive, standing = addresses.directive, standing_messages(lesson.trail)
     chosen = [
@@ -274,7 +274,7 @@ def _checked(
 
 
 def _other_records(
-    made: Sequence[Made], lesson: Lesson, given: dict[str, str], directive: Directive
+    made: Sequence[BuiltStep], lesson: Demonstration, given: dict[str, str], directive: Directive
 ) -> list[dict[str, str]]:
     rows = (each.source.control.row for each in made if each.picks and each.source.control)
     cells = next((row.cells for row in rows if row), {})

@@ -10,9 +10,9 @@ from deskhand.guardrails.intent.deeds import deeds_of
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import looks_like_data, slug
 from deskhand.learning.shortcuts import search_on
-from deskhand.learning.steps import Made, Maker, since_last_open
+from deskhand.learning.steps import BuiltStep, StepBuilder, since_last_open
 from deskhand.learning.targets import remainder
-from deskhand.learning.trail import Footprint, Page
+from deskhand.learning.trail import PageSnapshot, RecordedAction
 from deskhand.learning.writes import creates, writes_of
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.templates import literal, sole_name
@@ -25,7 +25,7 @@ _A_TIME = re.compile(r"\b(now|ago|today|yesterday|moments?|noon|midnight)\b", re
 
 
 @dataclass(frozen=True)
-class Survey:
+class TableProbe:
     """For a record whose row the trail did not see again: reads the row as it is now."""
 
     way: Proof
@@ -56,8 +56,8 @@ class Survey:
 
 
 def proofs_for(
-    made: Sequence[Made], trail: Sequence[Footprint], addresses: Addresses
-) -> list[Proof | Survey]:
+    made: Sequence[BuiltStep], trail: Sequence[RecordedAction], addresses: Addresses
+) -> list[Proof | TableProbe]:
     """The likeliest first. Each is about the last write, and finds its record by a value."""
     writers = [at for at, each in enumerate(made) if writes_of(each.source)]
     if not writers or isinstance(made[writers[-1]].step, s.Download):
@@ -77,11 +77,11 @@ def proofs_for(
     return [proof for at, proof in enumerate(found) if proof not in found[:at]]
 
 
-def _ids(footprint: Footprint) -> list[str]:
+def _ids(footprint: RecordedAction) -> list[str]:
     return [sent.write.id for sent in footprint.sent]
 
 
-def _row_of(made: Made) -> dict[str, str]:
+def _row_of(made: BuiltStep) -> dict[str, str]:
     control = made.source.control
     return control.row.cells if control and control.row else {}
 
@@ -91,7 +91,7 @@ def _expect(text: str, row: dict[str, str] | None = None) -> s.Expect:
     return s.Expect(checks=(s.Check(kind="expect", text=text, within=within),))
 
 
-def _entries(leg: Sequence[Made], addresses: Addresses) -> dict[str, str]:
+def _entries(leg: Sequence[BuiltStep], addresses: Addresses) -> dict[str, str]:
     """By field, what a page would show of it as it was given. A number may be shown in another form."""
     numbers = {value.name for value in addresses.directive.values if value.kind in ("number", "file")}
     found = {}
@@ -104,7 +104,7 @@ def _entries(leg: Sequence[Made], addresses: Addresses) -> dict[str, str]:
     return {name: text for name, text in found.items() if name and text.strip()}
 
 
-def _merely_saves(leg: Sequence[Made]) -> bool:
+def _merely_saves(leg: Sequence[BuiltStep]) -> bool:
     """Otherwise the values could show, as a draft, though the last step had not been done."""
     last = leg[-1]
     name = last.source.name if isinstance(last.step, s.Click) else ""
@@ -112,8 +112,8 @@ def _merely_saves(leg: Sequence[Made]) -> bool:
 
 
 def _in_its_row(
-    leg: Sequence[Made], pick: int, later: Sequence[Page], addresses: Addresses
-) -> Iterator[Proof | Survey]:
+    leg: Sequence[BuiltStep], pick: int, later: Sequence[PageSnapshot], addresses: Addresses
+) -> Iterator[Proof | TableProbe]:
     directive, way, cells = addresses.directive, leg[:pick], _row_of(leg[pick])
     steps: Proof = tuple(each.step for each in way if not isinstance(each.step, s.Read))
     page, finders = way[-1].source.after, names(leg[pick].step)
@@ -139,21 +139,21 @@ def _in_its_row(
         if after.get(name, text) != text and _is_a_state(after[name]) and not directive.known(after[name])
     }
     if renamed := next((entered[name] for name in keys if name in entered), None):
-        search = Maker(addresses).make(search_on(page, "\0", later, addresses))
+        search = StepBuilder(addresses).make(search_on(page, "\0", later, addresses))
         steps, key = tuple(_searching_for(each.step, renamed) for each in search), renamed
     expected = changed | entered if changed or _merely_saves(leg) else {}
     if expected and steps:
         yield (*steps, _expect(key, keys | expected))
     # A state that follows from a param would be another with another value.
     elif states and not after and not renamed and not any(map(names, entries.values())):
-        yield Survey(steps, keys, states)
+        yield TableProbe(steps, keys, states)
 
 
 def _is_a_state(text: str) -> bool:
     return not (looks_like_data(text) or _A_TIME.search(text)) and 0 < len(text.split()) < 4
 
 
-def _row_in(pages: Sequence[Page], keys: dict[str, str]) -> dict[str, str]:
+def _row_in(pages: Sequence[PageSnapshot], keys: dict[str, str]) -> dict[str, str]:
     tables = (table for page in reversed(pages) for table in page.tables)
     rows = (dict(zip(table.columns, row, strict=False)) for table in tables for row in table.rows)
     return next((row for row in rows if keys.items() <= row.items()), {})
@@ -165,7 +165,7 @@ def _searching_for(step: s.Action, template: str) -> s.Action:
     return step.model_copy(update={"text": template}) if isinstance(step, s.Fill) else step
 
 
-def _in_its_form(leg: Sequence[Made], addresses: Addresses) -> Iterator[Proof]:
+def _in_its_form(leg: Sequence[BuiltStep], addresses: Addresses) -> Iterator[Proof]:
     """Opens the record again, where its form shows what it holds."""
     first = next((at for at, each in enumerate(leg) if each.source.enters), 0)
     way, form = leg[:first], leg[first:]
@@ -181,7 +181,9 @@ def _in_its_form(leg: Sequence[Made], addresses: Addresses) -> Iterator[Proof]:
         yield (*(each.step for each in way if not isinstance(each.step, s.Read)), s.Expect(checks=checks))
 
 
-def _in_a_new_row(leg: Sequence[Made], pages: Sequence[Page], addresses: Addresses) -> Iterator[Proof]:
+def _in_a_new_row(
+    leg: Sequence[BuiltStep], pages: Sequence[PageSnapshot], addresses: Addresses
+) -> Iterator[Proof]:
     entries = _entries(leg, addresses)
     given = {
         value.name for value in addresses.directive.values if value.param and value.param.default is None
@@ -191,7 +193,9 @@ def _in_a_new_row(leg: Sequence[Made], pages: Sequence[Page], addresses: Address
         for table in page.tables:
             row = {name: entries[slug(name)] for name in table.columns if slug(name) in entries}
             keys = [name for name, text in row.items() if names(text) & given]
-            search = [each.step for each in Maker(addresses).make(search_on(page, "\0", pages, addresses))]
+            search = [
+                each.step for each in StepBuilder(addresses).make(search_on(page, "\0", pages, addresses))
+            ]
             texts = [row[name] for name in keys if slug(name) in typed]
             if not (search and texts):
                 continue

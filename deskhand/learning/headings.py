@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from deskhand.learning.directive import SMALL_WORDS, Directive, Value, slug
-from deskhand.learning.steps import Made
+from deskhand.learning.steps import BuiltStep
 from deskhand.learning.targets import remainder
-from deskhand.learning.trail import Footprint
+from deskhand.learning.trail import RecordedAction
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import names
 
@@ -18,7 +18,7 @@ _CONDITION = re.compile(
 )
 
 
-def require_followed(directive: Directive, used: set[str], made: Sequence[Made]) -> None:
+def require_followed(directive: Directive, used: set[str], made: Sequence[BuiltStep]) -> None:
     """The playbook will be taken for this directive, so it must do all that the directive says."""
     if condition := _CONDITION.search(remainder(directive.pattern(used))):
         directive.faults.append(
@@ -43,7 +43,7 @@ def patterns_for(pattern: str, values: Sequence[Value]) -> tuple[str, ...]:
     )
 
 
-def name_for(pattern: str, path: Sequence[Footprint]) -> str:
+def name_for(pattern: str, path: Sequence[RecordedAction]) -> str:
     text = (
         re.sub(r"https?://\S+", "", remainder(pattern))
         or next(iter(path[-1].before.headings), "")

@@ -7,7 +7,7 @@ from itertools import count
 from deskhand.guardrails.intent.deeds import words_of
 from deskhand.learning.addresses import SEARCH_KEY, Addresses
 from deskhand.learning.directive import Directive, Value, amount_of, looks_like_data, slug
-from deskhand.learning.steps import Made
+from deskhand.learning.steps import BuiltStep
 from deskhand.learning.trail import Sent
 from deskhand.learning.writes import writes_of
 from deskhand.playbooks.playbook import WriteRule
@@ -27,7 +27,9 @@ def pattern_of(sent: Sent, addresses: Addresses) -> RequestPattern:
     return RequestPattern(method=write.method, url=addresses.pattern(write.url), operation=operation)
 
 
-def rules_for(made: Sequence[Made], dropped: Sequence[Sent], addresses: Addresses) -> tuple[WriteRule, ...]:
+def rules_for(
+    made: Sequence[BuiltStep], dropped: Sequence[Sent], addresses: Addresses
+) -> tuple[WriteRule, ...]:
     """`dropped` are the page's own writes from steps that were left out. They may come again."""
     counted: list[WriteRule] = []
     own = [pattern_of(sent, addresses) for sent in dropped]
@@ -54,7 +56,7 @@ def rules_for(made: Sequence[Made], dropped: Sequence[Sent], addresses: Addresse
 
 
 def _chosen_records(
-    sent: Sent, made: Sequence[Made], named: dict[str, str], addresses: Addresses
+    sent: Sent, made: Sequence[BuiltStep], named: dict[str, str], addresses: Addresses
 ) -> dict[str, str]:
     """A list of records sends an id that no param has. So its step is made to store that, for the rule."""
     taken = {value.name for value in addresses.directive.values} | stored_names(each.step for each in made)
@@ -82,7 +84,7 @@ def _chosen_records(
     return body
 
 
-def _carrying(sent: Sent, made: Sequence[Made], directive: Directive) -> dict[str, str]:
+def _carrying(sent: Sent, made: Sequence[BuiltStep], directive: Directive) -> dict[str, str]:
     fields = {name: texts[0] for name, texts in sent.write.fields.items() if len(set(texts)) == 1}
     fields = {name: text for name, text in fields.items() if not SEARCH_KEY.fullmatch(name)}
     used = names([each.step for each in made])
@@ -102,7 +104,7 @@ def _carrying(sent: Sent, made: Sequence[Made], directive: Directive) -> dict[st
     return body
 
 
-def _field_for(value: Value, fields: dict[str, str], made: Sequence[Made]) -> str | None:
+def _field_for(value: Value, fields: dict[str, str], made: Sequence[BuiltStep]) -> str | None:
     """An amount may equal another field by chance, so a short value must be in a field that is its own."""
     if value.kind == "file" or (value.param and value.param.default is not None):
         return None

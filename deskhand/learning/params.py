@@ -14,14 +14,14 @@ from deskhand.learning.directive import (
     param_for,
     whole_words,
 )
-from deskhand.learning.trail import Control, Footprint
+from deskhand.learning.trail import Control, RecordedAction
 from deskhand.playbooks.playbook import Param
 from deskhand.playbooks.steps import Download, Fill, Open, Request, Select, Upload
 
 _LABELLED = re.compile(r"([^\W\d]+) #?(\S*\d\S*)")
 
 
-def find_values(path: Sequence[Footprint], directive: Directive) -> None:
+def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
     """The surest claim on a part of the directive comes first: what was typed whole into a form."""
     typed = [each for each in path if each.text and not (each.searches or isinstance(each.action, Select))]
     made = {each.value for each in path if isinstance(each.action, Download)}
@@ -47,7 +47,7 @@ def find_values(path: Sequence[Footprint], directive: Directive) -> None:
             directive.claim(atom, "id" if looks_like_data(atom) else "name", entered=False)
 
 
-def take_all_entries(path: Sequence[Footprint], directive: Directive) -> None:
+def take_all_entries(path: Sequence[RecordedAction], directive: Directive) -> None:
     """With no directive to say which are values, each text that was typed is one, and each record."""
     for each in path:
         control, text = each.control, each.text
@@ -64,17 +64,17 @@ def take_all_entries(path: Sequence[Footprint], directive: Directive) -> None:
                 directive.add(key, control.row.cells[key], param_for(control.row.cells[key]))
 
 
-def _column_with(text: str, path: Sequence[Footprint]) -> str:
+def _column_with(text: str, path: Sequence[RecordedAction]) -> str:
     rows = (each.control.row for each in path if each.control and each.control.row)
     return next((name for row in rows for name, cell in row.cells.items() if cell == text), "")
 
 
-def label_of(footprint: Footprint) -> str:
+def label_of(footprint: RecordedAction) -> str:
     control = footprint.control
     return (control.name or control.field) if control and footprint.enters else ""
 
 
-def _is_part_of_next(typed: Footprint, path: Sequence[Footprint]) -> bool:
+def _is_part_of_next(typed: RecordedAction, path: Sequence[RecordedAction]) -> bool:
     """The first letters of a suggestion that was then clicked."""
     after = path[path.index(typed) + 1 :][:1]
     return bool(after and not after[0].enters and completes(typed.text or "", after[0].name))
@@ -118,7 +118,7 @@ def _names_of_record(control: Control, directive: Directive) -> Iterator[tuple[s
         yield control.name, "name"
 
 
-def _searched(footprint: Footprint) -> Iterator[str]:
+def _searched(footprint: RecordedAction) -> Iterator[str]:
     action = footprint.action
     if isinstance(action, Fill) and action.text:
         yield action.text
@@ -126,7 +126,7 @@ def _searched(footprint: Footprint) -> Iterator[str]:
         yield from (text for key, text in parse_qsl(urlsplit(action.url).query) if SEARCH_KEY.fullmatch(key))
 
 
-def _texts(footprint: Footprint) -> list[str]:
+def _texts(footprint: RecordedAction) -> list[str]:
     action, control = footprint.action, footprint.control
     texts = [footprint.text or "", footprint.name, *(control.item if control else ())]
     if isinstance(action, Open | Request):

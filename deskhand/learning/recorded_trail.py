@@ -9,7 +9,7 @@ from pydantic import JsonValue, TypeAdapter
 from deskhand.core.base_model import Model
 from deskhand.guardrails.intent.deeds import is_id, segments_of
 from deskhand.guardrails.writes.types import Answer, Write
-from deskhand.learning.trail import LONGEST_TRAIL, Control, Footprint, Page, Sent, opening
+from deskhand.learning.trail import LONGEST_TRAIL, Control, PageSnapshot, RecordedAction, Sent, opening
 from deskhand.playbooks.steps import Action, Click, Download, Fill, Press
 
 _CHANGES = re.compile(
@@ -18,14 +18,14 @@ _CHANGES = re.compile(
 )
 
 
-class Told(Model):
+class PageEvent(Model):
     """A page can send anything here, so all of it is checked."""
 
     type: Literal["action", "page", "dialog", "undo", "closing", "leaving", "back"]
     action: dict[str, JsonValue] = {}
     control: Control | None = None
     to: Control | None = None
-    page: Page = Page()
+    page: PageSnapshot = PageSnapshot()
     replaces: int = 0
     value: str | None = None
     arrival: str | None = None
@@ -49,8 +49,8 @@ def may_write_by_get(url: str, clicked: Control | None) -> bool:
 
 @dataclass
 class Notebook:
-    trail: list[Footprint] = field(default_factory=list)
-    pages: dict[int, Page] = field(default_factory=dict)
+    trail: list[RecordedAction] = field(default_factory=list)
+    pages: dict[int, PageSnapshot] = field(default_factory=dict)
     _leaving: set[int] = field(default_factory=set)
     _opener: int = 0
     """The tab to which the last action's own tab gives way if it closes."""
@@ -59,7 +59,7 @@ class Notebook:
     def is_full(self) -> bool:
         return len(self.trail) > LONGEST_TRAIL
 
-    def hear(self, told: Told, *, opened_by_page: bool = False) -> None:
+    def hear(self, told: PageEvent, *, opened_by_page: bool = False) -> None:
         tab, inner = told.tab, told.inner
         page = told.page.model_copy(update={"tab": tab})
         match told.type:
@@ -72,7 +72,7 @@ class Notebook:
             case "leaving" if not (inner or told.stays):
                 self._leaving.add(tab)
             case "back" if tab in self.pages:
-                self.trail.append(Footprint(kind="back", before=self.pages[tab], after=self.pages[tab]))
+                self.trail.append(RecordedAction(kind="back", before=self.pages[tab], after=self.pages[tab]))
             case "undo" if (
                 self.trail and isinstance(self.trail[-1].action, Click) and not self.trail[-1].sent
             ):
@@ -113,14 +113,14 @@ class Notebook:
     def amend(self, **changes: object) -> None:
         self.trail[-1] = self.trail[-1].model_copy(update=changes)
 
-    def _acted(self, told: Told, before: Page) -> None:
+    def _acted(self, told: PageEvent, before: PageSnapshot) -> None:
         action: Action = TypeAdapter(Action).validate_python({"target": (), "to": (), **told.action})
         while told.replaces > 0 and self.trail and isinstance(self.trail[-1].action, Click):
             if self.trail[-1].sent or self.trail[-1].moved:
                 break
             self.trail.pop()
             told = told.model_copy(update={"replaces": told.replaces - 1})
-        last = self.trail[-1] if self.trail else Footprint()
+        last = self.trail[-1] if self.trail else RecordedAction()
         same = last.control and told.control and last.control.key == told.control.key
         if same and isinstance(action, Fill) and isinstance(last.action, Fill):
             self.amend(action=action)
@@ -128,21 +128,21 @@ class Notebook:
         after = self.pages.get(before.tab, before)
         self._leaving.discard(before.tab)
         self.trail.append(
-            Footprint(
+            RecordedAction(
                 action=action, control=told.control, to=told.to, before=before, after=after, value=told.value
             )
         )
 
-    def _saw(self, page: Page, arrival: str | None, opened_by_page: bool) -> None:
+    def _saw(self, page: PageSnapshot, arrival: str | None, opened_by_page: bool) -> None:
         old, self.pages[page.tab] = self.pages.get(page.tab), page
         last = self.trail[-1] if self.trail else None
         by_page = page.tab in self._leaving if old else opened_by_page or self._links_to(page)
         if arrival:
             self._leaving.discard(page.tab)
         if not last:
-            self.trail.append(Footprint(kind="look", before=page, after=page))
+            self.trail.append(RecordedAction(kind="look", before=page, after=page))
         elif arrival == "back_forward" and old:
-            self.trail.append(Footprint(kind="back", before=old, after=page))
+            self.trail.append(RecordedAction(kind="back", before=old, after=page))
         elif arrival and not by_page and not (old and old.document == page.document):
             self.trail.append(opening(page))
         elif not old:
@@ -152,19 +152,19 @@ class Notebook:
             kept = last.after.messages if last.after.document == page.document else ()
             self.amend(after=page.model_copy(update={"messages": tuple(dict.fromkeys(kept + page.messages))}))
 
-    def _links_to(self, page: Page) -> bool:
+    def _links_to(self, page: PageSnapshot) -> bool:
         """A link that was opened in a new tab on purpose has no opener."""
-        last = self.trail[-1] if self.trail else Footprint()
+        last = self.trail[-1] if self.trail else RecordedAction()
         return bool(last.control and last.control.href and not last.moved)
 
-    def _saw_frame(self, frame: Page) -> None:
+    def _saw_frame(self, frame: PageSnapshot) -> None:
         if self.trail and (after := self.trail[-1].after).tab == frame.tab:
             messages = tuple(dict.fromkeys(after.messages + frame.messages))
             self.amend(
                 after=after.model_copy(update={"messages": messages, "values": frame.values | after.values})
             )
 
-    def _answered_dialog(self, told: Told) -> None:
+    def _answered_dialog(self, told: PageEvent) -> None:
         last = self.trail[-1]
         if not told.accepted and not last.sent:
             self.amend(failed=True)

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from deskhand.learning.addresses import SEARCH_KEY, Addresses
 from deskhand.learning.directive import Directive, looks_like_data, same_text, slug, whole_words
 from deskhand.learning.sources import names_record
-from deskhand.learning.trail import Control, Footprint, Page, Row, Way, opening
+from deskhand.learning.trail import Control, PageSnapshot, RecordedAction, TableRow, TestedTarget, opening
 from deskhand.learning.writes import has_effect
 from deskhand.playbooks.steps import Click, Fill, Hover, Locator, Open, Press, Tick
 from deskhand.playbooks.values import names
@@ -16,9 +16,9 @@ from deskhand.playbooks.values import names
 _COUNTED = re.compile(r"(\d[\d,.]*) \D+|\D+ \((\d[\d,.]*)\)")
 
 
-def legs(path: Sequence[Footprint]) -> list[list[Footprint]]:
+def legs(path: Sequence[RecordedAction]) -> list[list[RecordedAction]]:
     """Each ends with a step that has an effect. What follows the last of those is no part of the job."""
-    found: list[list[Footprint]] = [[]]
+    found: list[list[RecordedAction]] = [[]]
     for each in path:
         found[-1].append(each)
         if has_effect(each):
@@ -35,14 +35,14 @@ def is_counter(control: Control | None, directive: Directive) -> bool:
     return bool(count and not directive.says(count))
 
 
-def with_counters_opened(leg: Sequence[Footprint], directive: Directive) -> list[Footprint]:
+def with_counters_opened(leg: Sequence[RecordedAction], directive: Directive) -> list[RecordedAction]:
     """Each is opened by its address. One with an id in it is still held to be that of one record."""
 
-    def only_leads_to_a_list(each: Footprint) -> bool:
+    def only_leads_to_a_list(each: RecordedAction) -> bool:
         follows = isinstance(each.action, Click) and each.before.url != each.after.url
         return follows and not has_effect(each) and is_counter(each.control, directive)
 
-    found: list[Footprint] = []
+    found: list[RecordedAction] = []
     for each in leg:
         if only_leads_to_a_list(each):
             found = [] if all(map(_is_a_mere_way, found)) else found
@@ -51,7 +51,7 @@ def with_counters_opened(leg: Sequence[Footprint], directive: Directive) -> list
     return found
 
 
-def _is_a_mere_way(footprint: Footprint) -> bool:
+def _is_a_mere_way(footprint: RecordedAction) -> bool:
     """It chose no record, so the address that follows cannot depend on it."""
     control = footprint.control
     if isinstance(footprint.action, Open):
@@ -61,7 +61,7 @@ def _is_a_mere_way(footprint: Footprint) -> bool:
     )
 
 
-def with_shortcuts(leg: Sequence[Footprint], addresses: Addresses) -> list[Footprint]:
+def with_shortcuts(leg: Sequence[RecordedAction], addresses: Addresses) -> list[RecordedAction]:
     """Opens the last page whose address holds for any record, in place of the clicks that led there."""
     for at in reversed(range(len(leg) - 1)):
         each = leg[at]
@@ -76,22 +76,24 @@ def with_shortcuts(leg: Sequence[Footprint], addresses: Addresses) -> list[Footp
     return list(leg)
 
 
-def _said_in(steps: Sequence[Footprint]) -> list[str]:
+def _said_in(steps: Sequence[RecordedAction]) -> list[str]:
     return [text for each in steps for text in (each.text or "", each.name, *_cells(each))]
 
 
-def _cells(footprint: Footprint) -> list[str]:
+def _cells(footprint: RecordedAction) -> list[str]:
     control = footprint.control
     return [*control.row.cells.values()] if control and control.row and not control.menu else []
 
 
-def _only_leads_on(footprint: Footprint) -> bool:
+def _only_leads_on(footprint: RecordedAction) -> bool:
     if isinstance(footprint.action, Fill) and footprint.action.text:
         return footprint.searches
     return footprint.kind == "unnamed" or isinstance(footprint.action, Open | Click | Press | Hover | Fill)
 
 
-def search_on(page: Page, text: str, pages: Sequence[Page], addresses: Addresses) -> list[Footprint]:
+def search_on(
+    page: PageSnapshot, text: str, pages: Sequence[PageSnapshot], addresses: Addresses
+) -> list[RecordedAction]:
     """The steps that search the page's list for the text, if it has a search."""
     path = urlsplit(page.url)._replace(query="", fragment="")
     seen = (
@@ -113,13 +115,15 @@ def search_on(page: Page, text: str, pages: Sequence[Page], addresses: Addresses
     return [opening(page), *_typed_search(page, text)]
 
 
-def _typed_search(page: Page, text: str) -> list[Footprint]:
-    box = Control(key="search", searches=True, ways=(Way(locator=Locator(name=page.search_box)),))
+def _typed_search(page: PageSnapshot, text: str) -> list[RecordedAction]:
+    box = Control(key="search", searches=True, ways=(TestedTarget(locator=Locator(name=page.search_box)),))
     actions = Fill(target=(), text=text), Press(key="Enter")
-    return [Footprint(action=each, control=box, before=page, after=page) for each in actions]
+    return [RecordedAction(action=each, control=box, before=page, after=page) for each in actions]
 
 
-def with_search(leg: Sequence[Footprint], pages: Sequence[Page], addresses: Addresses) -> list[Footprint]:
+def with_search(
+    leg: Sequence[RecordedAction], pages: Sequence[PageSnapshot], addresses: Addresses
+) -> list[RecordedAction]:
     """Reaches the record by a search, where it was found by paging or luck, or opened by its id."""
     directive = addresses.directive
     for at, each in enumerate(leg):
@@ -153,7 +157,7 @@ def _term(cell: str, directive: Directive) -> str:
     return cell if cell in directive.text else next(atoms, cell)
 
 
-def _has_searched(steps: Sequence[Footprint], key: str) -> bool:
+def _has_searched(steps: Sequence[RecordedAction], key: str) -> bool:
     asked = [
         text for key, text in parse_qsl(urlsplit(steps[-1].after.url).query) if SEARCH_KEY.fullmatch(key)
     ]
@@ -164,7 +168,9 @@ def _has_searched(steps: Sequence[Footprint], key: str) -> bool:
     )
 
 
-def _ways_to(record: Page, pages: Sequence[Page], addresses: Addresses) -> Iterator[list[Footprint]]:
+def _ways_to(
+    record: PageSnapshot, pages: Sequence[PageSnapshot], addresses: Addresses
+) -> Iterator[list[RecordedAction]]:
     """Through a list that the trail has seen, whose rows link to pages like this one."""
     keys = {
         slug(name): text for name, text in record.values.items() if names_record(text, addresses.directive)
@@ -183,15 +189,15 @@ def _ways_to(record: Page, pages: Sequence[Page], addresses: Addresses) -> Itera
             own = next((name for name, text in first.items() if same_text(link, text)), link)
             control = Control(
                 key="link",
-                ways=(Way(locator=Locator(name=key)),) if own == column else (),
-                row=Row(cells={column: key}, locators=(Locator(name=own),)),
+                ways=(TestedTarget(locator=Locator(name=key)),) if own == column else (),
+                row=TableRow(cells={column: key}, locators=(Locator(name=own),)),
             )
             if search := search_on(page, key, pages, addresses):
-                click = Footprint(action=Click(target=()), control=control, before=page, after=record)
+                click = RecordedAction(action=Click(target=()), control=control, before=page, after=record)
                 yield [*search, click]
 
 
-def with_own_box(leg: Sequence[Footprint], directive: Directive) -> list[Footprint]:
+def with_own_box(leg: Sequence[RecordedAction], directive: Directive) -> list[RecordedAction]:
     """`Select all` over a search's one result would take in others where a search has several."""
     found = list(leg)
     for at, each in enumerate(leg[1:], 1):
@@ -200,6 +206,6 @@ def with_own_box(leg: Sequence[Footprint], directive: Directive) -> list[Footpri
         if ticks_all and tables and each.control and not each.control.row:
             cells = dict(zip(tables[0].columns, tables[0].rows[0], strict=False))
             if keys := {name: text for name, text in cells.items() if name and names_record(text, directive)}:
-                row = Row(cells=keys, locators=(Locator(role="checkbox"),))
+                row = TableRow(cells=keys, locators=(Locator(role="checkbox"),))
                 found[at] = each.model_copy(update={"control": Control(key="box", row=row)})
     return found

@@ -12,7 +12,7 @@ from deskhand.learning.directive import Directive, looks_like_data, slug
 from deskhand.learning.may_write import pattern_of
 from deskhand.learning.targets import aim_at
 from deskhand.learning.tidying import actions_in, without_dead_ends
-from deskhand.learning.trail import Footprint
+from deskhand.learning.trail import RecordedAction
 from deskhand.learning.writes import is_background, is_bad, is_noise, new_messages, was_refused
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.site import Login, RequestPattern, RequestRules, Site
@@ -24,12 +24,12 @@ _ACCOUNT = re.compile(r"user|e.?mail|login|account", re.IGNORECASE)
 _CODE = re.compile(r"\d{4,8}")
 
 
-def types_password(footprint: Footprint) -> bool:
+def types_password(footprint: RecordedAction) -> bool:
     control = footprint.control
     return isinstance(footprint.action, s.Fill) and bool(control and control.type == "password")
 
 
-def split_login(trail: Sequence[Footprint]) -> tuple[list[Footprint], list[Footprint]]:
+def split_login(trail: Sequence[RecordedAction]) -> tuple[list[RecordedAction], list[RecordedAction]]:
     """The sign-in that the trail begins with, if it does, and the job."""
     first = next((at for at, each in enumerate(trail) if types_password(each)), None)
     if first is None:
@@ -40,12 +40,12 @@ def split_login(trail: Sequence[Footprint]) -> tuple[list[Footprint], list[Footp
     if len(entries) > 3 or wrote or any(map(_SIGN_OUT.search, trail[first].after.menu)):
         return [], list(trail)
     end = next((at + 1 for at in range(first, len(trail)) if not trail[at].after.password), len(trail))
-    job = [Footprint(kind="look", before=trail[end - 1].after, after=trail[end - 1].after), *trail[end:]]
+    job = [RecordedAction(kind="look", before=trail[end - 1].after, after=trail[end - 1].after), *trail[end:]]
     return list(trail[:end]), job
 
 
 def login_from(
-    trail: Sequence[Footprint], job: Sequence[Footprint], site_url: str
+    trail: Sequence[RecordedAction], job: Sequence[RecordedAction], site_url: str
 ) -> tuple[Login, dict[str, str]]:
     """Also gives what was typed as plain text, such as the user's name, by the secret that stands for it."""
     addresses, typed = Addresses(site_url, Directive()), dict[str, str]()
@@ -86,11 +86,11 @@ def login_from(
     return Login(steps=tuple(steps), signed_in_when=_sign_of_login(trail, job)), typed
 
 
-def _field(footprint: Footprint) -> str:
+def _field(footprint: RecordedAction) -> str:
     return f"{footprint.control.field} {footprint.control.type}" if footprint.control else ""
 
 
-def _sign_of_login(trail: Sequence[Footprint], job: Sequence[Footprint]) -> str | None:
+def _sign_of_login(trail: Sequence[RecordedAction], job: Sequence[RecordedAction]) -> str | None:
     outside = " ".join(text for each in trail[:-1] for text in (*each.after.menu, *each.after.headings))
     menus = [each.after.menu for each in job if each.after.menu]
     texts = [t for t in trail[-1].after.menu if t.casefold() not in outside.casefold() and len(t) > 3]
@@ -99,14 +99,14 @@ def _sign_of_login(trail: Sequence[Footprint], job: Sequence[Footprint]) -> str 
     return found and literal(found.capitalize() if found.isupper() else found)
 
 
-def refusals_in(job: Sequence[Footprint]) -> tuple[str, ...]:
+def refusals_in(job: Sequence[RecordedAction]) -> tuple[str, ...]:
     """The first line of each complaint that a form came back with."""
     firsts = (next(filter(is_bad, new_messages(each)), None) for each in job if was_refused(each))
     texts = (re.sub(r"s? below\W*$|\W+$", "", each.parts[0]) for each in firsts if each)
     return tuple(dict.fromkeys(literal(text) for text in texts if text and not looks_like_data(text)))
 
 
-def suggested_rules(job: Sequence[Footprint], site: Site) -> RequestRules:
+def suggested_rules(job: Sequence[RecordedAction], site: Site) -> RequestRules:
     """Only a request whose own name says so, or that a page sends as it opens, is taken for harmless."""
     addresses = Addresses(site.url, Directive())
     rules: dict[str, list[RequestPattern]] = {"reads": [], "noise": [], "writes": []}

@@ -14,11 +14,18 @@ from deskhand.learning.directive import (
     slug,
     whole_words,
 )
-from deskhand.learning.trail import Control, Footprint, Page, Row, Table, Way
+from deskhand.learning.trail import (
+    Control,
+    PageSnapshot,
+    RecordedAction,
+    TableRow,
+    TableSnapshot,
+    TestedTarget,
+)
 from deskhand.playbooks.steps import Fill, Locator, Read, ReadTable, Select
 
 
-def rows_named(page: Page, directive: Directive) -> Iterator[tuple[Table, Row]]:
+def rows_named(page: PageSnapshot, directive: Directive) -> Iterator[tuple[TableSnapshot, TableRow]]:
     """The rows that have a value of the directive, or the only row."""
     for table in page.tables:
         for at, texts in enumerate(table.rows):
@@ -28,7 +35,7 @@ def rows_named(page: Page, directive: Directive) -> Iterator[tuple[Table, Row]]:
                 tuple(name for name in cells if other.get(name) == cells[name])
                 for other in (*others[:at], *others[at + 1 :])
             )
-            row = Row(cells=cells, twins=twins)
+            row = TableRow(cells=cells, twins=twins)
             if row.is_known_by([name for name, text in cells.items() if names_record(text, directive)]):
                 yield table, row
 
@@ -39,10 +46,10 @@ def names_record(text: str, directive: Directive) -> bool:
     return directive.says(text) and (looks_like_data(text) or " " in text or text[:1].isupper())
 
 
-def _shown(page: Page, directive: Directive) -> Iterator[tuple[str, str, Control]]:
+def _shown(page: PageSnapshot, directive: Directive) -> Iterator[tuple[str, str, Control]]:
     """Each value that a `read` could find again, with its name."""
     for name, text in page.values.items():
-        yield name, text, Control(key=name, name=name, ways=(Way(locator=Locator(name=name)),))
+        yield name, text, Control(key=name, name=name, ways=(TestedTarget(locator=Locator(name=name)),))
     for _, row in rows_named(page, directive):
         for name, text in row.cells.items():
             aimed = row.model_copy(update={"locators": (Locator(name=name),)})
@@ -54,13 +61,13 @@ def _equal(wanted: str, shown: str) -> bool:
     return same_text(wanted, shown) or (amount is not None and amount == amount_of(shown))
 
 
-def _reading(page: Page, control: Control, name: str, text: str) -> Footprint:
-    return Footprint(
+def _reading(page: PageSnapshot, control: Control, name: str, text: str) -> RecordedAction:
+    return RecordedAction(
         action=Read(target=(), store_as=name), control=control, before=page, after=page, value=text
     )
 
 
-def _insert_read(actions: list[Footprint], end: int, text: str, name: str, directive: Directive) -> bool:
+def _insert_read(actions: list[RecordedAction], end: int, text: str, name: str, directive: Directive) -> bool:
     """After the latest action before `end` whose page showed the text. A caption like `name` comes first."""
     found = [
         (slug(label) in slug(name) or slug(name) in slug(label), at, label, shown, control)
@@ -77,11 +84,11 @@ def _insert_read(actions: list[Footprint], end: int, text: str, name: str, direc
     return True
 
 
-def _was_entered(actions: Sequence[Footprint], text: str) -> bool:
+def _was_entered(actions: Sequence[RecordedAction], text: str) -> bool:
     return any(each.text == text and each.after.document == actions[-1].after.document for each in actions)
 
 
-def with_reads_for_entries(actions: Sequence[Footprint], directive: Directive) -> list[Footprint]:
+def with_reads_for_entries(actions: Sequence[RecordedAction], directive: Directive) -> list[RecordedAction]:
     found = list(actions)
     for each in actions:
         text, control = each.text, each.control
@@ -106,8 +113,8 @@ def with_reads_for_entries(actions: Sequence[Footprint], directive: Directive) -
 
 
 def with_reads_for_answer(
-    actions: Sequence[Footprint], data: Mapping[str, JsonValue], summary: str, directive: Directive
-) -> tuple[list[Footprint], list[str]]:
+    actions: Sequence[RecordedAction], data: Mapping[str, JsonValue], summary: str, directive: Directive
+) -> tuple[list[RecordedAction], list[str]]:
     """Also gives the names in `data` that no page showed: the model worked them out, or made them up."""
     found, missing = list(actions), []
     read = {each.action.store_as for each in actions if isinstance(each.action, Read)}
@@ -126,14 +133,14 @@ def with_reads_for_answer(
     return found, missing
 
 
-def _name_table(actions: list[Footprint], rows: list[JsonValue], name: str) -> bool:
+def _name_table(actions: list[RecordedAction], rows: list[JsonValue], name: str) -> bool:
     for at, each in reversed([*enumerate(actions)]):
         if isinstance(each.action, ReadTable) and not each.action.store_as:
             if each.value not in (None, str(len(rows))):
                 return False  # The model has chosen among the rows.
             actions[at] = each.doing(each.action.model_copy(update={"store_as": name}))
             return True
-    page = actions[-1].after if actions else Page()
+    page = actions[-1].after if actions else PageSnapshot()
     for table in page.tables:
         first = rows[0] if rows and table.count == len(rows) and table.rows else None
         wanted = [str(each) for each in (first.values() if isinstance(first, dict) else [first])]
@@ -141,12 +148,12 @@ def _name_table(actions: list[Footprint], rows: list[JsonValue], name: str) -> b
         columns = [next((key for key in cells if key and _equal(text, cells[key])), "") for text in wanted]
         if first is not None and all(columns):
             step = ReadTable(columns=tuple(dict.fromkeys(columns)), store_as=name)
-            actions.append(Footprint(action=step, before=page, after=page))
+            actions.append(RecordedAction(action=step, before=page, after=page))
             return True
     return False
 
 
-def _read_what_is_asked(actions: list[Footprint], summary: str, directive: Directive) -> None:
+def _read_what_is_asked(actions: list[RecordedAction], summary: str, directive: Directive) -> None:
     """An answer in words alone: the values that it quotes, under captions that the directive asks for."""
     asked: dict[str, str] = {}
     for each in actions:

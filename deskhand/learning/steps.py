@@ -18,8 +18,8 @@ from deskhand.learning.directive import (
     whole_words,
 )
 from deskhand.learning.params import label_of
-from deskhand.learning.targets import Aim, aim_at, remainder
-from deskhand.learning.trail import Control, Footprint, Page
+from deskhand.learning.targets import ChosenTarget, aim_at, remainder
+from deskhand.learning.trail import Control, PageSnapshot, RecordedAction
 from deskhand.learning.writes import creates, has_effect, writes_of
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Param
@@ -34,25 +34,25 @@ _BY_JUDGEMENT = re.compile(
 
 
 @dataclass
-class Made:
+class BuiltStep:
     step: s.Action
-    source: Footprint
+    source: RecordedAction
     picks: bool = False
     fixed: str | None = None
 
 
 @dataclass
-class Maker:
+class StepBuilder:
     addresses: Addresses
     may_add_params: bool = True
-    made: list[Made] = field(default_factory=list)
+    made: list[BuiltStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
     def directive(self) -> Directive:
         return self.addresses.directive
 
-    def make(self, path: Sequence[Footprint]) -> list[Made]:
+    def make(self, path: Sequence[RecordedAction]) -> list[BuiltStep]:
         for at, each in enumerate(path):
             if each.action is None or each.kind == "unnamed":
                 self.directive.faults.append(
@@ -63,7 +63,7 @@ class Maker:
                 self._add(each, each.action, path[at + 1 :])
         return self.made
 
-    def _changes_nothing(self, footprint: Footprint) -> bool:
+    def _changes_nothing(self, footprint: RecordedAction) -> bool:
         """It gave a field the record's own value again."""
         control, text = footprint.control, footprint.text
         if not (control and text and footprint.enters) or control.value != text or writes_of(footprint):
@@ -72,20 +72,20 @@ class Maker:
             return any(each.picks and known.name in names(each.step) for each in self.made)
         return text[:5].casefold() not in self.directive.text.casefold()
 
-    def _hovers_by_chance(self, footprint: Footprint) -> bool:
+    def _hovers_by_chance(self, footprint: RecordedAction) -> bool:
         """Over what no value leads to. If the next step needs it after all, the dry run says so."""
         if not (isinstance(footprint.action, s.Hover) and footprint.control):
             return False
         aim = aim_at(footprint.control, self.addresses, searched=True)
         return not aim or bool(aim.fixed and not self.directive.says(aim.fixed))
 
-    def _add(self, footprint: Footprint, action: s.Action, rest: Sequence[Footprint]) -> None:
-        aim = Aim(())
+    def _add(self, footprint: RecordedAction, action: s.Action, rest: Sequence[RecordedAction]) -> None:
+        aim = ChosenTarget(())
         changes: dict[str, object] = {"id": "", "checks": (), "timeout": None, "within": s.Within()}
         if isinstance(action, s.Open | s.Request):
             address = self.addresses.of(action.url if "//" in action.url else footprint.after.url)
             valued = bool(names(address.template.partition("?")[0]))
-            aim = Aim((), picks=valued, fixed=", ".join(address.ids) or None)
+            aim = ChosenTarget((), picks=valued, fixed=", ".join(address.ids) or None)
             changes["url"] = address.template
         elif hasattr(action, "target"):
             aim = self._aim(footprint, action, "control")
@@ -117,9 +117,9 @@ class Maker:
             case s.Request():
                 changes["json_body"] = self._json(footprint, action.json_body, "value")
                 changes["store_as"] = self._stored("answer", "") if action.method == "GET" else None
-        self.made.append(Made(action.model_copy(update=changes), footprint, aim.picks, aim.fixed))
+        self.made.append(BuiltStep(action.model_copy(update=changes), footprint, aim.picks, aim.fixed))
 
-    def _aim(self, footprint: Footprint, action: s.Action, which: str) -> Aim:
+    def _aim(self, footprint: RecordedAction, action: s.Action, which: str) -> ChosenTarget:
         control = getattr(footprint, which)
         searched = any(_searches(each) for each in since_last_open(self.made))
         chosen = bool(control) and _is_the_chosen_records(control, self.made)
@@ -130,7 +130,7 @@ class Maker:
             f"No name fits only the {what} of a {action.verb} step on {footprint.before.url}. "
             "Write that step by hand, with css or nth."
         )
-        return Aim((s.Locator(name=literal(control.name if control else "") or "?"),))
+        return ChosenTarget((s.Locator(name=literal(control.name if control else "") or "?"),))
 
     def _stored(self, name: str, text: str) -> str:
         if not self.may_add_params:  # In a repair, the playbook's later steps know it by this name.
@@ -143,7 +143,7 @@ class Maker:
         known = self.directive.known(name) or self._ask_for("file", name, Param(type="file"))
         return f"${{{known.name}}}" if known else literal(name)
 
-    def _json(self, footprint: Footprint, value: JsonValue, key: str) -> JsonValue:
+    def _json(self, footprint: RecordedAction, value: JsonValue, key: str) -> JsonValue:
         match value:
             case dict():
                 return {literal(name): self._json(footprint, each, name) for name, each in value.items()}
@@ -154,7 +154,9 @@ class Maker:
         template = self._entry(footprint, str(value), (), key)
         return template if names(template) or isinstance(value, str) else value
 
-    def _entry(self, footprint: Footprint, text: str, rest: Sequence[Footprint], label: str = "") -> str:
+    def _entry(
+        self, footprint: RecordedAction, text: str, rest: Sequence[RecordedAction], label: str = ""
+    ) -> str:
         directive, label = self.directive, label or label_of(footprint)
         if known := directive.known(text):
             return f"${{{known.name}}}"
@@ -171,7 +173,7 @@ class Maker:
             return f"${{{directive.add(label, text, Param(default=literal(text)), entered=True).name}}}"
         return template
 
-    def _may_be_the_records(self, text: str, footprint: Footprint) -> bool:
+    def _may_be_the_records(self, text: str, footprint: RecordedAction) -> bool:
         """Whether a text that the directive does not have could be right for this record alone."""
         control, values = footprint.control, self.directive.values
         if (control and control.options and not looks_like_data(text)) or text.strip() in ("", "0", "1"):
@@ -200,17 +202,17 @@ class Maker:
         return value
 
 
-def _uploaded_later(download: Footprint, rest: Sequence[Footprint]) -> str | None:
+def _uploaded_later(download: RecordedAction, rest: Sequence[RecordedAction]) -> str | None:
     again = any(isinstance(each.action, s.Upload) and each.text == download.value for each in rest)
     return download.value if again else None
 
 
-def _searches(made: Made) -> bool:
+def _searches(made: BuiltStep) -> bool:
     step = made.step
     return bool(names(step.url) if isinstance(step, s.Open) else made.source.searches and names(step))
 
 
-def _is_the_chosen_records(control: Control, made: Sequence[Made]) -> bool:
+def _is_the_chosen_records(control: Control, made: Sequence[BuiltStep]) -> bool:
     """It is on the page that a value led to, or in the menu that the last step opened in that value's row."""
     if not control.row:
         arrival = next((each for each in reversed(made) if each.source.moved), None)
@@ -224,16 +226,16 @@ def _is_the_chosen_records(control: Control, made: Sequence[Made]) -> bool:
     return bool(whole_words(control.name).search(now)) and not whole_words(control.name).search(before)
 
 
-def since_last_open(made: Sequence[Made]) -> Sequence[Made]:
+def since_last_open(made: Sequence[BuiltStep]) -> Sequence[BuiltStep]:
     return made[max((at for at, each in enumerate(made) if isinstance(each.step, s.Open)), default=0) :]
 
 
-def shows(page: Page, value: Value) -> bool:
+def shows(page: PageSnapshot, value: Value) -> bool:
     texts = (*page.headings, *page.values.values())
     return value.is_telling and any(whole_words(value.text).search(text) for text in texts)
 
 
-def require_unbound(made: Sequence[Made], directive: Directive, notes: list[str]) -> None:
+def require_unbound(made: Sequence[BuiltStep], directive: Directive, notes: list[str]) -> None:
     """A step that goes to the same record in every run is sound only as a folder on the way."""
     judged = _BY_JUDGEMENT.search(remainder(directive.pattern(_all(directive))))
     writes = any(writes_of(each.source) and not isinstance(each.step, s.Download) for each in made)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import Directive, looks_like_data, whole_words
-from deskhand.learning.trail import Control, Row, Way
+from deskhand.learning.trail import Control, TableRow, TestedTarget
 from deskhand.playbooks.steps import Locator, Target, Within
 from deskhand.playbooks.templates import literal, split
 from deskhand.playbooks.values import names
 
 
 @dataclass(frozen=True)
-class Aim:
+class ChosenTarget:
     target: Target
     within: Within = field(default_factory=Within)
     picks: bool = False
@@ -26,7 +26,9 @@ def remainder(template: str) -> str:
     return " ".join(part for part in split(template) if isinstance(part, str))
 
 
-def aim_at(control: Control, addresses: Addresses, *, searched: bool, chosen: bool = False) -> Aim | None:
+def aim_at(
+    control: Control, addresses: Addresses, *, searched: bool, chosen: bool = False
+) -> ChosenTarget | None:
     """`searched` says that a value has narrowed what the page lists.
 
     `chosen` says that the control is on the page, or in the menu, of a record that a value has picked.
@@ -47,27 +49,29 @@ def aim_at(control: Control, addresses: Addresses, *, searched: bool, chosen: bo
     if steady and not by_value and any(names(each) and len(remainder(each).split()) > 4 for each in cells):
         return steady[0]
     if row and row.cells and (found := _in_row(control, row, directive, by_value, searched)):
-        return Aim(found.target, found.within) if control.menu and found.fixed else found
+        return ChosenTarget(found.target, found.within) if control.menu and found.fixed else found
     if by_value:
-        return Aim(by_value[0].target, by_value[0].within, picks=True)
+        return ChosenTarget(by_value[0].target, by_value[0].within, picks=True)
     if not ways:
         return None
     way, aim = ways[0]
     is_record = control.ids or (looks_like_data(control.name) and addresses.of(control.href or "").ids)
     if is_record or way.within.region in control.item or (row and row.cells):
-        return Aim(aim.target, aim.within, fixed=way.within.region or next(iter(others), control.name))
+        return ChosenTarget(
+            aim.target, aim.within, fixed=way.within.region or next(iter(others), control.name)
+        )
     if not steady or steady[0] is aim:
         return aim
     # `Select all 429 orders` will have another count, unless the digits are part of its name.
     same_place = steady[0].within == aim.within and not steady[0].target[0].name
-    return Aim(aim.target + steady[0].target, aim.within) if same_place else steady[0]
+    return ChosenTarget(aim.target + steady[0].target, aim.within) if same_place else steady[0]
 
 
-def _templated(way: Way, control: Control, directive: Directive) -> Aim:
+def _templated(way: TestedTarget, control: Control, directive: Directive) -> ChosenTarget:
     region = way.within.region and directive.template(way.within.region, finds=True)
     is_field = bool(control.field) and not control.row and control.role != "checkbox"
     locator = _locator(way.locator, directive, is_data=not is_field)
-    return Aim((locator,), Within(dialog=way.within.dialog, region=region))
+    return ChosenTarget((locator,), Within(dialog=way.within.dialog, region=region))
 
 
 def _locator(locator: Locator, directive: Directive, *, is_data: bool) -> Locator:
@@ -85,8 +89,8 @@ def _is_steady(locator: Locator, record: list[str] | tuple[()]) -> bool:
 
 
 def _in_row(
-    control: Control, row: Row, directive: Directive, by_value: list[Aim], searched: bool
-) -> Aim | None:
+    control: Control, row: TableRow, directive: Directive, by_value: list[ChosenTarget], searched: bool
+) -> ChosenTarget | None:
     cells = {name: directive.template(text, finds=True) for name, text in row.cells.items()}
     entered = {value.name for value in directive.values if value.entered}
     valued = {
@@ -100,7 +104,7 @@ def _in_row(
     if control.role == "checkbox" and by_value and box and not looks_like_data(box) and row.is_known_by(keys):
         by_value, row = [], row.model_copy(update={"locators": (Locator(name=box),)})
     if by_value and names([*keys.values()]) <= names([by_value[0].target, by_value[0].within]):
-        return Aim(by_value[0].target, by_value[0].within, picks=True)
+        return ChosenTarget(by_value[0].target, by_value[0].within, picks=True)
     columns = [Locator(name=literal(each.name)) for each in row.locators if each.name in row.cells]
     locators = [_locator(each, directive, is_data=each.name not in row.cells) for each in row.locators]
     steady = [each for each in locators if each in columns or _is_steady(each, [*row.cells.values()])]
@@ -111,15 +115,15 @@ def _in_row(
         keys |= {name: literal(text) for name, text in row.cells.items() if directive.says(text)} | keys
     if row.is_known_by(keys):
         picks = bool(names([*keys.values()]))
-        return Aim(tuple(target), _within(keys, dialog), picks=picks)
+        return ChosenTarget(tuple(target), _within(keys, dialog), picks=picks)
     if row.sole and searched:
-        return Aim((Locator(css=row.sole),))
+        return ChosenTarget((Locator(css=row.sole),))
     key = next((name for name in cells if row.is_known_by([name])), None)
     fixed = {key: cells[key]} if key else cells
     label = row.cells[key or next(iter(cells))]
     if control.name == label and any(way.locator.name == label for way in control.ways):
-        return Aim((Locator(name=literal(label)),), fixed=label)
-    return Aim(tuple(target), _within(fixed, dialog), fixed=label)
+        return ChosenTarget((Locator(name=literal(label)),), fixed=label)
+    return ChosenTarget(tuple(target), _within(fixed, dialog), fixed=label)
 
 
 def _within(cells: dict[str, str], dialog: bool) -> Within:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from deskhand.learning.trail import Control, Footprint, Sent, opening
+from deskhand.learning.trail import Control, RecordedAction, Sent, opening
 from deskhand.learning.writes import has_effect, was_refused, writes_of
 from deskhand.playbooks.steps import (
     Click,
@@ -24,10 +24,10 @@ _CLOSES = re.compile(r"close|dismiss|[×x✕]|", re.IGNORECASE)
 _TYPED_INTO = ("textbox", "searchbox", "spinbutton")
 
 
-def actions_in(trail: Sequence[Footprint]) -> list[Footprint]:
+def actions_in(trail: Sequence[RecordedAction]) -> list[RecordedAction]:
     """What gave input or brought something back. What a mere look saw goes to the action before it."""
     own = {_shape(sent) for each in trail for sent in each.sent if _came_by_itself(each, sent)}
-    kept: list[Footprint] = []
+    kept: list[RecordedAction] = []
     for each in trail:
         sent = tuple(one.model_copy(update={"unprompted": _shape(one) in own}) for one in each.sent)
         each = each.model_copy(update={"sent": sent})
@@ -48,7 +48,7 @@ def actions_in(trail: Sequence[Footprint]) -> list[Footprint]:
     return _with_lists_joined([_as_meant(each, kept[at:]) for at, each in enumerate(kept)])
 
 
-def _as_meant(footprint: Footprint, from_here: Sequence[Footprint]) -> Footprint:
+def _as_meant(footprint: RecordedAction, from_here: Sequence[RecordedAction]) -> RecordedAction:
     """A form that a script sent before its button did is an autosave. A click may be a download."""
     on_page = (each for each in from_here if each.before.document == footprint.before.document)
     forms = [sent.write for each in on_page for sent in each.sent if sent.write.kind == "page"]
@@ -70,7 +70,7 @@ def _as_meant(footprint: Footprint, from_here: Sequence[Footprint]) -> Footprint
     return footprint.model_copy(update={"sent": sent, "action": action})
 
 
-def _came_by_itself(footprint: Footprint, sent: Sent) -> bool:
+def _came_by_itself(footprint: RecordedAction, sent: Sent) -> bool:
     gives_no_input = footprint.kind in ("look", "back", "tab") or isinstance(
         footprint.action, Open | Expect | Scroll | Hover
     )
@@ -81,9 +81,9 @@ def _shape(sent: Sent) -> object:
     return sent.write.route, sent.write.kind, frozenset(sent.write.fields)
 
 
-def _with_lists_joined(actions: Sequence[Footprint]) -> list[Footprint]:
+def _with_lists_joined(actions: Sequence[RecordedAction]) -> list[RecordedAction]:
     """Opening a custom list, typing into it and choosing an option are one `select`."""
-    kept: list[Footprint] = []
+    kept: list[RecordedAction] = []
     for each in actions:
         chooses = isinstance(each.action, Click) or each.action == Press(key="Enter")
         option = each.control.option if each.control and chooses else None
@@ -99,7 +99,7 @@ def _with_lists_joined(actions: Sequence[Footprint]) -> list[Footprint]:
     return kept
 
 
-def _where_list_opened(kept: Sequence[Footprint]) -> int | None:
+def _where_list_opened(kept: Sequence[RecordedAction]) -> int | None:
     found: int | None = None
     box: Control | None = None
     for at in reversed(range(len(kept))):
@@ -115,9 +115,9 @@ def _where_list_opened(kept: Sequence[Footprint]) -> int | None:
     return found
 
 
-def without_dead_ends(actions: Sequence[Footprint], *, wary: bool = False) -> list[Footprint]:
+def without_dead_ends(actions: Sequence[RecordedAction], *, wary: bool = False) -> list[RecordedAction]:
     """If `wary`, what was done before an `open` stays, since the site may have remembered it."""
-    path: list[Footprint] = []
+    path: list[RecordedAction] = []
     for each in actions:
         if each.kind == "tab" or was_refused(each):
             continue
@@ -136,16 +136,16 @@ def without_dead_ends(actions: Sequence[Footprint], *, wary: bool = False) -> li
     return _without_second_tries(path)
 
 
-def _may_be_remembered(footprint: Footprint) -> bool:
+def _may_be_remembered(footprint: RecordedAction) -> bool:
     control = footprint.control
     return bool(control and not control.href and not footprint.searches)
 
 
-def _floor(path: Sequence[Footprint]) -> int:
+def _floor(path: Sequence[RecordedAction]) -> int:
     return max((at + 1 for at, each in enumerate(path) if has_effect(each)), default=0)
 
 
-def _return_to_tab(path: list[Footprint], coming: Footprint) -> None:
+def _return_to_tab(path: list[RecordedAction], coming: RecordedAction) -> None:
     """A playbook has no step that changes tabs. It leaves the other tab out, or opens this page anew."""
     tab = coming.before.tab
     if not path or path[-1].after.tab == tab:
@@ -161,7 +161,7 @@ def _return_to_tab(path: list[Footprint], coming: Footprint) -> None:
         path.append(opening(coming.before))
 
 
-def _where_circle_began(path: Sequence[Footprint], floor: int, wary: bool) -> int:
+def _where_circle_began(path: Sequence[RecordedAction], floor: int, wary: bool) -> int:
     """The first step to leave out, if the last one only led back to where the job had been."""
     last, end = path[-1], len(path)
     # A page's state leaves out what its fields hold, so an entry would seem to have changed nothing.
@@ -193,7 +193,7 @@ def _where_circle_began(path: Sequence[Footprint], floor: int, wary: bool) -> in
     return end
 
 
-def _is_no_control(footprint: Footprint) -> bool:
+def _is_no_control(footprint: RecordedAction) -> bool:
     control = footprint.control
     if not control:
         return True
@@ -201,7 +201,7 @@ def _is_no_control(footprint: Footprint) -> bool:
     return (is_text or control.role in _TYPED_INTO) and not control.row
 
 
-def _same_control(one: Footprint, other: Footprint) -> bool:
+def _same_control(one: RecordedAction, other: RecordedAction) -> bool:
     a, b = one.control, other.control
     if not (a and b):
         return False
@@ -209,8 +209,8 @@ def _same_control(one: Footprint, other: Footprint) -> bool:
     return a.key == b.key or (a.role, a.field, a.ways, a.row) == (b.role, b.field, b.ways, b.row)
 
 
-def _without_second_tries(path: Sequence[Footprint]) -> list[Footprint]:
-    kept: list[Footprint] = []
+def _without_second_tries(path: Sequence[RecordedAction]) -> list[RecordedAction]:
+    kept: list[RecordedAction] = []
     for each in path:
         if isinstance(each.action, Fill):
             while kept and isinstance(kept[-1].action, Click) and _same_control(kept[-1], each):
@@ -240,7 +240,7 @@ def _without_second_tries(path: Sequence[Footprint]) -> list[Footprint]:
     return kept
 
 
-def _earlier_try(kept: Sequence[Footprint], entry: Footprint) -> int | None:
+def _earlier_try(kept: Sequence[RecordedAction], entry: RecordedAction) -> int | None:
     if entry.control and entry.control.role == "listbox":  # It takes several choices.
         return None
     for at in reversed(range(len(kept))):

@@ -11,14 +11,14 @@ from deskhand.playbooks.steps import Action, Click, Fill, Locator, Open, Select,
 LONGEST_TRAIL = 2_000
 
 
-class Way(Model):
+class TestedTarget(Model):
     """A target that was tried on the page, and fitted this control alone."""
 
     locator: Locator
     within: Within = Within()
 
 
-class Row(Model):
+class TableRow(Model):
     cells: dict[str, str]
     twins: tuple[tuple[str, ...], ...] = ()
     """For the other rows, the columns in which they say the same."""
@@ -36,8 +36,8 @@ class Control(Model):
     """Equal for two actions on one element."""
     role: str = ""
     name: str = ""
-    ways: tuple[Way, ...] = ()
-    row: Row | None = None
+    ways: tuple[TestedTarget, ...] = ()
+    row: TableRow | None = None
     menu: bool = False
     """Its row is a menu's entry, and no record."""
     item: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ class Control(Model):
     """Its text, where it is an option of a custom list."""
 
 
-class Table(Model):
+class TableSnapshot(Model):
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...] = ()
     """The first few, and those that have a value of the directive."""
@@ -71,7 +71,7 @@ class Table(Model):
     """The names of the links in its first row, by their addresses."""
 
 
-class Message(Model):
+class PageMessage(Model):
     parts: tuple[str, ...]
     """Its texts. A link or a bold name in it is a part of its own."""
     bad: bool = False
@@ -81,7 +81,7 @@ class Message(Model):
         return " ".join(self.parts)
 
 
-class Page(Model):
+class PageSnapshot(Model):
     url: str = ""
     tab: int = 0
     document: str = ""
@@ -93,8 +93,8 @@ class Page(Model):
     invalid: bool = False
     """A field is marked as invalid."""
     headings: tuple[str, ...] = ()
-    messages: tuple[Message, ...] = ()
-    tables: tuple[Table, ...] = ()
+    messages: tuple[PageMessage, ...] = ()
+    tables: tuple[TableSnapshot, ...] = ()
     values: dict[str, str] = {}
     """What `read` would give, by name: fields, and values beside a caption."""
     search: str | None = None
@@ -118,7 +118,7 @@ class Sent(Model):
         return self.state in ("answered", "confirmed")
 
 
-class Footprint(Model):
+class RecordedAction(Model):
     step: str = ""
     """The agent's seat: `step-7-12` in a handoff at step 7, and `step-agent-1` with no playbook."""
     kind: Literal["action", "sign_in", "back", "tab", "look", "unnamed"] = "action"
@@ -128,8 +128,8 @@ class Footprint(Model):
     control: Control | None = None
     to: Control | None = None
     """Where a drag ended."""
-    before: Page = Page()
-    after: Page = Page()
+    before: PageSnapshot = PageSnapshot()
+    after: PageSnapshot = PageSnapshot()
     sent: tuple[Sent, ...] = ()
     failed: bool = False
     value: str | None = None
@@ -163,9 +163,9 @@ class Footprint(Model):
                 return text
         return None
 
-    def doing(self, action: Action, **changes: object) -> "Footprint":
+    def doing(self, action: Action, **changes: object) -> "RecordedAction":
         return self.model_copy(update={"action": action, **changes})
 
 
-def opening(page: Page) -> Footprint:
-    return Footprint(action=Open(url=page.url), before=Page(tab=page.tab), after=page)
+def opening(page: PageSnapshot) -> RecordedAction:
+    return RecordedAction(action=Open(url=page.url), before=PageSnapshot(tab=page.tab), after=page)

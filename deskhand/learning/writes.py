@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from deskhand.guardrails.intent.deeds import deeds_of, is_id, segments_of, words_of
 from deskhand.guardrails.writes.types import Write
-from deskhand.learning.trail import Footprint, Message, Sent
+from deskhand.learning.trail import PageMessage, RecordedAction, Sent
 from deskhand.playbooks.steps import Download, Read, ReadTable, Request
 
 _NOISE = re.compile(r"\b(analytics|track(ing)?|telemetry|metrics|collect|beacon|rum|csp report)$")
@@ -33,11 +33,11 @@ def is_background(write: Write) -> bool:
     return harmless and not deeds_of(write) and bool(_UPKEEP.search(words) or _LOOKUP.search(words))
 
 
-def deliberate(footprint: Footprint) -> list[Sent]:
+def deliberate(footprint: RecordedAction) -> list[Sent]:
     return [each for each in footprint.sent if not (each.unprompted or is_background(each.write))]
 
 
-def writes_of(footprint: Footprint) -> list[Sent]:
+def writes_of(footprint: RecordedAction) -> list[Sent]:
     """Those of the job that landed."""
     return [each for each in deliberate(footprint) if each.landed]
 
@@ -46,29 +46,29 @@ def creates(sent: Sent) -> bool:
     return bool({"add", "new", "create"} & {*segments_of(sent.write.url)})
 
 
-def has_effect(footprint: Footprint) -> bool:
+def has_effect(footprint: RecordedAction) -> bool:
     """The job would be another without it: it wrote, or it brought something back."""
     brings = isinstance(footprint.action, Download | Read | ReadTable | Request)
     return brings or bool(writes_of(footprint))
 
 
-def is_bad(message: Message) -> bool:
+def is_bad(message: PageMessage) -> bool:
     return message.bad or bool(_REFUSAL.search(re.sub(r"[“\"‘].*?[”\"’]", "", message.text)))
 
 
-def new_messages(footprint: Footprint, standing: Iterable[Message] = ()) -> list[Message]:
+def new_messages(footprint: RecordedAction, standing: Iterable[PageMessage] = ()) -> list[PageMessage]:
     """`standing` are those that the site shows whatever is done."""
     same = footprint.before.document == footprint.after.document
     old = {*standing, *(footprint.before.messages if same else ())}
     return [each for each in footprint.after.messages if each not in old]
 
 
-def standing_messages(trail: Sequence[Footprint]) -> set[Message]:
+def standing_messages(trail: Sequence[RecordedAction]) -> set[PageMessage]:
     first = next((at for at, each in enumerate(trail) if deliberate(each)), len(trail))
     return {message for each in trail[: first + 1] for message in each.before.messages}
 
 
-def was_refused(footprint: Footprint) -> bool:
+def was_refused(footprint: RecordedAction) -> bool:
     """Also where the site has no `rejected_when`, and its form came back with a complaint."""
     sent = deliberate(footprint)
     if not sent or any(each.location for each in sent if each.landed):

@@ -18,7 +18,7 @@ from deskhand.runs.jobs import RunRequest
 
 
 @dataclass(frozen=True)
-class Terms:
+class AssistantPermissions:
     settings: Settings
     allow: tuple[str, ...] = ()
     """Patterns of playbook names. With any, no job is left to the agent."""

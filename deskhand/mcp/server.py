@@ -16,7 +16,7 @@ from temporalio.service import RPCError
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.results import Result
 from deskhand.mcp import tools
-from deskhand.mcp.permissions import Terms
+from deskhand.mcp.permissions import AssistantPermissions
 from deskhand.mcp.repeats import PREFIX, key_for
 from deskhand.mcp.replies import refusal, reply
 from deskhand.playbooks.error_phrases import quoted, suggest
@@ -35,7 +35,7 @@ Background = Callable[[Host, str, str], None]
 
 
 class Assistant:
-    def __init__(self, terms: Terms, background: Background, stack: AsyncExitStack) -> None:
+    def __init__(self, terms: AssistantPermissions, background: Background, stack: AsyncExitStack) -> None:
         self._terms, self._background, self._stack = terms, background, stack
         self._host: Host | None = None
         self._connecting, self._starting = asyncio.Lock(), asyncio.Lock()
@@ -147,7 +147,7 @@ def _check(tool: Tool, arguments: dict[str, Any]) -> None:
         raise DeskhandError(Code.INVALID_INPUT, f"Bad arguments. {place}{fault.message[:300]}.")
 
 
-async def serve(terms: Terms, background: Background) -> None:
+async def serve(terms: AssistantPermissions, background: Background) -> None:
     async with AsyncExitStack() as stack, stdio_server() as (incoming, outgoing):
         server = Assistant(terms, background, stack).server
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -54,7 +54,7 @@ class AtPointer(Model):
     y: Pixel | None = None
 
 
-class Click(AtPointer):
+class ClickGesture(AtPointer):
     type: Literal["click", "double_click"] = "click"
     button: Literal["left", "right", "middle", "wheel", "back", "forward"] = "left"
     count: int = Field(1, ge=1, le=3)
@@ -75,13 +75,13 @@ class Move(Point):
     type: Literal["move"] = "move"
 
 
-class Drag(Model):
+class DragGesture(Model):
     type: Literal["drag"] = "drag"
     path: tuple[Point, ...] = Field(min_length=2, max_length=200)
     keys: Keys = ()
 
 
-class Scroll(AtPointer):
+class ScrollGesture(AtPointer):
     type: Literal["scroll"] = "scroll"
     scroll_x: Pixel = 0
     scroll_y: Pixel = 0
@@ -107,7 +107,7 @@ class Wait(Model):
     seconds: Seconds = 1
 
 
-class Screenshot(Model):
+class ScreenshotGesture(Model):
     type: Literal["screenshot"] = "screenshot"
 
 
@@ -124,7 +124,17 @@ class CursorPosition(Model):
 
 
 ScreenAction = Annotated[
-    Click | MouseButton | Move | Drag | Scroll | Type | Keypress | Wait | Screenshot | Zoom | CursorPosition,
+    ClickGesture
+    | MouseButton
+    | Move
+    | DragGesture
+    | ScrollGesture
+    | Type
+    | Keypress
+    | Wait
+    | ScreenshotGesture
+    | Zoom
+    | CursorPosition,
     Field(discriminator="type"),
 ]
 

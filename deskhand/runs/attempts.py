@@ -10,10 +10,10 @@ from deskhand.guardrails.writes.permit import Permit, is_used_up
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import roots, stored_names
-from deskhand.runs.context import NextStep, Options, RunContext
+from deskhand.runs.context import NextStep, RunContext, StepOptions
 from deskhand.runs.healing.healer import Healed, Healer
-from deskhand.runs.healing.repairs import Seek
-from deskhand.runs.reports import Report
+from deskhand.runs.healing.repairs import ControlSearch
+from deskhand.runs.reports import StepReport
 from deskhand.runs.state import ATTEMPTS
 from deskhand.runs.steps import NEEDS_NO_PAGE, remaining_after
 from deskhand.runs.walk import Frame, Later
@@ -27,7 +27,7 @@ class Attempts:
         self.healer = Healer(run, playbook)
         self._ruled_by = roots((playbook.may_write, run.site.approve))
 
-    async def make_or_heal(self, step: s.Action, frame: Frame, *, chain: bool) -> Report | Healed:
+    async def make_or_heal(self, step: s.Action, frame: Frame, *, chain: bool) -> StepReport | Healed:
         """`Healed` says that a repair is to be used: one that is remembered, or one found just now.
 
         With `chain`, no look comes between this step and the next, so the worker may begin that one.
@@ -41,8 +41,8 @@ class Attempts:
         return await self._seek(healer.look_after(step, frame, report, last=last), frame) or report
 
     async def make(
-        self, step: s.Action, frame: Frame, then: NextStep | None = None, **options: Unpack[Options]
-    ) -> Report:
+        self, step: s.Action, frame: Frame, then: NextStep | None = None, **options: Unpack[StepOptions]
+    ) -> StepReport:
         run, state, key = self._run, self._state, frame.key(step)
         actor = self.actor(step, frame).model_copy(
             update={"repeatable": step.repeatable, "opens": isinstance(step, s.Open)}
@@ -61,11 +61,11 @@ class Attempts:
             state.record_success(step, key, frame.round)
         return report
 
-    async def drain(self, frame: Frame, *, picture: bool = False) -> Report:
+    async def drain(self, frame: Frame, *, picture: bool = False) -> StepReport:
         """Lets the page send what its last input set off, such as a debounced save."""
         page = self._run.page
         if not (self._run.has_browser() and page.on_track) or (page.at_rest and not picture):
-            return Report()
+            return StepReport()
         report = await self.make(DRAIN, frame, drain=True, picture=picture)
         self._state.record_drain(report)
         return report
@@ -97,9 +97,9 @@ class Attempts:
         later = frame.later
         return later[: len(later) - len(self._top.outer)]
 
-    async def _seek(self, seek: Seek | Healed | None, frame: Frame) -> Report | Healed | None:
+    async def _seek(self, seek: ControlSearch | Healed | None, frame: Frame) -> StepReport | Healed | None:
         """Gives a report only where the look went wrong, as when the page sent a write meanwhile."""
-        if not isinstance(seek, Seek):
+        if not isinstance(seek, ControlSearch):
             return seek
         report = await self.make(s.Expect(), frame, seek=seek)
         return report if report.failure else self.healer.heed(seek, report.value, frame)

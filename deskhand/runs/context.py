@@ -9,22 +9,22 @@ from pydantic import JsonValue
 
 from deskhand.core.errors import Error
 from deskhand.core.results import ActionResult, File, Waiting, WriteResult
-from deskhand.guardrails.writes.authority import Held, Permission
+from deskhand.guardrails.writes.authority import HeldWrite, Permission
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.steps import Action, Approval, Ask
 from deskhand.playbooks.values import Values, render
 from deskhand.runs.decisions import Question
-from deskhand.runs.healing.repairs import Seek
+from deskhand.runs.healing.repairs import ControlSearch
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Previewed
-from deskhand.runs.reports import Mode, Report
+from deskhand.runs.reports import Mode, StepReport
 from deskhand.runs.state import RunState
 from deskhand.runs.status import spell_out
 from deskhand.runs.walk import Frame, worded
 
 
 @dataclass
-class Page:
+class PageState:
     """What the run knows of the page in its browser."""
 
     on_track: bool = False
@@ -40,7 +40,7 @@ class Page:
         self.on_track, self.must_close = False, True
 
 
-class Options(TypedDict, total=False):
+class StepOptions(TypedDict, total=False):
     """The fields of a StepCall that its caller chooses."""
 
     mode: Mode
@@ -51,7 +51,7 @@ class Options(TypedDict, total=False):
     aside: bool
     as_loaded: bool
     last: bool
-    seek: Seek
+    seek: ControlSearch
 
 
 class NextStep(NamedTuple):
@@ -91,7 +91,7 @@ class RunContext(ABC):
     """A run's job and state, and the effects that its steps need."""
 
     def __init__(self, job: Job, state: RunState) -> None:
-        self.job, self.state, self.site, self.page = job, state, job.plan.site, Page()
+        self.job, self.state, self.site, self.page = job, state, job.plan.site, PageState()
         zone = job.request.schedule.timezone if job.request.schedule else self.site.timezone
         self._builtins: dict[str, JsonValue] = {
             "run": {"id": job.run_id},
@@ -109,8 +109,8 @@ class RunContext(ABC):
         values: Values,
         permission: Permission | None = None,
         then: NextStep | None = None,
-        **options: Unpack[Options],
-    ) -> Report:
+        **options: Unpack[StepOptions],
+    ) -> StepReport:
         """One attempt at a step. The report has been recorded, and the attempt can send nothing more."""
 
     @abstractmethod
@@ -136,7 +136,7 @@ class RunContext(ABC):
     def frame(self, params: dict[str, JsonValue], round: str = "") -> Frame:
         return Frame(self._builtins | params, self.site.locale, round=round)
 
-    def log(self, step: Action, frame: Frame, report: Report, outcome: str | None = None) -> None:
+    def log(self, step: Action, frame: Frame, report: StepReport, outcome: str | None = None) -> None:
         outcome = outcome or (f"failed: {report.failure.message}" if report.failure else "ok")
         self.state.actions.append(
             ActionResult(
@@ -147,7 +147,7 @@ class RunContext(ABC):
             )
         )
 
-    def error_of(self, step: Action, frame: Frame, report: Report, advice: str = "") -> Error:
+    def error_of(self, step: Action, frame: Frame, report: StepReport, advice: str = "") -> Error:
         """The error that ends the run for this report. Its screenshot is kept and named."""
         error = report.failure
         assert error
@@ -183,7 +183,7 @@ class RunContext(ABC):
         await self.wait_for_reply(Question(waiting=waiting, memo=memo), keep_page=keep_page)
 
     async def approve_write(
-        self, held: Held, screenshot: File | None, *, by_agent: bool = False
+        self, held: HeldWrite, screenshot: File | None, *, by_agent: bool = False
     ) -> Previewed | None:
         """Returns None once a person has approved. Only a write that matches is then released."""
         state, actor, write = self.state, held.entry.actor, held.entry.result()

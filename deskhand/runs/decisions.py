@@ -6,7 +6,7 @@ from datetime import datetime
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result, Waiting
-from deskhand.guardrails.writes.authority import Held
+from deskhand.guardrails.writes.authority import HeldWrite
 
 _STOPPED_BY = "stopped by "
 
@@ -18,7 +18,7 @@ class Question(Model):
     memo: str = ""
     """The name under which the reply is kept, so that the same question is not asked again."""
     secret_name: str | None = None
-    held: Held | None = None
+    held: HeldWrite | None = None
     """The write that needs approval."""
     agent_goes_on: bool = False
     """An agent made that write, and will make it again by itself."""

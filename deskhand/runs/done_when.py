@@ -9,7 +9,7 @@ from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.writes.ledger import Entry
 from deskhand.playbooks import values
 from deskhand.playbooks.steps import Expect, Open, PageStep, Request, Step
-from deskhand.runs.context import Options, RunContext
+from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.evidence import Look, Verdict, why_it_cannot_settle
 from deskhand.runs.outcomes import Done
 from deskhand.runs.state import LOSSES, LOST, pause_after
@@ -106,12 +106,12 @@ class DoneWhen:
 
     async def ask(self, *, aside: bool, tries: int) -> Finding:
         """Looks before a write. A look that cannot tell is tried again."""
-        found = await self._look(Options(aside=aside), before=True)
+        found = await self._look(StepOptions(aside=aside), before=True)
         for _ in range(tries - 1):
             if found.pause is None:
                 break
             await self.run.sleep(found.pause)
-            found = await self._look(Options(aside=aside, reload=True), before=True)
+            found = await self._look(StepOptions(aside=aside, reload=True), before=True)
         return self._record(found, ahead=True)
 
     async def poll(self, *, aside: bool, decides: bool = False) -> Finding:
@@ -120,7 +120,7 @@ class DoneWhen:
         Where it alone `decides` about a write, it waits no longer for a page than the first look did.
         Otherwise an old record that is slow to show, and so was missed then, could confirm the write now.
         """
-        run, options = self.run, Options(aside=aside, patient=not decides)
+        run, options = self.run, StepOptions(aside=aside, patient=not decides)
         await run.get_ready()
         deadline = run.now() + timedelta(seconds=self._stated_seconds or POLL_SECONDS)
         found = await self._look(options, last=self.ends_the_run and not decides)
@@ -139,11 +139,11 @@ class DoneWhen:
         return found
 
     async def _look(
-        self, options: Options, *, before: bool = False, last: bool = False, in_full: bool = False
+        self, options: StepOptions, *, before: bool = False, last: bool = False, in_full: bool = False
     ) -> Finding:
         """Runs the steps once. A page does not reload itself, so stated timeouts count only `in_full`."""
         run, page, denied = self.run, self.run.page, False
-        options = options | Options(
+        options = options | StepOptions(
             mode="proof", patient=options.get("patient", False) or bool(self._stated_seconds)
         )
 

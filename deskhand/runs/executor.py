@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.writes.authority import Held
+from deskhand.guardrails.writes.authority import HeldWrite
 from deskhand.guardrails.writes.permit import needs_approval
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
@@ -21,7 +21,7 @@ from deskhand.runs.journal import Mark
 from deskhand.runs.outcomes import ContinueAsNew, Done, Ending, Exit, Failed, Finished, GoBack, Previewed
 from deskhand.runs.prover import Prover
 from deskhand.runs.recovery import Recovery
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.state import GiveUp, Reload, Settle, TryAgain
 from deskhand.runs.steps import NEEDS_NO_PAGE, is_positive_check
 from deskhand.runs.walk import Frame, walk
@@ -142,7 +142,7 @@ class PlaybookExecutor:
                 case Done():
                     state.complete(step, key, report, confirms=checks_a_write and is_positive_check(step))
                     return None
-                case Held() as held:
+                case HeldWrite() as held:
                     return await run.approve_write(held, report.screenshot) or GoBack()
                 case Settle(writes):
                     return await self._prover.settle(step, frame, report, writes)
@@ -195,7 +195,7 @@ class PlaybookExecutor:
         await run.approve_step(key, question, memo, step.approval, report.screenshot)
         return GoBack()
 
-    async def _give_up(self, step: s.Action, frame: Frame, report: Report) -> Exit | None:
+    async def _give_up(self, step: s.Action, frame: Frame, report: StepReport) -> Exit | None:
         run, state, request = self._run, self._state, self._run.job.request
         assert report.failure
         rejected = report.failure.code == Code.WRITE_REJECTED

@@ -14,7 +14,7 @@ from deskhand.runs.context import AgentJob, AgentResult, RunContext
 from deskhand.runs.healing.healer import LAST_GOOD_RUN
 from deskhand.runs.journal import UNFINISHED, Mark
 from deskhand.runs.outcomes import Failed, Previewed
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.state import kind_of
 from deskhand.runs.walk import Frame, worded
 
@@ -46,7 +46,7 @@ def _is_kept(step: s.PageStep) -> bool:
 
 
 async def hand_off(
-    run: RunContext, attempts: Attempts, step: s.Action, frame: Frame, report: Report
+    run: RunContext, attempts: Attempts, step: s.Action, frame: Frame, report: StepReport
 ) -> Handback:
     """Lets the agent do the steps from the failed one through the next check."""
     state, playbook, key = run.state, attempts.healer.playbook, frame.key(step)

@@ -47,7 +47,7 @@ def model_queue(task_queue: str) -> str:
     return task_queue if is_own_queue(task_queue) else f"{task_queue}-models"
 
 
-class Rank(IntEnum):
+class PriorityKey(IntEnum):
     """Temporal's priority keys. workflows/run/lease_priority.py says who gets which."""
 
     FIRST = 1

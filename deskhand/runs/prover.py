@@ -14,7 +14,7 @@ from deskhand.runs.context import RunContext
 from deskhand.runs.done_when import DoneWhen
 from deskhand.runs.journal import Mark
 from deskhand.runs.outcomes import Exit, Failed, Finished, GoBack, InDoubt
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.state import ATTEMPTS, LOOKS, LOSSES, LOST
 from deskhand.runs.steps import NEEDS_NO_PAGE, gives_input, input_in, is_positive_check, own_step
 from deskhand.runs.walk import Frame, Later
@@ -117,7 +117,7 @@ class Prover:
     async def drain(self, frame: Frame) -> Exit | None:
         return await self.after_drain(frame, await self._attempts.drain(frame))
 
-    async def after_drain(self, frame: Frame, report: Report) -> Exit | None:
+    async def after_drain(self, frame: Frame, report: StepReport) -> Exit | None:
         state = self._state
         if state.held:
             return await self._run.approve_write(state.held, report.screenshot) or GoBack()
@@ -135,7 +135,7 @@ class Prover:
         return GoBack() if again else None
 
     async def settle(
-        self, step: s.Action, frame: Frame, report: Report, doubted: tuple[Entry, ...]
+        self, step: s.Action, frame: Frame, report: StepReport, doubted: tuple[Entry, ...]
     ) -> Exit | None:
         """A write is out, and its answer or its check went wrong. Only looks are tried."""
         run, state, key = self._run, self._state, frame.key(step)
@@ -166,7 +166,7 @@ class Prover:
         self._state.settle_by_done_when(doubted)
         return None
 
-    async def overrules_rejection(self, step: s.Action, frame: Frame, report: Report) -> bool:
+    async def overrules_rejection(self, step: s.Action, frame: Frame, report: StepReport) -> bool:
         """A gateway that sent the write twice passes on the site's no to the second copy."""
         state, key = self._state, frame.key(step)
         last = state.ledger.of_last_action()

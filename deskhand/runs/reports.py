@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
 from deskhand.core.results import File
-from deskhand.guardrails.writes.authority import Held
+from deskhand.guardrails.writes.authority import HeldWrite
 from deskhand.guardrails.writes.ledger import Actor, Entry
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.runs.healing.signals import Signals
@@ -16,7 +16,7 @@ Mode = Literal["job", "proof", "login"]
 """What becomes of a write: it is ruled on and recorded; it is refused; it passes unrecorded."""
 
 
-class Report(Model):
+class StepReport(Model):
     failure: Error | None = None
     acted: bool = False
     checking: bool = False
@@ -34,7 +34,7 @@ class Report(Model):
     url: str = ""
     entries: tuple[Entry, ...] = ()
     """The rulings on its writes."""
-    held: Held | None = None
+    held: HeldWrite | None = None
     answers: tuple[Answer, ...] = ()
     dropped: tuple[Write, ...] = ()
     """Writes that the gate refused with no ruling: those to third parties, and any during a proof."""

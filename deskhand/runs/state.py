@@ -9,17 +9,17 @@ from pydantic import BaseModel, Field, JsonValue
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
 from deskhand.core.results import ActionResult, Decision, Evidence, File, RunPath, Usage
-from deskhand.guardrails.writes.authority import Held
+from deskhand.guardrails.writes.authority import HeldWrite
 from deskhand.guardrails.writes.ledger import Actor, Approved, Entry, Ledger
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import stored_names
 from deskhand.runs import evidence
 from deskhand.runs.decisions import Question, Reply, Review, require_fit
 from deskhand.runs.evidence import Look, Verdict
-from deskhand.runs.healing.repairs import Mending
+from deskhand.runs.healing.repairs import HealingState
 from deskhand.runs.journal import VALUE_LOST, Journal, Kind, Mark
 from deskhand.runs.outcomes import Done, Ending, Failed, Finished, InDoubt
-from deskhand.runs.reports import Fence, Report
+from deskhand.runs.reports import Fence, StepReport
 from deskhand.runs.steps import ENTERS_A_VALUE, gives_input, is_positive_check, own_step
 
 ATTEMPTS = 2
@@ -68,7 +68,7 @@ class GiveUp:
     """The step has failed for good. Hand it to the agent, or end."""
 
 
-Next = Done | Held | TryAgain | Reload | Settle | GiveUp
+Next = Done | HeldWrite | TryAgain | Reload | Settle | GiveUp
 
 
 class PlaybookCall(BaseModel):
@@ -104,7 +104,7 @@ class RunState(BaseModel):
     to_send_again: str | None = None
     """The key of a step whose write a person found not to have landed, until the run goes back to it."""
 
-    held: Held | None = None
+    held: HeldWrite | None = None
     question: Question | None = None
     replies: dict[str, str | None] = {}
     """The answers and the yeses that people have given, by step and question. None is asked for again."""
@@ -117,7 +117,7 @@ class RunState(BaseModel):
     attempts: int = 0
     seconds_used: float = 0
     calls: list[PlaybookCall] = []
-    mending: dict[str, Mending] = {}
+    mending: dict[str, HealingState] = {}
     """By playbook."""
 
     path: RunPath = "playbook"
@@ -129,7 +129,7 @@ class RunState(BaseModel):
 
     # What workers report.
 
-    def record_report(self, report: Report, step: str, *, proof: bool = False) -> None:
+    def record_report(self, report: StepReport, step: str, *, proof: bool = False) -> None:
         for entry in report.entries:
             self.ledger.add(entry.model_copy())
         self.ledger.record_answers(report.answers)
@@ -179,7 +179,7 @@ class RunState(BaseModel):
         if step.checks:
             self._confirm(evidence.confirmed_by_check(self.ledger, round), "check")
 
-    def complete(self, step: s.Action, key: str, report: Report, *, confirms: bool = False) -> None:
+    def complete(self, step: s.Action, key: str, report: StepReport, *, confirms: bool = False) -> None:
         """The step is not to be done again. Its report has a failure only where it has written."""
         checked = bool(step.checks) and not report.failure
         if (mark := self.journal.get(key)) and checked:  # The agent has done the step, and this is its check.
@@ -195,7 +195,7 @@ class RunState(BaseModel):
         )
         self.journal.add(key, mark)
 
-    def record_drain(self, report: Report) -> None:
+    def record_drain(self, report: StepReport) -> None:
         if report.loaded or report.sent_a_write:
             self.journal.add(f"drain {self.attempts}", Mark(loaded=True, confirms=True))
 
@@ -222,7 +222,7 @@ class RunState(BaseModel):
         self.place_lost = False
         self._mark_settled(self.ledger.binding()[-1])
 
-    def next_after(self, step: s.Action, key: str, report: Report) -> Next:
+    def next_after(self, step: s.Action, key: str, report: StepReport) -> Next:
         """What follows an attempt at a step. docs/writes.md has the table."""
         if self.held:
             return self.held
@@ -240,7 +240,7 @@ class RunState(BaseModel):
             return GiveUp()
         return self._retry(step, key, report, error)
 
-    def _lacks_a_write_of_the_job(self, error: Error, report: Report) -> bool:
+    def _lacks_a_write_of_the_job(self, error: Error, report: StepReport) -> bool:
         """Then no `done_when` can make up for it, whatever other writes of the step have landed."""
         if error.code == Code.WRITE_REJECTED:
             return any(
@@ -249,7 +249,7 @@ class RunState(BaseModel):
         blocked = (entry.write for entry in report.entries if entry.state == "blocked")
         return error.code in _HELD_BACK and any(write.carries_input for write in (*blocked, *report.dropped))
 
-    def _retry(self, step: s.Action, key: str, report: Report, error: Error) -> Next:
+    def _retry(self, step: s.Action, key: str, report: StepReport, error: Error) -> Next:
         if error.code in LOST:
             return TryAgain() if self.counts(f"{key} lost", LOSSES) else GiveUp()
         if error.code in _FINAL or error.details.get("look") == "broken":

@@ -17,9 +17,9 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.events import Event
 from deskhand.core.results import Result, RunPath, Status
 from deskhand.sdk.blocking import blocking, blocking_iterator
-from deskhand.sdk.transport import Outage, Wire, data_lines, read
+from deskhand.sdk.transport import Outage, Transport, data_lines, read
 from deskhand.sdk.types import Options, Started, run_url
-from deskhand.storage.index import Page
+from deskhand.storage.index import RunPage
 
 _HOLD_SECONDS = 50
 """Less than the minute for which proxies commonly let a request be idle."""
@@ -36,7 +36,7 @@ class Client:
 
         `patience` is for how many seconds a server that has gone away is tried again.
         """
-        self._wire = Wire(url, api_key, patience)
+        self._wire = Transport(url, api_key, patience)
 
     async def run(
         self,
@@ -153,14 +153,14 @@ class Client:
         waiting: bool | None = None,
         limit: int = 50,
         cursor: str | None = None,
-    ) -> Page:
+    ) -> RunPage:
         """The newest runs that fit. The page's `next` is the `cursor` of the one after it."""
         times = {
             "since": since and since.astimezone().isoformat(),
             "until": until and until.astimezone().isoformat(),
         }
         named = {"status": status, "site": site, "playbook": playbook, "path": path, "waiting": waiting}
-        return Page.model_validate_json(
+        return RunPage.model_validate_json(
             await self._get("/runs", limit=limit, cursor=cursor, **named, **times)
         )
 

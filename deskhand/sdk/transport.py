@@ -31,7 +31,7 @@ def _from_home(name: str) -> str | None:
     return None
 
 
-class Wire:
+class Transport:
     def __init__(self, url: str | None, api_key: str | None, patience: float) -> None:
         local = _from_home(URL_FILE)
         url = (url or os.environ.get("DESKHAND_URL") or local or "").rstrip("/")

@@ -37,7 +37,7 @@ class _Brief(Model):
     error: Error | None = None
 
 
-class Row(_Brief):
+class RunRow(_Brief):
     """A run in a list."""
 
     site: str | None = None
@@ -53,12 +53,12 @@ def row_of(
     started_at: datetime,
     site: str | None,
     params: Mapping[str, object] | None = None,
-) -> Row:
+) -> RunRow:
     texts = {name: value[:_LONGEST_PARAM] for name, value in (params or {}).items() if isinstance(value, str)}
     brief = {name: getattr(result, name) for name in _Brief.model_fields}
     if not site and "/" in (result.playbook or ""):  # It failed before it had a plan.
         site = str(result.playbook).partition("/")[0]
-    return Row(site=site, params=texts, started_at=started_at, **brief)
+    return RunRow(site=site, params=texts, started_at=started_at, **brief)
 
 
 class RowInRecord(Model):
@@ -67,17 +67,17 @@ class RowInRecord(Model):
     site: str | None = Field(default=None, validation_alias=AliasPath(*_PLAN, "site", "name"))
     params: dict[str, object] = Field(default={}, validation_alias=AliasPath(*_PLAN, "params"))
 
-    def row(self) -> Row:
+    def row(self) -> RunRow:
         return row_of(self.result, self.started_at, self.site, self.params)
 
 
-class Page(Model):
-    runs: list[Row]
+class RunPage(Model):
+    runs: list[RunRow]
     next: str | None = None
     """The `cursor` of the next page, if there is one."""
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     key: str
     countdown: str
     name: str
@@ -110,16 +110,16 @@ def _tag(name: str | None) -> str:
     return digest(name)[:10]
 
 
-def _keys(row: Row, folder: str, lists: list[str], status: str = "", path: str = "") -> list[str]:
+def _keys(row: RunRow, folder: str, lists: list[str], status: str = "", path: str = "") -> list[str]:
     parts = countdown(row.started_at), folder.removeprefix("runs/"), status, path
     return [f"index/{each}/{'!'.join((*parts, _tag(row.site), _tag(row.playbook)))}" for each in lists]
 
 
-def live_keys(row: Row, folder: str) -> list[str]:
+def live_keys(row: RunRow, folder: str) -> list[str]:
     return _keys(row, folder, ["live", "waiting"])
 
 
-def keys_of(row: Row, folder: str) -> list[str]:
+def keys_of(row: RunRow, folder: str) -> list[str]:
     if row.status in LIVE:
         return live_keys(row, folder)[: 2 if row.status == "waiting" else 1]
     lists = ["all", f"status-{row.status}", f"path-{row.path}", f"site-{_tag(row.site)}"]
@@ -169,12 +169,12 @@ class Filter:
     def _tags(self) -> tuple[str | None, str | None]:
         return self.site and _tag(self.site), self.playbook and _tag(self.playbook)
 
-    def may_fit(self, entry: Entry) -> bool:
+    def may_fit(self, entry: IndexEntry) -> bool:
         site, playbook = self._tags
         named = (not site or site == entry.site) and (not playbook or playbook == entry.playbook)
         return named and (not entry.status or self._is_wanted(entry.status, entry.path))
 
-    def fits(self, row: Row) -> bool:
+    def fits(self, row: RunRow) -> bool:
         named = (self.site or row.site, self.playbook or row.playbook) == (row.site, row.playbook)
         return named and self._is_wanted(row.status, row.path)
 

@@ -8,14 +8,14 @@ from contextlib import aclosing
 
 from deskhand.core.results import LIVE
 from deskhand.runs.jobs import Record
-from deskhand.storage.index import Entry, Filter, Page, Row, countdown, keys_of
+from deskhand.storage.index import Filter, IndexEntry, RunPage, RunRow, countdown, keys_of
 from deskhand.storage.store import Store, run_folder
 
-Refresh = Callable[[Row], Awaitable[Row]]
+Refresh = Callable[[RunRow], Awaitable[RunRow]]
 _FEWEST_READ = 10
 
 
-async def entries(store: Store, wanted: Filter) -> AsyncGenerator[list[Entry]]:
+async def entries(store: Store, wanted: Filter) -> AsyncGenerator[list[IndexEntry]]:
     """For each run that may fit, newest first, its entries."""
     lists = [_listed(store, name, wanted) for name in wanted.lists()]
     firsts = await asyncio.gather(*(anext(each, None) for each in lists))
@@ -30,12 +30,12 @@ async def entries(store: Store, wanted: Filter) -> AsyncGenerator[list[Entry]]:
         yield found
 
 
-async def _listed(store: Store, name: str, wanted: Filter) -> AsyncIterator[Entry]:
+async def _listed(store: Store, name: str, wanted: Filter) -> AsyncIterator[IndexEntry]:
     async for names in store.in_order(f"index/{name}", wanted.after):
         for rest in names:
             if rest.count("!") != 5:
                 continue
-            entry = Entry.of(name, rest)
+            entry = IndexEntry.of(name, rest)
             if entry.countdown > wanted.last:
                 return
             if wanted.may_fit(entry):
@@ -43,21 +43,21 @@ async def _listed(store: Store, name: str, wanted: Filter) -> AsyncIterator[Entr
 
 
 async def page(
-    store: Store, wanted: Filter, limit: int, refresh: Refresh | None = None, unstored: Sequence[Row] = ()
-) -> Page:
+    store: Store, wanted: Filter, limit: int, refresh: Refresh | None = None, unstored: Sequence[RunRow] = ()
+) -> RunPage:
     """`refresh` brings the row of a run that has not ended up to date. `unstored` runs join the rest."""
 
-    async def row_for(found: list[Entry]) -> tuple[str, Row] | None:
+    async def row_for(found: list[IndexEntry]) -> tuple[str, RunRow] | None:
         row = await _row(store, found)
         if row and refresh and row.status in LIVE:
             row = await refresh(row)
         return (found[0].position, row) if row and wanted.fits(row) else None
 
-    rows: list[tuple[str, Row]] = []
+    rows: list[tuple[str, RunRow]] = []
     async with aclosing(entries(store, wanted)) as candidates:
         more = True
         while more and len(rows) <= limit:
-            some, count = list[list[Entry]](), max(limit + 1 - len(rows), _FEWEST_READ)
+            some, count = list[list[IndexEntry]](), max(limit + 1 - len(rows), _FEWEST_READ)
             while len(some) < count and (found := await anext(candidates, None)):
                 some.append(found)
             more = len(some) == count
@@ -68,7 +68,7 @@ async def page(
         position = f"{began}!{run_folder(row.run_id).removeprefix('runs/')}"
         if row.run_id not in stored and wanted.fits(row) and wanted.after < position and began <= wanted.last:
             bisect.insort(rows, (position, row), key=lambda each: each[0])
-    return Page(runs=[row for _, row in rows[:limit]], next=rows[limit - 1][0] if rows[limit:] else None)
+    return RunPage(runs=[row for _, row in rows[:limit]], next=rows[limit - 1][0] if rows[limit:] else None)
 
 
 async def newest(store: Store, limit: int) -> list[Record]:
@@ -76,7 +76,7 @@ async def newest(store: Store, limit: int) -> list[Record]:
     return [record for record in records if record]
 
 
-async def _row(store: Store, found: list[Entry]) -> Row | None:
+async def _row(store: Store, found: list[IndexEntry]) -> RunRow | None:
     """It clears away the entries that can never be right again."""
     folder = found[0].folder
     if not (row := await store.row_in(folder)):

@@ -17,7 +17,7 @@ MOST_BYTES = 200 * 2**20
 _READS_AT_ONCE = 50
 
 
-class Take(Model):
+class RecordingOptions(Model):
     """What to record of a run, and where."""
 
     id: str
@@ -52,7 +52,7 @@ class RecordedStep(Model):
     traced: bool = False
 
 
-class Entry(RecordedStep):
+class RecordingEntry(RecordedStep):
     lease: str
     trace_bytes: int
     total_bytes: int
@@ -84,20 +84,20 @@ class Manifest(Model):
     steps: tuple[RecordedStep, ...]
 
 
-async def read_entries(store: Store, folder: str, *, only_last: bool = False) -> list[Entry]:
+async def read_entries(store: Store, folder: str, *, only_last: bool = False) -> list[RecordingEntry]:
     names = [name for name in await store.names(folder) if name.endswith(".json")]
     names, stored = names[-1:] if only_last else names, list[bytes | None]()
     for start in range(0, len(names), _READS_AT_ONCE):
         stored += await asyncio.gather(
             *(store.get(f"{folder}/{name}") for name in names[start : start + _READS_AT_ONCE])
         )
-    return [Entry.model_validate_json(content) for content in stored if content]
+    return [RecordingEntry.model_validate_json(content) for content in stored if content]
 
 
 async def read_manifest(store: Store, record: Record) -> Manifest | None:
     """None where the run has no recording. While it lives, the steps so far."""
     run_id = record.job.run_id
-    if not (take := Take.of(record.job)):
+    if not (take := RecordingOptions.of(record.job)):
         return None
     entries = await read_entries(store, take.folder(run_id))
     leases = list(dict.fromkeys(entry.lease for entry in entries))
@@ -116,7 +116,7 @@ async def read_manifest(store: Store, record: Record) -> Manifest | None:
 
 async def read_trace(store: Store, record: Record, into: IO[bytes]) -> bool:
     """Writes the whole run as one file for Playwright's viewer. False where there is no trace."""
-    take = Take.of(record.job)
+    take = RecordingOptions.of(record.job)
     folder = take.folder(record.job.run_id) if take else None
     pieces = [name for name in await store.names(folder) if name.endswith(".zip")] if folder else []
     if not pieces:

@@ -21,7 +21,7 @@ from deskhand.core.settings import Settings
 from deskhand.runs.decisions import Stop
 from deskhand.runs.jobs import RECORD_FORMAT, Job, Record, RunRequest, key_conflict
 from deskhand.storage.buckets import StoreFailure, open_bucket
-from deskhand.storage.index import Row, RowInRecord, keys_of, live_keys, row_of
+from deskhand.storage.index import RowInRecord, RunRow, keys_of, live_keys, row_of
 
 _CHUNK_BYTES = 1024 * 1024
 _NAMES_AT_ONCE = 200
@@ -182,7 +182,7 @@ class Store:
                 keys.update(keys_of(row.model_copy(update={"status": "needs_review", "path": path}), folder))
         await asyncio.gather(*map(self.delete, keys))
 
-    async def row_in(self, folder: str) -> Row | None:
+    async def row_in(self, folder: str) -> RunRow | None:
         """It builds none of the record's plan, steps or data, which is most of the time that a read takes."""
         if not (stored := await self._record_text(folder)):
             return None
@@ -214,7 +214,7 @@ def _stop_key(job: Job) -> str:
     return f"{run_folder(job.run_id)}/stop-{job.started_at:%Y%m%dT%H%M%S%f}.json"
 
 
-def _row_of(record: Record) -> Row:
+def _row_of(record: Record) -> RunRow:
     plan = record.job.request.plan
     return row_of(record.result, record.job.started_at, plan.site.name if plan else None)
 

@@ -27,7 +27,7 @@ _ASKING = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
-class Watch:
+class WorkerServices:
     interceptors: Sequence[Interceptor]
     searchable: bool
 
@@ -35,7 +35,7 @@ class Watch:
 @asynccontextmanager
 async def watching(
     settings: Settings, client: Client, store: Store, name: str, slots: int, *, runs: bool
-) -> AsyncIterator[Watch]:
+) -> AsyncIterator[WorkerServices]:
     """Only a worker that hosts `runs` minds the search attributes and the store."""
     async with AsyncExitStack() as stack:
         interceptors: list[Interceptor] = []
@@ -54,7 +54,9 @@ async def watching(
             )
             stack.push_async_callback(asyncio.wait, [sweeping])
             stack.callback(sweeping.cancel)
-        yield Watch(interceptors, runs and await is_searchable(client, register=not settings.uses_service))
+        yield WorkerServices(
+            interceptors, runs and await is_searchable(client, register=not settings.uses_service)
+        )
 
 
 async def is_searchable(client: Client, *, register: bool) -> bool:

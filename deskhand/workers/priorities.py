@@ -18,7 +18,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from deskhand.activities.scheduling.queues import LONG_LINE, look_at
-from deskhand.runs.jobs import Rank
+from deskhand.runs.jobs import PriorityKey
 
 Execution = tuple[str, str | None]
 """A workflow's id and its run's."""
@@ -39,7 +39,7 @@ async def usher_newest(client: Client, task_queue: str) -> NoReturn:
                     if run.run_id == last != done:
                         described = await client.get_workflow_handle(run.id, run_id=last).describe()
                         if not described.raw_info.priority.priority_key:  # Otherwise its caller has chosen.
-                            await _promote(client, (run.id, last), Rank.ALONE)
+                            await _promote(client, (run.id, last), PriorityKey.ALONE)
                         done = last
                     last = run.run_id
                 await asyncio.sleep(_QUIET_SECONDS)
@@ -55,14 +55,14 @@ async def usher_holders(client: Client, task_queue: str, holders: Callable[[], s
         with suppress(RPCError):
             if lasting - promoted and await _is_backed_up(client, task_queue):
                 due, promoted = lasting - promoted, lasting
-                await asyncio.gather(*(_promote(client, run, Rank.FIRST) for run in due))
+                await asyncio.gather(*(_promote(client, run, PriorityKey.FIRST) for run in due))
 
 
 async def _is_backed_up(client: Client, task_queue: str) -> bool:
     return (await look_at(client, task_queue, workflows=True)).backlog >= LONG_LINE
 
 
-async def _promote(client: Client, run: Execution, rank: Rank) -> None:
+async def _promote(client: Client, run: Execution, rank: PriorityKey) -> None:
     request = UpdateWorkflowExecutionOptionsRequest(
         namespace=client.namespace,
         workflow_execution=WorkflowExecution(workflow_id=run[0], run_id=run[1] or ""),

@@ -19,15 +19,15 @@ from deskhand.activities.agent.notes import Notes
 from deskhand.activities.batches import Batches
 from deskhand.activities.browser.leases import Leases
 from deskhand.activities.browser.probing import Probing
-from deskhand.activities.browser.recordings import LastLook
-from deskhand.activities.browser.steps import Proofs, Steps
+from deskhand.activities.browser.recordings import LastScreenshot
+from deskhand.activities.browser.steps import LocalProofSteps, Steps
 from deskhand.activities.failures import HEARTBEAT_SECONDS
 from deskhand.activities.logins.renewal import Logins
 from deskhand.activities.markers import Markers
 from deskhand.activities.records import Records
 from deskhand.activities.scheduling.locks import Locks
 from deskhand.activities.scheduling.newcomers import Newcomers
-from deskhand.activities.scheduling.site_limits import Turns
+from deskhand.activities.scheduling.site_limits import SiteLimits
 from deskhand.activities.webhooks import Webhooks
 from deskhand.browser.auth.manual_login import windowed_browser
 from deskhand.browser.runtime.playwright_process import Starting
@@ -54,7 +54,7 @@ Activities = list[Callable[..., Any]]
 
 
 @dataclass(frozen=True)
-class Duties:
+class WorkerRoles:
     runs: bool = True
     browsers: bool = True
     models: bool = True
@@ -63,7 +63,7 @@ class Duties:
     """It holds one browser for one run, and is then done."""
 
 
-ALL_DUTIES = Duties()
+ALL_ROLES = WorkerRoles()
 
 
 @asynccontextmanager
@@ -75,7 +75,7 @@ async def running_worker(
     slots: int = 1,
     warm: bool = True,
     driver: Starting | None = None,
-    duties: Duties = ALL_DUTIES,
+    duties: WorkerRoles = ALL_ROLES,
     on_done: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[str]:
     """Gives the name of the worker's private queue. Leaving the block drains the worker."""
@@ -106,7 +106,7 @@ async def running_worker(
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
             opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed, driver=driver)
             leases = Leases(settings, client, store, await stack.enter_async_context(opening), private_queue)
-        proofs = Proofs(Steps(leases, store) if leases else None)
+        proofs = LocalProofSteps(Steps(leases, store) if leases else None)
         turns: Activities = [ModelTurns(settings, store).model_turn]
         turns_apart = model_queue(task_queue) != task_queue
         if duties.runs:
@@ -155,7 +155,7 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
     locks, batches = Locks(client, store), Batches(client, store)
     shared: Activities = [records.begin, records.save, records.finish, Markers(store).fence]
     shared += [Notes(store).note, Outputs().check_output]
-    shared += [locks.try_lock, locks.wait_for_lock, Turns(client, store).wait_for_turn]
+    shared += [locks.try_lock, locks.wait_for_lock, SiteLimits(client, store).wait_for_turn]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
     shared += [Webhooks(settings).deliver_webhook]
     return shared
@@ -164,7 +164,11 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
 def _pinned(settings: Settings, leases: Leases, store: Store) -> Activities:
     steps = Steps(leases, store)
     logins = Logins(leases, steps)
-    pinned: Activities = [logins.renew_login, logins.confirm_login, LastLook(leases, store).last_screenshot]
+    pinned: Activities = [
+        logins.renew_login,
+        logins.confirm_login,
+        LastScreenshot(leases, store).last_screenshot,
+    ]
     pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action, Probing(steps).probe]
     return pinned
 

@@ -9,11 +9,11 @@ from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from deskhand.activities.browser.leases import Leases
-from deskhand.activities.browser.steps import Proofs
+from deskhand.activities.browser.steps import LocalProofSteps
 from deskhand.activities.failures import error_in
 from deskhand.activities.messages import LeaseCall, StepCall
 from deskhand.core.errors import Code, DeskhandError, Error
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.workflows.summaries import one_line, show
 
 A = TypeVar("A")
@@ -67,8 +67,8 @@ def start_waiting(activity: Method[A, T], argument: A, summary: str) -> workflow
 
 
 def start_pinned(
-    activity: Method[A, Report], argument: A, queue: str, summary: str
-) -> workflow.ActivityHandle[Report]:
+    activity: Method[A, StepReport], argument: A, queue: str, summary: str
+) -> workflow.ActivityHandle[StepReport]:
     """One attempt, on the worker that holds the browser. Only the ledger knows whether a second is safe."""
     show(summary)
     return workflow.start_activity_method(
@@ -82,10 +82,10 @@ def start_pinned(
     )
 
 
-def start_proof_here(call: StepCall) -> workflow.ActivityHandle[Report | None]:
+def start_proof_here(call: StepCall) -> workflow.ActivityHandle[StepReport | None]:
     show(call.seat.summary)
     return workflow.start_local_activity_method(
-        Proofs.proof_step,
+        LocalProofSteps.proof_step,
         call,
         start_to_close_timeout=LONGEST_ACTION,
         retry_policy=ONCE,
@@ -93,7 +93,7 @@ def start_proof_here(call: StepCall) -> workflow.ActivityHandle[Report | None]:
     )
 
 
-def report_of(handle: workflow.ActivityHandle[T]) -> T | Report:
+def report_of(handle: workflow.ActivityHandle[T]) -> T | StepReport:
     """What a pinned activity reported. Where it did not, it may have acted, and its browser is given up."""
     why = "The worker that held the browser stopped answering."
     if not handle.done():
@@ -102,9 +102,9 @@ def report_of(handle: workflow.ActivityHandle[T]) -> T | Report:
         return handle.result()
     elif isinstance(cause := failed.__cause__, ApplicationError):
         if error_in(failed):
-            return Report.model_validate(cause.details[0])
+            return StepReport.model_validate(cause.details[0])
         why = f"The worker failed: {cause.type}. See its log."
-    return Report(failure=Error(code=Code.BROWSER_LOST, message=why), acted=True)
+    return StepReport(failure=Error(code=Code.BROWSER_LOST, message=why), acted=True)
 
 
 def abandon(handle: workflow.ActivityHandle[Any]) -> None:

@@ -19,12 +19,12 @@ from deskhand.planning.batches.state import (
     LONGEST_STREAK,
     PAGE_ROWS,
     BatchState,
-    Standing,
+    RowStatus,
     Task,
     TaskCall,
     WatchCall,
 )
-from deskhand.runs.jobs import Rank, Record
+from deskhand.runs.jobs import PriorityKey, Record
 from deskhand.workflows.activity_calls import abandon, cause_of, in_store, start_waiting
 
 MOST_WAITING = 50
@@ -100,7 +100,7 @@ class Batch:
                 id=task.run_id,
                 task_timeout=request.task_timeout,
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
-                priority=Priority(int(Rank.IN_LINE), digest(state.job.run_id)),
+                priority=Priority(int(PriorityKey.IN_LINE), digest(state.job.run_id)),
                 static_summary=f"row {task.number}",
             )
         state.started += 1
@@ -133,7 +133,7 @@ class Batch:
         self._busy.discard(run_id)
         self._waiting.pop(run_id, None)
 
-    async def _news(self, run_id: str, child: Child | None) -> Standing:
+    async def _news(self, run_id: str, child: Child | None) -> RowStatus:
         """The row's end, or the start of its first wait for a person or for a row that waits for one."""
         is_fresh = run_id not in self._waiting
         if not child or (is_fresh and not child.done()):
@@ -143,7 +143,7 @@ class Batch:
             if watch.done():
                 failed = watch.exception()
                 seen = (
-                    Standing(status="needs_review", note=str(cause_of(failed))) if failed else watch.result()
+                    RowStatus(status="needs_review", note=str(cause_of(failed))) if failed else watch.result()
                 )
                 if not child or seen.status in ("waiting", "queued"):
                     return seen
@@ -152,7 +152,7 @@ class Batch:
         assert child
         return await _end_of(child)
 
-    def _count(self, task: Task, standing: Standing) -> None:
+    def _count(self, task: Task, standing: RowStatus) -> None:
         state, status = self._state, standing.status
         state.ended[status] = state.ended.get(status, 0) + 1
         if status in ("succeeded", "previewed"):
@@ -207,12 +207,12 @@ class Batch:
         return False
 
 
-async def _end_of(child: Child) -> Standing:
+async def _end_of(child: Child) -> RowStatus:
     try:
-        return Standing.of(Result.model_validate(await child))
+        return RowStatus.of(Result.model_validate(await child))
     except FailureError as ended:
         if isinstance(ended.cause, ApplicationError) and ended.cause.details:
-            return Standing.of(Result.model_validate(ended.cause.details[0]))
+            return RowStatus.of(Result.model_validate(ended.cause.details[0]))
         if isinstance(ended.cause, CancelledError):
-            return Standing(status="stopped", code=Code.STOPPED, note="The run was stopped.")
-        return Standing(status="needs_review", note="Its workflow was ended from outside.")
+            return RowStatus(status="stopped", code=Code.STOPPED, note="The run was stopped.")
+        return RowStatus(status="needs_review", note="Its workflow was ended from outside.")

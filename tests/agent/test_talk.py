@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from deskhand.agent.calls import May, Mistake, Told
+from deskhand.agent.calls import Capabilities, Mistake, ToolResult
 from deskhand.agent.dom_tools import parse
-from deskhand.agent.limits import Limits
+from deskhand.agent.limits import AgentLimits
 from deskhand.agent.prompts import as_data
 from deskhand.agent.transcript import LARGEST, Transcript
 
@@ -31,7 +31,7 @@ from deskhand.agent.transcript import LARGEST, Transcript
     ],
 )
 def test_bad_call_in_a_read_scope_does_nothing_and_says_why(tool, arguments, words):
-    (call,) = parse("1", tool, json.dumps(arguments), May(write=False))
+    (call,) = parse("1", tool, json.dumps(arguments), Capabilities(write=False))
     assert isinstance(call.wish, Mistake) and words in call.wish.why
 
 
@@ -40,9 +40,9 @@ def test_page_cannot_end_its_own_mark():
 
 
 def test_long_run_keeps_a_small_transcript_with_its_map_and_a_mostly_stable_start():
-    transcript, cuts = Transcript().hearing([Told(page="the only map", whole=True)]), 0
+    transcript, cuts = Transcript().hearing([ToolResult(page="the only map", whole=True)]), 0
     for turn in range(200):
-        told = Told(call_id="1", text=f"did {turn}", content="x" * 12_000 * (turn % 10 == 0))
+        told = ToolResult(call_id="1", text=f"did {turn}", content="x" * 12_000 * (turn % 10 == 0))
         earlier, transcript = transcript.earlier, transcript.answered({"turn": turn}, "").hearing([told])
         cuts += transcript.earlier != earlier
         text = transcript.model_dump_json(exclude_defaults=True)
@@ -51,7 +51,7 @@ def test_long_run_keeps_a_small_transcript_with_its_map_and_a_mostly_stable_star
 
 
 def test_returning_to_a_list_for_each_record_is_no_loop_but_going_in_circles_is():
-    limits = Limits()
+    limits = AgentLimits()
     assert not any(
         limits.worked("open list", "list") or limits.worked("click", f"record {n}") for n in range(30)
     )

@@ -11,12 +11,12 @@ from temporalio.testing import ActivityEnvironment
 
 from deskhand.activities.agent.messages import TurnCall
 from deskhand.activities.agent.model_turns import ModelTurns
-from deskhand.agent.calls import May, Told
+from deskhand.agent.calls import Capabilities, ToolResult
 from deskhand.core.settings import Settings
 from deskhand.storage.store import Store
 from tests.support.scripted_model import Refusal, ScriptedModel, anthropic_stream, call, in_turn
 
-FIRST = (Told(page="first map", whole=True),)
+FIRST = (ToolResult(page="first map", whole=True),)
 
 
 class Anthropic(ScriptedModel):
@@ -64,7 +64,7 @@ def turn(store):
         fields = {
             "run_id": "run",
             "job": "Job: test",
-            "may": May(write=True),
+            "may": Capabilities(write=True),
             "history": history,
             "told": told,
         }
@@ -91,7 +91,7 @@ async def test_provider_gets_tools_results_and_images_in_its_own_format(
         monkeypatch.setenv(provider.variables[0], fake.url)
         monkeypatch.setenv(provider.variables[1], "key")
         first = await turn(fake.name)
-        told = Told(
+        told = ToolResult(
             call_id=first.calls[0].id, text="clicked", page="second map", whole=True, image="shot.png"
         )
         await turn(fake.name, 2, first.history, (told,))
@@ -145,7 +145,14 @@ async def test_model_that_cannot_be_used_is_a_final_error(turn, monkeypatch, nam
 
 
 async def test_cost_limit_on_a_model_with_no_known_price_is_refused_before_any_request(store, model):
-    fields = {"run_id": "run", "number": 1, "job": "", "may": May(write=True), "history": "", "told": FIRST}
+    fields = {
+        "run_id": "run",
+        "number": 1,
+        "job": "",
+        "may": Capabilities(write=True),
+        "history": "",
+        "told": FIRST,
+    }
     with pytest.raises(ApplicationError, match="price is not known") as refused:
         await ActivityEnvironment().run(
             ModelTurns(None, store).model_turn, TurnCall(model=model.name, priced=True, **fields)
@@ -154,7 +161,14 @@ async def test_cost_limit_on_a_model_with_no_known_price_is_refused_before_any_r
 
 
 async def test_setting_that_the_model_cannot_take_is_not_retried(store, model):
-    fields = {"run_id": "run", "number": 1, "job": "", "may": May(write=True), "history": "", "told": FIRST}
+    fields = {
+        "run_id": "run",
+        "number": 1,
+        "job": "",
+        "may": Capabilities(write=True),
+        "history": "",
+        "told": FIRST,
+    }
     asked = TurnCall(model="openai-chat:gpt-6.1-sol", thinking="low", **fields)
     with pytest.raises(ApplicationError, match="cannot be used this way") as refused:
         await ActivityEnvironment().run(ModelTurns(None, store).model_turn, asked)

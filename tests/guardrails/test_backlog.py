@@ -1,6 +1,6 @@
 import pytest
 
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.requests.polls import Polls, flood_in, gist_of
 from tests.guardrails.test_permit import SITE, write
 
@@ -18,7 +18,7 @@ NOW = 1_800_000_000
     ],
 )
 def test_only_the_time_may_differ_between_copies(one, other, same):
-    gists = {gist_of(Request("POST", SITE.url, body=body.encode()), NOW) for body in (one, other)}
+    gists = {gist_of(BrowserRequest("POST", SITE.url, body=body.encode()), NOW) for body in (one, other)}
     assert (len(gists) == 1) == same
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.requests.inputs import Input, carried_by
 
 
@@ -23,10 +23,10 @@ from deskhand.guardrails.requests.inputs import Input, carried_by
 )
 def test_the_shorter_a_value_is_the_closer_a_request_must_match_it(value, body, carried):
     given = Input((value,), lambda: True, names=("Unit count",))
-    request = Request("POST", "https://other.test/", body=json.dumps(body).encode())
+    request = BrowserRequest("POST", "https://other.test/", body=json.dumps(body).encode())
     assert bool(carried_by(request, [given])) == carried
 
 
 def test_a_value_counts_only_while_its_page_is_there():
-    request = Request("POST", "https://other.test/", body=b"name=Lovelace")
+    request = BrowserRequest("POST", "https://other.test/", body=b"name=Lovelace")
     assert not carried_by(request, [Input(("Lovelace",), lambda: False)])

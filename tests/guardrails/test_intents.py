@@ -1,10 +1,10 @@
 import pytest
 
 from deskhand.core.errors import DeskhandError
-from deskhand.guardrails.agent_restrictions import Blinders
-from deskhand.guardrails.allowed_hosts import Reach, is_challenge
+from deskhand.guardrails.agent_restrictions import AgentRestrictions
+from deskhand.guardrails.allowed_hosts import AllowedHosts, is_challenge
 from deskhand.guardrails.intent.deeds import deeds_of, ordered_by
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.writes.types import Cause, Write
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.site import Site
@@ -84,27 +84,30 @@ def test_a_write_is_known_by_its_request_and_its_control(route, more, deeds):
     ],
 )
 def test_a_get_that_looks_like_an_unasked_change_is_barred(path, barred):
-    assert bool(Blinders.of("What is the total?", "read").bars(Request("GET", SHOP + path))) == barred
+    assert (
+        bool(AgentRestrictions.of("What is the total?", "read").bars(BrowserRequest("GET", SHOP + path)))
+        == barred
+    )
 
 
 def test_a_playbooks_own_steps_ask_for_what_their_controls_do():
-    assert Blinders.of("Tidy", "interact", ["2. click Delete in row No=7", "fill Refund"]).ordered == (
-        "delete",
-    )
-    assert Blinders.of("Delete order 7", "read").ordered == ()
+    assert AgentRestrictions.of(
+        "Tidy", "interact", ["2. click Delete in row No=7", "fill Refund"]
+    ).ordered == ("delete",)
+    assert AgentRestrictions.of("Delete order 7", "read").ordered == ()
 
 
 def test_a_caller_narrows_the_sites_domains_and_never_widens_them():
     own = Guardrails(allowed_domains=["cdn.test", "maps.test"], blocked_domains=["ads.cdn.test"])
     asked = Guardrails(allowed_domains=["shop.test", "*.CDN.test", "other.test"])
-    reach = Reach(Site(name="shop", url=SHOP, guardrails=own), asked)
+    reach = AllowedHosts(Site(name="shop", url=SHOP, guardrails=own), asked)
     hosts = ["shop.test", "eu.cdn.test", "ads.cdn.test.", "maps.test", "other.test", "notcdn.test"]
     assert [host for host in hosts if not reach.refusal(host, 443)] == ["shop.test", "eu.cdn.test"]
     assert own.narrowed(asked).allowed_domains == ("cdn.test",)
 
 
 def test_typing_cuts_off_third_parties_but_those_that_serve_the_pages_scripts():
-    reach = Reach(Site(name="shop", url=SHOP))
+    reach = AllowedHosts(Site(name="shop", url=SHOP))
     reach.note_words("see https%3A%2F%2Fnamed.test", ["https://cdn.test/app.js"])
     hosts = ["shop.test", "cdn.test", "images.test", "named.test"]
     assert [host for host in hosts if not reach.refusal(host, 443)] == hosts[:2]

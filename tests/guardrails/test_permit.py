@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from deskhand.guardrails.intent.scope import scope_of
 from deskhand.guardrails.writes.ledger import Actor, Approved, Ledger
-from deskhand.guardrails.writes.permit import Allow, Ask, Permit, Refuse, judge
+from deskhand.guardrails.writes.permit import Allow, NeedsApproval, Permit, Refuse, judge
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import RequestPattern, Site
@@ -67,7 +67,7 @@ def test_times_counts_in_each_loop_pass():
 )
 def test_an_amount_that_cannot_be_compared_needs_approval(fields, asks):
     permit = only(approve=Approval(when=Condition(field="amount", test="above", operand="100")))
-    assert isinstance(judge(write(**fields), STEP, Ledger(), permit), Ask) == asks
+    assert isinstance(judge(write(**fields), STEP, Ledger(), permit), NeedsApproval) == asks
 
 
 def test_only_the_approved_write_goes_out():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.guardrails.requests.classification import Request, classify, describe, judge_answer
+from deskhand.guardrails.requests.classification import BrowserRequest, classify, describe, judge_answer
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.patterns import differences, fits
 from deskhand.playbooks.site import RequestPattern, RequestRules
@@ -15,7 +15,7 @@ QUERY, MUTATION = "query Orders { orders { id } }", "mutation Refund { refund { 
 
 
 def post(body, content_type="application/json", path="/api"):
-    return Request(
+    return BrowserRequest(
         "POST",
         SHOP + path,
         "fetch",
@@ -62,8 +62,8 @@ def test_graphql_is_judged_by_its_operation(body, expected, operation):
 
 
 def test_a_mutation_by_get_is_a_write():
-    assert kind(Request("GET", f"{SHOP}/api?query=mutation%7Brefund%7D")) == "write"
-    assert kind(Request("GET", f"{SHOP}/api?query=%7Borders%7D")) == "read"
+    assert kind(BrowserRequest("GET", f"{SHOP}/api?query=mutation%7Brefund%7D")) == "write"
+    assert kind(BrowserRequest("GET", f"{SHOP}/api?query=%7Borders%7D")) == "read"
 
 
 def test_a_rule_for_a_whole_endpoint_does_not_pass_its_mutations():
@@ -81,12 +81,12 @@ def test_rules_match_on_fields_and_writes_win():
 
 
 def test_a_tracker_is_noise_unless_it_is_the_site():
-    request = Request("POST", "https://acme.sentry.io/api/0/issues/1/")
+    request = BrowserRequest("POST", "https://acme.sentry.io/api/0/issues/1/")
     assert (kind(request), classify(request, RequestRules(), {"https://acme.sentry.io"})) == (
         "noise",
         "write",
     )
-    assert kind(Request("POST", "https://notsentry.io/")) == "write"
+    assert kind(BrowserRequest("POST", "https://notsentry.io/")) == "write"
     assert kind(post("", path="/cdn-cgi/rum")) == "noise"
 
 
@@ -108,7 +108,7 @@ WRITING_FRAMES = [
 
 @pytest.mark.parametrize("frame", QUIET_FRAMES + WRITING_FRAMES)
 def test_only_keep_alive_and_subscription_frames_are_reads(frame):
-    request = Request("WS", "wss://shop.test/live", "socket", body=frame.encode())
+    request = BrowserRequest("WS", "wss://shop.test/live", "socket", body=frame.encode())
     assert kind(request) == ("read" if frame in QUIET_FRAMES else "write")
 
 
@@ -174,7 +174,7 @@ def test_a_malformed_body_is_a_write_that_can_be_stored(body):
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.binary(), st.sampled_from([FORM, "application/json", "multipart/form-data; boundary=a", ""]))
 def test_any_bytes_can_be_described(body, content_type):
-    request = Request("POST", SHOP, "fetch", content_type, body)
+    request = BrowserRequest("POST", SHOP, "fetch", content_type, body)
     assert kind(request) == "write" and described(request).model_dump_json()
 
 
@@ -236,7 +236,9 @@ def test_a_no_under_http_200_is_noted(body, objects):
     ],
 )
 def test_a_rule_can_name_what_a_wrapped_frame_carries(frame, verb):
-    sent = describe(Request("WS", "wss://shop.test/live", "socket", body=frame.encode()), "1", Scrubber({}))
+    sent = describe(
+        BrowserRequest("WS", "wss://shop.test/live", "socket", body=frame.encode()), "1", Scrubber({})
+    )
 
     def allows(order):
         return not differences(RequestPattern(method="WS", url="/live", body=verb | {"order": order}), sent)
@@ -246,7 +248,7 @@ def test_a_rule_can_name_what_a_wrapped_frame_carries(frame, verb):
 
 def test_a_secret_at_the_end_of_a_quoted_objection_is_not_cut_in_half():
     scrubber = Scrubber({"password": "correct-horse-7"})
-    sent = describe(Request("POST", f"{SHOP}/save"), "1", scrubber)
+    sent = describe(BrowserRequest("POST", f"{SHOP}/save"), "1", scrubber)
     body = json.dumps({"error": "x" * 279 + "correct-horse-7"}).encode()
     note = judge_answer(sent, 200, None, (), body, (), scrubber.text).note
     assert note.startswith("The site says") and "correct" not in note

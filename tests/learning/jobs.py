@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from deskhand.authoring.draft_tests import Trials
 from deskhand.authoring.drafts import save
-from deskhand.authoring.dry_runs import Stage
+from deskhand.authoring.dry_runs import DryRunner
 from deskhand.authoring.from_run import course_from
 from deskhand.workers.hosting import Host
 from tests.support.rig import CREDENTIALS, ROOT
@@ -295,7 +295,7 @@ async def learn(rig, folder, run_id):
     """As `deskhand learn` does, with the rig's worker. `SHOP_URL` must be set."""
     settings = rig.settings.model_copy(update={"playbooks": folder})
     course = await course_from(settings, await rig.runs.store.record(run_id))
-    trials = Trials(Stage(Host(settings, rig.runs, None), CREDENTIALS, rig.queue), course.site)
+    trials = Trials(DryRunner(Host(settings, rig.runs, None), CREDENTIALS, rig.queue), course.site)
     learned = course.offer(settings, await trials.first_to_pass(course.drafts, course.directive), None)
     return save(learned) if learned.passed else learned
 

@@ -10,11 +10,20 @@ from deskhand.authoring.draft_tests import as_written
 from deskhand.authoring.from_run import course_of
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.guardrails.writes.types import Write
-from deskhand.learning.compiler import Lesson, drafts_for, repair_steps
+from deskhand.learning.compiler import Demonstration, drafts_for, repair_steps
 from deskhand.learning.recorded_trail import may_write_by_get
 from deskhand.learning.sites import login_from
 from deskhand.learning.tidying import actions_in
-from deskhand.learning.trail import Control, Footprint, Message, Page, Row, Sent, Table, Way
+from deskhand.learning.trail import (
+    Control,
+    PageMessage,
+    PageSnapshot,
+    RecordedAction,
+    Sent,
+    TableRow,
+    TableSnapshot,
+    TestedTarget,
+)
 from deskhand.learning.yaml_writer import playbook_text, step_lines
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
@@ -29,14 +38,14 @@ NOW = datetime(2030, 5, 6, tzinfo=UTC)
 
 class Walk:
     def __init__(self, path="/", **page):
-        self.page = Page(url=SITE.url + path, document="0", state="0", tab=1, **page)
-        self.trail = [Footprint(kind="look", before=self.page, after=self.page)]
+        self.page = PageSnapshot(url=SITE.url + path, document="0", state="0", tab=1, **page)
+        self.trail = [RecordedAction(kind="look", before=self.page, after=self.page)]
 
     def do(self, action, name=None, *, to=None, post=None, says=None, page=None, control=None, **more):
         number = str(len(self.trail))
-        changes = {"state": number, "messages": (Message(parts=(says,)),) if says else ()} | (page or {})
-        after = Page(url=SITE.url + to, document=number, tab=1) if to else self.page
-        ways = (Way(locator=s.Locator(name=name)),)
+        changes = {"state": number, "messages": (PageMessage(parts=(says,)),) if says else ()} | (page or {})
+        after = PageSnapshot(url=SITE.url + to, document=number, tab=1) if to else self.page
+        ways = (TestedTarget(locator=s.Locator(name=name)),)
         named = Control(**{"key": name, "name": name, "ways": ways} | (control or {})) if name else None
         if post:
             fields = {key: [text] for key, text in post[1].items()}
@@ -45,7 +54,9 @@ class Walk:
             )
             more["sent"] = (Sent(write=write, state="answered", location=to and SITE.url + to),)
         before, self.page = self.page, after.model_copy(update=changes)
-        self.trail.append(Footprint(action=action, control=named, before=before, after=self.page, **more))
+        self.trail.append(
+            RecordedAction(action=action, control=named, before=before, after=self.page, **more)
+        )
         return self
 
     def open(self, path, **page):
@@ -58,7 +69,7 @@ class Walk:
         return self.do(s.Fill(target=(), text=text), name, control={"field": name.lower()} | control)
 
     def edit(self, cells=ROW, **row):
-        row = Row(cells=cells, locators=(s.Locator(name="Edit"),), **row)
+        row = TableRow(cells=cells, locators=(s.Locator(name="Edit"),), **row)
         control = {"ways": (), "row": row, "href": f"{SITE.url}/orders/5/", "ids": ("5",)}
         return self.click("Edit", to="/orders/5/", control=control, page={"values": cells})
 
@@ -66,7 +77,7 @@ class Walk:
         return self.click("Save", to="/orders/", post=("/orders/5/", fields), says=says)
 
     def lesson(self, directive, **fields):
-        return Lesson(self.trail, SITE, NOW, directive, **fields)
+        return Demonstration(self.trail, SITE, NOW, directive, **fields)
 
     def draft(self, directive, **fields):
         return drafts_for(self.lesson(directive, **fields))[0]
@@ -131,7 +142,7 @@ def test_the_only_result_of_a_search_is_taken_only_while_it_is_the_only_one():
 
 
 def test_select_all_over_one_result_becomes_that_rows_box():
-    table = Table(columns=tuple(ROW), rows=(tuple(ROW.values()),), count=1)
+    table = TableSnapshot(columns=tuple(ROW), rows=(tuple(ROW.values()),), count=1)
     walk = Walk("/orders/?q=7001", tables=(table,)).do(s.Tick(verb="check", target=()), "Select all").save()
     assert '- check: {role: checkbox}\n    in_row: {Number: "${order}"}' in walk.text("Flag order 7001")
 
@@ -239,14 +250,14 @@ def test_a_record_whose_name_looks_like_a_count_is_still_refused():
 
 @pytest.mark.parametrize(("over", "kept"), [("7001", True), ("7002", False)])
 def test_a_hover_is_kept_unless_no_value_leads_to_it(over, kept):
-    row = Row(cells={"Number": over}, locators=(s.Locator(name=over),))
+    row = TableRow(cells={"Number": over}, locators=(s.Locator(name=over),))
     walk = Walk("/orders/?q=7001").do(s.Hover(target=()), over, control={"row": row}).edit().save()
     text = walk.text("Flag order 7001")
     assert ("  - hover: ${order}\n  - click: Edit\n" in text, "hover" in text) == (kept, kept)
 
 
 def named(*names):
-    return {"ways": tuple(Way(locator=s.Locator(name=name)) for name in names)}
+    return {"ways": tuple(TestedTarget(locator=s.Locator(name=name)) for name in names)}
 
 
 @pytest.mark.parametrize("invites", [True, False])
@@ -260,7 +271,7 @@ def test_a_click_that_changes_no_text_is_kept_if_the_pointer_was_a_hand(invites)
 def test_an_item_goes_by_its_text_only_in_the_menu_that_a_value_opened(before, target):
     walk = Walk("/orders/?q=7001")
     for name, shown in (("More", before), ("Void", "Edit More Void")):
-        row = Row(cells={"Number": "7001", "Actions": shown})
+        row = TableRow(cells={"Number": "7001", "Actions": shown})
         walk.click(name, control={"row": row, **named(name, f"{name} 7001")})
     assert f"- click: More ${{order}}\n  - click: {target}\n" in walk.save().text("Void order 7001")
 
@@ -271,7 +282,7 @@ def test_on_a_records_own_page_a_link_goes_by_its_text():
 
 
 def test_a_tick_box_that_is_named_after_its_record_goes_by_its_own_name_and_its_row():
-    row = Row(cells=ROW, locators=(s.Locator(name="7001"), s.Locator(name="Select")))
+    row = TableRow(cells=ROW, locators=(s.Locator(name="7001"), s.Locator(name="Select")))
     box = {"role": "checkbox", "row": row, **named("7001", "Select")}
     walk = Walk("/orders/?q=7001").do(s.Tick(verb="check", target=()), "7001", control=box).save()
     assert '- check: Select\n    in_row: {Number: "${order}"}' in walk.text("Flag order 7001")
@@ -287,13 +298,13 @@ def test_a_quoted_word_in_a_message_is_checked_as_the_value():
 
 def test_the_other_record_for_a_dry_run_is_one_in_the_same_state():
     rows = (("7003", "Shipped"), ("7002", "Open"), ("7001", "Open"))
-    walk = Walk("/orders/", tables=(Table(columns=("Number", "Status"), rows=rows),))
+    walk = Walk("/orders/", tables=(TableSnapshot(columns=("Number", "Status"), rows=rows),))
     draft = walk.edit({"Number": "7001", "Status": "Open"}).save().draft("Flag order 7001")
     assert draft.others == [{"order": "7002"}, {"order": "7003"}]
 
 
 def test_a_list_and_the_search_box_in_its_popup_are_one_select():
-    ways = (Way(locator=s.Locator(name="Customer")),)
+    ways = (TestedTarget(locator=s.Locator(name="Customer")),)
     field, search = (Control(key=key, name="Customer", ways=ways) for key in ("field", "search"))
     walk = Walk().click("Ada Berg", control={"list": field}).fill("Customer", "Jo", list=search)
     walk.click("Jo Fox", control={"option": "Jo Fox"})

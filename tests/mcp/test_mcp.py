@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 
 from deskhand.core.errors import DeskhandError
 from deskhand.mcp import repeats
-from deskhand.mcp.permissions import Terms
+from deskhand.mcp.permissions import AssistantPermissions
 from deskhand.mcp.server import Assistant
 from deskhand.mcp.tools import by_tool_name
 from deskhand.playbooks.playbook import Playbook
@@ -52,7 +52,7 @@ def assistant(rig, playbooks, pages, monkeypatch):
     @asynccontextmanager
     async def connected(model=None, **terms):
         here = {"playbooks": playbooks, "profiles": playbooks.parent / "profiles", "model": model}
-        terms = Terms(rig.settings.model_copy(update=here), **terms)
+        terms = AssistantPermissions(rig.settings.model_copy(update=here), **terms)
         async with (
             AsyncExitStack() as stack,
             Client(Assistant(terms, lambda *_: None, stack).server) as client,
@@ -170,12 +170,12 @@ async def test_tools_are_typed_and_the_operators_terms_hold(assistant, playbooks
 async def test_a_profile_and_a_dry_run_bind_every_request(assistant, rig, playbooks, tmp_path):
     (tmp_path / "careful.yaml").write_text("scope: read\nmax_steps: 3\n")
     settings = rig.settings.model_copy(update={"playbooks": playbooks, "profiles": tmp_path})
-    request = await Terms(settings, profile="careful", dry_run=True).request(
+    request = await AssistantPermissions(settings, profile="careful", dry_run=True).request(
         directive="Cancel order 1", dry_run=False
     )
     assert (request.scope, request.max_steps, request.dry_run) == ("read", 3, True)
     with pytest.raises(DeskhandError, match="fits no playbook"):
-        Terms(settings, allow=("cancle_*",)).check()
+        AssistantPermissions(settings, allow=("cancle_*",)).check()
 
 
 def test_tool_names_are_short_and_distinct():

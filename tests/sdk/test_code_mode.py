@@ -6,7 +6,7 @@ import uuid
 import pytest
 from aiohttp import web
 
-from deskhand.agent.cells.limits import Limits
+from deskhand.agent.cells.limits import CellLimits
 from deskhand.runs.decisions import Reply
 from deskhand.workers.worker import running_worker
 from tests.support.rig import example, until, write_site
@@ -87,7 +87,9 @@ async def test_each_function_of_a_cell_acts_on_the_page(run, pages, model):
 
 
 async def test_a_cell_is_kept_in_its_sandbox_and_in_the_scope(run, pages, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("deskhand.activities.agent.cells.LIMITS", Limits(seconds=1, memory_bytes=32 * 2**20))
+    monkeypatch.setattr(
+        "deskhand.activities.agent.cells.LIMITS", CellLimits(seconds=1, memory_bytes=32 * 2**20)
+    )
     monkeypatch.setenv("CANARY", "canary-value")
     (outside := tmp_path / "outside.txt").write_text("canary-value")
     post = "fetch('/save', {method: 'POST', body: 'a=1'}).then(r => r.status)"

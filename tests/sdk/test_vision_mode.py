@@ -8,7 +8,7 @@ from temporalio.testing import ActivityEnvironment
 
 from deskhand.activities.agent.messages import TurnCall
 from deskhand.activities.agent.model_turns import ModelTurns
-from deskhand.agent.calls import May, Told
+from deskhand.agent.calls import Capabilities, ToolResult
 from deskhand.core.settings import Settings
 from deskhand.storage.store import Store
 from tests.support.scripted_model import ScriptedModel, anthropic_stream, call, computer, done, in_turn
@@ -146,7 +146,7 @@ async def test_provider_gets_its_own_computer_tool_and_its_result(provider, tmp_
         asked = {
             "run_id": "run",
             "job": "Look",
-            "may": May(write=True),
+            "may": Capabilities(write=True),
             "mode": "vision",
             "model": model.name,
         }
@@ -156,9 +156,11 @@ async def test_provider_gets_its_own_computer_tool_and_its_result(provider, tmp_
     with provider(lambda _: None) as model:
         monkeypatch.setenv(provider.variables[0], model.url)
         monkeypatch.setenv(provider.variables[1], "scripted")
-        first = await turn(1, "", Told(image="page.png"))
+        first = await turn(1, "", ToolResult(image="page.png"))
         (double,) = first.calls
-        await turn(2, first.history, Told(call_id=double.id, text="A write was sent.", image="page.png"))
+        await turn(
+            2, first.history, ToolResult(call_id=double.id, text="A write was sent.", image="page.png")
+        )
 
     assert double.wish.action.items() >= {"type": "double_click", "x": 160, "y": 120}.items()
     offered, answered = (json.dumps(request.body, separators=(",", ":")) for request in model.requests)

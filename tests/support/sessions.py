@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.agent_restrictions import Blinders
+from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Open
@@ -43,7 +43,7 @@ class Seat:
 @asynccontextmanager
 async def seated(chromium, pages, **settings):
     session = await Session.open(chromium, Site(name="test", url=pages.url, **settings), Scrubber(SECRETS))
-    session.gate.watch.blinders = Blinders()
+    session.gate.watch.blinders = AgentRestrictions()
     try:
         yield Seat(session, pages)
     finally:

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 from pydantic import JsonValue
 from temporalio import activity
 
-from deskhand.activities.agent.messages import Acted, MoveCall, Outcome
-from deskhand.activities.agent.screenshots import Eyes, require_its_origin
-from deskhand.activities.agent.trail import Tracker
+from deskhand.activities.agent.messages import ActionOutcome, CellActionResult, MoveCall
+from deskhand.activities.agent.screenshots import ScreenActions, require_its_origin
+from deskhand.activities.agent.trail import TrailWriter
 from deskhand.activities.browser.files import local_copy
 from deskhand.activities.browser.leases import Lease
 from deskhand.activities.browser.steps import Steps, Work
@@ -28,7 +28,7 @@ from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Click, Download, Fill, Open, Read, ReadTable, Request, Upload
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.storage.store import Store
 
 _LONGEST_TRANSFER_SECONDS = 300
@@ -51,7 +51,7 @@ class AgentActions:
         self._shown: WeakKeyDictionary[Session, _Shown] = WeakKeyDictionary()
 
     @activity.defn
-    async def agent_action(self, call: MoveCall) -> Report:
+    async def agent_action(self, call: MoveCall) -> StepReport:
         if isinstance(call.move, calls.RunCell):
             return await self._run_cell(call, call.move)
         acted = await self._do(call)
@@ -59,25 +59,25 @@ class AgentActions:
             update={"value": acted.outcome and acted.outcome.model_dump(mode="json")}
         )
 
-    async def _run_cell(self, call: MoveCall, cell: calls.RunCell) -> Report:
+    async def _run_cell(self, call: MoveCall, cell: calls.RunCell) -> StepReport:
         await asyncio.to_thread(importlib.import_module, "deskhand.activities.agent.cells")
-        from deskhand.activities.agent.cells import Cell
+        from deskhand.activities.agent.cells import CellRunner
 
         try:
             lease = self._steps.lease(call.seat)
         except DeskhandError as error:
-            return Report(failure=error.error)
+            return StepReport(failure=error.error)
         shown = self._shown.get(lease.session)
-        return await Cell(call, lease, self._store, self._do, shown.map.text if shown else "").run(cell)
+        return await CellRunner(call, lease, self._store, self._do, shown.map.text if shown else "").run(cell)
 
-    async def _do(self, call: MoveCall) -> Acted:
+    async def _do(self, call: MoveCall) -> CellActionResult:
         """The one way to the browser, for a tool call, a function of a cell and a gesture alike."""
-        act = _Act(call, self._steps, self._store, Tracker(self._store, call.seat.label))
+        act = _Act(call, self._steps, self._store, TrailWriter(self._store, call.seat.label))
         pages = isinstance(call.move, calls.Perform) and isinstance(call.move.action, ReadTable | Download)
         timeout = _LONGEST_TRANSFER_SECONDS if pages else None
         report = await self._attempt(act, act.perform, timeout)
         if not act.lease:
-            return Acted(report)
+            return CellActionResult(report)
         if (
             report.failure
             and report.failure.code not in moves.SEAT_GONE
@@ -92,13 +92,13 @@ class AgentActions:
             panel.log(act.lease.session, acted.outcome.told.text, "error" if report.failure else "action")
         return acted
 
-    async def _attempt(self, act: "_Act", work: Work, timeout: float | None) -> Report:
+    async def _attempt(self, act: "_Act", work: Work, timeout: float | None) -> StepReport:
         """A write that the page made while the model thought may end an attempt before it has begun."""
         attempt = partial(self._steps.attempt, act.call.seat, "job", work, timeout)
         opens = not moves.gives_input(act.call.move)
         report = await attempt(opens=opens)
         # These give input that the report does not count as acting, or may be tried only once.
-        unsure = work != act.look and isinstance(act.call.move, calls.Back | calls.UseTab | calls.SignIn)
+        unsure = work != act.look and isinstance(act.call.move, calls.Back | calls.UseTab | calls.SignInCall)
         for _ in range(_MOST_LEFTOVERS):
             failure = report.failure
             if not failure or failure.code not in _NOT_SENT or report.acted or report.halted or unsure:
@@ -108,9 +108,9 @@ class AgentActions:
             report = _joined(report, again, again.failure)
         return report
 
-    def _outcome(self, act: "_Act", lease: Lease, report: Report) -> Acted:
+    def _outcome(self, act: "_Act", lease: Lease, report: StepReport) -> CellActionResult:
         scrub, move, now = lease.session.scrubber, act.call.move, None if act.unseen else act.map
-        before = None if isinstance(move, calls.Look) else self._shown.get(lease.session)
+        before = None if isinstance(move, calls.LookCall) else self._shown.get(lease.session)
         events = now.events_since(before.map) if now and before else []
         page, whole = self._news(lease.session, before, now) if now else ("", False)
         sight, surprise = act.sight, bool(events)
@@ -132,15 +132,15 @@ class AgentActions:
             ]
         text = scrub.text(f"{act.words}: {' '.join(words)}{sight and chr(10)}{sight}")
         content = scrub.text(act.content)
-        outcome = Outcome(
+        outcome = ActionOutcome(
             action=scrub.text(act.words),
-            told=calls.Told(text=text, content=content, page=page, whole=whole, image=act.image),
+            told=calls.ToolResult(text=text, content=content, page=page, whole=whole, image=act.image),
             surprise=surprise,
             state=digest(now and now.looks, content, act.image if sight else None),
             sight=sight,
             value=scrub.text(act.value) if isinstance(act.value, str) else act.value,
         )
-        return Acted(report, outcome, [scrub.text(each) for each in news], scrub.value(act.result))
+        return CellActionResult(report, outcome, [scrub.text(each) for each in news], scrub.value(act.result))
 
     def _news(self, session: Session, before: _Shown | None, now: PageMap) -> tuple[str, bool]:
         """The changes, or the whole map where that is less to read than all the changes since the last."""
@@ -160,7 +160,7 @@ class _Act:
     call: MoveCall
     steps: Steps
     store: Store
-    tracker: Tracker
+    tracker: TrailWriter
     lease: Lease | None = None
     words: str = ""
     notes: list[str] = field(default_factory=list)
@@ -175,7 +175,7 @@ class _Act:
     @property
     def unseen(self) -> bool:
         """A cell does it, so no model reads the page afterwards."""
-        return self.call.mode == "code" and not isinstance(self.call.move, calls.Look)
+        return self.call.mode == "code" and not isinstance(self.call.move, calls.LookCall)
 
     async def perform(self, lease: Lease) -> None:
         self.lease, move, driver = lease, self.call.move, lease.session.driver
@@ -185,17 +185,17 @@ class _Act:
         gate.watch.blinders = blinders
         private = lease.secrets or self.call.sealed or lease.session.site.login or lease.session.site.tls
         gate.reach.roaming = blinders.scope == "navigate" and not private
-        eyes = Eyes(self.call, lease, self.store)
+        eyes = ScreenActions(self.call, lease, self.store)
         if isinstance(move, calls.Gesture):
             await self.tracker.listen(lease, lambda: eyes.blocked)
             try:
                 await eyes.perform(move, self.steps.secrets(lease, self.call.sealed))
             finally:
                 self.words = eyes.words or self.words
-        elif not isinstance(move, calls.Look):
+        elif not isinstance(move, calls.LookCall):
             async with eyes.by_name():
                 await self._by_name(lease, eyes, move)
-        if self.call.mode == "vision" and not isinstance(move, calls.Look) and not moves.only_looks(move):
+        if self.call.mode == "vision" and not isinstance(move, calls.LookCall) and not moves.only_looks(move):
             await asyncio.sleep(self.call.options.screenshot_delay)
         await self.look(lease)
         if self.map and self.map.challenged and await lease.session.wait_out_captcha():
@@ -205,13 +205,13 @@ class _Act:
             gate.reach.withheld.clear()
         driver.raise_unexpected()  # A dialog that came late must not be put down to the next action.
 
-    async def _by_name(self, lease: Lease, eyes: Eyes, move: calls.Move) -> None:
+    async def _by_name(self, lease: Lease, eyes: ScreenActions, move: calls.Move) -> None:
         session, driver = lease.session, lease.session.driver
         match move:
             case calls.Perform():
                 pointed = {"target": await eyes.screen.target_at(*move.at)} if move.at else {}
                 await self._act(lease, move.action.model_copy(update=pointed))
-            case calls.SignIn():
+            case calls.SignInCall():
                 target = await eyes.screen.target_at(*move.at) if move.at else move.target
                 await roaming.begin_sign_in(session, target)
                 await self._act(lease, Click(target=target))
@@ -220,7 +220,7 @@ class _Act:
                 self.result = self.content = await self._mapper(lease).find(move.text)
             case calls.Extract():
                 self.content = await self._mapper(lease).extract(move.ref, move.part)
-            case calls.Screenshot():
+            case calls.ScreenshotCall():
                 await self._show(lease, await masked_screenshot(driver, session.scrubber))
             case calls.Back():
                 await roaming.back(driver)
@@ -247,7 +247,7 @@ class _Act:
         self.image = (await self.store.add_file(lease.run_id, name, image)).name
 
     async def look(self, lease: Lease) -> None:
-        eyes, mode, options = Eyes(self.call, lease, self.store), self.call.mode, self.call.options
+        eyes, mode, options = ScreenActions(self.call, lease, self.store), self.call.mode, self.call.options
         if mode == "vision" or (not self.unseen and (options.use_vision or options.viewport)):
             sight = await eyes.look()
             if mode == "vision":
@@ -300,7 +300,7 @@ class _Act:
             self.content = value_words(session.scrubber.value(value))
 
 
-def _joined(first: Report, second: Report, failure: Error | None) -> Report:
+def _joined(first: StepReport, second: StepReport, failure: Error | None) -> StepReport:
     """Two attempts as one, with the writes of both."""
     return second.model_copy(
         update={

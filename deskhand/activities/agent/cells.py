@@ -14,7 +14,15 @@ from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeou
 from temporalio.service import RPCError
 
 from deskhand.activities.agent.cell_folders import Folder
-from deskhand.activities.agent.messages import Acted, CellEnd, Errand, Extraction, MoveCall, Outcome, Returned
+from deskhand.activities.agent.messages import (
+    ActionOutcome,
+    CallResult,
+    CellActionResult,
+    CellEnd,
+    CellRequest,
+    Extraction,
+    MoveCall,
+)
 from deskhand.activities.browser.leases import Lease
 from deskhand.activities.failures import heartbeating
 from deskhand.activities.messages import AgentNews
@@ -22,7 +30,7 @@ from deskhand.agent import calls, code_functions, moves, prompts
 from deskhand.agent.cells import limits
 from deskhand.agent.cells.program import NoSandbox
 from deskhand.agent.cells.sandbox import CellResult, EndCell, run_cell
-from deskhand.agent.limits import Limits
+from deskhand.agent.limits import AgentLimits
 from deskhand.agent.outcomes import failure_words, in_short
 from deskhand.browser.agent import panel
 from deskhand.core.base_model import digest
@@ -30,29 +38,29 @@ from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.results import ActionResult
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Download, Open, Read, Upload
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.storage.store import Store, run_folder
 
-LIMITS = limits.Limits()
+LIMITS = limits.CellLimits()
 _NEWS_SECONDS = 2
 _LONGEST_PAGE = 100_000
 _ENDS_THE_CELL = (*moves.SEAT_GONE, Code.CAPTCHA)
 _NOT_THROUGH = (Code.WRITE_BLOCKED, Code.WRITE_REJECTED, Code.WRITE_IN_DOUBT)
 
 
-class Cell:
+class CellRunner:
     def __init__(
         self,
         call: MoveCall,
         lease: Lease,
         store: Store,
-        act: Callable[[MoveCall], Awaitable[Acted]],
+        act: Callable[[MoveCall], Awaitable[CellActionResult]],
         page: str,
     ) -> None:
         """`page` is the map that the model wrote the cell for."""
         self._call, self._lease, self._store, self._act = call, lease, store, act
         self._functions = code_functions.Functions(call.may, page)
-        self._limits = Limits(urls=set(call.urls))
+        self._limits = AgentLimits(urls=set(call.urls))
         info = activity.info()
         agent = digest(info.workflow_id, info.workflow_run_id)[:12]
         self._key = f"{run_folder(lease.run_id)}/cells/{agent}-{call.step}"
@@ -61,14 +69,14 @@ class Cell:
         self._untold: list[ActionResult] = []
         self._events: list[str] = []
         self._read: dict[str, JsonValue] = {}
-        self._wish: calls.Done | calls.RunPlaybook | None = None
-        self._last = Report()
+        self._wish: calls.DoneCall | calls.RunPlaybook | None = None
+        self._last = StepReport()
         """Of the action that ended the cell, if one did."""
         self._fatal: Error | None = None
         self._write_failed = False
         self._image: str | None = None
 
-    async def run(self, cell: calls.RunCell) -> Report:
+    async def run(self, cell: calls.RunCell) -> StepReport:
         """Of all the workers that are ever given this cell, one runs it."""
         began = time.monotonic()
         if not await self._store.create(f"{self._key}.began", b""):
@@ -83,7 +91,7 @@ class Cell:
                     self._fatal, result = Error(code=Code.INTERNAL, message=str(error)), CellResult()
                 files = tuple([await self._folder.keep(path) for path in result.written])
             await self._save(result.state)
-            await self._tell(AgentNews(report=Report(files=files)))
+            await self._tell(AgentNews(report=StepReport(files=files)))
         self._events += [f'Kept the file "{file.name}" ({file.size:,} bytes).' for file in files]
         report = self._conclude(cell, result)
         return report.model_copy(update={"duration_ms": round((time.monotonic() - began) * 1000)})
@@ -118,7 +126,7 @@ class Cell:
         if before and (older := from_json(await self._store.get(f"{before}.json") or "{}").get("before")):
             await self._store.delete(f"{older}.state")
 
-    def _conclude(self, cell: calls.RunCell, result: CellResult) -> Report:
+    def _conclude(self, cell: calls.RunCell, result: CellResult) -> StepReport:
         scrub = self._lease.session.scrubber.text
         output = scrub("\n".join(filter(None, [result.output.rstrip("\n"), result.value])))
         error = result.error and scrub(result.error)
@@ -127,7 +135,7 @@ class Cell:
             error = (
                 f"The cell was stopped. {why.message if why else 'Its write was held back, and not sent.'}"
             )
-        elif self._write_failed and isinstance(self._wish, calls.Done) and self._wish.success:
+        elif self._write_failed and isinstance(self._wish, calls.DoneCall) and self._wish.success:
             error = prompts.DONE_UNSEEN
         self._show(error or output, "error" if error else "info")
         end = CellEnd(
@@ -143,15 +151,15 @@ class Cell:
         text = " ".join(["FAILED." if error else "ok.", *in_short(self._events)])
         return self._report(text, "\n".join(filter(None, [output, error])), end, cell)
 
-    def _report(self, text: str, content: str, end: CellEnd, cell: calls.RunCell) -> Report:
-        outcome = Outcome(
+    def _report(self, text: str, content: str, end: CellEnd, cell: calls.RunCell) -> StepReport:
+        outcome = ActionOutcome(
             action="run a cell",
-            told=calls.Told(text=f"Cell: {text}", content=content, image=self._image),
+            told=calls.ToolResult(text=f"Cell: {text}", content=content, image=self._image),
             state=digest(cell.source, content, self._events, self._lease.session.driver.url),
             cell=end,
         )
         failed = Error(code=Code.ACTION_FAILED, message=end.error[-400:]) if end.error else None
-        return Report(
+        return StepReport(
             failure=self._last.failure or failed,
             halted=self._last.halted,
             screenshot=self._last.screenshot,
@@ -160,10 +168,10 @@ class Cell:
 
     async def _function(self, name: str, /, *args: object, **kwargs: object) -> JsonValue:
         wish = code_functions.wish_of(self._functions, name, args, kwargs)
-        if not isinstance(wish, calls.Done | calls.RunPlaybook):
+        if not isinstance(wish, calls.DoneCall | calls.RunPlaybook):
             return await self._move(wish)
         self._wish = type(wish).model_validate(self._scrubbed(wish))
-        self._show(wish.summary if isinstance(wish, calls.Done) else wish.name, "done")
+        self._show(wish.summary if isinstance(wish, calls.DoneCall) else wish.name, "done")
         raise EndCell
 
     async def _move(self, move: calls.Move) -> JsonValue:
@@ -199,7 +207,7 @@ class Cell:
             self._functions.page = str(acted.result["map"])
         return report.files[-1].name if isinstance(action, Download) and report.files else acted.result
 
-    async def _record(self, move: calls.Move, acted: Acted, words: str) -> None:
+    async def _record(self, move: calls.Move, acted: CellActionResult, words: str) -> None:
         report, self._count = acted.report, self._count + 1
         self._events += acted.events
         self._image = (acted.outcome and acted.outcome.told.image) or self._image
@@ -220,7 +228,9 @@ class Cell:
         try:
             await self._lease.run.signal("agent_news", [*earlier, news])
         except RPCError:
-            self._last = Report(failure=Error(code=Code.BROWSER_LOST, message="The run cannot be reached."))
+            self._last = StepReport(
+                failure=Error(code=Code.BROWSER_LOST, message="The run cannot be reached.")
+            )
             return False
         return True
 
@@ -240,9 +250,9 @@ class Cell:
         info = activity.info()
         assert info.workflow_id
         agent = activity.client().get_workflow_handle(info.workflow_id, run_id=info.workflow_run_id)
-        errand = Errand(attempt=self._call.seat.attempt, wanted=wanted)
+        errand = CellRequest(attempt=self._call.seat.attempt, wanted=wanted)
         try:
-            returned: Returned = await agent.execute_update("errand", errand, result_type=Returned)
+            returned: CallResult = await agent.execute_update("errand", errand, result_type=CallResult)
         except (RPCError, WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from error
@@ -251,7 +261,7 @@ class Cell:
             raise RuntimeError(returned.error)
         return returned.value
 
-    def _scrubbed(self, wish: calls.Done | calls.RunPlaybook) -> JsonValue:
+    def _scrubbed(self, wish: calls.DoneCall | calls.RunPlaybook) -> JsonValue:
         """A file that the caller gave may hold a secret."""
         fields = wish.model_dump(mode="json", exclude={"kind"})
         return {name: self._lease.session.scrubber.value(value) for name, value in fields.items()}

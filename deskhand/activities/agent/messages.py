@@ -7,14 +7,23 @@ from typing import Literal
 from pydantic import JsonValue
 
 from deskhand.activities.messages import Seat
-from deskhand.agent.calls import Call, CallFunction, Done, Item, May, Move, RunPlaybook, Told
+from deskhand.agent.calls import (
+    Call,
+    CallFunction,
+    Capabilities,
+    DoneCall,
+    Item,
+    Move,
+    RunPlaybook,
+    ToolResult,
+)
 from deskhand.core.agent_modes import AgentMode, ModeOptions
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
 from deskhand.core.results import Usage
-from deskhand.guardrails.agent_restrictions import Blinders
+from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.runs.jobs import Thinking
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 
 
 class Extraction(Model):
@@ -30,10 +39,10 @@ class TurnCall(Model):
     number: int
     model: str
     job: str
-    may: May
+    may: Capabilities
     history: str
     """JSON that only the turn reads. It is empty at first."""
-    told: tuple[Told, ...]
+    told: tuple[ToolResult, ...]
     """What has happened since the last turn."""
     thinking: Thinking | None = None
     priced: bool = False
@@ -42,7 +51,7 @@ class TurnCall(Model):
     """The model is the validator, and judges the last answer in `history`."""
     mode: AgentMode = "dom"
     options: ModeOptions = ModeOptions()
-    claim: Done | None = None
+    claim: DoneCall | None = None
     """The model judges whether the job is done, as this says."""
     extraction: Extraction | None = None
     aside: int = 0
@@ -67,8 +76,8 @@ class OutputCall(Model):
 class MoveCall(Model):
     seat: Seat
     move: Move
-    may: May
-    blinders: Blinders = Blinders()
+    may: Capabilities
+    blinders: AgentRestrictions = AgentRestrictions()
     pointing: bool = False
     """Texts get references too, so that the model can point at a value."""
     sealed: dict[str, str] = {}
@@ -91,7 +100,7 @@ class CellEnd(Model):
     output: str = ""
     error: str | None = None
     namespace: str | None = None
-    wish: Done | RunPlaybook | None = None
+    wish: DoneCall | RunPlaybook | None = None
     read: dict[str, JsonValue] = {}
     urls: tuple[str, ...] = ()
     files: dict[str, str] = {}
@@ -100,12 +109,12 @@ class CellEnd(Model):
     """It ends the run."""
 
 
-class Outcome(Model):
+class ActionOutcome(Model):
     """The `value` of an agent action's report."""
 
     action: str
     """In words: `click button "Save"`."""
-    told: Told
+    told: ToolResult
     surprise: bool = False
     """The page is not the one that the model's next action was meant for."""
     state: str = ""
@@ -118,25 +127,25 @@ class Outcome(Model):
 
 
 @dataclass(frozen=True)
-class Acted:
+class CellActionResult:
     """An action as a cell sees it. It never leaves the worker."""
 
-    report: Report
-    outcome: Outcome | None = None
+    report: StepReport
+    outcome: ActionOutcome | None = None
     """None where the browser was gone."""
     events: Sequence[str] = ()
     """Its writes, downloads and dialogs, in words."""
     result: JsonValue = None
 
 
-class Errand(Model):
+class CellRequest(Model):
     """From a running cell to Agent, which alone can start an activity."""
 
     attempt: str
     wanted: CallFunction | Extraction
 
 
-class Returned(Model):
+class CallResult(Model):
     value: JsonValue = None
     error: str | None = None
 
@@ -145,8 +154,8 @@ class HookCall(Model):
     """For the caller's callbacks: before a call, or with `told` after it."""
 
     call: Call
-    may: May
-    told: Told | None = None
+    may: Capabilities
+    told: ToolResult | None = None
 
 
 class Note(Model):
@@ -157,5 +166,5 @@ class Note(Model):
     kind: Literal["turn", "call", "told"]
     turn: Turn | None = None
     call: Call | None = None
-    told: Told | None = None
+    told: ToolResult | None = None
     cell: CellEnd | None = None

@@ -26,7 +26,7 @@ from deskhand.storage.store import Store, run_folder
 
 if TYPE_CHECKING:
     from deskhand.agent.provider import Model, ModelSettings
-    from deskhand.agent.vision_provider import Answer, View
+    from deskhand.agent.vision_provider import VisionRequest, VisionResponse
 
 TURN_SECONDS = 15 * 60
 _LONGEST_WAIT_SECONDS = 300
@@ -101,7 +101,7 @@ class ModelTurns:
         thinking = None if call.reviewing or call.aside else call.thinking
         return provider.settings_for(TURN_SECONDS, thinking, cache=call.options.prompt_caching)
 
-    async def see(self, call: TurnCall, view: "View", conversation: list[Item]) -> "Answer":
+    async def see(self, call: TurnCall, view: "VisionRequest", conversation: list[Item]) -> "VisionResponse":
         from deskhand.agent import vision_provider
 
         return await vision_provider.answer(await self.load(call), view, conversation, self.settings(call))
@@ -135,12 +135,12 @@ class ModelTurns:
         return _turn(transcript, _cells_in(said, call.number), usage, said=said)
 
     async def _by_sight(self, call: TurnCall, transcript: Transcript, images: dict[str, bytes]) -> Turn:
-        from deskhand.agent.vision_provider import View
+        from deskhand.agent.vision_provider import VisionRequest
 
         options = call.options
         before = from_json(await self._store.get(options.opening) or "[]") if options.opening else []
         conversation = [*before, *vision_items.conversation(call.job, transcript, images)]
-        answer = await self.see(call, View.of(transcript, images, call.may, options), conversation)
+        answer = await self.see(call, VisionRequest.of(transcript, images, call.may, options), conversation)
         transcript = transcript.answered(answer.response, vision_items.said_in(answer.items), answer.items)
         calls = vision_tools.calls_in(answer.items, call.may, options)
         return _turn(transcript, calls, answer.usage, answer=answer.items)

@@ -11,7 +11,7 @@ from deskhand.activities.browser.leases import Lease
 from deskhand.agent import moves
 from deskhand.agent.calls import Gesture
 from deskhand.browser.vision.keyboard import type_text
-from deskhand.browser.vision.screen import Screen, Sight
+from deskhand.browser.vision.screen import Screen, ScreenCapture
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
 from deskhand.playbooks.gestures import Type, Viewport, parse_action
@@ -23,7 +23,7 @@ _NO_PICTURE = (
 
 
 @dataclass(frozen=True)
-class Eyes:
+class ScreenActions:
     call: MoveCall
     lease: Lease
     store: Store
@@ -48,7 +48,7 @@ class Eyes:
     def words(self) -> str:
         return self.screen.words if self.call.mode != "code" else ""
 
-    async def look(self) -> Sight:
+    async def look(self) -> ScreenCapture:
         """With no `png` if the page would not be pictured. A model told of a failure would act again."""
         try:
             return await self.screen.look()
@@ -57,7 +57,7 @@ class Eyes:
             if asked or error.code not in (Code.ACTION_FAILED, Code.TIMED_OUT):
                 raise
             session = self.lease.session
-            return Sight(b"", session.scrubber.text(session.driver.url), "", _NO_PICTURE)
+            return ScreenCapture(b"", session.scrubber.text(session.driver.url), "", _NO_PICTURE)
 
     async def perform(self, gesture: Gesture, secrets: Mapping[str, str]) -> None:
         session, action = self.lease.session, parse_action(gesture.action)

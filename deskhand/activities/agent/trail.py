@@ -10,14 +10,14 @@ from weakref import WeakKeyDictionary
 from deskhand.activities.browser.leases import Lease
 from deskhand.browser.page.targets import KINDS, Found, find
 from deskhand.browser.recording import snapshots as sight
-from deskhand.browser.recording.input_events import Ears
+from deskhand.browser.recording.input_events import InputListener
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.learning.directive import SECRET
-from deskhand.learning.recorded_trail import Notebook, Told
-from deskhand.learning.trail import LONGEST_TRAIL, Footprint, Page, Sent
+from deskhand.learning.recorded_trail import Notebook, PageEvent
+from deskhand.learning.trail import LONGEST_TRAIL, PageSnapshot, RecordedAction, Sent
 from deskhand.playbooks.steps import Action, Drag, Open, Press, Within
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.storage.store import Store, run_folder
 
 _GONE = (Code.BROWSER_LOST, Code.TIMED_OUT)
@@ -31,14 +31,14 @@ def _folder(run_id: str) -> str:
     return f"{run_folder(run_id)}/trail"
 
 
-async def load_trail(store: Store, run_id: str, step: str | None = None) -> list[Footprint]:
+async def load_trail(store: Store, run_id: str, step: str | None = None) -> list[RecordedAction]:
     """In order. With `step`, only what the agent did in the handoff at that step."""
     record = await store.record(run_id)
     # A key that failed with no write runs again, in the same folder.
     use = f"{record.job.started_at.timestamp():.6f}/" if record else ""
     names = [name for name in await store.names(_folder(run_id)) if name.startswith(use)]
     stored = await asyncio.gather(*(store.get(f"{_folder(run_id)}/{name}") for name in names))
-    trail = [Footprint.model_validate_json(each) for each in stored if each]
+    trail = [RecordedAction.model_validate_json(each) for each in stored if each]
     seat = step and f"step-{step.removesuffix('.agent')}"
     return [each for each in trail if seat in (None, each.step.rpartition("-")[0])]
 
@@ -54,22 +54,22 @@ class _Walk:
     """The last few footprints, since a gesture may amend them."""
     passed: int = 0
     """How many came before those."""
-    page: Page = field(default_factory=Page)
+    page: PageSnapshot = field(default_factory=PageSnapshot)
 
 
 _walks: WeakKeyDictionary[Session, _Walk] = WeakKeyDictionary()
-_ears: WeakKeyDictionary[Session, Ears] = WeakKeyDictionary()
+_ears: WeakKeyDictionary[Session, InputListener] = WeakKeyDictionary()
 
 
 @dataclass
-class Tracker:
+class TrailWriter:
     """Follows one move of the agent. What it cannot see it leaves out, and the move goes on."""
 
     store: Store
     seat: str
-    _print: Footprint = field(default_factory=Footprint)
+    _print: RecordedAction = field(default_factory=RecordedAction)
     _is_done: bool = False
-    _heard: list[Told] = field(default_factory=list)
+    _heard: list[PageEvent] = field(default_factory=list)
     _is_blocked: Callable[[], bool] = bool
     """Whether a native dialog is open, so that the page would not answer."""
 
@@ -83,7 +83,7 @@ class Tracker:
         if isinstance(action, Drag):
             to, _ = await sight.control_and_page(session, await _goal(session, action), "any", words)
         clean = type(action).model_validate(sight.scrubbed(action.model_dump(), session.scrubber))
-        self._print = Footprint(action=clean, control=control, to=to, before=page or Page())
+        self._print = RecordedAction(action=clean, control=control, to=to, before=page or PageSnapshot())
 
     def got(self, value: object) -> None:
         """What the action read. Of a table, the trail keeps only how many rows it had."""
@@ -95,12 +95,12 @@ class Tracker:
     async def listen(self, lease: Lease, is_blocked: Callable[[], bool]) -> None:
         """Before a gesture, which names nothing, so the page must tell what it landed on."""
         session, self._is_blocked = lease.session, is_blocked
-        ears = _ears.setdefault(session, Ears(session.site, session.scrubber))
+        ears = _ears.setdefault(session, InputListener(session.site, session.scrubber))
         ears.on_told = self._heard.append
         if not is_blocked():
             await ears.follow_this_page(session, (await self._walk(lease)).words)
 
-    async def keep(self, lease: Lease, move: str, report: Report) -> None:
+    async def keep(self, lease: Lease, move: str, report: StepReport) -> None:
         """Once the move is over, however it ended."""
         session, walk = lease.session, await self._walk(lease)
         silent = move in _LOOKS or self._is_blocked() or (report.failure and report.failure.code in _GONE)
@@ -120,8 +120,8 @@ class Tracker:
         await self._save(walk, earlier)
 
     def _footprint(
-        self, session: Session, walk: _Walk, move: str, report: Report, seen: Page | None
-    ) -> Footprint:
+        self, session: Session, walk: _Walk, move: str, report: StepReport, seen: PageSnapshot | None
+    ) -> RecordedAction:
         found, scrub = self._print, session.scrubber.text
         before = found.before if found.before.url else walk.page
         after = seen or before.model_copy(update={"url": report.url})
@@ -129,7 +129,7 @@ class Tracker:
             move == "gesture" and not self._heard and before.url != after.url and not report.answers
         )
         if move == "refresh" or by_address_bar:
-            move, found = "perform", Footprint(action=Open(url=report.url))
+            move, found = "perform", RecordedAction(action=Open(url=report.url))
         kind = _KINDS.get(move) if found.action or move not in ("perform", "sign_in") else None
         unnamed = report.acted and (move != "gesture" or bool(report.answers))
         open_tabs = [sight.tab_number(tab) for tab in session.context.pages]
@@ -148,7 +148,7 @@ class Tracker:
         }
         return found.model_copy(update=news)
 
-    def _note_gesture(self, walk: _Walk, outcome: Footprint) -> None:
+    def _note_gesture(self, walk: _Walk, outcome: RecordedAction) -> None:
         notes = walk.notes
         notes.pages = {walk.page.tab: walk.page}
         for told in self._heard[:_MOST_HEARD]:
@@ -171,7 +171,7 @@ class Tracker:
                 closed_its_tab=outcome.closed_its_tab,
             )
 
-    async def _save(self, walk: _Walk, earlier: list[Footprint]) -> None:
+    async def _save(self, walk: _Walk, earlier: list[RecordedAction]) -> None:
         for at, (old, new) in enumerate(zip_longest(earlier, walk.notes.trail)):
             key = f"{walk.folder}/{(new or old).step.rpartition('-')[2]:0>8}-{walk.passed + at:05}.json"
             if new is None:
@@ -192,7 +192,7 @@ class Tracker:
             _walks[lease.session] = walk
         return walk
 
-    def _sent(self, report: Report) -> tuple[Sent, ...]:
+    def _sent(self, report: StepReport) -> tuple[Sent, ...]:
         answers = {answer.write_id: answer for answer in report.answers}
         writes = {entry.write.id: entry.write for entry in report.entries}
         return tuple(
@@ -202,7 +202,7 @@ class Tracker:
         )
 
 
-def _is_idle(footprint: Footprint) -> bool:
+def _is_idle(footprint: RecordedAction) -> bool:
     return (
         footprint.kind in ("look", "unnamed") and not footprint.sent and footprint.before == footprint.after
     )

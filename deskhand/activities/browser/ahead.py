@@ -10,12 +10,14 @@ from typing import Self
 
 from deskhand.activities.failures import heartbeating
 from deskhand.activities.messages import StepCall
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.steps import gives_input
 
 
 class Ahead:
-    def __init__(self, call: StepCall, perform: Callable[[StepCall, Self], Coroutine[None, None, Report]]):
+    def __init__(
+        self, call: StepCall, perform: Callable[[StepCall, Self], Coroutine[None, None, StepReport]]
+    ):
         self._call, self.seat = call, call.seat
         self._wanted: asyncio.Future[bool] = asyncio.Future()
         self._work = asyncio.create_task(perform(call, self))
@@ -28,7 +30,7 @@ class Ahead:
         """Waits until its activity has come, or it is called off."""
         return await asyncio.shield(self._wanted)
 
-    async def report(self, call: StepCall) -> Report:
+    async def report(self, call: StepCall) -> StepReport:
         self.seat = call.seat
         self._wanted.set_result(True)
         async with heartbeating():
@@ -39,7 +41,7 @@ class Ahead:
         self._work.cancel()
 
 
-def is_sure_to_follow(then: StepCall, report: Report) -> bool:
+def is_sure_to_follow(then: StepCall, report: StepReport) -> bool:
     """After trouble Run may go another way, and after a write it may run `done_when` before more input."""
     troubled = report.failure or report.halted or report.superseded
     answered = all(answer.state == "answered" and not answer.note for answer in report.answers)

@@ -17,17 +17,17 @@ from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Action, Aimed, Click
-from deskhand.runs.healing.repairs import Seek, Sought
+from deskhand.runs.healing.repairs import ControlSearch, SearchResult
 from deskhand.runs.healing.scoring import may_heal
 from deskhand.runs.healing.signals import Signals
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.storage.buckets import STORE_TROUBLE
 from deskhand.storage.store import Store
 
 _LOOK_EVERY = 1.0
 
 
-class Sighting:
+class SignalCapture:
     """The signals of the control that one step finds. They come with the call that finds it."""
 
     def __init__(self, call: StepCall, store: Store) -> None:
@@ -69,12 +69,12 @@ class Sighting:
         self._looked_at = time.monotonic()
         return await self._search.finds_itself()
 
-    def added_to(self, report: Report) -> Report:
+    def added_to(self, report: StepReport) -> StepReport:
         return report.model_copy(update={"signals": self._signals}) if self._signals else report
 
 
-async def seek(store: Store, session: Session, call: Seek) -> JsonValue:
-    step, driver, sought = call.step, session.driver, Sought(found="nothing")
+async def seek(store: Store, session: Session, call: ControlSearch) -> JsonValue:
+    step, driver, sought = call.step, session.driver, SearchResult(found="nothing")
     assert isinstance(step, Aimed)
     await session.gate.settled()
     with translated():

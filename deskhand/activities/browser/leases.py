@@ -13,8 +13,8 @@ from deskhand.activities.browser.ahead import Ahead
 from deskhand.activities.failures import final_errors, heartbeating
 from deskhand.activities.logins.accounts import Account
 from deskhand.activities.logins.sign_in import SignIn
-from deskhand.activities.messages import Grant, LeaseCall
-from deskhand.activities.scheduling.site_limits import Pace, Turns, Wanted, this_activity
+from deskhand.activities.messages import LeaseCall, LeaseGrant
+from deskhand.activities.scheduling.site_limits import AwaitedTurn, Pace, SiteLimits, this_activity
 from deskhand.browser.runtime.slots import Slots
 from deskhand.browser.session import Session
 from deskhand.core.base_model import digest
@@ -27,7 +27,7 @@ from deskhand.guardrails.writes.types import Answer
 from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.storage.buckets import StoreFailure
 from deskhand.storage.secrets import Vault, missing_secrets, names_another_account
 from deskhand.storage.store import Store
@@ -71,7 +71,7 @@ class Lease:
 class Leases:
     def __init__(self, settings: Settings, client: Client, store: Store, slots: Slots, queue: str) -> None:
         self._settings, self._client, self._slots, self._queue = settings, client, slots, queue
-        self._store, self.vault, self.turns = store, Vault(settings), Turns(client, store)
+        self._store, self.vault, self.turns = store, Vault(settings), SiteLimits(client, store)
         self._held: dict[str, Lease] = {}
         self._holding: set[asyncio.Task[object]] = set()
         self._draining = False
@@ -98,7 +98,7 @@ class Leases:
             async with heartbeating():
                 await self._hold(call)
         except StoreFailure:
-            raise _not_yet("Waiting for the store, which does not answer.", Wanted()) from None
+            raise _not_yet("Waiting for the store, which does not answer.", AwaitedTurn()) from None
         finally:
             self._holding.discard(task)
 
@@ -122,7 +122,7 @@ class Leases:
             self._held[call.id] = Lease(call.run_id, run, session, secrets, sign_in, over)
             try:
                 home = session.home and session.scrubber.text(session.home)
-                grant = Grant(lease=call.id, queue=self._queue, signed_in=session.signed_in, home=home)
+                grant = LeaseGrant(lease=call.id, queue=self._queue, signed_in=session.signed_in, home=home)
                 await run.signal("granted", grant)
                 crash_point("leased")
                 await over.wait()
@@ -136,17 +136,17 @@ class Leases:
                 await sign_in.end()
 
     @activity.defn
-    async def release(self, lease_id: str) -> Report:
+    async def release(self, lease_id: str) -> StepReport:
         """Shuts the gate, waits for the write under way, and ends the lease."""
         if not (lease := self._held.get(lease_id)):
-            return Report()
+            return StepReport()
         session = lease.session
         lease.call_off()
         session.gate.shut()
         async with heartbeating():
             await session.gate.settled()
         lease.over.set()
-        return Report(answers=(*lease.last_answers, *session.answers), superseded=lease.superseded)
+        return StepReport(answers=(*lease.last_answers, *session.answers), superseded=lease.superseded)
 
     async def drain(self, seconds: float) -> None:
         """Takes no new run. Those here finish or move by themselves, or in the end lose their browsers."""
@@ -211,15 +211,15 @@ class Leases:
             await self.turns.reach_store()
         sessions = tuple(f"session-{account.name}-{number}" for number in range(site.sessions or 0))
         if sessions and not await self.turns.take(sessions, this_activity()):
-            raise _not_yet("Waiting for one of the account's sessions.", Wanted(sessions=sessions))
+            raise _not_yet("Waiting for one of the account's sessions.", AwaitedTurn(sessions=sessions))
         if site.rate and not call.again:
             pace = Pace(name=f"rate-{digest(site.name, origin_of(site.url))}", gap=1 / site.rate)
             if not await self.turns.keep_pace(pace):
                 why = f'Waiting for its turn: the rate of "{site.name}" is one run in {pace.gap:g} s.'
-                raise _not_yet(why, Wanted(pace=pace))
+                raise _not_yet(why, AwaitedTurn(pace=pace))
 
 
-def _not_yet(why: str, wanted: Wanted) -> DeskhandError:
+def _not_yet(why: str, wanted: AwaitedTurn) -> DeskhandError:
     return DeskhandError(Code.LOCKED, why, turns=wanted.model_dump(mode="json"))
 
 

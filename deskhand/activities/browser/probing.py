@@ -9,7 +9,7 @@ from deskhand.activities.messages import Seat
 from deskhand.browser.checks import probing
 from deskhand.core.base_model import Model
 from deskhand.core.page_probes import Probe
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 
 
 class ProbeCall(Model):
@@ -23,7 +23,7 @@ class Probing:
         self._steps = steps
 
     @activity.defn
-    async def probe(self, call: ProbeCall) -> Report:
+    async def probe(self, call: ProbeCall) -> StepReport:
         async def work(lease: Lease) -> JsonValue:
             driver = lease.session.driver
             if call.first and call.probe.before:

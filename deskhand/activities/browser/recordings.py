@@ -10,21 +10,21 @@ from deskhand.activities.browser.leases import Lease, Leases
 from deskhand.activities.failures import heartbeating
 from deskhand.activities.messages import Seat
 from deskhand.core.errors import DeskhandError
-from deskhand.runs.reports import Mode, Report
+from deskhand.runs.reports import Mode, StepReport
 from deskhand.storage.buckets import STORE_TROUBLE
-from deskhand.storage.recordings import Entry, Take, read_entries
+from deskhand.storage.recordings import RecordingEntry, RecordingOptions, read_entries
 from deskhand.storage.store import Store
 
 log = logging.getLogger(__name__)
 
 
-class Recorder:
+class AttemptRecorder:
     """For one attempt."""
 
     def __init__(self, store: Store, lease: Lease, seat: Seat, mode: Mode) -> None:
         self._store, self._lease, self._seat = store, lease, seat
         self._take = seat.take if mode != "login" else None
-        self._last: Entry | None = None
+        self._last: RecordingEntry | None = None
         self._begun = False
 
     async def begin(self) -> None:
@@ -40,7 +40,7 @@ class Recorder:
             tracer.begin(self._seat.summary) if self._begun and take and take.wanted.trace else tracer.drop()
         )
 
-    async def end(self, report: Report) -> None:
+    async def end(self, report: StepReport) -> None:
         """The report is scrubbed already."""
         try:
             if self._take and self._begun:
@@ -48,7 +48,7 @@ class Recorder:
         except STORE_TROUBLE as error:
             log.warning("Step %s is not recorded: %s", self._seat.step, type(error).__name__)
 
-    async def _keep(self, take: Take, report: Report) -> None:
+    async def _keep(self, take: RecordingOptions, report: StepReport) -> None:
         store, seat, session, run_id = self._store, self._seat, self._lease.session, self._lease.run_id
         at = datetime.now(UTC) - timedelta(milliseconds=report.duration_ms)
         # The screenshot waits for a painted page, so the trace's last view of it has its styles.
@@ -57,7 +57,7 @@ class Recorder:
         number, before = (self._last.number + 1, self._last.total_bytes) if self._last else (1, 0)
         name = f"recording-{take.id}-{number:04}-{seat.lease[:4]}.png"
         shot = await store.add_file(run_id, name, image) if image else report.screenshot
-        entry = Entry(
+        entry = RecordingEntry(
             number=number,
             step=seat.step,
             action=session.scrubber.text(seat.action),
@@ -76,17 +76,17 @@ class Recorder:
         await store.put(f"{take.folder(run_id)}/{entry.name}.json", entry.model_dump_json().encode())
 
 
-class LastLook:
+class LastScreenshot:
     def __init__(self, leases: Leases, store: Store) -> None:
         self._leases, self._store = leases, store
 
     @activity.defn
-    async def last_screenshot(self, seat: Seat) -> Report:
+    async def last_screenshot(self, seat: Seat) -> StepReport:
         """It does not wait its turn, since the step that a timeout cut off may still have the page."""
         with suppress(DeskhandError, *STORE_TROUBLE):
             lease = self._leases[seat.lease]
             async with heartbeating():
                 if image := await lease.session.screenshot():
                     name = f"{seat.label}.png"
-                    return Report(screenshot=await self._store.add_file(lease.run_id, name, image))
-        return Report()
+                    return StepReport(screenshot=await self._store.add_file(lease.run_id, name, image))
+        return StepReport()

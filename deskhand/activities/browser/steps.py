@@ -11,9 +11,9 @@ from temporalio import activity
 from deskhand.activities.browser.ahead import Ahead, is_sure_to_follow
 from deskhand.activities.browser.authorizer import WriteAuthorizer
 from deskhand.activities.browser.files import keep_downloads, local_copy
-from deskhand.activities.browser.healing import Sighting, seek
+from deskhand.activities.browser.healing import SignalCapture, seek
 from deskhand.activities.browser.leases import Lease, Leases
-from deskhand.activities.browser.recordings import Recorder
+from deskhand.activities.browser.recordings import AttemptRecorder
 from deskhand.activities.failures import failure, heartbeating
 from deskhand.activities.logins.one_time_codes import with_unused_code
 from deskhand.activities.messages import Seat, StepCall
@@ -25,13 +25,13 @@ from deskhand.core.results import File
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
-from deskhand.runs.reports import Mode, Report
+from deskhand.runs.reports import Mode, StepReport
 from deskhand.storage.store import Store
 
 Work = Callable[[Lease], Awaitable[JsonValue]]
 _HUNG_SECONDS = 3 * ANSWER_SECONDS
 _LONGEST_READ_SECONDS = 3600
-_LOST_PLACE = Report(failure=Error(code=Code.BROWSER_LOST, message="The browser has lost its place."))
+_LOST_PLACE = StepReport(failure=Error(code=Code.BROWSER_LOST, message="The browser has lost its place."))
 
 
 class Steps:
@@ -39,14 +39,14 @@ class Steps:
         self._leases, self._store = leases, store
 
     @activity.defn
-    async def step(self, call: StepCall) -> Report:
+    async def step(self, call: StepCall) -> StepReport:
         return reported(await self.perform(call))
 
-    async def perform(self, call: StepCall) -> Report:
+    async def perform(self, call: StepCall) -> StepReport:
         try:
             lease = self.lease(call.seat)
         except DeskhandError as error:
-            return Report(failure=error.error)
+            return StepReport(failure=error.error)
         if (ahead := lease.ahead) and ahead.is_for(call):
             lease.ahead = None
             report = await ahead.report(call)
@@ -57,7 +57,7 @@ class Steps:
             lease.ahead = Ahead(call.then, self._do)
         return report
 
-    async def _do(self, call: StepCall, ahead: Ahead | None = None) -> Report:
+    async def _do(self, call: StepCall, ahead: Ahead | None = None) -> StepReport:
         async def prepare(session: Session) -> None:
             if call.mode == "proof":
                 crash_point("proving")
@@ -73,7 +73,7 @@ class Steps:
             elif call.as_loaded:
                 session.take_page_as_opened()
 
-        sighting = Sighting(call, self._store)
+        sighting = SignalCapture(call, self._store)
 
         async def perform(lease: Lease) -> JsonValue:
             if call.seek:
@@ -111,7 +111,7 @@ class Steps:
         picture: bool = False,
         ahead: Ahead | None = None,
         opens: bool | None = None,
-    ) -> Report:
+    ) -> StepReport:
         """Does the work with the gate open for this attempt alone. Nothing in the report holds a secret.
 
         `opens` is given for an agent's action, and says whether that only opens or looks at a page.
@@ -120,12 +120,12 @@ class Steps:
         try:
             lease = self._leases[seat.lease]
         except DeskhandError as error:
-            return Report(failure=error.error)
+            return StepReport(failure=error.error)
         if lease.ahead not in (None, ahead):  # The page has had a step that Run knows nothing of.
             lease.call_off()
             return _LOST_PLACE
         session, authorizer = lease.session, WriteAuthorizer(lease, self._store, seat, ahead)
-        recorder = Recorder(self._store, lease, seat, mode)
+        recorder = AttemptRecorder(self._store, lease, seat, mode)
 
         async def refuse(write: Write) -> bool:
             session.dropped.append(write)
@@ -161,7 +161,7 @@ class Steps:
             rulings, place = authorizer.rulings, (session.driver.url, session.driver.tab.documents)
             if rulings:
                 rulings.end_action(session.answers, acted=session.acted)
-            report = Report(
+            report = StepReport(
                 failure=trouble.error if trouble else None,
                 acted=session.acted,
                 checking=session.checking,
@@ -191,14 +191,14 @@ class Steps:
         return await self._store.add_file(lease.run_id, f"{seat.label}.png", image) if image else None
 
 
-class Proofs:
+class LocalProofSteps:
     """A step of `done_when` sends no write, so where Run and its browser share a worker, it can be local."""
 
     def __init__(self, steps: Steps | None) -> None:
         self._steps = steps
 
     @activity.defn
-    async def proof_step(self, call: StepCall) -> Report | None:
+    async def proof_step(self, call: StepCall) -> StepReport | None:
         """None where the browser is not here."""
         if not self._steps:
             return None
@@ -212,7 +212,7 @@ class Proofs:
         return await self._steps.perform(call)
 
 
-def _rested(lease: Lease, call: StepCall, report: Report) -> Report:
+def _rested(lease: Lease, call: StepCall, report: StepReport) -> StepReport:
     """Spares the run the round trips of a drain and of a release."""
     looked = not report.failure and (call.step.checks or isinstance(call.step, LOOKS))
     if not looked or lease.closing or lease.over.is_set() or not lease.session.is_at_rest():
@@ -223,7 +223,7 @@ def _rested(lease: Lease, call: StepCall, report: Report) -> Report:
     return report.model_copy(update={"at_rest": True, "lease_ended": call.last})
 
 
-def _scrubbed(report: Report, session: Session) -> Report:
+def _scrubbed(report: StepReport, session: Session) -> StepReport:
     """Only what came from the page is scrubbed: a secret may happen to equal a code or part of an id."""
     scrub = session.scrubber
     error = report.failure and report.failure.model_copy(
@@ -242,7 +242,7 @@ def _scrubbed(report: Report, session: Session) -> Report:
     return report.model_copy(update=clean)
 
 
-def reported(report: Report) -> Report:
+def reported(report: StepReport) -> StepReport:
     """A step that failed shows as failed in Temporal."""
     if report.failure:
         raise failure(report.failure, report)

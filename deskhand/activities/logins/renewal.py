@@ -8,7 +8,7 @@ from deskhand.activities.browser.steps import Steps, reported
 from deskhand.activities.failures import heartbeating
 from deskhand.activities.messages import StepCall
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 
 
 class Logins:
@@ -16,7 +16,7 @@ class Logins:
         self._leases, self._steps = leases, steps
 
     @activity.defn
-    async def renew_login(self, call: StepCall) -> Report:
+    async def renew_login(self, call: StepCall) -> StepReport:
         """Gives the home page where a newer saved login has taken the expired one's place."""
         try:
             lease = self._leases[call.seat.lease]
@@ -26,11 +26,11 @@ class Logins:
                 await session.close_page()
                 await lease.sign_in.prepare()
         except DeskhandError as error:
-            return reported(Report(failure=error.error))
-        return Report(value=session.scrubber.value(session.home) if session.signed_in else None)
+            return reported(StepReport(failure=error.error))
+        return StepReport(value=session.scrubber.value(session.home) if session.signed_in else None)
 
     @activity.defn
-    async def confirm_login(self, call: StepCall) -> Report:
+    async def confirm_login(self, call: StepCall) -> StepReport:
         """The last step of signing in: its checks hold, and the login is saved for later runs."""
 
         async def confirm(lease: Lease) -> JsonValue:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from deskhand.activities.logins.accounts import Account, login_command
-from deskhand.activities.scheduling.site_limits import Turns
+from deskhand.activities.scheduling.site_limits import SiteLimits
 from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
@@ -27,7 +27,7 @@ _NOT_THE_PASSWORD = (
 class SignIn:
     account: Account
     session: Session
-    turns: Turns
+    turns: SiteLimits
     holder: str
     over: asyncio.Event
 

@@ -13,7 +13,7 @@ from temporalio.common import Priority
 from temporalio.service import RPCError
 
 from deskhand.core.results import Result, Status
-from deskhand.runs.jobs import Rank, is_own_queue, lease_queue, model_queue
+from deskhand.runs.jobs import PriorityKey, is_own_queue, lease_queue, model_queue
 
 LONG_LINE = 8
 _SILENCE = timedelta(seconds=75)
@@ -79,7 +79,7 @@ def priority_of_start() -> Priority:
     """A start that follows others from this process is one of a crowd."""
     global _last_start
     pause, _last_start = time.monotonic() - _last_start, time.monotonic()
-    return Priority(int(Rank.ALONE)) if pause > _CROWD_SECONDS else Priority.default
+    return Priority(int(PriorityKey.ALONE)) if pause > _CROWD_SECONDS else Priority.default
 
 
 async def explained(client: Client, run_id: str, answer: object, stored: Result | None = None) -> Result:

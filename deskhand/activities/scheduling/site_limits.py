@@ -30,7 +30,7 @@ class Pace(Model):
     """The least seconds between two runs' beginnings."""
 
 
-class Wanted(Model):
+class AwaitedTurn(Model):
     """What a run waits for outside its lease. With neither, it is only a store that answers."""
 
     sessions: tuple[str, ...] = ()
@@ -69,7 +69,7 @@ class Paced(Locks):
         return self._left(run_id) > 0
 
 
-class Turns(Locks):
+class SiteLimits(Locks):
     async def take(self, names: Sequence[str], holder: str) -> bool:
         """Takes the first of these that is free."""
         for name in names:
@@ -96,7 +96,7 @@ class Turns(Locks):
 
     @activity.defn
     @final_errors
-    async def wait_for_turn(self, wanted: Wanted) -> None:
+    async def wait_for_turn(self, wanted: AwaitedTurn) -> None:
         """Fails for as long as the turn is taken. Temporal's retries add nothing to the history."""
         if wanted.sessions and not await self.take(wanted.sessions, _NO_ONE):
             raise still_waiting("All of the account's sessions are in use.")

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_monty import MontyFileHandle, MountDir, StatResult
 
-from deskhand.agent.cells.limits import MIB, Limits
+from deskhand.agent.cells.limits import MIB, CellLimits
 
 HOME = "/files"
 """The run's folder, as a cell sees it."""
@@ -23,7 +23,7 @@ def listing(folder: Path) -> Listing:
     return {path.relative_to(folder).as_posix(): (it.st_size, it.st_mtime_ns) for path, it in stats.items()}
 
 
-def mounted(folder: Path, held: Listing, limits: Limits) -> MountDir:
+def mounted(folder: Path, held: Listing, limits: CellLimits) -> MountDir:
     room = max(limits.file_bytes - sum(size for size, _ in held.values()), 0)
     return MountDir(host_path=folder, virtual_path=HOME, mode="read-write", write_bytes_limit=room)
 
@@ -39,7 +39,7 @@ def _absolute(path: str) -> str:
 
 
 class GivenFiles:
-    def __init__(self, readable: Mapping[str, Path], limits: Limits) -> None:
+    def __init__(self, readable: Mapping[str, Path], limits: CellLimits) -> None:
         self._files = {_absolute(name): path for name, path in readable.items()}
         self._most = limits.file_bytes
 

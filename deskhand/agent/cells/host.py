@@ -17,7 +17,7 @@ from pydantic_monty import (
 from deskhand.agent.cells import modules
 from deskhand.agent.cells.adapting import AT_ONCE
 from deskhand.agent.cells.folders import HOME, GivenFiles, path_of
-from deskhand.agent.cells.limits import MOST_FILES, Limits
+from deskhand.agent.cells.limits import MOST_FILES, CellLimits
 from deskhand.core.errors import DeskhandError
 
 Function = Callable[..., Awaitable[object]]
@@ -32,8 +32,8 @@ class Overrun(Exception):
     """The cell went past a limit, and must be stopped where it cannot catch that."""
 
 
-class Host:
-    def __init__(self, functions: Mapping[str, Function], given: GivenFiles, limits: Limits) -> None:
+class SandboxHost:
+    def __init__(self, functions: Mapping[str, Function], given: GivenFiles, limits: CellLimits) -> None:
         names = [*functions, *(AT_ONCE + name for name in functions)]
         self.lookup: dict[str, Any] = {name: _named(name) for name in names}
         self.lookup["_dh_decode"] = modules.decode
@@ -127,7 +127,7 @@ class Host:
 
 
 def _named(name: str) -> Callable[[], None]:
-    """Monty knows a host function by its `__name__`. `Host.answer` makes the call, so this one never runs."""
+    """Monty knows a host function by its `__name__`. `answer` makes the call, so this one never runs."""
 
     def function() -> None: ...
 

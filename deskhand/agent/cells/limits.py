@@ -15,7 +15,7 @@ LACKS = (
 )
 
 
-class Limits(Model):
+class CellLimits(Model):
     seconds: float = 30
     """Of the cell's own computing. Time in a host function or asleep does not count."""
     call_seconds: float = 330

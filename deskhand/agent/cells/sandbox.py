@@ -23,13 +23,13 @@ from pydantic_monty import (
 
 from deskhand.agent.cells import folders, modules, program
 from deskhand.agent.cells.adapting import adapted
-from deskhand.agent.cells.host import EndCell, Function, Host, Overrun
-from deskhand.agent.cells.limits import LACKS, LONGEST_SOURCE, MIB, MOST_PRINTED, Limits, shortened
+from deskhand.agent.cells.host import EndCell, Function, Overrun, SandboxHost
+from deskhand.agent.cells.limits import LACKS, LONGEST_SOURCE, MIB, MOST_PRINTED, CellLimits, shortened
 
 __all__ = ["CellResult", "EndCell", "run_cell"]
 
 _NONE: Mapping[str, Any] = MappingProxyType({})
-_LIMITS = Limits()
+_LIMITS = CellLimits()
 _MOST_SYSTEM_CALLS = 1_000_000
 _LONGEST_ERROR = 2_000
 _FLOODED = f"MemoryError: The cell printed over {MOST_PRINTED / MIB:g} MiB, and was stopped."
@@ -61,7 +61,7 @@ async def run_cell(
     plain: Collection[str] = (),
     variables: Mapping[str, object] = _NONE,
     readable: Mapping[str, Path] = _NONE,
-    limits: Limits = _LIMITS,
+    limits: CellLimits = _LIMITS,
 ) -> CellResult:
     """Whatever the cell does wrong is in the result. `functions` run one at a time, in the cell's order.
 
@@ -69,7 +69,7 @@ async def run_cell(
     """
     if len(source) > LONGEST_SOURCE:
         return CellResult(error=f"A cell may have at most {LONGEST_SOURCE:,} characters.", state=state)
-    host = Host(functions, folders.GivenFiles(readable, limits), limits)
+    host = SandboxHost(functions, folders.GivenFiles(readable, limits), limits)
     cell = _Cell(
         source.encode(errors="replace").decode(),
         plain,
@@ -112,8 +112,8 @@ class _Printed:
 class _Cell:
     source: str
     plain: Collection[str]
-    host: Host
-    limits: Limits
+    host: SandboxHost
+    limits: CellLimits
     printed: "_Printed"
 
     async def run(self, state: bytes | None, variables: Mapping[str, object], mount: MountDir) -> CellResult:
@@ -193,7 +193,7 @@ def _cause(failure: MontyRuntimeError | MontySyntaxError) -> str:
     return shortened(failure.display("type-msg"), _LONGEST_ERROR) + f"\n{LACKS}" * lacking
 
 
-def _why_stopped(error: Exception, limits: Limits) -> str:
+def _why_stopped(error: Exception, limits: CellLimits) -> str:
     words = str(error)
     if isinstance(error, Overrun):
         return words

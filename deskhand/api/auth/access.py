@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from deskhand.api.auth.keys import ROLES, SESSION_SECONDS, Caller, Role
+from deskhand.api.auth.keys import ROLES, SESSION_SECONDS, ApiKey, Role
 from deskhand.api.auth.middleware import cookie_name
 from deskhand.api.auth.revocations import revoke
 from deskhand.api.service import Api, Service
@@ -14,9 +14,9 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 
 
-def _having(role: Role) -> Callable[[Request], Awaitable[Caller]]:
-    async def caller_of(request: Request) -> Caller:
-        caller: Caller = request.state.caller
+def _having(role: Role) -> Callable[[Request], Awaitable[ApiKey]]:
+    async def caller_of(request: Request) -> ApiKey:
+        caller: ApiKey = request.state.caller
         if role not in caller.roles:
             raise DeskhandError(Code.FORBIDDEN, f'This needs the role {role}, which "{caller.name}" lacks.')
         return caller
@@ -24,14 +24,14 @@ def _having(role: Role) -> Callable[[Request], Awaitable[Caller]]:
     return caller_of
 
 
-Reader = Annotated[Caller, Depends(_having("read"))]
-Runner = Annotated[Caller, Depends(_having("run"))]
-Approver = Annotated[Caller, Depends(_having("approve"))]
+Reader = Annotated[ApiKey, Depends(_having("read"))]
+Runner = Annotated[ApiKey, Depends(_having("run"))]
+Approver = Annotated[ApiKey, Depends(_having("approve"))]
 
 router = APIRouter(tags=["session"])
 
 
-class Session(Model):
+class SessionInfo(Model):
     name: str
     roles: list[Role]
     token: str | None = None
@@ -41,20 +41,22 @@ class Session(Model):
     """Whether this server names a model for the runs that name none."""
 
 
-def _session(api: Service, caller: Caller, token: str | None = None) -> Session:
+def _session(api: Service, caller: ApiKey, token: str | None = None) -> SessionInfo:
     roles = [role for role in ROLES if role in caller.roles]
     ui = api.temporal_ui and f"{api.temporal_ui.rstrip('/')}/namespaces/{api.temporal.namespace}"
-    return Session(name=caller.name, roles=roles, token=token, temporal_ui=ui, model=bool(api.settings.model))
+    return SessionInfo(
+        name=caller.name, roles=roles, token=token, temporal_ui=ui, model=bool(api.settings.model)
+    )
 
 
 @router.get("/session")
-async def read_session(api: Api, caller: Reader) -> Session:
+async def read_session(api: Api, caller: Reader) -> SessionInfo:
     """The key's name and roles."""
     return _session(api, caller)
 
 
 @router.post("/session")
-async def sign_in(api: Api, caller: Reader, request: Request, response: Response) -> Session:
+async def sign_in(api: Api, caller: Reader, request: Request, response: Response) -> SessionInfo:
     """Trades a key for a cookie, so that a browser need not keep the key."""
     if "authorization" not in request.headers:
         raise DeskhandError(Code.UNAUTHORIZED, "A session cannot renew itself. Send the key.")

@@ -22,7 +22,7 @@ _SESSION = re.compile(r"(\d{1,12})\.([0-9a-f]{32})\.[0-9a-f]{64}", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Caller:
+class ApiKey:
     name: str
     roles: frozenset[Role]
     secret: str = field(repr=False)
@@ -49,10 +49,10 @@ class Keys:
         self.made: str | None = None
         """The home's own key, where none is set."""
         if settings.api_key:
-            callers.append(Caller(ADMIN, frozenset(ROLES), settings.api_key.get_secret_value().strip()))
+            callers.append(ApiKey(ADMIN, frozenset(ROLES), settings.api_key.get_secret_value().strip()))
         elif not callers:
             self.made = settings.secret_file(KEY_FILE)
-            callers.append(Caller(ADMIN, frozenset(ROLES), self.made))
+            callers.append(ApiKey(ADMIN, frozenset(ROLES), self.made))
         for caller in callers:
             if not _SECRET.fullmatch(caller.secret):
                 raise _invalid(f'The API key "{caller.name}" must be printable ASCII, with no space.')
@@ -65,10 +65,10 @@ class Keys:
     def weak(self) -> list[str]:
         return [each.name for each in self._callers.values() if len(each.secret) < SHORTEST_GOOD_KEY]
 
-    def by_secret(self, secret: str) -> Caller | None:
+    def by_secret(self, secret: str) -> ApiKey | None:
         return self._callers.get(_hashed(secret))
 
-    def by_session(self, session: str, host: str) -> Caller | None:
+    def by_session(self, session: str, host: str) -> ApiKey | None:
         if not (parts := _SESSION.fullmatch(session)) or (expires := int(parts[1])) < time.time():
             return None
         for caller in self._callers.values():
@@ -77,7 +77,7 @@ class Keys:
         return None
 
 
-def _named(text: str) -> list[Caller]:
+def _named(text: str) -> list[ApiKey]:
     callers = []
     for number, entry in enumerate(filter(str.strip, re.split(r"[,\n]", text)), 1):
         name, roles, secret, *_ = (*map(str.strip, entry.split(":", 2)), "", "")
@@ -87,7 +87,7 @@ def _named(text: str) -> list[Caller]:
                 f"Entry {number} of DESKHAND_API_KEYS is not NAME:ROLES:KEY, such as dana:run+approve:KEY. "
                 f"The roles are {', '.join(ROLES)}."
             )
-        callers.append(Caller(name, cast(frozenset[Role], frozenset(wanted | {"read"})), secret))
+        callers.append(ApiKey(name, cast(frozenset[Role], frozenset(wanted | {"read"})), secret))
     return callers
 
 

@@ -10,7 +10,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from deskhand.api.auth.keys import Caller, Keys
+from deskhand.api.auth.keys import ApiKey, Keys
 from deskhand.api.auth.revocations import is_revoked
 from deskhand.api.errors import refusal
 from deskhand.core.base_model import nesting
@@ -43,7 +43,7 @@ def too_large(what: str, limit: int) -> DeskhandError:
     return DeskhandError(Code.TOO_LARGE, f"{what} is larger than the limit of {limit:,} bytes.")
 
 
-class Guard:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp, keys: Keys, store: Store, hosts: Collection[str] | None) -> None:
         """`hosts` are the names that it answers to besides localhost and addresses; None for any."""
         self._app, self._keys, self._store, self._hosts = app, keys, store, hosts
@@ -89,7 +89,7 @@ class Guard:
                 message = f'This server does not answer to "{name[:100]}". Add it to DESKHAND_API_HOSTS.'
                 raise DeskhandError(Code.FORBIDDEN, message) from None
 
-    async def _caller(self, request: Request) -> Caller:
+    async def _caller(self, request: Request) -> ApiKey:
         """Also sets `request.state.session` to the cookie's session, if its signature is good."""
         headers = request.headers
         session, host = request.cookies.get(cookie_name(request), ""), headers.get("host", "")

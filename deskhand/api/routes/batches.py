@@ -19,8 +19,8 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.planning.batches.keys import PREVIEW, batch_id_for, keyed
 from deskhand.planning.batches.pending import identify, recall, survey
-from deskhand.planning.batches.starting import Order
-from deskhand.planning.batches.state import Memory
+from deskhand.planning.batches.starting import BatchRequest
+from deskhand.planning.batches.state import BatchMemory
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.sheets.rows import Params, bad_rows, checked_rows
@@ -87,8 +87,8 @@ async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> S
     rows = await asyncio.to_thread(
         keyed, batch_id, params, playbook, site.locale, send_identical=body.send_identical
     )
-    order = Order(batch_id, source, rows, request, body.limit, body.parallel)
-    memory = await recall(api.store, batch_id) or Memory(playbook=playbook.name, url=site.url)
+    order = BatchRequest(batch_id, source, rows, request, body.limit, body.parallel)
+    memory = await recall(api.store, batch_id) or BatchMemory(playbook=playbook.name, url=site.url)
     found = await survey(api.store, memory, rows)
     async with asyncio.timeout(CALL_SECONDS):
         is_running = await order.is_running(await api.runs.describe(order.workflow_id))

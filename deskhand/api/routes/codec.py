@@ -20,7 +20,7 @@ MOST_PAYLOADS = 1000
 router = APIRouter(prefix="/codec", tags=["codec"])
 
 
-class Parcel(BaseModel):
+class PayloadBatch(BaseModel):
     payloads: list[dict[str, JsonValue]] = Field(default=[], max_length=MOST_PAYLOADS)
     """Each is `{metadata, data}`, with its values in base64."""
 
@@ -32,18 +32,18 @@ class Parcel(BaseModel):
             raise DeskhandError(Code.INVALID_INPUT, message) from None
 
     @classmethod
-    def of(cls, payloads: list[Payload]) -> "Parcel":
+    def of(cls, payloads: list[Payload]) -> "PayloadBatch":
         return cls(payloads=[MessageToDict(each) for each in payloads])
 
 
 @router.post("/decode")
-async def decode_payloads(api: Api, _: Runner, parcel: Parcel) -> Parcel:
-    return Parcel.of(await Codec(api.settings, api.store).decode(parcel.opened()))
+async def decode_payloads(api: Api, _: Runner, parcel: PayloadBatch) -> PayloadBatch:
+    return PayloadBatch.of(await Codec(api.settings, api.store).decode(parcel.opened()))
 
 
 @router.post("/encode")
-async def encode_payloads(api: Api, _: Runner, parcel: Parcel) -> Parcel:
-    return Parcel.of(await Codec(api.settings, api.store).encode(parcel.opened()))
+async def encode_payloads(api: Api, _: Runner, parcel: PayloadBatch) -> PayloadBatch:
+    return PayloadBatch.of(await Codec(api.settings, api.store).encode(parcel.opened()))
 
 
 class TemporalUi:

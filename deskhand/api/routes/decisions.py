@@ -18,7 +18,7 @@ from deskhand.storage.secrets import Vault
 router = APIRouter(prefix="/runs/{run_id}", tags=["decisions"], responses=refusals(404, 409))
 
 
-class Seen(Model):
+class ReplyBody(Model):
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
     asked: datetime | None = Field(
@@ -27,11 +27,11 @@ class Seen(Model):
     )
 
 
-class Answer(Seen):
+class AnswerBody(ReplyBody):
     value: str = Field(max_length=20_000, validation_alias=AliasChoices("value", "answer"), repr=False)
 
 
-class Verdict(Model):
+class ResolveBody(Model):
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
     landed: StrictBool | None = Field(default=None, description="Where one write is in doubt.")
@@ -55,18 +55,20 @@ async def stop_run(api: Api, caller: Runner, run_id: RunId, wait: Wait = 0) -> R
 
 @router.post("/approve")
 async def approve(
-    api: Api, caller: Approver, run_id: RunId, body: Seen | None = None, wait: Wait = 0
+    api: Api, caller: Approver, run_id: RunId, body: ReplyBody | None = None, wait: Wait = 0
 ) -> Result:
     return await _reply(api, run_id, Reply(by=caller.name, approved=True, asked=body and body.asked), wait)
 
 
 @router.post("/deny")
-async def deny(api: Api, caller: Approver, run_id: RunId, body: Seen | None = None, wait: Wait = 0) -> Result:
+async def deny(
+    api: Api, caller: Approver, run_id: RunId, body: ReplyBody | None = None, wait: Wait = 0
+) -> Result:
     return await _reply(api, run_id, Reply(by=caller.name, approved=False, asked=body and body.asked), wait)
 
 
 @router.post("/answer")
-async def answer(api: Api, caller: Approver, run_id: RunId, body: Answer, wait: Wait = 0) -> Result:
+async def answer(api: Api, caller: Approver, run_id: RunId, body: AnswerBody, wait: Wait = 0) -> Result:
     return await _reply(api, run_id, Reply(by=caller.name, answer=body.value, asked=body.asked), wait)
 
 
@@ -77,7 +79,7 @@ async def _reply(api: Service, run_id: str, reply: Reply, wait: float) -> Result
 
 
 @router.post("/resolve")
-async def resolve(api: Api, caller: Approver, run_id: RunId, body: Verdict, wait: Wait = 0) -> Result:
+async def resolve(api: Api, caller: Approver, run_id: RunId, body: ResolveBody, wait: Wait = 0) -> Result:
     """Ends a review. The run goes on, sends a write again, or is abandoned. The first verdict wins."""
     async with asyncio.timeout(CALL_SECONDS):
         result = await api.runs.get(run_id)

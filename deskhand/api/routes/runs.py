@@ -21,7 +21,7 @@ from deskhand.core.results import Result, RunPath, Status
 from deskhand.runs.jobs import LONGEST_KEY, run_id_for
 from deskhand.sdk.types import Started
 from deskhand.storage import listing
-from deskhand.storage.index import CURSOR, Filter, Page, Row, row_of
+from deskhand.storage.index import CURSOR, Filter, RunPage, RunRow, row_of
 from deskhand.workflows.client.runs import Handle
 
 router = APIRouter(tags=["runs"])
@@ -111,13 +111,13 @@ async def list_runs(
     waiting: Annotated[bool | None, Query(description="Whether it is `waiting` or `needs_review`.")] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     cursor: Annotated[str | None, Query(pattern=CURSOR, description="The `next` of the page before.")] = None,
-) -> Page:
+) -> RunPage:
     """The newest runs that fit."""
     statuses = set[str](status or ())
     if waiting is not None:
         statuses = {each for each in statuses or get_args(Status) if (each in _FOR_A_PERSON) == waiting}
         if not statuses:
-            return Page(runs=[])
+            return RunPage(runs=[])
     if playbook and "/" not in playbook:
         names = [name for name in (await api.library()).playbooks() if name.partition("/")[2] == playbook]
         names = [f"{site}/{playbook}"] if site else names
@@ -130,7 +130,7 @@ async def list_runs(
     return await listing.page(api.store, wanted, limit, lambda row: _refreshed(api, row), unbegun)
 
 
-async def _refreshed(api: Service, row: Row) -> Row:
+async def _refreshed(api: Service, row: RunRow) -> RunRow:
     """A record does not tell a queued run from a running one. Temporal does, with no worker."""
     try:
         async with asyncio.timeout(_GLANCE_SECONDS):

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from deskhand.authoring.evaluation.report import Figures, Rate, Report, wilson
+from deskhand.authoring.evaluation.report import Figures, Rate, SuiteReport, wilson
 from deskhand.core.base_model import Model
 
 _ROUNDING = 1e-9
 
 
-class Shift(Model):
+class CaseChange(Model):
     case: str
     before: Rate
     after: Rate
@@ -28,15 +28,15 @@ class Comparison(Model):
     high: float
     """Newcombe's interval for the change in the pass rate, at 95%."""
     verdict: Literal["better", "worse", "no clear change"]
-    worse: tuple[Shift, ...]
-    better: tuple[Shift, ...]
+    worse: tuple[CaseChange, ...]
+    better: tuple[CaseChange, ...]
     added: tuple[str, ...]
     removed: tuple[str, ...]
 
 
-def compare(old: Report, new: Report) -> Comparison:
+def compare(old: SuiteReport, new: SuiteReport) -> Comparison:
     olds, news = old.cases, new.cases
-    shifts = [Shift(case=n, before=olds[n].passed, after=news[n].passed) for n in news if n in olds]
+    shifts = [CaseChange(case=n, before=olds[n].passed, after=news[n].passed) for n in news if n in olds]
     before = Figures.of([trial for trial in old.trials if trial.case in news])
     after = Figures.of([trial for trial in new.trials if trial.case in olds])
     was, was_below, was_above = _spread([(each.before, each.after.of) for each in shifts])
@@ -66,7 +66,7 @@ def _spread(cases: Sequence[tuple[Rate, int]]) -> tuple[float, float, float]:
     return rate, rate - low, high - rate
 
 
-class Scored(Report):
+class Scored(SuiteReport):
     """What is printed. It reads back as a report."""
 
     comparison: Comparison | None = None
@@ -74,7 +74,7 @@ class Scored(Report):
     """Why it exits with 1."""
 
 
-def scored(report: Report, baseline: Report | None = None, max_drop: float | None = None) -> Scored:
+def scored(report: SuiteReport, baseline: SuiteReport | None = None, max_drop: float | None = None) -> Scored:
     figures, shortfalls = report.summary, []
     comparison = compare(baseline, report) if baseline and baseline.cases.keys() & report.cases else None
     if len(report.trials) < report.planned:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from deskhand.authoring.evaluation.commands import Printed
 from deskhand.authoring.evaluation.report import Failure
-from deskhand.authoring.evaluation.suite import Case, Command, Expect
+from deskhand.authoring.evaluation.suite import Case, Command, Expectations
 from deskhand.core.page_probes import LastPage
 from deskhand.core.results import Result
 from deskhand.playbooks.steps import Check
@@ -65,7 +65,7 @@ def judge_result(case: Case, result: Result, values: Values) -> Iterator[Failure
         yield Failure(check="max_cost", message="The model has no known price.", kind="error")
 
 
-def judge_page(expect: Expect, page: LastPage | None, values: Values) -> Iterator[Failure]:
+def judge_page(expect: Expectations, page: LastPage | None, values: Values) -> Iterator[Failure]:
     from deskhand.browser.checks.expect import url_fits
 
     if not page:

@@ -12,7 +12,15 @@ from typing import Any, get_args
 
 from pydantic import JsonValue
 
-from deskhand.authoring.evaluation.suite import Case, Command, Expect, HandoffRule, Mode, ScriptCheck, Suite
+from deskhand.authoring.evaluation.suite import (
+    Case,
+    Command,
+    Expectations,
+    HandoffRule,
+    Mode,
+    ScriptCheck,
+    Suite,
+)
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.page_probes import LONGEST_SCRIPT
 from deskhand.core.results import RunPath
@@ -209,7 +217,7 @@ class _Loader:
         command = Command(tuple(words), prints, store_as)
         return replace(command, timeout=fields["timeout"].seconds()) if "timeout" in fields else command
 
-    def _expect(self, node: Node) -> Expect:
+    def _expect(self, node: Node) -> Expectations:
         fields = node.fields(_EXPECTS, "in expect")
 
         def each_of(key: str) -> list[Node]:
@@ -227,7 +235,7 @@ class _Loader:
             if any(name.partition(".")[0] == "data" for name in names(self._text(each))):
                 raise each.fault("a text is fixed before the run, so it cannot use ${data}")
         data = fields["data"].mapping() if "data" in fields else {}
-        return Expect(
+        return Expectations(
             status=() if "any" in statuses else statuses,
             fields={key: read(fields[key]) for key, read in readers.items() if key in fields},
             data={name: self._checked(value) for name, value in data.items()},

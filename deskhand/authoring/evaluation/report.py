@@ -129,7 +129,7 @@ def _percentile(ordered: Sequence[int], percent: int) -> int | None:
     return ordered[math.ceil(len(ordered) * percent / 100) - 1] if ordered else None
 
 
-class Report(Model):
+class SuiteReport(Model):
     format: Literal[1] = 1
     suite: str
     started_at: datetime
@@ -158,11 +158,11 @@ class Report(Model):
         return cases
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path) -> SuiteReport:
     if path.stat().st_size > LARGEST_REPORT:
         raise DeskhandError(Code.INVALID_INPUT, f"{path} is larger than the limit of 100 MB for a report.")
     try:
-        return Report.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        return SuiteReport.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "the file"
@@ -170,7 +170,7 @@ def read_report(path: Path) -> Report:
         raise DeskhandError(Code.INVALID_INPUT, message) from None
 
 
-def merged(reports: Sequence[Report]) -> Report:
+def merged(reports: Sequence[SuiteReport]) -> SuiteReport:
     """The shards of a suite, or several runs of it, as one."""
     first, trials = reports[0], tuple(trial for report in reports for trial in report.trials)
     if other := next((report for report in reports if report.suite != first.suite), None):

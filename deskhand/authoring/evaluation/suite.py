@@ -31,7 +31,7 @@ class ScriptCheck:
 
 
 @dataclass(frozen=True)
-class Expect:
+class Expectations:
     status: tuple[str, ...] = ("succeeded",)
     """Empty where any will do."""
     fields: dict[str, str] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class Case:
     teardown: tuple[Command, ...] = ()
     page_setup: str | None = None
     directive_from_page: bool = False
-    expect: Expect = Expect()
+    expect: Expectations = Expectations()
 
 
 @dataclass(frozen=True)

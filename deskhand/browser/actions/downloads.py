@@ -33,7 +33,7 @@ _VALIDATORS = ("etag", "last-modified")
 
 
 @dataclass(frozen=True)
-class Served:
+class ResponseHead:
     """The head of an answer that came during the step."""
 
     url: str
@@ -67,9 +67,9 @@ class Served:
 
 
 @dataclass
-class Catch:
+class PendingDownloads:
     transfers: list[Transfer] = field(default_factory=list)
-    served: list[Served] = field(default_factory=list)
+    served: list[ResponseHead] = field(default_factory=list)
     popups: list[Page] = field(default_factory=list)
 
 
@@ -104,7 +104,7 @@ async def download(view: View, step: Download) -> str:
 
 
 async def keep(
-    view: View, transfer: Transfer, served: Served | None, name: str | None, timeout: float | None
+    view: View, transfer: Transfer, served: ResponseHead | None, name: str | None, timeout: float | None
 ) -> str:
     """Waits for the whole file, puts it in `view.downloads`, and gives its name."""
     source = await _complete(transfer, served, timeout or LOAD_TIMEOUT)
@@ -126,7 +126,7 @@ def safe_name(name: str) -> str:
     return stem.decode(errors="ignore") + suffix
 
 
-async def _complete(transfer: Transfer, served: Served | None, patience: float) -> Path:
+async def _complete(transfer: Transfer, served: ResponseHead | None, patience: float) -> Path:
     """The whole file, in Playwright's folder."""
     name, promised = transfer.suggested_filename, served and served.size
     # Playwright tells of no progress, and gives the path only at the end.
@@ -169,9 +169,9 @@ def _broken(name: str, cause: str) -> DeskhandError:
 
 
 @asynccontextmanager
-async def _catching(view: View) -> AsyncIterator[Catch]:
+async def _catching(view: View) -> AsyncIterator[PendingDownloads]:
     """Notes the downloads of every tab. Afterwards their files, and the tabs opened for them, are gone."""
-    catch, context, pages = Catch(), view.context, view.context.pages
+    catch, context, pages = PendingDownloads(), view.context, view.context.pages
 
     def on_download(transfer: Transfer) -> None:
         catch.transfers.append(transfer)
@@ -205,11 +205,11 @@ async def _catching(view: View) -> AsyncIterator[Catch]:
             await asyncio.gather(*(page.close() for page in catch.popups if catch.transfers))
 
 
-async def _on_answer(cdp: CDPSession, event: dict[str, Any], catch: Catch) -> None:
+async def _on_answer(cdp: CDPSession, event: dict[str, Any], catch: PendingDownloads) -> None:
     """Has a file that the browser would show, such as a PDF, saved instead. So it is asked for only once."""
     headers = event.get("responseHeaders", [])
     by_name = {header["name"].lower(): header["value"] for header in headers}
-    served = Served(event["request"]["url"], event.get("responseStatusCode", 0), by_name)
+    served = ResponseHead(event["request"]["url"], event.get("responseStatusCode", 0), by_name)
     is_icon = event["resourceType"] == "Other" and "icon" in served.url
     reply = {"requestId": event["requestId"]}
     if not is_icon:

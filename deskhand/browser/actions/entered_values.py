@@ -26,7 +26,7 @@ _QUOTED = 200
 
 
 @dataclass(eq=False)
-class Entry:
+class EnteredValue:
     """A field that was given a value, for as long as that value may still be sent."""
 
     tab: "Tab"
@@ -56,7 +56,7 @@ def note(
     values: Sequence[str] = (),
     secret: bool = False,
     exact: bool = False,
-) -> Entry:
+) -> EnteredValue:
     """To be called before the input, which the page may send at once.
 
     `field` is from `factsOf` in js/entries.js. `values` are what the page may send, if not `text`.
@@ -64,7 +64,7 @@ def note(
     given = Input(tuple(values) or (text,), view.tab.same_document(), field["name"], tuple(field["names"]))
     view.writes.note_input(given, secret=secret)
     secret |= field["secret"]
-    entry = Entry(view.tab, frame, field["label"], text, given, secret, exact, view.writes.released)
+    entry = EnteredValue(view.tab, frame, field["label"], text, given, secret, exact, view.writes.released)
     view.entries[field["ref"]] = entry
     return entry
 
@@ -136,7 +136,7 @@ async def click(view: "View", point: tuple[float, float]) -> None:
     await mouse.up()
 
 
-def _watched(view: "View") -> dict[str, Entry]:
+def _watched(view: "View") -> dict[str, EnteredValue]:
     """The entries of the current tab, but for those whose page has gone or whose form has been sent."""
     any_sent = any(entry.input.sent for entry in view.entries.values())
     for ref, entry in list(view.entries.items()):
@@ -158,7 +158,7 @@ def _note_use(view: "View", released: int) -> None:
             entry.used_at = released
 
 
-def _note_change(view: "View", ref: str, entry: Entry, state: dict[str, Any]) -> None:
+def _note_change(view: "View", ref: str, entry: EnteredValue, state: dict[str, Any]) -> None:
     shown = state["shown"][0]
     how = "" if entry.secret else f" from {_quoted(entry.text)} to {_quoted(shown)}"
     change = entry.change = DeskhandError(

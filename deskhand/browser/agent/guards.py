@@ -73,7 +73,7 @@ async def mind(session: Session, action: Action, element: Found | None, secrets:
 async def _mind_address(session: Session, action: Open | Request) -> None:
     watch, url = session.gate.watch, resolve(session.site.url, action.url)
     reads = isinstance(action, Open) or action.method in classification.SAFE_METHODS
-    if reads and (why := session.gate.bars(classification.Request("GET", url))):
+    if reads and (why := session.gate.bars(classification.BrowserRequest("GET", url))):
         raise DeskhandError(Code.ACTION_FAILED, f"{action.url} was not opened: {why}.")
     watch.controls = ()
     await note_words(session, url if isinstance(action, Open) else f"{url} {action.json_body}")

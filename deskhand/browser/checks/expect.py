@@ -17,7 +17,7 @@ from deskhand.browser.page.targets import (
     still_loading,
     where,
 )
-from deskhand.browser.page.view import NotYet, Underway, View
+from deskhand.browser.page.view import NotYet, ScanInProgress, View
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Check, Sees, Within
 
@@ -132,10 +132,10 @@ async def _require_shown(view: View, check: Check, looks: Sequence[Answer]) -> N
     _require_its_data(view, looks, check.text)
 
 
-async def _not_at_rest(view: View) -> Underway:
+async def _not_at_rest(view: View) -> ScanInProgress:
     """The page bounds this wait itself, so it does not count against the step's timeout."""
     await view.call("nextStir", 25)
-    return Underway(Code.TIMED_OUT, "The page has not come to rest after the write.")
+    return ScanInProgress(Code.TIMED_OUT, "The page has not come to rest after the write.")
 
 
 def _not_shown(expected: str, looks: Sequence[Answer]) -> NotYet:

@@ -22,7 +22,7 @@ _ABSENT = (Code.CHECK_FAILED, Code.ROW_NOT_FOUND, Code.TARGET_NOT_FOUND)
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LookVerdict:
     """What it means that a look did not find what it sought."""
 
     look: Literal["fails", "cannot_tell", "broken"]
@@ -36,26 +36,26 @@ class Verdict:
         return {"look": self.look, **wait}
 
 
-def judge(view: View, answers: Sequence[Answer]) -> Verdict:
+def judge(view: View, answers: Sequence[Answer]) -> LookVerdict:
     """The main frame's answer comes first."""
     if not answers or not all(answer.get("page") for answer in answers):
-        return Verdict("cannot_tell")
+        return LookVerdict("cannot_tell")
     if doubt := _doubt_about_page(view, answers):
         return doubt
     if placed := [answer for answer in answers if answer["places"]]:
         if any(answer["page"]["framed"] for answer in placed):
-            return Verdict("cannot_tell", "That part of the page holds a frame. Look at the whole page.")
-        return Verdict("fails")
+            return LookVerdict("cannot_tell", "That part of the page holds a frame. Look at the whole page.")
+        return LookVerdict("fails")
     causes = {answer["page"]["missingList"] for answer in answers}
     if any(answer["lack"] == "row" for answer in answers):
-        return Verdict("fails")
+        return LookVerdict("fails")
     if "other columns" in causes:
-        return Verdict("broken")
+        return LookVerdict("broken")
     if "empty" in causes:
-        return Verdict("fails")
+        return LookVerdict("fails")
     if any(answer["lack"] in ("table", "column") for answer in answers):
-        return Verdict("cannot_tell", "The page shows no such table, and does not say that it is empty.")
-    return Verdict("cannot_tell")
+        return LookVerdict("cannot_tell", "The page shows no such table, and does not say that it is empty.")
+    return LookVerdict("cannot_tell")
 
 
 @contextmanager
@@ -81,7 +81,7 @@ def require_telling(view: View, answers: Sequence[Answer], claim: str) -> None:
 
 def with_look(view: View, error: DeskhandError) -> DeskhandError:
     """The error, marked `cannot_tell` unless it has a verdict."""
-    verdict = Verdict("cannot_tell", retry_after=view.trail.retry_after)
+    verdict = LookVerdict("cannot_tell", retry_after=view.trail.retry_after)
     return DeskhandError(error.code, str(error), **(verdict.details | error.error.details))
 
 
@@ -103,12 +103,12 @@ def _segments(url: str) -> list[str]:
     return [name for name in bare if name not in ("", "index", "default")]
 
 
-def _doubt_about_page(view: View, answers: Sequence[Answer]) -> Verdict | None:
+def _doubt_about_page(view: View, answers: Sequence[Answer]) -> LookVerdict | None:
     origins, main = site_origins(view.site), answers[0]["page"]
     own = [main, *(each["page"] for each in answers[1:] if origin_of(each["page"]["url"]) in origins)]
 
-    def doubt(why: str, retry_after: float | None = None) -> Verdict:
-        return Verdict("cannot_tell", why, retry_after)
+    def doubt(why: str, retry_after: float | None = None) -> LookVerdict:
+        return LookVerdict("cannot_tell", why, retry_after)
 
     if view.tab.failed_url:
         return doubt(f"The browser shows an error page for {view.url}.")

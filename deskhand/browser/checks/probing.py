@@ -9,33 +9,33 @@ from deskhand.browser.page.view import View
 from deskhand.browser.runtime.errors import is_lost, translated
 from deskhand.core.base_model import DEEPEST, nesting
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.core.page_probes import LastPage, Probe, Said, Script
+from deskhand.core.page_probes import LastPage, Probe, Script, ScriptResult
 
 SCRIPT_SECONDS = 30
 LARGEST_ANSWER = 100_000
 _FUNCTION = "async (given) => JSON.stringify(await (async (values) => {\n%s\n})(JSON.parse(given))) ?? 'null'"
 
 
-async def run_script(view: View, script: Script) -> Said:
+async def run_script(view: View, script: Script) -> ScriptResult:
     with translated():
         try:
             async with asyncio.timeout(SCRIPT_SECONDS):
                 answer = await view.page.evaluate(_FUNCTION % script.source, json.dumps(script.values))
         except TimeoutError:
-            return Said(error=f"It did not end within {SCRIPT_SECONDS} s.")
+            return ScriptResult(error=f"It did not end within {SCRIPT_SECONDS} s.")
         except PlaywrightError as error:
             if is_lost(error):
                 raise
-            return Said(error=error.message.partition("\n")[0].removeprefix("Page.evaluate: ")[:500])
+            return ScriptResult(error=error.message.partition("\n")[0].removeprefix("Page.evaluate: ")[:500])
     try:
         if len(answer) <= LARGEST_ANSWER and nesting(value := json.loads(answer)) <= DEEPEST - 10:
-            return Said(value=value)
+            return ScriptResult(value=value)
     except (TypeError, ValueError, RecursionError):
         pass  # The page has a JSON of its own.
-    return Said(error=f"What it returned is not JSON of up to {LARGEST_ANSWER:,} characters.")
+    return ScriptResult(error=f"What it returned is not JSON of up to {LARGEST_ANSWER:,} characters.")
 
 
-async def set_up(view: View, script: Script) -> Said:
+async def set_up(view: View, script: Script) -> ScriptResult:
     with translated():
         await view.page.wait_for_load_state("load")
     said = await run_script(view, script)

@@ -16,9 +16,9 @@ from deskhand.playbooks.steps import Aimed, Click, Locator, Target, Upload
 from deskhand.playbooks.templates import join, split
 from deskhand.playbooks.values import Values, bind, literal, names, render
 from deskhand.runs.healing.meaning import Words, is_grave, only_opens_a_menu, templated, words_in
-from deskhand.runs.healing.repairs import Sought
-from deskhand.runs.healing.scoring import Winner, choose
-from deskhand.runs.healing.signals import Seen, Signals
+from deskhand.runs.healing.repairs import SearchResult
+from deskhand.runs.healing.scoring import BestMatch, choose
+from deskhand.runs.healing.signals import SeenControl, Signals
 
 _WAITED_IN_VAIN = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.AMBIGUOUS_TARGET, Code.TIMED_OUT)
 _MOST_OPENED = 3
@@ -31,8 +31,8 @@ _TEXTS = ("id", "field", "test_id", "href", "action", "section", "page")
 
 @dataclass(frozen=True)
 class _Page:
-    candidates: list[Seen]
-    openers: list[Seen]
+    candidates: list[SeenControl]
+    openers: list[SeenControl]
     subject: str
     requesting: bool
     timing: bool
@@ -43,29 +43,29 @@ def identity_of(step: Aimed, values: Values) -> dict[str, str]:
     return {name: render(f"${{{name}}}", values) for name in sorted(names((step.target, step.within)))}
 
 
-def scrubbed(said: Mapping[str, Any], scrub: Callable[[str], str]) -> Seen:
+def scrubbed(said: Mapping[str, Any], scrub: Callable[[str], str]) -> SeenControl:
     clean = {name: scrub(said[name]) for name in _TEXTS}
-    return Seen.model_validate({**said, **clean, "names": [scrub(name) for name in said["names"]]})
+    return SeenControl.model_validate({**said, **clean, "names": [scrub(name) for name in said["names"]]})
 
 
-async def own_or_spare(view: View, own: Aimed, spare: Aimed) -> Sought:
+async def own_or_spare(view: View, own: Aimed, spare: Aimed) -> SearchResult:
     """The spare is taken as soon as the page has loaded without the step's own control."""
 
-    async def look() -> Sought:
+    async def look() -> SearchResult:
         loaded = await is_loaded(view)
         if await _shows(view, own):
-            return Sought(found="own")
+            return SearchResult(found="own")
         if not loaded:
             raise still_loading()
         await find(view, spare.target, kind_of(spare), spare.within)
-        return Sought(found="spare")
+        return SearchResult(found="spare")
 
     try:
         return await patiently(view, look, own.timeout)
     except DeskhandError as error:
         if error.code not in _WAITED_IN_VAIN:
             raise
-        return Sought(found="nothing")
+        return SearchResult(found="nothing")
 
 
 @dataclass
@@ -79,23 +79,23 @@ class Search:
     scrub: Callable[[str], str]
     press: Callable[[Click], Awaitable[object]]
 
-    async def heal(self, *, last: bool) -> Sought:
+    async def heal(self, *, last: bool) -> SearchResult:
         with suppress(NotYet, DocumentGone):
             if last:  # A request that happens to be out just now must not cost the only look that is left.
                 await self.view.call_all("lull")
             loaded = await is_loaded(self.view)
             if await _shows(self.view, aim(self.step, self.values)):
-                return Sought(found="own")
+                return SearchResult(found="own")
             if not loaded or not (page := await self._survey()):
-                return Sought(found="nothing")
+                return SearchResult(found="nothing")
             # What is only like the old control may be beside it on a page that has yet to draw that one.
             pending = page.requesting or (page.timing and not last)
             if winner := self._choose(page.candidates, page):
                 if (winner.identified or not pending) and (target := await self._target(winner)):
-                    return Sought(found="healed", target=target, why=winner.why)
+                    return SearchResult(found="healed", target=target, why=winner.why)
             elif not last and not page.requesting:
                 return await self._behind_openers(page)
-        return Sought(found="nothing")
+        return SearchResult(found="nothing")
 
     async def finds_itself(self) -> bool:
         """Whether the control is there under another name. A look-alike is no reason to stop waiting."""
@@ -106,7 +106,7 @@ class Search:
             return bool(winner and winner.identified and not (page.requesting or page.timing))
         return False
 
-    async def _behind_openers(self, page: _Page) -> Sought:
+    async def _behind_openers(self, page: _Page) -> SearchResult:
         """The control may have moved into a tab or a menu. Some menus have no items until they open."""
         hidden = [seen.model_copy(update={"hidden": False}) for seen in page.candidates if seen.hidden]
         likely = {seen.ref for seen in hidden if self._choose([seen], page)}
@@ -129,12 +129,12 @@ class Search:
                 winner = search._choose(now.candidates, now)
             sure = winner and winner.seen.ref not in showing and (winner.leads_alike or by_name)
             if winner and sure and (target := await search._target(winner)):
-                return Sought(found="healed", target=target, opener=click.target, why=winner.why)
+                return SearchResult(found="healed", target=target, opener=click.target, why=winner.why)
             if not holders and await _finds(self.view, aim(click, self.values), opener.ref):
                 await self.press(aim(click, self.values))
-        return Sought(found="nothing")
+        return SearchResult(found="nothing")
 
-    def _is_the_records(self, menu: Seen) -> bool:
+    def _is_the_records(self, menu: SeenControl) -> bool:
         """Such as "More options for ${order}", where the step was "Edit ${order}"."""
         wanted = names([locator.name for locator in self.step.target])
         return bool(wanted) and wanted <= names(self._name(menu)) and only_opens_a_menu(self._words(menu))
@@ -146,7 +146,7 @@ class Search:
         target = tuple(Locator(name=_LOOSE_ENDS.sub("", rest) or rest) for rest in rests if rest)
         return replace(self, step=self.step.model_copy(update={"target": target}))
 
-    def _has_moved_into(self, menu: Seen, winner: Winner) -> bool:
+    def _has_moved_into(self, menu: SeenControl, winner: BestMatch) -> bool:
         """A menu that was there before may always have had such an item, for another record."""
         is_new = not {*menu.keys.values()} & {*self.signals.rivals}
         harmless = not (winner.seen.submits or is_grave(self._words(winner.seen)))
@@ -165,22 +165,22 @@ class Search:
             timing=any(look["timing"] for look in looks),
         )
 
-    def _choose(self, candidates: list[Seen], page: _Page) -> Winner | None:
+    def _choose(self, candidates: list[SeenControl], page: _Page) -> BestMatch | None:
         return choose(self.step, self.signals, candidates, identity_of(self.step, self.values), page.subject)
 
-    def _name(self, seen: Seen) -> str:
+    def _name(self, seen: SeenControl) -> str:
         return templated(seen.names[0], identity_of(self.step, self.values)) if seen.names else ""
 
-    def _words(self, seen: Seen) -> Words:
+    def _words(self, seen: SeenControl) -> Words:
         return words_in(self._name(seen))
 
-    async def _click_on(self, opener: Seen) -> Click | None:
+    async def _click_on(self, opener: SeenControl) -> Click | None:
         if not opener.names or (opener.in_row and not (self.step.within.row or self._is_the_records(opener))):
             return None
         click = Click(target=(Locator(name=self._name(opener)),), within=self.step.within)
         return click if await _finds(self.view, aim(click, self.values), opener.ref) else None
 
-    async def _target(self, winner: Winner) -> Target:
+    async def _target(self, winner: BestMatch) -> Target:
         """One that fits the winner alone: the step's own, if that does."""
         for target in (self.step.target, *((locator,) for locator in self._locators(winner))):
             healed = self.step.model_copy(update={"target": target})
@@ -188,7 +188,7 @@ class Search:
                 return target
         return ()
 
-    def _locators(self, winner: Winner) -> Iterator[Locator]:
+    def _locators(self, winner: BestMatch) -> Iterator[Locator]:
         """The ways to name it in a playbook, the most readable first."""
         seen, values = winner.seen, identity_of(self.step, self.values)
         old = {word for locator in self.step.target for word in words_in(locator.name or "")}
@@ -214,13 +214,13 @@ def aim(step: _Step, values: Values) -> _Step:
     return cast(_Step, step.model_copy(update={"target": target, "within": bind(step.within, values)}))
 
 
-def _by_name(seen: Seen, templates: list[str]) -> Iterator[Locator]:
+def _by_name(seen: SeenControl, templates: list[str]) -> Iterator[Locator]:
     said = [name.rstrip(" :*") or name for name in templates]
     yield from (Locator(name=name) for name in said)
     yield from (Locator(role=seen.role, name=name) for name in said[:1])
 
 
-def _by_attribute(seen: Seen) -> Iterator[Locator]:
+def _by_attribute(seen: SeenControl) -> Iterator[Locator]:
     name, _, value = seen.field.partition("=")
     if seen.test_id and not (seen.in_row and re.search(r"\d", seen.test_id)):
         yield Locator(test_id=literal(seen.test_id))

@@ -11,10 +11,10 @@ from typing import Literal
 
 from deskhand.browser.network.resend_guard import Signature
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.agent_restrictions import Watch
-from deskhand.guardrails.allowed_hosts import Reach, is_challenge
+from deskhand.guardrails.agent_restrictions import AgentHistory
+from deskhand.guardrails.allowed_hosts import AllowedHosts, is_challenge
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.guardrails.requests.classification import Request, classify, describe
+from deskhand.guardrails.requests.classification import BrowserRequest, classify, describe
 from deskhand.guardrails.requests.inputs import Input, carried_by
 from deskhand.guardrails.requests.polls import Polls, flood_in, gist_of
 from deskhand.guardrails.scrubber import Scrubber
@@ -22,7 +22,7 @@ from deskhand.guardrails.writes.types import Answer, Route, Write
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.site import Site
 
-Referee = Callable[[Write], Awaitable[bool]]
+Authorize = Callable[[Write], Awaitable[bool]]
 
 ROUTINE = 3
 
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Held:
+class QueuedWrite:
     """A write on its way through the gate."""
 
     write: Write
@@ -65,7 +65,7 @@ class Gate:
         self.last_page: tuple[str, int] | None = None
         """The address of the last page that a tab asked for by GET, and how many writes had gone before."""
         self.login_urls: set[str] = set()
-        self.reach, self.watch = Reach(site), Watch()
+        self.reach, self.watch = AllowedHosts(site), AgentHistory()
         self.on_narrowed: Callable[[], None] = lambda: None
         """To be called when `reach` allows less, so that open connections are cut."""
         self.on_barred: Callable[[DeskhandError], None] = lambda error: None
@@ -79,7 +79,7 @@ class Gate:
         self.spent: set[Route] = set()
         """Where the run has written. Signing in lets no write through to there."""
         self._site, self._rules = site, site.requests
-        self._mode: Referee | Literal["hold", "shut", "signing_in"] = "shut"
+        self._mode: Authorize | Literal["hold", "shut", "signing_in"] = "shut"
         self._routes: Counter[Route] = Counter()
         self._polls = Polls()
         self._surplus: dict[str, Write] = {}
@@ -90,15 +90,15 @@ class Gate:
         self._fault: DeskhandError | None = None
         """Why the run's input was held back. No write goes out until a step has failed because of it."""
         self._fault_is_told = False
-        self._queue: deque[Held] = deque()
-        self._current: Held | None = None
+        self._queue: deque[QueuedWrite] = deque()
+        self._current: QueuedWrite | None = None
         self._asking: asyncio.Task[bool] | None = None
         self._settled = asyncio.Event()
         self._settled.set()
 
     def begin_run(self, guardrails: Guardrails) -> None:
         """Nothing that the last run was allowed or denied is left."""
-        self.reach, self.watch = Reach(self._site, guardrails), Watch()
+        self.reach, self.watch = AllowedHosts(self._site, guardrails), AgentHistory()
         self._routes.clear()
         self._polls, self._surplus = Polls(), {}
         self._inputs, self._secret_fields, self._fault = [], {}, None
@@ -117,7 +117,7 @@ class Gate:
     def note_spelling(self, secret: str, shown: str) -> None:
         self.scrubber.add_spelling(secret, shown)
 
-    def open(self, referee: Referee) -> None:
+    def open(self, referee: Authorize) -> None:
         """Put held and new writes to the referee, each only once the last one's answer is known."""
         self._mode = referee
         if self._fault_is_told:
@@ -157,7 +157,7 @@ class Gate:
 
     # The rest is for what intercepts requests and frames.
 
-    def bars(self, request: Request) -> str | None:
+    def bars(self, request: BrowserRequest) -> str | None:
         """Why the agent may not send this request, though it would pass for a read."""
         if not self.watch.blinders:
             return None
@@ -167,7 +167,7 @@ class Gate:
         reads = on_site and classify(request, self._rules, self.origins) == "read"
         return self.watch.blinders.bars(request) if reads else None
 
-    def screen(self, request: Request, frame: str = "") -> Held | Literal["pass", "drop"]:
+    def screen(self, request: BrowserRequest, frame: str = "") -> QueuedWrite | Literal["pass", "drop"]:
         """Decide what happens to a request. A write joins the queue."""
         kind = classify(request, self._rules, self.origins)
         if kind != "write":
@@ -185,7 +185,9 @@ class Gate:
         kept_over = signing_in and write.route in self.spent and "${secret." not in str(write.fields)
         if signing_in and not kept_over and (not write.cause or self.watch.signs_in(request, write)):
             return "pass"
-        held = Held(write, Signature.of(request.method, request.url), frame, gist_of(request, now), inputs)
+        held = QueuedWrite(
+            write, Signature.of(request.method, request.url), frame, gist_of(request, now), inputs
+        )
         # Writes go one at a time, so a page's steady beacons could keep the gate from ever being idle.
         crowds = write.kind == "beacon" and self._current is not None and self.is_routine(write)
         crowds = crowds and all(each.sent for each in inputs)
@@ -204,7 +206,7 @@ class Gate:
             self._enqueue(held, now)
         return held
 
-    def _drop(self, held: Held) -> None:
+    def _drop(self, held: QueuedWrite) -> None:
         """Lists a write that is not sent. If the run's input is lost with it, its step fails."""
         write, origin = held.write, origin_of(held.write.url)
         outside = origin not in self.origins
@@ -225,7 +227,7 @@ class Gate:
             message = f"{said}: its page was being left. Add an expect that waits until the page has saved."
             self._fail(DeskhandError(Code.WRITE_BLOCKED, message))
 
-    def _fault_for(self, held: Held) -> DeskhandError | None:
+    def _fault_for(self, held: QueuedWrite) -> DeskhandError | None:
         if self._mode == "signing_in":
             return None
         return self._fault or next((each.refusal for each in held.inputs if each.refusal), None)
@@ -246,7 +248,7 @@ class Gate:
             self._fault_is_told = True
             self.on_barred(self._fault)
 
-    def _enqueue(self, held: Held, now: float) -> None:
+    def _enqueue(self, held: QueuedWrite, now: float) -> None:
         copies = [each for each in (self._current, *self._queue) if each and each.gist == held.gist]
         self._queue.append(held)
         if held.write.kind == "fetch" and self._polls.is_surplus(held.gist, now, behind_a_copy=bool(copies)):
@@ -276,7 +278,7 @@ class Gate:
     def is_busy_with(self, signature: Signature) -> bool:
         return self._current is not None and self._current.signature == signature
 
-    def finish(self, held: Held, answer: Answer | None) -> None:
+    def finish(self, held: QueuedWrite, answer: Answer | None) -> None:
         """End this write's turn. Only its first answer counts."""
         if held.finished:
             return
@@ -305,7 +307,7 @@ class Gate:
         else:
             self._settled.clear()
 
-    def _decide(self, held: Held, asked: asyncio.Task[bool]) -> None:
+    def _decide(self, held: QueuedWrite, asked: asyncio.Task[bool]) -> None:
         if not asked.cancelled() and (error := asked.exception()):
             log.info("A write was aborted, since its referee failed: %r", error)
         if asked.cancelled() or asked.exception() or not asked.result():
@@ -326,5 +328,5 @@ def _as_harmless(write: Write) -> Write:
     return write.model_copy(update={"carries_input": False})
 
 
-async def _ask(referee: Referee, write: Write) -> bool:
+async def _ask(referee: Authorize, write: Write) -> bool:
     return await referee(write)

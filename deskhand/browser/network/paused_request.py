@@ -6,14 +6,14 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error
 
-from deskhand.guardrails.requests.classification import LABELS, Kind, Request
+from deskhand.guardrails.requests.classification import LABELS, BrowserRequest, Kind
 
 _KINDS: dict[str, Kind] = {"Document": "page", "Ping": "beacon"}
 _UPLOAD_HEADERS = ("upload-length", "upload-offset", "content-range", "x-file-name")
 
 
 @dataclass(frozen=True)
-class Paused:
+class PausedRequest:
     cdp: CDPSession
     event: dict[str, Any]
 
@@ -38,7 +38,7 @@ class Paused:
         """For a CORS preflight, the method of the request that it asks leave for."""
         return self._request_header("access-control-request-method")
 
-    def request(self) -> Request:
+    def request(self) -> BrowserRequest:
         sent = self.event["request"]
         parts = sent.get("postDataEntries", ())
         body = b"".join(base64.b64decode(part.get("bytes", "")) for part in parts)
@@ -47,7 +47,7 @@ class Paused:
         kind = _KINDS.get(self.event["resourceType"], "fetch")
         labels = tuple((name, value) for name in LABELS if (value := self._request_header(name)))
         content_type = self._request_header("content-type")
-        return Request(sent["method"].upper(), sent["url"], kind, content_type, body, labels, has_file)
+        return BrowserRequest(sent["method"].upper(), sent["url"], kind, content_type, body, labels, has_file)
 
     def _request_header(self, name: str) -> str:
         headers = self.event["request"]["headers"]

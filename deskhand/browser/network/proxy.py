@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from deskhand.browser.network.resend_guard import Fuse
+from deskhand.browser.network.resend_guard import ResendGuard
 from deskhand.browser.network.tunnel import Check, Tunnel
 from deskhand.browser.network.upstream import connect_through
-from deskhand.browser.runtime.tls import Bridge
+from deskhand.browser.runtime.tls import TlsBridge
 from deskhand.guardrails.origins import address_refusal, endpoint_of, is_listed
 from deskhand.playbooks.site import Upstream
 
@@ -27,10 +27,10 @@ class Proxy:
         origins: Collection[str],
         still_intercepting: Check,
         upstream: Upstream | None = None,
-        bridge: Bridge | None = None,
+        bridge: TlsBridge | None = None,
     ) -> None:
         self.tunnels: set[Tunnel] = set()
-        self.fuses: set[Fuse] = set()
+        self.fuses: set[ResendGuard] = set()
         self.refusal: Callable[[str, int], str | None] = lambda host, port: None
         """Why the run may not contact a host, if it may not. It is asked before the name is resolved."""
         self._origins = origins

@@ -22,7 +22,7 @@ STALE_AFTER = 1.0
 Side = Literal["quiet", "unread", "closed"]
 
 
-class Line(Protocol):
+class GuardedTunnel(Protocol):
     """A tunnel of the proxy."""
 
     endpoint: tuple[str, int]
@@ -46,12 +46,12 @@ class Signature(NamedTuple):
         return cls(endpoint_of(url), line.encode())
 
 
-class Fuse:
+class ResendGuard:
     def __init__(self, signature: Signature) -> None:
         self._signature = signature
         self._loop = asyncio.get_running_loop()
-        self._carriers: set[Line] = set()
-        self._sent: Counter[Line] = Counter()
+        self._carriers: set[GuardedTunnel] = set()
+        self._sent: Counter[GuardedTunnel] = Counter()
         self._sealed = False
         self._cut_at: float | None = None
         self._answered: asyncio.Future[bool] = self._loop.create_future()
@@ -72,7 +72,7 @@ class Fuse:
     def disarm(self, *, answered: bool) -> None:
         self._answered.set_result(answered)
 
-    async def admits(self, line: Line, data: bytes) -> bool:
+    async def admits(self, line: GuardedTunnel, data: bytes) -> bool:
         """Whether these bytes from the browser may go on. If not, the tunnel must be cut."""
         endpoint, request_line = self._signature
         if line.endpoint != endpoint or request_line not in data:
@@ -93,7 +93,7 @@ class Fuse:
             self._carriers.add(line)
         return True
 
-    def _is_dying(self, line: Line) -> bool:
+    def _is_dying(self, line: GuardedTunnel) -> bool:
         if line.server_side() == "closed":
             return True
         # Under TLS a tunnel that looks idle may hold the page's other HTTP/2 streams.

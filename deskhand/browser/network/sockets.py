@@ -5,9 +5,9 @@ from collections.abc import Callable, Coroutine
 
 from playwright.async_api import WebSocketRoute
 
-from deskhand.browser.network.gate import Gate, Held
+from deskhand.browser.network.gate import Gate, QueuedWrite
 from deskhand.browser.network.proxy import Proxy
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.writes.types import Answer
 
 Spawn = Callable[[Coroutine[object, object, None]], asyncio.Task[None]]
@@ -28,8 +28,8 @@ class GatedSocket:
 
     def _on_frame(self, frame: str | bytes) -> None:
         body = frame if isinstance(frame, bytes) else frame.encode(errors="replace")
-        held = self._gate.screen(Request("WS", self._page_side.url, "socket", body=body))
-        if isinstance(held, Held):
+        held = self._gate.screen(BrowserRequest("WS", self._page_side.url, "socket", body=body))
+        if isinstance(held, QueuedWrite):
             task = self._spawn(self._send_if_released(held, frame))
             if not held.verdict.done():
                 self._last_write = task
@@ -37,7 +37,7 @@ class GatedSocket:
             # Reads overtake a held write, or the server would drop the socket for want of a heartbeat.
             self._server.send(frame)
 
-    async def _send_if_released(self, held: Held, frame: str | bytes) -> None:
+    async def _send_if_released(self, held: QueuedWrite, frame: str | bytes) -> None:
         if not await held.verdict or held.finished:
             return
         if self._is_open:

@@ -5,13 +5,18 @@ from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
-from deskhand.browser.network.gate import Gate, Held
-from deskhand.browser.network.paused_request import Paused
+from deskhand.browser.network.gate import Gate, QueuedWrite
+from deskhand.browser.network.paused_request import PausedRequest
 from deskhand.browser.network.proxy import Proxy
-from deskhand.browser.network.resend_guard import Fuse, Signature
+from deskhand.browser.network.resend_guard import ResendGuard, Signature
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import endpoint_of, origin_of
-from deskhand.guardrails.requests.classification import SAFE_METHODS, Request, judge_answer, redirect_target
+from deskhand.guardrails.requests.classification import (
+    SAFE_METHODS,
+    BrowserRequest,
+    judge_answer,
+    redirect_target,
+)
 from deskhand.guardrails.writes.types import Answer
 
 # A read that the fuse would mistake for the write waits for it, but not for ever: the write may need it.
@@ -38,7 +43,7 @@ class Traffic:
         self._gate = gate
         self._proxy = proxy
         self._loop = asyncio.get_running_loop()
-        self._awaited: dict[str, asyncio.Future[Paused | None]] = {}
+        self._awaited: dict[str, asyncio.Future[PausedRequest | None]] = {}
         self._reads: deque[_Read] = deque(maxlen=64)
         self._failed_urls: deque[str] = deque(maxlen=32)
         self._led_on: deque[str] = deque(maxlen=8)
@@ -61,7 +66,7 @@ class Traffic:
     def note_failure(self, url: str) -> None:
         self._failed_urls.append(url)
 
-    def claims(self, paused: Paused) -> bool:
+    def claims(self, paused: PausedRequest) -> bool:
         """Take this pause if it is the response to a released write, or the next hop of one."""
         key = paused.id if paused.is_response else paused.event.get("redirectedRequestId", "")
         awaited = self._awaited.pop(key, None)
@@ -69,7 +74,7 @@ class Traffic:
             awaited.set_result(paused)
         return awaited is not None
 
-    async def handle(self, paused: Paused, *, top_level: bool) -> None:
+    async def handle(self, paused: PausedRequest, *, top_level: bool) -> None:
         if paused.is_response and paused.id in self._navigations:
             await self._gate.settled()  # The old page may have written since, and this one would cancel that.
         if paused.event["resourceType"] == "Document":
@@ -109,7 +114,7 @@ class Traffic:
             finally:
                 gate.finish(held, held.lost("unknown", "Deskhand lost track of it."))
 
-    async def _pass_read(self, paused: Paused, request: Request, top_level: bool) -> None:
+    async def _pass_read(self, paused: PausedRequest, request: BrowserRequest, top_level: bool) -> None:
         signature = Signature.of(request.method, request.url)
         if top_level:
             await self._gate.settled()  # Leaving the page would cancel its write.
@@ -131,11 +136,11 @@ class Traffic:
         watched = tracked or leaves or top_level or resource == "Other"
         await paused.proceed(pause_at_response=watched or self._asks_to_write_elsewhere(paused))
 
-    def _asks_to_write_elsewhere(self, paused: Paused) -> bool:
+    def _asks_to_write_elsewhere(self, paused: PausedRequest) -> bool:
         writes = paused.preflight_method not in ("", *SAFE_METHODS)
         return writes and origin_of(paused.event["request"]["url"]) not in self._gate.origins
 
-    async def _pass_response(self, paused: Paused) -> None:
+    async def _pass_response(self, paused: PausedRequest) -> None:
         for read in self._reads:
             if read.id == paused.id:
                 read.answered.set()
@@ -156,11 +161,11 @@ class Traffic:
                 async with asyncio.timeout_at(read.sent_at + READ_HEAD_START):
                     await read.answered.wait()
 
-    async def _send(self, held: Held, paused: Paused, *, first_hop: bool = True) -> Answer:
+    async def _send(self, held: QueuedWrite, paused: PausedRequest, *, first_hop: bool = True) -> Answer:
         request = paused.request()
         signature = Signature.of(request.method, request.url)
         await self._wait_for_reads(signature)
-        fuse, response = Fuse(signature), None
+        fuse, response = ResendGuard(signature), None
         unsent = held.lost("blocked" if first_hop else "unknown", "The page withdrew it before it was sent.")
         self._proxy.fuses.add(fuse)
         self._failed_urls.clear()
@@ -188,8 +193,12 @@ class Traffic:
         )
 
     async def _watch(
-        self, held: Held, paused: Paused, awaited: asyncio.Future[Paused | None], fuse: Fuse | None
-    ) -> Paused | None:
+        self,
+        held: QueuedWrite,
+        paused: PausedRequest,
+        awaited: asyncio.Future[PausedRequest | None],
+        fuse: ResendGuard | None,
+    ) -> PausedRequest | None:
         """The request's next pause, or None if it is cancelled first."""
         while not (await asyncio.wait([awaited], timeout=CANCEL_POLL))[0]:
             if fuse and held.finished:
@@ -201,7 +210,7 @@ class Traffic:
                 break
         return awaited.result() if awaited.done() else None
 
-    def _may_object(self, response: Paused, media_type: str) -> bool:
+    def _may_object(self, response: PausedRequest, media_type: str) -> bool:
         length = response.response_header("content-length")
         has_words = media_type.endswith("json") or (
             media_type.startswith("text/") and self._gate.rejected_when
@@ -210,7 +219,9 @@ class Traffic:
             return media_type == "application/json"
         return bool(has_words) and length.isdecimal() and 0 < int(length) <= SHORT_ANSWER
 
-    async def _read_answer(self, held: Held, request: Request, response: Paused, status: int) -> Answer:
+    async def _read_answer(
+        self, held: QueuedWrite, request: BrowserRequest, response: PausedRequest, status: int
+    ) -> Answer:
         location = redirect_target(request.url, status, response.response_header("location"))
         body: bytes | None = b""
         media_type = response.response_header("content-type").partition(";")[0]

@@ -15,7 +15,7 @@ from deskhand.browser.checks.looks import with_look
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import still_loading
-from deskhand.browser.page.view import TIMEOUT, Trail, View, Writes
+from deskhand.browser.page.view import TIMEOUT, TabHistory, View, Writes
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.tables import read_table
 from deskhand.core.errors import Code, DeskhandError
@@ -185,7 +185,7 @@ class Driver(View):
     async def aside(self) -> AsyncIterator[None]:
         """Inside the block a scratch tab is the page. The earlier one is left as it is."""
         pages, trail, acted = self.context.pages, self.trail, self.acted
-        self.trail = Trail(released=self.writes.released)
+        self.trail = TabHistory(released=self.writes.released)
         try:
             with translated():
                 await self.context.new_page()
@@ -201,14 +201,14 @@ class Driver(View):
         await self.lent.aclose()
         while self.downloads:
             self.downloads.pop()[1].unlink(missing_ok=True)
-        self.trail = Trail(accepts=lambda dialog: dialog.type == "beforeunload")
+        self.trail = TabHistory(accepts=lambda dialog: dialog.type == "beforeunload")
         with translated():
             await asyncio.gather(*(page.close() for page in self.context.pages[1:]))
             self.tab.stop_opening()
             await self.page.goto("about:blank", wait_until="commit")
             # Where it rests, the next page would show some row's buttons that no step has asked for.
             await self.page.mouse.move(-1, -1)
-        self.trail, self.acted = Trail(released=self.writes.released), False
+        self.trail, self.acted = TabHistory(released=self.writes.released), False
 
     async def _ask(self, function: str, *args: object) -> list[Any]:
         with translated():

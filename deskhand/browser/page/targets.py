@@ -10,7 +10,7 @@ from playwright.async_api import Frame
 from deskhand.browser.checks.looks import Answer as Answer
 from deskhand.browser.checks.looks import judged
 from deskhand.browser.page import in_page
-from deskhand.browser.page.view import NotYet, Underway, View
+from deskhand.browser.page.view import NotYet, ScanInProgress, View
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Locator, Target, Within
 
@@ -116,7 +116,7 @@ def still_loading() -> NotYet:
 
 def require_ready(looks: Sequence[Answer]) -> None:
     if any(look.get("underway") for look in looks):
-        raise Underway(
+        raise ScanInProgress(
             Code.TIMED_OUT, "The table is too long to search. Filter it, or give the step a timeout."
         )
     if not all(look["ready"] for look in looks):

@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 from playwright.async_api import BrowserContext, Dialog, Frame, Page
 from playwright.async_api import Error as PlaywrightError
 
-from deskhand.browser.actions.entered_values import Entry
+from deskhand.browser.actions.entered_values import EnteredValue
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.runtime.errors import unreachable
@@ -50,12 +50,12 @@ class NotYet(DeskhandError):
     """A failure that waiting may cure."""
 
 
-class Underway(NotYet):
+class ScanInProgress(NotYet):
     """The look is long and is getting on, so the wait has not begun yet."""
 
 
 @dataclass
-class Trail:
+class TabHistory:
     """What the steps so far have left behind in the current tab."""
 
     released: int = 0
@@ -99,8 +99,8 @@ class View:
         """Held while a model looks at the page, when nothing may be drawn on it."""
         self.downloads: list[tuple[str, Path]] = []
         """Each file's name and its temporary path. Whoever takes one from here deletes the file."""
-        self.trail = Trail(released=writes.released)
-        self.entries: dict[str, Entry] = {}
+        self.trail = TabHistory(released=writes.released)
+        self.entries: dict[str, EnteredValue] = {}
         """The fields whose values are read again before they are sent, by reference."""
         self.lent = AsyncExitStack()
         """Undoes what an agent has set up in the browser, such as its viewport."""
@@ -172,7 +172,7 @@ class View:
                         return await look()
                     except NotYet as reason:
                         failure = DeskhandError.of(reason.error)
-                        if isinstance(reason, Underway) and began - first < _LONGEST_LOOK:
+                        if isinstance(reason, ScanInProgress) and began - first < _LONGEST_LOOK:
                             start, last = began, False
                             limit.reschedule(asyncio.get_running_loop().time() + patience + _LAST_LOOK)
                             continue

@@ -13,7 +13,7 @@ from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.scrubber import Scrubber
-from deskhand.learning.recorded_trail import Told
+from deskhand.learning.recorded_trail import PageEvent
 from deskhand.playbooks.site import Site
 
 _LARGEST_MESSAGE = 1_000_000
@@ -21,10 +21,10 @@ _LARGEST_MESSAGE = 1_000_000
 log = logging.getLogger(__name__)
 
 
-class Ears:
+class InputListener:
     def __init__(self, site: Site, scrubber: Scrubber) -> None:
         self._origins, self._scrubber, self._bound = site_origins(site), scrubber, False
-        self.on_told: Callable[[Told], None] | None = None
+        self.on_told: Callable[[PageEvent], None] | None = None
 
     async def follow_every_page(self, session: Session, words: Sequence[str]) -> None:
         call = json.dumps([None, "startRecording", [words, True]])
@@ -52,6 +52,6 @@ class Ears:
         try:
             fields = scrubbed(json.loads(str(message)), self._scrubber)
             place = {"tab": tab_number(source["page"]), "inner": bool(frame.parent_frame)}
-            self.on_told(Told.model_validate(fields | place))
+            self.on_told(PageEvent.model_validate(fields | place))
         except (ValueError, TypeError, RecursionError):
             log.debug("A page told the recorder something that it does not understand.")

@@ -14,7 +14,7 @@ from playwright.async_api import Page as Tab
 from deskhand.browser.auth.http_auth import Challenges
 from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.page.driver import Driver
-from deskhand.browser.recording.input_events import Ears
+from deskhand.browser.recording.input_events import InputListener
 from deskhand.browser.recording.snapshots import scrubbed, tab_number, words_in
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.browser.runtime.errors import translated
@@ -22,13 +22,13 @@ from deskhand.browser.runtime.playwright_process import start_playwright
 from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.guardrails.requests.classification import Request, classify, describe, redirect_target
+from deskhand.guardrails.requests.classification import BrowserRequest, classify, describe, redirect_target
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning.directive import slug
-from deskhand.learning.recorded_trail import Notebook, Told, may_write_by_get
+from deskhand.learning.recorded_trail import Notebook, PageEvent, may_write_by_get
 from deskhand.learning.sites import split_login
-from deskhand.learning.trail import Footprint
+from deskhand.learning.trail import RecordedAction
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Click, Open
 
@@ -37,8 +37,8 @@ _LAST_WORDS_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Recording:
-    trail: list[Footprint]
+class RecordedJob:
+    trail: list[RecordedAction]
     """It holds no password."""
     passwords: dict[str, str]
     """By the name of the secret that stands for each."""
@@ -65,7 +65,7 @@ class Recorder:
 
     async def record(
         self, executable: Path, start: str, saved: SavedLogin | None, seconds: float
-    ) -> Recording:
+    ) -> RecordedJob:
         async with start_playwright() as playwright:
             chromium = await Chromium.launch(playwright, executable, headless=False)
             try:
@@ -73,13 +73,13 @@ class Recorder:
                 await self._watch(session, seconds)
                 scrubber = Scrubber(self._passwords)
                 trail = [
-                    Footprint(**scrubbed(each.model_dump(mode="json"), scrubber))
+                    RecordedAction(**scrubbed(each.model_dump(mode="json"), scrubber))
                     for each in self._notes.trail
                 ]
                 login = await self._login(session, trail)
             finally:
                 await chromium.close()
-        return Recording(trail, self._passwords, login)
+        return RecordedJob(trail, self._passwords, login)
 
     async def _open(self, chromium: Chromium, start: str, saved: SavedLogin | None) -> Session:
         site, scrubber = self.site, Scrubber({})
@@ -88,7 +88,7 @@ class Recorder:
         if saved:
             await session.login.replace(saved)
         gate.on_answer, gate.on_refused_url = self._notes.answered, self._refused
-        ears = Ears(site, scrubber)
+        ears = InputListener(site, scrubber)
         ears.on_told = self._hear
         await ears.follow_every_page(session, words_in(self.directive))
         context.on("page", self._follow)
@@ -112,7 +112,7 @@ class Recorder:
             await asyncio.wait_for(session.gate.settled(), _LAST_WORDS_SECONDS)
         session.gate.shut()
 
-    async def _login(self, session: Session, trail: list[Footprint]) -> SavedLogin | None:
+    async def _login(self, session: Session, trail: list[RecordedAction]) -> SavedLogin | None:
         """Reading a login may open a tab, which would get in the person's way, so it comes last."""
         signing_in, _ = split_login(trail)
         if not signing_in or (home := signing_in[-1].after).password:
@@ -128,13 +128,13 @@ class Recorder:
         tab.on("download", self._on_download)
         tab.on("popup", lambda popup: self._popups.add(tab_number(popup)))
 
-    def _hear(self, told: Told) -> None:
+    def _hear(self, told: PageEvent) -> None:
         if told.secret and told.control:
             told = told.model_copy(update={"action": told.action | {"text": self._secret(told)}})
         if not self._notes.is_full:
             self._notes.hear(told, opened_by_page=told.tab in self._popups)
 
-    def _secret(self, told: Told) -> str:
+    def _secret(self, told: PageEvent) -> str:
         """The first is the login's. A field that is filled again keeps its name."""
         assert told.control
         field_name = slug(told.control.name or told.control.field) or "password"
@@ -169,7 +169,7 @@ class Recorder:
             location = redirect_target(request.url, response.status, response.headers.get("location"))
             answers_in_data = response.status < 300 and "html" not in response.headers.get("content-type", "")
             is_page, origins = request.resource_type == "document", site_origins(self.site)
-            sent = Request("GET", request.url, "page" if is_page else "fetch")
+            sent = BrowserRequest("GET", request.url, "page" if is_page else "fetch")
             unlisted = (
                 origin_of(request.url) in origins and classify(sent, self.site.requests, origins) == "read"
             )

@@ -16,7 +16,7 @@ from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.scrubber import Scrubber
-from deskhand.learning.trail import Control, Page
+from deskhand.learning.trail import Control, PageSnapshot
 
 _MOST_WORDS = 30
 _OURS = frozenset({"key", "role", "type", "document", "state", "kind", "verb"})
@@ -52,7 +52,7 @@ def scrubbed(seen: Any, scrubber: Scrubber) -> Any:
     return seen
 
 
-async def glance(session: Session, words: Sequence[str] | None) -> Page | None:
+async def glance(session: Session, words: Sequence[str] | None) -> PageSnapshot | None:
     """The tab with its frames, in brief where there are no `words`. None while it is being replaced."""
     view = session.driver
     with suppress(DocumentGone, DeskhandError), translated():
@@ -62,13 +62,13 @@ async def glance(session: Session, words: Sequence[str] | None) -> Page | None:
                 page[part] = page.get(part, []) + seen.get(part, [])
             page["values"] = seen.get("values", {}) | page.get("values", {})
             page["state"] += seen["state"]
-        return Page(**scrubbed(page, session.scrubber), tab=tab_number(view.page))
+        return PageSnapshot(**scrubbed(page, session.scrubber), tab=tab_number(view.page))
     return None
 
 
 async def control_and_page(
     session: Session, element: Found | None, kind: str, words: Sequence[str]
-) -> tuple[Control | None, Page | None]:
+) -> tuple[Control | None, PageSnapshot | None]:
     """With no element, the control is the one that has the focus."""
     view = session.driver
     frame = element.frame if element else view.page.main_frame
@@ -80,6 +80,8 @@ async def control_and_page(
                 lost = [way for way, rival in zip(ways, rivals, strict=True) if rival and other in others]
                 control["ways"] = [way for way in control["ways"] if way not in lost]
         seen = scrubbed(seen, session.scrubber)
-        page = await glance(session, None) if others else Page(**seen["page"], tab=tab_number(view.page))
+        page = (
+            await glance(session, None) if others else PageSnapshot(**seen["page"], tab=tab_number(view.page))
+        )
         return (Control(**seen["control"]) if control else None), page
     return None, None

@@ -12,11 +12,11 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Pla
 
 from deskhand.browser.auth.http_auth import CANCEL, Challenges
 from deskhand.browser.network.gate import Gate
-from deskhand.browser.network.paused_request import Paused
+from deskhand.browser.network.paused_request import PausedRequest
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.network.sockets import GatedSocket
 from deskhand.browser.network.traffic import Traffic
-from deskhand.browser.runtime.tls import Bridge, bridge_pin
+from deskhand.browser.runtime.tls import TlsBridge, bridge_pin
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.scrubber import Scrubber
@@ -117,7 +117,7 @@ class Chromium:
         self, site: Site, scrubber: Scrubber, challenges: Challenges | None = None, **options: Any
     ) -> tuple[BrowserContext, Gate]:
         """A context for this site, with its gate shut."""
-        bridge = Bridge(site.name, site.tls) if site.tls else None
+        bridge = TlsBridge(site.name, site.tls) if site.tls else None
         proxy = Proxy(site_origins(site).difference(site.unlisted), self._is_intercepting, site.proxy, bridge)
         gate = self._gate_type(site, scrubber, proxy.why_unreachable)
         traffic = Traffic(gate, proxy)
@@ -177,7 +177,7 @@ class Chromium:
         self._targets[target["targetId"]] = target["type"], target.get("browserContextId", "")
 
     def _on_paused(self, event: dict[str, Any]) -> None:
-        paused = Paused(self._cdp, event)
+        paused = PausedRequest(self._cdp, event)
         if any(traffic.claims(paused) for traffic in self._contexts.values()):
             return
         # A frame inside a page is no target. It belongs to the one context whose pages are in use.

@@ -17,7 +17,7 @@ class Lifespan:
     megabytes: int = 1024
 
 
-class Wear:
+class RecyclingPolicy:
     def __init__(self, chromium: Chromium, lifespan: Lifespan) -> None:
         self._chromium, self._lifespan = chromium, lifespan
         self._born = time.monotonic()

@@ -9,13 +9,13 @@ from typing import Any, Literal, Self
 from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Playwright
 from pydantic import SecretStr
 
-from deskhand.browser.network.gate import Gate, Held
-from deskhand.browser.network.paused_request import Paused
+from deskhand.browser.network.gate import Gate, QueuedWrite
+from deskhand.browser.network.paused_request import PausedRequest
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.writes.types import Answer
 from deskhand.playbooks.site import Site
 
@@ -37,13 +37,13 @@ class ReadOnlyGate(Gate):
 
     no_downloads = f"A browser reached by URL keeps its downloads on its own machine. {_WAY_OUT}"
 
-    def screen(self, request: Request, frame: str = "") -> Held | Literal["pass", "drop"]:
+    def screen(self, request: BrowserRequest, frame: str = "") -> QueuedWrite | Literal["pass", "drop"]:
         held = super().screen(request, frame)
-        if isinstance(held, Held):
+        if isinstance(held, QueuedWrite):
             held.refuse()
         return held
 
-    def finish(self, held: Held, answer: Answer | None) -> None:
+    def finish(self, held: QueuedWrite, answer: Answer | None) -> None:
         if answer:
             message = f"Blocked {held.write.method} {held.write.url}: {_NO_WRITES}. {_WAY_OUT}"
             self.on_barred(DeskhandError(Code.WRITE_BLOCKED, message))
@@ -125,9 +125,9 @@ class RemoteChromium(Chromium):
         if self._is_ours(event):
             super()._on_paused(event)
         else:
-            self._spawn(self._let_go(Paused(self._cdp, event)))
+            self._spawn(self._let_go(PausedRequest(self._cdp, event)))
 
-    async def _let_go(self, paused: Paused) -> None:
+    async def _let_go(self, paused: PausedRequest) -> None:
         await paused.proceed()
 
     def _answer_to(self, challenge: dict[str, Any]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.browser.runtime.playwright_process import Starting, start_playwright
-from deskhand.browser.runtime.recycling import WEIGH_SECONDS, Lifespan, Wear
+from deskhand.browser.runtime.recycling import WEIGH_SECONDS, Lifespan, RecyclingPolicy
 from deskhand.browser.runtime.remote import RemoteChromium
 from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
@@ -45,7 +45,7 @@ class Slot:
     ) -> None:
         """One that `stays` after its runs gets ready for the next run of an account that keeps coming."""
         self._lifespan, self._stays = lifespan, stays
-        self._wear: Wear | None = None
+        self._wear: RecyclingPolicy | None = None
         self._playwright, self._source, self._headed = playwright, source, headed
         self._chromium: Chromium | None = None
         self.sessions: dict[str, Session] = {}
@@ -73,7 +73,9 @@ class Slot:
                 else RemoteChromium.connect(self._playwright, self._source, headed=self._headed)
             )
             self._chromium.on_lost(lambda: self.on_lost())
-            self._wear = Wear(self._chromium, self._lifespan) if isinstance(self._source, Path) else None
+            self._wear = (
+                RecyclingPolicy(self._chromium, self._lifespan) if isinstance(self._source, Path) else None
+            )
         return self._chromium
 
     async def session(self, account: str, site: Site) -> Session:

@@ -33,7 +33,7 @@ def bridge_pin() -> str:
     return base64.b64encode(hashlib.sha256(public).digest()).decode()
 
 
-class Bridge:
+class TlsBridge:
     def __init__(self, site: str, tls: Tls) -> None:
         self._context = ssl.create_default_context()
         # Many a company's CA lacks an extension that this flag asks for and that no browser does.

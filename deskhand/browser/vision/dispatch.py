@@ -10,18 +10,18 @@ from deskhand.browser.session import Session
 from deskhand.browser.vision.elements import spot_at
 from deskhand.browser.vision.keyboard import press, type_text
 from deskhand.browser.vision.mouse import Mouse
-from deskhand.browser.vision.native_controls import Natives
-from deskhand.browser.vision.popups import Popup, Reply
+from deskhand.browser.vision.native_controls import NativeControls
+from deskhand.browser.vision.popups import Popup, PopupChoice
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks import gestures
 from deskhand.playbooks.gestures import (
-    Click,
-    Drag,
+    ClickGesture,
+    DragGesture,
     Keypress,
     MouseButton,
     Move,
     ScreenAction,
-    Scroll,
+    ScrollGesture,
     Type,
     Viewport,
 )
@@ -30,11 +30,11 @@ _NATIVE = ("list", "picker")
 _OPENS_A_LIST = (("Space",), ("Enter",), ("Alt", "ArrowDown"), ("Alt", "ArrowUp"), ("F4",))
 
 
-class Hands:
+class GestureDispatcher:
     def __init__(self, session: Session, viewport: Viewport) -> None:
         self.words = ""
         self.popup: Popup | None = None
-        self.mouse, self.natives = Mouse(session), Natives(session, viewport.image)
+        self.mouse, self.natives = Mouse(session), NativeControls(session, viewport.image)
         self._session, self._view, self._viewport = session, session.driver, viewport
         self._pointer: tuple[float, float] = (0, 0)
         """In the image's pixels."""
@@ -48,7 +48,9 @@ class Hands:
         self._viewport.on_page(*at)
         if isinstance(action, gestures.Wait):
             await asyncio.sleep(action.seconds)
-        elif isinstance(action, Click | MouseButton | Move | Drag | Scroll | Type | Keypress):
+        elif isinstance(
+            action, ClickGesture | MouseButton | Move | DragGesture | ScrollGesture | Type | Keypress
+        ):
             self._pointer = at
             if not (self.popup and await self._on_popup(self.popup, action)):
                 await self.mouse.let_go(buttons=False)
@@ -68,13 +70,13 @@ class Hands:
             case Keypress():
                 for _ in range(action.repeat):
                     reply = reply or popup.press(gestures.chord(action.keys))
-            case Click() | MouseButton(type="mouse_up") if inside:
+            case ClickGesture() | MouseButton(type="mouse_up") if inside:
                 reply = popup.click(*self._pointer)
-            case Scroll() if popup.options:
+            case ScrollGesture() if popup.options:
                 popup.scroll(action.scroll_y)
-            case Click() if popup.options:
-                reply = Reply(None)  # As with the browser's own list, the click only closes it.
-            case Click() | Drag() | Scroll() if not popup.modal:
+            case ClickGesture() if popup.options:
+                reply = PopupChoice(None)  # As with the browser's own list, the click only closes it.
+            case ClickGesture() | DragGesture() | ScrollGesture() if not popup.modal:
                 self.popup = None
                 return False
         self.words += (
@@ -91,20 +93,20 @@ class Hands:
         give, on_page = self._session.give_input, self._viewport.on_page
         at = on_page(*self._pointer)
         match action:
-            case Click(button="back" | "forward"):
+            case ClickGesture(button="back" | "forward"):
                 await give(partial(moves.back, self._view, forward=action.button == "forward"))
-            case Click():
+            case ClickGesture():
                 await self._click(action, at, await self._spot(at))
             case MouseButton():
                 spot, down = await self._spot(at), action.type == "mouse_down"
                 await give(lambda: self.mouse.hold(at, spot, action.button, down=down))
             case Move():
                 await give(lambda: self.mouse.move(at))
-            case Drag():
+            case DragGesture():
                 path = [on_page(point.x, point.y) for point in action.path]
                 spot, self._pointer = await self._spot(path[0]), (action.path[-1].x, action.path[-1].y)
                 await give(lambda: self.mouse.drag(path, spot, action.keys))
-            case Scroll():
+            case ScrollGesture():
                 scale = self._viewport.width / self._viewport.image[0]
                 await give(
                     lambda: self.mouse.scroll(
@@ -122,7 +124,7 @@ class Hands:
         self.words += f" on {spot.text}" * bool(spot.text)
         return spot
 
-    async def _click(self, click: Click, at: tuple[float, float], spot: Found) -> None:
+    async def _click(self, click: ClickGesture, at: tuple[float, float], spot: Found) -> None:
         if spot.result["kind"] in _NATIVE and click.button == "left":
             await self._open(spot, self._pointer)
             return
@@ -190,16 +192,16 @@ class Hands:
 def _described(action: ScreenAction, at: tuple[float, float]) -> str:
     place = f"({at[0]:g}, {at[1]:g})"
     match action:
-        case Click():
+        case ClickGesture():
             kind = [
                 *action.keys,
                 action.button * (action.button != "left"),
                 ("", "double", "triple")[action.clicks - 1],
             ]
             return " ".join(filter(None, [*kind, "click", place]))
-        case Drag(path=(start, *_, end)):
+        case DragGesture(path=(start, *_, end)):
             return f"drag ({start.x:g}, {start.y:g}) to ({end.x:g}, {end.y:g})"
-        case Scroll():
+        case ScrollGesture():
             return f"scroll {place} by ({action.scroll_x:g}, {action.scroll_y:g})"
         case Type():
             return f'type "{action.text[:200]}"'
@@ -207,7 +209,7 @@ def _described(action: ScreenAction, at: tuple[float, float]) -> str:
             return f"press {'+'.join(action.keys)}" + f" {action.repeat} times" * (action.repeat > 1)
         case gestures.Wait():
             return f"wait {action.seconds:g}s"
-        case gestures.Screenshot():
+        case gestures.ScreenshotGesture():
             return "screenshot"
         case gestures.CursorPosition():
             return f"the pointer is at {place}"

@@ -32,7 +32,7 @@ _FORMATS = {
 
 
 @dataclass
-class Natives:
+class NativeControls:
     session: Session
     screen: tuple[int, int]
     files: Sequence[str] = ()

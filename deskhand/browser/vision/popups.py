@@ -39,7 +39,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Reply:
+class PopupChoice:
     value: str | None
     """The option's value or the text. None cancels."""
 
@@ -133,12 +133,12 @@ class Popup:
         left, right = min(part.left for part in parts), max(part.left + part.width for part in parts)
         return left <= x < right and parts[0].top <= y < parts[-1].top + ROW
 
-    def click(self, x: float, y: float) -> Reply | None:
+    def click(self, x: float, y: float) -> PopupChoice | None:
         match next((part for part in self.parts if part.holds(x, y)), None):
             case Part(role="button", label=label):
-                return Reply(None) if label == "Cancel" else self._accept()
+                return PopupChoice(None) if label == "Cancel" else self._accept()
             case Part(role="option" | "current", index=index):
-                return Reply(self.options[index].value)
+                return PopupChoice(self.options[index].value)
             case Part(role="more", index=rows):
                 self.scroll(rows * ROW)
         return None
@@ -147,7 +147,7 @@ class Popup:
         rows = int(pixels / ROW) or (pixels > 0) - (pixels < 0)
         self._first = max(min(self._first + rows, len(self.options) - self._room), 0)
 
-    def type(self, text: str) -> Reply | None:
+    def type(self, text: str) -> PopupChoice | None:
         text, enter, _ = text.partition("\n")
         if self.text is not None and text:
             self._replacing |= bool(self.complete and re.fullmatch(self.complete, text))
@@ -156,7 +156,7 @@ class Popup:
             return None  # Enter would choose what was not asked for.
         return self._accept() if enter or (self.complete and self.text) else None
 
-    def press(self, chord: Sequence[str]) -> Reply | None:
+    def press(self, chord: Sequence[str]) -> PopupChoice | None:
         key, far = chord[-1], len(self.options)
         steps = {
             "ArrowDown": 1,
@@ -167,7 +167,7 @@ class Popup:
             "Home": -far,
         }
         if key == "Escape":
-            return Reply(None)
+            return PopupChoice(None)
         if key == "Enter" or (key == "Tab" and self.options):
             return self._accept()
         if key in steps:
@@ -180,13 +180,13 @@ class Popup:
             return self.type(" " if key == "Space" else key)
         return None
 
-    def _accept(self) -> Reply | None:
+    def _accept(self) -> PopupChoice | None:
         if self.options:
             option = self.options[self.current]
-            return Reply(option.value) if option.enabled else None
+            return PopupChoice(option.value) if option.enabled else None
         if self.complete and self.text and not re.fullmatch(self.complete, self.text):
             return None
-        return Reply(self.text or "")
+        return PopupChoice(self.text or "")
 
     def _seek(self, text: str) -> bool:
         """Goes on from what was typed before, or else starts again."""

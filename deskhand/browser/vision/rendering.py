@@ -28,7 +28,7 @@ div {{ height: {ROW}px; font: 15px/{ROW}px sans-serif; padding: 0 8px; white-spa
 """
 
 
-class Easel:
+class ScreenshotRenderer:
     """Its context shares nothing with the site's, runs no script and has no network."""
 
     def __init__(self, view: View) -> None:

@@ -14,11 +14,11 @@ from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.runtime.masking import masked_screenshot
 from deskhand.browser.session import Session
-from deskhand.browser.vision.dispatch import Hands
+from deskhand.browser.vision.dispatch import GestureDispatcher
 from deskhand.browser.vision.elements import spot_at, target_of
 from deskhand.browser.vision.native_controls import LocalCopy
 from deskhand.browser.vision.popups import Popup
-from deskhand.browser.vision.rendering import Easel, Region
+from deskhand.browser.vision.rendering import Region, ScreenshotRenderer
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.gestures import ScreenAction, Viewport, Zoom
 from deskhand.playbooks.steps import Target
@@ -28,7 +28,7 @@ _VIEWPORT = Viewport()
 
 
 @dataclass(frozen=True)
-class Sight:
+class ScreenCapture:
     png: bytes
     url: str
     title: str
@@ -42,7 +42,7 @@ class Screen:
     def __init__(self, session: Session, viewport: Viewport) -> None:
         self.viewport = viewport
         self._session, self._view = session, session.driver
-        self._hands, self._easel = Hands(session, viewport), Easel(session.driver)
+        self._hands, self._easel = GestureDispatcher(session, viewport), ScreenshotRenderer(session.driver)
         self._sized: dict[Page, ViewportSize | None] = {}
         """The tabs that have the run's viewport, each with its own."""
         self._watched: list[Page] = []
@@ -109,7 +109,7 @@ class Screen:
             )
         return self.words
 
-    async def look(self) -> Sight:
+    async def look(self) -> ScreenCapture:
         view, scrub = self._view, self._session.scrubber.text
         if not self.blocked:
             await self._until_a_dialog(self._take_picture)
@@ -125,7 +125,7 @@ class Screen:
         if len(pages := view.context.pages) > 1:
             place = f"{pages.index(view.page) + 1} of {len(pages)}"
             notes.append(f"This is tab {place}. Ctrl+Tab shows the next, and Ctrl+W closes this one.")
-        return Sight(png, scrub(view.url), scrub(self._title)[:200], scrub(" ".join(notes)))
+        return ScreenCapture(png, scrub(view.url), scrub(self._title)[:200], scrub(" ".join(notes)))
 
     async def target_at(self, x: float, y: float) -> Target:
         await self.clear()

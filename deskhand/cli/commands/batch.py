@@ -66,9 +66,9 @@ def batch(
     batch_id = asyncio.run(identify(Store(settings), table, key, book, site))
     rows = keyed(batch_id, params, book, site.locale, send_identical=send_identical)
 
-    from deskhand.cli.batch_progress import Order, carry_out
+    from deskhand.cli.batch_progress import BatchOptions, carry_out
     from deskhand.cli.logs import set_up_logging
 
     set_up_logging(quiet=True)
-    order = Order(batch_id, table.path, rows, request, limit, parallel, table, out, yes, as_json)
+    order = BatchOptions(batch_id, table.path, rows, request, limit, parallel, table, out, yes, as_json)
     sys.exit(asyncio.run(carry_out(settings, order)))

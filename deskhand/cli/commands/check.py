@@ -10,7 +10,7 @@ from typer import Argument, Option
 from deskhand.cli.options import AsJson, given_secrets, json_object, pairs
 
 if TYPE_CHECKING:
-    from deskhand.authoring.drift import Finding
+    from deskhand.authoring.drift import DriftFinding
     from deskhand.playbooks.library.lookup import Library
 
 _STYLES = {"ok": "green", "drifted": "yellow", "broken": "red"}
@@ -65,18 +65,18 @@ def _check_live(
     import asyncio
 
     from deskhand.authoring.drift import chosen, findings
-    from deskhand.authoring.dry_runs import Stage
+    from deskhand.authoring.dry_runs import DryRunner
     from deskhand.cli.logs import set_up_logging
     from deskhand.cli.output import err, out, plain
     from deskhand.core.settings import Settings
     from deskhand.workers.hosting import hosting
 
     playbooks = chosen(library, names, params)
-    found: list[Finding] = []
+    found: list[DriftFinding] = []
 
     async def rehearse() -> None:
         async with hosting(Settings()) as host:
-            async for each in findings(Stage(host, secrets), playbooks, params):
+            async for each in findings(DryRunner(host, secrets), playbooks, params):
                 found.append(each)
                 message = each.message.replace("\n", "\n" + " " * 10)
                 line = plain(f"{each.state:10}", _STYLES.get(each.state, "")) + plain(

@@ -63,7 +63,7 @@ def evaluate(
 
     if max_drop and not compare:
         raise DeskhandError(Code.INVALID_INPUT, "--max-drop needs --compare.")
-    outlet = eval_progress.Outlet(
+    outlet = eval_progress.ReportOptions(
         threshold=eval_progress.share_in("--threshold", threshold),
         max_false_successes=max_false_successes,
         baseline=read_report(compare) if compare else None,

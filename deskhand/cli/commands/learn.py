@@ -8,7 +8,7 @@ from deskhand.cli.options import AsJson, RunId, given_secrets, pairs
 
 if TYPE_CHECKING:
     from deskhand.authoring.drafts import Learned
-    from deskhand.authoring.from_run import Course
+    from deskhand.authoring.from_run import LearnedJob
     from deskhand.core.settings import Settings
 
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The new playbook's name.")]
@@ -65,7 +65,7 @@ def learn(
 
 async def tested(
     settings: "Settings",
-    course: "Course",
+    course: "LearnedJob",
     name: str | None,
     secrets: dict[str, str],
     params: dict[str, str],
@@ -75,8 +75,8 @@ async def tested(
     """With `keeps`, a test that cannot even begin counts as failed, so that a person's work is not lost."""
     import sys
 
-    from deskhand.authoring.draft_tests import Trials, Verdict
-    from deskhand.authoring.dry_runs import Stage
+    from deskhand.authoring.draft_tests import DraftTestResult, Trials
+    from deskhand.authoring.dry_runs import DryRunner
     from deskhand.core.errors import DeskhandError
     from deskhand.workers.hosting import hosting
 
@@ -85,12 +85,12 @@ async def tested(
     try:
         async with hosting(settings) as host:
             retest = "deskhand check --live NAME --param, once it is no draft" if keeps else "--param"
-            trials = Trials(Stage(host, secrets), course.site, params, retest)
+            trials = Trials(DryRunner(host, secrets), course.site, params, retest)
             verdict = await trials.first_to_pass(course.drafts, course.directive)
     except DeskhandError as error:
         if not keeps:
             raise
-        verdict = Verdict(best.playbook, False, f"It could not be tested. {error}")
+        verdict = DraftTestResult(best.playbook, False, f"It could not be tested. {error}")
     return course.offer(settings, verdict, name)
 
 

@@ -29,10 +29,12 @@ def mcp(
 
     if not find_spec("mcp"):
         raise DeskhandError(Code.INVALID_INPUT, "This needs the MCP SDK: pip install 'deskhand[mcp]'")
-    from deskhand.mcp.permissions import Terms
+    from deskhand.mcp.permissions import AssistantPermissions
     from deskhand.mcp.server import serve
 
     set_up_logging(quiet=True)
-    terms = Terms(Settings(), allow=tuple(allow or ()), profile=profile, files=files, dry_run=dry_run)
+    terms = AssistantPermissions(
+        Settings(), allow=tuple(allow or ()), profile=profile, files=files, dry_run=dry_run
+    )
     terms.check()
     asyncio.run(serve(terms, leave_to_background))

@@ -8,7 +8,7 @@ from deskhand.cli.commands.learn import Credentials, Name, Replace, conclude, te
 from deskhand.cli.options import AsJson, given_secrets, pairs
 
 if TYPE_CHECKING:
-    from deskhand.authoring.from_run import Course
+    from deskhand.authoring.from_run import LearnedJob
 
 
 def record(
@@ -58,7 +58,7 @@ def record(
     venue = venue_for(settings, job, site, start_url, origin or [])
     require_free(settings, venue.site.name, name, replace=replace)
 
-    async def recorded() -> tuple["Course", dict[str, str]]:
+    async def recorded() -> tuple["LearnedJob", dict[str, str]]:
         recorder = Recorder(venue.site, job, lambda line: print(line, file=sys.stderr, flush=True))
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, recorder.finish.set)
         return await record_course(settings, venue, recorder, params, given, timeout)

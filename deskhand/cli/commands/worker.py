@@ -7,7 +7,7 @@ from typer import Option
 
 if TYPE_CHECKING:
     from deskhand.core.settings import Settings
-    from deskhand.workers.worker import Duties
+    from deskhand.workers.worker import WorkerRoles
 
 
 class Role(StrEnum):
@@ -43,7 +43,7 @@ def worker(
     from deskhand.core.settings import Settings
     from deskhand.playbooks.site import POOL_NAME, POOL_RULE
     from deskhand.workers.embedded import is_served
-    from deskhand.workers.worker import Duties
+    from deskhand.workers.worker import WorkerRoles
 
     settings = Settings()
     roles = set(role or ([Role.BROWSERS] if once else Role))
@@ -55,11 +55,11 @@ def worker(
         message = "There is no Temporal to work for. Set TEMPORAL_ADDRESS, or use `deskhand serve`."
         raise DeskhandError(Code.TEMPORAL_UNAVAILABLE, message)
     set_up_logging(quiet=False)
-    duties = Duties(**{each.value: each in roles for each in Role}, pool=pool, once=once)
+    duties = WorkerRoles(**{each.value: each in roles for each in Role}, pool=pool, once=once)
     asyncio.run(_work(settings, duties, 1 if once else settings.slots(slots), host, port))
 
 
-async def _work(settings: "Settings", duties: "Duties", slots: int, host: str, port: int | None) -> None:
+async def _work(settings: "Settings", duties: "WorkerRoles", slots: int, host: str, port: int | None) -> None:
     import asyncio
     import signal
     import sys

@@ -36,7 +36,7 @@ Kind = Literal["page", "fetch", "beacon", "socket"]
 
 
 @dataclass(frozen=True)
-class Request:
+class BrowserRequest:
     """A request as the browser would send it, or a WebSocket frame, whose method is `WS`."""
 
     method: str
@@ -75,7 +75,7 @@ class Request:
 
 
 def classify(
-    request: Request, rules: RequestRules, origins: Collection[str]
+    request: BrowserRequest, rules: RequestRules, origins: Collection[str]
 ) -> Literal["read", "noise", "write"]:
     """The site's rules decide first, `writes` before `noise` before `reads`."""
     mutates = any(each.mutates for each in request.operations)
@@ -120,7 +120,7 @@ def _unheld(pattern: RequestPattern, site: Site) -> str | None:
     return None if held else f"{pattern.method} {address}"
 
 
-def _only_reads(request: Request) -> bool:
+def _only_reads(request: BrowserRequest) -> bool:
     if request.method in SAFE_METHODS:
         return True
     if request.operations:
@@ -129,7 +129,7 @@ def _only_reads(request: Request) -> bool:
 
 
 def describe(
-    request: Request, write_id: str, scrubber: Scrubber, secret_fields: Mapping[str, str] | None = None
+    request: BrowserRequest, write_id: str, scrubber: Scrubber, secret_fields: Mapping[str, str] | None = None
 ) -> Write:
     """`secret_fields` has the fields that were given a secret, each with the mark to record for it."""
     marks = secret_fields or {}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from deskhand.core.errors import DeskhandError
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.writes.patterns import dotted
 
 FILE_SAMPLE = 48
@@ -40,7 +40,7 @@ class Input:
     def is_distinctive(self) -> bool:
         return any(not _TRIVIAL.fullmatch(_plain(value)) for value in self.values)
 
-    def is_in(self, request: Request) -> bool:
+    def is_in(self, request: BrowserRequest) -> bool:
         if self.file is not None and _has_file(request, self.file):
             return True
         names = {_key(name) for name in (self.field, *self.names)} - {""}
@@ -52,7 +52,7 @@ class Input:
         )
 
 
-def carried_by(request: Request, inputs: Iterable[Input]) -> list[Input]:
+def carried_by(request: BrowserRequest, inputs: Iterable[Input]) -> list[Input]:
     return [each for each in inputs if each.is_on_page() and each.is_in(request)]
 
 
@@ -66,7 +66,7 @@ def _holds(text: str, value: str, *, same_name: bool) -> bool:
     return value in text and bool(re.search(rf"(?<![a-z\d]){re.escape(value)}(?![a-z\d])", text))
 
 
-def _has_file(request: Request, sample: bytes) -> bool:
+def _has_file(request: BrowserRequest, sample: bytes) -> bool:
     if request.has_file or _FILE_TYPE.match(request.content_type.lower()):
         return True
     encoded = base64.b64encode(sample[: len(sample) // 3 * 3])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from deskhand.core.base_model import digest
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.writes.patterns import advice_to_list
 from deskhand.guardrails.writes.timestamps import is_clock
 from deskhand.guardrails.writes.types import Write
@@ -16,7 +16,7 @@ _FLOOD_WAIT_SECONDS, _FLOOD_RECENT_SECONDS, _FLOOD_RECENT_WRITES = 15, 5, 25
 _TIME_NAME = re.compile(r"_|_?(t|ts|now|timestamp)", re.IGNORECASE)
 
 
-def gist_of(request: Request, now: float) -> str:
+def gist_of(request: BrowserRequest, now: float) -> str:
     """Equal for two requests that differ only in the time."""
     leaves = [
         (name, value)

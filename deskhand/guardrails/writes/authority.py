@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from deskhand.core.base_model import Model
 from deskhand.guardrails.writes.attribution import BY_HAND, repeated
 from deskhand.guardrails.writes.ledger import Actor, Entry, Ledger
-from deskhand.guardrails.writes.permit import Allow, Ask, Permit, Preview, Refuse, judge
+from deskhand.guardrails.writes.permit import Allow, NeedsApproval, Permit, Preview, Refuse, judge
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks.steps import Approval
 
@@ -49,7 +49,7 @@ class Authority(Model):
         return cls(current=current, previous=previous, ledger=excerpt, ending=ending)
 
 
-class Held(Model):
+class HeldWrite(Model):
     """A write that was held back for a person, or with no `approval` for a dry run."""
 
     entry: Entry
@@ -73,7 +73,7 @@ class Rulings:
         self._unreported: list[Entry] = []
         self.ledger = authority.ledger
         self._ending = authority.ending
-        self.held: Held | None = None
+        self.held: HeldWrite | None = None
 
     def begin_action(self, action: str, *, opens: bool) -> None:
         """An agent does many actions in one attempt."""
@@ -102,7 +102,7 @@ class Rulings:
                 entry = self._note(ledger.block(write, actor, why.partition("\n")[0]))
                 entry.advice = why if after_the_job else None
                 return Refusal(why, fails_step)
-            case Ask(approval):
+            case NeedsApproval(approval):
                 return self._hold(write, actor, "held back for approval", approval)
             case Preview():
                 return self._hold(write, actor, "held back by the dry run", None)
@@ -119,7 +119,7 @@ class Rulings:
         return tuple(entry.model_copy() for entry in entries)
 
     def _hold(self, write: Write, actor: Actor, why: str, approval: Approval | None) -> Refusal:
-        self.held = Held(entry=self._note(self.ledger.block(write, actor, why)), approval=approval)
+        self.held = HeldWrite(entry=self._note(self.ledger.block(write, actor, why)), approval=approval)
         return Refusal(why, fails_step=True, halts=True)
 
     def _note(self, entry: Entry) -> Entry:

@@ -58,7 +58,7 @@ class Allow:
 
 
 @dataclass(frozen=True)
-class Ask:
+class NeedsApproval:
     approval: Approval
 
 
@@ -75,7 +75,9 @@ class Refuse:
     """The page sent it by itself after the job's last write, so the checks decide the status."""
 
 
-def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow | Ask | Preview | Refuse:
+def judge(
+    write: Write, actor: Actor, ledger: Ledger, permit: Permit
+) -> Allow | NeedsApproval | Preview | Refuse:
     landed = ledger.landed_beside(actor)
     if refusal := _repeat(write, actor, landed, permit):
         return refusal
@@ -93,7 +95,7 @@ def judge(write: Write, actor: Actor, ledger: Ledger, permit: Permit) -> Allow |
         if approved.key == actor.key and approved.write.route == write.route:
             return _held_to(approved, write) or Allow(rule, approved)
     approval = _approval(write, rule, permit) or _second_payment(write, ledger, permit)
-    return Ask(approval) if approval else Allow(rule)
+    return NeedsApproval(approval) if approval else Allow(rule)
 
 
 def _follows_the_job(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> bool:

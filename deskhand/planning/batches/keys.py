@@ -18,7 +18,7 @@ _ROW_ID = re.compile(rf"([a-z0-9-]+-[0-9a-f]{{6}})-[0-9a-f]{{12}}(?:{PREVIEW})?"
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class SheetRow:
     number: int
     run_id: str
     params: Params
@@ -37,7 +37,7 @@ def batches_named(run_ids: Iterable[str]) -> set[str]:
 
 def keyed(
     batch_id: str, rows: Mapping[int, Params], playbook: Playbook, locale: str | None, *, send_identical: bool
-) -> list[Row]:
+) -> list[SheetRow]:
     """A key leaves out what is at its default, so that a new optional param makes no row new."""
 
     def meaning(name: str, value: object) -> object:
@@ -52,12 +52,12 @@ def keyed(
         for name, param in playbook.params.items()
         if param.default is not None
     }
-    seen, first, found = Counter[str](), dict[str, int](), list[Row]()
+    seen, first, found = Counter[str](), dict[str, int](), list[SheetRow]()
     for number, params in rows.items():
         meant = ((name, meaning(name, params[name])) for name in sorted(params))
         job = digest([(name, value) for name, value in meant if value != defaults.get(name)])
         run_id = f"{batch_id}-{digest(job, seen[job] if send_identical else 0)[:12]}"
-        found.append(Row(number, run_id, params, first.get(run_id)))
+        found.append(SheetRow(number, run_id, params, first.get(run_id)))
         first.setdefault(run_id, number)
         seen[job] += 1
     return found

@@ -11,8 +11,8 @@ from pydantic_core import to_json
 
 from deskhand.core.base_model import digest
 from deskhand.core.errors import DeskhandError
-from deskhand.planning.batches.keys import PREVIEW, Row, batch_id_for, batches_named
-from deskhand.planning.batches.state import PAGE_ROWS, Memory, Task, memory_key, page_key
+from deskhand.planning.batches.keys import PREVIEW, SheetRow, batch_id_for, batches_named
+from deskhand.planning.batches.state import PAGE_ROWS, BatchMemory, Task, memory_key, page_key
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.sheets.files import refused
 from deskhand.playbooks.sheets.rows import bad_rows
@@ -30,23 +30,23 @@ Attach = Callable[[RunRequest], Awaitable[RunRequest]]
 
 
 @dataclass
-class Survey:
-    pending: list[Row] = field(default_factory=list)
-    skipped: list[Row] = field(default_factory=list)
+class RowComparison:
+    pending: list[SheetRow] = field(default_factory=list)
+    skipped: list[SheetRow] = field(default_factory=list)
     failed_before: set[str] = field(default_factory=set)
     unfinished: list[str] = field(default_factory=list)
-    new: list[Row] = field(default_factory=list)
+    new: list[SheetRow] = field(default_factory=list)
     gone: dict[str, str] = field(default_factory=dict)
     """The rows that wrote, or still may, and are in the file no more."""
 
 
-def in_words(row: Row) -> str:
+def in_words(row: SheetRow) -> str:
     return ", ".join(f"{name}={str(value)[:60]}" for name, value in row.params.items())[:200]
 
 
-async def recall(store: Store, batch_id: str) -> Memory | None:
+async def recall(store: Store, batch_id: str) -> BatchMemory | None:
     stored = await store.get(memory_key(batch_id))
-    return Memory.model_validate_json(stored) if stored else None
+    return BatchMemory.model_validate_json(stored) if stored else None
 
 
 async def identify(store: Store, table: Table, key: str | None, playbook: Playbook, site: Site) -> str:
@@ -71,8 +71,8 @@ async def side_by_side(reads: Iterator[Awaitable[T]]) -> AsyncIterator[T]:
             yield result
 
 
-async def survey(store: Store, memory: Memory, rows: Sequence[Row]) -> Survey:
-    found = Survey()
+async def survey(store: Store, memory: BatchMemory, rows: Sequence[SheetRow]) -> RowComparison:
+    found = RowComparison()
     distinct = [row for row in rows if not row.repeats]
     records = side_by_side(store.record(row.run_id) for row in distinct)
     for row in distinct:
@@ -98,7 +98,9 @@ def _may_have_written(record: Record) -> bool:
     return not record.result.ended or any(write.state != "blocked" for write in record.result.writes)
 
 
-async def remember(store: Store, batch_id: str, memory: Memory, rows: Sequence[Row], found: Survey) -> None:
+async def remember(
+    store: Store, batch_id: str, memory: BatchMemory, rows: Sequence[SheetRow], found: RowComparison
+) -> None:
     """A person has confirmed the rows that are gone, so they raise no question again."""
     known = {run_id: words for run_id, words in memory.rows.items() if run_id not in found.gone}
     known |= {row.run_id: in_words(row) for row in rows}
@@ -109,8 +111,8 @@ async def stage(
     store: Store,
     pages: str,
     template: RunRequest,
-    rows: Sequence[Row],
-    found: Survey,
+    rows: Sequence[SheetRow],
+    found: RowComparison,
     sheet: Path,
     attach: Attach,
 ) -> None:

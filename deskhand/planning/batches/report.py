@@ -12,8 +12,8 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from deskhand.core.base_model import Model
-from deskhand.planning.batches.keys import PREVIEW, Row
-from deskhand.planning.batches.state import Standing
+from deskhand.planning.batches.keys import PREVIEW, SheetRow
+from deskhand.planning.batches.state import RowStatus
 from deskhand.playbooks.numbers import unmistakable
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.sheets.files import Cell, refused, shown
@@ -23,7 +23,7 @@ from deskhand.storage.store import Store
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-class Line(Model):
+class ReportRow(Model):
     row: int
     status: str
     """That of the row's run, or `not_run`, or `duplicate`."""
@@ -48,19 +48,19 @@ def result_path(table: Table, out: Path | None, *, dry_run: bool) -> Path:
     return path
 
 
-async def line_for(store: Store, row: Row, *, skipped: bool, dry_run: bool) -> Line:
+async def line_for(store: Store, row: SheetRow, *, skipped: bool, dry_run: bool) -> ReportRow:
     run_id = row.run_id + PREVIEW * (dry_run and not skipped)
     if row.repeats:
-        return Line(
+        return ReportRow(
             row=row.number, run_id=run_id, status="duplicate", error=f"The same as row {row.repeats}."
         )
     if not (record := await store.record(run_id)):
-        return Line(row=row.number, run_id=run_id, status="not_run")
+        return ReportRow(row=row.number, run_id=run_id, status="not_run")
     result = record.result
-    status, error = result.status, Standing.of(result).note if result.error else None
+    status, error = result.status, RowStatus.of(result).note if result.error else None
     if not result.ended:
         status, error = "needs_review", "Its run has not ended. Run the batch again to learn how it stands."
-    return Line(
+    return ReportRow(
         row=row.number,
         run_id=run_id,
         status=status,
@@ -71,7 +71,7 @@ async def line_for(store: Store, row: Row, *, skipped: bool, dry_run: bool) -> L
     )
 
 
-def write_result(path: Path, table: Table, playbook: Playbook, lines: Iterable[Line]) -> None:
+def write_result(path: Path, table: Table, playbook: Playbook, lines: Iterable[ReportRow]) -> None:
     """A reader sees the old file or the whole new one."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".deskhand-") as folder:
         draft, rows = Path(folder) / "draft", _rows(table, playbook, lines)
@@ -88,7 +88,7 @@ def _no_formula(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) else text
 
 
-def _rows(table: Table, playbook: Playbook, lines: Iterable[Line]) -> Iterator[Sequence[Cell]]:
+def _rows(table: Table, playbook: Playbook, lines: Iterable[ReportRow]) -> Iterator[Sequence[Cell]]:
     taken = {squeezed(title) for title in table.header}
     yield [*table.header, *(f"run {n}" if n in taken else n for n in RESULT_COLUMNS)]
     numbers = [at for name, at in table.columns.items() if playbook.params[name].type == "number"]

@@ -12,9 +12,9 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
-from deskhand.planning.batches.keys import PREVIEW, Row
-from deskhand.planning.batches.pending import Attach, Survey, in_words, remember, stage
-from deskhand.planning.batches.state import BatchState, Memory
+from deskhand.planning.batches.keys import PREVIEW, SheetRow
+from deskhand.planning.batches.pending import Attach, RowComparison, in_words, remember, stage
+from deskhand.planning.batches.state import BatchMemory, BatchState
 from deskhand.playbooks.sheets.rows import listed
 from deskhand.runs.jobs import Job, Record, RunRequest
 from deskhand.storage.store import Store
@@ -23,10 +23,10 @@ _TASK_TIMEOUT = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
-class Order:
+class BatchRequest:
     batch_id: str
     source: Path
-    rows: Sequence[Row]
+    rows: Sequence[SheetRow]
     request: RunRequest
     limit: int | None
     parallel: int
@@ -51,7 +51,7 @@ class Order:
             )
         return True
 
-    def edits(self, found: Survey) -> str:
+    def edits(self, found: RowComparison) -> str:
         """For a person to confirm, where rows that wrote are gone and others are new."""
         gone = listed([f"{words} ({run_id})" for run_id, words in found.gone.items()])
         new = listed([f"row {row.number}: {in_words(row)}" for row in found.new])
@@ -61,13 +61,19 @@ class Order:
         )
 
     async def start(
-        self, temporal: Client, store: Store, queue: str, memory: Memory, found: Survey, attach: Attach
+        self,
+        temporal: Client,
+        store: Store,
+        queue: str,
+        memory: BatchMemory,
+        found: RowComparison,
+        attach: Attach,
     ) -> None:
         rows, request = found.pending[: self.limit], self.request
         pages = f"batches/{self.batch_id}/{secrets.token_hex(8)}"
         await stage(store, pages, request, rows, found, self.source, attach)
         sending = () if request.dry_run else self.rows
-        await remember(store, self.batch_id, memory, sending, Survey() if request.dry_run else found)
+        await remember(store, self.batch_id, memory, sending, RowComparison() if request.dry_run else found)
         job = Job(
             run_id=self.workflow_id,
             request=request,

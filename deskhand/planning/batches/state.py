@@ -26,7 +26,7 @@ class Task(Model):
         return template.model_copy(update={"plan": plan, "params": self.params, "files": self.files})
 
 
-class Standing(Model):
+class RowStatus(Model):
     """How a row's run stands, in a few words."""
 
     status: Status
@@ -35,7 +35,7 @@ class Standing(Model):
     holds_browser: bool = False
 
     @classmethod
-    def of(cls, result: Result) -> "Standing":
+    def of(cls, result: Result) -> "RowStatus":
         run, waiting, error = result.run_id, result.waiting, result.error
         note = (error.message if error else result.summary).partition("\n")[0][:300]
         if waiting and waiting.kind == "answer":
@@ -63,7 +63,7 @@ class BatchState(BaseModel):
     streak: int = 0
     halted: str | None = None
     """Why no more rows start."""
-    waiting: list[tuple[Task, Standing]] = []
+    waiting: list[tuple[Task, RowStatus]] = []
     problems: list[ActionResult] = []
 
 
@@ -79,7 +79,7 @@ class WatchCall(Model):
     or_locked: bool = False
 
 
-class Memory(Model):
+class BatchMemory(Model):
     """What the files of this batch have held so far."""
 
     playbook: str

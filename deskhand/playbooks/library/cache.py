@@ -44,7 +44,7 @@ class KeptLibrary(Library):
                 self._headings[name] = heading
 
 
-class Shelf:
+class LibraryCache:
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self._folder, self._env = folder, env
         self._library = KeptLibrary(folder, env)

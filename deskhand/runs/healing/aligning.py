@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from deskhand.core.errors import DeskhandError
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import Values, names, render
-from deskhand.runs.healing.repairs import Handover, Repair, Swap
+from deskhand.runs.healing.repairs import PendingHandoff, Repair, Swap
 
 MOST_STEPS = 30
 _TYPED = "typed by the playbook"
@@ -19,7 +19,7 @@ _FOR_REVIEW = "the agent did so once, and left a value out or chose one itself: 
 _CARRY_A_VALUE = (s.Fill, s.Select, s.Tick, s.Upload, s.Read, s.Download)
 
 
-def values_for(handover: Handover) -> dict[str, JsonValue]:
+def values_for(handover: PendingHandoff) -> dict[str, JsonValue]:
     """With what the playbook's own steps type, which is no invention of the agent's, however it looks."""
     typed: dict[str, JsonValue] = {}
     for name, template in _typed(handover).items():
@@ -28,11 +28,11 @@ def values_for(handover: Handover) -> dict[str, JsonValue]:
     return {**handover.values, _TYPED: typed}
 
 
-def _typed(handover: Handover) -> dict[str, str]:
+def _typed(handover: PendingHandoff) -> dict[str, str]:
     return {str(at): step.text for at, step in enumerate(handover.steps) if isinstance(step, s.Fill)}
 
 
-def _in_own_words(step: s.Action, handover: Handover) -> s.Action:
+def _in_own_words(step: s.Action, handover: PendingHandoff) -> s.Action:
     text = step.model_dump_json()
     for name, template in _typed(handover).items():
         text = text.replace(f"${{{_TYPED}.{name}}}", json.dumps(template)[1:-1])
@@ -40,7 +40,7 @@ def _in_own_words(step: s.Action, handover: Handover) -> s.Action:
 
 
 def repair_from(
-    handover: Handover, did: Sequence[s.Action], prints: dict[str, str], run_id: str
+    handover: PendingHandoff, did: Sequence[s.Action], prints: dict[str, str], run_id: str
 ) -> Repair | None:
     """None where the agent did nothing new, or nothing that steps could do again."""
     was, values = handover.steps, handover.values

@@ -18,18 +18,18 @@ from deskhand.playbooks.values import roots, walk
 from deskhand.runs.context import RunContext
 from deskhand.runs.healing.repairs import (
     INSERTED,
-    Handover,
-    Mending,
+    ControlSearch,
+    HealingState,
+    PendingHandoff,
     Repair,
-    Seek,
-    Sought,
+    SearchResult,
     Swap,
     prints,
     symptom_of,
 )
 from deskhand.runs.healing.scoring import may_heal
 from deskhand.runs.journal import Mark
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.state import kind_of
 from deskhand.runs.walk import Frame
 
@@ -44,7 +44,7 @@ class Healed:
 class Healer:
     def __init__(self, run: RunContext, playbook: Playbook) -> None:
         self._run, self.playbook = run, playbook
-        self.state = run.state.mending.setdefault(playbook.name, Mending())
+        self.state = run.state.mending.setdefault(playbook.name, HealingState())
 
     def bounded(self, permit: Permit) -> Permit:
         """Once a step is healed, the rest may be on another page than they were written for."""
@@ -52,11 +52,13 @@ class Healer:
             return permit
         return replace(permit, rules=self.state.writes or (), source=LAST_GOOD_RUN)
 
-    def look_before(self, step: Action, frame: Frame) -> Seek | None:
+    def look_before(self, step: Action, frame: Frame) -> ControlSearch | None:
         repair = self._remembered(step, frame)
         return self._seek(step, frame, spare=repair.spare) if repair and repair.spare else None
 
-    def look_after(self, step: Action, frame: Frame, report: Report, *, last: bool) -> Seek | Healed | None:
+    def look_after(
+        self, step: Action, frame: Frame, report: StepReport, *, last: bool
+    ) -> ControlSearch | Healed | None:
         """Takes note of an attempt. Gives Healed where its failure has a known repair."""
         key, ledger, error = frame.key(step), self._run.state.ledger, report.failure
         if self._stands_in(step, frame) or isinstance(step, Expect):
@@ -80,9 +82,9 @@ class Healer:
             else None
         )
 
-    def heed(self, seek: Seek, answer: JsonValue, frame: Frame) -> Healed | None:
+    def heed(self, seek: ControlSearch, answer: JsonValue, frame: Frame) -> Healed | None:
         """Gives Healed where the look has found a stand-in."""
-        sought, step = Sought.model_validate(answer), seek.step
+        sought, step = SearchResult.model_validate(answer), seek.step
         if sought.found == "spare":
             return self._go_by(self.state.repairs[step.id], frame)
         if sought.target:
@@ -98,7 +100,7 @@ class Healer:
             return self._go_by(repair, frame)
         return None
 
-    def hand_over(self, todo: Sequence[Action], frame: Frame, report: Report) -> None:
+    def hand_over(self, todo: Sequence[Action], frame: Frame, report: StepReport) -> None:
         """Notes a handoff, so that what the agent does may become a repair."""
         state, step, error = self.state, todo[0], report.failure
         assert error
@@ -117,7 +119,7 @@ class Healer:
         # What mends a rejected value is right for that record alone.
         if error.code != Code.WRITE_REJECTED and own_id not in state.handovers:
             steps = (own, *(each for each in todo if each.id.partition(INSERTED)[0] != own_id))
-            state.handovers[own_id] = Handover(
+            state.handovers[own_id] = PendingHandoff(
                 key=frame.key(step),
                 steps=steps,
                 done=done,
@@ -144,8 +146,10 @@ class Healer:
     def _stands_in(self, step: Action, frame: Frame) -> bool:
         return INSERTED in step.id or frame.key(step) in self.state.stand_ins
 
-    def _seek(self, step: Action, frame: Frame, spare: Action | None = None, last: bool = False) -> Seek:
-        return Seek(
+    def _seek(
+        self, step: Action, frame: Frame, spare: Action | None = None, last: bool = False
+    ) -> ControlSearch:
+        return ControlSearch(
             playbook=self.playbook.name,
             print="" if spare else prints(self.playbook)[step.id],
             step=step,
@@ -191,7 +195,7 @@ class Healer:
         )
 
 
-def healing_of(run: RunContext, swap: Swap, sought: Sought) -> Repair:
+def healing_of(run: RunContext, swap: Swap, sought: SearchResult) -> Repair:
     return Repair(
         by="healed", run_id=run.job.run_id, cause=Code.TARGET_NOT_FOUND, swaps=(swap,), why=sought.why
     )

@@ -124,7 +124,7 @@ def symptom_of(error: Error) -> str:
     return digest(re.sub(r"\d+", "", str(dialog)))[:8] if dialog else ""
 
 
-class Memory(Model):
+class PlaybookMemory(Model):
     """Of one playbook on one site's address."""
 
     playbook: str = ""
@@ -137,7 +137,7 @@ class Memory(Model):
     """The writes are from the same site at another address, such as its staging copy."""
 
 
-class Handover(Model):
+class PendingHandoff(Model):
     """A handoff, until it is known whether the run was verified."""
 
     key: str
@@ -151,7 +151,7 @@ class Handover(Model):
     values: dict[str, JsonValue]
 
 
-class Mending(BaseModel):
+class HealingState(BaseModel):
     """One playbook's part of a run's progress. Steps are named by their ids."""
 
     repairs: dict[str, Repair] = {}
@@ -167,13 +167,13 @@ class Mending(BaseModel):
     """Those that were not needed, or did not work."""
     stand_ins: dict[str, tuple[Action, ...]] = {}
     """By the key of the step's instance, so that a replay takes the same way."""
-    handovers: dict[str, Handover] = {}
+    handovers: dict[str, PendingHandoff] = {}
     wrote: tuple[WriteRule, ...] | None = None
     ended: Literal["verified", "unchecked"] | None = None
     """Set where the playbook came to a good end: `unchecked` if it has no checks and wrote nothing."""
 
 
-class Seek(Model):
+class ControlSearch(Model):
     """A look for a step's control. It may open a tab or a menu, and may write nothing."""
 
     playbook: str
@@ -186,7 +186,7 @@ class Seek(Model):
     """The step has been tried again, so a timer on the page is no more reason to wait."""
 
 
-class Sought(Model):
+class SearchResult(Model):
     found: Literal["own", "spare", "healed", "nothing"]
     target: Target = ()
     opener: Target = ()
@@ -194,7 +194,7 @@ class Sought(Model):
     why: str = ""
 
 
-def changes_in(mending: dict[str, Mending]) -> tuple[Change, ...]:
+def changes_in(mending: dict[str, HealingState]) -> tuple[Change, ...]:
     return tuple(
         change
         for playbook, each in mending.items()

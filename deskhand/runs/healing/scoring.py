@@ -8,7 +8,7 @@ from deskhand.playbooks.values import names
 from deskhand.runs.healing import meaning
 from deskhand.runs.healing.meaning import Likeness, Words, templated, words_in
 from deskhand.runs.healing.repairs import LOGIN
-from deskhand.runs.healing.signals import Seen, Signals, marks_of
+from deskhand.runs.healing.signals import SeenControl, Signals, marks_of
 
 _FOR = {"id": 4, "field": 4, "test_id": 4, "href": 4, "items": 4, "route": 2}
 _FOR |= dict.fromkeys(("counted id", "counted test_id", "action", "section", "classes"), 1)
@@ -33,8 +33,8 @@ _TOLD = {
 
 
 @dataclass(frozen=True)
-class Winner:
-    seen: Seen
+class BestMatch:
+    seen: SeenControl
     names: tuple[str, ...]
     """Templates of those of its names that say what the old one did, the best first."""
     points: int
@@ -64,8 +64,8 @@ def _types_a_secret(step: Aimed) -> bool:
 
 
 def choose(
-    step: Aimed, signals: Signals, candidates: Sequence[Seen], values: Mapping[str, str], subject: str
-) -> Winner | None:
+    step: Aimed, signals: Signals, candidates: Sequence[SeenControl], values: Mapping[str, str], subject: str
+) -> BestMatch | None:
     """`step` is as the playbook has it, and `values` are those in its target and its row."""
     name = next((locator.name for locator in step.target if locator.name), None)
     old = words_in(name) if name else signals.words
@@ -108,7 +108,7 @@ class _Judge:
     has_row: bool
     named: bool
 
-    def weigh(self, seen: Seen) -> Winner | None:
+    def weigh(self, seen: SeenControl) -> BestMatch | None:
         before, now = self.signals.marks, marks_of(seen, self.values)
         same = {name for name in before if before[name] == now.get(name)}
         differing = before.keys() & now.keys() - same
@@ -153,9 +153,9 @@ class _Judge:
         good = (name for name in by_name if by_name[name] == likeness and lasting)
         alike = (identified or "route" in same) and not differing.intersection(_DECIDING)
         why = f"it has the same {', '.join(told)}"
-        return Winner(seen, tuple(good), points, identified, alike, likeness == Likeness.SAME, why)
+        return BestMatch(seen, tuple(good), points, identified, alike, likeness == Likeness.SAME, why)
 
-    def _are_menus(self, seen: Seen) -> bool:
+    def _are_menus(self, seen: SeenControl) -> bool:
         new = words_in(templated(seen.names[0], self.values)) if seen.opens and seen.names else ()
         same_record = meaning.values_in(self.old) <= {*new}
         return same_record and all(map(meaning.only_opens_a_menu, (self.old, new)))
@@ -165,7 +165,7 @@ class _Judge:
         needs_a_name = meaning.values_in(self.old) or (self.old and not self.is_field)
         return Likeness.OTHER if needs_a_name else Likeness.UNKNOWN
 
-    def _names(self, seen: Seen, same_address: bool, identified: bool) -> dict[str, Likeness]:
+    def _names(self, seen: SeenControl, same_address: bool, identified: bool) -> dict[str, Likeness]:
         """The likeness of each name. The one on show may not be at odds, whatever its tooltip says."""
         found: dict[str, Likeness] = {}
         said = [templated(name, self.values) for name in seen.names]
@@ -211,11 +211,11 @@ class _Judge:
             return max(likeness, Likeness.UNKNOWN)
         return Likeness.OTHER if likeness == Likeness.UNKNOWN and not self.is_field else likeness
 
-    def _was_beside_it(self, seen: Seen, likeness: Likeness, distinctive: bool) -> bool:
+    def _was_beside_it(self, seen: SeenControl, likeness: Likeness, distinctive: bool) -> bool:
         known = {name for name, key in seen.keys.items() if key in self.signals.rivals}
         return bool(known) and not (likeness == Likeness.SAME and distinctive)
 
-    def _is_of_its_kind(self, seen: Seen, identified: bool) -> bool:
+    def _is_of_its_kind(self, seen: SeenControl, identified: bool) -> bool:
         signals = self.signals
         if (seen.type == "password") != (signals.type == "password"):
             return False

@@ -16,7 +16,7 @@ _WAY_BACK = re.compile(r"(?i)(?<=[?&])(next|came_from|(return|back)_?(to|url)?)=
 """Where to go afterwards says nothing of what a link does."""
 
 
-class Seen(Model):
+class SeenControl(Model):
     """A control as signals.js gives it. It holds the page's text, so it never leaves the worker."""
 
     ref: str = ""
@@ -66,7 +66,7 @@ class Signals(Model):
     """How often each mark has differed from one run to the next."""
 
     @classmethod
-    def of(cls, seen: Seen, values: Mapping[str, str]) -> "Signals":
+    def of(cls, seen: SeenControl, values: Mapping[str, str]) -> "Signals":
         shared = {name for name, key in seen.keys.items() if key in seen.rivals}
         said = [words_in(templated(name, values)) for name in seen.names]
         return cls(
@@ -104,7 +104,7 @@ class Signals(Model):
         return "words" in self.strikes
 
 
-def marks_of(seen: Seen, values: Mapping[str, str]) -> dict[str, str]:
+def marks_of(seen: SeenControl, values: Mapping[str, str]) -> dict[str, str]:
     marks = {
         "classes": seen.classes,
         "section": _shape(seen.section.casefold(), values),

@@ -9,7 +9,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.core.settings import Settings
 from deskhand.runs.jobs import RunRequest
-from deskhand.sdk.agents.caller_activities import Serving
+from deskhand.sdk.agents.caller_activities import CallerActivities
 from deskhand.sdk.agents.launch import Launch
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class BaseAgent:
 
     @asynccontextmanager
     async def _running(
-        self, settings: Settings, run_id: str, request: RunRequest, serving: Serving
+        self, settings: Settings, run_id: str, request: RunRequest, serving: CallerActivities
     ) -> AsyncIterator[Launch]:
         if self._launch and not self._launch.ending:
             raise DeskhandError(

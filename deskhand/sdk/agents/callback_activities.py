@@ -12,20 +12,20 @@ from temporalio import activity
 from deskhand.activities.agent.messages import HookCall, TurnCall
 from deskhand.activities.failures import failure, heartbeating
 from deskhand.agent import vision_items, vision_tools
-from deskhand.agent.calls import Call, Item, Mistake, Told
+from deskhand.agent.calls import Call, Item, Mistake, ToolResult
 from deskhand.agent.code_functions import plain
 from deskhand.core.agent_modes import ModeOptions
 from deskhand.core.errors import Code, Error
 from deskhand.core.results import Usage
 from deskhand.core.settings import Settings
 from deskhand.guardrails.scrubber import Scrubber
-from deskhand.sdk.agents.caller_activities import Serving
+from deskhand.sdk.agents.caller_activities import CallerActivities
 from deskhand.sdk.agents.tools import Tools
 from deskhand.storage.store import Store
 
 if TYPE_CHECKING:
     from deskhand.agent.provider import Model, ModelSettings
-    from deskhand.agent.vision_provider import Answer, View
+    from deskhand.agent.vision_provider import VisionRequest, VisionResponse
 
 
 def usage_fields(usage: Usage) -> dict[str, float]:
@@ -34,17 +34,17 @@ def usage_fields(usage: Usage) -> dict[str, float]:
 
 
 @dataclass
-class Outputs:
+class OutputItems:
     """Makes the output item of each call. One that has no screenshot of its own shows the last."""
 
     store: Store
     run_id: str
     png: bytes | None = None
 
-    async def see(self, told: Told) -> None:
+    async def see(self, told: ToolResult) -> None:
         self.png = (told.image and await self.store.file(self.run_id, told.image)) or self.png
 
-    async def of(self, call: Item, told: Told) -> Item:
+    async def of(self, call: Item, told: ToolResult) -> Item:
         await self.see(told)
         return vision_items.output_for(call, [told], self.png)
 
@@ -74,20 +74,22 @@ class Hooks:
 
 
 @dataclass(frozen=True)
-class Own:
+class CallerCode:
     """What a ComputerAgent has of the caller's, for one run."""
 
     hooks: Hooks
     options: ModeOptions
-    outputs: Outputs
+    outputs: OutputItems
     custom_loop: Callable[..., Any] | None
     model_settings: Mapping[str, Any]
     priced: bool
     """A budget is set, which a model whose calls have no known cost would never reach."""
 
 
-class Hooking(Serving):
-    def __init__(self, settings: Settings, tools: Tools, scrubber: Scrubber, model: object, own: Own) -> None:
+class CallbackActivities(CallerActivities):
+    def __init__(
+        self, settings: Settings, tools: Tools, scrubber: Scrubber, model: object, own: CallerCode
+    ) -> None:
         super().__init__(settings, tools, scrubber, model)
         self._own = own
 
@@ -134,7 +136,7 @@ class Hooking(Serving):
 
         return provider.with_given(super().settings(call), self._own.model_settings)
 
-    async def see(self, call: TurnCall, view: "View", conversation: list[Item]) -> "Answer":
+    async def see(self, call: TurnCall, view: "VisionRequest", conversation: list[Item]) -> "VisionResponse":
         hooks = self._own.hooks
         if False in await hooks.fire("on_run_continue", hooks.about, hooks.old, hooks.new):
             raise failure(Error(code=Code.STOPPED, message="A callback stopped the run."))
@@ -158,8 +160,8 @@ class Hooking(Serving):
                 await hooks.fire("on_text", item)
         return answer if output == answer.items else replace(answer, items=output, response=None)
 
-    async def _loop_step(self, call: TurnCall, view: "View", sent: list[Item]) -> "Answer":
-        from deskhand.agent.vision_provider import Answer
+    async def _loop_step(self, call: TurnCall, view: "VisionRequest", sent: list[Item]) -> "VisionResponse":
+        from deskhand.agent.vision_provider import VisionResponse
 
         assert self._own.custom_loop
         tools = [{"type": "function", "name": n, "description": d, "parameters": p} for n, d, p in view.tools]
@@ -185,7 +187,7 @@ class Hooking(Serving):
         output, used = (
             (answer.get("output"), answer.get("usage")) if isinstance(answer, Mapping) else (answer, None)
         )
-        return Answer(tuple(_checked(output, "custom_loop")), _usage(used or {}))
+        return VisionResponse(tuple(_checked(output, "custom_loop")), _usage(used or {}))
 
 
 def _usage(used: Mapping[str, Any]) -> Usage:

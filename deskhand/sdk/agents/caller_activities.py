@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from deskhand.activities.agent.messages import Returned, Turn, TurnCall
+from deskhand.activities.agent.messages import CallResult, Turn, TurnCall
 from deskhand.activities.agent.model_turns import ModelTurns
 from deskhand.activities.failures import failure, heartbeating
 from deskhand.agent.calls import CallFunction
@@ -45,7 +45,7 @@ def is_object(model: object) -> bool:
     return not (model is None or isinstance(model, str))
 
 
-class Serving(ModelTurns):
+class CallerActivities(ModelTurns):
     def __init__(
         self, settings: Settings, tools: Tools, scrubber: Scrubber, model: object, extractor: object = None
     ) -> None:
@@ -59,7 +59,7 @@ class Serving(ModelTurns):
         return [self.model_turn, self.caller_function]
 
     @activity.defn
-    async def caller_function(self, wanted: CallFunction) -> Returned:
+    async def caller_function(self, wanted: CallFunction) -> CallResult:
         async with heartbeating():
             return await self.at_home(self._tools.call(wanted, self._scrubber))
 

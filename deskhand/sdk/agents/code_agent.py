@@ -12,11 +12,11 @@ from deskhand.guardrails.intent.scope import Scope
 from deskhand.planning.plans import stored_upload
 from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.sdk.agents.base import BaseAgent
-from deskhand.sdk.agents.caller_activities import Serving, is_object, name_of
+from deskhand.sdk.agents.caller_activities import CallerActivities, is_object, name_of
 from deskhand.sdk.agents.computer import Computer
 from deskhand.sdk.agents.folders import bring_home, stored_folder
 from deskhand.sdk.agents.launch import caller_queue
-from deskhand.sdk.agents.notebook import NotebookSession, Scribe
+from deskhand.sdk.agents.notebook import NotebookSession, NotebookWriter
 from deskhand.sdk.agents.secrets import SensitiveData, scrubber_of
 from deskhand.sdk.agents.tools import Tool, Tools
 from deskhand.storage.store import Store
@@ -99,9 +99,9 @@ class CodeAgent(BaseAgent):
         settings = Settings()
         run_id = run_id_for(RunRequest(), id)
         request = await self._request(settings, run_id, self.max_steps if max_steps is None else max_steps)
-        serving = Serving(settings, self._tools, self._scrubber, self.llm, self.page_extraction_llm)
+        serving = CallerActivities(settings, self._tools, self._scrubber, self.llm, self.page_extraction_llm)
         session = self.session = NotebookSession(run_id)
-        scribe = Scribe(session, self.calculate_cost)
+        scribe = NotebookWriter(session, self.calculate_cost)
         async with self._running(settings, run_id, request, serving) as launch:
             async for note in launch.notes():
                 scribe.write(note)

@@ -19,7 +19,13 @@ from deskhand.core.settings import Settings
 from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.sdk.agents import callbacks as stock
 from deskhand.sdk.agents.base import BaseAgent
-from deskhand.sdk.agents.callback_activities import Hooking, Hooks, Outputs, Own, usage_fields
+from deskhand.sdk.agents.callback_activities import (
+    CallbackActivities,
+    CallerCode,
+    Hooks,
+    OutputItems,
+    usage_fields,
+)
 from deskhand.sdk.agents.caller_activities import is_object, name_of
 from deskhand.sdk.agents.computer import Computer
 from deskhand.sdk.agents.launch import Launch, caller_queue
@@ -116,20 +122,20 @@ class ComputerAgent(BaseAgent):
         request = await self._request(settings, run_id, messages)
         hooks = Hooks(self.callbacks, {"run_id": run_id, "model": request.model, "stream": stream}, messages)
         priced = any(isinstance(each, stock.BudgetManagerCallback) for each in self.callbacks)
-        own = Own(
+        own = CallerCode(
             hooks,
             request.mode_options,
-            Outputs(store, run_id),
+            OutputItems(store, run_id),
             self._custom_loop,
             self._model_settings,
             priced,
         )
-        serving = Hooking(settings, self._tools, self._scrubber, self.model, own)
+        serving = CallbackActivities(settings, self._tools, self._scrubber, self.model, own)
         await hooks.fire("on_run_start", hooks.about, messages)
         try:
             async with (
                 self._running(settings, run_id, request, serving) as launch,
-                aclosing(_chunks(launch, Outputs(store, run_id), stream=stream)) as chunks,
+                aclosing(_chunks(launch, OutputItems(store, run_id), stream=stream)) as chunks,
             ):
                 async for chunk in chunks:
                     yield chunk
@@ -172,7 +178,7 @@ class ComputerAgent(BaseAgent):
         return key
 
 
-async def _chunks(launch: Launch, outputs: Outputs, *, stream: bool) -> AsyncGenerator[Chunk, None]:
+async def _chunks(launch: Launch, outputs: OutputItems, *, stream: bool) -> AsyncGenerator[Chunk, None]:
     output: list[Item] = []
     usage, awaited = Usage(), 0
     async for note in launch.notes():

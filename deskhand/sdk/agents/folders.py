@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
-from deskhand.agent.cells.limits import MIB, Limits
+from deskhand.agent.cells.limits import MIB, CellLimits
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.planning.plans import stored_upload
@@ -23,7 +23,7 @@ async def stored_folder(store: Store, folder: Path) -> dict[str, str]:
     plain = (
         (n, path) for n, path in named if "/." not in f"/{n}" and path.is_file() and not path.is_symlink()
     )
-    files, most = dict(islice(plain, MOST_FILES + 1)), Limits().file_bytes
+    files, most = dict(islice(plain, MOST_FILES + 1)), CellLimits().file_bytes
     if len(files) > MOST_FILES or sum(path.stat().st_size for path in files.values()) > most:
         message = (
             f"{folder} holds over {MOST_FILES} files or {most // MIB} MiB. Give file_system a smaller folder."

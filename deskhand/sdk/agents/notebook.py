@@ -99,7 +99,7 @@ def _jupyter(cell: Cell) -> dict[str, Any]:
 
 
 @dataclass
-class Scribe:
+class NotebookWriter:
     """Writes a run's notes into its session."""
 
     session: NotebookSession

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError, validate_call
 
-from deskhand.activities.agent.messages import Returned
+from deskhand.activities.agent.messages import CallResult
 from deskhand.agent.calls import CallFunction
 from deskhand.agent.code_functions import plain
 from deskhand.agent.dom_tools import faults_of
@@ -46,13 +46,13 @@ class Tools:
             for name, function in self._functions.items()
         ]
 
-    async def call(self, wanted: CallFunction, scrubber: Scrubber) -> Returned:
+    async def call(self, wanted: CallFunction, scrubber: Scrubber) -> CallResult:
         """Whatever the function raises is the model's to handle."""
         (result,) = await asyncio.gather(self._call(wanted), return_exceptions=True)
         if not isinstance(result, BaseException):
-            return Returned(value=scrubber.value(result))
+            return CallResult(value=scrubber.value(result))
         why = faults_of(result) if isinstance(result, ValidationError) else str(result)
-        return Returned(
+        return CallResult(
             error=scrubber.text(f"{wanted.name} raised {type(result).__name__}: {why}")[:_LONGEST_TEXT]
         )
 

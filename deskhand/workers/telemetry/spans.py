@@ -18,7 +18,7 @@ from deskhand.core.results import Result
 from deskhand.core.telemetry.headers import context_in, with_context
 from deskhand.core.telemetry.logs import run_id_of
 from deskhand.runs.jobs import Record
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.workers.telemetry.sdk import Attributes, LastingSpan, Telemetry, context_of, mark
 
 _PROVIDERS = {
@@ -170,7 +170,7 @@ class _Activities(worker.ActivityInboundInterceptor):
         except BaseException as failed:
             self._step_ended(seat, began, _kind_of(failed))
             raise
-        if isinstance(report, Report):
+        if isinstance(report, StepReport):
             # A worker may begin a step before its activity comes.
             began = min(began, time.time() - report.duration_ms / 1000)
             error = report.failure.code.value if report.failure else None

@@ -6,22 +6,22 @@ from pydantic import JsonValue
 from temporalio import workflow
 
 from deskhand.activities.agent.actions import AgentActions
-from deskhand.activities.agent.messages import CellEnd, MoveCall, Outcome
+from deskhand.activities.agent.messages import ActionOutcome, CellEnd, MoveCall
 from deskhand.activities.messages import AgentNews, AgentTask, NewSeat
 from deskhand.agent import moves, prompts
-from deskhand.agent.calls import Call, Look, Move, Perform, RunCell, Told
-from deskhand.agent.limits import Limits
+from deskhand.agent.calls import Call, LookCall, Move, Perform, RunCell, ToolResult
+from deskhand.agent.limits import AgentLimits
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.writes.attribution import BY_HAND
 from deskhand.playbooks.steps import Read
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.workflows.activity_calls import abandon, report_of, start_pinned
-from deskhand.workflows.agent.conversation import Talk
+from deskhand.workflows.agent.conversation import Conversation
 from deskhand.workflows.summaries import Captions
 
 
-class Hands:
-    def __init__(self, task: AgentTask, talk: Talk, limits: Limits) -> None:
+class ActionExecutor:
+    def __init__(self, task: AgentTask, talk: Conversation, limits: AgentLimits) -> None:
         self._task, self._talk, self._limits, self._seat = task, talk, limits, task.seat
         self._waiting, self._captions = False, Captions()
         self._acted_on: str | None = None
@@ -36,9 +36,9 @@ class Hands:
         self._last_seen = ""
 
     async def look(self) -> None:
-        await self._take_in(Look(), await self._attempt(Look()), None)
+        await self._take_in(LookCall(), await self._attempt(LookCall()), None)
 
-    async def move(self, move: Move, call: Call) -> Outcome | None:
+    async def move(self, move: Move, call: Call) -> ActionOutcome | None:
         """It gives the outcome, unless the action failed."""
         return await self._take_in(move, await self._attempt(move), call)
 
@@ -67,7 +67,7 @@ class Hands:
             # A note lists all the writes since the model's last answer, so it replaces one of its kind.
             kind = note.partition("\n")[0]
             self._talk.told = [told for told in self._talk.told if not told.text.startswith(kind)]
-            await self._talk.say(Told(text=note))
+            await self._talk.say(ToolResult(text=note))
             await self.look()
 
     @property
@@ -75,7 +75,7 @@ class Hands:
         """That of the next action."""
         return f"{self._task.step}.{self.actions + 1}"
 
-    async def _attempt(self, move: Move) -> Report:
+    async def _attempt(self, move: Move) -> StepReport:
         task = self._task
         # A cell sends news of its own, which must come after this.
         await self._talk.courier.before_action(everything=isinstance(move, RunCell))
@@ -84,7 +84,7 @@ class Hands:
             if isinstance(move, Perform) and not move.at
             else moves.verb_of(move)
         )
-        step = task.step if isinstance(move, Look) else self._step
+        step = task.step if isinstance(move, LookCall) else self._step
         seat = self._seat.model_copy(update={"step": step, "action": words})
         call = MoveCall(
             seat=seat,
@@ -110,10 +110,12 @@ class Hands:
             raise
         return report_of(handle)
 
-    async def _take_in(self, move: Move, report: Report, call: Call | None) -> Outcome | None:
+    async def _take_in(self, move: Move, report: StepReport, call: Call | None) -> ActionOutcome | None:
         verb, failure = moves.verb_of(move), report.failure
-        cut_off = Outcome(action=verb, told=Told(text=f"{verb}: cut off. It may or may not have been done."))
-        outcome = Outcome.model_validate(report.value) if report.value else cut_off
+        cut_off = ActionOutcome(
+            action=verb, told=ToolResult(text=f"{verb}: cut off. It may or may not have been done.")
+        )
+        outcome = ActionOutcome.model_validate(report.value) if report.value else cut_off
         self._captions.saw(outcome.told.page)
         cell = outcome.cell or CellEnd()
         self.namespace = cell.namespace or self.namespace
@@ -125,7 +127,7 @@ class Hands:
         if fatal := failure if failure and failure.code == Code.CAPTCHA else cell.fatal:
             raise DeskhandError.of(fatal)
         self._limits.visited(report.url, self._task.blinders.max_urls)
-        if isinstance(move, Look):
+        if isinstance(move, LookCall):
             self._last_seen = outcome.state
         if self._waiting or not call:
             return None
@@ -136,11 +138,11 @@ class Hands:
             return outcome
         # A cell's outcome does not hold the page, so the one that it began on tells whether it gets anywhere.
         if self._limits.worked(outcome.action, outcome.state + self._last_seen * isinstance(move, RunCell)):
-            await self._talk.say(Told(text=prompts.STUCK))
+            await self._talk.say(ToolResult(text=prompts.STUCK))
         return outcome
 
     def _tell_run(
-        self, move: Move, report: Report, outcome: Outcome | None = None, *, counts: bool = False
+        self, move: Move, report: StepReport, outcome: ActionOutcome | None = None, *, counts: bool = False
     ) -> None:
         failure = report.failure
         self._waiting = report.halted or bool(failure and failure.code in moves.SEAT_GONE)

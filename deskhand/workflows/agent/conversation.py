@@ -8,28 +8,28 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from deskhand.activities.agent.messages import CellEnd, Extraction, HookCall, Note, Returned, Turn, TurnCall
+from deskhand.activities.agent.messages import CallResult, CellEnd, Extraction, HookCall, Note, Turn, TurnCall
 from deskhand.activities.agent.model_turns import TURN_SECONDS, ModelTurns
 from deskhand.activities.agent.notes import Notes
 from deskhand.activities.failures import error_in
 from deskhand.activities.messages import AgentNews, AgentTask
 from deskhand.agent import playbook_offers, prompts
-from deskhand.agent.calls import Call, CallFunction, Done, May, Told
+from deskhand.agent.calls import Call, CallFunction, Capabilities, DoneCall, ToolResult
 from deskhand.agent.limits import require_budget, require_metered
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.runs.jobs import model_queue
 from deskhand.workflows.activity_calls import HEARTBEAT, in_store
 from deskhand.workflows.agent.caller_calls import call_caller
-from deskhand.workflows.agent.progress import Courier
+from deskhand.workflows.agent.progress import ProgressReporter
 
 _TRIES = 6
 
 
-class Talk:
+class Conversation:
     def __init__(self, task: AgentTask) -> None:
         self._task, self._caller, resume = task, task.options.caller, task.resume
         has_login = task.site.login and task.site.login.steps
-        self.may = May(
+        self.may = Capabilities(
             write=task.scope not in ("read", "navigate"),
             sign_in=bool(task.secrets and not has_login),
             playbooks=bool(task.playbooks),
@@ -38,13 +38,13 @@ class Talk:
         self.history, self.turns = resume.history, resume.turns
         self.told, self._spent = list(resume.told), task.spent
         self._asides = self._notes = 0
-        self.courier = Courier(task.run_id)
+        self.courier = ProgressReporter(task.run_id)
 
     async def turn(self) -> Sequence[Call]:
         task = self._task
         self.turns += 1
         if self.turns == task.max_steps > 1:
-            await self.say(Told(text=prompts.LAST_CHAT if task.options.chat else prompts.LAST_TURN))
+            await self.say(ToolResult(text=prompts.LAST_CHAT if task.options.chat else prompts.LAST_TURN))
         turn = await self._ask(task.model, f"turn {self.turns}", own=self._takes_turns)
         self.history, self.told = turn.history, []
         await self._note(kind="turn", turn=turn.model_copy(update={"history": ""}))
@@ -54,7 +54,7 @@ class Talk:
         """Why the turn's calls may not be done."""
         return (await self._ask(validator, f"review of turn {self.turns}", own=False, reviewing=True)).refusal
 
-    async def judge(self, done: Done) -> str | None:
+    async def judge(self, done: DoneCall) -> str | None:
         """Why the job is not done."""
         return (await self._aside(self._task.model, "check of done", self._takes_turns, claim=done)).refusal
 
@@ -71,24 +71,24 @@ class Talk:
         await self._note(kind="call", call=call)
         return call
 
-    async def say(self, told: Told, call: Call | None = None, cell: CellEnd | None = None) -> None:
+    async def say(self, told: ToolResult, call: Call | None = None, cell: CellEnd | None = None) -> None:
         self.told.append(told.model_copy(update={"call_id": call.id}) if call else told)
         await self._note(kind="told", call=call, told=told, cell=cell)
         if call and call.item and self._caller and self._caller.hooks:
             hook = HookCall(call=call, may=self.may, told=told)
             await call_caller(self._caller, "after_call", hook, None, "a callback")
 
-    async def call_function(self, wanted: CallFunction) -> Returned:
+    async def call_function(self, wanted: CallFunction) -> CallResult:
         """Tried once, since it may change something."""
         assert self._caller
         try:
-            returned: Returned = await call_caller(
-                self._caller, "caller_function", wanted, Returned, f"the function {wanted.name}"
+            returned: CallResult = await call_caller(
+                self._caller, "caller_function", wanted, CallResult, f"the function {wanted.name}"
             )
         except DeskhandError as error:
             if error.code != Code.TIMED_OUT:
                 raise
-            return Returned(error=str(error))
+            return CallResult(error=str(error))
         return returned
 
     @property

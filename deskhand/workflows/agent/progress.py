@@ -7,7 +7,7 @@ from temporalio import workflow
 from deskhand.activities.messages import AgentNews
 
 
-class Courier:
+class ProgressReporter:
     def __init__(self, run_id: str) -> None:
         self._run = workflow.get_external_workflow_handle(run_id)
         self._untold: list[AgentNews] = []

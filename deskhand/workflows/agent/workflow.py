@@ -7,18 +7,34 @@ from collections.abc import Sequence
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
-from deskhand.activities.agent.messages import Errand, Extraction, OutputCall, Returned
+from deskhand.activities.agent.messages import CallResult, CellRequest, Extraction, OutputCall
 from deskhand.activities.agent.model_turns import Outputs
 from deskhand.activities.messages import AgentEnd, AgentTask, NewSeat, Resume
 from deskhand.agent import moves, playbook_offers, prompts
-from deskhand.agent.calls import Call, CallFunction, Done, Mistake, Perform, RunCell, RunPlaybook, Told, Wish
-from deskhand.agent.limits import CELL_ERRORS_IN_A_ROW, ERRORS_IN_A_ROW, MOST_ERRANDS, Limits, require_room
+from deskhand.agent.calls import (
+    Call,
+    CallFunction,
+    DoneCall,
+    Mistake,
+    ModelRequest,
+    Perform,
+    RunCell,
+    RunPlaybook,
+    ToolResult,
+)
+from deskhand.agent.limits import (
+    CELL_ERRORS_IN_A_ROW,
+    ERRORS_IN_A_ROW,
+    MOST_ERRANDS,
+    AgentLimits,
+    require_room,
+)
 from deskhand.agent.outcomes import value_words
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.playbooks.steps import Fill
 from deskhand.workflows.activity_calls import in_store
-from deskhand.workflows.agent.actions import Hands
-from deskhand.workflows.agent.conversation import Talk
+from deskhand.workflows.agent.actions import ActionExecutor
+from deskhand.workflows.agent.conversation import Conversation
 
 _SECRET = re.compile(r"\$\{secret\.([^}]*)\}")
 
@@ -31,9 +47,9 @@ class Agent:
         errors = task.options.max_failures or (
             CELL_ERRORS_IN_A_ROW if task.mode == "code" else ERRORS_IN_A_ROW
         )
-        self._limits = Limits(errors, refusals=task.resume.refusals, urls=set(task.resume.urls))
-        self._talk = Talk(task)
-        self._hands = Hands(task, self._talk, self._limits)
+        self._limits = AgentLimits(errors, refusals=task.resume.refusals, urls=set(task.resume.urls))
+        self._talk = Conversation(task)
+        self._hands = ActionExecutor(task, self._talk, self._limits)
         self._validations = self._errands = 0
 
     @workflow.signal
@@ -41,20 +57,22 @@ class Agent:
         self._hands.offer = offer
 
     @workflow.update(unfinished_policy=workflow.HandlerUnfinishedPolicy.ABANDON)
-    async def errand(self, errand: Errand) -> Returned:
+    async def errand(self, errand: CellRequest) -> CallResult:
         """What a cell cannot do by itself: call a model, or a function of the caller's."""
         self._errands += 1
         try:
             if errand.attempt != self._hands.cell_attempt:
-                return Returned(error="Its cell is over.")
+                return CallResult(error="Its cell is over.")
             if self._errands > MOST_ERRANDS:
-                return Returned(error=f"A run may call extract and its own functions {MOST_ERRANDS:,} times.")
+                return CallResult(
+                    error=f"A run may call extract and its own functions {MOST_ERRANDS:,} times."
+                )
             _require_room()
             if isinstance(errand.wanted, Extraction):
-                return Returned(value=await self._talk.extract(errand.wanted))
+                return CallResult(value=await self._talk.extract(errand.wanted))
             return await self._talk.call_function(errand.wanted)
         except DeskhandError as error:
-            return Returned(error=str(error))
+            return CallResult(error=str(error))
 
     @workflow.run
     async def run(self, task: AgentTask) -> AgentEnd:
@@ -82,7 +100,7 @@ class Agent:
         except DeskhandError as error:
             return AgentEnd(success=False, summary=str(error), data=hands.data, error=error.error)
 
-    async def _is_refused(self, calls: Sequence[Call], wishes: Sequence[Wish]) -> bool:
+    async def _is_refused(self, calls: Sequence[Call], wishes: Sequence[ModelRequest]) -> bool:
         """Asks the validator, about a whole turn at once."""
         validator = self._task.validator
         if not (validator and self._talk.may.write and any(map(moves.is_risky, wishes))):
@@ -90,7 +108,7 @@ class Agent:
         if why := await self._talk.review(validator):
             self._limits.refused(why)
             for call in {each.id: each for each in calls}.values():
-                await self._talk.say(Told(text=f"Not done. A reviewer refused this turn: {why}"), call)
+                await self._talk.say(ToolResult(text=f"Not done. A reviewer refused this turn: {why}"), call)
         return bool(why)
 
     async def _carry_out(self, calls: Sequence[Call]) -> AgentEnd | None:
@@ -100,10 +118,10 @@ class Agent:
         if await self._is_refused(calls, [self._admit(call.wish, alone) for call in calls]):
             return None
         for call in calls:
-            seatless = hands.offer and not isinstance(call.wish, RunCell | Done | RunPlaybook)
+            seatless = hands.offer and not isinstance(call.wish, RunCell | DoneCall | RunPlaybook)
             if failed or seatless or (surprised and moves.needs_the_same_page(call.wish)):
                 failed = True
-                await talk.say(Told(text=prompts.SKIPPED), call)
+                await talk.say(ToolResult(text=prompts.SKIPPED), call)
                 continue
             call = await talk.begin(call)
             wish = self._admit(call.wish, alone)
@@ -115,13 +133,13 @@ class Agent:
                 # The cell has had its outcome, so what is said from here on belongs to no call.
                 call = Call(id=None, wish=ended.wish)
                 wish = self._admit(ended.wish, alone=True)
-            if isinstance(wish, Done):
+            if isinstance(wish, DoneCall):
                 return await self._end(wish, call)
             if isinstance(wish, RunPlaybook):
                 return self._pause(wish, call.id)
             if isinstance(wish, Mistake):
                 failed = True
-                await talk.say(Told(text=wish.why), call)
+                await talk.say(ToolResult(text=wish.why), call)
                 self._limits.failed(wish.why)
             elif isinstance(wish, CallFunction):
                 failed = not await self._call(wish, call)
@@ -131,12 +149,14 @@ class Agent:
                 failed = True
         return None
 
-    def _admit(self, wish: Wish, alone: bool) -> Wish:
+    def _admit(self, wish: ModelRequest, alone: bool) -> ModelRequest:
         task, wanted = self._task, self._task.handoff.wanted if self._task.handoff else ()
         match wish:
-            case Done() if not alone:
+            case DoneCall() if not alone:
                 return Mistake(why=prompts.DONE_TOO_SOON)
-            case Done(success=True) if unread := [name for name in wanted if name not in self._hands.data]:
+            case DoneCall(success=True) if unread := [
+                name for name in wanted if name not in self._hands.data
+            ]:
                 return Mistake(why=prompts.unread(unread, task.mode))
             case RunPlaybook() if not alone or self._talk.turns == task.max_steps:
                 return Mistake(why=prompts.LAST_TURN if alone else prompts.PLAYBOOK_ALONE)
@@ -149,19 +169,19 @@ class Agent:
     async def _call(self, function: CallFunction, call: Call) -> bool:
         returned = await self._talk.call_function(function)
         text = f"FAILED. {returned.error}" if returned.error else value_words(returned.value)
-        await self._talk.say(Told(text=text), call)
+        await self._talk.say(ToolResult(text=text), call)
         if returned.error:
             self._limits.failed(returned.error)
         else:
             self._limits.errors = 0
         return not returned.error
 
-    async def _end(self, done: Done, call: Call) -> AgentEnd | None:
+    async def _end(self, done: DoneCall, call: Call) -> AgentEnd | None:
         task, talk, known = self._task, self._talk, self._hands.data
         if done.success and self._validations < task.options.max_validations:
             self._validations += 1
             if why := await talk.judge(done):
-                await talk.say(Told(text=prompts.unfinished(why)), call)
+                await talk.say(ToolResult(text=prompts.unfinished(why)), call)
                 return None
         if (schema := task.output_schema) is None or not done.success:
             return AgentEnd(success=done.success, summary=done.summary, data=done.data | known)
@@ -170,7 +190,7 @@ class Agent:
         data = {k: v for k, v in known.items() if isinstance(required, list) and k in required} | done.data
         if faults := await in_store(Outputs.check_output, OutputCall(output_schema=schema, data=data)):
             self._limits.misfitted(faults, last_turn=talk.turns == task.max_steps)
-            await talk.say(Told(text=prompts.misfit(faults)), call)
+            await talk.say(ToolResult(text=prompts.misfit(faults)), call)
             return None
         return AgentEnd(success=True, summary=done.summary, data=data)
 

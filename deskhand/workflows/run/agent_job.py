@@ -4,7 +4,7 @@ from pydantic_core import to_json
 
 from deskhand.activities.messages import AgentEnd, Resume
 from deskhand.agent import playbook_offers, prompts
-from deskhand.agent.calls import Told
+from deskhand.agent.calls import ToolResult
 from deskhand.agent.outcomes import value_words
 from deskhand.core.errors import Code, Error
 from deskhand.core.results import ActionResult
@@ -68,7 +68,7 @@ async def improvise(run: WorkflowContext, lock: Lock) -> Ending | ContinueAsNew:
         run.page.abandon()
         if ended := await _follow(run, call, lock):
             return ended
-        told = Told(
+        told = ToolResult(
             call_id=end.call_id, text=_story(run, call), content=value_words(call.data) if call.data else ""
         )
         resume = end.resume.model_copy(update={"told": (*end.resume.told, told)})

@@ -11,7 +11,7 @@ from deskhand.activities.messages import AgentEnd, AgentNews, AgentTask, Handoff
 from deskhand.agent import prompts
 from deskhand.agent.limits import CELL_URLS
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.agent_restrictions import MAX_URLS, Blinders
+from deskhand.guardrails.agent_restrictions import MAX_URLS, AgentRestrictions
 from deskhand.guardrails.writes.attribution import BY_HAND
 from deskhand.guardrails.writes.authority import Permission
 from deskhand.playbooks.limits import MOST_URLS
@@ -20,7 +20,7 @@ from deskhand.playbooks.steps import Open
 from deskhand.playbooks.values import literal, secret_names
 from deskhand.runs.context import RunContext
 from deskhand.runs.outcomes import Previewed
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.state import LOSSES
 from deskhand.workflows.activity_calls import cause_of
 from deskhand.workflows.agent.workflow import Agent
@@ -55,7 +55,7 @@ class AgentSupervisor:
         self.handoff: tuple[str, str] | None = None
         """The step that the agent is standing in for, and why."""
         self._waits_after: str | None = None
-        self._report = Report()
+        self._report = StepReport()
         self._entries_known = 0
         """How many entries the ledger had when the model last answered."""
 
@@ -179,7 +179,7 @@ class AgentSupervisor:
         )
 
     def _task(
-        self, goal: str, permission: Permission, seat: Seat, blinders: Blinders, brief: Brief
+        self, goal: str, permission: Permission, seat: Seat, blinders: AgentRestrictions, brief: Brief
     ) -> AgentTask:
         job, state, step = self._run.job, self._state, permission.actor.step
         request, plan = job.request, job.plan
@@ -217,13 +217,13 @@ class AgentSupervisor:
         sent = [entry.result() for entry in unknown_to_it if entry.state != "blocked"]
         return f"{note}\n{prompts.sent_meanwhile(sent)}"
 
-    def _blinders(self, goal: str, permission: Permission, handoff: Handoff | None) -> Blinders:
+    def _blinders(self, goal: str, permission: Permission, handoff: Handoff | None) -> AgentRestrictions:
         job, own = self._run.job, self._run.site.guardrails
         steps = (*handoff.done, *handoff.todo) if handoff else ()
         secrets = sorted(secret_names(job.plan) | job.request.sealed.keys())
         usual = CELL_URLS if job.request.mode == "code" else MAX_URLS
         most = min(own.max_urls or usual, job.request.guardrails.max_urls or MOST_URLS)
-        return Blinders.of(goal, permission.permit.scope, steps, secrets).model_copy(
+        return AgentRestrictions.of(goal, permission.permit.scope, steps, secrets).model_copy(
             update={"max_urls": most}
         )
 

@@ -12,18 +12,18 @@ from deskhand.activities.browser.leases import Leases
 from deskhand.activities.browser.steps import Steps
 from deskhand.activities.failures import error_in
 from deskhand.activities.markers import FenceCall, Markers
-from deskhand.activities.messages import Grant, LeaseCall, Seat, StepCall
-from deskhand.activities.scheduling.site_limits import Turns, Wanted
+from deskhand.activities.messages import LeaseCall, LeaseGrant, Seat, StepCall
+from deskhand.activities.scheduling.site_limits import AwaitedTurn, SiteLimits
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.guardrails.writes.authority import Authority, Permission
 from deskhand.guardrails.writes.types import Route
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, roots, secret_names
-from deskhand.runs.context import NextStep, Options, RunContext
+from deskhand.runs.context import NextStep, RunContext, StepOptions
 from deskhand.runs.jobs import Job
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.walk import worded
-from deskhand.storage.recordings import Take
+from deskhand.storage.recordings import RecordingOptions
 from deskhand.workflows.activity_calls import (
     HEARTBEAT,
     Method,
@@ -34,7 +34,7 @@ from deskhand.workflows.activity_calls import (
     start_proof_here,
     start_waiting,
 )
-from deskhand.workflows.run.lease_priority import Line
+from deskhand.workflows.run.lease_priority import LeaseQueue
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class Browser:
         self._open: tuple[str, Permission] | None = None
         """The attempt that may be releasing writes which the run has not heard of."""
         self._last_to_act: Permission | None = None
-        self.grant: Grant | None = None
+        self.grant: LeaseGrant | None = None
         self.signed_in = False
         self.expired = False
         """The site has ended this browser's login, and the worker has yet to look for a newer one."""
@@ -76,7 +76,7 @@ class Browser:
     def lost(self) -> bool:
         return self._lease is None or self._lease.done()
 
-    def granted(self, grant: Grant) -> None:
+    def granted(self, grant: LeaseGrant) -> None:
         if grant.lease == self._wanted:
             self.grant, self.signed_in, self._page.home = grant, grant.signed_in, grant.home
 
@@ -89,7 +89,7 @@ class Browser:
 
     async def acquire(self) -> None:
         in_vain, again = 0, self._state.attempts > 0
-        line = Line(self._job.plan.site.pool, again=again)
+        line = LeaseQueue(self._job.plan.site.pool, again=again)
         while in_vain < LEASES_IN_VAIN:
             if self.grant and not self.lost:
                 return
@@ -130,7 +130,7 @@ class Browser:
 
     async def _wait_for_turn(self, turns: object) -> None:
         waiting = start_waiting(
-            Turns.wait_for_turn, Wanted.model_validate(turns), "wait for a turn at the site"
+            SiteLimits.wait_for_turn, AwaitedTurn.model_validate(turns), "wait for a turn at the site"
         )
         await workflow.wait_condition(lambda: waiting.done() or self.is_ending())
         abandon(waiting)
@@ -158,7 +158,7 @@ class Browser:
             label=f"step-{step}-{number}",
             step=key,
             action=action,
-            take=Take.of(self._job),
+            take=RecordingOptions.of(self._job),
         )
 
     async def perform(
@@ -167,9 +167,9 @@ class Browser:
         values: Values,
         permission: Permission | None = None,
         then: NextStep | None = None,
-        activity: Method[StepCall, Report] = Steps.step,
-        **options: Unpack[Options],
-    ) -> Report:
+        activity: Method[StepCall, StepReport] = Steps.step,
+        **options: Unpack[StepOptions],
+    ) -> StepReport:
         """One attempt at a step. Its writes go out only while it lasts, and only with a permission."""
         action = (worded(step, values) or activity.__name__.replace("_", " ")) if step.id else "drain writes"
         key = permission.actor.key if permission and step.id not in ("", "0") else step.id
@@ -181,7 +181,7 @@ class Browser:
         if then:
             its_seat = self._seat(self._state.attempts + 1, then.step.id, then.key, worded(then.step, values))
             call = call.model_copy(
-                update={"then": self._call(its_seat, then.step, values, Options(last=then.last))}
+                update={"then": self._call(its_seat, then.step, values, StepOptions(last=then.last))}
             )
         is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.drain)
         report = await self._prove_here(call, is_ending) if call.mode == "proof" else None
@@ -199,7 +199,7 @@ class Browser:
         await self.heed(report)
         return report
 
-    def record(self, report: Report, step: str, *, proof: bool = False) -> None:
+    def record(self, report: StepReport, step: str, *, proof: bool = False) -> None:
         self._state.record_report(report, step, proof=proof)
         if report.acted and self._open:
             self._last_to_act = self._open[1]
@@ -220,11 +220,11 @@ class Browser:
             self._state.record_fence(await in_store(Markers.fence, call), attempt)
         self.close_attempt()
 
-    def _call(self, seat: Seat, step: Action, values: Values, options: Options) -> StepCall:
+    def _call(self, seat: Seat, step: Action, values: Values, options: StepOptions) -> StepCall:
         step = step.model_copy(update={"done_when": ()}) if step.done_when else step
         wanted = roots(step)
         if self._job.request.probe:  # It looks at the page after the last step.
-            options = options | Options(last=False)
+            options = options | StepOptions(last=False)
         return StepCall(
             seat=seat,
             step=step,
@@ -238,7 +238,7 @@ class Browser:
     def _spent(self) -> tuple[Route, ...]:
         return tuple(dict.fromkeys(entry.write.route for entry in self._state.ledger.released()))
 
-    async def heed(self, report: Report) -> None:
+    async def heed(self, report: StepReport) -> None:
         code = report.failure.code if report.failure else None
         if code == Code.BROWSER_LOST:
             await self.release()
@@ -263,15 +263,15 @@ class Browser:
 
     async def pinned(
         self,
-        activity: Method[A, Report],
+        activity: Method[A, StepReport],
         argument: A,
         summary: str,
         give_up: Callable[[], bool] | None = None,
-    ) -> Report:
+    ) -> StepReport:
         assert self.grant
         return await self._race(start_pinned(activity, argument, self.grant.queue, summary), give_up)
 
-    async def _prove_here(self, call: StepCall, give_up: Callable[[], bool]) -> Report | None:
+    async def _prove_here(self, call: StepCall, give_up: Callable[[], bool]) -> StepReport | None:
         """A worker that dies in a local activity is missed only when its workflow task times out."""
         if self._elsewhere == call.seat.lease or workflow.info().task_timeout > HEARTBEAT:
             return None
@@ -281,7 +281,7 @@ class Browser:
 
     async def _race(
         self, handle: workflow.ActivityHandle[T], give_up: Callable[[], bool] | None
-    ) -> T | Report:
+    ) -> T | StepReport:
         lease = self._lease
         assert lease
 

@@ -12,11 +12,11 @@ from deskhand.agent import prompts
 from deskhand.guardrails.writes.authority import Permission
 from deskhand.playbooks.steps import Action
 from deskhand.playbooks.values import Values
-from deskhand.runs.context import AgentJob, AgentResult, NextStep, Options, RunContext
+from deskhand.runs.context import AgentJob, AgentResult, NextStep, RunContext, StepOptions
 from deskhand.runs.decisions import Question
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Previewed
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.state import RunState
 from deskhand.workflows.run.agent_supervisor import AgentSupervisor, Brief
 from deskhand.workflows.run.browser import Browser
@@ -42,8 +42,8 @@ class WorkflowContext(RunContext):
         values: Values,
         permission: Permission | None = None,
         then: NextStep | None = None,
-        **options: Unpack[Options],
-    ) -> Report:
+        **options: Unpack[StepOptions],
+    ) -> StepReport:
         return await self.browser.perform(step, values, permission, then, **options)
 
     async def wait_for_reply(self, question: Question, *, keep_page: bool) -> None:

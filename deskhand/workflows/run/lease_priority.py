@@ -13,24 +13,24 @@ from temporalio.exceptions import TimeoutError, TimeoutType
 
 from deskhand.activities.messages import LeaseCall
 from deskhand.activities.scheduling.newcomers import Newcomer, Newcomers
-from deskhand.runs.jobs import Rank, is_own_queue, lease_queue
+from deskhand.runs.jobs import PriorityKey, is_own_queue, lease_queue
 from deskhand.workflows.activity_calls import in_store, start_lease
 
 _FIRST_TRY = timedelta(seconds=1)
 _LONGEST_TRY = timedelta(hours=1)
 
 
-class Line:
+class LeaseQueue:
     """One run's place. While browsers are free it costs nothing: the first try is served."""
 
     def __init__(self, pool: str | None, *, again: bool) -> None:
         info = workflow.info()
         self._queue = lease_queue(info.task_queue, pool)
-        self._rank: int = Rank.FIRST if again else info.priority.priority_key or Rank.USUAL
-        settled = self._rank not in (Rank.ALONE, Rank.USUAL) or is_own_queue(info.task_queue)
+        self._rank: int = PriorityKey.FIRST if again else info.priority.priority_key or PriorityKey.USUAL
+        settled = self._rank not in (PriorityKey.ALONE, PriorityKey.USUAL) or is_own_queue(info.task_queue)
         self._patience = None if settled else _FIRST_TRY
         if not settled:
-            self._rank = Rank.USUAL
+            self._rank = PriorityKey.USUAL
 
     def ask(self, call: LeaseCall) -> workflow.ActivityHandle[None]:
         # Where the server has fairness on, the batches and sites in the line take turns.
@@ -46,7 +46,7 @@ class Line:
             return False
         newcomer = Newcomer(queue=self._queue, came=workflow.info().workflow_start_time)
         if await in_store(Newcomers.goes_ahead, newcomer):
-            self._rank, self._patience = Rank.ALONE, min(3 * self._patience, _LONGEST_TRY)
+            self._rank, self._patience = PriorityKey.ALONE, min(3 * self._patience, _LONGEST_TRY)
         else:
-            self._rank, self._patience = Rank.IN_LINE, None
+            self._rank, self._patience = PriorityKey.IN_LINE, None
         return True

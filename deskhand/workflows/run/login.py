@@ -11,10 +11,10 @@ from deskhand.playbooks.steps import LOOKS, Action, Aimed, Ask, Check, Expect, O
 from deskhand.playbooks.values import literal
 from deskhand.runs.context import RunContext
 from deskhand.runs.healing.healer import healing_of, values_for
-from deskhand.runs.healing.repairs import Mending, Seek, Sought, Swap, login_of, prints
+from deskhand.runs.healing.repairs import ControlSearch, HealingState, SearchResult, Swap, login_of, prints
 from deskhand.runs.healing.scoring import may_heal
 from deskhand.runs.outcomes import Done
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.runs.state import LOSSES
 from deskhand.runs.walk import Frame, walk
 from deskhand.workflows.activity_calls import Method
@@ -53,7 +53,9 @@ async def _renew(run: RunContext, browser: Browser) -> None:
 async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
     run.page.abandon()
 
-    async def attempt(step: Action, frame: Frame, activity: Method[StepCall, Report] = Steps.step) -> Report:
+    async def attempt(
+        step: Action, frame: Frame, activity: Method[StepCall, StepReport] = Steps.step
+    ) -> StepReport:
         if browser.lost:
             raise _Lost
         report = await browser.perform(step, frame.values, activity=activity, mode="login")
@@ -91,7 +93,7 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
     browser.signed_in, run.page.home = True, str(report.value)
 
 
-def _login_failed(run: RunContext, step: Action, frame: Frame, report: Report) -> DeskhandError:
+def _login_failed(run: RunContext, step: Action, frame: Frame, report: StepReport) -> DeskhandError:
     error = run.error_of(step, frame, report)
     if error.code in (Code.SITE_UNREACHABLE, Code.SITE_ERROR, Code.ORIGIN_BLOCKED, Code.CAPTCHA):
         return DeskhandError.of(error)
@@ -101,10 +103,10 @@ def _login_failed(run: RunContext, step: Action, frame: Frame, report: Report) -
     return DeskhandError(Code.LOGIN_FAILED, message, **error.details)
 
 
-async def _stand_in(run: RunContext, step: Action, frame: Frame, report: Report) -> Action | None:
+async def _stand_in(run: RunContext, step: Action, frame: Frame, report: StepReport) -> Action | None:
     """Takes note of a login step's last attempt. Sign-ins are rare, so each looks for a lost control anew."""
     login = login_of(run.site)
-    state = run.state.mending.setdefault(login.name, Mending(ended="unchecked"))
+    state = run.state.mending.setdefault(login.name, HealingState(ended="unchecked"))
     if not report.failure:
         state.seen |= {step.id: report.signals} if report.signals else {}
         return None
@@ -112,7 +114,7 @@ async def _stand_in(run: RunContext, step: Action, frame: Frame, report: Report)
     if not (lost and isinstance(step, Aimed) and may_heal(step)):
         return None
     # As the last look it opens no menu: no rule would bound what that sends.
-    seek = Seek(
+    seek = ControlSearch(
         playbook=login.name,
         print=prints(login)[step.id],
         step=step,
@@ -120,7 +122,7 @@ async def _stand_in(run: RunContext, step: Action, frame: Frame, report: Report)
         last=True,
     )
     look = await run.perform(Expect(), {}, mode="login", seek=seek)
-    if look.failure or not (sought := Sought.model_validate(look.value)).target:
+    if look.failure or not (sought := SearchResult.model_validate(look.value)).target:
         return None
     swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": sought.target}),))
     state.repairs[step.id] = healing_of(run, swap, sought)

@@ -1,10 +1,10 @@
 """A run that only maps one page, as the agent would get it."""
 
 from deskhand.activities.agent.actions import AgentActions
-from deskhand.activities.agent.messages import MoveCall, Outcome
-from deskhand.agent.calls import Look, May
+from deskhand.activities.agent.messages import ActionOutcome, MoveCall
+from deskhand.agent.calls import Capabilities, LookCall
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.agent_restrictions import Blinders
+from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.writes.authority import Permission
 from deskhand.guardrails.writes.ledger import Actor
 from deskhand.guardrails.writes.permit import Permit
@@ -18,13 +18,13 @@ async def look(run: WorkflowContext) -> Finished | Previewed:
     permission = Permission(actor=Actor(step="look", key="look"), permit=Permit(run.site, None, {}, "read"))
     if isinstance(seat := await run.agent.take_seat(permission), Previewed):
         return seat
-    may = May(write=scope not in ("read", "navigate"))
-    call = MoveCall(seat=seat, move=Look(), may=may, blinders=Blinders(scope=scope))
+    may = Capabilities(write=scope not in ("read", "navigate"))
+    call = MoveCall(seat=seat, move=LookCall(), may=may, blinders=AgentRestrictions(scope=scope))
     report = await run.browser.pinned(AgentActions.agent_action, call, "look", run.browser.is_ending)
     run.browser.record(report, "look")
     run.browser.close_attempt()
     run.state.raise_if_ending()
-    told = Outcome.model_validate(report.value).told if report.value else None
+    told = ActionOutcome.model_validate(report.value).told if report.value else None
     if not (told and told.page):
         raise DeskhandError.of(report.failure) if report.failure else _too_busy(report.url)
     run.state.data = {"map": told.page}

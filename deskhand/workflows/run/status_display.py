@@ -17,7 +17,7 @@ SITE, PLAYBOOK, PATH, STATUS = ATTRIBUTES = tuple(
 )
 
 
-class Board:
+class StatusDisplay:
     def __init__(self, run: WorkflowContext, lock: Lock, searchable: bool) -> None:
         self._run, self._lock = run, lock
         # To set an attribute that is not registered fails the workflow task, again and again.

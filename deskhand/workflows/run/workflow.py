@@ -9,7 +9,7 @@ from temporalio.common import SearchAttributeKey
 from deskhand.activities.agent.messages import OutputCall
 from deskhand.activities.agent.model_turns import Outputs
 from deskhand.activities.failures import failure
-from deskhand.activities.messages import AgentNews, BeginCall, Beginning, Grant
+from deskhand.activities.messages import AgentNews, BeginCall, Beginning, LeaseGrant
 from deskhand.activities.records import Records
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
@@ -27,7 +27,7 @@ from deskhand.workflows.run.last_screenshot import take_last_screenshot
 from deskhand.workflows.run.locking import Lock
 from deskhand.workflows.run.page_map import look
 from deskhand.workflows.run.probing import probe_last_page, set_up_page
-from deskhand.workflows.run.status_display import Board
+from deskhand.workflows.run.status_display import StatusDisplay
 from deskhand.workflows.webhooks import announce
 
 _SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
@@ -86,7 +86,7 @@ class Run:
         self._webhook = run.job.request.webhook
         if self._stopping:
             self._stop()
-        board = Board(run, self._lock, began.searchable)
+        board = StatusDisplay(run, self._lock, began.searchable)
         try:
             ended = await self._prepare(run, request, began.record.result) or await self._do(run)
         except DeskhandError as error:
@@ -177,7 +177,7 @@ class Run:
             self._run.state.stop(stopped_by(workflow.cancellation_reason()), workflow.now())
 
     @workflow.signal
-    def granted(self, grant: Grant) -> None:
+    def granted(self, grant: LeaseGrant) -> None:
         if self._run:
             self._run.browser.granted(grant)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.agent.cells.limits import MIB, Limits
+from deskhand.agent.cells.limits import MIB, CellLimits
 from deskhand.agent.cells.sandbox import EndCell, run_cell
 from deskhand.core.errors import Code, DeskhandError
 
@@ -151,7 +151,7 @@ async def test_open_reaches_only_the_folder_and_the_given_files(cell, tmp_path):
 async def test_a_cell_is_stopped_with_a_clear_error_and_the_next_one_runs(cell, source, limits, words):
     functions = {"quick": lambda: asyncio.sleep(0), "never": asyncio.Event().wait}
     await cell("kept = 1")
-    result = await cell(source, limits=Limits(**limits), functions=functions)
+    result = await cell(source, limits=CellLimits(**limits), functions=functions)
     assert words in result.error
     assert len(result.output) < 21_000
     assert (await cell("kept")).value == "1"
@@ -159,7 +159,7 @@ async def test_a_cell_is_stopped_with_a_clear_error_and_the_next_one_runs(cell, 
 
 async def test_time_in_a_host_function_is_not_the_cells_own(cell):
     result = await cell(
-        "await slow()\n1", functions={"slow": lambda: asyncio.sleep(0.6)}, limits=Limits(seconds=0.5)
+        "await slow()\n1", functions={"slow": lambda: asyncio.sleep(0.6)}, limits=CellLimits(seconds=0.5)
     )
     assert result.value == "1"
 

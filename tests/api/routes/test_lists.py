@@ -86,7 +86,7 @@ async def test_a_run_is_listed_once_as_it_stands_and_stale_entries_go(store):
 def test_a_playbook_is_read_again_only_when_it_has_changed(tmp_path, monkeypatch):
     read, real = [], lookup.read_yaml
     monkeypatch.setattr(lookup, "read_yaml", lambda path: read.append(path.stem) or real(path))
-    books = cache.Shelf(write_site(tmp_path), {"SHOP_URL": "https://shop.invalid"})
+    books = cache.LibraryCache(write_site(tmp_path), {"SHOP_URL": "https://shop.invalid"})
     path = tmp_path / "shop/cancel_order.yaml"
 
     def plan(directive):

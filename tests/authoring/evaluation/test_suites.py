@@ -15,7 +15,7 @@ from deskhand.authoring.evaluation.html_report import page
 from deskhand.authoring.evaluation.judging import differences, judge_command, judge_result
 from deskhand.authoring.evaluation.junit import junit
 from deskhand.authoring.evaluation.loading import load_suite
-from deskhand.authoring.evaluation.report import Failure, Figures, Rate, Report, Trial, merged
+from deskhand.authoring.evaluation.report import Failure, Figures, Rate, SuiteReport, Trial, merged
 from deskhand.authoring.evaluation.requests import Planner
 from deskhand.authoring.evaluation.suite import Choice, Command, chosen
 from deskhand.core.errors import DeskhandError
@@ -158,7 +158,9 @@ def report(**passes):
         for name, good in passes.items()
         for n in range(1, 21)
     ]
-    return Report(suite="s", started_at=datetime.now(UTC), planned=len(trials), threshold=0.5, trials=trials)
+    return SuiteReport(
+        suite="s", started_at=datetime.now(UTC), planned=len(trials), threshold=0.5, trials=trials
+    )
 
 
 def test_the_figures():

@@ -10,9 +10,9 @@ from deskhand.authoring.evaluation.comparing import compare, scored
 from deskhand.authoring.evaluation.judging import judge_result
 from deskhand.authoring.evaluation.junit import junit
 from deskhand.authoring.evaluation.loading import load_suite
-from deskhand.authoring.evaluation.report import Failure, Figures, Report, Trial
+from deskhand.authoring.evaluation.report import Failure, Figures, SuiteReport, Trial
 from deskhand.authoring.evaluation.requests import Planner
-from deskhand.authoring.evaluation.suite import Case, Expect
+from deskhand.authoring.evaluation.suite import Case, Expectations
 from deskhand.core.errors import DeskhandError
 from deskhand.core.results import Result
 from deskhand.core.settings import Settings
@@ -26,11 +26,11 @@ def report(unrun=0, **cases):
         for name, (passed, of) in cases.items()
         for n in range(1, of + 1)
     ]
-    return Report(suite="s", started_at=datetime.now(UTC), planned=len(trials) + unrun, trials=trials)
+    return SuiteReport(suite="s", started_at=datetime.now(UTC), planned=len(trials) + unrun, trials=trials)
 
 
 def test_a_wrong_answer_is_a_false_success_and_no_rescue():
-    case = Case("total", "s.yaml:1", {}, expect=Expect(data={"total": "12"}))
+    case = Case("total", "s.yaml:1", {}, expect=Expectations(data={"total": "12"}))
     result = Result(run_id="r", status="succeeded", path="handoff", data={"total": 21})
     failures = tuple(judge_result(case, result, {}))
     figures = Figures.of(

@@ -3,7 +3,7 @@
 import pytest
 
 from deskhand.core.errors import Code
-from deskhand.guardrails.requests.classification import Request
+from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.playbooks.steps import Press, Upload
 from tests.support.pages import click, fails, fill, perform, select, target, tick
 from tests.support.sessions import SECRETS, seated
@@ -145,7 +145,7 @@ async def test_a_ping_that_carries_no_input_is_only_listed(seat, pages):
 
 async def test_a_late_save_fails_its_step_only_if_no_write_has_carried_its_value(seat):
     await seat.show(FORM % "more.onclick = () => send('/add', new FormData(f))")
-    gate, late = seat.session.gate, Request("POST", f"{seat.pages.url}/draft", body=b"note=Call+Ada")
+    gate, late = seat.session.gate, BrowserRequest("POST", f"{seat.pages.url}/draft", body=b"note=Call+Ada")
     gate.leaving.add("old frame")
 
     async def save_late():

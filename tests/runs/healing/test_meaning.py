@@ -4,7 +4,7 @@ import pytest
 
 from deskhand.runs.healing.meaning import templated, words_in
 from deskhand.runs.healing.scoring import choose
-from deskhand.runs.healing.signals import Seen, Signals
+from deskhand.runs.healing.signals import SeenControl, Signals
 from tests.support.pages import click, fill, tick
 
 BUTTON = {"role": "button", "id": "main", "field": "main=", "action": "/orders/7/", "page": "/orders/7/"}
@@ -17,7 +17,7 @@ def winner(step, old, *candidates, values={}):  # noqa: B006
 
 
 def seen(name, like=BUTTON, **more):
-    return Seen(**like | {"names": (name,)} | more)
+    return SeenControl(**like | {"names": (name,)} | more)
 
 
 @pytest.mark.parametrize(
@@ -133,5 +133,5 @@ def test_a_pages_text_stays_text_in_a_template():
     ("query", "same"), [("?next=%2Forders%2F", True), ("?return_to=/a&", True), ("?next=2", False)]
 )
 def test_a_links_way_back_is_no_part_of_its_address(query, same):
-    old, new = (Signals.of(Seen(role="link", href=f"/orders/7/edit/{end}"), {}) for end in ("", query))
+    old, new = (Signals.of(SeenControl(role="link", href=f"/orders/7/edit/{end}"), {}) for end in ("", query))
     assert (old.marks == new.marks) == same

@@ -8,7 +8,7 @@ from deskhand.core.results import WriteResult
 from deskhand.playbooks.library.lookup import Library
 from deskhand.runs.healing.aligning import repair_from
 from deskhand.runs.healing.matching import mismatch
-from deskhand.runs.healing.repairs import Handover, prints
+from deskhand.runs.healing.repairs import PendingHandoff, prints
 from tests.support.pages import click, fails, fill
 
 JOB = """\
@@ -38,7 +38,7 @@ def patch(tmp_path):
         playbook = Library(tmp_path, {}).playbook("job")
         block = playbook.steps[-1].otherwise if "else" in first else playbook.steps
         steps = block[[step.id for step in block].index(first) :]
-        handover = Handover(
+        handover = PendingHandoff(
             key=first,
             steps=steps,
             done=steps[:goes_on],

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from deskhand.authoring import drift, repairs
-from deskhand.authoring.dry_runs import Stage
+from deskhand.authoring.dry_runs import DryRunner
 from deskhand.cli.commands.show import runs
 from deskhand.playbooks.library.lookup import Library
 from deskhand.workers.hosting import Host
@@ -26,7 +26,7 @@ class Desk:
         self.folder = write_site(folder, site=f"url: {pages.url}", note=JOB)
         self.file = self.folder / "shop/note.yaml"
         self.settings = rig.settings.model_copy(update={"playbooks": self.folder})
-        self.stage = Stage(Host(self.settings, rig.runs, None), queue=rig.queue)
+        self.stage = DryRunner(Host(self.settings, rig.runs, None), queue=rig.queue)
         self.form = NOTE + SAVE
         pages.routes |= {"/order": self._page, "/save": "Stored", "/erase": "Stored"}
 

@@ -13,7 +13,7 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import render
 from deskhand.runs.context import RunContext
 from deskhand.runs.decisions import Reply
-from deskhand.runs.reports import Fence, Marker, Report
+from deskhand.runs.reports import Fence, Marker, StepReport
 from tests.runs.simulation.jobs import URL, chance, pick
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -162,7 +162,9 @@ class World(RunContext):
         try:
             report = attempt.make(step)
         except WorkerLost:
-            report = Report(failure=Error(code=Code.BROWSER_LOST, message="The worker is gone."), acted=True)
+            report = StepReport(
+                failure=Error(code=Code.BROWSER_LOST, message="The worker is gone."), acted=True
+            )
         self.truth.story.append(f"{step.id} {step.verb}: {report.failure and report.failure.message}")
         state.record_report(report, step.id)
         if report.failure and report.failure.code == Code.BROWSER_LOST:
@@ -204,7 +206,7 @@ class Attempt:
             self.check(step)
         except StepFailed as failed:
             failure = failed.error
-        return Report(
+        return StepReport(
             failure=failure,
             acted=self.acted,
             checking=self.checking,

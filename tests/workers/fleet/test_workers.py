@@ -18,20 +18,20 @@ from temporalio.worker import Worker
 from deskhand.activities.failures import failure
 from deskhand.activities.messages import LeaseCall
 from deskhand.activities.scheduling.queues import explained
-from deskhand.activities.scheduling.site_limits import Pace, Turns
+from deskhand.activities.scheduling.site_limits import Pace, SiteLimits
 from deskhand.core.errors import Code, Error
-from deskhand.runs.jobs import Rank, lease_queue
+from deskhand.runs.jobs import PriorityKey, lease_queue
 from deskhand.storage.buckets import StoreFailure
 from deskhand.storage.store import Store
 from deskhand.workers.dispatch import dispatch
-from deskhand.workers.worker import Duties, running_worker
+from deskhand.workers.worker import WorkerRoles, running_worker
 from deskhand.workflows.client.connection import connect
 from deskhand.workflows.client.runs import Runs
 from tests.support.refunds import REFUND_PATH, refunds, states
 from tests.support.rig import Command, until, write_site
 
 pytestmark = pytest.mark.integration
-RUNS, BROWSERS = Duties(browsers=False, models=False), Duties(runs=False, models=False)
+RUNS, BROWSERS = WorkerRoles(browsers=False, models=False), WorkerRoles(runs=False, models=False)
 LOOK = "params: {n: text}\nsteps:\n  - open: /?n=${n}\n  - expect: Hello\n    timeout: 300ms\n"
 
 
@@ -70,7 +70,7 @@ async def test_a_run_waits_for_its_pool_and_its_rate_and_says_so(own, pages, tmp
     start = looking(own, tmp_path, pages, "pool: office\nrate: 1/h\n")
     first = await start(1)
     assert "No worker polls" in (await explained(own.runs.temporal, first.id, None)).summary
-    async with worker(own, Duties()):
+    async with worker(own, WorkerRoles()):
         await says(own, first, 'No worker of the pool "office" is up')
         assert not pages.gets
         command = Command.at(own.settings.home, tmp_path, pages.url)
@@ -89,7 +89,7 @@ async def test_workers_that_share_a_store_keep_one_pace(rig):
     pace, turns = Pace(name=uuid.uuid4().hex, gap=0.1), []
 
     async def begin():
-        ours = Turns(rig.runs.temporal, rig.runs.store)
+        ours = SiteLimits(rig.runs.temporal, rig.runs.store)
         while not await ours.keep_pace(pace):
             pass
         turns.append(time.monotonic())
@@ -116,18 +116,18 @@ async def test_a_single_run_goes_before_the_crowd_that_it_came_behind(own, pages
 
         async def is_placed():
             ranks = [await rank(each) for each in crowd]
-            return ranks.count(Rank.IN_LINE) >= 8 and all(
-                each in (Rank.IN_LINE, Rank.ALONE) for each in ranks
+            return ranks.count(PriorityKey.IN_LINE) >= 8 and all(
+                each in (PriorityKey.IN_LINE, PriorityKey.ALONE) for each in ranks
             )
 
         await until(is_placed)
         single = await start("single")
 
         async def is_ahead():
-            return await rank(single) == Rank.ALONE
+            return await rank(single) == PriorityKey.ALONE
 
         await until(is_ahead)
-        behind = [each.id for each in crowd if await rank(each) == Rank.IN_LINE]
+        behind = [each.id for each in crowd if await rank(each) == PriorityKey.IN_LINE]
         options = {"task_queue": lease_queue(own.queue), "max_concurrent_activities": 1}
         async with Worker(own.runs.temporal, activities=[lease], **options):
             await asyncio.gather(*map(own.runs.result, (*crowd, single)))
@@ -185,7 +185,7 @@ async def test_a_worn_browser_is_replaced_and_nothing_of_the_runs_is_in_the_clea
     keyed = own.settings.model_copy(update={"payload_keys": SecretStr("k" * 32)})
     secretive = replace(own, runs=Runs(await connect(keyed, own.address), own.runs.store))
     start = looking(secretive, tmp_path, pages)
-    async with worker(secretive, Duties(), browser_max_mb=1):
+    async with worker(secretive, WorkerRoles(), browser_max_mb=1):
         good = await secretive.runs.result(await start("private-order"))
         pages.routes["/"] = "<p>Goodbye</p>"
         bad = await secretive.runs.result(await start("private-order"))

@@ -10,7 +10,7 @@ from temporalio.testing import ActivityEnvironment
 
 from deskhand.activities.messages import Seat
 from deskhand.core.errors import Code, Error
-from deskhand.runs.reports import Report
+from deskhand.runs.reports import StepReport
 from deskhand.workers.telemetry.spans import Spans
 
 
@@ -28,7 +28,7 @@ async def watched(report):
 
 async def test_a_step_that_was_begun_ahead_counts_whole_and_by_its_error():
     failure = Error(code=Code.TARGET_NOT_FOUND, message="No.")
-    (span,), ((seconds, by),) = await watched(Report(duration_ms=60_000, failure=failure))
+    (span,), ((seconds, by),) = await watched(StepReport(duration_ms=60_000, failure=failure))
     assert [(span.end_time - span.start_time) / 1e9, seconds] == pytest.approx([60, 60], abs=5)
     assert by == {"deskhand.verb": "click", "error.type": "target_not_found"}
 

@@ -8,7 +8,7 @@ from openpyxl import Workbook, load_workbook
 
 from deskhand.core.errors import DeskhandError
 from deskhand.planning.batches.keys import keyed
-from deskhand.planning.batches.report import Line, result_path, write_result
+from deskhand.planning.batches.report import ReportRow, result_path, write_result
 from deskhand.playbooks.playbook import Param, Playbook
 from deskhand.playbooks.sheets.rows import checked_rows
 from deskhand.playbooks.sheets.tables import read_table
@@ -146,7 +146,9 @@ def test_identical_rows_share_a_run_unless_each_is_wanted(saved):
 def test_text_stays_text_in_a_result_file_which_reads_as_its_input(saved, tmp_path, ending):
     path = saved("order_id,amount,reason,status\n007,-1,=1+1,a\n008,2,'@x,b\n009,3,'quoted,c\n")
     table, out = read_table(path, BOOK, ()), tmp_path / f"out.{ending}"
-    write_result(out, table, BOOK, [Line(row=n, run_id="r", status="failed", error="=2") for n in table.rows])
+    write_result(
+        out, table, BOOK, [ReportRow(row=n, run_id="r", status="failed", error="=2") for n in table.rows]
+    )
     if ending == "csv":
         header, first, *_ = csv.reader(out.read_text("utf-8-sig").splitlines())
         assert first == ["007", "-1", "'=1+1", "a", "failed", "", "r", "'=2", ""]
