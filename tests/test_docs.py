@@ -10,7 +10,7 @@ from deskhand.core.settings import Settings
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path: re.sub(r"```.*?```", "", path.read_text(), flags=re.DOTALL)
-    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+    for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md"))
 }
 
 

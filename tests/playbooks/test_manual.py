@@ -11,7 +11,7 @@ from deskhand.playbooks.loading import grammar
 from deskhand.playbooks.loading.schema import schemas
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/playbooks.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/reference/playbooks.md").read_text(encoding="utf-8")
 EXAMPLES = dict(re.findall(r"```yaml\n# playbooks/(\S+)\n(.*?)```", MANUAL, re.DOTALL))
 BUNDLED = {str(path): path.read_text(encoding="utf-8") for path in ROOT.glob("playbooks/*/*.yaml")}
 
