@@ -14,7 +14,7 @@ from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
 from deskhand.playbooks.values import walk
-from deskhand.runs.healing.repairs import HealingState, PlaybookMemory, Repair, login_of, prints
+from deskhand.runs.healing.repairs import HealingState, PlaybookMemory, Repair, fingerprints, login_of
 from deskhand.runs.healing.signals import Signals
 from deskhand.runs.jobs import Record
 from deskhand.storage.store import Store, run_folder
@@ -53,7 +53,9 @@ async def signals_of(store: Store, run_id: str, step: Action) -> Signals | None:
     plan = record.job.plan
     for playbook in (*_playbooks(plan).values(), login_of(plan.site)):
         if step in walk(playbook.steps):
-            return (await memory_of(store, plan.site, playbook.name)).signals.get(prints(playbook)[step.id])
+            return (await memory_of(store, plan.site, playbook.name)).signals.get(
+                fingerprints(playbook)[step.id]
+            )
     return None
 
 
@@ -88,7 +90,7 @@ async def recall(store: Store, plan: Plan | None) -> dict[str, HealingState]:
             repairs={repair.step.id: repair for repair in placed if repair},
             writes=memory.writes,
             borrowed=memory.borrowed,
-            known=tuple(step for step, name in prints(playbook).items() if name in memory.signals),
+            known=tuple(step for step, name in fingerprints(playbook).items() if name in memory.signals),
         )
 
     playbooks = _playbooks(plan)
@@ -99,7 +101,7 @@ async def recall(store: Store, plan: Plan | None) -> dict[str, HealingState]:
 async def remembering(store: Store, record: Record) -> AsyncIterator[None]:
     """Stores what the run has found, beside the work of the block. A fault in that fails no run."""
     task = asyncio.create_task(_remember(store, record))
-    mending = record.state.mending.values() if record.state else ()
+    mending = record.state.healing.values() if record.state else ()
     try:
         if any(each.used or each.handovers for each in mending):
             await asyncio.wait([task])  # Whoever sees the run ended may ask for its repair at once.
@@ -117,7 +119,7 @@ async def _remember(store: Store, record: Record) -> None:
     made: dict[str, tuple[Repair, ...]] = {}
     login = login_of(job.plan.site)
     for name, playbook in (_playbooks(job.plan) | {login.name: login}).items():
-        if not (mending := record.state.mending.get(name)):
+        if not (mending := record.state.healing.get(name)):
             continue
         repairs = {step: mending.repairs[step] for step in mending.used if step not in mending.lapsed}
         good = mending.ended and status == "succeeded" and not job.request.dry_run
@@ -144,7 +146,7 @@ async def _update(
     # It is read again, as other runs may have ended since this one began.
     own = await _read(store, _key(playbook.name, site))
     old = own or await _read(store, _key(playbook.name, None)) or PlaybookMemory(playbook=playbook.name)
-    by_id = prints(playbook)
+    by_id = fingerprints(playbook)
     signals = {name: old.signals[name] for name in by_id.values() if name in old.signals}
     signals |= {by_id[step]: seen.after(signals.get(by_id[step])) for step, seen in mending.seen.items()}
     standing = {placed.step.id: placed for each in old.repairs if (placed := each.placed_in(playbook))}
@@ -190,7 +192,7 @@ async def _learned(
         except DeskhandError as error:  # What the agent did fits this record alone.
             await store.put(_refusal_key(record.job.run_id), str(error).encode())
             continue
-        if repair := repair_from(handover, did, prints(playbook), record.job.run_id):
+        if repair := repair_from(handover, did, fingerprints(playbook), record.job.run_id):
             # With no may_write, a person's yes to the agent's write was for that one write.
             vetted = playbook.may_write is None and _was_vetted(record)
             repairs[step] = repair.model_copy(update={"automatic": False}) if vetted else repair

@@ -87,7 +87,7 @@ class Records:
             first_marker=first_marker,
         )
         denials = [each for each in (earlier.result.decisions if earlier else ()) if each.verdict == "denied"]
-        state = RunState(path="playbook" if playbook else "agent", mending=mending, decisions=denials)
+        state = RunState(path="playbook" if playbook else "agent", healing=mending, decisions=denials)
         state.ledger.next_marker = job.first_marker
         result = Result(
             run_id=job.run_id,

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from deskhand.learning.addresses import SEARCH_KEY, Addresses
 from deskhand.learning.directive import Directive, looks_like_data, same_text, slug, whole_words
 from deskhand.learning.sources import names_record
-from deskhand.learning.trail import Control, PageSnapshot, RecordedAction, TableRow, TestedTarget, opening
+from deskhand.learning.trail import CheckedTarget, Control, PageSnapshot, RecordedAction, TableRow, opening
 from deskhand.learning.writes import has_effect
 from deskhand.playbooks.steps import Click, Fill, Hover, Locator, Open, Press, Tick
 from deskhand.playbooks.values import names
@@ -116,7 +116,7 @@ def search_on(
 
 
 def _typed_search(page: PageSnapshot, text: str) -> list[RecordedAction]:
-    box = Control(key="search", searches=True, ways=(TestedTarget(locator=Locator(name=page.search_box)),))
+    box = Control(key="search", searches=True, ways=(CheckedTarget(locator=Locator(name=page.search_box)),))
     actions = Fill(target=(), text=text), Press(key="Enter")
     return [RecordedAction(action=each, control=box, before=page, after=page) for each in actions]
 
@@ -189,7 +189,7 @@ def _ways_to(
             own = next((name for name, text in first.items() if same_text(link, text)), link)
             control = Control(
                 key="link",
-                ways=(TestedTarget(locator=Locator(name=key)),) if own == column else (),
+                ways=(CheckedTarget(locator=Locator(name=key)),) if own == column else (),
                 row=TableRow(cells={column: key}, locators=(Locator(name=own),)),
             )
             if search := search_on(page, key, pages, addresses):

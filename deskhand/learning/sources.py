@@ -15,12 +15,12 @@ from deskhand.learning.directive import (
     whole_words,
 )
 from deskhand.learning.trail import (
+    CheckedTarget,
     Control,
     PageSnapshot,
     RecordedAction,
     TableRow,
     TableSnapshot,
-    TestedTarget,
 )
 from deskhand.playbooks.steps import Fill, Locator, Read, ReadTable, Select
 
@@ -49,7 +49,7 @@ def names_record(text: str, directive: Directive) -> bool:
 def _shown(page: PageSnapshot, directive: Directive) -> Iterator[tuple[str, str, Control]]:
     """Each value that a `read` could find again, with its name."""
     for name, text in page.values.items():
-        yield name, text, Control(key=name, name=name, ways=(TestedTarget(locator=Locator(name=name)),))
+        yield name, text, Control(key=name, name=name, ways=(CheckedTarget(locator=Locator(name=name)),))
     for _, row in rows_named(page, directive):
         for name, text in row.cells.items():
             aimed = row.model_copy(update={"locators": (Locator(name=name),)})

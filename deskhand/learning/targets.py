@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import Directive, looks_like_data, whole_words
-from deskhand.learning.trail import Control, TableRow, TestedTarget
+from deskhand.learning.trail import CheckedTarget, Control, TableRow
 from deskhand.playbooks.steps import Locator, Target, Within
 from deskhand.playbooks.templates import literal, split
 from deskhand.playbooks.values import names
@@ -67,7 +67,7 @@ def aim_at(
     return ChosenTarget(aim.target + steady[0].target, aim.within) if same_place else steady[0]
 
 
-def _templated(way: TestedTarget, control: Control, directive: Directive) -> ChosenTarget:
+def _templated(way: CheckedTarget, control: Control, directive: Directive) -> ChosenTarget:
     region = way.within.region and directive.template(way.within.region, finds=True)
     is_field = bool(control.field) and not control.row and control.role != "checkbox"
     locator = _locator(way.locator, directive, is_data=not is_field)

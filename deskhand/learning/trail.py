@@ -11,7 +11,7 @@ from deskhand.playbooks.steps import Action, Click, Fill, Locator, Open, Select,
 LONGEST_TRAIL = 2_000
 
 
-class TestedTarget(Model):
+class CheckedTarget(Model):
     """A target that was tried on the page, and fitted this control alone."""
 
     locator: Locator
@@ -36,7 +36,7 @@ class Control(Model):
     """Equal for two actions on one element."""
     role: str = ""
     name: str = ""
-    ways: tuple[TestedTarget, ...] = ()
+    ways: tuple[CheckedTarget, ...] = ()
     row: TableRow | None = None
     menu: bool = False
     """Its row is a menu's entry, and no record."""

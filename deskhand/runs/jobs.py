@@ -1,4 +1,4 @@
-"""A run from its request to its stored record."""
+"""The stored types of a run: its request, its job and its record, and the names of its task queues."""
 
 import json
 import secrets
@@ -82,7 +82,7 @@ class Scheduled(Model):
 
     name: str
     timezone: str
-    """That of `${date.*}`."""
+    """The time zone in which `${date.*}` is worked out."""
     site_url: str | None = None
     """Where the site was when the schedule was added."""
 
@@ -96,19 +96,21 @@ class Recording(Model):
     trace: bool = True
 
 
-class RunRequest(Model):
-    # A misspelt `dry_run` must not become a real run.
-    model_config = ConfigDict(extra="forbid")
+class JobInput(Model):
+    """What is to be done. Two requests with the same input may share a key."""
 
     directive: str | None = Field(default=None, max_length=20_000)
     playbook: str | None = None
     params: dict[str, JsonValue] = {}
     site: str | None = None
     start_url: str | None = None
+
+
+class AgentSettings(Model):
+    """The model that may work on the job, and its limits."""
+
     model: str | None = None
     mode: AgentMode = "dom"
-    mode_options: ModeOptions = ModeOptions()
-    """Set by the Python classes. It names queues and keys of the store, so the HTTP API must not take it."""
     scope: Scope | None = None
     max_steps: int = Field(default=40, ge=1, le=500)
     max_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)
@@ -120,35 +122,55 @@ class RunRequest(Model):
     instructions: str | None = Field(default=None, max_length=20_000)
     output_schema: dict[str, JsonValue] | None = None
     profile: str | None = None
-    """Cleared once its values are in the request."""
+    """The name of a set of these settings. It is cleared once its values are in the request."""
+
+
+class RunSettings(Model):
+    """How the run is carried out, whether or not a model takes part."""
+
     timeout_seconds: float = Field(default=3600, gt=0, le=30 * 24 * 3600)
     dry_run: bool = False
     hand_off: bool = True
     """False keeps a broken step from the model."""
     remembers: bool = True
     """False neither uses what earlier runs of the playbook found, nor adds to it."""
-    probe: Probe | None = None
-    """Set by an evaluation. It holds scripts for the page, so the HTTP API must not take it."""
     recording: bool | Recording = False
     webhook: str | None = Field(default=None, max_length=2000, pattern=r"^https?://[^\s/@]+(/\S*)?$")
-    """Gets the result when the run waits, and when it ends."""
-    look: bool = False
-    """Only map `start_url`, into `data.map`."""
+    """The address that gets the result when the run waits, and when it ends."""
     guardrails: Guardrails = Guardrails()
-    """They narrow the site's, and never widen them."""
+    """Limits that narrow the site's, and never widen them."""
+
+
+class Prepared(Model):
+    """What Deskhand's own callers add to a request. The HTTP API must take none of these from a user."""
 
     plan: Plan | None = None
-    """From a caller that has the playbooks. Otherwise the worker looks in its own."""
+    """Set by a caller that has the playbooks. Otherwise the worker looks in its own."""
     sealed: dict[str, str] = {}
     """The caller's secrets, encrypted."""
     files: dict[str, str] = {}
     """Where in the store the caller's files are, by the path that names each."""
+    mode_options: ModeOptions = ModeOptions()
+    """Set by the Python classes. It names task queues and keys of the store."""
+    probe: Probe | None = None
+    """Set by an evaluation. It holds scripts for the page."""
+    look: bool = False
+    """Only map `start_url`, into `data.map`."""
     schedule: Scheduled | None = None
     scheduled_for: datetime | None = None
     """The time that `${date.*}` counts from, where a Temporal schedule started the run."""
+
+
+class RunRequest(Prepared, RunSettings, AgentSettings, JobInput):
+    """The input of the Run workflow. On the wire it is one flat object."""
+
+    # A misspelt `dry_run` must not become a real run.
+    model_config = ConfigDict(extra="forbid")
+
     review: Review | None = None
+    """Set alone, to go on with a run that ended in `needs_review`."""
     resumed: "Record | None" = None
-    """Where a long run continues as a new execution."""
+    """Set alone, where a long run continues as a new execution."""
 
     @classmethod
     def parse(cls, fields: object) -> "RunRequest":
@@ -160,7 +182,7 @@ class RunRequest(Model):
 
     @property
     def task_timeout(self) -> timedelta:
-        """A worker that dies in a workflow task holds the run up this long. A replay must fit in it too."""
+        """The workflow task timeout. A dead worker delays the run this long, and a replay must fit in it."""
         playbook = self.plan and self.plan.playbook
         loops = not playbook or any(isinstance(step, ForEach | Use) for step in walk(playbook.steps))
         return timedelta(seconds=20 if loops or self.max_steps > 100 else 4)
@@ -171,7 +193,7 @@ class RunRequest(Model):
         return self._identity(planned) == other._identity(planned)
 
     def fingerprints(self) -> list[str]:
-        """Stand for the job without its plan, and with it if there is one."""
+        """Digests of the job's input: one without its plan, and one with it if there is a plan."""
         ways = (False, True) if self.plan else (False,)
         return [digest(json.dumps(self._identity(planned), sort_keys=True)) for planned in ways]
 
@@ -201,6 +223,8 @@ class Job(Model):
 
 
 class Record(Model):
+    """What the store keeps of a run, at `runs/ID/record.json`."""
+
     format: int = RECORD_FORMAT
     job: Job
     result: Result
@@ -220,6 +244,7 @@ class Record(Model):
 
     @property
     def frees_its_key(self) -> bool:
+        """Whether the same key may start a new run: this one did not succeed, and released no write."""
         result = self.result
         wrote = any(write.state != "blocked" for write in result.writes)
         return result.status in ("failed", "stopped", "previewed") and not wrote

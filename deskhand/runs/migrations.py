@@ -5,7 +5,7 @@ from typing import Any
 
 Json = dict[str, Any]
 _CARRIED = (
-    *("sealed", "calls", "mending", "failures", "attempts", "seconds_used", "place_lost"),
+    *("sealed", "calls", "failures", "attempts", "seconds_used", "place_lost"),
     *("path", "data", "actions", "files", "decisions", "events", "usage"),
 )
 _FIRST_LOOKS = {"fails": "fails", "holds": "holds", "cannot tell": "cannot_tell", "proved": "fails"}
@@ -36,6 +36,7 @@ def _state(progress: Json, record: Json) -> Json:
         marks["settled"] = {"kind": "settled", "confirms": True}
     result = record["result"]
     return {name: progress[name] for name in _CARRIED} | {
+        "healing": progress["mending"],
         "ledger": progress["ledger"] | {"entries": entries},
         "journal": {"marks": marks},
         "looks": looks,

@@ -131,7 +131,7 @@ class Prover:
         # The page went with the browser, and with it any save that it had yet to send.
         last = next((mark for mark in state.journal.newest_first() if mark.kind != "note"), Mark())
         key = f"{frame.round}end"
-        again = not last.checked and state.counts(key, LOSSES) and state.rewind(key)
+        again = not last.checked and state.count_failure(key, LOSSES) and state.rewind(key)
         return GoBack() if again else None
 
     async def settle(

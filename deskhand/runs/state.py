@@ -90,13 +90,14 @@ class PlaybookCall(BaseModel):
 
 
 class RunState(BaseModel):
-    """It is all that a new execution needs to go on."""
+    """All that a new execution needs to go on with a run. It is stored in the run's record."""
 
     ledger: Ledger = Field(default_factory=Ledger)
     journal: Journal = Field(default_factory=Journal)
     looks: dict[str, list[Look]] = {}
     """What each `done_when` has said, by the round of its playbook or the key of its step."""
     failures: dict[str, int] = {}
+    """How often each step has failed in each way, which limits its retries."""
     upcoming: tuple[str, ...] = ()
     """The step that the run has come to, and all that follow it."""
     place_lost: bool = False
@@ -117,8 +118,8 @@ class RunState(BaseModel):
     attempts: int = 0
     seconds_used: float = 0
     calls: list[PlaybookCall] = []
-    mending: dict[str, HealingState] = {}
-    """By playbook."""
+    healing: dict[str, HealingState] = {}
+    """By the name of the playbook."""
 
     path: RunPath = "playbook"
     data: dict[str, JsonValue] = {}
@@ -167,6 +168,7 @@ class RunState(BaseModel):
     # The steps.
 
     def arrive(self, upcoming: Iterable[str]) -> None:
+        """Notes the step that the run has come to and those after it, for the result's `not_tried`."""
         self.upcoming = tuple(upcoming)
 
     def record_success(self, step: s.Action, key: str, round: str) -> None:
@@ -204,7 +206,7 @@ class RunState(BaseModel):
         self.journal.add(key, mark or Mark())
 
     def begin_playbook_call(self, call: PlaybookCall) -> None:
-        """It starts as it would by itself, with nothing to go back to."""
+        """A playbook that the agent runs starts with an empty journal, as it would by itself."""
         self.calls.append(call)
         self.journal = Journal()
 
@@ -241,7 +243,7 @@ class RunState(BaseModel):
         return self._retry(step, key, report, error)
 
     def _lacks_a_write_of_the_job(self, error: Error, report: StepReport) -> bool:
-        """Then no `done_when` can make up for it, whatever other writes of the step have landed."""
+        """Whether a write that the job needs was refused. No `done_when` makes up for such a write."""
         if error.code == Code.WRITE_REJECTED:
             return any(
                 e.state == "rejected" and e.rule is not None for e in self.ledger.of_last_action()[-1:]
@@ -251,22 +253,22 @@ class RunState(BaseModel):
 
     def _retry(self, step: s.Action, key: str, report: StepReport, error: Error) -> Next:
         if error.code in LOST:
-            return TryAgain() if self.counts(f"{key} lost", LOSSES) else GiveUp()
+            return TryAgain() if self.count_failure(f"{key} lost", LOSSES) else GiveUp()
         if error.code in _FINAL or error.details.get("look") == "broken":
             return GiveUp()
         only_looks = isinstance(step, (*s.LOOKS, s.ReadTable))
         if only_looks and error.details.get("look") == "cannot_tell" and is_transient(error):
-            if not self.counts(f"{key} cannot tell", LOOKS):
+            if not self.count_failure(f"{key} cannot tell", LOOKS):
                 return GiveUp()
             return Reload(pause_after(error)) if self.rewind(key) else TryAgain()
-        if not self.counts(key, ATTEMPTS):
+        if not self.count_failure(key, ATTEMPTS):
             return GiveUp()
         if not report.acted or isinstance(step, (s.Request, *s.LOOKS)):
             return TryAgain()
         # A write may be on its way, so the page is closed with the gate shut, and built up again.
         return Reload() if isinstance(step, s.Open) or self.rewind(key) else GiveUp()
 
-    def counts(self, failure: str, limit: int) -> bool:
+    def count_failure(self, failure: str, limit: int) -> bool:
         """Counts a failure, and says whether another try is left."""
         count = self.failures[failure] = self.failures.get(failure, 0) + 1
         return count < limit

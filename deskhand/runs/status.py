@@ -38,7 +38,7 @@ def snapshot(job: Job, state: RunState, now: datetime, status: Status, *, brief:
         duration_ms=max(round((now - job.started_at).total_seconds() * 1000), 0),
         started_at=job.started_at,
         decisions=tuple(state.decisions),
-        repairs=changes_in(state.mending),
+        repairs=changes_in(state.healing),
     )
 
 

@@ -15,6 +15,7 @@ from deskhand.learning.recorded_trail import may_write_by_get
 from deskhand.learning.sites import login_from
 from deskhand.learning.tidying import actions_in
 from deskhand.learning.trail import (
+    CheckedTarget,
     Control,
     PageMessage,
     PageSnapshot,
@@ -22,7 +23,6 @@ from deskhand.learning.trail import (
     Sent,
     TableRow,
     TableSnapshot,
-    TestedTarget,
 )
 from deskhand.learning.yaml_writer import playbook_text, step_lines
 from deskhand.playbooks import steps as s
@@ -45,7 +45,7 @@ class Walk:
         number = str(len(self.trail))
         changes = {"state": number, "messages": (PageMessage(parts=(says,)),) if says else ()} | (page or {})
         after = PageSnapshot(url=SITE.url + to, document=number, tab=1) if to else self.page
-        ways = (TestedTarget(locator=s.Locator(name=name)),)
+        ways = (CheckedTarget(locator=s.Locator(name=name)),)
         named = Control(**{"key": name, "name": name, "ways": ways} | (control or {})) if name else None
         if post:
             fields = {key: [text] for key, text in post[1].items()}
@@ -257,7 +257,7 @@ def test_a_hover_is_kept_unless_no_value_leads_to_it(over, kept):
 
 
 def named(*names):
-    return {"ways": tuple(TestedTarget(locator=s.Locator(name=name)) for name in names)}
+    return {"ways": tuple(CheckedTarget(locator=s.Locator(name=name)) for name in names)}
 
 
 @pytest.mark.parametrize("invites", [True, False])
@@ -304,7 +304,7 @@ def test_the_other_record_for_a_dry_run_is_one_in_the_same_state():
 
 
 def test_a_list_and_the_search_box_in_its_popup_are_one_select():
-    ways = (TestedTarget(locator=s.Locator(name="Customer")),)
+    ways = (CheckedTarget(locator=s.Locator(name="Customer")),)
     field, search = (Control(key=key, name="Customer", ways=ways) for key in ("field", "search"))
     walk = Walk().click("Ada Berg", control={"list": field}).fill("Customer", "Jo", list=search)
     walk.click("Jo Fox", control={"option": "Jo Fox"})

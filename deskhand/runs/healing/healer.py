@@ -24,7 +24,7 @@ from deskhand.runs.healing.repairs import (
     Repair,
     SearchResult,
     Swap,
-    prints,
+    fingerprints,
     symptom_of,
 )
 from deskhand.runs.healing.scoring import may_heal
@@ -44,7 +44,7 @@ class Healed:
 class Healer:
     def __init__(self, run: RunContext, playbook: Playbook) -> None:
         self._run, self.playbook = run, playbook
-        self.state = run.state.mending.setdefault(playbook.name, HealingState())
+        self.state = run.state.healing.setdefault(playbook.name, HealingState())
 
     def bounded(self, permit: Permit) -> Permit:
         """Once a step is healed, the rest may be on another page than they were written for."""
@@ -151,7 +151,7 @@ class Healer:
     ) -> ControlSearch:
         return ControlSearch(
             playbook=self.playbook.name,
-            print="" if spare else prints(self.playbook)[step.id],
+            print="" if spare else fingerprints(self.playbook)[step.id],
             step=step,
             values=values_for((step, spare), frame),
             spare=spare,

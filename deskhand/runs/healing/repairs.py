@@ -91,7 +91,7 @@ class Repair(Model):
 
     def placed_in(self, playbook: Playbook) -> "Repair | None":
         """With its steps as the playbook numbers them now. None once one of them has been edited."""
-        by_id = prints(playbook)
+        by_id = fingerprints(playbook)
         steps = {by_id[step.id]: step for step in walk(playbook.steps) if step.id in by_id}
         if not all(swap.print in steps for swap in self.swaps):
             return None
@@ -109,7 +109,7 @@ def gist(step: Action) -> dict[str, object]:
     return {"verb": step.verb, **said}
 
 
-def prints(playbook: Playbook) -> dict[str, str]:
+def fingerprints(playbook: Playbook) -> dict[str, str]:
     """By id, a name for each step that lasts while it is not edited, wherever it moves in the file."""
     bodies = {step.id: digest(gist(step))[:16] for step in walk(playbook.steps) if isinstance(step, PageStep)}
     total, so_far, found = Counter(bodies.values()), Counter[str](), {}

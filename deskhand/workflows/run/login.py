@@ -11,7 +11,14 @@ from deskhand.playbooks.steps import LOOKS, Action, Aimed, Ask, Check, Expect, O
 from deskhand.playbooks.values import literal
 from deskhand.runs.context import RunContext
 from deskhand.runs.healing.healer import healing_of, values_for
-from deskhand.runs.healing.repairs import ControlSearch, HealingState, SearchResult, Swap, login_of, prints
+from deskhand.runs.healing.repairs import (
+    ControlSearch,
+    HealingState,
+    SearchResult,
+    Swap,
+    fingerprints,
+    login_of,
+)
 from deskhand.runs.healing.scoring import may_heal
 from deskhand.runs.outcomes import Done
 from deskhand.runs.reports import StepReport
@@ -106,7 +113,7 @@ def _login_failed(run: RunContext, step: Action, frame: Frame, report: StepRepor
 async def _stand_in(run: RunContext, step: Action, frame: Frame, report: StepReport) -> Action | None:
     """Takes note of a login step's last attempt. Sign-ins are rare, so each looks for a lost control anew."""
     login = login_of(run.site)
-    state = run.state.mending.setdefault(login.name, HealingState(ended="unchecked"))
+    state = run.state.healing.setdefault(login.name, HealingState(ended="unchecked"))
     if not report.failure:
         state.seen |= {step.id: report.signals} if report.signals else {}
         return None
@@ -116,7 +123,7 @@ async def _stand_in(run: RunContext, step: Action, frame: Frame, report: StepRep
     # As the last look it opens no menu: no rule would bound what that sends.
     seek = ControlSearch(
         playbook=login.name,
-        print=prints(login)[step.id],
+        print=fingerprints(login)[step.id],
         step=step,
         values=values_for(step, frame),
         last=True,

@@ -8,7 +8,7 @@ from deskhand.core.results import WriteResult
 from deskhand.playbooks.library.lookup import Library
 from deskhand.runs.healing.aligning import repair_from
 from deskhand.runs.healing.matching import mismatch
-from deskhand.runs.healing.repairs import PendingHandoff, prints
+from deskhand.runs.healing.repairs import PendingHandoff, fingerprints
 from tests.support.pages import click, fails, fill
 
 JOB = """\
@@ -47,7 +47,7 @@ def patch(tmp_path):
             goes_on=goes_on,
             values={"note": "Hello"},
         )
-        patch.repair = repair_from(handover, did, prints(playbook), "run")
+        patch.repair = repair_from(handover, did, fingerprints(playbook), "run")
         patches = patches_for(tmp_path, {"shop/job": [patch.repair]})
         with patched_library(tmp_path, patches):
             patches[0].apply()
