@@ -18,7 +18,7 @@ from pydantic_core import from_json
 from deskhand.browser.actions.navigation import resolve
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
-from deskhand.browser.page.targets import Answer
+from deskhand.browser.page.targets import FrameReply
 from deskhand.browser.page.view import LOAD_TIMEOUT, View
 from deskhand.browser.runtime.errors import unreachable
 from deskhand.core.errors import Code, DeskhandError
@@ -61,7 +61,7 @@ async def request(view: View, step: Request) -> JsonValue:
     raise DeskhandError(Code.SITE_ERROR, f"The site keeps redirecting {step.url} between its origins.")
 
 
-def _value(site: Site, step: Request, answer: Answer, *, redirected: bool) -> JsonValue:
+def _value(site: Site, step: Request, answer: FrameReply, *, redirected: bool) -> JsonValue:
     status, text, url = answer["status"], answer["text"], answer["url"]
     signed_in = site.login and site.login.signed_in_when and site.login.signed_in_when in text
     is_login = "html" in answer["type"] and (
@@ -84,7 +84,7 @@ def _value(site: Site, step: Request, answer: Answer, *, redirected: bool) -> Js
     return value
 
 
-async def _send(view: View, step: Request, url: str) -> Answer:
+async def _send(view: View, step: Request, url: str) -> FrameReply:
     """The answer, or the `location` on another origin that the site redirected to."""
     patience = step.timeout or LOAD_TIMEOUT
     await view.until(lambda: view.call_all("mark"), step.timeout)
@@ -154,11 +154,11 @@ async def _page_on(view: View, origin: str) -> AsyncIterator[Page]:
 
 
 @asynccontextmanager
-async def _redirects(page: Page, url: str) -> AsyncIterator[asyncio.Future[Answer | None]]:
+async def _redirects(page: Page, url: str) -> AsyncIterator[asyncio.Future[FrameReply | None]]:
     """Tells whether and where the request was sent off its origin, which a page's script cannot learn."""
-    news: asyncio.Future[Answer | None] = asyncio.Future()
+    news: asyncio.Future[FrameReply | None] = asyncio.Future()
     own: list[str] = []
-    left: dict[str, Answer | None] = {}
+    left: dict[str, FrameReply | None] = {}
 
     def tell() -> None:
         if own and own[0] in left and not news.done():

@@ -9,7 +9,7 @@ from deskhand.browser.actions.pointer import patiently
 from deskhand.browser.checks.looks import judge, judged, require_telling
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import (
-    Answer,
+    FrameReply,
     quoted,
     require_one_row,
     require_place,
@@ -106,7 +106,7 @@ async def _expect(view: View, check: Check) -> None:
         await _require_shown(view, check, looks)
 
 
-async def _require_shown(view: View, check: Check, looks: Sequence[Answer]) -> None:
+async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) -> None:
     trail = view.trail
     require_place(looks, check.within)
     if check.within.row:
@@ -138,7 +138,7 @@ async def _not_at_rest(view: View) -> ScanInProgress:
     return ScanInProgress(Code.TIMED_OUT, "The page has not come to rest after the write.")
 
 
-def _not_shown(expected: str, looks: Sequence[Answer]) -> NotYet:
+def _not_shown(expected: str, looks: Sequence[FrameReply]) -> NotYet:
     flaws = _flaws(looks)
     if rows := [name for look in looks for name in look["placeNames"]]:
         advice = " To accept a part of a cell, write expect: {contains: ...}." if "part" in flaws else ""
@@ -156,7 +156,7 @@ def _only_negated(opening: str) -> NotYet:
     return NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
 
 
-def _require_its_data(view: View, looks: Sequence[Answer], text: str) -> None:
+def _require_its_data(view: View, looks: Sequence[FrameReply], text: str) -> None:
     """A list also says "No data" before its rows have come, and when they failed to come."""
     if any(look["early"] for look in looks):
         _require_loaded(view, looks)
@@ -196,7 +196,7 @@ _TESTS = {"expect": _expect, "expect_no": _expect_no, "expect_url": _expect_url}
 
 async def _look_for(
     view: View, text: str, within: Within, *, absence: bool = False, whole: bool = False
-) -> list[Answer]:
+) -> list[FrameReply]:
     wrote = view.writes.released > view.trail.released
     options = {"stored": not view.trail.entries, "absence": absence, "whole": whole, "wrote": wrote}
     answers = await view.call_all("lookFor", text, within.model_dump(), options)
@@ -207,16 +207,16 @@ async def _look_for(
     return looks
 
 
-def _sightings(looks: Sequence[Answer]) -> list[str | None]:
+def _sightings(looks: Sequence[FrameReply]) -> list[str | None]:
     return [sighting for look in looks for sighting in look["sightings"]]
 
 
-def _flaws(looks: Sequence[Answer]) -> set[str]:
+def _flaws(looks: Sequence[FrameReply]) -> set[str]:
     """Why occurrences of the text did not count: they are `opposite`, `negated` or `part`."""
     return {flaw for look in looks for flaw in look["flaws"]}
 
 
-def _require_loaded(view: View, looks: Sequence[Answer]) -> None:
+def _require_loaded(view: View, looks: Sequence[FrameReply]) -> None:
     if view.tab.loading or not all(look["loaded"] for look in looks):
         raise still_loading()
 

@@ -15,7 +15,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.trackers import is_tracker
 
-Answer = dict[str, Any]
+FrameReply = dict[str, Any]
 """What one frame said of a look: its `places`, what it `lack`s, and the state of its `page`."""
 
 _ABSENT = (Code.CHECK_FAILED, Code.ROW_NOT_FOUND, Code.TARGET_NOT_FOUND)
@@ -36,7 +36,7 @@ class LookVerdict:
         return {"look": self.look, **wait}
 
 
-def judge(view: View, answers: Sequence[Answer]) -> LookVerdict:
+def judge(view: View, answers: Sequence[FrameReply]) -> LookVerdict:
     """The main frame's answer comes first."""
     if not answers or not all(answer.get("page") for answer in answers):
         return LookVerdict("cannot_tell")
@@ -59,7 +59,7 @@ def judge(view: View, answers: Sequence[Answer]) -> LookVerdict:
 
 
 @contextmanager
-def judged(view: View, answers: Sequence[Answer]) -> Iterator[None]:
+def judged(view: View, answers: Sequence[FrameReply]) -> Iterator[None]:
     """Adds the verdict on these answers to an error that says that something is missing."""
     try:
         yield
@@ -71,7 +71,7 @@ def judged(view: View, answers: Sequence[Answer]) -> Iterator[None]:
         raise NotYet(error.code, message, **error.error.details, **verdict.details) from None
 
 
-def require_telling(view: View, answers: Sequence[Answer], claim: str) -> None:
+def require_telling(view: View, answers: Sequence[FrameReply], claim: str) -> None:
     """Fails unless the page can tell that something is absent. `claim` completes "Cannot tell that"."""
     verdict = judge(view, answers)
     # A login page often comes with HTTP 401, or asks who is signed in and is refused.
@@ -103,7 +103,7 @@ def _segments(url: str) -> list[str]:
     return [name for name in bare if name not in ("", "index", "default")]
 
 
-def _doubt_about_page(view: View, answers: Sequence[Answer]) -> LookVerdict | None:
+def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict | None:
     origins, main = site_origins(view.site), answers[0]["page"]
     own = [main, *(each["page"] for each in answers[1:] if origin_of(each["page"]["url"]) in origins)]
 
@@ -142,7 +142,7 @@ def _doubt_about_page(view: View, answers: Sequence[Answer]) -> LookVerdict | No
     return None
 
 
-def _may_be_data(failure: Answer, origins: frozenset[str], *, lists_nothing: bool) -> bool:
+def _may_be_data(failure: FrameReply, origins: frozenset[str], *, lists_nothing: bool) -> bool:
     """An error under HTTP 200, or the silence of another host's widget, counts only against an empty list."""
     url = failure["url"]
     on_site = origin_of(url) in origins

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from playwright.async_api import Frame
 
-from deskhand.browser.checks.looks import Answer as Answer
+from deskhand.browser.checks.looks import FrameReply as FrameReply
 from deskhand.browser.checks.looks import judged
 from deskhand.browser.page import in_page
 from deskhand.browser.page.view import NotYet, ScanInProgress, View
@@ -87,7 +87,7 @@ async def find(
         "watched": target is view.watched,
         "searched": bool(view.trail.entries),
     }
-    answers: list[tuple[Frame, Answer]] = await view.call_all("find", query)
+    answers: list[tuple[Frame, FrameReply]] = await view.call_all("find", query)
     looks = [answer for _, answer in answers]
     require_ready(looks)
     if css := next((look["badSelector"] for look in looks if "badSelector" in look), None):
@@ -114,7 +114,7 @@ def still_loading() -> NotYet:
     return NotYet(Code.TIMED_OUT, "The page did not finish loading. If it is slow, give the step a timeout.")
 
 
-def require_ready(looks: Sequence[Answer]) -> None:
+def require_ready(looks: Sequence[FrameReply]) -> None:
     if any(look.get("underway") for look in looks):
         raise ScanInProgress(
             Code.TIMED_OUT, "The table is too long to search. Filter it, or give the step a timeout."
@@ -123,7 +123,7 @@ def require_ready(looks: Sequence[Answer]) -> None:
         raise still_loading()
 
 
-def require_place(looks: Sequence[Answer], within: Within) -> None:
+def require_place(looks: Sequence[FrameReply], within: Within) -> None:
     """Fails unless some frame has the dialog, region and row that the step is narrowed to."""
     if any(look["places"] for look in looks):
         return
@@ -143,7 +143,7 @@ def require_place(looks: Sequence[Answer], within: Within) -> None:
     raise NotYet(Code.TARGET_NOT_FOUND, "No dialog is open.")
 
 
-def require_one_row(looks: Sequence[Answer], within: Within) -> None:
+def require_one_row(looks: Sequence[FrameReply], within: Within) -> None:
     if (count := sum(look["places"] for look in looks)) > 1:
         rows = [name for look in looks for name in look.get("placeNames", ())]
         advice = "Add another column to in_row to choose one."
@@ -186,7 +186,7 @@ def where(within: Within) -> str:
     )
 
 
-def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, Answer]]) -> Found | None:
+def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, FrameReply]]) -> Found | None:
     """The element of the first locator that fits exactly one."""
     loaded = all(answer["loaded"] for _, answer in answers)
     ambiguity = None
@@ -214,7 +214,7 @@ def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, Answe
     return None
 
 
-def _told_apart(matches: Sequence[Answer]) -> list[str]:
+def _told_apart(matches: Sequence[FrameReply]) -> list[str]:
     """Where two read the same, only an id says which is which."""
     texts = [match["text"] for match in matches]
     return [

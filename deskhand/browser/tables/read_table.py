@@ -12,8 +12,8 @@ from deskhand.browser.checks.looks import require_telling
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import (
-    Answer,
     Found,
+    FrameReply,
     ambiguous,
     quoted,
     require_place,
@@ -140,7 +140,7 @@ async def _turn(view: View, step: ReadTable, sheet: Sheet, first: bool) -> bool:
     assert sheet.frame
     frame = sheet.frame
     query = [locator.model_dump(exclude_none=True) for locator in step.next], step.within.model_dump()
-    control: Answer = await in_page.call(frame, "pagerControl", *query)
+    control: FrameReply = await in_page.call(frame, "pagerControl", *query)
     if css := control.get("badSelector"):
         raise DeskhandError(Code.BAD_VALUE, f'"{css}" is not a valid CSS selector.')
     if several := control.get("several"):
@@ -225,7 +225,7 @@ async def _find(view: View, step: ReadTable, *, continues: bool) -> Frame | None
     raise NotYet(Code.TARGET_NOT_FOUND, message, near=[name for names in others for name in names])
 
 
-async def _finish(frame: Frame, answer: Answer, timeout: float | None) -> Any:
+async def _finish(frame: Frame, answer: FrameReply, timeout: float | None) -> Any:
     """The result of the work that the page has begun. It may take long, as long as it gets on."""
     progress, since = None, time.monotonic()
     while "value" not in answer:
