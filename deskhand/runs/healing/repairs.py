@@ -44,10 +44,13 @@ class Swap(Model):
         if not self.now and not was.checks:
             return ()
         before = (
-            each.model_copy(update={**kept, "id": f"{was.id}{INSERTED}{number}", "checks": ()})
+            each.model_copy(
+                update={**kept, "id": f"{was.id}{INSERTED}{number}", "checks": (), "done_when": ()}
+            )
             for number, each in enumerate(first, 1)
         )
-        return (*before, last.model_copy(update={**kept, "id": was.id, "checks": was.checks}))
+        proofs = {"checks": was.checks, "done_when": was.done_when}
+        return (*before, last.model_copy(update={**kept, **proofs, "id": was.id}))
 
     @property
     def changes(self) -> bool:
