@@ -1,4 +1,4 @@
-"""Settings, read from DESKHAND_* variables."""
+"""Deskhand's settings, read from the DESKHAND_* environment variables."""
 
 import os
 import re
@@ -6,55 +6,123 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import ConfigDict, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from deskhand.core.base_model import Model
 
+class Settings(BaseSettings):
+    """Each field is read from the variable DESKHAND_<FIELD>. An empty variable counts as unset."""
 
-class Settings(Model):
-    model_config = ConfigDict(extra="forbid", validate_default=True)
+    model_config = SettingsConfigDict(
+        env_prefix="DESKHAND_", env_ignore_empty=True, frozen=True, defer_build=True
+    )
 
-    home: Path = Field(default=Path("~/.deskhand"))
-    playbooks: Path = Field(default=Path("playbooks"))
-    profiles: Path = Field(default=Path("profiles"))
-    model: str | None = None
-    browser: Path | None = None
-    browser_url: SecretStr | None = None
-    headed: bool = False
-    temporal_cli: Path | None = None
-    store: str | None = None
-    seal_key: SecretStr | None = None
-    secrets_dir: Path | None = None
-    retention_days: float = Field(default=30, ge=0, le=36_500)
-    """0 keeps everything."""
-    log_format: Literal["text", "json"] | None = None
-    api_key: SecretStr | None = None
-    api_keys: SecretStr | None = None
-    """Each is `name:role+role:key`."""
-    api_hosts: str = ""
-    api_models: str | None = None
-    api_profile: str | None = None
-    max_queued: int = Field(default=1000, ge=0)
-    listed_origins: str = ""
-    """Private origins that a remote caller may name, separated by commas."""
-    webhook_secret: SecretStr | None = None
-    temporal_ui: str | None = None
-    payload_keys: SecretStr | None = None
-    """Separated by commas. The first encrypts, and any decrypts."""
-    codec_origins: str = ""
-    """The Temporal UIs that may call the codec endpoint, separated by commas."""
-    drain_seconds: float = Field(default=30, ge=0, le=86_400)
-    browser_max_minutes: float = Field(default=60, gt=0)
-    browser_max_mb: int = Field(default=1024, gt=0)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_variables(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Importing pydantic-settings for this would add an eighth to `deskhand check`."""
-        found = {name: os.environ.get(f"DESKHAND_{name.upper()}") for name in cls.model_fields}
-        return {name: value for name, value in found.items() if value} | given
+    home: Path = Field(
+        default=Path("~/.deskhand"), description="The folder that holds all of Deskhand's state."
+    )
+    playbooks: Path = Field(
+        default=Path("playbooks"), description="The folder of playbooks, with one subfolder for each site."
+    )
+    profiles: Path = Field(
+        default=Path("profiles"), description="The folder of the agent's profiles, which `--profile` names."
+    )
+    model: str | None = Field(
+        default=None,
+        description="The agent's model, as a Pydantic AI model string. If unset, no model is called.",
+    )
+    browser: Path | None = Field(
+        default=None, description="The path of Chromium or Chrome. If unset, Deskhand looks for one."
+    )
+    browser_url: SecretStr | None = Field(
+        default=None,
+        description="The CDP URL of a running Chromium to use instead. Jobs in it can only read.",
+    )
+    headed: bool = Field(
+        default=False,
+        description="`1` gives the worker's browser a window, in which a person can solve a CAPTCHA.",
+    )
+    temporal_cli: Path | None = Field(
+        default=None, description="The path of the Temporal CLI. If unset, Deskhand finds or installs one."
+    )
+    store: str | None = Field(
+        default=None,
+        description="A folder or `s3://BUCKET/PREFIX` for all records. If unset, `store` in the home.",
+    )
+    seal_key: SecretStr | None = Field(
+        default=None,
+        description="The key that encrypts secrets and saved logins. If unset, `seal.key` in the home.",
+    )
+    secrets_dir: Path | None = Field(
+        default=None, description="A folder of secrets, in which the file `SITE/NAME` holds one secret."
+    )
+    retention_days: float = Field(
+        default=30,
+        ge=0,
+        le=36_500,
+        description="How many days the store keeps a run that has ended. 0 keeps everything.",
+    )
+    log_format: Literal["text", "json"] | None = Field(
+        default=None,
+        description="`text` or `json`. If unset, logs are text on a terminal and JSON lines otherwise.",
+    )
+    api_key: SecretStr | None = Field(
+        default=None, description="An API key with every role. If no key is set, `api.key` in the home."
+    )
+    api_keys: SecretStr | None = Field(
+        default=None, description="Named API keys, separated by commas. Each is `name:role+role:key`."
+    )
+    api_hosts: str = Field(
+        default="",
+        description="Further host names that the API answers to, such as a proxy's, separated by commas.",
+    )
+    api_models: str | None = Field(
+        default=None,
+        description="The models that API callers may name, as names or patterns separated by commas.",
+    )
+    api_profile: str | None = Field(
+        default=None,
+        description="The name of a profile whose limits apply to every run started through the API.",
+    )
+    max_queued: int = Field(
+        default=1000,
+        ge=0,
+        description="The API refuses new runs with HTTP 429 while this many are queued or running.",
+    )
+    listed_origins: str = Field(
+        default="",
+        description="Private origins that API callers may name as pages or webhooks, separated by commas.",
+    )
+    webhook_secret: SecretStr | None = Field(
+        default=None,
+        description="Signs webhooks: `whsec_` and then base64. If unset, it is derived from the seal key.",
+    )
+    temporal_ui: str | None = Field(
+        default=None, description="The address of your Temporal service's web UI, for the console's links."
+    )
+    payload_keys: SecretStr | None = Field(
+        default=None,
+        description="Keys for Temporal payloads, separated by commas. The first encrypts; any decrypts.",
+    )
+    codec_origins: str = Field(
+        default="",
+        description="The origins of the Temporal UIs that may call the codec endpoint, separated by commas.",
+    )
+    drain_seconds: float = Field(
+        default=30,
+        ge=0,
+        le=86_400,
+        description="How many seconds a worker gives its runs to finish after SIGTERM.",
+    )
+    browser_max_minutes: float = Field(
+        default=60, gt=0, description="A browser older than this many minutes is replaced between runs."
+    )
+    browser_max_mb: int = Field(
+        default=1024,
+        gt=0,
+        description="A browser that uses more than this many MB of memory is replaced between runs.",
+    )
 
     @field_validator("home", "playbooks", "profiles")
     @classmethod
@@ -63,7 +131,7 @@ class Settings(Model):
 
     @field_validator("webhook_secret")
     @classmethod
-    def _signs(cls, secret: SecretStr | None) -> SecretStr | None:
+    def _check_webhook_secret(cls, secret: SecretStr | None) -> SecretStr | None:
         if secret and not re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]{16,}={0,2}", secret.get_secret_value()):
             raise ValueError("it must be whsec_ and then base64, such as `openssl rand -base64 32` prints")
         return secret
@@ -74,18 +142,21 @@ class Settings(Model):
         return bool(os.environ.get("TEMPORAL_ADDRESS") or os.environ.get("TEMPORAL_PROFILE"))
 
     def slots(self, wanted: int) -> int:
-        """In a browser that two runs shared, neither could tell its inner frames from the other's."""
+        """How many runs a worker may serve at once.
+
+        A browser reached by URL serves only one, because two runs could not tell their frames apart in it.
+        """
         return 1 if self.browser_url else wanted
 
     def folder(self, *names: str) -> Path:
-        """A folder in the home, which only its owner can enter."""
+        """Return a folder in the home, creating it if needed so that only its owner can enter it."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = self.home.joinpath(*names)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
     def secret_file(self, name: str) -> str:
-        """A random secret that the home keeps. It is made when it is first asked for."""
+        """Return the random secret in the home file `name`, creating the file on first use."""
         path = self.home / name
         if not path.exists():
             with tempfile.NamedTemporaryFile("w", dir=self.folder()) as draft, suppress(FileExistsError):

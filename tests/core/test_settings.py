@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from pydantic import ValidationError
 
@@ -19,3 +22,14 @@ def test_a_bad_variable_is_refused_by_its_name(monkeypatch):
     monkeypatch.setenv("DESKHAND_MAX_QUEUED", "-1")
     with pytest.raises(ValidationError, match="max_queued"):
         Settings()
+
+
+def test_every_setting_has_a_one_line_description():
+    for name, field in Settings.model_fields.items():
+        assert field.description and "\n" not in field.description, name
+
+
+def test_help_does_not_import_the_settings_library():
+    command = [sys.executable, "-X", "importtime", "-m", "deskhand", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "deskhand.cli.main" in imported and "pydantic_settings" not in imported
