@@ -12,8 +12,7 @@ from deskhand.api.routes.runs import standing
 from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, Wait
 from deskhand.core.base_model import Model
 from deskhand.core.results import Result
-from deskhand.runs.decisions import Reply, Review, require_upheld, review_for
-from deskhand.storage.secrets import Vault
+from deskhand.runs.decisions import Reply, Review
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["decisions"], responses=refusals(404, 409))
 
@@ -74,17 +73,19 @@ async def answer(api: Api, caller: Approver, run_id: RunId, body: AnswerBody, wa
 
 async def _reply(api: Service, run_id: str, reply: Reply, wait: float) -> Result:
     async with asyncio.timeout(CALL_SECONDS):
-        await api.runs.reply_to(await api.runs.get(run_id), reply, Vault(api.settings))
+        await api.runs.reply_to(run_id, reply, api.settings)
     return await standing(api, run_id, wait)
 
 
 @router.post("/resolve")
 async def resolve(api: Api, caller: Approver, run_id: RunId, body: ResolveBody, wait: Wait = 0) -> Result:
     """Ends a review. The run goes on, sends a write again, or is abandoned. The first verdict wins."""
+
+    async def send(review: Review) -> Result:
+        await api.runs.resolve(run_id, review, api.task_queue)
+        return await api.runs.reviewed(run_id, review)
+
+    given = Review(by=caller.name, landed=body.landed, writes=body.writes, abandon=body.abandon)
     async with asyncio.timeout(CALL_SECONDS):
-        result = await api.runs.get(run_id)
-        given = Review(by=caller.name, landed=body.landed, writes=body.writes, abandon=body.abandon)
-        if review := review_for(result, given, seen=body.number):
-            await api.runs.resolve(run_id, review, api.task_queue)
-            require_upheld(await api.runs.reviewed(run_id, review), review)
+        await api.runs.submit_review(run_id, given, send, seen=body.number)
     return await standing(api, run_id, wait)

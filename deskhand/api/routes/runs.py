@@ -6,10 +6,7 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Header, Query, Response
 from sse_starlette import EventSourceResponse
-from temporalio.client import WorkflowExecutionStatus
-from temporalio.service import RPCError
 
-from deskhand.activities.scheduling.queues import status_of
 from deskhand.api.admission import NewRun, admitted
 from deskhand.api.auth.access import Reader, Runner
 from deskhand.api.errors import refusals
@@ -21,7 +18,7 @@ from deskhand.core.results import Result, RunPath, Status
 from deskhand.runs.jobs import LONGEST_KEY, run_id_for
 from deskhand.sdk.types import Started
 from deskhand.storage import listing
-from deskhand.storage.index import CURSOR, Filter, RunPage, RunRow, row_of
+from deskhand.storage.index import CURSOR, Filter, RunPage
 from deskhand.workflows.client.runs import Handle
 
 router = APIRouter(tags=["runs"])
@@ -36,7 +33,6 @@ Key = Annotated[
     ),
 ]
 _FOR_A_PERSON = ("waiting", "needs_review")
-_GLANCE_SECONDS = 2
 _PING_SECONDS = 15
 
 
@@ -127,22 +123,7 @@ async def list_runs(
     wanted = Filter(frozenset(statuses), site, playbook, path, since, until, cursor)
     # A process that is the worker too begins every run at once.
     unbegun = await api.unbegun.rows() if not api.is_worker and (not statuses or "queued" in statuses) else []
-    return await listing.page(api.store, wanted, limit, lambda row: _refreshed(api, row), unbegun)
-
-
-async def _refreshed(api: Service, row: RunRow) -> RunRow:
-    """A record does not tell a queued run from a running one. Temporal does, with no worker."""
-    try:
-        async with asyncio.timeout(_GLANCE_SECONDS):
-            described = await api.runs.describe(row.run_id)
-            if described and described.status != WorkflowExecutionStatus.RUNNING:
-                ended = row_of(await api.runs.get(row.run_id), row.started_at, row.site, row.params)
-                return ended.model_copy(update={"batch": row.batch})
-    except (RPCError, TimeoutError):
-        return row
-    if not described or row.waiting:
-        return row
-    return row.model_copy(update={"status": status_of(described)})
+    return await listing.page(api.store, wanted, limit, api.runs.refreshed, unbegun)
 
 
 @router.get("/runs/{run_id}", responses=refusals(404))

@@ -3,7 +3,6 @@
 import getpass
 import re
 import sys
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +12,7 @@ from deskhand.cli.options import AsJson, Detach, Out, RunId
 
 if TYPE_CHECKING:
     from deskhand.core.results import Result
+    from deskhand.runs.decisions import Reply
     from deskhand.workers.hosting import Host
 
 By = Annotated[str | None, Option(metavar="NAME", help="Who decides. By default, your user name.")]
@@ -26,12 +26,12 @@ def watch(run_id: RunId, out: Out = None, as_json: AsJson = False) -> None:
     """Follow a run to its end. A run whose command was killed goes on."""
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    _on_run(run_id, None, as_json, out=out)
+    _on_run(run_id, as_json, out=out)
 
 
 def stop(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
     """Stop a run. A write that is under way is seen through, and no other is sent."""
-    _on_run(run_id, None, as_json, stopped_by=by or getpass.getuser())
+    _on_run(run_id, as_json, stopped_by=by or getpass.getuser())
 
 
 def approve(
@@ -80,7 +80,6 @@ def _reply(
 
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.runs.decisions import Reply
-    from deskhand.storage.secrets import Vault
 
     try:
         seen = datetime.fromisoformat(asked) if asked else None
@@ -89,22 +88,17 @@ def _reply(
             Code.INVALID_INPUT, "--asked takes a time as `deskhand show --json` prints it."
         ) from None
     reply = Reply(by=by or getpass.getuser(), approved=approved, answer=text, asked=seen)
-
-    async def send(host: "Host", now: "Result") -> None:
-        await host.runs.reply_to(now, reply, Vault(host.settings))
-
-    _on_run(run_id, send, as_json, detach=detach, leave_at_wait=True)
+    _on_run(run_id, as_json, reply=reply, detach=detach)
 
 
 def _on_run(
     run_id: str,
-    act: Callable[["Host", "Result"], Awaitable[None]] | None,
     as_json: bool,
     *,
+    reply: "Reply | None" = None,
     out: Path | None = None,
     stopped_by: str | None = None,
     detach: bool = False,
-    leave_at_wait: bool = False,
 ) -> None:
     from deskhand.cli.following import conclude, follow, leave_to_background
     from deskhand.core.settings import Settings
@@ -117,11 +111,11 @@ def _on_run(
             leave_to_background(host, run_id, queue)
         elif queue:
             await host.work_on(queue)
-        if act:
-            await act(host, await host.runs.get(run_id))
+        if reply:
+            await host.runs.reply_to(run_id, reply, host.settings)
         if not queue or detach:
             return await host.runs.get(run_id)
-        return await follow(host, host.runs.handle(run_id), stops=False, leave_at_wait=leave_at_wait)
+        return await follow(host, host.runs.handle(run_id), stops=False, leave_at_wait=reply is not None)
 
     conclude(Settings(), work, as_json, out)
 
@@ -154,7 +148,7 @@ def resolve(
     from deskhand.cli.following import conclude, follow
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.core.settings import Settings
-    from deskhand.runs.decisions import Review, require_upheld, review_for
+    from deskhand.runs.decisions import Review
 
     if (landed is not None) + bool(writes) + abandon != 1 or {"--landed", "--not-landed"} <= set(sys.argv):
         message = (
@@ -164,13 +158,12 @@ def resolve(
     given = Review(by=by or getpass.getuser(), landed=landed, writes=_verdicts(writes or []), abandon=abandon)
 
     async def work(host: "Host") -> "Result":
-        result = await host.runs.get(run_id)
-        if review := review_for(result, given, seen=number):
+        async def send(review: Review) -> "Result":
             queue = await host.queue_for(run_id)
             await host.work_on(queue)
-            result = await follow(host, await host.runs.resolve(run_id, review, queue), stops=True)
-            require_upheld(result, review)
-        return result
+            return await follow(host, await host.runs.resolve(run_id, review, queue), stops=True)
+
+        return await host.runs.submit_review(run_id, given, send, seen=number)
 
     conclude(Settings(), work, as_json)
 

@@ -58,27 +58,22 @@ async def _live_runs(settings: "Settings") -> "Runs | None":
     return Runs(await connect(settings, server.address if server else None), Store(settings))
 
 
-async def _with_queued(settings: "Settings", results: list["Result"]) -> list["Result"]:
-    """Only Temporal knows which of the runs that have begun wait for a browser or a lock."""
+async def _refreshed(settings: "Settings", results: list["Result"]) -> list["Result"]:
+    """Bring the live runs up to date from Temporal, if it is up and answers in time."""
     import asyncio
 
-    if all(result.status != "running" for result in results):
+    if all(result.ended for result in results):
         return results
     from contextlib import suppress
 
     from temporalio.service import RPCError
 
-    from deskhand.activities.scheduling.queues import status_of
     from deskhand.core.errors import DeskhandError
-
-    async def as_it_stands(live: "Runs", result: "Result") -> "Result":
-        run = result.status == "running" and await live.describe(result.run_id)
-        return result.model_copy(update={"status": status_of(run)}) if run else result
 
     with suppress(DeskhandError, RPCError, TimeoutError):  # The store's list is still worth having.
         async with asyncio.timeout(_GLANCE_SECONDS):
             if live := await _live_runs(settings):
-                return await asyncio.gather(*(as_it_stands(live, result) for result in results))
+                return await asyncio.gather(*(live.refreshed(result) for result in results))
     return results
 
 
@@ -106,7 +101,7 @@ def runs(
     if shares:
         _print_shares([each.result for each in records if not each.job.request.dry_run], as_json)
         return
-    results = asyncio.run(_with_queued(Settings(), [record.result for record in records]))
+    results = asyncio.run(_refreshed(Settings(), [record.result for record in records]))
     if as_json:
         print(to_json(results, indent=2).decode())
         return

@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from temporalio.client import (
     Client,
@@ -19,12 +19,14 @@ from temporalio.client import (
 from temporalio.exceptions import ApplicationError, CancelledError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from deskhand.activities.scheduling.queues import explained, priority_of_start
+from deskhand.activities.scheduling.queues import explained, priority_of_start, status_of
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
-from deskhand.core.results import Result
-from deskhand.runs.decisions import Reply, Review, Stop, reason_for_stop
+from deskhand.core.results import LIVE, Result
+from deskhand.core.settings import Settings
+from deskhand.runs.decisions import Reply, Review, Stop, reason_for_stop, require_upheld, review_for
 from deskhand.runs.jobs import TASK_QUEUE, Record, RunRequest, key_conflict, not_found
+from deskhand.storage.index import RunRow
 from deskhand.storage.secrets import Vault
 from deskhand.storage.store import Store, run_folder
 
@@ -44,6 +46,7 @@ _OUTAGE = (
 )
 
 Handle = WorkflowHandle[object, Result]
+_Listed = TypeVar("_Listed", Result, RunRow)
 
 
 @dataclass(frozen=True)
@@ -181,6 +184,25 @@ class Runs:
             return record.result
         raise not_found(run_id)
 
+    async def refreshed(self, listed: _Listed) -> _Listed:
+        """Bring a run in a list up to date, or return it unchanged if Temporal does not answer in time.
+
+        A stored record cannot show that a run is queued, or that its workflow was ended from outside.
+        """
+        if listed.status not in LIVE:
+            return listed
+        with suppress(RPCError, TimeoutError):
+            async with asyncio.timeout(_GLANCE_SECONDS):
+                described = await self.describe(listed.run_id)
+                if described and described.status != WorkflowExecutionStatus.RUNNING:
+                    result = await self.get(listed.run_id)
+                    known = (result.model_fields_set | {"waiting"}) - {"started_at"}
+                    shared = known & type(listed).model_fields.keys()
+                    return listed.model_copy(update={name: getattr(result, name) for name in shared})
+                if described and not listed.waiting:
+                    return listed.model_copy(update={"status": status_of(described)})
+        return listed
+
     async def settled(self, run_id: str, handle: Handle | None = None) -> Result:
         """Waits until the run has ended, or waits for a person. `handle` is that of a start just made."""
 
@@ -239,8 +261,9 @@ class Runs:
         if (record := await self.store.record(run_id)) and record.state:
             await self.store.note_stop(record.job, Stop(by=by, at=datetime.now(UTC)))
 
-    async def reply_to(self, now: Result, reply: Reply, vault: Vault) -> None:
-        """Replies to the question that the run has `now`, unless the reply names another."""
+    async def reply_to(self, run_id: str, reply: Reply, settings: Settings) -> None:
+        """Reply to the run's open question, unless the reply names another. A secret answer is sealed."""
+        now = await self.get(run_id)
         if not now.waiting:
             message = f'The run "{now.run_id}" is not waiting. Its status is {now.status}.'
             raise DeskhandError(Code.CONFLICT, message)
@@ -252,7 +275,7 @@ class Runs:
                 raise DeskhandError(
                     Code.INVALID_INPUT, "A secret answer needs the workers' store and seal key."
                 )
-            answer = vault.seal(record.job.plan.site, answer)
+            answer = Vault(settings).seal(record.job.plan.site, answer)
         await self.reply(
             now.run_id, reply.model_copy(update={"answer": answer, "asked": now.waiting.expires_at})
         )
@@ -272,6 +295,20 @@ class Runs:
                 await asyncio.sleep(POLL_SECONDS)
         if refused:
             raise DeskhandError.of(Error.model_validate(refused))
+
+    async def submit_review(
+        self, run_id: str, given: Review, send: Callable[[Review], Awaitable[Result]], *, seen: int | None
+    ) -> Result:
+        """Check a person's verdicts, `send` them unless the run has them, and raise if another's won.
+
+        `send` calls `resolve`, and waits at least until the run has taken a verdict. `seen` is how many
+        decisions the person saw, if they said so.
+        """
+        result = await self.get(run_id)
+        if review := review_for(result, given, seen=seen):
+            result = await send(review)
+            require_upheld(result, review)
+        return result
 
     async def resolve(self, run_id: str, review: Review, task_queue: str) -> Handle:
         """Goes on after `needs_review`. Of two verdicts, the first wins."""
