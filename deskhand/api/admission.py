@@ -1,4 +1,4 @@
-"""From what an HTTP caller sends to a request that may be started."""
+"""Validates the body of `POST /runs`, and turns it into a `RunRequest` that may be started."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import walk
 from deskhand.runs.jobs import RunRequest
 
-# A field that is not named here cannot be sent, so one that RunRequest gains is private until it is.
+# Callers can send only these fields, so a new field of RunRequest is private until it is listed here.
 PUBLIC = (
     *("directive", "playbook", "params", "site", "start_url", "dry_run", "webhook", "recording"),
     *("model", "mode", "scope", "thinking", "validator", "instructions", "output_schema", "profile"),
@@ -43,7 +43,7 @@ Credentials = Annotated[
 ]
 
 
-class _Inline(Model):
+class _BodyWithCredentials(Model):
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
     credentials: Credentials = {}
@@ -51,7 +51,10 @@ class _Inline(Model):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, fields: object) -> object:
-        """Typed languages send null for what is not set. A `dry_run` of null might be a lost true."""
+        """Treat null as unset, since typed languages send it so.
+
+        A null `dry_run` is refused, because the caller may have meant true.
+        """
         if not isinstance(fields, dict):
             return fields
         optional = cls.model_fields.keys() - {"dry_run"}
@@ -60,22 +63,23 @@ class _Inline(Model):
 
 if TYPE_CHECKING:
 
-    class NewRun(_Inline, RunRequest): ...
+    class NewRun(_BodyWithCredentials, RunRequest): ...
 
 else:
     _fields = {
         name: (field.annotation, field) for name, field in RunRequest.model_fields.items() if name in PUBLIC
     }
-    NewRun = create_model("NewRun", __base__=_Inline, **_fields)
+    NewRun = create_model("NewRun", __base__=_BodyWithCredentials, **_fields)
 
 
 async def admitted(api: Service, body: NewRun) -> RunRequest:
-    """Raises whatever is wrong with it, so that bad input starts no run."""
+    """Return the planned request with its secrets and uploads, or raise so that bad input starts no run."""
     request = await with_plan(api, body)
     return await with_uploads(api, request)
 
 
 async def with_plan(api: Service, body: NewRun) -> RunRequest:
+    """Apply the operator's limits, plan the job, check its addresses, and seal its secrets."""
     settings = api.settings
     fields: dict[str, Any] = {name: getattr(body, name) for name in body.model_fields_set if name in PUBLIC}
     for name, longest in _LONGEST_NAME.items():
@@ -106,7 +110,7 @@ async def with_plan(api: Service, body: NewRun) -> RunRequest:
 
 
 async def _require_allowed(api: Service, url: str) -> None:
-    """A name is judged when it is used, since it may lead elsewhere by then."""
+    """Refuse a private IP address. A host name is checked when it is used, as its DNS may change."""
     if not origin_of(url):
         raise DeskhandError(Code.INVALID_INPUT, f"{quoted(url)} is not a web address.")
     with suppress(OSError):
@@ -114,13 +118,13 @@ async def _require_allowed(api: Service, url: str) -> None:
 
 
 def upload_in(value: object) -> tuple[str, str] | None:
-    """The key in the store and the file's name, where the value is what `POST /uploads` gives."""
+    """Return the store key and the file's name, if the value is one that `POST /uploads` returned."""
     found = UPLOAD.fullmatch(value) if isinstance(value, str) else None
     return (found[1], found[2]) if found and len(found[2].encode()) <= LONGEST_FILE_NAME else None
 
 
 async def with_uploads(api: Service, request: RunRequest) -> RunRequest:
-    """A param names an upload, and never a file of this machine."""
+    """Add the uploads that the params name. A param can never name a file on this machine."""
     plan, files = request.plan, dict[str, str]()
     if not (plan and plan.playbook):
         return request

@@ -1,4 +1,4 @@
-"""The application: its routes, behind one guard."""
+"""Builds the FastAPI application from the routes and the middleware, and serves `/healthz`."""
 
 import asyncio
 from collections.abc import Collection
@@ -20,7 +20,7 @@ from deskhand.core.base_model import Model
 from deskhand.core.telemetry.context import TraceContextMiddleware
 
 _READY_SECONDS = 3
-_own = APIRouter(tags=["service"])
+_service_router = APIRouter(tags=["service"])
 
 
 class Health(Model):
@@ -31,26 +31,27 @@ class WebhookSecret(Model):
     secret: str
 
 
-@_own.get("/healthz", openapi_extra={"security": []})
+@_service_router.get("/healthz", openapi_extra={"security": []})
 async def health(
-    api: Api, ready: Annotated[bool, Query(description="Also ask Temporal and the store.")] = False
+    api: Api,
+    ready: Annotated[bool, Query(description="Also check that Temporal and the store answer.")] = False,
 ) -> Health:
-    """Needs no key."""
+    """Report that the server is up. This route needs no key."""
     if ready:
         async with asyncio.timeout(_READY_SECONDS):
             await asyncio.gather(api.runs.describe("healthz"), api.store.has("healthz"))
     return Health()
 
 
-@_own.get("/webhooks/secret")
+@_service_router.get("/webhooks/secret")
 async def webhook_secret(api: Api, _: Runner) -> WebhookSecret:
-    """What a receiver checks a webhook's signature with."""
+    """Return the secret with which a receiver verifies a webhook's signature."""
     return WebhookSecret(secret=signing_secret(api.settings))
 
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Adds what no route can declare: the key, which the guard checks, and the frame round an event."""
+        """Add what no route can declare: the bearer key, and the format of a server-sent event."""
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
@@ -68,7 +69,7 @@ def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = Non
     app = _App(
         title="Deskhand",
         version=version("deskhand"),
-        # Those pages load their scripts from another site.
+        # FastAPI's documentation pages are off, because they load scripts from another site.
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
@@ -80,7 +81,7 @@ def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = Non
     for part in (runs, decisions, files, recordings, playbooks, batches, schedules, access, console):
         app.include_router(part.router)
     app.include_router(codec.router)
-    app.include_router(_own)
+    app.include_router(_service_router)
     app.add_middleware(TraceContextMiddleware)
     app.add_middleware(AuthMiddleware, keys=keys, store=service.store, hosts=hosts)
     app.add_middleware(codec.TemporalUi, origins=service.settings.codec_origins)

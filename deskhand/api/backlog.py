@@ -1,4 +1,4 @@
-"""The limit on runs that are queued or running. Temporal has the count, and is seldom asked for it."""
+"""Enforces DESKHAND_MAX_QUEUED, the limit on the number of runs that are queued or running."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -24,15 +24,17 @@ class _Start:
 
 
 class Backlog:
+    """Estimates the number of live runs: Temporal's last count, plus this process's starts since then."""
+
     def __init__(self, runs: Runs, task_queue: str, limit: int) -> None:
         self._runs, self._task_queue, self._limit = runs, task_queue, limit
-        self._older, self._counted = 0, datetime.now(UTC) - _STALE
-        self._since: dict[str, _Start] = {}
+        self._older_runs, self._counted_at = 0, datetime.now(UTC) - _STALE
+        self._recent_starts: dict[str, _Start] = {}
         self._counting: asyncio.Task[None] | None = None
 
     @asynccontextmanager
     async def place_for(self, run_id: str) -> AsyncIterator[None]:
-        """A request that only joins a run needs no room."""
+        """Reserve room for a run while it is started, or raise. Joining an existing run needs no room."""
         if self._is_full(run_id):
             await asyncio.shield(self.count())
             if self._is_full(run_id) and not await self._runs.queue_of(run_id) and self._is_full(run_id):
@@ -40,9 +42,9 @@ class Backlog:
                     f"{self._limit:,} runs are queued or running (DESKHAND_MAX_QUEUED). Try again later."
                 )
                 raise DeskhandError(Code.TOO_MANY_RUNS, message)
-        elif datetime.now(UTC) - self._counted > _STALE:
+        elif datetime.now(UTC) - self._counted_at > _STALE:
             self.count()
-        start = self._since.setdefault(run_id, _Start())
+        start = self._recent_starts.setdefault(run_id, _Start())
         start.under_way += 1
         try:
             yield
@@ -50,16 +52,17 @@ class Backlog:
             start.under_way -= 1
 
     def _is_full(self, run_id: str) -> bool:
-        return self._older + len(self._since) - (run_id in self._since) >= self._limit
+        return self._older_runs + len(self._recent_starts) - (run_id in self._recent_starts) >= self._limit
 
     def count(self) -> asyncio.Task[None]:
+        """Start a new count in the background, unless one is under way, and return its task."""
         if not self._counting or self._counting.done():
             self._counting = asyncio.create_task(self._count())
         return self._counting
 
     async def _count(self) -> None:
-        self._counted = datetime.now(UTC)
-        before = self._counted - _LAG
+        self._counted_at = datetime.now(UTC)
+        before = self._counted_at - _LAG
         query = (
             f"WorkflowType = 'Run' AND TaskQueue = '{self._task_queue}' AND ExecutionStatus = 'Running' "
             f"AND StartTime < '{before.isoformat()}'"
@@ -67,14 +70,16 @@ class Backlog:
         with suppress(RPCError, StoreFailure):  # The last count stands. A start reports the outage.
             running = (await self._runs.temporal.count_workflows(query)).count
             waiting = await self._runs.store.names("index/waiting") if running else []
-            self._older = max(running - len(waiting), 0)
-            self._since = {
-                name: each for name, each in self._since.items() if each.at >= before or each.under_way
+            self._older_runs = max(running - len(waiting), 0)
+            self._recent_starts = {
+                name: each
+                for name, each in self._recent_starts.items()
+                if each.at >= before or each.under_way
             }
-            if self._older < self._limit <= self._older + len(self._since):
-                await asyncio.gather(*map(self._forget_if_ended, [*self._since]))
+            if self._older_runs < self._limit <= self._older_runs + len(self._recent_starts):
+                await asyncio.gather(*map(self._forget_if_ended, [*self._recent_starts]))
 
     async def _forget_if_ended(self, run_id: str) -> None:
-        start = self._since[run_id]
+        start = self._recent_starts[run_id]
         if not (start.under_way or await self._runs.queue_of(run_id) or start.under_way):
-            self._since.pop(run_id, None)
+            self._recent_starts.pop(run_id, None)

@@ -1,4 +1,4 @@
-"""Every refusal has one shape, `{"error": {code, message, details}}`, and a status that fits its code."""
+"""Turns exceptions into HTTP error responses, all of the shape `{"error": {code, message, details}}`."""
 
 import re
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ _STATUSES = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
 _MOST_FAULTS = 10
-# The lower layers give the way out in the words of the command line.
+# Error messages are written for the command line, so its options are reworded as the API's fields.
 _WORDING = (
     (re.compile(r"Add --param \S+=VALUE"), 'Add it to "params"'),
     (re.compile(r"--start-url\b"), '"start_url"'),
@@ -41,15 +41,18 @@ _WORDING = (
 
 
 class Problem(Model):
+    """The body of every error response."""
+
     error: Error
 
 
 def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's `responses`."""
+    """Declare these error statuses in a route's `responses`."""
     return {status: {"model": Problem} for status in statuses}
 
 
 def refusal(error: Error, status: int | None = None, headers: Mapping[str, str] | None = None) -> Response:
+    """Build the response for an error, by default with the HTTP status that fits its code."""
     status = status or _STATUSES.get(error.code, 422)
     body = Problem(error=error).model_dump_json()
     return Response(body, status, {**_HEADERS.get(status, {}), **(headers or {})}, "application/json")
@@ -66,7 +69,7 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
         return refusal(failure.error.model_copy(update={"message": message}))
 
     @app.exception_handler(RequestValidationError)
-    async def misshapen(_: Request, failure: RequestValidationError) -> Response:
+    async def invalid_request(_: Request, failure: RequestValidationError) -> Response:
         # The input is not quoted, as it may hold credentials.
         faults = [
             f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))[:100]}: {fault['msg']}"
@@ -75,7 +78,7 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
         return refusal(Error(code=Code.INVALID_INPUT, message=f"Bad input. {'; '.join(faults)}."))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, failure: HTTPException) -> Response:
+    async def no_route(_: Request, failure: HTTPException) -> Response:
         code = Code.NOT_FOUND if failure.status_code == 404 else Code.INVALID_INPUT
         error = Error(code=code, message=f"{failure.detail}. /openapi.json lists the routes.")
         return refusal(error, failure.status_code, failure.headers)

@@ -1,4 +1,4 @@
-"""A run's events for those who listen: one poller for each run, and none once the last has left."""
+"""Streams runs' events to HTTP clients, with one poller for each run that has listeners."""
 
 import asyncio
 import logging
@@ -21,18 +21,20 @@ def _frame(event: Event) -> bytes:
 
 
 class Feed:
+    """The events of one run, polled once and shared by all of the run's listeners."""
+
     def __init__(self, runs: Runs, run_id: str) -> None:
         self._runs, self._run_id = runs, run_id
         self._events: list[Event] = []
         self.frames: list[bytes] = []
         """The event with the id N is at N - 1."""
-        self.grown = asyncio.Event()
+        self.changed = asyncio.Event()
         self.is_over = False
         self.listeners = 0
         self.poller: asyncio.Task[None] | None = None
 
-    def _take(self, events: Sequence[Event]) -> bool:
-        """The events may begin with some that it has."""
+    def _append(self, events: Sequence[Event]) -> bool:
+        """Append the events that the feed does not have yet, and return whether there were any."""
         new = [event for event in events if event.id > len(self._events)]
         self._events += new
         self.frames += map(_frame, new)
@@ -41,20 +43,20 @@ class Feed:
         return bool(new)
 
     def _wake(self) -> None:
-        grown, self.grown = self.grown, asyncio.Event()
-        grown.set()
+        changed, self.changed = self.changed, asyncio.Event()
+        changed.set()
 
     async def end_with(self, result: Result) -> bool:
-        """False where a verdict has taken the run up again meanwhile."""
+        """Append the remaining events and the result. Return False if a verdict has resumed the run."""
         record = await self._runs.store.record(self._run_id)
         if record and result.started_at in (None, record.result.started_at):
             if result.started_at and len(record.result.decisions) > len(result.decisions):
                 return False
-            self._take(record.timeline)
+            self._append(record.timeline)
             # A workflow that was ended from outside has stored only its first events.
-            while not record.result.ended and self._take(await self._news() or ()):
+            while not record.result.ended and self._append(await self._new_events() or ()):
                 pass
-        self._take([last_event(self._events, result)])
+        self._append([last_event(self._events, result)])
         self.is_over = True
         return True
 
@@ -62,7 +64,8 @@ class Feed:
         try:
             while not await self.end_with(await self._follow()):
                 await asyncio.sleep(POLL_SECONDS)
-        except (RPCError, StoreFailure, DeskhandError) as error:  # The listeners come again with their ids.
+        # The listeners reconnect with the id of their last event.
+        except (RPCError, StoreFailure, DeskhandError) as error:
             _log.warning("The stream of %s broke off: %s", self._run_id, error)
         finally:
             self.is_over = True
@@ -73,34 +76,37 @@ class Feed:
         try:
             pause = POLL_SECONDS
             while not end.done():
-                news = await self._news()
-                if news is None and (record := await self._runs.store.record(self._run_id)):
-                    news = [] if record.result.ended else record.timeline
-                if end.done():  # The news may be of a later run with the same key.
+                new_events = await self._new_events()
+                if new_events is None and (record := await self._runs.store.record(self._run_id)):
+                    new_events = [] if record.result.ended else record.timeline
+                if end.done():  # The new events may be those of a later run with the same key.
                     break
-                pause = POLL_SECONDS if self._take(news or ()) else min(pause * 1.1, _IDLE_SECONDS)
+                pause = POLL_SECONDS if self._append(new_events or ()) else min(pause * 1.1, _IDLE_SECONDS)
                 await asyncio.wait([end], timeout=pause)
             return end.result()
         finally:
             end.cancel()
 
-    async def _news(self) -> list[Event] | None:
+    async def _new_events(self) -> list[Event] | None:
         return await self._runs.events(self._run_id, len(self._events))
 
 
 class Feeds:
+    """The feeds of all the runs that have listeners."""
+
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
         self.live: dict[str, Feed] = {}
 
     async def ended(self, run_id: str) -> Feed | None:
-        """All the events of a run that has ended. None while it goes on."""
+        """Return a complete feed if the run has ended, or None while the run goes on."""
         if (feed := self.live.get(run_id)) and not feed.is_over:
             return None
         result, feed = await self._runs.ended(run_id), Feed(self._runs, run_id)
         return feed if result and await feed.end_with(result) else None
 
     async def follow(self, run_id: str, after: int) -> AsyncIterator[bytes]:
+        """Yield the run's events after the id `after`. The poller stops when its last listener leaves."""
         if not (feed := self.live.get(run_id)) or feed.is_over:
             feed = self.live[run_id] = Feed(self._runs, run_id)
             feed.poller = asyncio.create_task(feed.poll())
@@ -111,7 +117,7 @@ class Feeds:
                     after += len(frames)
                     yield b"".join(frames)
                 else:
-                    await feed.grown.wait()
+                    await feed.changed.wait()
         finally:
             feed.listeners -= 1
             if not feed.listeners and feed.poller:

@@ -1,4 +1,4 @@
-"""An API caller can narrow the operator's limits, and never widen them."""
+"""Applies the operator's profiles and allowed models to an API request, which may only narrow them."""
 
 import re
 from fnmatch import fnmatchcase
@@ -18,41 +18,41 @@ _WITHIN: dict[Scope, tuple[Scope, ...]] = {
     "fill_form": ("read", "fill_form"),
     "interact": ("read", "navigate", "fill_form", "interact"),
 }
-# Each of these sends only its own key, and only to the address that the operator or its maker has set.
+# Each of these providers sends only its own key, and only to its default address or the operator's.
 _PROVIDERS = ("openai", "openai-chat", "openai-responses", "anthropic", "google")
 _MODEL = re.compile(r"[\w/-]+:[\w-]+(?:[.:/@][\w-]+)*", re.ASCII)
 
 
 def narrowed(request: RunRequest, settings: Settings) -> RunRequest:
-    """With the profile that it names applied, and then the one that the operator has set for every caller."""
+    """Apply the request's own profile, then DESKHAND_API_PROFILE. Raise if the request exceeds either."""
     asked = request
     names = [name for name in (request.profile, settings.api_profile) if name is not None]
     profiles = {name: with_profile(RunRequest(profile=name), settings) for name in names}
     for name, profile in profiles.items():
         request = _within(request, profile, name, asked.model_fields_set)
-    theirs = {settings.model, *(each for p in profiles.values() for each in (p.model, p.validator))}
+    operator_models = {settings.model, *(each for p in profiles.values() for each in (p.model, p.validator))}
     for model in (asked.model, asked.validator):
-        if model is not None and model not in theirs:
-            _require_offered(model, settings)
+        if model is not None and model not in operator_models:
+            _require_allowed_model(model, settings)
     return request.model_copy(update={"profile": None})
 
 
 def _within(request: RunRequest, profile: RunRequest, name: str, asked: set[str]) -> RunRequest:
-    settled: dict[str, object] = {}
+    updates: dict[str, object] = {}
     for field in profile.model_fields_set - {"profile"}:
         limit, wanted = getattr(profile, field), getattr(request, field)
         if field == "guardrails":
-            settled[field] = limit.narrowed(wanted)
+            updates[field] = limit.narrowed(wanted)
         elif field not in request.model_fields_set or wanted is None:
-            settled[field] = limit
+            updates[field] = limit
         elif field == "instructions":
-            settled[field] = f"{limit}\n\n{wanted}"
+            updates[field] = f"{limit}\n\n{wanted}"
         elif _widens(field, wanted, profile):
             if field in asked:
                 message = f'The profile "{name}" sets {field} to {limit}. A caller may only narrow that.'
                 raise DeskhandError(Code.INVALID_INPUT, message)
-            settled[field] = "read" if field == "scope" and wanted != "interact" else limit
-    return request.model_copy(update=settled)
+            updates[field] = "read" if field == "scope" and wanted != "interact" else limit
+    return request.model_copy(update=updates)
 
 
 def _widens(field: str, wanted: object, profile: RunRequest) -> bool:
@@ -62,14 +62,14 @@ def _widens(field: str, wanted: object, profile: RunRequest) -> bool:
     return bool(wanted > limit if field in _CEILINGS else field in _FIXED and wanted != limit)
 
 
-def _require_offered(model: str, settings: Settings) -> None:
+def _require_allowed_model(model: str, settings: Settings) -> None:
     providers = (*_PROVIDERS, *filter(None, [(settings.model or "").rpartition(":")[0].partition(":")[0]]))
-    offered = [f"{provider}:*" for provider in dict.fromkeys(providers)]
+    allowed = [f"{provider}:*" for provider in dict.fromkeys(providers)]
     if settings.api_models is not None:
-        offered = [each.strip() for each in settings.api_models.split(",")]
-    if not (_MODEL.fullmatch(model) and any(fnmatchcase(model, pattern) for pattern in offered)):
+        allowed = [each.strip() for each in settings.api_models.split(",")]
+    if not (_MODEL.fullmatch(model) and any(fnmatchcase(model, pattern) for pattern in allowed)):
         raise DeskhandError(
             Code.INVALID_INPUT,
             f"A caller may not use the model {quoted(model)}. "
-            f"DESKHAND_API_MODELS allows: {', '.join(offered)}.",
+            f"DESKHAND_API_MODELS allows: {', '.join(allowed)}.",
         )

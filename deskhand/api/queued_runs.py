@@ -1,4 +1,4 @@
-"""The runs that no worker has begun. They have no record yet, so only Temporal can list them."""
+"""Lists the runs that no worker has begun, which have no record yet and are known only to Temporal."""
 
 import asyncio
 import time
@@ -11,11 +11,11 @@ from deskhand.storage.index import RunRow
 from deskhand.storage.store import run_folder
 from deskhand.workflows.client.runs import Runs
 
-MOST = 200
-_FIRST_LOOK = 10
-_FRESH_SECONDS = 1
+MOST_LISTED = 200
+_FIRST_PAGE = 10
+_CACHE_SECONDS = 1
 """Temporal allows a namespace only a few such lists a second."""
-_GLANCE_SECONDS = 1
+_TIMEOUT_SECONDS = 1
 
 
 class QueuedRuns:
@@ -23,25 +23,25 @@ class QueuedRuns:
         self._runs = runs
         self._query = f"WorkflowType = 'Run' AND TaskQueue = '{task_queue}' AND ExecutionStatus = 'Running'"
         self._rows: list[RunRow] = []
-        self._asked, self._asking = float("-inf"), asyncio.Lock()
+        self._fetched_at, self._lock = float("-inf"), asyncio.Lock()
 
     async def rows(self) -> list[RunRow]:
-        """The newest of them. While Temporal does not answer, those that it last named."""
-        async with self._asking:
-            if time.monotonic() - self._asked > _FRESH_SECONDS:
+        """Return the newest queued runs. While Temporal does not answer, its last answer is used."""
+        async with self._lock:
+            if time.monotonic() - self._fetched_at > _CACHE_SECONDS:
                 with suppress(RPCError, TimeoutError):
-                    self._rows = await asyncio.wait_for(self._newest(), _GLANCE_SECONDS)
-                self._asked = time.monotonic()
+                    self._rows = await asyncio.wait_for(self._newest(), _TIMEOUT_SECONDS)
+                self._fetched_at = time.monotonic()
         return await self._without_record(self._rows)
 
     async def _newest(self) -> list[RunRow]:
-        async def look(count: int) -> list[RunRow]:
+        async def fetch(count: int) -> list[RunRow]:
             running = self._runs.temporal.list_workflows(self._query, limit=count, page_size=count)
             return await self._without_record([await _row_of(each) async for each in running])
 
-        # Workers begin the oldest first, so a long queue of runs that have begun is not read through.
-        rows = await look(_FIRST_LOOK)
-        return await look(MOST) if len(rows) > _FIRST_LOOK // 2 else rows
+        # Workers begin the oldest runs first, so if few of the newest are queued, no older run is.
+        rows = await fetch(_FIRST_PAGE)
+        return await fetch(MOST_LISTED) if len(rows) > _FIRST_PAGE // 2 else rows
 
     async def _without_record(self, rows: list[RunRow]) -> list[RunRow]:
         keys = (f"{run_folder(row.run_id)}/record.json" for row in rows)
@@ -50,6 +50,6 @@ class QueuedRuns:
 
 
 async def _row_of(run: WorkflowExecution) -> RunRow:
-    about: dict[str, str] = await run.memo_value("listed_as", {})
+    memo: dict[str, str] = await run.memo_value("listed_as", {})
     facts = {"run_id": run.id, "status": "queued", "started_at": run.start_time}
-    return RunRow.model_validate({**about, **facts, "summary": "No worker has begun it."})
+    return RunRow.model_validate({**memo, **facts, "summary": "No worker has begun it."})

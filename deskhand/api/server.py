@@ -1,4 +1,4 @@
-"""Serving the application in the event loop of a command."""
+"""Opens the API's port, and runs uvicorn in the event loop of `deskhand serve` or `deskhand api`."""
 
 import asyncio
 import errno
@@ -15,13 +15,17 @@ from deskhand.api.service import Service
 from deskhand.core.errors import Code, DeskhandError
 
 DEFAULT_PORT = 8420
-_PARTING_SECONDS = 5
+_SHUTDOWN_SECONDS = 5
 _IDLE_SECONDS = 75
 """Longer than a load balancer's usual minute, so that it is the balancer that closes a connection."""
 
 
 def listen(host: str, port: int | None) -> socket.socket:
-    """With no port given, the default one, or any while that is taken and only this machine can call."""
+    """Open the listening socket.
+
+    With no port given, this uses the default port. If that is taken and the host is a loopback address, it
+    uses any free port.
+    """
     try:
         family, *_, address = socket.getaddrinfo(host, port or DEFAULT_PORT, type=socket.SOCK_STREAM)[0]
         try:
@@ -45,7 +49,7 @@ def is_local(listener: socket.socket) -> bool:
 
 
 def url_of(listener: socket.socket) -> str:
-    """As a caller on this machine reaches it."""
+    """Return the URL at which a caller on this machine reaches the socket."""
     host, port, *_ = listener.getsockname()
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -54,11 +58,12 @@ def url_of(listener: socket.socket) -> str:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # They are the command's, which has a worker to end too.
+        yield  # The command handles signals itself, because it must also end its worker.
 
 
 @asynccontextmanager
 async def serving_api(service: Service, keys: Keys, listener: socket.socket) -> AsyncIterator[None]:
+    """Serve the API on the socket for as long as the block lasts."""
     named = {name.strip().lower() for name in service.settings.api_hosts.split(",")} - {""}
     config = uvicorn.Config(
         create_app(service, keys, named if named or is_local(listener) else None),
@@ -68,7 +73,7 @@ async def serving_api(service: Service, keys: Keys, listener: socket.socket) -> 
         access_log=False,
         server_header=False,
         timeout_keep_alive=_IDLE_SECONDS,
-        timeout_graceful_shutdown=_PARTING_SECONDS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     # The event loop sets this only on sockets of its own making. Without it, an answer's body waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

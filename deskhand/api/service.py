@@ -1,4 +1,4 @@
-"""What the routes share. All of it can be lost without harm."""
+"""`Service`, the clients and caches that all routes share, and the routes' common parameter types."""
 
 import asyncio
 import os
@@ -19,11 +19,13 @@ from deskhand.sdk.types import run_url as run_url
 from deskhand.workflows.client.runs import Runs
 
 CALL_SECONDS = 15
-"""How long a request waits for Temporal or a worker to take it."""
+"""How long a request waits for Temporal or a worker to accept it."""
 LONGEST_WAIT = 3600
 
 
 class Service:
+    """The clients and caches of one API process. Nothing here is lost for good when the process ends."""
+
     def __init__(
         self,
         settings: Settings,
@@ -38,18 +40,18 @@ class Service:
         self.temporal, self.store = runs.temporal, runs.store
         self.temporal_ui = settings.temporal_ui or temporal_ui
         self.is_worker = is_worker
-        """A secret or a model that this process lacks, no worker has either."""
+        """True if this process is also the worker, so a secret or a model that it lacks is an error."""
         self.closing = asyncio.Event()
-        """Set when the server is to end, so that streams and waits let go."""
+        """Set when the server is to end, so that open streams and waiting requests return."""
         self.feeds = Feeds(runs)
         self.backlog = Backlog(runs, task_queue, settings.max_queued)
-        self.unbegun = QueuedRuns(runs, task_queue)
-        self._shelf, self._reading = LibraryCache(settings.playbooks, env), asyncio.Lock()
+        self.queued_runs = QueuedRuns(runs, task_queue)
+        self._library_cache, self._library_lock = LibraryCache(settings.playbooks, env), asyncio.Lock()
 
     async def library(self) -> KeptLibrary:
         """The playbooks as they are on disk now."""
-        async with self._reading:
-            library = self._shelf.library()
+        async with self._library_lock:
+            library = self._library_cache.library()
             if not library.is_read:
                 await asyncio.to_thread(library.read_headings)
             return library
@@ -71,6 +73,6 @@ Wait = Annotated[
     Query(
         ge=0,
         le=LONGEST_WAIT,
-        description="Hold the answer this many seconds, or until the run ends or waits.",
+        description="Wait up to this many seconds for the run to end or to need a person.",
     ),
 ]

@@ -1,1 +1,1 @@
-"""The command line."""
+"""The `deskhand` command line."""

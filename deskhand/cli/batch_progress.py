@@ -1,4 +1,4 @@
-"""Starting or resuming a batch, following it, and reporting on it."""
+"""Runs a batch for `deskhand batch`: confirms its rows, shows progress, and writes the report."""
 
 import json
 import signal
@@ -33,89 +33,95 @@ from deskhand.workers.hosting import hosting
 
 @dataclass(frozen=True)
 class BatchOptions(starting.BatchRequest):
+    """A batch request, with the options that only the command line has."""
+
     table: Table
     out: Path
     yes: bool
     as_json: bool
 
 
-async def carry_out(settings: Settings, order: BatchOptions) -> int:
-    """Gives the exit code."""
-    plan = order.request.plan
+async def carry_out(settings: Settings, batch: BatchOptions) -> int:
+    """Start or resume the batch, follow it to its end, and return the exit code."""
+    plan = batch.request.plan
     assert plan and plan.playbook
     async with hosting(settings) as host:
         store, runs = host.runs.store, host.runs
-        resumed = await order.is_running(await runs.describe(order.workflow_id))
-        memory = await recall(store, order.batch_id) or BatchMemory(
+        resumed = await batch.is_running(await runs.describe(batch.workflow_id))
+        memory = await recall(store, batch.batch_id) or BatchMemory(
             playbook=plan.playbook.name, url=plan.site.url
         )
-        found = await survey(store, memory, order.rows)
-        _announce(order, found, resumed=resumed)
-        queue = await host.queue_for(order.workflow_id)
+        comparison = await survey(store, memory, batch.rows)
+        _announce(batch, comparison, resumed=resumed)
+        queue = await host.queue_for(batch.workflow_id)
         if not resumed:
-            _confirm(order, found)
+            _confirm(batch, comparison)
         result = None
-        if found.pending or resumed:
-            await host.work_on(queue, slots=order.parallel)
-            # A row that `resolve` took up is on a queue of its own, which may have lost its worker.
-            for other in {await runs.queue_of(run_id) for run_id in found.unfinished} - {queue, None}:
+        if comparison.pending or resumed:
+            await host.work_on(queue, slots=batch.parallel)
+            # A row that `resolve` resumed is on its own task queue, which may have lost its worker.
+            for other in {await runs.queue_of(run_id) for run_id in comparison.unfinished} - {queue, None}:
                 await host.work_on(str(other))
             if not resumed:
-                attach = partial(with_files, settings=settings, folder=order.source.parent)
-                await order.start(runs.temporal, store, queue, memory, found, attach)
-            with _progress() as tell:
-                result = await follow(host, runs.handle(order.workflow_id), stops=True, tell=tell)
-        return await _report(store, order, found, result)
+                attach = partial(with_files, settings=settings, folder=batch.source.parent)
+                await batch.start(runs.temporal, store, queue, memory, comparison, attach)
+            with _progress() as on_progress:
+                result = await follow(host, runs.handle(batch.workflow_id), stops=True, tell=on_progress)
+        return await _report(store, batch, comparison, result)
 
 
-def _announce(order: BatchOptions, found: RowComparison, *, resumed: bool) -> None:
-    count = len(found.pending[: order.limit])
-    doing = "resumed as it began" if resumed else f"{count:,} of {len(order.rows):,} rows to run"
-    err.print(plain(f"Batch {order.workflow_id}: {doing}.", "dim"))
-    if found.skipped:
-        numbers = _spans([row.number for row in found.skipped])
+def _announce(batch: BatchOptions, comparison: RowComparison, *, resumed: bool) -> None:
+    count = len(comparison.pending[: batch.limit])
+    doing = "resumed as it began" if resumed else f"{count:,} of {len(batch.rows):,} rows to run"
+    err.print(plain(f"Batch {batch.workflow_id}: {doing}.", "dim"))
+    if comparison.skipped:
+        numbers = _spans([row.number for row in comparison.skipped])
         advice = "To send them anew, pass a new --id."
-        err.print(plain(f"Skipped {len(found.skipped):,} that ran before: rows {numbers}. {advice}"))
-    if twins := [f"row {row.number} is the same as row {row.repeats}" for row in order.rows if row.repeats]:
+        err.print(plain(f"Skipped {len(comparison.skipped):,} that ran before: rows {numbers}. {advice}"))
+    if duplicates := [
+        f"row {row.number} is the same as row {row.repeats}" for row in batch.rows if row.repeats
+    ]:
         heading = "Identical rows are sent once. To send each, pass --send-identical."
-        err.print(plain(heading + listed(twins), "yellow"))
+        err.print(plain(heading + listed(duplicates), "yellow"))
 
 
 def _spans(numbers: Sequence[int]) -> str:
+    """Format row numbers as ranges, such as `2-5, 9`."""
     runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     spans = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
     return ", ".join(spans[:MOST_LISTED]) + ", ..." * (len(spans) > MOST_LISTED)
 
 
-def _confirm(order: BatchOptions, found: RowComparison) -> None:
-    if not found.gone:
+def _confirm(batch: BatchOptions, comparison: RowComparison) -> None:
+    if not comparison.gone:
         return
-    story = order.edits(found)
-    if order.yes or order.request.dry_run:
-        err.print(plain(story, "yellow"))
+    edits = batch.describe_edits(comparison)
+    if batch.yes or batch.request.dry_run:
+        err.print(plain(edits, "yellow"))
         return
     advice = "Nothing was sent. Pass --yes to send the new rows, or a new --id to send every row."
     if not (sys.stdin.isatty() and err.is_terminal):
-        raise DeskhandError(Code.INVALID_INPUT, f"{story}\n{advice}")
-    err.print(plain(story, "yellow"))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # That of asyncio cannot end a prompt.
+        raise DeskhandError(Code.INVALID_INPUT, f"{edits}\n{advice}")
+    err.print(plain(edits, "yellow"))
+    # The handler of asyncio cannot interrupt a prompt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if not Confirm.ask("Send the new rows?", default=False, console=err):
         raise DeskhandError(Code.INVALID_INPUT, advice)
 
 
 @contextmanager
 def _progress() -> Iterator[Callable[[Result], None]]:
-    """A bar on a terminal, and in a log a line for each tenth."""
+    """Yield a callback that shows a progress bar on a terminal, and otherwise prints a line every 10%."""
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
         task, waiting, tenth = bar.add_task("", total=None), list[object](), 0
 
-        def tell(news: Result) -> None:
+        def on_progress(update: Result) -> None:
             nonlocal waiting, tenth
-            done, total, now = (news.data.get(name) for name in ("done", "total", "waiting"))
+            done, total, now = (update.data.get(name) for name in ("done", "total", "waiting"))
             if not (isinstance(done, int) and isinstance(total, int) and isinstance(now, list)):
                 return
-            for action in news.actions:
+            for action in update.actions:
                 err.print(plain(f"{action.step} {action.outcome}", "red"))
             for note in (note for note in now if note not in waiting):
                 err.print(plain(str(note), "yellow"))
@@ -124,35 +130,35 @@ def _progress() -> Iterator[Callable[[Result], None]]:
                 err.print(plain(f"{done:,} of {total:,} rows"))
             waiting, tenth = [*now], done * 10 // total
 
-        yield tell
+        yield on_progress
 
 
-async def _report(store: Store, order: BatchOptions, found: RowComparison, result: Result | None) -> int:
-    plan, skipped = order.request.plan, {row.number for row in found.skipped}
+async def _report(store: Store, batch: BatchOptions, comparison: RowComparison, result: Result | None) -> int:
+    plan, skipped = batch.request.plan, {row.number for row in comparison.skipped}
     assert plan and plan.playbook
     counts, problems = Counter[str](), dict[str, list[str]](needs_review=[], failed=[])
     halted = result and (result.error.message if result.error else result.data.get("halted"))
-    # The rows' data may be more than memory holds.
+    # The rows' data may not fit in memory, so it is spooled to a file.
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
         async for line in side_by_side(
-            line_for(store, row, skipped=row.number in skipped, dry_run=order.request.dry_run)
-            for row in order.rows
+            line_for(store, row, skipped=row.number in skipped, dry_run=batch.request.dry_run)
+            for row in batch.rows
         ):
             counts[line.status] += 1
             if line.status in problems:
                 problems[line.status].append(f"row {line.row} {line.status}: {line.error}")
             print(line.model_dump_json(), file=spool)
         spool.seek(0)
-        write_result(order.out, order.table, plan.playbook, map(ReportRow.model_validate_json, spool))
+        write_result(batch.out, batch.table, plan.playbook, map(ReportRow.model_validate_json, spool))
         failed = counts["failed"] or counts["stopped"] or (result and result.status in ("failed", "stopped"))
         code = 3 if counts["needs_review"] else int(bool(failed or halted))
         status = {3: "needs_review", 1: "failed"}.get(
-            code, "previewed" if order.request.dry_run else "succeeded"
+            code, "previewed" if batch.request.dry_run else "succeeded"
         )
         status = "stopped" if code == 1 and result and result.status == "stopped" else status
-        if order.as_json:
-            head = {"batch_id": order.workflow_id, "status": status, "halted": halted, "counts": counts}
-            head |= {"skipped": len(skipped), "result_file": str(order.out)}
+        if batch.as_json:
+            head = {"batch_id": batch.workflow_id, "status": status, "halted": halted, "counts": counts}
+            head |= {"skipped": len(skipped), "result_file": str(batch.out)}
             spool.seek(0)
             sys.stdout.write(json.dumps(head).removesuffix("}") + ', "rows": [\n')
             sys.stdout.writelines("," * bool(index) + text for index, text in enumerate(spool))
@@ -163,5 +169,5 @@ async def _report(store: Store, order: BatchOptions, found: RowComparison, resul
     out.print(plain(f"{tally}{before}{''.join(map(listed, problems.values()))}"))
     if halted:
         out.print(plain(f"{halted} The same command goes on with the rest.", "yellow"))
-    out.print(plain(f"Result: {order.out}"))
+    out.print(plain(f"Result: {batch.out}"))
     return code

@@ -24,21 +24,21 @@ from deskhand.workers.embedded import is_served, running_server
 from deskhand.workflows.client.connection import connect
 
 START_SECONDS = 60
-BROWSER_TRIAL = (
+BROWSER_TEST_FLAGS = (
     "--headless",
     "--no-first-run",
     "--use-mock-keychain",
     "--disable-background-networking",
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND",
-    # The trial opens only a blank page, and root cannot have a sandbox.
+    # The test opens only a blank page, and root cannot have a sandbox.
     "--no-sandbox",
     "--dump-dom",
     "about:blank",
 )
 
 State = Literal["ok", "note", "fail"]
-Verdict = tuple[State, str]
+CheckOutcome = tuple[State, str]
 
 
 class DoctorFinding(Model):
@@ -48,6 +48,7 @@ class DoctorFinding(Model):
 
 
 def examine(settings: Settings, *, install: bool) -> Iterator[DoctorFinding]:
+    """Run each check, and yield its finding as soon as it is known."""
     library = Library(settings.playbooks, os.environ)
     yield DoctorFinding(
         check="python", state="ok", message=f"{platform.python_version()} at {sys.executable}"
@@ -62,15 +63,15 @@ def examine(settings: Settings, *, install: bool) -> Iterator[DoctorFinding]:
     yield _finding("model", partial(_model, settings))
 
 
-def _finding(check: str, look: Callable[[], Verdict]) -> DoctorFinding:
+def _finding(check: str, run_check: Callable[[], CheckOutcome]) -> DoctorFinding:
     try:
-        state, message = look()
+        state, message = run_check()
     except (DeskhandError, OSError) as error:
         state, message = "fail", str(error)
     return DoctorFinding(check=check, state=state, message=" ".join(message.split("\n")))
 
 
-def _home(settings: Settings) -> Verdict:
+def _home(settings: Settings) -> CheckOutcome:
     try:
         tempfile.TemporaryFile(dir=settings.folder()).close()
     except OSError as error:
@@ -78,30 +79,30 @@ def _home(settings: Settings) -> Verdict:
     return "ok", str(settings.home)
 
 
-def _browser(settings: Settings, install: bool) -> Verdict:
+def _browser(settings: Settings, install: bool) -> CheckOutcome:
     if settings.browser_url:
         return "note", "DESKHAND_BROWSER_URL names it, so jobs can only read. It was not tried."
     browser = programs.install_browser(settings) if install else programs.find_browser(settings)
-    attempt = partial(_attempt, browser, Code.NO_BROWSER, "DESKHAND_BROWSER")
+    attempt = partial(_try_program, browser, Code.NO_BROWSER, "DESKHAND_BROWSER")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        attempt(f"--user-data-dir={profile}", *BROWSER_TRIAL, prints="<html")
+        attempt(f"--user-data-dir={profile}", *BROWSER_TEST_FLAGS, prints="<html")
     return "ok", f"{attempt('--version')} at {browser}"
 
 
-def _temporal(settings: Settings, install: bool) -> Verdict:
+def _temporal(settings: Settings, install: bool) -> CheckOutcome:
     if settings.uses_service:
         connected = asyncio.run(connect(settings))
         return "ok", f"{connected.service_client.config.target_host} answers, namespace {connected.namespace}"
     program = programs.find_temporal(settings) if install else programs.existing_temporal(settings)
     if not program:
         return "fail", "No Temporal CLI was found. Run `deskhand doctor --install`, or set TEMPORAL_ADDRESS."
-    version = _attempt(
+    version = _try_program(
         program, Code.TEMPORAL_UNAVAILABLE, "DESKHAND_TEMPORAL_CLI", "--version", prints="temporal version"
     )
     return "ok", f"embedded, {version} at {program}"
 
 
-def _attempt(program: Path, code: Code, setting: str, *arguments: str, prints: str = "") -> str:
+def _try_program(program: Path, code: Code, setting: str, *arguments: str, prints: str = "") -> str:
     try:
         done = subprocess.run(
             [program, *arguments],
@@ -119,14 +120,14 @@ def _attempt(program: Path, code: Code, setting: str, *arguments: str, prints: s
     raise DeskhandError(code, f"{program} does not start: {reason}. Install it again, or set {setting}.")
 
 
-def _serve(settings: Settings) -> Verdict:
+def _serve(settings: Settings) -> CheckOutcome:
     if not is_served(settings):
         return "note", "Not running. `deskhand serve` keeps a browser warm, so that runs start sooner."
     server = running_server(settings)
     return "ok", f"running, with Temporal's UI at {server.ui_url}" if server else "running"
 
 
-def _playbooks(settings: Settings, library: Library) -> Verdict:
+def _playbooks(settings: Settings, library: Library) -> CheckOutcome:
     if errors := library.check(vet=require_held):
         more = f" `deskhand check` lists all {len(errors)} faults." if errors[1:] else ""
         return "fail", errors[0].message + more
@@ -135,7 +136,7 @@ def _playbooks(settings: Settings, library: Library) -> Verdict:
     return "ok", f"{len(library.playbooks())} in {settings.playbooks}"
 
 
-def _site(settings: Settings, library: Library, name: str) -> Verdict:
+def _site(settings: Settings, library: Library, name: str) -> CheckOutcome:
     site = library.site(name)
     needed = secret_names(Plan(site=site))
     if missing := needed - Vault(settings).find_all(name, needed).keys():
@@ -143,7 +144,7 @@ def _site(settings: Settings, library: Library, name: str) -> Verdict:
     return "ok", f"{name} at {site.url}" + (f", with {' and '.join(sorted(needed))} set" if needed else "")
 
 
-def _model(settings: Settings) -> Verdict:
+def _model(settings: Settings) -> CheckOutcome:
     if not settings.model:
         return "note", "None, so only playbooks run. Set DESKHAND_MODEL to let a model take over."
     return "ok", f"{settings.model} (not called)"

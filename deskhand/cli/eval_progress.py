@@ -1,4 +1,4 @@
-"""Running a suite from the terminal, and putting its report out."""
+"""Runs an evaluation suite for `deskhand eval`, and prints and saves its report."""
 
 import asyncio
 import json
@@ -48,7 +48,7 @@ def shard_in(text: str) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class ReportOptions:
-    """What a report is held to, and where it goes."""
+    """The thresholds that a report must meet, and the files that it is written to."""
 
     threshold: float | None
     max_false_successes: int | None
@@ -59,7 +59,7 @@ class ReportOptions:
     html: Path | None
 
     def prepare(self, cases: Collection[str]) -> None:
-        """Finds now what would otherwise be found after the last trial."""
+        """Check the baseline and the output folders now, so that they cannot fail after the last trial."""
         if self.baseline and self.baseline.cases.keys().isdisjoint(cases):
             raise DeskhandError(Code.INVALID_INPUT, "The baseline has none of these cases to compare with.")
         for folder in filter(None, [self.out, *(file.parent for file in (self.junit, self.html) if file)]):
@@ -81,7 +81,7 @@ class ReportOptions:
         return final
 
     def deliver(self, report: SuiteReport, *, as_json: bool) -> int:
-        """Gives the exit code."""
+        """Save and print the report, and return the exit code."""
         final = self.save(report)
         if as_json:
             print(_json(final), end="")
@@ -95,7 +95,7 @@ class ReportOptions:
 
 
 def run_suite(
-    path: Path, choice: Choice, credentials: dict[str, str], parallel: int, outlet: ReportOptions
+    path: Path, choice: Choice, credentials: dict[str, str], parallel: int, report_options: ReportOptions
 ) -> SuiteReport:
     from deskhand.core.programs import find_browser
     from deskhand.workers.embedded import is_served
@@ -103,23 +103,23 @@ def run_suite(
     suite, settings = chosen(load_suite(path, os.environ), choice), Settings()
     if suite.playbooks:
         settings = settings.model_copy(update={"playbooks": suite.playbooks})
-    alone = not (settings.uses_service or is_served(settings))
-    planner = Planner(settings, dict(os.environ), choice.seed, credentials, needs_model=alone)
+    is_only_worker = not (settings.uses_service or is_served(settings))
+    planner = Planner(settings, dict(os.environ), choice.seed, credentials, needs_model=is_only_worker)
     for case in suite.cases:
         planner.vet(case)
-    if alone and not settings.browser_url:
+    if is_only_worker and not settings.browser_url:
         find_browser(settings)
-    outlet.prepare([case.name for case in suite.cases])
-    return asyncio.run(_run(suite, planner, min(parallel, len(suite.cases)), outlet))
+    report_options.prepare([case.name for case in suite.cases])
+    return asyncio.run(_run(suite, planner, min(parallel, len(suite.cases)), report_options))
 
 
-async def _run(suite: Suite, planner: Planner, parallel: int, outlet: ReportOptions) -> SuiteReport:
+async def _run(suite: Suite, planner: Planner, parallel: int, report_options: ReportOptions) -> SuiteReport:
     from deskhand.authoring.evaluation.trials import Evaluation
     from deskhand.cli.following import on_interrupt
     from deskhand.cli.logs import set_up_logging
     from deskhand.workers.hosting import hosting
 
-    began, saved, told = datetime.now(UTC), 0.0, set[str]()
+    began, saved, explained = datetime.now(UTC), 0.0, set[str]()
 
     def report() -> SuiteReport:
         return SuiteReport(
@@ -133,25 +133,29 @@ async def _run(suite: Suite, planner: Planner, parallel: int, outlet: ReportOpti
             trials=evaluation.trials,
         )
 
-    def tell(trial: Trial) -> None:
+    def on_trial(trial: Trial) -> None:
         nonlocal saved
         now = report()
         line = f"{len(now.trials)}/{now.planned}  {trial.case} [{trial.number}]: {trial.verdict}"
         err.print(plain(f"{line}  {figures.seconds(trial.duration_ms)}", _STYLES[trial.verdict]))
         if time.monotonic() - saved > _SAVE_EVERY_SECONDS:  # A suite that is killed keeps what it has found.
-            outlet.save(now)
+            report_options.save(now)
             saved = time.monotonic()
 
-    def explain(news: Result) -> None:
-        if news.status == "queued" and "free browser" not in news.summary and news.summary not in {"", *told}:
-            told.add(news.summary)
-            err.print(plain(news.summary, "yellow"))
+    def explain(update: Result) -> None:
+        if (
+            update.status == "queued"
+            and "free browser" not in update.summary
+            and update.summary not in {"", *explained}
+        ):
+            explained.add(update.summary)
+            err.print(plain(update.summary, "yellow"))
 
     set_up_logging(quiet=True)
     async with hosting(planner.settings) as host:
         queue = await host.queue_for(f"eval-{os.getpid()}-{began.timestamp()}")
         await host.work_on(queue, slots=parallel)
-        evaluation = Evaluation(suite, planner, host.runs, queue, tell, explain)
+        evaluation = Evaluation(suite, planner, host.runs, queue, on_trial, explain)
         on_interrupt(evaluation.stop)
         await evaluation.run(parallel)
     return report()

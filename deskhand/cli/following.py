@@ -1,4 +1,4 @@
-"""Staying with a run until it ends, as its worker where it has no other."""
+"""Follows a run from a command until it ends, and then prints its result and copies its files."""
 
 import asyncio
 import getpass
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from deskhand.cli.logs import set_up_logging
-from deskhand.cli.output import Ticker, err, exit_code, plain, print_result
+from deskhand.cli.output import ProgressPrinter, err, exit_code, plain, print_result
 from deskhand.core.results import Result
 from deskhand.core.settings import Settings
 from deskhand.storage.recordings import copy_recording
@@ -23,12 +23,12 @@ from deskhand.workflows.client.runs import Handle
 def conclude(
     settings: Settings, work: Callable[[Host], Awaitable[Result]], as_json: bool, out: Path | None = None
 ) -> NoReturn:
-    """Does the work, prints its result, and exits by it."""
+    """Connect to Temporal, do the work, print its result, and exit with the result's exit code."""
 
     async def hosted() -> Result:
         async with hosting(settings) as host:
             result = await work(host)
-            # Before the worker's shutdown, which takes a moment.
+            # The result is printed before the worker shuts down, which takes a moment.
             await deliver(settings, result, as_json, out)
             return result
 
@@ -37,6 +37,7 @@ def conclude(
 
 
 async def deliver(settings: Settings, result: Result, as_json: bool, out: Path | None) -> None:
+    """Print the result, and copy the run's files and recording into `out`."""
     print_result(result, as_json=as_json)
     sys.stdout.flush()
     for file in result.files if out else ():
@@ -57,18 +58,18 @@ async def follow(
     leave_at_wait: bool = False,
     tell: Callable[[Result], None] | None = None,
 ) -> Result:
-    """With `stops`, Ctrl-C stops the run and waits for it."""
+    """Print a run's progress until it ends. With `stops`, Ctrl-C stops the run and waits for its result."""
     if stops:
         on_interrupt(lambda: host.runs.stop(handle.id, getpass.getuser()))
-    return await host.runs.follow(handle, tell or Ticker(), leave_at_wait=leave_at_wait)
+    return await host.runs.follow(handle, tell or ProgressPrinter(), leave_at_wait=leave_at_wait)
 
 
 def on_interrupt(stop: Callable[[], Coroutine[None, None, None]]) -> None:
-    """A second Ctrl-C leaves at once."""
+    """Call `stop` at the first Ctrl-C or SIGTERM. A second one ends the process at once."""
     loop, stopping = asyncio.get_running_loop(), set[asyncio.Task[None]]()
 
     def interrupted() -> None:
-        err.print(plain("Stopping. A write that is under way is seen through.", "yellow"))
+        err.print(plain("Stopping. A write that is under way is allowed to finish.", "yellow"))
         stopping.add(loop.create_task(stop()))
         for each in (signal.SIGINT, signal.SIGTERM):
             loop.remove_signal_handler(each)
@@ -79,7 +80,7 @@ def on_interrupt(stop: Callable[[], Coroutine[None, None, None]]) -> None:
 
 
 def leave_to_background(host: Host, run_id: str, task_queue: str) -> None:
-    """A run with no other worker gets one that lasts as long as the run."""
+    """If no worker serves the queue, start a background process that works until the run ends."""
     if not host.is_served(task_queue):
         with (host.settings.folder() / "detached.log").open("a") as log, handed_on(host.settings) as claim:
             subprocess.Popen(

@@ -1,4 +1,4 @@
-"""Logging for the commands that hold a worker."""
+"""Sets up logging for the commands that run a worker."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from asyncio import CancelledError
 
 
 def set_up_logging(*, quiet: bool) -> None:
-    """A `quiet` command has a person reading its progress, so it logs only trouble."""
+    """Configure logging. A `quiet` command prints its own progress, so it logs only warnings and errors."""
     from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
     from deskhand.core.settings import Settings
@@ -20,9 +20,9 @@ def set_up_logging(*, quiet: bool) -> None:
     style = Settings().log_format or ("text" if quiet or sys.stderr.isatty() else "json")
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines() if style == "json" else TextLines())
-    # A lease or a step that its run has given up on is no news.
+    # It is routine for a run to cancel a lease or a step, so that is not logged.
     handler.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is CancelledError))
-    if quiet:  # It prints its run's result, and an exporter's retries would bury that.
+    if quiet:  # The command prints its run's result, which an exporter's retries would hide.
         handler.setLevel(logging.WARNING)
         handler.addFilter(
             lambda record: not record.name.startswith(("deskhand.runs", "opentelemetry.exporter"))

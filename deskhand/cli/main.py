@@ -1,4 +1,4 @@
-"""The `deskhand` command. Each subcommand imports what it needs when it is called, so that all start fast."""
+"""Builds the `deskhand` Typer application from the subcommands, and reports their errors."""
 
 import os
 import sys
@@ -78,7 +78,8 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # The search reads every installed package.
+    # Pydantic's search for plugins reads every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     try:
         app(prog_name="deskhand")
     except Exception as error:

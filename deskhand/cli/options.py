@@ -1,4 +1,4 @@
-"""Options that several commands share, and the reading of their values."""
+"""Options that several commands share, and the parsers of their values."""
 
 import json
 from pathlib import Path
@@ -15,7 +15,10 @@ LARGEST_JSON = 1024 * 1024
 
 
 def json_object(option: str, given: str | None, *, typed: bool = False) -> dict[str, Any]:
-    """`{"a": 1}` or `@file`. Numbers stay text unless `typed`. An error never quotes what may be a secret."""
+    """Parse an option given as `{"a": 1}` or `@file`.
+
+    Numbers stay text unless `typed`. An error never quotes the value, which may be a secret.
+    """
     from deskhand.core.errors import Code, DeskhandError
 
     if given is None:
@@ -42,6 +45,7 @@ def json_object(option: str, given: str | None, *, typed: bool = False) -> dict[
 
 
 def given_secrets(credentials: str | None) -> dict[str, str]:
+    """Parse `--credentials`."""
     from deskhand.core.errors import Code, DeskhandError
 
     secrets = json_object("--credentials", credentials)
@@ -51,6 +55,7 @@ def given_secrets(credentials: str | None) -> dict[str, str]:
 
 
 def pairs(given: list[str]) -> dict[str, str]:
+    """Parse the values of `--param KEY=VALUE`."""
     from deskhand.core.errors import Code, DeskhandError
 
     found: dict[str, str] = {}

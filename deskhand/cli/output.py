@@ -1,4 +1,4 @@
-"""What the commands print, and their exit codes."""
+"""Prints results, progress and errors in the terminal, and chooses a command's exit code."""
 
 import json
 import re
@@ -31,25 +31,27 @@ err = Console(soft_wrap=True, highlight=False, stderr=True)
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Text from a page or a user is never markup, and never an escape sequence."""
+    """Wrap untrusted text so that it is read neither as Rich markup nor as an escape sequence."""
     return Text(_CONTROL.sub("\ufffd", text), style=style)
 
 
-class Ticker:
+class ProgressPrinter:
     """Prints each step as it ends, and each wait as it begins."""
 
     def __init__(self) -> None:
         self._state: object = None
 
-    def __call__(self, news: Result) -> None:
-        for action in news.actions:
+    def __call__(self, update: Result) -> None:
+        for action in update.actions:
             err.print(_action_line(action))
-        state = news.waiting or (
-            news.summary if news.status == "queued" and "free browser" not in news.summary else None
+        state = update.waiting or (
+            update.summary if update.status == "queued" and "free browser" not in update.summary else None
         )
         if state and state != self._state:
-            err.print(_waiting(news.run_id, state) if isinstance(state, Waiting) else plain(state, "yellow"))
-        if state or news.actions:
+            err.print(
+                _waiting(update.run_id, state) if isinstance(state, Waiting) else plain(state, "yellow")
+            )
+        if state or update.actions:
             self._state = state
 
 
@@ -70,8 +72,10 @@ def _waiting(run_id: str, waiting: Waiting) -> Text:
     if waiting.by:
         lines.append(f"Who may decide: {', '.join(waiting.by)}")
     lines.append(f"Expires: {waiting.expires_at.astimezone():%Y-%m-%d %H:%M:%S %Z}")
-    asks = f"deskhand answer {run} VALUE"
-    lines.append(asks if waiting.kind == "answer" else f"deskhand approve {run}    or    deskhand deny {run}")
+    answer_command = f"deskhand answer {run} VALUE"
+    lines.append(
+        answer_command if waiting.kind == "answer" else f"deskhand approve {run}    or    deskhand deny {run}"
+    )
     return plain("\n  ".join(lines), "yellow")
 
 
@@ -87,19 +91,19 @@ def print_result(result: Result, *, as_json: bool, actions: bool = False) -> Non
     out.print(Text.assemble(plain(status, f"bold {STYLES.get(result.status, '')}"), title))
     if result.waiting:
         out.print(_waiting(result.run_id, result.waiting))
-    elif told := _story(result):
-        out.print(plain(told))
+    elif explanation := _explanation(result):
+        out.print(plain(explanation))
     for label, value in _facts(result):
         out.print(Text.assemble(plain(f"  {label:8} ", "dim"), plain(value)))
 
 
-def _story(result: Result) -> str:
-    """The summary of a failure repeats the error's first line, and then says how far the run came."""
+def _explanation(result: Result) -> str:
+    """Return the summary, or for a failure the whole error and then how far the run came."""
     if not result.error:
         return result.summary
     cause = result.error.message.partition("\n")[0]
-    account = result.summary.removeprefix(cause).lstrip(". ") if result.summary.startswith(cause) else ""
-    return "\n".join(filter(None, [result.error.message, account]))
+    progress = result.summary.removeprefix(cause).lstrip(". ") if result.summary.startswith(cause) else ""
+    return "\n".join(filter(None, [result.error.message, progress]))
 
 
 def _facts(result: Result) -> list[tuple[str, str]]:
@@ -138,6 +142,7 @@ def _short(value: object) -> str:
 
 
 def exit_code(result: Result) -> int:
+    """Return 3 for a run that needs review, 2 for bad input, 1 for another failure or a stop, else 0."""
     if result.status == "needs_review":
         return 3
     if result.status == "failed" and result.error and result.error.code in BAD_INPUT:
@@ -146,7 +151,7 @@ def exit_code(result: Result) -> int:
 
 
 def exit_with(cause: Exception, *, as_json: bool) -> NoReturn:
-    """Ends a command that has no run to report."""
+    """Print an error and exit, for a command that failed with no run to report."""
     error = _error_for(cause)
     result = Result(run_id="", status="failed", summary=error.message, error=error)
     err.print(plain(error.message, "red"))

@@ -1,4 +1,4 @@
-"""How a proposed patch is printed."""
+"""Prints a proposed repair of a playbook: its changes, its diff, and the result of its test."""
 
 from deskhand.authoring.repairs import Proposal
 from deskhand.cli.output import out, plain

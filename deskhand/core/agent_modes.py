@@ -1,4 +1,4 @@
-"""The agent's modes, and the options that the Python classes give them."""
+"""The agent's three modes, and the options that `CodeAgent` and `ComputerAgent` send with a run."""
 
 from typing import Annotated, Literal
 
@@ -12,55 +12,57 @@ Viewport = tuple[Annotated[int, Field(ge=320, le=3840)], Annotated[int, Field(ge
 
 
 class Function(Model):
-    """One of the caller's own functions, as a model is told about it."""
+    """A Python function of the caller's that the model may call, as it is described to the model."""
 
     name: str
     signature: str
     about: str = ""
     parameters: dict[str, JsonValue] = {}
-    """A JSON Schema."""
+    """The JSON Schema of the function's arguments."""
     plain: bool = False
-    """It is not async, so a cell need not await it."""
+    """True if the function is not async, so a code cell need not await it."""
 
 
 class Caller(Model):
-    """The program that started the run. It serves its own code as activities."""
+    """The program that started the run, which serves its own code as activities on `queue`."""
 
     queue: str
     functions: Annotated[tuple[Function, ...], Field(max_length=100)] = ()
     takes_turns: bool = False
-    """The model is called there."""
+    """True if the agent's model is called in the caller's process."""
     extracts: bool = False
-    """So is the model that reads pages for `extract`."""
+    """True if the model that reads pages for `extract` is called in the caller's process."""
     hooks: bool = False
-    """It is asked before each action, and told after it."""
+    """True if the caller is asked before each action and notified after it."""
 
 
 class ModeOptions(Model):
+    """Options of the agent's loop that only `CodeAgent` and `ComputerAgent` set."""
+
     model_config = ConfigDict(extra="forbid")
 
     viewport: Viewport | None = None
     max_failures: int | None = Field(default=None, ge=1, le=500)
-    """Errors in a row."""
+    """How many errors in a row end the run."""
     max_retries: int | None = Field(default=None, ge=0, le=20)
-    """Of a model call that failed in a way that may pass."""
+    """How often a model call is retried after a temporary failure."""
     prompt_caching: bool = True
     secret_origins: dict[str, tuple[str, ...]] = {}
-    """The only origins where a secret may be typed, by its name."""
+    """For each secret's name, the only origins where that secret may be typed."""
     caller: Caller | None = None
 
     use_vision: bool = False
-    """In `code` mode, a screenshot goes with each map."""
+    """In `code` mode, whether a screenshot is sent with each page map."""
     max_validations: int = Field(default=0, ge=0, le=20)
     extraction_model: str | None = None
     demo: bool = False
     folder: dict[str, Upload] = {}
-    """Where in the store the files are that the run's folder starts with, by name."""
+    """The files that the run's folder starts with: each file's name, and its key in the store."""
 
     screenshot_delay: float = Field(default=0.5, ge=0, le=30)
     images: int | None = Field(default=2, ge=1)
     """In `vision` mode, how many of the latest screenshots the model is sent. None for all that are kept."""
     chat: bool = False
-    """In `vision` mode, an answer with no call ends the run."""
+    """In `vision` mode, whether a reply with no tool call ends the run."""
     opening: Upload | None = None
-    """Where in the store the conversation before the directive is."""
+    """The store key of the conversation that came before the directive."""

@@ -1,4 +1,4 @@
-"""The base of every value that crosses Temporal or enters the store."""
+"""`Model`, the frozen Pydantic base of all stored and Temporal values, and two helpers for JSON."""
 
 import hashlib
 
@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
 DEEPEST = 50
+"""JSON that is nested deeper than this could not be read back from a Temporal payload."""
 
 
 class Model(BaseModel):
@@ -14,7 +15,7 @@ class Model(BaseModel):
 
 
 def nesting(value: object) -> int:
-    """How deep JSON goes. Past DEEPEST it could not be read back from a payload."""
+    """Return how many levels of lists and objects a JSON value has."""
     level, depth = [value], 0
     while level := [each for each in level if isinstance(each, list | dict)]:
         level = [part for each in level for part in (each.values() if isinstance(each, dict) else each)]
@@ -23,5 +24,5 @@ def nesting(value: object) -> int:
 
 
 def digest(*parts: object) -> str:
-    """A short, stable name for these values. The order of a mapping's keys counts."""
+    """Return a short, stable hash of the values. The order of a mapping's keys affects it."""
     return hashlib.sha256(to_json(parts)).hexdigest()[:32]

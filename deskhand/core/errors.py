@@ -1,4 +1,4 @@
-"""The closed set of error codes, and the one exception that carries them."""
+"""All error codes, and `DeskhandError`, the exception that carries one."""
 
 from enum import StrEnum
 
@@ -87,9 +87,12 @@ BAD_INPUT = frozenset(
         Code.TEMPORAL_UNAVAILABLE,
     }
 )
+"""The codes for which a command exits with 2, provided that the run sent no write."""
 
 
 class Error(Model):
+    """An error as data, in a result or an HTTP response."""
+
     code: Code
     message: str
     details: dict[str, JsonValue] = {}

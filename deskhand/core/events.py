@@ -1,4 +1,4 @@
-"""What happens in a run, in order: the events of its stream."""
+"""The events in a run's timeline, which the HTTP API streams."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -25,7 +25,7 @@ EventType = Literal[
 
 class Event(Model):
     id: int
-    """Its place in the run, from 1."""
+    """The event's position in the run, from 1."""
     type: EventType
     at: datetime
     step: str | None = None
@@ -36,18 +36,18 @@ class Event(Model):
     waiting: Waiting | None = None
     decision: Decision | None = None
     files: tuple[str, ...] = ()
-    """The names of the files that the run has kept since the event before."""
+    """The names of the files that the run has stored since the previous event."""
     cost: float | None = None
-    """Of the run so far, where it has used a model."""
+    """The run's model cost so far, if it has used a model."""
     result: Result | None = None
 
     def as_json(self) -> str:
-        """Without the fields that do not apply. What is nested keeps its whole shape."""
+        """Serialize the event without its empty top-level fields. Nested values keep all of theirs."""
         return self.model_dump_json(exclude={name for name, value in self if value in (None, ())})
 
 
 def last_event(earlier: Sequence[Event], result: Result) -> Event:
-    """It is never stored, since the result is."""
+    """Build the final `result` event. This event is never stored, because the result is."""
     began = result.started_at
     return Event(
         id=len(earlier) + 1,

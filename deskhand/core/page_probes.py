@@ -1,29 +1,31 @@
-"""What an evaluation does in a run's page before the job, and learns from it afterwards."""
+"""The scripts and text checks that an evaluation runs in the page, before and after a job."""
 
 from pydantic import Field, JsonValue
 
 from deskhand.core.base_model import Model
 
 LAST_PAGE = "(last page)"
-"""The name in the result's data under which a probed run hands back its `LastPage`."""
+"""The key in a result's `data` under which a probed run returns its `LastPage`."""
 LONGEST_SCRIPT = 50_000
 
 
 class Script(Model):
-    """The body of an async function. It runs as the page's own code, and may send no write."""
+    """The body of an async JavaScript function, which runs in the page and may send no write."""
 
     source: str = Field(max_length=LONGEST_SCRIPT)
     values: dict[str, JsonValue] = {}
-    """Its one argument, so that no value becomes a part of its source."""
+    """The function's one argument. Values are passed here so that none becomes source code."""
 
 
 class Probe(Model):
+    """What an evaluation wants to run and read in a run's page."""
+
     before: Script | None = None
-    """For the first page."""
+    """A script to run on the first page, before the job."""
     directs: bool = False
-    """What `before` returns is the directive."""
+    """True if the value that `before` returns is used as the directive."""
     looks: bool = False
-    """The last page is wanted."""
+    """True if the run must return a `LastPage`."""
     texts: tuple[str, ...] = ()
     after: tuple[Script, ...] = ()
 
@@ -34,8 +36,10 @@ class ScriptResult(Model):
 
 
 class LastPage(Model):
+    """What a probe found on the page where the run ended."""
+
     url: str
     shown: tuple[bool, ...] = ()
-    """For each of the probe's texts."""
+    """For each of the probe's `texts`, whether the page shows it."""
     said: tuple[ScriptResult, ...] = ()
-    """For each of its scripts."""
+    """The result of each of the probe's `after` scripts."""

@@ -36,14 +36,14 @@ INSTALL_SECONDS = 900
 
 
 def cache_folder() -> Path:
-    """Where installed programs go. It is the user's, so that every home shares them."""
+    """Return the folder for installed programs. It is in the user's cache, so all homes share it."""
     return _user_cache() / "deskhand"
 
 
 def find_browser(settings: Settings) -> Path:
-    """A Chromium that is already on this machine. Installs nothing."""
+    """Return a Chromium that is already on this machine, or raise. This installs nothing."""
     if settings.browser:
-        return _named(settings.browser, "DESKHAND_BROWSER", Code.NO_BROWSER)
+        return _configured_program(settings.browser, "DESKHAND_BROWSER", Code.NO_BROWSER)
     if found := _existing_browser():
         return found
     raise DeskhandError(
@@ -54,16 +54,16 @@ def find_browser(settings: Settings) -> Path:
 
 
 def install_browser(settings: Settings) -> Path:
-    """The browser, installed first if there is none: with apt-get where allowed, else by Playwright."""
+    """Return a Chromium, installing one if needed: with apt-get where allowed, else by Playwright."""
     if settings.browser:
         return find_browser(settings)
     failures: list[str] = []
-    with _installing("browser"):
+    with _install_lock("browser"):
         installers = _browser_installers()
         while not (found := _existing_browser()):
             if not (command := next(installers, None)):
                 raise _not_installed(Code.NO_BROWSER, "Chromium", "DESKHAND_BROWSER", failures)
-            _say(f"Installing Chromium: {' '.join(command)}")
+            _print_progress(f"Installing Chromium: {' '.join(command)}")
             failures += _run(command)
     return found
 
@@ -71,7 +71,7 @@ def install_browser(settings: Settings) -> Path:
 def existing_temporal(settings: Settings) -> Path | None:
     """The Temporal CLI, if it is already on this machine."""
     if settings.temporal_cli:
-        return _named(settings.temporal_cli, "DESKHAND_TEMPORAL_CLI", Code.TEMPORAL_UNAVAILABLE)
+        return _configured_program(settings.temporal_cli, "DESKHAND_TEMPORAL_CLI", Code.TEMPORAL_UNAVAILABLE)
     found = shutil.which("temporal") or shutil.which(cache_folder() / "temporal")
     return Path(found).absolute() if found else None
 
@@ -80,7 +80,7 @@ def find_temporal(settings: Settings) -> Path:
     """The Temporal CLI, installed into the cache first if this machine has none."""
     if found := existing_temporal(settings):
         return found
-    with _installing("temporal") as scratch:
+    with _install_lock("temporal") as scratch:
         # Another process may have installed it while this one waited for its turn.
         return existing_temporal(settings) or _install_temporal(scratch)
 
@@ -89,7 +89,7 @@ def _user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
 
 
-def _named(path: Path, setting: str, code: Code) -> Path:
+def _configured_program(path: Path, setting: str, code: Code) -> Path:
     if found := shutil.which(path.expanduser()):
         return Path(found).absolute()
     problem = "is not a program that can be run" if os.path.lexists(path.expanduser()) else "does not exist"
@@ -106,7 +106,7 @@ def _existing_browser() -> Path | None:
 
 
 def _playwright_browsers() -> Iterator[Path]:
-    """What Playwright has finished downloading, headless shells first and newest first."""
+    """Yield the browsers that Playwright has downloaded, headless shells first and newest first."""
     cache = Path("~/Library/Caches").expanduser() if sys.platform == "darwin" else _user_cache()
     root = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or cache / "ms-playwright")
 
@@ -114,8 +114,8 @@ def _playwright_browsers() -> Iterator[Path]:
         return root / path.relative_to(root).parts[0]
 
     for pattern in PLAYWRIGHT_BROWSERS:
-        whole = [path for path in root.glob(pattern) if (release(path) / "INSTALLATION_COMPLETE").exists()]
-        yield from sorted(whole, key=lambda path: -int(re.sub(r"\D", "", release(path).name) or 0))
+        complete = [path for path in root.glob(pattern) if (release(path) / "INSTALLATION_COMPLETE").exists()]
+        yield from sorted(complete, key=lambda path: -int(re.sub(r"\D", "", release(path).name) or 0))
 
 
 def _browser_installers() -> Iterator[list[str]]:
@@ -133,20 +133,20 @@ def _browser_installers() -> Iterator[list[str]]:
 
 
 def _install_temporal(scratch: Path) -> Path:
-    """The program appears under its name in one step, so nobody runs half of it."""
+    """Install the CLI in `scratch`, then rename it into the cache so that no partial file is run."""
     target = cache_folder() / "temporal"
     failures: list[str] = []
     for conda in filter(shutil.which, CONDAS):
-        _say(f"Installing the Temporal CLI into {target.parent} with {conda}. This happens once.")
+        _print_progress(f"Installing the Temporal CLI into {target.parent} with {conda}. This happens once.")
         prefix = scratch / conda
         channel = ["--override-channels", "--channel", "conda-forge"]
         if not (failed := _run([conda, "create", "-qy", "-p", str(prefix), *channel, "temporalio-cli"])):
             # The program is one static file, so it needs nothing else of the environment.
             return (prefix / "bin" / "temporal").resolve().replace(target)
         failures += failed
-    _say(f"Downloading the Temporal CLI into {target.parent}. This happens once.")
+    _print_progress(f"Downloading the Temporal CLI into {target.parent}. This happens once.")
     try:
-        # A thread of its own, since the caller may be inside an event loop.
+        # The download gets its own thread, since the caller may be inside an event loop.
         with ThreadPoolExecutor(1) as thread:
             thread.submit(asyncio.run, _download_temporal(scratch)).result()
     except RuntimeError as error:
@@ -167,8 +167,8 @@ async def _download_temporal(folder: Path) -> None:
 
 
 @contextmanager
-def _installing(name: str) -> Iterator[Path]:
-    """One process at a time installs a program. Gives it a scratch folder beside the cache's files."""
+def _install_lock(name: str) -> Iterator[Path]:
+    """Let one process at a time install a program, and yield a scratch folder inside the cache."""
     cache = cache_folder()
     try:
         cache.mkdir(parents=True, exist_ok=True)
@@ -187,15 +187,15 @@ def _installing(name: str) -> Iterator[Path]:
 
 
 def _run(command: list[str]) -> list[str]:
-    """Why the command failed, as a line for the user; nothing if it worked."""
+    """Run a command. Return one line that says why it failed, or an empty list if it worked."""
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=INSTALL_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return [f"{command[0]}: {error}"]
-    said = [line.strip() for line in (done.stdout + done.stderr).splitlines()]
-    last = [line for line in said if line and not line.startswith("at ")][-3:]
+    lines = [line.strip() for line in (done.stdout + done.stderr).splitlines()]
+    last = [line for line in lines if line and not line.startswith("at ")][-3:]
     return [f"{' '.join(command)}: {' '.join(last)}"] if done.returncode else []
 
 
@@ -210,5 +210,5 @@ def _not_installed(code: Code, program: str, setting: str, failures: list[str]) 
     )
 
 
-def _say(message: str) -> None:
+def _print_progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""The result of a run: one shape from every interface."""
+"""`Result`, which the command line, the HTTP API and the SDK all return for a run, and its parts."""
 
 from datetime import datetime
 from typing import Literal
@@ -18,6 +18,8 @@ Evidence = Literal["check", "done_when", "person"]
 
 
 class ActionResult(Model):
+    """One step or agent action that the run performed."""
+
     step: str
     action: str
     outcome: str
@@ -25,12 +27,14 @@ class ActionResult(Model):
 
 
 class WriteResult(Model):
+    """One write that the run sent or blocked, and what is known of its outcome."""
+
     step: str
     method: str
     url: str
     state: WriteState
     evidence: Evidence | None = None
-    """What confirmed it, or showed that it did not land."""
+    """What confirmed the write, or showed that it did not land."""
     http_status: int | None = None
     operation: str | None = None
     fields: dict[str, list[str]] = {}
@@ -49,14 +53,16 @@ class Usage(Model):
 
 
 class File(Model):
+    """A download or a screenshot that the run stored."""
+
     name: str
     location: str
-    """Its path, or its address in the store."""
+    """The file's path, or its address in the store."""
     size: int
 
 
 class Waiting(Model):
-    """What a run wants from a person."""
+    """The approval or the answer that a run is waiting for."""
 
     kind: Literal["approval", "answer"]
     step: str
@@ -69,12 +75,14 @@ class Waiting(Model):
 
 
 class Decision(Model):
+    """A person's approval, denial, answer, stop or verdict."""
+
     step: str
     verdict: Literal["approved", "denied", "answered", "stopped", "landed", "not_landed", "abandoned"]
     by: str
     at: datetime
     write: int | None = None
-    """For a verdict on a write, its place among the result's `writes`, from 1."""
+    """For a verdict on a write, that write's position in the result's `writes`, from 1."""
 
     @property
     def ends_a_review(self) -> bool:
@@ -89,7 +97,7 @@ class Skipped(Model):
 
 
 class Change(Model):
-    """A step that was not done as its playbook has it."""
+    """A repair: a step that was done differently from how its playbook describes it."""
 
     playbook: str
     step: str
@@ -99,6 +107,8 @@ class Change(Model):
 
 
 class Result(Model):
+    """A run's status, and everything that the run did and read."""
+
     run_id: str
     status: Status
     outcome: str | None = None
@@ -120,7 +130,7 @@ class Result(Model):
     repairs: tuple[Change, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     not_tried: tuple[str, ...] = ()
-    """The steps that the run ended before. `2[4-9]` stands for passes 4 to 9 of the loop at step 2."""
+    """The steps that the run never reached. `2[4-9]` means passes 4 to 9 of the loop at step 2."""
 
     @property
     def ended(self) -> bool:

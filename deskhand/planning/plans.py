@@ -1,4 +1,4 @@
-"""From a request to a plan, with the playbooks, variables and secrets of this process."""
+"""Prepares a run request: finds its playbook and site, seals its secrets, and stores its uploads."""
 
 import hashlib
 from collections.abc import Mapping
@@ -26,6 +26,7 @@ MOST_OFFERED = 5
 def planned(
     request: RunRequest, settings: Settings, env: Mapping[str, str], library: Library | None = None
 ) -> RunRequest:
+    """Return the request with its `plan`: the site, the matching playbook if any, and the checked params."""
     if not (request.playbook or (request.directive or "").strip()):
         raise DeskhandError(Code.INVALID_INPUT, "Say what to do: give a directive, or name a playbook.")
     if request.output_schema is not None:
@@ -90,6 +91,7 @@ def _with_offers(plan: Plan, request: RunRequest, library: Library, vault: Vault
 
 
 def _require_held(plan: Plan) -> None:
+    """Raise unless the gate would hold every request that the playbooks list in `may_write`."""
     for playbook in filter(None, (plan.playbook, *plan.used.values())):
         require_held(playbook, plan.site)
 
@@ -97,7 +99,10 @@ def _require_held(plan: Plan) -> None:
 def with_secrets(
     request: RunRequest, settings: Settings, credentials: Mapping[str, str], *, complete: bool
 ) -> RunRequest:
-    """Seals the caller's secrets. Unless they must be `complete`, the worker's own may fill the gaps."""
+    """Add the sealed secrets to the request.
+
+    With `complete`, a missing secret is an error. Otherwise the worker may supply it.
+    """
     assert request.plan
     site, needed, vault = request.plan.site, secret_names(request.plan), Vault(settings)
     found = vault.find_all(site.name, needed) | dict(credentials)
@@ -117,9 +122,9 @@ async def with_files(
 ) -> RunRequest:
     """Puts the files to upload in the store.
 
-    Those that a playbook names lie in its site's folder. Those that params name are read from `folder`;
-    a worker passes None, since a caller's text must never name a file of the worker's.
-    If they are `confined`, neither a path nor a link may lead out of the folder.
+    A file that a playbook names is read from its site's folder. A file that a param names is read from
+    `folder`. A worker passes None, since a caller must never be able to name a file on the worker.
+    With `confined`, neither a path nor a link may lead out of `folder`.
     """
     plan, paths = request.plan, dict[str, Path]()
     if not (plan and plan.playbook):
@@ -155,6 +160,7 @@ def _path_in(folder: Path, name: str, confined: bool) -> Path:
 
 
 async def stored_upload(store: Store, name: str, path: Path) -> str:
+    """Put a file in the store under the hash of its content, and return its key."""
     if not path.is_file():
         raise DeskhandError(Code.INVALID_PARAM, f'There is no file "{name}" to upload: {path.absolute()}.')
     if path.stat().st_size > LARGEST_UPLOAD:
@@ -166,6 +172,7 @@ async def stored_upload(store: Store, name: str, path: Path) -> str:
 
 
 def require_model(request: RunRequest, settings: Settings) -> None:
+    """Raise if the job needs the agent and no model is set."""
     if request.plan and not (request.plan.playbook or request.model or request.look):
         near = Library(settings.playbooks, {}).near_misses(request.directive or "")
         hint = f" The nearest: {'; '.join(near)}." if near else ""

@@ -26,7 +26,11 @@ _KEYS = (
 
 
 def with_profile(request: RunRequest, settings: Settings, given: Collection[str] = ()) -> RunRequest:
-    """What the request sets itself wins: the fields that are `given`, and any that is not at its default."""
+    """Apply the profile that the request names.
+
+    The request keeps the fields that are `given` and those that are not at their default. Guardrails are
+    combined, and the stricter ones apply.
+    """
     if request.profile is None:
         return request
     files = {path.stem: path for path in sorted(settings.profiles.glob("*.y*ml"))}
@@ -34,21 +38,21 @@ def with_profile(request: RunRequest, settings: Settings, given: Collection[str]
         hint = suggest(request.profile, files)
         message = f"There is no profile {quoted(request.profile)} in {settings.profiles}.{hint}"
         raise DeskhandError(Code.INVALID_INPUT, message)
-    settled: dict[str, object] = {"profile": None}
+    updates: dict[str, object] = {"profile": None}
     for key, node in read_yaml(files[request.profile]).fields(_KEYS, "in a profile").items():
-        name, value = ("timeout_seconds", node.seconds()) if key == "timeout" else (key, _plain(node))
+        name, value = ("timeout_seconds", node.seconds()) if key == "timeout" else (key, _as_json(node))
         try:
             checked = getattr(RunRequest.parse({name: value}), name)
         except DeskhandError as error:
             raise node.fault(str(error).removeprefix("Bad input. ")) from None
         if name == "guardrails":
-            settled[name] = checked.narrowed(request.guardrails)
+            updates[name] = checked.narrowed(request.guardrails)
         elif name not in given and getattr(request, name) == RunRequest.model_fields[name].default:
-            settled[name] = checked
-    return request.model_copy(update=settled)
+            updates[name] = checked
+    return request.model_copy(update=updates)
 
 
-def _plain(node: Node) -> JsonValue:
+def _as_json(node: Node) -> JsonValue:
     if isinstance(node.value, dict):
-        return {key: _plain(each) for key, each in node.value.items()}
-    return [_plain(each) for each in node.value] if isinstance(node.value, list) else node.text()
+        return {key: _as_json(each) for key, each in node.value.items()}
+    return [_as_json(each) for each in node.value] if isinstance(node.value, list) else node.text()

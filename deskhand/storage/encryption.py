@@ -1,4 +1,4 @@
-"""Encrypting what Temporal stores, with keys that can be rotated."""
+"""The codec that encrypts Temporal's payloads, with keys that can be rotated."""
 
 import hmac
 import logging
@@ -15,7 +15,7 @@ from deskhand.core.errors import Code, DeskhandError
 
 SHORTEST_KEY = 32
 NO_KEY = "none"
-"""In first place: payloads go out in the clear, and the other keys only decrypt."""
+"""If this word is the first key, payloads are sent unencrypted, and the other keys only decrypt."""
 ENCRYPTED = b"binary/encrypted"
 _KEY_ID = "encryption-key-id"
 _NONCE_BYTES = 12
@@ -28,7 +28,10 @@ def _derived(phrase: str, purpose: bytes) -> bytes:
 
 
 class Encryption(PayloadCodec):
-    """AES-256-GCM with the first key. A payload names its key, and one in the clear is read as it is."""
+    """Encrypts with AES-256-GCM and the first key.
+
+    Each payload names the key that encrypted it. An unencrypted payload is read as it is.
+    """
 
     def __init__(self, keys: SecretStr | None) -> None:
         phrases = [each.strip() for each in keys.get_secret_value().split(",")] if keys else []
@@ -44,14 +47,14 @@ class Encryption(PayloadCodec):
             _derived(phrase, b"id").hex()[:12].encode(): AESGCM(_derived(phrase, b"payloads"))
             for phrase in phrases
         }
-        self._last_lacked: bytes | None = None
+        self._last_missing_key: bytes | None = None
 
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
         return [self._encrypted(each) if self._encrypts else each for each in payloads]
 
     async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
         return [
-            self._opened(each) if each.metadata.get("encoding") == ENCRYPTED else each for each in payloads
+            self._decrypted(each) if each.metadata.get("encoding") == ENCRYPTED else each for each in payloads
         ]
 
     def _encrypted(self, payload: Payload) -> Payload:
@@ -60,15 +63,15 @@ class Encryption(PayloadCodec):
         data = nonce + key.encrypt(nonce, payload.SerializeToString(), None)
         return Payload(metadata={"encoding": ENCRYPTED, _KEY_ID: name}, data=data)
 
-    def _opened(self, payload: Payload) -> Payload:
+    def _decrypted(self, payload: Payload) -> Payload:
         name = payload.metadata.get(_KEY_ID, b"")
         if not (key := self._keys.get(name)):
             message = (
                 f"A payload is encrypted with the key {name[:12].decode(errors='replace')}, which is not in "
                 "DESKHAND_PAYLOAD_KEYS. Callers and workers need every key that a kept history uses."
             )
-            if name != self._last_lacked:  # A worker logs only the type of an error that fails its task.
-                self._last_lacked = name
+            if name != self._last_missing_key:  # A worker logs only the type of an error that fails its task.
+                self._last_missing_key = name
                 log.error(message)
             raise DeskhandError(Code.INVALID_INPUT, message)
         data = payload.data

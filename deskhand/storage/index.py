@@ -1,4 +1,4 @@
-"""The index of runs: empty objects whose names sort newest first and carry what a list filters on.
+"""The index of runs: empty objects whose keys sort newest first and hold the fields to filter by.
 
 A run that has not ended is in the list `live`, and in `waiting` once it has waited. One that has ended is in
 `all`, and in the lists of its site, playbook, status and path. An entry is only a hint: the record decides.
@@ -22,7 +22,9 @@ _LONGEST_PARAM = 80
 _PLAN = "job", "request", "plan"
 
 
-class _Brief(Model):
+class _ResultSummary(Model):
+    """The fields of a `Result` that a list of runs shows."""
+
     run_id: str
     status: Status
     playbook: str | None = None
@@ -37,32 +39,34 @@ class _Brief(Model):
     error: Error | None = None
 
 
-class RunRow(_Brief):
+class RunRow(_ResultSummary):
     """A run in a list."""
 
     site: str | None = None
     params: dict[str, str] = {}
-    """Those that are texts, cut short."""
+    """The params whose values are text, each cut to 80 characters."""
     started_at: datetime
     batch: bool = False
-    """Whether it is a batch, whose rows are runs of their own."""
+    """True for a batch, whose rows are runs of their own."""
 
 
 def row_of(
-    result: Result | _Brief,
+    result: Result | _ResultSummary,
     started_at: datetime,
     site: str | None,
     params: Mapping[str, object] | None = None,
 ) -> RunRow:
     texts = {name: value[:_LONGEST_PARAM] for name, value in (params or {}).items() if isinstance(value, str)}
-    brief = {name: getattr(result, name) for name in _Brief.model_fields}
-    if not site and "/" in (result.playbook or ""):  # It failed before it had a plan.
+    summary = {name: getattr(result, name) for name in _ResultSummary.model_fields}
+    if not site and "/" in (result.playbook or ""):  # The run failed before it had a plan.
         site = str(result.playbook).partition("/")[0]
-    return RunRow(site=site, params=texts, started_at=started_at, **brief)
+    return RunRow(site=site, params=texts, started_at=started_at, **summary)
 
 
 class RowInRecord(Model):
-    result: _Brief
+    """Parses only those fields of a stored record that a `RunRow` needs."""
+
+    result: _ResultSummary
     started_at: datetime = Field(validation_alias=AliasPath("job", "started_at"))
     site: str | None = Field(default=None, validation_alias=AliasPath(*_PLAN, "site", "name"))
     params: dict[str, object] = Field(default={}, validation_alias=AliasPath(*_PLAN, "params"))
@@ -72,12 +76,16 @@ class RowInRecord(Model):
 
 
 class RunPage(Model):
+    """One page of a list of runs."""
+
     runs: list[RunRow]
     next: str | None = None
     """The `cursor` of the next page, if there is one."""
 
 
 class IndexEntry(NamedTuple):
+    """One key of the index, split into its parts."""
+
     key: str
     countdown: str
     name: str
@@ -100,37 +108,46 @@ class IndexEntry(NamedTuple):
 
 
 def countdown(time: datetime) -> str:
-    """The first part changes about daily, and so keeps a folder small."""
+    """Encode a time so that later times sort first.
+
+    The part before the slash changes about daily, which keeps each folder small.
+    """
     since = (time if time.tzinfo else time.replace(tzinfo=UTC)) - datetime.fromtimestamp(0, UTC)
     left = min(max(_END_OF_TIME_MS - int(since.total_seconds() * 1000), 0), _END_OF_TIME_MS - 1)
     return f"{left // 10**8:06}/{left % 10**8:08}"
 
 
-def _tag(name: str | None) -> str:
+def _name_hash(name: str | None) -> str:
     return digest(name)[:10]
 
 
 def _keys(row: RunRow, folder: str, lists: list[str], status: str = "", path: str = "") -> list[str]:
     parts = countdown(row.started_at), folder.removeprefix("runs/"), status, path
-    return [f"index/{each}/{'!'.join((*parts, _tag(row.site), _tag(row.playbook)))}" for each in lists]
+    return [
+        f"index/{each}/{'!'.join((*parts, _name_hash(row.site), _name_hash(row.playbook)))}" for each in lists
+    ]
 
 
 def live_keys(row: RunRow, folder: str) -> list[str]:
+    """Return the index keys that a run may have while it has not ended."""
     return _keys(row, folder, ["live", "waiting"])
 
 
 def keys_of(row: RunRow, folder: str) -> list[str]:
+    """Return the index keys that a run should have in its current status."""
     if row.status in LIVE:
         return live_keys(row, folder)[: 2 if row.status == "waiting" else 1]
-    lists = ["all", f"status-{row.status}", f"path-{row.path}", f"site-{_tag(row.site)}"]
-    lists += [f"playbook-{_tag(row.playbook)}"] if row.playbook else []
+    lists = ["all", f"status-{row.status}", f"path-{row.path}", f"site-{_name_hash(row.site)}"]
+    lists += [f"playbook-{_name_hash(row.playbook)}"] if row.playbook else []
     return _keys(row, folder, lists, row.status, row.path)
 
 
 @dataclass(frozen=True)
 class Filter:
+    """The conditions that a list of runs is filtered by."""
+
     status: frozenset[str] = frozenset()
-    """Empty for any."""
+    """The wanted statuses. An empty set matches every status."""
     site: str | None = None
     playbook: str | None = None
     path: str | None = None
@@ -139,7 +156,7 @@ class Filter:
     cursor: str | None = None
 
     def lists(self) -> Iterator[str]:
-        """The lists that hold every run that fits, and by the usual odds the fewest that do not."""
+        """Yield index lists that together hold every matching run, and usually few other runs."""
         if not self.status or self.status & {"queued", "running"}:
             yield "live"
         elif "waiting" in self.status:
@@ -150,27 +167,31 @@ class Filter:
         elif self.path not in (None, "playbook"):
             yield f"path-{self.path}"
         elif self.playbook or self.site:
-            yield f"playbook-{_tag(self.playbook)}" if self.playbook else f"site-{_tag(self.site)}"
+            yield (
+                f"playbook-{_name_hash(self.playbook)}" if self.playbook else f"site-{_name_hash(self.site)}"
+            )
         else:
             yield from ended or [f"path-{self.path}" if self.path else "all"]
 
     @cached_property
     def after(self) -> str:
-        """Every name that is wanted sorts after this. A `-` sorts after the `!` that ends a part."""
+        """The name after which all wanted entries sort. A `-` sorts after the `!` that ends a part."""
         return max(
             f"{self.cursor}-" if self.cursor else "", f"{countdown(self.until)}-" if self.until else ""
         )
 
     @cached_property
     def last(self) -> str:
+        """The `countdown` of the earliest start time that is wanted."""
         return countdown(self.since or datetime.fromtimestamp(0, UTC))
 
     @cached_property
-    def _tags(self) -> tuple[str | None, str | None]:
-        return self.site and _tag(self.site), self.playbook and _tag(self.playbook)
+    def _name_hashes(self) -> tuple[str | None, str | None]:
+        return self.site and _name_hash(self.site), self.playbook and _name_hash(self.playbook)
 
     def may_fit(self, entry: IndexEntry) -> bool:
-        site, playbook = self._tags
+        """Whether the entry's run may match. Only `fits`, which sees the record, can be sure."""
+        site, playbook = self._name_hashes
         named = (not site or site == entry.site) and (not playbook or playbook == entry.playbook)
         return named and (not entry.status or self._is_wanted(entry.status, entry.path))
 

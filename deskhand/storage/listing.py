@@ -1,4 +1,4 @@
-"""Reading the index: a page of runs, from a folder or a bucket, with nothing kept between pages."""
+"""Lists runs from the index, one page at a time, with no state kept between pages."""
 
 import asyncio
 import bisect
@@ -16,7 +16,7 @@ _FEWEST_READ = 10
 
 
 async def entries(store: Store, wanted: Filter) -> AsyncGenerator[list[IndexEntry]]:
-    """For each run that may fit, newest first, its entries."""
+    """Yield the index entries of each run that may match, newest run first."""
     lists = [_listed(store, name, wanted) for name in wanted.lists()]
     firsts = await asyncio.gather(*(anext(each, None) for each in lists))
     heads = sorted((entry.position, number, entry) for number, entry in enumerate(firsts) if entry)
@@ -45,7 +45,11 @@ async def _listed(store: Store, name: str, wanted: Filter) -> AsyncIterator[Inde
 async def page(
     store: Store, wanted: Filter, limit: int, refresh: Refresh | None = None, unstored: Sequence[RunRow] = ()
 ) -> RunPage:
-    """`refresh` brings the row of a run that has not ended up to date. `unstored` runs join the rest."""
+    """Return one page of matching runs.
+
+    `refresh` brings the row of a live run up to date. `unstored` are runs that have no record yet, and they
+    are merged into the page.
+    """
 
     async def row_for(found: list[IndexEntry]) -> tuple[str, RunRow] | None:
         row = await _row(store, found)
@@ -72,12 +76,13 @@ async def page(
 
 
 async def newest(store: Store, limit: int) -> list[Record]:
+    """Return the records of the newest runs."""
     records = [await store.record(row.run_id) for row in (await page(store, Filter(), limit)).runs]
     return [record for record in records if record]
 
 
 async def _row(store: Store, found: list[IndexEntry]) -> RunRow | None:
-    """It clears away the entries that can never be right again."""
+    """Read the row of the run that the entries point to, and delete the entries that are obsolete."""
     folder = found[0].folder
     if not (row := await store.row_in(folder)):
         return None

@@ -1,4 +1,4 @@
-"""A run's recording in the store: an entry and a piece of trace for each step, joined when they are read."""
+"""Reads a run's recording from the store: a screenshot and a piece of Playwright trace per step."""
 
 import asyncio
 import io
@@ -21,7 +21,7 @@ class RecordingOptions(Model):
     """What to record of a run, and where."""
 
     id: str
-    """A key that is used again begins a new take."""
+    """Derived from the start time, so a run whose key is used again gets a new recording."""
     wanted: Recording
 
     @classmethod
@@ -37,6 +37,8 @@ class RecordingOptions(Model):
 
 
 class RecordedStep(Model):
+    """One step in a recording's manifest."""
+
     number: int
     step: str
     action: str
@@ -46,21 +48,24 @@ class RecordedStep(Model):
     at: datetime
     duration_ms: int
     browser: int = 1
-    """Counts the run's browsers: it has a new one after a loss or an approval."""
+    """Which of the run's browsers did the step. A run gets a new one after a loss or an approval."""
     screenshot: str | None = None
     """The name of a file of the run."""
     traced: bool = False
 
 
 class RecordingEntry(RecordedStep):
+    """A recorded step as it is stored, with its lease and sizes."""
+
     lease: str
     trace_bytes: int
     total_bytes: int
-    """Of the whole recording up to here."""
+    """The size of the whole recording up to and including this step."""
 
     @property
     def name(self) -> str:
-        # A worker that has lost its lease may yet record a step, under the number of its successor's.
+        # A worker that has lost its lease may still record a step with the same number as the next worker, so
+        # the name includes the lease.
         return f"{self.number:04}-{self.lease[:8]}"
 
     @property
@@ -71,13 +76,15 @@ class RecordingEntry(RecordedStep):
 class TraceFile(Model):
     url: str
     size: int
-    """In bytes, at most."""
+    """An upper bound on the size, in bytes."""
 
 
 class Manifest(Model):
+    """The list of a recording's steps, and the address of its trace."""
+
     run_id: str
     complete: bool
-    """The run has ended."""
+    """True if the run has ended."""
     truncated: bool
     """The recording met a limit, and later steps are not in it."""
     trace: TraceFile | None
@@ -95,11 +102,11 @@ async def read_entries(store: Store, folder: str, *, only_last: bool = False) ->
 
 
 async def read_manifest(store: Store, record: Record) -> Manifest | None:
-    """None where the run has no recording. While it lives, the steps so far."""
+    """Return the steps recorded so far, or None if the run has no recording."""
     run_id = record.job.run_id
-    if not (take := RecordingOptions.of(record.job)):
+    if not (options := RecordingOptions.of(record.job)):
         return None
-    entries = await read_entries(store, take.folder(run_id))
+    entries = await read_entries(store, options.folder(run_id))
     leases = list(dict.fromkeys(entry.lease for entry in entries))
     size = sum(entry.trace_bytes for entry in entries)
     return Manifest(
@@ -116,8 +123,8 @@ async def read_manifest(store: Store, record: Record) -> Manifest | None:
 
 async def read_trace(store: Store, record: Record, into: IO[bytes]) -> bool:
     """Writes the whole run as one file for Playwright's viewer. False where there is no trace."""
-    take = RecordingOptions.of(record.job)
-    folder = take.folder(record.job.run_id) if take else None
+    options = RecordingOptions.of(record.job)
+    folder = options.folder(record.job.run_id) if options else None
     pieces = [name for name in await store.names(folder) if name.endswith(".zip")] if folder else []
     if not pieces:
         return False
@@ -145,7 +152,10 @@ async def copy_recording(store: Store, run_id: str, folder: Path) -> bool:
 
 
 def _append(whole: zipfile.ZipFile, name: str, content: bytes) -> None:
-    """The viewer puts all the logs of a file on one timeline, and they share its resources."""
+    """Add one step's trace to the zip.
+
+    Playwright's viewer puts all the logs in a zip on one timeline, and they share its resources.
+    """
     taken = set(whole.namelist())
     with zipfile.ZipFile(io.BytesIO(content)) as piece:
         for member in piece.namelist():

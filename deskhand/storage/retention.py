@@ -1,4 +1,4 @@
-"""Clearing old runs from the store. What stops a second write stays for ever: markers, and a key's record."""
+"""Deletes old runs from the store, but keeps the markers and records that prevent a second write."""
 
 import asyncio
 import logging
@@ -18,68 +18,70 @@ from deskhand.storage.store import Store
 
 log = logging.getLogger(__name__)
 EXPIRED = "expired"
-"""An empty object in the folder of a run of which only the markers are left."""
+"""The name of an empty object that marks a run whose files are gone and whose record is trimmed."""
 _RECORD = "record.json"
 _SHORTEST_PERIOD, _LONGEST_PERIOD = timedelta(seconds=2), timedelta(hours=6)
 _FIRST_SWEEP_SECONDS = 1
-_HEAD_START = timedelta(hours=1)
-"""A workflow's input is stored before the workflow starts, and by another clock."""
+_SAFETY_MARGIN = timedelta(hours=1)
+"""A workflow's input is stored before the workflow starts, and is timed by another clock."""
 _SHARED = re.compile(rb"(?:uploads|payloads)/[0-9a-f]{64}")
 _BATCH_PAGE = re.compile(r"batches/[^/]+/[^/]+/\d+\.json")
 _RUNNING = "ExecutionStatus = 'Running' AND WorkflowType IN ('Run', 'Agent', 'Batch', 'Webhook')"
 
 
 async def keep_sweeping(store: Store, client: Client, keep: timedelta) -> None:
-    """Of all the workers of a store, one sweeps in each period."""
+    """Sweep the store periodically, for ever. In each period only one of the store's workers sweeps."""
     period = min(max(keep / 2, _SHORTEST_PERIOD), _LONGEST_PERIOD).total_seconds()
     await asyncio.sleep(_FIRST_SWEEP_SECONDS)
     while True:
         now = datetime.now(UTC)
         try:
-            await _take_turn(store, client, f"{int(now.timestamp() // period * period):012}", now - keep)
+            await _sweep_once(store, client, f"{int(now.timestamp() // period * period):012}", now - keep)
         except (StoreFailure, OSError, RPCError, DeskhandError) as error:
             log.warning("Old runs were not cleared from the store: %s", error)
         await asyncio.sleep(period - datetime.now(UTC).timestamp() % period)
 
 
-async def _take_turn(store: Store, client: Client, turn: str, before: datetime) -> None:
-    if not await store.create(f"sweeps/{turn}", b""):
+async def _sweep_once(store: Store, client: Client, period_id: str, before: datetime) -> None:
+    if not await store.create(f"sweeps/{period_id}", b""):
         return
     try:
         runs, shared = await Sweep(store, client).clear(before)
     except asyncio.CancelledError:
-        await store.delete(f"sweeps/{turn}")  # A command's worker is short-lived, and the next goes on.
+        # A command's worker is short-lived, so the next worker may take over this period's sweep.
+        await store.delete(f"sweeps/{period_id}")
         raise
     for earlier in await store.names("sweeps"):
-        if earlier < turn:
+        if earlier < period_id:
             await store.delete(f"sweeps/{earlier}")
     if runs or shared:
         log.info("Cleared %d old run(s) and %d unused upload(s) and payload(s).", runs, shared)
 
 
 class Sweep:
-    """It may be cut off at any point, or run twice at once."""
+    """One pass of deleting old data. It is safe to interrupt a sweep, or to run two at once."""
 
     def __init__(self, store: Store, client: Client) -> None:
         self._store, self._client = store, client
 
     async def clear(self, before: datetime) -> tuple[int, int]:
-        """Clears what has not changed since `before`. Gives the number of runs, and of shared objects."""
+        """Delete what has not changed since `before`. Return how many runs and shared objects went."""
         oldest_workflow, oldest_batch = datetime.now(UTC), datetime.max.replace(tzinfo=UTC)
         async for running in self._client.list_workflows(_RUNNING):
             began = running.start_time
-            # A batch reports on all its rows at its end, and is older than its present execution.
+            # A batch reads all its rows' records when it ends, and may have begun before its current
+            # execution.
             if running.workflow_type == "Batch" and (batch := await self._store.record(running.id)):
                 began = batch.job.started_at
                 oldest_batch = min(oldest_batch, began)
             oldest_workflow = min(oldest_workflow, began)
         cleared, kept = 0, list[str]()
         for folder, changed in (await self._unexpired()).items():
-            if changed < min(before, oldest_batch - _HEAD_START) and await self._expire(folder):
+            if changed < min(before, oldest_batch - _SAFETY_MARGIN) and await self._expire(folder):
                 cleared += 1
             else:
                 kept.append(f"{folder}/{_RECORD}")
-        return cleared, await self._clear_shared(min(before, oldest_workflow - _HEAD_START), kept)
+        return cleared, await self._clear_shared(min(before, oldest_workflow - _SAFETY_MARGIN), kept)
 
     async def _unexpired(self) -> dict[str, datetime]:
         """The folders of runs, with the time of their last change."""
@@ -98,8 +100,8 @@ class Sweep:
         try:
             record = await store.record_in(folder)
         except (DeskhandError, ValidationError, ValueError):
-            return False  # A newer Deskhand's, perhaps.
-        # One that has not ended may be waiting, or was cut off with a write in doubt.
+            return False  # A newer Deskhand may have written the record.
+        # A run that has not ended may be waiting, or may have been cut off with a write in doubt.
         if record and (not record.result.ended or record.result.status == "needs_review"):
             return False
         if record and await self._is_running(record):
@@ -109,35 +111,38 @@ class Sweep:
                 await store.delete(f"{folder}/{name}")
         if record:
             await store.unindex(record)
-            await (self._forget if record.frees_its_key else self._trim)(folder, record)
+            await (self._delete_record if record.frees_its_key else self._trim)(folder, record)
         await store.prune(folder)
         return True
 
     async def _trim(self, folder: str, record: Record) -> None:
-        """The key goes on standing for this result."""
+        """Keep only the request, status and writes, so that the run's key still returns this result."""
         result, request = record.result, record.job.request
         job = record.job.model_copy(
             update={"request": request.model_copy(update={"files": {}, "recording": False})}
         )
         note = "Its data, files and steps have expired."
-        brief = {
+        trimmed_fields = {
             "summary": f"{result.summary.removesuffix(note).strip()} {note}".strip(),
             "writes": tuple(write.model_copy(update={"fields": {}}) for write in result.writes),
             "data": {},
             "files": (),
             "actions": (),
         }
-        trimmed = Record(job=job, result=result.model_copy(update=brief))
+        trimmed = Record(job=job, result=result.model_copy(update=trimmed_fields))
         await self._store.put(f"{folder}/{_RECORD}", trimmed.model_dump_json().encode())
         await self._store.put(f"{folder}/{EXPIRED}", b"")
 
-    async def _forget(self, folder: str, record: Record) -> None:
-        """The key was free already, as its run released no write. So it may be starting again just now."""
+    async def _delete_record(self, folder: str, record: Record) -> None:
+        """Delete the record of a run that sent no write.
+
+        Its key is free, so a new run may be starting under the same key at this moment.
+        """
         if await self._store.record_in(folder) != record:
             return
         await self._store.delete(f"{folder}/{_RECORD}")
         if await self._is_running(record):
-            # Its markers count only while a record says that it has not ended.
+            # The new run's markers count only while a record says that the run has not ended.
             running = record.model_copy(
                 update={"result": record.result.model_copy(update={"status": "running"})}
             )
@@ -153,20 +158,23 @@ class Sweep:
         return described.status == WorkflowExecutionStatus.RUNNING
 
     async def _clear_shared(self, before: datetime, holders: list[str]) -> int:
-        """Uploads and payloads are named by their content, so any number of runs may share one."""
+        """Delete the old uploads and payloads that nothing refers to.
+
+        They are named by their content, so any number of runs may share one.
+        """
         pages = {
             key: changed
             async for key, changed in self._store.listing("batches")
             if _BATCH_PAGE.fullmatch(key)
         }
         for key, changed in pages.items():
-            if changed < before:  # Those of a batch that was terminated.
+            if changed < before:  # Only a batch that was terminated leaves old pages behind.
                 await self._store.delete(key)
         if not (unused := await self._old_shared(before)):
             return 0
         async for content in self._contents([*holders, *pages]):
             unused -= {key.decode() for key in _SHARED.findall(content)}
-        unused &= await self._old_shared(before)  # One that a new run has stored again is young again.
+        unused &= await self._old_shared(before)  # A new run may have stored one of them again meanwhile.
         for key in unused:
             await self._store.delete(key)
         return len(unused)
@@ -176,13 +184,13 @@ class Sweep:
         return {key for listing in listings async for key, changed in listing if changed < before}
 
     async def _contents(self, keys: list[str]) -> AsyncIterator[bytes]:
-        """Those of these objects, and the requests of all schedules."""
+        """Yield the contents of these objects, and then the requests of all schedules."""
         for key in keys:
             yield await self._store.get(key) or b""
         client, codec = self._client, self._client.data_converter.payload_codec
         async for schedule in await client.list_schedules():
-            asking = DescribeScheduleRequest(namespace=client.namespace, schedule_id=schedule.id)
-            start = (await client.workflow_service.describe_schedule(asking)).schedule.action.start_workflow
+            request = DescribeScheduleRequest(namespace=client.namespace, schedule_id=schedule.id)
+            start = (await client.workflow_service.describe_schedule(request)).schedule.action.start_workflow
             if start.workflow_type.name in ("Run", "Batch"):
                 stored = list(start.input.payloads)
                 for payload in [*stored, *(await codec.decode(stored) if codec else ())]:

@@ -1,4 +1,4 @@
-"""Finding secrets, and sealing them for the trip through Temporal."""
+"""Finds a site's secrets in variables and files, and seals (encrypts) them before they enter Temporal."""
 
 import base64
 import hashlib
@@ -23,6 +23,7 @@ _NONCE_BYTES = 12
 
 
 def variable_for(site: str, name: str) -> str:
+    """Return the name of the environment variable that holds a site's secret."""
     return re.sub(r"[^A-Z0-9]", "_", f"DESKHAND_SECRET_{site}_{name}".upper())
 
 
@@ -37,11 +38,14 @@ def missing_secrets(site: str, names: Iterable[str]) -> DeskhandError:
 
 
 def names_another_account(sealed: Mapping[str, str], found: Mapping[str, str]) -> bool:
-    labels = {name: box.partition(".")[2] for name, box in sealed.items()}
+    """Whether the sealed secrets and the secrets found here belong to different accounts."""
+    labels = {name: encrypted.partition(".")[2] for name, encrypted in sealed.items()}
     return any(labels.get(name) not in (None, "", digest(value)) for name, value in found.items())
 
 
 class Vault:
+    """Looks secrets up, and seals and opens them with the seal key."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
@@ -58,20 +62,24 @@ class Vault:
         return {name: value for name in names if (value := self.find(site, name))}
 
     def seal(self, site: Site, value: str) -> str:
-        """The value opens only for a site at the same origin."""
+        """Encrypt a value so that it can be opened only for a site at the same origin."""
         nonce = secrets.token_bytes(_NONCE_BYTES)
         sealed = AESGCM(self._key).encrypt(nonce, value.encode(), origin_of(site.url).encode())
         return base64.b64encode(nonce + sealed).decode()
 
     def seal_all(self, site: Site, found: Mapping[str, str]) -> dict[str, str]:
-        """An account's name is no secret, so its box has a label that needs no key."""
+        """Seal each secret.
+
+        An account's name is not secret, so its hash is appended. A worker with another seal key can then
+        still tell which account is meant.
+        """
         return {
             name: self.seal(site, value) + (f".{digest(value)}" if name in NAMES_AN_ACCOUNT else "")
             for name, value in found.items()
         }
 
     def open(self, site: Site, sealed: str) -> str | None:
-        """None where it was sealed with another key or for another origin."""
+        """Decrypt a sealed value. Return None if it was sealed with another key or for another origin."""
         try:
             raw = base64.b64decode(sealed.partition(".")[0])
             nonce, body = raw[:_NONCE_BYTES], raw[_NONCE_BYTES:]
@@ -80,10 +88,14 @@ class Vault:
             return None
 
     def open_all(self, site: Site, sealed: Mapping[str, str]) -> dict[str, str]:
-        return {name: value for name, box in sealed.items() if (value := self.open(site, box)) is not None}
+        return {
+            name: value
+            for name, encrypted in sealed.items()
+            if (value := self.open(site, encrypted)) is not None
+        }
 
     def fingerprint(self, text: str) -> str:
-        """Tells secrets apart, and lets no one who lacks the key test a guess."""
+        """Return a keyed hash that tells secrets apart, and is of no use for guessing without the key."""
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()[:32]
 
     @cached_property

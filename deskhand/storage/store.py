@@ -29,6 +29,7 @@ _BATCH_ID = re.compile(r"([a-z0-9-]{1,16}-[0-9a-f]{6})(?:-preview)?")
 
 
 def safe_name(text: str) -> str:
+    """Reduce a text to at most 80 characters that are safe in a file name."""
     return re.sub(r"[^\w.-]+", "-", text, flags=re.ASCII)[-80:].strip(".-") or "unnamed"
 
 
@@ -38,11 +39,11 @@ def run_folder(run_id: str) -> str:
 
 
 class Store:
-    """Every write is atomic: a reader sees all of an object or none of it."""
+    """An object store on a disk or in a bucket. Every put is atomic, so no reader sees half an object."""
 
     def __init__(self, settings: Settings) -> None:
         self._root = settings.store or str(settings.folder("store"))
-        self._tidying: set[asyncio.Task[None]] = set()
+        self._cleanups: set[asyncio.Task[None]] = set()
         if "://" in self._root:
             self._objects = open_bucket(self._root)
         else:
@@ -57,7 +58,7 @@ class Store:
             return None
 
     async def stream(self, key: str) -> tuple[int, AsyncIterator[bytes]] | None:
-        """An object's size, and its content in pieces."""
+        """Return an object's size and its content in chunks, or None if there is no such object."""
         try:
             found = await obstore.get_async(self._objects, key)
         except FileNotFoundError:
@@ -96,6 +97,7 @@ class Store:
                     Path(path).rmdir()
 
     async def names(self, folder: str) -> list[str]:
+        """Return the sorted keys under the folder, relative to that folder."""
         listed = await obstore.list(self._objects, f"{folder}/").collect_async()
         return sorted(item["path"].removeprefix(f"{folder}/") for item in listed)
 
@@ -106,8 +108,8 @@ class Store:
                 yield item["path"], item["last_modified"]
 
     async def in_order(self, folder: str, after: str) -> AsyncIterator[list[str]]:
-        """The names that sort after `after`, read only as far as they are asked for. Each is `part/rest`."""
-        if isinstance(self._objects, LocalStore):  # Its own listing has no order, and stats every file.
+        """Lazily yield the sorted names that come after `after`. Each name has the form `part/rest`."""
+        if isinstance(self._objects, LocalStore):  # LocalStore's listing is unordered, and stats every file.
             for names in _in_order(str(self._objects.prefix or "") + f"/{folder}", after):
                 yield names
             return
@@ -130,16 +132,20 @@ class Store:
         return await self.record_in(run_folder(run_id))
 
     async def is_batch(self, run_id: str) -> bool:
-        """A batch's record looks like that of a run of its first row, and must never be used as one."""
-        shaped = _BATCH_ID.fullmatch(run_id)
-        return bool(shaped and await self.has(f"batches/{shaped[1]}/memory.json"))
+        """Whether the id is a batch's.
+
+        A batch's record looks like that of a run of its first row, and must never be used as one.
+        """
+        batch_id = _BATCH_ID.fullmatch(run_id)
+        return bool(batch_id and await self.has(f"batches/{batch_id[1]}/memory.json"))
 
     async def result_for(self, run_id: str, request: RunRequest) -> Result | None:
-        """The result that a key stands for already. A key that was used with other input is an error."""
+        """Return the final result that this key already has, if any. Raise if its input was different."""
         record = await self.record_for(run_id, request)
         return record.result if record and record.result.ended and not record.frees_its_key else None
 
     async def record_for(self, run_id: str, request: RunRequest) -> Record | None:
+        """Return the record of an earlier run with this key, if any. Raise if its input was different."""
         if await self.is_batch(run_id):
             message = f'"{run_id}" is the id of a batch. To go on with it, send its rows as a batch.'
             raise DeskhandError(Code.KEY_CONFLICT, message)
@@ -151,26 +157,27 @@ class Store:
         return record
 
     async def save(self, record: Record) -> None:
-        """The record and its entries in the index go out together, so the index costs no wait."""
+        """Store the record and its index entries concurrently, so that the index adds no wait."""
         folder, row = run_folder(record.job.run_id), _row_of(record)
         await asyncio.gather(
             self.put(f"{folder}/record.json", record.model_dump_json().encode()),
             *(self.put(key, b"") for key in keys_of(row, folder)),
         )
         if record.result.ended:
-            tidying = asyncio.create_task(self._tidy(live_keys(row, folder)))
-            self._tidying.add(tidying)
-            tidying.add_done_callback(self._tidying.discard)
+            cleanup = asyncio.create_task(self._delete_stale(live_keys(row, folder)))
+            self._cleanups.add(cleanup)
+            cleanup.add_done_callback(self._cleanups.discard)
 
     async def note_stop(self, job: Job, stop: Stop) -> None:
+        """Store a request to stop, which a run in review reads when it goes on. The first one stands."""
         await self.create(_stop_key(job), stop.model_dump_json().encode())
 
     async def stop_of(self, job: Job) -> Stop | None:
         stored = await self.get(_stop_key(job))
         return Stop.model_validate_json(stored) if stored else None
 
-    async def _tidy(self, keys: list[str]) -> None:
-        with suppress(StoreFailure, OSError):  # Whoever lists the runs next clears them away.
+    async def _delete_stale(self, keys: list[str]) -> None:
+        with suppress(StoreFailure, OSError):  # On a failure, the next listing of runs deletes them.
             await asyncio.gather(*map(self.delete, keys))
 
     async def unindex(self, record: Record) -> None:
@@ -183,7 +190,7 @@ class Store:
         await asyncio.gather(*map(self.delete, keys))
 
     async def row_in(self, folder: str) -> RunRow | None:
-        """It builds none of the record's plan, steps or data, which is most of the time that a read takes."""
+        """Read a run's row for a list. This is faster than `record_in`, as it skips the plan and steps."""
         if not (stored := await self._record_text(folder)):
             return None
         row = RowInRecord.model_validate_json(stored).row()
@@ -210,7 +217,7 @@ class Store:
 
 
 def _stop_key(job: Job) -> str:
-    """A stop is for one use of the run's key."""
+    """The name includes the start time, so that a stop does not apply to a later run with the same key."""
     return f"{run_folder(job.run_id)}/stop-{job.started_at:%Y%m%dT%H%M%S%f}.json"
 
 
@@ -231,5 +238,5 @@ def _in_order(folder: str, after: str) -> Iterator[list[str]]:
             names = listed(f"{folder}/{part}")
             first = bisect_right(names, rest) if part == first_part else 0
             for start in range(first, len(names), _NAMES_AT_ONCE):
-                # A name with a # is that of a put that is under way.
+                # A name with a # is the temporary file of a put that is under way.
                 yield [f"{part}/{name}" for name in names[start : start + _NAMES_AT_ONCE] if "#" not in name]

@@ -1,4 +1,4 @@
-"""What a route demands of its caller, and the console's session."""
+"""The role checks that routes depend on, and the `/session` routes that sign the console in and out."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -14,7 +14,7 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 
 
-def _having(role: Role) -> Callable[[Request], Awaitable[ApiKey]]:
+def _require_role(role: Role) -> Callable[[Request], Awaitable[ApiKey]]:
     async def caller_of(request: Request) -> ApiKey:
         caller: ApiKey = request.state.caller
         if role not in caller.roles:
@@ -24,9 +24,9 @@ def _having(role: Role) -> Callable[[Request], Awaitable[ApiKey]]:
     return caller_of
 
 
-Reader = Annotated[ApiKey, Depends(_having("read"))]
-Runner = Annotated[ApiKey, Depends(_having("run"))]
-Approver = Annotated[ApiKey, Depends(_having("approve"))]
+Reader = Annotated[ApiKey, Depends(_require_role("read"))]
+Runner = Annotated[ApiKey, Depends(_require_role("run"))]
+Approver = Annotated[ApiKey, Depends(_require_role("approve"))]
 
 router = APIRouter(tags=["session"])
 
@@ -35,10 +35,10 @@ class SessionInfo(Model):
     name: str
     roles: list[Role]
     token: str | None = None
-    """For the header X-Deskhand-Token. It is given once, at the sign-in."""
+    """The value for the header X-Deskhand-Token. It is returned only at sign-in."""
     temporal_ui: str | None
     model: bool
-    """Whether this server names a model for the runs that name none."""
+    """Whether this server has a default model for the runs that name none."""
 
 
 def _session(api: Service, caller: ApiKey, token: str | None = None) -> SessionInfo:
@@ -51,16 +51,17 @@ def _session(api: Service, caller: ApiKey, token: str | None = None) -> SessionI
 
 @router.get("/session")
 async def read_session(api: Api, caller: Reader) -> SessionInfo:
-    """The key's name and roles."""
+    """Return the name and the roles of the caller's key."""
     return _session(api, caller)
 
 
 @router.post("/session")
 async def sign_in(api: Api, caller: Reader, request: Request, response: Response) -> SessionInfo:
-    """Trades a key for a cookie, so that a browser need not keep the key."""
+    """Exchange an API key for a session cookie, so that a browser need not keep the key."""
     if "authorization" not in request.headers:
         raise DeskhandError(Code.UNAUTHORIZED, "A session cannot renew itself. Send the key.")
-    if replaced := request.state.session:  # The browser is about to lose it, and could never sign it out.
+    # The new cookie replaces the old session, which the browser could then never sign out.
+    if replaced := request.state.session:
         await revoke(api.store, replaced)
     session = caller.session(request.headers.get("host", ""), int(time.time()) + SESSION_SECONDS)
     secure = "https" in (request.scope["scheme"], request.headers.get("origin", "").partition(":")[0])
@@ -71,7 +72,7 @@ async def sign_in(api: Api, caller: Reader, request: Request, response: Response
 
 @router.delete("/session", status_code=204)
 async def sign_out(api: Api, _: Reader, request: Request, response: Response) -> None:
-    """Ends the session on every replica, so that a copy of its cookie is refused too."""
+    """End the session on every replica, so that a copy of its cookie is refused too."""
     if session := request.state.session:
         await revoke(api.store, session)
     response.delete_cookie(cookie_name(request), httponly=True, samesite="strict")

@@ -28,7 +28,7 @@ class ApiKey:
     secret: str = field(repr=False)
 
     def session(self, host: str, expires: int, nonce: str | None = None) -> str:
-        """Signed with the key, so that any replica can check it, and it ends when the key is taken away.
+        """Return a session cookie signed with this key, so it is valid on any replica while the key is.
 
         The nonce makes each sign-in a session of its own, which can be revoked without the others.
         """
@@ -36,7 +36,11 @@ class ApiKey:
         return f"{expires}.{nonce}.{self._sign('session', host, expires, nonce)}"
 
     def token(self, session: str) -> str:
-        """A browser sends a cookie to every port of a host. This stays with the console's own origin."""
+        """Return the session's CSRF token.
+
+        A browser sends a cookie to every port of a host, but only the console's own origin can read the
+        token.
+        """
         return self._sign("token", session)
 
     def _sign(self, *parts: object) -> str:
@@ -44,25 +48,28 @@ class ApiKey:
 
 
 class Keys:
+    """The configured API keys, which are looked up by their secret or by a session cookie."""
+
     def __init__(self, settings: Settings) -> None:
-        callers = _named(settings.api_keys.get_secret_value()) if settings.api_keys else []
-        self.made: str | None = None
-        """The home's own key, where none is set."""
+        callers = _parse_keys(settings.api_keys.get_secret_value()) if settings.api_keys else []
+        self.generated: str | None = None
+        """The generated key in the home, which is used only if no key is configured."""
         if settings.api_key:
             callers.append(ApiKey(ADMIN, frozenset(ROLES), settings.api_key.get_secret_value().strip()))
         elif not callers:
-            self.made = settings.secret_file(KEY_FILE)
-            callers.append(ApiKey(ADMIN, frozenset(ROLES), self.made))
+            self.generated = settings.secret_file(KEY_FILE)
+            callers.append(ApiKey(ADMIN, frozenset(ROLES), self.generated))
         for caller in callers:
             if not _SECRET.fullmatch(caller.secret):
                 raise _invalid(f'The API key "{caller.name}" must be printable ASCII, with no space.')
-        # By digest, so that the time of a lookup says nothing about a key.
+        # Keys are looked up by digest, so that the time of a lookup says nothing about a key.
         self._callers = {_hashed(caller.secret): caller for caller in callers}
         if len(self._callers) < len(callers):
             raise _invalid("Two API keys are the same, so no one could tell who approved. Change one.")
 
     @property
     def weak(self) -> list[str]:
+        """The names of the keys that are short enough to guess."""
         return [each.name for each in self._callers.values() if len(each.secret) < SHORTEST_GOOD_KEY]
 
     def by_secret(self, secret: str) -> ApiKey | None:
@@ -77,7 +84,7 @@ class Keys:
         return None
 
 
-def _named(text: str) -> list[ApiKey]:
+def _parse_keys(text: str) -> list[ApiKey]:
     callers = []
     for number, entry in enumerate(filter(str.strip, re.split(r"[,\n]", text)), 1):
         name, roles, secret, *_ = (*map(str.strip, entry.split(":", 2)), "", "")

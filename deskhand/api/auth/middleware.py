@@ -1,4 +1,4 @@
-"""What every request passes before any route sees it: its host, its key, and the limits on its body."""
+"""Middleware that checks each request's host name, its key or session, and the limits on its body."""
 
 import hmac
 from collections.abc import Collection
@@ -22,8 +22,8 @@ LARGEST_BODY = 1024 * 1024
 DEEPEST_BODY = 32
 TOKEN_HEADER = "X-Deskhand-Token"
 _LARGEST_PAYLOADS = 16 * 1024 * 1024
-_SAFE = ("GET", "HEAD")
-_ALWAYS = {
+_SAFE_METHODS = ("GET", "HEAD")
+_SECURITY_HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -45,39 +45,42 @@ def too_large(what: str, limit: int) -> DeskhandError:
 
 class AuthMiddleware:
     def __init__(self, app: ASGIApp, keys: Keys, store: Store, hosts: Collection[str] | None) -> None:
-        """`hosts` are the names that it answers to besides localhost and addresses; None for any."""
+        """`hosts` are the accepted host names besides localhost and IP addresses. None accepts any."""
         self._app, self._keys, self._store, self._hosts = app, keys, store, hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
-        async def send_guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _ALWAYS.items():
+                for name, value in _SECURITY_HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 
-        scope["path"] = path = _routed(scope)
+        scope["path"] = path = _routing_path(scope)
         request = Request(scope, receive)
         try:
             if path != "/healthz":
                 self._check_host(request)
-            if not (request.method in _SAFE and (path in ("/healthz", "/") or path.startswith("/console/"))):
+            if not (
+                request.method in _SAFE_METHODS
+                and (path in ("/healthz", "/") or path.startswith("/console/"))
+            ):
                 request.state.caller = await self._caller(request)
-            if request.method not in _SAFE and path != "/uploads":
+            if request.method not in _SAFE_METHODS and path != "/uploads":
                 receive = await _json_body(
                     request, _LARGEST_PAYLOADS if path.startswith("/codec/") else LARGEST_BODY
                 )
         except DeskhandError as refused:
-            return await refusal(refused.error)(scope, receive, send_guarded)
+            return await refusal(refused.error)(scope, receive, send_with_headers)
         except ClientDisconnect:
             return None
-        return await self._app(scope, receive, send_guarded)
+        return await self._app(scope, receive, send_with_headers)
 
     def _check_host(self, request: Request) -> None:
-        """Another site can make its own name lead to this machine, but it cannot change the name."""
+        """Refuse an unknown Host header, which defeats DNS rebinding."""
         if self._hosts is None:
             return
         host = request.headers.get("host", "localhost").lower()
@@ -90,7 +93,10 @@ class AuthMiddleware:
                 raise DeskhandError(Code.FORBIDDEN, message) from None
 
     async def _caller(self, request: Request) -> ApiKey:
-        """Also sets `request.state.session` to the cookie's session, if its signature is good."""
+        """Return the caller's key, or raise.
+
+        This also sets `request.state.session` to the cookie's session, if its signature is valid.
+        """
         headers = request.headers
         session, host = request.cookies.get(cookie_name(request), ""), headers.get("host", "")
         signer = self._keys.by_session(session, host)
@@ -106,13 +112,15 @@ class AuthMiddleware:
         if getattr(request.state, "from_temporal_ui", False):
             return caller
         if site := headers.get("sec-fetch-site"):
-            is_ours = site in ("same-origin", "none")
+            is_same_origin = site in ("same-origin", "none")
         else:
-            is_ours = headers.get("origin", f"//{host}").partition("//")[2] == host
+            is_same_origin = headers.get("origin", f"//{host}").partition("//")[2] == host
         token = headers.get(TOKEN_HEADER, "").encode()
         if not (
-            is_ours
-            and (request.method in _SAFE or hmac.compare_digest(token, caller.token(session).encode()))
+            is_same_origin
+            and (
+                request.method in _SAFE_METHODS or hmac.compare_digest(token, caller.token(session).encode())
+            )
         ):
             raise DeskhandError(
                 Code.FORBIDDEN, "A session serves only the console's own page. Sign in again."
@@ -129,8 +137,8 @@ class AuthMiddleware:
             raise DeskhandError(Code.UNAUTHORIZED, "This session was signed out. Sign in again.")
 
 
-def _routed(scope: Scope) -> str:
-    """A run's id may hold a slash, which must not split the path. `RunId` undoes what stays encoded."""
+def _routing_path(scope: Scope) -> str:
+    """Decode the path but keep `%2F`, since a run's id may hold a slash. `RunId` decodes the rest."""
     raw: str = scope["raw_path"].decode("latin-1") if scope.get("raw_path") else scope["path"]
     return "/".join(unquote(part).replace("%", "%25").replace("/", "%2F") for part in raw.split("/"))
 

@@ -1,4 +1,4 @@
-"""The console: a page that works through the HTTP API."""
+"""The console: a web page for starting, following and approving runs, which uses the HTTP API."""
 
 from fastapi import APIRouter
 

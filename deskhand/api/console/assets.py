@@ -1,4 +1,4 @@
-"""The page and its files. They hold no data, so they need no key."""
+"""Serves the console's static files, which hold no data and so need no key."""
 
 from pathlib import Path
 
@@ -8,7 +8,8 @@ from fastapi.responses import FileResponse
 from deskhand.core.errors import Code, DeskhandError
 
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir() if path.suffix in _TYPES}
+_STATIC = Path(__file__).parent / "static"
+_FILES = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _TYPES}
 _POLICY = (
     "default-src 'none'",
     "script-src 'self'",
@@ -36,7 +37,7 @@ async def page() -> FileResponse:
     return await asset("index.html")
 
 
-@router.get("/console/{name}")
+@router.get("/console/{name:path}")
 async def asset(name: str) -> FileResponse:
     if not (path := _FILES.get(name)):
         raise DeskhandError(Code.NOT_FOUND, "The console has no such file.")

@@ -1,4 +1,4 @@
-"""What the console shows beyond results: the job that a run was given, and the proposed repairs."""
+"""Two API routes that the console needs: the job that a run was given, and the proposed repairs."""
 
 from datetime import datetime
 
@@ -19,7 +19,7 @@ router = APIRouter()
 class JobFacts(Model):
     playbook: str | None
     batch: bool
-    """A batch has no params. Each of its rows is a run with its own."""
+    """True for a batch, which has no params. Each of its rows is a run with params of its own."""
     params: dict[str, JsonValue]
     site_url: str | None
     scope: Scope
@@ -35,7 +35,7 @@ class Repairs(Model):
 
 @router.get("/runs/{run_id}/job", tags=["runs"], responses=refusals(404))
 async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
-    """What the run was asked to do. It is there once a worker has taken the run."""
+    """Return what the run was asked to do. This is available once a worker has begun the run."""
     if not (record := await api.store.record(run_id)):
         raise not_found(run_id)
     request, plan = record.job.request, record.job.request.plan
@@ -55,5 +55,5 @@ async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
 
 @router.get("/repairs", tags=["playbooks"])
 async def list_repairs(api: Api, _: Reader) -> Repairs:
-    """The fixes for playbooks whose site has changed, newest first. Only `deskhand learn` applies one."""
+    """List the proposed fixes for playbooks whose site has changed. `deskhand learn` applies one."""
     return Repairs(repairs=await proposals(api.settings))

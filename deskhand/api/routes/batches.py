@@ -1,4 +1,4 @@
-"""Starting a batch: a run for each row of an uploaded sheet, or of a list."""
+"""The route `POST /batches`, which starts a run for each row of an uploaded sheet or of a list."""
 
 import asyncio
 import tempfile
@@ -35,7 +35,9 @@ class NewBatch(Model):
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
     playbook: _Name
-    file: _Name | None = Field(default=None, description="A CSV or xlsx file, as POST /uploads names it.")
+    file: _Name | None = Field(
+        default=None, description="A CSV or xlsx file: the `file` that POST /uploads returned."
+    )
     sheet: _Name | None = None
     rows: list[dict[str, JsonValue]] | None = Field(
         default=None,
@@ -43,33 +45,40 @@ class NewBatch(Model):
         max_length=10_000,
         description="The params of each row, in place of a file.",
     )
-    params: dict[str, str] = Field(default={}, description="For every row.")
+    params: dict[str, str] = Field(default={}, description="Params that apply to every row.")
     limit: int | None = Field(default=None, ge=1, le=10**6)
     parallel: int = Field(default=1, ge=1, le=8)
     send_identical: bool = False
-    confirm: bool = Field(default=False, description="Send new rows although rows that wrote are gone.")
+    confirm: bool = Field(
+        default=False,
+        description="Run the new rows even though rows that were already sent are no longer in the input.",
+    )
     dry_run: bool = False
     credentials: Credentials = {}
-    webhook: str | None = Field(default=None, description="Gets the result of each row.")
+    webhook: str | None = Field(default=None, description="A URL to which each row's result is posted.")
 
 
 class BatchRow(Model):
     row: int
     run_id: str
     skipped: bool
-    """It has run before, or is the same as a row above."""
+    """True if the row has run before, or is the same as a row above."""
 
 
 class StartedBatch(Model):
     batch_id: str
-    """It is read, streamed and stopped as a run is."""
+    """Use this as a run's id to read, stream or stop the batch."""
     stream_url: str
     rows: list[BatchRow]
 
 
 @router.post("/batches", status_code=202, responses=refusals(409, 413, 429))
 async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> StartedBatch:
-    """One bad row refuses them all. With the same key again, no row that wrote is sent again."""
+    """Start a run for each row.
+
+    If any row is invalid, none runs. If the batch is sent again with the same key, the rows that have
+    already written are skipped.
+    """
     library = await api.library()
     playbook = library.playbook(body.playbook)
     site = library.site(playbook.name.partition("/")[0])
@@ -87,25 +96,25 @@ async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> S
     rows = await asyncio.to_thread(
         keyed, batch_id, params, playbook, site.locale, send_identical=body.send_identical
     )
-    order = BatchRequest(batch_id, source, rows, request, body.limit, body.parallel)
+    batch = BatchRequest(batch_id, source, rows, request, body.limit, body.parallel)
     memory = await recall(api.store, batch_id) or BatchMemory(playbook=playbook.name, url=site.url)
-    found = await survey(api.store, memory, rows)
+    comparison = await survey(api.store, memory, rows)
     async with asyncio.timeout(CALL_SECONDS):
-        is_running = await order.is_running(await api.runs.describe(order.workflow_id))
+        is_running = await batch.is_running(await api.runs.describe(batch.workflow_id))
     if not is_running:
-        if found.gone and not (body.confirm or body.dry_run):
+        if comparison.gone and not (body.confirm or body.dry_run):
             advice = (
                 'Nothing was sent. Set "confirm" to send the new rows, or use a new key to send every row.'
             )
-            raise DeskhandError(Code.CONFLICT, f"{order.edits(found)}\n{advice}")
-        if found.pending or not await api.store.record(order.workflow_id):
-            async with api.backlog.place_for(order.workflow_id):
+            raise DeskhandError(Code.CONFLICT, f"{batch.describe_edits(comparison)}\n{advice}")
+        if comparison.pending or not await api.store.record(batch.workflow_id):
+            async with api.backlog.place_for(batch.workflow_id):
                 attach = partial(with_uploads, api)
-                await order.start(api.temporal, api.store, api.task_queue, memory, found, attach)
-    ran = {row.run_id for row in found.skipped}
+                await batch.start(api.temporal, api.store, api.task_queue, memory, comparison, attach)
+    ran = {row.run_id for row in comparison.skipped}
     return StartedBatch(
-        batch_id=order.workflow_id,
-        stream_url=f"{run_url(order.workflow_id)}/stream",
+        batch_id=batch.workflow_id,
+        stream_url=f"{run_url(batch.workflow_id)}/stream",
         rows=[
             BatchRow(
                 row=row.number,

@@ -1,4 +1,4 @@
-"""Temporal's codec server protocol, by which its UI and CLI read payloads that are encrypted or stored."""
+"""Temporal's codec server routes, by which its UI and CLI read encrypted or stored payloads."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ class PayloadBatch(BaseModel):
     payloads: list[dict[str, JsonValue]] = Field(default=[], max_length=MOST_PAYLOADS)
     """Each is `{metadata, data}`, with its values in base64."""
 
-    def opened(self) -> list[Payload]:
+    def parsed(self) -> list[Payload]:
         try:
             return [*ParseDict(self.model_dump(), Payloads(), ignore_unknown_fields=True).payloads]
         except ParseError:
@@ -37,17 +37,19 @@ class PayloadBatch(BaseModel):
 
 
 @router.post("/decode")
-async def decode_payloads(api: Api, _: Runner, parcel: PayloadBatch) -> PayloadBatch:
-    return PayloadBatch.of(await Codec(api.settings, api.store).decode(parcel.opened()))
+async def decode_payloads(api: Api, _: Runner, body: PayloadBatch) -> PayloadBatch:
+    """Decrypt Temporal payloads, and fetch the large ones from the store."""
+    return PayloadBatch.of(await Codec(api.settings, api.store).decode(body.parsed()))
 
 
 @router.post("/encode")
-async def encode_payloads(api: Api, _: Runner, parcel: PayloadBatch) -> PayloadBatch:
-    return PayloadBatch.of(await Codec(api.settings, api.store).encode(parcel.opened()))
+async def encode_payloads(api: Api, _: Runner, body: PayloadBatch) -> PayloadBatch:
+    """Encode Temporal payloads as the workers do."""
+    return PayloadBatch.of(await Codec(api.settings, api.store).encode(body.parsed()))
 
 
 class TemporalUi:
-    """Lets the pages of these origins call the codec, and nothing else, with the console's session."""
+    """CORS middleware that lets these origins call the codec routes, and no others, with a session."""
 
     def __init__(self, app: ASGIApp, origins: str) -> None:
         self._app = app
@@ -57,12 +59,12 @@ class TemporalUi:
             "allow_headers": ["*"],
             "allow_credentials": True,
         }
-        self._across = CORSMiddleware(app, allow_origin_regex=".*", **allowed)
+        self._cors = CORSMiddleware(app, allow_origin_regex=".*", **allowed)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"] in ("/codec/decode", "/codec/encode"):
             request = Request(scope)
             if origin_of(request.headers.get("origin", "")) in self._origins:
                 request.state.from_temporal_ui = True
-                return await self._across(scope, receive, send)
+                return await self._cors(scope, receive, send)
         return await self._app(scope, receive, send)

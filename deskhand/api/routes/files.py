@@ -1,4 +1,4 @@
-"""A run's files, and callers' uploads."""
+"""The routes that download a run's files and accept callers' uploads."""
 
 import asyncio
 import hashlib
@@ -23,7 +23,7 @@ from deskhand.playbooks.error_phrases import quoted
 from deskhand.storage.store import run_folder, safe_name
 
 router = APIRouter(tags=["files"])
-_SHOWN = ("image/png", "image/jpeg")
+_INLINE_TYPES = ("image/png", "image/jpeg")
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
@@ -39,23 +39,23 @@ class Uploaded(Model):
     responses={200: {"content": _BYTES}, **refusals(404)},
 )
 async def read_file(api: Api, _: Reader, run_id: RunId, name: str) -> Response:
-    """A download or a screenshot, by the `name` that the result gives it."""
+    """Return a download or a screenshot, by its `name` in the run's result."""
     if name != safe_name(name):
         raise _missing(name)
     return await download(api, f"{run_folder(run_id)}/files/{name}", name)
 
 
 async def download(api: Service, key: str, name: str) -> Response:
-    """A site wrote the content, so a browser may show it only if it is a picture."""
+    """Stream a stored file. A site wrote its content, so a browser may display it only if it is a picture."""
     if not (found := await api.store.stream(key)):
         raise _missing(name)
     kind = mimetypes.guess_type(name)[0] or ""
-    is_inert = kind in (*_SHOWN, "text/csv", "text/plain", "application/pdf", "application/zip")
-    manner = "inline" if kind in _SHOWN else "attachment"
+    is_inert = kind in (*_INLINE_TYPES, "text/csv", "text/plain", "application/pdf", "application/zip")
+    disposition = "inline" if kind in _INLINE_TYPES else "attachment"
     headers = {
         "Content-Type": kind if is_inert else "application/octet-stream",
         "Content-Length": str(found[0]),
-        "Content-Disposition": f'{manner}; filename="{safe_name(name)}"',
+        "Content-Disposition": f'{disposition}; filename="{safe_name(name)}"',
     }
     return StreamingResponse(found[1], headers=headers)
 
@@ -64,8 +64,8 @@ def _missing(name: str) -> DeskhandError:
     return DeskhandError(Code.NOT_FOUND, f"The run has no file {quoted(name)}.")
 
 
-async def _no_form(request: Request, _: Runner) -> None:
-    """It comes before the check for a name, which whoever sends a form has left out."""
+async def _refuse_multipart(request: Request, _: Runner) -> None:
+    """Refuse a multipart form. This runs before `name` is checked, since such a caller omits it."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         message = 'Send the file itself as the body: curl "…/uploads?name=NAME" --data-binary @FILE.'
         raise DeskhandError(Code.INVALID_INPUT, message)
@@ -74,16 +74,16 @@ async def _no_form(request: Request, _: Runner) -> None:
 @router.post(
     "/uploads",
     status_code=201,
-    dependencies=[Depends(_no_form)],
+    dependencies=[Depends(_refuse_multipart)],
     responses=refusals(413),
     openapi_extra={"requestBody": {"content": _BYTES}},
 )
 async def upload(
     api: Api,
     request: Request,
-    name: Annotated[str, Query(description="What the site will see it as.")],
+    name: Annotated[str, Query(description="The file name that the site will see.")],
 ) -> Uploaded:
-    """Keeps the body as a file, for a `file` param or a batch."""
+    """Store the request's body as a file, for a `file` param or a batch."""
     if not upload_in(f"uploads/{'0' * 64}/{name}"):
         message = f"name must be that of a file, with no folder, in at most {LONGEST_FILE_NAME} bytes."
         raise DeskhandError(Code.INVALID_INPUT, message)

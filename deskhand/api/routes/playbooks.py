@@ -1,4 +1,4 @@
-"""The playbooks, and the params that each takes."""
+"""The routes that list the playbooks and the params that each takes."""
 
 import asyncio
 
@@ -18,64 +18,65 @@ from deskhand.playbooks.values import walk
 router = APIRouter(tags=["playbooks"])
 
 
-class ParamOffer(Param):
+class ParamInfo(Param):
     required: bool
 
 
-class Offer(Model):
+class PlaybookInfo(Model):
     name: str
     site: str
     description: str
     directives: tuple[str, ...]
-    params: dict[str, ParamOffer]
+    params: dict[str, ParamInfo]
     writes: bool
     """False only where `may_write` is empty, here and in the playbooks that it uses."""
 
 
-class Offers(Model):
-    playbooks: list[Offer]
+class PlaybookList(Model):
+    playbooks: list[PlaybookInfo]
     errors: list[Error]
-    """Of the files that cannot be loaded."""
+    """One error for each file that cannot be loaded."""
 
 
-def _offer(library: Library, name: str) -> Offer:
+def _describe(library: Library, name: str) -> PlaybookInfo:
     playbook = library.playbook(name)
     used = (step.playbook for step in walk(playbook.steps) if isinstance(step, Use))
-    return Offer(
+    return PlaybookInfo(
         name=playbook.name,
         site=playbook.name.partition("/")[0],
         description=playbook.description,
         directives=playbook.directives,
         params={
-            key: ParamOffer(**dict(each), required=each.default is None)
+            key: ParamInfo(**dict(each), required=each.default is None)
             for key, each in playbook.params.items()
         },
-        writes=playbook.may_write != () or any(_offer(library, each).writes for each in used),
+        writes=playbook.may_write != () or any(_describe(library, each).writes for each in used),
     )
 
 
 @router.get("/playbooks")
-async def list_playbooks(api: Api, _: Reader, site: str | None = None) -> Offers:
+async def list_playbooks(api: Api, _: Reader, site: str | None = None) -> PlaybookList:
+    """List the playbooks, and the errors of those that cannot be loaded."""
     library, folder = await api.library(), api.settings.playbooks
 
-    def offers() -> Offers:
-        found = Offers(playbooks=[], errors=[])
+    def describe_all() -> PlaybookList:
+        found = PlaybookList(playbooks=[], errors=[])
         for name in library.playbooks():
             try:
                 if site in (None, name.partition("/")[0]):
-                    found.playbooks.append(_offer(library, name))
+                    found.playbooks.append(_describe(library, name))
             except DeskhandError as fault:
                 message = str(fault).replace(str(folder), folder.name)
                 found.errors.append(Error(code=fault.code, message=message, details={"playbook": name}))
         return found
 
-    return await asyncio.to_thread(offers)
+    return await asyncio.to_thread(describe_all)
 
 
 @router.get("/playbooks/{name:path}", responses=refusals(404))
-async def read_playbook(api: Api, _: Reader, name: RunId) -> Offer:
-    """By its full name, or a short one that is unique."""
+async def read_playbook(api: Api, _: Reader, name: RunId) -> PlaybookInfo:
+    """Return one playbook, by its full name (`shop/refund`) or by a short name that is unique."""
     library = await api.library()
     if not any(name in (each, each.partition("/")[2]) for each in library.playbooks()):
         raise DeskhandError(Code.NOT_FOUND, f"There is no playbook {quoted(name)}.")
-    return _offer(library, name)
+    return _describe(library, name)

@@ -1,4 +1,4 @@
-"""A run's recording."""
+"""The routes that return a run's recording: its list of steps, and its Playwright trace."""
 
 import tempfile
 from collections.abc import Iterator
@@ -22,9 +22,9 @@ _CHUNK_BYTES = 2**20
 
 @router.get("/runs/{run_id}/recording/manifest", responses=refusals(404))
 async def recording_manifest(api: Api, _: Reader, run_id: RunId) -> Manifest:
-    """The steps recorded so far. Each `screenshot` is under `/runs/{run_id}/files/`."""
+    """List the steps recorded so far. Each `screenshot` names a file under `/runs/{run_id}/files/`."""
     if not (manifest := await read_manifest(api.store, await _record(api, run_id))):
-        raise _none("recording")
+        raise _not_found("recording")
     return manifest
 
 
@@ -34,11 +34,11 @@ async def recording_manifest(api: Api, _: Reader, run_id: RunId) -> Manifest:
     responses={200: {"content": _ZIP}, **refusals(404)},
 )
 async def recording_trace(api: Api, _: Reader, run_id: RunId) -> Response:
-    """For `playwright show-trace`."""
+    """Return the run's trace as a zip file, for `playwright show-trace`."""
     record, spool = await _record(api, run_id), tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
     if not await read_trace(api.store, record, spool):
         spool.close()
-        raise _none("trace")
+        raise _not_found("trace")
     headers = {
         "Content-Length": str(spool.tell()),
         "Content-Disposition": f'attachment; filename="{safe_name(run_id)}-trace.zip"',
@@ -48,8 +48,8 @@ async def recording_trace(api: Api, _: Reader, run_id: RunId) -> Response:
 
 async def _record(api: Service, run_id: str) -> Record:
     if not (record := await api.store.record(run_id)):
-        await api.runs.get(run_id)  # It raises where there is no such run.
-        raise _none("recording yet")
+        await api.runs.get(run_id)  # This raises if there is no such run.
+        raise _not_found("recording yet")
     return record
 
 
@@ -59,6 +59,6 @@ def _chunks(spool: IO[bytes]) -> Iterator[bytes]:
         yield from iter(lambda: spool.read(_CHUNK_BYTES), b"")
 
 
-def _none(what: str) -> DeskhandError:
+def _not_found(what: str) -> DeskhandError:
     message = f'The run has no {what}. Start a run with "recording": true, and read it before it expires.'
     return DeskhandError(Code.NOT_FOUND, message)

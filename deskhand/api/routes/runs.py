@@ -1,4 +1,4 @@
-"""Starting, listing, reading and streaming runs."""
+"""The routes that start, list, read and stream runs."""
 
 import asyncio
 from datetime import datetime
@@ -32,7 +32,7 @@ Key = Annotated[
         description="The same key with the same input gives the same run. It becomes the run's id.",
     ),
 ]
-_FOR_A_PERSON = ("waiting", "needs_review")
+_NEEDS_A_PERSON = ("waiting", "needs_review")
 _PING_SECONDS = 15
 
 
@@ -40,14 +40,14 @@ class _Stream(Response):
     media_type = "text/event-stream"
 
 
-class Awaited(Result):
+class ResultWithStream(Result):
     stream_url: str
 
 
 @router.post(
     "/runs",
     status_code=202,
-    responses={200: {"model": Awaited}, **refusals(409, 413, 429)},
+    responses={200: {"model": ResultWithStream}, **refusals(409, 413, 429)},
     response_model=Started,
 )
 async def start_run(
@@ -57,10 +57,10 @@ async def start_run(
     key: Key = None,
     wait: Wait = 0,
     rerun: Annotated[
-        bool, Query(description="Whether a key whose run ended with nothing written runs again.")
+        bool, Query(description="Whether to run again if this key's run did not succeed and sent no write.")
     ] = True,
 ) -> Response:
-    """Starts a run. With `wait`, the answer is the run as it stands by then."""
+    """Start a run. With `wait`, the response is the run's result so far, in place of just its id."""
     if key in (".", ".."):
         raise DeskhandError(Code.INVALID_INPUT, f'"{key}" cannot be part of a URL. Use another key.')
     request = await admitted(api, body)
@@ -72,12 +72,14 @@ async def start_run(
     url = run_url(run_id)
     answer: Model = Started(run_id=run_id, stream_url=f"{url}/stream")
     if wait:
-        answer = Awaited(**dict(await standing(api, run_id, wait, handle)), stream_url=f"{url}/stream")
+        answer = ResultWithStream(
+            **dict(await wait_for_run(api, run_id, wait, handle)), stream_url=f"{url}/stream"
+        )
     return Response(answer.model_dump_json(), 200 if wait else 202, {"Location": url}, "application/json")
 
 
-async def standing(api: Service, run_id: str, seconds: float, handle: Handle | None = None) -> Result:
-    """The run once it has ended or waits, or as it stands when the time is up or the server ends."""
+async def wait_for_run(api: Service, run_id: str, seconds: float, handle: Handle | None = None) -> Result:
+    """Return the run once it ends or needs a person, or when `seconds` pass or the server shuts down."""
     if seconds:
         settled = asyncio.create_task(api.runs.settled(run_id, handle))
         closing = asyncio.create_task(api.closing.wait())
@@ -96,22 +98,24 @@ async def standing(api: Service, run_id: str, seconds: float, handle: Handle | N
 async def list_runs(
     api: Api,
     _: Reader,
-    status: Annotated[list[Status] | None, Query(description="Repeat it for any of several.")] = None,
+    status: Annotated[list[Status] | None, Query(description="Repeat it to match any of several.")] = None,
     site: str | None = None,
     playbook: Annotated[
-        str | None, Query(description="Its full name, or a short one that is unique.")
+        str | None, Query(description="The playbook's full name, or a short one that is unique.")
     ] = None,
     path: RunPath | None = None,
     since: Annotated[datetime | None, Query(description="Started at this time or later.")] = None,
     until: Annotated[datetime | None, Query(description="Started before this time.")] = None,
-    waiting: Annotated[bool | None, Query(description="Whether it is `waiting` or `needs_review`.")] = None,
+    waiting: Annotated[
+        bool | None, Query(description="Whether the run is `waiting` or `needs_review`.")
+    ] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     cursor: Annotated[str | None, Query(pattern=CURSOR, description="The `next` of the page before.")] = None,
 ) -> RunPage:
-    """The newest runs that fit."""
+    """List the runs that match the filters, newest first."""
     statuses = set[str](status or ())
     if waiting is not None:
-        statuses = {each for each in statuses or get_args(Status) if (each in _FOR_A_PERSON) == waiting}
+        statuses = {each for each in statuses or get_args(Status) if (each in _NEEDS_A_PERSON) == waiting}
         if not statuses:
             return RunPage(runs=[])
     if playbook and "/" not in playbook:
@@ -122,13 +126,16 @@ async def list_runs(
         playbook = names[0] if names else playbook
     wanted = Filter(frozenset(statuses), site, playbook, path, since, until, cursor)
     # A process that is the worker too begins every run at once.
-    unbegun = await api.unbegun.rows() if not api.is_worker and (not statuses or "queued" in statuses) else []
-    return await listing.page(api.store, wanted, limit, api.runs.refreshed, unbegun)
+    queued = (
+        await api.queued_runs.rows() if not api.is_worker and (not statuses or "queued" in statuses) else []
+    )
+    return await listing.page(api.store, wanted, limit, api.runs.refreshed, queued)
 
 
 @router.get("/runs/{run_id}", responses=refusals(404))
 async def read_run(api: Api, _: Reader, run_id: RunId, wait: Wait = 0) -> Result:
-    return await standing(api, run_id, wait)
+    """Return a run's result, or its progress so far if it has not ended."""
+    return await wait_for_run(api, run_id, wait)
 
 
 @router.get(
@@ -136,7 +143,7 @@ async def read_run(api: Api, _: Reader, run_id: RunId, wait: Wait = 0) -> Result
     response_class=_Stream,
     responses={
         200: {"model": Event, "description": "Server-sent events. The `data` of each is an Event."},
-        204: {"description": "The run has ended, and no event follows the one that is named."},
+        204: {"description": "The run has ended, and no event follows `Last-Event-ID`."},
         **refusals(404),
     },
 )
@@ -145,13 +152,15 @@ async def stream_run(
     _: Reader,
     run_id: RunId,
     last_event_id: Annotated[int | None, Header(alias="Last-Event-ID", ge=0, le=10**9)] = None,
-    after: Annotated[int, Query(ge=0, le=10**9, description="For a client that cannot set the header.")] = 0,
+    after: Annotated[
+        int, Query(ge=0, le=10**9, description="`Last-Event-ID`, for a client that cannot set headers.")
+    ] = 0,
 ) -> Response:
-    """Every event after the one that is named. The last one carries the result, and closes the stream."""
+    """Stream the events after `Last-Event-ID`. The last event carries the result and ends the stream."""
     after = after if last_event_id is None else last_event_id
     async with asyncio.timeout(CALL_SECONDS):
-        whole = await api.feeds.ended(run_id)
-    if not whole:
+        ended_feed = await api.feeds.ended(run_id)
+    if not ended_feed:
         return EventSourceResponse(api.feeds.follow(run_id, after), ping=_PING_SECONDS, sep="\n")
-    frames = whole.frames[after:]
+    frames = ended_feed.frames[after:]
     return _Stream(b"".join(frames)) if frames else Response(status_code=204)

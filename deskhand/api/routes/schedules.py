@@ -1,4 +1,4 @@
-"""Schedules over HTTP."""
+"""The routes that add, list, pause, resume, trigger and remove schedules."""
 
 import asyncio
 from typing import Annotated
@@ -25,12 +25,12 @@ class NewSchedule(NewRun, Timetable):
     model_config = ConfigDict(extra="forbid", defer_build=False)
 
 
-class Listed(Schedule):
+class ListedSchedule(Schedule):
     last_status: Status | None
 
 
-class Listing(Model):
-    schedules: list[Listed]
+class ScheduleList(Model):
+    schedules: list[ListedSchedule]
     has_worker: bool
     """False where no worker polls Temporal, so that a run would wait."""
 
@@ -44,12 +44,12 @@ async def _schedules(api: Api) -> Schedules:
     return Schedules(api.temporal, api.task_queue)
 
 
-Kept = Annotated[Schedules, Depends(_schedules)]
+SchedulesClient = Annotated[Schedules, Depends(_schedules)]
 
 
 @router.post("/schedules", status_code=201)
-async def add_schedule(api: Api, schedules: Kept, _: Runner, body: NewSchedule) -> Schedule:
-    """The job is checked now. Its directive and params may hold `${date.*}`."""
+async def add_schedule(api: Api, schedules: SchedulesClient, _: Runner, body: NewSchedule) -> Schedule:
+    """Check the job and add a schedule for it. The directive and the params may hold `${date.*}`."""
 
     async def prepare(dated: RunRequest) -> RunRequest:
         request = await admitted(
@@ -57,47 +57,54 @@ async def add_schedule(api: Api, schedules: Kept, _: Runner, body: NewSchedule) 
         )
         assert request.plan
         site = request.plan.site
-        # A worker would take an address in the job for one that the operator has listed.
+        # A worker trusts a scheduled job's address as if the operator had listed it, so the site must be
+        # known.
         if not (await api.library()).has(site):
             message = f"A schedule needs a site with a site.yaml, and {site.url} has none."
             raise DeskhandError(Code.INVALID_INPUT, message)
-        usual = request.model == api.settings.model and not body.model
-        return request.model_copy(update={"site": site.name, "model": None if usual else request.model})
+        uses_default_model = request.model == api.settings.model and not body.model
+        return request.model_copy(
+            update={"site": site.name, "model": None if uses_default_model else request.model}
+        )
 
     job = RunRequest(directive=body.directive, params=body.params)
     return await schedules.add(body, await by_reference(body, job, prepare, body.credentials))
 
 
 @router.get("/schedules")
-async def list_schedules(api: Api, schedules: Kept, _: Reader) -> Listing:
-    found, served = await asyncio.gather(schedules.all(), schedules.has_worker())
+async def list_schedules(api: Api, schedules: SchedulesClient, _: Reader) -> ScheduleList:
+    """List the schedules, each with the status of its last run."""
+    found, has_worker = await asyncio.gather(schedules.all(), schedules.has_worker())
     statuses = await asyncio.gather(*(each.how_last_went(api.runs.get) for each in found))
-    listed = [Listed(**dict(each), last_status=last) for each, last in zip(found, statuses, strict=True)]
-    return Listing(schedules=listed, has_worker=served or api.is_worker)
+    listed = [
+        ListedSchedule(**dict(each), last_status=last) for each, last in zip(found, statuses, strict=True)
+    ]
+    return ScheduleList(schedules=listed, has_worker=has_worker or api.is_worker)
 
 
 @router.get("/schedules/{name}")
-async def get_schedule(name: str, schedules: Kept, _: Reader) -> Schedule:
+async def get_schedule(name: str, schedules: SchedulesClient, _: Reader) -> Schedule:
     return await schedules.get(name)
 
 
 @router.post("/schedules/{name}/pause")
-async def pause_schedule(name: str, schedules: Kept, caller: Runner) -> Schedule:
+async def pause_schedule(name: str, schedules: SchedulesClient, caller: Runner) -> Schedule:
     return await schedules.pause(name, caller.name)
 
 
 @router.post("/schedules/{name}/resume")
-async def resume_schedule(name: str, schedules: Kept, caller: Runner) -> Schedule:
+async def resume_schedule(name: str, schedules: SchedulesClient, caller: Runner) -> Schedule:
     return await schedules.resume(name, caller.name)
 
 
 @router.post("/schedules/{name}/trigger", status_code=202)
-async def trigger_schedule(name: str, schedules: Kept, _: Runner) -> Triggered:
-    """Starts a run now, unless the schedule's last one has not ended."""
+async def trigger_schedule(name: str, schedules: SchedulesClient, _: Runner) -> Triggered:
+    """Start a run now, unless the schedule's last run is still going."""
     run_id = await schedules.trigger(name)
     return Triggered(run_id=run_id, stream_url=f"{run_url(run_id)}/stream")
 
 
 @router.delete("/schedules/{name}", status_code=204)
-async def remove_schedule(name: str, schedules: Kept, _: Runner) -> None:
+async def remove_schedule(name: str, schedules: SchedulesClient, _: Runner) -> None:
+    """Remove a schedule. Its runs are kept, and one that is under way goes on."""
     await schedules.remove(name)

@@ -1,1 +1,1 @@
-"""One module for each command. Each imports what it needs only when it is called."""
+"""The subcommands, each of which imports what it needs only when it is called, so that all start fast."""

@@ -1,4 +1,4 @@
-"""`deskhand batch`."""
+"""`deskhand batch`: runs a playbook for each row of a spreadsheet."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +19,8 @@ def batch(
         ),
     ],
     key: Annotated[
-        str | None, Option("--id", metavar="KEY", help="The batch's key. By default, the file's name.")
+        str | None,
+        Option("--id", metavar="KEY", help="The batch's idempotency key. By default, the file's name."),
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="The result file: .csv or .xlsx.")] = None,
     limit: Annotated[
@@ -27,17 +28,17 @@ def batch(
     ] = None,
     param: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A param for every row.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
-    parallel: Annotated[int, Option(metavar="N", min=1, max=8, help="Rows at a time.")] = 1,
+    parallel: Annotated[int, Option(metavar="N", min=1, max=8, help="How many rows run at once.")] = 1,
     send_identical: Annotated[
-        bool, Option("--send-identical", help="Send each of several identical rows.")
+        bool, Option("--send-identical", help="Run every copy of a repeated row, not only the first.")
     ] = False,
     yes: Annotated[
-        bool, Option("--yes", help="Send new rows although rows that wrote are gone from the file.")
+        bool, Option("--yes", help="Run new rows even if rows already sent are no longer in the file.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop each row at its first write.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run a playbook for each row of a spreadsheet. Running it again repeats nothing."""
+    """Run a playbook for each row of a spreadsheet. A second try skips the rows that are done."""
     import asyncio
     import os
     import sys
@@ -55,20 +56,20 @@ def batch(
 
     settings, constants = Settings(), pairs(param or [])
     library = Library(settings.playbooks, os.environ)
-    book = library.playbook(playbook)
-    site = library.site(book.name.partition("/")[0])
-    table = read_table(file, book, constants, sheet)
-    params = checked_rows(table, book, constants, site.locale)
+    loaded = library.playbook(playbook)
+    site = library.site(loaded.name.partition("/")[0])
+    table = read_table(file, loaded, constants, sheet)
+    params = checked_rows(table, loaded, constants, site.locale)
     out = result_path(table, out, dry_run=dry_run)
     first = next(iter(params.values()))
-    request = RunRequest(playbook=book.name, params=first, model=settings.model, dry_run=dry_run)
+    request = RunRequest(playbook=loaded.name, params=first, model=settings.model, dry_run=dry_run)
     request = prepared(request, settings, {})
-    batch_id = asyncio.run(identify(Store(settings), table, key, book, site))
-    rows = keyed(batch_id, params, book, site.locale, send_identical=send_identical)
+    batch_id = asyncio.run(identify(Store(settings), table, key, loaded, site))
+    rows = keyed(batch_id, params, loaded, site.locale, send_identical=send_identical)
 
     from deskhand.cli.batch_progress import BatchOptions, carry_out
     from deskhand.cli.logs import set_up_logging
 
     set_up_logging(quiet=True)
-    order = BatchOptions(batch_id, table.path, rows, request, limit, parallel, table, out, yes, as_json)
-    sys.exit(asyncio.run(carry_out(settings, order)))
+    options = BatchOptions(batch_id, table.path, rows, request, limit, parallel, table, out, yes, as_json)
+    sys.exit(asyncio.run(carry_out(settings, options)))

@@ -1,4 +1,4 @@
-"""`deskhand check`."""
+"""`deskhand check`: validates playbooks, and with `--live` dry-runs them against their sites."""
 
 import json
 import os
@@ -21,15 +21,18 @@ def check(
         list[str] | None,
         Argument(metavar="NAME", help="Playbooks or sites. By default, all.", show_default=False),
     ] = None,
-    live: Annotated[bool, Option("--live", help="Also dry-run each against its site.")] = False,
+    live: Annotated[bool, Option("--live", help="Also dry-run each playbook against its site.")] = False,
     param: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="For --live. By default, the last good run's.")
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="A param for --live. By default, that of the last successful run."),
     ] = None,
-    playbook_params: Annotated[str | None, Option(metavar="JSON|@FILE", help="Params as an object.")] = None,
+    playbook_params: Annotated[
+        str | None, Option(metavar="JSON|@FILE", help="Params as a JSON object.")
+    ] = None,
     credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for --live.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check playbooks for faults. With --live, also for drift from their sites."""
+    """Check playbooks for mistakes. With --live, also check that they still fit their sites."""
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.core.settings import Settings
     from deskhand.guardrails.requests.classification import require_held
@@ -74,7 +77,7 @@ def _check_live(
     playbooks = chosen(library, names, params)
     found: list[DriftFinding] = []
 
-    async def rehearse() -> None:
+    async def dry_run_all() -> None:
         async with hosting(Settings()) as host:
             async for each in findings(DryRunner(host, secrets), playbooks, params):
                 found.append(each)
@@ -85,7 +88,7 @@ def _check_live(
                 (err if as_json else out).print(line)
 
     set_up_logging(quiet=True)
-    asyncio.run(rehearse())
+    asyncio.run(dry_run_all())
     untested = [each.playbook for each in found if each.state == "untested"]
     asked_for = any(name in (full, full.partition("/")[2]) for name in names for full in untested)
     drifts = any(each.state in ("drifted", "broken") for each in found)

@@ -18,31 +18,31 @@ if TYPE_CHECKING:
 By = Annotated[str | None, Option(metavar="NAME", help="Who decides. By default, your user name.")]
 Asked = Annotated[
     str | None,
-    Option(metavar="TIME", help="Reply only to the question whose `waiting.expires_at` is this."),
+    Option(metavar="TIME", help="Reply only if the run's `waiting.expires_at` is still this time."),
 ]
 
 
 def watch(run_id: RunId, out: Out = None, as_json: AsJson = False) -> None:
-    """Follow a run to its end. A run whose command was killed goes on."""
+    """Follow a run to its end. If the command that ran it was killed, this resumes it."""
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    _on_run(run_id, as_json, out=out)
+    _act_and_follow(run_id, as_json, out=out)
 
 
 def stop(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
-    """Stop a run. A write that is under way is seen through, and no other is sent."""
-    _on_run(run_id, as_json, stopped_by=by or getpass.getuser())
+    """Stop a run. A write that is under way is allowed to finish, and no other is sent."""
+    _act_and_follow(run_id, as_json, stopped_by=by or getpass.getuser())
 
 
 def approve(
     run_id: RunId, by: By = None, asked: Asked = None, detach: Detach = False, as_json: AsJson = False
 ) -> None:
-    """Say yes to what a run is waiting to do."""
+    """Approve the write or the step that a run is waiting on."""
     _reply(run_id, by, asked, as_json, detach, approved=True)
 
 
 def deny(run_id: RunId, by: By = None, asked: Asked = None, as_json: AsJson = False) -> None:
-    """Say no to what a run is waiting to do. The run fails."""
+    """Deny the write or the step that a run is waiting on. The run fails."""
     _reply(run_id, by, asked, as_json, False, approved=False)
 
 
@@ -88,10 +88,10 @@ def _reply(
             Code.INVALID_INPUT, "--asked takes a time as `deskhand show --json` prints it."
         ) from None
     reply = Reply(by=by or getpass.getuser(), approved=approved, answer=text, asked=seen)
-    _on_run(run_id, as_json, reply=reply, detach=detach)
+    _act_and_follow(run_id, as_json, reply=reply, detach=detach)
 
 
-def _on_run(
+def _act_and_follow(
     run_id: str,
     as_json: bool,
     *,
@@ -100,13 +100,15 @@ def _on_run(
     stopped_by: str | None = None,
     detach: bool = False,
 ) -> None:
+    """Stop the run or reply to it, if asked to, and then follow it, as its worker if it has none."""
     from deskhand.cli.following import conclude, follow, leave_to_background
     from deskhand.core.settings import Settings
 
     async def work(host: "Host") -> "Result":
         queue = await host.runs.queue_of(run_id)
         if stopped_by:
-            await host.runs.stop(run_id, stopped_by)  # Before a worker is up, so that no further step starts.
+            # The stop is sent before a worker is up, so that no further step starts.
+            await host.runs.stop(run_id, stopped_by)
         if queue and detach:
             leave_to_background(host, run_id, queue)
         elif queue:
@@ -131,7 +133,7 @@ def resolve(
         Option(
             "--write",
             metavar="N=VERDICT",
-            help="With several writes in doubt, one for each: 2=landed, 3=not-landed, or 4-9=landed.",
+            help="If several writes are in doubt, a verdict for each: 2=landed, 3=not-landed, 4-9=landed.",
         ),
     ] = None,
     abandon: Annotated[
@@ -139,12 +141,16 @@ def resolve(
     ] = False,
     number: Annotated[
         int | None,
-        Option(metavar="N", min=0, help="Settle only the doubt that came after N of the run's `decisions`."),
+        Option(metavar="N", min=0, help="Apply the verdict only if the run still has N `decisions`."),
     ] = None,
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go on after needs_review: from the next step, by sending the write again, or not at all."""
+    """Say whether a write in doubt took effect, for a run that needs review.
+
+    Look in the site first. With --landed the run goes on after the write. With --not-landed it sends the
+    write again.
+    """
     from deskhand.cli.following import conclude, follow
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.core.settings import Settings

@@ -1,4 +1,4 @@
-"""`deskhand doctor`: whether this machine can run a job. Its checks load only when it is called."""
+"""`deskhand doctor`: checks whether this machine can run a job."""
 
 import json
 from typing import Annotated

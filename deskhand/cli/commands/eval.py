@@ -1,4 +1,4 @@
-"""`deskhand eval`."""
+"""`deskhand eval`: runs a suite of test cases, or merges saved reports."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,43 +13,52 @@ def evaluate(
         list[Path],
         Argument(
             metavar="SUITE.yaml | REPORT.json...",
-            help="A suite to run, or saved reports to show as one.",
+            help="A suite to run, or saved reports to merge.",
             exists=True,
             dir_okay=False,
         ),
     ],
     case: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this case; * fits anything. Repeat it for more.")
+        list[str] | None, Option(metavar="NAME", help="Run only this case. * is a wildcard. Repeatable.")
     ] = None,
-    sample: Annotated[int | None, Option(metavar="N", min=1, help="Only N cases, drawn by the seed.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="For --sample and ${seed}.")] = 1,
-    shard: Annotated[str, Option(metavar="I/N", help="Only every Nth case, from the Ith.")] = "1/1",
-    trials: Annotated[int | None, Option(metavar="N", min=1, help="Of each case.")] = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", min=1, help="Run only N cases, chosen at random by --seed.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="The random seed, for --sample and ${seed}.")] = 1,
+    shard: Annotated[
+        str, Option(metavar="I/N", help="Split the cases into N parts, and run part I.")
+    ] = "1/1",
+    trials: Annotated[int | None, Option(metavar="N", min=1, help="How many times to run each case.")] = None,
     mode: Annotated[
-        Literal["playbook_only", "agent_only", "hybrid"] | None, Option(help="For every case.")
+        Literal["playbook_only", "agent_only", "hybrid"] | None,
+        Option(help="Whether every case uses playbooks, the agent or both."),
     ] = None,
-    model: Annotated[str | None, Option(metavar="PROVIDER:NAME", help="For every case.")] = None,
+    model: Annotated[str | None, Option(metavar="PROVIDER:NAME", help="The model for every case.")] = None,
     agent_mode: Annotated[Literal["dom", "code", "vision"] | None, Option(help="The agent's tools.")] = None,
     credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for every run.")] = None,
-    parallel: Annotated[int, Option(metavar="N", min=1, max=64, help="Cases at once.")] = 1,
+    parallel: Annotated[int, Option(metavar="N", min=1, max=64, help="How many cases run at once.")] = 1,
     threshold: Annotated[
         str | None, Option(metavar="SHARE", help="Exit with 1 below this pass rate: 0.9 or 90%.")
     ] = None,
     max_false_successes: Annotated[
-        int | None, Option(metavar="N", min=0, help="Exit with 1 above this many.")
+        int | None, Option(metavar="N", min=0, help="Exit with 1 if more than N runs wrongly report success.")
     ] = None,
     compare: Annotated[
-        Path | None, Option(metavar="REPORT.json", exists=True, dir_okay=False, help="The baseline.")
+        Path | None,
+        Option(metavar="REPORT.json", exists=True, dir_okay=False, help="An earlier report to compare with."),
     ] = None,
     max_drop: Annotated[
-        str | None, Option(metavar="SHARE", help="Exit with 1 if it is more than this below the baseline.")
+        str | None,
+        Option(metavar="SHARE", help="Exit with 1 if the pass rate falls by more than this from --compare."),
     ] = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", file_okay=False, help="Write report.json, junit.xml and report.html here."),
     ] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Write JUnit XML.")] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Write the page.")] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", dir_okay=False, help="Write the report as HTML.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a suite of cases, and report how well the jobs were done."""
@@ -63,7 +72,7 @@ def evaluate(
 
     if max_drop and not compare:
         raise DeskhandError(Code.INVALID_INPUT, "--max-drop needs --compare.")
-    outlet = eval_progress.ReportOptions(
+    report_options = eval_progress.ReportOptions(
         threshold=eval_progress.share_in("--threshold", threshold),
         max_false_successes=max_false_successes,
         baseline=read_report(compare) if compare else None,
@@ -80,12 +89,12 @@ def evaluate(
                 Code.INVALID_INPUT, "A saved report runs nothing. Those options need a suite."
             )
         report = merged([read_report(file) for file in files])
-        outlet.prepare(report.cases)
+        report_options.prepare(report.cases)
     elif len(files) == 1:
         secrets = given_secrets(credentials)
-        report = eval_progress.run_suite(files[0], choice, secrets, parallel, outlet)
+        report = eval_progress.run_suite(files[0], choice, secrets, parallel, report_options)
     else:
         raise DeskhandError(
             Code.INVALID_INPUT, "Give one suite, or only reports. For a baseline, use --compare."
         )
-    sys.exit(outlet.deliver(report, as_json=as_json))
+    sys.exit(report_options.deliver(report, as_json=as_json))

@@ -1,4 +1,4 @@
-"""`deskhand learn`."""
+"""`deskhand learn`: writes a playbook from an agent's run, or repairs a playbook from a healed run."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from deskhand.core.settings import Settings
 
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The new playbook's name.")]
-Replace = Annotated[bool, Option("--replace", help="Write over the playbook that --name names.")]
+Replace = Annotated[bool, Option("--replace", help="Overwrite the playbook that --name names.")]
 Credentials = Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for the dry run.")]
 
 
@@ -24,12 +24,13 @@ def learn(
     replace: Replace = False,
     site: Annotated[str | None, Option(metavar="NAME", help="A name for a site with no site.yaml.")] = None,
     param: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Another value to test with.")
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="A param's value for the test, in place of the run's."),
     ] = None,
     credentials: Credentials = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a playbook from a run that a model did, or show the repair of one that broke."""
+    """Write a playbook from an agent's run, or show the repair for a playbook whose site changed."""
     import asyncio
     import sys
 
@@ -57,22 +58,26 @@ def learn(
         proposal = asyncio.run(propose(settings, record, apply=apply, params=params, credentials=secrets))
         print_proposal(proposal, as_json)
         sys.exit(0 if proposal.passed else 1)
-    course = asyncio.run(course_from(settings, record, site))
-    require_free(settings, course.site.name, name, replace=replace)
-    learned = asyncio.run(tested(settings, course, name, {**course.typed, **secrets}, params))
-    conclude(save(learned) if learned.passed and not show else learned, as_json)
+    job = asyncio.run(course_from(settings, record, site))
+    require_free(settings, job.site.name, name, replace=replace)
+    learned = asyncio.run(dry_run_drafts(settings, job, name, {**job.typed, **secrets}, params))
+    print_and_exit(save(learned) if learned.passed and not show else learned, as_json)
 
 
-async def tested(
+async def dry_run_drafts(
     settings: "Settings",
-    course: "LearnedJob",
+    job: "LearnedJob",
     name: str | None,
     secrets: dict[str, str],
     params: dict[str, str],
     *,
-    keeps: bool = False,
+    keep_untested: bool = False,
 ) -> "Learned":
-    """With `keeps`, a test that cannot even begin counts as failed, so that a person's work is not lost."""
+    """Dry-run the drafts, and return the first that passes.
+
+    With `keep_untested`, a test that cannot begin counts as failed and does not raise, so that a person's
+    recording is not lost.
+    """
     import sys
 
     from deskhand.authoring.draft_tests import DraftTestResult, Trials
@@ -81,21 +86,21 @@ async def tested(
     from deskhand.workers.hosting import hosting
 
     print("Testing the playbook with a dry run.", file=sys.stderr)
-    best = course.drafts[0]
+    best = job.drafts[0]
     try:
         async with hosting(settings) as host:
-            retest = "deskhand check --live NAME --param, once it is no draft" if keeps else "--param"
-            trials = Trials(DryRunner(host, secrets), course.site, params, retest)
-            verdict = await trials.first_to_pass(course.drafts, course.directive)
+            retest = "deskhand check --live NAME --param, once it is no draft" if keep_untested else "--param"
+            trials = Trials(DryRunner(host, secrets), job.site, params, retest)
+            verdict = await trials.first_to_pass(job.drafts, job.directive)
     except DeskhandError as error:
-        if not keeps:
+        if not keep_untested:
             raise
         verdict = DraftTestResult(best.playbook, False, f"It could not be tested. {error}")
-    return course.offer(settings, verdict, name)
+    return job.offer(settings, verdict, name)
 
 
-def conclude(learned: "Learned", as_json: bool) -> None:
-    """The YAML alone goes to stdout, so that it can be piped into a file."""
+def print_and_exit(learned: "Learned", as_json: bool) -> None:
+    """Print the learned playbook and exit. Only the YAML goes to stdout, so that it can be piped."""
     import sys
 
     from deskhand.cli.output import err, plain
@@ -112,7 +117,7 @@ def conclude(learned: "Learned", as_json: bool) -> None:
     if learned.applied:
         ending = f"Wrote {learned.file}" + (f" and {learned.site_file}." if learned.site_file else ".")
     elif learned.file.endswith(".draft"):
-        ending = f"It is kept as {learned.file}, which no run uses. Mend it, and drop the .draft."
+        ending = f"It is kept as {learned.file}, which no run uses. Fix it, and remove .draft from its name."
     else:
         ending = "No file was written."
     err.print(plain(ending), soft_wrap=True)

@@ -1,4 +1,4 @@
-"""`deskhand login`."""
+"""`deskhand login`: saves a login that a person makes by hand, or clears saved and rejected ones."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def login(
     name: Annotated[str, Argument(metavar="SITE", help="The site's name.", show_default=False)],
     retry: Annotated[bool, Option("--retry", help="Let runs try a rejected password again.")] = False,
-    forget: Annotated[bool, Option("--forget", help="Drop the site's saved logins.")] = False,
+    forget: Annotated[bool, Option("--forget", help="Delete the site's saved logins.")] = False,
     credentials: Annotated[
         str | None, Option(metavar="JSON|@FILE", help="The secrets of the runs that will use the login.")
     ] = None,
@@ -66,7 +66,7 @@ async def _by_hand(settings: "Settings", site: "Site", given: dict[str, str], se
         raise DeskhandError(Code.INVALID_INPUT, message)
     vault, needed = Vault(settings), secret_names(Plan(site=site))
     secrets = vault.find_all(site.name, needed) | given
-    if missing := needed - secrets.keys():  # They say which account the login is saved for.
+    if missing := needed - secrets.keys():  # The secrets say which account the login is saved for.
         raise missing_secrets(site.name, missing)
     account, browser = Account(Store(settings), vault, site, secrets), windowed_browser(settings)
     first = next(iter(site.login.steps), None)

@@ -1,4 +1,4 @@
-"""`deskhand look`."""
+"""`deskhand look`: prints the page map of a URL, as the agent would see it."""
 
 import os
 import sys
@@ -24,7 +24,7 @@ def look(
     ] = "interact",
     credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for the login.")] = None,
 ) -> None:
-    """Print a page's map, as the agent gets it. Nothing is written."""
+    """Print a page as the agent sees it: its text and its numbered controls. No write is sent."""
     import asyncio
     from urllib.parse import urljoin
 

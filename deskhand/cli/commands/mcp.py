@@ -1,4 +1,4 @@
-"""`deskhand mcp`."""
+"""`deskhand mcp`: serves the playbooks as MCP tools on stdin and stdout."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,9 @@ def mcp(
         list[str] | None,
         Option(metavar="PATTERN", help="Offer only these playbooks (shop/list_*), and no agent. Repeatable."),
     ] = None,
-    profile: Annotated[str | None, Option(metavar="NAME", help="Limits that bind every run.")] = None,
+    profile: Annotated[
+        str | None, Option(metavar="NAME", help="A profile whose limits apply to every run.")
+    ] = None,
     files: Annotated[
         Path | None,
         Option(metavar="DIR", exists=True, file_okay=False, help="The folder that uploads may come from."),
@@ -33,8 +35,8 @@ def mcp(
     from deskhand.mcp.server import serve
 
     set_up_logging(quiet=True)
-    terms = AssistantPermissions(
+    permissions = AssistantPermissions(
         Settings(), allow=tuple(allow or ()), profile=profile, files=files, dry_run=dry_run
     )
-    terms.check()
-    asyncio.run(serve(terms, leave_to_background))
+    permissions.check()
+    asyncio.run(serve(permissions, leave_to_background))

@@ -1,10 +1,10 @@
-"""`deskhand record`."""
+"""`deskhand record`: records a job that a person does in a browser window, and writes its playbook."""
 
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from deskhand.cli.commands.learn import Credentials, Name, Replace, conclude, tested
+from deskhand.cli.commands.learn import Credentials, Name, Replace, dry_run_drafts, print_and_exit
 from deskhand.cli.options import AsJson, given_secrets, pairs
 
 if TYPE_CHECKING:
@@ -18,17 +18,24 @@ def record(
             metavar="DIRECTIVE", help='The job, with its values: "Cancel order 12001".', show_default=False
         ),
     ] = None,
-    directive: Annotated[str | None, Option(metavar="TEXT", help="The same, as an option.")] = None,
-    start_url: Annotated[str | None, Option(metavar="URL", help="Where the window opens.")] = None,
+    directive: Annotated[str | None, Option(metavar="TEXT", help="The directive, as an option.")] = None,
+    start_url: Annotated[
+        str | None, Option(metavar="URL", help="The page at which the window opens.")
+    ] = None,
     site: Annotated[str | None, Option(metavar="NAME", help="The site, or a name for a new one.")] = None,
-    origin: Annotated[list[str] | None, Option(metavar="URL", help="Another origin of a new site.")] = None,
+    origin: Annotated[
+        list[str] | None, Option(metavar="URL", help="A further origin that a new site uses. Repeatable.")
+    ] = None,
     name: Name = None,
     replace: Replace = False,
     param: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Name a value that you will use.")
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="Make a value that you will enter a param named KEY."),
     ] = None,
     credentials: Credentials = None,
-    timeout: Annotated[float, Option(metavar="SECONDS", min=1, help="When to stop recording.")] = 3600,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", min=1, help="Stop recording after this long.")
+    ] = 3600,
     as_json: AsJson = False,
 ) -> None:
     """Do a job once in a browser window, and get a playbook for it."""
@@ -64,5 +71,8 @@ def record(
         return await record_course(settings, venue, recorder, params, given, timeout)
 
     set_up_logging(quiet=True)
-    course, secrets = asyncio.run(recorded())
-    conclude(save(asyncio.run(tested(settings, course, name, secrets, {}, keeps=True))), as_json)
+    learned_job, secrets = asyncio.run(recorded())
+    print_and_exit(
+        save(asyncio.run(dry_run_drafts(settings, learned_job, name, secrets, {}, keep_untested=True))),
+        as_json,
+    )

@@ -1,4 +1,4 @@
-"""`deskhand run`."""
+"""`deskhand run`: starts one job and follows it to its end."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,12 +23,15 @@ def run(
     param: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="A param. Repeat it for more.")
     ] = None,
-    playbook_params: Annotated[str | None, Option(metavar="JSON|@FILE", help="Params as an object.")] = None,
+    playbook_params: Annotated[
+        str | None, Option(metavar="JSON|@FILE", help="Params as a JSON object.")
+    ] = None,
     credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for this run.")] = None,
     site: Annotated[str | None, Option(metavar="NAME", help="The site to work on.")] = None,
     start_url: Annotated[str | None, Option(metavar="URL", help="Where the agent starts.")] = None,
     model: Annotated[
-        str | None, Option(metavar="PROVIDER:NAME", help="The model that may take over.")
+        str | None,
+        Option(metavar="PROVIDER:NAME", help="The agent's model, used if no playbook fits or a step fails."),
     ] = None,
     mode: Annotated[
         str | None, Option(metavar="NAME", help="The agent's tools: dom, code or vision.")
@@ -38,22 +41,31 @@ def run(
         Option(metavar="NAME", help="What the agent may do: read, navigate, fill_form or interact."),
     ] = None,
     max_steps: Annotated[
-        int | None, Option(metavar="N", help="The most turns of the agent. By default, 40.")
+        int | None, Option(metavar="N", help="The limit on the agent's turns. By default, 40.")
     ] = None,
-    max_cost: Annotated[float | None, Option(metavar="USD", help="The most that models may cost.")] = None,
-    max_tokens: Annotated[int | None, Option(metavar="N", help="The most tokens, over all turns.")] = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="USD", help="The limit on the run's model cost.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, Option(metavar="N", help="The limit on tokens, over all turns.")
+    ] = None,
     thinking: Annotated[
         str | None,
         Option(metavar="LEVEL", help="The model's reasoning: off, minimal, low, medium, high, xhigh or max."),
     ] = None,
     validator: Annotated[
-        str | None, Option(metavar="PROVIDER:NAME", help="A model that must agree to the agent's actions.")
+        str | None,
+        Option(metavar="PROVIDER:NAME", help="A second model that must approve the agent's actions."),
     ] = None,
-    instructions: Annotated[str | None, Option(metavar="TEXT", help="Standing rules for the agent.")] = None,
+    instructions: Annotated[
+        str | None, Option(metavar="TEXT", help="Extra instructions for the agent.")
+    ] = None,
     output_schema: Annotated[
         str | None, Option(metavar="JSON|@FILE", help="A JSON Schema that the result's data must fit.")
     ] = None,
-    profile: Annotated[str | None, Option(metavar="NAME", help="A set of instructions and limits.")] = None,
+    profile: Annotated[
+        str | None, Option(metavar="NAME", help="A profile: saved instructions and limits for the agent.")
+    ] = None,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="The run's timeout. By default, 3600.")
     ] = None,
@@ -119,7 +131,7 @@ def run(
 
 
 def prepared(request: "RunRequest", settings: "Settings", credentials: dict[str, str]) -> "RunRequest":
-    """With the caller's own playbooks and secrets, so that bad input is found before anything starts."""
+    """Plan the request with this machine's playbooks and secrets, to find bad input before a run starts."""
     import os
 
     from deskhand.core.programs import find_browser
@@ -160,7 +172,7 @@ def _run(
     recorded = asyncio.run(Store(settings).result_for(run_id, request)) if key else None
     with ExitStack() as stack:
         if not recorded and not settings.uses_service:
-            stack.enter_context(Embedded(settings))  # It starts while the rest is imported.
+            stack.enter_context(Embedded(settings))  # The server starts while the rest is imported.
         from deskhand.cli.following import conclude, deliver, follow, leave_to_background
         from deskhand.cli.output import err, exit_code, plain
         from deskhand.core.results import Result

@@ -1,4 +1,4 @@
-"""`deskhand schedule`."""
+"""`deskhand schedule`: adds, lists, pauses, resumes, removes and triggers schedules."""
 
 import getpass
 from collections.abc import Awaitable, Callable
@@ -34,19 +34,28 @@ def add(
     ] = None,
     directive: Annotated[str | None, Option(metavar="TEXT", help="The directive, as an option.")] = None,
     playbook: Annotated[str | None, Option(metavar="NAME", help="Run this playbook.")] = None,
-    param: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="It may hold ${date.*}.")] = None,
-    playbook_params: Annotated[str | None, Option(metavar="JSON|@FILE", help="Params as an object.")] = None,
+    param: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A param, whose value may hold ${date.*}.")
+    ] = None,
+    playbook_params: Annotated[
+        str | None, Option(metavar="JSON|@FILE", help="Params as a JSON object.")
+    ] = None,
     credentials: Annotated[
-        str | None, Option(metavar="JSON|@FILE", help="Secrets to keep sealed, in place of the worker's.")
+        str | None,
+        Option(metavar="JSON|@FILE", help="Secrets to store encrypted and use in place of the worker's."),
     ] = None,
     site: Annotated[str | None, Option(metavar="NAME", help="The site to work on.")] = None,
-    model: Annotated[str | None, Option(metavar="PROVIDER:NAME", help="By default, the worker's.")] = None,
-    profile: Annotated[str | None, Option(metavar="NAME", help="A set of instructions and limits.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="PROVIDER:NAME", help="The agent's model. By default, the worker's.")
+    ] = None,
+    profile: Annotated[
+        str | None, Option(metavar="NAME", help="A profile: saved instructions and limits for the agent.")
+    ] = None,
     options: Annotated[
         str | None, Option(metavar="JSON|@FILE", help='Other fields of a run: {"max_cost": 0.5}.')
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop each run at its first write.")] = False,
-    paused: Annotated[bool, Option("--paused", help="Add it paused.")] = False,
+    paused: Annotated[bool, Option("--paused", help="Add the schedule paused.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Add a schedule. The job is checked now."""
@@ -88,8 +97,8 @@ def add(
         return await with_files(request, settings, folder=Path())
 
     timetable = Timetable(name=name, cron=cron, timezone=timezone, paused=paused)
-    held = asyncio.run(by_reference(timetable, RunRequest.parse(given), prepare, secrets))
-    _manage(lambda schedules: schedules.add(timetable, held), as_json)
+    request = asyncio.run(by_reference(timetable, RunRequest.parse(given), prepare, secrets))
+    _manage(lambda schedules: schedules.add(timetable, request), as_json)
 
 
 @app.command("list")
@@ -100,13 +109,13 @@ def list_(as_json: AsJson = False) -> None:
 
 @app.command()
 def pause(name: Name, as_json: AsJson = False) -> None:
-    """Start no more runs until it is resumed."""
+    """Pause a schedule, so that it starts no runs until it is resumed."""
     _manage(lambda schedules: schedules.pause(name, getpass.getuser()), as_json)
 
 
 @app.command()
 def resume(name: Name, as_json: AsJson = False) -> None:
-    """Go on from the next time. Those that passed meanwhile are left out."""
+    """Resume a paused schedule. The runs that were due meanwhile are skipped."""
     _manage(lambda schedules: schedules.resume(name, getpass.getuser()), as_json)
 
 
@@ -121,7 +130,7 @@ def remove(name: Name, as_json: AsJson = False) -> None:
 
 @app.command()
 def trigger(name: Name, detach: Detach = False, as_json: AsJson = False) -> None:
-    """Run it now, and follow the run."""
+    """Run a schedule's job now, and follow the run."""
     from deskhand.cli.following import conclude, follow
     from deskhand.cli.output import err, plain
     from deskhand.core.errors import Code, DeskhandError
@@ -134,7 +143,7 @@ def trigger(name: Name, detach: Detach = False, as_json: AsJson = False) -> None
         if not host.has_workers:  # The run would wait, and surprise whoever starts the next `serve`.
             await schedules.get(name)
             raise DeskhandError(Code.TEMPORAL_UNAVAILABLE, f"{_NO_SERVE} Start it, and trigger again.")
-        await _warn(host, schedules)
+        await _warn_if_no_worker(host, schedules)
         run_id = await schedules.trigger(name)
         if detach:
             return Result(run_id=run_id, status="queued", summary=f"Follow it with: deskhand watch {run_id}")
@@ -147,6 +156,7 @@ def trigger(name: Name, detach: Detach = False, as_json: AsJson = False) -> None
 def _manage(
     act: Callable[["Schedules"], Awaitable["Schedule | list[Schedule] | None"]], as_json: bool
 ) -> None:
+    """Call `act` with the schedules client, and print the schedules that it returns."""
     import asyncio
 
     from pydantic_core import to_json
@@ -167,13 +177,13 @@ def _manage(
             else:
                 await _print(host, listed)
             if any(not each.paused for each in listed):
-                await _warn(host, schedules)
+                await _warn_if_no_worker(host, schedules)
 
     set_up_logging(quiet=True)
     asyncio.run(hosted())
 
 
-async def _warn(host: "Host", schedules: "Schedules") -> None:
+async def _warn_if_no_worker(host: "Host", schedules: "Schedules") -> None:
     from deskhand.cli.output import err, plain
 
     if not host.has_workers:

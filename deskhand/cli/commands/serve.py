@@ -1,4 +1,4 @@
-"""`deskhand serve` and `deskhand api`."""
+"""`deskhand serve` and `deskhand api`: the long-running servers."""
 
 import signal
 import sys
@@ -11,7 +11,7 @@ Port = Annotated[
     int | None,
     Option(metavar="N", min=0, max=65535, help="The port of the HTTP API and the console. By default, 8420."),
 ]
-Host = Annotated[str, Option(metavar="ADDRESS", help="Where that port listens. 0.0.0.0 is every address.")]
+Host = Annotated[str, Option(metavar="ADDRESS", help="The address to listen on. 0.0.0.0 is every address.")]
 
 
 def serve(
@@ -24,10 +24,10 @@ def serve(
         int | None, Option(metavar="N", help="The port of Temporal's UI. By default, a free one.")
     ] = None,
     slots: Annotated[
-        int, Option(metavar="N", min=1, max=256, help="The most runs at once; each has a Chromium.")
+        int, Option(metavar="N", min=1, max=256, help="How many runs at once. Each has its own Chromium.")
     ] = 4,
 ) -> None:
-    """Keep Temporal, a warm worker, the HTTP API and the console up on this machine."""
+    """Run Temporal, a worker, the HTTP API and the console on this machine."""
     import asyncio
 
     asyncio.run(_serve(host, port, slots, (temporal_port, ui_port)))
@@ -41,7 +41,7 @@ def api(port: Port = None, host: Host = "127.0.0.1") -> None:
 
 
 async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | None, int | None]) -> None:
-    """With no slots, it is neither a worker nor the home's server."""
+    """Serve until a signal comes. With 0 `slots`, only the API runs, with no worker."""
     import asyncio
 
     from deskhand.cli.logs import set_up_logging
@@ -60,7 +60,7 @@ async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | Non
         embedded, is_home = None, bool(slots) and not settings.uses_service
         if is_home:
             stack.enter_context(serving(settings))
-        if not settings.uses_service:  # It starts while the rest is imported.
+        if not settings.uses_service:  # The server starts while the rest is imported.
             embedded = stack.enter_context(Embedded(settings, port=ports[0], ui_port=ports[1]))
 
         from deskhand.api.auth.keys import Keys
@@ -83,9 +83,9 @@ async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | Non
         server = await embedded.ready() if embedded else None
         runs = Runs(await connect(settings, server.address if server else None), Store(settings))
         service = Service(settings, runs, temporal_ui=server.ui_url if server else None, is_worker=is_home)
-        # The API ends last, so that those who wait for a run that is let finish get its result.
+        # The API ends last, so that callers who wait for a draining run get its result.
         await stack.enter_async_context(serving_api(service, keys, listener))
-        facts = {"API, console": url_of(listener), "API key": keys.made}
+        facts = {"API, console": url_of(listener), "API key": keys.generated}
         facts["Temporal"] = (
             f"{runs.temporal.service_client.config.target_host} (namespace {runs.temporal.namespace})"
         )

@@ -1,4 +1,4 @@
-"""`deskhand show` and `deskhand runs`."""
+"""`deskhand show` and `deskhand runs`: print one run, and list the newest runs."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from deskhand.core.settings import Settings
     from deskhand.workflows.client.runs import Runs
 
-_GLANCE_SECONDS = 3
+_REFRESH_SECONDS = 3
 
 
 def show(run_id: RunId, as_json: AsJson = False) -> None:
@@ -34,7 +34,7 @@ async def _get(settings: "Settings", run_id: str) -> "Result":
     record = await Store(settings).record(run_id)
     if record and record.result.ended:
         return record.result
-    if live := await _live_runs(settings):
+    if live := await _connect_if_up(settings):
         return await live.get(run_id)
     if not record:
         raise not_found(run_id)
@@ -42,8 +42,8 @@ async def _get(settings: "Settings", run_id: str) -> "Result":
     return record.result if record.result.waiting else record.result.model_copy(update={"summary": summary})
 
 
-async def _live_runs(settings: "Settings") -> "Runs | None":
-    """None where the home's Temporal is not up."""
+async def _connect_if_up(settings: "Settings") -> "Runs | None":
+    """Connect to Temporal, or return None if the home's embedded server is not running."""
     from deskhand.workers.embedded import running_server
 
     server = None if settings.uses_service else running_server(settings)
@@ -71,8 +71,8 @@ async def _refreshed(settings: "Settings", results: list["Result"]) -> list["Res
     from deskhand.core.errors import DeskhandError
 
     with suppress(DeskhandError, RPCError, TimeoutError):  # The store's list is still worth having.
-        async with asyncio.timeout(_GLANCE_SECONDS):
-            if live := await _live_runs(settings):
+        async with asyncio.timeout(_REFRESH_SECONDS):
+            if live := await _connect_if_up(settings):
                 return await asyncio.gather(*(live.refreshed(result) for result in results))
     return results
 
@@ -82,7 +82,10 @@ def runs(
         int | None, Option(metavar="N", min=1, help="How many runs. By default 20, or 1000 with --shares.")
     ] = None,
     shares: Annotated[
-        bool, Option("--shares", help="Show each playbook's share of plain, healed and handed-off runs.")
+        bool,
+        Option(
+            "--shares", help="Show how often each playbook ran as written, was healed or needed the agent."
+        ),
     ] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""`deskhand worker`."""
+"""`deskhand worker`: runs a Temporal worker until it gets a signal."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -18,24 +18,25 @@ class Role(StrEnum):
 
 def worker(
     slots: Annotated[
-        int, Option(metavar="N", min=1, max=256, help="The most runs at once; each has a Chromium.")
+        int, Option(metavar="N", min=1, max=256, help="How many runs at once. Each has its own Chromium.")
     ] = 4,
     role: Annotated[
         list[Role] | None,
-        Option(metavar="NAME", help="Do only this part: runs, browsers or models. Repeat it for more."),
+        Option(metavar="NAME", help="Take only this role: runs, browsers or models. Repeatable."),
     ] = None,
     pool: Annotated[
-        str | None, Option(metavar="NAME", help="Hold browsers for the sites of this pool, and no others.")
+        str | None,
+        Option(metavar="NAME", help="Run browsers only for the sites whose site.yaml names this pool."),
     ] = None,
     port: Annotated[
         int | None, Option(metavar="N", min=0, max=65535, help="A port for /healthz and /readyz.")
     ] = None,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Where that port listens.")] = "127.0.0.1",
+    host: Annotated[str, Option(metavar="ADDRESS", help="The address that --port listens on.")] = "127.0.0.1",
     once: Annotated[
-        bool, Option("--once", help="Hold one browser for one run and end, or end if none comes in a minute.")
+        bool, Option("--once", help="Serve one run's browser and exit. Exit too if no run comes in a minute.")
     ] = False,
 ) -> None:
-    """Work for an existing Temporal service, or for the `serve` of this home."""
+    """Run a worker for an existing Temporal service, or for the `deskhand serve` on this machine."""
     import asyncio
 
     from deskhand.cli.logs import set_up_logging
@@ -71,7 +72,8 @@ async def _work(settings: "Settings", duties: "WorkerRoles", slots: int, host: s
     from deskhand.workers.worker import running_worker
 
     ended, loop, signals = asyncio.Event(), asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
-    for each in signals:  # From the start, since a signal with no handler never reaches a container's PID 1.
+    # The handlers are set first, since a signal with no handler never reaches a container's PID 1.
+    for each in signals:
         loop.add_signal_handler(each, ended.set)
     async with AsyncExitStack() as stack:
         runs = (await stack.enter_async_context(hosting(settings))).runs

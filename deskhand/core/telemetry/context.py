@@ -1,4 +1,4 @@
-"""Carrying a caller's trace context to the run that it starts. It imports nothing of OpenTelemetry's."""
+"""Passes a caller's W3C trace context to the runs that it starts, without importing OpenTelemetry."""
 
 import json
 import os
@@ -19,7 +19,7 @@ _given: ContextVar[Carrier | None] = ContextVar("trace_context", default=None)
 
 
 def checked(headers: Mapping[str, object]) -> Carrier:
-    """The W3C trace context among these. One that is malformed counts as none, as the standard says."""
+    """Return the W3C trace context in the headers. A malformed one counts as none, as the standard says."""
     parent, state = str(headers.get("traceparent")).strip(), headers.get("tracestate")
     if not _TRACEPARENT.fullmatch(parent):
         return {}
@@ -28,6 +28,7 @@ def checked(headers: Mapping[str, object]) -> Carrier:
 
 
 def decoded(content: bytes) -> Carrier:
+    """Return the trace context in the JSON of a Temporal header, or an empty one."""
     with suppress(ValueError):
         if isinstance(fields := json.loads(content), dict):
             return checked(fields)
@@ -36,7 +37,7 @@ def decoded(content: bytes) -> Carrier:
 
 @contextmanager
 def continuing(headers: Mapping[str, object]) -> Iterator[None]:
-    """The runs that start inside the block belong to the trace that these headers name, or to a new one."""
+    """Attach the runs started inside the block to the trace that the headers name, or to a new trace."""
     token = _given.set(checked(headers))
     try:
         yield
@@ -45,7 +46,7 @@ def continuing(headers: Mapping[str, object]) -> Iterator[None]:
 
 
 def caller_context() -> Carrier:
-    """As HTTP headers: that of the request being served, or of the current span, or TRACEPARENT."""
+    """Return the trace headers of the request being served, else the current span, else TRACEPARENT."""
     if (given := _given.get()) is not None:
         return given
     current: Carrier = {}
@@ -57,6 +58,8 @@ def caller_context() -> Carrier:
 
 
 class TraceContextMiddleware:
+    """ASGI middleware that attaches the runs which a request starts to that request's trace."""
+
     def __init__(self, app: Callable[..., Awaitable[None]]) -> None:
         self._app = app
 

@@ -1,4 +1,4 @@
-"""Which signals go where, by the standard OTEL_* variables. With none set, the SDK is never imported."""
+"""Chooses the OpenTelemetry exporters for traces, metrics and logs from the OTEL_* variables."""
 
 import os
 from typing import Any, Literal
@@ -11,10 +11,12 @@ _PROTOCOLS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 
 
 def is_exporting() -> bool:
+    """Whether any exporter is configured. If none is, the OpenTelemetry SDK is never imported."""
     return any(map(_exporter_names, SIGNALS))
 
 
 def exporters(signal: Signal) -> list[Any]:
+    """Load the exporter classes that are configured for the signal."""
     from importlib.metadata import entry_points
 
     installed, made = entry_points(group=f"opentelemetry_{signal}_exporter"), []

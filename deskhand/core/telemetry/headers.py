@@ -1,4 +1,4 @@
-"""A trace context in Temporal's headers."""
+"""Reads and writes a trace context in Temporal's headers."""
 
 import json
 from collections.abc import Mapping
@@ -26,13 +26,13 @@ def with_context(headers: Headers, carrier: Carrier) -> Headers:
 
 
 class CallerContext(client.Interceptor):
-    """Gives each workflow that a client starts the caller's context."""
+    """A Temporal interceptor that adds the caller's trace context to each workflow that is started."""
 
     def intercept_client(self, next: client.OutboundInterceptor) -> client.OutboundInterceptor:
-        return _Starting(next)
+        return _StartInterceptor(next)
 
 
-class _Starting(client.OutboundInterceptor):
+class _StartInterceptor(client.OutboundInterceptor):
     async def start_workflow(self, input: client.StartWorkflowInput) -> client.WorkflowHandle[Any, Any]:
         input.headers = with_context(input.headers, caller_context())
         return await super().start_workflow(input)

@@ -1,4 +1,4 @@
-"""Log lines that name their run, as text or as JSON."""
+"""Log formatters, for text and JSON, that add the run's id to each line."""
 
 import json
 import logging
@@ -11,15 +11,16 @@ from temporalio import activity, workflow
 from deskhand.core.results import Result
 
 log = logging.getLogger("deskhand.runs")
-_AGENTS_PART = re.compile(r"/agent-[0-9a-f]{8}$")
+_AGENT_SUFFIX = re.compile(r"/agent-[0-9a-f]{8}$")
 
 
 def run_id_of(workflow_id: str | None) -> str:
-    return _AGENTS_PART.sub("", workflow_id or "")
+    """Return the id of the run that a `Run` or `Agent` workflow belongs to."""
+    return _AGENT_SUFFIX.sub("", workflow_id or "")
 
 
 def log_status(result: Result) -> None:
-    """Without its directive, data and summary, which are a user's or a page's words."""
+    """Log a run's status. The directive, data and summary are left out, as they may be private."""
     fields = result.model_dump(
         include={"run_id", "status", "playbook", "path", "duration_ms"}, exclude_none=True
     )
@@ -31,7 +32,10 @@ def log_status(result: Result) -> None:
 
 
 def about(record: logging.LogRecord) -> dict[str, str | int]:
-    """Call it where the line is logged: the run is that of the activity or the workflow in hand."""
+    """Return a log record's extra fields.
+
+    Call this where the line is logged, because the run's id comes from the current activity or workflow.
+    """
     if activity.in_activity():
         workflow_id = activity.info().workflow_id
     else:
@@ -43,7 +47,7 @@ def about(record: logging.LogRecord) -> dict[str, str | int]:
 
 
 def message_of(record: logging.LogRecord) -> str:
-    # Temporal adds all that it knows of an activity, in brackets.
+    # Temporal appends the activity's details in brackets, and they are cut off here.
     return record.getMessage().partition(" ({")[0].partition("\n")[0]
 
 

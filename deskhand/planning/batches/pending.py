@@ -1,4 +1,4 @@
-"""Compares a file's rows with what its batch has done before, and puts the rest in the store."""
+"""Finds which of a sheet's rows have yet to run, and stores them for the `Batch` workflow."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
@@ -26,18 +26,20 @@ from deskhand.storage.store import Store
 T = TypeVar("T")
 _READS_AT_ONCE = 16
 Attach = Callable[[RunRequest], Awaitable[RunRequest]]
-"""Gives the request with the files that its params name."""
+"""A function that adds to a request the files that its params name."""
 
 
 @dataclass
 class RowComparison:
+    """A sheet's rows, sorted by what earlier passes of the batch did with them."""
+
     pending: list[SheetRow] = field(default_factory=list)
     skipped: list[SheetRow] = field(default_factory=list)
     failed_before: set[str] = field(default_factory=set)
     unfinished: list[str] = field(default_factory=list)
     new: list[SheetRow] = field(default_factory=list)
     gone: dict[str, str] = field(default_factory=dict)
-    """The rows that wrote, or still may, and are in the file no more."""
+    """The rows that wrote, or still may, and are no longer in the file: descriptions by run id."""
 
 
 def in_words(row: SheetRow) -> str:
@@ -50,7 +52,7 @@ async def recall(store: Store, batch_id: str) -> BatchMemory | None:
 
 
 async def identify(store: Store, table: Table, key: str | None, playbook: Playbook, site: Site) -> str:
-    """The batch's id. A result file belongs to the batch that wrote it, whatever its name."""
+    """Return the batch's id. A result file belongs to the batch that wrote it, whatever the file's name."""
     if key is not None:
         return batch_id_for(run_id_for(RunRequest(), key), playbook, site)
     ours = []
@@ -65,13 +67,17 @@ async def identify(store: Store, table: Table, key: str | None, playbook: Playbo
 
 
 async def side_by_side(reads: Iterator[Awaitable[T]]) -> AsyncIterator[T]:
-    """Their results, in order. A bucket takes long to answer, and all records may not fit in memory."""
+    """Await the reads a few at a time, and yield their results in order.
+
+    A bucket is too slow to read one by one, and all the records may not fit in memory at once.
+    """
     while some := [*islice(reads, _READS_AT_ONCE)]:
         for result in await asyncio.gather(*some):
             yield result
 
 
 async def survey(store: Store, memory: BatchMemory, rows: Sequence[SheetRow]) -> RowComparison:
+    """Compare the rows with their runs' records and with the rows that the batch has seen before."""
     found = RowComparison()
     distinct = [row for row in rows if not row.repeats]
     records = side_by_side(store.record(row.run_id) for row in distinct)
@@ -88,9 +94,9 @@ async def survey(store: Store, memory: BatchMemory, rows: Sequence[SheetRow]) ->
         if row.run_id not in memory.rows:
             found.new.append(row)
     present = {row.run_id for row in rows}
-    for run_id, words in memory.rows.items() if found.new else ():
+    for run_id, description in memory.rows.items() if found.new else ():
         if run_id not in present and (record := await store.record(run_id)) and _may_have_written(record):
-            found.gone[run_id] = words
+            found.gone[run_id] = description
     return found
 
 
@@ -101,8 +107,8 @@ def _may_have_written(record: Record) -> bool:
 async def remember(
     store: Store, batch_id: str, memory: BatchMemory, rows: Sequence[SheetRow], found: RowComparison
 ) -> None:
-    """A person has confirmed the rows that are gone, so they raise no question again."""
-    known = {run_id: words for run_id, words in memory.rows.items() if run_id not in found.gone}
+    """Add the rows to the batch's memory, and drop the rows whose removal a person has confirmed."""
+    known = {run_id: description for run_id, description in memory.rows.items() if run_id not in found.gone}
     known |= {row.run_id: in_words(row) for row in rows}
     await store.put(memory_key(batch_id), to_json(memory.model_copy(update={"rows": known})))
 
@@ -119,8 +125,10 @@ async def stage(
     """Stores the rows in pages, with the files that they upload."""
     assert template.plan and template.plan.playbook
     playbook = template.plan.playbook
-    naming = {name for name, param in playbook.params.items() if param.type == "file"}
-    naming |= {name for step in walk(playbook.steps) if isinstance(step, Upload) for name in names(step.file)}
+    file_params = {name for name, param in playbook.params.items() if param.type == "file"}
+    file_params |= {
+        name for step in walk(playbook.steps) if isinstance(step, Upload) for name in names(step.file)
+    }
     files, faults = dict[str, dict[str, str]](), dict[int, str]()
     for start in range(0, len(rows), PAGE_ROWS):
         page = []
@@ -131,7 +139,7 @@ async def stage(
                 params=row.params,
                 failed_before=row.run_id in found.failed_before,
             )
-            same = digest([row.params.get(name) for name in sorted(naming)])
+            same = digest([row.params.get(name) for name in sorted(file_params)])
             try:
                 if same not in files:
                     request = await attach(task.request(template))

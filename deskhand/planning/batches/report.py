@@ -1,4 +1,4 @@
-"""The result file: the input's columns, and how each row ended."""
+"""Writes a batch's result file: the input's columns, and how each row's run ended."""
 
 import csv
 import json
@@ -24,19 +24,21 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class ReportRow(Model):
+    """How one row ended, for the result file and for `--json`."""
+
     row: int
     status: str
-    """That of the row's run, or `not_run`, or `duplicate`."""
+    """The status of the row's run, or `not_run`, or `duplicate`."""
     run_id: str
     skipped: bool = False
-    """It had ended before this command."""
+    """True if the row's run had ended before this command began."""
     outcome: str | None = None
     error: str | None = None
     data: dict[str, JsonValue] = {}
 
 
 def result_path(table: Table, out: Path | None, *, dry_run: bool) -> Path:
-    """Finds out now whether the file can be written, not after the last row."""
+    """Choose the result file's path, and check before any row runs that it can be written."""
     ending = ".csv" if table.delimiter else ".xlsx"
     path = out or table.path.with_name(f"{table.path.stem}.{'preview' if dry_run else 'result'}{ending}")
     if path.suffix.lower() not in (".csv", ".xlsx") or path.is_dir():
@@ -72,7 +74,7 @@ async def line_for(store: Store, row: SheetRow, *, skipped: bool, dry_run: bool)
 
 
 def write_result(path: Path, table: Table, playbook: Playbook, lines: Iterable[ReportRow]) -> None:
-    """A reader sees the old file or the whole new one."""
+    """Write the result file atomically, as CSV or as a workbook."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".deskhand-") as folder:
         draft, rows = Path(folder) / "draft", _rows(table, playbook, lines)
         if path.suffix.lower() == ".xlsx":

@@ -1,4 +1,4 @@
-"""Starting the workflow of a batch."""
+"""Starts the `Batch` workflow for a sheet's pending rows."""
 
 import secrets
 from collections.abc import Sequence
@@ -24,6 +24,8 @@ _TASK_TIMEOUT = timedelta(seconds=10)
 
 @dataclass(frozen=True)
 class BatchRequest:
+    """A request to run a playbook for each of a sheet's rows."""
+
     batch_id: str
     source: Path
     rows: Sequence[SheetRow]
@@ -40,6 +42,7 @@ class BatchRequest:
         return digest(sorted({row.run_id for row in self.rows}), self.limit)
 
     async def is_running(self, described: WorkflowExecutionDescription | None) -> bool:
+        """Whether this batch is running already. Raise if it is running with other rows or another limit."""
         if not described or described.status != WorkflowExecutionStatus.RUNNING:
             return False
         if await described.memo_value("fingerprint", None) != self.fingerprint:
@@ -51,8 +54,8 @@ class BatchRequest:
             )
         return True
 
-    def edits(self, found: RowComparison) -> str:
-        """For a person to confirm, where rows that wrote are gone and others are new."""
+    def describe_edits(self, found: RowComparison) -> str:
+        """Describe the sent rows that are gone and the rows that are new, for a person to confirm."""
         gone = listed([f"{words} ({run_id})" for run_id, words in found.gone.items()])
         new = listed([f"row {row.number}: {in_words(row)}" for row in found.new])
         return (
@@ -96,5 +99,5 @@ class BatchRequest:
                 static_summary=f"{request.playbook} for {self.source.name}"[:200],
             )
         except WorkflowAlreadyStartedError:
-            # Another caller was quicker. With the same rows, both follow it.
+            # Another caller started the batch first. If the rows are the same, both follow it.
             await self.is_running(await temporal.get_workflow_handle(self.workflow_id).describe())

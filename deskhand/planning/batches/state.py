@@ -1,4 +1,4 @@
-"""What a batch keeps in the store, and what its workflow carries. Neither grows with a row's result."""
+"""The `Batch` workflow's state and messages, and what a batch keeps in the store."""
 
 from pydantic import BaseModel, JsonValue
 
@@ -9,10 +9,11 @@ from deskhand.runs.jobs import Job, RunRequest
 
 PAGE_ROWS = 100
 LONGEST_STREAK = 5
+"""A batch halts after this many failed rows in a row."""
 
 
 class Task(Model):
-    """A row that is to run."""
+    """A row that is waiting to run."""
 
     number: int
     run_id: str
@@ -27,7 +28,7 @@ class Task(Model):
 
 
 class RowStatus(Model):
-    """How a row's run stands, in a few words."""
+    """The status of a row's run, with a short note for the person who follows the batch."""
 
     status: Status
     code: Code | None = None
@@ -49,12 +50,12 @@ class RowStatus(Model):
 
 
 class BatchState(BaseModel):
-    """The input of each execution of a batch."""
+    """The input of each execution of a batch. It holds no row's result, so it stays small."""
 
     job: Job
-    """Its request has the plan and the sealed secrets that every row uses."""
+    """The job whose request has the plan and the sealed secrets that every row uses."""
     pages: str
-    """The folder of the store that has the tasks."""
+    """The folder of the store that holds the tasks, `PAGE_ROWS` to a file."""
     total: int
     parallel: int = 1
 
@@ -68,24 +69,28 @@ class BatchState(BaseModel):
 
 
 class TaskCall(Model):
+    """The input of the activity that reads one task from the store."""
+
     pages: str
     index: int
 
 
 class WatchCall(Model):
+    """The input of the activity that waits for a row's run to end."""
+
     run_id: str
     or_waiting: bool
-    """Whether a wait for a person is news too."""
+    """True if the activity also returns when the run waits for a person."""
     or_locked: bool = False
 
 
 class BatchMemory(Model):
-    """What the files of this batch have held so far."""
+    """The rows that this batch's files have held so far, kept to detect edited rows."""
 
     playbook: str
     url: str
     rows: dict[str, str] = {}
-    """Each row in words, by its run's id."""
+    """A description of each row, by its run's id."""
 
 
 def page_key(pages: str, index: int) -> str:

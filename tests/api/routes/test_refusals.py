@@ -258,7 +258,7 @@ def test_a_caller_narrows_the_profiles_and_never_widens_them(tmp_path):
 
 
 def test_a_key_is_made_once_and_bad_ones_are_refused_unquoted(tmp_path):
-    made = Keys(Settings(home=tmp_path)).made
+    made = Keys(Settings(home=tmp_path)).generated
     assert len(made) > 40 and Keys(Settings(home=tmp_path)).by_secret(made).name == "admin"
     assert (tmp_path / "api.key").stat().st_mode & 0o077 == 0
     assert Keys(Settings(home=tmp_path, api_keys=SecretStr("a:read:b"))).by_secret(made) is None
