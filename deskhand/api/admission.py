@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import ConfigDict, Field, create_model, model_validator
 
 from deskhand.activities.webhooks import allowed_addresses, is_listed
-from deskhand.api.limits import narrowed
+from deskhand.api.limits import with_operator_limits
 from deskhand.api.service import Service
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -72,7 +72,7 @@ else:
     NewRun = create_model("NewRun", __base__=_BodyWithCredentials, **_fields)
 
 
-async def admitted(api: Service, body: NewRun) -> RunRequest:
+async def admit(api: Service, body: NewRun) -> RunRequest:
     """Return the planned request with its secrets and uploads, or raise so that bad input starts no run."""
     request = await with_plan(api, body)
     return await with_uploads(api, request)
@@ -85,7 +85,7 @@ async def with_plan(api: Service, body: NewRun) -> RunRequest:
     for name, longest in _LONGEST_NAME.items():
         if len(fields.get(name) or "") > longest:
             raise DeskhandError(Code.INVALID_INPUT, f"{name} is longer than {longest:,} characters.")
-    request = narrowed(RunRequest.parse(fields), settings)
+    request = with_operator_limits(RunRequest.parse(fields), settings)
     library = await api.library()
     request = planned(
         request.model_copy(update={"model": request.model or settings.model}), settings, api.env, library

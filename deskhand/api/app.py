@@ -13,7 +13,7 @@ from deskhand.api.auth import access
 from deskhand.api.auth.access import Runner
 from deskhand.api.auth.keys import Keys
 from deskhand.api.auth.middleware import AuthMiddleware
-from deskhand.api.errors import handle_errors, refusals
+from deskhand.api.errors import error_responses, handle_errors
 from deskhand.api.routes import batches, codec, decisions, files, playbooks, recordings, runs, schedules
 from deskhand.api.service import Api, Service
 from deskhand.core.base_model import Model
@@ -73,7 +73,7 @@ def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = Non
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        responses=refusals(401, 403, 422, 503),
+        responses=error_responses(401, 403, 422, 503),
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service

@@ -46,12 +46,14 @@ class Problem(Model):
     error: Error
 
 
-def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """Declare these error statuses in a route's `responses`."""
     return {status: {"model": Problem} for status in statuses}
 
 
-def refusal(error: Error, status: int | None = None, headers: Mapping[str, str] | None = None) -> Response:
+def error_response(
+    error: Error, status: int | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
     """Build the response for an error, by default with the HTTP status that fits its code."""
     status = status or _STATUSES.get(error.code, 422)
     body = Problem(error=error).model_dump_json()
@@ -66,7 +68,7 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
             message = message.replace(str(folder), folder.name)
         for pattern, words in _WORDING:
             message = pattern.sub(words, message)
-        return refusal(failure.error.model_copy(update={"message": message}))
+        return error_response(failure.error.model_copy(update={"message": message}))
 
     @app.exception_handler(RequestValidationError)
     async def invalid_request(_: Request, failure: RequestValidationError) -> Response:
@@ -75,13 +77,13 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
             f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))[:100]}: {fault['msg']}"
             for fault in failure.errors()[:_MOST_FAULTS]
         ]
-        return refusal(Error(code=Code.INVALID_INPUT, message=f"Bad input. {'; '.join(faults)}."))
+        return error_response(Error(code=Code.INVALID_INPUT, message=f"Bad input. {'; '.join(faults)}."))
 
     @app.exception_handler(HTTPException)
     async def no_route(_: Request, failure: HTTPException) -> Response:
         code = Code.NOT_FOUND if failure.status_code == 404 else Code.INVALID_INPUT
         error = Error(code=code, message=f"{failure.detail}. /openapi.json lists the routes.")
-        return refusal(error, failure.status_code, failure.headers)
+        return error_response(error, failure.status_code, failure.headers)
 
     @app.exception_handler(RPCError)
     @app.exception_handler(TimeoutError)
@@ -92,8 +94,8 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
             else "Temporal or its workers did not answer in time"
         )
         message = f"{why}. The request may still take effect: read the run before you send it again."
-        return refusal(Error(code=Code.TEMPORAL_UNAVAILABLE, message=message))
+        return error_response(Error(code=Code.TEMPORAL_UNAVAILABLE, message=message))
 
     @app.exception_handler(StoreFailure)
     async def no_store(_: Request, failure: Exception) -> Response:
-        return refusal(Error(code=Code.UNAVAILABLE, message="The store does not answer. Try again."))
+        return error_response(Error(code=Code.UNAVAILABLE, message="The store does not answer. Try again."))

@@ -23,7 +23,7 @@ _PROVIDERS = ("openai", "openai-chat", "openai-responses", "anthropic", "google"
 _MODEL = re.compile(r"[\w/-]+:[\w-]+(?:[.:/@][\w-]+)*", re.ASCII)
 
 
-def narrowed(request: RunRequest, settings: Settings) -> RunRequest:
+def with_operator_limits(request: RunRequest, settings: Settings) -> RunRequest:
     """Apply the request's own profile, then DESKHAND_API_PROFILE. Raise if the request exceeds either."""
     asked = request
     names = [name for name in (request.profile, settings.api_profile) if name is not None]

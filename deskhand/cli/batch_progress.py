@@ -21,8 +21,8 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.core.settings import Settings
 from deskhand.planning.batches import starting
-from deskhand.planning.batches.pending import RowComparison, recall, side_by_side, survey
-from deskhand.planning.batches.report import ReportRow, line_for, write_result
+from deskhand.planning.batches.pending import RowComparison, compare_rows, gather_in_chunks, load_memory
+from deskhand.planning.batches.report import ReportRow, report_row, write_result
 from deskhand.planning.batches.state import BatchMemory
 from deskhand.planning.plans import with_files
 from deskhand.playbooks.sheets.rows import MOST_LISTED, listed
@@ -41,17 +41,17 @@ class BatchOptions(starting.BatchRequest):
     as_json: bool
 
 
-async def carry_out(settings: Settings, batch: BatchOptions) -> int:
+async def run_batch(settings: Settings, batch: BatchOptions) -> int:
     """Start or resume the batch, follow it to its end, and return the exit code."""
     plan = batch.request.plan
     assert plan and plan.playbook
     async with hosting(settings) as host:
         store, runs = host.runs.store, host.runs
         resumed = await batch.is_running(await runs.describe(batch.workflow_id))
-        memory = await recall(store, batch.batch_id) or BatchMemory(
+        memory = await load_memory(store, batch.batch_id) or BatchMemory(
             playbook=plan.playbook.name, url=plan.site.url
         )
-        comparison = await survey(store, memory, batch.rows)
+        comparison = await compare_rows(store, memory, batch.rows)
         _announce(batch, comparison, resumed=resumed)
         queue = await host.queue_for(batch.workflow_id)
         if not resumed:
@@ -140,8 +140,8 @@ async def _report(store: Store, batch: BatchOptions, comparison: RowComparison, 
     halted = result and (result.error.message if result.error else result.data.get("halted"))
     # The rows' data may not fit in memory, so it is spooled to a file.
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as spool:
-        async for line in side_by_side(
-            line_for(store, row, skipped=row.number in skipped, dry_run=batch.request.dry_run)
+        async for line in gather_in_chunks(
+            report_row(store, row, skipped=row.number in skipped, dry_run=batch.request.dry_run)
             for row in batch.rows
         ):
             counts[line.status] += 1

@@ -20,7 +20,7 @@ from deskhand.workers.hosting import Host, hosting
 from deskhand.workflows.client.runs import Handle
 
 
-def conclude(
+def run_and_exit(
     settings: Settings, work: Callable[[Host], Awaitable[Result]], as_json: bool, out: Path | None = None
 ) -> NoReturn:
     """Connect to Temporal, do the work, print its result, and exit with the result's exit code."""
@@ -29,14 +29,14 @@ def conclude(
         async with hosting(settings) as host:
             result = await work(host)
             # The result is printed before the worker shuts down, which takes a moment.
-            await deliver(settings, result, as_json, out)
+            await output_result(settings, result, as_json, out)
             return result
 
     set_up_logging(quiet=True)
     sys.exit(exit_code(asyncio.run(hosted())))
 
 
-async def deliver(settings: Settings, result: Result, as_json: bool, out: Path | None) -> None:
+async def output_result(settings: Settings, result: Result, as_json: bool, out: Path | None) -> None:
     """Print the result, and copy the run's files and recording into `out`."""
     print_result(result, as_json=as_json)
     sys.stdout.flush()

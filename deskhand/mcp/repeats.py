@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.planning.batches.keys import keyed
+from deskhand.planning.batches.keys import assign_run_ids
 from deskhand.runs.jobs import RunRequest
 from deskhand.storage.store import safe_name
 from deskhand.workflows.client.runs import Runs
@@ -23,9 +23,9 @@ async def key_for(runs: Runs, request: RunRequest, again_after: str | None) -> s
     assert plan
     job = " ".join((request.directive or "").split())
     if playbook := plan.playbook:  # As for a batch's row, 5 and 5.00 are one amount.
-        job = keyed(playbook.name, {1: plan.params}, playbook, plan.site.locale, send_identical=False)[
-            0
-        ].run_id
+        job = assign_run_ids(
+            playbook.name, {1: plan.params}, playbook, plan.site.locale, send_identical=False
+        )[0].run_id
     name = safe_name(plan.playbook.name.rpartition("/")[2]) if plan.playbook else "run"
     stem = f"{PREFIX}{name}-{digest(plan.site.url, job)[:16]}"
     folder = f"assistant/{stem}"

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deskhand.api.auth.keys import ApiKey, Keys
 from deskhand.api.auth.revocations import is_revoked
-from deskhand.api.errors import refusal
+from deskhand.api.errors import error_response
 from deskhand.core.base_model import nesting
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.storage.buckets import StoreFailure
@@ -74,7 +74,7 @@ class AuthMiddleware:
                     request, _LARGEST_PAYLOADS if path.startswith("/codec/") else LARGEST_BODY
                 )
         except DeskhandError as refused:
-            return await refusal(refused.error)(scope, receive, send_with_headers)
+            return await error_response(refused.error)(scope, receive, send_with_headers)
         except ClientDisconnect:
             return None
         return await self._app(scope, receive, send_with_headers)

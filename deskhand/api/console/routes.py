@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import JsonValue
 
 from deskhand.api.auth.access import Reader
-from deskhand.api.errors import refusals
+from deskhand.api.errors import error_responses
 from deskhand.api.service import Api, RunId
 from deskhand.authoring.repairs import Proposal, proposals
 from deskhand.core.base_model import Model
@@ -33,7 +33,7 @@ class Repairs(Model):
     repairs: list[Proposal]
 
 
-@router.get("/runs/{run_id}/job", tags=["runs"], responses=refusals(404))
+@router.get("/runs/{run_id}/job", tags=["runs"], responses=error_responses(404))
 async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
     """Return what the run was asked to do. This is available once a worker has begun the run."""
     if not (record := await api.store.record(run_id)):

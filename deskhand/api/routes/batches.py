@@ -12,13 +12,13 @@ from pydantic import ConfigDict, Field, JsonValue
 
 from deskhand.api.admission import Credentials, NewRun, upload_in, with_plan, with_uploads
 from deskhand.api.auth.access import Runner
-from deskhand.api.errors import refusals
+from deskhand.api.errors import error_responses
 from deskhand.api.routes.runs import Key
 from deskhand.api.service import CALL_SECONDS, Api, Service, run_url
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.planning.batches.keys import PREVIEW, batch_id_for, keyed
-from deskhand.planning.batches.pending import identify, recall, survey
+from deskhand.planning.batches.keys import PREVIEW, assign_run_ids, batch_id_for
+from deskhand.planning.batches.pending import compare_rows, identify_batch, load_memory
 from deskhand.planning.batches.starting import BatchRequest
 from deskhand.planning.batches.state import BatchMemory
 from deskhand.playbooks.params import check_params
@@ -72,7 +72,7 @@ class StartedBatch(Model):
     rows: list[BatchRow]
 
 
-@router.post("/batches", status_code=202, responses=refusals(409, 413, 429))
+@router.post("/batches", status_code=202, responses=error_responses(409, 413, 429))
 async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> StartedBatch:
     """Start a run for each row.
 
@@ -84,7 +84,7 @@ async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> S
     site = library.site(playbook.name.partition("/")[0])
     if body.file and body.rows is None:
         table, params = await _from_file(api, body, playbook, site)
-        source, batch_id = table.path, await identify(api.store, table, key, playbook, site)
+        source, batch_id = table.path, await identify_batch(api.store, table, key, playbook, site)
     elif body.rows and not body.file and key:
         source, batch_id = Path("rows"), batch_id_for(key, playbook, site)
         params = await asyncio.to_thread(_from_list, body, playbook, site)
@@ -94,11 +94,11 @@ async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> S
     first = NewRun.model_construct(playbook=playbook.name, params=next(iter(params.values())), **shared)
     request = await with_plan(api, first)
     rows = await asyncio.to_thread(
-        keyed, batch_id, params, playbook, site.locale, send_identical=body.send_identical
+        assign_run_ids, batch_id, params, playbook, site.locale, send_identical=body.send_identical
     )
     batch = BatchRequest(batch_id, source, rows, request, body.limit, body.parallel)
-    memory = await recall(api.store, batch_id) or BatchMemory(playbook=playbook.name, url=site.url)
-    comparison = await survey(api.store, memory, rows)
+    memory = await load_memory(api.store, batch_id) or BatchMemory(playbook=playbook.name, url=site.url)
+    comparison = await compare_rows(api.store, memory, rows)
     async with asyncio.timeout(CALL_SECONDS):
         is_running = await batch.is_running(await api.runs.describe(batch.workflow_id))
     if not is_running:

@@ -7,14 +7,14 @@ from fastapi import APIRouter
 from pydantic import AliasChoices, ConfigDict, Field, StrictBool
 
 from deskhand.api.auth.access import Approver, Runner
-from deskhand.api.errors import refusals
+from deskhand.api.errors import error_responses
 from deskhand.api.routes.runs import wait_for_run
 from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, Wait
 from deskhand.core.base_model import Model
 from deskhand.core.results import Result
 from deskhand.runs.decisions import Reply, Review
 
-router = APIRouter(prefix="/runs/{run_id}", tags=["decisions"], responses=refusals(404, 409))
+router = APIRouter(prefix="/runs/{run_id}", tags=["decisions"], responses=error_responses(404, 409))
 
 
 class ReplyBody(Model):

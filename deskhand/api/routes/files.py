@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from deskhand.api.admission import LONGEST_FILE_NAME, upload_in
 from deskhand.api.auth.access import Reader, Runner
 from deskhand.api.auth.middleware import too_large
-from deskhand.api.errors import refusals
+from deskhand.api.errors import error_responses
 from deskhand.api.service import Api, RunId, Service
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -36,7 +36,7 @@ class Uploaded(Model):
 @router.get(
     "/runs/{run_id}/files/{name}",
     response_class=Response,
-    responses={200: {"content": _BYTES}, **refusals(404)},
+    responses={200: {"content": _BYTES}, **error_responses(404)},
 )
 async def read_file(api: Api, _: Reader, run_id: RunId, name: str) -> Response:
     """Return a download or a screenshot, by its `name` in the run's result."""
@@ -75,7 +75,7 @@ async def _refuse_multipart(request: Request, _: Runner) -> None:
     "/uploads",
     status_code=201,
     dependencies=[Depends(_refuse_multipart)],
-    responses=refusals(413),
+    responses=error_responses(413),
     openapi_extra={"requestBody": {"content": _BYTES}},
 )
 async def upload(

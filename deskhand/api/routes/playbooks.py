@@ -5,7 +5,7 @@ import asyncio
 from fastapi import APIRouter
 
 from deskhand.api.auth.access import Reader
-from deskhand.api.errors import refusals
+from deskhand.api.errors import error_responses
 from deskhand.api.service import Api, RunId
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError, Error
@@ -73,7 +73,7 @@ async def list_playbooks(api: Api, _: Reader, site: str | None = None) -> Playbo
     return await asyncio.to_thread(describe_all)
 
 
-@router.get("/playbooks/{name:path}", responses=refusals(404))
+@router.get("/playbooks/{name:path}", responses=error_responses(404))
 async def read_playbook(api: Api, _: Reader, name: RunId) -> PlaybookInfo:
     """Return one playbook, by its full name (`shop/refund`) or by a short name that is unique."""
     library = await api.library()

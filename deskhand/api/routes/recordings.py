@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from deskhand.api.auth.access import Reader
-from deskhand.api.errors import refusals
+from deskhand.api.errors import error_responses
 from deskhand.api.service import Api, RunId, Service
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.runs.jobs import Record
@@ -20,7 +20,7 @@ _ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
 _CHUNK_BYTES = 2**20
 
 
-@router.get("/runs/{run_id}/recording/manifest", responses=refusals(404))
+@router.get("/runs/{run_id}/recording/manifest", responses=error_responses(404))
 async def recording_manifest(api: Api, _: Reader, run_id: RunId) -> Manifest:
     """List the steps recorded so far. Each `screenshot` names a file under `/runs/{run_id}/files/`."""
     if not (manifest := await read_manifest(api.store, await _record(api, run_id))):
@@ -31,7 +31,7 @@ async def recording_manifest(api: Api, _: Reader, run_id: RunId) -> Manifest:
 @router.get(
     "/runs/{run_id}/recording/trace",
     response_class=Response,
-    responses={200: {"content": _ZIP}, **refusals(404)},
+    responses={200: {"content": _ZIP}, **error_responses(404)},
 )
 async def recording_trace(api: Api, _: Reader, run_id: RunId) -> Response:
     """Return the run's trace as a zip file, for `playwright show-trace`."""

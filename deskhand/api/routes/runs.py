@@ -7,9 +7,9 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Header, Query, Response
 from sse_starlette import EventSourceResponse
 
-from deskhand.api.admission import NewRun, admitted
+from deskhand.api.admission import NewRun, admit
 from deskhand.api.auth.access import Reader, Runner
-from deskhand.api.errors import refusals
+from deskhand.api.errors import error_responses
 from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, Wait, run_url
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -47,7 +47,7 @@ class ResultWithStream(Result):
 @router.post(
     "/runs",
     status_code=202,
-    responses={200: {"model": ResultWithStream}, **refusals(409, 413, 429)},
+    responses={200: {"model": ResultWithStream}, **error_responses(409, 413, 429)},
     response_model=Started,
 )
 async def start_run(
@@ -63,7 +63,7 @@ async def start_run(
     """Start a run. With `wait`, the response is the run's result so far, in place of just its id."""
     if key in (".", ".."):
         raise DeskhandError(Code.INVALID_INPUT, f'"{key}" cannot be part of a URL. Use another key.')
-    request = await admitted(api, body)
+    request = await admit(api, body)
     run_id, handle = run_id_for(request, key), None
     record = await api.store.record_for(run_id, request) if run_id == key else None
     if not (record and record.result.ended and not (rerun and record.frees_its_key)):
@@ -132,7 +132,7 @@ async def list_runs(
     return await listing.page(api.store, wanted, limit, api.runs.refreshed, queued)
 
 
-@router.get("/runs/{run_id}", responses=refusals(404))
+@router.get("/runs/{run_id}", responses=error_responses(404))
 async def read_run(api: Api, _: Reader, run_id: RunId, wait: Wait = 0) -> Result:
     """Return a run's result, or its progress so far if it has not ended."""
     return await wait_for_run(api, run_id, wait)
@@ -144,7 +144,7 @@ async def read_run(api: Api, _: Reader, run_id: RunId, wait: Wait = 0) -> Result
     responses={
         200: {"model": Event, "description": "Server-sent events. The `data` of each is an Event."},
         204: {"description": "The run has ended, and no event follows `Last-Event-ID`."},
-        **refusals(404),
+        **error_responses(404),
     },
 )
 async def stream_run(

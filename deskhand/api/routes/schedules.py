@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 from pydantic import ConfigDict
 
-from deskhand.api.admission import NewRun, admitted
+from deskhand.api.admission import NewRun, admit
 from deskhand.api.auth.access import Reader, Runner
-from deskhand.api.errors import refusals
+from deskhand.api.errors import error_responses
 from deskhand.api.service import Api, run_url
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -16,7 +16,7 @@ from deskhand.core.results import Status
 from deskhand.runs.jobs import RunRequest
 from deskhand.workflows.client.schedules import Schedule, Schedules, Timetable, by_reference
 
-router = APIRouter(tags=["schedules"], responses=refusals(404, 409))
+router = APIRouter(tags=["schedules"], responses=error_responses(404, 409))
 
 
 class NewSchedule(NewRun, Timetable):
@@ -52,9 +52,7 @@ async def add_schedule(api: Api, schedules: SchedulesClient, _: Runner, body: Ne
     """Check the job and add a schedule for it. The directive and the params may hold `${date.*}`."""
 
     async def prepare(dated: RunRequest) -> RunRequest:
-        request = await admitted(
-            api, body.model_copy(update=dated.model_dump(include={"directive", "params"}))
-        )
+        request = await admit(api, body.model_copy(update=dated.model_dump(include={"directive", "params"})))
         assert request.plan
         site = request.plan.site
         # A worker trusts a scheduled job's address as if the operator had listed it, so the site must be

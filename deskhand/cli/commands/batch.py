@@ -45,8 +45,8 @@ def batch(
 
     from deskhand.cli.commands.run import prepared
     from deskhand.core.settings import Settings
-    from deskhand.planning.batches.keys import keyed
-    from deskhand.planning.batches.pending import identify
+    from deskhand.planning.batches.keys import assign_run_ids
+    from deskhand.planning.batches.pending import identify_batch
     from deskhand.planning.batches.report import result_path
     from deskhand.playbooks.library.lookup import Library
     from deskhand.playbooks.sheets.rows import checked_rows
@@ -64,12 +64,12 @@ def batch(
     first = next(iter(params.values()))
     request = RunRequest(playbook=loaded.name, params=first, model=settings.model, dry_run=dry_run)
     request = prepared(request, settings, {})
-    batch_id = asyncio.run(identify(Store(settings), table, key, loaded, site))
-    rows = keyed(batch_id, params, loaded, site.locale, send_identical=send_identical)
+    batch_id = asyncio.run(identify_batch(Store(settings), table, key, loaded, site))
+    rows = assign_run_ids(batch_id, params, loaded, site.locale, send_identical=send_identical)
 
-    from deskhand.cli.batch_progress import BatchOptions, carry_out
+    from deskhand.cli.batch_progress import BatchOptions, run_batch
     from deskhand.cli.logs import set_up_logging
 
     set_up_logging(quiet=True)
     options = BatchOptions(batch_id, table.path, rows, request, limit, parallel, table, out, yes, as_json)
-    sys.exit(asyncio.run(carry_out(settings, options)))
+    sys.exit(asyncio.run(run_batch(settings, options)))

@@ -101,7 +101,7 @@ def _act_and_follow(
     detach: bool = False,
 ) -> None:
     """Stop the run or reply to it, if asked to, and then follow it, as its worker if it has none."""
-    from deskhand.cli.following import conclude, follow, leave_to_background
+    from deskhand.cli.following import follow, leave_to_background, run_and_exit
     from deskhand.core.settings import Settings
 
     async def work(host: "Host") -> "Result":
@@ -119,7 +119,7 @@ def _act_and_follow(
             return await host.runs.get(run_id)
         return await follow(host, host.runs.handle(run_id), stops=False, leave_at_wait=reply is not None)
 
-    conclude(Settings(), work, as_json, out)
+    run_and_exit(Settings(), work, as_json, out)
 
 
 def resolve(
@@ -151,7 +151,7 @@ def resolve(
     Look in the site first. With --landed the run goes on after the write. With --not-landed it sends the
     write again.
     """
-    from deskhand.cli.following import conclude, follow
+    from deskhand.cli.following import follow, run_and_exit
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.core.settings import Settings
     from deskhand.runs.decisions import Review
@@ -171,7 +171,7 @@ def resolve(
 
         return await host.runs.submit_review(run_id, given, send, seen=number)
 
-    conclude(Settings(), work, as_json)
+    run_and_exit(Settings(), work, as_json)
 
 
 def _verdicts(options: list[str]) -> dict[int, bool]:

@@ -173,14 +173,14 @@ def _run(
     with ExitStack() as stack:
         if not recorded and not settings.uses_service:
             stack.enter_context(Embedded(settings))  # The server starts while the rest is imported.
-        from deskhand.cli.following import conclude, deliver, follow, leave_to_background
+        from deskhand.cli.following import follow, leave_to_background, output_result, run_and_exit
         from deskhand.cli.output import err, exit_code, plain
         from deskhand.core.results import Result
         from deskhand.workers.hosting import Host
 
         if recorded:
             err.print(plain(f"The run {run_id} has ended already. This is its result.", "dim"))
-            asyncio.run(deliver(settings, recorded, as_json, out))
+            asyncio.run(output_result(settings, recorded, as_json, out))
             sys.exit(exit_code(recorded))
 
         async def work(host: Host) -> Result:
@@ -195,4 +195,4 @@ def _run(
             err.print(plain(f"Run {run_id}", "dim"))
             return await follow(host, handle, stops=True)
 
-        conclude(settings, work, as_json, out)
+        run_and_exit(settings, work, as_json, out)

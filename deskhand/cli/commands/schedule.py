@@ -131,7 +131,7 @@ def remove(name: Name, as_json: AsJson = False) -> None:
 @app.command()
 def trigger(name: Name, detach: Detach = False, as_json: AsJson = False) -> None:
     """Run a schedule's job now, and follow the run."""
-    from deskhand.cli.following import conclude, follow
+    from deskhand.cli.following import follow, run_and_exit
     from deskhand.cli.output import err, plain
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.core.results import Result
@@ -150,7 +150,7 @@ def trigger(name: Name, detach: Detach = False, as_json: AsJson = False) -> None
         err.print(plain(f"Run {run_id}", "dim"))
         return await follow(host, host.runs.handle(run_id), stops=False, leave_at_wait=True)
 
-    conclude(Settings(), work, as_json)
+    run_and_exit(Settings(), work, as_json)
 
 
 def _manage(

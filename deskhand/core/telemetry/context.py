@@ -18,7 +18,7 @@ Carrier = dict[str, str]
 _given: ContextVar[Carrier | None] = ContextVar("trace_context", default=None)
 
 
-def checked(headers: Mapping[str, object]) -> Carrier:
+def valid_context(headers: Mapping[str, object]) -> Carrier:
     """Return the W3C trace context in the headers. A malformed one counts as none, as the standard says."""
     parent, state = str(headers.get("traceparent")).strip(), headers.get("tracestate")
     if not _TRACEPARENT.fullmatch(parent):
@@ -27,18 +27,18 @@ def checked(headers: Mapping[str, object]) -> Carrier:
     return {"traceparent": parent} | ({"tracestate": str(state)} if keeps_state else {})
 
 
-def decoded(content: bytes) -> Carrier:
+def decode_context(content: bytes) -> Carrier:
     """Return the trace context in the JSON of a Temporal header, or an empty one."""
     with suppress(ValueError):
         if isinstance(fields := json.loads(content), dict):
-            return checked(fields)
+            return valid_context(fields)
     return {}
 
 
 @contextmanager
-def continuing(headers: Mapping[str, object]) -> Iterator[None]:
+def continue_trace(headers: Mapping[str, object]) -> Iterator[None]:
     """Attach the runs started inside the block to the trace that the headers name, or to a new trace."""
-    token = _given.set(checked(headers))
+    token = _given.set(valid_context(headers))
     try:
         yield
     finally:
@@ -54,7 +54,9 @@ def caller_context() -> Carrier:
         from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
         TraceContextTextMapPropagator().inject(current)
-    return current or checked({name: os.environ.get(name.upper()) for name in ("traceparent", "tracestate")})
+    return current or valid_context(
+        {name: os.environ.get(name.upper()) for name in ("traceparent", "tracestate")}
+    )
 
 
 class TraceContextMiddleware:
@@ -65,5 +67,5 @@ class TraceContextMiddleware:
 
     async def __call__(self, scope: MutableMapping[str, Any], receive: Any, send: Any) -> None:
         headers = scope.get("headers", ())
-        with continuing({name.decode("latin-1"): value.decode("latin-1") for name, value in headers}):
+        with continue_trace({name.decode("latin-1"): value.decode("latin-1") for name, value in headers}):
             await self._app(scope, receive, send)

@@ -7,13 +7,13 @@ from typing import Any
 from temporalio import client
 from temporalio.api.common.v1 import Payload
 
-from deskhand.core.telemetry.context import HEADER, Carrier, caller_context, decoded
+from deskhand.core.telemetry.context import HEADER, Carrier, caller_context, decode_context
 
 Headers = Mapping[str, Payload]
 
 
 def context_in(headers: Headers) -> Carrier:
-    return decoded(headers[HEADER].data) if HEADER in headers else {}
+    return decode_context(headers[HEADER].data) if HEADER in headers else {}
 
 
 def with_context(headers: Headers, carrier: Carrier) -> Headers:

@@ -31,7 +31,7 @@ def log_status(result: Result) -> None:
     )
 
 
-def about(record: logging.LogRecord) -> dict[str, str | int]:
+def log_fields(record: logging.LogRecord) -> dict[str, str | int]:
     """Return a log record's extra fields.
 
     Call this where the line is logged, because the run's id comes from the current activity or workflow.
@@ -53,7 +53,7 @@ def message_of(record: logging.LogRecord) -> str:
 
 class TextLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        fields = "".join(f" {name}={value}" for name, value in about(record).items())
+        fields = "".join(f" {name}={value}" for name, value in log_fields(record).items())
         return f"{self.formatTime(record)} {record.levelname.lower()} {message_of(record)}{fields}"
 
 
@@ -61,7 +61,7 @@ class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         head = {"time": time, "level": record.levelname.lower(), "logger": record.name}
-        return json.dumps({**head, "message": message_of(record), **about(record), **_trace_ids()})
+        return json.dumps({**head, "message": message_of(record), **log_fields(record), **_trace_ids()})
 
 
 def _trace_ids() -> dict[str, str]:

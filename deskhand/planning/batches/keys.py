@@ -39,7 +39,7 @@ def batches_named(run_ids: Iterable[str]) -> set[str]:
     return {found[1] for run_id in run_ids if (found := _ROW_ID.fullmatch(run_id))}
 
 
-def keyed(
+def assign_run_ids(
     batch_id: str, rows: Mapping[int, Params], playbook: Playbook, locale: str | None, *, send_identical: bool
 ) -> list[SheetRow]:
     """Give each row a run id that is derived from its params.

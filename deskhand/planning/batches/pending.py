@@ -42,22 +42,22 @@ class RowComparison:
     """The rows that wrote, or still may, and are no longer in the file: descriptions by run id."""
 
 
-def in_words(row: SheetRow) -> str:
+def describe_row(row: SheetRow) -> str:
     return ", ".join(f"{name}={str(value)[:60]}" for name, value in row.params.items())[:200]
 
 
-async def recall(store: Store, batch_id: str) -> BatchMemory | None:
+async def load_memory(store: Store, batch_id: str) -> BatchMemory | None:
     stored = await store.get(memory_key(batch_id))
     return BatchMemory.model_validate_json(stored) if stored else None
 
 
-async def identify(store: Store, table: Table, key: str | None, playbook: Playbook, site: Site) -> str:
+async def identify_batch(store: Store, table: Table, key: str | None, playbook: Playbook, site: Site) -> str:
     """Return the batch's id. A result file belongs to the batch that wrote it, whatever the file's name."""
     if key is not None:
         return batch_id_for(run_id_for(RunRequest(), key), playbook, site)
     ours = []
     for batch_id in sorted(batches_named(table.run_ids)):
-        if not (memory := await recall(store, batch_id)):
+        if not (memory := await load_memory(store, batch_id)):
             why = f"it is a result of the batch {batch_id}, of which this store knows nothing."
             raise refused(table.path, f"{why} Use that batch's store, or pass --id KEY to send every row.")
         ours += [batch_id] if (memory.playbook, memory.url) == (playbook.name, site.url) else []
@@ -66,7 +66,7 @@ async def identify(store: Store, table: Table, key: str | None, playbook: Playbo
     return ours[0] if ours else batch_id_for(table.path.stem.casefold(), playbook, site)
 
 
-async def side_by_side(reads: Iterator[Awaitable[T]]) -> AsyncIterator[T]:
+async def gather_in_chunks(reads: Iterator[Awaitable[T]]) -> AsyncIterator[T]:
     """Await the reads a few at a time, and yield their results in order.
 
     A bucket is too slow to read one by one, and all the records may not fit in memory at once.
@@ -76,11 +76,11 @@ async def side_by_side(reads: Iterator[Awaitable[T]]) -> AsyncIterator[T]:
             yield result
 
 
-async def survey(store: Store, memory: BatchMemory, rows: Sequence[SheetRow]) -> RowComparison:
+async def compare_rows(store: Store, memory: BatchMemory, rows: Sequence[SheetRow]) -> RowComparison:
     """Compare the rows with their runs' records and with the rows that the batch has seen before."""
     found = RowComparison()
     distinct = [row for row in rows if not row.repeats]
-    records = side_by_side(store.record(row.run_id) for row in distinct)
+    records = gather_in_chunks(store.record(row.run_id) for row in distinct)
     for row in distinct:
         record = await anext(records)
         if record and record.result.ended and not record.frees_its_key:
@@ -104,16 +104,16 @@ def _may_have_written(record: Record) -> bool:
     return not record.result.ended or any(write.state != "blocked" for write in record.result.writes)
 
 
-async def remember(
+async def save_memory(
     store: Store, batch_id: str, memory: BatchMemory, rows: Sequence[SheetRow], found: RowComparison
 ) -> None:
     """Add the rows to the batch's memory, and drop the rows whose removal a person has confirmed."""
     known = {run_id: description for run_id, description in memory.rows.items() if run_id not in found.gone}
-    known |= {row.run_id: in_words(row) for row in rows}
+    known |= {row.run_id: describe_row(row) for row in rows}
     await store.put(memory_key(batch_id), to_json(memory.model_copy(update={"rows": known})))
 
 
-async def stage(
+async def store_tasks(
     store: Store,
     pages: str,
     template: RunRequest,

@@ -50,7 +50,7 @@ def result_path(table: Table, out: Path | None, *, dry_run: bool) -> Path:
     return path
 
 
-async def line_for(store: Store, row: SheetRow, *, skipped: bool, dry_run: bool) -> ReportRow:
+async def report_row(store: Store, row: SheetRow, *, skipped: bool, dry_run: bool) -> ReportRow:
     run_id = row.run_id + PREVIEW * (dry_run and not skipped)
     if row.repeats:
         return ReportRow(

@@ -13,7 +13,7 @@ from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.planning.batches.keys import PREVIEW, SheetRow
-from deskhand.planning.batches.pending import Attach, RowComparison, in_words, remember, stage
+from deskhand.planning.batches.pending import Attach, RowComparison, describe_row, save_memory, store_tasks
 from deskhand.planning.batches.state import BatchMemory, BatchState
 from deskhand.playbooks.sheets.rows import listed
 from deskhand.runs.jobs import Job, Record, RunRequest
@@ -57,7 +57,7 @@ class BatchRequest:
     def describe_edits(self, found: RowComparison) -> str:
         """Describe the sent rows that are gone and the rows that are new, for a person to confirm."""
         gone = listed([f"{words} ({run_id})" for run_id, words in found.gone.items()])
-        new = listed([f"row {row.number}: {in_words(row)}" for row in found.new])
+        new = listed([f"row {row.number}: {describe_row(row)}" for row in found.new])
         return (
             f"These rows were sent before, and are gone from {self.source}:{gone}\n"
             f"These are new:{new}\nIf a new row is an edit of one that was sent, its job would be done twice."
@@ -74,9 +74,11 @@ class BatchRequest:
     ) -> None:
         rows, request = found.pending[: self.limit], self.request
         pages = f"batches/{self.batch_id}/{secrets.token_hex(8)}"
-        await stage(store, pages, request, rows, found, self.source, attach)
+        await store_tasks(store, pages, request, rows, found, self.source, attach)
         sending = () if request.dry_run else self.rows
-        await remember(store, self.batch_id, memory, sending, RowComparison() if request.dry_run else found)
+        await save_memory(
+            store, self.batch_id, memory, sending, RowComparison() if request.dry_run else found
+        )
         job = Job(
             run_id=self.workflow_id,
             request=request,

@@ -24,7 +24,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from deskhand.core.base_model import digest
 from deskhand.core.telemetry.context import Carrier
 from deskhand.core.telemetry.exporting import exporters
-from deskhand.core.telemetry.logs import about, message_of
+from deskhand.core.telemetry.logs import log_fields, message_of
 from deskhand.workers.telemetry.metrics import Metrics
 
 Attributes = Mapping[str, str | int | float | bool]
@@ -128,5 +128,5 @@ class _Exported(logging.Handler):
             severity_text=severity,
             severity_number=SeverityNumber.__members__.get(severity),
             body=message_of(record),
-            attributes={f"deskhand.{name}": value for name, value in about(record).items()},
+            attributes={f"deskhand.{name}": value for name, value in log_fields(record).items()},
         )

@@ -9,9 +9,9 @@ from pydantic import SecretStr
 from temporalio.exceptions import ApplicationError
 
 from deskhand.activities.webhooks import Delivery, Webhooks
-from deskhand.api.admission import PUBLIC, NewRun, admitted
+from deskhand.api.admission import PUBLIC, NewRun, admit
 from deskhand.api.auth.keys import Keys
-from deskhand.api.limits import narrowed
+from deskhand.api.limits import with_operator_limits
 from deskhand.core.errors import DeskhandError
 from deskhand.core.results import Result
 from deskhand.core.settings import Settings
@@ -166,9 +166,7 @@ async def test_a_callers_host_that_leads_to_a_private_address_is_refused_when_it
 ):
     """The origin leaves the list once it is admitted, as a name may come to lead elsewhere."""
     api.service.settings = api.service.settings.model_copy(update={"listed_origins": pages.other})
-    request = await admitted(
-        api.service, NewRun(directive="Read it", start_url=pages.other, model=model.name)
-    )
+    request = await admit(api.service, NewRun(directive="Read it", start_url=pages.other, model=model.name))
     site = request.plan.site
     assert site.unlisted == () and request.sealed == {}
     plan = request.plan.model_copy(update={"site": site.model_copy(update={"unlisted": (pages.other,)})})
@@ -177,7 +175,7 @@ async def test_a_callers_host_that_leads_to_a_private_address_is_refused_when_it
         f"unlisted-{api.service.task_queue}", request.model_copy(update={"plan": plan}), rig.queue
     )
     assert "private address" in (await rig.runs.result(handle)).error.message
-    named = await admitted(api.service, NewRun(directive="Read it", start_url="https://shop.invalid"))
+    named = await admit(api.service, NewRun(directive="Read it", start_url="https://shop.invalid"))
     assert named.plan.site.unlisted == ("https://shop.invalid",)
 
     delivery = Delivery(id="1", url=pages.url, result=Result(run_id="x", status="failed"))
@@ -243,10 +241,10 @@ def test_a_caller_narrows_the_profiles_and_never_widens_them(tmp_path):
     )
     (tmp_path / "wide.yaml").write_text("max_steps: 99\nmax_cost: 2\nguardrails: {blocked_domains: [a.test]}")
     settings = Settings(profiles=tmp_path, api_profile="all", api_models="openai:small")
-    got = narrowed(RunRequest(profile="wide", scope="read", instructions="Mine."), settings)
+    got = with_operator_limits(RunRequest(profile="wide", scope="read", instructions="Mine."), settings)
     assert (got.max_steps, got.max_cost, got.scope, got.model) == (10, 2, "read", "own:one")
     assert (got.instructions, got.guardrails.blocked_domains) == ("Be brief.\n\nMine.", ("a.test",))
-    assert narrowed(RunRequest(max_steps=3, scope=None), settings).scope == "fill_form"
+    assert with_operator_limits(RunRequest(max_steps=3, scope=None), settings).scope == "fill_form"
     for wider in (
         {"max_steps": 40},
         {"scope": "navigate"},
@@ -254,7 +252,7 @@ def test_a_caller_narrows_the_profiles_and_never_widens_them(tmp_path):
         {"validator": "openai:big"},
     ):
         with pytest.raises(DeskhandError, match=r"only narrow|may not use"):
-            narrowed(RunRequest(**wider), settings)
+            with_operator_limits(RunRequest(**wider), settings)
 
 
 def test_a_key_is_made_once_and_bad_ones_are_refused_unquoted(tmp_path):

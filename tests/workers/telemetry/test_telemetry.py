@@ -19,7 +19,12 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from deskhand.core.errors import DeskhandError
 from deskhand.core.events import Event
 from deskhand.core.results import Result
-from deskhand.core.telemetry.context import TraceContextMiddleware, caller_context, checked, continuing
+from deskhand.core.telemetry.context import (
+    TraceContextMiddleware,
+    caller_context,
+    continue_trace,
+    valid_context,
+)
 from deskhand.core.telemetry.exporting import exporters, is_exporting
 from deskhand.core.telemetry.logs import JsonLines, log_status
 from deskhand.storage.recordings import read_manifest
@@ -132,7 +137,7 @@ async def test_a_parent_workflow_with_temporals_own_interceptor_is_the_runs_pare
             ),
             Worker(client, task_queue=f"{queue}-caller", **theirs),
         ):
-            with continuing({"traceparent": TRACEPARENT}), pytest.raises(WorkflowFailureError):
+            with continue_trace({"traceparent": TRACEPARENT}), pytest.raises(WorkflowFailureError):
                 await client.execute_workflow(Caller.run, queue, id=queue, task_queue=f"{queue}-caller")
     (span,) = receiver.spans
     assert span.trace_id.hex() == TRACE and span.parent_span_id.hex() not in ("", CALLER)
@@ -160,7 +165,7 @@ async def test_the_callers_context_is_its_request_or_else_its_span_or_else_its_e
     "bad", ["", "00-abc", TRACEPARENT.replace(TRACE, "0" * 32), f"{TRACEPARENT}\nx: y", 7]
 )
 def test_a_malformed_traceparent_counts_as_none(bad):
-    assert checked({"traceparent": bad, "tracestate": "a=b"}) == {}
+    assert valid_context({"traceparent": bad, "tracestate": "a=b"}) == {}
 
 
 def test_the_standard_variables_choose_the_exporters(monkeypatch):

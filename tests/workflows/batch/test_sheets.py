@@ -7,7 +7,7 @@ import pytest
 from openpyxl import Workbook, load_workbook
 
 from deskhand.core.errors import DeskhandError
-from deskhand.planning.batches.keys import keyed
+from deskhand.planning.batches.keys import assign_run_ids
 from deskhand.planning.batches.report import ReportRow, result_path, write_result
 from deskhand.playbooks.playbook import Param, Playbook
 from deskhand.playbooks.sheets.rows import checked_rows
@@ -49,7 +49,8 @@ def params(path, book=BOOK, locale="en-US", sheet=None, **constants):
 
 def ids(path, book=BOOK, send_identical=False):
     return [
-        row.run_id for row in keyed("b", params(path, book), book, "en-US", send_identical=send_identical)
+        row.run_id
+        for row in assign_run_ids("b", params(path, book), book, "en-US", send_identical=send_identical)
     ]
 
 
