@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its reference names all that the code has."""
+"""The manual's links lead somewhere, and its reference pages agree with the code."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from deskhand.cli.main import app
 from deskhand.core.errors import Code
 from deskhand.core.settings import Settings
+from scripts import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -31,3 +32,20 @@ def test_every_command_setting_and_error_code_is_in_the_manual():
     names = [*commands, *Code, *(f"DESKHAND_{name.upper()}" for name in Settings.model_fields)]
     manual = "".join(PAGES.values())
     assert [name for name in names if not re.search(rf"`(deskhand )?{name}\b", manual)] == []
+
+
+def test_the_generated_tables_are_current_and_every_row_is_described():
+    pages = {path.name: path.read_text(encoding="utf-8") for path in reference.FOLDER.glob("*.md")}
+    stale = [name for name, text in pages.items() if reference.regenerate(text) != text]
+    assert stale == [], "Run: python -m scripts.reference"
+    assert [name for name, text in pages.items() if reference.MISSING in text] == []
+    regions = {found[2] for text in pages.values() for found in reference.REGION.finditer(text)}
+    assert regions == set(reference.GENERATORS)
+
+
+def test_a_generated_table_keeps_its_descriptions_and_follows_the_keys():
+    before = "| `url` | number | The address. |\n| `gone` | text | Removed. |\n"
+    assert reference.key_table({"url": "text", "sessions": "count"}, before).splitlines()[2:] == [
+        "| `url` | text | The address. |",
+        f"| `sessions` | number | {reference.MISSING} |",
+    ]
