@@ -11,7 +11,7 @@ import time
 from playwright.async_api import async_playwright
 
 from benchmarks.speed.jobs import Cancel
-from deskhand.browser.agent.page_map import Mapper
+from deskhand.browser.agent.page_map import PageMapper
 from deskhand.browser.page.driver import Driver
 from deskhand.core.programs import find_browser
 from deskhand.core.settings import Settings
@@ -36,7 +36,7 @@ async def measure(url):
                 await driver.act(Open(url=path))
                 await asyncio.sleep(0.2)  # Painting the page is not the map's time.
                 began = time.perf_counter()
-                text = (await Mapper(driver, str).map()).text
+                text = (await PageMapper(driver, str).map()).text
                 times.append((time.perf_counter() - began) * 1000)
             print(f"{name}: {len(text):,} characters, {statistics.median(times):.0f} ms")
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from deskhand.browser.agent.page_map import LARGEST_MAP, Mapper
+from deskhand.browser.agent.page_map import LARGEST_MAP, PageMapper
 from deskhand.core.errors import Code
 from deskhand.guardrails.scrubber import Scrubber
 from tests.browser.page.conftest import chromium, show  # noqa: F401
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.integration
 @pytest.fixture
 def mapper(show):  # noqa: F811
     async def mapper(html, **options):
-        return Mapper(await show(html), Scrubber({"key": "sk-live-123456"}).text, **options)
+        return PageMapper(await show(html), Scrubber({"key": "sk-live-123456"}).text, **options)
 
     return mapper
 
@@ -161,7 +161,7 @@ async def test_icon_is_named_by_a_guess_that_no_target_matches(mapper):
     for name in ("trash", "trash icon"):
         with fails(Code.TARGET_NOT_FOUND):
             await page.view.act(click(name, timeout=0.05))
-    assert "delete" not in (await Mapper(page.view, str, may_write=False).map()).text
+    assert "delete" not in (await PageMapper(page.view, str, may_write=False).map()).text
 
 
 async def test_slider_shows_its_value_and_its_range(mapper):

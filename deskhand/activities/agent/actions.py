@@ -19,9 +19,9 @@ from deskhand.activities.browser.leases import Lease
 from deskhand.activities.browser.steps import Steps, Work
 from deskhand.agent import calls, code_functions, moves
 from deskhand.agent.outcomes import failure_words, plain_words, value_words, write_words
+from deskhand.browser.agent import agent_actions as roaming
 from deskhand.browser.agent import guards, panel, scripts
-from deskhand.browser.agent import moves as roaming
-from deskhand.browser.agent.page_map import Mapper, PageMap
+from deskhand.browser.agent.page_map import PageMap, PageMapper
 from deskhand.browser.runtime.masking import masked_screenshot
 from deskhand.browser.session import Session
 from deskhand.core.base_model import digest
@@ -267,9 +267,9 @@ class _Act:
             # The action did not fail, and a model that thought so would do it again.
             self.notes.append("The page is too busy to be mapped. Use look.")
 
-    def _mapper(self, lease: Lease) -> Mapper:
+    def _mapper(self, lease: Lease) -> PageMapper:
         session, call = lease.session, self.call
-        return Mapper(
+        return PageMapper(
             session.driver, session.scrubber.text, call.may.write, call.pointing, call.blinders.hidden
         )
 
@@ -286,7 +286,9 @@ class _Act:
             with suppress(ValueError):
                 action = action.model_copy(update={"url": urljoin(session.driver.url, action.url)})
         await self.tracker.before(lease, action, element)
-        action = await guards.mind(session, action, element, self.steps.secrets(lease, self.call.sealed))
+        action = await guards.guard_action(
+            session, action, element, self.steps.secrets(lease, self.call.sealed)
+        )
         if isinstance(action, Upload):
             path = await local_copy(self.store, lease, action.file, self.call.files)
             action = action.model_copy(update={"file": path})

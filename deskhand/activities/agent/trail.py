@@ -96,7 +96,7 @@ class TrailWriter:
         """Before a gesture, which names nothing, so the page must tell what it landed on."""
         session, self._is_blocked = lease.session, is_blocked
         ears = _ears.setdefault(session, InputListener(session.site, session.scrubber))
-        ears.on_told = self._heard.append
+        ears.on_event = self._heard.append
         if not is_blocked():
             await ears.follow_this_page(session, (await self._walk(lease)).words)
 
@@ -104,9 +104,9 @@ class TrailWriter:
         """Once the move is over, however it ended."""
         session, walk = lease.session, await self._walk(lease)
         silent = move in _LOOKS or self._is_blocked() or (report.failure and report.failure.code in _GONE)
-        seen = None if silent else await sight.glance(session, walk.words)
+        seen = None if silent else await sight.take_snapshot(session, walk.words)
         if ears := _ears.get(session):
-            ears.on_told = None
+            ears.on_event = None
         if lease.over.is_set() or walk.passed > LONGEST_TRAIL:  # The page may be another run's by now.
             return
         footprint = self._footprint(session, walk, move, report, seen)

@@ -32,7 +32,7 @@ class SignalCapture:
 
     def __init__(self, call: StepCall, store: Store) -> None:
         self._call, self._store, self._looked_at = call, store, 0.0
-        self._search: seeking.Search | None = None
+        self._search: seeking.HealingSearch | None = None
         self._signals: Signals | None = None
 
     @contextmanager
@@ -65,9 +65,11 @@ class SignalCapture:
                 session.driver.is_replaced = None
                 return False
             scrub, press = session.scrubber.text, partial(_press, session)
-            self._search = seeking.Search(session.driver, step, self._call.values, signals, scrub, press)
+            self._search = seeking.HealingSearch(
+                session.driver, step, self._call.values, signals, scrub, press
+            )
         self._looked_at = time.monotonic()
-        return await self._search.finds_itself()
+        return await self._search.finds_renamed()
 
     def added_to(self, report: StepReport) -> StepReport:
         return report.model_copy(update={"signals": self._signals}) if self._signals else report
@@ -79,10 +81,10 @@ async def seek(store: Store, session: Session, call: ControlSearch) -> JsonValue
     await session.gate.settled()
     with translated():
         if isinstance(call.spare, Aimed):
-            own, spare = (seeking.aim(each, call.values) for each in (step, call.spare))
+            own, spare = (seeking.bind_target(each, call.values) for each in (step, call.spare))
             sought = await seeking.own_or_spare(driver, own, spare)
         elif signals := (await memory_of(store, session.site, call.playbook)).signals.get(call.print):
-            search = seeking.Search(
+            search = seeking.HealingSearch(
                 driver, step, call.values, signals, session.scrubber.text, partial(_press, session)
             )
             sought = await search.heal(last=call.last)

@@ -1,1 +1,1 @@
-"""One module for each kind of verb, beside its in-page code."""
+"""The playbook verbs that act on a page (open, click, fill, select and others), with their in-page code."""

@@ -1,4 +1,4 @@
-"""`download`: clicks, and keeps the file that the browser gets."""
+"""The `download` verb: clicks a control and keeps the file that the browser receives."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import urldefrag, urlsplit
 
 from playwright.async_api import CDPSession, Page
-from playwright.async_api import Download as Transfer
+from playwright.async_api import Download as PlaywrightDownload
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.actions.pointer import click_when_ready
@@ -28,13 +28,13 @@ from deskhand.playbooks.steps import Download
 MOST_BYTES = 500 * 2**20
 _LONGEST_NAME = 200
 _SIZE_POLL = 0.1
-# Chromium asks again for a file that breaks off, if these let it tell that the file is the same.
+# Chromium resends the request of an interrupted download if the response has one of these headers.
 _VALIDATORS = ("etag", "last-modified")
 
 
 @dataclass(frozen=True)
 class ResponseHead:
-    """The head of an answer that came during the step."""
+    """The status and headers of a response that arrived during the step."""
 
     url: str
     status: int
@@ -50,7 +50,10 @@ class ResponseHead:
 
     @property
     def is_file(self) -> bool:
-        """Text or JSON with no file's name may well be an error message, so it is left to show."""
+        """Whether the response should be saved.
+
+        Text or JSON with no file name may be an error, so it is not.
+        """
         named = "filename" in self.headers.get("content-disposition", "")
         suffix = re.search(r"\.(?!php|aspx?|jsp|do|cgi)\w{2,4}$", urlsplit(self.url).path)
         shown = re.match(r"text/plain|.*(json|/xml)|$", self.headers.get("content-type", ""))
@@ -68,12 +71,15 @@ class ResponseHead:
 
 @dataclass
 class PendingDownloads:
-    transfers: list[Transfer] = field(default_factory=list)
+    """The downloads, responses and new tabs that have appeared since the step began."""
+
+    transfers: list[PlaywrightDownload] = field(default_factory=list)
     served: list[ResponseHead] = field(default_factory=list)
     popups: list[Page] = field(default_factory=list)
 
 
 async def download(view: View, step: Download) -> str:
+    """Clicks the step's target, waits for the file, and returns the name under which the file is kept."""
     clicked: list[Found] = []
     saved_blobs: set[str] = set()
 
@@ -81,10 +87,10 @@ async def download(view: View, step: Download) -> str:
         clicked.append(await find(view, step.target, "click", step.within, "aimToClick", not view.acted))
         return clicked[-1]
 
-    async def begun() -> Transfer:
-        if catch.transfers:
-            return catch.transfers[0]
-        if catch.served and (last := catch.served[-1]).status >= 400:
+    async def begun() -> PlaywrightDownload:
+        if pending.transfers:
+            return pending.transfers[0]
+        if pending.served and (last := pending.served[-1]).status >= 400:
             message = f"The site answered {last.url} with HTTP {last.status}, and no file."
             raise DeskhandError(Code.SITE_ERROR, message, url=last.url, status=last.status)
         if view.url.startswith("blob:") and view.url not in saved_blobs:
@@ -96,17 +102,23 @@ async def download(view: View, step: Download) -> str:
         )
         raise NotYet(Code.CHECK_FAILED, f"The {clicked[-1].text} gave no file.{said}")
 
-    async with _catching(view) as catch:
+    async with _watching_downloads(view) as pending:
         await click_when_ready(view, aim, step.timeout)
         transfer = await view.until(begun, step.timeout)
-        served = next((one for one in reversed(catch.served) if one.url == urldefrag(transfer.url).url), None)
+        served = next(
+            (one for one in reversed(pending.served) if one.url == urldefrag(transfer.url).url), None
+        )
         return await keep(view, transfer, served, step.file, step.timeout)
 
 
 async def keep(
-    view: View, transfer: Transfer, served: ResponseHead | None, name: str | None, timeout: float | None
+    view: View,
+    transfer: PlaywrightDownload,
+    served: ResponseHead | None,
+    name: str | None,
+    timeout: float | None,
 ) -> str:
-    """Waits for the whole file, puts it in `view.downloads`, and gives its name."""
+    """Waits for the whole file, adds the file to `view.downloads`, and returns its name."""
     source = await _complete(transfer, served, timeout or LOAD_TIMEOUT)
     name = safe_name(name or transfer.suggested_filename)
     handle, kept = tempfile.mkstemp(prefix="deskhand-download-")
@@ -116,7 +128,7 @@ async def keep(
 
 
 def safe_name(name: str) -> str:
-    """A file's name that is no path, on any system."""
+    """Returns a version of the name that is a valid file name, and never a path, on every system."""
     printable = "".join(c for c in unicodedata.normalize("NFC", name) if unicodedata.category(c)[0] != "C")
     name = re.sub(r'[/\\:*?"<>|]', "_", printable).strip(". ") or "download"
     if re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE):
@@ -126,10 +138,10 @@ def safe_name(name: str) -> str:
     return stem.decode(errors="ignore") + suffix
 
 
-async def _complete(transfer: Transfer, served: ResponseHead | None, patience: float) -> Path:
-    """The whole file, in Playwright's folder."""
+async def _complete(transfer: PlaywrightDownload, served: ResponseHead | None, timeout: float) -> Path:
+    """Waits until the download is complete, and returns its path in Playwright's folder."""
     name, promised = transfer.suggested_filename, served and served.size
-    # Playwright tells of no progress, and gives the path only at the end.
+    # Playwright reports no progress, and gives the path only when the download has ended.
     partial = Path(f"{transfer._impl_obj._artifact._initializer['absolutePath']}.crdownload")
     ended = asyncio.ensure_future(transfer.failure())
     size, grew_at = 0, time.monotonic()
@@ -139,8 +151,8 @@ async def _complete(transfer: Transfer, served: ResponseHead | None, patience: f
                 if (grown := partial.stat().st_size) > size:
                     size, grew_at = grown, time.monotonic()
             _require_within_limit(name, max(size, promised or 0))
-            if time.monotonic() - grew_at > patience:
-                raise _broken(name, f"nothing more came for {patience:g}s")
+            if time.monotonic() - grew_at > timeout:
+                raise _broken(name, f"nothing more came for {timeout:g}s")
     finally:
         ended.cancel()
     if served and served.status >= 400:
@@ -150,7 +162,7 @@ async def _complete(transfer: Transfer, served: ResponseHead | None, patience: f
     path = await transfer.path()
     size = path.stat().st_size
     _require_within_limit(name, size)
-    # Chromium takes a file that ends early for one whose length was misstated.
+    # Chromium reports success for a file that ends before its Content-Length.
     if promised and size < promised:
         raise _broken(name, f"it was cut off after {size:,} of {promised:,} bytes")
     if served and served.is_page and not urlsplit(served.url).path.endswith((".html", ".htm")):
@@ -169,51 +181,54 @@ def _broken(name: str, cause: str) -> DeskhandError:
 
 
 @asynccontextmanager
-async def _catching(view: View) -> AsyncIterator[PendingDownloads]:
-    """Notes the downloads of every tab. Afterwards their files, and the tabs opened for them, are gone."""
-    catch, context, pages = PendingDownloads(), view.context, view.context.pages
+async def _watching_downloads(view: View) -> AsyncIterator[PendingDownloads]:
+    """Collects the downloads of every tab.
 
-    def on_download(transfer: Transfer) -> None:
-        catch.transfers.append(transfer)
+    On exit, deletes their files and closes the tabs opened for them.
+    """
+    pending, context, pages = PendingDownloads(), view.context, view.context.pages
+
+    def on_download(transfer: PlaywrightDownload) -> None:
+        pending.transfers.append(transfer)
 
     def on_page(page: Page) -> None:
-        catch.popups.append(page)
+        pending.popups.append(page)
         page.on("download", on_download)
 
     assert context.browser
     # Only the browser's own session sees the first request of a new tab.
     cdp = await context.browser.new_browser_cdp_session()
-    cdp.on("Fetch.requestPaused", lambda event: _on_answer(cdp, event, catch))
+    cdp.on("Fetch.requestPaused", lambda event: _on_response(cdp, event, pending))
     context.on("page", on_page)
     for page in pages:
         page.on("download", on_download)
     try:
         patterns = [{"resourceType": kind, "requestStage": "Response"} for kind in ("Document", "Other")]
         await cdp.send("Fetch.enable", {"patterns": patterns})
-        yield catch
+        yield pending
     finally:
         context.remove_listener("page", on_page)
-        for page in (*pages, *catch.popups):
+        for page in (*pages, *pending.popups):
             page.remove_listener("download", on_download)
         with suppress(PlaywrightError):
             await cdp.detach()
-        for transfer in catch.transfers:
+        for transfer in pending.transfers:
             with suppress(PlaywrightError):
                 await transfer.cancel()
                 await transfer.delete()
         with suppress(PlaywrightError):
-            await asyncio.gather(*(page.close() for page in catch.popups if catch.transfers))
+            await asyncio.gather(*(page.close() for page in pending.popups if pending.transfers))
 
 
-async def _on_answer(cdp: CDPSession, event: dict[str, Any], catch: PendingDownloads) -> None:
-    """Has a file that the browser would show, such as a PDF, saved instead. So it is asked for only once."""
+async def _on_response(cdp: CDPSession, event: dict[str, Any], pending: PendingDownloads) -> None:
+    """Makes the browser save a file that it would display, such as a PDF, so that one request is enough."""
     headers = event.get("responseHeaders", [])
     by_name = {header["name"].lower(): header["value"] for header in headers}
     served = ResponseHead(event["request"]["url"], event.get("responseStatusCode", 0), by_name)
     is_icon = event["resourceType"] == "Other" and "icon" in served.url
     reply = {"requestId": event["requestId"]}
     if not is_icon:
-        catch.served.append(served)
+        pending.served.append(served)
     with suppress(PlaywrightError):
         if is_icon or not served.is_file:
             await cdp.send("Fetch.continueRequest", reply)

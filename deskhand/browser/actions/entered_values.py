@@ -1,6 +1,7 @@
-"""Reads the values that a run has entered again, just before an action that may send them.
+"""Detects a page that changes a value after the run has entered it, before an action can send the value.
 
-js/entries.js tells which fields no longer show what they did. This decides whether that is another value.
+entered_values.js reports which fields show something new. This module decides whether that is a different
+value or only a new format.
 """
 
 import asyncio
@@ -27,7 +28,10 @@ _QUOTED = 200
 
 @dataclass(eq=False)
 class EnteredValue:
-    """A field that was given a value, for as long as that value may still be sent."""
+    """A value that the run has entered in a field.
+
+    The value is watched for as long as it may still be sent.
+    """
 
     tab: "Tab"
     frame: Frame
@@ -36,14 +40,15 @@ class EnteredValue:
     input: Input
     secret: bool
     exact: bool
-    """No reformatting of it is accepted."""
+    """Whether the field must show exactly `text`, with no reformatting."""
     entered_at: int
-    """The gate's count of writes when it was entered."""
+    """The number of writes that the gate had released when the value was entered."""
     used_at: int | None = None
-    """That count at the first click or key press since."""
+    """The number of released writes at the first click or key press after the value was entered."""
     change: DeskhandError | None = None
 
     def is_kept_in(self, shown: str) -> bool:
+        """Whether the text that the field shows still is the entered value."""
         return self.text == shown or (not self.exact and same_value(self.text, shown))
 
 
@@ -57,9 +62,10 @@ def note(
     secret: bool = False,
     exact: bool = False,
 ) -> EnteredValue:
-    """To be called before the input, which the page may send at once.
+    """Starts to watch an entered value. Call this before the input, which the page may send at once.
 
-    `field` is from `factsOf` in js/entries.js. `values` are what the page may send, if not `text`.
+    `field` comes from `factsOf` in entered_values.js. `values` are the forms in which the page may send the
+    value, if they differ from `text`.
     """
     given = Input(tuple(values) or (text,), view.tab.same_document(), field["name"], tuple(field["names"]))
     view.writes.note_input(given, secret=secret)
@@ -70,14 +76,17 @@ def note(
 
 
 async def adopt(view: "View", frame: Frame, ref: str) -> None:
-    """Takes what a field holds now as entered. It is for raw keys and clicks, which name no value."""
+    """Watches the value that a field holds now. Raw keys and clicks use this, since they state no value."""
     with suppress(DocumentGone):
         if field := await in_page.call(frame, "adoptEntry", ref):
             note(view, frame, field, field["text"], values=field["values"])
 
 
 async def read_again(view: "View") -> DeskhandError | None:
-    """The first value that the page has changed. The gate refuses any write that carries such a value."""
+    """Reads the watched fields again, and returns an error for the first value that the page has changed.
+
+    From then on, the gate refuses any write that carries a changed value.
+    """
     watched = _watched(view)
     for frame in {entry.frame for entry in watched.values()}:
         here = {ref: entry for ref, entry in watched.items() if entry.frame is frame}
@@ -96,14 +105,14 @@ async def read_again(view: "View") -> DeskhandError | None:
 
 
 async def require_unchanged(view: "View") -> None:
-    """To be called just before an action that may send what was entered."""
+    """Raises if the page has changed an entered value. Call this just before an action that may send one."""
     if change := await read_again(view):
         raise change
     _note_use(view, view.writes.released)
 
 
 async def accept_changes(view: "View") -> None:
-    """What has changed since the last reading was changed by the run's own script."""
+    """Stops watching the values that the run's own script has changed since the last reading."""
     unchanged = [ref for ref, entry in _watched(view).items() if not entry.change]
     await read_again(view)
     for ref in unchanged:
@@ -112,10 +121,10 @@ async def accept_changes(view: "View") -> None:
 
 
 async def click(view: "View", point: tuple[float, float]) -> None:
-    """A click that may send what was entered.
+    """Clicks at the point, unless the page has changed an entered value.
 
-    Pressing the button takes the focus from a field and closes its popup, and pages change values just
-    then. So the values are read both before the press and before the release.
+    Pressing the mouse button takes the focus from a field and closes its popup, and pages often change values
+    at that moment. So the values are read both before the press and before the release.
     """
     mouse, released = view.page.mouse, view.writes.released
     if not _watched(view):
@@ -128,7 +137,7 @@ async def click(view: "View", point: tuple[float, float]) -> None:
     view.begin_input()
     await mouse.down()
     if change := await read_again(view):
-        await view.call_all("armGuard")  # The page does not hear the release.
+        await view.call_all("armGuard")  # This hides the release from the page.
         await mouse.up()
         await view.call_all("afterInput")
         raise change
@@ -137,7 +146,7 @@ async def click(view: "View", point: tuple[float, float]) -> None:
 
 
 def _watched(view: "View") -> dict[str, EnteredValue]:
-    """The entries of the current tab, but for those whose page has gone or whose form has been sent."""
+    """Returns the current tab's entered values, after dropping those whose page is gone or form was sent."""
     any_sent = any(entry.input.sent for entry in view.entries.values())
     for ref, entry in list(view.entries.items()):
         wrote = entry.used_at is not None and _wrote_since(view, entry.used_at)

@@ -1,11 +1,11 @@
-// Text fields and boxes to tick: getting them ready for input, and reading them back.
+// Prepares text fields and checkboxes for input, and reads their values back.
 
 const PICKED_TYPES = /^(date|time|datetime-local|month|week|color|range)$/;
 const secretFields = new Set();
 let filling = null;
 let typingInto = null;
 
-/** The boxes of a code that is typed one character to a box, or none. */
+/** Returns the inputs of a code that is typed one character per input, or an empty list. */
 function codeBoxes(element) {
   const isBox = (input) =>
     input.maxLength === 1 ||
@@ -22,7 +22,7 @@ function codeBoxes(element) {
   return [];
 }
 
-/** The element that takes the keys for this one. */
+/** Returns the element that receives the keys for `element`, such as the input inside a widget. */
 function typedPartOf(element) {
   const code = codeInputOf(element);
   if (code) return code;
@@ -49,6 +49,7 @@ function radiosOf(element) {
   );
 }
 
+/** Returns the value that a field, a cell or a text node shows. A checkbox gives a boolean. */
 function valueOf(node) {
   if (node.nodeType === Node.TEXT_NODE) return tidy(node.data).replace(/^:\s*/, "");
   if (node.matches("input[type=radio], [role=radiogroup]")) {
@@ -56,7 +57,7 @@ function valueOf(node) {
     return chosen ? (namesOf(chosen)[0] ?? captionBeside(chosen)) : "";
   }
   if (node.matches(TOGGLES)) return isTicked(node);
-  if (isSliderGrip(node) && scaleOf(node)) return `${scaleOf(node).value}`;
+  if (isSliderHandle(node) && scaleOf(node)) return `${scaleOf(node).value}`;
   if (node.localName === "select") return tidy(shownValue(node));
   const code = isCodeInput(node) ? codeOf(node) : null;
   if (code !== null) return code;
@@ -67,7 +68,7 @@ function valueOf(node) {
     return boxes.length ? boxes.map((box) => box.value).join("") : node.value;
   }
   if (node.isContentEditable) {
-    // innerText parts paragraphs with an empty line, where a person pressed Enter once.
+    // innerText puts an empty line between paragraphs, where a person pressed Enter only once.
     const blocks = [...node.childNodes].every((child) => child.localName === "p")
       ? [...node.children]
       : [node];
@@ -80,6 +81,7 @@ function valueOf(node) {
   return node.matches(CELLS) ? cellText(node) : cellText(node, (part) => part.matches(HINTS));
 }
 
+/** The in-page part of `read`. Returns {value}, without a leading "name:" caption, or {problem}. */
 function readValue(ref, name) {
   const node = elementOf(ref);
   if (!node) return { problem: "has left the page" };
@@ -115,13 +117,13 @@ function pickerOf(element, field) {
   return element._flatpickr ?? field._flatpickr ?? field.previousElementSibling?._flatpickr;
 }
 
-/** Focuses the field with its content selected, and says `how` its text has to be entered. */
+/** Focuses the field and selects its content. The result's `how` says by which method to enter the text. */
 async function startFill(ref, secret) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
   const part = typedPartOf(element);
-  const grip = !part && !secret && gripIn(element);
-  if (grip) return startSlide(grip);
+  const handle = !part && !secret && sliderHandleIn(element);
+  if (handle) return startSlide(handle);
   const first = part && (codeBoxes(part)[0] ?? editorIn(part));
   if (!first || first.matches(NOT_TYPED)) return { problem: "is not a field that takes text", final: true };
   const picker = pickerOf(element, first);
@@ -166,7 +168,7 @@ async function selectContent(ref) {
   const field = elementOf(ref);
   if (!field) return false;
   field.focus();
-  // Masks place the caret from a timer, and would undo a selection made before it.
+  // Input masks place the caret from a timer, which would undo a selection made before the timer fires.
   await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
   field.select?.();
   typingInto = { field, until: now() + GUARD_MS };
@@ -174,7 +176,7 @@ async function selectContent(ref) {
   return field.getRootNode().activeElement === field;
 }
 
-/** A page may move the focus at any moment, and the text must not follow it into another field. */
+/** Blocks text that would land in another field, because a page may move the focus at any moment. */
 function guardTyping(event) {
   if (!typingInto || now() > typingInto.until || holds(typingInto.field, event.composedPath()[0])) return;
   event.preventDefault();
@@ -185,7 +187,7 @@ function announce(element, ...types) {
   for (const type of types) element.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
 }
 
-/** For fields that take no keys: the browser's own pickers, and a calendar's read-only field. */
+/** Sets the value by script, for fields that take no keys: native pickers and a calendar's read-only field. */
 function setValue(text) {
   const { field, picker } = filling;
   if (picker)
@@ -199,7 +201,7 @@ function setValue(text) {
   announce(field, "input", "change");
 }
 
-/** Calendars and suggestions close on a press outside them, and would cover the next control. */
+/** Blurs the field and presses outside it, to close a calendar or suggestions that would cover the next control. */
 function leaveField(field) {
   field.blur();
   const outside = closest(field, `form, :is(${DIALOGS}) > *, .dropdown-menu`) ?? document.body;
@@ -208,7 +210,7 @@ function leaveField(field) {
   }
 }
 
-/** Lets the page react to the text, as it does when a person moves on, and gives what the field then shows. */
+/** Lets the page react to the text, as when a person leaves the field, and returns what the field then shows. */
 async function endFill(how) {
   const { element, field, inline, picker, before } = filling;
   const isEditor = how === "rich" || how === "code";
@@ -218,7 +220,7 @@ async function endFill(how) {
   await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
   // An editor copies its text to the form only after a pause, and until then Save would send the old text.
   if (isEditor) await whenTrue(() => !isDrawing() && !awaitsTimer(1000, activity.inputAt), 1500);
-  // Leaving would close a list of suggestions, or an editor that opened for this one value.
+  // Leaving the field would close a list of suggestions, or an inline editor.
   const suggests =
     field.matches("[role=combobox], [aria-autocomplete], [list], [type=search]") ||
     !isSettled() ||
@@ -235,7 +237,7 @@ async function endFill(how) {
     await nextTask();
     if (!dated && field.isConnected) field.focus({ preventScroll: true });
   }
-  // A field that follows this one, such as a slug or a total, is worked out after a short pause.
+  // The page computes a dependent field, such as a slug or a total, after a short pause.
   if (field.form) await whenTrue(() => !awaitsTimer(250, activity.inputAt), 400);
   await writesSent();
   const current = field.isConnected ? field : field.id && document.getElementById(field.id);
@@ -249,13 +251,13 @@ async function endFill(how) {
   return { shown, gone: !current, entry: entryOf(element.isConnected ? element : field) };
 }
 
-/** Keys go to the field that was filled last, even if it was left to close its calendar. */
+/** Prepares for `press`. The field filled last gets the focus back, if it was blurred to close its calendar. */
 function beforePress() {
   if (focused() === document.body && filling?.field.isConnected && !sinceMark.clicked) filling.field.focus();
   mark();
 }
 
-/** A box that is as `wanted` is watched from now on. */
+/** Returns the state of a checkbox or radio button, and starts to watch it if the state is `wanted`. */
 function tickState(ref, wanted) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
@@ -268,7 +270,7 @@ function tickState(ref, wanted) {
   return { ref: refOf(box), ticked, radio: roleOf(box) === "radio", value: box.value ?? "on", field: factsOf(box) };
 }
 
-/** Hides or shows again what secret fields hold, for a screenshot. */
+/** Masks or unmasks the content of secret fields, for a screenshot. */
 function maskSecrets(masked) {
   hidePanel(masked);
   for (const field of secretFields) {

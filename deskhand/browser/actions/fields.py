@@ -1,4 +1,4 @@
-"""Filling a field, and reading a value."""
+"""The `fill` and `read` verbs: entering text in a field and checking that it stays, and reading a value."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from deskhand.browser.actions import entered_values, sliders
 from deskhand.browser.actions.formats import format_date, one_time_code
-from deskhand.browser.actions.pointer import patiently
+from deskhand.browser.actions.pointer import retry_look
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import Found, find
@@ -23,6 +23,7 @@ _OTHER_WAY = {"insert": "keys", "keys": "insert"}
 
 
 async def fill(view: View, step: Fill) -> None:
+    """Enters the step's text in its field, and fails unless the field then shows that text."""
     secret = step.secret or step.totp
     formatted = format_date(step.text, step.format) if step.format else step.text
     plain_date = not step.format and re.fullmatch(r"\d{4}-\d\d-\d\d", step.text)
@@ -31,9 +32,9 @@ async def fill(view: View, step: Fill) -> None:
         return await find(view, step.target, "fill", step.within, "startFill", secret)
 
     await entered_values.read_again(view)
-    # Some masks take only keys and others only a paste, so a value that does not hold is tried the other way.
+    # Some input masks accept only keys and others only a paste, so a rejected value is tried both ways.
     for other_way in (False, True):
-        field = await patiently(view, look, step.timeout)
+        field = await retry_look(view, look, step.timeout)
         how, password = field.result["how"], field.result["type"] == "password"
         if field.result["scale"]:
             value = sliders.value_for(field, step.text)
@@ -67,9 +68,9 @@ async def fill(view: View, step: Fill) -> None:
                 if secret:
                     view.writes.note_spelling(text, after["shown"][0])
             else:
-                await view.writes.settled()  # Keys that a socket has passed on must not be typed again.
+                await view.writes.settled()  # Keys that a WebSocket has already sent must not be repeated.
             sent = view.writes.released > view.trail.released
-            # The last box of a code may send it and clear the rest.
+            # Filling the last box of a code may submit the code and clear all boxes.
             if not held and not (how == "boxes" and (sent or after["gone"])):
                 if how in _OTHER_WAY and not (other_way or sent):
                     continue
@@ -85,7 +86,7 @@ async def fill(view: View, step: Fill) -> None:
 
 @contextmanager
 def may_navigate(view: View) -> Iterator[None]:
-    """A field may send its form as soon as it changes, and then there is nothing left to read back."""
+    """Ignores a replaced document if the input caused it: a field may submit its form on any change."""
     began = view.trail.input_at
     try:
         yield
@@ -95,7 +96,7 @@ def may_navigate(view: View) -> Iterator[None]:
 
 
 def remember(view: View, result: dict[str, Any]) -> None:
-    """Notes what a field was given, for telling later whether the site rejected it."""
+    """Records a field's new value in the trail, so that a later check can tell if the site rejected it."""
     if entry := result.get("entry"):
         view.trail.entries[entry["key"]] = entry["value"]
 
@@ -104,7 +105,7 @@ async def read(view: View, step: Read) -> JsonValue:
     async def look() -> Found:
         return await find(view, step.target, "read", step.within, "readValue", step.target[0].name)
 
-    value: JsonValue = (await patiently(view, look, step.timeout)).result["value"]
+    value: JsonValue = (await retry_look(view, look, step.timeout)).result["value"]
     return value
 
 
@@ -140,7 +141,7 @@ async def _enter_boxes(view: View, field: Found, text: str) -> None:
 
 
 async def _enter_code(view: View, field: Found, text: str) -> dict[str, Any]:
-    """Selects all and pastes, then selects all and copies to see what the editor holds."""
+    """Replaces a code editor's text by pasting, then copies all text to see what the editor holds."""
     keyboard = view.page.keyboard
     await keyboard.press("ControlOrMeta+a")
     if not text:
@@ -159,7 +160,7 @@ async def _enter_code(view: View, field: Found, text: str) -> dict[str, Any]:
 
 
 async def _enter_rich(view: View, field: Found, text: str) -> None:
-    """Editors keep a model of their own, which follows keys but not a selection made by script."""
+    """Types into a rich-text editor, whose internal model follows keys but ignores a scripted selection."""
     keyboard = view.page.keyboard
     if field.result["filled"]:
         await keyboard.press("ControlOrMeta+a")
@@ -174,7 +175,7 @@ async def _enter_rich(view: View, field: Found, text: str) -> None:
 
 
 def _require_own_origin(view: View, field: Found) -> None:
-    # The browser's word comes first, since a page's script can replace `self.origin`.
+    # The frame's URL is trusted over `self.origin`, which a page's script can replace.
     frame = field.frame
     while frame.url.startswith("about:") and frame.parent_frame and field.result["origin"] != "null":
         frame = frame.parent_frame

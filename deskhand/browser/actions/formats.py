@@ -1,4 +1,4 @@
-"""How a value is typed, and whether what a field then shows is still that value."""
+"""Formats dates and one-time codes for typing, and compares a typed value with what its field shows."""
 
 import re
 from datetime import datetime
@@ -27,6 +27,7 @@ _AMOUNT = re.compile(
 
 
 def format_date(text: str, pattern: str) -> str:
+    """Formats an ISO date by a pattern such as `DD/MM/YYYY`."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -36,6 +37,7 @@ def format_date(text: str, pattern: str) -> str:
 
 
 def one_time_code(seed: str) -> str:
+    """Returns the current TOTP code for a base32 seed or an `otpauth:` address."""
     try:
         otp = pyotp.parse_uri(seed) if seed.startswith("otpauth:") else pyotp.TOTP(re.sub(r"[\s-]", "", seed))
         if isinstance(otp, pyotp.TOTP):
@@ -47,7 +49,7 @@ def one_time_code(seed: str) -> str:
 
 
 def same_value(sent: str, shown: str) -> bool:
-    """Whether the field shows what was sent, at most dressed up: `1,250.00` for `1250`, but not `12.50`."""
+    """Whether `shown` is `sent`, apart from formatting. `1,250.00` matches `1250`, and `12.50` does not."""
     sent, shown = (" ".join(text.split()) for text in (sent, shown))
     if sent.casefold() == shown.casefold():
         return True
@@ -70,7 +72,7 @@ def same_value(sent: str, shown: str) -> bool:
 
 
 def _amounts(text: str) -> set[Decimal]:
-    """What the text can mean as a number, with a decimal point or a decimal comma."""
+    """Returns the numbers that the text can mean, read with a decimal point and with a decimal comma."""
     match = _AMOUNT.fullmatch(text)
     if not match:
         return set()

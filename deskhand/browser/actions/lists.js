@@ -1,11 +1,11 @@
-// Lists to choose from: native ones, radio groups, and the popups of custom ones.
+// Finds and chooses options in native lists, radio groups and the popups of custom lists.
 
 const OPTIONS = "[role=option], [role=menuitem], [role=menuitemradio], [role=treeitem]";
 const PROMPTS = "[class*=placeholder]:not([class*=selected]), [class*=placeholder][class*=transparent]";
 const MOST_OPTIONS = 2000;
 let choosing = null;
 
-/** Those with exactly this text, or else those with it as a name. */
+/** Returns the items that have this text. An exact match is preferred to a normalized one. */
 function withText(items, text, textsOf) {
   const texts = items.map((item) => textsOf(item));
   for (const form of [tidy, plain, plainName]) {
@@ -16,7 +16,7 @@ function withText(items, text, textsOf) {
   return [];
 }
 
-/** The choices that a list of several shows beside its field, each with a cross that takes it out again. */
+/** Returns the texts of the chips that a multi-select shows beside its input, each with a remove button. */
 function chipsOf(field) {
   if (field.localName !== "input") return [];
   const crosses = "[class*=remove i], [class*=close i], [class*=deleteIcon]";
@@ -28,7 +28,7 @@ function chipsOf(field) {
     .map((cross) => textOf(parentOf(cross), { skip: (part) => part === cross }));
 }
 
-/** Says `how` the option has to be chosen. For a native list or a radio group, it also finds it. */
+/** Begins `select`. The result's `how` is the method to use. For a native list or radio group, it has the option. */
 function startSelect(ref, text) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
@@ -66,7 +66,7 @@ function startSelect(ref, text) {
   const chosen =
     withText(element.localName === "select" ? labelsChosen(element) : chipsOf(element), text, (own) => [own])
       .length > 0;
-  // A list of several choices stays open after one, so its options are on show already.
+  // A multi-select stays open after a choice, so its options are already visible.
   for (const popup of byIds(element, "aria-controls").map(parentOf))
     if (element.ariaExpanded === "true" && !holds(popup, element))
       for (const node of choosing.before.keys()) if (holds(popup, node)) choosing.before.delete(node);
@@ -102,7 +102,7 @@ async function chooseNative(ref) {
   return { shown: kept ? null : shownValue(list), entry: entryOf(list) };
 }
 
-/** The options of the open popup: by their role, or else the text that has appeared since it opened. */
+/** Returns the options of the open popup: by ARIA role, or else the text that has appeared since the click. */
 function openOptions() {
   const { element, face, before } = choosing;
   const owners = [element, focused(), ...face.querySelectorAll("[aria-controls], [aria-owns]")].filter(
@@ -131,7 +131,7 @@ function optionTexts(option) {
   ];
 }
 
-/** Whether a list of several choices shows a tick on it. "Selected" would not do: it also means highlighted. */
+/** Whether a multi-select shows a tick on the option. aria-selected is ignored, as it can mean highlighted. */
 function isOptionTicked(option) {
   const others = openOptions().filter((other) => !holds(option, other));
   const own = lineage(option)
@@ -146,7 +146,7 @@ function isOptionTicked(option) {
   );
 }
 
-/** Whether a click on it chooses it and closes the list, also when it is the choice already. */
+/** Whether the option is in a single-choice list, where clicking an already chosen option is harmless. */
 function isSoleChoice(option) {
   const entry = closest(option, `li, label, ${OPTIONS}`) ?? option;
   if (entry.role === "menuitemradio" || entry.querySelector("[type=radio], [role=radio]")) return true;
@@ -160,7 +160,7 @@ function optionsNamed(options, text) {
   return innermost(whole.length ? whole : withText(options, text, optionTexts));
 }
 
-/** Looks for the option in the open popup. */
+/** Looks for the option in the open popup, and also returns the options on offer. */
 async function findOption(text) {
   if (!choosing) return { problem: "led to another page, and opened no list", final: true };
   const loaded = await whenTrue(
@@ -208,9 +208,9 @@ function startSearch() {
   return !!box && selectContent(refOf(box));
 }
 
-/** Scrolls a list that draws or loads its options as they come into view. False at its end. */
+/** Scrolls a list that renders or loads its options on demand. Returns false at the end of the list. */
 async function scrollOptions() {
-  // A list with a scrollbar of its own making hides its overflow.
+  // A list that draws its own scrollbar has `overflow: hidden`.
   const scroller = scrollerOf(parentOf(openOptions().at(-1) ?? document), /auto|scroll|hidden/);
   if (!scroller || (holds(scroller, choosing.face) && scroller !== choosing.element)) return false;
   const from = scroller.scrollTop;
@@ -229,7 +229,7 @@ function isBesideChoice(part) {
   return part.matches(`[role=listbox], [role=menu], [aria-live], label, ${PROMPTS}, ${OPTIONS}`);
 }
 
-/** What a widget shows as chosen, piece by piece. */
+/** Returns the texts that a list widget shows as chosen. */
 function textsOnFace(face) {
   return piecesOf(face, { skip: (part) => isBesideChoice(part) || part.matches("input, textarea, button") })
     .map(([node, text]) => (node ? text : "\0"))
@@ -239,7 +239,7 @@ function textsOnFace(face) {
     .filter((text) => text && text !== "×");
 }
 
-/** A widget that draws its choices from a template may leave its field's own labels blank, or in markup. */
+/** Returns the chosen labels of a select. If they are blank or markup, the widget that covers the select is read. */
 function labelsChosen(list) {
   const chosen = [...list.selectedOptions];
   const face = chosen.some(({ value, label }) => value && /^(<.*>)?$/s.test(label)) && faceOf(list);
@@ -247,7 +247,7 @@ function labelsChosen(list) {
   return list.multiple ? textsOnFace(face) : [textsOnFace(face).join(" ")];
 }
 
-/** The widget of a hidden input, which holds only the id of what is chosen. */
+/** Returns the list widget that stands for a hidden input. Such an input holds only the id of the choice. */
 function listFaceOf(element) {
   return element.localName === "input" && !isVisible(element) && widgetBeside(element);
 }
@@ -265,7 +265,7 @@ function choiceShown(element) {
   return [...new Set(texts)].filter(Boolean);
 }
 
-/** A list may show a choice in short, as "Ada" for "Ada (ada@example.com)". */
+/** Whether the shown texts include the choice. A list may shorten "Ada (ada@example.com)" to "Ada". */
 function showsChoice(element, shown, text) {
   const fits = (own) =>
     wordsPattern(text).test(plain(own)) ||
@@ -273,7 +273,7 @@ function showsChoice(element, shown, text) {
   return shown.some(fits);
 }
 
-/** A list that does not show its choice while it is closed cannot be read again. */
+/** Starts to watch the choice, unless the closed list does not show its choice and so cannot be read again. */
 function watchChoice(text) {
   const { element, shown: before } = choosing;
   const fits = (shown) => showsChoice(element, shown, text);
@@ -289,7 +289,7 @@ function readChoice(text) {
   return { shown: chosen ? null : (shown[0] ?? ""), entry: entryOf(element) };
 }
 
-/** What the form sends for a custom list's chosen option. One that only a script reads has nothing. */
+/** Returns the value that the form sends for a custom list's choice, or null if the list has no form field. */
 function sentValue(ref, text) {
   const element = elementOf(ref);
   if (!element?.selectedOptions) return element && listFaceOf(element) ? element.value : null;

@@ -1,4 +1,4 @@
-"""Choosing an option: from a native list, a radio group, or a custom or type-ahead list."""
+"""The `select` verb: chooses an option in a native list, a radio group, or a custom or type-ahead list."""
 
 import re
 from contextlib import suppress
@@ -6,7 +6,7 @@ from typing import Any
 
 from deskhand.browser.actions import entered_values
 from deskhand.browser.actions.fields import may_navigate, remember
-from deskhand.browser.actions.pointer import click_on, confirm_ticked, note_tick, patiently
+from deskhand.browser.actions.pointer import click_on, confirm_ticked, note_tick, retry_look
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import Found, find, still_loading, suggest, usable
@@ -18,6 +18,8 @@ _MOST_SCROLLS = 1000
 
 
 async def select(view: View, step: Select) -> str | None:
+    """Chooses the step's option. If the step has `as`, returns the value that the form sends for it."""
+
     async def look() -> Found:
         found = await find(view, step.target, "select", step.within, "startSelect", step.option)
         if found.result.get("count", 1) != 1:
@@ -25,7 +27,7 @@ async def select(view: View, step: Select) -> str | None:
         return found
 
     await entered_values.read_again(view)
-    box = await patiently(view, look, step.timeout)
+    box = await retry_look(view, look, step.timeout)
     if box.result["how"] == "radio":
         note_tick(view, box, box.result, True)
     else:
@@ -41,7 +43,7 @@ async def select(view: View, step: Select) -> str | None:
                 )
         case "radio":
             radio = Found(box.frame, box.result["option"], f'option "{step.option}"')
-            await patiently(view, lambda: click_on(view, radio), step.timeout)
+            await retry_look(view, lambda: click_on(view, radio), step.timeout)
             await confirm_ticked(view, radio, True, step.timeout)
         case "custom":
             await _choose_custom(view, box, step)
@@ -51,7 +53,7 @@ async def select(view: View, step: Select) -> str | None:
 
 
 async def _sent_value(box: Found, step: Select) -> str:
-    # A native list told it beforehand, since the choice may redraw or submit it.
+    # A native list's value was read before the choice, which may redraw the list or submit its form.
     sent = box.result.get("value")
     if box.result["how"] == "custom":
         sent = await in_page.call(box.frame, "sentValue", box.ref, step.option)
@@ -65,11 +67,11 @@ async def _sent_value(box: Found, step: Select) -> str:
 
 async def _choose_custom(view: View, box: Found, step: Select) -> None:
     if not box.result["open"]:
-        await patiently(view, lambda: click_on(view, box), step.timeout)
+        await retry_look(view, lambda: click_on(view, box), step.timeout)
     try:
         await _reveal(view, box, step)
     except DeskhandError:
-        # An open list would cover the page for whoever comes next.
+        # An open list would cover the page for the next step or the agent.
         if await in_page.call(box.frame, "listIsOpen"):
             await view.page.keyboard.press("Escape")
         raise
@@ -129,7 +131,7 @@ async def _offer(box: Found, step: Select) -> dict[str, Any]:
 
 
 def _search_terms(option: str) -> list[str]:
-    """A type-ahead may not find an option by its whole text: "Order 12042" only by "12042"."""
+    """Returns the texts to search for, in order. A type-ahead may find "Order 12042" only by "12042"."""
     words = sorted(re.findall(r"\w[\w@.'-]*", option), key=lambda word: (word.isalpha(), -len(word)))
     return [term for term in dict.fromkeys([" ".join(option.split()), *words[:3]]) if term]
 
@@ -143,7 +145,7 @@ def _no_single_option(box: Found, option: str, offer: dict[str, Any]) -> NotYet:
 
 def _require_chosen(view: View, box: Found, step: Select, result: dict[str, Any]) -> None:
     remember(view, result)
-    # A list of actions goes back to its prompt once it has sent one.
+    # A list of bulk actions returns to its prompt after it has sent the chosen action.
     if result["shown"] is not None and view.writes.released == view.trail.released:
         message = (
             f'The {box.text} shows "{result["shown"]}", not "{step.option}". The page refused the choice.'

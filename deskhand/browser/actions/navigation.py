@@ -1,4 +1,4 @@
-"""Opening an address."""
+"""The `open` verb: resolves an address against the site's URL and loads the page."""
 
 import asyncio
 import time
@@ -19,7 +19,7 @@ _STILL_FRESH = 2.0
 
 
 def resolve(site_url: str, address: str) -> str:
-    """The full URL. A path goes under the site's base path, unless it already starts with it."""
+    """Returns the full URL. A path goes under the site's base path, unless it already starts with that."""
     try:
         site, given = urlsplit(site_url), urlsplit(address)
     except ValueError:
@@ -39,7 +39,7 @@ def resolve(site_url: str, address: str) -> str:
 
 
 def seconds_to_wait(retry_after: str | None) -> float | None:
-    """From a Retry-After header, which gives seconds or a date."""
+    """Parses a Retry-After header, which holds either seconds or a date."""
     if not retry_after:
         return None
     if retry_after.strip().isdecimal():
@@ -51,17 +51,18 @@ def seconds_to_wait(retry_after: str | None) -> float | None:
 
 
 async def open_url(view: View, step: Open) -> None:
+    """Loads the step's URL, unless the same URL was loaded a moment ago and nothing has changed since."""
     url, trail, tab = resolve(view.site.url, step.url), view.trail, view.tab
     if trail.opened and view.writes.released == trail.released:
         last, at, document = trail.opened
         if (last, document) == (url, tab.documents) and time.monotonic() - at < _STILL_FRESH:
             return
-    patience = step.timeout or LOAD_TIMEOUT
+    timeout_seconds = step.timeout or LOAD_TIMEOUT
     await tab.watch()
     view.begin_input()
     trail.entries.clear()
     trail.released_at_open = view.writes.released
-    response = await _load(view, url, patience, again=True)
+    response = await _load(view, url, timeout_seconds, again=True)
     if response:
         trail.retry_after = seconds_to_wait(response.headers.get("retry-after"))
         trail.asked = (url, f"{response.url}#{urlsplit(url).fragment}")
@@ -72,22 +73,22 @@ async def open_url(view: View, step: Open) -> None:
     trail.opened = (url, time.monotonic(), tab.documents)
 
 
-async def _load(view: View, url: str, patience: float, *, again: bool) -> Response | None:
+async def _load(view: View, url: str, timeout_seconds: float, *, again: bool) -> Response | None:
     tab = view.tab
     try:
-        response = await tab.page.goto(url, wait_until="commit", timeout=patience * 1000)
-        # With no response only the fragment differed, and `open` promises the site's present state.
-        return response or await tab.page.reload(wait_until="commit", timeout=patience * 1000)
+        response = await tab.page.goto(url, wait_until="commit", timeout=timeout_seconds * 1000)
+        # No response means that only the fragment differed. `open` must show the site's current state.
+        return response or await tab.page.reload(wait_until="commit", timeout=timeout_seconds * 1000)
     except PlaywrightTimeout:
         await (await tab.watch()).send("Page.stopLoading")
-        raise unreachable(url, f"no answer within {patience:g}s") from None
+        raise unreachable(url, f"no answer within {timeout_seconds:g}s") from None
     except PlaywrightError as error:
         # The page that is being left may just have begun a navigation of its own.
         crossed = "interrupted by another navigation" in error.message
         if crossed or "net::" in error.message:
             # Chromium shows its error page a moment later, which would interrupt the next navigation.
             with suppress(TimeoutError):
-                await asyncio.wait_for(tab.landed(view.trail.input_at), patience)
+                await asyncio.wait_for(tab.landed(view.trail.input_at), timeout_seconds)
         if not (again and crossed and view.writes.released == view.trail.released):
             raise
-    return await _load(view, url, patience, again=False)
+    return await _load(view, url, timeout_seconds, again=False)

@@ -1,4 +1,4 @@
-// Where to point, and the guard that keeps a click from landing on anything else.
+// Finds the point at which to click an element, blocks clicks that land elsewhere, and scrolls.
 
 const POINTER_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click"];
 const GUARD_MS = 10000;
@@ -30,12 +30,12 @@ function isMoving(element) {
   });
 }
 
-/** Whether it is a link to nowhere that fills the box, as the opener of a custom list does. */
+/** Whether `link` has no destination and fills `box`, as the opener of a custom list does. */
 function isOpenerOf(link, box) {
   return link.localName === "a" && !link.matches(LINKS_AWAY) && link.offsetWidth > box.offsetWidth * 0.8;
 }
 
-/** Whether a click on `hit` is a click on one of `owners`, and not on another control inside it. */
+/** Whether a click on `hit` counts as a click on one of `owners`, and not on another control inside the owner. */
 function reaches(hit, owners) {
   for (const at of lineage(hit)) {
     if (owners.includes(at)) return true;
@@ -46,6 +46,7 @@ function reaches(hit, owners) {
   return false;
 }
 
+/** Returns an uncovered point {x, y} on the element `face`, or else the element that is its `cover`. */
 function pointOn(face, owners) {
   const boxes = [face, ...face.children].flatMap((element) => [...element.getClientRects()]);
   let cover = null;
@@ -69,10 +70,11 @@ function pointOn(face, owners) {
   return { cover };
 }
 
+/** Returns the elements on which a click operates `element`: itself, its widget and its labels. */
 function ownersOf(element) {
   const owners = [element, faceOf(element)];
   if (element.matches(TOGGLES)) owners.push(...labelsOf(element));
-  // A type-ahead's input may be a sliver, or lie under a prompt, inside the box that a person clicks.
+  // A type-ahead's input may be very narrow, or lie under a placeholder, inside the box that a person clicks.
   const wraps = (box) =>
     box.offsetHeight < 80 && box.querySelectorAll("label, input:not([type=hidden])").length === 1;
   if (element.matches("input[role=combobox]"))
@@ -80,7 +82,7 @@ function ownersOf(element) {
   return owners.filter(Boolean);
 }
 
-/** Scrolls the element into reach. Gives a point on it, or the `problem` that is in the way. */
+/** Scrolls the element into view. Returns a point on the element, or the `problem` that prevents a click. */
 function aim(ref, evenDisabled = false) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
@@ -88,7 +90,7 @@ function aim(ref, evenDisabled = false) {
   const faces = owners.filter(
     (owner) => isVisible(owner) && (owner !== element || owner === faceOf(element)),
   );
-  // A drop or a hover may be inside an outline, where the pointer meets only the drawing.
+  // A point inside an unfilled SVG shape hits the SVG itself, which is enough for a drop or a hover.
   if (evenDisabled && element.ownerSVGElement) owners.push(element.ownerSVGElement);
   if (!faces.length) return { problem: "is hidden" };
   if (!evenDisabled && isDisabled(element)) return { problem: "is disabled" };
@@ -108,7 +110,7 @@ function aim(ref, evenDisabled = false) {
   return { problem: `is covered by ${words ? `"${words}"` : `another element (${cover.localName})`}` };
 }
 
-/** The middle of the element. What is being dragged may cover it, so there is no hit test. */
+/** Returns the centre of the element. There is no hit test, because the dragged item may cover the element. */
 function dropPoint(ref) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
@@ -117,7 +119,7 @@ function dropPoint(ref) {
   return { x, y };
 }
 
-/** A list may reuse an element for another record, so what it and its row say is part of what it is. */
+/** Identifies an element by its link and its row's text, because a list may reuse an element for another record. */
 function identityOf(element) {
   return `${element.getAttribute("href")} ${(closest(element, "tr, [role=row]") ?? element).textContent}`;
 }
@@ -145,7 +147,7 @@ function listenToPointer() {
 }
 listenToPointer();
 
-/** From now on, only `element` can be clicked in this document. With none, nothing can. */
+/** Allows clicks only on `element` in this document from now on. Without an element, every click is blocked. */
 function armGuard(element = null) {
   // document.open() drops every listener.
   listenToPointer();
@@ -154,6 +156,7 @@ function armGuard(element = null) {
   if (element) Object.assign(guard, { owners: ownersOf(element), identity: identityOf(element) });
 }
 
+/** Aims at the element and arms the click guard. With `marks`, it first records the page's state by `mark`. */
 function aimToClick(ref, marks) {
   const point = aim(ref);
   if (point.problem) return point;
@@ -163,17 +166,20 @@ function aimToClick(ref, marks) {
   return point;
 }
 
-/** How the input went: whether a click `missed` or was `stopped` unheard, and why the browser would not submit. */
+/**
+ * Reports on the last input: whether the click `missed` its element, whether the guard `stopped` it before
+ * the page saw it, and the browser's validation message if a form was `invalid`.
+ */
 async function afterInput() {
   await nextTask();
   const { element, state } = guard ?? {};
   guard = null;
   await writesSent();
-  // Only what acts on a whole click is safe to press again.
+  // Only a control that acts on a complete click is safe to press again.
   const plainButton =
     element?.matches(`a[href], button, input:is(${NOT_TYPED})`) &&
     !element.matches("[aria-haspopup], [aria-expanded], [role=combobox], [role=option], [role=tab]");
-  // A button that waits for a click hears the press only to draw a ripple.
+  // A button with a click listener uses the press only for an effect such as a ripple.
   const slipped =
     state === "pressed" &&
     plainButton &&
@@ -185,12 +191,17 @@ async function afterInput() {
   };
 }
 
-/** For a frame's element: where a point inside the frame is in this document, if nothing covers it. */
+/** Returns an iframe's box, its CSS scale, and `inset(side)`, the width of its border and padding. */
+function frameGeometry(frame) {
+  const [box, style] = [frame.getBoundingClientRect(), getComputedStyle(frame)];
+  const inset = (side) => frame[`client${side}`] + parseFloat(style[`padding${side}`]);
+  return { box, scale: box.width / frame.offsetWidth, inset };
+}
+
+/** Converts a point inside an iframe to this document's coordinates, or reports that the iframe is covered. */
 function throughFrame(frame, x, y) {
   const locate = () => {
-    const [box, style] = [frame.getBoundingClientRect(), getComputedStyle(frame)];
-    const scale = box.width / frame.offsetWidth;
-    const inset = (side) => frame[`client${side}`] + parseFloat(style[`padding${side}`]);
+    const { box, scale, inset } = frameGeometry(frame);
     const point = { x: box.left + (inset("Left") + x) * scale, y: box.top + (inset("Top") + y) * scale };
     return elementAt(point.x, point.y) === frame && !isMoving(frame) ? point : null;
   };
@@ -240,7 +251,7 @@ async function scrollWithin(pane, way) {
   await nextFrame();
 }
 
-/** Scroll events and intersection observers run with the next frame. */
+/** Waits for the next animation frame, in which scroll events and intersection observers run. */
 async function nextFrame() {
   await new Promise((resolve) => (requestAnimationFrame(resolve), later(resolve, 100)));
   await nextTask();

@@ -1,4 +1,4 @@
-"""The verbs of the mouse and of single keys, and the dismissal of interruptions."""
+"""The verbs `click`, `check`, `uncheck`, `press`, `hover`, `scroll` and `drag`, and dismissing popups."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -22,8 +22,8 @@ _KEY_NAMES = {"Ctrl": "Control", "Cmd": "Meta", "Esc": "Escape", "Return": "Ente
 }
 
 
-async def patiently(view: View, look: Callable[[], Awaitable[T]], timeout: float | None) -> T:
-    """`view.until`, with the site's interruptions dismissed before each look."""
+async def retry_look(view: View, look: Callable[[], Awaitable[T]], timeout: float | None) -> T:
+    """Retries `look` as `view.until` does, and applies the site's `dismiss` rules before each try."""
 
     async def undisturbed() -> T:
         await dismiss(view)
@@ -33,6 +33,7 @@ async def patiently(view: View, look: Callable[[], Awaitable[T]], timeout: float
 
 
 async def dismiss(view: View) -> None:
+    """Clicks the control of each `dismiss` rule in site.yaml whose text is showing."""
     if not (rules := view.site.dismiss):
         return
     answers = await view.call_all("showing", [rule.when for rule in rules])
@@ -41,20 +42,20 @@ async def dismiss(view: View) -> None:
             # The text may be there with no control to click, as while its dialog fades out.
             with suppress(NotYet):
                 found = await find(view, rule.click, "click", Within(), "aimToClick", False, near=rule.when)
-                await strike(view, found, found.result, own=False)
+                await click_at(view, found, found.result, own=False)
                 await view.end_input()
 
 
-async def strike(
+async def click_at(
     view: View, found: Found, aimed: dict[str, float], *, own: bool = True, sends: bool = False
 ) -> None:
-    """Clicks where `aimToClick` said. It raises NotYet only if the click is known to have done nothing.
+    """Clicks at the point from `aimToClick`. Raises NotYet only if the click is known to have done nothing.
 
-    A click that is not the step's `own` does not count as its action. One that `sends` may send what
-    was entered, and is stopped if the page has changed that.
+    `own` is false for a click that is not the step's action, such as dismissing a banner. `sends` marks a
+    click that may send entered values, and stops the click if the page has changed one of them.
     """
     page, frames, released = view.page, view.frames, view.writes.released
-    point = await on_page(found, aimed)
+    point = await point_in_tab(found, aimed)
     if own and not view.acted:
         await view.call_others(found.frame, "mark")
     await view.call_others(found.frame, "armGuard")
@@ -70,15 +71,15 @@ async def strike(
         # A popup's button may close the popup before the click returns.
         if not page.is_closed() or view.page is page:
             raise
-    # A write that goes out beside a click that was stopped is the page's own, such as a socket's chatter.
+    # If the guard stopped the click, any write came from the page itself, such as a WebSocket message.
     if outcome.get("stopped") or (outcome.get("missed") and view.writes.released == released):
         raise NotYet(Code.ACTION_FAILED, f"The {found.text} kept moving away from the pointer.")
-    _require_valid(outcome.get("invalid"))
+    require_valid(outcome.get("invalid"))
 
 
 async def click_on(view: View, found: Found) -> None:
-    """One try at clicking an element that has been found, to be used inside `view.until`."""
-    await strike(view, found, await found.call("aimToClick", not view.acted))
+    """Tries once to click an element that has been found. Call this inside `view.until`."""
+    await click_at(view, found, await found.call("aimToClick", not view.acted))
 
 
 async def click(view: View, step: Click) -> None:
@@ -91,12 +92,12 @@ async def click(view: View, step: Click) -> None:
 async def click_when_ready(
     view: View, aim: Callable[[], Awaitable[Found]], timeout: float | None, *, sends: bool = True
 ) -> None:
-    """Clicks what `aim` finds with `aimToClick`, and waits for what that sets off."""
-    # The click itself is outside the wait, whose time limit is not meant for the site's answer.
+    """Clicks the element that `aim` finds with `aimToClick`, and waits for the page to react."""
+    # The click is outside `retry_look`, so that its timeout does not cover the site's response.
     for tries_left in reversed(range(8)):
         try:
-            found = await patiently(view, lambda: _reachable(aim), timeout)
-            await strike(view, found, found.result, sends=sends)
+            found = await retry_look(view, lambda: _reachable(aim), timeout)
+            await click_at(view, found, found.result, sends=sends)
             break
         except (NotYet, DocumentGone):
             if not tries_left:
@@ -105,6 +106,7 @@ async def click_when_ready(
 
 
 async def tick(view: View, step: Tick) -> None:
+    """Performs `check` or `uncheck`. The box is clicked only if it is not already in the wanted state."""
     wanted = step.verb == "check"
 
     async def locate() -> Found:
@@ -112,7 +114,7 @@ async def tick(view: View, step: Tick) -> None:
         return Found(found.frame, found.result["ref"], found.text, found.result)
 
     await entered_values.read_again(view)
-    box = await patiently(view, locate, step.timeout)
+    box = await retry_look(view, locate, step.timeout)
     note_tick(view, box, box.result, wanted)
     if box.result["ticked"] == wanted:
         return
@@ -126,19 +128,22 @@ async def tick(view: View, step: Tick) -> None:
 
     first = box
     await click_when_ready(view, aim, step.timeout, sends=False)
-    if box.ref != first.ref:  # The page drew it anew before the click.
+    if box.ref != first.ref:  # The page rendered the box again before the click.
         note_tick(view, box, box.result, wanted)
     await confirm_ticked(view, box, wanted, step.timeout)
 
 
 def note_tick(view: View, box: Found, state: dict[str, Any], wanted: bool) -> None:
+    """Records a box's wanted state as an entered value."""
     values = [state.get("value") or "on", "true"] if wanted else ["false"]
     entered_values.note(view, box.frame, state["field"], "checked" if wanted else "unchecked", values=values)
 
 
 async def confirm_ticked(view: View, box: Found, wanted: bool, timeout: float | None) -> None:
+    """Waits until the box is in the wanted state or has left the page."""
+
     async def look() -> None:
-        # A box that has gone was acted on: ticking a task may remove its row.
+        # A box that has left the page counts as changed, since ticking a task may remove its row.
         with suppress(DocumentGone):
             state = await in_page.call(box.frame, "tickState", box.ref, wanted)
             if state.get("ticked", wanted) != wanted:
@@ -149,7 +154,7 @@ async def confirm_ticked(view: View, box: Found, wanted: bool, timeout: float | 
 
 
 async def press(view: View, step: Press) -> None:
-    await patiently(view, lambda: view.call_all("beforePress"), step.timeout)
+    await retry_look(view, lambda: view.call_all("beforePress"), step.timeout)
     names = [name[0].upper() + name[1:] if len(name) > 1 else name for name in step.key.split("+")]
     await entered_values.require_unchanged(view)
     view.begin_input()
@@ -161,9 +166,9 @@ async def hover(view: View, step: Hover) -> None:
     async def look() -> Point:
         found = await find(view, step.target, "any", step.within, "aim", True)
         await view.call_all("mark")
-        return await on_page(found, found.result)
+        return await point_in_tab(found, found.result)
 
-    point = await patiently(view, look, step.timeout)
+    point = await retry_look(view, look, step.timeout)
     view.begin_input()
     await view.page.mouse.move(*point)
     await _finish(view, step.timeout)
@@ -183,7 +188,7 @@ async def scroll(view: View, step: Scroll) -> None:
             view.begin_input()
             await found.call("scrollToElement")
 
-    await patiently(view, look, step.timeout)
+    await retry_look(view, look, step.timeout)
     await view.end_input(step.timeout)
 
 
@@ -192,12 +197,12 @@ async def drag(view: View, step: Drag) -> None:
         goal = await find(view, step.to, "any", Within(dialog=step.within.dialog), "aim", True)
         source = await find(view, step.target, "any", step.within, "aim")
         await view.call_all("mark")
-        return await on_page(source, source.result), goal
+        return await point_in_tab(source, source.result), goal
 
     async def over() -> Point:
-        return await on_page(goal, await goal.call("dropPoint"))
+        return await point_in_tab(goal, await goal.call("dropPoint"))
 
-    (x, y), goal = await patiently(view, look, step.timeout)
+    (x, y), goal = await retry_look(view, look, step.timeout)
     mouse = view.page.mouse
     await entered_values.require_unchanged(view)
     view.begin_input()
@@ -219,12 +224,12 @@ async def drag(view: View, step: Drag) -> None:
 
 async def _reachable(aim: Callable[[], Awaitable[Found]]) -> Found:
     found = await aim()
-    await on_page(found, found.result)
+    await point_in_tab(found, found.result)
     return found
 
 
-async def on_page(found: Found, point: dict[str, float]) -> Point:
-    """A point in the element's frame, as a point in the tab."""
+async def point_in_tab(found: Found, point: dict[str, float]) -> Point:
+    """Converts a point in the element's frame to the tab's coordinates."""
     frame = found.frame
     while parent := frame.parent_frame:
         element = await in_page.element_of(frame)
@@ -238,11 +243,12 @@ async def on_page(found: Found, point: dict[str, float]) -> Point:
 async def _finish(view: View, timeout: float | None, *, submits: bool = False) -> None:
     with suppress(DocumentGone):
         for _, outcome in await view.call_all("afterInput"):
-            _require_valid(outcome["invalid"] if submits else None)
+            require_valid(outcome["invalid"] if submits else None)
     await view.end_input(timeout)
 
 
-def _require_valid(complaint: str | None) -> None:
+def require_valid(complaint: str | None) -> None:
+    """Raises if the browser's own validation stopped a form with this message."""
     if complaint:
         raise DeskhandError(
             Code.ACTION_FAILED, f"The browser would not send the form. It says of {complaint}"

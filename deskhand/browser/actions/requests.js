@@ -1,6 +1,6 @@
-// The `request` verb's fetch.
+// The in-page part of the `request` verb: finds CSRF tokens, and runs the fetch.
 
-// Taken before the page's scripts run, some of which repeat a request that fails.
+// This is saved before the page's scripts run, because some of them wrap fetch to retry failed requests.
 const ownFetch = fetch.bind(window);
 const TOKEN_CARRIERS = {
   "meta[name=csrf-token], meta[name=csrf_token], meta[name=_token], input[name=authenticity_token], input[name=_token], input[name=_csrf]":
@@ -10,7 +10,7 @@ const TOKEN_CARRIERS = {
 };
 let exchange = null;
 
-/** The anti-forgery tokens in the document, by the header that their framework reads. */
+/** Returns the document's CSRF tokens, keyed by the header that their framework reads. */
 function tokensInPage() {
   const named = document.querySelector("meta[name=_csrf_header]")?.content;
   const carriers = Object.entries({ ...TOKEN_CARRIERS, "meta[name=_csrf]": named || "X-CSRF-Token" });
@@ -54,7 +54,7 @@ expose({
       answer: exchangeWith(url, { ...options, signal: stop.signal }, most).catch(() => ({ failed: true })),
     };
   },
-  /** The answer, or null if it has not come within a moment. */
+  /** Returns the response, or null if it has not arrived within half a second. */
   exchangeAnswer: () =>
     exchange
       ? Promise.race([exchange.answer, new Promise((resolve) => later(resolve, 500))])

@@ -1,4 +1,4 @@
-"""`request`: a fetch from a page of the site, so that it has the session and passes the gate."""
+"""The `request` verb: a fetch from a page of the site, which has the session and passes the gate."""
 
 import asyncio
 import json
@@ -30,7 +30,7 @@ from deskhand.playbooks.steps import Request
 MOST_BYTES = 10 * 2**20
 _MOST_ORIGINS = 5
 _QUOTED = 300
-_REDIRECT_NEWS = 2.0
+_REDIRECT_SECONDS = 2.0
 _BLANK = '<!doctype html><link rel="icon" href="data:,">'
 _TOKEN_COOKIES = {
     "csrftoken": "X-CSRFToken",
@@ -45,6 +45,7 @@ _LOGIN_PATH = re.compile(r"/(log|sign)[-_]?(in|on)\b", re.IGNORECASE)
 
 
 async def request(view: View, step: Request) -> JsonValue:
+    """Sends the step's request, follows redirects among the site's origins, and returns the JSON or text."""
     url = resolve(view.site.url, step.url)
     for hop in range(_MOST_ORIGINS):
         if origin_of(url) not in site_origins(view.site):
@@ -73,7 +74,7 @@ def _value(site: Site, step: Request, answer: FrameReply, *, redirected: bool) -
         )
     if not 200 <= status < 300:
         words = " ".join(text.split(maxsplit=_QUOTED))
-        # The scrubber takes the beginning of a secret for one only if an ellipsis follows it.
+        # The scrubber recognizes a truncated secret only if an ellipsis follows it.
         start = words[:_QUOTED] + "…" * (len(words) > _QUOTED)
         message = f"The site answered {url} with HTTP {status}" + (f": {start}" if start else ".")
         raise DeskhandError(Code.SITE_ERROR, message, url=url, status=status)
@@ -85,27 +86,27 @@ def _value(site: Site, step: Request, answer: FrameReply, *, redirected: bool) -
 
 
 async def _send(view: View, step: Request, url: str) -> FrameReply:
-    """The answer, or the `location` on another origin that the site redirected to."""
-    patience = step.timeout or LOAD_TIMEOUT
+    """Returns the response, or the `location` on another origin to which the site redirected."""
+    timeout_seconds = step.timeout or LOAD_TIMEOUT
     await view.until(lambda: view.call_all("mark"), step.timeout)
     async with _page_on(view, origin_of(url)) as page, _redirects(page, url) as redirect:
         frame = page.main_frame
         options = await _options(frame, step, url)
         view.begin_input()
         await in_page.call(frame, "startExchange", url, options, MOST_BYTES)
-        end = time.monotonic() + patience
+        end = time.monotonic() + timeout_seconds
         try:
             while (answer := await in_page.call(frame, "exchangeAnswer")) is None:
                 if time.monotonic() > end:
-                    raise unreachable(url, f"no answer within {patience:g}s")
+                    raise unreachable(url, f"no answer within {timeout_seconds:g}s")
         finally:
-            # A write that is under way keeps its page, so that the gate can learn what became of it.
+            # The page must stay open while a write is in flight, so that the gate sees the response.
             await view.writes.settled()
             with suppress(DocumentGone, PlaywrightError):
                 await in_page.call(frame, "stopExchange")
         if answer.get("failed"):
             with suppress(TimeoutError):
-                if elsewhere := await asyncio.wait_for(redirect, _REDIRECT_NEWS):
+                if elsewhere := await asyncio.wait_for(redirect, _REDIRECT_SECONDS):
                     return elsewhere
             raise unreachable(url, "no whole answer came")
     if answer.get("tooLarge"):
@@ -137,7 +138,7 @@ async def _options(frame: Frame, step: Request, url: str) -> dict[str, object]:
 
 @asynccontextmanager
 async def _page_on(view: View, origin: str) -> AsyncIterator[Page]:
-    """The current page if it is on the origin. Otherwise a blank one there, which the site never hears of."""
+    """Yields the current page if it is on the origin, or else a blank page there that is served locally."""
     if not view.tab.navigating and await view.call("originOfPage") == origin:
         yield view.page
         return
@@ -155,14 +156,14 @@ async def _page_on(view: View, origin: str) -> AsyncIterator[Page]:
 
 @asynccontextmanager
 async def _redirects(page: Page, url: str) -> AsyncIterator[asyncio.Future[FrameReply | None]]:
-    """Tells whether and where the request was sent off its origin, which a page's script cannot learn."""
-    news: asyncio.Future[FrameReply | None] = asyncio.Future()
+    """Yields a future for a redirect of the request to another origin, which a page's script cannot see."""
+    redirect: asyncio.Future[FrameReply | None] = asyncio.Future()
     own: list[str] = []
     left: dict[str, FrameReply | None] = {}
 
-    def tell() -> None:
-        if own and own[0] in left and not news.done():
-            news.set_result(left[own[0]])
+    def resolve_if_known() -> None:
+        if own and own[0] in left and not redirect.done():
+            redirect.set_result(left[own[0]])
 
     def on_sent(event: dict[str, Any]) -> None:
         if any(
@@ -170,7 +171,7 @@ async def _redirects(page: Page, url: str) -> AsyncIterator[asyncio.Future[Frame
             for frame in event["initiator"].get("stack", {}).get("callFrames", ())
         ):
             own.append(event["requestId"])
-            tell()
+            resolve_if_known()
 
     def on_head(event: dict[str, Any]) -> None:
         location = next(
@@ -179,12 +180,12 @@ async def _redirects(page: Page, url: str) -> AsyncIterator[asyncio.Future[Frame
         target = redirect_target(url, event["statusCode"], location)
         if target and origin_of(target) != origin_of(url):
             left[event["requestId"]] = {"location": target, "status": event["statusCode"]}
-            tell()
+            resolve_if_known()
 
     def on_failed(event: dict[str, Any]) -> None:
         if "corsErrorStatus" not in event:
             left.setdefault(event["requestId"], None)
-            tell()
+            resolve_if_known()
 
     cdp = await page.context.new_cdp_session(page)
     cdp.on("Network.requestWillBeSent", on_sent)
@@ -192,7 +193,7 @@ async def _redirects(page: Page, url: str) -> AsyncIterator[asyncio.Future[Frame
     cdp.on("Network.loadingFailed", on_failed)
     try:
         await cdp.send("Network.enable")
-        yield news
+        yield redirect
     finally:
         with suppress(PlaywrightError):
             await cdp.detach()

@@ -1,73 +1,76 @@
-// Sliders: native ones, those with ARIA's values, and jQuery UI's, which have none.
+// Reads the range, value and geometry of sliders: native, ARIA and jQuery UI ones.
 
-function isSliderGrip(element) {
+const SLIDER_HANDLES = "[role=slider], .ui-slider-handle";
+
+function isSliderHandle(element) {
   return element.role === "slider" || /slider-(handle|thumb)/.test(element.getAttribute("class") ?? "");
 }
 
-/** What jQuery UI knows of the slider that this is a handle of. */
-function widgetScale(grip) {
-  const track = grip.matches(".ui-slider-handle") && grip.closest(".ui-slider");
+/** Returns [value, min, max, step] from jQuery UI for one of its slider handles, or null. */
+function widgetScale(handle) {
+  const track = handle.matches(".ui-slider-handle") && handle.closest(".ui-slider");
   const options = track && window.jQuery?.(track).data?.("ui-slider")?.options;
   if (!options) return null;
-  const at = [...track.querySelectorAll(".ui-slider-handle")].indexOf(grip);
+  const at = [...track.querySelectorAll(".ui-slider-handle")].indexOf(handle);
   return [options.values?.[at] ?? options.value, options.min, options.max, options.step];
 }
 
-/** Its value, its ends and its step, which is null if it is not known. Null for what does not tell its value. */
+/** Returns a slider's {value, least, most, step}, or null if its value cannot be read. An unknown step is null. */
 function scaleOf(element) {
-  const told =
+  const figures =
     element.localName === "input" && element.type === "range"
       ? [element.value, element.min, element.max, element.step || 1]
       : element.role === "slider" && element.ariaValueNow
         ? [element.ariaValueNow, element.ariaValueMin, element.ariaValueMax]
         : (widgetScale(element) ?? []);
-  const [value, least, most, step] = told.map((figure) => parseFloat(figure));
+  const [value, least, most, step] = figures.map((figure) => parseFloat(figure));
   const or = (figure, usual) => (Number.isFinite(figure) ? figure : usual);
   return Number.isFinite(value) ? { value, least: or(least, 0), most: or(most, 100), step: step > 0 ? step : null } : null;
 }
 
-/** The handle that is meant: the element itself, or the only one in it. */
-function gripIn(element) {
-  const grips = isSliderGrip(element) ? [element] : queryAll("[role=slider], .ui-slider-handle", element);
-  return grips.length === 1 ? grips[0] : null;
+/** Returns the element if it is a slider handle, or else the only handle inside it, or null. */
+function sliderHandleIn(element) {
+  const handles = isSliderHandle(element) ? [element] : queryAll(SLIDER_HANDLES, element);
+  return handles.length === 1 ? handles[0] : null;
 }
 
-function startSlide(grip) {
-  const scale = scaleOf(grip);
+/** Returns what sliders.py needs to drag the handle: the scale, the start point and the track's length. */
+function startSlide(handle) {
+  const scale = scaleOf(handle);
   if (!scale) return { problem: "is a slider that does not tell its value, so it can only be dragged", final: true };
-  if (grip.ariaReadOnly === "true") return { problem: "is read-only" };
-  if (closest(grip, ".ui-state-disabled")) return { problem: "is disabled" };
-  const point = aim(refOf(grip));
+  if (handle.ariaReadOnly === "true") return { problem: "is read-only" };
+  if (closest(handle, ".ui-state-disabled")) return { problem: "is disabled" };
+  const point = aim(refOf(handle));
   if (point.problem) return point;
   mark();
-  const upright = grip.ariaOrientation === "vertical" || !!closest(grip, ".ui-slider-vertical");
+  const upright = handle.ariaOrientation === "vertical" || !!closest(handle, ".ui-slider-vertical");
   const sides = (at) => {
     const { width, height } = at.getBoundingClientRect();
     return upright ? [height, width] : [width, height];
   };
   // The role may be on the handle, or on the whole track.
-  const [along, across] = sides(grip);
-  const track = along > 4 * across ? grip : lineage(grip).find((at) => sides(at)[0] > 2 * along);
-  const backwards = upright || (getComputedStyle(grip).direction === "rtl" && !widgetScale(grip));
-  const length = sides(track ?? grip)[0] * (backwards ? -1 : 1);
-  if (track === grip && scale.most > scale.least)
+  const [along, across] = sides(handle);
+  const track = along > 4 * across ? handle : lineage(handle).find((at) => sides(at)[0] > 2 * along);
+  const backwards = upright || (getComputedStyle(handle).direction === "rtl" && !widgetScale(handle));
+  const length = sides(track ?? handle)[0] * (backwards ? -1 : 1);
+  if (track === handle && scale.most > scale.least)
     point[upright ? "y" : "x"] += length * 0.98 * ((scale.value - scale.least) / (scale.most - scale.least) - 0.5);
-  watchSlider(grip);
-  return { ref: refOf(grip), how: "slide", type: "range", scale, point, upright, length, field: factsOf(grip) };
+  watchSlider(handle);
+  return { ref: refOf(handle), how: "slide", type: "range", scale, point, upright, length, field: factsOf(handle) };
 }
 
-function watchSlider(grip) {
-  watchEntry(grip, "slider", (each) => [`${scaleOf(each)?.value ?? ""}`]);
+function watchSlider(handle) {
+  watchEntry(handle, "slider", (each) => [`${scaleOf(each)?.value ?? ""}`]);
 }
 
-/** Its value once the page has drawn the last input, or null if it has gone. Keys go to it from now on. */
+/** Focuses the handle, and returns its value after the page has rendered the last input. Null if it is gone. */
 async function slideValue(ref) {
   await nextFrame();
   await writesSent();
-  const grip = elementOf(ref);
-  grip?.focus({ preventScroll: true });
-  if (grip) watchSlider(grip);
-  return grip && scaleOf(grip)?.value;
+  const handle = elementOf(ref);
+  handle?.focus({ preventScroll: true });
+  if (handle) watchSlider(handle);
+  return handle && scaleOf(handle)?.value;
 }
 
 expose({ slideValue });

@@ -1,10 +1,10 @@
-"""Bringing a slider to a value as a person does, so that the page hears of one change."""
+"""Moves a slider to a value for `fill`, by mouse and arrow keys, so that the page sees a single change."""
 
 import dataclasses
 import math
 import re
 
-from deskhand.browser.actions.pointer import on_page
+from deskhand.browser.actions.pointer import point_in_tab
 from deskhand.browser.page.targets import Found
 from deskhand.browser.page.view import View
 from deskhand.core.errors import Code, DeskhandError
@@ -14,7 +14,10 @@ _MOST_KEYS = 300
 
 
 def value_for(field: Found, text: str) -> float:
-    """Refuses before any input, since a slider would go to the nearest value and the page might save that."""
+    """Parses the text as a value of the slider, and raises if the slider cannot take that value.
+
+    This comes before any input, since a slider would snap to the nearest value and the page might save it.
+    """
     scale = field.result["scale"]
     least, most, step = scale["least"], scale["most"], scale["step"]
     value = float(text) if re.fullmatch(r"\s*[-+]?\d{0,15}\.?\d{1,15}\s*", text) else math.nan
@@ -27,36 +30,39 @@ def value_for(field: Found, text: str) -> float:
 
 
 async def slide(view: View, field: Found, wanted: float) -> None:
-    grip = Found(field.frame, field.result["ref"], field.text, field.result)
-    hand = _Hand(view, grip, wanted, grip.result["scale"]["value"], view.writes.released)
-    if hand.is_there:
+    """Moves the slider to `wanted`, and raises if the slider ends at another value."""
+    handle = Found(field.frame, field.result["ref"], field.text, field.result)
+    mover = _SliderMover(view, handle, wanted, handle.result["scale"]["value"], view.writes.released)
+    if mover.is_there:
         return
-    mouse, start = view.page.mouse, await on_page(grip, grip.result["point"])
+    mouse, start = view.page.mouse, await point_in_tab(handle, handle.result["point"])
     view.begin_input()
     await mouse.move(*start)
     await mouse.down()
     try:
-        await hand.drag(start)
-        await hand.nudge()
+        await mover.drag(start)
+        await mover.nudge()
     finally:
-        wrote = hand.wrote
-        if not (hand.is_there or wrote):
+        wrote = mover.wrote
+        if not (mover.is_there or wrote):
             await mouse.move(*start)
-        # Many sliders save when they are let go, so the button and keys stay down until the value is right.
+        # Many sliders save on release, so the button and keys stay down until the value is right.
         await mouse.up()
-        for key in hand.held:
+        for key in mover.held:
             await view.page.keyboard.up(key)
-    await hand.look()
-    if not hand.is_there:
+    await mover.look()
+    if not mover.is_there:
         why = "The page sent a write on the way" if wrote else "It may lack that step"
-        message = f"The {grip.text} is at {hand.value}, and did not go to {wanted:.15g}. {why}."
+        message = f"The {handle.text} is at {mover.value}, and did not go to {wanted:.15g}. {why}."
         raise DeskhandError(Code.ACTION_FAILED, message)
 
 
 @dataclasses.dataclass
-class _Hand:
+class _SliderMover:
+    """Moves one slider's handle towards the wanted value, and stops as soon as the page sends a write."""
+
     view: View
-    grip: Found
+    handle: Found
     wanted: float
     value: float
     released: int
@@ -71,15 +77,15 @@ class _Hand:
         return self.view.writes.released > self.released
 
     async def look(self) -> float:
-        """How far the value has moved towards the wanted one, as a share of the way that was left."""
-        before, now = self.value, await self.grip.call("slideValue")
+        """Reads the value again. Returns its movement as a fraction of the distance that was left."""
+        before, now = self.value, await self.handle.call("slideValue")
         self.value = before if now is None else now
         return (self.value - before) / (self.wanted - before) if before != self.wanted else 0
 
     async def drag(self, start: tuple[float, float]) -> None:
-        """The track's length is a guess, so each move is corrected by what the value then is."""
-        scale, upright = self.grip.result["scale"], self.grip.result["upright"]
-        pixels, offset = self.grip.result["length"] / ((scale["most"] - scale["least"]) or 1), 0.0
+        """Drags the handle. The track's length is an estimate, so each move is corrected by the new value."""
+        scale, upright = self.handle.result["scale"], self.handle.result["upright"]
+        pixels, offset = self.handle.result["length"] / ((scale["most"] - scale["least"]) or 1), 0.0
         for _ in range(_MOST_MOVES):
             move = (self.wanted - self.value) * pixels
             if self.is_there or self.wrote or abs(move) < 1:
@@ -91,8 +97,8 @@ class _Hand:
             pixels /= gained
 
     async def nudge(self) -> None:
-        """Arrow keys, for a step finer than a pixel, or a slider that takes no mouse."""
-        keys = ["ArrowDown", "ArrowUp"] if self.grip.result["upright"] else ["ArrowLeft", "ArrowRight"]
+        """Presses arrow keys, for a step smaller than a pixel or a slider that ignores the mouse."""
+        keys = ["ArrowDown", "ArrowUp"] if self.handle.result["upright"] else ["ArrowLeft", "ArrowRight"]
         await self.look()
         for press in range(_MOST_KEYS):
             if self.is_there or self.wrote:
@@ -100,7 +106,7 @@ class _Hand:
             self.held.add(key := keys[self.wanted > self.value])
             await self.view.page.keyboard.down(key)
             gained = await self.look()
-            if gained < 0 and not press:  # It runs from right to left.
+            if gained < 0 and not press:  # The slider runs from right to left.
                 keys.reverse()
             elif not 0 < gained <= 1 + 1e-9:
                 break

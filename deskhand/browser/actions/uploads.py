@@ -1,4 +1,4 @@
-"""`upload`: gives a file to a field, a drop zone, or the chooser that a button opens."""
+"""The `upload` verb: gives a file to a file field, a drop zone, or the chooser that a button opens."""
 
 import mimetypes
 import uuid
@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.async_api import ElementHandle, FileChooser
 
 from deskhand.browser.actions import entered_values
-from deskhand.browser.actions.pointer import click_when_ready, patiently
+from deskhand.browser.actions.pointer import click_when_ready, retry_look
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import Found, find, still_loading
@@ -25,7 +25,7 @@ async def upload(view: View, step: Upload) -> None:
         raise DeskhandError(Code.BAD_VALUE, f'There is no file "{step.file}" to upload.')
 
     await entered_values.read_again(view)
-    found = await patiently(view, lambda: _locate(view, step, tag), step.timeout)
+    found = await retry_look(view, lambda: _locate(view, step, tag), step.timeout)
     selector = found.result.get("input")
     field = await (found.frame.query_selector(selector) if selector else _open_chooser(view, step, tag))
     frame = field and await field.owner_frame()
@@ -58,13 +58,13 @@ async def upload(view: View, step: Upload) -> None:
 
 
 def note_file(view: View, path: Path) -> None:
-    """Tells the gate of a file that the page is about to be given."""
+    """Registers the file with the gate as an input, before the page receives the file."""
     with path.open("rb") as file:
         view.writes.note_input(Input((path.name,), view.tab.same_document(), file=file.read(FILE_SAMPLE)))
 
 
 def is_accepted(name: str, accept: str) -> bool:
-    """Whether a file chooser would offer this file. A type that is unknown here is left to the site."""
+    """Whether the file fits an input's `accept` attribute. An unknown media type is left to the site."""
     kinds = [kind.strip().lower() for kind in accept.split(",") if "." in kind or "/" in kind]
     media_type = mimetypes.guess_type(name)[0]
     return not kinds or any(
@@ -83,7 +83,7 @@ async def _locate(view: View, step: Upload, tag: str) -> Found:
             raise
         if not all(loaded for _, loaded in await view.call_all("isLoaded")):
             raise still_loading() from None
-        # A drop zone may be no more than a text.
+        # A drop zone may be plain text with no role.
         with suppress(NotYet):
             return await find(view, step.target, "any", step.within, "fileInputOf", tag)
         raise

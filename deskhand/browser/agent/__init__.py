@@ -1,1 +1,1 @@
-"""What only the agent does in a browser: the page map, its guards and its scripts."""
+"""The browser code that only the agent uses: the page map, guardrails on its actions, and its scripts."""

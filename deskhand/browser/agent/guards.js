@@ -1,4 +1,4 @@
-// What the guardrails ask of a page: where a control sends its form, and whether a CAPTCHA is in the way.
+// Reads the facts that the agent's guardrails need: where a control sends its form, and any CAPTCHA.
 
 const CAPTCHA_WIDGETS = [
   ".g-recaptcha, .h-captcha, .cf-turnstile, .frc-captcha, .geetest_holder, #px-captcha, awswaf-captcha",
@@ -19,7 +19,7 @@ function unsolvedWidgets(root) {
   });
 }
 
-/** "page" where a challenge stands in place of the page, "widget" where it is one part of it. */
+/** Returns "page" if a CAPTCHA replaces the page, "widget" if one is a part of the page, or null. */
 function captchaShown() {
   const widget = unsolvedWidgets(document).length > 0;
   const suspect = widget || CAPTCHA_TITLES.test(document.title) || document.querySelector(CAPTCHA_PAGES);
@@ -29,12 +29,13 @@ function captchaShown() {
 
 const scriptSources = () => [...document.scripts].map((script) => script.src).filter(Boolean);
 
-/** Where a form is sent. A field named "action" hides the form's own property. */
+/** Returns the URLs that a form can be sent to. It reads attributes, as a field named "action" hides the property. */
 function formTargets(form) {
   const given = [form.getAttribute("action"), ...[...form.querySelectorAll("[formaction]")].map((button) => button.getAttribute("formaction"))];
   return given.map((address) => URL.parse(address || document.URL, document.baseURI)?.href.split(/[?#]/)[0]).filter(Boolean);
 }
 
+/** Returns what guards.py needs to know about an element before the agent acts on it. */
 function traitsOf(element) {
   if (element?.nodeType === Node.TEXT_NODE) element = parentOf(element);
   if (!element) return { problem: "has left the page" };
@@ -44,14 +45,14 @@ function traitsOf(element) {
   return {
     password: element.type === "password",
     link: element.matches("a[href]:not([href^='#'], [href^=javascript], [data-method], [data-turbo-method])"),
-    icon: (!tidy(element.textContent) && !namesOf(element).length && (iconName(element) ?? actionName(element))) || "",
+    icon: (!tidy(element.textContent) && !namesOf(element).length && guessName(element).guess) || "",
     targets: form ? formTargets(form) : [],
     button: sender ? tidy(sender.textContent) || (namesOf(sender)[0] ?? "") : "",
     captcha: (!!element.closest(CAPTCHA_WIDGETS) && !element.closest(CAPTCHA_BADGES)) || (!!submits && unsolvedWidgets(form).length > 0),
   };
 }
 
-/** Those of the focused element, in the one frame that has it. */
+/** Returns the traits of the focused element, or null in a frame that does not have the focus. */
 function focusTraits() {
   const held = document.hasFocus() && focused();
   return held && !held.matches("iframe, frame") ? { ...traitsOf(held), name: held.matches(PRESSABLE) ? (namesOf(held)[0] ?? "") : null } : null;

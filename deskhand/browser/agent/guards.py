@@ -1,4 +1,4 @@
-"""What the guardrails learn from each of the agent's actions before it is done, and what they refuse."""
+"""Applies the guardrails to each of the agent's actions before it runs, and records it for the gate."""
 
 import re
 from collections.abc import Mapping
@@ -35,15 +35,21 @@ _ACCOUNT_NAMES = ("username", "email", "user")
 _PASTES = re.compile(r"(?:Control|Meta)\w*\+(?:Shift\+)?(?:Key)?V$|Shift\+Insert$|^Paste$", re.IGNORECASE)
 
 
-async def mind(session: Session, action: Action, element: Found | None, secrets: Mapping[str, str]) -> Action:
-    """The action as it may be done, with its secrets filled in. `element.result` has the element's traits."""
+async def guard_action(
+    session: Session, action: Action, element: Found | None, secrets: Mapping[str, str]
+) -> Action:
+    """Returns the action with its secrets filled in, or raises if the action is not allowed.
+
+    The controls, forms and values that the action touches are recorded, so that the gate can judge the writes
+    that follow. `element.result` holds the element's traits, from guards.js.
+    """
     watch = session.gate.watch
     if isinstance(action, Open | Request):
-        await _mind_address(session, action)
+        await _guard_address(session, action)
     elif isinstance(action, ReadTable):
         watch.pressed(" ".join(pager.name or "" for pager in action.next))
     elif isinstance(action, Press):
-        await _mind_key(session, action)
+        await _guard_key(session, action)
     elif element and isinstance(action, Click | Download):
         if element.result["captcha"] or is_challenge(element.frame.url):
             await session.wait_out_captcha()
@@ -70,7 +76,7 @@ async def mind(session: Session, action: Action, element: Found | None, secrets:
     return action
 
 
-async def _mind_address(session: Session, action: Open | Request) -> None:
+async def _guard_address(session: Session, action: Open | Request) -> None:
     watch, url = session.gate.watch, resolve(session.site.url, action.url)
     reads = isinstance(action, Open) or action.method in classification.SAFE_METHODS
     if reads and (why := session.gate.bars(classification.BrowserRequest("GET", url))):
@@ -79,11 +85,11 @@ async def _mind_address(session: Session, action: Open | Request) -> None:
     await note_words(session, url if isinstance(action, Open) else f"{url} {action.json_body}")
 
 
-async def _mind_key(session: Session, action: Press) -> None:
+async def _guard_key(session: Session, action: Press) -> None:
     watch = session.gate.watch
     if _PASTES.search(action.key):
         raise DeskhandError(Code.ACTION_FAILED, "The clipboard may hold a secret, so use fill to enter text.")
-    for frame, traits in await _ask(session, "focusTraits"):
+    for frame, traits in await _call_frames(session, "focusTraits"):
         if traits:
             _require_own(session, frame)
             if action.key.endswith(("Enter", "Space", " ")):
@@ -93,14 +99,15 @@ async def _mind_key(session: Session, action: Press) -> None:
     await note_words(session, action.key if len(action.key) == 1 else "")
 
 
-async def _ask(session: Session, function: str) -> list[tuple[Frame, Any]]:
+async def _call_frames(session: Session, function: str) -> list[tuple[Frame, Any]]:
     view = session.driver
     with translated():
         return await view.until(lambda: view.call_all(function), None, dialogs=False)
 
 
 async def note_words(session: Session, text: str) -> None:
-    found = await _ask(session, "scriptSources")
+    """Tells the gate of text that the agent is about to give the page, and of the page's script URLs."""
+    found = await _call_frames(session, "scriptSources")
     scripts = [url for frame, urls in found if _is_own(session, frame) for url in urls]
     session.gate.reach.note_words(text, scripts)
     session.gate.on_narrowed()
@@ -126,7 +133,7 @@ def _with_secrets(session: Session, fill: Fill, secrets: Mapping[str, str], pass
     for name in used:
         if name not in secrets:
             raise DeskhandError(Code.BAD_VALUE, f'There is no secret named "{name}".')
-        # Anywhere else the site would store it, for others to read.
+        # In any other field, the site could store the password where others can read it.
         if _PASSWORD.search(name) and not password_field:
             raise DeskhandError(Code.BAD_VALUE, f'The secret "{name}" is typed only into a password field.')
         if name in spent and name not in (

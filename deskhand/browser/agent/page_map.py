@@ -1,4 +1,7 @@
-"""The page as lines of text for a model, and what has changed in them. js/map.js draws the lines."""
+"""The page map: the page as lines of text for a model, with search, extraction and a diff of two maps.
+
+page_map.js builds the lines in each frame.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,15 +23,17 @@ _ALERT = re.compile(r" *! ")
 
 @dataclass(frozen=True)
 class PageMap:
+    """One map of the current tab and its frames."""
+
     url: str
     document: str
-    """The name that its references begin with."""
+    """The document's name, which is the prefix of every reference in the document."""
     lines: tuple[str, ...]
     dialog: bool
     challenged: bool = False
-    """A CAPTCHA stands in place of the page."""
+    """Whether a CAPTCHA has replaced the page."""
     scrolled: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """For each box that has been scrolled, in pixels: how far across, how far down, and the most down."""
+    """For each scrolled box, in pixels: the horizontal offset, the vertical offset and its maximum."""
 
     @property
     def text(self) -> str:
@@ -36,11 +41,11 @@ class PageMap:
 
     @property
     def looks(self) -> str:
-        """Equal for two loads of a page that shows the same."""
+        """The map without its references, so that two loads of a page with the same content are equal."""
         return _REF.sub("[", self.text) + "".join(f" {x},{y}" for x, y, _ in self.scrolled.values())
 
     def scroll_since(self, old: "PageMap") -> str | None:
-        """Where a box that has moved now stands. The lines do not show it."""
+        """Returns a sentence about a box that has scrolled since `old`, which the lines do not show."""
         for ref in {**self.scrolled, **old.scrolled} if self.document == old.document else ():
             (x, y, most), (old_x, old_y, _) = (each.scrolled.get(ref, (0, 0, 0)) for each in (self, old))
             if y != old_y:
@@ -51,7 +56,7 @@ class PageMap:
         return None
 
     def events_since(self, old: "PageMap") -> list[str]:
-        """What a model would not have expected when it planned its next action."""
+        """Lists the changes since `old` that make the rest of a model's planned actions doubtful."""
         same = self.document == old.document
         alerts = {line for line in self.lines if _ALERT.match(line)} - set(old.lines if same else ())
         events = {
@@ -63,7 +68,7 @@ class PageMap:
         return [event for event, happened in events.items() if happened]
 
     def changes_since(self, old: "PageMap") -> str:
-        """The lines that came and went. A line that only changed is not listed as gone."""
+        """Returns a diff of the lines since `old`. A line that only changed is not listed as removed."""
         changes: list[str] = []
         for kind, a, b, c, d in SequenceMatcher(None, old.lines, self.lines, autojunk=False).get_opcodes():
             if kind != "equal":
@@ -76,12 +81,14 @@ class PageMap:
 
 
 @dataclass(frozen=True)
-class Mapper:
+class PageMapper:
+    """Maps and searches the current tab. Unless `may_write`, controls such as Save are left out."""
+
     view: View
     scrub: Callable[[str], str]
     may_write: bool = True
     pointing: bool = False
-    """Texts get references too."""
+    """Whether plain texts get references too."""
     hidden: Sequence[str] = ()
     """Patterns for the names of the controls to leave out."""
 
@@ -95,7 +102,7 @@ class Mapper:
         return PageMap(url, drawn[0]["document"], lines, dialog, drawn[0]["captcha"] == "page", scrolled)
 
     async def find(self, text: str) -> str:
-        """The lines that hold the text, each row under its table's columns."""
+        """Returns the lines that contain the text. A table's rows come under the table's header line."""
         wanted = " ".join(text.casefold().split())
         found: list[str] = []
         table, count = None, 0
@@ -111,7 +118,7 @@ class Mapper:
         return "\n".join([*found, *more]) or "Nothing on this page matches."
 
     async def extract(self, ref: str | None, part: int) -> str:
-        """All of an element or of the page, with nothing folded, a part at a time."""
+        """Returns one numbered part of the unfolded map of an element, or of the whole page."""
         drawn = [each for each in await self._draw(unfold=True, ref=ref) if each["lines"] is not None]
         if not drawn:
             raise DeskhandError(Code.TARGET_NOT_FOUND, f"The element {ref} is no longer on the page.")
@@ -147,7 +154,7 @@ class Mapper:
 
 
 def _fitted(lines: Sequence[str]) -> Sequence[str]:
-    """A long page loses its middle, since a form's buttons and a list's pager are at its end."""
+    """Cuts the middle out of a long map, since a form's buttons and a list's pager are at the end."""
     if sum(len(line) + 1 for line in lines) <= LARGEST_MAP:
         return lines
     head, tail = _taken(lines, LARGEST_MAP * 0.7), _taken(reversed(lines), LARGEST_MAP * 0.2)[::-1]

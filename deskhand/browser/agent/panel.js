@@ -1,4 +1,4 @@
-// The log panel of demo mode. It lies outside the body, in a closed shadow root, and takes no input.
+// Draws demo mode's log panel. The panel lies outside the body, in a closed shadow root, and takes no input.
 
 const PANEL_BOX =
   "all: initial; position: fixed; inset: auto 12px 12px auto; z-index: 2147483647; width: min(380px, 40vw); pointer-events: none";

@@ -1,4 +1,4 @@
-"""Demo mode's live log in the page. `Driver.veiled` takes it off whenever a model looks."""
+"""Demo mode's live log panel in the page. The driver hides the panel whenever a model reads the page."""
 
 import asyncio
 from collections import deque
@@ -44,7 +44,7 @@ class _Panel:
                 if (page := self._view.page) not in self._pages:
                     self._pages.add(page)
                     page.on("domcontentloaded", self._on_loaded)
-                # The log tells of the job, and a page's script could read it.
+                # The log describes the job, and another site's script must not read it.
                 if origin_of(page.url) in self._session.gate.origins:
                     await _draw(page, list(self.entries))
 

@@ -1,7 +1,7 @@
-"""The world in which a model's script runs. realm/ has its code, which is joined into one closure.
+"""The isolated JavaScript world in which a model's script runs. Its code is in realm/, as one closure.
 
-It is one of Chromium's isolated worlds, so it shares the DOM with the page, but no variable or prototype.
-The page cannot read the secrets that are sent to it, and a script cannot touch the guards in js/.
+A Chromium isolated world shares the DOM with the page, but no variable or prototype. So the page cannot read
+the secrets that are sent to the world, and a script cannot touch Deskhand's in-page code.
 """
 
 import asyncio
@@ -39,7 +39,7 @@ def _closure() -> str:
 
 @dataclass
 class Realm:
-    """It lasts as long as the main frame's document."""
+    """A handle on the isolated world of the main frame. The world lasts as long as that frame's document."""
 
     cdp: CDPSession
     context: int
@@ -63,7 +63,7 @@ class Realm:
         """Cuts the script off from the page, and ends it by force if it never yields."""
         for _ in range(_STOP_TRIES):
             try:
-                with suppress(PlaywrightError, DeskhandError):  # It has gone with its page.
+                with suppress(PlaywrightError, DeskhandError):  # The script ended with its page.
                     await asyncio.wait_for(self.call("stop"), _STOP_SECONDS)
                 return
             except TimeoutError:

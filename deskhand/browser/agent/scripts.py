@@ -1,7 +1,7 @@
-"""What a model's code may read from a page, and run in it.
+"""Runs a model's JavaScript in the page, and reads the page's HTML and text, with secrets masked.
 
-Scrubbing a script's result would not do, since a script can reverse or encode what it has read. So it
-never gets a secret to begin with: see scripts_realm.py.
+Scrubbing a script's result would not be enough, since a script can reverse or encode what it has read. So the
+script never receives a secret: see script_realm.py.
 """
 
 import asyncio
@@ -13,8 +13,8 @@ from typing import Any, get_args
 from pydantic import JsonValue
 
 from deskhand.browser.actions import entered_values
+from deskhand.browser.agent.agent_actions import identify
 from deskhand.browser.agent.guards import note_words
-from deskhand.browser.agent.moves import identify
 from deskhand.browser.agent.script_realm import Realm
 from deskhand.browser.page.targets import Found
 from deskhand.browser.runtime.errors import translated
@@ -38,9 +38,9 @@ async def evaluate(
     confirm: bool = False,
     checked: bool = False,
 ) -> JsonValue:
-    """With `confirm`, a native dialog that the script sets off is accepted.
+    """Runs the script and returns its result. With `confirm`, a native dialog that it opens is accepted.
 
-    `checked` says that a playbook will trust what the page shows, so the script may not edit it.
+    `checked` says that a playbook will trust what the page shows, so the script may not edit the page.
     """
     view, said = session.driver, json.dumps(args)
     if len(source) > LONGEST_SOURCE or len(said) > LONGEST_TEXT:
@@ -81,7 +81,7 @@ async def get_html(session: Session, target: Target | None = None) -> str:
 
 
 async def get_text(session: Session, target: Target | None = None) -> str:
-    """With no target, that of the page and of its frames."""
+    """Returns the target's text or, with no target, the text of the page and its frames."""
     return await _read(session, "wordsOf", target)
 
 
@@ -118,7 +118,7 @@ async def _read(session: Session, function: str, target: Target | None) -> str:
 
 
 async def _setup(session: Session, realm: Realm) -> dict[str, object] | None:
-    """None where secrets would have to be sent into a document that is not the site's."""
+    """Returns the realm's settings, or None if they would carry secrets into another site's document."""
     gate, patterns = session.gate, session.scrubber.patterns()
     ours = realm.origin in gate.origins
     if patterns and not ours:

@@ -1,1 +1,1 @@
-"""Checks of what a page shows, and the site's objections to a write."""
+"""Checks of what a page shows (`expect`, `sees`), and detection of the site's objections to a write."""

@@ -1,12 +1,12 @@
-"""Checks: whether the page says something, and says it now rather than from before the action."""
+"""The checks `expect`, `expect_no` and `expect_url`, and `sees`. They tell new text from older text."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
-from deskhand.browser.actions.pointer import patiently
-from deskhand.browser.checks.looks import judge, judged, require_telling
+from deskhand.browser.actions.pointer import retry_look
+from deskhand.browser.checks.looks import adding_verdict, judge, require_conclusive
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import (
     FrameReply,
@@ -22,12 +22,14 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Check, Sees, Within
 
 Objected = Callable[[], Awaitable[bool]]
-"""Whether the site has objected to the write that the checks are about, so that waiting is in vain."""
+"""Says whether the site has objected to the write being checked, in which case the checks stop waiting."""
 
 
 async def check(
     view: View, checks: Sequence[Check], timeout: float | None, *, patient: bool, objected: Objected | None
 ) -> None:
+    """Raises CHECK_FAILED unless all checks hold. Unless `patient`, a loaded page is looked at only once."""
+
     async def look() -> None:
         await view.writes.settled()
         loaded = patient or await view.is_loaded()
@@ -42,7 +44,7 @@ async def check(
             raise (DeskhandError.of(reason.error) if loaded else still_loading()) from None
 
     try:
-        await patiently(view, look, timeout)
+        await retry_look(view, look, timeout)
     except DeskhandError as error:
         if error.code in (Code.UNEXPECTED_DIALOG, Code.BROWSER_LOST):
             raise
@@ -52,24 +54,26 @@ async def check(
 
 
 async def sees(view: View, step: Sees) -> bool:
+    """Whether the text is visible. Raises CHECK_FAILED if the page cannot tell."""
+
     async def look() -> bool:
         looks = await _look_for(view, step.text, step.within, absence=True)
         _require_loaded(view, looks)
         if step.within.row:
             require_one_row(looks, step.within)
-        if any(_sightings(looks)):
-            _require_its_data(view, looks, step.text)
+        if any(_text_states(looks)):
+            _require_list_loaded(view, looks, step.text)
             return True
         if "negated" in _flaws(looks) and not view.signing_in:
             raise _only_negated(f'Cannot tell whether "{step.text}" is visible{where(step.within)}:')
         if judge(view, looks).look != "fails" and not view.signing_in:
-            with judged(view, looks):
+            with adding_verdict(view, looks):
                 require_place(looks, step.within)
-        require_telling(view, looks, f'"{step.text}" is absent{where(step.within)}')
+        require_conclusive(view, looks, f'"{step.text}" is absent{where(step.within)}')
         return False
 
     try:
-        return await patiently(view, look, step.timeout)
+        return await retry_look(view, look, step.timeout)
     except DeskhandError as error:
         if error.code not in (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND):
             raise
@@ -78,14 +82,17 @@ async def sees(view: View, step: Sees) -> bool:
 
 
 def says(whole: str, text: str) -> bool:
-    """Whether the text of a native dialog or a message has these words."""
+    """Whether `whole`, the text of a native dialog or a message, contains `text` as whole words."""
     words = r"\s+".join(map(re.escape, text.split()))
     return bool(words and re.search(rf"(?<!\w)(?<!\d[.,]){words}(?!\w|[.,]\d)", whole, re.IGNORECASE))
 
 
 def url_fits(pattern: str, url: str) -> bool:
-    """A `*` fits anything. A pattern that starts with `/` or a scheme must fit from there to the end of
-    the path, query or fragment; any other must be in the URL as whole words."""
+    """Whether the URL matches an `expect_url` pattern, in which `*` matches anything.
+
+    A pattern that starts with `/` or a scheme must match from there to the end of the path, query or
+    fragment. Any other pattern must occur in the URL as whole words.
+    """
     body = ".*".join(map(re.escape, unquote(pattern).rstrip("/").split("*")))
     if not re.match(r"/|https?://", pattern):
         return bool(re.search(rf"(?<![^\W_])(?:{body})(?![^\W_])|^(?:{body})$", unquote(url)))
@@ -98,11 +105,11 @@ async def _expect(view: View, check: Check) -> None:
     for dialog in view.trail.dialogs if check.within == Within() else ():
         if says(dialog, check.text) and await view.call("affirms", dialog, check.text):
             return
-    # A page may confirm a write and then go on to another page before it is at rest.
+    # A page may confirm a write and then navigate away before it has settled.
     if view.trail.glimpses.get(check.model_dump_json()) not in (None, (view.url, view.tab.documents)):
         return
     looks = await _look_for(view, check.text, check.within, whole=not check.contains)
-    with judged(view, looks):
+    with adding_verdict(view, looks):
         await _require_shown(view, check, looks)
 
 
@@ -111,29 +118,29 @@ async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) 
     require_place(looks, check.within)
     if check.within.row:
         require_one_row(looks, check.within)
-    sightings = _sightings(looks)
-    if "fresh" in sightings:
-        _require_its_data(view, looks, check.text)
+    states = _text_states(looks)
+    if "fresh" in states:
+        _require_list_loaded(view, looks, check.text)
         return
     expected = f'Expected "{check.text}"{where(check.within)}'
-    if "settling" in sightings and not check.within.row:
+    if "settling" in states and not check.within.row:
         trail.glimpses[check.model_dump_json()] = (view.url, view.tab.documents)
-    if "settling" in sightings or "optimistic" in sightings:
-        raise await _not_at_rest(view)
-    if not any(sightings):
+    if "settling" in states or "optimistic" in states:
+        raise await _still_settling(view)
+    if not any(states):
         raise _not_shown(expected, looks)
     # Old text counts only once the input has had its effect, which may be a write or a new page.
     _require_loaded(view, looks)
     await view.writes.settled()
     wrote = view.writes.released > trail.released
-    if (wrote and trail.beside) or ("old" not in sightings and not view.signing_in):
+    if (wrote and trail.beside) or ("old" not in states and not view.signing_in):
         message = f"{expected}, but it is only there from before the action."
         raise NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
-    _require_its_data(view, looks, check.text)
+    _require_list_loaded(view, looks, check.text)
 
 
-async def _not_at_rest(view: View) -> ScanInProgress:
-    """The page bounds this wait itself, so it does not count against the step's timeout."""
+async def _still_settling(view: View) -> ScanInProgress:
+    """Waits briefly, and returns an error that restarts the step's timeout. The page limits this wait."""
     await view.call("nextStir", 25)
     return ScanInProgress(Code.TIMED_OUT, "The page has not come to rest after the write.")
 
@@ -151,32 +158,32 @@ def _not_shown(expected: str, looks: Sequence[FrameReply]) -> NotYet:
 
 
 def _only_negated(opening: str) -> NotYet:
-    """The negation may be about something else, so the text counts as neither there nor absent."""
+    """Returns the error for a text that occurs only near a negation, which is neither present nor absent."""
     message = f"{opening} it shows only beside a negation. Give more of its sentence, or narrow the look."
     return NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
 
 
-def _require_its_data(view: View, looks: Sequence[FrameReply], text: str) -> None:
-    """A list also says "No data" before its rows have come, and when they failed to come."""
+def _require_list_loaded(view: View, looks: Sequence[FrameReply], text: str) -> None:
+    """Accepts a text such as "No data" only if the list has loaded, since a loading list shows it too."""
     if any(look["early"] for look in looks):
         _require_loaded(view, looks)
-        require_telling(view, looks, f'"{text}" is true')
+        require_conclusive(view, looks, f'"{text}" is true')
 
 
 async def _expect_no(view: View, check: Check) -> None:
     looks = await _look_for(view, check.text, check.within, absence=True)
-    with judged(view, looks):
-        if any(_sightings(looks)):
+    with adding_verdict(view, looks):
+        if any(_text_states(looks)):
             message = f'Expected no "{check.text}"{where(check.within)}, but it is there.'
             raise NotYet(Code.CHECK_FAILED, message)
         if _flaws(looks):
             raise _only_negated(f'Expected no "{check.text}"{where(check.within)}, but')
         if any(look["mayReturn"] for look in looks):
-            raise await _not_at_rest(view)
+            raise await _still_settling(view)
         _require_loaded(view, looks)
-        # A row, region or dialog that is missing proves nothing about what it says.
+        # If the row, region or dialog is missing, nothing is known about its text.
         require_place(looks, check.within)
-    require_telling(view, looks, f'"{check.text}" is gone')
+    require_conclusive(view, looks, f'"{check.text}" is gone')
 
 
 async def _expect_url(view: View, check: Check) -> None:
@@ -185,7 +192,7 @@ async def _expect_url(view: View, check: Check) -> None:
     patterns = [check.text, base + check.text] if check.text.startswith("/") else [check.text]
     if view.tab.failed_url or view.tab.navigating or not any(url_fits(one, view.url) for one in patterns):
         message = f'Expected the address to fit "{check.text}", but it is {view.url}.'
-        with judged(
+        with adding_verdict(
             view, [] if view.tab.navigating else [await view.call("stateOfPage", Within().model_dump())]
         ):
             raise NotYet(Code.CHECK_FAILED, message)
@@ -207,12 +214,12 @@ async def _look_for(
     return looks
 
 
-def _sightings(looks: Sequence[FrameReply]) -> list[str | None]:
-    return [sighting for look in looks for sighting in look["sightings"]]
+def _text_states(looks: Sequence[FrameReply]) -> list[str | None]:
+    return [state for look in looks for state in look["textStates"]]
 
 
 def _flaws(looks: Sequence[FrameReply]) -> set[str]:
-    """Why occurrences of the text did not count: they are `opposite`, `negated` or `part`."""
+    """Returns why occurrences of the text did not count: `opposite`, `negated` or `part`."""
     return {flaw for look in looks for flaw in look["flaws"]}
 
 
@@ -222,7 +229,7 @@ def _require_loaded(view: View, looks: Sequence[FrameReply]) -> None:
 
 
 async def _page_says(view: View, message: str) -> str:
-    """The page's alerts, without those that the message has quoted."""
+    """Returns a sentence that quotes the page's alerts, except those that `message` already quotes."""
     with suppress(DeskhandError, DocumentGone):
         shown = await view.until(lambda: view.call_all("alertsShown"), 0)
         if alerts := [text for _, texts in shown for text in texts if f'says "{text}"' not in message]:

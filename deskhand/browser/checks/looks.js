@@ -1,4 +1,4 @@
-// The state of the page that decides whether a missing text or row means anything. `looks.py` judges it.
+// Gathers the facts by which looks.py tells a truly absent text or row from a page that failed to load.
 
 const SAYS_OUT_OF_SERVICE = new RegExp(
   [
@@ -21,7 +21,7 @@ function hasRecords(table) {
   return table.rows.some((row) => !isNotice(row, table) && !isPlaceholder(row));
 }
 
-/** The lines of text under these roots, without fields and the page's margins. */
+/** Returns the lines of text under the roots, without fields, navigation, sidebars, header and footer. */
 function contentLines(roots, skip = () => false) {
   const aside = (part) => isField(part) || part.matches(PAGE_MARGINS) || skip(part);
   const textIn = (root) =>
@@ -34,7 +34,7 @@ function contentLines(roots, skip = () => false) {
     .filter(Boolean);
 }
 
-/** What the page says in place of its content, if it says that it has none to give. */
+/** Returns a notice such as "Down for maintenance" that the page shows in place of its content, or null. */
 function outageNotice(lines, listsNothing) {
   const short = lines.join(" ").length < SHORT_PAGE;
   const prominent = () => [...queryAll("h1").filter(isVisible).map(captionOf), ...alertsShown()];
@@ -48,15 +48,15 @@ function isBesideContent({ element }) {
   return !!closest(element, PAGE_MARGINS) || lineage(element).take(3).some(isNamed);
 }
 
-/** Whether it is a few rows of a caption and its figures, as a summary is. */
+/** Whether the table is a summary: a few rows, each with a caption and numbers. */
 function holdsOnlyFigures({ rows, element }) {
   const isFigure = (cell) => !/\p{L}{4}/u.test(cellText(cell)) && /\d/.test(cellText(cell));
   return rows.length <= 6 && !element.querySelector(CONTROLS) && rows.every(({ cells }) => cells.slice(1).every(isFigure));
 }
 
 /**
- * Why no table has the columns of `row`. The list is "empty" and draws no table, or it has "other columns".
- * Null where the page shows neither.
+ * Says why no table has the columns of `row`: the list is "empty" and draws no table, or the list has "other
+ * columns". Returns null if the page shows neither.
  */
 function missingListCause(row, roots, searched) {
   const values = Object.values(row).map(plain).filter(Boolean);
@@ -77,8 +77,8 @@ function missingListCause(row, roots, searched) {
 }
 
 /**
- * What bears on a look at `within`, whose `places` and `lack` are those of `placesFor`.
- * `columns` are those of the table that it is about, if any. `searched` says that a field was filled.
+ * Returns the facts about the page that bear on a look at `within`. `places` and `lack` come from
+ * `placesFor`. `columns` are those of the table in question, if any. `searched` says that a field was filled.
  */
 function pageState(within, { places, lack }, searched, columns = Object.keys(within.row)) {
   const roots = (columns.length ? placesFor({ ...within, row: {} }).places : places).flatMap((one) => one.roots);

@@ -1,4 +1,7 @@
-"""Whether a page can tell that something is missing from it. `js/looks.js` gathers the facts."""
+"""Decides what a look that found nothing means: the thing is absent, or the page cannot tell.
+
+looks.js gathers the facts about the page.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,18 +19,22 @@ from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.trackers import is_tracker
 
 FrameReply = dict[str, Any]
-"""What one frame said of a look: its `places`, what it `lack`s, and the state of its `page`."""
+"""One frame's reply to a look: the `places` found, what is missing (`lack`), and the `page` state."""
 
 _ABSENT = (Code.CHECK_FAILED, Code.ROW_NOT_FOUND, Code.TARGET_NOT_FOUND)
 
 
 @dataclass(frozen=True)
 class LookVerdict:
-    """What it means that a look did not find what it sought."""
+    """The meaning of a look that found nothing.
+
+    `fails`: the thing is really absent. `cannot_tell`: the page may be incomplete or the wrong one. `broken`:
+    the page has a list, but not with the columns that the playbook names.
+    """
 
     look: Literal["fails", "cannot_tell", "broken"]
     why: str = ""
-    """A sentence for `cannot_tell`, where the error does not already say it."""
+    """The reason for `cannot_tell`, if the error does not already give it."""
     retry_after: float | None = None
 
     @property
@@ -37,7 +44,7 @@ class LookVerdict:
 
 
 def judge(view: View, answers: Sequence[FrameReply]) -> LookVerdict:
-    """The main frame's answer comes first."""
+    """Returns the verdict on a look that found nothing. The main frame's reply must be first in `answers`."""
     if not answers or not all(answer.get("page") for answer in answers):
         return LookVerdict("cannot_tell")
     if doubt := _doubt_about_page(view, answers):
@@ -59,8 +66,8 @@ def judge(view: View, answers: Sequence[FrameReply]) -> LookVerdict:
 
 
 @contextmanager
-def judged(view: View, answers: Sequence[FrameReply]) -> Iterator[None]:
-    """Adds the verdict on these answers to an error that says that something is missing."""
+def adding_verdict(view: View, answers: Sequence[FrameReply]) -> Iterator[None]:
+    """Adds the verdict on these replies to any error in the block that reports something as missing."""
     try:
         yield
     except NotYet as error:
@@ -71,22 +78,22 @@ def judged(view: View, answers: Sequence[FrameReply]) -> Iterator[None]:
         raise NotYet(error.code, message, **error.error.details, **verdict.details) from None
 
 
-def require_telling(view: View, answers: Sequence[FrameReply], claim: str) -> None:
-    """Fails unless the page can tell that something is absent. `claim` completes "Cannot tell that"."""
+def require_conclusive(view: View, answers: Sequence[FrameReply], claim: str) -> None:
+    """Raises unless the page proves an absence. `claim` completes the message "Cannot tell that ..."."""
     verdict = judge(view, answers)
-    # A login page often comes with HTTP 401, or asks who is signed in and is refused.
+    # A login page often comes with HTTP 401, or makes a request for the current user that is refused.
     if verdict.look != "fails" and not view.signing_in:
         raise NotYet(Code.CHECK_FAILED, f"Cannot tell that {claim}. {verdict.why}".strip(), **verdict.details)
 
 
 def with_look(view: View, error: DeskhandError) -> DeskhandError:
-    """The error, marked `cannot_tell` unless it has a verdict."""
+    """Returns the error with the verdict `cannot_tell`, unless the error already has a verdict."""
     verdict = LookVerdict("cannot_tell", retry_after=view.trail.retry_after)
     return DeskhandError(error.code, str(error), **(verdict.details | error.error.details))
 
 
 def leads_to(asked: str, landed: str, *, with_query: bool) -> bool:
-    """Whether a redirect kept all that the address named. It may add a language, a tab or a default."""
+    """Whether `landed` keeps every part of the URL `asked`. A redirect may add a language or a default."""
     parts = iter(_segments(landed))
     if not all(segment in parts for segment in _segments(asked)):
         return False
@@ -143,7 +150,10 @@ def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict 
 
 
 def _may_be_data(failure: FrameReply, origins: frozenset[str], *, lists_nothing: bool) -> bool:
-    """An error under HTTP 200, or the silence of another host's widget, counts only against an empty list."""
+    """Whether a failed request may have been meant to fetch the page's content.
+
+    An unusable HTTP 200 response, or no response from another domain, counts only if the list is empty.
+    """
     url = failure["url"]
     on_site = origin_of(url) in origins
     if is_tracker(url, on_site=on_site) or (failure["unusable"] and not lists_nothing):

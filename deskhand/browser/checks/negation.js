@@ -1,4 +1,4 @@
-// What stands beside a text on its line: a negation, or more words of which the text is only a part.
+// Detects a negation beside a matched text ("Not paid" for "paid"), and a match that is only part of a cell.
 
 const LINE_REACH = 160;
 const BUTTONS = "button, [role=button]";
@@ -19,7 +19,7 @@ const NEGATION_AFTER = new RegExp(
 );
 const OPPOSITE_AFTER = /^ ?[:=?] ?(no|false|never|nein|non|não|nee|нет)[.!]?$/u;
 
-/** The element whose line the node is on. A button's caption is no part of the sentence around it. */
+/** Returns the element that holds the node's line. A button's caption is a line of its own. */
 function lineBoxOf(node) {
   const flows = (at) => /^(inline|contents)/.test(getComputedStyle(at).display) && !at.matches(`${BUTTONS}, li`);
   return lineage(parentOf(node)).find((at) => !flows(at));
@@ -45,7 +45,7 @@ function lineBeside(node, step) {
   return (step === "nextNode" ? parts : parts.reverse()).join(" ");
 }
 
-/** What is before and after each match of `text` in `own`, as {before, after}. */
+/** Returns {before, after}, the text on both sides, for each match of `text` in the string `own`. */
 function sidesIn(own, text, lead = "", tail = "") {
   const spaced = (part) => fold(part).replace(/[\u200b-\u200f\u00ad\ue000-\uf8ff]/g, "").replace(/\s+/g, " ");
   const line = spaced(own);
@@ -55,7 +55,7 @@ function sidesIn(own, text, lead = "", tail = "") {
   }));
 }
 
-/** `sidesIn`, for an occurrence on the page. */
+/** Returns `sidesIn` for an occurrence on the page, given as its text nodes. */
 function sidesOf(nodes, text) {
   const texts = nodes.map((node) => node.data ?? shownValue(node));
   const [lead, tail] = [lineBeside(nodes[0], "previousNode"), lineBeside(nodes.at(-1), "nextNode") || valueOfTerm(nodes)];
@@ -67,14 +67,14 @@ function sidesOf(nodes, text) {
   return found.find((sides) => sides.length) ?? [{ before: "", after: "" }];
 }
 
-/** ": No", for the term "Paid" of a list or of a record's table whose value is "No". */
+/** Returns ": No" if the nodes are a term (dt or th), such as "Paid", whose value is "No". Otherwise "". */
 function valueOfTerm(nodes) {
   const value = closest(nodes.at(-1), "dt, th")?.nextElementSibling;
   const said = value?.matches("dd, td") ? `: ${plain(textOf(value))}` : "";
   return OPPOSITE_AFTER.test(said) ? said : "";
 }
 
-/** "opposite" for "Not paid", "negated" where a negation is only near, as in "No order was paid", or null. */
+/** Returns "opposite" for "Not paid", "negated" for a nearby negation as in "No order was paid", or null. */
 function negationAt({ before, after }) {
   if (OPPOSITE_BEFORE.test(before) || OPPOSITE_AFTER.test(after.replace(/^ ?: :/, ":"))) return "opposite";
   // "No 12" is a number, and a quote that opens the text does not end the clause.
@@ -86,7 +86,7 @@ function negationAt({ before, after }) {
   return NEGATION_BEFORE.test(clause) || NEGATION_AFTER.test(after) ? "negated" : null;
 }
 
-/** Whether the text is all that the cell, or an element in it, says. */
+/** Whether the text is the whole text of its cell, or of an element in the cell. */
 function fillsElement(nodes, text, cells) {
   const cell = cells.find((cell) => cell && holds(cell, nodes[0]));
   if (!cell) return false;
@@ -95,8 +95,8 @@ function fillsElement(nodes, text, cells) {
 }
 
 /**
- * Why an occurrence does not show the text: "opposite", "negated" or "part". Null if it does.
- * With `cells`, it must be a whole cell, or a whole line or element in one.
+ * Says why an occurrence does not count: "opposite", "negated" or "part". Returns null if it counts. With
+ * `cells`, the occurrence must be a whole cell, or a whole line or element in a cell.
  */
 function flawOf(nodes, text, cells) {
   const flaws = sidesOf(nodes, text).map((sides) => {

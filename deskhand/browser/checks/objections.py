@@ -1,4 +1,4 @@
-"""Watches the page after a write for the site's objection, which may come steps later."""
+"""Watches the page after a write for an error message from the site, which may appear steps later."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,37 +11,40 @@ from deskhand.playbooks.steps import Check
 
 
 @dataclass
-class _Writes:
-    """The answered writes of the last action that wrote."""
+class _AnsweredWrites:
+    """The answered writes of the most recent action that sent any."""
 
     input_at: float
     answers: list[Answer] = field(default_factory=list)
     document: int | None = None
-    """The document that was last looked at for them."""
+    """The number of the document that was last searched for an objection."""
     unclear: list[Message] = field(default_factory=list)
-    """Messages that may be objections. A check that follows can show that they are not."""
+    """Messages that may be objections. A later check that holds can show that they are not."""
     objected: bool = False
-    """The page has objected, and that has been reported."""
+    """Whether an objection has been found and reported."""
 
 
 class ObjectionWatch:
+    """Looks for objections to the latest writes, and reports each as a note on the write's answer."""
+
     def __init__(self, driver: Driver, report: Callable[[Answer], None], scrub: Callable[[str], str]) -> None:
         self._driver, self._report, self._scrub = driver, report, scrub
-        self._writes: _Writes | None = None
+        self._writes: _AnsweredWrites | None = None
         self._objections: set[str] = set()
-        """What the site has objected with. If it says that again, it is no standing message."""
+        """The texts of the last objection. If one appears again, it is a new objection and not old text."""
 
     def follow(self, answer: Answer) -> None:
+        """Adds an answered write to those that are watched."""
         input_at = self._driver.trail.input_at
         if self._writes is None or self._writes.input_at != input_at or self._writes.objected:
-            self._writes = _Writes(input_at)
+            self._writes = _AnsweredWrites(input_at)
         self._writes.answers.append(answer)
 
     def stop(self) -> None:
         self._writes = None
 
     async def has_objected(self) -> bool:
-        """Whether a check of the last action would now wait in vain."""
+        """Whether the site has objected to the last action, so that its checks need not wait."""
         await self.look()
         writes, driver = self._writes, self._driver
         if writes is None or writes.input_at != driver.trail.input_at:
@@ -55,7 +58,7 @@ class ObjectionWatch:
         writes, driver = self._writes, self._driver
         if writes is None or writes.objected:
             return
-        # After a further input, a field's complaint or another page is about that input.
+        # After a further input, a field's error or a new page belongs to that input, not to the write.
         direct, document = writes.input_at == driver.trail.input_at, driver.tab.documents
         if not direct and writes.document not in (None, document):
             self.stop()
@@ -70,14 +73,14 @@ class ObjectionWatch:
         self._object([rejected] if rejected else [each.text for each in objections])
 
     async def look_before_input(self) -> None:
-        """An input makes what the page shows old, so this is the last chance to see it as new."""
+        """Looks one last time before an input, after which everything on the page counts as old."""
         writes = self._writes
         if writes and not (self._driver.is_untouched and writes.document == self._driver.tab.documents):
             await self.look()
         self.conclude()
 
     def conclude(self, held: Sequence[Check] = ()) -> None:
-        """Reports the unclear messages, but for those that the checks that `held` account for."""
+        """Reports the unclear messages as objections, except those explained by the checks in `held`."""
         if writes := self._writes:
             expected = [check.text for check in held if check.kind == "expect"]
             unclear, writes.unclear = writes.unclear, []

@@ -1,4 +1,7 @@
-"""An evaluation's scripts and looks. Unlike a model's, these scripts are the operator's, and are trusted."""
+"""Runs an evaluation suite's set-up and grading scripts in the page, and reads the run's last page.
+
+The operator writes these scripts, so they are trusted and run without the limits on a model's scripts.
+"""
 
 import asyncio
 import json
@@ -31,11 +34,12 @@ async def run_script(view: View, script: Script) -> ScriptResult:
         if len(answer) <= LARGEST_ANSWER and nesting(value := json.loads(answer)) <= DEEPEST - 10:
             return ScriptResult(value=value)
     except (TypeError, ValueError, RecursionError):
-        pass  # The page has a JSON of its own.
+        pass  # The page has replaced JSON.stringify.
     return ScriptResult(error=f"What it returned is not JSON of up to {LARGEST_ANSWER:,} characters.")
 
 
 async def set_up(view: View, script: Script) -> ScriptResult:
+    """Runs a set-up script once the page has loaded, and raises if the script fails."""
     with translated():
         await view.page.wait_for_load_state("load")
     said = await run_script(view, script)
@@ -45,6 +49,7 @@ async def set_up(view: View, script: Script) -> ScriptResult:
 
 
 async def last_page(view: View, probe: Probe) -> LastPage:
+    """Returns the page's URL, which of the probe's texts it shows, and the results of the probe's scripts."""
     with translated():
         answers = await view.until(lambda: view.call_all("showing", probe.texts), None, dialogs=False)
     shown = tuple(any(text in texts for _, texts in answers) for text in probe.texts)

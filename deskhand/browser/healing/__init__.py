@@ -1,1 +1,1 @@
-"""Searches a page for the control that has replaced a step's lost one."""
+"""The browser's part of healing: searches a page for the control that replaced a step's missing one."""

@@ -1,4 +1,4 @@
-// What tells a control from the others, for finding it again once its target no longer fits.
+// Collects the signals (names, ids, links, section) by which healing recognizes a control after a change.
 
 const MOST_CANDIDATES = 1500;
 const MOST_RIVALS = 200;
@@ -13,7 +13,7 @@ const SIGNAL_KINDS = {
   toggle: `${TOGGLES}, [aria-pressed]`,
   file: PRESSABLE,
   get read() {
-    return `${FIELDS}, output, dd, tbody th + td`; // text.js comes later.
+    return `${FIELDS}, output, dd, tbody th + td`; // A getter, because text.js defines FIELDS after this file runs.
   },
   any: CONTROLS,
 };
@@ -24,7 +24,7 @@ function signalHash(text) {
   return (hash >>> 8).toString(36);
 }
 
-/** The name under which its form sends it, or by which its table knows its column. */
+/** Returns the name under which a form sends the element, or the key of the element's table column. */
 function fieldSignal(element) {
   const name = element.getAttribute("name");
   if (name)
@@ -39,7 +39,7 @@ function columnSignals(element, place) {
   return at < 0 ? null : (place.table.columns[at] ?? []);
 }
 
-/** It asks for no layout, as it is worked out for every control of a page on every run. */
+/** Returns hashes of the label, id and field name. It forces no layout, as it runs for every control on every run. */
 function keySignals(element, place) {
   const text = (node) => node?.textContent.trim();
   const holdsValue = isField(element) || element.matches("dd, td, output");
@@ -64,7 +64,7 @@ function keySignals(element, place) {
   return keys;
 }
 
-/** The labels of what it would show, if it is a menu's button. */
+/** Returns the label hashes of the items in the menu that the element opens, if any. */
 function itemSignals(element) {
   const items = panelsOpenedBy(element).flatMap((panel) => [...panel.querySelectorAll(PRESSABLE)]);
   return items.length > MOST_ITEMS ? [] : items.map((item) => keySignals(item).label).filter(Boolean);
@@ -139,12 +139,12 @@ function countBefore(element, elements) {
   return low;
 }
 
-/** The signals of the control that a step has found, with the keys of those that it could be taken for. */
+/** Returns the signals of the control that a step found, with the keys of its rivals: the others of its kind. */
 function signalsWithRivals(node, kind, places) {
   const element = node.matches ? node : parentOf(node);
   const [place] = places;
   const row = closest(element, SIGNAL_ROWS);
-  // The rows of a list are data. The few rows of a form that is laid out as a table are not.
+  // Controls in the other rows of a list are no rivals. Those in a form that is laid out as a table are.
   const isListed = (other) => {
     const own = !place.cells && other.closest(SIGNAL_ROWS);
     return own && own !== row && hasHead(own.closest("table, [role=grid], [role=table]"));
@@ -156,7 +156,7 @@ function signalsWithRivals(node, kind, places) {
         other !== element && !isListed(other) && !other.contains(element) && !element.contains(other),
     )
     .toArray();
-  // On a crowded page, those nearest to it in the document are kept.
+  // On a crowded page, only the rivals nearest to the element are kept.
   const start = Math.max(
     0,
     Math.min(countBefore(element, rivals) - MOST_RIVALS / 2, rivals.length - MOST_RIVALS),
@@ -179,19 +179,19 @@ function panelsOpenedBy(opener) {
   return named.length ? named : [opener.nextElementSibling].filter(Boolean);
 }
 
-/** Resolves when what a click has begun to show is all there. */
-function stillness() {
+/** Resolves when the page has finished drawing and animating after a click. */
+function whenStill() {
   return whenTrue(() => isSettled() && !document.getAnimations().some(isPlaying), 600);
 }
 
 const isRequesting = () => awaitsRequest(Infinity) || showsSpinner();
 
-/** Resolves when the page has all that it has asked for, or has had its time. */
-function lull() {
+/** Resolves when the page has loaded and has no request in flight, or after 3 seconds. */
+function whenRequestsDone() {
   return whenTrue(() => isLoaded() && !isRequesting(), 3000);
 }
 
-/** Every control that a step of this kind could act on, and whether the page may yet bring another. */
+/** Returns every control that a step of this kind could act on, and whether the page may still draw more. */
 function candidatesFor(kind, within) {
   const { places } = placesFor(within);
   const all = controlsOfKind(kind, places);
@@ -222,4 +222,4 @@ function candidatesFor(kind, within) {
   };
 }
 
-expose({ candidatesFor, lull, stillness, signalsAt: (ref) => signalsOf(elementOf(ref)) });
+expose({ candidatesFor, whenRequestsDone, whenStill, signalsAt: (ref) => signalsOf(elementOf(ref)) });

@@ -118,7 +118,6 @@ function searchesFor(kind, name, roots) {
         faceOf(element),
     );
   const dotted = () => (DOTS.test(wanted) ? dotsIcons(roots) : []);
-  const sliders = "[role=slider], .ui-slider-handle";
   const values = `${TEXT_FIELDS}, ${LISTS}, ${TOGGLES}, [role=slider], output, meter, progress`;
   const introduced = (captions) =>
     captions.map((found) => (fits([captionOf(found)]) ? valueBeside(found) : found)).filter(Boolean);
@@ -133,7 +132,7 @@ function searchesFor(kind, name, roots) {
     );
   return {
     click: [declared(PRESSABLE), declared(CONTROLS), clickables, loose(`${FIELDS}, ${LISTS}`), counted, dotted],
-    fill: [declared(TEXT_FIELDS), loose(TEXT_FIELDS), declared(sliders), loose(sliders)],
+    fill: [declared(TEXT_FIELDS), loose(TEXT_FIELDS), declared(SLIDER_HANDLES), loose(SLIDER_HANDLES)],
     select: [
       declared(LISTS),
       declared(`${TEXT_FIELDS}, [aria-haspopup], [aria-expanded]:not(a)`),

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from playwright.async_api import Frame
 
 from deskhand.browser.checks.looks import FrameReply as FrameReply
-from deskhand.browser.checks.looks import judged
+from deskhand.browser.checks.looks import adding_verdict
 from deskhand.browser.page import in_page
 from deskhand.browser.page.view import NotYet, ScanInProgress, View
 from deskhand.core.errors import Code, DeskhandError
@@ -92,7 +92,7 @@ async def find(
     require_ready(looks)
     if css := next((look["badSelector"] for look in looks if "badSelector" in look), None):
         raise DeskhandError(Code.BAD_VALUE, f'"{css}" is not a valid CSS selector.')
-    with judged(view, looks):
+    with adding_verdict(view, looks):
         require_place(looks, within)
         if within.row:
             require_one_row(looks, within)

@@ -1,4 +1,4 @@
-"""Hears what js/recorder.js tells of a page's input: a person's, or the agent's by coordinates."""
+"""Receives the input events that input_events.js reports: a person's, or the agent's in vision mode."""
 
 import json
 import logging
@@ -22,18 +22,21 @@ log = logging.getLogger(__name__)
 
 
 class InputListener:
+    """Passes each event from the site's own pages to `on_event`, with secrets removed."""
+
     def __init__(self, site: Site, scrubber: Scrubber) -> None:
         self._origins, self._scrubber, self._bound = site_origins(site), scrubber, False
-        self.on_told: Callable[[PageEvent], None] | None = None
+        self.on_event: Callable[[PageEvent], None] | None = None
 
     async def follow_every_page(self, session: Session, words: Sequence[str]) -> None:
+        """Records a person's input in every page that the context opens from now on."""
         call = json.dumps([None, "startRecording", [words, True]])
         with translated():
             await self._bind(session)
             await session.context.add_init_script(f"window.__deskhand({json.dumps(call)})")
 
     async def follow_this_page(self, session: Session, words: Sequence[str]) -> None:
-        """The context will serve other runs, so nothing is left in its later pages."""
+        """Records the agent's input in the current page only, because the context will serve other runs."""
         with suppress(DocumentGone, DeskhandError), translated():
             await self._bind(session)
             await session.driver.call_all("startRecording", words, False)
@@ -41,17 +44,17 @@ class InputListener:
     async def _bind(self, session: Session) -> None:
         if not self._bound:
             self._bound = True
-            await session.context.expose_binding("__deskhandTell", self._hear)
+            await session.context.expose_binding("__deskhandEmit", self._on_message)
 
-    def _hear(self, source: dict[str, Any], message: object) -> None:
+    def _on_message(self, source: dict[str, Any], message: object) -> None:
         frame = source["frame"]
         owner = frame.parent_frame if frame.url.startswith("about:") and frame.parent_frame else frame
         fits = isinstance(message, str) and len(message) < _LARGEST_MESSAGE
-        if not (self.on_told and fits and origin_of(owner.url) in self._origins):
+        if not (self.on_event and fits and origin_of(owner.url) in self._origins):
             return
         try:
             fields = scrubbed(json.loads(str(message)), self._scrubber)
             place = {"tab": tab_number(source["page"]), "inner": bool(frame.parent_frame)}
-            self.on_told(PageEvent.model_validate(fields | place))
+            self.on_event(PageEvent.model_validate(fields | place))
         except (ValueError, TypeError, RecursionError):
-            log.debug("A page told the recorder something that it does not understand.")
+            log.debug("A page sent the recorder an event that could not be parsed.")

@@ -1,4 +1,4 @@
-"""A window in which a person does a job, while its pages tell what is done."""
+"""Opens a browser window in which a person does a job, and records their actions and writes as a trail."""
 
 import asyncio
 import uuid
@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from playwright.async_api import Dialog, Download, Response
+from playwright.async_api import Dialog, Download, Page, Response
 from playwright.async_api import Error as PlaywrightError
-from playwright.async_api import Page as Tab
 
 from deskhand.browser.auth.http_auth import Challenges
 from deskhand.browser.auth.saved_logins import SavedLogin
@@ -33,31 +32,35 @@ from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Click, Open
 
 _LOOK_EVERY = 0.2
-_LAST_WORDS_SECONDS = 15
+_FINISH_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class RecordedJob:
+    """The result of a recording."""
+
     trail: list[RecordedAction]
-    """It holds no password."""
+    """The recorded actions, with `${secret.NAME}` in place of each password."""
     passwords: dict[str, str]
-    """By the name of the secret that stands for each."""
+    """The passwords that were typed, by the name of the secret that stands for each."""
     login: SavedLogin | None
     """The session that the person signed in to."""
 
 
-class _Bystander(Driver):
+class _PassiveDriver(Driver):
     async def _on_dialog(self, dialog: Dialog) -> None:
-        """It is the person's to answer."""
+        """Leaves the dialog open for the person to answer."""
 
 
 @dataclass
 class Recorder:
+    """Records one job. `say` shows a message to the person."""
+
     site: Site
     directive: str
     say: Callable[[str], None]
     finish: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set it to end the recording, as closing the window does."""
+    """Setting this event ends the recording, as closing the window does."""
     _notes: Notebook = field(default_factory=Notebook)
     _passwords: dict[str, str] = field(default_factory=dict)
     _names: dict[str, str] = field(default_factory=dict)
@@ -84,13 +87,13 @@ class Recorder:
     async def _open(self, chromium: Chromium, start: str, saved: SavedLogin | None) -> Session:
         site, scrubber = self.site, Scrubber({})
         context, gate = await chromium.new_context(site, scrubber, Challenges(site))
-        session = Session(site, scrubber, context, gate, await _Bystander.attach(context, site, gate))
+        session = Session(site, scrubber, context, gate, await _PassiveDriver.attach(context, site, gate))
         if saved:
             await session.login.replace(saved)
         gate.on_answer, gate.on_refused_url = self._notes.answered, self._refused
-        ears = InputListener(site, scrubber)
-        ears.on_told = self._hear
-        await ears.follow_every_page(session, words_in(self.directive))
+        listener = InputListener(site, scrubber)
+        listener.on_event = self._on_event
+        await listener.follow_every_page(session, words_in(self.directive))
         context.on("page", self._follow)
         context.on("response", self._on_response)
         self._follow(session.driver.page)
@@ -109,35 +112,41 @@ class Recorder:
                     if trail and all(each.after.password for each in trail):
                         await session.login_pages.note_form(typed_into=False)
         with suppress(TimeoutError):
-            await asyncio.wait_for(session.gate.settled(), _LAST_WORDS_SECONDS)
+            await asyncio.wait_for(session.gate.settled(), _FINISH_SECONDS)
         session.gate.shut()
 
     async def _login(self, session: Session, trail: list[RecordedAction]) -> SavedLogin | None:
-        """Reading a login may open a tab, which would get in the person's way, so it comes last."""
+        """Captures the login if the person signed in.
+
+        This may open a tab, so it is done after the recording.
+        """
         signing_in, _ = split_login(trail)
         if not signing_in or (home := signing_in[-1].after).password:
             return None
         with suppress(DeskhandError, TimeoutError), translated():
-            async with asyncio.timeout(_LAST_WORDS_SECONDS):
+            async with asyncio.timeout(_FINISH_SECONDS):
                 if not session.context.pages:
                     await session.context.new_page()
                 return (await session.login.capture()).model_copy(update={"home": home.url})
         return None
 
-    def _follow(self, tab: Tab) -> None:
+    def _follow(self, tab: Page) -> None:
         tab.on("download", self._on_download)
         tab.on("popup", lambda popup: self._popups.add(tab_number(popup)))
 
-    def _hear(self, told: PageEvent) -> None:
-        if told.secret and told.control:
-            told = told.model_copy(update={"action": told.action | {"text": self._secret(told)}})
+    def _on_event(self, event: PageEvent) -> None:
+        if event.secret and event.control:
+            event = event.model_copy(update={"action": event.action | {"text": self._secret(event)}})
         if not self._notes.is_full:
-            self._notes.hear(told, opened_by_page=told.tab in self._popups)
+            self._notes.hear(event, opened_by_page=event.tab in self._popups)
 
-    def _secret(self, told: PageEvent) -> str:
-        """The first is the login's. A field that is filled again keeps its name."""
-        assert told.control
-        field_name = slug(told.control.name or told.control.field) or "password"
+    def _secret(self, event: PageEvent) -> str:
+        """Stores a typed password and returns its `${secret.NAME}` template.
+
+        The first is named `password`, for the login. A field that is filled again keeps its name.
+        """
+        assert event.control
+        field_name = slug(event.control.name or event.control.field) or "password"
         signed_in = any(not each.after.password for each in self._notes.trail[self._first_secret() :])
         key = f"{signed_in} {field_name}"
         if key not in self._names:
@@ -145,7 +154,7 @@ class Recorder:
             self._names[key] = next(
                 n for n in ("password", field_name, f"new_{field_name}") if n not in taken
             )
-        self._passwords[self._names[key]] = str(told.action.get("text", ""))
+        self._passwords[self._names[key]] = str(event.action.get("text", ""))
         return f"${{secret.{self._names[key]}}}"
 
     def _first_secret(self) -> int:
@@ -160,7 +169,7 @@ class Recorder:
         self._notes.downloaded(download.suggested_filename)
 
     def _on_response(self, response: Response) -> None:
-        """A link that is named like a change, and leads to no page of its own, has most likely made one."""
+        """Records a GET as a write if its link is named like a change, and it redirects or returns data."""
         request, trail = response.request, self._notes.trail
         clicked = trail and isinstance(trail[-1].action, Click) and not trail[-1].moved
         if not (clicked and request.method == "GET" and may_write_by_get(request.url, trail[-1].control)):

@@ -1,4 +1,4 @@
-"""Looking at a page for a trail. js/trail.js names the control, and js/glance.js describes the page."""
+"""Describes the page and the acted-on control for the trail, using snapshots.js and trail_controls.js."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from playwright.async_api import Page as Tab
+from playwright.async_api import Page
 
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
@@ -20,23 +20,24 @@ from deskhand.learning.trail import Control, PageSnapshot
 
 _MOST_WORDS = 30
 _OURS = frozenset({"key", "role", "type", "document", "state", "kind", "verb"})
-_numbers: WeakKeyDictionary[Tab, int] = WeakKeyDictionary()
+_numbers: WeakKeyDictionary[Page, int] = WeakKeyDictionary()
 _next_number = count(1)
 
 
-def tab_number(tab: Tab) -> int:
+def tab_number(tab: Page) -> int:
+    """Returns a number that identifies the tab for as long as it is open."""
     return _numbers.get(tab) or _numbers.setdefault(tab, next(_next_number))
 
 
 def words_in(text: str) -> list[str]:
-    """What the rows worth keeping have in them."""
+    """Returns the words of a directive by which a snapshot chooses the table rows to keep."""
     words = dict.fromkeys(re.findall(r"\w[\w@.-]*\w", text.lower()))
     telling = sorted((word for word in words if len(word) > 2 or not word.isalpha()), key=str.isalpha)
     return telling[:_MOST_WORDS]
 
 
 def scrubbed(seen: Any, scrubber: Scrubber) -> Any:
-    """Only the page's texts: a secret may happen to equal a word of the trail's own."""
+    """Removes secrets from the page's texts. Structural fields are skipped, as a secret may equal one."""
     match seen:
         case str():
             return scrubber.text(seen.encode(errors="replace").decode())
@@ -52,11 +53,14 @@ def scrubbed(seen: Any, scrubber: Scrubber) -> Any:
     return seen
 
 
-async def glance(session: Session, words: Sequence[str] | None) -> PageSnapshot | None:
-    """The tab with its frames, in brief where there are no `words`. None while it is being replaced."""
+async def take_snapshot(session: Session, words: Sequence[str] | None) -> PageSnapshot | None:
+    """Returns a snapshot of the tab and its frames, or None while the page is being replaced.
+
+    Without `words`, the snapshot is brief: it has only the page's identity and messages.
+    """
     view = session.driver
     with suppress(DocumentGone, DeskhandError), translated():
-        page, *inner = [seen for _, seen in await view.call_all("glance", words)]
+        page, *inner = [seen for _, seen in await view.call_all("pageSnapshot", words)]
         for seen in inner:
             for part in ("messages", "tables", "headings"):
                 page[part] = page.get(part, []) + seen.get(part, [])
@@ -69,7 +73,7 @@ async def glance(session: Session, words: Sequence[str] | None) -> PageSnapshot 
 async def control_and_page(
     session: Session, element: Found | None, kind: str, words: Sequence[str]
 ) -> tuple[Control | None, PageSnapshot | None]:
-    """With no element, the control is the one that has the focus."""
+    """Describes the element, or else the focused control, and the page just before an action on it."""
     view = session.driver
     frame = element.frame if element else view.page.main_frame
     with suppress(DocumentGone, DeskhandError), translated():
@@ -81,7 +85,9 @@ async def control_and_page(
                 control["ways"] = [way for way in control["ways"] if way not in lost]
         seen = scrubbed(seen, session.scrubber)
         page = (
-            await glance(session, None) if others else PageSnapshot(**seen["page"], tab=tab_number(view.page))
+            await take_snapshot(session, None)
+            if others
+            else PageSnapshot(**seen["page"], tab=tab_number(view.page))
         )
         return (Control(**seen["control"]) if control else None), page
     return None, None

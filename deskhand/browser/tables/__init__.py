@@ -1,1 +1,1 @@
-"""Tables and grids: `read_table`, `in_row` and pagers."""
+"""Reading tables and grids for `read_table`, and finding the row or region that a step is limited to."""

@@ -1,15 +1,15 @@
-// A table's pager: which page it shows, whether it tells of more, and the control that leads on.
+// Reads a table's pager: the current page, whether more pages follow, and the control for the next page.
 
 const PAGERS = ["pagin", "pager", "paging"]
   .flatMap((word) => [`[class*=${word} i]`, `[id*=${word} i]`, `[aria-label*=${word} i]`])
   .join();
 const PAGE_LINK = /[?&/_](p|pg|page|paged|page_?(no|num|number)|offset|start)[=/]\d/i;
-const LEADS_ON = /^((go to )?next( page)?( ?>)?|older|(load|show) more|[>›»→]|>>)$/;
+const NEXT_PAGE_NAMES = /^((go to )?next( page)?( ?>)?|older|(load|show) more|[>›»→]|>>)$/;
 const CALENDARS = "[class*=calendar], [class*=datepicker]";
 const FIGURE = "(\\d+(?:[,.]\\d{3})*)";
 let turnedAt = Infinity;
 
-/** The part of the page that belongs to this table and to no other. */
+/** Returns the elements around the table that belong to no other table. */
 function surroundingsOf(table) {
   const others = tablesIn().filter(
     (other) =>
@@ -47,8 +47,13 @@ function isMarkedCurrent(element) {
   );
 }
 
+/** Returns the set of row elements that hold records. */
+function recordRowElements(table) {
+  return new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
+}
+
 function outsideRows(table) {
-  const rows = new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
+  const rows = recordRowElements(table);
   return (element) => !lineage(element).some((at) => rows.has(at));
 }
 
@@ -56,10 +61,10 @@ function follows(table, control) {
   return !!(table.element.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING);
 }
 
-/** The page numbers on show, each as {number, control, current}. */
+/** Returns the visible page numbers, each as {number, control, current}. */
 function pageNumbers(table, roots) {
   const outside = outsideRows(table);
-  // With utility classes nothing says "pager", so a number that can be clicked under the rows may be one.
+  // Utility classes never name a pager, so any clickable number below the rows may be a page number.
   const turns = (control) =>
     PAGE_LINK.test(control.getAttribute("href") ?? "") ||
     (follows(table, control) && !closest(control, `${CALENDARS}, aside, footer, [role=tablist], [role=grid]`));
@@ -106,13 +111,13 @@ function figuresOf(match) {
 }
 
 function textAround(table) {
-  const rows = new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
+  const rows = recordRowElements(table);
   return surroundingsOf(table)
     .map((root) => textOf(root, { skip: (part) => rows.has(part) }))
     .join(" ");
 }
 
-/** The 116 of "Showing 15 of 116", if the table has 15 rows. Otherwise 0. */
+/** Returns the 116 of "Showing 15 of 116" if the table has 15 rows, and otherwise 0. */
 function totalBeside(table, rowCount) {
   const part = `${FIGURE} (?:out )?of ${FIGURE}`;
   const said = textAround(table);
@@ -122,7 +127,7 @@ function totalBeside(table, rowCount) {
   return counts.find(([shown]) => shown === rowCount)?.[1] ?? 0;
 }
 
-/** "page 1 of 8", for a pager whose 1 is in a box to type in or a list to choose from. */
+/** Returns a text such as "page 1 of 8" for a pager whose current page is in an input or a select. */
 function pageInBox(table, roots) {
   for (const box of select("input, select", roots).filter(outsideRows(table))) {
     if (!/^\d+$/.test(box.value) || !isVisible(box)) continue;
@@ -136,8 +141,8 @@ function pageInBox(table, roots) {
   return "";
 }
 
-/** Whether it has no name, and its icon is a single arrow that points on. */
-function isArrowOn(control) {
+/** Whether the control has no name, and its icon is a single arrow that points forward. */
+function isForwardArrow(control) {
   // An icon font draws a word such as chevron_right as its picture.
   const glyph = textOf(control, { spoken: true }) ? "" : tidy(control.textContent);
   const icon = [control, ...control.querySelectorAll("*")]
@@ -151,7 +156,7 @@ function isArrowOn(control) {
   );
 }
 
-/** Where the pager says that it is: {unit, at, next, more, past, words}. `next` is the `at` of the page to come. */
+/** Returns the pager's position as {unit, at, next, more, past, words}. `PagerPosition` in Python explains them. */
 function pagerPosition(table, rowCount) {
   const roots = surroundingsOf(table);
   const said = textAround(table);
@@ -190,8 +195,9 @@ function pagerPosition(table, rowCount) {
 }
 
 /**
- * The control that leads to the next page, as {ref, text}: the target, the next page's number or a nameless arrow.
- * Otherwise {off} if it is disabled, {several}, {badSelector}, or {unknown}: signs of a pager that the target misses.
+ * Finds the control for the next page: the target, the next page's number or a nameless arrow. Returns {ref,
+ * text}, or {off} if it is disabled, {several}, {badSelector}, or {unknown} with the controls of a pager that
+ * the target does not match.
  */
 function pagerControl(target, within) {
   const table = tableReading.grid.look();
@@ -231,14 +237,14 @@ function pagerControl(target, within) {
   const saysNext = (control) =>
     !textOf(control) && namesOf(control).some((name) => /^(go to )?next page$/.test(plain(name)));
   const arrow =
-    pressable.find((control) => inPager(control) && isArrowOn(control)) ??
+    pressable.find((control) => inPager(control) && isForwardArrow(control)) ??
     (target.some(({ name }) => plain(name ?? "") === "next") && pressable.find(saysNext));
   if (arrow) return offer(arrow);
   const leadsOn = (control) =>
     control.matches("[rel~=next]") ||
-    namesOf(control).some((name) => LEADS_ON.test(plain(name)) || LEADS_ON.test(plainName(name)));
+    namesOf(control).some((name) => NEXT_PAGE_NAMES.test(plain(name)) || NEXT_PAGE_NAMES.test(plainName(name)));
   const pairsWithArrowBack = (control) =>
-    isArrowOn(control) && /(angle|chevron|arrow|caret)[-_]?left/i.test(control.previousElementSibling?.innerHTML);
+    isForwardArrow(control) && /(angle|chevron|arrow|caret)[-_]?left/i.test(control.previousElementSibling?.innerHTML);
   const paging = (control) =>
     inPager(control)
       ? PAGE_LINK.test(control.href ?? "") || /next/i.test(`${control.className} ${parentOf(control).className}`)

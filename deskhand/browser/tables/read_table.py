@@ -1,4 +1,4 @@
-"""`read_table`: the named columns of every row, on every page."""
+"""The `read_table` verb: reads the named columns of every row on every page, or fails if rows are missed."""
 
 import time
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import Any
 from playwright.async_api import Frame
 from pydantic import JsonValue
 
-from deskhand.browser.actions.pointer import click_when_ready, patiently
-from deskhand.browser.checks.looks import require_telling
+from deskhand.browser.actions.pointer import click_when_ready, retry_look
+from deskhand.browser.checks.looks import require_conclusive
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import (
@@ -28,8 +28,12 @@ from deskhand.playbooks.steps import ReadTable
 MOST_ROWS = 200_000
 
 
-class Position(Model):
-    """What the pager says of the page, counted in pages or in rows."""
+class PagerPosition(Model):
+    """The position that a pager shows, counted in pages or in rows, as `unit` says.
+
+    `at` is the current page or first row, and `next` is the `at` of the following page. `more` says that
+    pages follow, `past` that the position is beyond the end, and `words` is the pager's text.
+    """
 
     unit: str
     at: int
@@ -40,43 +44,43 @@ class Position(Model):
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TablePage:
     """One page of the table."""
 
     frame: Frame | None = None
     rows: list[list[str]] = field(default_factory=list)
     seen: int = 0
-    """Its rows, with those that hold no record."""
+    """The number of rows on the page, including those that hold no record."""
     declared: int = 0
-    """How many rows the table says that it has, perhaps on all pages."""
+    """The number of rows that the table's `aria-rowcount` declares, perhaps for all pages."""
     total: int = 0
-    """How many rows the text beside the table says that all pages have."""
+    """The number of rows on all pages, according to the text beside the table."""
     grown: bool = False
-    """The rows were added below those already read."""
-    position: Position | None = None
+    """Whether the rows were added below those already read, as by "Load more"."""
+    position: PagerPosition | None = None
     whole: str = ""
-    """A digest of all that its rows say, also in the columns that were not asked for."""
+    """A digest of the rows' whole text, including the columns that were not asked for."""
 
     @property
-    def marks(self) -> set[str]:
-        """A page that shares one of these is the same. The second outlasts a column such as "2 s ago"."""
+    def digests(self) -> set[str]:
+        """Digests that identify this page. The second ignores other columns, such as one with "2 s ago"."""
         return {self.whole, digest(self.position.at, self.rows)} if self.position else {self.whole}
 
 
 async def read_table(view: View, step: ReadTable) -> JsonValue:
-    sheet = await _read_at_rest(view, step, set(), MOST_ROWS)
-    rows, marks, seen, declared = list(sheet.rows), sheet.marks, sheet.seen, sheet.declared
-    first, total = True, sheet.total
-    while step.next and sheet.rows and await _turn(view, step, sheet, first):
-        following = await _next_sheet(view, step, sheet, marks, MOST_ROWS - len(rows))
+    page = await _read_settled(view, step, set(), MOST_ROWS)
+    rows, digests, seen, declared = list(page.rows), page.digests, page.seen, page.declared
+    first, total = True, page.total
+    while step.next and page.rows and await _click_next(view, step, page, first):
+        following = await _next_page(view, step, page, digests, MOST_ROWS - len(rows))
         if following is None:
             break
-        sheet, first = following, False
-        rows += sheet.rows
-        marks |= sheet.marks
-        seen, declared, total = seen + sheet.seen, sheet.declared, sheet.total or total
-    if step.next and sheet.position and sheet.position.more:
-        raise _incomplete(f'its pager says "{sheet.position.words}", and `next` leads no further')
+        page, first = following, False
+        rows += page.rows
+        digests |= page.digests
+        seen, declared, total = seen + page.seen, page.declared, page.total or total
+    if step.next and page.position and page.position.more:
+        raise _incomplete(f'its pager says "{page.position.words}", and `next` leads no further')
     if step.next and len(rows) < total:
         raise _incomplete(f"the page says that it has {total:,} rows, and `next` leads to {len(rows):,}")
     if seen < declared:
@@ -85,30 +89,32 @@ async def read_table(view: View, step: ReadTable) -> JsonValue:
     return [dict(zip(step.columns, row, strict=True)) for row in rows]
 
 
-async def _next_sheet(view: View, step: ReadTable, last: Sheet, marks: set[str], most: int) -> Sheet | None:
-    """The page that the click brought, or None if it brought no new one."""
-    sheet = await _read_at_rest(view, step, marks, most)
-    before, position = last.position, sheet.position
-    comparable = before and position and before.unit == position.unit and not sheet.grown
+async def _next_page(
+    view: View, step: ReadTable, last: TablePage, digests: set[str], most: int
+) -> TablePage | None:
+    """Returns the page that the click on the pager loaded, or None if no new page came."""
+    page = await _read_settled(view, step, digests, most)
+    before, position = last.position, page.position
+    comparable = before and position and before.unit == position.unit and not page.grown
     follows = before and position and comparable and position.at == before.next and not position.past
-    if not sheet.rows or sheet.marks & marks:
+    if not page.rows or page.digests & digests:
         await _require_answered(view)
         # Only the pager can tell a page of identical rows from the same page again.
-        return sheet if sheet.rows and follows else None
+        return page if page.rows and follows else None
     if before and position and comparable and position.at > before.next:
         raise _incomplete(f'`next` went from "{before.words}" to "{position.words}"')
     if before and position and comparable and position.at < before.at:
         return None
-    return sheet
+    return page
 
 
-async def _read_at_rest(view: View, step: ReadTable, marks: set[str], most: int) -> Sheet:
-    """No rows, or rows that have been read, may mean "not yet". So they count only once the page rests."""
+async def _read_settled(view: View, step: ReadTable, digests: set[str], most: int) -> TablePage:
+    """Reads the current page. No rows, or rows already read, are accepted only once the page has settled."""
     end = time.monotonic() + (step.timeout or LOAD_TIMEOUT)
     while True:
-        sheet = await _read(view, step, most, continues=bool(marks))
-        if (sheet.rows and not sheet.marks & marks) or not await _tables_change(view):
-            return sheet
+        page = await _read(view, step, most, continues=bool(digests))
+        if (page.rows and not page.digests & digests) or not await _tables_change(view):
+            return page
         if time.monotonic() > end:
             raise still_loading()
 
@@ -128,17 +134,17 @@ async def _tables_change(view: View) -> bool:
 
 
 async def _require_answered(view: View) -> None:
-    for _, trouble in await view.call_all("pagerTrouble"):
+    for _, trouble in await view.call_all("pagerRequests"):
         if trouble["waiting"]:
             raise still_loading()
         if trouble["failure"]:
             raise DeskhandError(Code.SITE_ERROR, f"The next page did not come: {trouble['failure']}.")
 
 
-async def _turn(view: View, step: ReadTable, sheet: Sheet, first: bool) -> bool:
-    """Clicks the pager's control, if there is one that is enabled."""
-    assert sheet.frame
-    frame = sheet.frame
+async def _click_next(view: View, step: ReadTable, page: TablePage, first: bool) -> bool:
+    """Clicks the control for the next page. Returns False if there is none, or it is disabled."""
+    assert page.frame
+    frame = page.frame
     query = [locator.model_dump(exclude_none=True) for locator in step.next], step.within.model_dump()
     control: FrameReply = await in_page.call(frame, "pagerControl", *query)
     if css := control.get("badSelector"):
@@ -169,21 +175,21 @@ async def _turn(view: View, step: ReadTable, sheet: Sheet, first: bool) -> bool:
     return True
 
 
-async def _read(view: View, step: ReadTable, most: int, *, continues: bool) -> Sheet:
-    frame = await patiently(view, lambda: _find(view, step, continues=continues), step.timeout)
+async def _read(view: View, step: ReadTable, most: int, *, continues: bool) -> TablePage:
+    frame = await retry_look(view, lambda: _find(view, step, continues=continues), step.timeout)
     if frame is None:
-        return Sheet()
+        return TablePage()
     read = await _finish(frame, await in_page.call(frame, "readTable", most, continues), step.timeout)
     if len(read["rows"]) > most or read["seen"] > MOST_ROWS:
         message = f"The table has more than {MOST_ROWS:,} rows. Filter it first, or download an export."
         raise DeskhandError(Code.LIMIT_EXCEEDED, message, limit=MOST_ROWS)
-    position = read["position"] and Position(**read["position"])
+    position = read["position"] and PagerPosition(**read["position"])
     counts = read["seen"], read["declared"], read["total"]
-    return Sheet(frame, read["rows"], *counts, read["grown"], position, digest(read["print"]))
+    return TablePage(frame, read["rows"], *counts, read["grown"], position, digest(read["print"]))
 
 
 async def _find(view: View, step: ReadTable, *, continues: bool) -> Frame | None:
-    """The frame of the one table that fits, or None where the page has none and says that it is empty."""
+    """Returns the frame of the one matching table, or None if the page says that its list is empty."""
     query = {
         "columns": step.columns,
         "within": step.within.model_dump(),
@@ -205,7 +211,7 @@ async def _find(view: View, step: ReadTable, *, continues: bool) -> Frame | None
             message = f"{quoted(survey['twice'])} fits several columns. The columns are {', '.join(names)}."
             raise DeskhandError(Code.AMBIGUOUS_TARGET, message, candidates=names)
         if "page" in survey and not continues:
-            require_telling(view, looks, "the list is empty")
+            require_conclusive(view, looks, "the list is empty")
         return frame
     if (status := (await view.call("arrival"))["status"]) >= 400:
         message = f"The site answered {view.url} with HTTP {status}."
@@ -215,7 +221,7 @@ async def _find(view: View, step: ReadTable, *, continues: bool) -> Frame | None
     signed_out = any(shows for _, shows in await view.call_all("showsPasswordField"))
     if not others and not signed_out and any(look["notice"] for look in looks):
         if not continues:
-            require_telling(view, looks, "the list is empty")
+            require_conclusive(view, looks, "the list is empty")
         return None
     there = "; ".join(", ".join(f'"{name}"' for name in names) for names in others)
     advice = (
@@ -226,7 +232,10 @@ async def _find(view: View, step: ReadTable, *, continues: bool) -> Frame | None
 
 
 async def _finish(frame: Frame, answer: FrameReply, timeout: float | None) -> Any:
-    """The result of the work that the page has begun. It may take long, as long as it gets on."""
+    """Resumes the page's table work until it has a result.
+
+    The timeout restarts whenever it makes progress.
+    """
     progress, since = None, time.monotonic()
     while "value" not in answer:
         if answer.get("gone"):

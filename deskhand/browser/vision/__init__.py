@@ -1,1 +1,1 @@
-"""Screenshots, and input at their coordinates, for the agent's `vision` mode."""
+"""Screenshots, and mouse and keyboard input at their coordinates, for the agent's `vision` mode."""

@@ -1,13 +1,14 @@
-"""Takes each action to where it belongs: an open popup, the browser itself, or the page."""
+"""Routes each mouse or keyboard gesture to an open popup, a browser shortcut, or the page."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
-from deskhand.browser.agent import moves
+from deskhand.browser.actions.pointer import require_valid
+from deskhand.browser.agent import agent_actions
 from deskhand.browser.page.targets import Found
 from deskhand.browser.session import Session
-from deskhand.browser.vision.elements import spot_at
+from deskhand.browser.vision.elements import element_at
 from deskhand.browser.vision.keyboard import press, type_text
 from deskhand.browser.vision.mouse import Mouse
 from deskhand.browser.vision.native_controls import NativeControls
@@ -31,13 +32,15 @@ _OPENS_A_LIST = (("Space",), ("Enter",), ("Alt", "ArrowDown"), ("Alt", "ArrowUp"
 
 
 class GestureDispatcher:
+    """Performs a model's gestures. `words` describes the last one, and `popup` is the open popup, if any."""
+
     def __init__(self, session: Session, viewport: Viewport) -> None:
         self.words = ""
         self.popup: Popup | None = None
-        self.mouse, self.natives = Mouse(session), NativeControls(session, viewport.image)
+        self.mouse, self.native_controls = Mouse(session), NativeControls(session, viewport.image)
         self._session, self._view, self._viewport = session, session.driver, viewport
         self._pointer: tuple[float, float] = (0, 0)
-        """In the image's pixels."""
+        """The pointer's position, in the screenshot's pixels."""
 
     async def perform(self, action: ScreenAction, secrets: Mapping[str, str]) -> None:
         x, y = getattr(action, "x", None), getattr(action, "y", None)
@@ -57,8 +60,8 @@ class GestureDispatcher:
                 await self._on_page(action, secrets)
 
     async def _on_popup(self, popup: Popup, action: ScreenAction) -> bool:
-        """Whether the popup took the action."""
-        if popup.modal and not popup.seen:  # A key that was meant for the page must not answer it.
+        """Offers the action to the open popup, and returns whether the popup consumed it."""
+        if popup.modal and not popup.seen:  # The model has not seen this dialog, so it must not answer it.
             self.words += ", which was not done, since a dialog has opened"
             return True
         inside, reply = popup.covers(*self._pointer), None
@@ -94,18 +97,21 @@ class GestureDispatcher:
         at = on_page(*self._pointer)
         match action:
             case ClickGesture(button="back" | "forward"):
-                await give(partial(moves.back, self._view, forward=action.button == "forward"))
+                await give(partial(agent_actions.back, self._view, forward=action.button == "forward"))
             case ClickGesture():
-                await self._click(action, at, await self._spot(at))
+                await self._click(action, at, await self._find_element(at))
             case MouseButton():
-                spot, down = await self._spot(at), action.type == "mouse_down"
-                await give(lambda: self.mouse.hold(at, spot, action.button, down=down))
+                element, down = await self._find_element(at), action.type == "mouse_down"
+                await give(lambda: self.mouse.hold(at, element, action.button, down=down))
             case Move():
                 await give(lambda: self.mouse.move(at))
             case DragGesture():
                 path = [on_page(point.x, point.y) for point in action.path]
-                spot, self._pointer = await self._spot(path[0]), (action.path[-1].x, action.path[-1].y)
-                await give(lambda: self.mouse.drag(path, spot, action.keys))
+                element, self._pointer = (
+                    await self._find_element(path[0]),
+                    (action.path[-1].x, action.path[-1].y),
+                )
+                await give(lambda: self.mouse.drag(path, element, action.keys))
             case ScrollGesture():
                 scale = self._viewport.width / self._viewport.image[0]
                 await give(
@@ -114,79 +120,79 @@ class GestureDispatcher:
                     )
                 )
             case Type():
-                await self._spot(None)
+                await self._find_element(None)
                 await type_text(self._session, action.text, secrets)
             case Keypress():
                 await self._press(action)
 
-    async def _spot(self, at: tuple[float, float] | None) -> Found:
-        spot = await spot_at(self._view, at)
-        self.words += f" on {spot.text}" * bool(spot.text)
-        return spot
+    async def _find_element(self, at: tuple[float, float] | None) -> Found:
+        element = await element_at(self._view, at)
+        self.words += f" on {element.text}" * bool(element.text)
+        return element
 
-    async def _click(self, click: ClickGesture, at: tuple[float, float], spot: Found) -> None:
-        if spot.result["kind"] in _NATIVE and click.button == "left":
-            await self._open(spot, self._pointer)
+    async def _click(self, click: ClickGesture, at: tuple[float, float], element: Found) -> None:
+        if element.result["kind"] in _NATIVE and click.button == "left":
+            await self._open(element, self._pointer)
             return
         button = click.button if click.button == "left" or click.button == "right" else "middle"
-        self._tell(
+        _report_invalid(
             await self._session.give_input(
-                lambda: self.mouse.click(at, spot, button, click.clicks, click.keys)
+                lambda: self.mouse.click(at, element, button, click.clicks, click.keys)
             )
         )
         self._session.login_pages.submitted = True
 
-    async def _open(self, spot: Found, near: tuple[float, float] | None) -> None:
-        box, scale = spot.result["box"], self._viewport.image[0] / self._viewport.width
+    async def _open(self, element: Found, near: tuple[float, float] | None) -> None:
+        box, scale = element.result["box"], self._viewport.image[0] / self._viewport.width
         left, bottom = box["left"] * scale, box["bottom"] * scale
-        if spot.frame.parent_frame:  # Its box is in the frame's own coordinates.
+        if element.frame.parent_frame:  # Its box is in the frame's own coordinates.
             left, bottom = near or self._pointer
-        self.popup = await self.natives.of_control(spot, (left + 6, bottom + 8, box["width"] * scale))
+        self.popup = await self.native_controls.of_control(
+            element, (left + 6, bottom + 8, box["width"] * scale)
+        )
 
     async def _press(self, action: Keypress) -> None:
         keys = gestures.chord(action.keys)
         if shortcut := self._shortcut("+".join(keys).replace("Meta", "Control")):
             await shortcut()
             return
-        spot = await self._spot(None)
-        if spot.result["kind"] == "list" and keys in _OPENS_A_LIST:
-            await self._open(spot, None)
+        element = await self._find_element(None)
+        if element.result["kind"] == "list" and keys in _OPENS_A_LIST:
+            await self._open(element, None)
             return
 
         async def work() -> None:
             for _ in range(action.repeat):
-                self._tell(await press(self._session, keys, action.hold / action.repeat))
+                _report_invalid(await press(self._session, keys, action.hold / action.repeat))
 
         await self._session.give_input(work)
 
     def _shortcut(self, keys: str) -> Callable[[], Awaitable[None]] | None:
-        """Keys that are the browser's own. Sent to the page, they would do nothing."""
+        """Returns the handler for a browser shortcut, such as F5. The page would ignore such keys."""
         view, give, pages = self._view, self._session.give_input, self._view.context.pages
         number = pages.index(view.page)
 
         async def address() -> None:
-            self.popup = self.natives.address_bar()
+            self.popup = self.native_controls.address_bar()
 
         match keys:
             case "Alt+ArrowLeft" | "Alt+ArrowRight":
-                return partial(give, partial(moves.back, view, forward=keys.endswith("Right")))
+                return partial(give, partial(agent_actions.back, view, forward=keys.endswith("Right")))
             case "F5" | "Control+r":
-                return partial(moves.refresh, self._session)
+                return partial(agent_actions.refresh, self._session)
             case "Control+l":
                 return address
             case "Control+Tab" | "Control+Shift+Tab":
                 step = -1 if "Shift" in keys else 1
-                return partial(moves.use_tab, view, (number + step) % len(pages) + 1, close=False)
+                return partial(agent_actions.use_tab, view, (number + step) % len(pages) + 1, close=False)
             case "Control+w":
-                return partial(moves.use_tab, view, number + 1, close=True)
+                return partial(agent_actions.use_tab, view, number + 1, close=True)
         return None
 
-    def _tell(self, complaints: list[str]) -> None:
-        """The browser's bubble is not in a screenshot either."""
-        if complaints:
-            raise DeskhandError(
-                Code.ACTION_FAILED, f"The browser would not send the form. It says of {complaints[0]}"
-            )
+
+def _report_invalid(complaints: list[str]) -> None:
+    """Raises with the browser's first validation message, which a screenshot does not show."""
+    require_valid(next(iter(complaints), None))
 
 
 def _described(action: ScreenAction, at: tuple[float, float]) -> str:

@@ -1,4 +1,4 @@
-"""The element at a point or in focus, in whichever frame, and the bracket around an input to it."""
+"""Finds the element at a point or with the focus, in any frame, and wraps raw input in the usual checks."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -8,7 +8,7 @@ from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Frame
 
 from deskhand.browser.actions import entered_values
-from deskhand.browser.agent.guards import mind
+from deskhand.browser.agent.guards import guard_action
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import Found, still_loading
@@ -18,25 +18,28 @@ from deskhand.browser.session import Session
 from deskhand.playbooks.steps import Click, Locator, Target, Tick
 
 
-def target_of(spot: Found) -> Target:
-    return (Locator(ref=spot.ref),)
+def target_of(element: Found) -> Target:
+    return (Locator(ref=element.ref),)
 
 
-async def spot_at(view: View, point: tuple[float, float] | None) -> Found:
-    """With no point, what has the focus. Its `result` is that of `spotOn` in js/screen.js."""
+async def element_at(view: View, point: tuple[float, float] | None) -> Found:
+    """Returns the element at the point, or the focused element if there is no point.
+
+    The `result` comes from `elementInfo` in screen.js.
+    """
 
     async def look() -> Found:
         frame = view.page.main_frame
         at: tuple[float, ...] = point or ()
         while inner := await _inner(frame, at):
             frame, at = inner
-        if not (spot := await in_page.call(frame, "spotAt" if at else "spotInFocus", *at)):
-            # A scroll bar is no element.
-            spot = await in_page.call(frame, "spotAt", 0, 0)
-            spot = spot and spot | {"text": "", "kind": "other"}
-        if not spot:
+        if not (element := await in_page.call(frame, "elementInfoAt" if at else "focusedElementInfo", *at)):
+            # The point may be on a scroll bar, which is not an element.
+            element = await in_page.call(frame, "elementInfoAt", 0, 0)
+            element = element and element | {"text": "", "kind": "other"}
+        if not element:
             raise still_loading()
-        return Found(frame, spot["ref"], spot["text"], spot)
+        return Found(frame, element["ref"], element["text"], element)
 
     with translated():
         return await view.until(look, None, dialogs=False)
@@ -46,23 +49,25 @@ async def _inner(frame: Frame, at: tuple[float, ...]) -> tuple[Frame, tuple[floa
     for child in frame.child_frames:
         if child.is_detached():
             continue
-        element = await in_page.element_of(child)
-        if inside := await in_page.call(frame, "intoFrame" if at else "holdsFocus", *at, element=element):
+        iframe = await in_page.element_of(child)
+        if inside := await in_page.call(frame, "intoFrame" if at else "holdsFocus", *at, element=iframe):
             return child, tuple(inside) if at else ()
     return None
 
 
-async def mind_click(session: Session, spot: Found) -> None:
-    if spot.result["kind"] == "box":
-        await mind(session, Tick(verb="check", target=target_of(spot)), spot, {})
-    await mind(session, Click(target=target_of(spot)), spot, {})
+async def guard_click(session: Session, element: Found) -> None:
+    """Applies the agent's guardrails to a click on the element."""
+    if element.result["kind"] == "box":
+        await guard_action(session, Tick(verb="check", target=target_of(element)), element, {})
+    await guard_action(session, Click(target=target_of(element)), element, {})
 
 
 @asynccontextmanager
 async def giving_input(view: View, *, sends: bool = False) -> AsyncIterator[list[Any]]:
-    """Afterwards the list holds the browser's reasons for not sending a form.
+    """Wraps raw mouse or keyboard input: marks the page before it, and waits for the page after it.
 
-    An input that `sends` may send what was entered, and is refused if the page has changed that.
+    On exit, the yielded list holds the browser's form validation messages. `sends` marks an input that may
+    send entered values, and refuses the input if the page has changed one of them.
     """
     page, frames, complaints = view.page, view.frames, list[Any]()
     view.trail.accepts = lambda _: False

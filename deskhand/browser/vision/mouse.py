@@ -1,4 +1,4 @@
-"""The mouse, in the page's own pixels, under the same guardrails as `click`."""
+"""Clicks, drags and scrolls at page coordinates, under the same guardrails as `click`."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -10,7 +10,7 @@ from playwright.async_api import Page
 from deskhand.browser.actions import entered_values
 from deskhand.browser.page.targets import Found
 from deskhand.browser.session import Session
-from deskhand.browser.vision.elements import giving_input, mind_click
+from deskhand.browser.vision.elements import giving_input, guard_click
 from deskhand.browser.vision.keyboard import as_sent
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.gestures import MODIFIERS, chord
@@ -21,44 +21,47 @@ _DRAG_STEPS = 8
 
 
 class Mouse:
+    """Mouse input for one session. It tracks the keys and buttons that are down, to release them later."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._keys: list[tuple[Page, str]] = []
         self._buttons: list[tuple[Page, Button]] = []
 
     async def click(
-        self, at: Point, spot: Found, button: Button, count: int, keys: tuple[str, ...]
+        self, at: Point, element: Found, button: Button, count: int, keys: tuple[str, ...]
     ) -> list[str]:
-        """Gives the browser's reasons for not sending a form."""
-        if button == "middle" and not spot.result["link"] and not spot.text.startswith("canvas"):
+        """Clicks at the point, and returns the browser's form validation messages."""
+        if button == "middle" and not element.result["link"] and not element.text.startswith("canvas"):
             message = "The middle button pastes, and the clipboard may hold a secret. Use it only on a link."
             raise DeskhandError(Code.ACTION_FAILED, message)
-        await mind_click(self._session, spot)
-        view, sends = self._session.driver, spot.result["kind"] == "other"
+        await guard_click(self._session, element)
+        view, sends = self._session.driver, element.result["kind"] == "other"
         single = (button, count) == ("left", 1)
         async with self._input(keys, sends=sends and not single) as (page, complaints):
             if sends and single:
                 await entered_values.click(view, at)
             else:
                 await page.mouse.click(*at, button=button, click_count=count)
-        if spot.result["kind"] == "box":
-            await entered_values.adopt(view, spot.frame, spot.ref)
+        if element.result["kind"] == "box":
+            await entered_values.adopt(view, element.frame, element.ref)
         return complaints
 
     async def move(self, to: Point) -> None:
         async with self._input() as (page, _):
             await page.mouse.move(*to, steps=_DRAG_STEPS if self._buttons else 1)
 
-    async def hold(self, at: Point, spot: Found, button: Button, *, down: bool) -> None:
-        await (self._mind_grip(spot) if down else mind_click(self._session, spot))
-        async with self._input(sends=spot.result["kind"] == "other") as (page, _):
+    async def hold(self, at: Point, element: Found, button: Button, *, down: bool) -> None:
+        """Presses the button at the point if `down`, and otherwise releases it there."""
+        await (self._guard_drag(element) if down else guard_click(self._session, element))
+        async with self._input(sends=element.result["kind"] == "other") as (page, _):
             await page.mouse.move(*at)
             self._buttons = [(page, button)] if down else []
             await (page.mouse.down(button=button) if down else page.mouse.up(button=button))
 
-    async def drag(self, path: Sequence[Point], spot: Found, keys: tuple[str, ...]) -> None:
-        await self._mind_grip(spot)
-        async with self._input(keys, sends=spot.result["kind"] == "other") as (page, _):
+    async def drag(self, path: Sequence[Point], element: Found, keys: tuple[str, ...]) -> None:
+        await self._guard_drag(element)
+        async with self._input(keys, sends=element.result["kind"] == "other") as (page, _):
             await page.mouse.move(*path[0])
             self._buttons = [(page, "left")]
             await page.mouse.down()
@@ -76,23 +79,23 @@ class Mouse:
             await self._session.driver.call_all("scrollingOver")
 
     async def let_go(self, *, buttons: bool) -> None:
-        """A dialog or a failure may have cut an action short while it held something."""
+        """Releases the keys, and optionally the buttons, that an interrupted action left down."""
         with suppress(PlaywrightError):
             while self._keys:
                 page, key = self._keys.pop()
                 await page.keyboard.up(key)
             while buttons and self._buttons:
                 page, button = self._buttons.pop()
-                await page.mouse.move(-1, -1)  # Let go over a control, it would be a click.
+                await page.mouse.move(-1, -1)  # A release over a control would be a click.
                 await page.mouse.up(button=button)
 
-    async def _mind_grip(self, spot: Found) -> None:
-        if spot.result["secret"]:
+    async def _guard_drag(self, element: Found) -> None:
+        if element.result["secret"]:
             raise DeskhandError(
-                Code.ACTION_FAILED, f"The {spot.text} holds a secret, which is never dragged."
+                Code.ACTION_FAILED, f"The {element.text} holds a secret, which is never dragged."
             )
         await self.let_go(buttons=True)
-        await mind_click(self._session, spot)
+        await guard_click(self._session, element)
 
     @asynccontextmanager
     async def _input(

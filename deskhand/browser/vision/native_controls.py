@@ -1,4 +1,4 @@
-"""Opens a stand-in for each of the browser's own controls, and gives the page what was chosen in it."""
+"""Opens a simulated popup for a native list, picker, dialog or file chooser, and applies the choice."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -10,12 +10,12 @@ from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.actions import entered_values
 from deskhand.browser.actions.uploads import is_accepted, note_file
-from deskhand.browser.agent.guards import mind
+from deskhand.browser.agent.guards import guard_action
 from deskhand.browser.page import in_page
 from deskhand.browser.page.targets import Found
 from deskhand.browser.session import Session
 from deskhand.browser.vision.elements import giving_input, target_of
-from deskhand.browser.vision.popups import Option, Popup
+from deskhand.browser.vision.popups import Popup, PopupOption
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Fill, Locator, Open, Select, Upload
 
@@ -33,43 +33,51 @@ _FORMATS = {
 
 @dataclass
 class NativeControls:
+    """Builds the `Popup` for each native control. `files` are the names that a file chooser offers."""
+
     session: Session
     screen: tuple[int, int]
     files: Sequence[str] = ()
     local_copy: LocalCopy | None = None
 
-    async def of_control(self, spot: Found, under: tuple[float, float, float] | None) -> Popup | None:
-        """For a list or a picker. None where the page opens one of its own instead."""
+    async def of_control(self, element: Found, under: tuple[float, float, float] | None) -> Popup | None:
+        """Returns the popup for a native list or picker, or None if the page opens its own popup instead."""
         view, opens = self.session.driver, False
 
         async def press() -> None:
             nonlocal opens
             async with giving_input(view):
-                opens = await spot.call("pressWithoutPopup")
+                opens = await element.call("pressWithoutPopup")
             await view.settle()  # A list may fetch its options only now.
 
         await self.session.give_input(press)
-        if not opens or spot.frame.is_detached():
+        if not opens or element.frame.is_detached():
             return None
-        return await self._list(spot, under) if spot.result["kind"] == "list" else self._picker(spot, under)
+        return (
+            await self._list(element, under)
+            if element.result["kind"] == "list"
+            else self._picker(element, under)
+        )
 
-    async def _list(self, spot: Found, under: tuple[float, float, float] | None) -> Popup | None:
-        session, found = self.session, await spot.call("optionsOfList")
+    async def _list(self, element: Found, under: tuple[float, float, float] | None) -> Popup | None:
+        session, found = self.session, await element.call("optionsOfList")
         labels = {each["ref"]: each["label"] for each in found}
 
         async def choose(ref: str | None) -> None:
             async def work() -> None:
                 async with giving_input(session.driver):
-                    if (await in_page.call(spot.frame, "chooseNative", ref)).keys() == {"shown"}:
+                    if (await in_page.call(element.frame, "chooseNative", ref)).keys() == {"shown"}:
                         raise DeskhandError(Code.ACTION_FAILED, "The list has changed. Open it again.")
-                await entered_values.adopt(session.driver, spot.frame, spot.ref)
+                await entered_values.adopt(session.driver, element.frame, element.ref)
 
             if ref is not None:
-                await mind(session, Select(target=target_of(spot), option=labels[ref]), spot, {})
+                await guard_action(
+                    session, Select(target=target_of(element), option=labels[ref]), element, {}
+                )
                 await session.give_input(work)
 
         options = [
-            Option(
+            PopupOption(
                 session.scrubber.text(": ".join(filter(None, [it["group"], it["label"]])))[:200],
                 it["ref"],
                 it["enabled"],
@@ -78,21 +86,21 @@ class NativeControls:
         ]
         current = next((at for at, each in enumerate(found) if each["selected"]), 0)
         popup = Popup(
-            f"list of {spot.text}", self.screen, choose, options=options, under=under, current=current
+            f"list of {element.text}", self.screen, choose, options=options, under=under, current=current
         )
         return popup if options else None
 
-    def _picker(self, spot: Found, under: tuple[float, float, float] | None) -> Popup:
+    def _picker(self, element: Found, under: tuple[float, float, float] | None) -> Popup:
         async def enter(text: str | None) -> None:
             if text is not None:
                 await self.session.perform(
-                    await mind(self.session, Fill(target=target_of(spot), text=text), spot, {})
+                    await guard_action(self.session, Fill(target=target_of(element), text=text), element, {})
                 )
 
-        words, pattern = _FORMATS[spot.result["type"]]
+        words, pattern = _FORMATS[element.result["type"]]
         message = f"Type the value as {words}"
         return Popup(
-            f"picker of {spot.text}",
+            f"picker of {element.text}",
             self.screen,
             enter,
             message,
@@ -116,7 +124,7 @@ class NativeControls:
                     await in_page.call_each(frames, "afterInput")
                 await view.end_input()
 
-            if asks and text:  # The page answers nothing now, so its scripts' hosts cannot be asked for.
+            if asks and text:  # The dialog blocks the page, so its scripts' hosts cannot be read.
                 session.gate.reach.note_words(text, ())
                 session.gate.on_narrowed()
                 session.gate.watch.values.add(text)
@@ -141,10 +149,12 @@ class NativeControls:
 
             if name and self.local_copy:
                 path = await self.local_copy(name)
-                await mind(session, Upload(target=(Locator(),), file=name), Found(frame, "", "", traits), {})
+                await guard_action(
+                    session, Upload(target=(Locator(),), file=name), Found(frame, "", "", traits), {}
+                )
                 await session.give_input(work)
 
-        options = [Option(name, name, is_accepted(name, accept)) for name in self.files]
+        options = [PopupOption(name, name, is_accepted(name, accept)) for name in self.files]
         message = "Choose a file" if options else "This run has no files to choose from."
         return Popup("file chooser", self.screen, choose, message, options, buttons=("Cancel",))
 
@@ -153,6 +163,6 @@ class NativeControls:
             if url:
                 scheme = self.session.site.url.partition(":")[0]
                 url = url if url.startswith("/") or "://" in url else f"{scheme}://{url}"
-                await self.session.perform(await mind(self.session, Open(url=url), None, {}))
+                await self.session.perform(await guard_action(self.session, Open(url=url), None, {}))
 
         return Popup("address bar", self.screen, go, "Address", text="", buttons=_OK)

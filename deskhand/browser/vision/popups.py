@@ -1,6 +1,6 @@
-"""Stand-ins for the browser's own lists, pickers and dialogs, which a screenshot leaves out.
+"""Simulated popups for the browser's own lists, pickers and dialogs, which a screenshot leaves out.
 
-They are drawn on the screenshot and never on the page, so a page can neither see nor work them.
+They are drawn on the screenshot and never on the page, so a page can neither see nor operate them.
 """
 
 import re
@@ -18,21 +18,23 @@ _DIALOG_WIDTH = 460
 
 
 @dataclass(frozen=True)
-class Option:
+class PopupOption:
     label: str
     value: str
     enabled: bool = True
 
 
 @dataclass(frozen=True)
-class Part:
+class PopupPart:
+    """One row or button of a popup, positioned in the screenshot's pixels."""
+
     role: Literal["words", "field", "option", "current", "disabled", "more", "button"]
     label: str
     left: float
     top: float
     width: float
     index: int = 0
-    """An option's number, or how far a `more` row scrolls."""
+    """An option's index, or the number of rows that a `more` row scrolls by."""
 
     def holds(self, x: float, y: float) -> bool:
         return self.left <= x < self.left + self.width and self.top <= y < self.top + ROW
@@ -40,30 +42,34 @@ class Part:
 
 @dataclass(frozen=True)
 class PopupChoice:
+    """The answer with which a popup closes."""
+
     value: str | None
-    """The option's value or the text. None cancels."""
+    """The option's value or the typed text. None means that the popup was cancelled."""
 
 
 @dataclass
 class Popup:
+    """The state and layout of one simulated popup. Its input methods return a choice when it should close."""
+
     name: str
-    """For messages: `the list "Status"`."""
+    """The popup's name in messages, such as `list of select "Status"`."""
     screen: tuple[int, int]
     on_reply: Callable[[str | None], Awaitable[object]]
     message: str = ""
-    options: Sequence[Option] = ()
+    options: Sequence[PopupOption] = ()
     text: str | None = None
-    """What its field holds, if it has one."""
+    """The content of the popup's text field, or None if it has no field."""
     complete: str | None = None
-    """The pattern of the only texts that it takes. One that fits needs no OK."""
+    """A pattern that the text must match. A matching text is accepted without a click on OK."""
     buttons: Sequence[str] = ()
     modal: bool = False
-    """The page waits for it, so a click beside it does nothing."""
+    """Whether the popup blocks the page, so that a click beside the popup does nothing."""
     under: tuple[float, float, float] | None = None
-    """The left, the bottom and the width of the control that it hangs from."""
+    """The left, bottom and width of the control under which the popup opens."""
     current: int = 0
     seen: bool = False
-    """It has been in a screenshot."""
+    """Whether the popup has been shown in a screenshot."""
     _first: int = field(default=0, init=False)
     _typed: str = field(default="", init=False)
     _replacing: bool = field(default=True, init=False)
@@ -72,8 +78,8 @@ class Popup:
         self._go_to(self.current)
 
     @property
-    def parts(self) -> list[Part]:
-        """What to draw, and where clicks go."""
+    def parts(self) -> list[PopupPart]:
+        """The rows and buttons, for drawing and for hit testing."""
         width, height = self.screen
         wanted = max((len(each.label) for each in self.options), default=0) * _LETTER + 30
         wide = min(
@@ -86,7 +92,7 @@ class Popup:
         ]
         most = min(_MOST_LINES, height // ROW - 4)
         lines = lines if len(lines) <= most else [*lines[: most - 1], "…"]
-        rows = [Part("words", line, 0, 0, wide) for line in lines] + self._rows(wide)
+        rows = [PopupPart("words", line, 0, 0, wide) for line in lines] + self._rows(wide)
         tall = (len(rows) + bool(self.buttons)) * ROW + _MARGIN * bool(self.buttons)
         left, top = self.under[:2] if self.under else ((width - wide) / 2, height / 6)
         left, top = (
@@ -94,23 +100,28 @@ class Popup:
             int(max(min(top, height - tall - _MARGIN), _MARGIN)),
         )
         parts = [
-            Part(row.role, row.label, left, top + at * ROW, wide, row.index) for at, row in enumerate(rows)
+            PopupPart(row.role, row.label, left, top + at * ROW, wide, row.index)
+            for at, row in enumerate(rows)
         ]
         for at, label in enumerate(reversed(self.buttons), 1):
-            parts.append(Part("button", label, left + wide - at * 100 + 10, top + tall - ROW, 90))
+            parts.append(PopupPart("button", label, left + wide - at * 100 + 10, top + tall - ROW, 90))
         return parts
 
-    def _rows(self, wide: float) -> list[Part]:
+    def _rows(self, wide: float) -> list[PopupPart]:
         if self.text is not None:
-            return [Part("field", self.text[-int(wide / _LETTER) :], 0, 0, wide)]
+            return [PopupPart("field", self.text[-int(wide / _LETTER) :], 0, 0, wide)]
         first, end, rows = self._first, min(self._first + self._room, len(self.options)), []
         for at, option in enumerate(self.options[first:end], first):
             shown: Literal["current", "option"] = "current" if at == self.current else "option"
-            rows.append(Part(shown if option.enabled else "disabled", option.label, 0, 0, wide, at))
+            rows.append(PopupPart(shown if option.enabled else "disabled", option.label, 0, 0, wide, at))
         if len(self.options) <= self._room:
             return rows
-        above = Part("more", f"{first} more above", 0, 0, wide, -self._room)
-        return [above, *rows, Part("more", f"{len(self.options) - end} more below", 0, 0, wide, self._room)]
+        above = PopupPart("more", f"{first} more above", 0, 0, wide, -self._room)
+        return [
+            above,
+            *rows,
+            PopupPart("more", f"{len(self.options) - end} more below", 0, 0, wide, self._room),
+        ]
 
     @property
     def _room(self) -> int:
@@ -118,6 +129,7 @@ class Popup:
 
     @property
     def note(self) -> str:
+        """The sentences that tell the model that the popup is open and how to use it."""
         how = "Click an option, or type its first letters and press Enter." if self.options else ""
         how = "Type the text, then press Enter." if self.text is not None else how
         buttons = [
@@ -135,11 +147,11 @@ class Popup:
 
     def click(self, x: float, y: float) -> PopupChoice | None:
         match next((part for part in self.parts if part.holds(x, y)), None):
-            case Part(role="button", label=label):
+            case PopupPart(role="button", label=label):
                 return PopupChoice(None) if label == "Cancel" else self._accept()
-            case Part(role="option" | "current", index=index):
+            case PopupPart(role="option" | "current", index=index):
                 return PopupChoice(self.options[index].value)
-            case Part(role="more", index=rows):
+            case PopupPart(role="more", index=rows):
                 self.scroll(rows * ROW)
         return None
 
@@ -189,7 +201,7 @@ class Popup:
         return PopupChoice(self.text or "")
 
     def _seek(self, text: str) -> bool:
-        """Goes on from what was typed before, or else starts again."""
+        """Moves to the option that matches the text, which may continue what was typed before."""
         labels = [each.label.casefold() if each.enabled else "" for each in self.options]
         for wanted in (self._typed + text.casefold(), text.casefold()):
             for fits in (str.__eq__, str.startswith, str.__contains__):

@@ -1,4 +1,4 @@
-"""Finishes a screenshot: scales it, crops it, and draws a popup on it. A page of its own does the drawing."""
+"""Scales and crops a screenshot and draws a popup on it, using a separate browser page."""
 
 import base64
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from playwright.async_api import BrowserContext, Page
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.page.view import View
-from deskhand.browser.vision.popups import ROW, Part
+from deskhand.browser.vision.popups import ROW, PopupPart
 
 Region = tuple[float, float, float, float]
 """Left, top, width and height."""
@@ -29,7 +29,7 @@ div {{ height: {ROW}px; font: 15px/{ROW}px sans-serif; padding: 0 8px; white-spa
 
 
 class ScreenshotRenderer:
-    """Its context shares nothing with the site's, runs no script and has no network."""
+    """Draws in a browser context that shares nothing with the site's, runs no script and has no network."""
 
     def __init__(self, view: View) -> None:
         self._view = view
@@ -37,9 +37,12 @@ class ScreenshotRenderer:
         self._page: Page | None = None
 
     async def draw(
-        self, png: bytes, size: tuple[int, int], parts: Sequence[Part] = (), region: Region | None = None
+        self, png: bytes, size: tuple[int, int], parts: Sequence[PopupPart] = (), region: Region | None = None
     ) -> bytes:
-        """The picture at `size`, with the parts on it. A `region` of that is enlarged to fit `size`."""
+        """Returns the picture at `size` with the popup's parts on it.
+
+        A `region` is enlarged to fit `size`.
+        """
         left, top, wide, tall = region or (0, 0, *size)
         scale = min(size[0] / wide, size[1] / tall)
         picture = f'<img src="data:image/png;base64,{base64.b64encode(png).decode()}" {_at(0, 0, *size)}>'
@@ -69,7 +72,7 @@ class ScreenshotRenderer:
         return self._page
 
 
-def _drawn(parts: Sequence[Part]) -> str:
+def _drawn(parts: Sequence[PopupPart]) -> str:
     if not parts:
         return ""
     left, top = min(part.left for part in parts) - 6, parts[0].top - 6

@@ -1,4 +1,4 @@
-// What lies at a point or has the focus, for a model that acts on pixels.
+// In-page helpers for vision mode: describes the element at a point or in focus, and masks secret texts.
 
 const SCREEN_PICKERS = /^(date|time|datetime-local|month|week|color)$/;
 const MOST_SCREEN_OPTIONS = 5000;
@@ -6,7 +6,7 @@ const LARGEST_ICON = 100;
 let shownHolders = [];
 let maskedHolders = [];
 
-function spotKind(element) {
+function inputKindOf(element) {
   if (element.localName === "select")
     return element.multiple || element.size > 1 || getComputedStyle(element).appearance === "base-select" ? "box" : "list";
   if (element.localName === "input" && SCREEN_PICKERS.test(element.type) && !element.readOnly) return "picker";
@@ -14,7 +14,8 @@ function spotKind(element) {
   return element.matches(TEXT_FIELDS) || element.isContentEditable ? "field" : "other";
 }
 
-function spotOn(hit) {
+/** Describes the control that contains the element `hit`: its reference, name, kind, box and traits. */
+function elementInfo(hit) {
   if (!hit) return null;
   const near = closest(hit, "select") ?? closest(hit, `${CONTROLS}, label`);
   const element = near?.control?.matches(TOGGLES) ? near.control : (near ?? hit);
@@ -27,23 +28,21 @@ function spotOn(hit) {
     ...traitsOf(element),
     ref: refOf(element),
     text: control && !surface ? describe(element) : words ? `${surface || "text"} "${shorten(words)}"` : surface,
-    kind: isDisabled(element) ? "other" : spotKind(element),
+    kind: isDisabled(element) ? "other" : inputKindOf(element),
     type: element.localName === "input" ? element.type : "",
     secret: secretFields.has(element) || element.type === "password",
     box: { left, top, bottom, width },
   };
 }
 
-/** For a frame's element: where a point of this document is inside it, if the frame is on top there. */
+/** Converts a point of this document to an iframe's coordinates, or returns null if the iframe is not on top there. */
 function intoFrame(frame, x, y) {
   if (elementAt(x, y) !== frame) return null;
-  const [box, style] = [frame.getBoundingClientRect(), getComputedStyle(frame)];
-  const scale = box.width / frame.offsetWidth;
-  const inset = (side) => frame[`client${side}`] + parseFloat(style[`padding${side}`]);
+  const { box, scale, inset } = frameGeometry(frame);
   return [(x - box.left) / scale - inset("Left"), (y - box.top) / scale - inset("Top")];
 }
 
-/** As a press on a list or a date field, but without the browser's own popup. Gives whether one would open. */
+/** Simulates a press on a list or date field without opening the native popup. Returns whether one would open. */
 function pressWithoutPopup(ref) {
   const element = elementOf(ref);
   mark();
@@ -62,7 +61,7 @@ function optionsOfList(ref) {
   }));
 }
 
-/** Every text that shows. Which of them hold a secret is decided outside the page. */
+/** Returns every visible text. Python decides which of them hold a secret, so the page never gets the secrets. */
 function shownTexts() {
   const fields = queryAll("input:not([type=hidden]), textarea").map((field) => [field, field.value]);
   const pairs = [...[...visibleTextNodes()].map(([node, text]) => [parentOf(node), text]), ...fields];
@@ -70,14 +69,14 @@ function shownTexts() {
   return pairs.map(([, text]) => text);
 }
 
-/** Masks those of the last `shownTexts`, and no others. */
+/** Masks the texts at these indexes of the last `shownTexts`, and unmasks all others. */
 function maskShown(indexes) {
   for (const holder of maskedHolders) holder.style.removeProperty("-webkit-text-security");
   maskedHolders = indexes.map((index) => shownHolders[index]).filter(Boolean);
   for (const holder of maskedHolders) holder.style.setProperty("-webkit-text-security", "disc", "important");
 }
 
-/** A wheel scrolls over several frames, and may be smooth. */
+/** Waits until scrolling has stopped. A wheel scrolls over several frames, and may be animated. */
 async function scrollingOver() {
   let moved = now();
   const [note, end] = [() => (moved = now()), now() + 1500];
@@ -88,8 +87,8 @@ async function scrollingOver() {
 }
 
 expose({
-  spotAt: (x, y) => spotOn(elementAt(x, y)),
-  spotInFocus: () => spotOn(focused()),
+  elementInfoAt: (x, y) => elementInfo(elementAt(x, y)),
+  focusedElementInfo: () => elementInfo(focused()),
   holdsFocus: (frame) => focused() === frame,
   traitsOfElement: traitsOf,
   pageIsLoaded: () => whenTrue(isLoaded, 3000),

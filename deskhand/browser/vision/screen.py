@@ -1,4 +1,4 @@
-"""A session as a model with only pixels has it: screenshots, and actions at their coordinates."""
+"""`Screen`, the entry point of vision mode: takes screenshots, and performs actions at their coordinates."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from deskhand.browser.runtime.errors import translated
 from deskhand.browser.runtime.masking import masked_screenshot
 from deskhand.browser.session import Session
 from deskhand.browser.vision.dispatch import GestureDispatcher
-from deskhand.browser.vision.elements import spot_at, target_of
+from deskhand.browser.vision.elements import element_at, target_of
 from deskhand.browser.vision.native_controls import LocalCopy
 from deskhand.browser.vision.popups import Popup
 from deskhand.browser.vision.rendering import Region, ScreenshotRenderer
@@ -33,23 +33,29 @@ class ScreenCapture:
     url: str
     title: str
     note: str
-    """What the picture alone does not tell: an open list or dialog, and the other tabs."""
+    """What the picture alone does not show: an open list or dialog, and the other tabs."""
 
 
 class Screen:
-    """A native dialog is really held open, so that no click has to be made twice to answer it."""
+    """A session as a model sees it in vision mode.
+
+    A native dialog stays open until the model answers it, so the click that opened it is never repeated.
+    """
 
     def __init__(self, session: Session, viewport: Viewport) -> None:
         self.viewport = viewport
         self._session, self._view = session, session.driver
-        self._hands, self._easel = GestureDispatcher(session, viewport), ScreenshotRenderer(session.driver)
+        self._dispatcher, self._renderer = (
+            GestureDispatcher(session, viewport),
+            ScreenshotRenderer(session.driver),
+        )
         self._sized: dict[Page, ViewportSize | None] = {}
-        """The tabs that have the run's viewport, each with its own."""
+        """The original size of each tab that has been resized to the run's viewport."""
         self._watched: list[Page] = []
         self._dialog: Dialog | None = None
         self._interrupted = asyncio.Event()
         self._acting = False
-        """The last action was one of its own, and no named one."""
+        """Whether the last action was a gesture, as opposed to a playbook verb."""
         self._chooser: FileChooser | None = None
         self._transfers: list[Download] = []
         self._picture, self._title = b"", ""
@@ -57,11 +63,11 @@ class Screen:
 
     @classmethod
     def of(cls, session: Session, viewport: Viewport = _VIEWPORT) -> "Screen":
-        """The session's one screen. It lasts until the page is parked, or a playbook takes over."""
+        """Returns the session's one screen, which lasts until the page is parked or a playbook takes over."""
         if session not in _screens:
             screen = _screens[session] = cls(session, viewport)
             session.driver.hold_dialog = screen._on_dialog
-            session.driver.lent.push_async_callback(screen._give_back)
+            session.driver.lent.push_async_callback(screen._detach)
             session.context.on("close", screen._on_closed)
             session.context.on("page", screen._watch)
             for page in session.context.pages:
@@ -70,16 +76,16 @@ class Screen:
 
     @property
     def words(self) -> str:
-        """The last action, with the control that it landed on."""
-        return self._session.scrubber.text(self._hands.words)
+        """A description of the last action, with the control that it landed on."""
+        return self._session.scrubber.text(self._dispatcher.words)
 
     @property
     def popup(self) -> Popup | None:
-        return self._hands.popup
+        return self._dispatcher.popup
 
     @property
     def blocked(self) -> bool:
-        """A dialog is open, and the page answers nothing until it is closed."""
+        """Whether a native dialog is open. The page answers no call until the dialog is closed."""
         return self._dialog is not None
 
     async def perform(
@@ -89,14 +95,14 @@ class Screen:
         files: Sequence[str] = (),
         local_copy: LocalCopy | None = None,
     ) -> str:
-        """Gives `words`. `files` are the names that a file chooser offers."""
-        hands, self._acting = self._hands, True
-        hands.natives.files, hands.natives.local_copy = files, local_copy
+        """Performs the action and returns its description. `files` are the names that a chooser offers."""
+        dispatcher, self._acting = self._dispatcher, True
+        dispatcher.native_controls.files, dispatcher.native_controls.local_copy = files, local_copy
 
         async def work() -> None:
             if not self.blocked:
-                await self._fit()
-            await hands.perform(action, secrets or {})
+                await self._apply_viewport()
+            await dispatcher.perform(action, secrets or {})
 
         await self._until_a_dialog(work)
         if isinstance(action, Zoom):
@@ -110,14 +116,15 @@ class Screen:
         return self.words
 
     async def look(self) -> ScreenCapture:
+        """Takes a screenshot, with secrets masked and any open popup drawn on it."""
         view, scrub = self._view, self._session.scrubber.text
         if not self.blocked:
             await self._until_a_dialog(self._take_picture)
-        popup, size, region, self._zoom = self._hands.popup, self.viewport.image, self._zoom, None
+        popup, size, region, self._zoom = self._dispatcher.popup, self.viewport.image, self._zoom, None
         png, notes = self._picture, [popup.note] if popup else []
         if popup or region or size != (self.viewport.width, self.viewport.height):
             with translated():
-                png = await self._easel.draw(png, size, popup.parts if popup else (), region)
+                png = await self._renderer.draw(png, size, popup.parts if popup else (), region)
         if popup:
             popup.seen = True
         if region:
@@ -129,19 +136,19 @@ class Screen:
 
     async def target_at(self, x: float, y: float) -> Target:
         await self.clear()
-        await self._fit()
-        return target_of(await spot_at(self._view, self.viewport.on_page(x, y)))
+        await self._apply_viewport()
+        return target_of(await element_at(self._view, self.viewport.on_page(x, y)))
 
     async def clear(self) -> None:
-        """Cancels what is open. It must come before anything else is asked of the page."""
-        dialog, self._hands.popup, self._chooser = self._dialog, None, None
+        """Cancels any open popup or dialog. Call this before any other use of the page."""
+        dialog, self._dispatcher.popup, self._chooser = self._dialog, None, None
         self._dialog, self._acting = None, False
         if dialog:
             with suppress(PlaywrightError):
                 await dialog.dismiss()
 
     async def _until_a_dialog(self, work: Callable[[], Awaitable[None]]) -> None:
-        """A dialog stops the page, and with it whatever is waiting for the page."""
+        """Runs `work`, and cancels it if a native dialog opens, since the dialog would block it forever."""
         self._interrupted.clear()
         tasks: list[asyncio.Future[Any]] = [
             asyncio.ensure_future(each) for each in (work(), self._interrupted.wait())
@@ -161,34 +168,37 @@ class Screen:
 
     async def _take_picture(self) -> None:
         view, scrubber = self._view, self._session.scrubber
-        await self._fit()
+        await self._apply_viewport()
         await view.settle()
         await view.until(lambda: view.call("pageIsLoaded"), None, dialogs=False)
         if chooser := self._chooser:
-            self._chooser, self._hands.popup = None, await self._hands.natives.of_chooser(chooser)
+            self._chooser, self._dispatcher.popup = (
+                None,
+                await self._dispatcher.native_controls.of_chooser(chooser),
+            )
         while self._transfers:
             await downloads.keep(view, self._transfers.pop(0), None, None, None)
         self._picture = await masked_screenshot(view, scrubber)
         with suppress(DocumentGone):
             self._title = await view.call("pageTitle")
 
-    async def _fit(self) -> None:
+    async def _apply_viewport(self) -> None:
         if (page := self._view.page) not in self._sized:
             self._sized[page] = page.viewport_size
             with translated():
                 await page.set_viewport_size({"width": self.viewport.width, "height": self.viewport.height})
 
     def _on_dialog(self, dialog: Dialog) -> None:
-        popup = self._hands.natives.of_dialog(dialog)
+        popup = self._dispatcher.native_controls.of_dialog(dialog)
         answer = popup.on_reply
 
         async def answered(text: str | None) -> None:
             self._dialog = None
             await answer(text)
-            await self._hands.mouse.let_go(buttons=True)
+            await self._dispatcher.mouse.let_go(buttons=True)
 
         popup.on_reply = answered
-        self._dialog, self._hands.popup = dialog, popup
+        self._dialog, self._dispatcher.popup = dialog, popup
         self._interrupted.set()
 
     def _watch(self, page: Page) -> None:
@@ -197,7 +207,7 @@ class Screen:
         self._watched.append(page)
 
     def _on_download(self, transfer: Download) -> None:
-        if self._acting:  # Otherwise it is a `download` step's.
+        if self._acting:  # Otherwise the file belongs to a `download` step.
             self._transfers.append(transfer)
 
     def _on_chooser(self, chooser: FileChooser) -> None:
@@ -206,9 +216,9 @@ class Screen:
 
     async def _on_closed(self, _: object) -> None:
         _screens.pop(self._session, None)
-        await self._easel.close()
+        await self._renderer.close()
 
-    async def _give_back(self) -> None:
+    async def _detach(self) -> None:
         self._view.hold_dialog = None
         self._session.context.remove_listener("close", self._on_closed)
         self._session.context.remove_listener("page", self._watch)
@@ -217,7 +227,7 @@ class Screen:
             page.remove_listener("download", self._on_download)
         await self.clear()
         await self._on_closed(None)
-        await self._hands.mouse.let_go(buttons=True)
+        await self._dispatcher.mouse.let_go(buttons=True)
         for page, size in self._sized.items():
             if size:
                 with suppress(PlaywrightError):

@@ -32,7 +32,7 @@ async def test_no_seeded_change_leads_to_a_wrong_control(show):
             await driver.page.evaluate("a => mutations.apply(...a)", change.arguments)
             driver.entries.clear()  # The page is drawn anew, without what the last trial entered.
             step, known = change.control.step, signals[controls.index(change.control)]
-            sought = await search.Search(driver, step, {}, known, str, driver.act).heal(last=False)
+            sought = await search.HealingSearch(driver, step, {}, known, str, driver.act).heal(last=False)
             counts[sought.found if sought.found in ("healed", "own") else "refused"] += 1
             if sought.found == "healed":
                 with suppress(DeskhandError):
@@ -61,5 +61,5 @@ async def test_a_renamed_column_is_read_and_a_dropped_one_is_not_taken_for_its_n
         await driver.act(Open(url="/"))
         await driver.check(seen("No"), None)
         assert (
-            await search.Search(driver, step, {}, signals, str, driver.act).heal(last=True)
+            await search.HealingSearch(driver, step, {}, signals, str, driver.act).heal(last=True)
         ).target == wanted

@@ -22,5 +22,5 @@ async def test_a_rows_link_is_found_in_the_menu_that_names_its_record(show, page
         driver.forget()
         await driver.act(Open(url="/"))
         await driver.check(seen("Actions"), None)
-        sought = await search.Search(driver, step, values, signals, str, driver.act).heal(last=False)
+        sought = await search.HealingSearch(driver, step, values, signals, str, driver.act).heal(last=False)
         assert (sought.opener, sought.target) == wanted

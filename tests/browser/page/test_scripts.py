@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 
 from deskhand.browser.agent import panel, scripts
-from deskhand.browser.agent.page_map import Mapper
+from deskhand.browser.agent.page_map import PageMapper
 from deskhand.core.errors import Code
 from deskhand.playbooks.steps import Open
 from tests.support.pages import fails, fill, target
@@ -199,7 +199,7 @@ async def test_the_panel_shows_text_as_text_takes_no_click_and_is_never_seen_by_
     assert await page.screenshot() != bare
     assert await page.evaluate("b => document.elementFromPoint(b.x + 9, b.y + 9).localName", box) == "html"
     assert await session.driver.screenshot() == bare
-    assert (await Mapper(session.driver, str).map()).lines[1:] == ("Orders",)
+    assert (await PageMapper(session.driver, str).map()).lines[1:] == ("Orders",)
     assert await scripts.get_text(session) == "Orders"
     assert await scripts.get_title(session) == "T"
     assert "panel" not in await scripts.get_html(session) + await seat.run(

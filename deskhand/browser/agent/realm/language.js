@@ -1,4 +1,4 @@
-// The language that a model's script gets: plain JavaScript, frozen, with no way to this world's global object.
+// Freezes JavaScript's built-ins and evaluates a model's script, with no access to the real global object.
 
 const LANGUAGE = `Object Array String Number Boolean Symbol BigInt Math JSON Date RegExp Map Set WeakMap WeakSet Promise
   Proxy Reflect Iterator Intl Error AggregateError EvalError RangeError ReferenceError SyntaxError TypeError URIError
@@ -7,18 +7,18 @@ const LANGUAGE = `Object Array String Number Boolean Symbol BigInt Math JSON Dat
 const protoOf = Object.getPrototypeOf;
 const realEval = eval;
 const AsyncFunction = (async () => {}).constructor;
-// In it, `eval` is direct, so the script's names are looked up in the scope and nowhere else.
+// `eval` is direct inside this function, so the script's names are looked up only in the given scope.
 const enclose = new Function(`with (arguments[0]) return function () { "use strict"; return eval(arguments[0]); };`);
 
 function refuse(why) {
   throw new Error(why);
 }
 
-/** The membrane handles unmasked text with these same built-ins, so a script must not be able to change them. */
+/** Freezes the built-ins. The membrane handles unmasked text with them, so a script must not change them. */
 function lockDown() {
   const kinds = [function () {}, async function () {}, function* () {}, async function* () {}].map(protoOf);
   for (const kind of kinds) Object.defineProperty(kind, "constructor", { value: () => refuse("A script cannot make code from text.") });
-  // RegExp.input and its like would hold the last text that was searched for secrets.
+  // RegExp.input and the other legacy properties would hold the last text that was searched for secrets.
   for (const [name, { get }] of Object.entries(Object.getOwnPropertyDescriptors(RegExp))) if (get) delete RegExp[name];
   const iterators = [[].values(), new Map().values(), new Set().values(), ""[Symbol.iterator](), "".matchAll(/a/g), [].values().take(0), Iterator.from({ next() {} })];
   const frozen = new Set([...LANGUAGE.map((name) => globalThis[name]), ...kinds, ...iterators]);
@@ -41,9 +41,9 @@ function parses(body) {
   }
 }
 
-/** An expression, a function, or statements that end in a value or a `return`. */
+/** Runs the script, which is an expression, a function, or statements that end in a value or a `return`. */
 async function runSource(given, scope, args) {
-  // The escape changes nothing in a string or a name, but it cannot be the keyword that loads code.
+  // This blocks `import()`. The escaped word means the same in a string or a name, but is not a keyword.
   const source = given.replaceAll("import", "\\u0069mport");
   const evaluate = (code) => {
     let first = true;
@@ -66,7 +66,7 @@ async function runSource(given, scope, args) {
   return typeof value === "function" ? value(...args) : value;
 }
 
-/** Makes the last statement give its value, where that is an expression. */
+/** Adds `return` before the last statement, if that statement is an expression. */
 function withReturn(source) {
   const body = source.replace(/[\s;]+$/, "");
   for (const { index } of [...body.matchAll(/[;\n]/g)].slice(-20).reverse()) {

@@ -1,14 +1,15 @@
-// A script never holds one of the page's objects, only a stand-in. Every text passes `hide` on its way out.
+// Wraps every page object in a proxy for a model's script, and masks secrets in every string the script reads.
 
 const READ_AS_TEXT = ["URL", "URLSearchParams", "Location", "DOMTokenList", "HTMLAnchorElement", "HTMLAreaElement", "MediaList"];
 
+/** Returns the membrane: `out` converts a page's value for the script, and `into` converts the other way. */
 function membraneOf(secrets, rules, windowOf) {
-  const [standIns, reals, callbacks] = [new WeakMap(), new WeakMap(), new WeakMap()];
+  const [proxies, reals, callbacks] = [new WeakMap(), new WeakMap(), new WeakMap()];
   const inert = document.implementation.createHTMLDocument("");
   scratch.add(inert);
-  const membrane = { open: true, out, into, unwrap, guarded, isStandIn: (value) => reals.has(value) };
+  const membrane = { open: true, out, into, unwrap, guarded, isProxy: (value) => reals.has(value) };
 
-  /** An error of the browser's is an object of the page too, and may quote it. */
+  /** Runs `work`, and replaces any error with a masked copy, since a browser's error may quote the page. */
   function guarded(work) {
     if (!membrane.open) throw new Error("The script has ended.");
     try {
@@ -24,18 +25,21 @@ function membraneOf(secrets, rules, windowOf) {
     if (real.window === real) return windowOf(real);
     if (Array.isArray(real)) return Array.from(real, out);
     if (Object.prototype.toString.call(real).endsWith("Iterator]")) return Array.from(real, out).values();
-    if (!standIns.has(real)) {
-      const standIn = new Proxy(typeof real === "function" ? function () {}.bind() : {}, trapsFor(real));
-      standIns.set(real, standIn);
-      reals.set(standIn, real);
+    if (!proxies.has(real)) {
+      const proxy = new Proxy(typeof real === "function" ? function () {}.bind() : {}, trapsFor(real));
+      proxies.set(real, proxy);
+      reals.set(proxy, real);
     }
-    return standIns.get(real);
+    return proxies.get(real);
   }
 
-  /** The script's own objects go in as copies, so that the page's side never runs its code with a real argument. */
+  /**
+   * Converts a script's value for the page. Objects are copied, so the script's code never gets an unwrapped
+   * argument.
+   */
   function into(value) {
     const real = reals.get(value);
-    // The browser would read these as text that no mask has touched, and could be made to encode it.
+    // The browser would convert these objects to unmasked text, and could be made to encode that text.
     if (real) return is(real, ...READ_AS_TEXT) ? secrets.hide(String(real)) : real;
     if (typeof value === "function") {
       if (!callbacks.has(value)) callbacks.set(value, (...args) => (membrane.open ? into(value(...args.map(out))) : undefined));
@@ -46,7 +50,7 @@ function membraneOf(secrets, rules, windowOf) {
     return Object.fromEntries(Object.entries(value).filter(([key]) => key !== "view").map(([key, each]) => [key, into(each)]));
   }
 
-  /** For an argument that is used as the object that it is. */
+  /** Returns the real object behind a proxy if it has one of the interfaces `kinds`, and otherwise acts as `into`. */
   function unwrap(value, ...kinds) {
     return is(reals.get(value), ...kinds) ? reals.get(value) : into(value);
   }

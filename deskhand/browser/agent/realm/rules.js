@@ -1,5 +1,6 @@
-// What a script may call and change. All else is refused, since it could run code in the page's own world,
-// or cut a secret into pieces that no mask would fit.
+// The allow-lists of the DOM methods, properties, tags and attributes that a model's script may use.
+// Everything else is refused, since it could run code in the page's own world, or split a secret into pieces
+// that the masks would not match.
 
 const listed = (text) => new Set(text.split(/\s+/));
 const byInterface = (table) => new Map(Object.entries(table).map(([name, members]) => [name, listed(members)]));
@@ -60,10 +61,10 @@ function interfacesOf(real) {
   return interfaces.get(proto);
 }
 
-/** Unlike `instanceof`, it holds in frames too. */
+/** Whether the object has one of these interfaces. Unlike `instanceof`, this works across frames. */
 const is = (real, ...names) => Object(real) === real && interfacesOf(real).some((name) => names.includes(name));
 const allows = (table, real, key) => interfacesOf(real).some((name) => table.get(name)?.has(key));
-/** A form's fields hide the form's own members of the same name. */
+/** Reads a property through the prototype, because a form's fields hide its members of the same name. */
 const own = (kind, real, key) => Reflect.get(kind.prototype, key, real);
 const invoke = (kind, real, key, ...args) => kind.prototype[key].apply(real, args);
 const isLive = (node) => !!own(Document, own(Node, node, "ownerDocument") ?? node, "defaultView");
@@ -77,7 +78,7 @@ const withInner = (root, selector) => [
 ];
 
 function rulesOf({ origins, risky, checked }, secrets) {
-  /** A check that follows must read what the site shows, and not what a script has put there. */
+  /** Refuses an edit of the visible page if a check follows, since the check must read what the site shows. */
   const redraws = (real) => {
     const shows = is(real, "Node") ? !isScratch(real) : is(real, "DOMTokenList", "CSSStyleDeclaration");
     if (checked && shows) refuse("A playbook checks this page afterwards, so a script may read it, click and set values, but not edit it.");
@@ -111,7 +112,7 @@ function rulesOf({ origins, risky, checked }, secrets) {
     }
   };
 
-  /** What a script has made or parsed lies in a document where nothing runs, and is checked when it leaves that. */
+  /** Checks a node before it enters the page. Until then, a script's own nodes are in a document where nothing runs. */
   const admit = (node) => {
     if (isLive(node)) return changeable(node);
     for (const element of withInner(node, "*")) {
@@ -121,7 +122,7 @@ function rulesOf({ origins, risky, checked }, secrets) {
     }
   };
 
-  /** `[value^="a"]` would give a secret away a letter at a time. */
+  /** Refuses a substring selector, such as `[value^="a"]`, that could reveal a secret one letter at a time. */
   const selector = (node, text) => {
     for (const [, before] of text.matchAll(/([^[]*?)[\^$*|~]\s*(?:=|\/\*)/g)) {
       const name = before.trim();
@@ -135,7 +136,7 @@ function rulesOf({ origins, risky, checked }, secrets) {
     }
   };
 
-  /** The gate judges a write by the name of the control behind it, which a script's click would not tell it. */
+  /** Refuses a click on a risky control. The gate cannot do so, as it never learns which control a script pressed. */
   const pressed = (node) => {
     if (!is(node, "Element")) return;
     const near = invoke(Element, node, "closest", "a, button, label, input, form, [role=button], [role=menuitem]") ?? node;
@@ -148,7 +149,10 @@ function rulesOf({ origins, risky, checked }, secrets) {
     }
   };
 
-  /** Gives the arguments to call with. What is checked is made text first, so that it cannot change afterwards. */
+  /**
+   * Checks a method call and returns its arguments. They become strings first, so they cannot change after
+   * the check.
+   */
   function call(real, key, args) {
     if (EDITS.has(key)) [real, ...args.filter((each) => is(each, "Node"))].forEach(redraws);
     if (/^(querySelector(All)?|matches|closest)$/.test(key)) selector(real, (args[0] = String(args[0])));
@@ -166,7 +170,7 @@ function rulesOf({ origins, risky, checked }, secrets) {
     return args;
   }
 
-  /** Gives the value to set. */
+  /** Checks an assignment to a property, and returns the value to set. */
   function set(real, key, given) {
     const value = Object(given) === given && key !== "currentNode" ? String(given) : given;
     if (!INPUTS.has(key) || (key === "value" && !takesValue(real))) redraws(real);

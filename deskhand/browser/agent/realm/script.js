@@ -1,4 +1,4 @@
-// One run of a model's script: its global names, its requests, and its result as JSON.
+// Runs one script of a model: builds its global scope and its fetch, and converts its result to JSON.
 
 const WINDOW_VALUES = listed("document location innerWidth innerHeight scrollX scrollY pageXOffset pageYOffset devicePixelRatio origin");
 const WINDOW_CALLS = listed("scroll scrollTo scrollBy btoa atob addEventListener removeEventListener dispatchEvent");
@@ -96,7 +96,7 @@ function scopeOf(setup, secrets) {
   return { scope, membrane, requests, stop };
 }
 
-/** A copy of the page's data, masked. */
+/** Returns a copy of the page's data with its secrets masked. */
 function hiddenIn(value, secrets, name = "") {
   if (typeof value === "string") return value && CREDENTIAL_NAMES.test(name) && !ANTI_FORGERY.test(name) ? FIELD_MARK : secrets.hide(value);
   if (typeof value === "number") return secrets.hide(`${value}`) === `${value}` ? value : FIELD_MARK;
@@ -112,7 +112,7 @@ function asJson(result, membrane, { most, deepest }) {
     if (typeof value === "bigint") return String(value);
     if (typeof value !== "object" || value === null) return /function|symbol|undefined/.test(typeof value) ? null : value;
     if (depth > deepest) refuse(`The result is nested over ${deepest} deep, or refers to itself.`);
-    if (membrane.isStandIn(value) && value.nodeType) return plain(value.outerHTML?.slice(0, 500) ?? value.textContent, depth);
+    if (membrane.isProxy(value) && value.nodeType) return plain(value.outerHTML?.slice(0, 500) ?? value.textContent, depth);
     if (value instanceof Error) return plain(String(value), depth);
     if (typeof value.toJSON === "function") return plain(value.toJSON(), depth + 1);
     if (value[Symbol.iterator] && !(value instanceof Map)) return Array.from(value, (each) => plain(each, depth + 1));
@@ -135,7 +135,7 @@ const realm = {
     } catch (error) {
       answer = { error: String(error).slice(0, 1000).toWellFormed() };
     }
-    // A request that was not awaited belongs to this action all the same.
+    // Wait for requests that the script did not await, since they belong to this action too.
     while (requests.size) await Promise.allSettled([...requests]);
     membrane.open = false;
     return answer;

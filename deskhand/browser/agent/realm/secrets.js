@@ -1,4 +1,4 @@
-// What a script may not learn. Each secret is replaced by a mark before the script sees the text that holds it.
+// Finds the secrets in cookies, storage and password fields, and masks them before a model's script reads them.
 
 const CREDENTIAL_NAMES = /token|secret|passw|pwd|auth(?!or\b)|session|jwt|bearer|credential|api[-_]?key|\bsid\b/i;
 const ANTI_FORGERY = /csrf|xsrf|antiforgery/i;
@@ -7,6 +7,7 @@ const PASSWORD_TAGS = /<input\b(?=[^<>]*\btype\s*=\s*["']?password)[^<>]*>/gi;
 const FIELD_MARK = "${secret.field}";
 const SHORTEST_TOKEN = 8;
 
+/** Whether the node is a password field, or a field that is masked because it holds a secret. */
 const isSealed = (node) => is(node, "HTMLInputElement", "HTMLTextAreaElement") && (node.type === "password" || node.style.webkitTextSecurity === "disc");
 
 function* passwordsIn(root) {
@@ -17,7 +18,7 @@ function* passwordsIn(root) {
   }
 }
 
-/** `patterns` are the run's own secrets, and `cookies` all that the site has set. */
+/** Builds the masking functions. `patterns` match the run's own secrets, and `cookies` are all of the site's. */
 function secretsOf({ patterns, cookies }) {
   const behind = new Map();
   const known = [...patterns];
@@ -40,7 +41,7 @@ function secretsOf({ patterns, cookies }) {
     return httpOnly ? null : `${name}=${mark}`;
   });
 
-  // Stored records stay readable elsewhere: only what is named or shaped like a credential is masked in the page too.
+  // Long values are masked in storage. Only those named or shaped like a credential are masked in the page too.
   const masked = (value, place, name) => {
     if (Object(value) === value) {
       const entries = Object.entries(value).map(([key, each]) => [key, masked(each, `${place}.${key}`, key)]);
@@ -68,7 +69,7 @@ function secretsOf({ patterns, cookies }) {
   // Case is ignored, since a style can change that of `innerText`.
   const finders = known.map(([mark, pattern]) => [mark, new RegExp(pattern, "gi")]);
   const anyOf = new RegExp(known.map(([, pattern]) => pattern).join("|") || "(?!)", "i");
-  /** Each is sought by itself, or a text put before a secret could make another match take its first letters. */
+  /** Searches for each secret separately. Otherwise a crafted prefix could make another match consume its start. */
   const marked = (text) => {
     const hits = finders.flatMap(([mark, finder]) => [...text.matchAll(finder)].map((hit) => [hit.index, hit.index + hit[0].length, mark]));
     let [shown, at] = ["", 0];
@@ -83,7 +84,7 @@ function secretsOf({ patterns, cookies }) {
       .replace(CREDENTIALS_IN_JSON, (_, start) => start + FIELD_MARK)
       .replace(PASSWORD_TAGS, (tag) => tag.replace(/\svalue\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)/i, ""));
 
-  /** A script can pass a token on to its own site without ever holding it. */
+  /** Restores masked tokens in an authentication header, so a script can send a token that it cannot read. */
   const inHeader = (name, value) =>
     /^authorization$|token|csrf|xsrf|api-?key/i.test(name)
       ? value.replace(/\$\{secret\.[\w.-]+\}/g, (mark) => (behind.get(mark) ?? mark).replace(/%(3D|2B|2F)/gi, decodeURIComponent))

@@ -1,4 +1,4 @@
-// How a page that draws no table shows that its list is empty.
+// Recognizes the notices by which a page with no table says that its list is empty, such as "No results".
 
 const SAYS_EMPTY =
   /\b(no|0|zero)( [\p{L}-]+){0,3} (results?|records?|rows|items|entries|match(es|ing)?|data|found)\b|\bnothing (found|match|to (show|display))|(not|n't) (find|match) any/iu;
@@ -6,7 +6,7 @@ const ONLY_SAYS_EMPTY =
   /^(there are )?no( [\p{L}-]+){1,3} (found|yet|to (show|display))[.!]?$|^no (results|records)[.!]?$/iu;
 const SAYS_IT_HAS_NONE =
   /^(there are no|you (have no|(do not|don['’]t) have any)|no)( [\p{L}-]+)? (?!thanks|\S*ss\b|permissions|rights|errors|notifications|comments)[\p{L}-]+s( yet| here)?[.!]?$|^nothing (here|to see here)( yet)?[.!]?$|^(the|this|your) list is empty[.!]?$/iu;
-const SAYS_EMPTY_ABROAD = new RegExp(
+const SAYS_EMPTY_TRANSLATED = new RegExp(
   [
     "^(es (wurden|gibt) |noch )?keine?n? (.* )?(ergebnisse|treffer|einträge|daten|gefunden|vorhanden)",
     "^aucune? (.* )?(résultat|donnée|élément|enregistrement|trouvé|à afficher)",
@@ -27,13 +27,13 @@ const COUNT_LINE =
 const COUNTS_NO_RECORDS =
   /^(s|ms|sec\w*|min\w*|h|hours?|days?|usd|eur|gbp|[kmg]b)\b|select|error|warning|notif|unread|comment|cart|balance/i;
 
-/** Whether the line belongs to one entry of a list, or to a control, and so is not about the list. */
+/** Whether the line belongs to one item of a list, or to a control, and so is not about the whole list. */
 function isOnCard(line, roots) {
   const found = roots.flatMap((root) => occurrences(root, line));
   return found.every(([node]) => closest(node, `${ITEMS}, ${PRESSABLE}`));
 }
 
-/** A line that counts 0 of something, unless it is a figure on a card or another line counts more of it. */
+/** Returns a line such as "0 orders", unless the line is on a card or another line counts more of the same. */
 function zeroCount(lines, roots) {
   const counts = lines.flatMap((line) => {
     const { before, after, noun, label } = line.match(COUNT_LINE)?.groups ?? {};
@@ -61,7 +61,7 @@ function emptyState(roots) {
     .find((text) => /\p{L}/u.test(text) && text.length < 300 && !SAYS_UNREADY.test(text));
 }
 
-/** The page's own words for having no rows, where it shows no table. */
+/** Returns the text by which a page with no table says that it has no rows, or null. */
 function emptyListNotice(roots, searched) {
   const lines = contentLines(roots, (part) => part.matches(TABLES) && hasHeaders(part));
   const counted = select(PAGERS, roots)
@@ -74,13 +74,13 @@ function emptyListNotice(roots, searched) {
   const says = (line) =>
     line.length < 200 &&
     (ONLY_SAYS_EMPTY.test(line) ||
-      SAYS_EMPTY_ABROAD.test(line) ||
+      SAYS_EMPTY_TRANSLATED.test(line) ||
       (asked && SAYS_EMPTY.test(line)) ||
       (SAYS_IT_HAS_NONE.test(line) && !isOnCard(line, roots)));
   return counted ?? lines.find(says) ?? emptyState(roots) ?? zeroCount(lines, roots) ?? null;
 }
 
-/** Whether a line might be an empty state. That is too little to show an absence. */
+/** Whether a line might be an empty-list notice. Such a hint is never enough to prove an absence. */
 function hintsAtEmpty(line) {
   return line.length < 120 && /^(no|none|nothing)\b|\b(no|any) .* yet\b|\b(empty|your first)\b/i.test(line);
 }

@@ -1,8 +1,9 @@
-// Code editors. They draw their text themselves, so the element that takes the keys does not hold it.
+// Reads and writes the text of code editors: CodeMirror, Ace and Monaco.
+// These editors draw their own text, so the element that receives the keys does not hold the text.
 
 const CODE_EDITORS = ".CodeMirror, .cm-editor, .ace_editor, .monaco-editor";
 
-/** Whether it takes the keys for an editor: it is part of a known one, or a text area that no one could read. */
+/** Whether the field receives an editor's keys: it is part of a known editor, or a text area too small to read. */
 function isCodeInput(field) {
   if (field.editContext) return true;
   if (field.isContentEditable) return field.matches(".cm-content, .CodeMirror-code");
@@ -13,7 +14,7 @@ function isCodeInput(field) {
   return field.checkVisibility() && (isSpeck(field) || clips || !!parent.closest(CODE_EDITORS));
 }
 
-/** The element that takes the keys for the editor that this one is, is part of, wraps, or is hidden behind. */
+/** Returns the key-receiving element of the editor that `element` is, is inside, wraps or is hidden behind. */
 function codeInputOf(element) {
   const behind = element.localName === "textarea" && !element.checkVisibility() && element.nextElementSibling;
   const isPlain = element.matches("input, textarea") && !behind && !isCodeInput(element) && !element.ariaHidden;
@@ -27,7 +28,7 @@ function codeInputOf(element) {
   return inputs.find((input) => input.ariaHidden !== "true" && isCodeInput(input)) ?? null;
 }
 
-/** The whole text, if the editor gives it to a script. */
+/** Returns the editor's whole text through the editor's API, or null if no API is reachable. */
 function codeOf(field) {
   const root = field.closest(CODE_EDITORS);
   const monaco = () => window.monaco?.editor?.getEditors?.().find((editor) => editor.getDomNode() === root);
@@ -35,7 +36,7 @@ function codeOf(field) {
   return typeof text === "string" ? text.replaceAll("\r\n", "\n") : null;
 }
 
-/** Sends the editor a clipboard event with a clipboard of its own, so that the system's is not touched. */
+/** Sends the editor a clipboard event with private data, so that the system clipboard is not touched. */
 function sendClipboard(type, text) {
   const clipboardData = new DataTransfer();
   if (text) clipboardData.setData("text/plain", text);
@@ -44,7 +45,10 @@ function sendClipboard(type, text) {
   return event;
 }
 
-/** An editor indents and closes brackets as keys come, but takes a paste as it is. False if it ignored the paste. */
+/**
+ * Pastes the text, because an editor adds indents and brackets to typed keys. Returns false if the paste was
+ * ignored.
+ */
 async function pasteCode(text) {
   await nextFrame();
   const before = filling.field.closest(CODE_EDITORS) ?? parentOf(parentOf(filling.field));
@@ -54,11 +58,11 @@ async function pasteCode(text) {
   return defaultPrevented || before.textContent !== drawn;
 }
 
-/** The whole text, which must be selected, or null if the editor does not tell it. */
+/** Returns the editor's whole text, or null if it cannot be read. The caller must have selected all text. */
 async function copyCode() {
   await nextFrame();
-  const told = codeOf(filling.field);
-  if (told !== null) return told;
+  const text = codeOf(filling.field);
+  if (text !== null) return text;
   const { clipboardData } = sendClipboard("copy");
   return clipboardData.types.includes("text/plain") ? clipboardData.getData("text/plain").replaceAll("\r\n", "\n") : null;
 }

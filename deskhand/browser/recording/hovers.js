@@ -1,4 +1,4 @@
-// Which controls show only under the pointer, so that a recording can hover where the person did.
+// Detects controls that appear only on hover, so that a recording includes the `hover` steps that reveal them.
 
 const HOVER_MOST_CONTROLS = 3000;
 const HOVER_DELAY_MS = 800;
@@ -12,16 +12,16 @@ const hoverState = {
   lookedAt: 0,
 };
 
-/** Whether nothing but the pointer's move can have brought what has appeared since the last look. */
+/** Whether only the pointer's movement can explain the controls that have appeared since the last look. */
 function hoverIsTheCause() {
   const { lookedAt, inputAt, overAt } = hoverState;
   if (now() - overAt > HOVER_DELAY_MS || Math.max(inputAt, activity.answeredAt) >= lookedAt) return false;
-  // A style changes nothing in the document. A script's change may be the late result of something else.
+  // A CSS hover does not mutate the document. A mutation by script may be the late result of something else.
   const calmSince = Math.max(inputAt, hoverState.loadedAt, activity.answeredAt);
   return activity.stirredAt < lookedAt || overAt - calmSince > HOVER_DELAY_MS;
 }
 
-/** For each control that the pointer has brought out, notes the box that holds them both. */
+/** For each control that a hover has revealed, records the box that holds both the control and the pointer. */
 function hoverLook() {
   if (document.readyState !== "complete") return; // Until then, controls appear as the page is drawn.
   const { shown, over, hosts } = hoverState;
@@ -35,7 +35,7 @@ function hoverLook() {
   Object.assign(hoverState, { shown: showing, lookedAt: now() });
 }
 
-/** What to point at in the box or its row: a thing that shows without the pointer, and best names the record. */
+/** Returns the element to hover in the box or its row: one that is always visible and best names the record. */
 function hoverHandle(host, words) {
   const isRevealed = (part) => hoverState.hosts.get(part) === host;
   const mentioned = (part) => words.filter((word) => plain(part.textContent).includes(word)).length;
@@ -49,7 +49,7 @@ function hoverHandle(host, words) {
   return null;
 }
 
-/** The things to point at, in order, for the element to show. Each is given once. */
+/** Returns the elements to hover, in order, to reveal the element. Each hover is returned only once. */
 function hoversBefore(element, words) {
   hoverLook();
   const host = hoverState.hosts.get(element);

@@ -1,7 +1,7 @@
-"""What only the agent does in a browser: signing in, going back, changing tabs, and naming a reference."""
+"""The agent's actions that playbooks lack: sign in, go back, reload, switch tabs, and resolve a reference."""
 
-from deskhand.browser.actions.pointer import patiently
-from deskhand.browser.agent.guards import mind
+from deskhand.browser.actions.pointer import retry_look
+from deskhand.browser.agent.guards import guard_action
 from deskhand.browser.page.targets import KINDS, Found, find
 from deskhand.browser.page.view import View
 from deskhand.browser.runtime.errors import translated
@@ -11,11 +11,11 @@ from deskhand.playbooks.steps import Action, Open, Target, Within
 
 
 async def identify(view: View, target: Target, action: Action | None = None) -> Found:
-    """The element, as the action will find it. Its `result` has what the guardrails ask about it."""
+    """Finds the element as the action will. Its `result` holds the traits that the guardrails need."""
     kind = KINDS.get(action.verb, "any") if action and not target[0].ref else "any"
     within, timeout = getattr(action, "within", Within()), action.timeout if action else None
     with translated():
-        return await patiently(view, lambda: find(view, target, kind, within, "traits"), timeout)
+        return await retry_look(view, lambda: find(view, target, kind, within, "traits"), timeout)
 
 
 async def refresh(session: Session) -> None:
@@ -23,11 +23,14 @@ async def refresh(session: Session) -> None:
     if not session.driver.url.startswith("http"):
         raise DeskhandError(Code.ACTION_FAILED, "This tab has no page to load again.")
     session.driver.forget()
-    await session.perform(await mind(session, Open(url=session.driver.url), None, {}))
+    await session.perform(await guard_action(session, Open(url=session.driver.url), None, {}))
 
 
 async def begin_sign_in(session: Session, button: Target) -> None:
-    """Lets a login pass unrecorded for one click. So it is allowed once, and only on a filled login form."""
+    """Lets the next click send a login without recording it as a write.
+
+    Because the ledger does not see that request, this is allowed only once, and only on a filled login form.
+    """
     watch, login = session.gate.watch, session.site.login
     if session.signed_in and login and login.uses_pages:
         raise DeskhandError(Code.LOGIN_FAILED, "This browser is signed in already.")
@@ -48,7 +51,7 @@ async def back(view: View, *, forward: bool = False) -> None:
         cdp = await view.tab.watch()
         history = await cdp.send("Page.getNavigationHistory")
         entries, at = history["entries"], history["currentIndex"] + (1 if forward else -1)
-        # What lies before a blank page belongs to the sign-in, or to an earlier run.
+        # History entries before a blank page belong to the sign-in, or to an earlier run.
         if not (0 <= at < len(entries) and entries[at]["url"].startswith("http")):
             raise DeskhandError(
                 Code.ACTION_FAILED, f"This tab has no {'later' if forward else 'earlier'} page."
@@ -59,6 +62,7 @@ async def back(view: View, *, forward: bool = False) -> None:
 
 
 async def use_tab(view: View, number: int, *, close: bool) -> None:
+    """Switches to the tab with this number, counted from 1, or closes that tab."""
     pages = view.context.pages
     if number > len(pages) or (close and len(pages) == 1):
         raise DeskhandError(Code.ACTION_FAILED, f"That cannot be done with {len(pages)} tab(s) open.")

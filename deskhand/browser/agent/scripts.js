@@ -1,8 +1,8 @@
-// The page's markup, text and data, for a model's code. They are masked before it gets them.
+// Reads the page's HTML, text and global data for scripts.py, which has them masked before a model sees them.
 
 const LONGEST_PAGE_DATA = 1000000;
 
-/** Those of these names that the page has made global: as JSON, or null for a function. */
+/** Returns the page's global variables with these names, each as JSON, or as null for a function. */
 function pageData(names) {
   const data = {};
   for (const name of names) {
@@ -11,7 +11,7 @@ function pageData(names) {
     try {
       const json = typeof value === "function" ? null : stringify(value);
       if (json === null ? !`${value}`.includes("[native code]") : json.length <= LONGEST_PAGE_DATA) data[name] = json;
-    } catch {} // It refers to itself.
+    } catch {} // The value is circular.
   }
   return data;
 }

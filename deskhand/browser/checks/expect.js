@@ -1,20 +1,21 @@
-// What the page says, and whether it has said it since the last input.
+// Looks for a text on the page for `expect` and `sees`, and tells whether it is new since the last input.
 
 const BANNER_NAMES =
   /alert|toast|flash|message|\bmsg|notif|notice|banner|snack|success|feedback|result\b|confirm|^status$/i;
-// With no write since the last input, these hold the page's content as often as a message.
+// Unless a write has followed the last input, these class names mark ordinary content as often as a message.
 const CONTENT_NAMES = /\S+result\S*|\S*result\S+|\S*(badge|label|text)-success/gi;
 const ALERTS =
   "[role=alert], [role=alertdialog], .errornote, .errorlist, .error, .errors, .error-message, .alert, .invalid-feedback, .toast, .messagelist, .messages, .flash";
 const INVALID =
   "[aria-invalid=true], .is-invalid, .invalid, .error, .errors, .has-error, .field-error, .field_with_errors, .Mui-error, [class*=--error]";
 
-// How long a timer may be that could still take a text back: one drawn before the write's answer, or after it.
+// The longest timers that are awaited because they could remove a text. ROLLBACK_MS applies to a text drawn
+// before the write's response, and REDRAW_MS to a text drawn after the response.
 const ROLLBACK_MS = 2500;
 const REDRAW_MS = 1000;
 const LONGEST_SETTLING_MS = 5000;
 
-// With no mark, the whole document is newer than the last input.
+// The page's state at the last `mark`. Before any mark, the whole document counts as newer than the last input.
 let sinceMark = { before: null, hidden: new Set(), invalid: new Set(), refused: [] };
 
 function visibleTextNodes(pattern = /\S/) {
@@ -39,7 +40,7 @@ function isShowing(element) {
   );
 }
 
-/** Remembers the page as it is just before an input. */
+/** Records the page's state just before an input, so that later checks can tell new text from old. */
 function mark() {
   changeObserver.takeRecords();
   guard = typingInto = null;
@@ -65,7 +66,7 @@ function noteChanges(records) {
     else if (type === "attributes") restyled.add(target);
     else if ([...addedNodes].some((node) => node.nodeType === Node.ELEMENT_NODE)) sinceMark.grew = true;
   }
-  // A banner that is hidden and shown again is a new one.
+  // A banner that is hidden and shown again counts as new.
   for (const element of [...restyled].slice(0, 50)) {
     if (isBanner(element) && !isShowing(element)) sinceMark.hidden.add(element);
     if (sinceMark.invalid.size)
@@ -73,7 +74,7 @@ function noteChanges(records) {
   }
 }
 
-/** Remembers the page as it is when the first write is answered, before the page has seen the answer. */
+/** Records the visible text when the first write's response arrives, before the page handles the response. */
 function noteAnswer(request) {
   if (!sinceMark.before || sinceMark.answer || !request.writes || request.background) return;
   sinceMark.answer = { at: now(), shown: visibleTextNodes() };
@@ -94,19 +95,20 @@ function noteSubmit() {
   sinceMark.submitted = true;
 }
 
-/** Why the browser's own validation stopped a form, if it did. */
+/** Returns the message with which the browser's own validation stopped a form, or null. */
 function validationMessage() {
   const { refused, submit, submitted, clicked } = sinceMark;
   const tried = (field) =>
     (submit ? submit.form === field.form && !submit.event.defaultPrevented : !clicked) &&
     !field.form?.noValidate;
-  // The browser focuses the field that it complains of; a script's checkValidity() does not.
+  // The browser focuses the invalid field when it stops a form. A script's checkValidity() does not.
   const field =
     !submitted &&
     refused.find((field) => (submit && tried(field)) || (focused() === field && (clicked || tried(field))));
   return field ? `${describe(field)}: ${field.validationMessage}` : null;
 }
 
+/** Whether the text node has appeared, changed or been shown again since the last mark. */
 function isFresh(node) {
   const { before, hidden } = sinceMark;
   if (!before) return true;
@@ -114,6 +116,7 @@ function isFresh(node) {
   return before.get(node) !== node.data || (hidden.size > 0 && lineage(node).some((at) => hidden.has(at)));
 }
 
+/** Whether the node is in a message box, such as an alert or a toast. */
 function isBanner(node, wrote = true) {
   if (closest(node, "td, [role=gridcell]")) return false;
   if (closest(node, "a[href], button, nav") && !closest(node, "[role=alert], [role=status]")) return false;
@@ -132,7 +135,10 @@ function isBanner(node, wrote = true) {
     );
 }
 
-/** Leaves out fields, unless `stored` says that their values came from the site and not from us. */
+/**
+ * Returns a test for the fields to skip in a text search. With `stored`, the values came from the site and
+ * not from the run, so only fields that echo a search are skipped.
+ */
 function fieldFilter(stored) {
   const asked = [...new URLSearchParams(location.search).values()].map(plain);
   const echoes = (field) =>
@@ -140,14 +146,14 @@ function fieldFilter(stored) {
   return (element) => isField(element) && (!stored || echoes(element));
 }
 
-/** Whether it says that there is nothing, as a list also does while its rows are on their way. */
+/** Whether the text says that a list is empty. A list may also say so while its rows are still loading. */
 function saysNothingIsThere(text, node) {
   const across = closest(node, "td[colspan], [class*=empty i], [class*=no-data i], [class*=nodata i]");
   return !closest(node, "[role=alert], .toast") && (!!across || /(^|\s)(no|0|nothing|none)(\s|$)/i.test(text));
 }
 
-/** Whether it is the kind of message that goes away by itself, and so cannot be watched for long. */
-function isPassing(node) {
+/** Whether the node is in a message that may disappear by itself, and so cannot be watched for long. */
+function isTransient(node) {
   const floats = (at) => getComputedStyle(at).position === "fixed";
   return (
     !closest(node, "td, [role=gridcell]") &&
@@ -167,8 +173,8 @@ function isSettling(longest) {
 }
 
 /**
- * What a text that is new since a write is worth. It is "fresh" once the page is at rest. Until then it is
- * "optimistic" if it was drawn before the write's answer, and "settling" if after.
+ * Classifies a text that is new since a write. The text is "fresh" once the page has settled. Until then it
+ * is "optimistic" if it was drawn before the write's response, and "settling" if it was drawn after.
  */
 function freshnessOf(nodes, wrote) {
   const { before, answer } = sinceMark;
@@ -176,10 +182,10 @@ function freshnessOf(nodes, wrote) {
   if (!before || !(wrote || unanswered)) return "fresh";
   if (unanswered || (answer && nodes.every((node) => answer.shown.get(node) === node.data)))
     return isSettling(ROLLBACK_MS) ? "optimistic" : "fresh";
-  return !isPassing(nodes[0]) && isSettling(REDRAW_MS) ? "settling" : "fresh";
+  return !isTransient(nodes[0]) && isSettling(REDRAW_MS) ? "settling" : "fresh";
 }
 
-/** Whether the page took the text away before the write's answer, and may yet put it back. */
+/** Whether the text is absent only for now, because the page is still settling after a write and may restore it. */
 function mayReturn(text, wrote) {
   const { before, answer } = sinceMark;
   if (!wrote || !answer) return false;
@@ -188,17 +194,18 @@ function mayReturn(text, wrote) {
   return isSettling(before.entries().some(removed) ? ROLLBACK_MS : REDRAW_MS);
 }
 
-/** Where the text shows in a place: as `freshnessOf` says, in an old "banner", "old", or null. */
-function sightingOf(found, wrote) {
+/** Classifies a text's occurrences in one place: a result of `freshnessOf`, "banner" (old), "old", or null. */
+function textStateOf(found, wrote) {
   const fresh = found.filter((nodes) => nodes.some(isFresh)).map((nodes) => freshnessOf(nodes, wrote));
   if (fresh.length) return ["fresh", "settling", "optimistic"].find((kind) => fresh.includes(kind));
   return found.length ? (found.every((nodes) => isBanner(nodes[0], wrote)) ? "banner" : "old") : null;
 }
 
 /**
- * The `sightings` of `text` in each place, and the `flaws` of the occurrences that do not count.
- * `stored` lets the values of fields count, `whole` asks for all of a cell, and `wrote` says that a write
- * has gone out since the last input. With `absence`, the state of the page is given in any case.
+ * Searches for `text`. Returns its `textStates`, one for each place, and the `flaws` of the occurrences that
+ * do not count. `stored` lets the values of fields count, `whole` requires a whole cell, and `wrote` says
+ * that a write has gone out since the last input. With `absence`, the result always includes the state of the
+ * page.
  */
 async function lookFor(text, within, { stored, absence, whole, wrote }) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
@@ -210,7 +217,7 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
   const { places, lack, near } = revealed;
   const flaws = new Set();
   let early = false;
-  const sightings = places.map(({ roots, cells }) => {
+  const textStates = places.map(({ roots, cells }) => {
     const found = roots
       .flatMap((root) => occurrences(root, text, options))
       .filter((nodes) => {
@@ -221,9 +228,9 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
     early ||= found.length > 0 && found.every(([node]) => saysNothingIsThere(text, node));
     const showsIcon = (cell) => !textOf(cell) && !cell.querySelector(FIELDS) && cellSays(cell, plain(text));
     if (!found.length && cells?.some(showsIcon)) return sinceMark.before ? "old" : "fresh";
-    return sightingOf(found, wrote);
+    return textStateOf(found, wrote);
   });
-  const shown = sightings.some((kind) => /fresh|settling|optimistic/.test(kind));
+  const shown = textStates.some((kind) => /fresh|settling|optimistic/.test(kind));
   return {
     ready: true,
     loaded: isLoaded(),
@@ -232,14 +239,14 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
     near,
     places: places.length,
     placeNames: places[0]?.cells ? places.slice(0, MOST_LISTED).map(describePlace) : [],
-    sightings,
+    textStates,
     flaws: [...flaws],
     mayReturn: absence && mayReturn(text, wrote),
     page: shown && !early && !absence ? null : pageState(within, revealed, !stored),
   };
 }
 
-/** Which of the texts show. */
+/** Returns those of the texts that are visible. */
 function showing(texts) {
   return texts.filter((text) => occurrences(document, text, { skip: isField }).length);
 }
@@ -267,7 +274,7 @@ function invalidFields() {
   ].filter(isInvalid);
 }
 
-/** The error that is written next to this field and to no other. */
+/** Returns the error message that is next to this field and to no other field. */
 function complaintBeside(field) {
   const notes = lineage(parentOf(field))
     .take(3)
@@ -277,7 +284,7 @@ function complaintBeside(field) {
   return shorten(notes.map((note) => textOf(note)).find(Boolean) ?? "", 300);
 }
 
-/** How to know a field and its value again, even in the document that answers the form. */
+/** Returns a field's key and value, by which it can be recognized even in the page that the form leads to. */
 function entryOf(field) {
   return {
     key: field.name || field.id || namesOf(field)[0] || "",
@@ -293,7 +300,10 @@ function isKept([name, value]) {
   });
 }
 
-/** The site's words, if it has newly said no. `entries` maps each field that was filled to its value. */
+/**
+ * Returns the site's message if one of `texts` has newly appeared or a field has newly been marked invalid.
+ * Otherwise null. `entries` maps each field that was filled to its value.
+ */
 async function rejection(texts, entries) {
   await whenTrue(() => isParsed() && !isDrawing() && !awaitsRequest(100), 200);
   const details = () => alertsShown().join(" ");
@@ -307,7 +317,7 @@ async function rejection(texts, entries) {
   for (const field of invalidFields()) {
     if (sinceMark.invalid.has(field) || !faceOf(field)) continue;
     const { key, value } = entryOf(field);
-    // A form that is cleared after a success marks its empty fields invalid, so what was sent must still be there.
+    // A form that is cleared after a success marks its empty fields invalid, so the sent values must remain.
     const sent = Object.entries(entries).filter(([, value]) => value);
     if (key in entries ? entries[key] !== value : !(sent.length && sent.every(isKept))) continue;
     const said = [...byIds(field, "aria-errormessage"), ...byIds(field, "aria-describedby")]

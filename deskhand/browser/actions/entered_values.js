@@ -1,9 +1,9 @@
-// The fields that a run has given a value, and whether the page has changed one since.
+// Watches the fields in which a run has entered values, and reports those that the page has changed since.
 
 const KEYS_THAT_ENTER_NOTHING = /^(Tab|Enter|Escape|Shift|Control|Alt|Meta|F\d+)$/;
 const entered = new Map();
 
-/** What Python needs to know of a field, to name it in a message and to find its value in a request. */
+/** Returns what Python needs to name a field in a message and to find the field's value in a request. */
 function factsOf(field, named = field) {
   const label = namesOf(named)[0] ?? looseNamesOf(named)[0] ?? "";
   return {
@@ -16,8 +16,9 @@ function factsOf(field, named = field) {
 }
 
 /**
- * Watches a field from now on. `read(field)` gives the texts that it shows, and `fits(texts)` says whether those
- * are still its value. `before` is what it showed before it was given the value.
+ * Starts to watch a field. `read(field)` returns the texts that the field shows, and `fits(texts)` says
+ * whether those texts are still the entered value. `before` is what the field showed before the value was
+ * entered.
  */
 function watchEntry(field, kind, read, { before, fits, text } = {}) {
   const shown = read(field);
@@ -41,7 +42,7 @@ function rowTextOf(box) {
 
 function watchTick(box) {
   const ticked = isTicked(box);
-  // Boxes follow each other: a radio button unchecks its group, and a row's box sets the one for all rows.
+  // One box can change others: a radio button unchecks its group, and a row's box sets the select-all box.
   for (const [ref, { field, kind }] of entered) {
     if (kind !== "tick" || isIntact(ref)) continue;
     const isRival = roleOf(box) === "radio" && roleOf(field) === "radio" && field.name === box.name;
@@ -61,13 +62,13 @@ function isIntact(ref) {
   return fits(read(field));
 }
 
-/** What a form would send for the field. */
+/** Returns the values that a form could send for the field. */
 function sentValuesOf(field, shown) {
   if (field.matches(TOGGLES)) return [...(isTicked(field) ? [field.value ?? "on"] : []), `${isTicked(field)}`];
   return [...shown, ...[...(field.selectedOptions ?? [])].map((option) => option.value)];
 }
 
-/** Watches the value that the field has now. */
+/** Starts to watch the value that the field holds now. */
 function adoptEntry(ref) {
   const field = elementOf(ref);
   if (!field || isCodeInput(field)) return null;
@@ -78,7 +79,7 @@ function adoptEntry(ref) {
   return { ...factsOf(field), text, values: sentValuesOf(field, [text]) };
 }
 
-// The run may give a field another value by keys or by clicks. That is no change by the page.
+// The listeners below stop watching a field when the run's own keys or clicks change its value.
 
 function onEntryKey(event) {
   const entersNothing = event.ctrlKey || event.metaKey || KEYS_THAT_ENTER_NOTHING.test(event.key);
@@ -86,7 +87,7 @@ function onEntryKey(event) {
   for (const [ref, { field }] of entered) if (holds(field, event.composedPath()[0])) entered.delete(ref);
 }
 
-/** Whether the element is in a small box that has no other field, as a field's own buttons are. */
+/** Whether `element` shares a small container with `field` and no other field, as a field's own buttons do. */
 function isBesideOnly(field, element) {
   const box = lineage(faceOf(field) ?? field)
     .take(4)
@@ -94,7 +95,7 @@ function isBesideOnly(field, element) {
   return !!box && !box.matches("form, body, html") && queryAll(FIELDS, box).filter(isVisible).length <= 1;
 }
 
-/** Whether it is a suggestion, or a day of a calendar. */
+/** Whether the element is a suggestion in a list, or a day in a calendar. */
 function isOffered(element, field) {
   const floats = (at) => /absolute|fixed/.test(getComputedStyle(at).position) && !holds(at, field);
   return (
@@ -128,7 +129,7 @@ async function onEntryClick(event) {
   for (const [ref, entry] of own) if (entered.get(ref) === entry && !isIntact(ref)) entered.delete(ref);
 }
 
-/** Whether the value comes from what was pressed last: a suggestion, a preset, or an arrow that counts up. */
+/** Whether the value comes from the element that was pressed last: a suggestion, a preset or a stepper arrow. */
 function wasPicked({ pressed }, value) {
   if (!pressed || !value) return false;
   const { words, hasFocus, isButton, steps } = pressed;
@@ -136,7 +137,7 @@ function wasPicked({ pressed }, value) {
   return steps || plain(words) === plain(value) || (hasFocus && (has(value, words) || (!isButton && has(words, value))));
 }
 
-/** The field that the page has drawn in the place of this one. */
+/** Returns the field that the page has rendered in place of a removed field, or null. */
 function successorOf(field) {
   const byName = field.name && field.type !== "radio" ? document.getElementsByName(field.name) : [];
   const next = (field.id && document.getElementById(field.id)) || (byName.length === 1 && byName[0]);
@@ -144,8 +145,8 @@ function successorOf(field) {
 }
 
 /**
- * Null if the field shows what it did, `over` if its value is no longer the run's concern, or else what it shows.
- * `used` says that a click or a key press has come since it was entered.
+ * Returns null if the field still shows the entered value, {over} if the field need not be watched any more,
+ * and otherwise what the field shows. `used` says that a click or key press has followed the entry.
  */
 function stateOfEntry(entry, used) {
   const over = { over: true };
@@ -163,7 +164,7 @@ function stateOfEntry(entry, used) {
   const blank = !/[\p{L}\p{N}]/u.test(value) || (field.localName === "select" && !field.value);
   const cleared = kind === "tick" ? !isTicked(field) : blank;
   const showsIn = (root) => occurrences(root, text, { skip: isField }).length > 0;
-  // A field for tags turns its text into a chip beside it.
+  // A tag input turns the typed text into a chip beside the field.
   const becameChip = kind === "text" && blank && showsIn([...lineage(field).take(4)].at(-1));
   if (becameChip || (kind !== "tick" && wasPicked(entry, value))) return over;
   if (kind === "tick" && entry.row !== rowTextOf(field) && used) return over;
@@ -176,7 +177,7 @@ function stateOfEntry(entry, used) {
   return { shown: shown.length ? shown : [""], values: sentValuesOf(field, shown), cleared: blank };
 }
 
-/** `used` has the references of the fields to look at. */
+/** Returns `stateOfEntry` for each field. `used` maps the reference of each field to its `used` flag. */
 function changedEntries(used) {
   const stateOf = (ref) => (entered.has(ref) ? stateOfEntry(entered.get(ref), used[ref]) : { over: true });
   return Object.fromEntries(Object.keys(used).map((ref) => [ref, stateOf(ref)]));

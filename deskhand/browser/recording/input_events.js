@@ -1,38 +1,39 @@
-// The input that a page gets, told to the recorder as it happens. None of it runs under a playbook.
+// Listens to a page's clicks, keys and changes, and reports them to Python as actions while recording.
+// None of this runs during a playbook.
 
 const RECORD_LOOK_MS = 250;
 const RECORD_DRAG_PIXELS = 12;
-const recordState = { words: [], pressed: null, clicked: null, typing: null, dating: null, seen: "" };
+const recordState = { words: [], pressed: null, clicked: null, typing: null, datePicking: null, seen: "" };
 
-function recordTell(type, fields = {}) {
-  window.__deskhandTell?.(stringify({ type, ...fields }))?.catch?.(() => {});
+function recordEmit(type, fields = {}) {
+  window.__deskhandEmit?.(stringify({ type, ...fields }))?.catch?.(() => {});
 }
 
-/** It must be taken before the page's own handlers have changed anything. */
-function recordSighting(node, kind) {
-  return { control: trailControl(node, kind, recordState.words), page: glance(null) };
+/** Describes the control and the page. It must be called before the page's own handlers change anything. */
+function recordCapture(node, kind) {
+  return { control: trailControl(node, kind, recordState.words), page: pageSnapshot(null) };
 }
 
-function recordAction(action, sighting, more = {}) {
-  recordTell("action", { action, ...sighting, ...more });
+function recordAction(action, captured, more = {}) {
+  recordEmit("action", { action, ...captured, ...more });
 }
 
 function recordPage(arrival = null) {
   if (!isParsed() || !recordState.byPerson) return;
-  const page = glance(recordState.words);
+  const page = pageSnapshot(recordState.words);
   const seen = stringify(page);
-  if (arrival || seen !== recordState.seen) recordTell("page", { page, arrival });
+  if (arrival || seen !== recordState.seen) recordEmit("page", { page, arrival });
   recordState.seen = seen;
 }
 
-/** What a person would say that they clicked. */
+/** Returns the control that a person would say they clicked, given the element under the pointer. */
 function recordClicked(hit) {
   const label = closest(hit, "label");
   const control = closest(hit, `${TRAIL_OPTIONS}, ${CONTROLS}`) ?? label?.control;
   if (control && !control.matches("[role=listbox], [role=radiogroup]")) return control;
   const drawn = closest(hit, "svg")?.parentElement ?? hit;
   const near = [...lineage(drawn).take(4)].filter((at) => at.matches?.(":not(html, body)"));
-  // The box round a split button has its neighbours' text, which is no name for the arrow.
+  // The box around a split button has the other button's text, which is no name for the arrow.
   const isOwnBox = (at) => !select(PRESSABLE, [at]).some(isVisible);
   return near.find((at) => namesOf(at).length && (at === drawn || isOwnBox(at))) ?? drawn;
 }
@@ -45,22 +46,22 @@ function recordFieldAt(node) {
 function recordTypingIn(field) {
   if (recordState.typing?.field === field) return;
   recordTyped();
-  recordState.typing = { field, sighting: recordSighting(field, "fill"), told: `${valueOf(field)}` };
-  recordState.dating = null;
+  recordState.typing = { field, captured: recordCapture(field, "fill"), reported: `${valueOf(field)}` };
+  recordState.datePicking = null;
 }
 
 function recordTyped() {
-  const { field, sighting, told } = recordState.typing ?? {};
-  const text = field?.isConnected ? `${valueOf(field)}` : told;
-  if (text === told) return;
-  recordState.typing.told = text;
-  // An eye button turns a password into plain text, and it is still one.
+  const { field, captured, reported } = recordState.typing ?? {};
+  const text = field?.isConnected ? `${valueOf(field)}` : reported;
+  if (text === reported) return;
+  recordState.typing.reported = text;
+  // A "show password" button changes the field's type, but the value is still a secret.
   if (field.type === "password") secretFields.add(field);
-  if (secretFields.has(field)) sighting.control.type = "password";
-  recordAction({ verb: "fill", text }, sighting, { secret: secretFields.has(field) });
+  if (secretFields.has(field)) captured.control.type = "password";
+  recordAction({ verb: "fill", text }, captured, { secret: secretFields.has(field) });
 }
 
-/** What the page writes into the field from here on, as when it empties it, is not typing. */
+/** Ends the typing in a field. Later changes by the page, such as clearing the field, are not recorded. */
 function recordLeftField() {
   recordTyped();
   recordState.typing = null;
@@ -68,12 +69,12 @@ function recordLeftField() {
   recordPage();
 }
 
-/** The clicks in a calendar come to one `fill`, since the day is somewhere else in another month. */
+/** Records the clicks in a calendar as one `fill`, since a day's position differs from month to month. */
 function recordDatePicked() {
-  const dating = recordState.dating;
-  if (!dating?.field.isConnected || valueOf(dating.field) === dating.value) return;
-  recordAction({ verb: "fill", text: valueOf(dating.field) }, dating.sighting, { replaces: dating.clicks });
-  Object.assign(dating, { value: valueOf(dating.field), clicks: 0 });
+  const datePicking = recordState.datePicking;
+  if (!datePicking?.field.isConnected || valueOf(datePicking.field) === datePicking.value) return;
+  recordAction({ verb: "fill", text: valueOf(datePicking.field) }, datePicking.captured, { replaces: datePicking.clicks });
+  Object.assign(datePicking, { value: valueOf(datePicking.field), clicks: 0 });
 }
 
 function recordPress(event) {
@@ -83,20 +84,20 @@ function recordPress(event) {
   if (event.button > 1 || !hit.matches || hit.matches("html, body")) return;
   const element = recordClicked(hit);
   for (const handle of recordState.byPerson ? hoversBefore(element, recordState.words) : [])
-    recordAction({ verb: "hover" }, recordSighting(handle, "any"));
-  // A native list and a native box tell of their own change.
+    recordAction({ verb: "hover" }, recordCapture(handle, "any"));
+  // A native list or checkbox is recorded from its change event.
   if (element.matches("select, option, input:is([type=checkbox], [type=radio])")) return;
   const ticks = element.matches(TOGGLES) && element.localName !== "input";
   const action = { verb: ticks ? (isTicked(element) && element.role !== "radio" ? "uncheck" : "check") : "click" };
-  const sighting = recordSighting(element, ticks ? "toggle" : "click");
-  recordState.pressed = { element, action, sighting, x: event.clientX, y: event.clientY };
+  const captured = recordCapture(element, ticks ? "toggle" : "click");
+  recordState.pressed = { element, action, captured, x: event.clientX, y: event.clientY };
   if (element.localName === "input" && element.matches(TEXT_FIELDS) && isDateField(element))
-    recordState.dating = { field: element, value: valueOf(element), sighting: recordSighting(element, "fill"), clicks: 0 };
-  else if (isField(element)) recordState.dating = null;
+    recordState.datePicking = { field: element, value: valueOf(element), captured: recordCapture(element, "fill"), clicks: 0 };
+  else if (isField(element)) recordState.datePicking = null;
 }
 
 function recordRelease(event) {
-  const { pressed, dating } = recordState;
+  const { pressed, datePicking } = recordState;
   recordState.pressed = null;
   if (!pressed || pressed.element.type === "file") return;
   const far = Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > RECORD_DRAG_PIXELS;
@@ -104,54 +105,54 @@ function recordRelease(event) {
   if (far && getSelection().toString()) return;
   if (goal && !holds(pressed.element, goal) && !isField(pressed.element)) {
     const to = trailControl(recordClicked(goal), "any", recordState.words);
-    return recordAction({ verb: "drag" }, pressed.sighting, { to });
+    return recordAction({ verb: "drag" }, pressed.captured, { to });
   }
-  if (dating) dating.clicks++;
-  recordState.clicked = { sighting: pressed.sighting, at: now() };
-  recordAction(pressed.action, pressed.sighting);
+  if (datePicking) datePicking.clicks++;
+  recordState.clicked = { captured: pressed.captured, at: now() };
+  recordAction(pressed.action, pressed.captured);
 }
 
 function recordClick(event) {
   const element = event.composedPath()[0];
-  // A button that opens the file chooser is no step of its own.
+  // The click that opens a file chooser is part of the `upload` step, so its recorded click is undone.
   if (element.type === "file") {
-    const opener = now() - recordState.clicked?.at < 1000 ? recordState.clicked.sighting : null;
-    if (opener) recordTell("undo");
+    const opener = now() - recordState.clicked?.at < 1000 ? recordState.clicked.captured : null;
+    if (opener) recordEmit("undo");
     recordState.clicked = null;
     recordState.chooser = { input: element, opener };
     if (!element.isConnected) element.addEventListener("change", recordChange, { capture: true, once: true });
   } else if (event.isTrusted && !event.detail && element === focused() && element.matches(PRESSABLE)) {
     if (element.matches("input:is([type=checkbox], [type=radio])")) return;
     recordLeftField();
-    recordAction({ verb: "click" }, recordSighting(element, "click"));
+    recordAction({ verb: "click" }, recordCapture(element, "click"));
   }
 }
 
 function recordChange(event) {
   const element = event.composedPath()[0];
-  // The agent's lists and pickers are worked by script, on the field that has the focus.
+  // The agent's choices in native lists and pickers are set by script, on the field that has the focus.
   const agents = !recordState.byPerson && element === focused();
   if (!(event.isTrusted || agents) || !element.matches) return;
   if (!event.isTrusted && PICKED_TYPES.test(element.type)) {
-    const sighting = recordSighting(element, "fill");
-    sighting.control.value = "";
-    recordAction({ verb: "fill", text: element.value }, sighting);
+    const captured = recordCapture(element, "fill");
+    captured.control.value = "";
+    recordAction({ verb: "fill", text: element.value }, captured);
   } else if (element.localName === "select") {
     recordLeftField();
-    const sighting = recordSighting(element, "select");
-    sighting.control.value = "";
-    for (const option of element.selectedOptions) recordAction({ verb: "select", option: tidy(option.label) }, sighting);
+    const captured = recordCapture(element, "select");
+    captured.control.value = "";
+    for (const option of element.selectedOptions) recordAction({ verb: "select", option: tidy(option.label) }, captured);
   } else if (element.matches("input:is([type=checkbox], [type=radio])")) {
     recordLeftField();
-    const sighting = recordSighting(element, "toggle");
-    sighting.control.value = `${!element.checked}`;
-    recordAction({ verb: element.checked ? "check" : "uncheck" }, sighting);
+    const captured = recordCapture(element, "toggle");
+    captured.control.value = `${!element.checked}`;
+    recordAction({ verb: element.checked ? "check" : "uncheck" }, captured);
   } else if (element.type === "file" && element.files.length) {
-    const own = element.isConnected ? recordSighting(element, "file") : null;
+    const own = element.isConnected ? recordCapture(element, "file") : null;
     const { opener } = recordState.chooser?.input === element ? recordState.chooser : {};
-    const isNamed = (sighting) => sighting?.control.ways.some(({ locator }) => locator.name);
-    const sighting = [own, opener].find(isNamed) ?? own ?? opener;
-    if (sighting) recordAction({ verb: "upload", file: element.files[0].name }, sighting);
+    const isNamed = (captured) => captured?.control.ways.some(({ locator }) => locator.name);
+    const captured = [own, opener].find(isNamed) ?? own ?? opener;
+    if (captured) recordAction({ verb: "upload", file: element.files[0].name }, captured);
   }
 }
 
@@ -164,20 +165,20 @@ function recordKey(event) {
   const saves = modifiers[0] === "ControlOrMeta" && event.key === "s";
   if (enters || saves || event.key === "Escape") {
     recordLeftField();
-    recordAction({ verb: "press", key: [...modifiers, event.key].join("+") }, recordSighting(element, "key"));
+    recordAction({ verb: "press", key: [...modifiers, event.key].join("+") }, recordCapture(element, "key"));
   } else if (field && event.key !== "Tab") recordTypingIn(field);
 }
 
-/** Copying a value is how a person says that the job is to read it. */
+/** Records a copy as a `read` step. Copying a value is how a person marks it as a result of the job. */
 function recordCopy() {
   const node = getSelection().anchorNode;
   const element = isField(focused()) ? focused() : node && closest(node, "*");
   if (!element || element.type === "password" || secretFields.has(element)) return;
   recordLeftField();
   const cell = isField(element) ? null : closest(element, CELLS);
-  const sighting = recordSighting(cell ?? element, "read");
-  const name = sighting.control.row?.locators[0]?.name ?? sighting.control.name;
-  recordAction({ verb: "read", store_as: name || "value" }, sighting, { value: `${valueOf(cell ?? element)}` });
+  const captured = recordCapture(cell ?? element, "read");
+  const name = captured.control.row?.locators[0]?.name ?? captured.control.name;
+  recordAction({ verb: "read", store_as: name || "value" }, captured, { value: `${valueOf(cell ?? element)}` });
 }
 
 function startRecording(words, byPerson) {
@@ -195,7 +196,7 @@ function startRecording(words, byPerson) {
       // A browser that fills a field in by itself sends only `input`, when the old value is gone.
       const unannounced = type === "input" && recordState.typing?.field !== field;
       recordTypingIn(field);
-      if (unannounced) recordState.typing.told = recordState.typing.sighting.control.value = "";
+      if (unannounced) recordState.typing.reported = recordState.typing.captured.control.value = "";
       if (type === "input") recordTyped();
     });
   listen("keyup", recordTyped);
@@ -205,15 +206,15 @@ function startRecording(words, byPerson) {
     intercept(window, name, (show, _, args) => {
       const answer = Reflect.apply(show, window, args);
       const accepted = name === "alert" || (answer !== false && answer !== null);
-      recordTell("dialog", { text: `${args[0] ?? ""}`, accepted, value: name === "prompt" ? answer : null });
+      recordEmit("dialog", { text: `${args[0] ?? ""}`, accepted, value: name === "prompt" ? answer : null });
       return answer;
     });
-  intercept(window, "close", (close) => (recordTell("closing"), Reflect.apply(close, window, [])));
+  intercept(window, "close", (close) => (recordEmit("closing"), Reflect.apply(close, window, [])));
   if (!byPerson) return;
-  // The address bar and the browser's buttons do not fire this, which tells their navigations from the page's.
+  // The address bar and the browser's buttons do not fire this event, so it marks the page's own navigations.
   window.navigation?.addEventListener("navigate", (event) => {
-    if (event.navigationType !== "traverse") recordTell("leaving", { stays: event.destination.sameDocument });
-    else if (event.userInitiated && event.destination.sameDocument) recordTell("back");
+    if (event.navigationType !== "traverse") recordEmit("leaving", { stays: event.destination.sameDocument });
+    else if (event.userInitiated && event.destination.sameDocument) recordEmit("back");
   });
   watchHovers(listen);
   const arrive = () => recordPage(performance.getEntriesByType("navigation")[0]?.type ?? "navigate");

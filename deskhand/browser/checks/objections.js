@@ -1,8 +1,9 @@
-// The messages that a page shows, and how its markup presents each. `guardrails/writes/objections.py` weighs them.
+// Collects the messages that a page shows after a write, each with the tone and role that its markup gives.
+// `guardrails/writes/objections.py` decides which of them are objections.
 
 const NOTICES = `[role=status], [aria-live], output, ${["alert", "toast", "snack", "flash", "notification", "callout", "messagelist"].map((name) => `[class*=${name} i]`)}, .messages`;
 const MESSAGES = `[role=alert], ${NOTICES}, [class*=error i], [id*=error i], [class*=danger i], [class*=success i], .invalid-feedback, .message.negative`;
-// These show a record's state or caption a control, in whatever colour.
+// These elements show a record's state or label a control. They are not messages, whatever their colour.
 const NO_MESSAGES = "a[href], button, [role=button], label, legend, nav, option, pre, code, [role=log], [role=tab]";
 const STATE_LABELS = /(^|[-_ ])(badge|chip|tag|pill|label|count)($|[-_ ])/i;
 const LONGEST_MESSAGE = 600;
@@ -45,7 +46,7 @@ function messageBoxes() {
   return innermost([...new Set(boxes)]).slice(0, 30);
 }
 
-/** The whole alert that the box is a part of, or else the box. */
+/** Returns the alert that contains the box, or else the box itself. */
 function wholeMessage(box) {
   const alert = closest(box, "[role=alert]");
   return alert && isBrief(alert) && !alert.querySelector(FIELDS) && !box.matches("li") ? alert : box;
@@ -55,12 +56,12 @@ function messageText(box) {
   return shorten(textOf(wholeMessage(box), { skip: (part) => part.matches(BUTTONS) }), LONGEST_MESSAGE);
 }
 
-/** The texts of the messages on show, to be taken before an input. */
+/** Returns the texts of the visible messages. It is called before an input, to tell old messages from new. */
 function standingMessages() {
   return messageBoxes().map(messageText);
 }
 
-/** What the page drew after the input, but before it had heard anything from the site, is not the site's answer. */
+/** Records the messages drawn after the input but before any response. They are not the site's answer. */
 function noteMessagesBeforeWrite() {
   const mayHaveHeard = activity.answeredAt > activity.inputAt || activity.sockets.size > 0;
   if (!sinceMark.before || sinceMark.beforeWrite || mayHaveHeard) return;
@@ -73,7 +74,7 @@ function isBesideField(box) {
     .some((at) => !at.matches("form, body, html") && fieldsShownIn(at).length === 1);
 }
 
-/** What the page has newly said since the last input. `texts` and `entries` are those of `rejection`. */
+/** Returns the messages that have appeared since the last input. `texts` and `entries` are as for `rejection`. */
 async function newMessages(texts, entries) {
   const rejected = await rejection(texts, entries);
   const isNew = (box) => piecesOf(wholeMessage(box)).some(([node, text]) => node && /\S/.test(text) && isFresh(node));

@@ -1,13 +1,13 @@
-// Reading the named columns of one table.
+// The in-page part of `read_table`: finds the one table with the named columns, and reads its rows.
 
 const SAYS_UNREADY = /\b(loading|error|failed|could not|couldn't|unable|try again)\b/i;
 let tableReading = null;
 let tableRead = null;
 let tableWork = null;
-let tablesSaid = "";
+let lastTablesText = "";
 
-/** Whether a grid's row is a header or a footer. ARIA has no word for the latter, so classes must tell. */
-function isMargin({ parts: [row] }, { element }) {
+/** Whether a grid's row is a header or a footer. ARIA has no role for footers, so class names decide. */
+function isHeaderOrFooterRow({ parts: [row] }, { element }) {
   const named = (at, pattern) =>
     [...at.classList].some((name) => pattern.test(name) && !/(^|-)(has|with|no)-/.test(name));
   if (!row.role) return false;
@@ -17,12 +17,12 @@ function isMargin({ parts: [row] }, { element }) {
   return lineage(parentOf(row)).take(3).some(isFoot);
 }
 
-/** Whether a row holds no record: it is a message or a heading across the table, a footer, or the header again. */
+/** Whether a row holds no record: it is a message or heading across the table, a footer, or a repeated header. */
 function isNotice({ parts, cells }, { columns, element }) {
   const own = [...new Set(cells)].filter(Boolean);
   if (columns.length > 1 && own.every((cell) => cell.localName === "th" || cell.role === "columnheader"))
     return true;
-  if (isMargin({ parts }, { element })) return true;
+  if (isHeaderOrFooterRow({ parts }, { element })) return true;
   const said = own.filter((cell) => cell.textContent.trim());
   const spans = (cell) => cells.filter((other) => other === cell).length;
   if (said.length === 1 && spans(said[0]) > Math.max(1, columns.length / 2) && own.length <= 2) return true;
@@ -31,13 +31,14 @@ function isNotice({ parts, cells }, { columns, element }) {
   );
 }
 
+/** Whether the table is a list of records: it has headers and several columns, and is no menu or calendar. */
 function isListing({ declared, columns, element }) {
   return (
     declared && columns.length > 1 && !closest(element, "nav, aside, [class*=calendar], [class*=datepicker]")
   );
 }
 
-/** Whether these columns lie under one header cell, and so are one column to a person. */
+/** Whether these columns lie under one header cell, and so look like one column to a person. */
 function shareHeader(grid, columns, name) {
   const spans = (cell) =>
     (cell.colSpan ?? Number(cell.ariaColSpan)) === columns.length &&
@@ -48,8 +49,8 @@ function shareHeader(grid, columns, name) {
   );
 }
 
-/** What tells one page of rows from another: all that they say, and the records that they link to. */
-function rowsPrint(rows) {
+/** Returns a string that tells one page of rows from another: the rows' text, links and input values. */
+function rowsFingerprint(rows) {
   const marks = (part) =>
     [...part.querySelectorAll("a[href], input:not([type=hidden])")].map(
       (mark) => mark.pathname ?? mark.value,
@@ -60,14 +61,15 @@ function rowsPrint(rows) {
   return said.join("\n");
 }
 
+/** Reads the rows of the current page, scrolling if needed. `groups` has the column indexes for each name. */
 async function* readRows(grid, groups, most) {
   const wanted = [...new Set(groups.flat())];
   const pane = paneOf(grid.look());
   const start = { top: pane.scrollTop, left: pane.scrollLeft };
   if (pane !== document.scrollingElement) pane.scrollIntoView({ block: "nearest", behavior: "instant" });
-  if (await movePane(pane, { top: 0 })) yield* resting();
+  if (await movePane(pane, { top: 0 })) yield* waitForRows();
   const atTop = grid.look().rows;
-  const first = rowsPrint(atTop);
+  const first = rowsFingerprint(atTop);
   let rows = atTop;
   let partial = isVirtual(grid.look());
   if (!partial && atTop.length) {
@@ -76,13 +78,13 @@ async function* readRows(grid, groups, most) {
     rows = table.rows;
     const unfilled = rows.filter((row) => new Set(row.cells).size > 1 && isPlaceholder(row)).length > 2;
     partial =
-      rowsPrint(rows.slice(0, atTop.length)) !== first ||
+      rowsFingerprint(rows.slice(0, atTop.length)) !== first ||
       isVirtual(table) ||
       (unfilled && pane.scrollTop > 0);
   }
   let values, seen, grown = false; // prettier-ignore
   if (partial) {
-    const records = yield* sweepGrid(grid, wanted, most);
+    const records = yield* scanGrid(grid, wanted, most);
     values = records
       .filter(({ notice }) => !notice)
       .map(({ texts }) => groups.map((group) => tidy(group.map((at) => texts[at]).join(" "))));
@@ -92,7 +94,7 @@ async function* readRows(grid, groups, most) {
     grown =
       !!tableRead &&
       rows.length > tableRead.count &&
-      rowsPrint(rows.slice(0, tableRead.count)) === tableRead.print;
+      rowsFingerprint(rows.slice(0, tableRead.count)) === tableRead.print;
     const fresh = rows
       .slice(grown ? tableRead.count : 0, most + 1)
       .sort((a, b) => indexOfRow(a) - indexOfRow(b));
@@ -108,7 +110,7 @@ async function* readRows(grid, groups, most) {
     seen = fresh.length;
     tableRead = {
       count: rows.length,
-      print: rowsPrint(rows),
+      print: rowsFingerprint(rows),
       values: (grown ? tableRead.values : "") + values.map((row) => `${row}\n`).join(""),
     };
   }
@@ -116,7 +118,7 @@ async function* readRows(grid, groups, most) {
   const unready = values.length
     ? null
     : table.rows.map(({ parts }) => textOf(parts[0])).find((text) => SAYS_UNREADY.test(text));
-  if (unready) throw new Unsure(`it says "${shorten(unready)}"`);
+  if (unready) throw new IncompleteRead(`it says "${shorten(unready)}"`);
   const declared =
     Number(grid.element.ariaRowCount) -
     (grid.element.ariaRowCount ? rowsOf(grid.element).length - table.rows.length : 0);
@@ -133,7 +135,7 @@ async function* readRows(grid, groups, most) {
   };
 }
 
-/** Whether rows or columns are plainly left out for now: by the table's own count, or by the room kept for them. */
+/** Whether the table renders only some rows or columns, judging by its ARIA counts or by its empty scroll space. */
 function isVirtual(table) {
   const { element, rows, columns } = table;
   if (!rows.length) return false;
@@ -163,24 +165,25 @@ function isVirtual(table) {
   );
 }
 
-/** The tables in `roots` that have all the columns, and the others. */
+/** Returns two lists: the tables in `roots` that have all the named columns, and the other lists of records. */
 async function* gridsWith(names, roots) {
   const [fitting, others] = [[], []];
   for (const table of roots.flatMap((root) => tablesIn(root))) {
     const grid = gridOf(table, roots);
     const fits = () => names.every((name) => columnsNamed(grid, name).length);
-    if (hidesColumns(table)) yield* sweepColumns(grid);
+    if (hidesColumns(table)) yield* scanColumns(grid);
     if (fits()) fitting.push(grid);
     else if (isListing(table)) others.push(grid);
   }
   return [fitting, others];
 }
 
+/** Finds the tables that have the columns. If exactly one does, it is kept in `tableReading` for `readTable`. */
 async function* surveyTables({ columns, within, searched }) {
   const { places, lack, near } = placesFor({ ...within, row: {} });
   const roots = places.flatMap((place) => place.roots);
   const [all, others] = yield* gridsWith(columns, roots);
-  // A sticky header is often a copy of the table without its rows. What is behind a modal is no rival.
+  // A sticky header is often a copy of the table without its rows. Tables behind a modal are ignored.
   const copy = (grid) =>
     !grid.look().rows.length &&
     all.some(
@@ -208,12 +211,12 @@ async function* surveyTables({ columns, within, searched }) {
 
 async function continueTable() {
   if (!tableWork) return { gone: true };
-  const outcome = await advance(tableWork);
-  if (outcome.value) tablesSaid = tablesSay();
+  const outcome = await runSlice(tableWork);
+  if (outcome.value) lastTablesText = tablesText();
   return { ...outcome, progress: scrollsMade };
 }
 
-function tablesSay() {
+function tablesText() {
   return queryAll(TABLES)
     .map((table) => `${table.checkVisibility()} ${table.textContent}`)
     .join();
@@ -221,7 +224,7 @@ function tablesSay() {
 
 expose({
   continueTable,
-  tablesChanged: () => tablesSay() !== tablesSaid,
+  tablesChanged: () => tablesText() !== lastTablesText,
   async findTable(query) {
     if (!(await whenTrue(isLoaded, 100))) return { value: { ready: false } };
     tableWork = surveyTables(query);
@@ -233,6 +236,6 @@ expose({
     tableWork = readRows(tableReading.grid, tableReading.groups, most);
     return continueTable();
   },
-  /** What became of the requests that the last click on the pager set off. */
-  pagerTrouble: () => ({ waiting: awaitsAnswer(), failure: failureSince(turnedAt) }),
+  /** Reports whether the requests from the last click on the pager are still pending or have failed. */
+  pagerRequests: () => ({ waiting: awaitsAnswer(), failure: failureSince(turnedAt) }),
 });

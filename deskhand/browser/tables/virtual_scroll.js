@@ -1,5 +1,5 @@
-// Scrolling through a table that draws only some of its rows and columns.
-// The work is in generators, which `advance` runs for a moment at a time, so it stops when Python stops asking.
+// Scrolls through a virtualized table, which renders only some rows and columns, and collects every row.
+// The work is done in generators. `runSlice` runs one for a second at a time, so it stops when Python stops asking.
 
 const SLICE_MS = 1000;
 const PLACEHOLDER = /^(loading|please wait)?[\s.…]*$/i;
@@ -14,10 +14,11 @@ new PerformanceObserver((list) => {
   }
 }).observe({ type: "resource" });
 
-class Unsure extends Error {}
+/** Thrown when rows may have been missed. The message completes "Could not read the whole table: ...". */
+class IncompleteRead extends Error {}
 
-/** Runs a generator for a moment. Gives {value} once it has ended, or {unsure} if it gave up. */
-async function advance(work) {
+/** Runs a generator for up to SLICE_MS. Returns {value} if it ended, {unsure} if it gave up, and otherwise {}. */
+async function runSlice(work) {
   try {
     for (const end = now() + SLICE_MS; now() < end;) {
       const { done, value } = await work.next();
@@ -25,16 +26,13 @@ async function advance(work) {
     }
     return {};
   } catch (error) {
-    if (error instanceof Unsure) return { unsure: error.message };
+    if (error instanceof IncompleteRead) return { unsure: error.message };
     throw error;
   }
 }
 
 function awaitsAnswer() {
-  return (
-    activity.inputAt > 0 &&
-    [...activity.requests].some(({ at, background }) => !background && at >= activity.inputAt)
-  );
+  return activity.inputAt > 0 && requestsSinceInput().length > 0;
 }
 
 function failureSince(time) {
@@ -43,8 +41,8 @@ function failureSince(time) {
     : null;
 }
 
-/** Waits until `enough` holds, or until the page has nothing more under way. */
-async function* resting(enough = () => false) {
+/** Waits until `enough` holds, or until the page has loaded and has no request pending. */
+async function* waitForRows(enough = () => false) {
   while (!enough() && (!isLoaded() || awaitsAnswer())) yield await nextStir(25);
 }
 
@@ -64,19 +62,19 @@ function paneOf(table, across = false) {
   return innermost(panes.filter(Boolean))[0] ?? document.scrollingElement;
 }
 
-/** Says whether the pane moved. */
+/** Scrolls the pane, and returns whether the pane moved. */
 async function movePane(pane, to) {
   const [top, left] = [pane.scrollTop, pane.scrollLeft];
   pane.scrollTo({ ...to, behavior: "instant" });
   if (pane.scrollTop === top && pane.scrollLeft === left) return false;
-  // To the page this is an input: what it fetches in answer is no poll.
+  // The scroll counts as an input, so that the requests it causes are not taken for background polling.
   activity.inputAt = now();
   scrollsMade++;
   await nextFrame();
   return true;
 }
 
-/** Where a row is within all that the pane scrolls. */
+/** Returns a row's top and bottom within the pane's whole scrollable content. */
 function extentOf(row, pane) {
   const { top, height } = row.parts[0].getBoundingClientRect();
   const start =
@@ -97,7 +95,7 @@ function isPlaceholder(row) {
   );
 }
 
-/** A table that can be looked at again after the page has redrawn it. `columns` are all those seen so far. */
+/** Wraps a table so that `look()` finds it again after a redraw. `columns` are all the columns seen so far. */
 function gridOf(table, roots) {
   const heading = (one) => JSON.stringify(one.columns);
   const grid = { element: table.element, columns: [...table.columns], lefts: table.columns.map(() => null) };
@@ -106,7 +104,7 @@ function gridOf(table, roots) {
     const found =
       tables.find(({ element }) => element === grid.element) ??
       tables.find((other) => heading(other) === heading(table));
-    if (!found) throw new Unsure("it left the page while it was being read");
+    if (!found) throw new IncompleteRead("it left the page while it was being read");
     grid.element = found.element;
     return found;
   };
@@ -118,8 +116,8 @@ function hidesColumns({ element, columns }) {
   return count === -1 || count > columns.filter((names) => names.length).length;
 }
 
-/** Learns every column, and in `lefts` how far to scroll across to have it drawn. */
-async function* sweepColumns(grid) {
+/** Scrolls sideways to discover every column, and records in `grid.lefts` the offset at which each is rendered. */
+async function* scanColumns(grid) {
   const pane = paneOf(grid.look(), true);
   const start = pane.scrollLeft;
   const way = getComputedStyle(pane).direction === "rtl" ? -1 : 1;
@@ -142,33 +140,33 @@ async function* showColumn(grid, at) {
   if (drawn() || (grid.lefts[at] ?? null) === null) return;
   await movePane(paneOf(grid.look(), true), { left: grid.lefts[at] });
   await nextFrame();
-  yield* resting(drawn);
+  yield* waitForRows(drawn);
 }
 
-/** Goes to the end for as long as that brings more rows. */
+/** Scrolls to the end repeatedly, for as long as that loads more rows. */
 async function* growRows(grid, pane, most) {
   const began = now();
   const last = grid.look().rows.at(-1)?.parts[0];
   const body = last && parentOf(last);
   const size = () => `${pane.scrollHeight} ${body?.childElementCount}`;
-  // A bar that comes and goes with the scrolling changes the size too, but only back and forth.
+  // Only a size not seen before counts as growth, since a toolbar may appear and vanish with scrolling.
   const sizes = new Set();
   const grew = () => !sizes.has(size());
   while (grew() && !(body?.childElementCount > most)) {
-    // What loads more is just under the rows, which may be far above the end of the page.
-    // Once it has fired, it must leave the view before it can fire again.
+    // The element that triggers loading is just under the rows, which may be far above the end of the page.
+    // After it has fired, it must leave the view before it can fire again.
     const under = body?.isConnected ? extentOf({ parts: [body] }, pane).bottom - pane.clientHeight / 2 : 0;
     const stops = [...(sizes.size ? [under - pane.clientHeight] : []), under, pane.scrollHeight];
     sizes.add(size());
-    for (const top of stops) if (!grew() && (await movePane(pane, { top }))) yield* resting(grew);
-    yield* resting(grew);
+    for (const top of stops) if (!grew() && (await movePane(pane, { top }))) yield* waitForRows(grew);
+    yield* waitForRows(grew);
     yield;
   }
-  if (failureSince(began)) throw new Unsure(`while more rows were loading, ${failureSince(began)}`);
+  if (failureSince(began)) throw new IncompleteRead(`while more rows were loading, ${failureSince(began)}`);
 }
 
-/** One pass from top to bottom. It puts the texts of the columns `wanted` into `records`, by row. */
-async function* sweepRows(grid, wanted, records, most) {
+/** Scrolls once from top to bottom, and stores the texts of the `wanted` columns in `records`, by row. */
+async function* scanRows(grid, wanted, records, most) {
   const pane = paneOf(grid.look());
   const began = now();
   const drawn = (row) =>
@@ -197,7 +195,7 @@ async function* sweepRows(grid, wanted, records, most) {
     // A table that fetches as it scrolls may draw anything in a row that has not come yet.
     const fetches = () => awaitsAnswer() || activity.answeredAt > began;
     if (atEnd || !covered || fetches()) {
-      yield* resting(() => !atEnd && !fetches() && covers());
+      yield* waitForRows(() => !atEnd && !fetches() && covers());
       covers();
     }
     for (const row of rows) keepRow(row, grid, wanted, records);
@@ -206,12 +204,12 @@ async function* sweepRows(grid, wanted, records, most) {
     if (atEnd && !moved) break;
     atEnd = !moved;
   }
-  if (failureSince(began)) throw new Unsure(`while its rows were loading, ${failureSince(began)}`);
+  if (failureSince(began)) throw new IncompleteRead(`while its rows were loading, ${failureSince(began)}`);
 }
 
 function keepRow(row, grid, wanted, records) {
   const index = indexOfRow(row);
-  const blank = isPlaceholder(row) && !isMargin(row, grid);
+  const blank = isPlaceholder(row) && !isHeaderOrFooterRow(row, grid);
   // A spacer stands in for the rows that are not drawn.
   if (blank && !index && new Set(row.cells).size < grid.columns.length) return;
   const place = Math.round(row.top);
@@ -222,7 +220,7 @@ function keepRow(row, grid, wanted, records) {
   for (const at of wanted.filter((at) => row.cells[at])) {
     const text = cellText(row.cells[at]);
     if (!index && !record.blank && (record.texts[at] ?? text) !== text)
-      throw new Unsure("its rows moved or changed while it was scrolled");
+      throw new IncompleteRead("its rows moved or changed while it was scrolled");
     record.texts[at] = text;
   }
   Object.assign(record, {
@@ -240,19 +238,19 @@ function keepRow(row, grid, wanted, records) {
   });
 }
 
-/** Every row in order, as {index, top, texts, notice}. It throws Unsure rather than leave one out. */
-async function* sweepGrid(grid, wanted, most) {
+/** Returns every row in order, as {index, top, texts, notice}. Throws IncompleteRead if a row may be missing. */
+async function* scanGrid(grid, wanted, most) {
   const records = new Map();
   for (let left = wanted; left.length;) {
     yield* showColumn(grid, left[0]);
     const { rows } = grid.look();
     const shown = left.filter((at) => at === left[0] || rows.some((row) => row.cells[at]));
-    yield* sweepRows(grid, shown, records, most);
+    yield* scanRows(grid, shown, records, most);
     left = left.filter((at) => !shown.includes(at));
   }
   const all = [...records].sort(([a], [b]) => a - b).map(([, record]) => record);
   if (all.length > most) return all;
-  // Headers and footers stay in view, so they have no place among the rows.
+  // Headers and footers stay in view, so their positions say nothing about the order of the rows.
   const body = all.slice(
     Math.max(
       0,
@@ -267,9 +265,9 @@ async function* sweepGrid(grid, wanted, most) {
       (record.index
         ? record.index !== before.index + 1
         : Math.abs(record.top - before.bottom) > (record.bottom - record.top) / 2);
-    if (apart) throw new Unsure(`the rows after row ${at} were not drawn in their place`);
+    if (apart) throw new IncompleteRead(`the rows after row ${at} were not drawn in their place`);
     if (record.blank || (!record.notice && wanted.some((column) => record.texts[column] === undefined)))
-      throw new Unsure(`row ${at + 1} was never drawn in full`);
+      throw new IncompleteRead(`row ${at + 1} was never drawn in full`);
   });
   return all;
 }

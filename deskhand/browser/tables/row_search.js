@@ -1,9 +1,9 @@
-// `in_row` in a table that has not drawn the row, or its columns.
+// Finds the row for `in_row` in a virtualized table, by scrolling to rows and columns that are not rendered.
 
 const MOST_SEARCHED_ROWS = 200000;
 let rowSearch = null;
 
-/** Sweeps the tables that draw only a part of themselves, and gives the rows that fit as {grid, record}. */
+/** Scrolls through the virtualized tables, and returns the matching rows in `hits`, each as {grid, record}. */
 async function* searchRows(wanted, roots) {
   const [grids] = yield* gridsWith(
     wanted.map(([name]) => name),
@@ -12,12 +12,12 @@ async function* searchRows(wanted, roots) {
   const search = { grids: grids.filter((grid) => isVirtual(grid.look())), hits: [] };
   for (const grid of search.grids) {
     const tests = wanted.map(([name, value]) => [columnsNamed(grid, name), plain(value)]);
-    const records = yield* sweepGrid(
+    const records = yield* scanGrid(
       grid,
       tests.flatMap(([columns]) => columns),
       MOST_SEARCHED_ROWS,
     );
-    if (records.length > MOST_SEARCHED_ROWS) throw new Unsure(`it has more than ${MOST_SEARCHED_ROWS} rows`);
+    if (records.length > MOST_SEARCHED_ROWS) throw new IncompleteRead(`it has more than ${MOST_SEARCHED_ROWS} rows`);
     const fits = ({ notice, texts }) =>
       !notice && tests.every(([columns, value]) => columns.some((at) => plain(texts[at]) === value));
     search.hits.push(
@@ -38,7 +38,7 @@ function placeOfHit({ grid, record }) {
   return row && { roots: row.parts, cells: row.cells, table: { ...table, columns: grid.columns } };
 }
 
-/** Scrolls to the row, then across until `seek` finds something. Gives its place, or null if another row is there now. */
+/** Scrolls to the row, then sideways until `seek` finds a node. Returns the row's place, or null if the row moved. */
 async function* showHit(hit, seek) {
   const { grid, record, columns } = hit;
   const pane = paneOf(grid.look());
@@ -47,7 +47,7 @@ async function* showHit(hit, seek) {
     yield* showColumn(grid, at);
     const same = () =>
       !!placeOfHit(hit)?.cells[at] && cellText(placeOfHit(hit).cells[at]) === record.texts[at];
-    yield* resting(same);
+    yield* waitForRows(same);
     if (!same()) return null;
   }
   const needed = () => placeOfHit(hit) && seek([placeOfHit(hit)]);
@@ -55,15 +55,15 @@ async function* showHit(hit, seek) {
   // Buttons are mostly in the last columns.
   for (const left of new Set(grid.lefts.filter((left) => left !== null).reverse())) {
     if (!placeOfHit(hit) || needed()) break;
-    if (await movePane(across, { left })) yield* resting(needed);
+    if (await movePane(across, { left })) yield* waitForRows(needed);
   }
-  // Scrolling to it redraws the row, which must be over before a click is aimed.
+  // Scrolling to the node redraws the row, and that must finish before a click is aimed.
   const box = closest(needed(), "*")?.getBoundingClientRect();
   if (box && across !== document.scrollingElement) {
     const view = across.getBoundingClientRect();
     await movePane(across, { left: across.scrollLeft + (box.left + box.right - view.left - view.right) / 2 });
   }
-  yield* resting();
+  yield* waitForRows();
   return placeOfHit(hit) ?? null;
 }
 
@@ -83,8 +83,8 @@ async function* revealRows(within, roots, seek, known) {
 }
 
 /**
- * `placesFor`, once a row that is not drawn has been scrolled to. Null while the search goes on.
- * `seek(places)` gives the node that the step needs, if its column is drawn.
+ * Returns `placesFor(within)` after scrolling to a row that was not rendered, or null while the search goes
+ * on. `seek(places)` returns the node that the step needs, if the node's column is rendered.
  */
 async function revealedPlaces(within, seek) {
   if (!Object.keys(within.row).length) return placesFor(within);
@@ -108,7 +108,7 @@ async function revealedPlaces(within, seek) {
     };
   }
   const current = rowSearch;
-  const { value, unsure } = await advance(current.work);
+  const { value, unsure } = await runSlice(current.work);
   current.inputAt = activity.inputAt;
   if (value || unsure) Object.assign(current, { work: null, search: value?.search, state: state() });
   return value?.found ?? null;

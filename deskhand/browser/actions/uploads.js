@@ -1,4 +1,4 @@
-// File fields: finding the input behind a button or a drop zone, and seeing that it took the file.
+// Finds the file input behind a button or a drop zone, and checks that the page accepted the file.
 
 const COMPLAINTS =
   "[class*=error i], [class*=danger], [class*=invalid], [class*=reject i], [role=alert]:not([class*=success], [class*=info])";
@@ -13,7 +13,7 @@ function fileInputNear(element, levels) {
   return null;
 }
 
-/** How to give the element a file: {input} is a selector for its input; with none, it must be clicked. */
+/** Finds where to put a file. Returns {input} with a selector, or {} if a click must open the file chooser. */
 function fileInputOf(ref, tag) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
@@ -40,7 +40,7 @@ function previewsShown() {
     .join();
 }
 
-/** Gives the kinds of file that the input accepts. */
+/** Records the page's errors and previews before an upload, and returns the input's `accept` attribute. */
 function watchFileInput(input, tag, marks) {
   input.removeAttribute(tag);
   if (marks) mark();
@@ -49,7 +49,10 @@ function watchFileInput(input, tag, marks) {
   return input.accept;
 }
 
-/** Whether the page has the file, and its `complaint` if it has newly made one. Many empty the input once they have it. */
+/**
+ * Returns whether the page has `taken` the file, and any new error as `complaint`. Many pages empty the input
+ * after they take the file, so a new preview or the file's name on the page counts too.
+ */
 async function fileTaken(name, isChecked) {
   if (!givenFile) return { taken: true };
   // A page may check the file for a moment before it sends or refuses it.
@@ -58,7 +61,7 @@ async function fileTaken(name, isChecked) {
   const held = [...input.files].some((file) => file.name.normalize() === name.normalize());
   const shown =
     occurrences(document, name).some((nodes) => nodes.some(isFresh)) || previewsShown() !== previews;
-  // Advice is often as red as a refusal. Unless it names the file, the step's `expect` tells them apart.
+  // Advice is often styled like an error. Unless the text names the file, the step's `expect` decides.
   const refuses = (text) => !complaints.includes(text) && (!isChecked || text.includes(name));
   const complaint = input.validity.customError
     ? input.validationMessage
@@ -66,9 +69,4 @@ async function fileTaken(name, isChecked) {
   return { taken: held || shown, complaint };
 }
 
-/** Saves a blob that the page has opened in a tab instead. */
-function saveBlob(url) {
-  Object.assign(document.createElement("a"), { href: url, download: "" }).click();
-}
-
-expose({ fileInputOf, watchFileInput, fileTaken, saveBlob });
+expose({ fileInputOf, watchFileInput, fileTaken });

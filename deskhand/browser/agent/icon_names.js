@@ -1,4 +1,5 @@
-// Guessing what an icon with no name means. The page map and the guardrails use a guess. No target matches one.
+// Guesses a name for an unlabelled icon from its markup, such as "trash icon".
+// Only the page map and the guardrails use these guesses. A step's target never matches one.
 
 const ICON_PARTS = "i, svg, span, use, img, [class*=icon], [icon]";
 const ICON_SETS = "icons?|fa|bi|bx[sl]?|mdi|lucide|glyphicon|anticon|octicon|feather|dashicons|ti|pi|ph|ri|la|oi";
@@ -12,7 +13,10 @@ const ICON_NOISE = new Set(
 const ACTION_WORDS =
   /^(close|dismiss|delete|remove|trash|edit|add|save|send|search|clear|copy|download|upload|print|share|reply|forward|back|next|prev|previous|refresh|reload|expand|collapse|menu|more|settings|filter|sort|star|like|play|pause|undo|redo|help|increment|decrement|plus|minus)$/;
 
-/** `ic_deleteForever_24px` is delete and forever. A part with a digit is a size or a hash. */
+/**
+ * Splits `ic_deleteForever_24px` into ic, delete and forever. A part with a digit is a size or a hash, and is
+ * dropped.
+ */
 function wordsIn(mark) {
   return (mark ?? "")
     .split(/[^A-Za-z\d]+/)
@@ -30,7 +34,7 @@ function fileStem(address) {
   return address?.match(/^(?!data:)(?:[^?#]*\/)?([^/?#.]+)[^/?#]*\.(?:svg|png|gif|webp)(?:[?#]|$)/i)?.[1];
 }
 
-/** What the markup of one part calls its picture, the most telling first. */
+/** Yields the names that an element's attributes give its picture, the most reliable first. */
 function* iconMarks(part) {
   if (part.localName === "use") {
     const address = part.href.baseVal;
@@ -54,12 +58,12 @@ function* styleMarks(part) {
   }
 }
 
-/** These come last, since `toolbar-icon` names only the picture's place. */
+/** Yields the prefixes of classes such as `toolbar-icon`. They are tried last, as they may name only a position. */
 function* placeMarks(part) {
   for (const name of part.classList) yield name.match(/(.+)(?:[-_]icon|Icon)$/)?.[1];
 }
 
-/** "trash icon", from the picture that the element shows. */
+/** Returns a name such as "trash icon" for the picture that the element shows, or null. */
 function iconName(element) {
   const parts = [element, ...element.querySelectorAll(ICON_PARTS).values().take(8)];
   // A toggle holds a picture for each state, and shows one.
@@ -73,9 +77,15 @@ function iconName(element) {
   return null;
 }
 
-/** Where the picture has no name either, the control's own class or id may say what it does. */
+/** Returns a name such as "delete icon" from the control's own class or id, or null. */
 function actionName(element) {
   const marks = ["data-action", "data-testid", "id", "name", "class"].map((name) => element.getAttribute(name));
   const word = marks.flatMap(wordsIn).find((each) => ACTION_WORDS.test(each));
   return word ? `${word} icon` : null;
+}
+
+/** Guesses a wordless control's name. Returns its `icon` name, and a `guess` that falls back to its class or id. */
+function guessName(element) {
+  const icon = iconName(element);
+  return { icon, guess: icon ?? actionName(element) };
 }

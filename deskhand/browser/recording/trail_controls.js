@@ -1,10 +1,11 @@
-// Naming a control for a trail: the targets that would find it, each tried as a step would try it.
+// Describes a control for the trail, with the locators that find it, each tested as a step would use it.
 
 const TRAIL_OPTIONS = "[role=option], .select2-results__option";
 const trailKeys = new WeakMap();
 let trailCount = 0;
 
-function trailSearches(element) {
+/** Whether the element is a search box. */
+function trailIsSearchBox(element) {
   if (!element.matches(TEXT_FIELDS)) return false;
   if (roleOf(element) === "searchbox" || closest(element, "[role=search], search")) return true;
   const said = [element.name, element.id, ...namesOf(element)];
@@ -24,7 +25,7 @@ function trailFits(locator, kind, places, element) {
   return elements.length === 1 && trailIsSame(elements[0], element);
 }
 
-/** The caption that introduces a value, as `read` wants it. */
+/** Returns the captions that may introduce a value, for use as the target of `read`. */
 function trailCaptions(node) {
   const earlier = [...lineage(node).take(3)].map((at) => at.previousElementSibling).filter(Boolean);
   const inline = tidy(node.textContent).match(/^([^:]{1,40}):\s/)?.[1];
@@ -35,18 +36,18 @@ function trailNames(node, kind) {
   const element = node.matches ? node : parentOf(node);
   const takes = isField(element) || element.matches(LISTS);
   const own = kind === "read" && !takes ? trailCaptions(node) : namesOf(element);
-  // A widget is often named by its value, which is another on the next record.
+  // A widget is often named by its value, which differs on the next record.
   const shown = takes && !element.matches(TOGGLES) ? plain(textOf(element)) : null;
   // A person reads an icon's tooltip, which says more than its picture's "Add".
   const isIcon = kind === "click" && !takes && !element.matches(BUTTON_INPUTS) && !textOf(element);
   const tooltip = isIcon && own.length === 2 && own[1] === tidy(element.title ?? "") && !/\s/.test(own[0]);
   const names = [...(tooltip ? own.toReversed() : own), ...(takes ? looseNamesOf(element).reverse() : [])]
     .filter((name) => name && plain(name) !== shown)
-    .map((name) => glanceText(name.replace(/[\s:*]+$/, "") || name, 120));
+    .map((name) => snapshotText(name.replace(/[\s:*]+$/, "") || name, 120));
   return [...new Set(names)].filter(Boolean).slice(0, 4);
 }
 
-/** What is left where no name will do. An id with a number in it may be a record's, or be made anew. */
+/** Returns test ids and CSS selectors, for a control with no usable name. Numbered ids are unstable and are skipped. */
 function trailSelectors(element) {
   const steady = (text) => text && !/\d{2}|\d$|:|\b\d/.test(text);
   const attribute = (name) => steady(element.getAttribute(name)?.replace(/^#$/, "")) && `[${name}=${stringify(element.getAttribute(name))}]`;
@@ -65,6 +66,7 @@ function trailSelectors(element) {
   return [...(steady(id) ? [{ test_id: id }] : []), ...selectors.filter(Boolean).map((css) => ({ css }))];
 }
 
+/** Describes the node's table row: its cells, the columns it shares with other rows, and locators within the row. */
 function trailRow(node, kind, names) {
   if (!closest(node, "tr, [role=row]")) return null;
   const tables = tablesIn();
@@ -72,8 +74,8 @@ function trailRow(node, kind, names) {
   const table = tables.findLast(({ declared, rows }) => declared && rows.some(mine));
   if (!table) return null;
   const row = table.rows.find(mine);
-  const columns = glanceColumns(table).map((name) => (columnsNamed(table, name).length === 1 ? name : ""));
-  const cells = columns.map((name, at) => [name, glanceText(cellText(row.cells[at]), 120)]).filter((pair) => pair.every(Boolean));
+  const columns = snapshotColumns(table).map((name) => (columnsNamed(table, name).length === 1 ? name : ""));
+  const cells = columns.map((name, at) => [name, snapshotText(cellText(row.cells[at]), 120)]).filter((pair) => pair.every(Boolean));
   const twins = new Set();
   for (const other of tables) {
     const tests = cells.map(([name, text]) => [name, columnsNamed(other, name)[0], plain(text)]);
@@ -82,7 +84,7 @@ function trailRow(node, kind, names) {
       const raw = cell?.textContent.toLowerCase() ?? "";
       return (!raw.trim() || raw.includes(text.match(/[a-z\d]*/)[0])) && cellSays(cell, text);
     };
-    for (const each of other.rows.slice(0, GLANCE.largestTable).filter((each) => each !== row))
+    for (const each of other.rows.slice(0, SNAPSHOT_LIMITS.largestTable).filter((each) => each !== row))
       twins.add(JSON.stringify(tests.filter(([, at, text]) => says(each.cells[at], text)).map(([name]) => name)));
   }
   const places = [{ roots: row.parts, table, cells: row.cells }];
@@ -101,7 +103,7 @@ function trailRow(node, kind, names) {
   };
 }
 
-/** The card or list entry around it, where that is one of several and holds more than this control. */
+/** Returns the card or list item around the element, if it is one of several and holds more than this control. */
 function trailItem(element) {
   if (closest(element, "nav, aside, header, [role=menu], [role=tablist], [role=listbox]")) return null;
   const hasMore = (box) => textOf(box) !== textOf(element);
@@ -117,27 +119,28 @@ function trailRegions(element, item, words) {
     const heading = box.querySelector(`:scope > :is(${HEADINGS}), :scope > * > :is(${HEADINGS})`);
     return [...headingOf(box), heading && captionOf(heading)];
   });
-  return [...new Set([...entries, ...titled])].filter((name) => name && glanceText(name, 80)).slice(0, 5);
+  return [...new Set([...entries, ...titled])].filter((name) => name && snapshotText(name, 80)).slice(0, 5);
 }
 
-/** A row's tick box may take its name from this link's cell, and so have the same once no menu shows there. */
+/** Returns {role} for a link whose cell also labels the row's checkbox, since the name alone would match both. */
 function trailRole(element) {
   const cell = element.matches("a[href]") && closest(element, CELLS);
   const boxes = cell && element === cell.querySelector("a[href]") ? [...cell.parentElement.querySelectorAll("[aria-labelledby]")] : [];
   return boxes.some((box) => byIds(box, "aria-labelledby").includes(cell)) ? { role: roleOf(element) } : {};
 }
 
-/** The words of "Pending 4", where the page has drawn them apart from the number. */
+/** Returns a locator for the "Pending" of "Pending 4", if the page draws the word apart from the number. */
 function trailBesideCount(element) {
   const texts = piecesOf(element).map(([, text]) => tidy(text));
   const words = texts.filter((text) => /\p{L}/u.test(text));
   return words.length === 1 && !/\d/.test(words[0]) ? [{ name: words[0] }] : [];
 }
 
+/** Returns each {locator, within} that finds exactly this node, the most readable first. */
 function trailWays(node, kind, names, item, words, inRow) {
   const element = node.matches ? node : parentOf(node);
   const ways = [];
-  if (element.localName === "canvas") return ways; // What counts there is the point.
+  if (element.localName === "canvas") return ways; // On a canvas, only the coordinates identify what was clicked.
   const attempt = (locators, given) => {
     const within = { row: {}, dialog: false, region: null, ...given };
     const { places } = placesFor(within);
@@ -157,7 +160,7 @@ function trailWays(node, kind, names, item, words, inRow) {
   return ways;
 }
 
-/** The parts of a link's address that differ from those of the like link in the next row or card. */
+/** Returns the parts of a link's URL that differ from those of the same link in the next row or card. */
 function trailIds(link, box) {
   const partsOf = (each) => [...each.pathname.split("/"), ...new URLSearchParams(each.search).values()];
   const at = [...box.querySelectorAll("a[href]")].indexOf(link);
@@ -165,13 +168,14 @@ function trailIds(link, box) {
   return other ? partsOf(link).filter((part) => part && !partsOf(other).includes(part)) : [];
 }
 
-/** A row of links and nothing else, with no number in it, is a menu that is laid out as a table. */
+/** Whether the row is part of a menu that is laid out as a table: it has only links, and no numbers. */
 function trailIsMenu(row) {
   const links = [...row.querySelectorAll("a[href]")];
   const beside = textOf(row, { skip: (part) => part.localName === "a" });
   return !beside && links.length > 0 && !links.some((link) => /[\d@]/.test(link.pathname + link.search + link.text));
 }
 
+/** Returns the custom list that the element is a part of, or null. */
 function trailListAround(element) {
   const hidden = queryAll("select, input[type=hidden][id]").find((list) => {
     const face = list.localName === "select" ? faceOf(list) : listFaceOf(list);
@@ -185,7 +189,7 @@ function trailListAround(element) {
   return hidden ?? (box?.localName === "select" ? null : box) ?? wrapped[0] ?? null;
 }
 
-/** The option that it lies in. A list that draws only some options may give the role to hidden copies. */
+/** Returns the option that contains the element. A virtualized list may give the role only to hidden copies. */
 function trailOption(element) {
   const declared = closest(element, TRAIL_OPTIONS);
   const box = focused();
@@ -203,6 +207,7 @@ function trailHighlighted() {
   return options.find((option) => option === current) ?? options.find((option) => option.matches(marked)) ?? null;
 }
 
+/** Describes a control, in the shape of `Control` in learning/trail.py. */
 function trailControl(node, kind, words) {
   const element = node.matches ? node : parentOf(node);
   if (!trailKeys.has(node)) trailKeys.set(node, `${performance.timeOrigin}/${++trailCount}`);
@@ -214,19 +219,19 @@ function trailControl(node, kind, words) {
     name: names[0] ?? "",
     field: element.getAttribute("name") ?? "",
     type: element.localName === "input" ? element.type : "",
-    value: glanceText(glanceValue(element), 5000),
-    searches: trailSearches(element),
+    value: snapshotText(snapshotValue(element), 5000),
+    searches: trailIsSearchBox(element),
     invites: getComputedStyle(element).cursor === "pointer",
-    option: option ? glanceText(textOf(option)) : null,
+    option: option ? snapshotText(textOf(option)) : null,
   };
   if (kind === "key") return control;
   const row = trailRow(node, kind, names);
   const box = row ? closest(element, "tr, [role=row]") : trailItem(element);
-  const texts = box && !row ? piecesOf(box).map(([, text]) => glanceText(tidy(text), 80)) : [];
+  const texts = box && !row ? piecesOf(box).map(([, text]) => snapshotText(tidy(text), 80)) : [];
   const item = texts.filter((text) => /[\p{L}\p{N}]/u.test(text)).slice(0, 12);
   const link = closest(element, "a[href]:not([href^='#'], [href^='javascript:' i], [href=''])");
   const list = (kind === "click" || kind === "fill") && !option && trailListAround(element);
-  // Options that are sent as numbers are records, and there will be others.
+  // Options with numeric values are records, not a fixed set of choices, so they are not listed.
   const short = element.localName === "select" && faceOf(element) === element && element.length <= 20;
   const native = short && ![...element.options].some((each) => /^\d+$/.test(each.value));
   const line = closest(element, "tr, [role=row]");
@@ -244,14 +249,14 @@ function trailControl(node, kind, words) {
   };
 }
 
-/** The control, and the page as it is before the action. With no `ref`, it is the focused element. */
+/** Describes the control and the page before an action. Without `ref`, the control is the focused element. */
 function trailBefore(ref, kind, words) {
   const node = ref ? elementOf(ref) : document.hasFocus() && focused();
   const named = node && !node.matches?.("iframe, frame, body");
-  return { control: named ? trailControl(node, kind, words) : null, page: glance(null) };
+  return { control: named ? trailControl(node, kind, words) : null, page: pageSnapshot(null) };
 }
 
-/** For each way, whether it fits something in this frame too. */
+/** For each of the ways from `trailWays`, returns whether it also matches something in this frame. */
 function trailRivals(ways, kind) {
   return ways.map(({ locator, within }) => matchesFor(locator, kind, placesFor(within).places).elements.length > 0);
 }

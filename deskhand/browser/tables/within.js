@@ -1,0 +1,114 @@
+// Finds the row, dialog or region that `in_row`, `in_dialog` and `in` limit a step to.
+
+const REGIONS = `section, fieldset, form, nav, aside, main, article, table, details, ${DIALOGS}, [role], [aria-label]`;
+const HEADINGS =
+  "h1, h2, h3, h4, h5, h6, [role=heading], legend, caption, .card-header, .card-title, .panel-heading";
+
+const ITEMS = "li, tr, article, [role=listitem], [role=row], [role=article]";
+
+/** Whether the box is one item of a list, or one card of several. */
+function isItem(box) {
+  if (box.matches(ITEMS)) return true;
+  const inner = `td, th, [role=cell], [role=gridcell], .col, [class^=col-], ${CONTROLS}`;
+  if (box.matches(inner) || getComputedStyle(box).display.startsWith("inline")) return false;
+  const alike = (other) => other?.localName === box.localName && other.classList[0] === box.classList[0];
+  return (
+    [box.previousElementSibling, box.nextElementSibling].some(alike) ||
+    [...box.classList].some((name) => /(^|[-_])(item|card|row)$/i.test(name))
+  );
+}
+
+/** Returns the nearest list item or card around each text that equals the name. */
+function itemsNamed(name, roots) {
+  const [, texts] = searchesFor("any", name, roots);
+  const items = texts()
+    .filter((text) => plainName(textOf(text)) === plainName(name) && !closest(text, "nav"))
+    .map((text) =>
+      lineage(text).find((at) => at === document.body || (at === text ? at.matches(ITEMS) : isItem(at))),
+    )
+    .filter((item) => item && item !== document.body && roots.some((root) => holds(root, item)));
+  // An item with only its name is a tab or menu entry, and must not be taken for a region that is still loading.
+  const hasMore = (item) =>
+    plainName(textOf(item)) !== plainName(name) ||
+    queryAll(CONTROLS, item).some((control) => plainName(textOf(control)) !== plainName(name));
+  return [...new Set(items)].filter(hasMore);
+}
+
+/** The regions with this name, each as a list of elements: a named box, a heading and what follows it, or an item. */
+function regionsNamed(name, roots) {
+  const fits = (text) => plainName(text) === plainName(name);
+  const within = (selector) => roots.flatMap((root) => queryAll(selector, root));
+  const boxes = within(REGIONS).filter(
+    (box) => !box.matches(CONTROLS) && headingOf(box).some(fits) && isVisible(box),
+  );
+  if (boxes.length) return innermost(boxes).map((box) => [box]);
+  const headings = innermost(
+    within(HEADINGS).filter((heading) => fits(captionOf(heading)) && isVisible(heading)),
+  );
+  if (!headings.length) return itemsNamed(name, roots).map((item) => [item]);
+  return headings.map((heading) => {
+    let top = heading;
+    const isHeader = (box) =>
+      box.matches("header, [class*=header], [class*=heading]") && box.nextElementSibling;
+    while (
+      parentOf(top) !== document.body &&
+      parentOf(top) &&
+      (!top.nextElementSibling || isHeader(parentOf(top)))
+    )
+      top = parentOf(top);
+    const peers = /^h\d$/.test(heading.localName)
+      ? [1, 2, 3, 4, 5, 6]
+          .slice(0, heading.localName[1])
+          .map((level) => `h${level}`)
+          .join()
+      : heading.localName === "div"
+        ? ".card-header"
+        : heading.localName;
+    const region = [top];
+    for (let next = top.nextElementSibling; next && !next.matches(peers); next = next.nextElementSibling)
+      region.push(next);
+    return region;
+  });
+}
+
+/**
+ * Returns the `places` that a step is limited to, each as {roots}, with {table, cells} for a row. If there
+ * are none, `lack` says what is missing: a dialog, region, table, column or row.
+ */
+function placesFor({ row, dialog, region }) {
+  let groups = dialog ? openDialogs().map((box) => [box]) : [[document]];
+  if (!groups.length) return { places: [], lack: "dialog" };
+  if (region) groups = regionsNamed(region, groups.flat());
+  if (!groups.length)
+    return { places: [], lack: "region", near: queryAll(HEADINGS).filter(isVisible).map(captionOf) };
+  const wanted = Object.entries(row);
+  if (!wanted.length) return { places: groups.map((roots) => ({ roots })) };
+
+  const tables = groups.flat().flatMap((root) => tablesIn(root));
+  const places = [];
+  let hasColumns = false;
+  for (const table of tables) {
+    const tests = wanted.map(([name, value]) => [columnsNamed(table, name), plain(value)]);
+    if (tests.some(([columns]) => !columns.length)) continue;
+    hasColumns = true;
+    for (const { parts, cells } of table.rows) {
+      if (tests.every(([columns, value]) => columns.some((at) => cellSays(cells[at], value))))
+        places.push({ roots: parts, table, cells });
+    }
+  }
+  if (places.length) return { places };
+  if (hasColumns) return { places, lack: "row" };
+  const lists = tables.filter(isListing);
+  return {
+    places,
+    lack: lists.length ? "column" : "table",
+    near: lists.flatMap(({ columns }) => columns.map((names) => names[0] ?? "")),
+  };
+}
+
+function describePlace({ roots, cells, name }) {
+  if (name) return name;
+  return cells
+    ? `row ${describeRow([...new Set(cells)].filter(Boolean))}`
+    : shorten(roots.map((root) => textOf(root)).join(" "));
+}
