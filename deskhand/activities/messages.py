@@ -106,8 +106,6 @@ class StepCall(Model):
     """Where the step leaves nothing to drain, the lease ends with it."""
     seek: ControlSearch | None = None
     """Look for a lost control, in place of the step."""
-    then: "StepCall | None" = None
-    """The call that comes next if this one goes plainly. The worker may begin it."""
 
 
 class Handoff(Model):

@@ -9,13 +9,13 @@ from deskhand.guardrails.writes.ledger import Actor
 from deskhand.guardrails.writes.permit import Permit, is_used_up
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.values import roots, stored_names
-from deskhand.runs.context import NextStep, RunContext, StepOptions
+from deskhand.playbooks.values import roots
+from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.healing.healer import Healed, Healer
 from deskhand.runs.healing.repairs import ControlSearch
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import ATTEMPTS
-from deskhand.runs.steps import NEEDS_NO_PAGE, remaining_after
+from deskhand.runs.steps import remaining_after
 from deskhand.runs.walk import Frame, Later
 
 DRAIN = s.Expect()
@@ -27,22 +27,17 @@ class Attempts:
         self.healer = Healer(run, playbook)
         self._ruled_by = roots((playbook.may_write, run.site.approve))
 
-    async def make_or_heal(self, step: s.Action, frame: Frame, *, chain: bool) -> StepReport | Healed:
-        """`Healed` says that a repair is to be used: one that is remembered, or one found just now.
-
-        With `chain`, no look comes between this step and the next, so the worker may begin that one.
-        """
+    async def make_or_heal(self, step: s.Action, frame: Frame) -> StepReport | Healed:
+        """`Healed` says that a repair is to be used: one that is remembered, or one found just now."""
         healer, last = self.healer, self._state.failures.get(frame.key(step), 0) >= ATTEMPTS - 1
         if diverted := await self._seek(healer.look_before(step, frame), frame):
             return diverted
-        report = await self.make(step, frame, self._next(step, frame) if chain else None)
+        report = await self.make(step, frame)
         if self._state.held:
             return report
         return await self._seek(healer.look_after(step, frame, report, last=last), frame) or report
 
-    async def make(
-        self, step: s.Action, frame: Frame, then: NextStep | None = None, **options: Unpack[StepOptions]
-    ) -> StepReport:
+    async def make(self, step: s.Action, frame: Frame, **options: Unpack[StepOptions]) -> StepReport:
         run, state, key = self._run, self._state, frame.key(step)
         actor = self.actor(step, frame).model_copy(
             update={"repeatable": step.repeatable, "opens": isinstance(step, s.Open)}
@@ -51,9 +46,7 @@ class Attempts:
         if "seek" in options:
             permit = replace(permit, rules=(), source="what a look for a lost control may write")
         options["last"] = self._is_last(step)
-        report = await run.perform(
-            step, frame.values, Permission(actor=actor, permit=permit), then, **options
-        )
+        report = await run.perform(step, frame.values, Permission(actor=actor, permit=permit), **options)
         if step.id:
             run.log(step, frame, report, state.held.entry.note if state.held else None)
         if not (report.failure or state.held):
@@ -103,19 +96,6 @@ class Attempts:
             return seek
         report = await self.make(s.Expect(), frame, seek=seek)
         return report if report.failure else self.healer.heed(seek, report.value, frame)
-
-    def _next(self, step: s.Action, frame: Frame) -> NextStep | None:
-        """The step that follows, where nothing but this one's failure could change it or come between."""
-        if not frame.rest or not isinstance(then := frame.rest[0], s.PageStep):
-            return None
-        state, key = self._state, frame.key(then)
-        plain = key not in state.journal and key not in self.healer.state.stand_ins and not then.done_when
-        plain &= not (state.ledger.in_doubt() or self.healer.look_before(then, frame))
-        has_page = self._run.page.on_track or isinstance(step, s.Open)
-        may_continue_as_new = frame.round and isinstance(then, NEEDS_NO_PAGE)
-        if not (plain and has_page) or may_continue_as_new or stored_names([step]) & roots(then):
-            return None
-        return NextStep(then, key, self._is_last(then))
 
     def _is_last(self, step: s.Action) -> bool:
         playbook = self._playbook

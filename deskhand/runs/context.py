@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
 from pydantic import JsonValue
 
@@ -54,14 +54,6 @@ class StepOptions(TypedDict, total=False):
     seek: ControlSearch
 
 
-class NextStep(NamedTuple):
-    """The step that is sure to follow one that goes plainly."""
-
-    step: Action
-    key: str
-    last: bool
-
-
 @dataclass(frozen=True)
 class AgentJob:
     """A part of a playbook that is left to the agent: its broken steps, or an `agent` step."""
@@ -108,7 +100,6 @@ class RunContext(ABC):
         step: Action,
         values: Values,
         permission: Permission | None = None,
-        then: NextStep | None = None,
         **options: Unpack[StepOptions],
     ) -> StepReport:
         """One attempt at a step. The report has been recorded, and the attempt can send nothing more."""

@@ -135,8 +135,7 @@ class PlaybookExecutor:
                 return await self._regain_page(step, frame)
             if ended := await self._prover.look_before(step, frame):
                 return ended
-            chain = self._prover.no_look_follows(step, frame)
-            if isinstance(report := await self._attempts.make_or_heal(step, frame, chain=chain), Healed):
+            if isinstance(report := await self._attempts.make_or_heal(step, frame), Healed):
                 return report
             match state.next_after(step, key, report):
                 case Done():

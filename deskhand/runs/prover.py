@@ -7,7 +7,6 @@ from deskhand.core.errors import Code, Error
 from deskhand.guardrails.writes.ledger import Entry
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.values import stored_names
 from deskhand.runs.attempts import DRAIN, Attempts
 from deskhand.runs.completion import left_undone
 from deskhand.runs.context import RunContext
@@ -94,11 +93,6 @@ class Prover:
         ]
         meant = any(entry.rule is not None or not entry.unprompted for entry in since)
         return meant and self._attempts.may_still_write(step, frame)
-
-    def no_look_follows(self, step: s.Action, frame: Frame) -> bool:
-        """Whether no `done_when` runs between this step and the next, unless this one writes."""
-        enables = stored_names([step]) & self.done_when.needs
-        return not (step.done_when or enables or any(self._is_look_due(s, frame) for s in frame.rest[:1]))
 
     async def look_before_sending_again(self, step: s.Step, frame: Frame) -> GoBack:
         """A person found that a write did not land. It may only have been slow to show."""

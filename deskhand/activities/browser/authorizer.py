@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass
 
-from deskhand.activities.browser.ahead import Ahead
 from deskhand.activities.browser.leases import Lease
 from deskhand.activities.markers import claim_marker
 from deskhand.activities.messages import Seat
@@ -27,13 +26,12 @@ class WriteAuthorizer:
     lease: Lease
     store: Store
     seat: Seat
-    ahead: Ahead | None = None
     halted: bool = False
 
     @property
     def rulings(self) -> Rulings | None:
         """Those of the whole attempt, which for an agent spans many actions."""
-        seat, known = self.ahead.seat if self.ahead else self.seat, self.lease.rulings
+        seat, known = self.seat, self.lease.rulings
         if seat.authority and seat.attempt not in known:
             known.clear()
             known[seat.attempt] = Rulings(seat.authority)
@@ -43,7 +41,7 @@ class WriteAuthorizer:
         crash_point("held")
         session = self.lease.session
         late = not session.acted
-        if self.lease.superseded or (self.ahead and not await self.ahead.wanted()):
+        if self.lease.superseded:
             return False
         if not (rulings := self.rulings):
             return self._fail(write, Code.WRITE_BLOCKED, "its step may not write")

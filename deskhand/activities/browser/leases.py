@@ -9,7 +9,6 @@ from temporalio import activity
 from temporalio.client import Client, WorkflowHandle, WorkflowHistoryEventFilterType
 from temporalio.service import RPCError
 
-from deskhand.activities.browser.ahead import Ahead
 from deskhand.activities.failures import final_errors, heartbeating
 from deskhand.activities.logins.accounts import Account
 from deskhand.activities.logins.sign_in import SignIn
@@ -59,13 +58,6 @@ class Lease:
     """Held by the one action that is using the browser."""
     last_answers: tuple[Answer, ...] = ()
     """They are in a report that Run never gets if it has been stopped meanwhile."""
-    ahead: Ahead | None = None
-    """Begun, and its activity has yet to come."""
-
-    def call_off(self) -> None:
-        if ahead := self.ahead:
-            self.ahead = None
-            ahead.call_off()
 
 
 class Leases:
@@ -129,7 +121,6 @@ class Leases:
             finally:
                 lease = self._held.pop(call.id)
                 over.set()
-                lease.call_off()
                 session.gate.shut()
                 session.interrupt(DeskhandError(Code.BROWSER_LOST, "The browser is gone."))
                 await lease.turn.acquire()  # No action of this run may touch the slot's next.
@@ -141,7 +132,6 @@ class Leases:
         if not (lease := self._held.get(lease_id)):
             return StepReport()
         session = lease.session
-        lease.call_off()
         session.gate.shut()
         async with heartbeating():
             await session.gate.settled()
@@ -226,7 +216,6 @@ def _not_yet(why: str, wanted: AwaitedTurn) -> DeskhandError:
 async def _close(lease: Lease) -> None:
     """The action under way may have a write out, so it gets time to end and to report."""
     lease.closing = True
-    lease.call_off()
     with suppress(TimeoutError):
         async with asyncio.timeout(_LAST_ACTION_SECONDS), lease.turn:
             pass

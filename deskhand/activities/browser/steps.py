@@ -8,7 +8,6 @@ from contextlib import nullcontext
 from pydantic import JsonValue
 from temporalio import activity
 
-from deskhand.activities.browser.ahead import Ahead, is_sure_to_follow
 from deskhand.activities.browser.authorizer import WriteAuthorizer
 from deskhand.activities.browser.files import keep_downloads, local_copy
 from deskhand.activities.browser.healing import SignalCapture, seek
@@ -47,17 +46,7 @@ class Steps:
             lease = self.lease(call.seat)
         except DeskhandError as error:
             return StepReport(failure=error.error)
-        if (ahead := lease.ahead) and ahead.is_for(call):
-            lease.ahead = None
-            report = await ahead.report(call)
-        else:
-            report = await self._do(call)
-        report = _rested(lease, call, report)
-        if call.then and is_sure_to_follow(call.then, report):
-            lease.ahead = Ahead(call.then, self._do)
-        return report
 
-    async def _do(self, call: StepCall, ahead: Ahead | None = None) -> StepReport:
         async def prepare(session: Session) -> None:
             if call.mode == "proof":
                 crash_point("proving")
@@ -89,8 +78,8 @@ class Steps:
                     return await lease.session.perform(step, drain=call.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
-        report = await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture, ahead)
-        return sighting.added_to(report)
+        report = await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture)
+        return _rested(lease, call, sighting.added_to(report))
 
     def lease(self, seat: Seat) -> Lease:
         return self._leases[seat.lease]
@@ -109,7 +98,6 @@ class Steps:
         timeout: float | None = None,
         prepare: Callable[[Session], Awaitable[None]] | None = None,
         picture: bool = False,
-        ahead: Ahead | None = None,
         opens: bool | None = None,
     ) -> StepReport:
         """Does the work with the gate open for this attempt alone. Nothing in the report holds a secret.
@@ -121,10 +109,7 @@ class Steps:
             lease = self._leases[seat.lease]
         except DeskhandError as error:
             return StepReport(failure=error.error)
-        if lease.ahead not in (None, ahead):  # The page has had a step that Run knows nothing of.
-            lease.call_off()
-            return _LOST_PLACE
-        session, authorizer = lease.session, WriteAuthorizer(lease, self._store, seat, ahead)
+        session, authorizer = lease.session, WriteAuthorizer(lease, self._store, seat)
         recorder = AttemptRecorder(self._store, lease, seat, mode)
 
         async def refuse(write: Write) -> bool:

@@ -19,7 +19,7 @@ from deskhand.guardrails.writes.authority import Authority, Permission
 from deskhand.guardrails.writes.types import Route
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, roots, secret_names
-from deskhand.runs.context import NextStep, RunContext, StepOptions
+from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.jobs import Job
 from deskhand.runs.reports import StepReport
 from deskhand.runs.walk import worded
@@ -142,31 +142,27 @@ class Browser:
         state = self._state
         state.attempts += 1
         self._page.at_rest = False
-        seat = self._seat(state.attempts, step, key, action)
+        assert self.grant
+        seat = Seat(
+            queue=self.grant.queue,
+            lease=self.grant.lease,
+            attempt=f"{self.grant.lease}/{state.attempts}",
+            label=f"step-{step}-{state.attempts}",
+            step=key,
+            action=action,
+            take=RecordingOptions.of(self._job),
+        )
         if not permission:
             return seat
         self._open = seat.attempt, permission
         authority = Authority.of(permission, self._last_to_act, state.ledger, ending=bool(state.ending))
         return seat.model_copy(update={"authority": authority})
 
-    def _seat(self, number: int, step: str, key: str, action: str) -> Seat:
-        assert self.grant
-        return Seat(
-            queue=self.grant.queue,
-            lease=self.grant.lease,
-            attempt=f"{self.grant.lease}/{number}",
-            label=f"step-{step}-{number}",
-            step=key,
-            action=action,
-            take=RecordingOptions.of(self._job),
-        )
-
     async def perform(
         self,
         step: Action,
         values: Values,
         permission: Permission | None = None,
-        then: NextStep | None = None,
         activity: Method[StepCall, StepReport] = Steps.step,
         **options: Unpack[StepOptions],
     ) -> StepReport:
@@ -178,11 +174,6 @@ class Browser:
             self._page.must_close, self._last_to_act = False, None
         seat = self.seat(step.id, key, action, permission)
         call = self._call(seat, step, values, options).model_copy(update={"close_page": closes_page})
-        if then:
-            its_seat = self._seat(self._state.attempts + 1, then.step.id, then.key, worded(then.step, values))
-            call = call.model_copy(
-                update={"then": self._call(its_seat, then.step, values, StepOptions(last=then.last))}
-            )
         is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.drain)
         report = await self._prove_here(call, is_ending) if call.mode == "proof" else None
         report = report or await self.pinned(activity, call, seat.summary, is_ending)

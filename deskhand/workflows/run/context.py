@@ -12,7 +12,7 @@ from deskhand.agent import prompts
 from deskhand.guardrails.writes.authority import Permission
 from deskhand.playbooks.steps import Action
 from deskhand.playbooks.values import Values
-from deskhand.runs.context import AgentJob, AgentResult, NextStep, RunContext, StepOptions
+from deskhand.runs.context import AgentJob, AgentResult, RunContext, StepOptions
 from deskhand.runs.decisions import Question
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Previewed
@@ -41,10 +41,9 @@ class WorkflowContext(RunContext):
         step: Action,
         values: Values,
         permission: Permission | None = None,
-        then: NextStep | None = None,
         **options: Unpack[StepOptions],
     ) -> StepReport:
-        return await self.browser.perform(step, values, permission, then, **options)
+        return await self.browser.perform(step, values, permission, **options)
 
     async def wait_for_reply(self, question: Question, *, keep_page: bool) -> None:
         state, waiting = self.state, question.waiting

@@ -148,7 +148,7 @@ class World(RunContext):
             self.truth.stopped = True
             self.state.stop("ops", self.now())
 
-    async def perform(self, step, values, permission=None, then=None, **options):
+    async def perform(self, step, values, permission=None, **options):
         state, aside = self.state, bool(options.get("aside"))
         assert self.browser, "A step was performed with no browser."
         self.truth.now += timedelta(seconds=0.1)

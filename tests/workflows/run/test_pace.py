@@ -1,11 +1,10 @@
-"""Steps that begin before their activities come, and pages that write faster than the gate rules."""
+"""Pages that write faster than the gate rules."""
 
 import asyncio
 
 import pytest
 from aiohttp import web
 
-from deskhand.activities.browser.steps import Steps
 from tests.support.rig import write_site
 
 pytestmark = pytest.mark.integration
@@ -18,29 +17,6 @@ PAGE = """<p id=out></p>
 def start(rig, pages, tmp_path):
     folder = write_site(tmp_path, "url: ${env.SHOP_URL}", job=SAVE)
     return lambda key=None: rig.start(folder, pages.url, playbook="job", key=key)
-
-
-@pytest.mark.parametrize(("stops", "status", "posts"), [(False, "succeeded", 1), (True, "stopped", 0)])
-async def test_a_step_that_began_early_writes_only_once_the_run_has_come_to_it(
-    rig, start, pages, monkeypatch, stops, status, posts
-):
-    perform, key, sent_early = Steps.perform, f"early-{stops}", []
-
-    async def lingering(self, call):
-        report = await perform(self, call)
-        if call.step.id == "1":
-            gate = self.lease(call.seat).session.gate
-            while gate.is_empty:
-                await self.lease(call.seat).session.driver.call("nextStir", 50)
-            if stops:
-                await rig.runs.handle(key).cancel()
-            sent_early.extend(pages.posts)
-        return report
-
-    monkeypatch.setattr(Steps, "perform", lingering)
-    pages.routes["/"] = PAGE
-    result = await rig.runs.result(await start(key))
-    assert (result.status, sent_early, len(pages.posts)) == (status, [], posts)
 
 
 IN_A_WORKER = "new Worker(URL.createObjectURL(new Blob([`setInterval(${poll}, 50)`])))"
