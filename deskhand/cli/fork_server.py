@@ -1,7 +1,7 @@
-"""The process that `serve` keeps for the commands of its home. It forks for each, with the imports done.
+"""The fork server: a child of `serve` that imports Deskhand once, and forks to run each CLI command.
 
-The fork takes the caller's arguments, variables, folder and streams, and ends if the caller does. So it
-differs from the caller's own process only in speed.
+A fork takes the caller's arguments, environment, working directory and standard streams, and exits if the
+caller does. The command therefore behaves as it would in the caller's process. `entry.py` is the client side.
 """
 
 import asyncio
@@ -21,25 +21,26 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import NoReturn
 
-from deskhand.cli.entry import SOCKET, installation
+from deskhand.cli.entry import SOCKET, installation_id
 from deskhand.core.base_model import Model
 from deskhand.core.settings import Settings
 
-# Not cli.output, whose consoles learn of their terminal when they are made.
+# cli.output is left out, because its consoles detect the terminal when they are created.
 _IMPORTS = (
-    *(
-        "deskhand.cli.main",
-        "deskhand.planning.plans",
-        "deskhand.planning.profiles",
-        "deskhand.storage.listing",
-    ),
-    *("deskhand.workers.hosting", "deskhand.storage.recordings", "rich.console", "rich.table"),
+    "deskhand.cli.main",
+    "deskhand.planning.plans",
+    "deskhand.planning.profiles",
+    "deskhand.storage.listing",
+    "deskhand.storage.recordings",
+    "deskhand.workers.hosting",
+    "rich.console",
+    "rich.table",
 )
 
 
 @contextmanager
-def warm_commands(settings: Settings) -> Iterator[None]:
-    """The process starts with the first command, so a home that has none spends no memory on it."""
+def fork_server(settings: Settings) -> Iterator[None]:
+    """Listens on the home's socket. The server's process starts with the first command, to save memory."""
     loop, path = asyncio.get_running_loop(), settings.home / SOCKET
     settings.folder(path.parent.name)
     path.unlink(missing_ok=True)
@@ -55,7 +56,7 @@ def warm_commands(settings: Settings) -> Iterator[None]:
             stack.enter_context(process)
             listener.close()
 
-        with suppress(OSError):  # Its path may be too long for a socket. Each command then runs by itself.
+        with suppress(OSError):  # If the path is too long for a socket, commands run without the server.
             listener.bind(str(path))
             listener.listen(128)
             stack.callback(path.unlink, missing_ok=True)
@@ -64,8 +65,9 @@ def warm_commands(settings: Settings) -> Iterator[None]:
         yield
 
 
-def _fork_for_each(listener: socket.socket) -> None:
-    ours = installation()
+def _serve(listener: socket.socket) -> None:
+    """Forks for each connection, until `serve` exits and so closes this process's standard input."""
+    installation = installation_id()
     for name in _IMPORTS:
         import_module(name)
     models = [Model]
@@ -75,26 +77,27 @@ def _fork_for_each(listener: socket.socket) -> None:
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        with listener.accept()[0] as line:
+        with listener.accept()[0] as connection:
             if not os.fork():
                 listener.close()
                 try:
-                    _stand_in(line, ours)
+                    _run_command(connection, installation)
                 finally:
                     os._exit(1)
 
 
-def _stand_in(line: socket.socket, ours: str) -> None:
-    _, streams, _, _ = socket.recv_fds(line, 1, 3)
-    lines = line.makefile("rb")
-    theirs, arguments, variables, folder, umask, encoding = json.loads(lines.readline())
-    if theirs != ours:
+def _run_command(connection: socket.socket, installation: str) -> None:
+    """In the fork: takes over the caller's context, runs the command, and sends back the exit code."""
+    _, streams, _, _ = socket.recv_fds(connection, 1, 3)
+    lines = connection.makefile("rb")
+    caller_installation, arguments, variables, folder, umask, encoding = json.loads(lines.readline())
+    if caller_installation != installation:
         return
     os.chdir(folder)
-    line.sendall(b"%d" % os.getpid())
+    connection.sendall(b"%d" % os.getpid())
     if lines.readline() != b"go\n":
         return
-    threading.Thread(target=_end_with, args=[line], daemon=True).start()
+    threading.Thread(target=_exit_with_caller, args=[connection], daemon=True).start()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
@@ -120,14 +123,14 @@ def _stand_in(line: socket.socket, ours: str) -> None:
     atexit._run_exitfuncs()
     with suppress(OSError):
         sys.stdout.flush()
-    line.sendall(b"%d" % (code if isinstance(code, int) else 1))
+    connection.sendall(b"%d" % (code if isinstance(code, int) else 1))
 
 
-def _end_with(line: socket.socket) -> NoReturn:
+def _exit_with_caller(connection: socket.socket) -> NoReturn:
     with suppress(OSError):
-        line.recv(1)
+        connection.recv(1)
     os._exit(1)
 
 
 if __name__ == "__main__":
-    _fork_for_each(socket.socket(fileno=int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])))

@@ -66,7 +66,7 @@ async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | Non
         from deskhand.api.auth.keys import Keys
         from deskhand.api.server import is_local, listen, serving_api, url_of
         from deskhand.api.service import Service
-        from deskhand.cli.fork_server import warm_commands
+        from deskhand.cli.fork_server import fork_server
         from deskhand.sdk.types import URL_FILE
         from deskhand.storage.store import Store
         from deskhand.workers.preflight import fleet_warnings, require_conditional_writes
@@ -100,7 +100,7 @@ async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | Non
             (settings.folder() / URL_FILE).write_text(url_of(listener))
             stack.callback((settings.home / URL_FILE).unlink, missing_ok=True)
         if is_home:
-            stack.enter_context(warm_commands(settings))
+            stack.enter_context(fork_server(settings))
         print(*(f"{name:<13}{fact}" for name, fact in facts.items() if fact), "Ready.", sep="\n", flush=True)
         await ended.wait()
         for each in signals:
