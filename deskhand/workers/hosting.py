@@ -36,18 +36,10 @@ class Host:
     async def work_on(self, task_queue: str, *, slots: int = 1) -> None:
         """Sees to it that the queue has a worker until the command ends."""
         if not self.is_served(task_queue):
-            from deskhand.browser.runtime.playwright_process import head_start
-
-            driver = await self.stack.enter_async_context(head_start())
             from deskhand.workers.worker import running_worker
 
             worker = running_worker(
-                self.settings,
-                self.runs.temporal,
-                task_queue=task_queue,
-                slots=slots,
-                warm=False,
-                driver=driver,
+                self.settings, self.runs.temporal, task_queue=task_queue, slots=slots, warm=False
             )
             await self.stack.enter_async_context(worker)
 

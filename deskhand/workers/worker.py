@@ -30,7 +30,6 @@ from deskhand.activities.scheduling.newcomers import Newcomers
 from deskhand.activities.scheduling.site_limits import SiteLimits
 from deskhand.activities.webhooks import Webhooks
 from deskhand.browser.auth.manual_login import windowed_browser
-from deskhand.browser.runtime.playwright_process import Starting
 from deskhand.browser.runtime.recycling import Lifespan
 from deskhand.browser.runtime.slots import open_slots
 from deskhand.core.programs import find_browser
@@ -74,7 +73,6 @@ async def running_worker(
     task_queue: str = TASK_QUEUE,
     slots: int = 1,
     warm: bool = True,
-    driver: Starting | None = None,
     duties: WorkerRoles = ALL_ROLES,
     on_done: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[str]:
@@ -104,7 +102,7 @@ async def running_worker(
         if duties.browsers:
             source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
-            opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed, driver=driver)
+            opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed)
             leases = Leases(settings, client, store, await stack.enter_async_context(opening), private_queue)
         proofs = LocalProofSteps(Steps(leases, store) if leases else None)
         turns: Activities = [ModelTurns(settings, store).model_turn]

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 
 from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.runtime.chromium import Chromium
-from deskhand.browser.runtime.playwright_process import Starting, start_playwright
+from deskhand.browser.runtime.playwright_process import start_playwright
 from deskhand.browser.runtime.recycling import WEIGH_SECONDS, Lifespan, RecyclingPolicy
 from deskhand.browser.runtime.remote import RemoteChromium
 from deskhand.browser.session import Session
@@ -185,11 +185,10 @@ async def open_slots(
     *,
     warm: bool = True,
     headed: bool = False,
-    driver: Starting | None = None,
 ) -> AsyncIterator[Slots]:
     """With `warm` the first browser starts at once. The others start as they are needed."""
     async with AsyncExitStack() as stack:
-        playwright = await (driver or stack.enter_async_context(start_playwright()))
+        playwright = await stack.enter_async_context(start_playwright())
         slots = [Slot(playwright, source, lifespan, headed=headed, stays=warm) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)
