@@ -1,7 +1,8 @@
-"""Lets two kinds of run pass a backlog of workflow tasks, such as thousands of starts at once leave.
+"""Raises the Temporal priority of two kinds of run while workflow tasks are backed up.
 
-One is the newest run, which no worker has seen yet. The other holds a browser, which is idle while it waits.
-Neither can ask for itself, and an older server, which cannot change a priority, keeps the order.
+One is the newest run, which would otherwise wait behind a burst of starts. The other is a run that holds a
+browser, which is idle while the run waits. A run cannot do this itself, because it needs a workflow task to
+act. On a server too old to change a priority, the order stays as it is.
 """
 
 import asyncio
@@ -21,40 +22,44 @@ from deskhand.activities.scheduling.queues import LONG_LINE, look_at
 from deskhand.runs.jobs import PriorityKey
 
 Execution = tuple[str, str | None]
-"""A workflow's id and its run's."""
-LOOK_SECONDS = 1
+"""A workflow id and a Temporal run id."""
+_POLL_SECONDS = 1
 _QUIET_SECONDS = 0.25
-_ANSWER = timedelta(seconds=3)
+_RPC_TIMEOUT = timedelta(seconds=3)
 
 
-async def usher_newest(client: Client, task_queue: str) -> NoReturn:
+async def promote_newest_run(client: Client, task_queue: str) -> NoReturn:
+    """During a backlog, promotes the newest run once no other has started for a moment."""
     query = f"WorkflowType = 'Run' AND TaskQueue = '{task_queue}' AND ExecutionStatus = 'Running'"
-    last = done = None
+    newest = promoted = None
     while True:
-        await asyncio.sleep(LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
         with suppress(RPCError):
             while await _is_backed_up(client, task_queue):
-                async for run in client.list_workflows(query, limit=1, page_size=1, rpc_timeout=_ANSWER):
-                    # While starts keep coming, each is the newest for a moment.
-                    if run.run_id == last != done:
-                        described = await client.get_workflow_handle(run.id, run_id=last).describe()
-                        if not described.raw_info.priority.priority_key:  # Otherwise its caller has chosen.
-                            await _promote(client, (run.id, last), PriorityKey.ALONE)
-                        done = last
-                    last = run.run_id
+                async for run in client.list_workflows(query, limit=1, page_size=1, rpc_timeout=_RPC_TIMEOUT):
+                    # Only a run that is the newest twice in a row came after the burst.
+                    if run.run_id == newest != promoted:
+                        described = await client.get_workflow_handle(run.id, run_id=newest).describe()
+                        if not described.raw_info.priority.priority_key:  # A caller's own priority is kept.
+                            await _promote(client, (run.id, newest), PriorityKey.ALONE)
+                        promoted = newest
+                    newest = run.run_id
                 await asyncio.sleep(_QUIET_SECONDS)
 
 
-async def usher_holders(client: Client, task_queue: str, holders: Callable[[], set[Execution]]) -> NoReturn:
+async def promote_lease_holders(
+    client: Client, task_queue: str, holders: Callable[[], set[Execution]]
+) -> NoReturn:
+    """During a backlog, promotes each run that has held a browser here from one poll to the next."""
     promoted: set[Execution] = set()
     while True:
         before = holders()
-        await asyncio.sleep(LOOK_SECONDS)
-        lasting = before & holders()
-        promoted &= lasting
+        await asyncio.sleep(_POLL_SECONDS)
+        holding = before & holders()
+        promoted &= holding
         with suppress(RPCError):
-            if lasting - promoted and await _is_backed_up(client, task_queue):
-                due, promoted = lasting - promoted, lasting
+            if holding - promoted and await _is_backed_up(client, task_queue):
+                due, promoted = holding - promoted, holding
                 await asyncio.gather(*(_promote(client, run, PriorityKey.FIRST) for run in due))
 
 
@@ -62,12 +67,12 @@ async def _is_backed_up(client: Client, task_queue: str) -> bool:
     return (await look_at(client, task_queue, workflows=True)).backlog >= LONG_LINE
 
 
-async def _promote(client: Client, run: Execution, rank: PriorityKey) -> None:
+async def _promote(client: Client, run: Execution, priority: PriorityKey) -> None:
     request = UpdateWorkflowExecutionOptionsRequest(
         namespace=client.namespace,
         workflow_execution=WorkflowExecution(workflow_id=run[0], run_id=run[1] or ""),
-        workflow_execution_options=WorkflowExecutionOptions(priority=Priority(priority_key=rank)),
+        workflow_execution_options=WorkflowExecutionOptions(priority=Priority(priority_key=priority)),
         update_mask=FieldMask(paths=["priority.priority_key"]),
     )
-    with suppress(RPCError):  # It may have ended.
-        await client.workflow_service.update_workflow_execution_options(request, timeout=_ANSWER)
+    with suppress(RPCError):  # The run may have ended.
+        await client.workflow_service.update_workflow_execution_options(request, timeout=_RPC_TIMEOUT)

@@ -37,7 +37,7 @@ from deskhand.core.settings import Settings
 from deskhand.runs.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue
 from deskhand.storage.store import Store
 from deskhand.workers.background import watching
-from deskhand.workers.priorities import usher_holders, usher_newest
+from deskhand.workers.priorities import promote_lease_holders, promote_newest_run
 from deskhand.workers.upgrades import Upgrades
 from deskhand.workflows.activity_calls import LONGEST_LEASE
 from deskhand.workflows.agent.workflow import Agent
@@ -122,7 +122,7 @@ async def running_worker(
             )
             await stack.enter_async_context(runs)
             if not is_own_queue(task_queue):
-                stack.callback(asyncio.create_task(usher_newest(client, task_queue)).cancel)
+                stack.callback(asyncio.create_task(promote_newest_run(client, task_queue)).cancel)
         if duties.models and turns_apart:
             grace = timedelta(seconds=0 if duties.browsers else settings.drain_seconds)
             models = worker(model_queue(task_queue), activities=turns, graceful_shutdown_timeout=grace)
@@ -139,7 +139,9 @@ async def running_worker(
             )
             await stack.enter_async_context(lessor)
             if not is_own_queue(task_queue):
-                stack.callback(asyncio.create_task(usher_holders(client, task_queue, leases.runs)).cancel)
+                stack.callback(
+                    asyncio.create_task(promote_lease_holders(client, task_queue, leases.runs)).cancel
+                )
             stack.push_async_callback(_drain, lessor, leases, settings.drain_seconds)
             if duties.once:
                 serving = asyncio.create_task(_serve_once(lessor, leases))
