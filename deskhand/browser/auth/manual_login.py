@@ -6,9 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
+from playwright.async_api import async_playwright
+
 from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.runtime.chromium import Chromium
-from deskhand.browser.runtime.playwright_process import start_playwright
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.programs import BROWSER_NAMES, MAC_BROWSERS
@@ -39,7 +40,7 @@ def windowed_browser(settings: Settings) -> Path:
 
 
 async def sign_in_by_hand(executable: Path, site: Site, start: str, seconds: float) -> SavedLogin:
-    async with start_playwright() as playwright:
+    async with async_playwright() as playwright:
         chromium = await Chromium.launch(playwright, executable, headless=False)
         try:
             session = await Session.open(chromium, site, Scrubber({}))

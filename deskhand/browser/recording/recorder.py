@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from playwright.async_api import Dialog, Download, Page, Response
+from playwright.async_api import Dialog, Download, Page, Response, async_playwright
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.auth.http_auth import Challenges
@@ -17,7 +17,6 @@ from deskhand.browser.recording.input_events import InputListener
 from deskhand.browser.recording.snapshots import scrubbed, tab_number, words_in
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.browser.runtime.errors import translated
-from deskhand.browser.runtime.playwright_process import start_playwright
 from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
@@ -69,7 +68,7 @@ class Recorder:
     async def record(
         self, executable: Path, start: str, saved: SavedLogin | None, seconds: float
     ) -> RecordedJob:
-        async with start_playwright() as playwright:
+        async with async_playwright() as playwright:
             chromium = await Chromium.launch(playwright, executable, headless=False)
             try:
                 session = await self._open(chromium, start, saved)

@@ -7,12 +7,11 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
-from playwright.async_api import Playwright
+from playwright.async_api import Playwright, async_playwright
 from pydantic import SecretStr
 
 from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.runtime.chromium import Chromium
-from deskhand.browser.runtime.playwright_process import start_playwright
 from deskhand.browser.runtime.recycling import WEIGH_SECONDS, Lifespan, RecyclingPolicy
 from deskhand.browser.runtime.remote import RemoteChromium
 from deskhand.browser.session import Session
@@ -188,7 +187,7 @@ async def open_slots(
 ) -> AsyncIterator[Slots]:
     """With `warm` the first browser starts at once. The others start as they are needed."""
     async with AsyncExitStack() as stack:
-        playwright = await stack.enter_async_context(start_playwright())
+        playwright = await stack.enter_async_context(async_playwright())
         slots = [Slot(playwright, source, lifespan, headed=headed, stays=warm) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)

@@ -2,9 +2,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from playwright.async_api import async_playwright
 
 from deskhand.browser.runtime.chromium import Chromium
-from deskhand.browser.runtime.playwright_process import start_playwright
 from tests.browser.network.rig import Rig, Server, make_certificate
 
 
@@ -15,7 +15,7 @@ def executable():
 
 @pytest.fixture(scope="session")
 async def driver():
-    async with start_playwright() as playwright:
+    async with async_playwright() as playwright:
         yield playwright
 
 

@@ -5,15 +5,16 @@ import signal
 import sys
 from pathlib import Path
 
+from playwright.async_api import async_playwright
+
 from deskhand.browser.runtime.chromium import Chromium
-from deskhand.browser.runtime.playwright_process import start_playwright
 from tests.browser.network.rig import Rig
 
 
 async def main(executable, url):
     interrupted = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, interrupted.set)
-    async with start_playwright() as playwright:
+    async with async_playwright() as playwright:
         chromium = await Chromium.launch(playwright, Path(executable))
         chromium.on_lost(lambda: print("lost", flush=True))
         rig = await Rig.start(chromium, url)
