@@ -1,19 +1,20 @@
-// The HTTP API. Every address is relative, so the console also works behind a path prefix.
+// The console's client for the HTTP API, with its session and polling.
+// Every URL is relative, so the console also works behind a path prefix.
 
 const TOKEN = "deskhand.token";
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(status, { code, message, details = {} }) {
     super(message);
     Object.assign(this, { status, code, details });
   }
 }
 
-/** Who is signed in: `{name, roles, temporal_ui, model}`. */
+/** The signed-in user: `{name, roles, temporal_ui, model}`. */
 export let session = null;
-/** Tells of "session" (signed in or out), "reachable" (a boolean in `detail`) and "decided". */
-export const news = new EventTarget();
-export const announce = (type, detail) => news.dispatchEvent(new CustomEvent(type, { detail }));
+/** Emits "session" (signed in or out), "reachable" (a boolean in `detail`) and "decided". */
+export const appEvents = new EventTarget();
+export const announce = (type, detail) => appEvents.dispatchEvent(new CustomEvent(type, { detail }));
 
 export const can = (role) => session.roles.includes(role);
 export const runPath = (id, ...rest) => ["runs", encodeURIComponent(id), ...rest].join("/");
@@ -27,7 +28,7 @@ export async function call(method, path, options = {}) {
   return answer;
 }
 
-/** The response, unless it is a refusal. */
+/** Returns the response, or throws an ApiError if the request fails. */
 export async function send(method, path, { body, headers, signal } = {}) {
   const json = body !== undefined && !(body instanceof Blob);
   const sent = { "X-Deskhand-Token": localStorage.getItem(TOKEN) ?? "", ...headers };
@@ -38,7 +39,7 @@ export async function send(method, path, { body, headers, signal } = {}) {
   } catch (error) {
     if (signal?.aborted) throw error;
     announce("reachable", false);
-    throw new Refusal(0, {
+    throw new ApiError(0, {
       message: "Deskhand does not answer. Check that the server is up, and try again.",
     });
   }
@@ -46,10 +47,10 @@ export async function send(method, path, { body, headers, signal } = {}) {
   if (response.ok) return response;
   if (response.status === 401 && session) forget();
   const answer = await response.json().catch(() => null);
-  throw new Refusal(response.status, answer?.error ?? { message: `The server answered ${response.status}.` });
+  throw new ApiError(response.status, answer?.error ?? { message: `The server answered ${response.status}.` });
 }
 
-/** The key is traded for a cookie and a token, and is not kept. */
+/** The key is exchanged for a cookie and a token, and is not kept. */
 export async function signIn(key) {
   const { token, ...who } = await post("session", undefined, { Authorization: `Bearer ${key}` });
   localStorage.setItem(TOKEN, token);
@@ -78,7 +79,7 @@ addEventListener("storage", async ({ key }) => {
   announce("session");
 });
 
-/** Calls `refresh` every few seconds while the tab is in sight, one call at a time, until `signal` ends it. */
+/** Calls `refresh` every few seconds while the tab is visible, one call at a time, until `signal` ends it. */
 export function poll(signal, seconds, refresh) {
   let busy = false;
   const tick = async () => {
@@ -93,11 +94,11 @@ export function poll(signal, seconds, refresh) {
   signal.addEventListener("abort", () => clearInterval(timer));
 }
 
-/** For a refresh in the background: what is on the page stays, and the next one may do better. */
+/** Runs a background refresh and ignores its API errors, so that the page keeps what it shows. */
 export async function quietly(refresh) {
   try {
     await refresh();
   } catch (error) {
-    if (!(error instanceof Refusal || error.name === "AbortError")) reportError(error);
+    if (!(error instanceof ApiError || error.name === "AbortError")) reportError(error);
   }
 }

@@ -1,19 +1,19 @@
-// The frame around the views, and the way from an address to a view.
+// The console's entry point: draws the navigation, and routes the URL's hash to a view.
 
-import { get, news, poll, quietly, Refusal, resumeSession, session, signOut } from "./api.js";
+import { get, appEvents, poll, quietly, ApiError, resumeSession, session, signOut } from "./api.js";
 import { fill, h } from "./dom.js";
-import { playbookForm } from "./form.js";
+import { playbookForm } from "./views/playbook_form.js";
 import { icon } from "./icons.js";
-import { inbox, WAITING } from "./inbox.js";
-import { button, empty, heading, notice, temporalLink, unseen } from "./parts.js";
-import { playbooks } from "./playbooks.js";
-import { repairs } from "./repairs.js";
-import { run } from "./run.js";
-import { runs } from "./runs.js";
-import { schedules } from "./schedules.js";
-import { signInPage } from "./signin.js";
+import { inbox, WAITING } from "./views/inbox.js";
+import { button, empty, heading, notice, temporalLink, unseen } from "./components/common.js";
+import { playbooks } from "./views/playbooks.js";
+import { repairs } from "./views/repairs.js";
+import { run } from "./views/run.js";
+import { runs } from "./views/runs.js";
+import { schedules } from "./views/schedules.js";
+import { signInPage } from "./views/signin.js";
 
-// A view takes `{id, query, signal}` and gives its content. The signal ends when the person leaves it.
+// A view takes `{id, query, signal}` and returns its content. The signal aborts when the user leaves.
 const SECTIONS = new Map([
   ["runs", { label: "Runs", glyph: "runs", all: runs, one: run }],
   ["inbox", { label: "Inbox", glyph: "inbox", all: inbox }],
@@ -22,17 +22,17 @@ const SECTIONS = new Map([
   ["repairs", { label: "Repairs", glyph: "repair", all: repairs }],
 ]);
 
-let frameLife = new AbortController();
-let viewLife = new AbortController();
+let frameController = new AbortController();
+let viewController = new AbortController();
 
 function start() {
-  frameLife.abort();
-  viewLife.abort();
+  frameController.abort();
+  viewController.abort();
   closeDialogs();
-  frameLife = new AbortController();
+  frameController = new AbortController();
   const app = document.getElementById("app");
   if (session) {
-    fill(app, frame(frameLife.signal));
+    fill(app, frame(frameController.signal));
     show();
   } else {
     document.title = "Sign in · Deskhand";
@@ -51,8 +51,8 @@ function frame(signal) {
   };
   const offline = h("", { role: "status" });
   const lost = notice("warn", "Deskhand does not answer, so this page may be out of date. Trying again…");
-  news.addEventListener("reachable", ({ detail }) => fill(offline, !detail && lost), { signal });
-  news.addEventListener("decided", () => quietly(count), { signal });
+  appEvents.addEventListener("reachable", ({ detail }) => fill(offline, !detail && lost), { signal });
+  appEvents.addEventListener("decided", () => quietly(count), { signal });
   addEventListener("hashchange", show, { signal });
   poll(signal, 5, count);
   quietly(count);
@@ -81,25 +81,25 @@ function frame(signal) {
 }
 
 async function show() {
-  viewLife.abort();
-  const { signal } = (viewLife = new AbortController());
+  viewController.abort();
+  const { signal } = (viewController = new AbortController());
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
   const [name, ...rest] = (path || "runs").split("/");
   const view = document.getElementById("view");
   for (const link of document.querySelectorAll("nav a"))
     link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
   closeDialogs();
-  // The old view stays in sight while the new one loads, but nothing in it can be pressed.
+  // The old view stays visible while the new one loads, but nothing in it can be pressed.
   view.inert = true;
   let content;
   try {
     const id = decoded(rest.join("/"));
     const draw = SECTIONS.get(name)?.[id ? "one" : "all"];
-    if (!draw) throw new Refusal(404, { message: "There is no such page." });
+    if (!draw) throw new ApiError(404, { message: "There is no such page." });
     content = await draw({ id, query: new URLSearchParams(search), signal });
   } catch (error) {
     if (signal.aborted) return;
-    if (!(error instanceof Refusal)) reportError(error);
+    if (!(error instanceof ApiError)) reportError(error);
     const way =
       error.status === 404
         ? h("a.button", { href: "#/runs" }, "See all runs")
@@ -129,6 +129,6 @@ function decoded(part) {
   }
 }
 
-news.addEventListener("session", start);
+appEvents.addEventListener("session", start);
 await resumeSession();
 start();

@@ -1,4 +1,5 @@
-// Building the page. Text only ever enters it as a text node, and the page's policy forbids any other way.
+// Helpers that build and redraw DOM elements.
+// Text enters the page only as text nodes, and the Content Security Policy forbids any other way.
 
 /** `h("a.button.primary", {href, onclick}, "Text")`. Children that are null, false or "" are left out. */
 export function h(spec, ...children) {
@@ -13,7 +14,7 @@ export function h(spec, ...children) {
   return fill(element, children);
 }
 
-// These reorder the text that follows them, so that an approver would read 001 where 100 is sent.
+// These characters reorder the text that follows them, so that an approver would read 001 where 100 is sent.
 const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
 
 export function fill(element, ...children) {
@@ -30,7 +31,7 @@ export const newId = () => `id-${++ids}`;
 const FOCUSABLE = "a[href], button, input, select, textarea, summary, [tabindex]";
 const drawnFrom = new WeakMap();
 
-/** Runs a change to the page, and leaves the keyboard on the control that has taken the old one's place. */
+/** Runs a change to the page, and moves the focus to the control that replaces the focused one. */
 function keepingFocus(old, change) {
   const place = [...old.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
   const fresh = change();
@@ -47,7 +48,7 @@ export function redraw(element, state, draw) {
   keepingFocus(element, () => fill(element, draw(state)));
 }
 
-/** The same for a list: only the items that have changed are drawn anew. */
+/** Like `redraw`, for a list: only the items that have changed are drawn anew. */
 export function redrawList(parent, items, keyOf, draw) {
   const old = new Map([...parent.children].map((child) => [child.dataset.key, child]));
   const keys = new Set(items.map(keyOf));

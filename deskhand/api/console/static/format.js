@@ -1,4 +1,4 @@
-// Values as people read them.
+// Formats durations, sizes, costs, times and cron expressions for display.
 
 export const plural = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 export const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));

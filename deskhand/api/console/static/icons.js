@@ -1,4 +1,4 @@
-// Line icons on a grid of 16.
+// The console's SVG line icons, drawn on a 16 by 16 grid.
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5";
 const PATHS = {

@@ -1,10 +1,10 @@
-// A run's events, as they come.
+// Reads a run's event stream, and draws each event as a row of the run's timeline.
 
-import { quietly, runPath, send } from "./api.js";
-import { h } from "./dom.js";
-import { duration, money } from "./format.js";
-import { icon } from "./icons.js";
-import { isPicture, screenshot, STATUSES, unseen } from "./parts.js";
+import { quietly, runPath, send } from "../api.js";
+import { h } from "../dom.js";
+import { duration, money } from "../format.js";
+import { icon } from "../icons.js";
+import { isPicture, screenshot, STATUSES, unseen } from "./common.js";
 import { requestLine, WRITE_STATES } from "./writes.js";
 
 const KINDS = {
@@ -23,8 +23,8 @@ const KINDS = {
 const HEADLINES = { started: "Started", handoff: "Handed to the agent" };
 const RETRY_MS = 3000;
 
-/** Calls `tell` with each event once. A hidden tab lets go of its connection: a browser has only six. */
-export function follow(id, signal, tell) {
+/** Calls `onEvent` once for each event. A hidden tab disconnects: a browser has only six connections. */
+export function follow(id, signal, onEvent) {
   let [last, ended, attempt] = [0, false, null];
   const connect = async () => {
     attempt?.abort();
@@ -35,7 +35,7 @@ export function follow(id, signal, tell) {
         await send("GET", `${runPath(id, "stream")}?after=${last}`, { signal: mine.signal }),
       )) {
         [last, ended] = [event.id, event.type === "result"];
-        tell(event);
+        onEvent(event);
       }
     });
     setTimeout(() => attempt === mine && connect(), RETRY_MS);
@@ -58,7 +58,7 @@ async function* events(response) {
   }
 }
 
-/** A step's event comes when it has ended, after those of its writes. It reads better before them. */
+/** Adds an event's row. A step's event arrives after those of its writes, but is shown before them. */
 export function addEntry(list, id, event) {
   const itsOwn = (row) =>
     row?.dataset.writeOf &&

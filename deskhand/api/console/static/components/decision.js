@@ -1,17 +1,17 @@
-// What a run wants from a person, with the means to give it. Each reply names the question that was on the
-// screen, so the server refuses one that comes too late.
+// The controls with which a person approves, denies, answers or reviews a run.
+// Each reply names the question that was on the screen, so the server refuses a reply that comes too late.
 
-import { announce, can, post, runPath, session } from "./api.js";
-import { fill, h } from "./dom.js";
-import { button, confirmed, field, once, screenshot, time } from "./parts.js";
+import { announce, can, post, runPath, session } from "../api.js";
+import { fill, h } from "../dom.js";
+import { button, confirmed, field, once, screenshot, time } from "./common.js";
 import { fieldsOf, requestLine, writeSummary } from "./writes.js";
 
-/** What tells one question of a run from its next, or null where it has none. */
+/** Returns an id for the run's open question, or null if it has none. */
 export function questionOf(run) {
   return run.waiting?.expires_at ?? (run.status === "needs_review" ? `review ${run.decisions.length}` : null);
 }
 
-/** `decided` gets what was decided, in words. */
+/** Draws the run's open question. `decided` is called with a sentence that says what was decided. */
 export function decision(run, decided) {
   const fault = h("p.fault", { role: "alert" });
   const send = (verb, body, said) =>
@@ -103,7 +103,7 @@ function review(run, send) {
     }
   };
   const { list, controls } = (doubted.length > 1 ? severalVerdicts : oneVerdict)(doubted, resolve);
-  // The message is written for a terminal. Its middle says why, and the rest is said here in other ways.
+  // The error message is written for a terminal. Only its middle part, the cause of the doubt, is shown here.
   const why = run.error.message.split(/\n(?:Write \d+, s|S)ent by step /)[0].split("\n").slice(1).join("\n");
   return {
     story: [

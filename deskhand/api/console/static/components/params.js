@@ -1,9 +1,9 @@
-// A control for each type of param. The server checks the values, as it does every caller's.
+// The form control for each type of playbook param. The server validates the values.
 
-import { post } from "./api.js";
-import { h, newId } from "./dom.js";
-import { text, titled } from "./format.js";
-import { field, select } from "./parts.js";
+import { post } from "../api.js";
+import { h, newId } from "../dom.js";
+import { text, titled } from "../format.js";
+import { field, select } from "./common.js";
 
 const DATES = [
   "today",
@@ -14,7 +14,7 @@ const DATES = [
   "last_month.end",
 ];
 
-/** Gives `{element, read}`. `read` gives the value, and a blank one leaves the param to its default. */
+/** Returns `{element, read}`. `read` returns the value, and a blank value means the param's default. */
 export function paramField(name, param, given, { scheduled }) {
   const value = given ?? (["boolean", "choice"].includes(param.type) ? param.default : null) ?? "";
   const build =

@@ -1,10 +1,10 @@
-// The playbooks by site, and a box for a job in words.
+// The Playbooks view: the playbooks by site, and a box that starts a run from a directive.
 
-import { can, get, session } from "./api.js";
-import { fill, h, newId } from "./dom.js";
-import { plural, titled } from "./format.js";
-import { empty, field, heading, notice, pill, playbookLink, select } from "./parts.js";
-import { runControls } from "./starting.js";
+import { can, get, session } from "../api.js";
+import { fill, h, newId } from "../dom.js";
+import { plural, titled } from "../format.js";
+import { empty, field, heading, notice, pill, playbookLink, select } from "../components/common.js";
+import { runControls } from "../components/submit.js";
 
 export async function playbooks({ query, signal }) {
   const suffix = query.has("schedule") ? "?schedule" : "";

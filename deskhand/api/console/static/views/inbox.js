@@ -1,12 +1,13 @@
-// What waits for a person. A card never moves or shrinks while the inbox is open, so that a click that was
-// meant for one job cannot land on another's button.
+// The Inbox view: the runs that wait for an approval, an answer or a review.
+// A card never moves or shrinks while the inbox is open, so that a click that was meant for one run cannot
+// land on another run's button.
 
-import { get, poll, runPath } from "./api.js";
-import { decision, questionOf } from "./decision.js";
-import { fill, h } from "./dom.js";
-import { pairs } from "./format.js";
-import { icon } from "./icons.js";
-import { empty, heading, jobOf, runLink, statusPill, time } from "./parts.js";
+import { get, poll, runPath } from "../api.js";
+import { decision, questionOf } from "../components/decision.js";
+import { fill, h } from "../dom.js";
+import { pairs } from "../format.js";
+import { icon } from "../icons.js";
+import { empty, heading, jobOf, runLink, statusPill, time } from "../components/common.js";
 
 export const WAITING = "runs?waiting=true&limit=99";
 

@@ -1,10 +1,10 @@
-// A playbook's form, to run it now or to put it on a schedule.
+// The view with a playbook's form, which runs the playbook now or adds a schedule for it.
 
-import { can, get, post, runPath } from "./api.js";
-import { fill, h } from "./dom.js";
-import { cronInWords, titled } from "./format.js";
-import { icon } from "./icons.js";
-import { paramField, suggestions } from "./params.js";
+import { can, get, post, runPath } from "../api.js";
+import { fill, h } from "../dom.js";
+import { cronInWords, titled } from "../format.js";
+import { icon } from "../icons.js";
+import { paramField, suggestions } from "../components/params.js";
 import {
   back,
   card,
@@ -18,8 +18,8 @@ import {
   time,
   toast,
   withCode,
-} from "./parts.js";
-import { onSubmit, runControls } from "./starting.js";
+} from "../components/common.js";
+import { onSubmit, runControls } from "../components/submit.js";
 
 const CRONS = ["0 * * * *", "0 6 * * *", "30 8 * * MON-FRI", "0 9 * * MON", "0 7 1 * *"];
 

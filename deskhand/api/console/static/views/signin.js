@@ -1,6 +1,8 @@
-import { signIn } from "./api.js";
-import { h } from "./dom.js";
-import { field, once } from "./parts.js";
+// The sign-in page, which exchanges an API key for a session.
+
+import { signIn } from "../api.js";
+import { h } from "../dom.js";
+import { field, once } from "../components/common.js";
 
 const WRONG = "That key is not one of this server's.";
 
@@ -14,7 +16,7 @@ export function signInPage(signedIn) {
   const submit = (event) => {
     event.preventDefault();
     const given = key.value.trim();
-    if (!/^[ -~]+$/.test(given)) return refuse(WRONG); // No header could carry it.
+    if (!/^[ -~]+$/.test(given)) return refuse(WRONG); // An HTTP header could not carry such a key.
     once(
       form,
       () => signIn(given).then(signedIn),

@@ -1,8 +1,8 @@
-// A write, as a person must see it to judge it: where it goes and all that it carries.
+// Shows a write for a person to judge: its state, method, URL and fields.
 
-import { h } from "./dom.js";
-import { plural } from "./format.js";
-import { facts, pill } from "./parts.js";
+import { h } from "../dom.js";
+import { plural } from "../format.js";
+import { facts, pill } from "./common.js";
 
 export const WRITE_STATES = {
   confirmed: ["Confirmed", "good"],
@@ -12,7 +12,7 @@ export const WRITE_STATES = {
   unknown: ["Unknown", "review"],
 };
 
-/** A `short` one is only the path. */
+/** Shows a write's method and URL. With `short`, only the URL's path is shown. */
 export function requestLine({ method, url, operation }, { short = false } = {}) {
   const place = short ? url.replace(/^\w+:\/\/[^/]*|\?.*/g, "") : url;
   return h("span.request", h("b", method), `\u00a0${place}`, operation && ` (${operation})`);

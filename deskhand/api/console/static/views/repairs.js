@@ -1,8 +1,8 @@
-// Playbooks that needed help, each with the change that would spare them it.
+// The Repairs view: the proposed fixes for playbooks whose site has changed.
 
-import { get } from "./api.js";
-import { h } from "./dom.js";
-import { copyButton, empty, heading, pill, playbookLink, runLink, scroller, withCode } from "./parts.js";
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { copyButton, empty, heading, pill, playbookLink, runLink, scroller, withCode } from "../components/common.js";
 
 const VERDICTS = {
   true: ["Test passed", "good", "check"],

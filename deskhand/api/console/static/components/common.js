@@ -1,9 +1,9 @@
-// The pieces that several views share.
+// Small components that several views share: cards, pills, buttons, fields, toasts and dialogs.
 
-import { can, filePath, Refusal, session } from "./api.js";
-import { fill, h, newId } from "./dom.js";
-import { moment, relative, size, titled } from "./format.js";
-import { icon } from "./icons.js";
+import { can, filePath, ApiError, session } from "../api.js";
+import { fill, h, newId } from "../dom.js";
+import { moment, relative, size, titled } from "../format.js";
+import { icon } from "../icons.js";
 
 export const STATUSES = {
   queued: ["Queued", "neutral", "clock"],
@@ -26,7 +26,7 @@ export const jobOf = (run) =>
 export const pill = (label, tone, glyph) => h(`span.pill.${tone}`, glyph && icon(glyph), label);
 export const statusPill = (status) => pill(...(STATUSES[status] ?? [status, "neutral"]));
 export const time = (iso) => iso && h("time", { datetime: iso, title: moment(iso) }, relative(iso));
-/** What the pattern's one group takes is set as code. */
+/** Wraps in <code> each part of the text that the pattern's one group captures. */
 export const withCode = (words, pattern) =>
   words.split(pattern).map((part, index) => (index % 2 ? h("code", part) : part));
 export const unseen = (words) => h("span.unseen", words);
@@ -48,7 +48,7 @@ export const card = (title, ...content) => h("section.card", h("h2", title), con
 export const empty = (glyph, title, ...more) => h(".empty", icon(glyph), h("h2", title), more);
 export const notice = (tone, ...content) => h(`.notice.${tone}`, icon("warning"), h("", content));
 
-/** Rows of `[label, value]`. One with no value is left out. */
+/** Draws `[label, value]` rows as a definition list, without the rows that have no value. */
 export function facts(rows) {
   const given = rows.filter(([, value]) => value != null && value !== false);
   return h(
@@ -57,7 +57,7 @@ export function facts(rows) {
   );
 }
 
-/** A box that may scroll must be within the keyboard's reach. */
+/** A scrolling box, which is focusable so that the keyboard can scroll it. */
 export const scroller = (label, content) =>
   h(".scroller", { tabindex: 0, role: "group", "aria-label": label }, content);
 
@@ -80,7 +80,7 @@ export async function once(element, work, refused = (error) => toast(error.messa
   try {
     await work();
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
+    if (!(error instanceof ApiError)) throw error;
     refused(error);
   } finally {
     element.ariaBusy = null;
@@ -134,7 +134,7 @@ export function select(options, chosen, attributes = {}) {
   );
 }
 
-/** Gives the value of the button that closed it. */
+/** Opens a modal dialog, and resolves to the value that the dialog is closed with. */
 function modal(spec, attributes, draw) {
   const dialog = h(`dialog${spec}`, attributes);
   document.body.append(
@@ -149,7 +149,7 @@ function modal(spec, attributes, draw) {
   );
 }
 
-/** The focus starts on Cancel, so that a key that is held down confirms nothing. */
+/** Asks for confirmation. The focus starts on Cancel, so that a key that is held down confirms nothing. */
 export async function confirmed(title, consequence, verb, tone = "primary") {
   const [titleId, textId] = [newId(), newId()];
   const answer = await modal("", { "aria-labelledby": titleId, "aria-describedby": textId }, (close) => [
@@ -164,7 +164,7 @@ export async function confirmed(title, consequence, verb, tone = "primary") {
   return answer === "yes";
 }
 
-/** It opens at full size. One that cannot be had takes no room. */
+/** A thumbnail that opens at full size. The thumbnail is removed if its image does not load. */
 export function screenshot(id, name, caption) {
   const src = filePath(id, name);
   const enlarge = () =>

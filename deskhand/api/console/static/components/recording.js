@@ -1,8 +1,8 @@
-// Puts a recorded run's screenshots beside its steps, and offers its trace.
+// Adds a recorded run's screenshots to its timeline, and links to its trace.
 
-import { get, runPath } from "./api.js";
-import { h, redraw } from "./dom.js";
-import { card, fileRow, screenshot } from "./parts.js";
+import { get, runPath } from "../api.js";
+import { h, redraw } from "../dom.js";
+import { card, fileRow, screenshot } from "./common.js";
 
 export function recorder(id, timeline, signal) {
   const element = h("");

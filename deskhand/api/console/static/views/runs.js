@@ -1,9 +1,9 @@
-// The list of runs. Its filters and its page are in the address, so that a list can be linked to.
+// The Runs view: the list of runs. Its filters and page are in the URL, so that it can be linked to.
 
-import { get, poll } from "./api.js";
-import { h, redraw, redrawList } from "./dom.js";
-import { duration, money, pairs } from "./format.js";
-import { icon } from "./icons.js";
+import { get, poll } from "../api.js";
+import { h, redraw, redrawList } from "../dom.js";
+import { duration, money, pairs } from "../format.js";
+import { icon } from "../icons.js";
 import {
   button,
   empty,
@@ -18,7 +18,7 @@ import {
   STATUSES,
   statusPill,
   time,
-} from "./parts.js";
+} from "../components/common.js";
 
 const PAGE = 25;
 const FILTERS = ["status", "site", "playbook", "path", "hours"];

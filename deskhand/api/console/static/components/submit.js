@@ -1,11 +1,11 @@
-// Submitting a form that starts something.
+// Submits the forms that start a run or add a schedule, and shows the server's errors in them.
 
-import { can, post } from "./api.js";
-import { fill, h } from "./dom.js";
-import { icon } from "./icons.js";
-import { once, runLink } from "./parts.js";
+import { can, post } from "../api.js";
+import { fill, h } from "../dom.js";
+import { icon } from "../icons.js";
+import { once, runLink } from "./common.js";
 
-/** Shows a refusal at the field that it names, or else in the element that is returned. */
+/** Calls `work` on submit. An API error is shown at the field that it names, or in the returned element. */
 export function onSubmit(form, work) {
   const fault = h("p.fault.prose", { role: "alert" });
   let done = false;

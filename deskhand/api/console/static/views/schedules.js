@@ -1,7 +1,9 @@
-import { call, get, poll, post } from "./api.js";
-import { h, redraw, redrawList } from "./dom.js";
-import { cronInWords, moment, pairs, plural } from "./format.js";
-import { icon } from "./icons.js";
+// The Schedules view: lists the schedules, and pauses, resumes, triggers and removes them.
+
+import { call, get, poll, post } from "../api.js";
+import { h, redraw, redrawList } from "../dom.js";
+import { cronInWords, moment, pairs, plural } from "../format.js";
+import { icon } from "../icons.js";
 import {
   button,
   confirmed,
@@ -16,7 +18,7 @@ import {
   temporalLink,
   time,
   toast,
-} from "./parts.js";
+} from "../components/common.js";
 
 export async function schedules({ signal }) {
   const [list, warning, nothing] = [h(".stack"), h(""), h("")];

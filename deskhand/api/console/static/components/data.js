@@ -1,8 +1,8 @@
-// What a run read. A list of objects is a table, and anything else is text.
+// The card that shows a run's data: a table for a list of objects, and text for anything else.
 
-import { h } from "./dom.js";
-import { plural, text } from "./format.js";
-import { card, facts, scroller } from "./parts.js";
+import { h } from "../dom.js";
+import { plural, text } from "../format.js";
+import { card, facts, scroller } from "./common.js";
 
 const MOST_ROWS = 200;
 const MOST_COLUMNS = 30;

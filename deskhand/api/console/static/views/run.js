@@ -1,11 +1,11 @@
-// One run: what it wants, what it did and what came of it.
+// The view of one run: its open question, timeline, writes, data and files.
 
-import { filePath, get, poll, post, quietly, runPath } from "./api.js";
-import { dataCard, shown } from "./data.js";
-import { decision, questionOf } from "./decision.js";
-import { fill, h, redraw } from "./dom.js";
-import { duration, moment, money, plural } from "./format.js";
-import { icon } from "./icons.js";
+import { filePath, get, poll, post, quietly, runPath } from "../api.js";
+import { dataCard, shown } from "../components/data.js";
+import { decision, questionOf } from "../components/decision.js";
+import { fill, h, redraw } from "../dom.js";
+import { duration, moment, money, plural } from "../format.js";
+import { icon } from "../icons.js";
 import {
   back,
   button,
@@ -25,11 +25,11 @@ import {
   temporalLink,
   time,
   toast,
-} from "./parts.js";
-import { recorder } from "./recording.js";
+} from "../components/common.js";
+import { recorder } from "../components/recording.js";
 import { changes } from "./repairs.js";
-import { addEntry, follow } from "./timeline.js";
-import { writeSummary } from "./writes.js";
+import { addEntry, follow } from "../components/timeline.js";
+import { writeSummary } from "../components/writes.js";
 
 export async function run({ id, signal }) {
   const title = h("h1", { tabindex: -1 });
@@ -148,7 +148,7 @@ function controls(run, job, refresh) {
     if (
       !(await confirmed(
         "Stop this run?",
-        "A write that is under way is seen through. Nothing that was written is undone.",
+        "A write that is under way is allowed to finish. Nothing that was written is undone.",
         "Stop the run",
         "danger",
       ))
