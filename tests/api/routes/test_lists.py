@@ -9,9 +9,11 @@ import pytest
 
 from deskhand.core.settings import Settings
 from deskhand.playbooks.library import cache, lookup
+from deskhand.runs.jobs import RunRequest
 from deskhand.storage.index import Filter
 from deskhand.storage.listing import page
 from deskhand.storage.store import Store
+from deskhand.workflows.client.runs import Runs
 from tests.support.records import FIRST, stored_run
 from tests.support.rig import example, write_site
 
@@ -81,6 +83,17 @@ async def test_a_run_is_listed_once_as_it_stands_and_stale_entries_go(store):
     assert await store.names("index/status-failed") == await store.names("index/status-needs_review") == []
     await store.unindex(last)
     assert await listed(store) == ["resolved"]
+
+
+async def test_a_run_that_was_ended_from_outside_is_listed_as_needing_review(rig, store, idle_queue):
+    await store.save(record := stored_run(idle_queue, 1, "running"))
+    runs, [row] = Runs(rig.runs.temporal, store), (await page(store, Filter(), 1)).runs
+    handle = await runs.start(idle_queue, RunRequest(directive="Cancel order 1"), idle_queue)
+    assert (await runs.refreshed(row)).status == "running"
+    await handle.terminate()
+    for before in (row, record.result):
+        after = await runs.refreshed(before)
+        assert (type(after), after.status, after.playbook) == (type(before), "needs_review", before.playbook)
 
 
 def test_a_playbook_is_read_again_only_when_it_has_changed(tmp_path, monkeypatch):
