@@ -1,1 +1,1 @@
-"""The activities: thin calls from Temporal to the browser, the model and the store."""
+"""The Temporal activities, through which the workflows reach the browser, the model and the store."""

@@ -1,4 +1,4 @@
-"""The activities of a batch: its rows, how their runs stand, and its own record."""
+"""The Batch workflow's activities: reading a row, watching a row's run, and deleting the stored rows."""
 
 from datetime import timedelta
 
@@ -22,13 +22,15 @@ class Batches:
     @activity.defn
     @final_errors
     async def batch_task(self, call: TaskCall) -> Task:
+        """Reads one row, and clears any earlier record of its run that must not block a rerun."""
         if (page := await self._store.get(page_key(call.pages, call.index))) is None:
             message = "Its rows are not in the worker's store. Callers and workers must share DESKHAND_STORE."
             raise DeskhandError(Code.INVALID_INPUT, message)
         task = Task.model_validate(from_json(page)[call.index % PAGE_ROWS])
         if not (record := await self._store.record(task.run_id)):
             return task
-        # One row may be spelt in several ways (12.5, 12.50, a new default), which Run takes for other input.
+        # The same row may be spelled differently (12.5, 12.50, a new default), which Run would treat as
+        # different input.
         if record.frees_its_key or (record.result.ended and record.job.request.dry_run):
             key = f"{run_folder(task.run_id)}/record.json"
             if any(decision.verdict == "denied" for decision in record.result.decisions):
@@ -46,7 +48,10 @@ class Batches:
     @activity.defn
     @final_errors
     async def watch_row(self, call: WatchCall) -> RowStatus:
-        """Fails for as long as there is no news. Temporal's retries add nothing to the history."""
+        """Returns once the row's run has ended or, if asked, waits.
+
+        Until then the activity fails and Temporal retries it, which adds nothing to the history.
+        """
         handle = self._client.get_workflow_handle(call.run_id)
         try:
             running = (await handle.describe()).status == WorkflowExecutionStatus.RUNNING
@@ -71,5 +76,6 @@ class Batches:
     @activity.defn
     @final_errors
     async def drop_tasks(self, pages: str) -> None:
+        """Deletes the stored rows of a batch that has ended."""
         for name in await self._store.names(pages):
             await self._store.delete(f"{pages}/{name}")

@@ -1,4 +1,4 @@
-"""Between Deskhand's errors and Temporal's failures."""
+"""Converts between Deskhand's errors and Temporal's failures, and sends activity heartbeats."""
 
 import asyncio
 import functools
@@ -32,7 +32,7 @@ def failure(error: Error, details: Model | None = None) -> ApplicationError:
 
 
 def error_in(failed: BaseException) -> Error | None:
-    """The error that an activity ended with, or None where it timed out or broke."""
+    """Returns the Deskhand error that an activity failed with, or None for a timeout or a bug."""
     cause = failed if isinstance(failed, ApplicationError) else failed.__cause__
     if isinstance(cause, ApplicationError) and cause.type in list(Code) and cause.details:
         return Error.model_validate(cause.details[0].get("failure") or cause.details[0])
@@ -40,7 +40,10 @@ def error_in(failed: BaseException) -> Error | None:
 
 
 def final_errors(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """An activity's own errors are final. An outage is waited out, and other faults get a few tries."""
+    """Decorates an activity so that a DeskhandError is not retried.
+
+    An outage of the store or of Temporal is retried without limit, and any other exception a few times.
+    """
 
     @functools.wraps(function)
     async def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -53,7 +56,7 @@ def final_errors(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[A
         except Exception as fault:
             if activity.info().attempt < _TRIES_AT_A_FAULT:
                 raise
-            # The fault's own words may quote stored values, so they go only to the log.
+            # The exception's message may quote stored values, so it goes only to the log.
             activity.logger.exception("An activity keeps failing.")
             doing = activity.info().activity_type
             message = (
@@ -66,6 +69,8 @@ def final_errors(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[A
 
 @asynccontextmanager
 async def heartbeating() -> AsyncIterator[None]:
+    """Sends heartbeats for the current activity while the block runs."""
+
     async def beat() -> None:
         await asyncio.sleep(HEARTBEAT_SECONDS)
         while not activity.info().is_local:

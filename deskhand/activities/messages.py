@@ -1,4 +1,7 @@
-"""What workflows and activities say to each other. Running workflows hold these: add, never rename."""
+"""The messages between the Run workflow, its activities and the Agent workflow.
+
+Running workflows hold these messages, so add fields with defaults and never rename one.
+"""
 
 from pydantic import JsonValue
 
@@ -22,13 +25,15 @@ from deskhand.storage.recordings import RecordingOptions
 
 
 class Beginning(Model):
+    """The result of the `begin` activity: the record to work from, or a finished result."""
+
     searchable: bool = False
-    """The service has Deskhand's search attributes."""
+    """The Temporal namespace has Deskhand's search attributes."""
     record: Record | None = None
     format: int = 1
-    """That of the release which ran the activity. A replay that finds an older one cannot go on."""
+    """The record format of the release that ran the activity. A replay stops if it finds an older one."""
     result: Result | None = None
-    """Set instead where the key has a result already."""
+    """Set in place of `record` if the run's key already has a result."""
 
 
 class BeginCall(Model):
@@ -43,6 +48,8 @@ class LockCall(Model):
 
 
 class LeaseCall(Model):
+    """A run's request for a browser."""
+
     id: str
     run_id: str
     site: Site
@@ -54,86 +61,110 @@ class LeaseCall(Model):
 
 
 class LeaseGrant(Model):
+    """The worker's signal that a lease has a browser. `queue` is that worker's private task queue."""
+
     lease: str
     queue: str
     signed_in: bool
     home: str | None = None
-    """Where the site put the browser after signing in."""
+    """The page that the site showed after the sign-in."""
 
 
-class Seat(Model):
-    """Where an action goes, and the attempt under which its writes are accepted."""
+class Attempt(Model):
+    """One attempt at a step, or one stretch of the agent's work: where it runs and what it may write."""
 
     queue: str
+    """The private task queue of the worker that holds the lease."""
     lease: str
-    attempt: str
+    id: str
+    """The lease's id and the attempt's number. Markers and fences name the attempt by this."""
     label: str
-    """Names a screenshot: `step-7-attempt-12`."""
+    """The name for the attempt's screenshot, such as `step-7-12`."""
     step: str = ""
     action: str = ""
-    """In words, with no secret: `click Save`."""
-    take: RecordingOptions | None = None
+    """The action in words, with no secret, such as `click Save`."""
+    recording: RecordingOptions | None = None
     authority: Authority | None = None
-    """What may be written in this attempt."""
+    """What the attempt may write. None if it may write nothing."""
 
     @property
     def summary(self) -> str:
         return f"{self.step}. {self.action}" if self.step else self.action
 
 
+class PagePreparation(Model):
+    """What the worker does to the page before it performs a step."""
+
+    close_page: bool = False
+    """Close the current page first, with the gate shut."""
+    scratch_tab: bool = False
+    """Use a scratch tab, which stays open until a step comes that does not ask for it."""
+    reload: bool = False
+    """An `open` must load its page, even if the browser already shows that address."""
+    as_loaded: bool = False
+    """An `open` need not load the page that the site itself has just navigated to."""
+    drain: bool = False
+    """Let the page send the requests that the last input set off, such as a debounced save."""
+    written_routes: tuple[Route, ...] = ()
+    """The routes that the run has written to. A page may resend such a write after a new sign-in."""
+
+
+class StepCompletion(Model):
+    """What the worker does after it has performed a step."""
+
+    screenshot: bool = False
+    """Take a screenshot even if the step succeeded."""
+    ends_lease: bool = False
+    """End the lease with this step, provided that the step leaves nothing to drain."""
+
+
 class StepCall(Model):
-    seat: Seat
+    """The argument of the activity that performs one step."""
+
+    attempt: Attempt
     step: Action
     values: dict[str, JsonValue] = {}
     sealed: dict[str, str] = {}
     files: dict[str, str] = {}
     mode: Mode = "job"
-    spent: tuple[Route, ...] = ()
-    """Where the run has written. A page may keep such a write and send it again once signed in."""
-    close_page: bool = False
-    """First close what is showing, with the gate shut."""
-    reload: bool = False
-    drain: bool = False
-    """First let the page send what the last input set off."""
+    preparation: PagePreparation = PagePreparation()
     patient: bool = True
-    picture: bool = False
-    """Take a screenshot, though nothing failed."""
-    aside: bool = False
-    """In a scratch tab, which lasts until a step comes that is not aside."""
-    as_loaded: bool = False
-    """An `open` need not load the page that the site itself has just led to."""
-    last: bool = False
-    """Where the step leaves nothing to drain, the lease ends with it."""
+    """If false, the step's checks wait only for the page to load, and not for their whole timeout."""
+    completion: StepCompletion = StepCompletion()
     seek: ControlSearch | None = None
-    """Look for a lost control, in place of the step."""
+    """If set, the worker searches for this lost control instead of performing the step."""
 
 
 class Handoff(Model):
+    """What the agent is told when it takes over a playbook's failed steps."""
+
     done: tuple[str, ...]
     failure: str
     writes: tuple[WriteResult, ...]
     todo: tuple[str, ...]
     check: str | None
-    """What the playbook will look for afterwards."""
+    """What the playbook will check after the agent has finished."""
     wanted: tuple[str, ...]
     """The names that the replaced `read` steps store. The agent gives them in `data`."""
 
 
 class Resume(Model):
-    """Where an agent had got to when it asked for a playbook."""
+    """The state of an agent that paused to have a playbook run, from which the next agent continues."""
 
     history: str = ""
-    told: tuple[ToolResult, ...] = ()
+    results: tuple[ToolResult, ...] = ()
     turns: int = 0
     actions: int = 0
     refusals: int = 0
     urls: tuple[str, ...] = ()
     namespace: str | None = None
-    """Where in the store the variables of its cells are."""
+    """The store key prefix of the variables that its cells left."""
     data: dict[str, JsonValue] = {}
 
 
 class AgentTask(Model):
+    """The input of the Agent workflow."""
+
     run_id: str
     goal: str
     site: Site
@@ -141,11 +172,11 @@ class AgentTask(Model):
     scope: Scope
     max_steps: int
     secrets: tuple[str, ...]
-    seat: Seat
+    attempt: Attempt
     step: str
-    """Its actions are numbered after this: `agent.1`, or `7.agent.1` in a handoff."""
+    """The prefix of the agent's action numbers, as in `agent.1`, or `7.agent.1` in a handoff."""
     handoff: Handoff | None = None
-    blinders: AgentRestrictions = AgentRestrictions()
+    restrictions: AgentRestrictions = AgentRestrictions()
     sealed: dict[str, str] = {}
     """The answers to secret `ask` steps."""
     files: dict[str, str] = {}
@@ -156,10 +187,10 @@ class AgentTask(Model):
     max_cost: float | None = None
     max_tokens: int | None = None
     spent: Usage = Usage()
-    """By the run's earlier agents."""
+    """The usage of the run's earlier agents."""
     output_schema: dict[str, JsonValue] | None = None
     playbooks: tuple[Playbook, ...] = ()
-    """Those that it may run, without their steps."""
+    """The playbooks that the agent may run, without their steps."""
     written: tuple[str, ...] = ()
     """The subjects of the playbook calls that have written."""
     resume: Resume = Resume()
@@ -167,8 +198,8 @@ class AgentTask(Model):
     options: ModeOptions = ModeOptions()
 
 
-class AgentNews(Model):
-    """From Agent to Run, after each turn and each action."""
+class AgentProgress(Model):
+    """What Agent reports to Run after each turn and each action."""
 
     usage: Usage = Usage()
     action: ActionResult | None = None
@@ -176,27 +207,29 @@ class AgentNews(Model):
     answered: bool = False
     """The model has just given a turn's answer."""
     waits_after: str | None = None
-    """The attempt that Agent cannot go on with. It waits for a new seat."""
+    """The id of an attempt that Agent cannot continue. Agent is waiting for a new one."""
     read: dict[str, JsonValue] = {}
 
 
-class NewSeat(Model):
-    """From Run to Agent."""
+class NewAttempt(Model):
+    """Run's signal to Agent that it has a new attempt, after a lost browser or an approval."""
 
-    seat: Seat
+    attempt: Attempt
     note: str
-    """For the model: what happened to its page."""
+    """Tells the model what happened to its page."""
 
 
 class AgentEnd(Model):
+    """The result of the Agent workflow."""
+
     success: bool
     summary: str
     data: dict[str, JsonValue] = {}
     error: Error | None = None
-    """Set where the loop ended by itself: a limit, or a model that cannot be reached."""
+    """Set if the loop was ended by a limit, a stop or an unreachable model."""
     playbook: RunPlaybook | None = None
-    """Set, with `call_id` and `resume`, where the agent is not done, and wants Run to follow this."""
+    """Set, with `call_id` and `resume`, if the agent has paused so that Run runs this playbook."""
     call_id: str | None = None
     resume: Resume | None = None
-    news: tuple[AgentNews, ...] = ()
-    """What Run has not been told yet."""
+    unreported: tuple[AgentProgress, ...] = ()
+    """The progress that has not been signalled to Run yet."""

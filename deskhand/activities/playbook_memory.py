@@ -1,4 +1,7 @@
-"""What the store remembers of each playbook: read as a run begins, and brought up to date as it ends."""
+"""Stores what healing knows about each playbook: its controls' signals, its repairs and its usual writes.
+
+A run reads this memory when it begins, and updates it when it ends.
+"""
 
 import asyncio
 import logging
@@ -30,13 +33,13 @@ _NOTHING_NEW = (
 
 
 def _key(playbook: str, site: Site | None) -> str:
-    """With no site, the copy that stands in at an address where the playbook has not run yet."""
+    """With no site, returns the key of the fallback copy, for a URL where the playbook has not run yet."""
     return f"playbooks/{digest(site and site.url, playbook)}/memory.json"
 
 
 async def _read(store: Store, key: str) -> PlaybookMemory | None:
     stored = await store.get(key)
-    with suppress(ValidationError):  # It is only a help, and the next good run writes it anew.
+    with suppress(ValidationError):  # The memory is optional, and the next good run rewrites it.
         return PlaybookMemory.model_validate_json(stored) if stored else None
     return None
 
@@ -47,7 +50,7 @@ async def memory_of(store: Store, site: Site, playbook: str) -> PlaybookMemory:
 
 
 async def signals_of(store: Store, run_id: str, step: Action) -> Signals | None:
-    """What is remembered of the control of one of the run's steps."""
+    """Returns the remembered signals of the control that one of the run's steps targets."""
     if not ((record := await store.record(run_id)) and record.job.request.remembers):
         return None
     plan = record.job.plan
@@ -65,7 +68,7 @@ async def memories(store: Store) -> list[PlaybookMemory]:
 
 
 async def repairs_of(store: Store, run_id: str) -> dict[str, tuple[Repair, ...]]:
-    """Those that the run made or went by, for each playbook."""
+    """Returns the repairs that the run made or used, by playbook."""
     stored = await store.get(f"{run_folder(run_id)}/repairs.json")
     return _REPAIRS.validate_json(stored) if stored else {}
 
@@ -75,11 +78,12 @@ def _refusal_key(run_id: str) -> str:
 
 
 async def refusal_of(store: Store, run_id: str) -> str:
-    """Why what the agent did could not be made into steps, where that is known."""
+    """Returns why the agent's actions could not be turned into a repair, or an empty string."""
     return (await store.get(_refusal_key(run_id)) or b"").decode()
 
 
 async def recall(store: Store, plan: Plan | None) -> dict[str, HealingState]:
+    """Returns the healing state with which each of the plan's playbooks starts."""
     if not plan:
         return {}
 
@@ -99,12 +103,12 @@ async def recall(store: Store, plan: Plan | None) -> dict[str, HealingState]:
 
 @asynccontextmanager
 async def remembering(store: Store, record: Record) -> AsyncIterator[None]:
-    """Stores what the run has found, beside the work of the block. A fault in that fails no run."""
+    """Updates the memory from the run's record while the block runs. A failure here is only logged."""
     task = asyncio.create_task(_remember(store, record))
-    mending = record.state.healing.values() if record.state else ()
+    healing = record.state.healing.values() if record.state else ()
     try:
-        if any(each.used or each.handovers for each in mending):
-            await asyncio.wait([task])  # Whoever sees the run ended may ask for its repair at once.
+        if any(each.used or each.handovers for each in healing):
+            await asyncio.wait([task])  # A caller may ask for the repair as soon as the run has ended.
         yield
     finally:
         [fault] = await asyncio.gather(task, return_exceptions=True)
@@ -119,16 +123,16 @@ async def _remember(store: Store, record: Record) -> None:
     made: dict[str, tuple[Repair, ...]] = {}
     login = login_of(job.plan.site)
     for name, playbook in (_playbooks(job.plan) | {login.name: login}).items():
-        if not (mending := record.state.healing.get(name)):
+        if not (healing := record.state.healing.get(name)):
             continue
-        repairs = {step: mending.repairs[step] for step in mending.used if step not in mending.lapsed}
-        good = mending.ended and status == "succeeded" and not job.request.dry_run
-        if good and mending.ended == "verified":
-            repairs |= await _learned(store, record, playbook, mending)
+        repairs = {step: healing.repairs[step] for step in healing.used if step not in healing.lapsed}
+        good = healing.ended and status == "succeeded" and not job.request.dry_run
+        if good and healing.ended == "verified":
+            repairs |= await _learned(store, record, playbook, healing)
         if good and job.request.remembers:
-            # Rows of a batch end together, and one with no repair would write over another's.
+            # Rows of a batch end together, and one with no repair must not overwrite another's.
             async with _turns.setdefault(_key(name, job.plan.site), asyncio.Lock()):
-                await _update(store, job.plan.site, playbook, mending, repairs, _was_vetted(record))
+                await _update(store, job.plan.site, playbook, healing, repairs, _was_vetted(record))
         if repairs:
             made[name] = tuple(repairs.values())
     if made:
@@ -139,25 +143,25 @@ async def _update(
     store: Store,
     site: Site,
     playbook: Playbook,
-    mending: HealingState,
+    healing: HealingState,
     repairs: dict[str, Repair],
     decided: bool,
 ) -> None:
-    # It is read again, as other runs may have ended since this one began.
+    # The memory is read again, since other runs may have changed it after this one began.
     own = await _read(store, _key(playbook.name, site))
     old = own or await _read(store, _key(playbook.name, None)) or PlaybookMemory(playbook=playbook.name)
     by_id = fingerprints(playbook)
     signals = {name: old.signals[name] for name in by_id.values() if name in old.signals}
-    signals |= {by_id[step]: seen.after(signals.get(by_id[step])) for step, seen in mending.seen.items()}
+    signals |= {by_id[step]: seen.after(signals.get(by_id[step])) for step, seen in healing.seen.items()}
     standing = {placed.step.id: placed for each in old.repairs if (placed := each.placed_in(playbook))}
-    for step in (*mending.lapsed, *mending.seen):
+    for step in (*healing.lapsed, *healing.seen):
         needless = step in standing and step not in repairs and standing[step].spare
-        if needless or (step in mending.lapsed and standing.get(step) == mending.repairs.get(step)):
+        if needless or (step in healing.lapsed and standing.get(step) == healing.repairs.get(step)):
             standing.pop(step, None)
-    # The agent's writes set the bounds only where no run of the playbook's own steps has.
+    # The agent's writes become the usual writes only if no unaided run has recorded any.
     unknown = old.writes is None or old.borrowed
-    helped = mending.used or mending.handovers
-    wrote = mending.wrote if not helped or (unknown and not decided) else None
+    helped = healing.used or healing.handovers
+    wrote = healing.wrote if not helped or (unknown and not decided) else None
     new = PlaybookMemory(
         playbook=playbook.name,
         signals=signals,
@@ -174,10 +178,11 @@ async def _update(
 
 
 async def _learned(
-    store: Store, record: Record, playbook: Playbook, mending: HealingState
+    store: Store, record: Record, playbook: Playbook, healing: HealingState
 ) -> dict[str, Repair]:
+    """Compiles the agent's trail in each handoff into a repair, or stores the reason why it cannot."""
     repairs = {}
-    for step, handover in mending.handovers.items():
+    for step, handover in healing.handovers.items():
         from deskhand.activities.agent.trail import load_trail
         from deskhand.learning.compiler import repair_steps
         from deskhand.runs.healing.aligning import repair_from, values_for
@@ -189,11 +194,11 @@ async def _learned(
             continue
         try:
             did = repair_steps(trail, values_for(handover), record.job.plan.site)
-        except DeskhandError as error:  # What the agent did fits this record alone.
+        except DeskhandError as error:  # The agent's actions apply only to this run's data.
             await store.put(_refusal_key(record.job.run_id), str(error).encode())
             continue
         if repair := repair_from(handover, did, fingerprints(playbook), record.job.run_id):
-            # With no may_write, a person's yes to the agent's write was for that one write.
+            # With no may_write, a person's approval of the agent's write covered only that write.
             vetted = playbook.may_write is None and _was_vetted(record)
             repairs[step] = repair.model_copy(update={"automatic": False}) if vetted else repair
         else:
@@ -202,7 +207,7 @@ async def _learned(
 
 
 def _was_vetted(record: Record) -> bool:
-    """A person has approved one of its writes, or given a verdict on one."""
+    """Whether a person approved one of the run's writes, or gave a verdict on one."""
     return any(each.verdict == "approved" or each.ends_a_review for each in record.result.decisions)
 
 

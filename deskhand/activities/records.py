@@ -1,4 +1,4 @@
-"""The activities that begin and end a run, and keep its record."""
+"""The activities that begin and finish a run, and save its record in the store."""
 
 import asyncio
 import os
@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from deskhand.activities.failed_starts import false_start
 from deskhand.activities.failures import final_errors
-from deskhand.activities.markers import marker_count, markers
 from deskhand.activities.messages import BeginCall, Beginning
 from deskhand.activities.playbook_memory import recall, remembering
+from deskhand.activities.writes import marker_count, read_markers
 from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.core.settings import Settings
+from deskhand.core.telemetry.logs import log_status
 from deskhand.guardrails.intent.scope import scope_of
 from deskhand.planning.plans import planned, require_model, with_files
 from deskhand.planning.profiles import with_profile
@@ -36,17 +36,20 @@ class Records:
     @activity.defn
     @final_errors
     async def begin(self, call: BeginCall) -> Beginning:
-        """Finds the playbook, and claims the key."""
+        """Plans the request and claims the run's key.
+
+        Returns the stored result if the key already has one.
+        """
         try:
             began = await self._begin(call)
         except DeskhandError as error:
-            return await false_start(self._store, call, error)
+            return await _record_failed_start(self._store, call, error)
         if isinstance(began, Result):
             return Beginning(result=began)
         return Beginning(record=began, format=RECORD_FORMAT, searchable=self._searchable)
 
     async def _begin(self, call: BeginCall) -> Record | Result:
-        """Gives the record to work from, or the result where there is nothing to do."""
+        """Returns the record to work from, or the result if there is nothing to do."""
         stored = await self._store.record(call.run_id)
         if call.request.review:
             return await self._reopen(call, call.request.review, stored)
@@ -56,7 +59,7 @@ class Records:
             request = await with_files(request, self._settings, folder=None)
         if stored and (result := await self._store.result_for(call.run_id, request)):
             return result
-        # A record that has not ended is that of an execution that was terminated, reset or carried over.
+        # An unfinished record comes from an execution that was terminated, reset or carried over.
         if stored and not stored.result.ended:
             stored = await self._take_over(stored, call)
             if stored.result.ended:
@@ -74,7 +77,7 @@ class Records:
         require_model(request, self._settings)
         assert request.plan
         playbook = request.plan.playbook
-        first_marker, mending = await asyncio.gather(
+        first_marker, healing = await asyncio.gather(
             marker_count(self._store, call.run_id),
             recall(self._store, request.plan if request.remembers else None),
         )
@@ -87,7 +90,7 @@ class Records:
             first_marker=first_marker,
         )
         denials = [each for each in (earlier.result.decisions if earlier else ()) if each.verdict == "denied"]
-        state = RunState(path="playbook" if playbook else "agent", healing=mending, decisions=denials)
+        state = RunState(path="playbook" if playbook else "agent", healing=healing, decisions=denials)
         state.ledger.next_marker = job.first_marker
         result = Result(
             run_id=job.run_id,
@@ -101,6 +104,7 @@ class Records:
         return Record(job=job, result=result, state=state)
 
     async def _reopen(self, call: BeginCall, review: Review, stored: Record | None) -> Record | Result:
+        """Returns the record that a review applies to, or the result if the review is no longer needed."""
         if not stored:
             raise not_found(call.run_id)
         if await self._store.is_batch(call.run_id):
@@ -112,7 +116,7 @@ class Records:
         assert stored.state
         is_taken = any(each.ends_a_review for each in stored.result.decisions[review.number :])
         if not stored.result.ended:
-            if is_taken:  # The execution that took this review was cut off, and this one goes on for it.
+            if is_taken:  # The execution that took this review was cut off, so this one continues it.
                 return stored
             message = f"The run was cut off with no write in doubt. Run it again with --id {call.run_id}."
             raise DeskhandError(Code.INVALID_INPUT, message)
@@ -123,7 +127,7 @@ class Records:
         return stored
 
     async def _take_over(self, stored: Record, call: BeginCall) -> Record:
-        """The record of a run that has no execution, brought up to date from its markers and any stop."""
+        """Updates the record of a run whose execution is gone, from its markers and any stored stop."""
         record = stored.model_copy(
             update={"job": stored.job.model_copy(update={"task_queue": call.task_queue})}
         )
@@ -141,7 +145,10 @@ class Records:
     @activity.defn
     @final_errors
     async def finish(self, record: Record) -> Result:
-        """Stores the result, unless the store knows of writes that this execution does not."""
+        """Stores and returns the result.
+
+        It becomes `needs_review` if the store has markers that the ledger lacks.
+        """
         crash_point("finishing")
         async with remembering(self._store, record):
             return await self._finish(record)
@@ -149,7 +156,7 @@ class Records:
     async def _finish(self, record: Record) -> Result:
         stored = await self._store.record(record.job.run_id)
         if stored and stored.result.ended and not stored.frees_its_key and self._covers(stored, record):
-            return stored.result  # This execution is a reset of the one that ended so.
+            return stored.result  # This execution is a reset of the one that stored that result.
         record = await self._cut_off(record) or record
         if record.result.status != "needs_review":
             job = record.job.model_copy(
@@ -161,6 +168,8 @@ class Records:
 
     @staticmethod
     def _covers(stored: Record, record: Record) -> bool:
+        """Whether `record` has no more released writes and no more verdicts than the stored result."""
+
         def released(result: Result) -> int:
             return sum(write.state != "blocked" for write in result.writes)
 
@@ -171,7 +180,7 @@ class Records:
         return not resolved and released(record.result) <= released(stored.result)
 
     async def _cut_off(self, record: Record) -> Record | None:
-        """The record as `needs_review`, where an execution released writes and never reported them."""
+        """Returns the record as `needs_review` if an execution released writes that it never reported."""
         job, state = record.job, record.state or RunState()
         count = await marker_count(self._store, job.run_id)
         accounted = {entry.marker for entry in state.ledger.entries}
@@ -179,7 +188,7 @@ class Records:
         known = {entry.write.id for entry in state.ledger.entries}
         unreported = [
             marker.entry(number).model_copy(update={"note": _UNREPORTED})
-            for number, marker in (await markers(self._store, job.run_id, numbers)).items()
+            for number, marker in (await read_markers(self._store, job.run_id, numbers)).items()
             if marker.write.id not in known
         ]
         state.record_markers(unreported, count)
@@ -187,3 +196,29 @@ class Records:
             return None
         result = result_of(job, state, state.end(InDoubt(tuple(unreported), _CUT_OFF)), datetime.now(UTC))
         return Record(job=job, result=result, state=state)
+
+
+async def _record_failed_start(store: Store, call: BeginCall, why: DeskhandError) -> Beginning:
+    """Stores a failed record for a scheduled run that cannot begin, since no caller sees its error.
+
+    For any other run it raises `why`. The record has no plan, so it does not claim the key.
+    """
+    if not call.request.scheduled_for:
+        raise why
+    if (stored := await store.record(call.run_id)) and stored.job.request.plan:
+        raise why
+    request, now = call.request.model_copy(update={"plan": None, "sealed": {}}), datetime.now(UTC)
+    job = Job(run_id=call.run_id, request=request, scope="read", started_at=now, task_queue=call.task_queue)
+    result = Result(
+        run_id=call.run_id,
+        status="failed",
+        directive=request.directive,
+        playbook=request.playbook,
+        path="playbook" if request.playbook else "agent",
+        summary=str(why),
+        error=why.error,
+        started_at=now,
+    )
+    await store.save(Record(job=job, result=result))
+    log_status(result)
+    return Beginning(result=result)

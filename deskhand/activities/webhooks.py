@@ -1,4 +1,4 @@
-"""Sending a webhook, signed as Standard Webhooks says, to an address that the rules allow."""
+"""The activity that sends a webhook, signed as in Standard Webhooks, to an allowed address."""
 
 import asyncio
 import base64
@@ -22,24 +22,25 @@ ANSWER_SECONDS = 15
 
 class Delivery(Model):
     id: str
-    """The same in every attempt, so that a receiver can tell a repeat."""
+    """The same in every attempt, so that a receiver can recognize a duplicate."""
     url: str
     result: Result
 
 
 def signing_secret(settings: Settings) -> str:
-    """The one that is set, or else one that follows from the seal key."""
+    """Returns the configured webhook secret, or else one derived from the seal key."""
     if settings.webhook_secret:
         return settings.webhook_secret.get_secret_value()
     return f"whsec_{base64.b64encode(Vault(settings).fingerprint('webhooks').encode()).decode()}"
 
 
 def is_listed(url: str, settings: Settings) -> bool:
+    """Whether the URL's origin is in DESKHAND_LISTED_ORIGINS."""
     return origin_of(url) in {origin_of(each) for each in settings.listed_origins.split(",")} - {""}
 
 
 async def allowed_addresses(url: str, settings: Settings, *, ask_dns: bool = True) -> list[str]:
-    """Where a remote caller's URL may lead. An OSError if no address is found for its host."""
+    """Resolves a remote caller's URL to its allowed IP addresses. Raises OSError for an unknown host."""
     host, port = endpoint_of(url)
     name = "localhost" if host.endswith(".localhost") else host
     flags = 0 if ask_dns or name == "localhost" else socket.AI_NUMERICHOST
@@ -63,7 +64,7 @@ class Webhooks:
     @activity.defn
     @final_errors
     async def deliver_webhook(self, delivery: Delivery) -> int:
-        """Gives the receiver's status. A failure that another try may mend is left to Temporal."""
+        """Returns the receiver's HTTP status. Temporal retries a failure that may be temporary."""
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 status = await self._post(delivery)
@@ -93,7 +94,7 @@ class Webhooks:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": Webhook(signing_secret(self._settings)).sign(delivery.id, now, body),
         }
-        # It connects to the address that was checked, so that the name cannot lead elsewhere meanwhile.
+        # Connecting to the checked IP address keeps DNS from redirecting the request meanwhile.
         named, why = {"sni_hostname": url.raw_host.decode()}, ""
         transport = await asyncio.to_thread(httpx.AsyncHTTPTransport)  # It loads the certificates.
         async with httpx.AsyncClient(transport=transport, timeout=httpx.Timeout(None, connect=4)) as http:

@@ -15,7 +15,7 @@ from deskhand.core.results import Result
 from deskhand.core.settings import Settings
 from deskhand.storage.recordings import copy_recording
 from deskhand.storage.store import Store
-from deskhand.workers.embedded import handed_on
+from deskhand.workers.embedded import inheritable_claim
 from deskhand.workers.hosting import Host, hosting
 from deskhand.workflows.client.runs import Handle
 
@@ -82,7 +82,10 @@ def on_interrupt(stop: Callable[[], Coroutine[None, None, None]]) -> None:
 def leave_to_background(host: Host, run_id: str, task_queue: str) -> None:
     """If no worker serves the queue, start a background process that works until the run ends."""
     if not host.is_served(task_queue):
-        with (host.settings.folder() / "detached.log").open("a") as log, handed_on(host.settings) as claim:
+        with (
+            (host.settings.folder() / "detached.log").open("a") as log,
+            inheritable_claim(host.settings) as claim,
+        ):
             subprocess.Popen(
                 [sys.executable, "-m", "deskhand", "watch", "--", run_id],
                 stdin=subprocess.DEVNULL,

@@ -1,1 +1,1 @@
-"""Starting a worker and the embedded Temporal server."""
+"""Starts and runs Temporal workers and the embedded Temporal server."""

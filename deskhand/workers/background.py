@@ -1,4 +1,4 @@
-"""What a worker does beside its runs: telemetry, the search attributes, and retention."""
+"""A worker's background services: exporting telemetry, registering search attributes, deleting old runs."""
 
 import asyncio
 import logging
@@ -33,10 +33,10 @@ class WorkerServices:
 
 
 @asynccontextmanager
-async def watching(
+async def worker_services(
     settings: Settings, client: Client, store: Store, name: str, slots: int, *, runs: bool
 ) -> AsyncIterator[WorkerServices]:
-    """Only a worker that hosts `runs` minds the search attributes and the store."""
+    """Runs the services during the block. Search attributes and retention need the `runs` role."""
     async with AsyncExitStack() as stack:
         interceptors: list[Interceptor] = []
         if is_exporting():
@@ -60,7 +60,10 @@ async def watching(
 
 
 async def is_searchable(client: Client, *, register: bool) -> bool:
-    """Another's service is never changed: a namespace has few attributes to give."""
+    """Whether the namespace has Deskhand's search attributes. With `register`, adds them if it does not.
+
+    Only the embedded server is changed, since a shared namespace allows only a few custom attributes.
+    """
     # A query needs no operator's rights, and fails on a name that is not registered.
     query = " AND ".join(f"{key.name} = '-'" for key in ATTRIBUTES) + " AND WorkflowId = '-'"
     with suppress(RPCError):
@@ -79,7 +82,7 @@ async def is_searchable(client: Client, *, register: bool) -> bool:
 
 
 def _close(closers: list[Callable[[], object]]) -> None:
-    """A receiver that is down must not hold up the end of a command."""
+    """Flushes the exporters with a deadline, so that a dead collector cannot delay a command's exit."""
     threads = [threading.Thread(target=closer, daemon=True) for closer in closers]
     deadline = time.monotonic() + LAST_EXPORT_SECONDS
     for thread in threads:

@@ -1,4 +1,4 @@
-"""A new worker for each run that waits for a browser, where each run is to have a machine of its own."""
+"""Launches a one-run worker for each run that waits for a browser, so that each run gets its own machine."""
 
 import asyncio
 import logging
@@ -8,7 +8,7 @@ from typing import NoReturn
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from deskhand.activities.scheduling.queues import look_at
+from deskhand.activities.scheduling.queues import describe_queue
 
 Launch = Callable[[Callable[[], None]], Awaitable[object]]
 """Runs `deskhand worker --once` somewhere until it ends, and calls back when that has printed `Ready.`."""
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 
 async def dispatch(client: Client, queue: str, launch: Launch, most: int) -> NoReturn:
+    """Polls the queue's backlog forever, and keeps at most `most` launched workers alive."""
     alive: set[asyncio.Task[None]] = set()
     starting: set[object] = set()
 
@@ -38,7 +39,7 @@ async def dispatch(client: Client, queue: str, launch: Launch, most: int) -> NoR
 
     while True:
         try:
-            waiting = (await look_at(client, queue)).backlog
+            waiting = (await describe_queue(client, queue)).backlog
         except RPCError as error:
             log.warning("Temporal does not tell the backlog: %s", error)
             waiting = 0

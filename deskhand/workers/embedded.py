@@ -1,4 +1,6 @@
-"""A real Temporal server on SQLite, shared by all the processes of a home while any of them needs it.
+"""The embedded Temporal server on SQLite, which a home's processes share for as long as any needs it.
+
+`server_process.py` is the keeper: the detached process that starts and stops the server.
 
 with Embedded(settings) as embedded:    # returns at once; the server starts meanwhile
     ...                                 # slow imports
@@ -50,7 +52,7 @@ class Server:
 
 
 class Embedded:
-    """A claim on the home's server. Entering starts it if need be; neither entering nor leaving waits."""
+    """A claim that keeps the home's server up. Entering starts the server if needed, and does not wait."""
 
     def __init__(self, settings: Settings, *, port: int | None = None, ui_port: int | None = None) -> None:
         for given in (port, ui_port):
@@ -80,7 +82,7 @@ class Embedded:
         self._claim.close()
 
     async def ready(self) -> Server:
-        """The server, once it accepts workflows."""
+        """Waits until the server accepts workflows, and returns its address."""
         began = time.monotonic()
         while not (server := running_server(self._settings)) or not self._fits(server):
             waited = time.monotonic() - began
@@ -103,7 +105,7 @@ class Embedded:
         return self._ports[0] in (0, server.port) and self._ports[1] in (0, server.ui_port)
 
     async def _step_aside(self, server: Server, waited: float) -> None:
-        """Lets a server on other ports end, if nothing but this claim is keeping it up."""
+        """Drops this claim briefly, so that a server on other ports can end if no one else uses it."""
         if waited > HANDOVER_SECONDS:
             raise _unavailable(
                 f"The Temporal server of {self._settings.home} is already in use at {server.address} "
@@ -114,7 +116,7 @@ class Embedded:
         fcntl.flock(self._claim, fcntl.LOCK_SH)
 
     def _watch(self) -> None:
-        """Replaces a keeper that was killed, on the ports that this process's clients know."""
+        """Restarts a keeper that was killed, on the same ports, so that this process's clients reconnect."""
         while not self._left.wait(WATCH_SECONDS):
             try:
                 self._ensure_keeper()
@@ -163,14 +165,14 @@ async def embedded_server(
 
 
 def running_server(settings: Settings) -> Server | None:
-    """The home's server, if it is up. Starts nothing, and does not keep it up."""
+    """Returns the home's server if it is up, without starting it or keeping it up."""
     published = _read_if_held(settings.home / FOLDER / server_process.ADDRESS)
     return Server(**json.loads(published)) if published else None
 
 
 @contextmanager
-def handed_on(settings: Settings) -> Iterator[int]:
-    """A claim on the server as a file descriptor. A child that inherits it keeps the server up."""
+def inheritable_claim(settings: Settings) -> Iterator[int]:
+    """Yields a claim on the server as a file descriptor. A child that inherits it keeps the server up."""
     with _lock_file(settings, server_process.USERS) as claim:
         fcntl.flock(claim, fcntl.LOCK_SH)
         yield claim.fileno()
@@ -178,8 +180,8 @@ def handed_on(settings: Settings) -> Iterator[int]:
 
 @contextmanager
 def serving(settings: Settings) -> Iterator[None]:
-    """Marks this process as the home's one `deskhand serve`."""
-    # Two locks, so that someone who is only asking `is_served` is never taken for a rival.
+    """Marks this process as the home's only `deskhand serve`."""
+    # There are two locks so that a process that is calling `is_served` is never mistaken for a second server.
     with _lock_file(settings, "serve.lock") as turn, _lock_file(settings, "served.lock") as sign:
         if not _try_lock(turn, fcntl.LOCK_EX):
             raise DeskhandError(
@@ -192,6 +194,7 @@ def serving(settings: Settings) -> Iterator[None]:
 
 
 def is_served(settings: Settings) -> bool:
+    """Whether a `deskhand serve` is running in this home."""
     return _read_if_held(settings.home / FOLDER / "served.lock") is not None
 
 
@@ -214,6 +217,7 @@ def _try_lock(file: IO[str], kind: int) -> bool:
 
 
 def _read_if_held(path: Path) -> str | None:
+    """Returns the file's text if a live process has it locked, and otherwise None."""
     try:
         with path.open() as file:
             return None if _try_lock(file, fcntl.LOCK_SH) else file.read()

@@ -1,6 +1,6 @@
-"""A worker's `/healthz` and `/readyz`, for whatever supervises it.
+"""A worker's `/healthz` and `/readyz` HTTP endpoints.
 
-They are served on the worker's own event loop, so one that is stuck answers neither.
+They are served on the worker's own event loop, so a stuck worker answers neither.
 """
 
 import asyncio
@@ -26,6 +26,8 @@ _LONGEST_REQUEST = 8192
 
 @dataclass
 class Probes:
+    """The liveness and readiness checks of one worker."""
+
     client: Client
     store: Store
     state: Literal["starting", "working", "draining"] = "starting"
@@ -67,7 +69,7 @@ class Probes:
 
     @asynccontextmanager
     async def listening(self, host: str, port: int) -> AsyncIterator[int]:
-        """Gives the port, which is a free one for 0."""
+        """Serves the endpoints during the block, and yields the port. Port 0 chooses a free one."""
         try:
             server = await asyncio.start_server(self._serve, host, port, limit=_LONGEST_REQUEST)
         except OSError as error:

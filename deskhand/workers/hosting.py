@@ -1,4 +1,4 @@
-"""Which Temporal a command uses, and whether the command must be the run's worker too."""
+"""Connects a command to Temporal, and starts a worker inside the command if no other serves its run."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -14,6 +14,8 @@ from deskhand.workflows.client.runs import Runs
 
 @dataclass(frozen=True)
 class Host:
+    """A command's connection to Temporal. `stack` closes what the command has started."""
+
     settings: Settings
     runs: Runs
     stack: AsyncExitStack
@@ -23,10 +25,10 @@ class Host:
         return self.settings.uses_service or is_served(self.settings)
 
     async def queue_for(self, run_id: str) -> str:
-        """The queue that the run is on or will go to.
+        """Returns the task queue that the run is on, or should be started on.
 
-        With no worker up, a run has a queue of its own. So two commands never hold each other's runs,
-        and a run whose command was killed goes on only when someone asks for it.
+        With no worker up, a run gets a queue of its own. So two commands never take each other's runs, and a
+        run whose command was killed continues only when someone asks for it.
         """
         return await self.runs.queue_of(run_id) or (TASK_QUEUE if self.has_workers else own_queue(run_id))
 
@@ -34,7 +36,7 @@ class Host:
         return self.has_workers and not is_own_queue(task_queue)
 
     async def work_on(self, task_queue: str, *, slots: int = 1) -> None:
-        """Sees to it that the queue has a worker until the command ends."""
+        """Starts a worker for the queue until the command ends, unless another process serves it."""
         if not self.is_served(task_queue):
             from deskhand.workers.worker import running_worker
 
@@ -46,6 +48,7 @@ class Host:
 
 @asynccontextmanager
 async def hosting(settings: Settings) -> AsyncIterator[Host]:
+    """Connects to the configured Temporal service, or else to the embedded server, for the block."""
     async with AsyncExitStack() as stack:
         server = None if settings.uses_service else await stack.enter_async_context(embedded_server(settings))
         temporal = await connect(settings, server.address if server else None)

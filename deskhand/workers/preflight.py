@@ -1,4 +1,4 @@
-"""What a worker checks before it joins a fleet."""
+"""Checks a worker's settings and its store before the worker joins a fleet."""
 
 import uuid
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from deskhand.storage.store import Store
 
 
 def fleet_warnings(settings: Settings) -> Iterator[str]:
-    """Each is harmless where one home has all the workers and callers."""
+    """Yields a warning for each setting that works only if all workers and callers share one home."""
     if settings.uses_service and not settings.store:
         yield (
             "DESKHAND_STORE is not set, so keys, locks and write markers stay in this home. "
@@ -23,7 +23,10 @@ def fleet_warnings(settings: Settings) -> Iterator[str]:
 
 
 async def require_conditional_writes(store: Store) -> None:
-    """Some S3 servers accept `If-None-Match` and ignore it, which would void keys, locks and markers."""
+    """Raises if the store ignores `If-None-Match`, as some S3 servers do.
+
+    Keys, locks and markers all depend on it.
+    """
     key = f"probe/{uuid.uuid4().hex}"
     await store.put(key, b"first")
     overwrote = await store.create(key, b"second")

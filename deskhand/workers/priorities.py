@@ -18,7 +18,7 @@ from temporalio.api.workflowservice.v1 import UpdateWorkflowExecutionOptionsRequ
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from deskhand.activities.scheduling.queues import LONG_LINE, look_at
+from deskhand.activities.scheduling.queues import LONG_BACKLOG, describe_queue
 from deskhand.runs.jobs import PriorityKey
 
 Execution = tuple[str, str | None]
@@ -64,7 +64,7 @@ async def promote_lease_holders(
 
 
 async def _is_backed_up(client: Client, task_queue: str) -> bool:
-    return (await look_at(client, task_queue, workflows=True)).backlog >= LONG_LINE
+    return (await describe_queue(client, task_queue, workflows=True)).backlog >= LONG_BACKLOG
 
 
 async def _promote(client: Client, run: Execution, priority: PriorityKey) -> None:

@@ -1,4 +1,4 @@
-"""The detached process that keeps a home's Temporal server up for as long as anyone uses it.
+"""The keeper: a detached process that runs the embedded Temporal server for as long as anyone uses it.
 
 It runs as a script with the standard library alone, so that the server starts at once. All that it
 knows of other processes comes from file locks, which the kernel releases however their holder ends:
@@ -64,7 +64,7 @@ def is_free(port: int) -> bool:
 
 
 def keep(program: str, lock: int, port: int, ui_port: int) -> None:
-    """Runs in the server's folder. A port of 0 is any free one."""
+    """Runs and restarts the server, in the current folder. A port of 0 means any free port."""
     # Ends this process group, and so the server, when the keeper dies and its end of the pipe closes.
     lifeline, _ = os.pipe()
     subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=lifeline)
@@ -89,7 +89,7 @@ def _end_with_the_last_user() -> None:
         with _publishing:
             # A dying process drops its locks one by one, and the next user must not find this address.
             Path(ADDRESS).unlink(missing_ok=True)
-            # All that the server acknowledged is on disk; a polite stop would only delay the next user.
+            # All that the server acknowledged is on disk, so a graceful stop would only delay the next user.
             os.killpg(0, signal.SIGKILL)
 
 
@@ -124,7 +124,7 @@ def _prepare_database() -> None:
 
 
 def _becomes_ready(server: subprocess.Popen[bytes], http_port: int) -> bool:
-    """The server's own banner comes most of a second after it begins to accept workflows."""
+    """Polls until the server accepts workflows, which is most of a second before it prints its banner."""
     while server.poll() is None:
         with suppress(OSError), socket.create_connection((HOST, http_port), timeout=5) as probe:
             probe.sendall(PROBE)

@@ -1,4 +1,4 @@
-"""Carrying over a run that an older release began.
+"""Carries over a run that an older release of Deskhand began, by resetting its workflow.
 
 Its history cannot be replayed, since no older workflow code is kept. So the execution is reset to its
 start, under the same id, and `Run` then goes on from the stored record and the markers.
@@ -29,7 +29,7 @@ _NOT_REAPPLIED = (
 
 
 class Upgrades(worker.Interceptor):
-    """It acts when an outdated execution next moves or is asked about. Until then there is nothing to do."""
+    """A worker interceptor that resets an outdated execution when it next gets a task or a query."""
 
     def __init__(self, client: Client, store: Store) -> None:
         self._client, self._store, self._loop = client, store, asyncio.get_running_loop()
@@ -57,7 +57,7 @@ class Upgrades(worker.Interceptor):
     async def _try(self, run_id: str, execution: str) -> None:
         try:
             await self._carry_over(run_id, execution)
-        except (RPCError, *STORE_TROUBLE) as error:  # Its workflow task fails again, which leads here again.
+        except (RPCError, *STORE_TROUBLE) as error:  # The workflow task fails again, which retries this.
             _log.warning("The run %s could not be carried over from an older release yet: %s", run_id, error)
 
     async def _carry_over(self, run_id: str, execution: str) -> None:
@@ -77,7 +77,7 @@ class Upgrades(worker.Interceptor):
             workflow_execution=WorkflowExecution(workflow_id=run_id, run_id=execution),
             reason="An older release of Deskhand began it.",
             workflow_task_finish_event_id=first_task,
-            request_id=execution,  # Two workers that meet the same execution reset it once.
+            request_id=execution,  # With this id, two workers reset the same execution only once.
             reset_reapply_exclude_types=_NOT_REAPPLIED,
         )
         await self._client.workflow_service.reset_workflow_execution(reset)

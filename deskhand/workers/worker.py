@@ -1,4 +1,4 @@
-"""A worker: workflows, model turns, and leases with the steps pinned to its browsers. Each is a role."""
+"""Starts a worker: it registers the workflows and activities of each of its roles on their task queues."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from deskhand.activities.agent.actions import AgentActions
-from deskhand.activities.agent.model_turns import ModelTurns, Outputs
+from deskhand.activities.agent.model_turns import ModelTurns, OutputChecks
 from deskhand.activities.agent.notes import Notes
 from deskhand.activities.batches import Batches
 from deskhand.activities.browser.leases import Leases
@@ -22,13 +22,12 @@ from deskhand.activities.browser.probing import Probing
 from deskhand.activities.browser.recordings import LastScreenshot
 from deskhand.activities.browser.steps import LocalProofSteps, Steps
 from deskhand.activities.failures import HEARTBEAT_SECONDS
-from deskhand.activities.logins.renewal import Logins
-from deskhand.activities.markers import Markers
 from deskhand.activities.records import Records
 from deskhand.activities.scheduling.locks import Locks
 from deskhand.activities.scheduling.newcomers import Newcomers
 from deskhand.activities.scheduling.site_limits import SiteLimits
 from deskhand.activities.webhooks import Webhooks
+from deskhand.activities.writes import Markers
 from deskhand.browser.auth.manual_login import windowed_browser
 from deskhand.browser.runtime.recycling import Lifespan
 from deskhand.browser.runtime.slots import open_slots
@@ -36,7 +35,7 @@ from deskhand.core.programs import find_browser
 from deskhand.core.settings import Settings
 from deskhand.runs.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queue
 from deskhand.storage.store import Store
-from deskhand.workers.background import watching
+from deskhand.workers.background import worker_services
 from deskhand.workers.priorities import promote_lease_holders, promote_newest_run
 from deskhand.workers.upgrades import Upgrades
 from deskhand.workflows.activity_calls import LONGEST_LEASE
@@ -54,12 +53,14 @@ Activities = list[Callable[..., Any]]
 
 @dataclass(frozen=True)
 class WorkerRoles:
+    """What a worker takes: workflows (`runs`), leases and steps (`browsers`), model turns (`models`)."""
+
     runs: bool = True
     browsers: bool = True
     models: bool = True
     pool: str | None = None
     once: bool = False
-    """It holds one browser for one run, and is then done."""
+    """The worker serves one lease and then ends."""
 
 
 ALL_ROLES = WorkerRoles()
@@ -73,10 +74,10 @@ async def running_worker(
     task_queue: str = TASK_QUEUE,
     slots: int = 1,
     warm: bool = True,
-    duties: WorkerRoles = ALL_ROLES,
+    roles: WorkerRoles = ALL_ROLES,
     on_done: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[str]:
-    """Gives the name of the worker's private queue. Leaving the block drains the worker."""
+    """Runs a worker, and yields the name of its private queue. Leaving the block drains the worker."""
     store, slots = Store(settings), settings.slots(slots)
     private_queue = f"{TASK_QUEUE}-{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
 
@@ -88,18 +89,18 @@ async def running_worker(
             client,
             task_queue=queue,
             max_heartbeat_throttle_interval=beat,
-            interceptors=[*watch.interceptors, upgrades],
+            interceptors=[*services.interceptors, upgrades],
             identity=f"{os.getpid()}@{private_queue}",  # One process may have several.
             **options,
         )
 
-    # They end in the opposite order: no new leases first, while the runs that hold one go on.
+    # The parts stop in reverse order, so new leases stop first while current runs continue.
     async with AsyncExitStack() as stack:
-        watch = await stack.enter_async_context(
-            watching(settings, client, store, private_queue, slots * duties.browsers, runs=duties.runs)
+        services = await stack.enter_async_context(
+            worker_services(settings, client, store, private_queue, slots * roles.browsers, runs=roles.runs)
         )
         leases = None
-        if duties.browsers:
+        if roles.browsers:
             source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
             opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed)
@@ -107,54 +108,58 @@ async def running_worker(
         proofs = LocalProofSteps(Steps(leases, store) if leases else None)
         turns: Activities = [ModelTurns(settings, store).model_turn]
         turns_apart = model_queue(task_queue) != task_queue
-        if duties.runs:
+        if roles.runs:
             runs = worker(
                 task_queue,
                 workflows=WORKFLOWS,
-                activities=_shared(settings, client, store, watch.searchable) + turns + [proofs.proof_step],
+                activities=_shared(settings, client, store, services.searchable)
+                + turns
+                + [proofs.proof_step],
                 # The import rules and the replay tests do the sandbox's job, at no cost to each run.
                 workflow_runner=UnsandboxedWorkflowRunner(),
                 sticky_queue_schedule_to_start_timeout=_STICKY,
-                # More tasks would only wait here, where no priority counts, until they time out.
-                max_concurrent_workflow_tasks=12 + slots if duties.browsers else 32,
-                # A run that drops out is replayed when it next moves, so a long line costs no more memory.
-                max_cached_workflows=40 + 4 * slots if duties.browsers else 500,
+                # Further tasks would only queue inside this worker, where priorities do not apply, and time
+                # out.
+                max_concurrent_workflow_tasks=12 + slots if roles.browsers else 32,
+                # An evicted run is replayed on its next task, so a long backlog costs no more memory.
+                max_cached_workflows=40 + 4 * slots if roles.browsers else 500,
             )
             await stack.enter_async_context(runs)
             if not is_own_queue(task_queue):
                 stack.callback(asyncio.create_task(promote_newest_run(client, task_queue)).cancel)
-        if duties.models and turns_apart:
-            grace = timedelta(seconds=0 if duties.browsers else settings.drain_seconds)
+        if roles.models and turns_apart:
+            grace = timedelta(seconds=0 if roles.browsers else settings.drain_seconds)
             models = worker(model_queue(task_queue), activities=turns, graceful_shutdown_timeout=grace)
             await stack.enter_async_context(models)
         if leases:
             await stack.enter_async_context(
                 worker(private_queue, activities=_pinned(settings, leases, store))
             )
-            lessor = worker(
-                lease_queue(task_queue, duties.pool),
+            lease_worker = worker(
+                lease_queue(task_queue, roles.pool),
                 activities=[leases.hold],
                 max_concurrent_activities=slots,
-                graceful_shutdown_timeout=LONGEST_LEASE,  # `Leases.drain` keeps the time.
+                graceful_shutdown_timeout=LONGEST_LEASE,  # `Leases.drain` enforces the real limit.
             )
-            await stack.enter_async_context(lessor)
+            await stack.enter_async_context(lease_worker)
             if not is_own_queue(task_queue):
                 stack.callback(
                     asyncio.create_task(promote_lease_holders(client, task_queue, leases.runs)).cancel
                 )
-            stack.push_async_callback(_drain, lessor, leases, settings.drain_seconds)
-            if duties.once:
-                serving = asyncio.create_task(_serve_once(lessor, leases))
+            stack.push_async_callback(_drain, lease_worker, leases, settings.drain_seconds)
+            if roles.once:
+                serving = asyncio.create_task(_serve_once(lease_worker, leases))
                 serving.add_done_callback(lambda _: on_done())
                 stack.callback(serving.cancel)
         yield private_queue
 
 
 def _shared(settings: Settings, client: Client, store: Store, searchable: bool) -> Activities:
+    """Returns the activities that need no browser, which any worker with the `runs` role can take."""
     records = Records(settings, store, searchable=searchable)
     locks, batches = Locks(client, store), Batches(client, store)
     shared: Activities = [records.begin, records.save, records.finish, Markers(store).fence]
-    shared += [Notes(store).note, Outputs().check_output]
+    shared += [Notes(store).note, OutputChecks().check_output]
     shared += [locks.try_lock, locks.wait_for_lock, SiteLimits(client, store).wait_for_turn]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
     shared += [Webhooks(settings).deliver_webhook]
@@ -162,22 +167,22 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
 
 
 def _pinned(settings: Settings, leases: Leases, store: Store) -> Activities:
+    """Returns the activities that use a leased browser, for the worker's private queue."""
     steps = Steps(leases, store)
-    logins = Logins(leases, steps)
     pinned: Activities = [
-        logins.renew_login,
-        logins.confirm_login,
+        steps.renew_login,
+        steps.confirm_login,
         LastScreenshot(leases, store).last_screenshot,
     ]
     pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action, Probing(steps).probe]
     return pinned
 
 
-async def _drain(lessor: Worker, leases: Leases, seconds: float) -> None:
-    await asyncio.gather(lessor.shutdown(), leases.drain(seconds))
+async def _drain(lease_worker: Worker, leases: Leases, seconds: float) -> None:
+    await asyncio.gather(lease_worker.shutdown(), leases.drain(seconds))
 
 
-async def _serve_once(lessor: Worker, leases: Leases) -> None:
+async def _serve_once(lease_worker: Worker, leases: Leases) -> None:
     with suppress(TimeoutError):
         await asyncio.wait_for(leases.used.wait(), ONCE_WAITS_SECONDS)
-    await lessor.shutdown()
+    await lease_worker.shutdown()

@@ -1,1 +1,1 @@
-"""The Temporal workflows. They are deterministic and read as the process."""
+"""The Temporal workflows (Run, Agent, Batch and Webhook), and the client that starts them."""

@@ -1,4 +1,4 @@
-"""How each kind of activity is called. Timeouts and retry policies are named here, once."""
+"""Helpers for starting activities from workflows, with their timeouts, retry policies and UI summaries."""
 
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
@@ -14,7 +14,6 @@ from deskhand.activities.failures import error_in
 from deskhand.activities.messages import LeaseCall, StepCall
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.runs.reports import StepReport
-from deskhand.workflows.summaries import one_line, show
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -27,10 +26,14 @@ HEARTBEAT = timedelta(seconds=4)
 STORE_CALL = timedelta(seconds=30)
 LONGEST_ACTION = timedelta(hours=2)
 LONGEST_LEASE = timedelta(days=31)
+_LONGEST_SUMMARY = 200
 
 
-async def in_store(activity: Method[A, T], argument: A) -> T:
-    """A short call to the store. It is a local activity, so it costs no trip to the server."""
+async def run_local(activity: Method[A, T], argument: A) -> T:
+    """Runs a short local activity, such as a store call, with retries.
+
+    Raises its error as a DeskhandError.
+    """
     try:
         return await workflow.execute_local_activity_method(
             activity,
@@ -46,6 +49,7 @@ async def in_store(activity: Method[A, T], argument: A) -> T:
 def start_lease(
     call: LeaseCall, queue: str, priority: Priority, patience: timedelta | None
 ) -> workflow.ActivityHandle[None]:
+    """Asks for a browser. `patience` limits how long the request may wait for a worker."""
     return workflow.start_activity_method(
         Leases.hold,
         call,
@@ -60,7 +64,7 @@ def start_lease(
 
 
 def start_waiting(activity: Method[A, T], argument: A, summary: str) -> workflow.ActivityHandle[T]:
-    """For an activity that fails until what it waits for has come."""
+    """Starts an activity that fails, and is retried, until the condition that it waits for holds."""
     return workflow.start_activity_method(
         activity, argument, start_to_close_timeout=STORE_CALL, retry_policy=UNTIL_IT_WORKS, summary=summary
     )
@@ -69,8 +73,11 @@ def start_waiting(activity: Method[A, T], argument: A, summary: str) -> workflow
 def start_pinned(
     activity: Method[A, StepReport], argument: A, queue: str, summary: str
 ) -> workflow.ActivityHandle[StepReport]:
-    """One attempt, on the worker that holds the browser. Only the ledger knows whether a second is safe."""
-    show(summary)
+    """Starts an activity on the worker that holds the browser.
+
+    Temporal never retries it, because only the ledger knows whether a second attempt is safe.
+    """
+    show_details(summary)
     return workflow.start_activity_method(
         activity,
         argument,
@@ -82,19 +89,23 @@ def start_pinned(
     )
 
 
-def start_proof_here(call: StepCall) -> workflow.ActivityHandle[StepReport | None]:
-    show(call.seat.summary)
+def start_local_proof(call: StepCall) -> workflow.ActivityHandle[StepReport | None]:
+    """Starts a step of `done_when` as a local activity. Its result is None if the browser is elsewhere."""
+    show_details(call.attempt.summary)
     return workflow.start_local_activity_method(
         LocalProofSteps.proof_step,
         call,
         start_to_close_timeout=LONGEST_ACTION,
         retry_policy=ONCE,
-        summary=one_line(call.seat.summary),
+        summary=one_line(call.attempt.summary),
     )
 
 
 def report_of(handle: workflow.ActivityHandle[T]) -> T | StepReport:
-    """What a pinned activity reported. Where it did not, it may have acted, and its browser is given up."""
+    """Returns a pinned activity's report.
+
+    With no report, assumes that it acted and that the browser is lost.
+    """
     why = "The worker that held the browser stopped answering."
     if not handle.done():
         abandon(handle)
@@ -108,10 +119,25 @@ def report_of(handle: workflow.ActivityHandle[T]) -> T | StepReport:
 
 
 def abandon(handle: workflow.ActivityHandle[Any]) -> None:
+    """Cancels an activity and ignores how it ends."""
     handle.cancel()
     handle.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
 
 def cause_of(failed: BaseException) -> DeskhandError:
+    """Converts the failure of an activity or a child workflow to a DeskhandError."""
     error = error_in(failed)
     return DeskhandError.of(error) if error else DeskhandError(Code.INTERNAL, str(failed.__cause__ or failed))
+
+
+def one_line(text: str, most_bytes: int = _LONGEST_SUMMARY) -> str:
+    """Collapses whitespace and truncates the text, for a summary in the Temporal UI."""
+    return " ".join(text.split()).encode(errors="replace")[:most_bytes].decode(errors="ignore")
+
+
+def show_details(text: str) -> None:
+    """Sets "Current Details" in the Temporal UI, which adds no event.
+
+    A code span stops Markdown rendering.
+    """
+    workflow.set_current_details(f"`` {one_line(text, 1_000).replace('`', chr(39))} ``")

@@ -1,4 +1,7 @@
-"""The Batch workflow: a child Run per row. It answers as a run does, so `show`, `watch` and `stop` work."""
+"""The Batch workflow, which starts one child Run for each row of a sheet.
+
+It answers the same queries as Run, so `show`, `watch` and `stop` work on a batch.
+"""
 
 import asyncio
 from contextlib import suppress
@@ -25,12 +28,12 @@ from deskhand.planning.batches.state import (
     WatchCall,
 )
 from deskhand.runs.jobs import PriorityKey, Record
-from deskhand.workflows.activity_calls import abandon, cause_of, in_store, start_waiting
+from deskhand.workflows.activity_calls import abandon, cause_of, run_local, start_waiting
 
 MOST_WAITING = 50
 MOST_PROBLEMS = 100
 _USUAL_ROW = timedelta(seconds=3)
-"""A row that ends sooner than this costs no look at whether it waits."""
+"""A row that ends within this time is never checked for waiting, which saves an activity."""
 _A_PERSONS_DOING = (Code.APPROVAL_DENIED, Code.STOPPED)
 
 Child = workflow.ChildWorkflowHandle[Any, Any]
@@ -43,7 +46,7 @@ class Batch:
         self._state = state
         self._stopping = False
         self._busy: set[str] = set()
-        self._waiting = {task.run_id: (task, standing) for task, standing in state.waiting}
+        self._waiting = {task.run_id: (task, row) for task, row in state.waiting}
         self._rows: list[asyncio.Task[None]] = []
 
     @workflow.run
@@ -53,14 +56,14 @@ class Batch:
             try:
                 await asyncio.shield(work)
             except asyncio.CancelledError:
-                self._stopping = True  # The rows are told, and each sees its write through.
+                self._stopping = True  # The stop is passed to the rows, and each finishes its write.
                 state.halted = state.halted or "It was stopped."
         return work.result()
 
     async def _work(self) -> Result:
         state, first = self._state, self._state.started
         await self._save(self.result())
-        self._rows += [asyncio.create_task(self._see_through(task, None)) for task, _ in state.waiting]
+        self._rows += [asyncio.create_task(self._follow_row(task, None)) for task, _ in state.waiting]
         while state.started < state.total and not state.halted:
             if state.started - first >= PAGE_ROWS or workflow.info().is_continue_as_new_suggested():
                 await workflow.wait_condition(lambda: not self._busy)
@@ -75,8 +78,8 @@ class Batch:
         good: Status = "previewed" if state.job.request.dry_run else "succeeded"
         result = self._snapshot("stopped" if self._stopping else "failed" if faulty else good)
         await self._save(result)
-        with suppress(DeskhandError):  # They only take up room.
-            await in_store(Batches.drop_tasks, state.pages)
+        with suppress(DeskhandError):  # Leftover rows only waste space.
+            await run_local(Batches.drop_tasks, state.pages)
         return result
 
     def _has_room(self) -> bool:
@@ -86,14 +89,14 @@ class Batch:
     async def _start_next(self) -> None:
         state = self._state
         try:
-            task = await in_store(Batches.batch_task, TaskCall(pages=state.pages, index=state.started))
+            task = await run_local(Batches.batch_task, TaskCall(pages=state.pages, index=state.started))
         except DeskhandError as error:
             state.halted = str(error)
             return
         if state.halted:
             return
         request, child = task.request(state.job.request), None
-        with suppress(WorkflowAlreadyStartedError):  # Then it is waited for.
+        with suppress(WorkflowAlreadyStartedError):  # The existing run is followed instead.
             child = await workflow.start_child_workflow(
                 "Run",
                 request.model_dump(mode="json", exclude_unset=True),
@@ -105,9 +108,10 @@ class Batch:
             )
         state.started += 1
         self._busy.add(task.run_id)
-        self._rows.append(asyncio.create_task(self._see_through(task, child)))
+        self._rows.append(asyncio.create_task(self._follow_row(task, child)))
 
-    async def _see_through(self, task: Task, child: Child | None) -> None:
+    async def _follow_row(self, task: Task, child: Child | None) -> None:
+        """Waits for a row's run to end, passes on a stop, and counts the result."""
         run_id, over = task.run_id, False
 
         async def pass_on_stop() -> None:
@@ -122,19 +126,19 @@ class Batch:
         if child:
             with suppress(TimeoutError):
                 await workflow.wait_condition(child.done, timeout=_USUAL_ROW)
-        standing = await self._news(run_id, child)
-        if standing.status in ("waiting", "queued"):
-            self._waiting[run_id] = task, standing
-            if not standing.holds_browser:
+        row = await self._next_status(run_id, child)
+        if row.status in ("waiting", "queued"):
+            self._waiting[run_id] = task, row
+            if not row.holds_browser:
                 self._busy.discard(run_id)
-            standing = await self._news(run_id, child)
+            row = await self._next_status(run_id, child)
         over = True
-        self._count(task, standing)
+        self._count(task, row)
         self._busy.discard(run_id)
         self._waiting.pop(run_id, None)
 
-    async def _news(self, run_id: str, child: Child | None) -> RowStatus:
-        """The row's end, or the start of its first wait for a person or for a row that waits for one."""
+    async def _next_status(self, run_id: str, child: Child | None) -> RowStatus:
+        """Returns when the row ends, or first waits for a person or for the lock of a row that does."""
         is_fresh = run_id not in self._waiting
         if not child or (is_fresh and not child.done()):
             call = WatchCall(run_id=run_id, or_waiting=is_fresh, or_locked=is_fresh and bool(self._waiting))
@@ -152,20 +156,20 @@ class Batch:
         assert child
         return await _end_of(child)
 
-    def _count(self, task: Task, standing: RowStatus) -> None:
-        state, status = self._state, standing.status
+    def _count(self, task: Task, row: RowStatus) -> None:
+        state, status = self._state, row.status
         state.ended[status] = state.ended.get(status, 0) + 1
         if status in ("succeeded", "previewed"):
             state.streak = 0
             return
         if len(state.problems) < MOST_PROBLEMS:
-            outcome = f"{status}: {standing.note}"
+            outcome = f"{status}: {row.note}"
             state.problems.append(
                 ActionResult(step=f"row {task.number}", action=task.run_id, outcome=outcome, duration_ms=0)
             )
         # Rows that fail on every try would otherwise stop each rerun at the same place.
-        state.streak += not (task.failed_before or standing.code in _A_PERSONS_DOING)
-        if standing.code == Code.LOGIN_FAILED:
+        state.streak += not (task.failed_before or row.code in _A_PERSONS_DOING)
+        if row.code == Code.LOGIN_FAILED:
             state.halted = state.halted or "It stopped because the sign-in failed."
         elif state.streak >= LONGEST_STREAK:
             state.halted = state.halted or f"It stopped after {LONGEST_STREAK} failures in a row."
@@ -174,7 +178,7 @@ class Batch:
         job = self._state.job
         job = job.model_copy(update={"request": job.request.model_copy(update={"sealed": {}})})
         try:
-            await in_store(Records.save, Record(job=job, result=result))
+            await run_local(Records.save, Record(job=job, result=result))
         except DeskhandError as error:
             self._state.halted = self._state.halted or str(error)
 
@@ -198,7 +202,7 @@ class Batch:
 
     @workflow.query
     def result(self, since: int | None = None) -> Result:
-        """The rows that did not succeed are its actions."""
+        """Returns the batch's progress. The result's `actions` list the rows that did not succeed."""
         result = self._snapshot("running")
         return result.model_copy(update={"actions": result.actions[since:]})
 

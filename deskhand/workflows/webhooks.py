@@ -1,4 +1,4 @@
-"""Telling a caller that a run has ended or waits. Each message is a workflow, so it outlives its run."""
+"""The Webhook workflow, which tells a caller that a run has ended or waits, and may outlive that run."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -30,16 +30,18 @@ class Webhook:
 
 
 async def announce(url: str | None, result: Result) -> None:
-    """Returns once Temporal has the message. News that has been told is not told again."""
+    """Starts a Webhook workflow for the result, unless one has already been started for the same status
+    change.
+    """
     if not url or not (result.ended or result.waiting):
         return
     began, waiting = result.started_at or workflow.info().run_id, result.waiting
-    news = digest(result.run_id, began, result.status, len(result.decisions), waiting)
+    change = digest(result.run_id, began, result.status, len(result.decisions), waiting)
     with suppress(WorkflowAlreadyStartedError):
         await workflow.start_child_workflow(
             Webhook.run,
-            Delivery(id=f"msg_{news}", url=url, result=result),
-            id=f"{result.run_id}/webhook-{news[:12]}",
+            Delivery(id=f"msg_{change}", url=url, result=result),
+            id=f"{result.run_id}/webhook-{change[:12]}",
             id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
             parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             static_summary=f"webhook: {result.status}",

@@ -66,7 +66,7 @@ def turn(store):
             "job": "Job: test",
             "may": Capabilities(write=True),
             "history": history,
-            "told": told,
+            "results": told,
         }
         return await worker.run(
             ModelTurns(None, store).model_turn, TurnCall(number=number, model=model, **fields)

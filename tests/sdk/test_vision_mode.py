@@ -150,7 +150,7 @@ async def test_provider_gets_its_own_computer_tool_and_its_result(provider, tmp_
             "mode": "vision",
             "model": model.name,
         }
-        call = TurnCall(number=number, history=history, told=(told,), **asked)
+        call = TurnCall(number=number, history=history, results=(told,), **asked)
         return await ActivityEnvironment().run(ModelTurns(settings, store).model_turn, call)
 
     with provider(lambda _: None) as model:

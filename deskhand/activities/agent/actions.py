@@ -1,4 +1,7 @@
-"""One of the agent's browser actions, with what it led to. It runs on the worker that holds the browser."""
+"""The activity that performs one of the agent's browser actions and describes the outcome to the model.
+
+It runs on the worker that holds the run's browser.
+"""
 
 import asyncio
 import importlib
@@ -12,15 +15,14 @@ from pydantic import JsonValue
 from temporalio import activity
 
 from deskhand.activities.agent.messages import ActionOutcome, CellActionResult, MoveCall
-from deskhand.activities.agent.screenshots import ScreenActions, require_its_origin
+from deskhand.activities.agent.screenshots import ScreenActions, require_secret_origin
 from deskhand.activities.agent.trail import TrailWriter
-from deskhand.activities.browser.files import local_copy
 from deskhand.activities.browser.leases import Lease
-from deskhand.activities.browser.steps import Steps, Work
+from deskhand.activities.browser.steps import Steps, Work, local_copy
 from deskhand.agent import calls, code_functions, moves
 from deskhand.agent.outcomes import failure_words, plain_words, value_words, write_words
-from deskhand.browser.agent import agent_actions as roaming
 from deskhand.browser.agent import guards, panel, scripts
+from deskhand.browser.agent.agent_actions import back, begin_sign_in, identify, refresh, use_tab
 from deskhand.browser.agent.page_map import PageMap, PageMapper
 from deskhand.browser.runtime.masking import masked_screenshot
 from deskhand.browser.session import Session
@@ -32,26 +34,27 @@ from deskhand.runs.reports import StepReport
 from deskhand.storage.store import Store
 
 _LONGEST_TRANSFER_SECONDS = 300
-_MOST_LEFTOVERS = 5
+_MOST_RETRIES = 5
 _NOT_SENT = (Code.WRITE_BLOCKED, Code.SITE_UNREACHABLE)
 
 
 @dataclass
-class _Shown:
-    """The map as the model knows it."""
+class _ShownMap:
+    """The page map that the model was last shown."""
 
     map: PageMap
     changes: int = 0
-    """How many characters of changes it has been sent since the whole map."""
+    """How many characters of changes the model has been sent since the last whole map."""
 
 
 class AgentActions:
     def __init__(self, steps: Steps, store: Store) -> None:
         self._steps, self._store = steps, store
-        self._shown: WeakKeyDictionary[Session, _Shown] = WeakKeyDictionary()
+        self._shown: WeakKeyDictionary[Session, _ShownMap] = WeakKeyDictionary()
 
     @activity.defn
     async def agent_action(self, call: MoveCall) -> StepReport:
+        """Performs one move or runs one code cell. The report's `value` is an ActionOutcome."""
         if isinstance(call.move, calls.RunCell):
             return await self._run_cell(call, call.move)
         acted = await self._do(call)
@@ -64,15 +67,15 @@ class AgentActions:
         from deskhand.activities.agent.cells import CellRunner
 
         try:
-            lease = self._steps.lease(call.seat)
+            lease = self._steps.lease(call.attempt)
         except DeskhandError as error:
             return StepReport(failure=error.error)
         shown = self._shown.get(lease.session)
         return await CellRunner(call, lease, self._store, self._do, shown.map.text if shown else "").run(cell)
 
     async def _do(self, call: MoveCall) -> CellActionResult:
-        """The one way to the browser, for a tool call, a function of a cell and a gesture alike."""
-        act = _Act(call, self._steps, self._store, TrailWriter(self._store, call.seat.label))
+        """Performs one move. Tool calls, gestures and the functions of a cell all go through here."""
+        act = _ActionInProgress(call, self._steps, self._store, TrailWriter(self._store, call.attempt.label))
         pages = isinstance(call.move, calls.Perform) and isinstance(call.move.action, ReadTable | Download)
         timeout = _LONGEST_TRANSFER_SECONDS if pages else None
         report = await self._attempt(act, act.perform, timeout)
@@ -81,120 +84,129 @@ class AgentActions:
         if (
             report.failure
             and report.failure.code not in moves.SEAT_GONE
-            and not (report.halted or act.unseen)
+            and not (report.halted or act.in_cell)
         ):
             looked = await self._attempt(act, act.look, None)
             lost = looked.failure and looked.failure.code in moves.SEAT_GONE
             report = _joined(report, looked, looked.failure if lost else report.failure)
-        await act.tracker.keep(act.lease, call.move.kind, report)
+        await act.trail.finish(act.lease, call.move.kind, report)
         acted = self._outcome(act, act.lease, report)
         if call.options.demo and acted.outcome:
-            panel.log(act.lease.session, acted.outcome.told.text, "error" if report.failure else "action")
+            panel.log(act.lease.session, acted.outcome.result.text, "error" if report.failure else "action")
         return acted
 
-    async def _attempt(self, act: "_Act", work: Work, timeout: float | None) -> StepReport:
-        """A write that the page made while the model thought may end an attempt before it has begun."""
-        attempt = partial(self._steps.attempt, act.call.seat, "job", work, timeout)
+    async def _attempt(self, act: "_ActionInProgress", work: Work, timeout: float | None) -> StepReport:
+        """Runs `work`, and retries it if a blocked write ended it before it gave any input.
+
+        The page may have made that write by itself while the model was thinking.
+        """
+        run = partial(self._steps.run_attempt, act.call.attempt, "job", work, timeout)
         opens = not moves.gives_input(act.call.move)
-        report = await attempt(opens=opens)
-        # These give input that the report does not count as acting, or may be tried only once.
+        report = await run(opens=opens)
+        # These moves are not retried: their input does not count as `acted`, or only one try is allowed.
         unsure = work != act.look and isinstance(act.call.move, calls.Back | calls.UseTab | calls.SignInCall)
-        for _ in range(_MOST_LEFTOVERS):
+        for _ in range(_MOST_RETRIES):
             failure = report.failure
             if not failure or failure.code not in _NOT_SENT or report.acted or report.halted or unsure:
                 break
             act.notes = ["A write that the page made by itself was not sent."]
-            again = await attempt(opens=opens)
+            again = await run(opens=opens)
             report = _joined(report, again, again.failure)
         return report
 
-    def _outcome(self, act: "_Act", lease: Lease, report: StepReport) -> CellActionResult:
-        scrub, move, now = lease.session.scrubber, act.call.move, None if act.unseen else act.map
+    def _outcome(self, act: "_ActionInProgress", lease: Lease, report: StepReport) -> CellActionResult:
+        """Builds what the model is told about the action. Secrets are scrubbed from all of it."""
+        scrub, move, now = lease.session.scrubber, act.call.move, None if act.in_cell else act.map
         before = None if isinstance(move, calls.LookCall) else self._shown.get(lease.session)
         events = now.events_since(before.map) if now and before else []
-        page, whole = self._news(lease.session, before, now) if now else ("", False)
-        sight, surprise = act.sight, bool(events)
-        if act.call.mode == "vision":  # The map only serves to notice what happened.
+        page, whole = self._page_update(lease.session, before, now) if now else ("", False)
+        screen_note, surprise = act.screen_note, bool(events)
+        if act.call.mode == "vision":  # In vision mode the map only detects a change of page.
             page, whole, surprise = "", False, bool(now and before and now.document != before.map.document)
         kept = [f'Kept the file "{file.name}" ({file.size:,} bytes).' for file in report.files]
-        news = [*write_words(report.answers, lease.session.released, lease.refusals), *act.notes, *kept]
-        words = [*news, *events]
+        effects = [*write_words(report.answers, lease.session.released, lease.refusals), *act.notes, *kept]
+        sentences = [*effects, *events]
         if report.halted:
-            words = ["Its write was held back, and not sent."]
+            sentences = ["Its write was held back, and not sent."]
         elif report.failure:
-            words.insert(0, failure_words(report.failure, wrote=bool(report.answers)))
-        elif not words:
+            sentences.insert(0, failure_words(report.failure, wrote=bool(report.answers)))
+        elif not sentences:
             scrolled = now.scroll_since(before.map) if now and before else None
-            words = [
+            sentences = [
                 plain_words(
-                    moves.verb_of(move), scrolled, shows=bool(page or act.content or act.image or act.unseen)
+                    moves.verb_of(move), scrolled, shows=bool(page or act.content or act.image or act.in_cell)
                 )
             ]
-        text = scrub.text(f"{act.words}: {' '.join(words)}{sight and chr(10)}{sight}")
+        text = scrub.text(f"{act.description}: {' '.join(sentences)}{screen_note and chr(10)}{screen_note}")
         content = scrub.text(act.content)
         outcome = ActionOutcome(
-            action=scrub.text(act.words),
-            told=calls.ToolResult(text=text, content=content, page=page, whole=whole, image=act.image),
+            action=scrub.text(act.description),
+            result=calls.ToolResult(text=text, content=content, page=page, whole=whole, image=act.image),
             surprise=surprise,
-            state=digest(now and now.looks, content, act.image if sight else None),
-            sight=sight,
+            state=digest(now and now.looks, content, act.image if screen_note else None),
+            screen_note=screen_note,
             value=scrub.text(act.value) if isinstance(act.value, str) else act.value,
         )
-        return CellActionResult(report, outcome, [scrub.text(each) for each in news], scrub.value(act.result))
+        return CellActionResult(
+            report, outcome, [scrub.text(each) for each in effects], scrub.value(act.result)
+        )
 
-    def _news(self, session: Session, before: _Shown | None, now: PageMap) -> tuple[str, bool]:
-        """The changes, or the whole map where that is less to read than all the changes since the last."""
+    def _page_update(self, session: Session, before: _ShownMap | None, now: PageMap) -> tuple[str, bool]:
+        """Returns the map's changes and False, or the whole map and True.
+
+        The whole map is sent once it is shorter than all the changes since the last whole map.
+        """
         if before and before.map.document == now.document:
             changes = now.changes_since(before.map)
             if before.changes + len(changes) < len(now.text):
-                self._shown[session] = _Shown(now, before.changes + len(changes))
+                self._shown[session] = _ShownMap(now, before.changes + len(changes))
                 return changes, False
-        self._shown[session] = _Shown(now)
+        self._shown[session] = _ShownMap(now)
         return now.text, True
 
 
 @dataclass
-class _Act:
-    """One action, and what is known of it so far. A failure may end it at any point."""
+class _ActionInProgress:
+    """One action and what is known about it so far. A failure may end the action at any point."""
 
     call: MoveCall
     steps: Steps
     store: Store
-    tracker: TrailWriter
+    trail: TrailWriter
     lease: Lease | None = None
-    words: str = ""
+    description: str = ""
     notes: list[str] = field(default_factory=list)
     content: str = ""
     value: str | bool | None = None
     image: str | None = None
     map: PageMap | None = None
-    sight: str = ""
+    screen_note: str = ""
     result: JsonValue = None
-    """What a function of a cell gives."""
+    """The value that is returned to a code cell which called the action."""
 
     @property
-    def unseen(self) -> bool:
-        """A cell does it, so no model reads the page afterwards."""
+    def in_cell(self) -> bool:
+        """Whether a code cell performs the action, in which case no model reads the page afterwards."""
         return self.call.mode == "code" and not isinstance(self.call.move, calls.LookCall)
 
     async def perform(self, lease: Lease) -> None:
         self.lease, move, driver = lease, self.call.move, lease.session.driver
-        self.words = moves.verb_of(move)
+        self.description = moves.verb_of(move)
         lease.refusals.clear()
-        gate, blinders = lease.session.gate, self.call.blinders
-        gate.watch.blinders = blinders
+        gate, restrictions = lease.session.gate, self.call.restrictions
+        gate.watch.blinders = restrictions
         private = lease.secrets or self.call.sealed or lease.session.site.login or lease.session.site.tls
-        gate.reach.roaming = blinders.scope == "navigate" and not private
-        eyes = ScreenActions(self.call, lease, self.store)
+        gate.reach.roaming = restrictions.scope == "navigate" and not private
+        screen_actions = ScreenActions(self.call, lease, self.store)
         if isinstance(move, calls.Gesture):
-            await self.tracker.listen(lease, lambda: eyes.blocked)
+            await self.trail.before_gesture(lease, lambda: screen_actions.blocked)
             try:
-                await eyes.perform(move, self.steps.secrets(lease, self.call.sealed))
+                await screen_actions.perform(move, self.steps.secrets(lease, self.call.sealed))
             finally:
-                self.words = eyes.words or self.words
+                self.description = screen_actions.description or self.description
         elif not isinstance(move, calls.LookCall):
-            async with eyes.by_name():
-                await self._by_name(lease, eyes, move)
+            async with screen_actions.by_name():
+                await self._by_name(lease, screen_actions, move)
         if self.call.mode == "vision" and not isinstance(move, calls.LookCall) and not moves.only_looks(move):
             await asyncio.sleep(self.call.options.screenshot_delay)
         await self.look(lease)
@@ -203,31 +215,32 @@ class _Act:
         if withheld := sorted(gate.reach.withheld):
             self.notes.append(f"The page may not reach {', '.join(withheld[:3])[:200]}, outside the site.")
             gate.reach.withheld.clear()
-        driver.raise_unexpected()  # A dialog that came late must not be put down to the next action.
+        driver.raise_unexpected()  # A late dialog must not be blamed on the next action.
 
-    async def _by_name(self, lease: Lease, eyes: ScreenActions, move: calls.Move) -> None:
+    async def _by_name(self, lease: Lease, screen_actions: ScreenActions, move: calls.Move) -> None:
+        """Performs any move that is not a mouse or keyboard gesture."""
         session, driver = lease.session, lease.session.driver
         match move:
             case calls.Perform():
-                pointed = {"target": await eyes.screen.target_at(*move.at)} if move.at else {}
+                pointed = {"target": await screen_actions.screen.target_at(*move.at)} if move.at else {}
                 await self._act(lease, move.action.model_copy(update=pointed))
             case calls.SignInCall():
-                target = await eyes.screen.target_at(*move.at) if move.at else move.target
-                await roaming.begin_sign_in(session, target)
+                target = await screen_actions.screen.target_at(*move.at) if move.at else move.target
+                await begin_sign_in(session, target)
                 await self._act(lease, Click(target=target))
             case calls.Find():
-                self.words = f'find "{move.text}"'
+                self.description = f'find "{move.text}"'
                 self.result = self.content = await self._mapper(lease).find(move.text)
             case calls.Extract():
                 self.content = await self._mapper(lease).extract(move.ref, move.part)
             case calls.ScreenshotCall():
                 await self._show(lease, await masked_screenshot(driver, session.scrubber))
             case calls.Back():
-                await roaming.back(driver)
+                await back(driver)
             case calls.UseTab():
-                await roaming.use_tab(driver, move.number, close=move.kind == "close_tab")
+                await use_tab(driver, move.number, close=move.kind == "close_tab")
             case calls.Refresh():
-                await roaming.refresh(session)
+                await refresh(session)
             case calls.Evaluate():
                 self.result = await scripts.evaluate(
                     session, move.source, move.args, confirm=move.confirm, checked=self.call.checked
@@ -247,45 +260,48 @@ class _Act:
         self.image = (await self.store.add_file(lease.run_id, name, image)).name
 
     async def look(self, lease: Lease) -> None:
-        eyes, mode, options = ScreenActions(self.call, lease, self.store), self.call.mode, self.call.options
-        if mode == "vision" or (not self.unseen and (options.use_vision or options.viewport)):
-            sight = await eyes.look()
+        """Captures the page after the action: a screenshot, the page map, or both, as the mode requires."""
+        screen_actions = ScreenActions(self.call, lease, self.store)
+        mode, options = self.call.mode, self.call.options
+        if mode == "vision" or (not self.in_cell and (options.use_vision or options.viewport)):
+            capture = await screen_actions.look()
             if mode == "vision":
-                self.sight = " ".join(filter(None, [f"The page is {sight.url[:300]}", sight.note]))
-            if sight.png and (mode == "vision" or options.use_vision):
-                await self._show(lease, sight.png)
-        if eyes.blocked:
+                self.screen_note = " ".join(filter(None, [f"The page is {capture.url[:300]}", capture.note]))
+            if capture.png and (mode == "vision" or options.use_vision):
+                await self._show(lease, capture.png)
+        if screen_actions.blocked:
             return
         await lease.session.driver.settle()
-        if self.unseen:
+        if self.in_cell:
             return
         try:
             self.map = await self._mapper(lease).map()
         except DeskhandError as error:
             if error.code != Code.TIMED_OUT:
                 raise
-            # The action did not fail, and a model that thought so would do it again.
+            # The action itself succeeded. A model that was told of a failure would repeat it.
             self.notes.append("The page is too busy to be mapped. Use look.")
 
     def _mapper(self, lease: Lease) -> PageMapper:
         session, call = lease.session, self.call
         return PageMapper(
-            session.driver, session.scrubber.text, call.may.write, call.pointing, call.blinders.hidden
+            session.driver, session.scrubber.text, call.may.write, call.pointing, call.restrictions.hidden
         )
 
     async def _act(self, lease: Lease, action: Action) -> None:
+        """Performs a playbook action, with the agent's guards, and records it in the trail."""
         session = lease.session
-        self.words, element = describe(action), None
+        self.description, element = describe(action), None
         if target := getattr(action, "target", None):
-            element = await roaming.identify(session.driver, target, action)
-            self.words = self.words.replace(f"ref={target[0].ref}", element.text)
+            element = await identify(session.driver, target, action)
+            self.description = self.description.replace(f"ref={target[0].ref}", element.text)
         if element and isinstance(action, Fill):
-            require_its_origin(self.call, action.text, [element.frame.url])
+            require_secret_origin(self.call, action.text, [element.frame.url])
         if isinstance(action, Open | Request) and session.driver.url.startswith("http"):
-            # A model reads an address as a browser does; a playbook's goes under the site's base path.
+            # A model means a URL relative to the page, whereas a playbook's is relative to the site.
             with suppress(ValueError):
                 action = action.model_copy(update={"url": urljoin(session.driver.url, action.url)})
-        await self.tracker.before(lease, action, element)
+        await self.trail.before_action(lease, action, element)
         action = await guards.guard_action(
             session, action, element, self.steps.secrets(lease, self.call.sealed)
         )
@@ -293,17 +309,17 @@ class _Act:
             path = await local_copy(self.store, lease, action.file, self.call.files)
             action = action.model_copy(update={"file": path})
         self.result = value = await session.perform(action)
-        self.tracker.got(value)
+        self.trail.record_value(value)
         if session.acted:
             self.notes += [f'Accepted the dialog "{text[:200]}".' for text in session.driver.trail.dialogs]
         if isinstance(action, Read) and isinstance(value, str | bool):
             self.value, self.content = value, f"{action.store_as} = {value}"
-        elif isinstance(action, ReadTable | Request) and not self.unseen:
+        elif isinstance(action, ReadTable | Request) and not self.in_cell:
             self.content = value_words(session.scrubber.value(value))
 
 
 def _joined(first: StepReport, second: StepReport, failure: Error | None) -> StepReport:
-    """Two attempts as one, with the writes of both."""
+    """Merges the reports of two attempts, keeping the writes and files of both."""
     return second.model_copy(
         update={
             "failure": failure,

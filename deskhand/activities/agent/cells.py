@@ -1,4 +1,7 @@
-"""One cell of `code` mode. It runs beside the browser, so an action in a loop costs no trip to Temporal."""
+"""Runs one Python cell of the agent's `code` mode in the sandbox, and serves the functions that it calls.
+
+The cell runs on the worker that holds the browser, so its actions need no round trip to Temporal.
+"""
 
 import asyncio
 import tempfile
@@ -13,7 +16,7 @@ from temporalio import activity
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.service import RPCError
 
-from deskhand.activities.agent.cell_folders import Folder
+from deskhand.activities.agent.cell_folders import CellFolder
 from deskhand.activities.agent.messages import (
     ActionOutcome,
     CallResult,
@@ -25,7 +28,7 @@ from deskhand.activities.agent.messages import (
 )
 from deskhand.activities.browser.leases import Lease
 from deskhand.activities.failures import heartbeating
-from deskhand.activities.messages import AgentNews
+from deskhand.activities.messages import AgentProgress
 from deskhand.agent import calls, code_functions, moves, prompts
 from deskhand.agent.cells import limits
 from deskhand.agent.cells.program import NoSandbox
@@ -42,13 +45,15 @@ from deskhand.runs.reports import StepReport
 from deskhand.storage.store import Store, run_folder
 
 LIMITS = limits.CellLimits()
-_NEWS_SECONDS = 2
+_REPORT_EVERY_SECONDS = 2
 _LONGEST_PAGE = 100_000
 _ENDS_THE_CELL = (*moves.SEAT_GONE, Code.CAPTCHA)
-_NOT_THROUGH = (Code.WRITE_BLOCKED, Code.WRITE_REJECTED, Code.WRITE_IN_DOUBT)
+_WRITE_FAILURES = (Code.WRITE_BLOCKED, Code.WRITE_REJECTED, Code.WRITE_IN_DOUBT)
 
 
 class CellRunner:
+    """Runs one cell and reports its actions to the Run workflow as they happen."""
+
     def __init__(
         self,
         call: MoveCall,
@@ -64,34 +69,34 @@ class CellRunner:
         info = activity.info()
         agent = digest(info.workflow_id, info.workflow_run_id)[:12]
         self._key = f"{run_folder(lease.run_id)}/cells/{agent}-{call.step}"
-        self._astray = call.page_lost
-        self._count, self._told_at = 0, time.monotonic()
-        self._untold: list[ActionResult] = []
+        self._page_lost = call.page_lost
+        self._count, self._reported_at = 0, time.monotonic()
+        self._unreported: list[ActionResult] = []
         self._events: list[str] = []
         self._read: dict[str, JsonValue] = {}
-        self._wish: calls.DoneCall | calls.RunPlaybook | None = None
+        self._request: calls.DoneCall | calls.RunPlaybook | None = None
         self._last = StepReport()
-        """Of the action that ended the cell, if one did."""
+        """The report of the action that ended the cell, if an action did."""
         self._fatal: Error | None = None
         self._write_failed = False
         self._image: str | None = None
 
     async def run(self, cell: calls.RunCell) -> StepReport:
-        """Of all the workers that are ever given this cell, one runs it."""
+        """Runs the cell at most once. An object in the store stops a second worker from starting it again."""
         began = time.monotonic()
         if not await self._store.create(f"{self._key}.began", b""):
             return self._report(prompts.CELL_CUT_OFF, "", CellEnd(error=prompts.CELL_CUT_OFF), cell)
         self._show(cell.source, "info")
         async with heartbeating():
             with tempfile.TemporaryDirectory(prefix="deskhand-cell-") as scratch:
-                self._folder = Folder(self._store, self._lease.run_id, Path(scratch))
+                self._folder = CellFolder(self._store, self._lease.run_id, Path(scratch))
                 try:
                     result = await self._execute(cell)
                 except NoSandbox as error:
                     self._fatal, result = Error(code=Code.INTERNAL, message=str(error)), CellResult()
                 files = tuple([await self._folder.keep(path) for path in result.written])
             await self._save(result.state)
-            await self._tell(AgentNews(report=StepReport(files=files)))
+            await self._report_progress(AgentProgress(report=StepReport(files=files)))
         self._events += [f'Kept the file "{file.name}" ({file.size:,} bytes).' for file in files]
         report = self._conclude(cell, result)
         return report.model_copy(update={"duration_ms": round((time.monotonic() - began) * 1000)})
@@ -109,17 +114,20 @@ class CellRunner:
             state=state,
             functions={
                 **{name: partial(self._function, name) for name in code_functions.NAMES},
-                **{each.name: partial(self._callers, each.name) for each in own},
+                **{each.name: partial(self._caller_function, each.name) for each in own},
                 "extract": self._extract,
             },
             plain=[each.name for each in own if each.plain],
             variables=cell.variables,
-            readable=await self._folder.lend(call.files),
+            readable=await self._folder.copy_caller_files(call.files),
             limits=LIMITS,
         )
 
     async def _save(self, state: bytes | None) -> None:
-        """The variables before this cell stay too, since Temporal may never hear that it ended."""
+        """Stores the cell's variables.
+
+        The previous cell's are kept too, in case this activity's result is lost.
+        """
         before = self._call.namespace
         await self._store.put(f"{self._key}.state", state or b"")
         await self._store.put(f"{self._key}.json", to_json({"names": self._folder.names, "before": before}))
@@ -135,14 +143,14 @@ class CellRunner:
             error = (
                 f"The cell was stopped. {why.message if why else 'Its write was held back, and not sent.'}"
             )
-        elif self._write_failed and isinstance(self._wish, calls.DoneCall) and self._wish.success:
+        elif self._write_failed and isinstance(self._request, calls.DoneCall) and self._request.success:
             error = prompts.DONE_UNSEEN
         self._show(error or output, "error" if error else "info")
         end = CellEnd(
             output=output,
             error=error,
             namespace=self._key,
-            wish=None if error else self._wish,
+            wish=None if error else self._request,
             read=self._read,
             urls=tuple(self._limits.urls.difference(self._call.urls)),
             files=self._folder.names,
@@ -154,7 +162,7 @@ class CellRunner:
     def _report(self, text: str, content: str, end: CellEnd, cell: calls.RunCell) -> StepReport:
         outcome = ActionOutcome(
             action="run a cell",
-            told=calls.ToolResult(text=f"Cell: {text}", content=content, image=self._image),
+            result=calls.ToolResult(text=f"Cell: {text}", content=content, image=self._image),
             state=digest(cell.source, content, self._events, self._lease.session.driver.url),
             cell=end,
         )
@@ -167,27 +175,28 @@ class CellRunner:
         )
 
     async def _function(self, name: str, /, *args: object, **kwargs: object) -> JsonValue:
-        wish = code_functions.wish_of(self._functions, name, args, kwargs)
-        if not isinstance(wish, calls.DoneCall | calls.RunPlaybook):
-            return await self._move(wish)
-        self._wish = type(wish).model_validate(self._scrubbed(wish))
-        self._show(wish.summary if isinstance(wish, calls.DoneCall) else wish.name, "done")
+        """Handles a call to a built-in function. `done` and `run_playbook` end the cell."""
+        request = code_functions.wish_of(self._functions, name, args, kwargs)
+        if not isinstance(request, calls.DoneCall | calls.RunPlaybook):
+            return await self._move(request)
+        self._request = type(request).model_validate(self._scrubbed(request))
+        self._show(request.summary if isinstance(request, calls.DoneCall) else request.name, "done")
         raise EndCell
 
     async def _move(self, move: calls.Move) -> JsonValue:
-        if self._astray and not moves.opens(move):
+        if self._page_lost and not moves.opens(move):
             raise RuntimeError("The page that this cell was written for is gone. Look at the new one.")
         action = move.action if isinstance(move, calls.Perform) else None
-        self._astray &= not isinstance(action, Open)
-        if isinstance(action, Upload) and self._folder.holds(action.file):
+        self._page_lost &= not isinstance(action, Open)
+        if isinstance(action, Upload) and self._folder.has_file(action.file):
             kept = await self._folder.keep(action.file)
             move = calls.Perform(action=action.model_copy(update={"file": kept.name}))
         named = {
             "step": f"{self._call.step}.{self._count + 1}",
             "action": describe(action) if action else move.kind,
         }
-        seat = self._call.seat.model_copy(update=named)
-        acted = await self._act(self._call.model_copy(update={"move": move, "seat": seat}))
+        attempt = self._call.attempt.model_copy(update=named)
+        acted = await self._act(self._call.model_copy(update={"move": move, "attempt": attempt}))
         report, words = acted.report, acted.outcome.action if acted.outcome else moves.verb_of(move)
         await self._record(move, acted, words)
         if report.halted or (report.failure and report.failure.code in _ENDS_THE_CELL):
@@ -196,9 +205,9 @@ class CellRunner:
             raise EndCell
         self._write_failed |= bool(self._lease.refusals) and moves.gives_input(move)
         if report.failure:
-            self._write_failed |= report.failure.code in _NOT_THROUGH
+            self._write_failed |= report.failure.code in _WRITE_FAILURES
             why = failure_words(report.failure, wrote=bool(report.answers)).removeprefix("FAILED. ")
-            self._events += [why] * (report.failure.code in _NOT_THROUGH)
+            self._events += [why] * (report.failure.code in _WRITE_FAILURES)
             raise RuntimeError(f"{words}: {why}")
         await self._folder.fetch(file.name for file in report.files)
         if isinstance(action, Read) and action.store_as:
@@ -208,25 +217,27 @@ class CellRunner:
         return report.files[-1].name if isinstance(action, Download) and report.files else acted.result
 
     async def _record(self, move: calls.Move, acted: CellActionResult, words: str) -> None:
+        """Queues the action for Run. Writes and files are reported at once, and the rest in batches."""
         report, self._count = acted.report, self._count + 1
         self._events += acted.events
-        self._image = (acted.outcome and acted.outcome.told.image) or self._image
+        self._image = (acted.outcome and acted.outcome.result.image) or self._image
         action = moves.result_of(f"{self._call.step}.{self._count}", words, report)
         try:
-            self._limits.visited(report.url, self._call.blinders.max_urls)
+            self._limits.visited(report.url, self._call.restrictions.max_urls)
         except DeskhandError as error:
             self._fatal = error.error
         urgent = report.concerns_the_ledger or report.files
-        if not urgent and time.monotonic() - self._told_at < _NEWS_SECONDS:
-            self._untold.append(action)
-        elif not await self._tell(AgentNews(action=action, report=report)):
+        if not urgent and time.monotonic() - self._reported_at < _REPORT_EVERY_SECONDS:
+            self._unreported.append(action)
+        elif not await self._report_progress(AgentProgress(action=action, report=report)):
             raise EndCell
 
-    async def _tell(self, news: AgentNews) -> bool:
-        earlier = [AgentNews(action=action) for action in self._untold]
-        self._untold, self._told_at = [], time.monotonic()
+    async def _report_progress(self, progress: AgentProgress) -> bool:
+        """Signals Run with the queued actions and `progress`. Returns False if Run is unreachable."""
+        earlier = [AgentProgress(action=action) for action in self._unreported]
+        self._unreported, self._reported_at = [], time.monotonic()
         try:
-            await self._lease.run.signal("agent_news", [*earlier, news])
+            await self._lease.run.signal("agent_news", [*earlier, progress])
         except RPCError:
             self._last = StepReport(
                 failure=Error(code=Code.BROWSER_LOST, message="The run cannot be reached.")
@@ -240,19 +251,20 @@ class CellRunner:
             raise ValueError(f"The page has over {_LONGEST_PAGE:,} characters. Use get_text or read_table.")
         key = f"{self._key}.page-{self._count}"
         await self._store.put(key, text.encode())
-        return await self._errand(Extraction(query=str(query)[: _LONGEST_PAGE // 10], page=key))
+        return await self._ask_workflow(Extraction(query=str(query)[: _LONGEST_PAGE // 10], page=key))
 
-    async def _callers(self, name: str, /, *args: object, **kwargs: object) -> JsonValue:
+    async def _caller_function(self, name: str, /, *args: object, **kwargs: object) -> JsonValue:
         given, named = code_functions.plain([args, kwargs])
-        return await self._errand(calls.CallFunction(name=name, args=given, named=named))
+        return await self._ask_workflow(calls.CallFunction(name=name, args=given, named=named))
 
-    async def _errand(self, wanted: calls.CallFunction | Extraction) -> JsonValue:
+    async def _ask_workflow(self, wanted: calls.CallFunction | Extraction) -> JsonValue:
+        """Asks the Agent workflow to call a model or one of the caller's functions."""
         info = activity.info()
         assert info.workflow_id
         agent = activity.client().get_workflow_handle(info.workflow_id, run_id=info.workflow_run_id)
-        errand = CellRequest(attempt=self._call.seat.attempt, wanted=wanted)
+        request = CellRequest(attempt=self._call.attempt.id, wanted=wanted)
         try:
-            returned: CallResult = await agent.execute_update("errand", errand, result_type=CallResult)
+            returned: CallResult = await agent.execute_update("errand", request, result_type=CallResult)
         except (RPCError, WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from error
@@ -261,11 +273,12 @@ class CellRunner:
             raise RuntimeError(returned.error)
         return returned.value
 
-    def _scrubbed(self, wish: calls.DoneCall | calls.RunPlaybook) -> JsonValue:
-        """A file that the caller gave may hold a secret."""
-        fields = wish.model_dump(mode="json", exclude={"kind"})
+    def _scrubbed(self, request: calls.DoneCall | calls.RunPlaybook) -> JsonValue:
+        """Removes secrets from the request, since the cell may have read one from a caller's file."""
+        fields = request.model_dump(mode="json", exclude={"kind"})
         return {name: self._lease.session.scrubber.value(value) for name, value in fields.items()}
 
     def _show(self, text: str, kind: panel.Kind) -> None:
+        """Writes to the on-page panel of demo mode."""
         if self._call.options.demo and text:
             panel.log(self._lease.session, text, kind)

@@ -1,4 +1,7 @@
-"""What the Agent workflow and its activities say to each other. Add, never rename."""
+"""The arguments and results of the Agent workflow's activities.
+
+Running workflows and the store hold these messages, so add fields with defaults and never rename one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from deskhand.activities.messages import Seat
+from deskhand.activities.messages import Attempt
 from deskhand.agent.calls import (
     Call,
     CallFunction,
@@ -27,135 +30,148 @@ from deskhand.runs.reports import StepReport
 
 
 class Extraction(Model):
-    """A question about a page, for a model that is told nothing else."""
+    """A question about a page's text, for a model that is given no other context."""
 
     query: str
     page: str
-    """Where in the store its text is."""
+    """The store key of the page's text."""
 
 
 class TurnCall(Model):
+    """The argument of one model call: a turn, a review, a check of `done`, or an extraction."""
+
     run_id: str
     number: int
     model: str
     job: str
     may: Capabilities
     history: str
-    """JSON that only the turn reads. It is empty at first."""
-    told: tuple[ToolResult, ...]
-    """What has happened since the last turn."""
+    """The transcript as JSON, which only the activity parses. It is empty on the first turn."""
+    results: tuple[ToolResult, ...]
+    """The results of the actions since the last turn."""
     thinking: Thinking | None = None
     priced: bool = False
-    """A model with no known price is refused."""
+    """If true, a model with no known price is refused."""
     reviewing: bool = False
     """The model is the validator, and judges the last answer in `history`."""
     mode: AgentMode = "dom"
     options: ModeOptions = ModeOptions()
     claim: DoneCall | None = None
-    """The model judges whether the job is done, as this says."""
+    """If set, the model judges whether this claim that the job is done is true."""
     extraction: Extraction | None = None
-    aside: int = 0
-    """Numbers the judgements and extractions, of which a turn can have many."""
+    side_call: int = 0
+    """Numbers the checks of `done` and the extractions, since one turn can have several. 0 for a turn."""
 
 
 class Turn(Model):
+    """A model's answer: the calls that it asks for, and the transcript with that answer added."""
+
     history: str
     calls: tuple[Call, ...]
     usage: Usage
     refusal: str | None = None
-    """Why a validator said no."""
+    """The reason, if the model was reviewing and refused."""
     said: str = ""
     items: tuple[Item, ...] = ()
 
 
 class OutputCall(Model):
+    """Data to validate, and the JSON Schema that it must match."""
+
     output_schema: dict[str, JsonValue]
     data: dict[str, JsonValue]
 
 
 class MoveCall(Model):
-    seat: Seat
+    """The argument of the `agent_action` activity: one browser move or one code cell."""
+
+    attempt: Attempt
     move: Move
     may: Capabilities
-    blinders: AgentRestrictions = AgentRestrictions()
+    restrictions: AgentRestrictions = AgentRestrictions()
     pointing: bool = False
-    """Texts get references too, so that the model can point at a value."""
+    """If true, texts get references in the page map too, so that the model can point at a value."""
     sealed: dict[str, str] = {}
     files: dict[str, str] = {}
     mode: AgentMode = "dom"
     options: ModeOptions = ModeOptions()
     step: str = ""
-    """A cell's actions are numbered after this."""
+    """The prefix of the numbers of a cell's actions."""
     namespace: str | None = None
-    """Where in the store a cell's variables are."""
+    """The store key prefix of the variables that earlier cells left."""
     urls: tuple[str, ...] = ()
-    """Those that a cell may visit again for free."""
+    """The URLs already visited, which a cell may revisit without counting against `max_urls`."""
     page_lost: bool = False
-    """The browser is not the one that the move was meant for."""
+    """The browser was replaced after the model chose this move."""
     checked: bool = False
-    """The agent stands in for a playbook, which reads the page afterwards."""
+    """The agent is working inside a playbook, which checks the page afterwards."""
 
 
 class CellEnd(Model):
+    """How a code cell ended, and what it left for the next."""
+
     output: str = ""
     error: str | None = None
     namespace: str | None = None
     wish: DoneCall | RunPlaybook | None = None
+    """The call to `done` or `run_playbook` with which the cell ended, if any."""
     read: dict[str, JsonValue] = {}
     urls: tuple[str, ...] = ()
     files: dict[str, str] = {}
-    """The names in the store of all that the cells so far have written, by path."""
+    """The stored name of each path that the cells have written so far."""
     fatal: Error | None = None
-    """It ends the run."""
+    """An error that ends the whole run."""
 
 
 class ActionOutcome(Model):
     """The `value` of an agent action's report."""
 
     action: str
-    """In words: `click button "Save"`."""
-    told: ToolResult
+    """The action in words, such as `click button "Save"`."""
+    result: ToolResult
     surprise: bool = False
-    """The page is not the one that the model's next action was meant for."""
+    """The page changed in a way that the model's remaining calls in this turn did not expect."""
     state: str = ""
-    """Equal where the page looks the same."""
+    """A digest of the page's appearance, for noticing an agent that makes no progress."""
     value: str | bool | None = None
-    """What a `read` gave."""
+    """The value that a `read` returned."""
     cell: CellEnd | None = None
-    sight: str = ""
-    """What a screenshot cannot say, such as the page's address."""
+    screen_note: str = ""
+    """Facts that a screenshot does not show, such as the page's URL."""
 
 
 @dataclass(frozen=True)
 class CellActionResult:
-    """An action as a cell sees it. It never leaves the worker."""
+    """The result of one action, for the code cell that called it. It never leaves the worker."""
 
     report: StepReport
     outcome: ActionOutcome | None = None
-    """None where the browser was gone."""
+    """None if the browser was gone."""
     events: Sequence[str] = ()
-    """Its writes, downloads and dialogs, in words."""
+    """The action's writes, downloads and dialogs, in words."""
     result: JsonValue = None
 
 
 class CellRequest(Model):
-    """From a running cell to Agent, which alone can start an activity."""
+    """A running cell's request to the Agent workflow, since only a workflow can start an activity."""
 
     attempt: str
     wanted: CallFunction | Extraction
 
 
 class CallResult(Model):
+    """The return value or the error of an extraction or of one of the caller's functions."""
+
     value: JsonValue = None
     error: str | None = None
 
 
 class HookCall(Model):
-    """For the caller's callbacks: before a call, or with `told` after it."""
+    """The argument of the caller's callbacks. `result` is None before the call and set after it."""
 
     call: Call
     may: Capabilities
-    told: ToolResult | None = None
+    result: ToolResult | None = None
 
 
 class Note(Model):

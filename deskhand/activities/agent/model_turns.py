@@ -1,4 +1,4 @@
-"""A model turn. It needs no browser, so any worker takes it."""
+"""The activities that call the model and validate the agent's output. They need no browser."""
 
 import asyncio
 import importlib
@@ -33,11 +33,14 @@ _LONGEST_WAIT_SECONDS = 300
 _MODELS_KEPT = 8
 
 
-class Outputs:
+class OutputChecks:
     @activity.defn
     @final_errors
     async def check_output(self, call: OutputCall) -> str | None:
-        """What is wrong with the data. It is an activity, so a newer validator cannot change a replay."""
+        """Returns how the data violates the schema, or None.
+
+        This is an activity so that a newer version of the validator cannot change a replay.
+        """
         await asyncio.to_thread(importlib.import_module, "deskhand.playbooks.output_schema")
         from deskhand.playbooks.output_schema import misfit
 
@@ -45,7 +48,7 @@ class Outputs:
 
 
 class ModelTurns:
-    """The program that started a run overrides the public methods, to use its own model and callbacks."""
+    """Calls the model. The SDK's agents override the public methods to use their own model and callbacks."""
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self._store = store
@@ -53,10 +56,10 @@ class ModelTurns:
 
     @activity.defn
     async def model_turn(self, call: TurnCall) -> Turn:
-        """A finished turn is kept, so that a retry after a crash does not pay for it again."""
+        """Makes one model call. The answer is stored, so that a retry after a crash does not pay again."""
         info = activity.info()
         agent = digest(info.workflow_id, info.workflow_run_id)[:12]
-        kind = f"-{call.aside}" if call.aside else "-review" * call.reviewing
+        kind = f"-{call.side_call}" if call.side_call else "-review" * call.reviewing
         key = f"{run_folder(call.run_id)}/turns/{agent}-{call.number:03}{kind}.json"
         async with heartbeating():
             if kept := await self._store.get(key):
@@ -66,7 +69,8 @@ class ModelTurns:
         return turn
 
     async def ask(self, call: TurnCall) -> Turn:
-        # In a thread, since it takes seconds, and this worker's leases must go on beating.
+        """Calls the model, and turns a provider's error into a retryable or a final failure."""
+        # The import takes seconds, so it runs in a thread while this worker's leases keep heartbeating.
         await asyncio.to_thread(importlib.import_module, "deskhand.agent.vision_provider")
         from deskhand.agent import provider
 
@@ -84,7 +88,7 @@ class ModelTurns:
             ) from None
 
     async def load(self, call: TurnCall) -> "Model":
-        """A model is kept open, and so is its connection. Its address and key are from the variables."""
+        """Returns a cached model with an open connection. Its URL and key come from environment variables."""
         from deskhand.agent import provider
 
         if not (model := self._models.get(key := (call.model, call.priced, *os.environ.items()))):
@@ -98,10 +102,11 @@ class ModelTurns:
     def settings(self, call: TurnCall) -> "ModelSettings":
         from deskhand.agent import provider
 
-        thinking = None if call.reviewing or call.aside else call.thinking
+        thinking = None if call.reviewing or call.side_call else call.thinking
         return provider.settings_for(TURN_SECONDS, thinking, cache=call.options.prompt_caching)
 
     async def see(self, call: TurnCall, view: "VisionRequest", conversation: list[Item]) -> "VisionResponse":
+        """Makes one call to a vision model."""
         from deskhand.agent import vision_provider
 
         return await vision_provider.answer(await self.load(call), view, conversation, self.settings(call))
@@ -115,15 +120,17 @@ class ModelTurns:
             said, usage = await provider.extract(await self.load(call), asked.query, page, settings)
             return Turn(history="", calls=(), usage=usage, said=said)
         transcript = Transcript.model_validate_json(call.history or "{}")
-        transcript = transcript.hearing(call.told, call.options.images if call.mode == "vision" else 1)
-        names = [told.image for exchange in transcript.exchanges for told in exchange.told if told.image]
+        transcript = transcript.hearing(call.results, call.options.images if call.mode == "vision" else 1)
+        names = [
+            result.image for exchange in transcript.exchanges for result in exchange.told if result.image
+        ]
         images = {name: image for name in names if (image := await self._store.file(call.run_id, name))}
         if call.reviewing or call.claim:
             model = await self.load(call)
             refusal, usage = await provider.review(model, call.job, transcript, images, call.claim, settings)
             return Turn(history="", calls=(), usage=usage, refusal=refusal)
         if call.mode == "vision":
-            return await self._by_sight(call, transcript, images)
+            return await self._vision_turn(call, transcript, images)
         model = await self.load(call)
         if call.mode == "dom":
             transcript, calls, usage = await provider.ask(
@@ -134,7 +141,7 @@ class ModelTurns:
         said = transcript.exchanges[-1].said
         return _turn(transcript, _cells_in(said, call.number), usage, said=said)
 
-    async def _by_sight(self, call: TurnCall, transcript: Transcript, images: dict[str, bytes]) -> Turn:
+    async def _vision_turn(self, call: TurnCall, transcript: Transcript, images: dict[str, bytes]) -> Turn:
         from deskhand.agent.vision_provider import VisionRequest
 
         options = call.options
@@ -154,7 +161,10 @@ def _turn(
 
 
 def _cells_in(answer: str, turn: int) -> list[Call]:
-    """The variables are set before the first cell, wherever their blocks stand."""
+    """Parses an answer into cells.
+
+    All variable blocks are set before the first cell, wherever they appear.
+    """
     blocks = parse_answer(answer)
     variables = {block.name: block.text for block in blocks if block.kind == "variable"}
     sources = [block.text for block in blocks if block.kind == "python"] or [""] * bool(variables)

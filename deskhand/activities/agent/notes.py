@@ -1,4 +1,4 @@
-"""What a run leaves in the store, event by event, for the program that started it."""
+"""Stores the agent's turns, calls and results as numbered notes, which the SDK's agent classes read."""
 
 from temporalio import activity
 

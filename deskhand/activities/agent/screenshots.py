@@ -1,4 +1,4 @@
-"""What the agent does by pixels: screenshots, and input at their coordinates."""
+"""The agent's screen actions: taking screenshots, and mouse and keyboard input at their coordinates."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from deskhand.activities.agent.messages import MoveCall
-from deskhand.activities.browser.files import local_copy
 from deskhand.activities.browser.leases import Lease
+from deskhand.activities.browser.steps import local_copy
 from deskhand.agent import moves
 from deskhand.agent.calls import Gesture
 from deskhand.browser.vision.keyboard import type_text
@@ -17,13 +17,15 @@ from deskhand.guardrails.origins import origin_of
 from deskhand.playbooks.gestures import Type, Viewport, parse_action
 from deskhand.storage.store import Store
 
-_NO_PICTURE = (
+_NO_SCREENSHOT = (
     "No screenshot could be taken of it. That undoes nothing: take another before you repeat an action."
 )
 
 
 @dataclass(frozen=True)
 class ScreenActions:
+    """The screen of the leased browser, as one move of the agent uses it."""
+
     call: MoveCall
     lease: Lease
     store: Store
@@ -31,7 +33,7 @@ class ScreenActions:
     @property
     def screen(self) -> Screen:
         size, own = self.call.options.viewport, self.lease.session.driver.page.viewport_size
-        if not size and own and self.call.mode == "dom":  # Its points are those of the page as it was seen.
+        if not size and own and self.call.mode == "dom":  # Coordinates refer to the page's current size.
             size = own["width"], own["height"]
         screen = Screen.of(
             self.lease.session, Viewport(width=size[0], height=size[1]) if size else Viewport()
@@ -42,14 +44,20 @@ class ScreenActions:
 
     @property
     def blocked(self) -> bool:
+        """Whether a native dialog is being held open for the model to answer."""
         return self.call.mode == "vision" and self.screen.blocked
 
     @property
-    def words(self) -> str:
+    def description(self) -> str:
+        """The last gesture in words."""
         return self.screen.words if self.call.mode != "code" else ""
 
     async def look(self) -> ScreenCapture:
-        """With no `png` if the page would not be pictured. A model told of a failure would act again."""
+        """Takes a screenshot.
+
+        If that fails after an action, the capture has no `png` and no error is raised, because a model that
+        is told of a failure would repeat the action.
+        """
         try:
             return await self.screen.look()
         except DeskhandError as error:
@@ -57,7 +65,7 @@ class ScreenActions:
             if asked or error.code not in (Code.ACTION_FAILED, Code.TIMED_OUT):
                 raise
             session = self.lease.session
-            return ScreenCapture(b"", session.scrubber.text(session.driver.url), "", _NO_PICTURE)
+            return ScreenCapture(b"", session.scrubber.text(session.driver.url), "", _NO_SCREENSHOT)
 
     async def perform(self, gesture: Gesture, secrets: Mapping[str, str]) -> None:
         session, action = self.lease.session, parse_action(gesture.action)
@@ -66,7 +74,7 @@ class ScreenActions:
             urls = [
                 frame.url for frame in session.driver.frames if origin_of(frame.url) in session.gate.origins
             ]
-            require_its_origin(self.call, action.text, urls)
+            require_secret_origin(self.call, action.text, urls)
         if isinstance(action, Type) and self.call.mode == "code":
             await type_text(session, action.text, secrets)
         else:
@@ -75,7 +83,7 @@ class ScreenActions:
 
     @asynccontextmanager
     async def by_name(self) -> AsyncIterator[None]:
-        """For an action that would wait for ever behind an open dialog."""
+        """Holds no dialog open during an action that is not a gesture, which would otherwise wait forever."""
         driver = self.lease.session.driver
         if self.call.mode == "vision":
             await self.screen.clear()
@@ -86,8 +94,8 @@ class ScreenActions:
             driver.hold_dialog = driver.hold_dialog or held
 
 
-def require_its_origin(call: MoveCall, text: str, urls: Iterable[str]) -> None:
-    """A caller may keep a secret to some of the site's origins."""
+def require_secret_origin(call: MoveCall, text: str, urls: Iterable[str]) -> None:
+    """Raises if `text` holds a secret that the caller has restricted to other origins than these."""
     origins = {origin_of(url) for url in urls}
     for name, allowed in call.options.secret_origins.items():
         if f"${{secret.{name}}}" in text and not origins <= set(allowed):

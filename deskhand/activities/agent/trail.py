@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from deskhand.activities.browser.leases import Lease
 from deskhand.browser.page.targets import KINDS, Found, find
-from deskhand.browser.recording import snapshots as sight
+from deskhand.browser.recording import snapshots
 from deskhand.browser.recording.input_events import InputListener
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
@@ -23,7 +23,7 @@ from deskhand.storage.store import Store, run_folder
 _GONE = (Code.BROWSER_LOST, Code.TIMED_OUT)
 _LOOKS = ("screenshot", "find", "extract")
 _AMENDABLE = 6
-_MOST_HEARD = 5_000
+_MOST_PAGE_EVENTS = 5_000
 _KINDS = {"perform": "action", "sign_in": "sign_in", "back": "back", "switch_tab": "tab", "close_tab": "tab"}
 
 
@@ -32,112 +32,115 @@ def _folder(run_id: str) -> str:
 
 
 async def load_trail(store: Store, run_id: str, step: str | None = None) -> list[RecordedAction]:
-    """In order. With `step`, only what the agent did in the handoff at that step."""
+    """Returns the run's recorded actions in order. With `step`, only those of the handoff at that step."""
     record = await store.record(run_id)
-    # A key that failed with no write runs again, in the same folder.
-    use = f"{record.job.started_at.timestamp():.6f}/" if record else ""
-    names = [name for name in await store.names(_folder(run_id)) if name.startswith(use)]
+    # A run that failed with no write can run again in the same folder, so each start has a subfolder.
+    execution = f"{record.job.started_at.timestamp():.6f}/" if record else ""
+    names = [name for name in await store.names(_folder(run_id)) if name.startswith(execution)]
     stored = await asyncio.gather(*(store.get(f"{_folder(run_id)}/{name}") for name in names))
     trail = [RecordedAction.model_validate_json(each) for each in stored if each]
-    seat = step and f"step-{step.removesuffix('.agent')}"
-    return [each for each in trail if seat in (None, each.step.rpartition("-")[0])]
+    prefix = step and f"step-{step.removesuffix('.agent')}"
+    return [each for each in trail if prefix in (None, each.step.rpartition("-")[0])]
 
 
 @dataclass
-class _Walk:
-    """What one lease's footprints share."""
+class _LeaseTrail:
+    """The part of the trail that is kept in memory during one lease."""
 
     lease: object
     folder: str
     words: list[str]
     notes: Notebook = field(default_factory=Notebook)
-    """The last few footprints, since a gesture may amend them."""
+    """The last few recorded actions, which a later gesture may still amend."""
     passed: int = 0
-    """How many came before those."""
+    """How many actions were recorded before those in `notes`."""
     page: PageSnapshot = field(default_factory=PageSnapshot)
 
 
-_walks: WeakKeyDictionary[Session, _Walk] = WeakKeyDictionary()
-_ears: WeakKeyDictionary[Session, InputListener] = WeakKeyDictionary()
+_trails: WeakKeyDictionary[Session, _LeaseTrail] = WeakKeyDictionary()
+_listeners: WeakKeyDictionary[Session, InputListener] = WeakKeyDictionary()
 
 
 @dataclass
 class TrailWriter:
-    """Follows one move of the agent. What it cannot see it leaves out, and the move goes on."""
+    """Records one move of the agent.
+
+    Details that cannot be captured are left out, and never fail the move.
+    """
 
     store: Store
-    seat: str
-    _print: RecordedAction = field(default_factory=RecordedAction)
+    label: str
+    _action: RecordedAction = field(default_factory=RecordedAction)
     _is_done: bool = False
-    _heard: list[PageEvent] = field(default_factory=list)
+    _page_events: list[PageEvent] = field(default_factory=list)
     _is_blocked: Callable[[], bool] = bool
     """Whether a native dialog is open, so that the page would not answer."""
 
-    async def before(self, lease: Lease, action: Action, element: Found | None) -> None:
-        """`action` is as the model gave it, with its secrets still by name."""
-        session, words = lease.session, (await self._walk(lease)).words
+    async def before_action(self, lease: Lease, action: Action, element: Found | None) -> None:
+        """Captures the control and the page. `action` still has its secrets as placeholders."""
+        session, words = lease.session, (await self._trail_of(lease)).words
         control = page = to = None
         if element or isinstance(action, Press):
             kind = KINDS.get(action.verb, "any") if element else "key"
-            control, page = await sight.control_and_page(session, element, kind, words)
+            control, page = await snapshots.control_and_page(session, element, kind, words)
         if isinstance(action, Drag):
-            to, _ = await sight.control_and_page(session, await _goal(session, action), "any", words)
-        clean = type(action).model_validate(sight.scrubbed(action.model_dump(), session.scrubber))
-        self._print = RecordedAction(action=clean, control=control, to=to, before=page or PageSnapshot())
+            to, _ = await snapshots.control_and_page(session, await _goal(session, action), "any", words)
+        clean = type(action).model_validate(snapshots.scrubbed(action.model_dump(), session.scrubber))
+        self._action = RecordedAction(action=clean, control=control, to=to, before=page or PageSnapshot())
 
-    def got(self, value: object) -> None:
-        """What the action read. Of a table, the trail keeps only how many rows it had."""
+    def record_value(self, value: object) -> None:
+        """Records the value that the action read. For a table, only the number of rows is kept."""
         self._is_done = True
         if value is not None:
             text = str(len(value) if isinstance(value, list) else value)
-            self._print = self._print.model_copy(update={"value": text if len(text) < 5_000 else None})
+            self._action = self._action.model_copy(update={"value": text if len(text) < 5_000 else None})
 
-    async def listen(self, lease: Lease, is_blocked: Callable[[], bool]) -> None:
-        """Before a gesture, which names nothing, so the page must tell what it landed on."""
+    async def before_gesture(self, lease: Lease, is_blocked: Callable[[], bool]) -> None:
+        """Listens for input events, since only the page knows which control a gesture lands on."""
         session, self._is_blocked = lease.session, is_blocked
-        ears = _ears.setdefault(session, InputListener(session.site, session.scrubber))
-        ears.on_event = self._heard.append
+        listener = _listeners.setdefault(session, InputListener(session.site, session.scrubber))
+        listener.on_event = self._page_events.append
         if not is_blocked():
-            await ears.follow_this_page(session, (await self._walk(lease)).words)
+            await listener.follow_this_page(session, (await self._trail_of(lease)).words)
 
-    async def keep(self, lease: Lease, move: str, report: StepReport) -> None:
-        """Once the move is over, however it ended."""
-        session, walk = lease.session, await self._walk(lease)
+    async def finish(self, lease: Lease, move: str, report: StepReport) -> None:
+        """Adds the move to the stored trail, whether it succeeded or failed."""
+        session, kept = lease.session, await self._trail_of(lease)
         silent = move in _LOOKS or self._is_blocked() or (report.failure and report.failure.code in _GONE)
-        seen = None if silent else await sight.take_snapshot(session, walk.words)
-        if ears := _ears.get(session):
-            ears.on_event = None
-        if lease.over.is_set() or walk.passed > LONGEST_TRAIL:  # The page may be another run's by now.
+        seen = None if silent else await snapshots.take_snapshot(session, kept.words)
+        if listener := _listeners.get(session):
+            listener.on_event = None
+        if lease.ended_event.is_set() or kept.passed > LONGEST_TRAIL:  # The page may be another run's by now.
             return
-        footprint = self._footprint(session, walk, move, report, seen)
-        footprint = footprint.model_copy(update={"sent": self._sent(report)})
-        earlier, trail = list(walk.notes.trail), walk.notes.trail
-        if self._heard:
-            self._note_gesture(walk, footprint)
-        elif not (trail and _is_idle(footprint)):
-            trail.append(footprint)
-        walk.page = seen or walk.page
-        await self._save(walk, earlier)
+        recorded = self._recorded_action(session, kept, move, report, seen)
+        recorded = recorded.model_copy(update={"sent": self._sent(report)})
+        earlier, trail = list(kept.notes.trail), kept.notes.trail
+        if self._page_events:
+            self._note_gesture(kept, recorded)
+        elif not (trail and _is_idle(recorded)):
+            trail.append(recorded)
+        kept.page = seen or kept.page
+        await self._save(kept, earlier)
 
-    def _footprint(
-        self, session: Session, walk: _Walk, move: str, report: StepReport, seen: PageSnapshot | None
+    def _recorded_action(
+        self, session: Session, kept: _LeaseTrail, move: str, report: StepReport, seen: PageSnapshot | None
     ) -> RecordedAction:
-        found, scrub = self._print, session.scrubber.text
-        before = found.before if found.before.url else walk.page
+        found, scrub = self._action, session.scrubber.text
+        before = found.before if found.before.url else kept.page
         after = seen or before.model_copy(update={"url": report.url})
         by_address_bar = (
-            move == "gesture" and not self._heard and before.url != after.url and not report.answers
+            move == "gesture" and not self._page_events and before.url != after.url and not report.answers
         )
         if move == "refresh" or by_address_bar:
             move, found = "perform", RecordedAction(action=Open(url=report.url))
         kind = _KINDS.get(move) if found.action or move not in ("perform", "sign_in") else None
         unnamed = report.acted and (move != "gesture" or bool(report.answers))
-        open_tabs = [sight.tab_number(tab) for tab in session.context.pages]
+        open_tabs = [snapshots.tab_number(tab) for tab in session.context.pages]
         file = report.files[-1].name if report.files else None
-        # On a busy machine the look that follows an action may run out of time, and the action stands.
+        # On a busy machine the look after an action may time out, although the action succeeded.
         unseen = self._is_done and report.failure and report.failure.code == Code.TIMED_OUT
-        news = {
-            "step": self.seat,
+        fields = {
+            "step": self.label,
             "kind": kind or ("unnamed" if unnamed else "look"),
             "before": before if before.url else after,
             "after": after,
@@ -146,20 +149,20 @@ class TrailWriter:
             "dialogs": tuple(map(scrub, session.driver.trail.dialogs * report.acted)),
             "closed_its_tab": move in ("perform", "gesture") and before.tab not in (0, *open_tabs),
         }
-        return found.model_copy(update=news)
+        return found.model_copy(update=fields)
 
-    def _note_gesture(self, walk: _Walk, outcome: RecordedAction) -> None:
-        notes = walk.notes
-        notes.pages = {walk.page.tab: walk.page}
-        for told in self._heard[:_MOST_HEARD]:
-            # A password that is typed only in part is one that the scrubber does not know.
-            hidden = told.secret and not SECRET.fullmatch(str(told.action.get("text")))
+    def _note_gesture(self, kept: _LeaseTrail, outcome: RecordedAction) -> None:
+        notes = kept.notes
+        notes.pages = {kept.page.tab: kept.page}
+        for event in self._page_events[:_MOST_PAGE_EVENTS]:
+            # The scrubber cannot recognize a password that has been typed only in part.
+            hidden = event.secret and not SECRET.fullmatch(str(event.action.get("text")))
             with suppress(ValueError):
                 notes.hear(
-                    told.model_copy(update={"action": told.action | {"text": "…"}}) if hidden else told
+                    event.model_copy(update={"action": event.action | {"text": "…"}}) if hidden else event
                 )
         notes.trail[:] = [
-            each if each.step else each.model_copy(update={"step": self.seat}) for each in notes.trail
+            each if each.step else each.model_copy(update={"step": self.label}) for each in notes.trail
         ]
         if notes.trail:
             last = notes.trail[-1]
@@ -171,26 +174,28 @@ class TrailWriter:
                 closed_its_tab=outcome.closed_its_tab,
             )
 
-    async def _save(self, walk: _Walk, earlier: list[RecordedAction]) -> None:
-        for at, (old, new) in enumerate(zip_longest(earlier, walk.notes.trail)):
-            key = f"{walk.folder}/{(new or old).step.rpartition('-')[2]:0>8}-{walk.passed + at:05}.json"
+    async def _save(self, kept: _LeaseTrail, earlier: list[RecordedAction]) -> None:
+        for at, (old, new) in enumerate(zip_longest(earlier, kept.notes.trail)):
+            key = f"{kept.folder}/{(new or old).step.rpartition('-')[2]:0>8}-{kept.passed + at:05}.json"
             if new is None:
                 await self.store.delete(key)
             elif new is not old:
                 await self.store.put(key, new.model_dump_json(exclude_none=True).encode())
-        walk.passed += len(walk.notes.trail[:-_AMENDABLE])
-        del walk.notes.trail[:-_AMENDABLE]
+        kept.passed += len(kept.notes.trail[:-_AMENDABLE])
+        del kept.notes.trail[:-_AMENDABLE]
 
-    async def _walk(self, lease: Lease) -> _Walk:
-        walk = _walks.get(lease.session)
-        if not walk or walk.lease is not lease.over:
+    async def _trail_of(self, lease: Lease) -> _LeaseTrail:
+        kept = _trails.get(lease.session)
+        if not kept or kept.lease is not lease.ended_event:
             record = await self.store.record(lease.run_id)
             job = record.job if record else None
             said = f"{job.request.directive or ''} {[*job.plan.params.values()]}" if job else ""
-            use = job.started_at.timestamp() if job else 0
-            walk = _Walk(lease.over, f"{_folder(lease.run_id)}/{use:.6f}", sight.words_in(said))
-            _walks[lease.session] = walk
-        return walk
+            execution = job.started_at.timestamp() if job else 0
+            kept = _LeaseTrail(
+                lease.ended_event, f"{_folder(lease.run_id)}/{execution:.6f}", snapshots.words_in(said)
+            )
+            _trails[lease.session] = kept
+        return kept
 
     def _sent(self, report: StepReport) -> tuple[Sent, ...]:
         answers = {answer.write_id: answer for answer in report.answers}
@@ -202,15 +207,13 @@ class TrailWriter:
         )
 
 
-def _is_idle(footprint: RecordedAction) -> bool:
-    return (
-        footprint.kind in ("look", "unnamed") and not footprint.sent and footprint.before == footprint.after
-    )
+def _is_idle(recorded: RecordedAction) -> bool:
+    return recorded.kind in ("look", "unnamed") and not recorded.sent and recorded.before == recorded.after
 
 
 async def _goal(session: Session, drag: Drag) -> Found | None:
     view = session.driver
     try:
         return await view.until(lambda: find(view, drag.to, "any", Within()), 0)
-    except DeskhandError:  # The drag itself will say so.
+    except DeskhandError:  # The drag itself will report the error.
         return None

@@ -1,4 +1,4 @@
-"""Healing, in the worker that holds the browser: the signals of a step's control, and the look for it."""
+"""The browser side of healing: captures the signals of a step's control, and searches for a lost one."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from deskhand.activities.browser.leases import Lease
 from deskhand.activities.messages import StepCall
 from deskhand.activities.playbook_memory import memory_of, signals_of
-from deskhand.browser.healing import search as seeking
+from deskhand.browser.healing import search
 from deskhand.browser.page.view import NotYet
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
@@ -28,15 +28,16 @@ _LOOK_EVERY = 1.0
 
 
 class SignalCapture:
-    """The signals of the control that one step finds. They come with the call that finds it."""
+    """Captures the signals of a step's control, in the same page call that finds the control."""
 
     def __init__(self, call: StepCall, store: Store) -> None:
         self._call, self._store, self._looked_at = call, store, 0.0
-        self._search: seeking.HealingSearch | None = None
+        self._search: search.HealingSearch | None = None
         self._signals: Signals | None = None
 
     @contextmanager
     def during(self, lease: Lease, bound: Action) -> Iterator[None]:
+        """Watches the step's target while the block performs the step."""
         step, session, driver = self._call.step, lease.session, lease.session.driver
         if not (self._call.mode != "proof" and isinstance(step, Aimed) and may_heal(step)):
             yield
@@ -49,23 +50,26 @@ class SignalCapture:
         finally:
             driver.watched = driver.is_replaced = None
             if driver.sighted:
-                seen = seeking.scrubbed(driver.sighted, session.scrubber.text)
-                self._signals = Signals.of(seen, seeking.identity_of(step, self._call.values))
+                seen = search.scrubbed(driver.sighted, session.scrubber.text)
+                self._signals = Signals.of(seen, search.identity_of(step, self._call.values))
 
     async def _is_replaced(self, lease: Lease, step: Aimed) -> bool:
-        """A page that keeps a socket open is never idle, so only the control itself can end the wait."""
+        """Whether the page has a changed version of the control, so that the step can stop waiting.
+
+        Waiting for the page to be idle would not do: a page with an open socket is never idle.
+        """
         session = lease.session
-        if time.monotonic() - self._looked_at < _LOOK_EVERY or not await seeking.is_loaded(session.driver):
+        if time.monotonic() - self._looked_at < _LOOK_EVERY or not await search.is_loaded(session.driver):
             return False
         if not self._search:
             signals = None
-            with suppress(*STORE_TROUBLE):  # A timeout too. The step then waits its full time.
+            with suppress(*STORE_TROUBLE):  # This includes a timeout. The step then waits its full time.
                 signals = await asyncio.wait_for(signals_of(self._store, lease.run_id, step), _LOOK_EVERY)
             if not signals:
                 session.driver.is_replaced = None
                 return False
             scrub, press = session.scrubber.text, partial(_press, session)
-            self._search = seeking.HealingSearch(
+            self._search = search.HealingSearch(
                 session.driver, step, self._call.values, signals, scrub, press
             )
         self._looked_at = time.monotonic()
@@ -75,28 +79,28 @@ class SignalCapture:
         return report.model_copy(update={"signals": self._signals}) if self._signals else report
 
 
-async def seek(store: Store, session: Session, call: ControlSearch) -> JsonValue:
-    step, driver, sought = call.step, session.driver, SearchResult(found="nothing")
+async def search_for_control(store: Store, session: Session, call: ControlSearch) -> JsonValue:
+    """Searches the page for a step's lost control, and returns a SearchResult as JSON."""
+    step, driver, result = call.step, session.driver, SearchResult(found="nothing")
     assert isinstance(step, Aimed)
     await session.gate.settled()
     with translated():
         if isinstance(call.spare, Aimed):
-            own, spare = (seeking.bind_target(each, call.values) for each in (step, call.spare))
-            sought = await seeking.own_or_spare(driver, own, spare)
+            own, spare = (search.bind_target(each, call.values) for each in (step, call.spare))
+            result = await search.own_or_spare(driver, own, spare)
         elif signals := (await memory_of(store, session.site, call.playbook)).signals.get(call.print):
-            search = seeking.HealingSearch(
+            control_search = search.HealingSearch(
                 driver, step, call.values, signals, session.scrubber.text, partial(_press, session)
             )
-            sought = await search.heal(last=call.last)
-    return sought.model_dump(mode="json")
+            result = await control_search.heal(last=call.last)
+    return result.model_dump(mode="json")
 
 
 async def _press(session: Session, click: Click) -> None:
+    """Clicks during a search, such as to open a menu. A failed click ends only the search."""
     try:
         await session.perform(click)
     except DeskhandError as error:
         if error.code in (Code.ACTION_FAILED, Code.TARGET_NOT_FOUND, Code.UNEXPECTED_DIALOG):
-            raise NotYet(
-                error.code, str(error)
-            ) from None  # The search ends, and the step's own failure stands.
+            raise NotYet(error.code, str(error)) from None  # The step's original failure is the one reported.
         raise

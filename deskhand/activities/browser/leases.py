@@ -1,4 +1,4 @@
-"""A lease ties one run to one browser of this worker, for as long as the activity lives."""
+"""The lease activity, which reserves one of this worker's browsers for one run for as long as it runs."""
 
 import asyncio
 import os
@@ -38,32 +38,38 @@ _FINISH_SECONDS = 3
 
 @dataclass
 class Lease:
+    """The worker's state for one run that holds one of its browsers."""
+
     run_id: str
     run: WorkflowHandle[object, object]
     session: Session
     secrets: dict[str, str]
     sign_in: SignIn
-    over: asyncio.Event
+    ended_event: asyncio.Event
+    """Set when the lease is to end."""
     superseded: bool = False
+    """Another execution of this run has already claimed a marker that this one tried to claim."""
     closing: bool = False
-    """The worker's time to drain is up, so no new action begins."""
+    """The worker's drain period has run out, so no new action may begin."""
     refusals: list[str] = field(default_factory=list)
-    """The writes that were refused without failing their action. The agent tells its model."""
+    """The writes that were refused without failing their action. The agent reports them to its model."""
     rulings: dict[str, Rulings] = field(default_factory=dict)
-    """Those of the latest attempt that may write, by its name."""
-    place: tuple[str, int] | None = None
-    """The address after the job's last step, and how many documents its tab had shown by then."""
+    """The rulings of the latest attempt that may write, by the attempt's id."""
+    last_page: tuple[str, int] | None = None
+    """The URL after the job's last step, and how many documents its tab had loaded by then."""
     local_attempts: set[str] = field(default_factory=set)
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    in_use: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""
     last_answers: tuple[Answer, ...] = ()
-    """They are in a report that Run never gets if it has been stopped meanwhile."""
+    """The answers in the latest report that had any. A run that was stopped may have missed that report."""
 
 
 class Leases:
+    """All the leases that this worker holds, by id."""
+
     def __init__(self, settings: Settings, client: Client, store: Store, slots: Slots, queue: str) -> None:
         self._settings, self._client, self._slots, self._queue = settings, client, slots, queue
-        self._store, self.vault, self.turns = store, Vault(settings), SiteLimits(client, store)
+        self._store, self.vault, self.limits = store, Vault(settings), SiteLimits(client, store)
         self._held: dict[str, Lease] = {}
         self._holding: set[asyncio.Task[object]] = set()
         self._draining = False
@@ -81,6 +87,7 @@ class Leases:
     @activity.defn(name="lease")
     @final_errors
     async def hold(self, call: LeaseCall) -> None:
+        """Takes a slot, signals `granted` to the run, and heartbeats until the lease ends."""
         if self._draining:
             raise DeskhandError(Code.BROWSER_LOST, "The worker is ending.")
         task = asyncio.current_task()
@@ -90,69 +97,71 @@ class Leases:
             async with heartbeating():
                 await self._hold(call)
         except StoreFailure:
-            raise _not_yet("Waiting for the store, which does not answer.", AwaitedTurn()) from None
+            raise _must_wait("Waiting for the store, which does not answer.", AwaitedTurn()) from None
         finally:
             self._holding.discard(task)
 
     async def _hold(self, call: LeaseCall) -> None:
         secrets = self._secrets(call)
-        account, over = Account(self._store, self.vault, call.site, secrets), asyncio.Event()
+        account, ended_event = Account(self._store, self.vault, call.site, secrets), asyncio.Event()
         await self._take_turn(call, account)
         # Keys and certificates are for the connection alone: no step and no model may type them.
         secrets = {
             name: value for name, value in secrets.items() if f"secret.{name}" not in names(call.site.tls)
         }
         run = self._client.get_workflow_handle(call.run_id, run_id=activity.info().workflow_run_id)
-        slot = self._slots.take(account.session_key, account.site_for_browser(), over.set, account.save_again)
+        slot = self._slots.take(
+            account.session_key, account.site_for_browser(), ended_event.set, account.save_again
+        )
         async with slot as session:
             self.used.set()
             for name, value in secrets.items():
                 session.scrubber.add(name, value)
             session.gate.begin_run(call.guardrails)
-            sign_in = SignIn(account, session, self.turns, this_activity(), over)
+            sign_in = SignIn(account, session, self.limits, this_activity(), ended_event)
             await sign_in.prepare()
-            self._held[call.id] = Lease(call.run_id, run, session, secrets, sign_in, over)
+            self._held[call.id] = Lease(call.run_id, run, session, secrets, sign_in, ended_event)
             try:
                 home = session.home and session.scrubber.text(session.home)
                 grant = LeaseGrant(lease=call.id, queue=self._queue, signed_in=session.signed_in, home=home)
                 await run.signal("granted", grant)
                 crash_point("leased")
-                await over.wait()
+                await ended_event.wait()
             finally:
                 lease = self._held.pop(call.id)
-                over.set()
+                ended_event.set()
                 session.gate.shut()
                 session.interrupt(DeskhandError(Code.BROWSER_LOST, "The browser is gone."))
-                await lease.turn.acquire()  # No action of this run may touch the slot's next.
+                await lease.in_use.acquire()  # No action of this run may touch the slot's next run.
                 await sign_in.end()
 
     @activity.defn
     async def release(self, lease_id: str) -> StepReport:
-        """Shuts the gate, waits for the write under way, and ends the lease."""
+        """Shuts the gate, waits for any write in flight, and ends the lease."""
         if not (lease := self._held.get(lease_id)):
             return StepReport()
         session = lease.session
         session.gate.shut()
         async with heartbeating():
             await session.gate.settled()
-        lease.over.set()
+        lease.ended_event.set()
         return StepReport(answers=(*lease.last_answers, *session.answers), superseded=lease.superseded)
 
     async def drain(self, seconds: float) -> None:
-        """Takes no new run. Those here finish or move by themselves, or in the end lose their browsers."""
+        """Refuses new leases, gives current runs `seconds` to finish or move, then ends their leases."""
         self._draining = True
         if not self._holding:
             return
         held = dict(self._held)
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                told = (lease.run.signal("worker_drains", name) for name, lease in held.items())
-                await asyncio.gather(*told, return_exceptions=True)
+                signals = (lease.run.signal("worker_drains", name) for name, lease in held.items())
+                await asyncio.gather(*signals, return_exceptions=True)
                 await self.ended()
         await asyncio.gather(*map(_close, list(self._held.values())))
         for task in self._holding:
             task.cancel()
-        # A run stores its result after its lease, and this may be its only worker.
+        # A run stores its result after its lease has ended, and this may be its only worker.
         with suppress(TimeoutError):
             async with asyncio.timeout(_FINISH_SECONDS):
                 for lease in held.values():
@@ -163,10 +172,12 @@ class Leases:
                         )
 
     async def ended(self) -> None:
+        """Waits until this worker holds no lease."""
         while self._holding:
             await asyncio.wait(self._holding)
 
     def _secrets(self, call: LeaseCall) -> dict[str, str]:
+        """Returns the run's secrets: those sealed by the caller, and otherwise this worker's own."""
         found = self.vault.open_all(call.site, call.sealed)
         wanted = set(call.secrets) - found.keys()
         if wanted and self._is_our_site(call.site):
@@ -187,7 +198,7 @@ class Leases:
         return found
 
     def _is_our_site(self, site: Site) -> bool:
-        """This worker's secrets go only where its own site.yaml says, whatever a caller's says."""
+        """Whether this worker's own site.yaml covers the site's origins. Only then are its secrets used."""
         try:
             ours = Library(self._settings.playbooks, os.environ).site(site.name)
         except DeskhandError:
@@ -195,28 +206,32 @@ class Leases:
         return site_origins(site) <= site_origins(ours)
 
     async def _take_turn(self, call: LeaseCall, account: Account) -> None:
-        """A run that must wait does so outside its lease, so that it holds no slot."""
+        """Applies the site's `sessions` and `rate`.
+
+        A run that must wait gets an error, and so holds no slot.
+        """
         site = call.site
-        if call.again:  # If the store cost it the last browser, this one would go the same way.
-            await self.turns.reach_store()
+        if call.again:  # If a store outage ended the last lease, it would end this one too.
+            await self.limits.reach_store()
         sessions = tuple(f"session-{account.name}-{number}" for number in range(site.sessions or 0))
-        if sessions and not await self.turns.take(sessions, this_activity()):
-            raise _not_yet("Waiting for one of the account's sessions.", AwaitedTurn(sessions=sessions))
+        if sessions and not await self.limits.take(sessions, this_activity()):
+            raise _must_wait("Waiting for one of the account's sessions.", AwaitedTurn(sessions=sessions))
         if site.rate and not call.again:
             pace = Pace(name=f"rate-{digest(site.name, origin_of(site.url))}", gap=1 / site.rate)
-            if not await self.turns.keep_pace(pace):
+            if not await self.limits.keep_pace(pace):
                 why = f'Waiting for its turn: the rate of "{site.name}" is one run in {pace.gap:g} s.'
-                raise _not_yet(why, AwaitedTurn(pace=pace))
+                raise _must_wait(why, AwaitedTurn(pace=pace))
 
 
-def _not_yet(why: str, wanted: AwaitedTurn) -> DeskhandError:
+def _must_wait(why: str, wanted: AwaitedTurn) -> DeskhandError:
+    """The error that tells Run which turn to wait for before it asks for a lease again."""
     return DeskhandError(Code.LOCKED, why, turns=wanted.model_dump(mode="json"))
 
 
 async def _close(lease: Lease) -> None:
-    """The action under way may have a write out, so it gets time to end and to report."""
+    """Refuses new actions, and lets the current one end and report, since it may have sent a write."""
     lease.closing = True
     with suppress(TimeoutError):
-        async with asyncio.timeout(_LAST_ACTION_SECONDS), lease.turn:
+        async with asyncio.timeout(_LAST_ACTION_SECONDS), lease.in_use:
             pass
-        await asyncio.wait_for(lease.over.wait(), _REPORT_SECONDS)
+        await asyncio.wait_for(lease.ended_event.wait(), _REPORT_SECONDS)

@@ -1,11 +1,11 @@
-"""An evaluation's calls to the page of a run. The gate lets no write out during them."""
+"""The activity that runs an evaluation's scripts and checks on a run's page. It sends no write."""
 
 from pydantic import JsonValue
 from temporalio import activity
 
 from deskhand.activities.browser.leases import Lease
 from deskhand.activities.browser.steps import Steps
-from deskhand.activities.messages import Seat
+from deskhand.activities.messages import Attempt
 from deskhand.browser.checks import probing
 from deskhand.core.base_model import Model
 from deskhand.core.page_probes import Probe
@@ -13,9 +13,10 @@ from deskhand.runs.reports import StepReport
 
 
 class ProbeCall(Model):
-    seat: Seat
+    attempt: Attempt
     probe: Probe
     first: bool = False
+    """True to set up the first page, and False to inspect the last."""
 
 
 class Probing:
@@ -32,4 +33,4 @@ class Probing:
             await driver.settle()
             return (await probing.last_page(driver, call.probe)).model_dump(mode="json")
 
-        return await self._steps.attempt(call.seat, "proof", work)
+        return await self._steps.run_attempt(call.attempt, "proof", work)

@@ -1,21 +1,29 @@
-"""The activities that use a leased browser. They run on the private queue of the worker that holds it."""
+"""The activities that perform a playbook's steps and the sign-in steps in a leased browser.
+
+They run on the private task queue of the worker that holds the browser. A step goes from `Steps.step` through
+`Steps.run_attempt`, which opens the gate, to `Session.perform`.
+"""
 
 import asyncio
+import shutil
+import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
+from itertools import count
+from pathlib import Path, PurePosixPath
+from weakref import finalize
 
 from pydantic import JsonValue
 from temporalio import activity
 
-from deskhand.activities.browser.authorizer import WriteAuthorizer
-from deskhand.activities.browser.files import keep_downloads, local_copy
-from deskhand.activities.browser.healing import SignalCapture, seek
+from deskhand.activities.browser.healing import SignalCapture, search_for_control
 from deskhand.activities.browser.leases import Lease, Leases
 from deskhand.activities.browser.recordings import AttemptRecorder
 from deskhand.activities.failures import failure, heartbeating
 from deskhand.activities.logins.one_time_codes import with_unused_code
-from deskhand.activities.messages import Seat, StepCall
+from deskhand.activities.messages import Attempt, StepCall
+from deskhand.activities.writes import WriteAuthorizer
 from deskhand.browser.auth.captchas import PERSON_SECONDS
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.core.crash_points import crash_point
@@ -25,7 +33,7 @@ from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
 from deskhand.runs.reports import Mode, StepReport
-from deskhand.storage.store import Store
+from deskhand.storage.store import Store, run_folder, safe_name
 
 Work = Callable[[Lease], Awaitable[JsonValue]]
 _HUNG_SECONDS = 3 * ANSWER_SECONDS
@@ -39,84 +47,128 @@ class Steps:
 
     @activity.defn
     async def step(self, call: StepCall) -> StepReport:
-        return reported(await self.perform(call))
+        """Makes one attempt at a step.
+
+        The activity fails, with the report as its details, if the step fails.
+        """
+        return raise_if_failed(await self.perform(call))
 
     async def perform(self, call: StepCall) -> StepReport:
+        """Makes one attempt at a step, and returns a failure in the report."""
         try:
-            lease = self.lease(call.seat)
+            lease = self.lease(call.attempt)
         except DeskhandError as error:
             return StepReport(failure=error.error)
+        preparation = call.preparation
 
         async def prepare(session: Session) -> None:
             if call.mode == "proof":
                 crash_point("proving")
-            if call.step.verb != "expect":  # What comes during a check is still the agent's doing.
+            if call.step.verb != "expect":  # Requests during a check still count as the agent's.
                 session.gate.watch.blinders, session.gate.reach.hushed = None, False
             await session.driver.lent.aclose()
-            session.gate.spent = set(call.spent) or session.gate.spent
-            if call.close_page:
+            session.gate.spent = set(preparation.written_routes) or session.gate.spent
+            if preparation.close_page:
                 await (session.sign_out() if call.mode == "login" else session.close_page())
-            await session.go_aside(call.aside)
-            if call.reload:
+            await session.go_aside(preparation.scratch_tab)
+            if preparation.reload:
                 session.driver.forget()
-            elif call.as_loaded:
+            elif preparation.as_loaded:
                 session.take_page_as_opened()
 
-        sighting = SignalCapture(call, self._store)
+        signals = SignalCapture(call, self._store)
 
         async def perform(lease: Lease) -> JsonValue:
             if call.seek:
-                return await seek(self._store, lease.session, call.seek)
+                return await search_for_control(self._store, lease.session, call.seek)
             step = bind(call.step, {**call.values, "secret": dict(self.secrets(lease, call.sealed))})
             if isinstance(step, Upload):
                 path = await local_copy(self._store, lease, step.file, call.files)
                 step = step.model_copy(update={"file": path})
             if isinstance(step, Fill) and step.totp:
                 step = await with_unused_code(self._store, step)
-            async with lease.sign_in.minding_rejection(call.step) if call.mode == "login" else nullcontext():
-                with sighting.during(lease, step):
-                    return await lease.session.perform(step, drain=call.drain, patient=call.patient)
+            async with (
+                lease.sign_in.detecting_rejection(call.step) if call.mode == "login" else nullcontext()
+            ):
+                with signals.during(lease, step):
+                    return await lease.session.perform(step, drain=preparation.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
-        report = await self.attempt(call.seat, call.mode, perform, patience, prepare, call.picture)
-        return _rested(lease, call, sighting.added_to(report))
+        report = await self.run_attempt(
+            call.attempt, call.mode, perform, patience, prepare, call.completion.screenshot
+        )
+        return _finish_if_idle(lease, call, signals.added_to(report))
 
-    def lease(self, seat: Seat) -> Lease:
-        return self._leases[seat.lease]
+    @activity.defn
+    async def renew_login(self, call: StepCall) -> StepReport:
+        """Replaces an expired login. The report's value is the home page if a newer saved login was found."""
+        try:
+            lease = self._leases[call.attempt.lease]
+            session = lease.session
+            async with heartbeating(), lease.in_use:
+                session.signed_in = False
+                await session.close_page()
+                await lease.sign_in.prepare()
+        except DeskhandError as error:
+            return raise_if_failed(StepReport(failure=error.error))
+        return StepReport(value=session.scrubber.value(session.home) if session.signed_in else None)
+
+    @activity.defn
+    async def confirm_login(self, call: StepCall) -> StepReport:
+        """Ends a sign-in: checks that it worked, and saves the login for later runs."""
+
+        async def confirm(lease: Lease) -> JsonValue:
+            session = lease.session
+            async with lease.sign_in.detecting_rejection(call.step):
+                await session.driver.check(call.step.checks, call.step.timeout)
+                if not call.step.checks:
+                    await session.driver.settle()
+                    if await session.login_pages.showing(after_failure=True):
+                        raise DeskhandError(Code.CHECK_FAILED, "The site still shows its login page.")
+            await lease.sign_in.finish()
+            await session.close_page()
+            return session.home
+
+        return raise_if_failed(await self.run_attempt(call.attempt, "login", confirm, call.step.timeout))
+
+    def lease(self, attempt: Attempt) -> Lease:
+        return self._leases[attempt.lease]
 
     def secrets(self, lease: Lease, sealed: dict[str, str]) -> dict[str, str]:
+        """Returns the lease's secrets plus the sealed answers, and adds the answers to the scrubber."""
         answers = self._leases.vault.open_all(lease.session.site, sealed)
         for name, value in answers.items():
             lease.session.scrubber.add(name, value)
         return lease.secrets | answers
 
-    async def attempt(
+    async def run_attempt(
         self,
-        seat: Seat,
+        attempt: Attempt,
         mode: Mode,
         work: Work,
         timeout: float | None = None,
         prepare: Callable[[Session], Awaitable[None]] | None = None,
-        picture: bool = False,
+        always_screenshot: bool = False,
         opens: bool | None = None,
     ) -> StepReport:
-        """Does the work with the gate open for this attempt alone. Nothing in the report holds a secret.
+        """Runs `work` with the gate open for this attempt only, and returns a report with no secret in it.
 
-        `opens` is given for an agent's action, and says whether that only opens or looks at a page.
+        In "job" mode a WriteAuthorizer rules on each write, and in "proof" mode every write is dropped.
+        `opens` is given for an agent's action, and says whether the action only opens or looks at a page.
         """
-        began, value, trouble = time.monotonic(), None, None
+        began, value, failed = time.monotonic(), None, None
         try:
-            lease = self._leases[seat.lease]
+            lease = self._leases[attempt.lease]
         except DeskhandError as error:
             return StepReport(failure=error.error)
-        session, authorizer = lease.session, WriteAuthorizer(lease, self._store, seat)
-        recorder = AttemptRecorder(self._store, lease, seat, mode)
+        session, authorizer = lease.session, WriteAuthorizer(lease, self._store, attempt)
+        recorder = AttemptRecorder(self._store, lease, attempt, mode)
 
         async def refuse(write: Write) -> bool:
             session.dropped.append(write)
             return False
 
-        async with heartbeating(), lease.turn:
+        async with heartbeating(), lease.in_use:
             try:
                 async with asyncio.timeout(
                     3 * (timeout or 0) + _HUNG_SECONDS + session.headed * PERSON_SECONDS
@@ -126,35 +178,37 @@ class Steps:
                         await prepare(session)
                     await recorder.begin()
                     if opens is not None and authorizer.rulings:
-                        authorizer.rulings.begin_action(seat.step, opens=opens)
+                        authorizer.rulings.begin_action(attempt.step, opens=opens)
                     session.begin(
                         authorizer if mode == "job" else refuse if mode == "proof" else None, timeout
                     )
                     value = await session.guarded(lambda: work(lease))
             except DeskhandError as error:
-                trouble = error
+                failed = error
             except TimeoutError:
-                trouble = DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.")
+                failed = DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.")
             finally:
                 if mode != "login":  # A login's last request may come after its step.
-                    trouble = await session.end() or trouble
-            if trouble and trouble.code in (Code.BROWSER_LOST, Code.SIGNED_OUT):
+                    failed = await session.end() or failed
+            if failed and failed.code in (Code.BROWSER_LOST, Code.SIGNED_OUT):
                 session.signed_in = False
             screenshot = (
-                await self._screenshot(lease, seat) if picture or (trouble and mode != "proof") else None
+                await self._screenshot(lease, attempt)
+                if always_screenshot or (failed and mode != "proof")
+                else None
             )
-            rulings, place = authorizer.rulings, (session.driver.url, session.driver.tab.documents)
+            rulings, page = authorizer.rulings, (session.driver.url, session.driver.tab.documents)
             if rulings:
                 rulings.end_action(session.answers, acted=session.acted)
             report = StepReport(
-                failure=trouble.error if trouble else None,
+                failure=failed.error if failed else None,
                 acted=session.acted,
                 checking=session.checking,
                 halted=authorizer.halted,
                 superseded=lease.superseded,
                 value=value,
                 url=session.driver.url,
-                loaded=mode == "job" and place != lease.place,
+                loaded=mode == "job" and page != lease.last_page,
                 entries=rulings.report() if rulings else (),
                 held=rulings.held if rulings and authorizer.halted else None,
                 answers=tuple(session.answers),
@@ -163,7 +217,7 @@ class Steps:
                 screenshot=screenshot,
                 duration_ms=round((time.monotonic() - began) * 1000),
             )
-            lease.place = place if mode == "job" else lease.place
+            lease.last_page = page if mode == "job" else lease.last_page
             session.answers.clear()
             session.dropped.clear()
             report = _scrubbed(report, session)
@@ -171,45 +225,80 @@ class Steps:
             await recorder.end(report)
         return report
 
-    async def _screenshot(self, lease: Lease, seat: Seat) -> File | None:
+    async def _screenshot(self, lease: Lease, attempt: Attempt) -> File | None:
         image = await lease.session.screenshot()
-        return await self._store.add_file(lease.run_id, f"{seat.label}.png", image) if image else None
+        return await self._store.add_file(lease.run_id, f"{attempt.label}.png", image) if image else None
 
 
 class LocalProofSteps:
-    """A step of `done_when` sends no write, so where Run and its browser share a worker, it can be local."""
+    """Runs steps of `done_when` as local activities, which is safe because they send no write."""
 
     def __init__(self, steps: Steps | None) -> None:
         self._steps = steps
 
     @activity.defn
     async def proof_step(self, call: StepCall) -> StepReport | None:
-        """None where the browser is not here."""
+        """Performs the step, or returns None if another worker holds the browser."""
         if not self._steps:
             return None
         try:
-            lease = self._steps.lease(call.seat)
+            lease = self._steps.lease(call.attempt)
         except DeskhandError:
             return None
-        if call.seat.attempt in lease.local_attempts:
-            return _LOST_PLACE  # Its workflow task was lost, and the page has moved on.
-        lease.local_attempts.add(call.seat.attempt)
+        if call.attempt.id in lease.local_attempts:
+            return _LOST_PLACE  # The workflow task is being retried, and the page has moved on.
+        lease.local_attempts.add(call.attempt.id)
         return await self._steps.perform(call)
 
 
-def _rested(lease: Lease, call: StepCall, report: StepReport) -> StepReport:
-    """Spares the run the round trips of a drain and of a release."""
+async def local_copy(store: Store, lease: Lease, name: str, given: Mapping[str, str]) -> str:
+    """Copies a file from the store to a temporary path for an upload.
+
+    `name` is a file that the caller gave or the run kept, and is never read as a path on this machine.
+    """
+    key = given.get(name, "")
+    content = await (store.get(key) if key.startswith("uploads/") else store.file(lease.run_id, name))
+    if content is None:
+        message = f'This run has no file "{name}". Give it as a param of type file, or download it first.'
+        raise DeskhandError(Code.BAD_VALUE, message)
+    folder = Path(tempfile.mkdtemp(prefix="deskhand-upload-"))
+    finalize(lease, shutil.rmtree, folder, ignore_errors=True)  # The browser reads it when the form is sent.
+    path = folder / (Path(name).name if key else safe_name(name))
+    await asyncio.to_thread(path.write_bytes, content)
+    return str(path)
+
+
+async def keep_downloads(store: Store, lease: Lease) -> tuple[File, ...]:
+    """Moves the browser's downloads to the store. A name that is taken gets a number."""
+    downloads, kept = lease.session.driver.downloads, []
+    while downloads:
+        name, path = downloads.pop(0)
+        taken, wanted = await store.names(f"{run_folder(lease.run_id)}/files"), PurePosixPath(safe_name(name))
+        numbered = (safe_name(f"{wanted.stem}-{number}{wanted.suffix}") for number in count(2))
+        free = next(each for each in numbered if each not in taken) if wanted.name in taken else wanted.name
+        kept.append(await store.add_file(lease.run_id, free, path))
+        path.unlink()
+    return tuple(kept)
+
+
+def _finish_if_idle(lease: Lease, call: StepCall, report: StepReport) -> StepReport:
+    """Marks the report if nothing is left to drain, and ends the lease if the call asked for that.
+
+    This saves the run the separate activities for the drain and the release.
+    """
     looked = not report.failure and (call.step.checks or isinstance(call.step, LOOKS))
-    if not looked or lease.closing or lease.over.is_set() or not lease.session.is_at_rest():
+    if not looked or lease.closing or lease.ended_event.is_set() or not lease.session.is_at_rest():
         return report
-    if call.last:
+    if call.completion.ends_lease:
         lease.session.gate.shut()
-        lease.over.set()
-    return report.model_copy(update={"at_rest": True, "lease_ended": call.last})
+        lease.ended_event.set()
+    return report.model_copy(update={"at_rest": True, "lease_ended": call.completion.ends_lease})
 
 
 def _scrubbed(report: StepReport, session: Session) -> StepReport:
-    """Only what came from the page is scrubbed: a secret may happen to equal a code or part of an id."""
+    """Scrubs only the fields that came from the page, since a secret may equal an error code or part of an
+    id.
+    """
     scrub = session.scrubber
     error = report.failure and report.failure.model_copy(
         update={"message": scrub.text(report.failure.message), "details": scrub.value(report.failure.details)}
@@ -227,8 +316,8 @@ def _scrubbed(report: StepReport, session: Session) -> StepReport:
     return report.model_copy(update=clean)
 
 
-def reported(report: StepReport) -> StepReport:
-    """A step that failed shows as failed in Temporal."""
+def raise_if_failed(report: StepReport) -> StepReport:
+    """Raises for a failed step, so that the activity shows as failed in Temporal."""
     if report.failure:
         raise failure(report.failure, report)
     return report

@@ -1,4 +1,4 @@
-"""What the store knows of an account: its saved login, and whether its password was rejected."""
+"""An account's entries in the store: its saved login, and whether the site has rejected its password."""
 
 import asyncio
 import hashlib
@@ -36,6 +36,8 @@ def login_command(site: Site) -> str:
 
 
 class Account:
+    """One set of credentials at one site."""
+
     def __init__(self, store: Store, vault: Vault, site: Site, secrets: Mapping[str, str]) -> None:
         self._store, self._vault, self._site, self._secrets = store, vault, site, secrets
         login, certificate = site.login, site.tls and site.tls.certificate
@@ -45,7 +47,7 @@ class Account:
         credentials = self._used_in([typed, certificate])
         who = [value for name, value in credentials if name in NAMES_AN_ACCOUNT]
         self.name = digest(origin_of(site.url), plain, who)
-        """The same for workers with other seal keys or other passwords, so that all take turns."""
+        """Identifies the account without its password or a seal key, so that all workers share its locks."""
         self.session_key = vault.fingerprint(
             repr((site.model_dump_json(), self._used_in([login, site.tls, site.proxy])))
         )
@@ -57,7 +59,7 @@ class Account:
         return sorted(item for item in self._secrets.items() if f"secret.{item[0]}" in used)
 
     def site_for_browser(self) -> Site:
-        """The site with the secrets that its connections need filled in. It must stay in this process."""
+        """Returns the site with its connection secrets filled in. The result must not leave this process."""
         site, values = self._site, dict[str, JsonValue](secret=dict(self._secrets))
 
         def filled(part: _Part | None) -> _Part | None:
@@ -67,7 +69,7 @@ class Account:
         return site.model_copy(update={"login": login, "tls": filled(site.tls), "proxy": filled(site.proxy)})
 
     async def saved(self) -> SavedLogin | None:
-        """None also where this worker cannot open it."""
+        """Returns the saved login, or None if there is none or this worker cannot decrypt it."""
         sealed = await self._store.get(self._saved)
         text = self._vault.open(self._site, sealed.decode(errors="replace")) if sealed else None
         try:
@@ -79,7 +81,7 @@ class Account:
         await self._store.put(self._saved, self._vault.seal(self._site, login.model_dump_json()).encode())
 
     async def save_again(self, login: SavedLogin) -> None:
-        """Leaves a later sign-in alone, and does not bring back one that was forgotten."""
+        """Updates the saved login, unless it has been deleted or replaced by a later sign-in."""
         with suppress(StoreFailure):  # At worst, a later run signs in afresh.
             if (stored := await self.saved()) and stored.id == login.id:
                 await self.save(login)
@@ -88,9 +90,10 @@ class Account:
         await self._store.put(f"{rejected_folder(self._site)}/{await self._rejection()}", b"")
 
     async def _rejection(self) -> str:
-        """The same on every worker, or each new one would try the password again.
+        """Returns the name that marks these credentials as rejected.
 
-        With no key to hide behind, it is slow to make, and too short to confirm a guess.
+        The name uses no key, because every worker must compute the same one or it would try the password
+        again. The hash is therefore slow, and too short to confirm a guessed password.
         """
         secret, salt = self._credentials.encode(), self.name.encode()
         mark = await asyncio.to_thread(hashlib.scrypt, secret, salt=salt, n=2**13, r=8, p=4, dklen=3)
@@ -104,6 +107,7 @@ class Account:
 
     @property
     def way_out(self) -> str:
+        """The advice in an error about a rejected password."""
         return (
             "So that the account is not locked, no run tries it again. "
             f"Change the secret, or allow one more try with: {login_command(self._site)} --retry"

@@ -1,4 +1,4 @@
-"""One-time codes. A site takes each only once, so each time window goes to one step of one run."""
+"""Generates one-time codes (TOTP). A site accepts a code once, so each time window goes to one step."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ _TIME_TO_SEND = 4
 
 
 async def with_unused_code(store: Store, step: Fill) -> Fill:
-    """The step with a code in place of its seed. It waits where this window is taken or nearly over."""
+    """Returns the step with a code in place of its seed. Waits if this window is taken or nearly over."""
     one_time_code(step.text)  # A bad seed fails before it claims anything.
     period = int(parse_qs(step.text.partition("?")[2]).get("period", ["30"])[0])
     folder = f"codes/{digest(step.text)}"

@@ -1,4 +1,4 @@
-"""A lease's login: reusing a saved one, and otherwise signing in while no one else does."""
+"""Gets a lease signed in: it reuses a saved login, or takes the account's lock so that one run signs in."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -25,18 +25,20 @@ _NOT_THE_PASSWORD = (
 
 @dataclass(frozen=True)
 class SignIn:
+    """The sign-in state of one lease. `holder` identifies the lease in the account's sign-in lock."""
+
     account: Account
     session: Session
-    turns: SiteLimits
+    limits: SiteLimits
     holder: str
-    over: asyncio.Event
+    lease_ended: asyncio.Event
 
     @property
     def _turn(self) -> str:
         return f"sign-in-{self.account.name}"
 
     async def prepare(self) -> None:
-        """Leaves the session signed in, or with the account's turn to sign in. A warm one costs nothing."""
+        """Returns with the session signed in, or else holding the account's turn to sign in."""
         session, login = self.session, self.session.site.login
         session.challenges.on_rejected = lambda: session.interrupt(self._wrong_http_password())
         if session.signed_in or not login:
@@ -60,28 +62,31 @@ class SignIn:
             session.login_pages.watch()
 
     async def _untried(self) -> SavedLogin | None:
+        """Returns the saved login, unless this session has already tried it."""
         saved = await self.account.saved()
         return None if saved == self.session.login.saved else saved
 
     async def _wait_for_turn(self) -> SavedLogin | None:
-        """Gives the login of whoever signed in meanwhile."""
-        while not await self.turns.take([self._turn], self.holder):
-            if self.over.is_set():
+        """Waits for the turn to sign in. Returns the login that another run saved meanwhile, if any."""
+        while not await self.limits.take([self._turn], self.holder):
+            if self.lease_ended.is_set():
                 raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.")
             await asyncio.sleep(_LOOK_EVERY)
         if saved := await self._untried():
-            await self.turns.give_back(self._turn, self.holder)
+            await self.limits.give_back(self._turn, self.holder)
         else:
             await self.account.require_not_rejected()
         return saved
 
     async def finish(self) -> None:
+        """Saves the new login and gives up the turn to sign in."""
         saved = await self.session.login.capture()
         await self.account.save(saved)
-        await self.turns.give_back(self._turn, self.holder)
+        await self.limits.give_back(self._turn, self.holder)
         self.session.signed_in, self.session.home = True, saved.home
 
     async def end(self) -> None:
+        """Marks the account as rejected if the site refused its HTTP credentials during the lease."""
         if self.session.challenges.rejected:
             self.session.signed_in = False
             await self.account.mark_rejected()
@@ -91,8 +96,8 @@ class SignIn:
         return DeskhandError(Code.LOGIN_FAILED, f"{message} {self.account.way_out}")
 
     @asynccontextmanager
-    async def minding_rejection(self, step: Action) -> AsyncIterator[None]:
-        """Around a login step. Where it fails since the password was rejected, the account is marked."""
+    async def detecting_rejection(self, step: Action) -> AsyncIterator[None]:
+        """Wraps a login step, and marks the account if the step fails because of a wrong password."""
         try:
             yield
         except DeskhandError as error:

@@ -1,6 +1,6 @@
-"""Runs with the same lock go one at a time.
+"""The lock activities, which make runs with the same lock go one at a time.
 
-A lock is a folder of numbered claims, and the highest holds it. Nothing is released: a claim lapses
+A lock is a folder of numbered claims, and the highest holds it. A lock is never released: a claim lapses
 when its run's record says that it has ended, so no crash can leave a lock behind.
 """
 
@@ -13,8 +13,8 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.activities.failures import final_errors
-from deskhand.activities.markers import has_written
 from deskhand.activities.messages import LockCall
+from deskhand.activities.writes import has_written
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.runs.jobs import is_own_queue
 from deskhand.storage.store import Store
@@ -24,7 +24,7 @@ _LONGEST_PAUSE = 30
 
 
 def still_waiting(why: str, at_least: float = 0) -> ApplicationError:
-    """Has Temporal ask again. The pause grows with the wait, so that thousands can wait at once."""
+    """A failure that makes Temporal retry. The delay grows, so that thousands of runs can wait at once."""
     pause = min(0.2 * 1.2 ** min(activity.info().attempt, 50), _LONGEST_PAUSE) * random.uniform(0.8, 1)
     return ApplicationError(
         why,
@@ -41,7 +41,7 @@ class Locks:
     @activity.defn
     @final_errors
     async def try_lock(self, call: LockCall) -> str | None:
-        """Takes the lock, or names the run that holds it."""
+        """Takes the lock and returns None, or returns the id of the run that holds it."""
         folder = f"locks/{call.name}"
         while True:
             claims = await self._store.names(folder)
@@ -51,7 +51,7 @@ class Locks:
                 if (holder := claim.decode()) != call.run_id and await self._holds(holder):
                     return holder
             mine = f"{int(claims[-1]) + 1 if claims else 0:012}"
-            # A number is free again once it is cleared away, so only the highest counts as won.
+            # A deleted number can be created again, so a claim wins only if it is the highest.
             created = await self._store.create(f"{folder}/{mine}", self._claim(call.run_id).encode())
             if created and (await self._store.names(folder))[-1] == mine:
                 for lapsed in claims:
@@ -61,7 +61,7 @@ class Locks:
     @activity.defn
     @final_errors
     async def wait_for_lock(self, call: LockCall) -> None:
-        """Fails for as long as the lock is held. Temporal's retries add nothing to the history."""
+        """Takes the lock, and fails while it is held. Temporal's retries add nothing to the history."""
         if holder := await self.try_lock(call):
             await self._refuse_if_abandoned(holder)
             raise still_waiting(f"The run {holder} holds the lock.")
@@ -70,6 +70,7 @@ class Locks:
         return run_id
 
     async def _holds(self, run_id: str) -> bool:
+        """Whether this run's claim is still in force. Raises if the run has a write that needs review."""
         record = await self._store.record(run_id)
         if record and not record.result.ended:
             if await self._is_running(run_id):
@@ -92,7 +93,7 @@ class Locks:
         return described.status == WorkflowExecutionStatus.RUNNING
 
     async def _refuse_if_abandoned(self, run_id: str) -> None:
-        """A run whose command was killed has no worker, and would hold the lock for ever."""
+        """Raises if the holder's command was killed, since that run would hold the lock forever."""
         record = await self._store.record(run_id)
         if not record or not is_own_queue(record.job.task_queue):
             return

@@ -1,4 +1,4 @@
-"""How a task queue stands, and so why a run waits."""
+"""Reads the state of Temporal's task queues, to explain why a run is waiting."""
 
 import time
 from contextlib import suppress
@@ -15,11 +15,11 @@ from temporalio.service import RPCError
 from deskhand.core.results import Result, Status
 from deskhand.runs.jobs import PriorityKey, is_own_queue, lease_queue, model_queue
 
-LONG_LINE = 8
+LONG_BACKLOG = 8
 _SILENCE = timedelta(seconds=75)
-"""An idle worker polls anew, and a full one reports to the server, once a minute."""
+"""A worker counts as gone after this. An idle worker polls, and a full one reports, once a minute."""
 _ANSWER = timedelta(seconds=3)
-_CROWD_SECONDS = 1
+_BURST_SECONDS = 1
 _SCHEDULED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
 _UNTAKEN = "No worker has it yet: they are busy, or have just gone."
 _FAILING = (
@@ -30,13 +30,13 @@ _last_start = float("-inf")
 
 
 @dataclass(frozen=True)
-class Queue:
+class QueueStats:
     backlog: int
-    """The server's estimate."""
+    """The server's estimate of the number of waiting tasks."""
     pollers: frozenset[str]
 
 
-async def look_at(client: Client, name: str, *, workflows: bool = False) -> Queue:
+async def describe_queue(client: Client, name: str, *, workflows: bool = False) -> QueueStats:
     kind = TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW if workflows else TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
     request = DescribeTaskQueueRequest(
         namespace=client.namespace, task_queue=TaskQueue(name=name), task_queue_type=kind, report_stats=True
@@ -45,7 +45,7 @@ async def look_at(client: Client, name: str, *, workflows: bool = False) -> Queu
     pollers = (
         each.identity for each in described.pollers if _is_recent(each.last_access_time.ToDatetime(UTC))
     )
-    return Queue(described.stats.approximate_backlog_count, frozenset(pollers))
+    return QueueStats(described.stats.approximate_backlog_count, frozenset(pollers))
 
 
 def _is_recent(moment: datetime) -> bool:
@@ -53,7 +53,11 @@ def _is_recent(moment: datetime) -> bool:
 
 
 async def _has_worker(client: Client, name: str, pollers: frozenset[str]) -> bool:
-    """A full worker does not poll, and one that has ended is listed for minutes. Newer servers know both."""
+    """Whether a live worker serves the queue.
+
+    Pollers alone mislead: a full worker does not poll, and one that has ended stays listed for minutes.
+    Worker heartbeats, which newer servers have, correct both.
+    """
     request = ListWorkersRequest(namespace=client.namespace, query=f'TaskQueue="{name}"')
     with suppress(RPCError):
         listed = await client.workflow_service.list_workers(request, timeout=_ANSWER)
@@ -66,7 +70,10 @@ async def _has_worker(client: Client, name: str, pollers: frozenset[str]) -> boo
 
 
 def status_of(run: WorkflowExecutionDescription) -> Status:
-    """Of a run that goes on, and waits for no person. Its record cannot tell these two apart."""
+    """Returns "queued" or "running" for an open run that waits for no person.
+
+    Its record cannot tell which.
+    """
     in_line = any(
         each.activity_type.name in ("wait_for_lock", "wait_for_turn")
         or (each.activity_type.name, each.state) == ("lease", _SCHEDULED)
@@ -76,16 +83,18 @@ def status_of(run: WorkflowExecutionDescription) -> Status:
 
 
 def priority_of_start() -> Priority:
-    """A start that follows others from this process is one of a crowd."""
+    """Gives a start a higher priority unless this process started another run just before it."""
     global _last_start
     pause, _last_start = time.monotonic() - _last_start, time.monotonic()
-    return Priority(int(PriorityKey.ALONE)) if pause > _CROWD_SECONDS else Priority.default
+    return Priority(int(PriorityKey.ALONE)) if pause > _BURST_SECONDS else Priority.default
 
 
-async def explained(client: Client, run_id: str, answer: object, stored: Result | None = None) -> Result:
-    """A run that goes on, as `queued` with the reason where it waits for a worker.
+async def with_waiting_reason(
+    client: Client, run_id: str, answer: object, stored: Result | None = None
+) -> Result:
+    """Returns an open run's result, as `queued` with the reason if it is waiting for a worker.
 
-    `answer` is what its workflow says of it, if any worker has answered.
+    `answer` is the result of querying the run's workflow, if a worker answered the query.
     """
     live = answer if isinstance(answer, Result) else None
     result = live or stored or Result(run_id=run_id, status="queued", summary=_UNTAKEN)
@@ -102,7 +111,7 @@ async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> st
     name = run.task_queue
     if run.close_time:
         return None
-    if await _has_worker(client, name, (await look_at(client, name, workflows=True)).pollers):
+    if await _has_worker(client, name, (await describe_queue(client, name, workflows=True)).pollers):
         # A task also times out on a busy worker, but seldom twice.
         return _FAILING if run.raw_description.pending_workflow_task.attempt > 2 else None
     if is_own_queue(name):
@@ -125,7 +134,7 @@ async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> st
             who, options = f'of the pool "{pool}"', f" --pool {pool}"
         else:
             continue
-        queue = await look_at(client, name)
+        queue = await describe_queue(client, name)
         if not await _has_worker(client, name, queue.pollers):
             return f"No worker {who} is up. Start one with: deskhand worker{options}"
         if name.startswith(browsers) and queue.backlog > 1:

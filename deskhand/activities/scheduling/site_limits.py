@@ -1,7 +1,7 @@
-"""Turns at a site: to sign in, to use one of an account's `sessions`, or to begin within its `rate`.
+"""Enforces a site's limits with turns: to sign in, to use one of its `sessions`, and to start at its `rate`.
 
-A turn is a lock that an activity holds, not a run. It lapses when that activity ends or its worker falls
-silent, so neither a crash nor a wait for an approval keeps it.
+A turn is a lock whose holder is an activity rather than a run. It lapses when that activity ends or its
+worker stops heartbeating, so a run that has crashed or waits for an approval holds no turn.
 """
 
 import asyncio
@@ -21,36 +21,39 @@ from deskhand.storage.store import Store
 
 _NO_ONE = ""
 _WORTH_A_SLOT = 1
-"""A wait of fewer seconds than this is spent in the lease."""
+"""A wait of fewer seconds than this is spent inside the lease activity."""
 
 
 class Pace(Model):
+    """A rate limit."""
+
     name: str
     gap: float
-    """The least seconds between two runs' beginnings."""
+    """The minimum number of seconds between the starts of two runs."""
 
 
 class AwaitedTurn(Model):
-    """What a run waits for outside its lease. With neither, it is only a store that answers."""
+    """What a run waits for before it asks for a lease again. With neither field, it waits for the store."""
 
     sessions: tuple[str, ...] = ()
     pace: Pace | None = None
 
 
 def this_activity() -> str:
+    """Returns the name under which the current activity holds turns."""
     info = activity.info()
     return json.dumps([info.workflow_id, info.workflow_run_id, info.activity_id])
 
 
-class Paced(Locks):
-    """A lock whose claims are times. Each lapses one gap later."""
+class PaceLock(Locks):
+    """A lock whose claims are timestamps. Each claim lapses one gap after it was made."""
 
     def __init__(self, client: Client, store: Store, pace: Pace) -> None:
         super().__init__(client, store)
         self._pace = pace
 
     async def take(self) -> float:
-        """Gives 0, or the seconds until the turn can next be taken."""
+        """Takes the turn and returns 0, or returns the seconds until it can be taken."""
         holder = await self.try_lock(LockCall(run_id=_NO_ONE, name=self._pace.name))
         return 0 if holder is None else max(self._left(holder), 0.001)
 
@@ -71,16 +74,16 @@ class Paced(Locks):
 
 class SiteLimits(Locks):
     async def take(self, names: Sequence[str], holder: str) -> bool:
-        """Takes the first of these that is free."""
+        """Takes the first free turn among `names`, and returns whether there was one."""
         for name in names:
             if await self.try_lock(LockCall(run_id=holder, name=name)) is None:
                 return True
         return False
 
     async def keep_pace(self, pace: Pace) -> bool:
-        """Takes the next turn to begin, if it comes soon."""
+        """Takes the next turn under the rate limit, or returns False if that would mean a long wait."""
         latest = time.monotonic() + _WORTH_A_SLOT
-        while seconds := await Paced(self._client, self._store, pace).take():
+        while seconds := await PaceLock(self._client, self._store, pace).take():
             if time.monotonic() + seconds > latest:
                 return False
             await asyncio.sleep(seconds)
@@ -92,19 +95,20 @@ class SiteLimits(Locks):
                 await self._store.put(f"locks/{name}/{claim}", _NO_ONE.encode())
 
     async def reach_store(self) -> None:
+        """Raises if the store does not answer."""
         await self._store.get("probe/none")
 
     @activity.defn
     @final_errors
     async def wait_for_turn(self, wanted: AwaitedTurn) -> None:
-        """Fails for as long as the turn is taken. Temporal's retries add nothing to the history."""
+        """Fails until the turn is free. Temporal's retries add nothing to the history."""
         if wanted.sessions and not await self.take(wanted.sessions, _NO_ONE):
             raise still_waiting("All of the account's sessions are in use.")
         if pace := wanted.pace:
-            # Those who wait are let go at the same pace, or all would rush for each turn.
-            line = Pace(name=f"{pace.name}-line", gap=pace.gap)
-            early = await Paced(self._client, self._store, pace).next_in() - _WORTH_A_SLOT / 2
-            if seconds := max(early, 0) or await Paced(self._client, self._store, line).take():
+            # Waiting runs are released at the same rate, so that they do not all compete for each turn.
+            waiters = Pace(name=f"{pace.name}-line", gap=pace.gap)
+            early = await PaceLock(self._client, self._store, pace).next_in() - _WORTH_A_SLOT / 2
+            if seconds := max(early, 0) or await PaceLock(self._client, self._store, waiters).take():
                 raise still_waiting("The site's rate allows no run yet.", seconds)
         elif not wanted.sessions:
             await self.reach_store()

@@ -85,7 +85,7 @@ async def _work(settings: "Settings", duties: "WorkerRoles", slots: int, host: s
             print(f"Warning: {warning}", file=sys.stderr)
         await require_conditional_writes(runs.store)
         queue = await stack.enter_async_context(
-            running_worker(settings, client, slots=slots, duties=duties, on_done=ended.set)
+            running_worker(settings, client, slots=slots, roles=duties, on_done=ended.set)
         )
         probes.state = "working"
         roles = ", ".join(each for each in Role if getattr(duties, each))

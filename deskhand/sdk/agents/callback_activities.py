@@ -118,7 +118,7 @@ class CallbackActivities(CallerActivities):
         return vision_tools.call_of(changed | {"call_id": item["call_id"]}, hook.may, self._own.options)
 
     async def _after(self, hook: HookCall) -> None:
-        item, told = hook.call.item, hook.told
+        item, told = hook.call.item, hook.result
         assert item and told
         self._own.hooks.new.append(output := await self._own.outputs.of(item, told))
         if told.image:

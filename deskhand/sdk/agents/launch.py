@@ -25,7 +25,7 @@ from deskhand.core.results import Result
 from deskhand.core.settings import Settings
 from deskhand.runs.jobs import TASK_QUEUE, RunRequest
 from deskhand.storage.store import Store
-from deskhand.workers.background import watching
+from deskhand.workers.background import worker_services
 from deskhand.workers.hosting import Host, hosting
 from deskhand.workflows.client.runs import Handle
 
@@ -106,7 +106,9 @@ class Launch:
                 await self._notes.clear(run_id)  # A run with this key may have failed before it wrote.
             queue = await host.queue_for(run_id)
             await host.work_on(queue)
-            watched = watching(self._settings, runs.temporal, runs.store, caller_queue(run_id), 0, runs=False)
+            watched = worker_services(
+                self._settings, runs.temporal, runs.store, caller_queue(run_id), 0, runs=False
+            )
             watch = await host.stack.enter_async_context(watched)
             async with Worker(
                 runs.temporal,

@@ -1,4 +1,4 @@
-"""The metrics. docs/observing.md lists them."""
+"""Defines and records a worker's OpenTelemetry metrics."""
 
 from opentelemetry.metrics import Histogram, Meter
 
@@ -17,7 +17,7 @@ class Metrics:
         counter, level = meter.create_counter, meter.create_up_down_counter
         self._runs = counter("deskhand.runs", "{run}", "Runs that have ended")
         self._duration = seconds("deskhand.run.duration", "From a run's start to its end")
-        self._heals = counter("deskhand.heals", "{step}", "Steps that were mended with no model")
+        self._heals = counter("deskhand.heals", "{step}", "Steps that were healed with no model")
         self._handoffs = counter("deskhand.handoffs", "{handoff}", "Steps that were handed to the agent")
         self._writes = counter("deskhand.writes", "{write}", "Writes that were released")
         self._blocked = counter("deskhand.writes.blocked", "{write}", "Writes that were not let out")
@@ -50,8 +50,8 @@ class Metrics:
         self._blocked.add(sum(blocked), where)
         self._writes.add(len(blocked) - sum(blocked), where)
 
-    def false_start(self, result: Result) -> None:
-        """A scheduled run that had no plan. Only its playbook's name tells its site."""
+    def failed_start(self, result: Result) -> None:
+        """Counts a scheduled run that could not be planned. Its site is taken from its playbook's name."""
         playbook = result.playbook or ""
         where = {"deskhand.site": playbook.rpartition("/")[0], "deskhand.playbook": playbook}
         self._count(result, where)

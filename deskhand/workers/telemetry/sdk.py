@@ -1,4 +1,4 @@
-"""The OpenTelemetry SDK, for a worker that exports. A host program keeps its own global providers."""
+"""Sets up the OpenTelemetry SDK for a worker that exports, without touching the global providers."""
 
 import logging
 import sys
@@ -43,6 +43,8 @@ class _Ids(RandomIdGenerator):
 
 
 class Telemetry:
+    """One worker's providers of traces, metrics and logs."""
+
     def __init__(self, instance: str) -> None:
         ours = {"service.name": _NAME, "service.instance.id": instance}
         resource = Resource.create(ours).merge(OTELResourceDetector().detect())
@@ -58,21 +60,22 @@ class Telemetry:
             self._logs.add_log_record_processor(BatchLogRecordProcessor(_made(kind)))
         self.emitted: deque[int] = deque(maxlen=_REMEMBERED_SPANS)
         self._handler = _Exported(self._logs)
-        # A program may hold several workers, and a line goes out once.
+        # A process may have several workers, and each log line must be exported only once.
         if records and not any(isinstance(each, _Exported) for each in logging.getLogger(_NAME).handlers):
             logging.getLogger(_NAME).addHandler(self._handler)
         self.tracer, self.metrics = self._traces.get_tracer(_NAME), Metrics(self._meters.get_meter(_NAME))
 
     def closers(self) -> list[Any]:
-        """Each sends what is left of one signal, and blocks meanwhile."""
+        """Returns blocking functions that flush and shut down the three providers."""
         logging.getLogger(_NAME).removeHandler(self._handler)
         return [self._traces.shutdown, self._meters.shutdown, self._logs.shutdown]
 
 
 class LastingSpan:
-    """A workflow's span, which outlives workers and replays.
+    """A workflow's span, which survives replays and changes of worker.
 
-    Its ids follow from the execution's, so any worker can name it as a parent. It is made only at the end.
+    Its ids are derived from the execution's, so any worker can use it as a parent. The span itself is emitted
+    only when the workflow ends.
     """
 
     def __init__(self, telemetry: Telemetry, parent: Carrier, execution: str, chain: str) -> None:
@@ -105,7 +108,7 @@ def context_of(carrier: Carrier) -> Context:
 
 
 def mark(span: trace.Span, error: str | None) -> None:
-    """With the error's code alone: its message may quote a page or a prompt."""
+    """Marks a span as failed with only the error's code, since the message may quote a page or a prompt."""
     if error:
         span.set_attribute("error.type", error)
         span.set_status(trace.StatusCode.ERROR, error)

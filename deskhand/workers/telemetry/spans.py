@@ -1,4 +1,4 @@
-"""Spans and metrics, from interceptors. Only a worker that exports imports this."""
+"""Temporal interceptors that emit spans and metrics for workflows, steps and model calls."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ from temporalio import activity, worker, workflow
 from temporalio.exceptions import ApplicationError, FailureError
 
 from deskhand.activities.agent.messages import Turn, TurnCall
-from deskhand.activities.messages import AgentEnd, BeginCall, LeaseCall, Seat
+from deskhand.activities.messages import AgentEnd, Attempt, BeginCall, LeaseCall
 from deskhand.core.results import Result
 from deskhand.core.telemetry.headers import context_in, with_context
 from deskhand.core.telemetry.logs import run_id_of
@@ -47,7 +47,7 @@ class Spans(worker.Interceptor):
 
 
 class _Workflows(worker.WorkflowInboundInterceptor):
-    """It adds headers and no command, so a history replays with or without it."""
+    """Traces a workflow. It adds only headers and no commands, so a history replays with or without it."""
 
     telemetry: Telemetry
     span: LastingSpan
@@ -129,7 +129,7 @@ class _Calls(worker.WorkflowOutboundInterceptor):
 
 
 class _Activities(worker.ActivityInboundInterceptor):
-    """Calls to the store, and waits that poll, get no span: they would bury the steps."""
+    """Traces leases, steps and model calls. Store calls and polling get no span, to keep traces readable."""
 
     def __init__(self, next: worker.ActivityInboundInterceptor, telemetry: Telemetry) -> None:
         super().__init__(next)
@@ -143,14 +143,14 @@ class _Activities(worker.ActivityInboundInterceptor):
                 return await self._model_call(input, call)
             if isinstance(call, LeaseCall):
                 return await self._lease(input, call)
-            if isinstance(seat := getattr(call, "seat", None), Seat):
-                return await self._step(input, seat)
+            if isinstance(attempt := getattr(call, "attempt", None), Attempt):
+                return await self._step(input, attempt)
             result = await super().execute_activity(input)
             if isinstance(call, Record) and activity.info().activity_type == "finish":
                 self._metrics.run_ended(call, result)
             ended = result.result if isinstance(call, BeginCall) and call.request.scheduled_for else None
             if ended and ended.status == "failed" and not ended.actions:
-                self._metrics.false_start(ended)
+                self._metrics.failed_start(ended)
             return result
         finally:
             context.detach(token)
@@ -163,26 +163,28 @@ class _Activities(worker.ActivityInboundInterceptor):
         finally:
             self._metrics.busy_slots.add(-1)
 
-    async def _step(self, input: worker.ExecuteActivityInput, seat: Seat) -> Any:
+    async def _step(self, input: worker.ExecuteActivityInput, attempt: Attempt) -> Any:
         began = time.time()
         try:
             report = await super().execute_activity(input)
         except BaseException as failed:
-            self._step_ended(seat, began, _kind_of(failed))
+            self._step_ended(attempt, began, _kind_of(failed))
             raise
         if isinstance(report, StepReport):
             # A worker may begin a step before its activity comes.
             began = min(began, time.time() - report.duration_ms / 1000)
             error = report.failure.code.value if report.failure else None
-            self._step_ended(seat, began, error, [answer.state for answer in report.answers])
+            self._step_ended(attempt, began, error, [answer.state for answer in report.answers])
         elif report is not None or not activity.info().is_local:  # Else the browser is on another worker.
-            self._step_ended(seat, began, None)
+            self._step_ended(attempt, began, None)
         return report
 
-    def _step_ended(self, seat: Seat, began: float, error: str | None, writes: Sequence[str] = ()) -> None:
-        info, kind = activity.info(), "action" if "agent" in seat.step else "step"
-        verb = {"deskhand.verb": seat.action.partition(" ")[0] or info.activity_type}
-        about = verb | {"deskhand.step": seat.step, "deskhand.action": seat.action}
+    def _step_ended(
+        self, attempt: Attempt, began: float, error: str | None, writes: Sequence[str] = ()
+    ) -> None:
+        info, kind = activity.info(), "action" if "agent" in attempt.step else "step"
+        verb = {"deskhand.verb": attempt.action.partition(" ")[0] or info.activity_type}
+        about = verb | {"deskhand.step": attempt.step, "deskhand.action": attempt.action}
         about["deskhand.run_id"] = run_id_of(info.workflow_id)
         span = self._tracer.start_span(
             f"{kind} {verb['deskhand.verb']}", attributes=about, start_time=int(began * 1e9)
@@ -210,12 +212,12 @@ class _Activities(worker.ActivityInboundInterceptor):
             span.set_attribute("gen_ai.usage.output_tokens", turn.usage.completion_tokens)
             span.set_attribute("deskhand.cost", turn.usage.cost)
             if os.environ.get(_CAPTURE, "").lower() in ("true", "span_only"):
-                told = [text for each in call.told for text in (each.text, each.content, each.page)]
+                inputs = [text for each in call.results for text in (each.text, each.content, each.page)]
                 answer = [
                     turn.said,
                     *(each.wish.model_dump_json(exclude_defaults=True) for each in turn.calls),
                 ]
-                span.set_attribute("gen_ai.input.messages", _message("user", [call.job, *told]))
+                span.set_attribute("gen_ai.input.messages", _message("user", [call.job, *inputs]))
                 span.set_attribute("gen_ai.output.messages", _message("assistant", answer))
             self._metrics.model_answered(turn.usage, model)
             return turn

@@ -1,97 +1,110 @@
-"""The agent's side of the browser: each move, tried once, on whatever seat Run gives it."""
+"""Runs the Agent workflow's browser moves as activities, and passes the outcomes to the model and to Run."""
 
 import asyncio
+import re
 
 from pydantic import JsonValue
 from temporalio import workflow
 
 from deskhand.activities.agent.actions import AgentActions
 from deskhand.activities.agent.messages import ActionOutcome, CellEnd, MoveCall
-from deskhand.activities.messages import AgentNews, AgentTask, NewSeat
+from deskhand.activities.messages import AgentProgress, AgentTask, NewAttempt
 from deskhand.agent import moves, prompts
 from deskhand.agent.calls import Call, LookCall, Move, Perform, RunCell, ToolResult
 from deskhand.agent.limits import AgentLimits
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.writes.attribution import BY_HAND
-from deskhand.playbooks.steps import Read
+from deskhand.playbooks.describe import describe
+from deskhand.playbooks.steps import Action, Read
 from deskhand.runs.reports import StepReport
 from deskhand.workflows.activity_calls import abandon, report_of, start_pinned
 from deskhand.workflows.agent.conversation import Conversation
-from deskhand.workflows.summaries import Captions
+
+_CONTROL = re.compile(r'\[([a-z]+\d+)(?: (\w+))?(?: ("[^"\n]*"))?')
+_REFERENCE = re.compile(r"ref=([a-z]+\d+)")
+_MOST_CONTROLS = 2_000
 
 
 class ActionExecutor:
-    def __init__(self, task: AgentTask, talk: Conversation, limits: AgentLimits) -> None:
-        self._task, self._talk, self._limits, self._seat = task, talk, limits, task.seat
+    """Performs each move once, under the attempt that Run last gave the agent."""
+
+    def __init__(self, task: AgentTask, conversation: Conversation, limits: AgentLimits) -> None:
+        self._task, self._conversation, self._limits, self._attempt = task, conversation, limits, task.attempt
         self._waiting, self._captions = False, Captions()
         self._acted_on: str | None = None
-        """The attempt in which Run knows that it has acted. Until then a late write is an earlier step's."""
-        self.offer: NewSeat | None = None
+        """The attempt in which Run knows that the agent has acted.
+
+        Until Run knows, it attributes a late write to an earlier step.
+        """
+        self.offered: NewAttempt | None = None
+        """A new attempt that Run has signalled, and that is not in use yet."""
         self.actions, self.namespace = task.resume.actions, task.resume.namespace
         self.data = dict(task.resume.data)
         self.page_lost = False
-        """The browser is not the one that the model's last answer was meant for."""
+        """The browser was replaced after the model's last answer."""
         self.cell_attempt: str | None = None
-        """Set while a cell runs."""
+        """The id of the attempt in which a cell is running, or None between cells."""
         self._last_seen = ""
 
     async def look(self) -> None:
-        await self._take_in(LookCall(), await self._attempt(LookCall()), None)
+        await self._handle_report(LookCall(), await self._execute(LookCall()), None)
 
     async def move(self, move: Move, call: Call) -> ActionOutcome | None:
-        """It gives the outcome, unless the action failed."""
-        return await self._take_in(move, await self._attempt(move), call)
+        """Performs the move, and returns its outcome, or None if it failed."""
+        return await self._handle_report(move, await self._execute(move), call)
 
     async def run_cell(self, cell: RunCell, call: Call) -> CellEnd | None:
-        """A cell whose worker was lost is offered to the next, which runs it only if it was never begun."""
+        """Runs a cell. If its worker is lost, the next worker runs it only if it had not begun."""
         while True:
-            await self.change_seats()
-            self.cell_attempt = self._seat.attempt
-            report = await self._attempt(cell)
+            await self.take_new_attempt()
+            self.cell_attempt = self._attempt.id
+            report = await self._execute(cell)
             self.cell_attempt = None
             if report.value:
                 break
-            self._tell_run(cell, report)
-        outcome = await self._take_in(cell, report, call)
+            self._report_to_run(cell, report)
+        outcome = await self._handle_report(cell, report, call)
         if not self._waiting:
             await self.look()
         return outcome.cell if outcome else None
 
-    async def change_seats(self) -> None:
-        """Where the browser is gone or a write is held back, waits for Run to give another."""
-        while self._waiting or self.offer:
-            await workflow.wait_condition(lambda: self.offer is not None)
-            assert self.offer
-            self._seat, note, self.offer = self.offer.seat, self.offer.note, None
+    async def take_new_attempt(self) -> None:
+        """After a lost browser or a held write, waits for a new attempt from Run and looks at the page."""
+        while self._waiting or self.offered:
+            await workflow.wait_condition(lambda: self.offered is not None)
+            assert self.offered
+            self._attempt, note, self.offered = self.offered.attempt, self.offered.note, None
             self.page_lost = True
             # A note lists all the writes since the model's last answer, so it replaces one of its kind.
             kind = note.partition("\n")[0]
-            self._talk.told = [told for told in self._talk.told if not told.text.startswith(kind)]
-            await self._talk.say(ToolResult(text=note))
+            self._conversation.results = [
+                result for result in self._conversation.results if not result.text.startswith(kind)
+            ]
+            await self._conversation.add_result(ToolResult(text=note))
             await self.look()
 
     @property
     def _step(self) -> str:
-        """That of the next action."""
+        """The number of the next action, such as `agent.3`."""
         return f"{self._task.step}.{self.actions + 1}"
 
-    async def _attempt(self, move: Move) -> StepReport:
+    async def _execute(self, move: Move) -> StepReport:
         task = self._task
-        # A cell sends news of its own, which must come after this.
-        await self._talk.courier.before_action(everything=isinstance(move, RunCell))
-        words = (
+        # A cell signals Run by itself, and its signals must arrive after the earlier ones.
+        await self._conversation.progress.before_action(everything=isinstance(move, RunCell))
+        description = (
             self._captions.of(move.action)
             if isinstance(move, Perform) and not move.at
             else moves.verb_of(move)
         )
         step = task.step if isinstance(move, LookCall) else self._step
-        seat = self._seat.model_copy(update={"step": step, "action": words})
+        attempt = self._attempt.model_copy(update={"step": step, "action": description})
         call = MoveCall(
-            seat=seat,
+            attempt=attempt,
             move=move,
-            may=self._talk.may,
-            blinders=task.blinders,
-            pointing=self._talk.may.point,
+            may=self._conversation.may,
+            restrictions=task.restrictions,
+            pointing=self._conversation.may.point,
             sealed=task.sealed,
             files=task.files,
             mode=task.mode,
@@ -102,46 +115,49 @@ class ActionExecutor:
             page_lost=self.page_lost,
             checked=task.step != BY_HAND,
         )
-        handle = start_pinned(AgentActions.agent_action, call, seat.queue, seat.summary)
+        handle = start_pinned(AgentActions.agent_action, call, attempt.queue, attempt.summary)
         try:
-            await workflow.wait_condition(lambda: handle.done() or self.offer is not None)
+            await workflow.wait_condition(lambda: handle.done() or self.offered is not None)
         except asyncio.CancelledError:
             abandon(handle)
             raise
         return report_of(handle)
 
-    async def _take_in(self, move: Move, report: StepReport, call: Call | None) -> ActionOutcome | None:
+    async def _handle_report(self, move: Move, report: StepReport, call: Call | None) -> ActionOutcome | None:
+        """Passes a report to Run and to the model, and applies the agent's limits."""
         verb, failure = moves.verb_of(move), report.failure
         cut_off = ActionOutcome(
-            action=verb, told=ToolResult(text=f"{verb}: cut off. It may or may not have been done.")
+            action=verb, result=ToolResult(text=f"{verb}: cut off. It may or may not have been done.")
         )
         outcome = ActionOutcome.model_validate(report.value) if report.value else cut_off
-        self._captions.saw(outcome.told.page)
+        self._captions.saw(outcome.result.page)
         cell = outcome.cell or CellEnd()
         self.namespace = cell.namespace or self.namespace
         self._limits.urls.update(cell.urls)
-        self._tell_run(move, report, outcome, counts=bool(call))
-        # A look that the model did not ask for needs no words, unless it failed.
-        text = outcome.told.text if call or (failure and not self._waiting) else outcome.sight
-        await self._talk.say(outcome.told.model_copy(update={"text": text}), call, outcome.cell)
+        self._report_to_run(move, report, outcome, counts=bool(call))
+        # A look that the model did not ask for needs no text, unless it failed.
+        text = outcome.result.text if call or (failure and not self._waiting) else outcome.screen_note
+        await self._conversation.add_result(
+            outcome.result.model_copy(update={"text": text}), call, outcome.cell
+        )
         if fatal := failure if failure and failure.code == Code.CAPTCHA else cell.fatal:
             raise DeskhandError.of(fatal)
-        self._limits.visited(report.url, self._task.blinders.max_urls)
+        self._limits.visited(report.url, self._task.restrictions.max_urls)
         if isinstance(move, LookCall):
             self._last_seen = outcome.state
         if self._waiting or not call:
             return None
         if failure:
-            self._limits.failed(failure.message if outcome.cell else outcome.told.text)
+            self._limits.failed(failure.message if outcome.cell else outcome.result.text)
             return None
         if moves.only_looks(move):  # A slow page looks the same for a long time.
             return outcome
-        # A cell's outcome does not hold the page, so the one that it began on tells whether it gets anywhere.
+        # A cell's outcome has no page, so the page that it began on is added to detect a lack of progress.
         if self._limits.worked(outcome.action, outcome.state + self._last_seen * isinstance(move, RunCell)):
-            await self._talk.say(ToolResult(text=prompts.STUCK))
+            await self._conversation.add_result(ToolResult(text=prompts.STUCK))
         return outcome
 
-    def _tell_run(
+    def _report_to_run(
         self, move: Move, report: StepReport, outcome: ActionOutcome | None = None, *, counts: bool = False
     ) -> None:
         failure = report.failure
@@ -157,14 +173,30 @@ class ActionExecutor:
         self.data |= read
         action = moves.result_of(self._step, outcome.action, report) if outcome and counts else None
         self.actions += counts
-        first_input = report.acted and self._acted_on != self._seat.attempt
-        self._acted_on = self._seat.attempt if first_input else self._acted_on
-        self._talk.courier.tell(
-            AgentNews(
+        first_input = report.acted and self._acted_on != self._attempt.id
+        self._acted_on = self._attempt.id if first_input else self._acted_on
+        self._conversation.progress.report(
+            AgentProgress(
                 action=action,
                 report=report.model_copy(update={"value": None}),
-                waits_after=self._seat.attempt if self._waiting and not self.offer else None,
+                waits_after=self._attempt.id if self._waiting and not self.offered else None,
                 read=read,
             ),
             urgent=report.concerns_the_ledger or first_input or self._waiting,
         )
+
+
+class Captions:
+    """Replaces references with control names in an action's UI summary, from the page maps seen so far."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+
+    def saw(self, page: str) -> None:
+        if len(self._names) > _MOST_CONTROLS:
+            self._names.clear()
+        for ref, role, name in _CONTROL.findall(page):
+            self._names[ref] = f"{role or 'link'} {name}".strip()
+
+    def of(self, action: Action) -> str:
+        return _REFERENCE.sub(lambda ref: self._names.get(ref[1], ref[0]), describe(action))

@@ -1,4 +1,4 @@
-"""Calls from Agent to the program that started the run, on that program's own queue."""
+"""Runs activities in the Python program that started the run: its callbacks, functions and own model."""
 
 from datetime import timedelta
 from typing import Any
@@ -14,7 +14,7 @@ from deskhand.workflows.activity_calls import HEARTBEAT, ONCE
 
 FUNCTION_SECONDS = 300
 _PICKUP = timedelta(seconds=30)
-# The first wait may have run out while the program was down and its embedded server with it.
+# The first wait may have timed out while the program and its embedded server were both down.
 _WAITS = 2
 
 
@@ -27,7 +27,7 @@ async def call_caller(
     seconds: float = FUNCTION_SECONDS,
     retries: RetryPolicy = ONCE,
 ) -> Any:
-    """An activity that no one has taken was not begun, so it is safe to offer again."""
+    """Runs an activity on the caller's queue. One that was never picked up is safely scheduled again."""
     for _ in range(_WAITS):
         try:
             return await workflow.execute_activity(

@@ -1,4 +1,4 @@
-"""The agent's side of the conversation: what the model is told, and each call to a model."""
+"""The Agent workflow's conversation with the model: the pending results, and the model activities."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -12,13 +12,13 @@ from deskhand.activities.agent.messages import CallResult, CellEnd, Extraction, 
 from deskhand.activities.agent.model_turns import TURN_SECONDS, ModelTurns
 from deskhand.activities.agent.notes import Notes
 from deskhand.activities.failures import error_in
-from deskhand.activities.messages import AgentNews, AgentTask
+from deskhand.activities.messages import AgentProgress, AgentTask
 from deskhand.agent import playbook_offers, prompts
 from deskhand.agent.calls import Call, CallFunction, Capabilities, DoneCall, ToolResult
 from deskhand.agent.limits import require_budget, require_metered
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.runs.jobs import model_queue
-from deskhand.workflows.activity_calls import HEARTBEAT, in_store
+from deskhand.workflows.activity_calls import HEARTBEAT, run_local
 from deskhand.workflows.agent.caller_calls import call_caller
 from deskhand.workflows.agent.progress import ProgressReporter
 
@@ -26,6 +26,8 @@ _TRIES = 6
 
 
 class Conversation:
+    """Holds the transcript, and makes every call to a model or to the caller's callbacks."""
+
     def __init__(self, task: AgentTask) -> None:
         self._task, self._caller, resume = task, task.options.caller, task.resume
         has_login = task.site.login and task.site.login.steps
@@ -36,50 +38,60 @@ class Conversation:
             point=bool(task.handoff and task.handoff.wanted),
         )
         self.history, self.turns = resume.history, resume.turns
-        self.told, self._spent = list(resume.told), task.spent
-        self._asides = self._notes = 0
-        self.courier = ProgressReporter(task.run_id)
+        self.results, self._spent = list(resume.results), task.spent
+        self._side_calls = self._notes = 0
+        self.progress = ProgressReporter(task.run_id)
 
     async def turn(self) -> Sequence[Call]:
+        """Sends the pending results to the model, and returns the calls that it asks for."""
         task = self._task
         self.turns += 1
         if self.turns == task.max_steps > 1:
-            await self.say(ToolResult(text=prompts.LAST_CHAT if task.options.chat else prompts.LAST_TURN))
+            await self.add_result(
+                ToolResult(text=prompts.LAST_CHAT if task.options.chat else prompts.LAST_TURN)
+            )
         turn = await self._ask(task.model, f"turn {self.turns}", own=self._takes_turns)
-        self.history, self.told = turn.history, []
+        self.history, self.results = turn.history, []
         await self._note(kind="turn", turn=turn.model_copy(update={"history": ""}))
         return turn.calls
 
     async def review(self, validator: str) -> str | None:
-        """Why the turn's calls may not be done."""
+        """Asks the validator about the last turn. Returns its reason for refusing, or None."""
         return (await self._ask(validator, f"review of turn {self.turns}", own=False, reviewing=True)).refusal
 
     async def judge(self, done: DoneCall) -> str | None:
-        """Why the job is not done."""
-        return (await self._aside(self._task.model, "check of done", self._takes_turns, claim=done)).refusal
+        """Asks the model whether the job is really done. Returns why it is not, or None."""
+        return (
+            await self._side_call(self._task.model, "check of done", self._takes_turns, claim=done)
+        ).refusal
 
     async def extract(self, asked: Extraction) -> str:
         model = self._task.options.extraction_model or self._task.model
         own = bool(self._caller and self._caller.extracts)
-        return (await self._aside(model, "extract", own, extraction=asked, history="", told=(), job="")).said
+        return (
+            await self._side_call(model, "extract", own, extraction=asked, history="", results=(), job="")
+        ).said
 
     async def begin(self, call: Call, *, hooked: bool = True) -> Call:
-        """The call as the caller's callbacks leave it."""
+        """Runs the caller's callbacks before a call, and returns the call with their changes."""
         if hooked and call.item and self._caller and self._caller.hooks:
             hook = HookCall(call=call, may=self.may)
             call = await call_caller(self._caller, "before_call", hook, Call, "a callback")
         await self._note(kind="call", call=call)
         return call
 
-    async def say(self, told: ToolResult, call: Call | None = None, cell: CellEnd | None = None) -> None:
-        self.told.append(told.model_copy(update={"call_id": call.id}) if call else told)
-        await self._note(kind="told", call=call, told=told, cell=cell)
+    async def add_result(
+        self, result: ToolResult, call: Call | None = None, cell: CellEnd | None = None
+    ) -> None:
+        """Queues a result for the model's next turn, and passes it to the caller's callbacks."""
+        self.results.append(result.model_copy(update={"call_id": call.id}) if call else result)
+        await self._note(kind="told", call=call, told=result, cell=cell)
         if call and call.item and self._caller and self._caller.hooks:
-            hook = HookCall(call=call, may=self.may, told=told)
+            hook = HookCall(call=call, may=self.may, result=result)
             await call_caller(self._caller, "after_call", hook, None, "a callback")
 
     async def call_function(self, wanted: CallFunction) -> CallResult:
-        """Tried once, since it may change something."""
+        """Calls one of the caller's functions. It is never retried, since it may have side effects."""
         assert self._caller
         try:
             returned: CallResult = await call_caller(
@@ -96,15 +108,18 @@ class Conversation:
         return bool(self._caller and self._caller.takes_turns)
 
     async def _note(self, **fields: Any) -> None:
+        """Stores an event for the program that started the run, if there is one."""
         if self._caller:
             self._notes += 1
-            await in_store(Notes.note, Note(run_id=self._task.run_id, number=self._notes, **fields))
+            await run_local(Notes.note, Note(run_id=self._task.run_id, number=self._notes, **fields))
 
-    async def _aside(self, model: str, summary: str, own: bool, **fields: Any) -> Turn:
-        self._asides += 1
-        return await self._ask(model, summary, own=own, aside=self._asides, **fields)
+    async def _side_call(self, model: str, summary: str, own: bool, **fields: Any) -> Turn:
+        """Makes a model call that does not count as a turn."""
+        self._side_calls += 1
+        return await self._ask(model, summary, own=own, side_call=self._side_calls, **fields)
 
     async def _ask(self, model: str, summary: str, *, own: bool, **fields: Any) -> Turn:
+        """Calls a model within the budget. With `own`, the caller's program makes the call."""
         task = self._task
         require_budget(self._spent, task.max_cost, task.max_tokens)
         call = TurnCall(
@@ -114,16 +129,16 @@ class Conversation:
             job=self._job(),
             may=self.may,
             history=self.history,
-            told=tuple(self.told),
+            results=tuple(self.results),
             thinking=task.thinking,
             priced=task.max_cost is not None,
             mode=task.mode,
             options=task.options,
         )
-        self.courier.send()
+        self.progress.send()
         turn = await self._start(call.model_copy(update=fields), summary, own=own)
         self._spent += turn.usage
-        self.courier.tell(AgentNews(usage=turn.usage, answered=not fields))
+        self.progress.report(AgentProgress(usage=turn.usage, answered=not fields))
         require_metered(turn.usage, task.max_cost, task.max_tokens)
         return turn
 

@@ -1,43 +1,44 @@
-"""Agent's news for Run. A signal costs both a workflow task, so what can wait goes with the next."""
+"""Signals the Agent workflow's progress to Run, in batches, since each signal costs both a workflow task."""
 
 import asyncio
 
 from temporalio import workflow
 
-from deskhand.activities.messages import AgentNews
+from deskhand.activities.messages import AgentProgress
 
 
 class ProgressReporter:
     def __init__(self, run_id: str) -> None:
         self._run = workflow.get_external_workflow_handle(run_id)
-        self._untold: list[AgentNews] = []
+        self._unreported: list[AgentProgress] = []
         self._sending: asyncio.Task[None] | None = None
         self._due = self._awaited = False
 
-    def tell(self, news: AgentNews, *, urgent: bool = False) -> None:
-        """What is `urgent` changes Run's ledger, so the next action waits until Run has it."""
-        self._untold.append(news)
+    def report(self, progress: AgentProgress, *, urgent: bool = False) -> None:
+        """Queues progress. `urgent` progress changes Run's ledger, so it is sent before the next action."""
+        self._unreported.append(progress)
         if urgent:
             self._awaited = True
             self.send()
 
     def send(self) -> None:
-        """One signal is on its way at a time, which keeps their order."""
-        self._due = bool(self._untold)
+        """Starts to send the queue. Only one signal is in flight at a time, which keeps their order."""
+        self._due = bool(self._unreported)
         if self._due and (not self._sending or self._sending.done()):
             self._sending = asyncio.create_task(self._deliver())
 
     async def before_action(self, *, everything: bool = False) -> None:
+        """Waits until Run has the urgent progress, or all of it with `everything`."""
         if everything:
             self.send()
         if everything or self._awaited:
             await self._delivered()
 
-    async def rest(self) -> tuple[AgentNews, ...]:
-        """What is still untold when the agent ends. It goes with the result."""
+    async def take_unreported(self) -> tuple[AgentProgress, ...]:
+        """Returns the progress that is still queued when the agent ends, for the workflow's result."""
         self._due = False
         await self._delivered()
-        return tuple(self._untold)
+        return tuple(self._unreported)
 
     async def _delivered(self) -> None:
         if self._sending:
@@ -46,5 +47,5 @@ class ProgressReporter:
 
     async def _deliver(self) -> None:
         while self._due:
-            news, self._untold, self._due = self._untold, [], False
-            await self._run.signal("agent_news", news)
+            progress, self._unreported, self._due = self._unreported, [], False
+            await self._run.signal("agent_news", progress)

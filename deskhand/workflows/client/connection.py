@@ -1,4 +1,4 @@
-"""Connecting to Temporal."""
+"""Connects to Temporal, with the codec that encrypts payloads and moves large ones to the store."""
 
 import asyncio
 import hashlib
@@ -32,7 +32,7 @@ _STORED_KEY = re.compile(rb"payloads/[0-9a-f]{64}")
 
 
 class ClaimCheck(PayloadCodec):
-    """Temporal refuses a payload over 2 MiB, so a large one goes to the store and its key travels."""
+    """Replaces a large payload with its key in the store, since Temporal refuses payloads over 2 MiB."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -63,7 +63,7 @@ class ClaimCheck(PayloadCodec):
 
 
 class Codec(PayloadCodec):
-    """Encryption comes first, so a large payload is as unreadable in the store as a small one in Temporal."""
+    """Encrypts a payload before the claim check, so that large payloads are encrypted in the store too."""
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self._encryption, self._claim_check = Encryption(settings.payload_keys), ClaimCheck(store)
@@ -79,12 +79,12 @@ def data_converter(settings: Settings) -> DataConverter:
     converter = replace(pydantic_data_converter, payload_codec=Codec(settings, Store(settings)))
     if not settings.payload_keys:
         return converter
-    # A failure's message and stack trace are no payloads unless they are made into one.
+    # A failure's message and stack trace are encrypted only if they are encoded as a payload.
     return replace(converter, failure_converter_class=DefaultFailureConverterWithEncodedAttributes)
 
 
 async def connect(settings: Settings, address: str | None = None) -> Client:
-    """To the embedded server at `address`, or else to the service that the TEMPORAL_* variables name."""
+    """Connects to the embedded server at `address`, or else to the service in the TEMPORAL_* variables."""
     converter = data_converter(settings)
     if address:
         return await Client.connect(address, data_converter=converter, interceptors=[CallerContext()])
@@ -111,6 +111,6 @@ async def connect(settings: Settings, address: str | None = None) -> Client:
 def _reason(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return f"no answer in {CONNECT_SECONDS} s"
-    # The SDK's text is a nest of Rust errors, whose innermost message says what happened.
+    # The SDK's text has nested Rust errors, and the innermost message is the useful one.
     quoted: list[str] = re.findall(r'"([^"]+)"', str(error))
     return (quoted[-1] if quoted and not isinstance(error, RPCError) else str(error)).rstrip(".")

@@ -1,4 +1,4 @@
-"""Starting runs, following them, and answering them."""
+"""The client for runs: it starts, follows, stops and replies to Run workflows through Temporal."""
 
 import asyncio
 import time
@@ -19,7 +19,7 @@ from temporalio.client import (
 from temporalio.exceptions import ApplicationError, CancelledError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from deskhand.activities.scheduling.queues import explained, priority_of_start, status_of
+from deskhand.activities.scheduling.queues import priority_of_start, status_of, with_waiting_reason
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
 from deskhand.core.results import LIVE, Result
@@ -72,7 +72,10 @@ class Runs:
             await asyncio.sleep(POLL_SECONDS)
 
     async def _is_same(self, handle: Handle, request: RunRequest) -> object:
-        """None while it cannot be told. The memo tells it with no worker; other callers leave none."""
+        """Whether the open run has the same input, or None if that is not known yet.
+
+        The memo answers this with no worker. A run that was started without the memo is queried.
+        """
         described = await handle.describe()
         if described.workflow_type != "Run":
             return False
@@ -95,7 +98,7 @@ class Runs:
         )
 
     async def result(self, handle: Handle) -> Result:
-        """Waits for the end, through any outage of the server."""
+        """Waits for the run's result, and retries through any outage of the server."""
         while True:
             try:
                 return await handle.result()
@@ -130,48 +133,51 @@ class Runs:
         return Result(run_id=handle.id, status="needs_review", summary=message, error=error)
 
     async def follow(
-        self, handle: Handle, tell: Callable[[Result], None], *, leave_at_wait: bool = False
+        self, handle: Handle, on_progress: Callable[[Result], None], *, leave_at_wait: bool = False
     ) -> Result:
-        """Waits for the end. Meanwhile `tell` gets the run's status, with the actions that are new."""
-        told = 0
+        """Waits for the result. Meanwhile `on_progress` gets the run's status and its new actions."""
+        reported = 0
 
         async def report() -> Result:
-            nonlocal told
+            nonlocal reported
             quiet_since, pause = time.monotonic(), POLL_SECONDS
             while True:
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.2, _SLOWEST_POLL_SECONDS)  # Each query costs the run's worker time.
-                news = await self._query(self.handle(handle.id), "result", told, Result)
-                if isinstance(news, Result) and news.actions:
+                answer = await self._query(self.handle(handle.id), "result", reported, Result)
+                if isinstance(answer, Result) and answer.actions:
                     quiet_since, pause = time.monotonic(), POLL_SECONDS
                 elif time.monotonic() - quiet_since > _EXPLAIN_SECONDS:
-                    news, quiet_since = await explained(self.temporal, handle.id, news), time.monotonic()
-                if isinstance(news, Result) and not news.ended:
-                    told += len(news.actions)
-                    tell(news)
-                    if news.waiting and leave_at_wait:
+                    answer, quiet_since = (
+                        await with_waiting_reason(self.temporal, handle.id, answer),
+                        time.monotonic(),
+                    )
+                if isinstance(answer, Result) and not answer.ended:
+                    reported += len(answer.actions)
+                    on_progress(answer)
+                    if answer.waiting and leave_at_wait:
                         return await self.get(handle.id)
 
         result = await _first(self.result(handle), report())
-        tell(result.model_copy(update={"actions": result.actions[told:]}))
+        on_progress(result.model_copy(update={"actions": result.actions[reported:]}))
         return result
 
     async def get(self, run_id: str) -> Result:
-        """The run as it stands: from its workflow while that lives, and from the store ever after."""
+        """Returns the run's current result: from its workflow while that is open, else from the store."""
         record = await self.store.record(run_id)
         if ended := await self._ended(run_id, record):
             return ended
         live = await self._query(self.handle(run_id), "result", None, Result)
         stored = record.result if record and not record.result.ended else None
-        return await explained(self.temporal, run_id, live, stored)
+        return await with_waiting_reason(self.temporal, run_id, live, stored)
 
     async def ended(self, run_id: str) -> Result | None:
-        """The result, or None while the run goes on."""
+        """Returns the final result, or None while the run is open."""
         return await self._ended(run_id, await self.store.record(run_id))
 
     async def _ended(self, run_id: str, record: Record | None) -> Result | None:
         if record and record.result.ended:
-            # A verdict, or its key, may have started it anew, and the record may not say so yet.
+            # A verdict or a rerun of its key may have restarted the run before the record says so.
             if record.result.status == "needs_review" or record.frees_its_key:
                 with suppress(RPCError, TimeoutError):
                     if await asyncio.wait_for(self.queue_of(run_id), _GLANCE_SECONDS):
@@ -204,7 +210,7 @@ class Runs:
         return listed
 
     async def settled(self, run_id: str, handle: Handle | None = None) -> Result:
-        """Waits until the run has ended, or waits for a person. `handle` is that of a start just made."""
+        """Waits until the run ends or waits for a person. Pass `handle` if the run has just been started."""
 
         async def waiting() -> Result:
             pause = POLL_SECONDS
@@ -221,9 +227,9 @@ class Runs:
         return await _first(self.result(handle or self.handle(run_id)), waiting())
 
     async def events(self, run_id: str, after: int) -> list[Event] | None:
-        """The next events of a run that goes on. None where no worker answers."""
-        news = await self._query(self.handle(run_id), "events", after, list[Event])
-        return news if isinstance(news, list) else None
+        """Returns an open run's events after the given id, or None if no worker answers."""
+        answer = await self._query(self.handle(run_id), "events", after, list[Event])
+        return answer if isinstance(answer, list) else None
 
     async def status(self, run_id: str) -> WorkflowExecutionStatus | None:
         described = await self.describe(run_id)
@@ -239,7 +245,7 @@ class Runs:
         )
 
     async def describe(self, run_id: str) -> WorkflowExecutionDescription | None:
-        """None also for a workflow that is no run or batch: the namespace may hold the caller's own."""
+        """Returns None if there is no such workflow, or if it is neither a Run nor a Batch."""
         if not run_id or len(run_id.encode()) > _LONGEST_ID:
             return None
         try:
@@ -251,7 +257,7 @@ class Runs:
         return described if described.workflow_type in ("Run", "Batch") else None
 
     async def stop(self, run_id: str, by: str | None = None) -> None:
-        """A run in review has no execution, so its stop waits in the store for the verdict."""
+        """Cancels the run. A run in review has no open workflow, so its stop is stored until the verdict."""
         if await self.queue_of(run_id):
             try:
                 await self.handle(run_id).cancel(reason=reason_for_stop(by))
@@ -281,7 +287,7 @@ class Runs:
         )
 
     async def reply(self, run_id: str, reply: Reply) -> None:
-        """An execution that an older release began takes no reply, until a worker has carried it over."""
+        """Sends the reply. It retries while a worker carries the run over from an older release."""
         deadline = time.monotonic() + _CARRY_OVER_SECONDS
         while True:
             try:
@@ -311,17 +317,17 @@ class Runs:
         return result
 
     async def resolve(self, run_id: str, review: Review, task_queue: str) -> Handle:
-        """Goes on after `needs_review`. Of two verdicts, the first wins."""
+        """Restarts a run in `needs_review` with a verdict. If two verdicts arrive, the first one wins."""
         while True:
             with suppress(WorkflowAlreadyStartedError):
                 return await self._start(run_id, RunRequest(review=review), task_queue)
-            # What runs is another verdict's execution, or else the one in doubt, which has yet to close.
+            # The open execution has either another verdict, or is the original and has not closed yet.
             if await self._with_verdict(run_id, review):
                 return self.handle(run_id)
             await asyncio.sleep(POLL_SECONDS)
 
     async def reviewed(self, run_id: str, review: Review) -> Result:
-        """Waits until the run has taken a verdict on this doubt, whoever's it is."""
+        """Waits until the run has accepted a verdict for this review, from anyone."""
         while not (result := await self._with_verdict(run_id, review) or await self.ended(run_id)):
             await asyncio.sleep(POLL_SECONDS / 10)
         return result
@@ -333,7 +339,7 @@ class Runs:
 
     @staticmethod
     async def _query(handle: Handle, name: str, argument: object, result_type: Any) -> object:
-        """None where no worker answers."""
+        """Queries the workflow, and returns None if no worker answers."""
         try:
             return await handle.query(name, argument, result_type=result_type, rpc_timeout=_QUERY)
         except (RPCError, WorkflowQueryFailedError):
@@ -341,7 +347,7 @@ class Runs:
 
 
 def _about(request: RunRequest) -> dict[str, str | None]:
-    """For the run's row in a list, until it has a record."""
+    """Returns the memo fields that describe the run in a listing until it has a record."""
     plan = request.plan
     playbook = plan.playbook.name if plan and plan.playbook else request.playbook
     return {
@@ -353,6 +359,7 @@ def _about(request: RunRequest) -> dict[str, str | None]:
 
 
 async def _first(*ways: Coroutine[None, None, Result]) -> Result:
+    """Returns the result of whichever coroutine ends first, and cancels the others."""
     tasks = [asyncio.create_task(way) for way in ways]
     try:
         return await next(asyncio.as_completed(tasks))

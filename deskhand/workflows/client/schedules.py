@@ -1,4 +1,4 @@
-"""Jobs on a timetable, kept as Temporal's own schedules.
+"""The client for scheduled jobs, which are stored as Temporal schedules.
 
 A schedule holds the job by reference. Each run takes the playbook and the secrets that its worker has then,
 so a repaired playbook and a changed password apply by themselves.
@@ -42,10 +42,12 @@ _Found = TypeVar("_Found")
 
 
 class Timetable(Model):
+    """A schedule's name, and when it runs."""
+
     name: str
     cron: str
     timezone: str | None = None
-    """By default the site's, or else UTC."""
+    """Defaults to the site's time zone, or else UTC."""
     paused: bool = False
 
     def check(self) -> None:
@@ -72,11 +74,15 @@ class Timetable(Model):
 
 
 class Firing(Model):
+    """One run that a schedule has started."""
+
     run_id: str
     scheduled_for: datetime
 
 
 class Schedule(Model):
+    """A schedule as the CLI and the API show it."""
+
     name: str
     cron: str
     timezone: str
@@ -91,9 +97,9 @@ class Schedule(Model):
     """The newest first."""
     started: int
     skipped: int
-    """Times that came while the run before had not ended."""
+    """How many runs were skipped because the previous one had not ended."""
     missed: int
-    """Times that passed while Temporal was down for longer than the catch-up window."""
+    """How many runs were missed because Temporal was down for longer than the catch-up window."""
 
     async def how_last_went(self, read: Callable[[str], Awaitable[Result]]) -> Status | None:
         with suppress(DeskhandError):
@@ -175,18 +181,18 @@ class Schedules:
         return await self.get(name)
 
     async def resume(self, name: str, by: str) -> Schedule:
-        """The times that passed meanwhile are not made up for."""
+        """Resumes the schedule. Runs that were due during the pause are not started."""
         await (await self._handle(name)).unpause(note=f"Resumed by {by}")
         return await self.get(name)
 
     async def remove(self, name: str) -> None:
-        """A run that is under way goes on."""
+        """Deletes the schedule. A run that it has already started continues."""
         handle = await self._handle(name)
         with _known(name):
             await handle.delete()
 
     async def trigger(self, name: str) -> str:
-        """Starts a run now, paused or not, and gives its id."""
+        """Starts a run now, even if the schedule is paused, and returns the run's id."""
         before = await self.get(name)
         await self.client.get_schedule_handle(name).trigger()
 
@@ -225,7 +231,7 @@ class Schedules:
         return self.client.get_schedule_handle((await self._describe(name)).id)
 
     async def _describe(self, name: str) -> temporal.ScheduleDescription:
-        """The namespace may hold the schedules of other programs, which are never shown or changed."""
+        """Describes one of Deskhand's schedules. Those of other programs count as not found."""
         if not re.fullmatch(NAME, name):
             raise _not_found(name)
         with _known(name):
@@ -241,10 +247,10 @@ async def by_reference(
     prepare: Callable[[RunRequest], Awaitable[RunRequest]],
     credentials: Collection[str],
 ) -> RunRequest:
-    """The request that a schedule holds. `prepare` checks it now as it would check a run.
+    """Returns the request to store in a schedule, after `prepare` has checked it as it would for a run.
 
-    What was found is pinned: the playbook, so that a change of its wording never leaves the job to a model,
-    and the site's URL. Of the secrets, only the `credentials` that were given for this schedule are kept.
+    The playbook's name and the site's URL are pinned, so that rewording the playbook never hands the job to a
+    model. Of the secrets, only the `credentials` that were given for this schedule are kept.
     """
     timetable.check()
     scheduled = Scheduled(name=timetable.name, timezone=timetable.timezone or "UTC")
@@ -291,6 +297,7 @@ async def _view(described: temporal.ScheduleDescription) -> Schedule:
 
 
 async def _settled(look: Callable[[], Awaitable[_Found]]) -> _Found | None:
+    """Polls `look` until it returns a true value, or returns None after a timeout."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_SETTLE_SECONDS):
             while not (found := await look()):

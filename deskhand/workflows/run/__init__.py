@@ -1,1 +1,1 @@
-"""The Run workflow, which gives the pure core in `deskhand.runs` its effects."""
+"""The Run workflow, which executes the pure logic of `deskhand.runs` with Temporal."""

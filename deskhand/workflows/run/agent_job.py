@@ -1,4 +1,4 @@
-"""A job that no playbook's pattern fits. The agent does it, by hand or with the site's playbooks."""
+"""Runs a job that matches no playbook: the agent does it, and may call the site's playbooks."""
 
 from pydantic_core import to_json
 
@@ -20,18 +20,22 @@ from deskhand.runs.outcomes import ContinueAsNew, Ending, Failed, Finished, Prev
 from deskhand.runs.recovery import place_lost
 from deskhand.runs.state import PlaybookCall
 from deskhand.workflows.run.context import WorkflowContext
-from deskhand.workflows.run.locking import Lock
+from deskhand.workflows.run.locking import RunLock
 
 
-async def improvise(run: WorkflowContext, lock: Lock) -> Ending | ContinueAsNew:
-    """An agent ends when it asks for a playbook. Another goes on with its conversation afterwards."""
+async def do_agent_job(run: WorkflowContext, lock: RunLock) -> Ending | ContinueAsNew:
+    """Runs agents until the job ends.
+
+    An agent ends when it asks for a playbook, and after the playbook has run, a new agent continues the
+    conversation.
+    """
     job, state, calls = run.job, run.state, run.state.calls
     if state.place_lost:
         return place_lost(state.step_of_last_write())
     if state.is_to_be_sent_again(BY_HAND):
         state.go_back_to_send_again()
     resume = Resume()
-    if calls:  # A new execution, after a review or a long loop. The conversation is gone.
+    if calls:  # This is a new execution after a review or a long loop, so the conversation is gone.
         if not calls[-1].done and (ended := await _follow(run, calls[-1], lock)):
             return ended
         resume = Resume(turns=calls[-1].turns, actions=calls[-1].action)
@@ -68,10 +72,12 @@ async def improvise(run: WorkflowContext, lock: Lock) -> Ending | ContinueAsNew:
         run.page.abandon()
         if ended := await _follow(run, call, lock):
             return ended
-        told = ToolResult(
-            call_id=end.call_id, text=_story(run, call), content=value_words(call.data) if call.data else ""
+        result = ToolResult(
+            call_id=end.call_id,
+            text=_describe_call(run, call),
+            content=value_words(call.data) if call.data else "",
         )
-        resume = end.resume.model_copy(update={"told": (*end.resume.told, told)})
+        resume = end.resume.model_copy(update={"results": (*end.resume.results, result)})
 
 
 def _goal(run: WorkflowContext) -> str:
@@ -81,12 +87,15 @@ def _goal(run: WorkflowContext) -> str:
         lines.append(f"Values: {request.params}")
     if sent := [entry.write for entry in run.state.ledger.binding()]:
         lines.append(f"These writes have landed already: {[f'{each.method} {each.url}' for each in sent]}")
-    lines += [_story(run, call) for call in run.state.calls if call.done]
+    lines += [_describe_call(run, call) for call in run.state.calls if call.done]
     return "\n".join(lines)
 
 
-async def _follow(run: WorkflowContext, call: PlaybookCall, lock: Lock) -> Ending | ContinueAsNew | None:
-    """As a `use` step would. Its failure ends the run: the agent never works round a playbook's no."""
+async def _follow(run: WorkflowContext, call: PlaybookCall, lock: RunLock) -> Ending | ContinueAsNew | None:
+    """Runs a playbook for the agent.
+
+    A failure ends the run, so that the agent cannot work around a refusal.
+    """
     playbook, state, round = run.job.plan.used[call.name], run.state, f"{call.step}/"
     await lock.take(playbook, call.params)
     if not isinstance(ended := await follow(run, playbook, call.params, round), Finished):
@@ -104,15 +113,20 @@ def _subject(run: WorkflowContext, call: PlaybookCall) -> str:
     return playbook_offers.subject(run.job.plan.used[call.name], call.params)
 
 
-def _story(run: WorkflowContext, call: PlaybookCall) -> str:
+def _describe_call(run: WorkflowContext, call: PlaybookCall) -> str:
+    """Tells the model which playbook ran, and how it ended."""
     named = f"{call.name} {to_json(call.params).decode()[:300]}"
     return prompts.ran(named, call.outcome, wrote=_wrote(run, call), checked=call.verified)
 
 
 async def _conclude(run: WorkflowContext, end: AgentEnd, permission: Permission) -> Ending:
+    """Turns the agent's claim into the run's ending.
+
+    Success needs the write or file that the job asked for.
+    """
     state, ledger, calls = run.state, run.state.ledger, run.state.calls
     sole = calls[0] if len(calls) == 1 else None
-    # What a playbook read from the page goes before the model's word, unless a schema says what data is.
+    # Values that a playbook read override the model's, unless an output schema defines the data.
     state.data = end.data | (sole.data if sole and run.job.request.output_schema is None else {})
     if not end.success:
         return Failed(end.error or Error(code=Code.AGENT_GAVE_UP, message=end.summary))

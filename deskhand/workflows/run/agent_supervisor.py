@@ -1,4 +1,4 @@
-"""Run's side of the agent: it starts the child workflow, and keeps it supplied with a browser."""
+"""Starts the Agent child workflow for a run, records its progress, and replaces its browser when needed."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -7,13 +7,23 @@ from typing import Any, TypedDict, Unpack
 from pydantic import JsonValue
 from temporalio import workflow
 
-from deskhand.activities.messages import AgentEnd, AgentNews, AgentTask, Handoff, NewSeat, Resume, Seat
+from deskhand.activities.messages import (
+    AgentEnd,
+    AgentProgress,
+    AgentTask,
+    Attempt,
+    Handoff,
+    NewAttempt,
+    Resume,
+)
 from deskhand.agent import prompts
 from deskhand.agent.limits import CELL_URLS
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.agent_restrictions import MAX_URLS, AgentRestrictions
 from deskhand.guardrails.writes.attribution import BY_HAND
 from deskhand.guardrails.writes.authority import Permission
+from deskhand.guardrails.writes.ledger import Actor
+from deskhand.guardrails.writes.permit import Permit
 from deskhand.playbooks.limits import MOST_URLS
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Open
@@ -25,10 +35,10 @@ from deskhand.runs.state import LOSSES
 from deskhand.workflows.activity_calls import cause_of
 from deskhand.workflows.agent.workflow import Agent
 from deskhand.workflows.run.browser import Browser
-from deskhand.workflows.run.page_setup import run_page_setup
+from deskhand.workflows.run.probing import run_page_setup
 
 Child = workflow.ChildWorkflowHandle[Any, AgentEnd]
-_LAST_WORDS_SECONDS = 3
+_STOP_SECONDS = 3
 _PAGE_LOST = (
     "The browser was lost, and this is a new one. What you typed is gone. "
     "Look at what has been done before you go on, and repeat no write."
@@ -39,8 +49,8 @@ _APPROVED = (
 )
 
 
-class Brief(TypedDict, total=False):
-    """The fields of an AgentTask that its caller chooses."""
+class TaskOptions(TypedDict, total=False):
+    """The fields of an AgentTask that the caller of `delegate` chooses."""
 
     handoff: Handoff
     output_schema: dict[str, JsonValue] | None
@@ -53,40 +63,41 @@ class AgentSupervisor:
     def __init__(self, run: RunContext, browser: Browser) -> None:
         self._run, self._state, self._browser = run, run.state, browser
         self.handoff: tuple[str, str] | None = None
-        """The step that the agent is standing in for, and why."""
+        """The step that the agent has taken over, and the reason."""
         self._waits_after: str | None = None
         self._report = StepReport()
         self._entries_known = 0
         """How many entries the ledger had when the model last answered."""
 
-    def hear(self, news: AgentNews) -> None:
+    def record_progress(self, progress: AgentProgress) -> None:
+        """Adds the agent's usage, actions, writes and values to the run's state."""
         state = self._state
-        state.usage += news.usage
-        state.actions += filter(None, [news.action])
-        if news.answered:
+        state.usage += progress.usage
+        state.actions += filter(None, [progress.action])
+        if progress.answered:
             self._entries_known = len(state.ledger.entries)
-        if news.report:
+        if progress.report:
             # A cell may write a file again.
-            again = {file.name: file for file in news.report.files}
+            again = {file.name: file for file in progress.report.files}
             state.files[:] = [again.get(file.name, file) for file in state.files]
-            self._browser.record(news.report, news.action.step if news.action else "agent")
-            self._report = news.report
+            self._browser.record(progress.report, progress.action.step if progress.action else "agent")
+            self._report = progress.report
         if state.path == "agent":
-            state.data |= news.read
-        self._waits_after = news.waits_after or self._waits_after
+            state.data |= progress.read
+        self._waits_after = progress.waits_after or self._waits_after
 
     async def delegate(
-        self, goal: str, permission: Permission, asked: str | None = None, **brief: Unpack[Brief]
+        self, goal: str, permission: Permission, asked: str | None = None, **options: Unpack[TaskOptions]
     ) -> AgentEnd | Previewed:
-        """`asked` is the goal in a person's words alone, where a page may have supplied some of it."""
+        """Runs an agent until it ends. `asked` is the goal without any values that came from a page."""
         self._entries_known, step = len(self._state.ledger.entries), permission.actor.step
-        blinders = self._blinders(asked or goal, permission, brief.get("handoff"))
+        restrictions = self._restrictions(asked or goal, permission, options.get("handoff"))
         if not permission.permit.guessed:
-            permit = replace(permission.permit, ordered=blinders.ordered)
+            permit = replace(permission.permit, ordered=restrictions.ordered)
             permission = permission.model_copy(update={"permit": permit})
-        if isinstance(seat := await self.take_seat(permission), Previewed):
-            return seat
-        task = self._task(goal, permission, seat, blinders, brief)
+        if isinstance(attempt := await self.prepare_attempt(permission), Previewed):
+            return attempt
+        task = self._task(goal, permission, attempt, restrictions, options)
         if step != BY_HAND:
             self.handoff = step, task.handoff.failure if task.handoff else goal
         child = await workflow.start_child_workflow(
@@ -97,7 +108,7 @@ class AgentSupervisor:
             static_summary=f"take over at step {step}" if task.handoff else goal[:200],
         )
         try:
-            previewed = await self._supply(child, seat, permission)
+            previewed = await self._supply(child, attempt, permission)
         finally:
             await self._end(child)
         if previewed:
@@ -106,8 +117,8 @@ class AgentSupervisor:
             raise cause_of(failed)
         return child.result()
 
-    async def _supply(self, child: Child, seat: Seat, permission: Permission) -> Previewed | None:
-        """Gives the agent a new seat whenever it needs one, until it has ended."""
+    async def _supply(self, child: Child, attempt: Attempt, permission: Permission) -> Previewed | None:
+        """Gives the agent a new attempt after each lost browser or approval, until the agent ends."""
         state, browser, losses = self._state, self._browser, 0
         while True:
             await workflow.wait_condition(
@@ -117,7 +128,7 @@ class AgentSupervisor:
             if child.done():
                 return None
             waits_after, self._waits_after = self._waits_after, None
-            if waits_after != seat.attempt and not browser.lost:
+            if waits_after != attempt.id and not browser.lost:
                 continue
             await browser.fence()
             if held := state.held:
@@ -126,39 +137,41 @@ class AgentSupervisor:
             elif (losses := losses + 1) > LOSSES:
                 raise DeskhandError(Code.BROWSER_LOST, "The agent lost its browser or its login too often.")
             else:
-                await browser.heed(self._report)
+                await browser.handle_loss(self._report)
                 self._report = self._report.model_copy(update={"failure": None})
-                # What it sends from here on may be a second try at what it sent before.
-                actor = permission.actor.model_copy(update={"attempt": seat.attempt})
+                # From here on, a write may be a retry of one that the agent sent before.
+                actor = permission.actor.model_copy(update={"attempt": attempt.id})
                 permission = permission.model_copy(update={"actor": actor})
-            if isinstance(new_seat := await self.take_seat(permission), Previewed):
-                return new_seat
-            seat = new_seat
-            await child.signal(Agent.new_seat, NewSeat(seat=seat, note=self._note(approved=bool(held))))
+            if isinstance(replacement := await self.prepare_attempt(permission), Previewed):
+                return replacement
+            attempt = replacement
+            await child.signal(
+                Agent.new_attempt, NewAttempt(attempt=attempt, note=self._note(approved=bool(held)))
+            )
 
     async def _end(self, child: Child) -> None:
-        """An agent that is stopped still hands over what it has done and spent."""
+        """Stops the agent if it still runs, records its last progress, and closes or fences its attempt."""
         if not child.done():
             await self._browser.fence()
             child.cancel()
             with suppress(TimeoutError):
-                await workflow.wait_condition(child.done, timeout=_LAST_WORDS_SECONDS)
+                await workflow.wait_condition(child.done, timeout=_STOP_SECONDS)
         end = child.result() if child.done() and not child.exception() else None
-        for news in end.news if end else ():
-            self.hear(news)
+        for progress in end.unreported if end else ():
+            self.record_progress(progress)
         if end and (end.success or end.playbook) and not self._waits_after:
             self._browser.close_attempt()  # Each of its actions has been reported.
         await self._browser.fence()
         self.handoff = self._waits_after = None
         child.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
-    async def take_seat(self, permission: Permission) -> Seat | Previewed:
-        """A signed-in browser that shows a page, with an attempt open for the agent."""
+    async def prepare_attempt(self, permission: Permission) -> Attempt | Previewed:
+        """Gets a signed-in browser that shows a page, and opens an attempt for the agent."""
         run, browser, page = self._run, self._browser, self._run.page
         for _ in range(LOSSES):
             await run.get_ready()
             if page.on_track:
-                return browser.seat(permission.actor.step, permission=permission)
+                return browser.new_attempt(permission.actor.step, permission=permission)
             start = run.job.request.start_url or self._address_in_directive() or page.home or run.site.url
             step, frame = Open(id="0", url=literal(start)), run.frame({})
             opening = permission.actor.model_copy(update={"opens": True})
@@ -178,8 +191,21 @@ class AgentSupervisor:
             Code.BROWSER_LOST, "The browser or the login was lost each time the first page opened."
         )
 
+    async def set_up_page(self) -> None:
+        """Opens the first page and runs an evaluation's set-up script on it, if the run has one."""
+        probe = self._run.job.request.probe
+        if probe and probe.before:
+            permit = Permit(self._run.site, None, {}, "read")
+            await self.prepare_attempt(Permission(actor=Actor(step="setup", key="setup"), permit=permit))
+            self._browser.close_attempt()
+
     def _task(
-        self, goal: str, permission: Permission, seat: Seat, blinders: AgentRestrictions, brief: Brief
+        self,
+        goal: str,
+        permission: Permission,
+        attempt: Attempt,
+        restrictions: AgentRestrictions,
+        options: TaskOptions,
     ) -> AgentTask:
         job, state, step = self._run.job, self._state, permission.actor.step
         request, plan = job.request, job.plan
@@ -193,9 +219,9 @@ class AgentSupervisor:
             scope=permission.permit.scope,
             max_steps=request.max_steps,
             secrets=tuple(sorted(secrets.difference(plan.withheld if step == BY_HAND else ()))),
-            seat=seat,
+            attempt=attempt,
             step=step if step == BY_HAND else f"{step}.agent",
-            blinders=blinders,
+            restrictions=restrictions,
             sealed=state.sealed,
             files=request.files,
             instructions=request.instructions,
@@ -206,18 +232,19 @@ class AgentSupervisor:
             spent=state.usage,
             mode=request.mode,
             options=request.mode_options,
-            **brief,
+            **options,
         )
 
     def _note(self, *, approved: bool) -> str:
+        """Tells the model why it has a new page."""
         note = _APPROVED if approved else _PAGE_LOST
         if self._run.job.request.mode != "code":
             return note
-        unknown_to_it = self._state.ledger.entries[self._entries_known :]
-        sent = [entry.result() for entry in unknown_to_it if entry.state != "blocked"]
+        unseen = self._state.ledger.entries[self._entries_known :]
+        sent = [entry.result() for entry in unseen if entry.state != "blocked"]
         return f"{note}\n{prompts.sent_meanwhile(sent)}"
 
-    def _blinders(self, goal: str, permission: Permission, handoff: Handoff | None) -> AgentRestrictions:
+    def _restrictions(self, goal: str, permission: Permission, handoff: Handoff | None) -> AgentRestrictions:
         job, own = self._run.job, self._run.site.guardrails
         steps = (*handoff.done, *handoff.todo) if handoff else ()
         secrets = sorted(secret_names(job.plan) | job.request.sealed.keys())

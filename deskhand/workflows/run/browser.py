@@ -1,4 +1,4 @@
-"""The browser as the workflow sees it: a lease on one worker, and the calls that are pinned to it."""
+"""The Run workflow's handle on its browser: it gets the lease, and sends each step to the lease's worker."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,11 +9,19 @@ from typing import TypeVar, Unpack
 from temporalio import workflow
 
 from deskhand.activities.browser.leases import Leases
+from deskhand.activities.browser.recordings import LastScreenshot
 from deskhand.activities.browser.steps import Steps
 from deskhand.activities.failures import error_in
-from deskhand.activities.markers import FenceCall, Markers
-from deskhand.activities.messages import LeaseCall, LeaseGrant, Seat, StepCall
+from deskhand.activities.messages import (
+    Attempt,
+    LeaseCall,
+    LeaseGrant,
+    PagePreparation,
+    StepCall,
+    StepCompletion,
+)
 from deskhand.activities.scheduling.site_limits import AwaitedTurn, SiteLimits
+from deskhand.activities.writes import FenceCall, Markers
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.guardrails.writes.authority import Authority, Permission
 from deskhand.guardrails.writes.types import Route
@@ -21,6 +29,7 @@ from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, roots, secret_names
 from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.jobs import Job
+from deskhand.runs.outcomes import Exit, Failed, InDoubt
 from deskhand.runs.reports import StepReport
 from deskhand.runs.walk import worded
 from deskhand.storage.recordings import RecordingOptions
@@ -28,28 +37,33 @@ from deskhand.workflows.activity_calls import (
     HEARTBEAT,
     Method,
     abandon,
-    in_store,
     report_of,
+    run_local,
+    start_local_proof,
     start_pinned,
-    start_proof_here,
     start_waiting,
 )
 from deskhand.workflows.run.lease_priority import LeaseQueue
 
 A = TypeVar("A")
 T = TypeVar("T")
-LEASES_IN_VAIN = 5
+MOST_FAILED_LEASES = 5
 _NO_SLOT = "Waiting for a free browser."
 
 
 class Browser:
+    """The lease, the open attempt and the timeout of one run."""
+
     def __init__(self, run: RunContext) -> None:
         self._run, self._state, self._page = run, run.state, run.page
         self._lease: workflow.ActivityHandle[None] | None = None
         self._wanted: str | None = None
         self._clock: tuple[asyncio.Task[None], datetime] | None = None
         self._open: tuple[str, Permission] | None = None
-        """The attempt that may be releasing writes which the run has not heard of."""
+        """The open attempt's id and permission.
+
+        It may be releasing writes that the run does not know about.
+        """
         self._last_to_act: Permission | None = None
         self.grant: LeaseGrant | None = None
         self.signed_in = False
@@ -58,7 +72,7 @@ class Browser:
         self.waits_for = _NO_SLOT
         self._ending_lease: str | None = None
         self._elsewhere: str | None = None
-        """The lease that is known to be on another worker than the workflow."""
+        """The id of the lease, if it is known to be on a different worker from the workflow."""
 
     @property
     def _job(self) -> Job:
@@ -66,7 +80,7 @@ class Browser:
 
     @property
     def should_move(self) -> bool:
-        """Its worker is draining."""
+        """Whether the browser's worker is draining."""
         return self.grant is not None and self.grant.lease == self._ending_lease
 
     def worker_drains(self, lease: str) -> None:
@@ -81,23 +95,28 @@ class Browser:
             self.grant, self.signed_in, self._page.home = grant, grant.signed_in, grant.home
 
     def is_ending(self, *, acts: bool = False) -> bool:
-        """Whether to drop what is under way. Once a write is out, a stop waits to learn what became of it."""
+        """Whether a stop or a timeout should interrupt the current call.
+
+        After a write has been released, the run first finds out what became of it. `acts` says that the call
+        may give input to the page.
+        """
         if self._state.ending is None:
             return False
         ledger = self._state.ledger
         return not ((ledger.in_doubt() or ledger.awaiting_check()) if acts else ledger.released())
 
     async def acquire(self) -> None:
-        in_vain, again = 0, self._state.attempts > 0
-        line = LeaseQueue(self._job.plan.site.pool, again=again)
-        while in_vain < LEASES_IN_VAIN:
+        """Returns once the run has a lease, and waits for a free slot and the site's limits if it must."""
+        failures, again = 0, self._state.attempts > 0
+        queue = LeaseQueue(self._job.plan.site.pool, again=again)
+        while failures < MOST_FAILED_LEASES:
             if self.grant and not self.lost:
                 return
             self._drop()
             self._wanted = str(workflow.uuid4())
             request, plan = self._job.request, self._job.plan
             secrets = tuple(sorted(secret_names(plan)))
-            lease = self._lease = line.ask(
+            lease = self._lease = queue.ask(
                 LeaseCall(
                     again=again,
                     id=self._wanted,
@@ -111,7 +130,7 @@ class Browser:
             await workflow.wait_condition(lambda: bool(self.grant) or self.lost or self.is_ending())
             if self.is_ending():
                 self._state.raise_if_ending()
-            if await line.went_unserved(lease):
+            if await queue.went_unserved(lease):
                 continue
             if lease.done() and (failed := lease.exception()) and (error := error_in(failed)):
                 if error.code == Code.LOCKED:
@@ -121,7 +140,7 @@ class Browser:
                     continue
                 if error.code != Code.BROWSER_LOST:
                     raise DeskhandError.of(error)
-            in_vain += 1
+            failures += 1
             self.start_clock()
         if self.lost:
             raise DeskhandError(
@@ -137,26 +156,28 @@ class Browser:
         if self.is_ending():
             self._state.raise_if_ending()
 
-    def seat(self, step: str, key: str = "", action: str = "", permission: Permission | None = None) -> Seat:
-        """With a permission, the attempt is open for writes until it is closed or fenced."""
+    def new_attempt(
+        self, step: str, key: str = "", action: str = "", permission: Permission | None = None
+    ) -> Attempt:
+        """Starts an attempt. With a permission, it may write until it is closed or fenced."""
         state = self._state
         state.attempts += 1
         self._page.at_rest = False
         assert self.grant
-        seat = Seat(
+        attempt = Attempt(
             queue=self.grant.queue,
             lease=self.grant.lease,
-            attempt=f"{self.grant.lease}/{state.attempts}",
+            id=f"{self.grant.lease}/{state.attempts}",
             label=f"step-{step}-{state.attempts}",
             step=key,
             action=action,
-            take=RecordingOptions.of(self._job),
+            recording=RecordingOptions.of(self._job),
         )
         if not permission:
-            return seat
-        self._open = seat.attempt, permission
+            return attempt
+        self._open = attempt.id, permission
         authority = Authority.of(permission, self._last_to_act, state.ledger, ending=bool(state.ending))
-        return seat.model_copy(update={"authority": authority})
+        return attempt.model_copy(update={"authority": authority})
 
     async def perform(
         self,
@@ -166,17 +187,17 @@ class Browser:
         activity: Method[StepCall, StepReport] = Steps.step,
         **options: Unpack[StepOptions],
     ) -> StepReport:
-        """One attempt at a step. Its writes go out only while it lasts, and only with a permission."""
+        """Makes one attempt at a step and records its report. Only a step with a permission may write."""
         action = (worded(step, values) or activity.__name__.replace("_", " ")) if step.id else "drain writes"
         key = permission.actor.key if permission and step.id not in ("", "0") else step.id
         closes_page = self._page.must_close and not options.get("aside")
         if closes_page:
             self._page.must_close, self._last_to_act = False, None
-        seat = self.seat(step.id, key, action, permission)
-        call = self._call(seat, step, values, options).model_copy(update={"close_page": closes_page})
-        is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.drain)
-        report = await self._prove_here(call, is_ending) if call.mode == "proof" else None
-        report = report or await self.pinned(activity, call, seat.summary, is_ending)
+        attempt = self.new_attempt(step.id, key, action, permission)
+        call = self._call(attempt, step, values, options, close_page=closes_page)
+        is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.preparation.drain)
+        report = await self._prove_locally(call, is_ending) if call.mode == "proof" else None
+        report = report or await self.pinned(activity, call, attempt.summary, is_ending)
         self.record(report, step.id, proof=call.mode == "proof")
         if report.failure and report.failure.code == Code.BROWSER_LOST:
             await self.fence()
@@ -187,7 +208,7 @@ class Browser:
             self._drop()
         if is_ending():
             self._state.raise_if_ending()
-        await self.heed(report)
+        await self.handle_loss(report)
         return report
 
     def record(self, report: StepReport, step: str, *, proof: bool = False) -> None:
@@ -200,7 +221,7 @@ class Browser:
         return self._open is not None
 
     def close_attempt(self) -> None:
-        """All that the open attempt did has been reported."""
+        """Closes the open attempt without a fence. Call this only once all its writes have been reported."""
         self._open = None
 
     async def fence(self) -> None:
@@ -208,28 +229,49 @@ class Browser:
         if self._open and not self._job.request.dry_run:
             attempt, ledger = self._open[0], self._state.ledger
             call = FenceCall(run_id=self._job.run_id, attempt=attempt, next_marker=ledger.next_marker)
-            self._state.record_fence(await in_store(Markers.fence, call), attempt)
+            self._state.record_fence(await run_local(Markers.fence, call), attempt)
         self.close_attempt()
 
-    def _call(self, seat: Seat, step: Action, values: Values, options: StepOptions) -> StepCall:
+    def _call(
+        self,
+        attempt: Attempt,
+        step: Action,
+        values: Values,
+        options: StepOptions,
+        *,
+        close_page: bool = False,
+    ) -> StepCall:
         step = step.model_copy(update={"done_when": ()}) if step.done_when else step
-        wanted = roots(step)
-        if self._job.request.probe:  # It looks at the page after the last step.
-            options = options | StepOptions(last=False)
+        wanted, mode = roots(step), options.get("mode", "job")
         return StepCall(
-            seat=seat,
+            attempt=attempt,
             step=step,
             values={name: value for name, value in values.items() if name in wanted},
             sealed=self._state.sealed,
             files=self._job.request.files if isinstance(step, Upload) else {},
-            spent=self._spent() if options.get("mode") == "login" else (),
-            **options,
+            mode=mode,
+            preparation=PagePreparation(
+                close_page=close_page,
+                scratch_tab=options.get("aside", False),
+                reload=options.get("reload", False),
+                as_loaded=options.get("as_loaded", False),
+                drain=options.get("drain", False),
+                written_routes=self._written_routes() if mode == "login" else (),
+            ),
+            patient=options.get("patient", True),
+            completion=StepCompletion(
+                screenshot=options.get("picture", False),
+                # An evaluation's probe needs the browser after the last step.
+                ends_lease=options.get("last", False) and not self._job.request.probe,
+            ),
+            seek=options.get("seek"),
         )
 
-    def _spent(self) -> tuple[Route, ...]:
+    def _written_routes(self) -> tuple[Route, ...]:
         return tuple(dict.fromkeys(entry.write.route for entry in self._state.ledger.released()))
 
-    async def heed(self, report: StepReport) -> None:
+    async def handle_loss(self, report: StepReport) -> None:
+        """Releases a lost browser, or notes an expired login, if the report shows either."""
         code = report.failure.code if report.failure else None
         if code == Code.BROWSER_LOST:
             await self.release()
@@ -237,8 +279,20 @@ class Browser:
             self.expired |= self.signed_in
             self.signed_in = self._page.on_track = False
 
+    async def take_last_screenshot(self, ending: Exit) -> None:
+        """Keeps a screenshot for a run that ends badly, unless its error has one or a person stopped it."""
+        if not isinstance(ending, Failed | InDoubt) or not self.grant or self.lost:
+            return
+        error = ending.error if isinstance(ending, Failed) else ending.cause
+        if error and (error.code == Code.STOPPED or "screenshot" in error.details):
+            return
+        report = await self.pinned(
+            LastScreenshot.last_screenshot, self.new_attempt("last"), "take the last screenshot"
+        )
+        self._state.files += filter(None, [report.screenshot])
+
     async def release(self) -> None:
-        """Gives the slot back. The worker first shuts the gate and waits for any write under way."""
+        """Ends the lease. The worker first shuts the gate and waits for any write in flight."""
         try:
             await self.fence()
         finally:
@@ -259,20 +313,26 @@ class Browser:
         summary: str,
         give_up: Callable[[], bool] | None = None,
     ) -> StepReport:
+        """Runs an activity on the browser's worker. It is abandoned as soon as `give_up` returns true."""
         assert self.grant
         return await self._race(start_pinned(activity, argument, self.grant.queue, summary), give_up)
 
-    async def _prove_here(self, call: StepCall, give_up: Callable[[], bool]) -> StepReport | None:
-        """A worker that dies in a local activity is missed only when its workflow task times out."""
-        if self._elsewhere == call.seat.lease or workflow.info().task_timeout > HEARTBEAT:
+    async def _prove_locally(self, call: StepCall, give_up: Callable[[], bool]) -> StepReport | None:
+        """Runs a step of `done_when` as a local activity, or returns None if that is not possible.
+
+        The workflow task timeout must be short, since only that detects a worker that dies in a local
+        activity.
+        """
+        if self._elsewhere == call.attempt.lease or workflow.info().task_timeout > HEARTBEAT:
             return None
-        if not (report := await self._race(start_proof_here(call), give_up)):
-            self._elsewhere = call.seat.lease
+        if not (report := await self._race(start_local_proof(call), give_up)):
+            self._elsewhere = call.attempt.lease
         return report
 
     async def _race(
         self, handle: workflow.ActivityHandle[T], give_up: Callable[[], bool] | None
     ) -> T | StepReport:
+        """Waits for the activity, the loss of its worker or `give_up`, whichever comes first."""
         lease = self._lease
         assert lease
 
@@ -283,7 +343,7 @@ class Browser:
         if give_up and self._open:
             await workflow.wait_condition(lambda: handle.done() or worker_gone() or bool(self._state.ending))
             if self._state.ending and not handle.done():
-                await self.fence()  # No further write goes out, and the ledger learns of one that is out.
+                await self.fence()  # This stops further writes, and records any that was released.
         await workflow.wait_condition(lambda: handle.done() or worker_gone() or bool(give_up and give_up()))
         return report_of(handle)
 
@@ -296,7 +356,7 @@ class Browser:
         self._last_to_act = None
 
     def start_clock(self) -> None:
-        """The run's timeout counts only the time in which it has a browser and waits for no one."""
+        """Runs the run's timeout, which counts only while the run has a browser and waits for no one."""
 
         async def run_out() -> None:
             limit = self._job.request.timeout_seconds

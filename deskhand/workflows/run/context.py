@@ -1,4 +1,4 @@
-"""The effects that the pure core asks for, done with Temporal."""
+"""Implements RunContext with Temporal, so that the pure run logic can perform steps, wait and run agents."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -18,7 +18,7 @@ from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Previewed
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import RunState
-from deskhand.workflows.run.agent_supervisor import AgentSupervisor, Brief
+from deskhand.workflows.run.agent_supervisor import AgentSupervisor, TaskOptions
 from deskhand.workflows.run.browser import Browser
 from deskhand.workflows.run.login import get_ready
 
@@ -68,11 +68,11 @@ class WorkflowContext(RunContext):
     async def run_agent(self, job: AgentJob) -> AgentResult | Previewed:
         if job.asked is None:
             fields = {name: getattr(job, name) for name in Handoff.model_fields}
-            goal, brief = job.instruction, Brief(handoff=Handoff(**fields))
+            goal, options = job.instruction, TaskOptions(handoff=Handoff(**fields))
         else:
             goal = prompts.step(job.instruction, job.purpose, job.writes, job.check)
-            brief = Brief(output_schema={"required": [*job.wanted]} if job.wanted else None)
-        end = await self.agent.delegate(goal, job.permission, job.asked, **brief)
+            options = TaskOptions(output_schema={"required": [*job.wanted]} if job.wanted else None)
+        end = await self.agent.delegate(goal, job.permission, job.asked, **options)
         return (
             end if isinstance(end, Previewed) else AgentResult(end.success, end.summary, end.data, end.error)
         )

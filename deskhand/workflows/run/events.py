@@ -1,7 +1,7 @@
-"""The one observer that turns a run's state into its events.
+"""Derives a run's event stream from the changes to its state.
 
-It looks whenever the workflow comes to rest, which is at the same points in every replay. So an event keeps
-its id on another worker, and no other part of a run has to announce what it does.
+The state is compared whenever the workflow blocks, which happens at the same points in every replay. So an
+event has the same id on any worker, and no other code has to emit events.
 """
 
 import asyncio
@@ -16,9 +16,9 @@ from deskhand.guardrails.writes.ledger import Entry
 from deskhand.workflows.run.context import WorkflowContext
 
 
-class Observer:
+class EventRecorder:
     def __init__(self, run: WorkflowContext, earlier: Result) -> None:
-        """What the run holds already was told by the execution that ended with `earlier`."""
+        """`earlier` is the stored result. The execution that stored it has emitted the events so far."""
         self._run, self._state = run, run.state
         state = run.state
         self._actions, self._files = len(state.actions), len(state.files)
@@ -34,7 +34,8 @@ class Observer:
         self._handoff: tuple[str, str] | None = None
         self._handed = workflow.now()
         if earlier.ended:
-            # It takes the id of the `result` event that closed the stream, so a client can go on from there.
+            # This event takes the id of the `result` event that closed the stream, so a client can resume
+            # there.
             self._paused = (earlier.started_at or workflow.now()) + timedelta(
                 milliseconds=earlier.duration_ms
             )
@@ -47,20 +48,21 @@ class Observer:
 
     def _is_closed(self) -> bool:
         if not self._closed:
-            self.look()
+            self.update()
         return self._closed
 
     def close(self) -> None:
-        """Before the state is stored for the last time, or handed to the next execution."""
-        self.look()
-        self._tell_writes(all_of_them=True)
+        """Adds the last events. Call this before the final state is stored or passed to a new execution."""
+        self.update()
+        self._add_writes(all_of_them=True)
         self._closed = True
 
-    def look(self) -> None:
+    def update(self) -> None:
+        """Adds an event for each change since the last call."""
         state = self._state
         waiting = state.question.waiting if state.question else None
-        self._tell_decisions(waiting)
-        self._tell_writes(all_of_them=waiting is not None)
+        self._add_decisions(waiting)
+        self._add_writes(all_of_them=waiting is not None)
         for action in state.actions[self._actions :]:
             self._add(
                 "action" if "agent" in action.step else "step",
@@ -70,12 +72,12 @@ class Observer:
                 duration_ms=action.duration_ms,
             )
         self._actions = len(state.actions)
-        self._tell_help()
+        self._add_healing_and_handoffs()
         if waiting and not self._waiting:
             self._waiting, self._paused = waiting, workflow.now()
             self._add("wait", step=waiting.step, summary=waiting.question, waiting=waiting)
 
-    def _tell_decisions(self, waiting: Waiting | None) -> None:
+    def _add_decisions(self, waiting: Waiting | None) -> None:
         decisions, self._decisions = self._state.decisions[self._decisions :], len(self._state.decisions)
         waited = _ms_since(self._paused) if self._paused else 0
         for decision in decisions:
@@ -93,7 +95,7 @@ class Observer:
         if replied or (self._waiting and waiting is not self._waiting):
             self._waiting = self._paused = None
 
-    def _tell_writes(self, *, all_of_them: bool) -> None:
+    def _add_writes(self, *, all_of_them: bool) -> None:
         entries = self._state.ledger.entries
         if entries and entries[-1] is not self._newest:
             self._newest = entries[-1]
@@ -115,7 +117,7 @@ class Observer:
                 write=write,
             )
 
-    def _tell_help(self) -> None:
+    def _add_healing_and_handoffs(self) -> None:
         state, run = self._state, self._run
         step = state.actions[-1].step if state.actions else None
         if state.path != self._path and state.path == "healed":

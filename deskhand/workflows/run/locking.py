@@ -1,4 +1,4 @@
-"""Waiting for the runs that have the same lock."""
+"""Makes a run wait for any other run that holds the same lock."""
 
 from contextlib import suppress
 
@@ -12,20 +12,24 @@ from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import render
-from deskhand.workflows.activity_calls import abandon, cause_of, in_store, start_waiting
+from deskhand.workflows.activity_calls import abandon, cause_of, run_local, start_waiting
 from deskhand.workflows.run.context import WorkflowContext
 
 _SECOND_LOCK_SECONDS = 120
-"""Two runs that each hold what the other wants would otherwise wait for ever."""
+"""The wait for a second lock is limited, since two runs could otherwise deadlock."""
 
 
-class Lock:
+class RunLock:
     def __init__(self, run: WorkflowContext) -> None:
         self._run = run
         self.holder: str | None = None
-        """The run that this one is waiting for."""
+        """The id of the run that this one is waiting for."""
 
     async def take(self, playbook: Playbook | None, params: dict[str, JsonValue]) -> None:
+        """Waits until the run holds the lock for this playbook and these params.
+
+        A read-only run takes none.
+        """
         run, job, state = self._run, self._run.job, self._run.state
         if job.request.dry_run or job.request.look or job.scope in ("read", "navigate"):
             return
@@ -34,10 +38,10 @@ class Lock:
         else:
             subject = playbook.name if playbook else job.request.directive, sorted(params.items())
         call = LockCall(run_id=job.run_id, name=digest(run.site.url, subject))
-        if not (holder := await in_store(Locks.try_lock, call)):
+        if not (holder := await run_local(Locks.try_lock, call)):
             return
         self.holder = holder
-        await run.browser.release()  # The holder may be waiting for it.
+        await run.browser.release()  # The lock's holder may be waiting for this browser.
         waiting = start_waiting(Locks.wait_for_lock, call, "wait for the run that holds the lock")
         with suppress(TimeoutError):
             await workflow.wait_condition(

@@ -1,9 +1,8 @@
-"""Getting a browser that is signed in."""
+"""Gets a run a signed-in browser, by performing and if necessary healing the site's login steps."""
 
 from contextlib import suppress
 
 from deskhand.activities.browser.steps import Steps
-from deskhand.activities.logins.renewal import Logins
 from deskhand.activities.messages import StepCall
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.site import Login
@@ -28,15 +27,16 @@ from deskhand.workflows.activity_calls import Method
 from deskhand.workflows.run.browser import Browser
 
 
-class _Lost(Exception):
+class _BrowserLost(Exception):
     pass
 
 
 async def get_ready(run: RunContext, browser: Browser) -> None:
+    """Returns once the run has a signed-in browser. It starts again if the browser is lost meanwhile."""
     login = run.site.login
     for _ in range(LOSSES):
         await browser.acquire()
-        with suppress(_Lost):
+        with suppress(_BrowserLost):
             if login and browser.expired:
                 await _renew(run, browser)
             if login and login.steps and not browser.signed_in:
@@ -47,11 +47,11 @@ async def get_ready(run: RunContext, browser: Browser) -> None:
 
 async def _renew(run: RunContext, browser: Browser) -> None:
     """Takes a login that another run has saved meanwhile, or else the account's turn to sign in."""
-    browser.stop_clock()  # Whoever has the turn may be waiting for a person.
-    report = await browser.perform(Expect(id="login"), {}, activity=Logins.renew_login)
+    browser.stop_clock()  # The run that has the turn may be waiting for a person.
+    report = await browser.perform(Expect(id="login"), {}, activity=Steps.renew_login)
     browser.start_clock()
     if report.failure:
-        raise _Lost if report.failure.code == Code.BROWSER_LOST else DeskhandError.of(report.failure)
+        raise _BrowserLost if report.failure.code == Code.BROWSER_LOST else DeskhandError.of(report.failure)
     browser.expired = False
     if report.value:
         browser.signed_in, run.page.home = True, str(report.value)
@@ -64,15 +64,15 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
         step: Action, frame: Frame, activity: Method[StepCall, StepReport] = Steps.step
     ) -> StepReport:
         if browser.lost:
-            raise _Lost
+            raise _BrowserLost
         report = await browser.perform(step, frame.values, activity=activity, mode="login")
         if report.failure and report.failure.code == Code.BROWSER_LOST:
-            raise _Lost
+            raise _BrowserLost
         return report
 
     async def perform(step: Step, frame: Frame) -> Done:
         if isinstance(step, Ask):
-            # A code is good for one sign-in, so each asks anew.
+            # A code works for only one sign-in, so each sign-in asks again.
             return Done(await run.ask(step, frame, memo=f"{step.id} {run.state.attempts}"))
         assert isinstance(step, PageStep)
         report = await attempt(step, frame)
@@ -81,7 +81,7 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
         if report.failure and report.failure.code not in (Code.LOGIN_FAILED, Code.CAPTCHA) and harmless:
             report = await attempt(step, frame)
         run.log(step, frame, report)
-        if healed := await _stand_in(run, step, frame, report):
+        if healed := await _heal(run, step, frame, report):
             step, report = healed, await attempt(healed, frame)
             run.log(step, frame, report)
         if report.failure:
@@ -93,7 +93,7 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
     await walk((*start, *login.steps), frame, perform)
     checks = (Check(kind="expect", text=login.signed_in_when),) if login.signed_in_when else ()
     confirm = Expect(id="login", checks=checks)
-    report = await attempt(confirm, frame, Logins.confirm_login)
+    report = await attempt(confirm, frame, Steps.confirm_login)
     run.log(confirm, frame, report)
     if report.failure:
         raise _login_failed(run, confirm, frame, report)
@@ -110,8 +110,11 @@ def _login_failed(run: RunContext, step: Action, frame: Frame, report: StepRepor
     return DeskhandError(Code.LOGIN_FAILED, message, **error.details)
 
 
-async def _stand_in(run: RunContext, step: Action, frame: Frame, report: StepReport) -> Action | None:
-    """Takes note of a login step's last attempt. Sign-ins are rare, so each looks for a lost control anew."""
+async def _heal(run: RunContext, step: Action, frame: Frame, report: StepReport) -> Action | None:
+    """Records a login step's signals, or returns a healed step if its control was not found.
+
+    Sign-ins are rare, so each one searches afresh and no remembered repair is used.
+    """
     login = login_of(run.site)
     state = run.state.healing.setdefault(login.name, HealingState(ended="unchecked"))
     if not report.failure:
@@ -120,7 +123,7 @@ async def _stand_in(run: RunContext, step: Action, frame: Frame, report: StepRep
     lost = report.failure.code == Code.TARGET_NOT_FOUND and not report.acted and run.job.request.remembers
     if not (lost and isinstance(step, Aimed) and may_heal(step)):
         return None
-    # As the last look it opens no menu: no rule would bound what that sends.
+    # With `last`, the search opens no menu. No rule would limit what such a click sends during a sign-in.
     seek = ControlSearch(
         playbook=login.name,
         print=fingerprints(login)[step.id],
@@ -129,10 +132,10 @@ async def _stand_in(run: RunContext, step: Action, frame: Frame, report: StepRep
         last=True,
     )
     look = await run.perform(Expect(), {}, mode="login", seek=seek)
-    if look.failure or not (sought := SearchResult.model_validate(look.value)).target:
+    if look.failure or not (result := SearchResult.model_validate(look.value)).target:
         return None
-    swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": sought.target}),))
-    state.repairs[step.id] = healing_of(run, swap, sought)
+    swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": result.target}),))
+    state.repairs[step.id] = healing_of(run, swap, result)
     state.used += [step.id] * (step.id not in state.used)
     run.state.path = "healed" if run.state.path == "playbook" else run.state.path
     return swap.now[0]

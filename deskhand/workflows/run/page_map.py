@@ -1,4 +1,4 @@
-"""A run that only maps one page, as the agent would get it."""
+"""The run behind `deskhand look`, which opens one page and returns the page map that the agent would get."""
 
 from deskhand.activities.agent.actions import AgentActions
 from deskhand.activities.agent.messages import ActionOutcome, MoveCall
@@ -12,22 +12,22 @@ from deskhand.runs.outcomes import Finished, Previewed
 from deskhand.workflows.run.context import WorkflowContext
 
 
-async def look(run: WorkflowContext) -> Finished | Previewed:
-    """The job's scope chooses the controls that are shown. Whatever it is, nothing is written."""
+async def map_page(run: WorkflowContext) -> Finished | Previewed:
+    """Maps the start page. The job's scope decides which controls are shown, and no scope allows a write."""
     scope = run.job.scope
     permission = Permission(actor=Actor(step="look", key="look"), permit=Permit(run.site, None, {}, "read"))
-    if isinstance(seat := await run.agent.take_seat(permission), Previewed):
-        return seat
+    if isinstance(attempt := await run.agent.prepare_attempt(permission), Previewed):
+        return attempt
     may = Capabilities(write=scope not in ("read", "navigate"))
-    call = MoveCall(seat=seat, move=LookCall(), may=may, blinders=AgentRestrictions(scope=scope))
+    call = MoveCall(attempt=attempt, move=LookCall(), may=may, restrictions=AgentRestrictions(scope=scope))
     report = await run.browser.pinned(AgentActions.agent_action, call, "look", run.browser.is_ending)
     run.browser.record(report, "look")
     run.browser.close_attempt()
     run.state.raise_if_ending()
-    told = ActionOutcome.model_validate(report.value).told if report.value else None
-    if not (told and told.page):
+    result = ActionOutcome.model_validate(report.value).result if report.value else None
+    if not (result and result.page):
         raise DeskhandError.of(report.failure) if report.failure else _too_busy(report.url)
-    run.state.data = {"map": told.page}
+    run.state.data = {"map": result.page}
     return Finished(summary=f"Mapped {report.url}.")
 
 

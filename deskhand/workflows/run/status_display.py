@@ -1,4 +1,7 @@
-"""Where a run stands, for the Temporal UI and the log. Each change rides on a workflow task that was due."""
+"""Shows a run's status in Temporal's search attributes, in its UI and in the log.
+
+Each update is part of a workflow task that would have run anyway.
+"""
 
 import asyncio
 
@@ -8,9 +11,9 @@ from temporalio.common import SearchAttributeKey
 from deskhand.core.results import Result, Status
 from deskhand.core.telemetry.logs import log_status
 from deskhand.runs.status import snapshot
+from deskhand.workflows.activity_calls import one_line, show_details
 from deskhand.workflows.run.context import WorkflowContext
-from deskhand.workflows.run.locking import Lock
-from deskhand.workflows.summaries import one_line, show
+from deskhand.workflows.run.locking import RunLock
 
 SITE, PLAYBOOK, PATH, STATUS = ATTRIBUTES = tuple(
     SearchAttributeKey.for_keyword(f"Deskhand{name}") for name in ("Site", "Playbook", "Path", "Status")
@@ -18,30 +21,31 @@ SITE, PLAYBOOK, PATH, STATUS = ATTRIBUTES = tuple(
 
 
 class StatusDisplay:
-    def __init__(self, run: WorkflowContext, lock: Lock, searchable: bool) -> None:
+    def __init__(self, run: WorkflowContext, lock: RunLock, searchable: bool) -> None:
         self._run, self._lock = run, lock
-        # To set an attribute that is not registered fails the workflow task, again and again.
+        # Setting an unregistered attribute would fail the workflow task on every retry.
         self._searchable = searchable or bool(workflow.info().typed_search_attributes.get(STATUS))
         self._watching = asyncio.create_task(self._watch())
 
     def close(self, result: Result) -> None:
         self._watching.cancel()
-        self._post(result.status, result.path)
-        show(f"{result.status}: {result.summary}")
+        self._set_attributes(result.status, result.path)
+        show_details(f"{result.status}: {result.summary}")
         if not workflow.unsafe.is_replaying():
             log_status(result)
 
     async def _watch(self) -> None:
         while True:
-            status, path, words = now = self._standing()
-            self._post(status, path)
-            if words:
-                show(words)
+            status, path, details = now = self._current()
+            self._set_attributes(status, path)
+            if details:
+                show_details(details)
             if status == "waiting" and not workflow.unsafe.is_replaying():
                 log_status(snapshot(self._run.job, self._run.state, workflow.now(), status))
-            await workflow.wait_condition(lambda: self._standing() != now)  # noqa: B023 (it is awaited here)
+            await workflow.wait_condition(lambda: self._current() != now)  # noqa: B023 (it is awaited here)
 
-    def _standing(self) -> tuple[Status, str, str]:
+    def _current(self) -> tuple[Status, str, str]:
+        """Returns the run's status, its path and the text for the UI."""
         run, path = self._run, self._run.state.path
         if question := run.state.question:
             waiting = question.waiting
@@ -56,7 +60,7 @@ class StatusDisplay:
             )
         return "running", path, "the agent is at work" if path == "agent" else ""
 
-    def _post(self, status: Status, path: str) -> None:
+    def _set_attributes(self, status: Status, path: str) -> None:
         if not self._searchable:
             return
         plan, shown = self._run.job.plan, workflow.info().typed_search_attributes

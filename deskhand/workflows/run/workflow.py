@@ -1,4 +1,4 @@
-"""The Run workflow: one job, from its directive to its result."""
+"""The Run workflow, which takes one job from its request to its result."""
 
 import asyncio
 from typing import Any
@@ -7,9 +7,9 @@ from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from deskhand.activities.agent.messages import OutputCall
-from deskhand.activities.agent.model_turns import Outputs
+from deskhand.activities.agent.model_turns import OutputChecks
 from deskhand.activities.failures import failure
-from deskhand.activities.messages import AgentNews, BeginCall, Beginning, LeaseGrant
+from deskhand.activities.messages import AgentProgress, BeginCall, Beginning, LeaseGrant
 from deskhand.activities.records import Records
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
@@ -19,14 +19,13 @@ from deskhand.runs.executor import follow
 from deskhand.runs.jobs import RECORD_FORMAT, Record, RunRequest
 from deskhand.runs.outcomes import ContinueAsNew, Ending, Failed, Finished
 from deskhand.runs.status import result_of, snapshot, unstored
-from deskhand.workflows.activity_calls import in_store
-from deskhand.workflows.run.agent_job import improvise
+from deskhand.workflows.activity_calls import run_local
+from deskhand.workflows.run.agent_job import do_agent_job
 from deskhand.workflows.run.context import WorkflowContext
-from deskhand.workflows.run.events import Observer
-from deskhand.workflows.run.last_screenshot import take_last_screenshot
-from deskhand.workflows.run.locking import Lock
-from deskhand.workflows.run.page_map import look
-from deskhand.workflows.run.probing import probe_last_page, set_up_page
+from deskhand.workflows.run.events import EventRecorder
+from deskhand.workflows.run.locking import RunLock
+from deskhand.workflows.run.page_map import map_page
+from deskhand.workflows.run.probing import probe_last_page
 from deskhand.workflows.run.status_display import StatusDisplay
 from deskhand.workflows.webhooks import announce
 
@@ -35,13 +34,13 @@ _EVENTS_AT_ONCE = 500
 
 
 class OutdatedExecution(Exception):
-    """An older release began this execution, so it cannot be replayed. The worker carries it over."""
+    """An older release began this execution, so it cannot be replayed. `workers/upgrades.py` resets it."""
 
 
 @workflow.defn
 class Run:
-    _observer: Observer
-    _lock: Lock
+    _events: EventRecorder
+    _lock: RunLock
 
     def __init__(self) -> None:
         self._webhook: str | None = None
@@ -56,10 +55,10 @@ class Run:
             try:
                 await asyncio.shield(job)
             except asyncio.CancelledError:
-                self._stop()  # A stop may not cut into a write, so the job ends itself.
+                self._stop()  # A stop must not interrupt a write, so the job is only asked to end.
         result = job.result()
         if result.status == "stopped" and self._stopping:
-            workflow.upsert_memo({"result": result})  # A cancelled workflow has nowhere else to put it.
+            workflow.upsert_memo({"result": result})  # A cancelled workflow cannot return a result.
             raise asyncio.CancelledError
         if result.error:
             raise failure(result.error, result)
@@ -82,26 +81,29 @@ class Run:
     async def _work(self, request: RunRequest, began: Beginning) -> Result:
         assert began.record and began.record.state
         run = self._run = WorkflowContext(began.record.job, began.record.state, self._publish)
-        self._observer, self._lock = Observer(run, began.record.result), Lock(run)
+        self._events, self._lock = EventRecorder(run, began.record.result), RunLock(run)
         self._webhook = run.job.request.webhook
         if self._stopping:
             self._stop()
-        board = StatusDisplay(run, self._lock, began.searchable)
+        display = StatusDisplay(run, self._lock, began.searchable)
         try:
             ended = await self._prepare(run, request, began.record.result) or await self._do(run)
         except DeskhandError as error:
             ended = Failed(error.error)
         ended = await self._give_back_browser(run, ended)
         if isinstance(ended, ContinueAsNew):
-            self._observer.close()
+            self._events.close()
             running = Result(run_id=run.job.run_id, status="running")
             workflow.continue_as_new(RunRequest(resumed=Record(job=run.job, result=running, state=run.state)))
         result = await self._finish(run, ended)
-        board.close(result)
+        display.close(result)
         return result
 
     async def _prepare(self, run: WorkflowContext, request: RunRequest, stored: Result) -> Failed | None:
-        """Takes a person's verdicts, or else the lock. Then goes on with any wait that the record holds."""
+        """Applies a review's verdicts, or else takes the lock.
+
+        Then resumes any wait that the record holds.
+        """
         state, plan = run.state, run.job.plan
         if request.review and stored.status == "needs_review":
             if ended := state.take_review(request.review, workflow.now()):
@@ -109,23 +111,24 @@ class Run:
             await self._publish()
         elif not request.resumed:
             await self._lock.take(plan.playbook, plan.params)
-            await set_up_page(run)
+            await run.agent.set_up_page()
         if question := state.question_to_resume():
             await run.wait_for_reply(question, keep_page=False)
         return None
 
     async def _do(self, run: WorkflowContext) -> Ending | ContinueAsNew:
+        """Does the job: it maps a page, runs the agent, or follows the playbook."""
         job, plan = run.job, run.job.plan
         if job.request.look:
-            return await look(run)
+            return await map_page(run)
         if not plan.playbook:
-            return await improvise(run, self._lock)
+            return await do_agent_job(run, self._lock)
         ended = await follow(run, plan.playbook, plan.params)
-        schema = job.request.output_schema  # The agent is held to it while it can still mend its data.
+        schema = job.request.output_schema  # An agent's data is checked earlier, while it can still fix it.
         if schema is None or not isinstance(ended, Finished):
             return ended
-        if faults := await in_store(
-            Outputs.check_output, OutputCall(output_schema=schema, data=run.state.data)
+        if faults := await run_local(
+            OutputChecks.check_output, OutputCall(output_schema=schema, data=run.state.data)
         ):
             message = f"The playbook has ended, but its data does not fit the output schema: {faults}."
             return Failed.of(Code.OUTPUT_INVALID, message)
@@ -134,27 +137,28 @@ class Run:
     async def _give_back_browser(
         self, run: WorkflowContext, ended: Ending | ContinueAsNew
     ) -> Ending | ContinueAsNew:
-        await take_last_screenshot(run, ended)
-        await probe_last_page(run, ended)
+        await run.browser.take_last_screenshot(ended)
+        await probe_last_page(run, run.browser, ended)
         try:
-            await run.browser.release()  # Its last answers may yet change the status.
+            await run.browser.release()  # The answers that come with the release may still change the status.
         except DeskhandError as error:
             return Failed(error.error)
         return Failed(run.state.ending) if run.state.ending and isinstance(ended, ContinueAsNew) else ended
 
     async def _finish(self, run: WorkflowContext, ended: Ending) -> Result:
         result = result_of(run.job, run.state, run.state.end(ended), workflow.now())
-        self._observer.close()
+        self._events.close()
         try:
-            return await in_store(Records.finish, Record(job=run.job, result=result, state=run.state))
+            return await run_local(Records.finish, Record(job=run.job, result=result, state=run.state))
         except DeskhandError as error:
             return unstored(result, error.error, fenced=not run.browser.has_open_attempt)
 
     async def _publish(self) -> None:
+        """Saves the record and sends the webhook, when the run starts or stops waiting."""
         assert self._run
-        self._observer.look()
+        self._events.update()
         result = self._snapshot(self._run)
-        await in_store(Records.save, Record(job=self._run.job, result=result, state=self._run.state))
+        await run_local(Records.save, Record(job=self._run.job, result=result, state=self._run.state))
         await announce(self._webhook, result)
 
     def _snapshot(self, run: WorkflowContext, *, brief: bool = False) -> Result:
@@ -187,16 +191,17 @@ class Run:
             self._run.browser.worker_drains(lease)
 
     @workflow.signal
-    def agent_news(self, news: list[AgentNews]) -> None:
+    def agent_news(self, updates: list[AgentProgress]) -> None:
         if self._run:
-            for each in news:
-                self._run.agent.hear(each)
-                self._observer.look()
+            for each in updates:
+                self._run.agent.record_progress(each)
+                self._events.update()
 
     @workflow.update
     async def reply(self, reply: Reply) -> Error | None:
-        """Gives the reason where the reply is not taken."""
-        await workflow.wait_condition(lambda: bool(self._run or self._result))  # It may be resuming a wait.
+        """Takes an approval or an answer. Returns an error if the reply is refused."""
+        # The run may be about to resume a wait.
+        await workflow.wait_condition(lambda: bool(self._run or self._result))
         try:
             if not self._run:
                 raise DeskhandError(Code.CONFLICT, "The run is not waiting.")
@@ -207,11 +212,14 @@ class Run:
 
     @workflow.query
     def result(self, since: int | None = None) -> Result:
-        """The run as it stands. With `since`, only its status and the actions after that many."""
+        """Returns the current result.
+
+        With `since`, it has only the status and the actions after that many.
+        """
         queued = Result(run_id=workflow.info().workflow_id, status="queued")
         result = self._result or (self._snapshot(self._run, brief=since is not None) if self._run else queued)
-        news = {"actions": result.actions[since:], "writes": (), "data": {}}
-        return result if since is None else result.model_copy(update=news)
+        updates = {"actions": result.actions[since:], "writes": (), "data": {}}
+        return result if since is None else result.model_copy(update=updates)
 
     @workflow.query
     def events(self, after: int = 0) -> list[Event]:
@@ -219,7 +227,10 @@ class Run:
 
     @workflow.query
     def same_job(self, request: RunRequest) -> bool | None:
-        """None until this execution has claimed its key."""
+        """Whether the request has the same input as this run.
+
+        None until this execution has claimed its key.
+        """
         return self._run.job.request.same_job(request) if self._run else None
 
 
@@ -233,7 +244,7 @@ async def _begin(request: RunRequest, fields: Any) -> Beginning:
     if due := info.typed_search_attributes.get(_SCHEDULED_FOR):
         request = request.model_copy(update={"scheduled_for": due})
     call = BeginCall(run_id=info.workflow_id, request=request, task_queue=info.task_queue)
-    began = await in_store(Records.begin, call)
+    began = await run_local(Records.begin, call)
     if began.record and began.format < RECORD_FORMAT:
         raise OutdatedExecution
     return began

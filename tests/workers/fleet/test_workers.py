@@ -17,7 +17,7 @@ from temporalio.worker import Worker
 
 from deskhand.activities.failures import failure
 from deskhand.activities.messages import LeaseCall
-from deskhand.activities.scheduling.queues import explained
+from deskhand.activities.scheduling.queues import with_waiting_reason
 from deskhand.activities.scheduling.site_limits import Pace, SiteLimits
 from deskhand.core.errors import Code, Error
 from deskhand.runs.jobs import PriorityKey, lease_queue
@@ -40,9 +40,9 @@ def own(rig):
     return replace(rig, queue=uuid.uuid4().hex)
 
 
-def worker(rig, duties, slots=1, on_done=lambda: None, **settings):
+def worker(rig, roles, slots=1, on_done=lambda: None, **settings):
     settings = rig.settings.model_copy(update=settings)
-    options = {"task_queue": rig.queue, "slots": slots, "duties": duties, "on_done": on_done}
+    options = {"task_queue": rig.queue, "slots": slots, "roles": roles, "on_done": on_done}
     return running_worker(settings, rig.runs.temporal, warm=False, **options)
 
 
@@ -69,7 +69,7 @@ async def leases_of(rig, run_id):
 async def test_a_run_waits_for_its_pool_and_its_rate_and_says_so(own, pages, tmp_path):
     start = looking(own, tmp_path, pages, "pool: office\nrate: 1/h\n")
     first = await start(1)
-    assert "No worker polls" in (await explained(own.runs.temporal, first.id, None)).summary
+    assert "No worker polls" in (await with_waiting_reason(own.runs.temporal, first.id, None)).summary
     async with worker(own, WorkerRoles()):
         await says(own, first, 'No worker of the pool "office" is up')
         assert not pages.gets

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from temporalio.testing import ActivityEnvironment
 
-from deskhand.activities.messages import Seat
+from deskhand.activities.messages import Attempt
 from deskhand.core.errors import Code, Error
 from deskhand.runs.reports import StepReport
 from deskhand.workers.telemetry.spans import Spans
@@ -19,7 +19,7 @@ async def watched(report):
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     spans = Spans(SimpleNamespace(tracer=provider.get_tracer("test"), metrics=metrics))
     inbound = spans.intercept_activity(SimpleNamespace(execute_activity=AsyncMock(return_value=report)))
-    call = SimpleNamespace(seat=Seat.model_construct(step="3", action="click Save"))
+    call = SimpleNamespace(attempt=Attempt.model_construct(step="3", action="click Save"))
     environment = ActivityEnvironment()
     environment.info = replace(environment.info, is_local=True)
     await environment.run(inbound.execute_activity, SimpleNamespace(args=[call], headers={}))

@@ -133,7 +133,7 @@ async def test_a_parent_workflow_with_temporals_own_interceptor_is_the_runs_pare
         monkeypatch.setattr("deskhand.workers.background.LAST_EXPORT_SECONDS", 60)
         async with (
             worker.running_worker(
-                rig.settings, client, task_queue=queue, duties=worker.WorkerRoles(browsers=False)
+                rig.settings, client, task_queue=queue, roles=worker.WorkerRoles(browsers=False)
             ),
             Worker(client, task_queue=f"{queue}-caller", **theirs),
         ):

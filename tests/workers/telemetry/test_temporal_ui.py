@@ -10,8 +10,9 @@ from temporalio.client import Client
 from deskhand.playbooks.steps import Click, Locator
 from deskhand.runs.decisions import Reply
 from deskhand.workers.worker import running_worker
+from deskhand.workflows.activity_calls import one_line
+from deskhand.workflows.agent.actions import Captions
 from deskhand.workflows.client.runs import Runs
-from deskhand.workflows.summaries import Captions, one_line
 from tests.support.rig import CREDENTIALS, until, write_site
 
 

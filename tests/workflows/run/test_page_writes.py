@@ -316,7 +316,7 @@ async def test_a_write_whose_marker_the_store_refuses_is_known_to_be_unsent(job,
     async def refuse(*_):
         raise PermissionError
 
-    monkeypatch.setattr("deskhand.activities.browser.authorizer.claim_marker", refuse)
+    monkeypatch.setattr("deskhand.activities.writes.claim_marker", refuse)
     result = await job("<button onclick='save()'>Save</button>", SAVE)
     assert (result.status, set(states(result)), pages.posts) == ("failed", {"blocked"}, [])
     assert "the store did not take its marker" in result.summary
