@@ -19,7 +19,7 @@ import psutil
 from temporalio.api.enums.v1 import EventType
 
 from benchmarks.hosts import Hosts, main, verdict
-from deskhand.browser.runtime.recycling import WEIGH_SECONDS, own_bytes
+from deskhand.browser.runtime.recycling import MEASURE_SECONDS, own_bytes
 from deskhand.runs.jobs import RunRequest
 from tests.support.forks import INSTALLED
 from tests.support.processes import has_ended
@@ -63,7 +63,7 @@ def weigh(worker, site_port):
 
 async def at_rest(worker, site_port):
     """By then each idle slot has been tidied once."""
-    await asyncio.sleep(WEIGH_SECONDS + 2)
+    await asyncio.sleep(MEASURE_SECONDS + 2)
     return weigh(worker, site_port)
 
 

@@ -1,4 +1,4 @@
-"""One account's browser context on one site: its pages, and the gate in front of them."""
+"""`Session`: one account's browser context on one site, which performs steps behind the gate."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -15,11 +15,10 @@ from deskhand.browser.auth.login_pages import LoginPages
 from deskhand.browser.auth.saved_logins import LoginState
 from deskhand.browser.checks.looks import with_look
 from deskhand.browser.checks.objections import ObjectionWatch
-from deskhand.browser.network.gate import Authorize, Gate
-from deskhand.browser.page.driver import Driver
+from deskhand.browser.network.gate import Authorize, Gate, GateListeners
+from deskhand.browser.page.driver import Driver, masked_screenshot
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.browser.runtime.errors import translated
-from deskhand.browser.runtime.masking import masked_screenshot
 from deskhand.browser.runtime.tracing import Tracer
 from deskhand.core.base_model import DEEPEST, nesting
 from deskhand.core.crash_points import crash_point
@@ -48,44 +47,57 @@ ANSWER_SECONDS = 30
 _HUNG_SECONDS = 10
 
 
-def _in_rows(step: Action) -> bool:
+def _checks_only_rows(step: Action) -> bool:
+    """Whether the step has checks, and each of them expects text in a table row."""
     return bool(step.checks) and all(check.kind == "expect" and check.within.row for check in step.checks)
 
 
-def _may_rest_on_absence(step: Action, value: JsonValue) -> bool:
+def _may_depend_on_absence(step: Action, value: JsonValue) -> bool:
+    """Whether the step's result could come from something being absent, as everything is on a login page."""
     if isinstance(step, Expect):
-        return bool(step.checks) and not _in_rows(step)
+        return bool(step.checks) and not _checks_only_rows(step)
     is_empty = isinstance(step, ReadTable) and not value
     return is_empty or isinstance(step, Sees) or any(check.kind == "expect_no" for check in step.checks)
 
 
 class Session:
+    """Joins a context's driver, gate and login state.
+
+    An attempt calls `reset` and `begin`, runs `perform` inside `guarded`, and calls `end`. A slot keeps the
+    session between runs of the same account.
+    """
+
     def __init__(self, site: Site, scrubber: Scrubber, context: BrowserContext, gate: Gate, driver: Driver):
         self.site, self.scrubber = site, scrubber
         self.context, self.gate, self.driver = context, gate, driver
         self.signed_in = False
         self.home: str | None = None
+        """The URL on which the sign-in ended."""
         self.login_pages = LoginPages(driver, gate.login_urls)
         self.login = LoginState(driver, self.login_pages)
         self.tracer = Tracer(driver, self.login, scrubber)
         self.challenges = Challenges(site)
         self.checking = False
+        """Whether the current step has finished its action and is on its checks."""
         self.headed = False
         self.runs = self._runs_swept = 0
-        self.soiled = False
-        """A script's write did not go through, so the page's storage may hold it for another try."""
+        self.has_unsent_write = False
+        """Whether a script's write did not go through. The page's storage may hold it for another try."""
         self.answers: list[Answer] = []
         self._objections = ObjectionWatch(driver, self.answers.append, scrubber.text)
         self.dropped: list[Write] = []
         self._acting = False
         self.released: dict[str, Write] = {}
-        self._overdue: asyncio.TimerHandle | None = None
-        self._trouble: asyncio.Future[DeskhandError] = asyncio.Future()
+        """The writes that were released during the current action, by id."""
+        self._answer_deadline: asyncio.TimerHandle | None = None
+        self._interruption: asyncio.Future[DeskhandError] = asyncio.Future()
         self._scratch: AsyncExitStack | None = None
-        gate.on_answer = self._answered
-        gate.on_dropped = self.dropped.append
-        gate.on_refused_url = self._left_the_site
-        gate.on_barred = self.interrupt
+        gate.listeners = GateListeners(
+            on_answer=self._on_answer,
+            on_dropped=self.dropped.append,
+            on_refused_url=self._on_refused_url,
+            on_blocked=self.interrupt,
+        )
 
     @classmethod
     async def open(cls, chromium: Chromium, site: Site, scrubber: Scrubber) -> Self:
@@ -98,13 +110,18 @@ class Session:
 
     @property
     def acted(self) -> bool:
+        """Whether the current attempt has sent input or a navigation to the page."""
         return self._acting and self.driver.acted
 
     def is_at_rest(self) -> bool:
+        """Whether the page was loaded after the last input, and no write is queued or in flight."""
         return self.driver.is_untouched and self.gate.is_empty
 
     def take_page_as_opened(self) -> None:
-        """A form often leads to the very list that an `open` would load next."""
+        """Lets the next `open` reuse the current page, if that page was loaded after the last write.
+
+        A form often redirects to the same list that the next step would load.
+        """
         tab, trail = self.driver.tab, self.driver.trail
         if (
             self.is_at_rest()
@@ -115,54 +132,60 @@ class Session:
             trail.entries.clear()
 
     def reset(self) -> None:
-        """Forgets the last attempt."""
+        """Clears the state of the previous attempt."""
         self.gate.opening = False
         self._acting = self.checking = False
-        self._trouble = asyncio.Future()
+        self._interruption = asyncio.Future()
 
-    def begin(self, referee: Authorize | None, timeout: float | None = None) -> None:
-        """Opens the gate for one attempt. With no referee, it is an attempt to sign in."""
+    def begin(self, authorize: Authorize | None, timeout: float | None = None) -> None:
+        """Opens the gate for one attempt. Without `authorize`, the attempt is a sign-in."""
 
-        async def timed(write: Write) -> bool:
-            assert referee
-            if released := await referee(write):
+        async def authorize_with_deadline(write: Write) -> bool:
+            assert authorize
+            if released := await authorize(write):
                 self.released[write.id] = write
-                patience = max(timeout or 0, ANSWER_SECONDS)
-                self._overdue = asyncio.get_running_loop().call_later(patience, self.gate.give_up)
+                seconds = max(timeout or 0, ANSWER_SECONDS)
+                self._answer_deadline = asyncio.get_running_loop().call_later(seconds, self.gate.give_up)
             elif write.kind == "fetch":
-                self.soiled = True
+                self.has_unsent_write = True
             return released
 
-        self.driver.signing_in = referee is None
-        if referee:
-            self.gate.open(timed)
+        self.driver.signing_in = authorize is None
+        if authorize:
+            self.gate.open(authorize_with_deadline)
         else:
             self.gate.signing_in()
 
     async def end(self) -> DeskhandError | None:
-        """Holds new writes, waits for the one under way, and gives the trouble that any of them met."""
+        """Holds new writes, waits for the one in flight, and returns any interrupting error."""
         self.gate.hold()
         await self.gate.settled()
-        return self._trouble.result() if self._trouble.done() else None
+        return self._interruption.result() if self._interruption.done() else None
 
-    def interrupt(self, trouble: DeskhandError) -> None:
-        if not self._trouble.done():
-            self._trouble.set_result(trouble)
+    def interrupt(self, error: DeskhandError) -> None:
+        """Fails the current attempt with this error. Only the first error counts."""
+        if not self._interruption.done():
+            self._interruption.set_result(error)
 
     async def guarded(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Does the work, unless a write is refused or goes wrong first."""
+        """Runs `work`. If the attempt is interrupted first, cancels `work` and raises that error."""
         task = asyncio.ensure_future(work())
         try:
-            either: list[asyncio.Future[Any]] = [task, self._trouble]
+            either: list[asyncio.Future[Any]] = [task, self._interruption]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
-        if self._trouble.done():
-            raise self._trouble.result()
+        if self._interruption.done():
+            raise self._interruption.result()
         return task.result()
 
     async def perform(self, step: Action, *, drain: bool = False, patient: bool = True) -> JsonValue:
+        """Performs a step's action and its checks, and returns what the step read.
+
+        With `drain`, it first waits for the work that the previous input started. Without `patient`, the
+        checks wait only for the page to load.
+        """
         if self.gate.no_downloads and isinstance(step, Download):
             raise DeskhandError(Code.ACTION_REFUSED, self.gate.no_downloads)
         if isinstance(step, Fill) and (step.secret or step.totp):
@@ -181,15 +204,16 @@ class Session:
             value = await self.driver.act(step)
             self.gate.opening = False
             if isinstance(step, Request):
-                self._objections.stop()  # The page knows nothing of it, so only its answer can object.
+                # The page does not see this request, so only the response can object.
+                self._objections.stop()
             self.login_pages.submitted |= isinstance(step, Click | Press)
             if isinstance(step, Request) and step.store_as and nesting(value) > DEEPEST:
                 raise DeskhandError(Code.LIMIT_EXCEEDED, f"The answer is nested over {DEEPEST} deep.")
             if self.released:
                 crash_point("acted")
-            await self._raise_rejection()
+            await self._raise_if_rejected()
             if isinstance(step, Open) and self.driver.acted:
-                await self._raise_signed_out()
+                await self._raise_if_signed_out()
             self.checking = True
             objected = self._objections.has_objected
             await self.driver.check(step.checks, step.timeout, patient=patient, objected=objected)
@@ -197,12 +221,17 @@ class Session:
             if step.checks or isinstance(step, LOOKS):
                 self._objections.conclude(step.checks)
             if any(check.kind != "expect_no" for check in step.checks):
-                self.driver.trail.asked = None  # The page is the one meant, wherever its `open` was sent.
-            if _may_rest_on_absence(step, value):
-                await self._raise_signed_out()  # A login page shows none of what was asked about.
+                # The check shows that this is the right page, even after a redirect.
+                self.driver.trail.asked = None
+            if _may_depend_on_absence(step, value):
+                await self._raise_if_signed_out()  # The absence means nothing on a login page.
         except DeskhandError as error:
             self._objections.conclude()
-            if _in_rows(step) and error.error.details.get("cause") == Code.CHECK_FAILED and not self.released:
+            if (
+                _checks_only_rows(step)
+                and error.error.details.get("cause") == Code.CHECK_FAILED
+                and not self.released
+            ):
                 raise  # The row is there, so this is neither a login page nor a CAPTCHA.
             raise await self._explain(error) from None
         if isinstance(step, Fill) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
@@ -210,7 +239,7 @@ class Session:
         return value
 
     async def give_input(self, work: Callable[[], Awaitable[T]]) -> T:
-        """As `perform`, for input that is no step: a click at a point, or a script."""
+        """Like `perform`, for input that is not a step, such as a click at a point or a script."""
         await self.gate.settled()
         self._acting, self.checking, self.driver.acted = True, False, False
         self.released.clear()
@@ -218,34 +247,39 @@ class Session:
             value = await work()
         if self.released:
             crash_point("acted")
-        await self._raise_rejection()
+        await self._raise_if_rejected()
         if self.released:
             await self._objections.look()
         return value
 
     async def _explain(self, error: DeskhandError) -> DeskhandError:
-        """The cause behind a failure, where one can be seen."""
+        """Returns the failure's underlying cause if one is visible, and otherwise the failure itself.
+
+        The causes are a network error, a rejected write, a CAPTCHA and a login page.
+        """
         if error.code == Code.SITE_UNREACHABLE:
             url = str(error.error.details.get("url", self.site.url))
             if why := self.gate.why_unreachable(url):
                 return DeskhandError(error.code, f"Cannot reach {origin_of(url)}: {why}.", url=url)
         if error.code in (Code.CHECK_FAILED, Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.SITE_ERROR):
             try:
-                await self._raise_rejection()
+                await self._raise_if_rejected()
                 await self.wait_out_captcha()
-                await self._raise_signed_out(look=True)
+                await self._raise_if_signed_out(after_failure=True)
             except DeskhandError as cause:
                 return with_look(self.driver, cause)
         return error
 
     async def wait_out_captcha(self) -> bool:
+        """Waits until no CAPTCHA shows, and returns whether one did."""
         return await captchas.wait_out(self.driver, headed=self.headed)
 
-    async def _raise_rejection(self) -> None:
+    async def _raise_if_rejected(self) -> None:
+        """Raises if the page shows a rejection of the write that the current action sent."""
         sent = [write for write in self.released.values() if write.kind != "beacon"]
         answers = {answer.write_id: answer for answer in self.answers}
         forms = [write for write in sent if write.kind == "page"]
-        # The page's words are put down to a write only where no other could be meant.
+        # The page's message is attributed to a write only if it cannot be about another one.
         write = forms[-1] if forms else sent[0] if len(sent) == 1 else None
         answer = answers.get(write.id) if write else None
         if not sent or (answer and (answer.state != "answered" or answer.location)):
@@ -257,16 +291,17 @@ class Session:
             self.answers.append(answer.model_copy(update={"state": "rejected", "note": words}))
             raise DeskhandError(Code.WRITE_REJECTED, f'The site rejected the write: "{words}"')
 
-    async def _raise_signed_out(self, *, look: bool = False) -> None:
+    async def _raise_if_signed_out(self, *, after_failure: bool = False) -> None:
         if not (self.signed_in and self.site.login and self.site.login.uses_pages):
             return
-        if await self.login_pages.showing(after_failure=look):
+        if await self.login_pages.showing(after_failure=after_failure):
             raise DeskhandError(Code.SIGNED_OUT, "The site shows its login page.", look="cannot_tell")
 
-    def _answered(self, answer: Answer) -> None:
+    def _on_answer(self, answer: Answer) -> None:
+        """Records a write's answer, and interrupts the attempt if the write failed or is in doubt."""
         crash_point("answered")
-        if self._overdue:
-            self._overdue.cancel()
+        if self._answer_deadline:
+            self._answer_deadline.cancel()
         self.answers.append(answer)
         write = self.released.get(answer.write_id)
         if answer.state == "answered" and not (write and write.kind == "beacon"):
@@ -278,8 +313,8 @@ class Session:
         leaving = self.gate.opening or any(each.kind == "page" for each in self.released.values())
         polls = write and write.kind == "fetch" and (leaving or self.gate.is_routine(write))
         if answer.state == "blocked" and polls:
-            return  # A poll that went with its page.
-        self.soiled |= write is None or write.kind == "fetch"
+            return  # This was a poll, which was cancelled when its page was left.
+        self.has_unsent_write |= write is None or write.kind == "fetch"
         why = answer.note or f"HTTP {answer.http_status}"
         why = f"{why} ({write.method} {write.url})" if write and answer.state == "rejected" else why
         match answer.state:
@@ -290,11 +325,12 @@ class Session:
             case "blocked":
                 self.interrupt(DeskhandError(Code.SITE_UNREACHABLE, f"The write was not sent: {why}"))
 
-    def _left_the_site(self, url: str) -> None:
+    def _on_refused_url(self, url: str) -> None:
         message = f"{url} is outside the site. To allow it, add {origin_of(url)} to origins in site.yaml."
         self.interrupt(DeskhandError(Code.ORIGIN_BLOCKED, message))
 
     async def go_aside(self, aside: bool) -> None:
+        """Switches to a scratch tab, or with False closes that tab and returns to the earlier one."""
         if aside and not self._scratch:
             await self._objections.look_before_input()
             self._objections.stop()
@@ -306,7 +342,7 @@ class Session:
             await scratch.aclose()
 
     async def close_page(self) -> None:
-        """Whatever the page still meant to send is never sent."""
+        """Shuts the gate and leaves one blank tab. Writes that the page has not sent yet are never sent."""
         self.gate.shut()
         await self.gate.settled()
         self._objections.stop()
@@ -334,6 +370,7 @@ class Session:
             await self.context.clear_cookies()
 
     async def screenshot(self) -> bytes | None:
+        """A screenshot with secrets masked, or None if the tab is blank or does not respond."""
         with suppress(DeskhandError, TimeoutError):
             async with asyncio.timeout(_HUNG_SECONDS):
                 return (
@@ -347,4 +384,4 @@ class Session:
         self.gate.shut()
         with suppress(PlaywrightError):
             await self.context.close()
-        self.tracer.clear_away()
+        self.tracer.delete_raw_files()

@@ -24,7 +24,7 @@ from deskhand.agent.outcomes import failure_words, plain_words, value_words, wri
 from deskhand.browser.agent import guards, panel, scripts
 from deskhand.browser.agent.agent_actions import back, begin_sign_in, identify, refresh, use_tab
 from deskhand.browser.agent.page_map import PageMap, PageMapper
-from deskhand.browser.runtime.masking import masked_screenshot
+from deskhand.browser.page.driver import masked_screenshot
 from deskhand.browser.session import Session
 from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, DeskhandError, Error

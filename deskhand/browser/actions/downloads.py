@@ -22,6 +22,7 @@ from deskhand.browser.actions.pointer import click_when_ready
 from deskhand.browser.page import in_page
 from deskhand.browser.page.targets import Found, find, quoted
 from deskhand.browser.page.view import LOAD_TIMEOUT, NotYet, View
+from deskhand.browser.runtime.playwright_private import partial_download_path
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Download
 
@@ -141,8 +142,7 @@ def safe_name(name: str) -> str:
 async def _complete(transfer: PlaywrightDownload, served: ResponseHead | None, timeout: float) -> Path:
     """Waits until the download is complete, and returns its path in Playwright's folder."""
     name, promised = transfer.suggested_filename, served and served.size
-    # Playwright reports no progress, and gives the path only when the download has ended.
-    partial = Path(f"{transfer._impl_obj._artifact._initializer['absolutePath']}.crdownload")
+    partial = partial_download_path(transfer)
     ended = asyncio.ensure_future(transfer.failure())
     size, grew_at = 0, time.monotonic()
     try:

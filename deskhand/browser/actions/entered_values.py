@@ -20,8 +20,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.inputs import Input
 
 if TYPE_CHECKING:
-    from deskhand.browser.page.view import View
-    from deskhand.browser.runtime.tabs import Tab
+    from deskhand.browser.page.view import Tab, View
 
 _QUOTED = 200
 

@@ -79,7 +79,7 @@ async def guard_action(
 async def _guard_address(session: Session, action: Open | Request) -> None:
     watch, url = session.gate.watch, resolve(session.site.url, action.url)
     reads = isinstance(action, Open) or action.method in classification.SAFE_METHODS
-    if reads and (why := session.gate.bars(classification.BrowserRequest("GET", url))):
+    if reads and (why := session.gate.read_refusal(classification.BrowserRequest("GET", url))):
         raise DeskhandError(Code.ACTION_FAILED, f"{action.url} was not opened: {why}.")
     watch.controls = ()
     await note_words(session, url if isinstance(action, Open) else f"{url} {action.json_body}")
@@ -110,7 +110,7 @@ async def note_words(session: Session, text: str) -> None:
     found = await _call_frames(session, "scriptSources")
     scripts = [url for frame, urls in found if _is_own(session, frame) for url in urls]
     session.gate.reach.note_words(text, scripts)
-    session.gate.on_narrowed()
+    session.gate.close_refused_connections()
 
 
 def _is_own(session: Session, frame: Frame) -> bool:

@@ -1,4 +1,4 @@
-"""Waiting for a CAPTCHA to clear, by itself or by a person's hand. Deskhand solves none."""
+"""Waits for a CAPTCHA to clear by itself or to be solved by a person. Deskhand solves none."""
 
 from deskhand.browser.page.view import NotYet, View
 from deskhand.browser.runtime.errors import translated
@@ -10,7 +10,7 @@ PERSON_SECONDS = 300.0
 
 
 async def wait_out(view: View, *, headed: bool) -> bool:
-    """Whether there was one. It raises CAPTCHA if that stays."""
+    """Waits until no CAPTCHA shows, and returns whether one did. Raises CAPTCHA if it does not clear."""
     seen, patience = False, PERSON_SECONDS if headed else ALONE_SECONDS
 
     async def look() -> None:
@@ -27,7 +27,7 @@ async def wait_out(view: View, *, headed: bool) -> bool:
         with translated():
             await view.until(look, 0, dialogs=False)
     except DeskhandError as error:
-        if error.code == Code.TIMED_OUT:  # A page too busy to be asked.
+        if error.code == Code.TIMED_OUT:  # The page is too busy to answer.
             return False
         if error.code != Code.CAPTCHA:
             raise

@@ -1,4 +1,4 @@
-"""HTTP authentication: which of a context's challenges get the site's password."""
+"""HTTP authentication: decides which of a context's challenges are answered with the site's password."""
 
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +12,8 @@ CANCEL = {"response": "CancelAuth"}
 
 
 class Challenges:
+    """Answers the HTTP authentication challenges of one context, and notes a rejected password."""
+
     def __init__(self, site: Site) -> None:
         self._http, self._origins = site.login and site.login.http, site_origins(site)
         self.on_rejected: Callable[[], None] = lambda: None
@@ -21,20 +23,20 @@ class Challenges:
         self.rejected = False
 
     def answer(self, event: dict[str, Any]) -> dict[str, str]:
-        """Chromium sends the request again with whatever credentials this gives."""
+        """The CDP response to one challenge. If it has credentials, Chromium sends the request again."""
         origin = origin_of(event["request"]["url"])
         if not self._http or origin not in self._origins:
             return CANCEL
         request = event["requestId"]
         again = request in self._answered
-        # Once the password has got in, a background request that is refused only lacks a right.
+        # Once the password has been accepted, a refused background request only lacks a permission.
         self.rejected |= again and (event["resourceType"] == "Document" or self._first[origin] == request)
         if self.rejected:
             self.on_rejected()
         if self.rejected or again:
             return CANCEL
         if origin in self._first and event["request"]["method"] not in SAFE_METHODS:
-            return CANCEL  # It may have carried the password already, and so may have landed.
+            return CANCEL  # This write may have carried the password already, and so may have taken effect.
         self._first.setdefault(origin, request)
         self._answered.append(request)
         return {"response": "ProvideCredentials", **self._http.model_dump()}

@@ -1,12 +1,12 @@
-// What tells a login form from other pages, at whatever address it shows.
+// Describes the page's visible form, so that a login form can be recognized at any URL.
 () => {
   const shown = (selector) => [...document.querySelectorAll(selector)].filter((each) => each.checkVisibility());
   const fields = shown("input:not([type=hidden], [type=submit], [type=button], [type=checkbox])");
   const passwords = fields.filter((field) => field.type === "password");
-  const marks = fields.map((field) => [field.type, field.name, field.placeholder, field.labels[0]?.innerText]);
+  const fingerprint = fields.map((field) => [field.type, field.name, field.placeholder, field.labels[0]?.innerText]);
   const buttons = fields.length ? shown("button, input[type=submit]") : [];
   return {
-    marks: fields.length && fields.length < 10 ? JSON.stringify([marks, buttons.length]) : "",
+    fingerprint: fields.length && fields.length < 10 ? JSON.stringify([fingerprint, buttons.length]) : "",
     password: passwords.length > 0,
     typed: passwords.some((field) => field.value),
   };

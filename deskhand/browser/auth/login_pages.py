@@ -1,4 +1,4 @@
-"""Knowing a site's login pages again, from what was seen while signing in."""
+"""Recognizes a site's login pages by the URLs and forms that were seen while signing in."""
 
 import re
 from contextlib import suppress
@@ -20,73 +20,87 @@ _FORM = Path(__file__).with_name("login_form.standalone.js").read_text(encoding=
 _LOGIN_PATH = re.compile(r"(?<![a-z])(log[-_]?[io]n|sign[-_]?in|sso|authorize)(?![a-z])", re.IGNORECASE)
 
 
-class Form(NamedTuple):
-    marks: str = ""
+class _VisibleForm(NamedTuple):
+    """The result of login_form.standalone.js."""
+
+    fingerprint: str = ""
     password: bool = False
     typed: bool = False
+    """Whether a password field has a value."""
 
 
 def address_of(url: str) -> str:
+    """The URL without its query and fragment."""
     return origin_of(url) + urlsplit(url).path if url.startswith("http") else url
 
 
 class LoginPages:
+    """What one session knows about the site's login pages."""
+
     def __init__(self, driver: Driver, urls: set[str]) -> None:
         self._driver = driver
         self.urls = urls
-        """The gate's: a write that is redirected to one of these is in doubt."""
+        """The login pages' addresses.
+
+        The gate shares this set: a write that is redirected to one is in doubt.
+        """
         self.forms: set[str] = set()
+        """The fingerprints of the login forms."""
         self._watching = False
-        self._passed: set[str] = set()
+        self._visited: set[str] = set()
         self._before_password: set[str] | None = None
+        """The login forms that had been seen when the password was typed, or None before that."""
         self._statuses: list[int] = []
-        """Of the writes since the password was typed."""
+        """The HTTP statuses of the writes since the password was typed."""
         self.submitted = False
-        """A button or a key was pressed since then."""
+        """Whether a button or a key was pressed since the password was typed."""
 
     def watch(self) -> None:
-        """A sign-in begins. Response events are costly, so they are followed only until it ends."""
+        """Starts following a sign-in. Response events are costly, so `arrived` stops listening to them."""
         self._before_password = None
-        self._passed.clear()
+        self._visited.clear()
         if not self._watching:
             self._driver.context.on("response", self._on_response)
         self._watching = True
 
     async def note_form(self, *, typed_into: bool = True) -> None:
-        """Takes what is showing for a login page. If nothing was typed into it, it must look like one."""
+        """Records the current page as a login page. Without `typed_into`, it must also look like one."""
         form, address = await self._form(), address_of(self._driver.url)
         if typed_into or form.password or _LOGIN_PATH.search(urlsplit(address).path):
             self.urls.add(address)
-            self.forms |= {form.marks} - {""}
+            self.forms |= {form.fingerprint} - {""}
         if form.typed:
             self._before_password, self._statuses, self.submitted = set(self.forms), [], False
 
     async def arrived(self) -> None:
-        """The sign-in has ended on this page, which therefore is no login page."""
+        """Records that the sign-in has ended on the current page, which is therefore not a login page."""
         if self._watching:
             self._driver.context.remove_listener("response", self._on_response)
         self._watching, home = False, self._driver.url
         own = {origin_of(home), origin_of(self._driver.site.url)}
         self.urls |= {
-            url for url in self._passed if origin_of(url) not in own or _LOGIN_PATH.search(urlsplit(url).path)
+            url
+            for url in self._visited
+            if origin_of(url) not in own or _LOGIN_PATH.search(urlsplit(url).path)
         }
         self.urls.discard(address_of(home))
         if not (form := await self._form()).password:
-            self.forms.discard(form.marks)
+            self.forms.discard(form.fingerprint)
 
     async def showing(self, *, after_failure: bool) -> bool:
+        """Whether the current page is a login page. With `after_failure`, weaker signs count too."""
         at_address = address_of(self._driver.url) in self.urls
         if (after_failure or at_address) and await self._driver.shows_login():
             return True
-        form = await self._form() if self.forms else Form()
-        known = form.marks in self.forms
+        form = await self._form() if self.forms else _VisibleForm()
+        known = form.fingerprint in self.forms
         if not (known or (at_address and after_failure)):
             return False
         signed_in = await self.says_signed_in()
         return known and (form.password or at_address) if signed_in is None else not signed_in
 
     async def says_signed_in(self) -> bool | None:
-        """None where the site has no `signed_in_when`."""
+        """Whether the page shows the site's `signed_in_when` text, or None if the site has none."""
         login = self._driver.site.login
         if not (login and login.signed_in_when):
             return None
@@ -96,14 +110,14 @@ class LoginPages:
         return False
 
     async def password_was_rejected(self) -> bool:
-        """The password went out, the site answered in good order, and its form is back."""
+        """Whether the password was submitted, the site answered normally, and the login form is back."""
         statuses = self._statuses
         if self._before_password is None or not (self.submitted and statuses):
             return False
         if any(status >= 500 or status in (404, 405, 408, 429) for status in statuses):
             return False
         form = await self._form()
-        return form.marks in self._before_password or (
+        return form.fingerprint in self._before_password or (
             address_of(self._driver.url) in self.urls and await self._driver.shows_login()
         )
 
@@ -112,12 +126,12 @@ class LoginPages:
         if origin_of(request.url) not in site_origins(self._driver.site):
             return
         if request.is_navigation_request():
-            self._passed.add(address_of(request.url))
+            self._visited.add(address_of(request.url))
         if request.method not in SAFE_METHODS and request.resource_type != "ping":
             self._statuses.append(response.status)
 
-    async def _form(self) -> Form:
+    async def _form(self) -> _VisibleForm:
         with suppress(PlaywrightError):  # A page that is being left shows no form.
-            form = Form(**await self._driver.page.evaluate(_FORM))
-            return form._replace(marks=form.marks and digest(form.marks))
-        return Form()
+            form = _VisibleForm(**await self._driver.page.evaluate(_FORM))
+            return form._replace(fingerprint=form.fingerprint and digest(form.fingerprint))
+        return _VisibleForm()

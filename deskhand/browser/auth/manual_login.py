@@ -1,4 +1,4 @@
-"""A browser window in which a person signs in."""
+"""Opens a browser window in which a person signs in, and captures the login."""
 
 import asyncio
 import os
@@ -18,10 +18,11 @@ from deskhand.guardrails.scrubber import Scrubber
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Open
 
-_LOOK_EVERY = 0.2
+_POLL_SECONDS = 0.2
 
 
 def windowed_browser(settings: Settings) -> Path:
+    """The path of a browser that can open a window. Raises NO_BROWSER if there is none, or no display."""
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise DeskhandError(
             Code.NO_BROWSER,
@@ -40,13 +41,14 @@ def windowed_browser(settings: Settings) -> Path:
 
 
 async def sign_in_by_hand(executable: Path, site: Site, start: str, seconds: float) -> SavedLogin:
+    """Opens `start` in a window, and returns the login once the page shows `signed_in_when`."""
     async with async_playwright() as playwright:
         chromium = await Chromium.launch(playwright, executable, headless=False)
         try:
             session = await Session.open(chromium, site, Scrubber({}))
             session.begin(None)
             async with asyncio.timeout(seconds):
-                return await session.guarded(lambda: _wait(session, start))
+                return await session.guarded(lambda: _wait_for_sign_in(session, start))
         except TimeoutError:
             assert site.login
             message = f'The page did not show "{site.login.signed_in_when}" within {seconds:g} s.'
@@ -55,7 +57,7 @@ async def sign_in_by_hand(executable: Path, site: Site, start: str, seconds: flo
             await chromium.close()
 
 
-async def _wait(session: Session, start: str) -> SavedLogin:
+async def _wait_for_sign_in(session: Session, start: str) -> SavedLogin:
     pages = session.login_pages
     pages.watch()
     await session.perform(Open(url=start))
@@ -64,7 +66,7 @@ async def _wait(session: Session, start: str) -> SavedLogin:
             return await session.login.capture()
         if session.context.pages:
             await pages.note_form(typed_into=False)
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(_POLL_SECONDS)
     raise DeskhandError(
         Code.LOGIN_FAILED, "The window was closed before the sign-in ended. Nothing was saved."
     )

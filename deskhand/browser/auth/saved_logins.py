@@ -1,4 +1,4 @@
-"""A login as a value: taking it from a browser context, and putting it into another."""
+"""Saved logins: captures a context's cookies and storage, and restores them in another context."""
 
 import asyncio
 import json
@@ -16,14 +16,18 @@ from deskhand.browser.runtime.errors import translated
 from deskhand.core.base_model import Model
 from deskhand.guardrails.origins import origin_of, site_origins
 
-_SEED = Path(__file__).with_name("session_storage.standalone.js").read_text(encoding="utf-8")
+_RESTORE_SESSION_STORAGE = (
+    Path(__file__).with_name("session_storage.standalone.js").read_text(encoding="utf-8")
+)
 _ITEMS = "name => Object.entries(window[name])"
 _Items = list[tuple[str, str]]
 
 
 class SavedLogin(Model):
+    """Everything needed to be signed in without the login form. This is a stored format."""
+
     id: str
-    """Names the sign-in. It stays as the site rotates its cookies."""
+    """Identifies the sign-in. It stays the same when the site rotates its cookies."""
     cookies: list[dict[str, Any]]
     origins: dict[str, dict[str, Any]]
     """Local storage and IndexedDB."""
@@ -34,36 +38,38 @@ class SavedLogin(Model):
 
 
 class LoginState:
+    """Captures and replaces the login of one browser context."""
+
     def __init__(self, driver: Driver, pages: LoginPages) -> None:
         self._driver, self._context, self._pages = driver, driver.context, pages
         self.saved: SavedLogin | None = None
-        """What the context was last known to hold."""
-        self._seed: AbstractAsyncContextManager[object] | None = None
+        """The login that the context was last known to hold."""
+        self._init_script: AbstractAsyncContextManager[object] | None = None
 
     async def capture(self) -> SavedLogin:
-        """Call it on the page where a sign-in has ended."""
+        """Captures the login. Call it on the page where a sign-in has ended."""
         await self._pages.arrived()
         with translated():
             saved = SavedLogin(
                 id=uuid.uuid4().hex,
-                **await self._everything(),
-                session_storage=await self._of_the_page("sessionStorage"),
+                **await self._storage_state(),
+                session_storage=await self._page_storage("sessionStorage"),
                 login_urls=sorted(self._pages.urls),
                 forms=sorted(self._pages.forms),
                 home=self._driver.url,
             )
-            await self._hold(saved)
+            await self._set_saved(saved)
         return saved
 
     async def rotated(self) -> SavedLogin | None:
-        """The login as it is now, if the site has changed it."""
+        """The current login if the site has changed it since it was saved, and otherwise None."""
         if not (before := self.saved):
             return None
         with suppress(PlaywrightError):
             cookies, local, session = await asyncio.gather(
                 self._context.cookies(),
-                self._of_the_page("localStorage"),
-                self._of_the_page("sessionStorage"),
+                self._page_storage("localStorage"),
+                self._page_storage("sessionStorage"),
             )
             origins = before.origins | {
                 origin: {"origin": origin, "localStorage": [{"name": k, "value": v} for k, v in items]}
@@ -71,44 +77,45 @@ class LoginState:
             }
             # Reading everything may take a second tab, so only a site that uses IndexedDB pays for it.
             indexed = any(each.get("indexedDB") for each in before.origins.values())
-            now = await self._everything() if indexed else {"cookies": cookies, "origins": origins}
+            now = await self._storage_state() if indexed else {"cookies": cookies, "origins": origins}
             after = before.model_copy(update=now | {"session_storage": before.session_storage | session})
-            if _essence(after) != _essence(before):
-                await self._hold(after)
+            if _comparison_key(after) != _comparison_key(before):
+                await self._set_saved(after)
                 return after
         return None
 
     async def replace(self, saved: SavedLogin | None) -> None:
-        """Puts this login, or none, in place of what the context holds."""
+        """Replaces the context's cookies and storage with this login. With None, clears them."""
         with translated():
-            if self.saved:  # Session storage goes only with its tab.
+            if self.saved:  # Session storage is cleared only by closing its tab.
                 old = self._context.pages
                 await self._context.new_page()
                 await asyncio.gather(self._driver.tab.watch(), *(page.close() for page in old))
             origins = [each for each in saved.origins.values() if _has_data(each)] if saved else []
             state = {"cookies": saved.cookies if saved else [], "origins": origins}
             await self._context.set_storage_state(cast(StorageState, state))
-            await self._hold(saved)
+            await self._set_saved(saved)
         if saved:
             self._pages.urls.update(saved.login_urls)
             self._pages.forms.update(saved.forms)
 
-    async def _hold(self, saved: SavedLogin | None) -> None:
+    async def _set_saved(self, saved: SavedLogin | None) -> None:
+        """Remembers the login, and installs the script that gives new tabs its session storage."""
         self.saved = saved
-        if self._seed:
-            await self._seed.__aexit__(None, None, None)
-        self._seed = None
+        if self._init_script:
+            await self._init_script.__aexit__(None, None, None)
+        self._init_script = None
         if saved and any(saved.session_storage.values()):
-            self._seed = await self._context.add_init_script(
-                f"({_SEED})({json.dumps(saved.session_storage)})"
+            self._init_script = await self._context.add_init_script(
+                f"({_RESTORE_SESSION_STORAGE})({json.dumps(saved.session_storage)})"
             )
 
-    async def _everything(self) -> dict[str, Any]:
+    async def _storage_state(self) -> dict[str, Any]:
         state, ours = await self._context.storage_state(indexed_db=True), site_origins(self._driver.site)
         origins = {each["origin"]: each for each in state["origins"] if each["origin"] in ours}
         return {"cookies": state["cookies"], "origins": origins}
 
-    async def _of_the_page(self, storage: str) -> dict[str, _Items]:
+    async def _page_storage(self, storage: str) -> dict[str, _Items]:
         if (origin := origin_of(self._driver.url)) not in site_origins(self._driver.site):
             return {}
         return {
@@ -120,8 +127,8 @@ def _has_data(origin: dict[str, Any]) -> bool:
     return bool(origin["localStorage"] or origin.get("indexedDB"))
 
 
-def _essence(saved: SavedLogin) -> object:
-    """What counts as a change. A cookie whose life was only prolonged counts once a minute."""
+def _comparison_key(saved: SavedLogin) -> object:
+    """The parts of a login whose change is worth saving. A cookie's expiry is compared in whole minutes."""
     return (
         sorted((c["domain"], c["path"], c["name"], c["value"], c["expires"] // 60) for c in saved.cookies),
         {

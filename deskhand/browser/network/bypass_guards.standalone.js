@@ -1,4 +1,4 @@
-// Closes the ways in which a page's requests would get past the gate.
+// Blocks the two ways in which a page could bypass the gate: speculation rules and WebSockets in workers.
 (() => {
   // Chromium fetches what speculation rules name without pausing, and no switch turns that off.
   // It reads the rules only after the observers have run, so removing them here is in time.
@@ -6,9 +6,9 @@
     for (const rules of document.querySelectorAll('script[type*="speculationrules" i]')) rules.remove();
   }).observe(document, { childList: true, subtree: true });
 
-  // A worker's socket can share an HTTP/2 connection, where the proxy cannot see it. A served worker
-  // gets a header that forbids sockets, and one made from a blob gets this. Being hoisted, it can
-  // go last, where it leaves a leading "use strict" in force.
+  // A worker's socket can share an HTTP/2 connection, where the proxy cannot see it. A worker loaded from a
+  // URL gets a header that forbids sockets, and a worker made from a blob gets this code. A function
+  // declaration is hoisted, so the code can be appended, which leaves a leading "use strict" in force.
   const noSockets = `\n;function WebSocket() {
     throw new DOMException("Deskhand refuses WebSockets in workers.", "SecurityError");
   }`;

@@ -1,4 +1,4 @@
-"""The gate: every write of a context waits here until a referee lets it out, one at a time."""
+"""The gate: holds each write of a browser context until it is authorized, and releases one at a time."""
 
 import asyncio
 import logging
@@ -7,8 +7,9 @@ import uuid
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.network.resend_guard import Signature
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.agent_restrictions import AgentHistory
@@ -23,10 +24,25 @@ from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.site import Site
 
 Authorize = Callable[[Write], Awaitable[bool]]
+"""Decides whether one write may be sent."""
 
-ROUTINE = 3
+ROUTINE_COUNT = 3
+"""A route counts as routine, like a poll, once a run has released this many writes to it."""
 
 log = logging.getLogger(__name__)
+
+
+class GateListeners(NamedTuple):
+    """The callbacks through which a gate reports to its session."""
+
+    on_answer: Callable[[Answer], None] = lambda answer: None
+    """A released write has ended, with this answer."""
+    on_dropped: Callable[[Write], None] = lambda write: None
+    """A write was aborted without being put to the authorizer."""
+    on_refused_url: Callable[[str], None] = lambda url: None
+    """A tab was kept from going to this URL, which is outside the site."""
+    on_blocked: Callable[[DeskhandError], None] = lambda error: None
+    """A request was blocked, and the current step must fail with this error."""
 
 
 @dataclass(eq=False)
@@ -35,12 +51,14 @@ class QueuedWrite:
 
     write: Write
     signature: Signature
+    """What the proxy can see of the request."""
     frame: str = ""
     gist: str = ""
+    """A key that is the same for each repeat of a poll."""
     inputs: list[Input] = field(default_factory=list)
-    """What it carries of the run's input."""
+    """The values and files that the run entered and that this write carries."""
     verdict: asyncio.Future[bool] = field(default_factory=asyncio.Future)
-    """True obliges whoever holds the request to send it and to call `Gate.finish`."""
+    """Whether the write is released. On True, the request's holder must send it and call `Gate.finish`."""
     finished: bool = False
 
     def refuse(self) -> None:
@@ -48,64 +66,79 @@ class QueuedWrite:
             self.verdict.set_result(False)
 
     def lost(self, state: Literal["unknown", "blocked"], note: str) -> Answer:
+        """The answer to record when the site gave none."""
         return Answer(write_id=self.write.id, state=state, note=note)
 
 
 class Gate:
-    no_downloads: str | None = None
-    """Why its browser can hand over no file, if it cannot."""
+    """The queue of a context's writes.
 
-    def __init__(self, site: Site, scrubber: Scrubber, why_unreachable: Callable[[str], str | None]) -> None:
+    `open`, `hold`, `signing_in` and `shut` set its mode. A new gate is shut.
+    """
+
+    no_downloads: str | None = None
+    """Why this gate's browser cannot download files, or None if it can."""
+
+    def __init__(self, site: Site, scrubber: Scrubber, proxy: Proxy) -> None:
+        self.listeners = GateListeners()
         self.origins = site_origins(site)
         self.scrubber = scrubber
         self.rejected_when = site.rejected_when
-        self.why_unreachable = why_unreachable
         self.released = 0
+        """How many writes have been released so far."""
         self.last_answer: Answer | None = None
         self.last_page: tuple[str, int] | None = None
-        """The address of the last page that a tab asked for by GET, and how many writes had gone before."""
+        """The URL of the last page that a tab requested by GET, and the value of `released` at that time."""
         self.login_urls: set[str] = set()
+        """The site's known login pages. A write that is redirected to one is in doubt."""
         self.reach, self.watch = AllowedHosts(site), AgentHistory()
-        self.on_narrowed: Callable[[], None] = lambda: None
-        """To be called when `reach` allows less, so that open connections are cut."""
-        self.on_barred: Callable[[DeskhandError], None] = lambda error: None
         self.leaving: set[str] = set()
-        """The frames that are fetching the page that their form redirected to, or that a step opens."""
+        """The frames that are loading their next page, after a form's redirect or for an `open` step."""
         self.opening = False
-        """An `open` is under way. A write from the page that it replaces would be cut off in flight."""
-        self.on_answer: Callable[[Answer], None] = lambda answer: None
-        self.on_dropped: Callable[[Write], None] = lambda write: None
-        self.on_refused_url: Callable[[str], None] = lambda url: None
+        """Whether an `open` step is under way. It would cut off a write from the page that it replaces."""
         self.spent: set[Route] = set()
-        """Where the run has written. Signing in lets no write through to there."""
+        """The routes that the run has written to. A sign-in does not let writes to them pass unrecorded."""
+        self._proxy = proxy
+        proxy.refusal = lambda host, port: self.reach.refusal(host, port)
         self._site, self._rules = site, site.requests
         self._mode: Authorize | Literal["hold", "shut", "signing_in"] = "shut"
-        self._routes: Counter[Route] = Counter()
+        self._releases_by_route: Counter[Route] = Counter()
         self._polls = Polls()
-        self._surplus: dict[str, Write] = {}
-        """The first copy of each poll that was left out. It is listed for them all."""
+        self._dropped_polls: dict[str, Write] = {}
+        """The first dropped copy of each poll, by gist. That copy is reported for all the later ones."""
         self._inputs: list[Input] = []
         self._secret_fields: dict[str, tuple[str, Input]] = {}
-        """Each field that was last given a secret, by its name, with that secret's mark."""
+        """The fields whose last value was a secret, by name, each with the secret's placeholder."""
         self._fault: DeskhandError | None = None
-        """Why the run's input was held back. No write goes out until a step has failed because of it."""
-        self._fault_is_told = False
+        """Why a write with the run's input was stopped.
+
+        No write is sent until a step has failed with this.
+        """
+        self._fault_is_reported = False
         self._queue: deque[QueuedWrite] = deque()
         self._current: QueuedWrite | None = None
-        self._asking: asyncio.Task[bool] | None = None
+        self._authorizing: asyncio.Task[bool] | None = None
         self._settled = asyncio.Event()
         self._settled.set()
 
     def begin_run(self, guardrails: Guardrails) -> None:
-        """Nothing that the last run was allowed or denied is left."""
+        """Applies a new run's guardrails, and forgets what the previous run was allowed or denied."""
         self.reach, self.watch = AllowedHosts(self._site, guardrails), AgentHistory()
-        self._routes.clear()
-        self._polls, self._surplus = Polls(), {}
+        self._releases_by_route.clear()
+        self._polls, self._dropped_polls = Polls(), {}
         self._inputs, self._secret_fields, self._fault = [], {}, None
-        self.on_narrowed()
+        self.close_refused_connections()
+
+    def close_refused_connections(self) -> None:
+        """Closes connections to hosts that are no longer allowed. Call it after narrowing the hosts."""
+        self._proxy.cut_refused()
+
+    def why_unreachable(self, url: str) -> str | None:
+        """Why the last connection to this URL's host failed, or None if it did not."""
+        return self._proxy.why_unreachable(url)
 
     def note_input(self, given: Input, *, secret: bool = False) -> None:
-        """The run is entering this on the page."""
+        """Records a value or file that the run is entering, to recognize the writes that carry it."""
         if given.field and not given.refusal:
             self._secret_fields.pop(given.field, None)
             if secret and (mark := self.scrubber.text(given.values[0])) != given.values[0]:
@@ -115,28 +148,29 @@ class Gate:
             self._inputs = [*(each for each in self._inputs if each.is_on_page()), given]
 
     def note_spelling(self, secret: str, shown: str) -> None:
+        """Records that a field shows this secret in another format, which must be scrubbed too."""
         self.scrubber.add_spelling(secret, shown)
 
-    def open(self, referee: Authorize) -> None:
-        """Put held and new writes to the referee, each only once the last one's answer is known."""
-        self._mode = referee
-        if self._fault_is_told:
+    def open(self, authorize: Authorize) -> None:
+        """Puts held and new writes to `authorize`, each only once the previous one has its answer."""
+        self._mode = authorize
+        if self._fault_is_reported:
             self._fault = None
-        self._tell_fault()
+        self._report_fault()
         self._advance()
 
     def hold(self) -> None:
-        """New writes wait. One that is with the referee or in flight goes on."""
+        """Makes new writes wait. A write that is being authorized or is in flight continues."""
         self._mode = "hold"
         self._advance()
 
     def signing_in(self) -> None:
-        """New writes to the site pass unrecorded. Those already held stay held."""
+        """Lets new writes to the site pass unrecorded. Writes that are already held stay held."""
         self._mode = "signing_in"
         self._advance()
 
     def shut(self) -> None:
-        """Abort what is held, what is with the referee, and all that comes."""
+        """Aborts the held writes, the one that is being authorized, and all later ones."""
         self._mode = "shut"
         while self._queue:
             self._queue.popleft().refuse()
@@ -145,20 +179,20 @@ class Gate:
         self._advance()
 
     async def settled(self) -> None:
-        """Wait until no write is waiting for an open referee, being judged or in flight."""
+        """Waits until no write is being authorized or is in flight, and an open gate's queue is empty."""
         while not self._settled.is_set():
             await self._settled.wait()
 
     def give_up(self, note: str = "No answer came in time.") -> None:
-        """Answer the write in flight as `unknown`. It stays protected against being sent again."""
+        """Ends the write in flight with the answer `unknown`. The resend guard keeps protecting it."""
         held = self._current
         if held and held.verdict.done() and held.verdict.result():
             self.finish(held, held.lost("unknown", note))
 
-    # The rest is for what intercepts requests and frames.
+    # The methods below are called by `interception.py` and `sockets.py`.
 
-    def bars(self, request: BrowserRequest) -> str | None:
-        """Why the agent may not send this request, though it would pass for a read."""
+    def read_refusal(self, request: BrowserRequest) -> str | None:
+        """Why the agent may not send this request although it is classified as a read, or None."""
         if not self.watch.blinders:
             return None
         if self.watch.leaks(request):
@@ -168,7 +202,10 @@ class Gate:
         return self.watch.blinders.bars(request) if reads else None
 
     def screen(self, request: BrowserRequest, frame: str = "") -> QueuedWrite | Literal["pass", "drop"]:
-        """Decide what happens to a request. A write joins the queue."""
+        """Classifies a request: "pass" for a read, "drop" for noise, and a `QueuedWrite` for a write.
+
+        The write is either queued or already refused. Its `verdict` tells whether to send it.
+        """
         kind = classify(request, self._rules, self.origins)
         if kind != "write":
             return "pass" if kind == "read" else "drop"
@@ -181,50 +218,52 @@ class Gate:
         known = {"cause": self.watch.cause_of(request), "at": now, "carries_input": bool(inputs)}
         write = write.model_copy(update=known)
         signing_in = on_site and self._mode == "signing_in"
-        # Some sites take their login at the address of their writes, so one with a secret still passes.
-        kept_over = signing_in and write.route in self.spent and "${secret." not in str(write.fields)
-        if signing_in and not kept_over and (not write.cause or self.watch.signs_in(request, write)):
+        # Some sites use one route for logins and for other writes, so a write with a secret still passes.
+        left_from_job = signing_in and write.route in self.spent and "${secret." not in str(write.fields)
+        if signing_in and not left_from_job and (not write.cause or self.watch.signs_in(request, write)):
             return "pass"
         held = QueuedWrite(
             write, Signature.of(request.method, request.url), frame, gist_of(request, now), inputs
         )
         # Writes go one at a time, so a page's steady beacons could keep the gate from ever being idle.
-        crowds = write.kind == "beacon" and self._current is not None and self.is_routine(write)
-        crowds = crowds and all(each.sent for each in inputs)
-        if not on_site or crowds or (write.kind == "fetch" and frame in self.leaving):
+        is_surplus_beacon = write.kind == "beacon" and self._current is not None and self.is_routine(write)
+        is_surplus_beacon = is_surplus_beacon and all(each.sent for each in inputs)
+        if not on_site or is_surplus_beacon or (write.kind == "fetch" and frame in self.leaving):
             self._drop(held)
-        elif kept_over or self._mode == "shut":
+        elif left_from_job or self._mode == "shut":
             held.refuse()
         elif fault := self._fault_for(held):
-            self.on_dropped(write)
+            self.listeners.on_dropped(write)
             held.refuse()
             self._fail(fault)
         elif signing_in and request.kind == "page":
             held.refuse()
-            self.on_barred(DeskhandError(Code.LOGIN_FAILED, f"{write.url} is no login. It was not sent."))
+            self.listeners.on_blocked(
+                DeskhandError(Code.LOGIN_FAILED, f"{write.url} is no login. It was not sent.")
+            )
         else:
             self._enqueue(held, now)
         return held
 
     def _drop(self, held: QueuedWrite) -> None:
-        """Lists a write that is not sent. If the run's input is lost with it, its step fails."""
+        """Refuses a write and reports it as dropped. If that loses the run's input, the step fails."""
         write, origin = held.write, origin_of(held.write.url)
         outside = origin not in self.origins
         loses_input = any(outside or not each.sent for each in held.inputs)
-        self.on_dropped(write if loses_input else _as_harmless(write))
+        self.listeners.on_dropped(write if loses_input else _as_harmless(write))
         held.refuse()
         if not loses_input:
             return
         what = "a file" if any(each.file is not None for each in held.inputs) else "a value"
-        said = f"{write.method} {write.route[1]} carried {what} that the run entered, and was not sent"
+        cause = f"{write.method} {write.route[1]} carried {what} that the run entered, and was not sent"
         if outside:
             message = (
-                f"{said}: it is outside the site. To allow it, add {origin} to origins in site.yaml. "
+                f"{cause}: it is outside the site. To allow it, add {origin} to origins in site.yaml. "
                 "If the job does not need it, list it under requests.noise."
             )
             self._fail(DeskhandError(Code.ORIGIN_BLOCKED, message))
         else:
-            message = f"{said}: its page was being left. Add an expect that waits until the page has saved."
+            message = f"{cause}: its page was being left. Add an expect that waits until the page has saved."
             self._fail(DeskhandError(Code.WRITE_BLOCKED, message))
 
     def _fault_for(self, held: QueuedWrite) -> DeskhandError | None:
@@ -233,31 +272,32 @@ class Gate:
         return self._fault or next((each.refusal for each in held.inputs if each.refusal), None)
 
     def _fail(self, fault: DeskhandError) -> None:
-        """Fails the step that is under way, or else the next. The writes that are waiting are not sent."""
+        """Fails the current step, or else the next one, and drops the queued writes."""
         if self._fault or self._mode in ("shut", "signing_in"):
             return
-        self._fault, self._fault_is_told = fault, False
+        self._fault, self._fault_is_reported = fault, False
         while self._queue:
             waiting = self._queue.popleft()
-            self.on_dropped(waiting.write)
+            self.listeners.on_dropped(waiting.write)
             waiting.refuse()
-        self._tell_fault()
+        self._report_fault()
 
-    def _tell_fault(self) -> None:
+    def _report_fault(self) -> None:
         if self._fault and not isinstance(self._mode, str):
-            self._fault_is_told = True
-            self.on_barred(self._fault)
+            self._fault_is_reported = True
+            self.listeners.on_blocked(self._fault)
 
     def _enqueue(self, held: QueuedWrite, now: float) -> None:
+        """Queues a write. Drops surplus copies of a poll, and fails the step if the page floods the queue."""
         copies = [each for each in (self._current, *self._queue) if each and each.gist == held.gist]
         self._queue.append(held)
         if held.write.kind == "fetch" and self._polls.is_surplus(held.gist, now, behind_a_copy=bool(copies)):
             for each in (*copies[1:], held):
                 self._queue.remove(each)
-                self.on_dropped(self._surplus.setdefault(held.gist, _as_harmless(each.write)))
+                self.listeners.on_dropped(self._dropped_polls.setdefault(held.gist, _as_harmless(each.write)))
                 each.refuse()
         elif flood := flood_in([each.write for each in self._queue], self.origins):
-            self.on_barred(DeskhandError(Code.WRITE_BLOCKED, flood))
+            self.listeners.on_blocked(DeskhandError(Code.WRITE_BLOCKED, flood))
         self._advance()
 
     @property
@@ -265,21 +305,28 @@ class Gate:
         return self._current is None and not self._queue
 
     def is_routine(self, write: Write) -> bool:
-        """Whether the run has released such a write again and again, as it does a poll."""
-        return self._routes[write.route] >= ROUTINE
+        """Whether the run has released several writes to the same route, as it does for a poll."""
+        return self._releases_by_route[write.route] >= ROUTINE_COUNT
 
-    def drop_leftovers(self, frame: str) -> None:
-        """A page whose form has been answered is about to go. Its late autosave could undo the form."""
+    def drop_late_writes(self, frame: str) -> None:
+        """Drops the queued fetches of a frame whose form was answered.
+
+        A late autosave could undo the form.
+        """
         late = [each for each in self._queue if (each.frame, each.write.kind) == (frame, "fetch")]
         self._queue = deque(each for each in self._queue if each not in late)
         for held in late:
             self._drop(held)
 
     def is_busy_with(self, signature: Signature) -> bool:
+        """Whether the current write would look the same to the proxy as a request with this signature."""
         return self._current is not None and self._current.signature == signature
 
     def finish(self, held: QueuedWrite, answer: Answer | None) -> None:
-        """End this write's turn. Only its first answer counts."""
+        """Reports the write's answer, and goes on to the next write.
+
+        Only the first call for a write counts.
+        """
         if held.finished:
             return
         held.finished, self._current = True, None
@@ -287,7 +334,7 @@ class Gate:
         try:
             if answer:
                 self.last_answer = self._scrubbed(answer)
-                self.on_answer(self.last_answer)
+                self.listeners.on_answer(self.last_answer)
         finally:
             self._advance()
 
@@ -298,35 +345,37 @@ class Gate:
         )
 
     def _advance(self) -> None:
+        """Starts authorizing the next queued write, if the gate is open and has no current write."""
         if self._current is None and self._queue and not isinstance(self._mode, str):
             held = self._current = self._queue.popleft()
-            self._asking = asyncio.create_task(_ask(self._mode, held.write))
-            self._asking.add_done_callback(lambda asked: self._decide(held, asked))
+            self._authorizing = asyncio.create_task(_call_authorizer(self._mode, held.write))
+            self._authorizing.add_done_callback(lambda authorizing: self._apply_verdict(held, authorizing))
         if self._current is None:
             self._settled.set()
         else:
             self._settled.clear()
 
-    def _decide(self, held: QueuedWrite, asked: asyncio.Task[bool]) -> None:
-        if not asked.cancelled() and (error := asked.exception()):
-            log.info("A write was aborted, since its referee failed: %r", error)
-        if asked.cancelled() or asked.exception() or not asked.result():
+    def _apply_verdict(self, held: QueuedWrite, authorizing: asyncio.Task[bool]) -> None:
+        if not authorizing.cancelled() and (error := authorizing.exception()):
+            log.info("A write was aborted, since its authorizer failed: %r", error)
+        if authorizing.cancelled() or authorizing.exception() or not authorizing.result():
             held.refuse()
             self.finish(held, None)
         elif held.verdict.done():
             self.finish(held, held.lost("blocked", "The gate was shut before it was sent."))
         else:
             self.released += 1
-            self._routes[held.write.route] += 1
+            self._releases_by_route[held.write.route] += 1
             for each in held.inputs:
                 each.sent = True
             held.verdict.set_result(True)
 
 
 def _as_harmless(write: Write) -> Write:
-    """A dropped write whose input another write carries to the site, such as a late autosave, loses none."""
+    """Marks a dropped write as losing no input, because another write carries that input to the site."""
     return write.model_copy(update={"carries_input": False})
 
 
-async def _ask(referee: Authorize, write: Write) -> bool:
-    return await referee(write)
+async def _call_authorizer(authorize: Authorize, write: Write) -> bool:
+    """Wraps the call in a coroutine, so that a task can run it and catch whatever it raises."""
+    return await authorize(write)

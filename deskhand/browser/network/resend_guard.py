@@ -14,19 +14,20 @@ from deskhand.guardrails.origins import endpoint_of
 
 # Under TLS an alert or a ping is smaller than this, and every request is larger.
 SMALLEST_REQUEST = 40
-# How long bytes wait for an answer that would show them to be no second copy.
-GRACE = 0.5
-# Servers close a connection that has idled for 2 s or more, perhaps just as the write is on its way.
-STALE_AFTER = 1.0
+# How long suspect bytes wait for the write's answer, which would show that they are not a second copy.
+GRACE_SECONDS = 0.5
+# A connection that has been idle this long is not used for a write. Servers close idle connections after as
+# little as 2 s, perhaps just as the write is on its way.
+STALE_SECONDS = 1.0
 
 Side = Literal["quiet", "unread", "closed"]
 
 
 class GuardedTunnel(Protocol):
-    """A tunnel of the proxy."""
+    """What the guard needs of the proxy's `Tunnel`."""
 
     endpoint: tuple[str, int]
-    heard_at: float | None
+    last_received_at: float | None
     """When the server last sent anything, on the event loop's clock."""
 
     def browser_side(self) -> Side: ...
@@ -38,7 +39,7 @@ class Signature(NamedTuple):
 
     endpoint: tuple[str, int]
     request_line: bytes
-    """Empty under TLS."""
+    """The method and path. It is empty under TLS, where the proxy cannot read them."""
 
     @classmethod
     def of(cls, method: str, url: str) -> "Signature":
@@ -47,10 +48,13 @@ class Signature(NamedTuple):
 
 
 class ResendGuard:
+    """Watches the proxy's tunnels while one write is in flight."""
+
     def __init__(self, signature: Signature) -> None:
         self._signature = signature
         self._loop = asyncio.get_running_loop()
         self._carriers: set[GuardedTunnel] = set()
+        """The tunnels that may have carried the write."""
         self._sent: Counter[GuardedTunnel] = Counter()
         self._sealed = False
         self._cut_at: float | None = None
@@ -58,44 +62,47 @@ class ResendGuard:
 
     @property
     def touched(self) -> bool:
-        """False proves that no byte of the write has left."""
+        """Whether any byte of the write may have left. False proves that none has."""
         return bool(self._carriers)
 
     @property
     def tripped(self) -> bool:
-        return any(line.browser_side() == "closed" for line in self._carriers)
+        """Whether a tunnel that may have carried the write has closed, so that Chromium may resend it."""
+        return any(tunnel.browser_side() == "closed" for tunnel in self._carriers)
 
     def seal(self) -> None:
-        """The write left long ago, so tunnels used from now on do not carry it."""
+        """Stops counting further tunnels as carriers, because the write left long ago."""
         self._sealed = self.touched
 
     def disarm(self, *, answered: bool) -> None:
+        """Ends the watch. Bytes that are waiting are forwarded only if the write was `answered`."""
         self._answered.set_result(answered)
 
-    async def admits(self, line: GuardedTunnel, data: bytes) -> bool:
+    async def admits(self, tunnel: GuardedTunnel, data: bytes) -> bool:
         """Whether these bytes from the browser may go on. If not, the tunnel must be cut."""
         endpoint, request_line = self._signature
-        if line.endpoint != endpoint or request_line not in data:
+        if tunnel.endpoint != endpoint or request_line not in data:
             return True
         # Chromium closes the carrier before it resends, but the close may lie behind unread bytes.
-        while any(other.browser_side() == "unread" for other in self._carriers - {line}):
+        while any(other.browser_side() == "unread" for other in self._carriers - {tunnel}):
             await asyncio.sleep(0.002)
         if self.tripped:
-            self._cut_at = self._cut_at or self._loop.time() + GRACE
+            self._cut_at = self._cut_at or self._loop.time() + GRACE_SECONDS
             await asyncio.wait([self._answered], timeout=max(0, self._cut_at - self._loop.time()))
             return self._answered.done() and self._answered.result()
-        if self._sealed or line in self._carriers or (not request_line and line.heard_at is None):
+        if self._sealed or tunnel in self._carriers or (not request_line and tunnel.last_received_at is None):
             return True
-        if self._is_dying(line):
+        if self._is_dying(tunnel):
             return False  # Nothing has left, so Chromium may safely try another connection.
-        self._sent[line] += len(data)
-        if request_line or self._sent[line] > SMALLEST_REQUEST:
-            self._carriers.add(line)
+        self._sent[tunnel] += len(data)
+        if request_line or self._sent[tunnel] > SMALLEST_REQUEST:
+            self._carriers.add(tunnel)
         return True
 
-    def _is_dying(self, line: GuardedTunnel) -> bool:
-        if line.server_side() == "closed":
+    def _is_dying(self, tunnel: GuardedTunnel) -> bool:
+        if tunnel.server_side() == "closed":
             return True
         # Under TLS a tunnel that looks idle may hold the page's other HTTP/2 streams.
-        plain = bool(self._signature.request_line)
-        return plain and line.heard_at is not None and self._loop.time() - line.heard_at > STALE_AFTER
+        if not self._signature.request_line or tunnel.last_received_at is None:
+            return False
+        return self._loop.time() - tunnel.last_received_at > STALE_SECONDS

@@ -14,6 +14,8 @@ Spawn = Callable[[Coroutine[object, object, None]], asyncio.Task[None]]
 
 
 class GatedSocket:
+    """Relays one WebSocket between the page and the server, and holds each frame that is a write."""
+
     def __init__(self, page_side: WebSocketRoute, gate: Gate, proxy: Proxy, spawn: Spawn) -> None:
         self._page_side = page_side
         self._gate = gate
@@ -34,7 +36,7 @@ class GatedSocket:
             if not held.verdict.done():
                 self._last_write = task
         elif held == "pass":
-            # Reads overtake a held write, or the server would drop the socket for want of a heartbeat.
+            # Reads overtake a held write, or the server would close the socket for lack of a heartbeat.
             self._server.send(frame)
 
     async def _send_if_released(self, held: QueuedWrite, frame: str | bytes) -> None:

@@ -1,1 +1,1 @@
-"""What every action uses: calls into the page, waiting for it, and finding a control."""
+"""What every action uses: the driver, calls into the page, waiting, and finding a control."""

@@ -1,4 +1,4 @@
-// The page as a person sees it: through open shadow roots, and without what is hidden.
+// DOM helpers: traversal through open shadow roots, visibility, open dialogs and element references.
 
 function parentOf(node) {
   return node.assignedSlot ?? node.parentElement ?? node.parentNode?.host ?? null;
@@ -10,6 +10,7 @@ function childrenOf(element) {
   return assigned.length ? assigned : element.childNodes;
 }
 
+/** The node and then its ancestors, through slots and shadow roots. */
 function* lineage(node) {
   for (let at = node; at; at = parentOf(at)) yield at;
 }
@@ -19,7 +20,7 @@ function* siblingsOf(element) {
   for (let at = element.nextElementSibling; at; at = at.nextElementSibling) yield at;
 }
 
-/** Keeps the answer for each node until the script next waits. Each of a box's many fields may ask about it. */
+/** Caches `compute` for each node until the next microtask, since many fields may ask about one container. */
 function briefly(compute) {
   const known = new Map();
   return (node) => {
@@ -33,6 +34,7 @@ function closest(node, selector) {
   return lineage(node).find((at) => at.matches?.(selector)) ?? null;
 }
 
+/** Whether `node` is `outer` or lies inside it. */
 function holds(outer, node) {
   return outer === document || lineage(node).some((at) => at === outer);
 }
@@ -47,6 +49,7 @@ function queryAll(selector, root = document) {
   return found.concat(...inner);
 }
 
+/** The elements that contain none of the others. */
 function innermost(elements) {
   const outer = new Set(elements.flatMap((element) => [...lineage(parentOf(element))]));
   return elements.filter((element) => !outer.has(element));
@@ -58,12 +61,13 @@ function focused() {
   return element;
 }
 
+/** The elements whose ids are listed in this attribute, such as `aria-labelledby`. */
 function byIds(element, attribute) {
   const ids = element.getAttribute(attribute)?.split(/\s+/) ?? [];
   return ids.map((id) => element.getRootNode().getElementById?.(id)).filter(Boolean);
 }
 
-/** Whether it is there for screen readers only. */
+/** Whether the element is clipped or moved off screen, so that only screen readers present it. */
 function isTuckedAway(element, style) {
   if (style.position !== "absolute" && style.position !== "fixed") return false;
   const box = element.getBoundingClientRect();
@@ -75,7 +79,7 @@ function isTuckedAway(element, style) {
   );
 }
 
-/** Whether a person could point at it. What is see-through counts, since a hover may reveal it. */
+/** Whether a person could point at the element. A transparent one counts, since a hover may reveal it. */
 function isVisible(element) {
   const style = getComputedStyle(element);
   if (style.display === "contents") return [...element.children].some(isVisible);
@@ -97,7 +101,7 @@ function fixedLayerAt(x, y) {
   return lineage(top).find((at) => getComputedStyle(at).position === "fixed") ?? null;
 }
 
-/** The box that is drawn over a bare backdrop. It may be placed anywhere, and need not be fixed. */
+/** The box that is drawn over an empty backdrop. The box may be anywhere, and need not be fixed. */
 function dialogAbove(backdrop) {
   const isOnTop = (box) => {
     const { left, right, top, bottom } = box.getBoundingClientRect();
@@ -109,7 +113,7 @@ function dialogAbove(backdrop) {
   return queryAll(DIALOGS).find(isOnTop) ?? (fixedLayerAt(innerWidth / 2, innerHeight / 2) === backdrop && beside().find(isOnTop));
 }
 
-/** The dialog that shuts the rest of the page off. Many have no role, and are known by their backdrop. */
+/** The dialog that blocks the rest of the page, or null. One with no role is recognized by its backdrop. */
 function openModal() {
   const [x, y] = [innerWidth / 2, innerHeight / 2];
   const declared = queryAll(":modal, [aria-modal=true]").filter(isVisible);
@@ -129,13 +133,34 @@ function openModal() {
   return layers.find((layer) => layer && layer !== backdrop) ?? backdrop;
 }
 
+/** The open modal, or else the visible dialogs, or else the popovers that have a button. */
 function openDialogs() {
   const modal = openModal();
-  // A backdrop, or a dialog's frame with nothing in it yet, shows nothing of what the dialog says.
+  // A backdrop or a still empty dialog does not count as open.
   const hasContent = (box) => !!textOf(box) || queryAll(`${CONTROLS}, iframe, img`, box).length > 0;
   if (modal && hasContent(modal)) return [modal];
   const dialogs = queryAll(DIALOGS).filter((box) => isVisible(box) && hasContent(box));
   // A question or a small form in a bubble is a dialog to a person, though it is marked as a tooltip.
   const asks = (bubble) => isVisible(bubble) && bubble.querySelector("button");
   return dialogs.length ? dialogs : innermost(queryAll("[role=tooltip], .popover, :popover-open").filter(asks));
+}
+
+// Python refers to an element by the document's name followed by a number. No reference is ever reused.
+
+const refByElement = new WeakMap();
+const elementByRef = new Map();
+
+function refOf(element) {
+  if (!refByElement.has(element)) {
+    const ref = `${documentName}${elementByRef.size + 1}`;
+    refByElement.set(element, ref);
+    elementByRef.set(ref, new WeakRef(element));
+  }
+  return refByElement.get(element);
+}
+
+/** The element, or null if it has left the page or belongs to another document. */
+function elementOf(ref) {
+  const element = elementByRef.get(ref)?.deref();
+  return element?.isConnected ? element : null;
 }

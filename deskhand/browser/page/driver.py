@@ -1,4 +1,4 @@
-"""The page driver: performs a step's action on a browser context, and judges its checks."""
+"""`Driver`: dispatches a step to the function for its verb, runs its checks, and takes screenshots."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -15,15 +15,14 @@ from deskhand.browser.checks.looks import with_look
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import still_loading
-from deskhand.browser.page.view import TIMEOUT, TabHistory, View, Writes
+from deskhand.browser.page.view import TIMEOUT, GateView, TabHistory, View
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.tables import read_table
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.objections import Message
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expect, Open, Press, Sees
-
-__all__ = ["VERBS", "Driver", "Writes"]
 
 VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "open": navigation.open_url,
@@ -43,6 +42,7 @@ VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "download": downloads.download,
     "request": requests.request,
 }
+"""The function that performs each verb. Add a new verb here."""
 
 _MISSING = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.SITE_ERROR)
 _SETTLE_TIMEOUT = 3.0
@@ -50,10 +50,14 @@ _UNDO_TIMEOUT = 30.0
 
 
 class Driver(View):
-    """Any call may be cancelled, and others made after it. Every failure is a DeskhandError."""
+    """Performs steps in one browser context.
+
+    Any call may be cancelled, and the driver stays usable. Every failure is a `DeskhandError`.
+    """
 
     @classmethod
-    async def attach(cls, context: BrowserContext, site: Site, writes: Writes) -> Self:
+    async def attach(cls, context: BrowserContext, site: Site, writes: GateView) -> Self:
+        """Installs the in-page code in the context, and returns a driver with one tab."""
         with translated():
             await context.add_init_script(in_page.script())
             driver = cls(context, site, writes)
@@ -63,12 +67,12 @@ class Driver(View):
         return driver
 
     async def act(self, step: Action) -> JsonValue:
-        """Performs the action, without its checks, and gives what it read."""
+        """Performs the step's action without its checks, and returns what the action read."""
         self.acted = self.trail.beside = False
         if isinstance(step, Expect):
             return None
         if not isinstance(step, LOOKS):
-            self.trail.accepts = lambda dialog: _expects(step, dialog)
+            self.trail.accepts = lambda dialog: _expects_dialog(step, dialog)
             self.trail.answer = step.answer if isinstance(step, Click) else None
         if isinstance(step, Open):
             self.trail.unexpected = None
@@ -90,7 +94,7 @@ class Driver(View):
         patient: bool = True,
         objected: checking.Objected | None = None,
     ) -> None:
-        """Raises CHECK_FAILED unless all hold. If not `patient`, it waits only for the page to load."""
+        """Raises CHECK_FAILED unless all checks hold. Without `patient`, waits only for the page to load."""
         if not checks:
             return
         try:
@@ -100,38 +104,39 @@ class Driver(View):
             raise with_look(self, error) from None
 
     async def rejection(self) -> str | None:
-        """The site's words, if it has said no since the last input."""
-        answers = await self._ask("rejection", self.site.rejected_when, self.trail.entries)
-        return self._first_refusal(answers)
+        """The site's message, if it has shown a rejection since the last input."""
+        answers = await self._call_frames("rejection", self.site.rejected_when, self.trail.entries)
+        return self._first_rejection(answers)
 
     async def new_messages(self, *, of_fields: bool) -> tuple[str | None, list[Message]]:
-        """As `rejection`, with every message that is new. Invalid fields count only with `of_fields`."""
+        """The result of `rejection`, and every new message. Invalid fields count only with `of_fields`."""
         entries = self.trail.entries if of_fields else {}
-        answers = await self._ask("newMessages", self.site.rejected_when, entries)
+        answers = await self._call_frames("newMessages", self.site.rejected_when, entries)
         messages = [Message(**message) for answer in answers for message in answer["messages"]]
-        return self._first_refusal([answer["rejected"] for answer in answers]), messages
+        return self._first_rejection([answer["rejected"] for answer in answers]), messages
 
-    def _first_refusal(self, on_page: Sequence[str | None]) -> str | None:
+    def _first_rejection(self, on_page: Sequence[str | None]) -> str | None:
         said = [d for d in self.trail.dialogs if any(checking.says(d, no) for no in self.site.rejected_when)]
         return next(filter(None, (*on_page, *said)), None)
 
     async def shows_login(self) -> bool:
-        if not any(await self._ask("showsPasswordField")):
+        """Whether the page shows a password field, and does not show the site's `signed_in_when` text."""
+        if not any(await self._call_frames("showsPasswordField")):
             return False
         signed_in = self.site.login and self.site.login.signed_in_when
-        return not (signed_in and any(await self._ask("showing", [signed_in])))
+        return not (signed_in and any(await self._call_frames("showing", [signed_in])))
 
     @property
     def is_untouched(self) -> bool:
-        """Whether the only tab shows a whole document that came after the last input."""
+        """Whether there is one tab, and its document was loaded and parsed after the last input."""
         tab = self.tab
         arrived = tab.arrived_at > self.trail.input_at and tab.parsed == tab.documents
         return arrived and len(self.context.pages) == 1 and not tab.loading
 
     async def settle(self) -> None:
-        """Waits a little for what the last input set off: requests, and timers such as a debounced save.
+        """Waits briefly for the requests and timers that the last input started, such as a debounced save.
 
-        A save that the page holds back while it offers Undo is waited for until the offer ends.
+        If the page delays a save while it offers Undo, the wait lasts until the offer ends.
         """
         if not self.trail.input_at or self.is_untouched:
             return
@@ -141,12 +146,12 @@ class Driver(View):
 
         async def look() -> None:
             nonlocal offered, moved
-            states = [state for _, state in await self.call_all("restState", wrote)]
+            states = [state for _, state in await self.call_all("settleState", wrote)]
             offered = any(state["offer"] and (state["counting"] or not moved) for state in states)
             if offered:
                 limit.reschedule(min(clock(), end) + _SETTLE_TIMEOUT)
             if offered and not moved:
-                # A toast stops its clock while the pointer is on it.
+                # A toast pauses its countdown while the pointer is over it.
                 await self.page.mouse.move(-1, -1)
                 await self.call("nextFrame")
                 moved = True
@@ -173,9 +178,9 @@ class Driver(View):
     async def veiled(self) -> AsyncIterator[None]:
         """Inside the block the fields that hold a secret are masked, and the log panel is off the page."""
         async with self.veil:
-            await self._ask("maskSecrets", True)
+            await self._call_frames("maskSecrets", True)
             yield
-            await self._ask("maskSecrets", False)
+            await self._call_frames("maskSecrets", False)
 
     def forget(self) -> None:
         """Makes the next `open` load its page, even if it has just been loaded."""
@@ -183,7 +188,7 @@ class Driver(View):
 
     @asynccontextmanager
     async def aside(self) -> AsyncIterator[None]:
-        """Inside the block a scratch tab is the page. The earlier one is left as it is."""
+        """Inside the block, steps run in a scratch tab. The earlier tab is left as it is."""
         pages, trail, acted = self.context.pages, self.trail, self.acted
         self.trail = TabHistory(released=self.writes.released)
         try:
@@ -197,7 +202,7 @@ class Driver(View):
                 await asyncio.gather(*(page.close() for page in self.context.pages if page not in pages))
 
     async def park(self) -> None:
-        """Leaves one blank tab, and nothing of the run."""
+        """Leaves one blank tab, and discards the run's downloads and history."""
         await self.lent.aclose()
         while self.downloads:
             self.downloads.pop()[1].unlink(missing_ok=True)
@@ -206,17 +211,17 @@ class Driver(View):
             await asyncio.gather(*(page.close() for page in self.context.pages[1:]))
             self.tab.stop_opening()
             await self.page.goto("about:blank", wait_until="commit")
-            # Where it rests, the next page would show some row's buttons that no step has asked for.
+            # A pointer left in place would reveal some row's hover buttons on the next page.
             await self.page.mouse.move(-1, -1)
         self.trail, self.acted = TabHistory(released=self.writes.released), False
 
-    async def _ask(self, function: str, *args: object) -> list[Any]:
+    async def _call_frames(self, function: str, *args: object) -> list[Any]:
         with translated():
             answers = await self.until(lambda: self.call_all(function, *args), TIMEOUT, dialogs=False)
         return [answer for _, answer in answers]
 
 
-def _expects(step: Action, dialog: Dialog) -> bool:
+def _expects_dialog(step: Action, dialog: Dialog) -> bool:
     if isinstance(step, Open) and dialog.type == "beforeunload":
         return True
     if isinstance(step, Click | Press | Download) and step.confirm:
@@ -225,3 +230,22 @@ def _expects(step: Action, dialog: Dialog) -> bool:
         return True
     awaited = [check.text for check in step.checks if check.kind == "expect"]
     return dialog.type == "alert" and any(checking.says(dialog.message, text) for text in awaited)
+
+
+async def masked_screenshot(view: Driver, scrubber: Scrubber) -> bytes:
+    """A screenshot in which every secret is masked, even one that the page prints as text."""
+    masked = []
+
+    async def mask() -> None:
+        for frame, texts in await view.call_all("shownTexts"):
+            if secret := [at for at, text in enumerate(texts) if scrubber.text(text) != text]:
+                masked.append(frame)
+                await in_page.call(frame, "maskShown", secret)
+
+    with translated():
+        if scrubber.patterns():
+            await view.until(mask, None, dialogs=False)
+        picture = await view.screenshot()
+        with suppress(DocumentGone):
+            await in_page.call_each(masked, "maskShown", [])
+    return picture

@@ -1,4 +1,4 @@
-// Finding the controls that fit a target.
+// Finds the elements in one document that match a step's target. Called by targets.py.
 
 const MOST_LISTED = 10;
 
@@ -12,18 +12,19 @@ function looksClickable(element) {
 
 const LINKS_AWAY = "a[href]:not([href^='#'], [href^='javascript:' i], [href=''], [onclick])";
 
-/** Whether a click on it would leave the page or send a form, where `select` is to open a list. */
+/** Whether a click on the element would leave the page or submit a form, which `select` must not do. */
 function leavesPage(element) {
   const control = closest(element, `${LINKS_AWAY}, [type=submit], form button:not([type])`);
   const opens = "[aria-haspopup], [aria-expanded], [data-toggle], [data-bs-toggle], [class*=dropdown]";
   return !!control && !control.matches(opens);
 }
 
+/** The elements that match `selector`, among the `roots` and under them. */
 function select(selector, roots) {
   return roots.flatMap((root) => [...(root.matches?.(selector) ? [root] : []), ...queryAll(selector, root)]);
 }
 
-/** A cheap test that spares most elements the work of `namesOf`. */
+/** Whether the element could have `word` in a name. This cheap test spares most elements `namesOf`. */
 function mayBeNamed(element, word) {
   if (
     element.shadowRoot ||
@@ -68,7 +69,7 @@ function soleCellsUnder(name, roots) {
     .filter(Boolean);
 }
 
-/** The lists that go on from a box to tick, on its line: "( ) Change status to [Open]". */
+/** The dropdowns that follow a checkbox or radio button on its line: "( ) Change status to [Open]". */
 function listsAfter(toggle) {
   const listsIn = (box) => distinct(queryAll(LISTS, box).filter(faceOf), "select");
   const line = lineage(parentOf(toggle))
@@ -84,7 +85,7 @@ function listsAfter(toggle) {
 
 const DOTS = /^(\.\.\.|[⋮⋯]|•••)$/;
 
-/** The controls whose picture is three dots. That is how it looks, and no guess at what it does. */
+/** The controls whose icon is three dots. This matches their appearance, and does not guess their purpose. */
 function dotsIcons(roots) {
   const drawn = (icon) =>
     /(^|[-_ #])(more[-_]?(horiz|vert)\w*|ellipsis|three-dots|dots-(vertical|horizontal)|kebab)/i.test(
@@ -95,7 +96,7 @@ function dotsIcons(roots) {
     .map((icon) => closest(icon, PRESSABLE) ?? icon);
 }
 
-/** The searches for a name, the surest first. The first to find anything decides. */
+/** The searches for a name, the most reliable first. The first search that finds anything is used. */
 function searchesFor(kind, name, roots) {
   const wanted = plainName(name);
   const word = wanted.split(" ")[0];
@@ -161,6 +162,7 @@ function searchesFor(kind, name, roots) {
   }[kind];
 }
 
+/** The elements that match a locator with a `ref`, `css`, `test_id` or `role`. */
 function explicitMatches({ name, role, css, test_id, ref }, roots) {
   if (ref) return [elementOf(ref)].filter((element) => element && roots.some((root) => holds(root, element)));
   const id = test_id && CSS.escape(test_id);
@@ -177,7 +179,7 @@ function explicitMatches({ name, role, css, test_id, ref }, roots) {
   });
 }
 
-/** One element for each thing that a person would call one control. */
+/** Removes duplicates, leaving one element for each thing that a person would call one control. */
 function distinct(elements, kind) {
   const unique = [...new Set(elements)];
   const faces = unique
@@ -200,8 +202,8 @@ function distinct(elements, kind) {
   });
 }
 
-/** Whether it is the menu's link to the page on show, such as "Sign in" above the form with that button. */
-function leadsHere(element) {
+/** Whether the element is a menu's link to the current page, such as "Sign in" above the sign-in form. */
+function linksToThisPage(element) {
   return (
     element.localName === "a" &&
     [location.href, location.origin + location.pathname + location.hash].includes(element.href) &&
@@ -211,6 +213,7 @@ function leadsHere(element) {
   );
 }
 
+/** The elements that match one locator, and the `rank` of the search that found them. Rank 0 is the best. */
 function matchesFor(locator, kind, places) {
   const roots = places.flatMap((place) => place.roots);
   if (locator.css || locator.role || locator.test_id || locator.ref)
@@ -231,10 +234,10 @@ function matchesFor(locator, kind, places) {
   for (const [rank, search] of searches.entries()) {
     const elements = search();
     if (!elements.length) continue;
-    // What is behind a modal cannot be acted on, so it is no rival to what is in it.
+    // Elements behind a modal cannot be acted on, so matches inside the modal win.
     const front = elements.length > 1 && modal() ? elements.filter((element) => holds(modal(), element)) : [];
     const fitting = distinct(front.length ? front : elements, kind);
-    const useful = fitting.filter((element) => !leadsHere(element));
+    const useful = fitting.filter((element) => !linksToThisPage(element));
     const submits = useful.length === 1 && useful[0].form && !locator.nth;
     return { rank, elements: submits ? useful : fitting };
   }
@@ -246,7 +249,9 @@ function memo(compute) {
   return () => (value === undefined ? (value = compute()) : value);
 }
 
-/** The elements that are closest to the text, and in its dialog if it is in one. */
+/**
+ * The elements that are closest to the text. If the text is in a dialog, only that dialog's elements count.
+ */
 function nearest(elements, text) {
   for (const at of lineage(occurrences(document, text)[0]?.[0])) {
     const inside = elements.filter((element) => holds(at, element));
@@ -256,8 +261,9 @@ function nearest(elements, text) {
 }
 
 /**
- * What fits each locator of `target` in this document. With `then`, a first locator that fits one
- * element has that function applied at once, which saves a round trip. If `watched`, a sole fit has its signals.
+ * The matches of each locator of `target` in this document. If the first locator matches one element, the
+ * exposed function named by `then` is applied to it at once, which saves a round trip. With `watched`, a
+ * single match also has its signals for healing.
  */
 async function find({ target, kind, within, near, then, args, watched, searched }) {
   const ready = { read: isLoaded, fill: keepsText }[kind] ?? isUsable;
@@ -303,8 +309,8 @@ function isSelector(css) {
   }
 }
 
-/** The names on offer, for suggesting one. */
-function namesOnOffer(kind, within) {
+/** The names of the visible controls of this kind, from which an error message suggests one. */
+function availableNames(kind, within) {
   const { places } = placesFor(within);
   const selector =
     { click: PRESSABLE, fill: TEXT_FIELDS, select: LISTS, toggle: TOGGLES, read: `${FIELDS}, dt, th, label` }[
@@ -325,8 +331,8 @@ function namesOnOffer(kind, within) {
     .map((name) => shorten(name.replace(/[\s:*]+$/, "")));
 }
 
-/** How to reach the buttons and links that show only a picture: `{role: button, nth: 2} (trash icon)`. */
-function namelessOnOffer(within) {
+/** Locators for the buttons and links that show only an icon: `{role: button, nth: 2} (trash icon)`. */
+function namelessControls(within) {
   const roots = placesFor(within).places.flatMap((place) => place.roots);
   return ["button", "link"].flatMap((role) =>
     select(role === "link" ? "a, [role=link]" : `button, summary, input, [role=button]`, roots)
@@ -339,4 +345,4 @@ function namelessOnOffer(within) {
   );
 }
 
-expose({ find, namesOnOffer, namelessOnOffer });
+expose({ find, availableNames, namelessControls });

@@ -1,8 +1,11 @@
-"""Calling the code in js/ from Python.
+"""Installs Deskhand's JavaScript in a page, and calls its functions from Python.
 
-All files of js/ are joined into one closure, which is installed once in every document. They share
-their top-level names, so those must be unique. A file offers functions with `expose({name})`, and
-Python calls them with `call(frame, "name", ...)`. Arguments and results are JSON.
+The `.js` files in the folders of `browser/` are joined into one closure, which is installed once in every
+document. They share their top-level names, so those must be unique. A file offers functions with
+`expose({name})`, and Python calls them with `call(frame, "name", ...)`. Arguments and results are JSON.
+
+Each call offers the document a name, and a new document keeps the first one. That name is the prefix of
+the references to its elements (`refOf` in dom.js).
 """
 
 import asyncio
@@ -36,14 +39,18 @@ Object.defineProperty(window, "__deskhand", { value: async (message, ...elements
 _CALL_TIMEOUT = 20.0
 _INNER_TIMEOUT = 5.0
 
-# Each process starts elsewhere, so that a reference from a lost browser is unlikely to fit in the next.
+# Each process starts at a random name, so that a reference from a lost browser is unlikely to match an
+# element in the next one.
 _numbers = itertools.count(random.randrange(26**2))
 _unused_names: list[str] = []
 _frame_elements: dict[Frame, ElementHandle] = {}
 
 
 class DocumentGone(Exception):
-    """The frame navigated or closed during a call, or did not answer, as while it waits for a new page."""
+    """The frame navigated, closed or did not answer during a call.
+
+    A frame does not answer while it waits for a new page.
+    """
 
 
 @cache
@@ -54,7 +61,7 @@ def script() -> str:
 
 
 async def call(frame: Frame, function: str, *args: object, element: ElementHandle | None = None) -> Any:
-    """The result of an exposed function. An `element` becomes its first argument."""
+    """Calls an exposed function in the frame, and returns its result. `element` is its first argument."""
     offer = _unused_names.pop() if _unused_names else _letters(next(_numbers))
     message = [json.dumps([offer, function, args]), *([element] if element else [])]
     try:
@@ -75,7 +82,7 @@ async def call(frame: Frame, function: str, *args: object, element: ElementHandl
 
 
 async def call_each(frames: list[Frame], function: str, *args: object) -> list[tuple[Frame, Any]]:
-    """The result in each frame. An inner frame that has gone or does not answer is left out."""
+    """Calls the function in each frame. An inner frame that has gone or does not answer is left out."""
 
     async def ask(frame: Frame) -> list[tuple[Frame, Any]]:
         try:
@@ -89,7 +96,7 @@ async def call_each(frames: list[Frame], function: str, *args: object) -> list[t
 
 
 async def element_of(frame: Frame) -> ElementHandle:
-    """The element that holds an inner frame."""
+    """The `iframe` or `frame` element that holds an inner frame."""
     if frame not in _frame_elements:
         try:
             _frame_elements[frame] = await frame.frame_element()
@@ -105,5 +112,6 @@ async def element_of(frame: Frame) -> ElementHandle:
 
 
 def _letters(number: int) -> str:
+    """Writes a number as letters: a to z, then aa, ab and so on."""
     rest, last = divmod(number, 26)
     return (_letters(rest - 1) if rest else "") + ascii_lowercase[last]

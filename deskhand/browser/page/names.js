@@ -1,4 +1,4 @@
-// What a control is, and the names that a person would call it by.
+// Works out a control's role, the names that a person would call it by, and its description for messages.
 
 const roleSelector = (roles) =>
   roles
@@ -34,6 +34,7 @@ function roleOf(element) {
   return TAG_ROLES[tag] ?? (element.matches(EDITORS) ? "textbox" : "text");
 }
 
+/** A label's text, without the values of any fields inside it. */
 function captionOf(label) {
   return textOf(label, { skip: isField, spoken: true });
 }
@@ -50,7 +51,7 @@ function labelsOf(element) {
   return labelIndex(document).get(element) ?? [];
 }
 
-/** The names that the page gives it, the most telling first. */
+/** The names that the page declares for the element, by its text, labels and attributes, the best first. */
 function namesOf(element) {
   const labelled = byIds(element, "aria-labelledby").filter((label) => !holds(element, label));
   const names = [];
@@ -93,19 +94,21 @@ function namesOf(element) {
   return [...new Set([...names, glyph].map(tidy))].filter(Boolean);
 }
 
-/** The custom list that is drawn next to a hidden field: mostly after it, and by some libraries before it. */
+/**
+ * The custom dropdown that replaces a hidden field. Most libraries put it after the field, and some before.
+ */
 function widgetBeside(field) {
   const [before, next] = [field.previousElementSibling, field.nextElementSibling];
   const named = (box) => /select|chosen|choices|dropdown/i.test(box.className);
   const listing = (box) => box.matches(LISTS) || box.querySelector(LISTS);
   const shown = (box) => box && box.localName !== "select" && isVisible(box);
   if (field.localName === "select" && shown(next) && (listing(next) || named(next))) return next;
-  // One that follows a hidden field, or holds one, is that field's.
+  // A widget that follows or contains another hidden field belongs to that field.
   const taken = () => before.previousElementSibling?.matches("select") || before.querySelector("select, [name]");
   return shown(before) && named(before) && before.querySelector("input") && !taken() ? before : null;
 }
 
-/** What stands in for a control that the page has hidden behind a widget. A visible one is its own face. */
+/** The element that a person sees for a control: the control itself, the widget that replaces it, or null. */
 function faceOf(element) {
   const toggle = element.matches("input:is([type=checkbox], [type=radio], [type=file])");
   if (isVisible(element) && !(element.localName === "select" && element.ariaHidden === "true"))
@@ -119,7 +122,7 @@ function faceOf(element) {
   if (element.localName === "select")
     return widgetBeside(element) ?? parent.closest(".choices, [role=combobox], .dropdown");
   if (!element.matches("textarea, input")) return null;
-  // A list may keep only a speck of a field to take the focus, inside the label that a person clicks.
+  // A combobox may keep only a tiny input for the focus, inside the label that a person clicks.
   const around = element.role === "combobox" && element.checkVisibility() && element.closest("label");
   if (around && isVisible(around)) return around;
   const widget = element.localName === "input" && widgetBeside(element);
@@ -187,6 +190,7 @@ function promptsOf(list) {
   return prompts.map((prompt) => textOf(prompt));
 }
 
+/** The names of a container, from its legend, caption, summary or ARIA label. */
 function headingOf(box) {
   const heading = legendIn(box);
   return [
@@ -196,7 +200,7 @@ function headingOf(box) {
   ].filter(Boolean);
 }
 
-/** The names that it has from its surroundings: its group's legend, and the caption beside it. */
+/** The names that an element has from its surroundings: its group's legend, and the caption beside it. */
 function looseNamesOf(element) {
   const group = closest(parentOf(element), "fieldset, [role=group], [role=radiogroup]");
   const host = element.getRootNode().host;
@@ -205,7 +209,7 @@ function looseNamesOf(element) {
   return names.filter(Boolean);
 }
 
-/** `link "Edit" in row 12001 | Ada | Open` */
+/** Describes an element for a message, such as `link "Edit" in row 12001 | Ada | Open`. */
 function describe(element) {
   const name = namesOf(element)[0] ?? (isField(element) ? looseNamesOf(element)[0] : "");
   const row = closest(parentOf(element), "tr, [role=row]");

@@ -1,4 +1,4 @@
-"""From a target to the one element that it means, or to an error that says why there is none."""
+"""Resolves a step's target to exactly one element, or raises an error that says why it cannot."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ KINDS: dict[str, Kind] = {
     "upload": "file",
     "read": "read",
 }
-"""What each verb can act on."""
+"""The kind of control that each verb acts on."""
 _NOUNS: dict[Kind, str] = {
     "click": "button or link",
     "fill": "field",
@@ -43,20 +43,25 @@ _LOOSE_RANK = 2
 
 @dataclass(frozen=True)
 class Found:
+    """An element that was found, by its frame and its in-page reference."""
+
     frame: Frame
     ref: str
     text: str
-    """For messages: `button "Save"`."""
+    """The element's description for messages, such as `button "Save"`."""
     result: Any = None
-    """What `then` gave."""
+    """The result of the in-page function that `find` was given as `then`."""
 
     async def call(self, function: str, *args: object) -> Any:
-        """Calls an in-page function with the element's reference first."""
+        """Calls an in-page function with the element's reference as its first argument."""
         return usable(self, await in_page.call(self.frame, function, self.ref, *args))
 
 
 def usable(found: Found, result: Any) -> Any:
-    """An in-page function's result, unless it is {problem}, which waiting may cure unless it is `final`."""
+    """Returns an in-page function's result, or raises if the result has a `problem`.
+
+    The error is `NotYet`, unless the result also has `final`.
+    """
     if isinstance(result, dict) and (problem := result.get("problem")):
         failure = DeskhandError if result.get("final") else NotYet
         raise failure(Code.ACTION_FAILED, f"The {found.text} {problem}.")
@@ -72,10 +77,10 @@ async def find(
     *args: object,
     near: str | None = None,
 ) -> Found:
-    """One look for the target, to be used inside `view.until`.
+    """Looks once for the target, and raises `NotYet` if it is missing. Call it inside `view.until`.
 
-    `then` names an in-page function to call with the element's reference and `args`. On a page with
-    one frame that takes no second round trip.
+    `then` names an in-page function to call with the element's reference and `args`. On a page with one
+    frame, that takes no second round trip. `near` keeps only the elements closest to that text.
     """
     query = {
         "target": [locator.model_dump(exclude_none=True) for locator in target],
@@ -115,6 +120,7 @@ def still_loading() -> NotYet:
 
 
 def require_ready(looks: Sequence[FrameReply]) -> None:
+    """Raises `NotYet` unless every frame has loaded and has finished its search."""
     if any(look.get("underway") for look in looks):
         raise ScanInProgress(
             Code.TIMED_OUT, "The table is too long to search. Filter it, or give the step a timeout."
@@ -144,6 +150,7 @@ def require_place(looks: Sequence[FrameReply], within: Within) -> None:
 
 
 def require_one_row(looks: Sequence[FrameReply], within: Within) -> None:
+    """Raises AMBIGUOUS_TARGET if more than one row matches the step's `in_row`."""
     if (count := sum(look["places"] for look in looks)) > 1:
         rows = [name for look in looks for name in look.get("placeNames", ())]
         advice = "Add another column to in_row to choose one."
@@ -151,6 +158,7 @@ def require_one_row(looks: Sequence[FrameReply], within: Within) -> None:
 
 
 def ambiguous(headline: str, candidates: Sequence[str], count: int, advice: str) -> NotYet:
+    """An AMBIGUOUS_TARGET error that lists the first few candidates."""
     listed = candidates[:_MOST_LISTED]
     more = [f"and {count - len(listed)} more"] if count > len(listed) else []
     lines = "".join(f"  {line}\n" for line in (*listed, *more))
@@ -165,6 +173,7 @@ def quoted(names: Iterable[str], separator: str = ", ") -> str:
 
 
 def similar(name: str, offered: Iterable[str]) -> list[str]:
+    """Up to five of the offered names that resemble `name`."""
     by_key = {other.casefold(): other for other in offered if other}
     key = name.casefold()
     containing = [other for other in by_key if key in other or (len(other) > 2 and other in key)]
@@ -173,12 +182,14 @@ def similar(name: str, offered: Iterable[str]) -> list[str]:
 
 
 def suggest(name: str, offered: Sequence[str]) -> str:
+    """A "Did you mean" sentence for an error message, or else a list of the offered names."""
     if near := similar(name, offered):
         return f" Did you mean {quoted(near, ' or ')}?"
     return f" There is {quoted(filter(None, offered))}." if any(offered) else ""
 
 
 def where(within: Within) -> str:
+    """The row, region and dialog that a step is narrowed to, as a phrase for an error message."""
     return (
         (f" in the row with {_row(within)}" if within.row else "")
         + (f' in "{within.region}"' if within.region else "")
@@ -187,7 +198,7 @@ def where(within: Within) -> str:
 
 
 def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, FrameReply]]) -> Found | None:
-    """The element of the first locator that fits exactly one."""
+    """The element of the first locator that matches exactly one, or None if no locator matches any."""
     loaded = all(answer["loaded"] for _, answer in answers)
     ambiguity = None
     for index, locator in enumerate(target):
@@ -203,7 +214,7 @@ def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, Frame
                 raise still_loading()
             return matches[0]
         if matches and ambiguity is None:
-            texts = _told_apart([match for _, fit in fits for match in fit["matches"]])
+            texts = _distinct_descriptions([match for _, fit in fits for match in fit["matches"]])
             in_rows = all(" in row " in text for text in texts)
             advice = f"Add {'in_row: {Column: value}' if in_rows else 'in, in_dialog or nth'} to choose one."
             if within.row:
@@ -214,8 +225,8 @@ def _choose(target: Target, within: Within, answers: Sequence[tuple[Frame, Frame
     return None
 
 
-def _told_apart(matches: Sequence[FrameReply]) -> list[str]:
-    """Where two read the same, only an id says which is which."""
+def _distinct_descriptions(matches: Sequence[FrameReply]) -> list[str]:
+    """The matches' descriptions. Where two are the same, each gets its element's id."""
     texts = [match["text"] for match in matches]
     return [
         f"{text} (css: #{match['id']})" if texts.count(text) > 1 and 0 < len(match["id"]) < 80 else text
@@ -227,13 +238,13 @@ async def _not_found(view: View, target: Target, kind: Kind, within: Within) -> 
     if ref := target[0].ref:
         message = f"The element {ref} is no longer on the page. Look at the page again."
         return DeskhandError(Code.TARGET_NOT_FOUND, message)
-    answers = await view.call_all("namesOnOffer", kind, within.model_dump())
+    answers = await view.call_all("availableNames", kind, within.model_dump())
     offered = [name for _, names in answers for name in names]
     name = next((locator.name for locator in target if locator.name), "")
     message = f"No visible {_NOUNS[kind]} fits {' or '.join(map(_name, target))}{where(within)}."
     advice = suggest(name, offered) if name else ""
     if kind == "click" and name and len(view.frames) == 1 and not similar(name, offered):
-        nameless = await view.call("namelessOnOffer", within.model_dump())
+        nameless = await view.call("namelessControls", within.model_dump())
         advice += f" With no name: {', '.join(nameless[:_MOST_LISTED])}." if nameless else ""
     return NotYet(Code.TARGET_NOT_FOUND, message + advice, near=list(similar(name, offered) if name else ()))
 

@@ -1,4 +1,4 @@
-// Visible text, and how two texts are compared.
+// Extracts an element's visible text, normalizes text for comparing, and finds text on the page.
 
 const FIELDS =
   "input, textarea, select, [contenteditable]:not([contenteditable=false]), [role=combobox], [role=textbox]";
@@ -16,6 +16,7 @@ const NO_TEXT = new Set([
 ]);
 const ICON_FONTS = /material (icons|symbols)/i;
 
+/** Removes invisible and private-use characters, and collapses white space. */
 function tidy(text) {
   return text
     .replace(/[\u200b-\u200f\u00ad\ufeff\ue000-\uf8ff]/g, "")
@@ -23,6 +24,7 @@ function tidy(text) {
     .trim();
 }
 
+/** Lowers the case, and replaces typographic quotes and dashes with ASCII ones. */
 function fold(text) {
   return text
     .normalize("NFKC")
@@ -32,12 +34,14 @@ function fold(text) {
     .replace(/[−‐‑]/g, "-");
 }
 
-/** A text for comparing: case, spacing and the style of quotes make no difference. */
+/** Normalizes a text for comparing, so that case, spacing and the style of quotes make no difference. */
 function plain(text) {
   return tidy(fold(text));
 }
 
-/** A name for comparing: nor do icon glyphs and a trailing colon or asterisk, unless they are all of it. */
+/**
+ * Like `plain`, and also removes icon glyphs and a trailing colon or asterisk, unless nothing else is left.
+ */
 function plainName(text) {
   const whole = plain(text);
   const bare = whole
@@ -54,8 +58,8 @@ function shownValue(field) {
 }
 
 /**
- * The visible text under `root`, as [node, text] pieces; a piece with no node parts two blocks.
- * `skip(element)` leaves a subtree out. `spoken` adds what only a screen reader says.
+ * The visible text under `root`, as [node, text] pieces. A piece with no node separates two blocks.
+ * `skip(element)` leaves a subtree out. `spoken` includes text that only screen readers present.
  */
 function piecesOf(root, { skip, spoken } = {}) {
   const pieces = [];
@@ -142,7 +146,7 @@ function occurrences(root, text, options) {
   });
 }
 
-/** The ellipsis tells the scrubber that the last few characters may be the beginning of a secret. */
+/** Truncates with an ellipsis, which tells the scrubber that the last characters may begin a secret. */
 function shorten(text, most = 80) {
   return text.length > most ? `${text.slice(0, most - 1)}…` : text;
 }

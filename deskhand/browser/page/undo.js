@@ -1,10 +1,11 @@
-// A toast that offers Undo. Many pages show success at once, and send the write only when that toast goes.
+// Detects a toast that offers Undo. Many pages show success at once, and send the write when the toast
+// closes.
 
 const UNDO = /^\s*(undo|annuler|annulla|deshacer|desfazer|rückgängig( machen)?|ongedaan maken|撤销|元に戻す)\s*$/i;
 const LONGEST_OFFER_MS = 60000;
 let servedOffers = null;
 
-/** An offer that came with the document is about a write that the site has had. */
+/** Records the Undo offers that came with the document. They concern a write that the site already has. */
 function noteServedOffers(nodes) {
   servedOffers ??= new Set(nodes.keys().filter((node) => UNDO.test(node.data)));
 }
@@ -13,7 +14,9 @@ function saysUndo(node) {
   return UNDO.test(node.data) && !servedOffers.has(node);
 }
 
-/** An editor's own Undo is in a toolbar, and a toast floats above the page or is announced. */
+/**
+ * Whether the text node is a toast's Undo. A toast floats or is announced; an editor's Undo is in a toolbar.
+ */
 function isUndoOffer(node) {
   if (!saysUndo(node) || closest(node, "[role=toolbar], [role=menu], [class*=toolbar i]")) return false;
   if (!closest(node, PRESSABLE) && !looksClickable(parentOf(node))) return false;
@@ -24,10 +27,11 @@ function isUndoOffer(node) {
   );
 }
 
-/** Whether the page may be holding a write back. `wrote` says that one has gone out since the last input. */
+/** Whether the page may be delaying a write. `wrote` says that a write was sent since the last input. */
 function holdsWriteBack(wrote) {
   if (!sinceMark.before || !isParsed()) return false;
-  // That write may be the one of an earlier offer. And a page guards its exit only while it has more to send.
+  // A sent write settles the question, unless it may belong to an earlier offer, or the page has added a
+  // `beforeunload` listener since the input, which suggests that it has more to send.
   if (wrote && activity.guardedAt < activity.inputAt && !sinceMark.before.keys().some(saysUndo)) return false;
   return visibleTextNodes(UNDO).keys().some(isUndoOffer);
 }
@@ -40,5 +44,5 @@ function isCountingDown() {
 }
 
 expose({
-  restState: (wrote) => ({ settled: isSettled(), offer: holdsWriteBack(wrote), counting: isCountingDown() }),
+  settleState: (wrote) => ({ settled: isSettled(), offer: holdsWriteBack(wrote), counting: isCountingDown() }),
 });

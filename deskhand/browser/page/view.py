@@ -1,4 +1,4 @@
-"""What every verb works with: the current tab, calls into it, waiting, and the bracket around an input."""
+"""`View`, which every verb works with: the current tab, its navigations, calls into it, and waiting."""
 
 import asyncio
 import time
@@ -8,111 +8,231 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from playwright.async_api import BrowserContext, Dialog, Frame, Page
+from playwright.async_api import BrowserContext, CDPSession, Dialog, Frame, Page
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.actions.entered_values import EnteredValue
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.runtime.errors import unreachable
-from deskhand.browser.runtime.tabs import Tab
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.inputs import Input
 from deskhand.playbooks.site import Site
+
+# A page can ask for a navigation that never starts, such as to a mailto: address.
+_START_GRACE_SECONDS = 0.3
+# An inner frame that has been loading for this long is no longer waited for.
+_STUCK_SECONDS = 8.0
 
 T = TypeVar("T")
 
 TIMEOUT = 10.0
 LOAD_TIMEOUT = 30.0
+# A wait with no stated timeout ends once the page has been idle for this many seconds.
 _GIVE_UP_AFTER = 0.5
+# A look that is under way when the timeout ends gets this many seconds more.
 _LAST_LOOK = 3.0
+# A scan restarts the timeout for at most this many seconds.
 _LONGEST_LOOK = 60.0
 
 
-class Writes(Protocol):
-    """The gate, as the driver sees it."""
+class Tab:
+    """A Playwright page, and the navigations that are under way in it."""
+
+    def __init__(self, page: Page) -> None:
+        self.page = page
+        self.documents = 0
+        """How many documents the main frame has had. The count also identifies the current document."""
+        self.arrived_at = 0.0
+        """When the current document was committed, by the monotonic clock."""
+        self.parsed = -1
+        """The number of the last document that is known to have been parsed."""
+        self.failed_url: str | None = None
+        """The URL that failed to load, if the tab shows Chromium's error page."""
+        self.opening = False
+        """Whether the page has asked for a new tab that has not appeared yet."""
+        self.asked_at = 0.0
+        """When the page last asked for a navigation."""
+        self.changed = asyncio.Event()
+        self.cdp: CDPSession | None = None
+        self._main = ""
+        self._requested: dict[str, float] = {}
+        self._loading: dict[str, float] = {}
+        page.on("close", lambda _: self.changed.set())
+        page.on("crash", lambda _: self._loading.clear())
+        # A tab that opens only to download something may never appear.
+        page.on("download", lambda _: self.stop_opening())
+
+    async def watch(self) -> CDPSession:
+        """Starts following navigations, and returns the tab's CDP session.
+
+        It uses CDP's few page events, since Playwright's request events are costly in Python.
+        """
+        if self.cdp is None:
+            cdp = await self.page.context.new_cdp_session(self.page)
+            cdp.on("Page.frameRequestedNavigation", self._on_requested)
+            cdp.on("Page.frameStartedNavigating", self._on_started)
+            cdp.on("Page.frameNavigated", self._on_committed)
+            cdp.on("Page.windowOpen", self._on_window)
+            for event in ("frameStoppedLoading", "frameDetached", "navigatedWithinDocument"):
+                cdp.on(f"Page.{event}", lambda params: self._end(params["frameId"]))
+            await cdp.send("Page.enable")
+            tree = await cdp.send("Page.getFrameTree")
+            self._main, self.cdp = tree["frameTree"]["frame"]["id"], cdp
+            self.failed_url = tree["frameTree"]["frame"].get("unreachableUrl")
+        return self.cdp
+
+    def same_document(self) -> Callable[[], bool]:
+        """Returns a function that tells whether the tab still shows the document that it shows now."""
+        documents = self.documents
+        return lambda: self.documents == documents and not self.page.is_closed()
+
+    @property
+    def navigating(self) -> bool:
+        """Whether the main frame is waiting for a new document."""
+        return self._main in self._loading
+
+    @property
+    def loading(self) -> bool:
+        """Whether any frame is waiting for a new document. An inner frame that is stuck does not count."""
+        return self.navigating or any(time.monotonic() - at < _STUCK_SECONDS for at in self._loading.values())
+
+    async def landed(self, since: float) -> None:
+        """Waits for the navigations that began after `since`, and for a tab that was asked for."""
+        while not self.page.is_closed():
+            self.changed.clear()
+            now = time.monotonic()
+            asked = any(now - at < _START_GRACE_SECONDS for at in self._requested.values())
+            inner = any(since <= at > now - _STUCK_SECONDS for at in self._loading.values())
+            if not (asked or inner or self.navigating or self.opening):
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.changed.wait(), _START_GRACE_SECONDS)
+
+    def stop_opening(self) -> None:
+        self.opening = False
+        self.changed.set()
+
+    def _on_requested(self, params: dict[str, Any]) -> None:
+        if params["disposition"] == "currentTab":
+            self._requested[params["frameId"]] = self.asked_at = time.monotonic()
+
+    def _on_started(self, params: dict[str, Any]) -> None:
+        if "ameDocument" not in params["navigationType"]:
+            self._loading[params["frameId"]] = time.monotonic()
+
+    def _on_committed(self, params: dict[str, Any]) -> None:
+        frame = params["frame"]
+        if "parentId" not in frame:
+            self._main, self.failed_url = frame["id"], frame.get("unreachableUrl")
+            self.documents += 1
+            self.arrived_at = time.monotonic()
+            self._requested.clear()
+            self._loading.clear()
+        self._end(frame["id"])
+
+    def _on_window(self, params: dict[str, Any]) -> None:
+        self.opening = params["url"].partition(":")[0] in ("", "http", "https", "about")
+
+    def _end(self, frame_id: str) -> None:
+        self._requested.pop(frame_id, None)
+        self._loading.pop(frame_id, None)
+        self.changed.set()
+
+
+class GateView(Protocol):
+    """The part of `Gate` that actions use."""
 
     @property
     def released(self) -> int:
-        """How many writes it has released so far."""
+        """How many writes have been released so far."""
 
     async def settled(self) -> None:
-        """Returns when no write is being judged or in flight."""
+        """Waits until no write is being authorized or is in flight."""
 
     def note_input(self, given: Input, *, secret: bool = False) -> None:
-        """The run is entering this on the page."""
+        """Records a value or file that the run is entering on the page."""
 
     def note_spelling(self, secret: str, shown: str) -> None:
-        """A field shows this secret in a format of its own."""
+        """Records that a field shows this secret in another format."""
 
 
 class NotYet(DeskhandError):
-    """A failure that waiting may cure."""
+    """A failure that may go away with time. `View.until` retries the look that raises it."""
 
 
 class ScanInProgress(NotYet):
-    """The look is long and is getting on, so the wait has not begun yet."""
+    """A long scan is still making progress, so `View.until` restarts its timeout."""
 
 
 @dataclass
 class TabHistory:
-    """What the steps so far have left behind in the current tab."""
+    """What later steps and checks need to know about the earlier steps in the current tab."""
 
     released: int = 0
-    """The gate's count just before the last input."""
+    """The gate's count of released writes just before the last input."""
     released_at_open: int = 0
     input_at: float = 0.0
     beside: bool = False
-    """The checks to come stand beside the verb that gave the last input."""
+    """Whether the coming checks belong to the same step as the last input."""
     entries: dict[str, str | None] = field(default_factory=dict)
-    """What each field was given since the last `open`; None for a secret."""
+    """The value that each field was given since the last `open`, or None for a secret."""
     opened: tuple[str, float, int] | None = None
-    """The last `open`, while nothing has happened since: its URL, its time and the tab's document."""
+    """The URL, time and document number of the last `open`. Any input clears it."""
     asked: tuple[str, str] | None = None
-    """What the last `open` asked for and where the server sent it, until the page is known to be right."""
+    """The URL that the last `open` asked for and the one it was redirected to, until a check holds."""
     retry_after: float | None = None
     """The seconds of the Retry-After header on the answer to the last `open`."""
     standing: list[str] = field(default_factory=list)
     """The messages that the page showed before the last click or fill."""
     glimpses: dict[str, tuple[str, int]] = field(default_factory=dict)
-    """For each check whose text came after the write's answer: the URL and the document that showed it."""
+    """The URL and document number where each check's text showed after the write's answer."""
     accepts: Callable[[Dialog], bool] = lambda _: False
+    """Tells whether the current step expects this native dialog."""
     answer: str | None = None
+    """The text to type into a `prompt` dialog."""
     dialogs: list[str] = field(default_factory=list)
     """The texts of the native dialogs accepted since the last input."""
     unexpected: DeskhandError | None = None
+    """The error for a native dialog that no step expected, until it is raised."""
 
 
 class View:
-    def __init__(self, context: BrowserContext, site: Site, writes: Writes) -> None:
+    """The tabs of one browser context.
+
+    A verb finds its control inside `until`, and sends input between `begin_input` and `end_input`.
+    """
+
+    def __init__(self, context: BrowserContext, site: Site, writes: GateView) -> None:
         self.context = context
         self.site = site
         self.writes = writes
         self.acted = False
+        """Whether the current step has sent input or a navigation."""
         self.signing_in = False
         self.watched: object = None
-        """A target. When it is found, the signals of its control are put in `sighted`."""
+        """The target to collect healing signals for. When it is found, they are put in `sighted`."""
         self.sighted: dict[str, Any] | None = None
         self.is_replaced: Callable[[], Awaitable[bool]] | None = None
-        """Whether another control has taken the watched target's place, so that waiting is in vain."""
+        """Tells whether another control has replaced the watched target, so that waiting can end early."""
         self.veil = asyncio.Lock()
-        """Held while a model looks at the page, when nothing may be drawn on it."""
+        """Held while the page is captured for a screenshot or a model. Nothing may be drawn on it then."""
         self.downloads: list[tuple[str, Path]] = []
         """Each file's name and its temporary path. Whoever takes one from here deletes the file."""
         self.trail = TabHistory(released=writes.released)
         self.entries: dict[str, EnteredValue] = {}
         """The fields whose values are read again before they are sent, by reference."""
         self.lent = AsyncExitStack()
-        """Undoes what an agent has set up in the browser, such as its viewport."""
+        """The cleanup for what an agent has set up in the browser, such as its viewport."""
         self.hold_dialog: Callable[[Dialog], None] | None = None
-        """Takes each dialog that no step expects, and answers it later."""
+        """If set, receives each dialog that no step expects, and must answer it later."""
         self._tabs = [Tab(page) for page in context.pages]
         context.on("page", self._on_page)
         context.on("dialog", self._on_dialog)
 
     @property
     def tab(self) -> Tab:
-        """The newest tab that is still open. One that only began a download has no address."""
+        """The newest open tab. A tab that only began a download has no URL, and is skipped."""
         self._tabs = [tab for tab in self._tabs if not tab.page.is_closed()] or self._tabs[:1]
         return next((tab for tab in reversed(self._tabs) if tab.page.url), self._tabs[0])
 
@@ -133,13 +253,16 @@ class View:
         return [frame for frame in self.page.frames if frame.url or not frame.parent_frame]
 
     async def call(self, function: str, *args: object) -> Any:
-        """The result of an in-page function in the main frame. It may raise DocumentGone."""
+        """Calls an in-page function in the main frame. It may raise `DocumentGone`."""
         return await in_page.call(self.page.main_frame, function, *args)
 
     async def call_all(self, function: str, *args: object) -> list[tuple[Frame, Any]]:
-        """Its result in every frame that shows, the main frame first. It may raise DocumentGone."""
+        """Calls an in-page function in every visible frame, the main one first.
+
+        It may raise `DocumentGone`.
+        """
         frames = self.frames
-        shown = await asyncio.gather(*map(_shows, frames[1:]))
+        shown = await asyncio.gather(*map(_is_visible, frames[1:]))
         inner = [frame for frame, shows in zip(frames[1:], shown, strict=True) if shows]
         return await in_page.call_each([frames[0], *inner], function, *args)
 
@@ -153,16 +276,16 @@ class View:
     async def until(
         self, look: Callable[[], Awaitable[T]], timeout: float | None, *, dialogs: bool = True
     ) -> T:
-        """The result of `look`, tried whenever the page changes for as long as it raises NotYet.
+        """Retries `look` whenever the page changes, until it stops raising `NotYet`, and returns its result.
 
-        With no timeout stated, it gives up early on a page where nothing more is going to happen.
-        An unexpected native dialog ends the wait, unless `dialogs` is false.
+        With no `timeout`, the wait ends early once the page is idle. An unexpected native dialog also ends
+        the wait, unless `dialogs` is false.
         """
         first = start = time.monotonic()
-        patience = TIMEOUT if timeout is None else timeout
-        failure = DeskhandError(Code.TIMED_OUT, f"The page did not answer within {patience:g}s.")
+        seconds = TIMEOUT if timeout is None else timeout
+        failure = DeskhandError(Code.TIMED_OUT, f"The page did not answer within {seconds:g}s.")
         with suppress(TimeoutError):
-            async with asyncio.timeout(patience + _LAST_LOOK) as limit:
+            async with asyncio.timeout(seconds + _LAST_LOOK) as limit:
                 last = False
                 while True:
                     if dialogs:
@@ -174,13 +297,13 @@ class View:
                         failure = DeskhandError.of(reason.error)
                         if isinstance(reason, ScanInProgress) and began - first < _LONGEST_LOOK:
                             start, last = began, False
-                            limit.reschedule(asyncio.get_running_loop().time() + patience + _LAST_LOOK)
+                            limit.reschedule(asyncio.get_running_loop().time() + seconds + _LAST_LOOK)
                             continue
                     except DocumentGone:
                         last = False
-                    if last or time.monotonic() - start >= patience:
+                    if last or time.monotonic() - start >= seconds:
                         break
-                    # A page that never rests must not be searched without pause.
+                    # This pause keeps a page that changes constantly from being searched in a tight loop.
                     await asyncio.sleep(min(time.monotonic() - began, (began - start) / 10, 0.1))
                     with suppress(DocumentGone):
                         await self.call("nextStir", 50)
@@ -189,7 +312,7 @@ class View:
         raise failure
 
     def begin_input(self) -> None:
-        """To be called just before an input event or a navigation is sent."""
+        """Records that the step acts. Call it just before sending an input event or a navigation."""
         trail = self.trail
         if not self.acted:
             trail.released, trail.beside, trail.dialogs = self.writes.released, True, []
@@ -199,21 +322,22 @@ class View:
         self.acted = True
 
     async def end_input(self, timeout: float | None = None) -> None:
-        """Waits until what the input set off has been answered, and any new document is usable."""
+        """Waits until the writes that the input caused are answered, and any new document is parsed."""
         await self.writes.settled()
-        patience = max(timeout or 0, LOAD_TIMEOUT)
+        seconds = max(timeout or 0, LOAD_TIMEOUT)
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(seconds):
                 await self.arrive()
         except TimeoutError:
             self.tab.stop_opening()
-            raise unreachable(self.url, f"the next page did not come within {patience:g}s") from None
+            raise unreachable(self.url, f"the next page did not come within {seconds:g}s") from None
         await self.writes.settled()
         self.raise_unexpected()
         if url := self.tab.failed_url:
             raise unreachable(url, "the browser shows an error page")
 
     async def arrive(self) -> None:
+        """Waits until the current tab has no navigation under way and its document is parsed."""
         while True:
             tab = self.tab
             await tab.landed(self.trail.input_at)
@@ -228,11 +352,13 @@ class View:
                     tab.parsed = documents
 
     def raise_unexpected(self) -> None:
+        """Raises UNEXPECTED_DIALOG if the page has opened a dialog that no step expected."""
         error, self.trail.unexpected = self.trail.unexpected, None
         if error:
             raise error
 
     async def _is_idle(self) -> bool:
+        """Whether more waiting is pointless, because the page is idle or the target has been replaced."""
         await self.writes.settled()
         # A tab that a page has opened blank is about to be given its address.
         if self.url == "about:blank" and len(self._tabs) > 1:
@@ -271,7 +397,7 @@ class View:
             await (dialog.accept(answer) if accepted else dialog.dismiss())
 
 
-async def _shows(frame: Frame) -> bool:
+async def _is_visible(frame: Frame) -> bool:
     if frame.parent_frame is None:
         return True
     try:

@@ -89,7 +89,7 @@ class Recorder:
         session = Session(site, scrubber, context, gate, await _PassiveDriver.attach(context, site, gate))
         if saved:
             await session.login.replace(saved)
-        gate.on_answer, gate.on_refused_url = self._notes.answered, self._refused
+        gate.listeners = gate.listeners._replace(on_answer=self._notes.answered, on_refused_url=self._refused)
         listener = InputListener(site, scrubber)
         listener.on_event = self._on_event
         await listener.follow_every_page(session, words_in(self.directive))

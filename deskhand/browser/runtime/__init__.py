@@ -1,1 +1,1 @@
-"""Starts Chromium and Playwright, and manages a worker's browsers, tabs and traces."""
+"""Starts Chromium and Playwright, and manages a worker's browsers and their traces."""

@@ -1,4 +1,4 @@
-"""One Chromium, in which no context can send a request past its gate."""
+"""Launches Chromium, and routes each request that it pauses to the gate of the request's context."""
 
 import asyncio
 import os
@@ -12,21 +12,22 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Pla
 
 from deskhand.browser.auth.http_auth import CANCEL, Challenges
 from deskhand.browser.network.gate import Gate
-from deskhand.browser.network.paused_request import PausedRequest
+from deskhand.browser.network.interception import PausedRequest, RequestInterceptor
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.network.sockets import GatedSocket
-from deskhand.browser.network.traffic import Traffic
-from deskhand.browser.runtime.tls import TlsBridge, bridge_pin
+from deskhand.browser.network.tls import TlsBridge, bridge_pin
+from deskhand.browser.runtime.playwright_private import on_driver_exit
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.playbooks.site import Site
 
 _ARGS = (
-    "--disable-auto-reload",  # It would repeat a failed write by GET.
+    "--disable-auto-reload",  # An automatic reload would repeat a failed write that was sent by GET.
     "--disable-quic",
-    # A new frame and compositor for each page are a tenth of the browser's work. The last such switch
-    # wins, so it repeats the feature that Playwright's screenshots need.
+    # RenderDocument makes a new frame and compositor for each page, which is a tenth of the browser's work,
+    # so it is limited to crashed frames. Only the last --enable-features counts, so this one repeats the
+    # feature that Playwright's screenshots need.
     "--enable-features=CDPScreenshotNewSurface,RenderDocument:level/crashed-frame",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -38,6 +39,8 @@ _TYPES_THAT_WRITE = ("Document", "XHR", "Fetch", "EventSource", "Ping", "CSPViol
 
 
 class Chromium:
+    """One browser process. Requests are intercepted for the whole browser, so none can bypass a gate."""
+
     _gate_type = Gate
 
     def __init__(self, browser: Browser, cdp: CDPSession) -> None:
@@ -46,10 +49,12 @@ class Chromium:
         self._browser = browser
         self._cdp = cdp
         self._on_lost: list[Callable[[], object]] = []
-        self._contexts: dict[str, Traffic] = {}
+        self._interceptors: dict[str, RequestInterceptor] = {}
+        """The interceptor of each context, by context id."""
         self._targets: dict[str, tuple[str, str]] = {}
-        """The type and the context of each page and worker."""
-        self._in_use = ""
+        """The type and the context id of each page and worker, by target id."""
+        self._active_context = ""
+        """The id of the context in which a tab last navigated."""
         self._pauses_everything = self._answers_challenges = False
         self._challenges: dict[str, Challenges] = {}
         self._creating = asyncio.Lock()
@@ -68,29 +73,28 @@ class Chromium:
                 chromium_sandbox=os.name != "posix" or os.geteuid() != 0,
                 handle_sigint=False,
             )
-            return await cls._take(playwright, browser, headed=not headless)
+            return await cls._attach(playwright, browser, headed=not headless)
         except Error as error:
             raise _launch_failure(executable, error) from error
 
     @classmethod
-    async def _take(cls, playwright: Playwright, browser: Browser, *, headed: bool) -> Self:
+    async def _attach(cls, playwright: Playwright, browser: Browser, *, headed: bool) -> Self:
         chromium = cls(browser, await browser.new_browser_cdp_session())
         chromium.headed = headed
         await chromium._intercept()
-        # No public event tells that the driver has died.
-        playwright._impl_obj._connection.on("close", chromium._lose)
+        on_driver_exit(playwright, chromium._mark_lost)
         return chromium
 
     async def _intercept(self) -> None:
-        self._browser.on("disconnected", lambda _: self._lose())
-        self._cdp.on("close", lambda _: self._lose())
+        self._browser.on("disconnected", lambda _: self._mark_lost())
+        self._cdp.on("close", lambda _: self._mark_lost())
         self._cdp.on("Target.targetCreated", self._on_target)
         self._cdp.on("Fetch.requestPaused", self._on_paused)
         self._cdp.on("Fetch.authRequired", lambda event: self._spawn(self._on_challenge(event)))
         await self._cdp.send("Target.setDiscoverTargets", {"discover": True})
-        await self._pause()
+        await self._enable_fetch()
 
-    async def _pause(self) -> None:
+    async def _enable_fetch(self) -> None:
         patterns = [{"resourceType": each} for each in _TYPES_THAT_WRITE]
         options = {
             "patterns": [{"urlPattern": "*"}] if self._pauses_everything else patterns,
@@ -99,7 +103,7 @@ class Chromium:
         await self._cdp.send("Fetch.enable", options)
 
     def on_lost(self, callback: Callable[[], object]) -> None:
-        """Call this once if the browser or its driver dies. `close` does not count."""
+        """Registers a callback for when the browser or Playwright's driver dies. `close` does not call it."""
         self._on_lost.append(callback)
 
     async def process_ids(self) -> list[int]:
@@ -109,32 +113,32 @@ class Chromium:
 
     async def close(self) -> None:
         self._on_lost.clear()
-        self._lose()
+        self._mark_lost()
         with suppress(Error):
             await self._browser.close()
 
     async def new_context(
         self, site: Site, scrubber: Scrubber, challenges: Challenges | None = None, **options: Any
     ) -> tuple[BrowserContext, Gate]:
-        """A context for this site, with its gate shut."""
+        """Creates a context for this site, with its own proxy and a gate that is shut."""
         bridge = TlsBridge(site.name, site.tls) if site.tls else None
         proxy = Proxy(site_origins(site).difference(site.unlisted), self._is_intercepting, site.proxy, bridge)
-        gate = self._gate_type(site, scrubber, proxy.why_unreachable)
-        traffic = Traffic(gate, proxy)
+        gate = self._gate_type(site, scrubber, proxy)
+        interceptor = RequestInterceptor(gate, proxy)
         settings = {"locale": site.locale, "timezone_id": site.timezone, **options}
-        settings |= await self._network(site, proxy)
+        settings |= await self._network_settings(site, proxy)
         try:
             http = site.login and site.login.http
             if site.requests.writes or http:
                 self._pauses_everything |= bool(site.requests.writes)
                 self._answers_challenges |= bool(http)
-                await self._pause()
-            context, context_id = await self._create(settings)
-            self._contexts[context_id] = traffic
+                await self._enable_fetch()
+            context, context_id = await self._create_context(settings)
+            self._interceptors[context_id] = interceptor
             if challenges:
                 self._challenges[context_id] = challenges
-            context.on("close", lambda _: self._forget(context_id))
-            context.on("requestfailed", lambda request: traffic.note_failure(request.url))
+            context.on("close", lambda _: self._forget_context(context_id))
+            context.on("requestfailed", lambda request: interceptor.note_failure(request.url))
             await context.add_init_script(
                 path=Path(__file__).parents[1] / "network/bypass_guards.standalone.js"
             )
@@ -148,11 +152,12 @@ class Chromium:
             raise
         return context, gate
 
-    async def _network(self, site: Site, proxy: Proxy) -> dict[str, Any]:
-        """The settings by which a context reaches the network."""
+    async def _network_settings(self, site: Site, proxy: Proxy) -> dict[str, Any]:
+        """Starts the proxy, and returns the context options that send all traffic through it."""
         return {"proxy": {"server": await proxy.start(), "bypass": "<-loopback>"}}
 
-    async def _create(self, settings: dict[str, Any]) -> tuple[BrowserContext, str]:
+    async def _create_context(self, settings: dict[str, Any]) -> tuple[BrowserContext, str]:
+        """Creates a context and finds its CDP id, which Playwright does not expose."""
         async with self._creating:
             before = await self._context_ids()
             context = await self._browser.new_context(**settings)
@@ -178,26 +183,27 @@ class Chromium:
 
     def _on_paused(self, event: dict[str, Any]) -> None:
         paused = PausedRequest(self._cdp, event)
-        if any(traffic.claims(paused) for traffic in self._contexts.values()):
+        if any(interceptor.claims(paused) for interceptor in self._interceptors.values()):
             return
-        # A frame inside a page is no target. It belongs to the one context whose pages are in use.
-        kind, context_id = self._targets.get(event.get("frameId", ""), ("frame", self._in_use))
+        # An inner frame is not a CDP target. It is attributed to the active context, since a browser serves
+        # one run at a time.
+        kind, context_id = self._targets.get(event.get("frameId", ""), ("frame", self._active_context))
         top_level = kind == "page" and event["resourceType"] == "Document"
         if top_level:
-            self._in_use = context_id
-        traffic = self._contexts.get(context_id)
-        if traffic is None:
+            self._active_context = context_id
+        interceptor = self._interceptors.get(context_id)
+        if interceptor is None:
             self._spawn(paused.abort())
         else:
-            self._spawn(traffic.handle(paused, top_level=top_level))
+            self._spawn(interceptor.handle(paused, top_level=top_level))
 
-    def _answer_to(self, challenge: dict[str, Any]) -> dict[str, str]:
-        _, context_id = self._targets.get(challenge.get("frameId", ""), ("frame", self._in_use))
+    def _challenge_response(self, challenge: dict[str, Any]) -> dict[str, str]:
+        _, context_id = self._targets.get(challenge.get("frameId", ""), ("frame", self._active_context))
         challenges = self._challenges.get(context_id)
         return challenges.answer(challenge) if challenges else CANCEL
 
     async def _on_challenge(self, event: dict[str, Any]) -> None:
-        answer = self._answer_to(event)
+        answer = self._challenge_response(event)
         with suppress(Error):  # The request may have gone with its page.
             await self._cdp.send(
                 "Fetch.continueWithAuth", {"requestId": event["requestId"], "authChallengeResponse": answer}
@@ -216,16 +222,16 @@ class Chromium:
             return False
         return self.alive
 
-    def _forget(self, context_id: str) -> None:
+    def _forget_context(self, context_id: str) -> None:
         self._targets = {key: target for key, target in self._targets.items() if target[1] != context_id}
         self._challenges.pop(context_id, None)
-        if traffic := self._contexts.pop(context_id, None):
-            traffic.close("The browser closed before an answer came.")
+        if interceptor := self._interceptors.pop(context_id, None):
+            interceptor.close("The browser closed before an answer came.")
 
-    def _lose(self) -> None:
+    def _mark_lost(self) -> None:
         self.alive = False
-        for context_id in list(self._contexts):
-            self._forget(context_id)
+        for context_id in list(self._interceptors):
+            self._forget_context(context_id)
         while self._on_lost:
             self._on_lost.pop(0)()
 

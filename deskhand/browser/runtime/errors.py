@@ -1,4 +1,4 @@
-"""The one place where Playwright's errors become Deskhand's."""
+"""Translates Playwright's errors into `DeskhandError`."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ _NETWORK = re.compile(r"net::(ERR_\w+)(?: at (\S+))?")
 
 
 def is_lost(error: PlaywrightError) -> bool:
+    """Whether the call failed because its page or browser closed or crashed."""
     return bool(_LOST.search(_first_line(error)))
 
 
@@ -32,6 +33,7 @@ def unreachable(url: str, cause: str) -> DeskhandError:
 
 @contextmanager
 def translated() -> Iterator[None]:
+    """Inside the block, a Playwright error is raised as a `DeskhandError`."""
     try:
         yield
     except PlaywrightError as error:
@@ -51,5 +53,5 @@ def _translate(error: PlaywrightError) -> DeskhandError:
 
 
 def _first_line(error: PlaywrightError) -> str:
-    # The lines after it are a call log, which can hold typed text.
+    # The later lines are a call log, which can contain typed text.
     return re.sub(r"^\w+\.\w+: ", "", error.message.partition("\n")[0])

@@ -1,4 +1,4 @@
-"""When a browser has been up too long, or has grown too large, to be kept."""
+"""Decides when to replace a browser because of its age or its memory use."""
 
 import time
 from contextlib import suppress
@@ -8,11 +8,14 @@ import psutil
 
 from deskhand.browser.runtime.chromium import Chromium
 
-WEIGH_SECONDS = 10
+MEASURE_SECONDS = 10
+"""The shortest time between two measurements of a browser's memory."""
 
 
 @dataclass(frozen=True)
 class Lifespan:
+    """The age and the memory use above which a browser is replaced."""
+
     minutes: float = 60
     megabytes: int = 1024
 
@@ -20,22 +23,23 @@ class Lifespan:
 class RecyclingPolicy:
     def __init__(self, chromium: Chromium, lifespan: Lifespan) -> None:
         self._chromium, self._lifespan = chromium, lifespan
-        self._born = time.monotonic()
-        self._next_weighing = 0.0
+        self._started_at = time.monotonic()
+        self._next_measurement = 0.0
 
-    async def why_worn(self) -> str | None:
+    async def reason_to_recycle(self) -> str | None:
+        """Why the browser should be replaced now, or None."""
         now = time.monotonic()
-        if (minutes := (now - self._born) / 60) > self._lifespan.minutes:
+        if (minutes := (now - self._started_at) / 60) > self._lifespan.minutes:
             return f"it is {minutes:.0f} minutes old"
-        if now < self._next_weighing:
+        if now < self._next_measurement:
             return None
-        self._next_weighing = now + WEIGH_SECONDS
+        self._next_measurement = now + MEASURE_SECONDS
         megabytes = sum(map(own_bytes, await self._chromium.process_ids())) >> 20
         return f"it uses {megabytes} MB" if megabytes > self._lifespan.megabytes else None
 
 
 def own_bytes(pid: int) -> int:
-    """Without the program's own pages, which each of its processes would count again."""
+    """A process's resident memory without shared pages, which each of Chromium's processes would count."""
     with suppress(psutil.Error):
         memory = psutil.Process(pid).memory_info()
         return int(memory.rss - getattr(memory, "shared", 0))

@@ -1,4 +1,4 @@
-"""A Chromium that runs elsewhere, reached by CDP URL. No fuse lies in its path, so no write may go out."""
+"""A remote Chromium, reached by CDP URL. Its traffic has no resend guard, so it may send no writes."""
 
 import asyncio
 import re
@@ -10,7 +10,7 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Pla
 from pydantic import SecretStr
 
 from deskhand.browser.network.gate import Gate, QueuedWrite
-from deskhand.browser.network.paused_request import PausedRequest
+from deskhand.browser.network.interception import PausedRequest
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.core.errors import Code, DeskhandError
@@ -30,9 +30,9 @@ _CAUSE = re.compile(
 
 
 class ReadOnlyGate(Gate):
-    """Aborts each write at once, since Chromium sends what is held when its controller goes away.
+    """Aborts each write at once, because Chromium sends paused requests when its CDP client disconnects.
 
-    The referee still rules on it, so a write that the job can do without fails nothing.
+    The write is still put to the authorizer, so a write that the job does not need causes no failure.
     """
 
     no_downloads = f"A browser reached by URL keeps its downloads on its own machine. {_WAY_OUT}"
@@ -46,12 +46,12 @@ class ReadOnlyGate(Gate):
     def finish(self, held: QueuedWrite, answer: Answer | None) -> None:
         if answer:
             message = f"Blocked {held.write.method} {held.write.url}: {_NO_WRITES}. {_WAY_OUT}"
-            self.on_barred(DeskhandError(Code.WRITE_BLOCKED, message))
+            self.listeners.on_blocked(DeskhandError(Code.WRITE_BLOCKED, message))
         super().finish(held, answer and held.lost("blocked", _NO_WRITES))
 
 
 class RemoteChromium(Chromium):
-    """Interception covers the whole browser, so the requests of its other users are let go untouched."""
+    """A browser that others may be using too. Their requests are also paused, and are resumed unchanged."""
 
     _gate_type = ReadOnlyGate
 
@@ -59,9 +59,9 @@ class RemoteChromium(Chromium):
         super().__init__(browser, cdp)
         self._own: dict[str, BrowserContext] = {}
         self._closed_targets: deque[str] = deque(maxlen=256)
-        """A page of ours can still send a beacon as its context closes."""
+        """The targets of our closed contexts. A page can still send a beacon while its context closes."""
         cdp.on("Target.targetDestroyed", self._on_target_gone)
-        # Playwright files everyone else's pages here, and dismisses the dialogs that nobody listens for.
+        # Playwright puts other users' pages in this context, and dismisses dialogs that have no listener.
         browser.contexts[0].on("dialog", lambda _: None)
 
     @classmethod
@@ -74,7 +74,7 @@ class RemoteChromium(Chromium):
             browser = await playwright.chromium.connect_over_cdp(
                 address, no_defaults=True, timeout=_CONNECT_SECONDS * 1000
             )
-            return await cls._take(playwright, browser, headed=headed)
+            return await cls._attach(playwright, browser, headed=headed)
         except Error as error:
             cause = _CAUSE.search(error.message.partition("\n")[0])
         raise DeskhandError(
@@ -84,23 +84,23 @@ class RemoteChromium(Chromium):
         )
 
     async def close(self) -> None:
-        """Closes our contexts while their requests are still intercepted. The browser runs on."""
+        """Closes our contexts while their requests are still intercepted, and leaves the browser running."""
         self._on_lost.clear()
-        for traffic in self._contexts.values():
-            traffic.gate.shut()
+        for interceptor in self._interceptors.values():
+            interceptor.gate.shut()
         with suppress(TimeoutError):
             async with asyncio.timeout(_CLOSE_SECONDS):
                 await asyncio.gather(*(each.close() for each in self._own.values()), return_exceptions=True)
         await super().close()
 
-    async def _network(self, site: Site, proxy: Proxy) -> dict[str, Any]:
+    async def _network_settings(self, site: Site, proxy: Proxy) -> dict[str, Any]:
         if site.proxy or site.tls:
             message = f"Site {site.name} sets proxy or tls, which a browser reached by URL cannot use."
             raise DeskhandError(Code.INVALID_INPUT, f"{message} {_WAY_OUT}")
         return {"accept_downloads": False}
 
-    async def _create(self, settings: dict[str, Any]) -> tuple[BrowserContext, str]:
-        """Others may be making contexts too, so only a page of ours can tell which is ours."""
+    async def _create_context(self, settings: dict[str, Any]) -> tuple[BrowserContext, str]:
+        """Reads the context's id from a temporary page, since others may be creating contexts too."""
         context = await self._browser.new_context(**settings)
         page = await context.new_page()
         target = await (await context.new_cdp_session(page)).send("Target.getTargetInfo")
@@ -115,29 +115,29 @@ class RemoteChromium(Chromium):
             return self._targets[frame][1] in self._own
         if frame in self._closed_targets:
             return True
-        # Nothing names the context of a frame inside a page. One that could be ours is taken to be.
-        if not (traffic := self._contexts.get(self._in_use)):
+        # CDP does not give the context of an inner frame. A frame that could be ours is treated as ours.
+        if not (interceptor := self._interceptors.get(self._active_context)):
             return False
-        framed = any(len(page.frames) > 1 for page in self._own[self._in_use].pages)
-        return framed or origin_of(event["request"]["url"]) in traffic.gate.origins
+        framed = any(len(page.frames) > 1 for page in self._own[self._active_context].pages)
+        return framed or origin_of(event["request"]["url"]) in interceptor.gate.origins
 
     def _on_paused(self, event: dict[str, Any]) -> None:
         if self._is_ours(event):
             super()._on_paused(event)
         else:
-            self._spawn(self._let_go(PausedRequest(self._cdp, event)))
+            self._spawn(self._resume(PausedRequest(self._cdp, event)))
 
-    async def _let_go(self, paused: PausedRequest) -> None:
+    async def _resume(self, paused: PausedRequest) -> None:
         await paused.proceed()
 
-    def _answer_to(self, challenge: dict[str, Any]) -> dict[str, str]:
-        return super()._answer_to(challenge) if self._is_ours(challenge) else {"response": "Default"}
+    def _challenge_response(self, challenge: dict[str, Any]) -> dict[str, str]:
+        return super()._challenge_response(challenge) if self._is_ours(challenge) else {"response": "Default"}
 
     def _on_target_gone(self, event: dict[str, Any]) -> None:
         if (target := self._targets.get(event["targetId"])) and target[1] not in self._own:
             del self._targets[event["targetId"]]
 
-    def _forget(self, context_id: str) -> None:
+    def _forget_context(self, context_id: str) -> None:
         self._closed_targets.extend(key for key, target in self._targets.items() if target[1] == context_id)
         self._own.pop(context_id, None)
-        super()._forget(context_id)
+        super()._forget_context(context_id)

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 
 from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.runtime.chromium import Chromium
-from deskhand.browser.runtime.recycling import WEIGH_SECONDS, Lifespan, RecyclingPolicy
+from deskhand.browser.runtime.recycling import MEASURE_SECONDS, Lifespan, RecyclingPolicy
 from deskhand.browser.runtime.remote import RemoteChromium
 from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
@@ -93,7 +93,7 @@ class Slot:
         """Keeps a signed-in session, on a blank page. Any other holds only what the last run left."""
         if not (session := self.sessions.get(account)):
             return
-        session.signed_in &= not session.soiled
+        session.signed_in &= not session.has_unsent_write
         session.gate.spent.clear()
         with suppress(TimeoutError):
             if session.signed_in and (
@@ -118,7 +118,7 @@ class Slot:
 
     async def renew_if_worn(self) -> None:
         """Only between runs. The accounts' saved logins outlive the browser."""
-        if self.warm and self._wear and (why := await self._wear.why_worn()):
+        if self.warm and self._wear and (why := await self._wear.reason_to_recycle()):
             log.info("A browser is replaced, as %s.", why)
             await asyncio.gather(*self.saving)
             await self.close()
@@ -170,7 +170,7 @@ class Slots:
 
     async def mind_idle(self) -> None:
         while True:
-            await asyncio.sleep(WEIGH_SECONDS)
+            await asyncio.sleep(MEASURE_SECONDS)
             for slot in self._slots:
                 if not slot.taken and (not slot.tidying or slot.tidying.done()):
                     slot.tidying = asyncio.create_task(slot.idle())

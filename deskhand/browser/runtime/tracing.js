@@ -1,6 +1,8 @@
-/** A trace copies what each field holds, and a code split over boxes cannot be found there and scrubbed. */
-function unfitForTrace() {
+// Tells the tracer whether the page holds a secret that a trace would record.
+
+/** A trace copies each field's value, and a code that is split over several fields cannot be scrubbed. */
+function isUnsafeToTrace() {
   return showsPasswordField() || [...secretFields].some((field) => field.isConnected);
 }
 
-expose({ unfitForTrace });
+expose({ isUnsafeToTrace });

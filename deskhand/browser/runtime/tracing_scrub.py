@@ -1,4 +1,4 @@
-"""Takes secrets, cookies and tokens out of a Playwright trace. What cannot be looked into is left out."""
+"""Removes secrets, cookies and tokens from a Playwright trace, and any content that cannot be inspected."""
 
 import hashlib
 import io
@@ -30,7 +30,11 @@ Event = dict[str, Any]
 
 
 class TraceScrubber:
-    """It remembers the tokens that it has met, as a later piece may hold one with no sign of what it is."""
+    """Scrubs the pieces of one trace.
+
+    It remembers each token that it finds, because a later piece may contain the token with no sign of what it
+    is.
+    """
 
     def __init__(self, secrets: Scrubber) -> None:
         self._secrets = secrets
@@ -38,18 +42,23 @@ class TraceScrubber:
         self._longest_first: list[str] = []
 
     def clean(self, raw: Path, browser_state: object) -> bytes | None:
-        """`browser_state` is the context's cookies and storage, in Playwright's shapes."""
+        """Returns the scrubbed archive, or None if `raw` is unreadable or too large.
+
+        `browser_state` is the context's cookies and storage, in Playwright's format.
+        """
         try:
             logs, bodies = _read(raw)
         except (zipfile.BadZipFile, KeyError, OverflowError):
             return None
         texts = {name: text for name, body in bodies.items() if (text := _as_text(body)) is not None}
-        self._learn(_stored_values(browser_state))
-        self._learn(value for event in logs["trace.network"] for value in _hide_headers(event["snapshot"]))
+        self._remember_tokens(_stored_values(browser_state))
+        self._remember_tokens(
+            value for event in logs["trace.network"] for value in _hide_headers(event["snapshot"])
+        )
         urls = [event["snapshot"]["request"]["url"] for event in logs["trace.network"]]
         named = [*urls, *(text for name, text in texts.items() if not name.endswith(".css"))]
-        self._learn(value for text in named for value in _PRIVATE_FIELD.findall(text))
-        # A site may store thousands, and each would be sought in every text of every snapshot.
+        self._remember_tokens(value for text in named for value in _PRIVATE_FIELD.findall(text))
+        # Only tokens that occur in this piece are searched for, since a site may store thousands.
         logged, sent = json.dumps(logs), b"\n".join(bodies.values()).decode(errors="replace")
         present = (token for token in self._tokens if token in sent or json.dumps(token)[1:-1] in logged)
         self._longest_first = sorted(present, key=len, reverse=True)
@@ -58,7 +67,8 @@ class TraceScrubber:
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
             for name, body in bodies.items():
                 content = self._text(texts[name]).encode() if name in texts else self._binary(name, body)
-                # A body is named by its hash, against which a guess at its secret could be tested.
+                # A changed body is renamed, because its original hash could be used to test guesses at a
+                # secret.
                 digest = hashlib.sha1(content, usedforsecurity=False).hexdigest()
                 safe = name if content == body else f"resources/{digest}{PurePosixPath(name).suffix}"
                 if safe not in renamed.values():
@@ -71,7 +81,7 @@ class TraceScrubber:
                 archive.writestr(name, "\n".join(lines))
         return packed.getvalue()
 
-    def _learn(self, values: Iterator[str]) -> None:
+    def _remember_tokens(self, values: Iterator[str]) -> None:
         for value in values:
             for word in _WORD.findall(value):
                 # `Europe/Berlin` in a cookie is no credential, and hiding it would deface the page.
@@ -145,7 +155,7 @@ def _stored_values(state: object) -> Iterator[str]:
 
 
 def _hide_headers(entry: Event) -> Iterator[str]:
-    """Hides the private headers and the cookies of a request and its answer, and gives what they held."""
+    """Hides the private headers and cookies of a request and its response, and yields their values."""
     for side in (entry["request"], entry["response"]):
         yield from (cookie["value"] for cookie in side.get("cookies", ()))
         side["cookies"] = []
@@ -157,7 +167,7 @@ def _hide_headers(entry: Event) -> Iterator[str]:
 
 
 def _shifted(event: Event, shift: float) -> Event:
-    """On the wall clock, since each worker's own begins at zero."""
+    """Moves the event's times to the wall clock, since each worker's monotonic clock starts at zero."""
 
     def moved(part: Event) -> Event:
         return part | {name: part[name] + shift for name in _CLOCKS if name in part}

@@ -126,7 +126,7 @@ class NativeControls:
 
             if asks and text:  # The dialog blocks the page, so its scripts' hosts cannot be read.
                 session.gate.reach.note_words(text, ())
-                session.gate.on_narrowed()
+                session.gate.close_refused_connections()
                 session.gate.watch.values.add(text)
             await session.give_input(work)
 

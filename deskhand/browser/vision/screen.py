@@ -10,9 +10,9 @@ from playwright.async_api import Dialog, Download, FileChooser, Page, ViewportSi
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.actions import downloads
+from deskhand.browser.page.driver import masked_screenshot
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.runtime.errors import translated
-from deskhand.browser.runtime.masking import masked_screenshot
 from deskhand.browser.session import Session
 from deskhand.browser.vision.dispatch import GestureDispatcher
 from deskhand.browser.vision.elements import element_at, target_of

@@ -12,7 +12,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.bodies import Pair, capped, flattened, is_anti_forgery, read_body, read_form
 from deskhand.guardrails.requests.graphql import Operation, error_codes_in, operations_in, refusal_in
-from deskhand.guardrails.requests.socket_frames import is_housekeeping, message_in, operation_in_frame
+from deskhand.guardrails.requests.socket_frames import SocketFrame, parse_frame
 from deskhand.guardrails.requests.trackers import is_tracker
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.objections import objection_in
@@ -60,14 +60,19 @@ class BrowserRequest:
     @cached_property
     def parts(self) -> list[Pair]:
         match parts := read_body(self.content_type, self.body):
-            case [("body", str() as text)]:
-                return [*parts, *message_in(text)]
+            case [("body", str())]:
+                return [*parts, *self.frame.parts]
         return parts
+
+    @cached_property
+    def frame(self) -> SocketFrame:
+        """The body, parsed as a socket frame. Socket.IO and SignalR also send their frames by POST."""
+        return parse_frame(self.body.decode(errors="replace"))
 
     @cached_property
     def operations(self) -> list[Operation]:
         if self.method == "WS":
-            return list(filter(None, [operation_in_frame(self.body.decode(errors="replace"))]))
+            return [self.frame.operation] if self.frame.operation else []
         in_query = operations_in(self.query)
         if self.method in SAFE_METHODS:
             return in_query
@@ -125,7 +130,7 @@ def _only_reads(request: BrowserRequest) -> bool:
         return True
     if request.operations:
         return request.method in ("POST", "WS") and all(each.mutates is False for each in request.operations)
-    return request.method == "WS" and is_housekeeping(request.body.decode(errors="replace"))
+    return request.method == "WS" and request.frame.is_housekeeping
 
 
 def describe(

@@ -9,6 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from deskhand.browser.network.gate import GateListeners
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.playbooks.site import Site
 
@@ -106,9 +107,11 @@ class Rig:
             ignore_https_errors=True,
             **options or {},
         )
-        rig.gate.on_answer = rig.answers.append
-        rig.gate.on_dropped = rig.dropped.append
-        rig.gate.on_refused_url = rig.refused_urls.append
+        rig.gate.listeners = GateListeners(
+            on_answer=rig.answers.append,
+            on_dropped=rig.dropped.append,
+            on_refused_url=rig.refused_urls.append,
+        )
         rig.page = await rig.context.new_page()
         await rig.page.goto(url)
         return rig

@@ -29,7 +29,7 @@ async def remote(driver, browser_url):
 async def test_no_kind_of_write_goes_out_though_the_referee_says_yes(remote, server):
     server.reply("/worker.js", POST, content_type="text/javascript")
     ours, reasons = await Rig.start(remote, server.url), []
-    ours.gate.on_barred = reasons.append
+    ours.gate.listeners = ours.gate.listeners._replace(on_blocked=reasons.append)
     ours.gate.open(ours.yes)
     for count, sender in enumerate(SENDERS.values(), 1):
         await ours.page.evaluate(f"() => {{ {sender} }}")

@@ -1,0 +1,395 @@
+"""Takes the HTTP requests that Chromium pauses through the gate, and sends each released write once."""
+
+import asyncio
+import base64
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from playwright.async_api import CDPSession, Error
+
+from deskhand.browser.network.gate import Gate, QueuedWrite
+from deskhand.browser.network.proxy import Proxy
+from deskhand.browser.network.resend_guard import ResendGuard, Signature
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.origins import endpoint_of, origin_of
+from deskhand.guardrails.requests.classification import (
+    LABELS,
+    SAFE_METHODS,
+    BrowserRequest,
+    Kind,
+    judge_answer,
+    redirect_target,
+)
+from deskhand.guardrails.writes.types import Answer
+
+_KINDS: dict[str, Kind] = {"Document": "page", "Ping": "beacon"}
+_UPLOAD_HEADERS = ("upload-length", "upload-offset", "content-range", "x-file-name")
+
+# A read that the resend guard would mistake for the write in flight waits this long for that write. The wait
+# is limited because the write may depend on the read.
+READ_WAIT_SECONDS = 1.0
+# A write likewise waits for such reads that were sent before it, until they are this old. An older read is
+# taken for a long poll.
+READ_HEAD_START_SECONDS = 0.5
+CANCEL_POLL_SECONDS = 0.2
+# A response that states at most this length is not a stream, so its body is read for an objection.
+SHORT_ANSWER_BYTES = 256 * 1024
+
+# This policy allows a worker everything but WebSockets, because the gate cannot see a worker's frames.
+_WORKER_POLICY = "connect-src http: https: data: blob:"
+
+
+@dataclass(frozen=True)
+class PausedRequest:
+    """A request or response that Chromium has paused, with the CDP `Fetch` commands that resume it."""
+
+    cdp: CDPSession
+    event: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return str(self.event["requestId"])
+
+    @property
+    def frame(self) -> str:
+        return str(self.event.get("frameId", ""))
+
+    @property
+    def status(self) -> int | None:
+        return self.event.get("responseStatusCode")
+
+    @property
+    def is_response(self) -> bool:
+        return "responseStatusCode" in self.event or "responseErrorReason" in self.event
+
+    @property
+    def preflight_method(self) -> str:
+        """For a CORS preflight, the method of the request that it asks permission for. Otherwise empty."""
+        return self._request_header("access-control-request-method")
+
+    def request(self) -> BrowserRequest:
+        sent = self.event["request"]
+        parts = sent.get("postDataEntries", ())
+        body = b"".join(base64.b64decode(part.get("bytes", "")) for part in parts)
+        unseen = any("bytes" not in part for part in parts) or (sent.get("hasPostData", False) and not parts)
+        has_file = unseen or any(map(self._request_header, _UPLOAD_HEADERS))
+        kind = _KINDS.get(self.event["resourceType"], "fetch")
+        labels = tuple((name, value) for name in LABELS if (value := self._request_header(name)))
+        content_type = self._request_header("content-type")
+        return BrowserRequest(sent["method"].upper(), sent["url"], kind, content_type, body, labels, has_file)
+
+    def _request_header(self, name: str) -> str:
+        headers = self.event["request"]["headers"]
+        return next((value for key, value in headers.items() if key.lower() == name), "")
+
+    def response_header(self, name: str) -> str:
+        headers = self.event.get("responseHeaders", ())
+        return next((each["value"] for each in headers if each["name"].lower() == name), "")
+
+    async def proceed(self, *, pause_at_response: bool = False) -> bool:
+        """Resumes the request. Returns False if the page had already withdrawn it."""
+        options = {"interceptResponse": True} if pause_at_response else {}
+        return not _is_withdrawn(await self._send("continueRequest", **options))
+
+    async def proceed_with_header(self, name: str, value: str) -> None:
+        headers = [*self.event["responseHeaders"], {"name": name, "value": value}]
+        body = await self.response_body()
+        if body is None:
+            await self.abort()
+            return
+        # Chromium acts on a changed security header only if the whole response is replaced.
+        encoded = base64.b64encode(body).decode()
+        await self._send("fulfillRequest", responseCode=self.status, responseHeaders=headers, body=encoded)
+
+    async def abort(self) -> None:
+        # Any other reason would replace the page that is showing with an error page.
+        await self._send("failRequest", errorReason="Aborted")
+
+    async def answer_empty(self) -> None:
+        """Answers with a 204 that passes any CORS check, so that the page does not try again."""
+        headers = {
+            "Access-Control-Allow-Origin": self._request_header("origin") or "*",
+            "Access-Control-Allow-Methods": self.preflight_method or "*",
+            "Access-Control-Max-Age": "0",
+            "Access-Control-Allow-Credentials": "true",
+            "Access-Control-Allow-Headers": self._request_header("access-control-request-headers") or "*",
+        }
+        listed = [{"name": name, "value": value} for name, value in headers.items()]
+        await self._send("fulfillRequest", responseCode=204, responseHeaders=listed, body="")
+
+    async def response_body(self) -> bytes | None:
+        """The whole body, or None if it is unavailable or was cut short."""
+        reply = await self._send("getResponseBody")
+        if isinstance(reply, Error):
+            return None
+        body = base64.b64decode(reply["body"]) if reply["base64Encoded"] else str(reply["body"]).encode()
+        length = self.response_header("content-length")
+        cut_short = (
+            length.isdecimal() and len(body) < int(length) and not self.response_header("content-encoding")
+        )
+        return None if cut_short else body
+
+    async def is_withdrawn(self) -> bool:
+        """Whether the page has cancelled the request. No event reports that, but Chromium forgets the id."""
+        return _is_withdrawn(await self._send("getResponseBody"))
+
+    async def _send(self, command: str, **params: object) -> dict[str, Any] | Error:
+        """Sends a command, and returns an error instead of raising it: a request can vanish at any moment."""
+        try:
+            return await self.cdp.send(f"Fetch.{command}", {"requestId": self.id, **params})
+        except Error as error:
+            return error
+
+
+def _is_withdrawn(reply: dict[str, Any] | Error) -> bool:
+    return isinstance(reply, Error) and "Invalid InterceptionId" in reply.message
+
+
+class _SentRead(NamedTuple):
+    id: str
+    signature: Signature
+    sent_at: float
+    answered: asyncio.Event
+
+
+class RequestInterceptor:
+    """Handles the paused requests of one browser context."""
+
+    def __init__(self, gate: Gate, proxy: Proxy) -> None:
+        self._gate = gate
+        self._proxy = proxy
+        self._loop = asyncio.get_running_loop()
+        self._awaited: dict[str, asyncio.Future[PausedRequest | None]] = {}
+        """The next pause of each released write, by request id."""
+        self._reads: deque[_SentRead] = deque(maxlen=64)
+        self._failed_urls: deque[str] = deque(maxlen=32)
+        self._form_redirects: deque[str] = deque(maxlen=8)
+        """The ids of the requests that lead from a submitted form to the page that follows it."""
+        self._navigations: deque[str] = deque(maxlen=8)
+        self._closed = False
+
+    @property
+    def gate(self) -> Gate:
+        return self._gate
+
+    def close(self, why: str) -> None:
+        """Stops all traffic. A write in flight gets the answer `unknown`, with `why` as its note."""
+        self._closed = True
+        self._proxy.close()
+        self._gate.shut()
+        self._gate.give_up(why)
+
+    def note_failure(self, url: str) -> None:
+        """Records that a request failed, which is a reason to check whether a write was cancelled."""
+        self._failed_urls.append(url)
+
+    def claims(self, paused: PausedRequest) -> bool:
+        """Takes this pause, and returns True, if it is a released write's response or next redirect hop."""
+        key = paused.id if paused.is_response else paused.event.get("redirectedRequestId", "")
+        awaited = self._awaited.pop(key, None)
+        if awaited:
+            awaited.set_result(paused)
+        return awaited is not None
+
+    async def handle(self, paused: PausedRequest, *, top_level: bool) -> None:
+        """Resumes, aborts or holds one paused request. `top_level` means that it navigates a whole tab."""
+        if paused.is_response and paused.id in self._navigations:
+            # The old page may have begun a write meanwhile, which the new page would cancel.
+            await self._gate.settled()
+        if paused.event["resourceType"] == "Document":
+            self._gate.leaving.discard(paused.frame)
+        if paused.is_response:
+            await self._pass_response(paused)
+            return
+        gate, request = self._gate, paused.request()
+        origin = origin_of(request.url)
+        may_leave_site = gate.reach.roaming and origin and request.method in SAFE_METHODS
+        if top_level and origin not in gate.origins and not may_leave_site:
+            gate.listeners.on_refused_url(gate.scrubber.text(request.url))
+            await paused.abort()
+            return
+        if top_level and (why := gate.reach.refusal(*endpoint_of(request.url))):
+            gate.listeners.on_blocked(DeskhandError(Code.ORIGIN_BLOCKED, f"The page was not opened: {why}."))
+            await paused.abort()
+            return
+        is_report = paused.event["resourceType"] == "CSPViolationReport"
+        held = "drop" if is_report else gate.screen(request, paused.frame)
+        if held == "drop":
+            await paused.answer_empty()
+        elif held == "pass" and (why := gate.read_refusal(request)):
+            if request.kind == "page":
+                url = gate.scrubber.text(request.url)
+                gate.listeners.on_blocked(
+                    DeskhandError(Code.WRITE_BLOCKED, f"Blocked {request.method} {url}: {why}")
+                )
+            await paused.abort()
+        elif held == "pass":
+            await self._pass_read(paused, request, top_level)
+        else:
+            with self._proxy.holding_a_write():
+                if not await held.verdict:
+                    await paused.abort()
+                    return
+            try:
+                gate.finish(held, await self._send(held, paused))
+            finally:
+                gate.finish(held, held.lost("unknown", "Deskhand lost track of it."))
+
+    async def _pass_read(self, paused: PausedRequest, request: BrowserRequest, top_level: bool) -> None:
+        signature = Signature.of(request.method, request.url)
+        if top_level:
+            await self._gate.settled()  # Leaving the page would cancel its write.
+            self._navigations.append(paused.id)
+            self._gate.reach.note_navigation(request.url)
+            self._gate.last_page = (request.url, self._gate.released) if request.method == "GET" else None
+        elif self._gate.is_busy_with(signature):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._gate.settled(), READ_WAIT_SECONDS)
+        resource = paused.event["resourceType"]
+        like_a_write = request.method not in SAFE_METHODS or not signature.request_line
+        tracked = like_a_write and resource in ("XHR", "Fetch", "Ping")
+        if tracked:
+            self._reads.append(_SentRead(paused.id, signature, self._loop.time(), asyncio.Event()))
+        if follows_a_form := paused.event.get("redirectedRequestId") in self._form_redirects:
+            self._form_redirects.append(paused.id)
+        if leaves := follows_a_form or (top_level and self._gate.opening):
+            self._gate.leaving.add(paused.frame)
+        watched = tracked or leaves or top_level or resource == "Other"
+        await paused.proceed(pause_at_response=watched or self._is_off_site_write_preflight(paused))
+
+    def _is_off_site_write_preflight(self, paused: PausedRequest) -> bool:
+        writes = paused.preflight_method not in ("", *SAFE_METHODS)
+        return writes and origin_of(paused.event["request"]["url"]) not in self._gate.origins
+
+    async def _pass_response(self, paused: PausedRequest) -> None:
+        for read in self._reads:
+            if read.id == paused.id:
+                read.answered.set()
+        media_type = paused.response_header("content-type").lower()
+        if paused.status is None and self._is_off_site_write_preflight(paused):
+            # The proxy refused the preflight. The write must still reach the gate, to be dropped there.
+            await paused.answer_empty()
+        elif "speculationrules" in media_type:
+            await paused.abort()  # Chromium would fetch the URLs in these rules without pausing.
+        elif paused.event["resourceType"] == "Other" and paused.status == 200 and "script" in media_type:
+            await paused.proceed_with_header("Content-Security-Policy", _WORKER_POLICY)
+        else:
+            await paused.proceed()
+
+    async def _wait_for_reads(self, signature: Signature) -> None:
+        for read in [each for each in self._reads if each.signature == signature]:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(read.sent_at + READ_HEAD_START_SECONDS):
+                    await read.answered.wait()
+
+    async def _send(self, held: QueuedWrite, paused: PausedRequest, *, first_hop: bool = True) -> Answer:
+        """Sends a released write under a resend guard, and returns its answer."""
+        request = paused.request()
+        signature = Signature.of(request.method, request.url)
+        await self._wait_for_reads(signature)
+        guard, response = ResendGuard(signature), None
+        unsent = held.lost("blocked" if first_hop else "unknown", "The page withdrew it before it was sent.")
+        self._proxy.resend_guards.add(guard)
+        self._failed_urls.clear()
+        try:
+            awaited = self._awaited[paused.id] = self._loop.create_future()
+            if held.finished:
+                await paused.abort()
+                return unsent
+            if not await paused.proceed(pause_at_response=True):
+                return unsent
+            response = await self._next_pause(held, paused, awaited, guard)
+        finally:
+            self._awaited.pop(paused.id, None)
+            self._proxy.resend_guards.discard(guard)
+            guard.disarm(answered=bool(response and response.status))
+        if response is None:
+            return held.lost("unknown", "The page cancelled it before an answer came.")
+        if response.status:
+            return await self._read_answer(held, request, response, response.status)
+        await response.abort()
+        if guard.touched or not first_hop:
+            return held.lost("unknown", "The connection dropped before an answer came.")
+        return held.lost(
+            "blocked", f"It was not sent: {self._gate.why_unreachable(request.url) or 'no connection'}."
+        )
+
+    async def _next_pause(
+        self,
+        held: QueuedWrite,
+        paused: PausedRequest,
+        awaited: asyncio.Future[PausedRequest | None],
+        guard: ResendGuard | None,
+    ) -> PausedRequest | None:
+        """Waits for the request's next pause. Returns None if the request is cancelled first."""
+        while not (await asyncio.wait([awaited], timeout=CANCEL_POLL_SECONDS))[0]:
+            if guard and held.finished:
+                guard.seal()
+            # `is_withdrawn` would buffer a streamed response that is just arriving, so it is called only when
+            # there is a sign of failure.
+            failed = paused.event["request"]["url"] in self._failed_urls
+            suspect = guard is None or guard.tripped or not guard.touched or failed
+            if self._closed or (suspect and await paused.is_withdrawn()):
+                break
+        return awaited.result() if awaited.done() else None
+
+    def _may_hold_objection(self, response: PausedRequest, media_type: str) -> bool:
+        """Whether the response's body could hold the site's objection, and is not a stream."""
+        length = response.response_header("content-length")
+        is_readable = media_type.endswith("json") or (
+            media_type.startswith("text/") and self._gate.rejected_when
+        )
+        if not length:  # JSON that is compressed as it is sent states no length, and is no stream either.
+            return media_type == "application/json"
+        return bool(is_readable) and length.isdecimal() and 0 < int(length) <= SHORT_ANSWER_BYTES
+
+    async def _read_answer(
+        self, held: QueuedWrite, request: BrowserRequest, response: PausedRequest, status: int
+    ) -> Answer:
+        """Judges the response to a write, and follows a 307 or 308 redirect if that is allowed."""
+        location = redirect_target(request.url, status, response.response_header("location"))
+        body: bytes | None = b""
+        media_type = response.response_header("content-type").partition(";")[0]
+        # Chromium resumes an interrupted GET download without pausing it. So the whole body is read here, and
+        # Chromium gets all of it or none.
+        may_resume = request.method == "GET" and request.kind == "page" and status < 300
+        if not location and (may_resume or (held.write.operation and media_type.endswith("json"))):
+            body = await response.response_body()
+        elif request.kind == "fetch" and status < 300 and self._may_hold_objection(response, media_type):
+            body = await response.response_body() or b""
+        gate = self._gate
+        answer = judge_answer(
+            held.write, status, location, gate.login_urls, body or b"", gate.rejected_when, gate.scrubber.text
+        )
+        if body is None:
+            answer = held.lost("unknown", "The connection dropped in the middle of the answer.")
+            await response.abort()
+            return answer
+        if not location or status not in (307, 308) or request.method in SAFE_METHODS:
+            is_page = media_type == "text/html" and not response.response_header("content-disposition")
+            if request.kind == "page" and (location or (is_page and status not in (204, 205))):
+                self._form_redirects.append(response.id)
+                self._gate.drop_late_writes(held.frame)
+            await response.proceed()
+            return answer
+        # The browser would now send the same body to the new address.
+        if answer.state == "answered" and origin_of(location) not in self._gate.origins:
+            note = "The site redirected it outside its origins, and it was not sent there."
+            answer = answer.model_copy(update={"state": "unknown", "note": note})
+            if request.kind == "page":
+                self._gate.listeners.on_refused_url(self._gate.scrubber.text(location))
+        elif answer.state == "answered" and self._gate.watch.turns_risky(held.write, location):
+            note = "The site redirected it to an action that the job does not ask for. It was not sent there."
+            answer = answer.model_copy(update={"state": "unknown", "note": note})
+        if answer.state != "answered" or held.finished:
+            await response.abort()
+            return answer
+        awaited = self._awaited[response.id] = self._loop.create_future()
+        await response.proceed()
+        hop = await self._next_pause(held, response, awaited, None)
+        self._awaited.pop(response.id, None)
+        if hop is None:
+            return held.lost("unknown", "The browser did not follow the site's redirect.")
+        return await self._send(held, hop, first_hop=False)
