@@ -57,7 +57,7 @@ for command in (
     evaluate,
 ):
     # Typer would cut a first sentence off at the end of its line.
-    summary = (command.__doc__ or "").partition(". ")[0].removesuffix(".") + "."
+    summary = " ".join((command.__doc__ or "").split()).partition(". ")[0].removesuffix(".") + "."
     app.command("eval" if command is evaluate else command.__name__, short_help=summary)(command)
 app.add_typer(schedule.app, name="schedule")
 
