@@ -1,1 +1,1 @@
-"""The prompts and tools of the agent, and the call to its model."""
+"""The agent's prompts, tools and transcript, and the requests to its language model."""

@@ -1,4 +1,7 @@
-"""What a model can ask for, and what it is told back. Running workflows hold these: add, never rename."""
+"""The types of the agent's tool calls and of their results.
+
+Workflow histories and the store hold these values, so a field may be added but never renamed.
+"""
 
 from typing import Annotated, Literal
 
@@ -8,7 +11,7 @@ from deskhand.core.base_model import Model
 from deskhand.playbooks.steps import Action, Target
 
 Item = dict[str, JsonValue]
-"""A part of a conversation in `vision` mode, shaped as in OpenAI's Responses API."""
+"""One item of a conversation in `vision` mode, shaped as in OpenAI's Responses API."""
 
 
 class Capabilities(Model):
@@ -19,11 +22,11 @@ class Capabilities(Model):
     """The site has no login steps, and the job has secrets."""
     playbooks: bool = False
     point: bool = False
-    """It replaces a `read` step, so it must point at the value on the page."""
+    """The agent replaces a `read` step, so it must point at the value on the page."""
 
 
 class Perform(Model):
-    """A playbook's action. Its texts are literal, but for `${secret.NAME}` in a fill."""
+    """Performs a playbook action. Its texts are literal, except for `${secret.NAME}` in a fill."""
 
     kind: Literal["perform"] = "perform"
     action: Action
@@ -32,7 +35,7 @@ class Perform(Model):
 
 
 class SignInCall(Model):
-    """A click that sends a login form, which is not a write."""
+    """Clicks the button that submits a login form. The request does not count as a write."""
 
     kind: Literal["sign_in"] = "sign_in"
     target: Target
@@ -40,7 +43,7 @@ class SignInCall(Model):
 
 
 class LookCall(Model):
-    """The whole map, with no action."""
+    """Returns the whole page map, with no action."""
 
     kind: Literal["look"] = "look"
 
@@ -50,11 +53,15 @@ class ScreenshotCall(Model):
 
 
 class Find(Model):
+    """Searches the page for a text, including the parts that the page map leaves out."""
+
     kind: Literal["find"] = "find"
     text: str
 
 
 class Extract(Model):
+    """Returns the full text of a table, a list or the page, one numbered part at a time."""
+
     kind: Literal["extract"] = "extract"
     ref: str | None = None
     part: int = Field(default=1, ge=1)
@@ -70,13 +77,15 @@ class UseTab(Model):
 
 
 class Gesture(Model):
-    """Input by the coordinates of a screenshot."""
+    """Mouse or keyboard input, by the coordinates of a screenshot."""
 
     kind: Literal["gesture"] = "gesture"
     action: dict[str, JsonValue]
 
 
 class Evaluate(Model):
+    """Runs the model's JavaScript on the page."""
+
     kind: Literal["evaluate"] = "evaluate"
     source: str
     args: tuple[JsonValue, ...] = ()
@@ -84,6 +93,8 @@ class Evaluate(Model):
 
 
 class Get(Model):
+    """Returns the HTML, text, title or state of the page, or of the element `of`."""
+
     kind: Literal["get_html", "get_text", "get_title", "get_state"]
     of: Target | None = None
 
@@ -93,13 +104,15 @@ class Refresh(Model):
 
 
 class RunCell(Model):
+    """Runs a cell of Python in the sandbox."""
+
     kind: Literal["cell"] = "cell"
     source: str
     variables: dict[str, str] = {}
 
 
 class CallFunction(Model):
-    """One of the caller's own."""
+    """Calls a function that the SDK's caller gave to the agent."""
 
     kind: Literal["function"] = "function"
     name: str
@@ -108,6 +121,8 @@ class CallFunction(Model):
 
 
 class DoneCall(Model):
+    """Ends the job, with the model's claim of success or failure."""
+
     kind: Literal["done"] = "done"
     success: bool
     summary: str
@@ -121,7 +136,7 @@ class RunPlaybook(Model):
 
 
 class Mistake(Model):
-    """An answer that cannot be carried out, and what the model is told about it."""
+    """A call that cannot be carried out, with the explanation for the model."""
 
     kind: Literal["mistake"] = "mistake"
     why: str
@@ -143,27 +158,32 @@ _Move = (
     | RunCell
 )
 Move = Annotated[_Move, Field(discriminator="kind")]
+"""A call that a worker carries out with the run's browser."""
 ModelRequest = Annotated[_Move | DoneCall | RunPlaybook | CallFunction | Mistake, Field(discriminator="kind")]
+"""Anything that the model can ask for."""
 
 
 class Call(Model):
+    """One thing that the model asked for in its answer."""
+
     id: str | None
-    """The tool call that it belongs to. The actions of a sequence share one, and bare text has none."""
+    """The provider's id of the tool call. The actions of a sequence share one, and plain text has none."""
     wish: ModelRequest
+    """What the model asked for."""
     item: Item | None = None
-    """The call as the caller's callbacks know it."""
+    """The call in the form that the caller's callbacks receive."""
 
 
 class ToolResult(Model):
-    """What the model is told about one call, or with no `call_id` about the run."""
+    """The result of one call, for the model. With no `call_id`, it is a message about the run."""
 
     call_id: str | None = None
     text: str = ""
     content: str = ""
-    """What was read from the page. It outlasts the page."""
+    """Text that was read from the page. It stays in the transcript after the page has changed."""
     page: str = ""
-    """The map, or what changed in it."""
+    """The page map, or the lines of it that changed."""
     whole: bool = False
-    """`page` is the whole map, so all earlier ones can go."""
+    """`page` is a whole page map, so all earlier maps can be dropped."""
     image: str | None = None
-    """The name of a file of the run."""
+    """The name of the screenshot among the run's files."""

@@ -1,4 +1,4 @@
-"""The functions of `code` mode: how a call in a cell becomes the move that a tool call would be."""
+"""The browser functions that a cell can call in `code` mode, each of which builds the matching tool call."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,9 @@ from deskhand.core.base_model import DEEPEST, nesting
 from deskhand.playbooks import steps as s
 
 Index = StrictInt | Annotated[str, Field(min_length=1)]
-Row = dict[str, str] | None
+"""How a cell names an element: a number or a reference from the page map, a name, or `css=SELECTOR`."""
+RowFilter = dict[str, str] | None
+"""The `in_row` argument: the text that each named column must have in the row."""
 _REF = re.compile(r"[a-z]+\d+")
 _ELEMENT = re.compile(r'\[([a-z]+\d+)(?=[ \]])(?: (\w+))?(?: "(.*?)"(?=[ \]]))?')
 _CHECKED = ConfigDict(coerce_numbers_to_str=True)
@@ -23,7 +25,7 @@ _SCREENFUL = 600
 
 
 def state(url: str, title: str, page: str) -> JsonValue:
-    """What `get_state` gives."""
+    """Returns the value of a cell's `get_state()`."""
     found = _ELEMENT.findall(page)
     elements: list[JsonValue] = [
         {"index": ref, "role": role or "link", "name": name} for ref, role, name in found
@@ -33,11 +35,11 @@ def state(url: str, title: str, page: str) -> JsonValue:
 
 @dataclass
 class Functions:
-    """Each public method is a function of the cell."""
+    """Each public method is a function that a cell can call. It returns the call to carry out."""
 
-    _may: c.Capabilities
+    _capabilities: c.Capabilities
     page: str
-    """The last map that the model or its code has had. A number stands for a reference in it."""
+    """The last page map that the model or its code received. A numeric index is looked up in this map."""
 
     def navigate(self, url: str) -> c.Move:
         return c.Perform(action=s.Open(url=url))
@@ -55,41 +57,41 @@ class Functions:
         return c.UseTab(kind="close_tab", number=n)
 
     def click(
-        self, index: Index, confirm: bool = False, answer: str | None = None, in_row: Row = None
+        self, index: Index, confirm: bool = False, answer: str | None = None, in_row: RowFilter = None
     ) -> c.Move:
         return c.Perform(action=s.Click(**self._on(index, in_row), confirm=confirm, answer=answer))
 
-    def input_text(self, index: Index, text: str, in_row: Row = None) -> c.Move:
+    def input_text(self, index: Index, text: str, in_row: RowFilter = None) -> c.Move:
         return c.Perform(action=s.Fill(**self._on(index, in_row), text=text))
 
-    def select(self, index: Index, option: str, in_row: Row = None) -> c.Move:
+    def select(self, index: Index, option: str, in_row: RowFilter = None) -> c.Move:
         return c.Perform(action=s.Select(**self._on(index, in_row), option=option))
 
-    def check(self, index: Index, in_row: Row = None) -> c.Move:
+    def check(self, index: Index, in_row: RowFilter = None) -> c.Move:
         return c.Perform(action=s.Tick(verb="check", **self._on(index, in_row)))
 
-    def uncheck(self, index: Index, in_row: Row = None) -> c.Move:
+    def uncheck(self, index: Index, in_row: RowFilter = None) -> c.Move:
         return c.Perform(action=s.Tick(verb="uncheck", **self._on(index, in_row)))
 
-    def hover(self, index: Index, in_row: Row = None) -> c.Move:
+    def hover(self, index: Index, in_row: RowFilter = None) -> c.Move:
         return c.Perform(action=s.Hover(**self._on(index, in_row)))
 
     def drag(self, index: Index, to: Index) -> c.Move:
         self._require_writing()
         return c.Perform(action=s.Drag(target=self._target(index), to=self._target(to)))
 
-    def download(self, index: Index, confirm: bool = False, in_row: Row = None) -> c.Move:
+    def download(self, index: Index, confirm: bool = False, in_row: RowFilter = None) -> c.Move:
         return c.Perform(action=s.Download(**self._on(index, in_row), confirm=confirm))
 
     def upload(self, index: Index, file: str) -> c.Move:
         self._require_writing()
         return c.Perform(action=s.Upload(target=self._target(index), file=file))
 
-    def read(self, index: Index, name: str, in_row: Row = None) -> c.Move:
+    def read(self, index: Index, name: str, in_row: RowFilter = None) -> c.Move:
         return c.Perform(action=s.Read(**self._on(index, in_row), store_as=name))
 
     def sign_in(self, index: Index) -> c.Move:
-        if not self._may.sign_in:
+        if not self._capabilities.sign_in:
             raise ValueError("this job has no login of its own to send")
         return c.SignInCall(target=self._target(index))
 
@@ -105,7 +107,7 @@ class Functions:
         amount: Annotated[float, Field(gt=0, le=100_000)] = 1,
         index: Index | None = None,
     ) -> c.Move:
-        """An amount is in screenfuls, or in pixels where it is too large for that."""
+        """`amount` counts screenfuls up to 20, and pixels above that."""
         if direction in ("top", "bottom") or (amount == 1 and direction in ("up", "down")):
             pane = () if index is None else self._target(index)
             return c.Perform(action=s.Scroll.model_validate({"to": direction, "pane": pane}))
@@ -139,8 +141,8 @@ class Functions:
     def get_html(self, index: Index | None = None) -> c.Move:
         return c.Get(kind="get_html", of=None if index is None else self._target(index))
 
-    def get_text(self, index: Index | None = None, in_row: Row = None) -> c.Move:
-        """By a name, it is the value of that field or column."""
+    def get_text(self, index: Index | None = None, in_row: RowFilter = None) -> c.Move:
+        """Given a name or a row, this reads the value of that field or column."""
         target = None if index is None else self._target(index)
         if index is not None and target and (target[0].name or in_row):
             return self.read(index, "", in_row)
@@ -175,15 +177,15 @@ class Functions:
         return c.DoneCall(success=success, summary=summary[:LONGEST_CALL], data=own | given)
 
     def run_playbook(self, name: str, params: dict[str, JsonValue] | None = None) -> c.RunPlaybook:
-        if not self._may.playbooks:
+        if not self._capabilities.playbooks:
             raise ValueError("this job has no playbooks")
         return c.RunPlaybook(name=name, params=params or {})
 
     def _require_writing(self) -> None:
-        if not self._may.write:
+        if not self._capabilities.write:
             raise ValueError("this job only reads")
 
-    def _on(self, index: Index, row: Row) -> dict[str, Any]:
+    def _on(self, index: Index, row: RowFilter) -> dict[str, Any]:
         return {"target": self._target(index), "within": s.Within(row=row or {})}
 
     def _target(self, index: Index) -> s.Target:
@@ -212,16 +214,16 @@ _CALLS = {
 def wish_of(
     functions: Functions, name: str, args: Sequence[object], kwargs: dict[str, object]
 ) -> c.Move | c.DoneCall | c.RunPlaybook:
-    """Raises what Python would for bad arguments, since a cell gets it."""
+    """Builds the tool call for a cell's function call. Bad arguments raise TypeError, as in Python."""
     try:
-        wish: c.Move | c.DoneCall | c.RunPlaybook = _CALLS[name](functions, *args, **kwargs)
+        call: c.Move | c.DoneCall | c.RunPlaybook = _CALLS[name](functions, *args, **kwargs)
     except ValidationError as invalid:
         raise TypeError(f"{name}(): {faults_of(invalid)[:400]}") from None
-    return wish
+    return call
 
 
 def plain(value: object) -> Any:
-    """As JSON that a payload can hold."""
+    """Converts a value to JSON data, and raises if it is too large or too deep for a Temporal payload."""
     text = to_json(value, fallback=str, inf_nan_mode="null", bytes_mode="base64")
     if len(text) > _LONGEST_RESULT:
         raise ValueError(f"the value is over {_LONGEST_RESULT:,} bytes as JSON. Write it to a file instead")

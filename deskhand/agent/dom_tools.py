@@ -1,7 +1,7 @@
-"""The tools of `dom` mode: how each is offered, and how a call becomes a closed type.
+"""The model's tools in `dom` mode: their JSON schemas, and the parsing of tool calls into typed values.
 
-Every schema is paid for on every turn. So only the common tools have one, and the rest are named in
-`execute_sequence`, whose actions share a few arguments.
+Every schema costs tokens on every turn. So only the common tools have their own schema. The others are listed
+in the description of `execute_sequence`, whose actions share a few arguments.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +22,9 @@ _WAIT_SECONDS = 15
 _DIRECTIONS = ("up", "down", "top", "bottom")
 
 
-class _Given(BaseModel):
+class _Arguments(BaseModel):
+    """The arguments that all the tools share."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
     ref: str = ""
@@ -40,24 +42,25 @@ def _target(ref: str) -> s.Target:
 
 
 def waiting(kind: Any, text: str) -> s.Expect:
+    """Builds the step that waits for a text to appear (`expect`) or to go (`expect_no`)."""
     return s.Expect(checks=(s.Check(kind=kind, text=text),), timeout=_WAIT_SECONDS)
 
 
-def _request(given: _Given) -> s.Request:
+def _request(given: _Arguments) -> s.Request:
     method, url, body = [*given.text.split(maxsplit=2), "", ""][:3]
     if not (url and method.isalpha()):
         raise ValueError('text must be like "GET /path" or "POST /path {JSON}"')
     return s.Request(method=method.upper(), url=url, json_body=from_json(body or "null"), store_as="")
 
 
-def _read_table(given: _Given) -> s.ReadTable:
-    # A reference to the pager would not outlive the first page.
+def _read_table(given: _Arguments) -> s.ReadTable:
+    # The pager is found by name, since a reference would be invalid after the first page.
     pager = (s.Locator(name=given.next),) if given.next else ()
     columns = tuple(filter(None, map(str.strip, given.text.split("|"))))
     return s.ReadTable(columns=columns, next=pager, store_as="")
 
 
-def _scroll(given: _Given) -> s.Scroll:
+def _scroll(given: _Arguments) -> s.Scroll:
     if not given.ref and given.text not in _DIRECTIONS:
         raise ValueError(f"give a ref, or as text one of {', '.join(_DIRECTIONS)}")
     if given.text not in _DIRECTIONS:
@@ -68,8 +71,8 @@ def _scroll(given: _Given) -> s.Scroll:
 @dataclass(frozen=True)
 class _Tool:
     takes: str
-    """Its arguments. One that ends in `?` may be left out."""
-    make: Callable[[_Given], s.Action | c.Move]
+    """The names of the tool's arguments. One that ends in `?` is optional."""
+    make: Callable[[_Arguments], s.Action | c.Move]
     hint: str = ""
     common: bool = False
     needs: Literal["write", "sign_in"] | None = None
@@ -127,11 +130,14 @@ Schema = tuple[str, str, dict[str, Any]]
 """A tool's name, description and JSON schema."""
 
 
-def _offered(may: c.Capabilities) -> dict[str, _Tool]:
-    return {name: tool for name, tool in _TOOLS.items() if not tool.needs or getattr(may, tool.needs)}
+def _offered(capabilities: c.Capabilities) -> dict[str, _Tool]:
+    return {
+        name: tool for name, tool in _TOOLS.items() if not tool.needs or getattr(capabilities, tool.needs)
+    }
 
 
 def object_of(takes: str) -> dict[str, Any]:
+    """Builds the JSON schema for arguments that are written as in `_Tool.takes`."""
     names = [name.rstrip("?") for name in takes.split()]
     schema: dict[str, Any] = {"type": "object"}
     schema["properties"] = {name: {"type": _TYPES.get(name, "string")} for name in names}
@@ -139,8 +145,9 @@ def object_of(takes: str) -> dict[str, Any]:
     return schema | {"required": required} if required else schema
 
 
-def schemas(may: c.Capabilities) -> list[Schema]:
-    tools = _offered(may)
+def schemas(capabilities: c.Capabilities) -> list[Schema]:
+    """Returns the tools to offer to the model for a job with these capabilities."""
+    tools = _offered(capabilities)
     others = " ".join(
         f"{name}({tool.takes.replace(' ', ',')}{'=' * bool(tool.hint)}{tool.hint})"
         for name, tool in tools.items()
@@ -154,25 +161,26 @@ def schemas(may: c.Capabilities) -> list[Schema]:
             f"Do actions in order, until a surprise. tool: one of the above, or {others}",
             {"type": "object", "properties": {"actions": actions}, "required": ["actions"]},
         ),
-        *endings(may),
+        *endings(capabilities),
     ]
 
 
-def endings(may: c.Capabilities) -> list[Schema]:
-    playbooks = [("run_playbook", "", object_of("name params?"))] if may.playbooks else []
+def endings(capabilities: c.Capabilities) -> list[Schema]:
+    """Returns the schemas of `done` and, if the job has playbooks, `run_playbook`."""
+    playbooks = [("run_playbook", "", object_of("name params?"))] if capabilities.playbooks else []
     return [*playbooks, ("done", "", object_of("success summary data?"))]
 
 
-def parse(call_id: str, name: str, arguments: str, may: c.Capabilities) -> list[c.Call]:
-    """What one tool call asks for. A sequence with a mistake in it is not begun."""
-    wishes = understood(arguments, lambda given: wishes_of(name, given, may))
-    return [c.Call(id=call_id, wish=wish) for wish in wishes]
+def parse(call_id: str, name: str, arguments: str, capabilities: c.Capabilities) -> list[c.Call]:
+    """Parses one tool call. A sequence that has any invalid action gives only a `Mistake`."""
+    requests = understood(arguments, lambda given: wishes_of(name, given, capabilities))
+    return [c.Call(id=call_id, wish=request) for request in requests]
 
 
 def understood(
     arguments: str, read: Callable[[dict[str, JsonValue]], Sequence[c.ModelRequest]]
 ) -> Sequence[c.ModelRequest]:
-    """What `read` makes of a call's arguments, or the mistake in them."""
+    """Parses a call's JSON arguments with `read`. Invalid arguments give one `Mistake` instead."""
     try:
         if len(arguments) > LONGEST_CALL:
             raise ValueError(f"the arguments are over {LONGEST_CALL} characters")
@@ -188,20 +196,24 @@ def understood(
 
 
 def faults_of(invalid: ValidationError) -> str:
+    """Returns a validation error's messages on one line."""
     return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
 
 
-def wishes_of(name: str, given: dict[str, JsonValue], may: c.Capabilities) -> Sequence[c.ModelRequest]:
+def wishes_of(
+    name: str, given: dict[str, JsonValue], capabilities: c.Capabilities
+) -> Sequence[c.ModelRequest]:
+    """Returns what a call of the named tool asks for. Raises ValueError if the call is invalid."""
     if name == "done":
         return [c.DoneCall.model_validate(given | {"kind": "done"})]
-    if name == "run_playbook" and may.playbooks:
+    if name == "run_playbook" and capabilities.playbooks:
         return [c.RunPlaybook.model_validate(given | {"kind": name})]
     if name != "execute_sequence":
-        return [_move(name, given, may)]
+        return [_move(name, given, capabilities)]
     actions = given.get("actions")
     if not isinstance(actions, list) or not 0 < len(actions) <= MOST_ACTIONS:
         raise ValueError(f"actions must be a list of 1 to {MOST_ACTIONS} objects")
-    return [_move(str(each.pop("tool", "")), each, may) for each in map(_fields, actions)]
+    return [_move(str(each.pop("tool", "")), each, capabilities) for each in map(_fields, actions)]
 
 
 def _fields(given: JsonValue) -> dict[str, JsonValue]:
@@ -210,11 +222,11 @@ def _fields(given: JsonValue) -> dict[str, JsonValue]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _move(name: str, fields: dict[str, JsonValue], may: c.Capabilities) -> c.Move:
-    tools = _offered(may)
+def _move(name: str, fields: dict[str, JsonValue], capabilities: c.Capabilities) -> c.Move:
+    tools = _offered(capabilities)
     if name not in tools:
         raise ValueError(f'"{name[:40]}" is not an action. The actions are {", ".join(tools)}')
-    given = _Given.model_validate(fields)
+    given = _Arguments.model_validate(fields)
     for needed in tools[name].takes.replace("url", "text").split():
         clears = (name, needed) == ("fill", "text") and needed in given.model_fields_set
         if not (needed.endswith("?") or clears or getattr(given, needed).strip("[] ")):
@@ -224,6 +236,6 @@ def _move(name: str, fields: dict[str, JsonValue], may: c.Capabilities) -> c.Mov
             f"{name} takes no ref. Its keys go to the control with the focus, so click that first"
         )
     made = tools[name].make(given)
-    if isinstance(made, s.Request) and made.method != "GET" and not may.write:
+    if isinstance(made, s.Request) and made.method != "GET" and not capabilities.write:
         raise ValueError("this job only reads, so a request must be a GET")
     return c.Perform(action=made) if isinstance(made, s.PageStep) else made

@@ -1,4 +1,4 @@
-"""When an agent that is getting nowhere is stopped."""
+"""The limits that stop an agent: cost, tokens, URLs, repeated errors and repeated actions."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -9,23 +9,28 @@ from deskhand.core.results import Usage
 
 ERRORS_IN_A_ROW, CELL_ERRORS_IN_A_ROW = 5, 8
 CELL_URLS = 1_000
-"""In `code` mode, where one loop opens a page for each row."""
+"""The default limit on distinct URLs in `code` mode, where one loop may open a page for each row."""
 MISFITS = REFUSALS = 3
 MOST_ERRANDS = 1_500
-"""Each is an Update, and Temporal allows a workflow 2,000."""
-# Temporal ends a workflow at 51,200 events or 50 MiB, and then the work so far would go untold.
+"""The limit on calls of `extract` and of the caller's functions.
+
+Each is a Temporal Update, and a workflow may have only 2,000 of those.
+"""
+# Temporal terminates a workflow at 51,200 events or 50 MiB, and the work so far would not be reported.
 _MOST_EVENTS, _MOST_BYTES = 40_000, 40 * 2**20
 _HINT_AT, _STOP_AT = 3, 5
 _REMEMBERED = 20
 
 
 def require_room(events: int, size: int) -> None:
+    """Raises if the workflow's history is close to Temporal's limits."""
     if events > _MOST_EVENTS or size > _MOST_BYTES:
         message = "The agent has done as much as one workflow can hold. Split the job, or write a playbook."
         raise DeskhandError(Code.LIMIT_EXCEEDED, message)
 
 
 def require_budget(spent: Usage, max_cost: float | None, max_tokens: int | None) -> None:
+    """Raises if the run has reached its limit on cost or tokens."""
     if max_cost is not None and spent.cost >= max_cost:
         message = f"The models have cost ${spent.cost:.4f} of ${max_cost:g}. To allow more, raise --max-cost."
         raise DeskhandError(Code.MAX_COST, message)
@@ -35,6 +40,7 @@ def require_budget(spent: Usage, max_cost: float | None, max_tokens: int | None)
 
 
 def require_metered(turn: Usage, max_cost: float | None, max_tokens: int | None) -> None:
+    """Raises if the run has a budget and the provider did not report what a turn used."""
     if (max_cost and not turn.cost) or (max_tokens and not turn.total_tokens):
         message = "The provider did not say what a turn used, so the limit on cost cannot be kept."
         raise DeskhandError(Code.MAX_COST, message)
@@ -42,13 +48,15 @@ def require_metered(turn: Usage, max_cost: float | None, max_tokens: int | None)
 
 @dataclass
 class AgentLimits:
+    """Counts an agent's errors, URLs and repeated actions. Each method raises when its limit is reached."""
+
     most_errors: int = ERRORS_IN_A_ROW
     errors: int = 0
     misfits: int = 0
     refusals: int = 0
     recent: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     urls: set[str] = field(default_factory=set)
-    """Digests, as each cell is given them all."""
+    """Short digests of the visited URLs. They are short because every cell's activity receives them all."""
 
     def visited(self, url: str, most: int) -> None:
         self.urls.update([digest(url)[:10]] if url.startswith("http") else [])
@@ -63,21 +71,29 @@ class AgentLimits:
             raise DeskhandError(Code.TOO_MANY_ERRORS, message)
 
     def misfitted(self, faults: str, *, last_turn: bool) -> None:
+        """Counts a `done` whose data does not match the output schema."""
         self.misfits += 1
         if self.misfits >= MISFITS or last_turn:
             raise DeskhandError(Code.OUTPUT_INVALID, f"The agent's data does not fit the schema: {faults}.")
 
     def refused(self, why: str) -> None:
-        """They are counted over the whole job, or a model could ask until the validator slips."""
+        """Counts a refusal by the validator.
+
+        The count is never reset, or a model could keep asking until the validator makes a mistake.
+        """
         self.refusals += 1
         if self.refusals >= REFUSALS:
             message = f"The validator refused the agent's actions {REFUSALS} times. The last: {why}"
             raise DeskhandError(Code.ACTION_REFUSED, message)
 
     def worked(self, action: str, state: str) -> bool:
-        """Whether the model needs a hint: this action has led to this state again and again."""
+        """Records a successful action.
+
+        Returns True if the model needs a hint, because the same action has led to the same state several
+        times.
+        """
         self.errors = 0
-        # Something new is progress, such as the next record of a list that is returned to each time.
+        # A new pair is progress, so it resets the counts. A job may return to one list for each record.
         if (action, state) not in self.recent:
             self.recent = deque(dict.fromkeys(self.recent), maxlen=_REMEMBERED)
         self.recent.append((action, state))

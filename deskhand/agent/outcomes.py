@@ -1,4 +1,4 @@
-"""What an action led to, in words for the model."""
+"""Describes the outcome of an action in words for the model: errors, values and writes."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from deskhand.core.errors import Code, Error
 from deskhand.guardrails.writes.types import Answer, Write
 
-# An error's way out is often an edit to a YAML file, which is for people.
+# An error's advice is often to edit a YAML file. The model cannot do that, so such advice is removed.
 _FOR_PEOPLE = re.compile(
     r"\s*(?:\nIf it changes nothing.*"
     r"|(?:To allow (?:it, add|that, list)|If that is the site's sign-in page"
@@ -33,6 +33,7 @@ _LONGEST_VALUE = 24_000
 
 
 def failure_words(error: Error, *, wrote: bool) -> str:
+    """Describes a failed action, with advice on what the model may do next."""
     if error.code == Code.UNEXPECTED_DIALOG and wrote:
         text = str(error.details.get("dialog"))[:_LONGEST_ERROR]
         return f'The page showed a dialog, which was closed: "{text}". Do not repeat the action.'
@@ -41,14 +42,17 @@ def failure_words(error: Error, *, wrote: bool) -> str:
 
 
 def plain_words(verb: str, scrolled: str | None, *, shows: bool) -> str:
-    """For an action that set off no event. A click scrolls its control into view, which is not its effect."""
+    """Describes an action that caused no event.
+
+    `scrolled` is reported only for scrolls and keys, since a click also scrolls its control into view.
+    """
     if scrolled and verb in ("scroll", "press", "keypress"):
         return scrolled
     return "ok" if shows or verb == "expect" else _UNMOVED if verb == "scroll" else _SAME_MAP
 
 
 def value_words(value: JsonValue) -> str:
-    """What a request or `read_table` gave. Rows that have the same columns name them once."""
+    """Formats the value of a request or `read_table`. Rows with the same columns get one header line."""
     rows = [row for row in value if isinstance(row, dict)] if isinstance(value, list) else []
     if rows and rows == value and all(list(row) == list(rows[0]) for row in rows):
         lines = [" | ".join(map(_plain, row.values())) for row in rows]
@@ -66,9 +70,10 @@ def _plain(value: JsonValue) -> str:
 
 
 def write_words(answers: Sequence[Answer], sent: Mapping[str, Write], refusals: Sequence[str]) -> list[str]:
-    """Each write is named, so that a page's ping or autosave is not taken for the job's own write.
+    """Describes the writes that were sent or refused.
 
-    One that failed its action is told by the failure.
+    Each write is named, so that the model does not take a page's ping or autosave for the job's write. A
+    write that failed its action is described by `failure_words` instead.
     """
     answered = [a for a in {each.write_id: each for each in answers}.values() if a.state == "answered"]
     words = [_sent_words(answer, sent.get(answer.write_id)) for answer in answered]
@@ -77,7 +82,7 @@ def write_words(answers: Sequence[Answer], sent: Mapping[str, Write], refusals: 
 
 
 def in_short(events: Sequence[str]) -> list[str]:
-    """The events of a loop, without their middle."""
+    """Counts the repeated events, and cuts the middle out of a long list."""
     counted = [event + f" ({count} times)" * (count > 1) for event, count in Counter(events).items()]
     if len(counted) > _MOST_EVENTS:
         half = _MOST_EVENTS // 2

@@ -1,4 +1,4 @@
-"""The playbooks that the agent may run: how they are shown, and which calls are taken."""
+"""Describes playbooks to the agent, and validates the agent's `run_playbook` calls."""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -16,11 +16,12 @@ _LONGEST_LINE = 400
 
 
 def heading(playbook: Playbook) -> Playbook:
-    """Without its steps, which only Run needs."""
+    """Returns the playbook without its steps, which only the `Run` workflow needs."""
     return playbook.model_copy(update={"steps": (), "done_when": (), "may_write": None})
 
 
 def line(playbook: Playbook) -> str:
+    """Returns the playbook's name, params and description as one line of the prompt."""
     params = ", ".join(_param(name, param) for name, param in playbook.params.items())
     about = playbook.description or next(iter(playbook.directives), "")
     return f"{_short(playbook)}({params}) {' '.join(about.split())}"[:_LONGEST_LINE]
@@ -39,7 +40,10 @@ def _short(playbook: Playbook) -> str:
 def admit(
     call: RunPlaybook, offered: Sequence[Playbook], written: Sequence[str], locale: str | None
 ) -> RunPlaybook | Mistake:
-    """The call with the full name and checked params. `written` has the subjects of the calls that wrote."""
+    """Returns the call with the playbook's full name and checked params, or else a `Mistake`.
+
+    `written` has the `subject` of each earlier call that wrote. Such a call is not run again.
+    """
     playbook = next((each for each in offered if call.name in (each.name, _short(each))), None)
     if not playbook:
         return Mistake(why=f"There is no such playbook. You have {', '.join(map(_short, offered))}.")
@@ -53,7 +57,10 @@ def admit(
 
 
 def subject(playbook: Playbook, params: Mapping[str, JsonValue]) -> str:
-    """What a call is about. An optional param does not count: a refund with a new reason is the same one."""
+    """Returns a digest of the playbook and its required params, which identifies a repeated call.
+
+    Optional params are left out: a refund with a new reason is still the same refund.
+    """
     values: list[object] = []
     for name, param in playbook.params.items():
         if param.default is None:

@@ -1,4 +1,4 @@
-"""The mouse at a point, for what has no reference in `dom` mode: a canvas, a slider's track, a picture."""
+"""Parses the `dom` mode tools that use the mouse by coordinates, for canvases, sliders and pictures."""
 
 import re
 from typing import Literal
@@ -12,6 +12,7 @@ _NUMBER = re.compile(r"-?\d{1,5}(?:\.\d+)?")
 
 
 def at_points(kind: Literal["click", "move", "drag"], text: str) -> Gesture:
+    """Builds a gesture from text such as `10,20`, or `10,20 80,20` for a drag."""
     numbers = [float(each) for each in _NUMBER.findall(text)]
     if len(numbers) % 2 or (len(numbers) < 4 if kind == "drag" else len(numbers) != 2):
         raise ValueError(f'text must be like "{"10,20 80,20" if kind == "drag" else "10,20"}"')

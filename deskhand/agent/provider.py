@@ -1,4 +1,7 @@
-"""One request to a model. Importing this takes seconds, so only a model turn does it."""
+"""Sends requests to the language model through Pydantic AI, and translates its answers and errors.
+
+Importing this module takes seconds, so it is imported only where a model is called.
+"""
 
 import os
 import re
@@ -28,15 +31,17 @@ from deskhand.runs.jobs import Thinking
 __all__ = ["Model", "ModelSettings"]
 
 RESPONSE = TypeAdapter(messages.ModelResponse)
-_PASSING_STATUSES = (408, 409, 429)
+_RETRYABLE_STATUSES = (408, 409, 429)
 _CONNECTION = {"api_key": "api_key", "api_base": "base_url", "base_url": "base_url"}
-_MAKERS = ("openai_", "anthropic_", "google_", "bedrock_")
+_PROVIDER_PREFIXES = ("openai_", "anthropic_", "google_", "bedrock_")
 _YES = re.compile(r"(?im)(?:\A|^\W*verdict)\W*yes\b(?!\W*but)")
 _SLASHED = re.compile(r"^(?!gateway/)([\w-]+)/")
 
 
 @dataclass
 class ModelFailed(Exception):
+    """The model could not be loaded, or a request to it failed."""
+
     why: str
     tries: int = 1
     """How many attempts in all are worth making."""
@@ -49,7 +54,11 @@ class _Verdict(BaseModel):
 
 
 def load(name: object, *, priced: bool = False, given: Mapping[str, Any] | None = None) -> Model:
-    """It imports the provider's SDK, so it belongs in a thread. `given` are a caller's model settings."""
+    """Returns the Pydantic AI model for a name.
+
+    This imports the provider's SDK, so call it in a thread. `given` are the caller's model settings. With
+    `priced`, a model whose price is unknown is refused.
+    """
     os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
     if not isinstance(name, str | Model):
         raise ModelFailed(f"It is a {type(name).__name__}. Give PROVIDER:NAME, or a Pydantic AI model.")
@@ -64,12 +73,13 @@ def load(name: object, *, priced: bool = False, given: Mapping[str, Any] | None 
         raise ModelFailed("Its price is not known, so --max-cost cannot be kept. Use --max-tokens.")
     for key in given or ():
         known = key in ModelSettings.__annotations__ or (key in _CONNECTION and isinstance(name, str))
-        if not (known or key.startswith((*_MAKERS, model.system))):
+        if not (known or key.startswith((*_PROVIDER_PREFIXES, model.system))):
             raise ModelFailed(f'It has no setting "{key}".{suggest(key, ModelSettings.__annotations__)}')
     return model
 
 
 def with_given(settings: ModelSettings, given: Mapping[str, Any]) -> ModelSettings:
+    """Returns the settings with the caller's added, except those that only set up the connection."""
     return cast(
         ModelSettings, settings | {key: value for key, value in given.items() if key not in _CONNECTION}
     )
@@ -91,15 +101,18 @@ async def ask(
     job: str,
     transcript: Transcript,
     images: Mapping[str, bytes],
-    may: Capabilities,
+    capabilities: Capabilities,
     settings: ModelSettings,
 ) -> tuple[Transcript, list[Call], Usage]:
+    """Takes one turn in `dom` mode. Returns the extended transcript, the model's calls and the usage."""
     prompt = list(_messages(prompts.SYSTEM, job, transcript, images))
-    response = await request(model, prompt, [defined(*each) for each in dom_tools.schemas(may)], settings)
+    response = await request(
+        model, prompt, [defined(*each) for each in dom_tools.schemas(capabilities)], settings
+    )
     calls = [
         call
         for part in response.tool_calls
-        for call in dom_tools.parse(part.tool_call_id, part.tool_name, arguments_of(part), may)
+        for call in dom_tools.parse(part.tool_call_id, part.tool_name, arguments_of(part), capabilities)
     ]
     calls = calls or [Call(id=None, wish=Mistake(why=prompts.BARE_TEXT))]
     return transcript.answered(stored(response), response.text or ""), calls, usage_of(model, response)
@@ -108,11 +121,13 @@ async def ask(
 async def ask_for_code(
     model: Model, job: str, transcript: Transcript, images: Mapping[str, bytes], settings: ModelSettings
 ) -> tuple[Transcript, Usage]:
+    """Takes one turn in `code` mode. The answer's text is in the returned transcript."""
     response = await request(model, list(_messages(prompts.CODE, job, transcript, images)), [], settings)
     return transcript.answered(stored(response), response.text or ""), usage_of(model, response)
 
 
 async def extract(model: Model, query: str, page: str, settings: ModelSettings) -> tuple[str, Usage]:
+    """Asks the model to answer a query from the text of a page."""
     question = messages.UserPromptPart(f"{prompts.as_data(page)}\nQuery: {query}")
     asked = messages.ModelRequest([question], instructions=prompts.EXTRACTOR)
     response = await request(model, [asked], [], settings)
@@ -127,12 +142,15 @@ async def review(
     claim: DoneCall | None,
     settings: ModelSettings,
 ) -> tuple[str | None, Usage]:
-    """Why the last answer's actions, or else the claim, may not pass. What is not a clear yes is a no."""
-    told = [each for exchange in transcript.exchanges for each in exchange.told]
+    """Asks a model to review the agent's `claim`, or with no claim the actions of its last answer.
+
+    Returns the reason for a refusal, or None. Anything but a clear yes is a refusal.
+    """
+    results = [each for exchange in transcript.exchanges for each in exchange.told]
     question = prompts.review(
         job,
-        done=[*transcript.earlier, *(each.text for each in told if each.text)],
-        pages=[text for each in told for text in (each.content, each.page) if text],
+        done=[*transcript.earlier, *(each.text for each in results if each.text)],
+        pages=[text for each in results for text in (each.content, each.page) if text],
         proposed=_proposed(transcript.exchanges[-1]),
         result=claim.model_dump_json(include={"summary", "data"}) if claim else None,
     )
@@ -141,8 +159,8 @@ async def review(
     asked = messages.ModelRequest([messages.UserPromptPart([question, *shown])], instructions=instructions)
     response = await request(model, [asked], [defined("verdict", "", _Verdict.model_json_schema())], settings)
     why: str | None = "it gave no verdict"
-    if claim and not response.tool_calls and (said := (response.text or "").strip()):
-        why = None if _YES.search(said) else said[:400]
+    if claim and not response.tool_calls and (text := (response.text or "").strip()):
+        why = None if _YES.search(text) else text[:400]
     with suppress(ValidationError):
         if verdicts := [_Verdict.model_validate_json(arguments_of(call)) for call in response.tool_calls]:
             why = next(
@@ -169,6 +187,7 @@ async def request(
     settings: ModelSettings,
     native: Sequence[AbstractNativeTool] = (),
 ) -> messages.ModelResponse:
+    """Sends one request to the model. Raises ModelFailed if the provider fails."""
     parameters = ModelRequestParameters(function_tools=offered, native_tools=list(native))
     try:
         async with model:
@@ -180,6 +199,7 @@ async def request(
 
 
 def stored(response: messages.ModelResponse) -> JsonValue:
+    """Returns the response as JSON for the transcript."""
     dumped: JsonValue = RESPONSE.dump_python(response, mode="json", exclude={"usage"}, exclude_none=True)
     return dumped
 
@@ -201,32 +221,38 @@ def _messages(
             yield response
             calls = response.tool_calls
             parts = [_result(call, exchange) for call in calls]
-        if sights := _sights(exchange, {call.tool_call_id for call in calls}, images):
-            parts.append(messages.UserPromptPart(sights))
+        if page_content := _page_content(exchange, {call.tool_call_id for call in calls}, images):
+            parts.append(messages.UserPromptPart(page_content))
         yield messages.ModelRequest(parts, instructions=system)
 
 
 def _result(call: messages.ToolCallPart, exchange: Exchange) -> messages.ModelRequestPart:
-    own = [told for told in exchange.told if told.call_id == call.tool_call_id]
+    own = [result for result in exchange.told if result.call_id == call.tool_call_id]
     return messages.ToolReturnPart(call.tool_name, prompts.outcome(own), call.tool_call_id)
 
 
-def _sights(
+def _page_content(
     exchange: Exchange, answered: set[str], images: Mapping[str, bytes]
 ) -> list[messages.UserContent]:
-    """What will be pruned comes after the results, so that the prompt up to there stays cached."""
-    others = [prompts.outcome([told]) for told in exchange.told if told.call_id not in answered]
+    """Returns the page maps and screenshots.
+
+    These are pruned later, so they follow the results, and the prompt before them stays cached.
+    """
+    others = [prompts.outcome([result]) for result in exchange.told if result.call_id not in answered]
     content: list[messages.UserContent] = [text for text in others if text]
-    if any(told.whole for told in exchange.told):
+    if any(result.whole for result in exchange.told):
         content.append(messages.CachePoint())
-    if pages := [told.page for told in exchange.told if told.page]:
+    if pages := [result.page for result in exchange.told if result.page]:
         content.append(prompts.as_data("\n".join(pages)))
-    shown = [images[told.image] for told in exchange.told if told.image and told.image in images]
+    shown = [images[result.image] for result in exchange.told if result.image and result.image in images]
     return [*content, *(messages.BinaryContent(image, media_type="image/png") for image in shown)]
 
 
 def _price(model: Model, response: messages.ModelResponse) -> float:
-    """By the name that the provider answered with, or else the one that was asked for. 0 if unknown."""
+    """Returns the cost of the response, or 0 if it is unknown.
+
+    The price is looked up by the model name in the response, and then by the name that was asked for.
+    """
     asked = replace(
         response, model_name=model.model_name, provider_name=model.system, provider_url=model.base_url
     )
@@ -248,22 +274,22 @@ def usage_of(model: Model, response: messages.ModelResponse) -> Usage:
 
 
 def _failure(error: Exception) -> ModelFailed:
-    said, status = str(error)[:400].rstrip("."), getattr(error, "status_code", None)
+    text, status = str(error)[:400].rstrip("."), getattr(error, "status_code", None)
     match error:
         case exceptions.ModelAuthenticationError():
-            return ModelFailed(f"The provider refused the key. Check it where the worker runs. ({said})")
+            return ModelFailed(f"The provider refused the key. Check it where the worker runs. ({text})")
         case exceptions.ModelNotFoundError():
-            return ModelFailed(f"The provider has no such model. Check its name and the base URL. ({said})")
+            return ModelFailed(f"The provider has no such model. Check its name and the base URL. ({text})")
         case exceptions.ModelQuotaExceededError():
-            return ModelFailed(f"The account's quota is used up. ({said})")
+            return ModelFailed(f"The account's quota is used up. ({text})")
         case exceptions.ModelConnectionError(phase="connect"):
             return ModelFailed(
-                f"Its endpoint cannot be reached. Check the base URL and the network. ({said})", 2
+                f"Its endpoint cannot be reached. Check the base URL and the network. ({text})", 2
             )
         case exceptions.ModelRequestTimeout() | exceptions.ModelTimeoutError():
-            return ModelFailed(f"It did not answer in time. ({said})", 2)
+            return ModelFailed(f"It did not answer in time. ({text})", 2)
         case exceptions.UserError() | exceptions.ModelRequestRejectedError() if status is None:
-            return ModelFailed(f"It cannot be used this way. ({said})")
-        case exceptions.ModelAPIError() if status is None or status >= 500 or status in _PASSING_STATUSES:
-            return ModelFailed(f"The provider kept failing. Try again later. ({said})", 5, error.retry_after)
-    return ModelFailed(f"The request was refused. ({said})")
+            return ModelFailed(f"It cannot be used this way. ({text})")
+        case exceptions.ModelAPIError() if status is None or status >= 500 or status in _RETRYABLE_STATUSES:
+            return ModelFailed(f"The provider kept failing. Try again later. ({text})", 5, error.retry_after)
+    return ModelFailed(f"The request was refused. ({text})")

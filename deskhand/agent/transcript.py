@@ -1,7 +1,7 @@
-"""The conversation so far, kept small.
+"""The agent's conversation with its model, pruned to stay small.
 
-A provider caches a prompt's unchanged beginning. So a map goes as soon as the next one comes, which
-changes only the end; and all else goes rarely, and then by half.
+A provider caches the unchanged beginning of a prompt. So an old page map is dropped as soon as the next one
+comes, which changes only the end. Other content is dropped rarely, half of the turns at a time.
 """
 
 from collections.abc import Sequence
@@ -12,21 +12,24 @@ from deskhand.agent.calls import Item, ToolResult
 from deskhand.core.base_model import Model
 
 LARGEST = 60_000
-"""In characters of JSON. It is in Temporal's history twice for each turn."""
+"""The size limit of a transcript, in characters of JSON. Temporal's history holds it twice for each turn."""
 _MOST_TURNS = 24
-_MOST_REMEMBERED = 80
-_LONGEST_MEMORY = 200
+_MOST_SUMMARY_LINES = 80
+_LONGEST_SUMMARY_LINE = 200
 _DROPPED = "(What this read has been dropped.)"
 
 
 class Exchange(Model):
+    """One answer of the model, and the results that it led to."""
+
     response: JsonValue = None
     """The model's answer, as Pydantic AI stores it. The first exchange has none."""
     said: str = ""
     """The text in that answer."""
     items: tuple[Item, ...] | None = None
-    """The answer in `vision` mode. It has no `response` where the caller made or changed it."""
+    """The answer in `vision` mode. If the caller made or changed the answer, `response` is None."""
     told: tuple[ToolResult, ...] = ()
+    """The results of the answer's calls."""
 
 
 class Transcript(Model):
@@ -34,12 +37,13 @@ class Transcript(Model):
     """A line for each action and note of the turns that were dropped."""
     exchanges: tuple[Exchange, ...] = (Exchange(),)
 
-    def answered(self, response: JsonValue, said: str, items: tuple[Item, ...] | None = None) -> "Transcript":
-        return self._with([*self.exchanges, Exchange(response=response, said=said, items=items)])
+    def answered(self, response: JsonValue, text: str, items: tuple[Item, ...] | None = None) -> "Transcript":
+        """Returns the transcript with a new answer of the model."""
+        return self._with([*self.exchanges, Exchange(response=response, said=text, items=items)])
 
-    def hearing(self, told: Sequence[ToolResult], images: int | None = 1) -> "Transcript":
-        """With the outcomes of the last answer, and without what they make needless."""
-        last = self.exchanges[-1].model_copy(update={"told": tuple(told)})
+    def hearing(self, results: Sequence[ToolResult], images: int | None = 1) -> "Transcript":
+        """Returns the transcript with the results of the last answer, and with outdated content pruned."""
+        last = self.exchanges[-1].model_copy(update={"told": tuple(results)})
         pruned = self._with(_without_old_pages([*self.exchanges[:-1], last], images))
         if len(pruned.exchanges) > _MOST_TURNS:
             pruned = pruned._halved()
@@ -51,36 +55,37 @@ class Transcript(Model):
         return Transcript(earlier=self.earlier, exchanges=tuple(exchanges))
 
     def _halved(self) -> "Transcript":
+        """Replaces the older half of the turns with one-line summaries."""
         cut = len(self.exchanges) // 2 + 1
         old, kept = self.exchanges[:cut], self.exchanges[cut:]
-        lines = [line for each in old for line in _memories(each)]
-        # The map that is still in use may have come in one of those turns.
+        lines = [line for each in old for line in _summary_lines(each)]
+        # The current page map may have come in one of the dropped turns, so it is kept.
         pages = tuple(
-            ToolResult(page=told.page, whole=told.whole) for e in old for told in e.told if told.page
+            ToolResult(page=each.page, whole=each.whole) for e in old for each in e.told if each.page
         )
-        earlier = (*self.earlier, *lines)[-_MOST_REMEMBERED:]
+        earlier = (*self.earlier, *lines)[-_MOST_SUMMARY_LINES:]
         return Transcript(earlier=earlier, exchanges=(Exchange(told=pages), *kept))
 
 
-def _memories(exchange: Exchange) -> list[str]:
-    texts = [f"{told.text} {_DROPPED}" if told.content else told.text for told in exchange.told]
-    notes = [f"You noted: {exchange.said}"[: 5 * _LONGEST_MEMORY]] if exchange.said else []
-    return [*notes, *(text[:_LONGEST_MEMORY] for text in texts if text)]
+def _summary_lines(exchange: Exchange) -> list[str]:
+    texts = [f"{each.text} {_DROPPED}" if each.content else each.text for each in exchange.told]
+    notes = [f"You noted: {exchange.said}"[: 5 * _LONGEST_SUMMARY_LINE]] if exchange.said else []
+    return [*notes, *(text[:_LONGEST_SUMMARY_LINE] for text in texts if text)]
 
 
 def _without_old_pages(exchanges: Sequence[Exchange], images: int | None) -> list[Exchange]:
-    """Keeps the newest whole map with the changes since, and the last image of the newest turns since."""
+    """Keeps only the newest whole page map, the changes since, and the last `images` screenshots."""
     kept: list[Exchange] = []
     has_map, shown = False, 0
     for exchange in reversed(exchanges):
-        told: list[ToolResult] = []
+        results: list[ToolResult] = []
         has_image = images is not None and shown >= images
         for each in reversed(exchange.told):
             stale: dict[str, object] = {"page": "", "whole": False} if has_map else {}
             if has_image or (has_map and kept):
                 stale["image"] = None
-            told.insert(0, each.model_copy(update=stale))
-            shown += bool(told[0].image)
+            results.insert(0, each.model_copy(update=stale))
+            shown += bool(results[0].image)
             has_map, has_image = has_map or each.whole, has_image or bool(each.image)
-        kept.insert(0, exchange.model_copy(update={"told": tuple(told)}))
+        kept.insert(0, exchange.model_copy(update={"told": tuple(results)}))
     return kept

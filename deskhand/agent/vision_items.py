@@ -1,4 +1,4 @@
-"""The conversation of `vision` mode as plain items. The caller's callbacks and loop read and write these."""
+"""Builds and reads the conversation of `vision` mode as plain dicts, which the SDK's callbacks also use."""
 
 import base64
 import struct
@@ -20,7 +20,7 @@ def message(text: str) -> Item:
 
 
 def parts_of(item: Item) -> list[Item]:
-    """The texts and images of a message, or of a call's output."""
+    """Returns the texts and images of a message, or of a call's output."""
     content = item.get("output") if item.get("type") in OUTPUTS else item.get("content")
     parts = content if isinstance(content, list) else [content]
     return [{"text": p} if isinstance(p, str) else p for p in parts if isinstance(p, str | dict)]
@@ -39,6 +39,7 @@ def images_of(item: Item) -> list[str]:
 
 
 def said_in(items: Sequence[Item]) -> str:
+    """Returns the text of the messages among these items."""
     return text_of(*(item for item in items if item.get("type", "message") == "message"))
 
 
@@ -49,12 +50,14 @@ def image_part(png: bytes | None) -> Item:
 
 
 def size_of(png: bytes) -> tuple[int, int]:
+    """Returns the width and height of a PNG image."""
     width, height = struct.unpack(">II", png[16:24])
     return width, height
 
 
-def output_for(call: Item, told: Sequence[ToolResult], png: bytes | None) -> Item:
-    text = prompts.outcome(told)
+def output_for(call: Item, results: Sequence[ToolResult], png: bytes | None) -> Item:
+    """Builds the output item that answers a call."""
+    text = prompts.outcome(results)
     if call["type"] == "function_call":
         return {"type": "function_call_output", "call_id": call["call_id"], "output": text}
     return {
@@ -66,20 +69,21 @@ def output_for(call: Item, told: Sequence[ToolResult], png: bytes | None) -> Ite
 
 
 def conversation(job: str, transcript: Transcript, images: Mapping[str, bytes]) -> Iterator[Item]:
+    """Yields the whole transcript as items."""
     for exchange in transcript.exchanges:
         yield from exchange.items or ()
-        yield from _news(exchange, prompts.opening(job, transcript.earlier), images)
+        yield from _result_items(exchange, prompts.opening(job, transcript.earlier), images)
 
 
-def _news(exchange: Exchange, job: str, images: Mapping[str, bytes]) -> Iterator[Item]:
-    shown = next((told for told in exchange.told if told.image), ToolResult())
+def _result_items(exchange: Exchange, job: str, images: Mapping[str, bytes]) -> Iterator[Item]:
+    shown = next((result for result in exchange.told if result.image), ToolResult())
     png = images.get(shown.image or "")
     for call in exchange.items or ():
         if call.get("type") in CALLS:
-            own = [told for told in exchange.told if told.call_id == call["call_id"]]
-            holds = shown in own and call["type"] == "computer_call"
-            yield output_for(call, own, png if holds else None)
-            png = None if holds else png
+            own = [result for result in exchange.told if result.call_id == call["call_id"]]
+            has_screenshot = shown in own and call["type"] == "computer_call"
+            yield output_for(call, own, png if has_screenshot else None)
+            png = None if has_screenshot else png
     texts = [job] * (exchange.items is None) + [prompts.outcome([t for t in exchange.told if not t.call_id])]
     content: list[JsonValue] = [{"type": "input_text", "text": text} for text in texts if text]
     if content := content + ([image_part(png)] if png else []):

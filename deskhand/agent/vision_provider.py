@@ -1,4 +1,4 @@
-"""One request to a model in `vision` mode: from items to Pydantic AI's messages, and back."""
+"""Sends a `vision` mode request to the model, converting between items and Pydantic AI's messages."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,22 +24,32 @@ _SIZE = (1280, 800)
 
 @dataclass(frozen=True)
 class VisionRequest:
-    """All that a request holds beside the conversation."""
+    """The parts of a request other than the conversation."""
 
     instructions: str
     size: tuple[int, int]
     tools: Sequence[dom_tools.Schema]
     responses: Mapping[str, JsonValue]
-    """By the digest of their items. A provider wants its own answer back, with its signed reasoning."""
+    """The model's earlier responses, by the digest of their items.
+
+    A provider needs its own response back unchanged, with its signed reasoning.
+    """
 
     @classmethod
     def of(
-        cls, transcript: Transcript, images: Mapping[str, bytes], may: Capabilities, options: ModeOptions
+        cls,
+        transcript: Transcript,
+        images: Mapping[str, bytes],
+        capabilities: Capabilities,
+        options: ModeOptions,
     ) -> "VisionRequest":
         size = vision_items.size_of(list(images.values())[-1]) if images else options.viewport or _SIZE
         responses = {digest(each.items): each.response for each in transcript.exchanges if each.response}
         return cls(
-            prompts.vision(size, chat=options.chat), size, vision_tools.schemas(may, options), responses
+            prompts.vision(size, chat=options.chat),
+            size,
+            vision_tools.schemas(capabilities, options),
+            responses,
         )
 
 
@@ -51,20 +61,22 @@ class VisionResponse:
 
 
 async def answer(
-    model: Model, view: VisionRequest, conversation: Sequence[Item], settings: ModelSettings
+    model: Model, request: VisionRequest, conversation: Sequence[Item], settings: ModelSettings
 ) -> VisionResponse:
-    offered = [provider.defined(*each) for each in view.tools]
-    if native := [ComputerTool(display_size=view.size)] * _has_its_own_tool(model):
+    """Takes one turn in `vision` mode."""
+    offered = [provider.defined(*each) for each in request.tools]
+    if native := [ComputerTool(display_size=request.size)] * _has_native_computer_tool(model):
         offered[0] = replace(offered[0], tool_kind=COMPUTER_KIND)
-    prompt = list(_messages(view, conversation, native=bool(native)))
+    prompt = list(_messages(request, conversation, native=bool(native)))
     response = await provider.request(model, prompt, offered, settings, native)
     return VisionResponse(
         tuple(_items(response)), provider.usage_of(model, response), provider.stored(response)
     )
 
 
-def _has_its_own_tool(model: Model) -> bool:
-    with suppress(NotImplementedError):  # A model that stands for several has no profile.
+def _has_native_computer_tool(model: Model) -> bool:
+    # A model that wraps several others, such as a fallback model, has no profile.
+    with suppress(NotImplementedError):
         supported = model.profile.get("supported_native_tools", frozenset())
         return ComputerTool in supported and model.system not in ("function", "test")
     return False
@@ -80,21 +92,23 @@ def _items(response: m.ModelResponse) -> Iterator[Item]:
         )
 
 
-def _is_the_models(item: Item) -> bool:
+def _is_from_model(item: Item) -> bool:
     return item.get("role") == "assistant" or item.get("type") in (*vision_items.CALLS, "reasoning")
 
 
-def _messages(view: VisionRequest, conversation: Sequence[Item], *, native: bool) -> Iterator[m.ModelMessage]:
-    """A callback may have dropped any item, and a provider wants each call answered."""
+def _messages(
+    request: VisionRequest, conversation: Sequence[Item], *, native: bool
+) -> Iterator[m.ModelMessage]:
+    """Converts items to messages. Every call gets a result, even if a callback dropped its output item."""
     rules = [item for item in conversation if item.get("role") in ("system", "developer")]
-    instructions = "\n".join([view.instructions, *map(vision_items.text_of, rules)])
+    instructions = "\n".join([request.instructions, *map(vision_items.text_of, rules)])
     calls: Sequence[m.ToolCallPart] = ()
     turns = [
-        (own, list(run)) for own, run in groupby((i for i in conversation if i not in rules), _is_the_models)
+        (own, list(run)) for own, run in groupby((i for i in conversation if i not in rules), _is_from_model)
     ]
     for own, run in turns + [(False, [])] * bool(turns and turns[-1][0]):
         if own:
-            kept = view.responses.get(digest(run))
+            kept = request.responses.get(digest(run))
             response = provider.RESPONSE.validate_python(kept) if kept else _response(run)
             calls = response.tool_calls
             yield response
@@ -103,7 +117,7 @@ def _messages(view: VisionRequest, conversation: Sequence[Item], *, native: bool
 
 
 def _response(answer: Sequence[Item]) -> m.ModelResponse:
-    parts: list[m.ModelResponsePart] = [m.TextPart(said)] if (said := vision_items.said_in(answer)) else []
+    parts: list[m.ModelResponsePart] = [m.TextPart(text)] if (text := vision_items.said_in(answer)) else []
     for item in answer:
         if item.get("type") == "computer_call":
             parts.append(
@@ -116,12 +130,12 @@ def _response(answer: Sequence[Item]) -> m.ModelResponse:
 
 
 def _request_parts(
-    calls: Sequence[m.ToolCallPart], news: Sequence[Item], *, native: bool
+    calls: Sequence[m.ToolCallPart], inputs: Sequence[Item], *, native: bool
 ) -> list[m.ModelRequestPart]:
     outputs: dict[str, list[Item]] = {call.tool_call_id: [] for call in calls}
     content: list[m.UserContent] = []
     parts: list[m.ModelRequestPart] = []
-    for item in news:
+    for item in inputs:
         if item.get("type") not in vision_items.OUTPUTS:
             content += [*filter(None, [vision_items.text_of(item)]), *_images(item)]
         elif (own := str(item.get("call_id"))) in outputs or (own := own.rpartition("--")[0]) in outputs:
@@ -133,7 +147,7 @@ def _request_parts(
         )
         shown = [image for output in outputs[call.tool_call_id] for image in _images(output)]
         if native and call.tool_name == vision_tools.COMPUTER:
-            # Unless it is told that the actions changed, an adapter may send the image alone.
+            # Without `actions_changed`, a provider's adapter may send the image and drop the text.
             result = ComputerResult(performed=len(outputs[call.tool_call_id]), actions_changed=True)
             returned = [text, *(image for image in shown[-1:] if isinstance(image, m.BinaryImage))]
             parts.append(ComputerReturnPart(call.tool_name, returned, call.tool_call_id, metadata=result))
@@ -144,7 +158,7 @@ def _request_parts(
 
 
 def _images(item: Item) -> list[m.UserContent]:
-    """Only those that are given inline: the worker fetches no address for a model."""
+    """Returns only the item's inline images, since the worker never fetches a URL for a model."""
     return [
         m.BinaryContent.from_data_uri(url)
         for url in vision_items.images_of(item)

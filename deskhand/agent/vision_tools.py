@@ -1,4 +1,4 @@
-"""The tools of `vision` mode: how each is offered, and how an answer's items become calls."""
+"""The model's tools in `vision` mode: their JSON schemas, and the parsing of an answer's items into calls."""
 
 import json
 from collections.abc import Sequence
@@ -30,7 +30,8 @@ class _Point(BaseModel):
     name: str = ""
 
 
-def schemas(may: c.Capabilities, options: ModeOptions) -> list[dom_tools.Schema]:
+def schemas(capabilities: c.Capabilities, options: ModeOptions) -> list[dom_tools.Schema]:
+    """Returns the tools to offer to the model, including the caller's functions."""
     action = dom_tools.object_of("type x? y? button? scroll_x? scroll_y? text?")
     action["properties"]["keys"] = {"type": "array", "items": {"type": "string"}}
     action["properties"]["path"] = {"type": "array", "items": dom_tools.object_of("x y")}
@@ -39,25 +40,34 @@ def schemas(may: c.Capabilities, options: ModeOptions) -> list[dom_tools.Schema]
         (COMPUTER, _ACTIONS, actions | {"required": ["actions"]}),
         ("open", "Go to an address of the site", dom_tools.object_of("url")),
         ("back", "", dom_tools.object_of("")),
-        *[("sign_in", "Click the login button", dom_tools.object_of("x y"))] * may.sign_in,
-        *[("read", "Put the value at a point in data", dom_tools.object_of("x y name"))] * may.point,
+        *[("sign_in", "Click the login button", dom_tools.object_of("x y"))] * capabilities.sign_in,
+        *[("read", "Put the value at a point in data", dom_tools.object_of("x y name"))] * capabilities.point,
         *(
             (each.name, each.about, each.parameters)
             for each in (options.caller.functions if options.caller else ())
         ),
-        *([("give_up", "", dom_tools.object_of("reason"))] if options.chat else dom_tools.endings(may)),
+        *(
+            [("give_up", "", dom_tools.object_of("reason"))]
+            if options.chat
+            else dom_tools.endings(capabilities)
+        ),
     ]
 
 
 def items_of(call_id: str, name: str, arguments: str, flagged: str | None = None) -> list[c.Item]:
-    """One tool call as items. Each action of a batch is a call of its own."""
+    """Converts one tool call to items. Each action of a batch becomes an item of its own."""
     actions = _actions_in(arguments) if name == COMPUTER else []
     if not actions:
         return [{"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments}]
     checks: list[JsonValue] = [{"message": flagged}] if flagged else []
     ids = [f"{call_id}--{number}" if number else call_id for number in range(len(actions))]
     return [
-        {"type": "computer_call", "call_id": each, "action": _common(action), "pending_safety_checks": checks}
+        {
+            "type": "computer_call",
+            "call_id": each,
+            "action": _normalised(action),
+            "pending_safety_checks": checks,
+        }
         for each, action in zip(ids, actions, strict=True)
     ]
 
@@ -75,8 +85,11 @@ def _actions_in(arguments: str) -> list[dict[str, Any]]:
     return actions if fits and all(isinstance(each, dict) for each in actions) else []
 
 
-def _common(given: c.Item) -> c.Item:
-    """An action in the one vocabulary of items. An invalid one stays as it is, and fails in its turn."""
+def _normalised(given: c.Item) -> c.Item:
+    """Rewrites a provider's action in the form that items use.
+
+    An invalid action is returned unchanged, and fails when it is performed.
+    """
     try:
         action = parse_action(given)
     except DeskhandError:
@@ -93,40 +106,44 @@ def _number(text: str) -> float:
     return int(number) if (number := float(text)).is_integer() else number
 
 
-def calls_in(answer: Sequence[c.Item], may: c.Capabilities, options: ModeOptions) -> list[c.Call]:
-    if calls := [call_of(item, may, options) for item in answer if item.get("type") in vision_items.CALLS]:
+def calls_in(answer: Sequence[c.Item], capabilities: c.Capabilities, options: ModeOptions) -> list[c.Call]:
+    """Returns the calls in an answer. In a chat, an answer with no call ends the job."""
+    if calls := [
+        call_of(item, capabilities, options) for item in answer if item.get("type") in vision_items.CALLS
+    ]:
         return calls
-    said = vision_items.said_in(answer).strip()
+    text = vision_items.said_in(answer).strip()
     if not options.chat:
         return [c.Call(id=None, wish=c.Mistake(why=prompts.BARE_TEXT))]
     # An empty answer is no sign that the job is done.
-    return [c.Call(id=None, wish=c.DoneCall(success=bool(said), summary=said or "The model said nothing."))]
+    return [c.Call(id=None, wish=c.DoneCall(success=bool(text), summary=text or "The model said nothing."))]
 
 
-def call_of(item: c.Item, may: c.Capabilities, options: ModeOptions) -> c.Call:
-    wish: c.ModelRequest
+def call_of(item: c.Item, capabilities: c.Capabilities, options: ModeOptions) -> c.Call:
+    """Parses one call item. An invalid item gives a call that holds a `Mistake`."""
+    request: c.ModelRequest
     if item.get("pending_safety_checks"):
-        wish = c.Mistake(why="Not done: the model's provider wants a person to confirm this action.")
+        request = c.Mistake(why="Not done: the model's provider wants a person to confirm this action.")
     elif item["type"] == "computer_call":
-        (wish,) = dom_tools.understood(
-            as_json(item.get("action")), lambda given: [c.Gesture(action=_common(given))]
+        (request,) = dom_tools.understood(
+            as_json(item.get("action")), lambda given: [c.Gesture(action=_normalised(given))]
         )
     else:
         name = str(item.get("name"))
-        (wish,) = dom_tools.understood(
-            as_json(item.get("arguments")), lambda a: [_wish(name, a, may, options)]
+        (request,) = dom_tools.understood(
+            as_json(item.get("arguments")), lambda a: [_function_request(name, a, capabilities, options)]
         )
-    return c.Call(id=str(item["call_id"]), wish=wish, item=item)
+    return c.Call(id=str(item["call_id"]), wish=request, item=item)
 
 
 def as_json(arguments: JsonValue) -> str:
     return arguments if isinstance(arguments, str) else to_json(arguments or {}).decode()
 
 
-def _wish(
-    name: str, given: dict[str, JsonValue], may: c.Capabilities, options: ModeOptions
+def _function_request(
+    name: str, given: dict[str, JsonValue], capabilities: c.Capabilities, options: ModeOptions
 ) -> c.ModelRequest:
-    offered = [schema[0] for schema in schemas(may, options)]
+    offered = [schema[0] for schema in schemas(capabilities, options)]
     if name not in offered:
         raise ValueError(f'"{name[:40]}" is not a tool. The tools are {", ".join(offered)}')
     match name:
@@ -141,7 +158,7 @@ def _wish(
             point = _Point.model_validate(given)
             return c.Perform(action=Read(target=(), store_as=point.name), at=(point.x, point.y))
     return (
-        dom_tools.wishes_of(name, given, may)[0]
+        dom_tools.wishes_of(name, given, capabilities)[0]
         if name in RESERVED
         else c.CallFunction(name=name, named=given)
     )

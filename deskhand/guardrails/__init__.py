@@ -1,1 +1,1 @@
-"""Policy as pure functions: what a run may reach, send and reveal."""
+"""Pure rules for which hosts a run may reach, which writes it may send, and how secrets are scrubbed."""

@@ -1,4 +1,4 @@
-"""What the agent is kept from, fixed by its job before any page is seen, and applied to its requests."""
+"""The restrictions on the agent's controls and requests, and the history by which the gate applies them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from deskhand.core.base_model import Model
-from deskhand.guardrails.intent import deeds as intents
+from deskhand.guardrails.intent import deeds
 from deskhand.guardrails.intent.deeds import Deed, words_of
 from deskhand.guardrails.intent.scope import Scope
 from deskhand.guardrails.requests.bodies import capped, flattened
@@ -19,31 +19,39 @@ _CHANGES = "approve|archive|ban|block|cancel|deactivate|disable|enable|publish|r
 _CONFIRMS = re.compile(r"(?:ok|okay|yes|confirm|continue|proceed|i m sure)\b")
 _PASSWORD_FIELD = re.compile(r"pass|pw|secret|credential|\bpin\b|kennwort|senha|clave|contrase|mdp")
 _LOGIN = re.compile(r"(?:log|sign) ?(?:in|on)|auth|session|token|security check|sso|saml|oidc|callback")
-# A shorter password would turn up in unrelated values.
-_TELLING_LENGTH = 8
+# A password shorter than this could appear in unrelated values by chance.
+_DISTINCTIVE_LENGTH = 8
 
 
 class AgentRestrictions(Model):
+    """What the agent may do. The job's text fixes this before any page is seen, so no page can widen it."""
+
     scope: Scope = "interact"
     ordered: tuple[Deed, ...] = ()
-    """What the job plainly asks for."""
+    """The risky actions that the job explicitly asks for."""
     hinted: tuple[Deed, ...] = ()
-    """What it may need the controls for."""
+    """The risky actions that the job may need, whose controls therefore stay in the page map."""
     secrets: tuple[str, ...] = ()
-    """The secrets that it names."""
+    """The names of the secrets that the job's text mentions."""
     max_urls: int = MAX_URLS
 
     @classmethod
     def of(
         cls, goal: str, scope: Scope, steps: Sequence[str] = (), secrets: Iterable[str] = ()
     ) -> "AgentRestrictions":
-        """`steps` are a playbook's, in words. What their controls do, the playbook's author has asked for."""
-        acts = re.findall(r"^(?:\S+ )?(?:click|select|check|open) (.*?)(?: in .*)?$", "\n".join(steps), re.M)
-        ordered = intents.ordered_by(goal).union(
-            intents.deeds_of_controls(acts), *map(intents.named_in, acts)
+        """Derives the restrictions from the job's goal and scope.
+
+        `steps` are the descriptions of a playbook's steps. An action that a step's control names counts as
+        asked for.
+        """
+        control_names = re.findall(
+            r"^(?:\S+ )?(?:click|select|check|open) (.*?)(?: in .*)?$", "\n".join(steps), re.M
+        )
+        ordered = deeds.ordered_by(goal).union(
+            deeds.deeds_of_controls(control_names), *map(deeds.named_in, control_names)
         )
         text = " ".join([goal, *steps]).lower()
-        hinted = ordered | intents.hinted_by(goal)
+        hinted = ordered | deeds.hinted_by(goal)
         if scope in ("read", "navigate"):
             ordered, hinted = ordered & {"sign_out"}, hinted - {"delete"}
         return cls(
@@ -55,21 +63,21 @@ class AgentRestrictions(Model):
 
     @property
     def hidden(self) -> list[str]:
-        """Patterns for the names of the controls that the map leaves out."""
-        # "Remove" is also how a tag or a line is edited, so it stays, and its write waits for approval.
-        return [f"(?!remove){intents.control_pattern(deed)}" for deed in _HIDDEN if deed not in self.hinted]
+        """Regular expressions for the names of the controls that the page map leaves out."""
+        # "Remove" also edits tags and lines, so that control stays visible and its write waits for approval.
+        return [f"(?!remove){deeds.control_pattern(deed)}" for deed in _HIDDEN if deed not in self.hinted]
 
     def bars(self, request: BrowserRequest) -> str | None:
-        """Why this may not go to the site as a read. Many sites delete, or sign out, on a GET."""
-        before, last = ["", "", *intents.segments_of(request.url)][-2:]
-        after_id = intents.is_id(before)
-        verb = before if intents.is_id(last) else last
+        """Returns why this read must be blocked, or None. Many sites delete, or sign out, on a GET."""
+        before, last = ["", "", *deeds.segments_of(request.url)][-2:]
+        after_id = deeds.is_id(before)
+        verb = before if deeds.is_id(last) else last
         alone = after_id or " " not in verb or verb.endswith((" out", " off")) or bool(request.query)
-        deeds = intents.verbs_in(verb) if alone else set()
+        risks = deeds.verbs_in(verb) if alone else set()
         if not after_id:  # `/refund/` and `/trash/` are lists.
-            deeds &= set() if last == "trash" else {"delete", "sign_out"}
-        deeds |= intents.deeds_in_fields(capped(flattened(request.query))) & {"delete", "sign_out"}
-        if unasked := sorted(deeds - set(self.ordered)):
+            risks &= set() if last == "trash" else {"delete", "sign_out"}
+        risks |= deeds.deeds_in_fields(capped(flattened(request.query))) & {"delete", "sign_out"}
+        if unasked := sorted(risks - set(self.ordered)):
             return (
                 f"it looks like a request to {unasked[0].replace('_', ' ')}, which the job does not ask for"
             )
@@ -80,25 +88,26 @@ class AgentRestrictions(Model):
 
 @dataclass
 class AgentHistory:
-    """What the agent has done in one browser, by which the gate knows its requests."""
+    """What the agent has pressed and typed in one browser. The gate uses this to explain its requests."""
 
     blinders: AgentRestrictions | None = None
-    """None while a playbook drives."""
+    """The restrictions in force, or None while a playbook drives the browser."""
     controls: tuple[str, ...] = ()
     forms: set[str] = field(default_factory=set)
-    """Where the forms that it has filled are sent, with no query."""
+    """The URLs, without their queries, to which the forms that the agent filled are submitted."""
     values: set[str] = field(default_factory=set)
     passwords: set[str] = field(default_factory=set)
     secrets: set[str] = field(default_factory=set)
-    """The names of those that it has typed."""
+    """The names of the secrets that the agent has typed."""
     login_secrets: set[str] | None = None
-    """Those that it had typed when it signed in."""
+    """The names of the secrets that the agent had typed when it signed in."""
 
     def pressed(self, name: str) -> None:
-        """An OK does what the control before it offered."""
+        """Records a pressed control. For a confirmation such as "OK", the control before it is kept too."""
         self.controls = (*self.controls[-1:], name) if _CONFIRMS.match(words_of(name)) else (name,)
 
     def cause_of(self, request: BrowserRequest) -> Cause | None:
+        """Returns what the agent did that led to this request, or None while a playbook drives."""
         if not self.blinders:
             return None
         carried = any(value in self.values for _, value in flattened(request.parts))
@@ -106,37 +115,37 @@ class AgentHistory:
         return Cause(controls=self.controls, filled=filled, leaks=self.leaks(request))
 
     def leaks(self, request: BrowserRequest) -> bool:
-        """Whether it has a password where the site would log it, or store it for others to read."""
+        """Whether the request has a typed password in its URL, or in a field that is not for a password."""
         if not self.passwords:
             return False
         fields = [*flattened(request.query)]
         body = [*flattened(request.parts)]
         if not _goes_to_a_login(request):
-            # A weak password may equal the user's name, which goes beside it.
-            meant = {value for name, value in body if _is_for_a_password(name)}
-            weak = {value for value in meant if len(value) < _TELLING_LENGTH}
+            # A short password may equal the user name, which is sent in the same request.
+            in_password_fields = {value for name, value in body if _is_for_a_password(name)}
+            weak = {value for value in in_password_fields if len(value) < _DISTINCTIVE_LENGTH}
             fields += [
                 (name, value) for name, value in body if not (_is_for_a_password(name) or value in weak)
             ]
-        return any(self._holds(value, password) for password in self.passwords for _, value in fields)
+        return any(self._has_password(value, password) for password in self.passwords for _, value in fields)
 
-    def _holds(self, value: str, password: str) -> bool:
-        if len(password) >= _TELLING_LENGTH:
+    def _has_password(self, value: str, password: str) -> bool:
+        if len(password) >= _DISTINCTIVE_LENGTH:
             return password in value
         return password == value and self.login_secrets is None
 
     def turns_risky(self, write: Write, location: str) -> bool:
-        """Whether the agent's write, passed on to this address, would do more than was judged."""
+        """Whether redirecting the write to `location` adds a risky action that was not asked for."""
         if not self.blinders:
             return False
-        added = intents.deeds_of(write.model_copy(update={"url": location})) - intents.deeds_of(write)
+        added = deeds.deeds_of(write.model_copy(update={"url": location})) - deeds.deeds_of(write)
         return bool(added - set(self.blinders.ordered))
 
     def signs_in(self, request: BrowserRequest, write: Write) -> bool:
-        """Whether this may pass unrecorded as part of the agent's `sign_in`."""
+        """Whether the request belongs to the agent's `sign_in`, and so may pass without a ledger entry."""
         named = any(_is_for_a_password(name) for name in write.fields)
-        risky = intents.deeds_of(write.model_copy(update={"cause": None})) - {"account", "billing"}
-        on_record = any(re.fullmatch(rf"\d+|{_CHANGES}", each) for each in intents.segments_of(request.url))
+        risky = deeds.deeds_of(write.model_copy(update={"cause": None})) - {"account", "billing"}
+        on_record = any(re.fullmatch(rf"\d+|{_CHANGES}", each) for each in deeds.segments_of(request.url))
         return (named or _goes_to_a_login(request)) and not (risky or on_record or self.leaks(request))
 
 

@@ -1,4 +1,4 @@
-"""Which hosts a run's pages may contact."""
+"""Decides which hosts a run's pages may contact, from the allowed and blocked domains."""
 
 from collections.abc import Iterable
 from urllib.parse import unquote, urlsplit
@@ -16,38 +16,47 @@ _CHALLENGES = {
 
 
 def is_challenge(url: str) -> bool:
-    """A CAPTCHA's own traffic, without which none could clear."""
+    """Whether the URL belongs to a CAPTCHA service. No CAPTCHA could be solved without this traffic."""
     host, path = endpoint_of(url)[0], urlsplit(url).path
     starts = [start for domain, start in _CHALLENGES.items() if covers([domain], host)]
     return path.startswith(("/cdn-cgi/challenge-platform/", *starts)) and ".." not in unquote(path)
 
 
 class AllowedHosts:
-    """The domain lists, and what keeps a model's words from a third party. It lasts for one run."""
+    """Applies the domain lists for one run, and keeps text that the model typed from third parties."""
 
     def __init__(self, site: Site, asked: Guardrails | None = None) -> None:
-        self._own, self._origins, self._asked = site.guardrails, site_origins(site), asked or Guardrails()
+        self._site_rules, self._origins, self._run_rules = (
+            site.guardrails,
+            site_origins(site),
+            asked or Guardrails(),
+        )
         self.roaming = False
         """Lets pages open any public address. Writes still go only to the site's origins."""
         self.hushed = False
-        """The page may hold the model's words, so it may not call a third party."""
+        """The page may hold text from the model, so the page may not contact a third party."""
         self.withheld: set[str] = set()
-        """The hosts that were refused for that."""
-        self._written = ""
-        self._scripts: set[str] = set()
+        """The hosts that were refused because they could have learned the model's text."""
+        self._model_text = ""
+        self._script_hosts: set[str] = set()
 
     def note_words(self, text: str, scripts: Iterable[str]) -> None:
-        """The model gives the page this text. Whoever serves the page's `scripts` can read it anyway."""
-        self._written += unquote(unquote(text)).lower()
-        self._scripts |= {endpoint_of(url)[0] for url in scripts}
+        """Records that the model gives the page this text.
+
+        The hosts that serve the page's `scripts` stay allowed, since their code can read the text anyway.
+        """
+        self._model_text += unquote(unquote(text)).lower()
+        self._script_hosts |= {endpoint_of(url)[0] for url in scripts}
         self.hushed = True
 
     def note_navigation(self, url: str) -> None:
-        # A query may hold the words, and would go out as the referrer.
+        """Records a navigation, after which the page no longer holds the model's text."""
+        # A query may still hold the text, and would be sent as the referrer.
         self.hushed &= bool(urlsplit(url).query)
 
     def refusal(self, host: str, port: int) -> str | None:
-        own, asked, listed = self._own, self._asked, is_listed(host, port, self._origins)
+        """Returns why the page may not contact this host, or None if it may."""
+        own, asked, listed = self._site_rules, self._run_rules, is_listed(host, port, self._origins)
         if covers(own.blocked_domains + asked.blocked_domains, host):
             return f"{host} is in blocked_domains"
         if asked.allowed_domains is not None and not covers(asked.allowed_domains, host):
@@ -56,8 +65,8 @@ class AllowedHosts:
             return None
         if own.allowed_domains is not None:
             return f"{host} is not in the site's allowed_domains"
-        exposed = self.hushed and host not in self._scripts
-        if not self.roaming and (exposed or host.lower().rstrip(".") in self._written):
+        exposed = self.hushed and host not in self._script_hosts
+        if not self.roaming and (exposed or host.lower().rstrip(".") in self._model_text):
             self.withheld.add(host)
             return f"{host} is outside the site, and could learn what the agent has typed"
         return None

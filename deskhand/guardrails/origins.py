@@ -1,4 +1,4 @@
-"""Which origins belong to a site, and which addresses its pages may reach."""
+"""Parses URLs into origins, and refuses private IP addresses that the site does not list."""
 
 from collections.abc import Collection
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
@@ -12,7 +12,7 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 def origin_of(url: str) -> str:
-    """`scheme://host[:port]` as a browser writes it, or "" for what is no web address.
+    """`scheme://host[:port]` as a browser writes it, or "" if the URL is not a web address.
 
     A WebSocket counts as the origin that serves it: `wss://a` is `https://a`.
     """
@@ -43,11 +43,15 @@ def endpoint_of(url: str) -> tuple[str, int]:
 
 
 def is_listed(host: str, port: int, origins: Collection[str]) -> bool:
+    """Whether this host and port belong to one of the origins, over HTTP or HTTPS."""
     return any(_origin(scheme, host.lower(), port) in origins for scheme in _PORTS)
 
 
 def address_refusal(address: str, *, listed: bool) -> str | None:
-    """Why a page may not connect to this IP address, if it may not. `listed`: the site names its host."""
+    """Returns why a page may not connect to this IP address, or None if it may.
+
+    `listed` says that the site names the address's host, which allows a private address.
+    """
     ip = _unwrapped(ip_address(address))
     if ip.is_link_local:
         return f"{address} is a link-local address, which is never allowed"
@@ -59,7 +63,7 @@ def address_refusal(address: str, *, listed: bool) -> str | None:
 
 
 def _unwrapped(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """The IPv4 address that an IPv6 one stands for, where it does."""
+    """Returns the IPv4 address that an IPv6 address embeds, or else the address itself."""
     if isinstance(ip, IPv4Address):
         return ip
     if ip in _NAT64:

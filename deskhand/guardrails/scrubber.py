@@ -1,4 +1,4 @@
-"""Takes secrets out of whatever leaves the worker."""
+"""Replaces secrets with `${secret.NAME}` placeholders in all text that leaves the worker."""
 
 import json
 import re
@@ -19,50 +19,56 @@ class Scrubber:
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self._names: dict[str, str] = {}
-        self._wholes: list[tuple[str, re.Pattern[str]]] = []
+        self._whole_patterns: list[tuple[str, re.Pattern[str]]] = []
         self._pieces = PieceFinder()
-        self._marks: re.Pattern[str] | None = None
+        self._placeholders: re.Pattern[str] | None = None
         for name, value in secrets.items():
             self.add(name, value)
 
     def add(self, name: str, value: str) -> None:
-        """Scrub this value too. An earlier value of the same name stays scrubbed."""
+        """Scrubs this value from now on. An earlier value of the same name stays scrubbed."""
         if not value.strip() or name.lower() in _ACCOUNT_NAMES or value in self._names:
             return
         self._names[value] = name
-        self._wholes.append((name, re.compile(_forms(value))))
+        self._whole_patterns.append((name, re.compile(_forms(value))))
         self._pieces.add(name, value)
-        self._marks = re.compile(f"({'|'.join(re.escape(_mark(each)) for each in self._names.values())})")
+        self._placeholders = re.compile(
+            f"({'|'.join(re.escape(_placeholder(each)) for each in self._names.values())})"
+        )
 
     def add_spelling(self, secret: str, spelling: str) -> None:
-        """Scrub this text as that secret too: a field may have put dashes or dots in it."""
+        """Scrubs `spelling` as that secret too. A field may have put dashes or dots into the secret."""
         if secret in self._names and self.text(spelling) != self.text(secret):
             self.add(self._names[secret], spelling)
 
     def patterns(self) -> list[tuple[str, str]]:
-        """Each secret's mark and the pattern of the whole secret, which JavaScript can read too."""
-        return [(_mark(name), whole.pattern) for name, whole in self._wholes]
+        """Returns each secret's placeholder with a pattern for the whole secret, valid in JavaScript too."""
+        return [(_placeholder(name), whole.pattern) for name, whole in self._whole_patterns]
 
     def text(self, text: str) -> str:
-        if self._marks is None:
+        """Returns the text with its secrets replaced."""
+        if self._placeholders is None:
             return text
-        # The marks are passed over, so that scrubbing twice changes nothing.
-        parts = self._marks.split(text)
+        # Existing placeholders are skipped, so that scrubbing twice changes nothing.
+        parts = self._placeholders.split(text)
         parts[::2] = map(self._scrubbed, parts[::2])
         return "".join(parts)
 
     def _scrubbed(self, text: str) -> str:
-        spans = [Span(*hit.span(), name) for name, whole in self._wholes for hit in whole.finditer(text)]
+        spans = [
+            Span(*hit.span(), name) for name, whole in self._whole_patterns for hit in whole.finditer(text)
+        ]
         spans += self._pieces.spans(text)
         kept, at = [], 0
-        # Spans that overlap get one mark: that of the first, and of the longest among those.
+        # Overlapping spans get one placeholder: that of the earliest span, and of the longest if they tie.
         for start, end, name in sorted(spans, key=lambda span: (span.start, -span.end)):
             if start >= at:
-                kept += [text[at:start], _mark(name)]
+                kept += [text[at:start], _placeholder(name)]
             at = max(at, end)
         return "".join([*kept, text[at:]])
 
     def value(self, value: JsonValue) -> JsonValue:
+        """Returns the JSON value with the secrets replaced in all its keys and values."""
         match value:
             case str():
                 return self.text(value)
@@ -75,11 +81,12 @@ class Scrubber:
         return value
 
 
-def _mark(name: str) -> str:
+def _placeholder(name: str) -> str:
     return f"${{secret.{name}}}"
 
 
 def _forms(secret: str) -> str:
+    """Returns a regular expression for the whole secret in any URL, JSON, HTML or base64 encoding."""
     # Encoders disagree on which characters to escape, so each character may take any of its spellings.
     words = ("".join(f"(?:{'|'.join(_spellings(char))})" for char in word) for word in secret.split())
     # Fields and pages drop, fold and replace white space.

@@ -1,4 +1,4 @@
-"""Finds pieces of secrets: what is left of one after a text was cut, wrapped, recased or encoded.
+"""Finds fragments of secrets in text that was truncated, wrapped, changed in case or encoded.
 
 Secrets and texts are both folded to one spelling, and compared 8 characters at a time. The time is linear
 in the length of the text.
@@ -13,7 +13,8 @@ from urllib.parse import unquote
 
 PIECE = 8
 _SHORTEST_AT_A_CUT = 4
-# Every piece contains a probe that starts at a multiple of the stride, so most of a text is passed quickly.
+# Every piece contains a short probe that starts at a multiple of the stride. Only those positions are looked
+# up, so most of a text is skipped.
 _PROBE = 4
 _STRIDE = PIECE - _PROBE + 1
 # A piece that has fewer characters than this besides one word or address could be in any text.
@@ -33,7 +34,7 @@ _CUT = re.compile(r"…|\.\.\.")
 
 _LETTERS = re.compile(r"[^\W\d_]+")
 _WORD = re.compile(r"[A-Z][a-z]+|[A-Z]+|[^A-Z]+")
-_UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{5}|.{16}", re.IGNORECASE)
+_NOT_A_WORD = re.compile(r"[b-df-hj-np-tv-xz]{5}|.{16}", re.IGNORECASE)
 _ADDRESS = re.compile(
     r"(?:\b[a-z]{2,12}://(?![^/\s]*@)[\w.-]+|@(?:[a-z0-9-]+\.)+(?:[a-z]{2,12}|\d{1,3})(?=[:/?\s]|$))(?::\d+)?"
     r"(?:/(?:[a-z_.-]{1,15}|v?\d{1,6})(?=[/?]))*/?(?:[a-z_.-]{0,15}\?[a-z_]{1,15}=)?"
@@ -45,14 +46,16 @@ class Span(NamedTuple):
     start: int
     end: int
     name: str
-    """The name of the secret that lies there."""
+    """The name of the secret that was found there."""
 
 
 class PieceFinder:
+    """An index of every run of PIECE characters in the secrets, which can be searched for in a text."""
+
     def __init__(self) -> None:
         self._pieces: dict[str, str] = {}
         """The name of the secret that each piece is from."""
-        self._telling: set[str] = set()
+        self._distinctive: set[str] = set()
         """The pieces that ordinary text would not contain."""
         self._probes: set[str] = set()
         self._beginnings: dict[str, str] = {}
@@ -76,10 +79,10 @@ class PieceFinder:
             parts = [part_at[place] for place in places if place in part_at]
             shared = max((len(part.intersection(places)) for part in parts), default=0)
             if min(PIECE - shared, len(set(piece))) >= _LEAST_UNCOMMON:
-                self._telling.add(piece)
+                self._distinctive.add(piece)
 
     def spans(self, text: str) -> list[Span]:
-        """Where the text holds pieces. The spans may overlap."""
+        """Returns the places in the text that hold pieces of secrets. The spans may overlap."""
         folded = fold(text)
         found = [*self._runs(folded), *self._before_cuts(folded)]
         if not found:
@@ -88,7 +91,7 @@ class PieceFinder:
         return [Span(starts[start], ends[end - 1], name) for start, end, name in found]
 
     def _runs(self, folded: str) -> Iterator[Span]:
-        """Each run of overlapping pieces that has a telling one in it, or that ends at a cut."""
+        """Yields each run of overlapping pieces that has a distinctive piece or ends at an ellipsis."""
         start = end = 0
         name = None
         for at in self._matches(folded):
@@ -98,7 +101,7 @@ class PieceFinder:
                     yield Span(start, end, name)
                 start, name = at, None
             end = at + PIECE
-            if piece in self._telling or _CUT.match(folded, end):
+            if piece in self._distinctive or _CUT.match(folded, end):
                 name = self._pieces[piece]
         if name:
             yield Span(start, end, name)
@@ -111,7 +114,7 @@ class PieceFinder:
                         yield at
 
     def _before_cuts(self, folded: str) -> Iterator[Span]:
-        """Just before an ellipsis, even a short beginning of a secret is taken for one."""
+        """Yields the beginnings of secrets that stand just before an ellipsis, even short ones."""
         for cut in _CUT.finditer(folded):
             end = cut.start()
             for start in range(max(end - PIECE, 0), end - _SHORTEST_AT_A_CUT + 1):
@@ -120,7 +123,7 @@ class PieceFinder:
 
 
 def fold(text: str) -> str:
-    """The text with URL, JSON and HTML escapes decoded, in one case, and without white space."""
+    """Returns the text with URL, JSON and HTML escapes decoded, in one case, and without white space."""
     return _IGNORED.sub("", _ESCAPE.sub(_decoded, text)).casefold()
 
 
@@ -151,16 +154,16 @@ def _offsets(text: str) -> tuple[list[int], list[int]]:
 
 
 def _common_parts(secret: str) -> Iterator[tuple[int, int]]:
-    """The parts of a secret that pages show in their own right: a word, or the public part of an address."""
+    """Yields the spans of a secret that a page may show anyway: words, and the public part of a URL."""
     yield from (address.span() for address in _ADDRESS.finditer(secret))
     for letters in _LETTERS.finditer(secret):
         words = list(_WORD.finditer(secret, *letters.span()))
-        if all(len(word[0]) > 1 and word[0] != secret and not _UNSPEAKABLE.search(word[0]) for word in words):
+        if all(len(word[0]) > 1 and word[0] != secret and not _NOT_A_WORD.search(word[0]) for word in words):
             yield from (word.span() for word in words)
 
 
 def base64_forms(secret: bytes) -> Iterator[str]:
-    """The secret encoded alone, then at each alignment that it can have in longer text (`user:secret`)."""
+    """Yields the secret in base64: alone, then at each alignment it can have in a longer text."""
     yield base64.b64encode(secret).decode()
     for offset in range(3):
         encoded = base64.b64encode(bytes(offset) + secret).decode()

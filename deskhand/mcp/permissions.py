@@ -1,4 +1,4 @@
-"""What the operator lets an assistant do. An assistant names a job and its params, and nothing else."""
+"""Limits which playbooks, sites and files an MCP assistant may use, and builds its run requests."""
 
 import asyncio
 import os
@@ -19,15 +19,17 @@ from deskhand.runs.jobs import RunRequest
 
 @dataclass(frozen=True)
 class AssistantPermissions:
+    """The options of `deskhand mcp`. An assistant chooses only a job and its params, never these."""
+
     settings: Settings
     allow: tuple[str, ...] = ()
-    """Patterns of playbook names. With any, no job is left to the agent."""
+    """Patterns for the names of the allowed playbooks. If there are any, no job is left to the agent."""
     profile: str | None = None
     files: Path | None = None
     dry_run: bool = False
 
     def check(self) -> None:
-        """A mistake in the assistant's configuration would otherwise show only as missing tools."""
+        """Raises if the configuration is wrong, which the assistant would only notice as missing tools."""
         with_profile(RunRequest(profile=self.profile), self.settings)
         library = self._library()
         if not library.sites():
@@ -39,14 +41,15 @@ class AssistantPermissions:
                 raise DeskhandError(Code.NO_PLAYBOOK, message)
 
     def playbooks(self) -> list[Playbook]:
-        library, sound = self._library(), []
+        """Returns the allowed playbooks that load without error."""
+        library, valid = self._library(), []
         for name in filter(self._allows, library.playbooks()):
-            with suppress(DeskhandError):  # `deskhand check` says what is wrong with it.
-                sound.append(library.playbook(name))
-        return sound
+            with suppress(DeskhandError):  # `deskhand check` reports the playbook's error.
+                valid.append(library.playbook(name))
+        return valid
 
     async def request(self, **fields: object) -> RunRequest:
-        """With the operator's playbooks, secrets and limits."""
+        """Plans a run from a tool's arguments, with the operator's playbooks, secrets and limits."""
         fixed = {"profile": self.profile, "dry_run": self.dry_run or fields.get("dry_run", False)}
         settings = self.settings
         request = with_profile(RunRequest.parse(fields | fixed), settings)

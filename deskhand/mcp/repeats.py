@@ -1,7 +1,7 @@
-"""Tells an assistant's retry from a new job.
+"""Derives a run id from an MCP tool call, so that an assistant's retry does not repeat the job.
 
-An assistant cannot be trusted to keep an idempotency key, so the job itself is the key. The times that a job
-was done are numbered in the store, and a call belongs to the last of them unless it says otherwise.
+An assistant cannot be trusted to keep an idempotency key, so the job itself is the key. Each run of a job
+gets a number in the store. A call belongs to the latest run, unless it gives `again_after`.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -15,14 +15,15 @@ from deskhand.workflows.client.runs import Runs
 
 PREFIX = "mcp-"
 REMEMBERED = timedelta(hours=24)
+"""After this long, the same call starts a new run."""
 
 
 async def key_for(runs: Runs, request: RunRequest, again_after: str | None) -> str:
-    """The id of the run that this call stands for. Calls that race each other get the same one."""
+    """Returns the id of the run that this call belongs to. Concurrent calls get the same id."""
     plan = request.plan
     assert plan
     job = " ".join((request.directive or "").split())
-    if playbook := plan.playbook:  # As for a batch's row, 5 and 5.00 are one amount.
+    if playbook := plan.playbook:  # As in a batch, 5 and 5.00 are the same amount.
         job = assign_run_ids(
             playbook.name, {1: plan.params}, playbook, plan.site.locale, send_identical=False
         )[0].run_id
@@ -34,13 +35,16 @@ async def key_for(runs: Runs, request: RunRequest, again_after: str | None) -> s
         message = f"{again_after} is no earlier run of this job with these params. Leave out again_after."
         raise DeskhandError(Code.INVALID_INPUT, message)
     last = f"{stem}-{number}"
-    if not number or await _is_past(runs, request, last, f"{folder}/{number}", asked=again_after == last):
+    if not number or await _needs_new_run(
+        runs, request, last, f"{folder}/{number}", asked=again_after == last
+    ):
         number += 1
         await runs.store.create(f"{folder}/{number}", datetime.now(UTC).isoformat().encode())
     return f"{stem}-{number}"
 
 
-async def _is_past(runs: Runs, request: RunRequest, run_id: str, claim: str, *, asked: bool) -> bool:
+async def _needs_new_run(runs: Runs, request: RunRequest, run_id: str, claim: str, *, asked: bool) -> bool:
+    """Whether the latest run no longer answers this call. `asked` says that `again_after` names that run."""
     if not (record := await runs.store.record(run_id)):
         since = datetime.fromisoformat((await runs.store.get(claim) or b"").decode())
         return datetime.now(UTC) - since > REMEMBERED and not await runs.queue_of(run_id)

@@ -1,4 +1,4 @@
-"""What an assistant is told: the result, and in words what it means and what to do next."""
+"""Builds the MCP tool results: a run's result, with sentences on what it means and what to do next."""
 
 from mcp.types import CallToolResult, TextContent
 from pydantic_core import to_json
@@ -22,7 +22,11 @@ _MEANING = {
 
 
 def reply(result: Result, *, repeated: bool = False, reading: bool = False) -> CallToolResult:
-    """To be `reading` a run that failed is no failure of the call."""
+    """Builds the reply for a run.
+
+    `repeated` says that the result is from an earlier call. With `reading`, the call only asked for the run,
+    so a failed run does not make the call an error.
+    """
     notes = [f"Run {result.run_id}: {result.status}.", _MEANING.get(result.status, "")]
     if repeated:
         notes.append(f"Nothing was done now: this is the result of the same job from {result.started_at}.")
@@ -47,6 +51,7 @@ def reply(result: Result, *, repeated: bool = False, reading: bool = False) -> C
 
 
 def refusal(error: Error) -> CallToolResult:
+    """Builds the reply for a call that failed before it had a result."""
     return CallToolResult(
         content=[TextContent(text=error.message)],
         structured_content={"error": error.model_dump(mode="json")},

@@ -1,4 +1,4 @@
-"""The MCP server: from a tool call to a run."""
+"""The MCP server: lists the tools, and handles each tool call by starting, reading or stopping a run."""
 
 import asyncio
 from collections.abc import Callable
@@ -31,15 +31,19 @@ INSTRUCTIONS = (
 )
 
 Background = Callable[[Host, str, str], None]
-"""Sees to it that a run has a worker which outlives this process: assistants kill their servers."""
+"""Gives a run a worker that outlives this process, since assistants kill their MCP servers."""
 
 
 class Assistant:
-    def __init__(self, terms: AssistantPermissions, background: Background, stack: AsyncExitStack) -> None:
-        self._terms, self._background, self._stack = terms, background, stack
+    """Handles the requests of one connected assistant."""
+
+    def __init__(
+        self, permissions: AssistantPermissions, background: Background, stack: AsyncExitStack
+    ) -> None:
+        self._permissions, self._background, self._stack = permissions, background, stack
         self._host: Host | None = None
         self._connecting, self._starting = asyncio.Lock(), asyncio.Lock()
-        self._open: set[str] = set()
+        self._unfinished: set[str] = set()
         self.server: Server[Any] = Server(
             "deskhand",
             version=version("deskhand"),
@@ -49,7 +53,7 @@ class Assistant:
         )
 
     async def _list(self, _context: ServerRequestContext[Any], _params: object) -> ListToolsResult:
-        named = tools.by_tool_name(await asyncio.to_thread(self._terms.playbooks))
+        named = tools.by_tool_name(await asyncio.to_thread(self._permissions.playbooks))
         return ListToolsResult(tools=[*map(tools.tool_for, named, named.values()), *tools.OWN.values()])
 
     async def _call(self, _context: ServerRequestContext[Any], call: CallToolRequestParams) -> CallToolResult:
@@ -68,11 +72,11 @@ class Assistant:
             return refusal(Error(code=Code.TEMPORAL_UNAVAILABLE, message=message))
 
     async def _run_playbook(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
-        named = tools.by_tool_name(await asyncio.to_thread(self._terms.playbooks))
+        named = tools.by_tool_name(await asyncio.to_thread(self._permissions.playbooks))
         if not (playbook := named.get(name)):
             hint = suggest(name, [*named, *tools.OWN])
             raise DeskhandError(Code.NO_PLAYBOOK, f"There is no tool {quoted(name)}.{hint}")
-        # The params are checked as every caller's are, which takes 12001 for "12001".
+        # The params are validated later, like any caller's, so that 12001 is accepted for "12001".
         controls = {
             control: arguments.pop(key)
             for key, control in tools.controls_of(playbook).items()
@@ -82,7 +86,7 @@ class Assistant:
         return await self._run(playbook=playbook.name, params=arguments, **controls)
 
     async def _run(self, again_after: str | None = None, **fields: object) -> CallToolResult:
-        request = await self._terms.request(**fields)
+        request = await self._permissions.request(**fields)
         host = await self._connected()
         async with self._starting:
             run_id = await self._id_for(host, request, again_after)
@@ -91,7 +95,7 @@ class Assistant:
                 return reply(earlier.result, repeated=True)
             # A call that is cancelled here must not leave a run with no worker.
             await asyncio.shield(self._start(host, run_id, request))
-        return reply(await self._awaited(host, run_id, tools.WAIT_SECONDS))
+        return reply(await self._wait_for(host, run_id, tools.WAIT_SECONDS))
 
     async def _id_for(self, host: Host, request: RunRequest, again_after: str | None) -> str:
         playbook = request.plan and request.plan.playbook
@@ -100,23 +104,23 @@ class Assistant:
         return await key_for(host.runs, request, again_after)
 
     async def _start(self, host: Host, run_id: str, request: RunRequest) -> None:
-        self._open = {each for each in self._open if await host.runs.queue_of(each)}
-        if run_id in self._open:
+        self._unfinished = {each for each in self._unfinished if await host.runs.queue_of(each)}
+        if run_id in self._unfinished:
             return
-        if len(self._open) >= MOST_AT_ONCE:
+        if len(self._unfinished) >= MOST_AT_ONCE:
             message = f"{MOST_AT_ONCE} runs have not ended, which is the limit. Wait for one with get_run."
             raise DeskhandError(Code.LIMIT_EXCEEDED, message)
         if not (queue := await host.runs.queue_of(run_id)):
             queue = await host.queue_for(run_id)
             await host.runs.start(run_id, request, queue)
         self._background(host, run_id, queue)
-        self._open.add(run_id)
+        self._unfinished.add(run_id)
 
     async def _get(self, run_id: str, wait_seconds: float = 0) -> CallToolResult:
         host = await self._connected()
         result = await host.runs.get(run_id)
         if wait_seconds and not result.ended:
-            result = await self._awaited(host, run_id, wait_seconds, leave_at_wait=not result.waiting)
+            result = await self._wait_for(host, run_id, wait_seconds, leave_at_wait=not result.waiting)
         return reply(result, reading=True)
 
     async def _stop(self, run_id: str) -> CallToolResult:
@@ -126,7 +130,7 @@ class Assistant:
         return await self._get(run_id, tools.WAIT_SECONDS)
 
     @staticmethod
-    async def _awaited(host: Host, run_id: str, seconds: float, *, leave_at_wait: bool = True) -> Result:
+    async def _wait_for(host: Host, run_id: str, seconds: float, *, leave_at_wait: bool = True) -> Result:
         runs = host.runs
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -134,10 +138,10 @@ class Assistant:
         return await runs.get(run_id)
 
     async def _connected(self) -> Host:
-        """An assistant that only lists the tools starts no server."""
+        """Connects to Temporal on first use, so that listing the tools starts no server."""
         async with self._connecting:
             if not self._host:
-                self._host = await self._stack.enter_async_context(hosting(self._terms.settings))
+                self._host = await self._stack.enter_async_context(hosting(self._permissions.settings))
             return self._host
 
 
@@ -147,7 +151,8 @@ def _check(tool: Tool, arguments: dict[str, Any]) -> None:
         raise DeskhandError(Code.INVALID_INPUT, f"Bad arguments. {place}{fault.message[:300]}.")
 
 
-async def serve(terms: AssistantPermissions, background: Background) -> None:
+async def serve(permissions: AssistantPermissions, background: Background) -> None:
+    """Serves MCP on standard input and output until the assistant disconnects."""
     async with AsyncExitStack() as stack, stdio_server() as (incoming, outgoing):
-        server = Assistant(terms, background, stack).server
+        server = Assistant(permissions, background, stack).server
         await server.run(incoming, outgoing, server.create_initialization_options())

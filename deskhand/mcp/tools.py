@@ -1,4 +1,4 @@
-"""The tools that an assistant sees: one for each playbook, typed by its params, and three more."""
+"""The MCP tool definitions: one for each playbook, plus `run_directive`, `get_run` and `stop_run`."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from deskhand.playbooks.steps import Use
 from deskhand.playbooks.values import walk
 
 WAIT_SECONDS = 45
-"""Most clients give up on a call after a minute."""
+"""How long a call waits for its run. Most clients give up on a call after a minute."""
 _LONGEST_NAME = 64
 
 Schema = dict[str, Any]
@@ -77,7 +77,10 @@ OWN = {tool.name: tool for tool in (RUN_DIRECTIVE, GET_RUN, STOP_RUN)}
 
 
 def by_tool_name(playbooks: list[Playbook]) -> dict[str, Playbook]:
-    """`shop/cancel_order` is `shop_cancel_order`. A name that is too long or not unique ends in a digest."""
+    """Maps tool names to playbooks: `shop/cancel_order` becomes `shop_cancel_order`.
+
+    A name that is too long or not unique ends in a digest.
+    """
     plain = {each.name: re.sub(r"[^A-Za-z0-9_-]", "_", each.name) for each in playbooks}
     uses = Counter([*plain.values(), *OWN])
 
@@ -89,11 +92,15 @@ def by_tool_name(playbooks: list[Playbook]) -> dict[str, Playbook]:
 
 
 def controls_of(playbook: Playbook) -> dict[str, str]:
-    """The arguments that are not params, by their name in the tool. A param keeps a name that both want."""
+    """Maps the tool's names for `dry_run` and `again_after` to those options.
+
+    If the playbook has a param of the same name, the option gets the prefix `deskhand_`.
+    """
     return {f"deskhand_{name}" if name in playbook.params else name: name for name in _CONTROLS}
 
 
 def only_reads(playbook: Playbook) -> bool:
+    """Whether the playbook has an empty `may_write` and uses no other playbook."""
     return playbook.may_write == () and not any(isinstance(step, Use) for step in walk(playbook.steps))
 
 

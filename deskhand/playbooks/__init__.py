@@ -1,1 +1,1 @@
-"""Sites and playbooks: their types, loading and lookup."""
+"""The playbook language: the types of sites, playbooks and steps, and their loading and lookup."""

@@ -1,4 +1,4 @@
-"""Web addresses, and the sites that they belong to."""
+"""Matches a URL to a site, and makes a site from bare URLs."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _HOST = re.compile(r"[\w.:-]+")
 
 
 def origin_of(url: str) -> str | None:
-    """`scheme://host[:port]`, or None where this is not a plain web address."""
+    """Returns `scheme://host[:port]`, or None unless this is an HTTP(S) URL with no user name."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port
@@ -24,7 +24,11 @@ def origin_of(url: str) -> str | None:
 
 
 def fit(site: Site, url: str) -> int:
-    """How well the address fits the site: 0 not at all, most where it is under a long `url`."""
+    """Scores how well a URL matches a site.
+
+    0 is no match, 1 is one of the site's other origins, and 2 is its own origin. A URL under the path of the
+    site's `url` scores more, the longer that path is.
+    """
     if origin_of(url) != origin_of(site.url):
         return int(origin_of(url) in site.origins)
     base = urlsplit(site.url).path.rstrip("/") + "/"
@@ -32,6 +36,6 @@ def fit(site: Site, url: str) -> int:
 
 
 def site_from(urls: Sequence[str]) -> Site:
-    """A site with no `site.yaml`. It starts at the first address, and may reach them all."""
+    """Makes a site for a job with no `site.yaml`. It starts at the first URL, and may reach all of them."""
     origins = tuple(dict.fromkeys(filter(None, map(origin_of, urls))))
     return Site(name=urlsplit(urls[0]).hostname or "", url=urls[0], origins=origins[1:])

@@ -1,4 +1,4 @@
-"""The comparisons of `when` and of approval rules."""
+"""Evaluates the comparisons (is, is_not, above, below) of `when` steps and approval rules."""
 
 import re
 from datetime import date
@@ -14,7 +14,7 @@ _LEADING_ZERO = re.compile(r"0\d+")
 
 
 def compare(actual: str, condition: Condition, locale: str | None) -> bool:
-    """Whether a bound condition holds for this text."""
+    """Whether `actual` meets the condition, whose templates must be filled in already."""
     left, right = actual.strip(), condition.operand.strip()
     try:
         if condition.test in ("is", "is_not"):
@@ -30,7 +30,7 @@ def _same(left: str, right: str, locale: str | None) -> bool:
     if normalised(left) == normalised(right):
         return True
     if _LEADING_ZERO.fullmatch(left) or _LEADING_ZERO.fullmatch(right):
-        return False  # 007 is a name, not a quantity.
+        return False  # 007 is an identifier, not a quantity.
     first, second = parse_number(left, locale), parse_number(right, locale)
     if not first or not second or (first.unit and second.unit and first.unit != second.unit):
         return False

@@ -1,4 +1,4 @@
-"""The values of `${date.*}`, and dates as people write them."""
+"""Computes the values of `${date.*}`, and parses dates as people write them."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 
 
 def date_values(now: datetime, timezone: str | None) -> JsonValue:
-    """In the site's time zone, or else in UTC. A week runs from Monday to Sunday."""
+    """Returns the values of `${date.*}` in this time zone, or in UTC. A week runs from Monday to Sunday."""
     today = now.replace(tzinfo=now.tzinfo or UTC).astimezone(ZoneInfo(timezone) if timezone else UTC).date()
     values: dict[str, JsonValue] = {
         "today": str(today),
@@ -33,7 +33,7 @@ def date_values(now: datetime, timezone: str | None) -> JsonValue:
 
 
 def exact_date(text: str, locale: str | None) -> str:
-    """The ISO date that the text means, or a ValueError with the cause."""
+    """Returns the text as an ISO date. Raises ValueError if the text is no date, or is ambiguous."""
     found = DATE_SHAPE.fullmatch(" ".join(text.split()))
     days: set[str] = set()
     for year, month, day in _orders(found[1], found[2], found[3], locale) if found else ():

@@ -1,4 +1,4 @@
-"""A step in a few words, for progress lines, results and errors."""
+"""Describes a step in a few words, for progress lines, results and errors."""
 
 from typing import assert_never
 
@@ -6,7 +6,7 @@ from deskhand.playbooks import steps as s
 
 
 def describe(step: s.Step) -> str:
-    """Such as `click Save`. It never has the text that a step types or sends."""
+    """Returns a phrase such as `click Save`. The phrase never has the text that the step types or sends."""
     if isinstance(step, s.Expect):
         return ", ".join(map(_check, step.checks))
     place = _place(step.within) if isinstance(step, s.PageStep) else ""

@@ -1,4 +1,4 @@
-"""The phrases that error messages share."""
+"""Text helpers for error messages and comparisons: quoting, "Did you mean" hints and normalising."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,7 +9,7 @@ def quoted(text: str) -> str:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence, with a space before it, that names the closest known word or else lists them."""
+    """Returns a sentence, with a leading space, that names the closest known word or lists them all."""
     by_lower = {each.lower(): each for each in known}
     if close := get_close_matches(word[:100].lower(), by_lower, n=1):
         return f' Did you mean "{by_lower[close[0]]}"?'

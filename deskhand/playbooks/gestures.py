@@ -1,4 +1,7 @@
-"""What a model does to a screenshot, as closed types. Every coordinate is a pixel of that image."""
+"""The mouse and keyboard actions of `vision` mode, and their parsing from each provider's format.
+
+Every coordinate is a pixel of the screenshot.
+"""
 
 import math
 import re
@@ -28,13 +31,13 @@ class Viewport(Model):
 
     @property
     def image(self) -> tuple[int, int]:
-        """The size of its screenshots."""
+        """The size of this viewport's screenshots, which are scaled down to what providers accept."""
         longest, area = max(self.width, self.height), self.width * self.height
         scale = min(1, _LONGEST_EDGE / longest, math.sqrt(_MOST_PIXELS / area))
         return int(self.width * scale), int(self.height * scale)
 
     def on_page(self, x: float, y: float) -> tuple[float, float]:
-        """The middle of the page's pixels that this one of the image stands for."""
+        """Converts a pixel of the screenshot to the page's coordinates."""
         width, height = self.image
         if not (0 <= x < width and 0 <= y < height):
             message = f"({x:g}, {y:g}) is outside the screenshot, which is {width} by {height}."
@@ -48,7 +51,7 @@ class Point(Model):
 
 
 class AtPointer(Model):
-    """With no x and y, it happens where the pointer is."""
+    """A gesture at a point. With no x and y, it happens at the pointer's current position."""
 
     x: Pixel | None = None
     y: Pixel | None = None
@@ -59,7 +62,7 @@ class ClickGesture(AtPointer):
     button: Literal["left", "right", "middle", "wheel", "back", "forward"] = "left"
     count: int = Field(1, ge=1, le=3)
     keys: Keys = ()
-    """Held meanwhile."""
+    """The keys that are held down during the click."""
 
     @property
     def clicks(self) -> int:
@@ -91,7 +94,7 @@ class ScrollGesture(AtPointer):
 class Type(Model):
     type: Literal["type"] = "type"
     text: str = Field(min_length=1, max_length=10_000)
-    """It may hold `${secret.NAME}`."""
+    """The text to type, which may hold `${secret.NAME}`."""
 
 
 class Keypress(Model):
@@ -112,7 +115,7 @@ class ScreenshotGesture(Model):
 
 
 class Zoom(Point):
-    """The next screenshot is this region, enlarged."""
+    """Makes the next screenshot show this region, enlarged."""
 
     type: Literal["zoom"] = "zoom"
     width: Pixel = Field(ge=1)
@@ -150,18 +153,18 @@ _RENAMED: dict[str, dict[str, object]] = {
     "type_text": {"type": "type"},
     **{name: {"type": "keypress"} for name in ("key", "press_keys", "hold_key", "hold_keys")},
 }
-_WAYS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 
 
 def parse_action(raw: Mapping[str, Any]) -> ScreenAction:
-    """An action as OpenAI's, Anthropic's or Pydantic AI's computer tool words it."""
+    """Parses an action in the format of OpenAI's, Anthropic's or Pydantic AI's computer tool."""
     if "unsupported_fields" in raw:
         # Pydantic AI has dropped the action's arguments, so a click would land wherever the pointer is.
         named = f" ({str(raw['unsupported_fields'])[:200]})" if raw["unsupported_fields"] else ""
         message = f"Not done: this action, or a field of it, is not supported{named}. Ask for it another way."
         raise DeskhandError(Code.BAD_VALUE, message)
     try:
-        return _adapter().validate_python(_reworded({k: v for k, v in raw.items() if v is not None}))
+        return _adapter().validate_python(_normalised({k: v for k, v in raw.items() if v is not None}))
     except ValidationError as error:
         first = error.errors()[0]
         why = ": ".join([*map(str, first["loc"]), first["msg"]])
@@ -175,7 +178,7 @@ def _adapter() -> TypeAdapter[ScreenAction]:
     return TypeAdapter(ScreenAction)
 
 
-def _reworded(raw: dict[str, Any]) -> dict[str, Any]:
+def _normalised(raw: dict[str, Any]) -> dict[str, Any]:
     name = raw.get("action") or raw.get("type", "")
     action = raw | {"type": name} | _RENAMED.get(name, {})
     if "coordinate" in raw:
@@ -186,9 +189,9 @@ def _reworded(raw: dict[str, Any]) -> dict[str, Any]:
         action["path"] = [
             _point(each) for each in raw.get("path") or (raw["start_coordinate"], raw["coordinate"])
         ]
-    if way := raw.get("scroll_direction") or raw.get("direction"):
-        far = float(raw.get("scroll_amount") or raw.get("amount") or 3) * NOTCH
-        action["scroll_x"], action["scroll_y"] = (far * each for each in _WAYS[way])
+    if direction := raw.get("scroll_direction") or raw.get("direction"):
+        distance = float(raw.get("scroll_amount") or raw.get("amount") or 3) * NOTCH
+        action["scroll_x"], action["scroll_y"] = (distance * each for each in _DIRECTIONS[direction])
     if seconds := raw.get("duration") or raw.get("seconds") or raw.get("ms", 0) / 1000:
         action["seconds"] = action["hold"] = seconds
     if region := raw.get("region"):
@@ -213,7 +216,10 @@ _KEYS = {
     "PageUp": "pageup pgup prior",
     "PageDown": "pagedown pgdn next",
     "ContextMenu": "menu contextmenu",
-    **{f"Arrow{way.title()}": f"{way} arrow{way} {way}arrow" for way in _WAYS},
+    **{
+        f"Arrow{direction.title()}": f"{direction} arrow{direction} {direction}arrow"
+        for direction in _DIRECTIONS
+    },
     **{name: name.lower() for name in ("Tab", "Backspace", "Insert", "Home", "End", "CapsLock", "Space")},
     **{f"F{number}": f"f{number}" for number in range(1, 13)},
     **{str(digit): f"kp{digit} digit{digit} numpad{digit}" for digit in range(10)},
@@ -226,11 +232,11 @@ MODIFIERS = ("Control", "Alt", "Shift", "Meta")
 
 
 def chord(keys: tuple[str, ...]) -> tuple[str, ...]:
-    """The keys by the browser's names, the modifiers first."""
+    """Returns the keys by the browser's names for them, with the modifiers first."""
     names = [_key(part) for each in keys for part in re.split(r"(?<=[^+])\+(?=.)", each)]
     held = [name for name in MODIFIERS if name in names]
     others = [name for name in names if name not in MODIFIERS]
-    if held:  # CTRL and A means the key, and not a capital.
+    if held:  # In "CTRL+A", the A names the key and does not imply Shift.
         case = str.upper if held == ["Shift"] else str.lower
         others = [case(name) if len(name) == 1 else name for name in others]
     return (*held, *others)

@@ -1,4 +1,4 @@
-"""The limits that a site or a caller puts on where a run may go."""
+"""The `guardrails` setting of a site or a run: allowed domains, blocked domains and the limit on URLs."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _DOMAIN = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 
 
 def domain(text: str) -> str:
-    """The name as a browser sends it. A domain covers its subdomains, so a leading `*.` adds nothing."""
+    """Normalises a domain as a browser does. A domain covers its subdomains, so a leading `*.` is dropped."""
     with suppress(UnicodeError):
         name = text.strip().removeprefix("*.").rstrip(".").encode("idna").decode().lower()
         if _DOMAIN.fullmatch(name):
@@ -24,6 +24,7 @@ def domain(text: str) -> str:
 
 
 def covers(domains: Iterable[str], host: str) -> bool:
+    """Whether the host is one of the domains, or a subdomain of one."""
     return any(f".{host.lower().rstrip('.')}".endswith(f".{each}") for each in domains)
 
 
@@ -31,17 +32,17 @@ _Domains = Annotated[tuple[Annotated[str, AfterValidator(domain)], ...], Field(m
 
 
 class Guardrails(Model):
-    # A misspelt limit must not become no limit.
+    # Unknown keys are refused, so that a misspelt limit is not silently ignored.
     model_config = ConfigDict(extra="forbid")
 
     allowed_domains: _Domains | None = None
-    """None for any."""
+    """None allows any domain."""
     blocked_domains: _Domains = ()
     max_urls: int | None = Field(default=None, ge=1, le=MOST_URLS)
     """How many distinct URLs the agent may visit."""
 
     def narrowed(self, other: "Guardrails") -> "Guardrails":
-        """What both allow."""
+        """Returns the limits that allow only what both `self` and `other` allow."""
         ours, theirs = self.allowed_domains, other.allowed_domains
         allowed = theirs if ours is None else ours
         if ours is not None and theirs is not None:

@@ -1,4 +1,4 @@
-"""Numbers as people and dashboards write them: `$1,234.50`, `1.234,50 €`, `(12.00)`."""
+"""Parses numbers as people and dashboards write them: `$1,234.50`, `1.234,50 €`, `(12.00)`."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _LOOK_ALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", "\u200e": "", 
 @dataclass(frozen=True)
 class Number:
     readings: tuple[str, ...]
-    """Plain decimals, such as `-1234.50`. Two where only a locale could tell which is meant."""
+    """The possible values, as plain decimals such as `-1234.50`. There are two if the text is ambiguous."""
     unit: str
 
 
@@ -38,7 +38,7 @@ def parse_number(text: str, locale: str | None) -> Number | None:
 
 
 def exact_number(text: str, locale: str | None) -> str:
-    """The plain decimal that the text means, or a ValueError with the cause."""
+    """Returns the text as a plain decimal. Raises ValueError if the text is no number, or is ambiguous."""
     number = parse_number(text, locale)
     if not number:
         raise ValueError(f"{quoted(text)} is not a number")
@@ -51,7 +51,7 @@ def exact_number(text: str, locale: str | None) -> str:
 
 
 def unmistakable(plain: str, locale: str | None) -> str:
-    """Writes 1.234 as 1.2340 where a second reading could take it for 1234."""
+    """Writes 1.234 as 1.2340 if parsing it again could take it for 1234."""
     again = parse_number(plain, locale)
     return plain + "0" if again and again.readings != (plain,) else plain
 

@@ -1,4 +1,7 @@
-"""A caller's JSON Schema for a result's `data`. Importing this is slow, so only a run with one does."""
+"""Validates a caller's `output_schema`, and a result's `data` against that schema.
+
+Importing this module is slow, so only a run that has a schema imports it.
+"""
 
 import json
 from collections.abc import Iterator
@@ -21,6 +24,7 @@ _LONGEST_FAULT = 200
 
 
 def check_schema(schema: dict[str, Any]) -> None:
+    """Raises unless this is a self-contained JSON Schema for an object."""
     if len(json.dumps(schema)) > LARGEST:
         raise _invalid(f"is longer than the limit of {LARGEST:,} characters")
     if schema.get("type", "object") != "object":
@@ -42,7 +46,7 @@ def check_schema(schema: dict[str, Any]) -> None:
 
 
 def misfit(schema: dict[str, Any], data: dict[str, JsonValue]) -> str | None:
-    """What is wrong with the data, if anything."""
+    """Returns how the data violates the schema, or None if the data is valid."""
     try:
         faults = list(islice(_validator(schema).iter_errors(data), _MOST_FAULTS))
     except (RecursionError, Unresolvable):
@@ -51,7 +55,7 @@ def misfit(schema: dict[str, Any], data: dict[str, JsonValue]) -> str | None:
 
 
 def _brief(message: str) -> str:
-    """The value comes first in a message, and the cause last."""
+    """Keeps the end of a long message, since the value comes first and the cause last."""
     return message if len(message) <= _LONGEST_FAULT else f"…{message[-_LONGEST_FAULT:]}"
 
 

@@ -1,4 +1,4 @@
-"""Checks a playbook's params, and gives each the one form that the rest of a run sees."""
+"""Validates the params given to a playbook, and converts each to its canonical text form."""
 
 import csv
 import json
@@ -28,7 +28,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]")
 def check_params(
     playbook: Playbook, given: Mapping[str, JsonValue], locale: str | None
 ) -> dict[str, JsonValue]:
-    """Every param of the playbook, in its order. A blank value counts as not given."""
+    """Returns all the playbook's params, validated and with defaults. A blank value counts as not given."""
     for name in given:
         if name not in playbook.params:
             hint = suggest(name, playbook.params) or " It takes none."
@@ -55,7 +55,7 @@ def is_blank(value: JsonValue) -> bool:
 
 
 def canonical(param: Param, value: JsonValue, locale: str | None) -> JsonValue:
-    """The value in its one form, or a ValueError with the cause."""
+    """Returns the value in its canonical form. Raises ValueError if the value does not fit the param."""
     if param.type == "list":
         return [_item(param, each) for each in _items(value)]
     text = _text(value)

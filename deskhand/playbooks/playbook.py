@@ -1,4 +1,4 @@
-"""A playbook, and the plan that a run keeps from its start to its end."""
+"""The `Playbook` type, and the `Plan` (site, playbook and params) that a run is started with."""
 
 from typing import Literal
 
@@ -12,7 +12,7 @@ from deskhand.playbooks.steps import Approval, Step
 class Param(Model):
     type: Literal["text", "number", "date", "boolean", "choice", "list", "file"] = "text"
     default: JsonValue = None
-    """None where the param is required."""
+    """None if the param is required."""
     pattern: str | None = None
     choices: tuple[str, ...] = ()
     description: str | None = None
@@ -25,7 +25,7 @@ class WriteRule(Model):
     times: int = 1
     approve: Approval | None = None
     form_only: bool = False
-    """What a script sends to its address, such as an autosave, is dropped."""
+    """Only a form submission matches. A script's request to the same URL, such as an autosave, is dropped."""
 
 
 class Playbook(Model):
@@ -35,21 +35,26 @@ class Playbook(Model):
     params: dict[str, Param] = {}
     steps: tuple[Step, ...]
     may_write: tuple[WriteRule, ...] | None = None
-    """None where the playbook does not say; empty where it may write nothing."""
+    """None if the playbook has no `may_write`. An empty tuple allows no write."""
     done_when: tuple[Step, ...] = ()
     skip_if_done: bool = False
     lock: str | None = None
 
 
 class Plan(Model):
+    """What a run does.
+
+    The plan is fixed when the run starts, so later edits of the files do not affect it.
+    """
+
     site: Site
     playbook: Playbook | None = None
-    """None where the job is left to the agent."""
+    """None if the job is left to the agent."""
     params: dict[str, JsonValue] = {}
-    """Checked, with defaults filled in. Scalars are text: `12.50`, `2030-01-31`, `true`."""
+    """The validated params, with defaults filled in. Scalars are text: `12.50`, `2030-01-31`, `true`."""
     used: dict[str, Playbook] = {}
     """The playbooks that `use` steps reach, by full name."""
     offered: tuple[str, ...] = ()
-    """Those of `used` that the agent may run, where the job is left to it."""
+    """The names of the playbooks in `used` that the agent may run, if the job is left to the agent."""
     withheld: tuple[str, ...] = ()
-    """The secrets that only those need. The agent may not type them."""
+    """The secrets that only the offered playbooks need. The agent may not type them."""

@@ -1,4 +1,4 @@
-"""A site: what `site.yaml` holds, with `${env.*}` already filled in."""
+"""The `Site` type: the contents of a `site.yaml`, with `${env.*}` already filled in."""
 
 import re
 
@@ -12,7 +12,10 @@ RATE = r"^([1-9][0-9]{0,5}) *(?:/|per ) *(s|sec|second|m|min|minute|h|hour|d|day
 
 
 class RequestPattern(Model):
-    """`POST /orders/*/refund`. A `*` fits within one path segment, and at the end fits all the rest."""
+    """A pattern such as `POST /orders/*/refund`.
+
+    A `*` matches within one path segment. At the end, it matches all the rest.
+    """
 
     method: str
     """Upper case; `WS` for a WebSocket frame; `*` for any."""
@@ -46,12 +49,12 @@ class Login(Model):
 
     @property
     def uses_pages(self) -> bool:
-        """Whether one signs in on the site's pages, by the steps or by hand."""
+        """Whether signing in happens on the site's pages, by the login steps or by a person."""
         return bool(self.steps or (self.signed_in_when and not self.http))
 
 
 class Tls(Model):
-    """Each is PEM text."""
+    """The site's CA certificate, and a client certificate with its key. Each resolves to PEM text."""
 
     ca: str | None = None
     certificate: str | None = None
@@ -67,6 +70,8 @@ class Upstream(Model):
 
 
 class Dismissal(Model):
+    """A pop-up to close: when the text `when` is visible, `click` is clicked."""
+
     when: str
     click: Target
 
@@ -75,9 +80,9 @@ class Site(Model):
     name: str
     url: str
     origins: tuple[str, ...] = ()
-    """Besides that of `url`, each as `scheme://host[:port]`."""
+    """The site's origins other than that of `url`, each as `scheme://host[:port]`."""
     unlisted: tuple[str, ...] = ()
-    """The origins that only a remote caller has named. They may not lead to a private address."""
+    """The origins that only a remote caller has named. They may not resolve to a private address."""
     login: Login | None = None
     rejected_when: tuple[str, ...] = ()
     requests: RequestRules = RequestRules()
@@ -87,7 +92,7 @@ class Site(Model):
     timezone: str | None = None
     sessions: int | None = None
     pool: str | None = None
-    """Only workers of this pool hold its browsers."""
+    """The pool of workers that run this site's browsers."""
     rate: float | None = None
     """The most runs that begin in a second."""
     tls: Tls | None = None

@@ -1,7 +1,7 @@
-"""The steps of a playbook, as closed types. A step from YAML and an agent's tool call are the same type.
+"""One type for each kind of playbook step. The agent's tool calls use the same types.
 
-A loaded step's texts are templates (`Order ${order}`). `values.bind` makes them literal, once, in
-the worker that holds the browser.
+A loaded step's texts are templates (`Order ${order}`). `values.bind` fills them in, once, in the worker that
+holds the browser.
 """
 
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ OnFailure = Literal["agent", "abort"]
 
 
 class Locator(Model):
-    """One way to find a control. All that is given must fit."""
+    """One way to find a control. The control must match every field that is set."""
 
     name: str | None = None
     role: str | None = None
@@ -31,17 +31,21 @@ Target = tuple[Locator, ...]
 
 
 class Within(Model):
+    """The part of the page that a step or a check is limited to: `in_row`, `in_dialog` and `in`."""
+
     row: dict[str, str] = {}
     dialog: bool = False
     region: str | None = None
 
 
 class Check(Model):
+    """One `expect`, `expect_no` or `expect_url`."""
+
     kind: Literal["expect", "expect_no", "expect_url"]
     text: str
     within: Within = Within()
     contains: bool = Field(default=False, exclude_if=lambda contains: not contains)
-    """In a row, the text may be a part of a cell. It is left out when false, so stored digests still fit."""
+    """In a row, the text may be part of a cell. False is not serialised, so that stored digests match."""
 
 
 class Condition(Model):
@@ -54,19 +58,21 @@ class Condition(Model):
 
 
 class Approval(Model):
+    """When a person's approval is needed, who may give it, and how many seconds they have."""
+
     when: Condition | None = None
     by: tuple[str, ...] = ()
     expires: float = 24 * 3600
     ignoring: tuple[str, ...] = ()
-    """Fields that the page makes anew each time, and that may differ from those approved."""
+    """Fields that the page generates for each request, and that may differ from the approved write."""
 
 
 class BaseStep(Model):
     id: str = ""
-    """`3`; `3.1` inside step 3; `3.else.1`; `done_when.2`; `login.1`."""
+    """The step's position: `3`, `3.1` inside step 3, `3.else.1`, `done_when.2` or `login.1`."""
     line: int = 0
     timeout: float | None = None
-    """Seconds, where the step or its playbook states them."""
+    """In seconds. None unless the step or its playbook sets a timeout."""
     on_failure: OnFailure | None = None
 
 
@@ -77,7 +83,7 @@ class PageStep(BaseStep):
     checks: tuple[Check, ...] = ()
     repeatable: bool = False
     done_when: tuple["Step", ...] = ()
-    """Proves this step's own writes."""
+    """The steps that prove this step's own writes."""
 
 
 class Open(PageStep):
@@ -110,7 +116,7 @@ class Select(PageStep):
     target: Target
     option: str
     store_as: str | None = None
-    """For what the form sends for the option, such as a record's id."""
+    """The name under which to store the value that the form sends for the option, such as a record's id."""
 
 
 class Tick(PageStep):
@@ -133,7 +139,7 @@ class Scroll(PageStep):
     verb: Literal["scroll"] = "scroll"
     to: Literal["up", "down", "top", "bottom"] | Target
     pane: Target = ()
-    """With a direction: an element of the box that is to scroll."""
+    """When `to` is a direction, an element inside the pane that is to scroll."""
 
 
 class Drag(PageStep):
@@ -156,7 +162,7 @@ class Download(PageStep):
 
 
 class Expect(PageStep):
-    """Checks with no action."""
+    """A step that has only checks and no action."""
 
     verb: Literal["expect"] = "expect"
 
@@ -184,7 +190,7 @@ class Request(PageStep):
 
 
 class Sees(PageStep):
-    """The test of `when: {visible: ...}`. It gives true or false."""
+    """The test of `when: {visible: ...}`, whose result is true or false."""
 
     verb: Literal["sees"] = "sees"
     text: str
@@ -207,7 +213,7 @@ class ForEach(BaseStep):
 class Use(BaseStep):
     verb: Literal["use"] = "use"
     playbook: str
-    """Its full name: `shop/cancel_order`."""
+    """The full name of the playbook to run, such as `shop/cancel_order`."""
     params: dict[str, JsonValue] = {}
 
 

@@ -1,4 +1,4 @@
-"""The syntax of `${name}`. Before a brace, two dollar signs stand for one: `$${` is a literal `${`."""
+"""Parses and writes `${name}` templates. Before a brace, `$$` stands for `$`, so `$${` is a literal `${`."""
 
 import re
 from collections.abc import Iterable
@@ -11,11 +11,13 @@ _OPENING = re.compile(r"(?<!\$)(\$+)\{")
 
 @dataclass(frozen=True)
 class Name:
+    """One `${path}` in a template."""
+
     path: str
 
 
 def split(template: str) -> list[str | Name]:
-    """The texts and names of a template, in order. No text is empty, and no two are neighbours."""
+    """Splits a template into its literal texts and names, in order. Texts are never empty or adjacent."""
     parts: list[str | Name] = []
     text, position = "", 0
     while opening := _OPENING.search(template, position):
@@ -51,7 +53,7 @@ def literal(text: str) -> str:
 
 
 def sole_name(template: str) -> str | None:
-    """The name, where the template is exactly one `${name}`."""
+    """Returns the name if the template is exactly one `${name}`, or else None."""
     match split(template):
         case [Name(path)]:
             return path

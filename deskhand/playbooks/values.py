@@ -1,4 +1,4 @@
-"""Puts values into templates. A value stays data: it is encoded for its place and never expanded again."""
+"""Fills values into templates. Each value is escaped for its place (URL, CSS), and never expanded again."""
 
 import json
 import re
@@ -41,7 +41,7 @@ __all__ = [
 ]
 
 Values = Mapping[str, JsonValue]
-"""By root name: params, what `as` stored, `run`, `date`, and in the worker `secret`."""
+"""The values by root name: the params, what `as` stored, `run`, `date`, and in the worker `secret`."""
 
 _Bound = TypeVar("_Bound", bound=Model)
 _NOT_TEMPLATES = frozenset(
@@ -55,7 +55,7 @@ def render(template: str, values: Values) -> str:
 
 
 def evaluate(template: JsonValue, values: Values) -> JsonValue:
-    """Renders each text in a JSON value. One that is exactly `${name}` keeps its list or object."""
+    """Renders each text in a JSON value. A text that is exactly `${name}` keeps its list or object."""
     if isinstance(template, str):
         name = sole_name(template)
         return render(template, values) if name is None else _look_up(name, values)
@@ -67,7 +67,7 @@ def evaluate(template: JsonValue, values: Values) -> JsonValue:
 
 
 def bind(thing: _Bound, values: Values) -> _Bound:
-    """An action, check, request pattern or condition with every template made literal."""
+    """Returns a copy of an action, check, request pattern or condition with its templates filled in."""
     bound = {
         field: _bind_field(thing, field, values)
         for field, value in vars(thing).items()
@@ -93,7 +93,7 @@ def names(thing: object) -> set[str]:
 
 
 def roots(thing: object) -> set[str]:
-    """The first part of each of its names."""
+    """Returns the first part of each dotted name in the templates: `row` for `${row.Number}`."""
     return {name.partition(".")[0] for name in names(thing)}
 
 
@@ -110,7 +110,7 @@ def secret_names(plan: Plan) -> set[str]:
 
 
 def stored_names(steps: Iterable[Step]) -> set[str]:
-    """What `as` stores in the run's data. The answer to a secret `ask` is not part of it."""
+    """Returns the names that `as` stores in the run's data, except the answers to a secret `ask`."""
     return {
         step.store_as
         for step in walk(steps)
@@ -121,7 +121,7 @@ def stored_names(steps: Iterable[Step]) -> set[str]:
 
 
 def walk(steps: Iterable[Step]) -> Iterator[Step]:
-    """Each step, followed by those inside it."""
+    """Yields each step, followed by the steps nested inside it."""
     for step in steps:
         yield step
         if isinstance(step, When | ForEach):

@@ -1,1 +1,1 @@
-"""Calling Deskhand from Python: over HTTP, or from a workflow of the caller's own."""
+"""The Python SDK: the HTTP client, `run_child` for a caller's own workflow, and the agent classes."""

@@ -1,4 +1,7 @@
-"""Blocking twins of async methods. They run on a thread of their own, so they work inside a notebook too."""
+"""Makes the blocking `_sync` versions of the client's async methods.
+
+They use an event loop in another thread, so they also work inside a notebook.
+"""
 
 import asyncio
 import os
@@ -13,7 +16,7 @@ T = TypeVar("T")
 
 @cache
 def _loop(pid: int) -> asyncio.AbstractEventLoop:
-    """One for each process, since a thread does not survive a fork."""
+    """Returns this process's background event loop. A thread does not survive a fork, hence `pid`."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="deskhand-client", daemon=True).start()
     return loop
@@ -24,27 +27,27 @@ def _await(call: Coroutine[Any, Any, T]) -> T:
     try:
         return future.result()
     finally:
-        future.cancel()  # After Ctrl-C.
+        future.cancel()  # This stops the call if Ctrl-C ended the wait.
 
 
 def blocking(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     @wraps(method)
-    def twin(*args: P.args, **kwargs: P.kwargs) -> T:
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         return _await(method(*args, **kwargs))
 
-    return twin
+    return wrapper
 
 
 def blocking_iterator(method: Callable[P, AsyncGenerator[T]]) -> Callable[P, Iterator[T]]:
     @wraps(method)
-    def twin(*args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
         items = method(*args, **kwargs)
 
-        async def following() -> T | None:
+        async def next_item() -> T | None:
             return await anext(items, None)
 
-        # One that is left early is closed by its event loop.
-        while (item := _await(following())) is not None:
+        # A generator that is abandoned early is closed by its event loop.
+        while (item := _await(next_item())) is not None:
             yield item
 
-    return twin
+    return wrapper

@@ -1,4 +1,4 @@
-"""A run as a child of the caller's own workflow."""
+"""`run_child`: starts a Deskhand run as a child of the caller's own Temporal workflow."""
 
 from typing import Unpack
 
@@ -19,7 +19,7 @@ async def run_child(
     task_queue: str = "deskhand",
     **options: Unpack[Options],
 ) -> Result:
-    """Gives the result, also of a run that failed or needs review. One that is stopped raises.
+    """Returns the run's result, even if the run failed or needs review. Raises if the run is stopped.
 
     `key` is the run's id. With the same key, no write is sent again, even after a reset of the parent.
     """
@@ -32,7 +32,7 @@ async def run_child(
             to_jsonable_python({"directive": directive, **options}),
             id=run_id,
             task_queue=task_queue,
-            # The default would terminate it, perhaps in the middle of a write.
+            # The default policy would terminate the run, perhaps in the middle of a write.
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
             static_summary=(directive or options.get("playbook", ""))[:200],
         )

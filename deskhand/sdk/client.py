@@ -1,4 +1,4 @@
-"""`deskhand.Client`: the HTTP API from Python."""
+"""`deskhand.Client`: the Python client of the HTTP API."""
 
 import asyncio
 import re
@@ -22,21 +22,21 @@ from deskhand.sdk.types import Options, Started, run_url
 from deskhand.storage.index import RunPage
 
 _HOLD_SECONDS = 50
-"""Less than the minute for which proxies commonly let a request be idle."""
+"""The longest that one request waits. Proxies commonly close a request that is idle for a minute."""
 
 
 class Client:
-    """Each method has a blocking twin, named with `_sync`.
+    """A client of the HTTP API. Each method has a blocking version, whose name ends in `_sync`.
 
     A refused request raises DeskhandError. A run that fails does not: look at its `status`.
     """
 
     def __init__(self, url: str | None = None, api_key: str | None = None, *, patience: float = 60) -> None:
-        """By default DESKHAND_URL and DESKHAND_API_KEY, or else the `deskhand serve` of this home.
+        """By default, this uses DESKHAND_URL and DESKHAND_API_KEY, or else the local `deskhand serve`.
 
-        `patience` is for how many seconds a server that has gone away is tried again.
+        `patience` is the number of seconds for which an unreachable server is retried.
         """
-        self._wire = Transport(url, api_key, patience)
+        self._transport = Transport(url, api_key, patience)
 
     async def run(
         self,
@@ -47,7 +47,10 @@ class Client:
         wait: float | None = None,
         **options: Unpack[Options],
     ) -> Result:
-        """Gives the result. With `wait`, it returns after that long at most, or once a person is needed."""
+        """Starts a run and returns its result when it ends.
+
+        With `wait`, this returns after at most that many seconds, or as soon as the run waits for a person.
+        """
         began, hold = (
             time.monotonic(),
             _HOLD_SECONDS if wait is None else min(max(wait, 0.001), _HOLD_SECONDS),
@@ -73,7 +76,10 @@ class Client:
         credentials: Mapping[str, str] | None = None,
         **options: Unpack[Options],
     ) -> Started:
-        """The same `key` with the same input gives the same run. A param that is a Path is uploaded first."""
+        """Starts a run and returns at once.
+
+        The same `key` with the same input gives the same run. A param that is a Path is uploaded first.
+        """
         return Started.model_validate_json(await self._start(directive, key, credentials, options, None))
 
     async def _start(
@@ -101,17 +107,20 @@ class Client:
         body = to_json({name: value for name, value in fields.items() if value is not None}, fallback=dict)
         since = None
         while True:
-            # A second try must not start anew a run that has been stopped since the first.
+            # A retry must not restart a run that was stopped after the first try.
             query = {"wait": wait, "rerun": None if since is None else "false"}
             try:
                 return await read(
-                    await self._wire.open("POST", "/runs", query, {"Idempotency-Key": key}, body)
+                    await self._transport.open("POST", "/runs", query, {"Idempotency-Key": key}, body)
                 )
             except Outage as outage:
-                await self._wire.sit_out(outage, since := since or time.monotonic(), run_id=key)
+                await self._transport.wait_to_retry(outage, since := since or time.monotonic(), run_id=key)
 
     async def get(self, run_id: str, *, wait: float = 0) -> Result:
-        """With `wait`, it holds for up to that many seconds, until the run ends or waits for a person."""
+        """Returns a run's result.
+
+        With `wait`, this waits up to that many seconds for the run to end or to need a person.
+        """
         deadline = time.monotonic() + wait
         while True:
             left = max(deadline - time.monotonic(), 0)
@@ -122,11 +131,11 @@ class Client:
                 return result
 
     async def events(self, run_id: str, *, after: int = 0) -> AsyncGenerator[Event]:
-        """Each event once and in order, through lost connections and restarts. The last has the `result`."""
+        """Yields each event once and in order, across reconnections. The last event has the `result`."""
         since = None
         while True:
             try:
-                response = await self._wire.open("GET", f"{run_url(run_id)}/stream", {"after": after})
+                response = await self._transport.open("GET", f"{run_url(run_id)}/stream", {"after": after})
                 async with aclosing(response):
                     if response.status_code == 204:
                         return
@@ -139,7 +148,7 @@ class Client:
                             return
                 raise Outage("the stream closed")
             except Outage as outage:
-                await self._wire.sit_out(outage, since := since or time.monotonic(), run_id=run_id)
+                await self._transport.wait_to_retry(outage, since := since or time.monotonic(), run_id=run_id)
 
     async def runs(
         self,
@@ -154,7 +163,7 @@ class Client:
         limit: int = 50,
         cursor: str | None = None,
     ) -> RunPage:
-        """The newest runs that fit. The page's `next` is the `cursor` of the one after it."""
+        """Lists the matching runs, newest first. Pass a page's `next` as `cursor` for the next page."""
         times = {
             "since": since and since.astimezone().isoformat(),
             "until": until and until.astimezone().isoformat(),
@@ -169,7 +178,7 @@ class Client:
         return await self._get(f"{run_url(run_id)}/files/{quote(name, safe='')}")
 
     async def upload(self, path: Path | str) -> str:
-        """Gives the value for a `file` param."""
+        """Uploads a file, and returns the value to give to a `file` param."""
         content = await asyncio.to_thread(Path(path).read_bytes)
         return str(from_json(await self._post("/uploads", content, name=Path(path).name))["file"])
 
@@ -177,7 +186,11 @@ class Client:
         return await self._decide(run_id, "stop", wait)
 
     async def approve(self, run_id: str, *, asked: datetime | None = None, wait: float = 0) -> Result:
-        """`asked` is the `waiting.expires_at` that the person saw. No later question gets this yes."""
+        """Approves what the run is waiting for.
+
+        `asked` is the `waiting.expires_at` that the person saw, which keeps the approval from applying to a
+        later question.
+        """
         return await self._decide(run_id, "approve", wait, asked=asked)
 
     async def deny(self, run_id: str, *, asked: datetime | None = None, wait: float = 0) -> Result:
@@ -198,9 +211,10 @@ class Client:
         number: int | None = None,
         wait: float = 0,
     ) -> Result:
-        """Give `landed` for one write in doubt, `writes` for several (by their numbers), or `abandon`.
+        """Settles a review: give `landed` for one write, `writes` (by number) for several, or `abandon`.
 
-        `number` is how many `decisions` the person saw, so that no later doubt gets this verdict.
+        `number` is how many `decisions` the person saw, which keeps the verdict from applying to a later
+        review.
         """
         verdicts = {"landed": landed, "writes": writes or {}, "abandon": abandon}
         return await self._decide(run_id, "resolve", wait, **verdicts, number=number)
@@ -213,19 +227,19 @@ class Client:
         since = None
         while True:
             try:
-                return await read(await self._wire.open("GET", url, query))
+                return await read(await self._transport.open("GET", url, query))
             except Outage as outage:
-                await self._wire.sit_out(outage, since := since or time.monotonic())
+                await self._transport.wait_to_retry(outage, since := since or time.monotonic())
 
     async def _post(self, url: str, content: bytes, **query: Any) -> bytes:
-        """It is sent once: a second yes could meet another question."""
+        """Sends a request with no retry, since a repeated approval could apply to a later question."""
         try:
-            return await read(await self._wire.open("POST", url, query, content=content))
+            return await read(await self._transport.open("POST", url, query, content=content))
         except Outage as outage:
-            raise self._wire.unanswered(outage) from None
+            raise self._transport.unanswered(outage) from None
 
     async def close(self) -> None:
-        await self._wire.close()
+        await self._transport.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""The client's connection: finding the server, reading its refusals, and sitting out its restarts."""
+"""The HTTP connection of `Client`: finds the server and key, raises its errors, and retries in an outage."""
 
 import asyncio
 import os
@@ -15,15 +15,15 @@ from deskhand.core.telemetry.context import caller_context
 from deskhand.sdk.types import KEY_FILE, URL_FILE
 
 _SILENCE_SECONDS = 45
-"""Beyond the time that the server was asked to hold its answer. A stream has a comment every 15 s."""
+"""The read timeout, added to any `wait` of the request. An event stream sends a comment every 15 s."""
 _PAUSE_SECONDS = 0.25
 
 
 class Outage(Exception):
-    """The server, or what stands before it, gave no answer. It may have got the request."""
+    """The server, or a proxy in front of it, gave no answer. The server may still have got the request."""
 
 
-def _from_home(name: str) -> str | None:
+def _read_home_file(name: str) -> str | None:
     with suppress(OSError):
         return (
             (Path(os.environ.get("DESKHAND_HOME") or "~/.deskhand").expanduser() / name).read_text().strip()
@@ -33,17 +33,17 @@ def _from_home(name: str) -> str | None:
 
 class Transport:
     def __init__(self, url: str | None, api_key: str | None, patience: float) -> None:
-        local = _from_home(URL_FILE)
+        local = _read_home_file(URL_FILE)
         url = (url or os.environ.get("DESKHAND_URL") or local or "").rstrip("/")
         if not url.startswith(("http://", "https://")):
             message = (
                 "Start `deskhand serve`, or give the API's address as url or DESKHAND_URL: https://host."
             )
             raise DeskhandError(Code.INVALID_INPUT, message)
-        # The home's key goes only to the home's own server.
+        # The key in the home folder is sent only to the server of that folder.
         is_local = url.replace("//localhost:", "//127.0.0.1:") == local
         api_key = (
-            api_key or os.environ.get("DESKHAND_API_KEY") or (_from_home(KEY_FILE) if is_local else None)
+            api_key or os.environ.get("DESKHAND_API_KEY") or (_read_home_file(KEY_FILE) if is_local else None)
         )
         if not api_key or not (api_key.isascii() and api_key.strip().isprintable()):
             raise DeskhandError(Code.UNAUTHORIZED, f"Give a key for {url}, as api_key or DESKHAND_API_KEY.")
@@ -53,7 +53,7 @@ class Transport:
 
     @property
     def _http(self) -> httpx.AsyncClient:
-        """A connection belongs to the event loop that made it."""
+        """The HTTP client of the running event loop. A connection cannot be shared between loops."""
         loop = asyncio.get_running_loop()
         if loop not in self._clients:
             self._clients = {each: http for each, http in self._clients.items() if not each.is_closed()}
@@ -77,7 +77,7 @@ class Transport:
         headers: dict[str, str] | None = None,
         content: Any = None,
     ) -> httpx.Response:
-        """An answer that is no refusal, with its body yet to be read."""
+        """Returns a successful response with its body unread. Raises DeskhandError or Outage otherwise."""
         request = self._http.build_request(
             method,
             path,
@@ -105,8 +105,8 @@ class Transport:
             Outage(refusal.message) if response.status_code in (502, 503, 504) else DeskhandError.of(refusal)
         )
 
-    async def sit_out(self, outage: Outage, since: float, **details: str) -> None:
-        """Returns when it is time for another try. The outage began at the monotonic time `since`."""
+    async def wait_to_retry(self, outage: Outage, since: float, **details: str) -> None:
+        """Pauses before a retry, or raises if the outage has lasted too long. `since` is monotonic time."""
         if time.monotonic() - since >= self._patience:
             raise self.unanswered(outage, **details) from None
         await asyncio.sleep(_PAUSE_SECONDS)
@@ -128,7 +128,10 @@ async def read(response: httpx.Response) -> bytes:
 
 
 async def data_lines(response: httpx.Response) -> AsyncIterator[bytes]:
-    """The data of each event that came whole. httpx also splits lines at characters that JSON may hold."""
+    """Yields the data of each complete server-sent event.
+
+    httpx's own line splitting is not used, because it also splits at characters that JSON may hold.
+    """
     pending = bytearray()
     try:
         async for chunk in response.aiter_bytes():

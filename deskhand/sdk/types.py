@@ -1,4 +1,4 @@
-"""What a caller gives to start a run, and what it gets."""
+"""The options for starting a run from Python, and the reply to a start."""
 
 from collections.abc import Mapping
 from typing import Literal, TypedDict
@@ -7,11 +7,11 @@ from urllib.parse import quote
 from deskhand.core.base_model import Model
 
 KEY_FILE, URL_FILE = "api.key", "api.url"
-"""In the home of a `deskhand serve`, for the clients on its machine."""
+"""The files that `deskhand serve` writes in its home folder, for clients on the same machine."""
 
 
 class Options(TypedDict, total=False):
-    """The fields of `POST /runs`, but for the directive and the credentials."""
+    """The fields of `POST /runs`, except the directive and the credentials."""
 
     playbook: str
     params: Mapping[str, object]

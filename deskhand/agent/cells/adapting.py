@@ -1,21 +1,25 @@
-"""Rewrites the everyday Python that Monty lacks into calls of the prelude. Lines keep their numbers."""
+"""Rewrites a cell's source where it uses Python that Monty, the sandbox's interpreter, lacks.
+
+Such code becomes calls to the helpers in `library/prelude.monty`. Lines keep their numbers.
+"""
 
 import ast
 import warnings
 from collections.abc import Collection, Iterator
 
 AT_ONCE = "_dh_now_"
-"""Before a host function's name, it gives the value with no `await`."""
+"""The prefix of a host function's name that makes the function return its value without `await`."""
 _Edit = tuple[tuple[int, int], tuple[int, int], str]
-"""From where to where, and the text to put there."""
+"""The start and the end of a span, each as (line, column), and the text that replaces the span."""
 
 
 def adapted(source: str, plain: Collection[str] = ()) -> str:
+    """Returns the rewritten source. The host functions named in `plain` may be called without `await`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return source  # Monty says what is wrong, or knows newer syntax than this Python does.
+        return source  # Monty will report the error, or it knows newer syntax than this Python does.
     edits = list(_edits(tree, () if "gather" in source else plain))
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         edits = [_before(last, "_dh_shown(("), *edits, _after(last, "))")]

@@ -1,4 +1,4 @@
-"""A model's answer as blocks: Python to run, text to bind to a variable, and prose."""
+"""Splits a model's Markdown answer into blocks: Python to run, text for a variable, and prose."""
 
 import keyword
 import re
@@ -17,23 +17,23 @@ class Block(Model):
     kind: Literal["python", "variable", "prose"]
     text: str
     name: str = ""
-    """A variable's: the word after the block's language, or else the language."""
+    """The name of a variable: the word after the block's language, or else the language."""
 
 
 def parse_answer(text: str) -> tuple[Block, ...]:
-    """A block that is never closed stays prose, since half a program could do harm."""
+    """Returns the answer's blocks. An unclosed code block stays prose, since half a program could do harm."""
     lines, at = re.split(r"\r?\n", text), 0
     blocks: list[Block] = []
     prose: list[str] = []
 
     def end_prose() -> None:
-        if said := "\n".join(prose).strip():
-            blocks.append(Block(kind="prose", text=said))
+        if joined := "\n".join(prose).strip():
+            blocks.append(Block(kind="prose", text=joined))
         prose.clear()
 
     while at < len(lines):
         opening = _OPENING.fullmatch(lines[at]) if len(lines[at]) < _LONGEST_OPENING else None
-        # After words, only a fence with a language opens a block.
+        # A fence that follows text on its line opens a block only if it names a language.
         if not opening or (opening["before"].strip() and len(opening["info"].split()) != 1):
             prose.append(lines[at])
             at += 1

@@ -1,4 +1,4 @@
-"""Answers what a running cell asks of the world outside its sandbox."""
+"""Handles the function calls and system calls that a running cell makes out of its sandbox."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -25,14 +25,16 @@ _LONGEST_SLEEP = 60
 
 
 class EndCell(Exception):
-    """A host function raises it to end its cell. No later one runs, and the variables are kept."""
+    """Raised by a host function to end its cell. No later host function runs, and variables are kept."""
 
 
 class Overrun(Exception):
-    """The cell went past a limit, and must be stopped where it cannot catch that."""
+    """The cell exceeded a limit. This is raised outside the sandbox, so the cell cannot catch it."""
 
 
 class SandboxHost:
+    """Serves the calls of one cell: host functions, sleeps and file access."""
+
     def __init__(self, functions: Mapping[str, Function], given: GivenFiles, limits: CellLimits) -> None:
         names = [*functions, *(AT_ONCE + name for name in functions)]
         self.lookup: dict[str, Any] = {name: _named(name) for name in names}
@@ -42,31 +44,37 @@ class SandboxHost:
         self._calls = 0
         self._made: set[str | None] = set()
         self._results: dict[int, tuple[str, object]] = {}
-        """Those that the cell has not awaited yet, each with its function's name."""
+        """The results that the cell has not awaited yet, by call id, each with its function's name."""
 
     @property
     def unawaited(self) -> list[str]:
+        """The names of the functions whose results the cell never awaited."""
         return sorted({name for name, value in self._results.values() if value is not None})
 
     async def answer(
-        self, asked: AsyncFunctionSnapshot | AsyncFutureSnapshot | AsyncNameLookupSnapshot
+        self, snapshot: AsyncFunctionSnapshot | AsyncFutureSnapshot | AsyncNameLookupSnapshot
     ) -> AsyncSnapshot:
-        if isinstance(asked, AsyncNameLookupSnapshot):
-            return await asked.resume_auto()
-        if isinstance(asked, AsyncFutureSnapshot):
-            ready = [each for each in asked.pending_call_ids if each in self._results]
+        """Serves the call at which the cell has paused, and resumes the cell until its next pause."""
+        if isinstance(snapshot, AsyncNameLookupSnapshot):
+            return await snapshot.resume_auto()
+        if isinstance(snapshot, AsyncFutureSnapshot):
+            ready = [each for each in snapshot.pending_call_ids if each in self._results]
             if not ready:
                 raise Overrun("RuntimeError: It awaits a call that an earlier cell made. Call it again.")
-            return await asked.resume({each: {"return_value": self._results.pop(each)[1]} for each in ready})
-        if asked.is_os_function:
-            return await self._system_call(asked)
-        if (name := asked.function_name.removeprefix(AT_ONCE)) in self._functions:
-            result = await self._call(name, asked)
-            return await (self._later(asked, result) if name == asked.function_name else asked.resume(result))
-        return await asked.resume_auto()
+            return await snapshot.resume(
+                {each: {"return_value": self._results.pop(each)[1]} for each in ready}
+            )
+        if snapshot.is_os_function:
+            return await self._system_call(snapshot)
+        if (name := snapshot.function_name.removeprefix(AT_ONCE)) in self._functions:
+            result = await self._call(name, snapshot)
+            return await (
+                self._defer(snapshot, result) if name == snapshot.function_name else snapshot.resume(result)
+            )
+        return await snapshot.resume_auto()
 
     def outside(self, *, name: str, args: tuple[Any, ...], **_: object) -> object:
-        """Monty's last resort: a system call that the run's folder does not cover."""
+        """Handles a system call that the run's mounted folder does not cover."""
         path = path_of(args[0]) if args else None
         if name in ("os.getenv", "os.environ"):
             raise PermissionError("A cell cannot read the environment.")
@@ -78,18 +86,18 @@ class SandboxHost:
             raise PermissionError(f"{path} is out of reach. A cell has only its folder and the given files.")
         return NOT_HANDLED
 
-    async def _later(self, asked: AsyncFunctionSnapshot, result: ExternalSettledResult) -> AsyncSnapshot:
-        """A value waits for its `await`. A failure is raised at once, so a missing `await` cannot hide it."""
+    async def _defer(self, snapshot: AsyncFunctionSnapshot, result: ExternalSettledResult) -> AsyncSnapshot:
+        """Keeps a value until the cell awaits it. An error is raised at once, even with no `await`."""
         if "return_value" not in result:
-            return await asked.resume(result)
-        self._results[asked.call_id] = asked.function_name, dict(result)["return_value"]
-        return await asked.resume({"future": ...})
+            return await snapshot.resume(result)
+        self._results[snapshot.call_id] = snapshot.function_name, dict(result)["return_value"]
+        return await snapshot.resume({"future": ...})
 
-    async def _call(self, name: str, asked: AsyncFunctionSnapshot) -> ExternalSettledResult:
+    async def _call(self, name: str, snapshot: AsyncFunctionSnapshot) -> ExternalSettledResult:
         limits = self._limits
 
         async def call() -> object:
-            return _plain(await self._functions[name](*asked.args, **asked.kwargs))
+            return _plain(await self._functions[name](*snapshot.args, **snapshot.kwargs))
 
         self._calls += 1
         if self._calls > limits.calls:
@@ -106,28 +114,30 @@ class SandboxHost:
             self.ended = isinstance(dict(result).get("exception"), EndCell)
         return {"exc_type": "SystemExit", "message": "The cell has ended."} if self.ended else result
 
-    async def _system_call(self, asked: AsyncFunctionSnapshot) -> AsyncSnapshot:
-        name, args = asked.function_name, asked.args
+    async def _system_call(self, snapshot: AsyncFunctionSnapshot) -> AsyncSnapshot:
+        name, args = snapshot.function_name, snapshot.args
         if name in ("time.sleep", "asyncio.sleep"):
             if args[0] > _LONGEST_SLEEP:
-                return await asked.resume({"exception": ValueError(f"Sleep {_LONGEST_SLEEP}s at most.")})
+                return await snapshot.resume({"exception": ValueError(f"Sleep {_LONGEST_SLEEP}s at most.")})
             await asyncio.sleep(args[0])
-            rested: ExternalSettledResult = {"return_value": None}
-            return await (asked.resume(rested) if name == "time.sleep" else self._later(asked, rested))
+            slept: ExternalSettledResult = {"return_value": None}
+            return await (snapshot.resume(slept) if name == "time.sleep" else self._defer(snapshot, slept))
         path = path_of(args[0]) if args and name != "import" else None
         if path and path in self._given:
-            return await asked.resume(await _settled(asyncio.to_thread(self._given.answer, name, path, args)))
+            return await snapshot.resume(
+                await _settled(asyncio.to_thread(self._given.answer, name, path, args))
+            )
         if name.startswith(("Path.write", "Path.append", "Path.create")) or (
             name == "open" and "r" not in args[1]
         ):
             self._made.add(path)
             if len(self._made) > MOST_FILES:
                 raise Overrun(f"OSError: A cell may write at most {MOST_FILES:,} files.")
-        return await asked.resume_auto()
+        return await snapshot.resume_auto()
 
 
 def _named(name: str) -> Callable[[], None]:
-    """Monty knows a host function by its `__name__`. `answer` makes the call, so this one never runs."""
+    """Returns a placeholder, which Monty identifies by `__name__`. `answer` makes the real call."""
 
     def function() -> None: ...
 
@@ -136,7 +146,7 @@ def _named(name: str) -> Callable[[], None]:
 
 
 async def _settled(work: Awaitable[object]) -> ExternalSettledResult:
-    """A caller's function may raise anything, and that is the cell's to handle."""
+    """Awaits a call and returns its value or exception in Monty's form, for the cell to handle."""
     (result,) = await asyncio.gather(work, return_exceptions=True)
     if isinstance(result, DeskhandError):
         return {"exception": RuntimeError(str(result))}
@@ -146,5 +156,5 @@ async def _settled(work: Awaitable[object]) -> ExternalSettledResult:
 
 
 def _plain(value: object) -> object:
-    """Only data enters the sandbox, never an object with methods that run outside it."""
+    """Converts a value to plain data, so that no object with methods of the host enters the sandbox."""
     return value if isinstance(value, bytes) else to_jsonable_python(value, fallback=str)

@@ -1,4 +1,4 @@
-"""What a cell may use, and what its Python lacks."""
+"""The limits on a cell's time, memory, output and files, and the note on what its Python lacks."""
 
 from deskhand.core.base_model import Model
 
@@ -17,21 +17,22 @@ LACKS = (
 
 class CellLimits(Model):
     seconds: float = 30
-    """Of the cell's own computing. Time in a host function or asleep does not count."""
+    """The limit on the cell's own computing. Time in a host function or asleep does not count."""
     call_seconds: float = 330
-    """For one call of a host function."""
+    """The limit on one call of a host function."""
     total_seconds: float = 1800
     memory_bytes: int = 256 * MIB
     output_chars: int = 20_000
-    """More is cut from the middle. A cell that prints MOST_PRINTED is stopped."""
+    """Longer output is cut in the middle. A cell that prints MOST_PRINTED characters is stopped."""
     calls: int = 10_000
     file_bytes: int = 100 * MIB
-    """For all that the folder holds."""
+    """The limit on the total size of the run's folder."""
     state_bytes: int = 32 * MIB
-    """For the variables that are kept from one cell to the next."""
+    """The limit on the variables that are kept from one cell to the next."""
 
 
 def shortened(text: str, most: int) -> str:
+    """Cuts the middle out of a text that is longer than `most` characters."""
     if len(text) <= most:
         return text
     head, tail = most * 3 // 4, most // 4

@@ -1,4 +1,4 @@
-"""The parts of the standard library that Monty lacks and cells often use. Each is pure."""
+"""Gives cells some pure parts of the standard library that Monty lacks: urllib.parse, html and string."""
 
 import codecs
 import html
@@ -20,6 +20,7 @@ _CODECS = ("utf-", "ascii", "iso8859", "cp", "mac-", "shift_jis", "euc_", "gb", 
 
 @cache
 def source_of(name: str) -> str:
+    """Returns the source of a module in the `library` folder."""
     return files(__package__).joinpath("library", f"{name}.monty").read_text("utf-8")
 
 
@@ -43,7 +44,7 @@ def decode(content: bytes, encoding: str, errors: str) -> str:
 
 
 def _bounded(function: Callable[..., Any]) -> Callable[..., Any]:
-    """These run on the worker's event loop, so they get only what is quickly done."""
+    """Limits the size of a function's arguments, since the function runs on the worker's event loop."""
 
     @wraps(function)
     def bounded(*args: object, **options: object) -> Any:

@@ -1,4 +1,4 @@
-"""Starts Monty's own program, in which the cells run."""
+"""Finds and starts the `monty` executable, the sandboxed Python interpreter in which cells run."""
 
 import os
 from collections.abc import AsyncIterator
@@ -11,7 +11,7 @@ from pydantic_monty import AsyncMonty
 
 
 class NoSandbox(Exception):
-    """No cell can run on this worker."""
+    """The sandbox could not be started, so no cell can run on this worker."""
 
 
 @asynccontextmanager
@@ -28,7 +28,11 @@ async def started() -> AsyncIterator[AsyncMonty]:
 
 @cache
 def _installed() -> Path | None:
-    """Monty looks beside the interpreter, and so misses a package that another environment lends."""
+    """Finds the executable by its package's metadata.
+
+    Monty itself looks only beside the interpreter, and so misses a package that is installed in another
+    environment.
+    """
     with suppress(PackageNotFoundError):
         for file in files("pydantic-monty-runtime") or ():
             if file.name == "monty" and (path := Path(str(file.locate()))).is_file():

@@ -1,4 +1,4 @@
-"""Runs one notebook cell in a Monty process of its own, from one saved namespace to the next."""
+"""Runs one Python cell of `code` mode in its own sandbox process, restoring and saving its variables."""
 
 import asyncio
 import atexit
@@ -35,7 +35,7 @@ _LONGEST_ERROR = 2_000
 _FLOODED = f"MemoryError: The cell printed over {MOST_PRINTED / MIB:g} MiB, and was stopped."
 _UNDONE = "The variables are as they were before this cell. What it did to pages and files stands."
 
-# A thread of Monty's that still wants the interpreter's lock when Python shuts down aborts the process.
+# The process aborts if a Monty thread still wants the GIL when Python shuts down, so give it time to end.
 atexit.register(time.sleep, 0.05)
 
 
@@ -43,11 +43,12 @@ atexit.register(time.sleep, 0.05)
 class CellResult:
     output: str = ""
     value: str | None = None
-    """The last expression's `repr`, or the text itself if it is one."""
+    """The `repr` of the cell's last expression, or the value itself if it is a string."""
     error: str | None = None
     state: bytes | None = None
-    """The namespace, for the next cell. Monty trusts it, so it must come from Deskhand's own store."""
+    """The saved variables, for the next cell. Monty trusts them, so they must come from Deskhand's store."""
     written: tuple[str, ...] = ()
+    """The files of the run's folder that the cell created or changed."""
     ended: bool = False
     """A host function raised EndCell."""
 
@@ -63,9 +64,10 @@ async def run_cell(
     readable: Mapping[str, Path] = _NONE,
     limits: CellLimits = _LIMITS,
 ) -> CellResult:
-    """Whatever the cell does wrong is in the result. `functions` run one at a time, in the cell's order.
+    """Runs a cell. The cell's errors are returned in the result, not raised.
 
-    Those named in `plain` give their value with or without `await`.
+    `functions` run one at a time, in the order in which the cell calls them. Those named in `plain` return
+    their value with or without `await`.
     """
     if len(source) > LONGEST_SOURCE:
         return CellResult(error=f"A cell may have at most {LONGEST_SOURCE:,} characters.", state=state)
@@ -75,7 +77,7 @@ async def run_cell(
         plain,
         host,
         limits,
-        _Printed(deadline := asyncio.timeout(limits.total_seconds)),
+        _OutputCollector(deadline := asyncio.timeout(limits.total_seconds)),
     )
     before = await asyncio.to_thread(folders.listing, folder)
     try:
@@ -93,8 +95,8 @@ async def run_cell(
     return replace(result, output=output, written=written, ended=host.ended)
 
 
-class _Printed:
-    """Monty's own collector would let a cell go on printing until its time was up."""
+class _OutputCollector:
+    """Collects a cell's output, and stops the cell at MOST_PRINTED. Monty's collector would not stop it."""
 
     def __init__(self, deadline: asyncio.Timeout) -> None:
         self.parts: list[str] = []
@@ -114,7 +116,7 @@ class _Cell:
     plain: Collection[str]
     host: SandboxHost
     limits: CellLimits
-    printed: "_Printed"
+    printed: _OutputCollector
 
     async def run(self, state: bytes | None, variables: Mapping[str, object], mount: MountDir) -> CellResult:
         bounds = ResourceLimits(
@@ -150,7 +152,7 @@ class _Cell:
     async def _feed(
         self, session: AsyncMontySession, variables: Mapping[str, object], mount: MountDir
     ) -> str | None:
-        asked = await session.feed_start(
+        snapshot = await session.feed_start(
             await asyncio.to_thread(adapted, self.source, self.plain),
             inputs=dict(variables),
             external_lookup=self.host.lookup,
@@ -158,15 +160,17 @@ class _Cell:
             mount=mount,
             os=self.host.outside,
         )
-        while not isinstance(asked, MontyComplete):
-            asked = await self.host.answer(asked)
+        while not isinstance(snapshot, MontyComplete):
+            snapshot = await self.host.answer(snapshot)
         try:
-            return None if asked.output is None else shortened(str(asked.output), self.limits.output_chars)
+            return (
+                None if snapshot.output is None else shortened(str(snapshot.output), self.limits.output_chars)
+            )
         except (ValueError, RecursionError):
             return "A value too large to show."
 
     def _place(self, failure: MontyRuntimeError | MontySyntaxError) -> str:
-        """The lines of this cell that led to it. The outermost frame is always the cell's."""
+        """Quotes the cell's lines that led to the error. The outermost frame is always the cell's."""
         frames, lines = failure.traceback(), re.split(r"\r\n?|\n", self.source)
         own = [frame.line for frame in frames if frame.filename == frames[0].filename]
         shown = [number for number in dict.fromkeys(own) if 0 < number <= len(lines)][-5:]
@@ -174,7 +178,7 @@ class _Cell:
 
 
 async def _restored(session: AsyncMontySession, state: bytes) -> bool:
-    """Another version of Monty may have saved it."""
+    """Loads the saved variables. Returns False if that fails, as when another Monty version saved them."""
     try:
         await session.load_session(state)
     except MontyRuntimeError:
@@ -183,7 +187,7 @@ async def _restored(session: AsyncMontySession, state: bytes) -> bool:
 
 
 def _is_limit(failure: MontyError) -> bool:
-    """After one, Monty promises nothing about its heap."""
+    """Whether the cell hit a limit of memory or time. After that, Monty's heap cannot be trusted."""
     cause = failure.exception()
     return isinstance(cause, MemoryError) or bool(re.search(r"(time|suspension) limit", str(cause)))
 

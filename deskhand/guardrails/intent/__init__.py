@@ -1,1 +1,1 @@
-"""Reads from an English directive what a job may change."""
+"""Reads an English directive with word lists, to decide what the agent's job may change."""

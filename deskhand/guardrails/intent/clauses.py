@@ -1,4 +1,4 @@
-"""A directive as clauses, each with its mood. Values and what is forbidden are left out. English only."""
+"""Splits an English directive into clauses, and labels each as a change, a read or a navigation."""
 
 import re
 from collections.abc import Iterator

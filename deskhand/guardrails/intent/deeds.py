@@ -1,4 +1,4 @@
-"""Which risky things a directive asks for, and which of them a request does. The words are English."""
+"""Detects risky actions (delete, pay, send and others) in a directive or a request, by English words."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What a job with no playbook may do, decided from its directive before any page is seen."""
+"""Derives the scope of a job with no playbook (read, navigate, fill_form, interact) from its directive."""
 
 import re
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The English verbs by which a directive is read, as patterns for one word."""
+"""Lists of English verbs, as regular expressions, that are used to classify a directive's clauses."""
 
 LOOKS = (
     "find|list|show|get|look|lookup|count|check|tell|read|search|report|give|sum|total|compare|summari[sz]e"

@@ -1,1 +1,1 @@
-"""Reads a request: whether it is a write, and what it carries."""
+"""Parses the browser's requests: whether each is a write, and which values it carries."""

@@ -1,4 +1,4 @@
-"""Reads a request's query and body into named values."""
+"""Parses a request's query and body (form, multipart or JSON) into named fields."""
 
 import hashlib
 import json
@@ -27,6 +27,7 @@ _ANTI_FORGERY = re.compile(
 
 
 def is_anti_forgery(name: str) -> bool:
+    """Whether a field with this name holds a CSRF token."""
     return bool(_ANTI_FORGERY.search(_leaf(name)))
 
 
@@ -35,7 +36,7 @@ def _leaf(name: str) -> str:
 
 
 def read_json(text: str | bytes) -> JsonValue:
-    """The object or list in this text, or None. Numbers stay as they were written."""
+    """Returns the JSON object or list in this text, or None. Numbers are kept as text."""
     try:
         value = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
     except (ValueError, RecursionError):
@@ -50,7 +51,10 @@ def read_form(text: str) -> list[Pair]:
 
 
 def read_body(content_type: str, body: bytes) -> list[Pair]:
-    """The body's parts. JSON is one part with no name, and what has no fields is one named `body`."""
+    """Parses a body into (name, value) pairs.
+
+    A JSON body gives one pair with an empty name. A body with no fields gives one pair named `body`.
+    """
     if not body:
         return []
     kind, boundary = content_type.lower(), _BOUNDARY.search(content_type)
@@ -82,10 +86,10 @@ def _text(raw: bytes) -> str:
 
 
 def flattened(pairs: Iterable[Pair], depth: int = 0) -> Iterator[tuple[str, str]]:
-    """Each leaf as (`a.b`, text), but for anti-forgery tokens. The items of a list share its name."""
+    """Yields each nested value as (`a.b`, text), without CSRF tokens. A list's items share its name."""
     for name, value in pairs:
         if isinstance(value, str) and depth == 0 and (document := read_json(value)):
-            # A form field may hold JSON: it is matched both whole and by its parts.
+            # A form field that holds JSON is yielded both whole and by its parts.
             yield from flattened([(name, document)], 1)
         if isinstance(value, dict | list) and depth >= MAX_DEPTH:
             yield name, json.dumps(value)
@@ -99,11 +103,15 @@ def flattened(pairs: Iterable[Pair], depth: int = 0) -> Iterator[tuple[str, str]
 
 
 def capped(leaves: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """The leaves as fields of a bounded size. The bulkiest are left out, and so fit no pattern."""
+    """Groups the values by field name, up to MAX_FIELDS_SIZE.
+
+    The largest fields are left out, so they match no pattern.
+    """
     fields: dict[str, list[str]] = {}
     for name, value in leaves:
         fields.setdefault(name, []).append(shortened(value))
-    # Fields that end alike stay or go together, or those left could seem to agree.
+    # Fields with the same last name are kept or dropped together. Otherwise the remaining ones could match a
+    # pattern that a dropped one contradicts.
     sizes: dict[str, int] = {}
     for name, values in fields.items():
         size = len(name.encode()) + sum(len(value.encode()) + 4 for value in values)

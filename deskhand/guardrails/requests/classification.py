@@ -1,4 +1,4 @@
-"""What a request is (a read, noise or a write), how a write is described, and what its answer means."""
+"""Classifies a request as a read, noise or a write, describes a write, and judges the site's answer."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -27,10 +27,10 @@ LABELS = (
     *("next-action", "soapaction", "x-amz-target", "x-http-method-override"),
     *("content-range", "upload-offset", "x-file-name"),
 )
-"""Headers that name the action, or the part of a file. Two writes may differ in nothing else."""
-# What GraphQL servers and gateways say under HTTP 200, where others would answer 5xx or 401.
+"""Headers that name the action or the part of a file. Two writes may differ only in these."""
+# The error codes that GraphQL servers send under HTTP 200, where other servers would answer 5xx or 401.
 _UNCLEAR_CODE = re.compile(r"INTERNAL|TIME_?OUT|TIMED_OUT|UNAVAILABLE|SUBREQUEST|DOWNSTREAM|UNAUTHENTICATED")
-_WANTS_THE_TEXT = re.compile(r"PersistedQueryNot(Found|Supported)")
+_PERSISTED_QUERY_MISS = re.compile(r"PersistedQueryNot(Found|Supported)")
 
 Kind = Literal["page", "fetch", "beacon", "socket"]
 
@@ -45,12 +45,13 @@ class BrowserRequest:
     content_type: str = ""
     body: bytes = b""
     labels: tuple[tuple[str, str], ...] = ()
-    """Those of its headers that are in LABELS."""
+    """The request's headers that are in LABELS."""
     has_file: bool = False
-    """Its body has a file from disk, whose bytes the gate cannot see, or its headers announce one."""
+    """The body has a file from disk, whose bytes the gate cannot see, or the headers announce a file."""
 
     @cached_property
     def leaves(self) -> list[tuple[str, str]]:
+        """Every value of the query, the body and the labels, as (dotted name, text)."""
         return [*flattened([*self.query, *self.parts]), *self.labels]
 
     @cached_property
@@ -59,6 +60,7 @@ class BrowserRequest:
 
     @cached_property
     def parts(self) -> list[Pair]:
+        """The top-level fields of the body."""
         match parts := read_body(self.content_type, self.body):
             case [("body", str())]:
                 return [*parts, *self.frame.parts]
@@ -71,6 +73,7 @@ class BrowserRequest:
 
     @cached_property
     def operations(self) -> list[Operation]:
+        """The GraphQL operations in the request, if there are any."""
         if self.method == "WS":
             return [self.frame.operation] if self.frame.operation else []
         in_query = operations_in(self.query)
@@ -82,7 +85,7 @@ class BrowserRequest:
 def classify(
     request: BrowserRequest, rules: RequestRules, origins: Collection[str]
 ) -> Literal["read", "noise", "write"]:
-    """The site's rules decide first, `writes` before `noise` before `reads`."""
+    """Classifies the request. The site's rules decide first: `writes`, then `noise`, then `reads`."""
     mutates = any(each.mutates for each in request.operations)
 
     def listed(patterns: tuple[RequestPattern, ...]) -> bool:
@@ -104,9 +107,12 @@ def classify(
 
 
 def require_held(playbook: Playbook, site: Site) -> None:
-    """A GET is held only if the site lists it. Otherwise neither `carrying` nor a dry run stops it."""
+    """Raises if `may_write` lists a GET that the site does not list under `requests.writes`.
+
+    The gate would take such a request for a read, so neither `carrying` nor a dry run would stop it.
+    """
     for rule in playbook.may_write or ():
-        if line := _unheld(rule.request, site):
+        if line := _missing_write_rule(rule.request, site):
             raise DeskhandError(
                 Code.INVALID_PLAYBOOK,
                 f"{playbook.name} has {line} in may_write, but the site takes that for a read and would "
@@ -114,8 +120,8 @@ def require_held(playbook: Playbook, site: Site) -> None:
             )
 
 
-def _unheld(pattern: RequestPattern, site: Site) -> str | None:
-    """The line that `requests.writes` lacks, if what fits this pattern would pass for a read."""
+def _missing_write_rule(pattern: RequestPattern, site: Site) -> str | None:
+    """Returns the line to add to `requests.writes`, if a request of this pattern would count as a read."""
     if pattern.method not in SAFE_METHODS or pattern.operation:
         return None
     address = re.sub(r"\$\{[^}]*\}", "*", pattern.url).partition("?")[0]
@@ -136,15 +142,21 @@ def _only_reads(request: BrowserRequest) -> bool:
 def describe(
     request: BrowserRequest, write_id: str, scrubber: Scrubber, secret_fields: Mapping[str, str] | None = None
 ) -> Write:
-    """`secret_fields` has the fields that were given a secret, each with the mark to record for it."""
-    marks = secret_fields or {}
+    """Turns a request into the `Write` that the ledger records, with secrets and CSRF tokens removed.
+
+    `secret_fields` maps each field that was given a secret to the placeholder that is recorded for it.
+    """
+    placeholders = secret_fields or {}
 
     def clean(text: str) -> str:
         # JSON can spell half a surrogate pair, which could not be stored.
         return scrubber.text(text).encode(errors="backslashreplace").decode()
 
-    leaves = [(clean(name), _mark_of(name, value, marks) or clean(value)) for name, value in request.leaves]
-    url = clean(_without_tokens(request.url, marks))
+    leaves = [
+        (clean(name), _placeholder_for(name, value, placeholders) or clean(value))
+        for name, value in request.leaves
+    ]
+    url = clean(_without_tokens(request.url, placeholders))
     writing = [each for each in request.operations if each.mutates is not False] or request.operations
     return Write(
         id=write_id,
@@ -157,22 +169,31 @@ def describe(
     )
 
 
-def _mark_of(name: str, value: str, marks: Mapping[str, str]) -> str | None:
-    """A script may nest a form's fields in its JSON, so a name fits by its ending."""
-    fitting = (mark for field, mark in marks.items() if f".{dotted(name)}".endswith(f".{dotted(field)}"))
+def _placeholder_for(name: str, value: str, placeholders: Mapping[str, str]) -> str | None:
+    """Returns the placeholder of a secret field. Scripts nest fields in JSON, so the name's end counts."""
+    fitting = (
+        placeholder
+        for field, placeholder in placeholders.items()
+        if f".{dotted(name)}".endswith(f".{dotted(field)}")
+    )
     return next(fitting, None) if value else None
 
 
-def _without_tokens(url: str, marks: Mapping[str, str]) -> str:
+def _without_tokens(url: str, placeholders: Mapping[str, str]) -> str:
     parts, kept = urlsplit(url), []
     for pair in parts.query.split("&"):
         name, _, value = pair.partition("=")
         if not is_anti_forgery(unquote_plus(name)):
-            kept.append(f"{name}={mark}" if (mark := _mark_of(unquote_plus(name), value, marks)) else pair)
+            kept.append(
+                f"{name}={placeholder}"
+                if (placeholder := _placeholder_for(unquote_plus(name), value, placeholders))
+                else pair
+            )
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(kept), fragment="").geturl()
 
 
 def redirect_target(url: str, status: int, location: str | None) -> str | None:
+    """Returns the absolute URL to which this response redirects, or None."""
     if not location or not 300 <= status < 400:
         return None
     try:
@@ -190,7 +211,10 @@ def judge_answer(
     rejected_when: Collection[str] = (),
     scrub: Callable[[str], str] = str,
 ) -> Answer:
-    """What this answer says of the write. `location` is absolute."""
+    """Decides from the HTTP response whether the write is answered, rejected or unknown.
+
+    `location` is the absolute target of a redirect.
+    """
     refusal = refusal_in(body) if write.operation else None
     state: Literal["answered", "rejected", "unknown"] = "answered"
     note = None
@@ -204,7 +228,7 @@ def judge_answer(
         state, note = "rejected", refusal or f"The site answered HTTP {status}."
     else:
         note = objection_in(body, rejected_when, scrub)
-    again = state == "rejected" and bool(_WANTS_THE_TEXT.fullmatch(refusal or ""))
+    again = state == "rejected" and bool(_PERSISTED_QUERY_MISS.fullmatch(refusal or ""))
     return Answer(
         write_id=write.id, state=state, http_status=status, location=location, note=note, asks_again=again
     )

@@ -1,4 +1,4 @@
-"""GraphQL: what a request asks for, and whether its answer is a refusal."""
+"""Parses GraphQL: the operations in a request, and the errors in a response."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -20,11 +20,11 @@ _KEYS = frozenset({"query", "variables", "operationName", "extensions", *_STORED
 class Operation(NamedTuple):
     name: str
     mutates: bool | None
-    """None where the text is unreadable, or is stored on the server."""
+    """Whether the operation is a mutation. None if its text cannot be parsed or is stored on the server."""
 
 
 def operations_in(pairs: Sequence[Pair]) -> list[Operation]:
-    """The operations in a query string or a body: several for a batch, none if it is not GraphQL."""
+    """Returns the operations in a query string or a body: several for a batch, none if not GraphQL."""
     form = dict(pairs)
     if len(form) < len(pairs):
         return []  # Servers disagree on which of two `query` fields counts.
@@ -35,12 +35,13 @@ def operations_in(pairs: Sequence[Pair]) -> list[Operation]:
 
 
 def operation_in(request: JsonValue) -> Operation | None:
+    """Returns the operation of one GraphQL request object, or None if the value is not such an object."""
     if not isinstance(request, dict):
         return None
     text, given = request.get("query"), request.get("operationName")
     name = given if isinstance(given, str) else ""
     if isinstance(text, str) and (operation := _parsed(text, name)):
-        # With other fields beside it, this may be a form that saves a query rather than runs it.
+        # If there are other fields too, this may be a form that saves a query and does not run it.
         plain = request.keys() <= _KEYS and ("id" not in request or "variables" in request)
         return operation if operation.mutates or plain else Operation(operation.name, None)
     if name:
@@ -62,7 +63,7 @@ def _parsed(text: str, name: str) -> Operation | None:
         OperationDefinitionNode,
         OperationType,
         parse,
-    )  # Slow, and seldom needed.
+    )  # This import is slow and seldom needed.
 
     try:
         document = parse(text, no_location=True, max_tokens=MAX_TOKENS)
@@ -77,7 +78,7 @@ def _parsed(text: str, name: str) -> Operation | None:
 
 
 def _name(operation: "OperationDefinitionNode") -> str:
-    """An operation with no name goes by its top fields."""
+    """Returns the operation's name, or the names of its top-level fields if it has none."""
     if operation.name:
         return operation.name.value
     from graphql import FieldNode
@@ -87,6 +88,7 @@ def _name(operation: "OperationDefinitionNode") -> str:
 
 
 def error_codes_in(body: bytes) -> set[str]:
+    """Returns the codes of the errors in a GraphQL response, in upper case."""
     document, codes = read_json(body), set()
     for result in document if isinstance(document, list) else [document]:
         errors = result.get("errors") if isinstance(result, dict) else None
@@ -98,7 +100,7 @@ def error_codes_in(body: bytes) -> set[str]:
 
 
 def refusal_in(body: bytes) -> str | None:
-    """The server's words, if every result in this answer has errors and no data."""
+    """Returns the server's error messages if every result in the response has errors and no data."""
     document = read_json(body)
     messages = []
     for result in document if isinstance(document, list) else [document]:

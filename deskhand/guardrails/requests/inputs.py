@@ -1,4 +1,4 @@
-"""What a run has entered on a page, and whether a request carries any of it."""
+"""Tests whether a request carries a value or a file that the run entered on the page."""
 
 import base64
 import re
@@ -22,9 +22,9 @@ class Input:
     """A value that was entered in a field, or a file that was given to one."""
 
     values: tuple[str, ...]
-    """The ways in which the page may spell it. For a file, its name."""
+    """The spellings in which the page may send the value. For a file, the file's name."""
     is_on_page: Callable[[], bool]
-    """False once the page on which it was entered has gone."""
+    """Returns False once the page on which the value was entered has gone."""
     field: str = ""
     """The name under which a form sends the field."""
     names: tuple[str, ...] = ()
@@ -32,12 +32,13 @@ class Input:
     file: bytes | None = None
     """The first bytes of a file."""
     refusal: DeskhandError | None = None
-    """Set for a value that the page has put in the place of an entered one, which must not be sent."""
+    """The error to raise if the page replaced an entered value with this one, which must not be sent."""
     sent: bool = False
-    """A released write has carried it."""
+    """A released write has carried this value."""
 
     @property
     def is_distinctive(self) -> bool:
+        """Whether the value is unusual enough to be recognised without its field's name."""
         return any(not _TRIVIAL.fullmatch(_plain(value)) for value in self.values)
 
     def is_in(self, request: BrowserRequest) -> bool:
@@ -46,18 +47,19 @@ class Input:
         names = {_key(name) for name in (self.field, *self.names)} - {""}
         values = [_plain(value) for value in self.values]
         return any(
-            _holds(_plain(text), value, same_name=_key(name) in names)
+            _matches(_plain(text), value, same_name=_key(name) in names)
             for name, text in request.leaves
             for value in values
         )
 
 
 def carried_by(request: BrowserRequest, inputs: Iterable[Input]) -> list[Input]:
+    """Returns the inputs of the current page that the request carries."""
     return [each for each in inputs if each.is_on_page() and each.is_in(request)]
 
 
-def _holds(text: str, value: str, *, same_name: bool) -> bool:
-    """The shorter a value is, the more likely it is in a request by chance, so the closer it must match."""
+def _matches(text: str, value: str, *, same_name: bool) -> bool:
+    """Whether a field's text has the value. A short value may occur by chance, so it must match exactly."""
     if _TRIVIAL.fullmatch(value):
         return same_name and text == value
     # Analytics report the page's address, which may have a search term in it.
@@ -80,5 +82,5 @@ def _plain(text: str) -> str:
 
 
 def _key(name: str) -> str:
-    """`order[unit_price]`, `unitPrice` and `Unit price` are the same name."""
+    """Normalises a field's name, so that `order[unit_price]`, `unitPrice` and `Unit price` are equal."""
     return re.sub(r"[\W_]", "", dotted(name).rpartition(".")[2]).casefold()

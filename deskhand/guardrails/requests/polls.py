@@ -1,4 +1,4 @@
-"""Polls that come faster than the gate can take them, from a source that the page's script cannot slow."""
+"""Detects a page that polls faster than the gate can record writes, so that duplicates can be dropped."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -10,14 +10,15 @@ from deskhand.guardrails.writes.timestamps import is_clock
 from deskhand.guardrails.writes.types import Write
 
 OVERRUN_SECONDS = 1.0
-"""Copies that keep overtaking each other for this long are a poll, and no burst."""
+"""Identical requests that keep queueing behind each other for this long are a poll, not a burst."""
 REST_SECONDS = 1.0
+"""After one request of a poll has ended, its duplicates are dropped for this long."""
 _FLOOD_WAIT_SECONDS, _FLOOD_RECENT_SECONDS, _FLOOD_RECENT_WRITES = 15, 5, 25
 _TIME_NAME = re.compile(r"_|_?(t|ts|now|timestamp)", re.IGNORECASE)
 
 
 def gist_of(request: BrowserRequest, now: float) -> str:
-    """Equal for two requests that differ only in the time."""
+    """Returns a digest that is equal for two requests that differ only in their timestamps."""
     leaves = [
         (name, value)
         for name, value in request.leaves
@@ -27,13 +28,14 @@ def gist_of(request: BrowserRequest, now: float) -> str:
 
 
 class Polls:
-    """A copy says nothing that the last one did not, so leaving it out loses no work."""
+    """Tracks which requests are polls. A duplicate of a poll carries nothing new, so it can be dropped."""
 
     def __init__(self) -> None:
         self._overrun_since: dict[str, float] = {}
         self._rests_until: dict[str, float] = {}
 
     def is_surplus(self, gist: str, now: float, *, behind_a_copy: bool) -> bool:
+        """Whether to drop this request. `behind_a_copy` says that an identical one is still pending."""
         if gist in self._rests_until:
             return behind_a_copy or now < self._rests_until[gist]
         if not behind_a_copy:
@@ -43,14 +45,15 @@ class Polls:
         return gist in self._rests_until
 
     def ended(self, gist: str, now: float) -> None:
+        """Records that a request has ended. If it was a poll, this starts the poll's rest period."""
         if gist in self._rests_until:
             self._rests_until[gist] = now + REST_SECONDS
 
 
 def flood_in(waiting: Sequence[Write], origins: Collection[str]) -> str | None:
-    """What to tell the user, where writes like the last still pour in although the oldest has waited long.
+    """Returns an error message if writes to one route keep arriving while the oldest has waited long.
 
-    They differ, so each may be meant, and none can be left out.
+    These writes differ from each other, so each may be intended and none can be dropped.
     """
     last = waiting[-1]
     now = last.at or 0

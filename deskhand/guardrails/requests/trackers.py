@@ -1,4 +1,4 @@
-"""Analytics and error trackers, whose requests are dropped without a word."""
+"""Recognises requests to analytics and error trackers, which the gate drops silently."""
 
 import re
 from urllib.parse import urlsplit
@@ -23,7 +23,11 @@ _OWN_ORIGIN = re.compile(
 
 
 def is_tracker(url: str, *, on_site: bool) -> bool:
-    """A tracker's domain counts only off the site, since its own dashboard may be the site."""
+    """Whether the URL is a tracker's.
+
+    A tracker's domain counts only when it is not on the site, since the site may be that tracker's own
+    dashboard.
+    """
     parts = urlsplit(url)
     return bool(_OWN_ORIGIN.fullmatch(parts.path)) or (
         not on_site and f".{parts.hostname}".endswith(_SUFFIXES)

@@ -1,1 +1,1 @@
-"""The ledger of writes, and the rules that decide whether one may go out."""
+"""The ledger of a run's writes, and the rules that decide whether a write may go out."""

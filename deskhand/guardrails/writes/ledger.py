@@ -1,4 +1,4 @@
-"""The record of every write that a run was asked to release, and of what is known about each."""
+"""The ledger: every write that a run's pages tried to send, and what is known about each."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -19,9 +19,9 @@ class Actor(Model):
 
     step: str
     key: str
-    """The step's instance: its id, inside the loop passes and `use` calls that led to it."""
+    """Identifies one execution of the step: its id, after the loop passes and `use` calls that led to it."""
     round: str = ""
-    """The loop pass or `use` call that `may_write` counts in."""
+    """The loop pass or `use` call within which the `times` of `may_write` are counted."""
     attempt: str = ""
     action: str = ""
     """Tells apart the actions of an agent, which all share one key."""
@@ -32,30 +32,32 @@ class Actor(Model):
 
     @property
     def playbook_round(self) -> str:
-        """The round in which its own playbook began: that of the `use` call, or "" for the run's playbook."""
+        """The round in which the step's playbook began: that of its `use` call, or "" at the top."""
         return _LOOP_PASSES.sub("", self.round, count=1)
 
 
 class Entry(BaseModel):
+    """One write in the ledger, with the step that caused it and its current state."""
+
     write: Write
     actor: Actor
     state: WriteState
     evidence: Evidence | Literal["repeated"] | None = None
-    """What settled it. `repeated` means that its repeatable step was done again, so it no longer matters."""
+    """What settled the write. `repeated` means that its repeatable step ran again, which superseded it."""
     rule: int | None = None
-    """The entry of its playbook's `may_write` that let it through."""
+    """The index of the `may_write` rule that allowed the write."""
     marker: int | None = None
-    """The number of its marker in the store, where it was accepted."""
+    """The number of the write's marker in the store. None if the write was not accepted."""
     approved: bool = False
-    """It used up a person's approval."""
+    """The write used up a person's approval."""
     http_status: int | None = None
     location: str | None = None
     note: str | None = None
     """On an `answered` write, the site's objection."""
     unprompted: bool = False
-    """No input was under way when it came, so the page may have made it by itself."""
+    """No input was under way when the write came, so the page may have sent it by itself."""
     advice: str | None = None
-    """Set where it was blocked after the job's last write without failing its step: the full refusal."""
+    """The full refusal, if the write was blocked after the job's last write without failing its step."""
 
     @property
     def may_have_landed(self) -> bool:
@@ -63,31 +65,35 @@ class Entry(BaseModel):
 
     @property
     def counts(self) -> bool:
-        """It may have changed something, so the status needs evidence for it."""
+        """Whether the write may have changed something, so that the run's status needs evidence for it."""
         return self.may_have_landed and not self.incidental and self.evidence != "repeated"
 
     @property
     def binding(self) -> bool:
-        """It may have changed something, and the steps that sent it must not run again."""
+        """Whether the write may have changed something, and the step that sent it must not run again."""
         return self.counts and not self.actor.repeatable
 
     @property
     def incidental(self) -> bool:
-        """A beacon that no rule names. A page cannot read its answer, so nothing shown rests on it."""
+        """Whether this is a beacon that no rule names. A page cannot read the answer to a beacon."""
         return self.write.kind == "beacon" and self.rule is None
 
     @property
     def on_load(self) -> bool:
-        """A page's script sent it as the page opened, and no rule names it."""
+        """Whether a script sent the write while the page was opening, and no rule names it."""
         return self.actor.opens and self.write.kind != "page" and self.rule is None
 
     @property
     def objected(self) -> bool:
+        """Whether the site accepted the request but objected to it, in the body or on the page."""
         return self.state == "answered" and bool(self.note) and not (self.incidental or self.on_load)
 
     @property
     def in_doubt(self) -> bool:
-        """No other write may go out until it is settled. A repeatable write may just be sent again."""
+        """Whether the write must be settled before any other write may go out.
+
+        An unknown write of a repeatable step is not in doubt, since it can be sent again.
+        """
         return (self.state == "unknown" and not self.actor.repeatable) or self.objected
 
     def result(self) -> WriteResult:
@@ -102,19 +108,23 @@ class Entry(BaseModel):
 
 
 class Approved(Model):
+    """A write that a person has approved for the step with this key."""
+
     key: str
     write: Write
     ignoring: tuple[str, ...] = ()
 
 
 class Ledger(BaseModel):
+    """All the writes of one run, oldest first."""
+
     entries: list[Entry] = []
     approved: list[Approved] = []
     """Writes that a person has approved, and that have not gone out yet."""
     next_marker: int = 0
 
     def accept(self, write: Write, actor: Actor, rule: int | None, *, approved: bool = False) -> Entry:
-        """Records a write as about to leave. It is `unknown` until its answer is reported."""
+        """Records a write that is about to be sent. Its state is `unknown` until its answer is recorded."""
         marker = self.next_marker
         return self.add(
             Entry(write=write, actor=actor, state="unknown", rule=rule, marker=marker, approved=approved)
@@ -124,7 +134,7 @@ class Ledger(BaseModel):
         return self.add(Entry(write=write, actor=actor, state="blocked", note=why))
 
     def add(self, entry: Entry) -> Entry:
-        """Adds an entry, unless the ledger has it already. Gives the one that the ledger holds."""
+        """Adds an entry, unless the ledger has it already. Returns the entry that the ledger holds."""
         write, refused = entry.write, entry.marker is None
         if refused or (entry.marker or 0) < self.next_marker:
             for known in reversed(self.entries):
@@ -141,12 +151,12 @@ class Ledger(BaseModel):
         return entry
 
     def record_answers(self, answers: Iterable[Answer]) -> None:
-        """An objection that comes after a check has held outranks that check."""
-        news = {answer.write_id: answer for answer in answers}
+        """Updates the entries from their answers. A late objection outranks a check that has passed."""
+        pending = {answer.write_id: answer for answer in answers}
         for entry in reversed(self.entries):
-            if not news:
+            if not pending:
                 break
-            if not (answer := news.pop(entry.write.id, None)):
+            if not (answer := pending.pop(entry.write.id, None)):
                 continue
             outranks = entry.evidence == "check" and (answer.note or answer.state == "rejected")
             adds_nothing = entry.state == answer.state == "answered" and not answer.note
@@ -158,7 +168,7 @@ class Ledger(BaseModel):
         return [entry for entry in self.entries if entry.state in states]
 
     def landed_beside(self, actor: Actor) -> list[Entry]:
-        """What may have landed for this step or in its round. No other write can make one a repeat."""
+        """Returns the writes that may have landed for the actor's step or in the actor's round."""
         key, round = actor.key, actor.round
         return [
             e for e in self.entries if (e.actor.round == round or e.actor.key == key) and e.may_have_landed
@@ -168,29 +178,30 @@ class Ledger(BaseModel):
         return [entry for entry in self.entries if entry.in_doubt]
 
     def binding(self, keys: Collection[str] | None = None) -> list[Entry]:
+        """Returns the writes whose steps must not run again, optionally only those of these step keys."""
         return [e for e in self.entries if (keys is None or e.actor.key in keys) and e.binding]
 
     def under(self, round: str) -> list[Entry]:
-        """The writes that count and that were sent in this round, or in the loops and playbooks inside it."""
+        """Returns the writes that need evidence in this round, including its inner loops and playbooks."""
         return [entry for entry in self.entries if entry.actor.key.startswith(round) and entry.counts]
 
     def released(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.state != "blocked"]
 
     def of_last_action(self) -> list[Entry]:
-        """The released writes of the last action that wrote, and what pages have sent on loading since."""
+        """Returns the released writes of the last action that wrote, and later writes of page loads."""
         action: tuple[str, str, str] | None = None
 
         def belongs(entry: Entry) -> bool:
             nonlocal action
-            its = entry.actor.key, entry.actor.attempt, entry.actor.action
+            its_action = entry.actor.key, entry.actor.attempt, entry.actor.action
             if action is None and not (entry.on_load or entry.incidental):
-                action = its
-            return action in (None, its)
+                action = its_action
+            return action in (None, its_action)
 
         newest_first = (entry for entry in reversed(self.entries) if entry.state != "blocked")
         return list(takewhile(belongs, newest_first))[::-1]
 
     def awaiting_check(self) -> list[Entry]:
-        """The writes that a check could still confirm, and that must not be sent again."""
+        """Returns the writes that a check could still confirm, and that must not be sent again."""
         return [entry for entry in self.of_last_action() if entry.state == "answered" and entry.binding]

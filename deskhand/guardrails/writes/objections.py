@@ -1,6 +1,7 @@
-"""What counts as the site's objection to a write that it answered with 2xx, in the body or on the page.
+"""Recognises a site's objection to a write that it answered with 2xx, in the body or on the page.
 
-Sites word it in too many ways for it to prove a rejection. It only puts the write in doubt.
+Sites word their errors in too many ways for an objection to prove a rejection. An objection only puts the
+write in doubt.
 """
 
 import json
@@ -13,11 +14,11 @@ from pydantic import JsonValue
 from deskhand.core.base_model import Model
 from deskhand.guardrails.requests.bodies import read_json
 
-_VERDICTS = ("ok", "success", "succeeded", "successful", "issuccess")
-_COMPLAINTS = ("error", "errors", "usererrors", "errormessage", "errormessages", "validationerrors")
-_OUTCOMES = ("status", "result", "outcome")
-_BAD_OUTCOMES = ("error", "fail", "failed", "failure")
-_QUOTED = 300
+_SUCCESS_KEYS = ("ok", "success", "succeeded", "successful", "issuccess")
+_ERROR_KEYS = ("error", "errors", "usererrors", "errormessage", "errormessages", "validationerrors")
+_STATUS_KEYS = ("status", "result", "outcome")
+_FAILED_STATUSES = ("error", "fail", "failed", "failure")
+_MAX_QUOTED = 300
 _UNSHOWN = re.compile(r"<(script|template)\b.*?(</\1|\Z)", re.IGNORECASE | re.DOTALL)
 
 _REFUSES = re.compile(
@@ -51,32 +52,33 @@ class Message(Model):
 
     text: str
     tone: Literal["error", "red", "warning", "info", "success"] | None = None
-    """What its markup calls it. `red` is only a colour, which a record's state may have too."""
+    """The kind of message according to its markup. `red` is only a colour, which a status may have too."""
     role: Literal["alert", "notice"] | None = None
     of_field: bool = False
     on_next_page: bool = False
-    """The page is new as well, so the message may be one that it always shows."""
+    """The page is new as well, so the message may be one that the page always shows."""
 
 
 def objection_in(body: bytes, rejected_when: Collection[str], scrub: Callable[[str], str]) -> str | None:
+    """Returns a note if the response body reports a failure or has a text of `rejected_when`."""
     document = read_json(body)
     text = json.dumps(document, ensure_ascii=False) if document else body.decode(errors="replace")
-    if not any(map(_objects, _results(document))):
+    if not any(map(_reports_failure, _results(document))):
         shown = " ".join(_UNSHOWN.sub(" ", text).split()).casefold()
         text = next((words for words in rejected_when if words.casefold() in shown), "")
     return quoting(text, scrub) if text else None
 
 
 def quoting(words: str, scrub: Callable[[str], str]) -> str:
-    """The note on an answer that the site has objected to."""
+    """Returns the ledger's note for an objection with these words."""
     # JSON can spell half a surrogate pair, which could not be stored.
-    return f"The site says: {scrub(words)[:_QUOTED].encode(errors='replace').decode()}"
+    return f"The site says: {scrub(words)[:_MAX_QUOTED].encode(errors='replace').decode()}"
 
 
 def weigh(messages: Sequence[Message], entered: Collection[str] = ()) -> tuple[list[Message], list[Message]]:
-    """The messages that are objections, and those that are unless a check accounts for them.
+    """Returns two lists: the clear objections, and the messages that object unless a check explains them.
 
-    A message may quote a value that was `entered`, whose words are not the site's.
+    A message may quote a value that the run `entered`. The words of such a value are ignored.
     """
     worded = [(message, _own_words(message.text, entered)) for message in messages]
     confirmed = any(
@@ -118,16 +120,16 @@ def _weight(message: Message, words: str, *, confirmed: bool) -> Literal["object
 
 
 def _results(document: JsonValue) -> list[JsonValue]:
-    """The answer itself, and what each GraphQL mutation in it returned."""
+    """Returns the response itself, and the result of each GraphQL mutation in it."""
     data = document.get("data") if isinstance(document, dict) else None
     return [document, *(data.values() if isinstance(data, dict) else ())]
 
 
-def _objects(result: JsonValue) -> bool:
+def _reports_failure(result: JsonValue) -> bool:
     if not isinstance(result, dict):
         return False
     fields = {key.replace("_", "").casefold(): value for key, value in result.items()}
-    verdicts = [fields[key] for key in _VERDICTS if isinstance(fields.get(key), bool)]
-    complains = any(fields.get(key) and fields[key] != "0" for key in _COMPLAINTS)
-    went_badly = any(str(fields.get(key)).casefold() in _BAD_OUTCOMES for key in _OUTCOMES)
-    return not all(verdicts) if verdicts else complains or went_badly
+    success_flags = [fields[key] for key in _SUCCESS_KEYS if isinstance(fields.get(key), bool)]
+    has_errors = any(fields.get(key) and fields[key] != "0" for key in _ERROR_KEYS)
+    has_failed_status = any(str(fields.get(key)).casefold() in _FAILED_STATUSES for key in _STATUS_KEYS)
+    return not all(success_flags) if success_flags else has_errors or has_failed_status

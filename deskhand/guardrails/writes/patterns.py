@@ -1,4 +1,4 @@
-"""Whether a write fits a pattern of `may_write` or `site.yaml`.
+"""Matches a write against the request patterns of `may_write` and `site.yaml`, and suggests patterns.
 
 Patterns arrive with their values filled in, and a `*` that came from a value is written `%2A`.
 """
@@ -21,6 +21,7 @@ _ID = re.compile(r"\d+|[0-9a-fA-F-]{16,}|(?=.*\d{3}).+|(?=.*\d).{12,}|.*\$\{secr
 
 
 def fits(pattern: RequestPattern, write: Write, origins: Collection[str]) -> bool:
+    """Whether the write matches the pattern's method, URL, operation and fields."""
     return fits_route(pattern, write, origins) and not differences(pattern, write)
 
 
@@ -32,6 +33,7 @@ def fits_route(pattern: RequestPattern, write: Write, origins: Collection[str]) 
 
 
 def fits_url(pattern: RequestPattern, method: str, url: str, origins: Collection[str]) -> bool:
+    """Whether the method and the URL match. A pattern with only a path matches on any of `origins`."""
     if pattern.method not in ("*", method):
         return False
     wanted, sent, origin = urlsplit(pattern.url), urlsplit(url), origin_of(url)
@@ -68,7 +70,7 @@ def _query_fits(wanted: str, sent: str) -> bool:
 
 
 def differences(pattern: RequestPattern, write: Write) -> list[str]:
-    """How the write's fields differ from those that the pattern asks for."""
+    """Returns a phrase for each field in which the write differs from the pattern."""
     found = []
     for name, wanted in pattern.body.items():
         values = values_of(name, write.fields)
@@ -82,7 +84,7 @@ def differences(pattern: RequestPattern, write: Write) -> list[str]:
 
 
 def values_of(name: str, fields: Mapping[str, list[str]]) -> list[str]:
-    """The values of the field with this name, or else of every nested field whose name ends with it."""
+    """Returns the values of the field with this name, or else of all nested fields that end with it."""
     if name in fields:
         return fields[name]
     ending = f".{dotted(name)}"
@@ -90,12 +92,12 @@ def values_of(name: str, fields: Mapping[str, list[str]]) -> list[str]:
 
 
 def dotted(name: str) -> str:
-    """`order[number]`, as forms nest their fields, is `order.number`."""
+    """Turns a form's nested name, such as `order[number]`, into `order.number`."""
     return name.replace("[]", "").replace("[", ".").replace("]", "")
 
 
 def shortened(value: str) -> str:
-    """A value as a write's fields hold it. Two long values that differ still differ."""
+    """Shortens a long value for the ledger. A digest at its end keeps different values different."""
     value = value.replace("\r\n", "\n")  # A form sends each line break as CRLF.
     return value if len(value) <= MAX_VALUE else f"{value[: MAX_VALUE - 33]}…{digest(value)}"
 
@@ -111,7 +113,7 @@ def _quoted(value: str) -> str:
 
 
 def suggest(write: Write, origins: Collection[str]) -> str:
-    """The pattern that a user would add to allow this write, with `*` for what looks like an id."""
+    """Returns the pattern that would allow this write, with `*` for each part that looks like an id."""
     origin = origin_of(write.url)
     segments = (urlsplit(write.url).path or "/").split("/")
     path = "/".join("*" if _ID.fullmatch(each) else each.replace("*", "%2A") for each in segments)
@@ -119,12 +121,13 @@ def suggest(write: Write, origins: Collection[str]) -> str:
 
 
 def line_for(write: Write, origins: Collection[str]) -> str:
-    """The entry of a list of patterns that fits this write."""
+    """Returns the YAML list item that would match this write, with its GraphQL operation if it has one."""
     line = suggest(write, origins)
     return f"{{request: {line}, operation: {write.operation}}}" if write.operation else line
 
 
 def advice_to_list(write: Write, origins: Collection[str]) -> str:
+    """Returns the part of an error message that says how to list this request as a read."""
     return (
         "If it changes nothing, add to site.yaml (or under noise, to drop it):\n"
         f"  requests:\n    reads:\n      - {line_for(write, origins)}"

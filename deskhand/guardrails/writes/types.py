@@ -1,4 +1,4 @@
-"""A write as the gate describes it to the ledger, and what became of it."""
+"""The `Write` and `Answer` types: a request that may change the site, and the site's response to it."""
 
 from typing import Literal
 
@@ -12,16 +12,18 @@ class Cause(Model):
     """What the agent did that led to a write."""
 
     controls: tuple[str, ...] = ()
-    """The name of the control that it pressed, after the one that this confirms."""
+    """The name of the control that the agent pressed. For a confirmation, the control before it is first."""
     filled: bool = False
-    """It sends a form that the agent filled."""
+    """The write submits a form that the agent filled."""
     leaks: bool = False
-    """It has a password in its URL, or in a field that is not for one."""
+    """The write has a password in its URL, or in a field that is not for a password."""
 
 
 class Write(Model):
+    """A request that may change the site, as the ledger records it."""
+
     id: str
-    """Fresh for each request that the gate holds."""
+    """A new id for each request that the gate holds."""
     kind: Literal["page", "fetch", "beacon", "socket"]
     method: str
     """`WS` for a WebSocket frame."""
@@ -34,9 +36,9 @@ class Write(Model):
     """Equal for two writes that differ only in anti-forgery tokens and multipart boundaries."""
     cause: Cause | None = None
     at: float | None = None
-    """When the gate met it, in seconds since the epoch."""
+    """When the gate received the request, in seconds since the epoch."""
     carries_input: bool = False
-    """It carries a file, or a value that the run entered."""
+    """The request carries a file, or a value that the run entered."""
 
     @property
     def route(self) -> Route:
@@ -44,16 +46,18 @@ class Write(Model):
 
 
 class Answer(Model):
-    """What came back for a released write."""
+    """The outcome of a released write, as far as the network shows it."""
 
     write_id: str
     state: Literal["answered", "rejected", "unknown", "blocked"]
-    """`blocked` where it provably never left the browser."""
+    """`blocked` means that the write provably never left the browser."""
     http_status: int | None = None
     location: str | None = None
-    """Where it redirected to."""
+    """The URL to which the site redirected."""
     note: str | None = None
-    """Why it is not `answered`, in the site's words where there are any. On one that is, the site's
-    objection: words that sound like a no, and stand unless a check holds."""
+    """Why the write is not `answered`, in the site's words if there are any.
+
+    For an `answered` write, this is the site's objection, which puts the write in doubt.
+    """
     asks_again: bool = False
-    """It is `rejected` only in that the server wants it in full, which the page sends by itself."""
+    """The server only asked for the full text of a persisted GraphQL query, and the page will send that."""

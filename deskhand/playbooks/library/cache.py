@@ -1,4 +1,4 @@
-"""A library for a process that lives long: it reads a file again only once that has changed."""
+"""Caches the playbook library in a long-running server, and reloads it when its files change."""
 
 import os
 import time
@@ -12,10 +12,15 @@ from deskhand.playbooks.site import Site
 
 _Stamps = dict[str, tuple[int, int, int, int]]
 _SETTLED_NS = 2 * 10**9
-"""A file's times are coarse, so one that has just changed may change again and keep them."""
+"""A file that changed this recently is not cached.
+
+File times are coarse, so the file could change again and keep its time.
+"""
 
 
 class KeptLibrary(Library):
+    """A `Library` that is used for many lookups, and so caches its sites too."""
+
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         super().__init__(folder, env)
         self._sites: dict[str, Site] = {}
@@ -27,17 +32,18 @@ class KeptLibrary(Library):
         return self._sites[name]
 
     def has(self, site: Site) -> bool:
-        """Whether the site is one of the folder's, and not one that an address has made."""
+        """Whether the site comes from this folder, and was not made from a URL."""
         with suppress(DeskhandError):
             return self.site(site.name) == site
         return False
 
     def read_headings(self) -> None:
-        """What the first directive would read. With many playbooks, it belongs in a thread."""
-        self._sound_headings(self.playbooks())
+        """Loads every heading before the first lookup. With many playbooks, call this in a thread."""
+        self._valid_headings(self.playbooks())
         self.is_read = True
 
     def inherit(self, older: "KeptLibrary", unchanged: set[str]) -> None:
+        """Copies from an older library the headings of the files that have not changed."""
         for name, heading in [*older._headings.items()]:
             paths = older._files[name]
             if self._files.get(name) == paths and str(paths[0]) in unchanged:
@@ -52,7 +58,7 @@ class LibraryCache:
         self._count = 0
 
     def library(self) -> KeptLibrary:
-        """The files as they are now. It costs a `stat` for each."""
+        """Returns a library of the files as they are now. This costs one `stat` for each file."""
         settled, stamps = time.time_ns() - _SETTLED_NS, dict(_stamps(str(self._folder)))
         if stamps != self._trusted or len(stamps) != self._count:
             trusted, older = self._trusted or {}, self._library

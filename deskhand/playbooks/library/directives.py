@@ -18,11 +18,11 @@ from deskhand.playbooks.templates import Name, split
 
 MAX_DIRECTIVE = 20_000
 _MAX_TRIES = 500
-"""Of one pattern. Each try takes linear time, so a match does too."""
+"""The most splits that are tried for one pattern. Each takes linear time, so a whole match does too."""
 
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "„": "“", "«": "»", "`": "`"}
 _SAME_LENGTH = str.maketrans({"İ": "i", "’": "'"})
-# With one of these, a value more likely holds a second instruction, which the playbook would not follow.
+# A value with one of these words probably holds a second instruction, which the playbook would ignore.
 _CLAUSE = re.compile(
     r"(?:^| )(?:and|or|but|then|also|if|unless|except|because|not|don't|never|please)(?: |$)|; |\d[,.] "
 )
@@ -33,13 +33,15 @@ _BEFORE_REMARK = re.compile(r"(?:because|reason|note|saying|comment|message|:) $
 
 @dataclass(frozen=True)
 class Match:
+    """A playbook that a directive matches, with the params that were taken from the directive."""
+
     playbook: str
     params: dict[str, str]
     literal_length: int
 
 
 def best_match(directive: str, headings: Iterable[Heading]) -> Match | None:
-    """The match with the most literal text."""
+    """Returns the match whose pattern has the most literal text. Raises if that is ambiguous."""
     text = _trimmed(directive)
     folded = _fold(text)
     matches = [
@@ -67,7 +69,7 @@ def best_match(directive: str, headings: Iterable[Heading]) -> Match | None:
 
 
 def near_misses(directive: str, headings: Iterable[Heading]) -> list[str]:
-    """Up to three patterns like the directive, each as `Cancel order ${order} (shop/cancel_order)`."""
+    """Returns up to three similar patterns, each as `Cancel order ${order} (shop/cancel_order)`."""
     matcher = SequenceMatcher(b=_fold(_trimmed(directive))[:200], autojunk=False)
     scored = []
     for heading in headings:
@@ -91,7 +93,7 @@ def _fold(text: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _pieces(pattern: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The literal texts, and the names of the params between them."""
+    """Splits a pattern into its literal texts and the names of the params between them."""
     texts, names = [""], []
     for part in split(_trimmed(pattern)):
         if isinstance(part, Name):
@@ -137,7 +139,7 @@ def _places(text: str, wanted: str, start: int) -> Iterator[int]:
 
 
 def _value(text: str, param: Param, is_remark: bool) -> str | None:
-    """The value that these words give the param, or None where they cannot be one."""
+    """Returns the param's value from these words, or None if they cannot be a value of the param."""
     text = text.removesuffix(",")
     if closing := _QUOTES.get(text[:1]):
         inner = text[1:-1]
@@ -146,7 +148,7 @@ def _value(text: str, param: Param, is_remark: bool) -> str | None:
         if not is_remark:
             return None
     is_open = param.type in ("text", "list", "file") and not (param.pattern or param.choices)
-    if is_open and _runs_on(_fold(text), param, is_remark):
+    if is_open and _has_more_instructions(_fold(text), param, is_remark):
         return None
     spellings = [text] if is_remark else [text.removeprefix("#").strip(), text]
     if param.type == "list":
@@ -154,17 +156,18 @@ def _value(text: str, param: Param, is_remark: bool) -> str | None:
     return next((each for each in spellings if _has_type(each, param)), None)
 
 
-def _runs_on(folded: str, param: Param, is_remark: bool) -> bool:
+def _has_more_instructions(folded: str, param: Param, is_remark: bool) -> bool:
     if is_remark:
         return bool(_NEXT_JOB.search(folded))
     if _CLAUSE.search(folded.replace(", ", " ") if param.type == "list" else folded):
         return True
-    # "12001 on staging.acme.ca" says where to do the job, which the playbook would not heed.
+    # "12001 on staging.acme.ca" says where to do the job, which the playbook would ignore.
     return bool(_HOST_SIGN.search(folded)) and any(each.is_place for each in mentions_in(folded))
 
 
 def _has_type(text: str, param: Param) -> bool:
-    # `1,234` and `03/04/2027` do fit, so that the error about them is not lost to the agent.
+    # Ambiguous values such as `1,234` and `03/04/2027` match, so that the user gets the error about them and
+    # the job does not go to the agent.
     if param.type == "date":
         return bool(DATE_SHAPE.fullmatch(text))
     if param.type == "number" and not param.pattern:

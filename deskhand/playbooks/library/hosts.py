@@ -1,4 +1,4 @@
-"""The hosts that a directive names.
+"""Finds the URLs and host names in a directive, so that a job never runs on another site than it names.
 
 Any dotted name may be a host, whatever it ends in, unless the directive shows that it is a value. The word
 lists here that recognise an address only choose between using a name and refusing the directive.
@@ -44,16 +44,18 @@ _AFTER_FILE = _after(r"upload|attach|download|import|file|attachment|save(?: \w+
 
 @dataclass(frozen=True)
 class Mention:
+    """A text in a directive that may be a URL or a host name."""
+
     text: str
     url: str
     is_address: bool
-    """False where it may as well be a value, as `ada.li` may be a user name."""
+    """False if the text could also be a value, as `ada.li` could be a user name."""
     is_place: bool
-    """The words before it say that the job is to be done there."""
+    """The words before the text say that the job is to be done there."""
 
 
 def mentions_in(directive: str, sites: Sequence[Site] = (), values: Collection[object] = ()) -> list[Mention]:
-    """The places come first. `values` are those of the job's params."""
+    """Returns the directive's mentions, with the places first. `values` are those of the job's params."""
     return sorted(_mentions(" ".join(directive.split()), sites, values), key=lambda each: not each.is_place)
 
 
@@ -104,6 +106,7 @@ def require_places_on(site: Site, mentions: Sequence[Mention]) -> None:
 
 
 def elsewhere(mention: Mention, site: Site | None) -> DeskhandError:
+    """Builds the error for a directive that may name a host other than the site's."""
     where = f", but the job would run on {site.url}" if site else ""
     return DeskhandError(
         Code.INVALID_INPUT,

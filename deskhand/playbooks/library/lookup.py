@@ -1,4 +1,4 @@
-"""A folder of sites and their playbooks, and the way from a directive to a plan."""
+"""`Library`: loads a folder of sites and playbooks, and turns a directive or a name into a plan."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -27,7 +27,7 @@ MAX_USE_DEPTH = 10
 
 
 class Library:
-    """It reads files as they are needed and keeps what it read, so make one for each lookup."""
+    """A folder of sites and playbooks. Files are read on demand and cached, so make one for each lookup."""
 
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self._folder, self._env = folder, env
@@ -41,7 +41,7 @@ class Library:
         return [name for name in self._files if not _is_site_file(name)]
 
     def path(self, name: str) -> Path:
-        """Of `shop/cancel_order` or `shop/site`."""
+        """Returns the file for a name such as `shop/cancel_order` or `shop/site`."""
         return self._files[name][0]
 
     def site(self, name: str) -> Site:
@@ -53,7 +53,7 @@ class Library:
         return load_site(self._read(f"{name}/site"), name, self._env)
 
     def playbook(self, name: str, site: str | None = None) -> Playbook:
-        """By its full name, or by its short name where that is unique."""
+        """Loads a playbook by its full name, or by its short name if that is unique."""
         return self._load(self._full_name(name, site), ())
 
     def plan(
@@ -65,6 +65,10 @@ class Library:
         site: str | None = None,
         start_url: str | None = None,
     ) -> Plan:
+        """Chooses the site, the playbook and the params.
+
+        A job that no playbook matches is left to the agent.
+        """
         directive, params = (directive or "").strip(), params or {}
         _check_input(directive, playbook, start_url)
         named = self.site(site) if site else None
@@ -83,23 +87,23 @@ class Library:
         return Plan(site=self._site_for(directive, named, start_url, params), params=dict(params))
 
     def agent_plan(self, directive: str, site: str | None, start_url: str | None) -> Plan:
-        """A plan with no playbook, whatever patterns the directive fits."""
+        """Returns a plan with no playbook, even if the directive matches one."""
         _check_input(directive.strip(), None, start_url)
         return Plan(site=self._site_for(directive, self.site(site) if site else None, start_url, {}))
 
     def near_misses(self, directive: str) -> list[str]:
-        return near_misses(directive, self._sound_headings(self.playbooks()))
+        return near_misses(directive, self._valid_headings(self.playbooks()))
 
     def nearest(self, directive: str, site: Site) -> Iterator[Plan]:
-        """A plan with no params for each sound playbook of the site, those most like the directive first."""
+        """Yields a plan with no params for each valid playbook of the site, the most similar first."""
         if (site.name, site.url) not in [(each.name, each.url) for each in self._usable_sites()]:
             return
-        for name in nearest_first(directive, self._sound_headings(self._candidates(site.name, None))):
+        for name in nearest_first(directive, self._valid_headings(self._candidates(site.name, None))):
             with suppress(DeskhandError):
                 playbook = self._load(name, ())
                 yield Plan(site=site, playbook=playbook, used=self._used_by(playbook))
 
-    def _sound_headings(self, names: Iterable[str]) -> list[Heading]:
+    def _valid_headings(self, names: Iterable[str]) -> list[Heading]:
         headings = []
         for name in names:
             with suppress(DeskhandError):
@@ -109,9 +113,9 @@ class Library:
     def check(
         self, names: Iterable[str] = (), vet: Callable[[Playbook, Site], None] = lambda playbook, site: None
     ) -> list[Error]:
-        """The faults of these playbooks or sites, or of every file. A playbook brings its site.
+        """Returns the errors in these playbooks or sites, or in every file. A playbook's site is checked too.
 
-        `vet` raises what a higher layer has against a sound playbook.
+        `vet` is a further check of each valid playbook. It raises DeskhandError for a fault.
         """
         errors: list[Error] = []
         wanted = [*names]
@@ -139,7 +143,10 @@ class Library:
 
     @cached_property
     def _files(self) -> dict[str, list[Path]]:
-        """By name, such as `shop/cancel_order` or `shop/site`. The folder may itself be one site."""
+        """The files by name, such as `shop/cancel_order` or `shop/site`.
+
+        The folder may itself be one site.
+        """
         is_site = any((self._folder / name).is_file() for name in ("site.yaml", "site.yml"))
         prefix = (self._folder.resolve().name,) if is_site else ()
         tops = self._folder.glob("*")
@@ -189,13 +196,13 @@ class Library:
         hint = suggest(name, known if "/" in name else [each.partition("/")[2] for each in known])
         raise DeskhandError(Code.NO_PLAYBOOK, f"There is no playbook {quoted(name)} in {self._folder}.{hint}")
 
-    def _load(self, name: str, trail: tuple[str, ...]) -> Playbook:
+    def _load(self, name: str, use_chain: tuple[str, ...]) -> Playbook:
         if name not in self._loaded:
-            self._loaded[name] = load_playbook(self._read(name), name, partial(self._use, (*trail, name)))
+            self._loaded[name] = load_playbook(self._read(name), name, partial(self._use, (*use_chain, name)))
         return self._loaded[name]
 
-    def _use(self, trail: tuple[str, ...], node: Node) -> Playbook:
-        site = _site_of(trail[-1])
+    def _use(self, use_chain: tuple[str, ...], node: Node) -> Playbook:
+        site = _site_of(use_chain[-1])
         try:
             name = self._full_name(node.text(), site)
         except DeskhandError as error:
@@ -205,14 +212,17 @@ class Library:
             raise node.fault(
                 f"{site} has no playbook {quoted(node.text())}.{suggest(node.text(), known)}"
             ) from None
-        if name in trail:
-            raise node.fault(f"these playbooks use each other in a circle: {' > '.join((*trail, name))}")
-        if len(trail) > MAX_USE_DEPTH:
+        if name in use_chain:
+            raise node.fault(f"these playbooks use each other in a circle: {' > '.join((*use_chain, name))}")
+        if len(use_chain) > MAX_USE_DEPTH:
             raise node.fault(f'"use" is nested more than {MAX_USE_DEPTH} deep')
-        return self._load(name, trail)
+        return self._load(name, use_chain)
 
     def _candidates(self, site: str | None, start_url: str | None) -> list[str]:
-        """A start URL rules other sites out, so that a job for staging never runs on production."""
+        """Returns the playbooks that a directive may match.
+
+        A start URL rules out other sites, so that a job for staging never runs on production.
+        """
         if site:
             return [name for name in self.playbooks() if _site_of(name) == site]
         if start_url:
@@ -221,7 +231,11 @@ class Library:
         return self.playbooks()
 
     def _plan_for(
-        self, name: str, said: Mapping[str, str], params: Mapping[str, JsonValue], start_url: str | None
+        self,
+        name: str,
+        matched: Mapping[str, str],
+        params: Mapping[str, JsonValue],
+        start_url: str | None,
     ) -> Plan:
         playbook, site = self._load(name, ()), self.site(_site_of(name))
         if start_url and not fit(site, start_url):
@@ -230,13 +244,13 @@ class Library:
                 f"{name} runs on {site.url}, and the start URL is on {origin_of(start_url)}. "
                 "Leave it out, or change url in site.yaml.",
             )
-        given = {key: value for key, value in params.items() if key not in said or not is_blank(value)}
-        checked = check_params(playbook, {**given, **said}, site.locale)
-        for key, value in check_params(playbook, {**said, **given}, site.locale).items():
+        given = {key: value for key, value in params.items() if key not in matched or not is_blank(value)}
+        checked = check_params(playbook, {**given, **matched}, site.locale)
+        for key, value in check_params(playbook, {**matched, **given}, site.locale).items():
             if value != checked[key]:
                 raise DeskhandError(
                     Code.INVALID_PARAM,
-                    f'Param "{key}" is {quoted(said[key])} in the directive and {quoted(str(value))} '
+                    f'Param "{key}" is {quoted(matched[key])} in the directive and {quoted(str(value))} '
                     "in the params. Give it once.",
                     param=key,
                 )
@@ -262,7 +276,7 @@ class Library:
     def _site_for(
         self, directive: str, named: Site | None, start_url: str | None, params: Mapping[str, JsonValue]
     ) -> Site:
-        """The site of a job with no playbook. It is never another than the directive says to work on."""
+        """Chooses the site for a job with no playbook. Raises if the directive names another host."""
         sites = [named] if named else self._usable_sites()
         mentions = mentions_in(directive, sites, [*params.values()])
         site = named or self._choose_site(directive, sites, mentions, start_url)

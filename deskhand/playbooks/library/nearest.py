@@ -1,4 +1,4 @@
-"""The playbooks most like a directive that no pattern fits. A model may choose among them."""
+"""Ranks playbooks by similarity to a directive that no pattern matches, for the agent to choose from."""
 
 import math
 import re
@@ -12,7 +12,10 @@ _STEM = 5
 
 
 def nearest_first(directive: str, headings: Sequence[Heading]) -> list[str]:
-    """By the words that they share with it. A rare word counts for more, and so does a short heading."""
+    """Sorts the playbooks by the words shared with the directive.
+
+    Rare words count for more, and the shorter heading wins a tie.
+    """
     wanted = _stems(directive)
     stems = {
         each.name: _stems(" ".join([each.name.partition("/")[2], each.description, *each.directives]))

@@ -1,4 +1,4 @@
-"""Every key of the playbook language, and the kind of value that it takes.
+"""Tables of every verb and key of the playbook language, with the kind of value that each takes.
 
 The loader accepts exactly these keys, and `schema.py` turns them into JSON Schemas.
 """
@@ -6,10 +6,12 @@ The loader accepts exactly these keys, and `schema.py` turns them into JSON Sche
 from typing import NamedTuple
 
 Keys = dict[str, str]
-"""Each key, and the name of its kind in `schema.py`."""
+"""Maps each key to the name of its kind of value in `schema.py`."""
 
 
 class Verb(NamedTuple):
+    """The syntax of one kind of step: the kind of its value, its options, and which options are required."""
+
     kind: str
     summary: str
     options: Keys

@@ -1,4 +1,4 @@
-"""Loads the pieces that steps, playbooks and sites share: targets, conditions, approvals and requests."""
+"""Loads the YAML that steps, playbooks and sites share: targets, conditions, approvals and requests."""
 
 import json
 import re
@@ -41,7 +41,7 @@ def _locator(node: Node, text: Text) -> Locator:
 
 
 def load_condition(node: Node, scope: Scope, subjects: tuple[str, ...]) -> Condition:
-    """`subjects` are the keys that may say what is compared: `value`, `field`."""
+    """Loads a comparison. `subjects` are the keys that may name what is compared: `value` or `field`."""
     fields = node.fields([*subjects, *grammar.TESTS], "in a condition")
     given, tests = [key for key in subjects if key in fields], [key for key in grammar.TESTS if key in fields]
     if len(given) != 1 or len(tests) != 1:
@@ -74,7 +74,7 @@ def load_texts(node: Node, text: Text) -> tuple[str, ...]:
 
 
 def load_pattern(node: Node, fields: Fields, text: Text) -> RequestPattern:
-    """From `POST /x`, or from the checked fields of a mapping that has it as `request`."""
+    """Loads a request pattern from `POST /x`, or from the `fields` of a mapping that has `request`."""
     line = fields.get("request", node)
     method, url = load_request_line(line, text, (*grammar.METHODS, "WS", "*"), "*")
     if not re.match(r"/|\*|(https?|wss?)://|\$\{[^}]*\}$", url):
@@ -89,6 +89,7 @@ def load_pattern(node: Node, fields: Fields, text: Text) -> RequestPattern:
 
 
 def request_fields(node: Node, known: grammar.Keys, where: str) -> Fields:
+    """Returns the fields of a pattern that is written as a mapping, or none for a one-line pattern."""
     return node.fields(known, where, needs=["request"]) if isinstance(node.value, dict) else {}
 
 
@@ -121,7 +122,7 @@ def _flattened(node: Node, text: Text, prefix: str) -> Iterator[tuple[str, str]]
 
 
 def load_json(node: Node, text: Text, *, typed: bool) -> JsonValue:
-    """With `typed`, an unquoted number, true, false or null is that, and not text."""
+    """Loads a node as JSON. With `typed`, an unquoted number, true, false or null keeps its type."""
     if isinstance(node.value, list):
         return [load_json(each, text, typed=typed) for each in node.value]
     if isinstance(node.value, dict):

@@ -1,4 +1,4 @@
-"""Loads a playbook's file."""
+"""Loads a playbook's YAML file into a `Playbook`: its params, directives, steps and `may_write`."""
 
 import re
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _TYPE_WORDS = {"string": "text", "str": "text", "int": "number", "integer": "num
 
 @dataclass(frozen=True)
 class Heading:
-    """All that a lookup by directive needs of a playbook."""
+    """The part of a playbook that matching a directive needs. It loads faster than the steps."""
 
     name: str
     directives: tuple[str, ...]
@@ -40,6 +40,7 @@ def load_heading(root: Node, name: str) -> Heading:
 
 
 def load_playbook(root: Node, name: str, find: Callable[[Node], Playbook]) -> Playbook:
+    """Loads a whole playbook. `find` returns the playbook that a `use` step names."""
     heading, fields = load_heading(root, name), root.mapping()
     shapes = {key: UNKNOWN if param.type == "list" else TEXT for key, param in heading.params.items()}
     scope = Scope(shapes, params=frozenset(shapes))
@@ -91,7 +92,7 @@ def _param(node: Node) -> Param:
 def _with_default(param: Param, node: Node) -> Param:
     default = load_json(node, Scope().constant, typed=False)
     try:
-        # Any locale serves to find a fault. The site's own settles the meaning when the param is checked.
+        # Any locale is enough to find a fault here. The site's locale decides the meaning when a run starts.
         canonical(param, default, "en" if param.type == "number" else None)
     except ValueError as cause:
         hint = "write a date as year-month-day, such as 2030-01-31" if param.type == "date" else cause

@@ -1,4 +1,4 @@
-"""JSON Schemas for editors, made from the loader's own tables.
+"""Generates the JSON Schemas of playbooks and `site.yaml` for editors, from the tables in `grammar.py`.
 
 `python -m deskhand.playbooks.loading.schema docs/schema` writes them.
 """

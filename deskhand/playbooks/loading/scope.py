@@ -1,4 +1,4 @@
-"""The names that a template may use at one place in a file, checked as the file is loaded."""
+"""Checks, as a file is loaded, that each `${name}` in it is defined at that place."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,15 +19,15 @@ _SOUNDS_SECRET = re.compile("PASSW|SECRET|TOKEN", re.IGNORECASE)
 
 
 class UnsetVariableError(DeskhandError):
-    """The file may be right: only the environment lacks something."""
+    """The file uses an environment variable that is not set. The file itself may be correct."""
 
 
 @dataclass(frozen=True)
 class Shape:
-    """What is known of a value before the run."""
+    """What is known about a value before the run: its fields, its items, and whether it is secret."""
 
     fields: tuple[str, ...] | None = None
-    """What may follow a dot. None where anything may."""
+    """The names that may follow a dot. None allows any name."""
     item: "Shape | None" = None
     secret: bool = False
 
@@ -49,14 +49,17 @@ _ALWAYS = ("run.id", *_paths(date_values(datetime(2000, 1, 1, tzinfo=UTC), None)
 
 @dataclass
 class Scope:
+    """The names that a template may use at one place in a file."""
+
     shapes: dict[str, Shape] = field(default_factory=dict)
     env: Mapping[str, str] | None = None
-    """None outside site.yaml."""
+    """The environment variables. None outside site.yaml, where `${env.*}` is not allowed."""
     params: frozenset[str] = frozenset()
     loop_items: dict[str, Shape] = field(default_factory=dict)
-    """Those of loops that have ended. `may_write` may name them."""
+    """The item names of the loops that have ended, which `may_write` may still use."""
 
     def declare(self, node: Node, name: str, shape: Shape) -> str:
+        """Adds a name for a param, a stored value or a loop's item. Raises if the name cannot be used."""
         if name in _BUILT_IN:
             raise node.key_fault(
                 f'"{name}" is taken by ${{{name}.*}}. Choose another name, such as the_{name}'
@@ -74,14 +77,14 @@ class Scope:
         return self.resolve(node, node.text(may_be_blank=may_be_blank), secrets=secrets)
 
     def resolve(self, node: Node, text: str, *, secrets: bool = False) -> str:
-        """The template, with its names checked, `env` filled in and secret answers under `secret`."""
+        """Checks a template's names, fills in `${env.*}`, and moves secret answers under `secret`."""
         return join(
             self._name(node, part.path, secrets) if isinstance(part, Name) else part
             for part in parts_of(node, text)
         )
 
     def constant(self, node: Node, text: str) -> str:
-        """Text that no run changes."""
+        """Loads a text that is the same in every run. It may use only `${env.*}`."""
         found = ""
         for part in parts_of(node, text):
             if isinstance(part, Name) and not part.path.startswith("env."):

@@ -1,4 +1,4 @@
-"""Loads a `site.yaml`."""
+"""Loads a `site.yaml` into a `Site`."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -45,9 +45,9 @@ def load_site(root: Node, name: str, env: Mapping[str, str]) -> Site:
 
 
 def check_site(root: Node, name: str, env: Mapping[str, str]) -> Site | None:
-    """Raises the file's first fault. A variable that is not set is no fault of the file.
+    """Raises the file's first fault, but tolerates environment variables that are not set.
 
-    Gives the site without the keys that need one, or None if its `requests` do.
+    Returns the site without the keys that need such a variable, or None if `requests` needs one.
     """
     fields = _fields(root)
     loaded: dict[str, object] = {"name": name, "url": "https://unset.invalid"}

@@ -1,4 +1,4 @@
-"""Loads steps. All shorthand is expanded here, once."""
+"""Loads YAML steps into the types of `playbooks/steps.py`, and expands all their shorthand."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ from deskhand.playbooks.templates import sole_name
 from deskhand.playbooks.values import names, stored_names, walk
 
 Built = dict[str, Any]
-"""The fields of a step's type."""
+"""The fields that have been collected for a step, before they are validated."""
 
 _READING = grammar.VERBS.keys() - {"finish", "ask", "approve", "use", "agent", "upload", "download", "drag"}
 _OTHER_WORDS = {
@@ -47,9 +47,11 @@ _OTHER_WORDS = {
 
 @dataclass(frozen=True)
 class Context:
+    """What the loading of a step depends on: the names in scope, the defaults and the allowed verbs."""
+
     scope: Scope
     inherited: Built = field(default_factory=dict)
-    """The `timeout` and `on_failure` of what is round the steps."""
+    """The `timeout` and `on_failure` of the enclosing step or playbook."""
     verbs: Collection[str] = tuple(grammar.VERBS)
     section: str = "steps"
     find: Callable[[Node], Playbook] | None = None
@@ -72,7 +74,7 @@ def load_done_when(node: Node, prefix: str, context: Context) -> tuple[Step, ...
 def _own_done_when(node: Node, step_id: str, context: Context) -> tuple[Step, ...]:
     if context.section != "steps":
         raise node.key_fault(f"a step of {context.section} cannot have its own done_when")
-    scope = replace(context.scope, shapes=dict(context.scope.shapes))  # What it stores stays inside it.
+    scope = replace(context.scope, shapes=dict(context.scope.shapes))  # Its stored values are local to it.
     steps = load_done_when(node, f"{step_id}.", replace(context, scope=scope))
     if not isinstance(steps[0], Open | Request):
         raise node.key_fault(
@@ -83,6 +85,7 @@ def _own_done_when(node: Node, step_id: str, context: Context) -> tuple[Step, ..
 
 
 def load_failure(fields: Fields) -> Built:
+    """Loads `timeout` and `on_failure`."""
     built: Built = {}
     if "timeout" in fields:
         built["timeout"] = fields["timeout"].seconds()

@@ -1,4 +1,4 @@
-"""Reads YAML into nodes that know their line. Scalars stay text, and YAML's traps become errors."""
+"""Parses YAML into nodes that know their line. Scalars stay text, and common YAML mistakes become errors."""
 
 import json
 import re
@@ -27,13 +27,15 @@ DURATION = r"^(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)?$"
 
 @dataclass(slots=True)
 class Node:
+    """A YAML value with its place in the file. Its accessors raise an error that names the line."""
+
     path: Path
     line: int
     value: "str | list[Node] | dict[str, Node]"
     plain: bool = False
-    """A scalar with no quotes."""
+    """The value is a scalar with no quotes."""
     label: str = "the file"
-    """What to call it in an error."""
+    """What an error message calls this node."""
     key_line: int = 0
     size: int = 1
     height: int = 1
@@ -66,6 +68,7 @@ class Node:
         return self.value
 
     def fields(self, known: Collection[str], where: str, needs: Collection[str] = ()) -> "dict[str, Node]":
+        """Returns the mapping, and raises for an unknown or missing key. `where` ends the error message."""
         fields = self.mapping()
         for key, node in fields.items():
             if key not in known:
@@ -106,6 +109,7 @@ class Node:
 
 
 def fault(path: Path, line: int, cause: str) -> DeskhandError:
+    """Builds the error for a fault at this line of a file."""
     ending = "" if cause.endswith((".", "?")) else "."
     return DeskhandError(Code.INVALID_PLAYBOOK, f"{path}:{line}: {cause}{ending}", file=str(path), line=line)
 
@@ -164,7 +168,7 @@ def _explain(line: str, problem: str) -> str:
 
 
 class _Tree:
-    """Built from events, since libyaml's own composer recurses without a limit."""
+    """Builds the nodes from the parser's events, since libyaml's own composer recurses without a limit."""
 
     def __init__(self, path: Path, lines: list[str], events: Iterator[yaml.Event]) -> None:
         self.path, self.lines, self.events = path, lines, events

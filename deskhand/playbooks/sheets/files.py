@@ -1,4 +1,4 @@
-"""A CSV file or a workbook as grids of cells, numbered as a spreadsheet shows them."""
+"""Reads a CSV file or a workbook into grids of cells, numbered as a spreadsheet shows them."""
 
 import codecs
 import csv
@@ -29,7 +29,7 @@ _HIDDEN_ROW = re.compile(rb"<(?:\w+:)?row\b(?=[^>]*\bhidden=[\"'](?:1|true))[^>]
 
 @dataclass(frozen=True)
 class Unusable:
-    """A cell that is an error where a param needs it, and harmless elsewhere."""
+    """A cell with no reliable value. It is an error only if a param is read from it."""
 
     shown: str
     why: str
@@ -40,6 +40,8 @@ Cell = str | Decimal | Unusable
 
 @dataclass(frozen=True)
 class Grid:
+    """The cells of one sheet or CSV file."""
+
     rows: list[list[Cell]]
     """Row 1 comes first, and empty rows keep their place."""
     name: str = ""
@@ -49,12 +51,14 @@ class Grid:
 
 
 def shown(cell: Cell) -> str:
+    """Returns the cell's text as a spreadsheet shows it."""
     if isinstance(cell, Unusable):
         return cell.shown
     return format(cell, "f") if isinstance(cell, Decimal) else cell
 
 
 def refused(path: Path, why: str) -> DeskhandError:
+    """Builds the error for a file that cannot be used."""
     return DeskhandError(Code.INVALID_INPUT, f"{path}: {why}")
 
 
@@ -78,7 +82,7 @@ def content_of(path: Path) -> bytes | str:
 
 
 def declared_delimiter(text: str) -> tuple[str | None, str]:
-    """Excel takes a first line of `sep=;` as an instruction, and does not show it as a row."""
+    """Splits off a first line such as `sep=;`, which Excel takes as the delimiter and not as a row."""
     found = re.match(r'"?sep=(.)"?[,;\t]*(?:\r\n|\n|\r)', text, re.IGNORECASE)
     return (found[1], text[found.end() :]) if found else (None, text)
 
@@ -107,7 +111,7 @@ def too_many_rows(path: Path) -> DeskhandError:
 
 
 def workbook_grids(path: Path, raw: bytes, wanted: str | None) -> Iterator[Grid]:
-    """The sheet with this name, or else each visible one."""
+    """Yields the sheet named `wanted`, or else each visible sheet."""
     try:
         parts = ZipFile(io.BytesIO(raw)).infolist() if raw.startswith(_ZIP) else []
         if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
@@ -150,7 +154,7 @@ def _cell(value: object) -> Cell:
 
 
 def _as_formatted(grid: Grid, raw: bytes) -> None:
-    """What calamine leaves out: hidden rows, formats that change a value's meaning, and bare formulas."""
+    """Adds what calamine leaves out: hidden rows, number formats, and formulas that have no value."""
     from openpyxl import load_workbook
 
     sheet = load_workbook(io.BytesIO(raw), read_only=True)[grid.name]
@@ -158,11 +162,11 @@ def _as_formatted(grid: Grid, raw: bytes) -> None:
     source = ZipFile(io.BytesIO(raw)).read(sheet._worksheet_path)  # type: ignore[attr-defined]
     grid.hidden.update(int(number) for number in _HIDDEN_ROW.findall(source))
     uncalculated = re.search(rb"<c(?![^>]* t=\"str\")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>", source)
-    for row, looks in zip(grid.rows, sheet.iter_rows(), strict=False):
-        for index, (cell, look) in enumerate(zip(row, looks, strict=False)):
+    for row, styled_row in zip(grid.rows, sheet.iter_rows(), strict=False):
+        for index, (cell, styled) in enumerate(zip(row, styled_row, strict=False)):
             if isinstance(cell, Decimal):
-                row[index] = _formatted(cell, look.number_format or "")
-            elif uncalculated and cell == "" and look.data_type == "f":
+                row[index] = _formatted(cell, styled.number_format or "")
+            elif uncalculated and cell == "" and styled.data_type == "f":
                 row[index] = Unusable("", "its formula has no value yet. Open the file and save it again")
 
 
@@ -176,7 +180,7 @@ def _formatted(number: Decimal, form: str) -> Cell:
 
 
 def _mark_merged(grid: Grid, ranges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
-    """The lower cells look filled, and are empty."""
+    """Marks the lower cells of a merged range as unusable, since they look filled but are empty."""
     for (top, left), (bottom, _) in ranges:
         for row in grid.rows[top + 1 : bottom + 1]:
             if left < len(row) and grid.rows[top][left] != "":

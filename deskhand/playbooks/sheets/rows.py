@@ -1,4 +1,4 @@
-"""Checks every row of a table, and gives each its params."""
+"""Validates every row of a batch's table, and converts each row to the playbook's params."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -29,6 +29,7 @@ Params = dict[str, JsonValue]
 
 
 def listed(lines: Sequence[str]) -> str:
+    """Formats lines as an indented list for an error message, cut off after MOST_LISTED."""
     more = [f"and {len(lines) - MOST_LISTED:,} more"] if len(lines) > MOST_LISTED else []
     return "".join(f"\n  {line}" for line in [*lines[:MOST_LISTED], *more])
 
@@ -42,17 +43,17 @@ def bad_rows(path: Path, faults: Mapping[int, str]) -> DeskhandError:
 def checked_rows(
     table: Table, playbook: Playbook, constants: Mapping[str, str], locale: str | None
 ) -> dict[int, Params]:
-    """The params of each row, by its number. One bad row refuses them all."""
+    """Returns the params of each row, by row number. Raises if any row is invalid."""
     fixed = {name: param for name, param in playbook.params.items() if name not in table.columns}
     rest = playbook.model_copy(update={"params": fixed})
     check_params(rest, constants, locale)
-    habits, last = _habits(table, playbook, locale), max(table.rows)
+    file_format, last = _file_format(table, playbook, locale), max(table.rows)
     rows, faults = dict[int, Params](), dict[int, str]()
     for number, cells in table.rows.items():
         try:
             _check_shape(table, number, is_last=number == last)
             given = {
-                name: _value(name, playbook.params[name], cells[at], habits)
+                name: _value(name, playbook.params[name], cells[at], file_format)
                 for name, at in table.columns.items()
             }
             rows[number] = check_params(playbook, {**constants, **given}, locale)
@@ -80,15 +81,17 @@ def _check_shape(table: Table, number: int, *, is_last: bool) -> None:
 
 
 @dataclass(frozen=True)
-class _Habits:
+class _FileFormat:
+    """How the file's numbers and dates compare with the site's locale."""
+
     locale: str | None
     foreign: bool
-    """The file was saved with another decimal mark than the site's, so the site's locale settles nothing."""
+    """The file uses another decimal mark than the site, so the site's locale cannot resolve an ambiguity."""
     foreign_dates: bool
-    """One of its dates has its day where the site has the month, so the others may too."""
+    """One of the file's dates has the day where the site has the month, so the others may too."""
 
 
-def _habits(table: Table, playbook: Playbook, locale: str | None) -> _Habits:
+def _file_format(table: Table, playbook: Playbook, locale: str | None) -> _FileFormat:
     columns = [at for name, at in table.columns.items() if playbook.params[name].type == "number"]
     marks = set[str]()
     for cell in (row[at] for row in table.rows.values() for at in columns):
@@ -101,7 +104,7 @@ def _habits(table: Table, playbook: Playbook, locale: str | None) -> _Habits:
     foreign = bool(marks - {"," if comma and comma.readings == ("1.234",) else "."})
     dated = [at for name, at in table.columns.items() if playbook.params[name].type == "date"]
     dates = {shown(row[at]) for row in table.rows.values() for at in dated}
-    return _Habits(locale, foreign, any(_is_date(d, None) and not _is_date(d, locale) for d in dates))
+    return _FileFormat(locale, foreign, any(_is_date(d, None) and not _is_date(d, locale) for d in dates))
 
 
 def _is_date(text: str, locale: str | None) -> bool:
@@ -111,7 +114,7 @@ def _is_date(text: str, locale: str | None) -> bool:
         return False
 
 
-def _value(name: str, param: Param, cell: Cell, habits: _Habits) -> str:
+def _value(name: str, param: Param, cell: Cell, file_format: _FileFormat) -> str:
     text = shown(cell)
     if isinstance(cell, Unusable):
         raise ValueError(f'"{name}": {cell.why}.')
@@ -125,28 +128,28 @@ def _value(name: str, param: Param, cell: Cell, habits: _Habits) -> str:
         )
     if isinstance(cell, Decimal):
         return unmistakable(text, None) if param.type == "number" else text
-    if readings := _doubt(param, text, habits):
+    if readings := _ambiguous_readings(param, text, file_format):
         raise ValueError(
             f'"{name}": {quoted(text)} could be {" or ".join(readings)}, since the file is not written '
-            f"as the site is ({habits.locale}). Write it so that it has one meaning."
+            f"as the site is ({file_format.locale}). Write it so that it has one meaning."
         )
     return text
 
 
-def _doubt(param: Param, text: str, habits: _Habits) -> Sequence[str]:
-    """The readings between which the site's locale would choose, where the file speaks against it."""
-    if not habits.locale:
+def _ambiguous_readings(param: Param, text: str, file_format: _FileFormat) -> Sequence[str]:
+    """Returns the possible values of an ambiguous cell, if the file's format differs from the site's."""
+    if not file_format.locale:
         return ()
-    if param.type == "number" and habits.foreign:
+    if param.type == "number" and file_format.foreign:
         number = parse_number(text, None)
         if number and len(number.readings) > 1:
             return [unmistakable(each, None) for each in number.readings]
     found = _NUMERIC_DATE.match(text) if param.type == "date" else None
-    if found and (habits.foreign or habits.foreign_dates or found[2] == "."):
+    if found and (file_format.foreign or file_format.foreign_dates or found[2] == "."):
         first, second = int(found[1]), int(found[3])
         day_first, month_first = f"{found[4]}-{second:02}-{first:02}", f"{found[4]}-{first:02}-{second:02}"
         if first != second and max(first, second) <= 12:
             # Dots always mean day first, wherever they are in use.
-            agreed = found[2] == "." and exact_date(text, habits.locale) == day_first
+            agreed = found[2] == "." and exact_date(text, file_format.locale) == day_first
             return () if agreed else (month_first, day_first)
     return ()

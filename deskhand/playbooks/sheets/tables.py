@@ -13,29 +13,32 @@ from deskhand.playbooks.sheets.files import Cell, Grid, refused, shown
 
 RESULT_COLUMNS = ("status", "outcome", "run id", "error", "data")
 FORMULA = re.compile(r"'*(?!-[\d.,]+$)[-=+@]")
-"""A spreadsheet would take this CSV cell for a formula. A result file puts one more `'` before it."""
+"""A spreadsheet would take such a CSV cell for a formula, so a result file puts a `'` before it."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """The rows of a batch's input file, with the column for each param."""
+
     path: Path
     header: list[str]
     columns: dict[str, int]
-    """By param."""
+    """The index of each param's column."""
     rows: dict[int, list[Cell]]
-    """By the number that a spreadsheet shows."""
+    """The rows, by the number that a spreadsheet shows."""
     hidden: set[int]
     delimiter: str | None
     run_ids: list[str]
-    """Those that it names, where the file is the result of a batch."""
+    """The run ids in the file, if the file is the result of an earlier batch."""
 
 
 def squeezed(name: str) -> str:
-    """`Order ID`, `order_id` and ` OrderId ` are one name."""
+    """Normalises a name, so that `Order ID`, `order_id` and ` OrderId ` are equal."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
 def read_table(path: Path, playbook: Playbook, constants: Collection[str], sheet: str | None = None) -> Table:
+    """Reads the file's table. `constants` are the params that are given outside the file."""
     grid = _grid(path, playbook, constants, sheet)
     top = _header_row(grid.rows, playbook)
     header = [shown(cell) for cell in grid.rows[top]] if grid.rows else []
@@ -81,7 +84,7 @@ def _named(row: Sequence[Cell], playbook: Playbook) -> set[str]:
 
 
 def _header_row(rows: list[list[Cell]], playbook: Playbook) -> int:
-    """The first row that names the most params, or else the first of the fullest."""
+    """Returns the index of the first row that names the most params, or else of the first fullest row."""
     top = rows[: files.HEADER_WITHIN]
     scores = [len(_named(row, playbook)) for row in top]
     scores = scores if any(scores) else [sum(cell != "" for cell in row) for row in top]
@@ -89,7 +92,7 @@ def _header_row(rows: list[list[Cell]], playbook: Playbook) -> int:
 
 
 def _take_results(header: list[str], rows: Collection[list[Cell]], *, escaped: bool) -> list[str]:
-    """Turns a result file back into its input."""
+    """Removes the columns that an earlier batch added as its results, and returns their run ids."""
     names = [squeezed(name).removeprefix("run") for name in header]
     wanted = [squeezed(name).removeprefix("run") for name in RESULT_COLUMNS]
     start = next((at for at in range(len(names)) if names[at : at + len(wanted)] == wanted), None)

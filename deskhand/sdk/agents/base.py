@@ -1,4 +1,4 @@
-"""What the two classes share: one run at a time, and cleaning up after it."""
+"""The base class of CodeAgent and ComputerAgent, which allows one run at a time and cleans up after it."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 class BaseAgent:
     result: Result | None = None
-    """Of the last run, in the shape that every interface gives."""
+    """The result of the last run, in the same form as from the CLI or the API."""
     _launch: Launch | None = None
 
     async def close(self) -> None:
@@ -35,22 +35,22 @@ class BaseAgent:
 
     @asynccontextmanager
     async def _running(
-        self, settings: Settings, run_id: str, request: RunRequest, serving: CallerActivities
+        self, settings: Settings, run_id: str, request: RunRequest, caller_activities: CallerActivities
     ) -> AsyncIterator[Launch]:
         if self._launch and not self._launch.ending:
             raise DeskhandError(
                 Code.INVALID_INPUT, "This agent has a run under way. Close it, or make another."
             )
-        await self.close()  # A loop that was left may still be stopping its run.
+        await self.close()  # If the caller left an earlier loop, that run may still be stopping.
         self.result = None
-        launch = self._launch = Launch(settings, run_id, request, serving.activities())
+        launch = self._launch = Launch(settings, run_id, request, caller_activities.activities())
         try:
             yield launch
             result = await launch.result()
         finally:
             if self._launch is launch:
                 await self.close()
-        if serving.raised:
-            raise serving.raised
+        if caller_activities.raised:
+            raise caller_activities.raised
         if result.status not in ("succeeded", "stopped"):
             log.warning("The run %s ended as %s: %s", run_id, result.status, result.summary)

@@ -1,4 +1,4 @@
-"""The activities that run a ComputerAgent's callbacks and its custom loop."""
+"""The Temporal activities that run a ComputerAgent's callbacks and custom loop in the caller's process."""
 
 import asyncio
 import inspect
@@ -29,42 +29,46 @@ if TYPE_CHECKING:
 
 
 def usage_fields(usage: Usage) -> dict[str, float]:
+    """Returns the usage as the dict that callbacks receive."""
     tokens = usage.model_dump(include={"prompt_tokens", "completion_tokens", "total_tokens"})
     return tokens | {"response_cost": usage.cost}
 
 
 @dataclass
 class OutputItems:
-    """Makes the output item of each call. One that has no screenshot of its own shows the last."""
+    """Builds the output item of each call. A call with no screenshot of its own gets the latest one."""
 
     store: Store
     run_id: str
     png: bytes | None = None
 
-    async def see(self, told: ToolResult) -> None:
-        self.png = (told.image and await self.store.file(self.run_id, told.image)) or self.png
+    async def note_screenshot(self, result: ToolResult) -> None:
+        self.png = (result.image and await self.store.file(self.run_id, result.image)) or self.png
 
-    async def of(self, call: Item, told: ToolResult) -> Item:
-        await self.see(told)
-        return vision_items.output_for(call, [told], self.png)
+    async def of(self, call: Item, result: ToolResult) -> Item:
+        await self.note_screenshot(result)
+        return vision_items.output_for(call, [result], self.png)
 
 
 @dataclass
 class Hooks:
+    """Calls the caller's callbacks. `old` are the items given to `run`, and `new` those of this run."""
+
     callbacks: Sequence[object]
-    about: dict[str, Any]
-    """The run, as the callbacks are told of it."""
+    run_info: dict[str, Any]
+    """The `kwargs` that the callbacks receive: `run_id`, `model` and `stream`."""
     old: list[Item]
     new: list[Item] = field(default_factory=list)
 
     async def fire(self, name: str, *args: object) -> list[Any]:
-        return [await _settled(hook(*args)) for hook in self._named(name)]
+        """Calls the method with this name on each callback that has it, and returns their results."""
+        return [await _resolved(hook(*args)) for hook in self._named(name)]
 
     async def change(self, name: str, value: Any) -> Any:
-        """Each callback gets what the one before gave. None leaves it as it is, and False ends the chain."""
+        """Passes a value through the callbacks in order. None keeps the value, and False ends the chain."""
         value = deepcopy(value)
         for hook in self._named(name):
-            if (changed := await _settled(hook(value))) is False:
+            if (changed := await _resolved(hook(value))) is False:
                 return False
             value = value if changed is None or changed is True else changed
         return value
@@ -75,7 +79,7 @@ class Hooks:
 
 @dataclass(frozen=True)
 class CallerCode:
-    """What a ComputerAgent has of the caller's, for one run."""
+    """The callbacks, custom loop and model settings that the caller gave for one run."""
 
     hooks: Hooks
     options: ModeOptions
@@ -83,15 +87,17 @@ class CallerCode:
     custom_loop: Callable[..., Any] | None
     model_settings: Mapping[str, Any]
     priced: bool
-    """A budget is set, which a model whose calls have no known cost would never reach."""
+    """A budget is set, so a model with an unknown cost must be refused."""
 
 
 class CallbackActivities(CallerActivities):
+    """Adds the callbacks around each model call and each tool call."""
+
     def __init__(
-        self, settings: Settings, tools: Tools, scrubber: Scrubber, model: object, own: CallerCode
+        self, settings: Settings, tools: Tools, scrubber: Scrubber, model: object, caller: CallerCode
     ) -> None:
         super().__init__(settings, tools, scrubber, model)
-        self._own = own
+        self._caller = caller
 
     def activities(self) -> list[Callable[..., Any]]:
         return [*super().activities(), self.before_call, self.after_call]
@@ -99,62 +105,62 @@ class CallbackActivities(CallerActivities):
     @activity.defn
     async def before_call(self, hook: HookCall) -> Call:
         async with heartbeating():
-            return await self.at_home(self._before(hook))
+            return await self.on_caller_loop(self._before(hook))
 
     @activity.defn
     async def after_call(self, hook: HookCall) -> None:
         async with heartbeating():
-            await self.at_home(self._after(hook))
+            await self.on_caller_loop(self._after(hook))
 
     async def _before(self, hook: HookCall) -> Call:
         item = hook.call.item
         assert item
-        changed = await self._own.hooks.change(f"on_{item['type']}_start", item)
+        changed = await self._caller.hooks.change(f"on_{item['type']}_start", item)
         if changed is False:
             return hook.call.model_copy(
                 update={"wish": Mistake(why="Not done: the user's program refused it.")}
             )
         (changed,) = _checked([changed], "a callback")
-        return vision_tools.call_of(changed | {"call_id": item["call_id"]}, hook.may, self._own.options)
+        return vision_tools.call_of(changed | {"call_id": item["call_id"]}, hook.may, self._caller.options)
 
     async def _after(self, hook: HookCall) -> None:
-        item, told = hook.call.item, hook.result
-        assert item and told
-        self._own.hooks.new.append(output := await self._own.outputs.of(item, told))
-        if told.image:
-            await self._own.hooks.fire("on_screenshot", self._own.outputs.png, told.image)
-        await self._own.hooks.fire(f"on_{item['type']}_end", item, [output])
+        item, result = hook.call.item, hook.result
+        assert item and result
+        self._caller.hooks.new.append(output := await self._caller.outputs.of(item, result))
+        if result.image:
+            await self._caller.hooks.fire("on_screenshot", self._caller.outputs.png, result.image)
+        await self._caller.hooks.fire(f"on_{item['type']}_end", item, [output])
 
     async def load(self, call: TurnCall) -> "Model":
         from deskhand.agent import provider
 
         model = self._model or call.model
-        return await asyncio.to_thread(provider.load, model, given=self._own.model_settings)
+        return await asyncio.to_thread(provider.load, model, given=self._caller.model_settings)
 
     def settings(self, call: TurnCall) -> "ModelSettings":
         from deskhand.agent import provider
 
-        return provider.with_given(super().settings(call), self._own.model_settings)
+        return provider.with_given(super().settings(call), self._caller.model_settings)
 
     async def see(self, call: TurnCall, view: "VisionRequest", conversation: list[Item]) -> "VisionResponse":
-        hooks = self._own.hooks
-        if False in await hooks.fire("on_run_continue", hooks.about, hooks.old, hooks.new):
+        hooks = self._caller.hooks
+        if False in await hooks.fire("on_run_continue", hooks.run_info, hooks.old, hooks.new):
             raise failure(Error(code=Code.STOPPED, message="A callback stopped the run."))
         sent = _checked(await hooks.change("on_llm_start", conversation), "on_llm_start")
         asked = {"model": call.model, "messages": sent}
         await hooks.fire("on_api_start", asked)
         answer = await (
-            self._loop_step(call, view, sent) if self._own.custom_loop else super().see(call, view, sent)
+            self._loop_step(call, view, sent) if self._caller.custom_loop else super().see(call, view, sent)
         )
         usage = usage_fields(answer.usage)
         await hooks.fire("on_api_end", asked, {"output": deepcopy(list(answer.items)), "usage": usage})
-        if self._own.priced and not (answer.usage.cost or self._own.custom_loop):
+        if self._caller.priced and not (answer.usage.cost or self._caller.custom_loop):
             why = f"The cost of {call.model} is not known, so a budget cannot be kept. Use max_steps instead."
             raise failure(Error(code=Code.MAX_COST, message=why))
         await hooks.fire("on_usage", usage)
         output = tuple(_checked(await hooks.change("on_llm_end", list(answer.items)), "on_llm_end"))
         hooks.new += output
-        await hooks.fire("on_responses", hooks.about, {"output": list(output), "usage": usage})
+        await hooks.fire("on_responses", hooks.run_info, {"output": list(output), "usage": usage})
         for item in output:
             if item.get("type") == "message":
                 await hooks.fire("on_text", item)
@@ -163,7 +169,7 @@ class CallbackActivities(CallerActivities):
     async def _loop_step(self, call: TurnCall, view: "VisionRequest", sent: list[Item]) -> "VisionResponse":
         from deskhand.agent.vision_provider import VisionResponse
 
-        assert self._own.custom_loop
+        assert self._caller.custom_loop
         tools = [{"type": "function", "name": n, "description": d, "parameters": p} for n, d, p in view.tools]
         offered = {
             "model": self._model or call.model,
@@ -171,17 +177,21 @@ class CallbackActivities(CallerActivities):
             "instructions": view.instructions,
             "max_retries": call.options.max_retries,
             "use_prompt_caching": call.options.prompt_caching,
-            "stream": self._own.hooks.about["stream"],
+            "stream": self._caller.hooks.run_info["stream"],
         }
-        takes = inspect.signature(self._own.custom_loop).parameters
+        takes = inspect.signature(self._caller.custom_loop).parameters
         takes_all = any(each.kind == each.VAR_KEYWORD for each in takes.values())
-        given = {k: v for k, v in {**offered, **self._own.model_settings}.items() if takes_all or k in takes}
+        given = {
+            k: v for k, v in {**offered, **self._caller.model_settings}.items() if takes_all or k in takes
+        }
         # A loop that takes only keywords gets the messages as one too.
         by_name = "messages" in takes or all(each.kind == each.VAR_KEYWORD for each in takes.values())
         step = (
-            self._own.custom_loop(messages=sent, **given) if by_name else self._own.custom_loop(sent, **given)
+            self._caller.custom_loop(messages=sent, **given)
+            if by_name
+            else self._caller.custom_loop(sent, **given)
         )
-        answer = await _settled(step)
+        answer = await _resolved(step)
         if isinstance(answer, str):
             answer = [vision_items.message(answer)]
         output, used = (
@@ -204,7 +214,8 @@ def _usage(used: Mapping[str, Any]) -> Usage:
 def _checked(given: object, source: str) -> list[Item]:
     if not isinstance(given, list | tuple) or not all(isinstance(item, dict) for item in given):
         raise TypeError(f"{source} must give items as dicts, and gave {repr(given)[:100]}")
-    # Screenshots may be far larger than any answer, and never leave this process.
+    # The items of `on_llm_start` hold large screenshots but never leave this process, so their size is not
+    # limited.
     checked: list[Item] = list(given) if source == "on_llm_start" else plain(given)
     for number, item in enumerate(checked):
         if item.get("type") in vision_items.CALLS:
@@ -212,5 +223,5 @@ def _checked(given: object, source: str) -> list[Item]:
     return checked
 
 
-async def _settled(value: Any) -> Any:
+async def _resolved(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value

@@ -1,4 +1,4 @@
-"""Callbacks for ComputerAgent: the hooks, and those that come with it."""
+"""The callback interface of ComputerAgent, and built-in callbacks for images, budgets, logs and files."""
 
 import asyncio
 import base64
@@ -16,60 +16,60 @@ Item = dict[str, Any]
 
 
 class AsyncCallbackHandler:
-    """Override what you need. Any object with some of these methods will do, and they need not be async.
+    """The hooks of a ComputerAgent. A callback is any object with some of these methods, async or not.
 
-    One that raises stops the run, and `run` raises the same.
+    If a hook raises, the run stops and `run` raises the same exception.
     """
 
     async def on_run_start(self, kwargs: Item, old_items: list[Item]) -> None:
-        """`kwargs` has `run_id`, `model` and `stream`. `old_items` are the messages given to `run`."""
+        """Called first. `kwargs` has `run_id`, `model` and `stream`. `old_items` were given to `run`."""
 
     async def on_run_continue(self, kwargs: Item, old_items: list[Item], new_items: list[Item]) -> bool:
-        """Before each model call. False stops the run."""
+        """Called before each model call. Return False to stop the run."""
         return True
 
     async def on_run_end(self, kwargs: Item, old_items: list[Item], new_items: list[Item]) -> None:
-        """However it ended. `kwargs` now has `result` too, unless the run never began."""
+        """Called however the run ended. `kwargs` now has `result` too, unless the run never began."""
 
     async def on_llm_start(self, messages: list[Item]) -> list[Item]:
-        """Gives what the model is sent, this once."""
+        """Returns the messages to send to the model. A change applies to this call only."""
         return messages
 
     async def on_api_start(self, kwargs: Item) -> None:
-        """`kwargs` has `model`, and the `messages` that it is sent."""
+        """Called before the request. `kwargs` has `model` and the `messages` that are sent."""
 
     async def on_api_end(self, kwargs: Item, result: Item) -> None:
-        """`result` has the model's own `output` and `usage`."""
+        """Called after the request. `result` has the model's unchanged `output` and `usage`."""
 
     async def on_llm_end(self, output: list[Item]) -> list[Item]:
-        """Gives what counts as the model's answer."""
+        """Returns the items to use as the model's answer."""
         return output
 
     async def on_responses(self, kwargs: Item, responses: Item) -> None:
-        """`responses` has the `output` that counts, and its `usage`."""
+        """Called after `on_llm_end`. `responses` has the final `output` and its `usage`."""
 
     async def on_usage(self, usage: Item) -> None:
-        """What one model call used."""
+        """Called with the tokens and the cost of one model call."""
 
     async def on_text(self, item: Item) -> None:
-        """A message of the model's."""
+        """Called with each text message of the model."""
 
     async def on_computer_call_start(self, item: Item) -> Item | bool | None:
-        """May give another call to do in its place, or False to refuse it."""
+        """Called before an action. Return another call to replace it, or False to refuse it."""
         return None
 
     async def on_computer_call_end(self, item: Item, result: list[Item]) -> None:
-        """`result` holds its output."""
+        """Called after an action. `result` holds the output item."""
 
     async def on_function_call_start(self, item: Item) -> Item | bool | None:
-        """May give another call to do in its place, or False to refuse it."""
+        """Called before a function call. Return another call to replace it, or False to refuse it."""
         return None
 
     async def on_function_call_end(self, item: Item, result: list[Item]) -> None:
-        """`result` holds its output."""
+        """Called after a function call. `result` holds the output item."""
 
     async def on_screenshot(self, screenshot: bytes, name: str) -> None:
-        """The PNG that was taken after a call."""
+        """Called with the PNG that was taken after a call."""
 
 
 class ImageRetentionCallback(AsyncCallbackHandler):
@@ -124,7 +124,7 @@ class BudgetManagerCallback(AsyncCallbackHandler):
 
 
 class LoggingCallback(AsyncCallbackHandler):
-    """At INFO it logs the run, what the model says and each call's outcome. At DEBUG, calls and usage too."""
+    """Logs the run, the model's text and each call's outcome at INFO, and the calls and usage at DEBUG."""
 
     def __init__(self, logger: logging.Logger | None = None, level: int = logging.INFO) -> None:
         self.level, self.logger = level, logger or logging.getLogger("deskhand.ComputerAgent")
@@ -157,7 +157,7 @@ class LoggingCallback(AsyncCallbackHandler):
 
     def _log(self, level: int, text: str) -> None:
         if level >= self.level:
-            # A page's or a model's text must not pass for lines of the log.
+            # Control characters are removed, so that text from a page or a model cannot forge log lines.
             self.logger.log(level, "%s", "".join(c if c.isprintable() else " " for c in text[:1_000]))
 
 
@@ -172,7 +172,8 @@ class TrajectorySaverCallback(AsyncCallbackHandler):
     async def on_run_start(self, kwargs: Item, old_items: list[Item]) -> None:
         self._folder = self.trajectory_dir / safe_name(kwargs["run_id"])
         self._images: dict[str, str] = {}
-        self._turn, self._calls = len(list(self._folder.glob("turn_*"))), 0  # A run that is taken up goes on.
+        # A resumed run continues its numbering.
+        self._turn, self._calls = len(list(self._folder.glob("turn_*"))), 0
         await self._save("metadata.json", kwargs)
 
     async def on_llm_start(self, messages: list[Item]) -> list[Item]:
@@ -198,14 +199,16 @@ class TrajectorySaverCallback(AsyncCallbackHandler):
         await self._save("metadata.json", kwargs | {"result": result and result.model_dump(mode="json")})
 
     async def _save(self, name: str, value: object) -> None:
-        await asyncio.to_thread(lambda: self._write(name, json.dumps(self._lean(value), indent=2).encode()))
+        await asyncio.to_thread(
+            lambda: self._write(name, json.dumps(self._extract_images(value), indent=2).encode())
+        )
 
-    def _lean(self, value: object) -> object:
-        """With each image in a file, and the file's name in its place."""
+    def _extract_images(self, value: object) -> object:
+        """Saves each inline image to a file, and returns the value with the file names in their place."""
         if isinstance(value, dict):
-            return {name: self._lean(each) for name, each in value.items()}
+            return {name: self._extract_images(each) for name, each in value.items()}
         if isinstance(value, list):
-            return [self._lean(each) for each in value]
+            return [self._extract_images(each) for each in value]
         if not (isinstance(value, str) and value.startswith("data:image/png;base64,")):
             return value
         if not self.save_screenshots:

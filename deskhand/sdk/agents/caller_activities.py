@@ -1,4 +1,4 @@
-"""The activities that run the caller's own functions and models, on the caller's own event loop."""
+"""The Temporal activities that run the caller's own functions and model objects in the caller's process."""
 
 import asyncio
 import importlib
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 async def name_of(model: object, settings: Settings) -> str:
-    """What the run's record calls it."""
+    """Returns the model's name for the run's record."""
     if isinstance(model := model or settings.model, str):
         return model
     if model is None:
@@ -42,6 +42,7 @@ async def name_of(model: object, settings: Settings) -> str:
 
 
 def is_object(model: object) -> bool:
+    """Whether the caller gave a model object, which only the caller's process can use, and not a name."""
     return not (model is None or isinstance(model, str))
 
 
@@ -53,7 +54,7 @@ class CallerActivities(ModelTurns):
         self._tools, self._scrubber, self._model, self._extractor = tools, scrubber, model, extractor or model
         self._loop = asyncio.get_running_loop()
         self.raised: BaseException | None = None
-        """What the caller's code raised. It ends the run, and is then raised to the caller."""
+        """The exception that the caller's code raised. It ends the run, and is then raised to the caller."""
 
     def activities(self) -> list[Callable[..., Any]]:
         return [self.model_turn, self.caller_function]
@@ -61,10 +62,10 @@ class CallerActivities(ModelTurns):
     @activity.defn
     async def caller_function(self, wanted: CallFunction) -> CallResult:
         async with heartbeating():
-            return await self.at_home(self._tools.call(wanted, self._scrubber))
+            return await self.on_caller_loop(self._tools.call(wanted, self._scrubber))
 
     async def ask(self, call: TurnCall) -> Turn:
-        return await self.at_home(super().ask(call))
+        return await self.on_caller_loop(super().ask(call))
 
     async def load(self, call: TurnCall) -> "Model":
         from deskhand.agent import provider
@@ -72,8 +73,8 @@ class CallerActivities(ModelTurns):
         model = self._extractor if call.extraction else self._model
         return provider.load(model, priced=call.priced) if is_object(model) else await super().load(call)
 
-    async def at_home(self, work: Coroutine[Any, Any, T]) -> T:
-        """The caller's objects belong to the caller's loop, and an activity is on another."""
+    async def on_caller_loop(self, work: Coroutine[Any, Any, T]) -> T:
+        """Runs `work` on the caller's event loop, to which the caller's objects belong."""
         ended = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
         (result,) = await asyncio.gather(ended, return_exceptions=True)
         if isinstance(result, ApplicationError | asyncio.CancelledError):

@@ -14,7 +14,7 @@ from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.sdk.agents.base import BaseAgent
 from deskhand.sdk.agents.caller_activities import CallerActivities, is_object, name_of
 from deskhand.sdk.agents.computer import Computer
-from deskhand.sdk.agents.folders import bring_home, stored_folder
+from deskhand.sdk.agents.folders import download_files, stored_folder
 from deskhand.sdk.agents.launch import caller_queue
 from deskhand.sdk.agents.notebook import NotebookSession, NotebookWriter
 from deskhand.sdk.agents.secrets import SensitiveData, scrubber_of
@@ -79,7 +79,7 @@ class CodeAgent(BaseAgent):
         self.available_file_paths = [str(path) for path in available_file_paths or ()]
         self.max_steps, self.calculate_cost = max_steps, calculate_cost
         self.session = NotebookSession()
-        """That of the run under way, or of the last."""
+        """The notebook of the current run, or of the last one."""
         self._tools = Tools(tools or (), (*code_functions.NAMES, "extract", "open"))
         self._sensitive = sensitive_data or {}
         self._scrubber = scrubber_of(given.credentials, self._sensitive)
@@ -92,22 +92,24 @@ class CodeAgent(BaseAgent):
         self.browser.request({"directive": task, "max_steps": max_steps}, self._options)
 
     async def run(self, max_steps: int | None = None, *, id: str | None = None) -> NotebookSession:
-        """Does the task, and gives the session however the run ends: see its `result`.
+        """Does the task, and returns the session however the run ends. Its `result` has the status.
 
-        `id` is a key, as `--id` is. The same key again takes up the same run, or gives its session.
+        `id` is an idempotency key, like `--id`. The same key resumes that run, or returns its session.
         """
         settings = Settings()
         run_id = run_id_for(RunRequest(), id)
         request = await self._request(settings, run_id, self.max_steps if max_steps is None else max_steps)
-        serving = CallerActivities(settings, self._tools, self._scrubber, self.llm, self.page_extraction_llm)
+        caller_activities = CallerActivities(
+            settings, self._tools, self._scrubber, self.llm, self.page_extraction_llm
+        )
         session = self.session = NotebookSession(run_id)
-        scribe = NotebookWriter(session, self.calculate_cost)
-        async with self._running(settings, run_id, request, serving) as launch:
+        writer = NotebookWriter(session, self.calculate_cost)
+        async with self._running(settings, run_id, request, caller_activities) as launch:
             async for note in launch.notes():
-                scribe.write(note)
-            scribe.end(result := await launch.result())
+                writer.write(note)
+            writer.end(result := await launch.result())
             if self.file_system:
-                await bring_home(Store(settings), result, scribe.files, self.file_system)
+                await download_files(Store(settings), result, writer.files, self.file_system)
         return session
 
     async def _request(self, settings: Settings, run_id: str, max_steps: int) -> RunRequest:

@@ -1,4 +1,4 @@
-"""The browser that a class works in, and the request that starts its run."""
+"""`Computer`: the site and browser settings of a CodeAgent or ComputerAgent, and its run request."""
 
 import os
 import re
@@ -40,15 +40,15 @@ class Computer:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """A browser is held only during a run."""
+        """Releases nothing, since a browser is held only during a run."""
 
     def request(self, fields: Mapping[str, Any], options: Mapping[str, Any]) -> RunRequest:
-        """Checked, but not yet planned."""
+        """Returns a validated run request that has no plan yet."""
         own = {"site": self.site, "start_url": self.start_url, "scope": self.scope}
         return RunRequest.parse({**own, **fields, "mode_options": {"viewport": self._size(), **options}})
 
     def planned(self, request: RunRequest, settings: Settings, sensitive: SensitiveData) -> RunRequest:
-        """With this program's sites and secrets. The caller wants an agent, so no playbook is chosen."""
+        """Adds the site and the secrets to the request. No playbook is chosen: the agent does the job."""
         task = scrubber_of(self.credentials, sensitive).text(request.directive or "")
         if not task.strip():
             raise DeskhandError(Code.INVALID_INPUT, "The task is empty. Say what to do.")

@@ -17,7 +17,6 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Usage
 from deskhand.core.settings import Settings
 from deskhand.runs.jobs import RunRequest, run_id_for
-from deskhand.sdk.agents import callbacks as stock
 from deskhand.sdk.agents.base import BaseAgent
 from deskhand.sdk.agents.callback_activities import (
     CallbackActivities,
@@ -25,6 +24,12 @@ from deskhand.sdk.agents.callback_activities import (
     Hooks,
     OutputItems,
     usage_fields,
+)
+from deskhand.sdk.agents.callbacks import (
+    BudgetManagerCallback,
+    ImageRetentionCallback,
+    LoggingCallback,
+    TrajectorySaverCallback,
 )
 from deskhand.sdk.agents.caller_activities import is_object, name_of
 from deskhand.sdk.agents.computer import Computer
@@ -35,7 +40,7 @@ from deskhand.storage.store import Store
 
 _LONGEST_OPENING = 50 * 2**20
 _QUIET_ENDS = (Code.STOPPED, Code.AGENT_GAVE_UP, Code.NOT_PROVEN)
-"""The model or the caller ended the run, and the items say so."""
+"""Errors that `run` does not raise: the model or the caller ended the run, and the items say so."""
 Chunk = dict[str, Any]
 
 
@@ -88,13 +93,13 @@ class ComputerAgent(BaseAgent):
         self.model, self.computer = model, computers[0] if computers else Computer()
         self.callbacks = list(callbacks or ())
         if only_n_most_recent_images is not None:
-            self.callbacks.append(stock.ImageRetentionCallback(only_n_most_recent_images))
+            self.callbacks.append(ImageRetentionCallback(only_n_most_recent_images))
         if max_trajectory_budget is not None:
             self.callbacks.append(_budget(max_trajectory_budget))
         if verbosity is not None:
-            self.callbacks.append(stock.LoggingCallback(level=_level(verbosity)))
+            self.callbacks.append(LoggingCallback(level=_level(verbosity)))
         if trajectory_dir is not None:
-            self.callbacks.append(stock.TrajectorySaverCallback(trajectory_dir))
+            self.callbacks.append(TrajectorySaverCallback(trajectory_dir))
         self._tools = Tools([each for each in given if not isinstance(each, Computer)], vision_tools.RESERVED)
         self._functions = tuple(self._tools.described(schemas=True))
         self._custom_loop, self._model_settings = step, model_settings
@@ -112,17 +117,17 @@ class ComputerAgent(BaseAgent):
     async def run(
         self, prompt_or_messages: str | Sequence[Item], stream: bool = False, *, id: str | None = None
     ) -> AsyncGenerator[Chunk, None]:
-        """Gives each turn's items as `{"output": [...], "usage": {...}}`; with `stream`, as they happen.
+        """Yields each turn's items as `{"output": [...], "usage": {...}}`, or with `stream` as they come.
 
-        The task is the last message of the user's. Leaving the loop stops the run. Afterwards, `result` says
-        whether the job was done. `id` is a key, as `--id` is.
+        The task is the user's last message. Leaving the loop stops the run. Afterwards, `result` says whether
+        the job was done. `id` is an idempotency key, like `--id`.
         """
         settings, messages = Settings(), _messages(prompt_or_messages)
         run_id, store = run_id_for(RunRequest(), id), Store(settings)
         request = await self._request(settings, run_id, messages)
         hooks = Hooks(self.callbacks, {"run_id": run_id, "model": request.model, "stream": stream}, messages)
-        priced = any(isinstance(each, stock.BudgetManagerCallback) for each in self.callbacks)
-        own = CallerCode(
+        priced = any(isinstance(each, BudgetManagerCallback) for each in self.callbacks)
+        caller_code = CallerCode(
             hooks,
             request.mode_options,
             OutputItems(store, run_id),
@@ -130,27 +135,27 @@ class ComputerAgent(BaseAgent):
             self._model_settings,
             priced,
         )
-        serving = CallbackActivities(settings, self._tools, self._scrubber, self.model, own)
-        await hooks.fire("on_run_start", hooks.about, messages)
+        caller_activities = CallbackActivities(settings, self._tools, self._scrubber, self.model, caller_code)
+        await hooks.fire("on_run_start", hooks.run_info, messages)
         try:
             async with (
-                self._running(settings, run_id, request, serving) as launch,
+                self._running(settings, run_id, request, caller_activities) as launch,
                 aclosing(_chunks(launch, OutputItems(store, run_id), stream=stream)) as chunks,
             ):
                 async for chunk in chunks:
                     yield chunk
         finally:
-            await hooks.fire("on_run_end", hooks.about | {"result": self.result}, messages, hooks.new)
+            await hooks.fire("on_run_end", hooks.run_info | {"result": self.result}, messages, hooks.new)
         if self.result and self.result.error and self.result.error.code not in _QUIET_ENDS:
             raise DeskhandError.of(self.result.error)
 
     async def _request(self, settings: Settings, run_id: str, messages: list[Item]) -> RunRequest:
         last = max(at for at, each in enumerate(messages) if each.get("role") == "user")
-        own = self._custom_loop or self.callbacks or self._model_settings or is_object(self.model)
+        takes_turns = self._custom_loop or self.callbacks or self._model_settings or is_object(self.model)
         caller = Caller(
             queue=caller_queue(run_id),
             functions=self._functions,
-            takes_turns=bool(own),
+            takes_turns=bool(takes_turns),
             hooks=bool(self.callbacks),
         )
         pictures: list[Any] = [part for part in vision_items.parts_of(messages[last]) if "image_url" in part]
@@ -180,17 +185,17 @@ class ComputerAgent(BaseAgent):
 
 async def _chunks(launch: Launch, outputs: OutputItems, *, stream: bool) -> AsyncGenerator[Chunk, None]:
     output: list[Item] = []
-    usage, awaited = Usage(), 0
+    usage, pending_calls = Usage(), 0
     async for note in launch.notes():
         if note.turn:
             output, usage = [*output, *note.turn.items], usage + note.turn.usage
-            awaited = sum(item.get("type") in vision_items.CALLS for item in note.turn.items)
+            pending_calls = sum(item.get("type") in vision_items.CALLS for item in note.turn.items)
         elif note.told and note.call and note.call.item:
             output.append(await outputs.of(note.call.item, note.told))
-            awaited -= 1
+            pending_calls -= 1
         elif note.told:
-            await outputs.see(note.told)
-        if (output or usage.model_calls) and (stream or not awaited):
+            await outputs.note_screenshot(note.told)
+        if (output or usage.model_calls) and (stream or not pending_calls):
             yield {"output": output, "usage": usage_fields(usage)}
             output, usage = [], Usage()
     if output:
@@ -207,9 +212,9 @@ def _messages(given: str | Sequence[Item]) -> list[Item]:
     return [dict(each) for each in messages]
 
 
-def _budget(given: float | Mapping[str, Any]) -> stock.BudgetManagerCallback:
+def _budget(given: float | Mapping[str, Any]) -> BudgetManagerCallback:
     try:
-        return stock.BudgetManagerCallback(**given if isinstance(given, Mapping) else {"max_budget": given})
+        return BudgetManagerCallback(**given if isinstance(given, Mapping) else {"max_budget": given})
     except TypeError:
         message = 'max_trajectory_budget is a number, or like {"max_budget": 5, "raise_error": False}.'
         raise DeskhandError(Code.INVALID_INPUT, message) from None

@@ -1,4 +1,4 @@
-"""`file_system`: a folder of the caller's goes to the store before a run, and comes back after it."""
+"""Copies a CodeAgent's `file_system` folder to the store before a run, and the run's files back after it."""
 
 import asyncio
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ MOST_FILES = 500
 
 
 async def stored_folder(store: Store, folder: Path) -> dict[str, str]:
-    """The keys of its files. Hidden files and links are left out."""
+    """Uploads the folder's files, and returns their keys by name. Hidden files and links are left out."""
     if folder.exists() and not folder.is_dir():
         raise DeskhandError(Code.INVALID_INPUT, f"file_system must be a folder, and {folder} is a file.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -32,12 +32,12 @@ async def stored_folder(store: Store, folder: Path) -> dict[str, str]:
     return {name: await stored_upload(store, name, path) for name, path in sorted(files.items())}
 
 
-async def bring_home(store: Store, result: Result, written: Mapping[str, str], folder: Path) -> None:
-    """`written` has the store's name for each path that a cell wrote."""
+async def download_files(store: Store, result: Result, written: Mapping[str, str], folder: Path) -> None:
+    """Copies the run's files into the folder. `written` maps each path of a cell to its stored name."""
     paths = {name: path for path, name in written.items()}
     for file in result.files:
         name = paths.get(file.name, file.name)
-        # A model could not see a hidden file or a link, so it must not write over or through one.
+        # The model was not shown hidden files or links, so it must not overwrite or follow one.
         path = folder / (file.name if "/." in f"/{name}" else name)
         content = await store.file(result.run_id, file.name)
         if content is not None and path.resolve() == folder.resolve() / path.relative_to(folder):

@@ -1,7 +1,7 @@
-"""One run of a class.
+"""Starts, follows and stops one run of a CodeAgent or ComputerAgent.
 
-Temporal, and the worker where there is no other, live in a thread. So a caller that blocks its own event
-loop does not lose its browser.
+The Temporal client, and the worker if there is no other, run in their own thread. So a caller that blocks its
+event loop does not lose its browser.
 """
 
 import asyncio
@@ -31,23 +31,28 @@ from deskhand.workflows.client.runs import Handle
 
 POLL_SECONDS = 0.05
 STOP_SECONDS = 120
-"""How long a run that is told to stop is waited for. It first sees through a write that is under way."""
+"""How long to wait for a run that was told to stop. The run first finishes a write that is under way."""
 log = logging.getLogger(__name__)
 
 
 def caller_queue(run_id: str) -> str:
-    """It follows from the id alone, so that a program that is started again takes up its run."""
+    """Returns the task queue for the caller's activities.
+
+    The name depends only on the run's id, so a restarted program resumes its run.
+    """
     return f"{TASK_QUEUE}-caller-{digest(run_id)[:16]}"
 
 
 @cache
-def _hush_temporal() -> None:
-    """Its core prints routine retries on the caller's stdout. A program that has a runtime keeps its own."""
+def _silence_temporal_logs() -> None:
+    """Stops Temporal's core from printing routine retries, unless the program has its own runtime."""
     with suppress(RuntimeError):
         Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="off"))))
 
 
 class Launch:
+    """One run in a background thread, with a worker for the caller's activities."""
+
     def __init__(
         self, settings: Settings, run_id: str, request: RunRequest, activities: Sequence[Callable[..., Any]]
     ) -> None:
@@ -55,7 +60,7 @@ class Launch:
         self._notes = Notes(Store(settings))
         self._stop: Future[None] = Future()
         self._started = False
-        self._said: str | None = None
+        self._last_question: str | None = None
         self._task = asyncio.create_task(self._in_thread())
 
     @property
@@ -63,6 +68,7 @@ class Launch:
         return self._task.done() or self._stop.done()
 
     async def notes(self) -> AsyncIterator[Note]:
+        """Yields the agent's progress notes from the store, in order, until the run ends."""
         number = 1
         while True:
             ended = self._task.done()
@@ -77,7 +83,7 @@ class Launch:
         return await asyncio.shield(self._task)
 
     async def close(self) -> Result | None:
-        """Stops the run, unless it has ended, and waits until nothing of it is left."""
+        """Stops the run, unless it has ended, and waits for its thread to finish."""
         if not self._stop.done():
             self._stop.set_result(None)
         await asyncio.wait([self._task])
@@ -96,7 +102,7 @@ class Launch:
             raise
 
     async def _drive(self) -> Result:
-        _hush_temporal()
+        _silence_temporal_logs()
         async with hosting(self._settings) as host:
             runs, run_id = host.runs, self._run_id
             if recorded := await runs.store.result_for(run_id, self._request):
@@ -124,15 +130,15 @@ class Launch:
                 return await self._follow(host, handle)
 
     async def _follow(self, host: Host, handle: Handle) -> Result:
-        following = asyncio.create_task(host.runs.follow(handle, self._tell))
+        following = asyncio.create_task(host.runs.follow(handle, self._log_question))
         either: list[asyncio.Future[Any]] = [following, asyncio.wrap_future(self._stop)]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not following.done():
             await host.runs.stop(handle.id)
         return await asyncio.wait_for(following, STOP_SECONDS)
 
-    def _tell(self, news: Result) -> None:
-        said = news.waiting.question if news.waiting else None
-        if said and said != self._said:
-            log.warning("%s Answer with: deskhand approve %s (or deny)", said, news.run_id)
-        self._said = said
+    def _log_question(self, result: Result) -> None:
+        question = result.waiting.question if result.waiting else None
+        if question and question != self._last_question:
+            log.warning("%s Answer with: deskhand approve %s (or deny)", question, result.run_id)
+        self._last_question = question

@@ -1,4 +1,4 @@
-"""The record of a CodeAgent's run, as a notebook."""
+"""`NotebookSession`: the cells and outputs of a CodeAgent's run, which can be exported to Jupyter."""
 
 import json
 from dataclasses import dataclass, field
@@ -32,9 +32,9 @@ class Cell:
     error: str | None = None
     execution_count: int | None = None
     browser_state: str | None = None
-    """The map of the page after the cell. Its first line has the address and the title."""
+    """The page map after the cell. Its first line has the URL and the title."""
     variables: dict[str, str] = field(default_factory=dict)
-    """The `js` and `bash` blocks that were set before it."""
+    """The `js` and `bash` blocks that were set as variables before the cell."""
 
 
 @dataclass
@@ -43,12 +43,12 @@ class SessionUsage:
     completion_tokens: int = 0
     total_tokens: int = 0
     total_cost: float = 0
-    """In US dollars. It is 0 without `calculate_cost`, or where the model's price is not known."""
+    """In US dollars. It is 0 without `calculate_cost`, or if the model's price is not known."""
 
 
 @dataclass
 class Step:
-    """One turn."""
+    """One turn of the model, with the cells that it wrote."""
 
     model_output: str
     usage: SessionUsage
@@ -100,7 +100,7 @@ def _jupyter(cell: Cell) -> dict[str, Any]:
 
 @dataclass
 class NotebookWriter:
-    """Writes a run's notes into its session."""
+    """Builds a `NotebookSession` from the agent's progress notes."""
 
     session: NotebookSession
     with_cost: bool
@@ -116,9 +116,11 @@ class NotebookWriter:
             session.history.append(Step(turn.said, self._usage(turn.usage)))
             if prose := [block.text for block in parse_answer(turn.said) if block.kind == "prose"]:
                 self._add(Cell("\n\n".join(prose), CellType.MARKDOWN))
-        elif note.kind == "call" and note.call and isinstance(wish := note.call.wish, RunCell):
+        elif note.kind == "call" and note.call and isinstance(request := note.call.wish, RunCell):
             session.execution_count += 1
-            self._last = Cell(wish.source, CellType.CODE, ExecutionStatus.RUNNING, variables=wish.variables)
+            self._last = Cell(
+                request.source, CellType.CODE, ExecutionStatus.RUNNING, variables=request.variables
+            )
             self._last.execution_count = session.execution_count
             self._add(self._last)
         elif last and (end := note.cell):

@@ -1,4 +1,4 @@
-"""`sensitive_data`: secrets by name, or by domain and then by name."""
+"""Reads a CodeAgent's `sensitive_data`: secrets by name, or by domain and then by name."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ def scrubber_of(*sets: SensitiveData) -> Scrubber:
 
 
 def secrets_for(site: Site, given: SensitiveData) -> tuple[dict[str, str], dict[str, tuple[str, ...]]]:
-    """The secrets that belong to this site, and for those keyed by domain the origins that may get them."""
+    """Returns this site's secrets by name, and the allowed origins of those that are limited by domain."""
     values: dict[str, str] = {}
     places: dict[str, set[str]] = {}
     for domain, name, value in _entries(given):
@@ -47,7 +47,7 @@ def _entries(given: SensitiveData) -> Iterator[tuple[str | None, str, str]]:
 
 
 def _covers(domain: str, origin: str) -> bool:
-    """`[SCHEME://]HOST[:PORT]`. A host is matched whole, unless it begins with `*.`."""
+    """Whether `[SCHEME://]HOST[:PORT]` matches the origin. The host must be equal, unless it has `*.`."""
     scheme, _, rest = domain.strip().lower().rpartition("://")
     wanted, _, port = rest.partition("/")[0].partition(":")
     host, its_port = endpoint_of(origin)

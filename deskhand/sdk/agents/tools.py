@@ -1,4 +1,4 @@
-"""The caller's own functions: how a model is told about them, and how they are called."""
+"""Describes the caller's own Python functions to the model, and calls them."""
 
 import asyncio
 import inspect
@@ -20,6 +20,8 @@ _LONGEST_TEXT = 1_000
 
 
 class Tools:
+    """The caller's functions, by name."""
+
     def __init__(self, given: Iterable[Tool] | Mapping[str, Tool], reserved: Collection[str]) -> None:
         if not isinstance(given, Iterable):
             raise _bad("give a list of functions.")
@@ -47,7 +49,7 @@ class Tools:
         ]
 
     async def call(self, wanted: CallFunction, scrubber: Scrubber) -> CallResult:
-        """Whatever the function raises is the model's to handle."""
+        """Calls a function. An exception becomes the result's `error`, for the model to handle."""
         (result,) = await asyncio.gather(self._call(wanted), return_exceptions=True)
         if not isinstance(result, BaseException):
             return CallResult(value=scrubber.value(result))
@@ -60,7 +62,7 @@ class Tools:
         function = self._functions[wanted.name]
         if inspect.isfunction(function) or inspect.ismethod(function):
             function = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
-        # An async function only gives its coroutine there, and a plain one may block.
+        # A plain function may block, so it runs in a thread. An async one only returns its coroutine there.
         result = await asyncio.to_thread(function, *wanted.args, **wanted.named)
         return plain(await result if inspect.isawaitable(result) else result)
 
