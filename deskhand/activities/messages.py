@@ -12,7 +12,7 @@ from deskhand.core.errors import Error
 from deskhand.core.results import ActionResult, Result, Usage, WriteResult
 from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.intent.scope import Scope
-from deskhand.guardrails.writes.authority import Authority
+from deskhand.guardrails.writes.rulings import Authority
 from deskhand.guardrails.writes.types import Route
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.playbook import Playbook

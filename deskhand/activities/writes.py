@@ -19,8 +19,8 @@ from deskhand.activities.messages import Attempt
 from deskhand.core.base_model import Model
 from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.writes.authority import ENDING, Refusal, Rulings
 from deskhand.guardrails.writes.ledger import Entry
+from deskhand.guardrails.writes.rulings import ENDING, Refusal, Rulings
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.runs.reports import Fence, Marker
 from deskhand.storage.buckets import STORE_TROUBLE

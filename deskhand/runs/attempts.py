@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Unpack
 
 from deskhand.guardrails.intent.deeds import ordered_by
-from deskhand.guardrails.writes.authority import Permission
 from deskhand.guardrails.writes.ledger import Actor
-from deskhand.guardrails.writes.permit import Permit, is_used_up
+from deskhand.guardrails.writes.rulings import Permission, Permit, is_used_up
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import roots

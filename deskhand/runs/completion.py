@@ -5,7 +5,7 @@ import re
 from deskhand.core.errors import Code, Error
 from deskhand.guardrails.intent.scope import asks_for_change
 from deskhand.guardrails.writes.ledger import Entry
-from deskhand.guardrails.writes.permit import NO_FORM
+from deskhand.guardrails.writes.rulings import NO_FORM
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Download, ForEach, Use, When
 from deskhand.playbooks.values import stored_names, walk

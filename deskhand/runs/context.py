@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from deskhand.core.errors import Error
 from deskhand.core.results import ActionResult, File, Waiting, WriteResult
-from deskhand.guardrails.writes.authority import HeldWrite, Permission
+from deskhand.guardrails.writes.rulings import HeldWrite, Permission
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.steps import Action, Approval, Ask
 from deskhand.playbooks.values import Values, render

@@ -6,7 +6,7 @@ from datetime import datetime
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result, Waiting
-from deskhand.guardrails.writes.authority import HeldWrite
+from deskhand.guardrails.writes.rulings import HeldWrite
 
 _STOPPED_BY = "stopped by "
 

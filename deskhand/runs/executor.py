@@ -5,8 +5,7 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.writes.authority import HeldWrite
-from deskhand.guardrails.writes.permit import needs_approval
+from deskhand.guardrails.writes.rulings import HeldWrite, needs_approval
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook

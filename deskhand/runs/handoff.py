@@ -6,7 +6,7 @@ from dataclasses import replace
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.results import WriteResult
 from deskhand.guardrails.intent.scope import scope_of
-from deskhand.guardrails.writes.authority import Permission
+from deskhand.guardrails.writes.rulings import Permission
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import render, stored_names
 from deskhand.runs.attempts import Attempts

@@ -7,8 +7,8 @@ from pydantic import JsonValue
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
 from deskhand.core.results import File
-from deskhand.guardrails.writes.authority import HeldWrite
 from deskhand.guardrails.writes.ledger import Actor, Entry
+from deskhand.guardrails.writes.rulings import HeldWrite
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.runs.healing.signals import Signals
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field, JsonValue
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
 from deskhand.core.results import ActionResult, Decision, Evidence, File, RunPath, Usage
-from deskhand.guardrails.writes.authority import HeldWrite
 from deskhand.guardrails.writes.ledger import Actor, Approved, Entry, Ledger
+from deskhand.guardrails.writes.rulings import HeldWrite
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import stored_names
 from deskhand.runs import evidence

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from deskhand.guardrails.writes.permit import Remaining
+from deskhand.guardrails.writes.rulings import Remaining
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import walk
 from deskhand.runs.healing.repairs import INSERTED

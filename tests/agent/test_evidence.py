@@ -2,9 +2,9 @@
 
 import pytest
 
+from deskhand.agent.moves import only_drew
 from deskhand.core.results import ActionResult
 from deskhand.guardrails.intent.scope import lacks, scope_of
-from deskhand.guardrails.writes.attribution import only_drew
 from deskhand.guardrails.writes.ledger import Ledger
 
 

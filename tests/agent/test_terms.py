@@ -6,8 +6,8 @@ from deskhand.agent import playbook_offers
 from deskhand.agent.calls import Mistake, RunPlaybook
 from deskhand.core.errors import Code
 from deskhand.core.settings import Settings
-from deskhand.guardrails.writes.attribution import meant, repeated
-from deskhand.guardrails.writes.ledger import Actor, Ledger
+from deskhand.guardrails.writes.ledger import Actor, Ledger, intended_writes
+from deskhand.guardrails.writes.rulings import repeated
 from deskhand.guardrails.writes.types import Write
 from deskhand.planning.plans import planned, require_model, with_secrets
 from deskhand.planning.profiles import with_profile
@@ -85,9 +85,9 @@ def test_only_a_write_that_an_input_set_off_is_meant():
     ledger.accept(write("/ping", at="1"), actor("agent"), None).unprompted = True
     ledger.accept(write("/ping", at="2"), actor("agent"), None)
     ledger.accept(write("/edit"), actor("agent"), None).unprompted = True
-    assert meant(ledger) == []
+    assert intended_writes(ledger) == []
     saved = ledger.accept(write("/edit", "page"), actor("agent"), None)
-    assert meant(ledger) == [saved]
+    assert intended_writes(ledger) == [saved]
 
 
 @pytest.mark.parametrize(

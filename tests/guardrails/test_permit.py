@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from deskhand.guardrails.intent.scope import scope_of
 from deskhand.guardrails.writes.ledger import Actor, Approved, Ledger
-from deskhand.guardrails.writes.permit import Allow, NeedsApproval, Permit, Refuse, judge
+from deskhand.guardrails.writes.rulings import Allow, NeedsApproval, Permit, Refuse, judge
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import RequestPattern, Site

@@ -21,7 +21,7 @@ from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.guardrails.writes.authority import Rulings
+from deskhand.guardrails.writes.rulings import Rulings
 from deskhand.guardrails.writes.types import Answer
 from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.site import Site

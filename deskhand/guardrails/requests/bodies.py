@@ -1,9 +1,10 @@
-"""Parses a request's query and body (form, multipart or JSON) into named fields."""
+"""Parses a request's query and body into named fields, and recognises CSRF tokens and timestamps."""
 
 import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from urllib.parse import parse_qsl
 
 from pydantic import JsonValue
@@ -24,6 +25,24 @@ _ANTI_FORGERY = re.compile(
     r"|^(_token|authenticity_token|_wpnonce|_ajax_nonce|form_key|form_token|atl_token|sesskey)$",
     re.IGNORECASE,
 )
+_EPOCH = re.compile(r"([12]\d{9})(?:\d{3}|\.\d+)")
+_ISO = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d+\S*")
+# A page's clock may be in any time zone.
+_MOST_SECONDS_OFF = 15 * 3600
+
+
+def is_timestamp(value: str, now: float | None) -> bool:
+    """Whether the value is a time finer than a second. It must be near `now`, or it could be an id."""
+    try:
+        if epoch := _EPOCH.fullmatch(value):
+            seconds = float(epoch[1])
+        elif iso := _ISO.fullmatch(value):
+            seconds = datetime.fromisoformat(iso[1]).replace(tzinfo=UTC).timestamp()
+        else:
+            return False
+    except ValueError:
+        return False
+    return now is None or abs(seconds - now) <= _MOST_SECONDS_OFF
 
 
 def is_anti_forgery(name: str) -> bool:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 
 from deskhand.core.base_model import digest
+from deskhand.guardrails.requests.bodies import is_timestamp
 from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.writes.patterns import advice_to_list
-from deskhand.guardrails.writes.timestamps import is_clock
 from deskhand.guardrails.writes.types import Write
 
 OVERRUN_SECONDS = 1.0
@@ -22,7 +22,7 @@ def gist_of(request: BrowserRequest, now: float) -> str:
     leaves = [
         (name, value)
         for name, value in request.leaves
-        if not (is_clock(value, now) or (_TIME_NAME.fullmatch(name) and re.fullmatch(r"\d+\.\d+", value)))
+        if not (is_timestamp(value, now) or (_TIME_NAME.fullmatch(name) and re.fullmatch(r"\d+\.\d+", value)))
     ]
     return digest(request.method, request.url.partition("?")[0], leaves)
 

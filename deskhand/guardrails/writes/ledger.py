@@ -9,8 +9,11 @@ from pydantic import BaseModel
 
 from deskhand.core.base_model import Model
 from deskhand.core.results import Evidence, WriteResult, WriteState
+from deskhand.guardrails.intent.deeds import deeds_of
 from deskhand.guardrails.writes.types import Answer, Write
 
+AGENT_KEY = "agent"
+"""The step key of the agent's own actions. A playbook that the agent runs has keys such as `agent.2/7`."""
 _LOOP_PASSES = re.compile(r"(?:[^/]*\[\d+\]/)*$")
 
 
@@ -34,6 +37,11 @@ class Actor(Model):
     def playbook_round(self) -> str:
         """The round in which the step's playbook began: that of its `use` call, or "" at the top."""
         return _LOOP_PASSES.sub("", self.round, count=1)
+
+    @property
+    def sender(self) -> str | None:
+        """AGENT_KEY for the agent itself, `agent.2` for a playbook that it runs, and otherwise None."""
+        return self.key.partition("/")[0] if self.key.startswith(AGENT_KEY) else None
 
 
 class Entry(BaseModel):
@@ -205,3 +213,24 @@ class Ledger(BaseModel):
     def awaiting_check(self) -> list[Entry]:
         """Returns the writes that a check could still confirm, and that must not be sent again."""
         return [entry for entry in self.of_last_action() if entry.state == "answered" and entry.binding]
+
+
+def intended_writes(ledger: Ledger) -> list[Entry]:
+    """Returns the binding writes that an action caused, without logins and the page's own pings.
+
+    A ping can happen to come during a click. It is recognised by a similar write that came with no input.
+    """
+    pings = {_shape(entry.write) for entry in ledger.entries if entry.unprompted}
+    return [
+        entry
+        for entry in ledger.binding()
+        if entry.rule is not None or not (_shape(entry.write) in pings or _is_a_login(entry.write))
+    ]
+
+
+def _is_a_login(write: Write) -> bool:
+    return "${secret." in str(write.fields) and "account" not in deeds_of(write)
+
+
+def _shape(write: Write) -> object:
+    return write.route, write.kind, frozenset(write.fields)

@@ -10,7 +10,7 @@ from deskhand.core.errors import Code
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.writes.ledger import Entry
 from deskhand.guardrails.writes.patterns import fits_route, suggest
-from deskhand.guardrails.writes.permit import Permit
+from deskhand.guardrails.writes.rulings import Permit
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
 from deskhand.playbooks.steps import Action, Aimed, Click, Expect, Instruct

@@ -73,7 +73,7 @@ def _schema(name: str, function: Tool) -> dict[str, Any]:
     except (PydanticUserError, NameError):
         schema = {}
     if schema.get("type") != "object":
-        raise _bad(f"A model must be able to give each argument of {name} by name, as JSON. Mend its types.")
+        raise _bad(f"A model must be able to give each argument of {name} by name, as JSON. Fix its types.")
     return schema
 
 

@@ -13,7 +13,7 @@ from deskhand.agent import moves, prompts
 from deskhand.agent.calls import Call, LookCall, Move, Perform, RunCell, ToolResult
 from deskhand.agent.limits import AgentLimits
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.writes.attribution import BY_HAND
+from deskhand.guardrails.writes.ledger import AGENT_KEY
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Read
 from deskhand.runs.reports import StepReport
@@ -113,7 +113,7 @@ class ActionExecutor:
             namespace=self.namespace,
             urls=tuple(sorted(self._limits.urls)) if isinstance(move, RunCell) else (),
             page_lost=self.page_lost,
-            checked=task.step != BY_HAND,
+            checked=task.step != AGENT_KEY,
         )
         handle = start_pinned(AgentActions.agent_action, call, attempt.queue, attempt.summary)
         try:

@@ -5,14 +5,13 @@ from pydantic_core import to_json
 from deskhand.activities.messages import AgentEnd, Resume
 from deskhand.agent import playbook_offers, prompts
 from deskhand.agent.calls import ToolResult
+from deskhand.agent.moves import only_drew
 from deskhand.agent.outcomes import value_words
 from deskhand.core.errors import Code, Error
 from deskhand.core.results import ActionResult
 from deskhand.guardrails.intent.scope import lacks
-from deskhand.guardrails.writes.attribution import BY_HAND, meant, only_drew
-from deskhand.guardrails.writes.authority import Permission
-from deskhand.guardrails.writes.ledger import Actor
-from deskhand.guardrails.writes.permit import Permit
+from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor, intended_writes
+from deskhand.guardrails.writes.rulings import Permission, Permit
 from deskhand.playbooks.steps import Expect
 from deskhand.runs.evidence import is_verified
 from deskhand.runs.executor import follow
@@ -32,7 +31,7 @@ async def do_agent_job(run: WorkflowContext, lock: RunLock) -> Ending | Continue
     job, state, calls = run.job, run.state, run.state.calls
     if state.place_lost:
         return place_lost(state.step_of_last_write())
-    if state.is_to_be_sent_again(BY_HAND):
+    if state.is_to_be_sent_again(AGENT_KEY):
         state.go_back_to_send_again()
     resume = Resume()
     if calls:  # This is a new execution after a review or a long loop, so the conversation is gone.
@@ -41,7 +40,7 @@ async def do_agent_job(run: WorkflowContext, lock: RunLock) -> Ending | Continue
         resume = Resume(turns=calls[-1].turns, actions=calls[-1].action)
     goal = _goal(run)
     while True:
-        actor = Actor(step=BY_HAND, key=BY_HAND, attempt=str(state.attempts))
+        actor = Actor(step=AGENT_KEY, key=AGENT_KEY, attempt=str(state.attempts))
         permission = Permission(
             actor=actor, permit=Permit(run.site, None, {}, job.scope, job.request.dry_run)
         )
@@ -131,11 +130,11 @@ async def _conclude(run: WorkflowContext, end: AgentEnd, permission: Permission)
     if not end.success:
         return Failed(end.error or Error(code=Code.AGENT_GAVE_UP, message=end.summary))
     if run.has_browser():
-        drained = await run.perform(Expect(), {}, permission, drain=True, last=bool(meant(ledger)))
+        drained = await run.perform(Expect(), {}, permission, drain=True, last=bool(intended_writes(ledger)))
         if drained.failure and drained.failure.code in (Code.WRITE_BLOCKED, Code.WRITE_REJECTED):
             return Failed(run.error_of(Expect(), run.frame({}), drained))
-    wrote = meant(ledger)
-    by_hand = any(entry.actor.key == BY_HAND for entry in wrote)
+    wrote = intended_writes(ledger)
+    by_hand = any(entry.actor.key == AGENT_KEY for entry in wrote)
     outcomes = {call.outcome for call in calls}
     outcome = outcomes.pop() if len(outcomes) == 1 and not by_hand else None
     drew = only_drew(state.actions, ledger)

@@ -20,10 +20,8 @@ from deskhand.agent import prompts
 from deskhand.agent.limits import CELL_URLS
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.agent_restrictions import MAX_URLS, AgentRestrictions
-from deskhand.guardrails.writes.attribution import BY_HAND
-from deskhand.guardrails.writes.authority import Permission
-from deskhand.guardrails.writes.ledger import Actor
-from deskhand.guardrails.writes.permit import Permit
+from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor
+from deskhand.guardrails.writes.rulings import Permission, Permit
 from deskhand.playbooks.limits import MOST_URLS
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Open
@@ -98,7 +96,7 @@ class AgentSupervisor:
         if isinstance(attempt := await self.prepare_attempt(permission), Previewed):
             return attempt
         task = self._task(goal, permission, attempt, restrictions, options)
-        if step != BY_HAND:
+        if step != AGENT_KEY:
             self.handoff = step, task.handoff.failure if task.handoff else goal
         child = await workflow.start_child_workflow(
             Agent.run,
@@ -218,9 +216,9 @@ class AgentSupervisor:
             model=request.model,
             scope=permission.permit.scope,
             max_steps=request.max_steps,
-            secrets=tuple(sorted(secrets.difference(plan.withheld if step == BY_HAND else ()))),
+            secrets=tuple(sorted(secrets.difference(plan.withheld if step == AGENT_KEY else ()))),
             attempt=attempt,
-            step=step if step == BY_HAND else f"{step}.agent",
+            step=step if step == AGENT_KEY else f"{step}.agent",
             restrictions=restrictions,
             sealed=state.sealed,
             files=request.files,

@@ -23,7 +23,7 @@ from deskhand.activities.messages import (
 from deskhand.activities.scheduling.site_limits import AwaitedTurn, SiteLimits
 from deskhand.activities.writes import FenceCall, Markers
 from deskhand.core.errors import Code, DeskhandError, Error
-from deskhand.guardrails.writes.authority import Authority, Permission
+from deskhand.guardrails.writes.rulings import Authority, Permission
 from deskhand.guardrails.writes.types import Route
 from deskhand.playbooks.steps import Action, Upload
 from deskhand.playbooks.values import Values, roots, secret_names

@@ -9,7 +9,7 @@ from temporalio import workflow
 
 from deskhand.activities.messages import Handoff
 from deskhand.agent import prompts
-from deskhand.guardrails.writes.authority import Permission
+from deskhand.guardrails.writes.rulings import Permission
 from deskhand.playbooks.steps import Action
 from deskhand.playbooks.values import Values
 from deskhand.runs.context import AgentJob, AgentResult, RunContext, StepOptions

@@ -5,9 +5,8 @@ from deskhand.activities.agent.messages import ActionOutcome, MoveCall
 from deskhand.agent.calls import Capabilities, LookCall
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.agent_restrictions import AgentRestrictions
-from deskhand.guardrails.writes.authority import Permission
 from deskhand.guardrails.writes.ledger import Actor
-from deskhand.guardrails.writes.permit import Permit
+from deskhand.guardrails.writes.rulings import Permission, Permit
 from deskhand.runs.outcomes import Finished, Previewed
 from deskhand.workflows.run.context import WorkflowContext
 

@@ -7,7 +7,7 @@ from itertools import count
 
 from deskhand.core.errors import Code, Error
 from deskhand.core.results import ActionResult
-from deskhand.guardrails.writes.authority import Authority, Refusal, Rulings
+from deskhand.guardrails.writes.rulings import Authority, Refusal, Rulings
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import render
