@@ -211,7 +211,7 @@ _CALLS = {
 }
 
 
-def wish_of(
+def request_for(
     functions: Functions, name: str, args: Sequence[object], kwargs: dict[str, object]
 ) -> c.Move | c.DoneCall | c.RunPlaybook:
     """Builds the tool call for a cell's function call. Bad arguments raise TypeError, as in Python."""

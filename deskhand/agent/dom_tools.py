@@ -173,11 +173,11 @@ def endings(capabilities: c.Capabilities) -> list[Schema]:
 
 def parse(call_id: str, name: str, arguments: str, capabilities: c.Capabilities) -> list[c.Call]:
     """Parses one tool call. A sequence that has any invalid action gives only a `Mistake`."""
-    requests = understood(arguments, lambda given: wishes_of(name, given, capabilities))
+    requests = parse_arguments(arguments, lambda given: requests_for(name, given, capabilities))
     return [c.Call(id=call_id, wish=request) for request in requests]
 
 
-def understood(
+def parse_arguments(
     arguments: str, read: Callable[[dict[str, JsonValue]], Sequence[c.ModelRequest]]
 ) -> Sequence[c.ModelRequest]:
     """Parses a call's JSON arguments with `read`. Invalid arguments give one `Mistake` instead."""
@@ -200,7 +200,7 @@ def faults_of(invalid: ValidationError) -> str:
     return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors())
 
 
-def wishes_of(
+def requests_for(
     name: str, given: dict[str, JsonValue], capabilities: c.Capabilities
 ) -> Sequence[c.ModelRequest]:
     """Returns what a call of the named tool asks for. Raises ValueError if the call is invalid."""

@@ -10,8 +10,8 @@ from deskhand.core.results import Usage
 ERRORS_IN_A_ROW, CELL_ERRORS_IN_A_ROW = 5, 8
 CELL_URLS = 1_000
 """The default limit on distinct URLs in `code` mode, where one loop may open a page for each row."""
-MISFITS = REFUSALS = 3
-MOST_ERRANDS = 1_500
+INVALID_OUTPUTS = REFUSALS = 3
+MOST_CELL_REQUESTS = 1_500
 """The limit on calls of `extract` and of the caller's functions.
 
 Each is a Temporal Update, and a workflow may have only 2,000 of those.
@@ -52,7 +52,7 @@ class AgentLimits:
 
     most_errors: int = ERRORS_IN_A_ROW
     errors: int = 0
-    misfits: int = 0
+    invalid_outputs: int = 0
     refusals: int = 0
     recent: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
     urls: set[str] = field(default_factory=set)
@@ -70,10 +70,10 @@ class AgentLimits:
             message = f"The agent made {self.most_errors} errors in a row. The last: {why}"
             raise DeskhandError(Code.TOO_MANY_ERRORS, message)
 
-    def misfitted(self, faults: str, *, last_turn: bool) -> None:
+    def output_invalid(self, faults: str, *, last_turn: bool) -> None:
         """Counts a `done` whose data does not match the output schema."""
-        self.misfits += 1
-        if self.misfits >= MISFITS or last_turn:
+        self.invalid_outputs += 1
+        if self.invalid_outputs >= INVALID_OUTPUTS or last_turn:
             raise DeskhandError(Code.OUTPUT_INVALID, f"The agent's data does not fit the schema: {faults}.")
 
     def refused(self, why: str) -> None:

@@ -10,7 +10,7 @@ from deskhand.core.results import ActionResult
 from deskhand.guardrails.writes.ledger import Ledger
 from deskhand.playbooks.steps import Expect, Hover, Open, Read, ReadTable, Request, Scroll
 
-SEAT_GONE = (Code.BROWSER_LOST, Code.SIGNED_OUT)
+PAGE_LOST = (Code.BROWSER_LOST, Code.SIGNED_OUT)
 """The errors after which the agent's page is gone, so that it needs a new browser or a new login."""
 # An action's description has text from the page only after a quotation mark, so a page cannot fake a match.
 _ON_A_DRAWING = re.compile(r'(?!move|scroll)[^"]* on (?:canvas|drawing)\b')

@@ -41,7 +41,7 @@ class Transcript(Model):
         """Returns the transcript with a new answer of the model."""
         return self._with([*self.exchanges, Exchange(response=response, said=text, items=items)])
 
-    def hearing(self, results: Sequence[ToolResult], images: int | None = 1) -> "Transcript":
+    def with_results(self, results: Sequence[ToolResult], images: int | None = 1) -> "Transcript":
         """Returns the transcript with the results of the last answer, and with outdated content pruned."""
         last = self.exchanges[-1].model_copy(update={"told": tuple(results)})
         pruned = self._with(_without_old_pages([*self.exchanges[:-1], last], images))

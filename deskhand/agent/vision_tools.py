@@ -125,12 +125,12 @@ def call_of(item: c.Item, capabilities: c.Capabilities, options: ModeOptions) ->
     if item.get("pending_safety_checks"):
         request = c.Mistake(why="Not done: the model's provider wants a person to confirm this action.")
     elif item["type"] == "computer_call":
-        (request,) = dom_tools.understood(
+        (request,) = dom_tools.parse_arguments(
             as_json(item.get("action")), lambda given: [c.Gesture(action=_normalised(given))]
         )
     else:
         name = str(item.get("name"))
-        (request,) = dom_tools.understood(
+        (request,) = dom_tools.parse_arguments(
             as_json(item.get("arguments")), lambda a: [_function_request(name, a, capabilities, options)]
         )
     return c.Call(id=str(item["call_id"]), wish=request, item=item)
@@ -158,7 +158,7 @@ def _function_request(
             point = _Point.model_validate(given)
             return c.Perform(action=Read(target=(), store_as=point.name), at=(point.x, point.y))
     return (
-        dom_tools.wishes_of(name, given, capabilities)[0]
+        dom_tools.requests_for(name, given, capabilities)[0]
         if name in RESERVED
         else c.CallFunction(name=name, named=given)
     )

@@ -13,7 +13,7 @@ from deskhand.api.backlog import Backlog
 from deskhand.api.event_streams import Feeds
 from deskhand.api.queued_runs import QueuedRuns
 from deskhand.core.settings import Settings
-from deskhand.playbooks.library.cache import KeptLibrary, LibraryCache
+from deskhand.playbooks.library.cache import CachedLibrary, LibraryCache
 from deskhand.runs.jobs import TASK_QUEUE
 from deskhand.sdk.types import run_url as run_url
 from deskhand.workflows.client.runs import Runs
@@ -48,7 +48,7 @@ class Service:
         self.queued_runs = QueuedRuns(runs, task_queue)
         self._library_cache, self._library_lock = LibraryCache(settings.playbooks, env), asyncio.Lock()
 
-    async def library(self) -> KeptLibrary:
+    async def library(self) -> CachedLibrary:
         """The playbooks as they are on disk now."""
         async with self._library_lock:
             library = self._library_cache.library()

@@ -67,7 +67,7 @@ class AgentRestrictions(Model):
         # "Remove" also edits tags and lines, so that control stays visible and its write waits for approval.
         return [f"(?!remove){deeds.control_pattern(deed)}" for deed in _HIDDEN if deed not in self.hinted]
 
-    def bars(self, request: BrowserRequest) -> str | None:
+    def read_refusal(self, request: BrowserRequest) -> str | None:
         """Returns why this read must be blocked, or None. Many sites delete, or sign out, on a GET."""
         before, last = ["", "", *deeds.segments_of(request.url)][-2:]
         after_id = deeds.is_id(before)
@@ -90,7 +90,7 @@ class AgentRestrictions(Model):
 class AgentHistory:
     """What the agent has pressed and typed in one browser. The gate uses this to explain its requests."""
 
-    blinders: AgentRestrictions | None = None
+    restrictions: AgentRestrictions | None = None
     """The restrictions in force, or None while a playbook drives the browser."""
     controls: tuple[str, ...] = ()
     forms: set[str] = field(default_factory=set)
@@ -108,7 +108,7 @@ class AgentHistory:
 
     def cause_of(self, request: BrowserRequest) -> Cause | None:
         """Returns what the agent did that led to this request, or None while a playbook drives."""
-        if not self.blinders:
+        if not self.restrictions:
             return None
         carried = any(value in self.values for _, value in flattened(request.parts))
         filled = request.url.partition("?")[0] in self.forms or (request.kind != "page" and carried)
@@ -134,12 +134,12 @@ class AgentHistory:
             return password in value
         return password == value and self.login_secrets is None
 
-    def turns_risky(self, write: Write, location: str) -> bool:
+    def redirect_adds_risk(self, write: Write, location: str) -> bool:
         """Whether redirecting the write to `location` adds a risky action that was not asked for."""
-        if not self.blinders:
+        if not self.restrictions:
             return False
         added = deeds.deeds_of(write.model_copy(update={"url": location})) - deeds.deeds_of(write)
-        return bool(added - set(self.blinders.ordered))
+        return bool(added - set(self.restrictions.ordered))
 
     def signs_in(self, request: BrowserRequest, write: Write) -> bool:
         """Whether the request belongs to the agent's `sign_in`, and so may pass without a ledger entry."""

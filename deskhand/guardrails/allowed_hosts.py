@@ -33,7 +33,7 @@ class AllowedHosts:
         )
         self.roaming = False
         """Lets pages open any public address. Writes still go only to the site's origins."""
-        self.hushed = False
+        self.holds_model_text = False
         """The page may hold text from the model, so the page may not contact a third party."""
         self.withheld: set[str] = set()
         """The hosts that were refused because they could have learned the model's text."""
@@ -47,12 +47,12 @@ class AllowedHosts:
         """
         self._model_text += unquote(unquote(text)).lower()
         self._script_hosts |= {endpoint_of(url)[0] for url in scripts}
-        self.hushed = True
+        self.holds_model_text = True
 
     def note_navigation(self, url: str) -> None:
         """Records a navigation, after which the page no longer holds the model's text."""
         # A query may still hold the text, and would be sent as the referrer.
-        self.hushed &= bool(urlsplit(url).query)
+        self.holds_model_text &= bool(urlsplit(url).query)
 
     def refusal(self, host: str, port: int) -> str | None:
         """Returns why the page may not contact this host, or None if it may."""
@@ -65,7 +65,7 @@ class AllowedHosts:
             return None
         if own.allowed_domains is not None:
             return f"{host} is not in the site's allowed_domains"
-        exposed = self.hushed and host not in self._script_hosts
+        exposed = self.holds_model_text and host not in self._script_hosts
         if not self.roaming and (exposed or host.lower().rstrip(".") in self._model_text):
             self.withheld.add(host)
             return f"{host} is outside the site, and could learn what the agent has typed"

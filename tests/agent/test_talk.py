@@ -40,10 +40,10 @@ def test_page_cannot_end_its_own_mark():
 
 
 def test_long_run_keeps_a_small_transcript_with_its_map_and_a_mostly_stable_start():
-    transcript, cuts = Transcript().hearing([ToolResult(page="the only map", whole=True)]), 0
+    transcript, cuts = Transcript().with_results([ToolResult(page="the only map", whole=True)]), 0
     for turn in range(200):
         told = ToolResult(call_id="1", text=f"did {turn}", content="x" * 12_000 * (turn % 10 == 0))
-        earlier, transcript = transcript.earlier, transcript.answered({"turn": turn}, "").hearing([told])
+        earlier, transcript = transcript.earlier, transcript.answered({"turn": turn}, "").with_results([told])
         cuts += transcript.earlier != earlier
         text = transcript.model_dump_json(exclude_defaults=True)
         assert len(text) <= LARGEST and "the only map" in text and f"did {max(turn - 50, 0)}" in text

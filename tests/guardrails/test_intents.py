@@ -85,7 +85,11 @@ def test_a_write_is_known_by_its_request_and_its_control(route, more, deeds):
 )
 def test_a_get_that_looks_like_an_unasked_change_is_barred(path, barred):
     assert (
-        bool(AgentRestrictions.of("What is the total?", "read").bars(BrowserRequest("GET", SHOP + path)))
+        bool(
+            AgentRestrictions.of("What is the total?", "read").read_refusal(
+                BrowserRequest("GET", SHOP + path)
+            )
+        )
         == barred
     )
 

@@ -43,7 +43,7 @@ class Seat:
 @asynccontextmanager
 async def seated(chromium, pages, **settings):
     session = await Session.open(chromium, Site(name="test", url=pages.url, **settings), Scrubber(SECRETS))
-    session.gate.watch.blinders = AgentRestrictions()
+    session.gate.watch.restrictions = AgentRestrictions()
     try:
         yield Seat(session, pages)
     finally:

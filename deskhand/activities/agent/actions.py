@@ -83,11 +83,11 @@ class AgentActions:
             return CellActionResult(report)
         if (
             report.failure
-            and report.failure.code not in moves.SEAT_GONE
+            and report.failure.code not in moves.PAGE_LOST
             and not (report.halted or act.in_cell)
         ):
             looked = await self._attempt(act, act.look, None)
-            lost = looked.failure and looked.failure.code in moves.SEAT_GONE
+            lost = looked.failure and looked.failure.code in moves.PAGE_LOST
             report = _joined(report, looked, looked.failure if lost else report.failure)
         await act.trail.finish(act.lease, call.move.kind, report)
         acted = self._outcome(act, act.lease, report)
@@ -194,7 +194,7 @@ class _ActionInProgress:
         self.description = moves.verb_of(move)
         lease.refusals.clear()
         gate, restrictions = lease.session.gate, self.call.restrictions
-        gate.watch.blinders = restrictions
+        gate.watch.restrictions = restrictions
         private = lease.secrets or self.call.sealed or lease.session.site.login or lease.session.site.tls
         gate.reach.roaming = restrictions.scope == "navigate" and not private
         screen_actions = ScreenActions(self.call, lease, self.store)

@@ -47,7 +47,7 @@ from deskhand.storage.store import Store, run_folder
 LIMITS = limits.CellLimits()
 _REPORT_EVERY_SECONDS = 2
 _LONGEST_PAGE = 100_000
-_ENDS_THE_CELL = (*moves.SEAT_GONE, Code.CAPTCHA)
+_ENDS_THE_CELL = (*moves.PAGE_LOST, Code.CAPTCHA)
 _WRITE_FAILURES = (Code.WRITE_BLOCKED, Code.WRITE_REJECTED, Code.WRITE_IN_DOUBT)
 
 
@@ -176,7 +176,7 @@ class CellRunner:
 
     async def _function(self, name: str, /, *args: object, **kwargs: object) -> JsonValue:
         """Handles a call to a built-in function. `done` and `run_playbook` end the cell."""
-        request = code_functions.wish_of(self._functions, name, args, kwargs)
+        request = code_functions.request_for(self._functions, name, args, kwargs)
         if not isinstance(request, calls.DoneCall | calls.RunPlaybook):
             return await self._move(request)
         self._request = type(request).model_validate(self._scrubbed(request))

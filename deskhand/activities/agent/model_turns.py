@@ -120,7 +120,9 @@ class ModelTurns:
             said, usage = await provider.extract(await self.load(call), asked.query, page, settings)
             return Turn(history="", calls=(), usage=usage, said=said)
         transcript = Transcript.model_validate_json(call.history or "{}")
-        transcript = transcript.hearing(call.results, call.options.images if call.mode == "vision" else 1)
+        transcript = transcript.with_results(
+            call.results, call.options.images if call.mode == "vision" else 1
+        )
         names = [
             result.image for exchange in transcript.exchanges for result in exchange.told if result.image
         ]

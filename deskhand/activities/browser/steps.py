@@ -65,7 +65,7 @@ class Steps:
             if call.mode == "proof":
                 crash_point("proving")
             if call.step.verb != "expect":  # Requests during a check still count as the agent's.
-                session.gate.watch.blinders, session.gate.reach.hushed = None, False
+                session.gate.watch.restrictions, session.gate.reach.holds_model_text = None, False
             await session.driver.lent.aclose()
             session.gate.spent = set(preparation.written_routes) or session.gate.spent
             if preparation.close_page:

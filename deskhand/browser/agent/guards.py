@@ -138,7 +138,7 @@ def _with_secrets(session: Session, fill: Fill, secrets: Mapping[str, str], pass
             raise DeskhandError(Code.BAD_VALUE, f'The secret "{name}" is typed only into a password field.')
         if name in spent and name not in (
             *_ACCOUNT_NAMES,
-            *(watch.blinders.secrets if watch.blinders else ()),
+            *(watch.restrictions.secrets if watch.restrictions else ()),
         ):
             raise DeskhandError(Code.BAD_VALUE, f'The secret "{name}" is only for signing in, which is done.')
     watch.secrets.update(used)

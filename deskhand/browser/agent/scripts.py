@@ -123,7 +123,7 @@ async def _setup(session: Session, realm: Realm) -> dict[str, object] | None:
     ours = realm.origin in gate.origins
     if patterns and not ours:
         return None
-    ordered = gate.watch.blinders.ordered if gate.watch.blinders else ()
+    ordered = gate.watch.restrictions.ordered if gate.watch.restrictions else ()
     hosts = [*gate.origins] if ours else [realm.origin]
     cookies = [
         each

@@ -193,13 +193,13 @@ class Gate:
 
     def read_refusal(self, request: BrowserRequest) -> str | None:
         """Why the agent may not send this request although it is classified as a read, or None."""
-        if not self.watch.blinders:
+        if not self.watch.restrictions:
             return None
         if self.watch.leaks(request):
             return "it carries a password"
         on_site = origin_of(request.url) in self.origins
         reads = on_site and classify(request, self._rules, self.origins) == "read"
-        return self.watch.blinders.bars(request) if reads else None
+        return self.watch.restrictions.read_refusal(request) if reads else None
 
     def screen(self, request: BrowserRequest, frame: str = "") -> QueuedWrite | Literal["pass", "drop"]:
         """Classifies a request: "pass" for a read, "drop" for noise, and a `QueuedWrite` for a write.

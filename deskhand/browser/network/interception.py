@@ -380,7 +380,7 @@ class RequestInterceptor:
             answer = answer.model_copy(update={"state": "unknown", "note": note})
             if request.kind == "page":
                 self._gate.listeners.on_refused_url(self._gate.scrubber.text(location))
-        elif answer.state == "answered" and self._gate.watch.turns_risky(held.write, location):
+        elif answer.state == "answered" and self._gate.watch.redirect_adds_risk(held.write, location):
             note = "The site redirected it to an action that the job does not ask for. It was not sent there."
             answer = answer.model_copy(update={"state": "unknown", "note": note})
         if answer.state != "answered" or held.finished:

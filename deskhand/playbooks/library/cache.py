@@ -18,7 +18,7 @@ File times are coarse, so the file could change again and keep its time.
 """
 
 
-class KeptLibrary(Library):
+class CachedLibrary(Library):
     """A `Library` that is used for many lookups, and so caches its sites too."""
 
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
@@ -42,7 +42,7 @@ class KeptLibrary(Library):
         self._valid_headings(self.playbooks())
         self.is_read = True
 
-    def inherit(self, older: "KeptLibrary", unchanged: set[str]) -> None:
+    def inherit(self, older: "CachedLibrary", unchanged: set[str]) -> None:
         """Copies from an older library the headings of the files that have not changed."""
         for name, heading in [*older._headings.items()]:
             paths = older._files[name]
@@ -53,16 +53,16 @@ class KeptLibrary(Library):
 class LibraryCache:
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self._folder, self._env = folder, env
-        self._library = KeptLibrary(folder, env)
+        self._library = CachedLibrary(folder, env)
         self._trusted: _Stamps | None = None
         self._count = 0
 
-    def library(self) -> KeptLibrary:
+    def library(self) -> CachedLibrary:
         """Returns a library of the files as they are now. This costs one `stat` for each file."""
         settled, stamps = time.time_ns() - _SETTLED_NS, dict(_stamps(str(self._folder)))
         if stamps != self._trusted or len(stamps) != self._count:
             trusted, older = self._trusted or {}, self._library
-            self._library = KeptLibrary(self._folder, self._env)
+            self._library = CachedLibrary(self._folder, self._env)
             self._library.inherit(
                 older, {path for path, stamp in stamps.items() if trusted.get(path) == stamp}
             )

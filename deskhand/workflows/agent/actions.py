@@ -161,7 +161,7 @@ class ActionExecutor:
         self, move: Move, report: StepReport, outcome: ActionOutcome | None = None, *, counts: bool = False
     ) -> None:
         failure = report.failure
-        self._waiting = report.halted or bool(failure and failure.code in moves.SEAT_GONE)
+        self._waiting = report.halted or bool(failure and failure.code in moves.PAGE_LOST)
         read: dict[str, JsonValue] = dict(outcome.cell.read) if outcome and outcome.cell else {}
         if (
             outcome

@@ -25,7 +25,7 @@ from deskhand.agent.calls import (
 from deskhand.agent.limits import (
     CELL_ERRORS_IN_A_ROW,
     ERRORS_IN_A_ROW,
-    MOST_ERRANDS,
+    MOST_CELL_REQUESTS,
     AgentLimits,
     require_room,
 )
@@ -63,9 +63,9 @@ class Agent:
         try:
             if request.attempt != self._executor.cell_attempt:
                 return CallResult(error="Its cell is over.")
-            if self._cell_requests > MOST_ERRANDS:
+            if self._cell_requests > MOST_CELL_REQUESTS:
                 return CallResult(
-                    error=f"A run may call extract and its own functions {MOST_ERRANDS:,} times."
+                    error=f"A run may call extract and its own functions {MOST_CELL_REQUESTS:,} times."
                 )
             _require_room()
             if isinstance(request.wanted, Extraction):
@@ -197,7 +197,7 @@ class Agent:
         required = schema.get("required")
         data = {k: v for k, v in known.items() if isinstance(required, list) and k in required} | done.data
         if faults := await run_local(OutputChecks.check_output, OutputCall(output_schema=schema, data=data)):
-            self._limits.misfitted(faults, last_turn=conversation.turns == task.max_steps)
+            self._limits.output_invalid(faults, last_turn=conversation.turns == task.max_steps)
             await conversation.add_result(ToolResult(text=prompts.misfit(faults)), call)
             return None
         return AgentEnd(success=True, summary=done.summary, data=data)

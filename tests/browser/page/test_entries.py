@@ -27,7 +27,7 @@ PLAN = select("Plan", "Team")
 @pytest.fixture
 async def seat(gated_chromium, pages):
     async with seated(gated_chromium, pages) as seat:
-        seat.session.gate.watch.blinders = None
+        seat.session.gate.watch.restrictions = None
         yield seat
 
 

@@ -167,7 +167,7 @@ async def test_what_a_script_sends_passes_the_gate_and_stays_on_the_site(seat, p
     await seat.run("void fetch('/save', {method: 'POST', body: new URLSearchParams({a: 'unawaited'})})")
     assert pages.posts == [{"a": "unawaited"}]
     assert seat.session.acted
-    assert seat.session.gate.reach.hushed
+    assert seat.session.gate.reach.holds_model_text
     with fails(Code.ACTION_FAILED, "outside the site"):
         await seat.run("(other) => fetch(other + '/leak')", pages.other)
     with fails(Code.ORIGIN_BLOCKED):
