@@ -151,7 +151,7 @@ async def test_cost_limit_on_a_model_with_no_known_price_is_refused_before_any_r
         "job": "",
         "may": Capabilities(write=True),
         "history": "",
-        "told": FIRST,
+        "results": FIRST,
     }
     with pytest.raises(ApplicationError, match="price is not known") as refused:
         await ActivityEnvironment().run(
@@ -167,7 +167,7 @@ async def test_setting_that_the_model_cannot_take_is_not_retried(store, model):
         "job": "",
         "may": Capabilities(write=True),
         "history": "",
-        "told": FIRST,
+        "results": FIRST,
     }
     asked = TurnCall(model="openai-chat:gpt-6.1-sol", thinking="low", **fields)
     with pytest.raises(ApplicationError, match="cannot be used this way") as refused:

@@ -239,7 +239,7 @@ class Browser:
         values: Values,
         options: StepOptions,
         *,
-        close_page: bool = False,
+        close_page: bool,
     ) -> StepCall:
         step = step.model_copy(update={"done_when": ()}) if step.done_when else step
         wanted, mode = roots(step), options.get("mode", "job")
