@@ -4,6 +4,7 @@ usage: python -m benchmarks.simulation [RUNS] [--first SEED] [--processes N]
 """
 
 import argparse
+import gc
 import os
 import random
 import time
@@ -16,6 +17,7 @@ CHUNK = 2_000
 
 
 def run(seeds):
+    gc.set_threshold(50_000, 20, 20)
     endings, broken = Counter(), {}
     for seed in seeds:
         try:

@@ -125,6 +125,8 @@ def _hold_to_promises(result, truth):
 def _missing(result, truth):
     """The writes that the job called for, and that the site does not have."""
     finished_early = result.outcome or any("ended as" in each.why for each in result.skipped)
+    # A guard may have found an old row in an execution whose journal was lost.
+    finished_early = finished_early or (truth.terminated and truth.old_rows)
     for form in truth.forms.values():
         for name in form.instances():
             for part in (name, f"{name}+")[: 1 + form.double]:
