@@ -32,7 +32,7 @@ async def measure(url):
         for name, path in PAGES.items():
             times = []
             for _ in range(ROUNDS):
-                driver.forget()
+                driver.forget_opened_page()
                 await driver.act(Open(url=path))
                 await asyncio.sleep(0.2)  # Painting the page is not the map's time.
                 began = time.perf_counter()

@@ -80,7 +80,7 @@ class Session:
         self.checking = False
         """Whether the current step has finished its action and is on its checks."""
         self.headed = False
-        self.runs = self._runs_swept = 0
+        self.runs = self._runs_at_last_collection = 0
         self.has_unsent_write = False
         """Whether a script's write did not go through. The page's storage may hold it for another try."""
         self.answers: list[Answer] = []
@@ -122,14 +122,17 @@ class Session:
 
         A form often redirects to the same list that the next step would load.
         """
-        tab, trail = self.driver.tab, self.driver.trail
+        tab, history = self.driver.tab, self.driver.history
         if (
             self.is_at_rest()
             and not tab.failed_url
             and self.gate.last_page == (tab.page.url, self.gate.released)
         ):
-            trail.opened, trail.released = (tab.page.url, tab.arrived_at, tab.documents), self.gate.released
-            trail.entries.clear()
+            history.opened, history.released = (
+                (tab.page.url, tab.arrived_at, tab.documents),
+                self.gate.released,
+            )
+            history.entries.clear()
 
     def reset(self) -> None:
         """Clears the state of the previous attempt."""
@@ -222,7 +225,7 @@ class Session:
                 self._objections.conclude(step.checks)
             if any(check.kind != "expect_no" for check in step.checks):
                 # The check shows that this is the right page, even after a redirect.
-                self.driver.trail.asked = None
+                self.driver.history.redirect = None
             if _may_depend_on_absence(step, value):
                 await self._raise_if_signed_out()  # The absence means nothing on a login page.
         except DeskhandError as error:
@@ -329,14 +332,14 @@ class Session:
         message = f"{url} is outside the site. To allow it, add {origin_of(url)} to origins in site.yaml."
         self.interrupt(DeskhandError(Code.ORIGIN_BLOCKED, message))
 
-    async def go_aside(self, aside: bool) -> None:
+    async def use_scratch_tab(self, wanted: bool) -> None:
         """Switches to a scratch tab, or with False closes that tab and returns to the earlier one."""
-        if aside and not self._scratch:
+        if wanted and not self._scratch:
             await self._objections.look_before_input()
             self._objections.stop()
             self._scratch = AsyncExitStack()
-            await self._scratch.enter_async_context(self.driver.aside())
-        elif self._scratch and not aside:
+            await self._scratch.enter_async_context(self.driver.scratch_tab())
+        elif self._scratch and not wanted:
             scratch, self._scratch = self._scratch, None
             self.gate.shut()
             await scratch.aclose()
@@ -349,15 +352,15 @@ class Session:
         await self.tracer.drop()  # A sign-in or another run may come next.
         try:
             async with asyncio.timeout(_HUNG_SECONDS):
-                await self.go_aside(False)
+                await self.use_scratch_tab(False)
                 await self.driver.park()
         except TimeoutError:
             raise DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.") from None
 
-    async def sweep(self, *, after: int) -> None:
-        """Frees the pages that it has left, once so many runs have gone by."""
-        if self.runs - self._runs_swept >= after:
-            self._runs_swept = self.runs
+    async def collect_garbage(self, *, after: int) -> None:
+        """Makes Chromium free the documents of past runs, if `after` runs have passed since it last did."""
+        if self.runs - self._runs_at_last_collection >= after:
+            self._runs_at_last_collection = self.runs
             with suppress(PlaywrightError, TimeoutError):  # The next step reports a browser that is gone.
                 async with asyncio.timeout(_HUNG_SECONDS):
                     await (await self.driver.tab.watch()).send("HeapProfiler.collectGarbage")

@@ -29,7 +29,7 @@ class Seat:
 
     async def show(self, html):
         self.pages.routes["/"] = html
-        self.session.driver.forget()
+        self.session.driver.forget_opened_page()
         await self.attempt(lambda: self.session.perform(Open(url="/")))
         return self.session.driver.page
 
@@ -43,7 +43,7 @@ class Seat:
 @asynccontextmanager
 async def seated(chromium, pages, **settings):
     session = await Session.open(chromium, Site(name="test", url=pages.url, **settings), Scrubber(SECRETS))
-    session.gate.watch.restrictions = AgentRestrictions()
+    session.gate.agent_history.restrictions = AgentRestrictions()
     try:
         yield Seat(session, pages)
     finally:

@@ -194,9 +194,9 @@ class _ActionInProgress:
         self.description = moves.verb_of(move)
         lease.refusals.clear()
         gate, restrictions = lease.session.gate, self.call.restrictions
-        gate.watch.restrictions = restrictions
+        gate.agent_history.restrictions = restrictions
         private = lease.secrets or self.call.sealed or lease.session.site.login or lease.session.site.tls
-        gate.reach.roaming = restrictions.scope == "navigate" and not private
+        gate.allowed_hosts.roaming = restrictions.scope == "navigate" and not private
         screen_actions = ScreenActions(self.call, lease, self.store)
         if isinstance(move, calls.Gesture):
             await self.trail.before_gesture(lease, lambda: screen_actions.blocked)
@@ -212,9 +212,9 @@ class _ActionInProgress:
         await self.look(lease)
         if self.map and self.map.challenged and await lease.session.wait_out_captcha():
             await self.look(lease)
-        if withheld := sorted(gate.reach.withheld):
+        if withheld := sorted(gate.allowed_hosts.withheld):
             self.notes.append(f"The page may not reach {', '.join(withheld[:3])[:200]}, outside the site.")
-            gate.reach.withheld.clear()
+            gate.allowed_hosts.withheld.clear()
         driver.raise_unexpected()  # A late dialog must not be blamed on the next action.
 
     async def _by_name(self, lease: Lease, screen_actions: ScreenActions, move: calls.Move) -> None:
@@ -311,7 +311,7 @@ class _ActionInProgress:
         self.result = value = await session.perform(action)
         self.trail.record_value(value)
         if session.acted:
-            self.notes += [f'Accepted the dialog "{text[:200]}".' for text in session.driver.trail.dialogs]
+            self.notes += [f'Accepted the dialog "{text[:200]}".' for text in session.driver.history.dialogs]
         if isinstance(action, Read) and isinstance(value, str | bool):
             self.value, self.content = value, f"{action.store_as} = {value}"
         elif isinstance(action, ReadTable | Request) and not self.in_cell:

@@ -146,7 +146,7 @@ class TrailWriter:
             "after": after,
             "failed": bool((report.failure and not unseen) or report.halted),
             "value": scrub(found.value) if found.value else file,
-            "dialogs": tuple(map(scrub, session.driver.trail.dialogs * report.acted)),
+            "dialogs": tuple(map(scrub, session.driver.history.dialogs * report.acted)),
             "closed_its_tab": move in ("perform", "gesture") and before.tab not in (0, *open_tabs),
         }
         return found.model_copy(update=fields)

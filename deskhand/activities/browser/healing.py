@@ -43,14 +43,14 @@ class SignalCapture:
             yield
             return
         assert isinstance(bound, Aimed)
-        driver.watched, driver.sighted = bound.target, None
+        driver.watched, driver.watched_signals = bound.target, None
         driver.is_replaced, self._looked_at = partial(self._is_replaced, lease, step), time.monotonic()
         try:
             yield
         finally:
             driver.watched = driver.is_replaced = None
-            if driver.sighted:
-                seen = search.scrubbed(driver.sighted, session.scrubber.text)
+            if driver.watched_signals:
+                seen = search.scrubbed(driver.watched_signals, session.scrubber.text)
                 self._signals = Signals.of(seen, search.identity_of(step, self._call.values))
 
     async def _is_replaced(self, lease: Lease, step: Aimed) -> bool:

@@ -29,7 +29,7 @@ class Probing:
             driver = lease.session.driver
             if call.first and call.probe.before:
                 return (await probing.set_up(driver, call.probe.before)).value
-            await driver.lent.aclose()  # The agent may have left a dialog open.
+            await driver.agent_cleanup.aclose()  # The agent may have left a dialog open.
             await driver.settle()
             return (await probing.last_page(driver, call.probe)).model_dump(mode="json")
 

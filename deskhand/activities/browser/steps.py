@@ -65,14 +65,17 @@ class Steps:
             if call.mode == "proof":
                 crash_point("proving")
             if call.step.verb != "expect":  # Requests during a check still count as the agent's.
-                session.gate.watch.restrictions, session.gate.reach.holds_model_text = None, False
-            await session.driver.lent.aclose()
-            session.gate.spent = set(preparation.written_routes) or session.gate.spent
+                session.gate.agent_history.restrictions, session.gate.allowed_hosts.holds_model_text = (
+                    None,
+                    False,
+                )
+            await session.driver.agent_cleanup.aclose()
+            session.gate.written_routes = set(preparation.written_routes) or session.gate.written_routes
             if preparation.close_page:
                 await (session.sign_out() if call.mode == "login" else session.close_page())
-            await session.go_aside(preparation.scratch_tab)
+            await session.use_scratch_tab(preparation.scratch_tab)
             if preparation.reload:
-                session.driver.forget()
+                session.driver.forget_opened_page()
             elif preparation.as_loaded:
                 session.take_page_as_opened()
 

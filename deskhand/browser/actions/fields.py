@@ -69,7 +69,7 @@ async def fill(view: View, step: Fill) -> None:
                     view.writes.note_spelling(text, after["shown"][0])
             else:
                 await view.writes.settled()  # Keys that a WebSocket has already sent must not be repeated.
-            sent = view.writes.released > view.trail.released
+            sent = view.writes.released > view.history.released
             # Filling the last box of a code may submit the code and clear all boxes.
             if not held and not (how == "boxes" and (sent or after["gone"])):
                 if how in _OTHER_WAY and not (other_way or sent):
@@ -87,18 +87,18 @@ async def fill(view: View, step: Fill) -> None:
 @contextmanager
 def may_navigate(view: View) -> Iterator[None]:
     """Ignores a replaced document if the input caused it: a field may submit its form on any change."""
-    began = view.trail.input_at
+    began = view.history.input_at
     try:
         yield
     except DocumentGone:
-        if view.tab.asked_at < began and view.writes.released == view.trail.released:
+        if view.tab.asked_at < began and view.writes.released == view.history.released:
             raise
 
 
 def remember(view: View, result: dict[str, Any]) -> None:
-    """Records a field's new value in the trail, so that a later check can tell if the site rejected it."""
+    """Records a field's new value in the tab's history, so that a check can tell if the site rejected it."""
     if entry := result.get("entry"):
-        view.trail.entries[entry["key"]] = entry["value"]
+        view.history.entries[entry["key"]] = entry["value"]
 
 
 async def read(view: View, step: Read) -> JsonValue:

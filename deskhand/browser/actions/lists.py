@@ -146,7 +146,7 @@ def _no_single_option(box: Found, option: str, offer: dict[str, Any]) -> NotYet:
 def _require_chosen(view: View, box: Found, step: Select, result: dict[str, Any]) -> None:
     remember(view, result)
     # A list of bulk actions returns to its prompt after it has sent the chosen action.
-    if result["shown"] is not None and view.writes.released == view.trail.released:
+    if result["shown"] is not None and view.writes.released == view.history.released:
         message = (
             f'The {box.text} shows "{result["shown"]}", not "{step.option}". The page refused the choice.'
         )

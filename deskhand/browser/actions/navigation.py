@@ -52,25 +52,25 @@ def seconds_to_wait(retry_after: str | None) -> float | None:
 
 async def open_url(view: View, step: Open) -> None:
     """Loads the step's URL, unless the same URL was loaded a moment ago and nothing has changed since."""
-    url, trail, tab = resolve(view.site.url, step.url), view.trail, view.tab
-    if trail.opened and view.writes.released == trail.released:
-        last, at, document = trail.opened
+    url, history, tab = resolve(view.site.url, step.url), view.history, view.tab
+    if history.opened and view.writes.released == history.released:
+        last, at, document = history.opened
         if (last, document) == (url, tab.documents) and time.monotonic() - at < _STILL_FRESH:
             return
     timeout_seconds = step.timeout or LOAD_TIMEOUT
     await tab.watch()
     view.begin_input()
-    trail.entries.clear()
-    trail.released_at_open = view.writes.released
+    history.entries.clear()
+    history.released_at_open = view.writes.released
     response = await _load(view, url, timeout_seconds, again=True)
     if response:
-        trail.retry_after = seconds_to_wait(response.headers.get("retry-after"))
-        trail.asked = (url, f"{response.url}#{urlsplit(url).fragment}")
+        history.retry_after = seconds_to_wait(response.headers.get("retry-after"))
+        history.redirect = (url, f"{response.url}#{urlsplit(url).fragment}")
     if response and (response.status >= 500 or response.status == 404):
         message = f"The site answered {url} with HTTP {response.status}."
         raise DeskhandError(Code.SITE_ERROR, message, url=url, status=response.status)
     await view.end_input(step.timeout)
-    trail.opened = (url, time.monotonic(), tab.documents)
+    history.opened = (url, time.monotonic(), tab.documents)
 
 
 async def _load(view: View, url: str, timeout_seconds: float, *, again: bool) -> Response | None:
@@ -88,7 +88,7 @@ async def _load(view: View, url: str, timeout_seconds: float, *, again: bool) ->
         if crossed or "net::" in error.message:
             # Chromium shows its error page a moment later, which would interrupt the next navigation.
             with suppress(TimeoutError):
-                await asyncio.wait_for(tab.landed(view.trail.input_at), timeout_seconds)
-        if not (again and crossed and view.writes.released == view.trail.released):
+                await asyncio.wait_for(tab.landed(view.history.input_at), timeout_seconds)
+        if not (again and crossed and view.writes.released == view.history.released):
             raise
     return await _load(view, url, timeout_seconds, again=False)

@@ -22,7 +22,7 @@ async def refresh(session: Session) -> None:
     """Opens the page's address again. The browser's own reload would send a form a second time."""
     if not session.driver.url.startswith("http"):
         raise DeskhandError(Code.ACTION_FAILED, "This tab has no page to load again.")
-    session.driver.forget()
+    session.driver.forget_opened_page()
     await session.perform(await guard_action(session, Open(url=session.driver.url), None, {}))
 
 
@@ -31,7 +31,7 @@ async def begin_sign_in(session: Session, button: Target) -> None:
 
     Because the ledger does not see that request, this is allowed only once, and only on a filled login form.
     """
-    watch, login = session.gate.watch, session.site.login
+    watch, login = session.gate.agent_history, session.site.login
     if session.signed_in and login and login.uses_pages:
         raise DeskhandError(Code.LOGIN_FAILED, "This browser is signed in already.")
     if watch.login_secrets is not None:
@@ -71,5 +71,5 @@ async def use_tab(view: View, number: int, *, close: bool) -> None:
             await pages[number - 1].close()
         else:
             view.switch_to(pages[number - 1])
-        view.trail.opened = None
+        view.history.opened = None
         await view.page.bring_to_front()

@@ -43,7 +43,7 @@ async def guard_action(
     The controls, forms and values that the action touches are recorded, so that the gate can judge the writes
     that follow. `element.result` holds the element's traits, from guards.js.
     """
-    watch = session.gate.watch
+    watch = session.gate.agent_history
     if isinstance(action, Open | Request):
         await _guard_address(session, action)
     elif isinstance(action, ReadTable):
@@ -77,7 +77,7 @@ async def guard_action(
 
 
 async def _guard_address(session: Session, action: Open | Request) -> None:
-    watch, url = session.gate.watch, resolve(session.site.url, action.url)
+    watch, url = session.gate.agent_history, resolve(session.site.url, action.url)
     reads = isinstance(action, Open) or action.method in classification.SAFE_METHODS
     if reads and (why := session.gate.read_refusal(classification.BrowserRequest("GET", url))):
         raise DeskhandError(Code.ACTION_FAILED, f"{action.url} was not opened: {why}.")
@@ -86,7 +86,7 @@ async def _guard_address(session: Session, action: Open | Request) -> None:
 
 
 async def _guard_key(session: Session, action: Press) -> None:
-    watch = session.gate.watch
+    watch = session.gate.agent_history
     if _PASTES.search(action.key):
         raise DeskhandError(Code.ACTION_FAILED, "The clipboard may hold a secret, so use fill to enter text.")
     for frame, traits in await _call_frames(session, "focusTraits"):
@@ -109,7 +109,7 @@ async def note_words(session: Session, text: str) -> None:
     """Tells the gate of text that the agent is about to give the page, and of the page's script URLs."""
     found = await _call_frames(session, "scriptSources")
     scripts = [url for frame, urls in found if _is_own(session, frame) for url in urls]
-    session.gate.reach.note_words(text, scripts)
+    session.gate.allowed_hosts.note_words(text, scripts)
     session.gate.close_refused_connections()
 
 
@@ -120,14 +120,14 @@ def _is_own(session: Session, frame: Frame) -> bool:
 
 
 def _require_own(session: Session, frame: Frame) -> None:
-    if not (session.gate.reach.roaming or _is_own(session, frame)):
+    if not (session.gate.allowed_hosts.roaming or _is_own(session, frame)):
         place = origin_of(frame.url) or "a frame"
         message = f"That field belongs to {place}, outside the site. To allow it, add it to origins."
         raise DeskhandError(Code.ORIGIN_BLOCKED, message)
 
 
 def _with_secrets(session: Session, fill: Fill, secrets: Mapping[str, str], password_field: bool) -> Fill:
-    watch, used = session.gate.watch, _SECRET.findall(fill.text)
+    watch, used = session.gate.agent_history, _SECRET.findall(fill.text)
     signing_in = names(session.site.login) if session.signed_in else set()
     spent = {name.removeprefix("secret.") for name in signing_in} | (watch.login_secrets or set())
     for name in used:

@@ -34,12 +34,12 @@ class _Panel:
         self._session, self._view = session, session.driver
         self._pages: set[Page] = set()
         self._drawing = asyncio.create_task(self._keep_drawn())
-        session.driver.lent.push_async_callback(self._remove)
+        session.driver.agent_cleanup.push_async_callback(self._remove)
         session.context.on("close", self._stop)
 
     async def _keep_drawn(self) -> None:
         while await self.stale.wait():
-            async with self._view.veil:
+            async with self._view.capture_lock:
                 self.stale.clear()
                 if (page := self._view.page) not in self._pages:
                     self._pages.add(page)

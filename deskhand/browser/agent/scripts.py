@@ -52,8 +52,8 @@ async def evaluate(
         names = sorted(set(re.findall(r"[A-Za-z_$][\w$]*", source)))
         await note_words(session, f"{source} {said}")
         page = await view.until(lambda: view.call("pageData", names), None, dialogs=False)
-        async with giving_input(view), view.veiled():
-            view.trail.accepts, view.trail.answer = lambda _: confirm, None
+        async with giving_input(view), view.masking_secret_fields():
+            view.history.accepts, view.history.answer = lambda _: confirm, None
             realm = await Realm.of(view)
             if not (setup := await _setup(session, realm)):
                 raise DeskhandError(
@@ -104,7 +104,7 @@ async def _read(session: Session, function: str, target: Target | None) -> str:
 
     with translated():
         await view.settle()
-        async with view.veiled():
+        async with view.masking_secret_fields():
             found = await identify(view, target) if target else None
             parts = await view.until(lambda: look(found), None, dialogs=False)
         text = "\n\n".join(part["text"] for part in parts).encode(errors="replace").decode()
@@ -123,7 +123,7 @@ async def _setup(session: Session, realm: Realm) -> dict[str, object] | None:
     ours = realm.origin in gate.origins
     if patterns and not ours:
         return None
-    ordered = gate.watch.restrictions.ordered if gate.watch.restrictions else ()
+    ordered = gate.agent_history.restrictions.ordered if gate.agent_history.restrictions else ()
     hosts = [*gate.origins] if ours else [realm.origin]
     cookies = [
         each

@@ -102,11 +102,12 @@ def url_fits(pattern: str, url: str) -> bool:
 
 
 async def _expect(view: View, check: Check) -> None:
-    for dialog in view.trail.dialogs if check.within == Within() else ():
+    for dialog in view.history.dialogs if check.within == Within() else ():
         if says(dialog, check.text) and await view.call("affirms", dialog, check.text):
             return
     # A page may confirm a write and then navigate away before it has settled.
-    if view.trail.glimpses.get(check.model_dump_json()) not in (None, (view.url, view.tab.documents)):
+    seen_at = view.history.seen_after_write.get(check.model_dump_json())
+    if seen_at not in (None, (view.url, view.tab.documents)):
         return
     looks = await _look_for(view, check.text, check.within, whole=not check.contains)
     with adding_verdict(view, looks):
@@ -114,7 +115,7 @@ async def _expect(view: View, check: Check) -> None:
 
 
 async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) -> None:
-    trail = view.trail
+    history = view.history
     require_place(looks, check.within)
     if check.within.row:
         require_one_row(looks, check.within)
@@ -124,7 +125,7 @@ async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) 
         return
     expected = f'Expected "{check.text}"{where(check.within)}'
     if "settling" in states and not check.within.row:
-        trail.glimpses[check.model_dump_json()] = (view.url, view.tab.documents)
+        history.seen_after_write[check.model_dump_json()] = (view.url, view.tab.documents)
     if "settling" in states or "optimistic" in states:
         raise await _still_settling(view)
     if not any(states):
@@ -132,8 +133,8 @@ async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) 
     # Old text counts only once the input has had its effect, which may be a write or a new page.
     _require_loaded(view, looks)
     await view.writes.settled()
-    wrote = view.writes.released > trail.released
-    if (wrote and trail.beside) or ("old" not in states and not view.signing_in):
+    wrote = view.writes.released > history.released
+    if (wrote and history.checks_follow_input) or ("old" not in states and not view.signing_in):
         message = f"{expected}, but it is only there from before the action."
         raise NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
     _require_list_loaded(view, looks, check.text)
@@ -141,7 +142,7 @@ async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) 
 
 async def _still_settling(view: View) -> ScanInProgress:
     """Waits briefly, and returns an error that restarts the step's timeout. The page limits this wait."""
-    await view.call("nextStir", 25)
+    await view.call("nextActivity", 25)
     return ScanInProgress(Code.TIMED_OUT, "The page has not come to rest after the write.")
 
 
@@ -204,8 +205,8 @@ _TESTS = {"expect": _expect, "expect_no": _expect_no, "expect_url": _expect_url}
 async def _look_for(
     view: View, text: str, within: Within, *, absence: bool = False, whole: bool = False
 ) -> list[FrameReply]:
-    wrote = view.writes.released > view.trail.released
-    options = {"stored": not view.trail.entries, "absence": absence, "whole": whole, "wrote": wrote}
+    wrote = view.writes.released > view.history.released
+    options = {"stored": not view.history.entries, "absence": absence, "whole": whole, "wrote": wrote}
     answers = await view.call_all("lookFor", text, within.model_dump(), options)
     looks = [look for _, look in answers]
     require_ready(looks)

@@ -88,7 +88,7 @@ def require_conclusive(view: View, answers: Sequence[FrameReply], claim: str) ->
 
 def with_look(view: View, error: DeskhandError) -> DeskhandError:
     """Returns the error with the verdict `cannot_tell`, unless the error already has a verdict."""
-    verdict = LookVerdict("cannot_tell", retry_after=view.trail.retry_after)
+    verdict = LookVerdict("cannot_tell", retry_after=view.history.retry_after)
     return DeskhandError(error.code, str(error), **(verdict.details | error.error.details))
 
 
@@ -122,7 +122,7 @@ def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict 
     for page in own:
         if page["status"] >= 300 and page["status"] != 304:
             return doubt(
-                f"The site answered {page['url']} with HTTP {page['status']}.", view.trail.retry_after
+                f"The site answered {page['url']} with HTTP {page['status']}.", view.history.retry_after
             )
     if view.tab.loading or not all(answer["page"]["loaded"] for answer in answers):
         return doubt("The page has not finished loading.")
@@ -139,8 +139,8 @@ def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict 
     if main["blank"]:
         return doubt("The page is blank.")
     if outage := next((page["outage"] for page in own if page["outage"]), None):
-        return doubt(f'The page says "{outage}".', view.trail.retry_after)
-    if (asked := view.trail.asked) and not (
+        return doubt(f'The page says "{outage}".', view.history.retry_after)
+    if (asked := view.history.redirect) and not (
         leads_to(*asked, with_query=True) and leads_to(asked[0], view.url, with_query=False)
     ):
         return doubt(

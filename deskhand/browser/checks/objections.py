@@ -35,7 +35,7 @@ class ObjectionWatch:
 
     def follow(self, answer: Answer) -> None:
         """Adds an answered write to those that are watched."""
-        input_at = self._driver.trail.input_at
+        input_at = self._driver.history.input_at
         if self._writes is None or self._writes.input_at != input_at or self._writes.objected:
             self._writes = _AnsweredWrites(input_at)
         self._writes.answers.append(answer)
@@ -47,7 +47,7 @@ class ObjectionWatch:
         """Whether the site has objected to the last action, so that its checks need not wait."""
         await self.look()
         writes, driver = self._writes, self._driver
-        if writes is None or writes.input_at != driver.trail.input_at:
+        if writes is None or writes.input_at != driver.history.input_at:
             return False
         if writes.objected or not any(answer.note for answer in writes.answers):
             return writes.objected
@@ -59,15 +59,15 @@ class ObjectionWatch:
         if writes is None or writes.objected:
             return
         # After a further input, a field's error or a new page belongs to that input, not to the write.
-        direct, document = writes.input_at == driver.trail.input_at, driver.tab.documents
+        direct, document = writes.input_at == driver.history.input_at, driver.tab.documents
         if not direct and writes.document not in (None, document):
             self.stop()
             return
         writes.document = document
         rejected, messages = await driver.new_messages(of_fields=direct)
-        standing = set(driver.trail.standing) - self._objections
+        standing = set(driver.history.earlier_messages) - self._objections
         messages = [each for each in messages if each.text not in standing and (direct or not each.of_field)]
-        objections, unclear = weigh(messages, [value for value in driver.trail.entries.values() if value])
+        objections, unclear = weigh(messages, [value for value in driver.history.entries.values() if value])
         if direct:
             writes.unclear += [each for each in unclear if each not in writes.unclear]
         self._object([rejected] if rejected else [each.text for each in objections])
@@ -89,7 +89,7 @@ class ObjectionWatch:
                 for each in unclear
                 if not (expected and each.on_next_page) and not any(says(each.text, one) for one in expected)
             ]
-            self._driver.trail.standing += [each.text for each in unclear]
+            self._driver.history.earlier_messages += [each.text for each in unclear]
             self._object(left)
 
     def _object(self, texts: Sequence[str]) -> None:

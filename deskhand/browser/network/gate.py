@@ -91,15 +91,15 @@ class Gate:
         """The URL of the last page that a tab requested by GET, and the value of `released` at that time."""
         self.login_urls: set[str] = set()
         """The site's known login pages. A write that is redirected to one is in doubt."""
-        self.reach, self.watch = AllowedHosts(site), AgentHistory()
-        self.leaving: set[str] = set()
+        self.allowed_hosts, self.agent_history = AllowedHosts(site), AgentHistory()
+        self.leaving_frames: set[str] = set()
         """The frames that are loading their next page, after a form's redirect or for an `open` step."""
         self.opening = False
         """Whether an `open` step is under way. It would cut off a write from the page that it replaces."""
-        self.spent: set[Route] = set()
+        self.written_routes: set[Route] = set()
         """The routes that the run has written to. A sign-in does not let writes to them pass unrecorded."""
         self._proxy = proxy
-        proxy.refusal = lambda host, port: self.reach.refusal(host, port)
+        proxy.refusal = lambda host, port: self.allowed_hosts.refusal(host, port)
         self._site, self._rules = site, site.requests
         self._mode: Authorize | Literal["hold", "shut", "signing_in"] = "shut"
         self._releases_by_route: Counter[Route] = Counter()
@@ -123,7 +123,7 @@ class Gate:
 
     def begin_run(self, guardrails: Guardrails) -> None:
         """Applies a new run's guardrails, and forgets what the previous run was allowed or denied."""
-        self.reach, self.watch = AllowedHosts(self._site, guardrails), AgentHistory()
+        self.allowed_hosts, self.agent_history = AllowedHosts(self._site, guardrails), AgentHistory()
         self._releases_by_route.clear()
         self._polls, self._dropped_polls = Polls(), {}
         self._inputs, self._secret_fields, self._fault = [], {}, None
@@ -193,13 +193,13 @@ class Gate:
 
     def read_refusal(self, request: BrowserRequest) -> str | None:
         """Why the agent may not send this request although it is classified as a read, or None."""
-        if not self.watch.restrictions:
+        if not self.agent_history.restrictions:
             return None
-        if self.watch.leaks(request):
+        if self.agent_history.leaks(request):
             return "it carries a password"
         on_site = origin_of(request.url) in self.origins
         reads = on_site and classify(request, self._rules, self.origins) == "read"
-        return self.watch.restrictions.read_refusal(request) if reads else None
+        return self.agent_history.restrictions.read_refusal(request) if reads else None
 
     def screen(self, request: BrowserRequest, frame: str = "") -> QueuedWrite | Literal["pass", "drop"]:
         """Classifies a request: "pass" for a read, "drop" for noise, and a `QueuedWrite` for a write.
@@ -215,12 +215,18 @@ class Gate:
         marks = {name: mark for name, (mark, given) in self._secret_fields.items() if given.is_on_page()}
         write = describe(request, uuid.uuid4().hex, self.scrubber, marks)
         now, inputs = time.time(), carried_by(request, self._inputs)
-        known = {"cause": self.watch.cause_of(request), "at": now, "carries_input": bool(inputs)}
+        known = {"cause": self.agent_history.cause_of(request), "at": now, "carries_input": bool(inputs)}
         write = write.model_copy(update=known)
         signing_in = on_site and self._mode == "signing_in"
         # Some sites use one route for logins and for other writes, so a write with a secret still passes.
-        left_from_job = signing_in and write.route in self.spent and "${secret." not in str(write.fields)
-        if signing_in and not left_from_job and (not write.cause or self.watch.signs_in(request, write)):
+        left_from_job = (
+            signing_in and write.route in self.written_routes and "${secret." not in str(write.fields)
+        )
+        if (
+            signing_in
+            and not left_from_job
+            and (not write.cause or self.agent_history.signs_in(request, write))
+        ):
             return "pass"
         held = QueuedWrite(
             write, Signature.of(request.method, request.url), frame, gist_of(request, now), inputs
@@ -228,7 +234,7 @@ class Gate:
         # Writes go one at a time, so a page's steady beacons could keep the gate from ever being idle.
         is_surplus_beacon = write.kind == "beacon" and self._current is not None and self.is_routine(write)
         is_surplus_beacon = is_surplus_beacon and all(each.sent for each in inputs)
-        if not on_site or is_surplus_beacon or (write.kind == "fetch" and frame in self.leaving):
+        if not on_site or is_surplus_beacon or (write.kind == "fetch" and frame in self.leaving_frames):
             self._drop(held)
         elif left_from_job or self._mode == "shut":
             held.refuse()

@@ -199,18 +199,18 @@ class RequestInterceptor:
             # The old page may have begun a write meanwhile, which the new page would cancel.
             await self._gate.settled()
         if paused.event["resourceType"] == "Document":
-            self._gate.leaving.discard(paused.frame)
+            self._gate.leaving_frames.discard(paused.frame)
         if paused.is_response:
             await self._pass_response(paused)
             return
         gate, request = self._gate, paused.request()
         origin = origin_of(request.url)
-        may_leave_site = gate.reach.roaming and origin and request.method in SAFE_METHODS
+        may_leave_site = gate.allowed_hosts.roaming and origin and request.method in SAFE_METHODS
         if top_level and origin not in gate.origins and not may_leave_site:
             gate.listeners.on_refused_url(gate.scrubber.text(request.url))
             await paused.abort()
             return
-        if top_level and (why := gate.reach.refusal(*endpoint_of(request.url))):
+        if top_level and (why := gate.allowed_hosts.refusal(*endpoint_of(request.url))):
             gate.listeners.on_blocked(DeskhandError(Code.ORIGIN_BLOCKED, f"The page was not opened: {why}."))
             await paused.abort()
             return
@@ -242,7 +242,7 @@ class RequestInterceptor:
         if top_level:
             await self._gate.settled()  # Leaving the page would cancel its write.
             self._navigations.append(paused.id)
-            self._gate.reach.note_navigation(request.url)
+            self._gate.allowed_hosts.note_navigation(request.url)
             self._gate.last_page = (request.url, self._gate.released) if request.method == "GET" else None
         elif self._gate.is_busy_with(signature):
             with suppress(TimeoutError):
@@ -255,7 +255,7 @@ class RequestInterceptor:
         if follows_a_form := paused.event.get("redirectedRequestId") in self._form_redirects:
             self._form_redirects.append(paused.id)
         if leaves := follows_a_form or (top_level and self._gate.opening):
-            self._gate.leaving.add(paused.frame)
+            self._gate.leaving_frames.add(paused.frame)
         watched = tracked or leaves or top_level or resource == "Other"
         await paused.proceed(pause_at_response=watched or self._is_off_site_write_preflight(paused))
 
@@ -380,7 +380,7 @@ class RequestInterceptor:
             answer = answer.model_copy(update={"state": "unknown", "note": note})
             if request.kind == "page":
                 self._gate.listeners.on_refused_url(self._gate.scrubber.text(location))
-        elif answer.state == "answered" and self._gate.watch.redirect_adds_risk(held.write, location):
+        elif answer.state == "answered" and self._gate.agent_history.redirect_adds_risk(held.write, location):
             note = "The site redirected it to an action that the job does not ask for. It was not sent there."
             answer = answer.model_copy(update={"state": "unknown", "note": note})
         if answer.state != "answered" or held.finished:

@@ -1,5 +1,5 @@
-// What the page is still doing: its requests, timers, sockets and changes.
-// Work that comes round again with no input in between is a poll or a clock, and nobody waits for it.
+// Tracks a page's requests, timers, sockets and DOM changes, to tell when it has loaded or is idle.
+// Work that repeats with no input in between is taken for a poll or a clock, and is not waited for.
 
 const now = performance.now.bind(performance);
 const later = setTimeout.bind(window);
@@ -15,13 +15,13 @@ const activity = {
   clocks: new Map(),
   sockets: new Set(),
   rounds: new Map(),
-  wakers: new Set(),
+  waiters: new Set(),
   inputAt: 0,
-  stirredAt: 0,
+  activeAt: 0,
   answeredAt: -Infinity,
   slices: 0,
   parsedAt: null,
-  // The last row of each table that came with the document, and so rests on no data request.
+  // The last row of each table that came with the document, and so depends on no data request.
   servedRows: new WeakSet(),
   leftAt: -Infinity,
   guardedAt: -Infinity,
@@ -32,20 +32,24 @@ const activity = {
 const listened = new WeakMap();
 const WATCHED_EVENTS = /^(click|mousedown|pointerdown|key(down|press|up))$/;
 
-function wake() {
-  for (const waker of activity.wakers) waker();
+function wakeWaiters() {
+  for (const waiter of activity.waiters) waiter();
 }
 
-function stir() {
-  activity.stirredAt = now();
-  wake();
+function noteActivity() {
+  activity.activeAt = now();
+  wakeWaiters();
 }
 
+/** Wraps `owner[name]`, so that each call goes to `apply(original, self, args)`. */
 function intercept(owner, name, apply) {
   owner[name] = new Proxy(owner[name], { apply });
 }
 
-/** Counts the rounds of this work, and says whether it has had `limit` of them unprompted. */
+/**
+ * Counts how often the work named `key` has repeated with no input. Returns whether that count has reached
+ * `limit`, a function to call when this round ends, and the round's record.
+ */
 function recurs(key, limit) {
   if (activity.rounds.size > 2000) activity.rounds.clear();
   const round = activity.rounds.get(key) ?? { count: 0, endedAt: -1 };
@@ -58,6 +62,7 @@ function recurs(key, limit) {
   return [round.count >= limit && !prompted, () => (round.endedAt = now()), round];
 }
 
+/** Records a pending request, and returns the record. Call its `end` when the request is over. */
 function startRequest(key, method = "GET") {
   const [polls, endRound] = key ? recurs(key.replace(/\d{10,}|0\.\d{6,}/g, ""), 2) : [false, () => {}];
   const request = {
@@ -73,12 +78,12 @@ function startRequest(key, method = "GET") {
     request.endedAt = now();
     if (!request.background) activity.answeredAt = now();
     endRound();
-    stir();
+    noteActivity();
   };
   return request;
 }
 
-/** Gives a function for the request's outcome. A failure is kept until the page has had that data after all. */
+/** Returns a function that records the request's outcome. A failure is kept until a retry succeeds. */
 function watchOutcome(address, body, request) {
   const url = URL.parse(address, document.baseURI);
   if (!url || POLLING_URLS.test(url.pathname)) return () => {};
@@ -172,7 +177,7 @@ intercept(XMLHttpRequest.prototype, "send", (send, xhr, args) => {
   xhr.addEventListener("loadend", sent.end, { once: true });
 });
 
-/** Runs a timer's callback. A `clock` is one that comes round again. */
+/** Runs a timer's callback. `clock` is the record of a repeating timer, and null for any other. */
 function runTick(clock, callback, args) {
   if (clock) [clock.overran, clock.sent] = [clock.sent?.endedAt ? null : clock.sent, null];
   activity.ticking = clock;
@@ -183,7 +188,10 @@ function runTick(clock, callback, args) {
   }
 }
 
-/** The gate takes writes one at a time, so a clock whose round began before its last write ended must rest. */
+/**
+ * The least delay before a repeating timer fires again. The gate sends one write at a time, so a timer that
+ * fired before its previous write ended is slowed down.
+ */
 function paceOf({ overran }) {
   if (!overran) return 0;
   const pace = Math.min(3 * ((overran.endedAt ?? now()) - overran.at), LONG_POLL_MS);
@@ -221,7 +229,7 @@ intercept(window, "setInterval", (set, _, [callback, wait, ...rest]) => {
 });
 function forgetTimer(id) {
   activity.clocks.delete(id);
-  if (activity.timers.delete(id)) wake();
+  if (activity.timers.delete(id)) wakeWaiters();
 }
 for (const name of ["clearTimeout", "clearInterval"]) {
   intercept(window, name, (clear, _, [id]) => (forgetTimer(id), clear(id)));
@@ -241,10 +249,12 @@ intercept(MessagePort.prototype, "postMessage", (post, port, args) => {
   Reflect.apply(post, port, args);
   if (args[0] !== null) return;
   activity.slices++;
-  sliceDone(farPorts.get(port)).then(() => --activity.slices || wake());
+  sliceDone(farPorts.get(port)).then(() => --activity.slices || wakeWaiters());
 });
 
-/** Channels keep no order among themselves, so only the port that gets the message can tell when it has. */
+/**
+ * Resolves when the port gets its message. Order between channels is undefined, so only that port can tell.
+ */
 function sliceDone(port) {
   if (!port?.onmessage) return nextTask();
   return new Promise((resolve) => {
@@ -274,7 +284,9 @@ intercept(WebSocket.prototype, "send", (send, socket, args) => {
   if (typeof args[0] === "string" && GREETINGS.test(args[0].slice(0, 100))) awaitMessage(socket, true);
 });
 
-/** Counts the socket's next message as a request's answer. One that its protocol `promises` gets more time. */
+/**
+ * Treats the socket as a pending request until its next message, for longer if its protocol `promises` one.
+ */
 function awaitMessage(socket, promises) {
   const promised = promises && new URL(socket.url, location.href).hostname === location.hostname;
   const request = Object.assign(startRequest(), { promised });
@@ -305,7 +317,7 @@ const changeObserver = new MutationObserver((records) => {
         type !== "attributes" || target.getAttribute(attributeName) !== oldValue,
     )
   )
-    stir();
+    noteActivity();
 });
 function observeChanges(root) {
   changeObserver.observe(root, {
@@ -336,19 +348,21 @@ function onParsed() {
   activity.parsedAt = now();
   activity.servedRows = new WeakSet(document.querySelectorAll("tbody > tr:last-child"));
   observeChanges(document);
-  stir();
+  noteActivity();
 }
 if (document.readyState === "loading") addEventListener("DOMContentLoaded", onParsed, true);
 else onParsed();
-addEventListener("load", () => (onParsed(), stir()));
+addEventListener("load", () => (onParsed(), noteActivity()));
 addEventListener("beforeunload", () => (activity.leftAt = now()));
 
+/** Whether a request is pending that is not a poll and is younger than this many milliseconds. */
 function awaitsRequest(youngerThan) {
   return [...activity.requests].some(
     ({ at, background, promised }) => !background && (promised || now() - at < youngerThan),
   );
 }
 
+/** Whether a timer is pending that was set after `since`, with a delay of at most `longest`. */
 function awaitsTimer(longest, since = 0) {
   return [...activity.timers.values()].some(({ at, delay }) => delay <= longest && at >= since);
 }
@@ -366,7 +380,9 @@ function isUsable() {
   return !awaitsRequest(1000) && !(age < 500 && awaitsTimer(1));
 }
 
-/** An app that has just joined its server is sent its state, which overwrites the fields. */
+/**
+ * Whether typed text will stay. An app that has just connected is sent its state, which overwrites fields.
+ */
 function keepsText() {
   return isUsable() && now() - activity.joinedAt > FIRST_STATE_MS;
 }
@@ -383,7 +399,7 @@ function isDrawing() {
   return activity.slices > 0 || now() - activity.answeredAt < DRAWING_MS;
 }
 
-/** An app's shell, before its script has drawn anything. */
+/** Whether the page is an app's shell, in which the script has not drawn anything yet. */
 function isEmptyShell() {
   return (
     document.scripts.length > 0 &&
@@ -393,7 +409,7 @@ function isEmptyShell() {
   );
 }
 
-/** Whether the page has its data, so that what is missing from it means something. */
+/** Whether the page has its data, so that something missing from it can be taken as absent. */
 function isLoaded() {
   if (!isUsable() || awaitsRequest(LONG_POLL_MS) || now() - activity.leftAt < 300) return false;
   // One timer after another could otherwise hold a page for ever.
@@ -406,14 +422,14 @@ function isLoaded() {
   );
 }
 
-/** Whether what the last input set off is over. */
+/** Whether the requests, rendering and timers that the last input started have ended. */
 function isSettled() {
   const since = activity.inputAt;
   const requested = [...activity.requests].some(({ at, background }) => !background && at >= since);
   return isParsed() && (!since || !(requested || isDrawing() || awaitsTimer(2500, since)));
 }
 
-/** Gives the writes that the last input began the time to reach the gate, which follows them from there. */
+/** Waits up to a second for the writes that the last input started, so that they reach the gate. */
 function writesSent() {
   const sending = ({ at, writes, background }) => writes && !background && at >= activity.inputAt;
   return whenTrue(() => ![...activity.requests].some(sending), 1000);
@@ -432,10 +448,10 @@ function idleFor() {
     document.querySelector("meta[http-equiv=refresh i]");
   if (busy || document.readyState !== "complete" || !isLoaded()) return 0;
   const beats = [...activity.clocks.values()].map(({ delay }) => delay).filter((delay) => delay <= 2000);
-  return Math.max(0, now() - Math.max(activity.stirredAt, activity.inputAt) - Math.max(0, ...beats));
+  return Math.max(0, now() - Math.max(activity.activeAt, activity.inputAt) - Math.max(0, ...beats));
 }
 
-/** Whether it is running and will soon be over, unlike a spinner or a slow decoration. */
+/** Whether the animation is running and will end soon, unlike a spinner or a slow decoration. */
 function isPlaying(animation) {
   return animation.playState === "running" && animation.effect?.getComputedTiming().endTime <= 3000;
 }
@@ -446,19 +462,19 @@ function nextTask() {
 }
 
 /** Resolves when the page next does something, or after `most` milliseconds. */
-async function nextStir(most) {
+async function nextActivity(most) {
   await new Promise((resolve) => {
-    const waker = () => (activity.wakers.delete(waker), cancelLater(timer), resolve());
-    const timer = later(waker, most);
-    activity.wakers.add(waker);
+    const waiter = () => (activity.waiters.delete(waiter), cancelLater(timer), resolve());
+    const timer = later(waiter, most);
+    activity.waiters.add(waiter);
   });
   await nextTask();
 }
 
-/** Waits up to `most` milliseconds for `test`, and gives its last result. */
+/** Waits up to `most` milliseconds for `test` to pass, and returns its last result. */
 async function whenTrue(test, most) {
   const end = now() + most;
-  while (!test() && now() < end) await nextStir(Math.min(25, end - now()));
+  while (!test() && now() < end) await nextActivity(Math.min(25, end - now()));
   return test();
 }
 
@@ -469,6 +485,6 @@ function documentStatus() {
 expose({
   isLoaded,
   idleFor,
-  nextStir,
+  nextActivity,
   arrival: async () => ({ parsed: await whenTrue(isParsed, 250), status: documentStatus() }),
 });

@@ -68,14 +68,14 @@ class Driver(View):
 
     async def act(self, step: Action) -> JsonValue:
         """Performs the step's action without its checks, and returns what the action read."""
-        self.acted = self.trail.beside = False
+        self.acted = self.history.checks_follow_input = False
         if isinstance(step, Expect):
             return None
         if not isinstance(step, LOOKS):
-            self.trail.accepts = lambda dialog: _expects_dialog(step, dialog)
-            self.trail.answer = step.answer if isinstance(step, Click) else None
+            self.history.accepts = lambda dialog: _expects_dialog(step, dialog)
+            self.history.answer = step.answer if isinstance(step, Click) else None
         if isinstance(step, Open):
-            self.trail.unexpected = None
+            self.history.unexpected = None
         with translated():
             try:
                 return await VERBS[step.verb](self, step)
@@ -105,18 +105,20 @@ class Driver(View):
 
     async def rejection(self) -> str | None:
         """The site's message, if it has shown a rejection since the last input."""
-        answers = await self._call_frames("rejection", self.site.rejected_when, self.trail.entries)
+        answers = await self._call_frames("rejection", self.site.rejected_when, self.history.entries)
         return self._first_rejection(answers)
 
     async def new_messages(self, *, of_fields: bool) -> tuple[str | None, list[Message]]:
         """The result of `rejection`, and every new message. Invalid fields count only with `of_fields`."""
-        entries = self.trail.entries if of_fields else {}
+        entries = self.history.entries if of_fields else {}
         answers = await self._call_frames("newMessages", self.site.rejected_when, entries)
         messages = [Message(**message) for answer in answers for message in answer["messages"]]
         return self._first_rejection([answer["rejected"] for answer in answers]), messages
 
     def _first_rejection(self, on_page: Sequence[str | None]) -> str | None:
-        said = [d for d in self.trail.dialogs if any(checking.says(d, no) for no in self.site.rejected_when)]
+        said = [
+            d for d in self.history.dialogs if any(checking.says(d, no) for no in self.site.rejected_when)
+        ]
         return next(filter(None, (*on_page, *said)), None)
 
     async def shows_login(self) -> bool:
@@ -130,7 +132,7 @@ class Driver(View):
     def is_untouched(self) -> bool:
         """Whether there is one tab, and its document was loaded and parsed after the last input."""
         tab = self.tab
-        arrived = tab.arrived_at > self.trail.input_at and tab.parsed == tab.documents
+        arrived = tab.arrived_at > self.history.input_at and tab.parsed == tab.documents
         return arrived and len(self.context.pages) == 1 and not tab.loading
 
     async def settle(self) -> None:
@@ -138,10 +140,10 @@ class Driver(View):
 
         If the page delays a save while it offers Undo, the wait lasts until the offer ends.
         """
-        if not self.trail.input_at or self.is_untouched:
+        if not self.history.input_at or self.is_untouched:
             return
         clock = asyncio.get_running_loop().time
-        wrote, end = self.writes.released > self.trail.released, clock() + _UNDO_TIMEOUT
+        wrote, end = self.writes.released > self.history.released, clock() + _UNDO_TIMEOUT
         offered = moved = False
 
         async def look() -> None:
@@ -161,7 +163,7 @@ class Driver(View):
         with translated(), suppress(TimeoutError):
             async with asyncio.timeout(_SETTLE_TIMEOUT) as limit:
                 await self.until(look, _UNDO_TIMEOUT + TIMEOUT, dialogs=False)
-        if offered and self.writes.released == self.trail.released_at_open:
+        if offered and self.writes.released == self.history.released_at_open:
             raise DeskhandError(
                 Code.ACTION_FAILED,
                 f"The page still offers Undo after {_UNDO_TIMEOUT:g}s, and has sent no write. "
@@ -170,50 +172,50 @@ class Driver(View):
 
     async def screenshot(self) -> bytes:
         """A PNG of the viewport, with the fields that hold a secret masked."""
-        async with self.veiled():
+        async with self.masking_secret_fields():
             with translated():
                 return await self.page.screenshot(timeout=TIMEOUT * 1000)
 
     @asynccontextmanager
-    async def veiled(self) -> AsyncIterator[None]:
+    async def masking_secret_fields(self) -> AsyncIterator[None]:
         """Inside the block the fields that hold a secret are masked, and the log panel is off the page."""
-        async with self.veil:
+        async with self.capture_lock:
             await self._call_frames("maskSecrets", True)
             yield
             await self._call_frames("maskSecrets", False)
 
-    def forget(self) -> None:
+    def forget_opened_page(self) -> None:
         """Makes the next `open` load its page, even if it has just been loaded."""
-        self.trail.opened = None
+        self.history.opened = None
 
     @asynccontextmanager
-    async def aside(self) -> AsyncIterator[None]:
+    async def scratch_tab(self) -> AsyncIterator[None]:
         """Inside the block, steps run in a scratch tab. The earlier tab is left as it is."""
-        pages, trail, acted = self.context.pages, self.trail, self.acted
-        self.trail = TabHistory(released=self.writes.released)
+        pages, history, acted = self.context.pages, self.history, self.acted
+        self.history = TabHistory(released=self.writes.released)
         try:
             with translated():
                 await self.context.new_page()
                 await self.tab.watch()
             yield
         finally:
-            self.trail, self.acted = trail, acted
+            self.history, self.acted = history, acted
             with suppress(PlaywrightError):
                 await asyncio.gather(*(page.close() for page in self.context.pages if page not in pages))
 
     async def park(self) -> None:
         """Leaves one blank tab, and discards the run's downloads and history."""
-        await self.lent.aclose()
+        await self.agent_cleanup.aclose()
         while self.downloads:
             self.downloads.pop()[1].unlink(missing_ok=True)
-        self.trail = TabHistory(accepts=lambda dialog: dialog.type == "beforeunload")
+        self.history = TabHistory(accepts=lambda dialog: dialog.type == "beforeunload")
         with translated():
             await asyncio.gather(*(page.close() for page in self.context.pages[1:]))
             self.tab.stop_opening()
             await self.page.goto("about:blank", wait_until="commit")
             # A pointer left in place would reveal some row's hover buttons on the next page.
             await self.page.mouse.move(-1, -1)
-        self.trail, self.acted = TabHistory(released=self.writes.released), False
+        self.history, self.acted = TabHistory(released=self.writes.released), False
 
     async def _call_frames(self, function: str, *args: object) -> list[Any]:
         with translated():

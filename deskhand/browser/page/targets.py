@@ -90,7 +90,7 @@ async def find(
         "then": then if len(view.frames) == 1 else None,
         "args": args,
         "watched": target is view.watched,
-        "searched": bool(view.trail.entries),
+        "searched": bool(view.history.entries),
     }
     answers: list[tuple[Frame, FrameReply]] = await view.call_all("find", query)
     looks = [answer for _, answer in answers]
@@ -105,10 +105,12 @@ async def find(
         if found is None:
             raise await _not_found(view, target, kind, within)
     if "standing" in looks[0]:
-        view.trail.standing = [text for look in looks for text in look["standing"]]
+        view.history.earlier_messages = [text for look in looks for text in look["standing"]]
     if query["watched"]:
         matches = (match for look in looks for fit in look["fits"] for match in fit["matches"])
-        view.sighted = next((match.get("seen") for match in matches if match["ref"] == found.ref), None)
+        view.watched_signals = next(
+            (match.get("seen") for match in matches if match["ref"] == found.ref), None
+        )
         view.watched = None
     if "applied" in looks[0]:
         return Found(found.frame, found.ref, found.text, usable(found, looks[0]["applied"]))

@@ -173,19 +173,19 @@ class TabHistory:
     """The gate's count of released writes just before the last input."""
     released_at_open: int = 0
     input_at: float = 0.0
-    beside: bool = False
+    checks_follow_input: bool = False
     """Whether the coming checks belong to the same step as the last input."""
     entries: dict[str, str | None] = field(default_factory=dict)
     """The value that each field was given since the last `open`, or None for a secret."""
     opened: tuple[str, float, int] | None = None
     """The URL, time and document number of the last `open`. Any input clears it."""
-    asked: tuple[str, str] | None = None
+    redirect: tuple[str, str] | None = None
     """The URL that the last `open` asked for and the one it was redirected to, until a check holds."""
     retry_after: float | None = None
     """The seconds of the Retry-After header on the answer to the last `open`."""
-    standing: list[str] = field(default_factory=list)
+    earlier_messages: list[str] = field(default_factory=list)
     """The messages that the page showed before the last click or fill."""
-    glimpses: dict[str, tuple[str, int]] = field(default_factory=dict)
+    seen_after_write: dict[str, tuple[str, int]] = field(default_factory=dict)
     """The URL and document number where each check's text showed after the write's answer."""
     accepts: Callable[[Dialog], bool] = lambda _: False
     """Tells whether the current step expects this native dialog."""
@@ -211,18 +211,18 @@ class View:
         """Whether the current step has sent input or a navigation."""
         self.signing_in = False
         self.watched: object = None
-        """The target to collect healing signals for. When it is found, they are put in `sighted`."""
-        self.sighted: dict[str, Any] | None = None
+        """The target to collect healing signals for. When it is found, they are put in `watched_signals`."""
+        self.watched_signals: dict[str, Any] | None = None
         self.is_replaced: Callable[[], Awaitable[bool]] | None = None
         """Tells whether another control has replaced the watched target, so that waiting can end early."""
-        self.veil = asyncio.Lock()
+        self.capture_lock = asyncio.Lock()
         """Held while the page is captured for a screenshot or a model. Nothing may be drawn on it then."""
         self.downloads: list[tuple[str, Path]] = []
         """Each file's name and its temporary path. Whoever takes one from here deletes the file."""
-        self.trail = TabHistory(released=writes.released)
+        self.history = TabHistory(released=writes.released)
         self.entries: dict[str, EnteredValue] = {}
         """The fields whose values are read again before they are sent, by reference."""
-        self.lent = AsyncExitStack()
+        self.agent_cleanup = AsyncExitStack()
         """The cleanup for what an agent has set up in the browser, such as its viewport."""
         self.hold_dialog: Callable[[Dialog], None] | None = None
         """If set, receives each dialog that no step expects, and must answer it later."""
@@ -306,19 +306,19 @@ class View:
                     # This pause keeps a page that changes constantly from being searched in a tight loop.
                     await asyncio.sleep(min(time.monotonic() - began, (began - start) / 10, 0.1))
                     with suppress(DocumentGone):
-                        await self.call("nextStir", 50)
+                        await self.call("nextActivity", 50)
                         waited = time.monotonic() - start >= _GIVE_UP_AFTER
                         last = timeout is None and waited and await self._is_idle()
         raise failure
 
     def begin_input(self) -> None:
         """Records that the step acts. Call it just before sending an input event or a navigation."""
-        trail = self.trail
+        history = self.history
         if not self.acted:
-            trail.released, trail.beside, trail.dialogs = self.writes.released, True, []
-        trail.input_at = time.monotonic()
-        trail.opened = trail.asked = trail.retry_after = None
-        trail.glimpses.clear()
+            history.released, history.checks_follow_input, history.dialogs = self.writes.released, True, []
+        history.input_at = time.monotonic()
+        history.opened = history.redirect = history.retry_after = None
+        history.seen_after_write.clear()
         self.acted = True
 
     async def end_input(self, timeout: float | None = None) -> None:
@@ -340,7 +340,7 @@ class View:
         """Waits until the current tab has no navigation under way and its document is parsed."""
         while True:
             tab = self.tab
-            await tab.landed(self.trail.input_at)
+            await tab.landed(self.history.input_at)
             if tab is not self.tab:
                 continue
             if tab.parsed == tab.documents:
@@ -353,7 +353,7 @@ class View:
 
     def raise_unexpected(self) -> None:
         """Raises UNEXPECTED_DIALOG if the page has opened a dialog that no step expected."""
-        error, self.trail.unexpected = self.trail.unexpected, None
+        error, self.history.unexpected = self.history.unexpected, None
         if error:
             raise error
 
@@ -376,16 +376,16 @@ class View:
         self._tabs.append(Tab(page))
 
     async def _on_dialog(self, dialog: Dialog) -> None:
-        trail = self.trail
-        accepted = trail.accepts(dialog)
+        history = self.history
+        accepted = history.accepts(dialog)
         if self.hold_dialog and not accepted:
             self.hold_dialog(dialog)
             return
         if accepted:
-            trail.dialogs.append(dialog.message)
+            history.dialogs.append(dialog.message)
         else:
             text = dialog.message or "Leave this page? Changes may not be saved."
-            trail.unexpected = DeskhandError(
+            history.unexpected = DeskhandError(
                 Code.UNEXPECTED_DIALOG,
                 f'The page opened a dialog that the step did not expect: "{text}". '
                 "Add confirm: true to accept it.",
@@ -393,7 +393,7 @@ class View:
             )
         # Its page may have closed meanwhile.
         with suppress(PlaywrightError):
-            answer = dialog.default_value if trail.answer is None else trail.answer
+            answer = dialog.default_value if history.answer is None else history.answer
             await (dialog.accept(answer) if accepted else dialog.dismiss())
 
 

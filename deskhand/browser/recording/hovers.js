@@ -18,7 +18,7 @@ function hoverIsTheCause() {
   if (now() - overAt > HOVER_DELAY_MS || Math.max(inputAt, activity.answeredAt) >= lookedAt) return false;
   // A CSS hover does not mutate the document. A mutation by script may be the late result of something else.
   const calmSince = Math.max(inputAt, hoverState.loadedAt, activity.answeredAt);
-  return activity.stirredAt < lookedAt || overAt - calmSince > HOVER_DELAY_MS;
+  return activity.activeAt < lookedAt || overAt - calmSince > HOVER_DELAY_MS;
 }
 
 /** For each control that a hover has revealed, records the box that holds both the control and the pointer. */

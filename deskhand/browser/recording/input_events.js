@@ -224,7 +224,7 @@ function startRecording(words, byPerson) {
   let lookedAt = 0;
   const look = () => {
     hoverLook();
-    if (activity.stirredAt >= lookedAt) {
+    if (activity.activeAt >= lookedAt) {
       lookedAt = now();
       recordDatePicked();
       recordPage();

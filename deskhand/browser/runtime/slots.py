@@ -1,4 +1,4 @@
-"""A worker's browsers. Each serves one run at a time, and stays warm and signed in between runs."""
+"""Slots: a worker's browsers. Each serves one run at a time, and stays signed in between runs."""
 
 import asyncio
 import logging
@@ -20,19 +20,23 @@ from deskhand.guardrails.scrubber import Scrubber
 from deskhand.playbooks.site import Site
 
 SESSIONS_PER_SLOT = 4
-# Playwright keeps every request of a page for as long as the page lives. The saved login outlives it.
+# A session is replaced after this many runs, because Playwright keeps every request of a page for as long as
+# the page lives. The new session starts from the saved login.
 RUNS_PER_SESSION = 50
-# Chromium frees the documents of past runs only once they fill hundreds of MB.
+# Garbage is collected after this many runs, because Chromium by itself frees the documents of past runs only
+# once they fill hundreds of MB.
 RUNS_PER_SWEEP = 10
 _RUNS_PER_IDLE_SWEEP = 3
 _READ_LOGIN_WITHIN = 5
-Keep = Callable[[SavedLogin], Coroutine[object, object, None]]
+SaveLogin = Callable[[SavedLogin], Coroutine[object, object, None]]
 Source = Path | SecretStr
-"""A Chromium to launch, or the CDP URL of one that is running."""
+"""The path of a Chromium to launch, or the CDP URL of one that is running."""
 log = logging.getLogger(__name__)
 
 
 class Slot:
+    """One browser, with a session for each of the accounts that used it most recently."""
+
     def __init__(
         self,
         playwright: Playwright,
@@ -40,30 +44,33 @@ class Slot:
         lifespan: Lifespan,
         *,
         headed: bool = False,
-        stays: bool = False,
+        long_lived: bool = False,
     ) -> None:
-        """One that `stays` after its runs gets ready for the next run of an account that keeps coming."""
-        self._lifespan, self._stays = lifespan, stays
-        self._wear: RecyclingPolicy | None = None
+        """A `long_lived` slot opens a new session in advance when it closes that of a frequent account."""
+        self._lifespan, self._long_lived = lifespan, long_lived
+        self._recycling: RecyclingPolicy | None = None
         self._playwright, self._source, self._headed = playwright, source, headed
         self._chromium: Chromium | None = None
         self.sessions: dict[str, Session] = {}
-        """By account, the most recently used last."""
+        """The sessions by account, the most recently used last."""
         self._last_accounts: deque[str] = deque(maxlen=2)
         self.taken = False
         self.on_lost: Callable[[], None] = lambda: None
-        self.tidying: asyncio.Task[None] | None = None
+        self.cleanup: asyncio.Task[None] | None = None
         self.saving: set[asyncio.Task[None]] = set()
 
     @property
     def warm(self) -> bool:
+        """Whether the slot's browser is running."""
         return self._chromium is not None and self._chromium.alive
 
     def readiness(self, account: str) -> tuple[bool, bool, bool]:
+        """A sort key that is highest for the slot that can start this account's run soonest."""
         session = self.sessions.get(account)
         return bool(session and session.signed_in), bool(session), self.warm
 
     async def browser(self) -> Chromium:
+        """The slot's browser, which is started if it is not running."""
         if self._chromium is None or not self._chromium.alive:
             await self.close()
             self._chromium = await (
@@ -72,34 +79,35 @@ class Slot:
                 else RemoteChromium.connect(self._playwright, self._source, headed=self._headed)
             )
             self._chromium.on_lost(lambda: self.on_lost())
-            self._wear = (
+            self._recycling = (
                 RecyclingPolicy(self._chromium, self._lifespan) if isinstance(self._source, Path) else None
             )
         return self._chromium
 
     async def session(self, account: str, site: Site) -> Session:
-        if self.tidying:
-            await asyncio.shield(self.tidying)
+        """The account's session. If the slot then has too many, closes the oldest, a signed-out one first."""
+        if self.cleanup:
+            await asyncio.shield(self.cleanup)
         chromium = await self.browser()
         session = self.sessions.pop(account, None) or await Session.open(chromium, site, Scrubber({}))
         self.sessions[account] = session
         self._last_accounts.append(account)
         if len(self.sessions) > SESSIONS_PER_SLOT:
-            least_dear = min([*self.sessions][:-1], key=lambda other: self.sessions[other].signed_in)
-            await self.sessions.pop(least_dear).close()
+            evicted = min([*self.sessions][:-1], key=lambda other: self.sessions[other].signed_in)
+            await self.sessions.pop(evicted).close()
         return session
 
-    async def tidy(self, account: str, keep: Keep) -> None:
-        """Keeps a signed-in session, on a blank page. Any other holds only what the last run left."""
+    async def _reset_session(self, account: str, save_login: SaveLogin) -> None:
+        """Saves a changed login, and keeps a signed-in session on a blank page. Closes any other session."""
         if not (session := self.sessions.get(account)):
             return
         session.signed_in &= not session.has_unsent_write
-        session.gate.spent.clear()
+        session.gate.written_routes.clear()
         with suppress(TimeoutError):
             if session.signed_in and (
                 login := await asyncio.wait_for(session.login.rotated(), _READ_LOGIN_WITHIN)
             ):
-                self.saving.add(saving := asyncio.create_task(keep(login)))
+                self.saving.add(saving := asyncio.create_task(save_login(login)))
                 saving.add_done_callback(self.saving.discard)
         try:
             await session.close_page()
@@ -109,29 +117,31 @@ class Slot:
         session.dropped.clear()
         session.runs += 1
         if session.signed_in and session.runs < RUNS_PER_SESSION and not session.tracer.used:
-            await session.sweep(after=RUNS_PER_SWEEP)
+            await session.collect_garbage(after=RUNS_PER_SWEEP)
             return
         await self.sessions.pop(account).close()
-        if self._stays and self._last_accounts.count(account) > 1 and self._chromium and self.warm:
+        if self._long_lived and self._last_accounts.count(account) > 1 and self._chromium and self.warm:
             with suppress(DeskhandError):  # The next run tries again, and reports it.
                 self.sessions[account] = await Session.open(self._chromium, session.site, Scrubber({}))
 
-    async def renew_if_worn(self) -> None:
-        """Only between runs. The accounts' saved logins outlive the browser."""
-        if self.warm and self._wear and (why := await self._wear.reason_to_recycle()):
+    async def recycle_if_due(self) -> None:
+        """Replaces a browser that is too old or too large. Call it only between runs."""
+        if self.warm and self._recycling and (why := await self._recycling.reason_to_recycle()):
             log.info("A browser is replaced, as %s.", why)
             await asyncio.gather(*self.saving)
             await self.close()
             with suppress(DeskhandError):  # The next run tries again, and reports it.
                 await self.browser()
 
-    async def rest(self, account: str, keep: Keep) -> None:
-        await self.tidy(account, keep)
-        await self.renew_if_worn()
+    async def clean_up_after_run(self, account: str, save_login: SaveLogin) -> None:
+        await self._reset_session(account, save_login)
+        await self.recycle_if_due()
 
-    async def idle(self) -> None:
-        await asyncio.gather(*(each.sweep(after=_RUNS_PER_IDLE_SWEEP) for each in self.sessions.values()))
-        await self.renew_if_worn()
+    async def maintain_while_idle(self) -> None:
+        await asyncio.gather(
+            *(each.collect_garbage(after=_RUNS_PER_IDLE_SWEEP) for each in self.sessions.values())
+        )
+        await self.recycle_if_due()
 
     async def close(self) -> None:
         chromium, self._chromium, self.on_lost = self._chromium, None, lambda: None
@@ -141,17 +151,20 @@ class Slot:
 
 
 class Slots:
+    """The pool of a worker's slots."""
+
     def __init__(self, slots: list[Slot]) -> None:
         self._slots = slots
         self._free = asyncio.Semaphore(len(slots))
 
     @asynccontextmanager
     async def take(
-        self, account: str, site: Site, on_lost: Callable[[], None], keep: Keep
+        self, account: str, site: Site, on_lost: Callable[[], None], save_login: SaveLogin
     ) -> AsyncIterator[Session]:
-        """`account` names the site and its credentials. Two accounts never share a session.
+        """Waits for a free slot, and yields the account's session in it.
 
-        Afterwards `keep` gets the login, if the site has changed it.
+        `account` identifies the site and its credentials. Two accounts never share a session. After the run,
+        `save_login` is called if the site has changed the login.
         """
         async with self._free:
             free = [slot for slot in self._slots if not slot.taken]
@@ -164,16 +177,16 @@ class Slots:
             finally:
                 if account in slot.sessions:
                     slot.sessions[account].gate.shut()
-                # The run need not wait for this. The slot's next run does.
-                slot.tidying = asyncio.create_task(slot.rest(account, keep))
+                # This run does not wait for the cleanup, but the slot's next run does.
+                slot.cleanup = asyncio.create_task(slot.clean_up_after_run(account, save_login))
                 slot.taken = False
 
-    async def mind_idle(self) -> None:
+    async def maintain_idle_slots(self) -> None:
         while True:
             await asyncio.sleep(MEASURE_SECONDS)
             for slot in self._slots:
-                if not slot.taken and (not slot.tidying or slot.tidying.done()):
-                    slot.tidying = asyncio.create_task(slot.idle())
+                if not slot.taken and (not slot.cleanup or slot.cleanup.done()):
+                    slot.cleanup = asyncio.create_task(slot.maintain_while_idle())
 
 
 @asynccontextmanager
@@ -185,19 +198,19 @@ async def open_slots(
     warm: bool = True,
     headed: bool = False,
 ) -> AsyncIterator[Slots]:
-    """With `warm` the first browser starts at once. The others start as they are needed."""
+    """Opens a pool of slots. With `warm`, the first browser starts at once; the rest start when needed."""
     async with AsyncExitStack() as stack:
         playwright = await stack.enter_async_context(async_playwright())
-        slots = [Slot(playwright, source, lifespan, headed=headed, stays=warm) for _ in range(count)]
+        slots = [Slot(playwright, source, lifespan, headed=headed, long_lived=warm) for _ in range(count)]
         for slot in slots:
             stack.push_async_callback(slot.close)
         if warm:
             await slots[0].browser()
         pool = Slots(slots)
-        minding = asyncio.create_task(pool.mind_idle())
+        maintenance = asyncio.create_task(pool.maintain_idle_slots())
         try:
             yield pool
         finally:
-            minding.cancel()
-            await asyncio.gather(*(slot.tidying for slot in slots if slot.tidying))
+            maintenance.cancel()
+            await asyncio.gather(*(slot.cleanup for slot in slots if slot.cleanup))
             await asyncio.gather(*(saving for slot in slots for saving in slot.saving))

@@ -193,7 +193,7 @@ async def _find(view: View, step: ReadTable, *, continues: bool) -> Frame | None
     query = {
         "columns": step.columns,
         "within": step.within.model_dump(),
-        "searched": bool(view.trail.entries),
+        "searched": bool(view.history.entries),
     }
     started = await view.call_all("findTable", query)
     surveys = [(frame, await _finish(frame, answer, step.timeout)) for frame, answer in started]

@@ -43,7 +43,7 @@ function failureSince(time) {
 
 /** Waits until `enough` holds, or until the page has loaded and has no request pending. */
 async function* waitForRows(enough = () => false) {
-  while (!enough() && (!isLoaded() || awaitsAnswer())) yield await nextStir(25);
+  while (!enough() && (!isLoaded() || awaitsAnswer())) yield await nextActivity(25);
 }
 
 /** The element that scrolls a table's rows, down or across. */

@@ -70,7 +70,7 @@ async def giving_input(view: View, *, sends: bool = False) -> AsyncIterator[list
     send entered values, and refuses the input if the page has changed one of them.
     """
     page, frames, complaints = view.page, view.frames, list[Any]()
-    view.trail.accepts = lambda _: False
+    view.history.accepts = lambda _: False
     await view.until(lambda: view.call_all("mark"), None, dialogs=False)
     await (entered_values.require_unchanged(view) if sends else entered_values.read_again(view))
     view.begin_input()

@@ -117,7 +117,7 @@ class NativeControls:
             async def work() -> None:
                 view, frames = session.driver, session.driver.frames
                 view.begin_input()
-                view.trail.dialogs.append(dialog.message)
+                view.history.dialogs.append(dialog.message)
                 with suppress(PlaywrightError):  # Its page may have closed meanwhile.
                     await (dialog.dismiss() if text is None else dialog.accept(text))
                 with suppress(in_page.DocumentGone):
@@ -125,9 +125,9 @@ class NativeControls:
                 await view.end_input()
 
             if asks and text:  # The dialog blocks the page, so its scripts' hosts cannot be read.
-                session.gate.reach.note_words(text, ())
+                session.gate.allowed_hosts.note_words(text, ())
                 session.gate.close_refused_connections()
-                session.gate.watch.values.add(text)
+                session.gate.agent_history.values.add(text)
             await session.give_input(work)
 
         message = session.scrubber.text(dialog.message)[:2000] or "Leave this page? Changes may not be saved."

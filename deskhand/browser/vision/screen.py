@@ -67,7 +67,7 @@ class Screen:
         if session not in _screens:
             screen = _screens[session] = cls(session, viewport)
             session.driver.hold_dialog = screen._on_dialog
-            session.driver.lent.push_async_callback(screen._detach)
+            session.driver.agent_cleanup.push_async_callback(screen._detach)
             session.context.on("close", screen._on_closed)
             session.context.on("page", screen._watch)
             for page in session.context.pages:

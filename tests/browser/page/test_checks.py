@@ -85,7 +85,7 @@ async def test_an_old_banner_does_not_pass_while_a_debounced_write_is_to_come(sh
 async def test_absence_is_judged_only_once_the_data_has_loaded(show, later):
     driver = await show(f"<body><script>const add = () => document.body.append('Overdue'); {later}</script>")
     assert not await holds(driver, "Overdue", "expect_no")
-    driver.forget()
+    driver.forget_opened_page()
     assert await perform(driver, Open(url="/"), Sees(text="Overdue")) is True
     assert await driver.act(Sees(text="Paid")) is False
 
@@ -171,7 +171,7 @@ async def test_open_says_why_a_page_did_not_load_and_can_then_open_another(show,
 
 async def test_open_loads_again_after_an_input_or_forget(show, pages):
     driver = await show("<button>Go</button>")
-    driver.forget()
+    driver.forget_opened_page()
     await perform(driver, Open(url="/"), click("Go"), Open(url="/"), Open(url="/#part"))
     assert pages.gets.count("/") == 4
 
@@ -180,7 +180,7 @@ async def test_aside_leaves_the_page_as_it_was(show, pages):
     pages.routes["/list"] = "List"
     driver = await show("<input title=Note>")
     await driver.act(fill("Note", "draft"))
-    async with driver.aside():
+    async with driver.scratch_tab():
         await perform(driver, Open(url="/list"), expect("List"))
     assert (len(driver.context.pages), await driver.page.input_value("input")) == (1, "draft")
 

@@ -27,7 +27,7 @@ PLAN = select("Plan", "Team")
 @pytest.fixture
 async def seat(gated_chromium, pages):
     async with seated(gated_chromium, pages) as seat:
-        seat.session.gate.watch.restrictions = None
+        seat.session.gate.agent_history.restrictions = None
         yield seat
 
 
@@ -146,7 +146,7 @@ async def test_a_ping_that_carries_no_input_is_only_listed(seat, pages):
 async def test_a_late_save_fails_its_step_only_if_no_write_has_carried_its_value(seat):
     await seat.show(FORM % "more.onclick = () => send('/add', new FormData(f))")
     gate, late = seat.session.gate, BrowserRequest("POST", f"{seat.pages.url}/draft", body=b"note=Call+Ada")
-    gate.leaving.add("old frame")
+    gate.leaving_frames.add("old frame")
 
     async def save_late():
         gate.screen(late, "old frame")

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.integration
 async def signals_of(driver, step):
     driver.watched = step.target
     await driver.until(lambda: find(driver, step.target, search.kind_of(step), step.within), 30)
-    return Signals.of(search.scrubbed(driver.sighted, str), {})
+    return Signals.of(search.scrubbed(driver.watched_signals, str), {})
 
 
 async def test_no_seeded_change_leads_to_a_wrong_control(show):
@@ -51,13 +51,13 @@ async def test_a_renamed_column_is_read_and_a_dropped_one_is_not_taken_for_its_n
     driver = await show(table(("Total", "total"), ("Amount", "paid")))
     driver.watched = step.target
     assert await driver.act(step) == "total"
-    signals = Signals.of(search.scrubbed(driver.sighted, str), {})
+    signals = Signals.of(search.scrubbed(driver.watched_signals, str), {})
     for columns, wanted in [
         ([("Amount", "paid"), ("Gross", "total")], target("Gross")),
         ([("Amount", "paid")], ()),
     ]:
         pages.routes["/"] = table(*columns)
-        driver.forget()
+        driver.forget_opened_page()
         await driver.act(Open(url="/"))
         await driver.check(seen("No"), None)
         assert (

@@ -27,7 +27,7 @@ def answer(text, status=200, **headers):
 
 async def visit(driver, pages, page, path="/list"):
     pages.routes[path.partition("?")[0]] = f"<meta charset=utf-8>{page}" if isinstance(page, str) else page
-    driver.forget()
+    driver.forget_opened_page()
     await driver.act(Open(url=path))
 
 

@@ -178,7 +178,7 @@ async def test_the_driver_works_on_after_a_cancelled_click(show, pages):
     await arrived.wait()
     clicking.cancel()
     assert driver.acted
-    async with driver.aside():
+    async with driver.scratch_tab():
         await perform(driver, Open(url="/other"), expect("Other"))
     await perform(driver, Open(url="/other"), expect("Other"))
 

@@ -19,7 +19,7 @@ async def test_a_rows_link_is_found_in_the_menu_that_names_its_record(show, page
     for deed, wanted in [("edit", (target("More for ${order}"), target("Edit"))), ("other", ((), ()))]:
         menu = f'<summary>More for {{0}}</summary><a href="/{{0}}/{deed}">Edit</a>'
         pages.routes["/"] = table(f"<details>{menu}</details>")
-        driver.forget()
+        driver.forget_opened_page()
         await driver.act(Open(url="/"))
         await driver.check(seen("Actions"), None)
         sought = await search.HealingSearch(driver, step, values, signals, str, driver.act).heal(last=False)

@@ -167,7 +167,7 @@ async def test_what_a_script_sends_passes_the_gate_and_stays_on_the_site(seat, p
     await seat.run("void fetch('/save', {method: 'POST', body: new URLSearchParams({a: 'unawaited'})})")
     assert pages.posts == [{"a": "unawaited"}]
     assert seat.session.acted
-    assert seat.session.gate.reach.holds_model_text
+    assert seat.session.gate.allowed_hosts.holds_model_text
     with fails(Code.ACTION_FAILED, "outside the site"):
         await seat.run("(other) => fetch(other + '/leak')", pages.other)
     with fails(Code.ORIGIN_BLOCKED):
@@ -207,5 +207,5 @@ async def test_the_panel_shows_text_as_text_takes_no_click_and_is_never_seen_by_
     )
     assert "/tag" not in pages.gets
     await page.wait_for_selector("deskhand-panel")
-    await session.driver.lent.aclose()
+    await session.driver.agent_cleanup.aclose()
     assert not await page.query_selector("deskhand-panel")
