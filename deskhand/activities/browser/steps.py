@@ -65,10 +65,8 @@ class Steps:
             if call.mode == "proof":
                 crash_point("proving")
             if call.step.verb != "expect":  # Requests during a check still count as the agent's.
-                session.gate.agent_history.restrictions, session.gate.allowed_hosts.holds_model_text = (
-                    None,
-                    False,
-                )
+                session.gate.agent_history.restrictions = None
+                session.gate.allowed_hosts.holds_model_text = False
             await session.driver.agent_cleanup.aclose()
             session.gate.written_routes = set(preparation.written_routes) or session.gate.written_routes
             if preparation.close_page:
