@@ -1,4 +1,4 @@
-"""Makes a trail of what the pages tell of a person's deeds. js/recorder.js does the telling."""
+"""Makes a trail of what the pages tell of a person's deeds. input_events.js does the telling."""
 
 import re
 from dataclasses import dataclass, field

@@ -10,7 +10,7 @@ from playwright.async_api import Error as PlaywrightError
 from pydantic import JsonValue
 
 from deskhand.browser.actions import downloads, fields, lists, navigation, pointer, requests, uploads
-from deskhand.browser.checks import expect as checking
+from deskhand.browser.checks import expect
 from deskhand.browser.checks.looks import with_look
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
@@ -36,7 +36,7 @@ VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "fill": fields.fill,
     "read": fields.read,
     "select": lists.select,
-    "sees": checking.sees,
+    "sees": expect.sees,
     "read_table": read_table.read_table,
     "upload": uploads.upload,
     "download": downloads.download,
@@ -92,14 +92,14 @@ class Driver(View):
         timeout: float | None,
         *,
         patient: bool = True,
-        objected: checking.Objected | None = None,
+        objected: expect.Objected | None = None,
     ) -> None:
         """Raises CHECK_FAILED unless all checks hold. Without `patient`, waits only for the page to load."""
         if not checks:
             return
         try:
             with translated():
-                await checking.check(self, checks, timeout, patient=patient, objected=objected)
+                await expect.check(self, checks, timeout, patient=patient, objected=objected)
         except DeskhandError as error:
             raise with_look(self, error) from None
 
@@ -116,9 +116,7 @@ class Driver(View):
         return self._first_rejection([answer["rejected"] for answer in answers]), messages
 
     def _first_rejection(self, on_page: Sequence[str | None]) -> str | None:
-        said = [
-            d for d in self.history.dialogs if any(checking.says(d, no) for no in self.site.rejected_when)
-        ]
+        said = [d for d in self.history.dialogs if any(expect.says(d, no) for no in self.site.rejected_when)]
         return next(filter(None, (*on_page, *said)), None)
 
     async def shows_login(self) -> bool:
@@ -231,7 +229,7 @@ def _expects_dialog(step: Action, dialog: Dialog) -> bool:
     if isinstance(step, Click) and step.answer is not None and dialog.type == "prompt":
         return True
     awaited = [check.text for check in step.checks if check.kind == "expect"]
-    return dialog.type == "alert" and any(checking.says(dialog.message, text) for text in awaited)
+    return dialog.type == "alert" and any(expect.says(dialog.message, text) for text in awaited)
 
 
 async def masked_screenshot(view: Driver, scrubber: Scrubber) -> bytes:

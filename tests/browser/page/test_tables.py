@@ -2,7 +2,6 @@
 import pytest
 from aiohttp import web
 
-from deskhand.browser.tables import read_table as grids
 from deskhand.core.errors import Code
 from deskhand.playbooks.steps import Open, ReadTable, Within
 from tests.support.pages import fails, target
@@ -176,7 +175,7 @@ async def test_a_page_that_fails_to_come_is_not_taken_for_the_end(show, pages):
 
 
 async def test_more_rows_than_the_limit_are_refused(show, monkeypatch):
-    monkeypatch.setattr(grids, "MOST_ROWS", 5)
+    monkeypatch.setattr("deskhand.browser.tables.read_table.MOST_ROWS", 5)
     with fails(Code.LIMIT_EXCEEDED, "more than 5 rows"):
         await numbers(await show(paged(numbered)), next="Next")
 
