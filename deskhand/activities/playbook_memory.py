@@ -55,7 +55,8 @@ async def signals_of(store: Store, run_id: str, step: Action) -> Signals | None:
         return None
     plan = record.job.plan
     for playbook in (*_playbooks(plan).values(), login_of(plan.site)):
-        if step in walk(playbook.steps):
+        # A step reaches the worker without its own done_when.
+        if any(step == each.model_copy(update={"done_when": ()}) for each in walk(playbook.steps)):
             return (await memory_of(store, plan.site, playbook.name)).signals.get(
                 fingerprints(playbook)[step.id]
             )

@@ -258,14 +258,22 @@ class Runs:
 
     async def stop(self, run_id: str, by: str | None = None) -> None:
         """Cancels the run. A run in review has no open workflow, so its stop is stored until the verdict."""
-        if await self.queue_of(run_id):
-            try:
-                await self.handle(run_id).cancel(reason=reason_for_stop(by))
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:  # It has ended by itself.
-                    raise
+        cancelled = await self._cancel(run_id, by)
         if (record := await self.store.record(run_id)) and record.state:
             await self.store.note_stop(record.job, Stop(by=by, at=datetime.now(UTC)))
+            if not cancelled:  # A verdict may have started an execution before the stop was stored.
+                await self._cancel(run_id, by)
+
+    async def _cancel(self, run_id: str, by: str | None) -> bool:
+        if not await self.queue_of(run_id):
+            return False
+        try:
+            await self.handle(run_id).cancel(reason=reason_for_stop(by))
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:  # It has ended by itself.
+                raise
+            return False
+        return True
 
     async def reply_to(self, run_id: str, reply: Reply, settings: Settings) -> None:
         """Reply to the run's open question, unless the reply names another. A secret answer is sealed."""
