@@ -1,1 +1,1 @@
-"""Playbooks that are written, mended and tested from runs."""
+"""Tools for playbook authors: learning from a run, recording, patching, drift checks and evaluation."""

@@ -1,4 +1,4 @@
-"""Tests a draft against its site, with runs that can write nothing."""
+"""Tests a draft playbook against its site with dry runs, and selects its `done_when`."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -40,12 +40,12 @@ class DraftTestResult:
     playbook: Playbook
     passed: bool
     tested: str
-    """How it was tested, or why it failed."""
+    """How the draft was tested, or why it failed."""
     notes: Sequence[str] = ()
 
 
 def as_written(playbook: Playbook) -> Playbook:
-    """What is tested is the text that will be saved, so it goes through the loader."""
+    """The playbook after writing it as YAML and loading it, so that the saved text is what is tested."""
 
     def uses_none(node: Node) -> Playbook:
         raise node.fault("a learned playbook uses no other")
@@ -54,6 +54,7 @@ def as_written(playbook: Playbook) -> Playbook:
 
 
 def as_read(text: str) -> Node:
+    """Parses YAML text in the same way as a playbook's file."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "draft.yaml")
         path.write_text(text, encoding="utf-8")
@@ -61,16 +62,18 @@ def as_read(text: str) -> Node:
 
 
 @dataclass(frozen=True)
-class Trials:
-    stage: DryRunner
+class DraftTester:
+    """Tests drafts against one site."""
+
+    runner: DryRunner
     site: Site
     params: Mapping[str, str] = field(default_factory=dict)
     """Values to test with, in place of the job's own."""
     retest: str = "--param"
-    """How the user gives such values."""
+    """The option with which the user gives such values, for error messages."""
 
     async def first_to_pass(self, drafts: Sequence[Draft], directive: str) -> DraftTestResult:
-        """Where none passes, the verdict on the best."""
+        """The result of the first draft that passes, or that of the best draft if none passes."""
         failed = []
         for draft in drafts:
             if draft.faults:
@@ -88,7 +91,7 @@ class Trials:
         own = not self.params
         for values in [draft.values, *draft.others] if own else [draft.values | dict(self.params)]:
             result = await self._run(playbook, values)
-            # What a job deleted or unpublished is not there to begin with again.
+            # A record that the job deleted or unpublished is gone, so the next record is tried.
             if not (result.error and result.error.code in _NOT_THERE and draft.writes):
                 break
         same = values == draft.values
@@ -96,7 +99,7 @@ class Trials:
             gone = own and result.error and result.error.code in _NOT_THERE and draft.values
             advice = f" If the job cannot be begun twice, test it on another record with {self.retest}."
             return DraftTestResult(draft.playbook, False, f"The dry run failed. {why}{advice * bool(gone)}")
-        tested, playbook = _words_for(result, draft, values), draft.playbook
+        tested, playbook = _test_summary(result, draft, values), draft.playbook
         if proof := await self._proof(draft, directive):
             playbook = playbook.model_copy(update={"done_when": proof})
             tested += " done_when holds for the job that was done."
@@ -106,6 +109,7 @@ class Trials:
         return DraftTestResult(playbook, True, tested, _remarks(playbook, draft, directive))
 
     async def _proof(self, draft: Draft, directive: str) -> Proof | None:
+        """The first `done_when` candidate that holds on the site now."""
         recent = datetime.now(UTC) - draft.at < _RECENT
         for each in draft.proofs[:_MOST_PROOFS]:
             steps = each.steps if isinstance(each, TableProbe) else each
@@ -123,12 +127,15 @@ class Trials:
 
     async def _run(self, playbook: Playbook, values: Mapping[str, str]) -> Result:
         with tempfile.TemporaryDirectory() as folder:
-            given = {name: _at_hand(playbook, name, text, Path(folder)) for name, text in values.items()}
+            given = {
+                name: _with_placeholder_file(playbook, name, text, Path(folder))
+                for name, text in values.items()
+            }
             plan = Plan(
                 site=self.site, playbook=playbook, params=check_params(playbook, given, self.site.locale)
             )
-            request = await with_files(RunRequest(plan=plan), self.stage.host.settings, folder=Path())
-        result = await self.stage.rehearse(plan, request.files)
+            request = await with_files(RunRequest(plan=plan), self.runner.host.settings, folder=Path())
+        result = await self.runner.run(plan, request.files)
         if result.waiting:
             message = f"The dry run needs a person: {result.waiting.question} First run: deskhand login"
             raise DeskhandError(Code.LOGIN_FAILED, f"{message} {self.site.name}")
@@ -137,8 +144,8 @@ class Trials:
         return result
 
 
-def _at_hand(playbook: Playbook, name: str, text: str, folder: Path) -> str:
-    """A dry run sends no file, so any with the same name will do."""
+def _with_placeholder_file(playbook: Playbook, name: str, text: str, folder: Path) -> str:
+    """Creates a placeholder for a file param whose file is missing. A dry run uploads nothing."""
     param = playbook.params.get(name)
     if not param or param.type != "file" or Path(text).expanduser().is_file():
         return text
@@ -168,14 +175,14 @@ def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
 
 
 def _is_the_pages_own(held: WriteResult, draft: Draft) -> bool:
-    """An autosave may come before the form is full. Where none has come yet, the form goes where it would."""
+    """Whether the held write is one that the page sends by itself, such as an early autosave."""
     route = (held.method, held.url.partition("?")[0], held.operation)
     early = held.step != str(len(draft.playbook.steps)) or all(write.route != route for write in draft.writes)
     return early and any(write.route == route for write in draft.own)
 
 
 def _difference(sent: Write, held: WriteResult, touched: set[str]) -> str | None:
-    """The job has changed the record, so only its ids and what was touched can be held to be equal."""
+    """Compares only ids and edited fields, because the job has changed the rest of the record."""
     ids = {name for name in sent.fields if name.rpartition(".")[2].lower() in ("id", "ids", "pk", "pks")}
     compared = sent.fields.keys() if sent.method == "GET" else touched | ids
 
@@ -186,7 +193,7 @@ def _difference(sent: Write, held: WriteResult, touched: set[str]) -> str | None
     return mismatch(narrowed(sent), narrowed(held), {})
 
 
-def _words_for(result: Result, draft: Draft, values: Mapping[str, str]) -> str:
+def _test_summary(result: Result, draft: Draft, values: Mapping[str, str]) -> str:
     changed = ", ".join(f"{name}={text}" for name, text in values.items() if draft.values.get(name) != text)
     run = f"A dry run with {changed}" if changed else "A dry run"
     if not (held := held_write(result)):

@@ -1,4 +1,4 @@
-"""A learned playbook's place among a site's files."""
+"""Chooses the name and file for a learned playbook, and saves it in its site's folder."""
 
 import os
 import re
@@ -19,12 +19,14 @@ _NAME = re.compile(r"\w[\w.-]{0,79}")
 
 
 class Learned(Model):
+    """A learned playbook as it is offered to the user, with the result of its test."""
+
     playbook: str
     file: str
     text: str
     site_file: str | None = None
     site_text: str | None = None
-    """Where the site had no `site.yaml`."""
+    """The text of a new `site.yaml`, if the site had none."""
     tested: str
     passed: bool
     applied: bool = False
@@ -43,7 +45,7 @@ def known_site(settings: Settings, name: str) -> Site | None:
 
 
 def folder_of(settings: Settings, site: str) -> Path:
-    """The folder of playbooks may itself be one site's."""
+    """The site's folder, which may be the playbooks folder itself."""
     root = settings.playbooks
     if not any((root / name).is_file() for name in ("site.yaml", "site.yml")):
         return root / site
@@ -70,7 +72,7 @@ def offer(
     site_text: str | None,
     notes: Sequence[str] = (),
 ) -> Learned:
-    """With no `name`, it takes one that no other playbook has."""
+    """Prepares the playbook for saving. With no `name`, it gets one that no other playbook has."""
     site, _, stem = verdict.playbook.name.partition("/")
     folder, text = folder_of(settings, site), playbook_text(verdict.playbook)
 
@@ -97,6 +99,8 @@ def offer(
 
 
 def _rival(settings: Settings, site: str, name: str, directives: Sequence[str]) -> str | None:
+    """The name of another playbook of the site that has the same directive pattern."""
+
     def shapes(patterns: Sequence[str]) -> set[str]:
         return {re.sub(r"#?\$\{[^}]*\}", "*", each).casefold().rstrip(".?!") for each in patterns}
 
@@ -110,7 +114,7 @@ def _rival(settings: Settings, site: str, name: str, directives: Sequence[str]) 
 
 
 def save(learned: Learned) -> Learned:
-    """One that has not passed gets an ending that no lookup reads."""
+    """Writes the files. A playbook that failed its test gets the suffix `.draft`, which lookups ignore."""
     file = learned.file if learned.passed else f"{learned.file}.draft"
     for name, text in ((learned.site_file, learned.site_text), (file, learned.text)):
         if name and text:

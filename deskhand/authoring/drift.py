@@ -1,4 +1,4 @@
-"""Dry runs of playbooks against their sites, to find drift before a real job does."""
+"""Finds drift between playbooks and their sites with dry runs, before a real job meets it."""
 
 import os
 import shlex
@@ -21,8 +21,8 @@ from deskhand.storage.listing import page
 from deskhand.storage.store import Store
 
 State = Literal["ok", "partly", "drifted", "broken", "untested"]
-# Another try would meet the same, and a site may lock an account for wrong passwords.
-_OF_THE_SITE = (Code.LOGIN_FAILED, Code.CAPTCHA)
+# These errors would recur for every playbook, and wrong passwords may lock the account.
+_SITE_WIDE_ERRORS = (Code.LOGIN_FAILED, Code.CAPTCHA)
 _RUNS_SEARCHED = 20
 
 
@@ -35,7 +35,7 @@ class DriftFinding(Model):
 
 
 def chosen(library: Library, names: Sequence[str], params: Mapping[str, JsonValue]) -> list[Playbook]:
-    """The playbooks of these names or sites, or all. Each param must be of use to one of them."""
+    """The playbooks with these names or sites, or all. Raises if none of them has one of the params."""
     everything, full = library.playbooks(), list[str]()
     for name in names:
         of_site = [each for each in everything if each.partition("/")[0] == name.rstrip("/")]
@@ -47,38 +47,39 @@ def chosen(library: Library, names: Sequence[str], params: Mapping[str, JsonValu
 
 
 async def findings(
-    stage: DryRunner, playbooks: Sequence[Playbook], params: Mapping[str, JsonValue]
+    runner: DryRunner, playbooks: Sequence[Playbook], params: Mapping[str, JsonValue]
 ) -> AsyncIterator[DriftFinding]:
-    shut: set[str] = set()
+    """Yields a finding for each playbook. After a failed sign-in, the site's other playbooks are skipped."""
+    failed_sites: set[str] = set()
     for playbook in playbooks:
         site = playbook.name.partition("/")[0]
-        if site in shut:
+        if site in failed_sites:
             yield DriftFinding(
                 playbook=playbook.name, state="untested", message="Signing in has failed already."
             )
             continue
         try:
-            result, borrowed = await _rehearse(stage, playbook, params)
+            result, borrowed = await _dry_run(runner, playbook, params)
         except DeskhandError as error:
             yield DriftFinding(playbook=playbook.name, state="untested", message=str(error))
             continue
-        shut |= {site} if result.error and result.error.code in _OF_THE_SITE else set()
+        failed_sites |= {site} if result.error and result.error.code in _SITE_WIDE_ERRORS else set()
         state, message = _judged(playbook, result, borrowed)
         yield DriftFinding(
             playbook=playbook.name, state=state, message=message, run_id=result.run_id, repairs=result.repairs
         )
 
 
-async def _rehearse(
-    stage: DryRunner, playbook: Playbook, params: Mapping[str, JsonValue]
+async def _dry_run(
+    runner: DryRunner, playbook: Playbook, params: Mapping[str, JsonValue]
 ) -> tuple[Result, bool]:
-    """Also says whether some values are those of an earlier run."""
-    settings = stage.host.settings
+    """The result of a dry run, and whether some of its values came from an earlier run."""
+    settings = runner.host.settings
     library = Library(settings.playbooks, os.environ)
     given = {name: value for name, value in params.items() if name in playbook.params}
     lacking = [name for name, each in playbook.params.items() if each.default is None and name not in given]
     url = library.site(playbook.name.partition("/")[0]).url
-    last = await _last_good_run(stage.host.runs.store, playbook.name, url) if lacking else None
+    last = await _last_good_run(runner.host.runs.store, playbook.name, url) if lacking else None
     earlier = {
         name: value for name, value in (last.job.plan.params if last else {}).items() if name in lacking
     }
@@ -90,14 +91,14 @@ async def _rehearse(
     stored = any(playbook.params[name].type == "file" for name in earlier)
     request = RunRequest(plan=plan, files=last.job.request.files if last else {})
     request = await with_files(request, settings, folder=None if stored else Path())
-    return await stage.rehearse(plan, request.files), bool(earlier)
+    return await runner.run(plan, request.files), bool(earlier)
 
 
 async def _last_good_run(store: Store, playbook: str, url: str) -> Record | None:
     rows = (
         await page(store, Filter(status=frozenset({"succeeded"}), playbook=playbook), _RUNS_SEARCHED)
     ).runs
-    # One that ended early, by a guard, would lead the dry run the same short way.
+    # Prefer a run that no guard ended early, because its values exercise more steps.
     for row in sorted(rows, key=lambda row: row.outcome is not None):
         if (record := await store.record(row.run_id)) and record.job.plan.site.url == url:
             return record

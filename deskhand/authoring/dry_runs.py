@@ -1,4 +1,4 @@
-"""A dry run that tests a playbook against its site."""
+"""Starts the dry runs with which drafts, patches and drift checks are tested."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ _LONGEST_SECONDS = 600
 
 @dataclass
 class DryRunner:
-    """Dry runs, one after another. Where no worker is up, one of this command's serves them all."""
+    """Starts dry runs one after another. If no worker is running, one local worker serves them all."""
 
     host: Host
     credentials: Mapping[str, str] = field(default_factory=dict)
     queue: str | None = None
 
-    async def rehearse(self, plan: Plan, files: Mapping[str, str]) -> Result:
-        """No model takes over, and a job that is done already is not skipped. A question ends it."""
+    async def run(self, plan: Plan, files: Mapping[str, str]) -> Result:
+        """Performs a dry run with no handoff and no `skip_if_done`. A question for a person ends it."""
         assert plan.playbook
         used = {name: _steps_only(each) for name, each in plan.used.items()}
         request = RunRequest(

@@ -1,4 +1,4 @@
-"""A playbook from a job that a person does in a window."""
+"""Records a job that a person does in a browser window, and learns draft playbooks from it."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from urllib.parse import urljoin, urlsplit
 
 from deskhand.activities.logins.accounts import Account
 from deskhand.authoring.drafts import known_site
-from deskhand.authoring.from_run import LearnedJob, course_of
+from deskhand.authoring.from_run import LearnedJob, learn_job
 from deskhand.browser.auth.manual_login import windowed_browser
 from deskhand.browser.recording.recorder import Recorder
 from deskhand.core.errors import Code, DeskhandError
@@ -27,16 +27,17 @@ from deskhand.storage.store import Store
 
 @dataclass(frozen=True)
 class RecordingSite:
-    """Where a job is recorded."""
+    """The site and start URL of a recording. `is_new` means that the site has no `site.yaml`."""
 
     site: Site
     start_url: str | None
     is_new: bool
 
 
-def venue_for(
+def recording_site_for(
     settings: Settings, directive: str, name: str | None, start_url: str | None, origins: Sequence[str]
 ) -> RecordingSite:
+    """Resolves the command's options to a known site or a new one."""
     start = start_url or next(iter(addresses_in(directive, [])), None)
     site = known_site(settings, name) if name else None
     start = urljoin(site.url, start) if site and start and start.startswith("/") else start
@@ -69,36 +70,40 @@ def venue_for(
 
 
 def _account(settings: Settings, site: Site, given: Mapping[str, str]) -> Account | None:
-    """None where a secret that says whose login it is is missing."""
+    """The site's account, or None if a secret that identifies the login is missing."""
     vault, needed = Vault(settings), secret_names(Plan(site=site))
     secrets = vault.find_all(site.name, needed) | dict(given)
     return None if needed - secrets.keys() else Account(Store(settings), vault, site, secrets)
 
 
-async def record_course(
+async def record_job(
     settings: Settings,
-    venue: RecordingSite,
+    recording_site: RecordingSite,
     recorder: Recorder,
     params: Mapping[str, str],
     credentials: Mapping[str, str],
     seconds: float,
 ) -> tuple[LearnedJob, dict[str, str]]:
-    """Also gives the secrets that were typed, which only the dry run gets."""
-    site, browser = venue.site, windowed_browser(settings)
+    """Records and learns the job. Also returns the typed secrets, which only the dry run receives."""
+    site, browser = recording_site.site, windowed_browser(settings)
     account = _account(settings, site, credentials)
     saved = await account.saved() if account and site.login else None
     recorder.site = account.site_for_browser() if account else site
     first = next(iter(site.login.steps), None) if site.login else None
-    door = render(first.url, {}) if isinstance(first, Open) and not names(first.url) else site.url
+    login_url = render(first.url, {}) if isinstance(first, Open) and not names(first.url) else site.url
     recording = await recorder.record(
-        browser, venue.start_url or (saved.home if saved else door), saved, seconds
+        browser, recording_site.start_url or (saved.home if saved else login_url), saved, seconds
     )
-    lesson = Demonstration(recording.trail, site, datetime.now(UTC), recorder.directive, params)
-    course = course_of(lesson, is_new=venue.is_new)
-    typed = {**course.typed, **recording.passwords}
-    held = Vault(settings).find_all(site.name, typed) if not venue.is_new else {}
+    demo = Demonstration(recording.trail, site, datetime.now(UTC), recorder.directive, params)
+    learned_job = learn_job(demo, is_new=recording_site.is_new)
+    typed = {**learned_job.typed, **recording.passwords}
+    held = Vault(settings).find_all(site.name, typed) if not recording_site.is_new else {}
     secrets = {name: text for name, text in typed.items() if name not in held} | dict(credentials)
-    # With it the dry run needs no second sign-in, and so no second code.
-    if recording.login and venue.is_new and (account := _account(settings, course.site, secrets)):
+    # With the saved login, the dry run needs no second sign-in or one-time code.
+    if (
+        recording.login
+        and recording_site.is_new
+        and (account := _account(settings, learned_job.site, secrets))
+    ):
         await account.save(recording.login)
-    return course, secrets
+    return learned_job, secrets

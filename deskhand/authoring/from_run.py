@@ -1,4 +1,4 @@
-"""A playbook from a run that the agent did with none."""
+"""Learns draft playbooks, and a `site.yaml` if needed, from a run that the agent did with no playbook."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,14 +26,14 @@ from deskhand.storage.store import Store
 
 @dataclass(frozen=True)
 class LearnedJob:
-    """All that is learned from a trail, before any of it is tested."""
+    """Everything that is learned from a trail, before any of it is tested."""
 
     site: Site
     drafts: Sequence[Draft]
     directive: str
     site_text: str | None = None
     typed: Mapping[str, str] = field(default_factory=dict)
-    """What was typed to sign in as plain text, by the secret that stands for it."""
+    """The plain texts that were typed to sign in, by the name of the secret that replaces each."""
     notes: Sequence[str] = ()
 
     def offer(self, settings: Settings, verdict: DraftTestResult, name: str | None) -> Learned:
@@ -47,10 +47,10 @@ class LearnedJob:
         return offer(settings, verdict, name, self.site_text, [*self.notes, *advice])
 
 
-def course_of(lesson: Demonstration, *, is_new: bool) -> LearnedJob:
-    """`is_new` says that the site has no `site.yaml`. One that is there is never changed."""
-    site, notes, text = lesson.site, [], None
-    signing_in, job = split_login(lesson.trail)
+def learn_job(demo: Demonstration, *, is_new: bool) -> LearnedJob:
+    """Learns a job. With `is_new`, a `site.yaml` is learned too. An existing one is never changed."""
+    site, notes, text = demo.site, [], None
+    signing_in, job = split_login(demo.trail)
     rules = suggested_rules(job, site)
     login, typed = login_from(signing_in, job, site.url) if signing_in else (None, {})
     if is_new:
@@ -65,19 +65,19 @@ def course_of(lesson: Demonstration, *, is_new: bool) -> LearnedJob:
             "The rules under requests in site.yaml are guesses. Check that no read changes anything."
         )
     job = [_without(each, site) for each in job]
-    drafts = drafts_for(replace(lesson, trail=job, site=site))
-    return LearnedJob(site, drafts, lesson.directive, text, typed, notes)
+    drafts = drafts_for(replace(demo, trail=job, site=site))
+    return LearnedJob(site, drafts, demo.directive, text, typed, notes)
 
 
-def _without(footprint: RecordedAction, site: Site) -> RecordedAction:
-    """What the site's rules let pass is no write of the job."""
+def _without(recorded: RecordedAction, site: Site) -> RecordedAction:
+    """Removes the requests that the site's rules list as reads or noise."""
     harmless, origins = (*site.requests.reads, *site.requests.noise), site_origins(site)
-    sent = tuple(each for each in footprint.sent if not any(fits(r, each.write, origins) for r in harmless))
-    return footprint.model_copy(update={"sent": sent})
+    sent = tuple(each for each in recorded.sent if not any(fits(r, each.write, origins) for r in harmless))
+    return recorded.model_copy(update={"sent": sent})
 
 
-async def course_from(settings: Settings, record: Record, site_name: str | None = None) -> LearnedJob:
-    """Raises where the run is no sound ground for a playbook."""
+async def learn_from_run(settings: Settings, record: Record, site_name: str | None = None) -> LearnedJob:
+    """Learns the job of a stored run, or raises if the run is not a sound basis for a playbook."""
     job, result = record.job, record.result
     trail = await load_trail(Store(settings), job.run_id)
     if why := _why_not(record, trail):
@@ -96,10 +96,10 @@ async def course_from(settings: Settings, record: Record, site_name: str | None 
         raise DeskhandError(Code.INVALID_INPUT, message)
     site = known or site.model_copy(update={"name": site_name or site.name, "url": origin_of(site.url)})
     request = job.request
-    lesson = Demonstration(
+    demo = Demonstration(
         trail, site, job.started_at, request.directive or "", request.params, result.data, result.summary
     )
-    return course_of(lesson, is_new=not known)
+    return learn_job(demo, is_new=not known)
 
 
 def _why_not(record: Record, trail: Sequence[RecordedAction]) -> str | None:

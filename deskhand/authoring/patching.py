@@ -1,4 +1,4 @@
-"""The patch of a playbook's file for its repairs, and the proof that it says what they do."""
+"""Builds the patch that applies repairs to a playbook's file, and checks that it loads as intended."""
 
 import difflib
 import json
@@ -34,7 +34,7 @@ class Patch:
 
     @property
     def file(self) -> str:
-        """Within the folder of playbooks."""
+        """The file's path within the playbooks folder."""
         return f"{self.playbook.name}{self.path.suffix}"
 
     @property
@@ -47,7 +47,7 @@ class Patch:
         )
 
     def apply(self) -> None:
-        """A run that starts meanwhile reads all of the old file or all of the new."""
+        """Replaces the file atomically, so that a starting run reads either the old text or the new."""
         path = self.path.resolve()
         if path.read_bytes() != self.before:
             raise DeskhandError(Code.INVALID_INPUT, f"{self.path} was edited during the test. Try again.")
@@ -58,7 +58,7 @@ class Patch:
 
 
 def patches_for(folder: Path, repairs: Mapping[str, Sequence[Repair]]) -> list[Patch]:
-    """One for each playbook whose steps are still as its repairs found them."""
+    """One patch for each playbook whose repaired steps have not been edited since."""
     library, patches = Library(folder, os.environ), []
     for name, each in repairs.items():
         playbook, path = _playbook(library, name), library.path(name)
@@ -72,7 +72,7 @@ def patches_for(folder: Path, repairs: Mapping[str, Sequence[Repair]]) -> list[P
 
 @contextmanager
 def patched_library(folder: Path, patches: Sequence[Patch]) -> Iterator[Library]:
-    """A copy of the playbooks with the patches in. Each must load as the steps that stood in."""
+    """A patched copy of the playbooks. Raises unless each patch loads as its replacement steps."""
     library, changed = Library(folder, os.environ), {patch.playbook.name: patch.after for patch in patches}
     with tempfile.TemporaryDirectory(prefix="deskhand-") as scratch:
         for name in (*library.playbooks(), *(f"{site}/site" for site in library.sites())):
@@ -97,7 +97,7 @@ def _playbook(library: Library, name: str) -> Playbook:
 
 
 def _swaps(repairs: Iterable[Repair]) -> list[Swap]:
-    """Where two repairs change one step, the later has the last word."""
+    """The swaps that change a step. If two repairs change the same step, the later one wins."""
     return list({swap.was.id: swap for repair in repairs for swap in repair.swaps if swap.changes}.values())
 
 

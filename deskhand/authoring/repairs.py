@@ -1,4 +1,4 @@
-"""Proposing the patch for a healed or handed-off run: its diff, its test, and applying it."""
+"""Proposes the patch for a healed or handed-off run, tests it with a dry run, and applies it."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -29,16 +29,16 @@ class Proposal(Model):
     changes: tuple[Change, ...]
     diff: str
     tested: str
-    """How, and with what end."""
+    """How the patch was tested, and with what result."""
     passed: bool | None = None
-    """None until it has been tested."""
+    """None until the patch has been tested."""
     applied: bool = False
     command: str
-    """The one that tests and applies it."""
+    """The command that tests and applies the patch."""
 
 
 async def proposals(settings: Settings) -> list[Proposal]:
-    """The repairs that are remembered and not yet in their playbooks, the newest first. It opens no page."""
+    """The remembered repairs that are not yet in their playbooks, the newest first. No page is opened."""
     store, found = Store(settings), []
     for memory in await memories(store):
         if not memory.repairs or not (record := await store.record(memory.repairs[-1].run_id)):
@@ -61,10 +61,12 @@ async def propose(
     params: Mapping[str, JsonValue] | None = None,
     credentials: Mapping[str, str] | None = None,
 ) -> Proposal:
-    """With `apply`, a patch that passes its test is written."""
+    """Builds and tests the run's patch. With `apply`, a patch that passes is written."""
     patches = await patches_of(settings, record)
     async with hosting(settings) as host:
-        return await tried(DryRunner(host, credentials or {}), record, patches, apply=apply, params=params)
+        return await try_patches(
+            DryRunner(host, credentials or {}), record, patches, apply=apply, params=params
+        )
 
 
 async def patches_of(settings: Settings, record: Record) -> list[Patch]:
@@ -74,33 +76,34 @@ async def patches_of(settings: Settings, record: Record) -> list[Patch]:
         raise DeskhandError(Code.INVALID_INPUT, f"The run {result.run_id} has no repair. {why}")
     if not (patches := patches_for(settings.playbooks, repairs)):
         message = (
-            f"The steps that {result.run_id} mended have been edited since, so there is nothing to patch."
+            f"The steps that {result.run_id} repaired have been edited since, so there is nothing to patch."
         )
         raise DeskhandError(Code.INVALID_INPUT, message)
     return patches
 
 
-async def tried(
-    stage: DryRunner,
+async def try_patches(
+    runner: DryRunner,
     record: Record,
     patches: Sequence[Patch],
     *,
     apply: bool = False,
     params: Mapping[str, JsonValue] | None = None,
 ) -> Proposal:
-    settings, old = stage.host.settings, record.job.plan
+    """Tests the patches with a dry run and stores the proposal. With `apply`, writes them if they pass."""
+    settings, old = runner.host.settings, record.job.plan
     assert old.playbook
     with patched_library(settings.playbooks, patches) as library:
         wanted = library.playbook(old.playbook.name).params
         kept = {name: value for name, value in old.params.items() if name in wanted}
         plan = library.plan(playbook=old.playbook.name, params={**kept, **(params or {})})
-    rehearsal = await stage.rehearse(plan, record.job.request.files)
-    passed, tested = _verdict(record.result, rehearsal, patches, other_values=plan.params != old.params)
-    skipped = {swap.was.id for patch in patches for swap in patch.swaps} - {a.step for a in rehearsal.actions}
+    dry_run = await runner.run(plan, record.job.request.files)
+    passed, tested = _verdict(record.result, dry_run, patches, other_values=plan.params != old.params)
+    skipped = {swap.was.id for patch in patches for swap in patch.swaps} - {a.step for a in dry_run.actions}
     if passed and any(step.startswith(LOGIN) for step in skipped):
         tested += " It had a saved login, so the login's steps were tried only in the run itself."
     proposal = _untested(record, patches).model_copy(update={"passed": passed, "tested": tested})
-    await stage.host.runs.store.put(_key(record), proposal.model_dump_json().encode())
+    await runner.host.runs.store.put(_key(record), proposal.model_dump_json().encode())
     for patch in patches if apply and passed else ():
         patch.apply()
     files = tuple(str(patch.path) for patch in patches)
@@ -108,6 +111,7 @@ async def tried(
 
 
 def _verdict(real: Result, dry: Result, patches: Sequence[Patch], *, other_values: bool) -> tuple[bool, str]:
+    """Whether the dry run reached the same write or result as the real run, and an explanation."""
     replay = f"The dry run {dry.run_id}"
     held = held_write(dry)
     # A dry run drops a page's beacons and goes on, so they are not the run's first write either.
@@ -136,8 +140,8 @@ def _verdict(real: Result, dry: Result, patches: Sequence[Patch], *, other_value
     done = [action.step.rpartition("/")[2] for action in real.actions]
     until = done.index(step) if (step := sent.step.rpartition("/")[2]) in done else len(done)
     # A handoff's write is listed under the step at which the agent took over.
-    tried = {*done[: until + 1], *(action.step.rpartition("/")[2] for action in dry.actions)}
-    if later := {swap.was.id for patch in patches for swap in patch.swaps} & {*done[until:]} - tried:
+    try_patches = {*done[: until + 1], *(action.step.rpartition("/")[2] for action in dry.actions)}
+    if later := {swap.was.id for patch in patches for swap in patch.swaps} & {*done[until:]} - try_patches:
         tested += f" Step {', '.join(sorted(later))} comes after it, and was tried only in the run itself."
     return True, tested
 

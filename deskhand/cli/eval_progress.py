@@ -14,13 +14,13 @@ from rich.console import Console
 from rich.table import Table
 
 from deskhand.authoring.evaluation import figures
-from deskhand.authoring.evaluation.comparing import Scored, scored
+from deskhand.authoring.evaluation.comparing import ScoredReport, scored
 from deskhand.authoring.evaluation.html_report import page
 from deskhand.authoring.evaluation.junit import junit
 from deskhand.authoring.evaluation.loading import load_suite, share
 from deskhand.authoring.evaluation.report import SuiteReport, Trial
 from deskhand.authoring.evaluation.requests import Planner
-from deskhand.authoring.evaluation.suite import Choice, Suite, chosen
+from deskhand.authoring.evaluation.suite import CaseSelection, Suite, chosen
 from deskhand.cli.output import err, out, plain
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
@@ -67,7 +67,7 @@ class ReportOptions:
             if not os.access(folder, os.W_OK):
                 raise DeskhandError(Code.INVALID_INPUT, f"Cannot write in {folder}.")
 
-    def save(self, report: SuiteReport) -> Scored:
+    def save(self, report: SuiteReport) -> ScoredReport:
         limits = {"threshold": self.threshold, "max_false_successes": self.max_false_successes}
         report = report.model_copy(update={name: each for name, each in limits.items() if each is not None})
         final = scored(report, self.baseline, self.max_drop)
@@ -95,7 +95,11 @@ class ReportOptions:
 
 
 def run_suite(
-    path: Path, choice: Choice, credentials: dict[str, str], parallel: int, report_options: ReportOptions
+    path: Path,
+    choice: CaseSelection,
+    credentials: dict[str, str],
+    parallel: int,
+    report_options: ReportOptions,
 ) -> SuiteReport:
     from deskhand.core.programs import find_browser
     from deskhand.workers.embedded import is_served
@@ -106,7 +110,7 @@ def run_suite(
     is_only_worker = not (settings.uses_service or is_served(settings))
     planner = Planner(settings, dict(os.environ), choice.seed, credentials, needs_model=is_only_worker)
     for case in suite.cases:
-        planner.vet(case)
+        planner.validate(case)
     if is_only_worker and not settings.browser_url:
         find_browser(settings)
     report_options.prepare([case.name for case in suite.cases])
@@ -161,7 +165,7 @@ async def _run(suite: Suite, planner: Planner, parallel: int, report_options: Re
     return report()
 
 
-def _json(report: Scored) -> str:
+def _json(report: ScoredReport) -> str:
     return json.dumps(report.model_dump(mode="json"), indent=2) + "\n"
 
 
@@ -175,7 +179,7 @@ def _table(columns: Collection[str], rows: Collection[tuple[str, ...]], *, numbe
     Console(width=None if out.is_terminal else _WIDEST, highlight=False).print(table)
 
 
-def _print(report: Scored) -> None:
+def _print(report: ScoredReport) -> None:
     _table(figures.CASE_COLUMNS, [figures.case_row(*case) for case in report.cases.items()])
     failed = sorted((t for t in report.trials if not t.passed), key=lambda trial: not trial.false_success)
     for trial in failed[:_MOST_FAILURES]:

@@ -1,1 +1,1 @@
-"""From the trail of a job that was done once, by the agent or by a person, to a playbook. It does no I/O."""
+"""Compiles the trail (the recorded actions) of a job into a playbook. This package does no I/O."""

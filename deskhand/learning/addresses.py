@@ -1,4 +1,4 @@
-"""Addresses: the parts that name one record, and the parts that a value fills."""
+"""Turns recorded URLs into templates, and finds the parts of a URL that identify one record."""
 
 import re
 from collections.abc import Collection
@@ -17,28 +17,33 @@ _ID = re.compile(r"(?!v\d$)(?=.*\d).+|[0-9a-f]{16,}", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Address:
+    """A recorded URL as a template, with the job's values replaced by their names."""
+
     template: str
     ids: tuple[str, ...] = ()
-    """What is left in it that names one record."""
+    """The literal parts of the template that still identify one record."""
     paged: bool = False
 
     @property
     def is_portable(self) -> bool:
+        """Whether the template works for any record, because it has no record id and no page number."""
         return not (self.ids or self.paged)
 
 
 @dataclass(frozen=True)
 class Addresses:
+    """Makes templates and patterns from one site's URLs, using the values of one directive."""
+
     site_url: str
     directive: Directive
     seen_ids: Collection[str] = ()
-    """Parts of addresses that differ from row to row, though they may have no digit."""
+    """URL parts that differ from row to row, and so are ids even if they have no digit."""
 
     def is_id(self, part: str) -> bool:
         if part in urlsplit(self.site_url).path.split("/"):
             return False
         spaced = re.sub(r"[-_]", " ", part)
-        derived = any(each.is_telling and same_text(each.text, spaced) for each in self.directive.values)
+        derived = any(each.is_distinctive and same_text(each.text, spaced) for each in self.directive.values)
         return bool(_ID.fullmatch(part)) or part in self.seen_ids or derived
 
     def of(self, url: str) -> Address:
@@ -51,7 +56,7 @@ class Addresses:
         return Address(text, () if url.rstrip("/") in self.directive.text else tuple(ids), paged)
 
     def pattern(self, url: str) -> str:
-        """With no query, and a `*` for each id, so that it fits the like request about any record."""
+        """The URL with no query and a `*` for each id, which matches the same request for any record."""
         segments = (urlsplit(url).path or "/").split("/")
         starred = ("*" if self.is_id(unquote(each)) else each.replace("*", "%2A") for each in segments)
         return self._origin(url) + literal("/".join(starred))
@@ -80,12 +85,14 @@ class Addresses:
         return "?" * bool(fields) + "&".join(fields)
 
     def _part(self, written: str, text: str, ids: list[str]) -> str:
-        """A value that was entered, such as an amount, may equal an id by chance."""
+        """The template for one URL part. An entered value, such as an amount, may equal an id by chance."""
         for value in self.directive.values:
-            finds = not value.entered or value.kind == "date" or (value.is_telling and value.kind == "text")
+            finds = (
+                not value.entered or value.kind == "date" or (value.is_distinctive and value.kind == "text")
+            )
             if finds and value.text == text and (_ID.fullmatch(text) or "@" in text or text in self.seen_ids):
                 return f"${{{value.name}}}"
-        mentions = (each for each in self.directive.values if each.is_telling)
+        mentions = (each for each in self.directive.values if each.is_distinctive)
         if self.is_id(text) or "@" in text or any(whole_words(each.text).search(text) for each in mentions):
             ids.append(text)
         return literal(written)

@@ -1,4 +1,4 @@
-"""What the site showed after a write, as that step's check."""
+"""Derives the check of a writing step from what the site showed after the write."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -21,18 +21,21 @@ _PROGRESS = re.compile(r"(saving|loading|please wait|processing)\W*", re.IGNOREC
 
 @dataclass(frozen=True)
 class WriteFeedback:
+    """What the site showed after a write: checks that can confirm the write, or an error message."""
+
     checks: tuple[Check, ...] = ()
     shown: bool = False
-    """The site showed, in words or by moving on, that it took the write."""
+    """Whether the site showed, by a message or by navigating, that it accepted the write."""
     complaint: str | None = None
 
 
-def outcome_of(
+def feedback_for(
     write: RecordedAction,
     earlier: Sequence[RecordedAction],
     standing: Collection[PageMessage],
     addresses: Addresses,
 ) -> WriteFeedback:
+    """Looks for an error, then a success message, then a new URL, then an entered value in a table."""
     directive = addresses.directive
     said = [PageMessage(parts=(text,)) for text in write.dialogs[1:]] + new_messages(write, standing)
     good = [each for each in said if not is_bad(each) and not _PROGRESS.fullmatch(each.text)]
@@ -54,8 +57,8 @@ def outcome_of(
         return WriteFeedback((Check(kind="expect_url", text=landing),) if differs else (), shown=True)
     page = earlier[-1].after if earlier else write.before
     for value in directive.values:
-        telling = value.entered and value.kind == "text" and value.is_telling and not write.moved
-        if telling and _lists(write.after, value.text) and not _lists(page, value.text):
+        distinctive = value.entered and value.kind == "text" and value.is_distinctive and not write.moved
+        if distinctive and _lists(write.after, value.text) and not _lists(page, value.text):
             return WriteFeedback((Check(kind="expect", text=join([Name(value.name)])),), shown=True)
     return WriteFeedback(shown=redirected or (write.before.dialog and not write.after.dialog))
 
@@ -75,7 +78,7 @@ def _texts_of_record(path: Sequence[RecordedAction], directive: Directive) -> li
 
 
 def steady_words(message: PageMessage, record: Sequence[str], directive: Directive) -> str | None:
-    """The part of a message that will be the same for any record: `was changed successfully`."""
+    """The part of a message that is the same for any record, such as `was changed successfully`."""
     runs: list[str] = []
     for part in message.parts:
         unquoted = _QUOTED.sub(lambda quoted: _kept_if_a_value(quoted[0], directive), part)
@@ -103,7 +106,7 @@ def _without_data(text: str, record: Sequence[str]) -> str:
 
 
 def _by_name(quoted: str, directive: Directive) -> str:
-    """Between quotes, even a single plain word is the value."""
+    """Replaces a quoted value with its name. Between quotes, even one plain word counts as the value."""
     value = directive.known(quoted[1:-1])
     return join([quoted[0], Name(value.name), quoted[-1]]) if value else quoted
 

@@ -1,4 +1,4 @@
-"""The compiler that learning, recording and repairs share: from a trail to a playbook."""
+"""Compiles a trail into draft playbooks, or into the steps of a repair."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from deskhand.guardrails.intent.scope import asks_for_change
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning import shortcuts, sources
 from deskhand.learning.addresses import Addresses
-from deskhand.learning.checks import outcome_of
+from deskhand.learning.checks import feedback_for
 from deskhand.learning.directive import Directive, Value, looks_like_data, param_for
 from deskhand.learning.done_when import Proof, TableProbe, proofs_for
 from deskhand.learning.headings import name_for, patterns_for, require_followed
@@ -31,13 +31,13 @@ from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
 
 Style = Literal["searching", "short", "as done"]
-"""How far a draft departs from what was done. Where one fails its test, the next is tried."""
+"""How far a draft departs from the recorded actions. If one style fails its test, the next is tried."""
 _STYLES: tuple[Style, ...] = ("searching", "short", "as done")
 
 
 @dataclass(frozen=True)
 class Demonstration:
-    """A job that was done once."""
+    """A job that the agent or a person did once, with its trail, its inputs and its answer."""
 
     trail: Sequence[RecordedAction]
     site: Site
@@ -50,31 +50,35 @@ class Demonstration:
 
 @dataclass(frozen=True)
 class Draft:
+    """An untested playbook, with the facts from the trail that are needed to test it."""
+
     playbook: Playbook
     values: dict[str, str]
-    """The params of the job that it was learned from."""
+    """The param values of the demonstrated job."""
     others: list[dict[str, str]]
-    """The same for other records that the trail saw, for a job that cannot be begun twice."""
+    """Param values for other records in the trail, to test a job that cannot be repeated on its own record.
+    """
     writes: list[Write]
     own: list[Write]
-    """What the pages sent by themselves."""
+    """The writes that pages sent by themselves, such as autosaves."""
     fields: set[str]
-    """The fields that anyone touched, in a dead end or not."""
+    """The form fields that were edited, including those in actions that were dropped."""
     data: dict[str, str]
     proofs: list[Proof | TableProbe]
+    """The candidates for `done_when`."""
     at: datetime
     shown: bool
-    """The site showed that it took the last write."""
+    """Whether the site showed that it accepted the last write."""
     notes: list[str]
     faults: list[str]
-    """Why it may not be offered."""
+    """The reasons why this draft must not be offered."""
 
 
-def drafts_for(lesson: Demonstration) -> list[Draft]:
-    """The best first. Any without a fault come before those with one."""
-    if len(lesson.trail) > LONGEST_TRAIL:
+def drafts_for(demo: Demonstration) -> list[Draft]:
+    """One draft for each distinct style, the best first. Drafts with faults come last."""
+    if len(demo.trail) > LONGEST_TRAIL:
         raise _refusal(f"The job took over {LONGEST_TRAIL:,} actions. Split it into smaller ones.")
-    drafts = [_draft(lesson, style) for style in _STYLES]
+    drafts = [_draft(demo, style) for style in _STYLES]
     unique = [
         each for at, each in enumerate(drafts) if each.playbook not in [d.playbook for d in drafts[:at]]
     ]
@@ -84,7 +88,7 @@ def drafts_for(lesson: Demonstration) -> list[Draft]:
 def repair_steps(
     trail: Sequence[RecordedAction], values: Mapping[str, JsonValue], site: Site
 ) -> tuple[s.Action, ...]:
-    """What the agent did in a handoff, as steps with the playbook's values by name."""
+    """Turns the agent's actions in a handoff into steps that use the playbook's values by name."""
     actions = actions_in(trail)
     typed = {each.text for each in actions if each.enters and not isinstance(each.action, s.Select)}
     leaves = [(name, text) for name, text in _leaves(values, "") if text.strip()]
@@ -92,9 +96,9 @@ def repair_steps(
         values=[Value(name, text, span=(0, 0), entered=text in typed) for name, text in leaves]
     )
     addresses = _addresses(trail, site, directive)
-    made = StepBuilder(addresses, may_add_params=False).make(without_dead_ends(actions))
-    require_unbound(made, directive, [])
-    steps = tuple(each.step for each in made)
+    built = StepBuilder(addresses, may_add_params=False).make(without_dead_ends(actions))
+    require_unbound(built, directive, [])
+    steps = tuple(each.step for each in built)
     if twice := next(
         (v for v in directive.values if v.name in names(steps) and _has_twin(v, directive)), None
     ):
@@ -127,15 +131,15 @@ def _addresses(trail: Sequence[RecordedAction], site: Site, directive: Directive
     return Addresses(site.url, directive, {part for link in links if link for part in link.ids})
 
 
-def _directive(lesson: Demonstration) -> Directive:
-    directive = Directive(" ".join(lesson.directive.split()), lesson.site.locale)
-    typed = {each.text for each in lesson.trail if each.enters}
-    for name, text in _leaves(lesson.params, ""):
+def _directive(demo: Demonstration) -> Directive:
+    directive = Directive(" ".join(demo.directive.split()), demo.site.locale)
+    typed = {each.text for each in demo.trail if each.enters}
+    for name, text in _leaves(demo.params, ""):
         value = directive.add(
             name, text, Param() if text in typed else param_for(text), entered=text in typed
         )
         directive.place(value)
-    dates = date_values(lesson.at, lesson.site.timezone)
+    dates = date_values(demo.at, demo.site.timezone)
     for name, day in _leaves(dates, "date"):
         words = name.split(".")[1].replace("_", " ")
         if day not in directive.text and (words == "today" or directive.says(words)):
@@ -143,10 +147,11 @@ def _directive(lesson: Demonstration) -> Directive:
     return directive
 
 
-def _path(lesson: Demonstration, style: Style, addresses: Addresses) -> list[RecordedAction]:
+def _path(demo: Demonstration, style: Style, addresses: Addresses) -> list[RecordedAction]:
+    """The recorded actions that the playbook needs, with shortcuts applied as far as `style` allows."""
     directive = addresses.directive
-    first = lesson.trail[0]
-    actions = actions_in([opening(first.after if first.kind == "look" else first.before), *lesson.trail])
+    first = demo.trail[0]
+    actions = actions_in([opening(first.after if first.kind == "look" else first.before), *demo.trail])
     wrote = any(writes_of(each) and not isinstance(each.action, s.Download) for each in actions)
     asks = not directive.text or any(clause.mood == "look" for clause in clauses_of(directive.text))
     actions = [
@@ -154,15 +159,15 @@ def _path(lesson: Demonstration, style: Style, addresses: Addresses) -> list[Rec
     ]
     actions = sources.with_reads_for_entries(actions, directive)
     if not any(isinstance(each.action, s.Download) for each in actions) and (asks or not wrote):
-        actions, missing = sources.with_reads_for_answer(actions, lesson.data, lesson.summary, directive)
+        actions, missing = sources.with_reads_for_answer(actions, demo.data, demo.summary, directive)
         if missing and not wrote:
             directive.faults.append(
                 f"No page showed the value of {' or '.join(missing)} in the answer, so only the model's word "
                 "stands for it. A playbook can give only what it reads."
             )
-    legs = shortcuts.legs(without_dead_ends(actions, wary=style == "as done"))
+    legs = shortcuts.legs(without_dead_ends(actions, cautious=style == "as done"))
     legs = [shortcuts.with_counters_opened(leg, directive) for leg in legs]
-    pages = [each.after for each in lesson.trail]
+    pages = [each.after for each in demo.trail]
     if not directive.text:
         take_all_entries([each for leg in legs for each in leg], directive)
     if style == "searching":
@@ -174,10 +179,10 @@ def _path(lesson: Demonstration, style: Style, addresses: Addresses) -> list[Rec
     return [each for leg in legs for each in leg]
 
 
-def _is_wanted(footprint: RecordedAction, later: Sequence[RecordedAction], answers: bool) -> bool:
-    """In a job that only writes, a read was a look, unless its value was entered afterwards."""
-    action, text = footprint.action, footprint.value or ""
-    if writes_of(footprint) or not (isinstance(action, s.Read | s.ReadTable | s.Request)):
+def _is_wanted(recorded: RecordedAction, later: Sequence[RecordedAction], answers: bool) -> bool:
+    """Whether to keep an action. A job that only writes keeps a read only if its value is entered later."""
+    action, text = recorded.action, recorded.value or ""
+    if writes_of(recorded) or not (isinstance(action, s.Read | s.ReadTable | s.Request)):
         return True
     if isinstance(action, s.Read) and len(text) > 3 and (looks_like_data(text) or " " in text):
         return answers or any(text in (each.text or "") for each in later)
@@ -185,28 +190,28 @@ def _is_wanted(footprint: RecordedAction, later: Sequence[RecordedAction], answe
     return answers and not again
 
 
-def _draft(lesson: Demonstration, style: Style) -> Draft:
-    directive = _directive(lesson)
-    addresses = _addresses(lesson.trail, lesson.site, directive)
-    path = _path(lesson, style, addresses) if lesson.trail else []
+def _draft(demo: Demonstration, style: Style) -> Draft:
+    directive = _directive(demo)
+    addresses = _addresses(demo.trail, demo.site, directive)
+    path = _path(demo, style, addresses) if demo.trail else []
     if directive.faults and not path:
         raise _refusal(directive.faults[0])
-    _require_a_job(lesson, path)
-    maker = StepBuilder(addresses)
-    made = maker.make(path)
-    require_unbound(made, directive, maker.notes)
+    _require_a_job(demo, path)
+    builder = StepBuilder(addresses)
+    built = builder.make(path)
+    require_unbound(built, directive, builder.notes)
     kept = {sent.write.id for each in path for sent in each.sent}
-    own = (sent for each in actions_in(lesson.trail) for sent in each.sent if sent not in deliberate(each))
+    own = (sent for each in actions_in(demo.trail) for sent in each.sent if sent not in deliberate(each))
     left = [sent for sent in own if sent.landed and sent.write.id not in kept and sent.write.kind != "beacon"]
-    rules = rules_for(made, left, addresses)
-    steps, shown = _checked(made, rules, lesson, addresses)
+    rules = rules_for(built, left, addresses)
+    steps, shown = _checked(built, rules, demo, addresses)
     used = names([steps, rules])
     values = [value for value in directive.values if value.param and value.name in used]
     values.sort(key=lambda value: value.span or (len(directive.text), 0))
-    require_followed(directive, used, made)
+    require_followed(directive, used, built)
     pattern = directive.pattern(used)
     playbook = Playbook(
-        name=f"{lesson.site.name}/{name_for(pattern, path)}",
+        name=f"{demo.site.name}/{name_for(pattern, path)}",
         description=re.sub(r"\$\{(\w+)\}", r"<\1>", pattern),
         directives=patterns_for(pattern, values),
         params={value.name: value.param for value in values if value.param},
@@ -219,23 +224,23 @@ def _draft(lesson: Demonstration, style: Style) -> Draft:
     return Draft(
         playbook=playbook,
         values=given,
-        others=_other_records(made, lesson, given, directive),
+        others=_other_records(built, demo, given, directive),
         writes=[sent.write for each in path for sent in writes_of(each)],
         own=[sent.write for each in path for sent in each.sent if sent not in deliberate(each)],
-        fields={each.control.field for each in lesson.trail if each.enters and each.control},
-        data={each.step.store_as: each.source.value or "" for each in made if isinstance(each.step, s.Read)},
-        proofs=proofs_for(made, lesson.trail, addresses),
-        at=lesson.at,
+        fields={each.control.field for each in demo.trail if each.enters and each.control},
+        data={each.step.store_as: each.source.value or "" for each in built if isinstance(each.step, s.Read)},
+        proofs=proofs_for(built, demo.trail, addresses),
+        at=demo.at,
         shown=shown,
-        notes=maker.notes,
+        notes=builder.notes,
         faults=list(dict.fromkeys(directive.faults)),
     )
 
 
-def _require_a_job(lesson: Demonstration, path: Sequence[RecordedAction]) -> None:
-    if any(sent.state == "unknown" for each in lesson.trail for sent in deliberate(each)):
+def _require_a_job(demo: Demonstration, path: Sequence[RecordedAction]) -> None:
+    if any(sent.state == "unknown" for each in demo.trail for sent in deliberate(each)):
         raise _refusal("A write got no clear answer, so it is not known what did the job.")
-    if asks_for_change(lesson.directive) and not any(map(writes_of, path)) and not any(map(has_effect, path)):
+    if asks_for_change(demo.directive) and not any(map(writes_of, path)) and not any(map(has_effect, path)):
         raise _refusal(
             "No write was seen, though the directive asks for a change. If the site writes with a GET, "
             "list it under requests.writes in site.yaml."
@@ -245,27 +250,30 @@ def _require_a_job(lesson: Demonstration, path: Sequence[RecordedAction]) -> Non
 
 
 def _checked(
-    made: Sequence[BuiltStep], rules: Sequence[WriteRule], lesson: Demonstration, addresses: Addresses
+    built: Sequence[BuiltStep], rules: Sequence[WriteRule], demo: Demonstration, addresses: Addresses
 ) -> tuple[tuple[s.Step, ...], bool]:
-    directive, standing = addresses.directive, standing_messages(lesson.trail)
+    """The steps with their checks added, and whether the site showed that it accepted the last write."""
+    directive, standing = addresses.directive, standing_messages(demo.trail)
     chosen = [
-        each.step for each in made if (each.picks and not isinstance(each.step, s.Open)) or each.source.enters
+        each.step
+        for each in built
+        if (each.picks and not isinstance(each.step, s.Open)) or each.source.enters
     ]
     anchored, steps, shown = names([chosen, rules]), list[s.Step](), True
-    for at, each in enumerate(made):
-        source, more = each.source, any(writes_of(one.source) for one in made[at + 1 :])
+    for at, each in enumerate(built):
+        source, more = each.source, any(writes_of(one.source) for one in built[at + 1 :])
         checks: tuple[s.Check, ...] = ()
         # A field that saves itself does so when its timer fires, which may be a step later next time.
         if writes_of(source) and not (
             isinstance(each.step, s.Download) or (more and isinstance(each.step, s.Fill))
         ):
-            outcome = outcome_of(source, [one.source for one in made[:at]], standing, addresses)
+            outcome = feedback_for(source, [one.source for one in built[:at]], standing, addresses)
             checks, shown = outcome.checks, outcome.shown
             if outcome.complaint:
                 directive.faults.append(f'After step {at + 1} the site said: "{outcome.complaint}"')
         elif source.moved:
             # A search or an address may lead to another record than the one that it was given.
-            loose = names([one.step for one in made[: at + 1]]) - anchored
+            loose = names([one.step for one in built[: at + 1]]) - anchored
             seen = [v for v in directive.values if v.name in loose and v.param and shows(source.after, v)]
             checks = tuple(s.Check(kind="expect", text=f"${{{value.name}}}") for value in seen)
             anchored |= {value.name for value in seen}
@@ -274,18 +282,17 @@ def _checked(
 
 
 def _other_records(
-    made: Sequence[BuiltStep], lesson: Demonstration, given: dict[str, str], directive: Directive
+    built: Sequence[BuiltStep], demo: Demonstration, given: dict[str, str], directive: Directive
 ) -> list[dict[str, str]]:
-    rows = (each.source.control.row for each in made if each.picks and each.source.control)
+    """Param values for up to two other rows of the table from which the job picked its record."""
+    rows = (each.source.control.row for each in built if each.picks and each.source.control)
     cells = next((row.cells for row in rows if row), {})
     for value in directive.values:
         for column, cell in cells.items():
             if value.name not in given or value.entered or value.text not in cell:
                 continue
             head, _, tail = cell.partition(value.text)
-            tables = (
-                table for each in lesson.trail for table in each.after.tables if column in table.columns
-            )
+            tables = (table for each in demo.trail for table in each.after.tables if column in table.columns)
             seen = [dict(zip(table.columns, row, strict=False)) for table in tables for row in table.rows]
             # A job that cannot be begun twice needs a record in the state that its own was in.
             seen.sort(key=lambda row: sum(row.get(name, text) != text for name, text in cells.items()))

@@ -1,4 +1,4 @@
-"""The values of a job: where its directive says them, and the params that they become."""
+"""Finds a job's values in the text of its directive, and turns them into params."""
 
 import re
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ _DATE_FORMATS = {
 
 
 def whole_words(text: str) -> re.Pattern[str]:
-    """`12` is not in `12.50` or `A-12`, nor `Ada` in `ada@example.com`."""
+    """A pattern for the text as whole words: `12` is not in `12.50`, nor `Ada` in `ada@example.com`."""
     body = r"\s+".join(re.escape(word).replace("'", "['’]") for word in text.replace("’", "'").split())
     return re.compile(rf"(?<![\w@])(?<!\w[.,-]){body or '(?!)'}(?![\w@])(?![.,-]\w)", re.IGNORECASE)
 
@@ -59,6 +59,7 @@ def same_text(one: str, other: str) -> bool:
 
 
 def completes(letters: str, name: str) -> bool:
+    """Whether the typed letters are a proper part of the name, as with an autocomplete suggestion."""
     return len(name) > len(letters) > 1 and letters.casefold() in name.casefold()
 
 
@@ -77,27 +78,31 @@ def slug(text: str) -> str:
 
 @dataclass(eq=False)
 class Value:
+    """A named value of the job: a param, a value that a step reads, or a date."""
+
     name: str
     text: str
-    """As the steps will see it."""
+    """The value in the form that steps receive."""
     param: Param | None = None
-    """None for what is no param: a value that a step reads, or one of `date.*`."""
+    """None if the value is not a param, because a step reads it or it is one of `date.*`."""
     span: Span | None = None
+    """The value's position in the directive."""
     given: str = ""
-    """As a caller would give it, where that differs: a file's path."""
+    """The value as a caller would give it, if that differs from `text`, such as a file's path."""
     entered: bool = False
-    """It goes into a form, and so is not what finds the record."""
+    """Whether the value is entered into a form, rather than used to find the record."""
 
     @property
     def kind(self) -> str:
         return self.param.type if self.param else "date" if self.name.startswith("date.") else "text"
 
     @property
-    def is_telling(self) -> bool:
-        """It would not turn up inside another text by chance."""
+    def is_distinctive(self) -> bool:
+        """Whether the text is distinctive enough not to appear inside another text by chance."""
         return len(self.text) > 3 and (looks_like_data(self.text) or " " in self.text or not self.entered)
 
     def format_of(self, typed: str) -> str | None:
+        """The name of the date format in which `typed` spells this value, if there is one."""
         with suppress(ValueError):
             day = date.fromisoformat(self.text)
             return next((name for code, name in _DATE_FORMATS.items() if day.strftime(code) == typed), None)
@@ -110,24 +115,27 @@ class Value:
 
 @dataclass
 class Directive:
+    """A directive's text, with the values and the faults that compiling has found so far."""
+
     text: str = ""
     locale: str | None = None
     values: list[Value] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
     def says(self, text: str) -> bool:
+        """Whether the text appears in the directive or equals a known value."""
         return bool(self._places(text)) or any(each.equals(text) for each in self.values)
 
     def known(self, text: str) -> Value | None:
         return next((each for each in self.values if each.equals(text) or each.format_of(text)), None)
 
     def atoms(self) -> list[str]:
-        """What is plainly a value: quoted, an address for mail, or a code or number."""
+        """The unclaimed parts that are clearly values: quoted texts, email addresses, codes and numbers."""
         found = [*_QUOTED.findall(self.text), *EMAIL.findall(self.text), *_CODE.findall(self.text)]
         return [each for each in dict.fromkeys(found) if self._free(self._places(each))]
 
     def remark(self) -> str:
-        """The free text that it ends with."""
+        """The free text at the end of the directive, such as a reason or a note."""
         found = _REMARK.fullmatch(self.text)
         return found[1].strip("\"'“”‘’") if found else ""
 
@@ -139,7 +147,7 @@ class Directive:
         return self.values[-1]
 
     def claim(self, text: str, label: str, *, entered: bool, param: Param | None = None) -> Value | None:
-        """Makes a param of the text, if the directive says it at a place that no other param has."""
+        """Makes a param of the text, if the directive has it at a position that no other param has."""
         if known := self.known(text):
             return known
         for spans, value, kind in self._spellings(text, label if entered else None, param):
@@ -163,20 +171,27 @@ class Directive:
         value.span = next(iter(self._free(self._places(value.given or value.text))), None)
 
     def template(self, text: str, *, finds: bool = False) -> str:
-        """With `finds`, the text names a record, so even a short value counts, but no entered one."""
+        """Replaces the known values in the text with their names.
+
+        With `finds`, the text identifies a record, so short values are replaced too, unless they were
+        entered.
+        """
         whole = next((each for each in self.values if each.equals(text)), None)
-        if whole and (not finds or whole.is_telling or not whole.entered):
+        if whole and (not finds or whole.is_distinctive or not whole.entered):
             return join([Name(whole.name)])
         hits = [(found.span(), found[1]) for found in SECRET.finditer(text)]
         for value in sorted(self.values, key=lambda each: -len(each.text)):
-            if value.is_telling or (finds and not value.entered) or (not finds and len(value.text) > 3):
+            if value.is_distinctive or (finds and not value.entered) or (not finds and len(value.text) > 3):
                 for found in whole_words(value.text).finditer(text):
                     if not any(_overlap(found.span(), span) for span, _ in hits):
                         hits.append((found.span(), value.name))
         return _spliced(text, hits)
 
     def pattern(self, used: set[str]) -> str:
-        """What no step uses stays as it is, so that the playbook is not taken for another job."""
+        """The directive with the `used` values replaced by their names.
+
+        Other values stay literal, so that the playbook does not match a different job.
+        """
         return _spliced(self.text, [(v.span, v.name) for v in self.values if v.span and v.name in used])
 
     def _spellings(
@@ -206,7 +221,10 @@ class Directive:
         return [found.span() for found in whole_words(text).finditer(self.text)]
 
     def _free(self, spans: list[Span]) -> list[Span]:
-        """The first word says which job it is, and a part of a date or of an address is no value."""
+        """The spans that can become a value.
+
+        This excludes claimed spans, the directive's first word (its verb), and parts of a date or a URL.
+        """
         verb = re.match(r"\W*(?:please )?\w+", self.text, re.IGNORECASE)
         taken = [verb.span() if verb else (0, 0), *filter(None, (each.span for each in self.values))]
         wholes = [*(found.span() for found in _ADDRESS.finditer(self.text)), *dict(self._dates())]

@@ -1,4 +1,4 @@
-"""Candidates for `done_when`. One is used only if it holds on the site, now that the job is done."""
+"""Proposes `done_when` steps for a learned playbook. A candidate is used only if it holds on the site."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,12 +26,13 @@ _A_TIME = re.compile(r"\b(now|ago|today|yesterday|moments?|noon|midnight)\b", re
 
 @dataclass(frozen=True)
 class TableProbe:
-    """For a record whose row the trail did not see again: reads the row as it is now."""
+    """Steps that read a record's current row, for when the trail did not see the row after the write."""
 
     way: Proof
+    """The steps that lead to the table."""
     keys: dict[str, str]
     states: dict[str, str]
-    """The cells that held a word, before the job."""
+    """The row's status-like cells before the job, by column."""
 
     @property
     def steps(self) -> Proof:
@@ -43,7 +44,11 @@ class TableProbe:
         )
 
     def proofs(self, data: Mapping[str, JsonValue], directive: str, *, recent: bool) -> list[Proof]:
-        """Later on, a new state may be someone else's doing, unless the directive has its word."""
+        """A `done_when` that expects the cells that have changed.
+
+        Unless the job is `recent`, someone else may have changed a cell, so the directive must mention the
+        new state.
+        """
         now = {name: str(data.get(f"cell_{at}", "")) for at, name in enumerate(self.states)}
         changed = {
             name: literal(text)
@@ -56,13 +61,13 @@ class TableProbe:
 
 
 def proofs_for(
-    made: Sequence[BuiltStep], trail: Sequence[RecordedAction], addresses: Addresses
+    built: Sequence[BuiltStep], trail: Sequence[RecordedAction], addresses: Addresses
 ) -> list[Proof | TableProbe]:
-    """The likeliest first. Each is about the last write, and finds its record by a value."""
-    writers = [at for at, each in enumerate(made) if writes_of(each.source)]
-    if not writers or isinstance(made[writers[-1]].step, s.Download):
+    """Candidates that confirm the last write and find its record by a value, the likeliest first."""
+    writers = [at for at, each in enumerate(built) if writes_of(each.source)]
+    if not writers or isinstance(built[writers[-1]].step, s.Download):
         return []
-    leg = since_last_open(made[: writers[-1] + 1])
+    leg = since_last_open(built[: writers[-1] + 1])
     if not isinstance(leg[0].step, s.Open):
         return []
     last = leg[-1].source
@@ -77,12 +82,12 @@ def proofs_for(
     return [proof for at, proof in enumerate(found) if proof not in found[:at]]
 
 
-def _ids(footprint: RecordedAction) -> list[str]:
-    return [sent.write.id for sent in footprint.sent]
+def _ids(recorded: RecordedAction) -> list[str]:
+    return [sent.write.id for sent in recorded.sent]
 
 
-def _row_of(made: BuiltStep) -> dict[str, str]:
-    control = made.source.control
+def _row_of(built: BuiltStep) -> dict[str, str]:
+    control = built.source.control
     return control.row.cells if control and control.row else {}
 
 
@@ -92,7 +97,7 @@ def _expect(text: str, row: dict[str, str] | None = None) -> s.Expect:
 
 
 def _entries(leg: Sequence[BuiltStep], addresses: Addresses) -> dict[str, str]:
-    """By field, what a page would show of it as it was given. A number may be shown in another form."""
+    """The entered texts that a page would show unchanged, by field. Numbers and files are left out."""
     numbers = {value.name for value in addresses.directive.values if value.kind in ("number", "file")}
     found = {}
     for each in leg:
@@ -105,7 +110,10 @@ def _entries(leg: Sequence[BuiltStep], addresses: Addresses) -> dict[str, str]:
 
 
 def _merely_saves(leg: Sequence[BuiltStep]) -> bool:
-    """Otherwise the values could show, as a draft, though the last step had not been done."""
+    """Whether the only write is a plain save.
+
+    Otherwise a page could show the entered values, as a draft, although the last step was not done.
+    """
     last = leg[-1]
     name = last.source.name if isinstance(last.step, s.Click) else ""
     return bool(_SAVES.search(name)) and not any(writes_of(each.source) for each in leg[:-1])
@@ -114,6 +122,7 @@ def _merely_saves(leg: Sequence[BuiltStep]) -> bool:
 def _in_its_row(
     leg: Sequence[BuiltStep], pick: int, later: Sequence[PageSnapshot], addresses: Addresses
 ) -> Iterator[Proof | TableProbe]:
+    """Candidates that check the record's row in the list from which it was picked."""
     directive, way, cells = addresses.directive, leg[:pick], _row_of(leg[pick])
     steps: Proof = tuple(each.step for each in way if not isinstance(each.step, s.Read))
     page, finders = way[-1].source.after, names(leg[pick].step)
@@ -166,7 +175,7 @@ def _searching_for(step: s.Action, template: str) -> s.Action:
 
 
 def _in_its_form(leg: Sequence[BuiltStep], addresses: Addresses) -> Iterator[Proof]:
-    """Opens the record again, where its form shows what it holds."""
+    """A candidate that reopens the record's form and expects the entered values."""
     first = next((at for at, each in enumerate(leg) if each.source.enters), 0)
     way, form = leg[:first], leg[first:]
     typed = [each for each in form if isinstance(each.step, s.Fill)]
@@ -184,6 +193,7 @@ def _in_its_form(leg: Sequence[BuiltStep], addresses: Addresses) -> Iterator[Pro
 def _in_a_new_row(
     leg: Sequence[BuiltStep], pages: Sequence[PageSnapshot], addresses: Addresses
 ) -> Iterator[Proof]:
+    """Candidates that search a list for the row that the job created."""
     entries = _entries(leg, addresses)
     given = {
         value.name for value in addresses.directive.values if value.param and value.param.default is None

@@ -1,4 +1,4 @@
-"""A learned playbook's name and pattern, and whether its steps do all that the pattern says."""
+"""Derives a learned playbook's name and directive pattern, and checks that its steps cover the pattern."""
 
 import re
 from collections import Counter
@@ -18,14 +18,14 @@ _CONDITION = re.compile(
 )
 
 
-def require_followed(directive: Directive, used: set[str], made: Sequence[BuiltStep]) -> None:
-    """The playbook will be taken for this directive, so it must do all that the directive says."""
+def require_followed(directive: Directive, used: set[str], built: Sequence[BuiltStep]) -> None:
+    """Adds a fault if the directive has a condition, or a short value that filled several fields."""
     if condition := _CONDITION.search(remainder(directive.pattern(used))):
         directive.faults.append(
             f'The directive has a condition ("{condition[0]}"), and the trail shows only one way through it. '
             "Learn the job from a directive without it, and add a when step."
         )
-    filled = (each.step.text for each in made if isinstance(each.step, s.Fill) and each.source.enters)
+    filled = (each.step.text for each in built if isinstance(each.step, s.Fill) and each.source.enters)
     for name, times in Counter(name for text in filled for name in names(text)).items():
         value = next((each for each in directive.values if each.name == name), None)
         if times > 1 and value and value.span and len(value.text) < 3:
@@ -36,6 +36,7 @@ def require_followed(directive: Directive, used: set[str], made: Sequence[BuiltS
 
 
 def patterns_for(pattern: str, values: Sequence[Value]) -> tuple[str, ...]:
+    """The playbook's `directives`: the pattern, extended with the required params that it lacks."""
     unsaid = [each for each in values if not each.span and each.param and each.param.default is None]
     rest = "".join(f" with {each.name.replace('_', ' ')} ${{{each.name}}}" for each in unsaid)
     return (

@@ -1,4 +1,4 @@
-"""`may_write`, from the writes that the job sent."""
+"""Derives a learned playbook's `may_write` rules from the writes in its trail."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from deskhand.playbooks.templates import literal
 from deskhand.playbooks.values import names, stored_names
 
 OFTEN = 20
-"""For what a page sends by itself, as often as its timers happen to fire."""
+"""The `times` for a write that a page sends by itself, whose count depends on the page's timers."""
 _COMMAND = re.compile(r"(?:.* )?(?:action|op|operation|cmd|command|intent|method)")
 
 
@@ -28,17 +28,20 @@ def pattern_of(sent: Sent, addresses: Addresses) -> RequestPattern:
 
 
 def rules_for(
-    made: Sequence[BuiltStep], dropped: Sequence[Sent], addresses: Addresses
+    built: Sequence[BuiltStep], dropped: Sequence[Sent], addresses: Addresses
 ) -> tuple[WriteRule, ...]:
-    """`dropped` are the page's own writes from steps that were left out. They may come again."""
+    """The rules for the steps' writes.
+
+    `dropped` holds the writes that pages sent by themselves during dropped actions, which may be sent again.
+    """
     counted: list[WriteRule] = []
     own = [pattern_of(sent, addresses) for sent in dropped]
-    for at, each in enumerate(made):
+    for at, each in enumerate(built):
         for sent in each.source.sent:
             request = pattern_of(sent, addresses)
             if sent in writes_of(each.source):
-                body = _carrying(sent, made[: at + 1], addresses.directive)
-                body = _chosen_records(sent, made[:at], body, addresses) | body
+                body = _carrying(sent, built[: at + 1], addresses.directive)
+                body = _chosen_records(sent, built[:at], body, addresses) | body
                 request = request.model_copy(update={"body": body})
                 same = next((rule for rule in counted if rule.request == request), None)
                 counted = [rule for rule in counted if rule is not same]
@@ -46,7 +49,7 @@ def rules_for(
             elif sent.landed and sent.write.kind not in ("beacon", "page"):
                 own.append(request)
     finders = {value.name for value in addresses.directive.values if not value.entered}
-    finders |= stored_names(each.step for each in made if isinstance(each.step, Select))
+    finders |= stored_names(each.step for each in built if isinstance(each.step, Select))
     for request in own:
         main = next((rule.request for rule in counted if rule.request.url == request.url), None)
         identity = {k: text for k, text in main.body.items() if names(text) & finders} if main else {}
@@ -56,12 +59,12 @@ def rules_for(
 
 
 def _chosen_records(
-    sent: Sent, made: Sequence[BuiltStep], named: dict[str, str], addresses: Addresses
+    sent: Sent, built: Sequence[BuiltStep], named: dict[str, str], addresses: Addresses
 ) -> dict[str, str]:
-    """A list of records sends an id that no param has. So its step is made to store that, for the rule."""
-    taken = {value.name for value in addresses.directive.values} | stored_names(each.step for each in made)
+    """Makes each `select` of a record store the id that it sends, and returns those fields for the rule."""
+    taken = {value.name for value in addresses.directive.values} | stored_names(each.step for each in built)
     body: dict[str, str] = {}
-    for each in reversed(made):
+    for each in reversed(built):
         step, control = each.step, each.source.control
         if each.source.moved:
             break
@@ -84,17 +87,18 @@ def _chosen_records(
     return body
 
 
-def _carrying(sent: Sent, made: Sequence[BuiltStep], directive: Directive) -> dict[str, str]:
+def _carrying(sent: Sent, built: Sequence[BuiltStep], directive: Directive) -> dict[str, str]:
+    """The rule's `carrying`: the fields that hold the job's values or that name the operation."""
     fields = {name: texts[0] for name, texts in sent.write.fields.items() if len(set(texts)) == 1}
     fields = {name: text for name, text in fields.items() if not SEARCH_KEY.fullmatch(name)}
-    used = names([each.step for each in made])
+    used = names([each.step for each in built])
     body: dict[str, str] = {}
     for value in sorted(directive.values, key=lambda value: value.entered):
-        if value.name in used and (name := _field_for(value, fields, made)):
+        if value.name in used and (name := _field_for(value, fields, built)):
             body.setdefault(literal(name), f"${{{value.name}}}")
     # One address often serves several actions, Delete among them.
-    chosen = [each.source.control for each in made if isinstance(each.step, Select) and not names(each.step)]
-    button = made[-1].source.control if isinstance(made[-1].step, Click | Download) else None
+    chosen = [each.source.control for each in built if isinstance(each.step, Select) and not names(each.step)]
+    button = built[-1].source.control if isinstance(built[-1].step, Click | Download) else None
     fixed = {control.field for control in (*chosen, button) if control}
     for name, text in fields.items():
         is_label = bool(button and text == button.name)
@@ -104,8 +108,8 @@ def _carrying(sent: Sent, made: Sequence[BuiltStep], directive: Directive) -> di
     return body
 
 
-def _field_for(value: Value, fields: dict[str, str], made: Sequence[BuiltStep]) -> str | None:
-    """An amount may equal another field by chance, so a short value must be in a field that is its own."""
+def _field_for(value: Value, fields: dict[str, str], built: Sequence[BuiltStep]) -> str | None:
+    """The field that carries the value. A short value may match by chance, so its field must be related."""
     if value.kind == "file" or (value.param and value.param.default is not None):
         return None
     amount = amount_of(value.text) if value.kind == "number" else None
@@ -115,7 +119,7 @@ def _field_for(value: Value, fields: dict[str, str], made: Sequence[BuiltStep]) 
         if text == value.text
         or (amount is not None and re.fullmatch(r"[\d.]+", text) and amount == amount_of(text))
     ]
-    typed = [each.source.control for each in made if each.source.enters and value.name in names(each.step)]
+    typed = [each.source.control for each in built if each.source.enters and value.name in names(each.step)]
     own = {control.field for control in typed if control}
     if any(
         control and control.role == "textbox" and not (control.type or control.field) for control in typed

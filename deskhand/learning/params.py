@@ -1,4 +1,4 @@
-"""Finds the directive's values in what was done."""
+"""Decides which texts of a trail become params, by matching them against the directive."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,12 +22,12 @@ _LABELLED = re.compile(r"([^\W\d]+) #?(\S*\d\S*)")
 
 
 def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
-    """The surest claim on a part of the directive comes first: what was typed whole into a form."""
+    """Adds the params to the directive. The surest matches come first: texts typed whole into a form."""
     typed = [each for each in path if each.text and not (each.searches or isinstance(each.action, Select))]
-    made = {each.value for each in path if isinstance(each.action, Download)}
+    downloaded = {each.value for each in path if isinstance(each.action, Download)}
     for each in sorted(typed, key=lambda each: -len(each.text or "")):
         assert each.text
-        if isinstance(each.action, Upload) and each.text not in made:
+        if isinstance(each.action, Upload) and each.text not in downloaded:
             directive.claim(each.text, "file", entered=True, param=Param(type="file"))
         elif not (isinstance(each.action, Upload) or _is_part_of_next(each, path)):
             directive.claim(each.text, label_of(each), entered=True)
@@ -48,7 +48,7 @@ def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
 
 
 def take_all_entries(path: Sequence[RecordedAction], directive: Directive) -> None:
-    """With no directive to say which are values, each text that was typed is one, and each record."""
+    """For a job with no directive, makes a param of each typed text and of each picked row's key."""
     for each in path:
         control, text = each.control, each.text
         if isinstance(each.action, Select) and control and control.options:
@@ -69,13 +69,13 @@ def _column_with(text: str, path: Sequence[RecordedAction]) -> str:
     return next((name for row in rows for name, cell in row.cells.items() if cell == text), "")
 
 
-def label_of(footprint: RecordedAction) -> str:
-    control = footprint.control
-    return (control.name or control.field) if control and footprint.enters else ""
+def label_of(recorded: RecordedAction) -> str:
+    control = recorded.control
+    return (control.name or control.field) if control and recorded.enters else ""
 
 
 def _is_part_of_next(typed: RecordedAction, path: Sequence[RecordedAction]) -> bool:
-    """The first letters of a suggestion that was then clicked."""
+    """Whether the typed text is part of a suggestion that the next action clicked."""
     after = path[path.index(typed) + 1 :][:1]
     return bool(after and not after[0].enters and completes(typed.text or "", after[0].name))
 
@@ -89,7 +89,7 @@ def _claim_option(option: str, control: Control, directive: Directive) -> None:
 
 
 def _bare(text: str, directive: Directive) -> str:
-    """Of the name `Order 12001`, the directive `Cancel order 12001` has only the number as a value."""
+    """Strips the label from a name: `Order 12001` gives `12001` for the directive `Cancel order 12001`."""
     labelled = _LABELLED.fullmatch(text)
     return labelled[2] if labelled and text not in directive.text else text
 
@@ -118,17 +118,17 @@ def _names_of_record(control: Control, directive: Directive) -> Iterator[tuple[s
         yield control.name, "name"
 
 
-def _searched(footprint: RecordedAction) -> Iterator[str]:
-    action = footprint.action
+def _searched(recorded: RecordedAction) -> Iterator[str]:
+    action = recorded.action
     if isinstance(action, Fill) and action.text:
         yield action.text
     if isinstance(action, Open):
         yield from (text for key, text in parse_qsl(urlsplit(action.url).query) if SEARCH_KEY.fullmatch(key))
 
 
-def _texts(footprint: RecordedAction) -> list[str]:
-    action, control = footprint.action, footprint.control
-    texts = [footprint.text or "", footprint.name, *(control.item if control else ())]
+def _texts(recorded: RecordedAction) -> list[str]:
+    action, control = recorded.action, recorded.control
+    texts = [recorded.text or "", recorded.name, *(control.item if control else ())]
     if isinstance(action, Open | Request):
         texts.append(unquote(urlsplit(action.url)._replace(scheme="", netloc="").geturl()))
     if isinstance(action, Request):

@@ -1,4 +1,4 @@
-"""Makes a trail of what the pages tell of a person's deeds. input_events.js does the telling."""
+"""Builds a trail from the page events that input_events.js reports."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ _CHANGES = re.compile(
 
 
 class PageEvent(Model):
-    """A page can send anything here, so all of it is checked."""
+    """An event from the recorder script. A page can send anything, so every field is validated."""
 
     type: Literal["action", "page", "dialog", "undo", "closing", "leaving", "back"]
     action: dict[str, JsonValue] = {}
@@ -27,20 +27,24 @@ class PageEvent(Model):
     to: Control | None = None
     page: PageSnapshot = PageSnapshot()
     replaces: int = 0
+    """How many of the preceding clicks this action replaces."""
     value: str | None = None
     arrival: str | None = None
     text: str = ""
     accepted: bool = True
     stays: bool = False
     secret: bool = False
-    """It was typed into a password field."""
+    """Whether the text was typed into a password field."""
     tab: int = 0
     inner: bool = False
-    """It comes from a frame inside the page."""
+    """Whether the event comes from a frame inside the page."""
 
 
 def may_write_by_get(url: str, clicked: Control | None) -> bool:
-    """By its address, or by the words of a link to one record. A bare "Cancel" only leaves a form."""
+    """Whether a GET looks like a write, by its URL or by the name of a link to one record.
+
+    A link named only "Cancel" or "Close" does not count, because it usually just leaves a form.
+    """
     segments = segments_of(url)
     name = clicked.name.lower() if clicked and clicked.href == url else ""
     named = _CHANGES.match(name) and name not in ("cancel", "close") and any(map(is_id, segments))
@@ -48,28 +52,30 @@ def may_write_by_get(url: str, clicked: Control | None) -> bool:
 
 
 @dataclass
-class Notebook:
+class TrailBuilder:
+    """Collects page events, writes and downloads into a trail."""
+
     trail: list[RecordedAction] = field(default_factory=list)
     pages: dict[int, PageSnapshot] = field(default_factory=dict)
     _leaving: set[int] = field(default_factory=set)
     _opener: int = 0
-    """The tab to which the last action's own tab gives way if it closes."""
+    """The tab that becomes current if the last action's tab closes."""
 
     @property
     def is_full(self) -> bool:
         return len(self.trail) > LONGEST_TRAIL
 
-    def hear(self, told: PageEvent, *, opened_by_page: bool = False) -> None:
-        tab, inner = told.tab, told.inner
-        page = told.page.model_copy(update={"tab": tab})
-        match told.type:
+    def add_event(self, event: PageEvent, *, opened_by_page: bool = False) -> None:
+        tab, inner = event.tab, event.inner
+        page = event.page.model_copy(update={"tab": tab})
+        match event.type:
             case "action":
-                self._acted(told, self.pages.get(tab, page) if inner else page)
+                self._acted(event, self.pages.get(tab, page) if inner else page)
             case "page" if inner:
                 self._saw_frame(page)
             case "page":
-                self._saw(page, told.arrival, opened_by_page)
-            case "leaving" if not (inner or told.stays):
+                self._saw(page, event.arrival, opened_by_page)
+            case "leaving" if not (inner or event.stays):
                 self._leaving.add(tab)
             case "back" if tab in self.pages:
                 self.trail.append(RecordedAction(kind="back", before=self.pages[tab], after=self.pages[tab]))
@@ -78,16 +84,17 @@ class Notebook:
             ):
                 self.trail.pop()
             case "dialog" if self.trail:
-                self._answered_dialog(told)
+                self._answered_dialog(event)
             case "closing" if self.trail and self._opener in self.pages and self.trail[-1].after.tab == tab:
                 self.amend(after=self.pages[self._opener], closed_its_tab=True)
 
     def wrote(
         self, write: Write, state: Literal["unknown", "answered"] = "unknown", **answer: object
     ) -> None:
+        """Attributes a write to the last action."""
         if self.trail:
             last = self.trail[-1]
-            # A form's own request is the only one that the page before can have meant.
+            # After a navigation, only the form's own request can belong to the last action.
             stray = (
                 write.kind != "page"
                 and last.before.document != last.after.document
@@ -97,10 +104,13 @@ class Notebook:
             self.amend(sent=(*last.sent, sent))
 
     def answered(self, answer: Answer) -> None:
-        news = answer.model_dump(include={"state", "http_status", "location"})
+        """Records the answer to a write. A blocked write is removed from the trail."""
+        changes = answer.model_dump(include={"state", "http_status", "location"})
         for at, each in enumerate(self.trail):
             if any(sent.write.id == answer.write_id for sent in each.sent):
-                sent = (s.model_copy(update=news) if s.write.id == answer.write_id else s for s in each.sent)
+                sent = (
+                    s.model_copy(update=changes) if s.write.id == answer.write_id else s for s in each.sent
+                )
                 self.trail[at] = each.model_copy(
                     update={"sent": tuple(s for s in sent if s.state != "blocked")}
                 )
@@ -111,17 +121,18 @@ class Notebook:
             self._leaving.discard(self.trail[-1].before.tab)
 
     def amend(self, **changes: object) -> None:
+        """Changes fields of the last action."""
         self.trail[-1] = self.trail[-1].model_copy(update=changes)
 
-    def _acted(self, told: PageEvent, before: PageSnapshot) -> None:
-        action: Action = TypeAdapter(Action).validate_python({"target": (), "to": (), **told.action})
-        while told.replaces > 0 and self.trail and isinstance(self.trail[-1].action, Click):
+    def _acted(self, event: PageEvent, before: PageSnapshot) -> None:
+        action: Action = TypeAdapter(Action).validate_python({"target": (), "to": (), **event.action})
+        while event.replaces > 0 and self.trail and isinstance(self.trail[-1].action, Click):
             if self.trail[-1].sent or self.trail[-1].moved:
                 break
             self.trail.pop()
-            told = told.model_copy(update={"replaces": told.replaces - 1})
+            event = event.model_copy(update={"replaces": event.replaces - 1})
         last = self.trail[-1] if self.trail else RecordedAction()
-        same = last.control and told.control and last.control.key == told.control.key
+        same = last.control and event.control and last.control.key == event.control.key
         if same and isinstance(action, Fill) and isinstance(last.action, Fill):
             self.amend(action=action)
             return
@@ -129,7 +140,12 @@ class Notebook:
         self._leaving.discard(before.tab)
         self.trail.append(
             RecordedAction(
-                action=action, control=told.control, to=told.to, before=before, after=after, value=told.value
+                action=action,
+                control=event.control,
+                to=event.to,
+                before=before,
+                after=after,
+                value=event.value,
             )
         )
 
@@ -153,7 +169,7 @@ class Notebook:
             self.amend(after=page.model_copy(update={"messages": tuple(dict.fromkeys(kept + page.messages))}))
 
     def _links_to(self, page: PageSnapshot) -> bool:
-        """A link that was opened in a new tab on purpose has no opener."""
+        """Whether the last action clicked a link. A link opened in a new tab on purpose has no opener."""
         last = self.trail[-1] if self.trail else RecordedAction()
         return bool(last.control and last.control.href and not last.moved)
 
@@ -164,11 +180,11 @@ class Notebook:
                 after=after.model_copy(update={"messages": messages, "values": frame.values | after.values})
             )
 
-    def _answered_dialog(self, told: PageEvent) -> None:
+    def _answered_dialog(self, event: PageEvent) -> None:
         last = self.trail[-1]
-        if not told.accepted and not last.sent:
+        if not event.accepted and not last.sent:
             self.amend(failed=True)
-        elif told.accepted and isinstance(last.action, Click | Press | Download):
-            asked = isinstance(last.action, Click) and told.value is not None
-            action = last.action.model_copy(update={"answer": told.value}) if asked else last.action
-            self.amend(action=action, dialogs=(*last.dialogs, told.text))
+        elif event.accepted and isinstance(last.action, Click | Press | Download):
+            asked = isinstance(last.action, Click) and event.value is not None
+            action = last.action.model_copy(update={"answer": event.value}) if asked else last.action
+            self.amend(action=action, dialogs=(*last.dialogs, event.text))

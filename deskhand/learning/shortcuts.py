@@ -1,4 +1,4 @@
-"""Shorter and surer ways to the pages that a job went to: an address for clicks, and a search for paging."""
+"""Shortens a trail's navigation: opens a URL in place of clicks, and searches in place of paging."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _COUNTED = re.compile(r"(\d[\d,.]*) \D+|\D+ \((\d[\d,.]*)\)")
 
 
 def legs(path: Sequence[RecordedAction]) -> list[list[RecordedAction]]:
-    """Each ends with a step that has an effect. What follows the last of those is no part of the job."""
+    """Splits the path after each action that has an effect. Actions after the last of those are dropped."""
     found: list[list[RecordedAction]] = [[]]
     for each in path:
         found[-1].append(each)
@@ -27,7 +27,7 @@ def legs(path: Sequence[RecordedAction]) -> list[list[RecordedAction]]:
 
 
 def is_counter(control: Control | None, directive: Directive) -> bool:
-    """A link such as "31 Pages" or "Open (4)", which leads to a list and will have another name tomorrow."""
+    """Whether the control is a link to a list whose name has a count, such as "31 Pages" or "Open (4)"."""
     if not (control and control.href) or (control.row and not control.menu):
         return False
     found = _COUNTED.fullmatch(control.name)
@@ -36,7 +36,7 @@ def is_counter(control: Control | None, directive: Directive) -> bool:
 
 
 def with_counters_opened(leg: Sequence[RecordedAction], directive: Directive) -> list[RecordedAction]:
-    """Each is opened by its address. One with an id in it is still held to be that of one record."""
+    """Replaces each click on a counter link with an `open` of its URL, because the count will change."""
 
     def only_leads_to_a_list(each: RecordedAction) -> bool:
         follows = isinstance(each.action, Click) and each.before.url != each.after.url
@@ -45,24 +45,22 @@ def with_counters_opened(leg: Sequence[RecordedAction], directive: Directive) ->
     found: list[RecordedAction] = []
     for each in leg:
         if only_leads_to_a_list(each):
-            found = [] if all(map(_is_a_mere_way, found)) else found
+            found = [] if all(map(_picks_no_record, found)) else found
             each = opening(each.after)
         found.append(each)
     return found
 
 
-def _is_a_mere_way(footprint: RecordedAction) -> bool:
-    """It chose no record, so the address that follows cannot depend on it."""
-    control = footprint.control
-    if isinstance(footprint.action, Open):
-        return not looks_like_data(urlsplit(footprint.after.url)._replace(netloc="").geturl())
-    return isinstance(footprint.action, Click | Hover) and not (
-        control and (control.ids or _cells(footprint))
-    )
+def _picks_no_record(recorded: RecordedAction) -> bool:
+    """Whether the action navigated without picking a record, so that the next URL does not depend on it."""
+    control = recorded.control
+    if isinstance(recorded.action, Open):
+        return not looks_like_data(urlsplit(recorded.after.url)._replace(netloc="").geturl())
+    return isinstance(recorded.action, Click | Hover) and not (control and (control.ids or _cells(recorded)))
 
 
 def with_shortcuts(leg: Sequence[RecordedAction], addresses: Addresses) -> list[RecordedAction]:
-    """Opens the last page whose address holds for any record, in place of the clicks that led there."""
+    """Opens the last page whose URL works for any record, in place of the clicks that led there."""
     for at in reversed(range(len(leg) - 1)):
         each = leg[at]
         address = addresses.of(each.after.url)
@@ -80,21 +78,21 @@ def _said_in(steps: Sequence[RecordedAction]) -> list[str]:
     return [text for each in steps for text in (each.text or "", each.name, *_cells(each))]
 
 
-def _cells(footprint: RecordedAction) -> list[str]:
-    control = footprint.control
+def _cells(recorded: RecordedAction) -> list[str]:
+    control = recorded.control
     return [*control.row.cells.values()] if control and control.row and not control.menu else []
 
 
-def _only_leads_on(footprint: RecordedAction) -> bool:
-    if isinstance(footprint.action, Fill) and footprint.action.text:
-        return footprint.searches
-    return footprint.kind == "unnamed" or isinstance(footprint.action, Open | Click | Press | Hover | Fill)
+def _only_leads_on(recorded: RecordedAction) -> bool:
+    if isinstance(recorded.action, Fill) and recorded.action.text:
+        return recorded.searches
+    return recorded.kind == "unnamed" or isinstance(recorded.action, Open | Click | Press | Hover | Fill)
 
 
 def search_on(
     page: PageSnapshot, text: str, pages: Sequence[PageSnapshot], addresses: Addresses
 ) -> list[RecordedAction]:
-    """The steps that search the page's list for the text, if it has a search."""
+    """The actions that search the page's list for the text. Empty if the page has no search."""
     path = urlsplit(page.url)._replace(query="", fragment="")
     seen = (
         f"{path.geturl()}?{key}="
@@ -124,7 +122,7 @@ def _typed_search(page: PageSnapshot, text: str) -> list[RecordedAction]:
 def with_search(
     leg: Sequence[RecordedAction], pages: Sequence[PageSnapshot], addresses: Addresses
 ) -> list[RecordedAction]:
-    """Reaches the record by a search, where it was found by paging or luck, or opened by its id."""
+    """Reaches the record by a search, if the trail found it by paging or by chance, or opened it by id."""
     directive = addresses.directive
     for at, each in enumerate(leg):
         if not all(map(_only_leads_on, leg[:at])):
@@ -152,7 +150,7 @@ def with_search(
 
 
 def _term(cell: str, directive: Directive) -> str:
-    """`12001`, where the cell says `Order 12001` and the directive `order 12001`."""
+    """The search term: `12001`, if the cell says `Order 12001` and the directive says `order 12001`."""
     atoms = (atom for atom in directive.atoms() if whole_words(atom).search(cell))
     return cell if cell in directive.text else next(atoms, cell)
 
@@ -171,7 +169,7 @@ def _has_searched(steps: Sequence[RecordedAction], key: str) -> bool:
 def _ways_to(
     record: PageSnapshot, pages: Sequence[PageSnapshot], addresses: Addresses
 ) -> Iterator[list[RecordedAction]]:
-    """Through a list that the trail has seen, whose rows link to pages like this one."""
+    """Yields ways to reach the record by searching a list in the trail whose rows link to such pages."""
     keys = {
         slug(name): text for name, text in record.values.items() if names_record(text, addresses.directive)
     }
@@ -198,7 +196,10 @@ def _ways_to(
 
 
 def with_own_box(leg: Sequence[RecordedAction], directive: Directive) -> list[RecordedAction]:
-    """`Select all` over a search's one result would take in others where a search has several."""
+    """Replaces `Select all` over a single search result with the row's own checkbox.
+
+    Another search may have several results, and `Select all` would then include other records.
+    """
     found = list(leg)
     for at, each in enumerate(leg[1:], 1):
         tables = [table for table in leg[at - 1].after.tables if table.count == 1 and table.rows]

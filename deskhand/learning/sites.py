@@ -1,4 +1,4 @@
-"""A `site.yaml` from a trail: the login, how the site says no, and where a request's method misleads."""
+"""Derives a `site.yaml` from a trail: the login, `rejected_when` and the request rules."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from deskhand.guardrails.writes.patterns import fits
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import Directive, looks_like_data, slug
 from deskhand.learning.may_write import pattern_of
-from deskhand.learning.targets import aim_at
+from deskhand.learning.targets import choose_target
 from deskhand.learning.tidying import actions_in, without_dead_ends
 from deskhand.learning.trail import RecordedAction
 from deskhand.learning.writes import is_background, is_bad, is_noise, new_messages, was_refused
@@ -24,13 +24,13 @@ _ACCOUNT = re.compile(r"user|e.?mail|login|account", re.IGNORECASE)
 _CODE = re.compile(r"\d{4,8}")
 
 
-def types_password(footprint: RecordedAction) -> bool:
-    control = footprint.control
-    return isinstance(footprint.action, s.Fill) and bool(control and control.type == "password")
+def types_password(recorded: RecordedAction) -> bool:
+    control = recorded.control
+    return isinstance(recorded.action, s.Fill) and bool(control and control.type == "password")
 
 
 def split_login(trail: Sequence[RecordedAction]) -> tuple[list[RecordedAction], list[RecordedAction]]:
-    """The sign-in that the trail begins with, if it does, and the job."""
+    """Splits the trail into the sign-in at its start, which may be empty, and the job."""
     first = next((at for at, each in enumerate(trail) if types_password(each)), None)
     if first is None:
         return [], list(trail)
@@ -47,7 +47,7 @@ def split_login(trail: Sequence[RecordedAction]) -> tuple[list[RecordedAction], 
 def login_from(
     trail: Sequence[RecordedAction], job: Sequence[RecordedAction], site_url: str
 ) -> tuple[Login, dict[str, str]]:
-    """Also gives what was typed as plain text, such as the user's name, by the secret that stands for it."""
+    """The login's steps, and the plain texts that were typed (such as the user name) by secret name."""
     addresses, typed = Addresses(site_url, Directive()), dict[str, str]()
     actions = [each.model_copy(update={"sent": ()}) for each in actions_in(trail)]
     # A password that was refused leaves its form on show, and the fields are filled again.
@@ -65,12 +65,12 @@ def login_from(
     start = form if direct else trail[0].before.url
     steps: list[s.Step] = [s.Open(url=addresses.of(start).template if direct else "/")]
     for each in path[first if direct else 0 :]:
-        aim = each.control and aim_at(each.control, addresses, searched=False)
+        choice = each.control and choose_target(each.control, addresses, searched=False)
         if isinstance(each.action, s.Press):
             steps.append(each.action)
-        if not (aim and each.action and hasattr(each.action, "target")):
+        if not (choice and each.action and hasattr(each.action, "target")):
             continue
-        step = each.action.model_copy(update={"target": aim.target, "within": aim.within})
+        step = each.action.model_copy(update={"target": choice.target, "within": choice.within})
         if isinstance(step, s.Fill) and not names(step.text):
             if _CODE.fullmatch(step.text) and any(isinstance(one, s.Fill) and one.secret for one in steps):
                 steps.append(
@@ -86,11 +86,12 @@ def login_from(
     return Login(steps=tuple(steps), signed_in_when=_sign_of_login(trail, job)), typed
 
 
-def _field(footprint: RecordedAction) -> str:
-    return f"{footprint.control.field} {footprint.control.type}" if footprint.control else ""
+def _field(recorded: RecordedAction) -> str:
+    return f"{recorded.control.field} {recorded.control.type}" if recorded.control else ""
 
 
 def _sign_of_login(trail: Sequence[RecordedAction], job: Sequence[RecordedAction]) -> str | None:
+    """A text for `signed_in_when`: a menu entry that appears only after signing in."""
     outside = " ".join(text for each in trail[:-1] for text in (*each.after.menu, *each.after.headings))
     menus = [each.after.menu for each in job if each.after.menu]
     texts = [t for t in trail[-1].after.menu if t.casefold() not in outside.casefold() and len(t) > 3]
@@ -100,14 +101,17 @@ def _sign_of_login(trail: Sequence[RecordedAction], job: Sequence[RecordedAction
 
 
 def refusals_in(job: Sequence[RecordedAction]) -> tuple[str, ...]:
-    """The first line of each complaint that a form came back with."""
+    """Texts for `rejected_when`: the first line of each error that a form came back with."""
     firsts = (next(filter(is_bad, new_messages(each)), None) for each in job if was_refused(each))
     texts = (re.sub(r"s? below\W*$|\W+$", "", each.parts[0]) for each in firsts if each)
     return tuple(dict.fromkeys(literal(text) for text in texts if text and not looks_like_data(text)))
 
 
 def suggested_rules(job: Sequence[RecordedAction], site: Site) -> RequestRules:
-    """Only a request whose own name says so, or that a page sends as it opens, is taken for harmless."""
+    """Suggests `requests` rules for the requests whose HTTP method is misleading.
+
+    A request counts as harmless only if its name says so, or if a page sends it on opening or searching.
+    """
     addresses = Addresses(site.url, Directive())
     rules: dict[str, list[RequestPattern]] = {"reads": [], "noise": [], "writes": []}
     actions = actions_in(job) + [each for each in job if each.kind == "look"]

@@ -1,4 +1,4 @@
-"""Values that came from a page: each gets a `read` where it was seen, so that the next run reads its own."""
+"""Inserts `read` actions for values that came from a page, so that each run reads its own values."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ from deskhand.playbooks.steps import Fill, Locator, Read, ReadTable, Select
 
 
 def rows_named(page: PageSnapshot, directive: Directive) -> Iterator[tuple[TableSnapshot, TableRow]]:
-    """The rows that have a value of the directive, or the only row."""
+    """Yields the table rows that the directive's values identify uniquely."""
     for table in page.tables:
         for at, texts in enumerate(table.rows):
             cells = {name: text for name, text in zip(table.columns, texts, strict=False) if name and text}
@@ -41,13 +41,14 @@ def rows_named(page: PageSnapshot, directive: Directive) -> Iterator[tuple[Table
 
 
 def names_record(text: str, directive: Directive) -> bool:
+    """Whether the text is, or contains, a value of the directive that could identify a record."""
     if looks_like_data(text) and not directive.says(text):
         return any(len(atom) > 3 and whole_words(atom).search(text) for atom in directive.atoms())
     return directive.says(text) and (looks_like_data(text) or " " in text or text[:1].isupper())
 
 
 def _shown(page: PageSnapshot, directive: Directive) -> Iterator[tuple[str, str, Control]]:
-    """Each value that a `read` could find again, with its name."""
+    """Yields the name, text and control of each value on the page that a `read` could find again."""
     for name, text in page.values.items():
         yield name, text, Control(key=name, name=name, ways=(CheckedTarget(locator=Locator(name=name)),))
     for _, row in rows_named(page, directive):
@@ -68,7 +69,10 @@ def _reading(page: PageSnapshot, control: Control, name: str, text: str) -> Reco
 
 
 def _insert_read(actions: list[RecordedAction], end: int, text: str, name: str, directive: Directive) -> bool:
-    """After the latest action before `end` whose page showed the text. A caption like `name` comes first."""
+    """Inserts a read after the latest action before `end` whose page showed the text.
+
+    A caption that resembles `name` is preferred. Returns whether a read was inserted.
+    """
     found = [
         (slug(label) in slug(name) or slug(name) in slug(label), at, label, shown, control)
         for at in range(end)
@@ -89,6 +93,7 @@ def _was_entered(actions: Sequence[RecordedAction], text: str) -> bool:
 
 
 def with_reads_for_entries(actions: Sequence[RecordedAction], directive: Directive) -> list[RecordedAction]:
+    """Adds a read for each entered text that was copied from a page."""
     found = list(actions)
     for each in actions:
         text, control = each.text, each.control
@@ -115,7 +120,7 @@ def with_reads_for_entries(actions: Sequence[RecordedAction], directive: Directi
 def with_reads_for_answer(
     actions: Sequence[RecordedAction], data: Mapping[str, JsonValue], summary: str, directive: Directive
 ) -> tuple[list[RecordedAction], list[str]]:
-    """Also gives the names in `data` that no page showed: the model worked them out, or made them up."""
+    """Adds reads for the agent's answer, and also returns the names in `data` that no page showed."""
     found, missing = list(actions), []
     read = {each.action.store_as for each in actions if isinstance(each.action, Read)}
     for key, value in data.items():
@@ -134,6 +139,7 @@ def with_reads_for_answer(
 
 
 def _name_table(actions: list[RecordedAction], rows: list[JsonValue], name: str) -> bool:
+    """Stores a table under `name` if one matches the answer's rows, and returns whether one did."""
     for at, each in reversed([*enumerate(actions)]):
         if isinstance(each.action, ReadTable) and not each.action.store_as:
             if each.value not in (None, str(len(rows))):
@@ -154,7 +160,7 @@ def _name_table(actions: list[RecordedAction], rows: list[JsonValue], name: str)
 
 
 def _read_what_is_asked(actions: list[RecordedAction], summary: str, directive: Directive) -> None:
-    """An answer in words alone: the values that it quotes, under captions that the directive asks for."""
+    """Adds reads for the values that the summary quotes and whose captions the directive mentions."""
     asked: dict[str, str] = {}
     for each in actions:
         for label, text, _ in _shown(each.after, directive):

@@ -1,4 +1,4 @@
-"""From footprints to steps with values by name, and the test that none is bound to the first record."""
+"""Turns recorded actions into playbook steps, and checks that no step is tied to the recorded record."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from deskhand.learning.directive import (
     whole_words,
 )
 from deskhand.learning.params import label_of
-from deskhand.learning.targets import ChosenTarget, aim_at, remainder
+from deskhand.learning.targets import ChosenTarget, choose_target, remainder
 from deskhand.learning.trail import Control, PageSnapshot, RecordedAction
 from deskhand.learning.writes import creates, has_effect, writes_of
 from deskhand.playbooks import steps as s
@@ -35,17 +35,23 @@ _BY_JUDGEMENT = re.compile(
 
 @dataclass
 class BuiltStep:
+    """A playbook step, with the recorded action that it was built from."""
+
     step: s.Action
     source: RecordedAction
     picks: bool = False
+    """Whether a value of the job selects the record in this step."""
     fixed: str | None = None
+    """The record that this step would select in every run, if there is one."""
 
 
 @dataclass
 class StepBuilder:
+    """Builds steps that use values by name. Problems are added to the directive's faults."""
+
     addresses: Addresses
     may_add_params: bool = True
-    made: list[BuiltStep] = field(default_factory=list)
+    built: list[BuiltStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -61,73 +67,73 @@ class StepBuilder:
                 )
             elif not (self._changes_nothing(each) or self._hovers_by_chance(each)):
                 self._add(each, each.action, path[at + 1 :])
-        return self.made
+        return self.built
 
-    def _changes_nothing(self, footprint: RecordedAction) -> bool:
-        """It gave a field the record's own value again."""
-        control, text = footprint.control, footprint.text
-        if not (control and text and footprint.enters) or control.value != text or writes_of(footprint):
+    def _changes_nothing(self, recorded: RecordedAction) -> bool:
+        """Whether the action only entered the value that the field already had."""
+        control, text = recorded.control, recorded.text
+        if not (control and text and recorded.enters) or control.value != text or writes_of(recorded):
             return False
         if known := self.directive.known(text):
-            return any(each.picks and known.name in names(each.step) for each in self.made)
+            return any(each.picks and known.name in names(each.step) for each in self.built)
         return text[:5].casefold() not in self.directive.text.casefold()
 
-    def _hovers_by_chance(self, footprint: RecordedAction) -> bool:
-        """Over what no value leads to. If the next step needs it after all, the dry run says so."""
-        if not (isinstance(footprint.action, s.Hover) and footprint.control):
+    def _hovers_by_chance(self, recorded: RecordedAction) -> bool:
+        """Whether the action hovered over an unrelated control. A dry run shows if it was needed."""
+        if not (isinstance(recorded.action, s.Hover) and recorded.control):
             return False
-        aim = aim_at(footprint.control, self.addresses, searched=True)
-        return not aim or bool(aim.fixed and not self.directive.says(aim.fixed))
+        choice = choose_target(recorded.control, self.addresses, searched=True)
+        return not choice or bool(choice.fixed and not self.directive.says(choice.fixed))
 
-    def _add(self, footprint: RecordedAction, action: s.Action, rest: Sequence[RecordedAction]) -> None:
-        aim = ChosenTarget(())
+    def _add(self, recorded: RecordedAction, action: s.Action, rest: Sequence[RecordedAction]) -> None:
+        choice = ChosenTarget(())
         changes: dict[str, object] = {"id": "", "checks": (), "timeout": None, "within": s.Within()}
         if isinstance(action, s.Open | s.Request):
-            address = self.addresses.of(action.url if "//" in action.url else footprint.after.url)
+            address = self.addresses.of(action.url if "//" in action.url else recorded.after.url)
             valued = bool(names(address.template.partition("?")[0]))
-            aim = ChosenTarget((), picks=valued, fixed=", ".join(address.ids) or None)
+            choice = ChosenTarget((), picks=valued, fixed=", ".join(address.ids) or None)
             changes["url"] = address.template
         elif hasattr(action, "target"):
-            aim = self._aim(footprint, action, "control")
-            changes |= {"target": aim.target, "within": aim.within}
+            choice = self._target_for(recorded, action, "control")
+            changes |= {"target": choice.target, "within": choice.within}
         match action:
             case s.Fill():
                 known = self.directive.known(action.text)
-                text = self._entry(footprint, action.text, rest)
+                text = self._entry(recorded, action.text, rest)
                 changes |= {"text": text, "format": known and known.format_of(action.text)}
                 changes["secret"] = bool(SECRET.search(text))
             case s.Select():
-                changes["option"] = self._entry(footprint, action.option, rest)
+                changes["option"] = self._entry(recorded, action.option, rest)
             case s.Upload():
                 changes["file"] = self._file(action.file)
             case s.Click() | s.Press() | s.Download():
-                changes["confirm"] = bool(footprint.dialogs)
+                changes["confirm"] = bool(recorded.dialogs)
                 if isinstance(action, s.Click):
-                    asked = footprint.dialogs and action.answer
-                    changes["answer"] = self._entry(footprint, asked, rest) if asked else None
+                    asked = recorded.dialogs and action.answer
+                    changes["answer"] = self._entry(recorded, asked, rest) if asked else None
                 if isinstance(action, s.Download):
-                    changes["file"] = literal(name) if (name := _uploaded_later(footprint, rest)) else None
+                    changes["file"] = literal(name) if (name := _uploaded_later(recorded, rest)) else None
             case s.Drag():
-                changes["to"] = self._aim(footprint, action, "to").target
+                changes["to"] = self._target_for(recorded, action, "to").target
             case s.Read():
-                changes["store_as"] = self._stored(action.store_as, footprint.value or "")
+                changes["store_as"] = self._stored(action.store_as, recorded.value or "")
             case s.ReadTable():
                 changes["store_as"] = self._stored(action.store_as or "rows", "")
                 changes["columns"] = tuple(map(literal, action.columns))
             case s.Request():
-                changes["json_body"] = self._json(footprint, action.json_body, "value")
+                changes["json_body"] = self._json(recorded, action.json_body, "value")
                 changes["store_as"] = self._stored("answer", "") if action.method == "GET" else None
-        self.made.append(BuiltStep(action.model_copy(update=changes), footprint, aim.picks, aim.fixed))
+        self.built.append(BuiltStep(action.model_copy(update=changes), recorded, choice.picks, choice.fixed))
 
-    def _aim(self, footprint: RecordedAction, action: s.Action, which: str) -> ChosenTarget:
-        control = getattr(footprint, which)
-        searched = any(_searches(each) for each in since_last_open(self.made))
-        chosen = bool(control) and _is_the_chosen_records(control, self.made)
-        if aim := control and aim_at(control, self.addresses, searched=searched, chosen=chosen):
-            return aim
+    def _target_for(self, recorded: RecordedAction, action: s.Action, which: str) -> ChosenTarget:
+        control = getattr(recorded, which)
+        searched = any(_searches(each) for each in since_last_open(self.built))
+        chosen = bool(control) and _is_the_chosen_records(control, self.built)
+        if choice := control and choose_target(control, self.addresses, searched=searched, chosen=chosen):
+            return choice
         what = f'{control.role} "{control.name}"' if control else "control"
         self.directive.faults.append(
-            f"No name fits only the {what} of a {action.verb} step on {footprint.before.url}. "
+            f"No name fits only the {what} of a {action.verb} step on {recorded.before.url}. "
             "Write that step by hand, with css or nth."
         )
         return ChosenTarget((s.Locator(name=literal(control.name if control else "") or "?"),))
@@ -138,54 +144,55 @@ class StepBuilder:
         return self.directive.add(name, text, None, entered=True).name
 
     def _file(self, name: str) -> str:
-        if any(isinstance(each.step, s.Download) and each.source.value == name for each in self.made):
+        if any(isinstance(each.step, s.Download) and each.source.value == name for each in self.built):
             return literal(name)
         known = self.directive.known(name) or self._ask_for("file", name, Param(type="file"))
         return f"${{{known.name}}}" if known else literal(name)
 
-    def _json(self, footprint: RecordedAction, value: JsonValue, key: str) -> JsonValue:
+    def _json(self, recorded: RecordedAction, value: JsonValue, key: str) -> JsonValue:
         match value:
             case dict():
-                return {literal(name): self._json(footprint, each, name) for name, each in value.items()}
+                return {literal(name): self._json(recorded, each, name) for name, each in value.items()}
             case list():
-                return [self._json(footprint, each, key) for each in value]
+                return [self._json(recorded, each, key) for each in value]
             case bool() | None:
                 return value
-        template = self._entry(footprint, str(value), (), key)
+        template = self._entry(recorded, str(value), (), key)
         return template if names(template) or isinstance(value, str) else value
 
     def _entry(
-        self, footprint: RecordedAction, text: str, rest: Sequence[RecordedAction], label: str = ""
+        self, recorded: RecordedAction, text: str, rest: Sequence[RecordedAction], label: str = ""
     ) -> str:
-        directive, label = self.directive, label or label_of(footprint)
+        """The template for an entered text. A text that the directive lacks may become a new param."""
+        directive, label = self.directive, label or label_of(recorded)
         if known := directive.known(text):
             return f"${{{known.name}}}"
-        if footprint.searches or (rest and not rest[0].enters and completes(text, rest[0].name)):
+        if recorded.searches or (rest and not rest[0].enters and completes(text, rest[0].name)):
             whole = next((v for v in directive.values if v.param and completes(text, v.text)), None)
             if whole:
                 return f"${{{whole.name}}}"
-        chooses = isinstance(footprint.action, s.Select)
+        chooses = isinstance(recorded.action, s.Select)
         template = directive.template(text, finds=chooses)
-        if self._may_be_the_records(remainder(template), footprint) and not directive.says(text):
+        if self._may_be_the_records(remainder(template), recorded) and not directive.says(text):
             asked = self._ask_for(label or "text", text, param_for(text) if chooses else Param())
             return f"${{{asked.name}}}" if asked else template
-        if self.may_add_params and footprint.enters and not (chooses or names(template)) and text.strip():
+        if self.may_add_params and recorded.enters and not (chooses or names(template)) and text.strip():
             return f"${{{directive.add(label, text, Param(default=literal(text)), entered=True).name}}}"
         return template
 
-    def _may_be_the_records(self, text: str, footprint: RecordedAction) -> bool:
+    def _may_be_the_records(self, text: str, recorded: RecordedAction) -> bool:
         """Whether a text that the directive does not have could be right for this record alone."""
-        control, values = footprint.control, self.directive.values
+        control, values = recorded.control, self.directive.values
         if (control and control.options and not looks_like_data(text)) or text.strip() in ("", "0", "1"):
             return False
         squeezed = words_of(text).replace(" ", "")
         if any(v.span and len(v.text) > 3 and words_of(v.text).replace(" ", "") in squeezed for v in values):
             return True
-        if all(each.entered for each in values) and not any(each.picks or each.fixed for each in self.made):
+        if all(each.entered for each in values) and not any(each.picks or each.fixed for each in self.built):
             return False
         if looks_like_data(text):
             return True
-        rows = [each.source.control.row for each in self.made if each.source.control]
+        rows = [each.source.control.row for each in self.built if each.source.control]
         record = " ".join(cell for row in rows if row for cell in row.cells.values() if " " in cell)
         capitals = re.findall(r"(?<=\w )[A-Z]\w+|^[A-Z]\w+(?= [A-Z])", text)
         return any(whole_words(word).search(record) for word in capitals)
@@ -207,50 +214,55 @@ def _uploaded_later(download: RecordedAction, rest: Sequence[RecordedAction]) ->
     return download.value if again else None
 
 
-def _searches(made: BuiltStep) -> bool:
-    step = made.step
-    return bool(names(step.url) if isinstance(step, s.Open) else made.source.searches and names(step))
+def _searches(built: BuiltStep) -> bool:
+    step = built.step
+    return bool(names(step.url) if isinstance(step, s.Open) else built.source.searches and names(step))
 
 
-def _is_the_chosen_records(control: Control, made: Sequence[BuiltStep]) -> bool:
-    """It is on the page that a value led to, or in the menu that the last step opened in that value's row."""
+def _is_the_chosen_records(control: Control, built: Sequence[BuiltStep]) -> bool:
+    """Whether the control is on the page of a picked record, or in a menu just opened in its row."""
     if not control.row:
-        arrival = next((each for each in reversed(made) if each.source.moved), None)
+        arrival = next((each for each in reversed(built) if each.source.moved), None)
         return bool(arrival and arrival.picks and not control.item)
     opener = (
-        made[-1].source.control if made and made[-1].picks and isinstance(made[-1].step, s.Click) else None
+        built[-1].source.control
+        if built and built[-1].picks and isinstance(built[-1].step, s.Click)
+        else None
     )
-    if not (opener and opener.row) or made[-1].source.moved:
+    if not (opener and opener.row) or built[-1].source.moved:
         return False
     before, now = (" ".join(row.cells.values()) for row in (opener.row, control.row))
     return bool(whole_words(control.name).search(now)) and not whole_words(control.name).search(before)
 
 
-def since_last_open(made: Sequence[BuiltStep]) -> Sequence[BuiltStep]:
-    return made[max((at for at, each in enumerate(made) if isinstance(each.step, s.Open)), default=0) :]
+def since_last_open(built: Sequence[BuiltStep]) -> Sequence[BuiltStep]:
+    return built[max((at for at, each in enumerate(built) if isinstance(each.step, s.Open)), default=0) :]
 
 
 def shows(page: PageSnapshot, value: Value) -> bool:
     texts = (*page.headings, *page.values.values())
-    return value.is_telling and any(whole_words(value.text).search(text) for text in texts)
+    return value.is_distinctive and any(whole_words(value.text).search(text) for text in texts)
 
 
-def require_unbound(made: Sequence[BuiltStep], directive: Directive, notes: list[str]) -> None:
-    """A step that goes to the same record in every run is sound only as a folder on the way."""
+def require_unbound(built: Sequence[BuiltStep], directive: Directive, notes: list[str]) -> None:
+    """Adds a fault for each step that would go to the same record in every run.
+
+    A step that only passes through a fixed record, such as a folder, gets a note instead.
+    """
     judged = _BY_JUDGEMENT.search(remainder(directive.pattern(_all(directive))))
-    writes = any(writes_of(each.source) and not isinstance(each.step, s.Download) for each in made)
-    if judged and writes and not any(each.picks or each.fixed for each in made):
+    writes = any(writes_of(each.source) and not isinstance(each.step, s.Download) for each in built)
+    if judged and writes and not any(each.picks or each.fixed for each in built):
         directive.faults.append(
             f'The directive leaves a choice to judgement ("{judged[0]}"), and steps would repeat the choice '
             "that was made this once. Name the record in the directive."
         )
-    for at, each in enumerate(made):
+    for at, each in enumerate(built):
         if not each.fixed or (not isinstance(each.step, s.Open) and directive.says(each.fixed)):
             continue
-        end = next((n for n in range(at, len(made)) if has_effect(made[n].source)), len(made) - 1)
-        goal = made[end].source
+        end = next((n for n in range(at, len(built)) if has_effect(built[n].source)), len(built) - 1)
+        goal = built[end].source
         is_the_record = any(shows(each.source.after, value) for value in directive.values if value.span)
-        on_the_way = any(later.picks for later in made[at + 1 : end + 1])
+        on_the_way = any(later.picks for later in built[at + 1 : end + 1])
         adds = any(map(creates, writes_of(goal)))
         named = isinstance(each.step, s.Open) or not looks_like_data(each.fixed)
         unused = directive.atoms()

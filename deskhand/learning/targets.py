@@ -1,4 +1,4 @@
-"""Of the ways to name a control, the one that will hold for another record."""
+"""Chooses the target for a recorded control that will also work for other records."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,29 +16,32 @@ class ChosenTarget:
     target: Target
     within: Within = field(default_factory=Within)
     picks: bool = False
-    """A value chooses the record."""
+    """Whether a value of the job selects the record."""
     fixed: str | None = None
-    """The record that it would choose in every run."""
+    """The record that the target would select in every run, if there is one."""
 
 
 def remainder(template: str) -> str:
-    """What is the same in every run."""
+    """The literal text of a template, without its names."""
     return " ".join(part for part in split(template) if isinstance(part, str))
 
 
-def aim_at(
+def choose_target(
     control: Control, addresses: Addresses, *, searched: bool, chosen: bool = False
 ) -> ChosenTarget | None:
-    """`searched` says that a value has narrowed what the page lists.
+    """Chooses the control's target, or returns None if no locator matches it alone.
 
-    `chosen` says that the control is on the page, or in the menu, of a record that a value has picked.
+    `searched` means that a value has narrowed the page's list. `chosen` means that the control is on the
+    page, or in the menu, of a record that a value has picked.
     """
     directive, row = addresses.directive, control.row
     ways = [(way, _templated(way, control, directive)) for way in control.ways]
     others = [*row.cells.values()] if row else [text for text in control.item if looks_like_data(text)]
     others = [] if control.menu else others
-    steady = [aim for _, aim in ways if _is_steady(aim.target[0], others if row or control.ids else ())]
-    by_value = [aim for aim in steady if names([aim.target, aim.within])]
+    steady = [
+        choice for _, choice in ways if _is_steady(choice.target[0], others if row or control.ids else ())
+    ]
+    by_value = [choice for choice in steady if names([choice.target, choice.within])]
     # There the name on show is enough, and it outlasts one that is written for screen readers.
     if chosen and by_value and steady[0] is ways[0][1] and steady[0] not in by_value:
         return steady[0]
@@ -54,17 +57,17 @@ def aim_at(
         return ChosenTarget(by_value[0].target, by_value[0].within, picks=True)
     if not ways:
         return None
-    way, aim = ways[0]
+    way, choice = ways[0]
     is_record = control.ids or (looks_like_data(control.name) and addresses.of(control.href or "").ids)
     if is_record or way.within.region in control.item or (row and row.cells):
         return ChosenTarget(
-            aim.target, aim.within, fixed=way.within.region or next(iter(others), control.name)
+            choice.target, choice.within, fixed=way.within.region or next(iter(others), control.name)
         )
-    if not steady or steady[0] is aim:
-        return aim
+    if not steady or steady[0] is choice:
+        return choice
     # `Select all 429 orders` will have another count, unless the digits are part of its name.
-    same_place = steady[0].within == aim.within and not steady[0].target[0].name
-    return ChosenTarget(aim.target + steady[0].target, aim.within) if same_place else steady[0]
+    same_place = steady[0].within == choice.within and not steady[0].target[0].name
+    return ChosenTarget(choice.target + steady[0].target, choice.within) if same_place else steady[0]
 
 
 def _templated(way: CheckedTarget, control: Control, directive: Directive) -> ChosenTarget:
@@ -84,6 +87,7 @@ def _locator(locator: Locator, directive: Directive, *, is_data: bool) -> Locato
 
 
 def _is_steady(locator: Locator, record: list[str] | tuple[()]) -> bool:
+    """Whether the locator's literal name is free of data and of the record's own texts."""
     rest = remainder(locator.name or "")
     return not (looks_like_data(rest) or any(len(t) > 2 and whole_words(t).search(rest) for t in record))
 

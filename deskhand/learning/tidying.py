@@ -1,4 +1,4 @@
-"""From all that was done to the way that led somewhere: no looks, no dead ends, no second tries."""
+"""Cleans a trail by removing looks, dead ends and repeated attempts."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _TYPED_INTO = ("textbox", "searchbox", "spinbutton")
 
 
 def actions_in(trail: Sequence[RecordedAction]) -> list[RecordedAction]:
-    """What gave input or brought something back. What a mere look saw goes to the action before it."""
+    """The actions that gave input or returned data. What a look saw is merged into the action before it."""
     own = {_shape(sent) for each in trail for sent in each.sent if _came_by_itself(each, sent)}
     kept: list[RecordedAction] = []
     for each in trail:
@@ -45,12 +45,12 @@ def actions_in(trail: Sequence[RecordedAction]) -> list[RecordedAction]:
             messages = tuple(dict.fromkeys((*last.after.messages, *each.after.messages)))
             after = each.after.model_copy(update={"messages": messages}) if waits else last.after
             kept[-1] = last.model_copy(update={"after": after, "sent": last.sent + sent})
-    return _with_lists_joined([_as_meant(each, kept[at:]) for at, each in enumerate(kept)])
+    return _with_lists_joined([_reclassified(each, kept[at:]) for at, each in enumerate(kept)])
 
 
-def _as_meant(footprint: RecordedAction, from_here: Sequence[RecordedAction]) -> RecordedAction:
-    """A form that a script sent before its button did is an autosave. A click may be a download."""
-    on_page = (each for each in from_here if each.before.document == footprint.before.document)
+def _reclassified(recorded: RecordedAction, from_here: Sequence[RecordedAction]) -> RecordedAction:
+    """Marks a script's early copy of a form as an autosave, and turns a downloading click into a download."""
+    on_page = (each for each in from_here if each.before.document == recorded.before.document)
     forms = [sent.write for each in on_page for sent in each.sent if sent.write.kind == "page"]
 
     def is_draft(sent: Sent) -> bool:
@@ -62,17 +62,17 @@ def _as_meant(footprint: RecordedAction, from_here: Sequence[RecordedAction]) ->
         return sent.write.kind == "fetch" and any(alike)
 
     sent = tuple(
-        one.model_copy(update={"unprompted": True}) if is_draft(one) else one for one in footprint.sent
+        one.model_copy(update={"unprompted": True}) if is_draft(one) else one for one in recorded.sent
     )
-    action = footprint.action
-    if isinstance(action, Click) and footprint.value:
+    action = recorded.action
+    if isinstance(action, Click) and recorded.value:
         action = Download(target=(), confirm=action.confirm)
-    return footprint.model_copy(update={"sent": sent, "action": action})
+    return recorded.model_copy(update={"sent": sent, "action": action})
 
 
-def _came_by_itself(footprint: RecordedAction, sent: Sent) -> bool:
-    gives_no_input = footprint.kind in ("look", "back", "tab") or isinstance(
-        footprint.action, Open | Expect | Scroll | Hover
+def _came_by_itself(recorded: RecordedAction, sent: Sent) -> bool:
+    gives_no_input = recorded.kind in ("look", "back", "tab") or isinstance(
+        recorded.action, Open | Expect | Scroll | Hover
     )
     return sent.unprompted or (gives_no_input and sent.write.kind != "page" and sent.write.method != "GET")
 
@@ -82,7 +82,7 @@ def _shape(sent: Sent) -> object:
 
 
 def _with_lists_joined(actions: Sequence[RecordedAction]) -> list[RecordedAction]:
-    """Opening a custom list, typing into it and choosing an option are one `select`."""
+    """Joins the opening of a custom list, the typing into it and the choice into one `select`."""
     kept: list[RecordedAction] = []
     for each in actions:
         chooses = isinstance(each.action, Click) or each.action == Press(key="Enter")
@@ -115,8 +115,11 @@ def _where_list_opened(kept: Sequence[RecordedAction]) -> int | None:
     return found
 
 
-def without_dead_ends(actions: Sequence[RecordedAction], *, wary: bool = False) -> list[RecordedAction]:
-    """If `wary`, what was done before an `open` stays, since the site may have remembered it."""
+def without_dead_ends(actions: Sequence[RecordedAction], *, cautious: bool = False) -> list[RecordedAction]:
+    """Removes the actions that were undone or led nowhere.
+
+    With `cautious`, actions before an `open` are kept if the site may have remembered them.
+    """
     path: list[RecordedAction] = []
     for each in actions:
         if each.kind == "tab" or was_refused(each):
@@ -129,24 +132,28 @@ def without_dead_ends(actions: Sequence[RecordedAction], *, wary: bool = False) 
             path[left[-1] if left else len(path) :] = [] if left else [opening(each.after)]
             continue
         path.append(each)
-        if isinstance(each.action, Open) and not (wary and any(map(_may_be_remembered, path[floor:]))):
+        if isinstance(each.action, Open) and not (cautious and any(map(_may_be_remembered, path[floor:]))):
             del path[floor:-1]
         elif not has_effect(each):
-            del path[_where_circle_began(path, floor, wary) :]
+            del path[_loop_start(path, floor, cautious) :]
     return _without_second_tries(path)
 
 
-def _may_be_remembered(footprint: RecordedAction) -> bool:
-    control = footprint.control
-    return bool(control and not control.href and not footprint.searches)
+def _may_be_remembered(recorded: RecordedAction) -> bool:
+    control = recorded.control
+    return bool(control and not control.href and not recorded.searches)
 
 
 def _floor(path: Sequence[RecordedAction]) -> int:
+    """The index after the last action with an effect. Actions before that index are never dropped."""
     return max((at + 1 for at, each in enumerate(path) if has_effect(each)), default=0)
 
 
 def _return_to_tab(path: list[RecordedAction], coming: RecordedAction) -> None:
-    """A playbook has no step that changes tabs. It leaves the other tab out, or opens this page anew."""
+    """Handles a change of tab, for which playbooks have no step.
+
+    Either the actions in the other tab are dropped, or the page is opened again.
+    """
     tab = coming.before.tab
     if not path or path[-1].after.tab == tab:
         return
@@ -161,8 +168,8 @@ def _return_to_tab(path: list[RecordedAction], coming: RecordedAction) -> None:
         path.append(opening(coming.before))
 
 
-def _where_circle_began(path: Sequence[RecordedAction], floor: int, wary: bool) -> int:
-    """The first step to leave out, if the last one only led back to where the job had been."""
+def _loop_start(path: Sequence[RecordedAction], floor: int, cautious: bool) -> int:
+    """The index from which to drop actions, if the last one only returned to an earlier state."""
     last, end = path[-1], len(path)
     # A page's state leaves out what its fields hold, so an entry would seem to have changed nothing.
     if last.closed_its_tab or (isinstance(last.action, Fill | Select | Tick | Upload) and not last.moved):
@@ -171,7 +178,7 @@ def _where_circle_began(path: Sequence[RecordedAction], floor: int, wary: bool) 
         link = bool(last.control and last.control.href)
         for at in range(max(floor - 1, 0), end - 1):
             page = path[at].after
-            if page.url == last.after.url and (link or page.state == last.after.state) and not wary:
+            if page.url == last.after.url and (link or page.state == last.after.state) and not cautious:
                 return at + 1
         return end
     clicks, escapes = isinstance(last.action, Click), last.action == Press(key="Escape")
@@ -186,15 +193,15 @@ def _where_circle_began(path: Sequence[RecordedAction], floor: int, wary: bool) 
         if each.before.state != last.after.state:
             continue
         undoes = escapes or (clicks and (_CLOSES.fullmatch(last.name) or _GIVES_UP.fullmatch(last.name)))
-        if each is last and (escapes or (clicks and not wary and _is_no_control(last))):
+        if each is last and (escapes or (clicks and not cautious and _is_no_control(last))):
             return at
         if each is not last and (undoes or _same_control(each, last)):
             return at
     return end
 
 
-def _is_no_control(footprint: RecordedAction) -> bool:
-    control = footprint.control
+def _is_no_control(recorded: RecordedAction) -> bool:
+    control = recorded.control
     if not control:
         return True
     is_text = control.role in ("text", "heading") and not control.invites

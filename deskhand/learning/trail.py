@@ -1,4 +1,4 @@
-"""A trail: what was done in a browser, a footprint for each action. It is stored: add, never rename."""
+"""The models of a trail, the recorded actions of a job. Trails are stored, so never rename a field."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -12,68 +12,75 @@ LONGEST_TRAIL = 2_000
 
 
 class CheckedTarget(Model):
-    """A target that was tried on the page, and fitted this control alone."""
+    """A target that was tried on the page and matched only this control."""
 
     locator: Locator
     within: Within = Within()
 
 
 class TableRow(Model):
+    """The table row that contains a control."""
+
     cells: dict[str, str]
     twins: tuple[tuple[str, ...], ...] = ()
-    """For the other rows, the columns in which they say the same."""
+    """For each other row, the columns in which it equals this row."""
     locators: tuple[Locator, ...] = ()
-    """Each fits the control alone within the row."""
+    """Locators that each match only the control within the row."""
     sole: str | None = None
-    """Where the table has no other row: CSS for the control, which would fit one in each row."""
+    """If the table has only this row, a CSS selector that would match the control in every row."""
 
     def is_known_by(self, columns: Collection[str]) -> bool:
+        """Whether these columns distinguish the row from every other row."""
         return bool(columns) and not any(set(columns) <= set(twin) for twin in self.twins)
 
 
 class Control(Model):
+    """The element that an action was performed on."""
+
     key: str
-    """Equal for two actions on one element."""
+    """An identifier that is equal for two actions on the same element."""
     role: str = ""
     name: str = ""
     ways: tuple[CheckedTarget, ...] = ()
     row: TableRow | None = None
     menu: bool = False
-    """Its row is a menu's entry, and no record."""
+    """Whether the control's row is a menu entry rather than a record."""
     item: tuple[str, ...] = ()
-    """The texts of the card or list entry that it lies in, where that is one of several."""
+    """The texts of the card or list entry that contains the control, if there are several such entries."""
     href: str | None = None
     ids: tuple[str, ...] = ()
-    """The parts of `href` that are others in the neighbouring rows."""
+    """The parts of `href` that differ in the neighbouring rows."""
     field: str = ""
-    """Its name in a form."""
+    """The control's field name in its form."""
     type: str = ""
     value: str = ""
-    """What it held before the action."""
+    """The control's value before the action."""
     searches: bool = False
-    """It is a box to search or filter with."""
+    """Whether the control is a search or filter box."""
     invites: bool = False
-    """The pointer is a hand over it, so it is a control whatever its role."""
+    """Whether the element has a pointer cursor, which makes it a control whatever its role."""
     options: tuple[str, ...] = ()
-    """Those of a short native list."""
+    """The options, if the control is a short native list."""
     list: "Control | None" = None
-    """The custom list that it opens, or whose box it is."""
+    """The custom list that the control opens, or whose search box it is."""
     option: str | None = None
-    """Its text, where it is an option of a custom list."""
+    """The control's text, if it is an option of a custom list."""
 
 
 class TableSnapshot(Model):
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...] = ()
-    """The first few, and those that have a value of the directive."""
+    """The first few rows, and the rows that contain a value of the directive."""
     count: int = 0
     links: dict[str, str] = {}
-    """The names of the links in its first row, by their addresses."""
+    """The names of the links in the first row, by URL."""
 
 
 class PageMessage(Model):
+    """A notice or an error that a page shows."""
+
     parts: tuple[str, ...]
-    """Its texts. A link or a bold name in it is a part of its own."""
+    """The message's texts. A link or a bold name is a separate part."""
     bad: bool = False
 
     @property
@@ -82,36 +89,40 @@ class PageMessage(Model):
 
 
 class PageSnapshot(Model):
+    """A summary of a page before or after an action."""
+
     url: str = ""
     tab: int = 0
     document: str = ""
     state: str = ""
-    """Equal where the page looks the same."""
+    """A value that is equal for two snapshots in which the page looks the same."""
     dialog: bool = False
     password: bool = False
-    """It shows a field for a password or a one-time code."""
+    """Whether the page shows a field for a password or a one-time code."""
     invalid: bool = False
-    """A field is marked as invalid."""
+    """Whether a field is marked as invalid."""
     headings: tuple[str, ...] = ()
     messages: tuple[PageMessage, ...] = ()
     tables: tuple[TableSnapshot, ...] = ()
     values: dict[str, str] = {}
     """What `read` would give, by name: fields, and values beside a caption."""
     search: str | None = None
-    """The address that its search box opens, to be followed by the text."""
+    """The URL that the page's search box opens, without the search text at its end."""
     search_box: str | None = None
-    """That box's name."""
+    """The name of the page's search box."""
     menu: tuple[str, ...] = ()
-    """The texts of the links and buttons in its header and navigation."""
+    """The texts of the links and buttons in the page's header and navigation."""
 
 
 class Sent(Model):
+    """A write that was sent during an action, with its answer."""
+
     write: Write
     state: WriteState
     http_status: int | None = None
     location: str | None = None
     unprompted: bool = False
-    """It came with no input, so the page made it by itself."""
+    """Whether the page sent the write by itself, with no input."""
 
     @property
     def landed(self) -> bool:
@@ -119,12 +130,14 @@ class Sent(Model):
 
 
 class RecordedAction(Model):
+    """One entry of a trail: an action, the page before and after it, and its writes."""
+
     step: str = ""
-    """The agent's seat: `step-7-12` in a handoff at step 7, and `step-agent-1` with no playbook."""
+    """The agent's step: `step-7-12` in a handoff at step 7, or `step-agent-1` with no playbook."""
     kind: Literal["action", "sign_in", "back", "tab", "look", "unnamed"] = "action"
     """`unnamed` is input that no step could give, such as a script's."""
     action: Action | None = None
-    """With literal texts, but for `${secret.NAME}`. Its target is of no use: `control` has the names."""
+    """The action with literal texts, except `${secret.NAME}`. Use `control`, not its target."""
     control: Control | None = None
     to: Control | None = None
     """Where a drag ended."""
@@ -152,20 +165,22 @@ class RecordedAction(Model):
 
     @property
     def enters(self) -> bool:
-        """It gives a field of a form its value."""
+        """Whether the action sets the value of a form field."""
         return isinstance(self.action, Fill | Select | Tick | Upload) and not self.searches
 
     @property
     def text(self) -> str | None:
-        """What it typed or chose."""
+        """The text that the action typed or chose."""
         match self.action:
             case Fill(text=text) | Select(option=text) | Upload(file=text) | Click(answer=text):
                 return text
         return None
 
     def doing(self, action: Action, **changes: object) -> "RecordedAction":
+        """A copy with another action, and with any other changes."""
         return self.model_copy(update={"action": action, **changes})
 
 
 def opening(page: PageSnapshot) -> RecordedAction:
+    """A recorded action that opens the page by its URL."""
     return RecordedAction(action=Open(url=page.url), before=PageSnapshot(tab=page.tab), after=page)

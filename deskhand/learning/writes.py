@@ -1,4 +1,4 @@
-"""Which of a trail's writes are the job, which are the page's own, and which the site refused."""
+"""Classifies a trail's writes: part of the job, sent by the page itself, or refused by the site."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ def is_noise(write: Write) -> bool:
 
 
 def is_background(write: Write) -> bool:
-    """Whether its own name says that it changes no record."""
+    """Whether the request's kind or name suggests that it changes no record."""
     if write.kind == "beacon" or is_noise(write):
         return True
     words = _route_words(write)
@@ -33,45 +33,47 @@ def is_background(write: Write) -> bool:
     return harmless and not deeds_of(write) and bool(_UPKEEP.search(words) or _LOOKUP.search(words))
 
 
-def deliberate(footprint: RecordedAction) -> list[Sent]:
-    return [each for each in footprint.sent if not (each.unprompted or is_background(each.write))]
+def deliberate(recorded: RecordedAction) -> list[Sent]:
+    """The writes that the action caused, without unprompted and background requests."""
+    return [each for each in recorded.sent if not (each.unprompted or is_background(each.write))]
 
 
-def writes_of(footprint: RecordedAction) -> list[Sent]:
-    """Those of the job that landed."""
-    return [each for each in deliberate(footprint) if each.landed]
+def writes_of(recorded: RecordedAction) -> list[Sent]:
+    """The action's deliberate writes that the site accepted."""
+    return [each for each in deliberate(recorded) if each.landed]
 
 
 def creates(sent: Sent) -> bool:
     return bool({"add", "new", "create"} & {*segments_of(sent.write.url)})
 
 
-def has_effect(footprint: RecordedAction) -> bool:
-    """The job would be another without it: it wrote, or it brought something back."""
-    brings = isinstance(footprint.action, Download | Read | ReadTable | Request)
-    return brings or bool(writes_of(footprint))
+def has_effect(recorded: RecordedAction) -> bool:
+    """Whether the action wrote, read or downloaded something, and so cannot be dropped."""
+    brings = isinstance(recorded.action, Download | Read | ReadTable | Request)
+    return brings or bool(writes_of(recorded))
 
 
 def is_bad(message: PageMessage) -> bool:
     return message.bad or bool(_REFUSAL.search(re.sub(r"[“\"‘].*?[”\"’]", "", message.text)))
 
 
-def new_messages(footprint: RecordedAction, standing: Iterable[PageMessage] = ()) -> list[PageMessage]:
-    """`standing` are those that the site shows whatever is done."""
-    same = footprint.before.document == footprint.after.document
-    old = {*standing, *(footprint.before.messages if same else ())}
-    return [each for each in footprint.after.messages if each not in old]
+def new_messages(recorded: RecordedAction, standing: Iterable[PageMessage] = ()) -> list[PageMessage]:
+    """The messages that appeared after the action, except the `standing` ones."""
+    same = recorded.before.document == recorded.after.document
+    old = {*standing, *(recorded.before.messages if same else ())}
+    return [each for each in recorded.after.messages if each not in old]
 
 
 def standing_messages(trail: Sequence[RecordedAction]) -> set[PageMessage]:
+    """The messages shown before the first write, which the site shows whatever is done."""
     first = next((at for at, each in enumerate(trail) if deliberate(each)), len(trail))
     return {message for each in trail[: first + 1] for message in each.before.messages}
 
 
-def was_refused(footprint: RecordedAction) -> bool:
-    """Also where the site has no `rejected_when`, and its form came back with a complaint."""
-    sent = deliberate(footprint)
+def was_refused(recorded: RecordedAction) -> bool:
+    """Whether the action's writes were rejected, or its form came back with an error."""
+    sent = deliberate(recorded)
     if not sent or any(each.location for each in sent if each.landed):
         return False
-    complains = any(map(is_bad, new_messages(footprint))) and footprint.after.invalid
+    complains = any(map(is_bad, new_messages(recorded))) and recorded.after.invalid
     return complains or all(each.state == "rejected" for each in sent)

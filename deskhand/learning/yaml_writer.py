@@ -1,4 +1,4 @@
-"""Steps and playbooks as YAML, laid out as a person would write them."""
+"""Writes steps, playbooks and sites as YAML, laid out as a person would write them."""
 
 import json
 import re
@@ -47,7 +47,7 @@ def target_text(target: s.Target) -> str:
 
 
 def step_lines(step: s.Step, indent: str = "  ") -> list[str]:
-    """The lines of a step that the browser performs. `indent` stands before its dash."""
+    """The YAML lines of a page step or an `ask` step. `indent` goes before the dash."""
     assert isinstance(step, s.PageStep | s.Ask)
     if isinstance(step, s.Ask):
         fields = {"ask": scalar(step.question), "as": step.store_as, "secret": str(step.secret).lower()}
@@ -170,7 +170,7 @@ def requests_lines(site: Site) -> list[str]:
 
 
 def site_text(site: Site) -> str:
-    """The parts of a site that can be learned."""
+    """The YAML for the parts of a site that can be learned."""
     lines = [f"url: {scalar(site.url)}", *([f"origins: {_sequence(site.origins)}"] if site.origins else [])]
     if login := site.login:
         sign = [f"  signed_in_when: {scalar(login.signed_in_when)}"] if login.signed_in_when else []

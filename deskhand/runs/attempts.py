@@ -94,7 +94,7 @@ class Attempts:
         if not isinstance(seek, ControlSearch):
             return seek
         report = await self.make(s.Expect(), frame, seek=seek)
-        return report if report.failure else self.healer.heed(seek, report.value, frame)
+        return report if report.failure else self.healer.apply_search(seek, report.value, frame)
 
     def _is_last(self, step: s.Action) -> bool:
         playbook = self._playbook

@@ -3,10 +3,10 @@
 import shutil
 from dataclasses import dataclass, field
 
-from deskhand.authoring.draft_tests import Trials
+from deskhand.authoring.draft_tests import DraftTester
 from deskhand.authoring.drafts import save
 from deskhand.authoring.dry_runs import DryRunner
-from deskhand.authoring.from_run import course_from
+from deskhand.authoring.from_run import learn_from_run
 from deskhand.workers.hosting import Host
 from tests.support.rig import CREDENTIALS, ROOT
 from tests.support.scripted_model import call, done, in_turn
@@ -294,8 +294,8 @@ async def done_by_model(run, model, job):
 async def learn(rig, folder, run_id):
     """As `deskhand learn` does, with the rig's worker. `SHOP_URL` must be set."""
     settings = rig.settings.model_copy(update={"playbooks": folder})
-    course = await course_from(settings, await rig.runs.store.record(run_id))
-    trials = Trials(DryRunner(Host(settings, rig.runs, None), CREDENTIALS, rig.queue), course.site)
+    course = await learn_from_run(settings, await rig.runs.store.record(run_id))
+    trials = DraftTester(DryRunner(Host(settings, rig.runs, None), CREDENTIALS, rig.queue), course.site)
     learned = course.offer(settings, await trials.first_to_pass(course.drafts, course.directive), None)
     return save(learned) if learned.passed else learned
 

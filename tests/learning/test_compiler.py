@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deskhand.authoring.draft_tests import as_written
-from deskhand.authoring.from_run import course_of
+from deskhand.authoring.from_run import learn_job
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning.compiler import Demonstration, drafts_for, repair_steps
@@ -185,7 +185,7 @@ def test_a_login_with_a_wrong_password_and_a_code_becomes_the_sites():
         walk.fill("Email", "ada@example.org").fill("Password", "${secret.password}", type="password")
         walk.click("Sign in", to="/login", post=("/login", {}), page=asks)
     walk.fill("Code", "123456").click("Verify", to="/orders/", page={"menu": ("Orders", "Sign out")})
-    course = course_of(walk.edit().save().lesson("Flag order 7001"), is_new=True)
+    course = learn_job(walk.edit().save().lesson("Flag order 7001"), is_new=True)
     assert course.typed == {"username": "ada@example.org"}
     assert course.site_text == (
         "url: https://shop.test\nlogin:\n  steps:\n    - open: /login\n"

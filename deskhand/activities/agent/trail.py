@@ -14,7 +14,7 @@ from deskhand.browser.recording.input_events import InputListener
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.learning.directive import SECRET
-from deskhand.learning.recorded_trail import Notebook, PageEvent
+from deskhand.learning.recorded_trail import PageEvent, TrailBuilder
 from deskhand.learning.trail import LONGEST_TRAIL, PageSnapshot, RecordedAction, Sent
 from deskhand.playbooks.steps import Action, Drag, Open, Press, Within
 from deskhand.runs.reports import StepReport
@@ -50,7 +50,7 @@ class _LeaseTrail:
     lease: object
     folder: str
     words: list[str]
-    notes: Notebook = field(default_factory=Notebook)
+    notes: TrailBuilder = field(default_factory=TrailBuilder)
     """The last few recorded actions, which a later gesture may still amend."""
     passed: int = 0
     """How many actions were recorded before those in `notes`."""
@@ -158,7 +158,7 @@ class TrailWriter:
             # The scrubber cannot recognize a password that has been typed only in part.
             hidden = event.secret and not SECRET.fullmatch(str(event.action.get("text")))
             with suppress(ValueError):
-                notes.hear(
+                notes.add_event(
                     event.model_copy(update={"action": event.action | {"text": "…"}}) if hidden else event
                 )
         notes.trail[:] = [

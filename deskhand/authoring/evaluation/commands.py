@@ -1,4 +1,4 @@
-"""Outside commands, which set a trial up or bear witness to it. There is no shell, and a value stays data."""
+"""Runs a suite's external commands (setup, teardown and checks) without a shell."""
 
 import asyncio
 import os
@@ -22,7 +22,9 @@ _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 
 
 @dataclass(frozen=True)
-class Printed:
+class CommandOutput:
+    """A command's exit code and output."""
+
     code: int
     out: str
     err: str
@@ -34,7 +36,10 @@ class Printed:
 
 
 def arguments(command: Command, values: Values) -> list[str]:
-    """A longer argument may be a script or a query, in a language whose quoting is not known here."""
+    """Renders the command's arguments, and refuses a value that could be read as code or as an option.
+
+    An argument with text around the value may be a script or query whose quoting rules are unknown.
+    """
     words: list[str] = []
     for word in command.words:
         parts = split(word)
@@ -55,8 +60,8 @@ def _refused(name: Name, value: str, why: str) -> DeskhandError:
     return DeskhandError(Code.BAD_VALUE, f"${{{name.path}}} is {quoted(value)}, and there {why}.")
 
 
-async def run_command(command: Command, values: Values, folder: Path, given: str = "") -> Printed:
-    """Raises where it could not be run to its end, since then it has said neither yes nor no."""
+async def run_command(command: Command, values: Values, folder: Path, given: str = "") -> CommandOutput:
+    """Runs the command with `given` as input. Raises if it does not finish, since it gave no answer."""
     words = arguments(command, values)
     # Files and not pipes, so that a server which the command leaves running holds nothing up.
     with ExitStack() as stack:
@@ -92,4 +97,4 @@ async def run_command(command: Command, values: Values, folder: Path, given: str
         out, err = (
             os.pread(f.fileno(), LARGEST_OUTPUT, 0).decode(errors="replace") for f in (stdout, stderr)
         )
-        return Printed(await process.wait(), out.strip(), err.strip())
+        return CommandOutput(await process.wait(), out.strip(), err.strip())

@@ -1,4 +1,4 @@
-"""A report against an earlier one, and whether it is good enough."""
+"""Compares an evaluation report with a baseline, and checks it against the suite's thresholds."""
 
 import math
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ class CaseChange(Model):
 
 
 class Comparison(Model):
-    """Over the cases that both reports have, so that a new, easy case cannot pass for progress."""
+    """A comparison over the cases in both reports, so that a new, easy case cannot look like progress."""
 
     before: Figures
     after: Figures
     change: float
     reweighted: bool = False
-    """The baseline shared its trials out differently, so `change` weighs its cases as the new report does."""
+    """Whether the trial counts differ, so that `change` weights the cases as the new report does."""
     low: float
     high: float
     """Newcombe's interval for the change in the pass rate, at 95%."""
@@ -66,15 +66,17 @@ def _spread(cases: Sequence[tuple[Rate, int]]) -> tuple[float, float, float]:
     return rate, rate - low, high - rate
 
 
-class Scored(SuiteReport):
-    """What is printed. It reads back as a report."""
+class ScoredReport(SuiteReport):
+    """A report with its comparison and shortfalls, as printed. Its JSON loads as a `SuiteReport`."""
 
     comparison: Comparison | None = None
     shortfalls: tuple[str, ...] = ()
-    """Why it exits with 1."""
+    """The reasons why the command exits with 1."""
 
 
-def scored(report: SuiteReport, baseline: SuiteReport | None = None, max_drop: float | None = None) -> Scored:
+def scored(
+    report: SuiteReport, baseline: SuiteReport | None = None, max_drop: float | None = None
+) -> ScoredReport:
     figures, shortfalls = report.summary, []
     comparison = compare(baseline, report) if baseline and baseline.cases.keys() & report.cases else None
     if len(report.trials) < report.planned:
@@ -86,4 +88,4 @@ def scored(report: SuiteReport, baseline: SuiteReport | None = None, max_drop: f
     if comparison and max_drop is not None and -comparison.change > max_drop + _ROUNDING:
         fell = f"The pass rate fell by {-comparison.change * 100:.1f} points"
         shortfalls.append(f"{fell}, and the limit is {max_drop * 100:g}.")
-    return Scored(**dict(report), comparison=comparison, shortfalls=tuple(shortfalls))
+    return ScoredReport(**dict(report), comparison=comparison, shortfalls=tuple(shortfalls))

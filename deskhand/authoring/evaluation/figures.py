@@ -1,4 +1,4 @@
-"""The figures in words, the same in the terminal and on the page."""
+"""Formats an evaluation's statistics as text, for the terminal, HTML and JUnit reports."""
 
 from deskhand.authoring.evaluation.comparing import Comparison
 from deskhand.authoring.evaluation.report import Figures, Rate
@@ -7,7 +7,7 @@ CASE_COLUMNS = ("Case", "Passed", "95% interval", "p50", "p95", "Cost", "False s
 
 
 def percent(share: float | None) -> str:
-    """Never 100% for nearly all, nor 0% for nearly none."""
+    """Formats a share as a percentage. Only exactly 1 gives 100%, and only exactly 0 gives 0%."""
     if share is None:
         return "–"
     return (

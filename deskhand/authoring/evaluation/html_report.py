@@ -1,4 +1,4 @@
-"""A report as one HTML page, which loads nothing and runs no script."""
+"""Renders an evaluation report as one HTML page, which loads nothing and runs no script."""
 
 import math
 from collections import Counter
@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from deskhand.authoring.evaluation import figures as wording
-from deskhand.authoring.evaluation.comparing import Scored
+from deskhand.authoring.evaluation import figures
+from deskhand.authoring.evaluation.comparing import ScoredReport
 from deskhand.authoring.evaluation.markup import tag
 from deskhand.authoring.evaluation.report import Figures, Rate, Trial
 from deskhand.core.results import RunPath
@@ -18,17 +18,17 @@ _BINS = 20
 _MOST_FAILURES = 500
 
 
-def page(report: Scored) -> str:
-    figures = report.summary
+def page(report: ScoredReport) -> str:
+    statistics = report.summary
     about = [f"{report.started_at:%Y-%m-%d %H:%M %Z}", f"{len(report.trials)} trials", f"seed {report.seed}"]
-    met = f"It meets the threshold of {wording.percent(report.threshold)}."
+    met = f"It meets the threshold of {figures.percent(report.threshold)}."
     tiles = (
         tag("div", tag("dt", name), tag("dd", value), tag("dd", note, class_="note"))
-        for name, value, note in wording.headlines(figures)
+        for name, value, note in figures.headlines(statistics)
     )
     plots = (
         _figure("Trials by path", _paths(report.trials)),
-        _figure("Runs by time", _times([trial for trial in report.trials if trial.run_id], figures)),
+        _figure("Runs by time", _times([trial for trial in report.trials if trial.run_id], statistics)),
     )
     body = tag(
         "main",
@@ -72,20 +72,20 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[Element | str]], styl
     return tag("div", tag("table", head, body, class_=style), class_="wide")
 
 
-def _comparison(report: Scored) -> Iterator[Element]:
+def _comparison(report: ScoredReport) -> Iterator[Element]:
     if comparison := report.comparison:
         yield tag("h2", "Against the baseline")
-        table = _table(("", "Before", "Now"), wording.compared_rows(comparison), "figures")
-        lines = tag("ul", *(tag("li", line) for line in wording.compared_lines(comparison)))
+        table = _table(("", "Before", "Now"), figures.compared_rows(comparison), "figures")
+        lines = tag("ul", *(tag("li", line) for line in figures.compared_lines(comparison)))
         yield tag("div", table, lines, class_="plots")
 
 
-def _cases(report: Scored) -> Iterator[Element]:
+def _cases(report: ScoredReport) -> Iterator[Element]:
     yield tag("h2", "Cases")
-    columns, rows = wording.CASE_COLUMNS, list[Sequence[Element | str]]()
-    for name, figures in sorted(report.cases.items(), key=lambda case: case[1].passed.rate or 0):
-        row = wording.case_row(name, figures)
-        rows.append([*row[:2], _interval(figures.passed, report.threshold), *row[2:]])
+    columns, rows = figures.CASE_COLUMNS, list[Sequence[Element | str]]()
+    for name, statistics in sorted(report.cases.items(), key=lambda case: case[1].passed.rate or 0):
+        row = figures.case_row(name, statistics)
+        rows.append([*row[:2], _interval(statistics.passed, report.threshold), *row[2:]])
     yield _table((*columns[:2], "Rate and threshold", *columns[2:]), rows, "figures")
 
 
@@ -129,7 +129,7 @@ def _paths(trials: Sequence[Trial]) -> Iterator[Element]:
         yield tag("text", str(totals[path]), x=f"{x + 6:.1f}", y=y + 15)
 
 
-def _times(trials: Sequence[Trial], figures: Figures) -> Iterator[Element]:
+def _times(trials: Sequence[Trial], statistics: Figures) -> Iterator[Element]:
     longest = max((trial.duration_ms for trial in trials), default=0) + 1
     scale = 10 ** math.floor(math.log10(longest))
     end = next(step * scale for step in (1.2, 1.6, 2, 3, 4, 6, 8, 10) if step * scale >= longest)
@@ -145,7 +145,7 @@ def _times(trials: Sequence[Trial], figures: Figures) -> Iterator[Element]:
     yield from (tag("text", str(n), x=32, y=y, text_anchor="end") for n, y in ((0, 168), (tallest, 40)))
     for tick in range(5):
         yield tag("text", f"{end * tick / 4000:g} s", x=40 + 105 * tick, y=182, text_anchor="middle")
-    for name, value, top in (("p50", figures.p50_ms, 14), ("p95", figures.p95_ms, 28)):
+    for name, value, top in (("p50", statistics.p50_ms, 14), ("p95", statistics.p95_ms, 28)):
         if value is not None:
             x = f"{40 + 420 * value / end:.1f}"
             yield tag("line", x1=x, x2=x, y1=top + 3, y2=165, class_="mark")
@@ -166,5 +166,5 @@ def _interval(rate: Rate, threshold: float) -> Element:
         width=160,
         height=16,
         role="img",
-        aria_label=wording.percent(rate.rate),
+        aria_label=figures.percent(rate.rate),
     )

@@ -1,4 +1,4 @@
-"""Whether a run met its case's expectations. Pure, but for the commands, whose output it is given."""
+"""Checks a run's result, last page and command output against its case's expectations. It does no I/O."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from pydantic import JsonValue
 
-from deskhand.authoring.evaluation.commands import Printed
+from deskhand.authoring.evaluation.commands import CommandOutput
 from deskhand.authoring.evaluation.report import Failure
 from deskhand.authoring.evaluation.suite import Case, Command, Expectations
 from deskhand.core.page_probes import LastPage
@@ -26,7 +26,7 @@ _UNITS = {
 
 
 def steps_of(result: Result) -> int:
-    """Signing in is left out, since only a cold browser does it."""
+    """The number of actions, not counting the login, which only a cold browser performs."""
     return sum(not action.step.startswith("login") for action in result.actions)
 
 
@@ -87,10 +87,10 @@ def judge_page(expect: Expectations, page: LastPage | None, values: Values) -> I
             yield Failure(check="script", message=message, kind="witness")
 
 
-def judge_command(command: Command, printed: Printed, values: Values) -> Iterator[Failure]:
+def judge_command(command: Command, printed: CommandOutput, values: Values) -> Iterator[Failure]:
     name, wanted = command.words[0], None if command.prints is None else render(command.prints, values)
     if printed.code:
-        # One that answers by what it prints has not answered.
+        # A command that is judged by its output gave no answer if it failed.
         kind = "witness" if wanted is None and printed.code > 0 else "error"
         yield Failure.model_validate(
             {"check": "command", "message": f"{name} {printed.complaint}", "kind": kind}
@@ -101,7 +101,7 @@ def judge_command(command: Command, printed: Printed, values: Values) -> Iterato
 
 
 def differences(name: str, wanted: JsonValue, found: JsonValue) -> Iterator[str]:
-    """A mapping may have more names than those wanted. A list must have just the items wanted, in order."""
+    """Yields each difference. A mapping may have extra keys, but a list must match exactly, in order."""
     if isinstance(wanted, dict) and isinstance(found, list) and wanted:
         found = {"length": len(found)} | {str(at): each for at, each in enumerate(found)}
     if isinstance(wanted, dict) and isinstance(found, dict):
@@ -121,7 +121,7 @@ def differences(name: str, wanted: JsonValue, found: JsonValue) -> Iterator[str]
 
 
 def _is_same(wanted: JsonValue, found: JsonValue) -> bool:
-    """A suite's scalars are text, so what was found says how to read them: `007` equals 7, and never "7"."""
+    """Compares a suite's text by the type of the found value: `007` equals 7, but not the text "7"."""
     if isinstance(found, str | list | dict) or not isinstance(wanted, str):
         return wanted == found
     if found is None or isinstance(found, bool):

@@ -1,15 +1,15 @@
-"""A report as JUnit XML, with a test case for each trial."""
+"""Renders an evaluation report as JUnit XML, with a test case for each trial."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, indent, tostring
 
-from deskhand.authoring.evaluation.comparing import Scored
+from deskhand.authoring.evaluation.comparing import ScoredReport
 from deskhand.authoring.evaluation.figures import headlines
 from deskhand.authoring.evaluation.markup import tag
 from deskhand.authoring.evaluation.report import Trial
 
 
-def junit(report: Scored) -> str:
+def junit(report: ScoredReport) -> str:
     figures, cases, unfinished = report.summary, report.by_case(), [*_unfinished(report)]
     counts = {
         "name": report.suite,
@@ -32,8 +32,8 @@ def junit(report: Scored) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _unfinished(report: Scored) -> Iterator[Element]:
-    """A suite that was cut short must not look green for the trials that it got to."""
+def _unfinished(report: ScoredReport) -> Iterator[Element]:
+    """Yields an error case if the suite was interrupted, so that a partial run does not pass."""
     if len(report.trials) < report.planned:
         error = tag("error", message=report.shortfalls[0], type="interrupted")
         yield tag("testcase", error, classname=report.suite, name="(the rest of the suite)", time=0)

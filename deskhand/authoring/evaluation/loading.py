@@ -1,4 +1,4 @@
-"""From a suite's YAML to its cases. A fault names its line."""
+"""Loads an evaluation suite from YAML. Each error names its line."""
 
 import math
 import re
@@ -129,7 +129,7 @@ def _plain(node: Node) -> JsonValue:
 class _Loader:
     env: Mapping[str, str]
     known: set[str]
-    """The names that have a value by now."""
+    """The names that have a value at this point of the case."""
 
     def case(self, node: Node, fields: Fields) -> Case:
         params = fields["params"].mapping() if "params" in fields else {}
@@ -279,7 +279,7 @@ def _script(node: Node) -> str:
 
 
 def _stray_word(node: Node) -> str | None:
-    """Read as three commands, `[test, -f, x]` would deny every run."""
+    """Detects one command written as a list, such as `[test, -f, x]`, and returns its non-program word."""
     lines = [each.value.split() for each in node.items() if isinstance(each.value, str)]
     if len(lines) < max(len(node.items()), 2) or len(lines[0]) != 1 or not all(lines):
         return None
@@ -289,7 +289,7 @@ def _stray_word(node: Node) -> str | None:
 
 
 def _words(node: Node, line: str) -> list[str]:
-    """The line is split before its values go in, so that none can add a word."""
+    """Splits a command line before values are inserted, so that no value can add an argument."""
     if found := _OPERATORS.search(re.sub(r"\"(?:\\.|[^\"\\])*\"|'[^']*'|\\.", "", line)):
         raise node.fault(f"a command runs with no shell, so {found[0]} would be plain text. Use sh -c '...'")
     try:

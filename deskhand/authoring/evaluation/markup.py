@@ -1,4 +1,4 @@
-"""Elements for the HTML and JUnit reports. Text is only ever a node's text, so it cannot become markup."""
+"""Builds elements for the HTML and JUnit reports, in which text can never become markup."""
 
 import re
 from xml.etree.ElementTree import Element

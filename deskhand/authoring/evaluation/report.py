@@ -1,4 +1,4 @@
-"""The trials of a suite, and the figures that follow from them."""
+"""The models of an evaluation report: its trials, and the statistics computed from them."""
 
 import math
 from collections.abc import Sequence
@@ -17,13 +17,17 @@ _Z = 1.959964
 
 
 class Failure(Model):
+    """An expectation that a trial did not meet."""
+
     check: str
     message: str
     kind: Literal["run", "witness", "error"] = "run"
-    """What the result shows; what the suite or the site knows better; a check that could not be made."""
+    """`run`: the result shows it. `witness`: an independent check disagrees. `error`: a check broke."""
 
 
 class Trial(Model):
+    """One run of one case, with its failures."""
+
     case: str
     number: int
     run_id: str | None = None
@@ -89,6 +93,8 @@ def wilson(rate: float, trials: float) -> tuple[float, float]:
 
 
 class Figures(Model):
+    """The statistics of a set of trials."""
+
     passed: Rate
     false_successes: int
     errors: int
@@ -125,7 +131,7 @@ class Figures(Model):
 
 
 def _percentile(ordered: Sequence[int], percent: int) -> int | None:
-    """By nearest rank, so it is a time that some run took."""
+    """The nearest-rank percentile, which is always a time that some run took."""
     return ordered[math.ceil(len(ordered) * percent / 100) - 1] if ordered else None
 
 
@@ -136,7 +142,7 @@ class SuiteReport(Model):
     seed: int = 1
     models: tuple[str, ...] = ()
     planned: int
-    """How many trials it would have, had it run to its end."""
+    """The number of trials in a complete run of the suite."""
     threshold: float = Field(default=1, ge=0, le=1)
     max_false_successes: int | None = None
     trials: tuple[Trial, ...]
@@ -171,7 +177,7 @@ def read_report(path: Path) -> SuiteReport:
 
 
 def merged(reports: Sequence[SuiteReport]) -> SuiteReport:
-    """The shards of a suite, or several runs of it, as one."""
+    """Merges the reports of a suite's shards, or of several runs of the suite."""
     first, trials = reports[0], tuple(trial for report in reports for trial in report.trials)
     if other := next((report for report in reports if report.suite != first.suite), None):
         raise DeskhandError(Code.INVALID_INPUT, f'"{first.suite}" and "{other.suite}" are different suites.')

@@ -1,4 +1,4 @@
-"""From a case to the request of one trial's run."""
+"""Builds the run request for one trial of an evaluation case."""
 
 import re
 from collections.abc import Mapping
@@ -24,12 +24,14 @@ _SPOIL_EVERY_TRIAL = (Code.INVALID_PLAYBOOK, Code.INVALID_INPUT, Code.MISSING_SE
 
 @dataclass
 class Planner:
+    """Builds the template values and the run request of each trial."""
+
     settings: Settings
     env: Mapping[str, str]
     seed: int = 1
     credentials: Mapping[str, str] = field(default_factory=dict)
     needs_model: bool = True
-    """No other worker will bring a model of its own."""
+    """Whether a model must be configured here, because no other worker supplies one."""
     models: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -45,12 +47,12 @@ class Planner:
         }
         params = case.request.get("params")
         for name, template in params.items() if isinstance(params, dict) else ():
-            with suppress(DeskhandError):  # It rests on what the set-up will print.
+            with suppress(DeskhandError):  # The value depends on the setup's output.
                 values.setdefault(name, evaluate(template, values))
         return values
 
-    def vet(self, case: Case) -> None:
-        """Raises a fault of the suite or its surroundings, before any time or money is spent."""
+    def validate(self, case: Case) -> None:
+        """Raises any error that would spoil every trial of the case, before time or money is spent."""
         stored = {command.store_as for command in case.setup if command.store_as}
         faults = {*_SPOIL_EVERY_TRIAL}
         if "playbook" in case.request:
@@ -72,7 +74,7 @@ class Planner:
                 raise DeskhandError(error.code, f"{case.place}: {why}") from None
 
     def request(self, case: Case, values: dict[str, JsonValue]) -> RunRequest:
-        """Adds the run's params to `values`."""
+        """Builds the trial's request, and adds the run's params to `values`."""
         settings = self.settings
         request = RunRequest.parse(evaluate(case.request, values))
         request = with_profile(request, settings, request.model_fields_set)
@@ -101,7 +103,7 @@ class Planner:
         return with_secrets(request, settings, self.credentials, complete=not settings.uses_service)
 
     def _for_the_agent(self, request: RunRequest) -> RunRequest:
-        """The job of the playbook that would have run, on its site, with no playbook to be had."""
+        """Turns the request into the same job on the same site, but with no playbook."""
         library, directive, plan = self._library, request.directive, None
         with suppress(*([] if request.playbook else [DeskhandError])):
             plan = library.plan(

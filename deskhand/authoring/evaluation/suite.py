@@ -1,4 +1,4 @@
-"""A suite as closed types. Texts are templates, filled in for each trial."""
+"""The types of an evaluation suite, and the selection of its cases. Texts in a case are templates."""
 
 import random
 from dataclasses import dataclass, field, replace
@@ -33,9 +33,9 @@ class ScriptCheck:
 @dataclass(frozen=True)
 class Expectations:
     status: tuple[str, ...] = ("succeeded",)
-    """Empty where any will do."""
+    """The accepted statuses. Empty if any status is accepted."""
     fields: dict[str, str] = field(default_factory=dict)
-    """Of the result: `outcome`, `error`, `verified`, `path`."""
+    """The expected fields of the result: `outcome`, `error`, `verified` and `path`."""
     data: dict[str, JsonValue] = field(default_factory=dict)
     url: str | None = None
     text: tuple[str, ...] = ()
@@ -53,7 +53,7 @@ class Expectations:
 class Case:
     name: str
     place: str
-    """Its file and line."""
+    """The case's file and line."""
     request: dict[str, JsonValue]
     """Fields of the run's request."""
     values: dict[str, JsonValue] = field(default_factory=dict)
@@ -79,7 +79,7 @@ class Suite:
 
 
 @dataclass(frozen=True)
-class Choice:
+class CaseSelection:
     """Which cases to run, and what to change in them."""
 
     names: tuple[str, ...] = ()
@@ -91,8 +91,8 @@ class Choice:
     request: dict[str, JsonValue] = field(default_factory=dict)
 
 
-def chosen(suite: Suite, choice: Choice) -> Suite:
-    """By name, then the sample of those, then the shard of that. The cases keep the file's order."""
+def chosen(suite: Suite, choice: CaseSelection) -> Suite:
+    """Filters the cases by name, then samples, then shards. The cases keep the file's order."""
 
     def fits(case: Case, pattern: str) -> bool:
         return case.name == pattern or fnmatchcase(case.name, pattern)

@@ -1,4 +1,4 @@
-"""Running a suite: each trial is its set-up, an ordinary run, its witnesses and its teardown."""
+"""Runs an evaluation suite. Each trial is a setup, an ordinary run, its checks and a teardown."""
 
 import asyncio
 import secrets
@@ -28,19 +28,19 @@ class Evaluation:
     planner: Planner
     runs: Runs
     queue: str
-    tell: Callable[[Trial], None] = lambda _: None
-    on_news: Callable[[Result], None] = lambda _: None
+    on_trial: Callable[[Trial], None] = lambda _: None
+    on_progress: Callable[[Result], None] = lambda _: None
     _done: dict[tuple[int, int], Trial] = field(default_factory=dict)
     _live: set[str] = field(default_factory=set)
     _stopping: bool = False
 
     @property
     def trials(self) -> tuple[Trial, ...]:
-        """Those that have ended, in the suite's order."""
+        """The trials that have ended, in the suite's order."""
         return tuple(self._done[key] for key in sorted(self._done))
 
     async def run(self, parallel: int = 1) -> tuple[Trial, ...]:
-        """The trials of one case take turns, since they share its record and its set-up."""
+        """Runs up to `parallel` cases at once. One case's trials run in turn, because they share a record."""
         waiting = iter(enumerate(self.suite.cases))
 
         async def lane() -> None:
@@ -51,7 +51,7 @@ class Evaluation:
                     trial = await self._trial(case, number)
                     if not (self._stopping and trial.status in ("stopped", None)):
                         self._done[at, number] = trial
-                        self.tell(trial)
+                        self.on_trial(trial)
 
         await asyncio.gather(*(lane() for _ in range(parallel)))
         return self.trials
@@ -74,14 +74,14 @@ class Evaluation:
         failures += await self._prepare("teardown", case.teardown, values)
         return trial.model_copy(update={"failures": tuple(failures)})
 
-    async def _prepare(self, stage: str, commands: tuple[Command, ...], values: Values) -> list[Failure]:
+    async def _prepare(self, phase: str, commands: tuple[Command, ...], values: Values) -> list[Failure]:
         for command in commands:
             try:
                 printed = await run_command(command, values, self.suite.folder)
             except DeskhandError as error:
-                return [Failure(check=stage, message=str(error), kind="error")]
+                return [Failure(check=phase, message=str(error), kind="error")]
             if printed.code:
-                return [Failure(check=stage, message=f"{command.words[0]} {printed.complaint}", kind="error")]
+                return [Failure(check=phase, message=f"{command.words[0]} {printed.complaint}", kind="error")]
             if command.store_as:
                 values[command.store_as] = printed.out
         return []
@@ -95,12 +95,12 @@ class Evaluation:
         return await self._followed(run_id, request)
 
     async def _followed(self, run_id: str, request: RunRequest) -> Result:
-        """No person attends, so a run that waits for one is stopped, and counts as `waiting`."""
+        """Runs the request to its end. A run that waits for a person is stopped and counts as `waiting`."""
         handle = await self.runs.start(run_id, request, self.queue)
         self._live.add(run_id)
         if self._stopping:
             await self.runs.stop(run_id)
-        result = await self.runs.follow(handle, self.on_news, leave_at_wait=True)
+        result = await self.runs.follow(handle, self.on_progress, leave_at_wait=True)
         if not result.ended:
             await self.runs.stop(run_id)
             await self.runs.result(handle)

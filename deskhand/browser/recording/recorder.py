@@ -24,7 +24,7 @@ from deskhand.guardrails.requests.classification import BrowserRequest, classify
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning.directive import slug
-from deskhand.learning.recorded_trail import Notebook, PageEvent, may_write_by_get
+from deskhand.learning.recorded_trail import PageEvent, TrailBuilder, may_write_by_get
 from deskhand.learning.sites import split_login
 from deskhand.learning.trail import RecordedAction
 from deskhand.playbooks.site import Site
@@ -60,7 +60,7 @@ class Recorder:
     say: Callable[[str], None]
     finish: asyncio.Event = field(default_factory=asyncio.Event)
     """Setting this event ends the recording, as closing the window does."""
-    _notes: Notebook = field(default_factory=Notebook)
+    _notes: TrailBuilder = field(default_factory=TrailBuilder)
     _passwords: dict[str, str] = field(default_factory=dict)
     _names: dict[str, str] = field(default_factory=dict)
     _popups: set[int] = field(default_factory=set)
@@ -137,7 +137,7 @@ class Recorder:
         if event.secret and event.control:
             event = event.model_copy(update={"action": event.action | {"text": self._secret(event)}})
         if not self._notes.is_full:
-            self._notes.hear(event, opened_by_page=event.tab in self._popups)
+            self._notes.add_event(event, opened_by_page=event.tab in self._popups)
 
     def _secret(self, event: PageEvent) -> str:
         """Stores a typed password and returns its `${secret.NAME}` template.

@@ -65,7 +65,7 @@ def evaluate(
     import sys
 
     from deskhand.authoring.evaluation.report import merged, read_report
-    from deskhand.authoring.evaluation.suite import Choice
+    from deskhand.authoring.evaluation.suite import CaseSelection
     from deskhand.cli import eval_progress
     from deskhand.cli.options import given_secrets
     from deskhand.core.errors import Code, DeskhandError
@@ -82,9 +82,11 @@ def evaluate(
         html=html,
     )
     request = {name: value for name, value in (("model", model), ("mode", agent_mode)) if value}
-    choice = Choice(tuple(case or ()), sample, seed, eval_progress.shard_in(shard), trials, mode, {**request})
+    choice = CaseSelection(
+        tuple(case or ()), sample, seed, eval_progress.shard_in(shard), trials, mode, {**request}
+    )
     if all(file.suffix.lower() == ".json" for file in files):
-        if choice != Choice():
+        if choice != CaseSelection():
             raise DeskhandError(
                 Code.INVALID_INPUT, "A saved report runs nothing. Those options need a suite."
             )

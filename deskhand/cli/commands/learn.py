@@ -35,7 +35,7 @@ def learn(
     import sys
 
     from deskhand.authoring.drafts import require_free, require_name, save
-    from deskhand.authoring.from_run import course_from
+    from deskhand.authoring.from_run import learn_from_run
     from deskhand.cli.logs import set_up_logging
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.core.settings import Settings
@@ -58,7 +58,7 @@ def learn(
         proposal = asyncio.run(propose(settings, record, apply=apply, params=params, credentials=secrets))
         print_proposal(proposal, as_json)
         sys.exit(0 if proposal.passed else 1)
-    job = asyncio.run(course_from(settings, record, site))
+    job = asyncio.run(learn_from_run(settings, record, site))
     require_free(settings, job.site.name, name, replace=replace)
     learned = asyncio.run(dry_run_drafts(settings, job, name, {**job.typed, **secrets}, params))
     print_and_exit(save(learned) if learned.passed and not show else learned, as_json)
@@ -80,7 +80,7 @@ async def dry_run_drafts(
     """
     import sys
 
-    from deskhand.authoring.draft_tests import DraftTestResult, Trials
+    from deskhand.authoring.draft_tests import DraftTester, DraftTestResult
     from deskhand.authoring.dry_runs import DryRunner
     from deskhand.core.errors import DeskhandError
     from deskhand.workers.hosting import hosting
@@ -90,7 +90,7 @@ async def dry_run_drafts(
     try:
         async with hosting(settings) as host:
             retest = "deskhand check --live NAME --param, once it is no draft" if keep_untested else "--param"
-            trials = Trials(DryRunner(host, secrets), job.site, params, retest)
+            trials = DraftTester(DryRunner(host, secrets), job.site, params, retest)
             verdict = await trials.first_to_pass(job.drafts, job.directive)
     except DeskhandError as error:
         if not keep_untested:

@@ -44,7 +44,7 @@ def record(
     import sys
 
     from deskhand.authoring.drafts import require_free, require_name, save
-    from deskhand.authoring.from_recording import record_course, venue_for
+    from deskhand.authoring.from_recording import record_job, recording_site_for
     from deskhand.browser.recording.recorder import Recorder
     from deskhand.cli.logs import set_up_logging
     from deskhand.core.errors import Code, DeskhandError
@@ -62,13 +62,13 @@ def record(
     require_name("--site", site)
     settings, params = Settings(), pairs(param or [])
     given = given_secrets(credentials)
-    venue = venue_for(settings, job, site, start_url, origin or [])
+    venue = recording_site_for(settings, job, site, start_url, origin or [])
     require_free(settings, venue.site.name, name, replace=replace)
 
     async def recorded() -> tuple["LearnedJob", dict[str, str]]:
         recorder = Recorder(venue.site, job, lambda line: print(line, file=sys.stderr, flush=True))
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, recorder.finish.set)
-        return await record_course(settings, venue, recorder, params, given, timeout)
+        return await record_job(settings, venue, recorder, params, given, timeout)
 
     set_up_logging(quiet=True)
     learned_job, secrets = asyncio.run(recorded())

@@ -1,1 +1,1 @@
-"""Finds a control again after a page has changed, and turns that repair into a patch."""
+"""Healing: finds a control again after a page has changed, and turns that repair into a patch."""

@@ -1,4 +1,4 @@
-"""From what the agent did in a handoff to the least change of the playbook's steps."""
+"""Aligns the agent's actions in a handoff with the playbook's steps, to derive the smallest repair."""
 
 import json
 from collections.abc import Sequence
@@ -19,36 +19,37 @@ _FOR_REVIEW = "the agent did so once, and left a value out or chose one itself: 
 _CARRY_A_VALUE = (s.Fill, s.Select, s.Tick, s.Upload, s.Read, s.Download)
 
 
-def values_for(handover: PendingHandoff) -> dict[str, JsonValue]:
-    """With what the playbook's own steps type, which is no invention of the agent's, however it looks."""
+def values_for(handoff: PendingHandoff) -> dict[str, JsonValue]:
+    """The handoff's values, plus the texts that the playbook types, which the agent did not invent."""
     typed: dict[str, JsonValue] = {}
-    for name, template in _typed(handover).items():
+    for name, template in _typed(handoff).items():
         with suppress(DeskhandError):  # It is a secret, or has yet to be read.
-            typed[name] = render(template, handover.values)
-    return {**handover.values, _TYPED: typed}
+            typed[name] = render(template, handoff.values)
+    return {**handoff.values, _TYPED: typed}
 
 
-def _typed(handover: PendingHandoff) -> dict[str, str]:
-    return {str(at): step.text for at, step in enumerate(handover.steps) if isinstance(step, s.Fill)}
+def _typed(handoff: PendingHandoff) -> dict[str, str]:
+    return {str(at): step.text for at, step in enumerate(handoff.steps) if isinstance(step, s.Fill)}
 
 
-def _in_own_words(step: s.Action, handover: PendingHandoff) -> s.Action:
+def _with_playbook_templates(step: s.Action, handoff: PendingHandoff) -> s.Action:
+    """Replaces the names that `values_for` added with the playbook's own templates."""
     text = step.model_dump_json()
-    for name, template in _typed(handover).items():
+    for name, template in _typed(handoff).items():
         text = text.replace(f"${{{_TYPED}.{name}}}", json.dumps(template)[1:-1])
     return type(step).model_validate_json(text)
 
 
 def repair_from(
-    handover: PendingHandoff, did: Sequence[s.Action], prints: dict[str, str], run_id: str
+    handoff: PendingHandoff, did: Sequence[s.Action], prints: dict[str, str], run_id: str
 ) -> Repair | None:
-    """None where the agent did nothing new, or nothing that steps could do again."""
-    was, values = handover.steps, handover.values
-    did = [_in_own_words(step, handover) for step in did]
+    """The repair for a handoff, or None if the agent did nothing new that steps could repeat."""
+    was, values = handoff.steps, handoff.values
+    did = [_with_playbook_templates(step, handoff) for step in did]
     anew = bool(did) and (
-        isinstance(did[0], s.Open) or any(_score(e, did[0], values) > 3 for e in handover.done[-1:])
+        isinstance(did[0], s.Open) or any(_score(e, did[0], values) > 3 for e in handoff.done[-1:])
     )
-    did = [*(() if anew else handover.done), *did]
+    did = [*(() if anew else handoff.done), *did]
     if not did or len(did) > MOST_STEPS:
         return None
     pairs = dict(_pairs(was, did, values))
@@ -85,17 +86,17 @@ def repair_from(
     return Repair(
         by="handoff",
         run_id=run_id,
-        cause=handover.cause,
-        symptom=handover.symptom,
+        cause=handoff.cause,
+        symptom=handoff.symptom,
         swaps=tuple(swaps),
         why=_FOUND if automatic else _FOR_REVIEW,
-        goes_on=handover.goes_on and not anew,
+        goes_on=handoff.goes_on and not anew,
         automatic=automatic,
     )
 
 
 def _pairs(was: Sequence[s.Action], did: Sequence[s.Action], values: Values) -> tuple[tuple[int, int], ...]:
-    """The steps that answer to each other, in order. Of two clicks that may be the old one, the later is."""
+    """The index pairs of corresponding steps, in order. If two new steps match equally, the later wins."""
 
     @cache
     def best(old: int, new: int) -> tuple[int, tuple[tuple[int, int], ...]]:
@@ -111,7 +112,7 @@ def _pairs(was: Sequence[s.Action], did: Sequence[s.Action], values: Values) -> 
 
 
 def _score(was: s.Action, now: s.Action, values: Values) -> int:
-    """Over 3 for the same step, 0 for one that cannot stand in for it."""
+    """How well a new step matches an old one: over 3 for the same step, 0 if it cannot replace it."""
     if was.verb != now.verb:
         return 0
     same_value = _value(was, values) == _value(now, values)
@@ -167,7 +168,7 @@ def _adopted(was: s.Action, now: s.Action, *, alone: bool) -> s.Action:
 
 
 def _invents(step: s.Action) -> bool:
-    """Whether it enters a value that no param explains, which may be right for this record alone."""
+    """Whether the step enters a literal value, which may be right for this record only."""
     match step:
         case s.Fill(text=text) | s.Select(option=text) | s.Upload(file=text):
             return not names(text)

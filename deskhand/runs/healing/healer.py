@@ -1,4 +1,4 @@
-"""Healing in a run: when to look for a lost control, which steps then stand in, and what bounds them."""
+"""Decides during a run when to search for a missing control, and which steps replace a failed step."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -38,28 +38,37 @@ LAST_GOOD_RUN = "what the playbook's last good run wrote"
 
 @dataclass(frozen=True)
 class Healed:
-    """Other steps now stand in for the one at hand."""
+    """Signals that other steps now replace the current step."""
 
 
 class Healer:
+    """Applies and records the repairs of one playbook during a run."""
+
     def __init__(self, run: RunContext, playbook: Playbook) -> None:
         self._run, self.playbook = run, playbook
         self.state = run.state.healing.setdefault(playbook.name, HealingState())
 
     def bounded(self, permit: Permit) -> Permit:
-        """Once a step is healed, the rest may be on another page than they were written for."""
+        """Limits a healed playbook that has no `may_write` to the writes of its last good run.
+
+        After a healed step, the later steps may be on another page than they were written for.
+        """
         if permit.rules is not None or not self.state.used:
             return permit
         return replace(permit, rules=self.state.writes or (), source=LAST_GOOD_RUN)
 
     def look_before(self, step: Action, frame: Frame) -> ControlSearch | None:
+        """The search that tells whether the step's remembered repair is needed, if there is one."""
         repair = self._remembered(step, frame)
-        return self._seek(step, frame, spare=repair.spare) if repair and repair.spare else None
+        return self._search_for(step, frame, spare=repair.spare) if repair and repair.spare else None
 
     def look_after(
         self, step: Action, frame: Frame, report: StepReport, *, last: bool
     ) -> ControlSearch | Healed | None:
-        """Takes note of an attempt. Gives Healed where its failure has a known repair."""
+        """Records an attempt.
+
+        Returns `Healed` if its failure has a known repair, or a search if its missing control may be found.
+        """
         key, ledger, error = frame.key(step), self._run.state.ledger, report.failure
         if self._stands_in(step, frame) or isinstance(step, Expect):
             return None
@@ -74,34 +83,34 @@ class Healer:
             if repair.goes_on and report.checking:
                 self._run.state.mark(frame.key(repair.swaps[0].stand_ins[0]), Mark(kind=kind_of(step)))
                 self._run.page.on_track = True
-            return self._go_by(repair, frame)
+            return self._apply(repair, frame)
         lost = error.code == Code.TARGET_NOT_FOUND and not report.acted and step.id in self.state.known
         return (
-            self._seek(step, frame, last=last)
+            self._search_for(step, frame, last=last)
             if lost and isinstance(step, Aimed) and may_heal(step)
             else None
         )
 
-    def heed(self, seek: ControlSearch, answer: JsonValue, frame: Frame) -> Healed | None:
-        """Gives Healed where the look has found a stand-in."""
-        sought, step = SearchResult.model_validate(answer), seek.step
-        if sought.found == "spare":
-            return self._go_by(self.state.repairs[step.id], frame)
-        if sought.target:
+    def apply_search(self, search: ControlSearch, answer: JsonValue, frame: Frame) -> Healed | None:
+        """Applies the result of a search, and returns `Healed` if a replacement was found."""
+        result, step = SearchResult.model_validate(answer), search.step
+        if result.found == "spare":
+            return self._apply(self.state.repairs[step.id], frame)
+        if result.target:
             assert isinstance(step, Aimed)
-            opener = (Click(target=sought.opener, within=step.within),) * bool(sought.opener)
+            opener = (Click(target=result.opener, within=step.within),) * bool(result.opener)
             swap = Swap(
-                print=seek.print, was=step, now=(*opener, step.model_copy(update={"target": sought.target}))
+                print=search.print, was=step, now=(*opener, step.model_copy(update={"target": result.target}))
             )
             if opener:
                 self._run.state.mark(frame.key(swap.stand_ins[0]), Mark(kind="act"))
-            repair = self.state.repairs[step.id] = healing_of(self._run, swap, sought)
+            repair = self.state.repairs[step.id] = repair_for_match(self._run, swap, result)
             self.state.lapsed = [each for each in self.state.lapsed if each != step.id]
-            return self._go_by(repair, frame)
+            return self._apply(repair, frame)
         return None
 
     def hand_over(self, todo: Sequence[Action], frame: Frame, report: StepReport) -> None:
-        """Notes a handoff, so that what the agent does may become a repair."""
+        """Records a handoff, so that the agent's actions can become a repair."""
         state, step, error = self.state, todo[0], report.failure
         assert error
         own_id = step.id.partition(INSERTED)[0]
@@ -116,7 +125,7 @@ class Healer:
             stand_ins = state.stand_ins[frame.round + own_id]
             own, cause, symptom = repair.step, repair.cause, repair.symptom
             done = (*stand_ins[: stand_ins.index(step)], *done)
-        # What mends a rejected value is right for that record alone.
+        # A correction of a rejected value is right for that record only.
         if error.code != Code.WRITE_REJECTED and own_id not in state.handovers:
             steps = (own, *(each for each in todo if each.id.partition(INSERTED)[0] != own_id))
             state.handovers[own_id] = PendingHandoff(
@@ -130,6 +139,7 @@ class Healer:
             )
 
     def conclude(self, wrote: Sequence[Entry], *, verified: bool) -> None:
+        """Records how the playbook ended and, if it was verified, rules that describe its writes."""
         if verified or not wrote:
             self.state.ended = "verified" if verified else self.state.ended or "unchecked"
         # What an `agent` step writes may differ each time, so one run sets no bounds for it.
@@ -144,9 +154,10 @@ class Healer:
         return None if repair and repair.by == "handoff" and step.on_failure == "abort" else repair
 
     def _stands_in(self, step: Action, frame: Frame) -> bool:
+        """Whether the step is itself a replacement from a repair."""
         return INSERTED in step.id or frame.key(step) in self.state.stand_ins
 
-    def _seek(
+    def _search_for(
         self, step: Action, frame: Frame, spare: Action | None = None, last: bool = False
     ) -> ControlSearch:
         return ControlSearch(
@@ -158,7 +169,7 @@ class Healer:
             last=last,
         )
 
-    def _go_by(self, repair: Repair, frame: Frame) -> Healed:
+    def _apply(self, repair: Repair, frame: Frame) -> Healed:
         state, run_state = self.state, self._run.state
         if not state.used and self.playbook.may_write is None:
             self._count_writes_so_far(frame)
@@ -171,7 +182,7 @@ class Healer:
         return Healed()
 
     def _count_writes_so_far(self, frame: Frame) -> None:
-        """They went out under no rule, and must use up the `times` of those that hold from here on."""
+        """Counts the writes sent before healing against the `times` of the rules that now apply."""
         origins = site_origins(self._run.site)
         for entry in self._run.state.ledger.binding():
             if entry.actor.round == frame.round and entry.rule is None:
@@ -195,12 +206,14 @@ class Healer:
         )
 
 
-def healing_of(run: RunContext, swap: Swap, sought: SearchResult) -> Repair:
+def repair_for_match(run: RunContext, swap: Swap, result: SearchResult) -> Repair:
+    """The repair for a control that a search has found."""
     return Repair(
-        by="healed", run_id=run.job.run_id, cause=Code.TARGET_NOT_FOUND, swaps=(swap,), why=sought.why
+        by="healed", run_id=run.job.run_id, cause=Code.TARGET_NOT_FOUND, swaps=(swap,), why=result.why
     )
 
 
 def values_for(steps: object, frame: Frame, *also: str) -> dict[str, JsonValue]:
+    """The frame's values that the steps refer to, and those named in `also`."""
     wanted = {*also, *roots(steps)}
     return {name: value for name, value in frame.values.items() if name in wanted}

@@ -1,4 +1,4 @@
-"""The English words that healing knows. In each table, `|` parts the meanings and a space their synonyms."""
+"""English synonym tables for comparing control names. `|` separates meanings, and a space synonyms."""
 
 
 def _table(*lines: str) -> dict[str, str]:
@@ -32,7 +32,7 @@ FILLER = frozenset(
 )
 
 POINTERS = "click follow link form page"
-"""A link with no other words, such as "this form", leaves it to its sentence to say what it does."""
+"""Words that say nothing about what a link does, as in a link named "this form"."""
 
 MILD = _table(
     "save store submit commit persist | apply | update | confirm ok okay yes proceed | done finish",
@@ -40,7 +40,7 @@ MILD = _table(
     "view show open see details detail toggle | export download | upload attach | choose select pick browse",
     "next continue | back previous prev | more actions action options menu | login",
 )
-"""What these controls do is told by the page that they are on."""
+"""Generic verbs, whose effect depends on the page that the control is on."""
 
 GRAVE = _table(
     "delete remove erase trash destroy | cancel void | refund reimburse | pay | charge | buy purchase",
@@ -52,7 +52,7 @@ GRAVE = _table(
     "subscribe | unsubscribe | renew | upgrade | downgrade | share | reopen | retry | sync | start | stop",
     "pause | resume | purge wipe | terminate | escalate | finalize finalise | post | sign | return | logout",
 )
-"""Each is a deed of its own. No such word is ever gained, lost or swapped."""
+"""Verbs with a specific effect. Healing never accepts a name that gains, loses or swaps one."""
 
 NEAR_VERBS = _pairs(
     *(f"save {verb}" for verb in ("apply", "update", "confirm", "done", "add")),
@@ -60,7 +60,7 @@ NEAR_VERBS = _pairs(
     *("edit update", "confirm done", "confirm next", "upload choose", "upload add"),
 )
 UNSPOKEN_VERBS = frozenset({"view", "choose", "more"})
-"""A link named "Orders" says the same as one named "View orders"."""
+"""Verbs that can be left out: a link named "Orders" means the same as "View orders"."""
 
 NEGATIONS = _table("not no never non without")
 SCOPES = NEGATIONS | _table(
@@ -68,7 +68,7 @@ SCOPES = NEGATIONS | _table(
     "permanently forever | force anyway | and then | as | another other others | draft | template | later",
     "only | again | test | default | remaining rest",
 )
-"""They say how much is done, or what else."""
+"""Words that change how much an action does, or that add a second action."""
 
 QUALIFIERS = _table(
     "billing | shipping delivery | min minimum | max maximum | from start | to end until | first | last",
@@ -76,7 +76,7 @@ QUALIFIERS = _table(
     "secondary backup alternate alternative | confirm confirmation repeat | cc | bcc | home | work",
     "source | destination target | debit | credit | unit | sub",
 )
-"""They tell two fields of one kind apart."""
+"""Words that distinguish two fields of the same kind."""
 
 NOUNS = _table(
     "amount sum | total | subtotal | price cost | discount | tax vat | fee | tip | balance | currency",

@@ -1,4 +1,4 @@
-"""Whether a dry run's write is the one that a real run sent."""
+"""Compares the write that a dry run held back with the write that a real run sent."""
 
 import re
 from collections.abc import Mapping
@@ -10,31 +10,32 @@ from deskhand.guardrails.writes.patterns import suggest
 from deskhand.guardrails.writes.types import Write
 
 # The first write has changed the record, and with it what a form says of the record's earlier state.
-_MOVES_ON = re.compile(
+_VOLATILE_FIELD = re.compile(
     r"\b(?:nonce|timestamp|ts|token|idempotency|uuid|version|revision|etag|updated|modified|initial"
     r"|(?:request|mutation|trace|correlation|session) id)\b"
 )
-_MOST_TOLD = 5
+_MOST_DIFFERENCES = 5
 
 
 def mismatch(
     sent: WriteResult, held: WriteResult, swaps: Mapping[str, str], *, other_values: bool = False
 ) -> str | None:
-    """How the held write differs. `swaps` has texts that must differ, such as the runs' ids: new to old.
+    """Describes how the held write differs, or returns None if it matches.
 
-    With `other_values` it is for another record, so only the route and the fields' names are compared.
+    `swaps` maps new to old for texts that must differ, such as run ids. With `other_values`, the held write
+    is for another record, so only the route and the field names are compared.
     """
     before, now = (_route(write, generally=other_values) for write in (sent, held))
     if before != _swapped(now, swaps):
         return f"it is {now}, not {before}"
-    told = []
+    differences = []
     for name in sorted(sent.fields | held.fields):
         was, found = sent.fields.get(name), held.fields.get(name)
-        if _MOVES_ON.search(words_of(name)) or (other_values and (was is None) == (found is None)):
+        if _VOLATILE_FIELD.search(words_of(name)) or (other_values and (was is None) == (found is None)):
             continue
         if was is None or found is None or _steady(was, {}) != _steady(found, swaps):
-            told.append(f"{name} is {_said(found)}, not {_said(was)}")
-    return "; ".join(told[:_MOST_TOLD]) or None
+            differences.append(f"{name} is {_said(found)}, not {_said(was)}")
+    return "; ".join(differences[:_MOST_DIFFERENCES]) or None
 
 
 def _route(write: WriteResult, *, generally: bool) -> str:
@@ -46,7 +47,7 @@ def _route(write: WriteResult, *, generally: bool) -> str:
 
 
 def _steady(values: list[str], swaps: Mapping[str, str]) -> list[str]:
-    """Without what a page makes anew each time: ids, clocks, and the keys of an editor's blocks."""
+    """The values without the parts that a page generates each time: ids, times and editor block keys."""
     fresh = (
         r'[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+|"key": ?"\w+"|…[0-9a-f]{32}$'
     )

@@ -1,4 +1,4 @@
-"""Whether a control's new name says what its old one did."""
+"""Compares the meaning of a control's new name with that of its old name."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -6,22 +6,31 @@ from enum import IntEnum
 
 from deskhand.core.base_model import digest
 from deskhand.playbooks.templates import Name, join, split
-from deskhand.runs.healing import lexicon as lex
+from deskhand.runs.healing import lexicon
 
 Words = tuple[str, ...]
-"""A name's words. One that the lexicon lacks is a digest, so that no record's text is ever stored."""
+"""A name's words. A word that the lexicon lacks is hashed, so that no record's text is stored."""
 
-_KNOWN = {*lex.FILLER, *lex.MILD, *lex.GRAVE, *lex.SCOPES, *lex.QUALIFIERS, *lex.NOUNS}
+_KNOWN = {
+    *lexicon.FILLER,
+    *lexicon.MILD,
+    *lexicon.GRAVE,
+    *lexicon.SCOPES,
+    *lexicon.QUALIFIERS,
+    *lexicon.NOUNS,
+}
 _PLURAL = "+s"
 _LONGEST = 200
 
 
 class Likeness(IntEnum):
+    """How close two names are in meaning. A higher value is closer."""
+
     OTHER = 0
-    """It means something else, whatever else is the same."""
+    """The new name means something else, whatever other evidence there is."""
     UNKNOWN = 1
     REWORDED = 2
-    """It says more or less."""
+    """The new name has gained or lost words."""
     NEAR = 3
     SYNONYM = 4
     SAME = 5
@@ -39,19 +48,20 @@ def templated(text: str, values: Mapping[str, str]) -> str:
 
 
 def words_in(template: str) -> Words:
+    """Normalizes a name: `$name` for a value, `#hash` for a number and `~hash` for an unknown word."""
     found: list[str] = []
     for part in split(template):
         if isinstance(part, Name):
             found.append(f"${part.path}")
             continue
         text = " ".join(re.findall(r"[^\W_]+", part[:_LONGEST].casefold().replace("&", " and ")))
-        for phrase, word in lex.PHRASES.items():
+        for phrase, word in lexicon.PHRASES.items():
             text = re.sub(rf"\b(?:{phrase})\b", word, text)
         for word in text.split():
             stem = word if word in _KNOWN else re.sub(r"(?<=\w{2}[^su])s$", "", word)
             sign = "#" if any(map(str.isdigit, stem)) else "~"
             found += [stem if stem in _KNOWN else sign + digest(stem)[:5], *[_PLURAL] * (stem != word)]
-    return tuple(word for word in found if word not in lex.FILLER)
+    return tuple(word for word in found if word not in lexicon.FILLER)
 
 
 def values_in(words: Words) -> set[str]:
@@ -59,48 +69,49 @@ def values_in(words: Words) -> set[str]:
 
 
 def verbs_in(words: Words) -> set[str]:
-    verbs = _meanings(words, lex.MILD) | _meanings(words, lex.GRAVE)
+    verbs = _meanings(words, lexicon.MILD) | _meanings(words, lexicon.GRAVE)
     verbs = verbs - {"confirm"} or verbs  # "Yes, delete it" deletes.
     return verbs - {"view"} if {"details", "detail", "toggle"} & {*words} and len(verbs) > 1 else verbs
 
 
 def only_opens_a_menu(words: Words) -> bool:
-    """Such as "More", "Actions" or "More options for ${title}"."""
+    """Whether the name is that of a menu button, such as "More" or "More options for ${title}"."""
     rest = (
         word
         for word in _bare(words)
-        if lex.MILD.get(word) not in ("more", "view") and word not in lex.QUALIFIERS
+        if lexicon.MILD.get(word) not in ("more", "view") and word not in lexicon.QUALIFIERS
     )
     return "more" in verbs_in(words) and not any(rest)
 
 
 def only_points(words: Words) -> bool:
-    return {*words} <= {*words_in(lex.POINTERS)}
+    """Whether the name is like "this link", which does not say what the control does."""
+    return {*words} <= {*words_in(lexicon.POINTERS)}
 
 
 def particulars(words: Words) -> set[str]:
     """The words that may say which record, or how much of it, is meant."""
-    return {word for word in _bare(words) if word not in lex.MILD and word not in (_PLURAL, "to")}
+    return {word for word in _bare(words) if word not in lexicon.MILD and word not in (_PLURAL, "to")}
 
 
 def is_grave(words: Words) -> bool:
-    return bool(_meanings(words, lex.GRAVE))
+    return bool(_meanings(words, lexicon.GRAVE))
 
 
 def of_actions(old: Words, new: Words, subject: Collection[str]) -> Likeness:
-    """For a button, a link or a box to tick. `subject` has the words for what the page is about."""
+    """Compares two names of a button, link or checkbox. `subject` has the words for the page's topic."""
     if _bare(old) == _bare(new):
         return Likeness.SAME
-    if _numbers(old) != _numbers(new) or _meanings(old, lex.SCOPES) != _meanings(new, lex.SCOPES):
+    if _numbers(old) != _numbers(new) or _meanings(old, lexicon.SCOPES) != _meanings(new, lexicon.SCOPES):
         return Likeness.OTHER
     before, now = verbs_in(old), verbs_in(new)
-    if before == now or (not (before and now) and (before | now) <= lex.UNSPOKEN_VERBS):
+    if before == now or (not (before and now) and (before | now) <= lexicon.UNSPOKEN_VERBS):
         likeness = Likeness.SYNONYM
-    elif len(before) == len(now) == 1 and frozenset(before | now) in lex.NEAR_VERBS:
+    elif len(before) == len(now) == 1 and frozenset(before | now) in lexicon.NEAR_VERBS:
         likeness = Likeness.NEAR
     else:
         return Likeness.OTHER
-    # A name with no known verb may be as grave as any.
+    # A name with no known verb is treated as if it had a specific effect.
     mild = bool(before and now) and not is_grave(old)
     things, others = _things(old), _things(new)
     if things == others:
@@ -113,16 +124,21 @@ def of_actions(old: Words, new: Words, subject: Collection[str]) -> Likeness:
 
 
 def of_fields(old: Words, new: Words) -> Likeness:
+    """Compares two labels of a field."""
     if _bare(old) == _bare(new):
         return Likeness.SAME
-    if _numbers(old) != _numbers(new) or _meanings(old, lex.NEGATIONS) != _meanings(new, lex.NEGATIONS):
+    if _numbers(old) != _numbers(new) or _meanings(old, lexicon.NEGATIONS) != _meanings(
+        new, lexicon.NEGATIONS
+    ):
         return Likeness.OTHER
-    for table, near in ((lex.QUALIFIERS, ()), (lex.GRAVE, ()), (lex.NOUNS, lex.NEAR_NOUNS)):
+    for table, near in ((lexicon.QUALIFIERS, ()), (lexicon.GRAVE, ()), (lexicon.NOUNS, lexicon.NEAR_NOUNS)):
         before, now = _meanings(old, table), _meanings(new, table)
         lost, gained = before - now, now - before
         if lost and gained and frozenset(lost | gained) not in near:
             return Likeness.OTHER
-    before, now = ({lex.NOUNS.get(word, word) for word in _bare(words)} - {_PLURAL} for words in (old, new))
+    before, now = (
+        {lexicon.NOUNS.get(word, word) for word in _bare(words)} - {_PLURAL} for words in (old, new)
+    )
     if before == now:
         return Likeness.SYNONYM
     return Likeness.REWORDED if before & now else Likeness.UNKNOWN
@@ -141,5 +157,5 @@ def _meanings(words: Words, table: Mapping[str, str]) -> set[str]:
 
 
 def _things(words: Words) -> set[str]:
-    said = (word for word in _bare(words) if word not in lex.MILD and word not in lex.GRAVE)
-    return {lex.NOUNS.get(word, word) for word in said if word not in lex.SCOPES} - {_PLURAL}
+    said = (word for word in _bare(words) if word not in lexicon.MILD and word not in lexicon.GRAVE)
+    return {lexicon.NOUNS.get(word, word) for word in said if word not in lexicon.SCOPES} - {_PLURAL}

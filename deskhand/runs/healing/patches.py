@@ -1,4 +1,4 @@
-"""Writing repairs into a playbook's text. Every line that they do not concern stays as it is."""
+"""Edits a playbook's YAML text to apply repairs, and leaves every other line unchanged."""
 
 import json
 import re
@@ -33,6 +33,8 @@ def patched(text: str, swaps: Iterable[Swap], fields_of: Callable[[Action], Fiel
 
 
 class _Source:
+    """A playbook's text with its YAML nodes, which give the positions to edit."""
+
     def __init__(self, text: str) -> None:
         self.text, self.newline = text, "\r\n" if "\r\n" in text else "\n"
         self.root: Any = yaml.compose(text, yaml.BaseLoader)
@@ -48,8 +50,8 @@ class _Source:
             raise _by_hand(swap, "it shares its text with others through a YAML anchor")
         old, new = fields_of(swap.was), [fields_of(each) for each in swap.stand_ins]
         # The step's own lines go to the stand-in that is most like it.
-        verb, deed = next(iter(old)), {pair for pair in old.items() if not pair[0].startswith("expect")}
-        kin = [(len(deed & each.items()), at) for at, each in enumerate(new) if next(iter(each)) == verb]
+        verb, action = next(iter(old)), {pair for pair in old.items() if not pair[0].startswith("expect")}
+        kin = [(len(action & each.items()), at) for at, each in enumerate(new) if next(iter(each)) == verb]
         own = max(kin)[1] if kin else None
         before, after = (new, []) if own is None else (new[:own], new[own + 1 :])
         if block.flow_style:

@@ -1,4 +1,4 @@
-"""A repair, what the store remembers of a playbook, and what a run carries of both."""
+"""The models of healing: a repair, a playbook's stored memory, and a run's healing state."""
 
 import re
 from collections import Counter
@@ -18,9 +18,9 @@ from deskhand.playbooks.values import walk
 from deskhand.runs.healing.signals import Signals
 
 INSERTED = ".heal."
-"""In the id of a step that a repair puts before step 7: `7.heal.1`."""
+"""Part of the id of a step that a repair inserts: `7.heal.1` comes before step 7."""
 LOGIN = "login."
-"""The ids of a login's steps begin so."""
+"""The prefix of the ids of a login's steps."""
 
 
 def login_of(site: Site) -> Playbook:
@@ -29,15 +29,16 @@ def login_of(site: Site) -> Playbook:
 
 
 class Swap(Model):
-    """A step of the playbook, and those that stand in for it."""
+    """A step of the playbook, and the steps that replace it."""
 
     print: str
+    """The fingerprint of the replaced step."""
     was: Action
     now: tuple[Action, ...]
 
     @property
     def stand_ins(self) -> tuple[Action, ...]:
-        """The last has the step's id and its checks, so that a repair never changes what is checked."""
+        """The replacement steps. The last keeps the old id and checks, so a repair never changes a check."""
         was = self.was
         kept = {"line": was.line, "timeout": was.timeout, "on_failure": was.on_failure}
         *first, last = self.now or (Expect(),)
@@ -58,7 +59,7 @@ class Swap(Model):
 
 
 class Repair(Model):
-    """What to do when the first of its steps fails for `cause`."""
+    """The swaps to apply when the step of the first swap fails for `cause`."""
 
     by: Literal["healed", "handoff"]
     run_id: str
@@ -66,11 +67,11 @@ class Repair(Model):
     swaps: tuple[Swap, ...]
     why: str
     goes_on: bool = False
-    """The failed step had done its part, and is the first of its own stand-ins."""
+    """Whether the failed step had already acted, and so is the first of its own replacements."""
     symptom: str = ""
-    """Of the failure. A dialog that asks something else is for the model to read."""
+    """A digest of the failure's dialog text. The repair does not apply to a different dialog."""
     automatic: bool = True
-    """False where it leaves a value out or brings one of the model's own. Then it is only proposed."""
+    """False if the repair drops a value or adds one that the model chose. Then it is only proposed."""
 
     @property
     def step(self) -> Action:
@@ -78,7 +79,7 @@ class Repair(Model):
 
     @property
     def spare(self) -> Aimed | None:
-        """Its first step, where a look at the page tells whether the repair is needed."""
+        """The first replacement step, if a look for its control can tell whether the repair is needed."""
         own, first = self.step, next(iter(self.swaps[0].stand_ins), None)
         if self.cause != Code.TARGET_NOT_FOUND or not (isinstance(own, Aimed) and isinstance(first, Aimed)):
             return None
@@ -93,7 +94,7 @@ class Repair(Model):
                 )
 
     def placed_in(self, playbook: Playbook) -> "Repair | None":
-        """With its steps as the playbook numbers them now. None once one of them has been edited."""
+        """This repair with the playbook's current step ids, or None if one of its steps was edited."""
         by_id = fingerprints(playbook)
         steps = {by_id[step.id]: step for step in walk(playbook.steps) if step.id in by_id}
         if not all(swap.print in steps for swap in self.swaps):
@@ -105,7 +106,7 @@ class Repair(Model):
 
 
 def gist(step: Action) -> dict[str, object]:
-    """What a step does. Defaults are left out, so that a new option leaves the prints as they are."""
+    """The fields that say what a step does. Defaults are left out, so a new option keeps fingerprints."""
     said = step.model_dump(
         exclude={"id", "line", "timeout", "on_failure", "done_when"}, exclude_defaults=True
     )
@@ -113,7 +114,7 @@ def gist(step: Action) -> dict[str, object]:
 
 
 def fingerprints(playbook: Playbook) -> dict[str, str]:
-    """By id, a name for each step that lasts while it is not edited, wherever it moves in the file."""
+    """Each step's fingerprint, by id. A fingerprint survives moving the step, but not editing it."""
     bodies = {step.id: digest(gist(step))[:16] for step in walk(playbook.steps) if isinstance(step, PageStep)}
     total, so_far, found = Counter(bodies.values()), Counter[str](), {}
     for step_id, body in bodies.items():
@@ -128,26 +129,26 @@ def symptom_of(error: Error) -> str:
 
 
 class PlaybookMemory(Model):
-    """Of one playbook on one site's address."""
+    """What the store remembers about one playbook at one site URL."""
 
     playbook: str = ""
     signals: dict[str, Signals] = {}
-    """By the steps' prints."""
+    """The signals of each step's control, by the step's fingerprint."""
     repairs: tuple[Repair, ...] = ()
     writes: tuple[WriteRule, ...] | None = None
-    """Those of the last good run that wrote."""
+    """Rules that describe the writes of the last good run that wrote."""
     borrowed: bool = False
     """The writes are from the same site at another address, such as its staging copy."""
 
 
 class PendingHandoff(Model):
-    """A handoff, until it is known whether the run was verified."""
+    """A handoff that may become a repair, if the run ends verified."""
 
     key: str
     steps: tuple[Action, ...]
-    """The playbook's, which the agent was to do."""
+    """The playbook's steps that the agent took over."""
     done: tuple[Action, ...]
-    """What had been done for the first of them."""
+    """The actions that had already been performed for the first of those steps."""
     cause: Code
     symptom: str
     goes_on: bool
@@ -155,7 +156,7 @@ class PendingHandoff(Model):
 
 
 class HealingState(BaseModel):
-    """One playbook's part of a run's progress. Steps are named by their ids."""
+    """The healing state of one playbook in a run. Steps are named by their ids."""
 
     repairs: dict[str, Repair] = {}
     writes: tuple[WriteRule, ...] | None = None
@@ -165,11 +166,11 @@ class HealingState(BaseModel):
 
     seen: dict[str, Signals] = {}
     used: list[str] = []
-    """The repairs that the run has gone by."""
+    """The steps whose repairs the run has applied."""
     lapsed: list[str] = []
-    """Those that were not needed, or did not work."""
+    """The steps whose repairs were not needed or did not work."""
     stand_ins: dict[str, tuple[Action, ...]] = {}
-    """By the key of the step's instance, so that a replay takes the same way."""
+    """The replacement steps, by the key of the step's instance, so that a replay repeats them."""
     handovers: dict[str, PendingHandoff] = {}
     wrote: tuple[WriteRule, ...] | None = None
     ended: Literal["verified", "unchecked"] | None = None
@@ -177,30 +178,31 @@ class HealingState(BaseModel):
 
 
 class ControlSearch(Model):
-    """A look for a step's control. It may open a tab or a menu, and may write nothing."""
+    """A request to search for a step's control. The search may open a tab or menu, but not write."""
 
     playbook: str
     print: str
     step: Action
     values: dict[str, JsonValue]
     spare: Action | None = None
-    """Only say which of the two steps has its control on the page."""
+    """If set, the search only reports whether this step's control or that of `step` is present."""
     last: bool = False
-    """The step has been tried again, so a timer on the page is no more reason to wait."""
+    """Whether the step was already retried, so that the search need not wait for a page's timer."""
 
 
 class SearchResult(Model):
     found: Literal["own", "spare", "healed", "nothing"]
     target: Target = ()
     opener: Target = ()
-    """The tab or menu that had to be opened for it, and is open now."""
+    """The tab or menu that the search opened to reveal the control. It is still open."""
     why: str = ""
 
 
-def changes_in(mending: dict[str, HealingState]) -> tuple[Change, ...]:
+def changes_in(healing: dict[str, HealingState]) -> tuple[Change, ...]:
+    """The changes that a run's applied repairs made, for its result."""
     return tuple(
         change
-        for playbook, each in mending.items()
+        for playbook, each in healing.items()
         for step in each.used
         for change in each.repairs[step].changes(playbook)
     )

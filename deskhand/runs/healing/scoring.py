@@ -1,4 +1,4 @@
-"""Which of a page's controls is the one that a step has lost. In any doubt, none is."""
+"""Scores a page's controls to find the one that replaces a missing control. In doubt, none is chosen."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,13 +15,13 @@ _FOR |= dict.fromkeys(("counted id", "counted test_id", "action", "section", "cl
 _AGAINST = {"id": 2, "action": 3}
 _IDENTIFYING = ("id", "field", "test_id", "href", "items")
 _DECIDING = ("field", "test_id", "href", "route")
-"""Where one of these differs, it is another control, unless its name is the very same."""
+"""A control that differs in one of these is a different control, unless its name is identical."""
 _NEEDED = {Likeness.SAME: 2, Likeness.SYNONYM: 3, Likeness.NEAR: 4, Likeness.REWORDED: 5, Likeness.UNKNOWN: 5}
 _FOR_A_MENU = 3
-"""Opening one does nothing, so its name is enough."""
+"""Opening a menu changes nothing, so a matching name is enough."""
 _MARGIN = 4
 _CELLS = ("cell", "gridcell", "columnheader", "rowheader")
-_TOLD = {
+_MARK_LABELS = {
     "id": "id",
     "field": "field name",
     "test_id": "test id",
@@ -34,20 +34,22 @@ _TOLD = {
 
 @dataclass(frozen=True)
 class BestMatch:
+    """A candidate control that has enough points, with the evidence for it."""
+
     seen: SeenControl
     names: tuple[str, ...]
-    """Templates of those of its names that say what the old one did, the best first."""
+    """Templates of the control's names that mean the same as the old name, the best first."""
     points: int
     identified: bool
-    """An attribute that only it had is the same. Otherwise its name and its place are the evidence."""
+    """Whether a unique attribute matches. Otherwise the evidence is only name and position."""
     leads_alike: bool
-    """It is identified or goes where the old one went, and no attribute says otherwise."""
+    """Whether the control is identified or has the old route, and no deciding attribute differs."""
     same_name: bool
     why: str
 
 
 def may_heal(step: Aimed) -> bool:
-    """A target that picks a record, or one of several alike, has no stand-in."""
+    """Whether the step may be healed. A target that picks a record, or one of several alike, may not."""
     if _types_a_secret(step) and not step.id.startswith(LOGIN):
         return False
     for locator in step.target:
@@ -66,7 +68,10 @@ def _types_a_secret(step: Aimed) -> bool:
 def choose(
     step: Aimed, signals: Signals, candidates: Sequence[SeenControl], values: Mapping[str, str], subject: str
 ) -> BestMatch | None:
-    """`step` is as the playbook has it, and `values` are those in its target and its row."""
+    """The one candidate that clearly replaces the step's control, or None.
+
+    `step` still has its templates, and `values` holds the values in its target and its row.
+    """
     name = next((locator.name for locator in step.target if locator.name), None)
     old = words_in(name) if name else signals.words
     is_field = isinstance(step, Fill | Select | Read)
@@ -75,10 +80,10 @@ def choose(
     )
     if not may_heal(step) or picks_a_row or (not name and signals.name_varies):
         return None
-    judge = _Judge(old, signals, values, words_in(subject), is_field, bool(step.within.row), bool(name))
+    scorer = _Scorer(old, signals, values, words_in(subject), is_field, bool(step.within.row), bool(name))
     # Links with the same name and address are one.
     distinct = {(seen.href or at, seen.names, seen.hidden): seen for at, seen in enumerate(candidates)}
-    fitting = sorted(filter(None, map(judge.weigh, distinct.values())), key=lambda each: -each.points)
+    fitting = sorted(filter(None, map(scorer.weigh, distinct.values())), key=lambda each: -each.points)
     shown = [each for each in fitting if not each.seen.hidden]
     if not shown:
         return None
@@ -99,7 +104,9 @@ def choose(
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _Scorer:
+    """Scores candidates against the remembered name and signals of the missing control."""
+
     old: Words
     signals: Signals
     values: Mapping[str, str]
@@ -144,15 +151,17 @@ class _Judge:
         grave = likeness < Likeness.SAME and meaning.is_grave(self.old) and not self.is_field
         if points < _NEEDED[likeness] + grave:
             return None
-        told = [*dict.fromkeys(words for name, words in _TOLD.items() if name in same)] or ["place"]
-        told += ["name"] * (likeness == Likeness.SAME) + ["meaning"] * (
+        evidence = [*dict.fromkeys(words for name, words in _MARK_LABELS.items() if name in same)] or [
+            "place"
+        ]
+        evidence += ["name"] * (likeness == Likeness.SAME) + ["meaning"] * (
             Likeness.NEAR <= likeness < Likeness.SAME
         )
         # In a row, words that the old name lacked may be that record's own.
         lasting = likeness >= Likeness.NEAR or not seen.in_row or seen.role in _CELLS
         good = (name for name in by_name if by_name[name] == likeness and lasting)
         alike = (identified or "route" in same) and not differing.intersection(_DECIDING)
-        why = f"it has the same {', '.join(told)}"
+        why = f"it has the same {', '.join(evidence)}"
         return BestMatch(seen, tuple(good), points, identified, alike, likeness == Likeness.SAME, why)
 
     def _are_menus(self, seen: SeenControl) -> bool:
@@ -166,7 +175,7 @@ class _Judge:
         return Likeness.OTHER if needs_a_name else Likeness.UNKNOWN
 
     def _names(self, seen: SeenControl, same_address: bool, identified: bool) -> dict[str, Likeness]:
-        """The likeness of each name. The one on show may not be at odds, whatever its tooltip says."""
+        """The likeness of each name. If the visible name conflicts, a matching tooltip does not count."""
         found: dict[str, Likeness] = {}
         said = [templated(name, self.values) for name in seen.names]
         own = self._own_names(said, identified)
@@ -182,15 +191,15 @@ class _Judge:
         return {name: each for name, each in found.items() if wanted <= set(words_in(name))}
 
     def _own_names(self, said: Sequence[str], identified: bool) -> list[Words]:
-        """The old control's other names. "Edit" is no name for "Edit Ann" where it might edit Bob."""
-        signals, told = self.signals, meaning.particulars
-        everything = told((*self.old, *words_in(" ".join(said))))
+        """The old control's other usable names. "Edit" cannot replace "Edit Ann" if it might edit Bob."""
+        signals, particulars = self.signals, meaning.particulars
+        everything = particulars((*self.old, *words_in(" ".join(said))))
         return [
             words
             for words in (signals.words, *signals.aliases)
             if words
             and not signals.name_varies
-            and (identified or everything <= told((*words, *self.subject)))
+            and (identified or everything <= particulars((*words, *self.subject)))
         ]
 
     def _likeness(self, new: Words, own: Sequence[Words], same_address: bool) -> Likeness:
@@ -212,6 +221,7 @@ class _Judge:
         return Likeness.OTHER if likeness == Likeness.UNKNOWN and not self.is_field else likeness
 
     def _was_beside_it(self, seen: SeenControl, likeness: Likeness, distinctive: bool) -> bool:
+        """Whether the candidate was on the page together with the old control, and so is another one."""
         known = {name for name, key in seen.keys.items() if key in self.signals.rivals}
         return bool(known) and not (likeness == Likeness.SAME and distinctive)
 

@@ -1,4 +1,4 @@
-"""What a page says of a control, and the part of that which is remembered."""
+"""Signals: the attributes of a control that are remembered, so that healing can recognize it later."""
 
 import re
 from collections.abc import Mapping
@@ -12,12 +12,12 @@ MOST_ITEMS = 20
 _STRIKES = 2
 _NOISE = {"id", "btn", "button", "input", "field", "js"}
 _ID = re.compile(r"[\w-]*\d[\w-]*|\$\{[^}]*\}")
-_WAY_BACK = re.compile(r"(?i)(?<=[?&])(next|came_from|(return|back)_?(to|url)?)=(/|%2F|http)[^&#]*&?")
-"""Where to go afterwards says nothing of what a link does."""
+_RETURN_URL = re.compile(r"(?i)(?<=[?&])(next|came_from|(return|back)_?(to|url)?)=(/|%2F|http)[^&#]*&?")
+"""Matches a return URL in a query, which says nothing about what a link does."""
 
 
 class SeenControl(Model):
-    """A control as signals.js gives it. It holds the page's text, so it never leaves the worker."""
+    """A control as signals.js reports it. It holds the page's text, so it never leaves the worker."""
 
     ref: str = ""
     role: str = ""
@@ -25,11 +25,11 @@ class SeenControl(Model):
     names: tuple[str, ...] = ()
     id: str = ""
     field: str = ""
-    """Its name in a form or a table, and for a button or a box its value."""
+    """The control's name in a form or table, with its value for a button or checkbox."""
     test_id: str = ""
     href: str = ""
     action: str = ""
-    """Where its form goes."""
+    """The URL to which the control's form is submitted."""
     classes: str = ""
     section: str = ""
     page: str = ""
@@ -38,30 +38,32 @@ class SeenControl(Model):
     in_dialog: bool = False
     hidden: bool = False
     opens: bool = False
-    """It says that it opens a menu, a tab or a section."""
+    """Whether the control declares that it opens a menu, a tab or a section."""
     items: tuple[str, ...] = ()
-    """Hashes of the labels in what it opens, or in what follows it."""
+    """Hashes of the labels in what the control opens, or in what follows the control."""
     reveals: tuple[str, ...] = ()
     """For a tab or a menu's button, the references of the hidden controls that it would show."""
     keys: dict[str, str] = {}
-    """Hashes of its label, id and field, as they would be among another control's `rivals`."""
+    """Hashes of the label, id and field, as they would appear in another control's `rivals`."""
     rivals: tuple[str, ...] = ()
 
 
 class Signals(Model):
+    """The stored description of a control. Texts from the page appear only as hashes."""
+
     role: str
     type: str = ""
     words: Words = ()
     aliases: tuple[Words, ...] = ()
-    """Its other names, such as its tooltip."""
+    """The control's other names, such as its tooltip."""
     submits: bool = False
     in_row: bool = False
     in_dialog: bool = False
     items: tuple[str, ...] = ()
     marks: dict[str, str] = {}
-    """Digests of its attributes and its place."""
+    """Digests of the control's attributes and position."""
     rivals: tuple[str, ...] = ()
-    """The keys of the controls that were on the page beside it. None of those can be it."""
+    """The keys of the other controls on the page. None of those can be this control."""
     strikes: dict[str, int] = {}
     """How often each mark has differed from one run to the next."""
 
@@ -81,7 +83,7 @@ class Signals(Model):
         )
 
     def after(self, earlier: "Signals | None") -> "Signals":
-        """With what earlier runs saw. What keeps changing, such as a generated id, is left out for good."""
+        """Merges in earlier runs' signals. A mark that keeps changing, such as a generated id, is dropped."""
         if earlier is None:
             return self
         before, now = (each.marks | {"words": repr((each.words, each.aliases))} for each in (earlier, self))
@@ -117,7 +119,7 @@ def marks_of(seen: SeenControl, values: Mapping[str, str]) -> dict[str, str]:
             # A counter in an id, as in `input-7`, goes to another control when the page is reordered.
             counted = name != "field" and any(map(str.isdigit, text))
             marks[f"counted {name}" if counted else name] = " ".join(words)
-    if href := _WAY_BACK.sub("", seen.href).rstrip("?&"):
+    if href := _RETURN_URL.sub("", seen.href).rstrip("?&"):
         shape = _shape(href, values)
         marks |= {"route": shape} if "*" in shape else {}
         marks |= {"href": shape} if "*" not in _shape(_beyond(seen.page, href), values) else {}
@@ -127,7 +129,7 @@ def marks_of(seen: SeenControl, values: Mapping[str, str]) -> dict[str, str]:
 
 
 def _beyond(page: str, href: str) -> str:
-    """An id that a link shares with its page is that of the record on show, so it picks no other."""
+    """The link's path after the part that it shares with the page, whose ids are the current record's."""
     own, parts = page.split("/"), href.split("/")
     shared = next((at for at, part in enumerate(parts) if [part] != own[at : at + 1]), len(parts))
     return "/".join(parts[shared:])

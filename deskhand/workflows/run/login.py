@@ -9,7 +9,7 @@ from deskhand.playbooks.site import Login
 from deskhand.playbooks.steps import LOOKS, Action, Aimed, Ask, Check, Expect, Open, PageStep, Step
 from deskhand.playbooks.values import literal
 from deskhand.runs.context import RunContext
-from deskhand.runs.healing.healer import healing_of, values_for
+from deskhand.runs.healing.healer import repair_for_match, values_for
 from deskhand.runs.healing.repairs import (
     ControlSearch,
     HealingState,
@@ -135,7 +135,7 @@ async def _heal(run: RunContext, step: Action, frame: Frame, report: StepReport)
     if look.failure or not (result := SearchResult.model_validate(look.value)).target:
         return None
     swap = Swap(print=seek.print, was=step, now=(step.model_copy(update={"target": result.target}),))
-    state.repairs[step.id] = healing_of(run, swap, result)
+    state.repairs[step.id] = repair_for_match(run, swap, result)
     state.used += [step.id] * (step.id not in state.used)
     run.state.path = "healed" if run.state.path == "playbook" else run.state.path
     return swap.now[0]

@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from deskhand.api.admission import NewRun
-from deskhand.authoring.evaluation.commands import Printed, arguments, run_command
+from deskhand.authoring.evaluation.commands import CommandOutput, arguments, run_command
 from deskhand.authoring.evaluation.comparing import scored
 from deskhand.authoring.evaluation.html_report import page
 from deskhand.authoring.evaluation.judging import differences, judge_command, judge_result
@@ -17,7 +17,7 @@ from deskhand.authoring.evaluation.junit import junit
 from deskhand.authoring.evaluation.loading import load_suite
 from deskhand.authoring.evaluation.report import Failure, Figures, Rate, SuiteReport, Trial, merged
 from deskhand.authoring.evaluation.requests import Planner
-from deskhand.authoring.evaluation.suite import Choice, Command, chosen
+from deskhand.authoring.evaluation.suite import CaseSelection, Command, chosen
 from deskhand.core.errors import DeskhandError
 from deskhand.core.results import Result, Usage
 from deskhand.core.settings import Settings
@@ -71,7 +71,7 @@ def test_a_sample_is_fixed_by_its_seed_and_its_shards_cover_it():
     suite = shipped("miniwob")
 
     def names(**choice):
-        return [case.name for case in chosen(suite, Choice(sample=40, **choice)).cases]
+        return [case.name for case in chosen(suite, CaseSelection(sample=40, **choice)).cases]
 
     assert len(suite.cases) == 130
     assert names(seed=3) == names(seed=3) != names(seed=4)
@@ -80,7 +80,7 @@ def test_a_sample_is_fixed_by_its_seed_and_its_shards_cover_it():
 
 @pytest.mark.parametrize("mode", ["playbook_only", "agent_only"])
 def test_each_case_for_the_apps_has_a_playbook_unless_it_is_the_agents(tmp_path, mode):
-    suite = chosen(shipped("apps"), Choice(mode=mode))
+    suite = chosen(shipped("apps"), CaseSelection(mode=mode))
     env = defaultdict(str, {f"{app}_URL": "http://127.0.0.1:1" for app in ("SHOP", "SQLADMIN", "WAGTAIL")})
     planner = Planner(Settings(home=tmp_path, playbooks=suite.playbooks, model="a:b"), env, 1, CREDENTIALS)
     for case in suite.cases:
@@ -115,7 +115,7 @@ async def test_a_command_that_gives_no_answer_is_an_error(tmp_path, command, say
 
 
 def test_a_witness_that_crashes_before_it_prints_has_said_nothing():
-    crashed = Printed(1, "", "no such table")
+    crashed = CommandOutput(1, "", "no such table")
     assert [f.kind for f in judge_command(Command(("x",), prints="1"), crashed, {})] == ["error"]
     assert [f.kind for f in judge_command(Command(("x",)), crashed, {})] == ["witness"]
 

@@ -76,4 +76,4 @@ def test_a_slip_in_the_suite_is_found_before_it_can_count_against_a_run(tmp_path
     settings = Settings(home=tmp_path, playbooks=ROOT / "playbooks", model=None)
     planner = Planner(settings, {"SHOP_URL": "http://shop.invalid"}, credentials=CREDENTIALS)
     with pytest.raises(DeskhandError, match=f"s.yaml:1: .*{says}") if says else nullcontext():
-        planner.vet(*load_suite(path, {}).cases)
+        planner.validate(*load_suite(path, {}).cases)

@@ -41,7 +41,7 @@ class Desk:
 
     async def learn(self, result, **options):
         record = await self.rig.runs.store.record(result.run_id)
-        return await repairs.tried(
+        return await repairs.try_patches(
             self.stage, record, await repairs.patches_of(self.settings, record), **options
         )
 
