@@ -1,4 +1,4 @@
-"""The rules of evidence: which writes a check or a `done_when` confirms. docs/writes.md has the table."""
+"""The rules of evidence: which writes a check or a `done_when` confirms. See docs/reference/writes.md."""
 
 from collections.abc import Sequence
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Following one playbook: its steps, and what is done when one fails. docs/writes.md has the table."""
+"""Runs the steps of one playbook, and handles a step that fails. See docs/reference/writes.md."""
 
 from dataclasses import replace
 

@@ -225,7 +225,7 @@ class RunState(BaseModel):
         self._mark_settled(self.ledger.binding()[-1])
 
     def next_after(self, step: s.Action, key: str, report: StepReport) -> Next:
-        """What follows an attempt at a step. docs/writes.md has the table."""
+        """What follows an attempt at a step. docs/reference/writes.md has the table."""
         if self.held:
             return self.held
         if doubted := self.ledger.in_doubt():
