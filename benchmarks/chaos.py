@@ -29,8 +29,8 @@ from pathlib import Path
 import httpx
 import psutil
 
-from benchmarks import wizard
-from benchmarks.chaos_jobs import FAULTS, JOBS, PASSES, REFUND_EACH, Job, findings
+from benchmarks.chaos_trials import wizard
+from benchmarks.chaos_trials.jobs import FAULTS, JOBS, PASSES, REFUND_EACH, Job, findings
 from benchmarks.hosts import Hosts
 from deskhand.workers.embedded import running_server
 from tests.support.api import banner

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.chaos_jobs import findings
+from benchmarks.chaos_trials.jobs import findings
 
 
 @pytest.mark.parametrize(

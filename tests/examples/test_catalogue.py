@@ -34,7 +34,7 @@ def test_each_job_limits_its_writes_and_has_a_test_and_a_line_in_the_manual(job)
     assert job.directives
     assert job.may_write is not None
     assert f"def test_{name}" in Path(__file__).with_name(f"test_{TESTS[site]}.py").read_text()
-    assert f"/{job.name}.yaml)" in (ROOT / "docs/reference/examples.md").read_text()
+    assert f"/{job.name}.yaml)" in (ROOT / "docs/examples.md").read_text()
 
 
 def test_the_files_pass_check_and_fit_the_schemas():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.wizard import PARTS
+from benchmarks.chaos_trials.wizard import PARTS
 from tests.support.refunds import REFUND_PATH, refunds
 
 REFUND_EACH = """
