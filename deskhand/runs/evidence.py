@@ -52,7 +52,8 @@ def why_it_cannot_settle(doubted: Sequence[Entry], looks: Sequence[Look], ledger
     earlier = [look for look in looks if look.before <= first]
     if any(look.verdict == "holds" for look in earlier[-1:]):
         return "done_when held before this write was sent, so it proves nothing about it."
-    failed = [look.before for look in earlier if look.verdict == "fails"]
+    # A look that waited in vain for an earlier write says nothing, since that write may have shown since.
+    failed = [look.before for look in earlier if look.verdict == "fails" and look.ahead]
     if not failed:
         return "done_when was not seen to fail before this write, so it proves nothing about it."
     between = [e for e in ledger.entries if e.marker is not None and failed[-1] <= e.marker < first]

@@ -85,8 +85,8 @@ class Prover:
             return False
         if not done_when.looks:
             return True
-        last = done_when.looks[-1]
-        if last.verdict == "holds" or any(each.passes for each in self._attempts.later(frame)):
+        last = next((look for look in reversed(done_when.looks) if look.ahead), done_when.looks[0])
+        if done_when.looks[-1].verdict == "holds" or any(each.passes for each in self._attempts.later(frame)):
             return False
         since = [
             e for e in self._state.ledger.of_last_action() if e.counts and (e.marker or 0) >= last.before

@@ -19,6 +19,10 @@ def test_the_status_is_true_and_no_write_lands_twice(rng):
     trial(rng)
 
 
+def test_a_late_commit_of_a_reviewed_write_does_not_settle_the_next_one():
+    trial(random.Random(12385))
+
+
 def test_seeded_jobs_end_in_every_way():
     results = [trial(random.Random(seed)) for seed in range(400)]
     codes = {result.error.code for result in results if result.error}
