@@ -1,4 +1,4 @@
-"""`Model`, the frozen Pydantic base of all stored and Temporal values, and two helpers for JSON."""
+"""`Model`, the frozen base of every stored or sent value, with `digest` (a stable hash) and `nesting`."""
 
 import hashlib
 

@@ -1,4 +1,4 @@
-"""Profiles: named sets of instructions and limits for the agent, each a YAML file."""
+"""Merges a profile, a YAML file of instructions and limits for the agent, into a run's request."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""Formats dates and one-time codes for typing, and compares a typed value with what its field shows."""
+"""Formats dates for typing, generates TOTP codes, and compares a typed value with what a field shows."""
 
 import re
 from datetime import datetime

@@ -1,4 +1,4 @@
-// Reads the range, value and geometry of sliders: native, ARIA and jQuery UI ones.
+// Measures, aims at, focuses and watches sliders: native ones, those with ARIA values, and jQuery UI's.
 
 const SLIDER_HANDLES = "[role=slider], .ui-slider-handle";
 

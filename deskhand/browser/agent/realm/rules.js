@@ -1,4 +1,4 @@
-// The allow-lists of the DOM methods, properties, tags and attributes that a model's script may use.
+// Enforces what a model's script may call, set, click and open, and holds the lists of what is allowed.
 // Everything else is refused, since it could run code in the page's own world, or split a secret into pieces
 // that the masks would not match.
 
