@@ -1,4 +1,4 @@
-"""The store: run records, markers, locks and files, in a folder or a bucket."""
+"""An atomic object store in a folder or a bucket, with methods for each run's record, files and stop."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Saves screenshots and traces of a run's attempts. A failure to record never fails the attempt."""
+"""Records an attempt's screenshot and trace, and has the activity that takes a failed run's screenshot."""
 
 import logging
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Opens a simulated popup for a native list, picker, dialog or file chooser, and applies the choice."""
+"""Builds the `Popup` for a native list, picker, dialog or file chooser, or for the address bar."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress

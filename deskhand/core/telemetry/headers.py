@@ -1,4 +1,4 @@
-"""Reads and writes a trace context in Temporal's headers."""
+"""A trace context in Temporal's headers, and the client interceptor that adds it to each start."""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""English synonym tables for comparing control names. `|` separates meanings, and a space synonyms."""
+"""English word tables for healing: synonyms, and the words that a control's new name may never change."""
 
 
 def _table(*lines: str) -> dict[str, str]:
