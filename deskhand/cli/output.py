@@ -132,7 +132,8 @@ def _facts(result: Result) -> list[tuple[str, str]]:
 
 def _decided(decision: Decision) -> str:
     place = f"step {decision.step}: " if decision.step else ""
-    return f"{place}{decision.verdict} by {decision.by}"
+    write = f"write {decision.write} " if decision.write else ""
+    return f"{place}{write}{decision.verdict} by {decision.by}"
 
 
 def _short(value: object) -> str:

@@ -1,6 +1,7 @@
 """The result of a run, as a pure function of its state and of how it ended."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -104,12 +105,22 @@ def _written(state: RunState, *, name_them: bool) -> str:
     if not (writes and name_them):
         return f"{count}."
     words = {"confirmed": "landed", "answered": "was answered, with no check", "unknown": "may have landed"}
-    return f"{count}: {_listed([f'that of step {e.actor.step} {words[e.state]}' for e in writes], '; ')}."
+    numbers = _numbers_within_steps(state)
+    told = [f"{numbers.get(e.write.id, 'that')} of step {e.actor.step} {words[e.state]}" for e in writes]
+    return f"{count}: {_listed(told, '; ')}."
+
+
+def _numbers_within_steps(state: RunState) -> dict[str, str]:
+    """By id, "write N" for each write that its step does not identify, since the step sent several."""
+    sent = Counter(entry.actor.step for entry in state.ledger.released())
+    numbered = enumerate(state.ledger.entries, 1)
+    return {entry.write.id: f"write {number}" for number, entry in numbered if sent[entry.actor.step] > 1}
 
 
 def _on_whose_word(state: RunState) -> list[str]:
     judged = [entry for entry in state.ledger.entries if entry.evidence == "person"]
-    told = [f"{entry.note} (step {entry.actor.step})" for entry in judged]
+    of = {write: f"{number} of " for write, number in _numbers_within_steps(state).items()}
+    told = [f"{entry.note} ({of.get(entry.write.id, '')}step {entry.actor.step})" for entry in judged]
     return [f"On a person's word, with no check: {_listed(told, '; ')}."] if told else []
 
 

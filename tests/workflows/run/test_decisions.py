@@ -48,6 +48,7 @@ async def test_each_write_in_doubt_takes_its_own_verdict(rig, job, pages):
     result = await resolve(rig, doubted, writes={1: True, 2: False})
     assert (result.status, result.verified, sent(pages)) == ("succeeded", False, ["/a", "/b", "/b"])
     assert "dana found that it landed (step 1)" in result.summary
+    assert "dana found that it did not land (write 2 of step 2)" in result.summary
     assert [(each.write, each.verdict) for each in result.decisions] == [(1, "landed"), (2, "not_landed")]
 
 
