@@ -94,6 +94,15 @@ def test_needs_review_exits_with_3_and_resolve_goes_on(housemate, playbooks, pro
     assert (housemate("resolve", f"r{order}", "--landed").code, refunds(shop, order)) == (2, [5])
 
 
+def test_a_stop_during_a_review_says_that_it_was_taken(housemate, playbooks, proxy, shop, order):
+    write_site(playbooks, refund_order=refund_playbook(done_when=False))
+    proxy.arm("drop_before_commit", path=REFUND_PATH)
+    housemate("run", f"Refund 5 on order {order}", "--id", f"r{order}", SHOP_URL=proxy.url)
+    assert "The stop is noted" in housemate("stop", f"r{order}").stderr
+    resolved = housemate("resolve", f"r{order}", "--not-landed", "--by", "dana")
+    assert "write 1 not_landed by dana" in resolved.stdout and refunds(shop, order) == []
+
+
 async def test_a_run_that_waits_for_approval_survives_a_restart_of_everything(
     deskhand, playbooks, shop, order
 ):

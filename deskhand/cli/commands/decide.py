@@ -102,6 +102,7 @@ def _act_and_follow(
 ) -> None:
     """Stop the run or reply to it, if asked to, and then follow it, as its worker if it has none."""
     from deskhand.cli.following import follow, leave_to_background, run_and_exit
+    from deskhand.cli.output import err
     from deskhand.core.settings import Settings
 
     async def work(host: "Host") -> "Result":
@@ -116,7 +117,10 @@ def _act_and_follow(
         if reply:
             await host.runs.reply_to(run_id, reply, host.settings)
         if not queue or detach:
-            return await host.runs.get(run_id)
+            result = await host.runs.get(run_id)
+            if stopped_by and result.status == "needs_review":
+                err.print("The stop is noted. The run still needs a verdict, and will send nothing after it.")
+            return result
         return await follow(host, host.runs.handle(run_id), stops=False, leave_at_wait=reply is not None)
 
     run_and_exit(Settings(), work, as_json, out)
