@@ -164,10 +164,9 @@ function severalVerdicts(doubted, resolve) {
     }
   };
   return {
-    list: doubted.map(({ write, number }, at) => [
-      writeSummary(write, { open: true }),
-      field(`Write ${number}`, choices[at]),
-    ]),
+    list: doubted.map(({ write, number }, at) =>
+      writeSummary(write, { open: true, control: field(`Write ${number}`, choices[at]) }),
+    ),
     controls: [button("", "Give the verdicts", submit, { glyph: "check" })],
   };
 }

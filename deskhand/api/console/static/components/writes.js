@@ -25,7 +25,7 @@ export function fieldsOf(write) {
   );
 }
 
-export function writeSummary(write, { open = false } = {}) {
+export function writeSummary(write, { open = false, control = null } = {}) {
   const count = Object.keys(write.fields ?? {}).length;
   const remarks = [`Step ${write.step}`, write.http_status && `HTTP ${write.http_status}`, write.note];
   return h(
@@ -37,5 +37,6 @@ export function writeSummary(write, { open = false } = {}) {
     ),
     requestLine(write),
     count > 0 && h("details", { open }, h("summary", plural(count, "field")), fieldsOf(write)),
+    control,
   );
 }
