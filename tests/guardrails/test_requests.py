@@ -220,6 +220,8 @@ def test_a_graphql_servers_own_trouble_is_no_rejection(code, state):
         ("<script>say('Not allowed')</script>", False),
         ('{"error": 0, "errors": [], "data": {"refund": {"userErrors": []}}}', False),
         ('{"ok": true, "error": "none"}', False),
+        ('{"error": {"code": 0, "message": ""}, "errors": {"email": []}}', False),
+        ('{"errors": {"email": [], "amount": ["Too much"]}}', True),
         ("", False),
     ],
 )

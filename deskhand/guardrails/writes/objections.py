@@ -130,6 +130,13 @@ def _reports_failure(result: JsonValue) -> bool:
         return False
     fields = {key.replace("_", "").casefold(): value for key, value in result.items()}
     success_flags = [fields[key] for key in _SUCCESS_KEYS if isinstance(fields.get(key), bool)]
-    has_errors = any(fields.get(key) and fields[key] != "0" for key in _ERROR_KEYS)
+    has_errors = any(_has_content(fields.get(key)) for key in _ERROR_KEYS)
     has_failed_status = any(str(fields.get(key)).casefold() in _FAILED_STATUSES for key in _STATUS_KEYS)
     return not all(success_flags) if success_flags else has_errors or has_failed_status
+
+
+def _has_content(value: JsonValue) -> bool:
+    """Some sites always send their error's structure, and leave its fields blank or zero after a success."""
+    if isinstance(value, dict):
+        return any(map(_has_content, value.values()))
+    return bool(value) and value != "0"
