@@ -231,11 +231,11 @@ class Prover:
         writes = done_when.writes()
         on_a_persons_word = bool(writes) and all(e.evidence == "person" for e in writes) and not in_any_case
         # A script that got no answer may have had more to send. Only may_write shows that it had not.
-        may_be_cut_short = self._playbook.may_write is None and any(e.write.kind != "page" for e in writes)
+        may_be_cut_short = any(e.rule is None and e.write.kind != "page" for e in writes)
         if on_a_persons_word and not may_be_cut_short:
             return None
         found = await done_when.poll(aside=aside)
-        if found.verdict == "holds" or (on_a_persons_word and found.verdict != "fails"):
+        if found.verdict == "holds":
             return None
         if unsettled := tuple(entry for entry in writes if entry.evidence in (None, "check")):
             return InDoubt(unsettled, str(found))

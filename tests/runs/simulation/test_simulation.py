@@ -23,6 +23,11 @@ def test_a_late_commit_of_a_reviewed_write_does_not_settle_the_next_one():
     trial(random.Random(12385))
 
 
+@pytest.mark.parametrize("seed", [27539, 28449, 32782])
+def test_a_script_that_was_cut_short_needs_done_when_to_hold_after_a_review(seed):
+    trial(random.Random(seed))
+
+
 def test_seeded_jobs_end_in_every_way():
     results = [trial(random.Random(seed)) for seed in range(400)]
     codes = {result.error.code for result in results if result.error}
