@@ -20,6 +20,7 @@ from deskhand.planning.plans import planned, require_model, with_files
 from deskhand.planning.profiles import with_profile
 from deskhand.runs.decisions import Review
 from deskhand.runs.jobs import RECORD_FORMAT, Job, Record, RunRequest, not_found
+from deskhand.runs.migrations import with_its_rule
 from deskhand.runs.outcomes import InDoubt
 from deskhand.runs.state import RunState
 from deskhand.runs.status import result_of
@@ -187,7 +188,7 @@ class Records:
         numbers = [number for number in range(job.first_marker, count) if number not in accounted]
         known = {entry.write.id for entry in state.ledger.entries}
         unreported = [
-            marker.entry(number).model_copy(update={"note": _UNREPORTED})
+            with_its_rule(marker, job.plan).entry(number).model_copy(update={"note": _UNREPORTED})
             for number, marker in (await read_markers(self._store, job.run_id, numbers)).items()
             if marker.write.id not in known
         ]

@@ -1,7 +1,12 @@
-"""Run records of earlier formats, as today's. Each function takes and gives the record's JSON."""
+"""Run records and markers of earlier formats, as today's."""
 
 from collections.abc import Iterator
 from typing import Any
+
+from deskhand.guardrails.origins import site_origins
+from deskhand.guardrails.writes.patterns import rule_for_route
+from deskhand.playbooks.playbook import Plan
+from deskhand.runs.reports import Marker
 
 Json = dict[str, Any]
 _CARRIED = (
@@ -16,6 +21,16 @@ def from_format_1(record: Json) -> Json:
     fields = {name: value for name, value in record.items() if name != "progress"}
     progress = record.get("progress")
     return fields | {"format": 2, "state": _state(progress, record) if progress else None}
+
+
+def with_its_rule(marker: Marker, plan: Plan) -> Marker:
+    """A marker of format 1 does not say which rule of `may_write` allowed its write."""
+    if "rule" in marker.model_fields_set:
+        return marker
+    senders = plan.used.values() if marker.actor.playbook_round else filter(None, [plan.playbook])
+    origins = site_origins(plan.site)
+    fitting = {rule_for_route(each.may_write, marker.write, origins) for each in senders} - {None}
+    return marker.model_copy(update={"rule": fitting.pop()}) if len(fitting) == 1 else marker
 
 
 def _state(progress: Json, record: Json) -> Json:

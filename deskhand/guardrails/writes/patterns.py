@@ -5,13 +5,14 @@ Patterns arrive with their values filled in, and a `*` that came from a value is
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from urllib.parse import parse_qs, quote, unquote, unquote_plus, urlsplit
 
 from deskhand.core.base_model import digest
 from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.writes.types import Write
+from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import RequestPattern
 
 MAX_VALUE = 300
@@ -30,6 +31,11 @@ def fits_route(pattern: RequestPattern, write: Write, origins: Collection[str]) 
     return pattern.operation in (None, write.operation) and fits_url(
         pattern, write.method, write.url, origins
     )
+
+
+def rule_for_route(rules: Sequence[WriteRule] | None, write: Write, origins: Collection[str]) -> int | None:
+    """The index of the first rule whose route fits."""
+    return next((at for at, rule in enumerate(rules or ()) if fits_route(rule.request, write, origins)), None)
 
 
 def fits_url(pattern: RequestPattern, method: str, url: str, origins: Collection[str]) -> bool:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from deskhand.core.errors import Code
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.writes.ledger import Entry
-from deskhand.guardrails.writes.patterns import fits_route, suggest
+from deskhand.guardrails.writes.patterns import rule_for_route, suggest
 from deskhand.guardrails.writes.rulings import Permit
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
@@ -186,10 +186,7 @@ class Healer:
         origins = site_origins(self._run.site)
         for entry in self._run.state.ledger.binding():
             if entry.actor.round == frame.round and entry.rule is None:
-                rules = enumerate(self.state.writes or ())
-                entry.rule = next(
-                    (at for at, rule in rules if fits_route(rule.request, entry.write, origins)), None
-                )
+                entry.rule = rule_for_route(self.state.writes, entry.write, origins)
 
     def _rules_for(self, wrote: Sequence[Entry]) -> tuple[WriteRule, ...]:
         origins = site_origins(self._run.site)

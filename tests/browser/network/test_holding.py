@@ -120,8 +120,10 @@ async def test_signing_in_passes_new_writes_but_not_those_already_held(rig, serv
 async def test_a_navigation_waits_for_the_write_in_flight(rig, server):
     server.routes["/write"] = server.slow
     rig.gate.open(rig.yes)
-    await rig.page.evaluate(f"() => {{ {POST}; setTimeout(() => location = '/next') }}")
+    await rig.page.evaluate(f"() => {{ {POST} }}")
     await until(server.got)
+    async with rig.page.expect_request("**/next"):
+        await rig.page.evaluate("() => { setTimeout(() => location = '/next') }")
     assert server.got("/next") == []
     server.release.set()
     await rig.page.wait_for_url("**/next")
