@@ -51,6 +51,9 @@ class Pages:
     def note_spelling(self, secret, shown):
         """With no gate, nothing is scrubbed."""
 
+    def note_navigation_end(self, frame):
+        """With no gate, no write waits for a page."""
+
     async def _answer(self, request):
         if request.path.startswith("/lib/"):
             return web.FileResponse(self.libraries / request.path.removeprefix("/lib/"))

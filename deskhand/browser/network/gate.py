@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -28,6 +29,9 @@ Authorize = Callable[[Write], Awaitable[bool]]
 
 ROUTINE_COUNT = 3
 """A route counts as routine, like a poll, once a run has released this many writes to it."""
+
+COMMIT_SECONDS = 2.0
+"""The longest wait for a frame to show a page that has been answered. Not every tab reports that it does."""
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +102,8 @@ class Gate:
         """Whether an `open` step is under way. It would cut off a write from the page that it replaces."""
         self.written_routes: set[Route] = set()
         """The routes that the run has written to. A sign-in does not let writes to them pass unrecorded."""
+        self._commits: dict[str, tuple[asyncio.Event, float]] = {}
+        """The frames whose next page is answered but not shown yet, each with the deadline for that."""
         self._proxy = proxy
         proxy.refusal = lambda host, port: self.allowed_hosts.refusal(host, port)
         self._site, self._rules = site, site.requests
@@ -151,6 +157,11 @@ class Gate:
         """Records that a field shows this secret in another format, which must be scrubbed too."""
         self.scrubber.add_spelling(secret, shown)
 
+    def note_navigation_end(self, frame: str) -> None:
+        """Records that the frame shows its next page, or that its navigation has ended without one."""
+        if commit := self._commits.pop(frame, None):
+            commit[0].set()
+
     def open(self, authorize: Authorize) -> None:
         """Puts held and new writes to `authorize`, each only once the previous one has its answer."""
         self._mode = authorize
@@ -201,7 +212,27 @@ class Gate:
         reads = on_site and classify(request, self._rules, self.origins) == "read"
         return self.agent_history.restrictions.read_refusal(request) if reads else None
 
-    def screen(self, request: BrowserRequest, frame: str = "") -> QueuedWrite | Literal["pass", "drop"]:
+    def expect_commit(self, frame: str) -> None:
+        """Records that the frame's next page has been answered. The old page runs on until that one shows."""
+        self.note_navigation_end(frame)
+        self._commits[frame] = asyncio.Event(), asyncio.get_running_loop().time() + COMMIT_SECONDS
+
+    async def wait_for_commit(self, request: BrowserRequest, frame: str) -> bool:
+        """Makes a script's write wait while its frame changes pages, and returns whether it waited.
+
+        The change cancels the old page's requests, so a write that was sent by then would be in doubt.
+        """
+        commit = self._commits.get(frame)
+        if not commit or request.kind != "fetch" or classify(request, self._rules, self.origins) != "write":
+            return False
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(commit[1]):
+                await commit[0].wait()
+        return True
+
+    def screen(
+        self, request: BrowserRequest, frame: str = "", *, page_is_gone: bool = False
+    ) -> QueuedWrite | Literal["pass", "drop"]:
         """Classifies a request: "pass" for a read, "drop" for noise, and a `QueuedWrite` for a write.
 
         The write is either queued or already refused. Its `verdict` tells whether to send it.
@@ -234,7 +265,8 @@ class Gate:
         # Writes go one at a time, so a page's steady beacons could keep the gate from ever being idle.
         is_surplus_beacon = write.kind == "beacon" and self._current is not None and self.is_routine(write)
         is_surplus_beacon = is_surplus_beacon and all(each.sent for each in inputs)
-        if not on_site or is_surplus_beacon or (write.kind == "fetch" and frame in self.leaving_frames):
+        is_left = page_is_gone or (write.kind == "fetch" and frame in self.leaving_frames)
+        if not on_site or is_surplus_beacon or is_left:
             self._drop(held)
         elif left_from_job or self._mode == "shut":
             held.refuse()

@@ -199,6 +199,10 @@ class RequestInterceptor:
             # The old page may have begun a write meanwhile, which the new page would cancel.
             await self._gate.settled()
         if paused.event["resourceType"] == "Document":
+            if top_level and paused.is_response and paused.frame in self._gate.leaving_frames:
+                self._gate.expect_commit(paused.frame)
+            elif not paused.is_response:
+                self._gate.note_navigation_end(paused.frame)
             self._gate.leaving_frames.discard(paused.frame)
         if paused.is_response:
             await self._pass_response(paused)
@@ -215,7 +219,8 @@ class RequestInterceptor:
             await paused.abort()
             return
         is_report = paused.event["resourceType"] == "CSPViolationReport"
-        held = "drop" if is_report else gate.screen(request, paused.frame)
+        is_gone = await gate.wait_for_commit(request, paused.frame) and await paused.is_withdrawn()
+        held = "drop" if is_report else gate.screen(request, paused.frame, page_is_gone=is_gone)
         if held == "drop":
             await paused.answer_empty()
         elif held == "pass" and (why := gate.read_refusal(request)):

@@ -39,8 +39,9 @@ _LONGEST_LOOK = 60.0
 class Tab:
     """A Playwright page, and the navigations that are under way in it."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Page, on_navigation_end: Callable[[str], None]) -> None:
         self.page = page
+        self._on_navigation_end = on_navigation_end
         self.documents = 0
         """How many documents the main frame has had. The count also identifies the current document."""
         self.arrived_at = 0.0
@@ -137,6 +138,7 @@ class Tab:
     def _end(self, frame_id: str) -> None:
         self._requested.pop(frame_id, None)
         self._loading.pop(frame_id, None)
+        self._on_navigation_end(frame_id)
         self.changed.set()
 
 
@@ -155,6 +157,9 @@ class GateView(Protocol):
 
     def note_spelling(self, secret: str, shown: str) -> None:
         """Records that a field shows this secret in another format."""
+
+    def note_navigation_end(self, frame: str) -> None:
+        """Records that the frame shows its next page, or that its navigation has ended without one."""
 
 
 class NotYet(DeskhandError):
@@ -226,7 +231,7 @@ class View:
         """The cleanup for what an agent has set up in the browser, such as its viewport."""
         self.hold_dialog: Callable[[Dialog], None] | None = None
         """If set, receives each dialog that no step expects, and must answer it later."""
-        self._tabs = [Tab(page) for page in context.pages]
+        self._tabs = [Tab(page, writes.note_navigation_end) for page in context.pages]
         context.on("page", self._on_page)
         context.on("dialog", self._on_dialog)
 
@@ -373,7 +378,7 @@ class View:
     def _on_page(self, page: Page) -> None:
         for tab in self._tabs:
             tab.stop_opening()
-        self._tabs.append(Tab(page))
+        self._tabs.append(Tab(page, self.writes.note_navigation_end))
 
     async def _on_dialog(self, dialog: Dialog) -> None:
         history = self.history

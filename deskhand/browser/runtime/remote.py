@@ -37,8 +37,10 @@ class ReadOnlyGate(Gate):
 
     no_downloads = f"A browser reached by URL keeps its downloads on its own machine. {_WAY_OUT}"
 
-    def screen(self, request: BrowserRequest, frame: str = "") -> QueuedWrite | Literal["pass", "drop"]:
-        held = super().screen(request, frame)
+    def screen(
+        self, request: BrowserRequest, frame: str = "", *, page_is_gone: bool = False
+    ) -> QueuedWrite | Literal["pass", "drop"]:
+        held = super().screen(request, frame, page_is_gone=page_is_gone)
         if isinstance(held, QueuedWrite):
             held.refuse()
         return held

@@ -1,11 +1,13 @@
 """What is sent is what was entered."""
 
 import pytest
+from aiohttp import web
 
 from deskhand.core.errors import Code
 from deskhand.guardrails.requests.classification import BrowserRequest
-from deskhand.playbooks.steps import Press, Upload
+from deskhand.playbooks.steps import Open, Press, Upload
 from tests.support.pages import click, fails, fill, perform, select, target, tick
+from tests.support.rig import until
 from tests.support.sessions import SECRETS, seated
 
 pytestmark = pytest.mark.integration
@@ -141,6 +143,37 @@ async def test_a_ping_that_carries_no_input_is_only_listed(seat, pages):
     await page.evaluate(f"send('{pages.other}/ping', 'v=1&page=/orders?q=Call%2520Ada')")
     await run(seat, SAVE)
     assert [write.carries_input for write in (*seat.session.dropped, *seat.writes)] == [False, True]
+
+
+# Once the navigation has begun, the page is busy until the next page has been answered, and then polls.
+LAST_MOMENT = """void fetch('/leaving').then(() => {
+  fetch('/busy');
+  for (const end = Date.now() + 400; Date.now() < end; );
+  fetch('/poll?delay=400', {method: 'POST', body: new URLSearchParams('poll=1')});
+  for (const end = Date.now() + 200; Date.now() < end; );
+})"""
+
+
+async def test_a_poll_of_a_page_that_is_being_replaced_is_not_sent(seat, pages):
+    async def leaving(_):
+        await until(lambda: "/next" in pages.gets)
+        return web.Response()
+
+    async def next_page(_):
+        await until(lambda: "/busy" in pages.gets)
+        script = "<script>fetch('/seen', {method: 'POST', body: new URLSearchParams('page=next')})</script>"
+        return web.Response(text=script, content_type="text/html")
+
+    pages.routes |= {"/leaving": leaving, "/next": next_page}
+    await (await seat.show(FORM % "")).evaluate(LAST_MOMENT)
+
+    async def open_next():
+        await seat.session.perform(Open(url="/next"))
+        await until(lambda: {"page": "next"} in pages.posts)
+
+    await seat.attempt(open_next)
+    assert pages.posts == [{"page": "next"}]
+    assert [answer.state for answer in seat.session.answers] == ["answered"]
 
 
 async def test_a_late_save_fails_its_step_only_if_no_write_has_carried_its_value(seat):
