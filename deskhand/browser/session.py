@@ -342,7 +342,10 @@ class Session:
         elif self._scratch and not wanted:
             scratch, self._scratch = self._scratch, None
             self.gate.shut()
+            frame = self.driver.tab.main_frame
             await scratch.aclose()
+            if frame not in ("", self.driver.tab.main_frame):
+                self.gate.closed_frames.append(frame)
 
     async def close_page(self) -> None:
         """Shuts the gate and leaves one blank tab. Writes that the page has not sent yet are never sent."""

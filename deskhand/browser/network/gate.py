@@ -98,6 +98,8 @@ class Gate:
         self.allowed_hosts, self.agent_history = AllowedHosts(site), AgentHistory()
         self.leaving_frames: set[str] = set()
         """The frames that are loading their next page, after a form's redirect or for an `open` step."""
+        self.closed_frames: deque[str] = deque(maxlen=8)
+        """The main frames of closed scratch tabs. A request of theirs can still come after the close."""
         self.opening = False
         """Whether an `open` step is under way. It would cut off a write from the page that it replaces."""
         self.written_routes: set[Route] = set()
@@ -268,7 +270,7 @@ class Gate:
         is_left = page_is_gone or (write.kind == "fetch" and frame in self.leaving_frames)
         if not on_site or is_surplus_beacon or is_left:
             self._drop(held)
-        elif left_from_job or self._mode == "shut":
+        elif left_from_job or self._mode == "shut" or frame in self.closed_frames:
             held.refuse()
         elif fault := self._fault_for(held):
             self.listeners.on_dropped(write)

@@ -56,7 +56,8 @@ class Tab:
         """When the page last asked for a navigation."""
         self.changed = asyncio.Event()
         self.cdp: CDPSession | None = None
-        self._main = ""
+        self.main_frame = ""
+        """The main frame's CDP id, once the tab is watched."""
         self._requested: dict[str, float] = {}
         self._loading: dict[str, float] = {}
         page.on("close", lambda _: self.changed.set())
@@ -79,7 +80,7 @@ class Tab:
                 cdp.on(f"Page.{event}", lambda params: self._end(params["frameId"]))
             await cdp.send("Page.enable")
             tree = await cdp.send("Page.getFrameTree")
-            self._main, self.cdp = tree["frameTree"]["frame"]["id"], cdp
+            self.main_frame, self.cdp = tree["frameTree"]["frame"]["id"], cdp
             self.failed_url = tree["frameTree"]["frame"].get("unreachableUrl")
         return self.cdp
 
@@ -91,7 +92,7 @@ class Tab:
     @property
     def navigating(self) -> bool:
         """Whether the main frame is waiting for a new document."""
-        return self._main in self._loading
+        return self.main_frame in self._loading
 
     @property
     def loading(self) -> bool:
@@ -125,7 +126,7 @@ class Tab:
     def _on_committed(self, params: dict[str, Any]) -> None:
         frame = params["frame"]
         if "parentId" not in frame:
-            self._main, self.failed_url = frame["id"], frame.get("unreachableUrl")
+            self.main_frame, self.failed_url = frame["id"], frame.get("unreachableUrl")
             self.documents += 1
             self.arrived_at = time.monotonic()
             self._requested.clear()

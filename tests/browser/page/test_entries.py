@@ -176,6 +176,21 @@ async def test_a_poll_of_a_page_that_is_being_replaced_is_not_sent(seat, pages):
     assert [answer.state for answer in seat.session.answers] == ["answered"]
 
 
+async def test_a_poll_of_a_closed_scratch_tab_is_not_sent_as_the_next_steps_write(seat, pages):
+    await seat.show(FORM % "")
+    session, poll = seat.session, BrowserRequest("POST", f"{pages.url}/poll")
+    await session.use_scratch_tab(True)
+    scratch = session.driver.tab.main_frame
+    await session.use_scratch_tab(False)
+
+    async def poll_late():
+        return await session.gate.screen(poll, scratch).verdict
+
+    assert not await seat.attempt(poll_late)
+    await run(seat, SAVE)
+    assert [write.url for write in seat.writes] == [f"{pages.url}/save"]
+
+
 async def test_a_late_save_fails_its_step_only_if_no_write_has_carried_its_value(seat):
     await seat.show(FORM % "more.onclick = () => send('/add', new FormData(f))")
     gate, late = seat.session.gate, BrowserRequest("POST", f"{seat.pages.url}/draft", body=b"note=Call+Ada")
