@@ -67,24 +67,23 @@ class Session:
     session between runs of the same account.
     """
 
-    def __init__(self, site: Site, scrubber: Scrubber, context: BrowserContext, gate: Gate, driver: Driver):
-        self.site, self.scrubber = site, scrubber
+    def __init__(self, chromium: Chromium, site: Site, context: BrowserContext, gate: Gate, driver: Driver):
+        self.chromium, self.site, self.scrubber = chromium, site, gate.scrubber
         self.context, self.gate, self.driver = context, gate, driver
         self.signed_in = False
         self.home: str | None = None
         """The URL on which the sign-in ended."""
         self.login_pages = LoginPages(driver, gate.login_urls)
         self.login = LoginState(driver, self.login_pages)
-        self.tracer = Tracer(driver, self.login, scrubber)
+        self.tracer = Tracer(driver, self.login, self.scrubber)
         self.challenges = Challenges(site)
         self.checking = False
         """Whether the current step has finished its action and is on its checks."""
-        self.headed = False
         self.runs = self._runs_at_last_collection = 0
         self.has_unsent_write = False
         """Whether a script's write did not go through. The page's storage may hold it for another try."""
         self.answers: list[Answer] = []
-        self._objections = ObjectionWatch(driver, self.answers.append, scrubber.text)
+        self._objections = ObjectionWatch(driver, self.answers.append, self.scrubber.text)
         self.dropped: list[Write] = []
         self._acting = False
         self.released: dict[str, Write] = {}
@@ -103,9 +102,8 @@ class Session:
     async def open(cls, chromium: Chromium, site: Site, scrubber: Scrubber) -> Self:
         challenges = Challenges(site)
         context, gate = await chromium.new_context(site, scrubber, challenges)
-        session = cls(site, scrubber, context, gate, await Driver.attach(context, site, gate))
+        session = cls(chromium, site, context, gate, await Driver.attach(context, site, gate))
         session.challenges = challenges
-        session.headed = chromium.headed
         return session
 
     @property
@@ -275,7 +273,7 @@ class Session:
 
     async def wait_out_captcha(self) -> bool:
         """Waits until no CAPTCHA shows, and returns whether one did."""
-        return await captchas.wait_out(self.driver, headed=self.headed)
+        return await captchas.wait_out(self.driver, headed=self.chromium.headed)
 
     async def _raise_if_rejected(self) -> None:
         """Raises if the page shows a rejection of the write that the current action sent."""

@@ -172,7 +172,7 @@ class Steps:
         async with heartbeating(), lease.in_use:
             try:
                 async with asyncio.timeout(
-                    3 * (timeout or 0) + _HUNG_SECONDS + session.headed * PERSON_SECONDS
+                    3 * (timeout or 0) + _HUNG_SECONDS + session.chromium.headed * PERSON_SECONDS
                 ):
                     session.reset()
                     if prepare:

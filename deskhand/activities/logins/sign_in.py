@@ -55,7 +55,8 @@ class SignIn:
             raise DeskhandError(Code.LOGIN_FAILED, f"{message} {login_command(session.site)}")
         saved = saved or await self._wait_for_turn()
         if saved or session.login.saved:
-            await session.login.replace(saved)
+            async with session.chromium.until_lost():
+                await session.login.replace(saved)
         if saved:
             session.signed_in, session.home = True, saved.home
         else:

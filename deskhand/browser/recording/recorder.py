@@ -86,7 +86,7 @@ class Recorder:
     async def _open(self, chromium: Chromium, start: str, saved: SavedLogin | None) -> Session:
         site, scrubber = self.site, Scrubber({})
         context, gate = await chromium.new_context(site, scrubber, Challenges(site))
-        session = Session(site, scrubber, context, gate, await _PassiveDriver.attach(context, site, gate))
+        session = Session(chromium, site, context, gate, await _PassiveDriver.attach(context, site, gate))
         if saved:
             await session.login.replace(saved)
         gate.listeners = gate.listeners._replace(on_answer=self._notes.answered, on_refused_url=self._refused)

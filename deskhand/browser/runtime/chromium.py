@@ -3,8 +3,8 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -49,6 +49,7 @@ class Chromium:
         self._browser = browser
         self._cdp = cdp
         self._on_lost: list[Callable[[], object]] = []
+        self._ended_by_loss: set[asyncio.Timeout] = set()
         self._interceptors: dict[str, RequestInterceptor] = {}
         """The interceptor of each context, by context id."""
         self._targets: dict[str, tuple[str, str]] = {}
@@ -81,8 +82,10 @@ class Chromium:
     async def _attach(cls, playwright: Playwright, browser: Browser, *, headed: bool) -> Self:
         chromium = cls(browser, await browser.new_browser_cdp_session())
         chromium.headed = headed
-        await chromium._intercept()
-        on_driver_exit(playwright, chromium._mark_lost)
+        stop_listening = on_driver_exit(playwright, chromium._mark_lost)
+        browser.once("disconnected", lambda _: stop_listening())
+        async with chromium.until_lost():
+            await chromium._intercept()
         return chromium
 
     async def _intercept(self) -> None:
@@ -106,9 +109,26 @@ class Chromium:
         """Registers a callback for when the browser or Playwright's driver dies. `close` does not call it."""
         self._on_lost.append(callback)
 
+    @asynccontextmanager
+    async def until_lost(self) -> AsyncIterator[None]:
+        """Ends the block with `browser_lost` if the browser dies. Some calls would then wait for ever."""
+        scope = asyncio.timeout(None)
+        try:
+            async with scope:
+                self._ended_by_loss.add(scope)
+                yield
+        except TimeoutError:
+            if not scope.expired():
+                raise
+            raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.") from None
+        finally:
+            self._ended_by_loss.discard(scope)
+
     async def process_ids(self) -> list[int]:
-        with suppress(Error):
-            return [each["id"] for each in (await self._cdp.send("SystemInfo.getProcessInfo"))["processInfo"]]
+        with suppress(Error, DeskhandError):
+            async with self.until_lost():
+                processes = (await self._cdp.send("SystemInfo.getProcessInfo"))["processInfo"]
+            return [each["id"] for each in processes]
         return []
 
     async def close(self) -> None:
@@ -232,6 +252,8 @@ class Chromium:
         self.alive = False
         for context_id in list(self._interceptors):
             self._forget_context(context_id)
+        while self._ended_by_loss:
+            self._ended_by_loss.pop().reschedule(0)
         while self._on_lost:
             self._on_lost.pop(0)()
 

@@ -89,12 +89,13 @@ class Slot:
         if self.cleanup:
             await asyncio.shield(self.cleanup)
         chromium = await self.browser()
-        session = self.sessions.pop(account, None) or await Session.open(chromium, site, Scrubber({}))
-        self.sessions[account] = session
-        self._last_accounts.append(account)
-        if len(self.sessions) > SESSIONS_PER_SLOT:
-            evicted = min([*self.sessions][:-1], key=lambda other: self.sessions[other].signed_in)
-            await self.sessions.pop(evicted).close()
+        async with chromium.until_lost():
+            session = self.sessions.pop(account, None) or await Session.open(chromium, site, Scrubber({}))
+            self.sessions[account] = session
+            self._last_accounts.append(account)
+            if len(self.sessions) > SESSIONS_PER_SLOT:
+                evicted = min([*self.sessions][:-1], key=lambda other: self.sessions[other].signed_in)
+                await self.sessions.pop(evicted).close()
         return session
 
     async def _reset_session(self, account: str, save_login: SaveLogin) -> None:
@@ -134,7 +135,10 @@ class Slot:
                 await self.browser()
 
     async def clean_up_after_run(self, account: str, save_login: SaveLogin) -> None:
-        await self._reset_session(account, save_login)
+        if self._chromium:
+            with suppress(DeskhandError):  # The next run starts a new browser.
+                async with self._chromium.until_lost():
+                    await self._reset_session(account, save_login)
         await self.recycle_if_due()
 
     async def maintain_while_idle(self) -> None:
