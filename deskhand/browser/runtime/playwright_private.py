@@ -15,14 +15,18 @@ CHECKED_VERSION = "1.66"
 """The minor version of Playwright that these functions were checked against."""
 
 
-def on_driver_exit(playwright: Playwright, callback: Callable[[], None]) -> Callable[[], object]:
+def on_driver_exit(playwright: Playwright, callback: Callable[[], None]) -> Callable[[], None]:
     """Calls `callback` when Playwright's Node process ends. No public event reports that.
 
     Returns a function that takes the callback off again.
     """
     connection = playwright._impl_obj._connection
     connection.on("close", callback)
-    return lambda: connection.remove_listener("close", callback)
+
+    def take_off() -> None:
+        connection.remove_listener("close", callback)
+
+    return take_off
 
 
 def partial_download_path(download: Download) -> Path:
