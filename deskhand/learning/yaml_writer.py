@@ -29,8 +29,11 @@ def _escaped(char: str) -> str:
     return char if char.isprintable() else f"\\U{ord(char):08x}"
 
 
-def mapping(fields: Mapping[str, str]) -> str:
-    pairs = (f"{scalar(key, bracketed=True)}: {scalar(text, bracketed=True)}" for key, text in fields.items())
+def mapping(fields: Mapping[str, str | tuple[str, ...]]) -> str:
+    def written(value: str | tuple[str, ...]) -> str:
+        return scalar(value, bracketed=True) if isinstance(value, str) else _sequence(value)
+
+    pairs = (f"{written(key)}: {written(value)}" for key, value in fields.items())
     return "{" + ", ".join(pairs) + "}"
 
 
@@ -140,6 +143,7 @@ def _request_lines(request: RequestPattern, body: str, indent: str, times: int =
     fields = {"request": scalar(f"{request.method} {request.url}")}
     fields |= {"operation": scalar(request.operation)} if request.operation else {}
     fields |= {body: mapping(request.body)} if request.body else {}
+    fields |= {} if request.only is None else {"only": _sequence(request.only)}
     fields |= {"times": str(times)} if times > 1 else {}
     return _entry(fields, indent) if len(fields) > 1 else [f"{indent}- {fields['request']}"]
 

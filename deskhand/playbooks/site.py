@@ -22,8 +22,13 @@ class RequestPattern(Model):
     url: str
     """A path on any of the site's origins, or a full URL. Query fields in it must be in the request."""
     operation: str | None = None
-    body: dict[str, str] = {}
-    """Fields of the body or the query that must have these values. Nested JSON is named `a.b`."""
+    body: dict[str, str | tuple[str, ...]] = {}
+    """Fields of the body or the query that must have these values. Nested JSON is named `a.b`.
+
+    A tuple gives the values of a field that occurs several times, in their order.
+    """
+    only: tuple[str, ...] | None = None
+    """The fields that the request may have besides those of `body`. A `*` in a name matches any text."""
 
 
 class RequestRules(Model):

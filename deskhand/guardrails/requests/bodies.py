@@ -107,9 +107,9 @@ def _text(raw: bytes) -> str:
 def flattened(pairs: Iterable[Pair], depth: int = 0) -> Iterator[tuple[str, str]]:
     """Yields each nested value as (`a.b`, text), without CSRF tokens. A list's items share its name."""
     for name, value in pairs:
-        if isinstance(value, str) and depth == 0 and (document := read_json(value)):
-            # A form field that holds JSON is yielded both whole and by its parts.
-            yield from flattened([(name, document)], 1)
+        if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") and (document := read_json(value)):
+            # A field that holds JSON is yielded both whole and by its parts.
+            yield from flattened([(name, document)], depth + 1)
         if isinstance(value, dict | list) and depth >= MAX_DEPTH:
             yield name, json.dumps(value)
         elif isinstance(value, dict) and value:

@@ -16,7 +16,7 @@ from deskhand.guardrails.requests.socket_frames import SocketFrame, parse_frame
 from deskhand.guardrails.requests.trackers import is_tracker
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.objections import objection_in
-from deskhand.guardrails.writes.patterns import dotted, fits, fits_url, shortened
+from deskhand.guardrails.writes.patterns import dotted, fits, fits_url, has_only_listed_fields, shortened
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import RequestPattern, RequestRules, Site
@@ -62,7 +62,7 @@ class BrowserRequest:
     def parts(self) -> list[Pair]:
         """The top-level fields of the body."""
         match parts := read_body(self.content_type, self.body):
-            case [("body", str())]:
+            case [("body", str())] | [("", list())]:
                 return [*parts, *self.frame.parts]
         return parts
 
@@ -93,6 +93,8 @@ def classify(
             fits(pattern, describe(request, "", Scrubber({})), origins)
             for pattern in patterns
             if fits_url(pattern, request.method, request.url, origins)
+            # The record of a write omits its largest fields, so the request's own are tested.
+            and has_only_listed_fields(pattern, request.method, request.url, dict(request.leaves))
             # A rule for a whole GraphQL endpoint does not make its mutations harmless.
             and (not mutates or pattern.operation or pattern.body)
         )
@@ -107,17 +109,40 @@ def classify(
 
 
 def require_held(playbook: Playbook, site: Site) -> None:
-    """Raises if `may_write` lists a GET that the site does not list under `requests.writes`.
+    """Raises if `may_write` lists a request that the gate would take for a read.
 
-    The gate would take such a request for a read, so neither `carrying` nor a dry run would stop it.
+    Neither `carrying` nor a dry run would stop such a request.
     """
     for rule in playbook.may_write or ():
+        if read := _covering_read_rule(rule.request, site):
+            raise DeskhandError(
+                Code.INVALID_PLAYBOOK,
+                f"{playbook.name} has {rule.request.method} {rule.request.url} in may_write, but "
+                f"{read.method} {read.url} under requests.reads in site.yaml would let it pass unrecorded. "
+                "Narrow that rule with body or only, so that it fits only the requests that change nothing.",
+            )
         if line := _missing_write_rule(rule.request, site):
             raise DeskhandError(
                 Code.INVALID_PLAYBOOK,
                 f"{playbook.name} has {line} in may_write, but the site takes that for a read and would "
                 f"not hold it. Add to site.yaml:\n  requests:\n    writes:\n      - {line}",
             )
+
+
+def _covering_read_rule(pattern: RequestPattern, site: Site) -> RequestPattern | None:
+    """Returns a rule of `requests.reads` that every request of this pattern fits, unless a write rule may."""
+    url, origins = urljoin(site.url, re.sub(r"\$\{[^}]*\}", "*", pattern.url)), site_origins(site)
+    if any(fits_url(rule, pattern.method, url, origins) for rule in site.requests.writes):
+        return None
+    covering = (
+        rule
+        for rule in site.requests.reads
+        if fits_url(rule, pattern.method, url, origins)
+        and rule.operation == pattern.operation
+        and rule.only is None
+        and rule.body.items() <= pattern.body.items()
+    )
+    return next(covering, None)
 
 
 def _missing_write_rule(pattern: RequestPattern, site: Site) -> str | None:

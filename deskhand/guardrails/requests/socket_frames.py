@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from deskhand.guardrails.requests.bodies import Pair, read_json
+from deskhand.guardrails.requests.bodies import Pair, read_form, read_json
 from deskhand.guardrails.requests.graphql import Operation, operation_in
 
 _KEEP_ALIVE = r"ping|pong|heartbeat|hb|ka|keep[-_ ]?alive"
@@ -33,7 +33,7 @@ class SocketFrame:
     is_housekeeping: bool = False
     """Whether the frame only connects, subscribes or keeps the connection alive, and so is no write."""
     parts: tuple[Pair, ...] = ()
-    """The JSON inside a Socket.IO event or a SignalR call, which those protocols wrap in other text."""
+    """The fields of a Socket.IO event, a SignalR call or a LiveView form, which are wrapped in other text."""
     operation: Operation | None = None
     """The GraphQL operation in a graphql-ws frame."""
 
@@ -53,6 +53,8 @@ def parse_frame(text: str) -> SocketFrame:
                 return SocketFrame(_is_housekeeping_verb(name), parts)
         return SocketFrame()
     match read_json(text):
+        case [_, _, str(), "event", {"type": "form", "value": str() as form}]:  # A form of Phoenix LiveView
+            return SocketFrame(parts=tuple((f"value.{name}", value) for name, value in read_form(form)))
         case [_, _, str(), str() as verb, dict()]:  # Phoenix
             return SocketFrame(_is_housekeeping_verb(verb))
         case [str() as inner]:  # SockJS wraps each frame in a list.

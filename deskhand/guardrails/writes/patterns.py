@@ -5,12 +5,14 @@ Patterns arrive with their values filled in, and a `*` that came from a value is
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
+from typing import Literal
 from urllib.parse import parse_qs, quote, unquote, unquote_plus, urlsplit
 
 from deskhand.core.base_model import digest
 from deskhand.guardrails.origins import origin_of
+from deskhand.guardrails.writes.selectors import Selector, own_names, selector_of
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import RequestPattern
@@ -82,11 +84,28 @@ def differences(pattern: RequestPattern, write: Write) -> list[str]:
         values = values_of(name, write.fields)
         if not values:
             found.append(f"{name} is missing, and should be {_quoted(wanted)}")
-        elif not all(_equal(value, shortened(wanted)) for value in values):
-            found.append(
-                f"{name} is {' and '.join(map(_quoted, dict.fromkeys(values)))}, not {_quoted(wanted)}"
-            )
+        elif not _all_equal(values, wanted):
+            shown = values if isinstance(wanted, tuple) else dict.fromkeys(values)
+            found.append(f"{name} is {' and '.join(map(_quoted, shown))}, not {_quoted(wanted)}")
     return found
+
+
+def _all_equal(values: list[str], wanted: str | tuple[str, ...]) -> bool:
+    """One wanted value must equal every value of the field. A list must equal them one by one."""
+    expected = [wanted] * len(values) if isinstance(wanted, str) else wanted
+    return len(expected) == len(values) and all(map(_equal, values, map(shortened, expected)))
+
+
+def has_only_listed_fields(pattern: RequestPattern, method: str, url: str, names: Iterable[str]) -> bool:
+    """Whether each of these fields is named in the pattern's `only`, its `body` or its query."""
+    if pattern.only is None:
+        return True
+    exact = {*map(dotted, [*pattern.body, *parse_qs(urlsplit(pattern.url).query)])}
+    shapes = [".*".join(map(re.escape, dotted(each).split("*"))) for each in pattern.only]
+    return all(
+        name in exact or any(re.fullmatch(shape, name) for shape in shapes)
+        for name in map(dotted, own_names(method, url, names))
+    )
 
 
 def values_of(name: str, fields: Mapping[str, list[str]]) -> list[str]:
@@ -114,7 +133,7 @@ def _equal(sent: str, wanted: str) -> bool:
     return sent == wanted
 
 
-def _quoted(value: str) -> str:
+def _quoted(value: str | tuple[str, ...]) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -126,15 +145,45 @@ def suggest(write: Write, origins: Collection[str]) -> str:
     return f"{write.method} {'' if origin in origins else origin}{path}"
 
 
-def line_for(write: Write, origins: Collection[str]) -> str:
-    """Returns the YAML list item that would match this write, with its GraphQL operation if it has one."""
+def line_for(
+    write: Write,
+    origins: Collection[str],
+    selector: Selector | None = None,
+    key: Literal["body", "carrying"] = "body",
+) -> str:
+    """Returns the narrowest YAML list item that would match this write.
+
+    `key` is `body` for a rule of site.yaml, and `carrying` for one of `may_write`.
+    """
+    body, only = selector or selector_of(write)
+    pairs = ", ".join(f"{_yaml(name)}: {_yaml(value)}" for name, value in body.items())
+    parts = [
+        *([f"operation: {write.operation}"] if write.operation else []),
+        *([f"{key}: {{{pairs}}}"] if body else []),
+        *([f"only: [{', '.join(map(_yaml, only))}]"] if only and key == "body" else []),
+    ]
     line = suggest(write, origins)
-    return f"{{request: {line}, operation: {write.operation}}}" if write.operation else line
+    return f"{{request: {_yaml(line)}, {', '.join(parts)}}}" if parts else line
 
 
-def advice_to_list(write: Write, origins: Collection[str]) -> str:
+def _yaml(text: str) -> str:
+    is_plain = re.fullmatch(r"[A-Z]+ [\w/*.%-]+|\w[\w.$-]*", text) and text.lower() != "null"
+    return text if is_plain else _quoted(text)
+
+
+def advice_to_list(write: Write, origins: Collection[str], selector: Selector | None = None) -> str:
     """Returns the part of an error message that says how to list this request as a read."""
+    selector = selector or selector_of(write)
+    told = " and ".join(f"{name} is {_quoted(value)}" for name, value in selector.body.items())
+    if selector.only:
+        told = f"{told}, and " * bool(told) + "it has only the fields that the rule below lists"
+    if told:
+        cause = f"What tells it from other requests to this address: {told}.\n"
+    elif write.kind == "socket" and not write.operation:
+        cause = "Nothing that Deskhand can read tells this frame from others, so a rule covers them all.\n"
+    else:
+        cause = ""
     return (
-        "If it changes nothing, add to site.yaml (or under noise, to drop it):\n"
-        f"  requests:\n    reads:\n      - {line_for(write, origins)}"
+        f"{cause}If it changes nothing, add to site.yaml (or under noise, to drop it):\n"
+        f"  requests:\n    reads:\n      - {line_for(write, origins, selector)}"
     )

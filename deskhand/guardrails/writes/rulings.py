@@ -5,7 +5,7 @@ which asks `judge` and records the ruling in the ledger. Nothing here does I/O.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +24,7 @@ from deskhand.guardrails.writes.patterns import (
     line_for,
     values_of,
 )
+from deskhand.guardrails.writes.selectors import names_a_handler, selector_of
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks.conditions import compare
 from deskhand.playbooks.playbook import WriteRule
@@ -306,17 +307,18 @@ def _matching_rule(write: Write, actor: Actor, landed: list[Entry], permit: Perm
     if origin_of(write.url) not in origins:
         return Refuse(f"its origin is not the site's. To allow it, add {origin_of(write.url)} to origins")
     if permit.scope in ("read", "navigate"):
-        return _unlisted(write, f'the scope "{permit.scope}" allows no write', permit)
+        return _unlisted(write, f'the scope "{permit.scope}" allows no write', permit, landed)
     if write.cause and write.cause.leaks:
         return Refuse("it carries a password in a field that is not for one")
     if permit.scope == "fill_form" and not (write.cause.filled if write.cause else write.kind == "page"):
-        return _unlisted(write, 'the scope "fill_form" allows only the submitting of a filled form', permit)
+        why = 'the scope "fill_form" allows only the submitting of a filled form'
+        return _unlisted(write, why, permit, landed)
     if permit.rules is None:
         unwanted = write.kind == "beacon" and _is_unasked(write, permit)
         return Refuse("the job does not ask for it", fails_step=False) if unwanted else None
     near: Refuse | None = None
     for index, rule, request in _bound_rules(permit):
-        if not fits_route(request, write, origins):
+        if not fits_route(request, write, origins) or _is_another_action(write, request):
             continue
         if rule.form_only and write.kind != "page":
             near = Refuse(NO_FORM, fails_step=False)
@@ -330,8 +332,9 @@ def _matching_rule(write: Write, actor: Actor, landed: list[Entry], permit: Perm
         elif _times_used(index, actor, landed) < rule.times:
             return index
         else:
-            near = Refuse(f"{permit.source} allows it {rule.times} time(s), and that is used up")
-    refusal = near or _unlisted(write, f"it is not in {permit.source}", permit)
+            why = f"{permit.source} allows it {rule.times} time(s), and that is used up"
+            near = Refuse(why + _shared_address_advice(write, index, landed, origins))
+    refusal = near or _unlisted(write, f"it is not in {permit.source}", permit, landed)
     last = landed[-1] if landed and permit.source == "may_write" and refusal.fails_step else None
     if not (last and last.state == "answered" and last.actor.round == actor.round and last.rule is not None):
         return refusal
@@ -343,6 +346,29 @@ def _matching_rule(write: Write, actor: Actor, landed: list[Entry], permit: Perm
         return refusal
     advice = _autosave_advice(doubt, permit.rules[last.rule])
     return refusal if refusal.why.endswith("form_only: true") else Refuse(refusal.why + advice)
+
+
+def _is_another_action(write: Write, request: RequestPattern) -> bool:
+    """Whether the write is another kind of request to the address, and does not just carry other values."""
+    lacking = [name for name in request.body if not values_of(name, write.fields)]
+    if lacking and (write.kind == "socket" or selector_of(write).only):
+        return True
+    stated = {name: value for name, value in request.body.items() if names_a_handler(name)}
+    handlers = {name: value for name, value in stated.items() if name not in lacking}
+    return bool(differences(request.model_copy(update={"body": handlers}), write))
+
+
+def _shared_address_advice(write: Write, rule: int, landed: list[Entry], origins: Collection[str]) -> str:
+    """Returns advice for a rule that was used up by another kind of request to the same address."""
+    used = [entry.write for entry in landed if entry.rule == rule]
+    theirs, ours = selector_of(used[-1], [write]) if used else None, selector_of(write, used)
+    if theirs is None or theirs == ours:
+        return ""
+    return (
+        ".\nThe page sends different requests to this address. List the one that changes nothing under "
+        f"requests.reads in site.yaml:\n  sent:    {line_for(used[-1], origins, theirs)}"
+        f"\n  blocked: {line_for(write, origins, ours)}"
+    )
 
 
 def _follows_the_job(write: Write, actor: Actor, landed: list[Entry], permit: Permit) -> bool:
@@ -392,11 +418,14 @@ def _times_used(rule: int, actor: Actor, landed: list[Entry]) -> int:
     )
 
 
-def _unlisted(write: Write, why: str, permit: Permit) -> Refuse:
+def _unlisted(write: Write, why: str, permit: Permit, landed: list[Entry]) -> Refuse:
     origins = site_origins(permit.site)
-    advice = f"{why}.\n{advice_to_list(write, origins)}"
+    reads = (rule for rule in permit.site.requests.reads if fits_route(rule, write, origins))
+    named = {name for rule in reads for name in rule.body}
+    selector = selector_of(write, [entry.write for entry in landed], named)
+    advice = f"{why}.\n{advice_to_list(write, origins, selector)}"
     if permit.rules is not None:
-        line = line_for(write, origins)
+        line = line_for(write, origins, selector, "carrying")
         advice += f"\nIf it is part of the job, add to the playbook:\n  may_write:\n    - {line}"
     return Refuse(why, fails_step=False) if write.kind == "beacon" else Refuse(advice)
 

@@ -85,6 +85,7 @@ def load_pattern(node: Node, fields: Fields, text: Text) -> RequestPattern:
         url=url,
         operation=text(operation, operation.text()) if operation else None,
         body=dict(_flattened(body, text, "")) if body else {},
+        only=load_texts(fields["only"], text) if "only" in fields else None,
     )
 
 
@@ -113,10 +114,13 @@ def checked_url(node: Node, url: str) -> str:
     return url
 
 
-def _flattened(node: Node, text: Text, prefix: str) -> Iterator[tuple[str, str]]:
+def _flattened(node: Node, text: Text, prefix: str) -> Iterator[tuple[str, str | tuple[str, ...]]]:
     for key, each in node.mapping().items():
         if isinstance(each.value, dict):
             yield from _flattened(each, text, f"{prefix}{key}.")
+        elif isinstance(each.value, list) and each.value:
+            values = tuple(text(item, item.text(may_be_blank=True)) for item in each.items())
+            yield text(each, prefix + key), values
         else:
             yield text(each, prefix + key), text(each, each.text(may_be_blank=True))
 

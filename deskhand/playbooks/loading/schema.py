@@ -89,7 +89,7 @@ def _kinds() -> Schema:
             "additionalProperties": _either(_kind("param_type"), _mapping(grammar.PARAM), {"type": "null"}),
         },
         "write_rules": _one_or_more(text, _mapping(grammar.WRITE_RULE, ["request"])),
-        "patterns": _one_or_more(text, _mapping(grammar.PATTERN, ["request"])),
+        "patterns": _one_or_more(text, _mapping(grammar.REQUEST_RULE, ["request"])),
         "requests": _mapping(grammar.REQUESTS),
         "approval_rules": _one_or_more(text, _mapping(grammar.APPROVAL_RULE, ["request"])),
         "dismissals": _one_or_more(_mapping(grammar.DISMISSAL, grammar.DISMISSAL)),

@@ -147,7 +147,7 @@ def load_guardrails(node: Node, scope: Scope) -> Guardrails:
 def _requests(node: Node, scope: Scope) -> RequestRules:
     rules = {
         key: tuple(
-            load_pattern(each, request_fields(each, grammar.PATTERN, f"in {key}"), scope.constant)
+            load_pattern(each, request_fields(each, grammar.REQUEST_RULE, f"in {key}"), scope.constant)
             for each in listed.items()
         )
         for key, listed in node.fields(grammar.REQUESTS, "in requests").items()

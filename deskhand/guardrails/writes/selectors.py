@@ -1,0 +1,87 @@
+"""Finds the fields that tell a request from the others to the same address or socket.
+
+The result is only advice, which a person may copy into a rule. It never decides what a request is.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+from urllib.parse import parse_qs, urlsplit
+
+from deskhand.guardrails.writes.types import Write
+
+_HANDLER = re.compile(
+    r"(.*\.)?(action|cmd|command|op|operation)"
+    r"|__EVENTTARGET|__CALLBACKID"  # WebForms
+    r"|(javax|jakarta)\.faces\.(source|behavior\.event)"
+    r"|.*\b(calls|payload|params)\.method|actionQueue\.payload\.name"  # Livewire, Odoo and Unicorn
+    r"|output|fn_index|arguments\.listener_id"  # Dash, Gradio and NiceGUI
+    r"|next-action|soapaction|x-amz-target",
+    re.IGNORECASE,
+)
+"""The fields in which frameworks name the control or the function that a request is for."""
+_MESSAGE_TYPE = re.compile(r"method|event", re.IGNORECASE)
+"""The fields that name a kind of message, which a read and a write may share."""
+_FRAME_TYPE = re.compile(r"type|target|msg|arguments\.name", re.IGNORECASE)
+_VIEW_STATE = re.compile(r"__VIEWSTATE|.*\.faces\.ViewState")
+_WORD = re.compile(r"[A-Za-z][A-Za-z_.:/$-]{1,59}")
+_IDENTIFIER = re.compile(r"[A-Za-z]+([A-Z_.:/$][A-Za-z]+)+")
+
+
+class Selector(NamedTuple):
+    """The `body` and the `only` of a rule. Both are empty if the address is enough, or if nothing tells."""
+
+    body: dict[str, str]
+    only: tuple[str, ...] = ()
+
+
+def selector_of(write: Write, others: Iterable[Write] = (), named: Collection[str] = ()) -> Selector:
+    """Returns the narrowest selector for requests like this one.
+
+    `others` are further requests of the run, and `named` are the fields that rules for this address test.
+    """
+    if write.operation:
+        return Selector({})
+    peers = [each for each in others if each.route == write.route and each.id != write.id]
+    names = own_names(write.method, write.url, write.fields)
+    values = {name: value for name in names if (value := _constant(write.fields[name]))}
+    if handlers := {name: value for name, value in values.items() if _HANDLER.fullmatch(name)}:
+        return Selector(handlers)
+    is_frame = write.kind == "socket"
+    body = {
+        name: value
+        for name, value in values.items()
+        if _MESSAGE_TYPE.fullmatch(name)
+        or (is_frame and _FRAME_TYPE.fullmatch(name))
+        or name in named
+        or _differs_as_a_name(write, name, peers)
+    }
+    has_other_fields = any(each.fields.keys() != write.fields.keys() for each in peers)
+    if not (body or is_frame or has_other_fields or any(map(_VIEW_STATE.fullmatch, names))):
+        return Selector({})
+    rest = tuple(name for name in names if name not in body)
+    return Selector(body, () if rest == ("body",) and not body else rest)
+
+
+def names_a_handler(field: str) -> bool:
+    """Whether a field with this name says what a request is for, as opposed to holding its values."""
+    return bool(_HANDLER.fullmatch(field) or _MESSAGE_TYPE.fullmatch(field))
+
+
+def own_names(method: str, url: str, names: Iterable[str]) -> list[str]:
+    """Returns the names of a request's fields. A socket's query belongs to the socket, and not to a frame."""
+    of_socket = parse_qs(urlsplit(url).query, keep_blank_values=True) if method == "WS" else {}
+    return [name for name in dict.fromkeys(names) if name not in of_socket]
+
+
+def _constant(values: list[str]) -> str | None:
+    """Returns the field's one value, if a rule could state it."""
+    value = values[0] if len(set(values)) == 1 else ""
+    return value if value and "${" not in value and "…" not in value else None
+
+
+def _differs_as_a_name(write: Write, name: str, peers: list[Write]) -> bool:
+    """Whether the field holds a word, and another word in another request. Entered text is no such word."""
+    shape, value = _IDENTIFIER if write.carries_input else _WORD, write.fields[name][0]
+    theirs = (each for peer in peers for each in peer.fields.get(name, ()))
+    return bool(shape.fullmatch(value)) and any(each != value and _WORD.fullmatch(each) for each in theirs)
