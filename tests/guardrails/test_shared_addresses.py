@@ -126,5 +126,12 @@ def test_a_read_rule_that_covers_the_jobs_write_is_refused(load):
         require_held(playbook, site)
 
 
+def test_a_shiny_button_is_named_by_its_field_and_is_no_handler():
+    start = write_of(frame({"method": "init", "data": {"go:shiny.action": 0}}))
+    assert line_for(start, {SHOP}).endswith('body: {method: init}, only: ["data.go:shiny.action"]}')
+    click = line_for(write_of(shiny(**{"go:shiny.action": 1})), {SHOP}, key="carrying")
+    assert click.endswith('carrying: {method: update, "data.go:shiny.action": 1}}')
+
+
 def test_an_ordinary_form_is_named_by_its_address_alone():
     assert line_for(write_of(post("amount=5&type=full")), {SHOP}) == "POST /app"

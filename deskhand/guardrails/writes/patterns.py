@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, quote, unquote, unquote_plus, urlsplit
 
 from deskhand.core.base_model import digest
 from deskhand.guardrails.origins import origin_of
-from deskhand.guardrails.writes.selectors import Selector, own_names, selector_of
+from deskhand.guardrails.writes.selectors import Selector, constant_in, own_names, selector_of
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.site import RequestPattern
@@ -156,6 +156,9 @@ def line_for(
     `key` is `body` for a rule of site.yaml, and `carrying` for one of `may_write`.
     """
     body, only = selector or selector_of(write)
+    if key == "carrying" and len(only) == 1 and not write.carries_input:
+        # `may_write` has no `only`, so the one field that tells the write apart is given with its value.
+        body = body | {name: value for name in only if (value := constant_in(write.fields[name]))}
     pairs = ", ".join(f"{_yaml(name)}: {_yaml(value)}" for name, value in body.items())
     parts = [
         *([f"operation: {write.operation}"] if write.operation else []),

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from deskhand.guardrails.writes.types import Write
 
 _HANDLER = re.compile(
-    r"(.*\.)?(action|cmd|command|op|operation)"
+    r"((payload|params)\.)?(action|cmd|command|op|operation)"
     r"|__EVENTTARGET|__CALLBACKID"  # WebForms
     r"|(javax|jakarta)\.faces\.(source|behavior\.event)"
     r"|.*\b(calls|payload|params)\.method|actionQueue\.payload\.name"  # Livewire, Odoo and Unicorn
@@ -44,9 +44,11 @@ def selector_of(write: Write, others: Iterable[Write] = (), named: Collection[st
         return Selector({})
     peers = [each for each in others if each.route == write.route and each.id != write.id]
     names = own_names(write.method, write.url, write.fields)
-    values = {name: value for name in names if (value := _constant(write.fields[name]))}
+    values = {name: value for name in names if (value := constant_in(write.fields[name]))}
     if handlers := {name: value for name, value in values.items() if _HANDLER.fullmatch(name)}:
-        return Selector(handlers)
+        # NiceGUI numbers its listeners as it draws, so the number alone may later mean another control.
+        element = values.get("arguments.id") if "arguments.listener_id" in handlers else None
+        return Selector(handlers | ({"arguments.id": element} if element else {}))
     is_frame = write.kind == "socket"
     body = {
         name: value
@@ -74,7 +76,7 @@ def own_names(method: str, url: str, names: Iterable[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in of_socket]
 
 
-def _constant(values: list[str]) -> str | None:
+def constant_in(values: list[str]) -> str | None:
     """Returns the field's one value, if a rule could state it."""
     value = values[0] if len(set(values)) == 1 else ""
     return value if value and "${" not in value and "…" not in value else None
