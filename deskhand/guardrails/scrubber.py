@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 
+from deskhand.core.encodings import legacy_codecs
 from deskhand.guardrails.secret_pieces import PIECE, PieceFinder, Span, base64_forms
 
 _ACCOUNT_NAMES = frozenset({"username", "email"})
@@ -87,18 +88,33 @@ def _placeholder(name: str) -> str:
 
 def _forms(secret: str) -> str:
     """Returns a regular expression for the whole secret in any URL, JSON, HTML or base64 encoding."""
+    texts, raws = [secret], [secret.encode(errors="replace")]
+    for codec in () if secret.isascii() else legacy_codecs():
+        raw = secret.encode(codec, "xmlcharrefreplace")
+        raws.append(raw)
+        # These are the bytes in a URL, the bytes misread as UTF-8, and UTF-8 misread by an old page.
+        texts += [raw.decode("ascii", "surrogateescape"), raw.decode(errors="backslashreplace")]
+        texts += [raw.decode(errors="replace"), raws[0].decode(codec, "replace")]
+    # A form that is mostly replacement characters would match other text.
+    kept = (text for text in dict.fromkeys(texts) if text == secret or 2 * text.count("\ufffd") < len(text))
+    in_base64 = (pattern for raw in dict.fromkeys(raws) for pattern in _base64_patterns(raw))
+    return "|".join([*map(_spelled, kept), *in_base64])
+
+
+def _spelled(secret: str) -> str:
     # Encoders disagree on which characters to escape, so each character may take any of its spellings.
     words = ("".join(f"(?:{'|'.join(_spellings(char))})" for char in word) for word in secret.split())
     # Fields and pages drop, fold and replace white space.
     spaces = sorted({*" \r\n", *filter(str.isspace, secret)})
     spelled = f"(?:{'|'.join(each for char in spaces for each in _spellings(char))})*".join(words)
     is_short_word = secret.isalpha() and len(secret) < PIECE
-    return "|".join(
-        [spelled if is_short_word else f"(?i:{spelled})", *_base64_patterns(secret.encode(errors="replace"))]
-    )
+    return spelled if is_short_word else f"(?i:{spelled})"
 
 
 def _spellings(char: str) -> Iterator[str]:
+    if "\udc80" <= char <= "\udcff":  # One byte of an encoding other than UTF-8.
+        yield f"(?i:%(?:25)?{ord(char) & 0xFF:02x})"
+        return
     if not (char.isascii() and char.isalnum()):
         percent = "".join(f"%(?:25)?{byte:02x}" for byte in char.encode(errors="replace"))
         units = char.encode("utf-16-be", errors="replace").hex(" ", 2).split()

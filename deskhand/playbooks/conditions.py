@@ -5,8 +5,9 @@ from datetime import date
 from decimal import Decimal
 
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.dates import date_readings, exact_date
 from deskhand.playbooks.error_phrases import normalised
-from deskhand.playbooks.numbers import exact_number, parse_number
+from deskhand.playbooks.numbers import exact_number, latin_digits, parse_number
 from deskhand.playbooks.steps import Condition
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -27,9 +28,13 @@ def compare(actual: str, condition: Condition, locale: str | None) -> bool:
 
 
 def _same(left: str, right: str, locale: str | None) -> bool:
-    if normalised(left) == normalised(right):
+    plain = [normalised(latin_digits(text)) for text in (left, right)]
+    if plain[0] == plain[1]:
         return True
-    if _LEADING_ZERO.fullmatch(left) or _LEADING_ZERO.fullmatch(right):
+    if any(map(_ISO_DATE.fullmatch, plain)):
+        shared = date_readings(left, locale) & date_readings(right, locale)
+        return bool(shared) and exact_date(left, locale) == exact_date(right, locale)
+    if any(map(_LEADING_ZERO.fullmatch, plain)):
         return False  # 007 is an identifier, not a quantity.
     first, second = parse_number(left, locale), parse_number(right, locale)
     if not first or not second or (first.unit and second.unit and first.unit != second.unit):
@@ -40,6 +45,6 @@ def _same(left: str, right: str, locale: str | None) -> bool:
 
 
 def _ranks(left: str, right: str, locale: str | None) -> list[Decimal]:
-    if _ISO_DATE.fullmatch(left) and _ISO_DATE.fullmatch(right):
-        return [Decimal(date.fromisoformat(text).toordinal()) for text in (left, right)]
+    if date_readings(left, locale) and date_readings(right, locale):
+        return [Decimal(date.fromisoformat(exact_date(text, locale)).toordinal()) for text in (left, right)]
     return [Decimal(exact_number(text, locale)) for text in (left, right)]

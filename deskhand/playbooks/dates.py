@@ -3,16 +3,25 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from itertools import product
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 
 from deskhand.playbooks.error_phrases import quoted
+from deskhand.playbooks.numbers import latin_digits
 
 DATE_SHAPE = re.compile(
     r"(\d{1,4}|[^\W\d]{3,})(?:st|nd|rd|th)?[-/., ]+(\d{1,2}|[^\W\d]{3,})(?:st|nd|rd|th)?[-/., ]+(\d{1,4})"
     r"(?:[ T]00:00(?::00)?)?"
 )
+_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+# The present years of the Persian, Islamic and Buddhist calendars.
+_OTHER_CALENDARS = re.compile(r"1[34]|2[56]")
+_WIDTHS: tuple[Literal["wide", "abbreviated"], ...] = ("wide", "abbreviated")
+_CONTEXTS: tuple[Literal["format", "stand-alone"], ...] = ("format", "stand-alone")
 _DAY = timedelta(days=1)
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 
@@ -32,14 +41,43 @@ def date_values(now: datetime, timezone: str | None) -> JsonValue:
     return values
 
 
-def exact_date(text: str, locale: str | None) -> str:
-    """Returns the text as an ISO date. Raises ValueError if the text is no date, or is ambiguous."""
-    found = DATE_SHAPE.fullmatch(" ".join(text.split()))
+@lru_cache(maxsize=4096)
+def date_readings(text: str, locale: str | None) -> frozenset[str]:
+    """Returns each ISO date that the text can mean."""
+    text = " ".join(latin_digits(text).split())
+    found = DATE_SHAPE.fullmatch(text)
     days: set[str] = set()
     for year, month, day in _orders(found[1], found[2], found[3], locale) if found else ():
         with suppress(ValueError):
             if len(year) == 4:
                 days.add(str(date(int(year), _month(month, locale), int(day))))
+    if not days and locale and len(text) <= 100:
+        days = _written_as(text, locale)
+    return frozenset(day for day in days if _ISO.match(text) or not _OTHER_CALENDARS.match(day))
+
+
+def _written_as(text: str, locale: str) -> set[str]:
+    """Returns the dates that one of the locale's own formats writes as this text."""
+    from babel.dates import format_date
+
+    numbers, wanted, days = set(re.findall(r"[0-9]+", text)), _words(text), set[str]()
+    years, small = ([int(each) for each in numbers if len(each) in sizes] for sizes in ((4,), (1, 2)))
+    for year, month, day in product(years, range(1, 13), small) if len(numbers) <= 3 else ():
+        with suppress(ValueError):
+            each = date(year, month, day)
+            styles = ("short", "medium", "long", "full")
+            if any(_words(format_date(each, style, locale.replace("-", "_"))) == wanted for style in styles):
+                days.add(str(each))
+    return days
+
+
+def _words(text: str) -> list[str]:
+    return [word.lstrip("0") for word in re.findall(r"[0-9]+|[^-0-9\s.,/،]+", latin_digits(text).casefold())]
+
+
+def exact_date(text: str, locale: str | None) -> str:
+    """Returns the text as an ISO date. Raises ValueError if the text is no date, or is ambiguous."""
+    days = date_readings(text, locale)
     if len(days) > 1:
         raise ValueError(
             f"{quoted(text)} could be {' or '.join(sorted(days))}. "
@@ -48,7 +86,7 @@ def exact_date(text: str, locale: str | None) -> str:
     if not days:
         where = f" in {locale}" if locale else ""
         raise ValueError(f"{quoted(text)} is not a date{where}. Write it as year-month-day: 2030-01-31")
-    return days.pop()
+    return min(days)
 
 
 def _period(day: date, unit: str) -> tuple[date, date]:
@@ -81,8 +119,8 @@ def _month(word: str, locale: str | None) -> int:
     from babel.dates import get_month_names
 
     for language in filter(None, (locale, "en")):
-        for width in ("wide", "abbreviated"):
-            for number, name in get_month_names(width, locale=language.replace("-", "_")).items():
+        for width, context in product(_WIDTHS, _CONTEXTS):
+            for number, name in get_month_names(width, context, language.replace("-", "_")).items():
                 if name.rstrip(".").casefold() == word.casefold():
                     return int(number)
     raise ValueError(word)

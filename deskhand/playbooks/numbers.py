@@ -1,14 +1,21 @@
-"""Parses numbers as people and dashboards write them: `$1,234.50`, `1.234,50 €`, `(12.00)`."""
+"""Parses numbers as people and dashboards write them: `$1,234.50`, `1.234,50 €`, `(12.00)`, in any digits."""
 
 import re
 import unicodedata
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
 
 from deskhand.playbooks.error_phrases import quoted
 
-_DIGITS = re.compile(r"(?P<before>[^0-9]*?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<after>[^0-9]*)")
+# A dot after a letter ends an abbreviation, as in `Rs.12`.
+_DIGITS = re.compile(
+    r"(?P<before>[^0-9]*?)(?P<digits>(?:(?<![^\W\d])[.,])?[0-9](?:[0-9.,' ]*[0-9])?)(?P<after>[^0-9]*)"
+)
+_SCIENTIFIC = re.compile(r"[-+]?[0-9](?:[.,][0-9]+)?[Ee][-+][0-9]{1,2}")
+_ARABIC_POINT = "\u066b"
 _UNIT_WORDS = frozenset({"", "%", "kr", "kr.", "zł", "Kč", "Ft", "Fr.", "Rs", "Rs.", "lei", "円", "元"})
-_LOOK_ALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", "\u200e": "", "\u200f": ""})
+_LOOK_ALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", _ARABIC_POINT: ".", "\u066c": "'", "\u066a": "%"})
 
 
 @dataclass(frozen=True)
@@ -18,16 +25,34 @@ class Number:
     unit: str
 
 
+def latin_digits(text: str) -> str:
+    """Returns the text with the digits of any script, and their signs, in ASCII, and no direction marks."""
+    return text if text.isascii() else "".join(map(_latin, text)).translate(_LOOK_ALIKES)
+
+
+def _latin(char: str) -> str:
+    if char.isdecimal():
+        return str(int(char))
+    if unicodedata.decomposition(char).startswith("<wide>"):
+        return unicodedata.normalize("NFKC", char)
+    return "" if unicodedata.category(char) == "Cf" else char
+
+
 def parse_number(text: str, locale: str | None) -> Number | None:
-    found = len(text) <= 100 and _DIGITS.fullmatch(" ".join(text.translate(_LOOK_ALIKES).split()))
+    if len(text) > 100:
+        return None
+    marks, text = "." if _ARABIC_POINT in text else ".,", " ".join(latin_digits(text).split())
+    if _SCIENTIFIC.fullmatch(text):
+        return Number((format(Decimal(text.replace(",", ".")), "f"),), "")
+    found = _DIGITS.fullmatch(text)
     if not found:
         return None
     before, after = found["before"].replace(" ", ""), found["after"].replace(" ", "")
     signs = re.sub(r"[^-+()]", "", before) + "0" + re.sub(r"[^-+()]", "", after)
     unit = re.sub(r"[-+()]", "", before + after)
-    if signs not in ("0", "+0", "-0", "0-", "(0)") or not _is_unit(unit):
+    if signs not in ("0", "+0", "-0", "0-", "(0)") or not (_is_unit(unit) or _is_local_unit(unit, locale)):
         return None
-    readings = {mark: plain for mark in ".," if (plain := _plain(found["digits"], mark))}
+    readings = {mark: plain for mark in marks if (plain := _plain(found["digits"], mark))}
     if len(set(readings.values())) > 1 and locale:
         from babel.numbers import get_decimal_symbol
 
@@ -63,6 +88,24 @@ def _plain(digits: str, mark: str) -> str | None:
     if not grouped or not re.fullmatch(r"\d*", fraction):
         return None
     return (re.sub(r"\D", "", whole).lstrip("0") or "0") + (f".{fraction}" if fraction else "")
+
+
+def _is_local_unit(unit: str, locale: str | None) -> bool:
+    return locale is not None and unit.rstrip(".").casefold() in _currency_words(locale)
+
+
+@cache
+def _currency_words(locale: str) -> frozenset[str]:
+    """The locale's symbols for currencies, and its names for the currency of its own country."""
+    from babel import Locale
+    from babel.numbers import get_currency_name, get_territory_currencies
+
+    known = Locale.parse(locale.replace("-", "_"))
+    own = get_territory_currencies(known.territory or "")
+    names = [get_currency_name(code, count, known) for code in own for count in (None, 1, 2, 5)]
+    # A lone letter could be a multiplier or the start of an id, unless it is the country's own symbol.
+    symbols = [each for code, each in known.currency_symbols.items() if len(each) > 1 or code in own]
+    return frozenset("".join(latin_digits(word).split()).rstrip(".").casefold() for word in names + symbols)
 
 
 def _is_unit(unit: str) -> bool:

@@ -94,6 +94,8 @@ class Site(Model):
     approve: tuple[ApprovalRule, ...] = ()
     dismiss: tuple[Dismissal, ...] = ()
     locale: str | None = None
+    encoding: str | None = None
+    """The encoding of values in addresses and in `request` forms. None means that of the site's pages."""
     timezone: str | None = None
     sessions: int | None = None
     pool: str | None = None

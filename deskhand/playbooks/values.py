@@ -210,7 +210,7 @@ def _bind_url(template: str, values: Values, *, is_pattern: bool) -> str:
         return address.replace("*", "%2A") if is_pattern else address
     if value_in_host(template):
         raise DeskhandError(Code.BAD_VALUE, f"{quoted(template)} has a value in its host. Put a / before it.")
-    url = _fill(template, values, lambda value, _: quote(value, safe=""))
+    url = _fill(template, values, (lambda value, _: quote(value, safe="")) if is_pattern else _escape_url)
     shape = _fill(template, values, lambda value, _: "x")
     for segment, written in zip(_segments(url), _segments(shape), strict=True):
         # Browsers resolve these even when they are percent-encoded, and `//` starts a host.
@@ -219,6 +219,13 @@ def _bind_url(template: str, values: Values, *, is_pattern: bool) -> str:
                 Code.BAD_VALUE, f"{quoted(segment)} cannot be a part of the path in {quoted(template)}."
             )
     return url
+
+
+def _escape_url(value: str, before: str) -> str:
+    """In a query, only ASCII is escaped. The browser's worker encodes the rest as the site needs it."""
+    if "?" in before and "#" not in before:
+        return re.sub(r"[\x00-\x7f]+", lambda found: quote(found[0], safe=""), value)
+    return quote(value, safe="")
 
 
 def _segments(url: str) -> list[str]:

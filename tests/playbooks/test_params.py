@@ -31,6 +31,20 @@ def check(kind, given, locale=None):
         ("number", "1.234", "de-DE", "1234"),
         ("number", "1,234", "de-DE", "1.2340"),
         ("number", 1.234, None, "1.2340"),
+        ("number", "١٬٢٣٤٫٥٠", "ar-EG", "1234.50"),
+        ("number", "\u200f١٢٫٥٠\u00a0ج.م.\u200f", "ar-EG", "12.50"),
+        ("number", "۱۲٫۳۴۵", None, "12.3450"),
+        ("number", "￥１，２３４", "ja-JP", "1234"),
+        ("number", "१,२३,४५६", "hi-IN", "123456"),
+        ("number", "1 234,50 лв.", "bg-BG", "1234.50"),
+        ("number", "Rs.12", None, "12"),
+        ("number", "7,05E+00", None, "7.05"),
+        ("date", "٤\u200f/٣\u200f/٢٠٢٧", "ar-EG", "2027-03-04"),
+        ("date", "2027年3月4日", "ja-JP", "2027-03-04"),
+        ("date", "2027. 3. 4.", "ko-KR", "2027-03-04"),
+        ("date", "4 de marzo de 2027", "es-ES", "2027-03-04"),
+        ("date", "4 марта 2027 г.", "ru-RU", "2027-03-04"),
+        ("date", "Donnerstag, 4. März 2027", "de-DE", "2027-03-04"),
         ("date", "03/04/2027", "en-US", "2027-03-04"),
         ("date", "03/04/2027", "en-GB", "2027-04-03"),
         ("date", "13.04.2027", None, "2027-04-13"),
@@ -63,6 +77,7 @@ def test_param_has_one_form_that_a_second_check_keeps(kind, value, locale, expec
         ("number", {"amount": float("nan")}, "not a number"),
         ("date", {"amount": "03/04/2027"}, "could be 2027-03-04 or 2027-04-03"),
         ("date", {"amount": "2027-02-30"}, "not a date"),
+        *(("date", {"amount": v}, "not a date") for v in ("24/03/2570", "۱۴۰۵/۱۲/۱۳")),
         ("boolean", {"amount": "maybe"}, "neither"),
         ("choice", {"amount": "Opn"}, 'Did you mean "Open"?'),
         ("list", {"amount": "[" * 50_000}, "not a JSON list"),
@@ -102,6 +117,20 @@ def test_condition_never_guesses(actual, test):
     with pytest.raises(DeskhandError) as caught:
         compare(actual, Condition(test=test, operand="1234"), None)
     assert caught.value.code == Code.BAD_VALUE
+
+
+@pytest.mark.parametrize(
+    ("shown", "test", "operand", "locale", "holds"),
+    [
+        ("١٬٢٣٤٫٥٠", "above", "1000", "ar-EG", True),
+        ("٠٠٧", "is", "7", "ar-EG", False),
+        ("04.03.2027", "is", "2027-03-04", "de-DE", True),
+        ("04.03.2027", "is", "2027-04-03", "de-DE", False),
+        ("4 mars 2027", "below", "2027-03-05", "fr-FR", True),
+    ],
+)
+def test_what_a_page_shows_is_compared_in_its_locale(shown, test, operand, locale, holds):
+    assert compare(shown, Condition(test=test, operand=operand), locale) == holds
 
 
 def test_dates_are_those_of_the_site():

@@ -48,6 +48,9 @@ class Pages:
     def note_input(self, given, *, secret=False):
         """With no gate, nothing looks for input in requests."""
 
+    def note_encoding(self, encoding):
+        """With no gate, no request is decoded."""
+
     def note_spelling(self, secret, shown):
         """With no gate, nothing is scrubbed."""
 
@@ -59,7 +62,7 @@ class Pages:
             return web.FileResponse(self.libraries / request.path.removeprefix("/lib/"))
         answered = asyncio.get_running_loop().create_future()
         if request.method == "POST":
-            self.posts.append(dict(await request.post()))
+            self.posts.append(await _fields(request))
             self._writing.add(answered)
         else:
             self.gets.append(request.path_qs)
@@ -73,6 +76,13 @@ class Pages:
         finally:
             answered.set_result(None)
             self._writing.discard(answered)
+
+
+async def _fields(request):
+    try:
+        return dict(await request.post())
+    except (UnicodeDecodeError, web.HTTPUnsupportedMediaType):  # The form is in another encoding than UTF-8.
+        return {}
 
 
 def target(*locators):

@@ -11,6 +11,7 @@ function factsOf(field, named = field) {
     label: label ? `field "${shorten(label)}"` : describe(named),
     name: named.getAttribute("name") ?? field.getAttribute("name") ?? "",
     names: [named.id, label],
+    encoding: encodingOfForm(field.form),
     secret: field.type === "password" || secretFields.has(field),
   };
 }

@@ -16,6 +16,7 @@ from playwright.async_api import Frame
 from deskhand.browser.actions.formats import same_value
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
+from deskhand.core.encodings import form_encoding
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.inputs import Input
 
@@ -67,6 +68,7 @@ def note(
     value, if they differ from `text`.
     """
     given = Input(tuple(values) or (text,), view.tab.same_document(), field["name"], tuple(field["names"]))
+    given.encoding = form_encoding(field["encoding"])
     view.writes.note_input(given, secret=secret)
     secret |= field["secret"]
     entry = EnteredValue(view.tab, frame, field["label"], text, given, secret, exact, view.writes.released)

@@ -25,7 +25,7 @@ _OTHER_WAY = {"insert": "keys", "keys": "insert"}
 async def fill(view: View, step: Fill) -> None:
     """Enters the step's text in its field, and fails unless the field then shows that text."""
     secret = step.secret or step.totp
-    formatted = format_date(step.text, step.format) if step.format else step.text
+    formatted = format_date(step.text, step.format, view.site.locale) if step.format else step.text
     plain_date = not step.format and re.fullmatch(r"\d{4}-\d\d-\d\d", step.text)
 
     async def look() -> Found:

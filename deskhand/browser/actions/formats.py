@@ -7,6 +7,7 @@ from decimal import Decimal
 import pyotp
 
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.numbers import latin_digits
 
 _DATE_PARTS = {
     "YYYY": "{0.year:04}",
@@ -26,14 +27,25 @@ _AMOUNT = re.compile(
 )
 
 
-def format_date(text: str, pattern: str) -> str:
-    """Formats an ISO date by a pattern such as `DD/MM/YYYY`."""
+def format_date(text: str, pattern: str, locale: str | None = None) -> str:
+    """Formats an ISO date by a pattern such as `DD/MM/YYYY`, with the locale's names for months."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         message = f"format: {pattern} needs a date such as 2027-03-31, and the value is not one."
         raise DeskhandError(Code.BAD_VALUE, message) from None
-    return re.sub("|".join(_DATE_PARTS), lambda part: _DATE_PARTS[part[0]].format(moment), pattern)
+
+    def written(part: re.Match[str]) -> str:
+        # English sites write "Sep", where the data of some English locales has "Sept".
+        if part[0].startswith("MMM") and locale and locale.partition("-")[0] != "en":
+            from babel.dates import format_date as in_locale
+
+            # Some languages inflect a month's name after a day.
+            field = part[0] if "D" in pattern else part[0].replace("M", "L")
+            return in_locale(moment, field, locale.replace("-", "_"))
+        return _DATE_PARTS[part[0]].format(moment)
+
+    return re.sub("|".join(_DATE_PARTS), written, pattern)
 
 
 def one_time_code(seed: str) -> str:
@@ -50,7 +62,7 @@ def one_time_code(seed: str) -> str:
 
 def same_value(sent: str, shown: str) -> bool:
     """Whether `shown` is `sent`, apart from formatting. `1,250.00` matches `1250`, and `12.50` does not."""
-    sent, shown = (" ".join(text.split()) for text in (sent, shown))
+    sent, shown = (" ".join(latin_digits(text).split()) for text in (sent, shown))
     if sent.casefold() == shown.casefold():
         return True
     amounts, shown_amounts = _amounts(sent), _amounts(shown)

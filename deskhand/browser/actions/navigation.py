@@ -10,9 +10,13 @@ from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Response
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
+from deskhand.browser.actions.encodings import encoded_url, encoding_of_answer, needs_encoding
 from deskhand.browser.page.view import LOAD_TIMEOUT, View
 from deskhand.browser.runtime.errors import unreachable
+from deskhand.core.encodings import UTF8, can_hold
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.origins import origin_of, site_origins
+from deskhand.guardrails.writes.patterns import fits_url
 from deskhand.playbooks.steps import Open
 
 _STILL_FRESH = 2.0
@@ -62,7 +66,11 @@ async def open_url(view: View, step: Open) -> None:
     view.begin_input()
     history.entries.clear()
     history.released_at_open = view.writes.released
-    response = await _load(view, url, timeout_seconds, again=True)
+    asked = url
+    if needs_encoding(url):
+        url, response = await _load_encoded(view, url, timeout_seconds)
+    else:
+        response = await _load(view, url, timeout_seconds, again=True)
     if response:
         history.retry_after = seconds_to_wait(response.headers.get("retry-after"))
         history.redirect = (url, f"{response.url}#{urlsplit(url).fragment}")
@@ -70,7 +78,39 @@ async def open_url(view: View, step: Open) -> None:
         message = f"The site answered {url} with HTTP {response.status}."
         raise DeskhandError(Code.SITE_ERROR, message, url=url, status=response.status)
     await view.end_input(step.timeout)
-    history.opened = (url, time.monotonic(), tab.documents)
+    history.opened = (asked, time.monotonic(), tab.documents)
+
+
+async def _load_encoded(view: View, url: str, timeout_seconds: float) -> tuple[str, Response | None]:
+    """Loads an address in the site's encoding, and returns the address as it was sent, with the response.
+
+    A read is sent in UTF-8, and again if the page that answers is in another encoding. A write is sent only
+    once, so the site's first page is asked before it.
+    """
+    site, released = view.site, view.writes.released
+    encoding = site.encoding
+    if not encoding:
+        routes = (
+            rule.model_copy(update={"url": rule.url.partition("?")[0]}) for rule in site.requests.writes
+        )
+        is_write = any(fits_url(route, "GET", url, site_origins(site)) for route in routes)
+        first = site.url if is_write else encoded_url(url, UTF8)
+        response = await _load(view, first, timeout_seconds, again=True)
+        await view.end_input(timeout_seconds)
+        # A sign-in on another origin says nothing about the site.
+        encoding = (
+            await encoding_of_answer(view, response) if origin_of(view.url) == origin_of(first) else UTF8
+        )
+        # A server's own error pages may be in any encoding.
+        is_error = response is not None and not response.ok and not can_hold(encoding, url)
+        if not is_write and (encoding == UTF8 or is_error):
+            return first, response
+        if view.writes.released > released and not is_write:
+            message = f"The page is not in UTF-8, and has written. Add encoding: {encoding} to site.yaml."
+            raise DeskhandError(Code.BAD_VALUE, message)
+    url = encoded_url(url, encoding)
+    view.writes.note_encoding(encoding)
+    return url, await _load(view, url, timeout_seconds, again=True)
 
 
 async def _load(view: View, url: str, timeout_seconds: float, *, again: bool) -> Response | None:

@@ -8,19 +8,21 @@ import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
-from urllib.parse import unquote, urlencode, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Frame, Page
 from pydantic import JsonValue
 from pydantic_core import from_json
 
+from deskhand.browser.actions.encodings import encoded_form, encoded_url, encoding_of_site, needs_encoding
 from deskhand.browser.actions.navigation import resolve
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import FrameReply
 from deskhand.browser.page.view import LOAD_TIMEOUT, View
 from deskhand.browser.runtime.errors import unreachable
+from deskhand.core.encodings import UTF8
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.classification import SAFE_METHODS, redirect_target
@@ -91,7 +93,15 @@ async def _send(view: View, step: Request, url: str) -> FrameReply:
     await view.until(lambda: view.call_all("mark"), step.timeout)
     async with _page_on(view, origin_of(url)) as page, _redirects(page, url) as redirect:
         frame = page.main_frame
-        options = await _options(frame, step, url)
+        encoding = UTF8
+        if needs_encoding(url) or not all(
+            (name + text).isascii() for name, text in (step.form or {}).items()
+        ):
+            encoding = await encoding_of_site(view, frame, url)
+        if encoding != UTF8:
+            view.writes.note_encoding(encoding)
+        url = encoded_url(url, encoding)
+        options = await _options(frame, step, url, encoding)
         view.begin_input()
         await in_page.call(frame, "startExchange", url, options, MOST_BYTES)
         end = time.monotonic() + timeout_seconds
@@ -117,10 +127,13 @@ async def _send(view: View, step: Request, url: str) -> FrameReply:
     return dict(answer)
 
 
-async def _options(frame: Frame, step: Request, url: str) -> dict[str, object]:
+async def _options(frame: Frame, step: Request, url: str, encoding: str) -> dict[str, object]:
     headers, body = {"Accept": "application/json, text/plain, */*"}, None
     if step.form is not None:
-        headers["Content-Type"], body = "application/x-www-form-urlencoded", urlencode(step.form)
+        headers["Content-Type"] = "application/x-www-form-urlencoded" + f"; charset={encoding}" * (
+            encoding != UTF8
+        )
+        body = encoded_form(step.form, encoding)
     elif step.json_body is not None:
         headers["Content-Type"], body = "application/json", json.dumps(step.json_body, ensure_ascii=False)
     if step.method not in SAFE_METHODS:

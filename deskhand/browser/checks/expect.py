@@ -18,6 +18,7 @@ from deskhand.browser.page.targets import (
     where,
 )
 from deskhand.browser.page.view import NotYet, ScanInProgress, View
+from deskhand.core.encodings import UTF8, codec_of, encoding_of
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Check, Sees, Within
 
@@ -87,18 +88,23 @@ def says(whole: str, text: str) -> bool:
     return bool(words and re.search(rf"(?<!\w)(?<!\d[.,]){words}(?!\w|[.,]\d)", whole, re.IGNORECASE))
 
 
-def url_fits(pattern: str, url: str) -> bool:
+def url_fits(pattern: str, url: str, page_encoding: str = UTF8) -> bool:
     """Whether the URL matches an `expect_url` pattern, in which `*` matches anything.
 
     A pattern that starts with `/` or a scheme must match from there to the end of the path, query or
     fragment. Any other pattern must occur in the URL as whole words.
     """
-    body = ".*".join(map(re.escape, unquote(pattern).rstrip("/").split("*")))
+
+    def decoded(address: str) -> str:
+        path, mark, query = address.partition("?")
+        return unquote(path) + mark + unquote(query, codec_of(encoding_of(query, page_encoding)))
+
+    body = ".*".join(map(re.escape, decoded(pattern).rstrip("/").split("*")))
     if not re.match(r"/|https?://", pattern):
-        return bool(re.search(rf"(?<![^\W_])(?:{body})(?![^\W_])|^(?:{body})$", unquote(url)))
+        return bool(re.search(rf"(?<![^\W_])(?:{body})(?![^\W_])|^(?:{body})$", decoded(url)))
     parts = urlsplit(url)
     rest = url.removeprefix(f"{parts.scheme}://{parts.netloc}") if pattern.startswith("/") else url
-    return bool(re.match(rf"{body}/?($|[?&#])", unquote(rest)))
+    return bool(re.match(rf"{body}/?($|[?&#])", decoded(rest)))
 
 
 async def _expect(view: View, check: Check) -> None:
@@ -191,7 +197,11 @@ async def _expect_url(view: View, check: Check) -> None:
     await view.call("arrival")
     base = urlsplit(view.site.url).path.rstrip("/")
     patterns = [check.text, base + check.text] if check.text.startswith("/") else [check.text]
-    if view.tab.failed_url or view.tab.navigating or not any(url_fits(one, view.url) for one in patterns):
+    if (
+        view.tab.failed_url
+        or view.tab.navigating
+        or not any(url_fits(one, view.url, view.tab.encoding) for one in patterns)
+    ):
         message = f'Expected the address to fit "{check.text}", but it is {view.url}.'
         with adding_verdict(
             view, [] if view.tab.navigating else [await view.call("stateOfPage", Within().model_dump())]

@@ -7,17 +7,18 @@ import uuid
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.network.resend_guard import Signature
+from deskhand.core.encodings import UTF8
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.agent_restrictions import AgentHistory
 from deskhand.guardrails.allowed_hosts import AllowedHosts, is_challenge
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.classification import BrowserRequest, classify, describe
-from deskhand.guardrails.requests.inputs import Input, carried_by
+from deskhand.guardrails.requests.inputs import Input, carried_by, garbled_in
 from deskhand.guardrails.requests.polls import Polls, flood_in, gist_of
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.types import Answer, Route, Write
@@ -115,6 +116,7 @@ class Gate:
         self._dropped_polls: dict[str, Write] = {}
         """The first dropped copy of each poll, by gist. That copy is reported for all the later ones."""
         self._inputs: list[Input] = []
+        self._page_encoding = UTF8
         self._secret_fields: dict[str, tuple[str, Input]] = {}
         """The fields whose last value was a secret, by name, each with the secret's placeholder."""
         self._fault: DeskhandError | None = None
@@ -154,6 +156,10 @@ class Gate:
         # What is typed to sign in is no part of the job, and analytics often report the account's name.
         if self._mode != "signing_in":
             self._inputs = [*(each for each in self._inputs if each.is_on_page()), given]
+
+    def note_encoding(self, encoding: str) -> None:
+        """Records the encoding in which the page that has just loaded sends its forms."""
+        self._page_encoding = encoding
 
     def note_spelling(self, secret: str, shown: str) -> None:
         """Records that a field shows this secret in another format, which must be scrubbed too."""
@@ -208,7 +214,7 @@ class Gate:
         """Why the agent may not send this request although it is classified as a read, or None."""
         if not self.agent_history.restrictions:
             return None
-        if self.agent_history.leaks(request):
+        if self.agent_history.leaks(self._in_page_encoding(request)):
             return "it carries a password"
         on_site = origin_of(request.url) in self.origins
         reads = on_site and classify(request, self._rules, self.origins) == "read"
@@ -239,7 +245,11 @@ class Gate:
 
         The write is either queued or already refused. Its `verdict` tells whether to send it.
         """
-        kind = classify(request, self._rules, self.origins)
+        request = self._in_page_encoding(request)
+        kind, garbled = classify(request, self._rules, self.origins), garbled_in(request, self._inputs)
+        if garbled and kind == "read":
+            self._fail(garbled)
+            return "drop"
         if kind != "write":
             return "pass" if kind == "read" else "drop"
         on_site = origin_of(request.url) in self.origins
@@ -272,7 +282,7 @@ class Gate:
             self._drop(held)
         elif left_from_job or self._mode == "shut" or frame in self.closed_frames:
             held.refuse()
-        elif fault := self._fault_for(held):
+        elif fault := self._fault_for(held) or garbled:
             self.listeners.on_dropped(write)
             held.refuse()
             self._fail(fault)
@@ -284,6 +294,12 @@ class Gate:
         else:
             self._enqueue(held, now)
         return held
+
+    def _in_page_encoding(self, request: BrowserRequest) -> BrowserRequest:
+        """A field's form may be in a frame, or state an encoding of its own, so that outranks the page's."""
+        entered = (each.encoding for each in reversed(self._inputs) if each.encoding and each.is_on_page())
+        encoding = next(entered, self._page_encoding)
+        return request if encoding == UTF8 else replace(request, page_encoding=encoding)
 
     def _drop(self, held: QueuedWrite) -> None:
         """Refuses a write and reports it as dropped. If that loses the run's input, the step fails."""

@@ -486,5 +486,5 @@ expose({
   isLoaded,
   idleFor,
   nextActivity,
-  arrival: async () => ({ parsed: await whenTrue(isParsed, 250), status: documentStatus() }),
+  arrival: async () => ({ parsed: await whenTrue(isParsed, 250), status: documentStatus(), encoding: encodingOfPage() }),
 });

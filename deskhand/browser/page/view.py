@@ -15,6 +15,7 @@ from deskhand.browser.actions.entered_values import EnteredValue
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.runtime.errors import unreachable
+from deskhand.core.encodings import UTF8, form_encoding
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.inputs import Input
 from deskhand.playbooks.site import Site
@@ -48,6 +49,8 @@ class Tab:
         """When the current document was committed, by the monotonic clock."""
         self.parsed = -1
         """The number of the last document that is known to have been parsed."""
+        self.encoding = UTF8
+        """The encoding in which that document sends its forms."""
         self.failed_url: str | None = None
         """The URL that failed to load, if the tab shows Chromium's error page."""
         self.opening = False
@@ -156,6 +159,9 @@ class GateView(Protocol):
     def note_input(self, given: Input, *, secret: bool = False) -> None:
         """Records a value or file that the run is entering on the page."""
 
+    def note_encoding(self, encoding: str) -> None:
+        """Records the encoding in which the page that has just loaded sends its forms."""
+
     def note_spelling(self, secret: str, shown: str) -> None:
         """Records that a field shows this secret in another format."""
 
@@ -228,6 +234,8 @@ class View:
         self.history = TabHistory(released=writes.released)
         self.entries: dict[str, EnteredValue] = {}
         """The fields whose values are read again before they are sent, by reference."""
+        self.encodings: dict[str, str] = {}
+        """The encoding of each origin that has been asked for it."""
         self.agent_cleanup = AsyncExitStack()
         """The cleanup for what an agent has set up in the browser, such as its viewport."""
         self.hold_dialog: Callable[[Dialog], None] | None = None
@@ -354,8 +362,9 @@ class View:
             with suppress(DocumentGone):
                 await tab.watch()
                 documents = tab.documents
-                if (await self.call("arrival"))["parsed"]:
-                    tab.parsed = documents
+                if (arrival := await self.call("arrival"))["parsed"]:
+                    tab.parsed, tab.encoding = documents, form_encoding(arrival["encoding"]) or UTF8
+                    self.writes.note_encoding(tab.encoding)
 
     def raise_unexpected(self) -> None:
         """Raises UNEXPECTED_DIALOG if the page has opened a dialog that no step expected."""

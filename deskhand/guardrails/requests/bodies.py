@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 
 from pydantic import JsonValue
 
+from deskhand.core.encodings import UTF8, codec_of
 from deskhand.guardrails.writes.patterns import dotted, shortened
 
 MAX_FIELDS_SIZE = 20_000
@@ -63,13 +64,11 @@ def read_json(text: str | bytes) -> JsonValue:
     return value if isinstance(value, dict | list) else None
 
 
-def read_form(text: str) -> list[Pair]:
-    return [
-        (name, value) for name, value in parse_qsl(text, keep_blank_values=True, errors="backslashreplace")
-    ]
+def read_form(text: str, encoding: str = UTF8) -> list[Pair]:
+    return [*parse_qsl(text, keep_blank_values=True, encoding=codec_of(encoding), errors="backslashreplace")]
 
 
-def read_body(content_type: str, body: bytes) -> list[Pair]:
+def read_body(content_type: str, body: bytes, encoding: str = UTF8) -> list[Pair]:
     """Parses a body into (name, value) pairs.
 
     A JSON body gives one pair with an empty name. A body with no fields gives one pair named `body`.
@@ -78,30 +77,30 @@ def read_body(content_type: str, body: bytes) -> list[Pair]:
         return []
     kind, boundary = content_type.lower(), _BOUNDARY.search(content_type)
     if kind.startswith("multipart/") and boundary:
-        return list(_parts(body, boundary[1].encode()))
+        return list(_parts(body, boundary[1].encode(), encoding))
     # Pages send JSON under any content type, since a beacon cannot choose one.
     if (document := read_json(body)) is not None:
         return [("", document)]
-    text = _text(body)
+    text = _text(body, encoding)
     if kind.startswith("application/graphql"):
         return [("query", text)]
     if "x-www-form-urlencoded" in kind or _FORM.fullmatch(text):
-        return read_form(text)
+        return read_form(text, encoding)
     return [("body", text)]
 
 
-def _parts(body: bytes, boundary: bytes) -> Iterator[Pair]:
+def _parts(body: bytes, boundary: bytes, encoding: str) -> Iterator[Pair]:
     for part in body.split(b"--" + boundary)[1:-1]:
         head, _, content = part.removesuffix(b"\r\n").partition(b"\r\n\r\n")
         name, file = _PART_NAME.search(head), _FILE_NAME.search(head)
-        field = _text(name[1]) if name else "body"
-        yield field, _text(file[1] if file else content)
+        field = _text(name[1], encoding) if name else "body"
+        yield field, _text(file[1] if file else content, encoding)
         if file and content:
             yield f"{field}.sha256", hashlib.sha256(content).hexdigest()
 
 
-def _text(raw: bytes) -> str:
-    return raw.decode(errors="backslashreplace")
+def _text(raw: bytes, encoding: str) -> str:
+    return raw.decode(codec_of(encoding), errors="backslashreplace")
 
 
 def flattened(pairs: Iterable[Pair], depth: int = 0) -> Iterator[tuple[str, str]]:

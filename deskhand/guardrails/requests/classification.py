@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote_plus, urljoin, urlsplit
 
 from deskhand.core.base_model import digest
+from deskhand.core.encodings import UTF8, encoding_of, stated_encoding
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.bodies import Pair, capped, flattened, is_anti_forgery, read_body, read_form
@@ -48,6 +49,8 @@ class BrowserRequest:
     """The request's headers that are in LABELS."""
     has_file: bool = False
     """The body has a file from disk, whose bytes the gate cannot see, or the headers announce a file."""
+    page_encoding: str = UTF8
+    """The encoding in which the page that made the request sends its forms."""
 
     @cached_property
     def leaves(self) -> list[tuple[str, str]]:
@@ -56,12 +59,26 @@ class BrowserRequest:
 
     @cached_property
     def query(self) -> list[Pair]:
-        return read_form(urlsplit(self.url).query)
+        return read_form(urlsplit(self.url).query, self.query_encoding)
+
+    @cached_property
+    def query_encoding(self) -> str:
+        return encoding_of(urlsplit(self.url).query, self.page_encoding)
+
+    @cached_property
+    def body_encoding(self) -> str:
+        if self.kind == "page":
+            return self.page_encoding
+        stated = stated_encoding(self.content_type)
+        # Scripts often state a charset that they do not use, so it counts only if it is the page's too.
+        return (
+            stated if stated == self.page_encoding else encoding_of(self.body, stated or self.page_encoding)
+        )
 
     @cached_property
     def parts(self) -> list[Pair]:
         """The top-level fields of the body."""
-        match parts := read_body(self.content_type, self.body):
+        match parts := read_body(self.content_type, self.body, self.body_encoding):
             case [("body", str())] | [("", list())]:
                 return [*parts, *self.frame.parts]
         return parts
@@ -92,7 +109,7 @@ def classify(
         return any(
             fits(pattern, describe(request, "", Scrubber({})), origins)
             for pattern in patterns
-            if fits_url(pattern, request.method, request.url, origins)
+            if fits_url(pattern, request.method, request.url, origins, request.query_encoding)
             # The record of a write omits its largest fields, so the request's own are tested.
             and has_only_listed_fields(pattern, request.method, request.url, dict(request.leaves))
             # A rule for a whole GraphQL endpoint does not make its mutations harmless.
@@ -177,10 +194,15 @@ def describe(
         # JSON can spell half a surrogate pair, which could not be stored.
         return scrubber.text(text).encode(errors="backslashreplace").decode()
 
-    leaves = [
-        (clean(name), _placeholder_for(name, value, placeholders) or clean(value))
-        for name, value in request.leaves
-    ]
+    def cleaned(source: BrowserRequest) -> list[tuple[str, str]]:
+        return [
+            (clean(name), _placeholder_for(name, value, placeholders) or clean(value))
+            for name, value in source.leaves
+        ]
+
+    leaves = cleaned(request)
+    # The same bytes must have the same digest, whether or not their page's encoding was known.
+    digested = leaves if request.page_encoding == UTF8 else cleaned(replace(request, page_encoding=UTF8))
     url = clean(_without_tokens(request.url, placeholders))
     writing = [each for each in request.operations if each.mutates is not False] or request.operations
     return Write(
@@ -190,7 +212,8 @@ def describe(
         url=url[:MAX_URL],
         operation=shortened(clean(",".join(each.name for each in writing))) or None,
         fields=capped(leaves),
-        digest=digest(request.method, url, leaves),
+        digest=digest(request.method, url, digested),
+        query_encoding=request.query_encoding,
     )
 
 

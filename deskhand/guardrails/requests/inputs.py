@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from deskhand.core.errors import DeskhandError
+from deskhand.core.encodings import UTF8, can_hold
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.classification import BrowserRequest
 from deskhand.guardrails.writes.patterns import dotted
 
@@ -35,6 +36,8 @@ class Input:
     """The error to raise if the page replaced an entered value with this one, which must not be sent."""
     sent: bool = False
     """A released write has carried this value."""
+    encoding: str | None = None
+    """The encoding in which the field's form is sent."""
 
     @property
     def is_distinctive(self) -> bool:
@@ -56,6 +59,29 @@ class Input:
 def carried_by(request: BrowserRequest, inputs: Iterable[Input]) -> list[Input]:
     """Returns the inputs of the current page that the request carries."""
     return [each for each in inputs if each.is_on_page() and each.is_in(request)]
+
+
+def garbled_in(request: BrowserRequest, inputs: Iterable[Input]) -> DeskhandError | None:
+    """Returns an error if a form has `&#322;` for a character of an input that its encoding lacks."""
+    encoding = request.page_encoding
+    if request.kind != "page" or encoding == UTF8:
+        return None
+    for given in (each for each in inputs if each.is_on_page()):
+        for char in {char for value in given.values for char in value if not can_hold(encoding, char)}:
+            if any(f"&#{ord(char)};" in text for _, text in request.leaves):
+                return unencodable(
+                    f'The value of "{next(filter(None, given.names[::-1]), given.field)}"', encoding
+                )
+    return None
+
+
+def unencodable(what: str, encoding: str) -> DeskhandError:
+    """The error for a value that a site cannot take. It does not quote the value, which may be a secret."""
+    return DeskhandError(
+        Code.BAD_VALUE,
+        f"{what} has a character that the site's encoding, {encoding}, cannot hold, so it was not sent. "
+        "Spell the value as the site does.",
+    )
 
 
 def _matches(text: str, value: str, *, same_name: bool) -> bool:

@@ -11,6 +11,7 @@ from typing import Literal
 from urllib.parse import parse_qs, quote, unquote, unquote_plus, urlsplit
 
 from deskhand.core.base_model import digest
+from deskhand.core.encodings import UTF8, codec_of, encoding_of
 from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.writes.selectors import Selector, constant_in, own_names, selector_of
 from deskhand.guardrails.writes.types import Write
@@ -31,7 +32,7 @@ def fits(pattern: RequestPattern, write: Write, origins: Collection[str]) -> boo
 def fits_route(pattern: RequestPattern, write: Write, origins: Collection[str]) -> bool:
     """Whether the method, the URL and the operation fit, whatever the body carries."""
     return pattern.operation in (None, write.operation) and fits_url(
-        pattern, write.method, write.url, origins
+        pattern, write.method, write.url, origins, write.query_encoding
     )
 
 
@@ -40,7 +41,9 @@ def rule_for_route(rules: Sequence[WriteRule] | None, write: Write, origins: Col
     return next((at for at, rule in enumerate(rules or ()) if fits_route(rule.request, write, origins)), None)
 
 
-def fits_url(pattern: RequestPattern, method: str, url: str, origins: Collection[str]) -> bool:
+def fits_url(
+    pattern: RequestPattern, method: str, url: str, origins: Collection[str], encoding: str = UTF8
+) -> bool:
     """Whether the method and the URL match. A pattern with only a path matches on any of `origins`."""
     if pattern.method not in ("*", method):
         return False
@@ -53,7 +56,7 @@ def fits_url(pattern: RequestPattern, method: str, url: str, origins: Collection
     return (
         on_origin
         and _path_fits(wanted.path or "/", sent.path or "/")
-        and _query_fits(wanted.query, sent.query)
+        and _query_fits(wanted.query, sent.query, encoding)
     )
 
 
@@ -66,12 +69,15 @@ def _canonical(path: str) -> str:
     return "/".join(quote(unquote(segment), safe="") for segment in path.split("/"))
 
 
-def _query_fits(wanted: str, sent: str) -> bool:
-    fields = parse_qs(sent, keep_blank_values=True)
+def _query_fits(wanted: str, sent: str, encoding: str) -> bool:
+    def decoded(piece: str) -> str:
+        return unquote_plus(piece, codec_of(encoding_of(piece, encoding)))
+
+    fields = parse_qs(sent, keep_blank_values=True, encoding=codec_of(encoding))
     for pair in filter(None, wanted.split("&")):
         name, _, value = pair.partition("=")
-        shape = ".*".join(re.escape(unquote_plus(piece)) for piece in value.split("*"))
-        values = fields.get(unquote_plus(name))
+        shape = ".*".join(re.escape(decoded(piece)) for piece in value.split("*"))
+        values = fields.get(decoded(name))
         if not values or not all(re.fullmatch(shape, each, re.DOTALL) for each in values):
             return False
     return True

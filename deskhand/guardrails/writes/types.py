@@ -3,6 +3,7 @@
 from typing import Literal
 
 from deskhand.core.base_model import Model
+from deskhand.core.encodings import UTF8
 
 Route = tuple[str, str, str | None]
 """A write's method, its URL without the query, and its operation."""
@@ -39,6 +40,8 @@ class Write(Model):
     """When the gate received the request, in seconds since the epoch."""
     carries_input: bool = False
     """The request carries a file, or a value that the run entered."""
+    query_encoding: str = UTF8
+    """The encoding of the escapes in the URL's query."""
 
     @property
     def route(self) -> Route:

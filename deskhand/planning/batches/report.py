@@ -16,7 +16,8 @@ from deskhand.planning.batches.keys import PREVIEW, SheetRow
 from deskhand.planning.batches.state import RowStatus
 from deskhand.playbooks.numbers import unmistakable
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.sheets.files import Cell, refused, shown
+from deskhand.playbooks.sheets.cells import Cell, shown
+from deskhand.playbooks.sheets.files import refused
 from deskhand.playbooks.sheets.tables import FORMULA, RESULT_COLUMNS, Table, squeezed
 from deskhand.storage.store import Store
 

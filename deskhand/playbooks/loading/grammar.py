@@ -120,6 +120,7 @@ SITE: Keys = {
     "approve": "approval_rules",
     "dismiss": "dismissals",
     "locale": "text",
+    "encoding": "text",
     "timezone": "text",
     "sessions": "count",
     "pool": "text",

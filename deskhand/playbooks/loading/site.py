@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
+from deskhand.core.encodings import form_encoding
 from deskhand.playbooks.addresses import origin_of
 from deskhand.playbooks.error_phrases import quoted, suggest
 from deskhand.playbooks.limits import MOST_DOMAINS, MOST_URLS, Guardrails, domain
@@ -178,6 +179,13 @@ def _locale(node: Node, scope: Scope) -> str:
     return text.partition(".")[0].replace("_", "-")
 
 
+def _encoding(node: Node, scope: Scope) -> str:
+    text = _text(node, scope)
+    if not (encoding := form_encoding(text)):
+        raise node.fault(f"unknown encoding {quoted(text)}. Write one like utf-8, iso-8859-1 or shift_jis")
+    return encoding
+
+
 def _timezone(node: Node, scope: Scope) -> str:
     text = _text(node, scope)
     try:
@@ -212,6 +220,7 @@ _LOADERS: dict[str, Callable[[Node, Scope], object]] = {
     "approve": lambda node, scope: [_approval_rule(each, scope) for each in node.items()],
     "dismiss": lambda node, scope: [_dismissal(each, scope) for each in node.items()],
     "locale": _locale,
+    "encoding": _encoding,
     "timezone": _timezone,
     "tls": _tls,
     "proxy": _proxy,

@@ -5,17 +5,19 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import datetime, time
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.error_phrases import suggest
+from deskhand.playbooks.sheets import styles
+from deskhand.playbooks.sheets.cells import Cell, Grid, Unusable
 
 MAX_ROWS = 100_000
 MAX_FILE_BYTES = 100_000_000
@@ -24,37 +26,8 @@ MAX_CELLS = 20_000_000
 HEADER_WITHIN = 50
 DELIMITERS = ",;\t|"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_HIDDEN_ROW = re.compile(rb"<(?:\w+:)?row\b(?=[^>]*\bhidden=[\"'](?:1|true))[^>]*\br=[\"'](\d+)")
-
-
-@dataclass(frozen=True)
-class Unusable:
-    """A cell with no reliable value. It is an error only if a param is read from it."""
-
-    shown: str
-    why: str
-
-
-Cell = str | Decimal | Unusable
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The cells of one sheet or CSV file."""
-
-    rows: list[list[Cell]]
-    """Row 1 comes first, and empty rows keep their place."""
-    name: str = ""
-    delimiter: str | None = None
-    """None for a workbook."""
-    hidden: set[int] = field(default_factory=set)
-
-
-def shown(cell: Cell) -> str:
-    """Returns the cell's text as a spreadsheet shows it."""
-    if isinstance(cell, Unusable):
-        return cell.shown
-    return format(cell, "f") if isinstance(cell, Decimal) else cell
+# Exports write `="00123"`, so that a spreadsheet keeps the zeros.
+_TEXT_FORMULA = re.compile(r'="((?:[^"]|"")*)"')
 
 
 def refused(path: Path, why: str) -> DeskhandError:
@@ -90,7 +63,7 @@ def declared_delimiter(text: str) -> tuple[str | None, str]:
 def csv_top(text: str, delimiter: str) -> list[list[Cell]]:
     """The first rows, read leniently, to learn whether this delimiter gives a header."""
     reader = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=delimiter, skipinitialspace=True)
-    return [[*row] for row in islice(reader, HEADER_WITHIN)]
+    return [[*map(_csv_cell, row)] for row in islice(reader, HEADER_WITHIN)]
 
 
 def csv_grid(path: Path, text: str, delimiter: str) -> Grid:
@@ -98,7 +71,7 @@ def csv_grid(path: Path, text: str, delimiter: str) -> Grid:
     source = io.StringIO(text, newline="")
     try:
         for row in csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True):
-            rows.append([_trimmed(cell) for cell in row])
+            rows.append([_csv_cell(cell) for cell in row])
             if len(rows) > 10 * MAX_ROWS:
                 raise too_many_rows(path)
     except csv.Error as error:
@@ -129,11 +102,22 @@ def workbook_grids(path: Path, raw: bytes, wanted: str | None) -> Iterator[Grid]
                 values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 grid = Grid([[_cell(value) for value in row] for row in values], each.name)
                 if is_xlsx:
-                    _as_formatted(grid, raw)
+                    styles.apply_xlsx(grid, raw)
                     _mark_merged(grid, sheet.merged_cell_ranges)
+                elif raw.startswith(_OLD_EXCEL):
+                    styles.apply_xls(grid, raw)
+                elif any(part.filename == "content.xml" for part in parts):
+                    styles.apply_ods(grid, raw)
+                else:
+                    styles.apply_unknown(grid)
                 yield grid
-    except (CalamineError, BadZipFile) as error:
+    except (CalamineError, BadZipFile, ParseError) as error:
         raise refused(path, f"it cannot be read as a workbook ({error}). Save it again as xlsx.") from None
+
+
+def _csv_cell(text: str) -> str:
+    found = _TEXT_FORMULA.fullmatch(text := _trimmed(text))
+    return _trimmed(found[1].replace('""', '"')) if found else text
 
 
 def _trimmed(text: str) -> str:
@@ -151,32 +135,6 @@ def _cell(value: object) -> Cell:
         case datetime() if value.time() == time():
             return str(value.date())
     return _trimmed(str(value))
-
-
-def _as_formatted(grid: Grid, raw: bytes) -> None:
-    """Adds what calamine leaves out: hidden rows, number formats, and formulas that have no value."""
-    from openpyxl import load_workbook
-
-    sheet = load_workbook(io.BytesIO(raw), read_only=True)[grid.name]
-    sheet.reset_dimensions()
-    source = ZipFile(io.BytesIO(raw)).read(sheet._worksheet_path)  # type: ignore[attr-defined]
-    grid.hidden.update(int(number) for number in _HIDDEN_ROW.findall(source))
-    uncalculated = re.search(rb"<c(?![^>]* t=\"str\")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>", source)
-    for row, styled_row in zip(grid.rows, sheet.iter_rows(), strict=False):
-        for index, (cell, styled) in enumerate(zip(row, styled_row, strict=False)):
-            if isinstance(cell, Decimal):
-                row[index] = _formatted(cell, styled.number_format or "")
-            elif uncalculated and cell == "" and styled.data_type == "f":
-                row[index] = Unusable("", "its formula has no value yet. Open the file and save it again")
-
-
-def _formatted(number: Decimal, form: str) -> Cell:
-    if re.fullmatch(r"00+", form) and number == int(number):
-        return f"{int(number):0{len(form)}}"
-    if re.fullmatch(r"[0#.,]+ ?%", form):
-        percent = format((number * 100).normalize(), "f")
-        return f"{percent}{'0' * bool(re.search(r'[.][0-9]{3}$', percent))}%"
-    return number
 
 
 def _mark_merged(grid: Grid, ranges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:

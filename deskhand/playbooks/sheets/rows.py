@@ -11,17 +11,15 @@ from pydantic import JsonValue
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.dates import exact_date
 from deskhand.playbooks.error_phrases import quoted
-from deskhand.playbooks.numbers import parse_number, unmistakable
+from deskhand.playbooks.numbers import latin_digits, parse_number, unmistakable
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Param, Playbook
-from deskhand.playbooks.sheets.files import Cell, Unusable, shown
+from deskhand.playbooks.sheets.cells import Cell, Unusable, shown
 from deskhand.playbooks.sheets.tables import Table
+from deskhand.playbooks.sheets.totals import total_rows
 
 MOST_LISTED = 20
-_TOTAL = re.compile(
-    r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtsumme):?", re.IGNORECASE
-)
-_ROUNDED = re.compile(r"\d[.,]\d+E\+[1-9]\d")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+[1-9]\d")
 _ERROR = re.compile(r"#(?:N/A|NV|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|WERT|BEZUG)!)|#{4,}")
 _NUMERIC_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})")
 
@@ -47,11 +45,11 @@ def checked_rows(
     fixed = {name: param for name, param in playbook.params.items() if name not in table.columns}
     rest = playbook.model_copy(update={"params": fixed})
     check_params(rest, constants, locale)
-    file_format, last = _file_format(table, playbook, locale), max(table.rows)
+    file_format, totals = _file_format(table, playbook, locale), total_rows(table, playbook, locale)
     rows, faults = dict[int, Params](), dict[int, str]()
     for number, cells in table.rows.items():
         try:
-            _check_shape(table, number, is_last=number == last)
+            _check_shape(table, number, totals.get(number))
             given = {
                 name: _value(name, playbook.params[name], cells[at], file_format)
                 for name, at in table.columns.items()
@@ -64,14 +62,17 @@ def checked_rows(
     return rows
 
 
-def _check_shape(table: Table, number: int, *, is_last: bool) -> None:
+def _check_shape(table: Table, number: int, why_total: str | None) -> None:
     cells = [shown(cell) for cell in table.rows[number]]
     values = [cells[at] for at in table.columns.values()]
     first = next(filter(None, cells), "")
     if number in table.hidden:
         raise ValueError("it is hidden or filtered out. Show it to have it sent, or else delete it.")
-    if _TOTAL.fullmatch(first) and (is_last or not all(values)):
-        raise ValueError(f"it looks like a row of totals ({quoted(first)}). Delete it.")
+    if why_total:
+        raise ValueError(
+            f"it looks like a row of totals: {why_total}. Delete it. If it is a real row, "
+            "move it up, or run it by itself."
+        )
     if table.delimiter and any(cells[len(table.header) :]):
         raise ValueError(
             f"it has more cells than the header. Quote a value that has {table.delimiter!r} in it."
@@ -97,7 +98,7 @@ def _file_format(table: Table, playbook: Playbook, locale: str | None) -> _FileF
     for cell in (row[at] for row in table.rows.values() for at in columns):
         number = parse_number(cell, None) if isinstance(cell, str) else None
         if number and len(number.readings) == 1 and "." in number.readings[0]:
-            marks.add(re.findall(r"[.,](?=\d)", shown(cell))[-1])
+            marks.update(re.findall(r"[.,](?=\d)", latin_digits(shown(cell)))[-1:])
     if not marks and table.delimiter == ";":
         marks = {","}
     comma = parse_number("1,234", locale)
@@ -144,7 +145,7 @@ def _ambiguous_readings(param: Param, text: str, file_format: _FileFormat) -> Se
         number = parse_number(text, None)
         if number and len(number.readings) > 1:
             return [unmistakable(each, None) for each in number.readings]
-    found = _NUMERIC_DATE.match(text) if param.type == "date" else None
+    found = _NUMERIC_DATE.match(latin_digits(text)) if param.type == "date" else None
     if found and (file_format.foreign or file_format.foreign_dates or found[2] == "."):
         first, second = int(found[1]), int(found[3])
         day_first, month_first = f"{found[4]}-{second:02}-{first:02}", f"{found[4]}-{first:02}-{second:02}"

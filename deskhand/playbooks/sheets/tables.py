@@ -9,7 +9,8 @@ from pathlib import Path
 from deskhand.playbooks.error_phrases import quoted
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.sheets import files
-from deskhand.playbooks.sheets.files import Cell, Grid, refused, shown
+from deskhand.playbooks.sheets.cells import Cell, Grid, for_param, shown
+from deskhand.playbooks.sheets.files import refused
 
 RESULT_COLUMNS = ("status", "outcome", "run id", "error", "data")
 FORMULA = re.compile(r"'*(?!-[\d.,]+$)[-=+@]")
@@ -30,6 +31,8 @@ class Table:
     delimiter: str | None
     run_ids: list[str]
     """The run ids in the file, if the file is the result of an earlier batch."""
+    sums: set[int]
+    """The rows with a formula that adds up other rows."""
 
 
 def squeezed(name: str) -> str:
@@ -53,7 +56,10 @@ def read_table(path: Path, playbook: Playbook, constants: Collection[str], sheet
     columns = _columns(path, header, playbook, constants)
     if not rows:
         raise refused(path, f"there are no rows below the header in row {top + 1}.")
-    return Table(path, header, columns, rows, grid.hidden, grid.delimiter, run_ids)
+    kinds = {at: playbook.params[name].type for name, at in columns.items()}
+    for row in rows.values() if grid.delimiter is None else ():
+        row[:] = [for_param(cell, kinds.get(at)) for at, cell in enumerate(row)]
+    return Table(path, header, columns, rows, grid.hidden, grid.delimiter, run_ids, grid.sums)
 
 
 def _grid(path: Path, playbook: Playbook, constants: Collection[str], sheet: str | None) -> Grid:

@@ -14,6 +14,7 @@ from tests.support.pages import fails
         ("1250.5", "1.250,50 €"),
         ("-5", "-$5.00"),
         ("12,5", "12,50"),
+        ("1250.5", "١٬٢٥٠٫٥٠"),
         ("5551234567", "(555) 123-4567"),
         ("555-123-4567", "+1 (555) 123 4567"),
         ("4242424242424242", "4242 4242 4242 4242"),
@@ -48,6 +49,7 @@ def test_a_value_that_means_something_else_is_not(sent, shown):
 
 def test_dates_are_formatted_and_anything_else_is_refused():
     assert format_date("2027-03-04T05:06", "D MMM YYYY, HH:mm") == "4 Mar 2027, 05:06"
+    assert format_date("2027-03-04", "D MMMM YYYY", "pl-PL") == "4 marca 2027"
     with fails(Code.BAD_VALUE):
         format_date("03/04/2027", "DD/MM/YYYY")
 

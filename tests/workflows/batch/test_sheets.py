@@ -2,6 +2,7 @@
 
 import csv
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from openpyxl import Workbook, load_workbook
@@ -12,6 +13,7 @@ from deskhand.planning.batches.report import ReportRow, result_path, write_resul
 from deskhand.playbooks.playbook import Param, Playbook
 from deskhand.playbooks.sheets.rows import checked_rows
 from deskhand.playbooks.sheets.tables import read_table
+from deskhand.playbooks.sheets.totals import total_rows
 
 PARAMS = {
     "order_id": Param(),
@@ -120,6 +122,113 @@ def test_a_workbook_is_read_as_it_is_shown(saved):
     book.active.row_dimensions[2].hidden = True
     with pytest.raises(DeskhandError, match=r"(?s)row 2: it is hidden.*row 3: .*merged"):
         params(saved(book))
+
+
+def styled(column, value, code):
+    book = workbook([*PARAMS], ["A-1", 1])
+    book.active[f"{column}2"] = value
+    book.active[f"{column}2"].number_format = code
+    return book
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "text"),
+    [
+        (1234, '"INV-"000000', "INV-001234"),
+        (1234567, "000\\-00000", "012-34567"),
+        (5551234567, "(000) 000-0000", "(555) 123-4567"),
+        (1234567, '"#"000', "#1234567"),
+        (12, '"A"General', "A12"),
+        (12.5, "0.00", "12.50"),
+        (-12, "0;[Red](0)", "(12)"),
+        ("77", '"K-"@', "K-77"),
+        (datetime(2027, 3, 4, 9, 5), "dd.mm.yyyy h:mm", "04.03.2027 9:05"),
+    ],
+)
+def test_text_goes_out_as_its_cell_shows_it(saved, tmp_path, value, code, text):
+    path = saved(styled("A", value, code))
+    assert params(path)[2]["order_id"] == text
+    out = tmp_path / "out.csv"
+    write_result(out, read_table(path, BOOK, ()), BOOK, [ReportRow(row=2, run_id="r", status="failed")])
+    assert params(out) == params(path)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "code", "words"),
+    [
+        ("A", 1234, "#,##0", "cannot be sure"),
+        ("A", 1.5, "# ?/?", "cannot be sure"),
+        ("A", 5551234, "[<=9999999]###-####;(###) ###-####", "cannot be sure"),
+        ("A", datetime(2027, 3, 1), "mmm-d", "holds the date 2027-03-01"),
+        ("B", 12.345, "0.00", 'shows "12.35" but holds 12.345'),
+        ("B", 12000, '0,"k"', 'shows "12k" but holds 12000'),
+    ],
+)
+def test_a_cell_whose_text_is_in_doubt_is_refused(saved, column, value, code, words):
+    with pytest.raises(DeskhandError, match=words):
+        params(saved(styled(column, value, code)))
+
+
+@pytest.mark.parametrize(
+    "code", ["#,##0.00 [$€-407]", '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\)', "0.0000E+00"]
+)
+def test_an_amount_keeps_its_value_in_any_format(saved, code):
+    assert params(saved(styled("B", -1234.5, code)))[2]["amount"] == "-1234.5"
+
+
+def test_what_a_spreadsheet_exports_to_csv_is_read_as_it_shows_it(saved):
+    rows = params(saved('order_id,amount\n="00123",7.05E+00\n"=""007""",1.5E-02\n')).values()
+    assert [(row["order_id"], row["amount"]) for row in rows] == [("00123", "7.05"), ("007", "0.015")]
+
+
+@pytest.mark.parametrize("ending", ["xls", "ods"])
+def test_other_workbooks_are_read_as_they_are_shown(ending):
+    table = read_table(Path(__file__).with_name(f"formatted.{ending}"), BOOK, ())
+    assert (table.rows[2][:2], table.hidden) == (["INV-001234", 12.5], {3})
+
+
+@pytest.mark.parametrize(
+    ("rows", "totals"),
+    [
+        ("A-1;10,00|A-2;20,00|Gesamtergebnis;30,00", [4]),
+        ("A-1;10|A-2;20|Samtals;30", [4]),
+        ("1001;10|Iomlán;10", [3]),
+        ("A-1;10|A-2;20|Kokku 2027;30", [4]),
+        ("A-1;10|A-2;20|;30", [4]),
+        ("Ukupno;30|A-1;10|A-2;20", [2]),
+        ("A-1;10|A-2;20|Nord;30|B-1;5|B-2;6|Süd;11|Alle;41", [4, 7, 8]),
+        ("A-1;3,33|A-2;3,33|A-3;3,33|Viso;10,00|A-4;1", [5]),
+        ("A-1;10|A-2;20|A-3;60|Mittelwert;30", [5]),
+        ("Ada;10;late|Bo;20;lost|Jami;30", [4]),
+        ("Ada;10|Bo;20|Барлығы;30", [4]),
+        ("Ada;1|Bo;2|Cy;3|Di;4|Ed;5|Guztira;15", [7]),
+        ("A-1;10|A-2;20|A-3;30", []),
+        ("A-1;10;late|A-2;20;lost|RMA7;30", []),
+        ("1;1|2;2|3;3", []),
+        ("Ada;1;late|Bo;2;lost|Cy;3;late|Di;4;late|Ed;5;lost|Fay;15;late", []),
+        ("A-1;1;late|A-2;2;lost|A-3;4;late|PROMO;9;late", []),
+        ("Ada;10|Bo;10|Mary Ann;20", []),
+        ("A-1;1|A-2;2|A-3;3|A-4;4|A-5;5|A-6;15", []),
+    ],
+)
+def test_totals_are_told_from_real_rows_in_any_language(saved, rows, totals):
+    table = read_table(saved("order_id;amount;reason\n" + rows.replace("|", "\n")), BOOK, ())
+    assert sorted(total_rows(table, BOOK, "de-DE")) == totals
+
+
+@pytest.mark.parametrize(
+    ("formula", "totals"),
+    [
+        ("=SUM(B2:B3)", {4}),
+        ("=SUBTOTAL(109,T[amount])", {4}),
+        ("=B2+B3", {4}),
+        ("=B3+1", set()),
+        ("=SUM(E4:F4)", set()),
+    ],
+)
+def test_a_formula_that_adds_up_its_column_is_a_total(saved, formula, totals):
+    book = workbook([*PARAMS], ["A-1", 1], ["A-2", 2], ["A-3", formula])
+    assert total_rows(read_table(saved(book), BOOK, ()), BOOK, None).keys() == totals
 
 
 def test_of_two_sheets_with_the_columns_a_person_chooses(saved):
