@@ -50,6 +50,6 @@ class QueuedRuns:
 
 
 async def _row_of(run: WorkflowExecution) -> RunRow:
-    memo: dict[str, str] = await run.memo_value("listed_as", {})
+    memo: dict[str, object] = await run.memo_value("listed_as", {})
     facts = {"run_id": run.id, "status": "queued", "started_at": run.start_time}
     return RunRow.model_validate({**memo, **facts, "summary": "No worker has begun it."})

@@ -16,6 +16,7 @@ from deskhand.core.settings import Settings
 from deskhand.playbooks.library.cache import CachedLibrary, LibraryCache
 from deskhand.runs.jobs import TASK_QUEUE
 from deskhand.sdk.types import run_url as run_url
+from deskhand.storage.catalog import Catalog
 from deskhand.workflows.client.runs import Runs
 
 CALL_SECONDS = 15
@@ -46,6 +47,7 @@ class Service:
         self.feeds = Feeds(runs)
         self.backlog = Backlog(runs, task_queue, settings.max_queued)
         self.queued_runs = QueuedRuns(runs, task_queue)
+        self.catalog = Catalog(self.store)
         self._library_cache, self._library_lock = LibraryCache(settings.playbooks, env), asyncio.Lock()
 
     async def library(self) -> CachedLibrary:

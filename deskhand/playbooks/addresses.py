@@ -1,9 +1,10 @@
-"""Matches a URL to a site, and makes a site from bare URLs."""
+"""Resolves an address on a site, matches a URL to a site, and makes a site from bare URLs."""
 
 import re
 from collections.abc import Sequence
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.site import Site
 
 _PORTS = {"http": 80, "https": 443}
@@ -21,6 +22,26 @@ def origin_of(url: str) -> str | None:
         return None
     host = f"[{host}]" if ":" in host else host
     return f"{parts.scheme}://{host}" + ("" if port in (None, _PORTS[parts.scheme]) else f":{port}")
+
+
+def resolve(site_url: str, address: str) -> str:
+    """Returns the full URL. A path goes under the site's base path, unless it already starts with that."""
+    try:
+        site, given = urlsplit(site_url), urlsplit(address)
+    except ValueError:
+        raise DeskhandError(Code.BAD_VALUE, f'"{address}" is not a valid address.') from None
+    last = site.path.rpartition("/")[2]
+    base = (site.path.removesuffix(last) if "." in last else site.path).rstrip("/")
+    if given.scheme or given.netloc or not given.path:
+        url = urljoin(site_url, address)
+    elif address.startswith("/") and f"{given.path}/".startswith(f"{base}/"):
+        url = f"{site.scheme}://{site.netloc}{address}"
+    else:
+        url = f"{site.scheme}://{site.netloc}{base}/{address.removeprefix('/')}"
+    if urlsplit(url).scheme not in ("http", "https"):
+        message = f'Only http and https addresses can be opened, not "{address}".'
+        raise DeskhandError(Code.ORIGIN_BLOCKED, message, url=url)
+    return url
 
 
 def fit(site: Site, url: str) -> int:

@@ -79,16 +79,18 @@ class AgentResult:
     error: Error | None = None
 
 
+def builtin_values(job: Job) -> dict[str, JsonValue]:
+    """The values that every step may use: `${run.*}` and `${date.*}`."""
+    zone = job.request.schedule.timezone if job.request.schedule else job.plan.site.timezone
+    return {"run": {"id": job.run_id}, "date": date_values(job.request.scheduled_for or job.started_at, zone)}
+
+
 class RunContext(ABC):
     """A run's job and state, and the effects that its steps need."""
 
     def __init__(self, job: Job, state: RunState) -> None:
         self.job, self.state, self.site, self.page = job, state, job.plan.site, PageState()
-        zone = job.request.schedule.timezone if job.request.schedule else self.site.timezone
-        self._builtins: dict[str, JsonValue] = {
-            "run": {"id": job.run_id},
-            "date": date_values(job.request.scheduled_for or job.started_at, zone),
-        }
+        self._builtins = builtin_values(job)
 
     @abstractmethod
     async def get_ready(self) -> None:

@@ -156,6 +156,8 @@ class Prepared(Model):
     """Set by an evaluation. It holds scripts for the page."""
     look: bool = False
     """Only map `start_url`, into `data.map`."""
+    started_by: str | None = None
+    """The name of the API key with which the run was started."""
     schedule: Scheduled | None = None
     scheduled_for: datetime | None = None
     """The time that `${date.*}` counts from, where a Temporal schedule started the run."""
@@ -241,6 +243,11 @@ class Record(Model):
     @property
     def timeline(self) -> list[Event]:
         return self.state.events if self.state else self.events
+
+    @property
+    def may_have_written(self) -> bool:
+        """Whether the run has released a write, or still may."""
+        return not self.result.ended or any(write.state != "blocked" for write in self.result.writes)
 
     @property
     def frees_its_key(self) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 from urllib.parse import quote
 
 from pydantic_core import from_json, to_json
@@ -160,17 +160,19 @@ class Client:
         since: datetime | None = None,
         until: datetime | None = None,
         waiting: bool | None = None,
+        q: str | None = None,
+        order: Literal["newest", "oldest"] = "newest",
         limit: int = 50,
         cursor: str | None = None,
     ) -> RunPage:
-        """Lists the matching runs, newest first. Pass a page's `next` as `cursor` for the next page."""
+        """Lists the matching runs, which `q` searches. Pass a page's `next` as `cursor` for the next page."""
         times = {
             "since": since and since.astimezone().isoformat(),
             "until": until and until.astimezone().isoformat(),
         }
         named = {"status": status, "site": site, "playbook": playbook, "path": path, "waiting": waiting}
         return RunPage.model_validate_json(
-            await self._get("/runs", limit=limit, cursor=cursor, **named, **times)
+            await self._get("/runs", q=q, order=order, limit=limit, cursor=cursor, **named, **times)
         )
 
     async def file(self, run_id: str, name: str) -> bytes:

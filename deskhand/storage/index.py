@@ -48,6 +48,9 @@ class RunRow(_ResultSummary):
     started_at: datetime
     batch: bool = False
     """True for a batch, whose rows are runs of their own."""
+    dry_run: bool = False
+    started_by: str | None = None
+    """The name of the API key with which the run was started."""
 
 
 def row_of(
@@ -70,9 +73,12 @@ class RowInRecord(Model):
     started_at: datetime = Field(validation_alias=AliasPath("job", "started_at"))
     site: str | None = Field(default=None, validation_alias=AliasPath(*_PLAN, "site", "name"))
     params: dict[str, object] = Field(default={}, validation_alias=AliasPath(*_PLAN, "params"))
+    dry_run: bool = Field(default=False, validation_alias=AliasPath("job", "request", "dry_run"))
+    started_by: str | None = Field(default=None, validation_alias=AliasPath("job", "request", "started_by"))
 
     def row(self) -> RunRow:
-        return row_of(self.result, self.started_at, self.site, self.params)
+        row = row_of(self.result, self.started_at, self.site, self.params)
+        return row.model_copy(update={"dry_run": self.dry_run, "started_by": self.started_by})
 
 
 class RunPage(Model):
@@ -115,6 +121,16 @@ def countdown(time: datetime) -> str:
     since = (time if time.tzinfo else time.replace(tzinfo=UTC)) - datetime.fromtimestamp(0, UTC)
     left = min(max(_END_OF_TIME_MS - int(since.total_seconds() * 1000), 0), _END_OF_TIME_MS - 1)
     return f"{left // 10**8:06}/{left % 10**8:08}"
+
+
+def time_of(countdown: str) -> float:
+    """Decode a `countdown` to seconds since the epoch."""
+    return (_END_OF_TIME_MS - int(countdown.replace("/", ""))) / 1000
+
+
+def catalog_key(part: str) -> str:
+    """Where the catalog keeps its facts about the runs whose `countdown` begins with this part."""
+    return f"index/catalog/{part}.json"
 
 
 def _name_hash(name: str | None) -> str:

@@ -1,10 +1,10 @@
 """Lists runs from the index, one page at a time, with no state kept between pages."""
 
 import asyncio
-import bisect
 import heapq
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from deskhand.core.results import LIVE
 from deskhand.runs.jobs import Record
@@ -12,6 +12,8 @@ from deskhand.storage.index import Filter, IndexEntry, RunPage, RunRow, countdow
 from deskhand.storage.store import Store, run_folder
 
 Refresh = Callable[[RunRow], Awaitable[RunRow]]
+Source = Callable[[Filter], AsyncGenerator[list[IndexEntry]]]
+"""Yields the index entries of each run that may match, newest run first."""
 _FEWEST_READ = 10
 
 
@@ -43,13 +45,24 @@ async def _listed(store: Store, name: str, wanted: Filter) -> AsyncIterator[Inde
 
 
 async def page(
-    store: Store, wanted: Filter, limit: int, refresh: Refresh | None = None, unstored: Sequence[RunRow] = ()
+    store: Store,
+    wanted: Filter,
+    limit: int,
+    refresh: Refresh | None = None,
+    unstored: Sequence[RunRow] = (),
+    *,
+    source: Source | None = None,
+    oldest_first: bool = False,
 ) -> RunPage:
     """Return one page of matching runs.
 
     `refresh` brings the row of a live run up to date. `unstored` are runs that have no record yet, and they
-    are merged into the page.
+    are merged into the page. `source` gives the runs to choose from, which by default are all.
     """
+    cursor = wanted.cursor
+    if oldest_first:
+        wanted = replace(wanted, cursor=None)
+    newest_first = source(wanted) if source else entries(store, wanted)
 
     async def row_for(found: list[IndexEntry]) -> tuple[str, RunRow] | None:
         row = await _row(store, found)
@@ -58,7 +71,7 @@ async def page(
         return (found[0].position, row) if row and wanted.fits(row) else None
 
     rows: list[tuple[str, RunRow]] = []
-    async with aclosing(entries(store, wanted)) as candidates:
+    async with aclosing(_reversed(newest_first, cursor) if oldest_first else newest_first) as candidates:
         more = True
         while more and len(rows) <= limit:
             some, count = list[list[IndexEntry]](), max(limit + 1 - len(rows), _FEWEST_READ)
@@ -70,9 +83,20 @@ async def page(
     for row in unstored:
         began = countdown(row.started_at)
         position = f"{began}!{run_folder(row.run_id).removeprefix('runs/')}"
-        if row.run_id not in stored and wanted.fits(row) and wanted.after < position and began <= wanted.last:
-            bisect.insort(rows, (position, row), key=lambda each: each[0])
+        was_listed = row.run_id in stored or (oldest_first and cursor and position >= cursor)
+        if not was_listed and wanted.fits(row) and wanted.after < position and began <= wanted.last:
+            rows.append((position, row))
+    rows.sort(key=lambda each: each[0], reverse=oldest_first)
     return RunPage(runs=[row for _, row in rows[:limit]], next=rows[limit - 1][0] if rows[limit:] else None)
+
+
+async def _reversed(
+    newest_first: AsyncIterator[list[IndexEntry]], cursor: str | None
+) -> AsyncGenerator[list[IndexEntry]]:
+    """Yield the runs that are newer than the cursor, oldest first. The index can only be read forwards."""
+    for found in reversed([each async for each in newest_first]):
+        if not cursor or found[0].position < cursor:
+            yield found
 
 
 async def newest(store: Store, limit: int) -> list[Record]:

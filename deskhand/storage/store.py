@@ -21,7 +21,7 @@ from deskhand.core.settings import Settings
 from deskhand.runs.decisions import Stop
 from deskhand.runs.jobs import RECORD_FORMAT, Job, Record, RunRequest, key_conflict
 from deskhand.storage.buckets import StoreFailure, open_bucket
-from deskhand.storage.index import RowInRecord, RunRow, keys_of, live_keys, row_of
+from deskhand.storage.index import RowInRecord, RunRow, catalog_key, countdown, keys_of, live_keys, row_of
 
 _CHUNK_BYTES = 1024 * 1024
 _NAMES_AT_ONCE = 200
@@ -100,6 +100,14 @@ class Store:
         """Return the sorted keys under the folder, relative to that folder."""
         listed = await obstore.list(self._objects, f"{folder}/").collect_async()
         return sorted(item["path"].removeprefix(f"{folder}/") for item in listed)
+
+    async def children(self, folder: str) -> list[str]:
+        """Return the names of the objects and the folders directly in the folder, in any order."""
+        if isinstance(self._objects, LocalStore):
+            return [name for name in _listed(f"{self._objects.prefix or ''}/{folder}") if "#" not in name]
+        listed = await obstore.list_with_delimiter_async(self._objects, f"{folder}/")
+        paths = [*listed["common_prefixes"], *(item["path"] for item in listed["objects"])]
+        return [path.rstrip("/").rpartition("/")[2] for path in paths]
 
     async def listing(self, folder: str) -> AsyncIterator[tuple[str, datetime]]:
         """Every key under the folder, in any order, with the time of its last change."""
@@ -184,6 +192,7 @@ class Store:
         """Takes the run out of every list."""
         folder, row = run_folder(record.job.run_id), _row_of(record)
         keys = {*live_keys(row, folder), *keys_of(row, folder)}
+        keys.add(catalog_key(countdown(row.started_at).partition("/")[0]))
         if any(decision.ends_a_review for decision in record.result.decisions):
             for path in {"playbook", row.path}:
                 keys.update(keys_of(row.model_copy(update={"status": "needs_review", "path": path}), folder))
@@ -191,12 +200,16 @@ class Store:
 
     async def row_in(self, folder: str) -> RunRow | None:
         """Read a run's row for a list. This is faster than `record_in`, as it skips the plan and steps."""
-        if not (stored := await self._record_text(folder)):
+        if not (stored := await self.listed_in(folder)):
             return None
-        row = RowInRecord.model_validate_json(stored).row()
+        row = stored.row()
         return (
             row.model_copy(update={"batch": True, "params": {}}) if await self.is_batch(row.run_id) else row
         )
+
+    async def listed_in(self, folder: str) -> RowInRecord | None:
+        stored = await self._record_text(folder)
+        return RowInRecord.model_validate_json(stored) if stored else None
 
     async def record_in(self, folder: str) -> Record | None:
         if (stored := await self._record_text(folder)) is None:
@@ -226,16 +239,17 @@ def _row_of(record: Record) -> RunRow:
     return row_of(record.result, record.job.started_at, plan.site.name if plan else None)
 
 
-def _in_order(folder: str, after: str) -> Iterator[list[str]]:
-    def listed(path: str) -> list[str]:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            return sorted(os.listdir(path))  # noqa: PTH208 (a Path for each name triples the time)
-        return []
+def _listed(path: str) -> list[str]:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return os.listdir(path)  # noqa: PTH208 (a Path for each name triples the time)
+    return []
 
+
+def _in_order(folder: str, after: str) -> Iterator[list[str]]:
     first_part, _, rest = after.partition("/")
-    for part in listed(folder):
+    for part in sorted(_listed(folder)):
         if part >= first_part:
-            names = listed(f"{folder}/{part}")
+            names = sorted(_listed(f"{folder}/{part}"))
             first = bisect_right(names, rest) if part == first_part else 0
             for start in range(first, len(names), _NAMES_AT_ONCE):
                 # A name with a # is the temporary file of a put that is under way.

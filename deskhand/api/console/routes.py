@@ -1,19 +1,25 @@
-"""Two API routes that the console needs: the job that a run was given, and the proposed repairs."""
+"""The API routes that were made for the console: a run's job and its question, and the repairs."""
 
+import asyncio
 from datetime import datetime
 
 from fastapi import APIRouter
 from pydantic import JsonValue
 
 from deskhand.api.auth.access import Reader
+from deskhand.api.console.questions import Form, Rule, form_of, places_of, rule_of
 from deskhand.api.errors import error_responses
-from deskhand.api.service import Api, RunId
+from deskhand.api.service import CALL_SECONDS, Api, RunId, Service
 from deskhand.authoring.repairs import Proposal, proposals
 from deskhand.core.base_model import Model
+from deskhand.core.results import Result
 from deskhand.guardrails.intent.scope import Scope
-from deskhand.runs.jobs import not_found
+from deskhand.runs.decisions import Stop
+from deskhand.runs.jobs import Record, not_found
 
 router = APIRouter()
+_RECORD_TRIES = 20
+_RECORD_SECONDS = 0.1
 
 
 class JobFacts(Model):
@@ -27,6 +33,20 @@ class JobFacts(Model):
     recording: bool
     schedule: str | None
     scheduled_for: datetime | None
+    started_by: str | None
+    dry_run: bool
+    stop: Stop | None
+    """A stop that was asked for, even if no worker has taken it yet."""
+
+
+class Question(Model):
+    """What a run asks of a person, in the words of its playbook."""
+
+    run: Result
+    job: JobFacts | None = None
+    forms: dict[str, Form] = {}
+    """The form of the approval under `waiting`, and that of each write in doubt under its number."""
+    rule: Rule | None = None
 
 
 class Repairs(Model):
@@ -38,8 +58,12 @@ async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
     """Return what the run was asked to do. This is available once a worker has begun the run."""
     if not (record := await api.store.record(run_id)):
         raise not_found(run_id)
+    return await _facts_of(api, record)
+
+
+async def _facts_of(api: Service, record: Record) -> JobFacts:
     request, plan = record.job.request, record.job.request.plan
-    is_batch = await api.store.is_batch(run_id)
+    is_batch = await api.store.is_batch(record.job.run_id)
     return JobFacts(
         playbook=record.result.playbook,
         batch=is_batch,
@@ -50,7 +74,36 @@ async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
         recording=bool(plan and request.recording),
         schedule=request.schedule.name if request.schedule else None,
         scheduled_for=request.scheduled_for,
+        started_by=request.started_by,
+        dry_run=request.dry_run,
+        stop=await api.store.stop_of(record.job),
     )
+
+
+@router.get("/runs/{run_id}/question", tags=["decisions"], responses=error_responses(404))
+async def read_question(api: Api, _: Reader, run_id: RunId) -> Question:
+    """Return the run, with the labels, the rule and the places that a person needs in order to decide."""
+    async with asyncio.timeout(CALL_SECONDS):
+        run = await api.runs.get(run_id)
+    # A run begins to wait a moment before its record says so.
+    for _try in range(_RECORD_TRIES):
+        record = await api.store.record(run_id)
+        if record and (record.result.waiting, record.result.ended) == (run.waiting, run.ended):
+            break
+        await asyncio.sleep(_RECORD_SECONDS)
+    else:
+        return Question(run=run, job=record and await _facts_of(api, record))
+    job, waiting = await _facts_of(api, record), run.waiting
+    if not record.state:
+        return Question(run=run, job=job)
+    if waiting:
+        place = (await places_of(record, {waiting.step})).get(waiting.step)
+        form = form_of(record, place, waiting.write)
+        return Question(run=run, job=job, forms={"waiting": form}, rule=rule_of(record, place, form))
+    doubted = {str(n): write for n, write in enumerate(run.writes, 1) if write.state == "unknown"}
+    places = await places_of(record, {write.step for write in doubted.values()})
+    forms = {number: form_of(record, places.get(write.step), write) for number, write in doubted.items()}
+    return Question(run=run, job=job, forms=forms)
 
 
 @router.get("/repairs", tags=["playbooks"])

@@ -2,7 +2,8 @@
 
 import asyncio
 from datetime import datetime
-from typing import Annotated, get_args
+from functools import partial
+from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Header, Query, Response
 from sse_starlette import EventSourceResponse
@@ -10,6 +11,7 @@ from sse_starlette import EventSourceResponse
 from deskhand.api.admission import NewRun, admit
 from deskhand.api.auth.access import Reader, Runner
 from deskhand.api.errors import error_responses
+from deskhand.api.repeats import repeated_run
 from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, Wait, run_url
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -18,7 +20,8 @@ from deskhand.core.results import Result, RunPath, Status
 from deskhand.runs.jobs import LONGEST_KEY, run_id_for
 from deskhand.sdk.types import Started
 from deskhand.storage import listing
-from deskhand.storage.index import CURSOR, Filter, RunPage
+from deskhand.storage.catalog import folded
+from deskhand.storage.index import CURSOR, Filter, RunPage, RunRow
 from deskhand.workflows.client.runs import Handle
 
 router = APIRouter(tags=["runs"])
@@ -52,7 +55,7 @@ class ResultWithStream(Result):
 )
 async def start_run(
     api: Api,
-    _: Runner,
+    caller: Runner,
     body: NewRun,
     key: Key = None,
     wait: Wait = 0,
@@ -63,7 +66,7 @@ async def start_run(
     """Start a run. With `wait`, the response is the run's result so far, in place of just its id."""
     if key in (".", ".."):
         raise DeskhandError(Code.INVALID_INPUT, f'"{key}" cannot be part of a URL. Use another key.')
-    request = await admit(api, body)
+    request = (await admit(api, body)).model_copy(update={"started_by": caller.name})
     run_id, handle = run_id_for(request, key), None
     record = await api.store.record_for(run_id, request) if run_id == key else None
     if not (record and record.result.ended and not (rerun and record.frees_its_key)):
@@ -76,6 +79,18 @@ async def start_run(
             **dict(await wait_for_run(api, run_id, wait, handle)), stream_url=f"{url}/stream"
         )
     return Response(answer.model_dump_json(), 200 if wait else 202, {"Location": url}, "application/json")
+
+
+class CheckedRun(Model):
+    repeats: RunRow | None
+    """The newest run of the last 7 days that had the same playbook and params, and wrote or still may."""
+
+
+@router.post("/runs/check", responses=error_responses(413))
+async def check_run(api: Api, _: Runner, body: NewRun) -> CheckedRun:
+    """Check a job as `POST /runs` does, and find the recent run that it would repeat. Nothing is started."""
+    request = await admit(api, body)
+    return CheckedRun(repeats=await repeated_run(api, request))
 
 
 async def wait_for_run(api: Service, run_id: str, seconds: float, handle: Handle | None = None) -> Result:
@@ -109,10 +124,14 @@ async def list_runs(
     waiting: Annotated[
         bool | None, Query(description="Whether the run is `waiting` or `needs_review`.")
     ] = None,
+    q: Annotated[
+        str, Query(max_length=300, description="Words that are all in the id, playbook, directive or params.")
+    ] = "",
+    order: Literal["newest", "oldest"] = "newest",
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     cursor: Annotated[str | None, Query(pattern=CURSOR, description="The `next` of the page before.")] = None,
 ) -> RunPage:
-    """List the runs that match the filters, newest first."""
+    """List the runs that match the filters, by default newest first."""
     statuses = set[str](status or ())
     if waiting is not None:
         statuses = {each for each in statuses or get_args(Status) if (each in _NEEDS_A_PERSON) == waiting}
@@ -129,7 +148,16 @@ async def list_runs(
     queued = (
         await api.queued_runs.rows() if not api.is_worker and (not statuses or "queued" in statuses) else []
     )
-    return await listing.page(api.store, wanted, limit, api.runs.refreshed, queued)
+    words = folded(q).split()
+    queued = [
+        row
+        for row in queued
+        if all(w in folded(f"{row.run_id} {row.playbook} {row.directive}") for w in words)
+    ]
+    source = partial(api.catalog.search, query=q) if words else None
+    return await listing.page(
+        api.store, wanted, limit, api.runs.refreshed, queued, source=source, oldest_first=order == "oldest"
+    )
 
 
 @router.get("/runs/{run_id}", responses=error_responses(404))

@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Response
@@ -17,29 +17,10 @@ from deskhand.core.encodings import UTF8, can_hold
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.writes.patterns import fits_url
+from deskhand.playbooks.addresses import resolve
 from deskhand.playbooks.steps import Open
 
 _STILL_FRESH = 2.0
-
-
-def resolve(site_url: str, address: str) -> str:
-    """Returns the full URL. A path goes under the site's base path, unless it already starts with that."""
-    try:
-        site, given = urlsplit(site_url), urlsplit(address)
-    except ValueError:
-        raise DeskhandError(Code.BAD_VALUE, f'"{address}" is not a valid address.') from None
-    last = site.path.rpartition("/")[2]
-    base = (site.path.removesuffix(last) if "." in last else site.path).rstrip("/")
-    if given.scheme or given.netloc or not given.path:
-        url = urljoin(site_url, address)
-    elif address.startswith("/") and f"{given.path}/".startswith(f"{base}/"):
-        url = f"{site.scheme}://{site.netloc}{address}"
-    else:
-        url = f"{site.scheme}://{site.netloc}{base}/{address.removeprefix('/')}"
-    if urlsplit(url).scheme not in ("http", "https"):
-        message = f'Only http and https addresses can be opened, not "{address}".'
-        raise DeskhandError(Code.ORIGIN_BLOCKED, message, url=url)
-    return url
 
 
 def seconds_to_wait(retry_after: str | None) -> float | None:

@@ -16,7 +16,6 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from deskhand.browser.actions.encodings import encoded_form, encoded_url, encoding_of_site, needs_encoding
-from deskhand.browser.actions.navigation import resolve
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import FrameReply
@@ -26,6 +25,7 @@ from deskhand.core.encodings import UTF8
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.classification import SAFE_METHODS, redirect_target
+from deskhand.playbooks.addresses import resolve
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Request
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from playwright.async_api import Frame
 
-from deskhand.browser.actions.navigation import resolve
 from deskhand.browser.page.targets import Found
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
@@ -14,6 +13,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.allowed_hosts import is_challenge
 from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.requests import classification
+from deskhand.playbooks.addresses import resolve
 from deskhand.playbooks.steps import (
     Action,
     Click,

@@ -20,7 +20,7 @@ from deskhand.playbooks.sheets.tables import Table
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import names, walk
-from deskhand.runs.jobs import Record, RunRequest, run_id_for
+from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.storage.store import Store
 
 T = TypeVar("T")
@@ -95,13 +95,9 @@ async def compare_rows(store: Store, memory: BatchMemory, rows: Sequence[SheetRo
             found.new.append(row)
     present = {row.run_id for row in rows}
     for run_id, description in memory.rows.items() if found.new else ():
-        if run_id not in present and (record := await store.record(run_id)) and _may_have_written(record):
+        if run_id not in present and (record := await store.record(run_id)) and record.may_have_written:
             found.gone[run_id] = description
     return found
-
-
-def _may_have_written(record: Record) -> bool:
-    return not record.result.ended or any(write.state != "blocked" for write in record.result.writes)
 
 
 async def save_memory(

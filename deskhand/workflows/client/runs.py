@@ -354,7 +354,7 @@ class Runs:
             return None
 
 
-def _about(request: RunRequest) -> dict[str, str | None]:
+def _about(request: RunRequest) -> dict[str, str | bool | None]:
     """Returns the memo fields that describe the run in a listing until it has a record."""
     plan = request.plan
     playbook = plan.playbook.name if plan and plan.playbook else request.playbook
@@ -363,6 +363,8 @@ def _about(request: RunRequest) -> dict[str, str | None]:
         "playbook": playbook,
         "site": plan.site.name if plan else request.site,
         "path": "agent" if plan and not playbook else "playbook",
+        "dry_run": request.dry_run,
+        "started_by": request.started_by,
     }
 
 

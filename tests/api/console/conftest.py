@@ -1,4 +1,6 @@
 import inspect
+import os
+import shutil
 
 import pytest
 from playwright.async_api import async_playwright, expect
@@ -7,8 +9,11 @@ from deskhand.core.programs import find_browser
 from deskhand.core.settings import Settings
 from tests.support.api import KEYS, api_for
 from tests.support.rig import CREDENTIALS
+from tests.support.widgets import install_widgets
 
 PATIENCE_MS = 60_000
+AXE = """async () => (await axe.run({resultTypes: ["violations"], preload: false})).violations
+    .map(({id, nodes}) => `${id}: ${nodes.map((node) => node.html).join(" ")}`)"""
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +24,8 @@ async def chromium():
 
 @pytest.fixture
 async def api(request, rig, playbooks, shop, pages, monkeypatch):
-    """The site is the shop for a test that asks for it, and otherwise `pages`."""
+    """The site is the shop for a test that asks for it, and otherwise `pages`. The lists begin empty."""
+    shutil.rmtree(rig.settings.folder("store") / "index", ignore_errors=True)
     site = shop if "shop" in inspect.signature(request.function).parameters else pages
     for name, value in CREDENTIALS.items():
         monkeypatch.setenv(f"DESKHAND_SECRET_SHOP_{name.upper()}", value)
@@ -51,7 +57,9 @@ class Person:
         raise AssertionError(f"Tab never reaches {control}")
 
     async def press(self, role, name, within=None):
-        await self.tab_to((within or self.page).get_by_role(role, name=name))
+        control = (within or self.page).get_by_role(role, name=name)
+        await expect(control).to_be_enabled()
+        await self.tab_to(control)
         await self.page.keyboard.press("Enter")
 
     async def type(self, label, text):
@@ -60,6 +68,13 @@ class Person:
 
     async def sees(self, text, within="main"):
         await expect(self.page.locator(within)).to_contain_text(text)
+
+    async def is_accessible(self, name):
+        """axe-core finds nothing. With CONSOLE_SCREENSHOTS set to a folder, the view is saved there."""
+        await self.page.evaluate((install_widgets() / "axe-core/axe.min.js").read_text())
+        if folder := os.environ.get("CONSOLE_SCREENSHOTS"):
+            await self.page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+        assert await self.page.evaluate(AXE) == []
 
     async def is_at(self, title):
         await expect(self.page.get_by_role("heading", level=1, name=title)).to_be_focused()

@@ -4,12 +4,14 @@ import itertools
 import os
 import random
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
 from deskhand.core.settings import Settings
 from deskhand.playbooks.library import cache, lookup
 from deskhand.runs.jobs import RunRequest
+from deskhand.storage.catalog import Catalog
 from deskhand.storage.index import Filter
 from deskhand.storage.listing import page
 from deskhand.storage.store import Store
@@ -23,10 +25,12 @@ def store(tmp_path):
     return Store(Settings(home=tmp_path, store=None))
 
 
-async def listed(store, limit=7, **wanted):
+async def listed(store, limit=7, source=None, oldest_first=False, **wanted):
     found, cursor = [], None
     while True:
-        got = await page(store, Filter(**wanted, cursor=cursor), limit)
+        got = await page(
+            store, Filter(**wanted, cursor=cursor), limit, source=source, oldest_first=oldest_first
+        )
         assert got.runs or not cursor
         found += [row.run_id for row in got.runs]
         if not (cursor := got.next):
@@ -83,6 +87,33 @@ async def test_a_run_is_listed_once_as_it_stands_and_stale_entries_go(store):
     assert await store.names("index/status-failed") == await store.names("index/status-needs_review") == []
     await store.unindex(last)
     assert await listed(store) == ["resolved"]
+
+
+async def test_a_search_finds_any_param_or_id_and_follows_runs_that_change(store, monkeypatch):
+    for n in range(30):
+        params = {"order": f"{12000 + n % 3}", "lines": [{"name": f"Große {n}x"}]}
+        await store.save(stored_run(f"run/{n}", n * 9, "failed" if n % 2 else "succeeded", params=params))
+    await store.save(stored_run("late", 1, "waiting", params={"order": "77"}))
+    catalog = Catalog(store)
+
+    def find(words, **options):
+        return listed(store, 4, partial(catalog.search, query=words), **options)
+
+    every = [f"run/{n}" for n in range(2, 30, 3)]
+    assert await find("12002") == every[::-1]
+    assert await find("12002", oldest_first=True) == every
+    assert await find("12002", status=frozenset({"failed"}), until=FIRST + timedelta(hours=100)) == [
+        "run/11",
+        "run/5",
+    ]
+    assert await find("GROSSE  29x") == await find("run/29") == ["run/29"]
+    assert await find("77", status=frozenset({"waiting"})) == ["late"]
+    await store.save(stored_run("late", 1, "succeeded", params={"order": "77"}))
+    assert await find("77", status=frozenset({"succeeded"})) == ["late"]
+
+    catalog = Catalog(store)  # Another process reads no record that it does not list.
+    monkeypatch.setattr(store, "listed_in", None)
+    assert await find("nothing") == []
 
 
 async def test_a_run_that_was_ended_from_outside_is_listed_as_needing_review(rig, store, idle_queue):

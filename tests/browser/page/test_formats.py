@@ -1,9 +1,9 @@
 import pytest
 
 from deskhand.browser.actions.formats import format_date, one_time_code, same_value
-from deskhand.browser.actions.navigation import resolve
 from deskhand.browser.checks.expect import url_fits
 from deskhand.core.errors import Code
+from deskhand.playbooks.addresses import resolve
 from tests.support.pages import fails
 
 

@@ -4,7 +4,7 @@ import { get, appEvents, poll, quietly, ApiError, resumeSession, session, signOu
 import { fill, h } from "./dom.js";
 import { playbookForm } from "./views/playbook_form.js";
 import { icon } from "./icons.js";
-import { inbox, WAITING } from "./views/inbox.js";
+import { inbox } from "./views/inbox.js";
 import { button, empty, heading, notice, temporalLink, unseen } from "./components/common.js";
 import { playbooks } from "./views/playbooks.js";
 import { repairs } from "./views/repairs.js";
@@ -43,7 +43,7 @@ function start() {
 function frame(signal) {
   const badge = h("span.badge");
   const count = async () => {
-    const { runs: waiting, next } = await get(WAITING, signal);
+    const { runs: waiting, next } = await get("runs?waiting=true&limit=99", signal);
     fill(
       badge,
       waiting.length > 0 && [unseen(", "), `${waiting.length}${next ? "+" : ""}`, unseen(" waiting")],

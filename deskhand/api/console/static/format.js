@@ -5,7 +5,7 @@ export const text = (value) => (typeof value === "string" ? value : JSON.stringi
 export const money = (dollars) => `$${dollars.toFixed(dollars && dollars < 1 ? 4 : 2)}`;
 export const pairs = (params) =>
   Object.entries(params ?? {})
-    .map(([name, value]) => `${name}: ${text(value)}`)
+    .map(([name, value]) => `${titled(name)}: ${text(value)}`)
     .join(", ");
 
 /** `shop/cancel_order` reads as "Cancel order". */
@@ -13,6 +13,26 @@ export function titled(name) {
   const words = name.split("/").at(-1).replace(/[_-]+/g, " ");
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
+
+const STEP_KEY = String.raw`\d+(?:\.\w+)*(?:\[\d+(?:-\d+)?\])?(?:/\w+(?:\.\w+)*(?:\[\d+(?:-\d+)?\])?)*`;
+const STEP_KEYS = new RegExp(String.raw`(?<=\b[Ss]teps? )${STEP_KEY}(?:, ${STEP_KEY})*`, "g");
+
+/** The key `1[2]/1.1/5` reads as "1.1 › 5 (item 2)", and `2[4-9]` as "2 (items 4 to 9)". */
+export function stepName(key) {
+  const parts = key.split("/");
+  const items = [...key.matchAll(/\[(\d+)(?:-(\d+))?\]/g)].map(([, first, last]) =>
+    last ? `items ${first} to ${last}` : `item ${first}`,
+  );
+  const path = parts
+    .filter((part, index) => !part.endsWith("]") || index === parts.length - 1)
+    .map((part) => part.replace(/\[.*/, "").replace(/(?:\d[\d.]*\.)?done_when\.\d+$/, "check"))
+    .join(" › ");
+  return path.replace(/^login\.\d+$/, "login") + (items.length ? ` (${items.join(", ")})` : "");
+}
+
+/** A sentence of the server's, with each step named as `stepName` does. */
+export const inWords = (sentence) =>
+  sentence.replace(STEP_KEYS, (keys) => keys.split(", ").map(stepName).join(", "));
 
 export function duration(ms) {
   if (ms < 1000) return `${Math.round(ms)} ms`;

@@ -46,7 +46,8 @@ export function heading(title, about, ...actions) {
 export const back = (href, label) => h("a.back", { href }, icon("left"), label);
 export const card = (title, ...content) => h("section.card", h("h2", title), content);
 export const empty = (glyph, title, ...more) => h(".empty", icon(glyph), h("h2", title), more);
-export const notice = (tone, ...content) => h(`.notice.${tone}`, icon("warning"), h("", content));
+export const banner = (tone, glyph, ...content) => h(`.notice.${tone}`, icon(glyph), h("", content));
+export const notice = (tone, ...content) => banner(tone, "warning", content);
 
 /** Draws `[label, value]` rows as a definition list, without the rows that have no value. */
 export function facts(rows) {
@@ -61,9 +62,11 @@ export function facts(rows) {
 export const scroller = (label, content) =>
   h(".scroller", { tabindex: 0, role: "group", "aria-label": label }, content);
 
-export function temporalLink(spec, label, ...path) {
-  if (!/^https?:\/\//.test(session.temporal_ui ?? "")) return null;
-  const href = [session.temporal_ui, ...path.map(encodeURIComponent)].join("/");
+export const temporalLink = (spec, label, ...path) =>
+  outsideLink(spec, label, [session.temporal_ui, ...path.map(encodeURIComponent)].join("/"));
+
+export function outsideLink(spec, label, href) {
+  if (!/^https?:\/\//.test(href ?? "")) return null;
   return h(spec, { href, target: "_blank", rel: "noreferrer" }, icon("outside"), h("span", label));
 }
 
@@ -104,6 +107,38 @@ export function button(spec, label, work, { glyph, role, name } = {}) {
   return element;
 }
 
+const READING_MS = 800;
+
+/**
+ * Makes a button that acts at once ignore presses just after it is drawn. Such a press was meant for whatever
+ * was in its place before.
+ */
+export function guarded(element) {
+  element.ariaDisabled = "true";
+  setTimeout(() => (element.ariaDisabled = null), READING_MS);
+  return element;
+}
+
+function ignore(event) {
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+// The second click of a double click, or a key that is held down, would press whatever the first has put there.
+addEventListener(
+  "click",
+  (event) => {
+    const pressed = event.target.closest?.("button");
+    if (pressed?.ariaDisabled || (pressed && event.detail > 1 && !pressed.closest(".pager"))) ignore(event);
+  },
+  { capture: true },
+);
+addEventListener(
+  "keydown",
+  (event) => event.repeat && event.key === "Enter" && !event.target.matches("textarea") && ignore(event),
+  { capture: true },
+);
+
 export function copyButton(label, value) {
   const copy = () =>
     navigator.clipboard.writeText(value).then(
@@ -132,6 +167,13 @@ export function select(options, chosen, attributes = {}) {
     attributes,
     options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
   );
+}
+
+/** A pager's button, which stays focusable where there is no page to turn to. */
+export function turn(label, go) {
+  const element = button("", label, () => go());
+  element.ariaDisabled = go ? null : "true";
+  return element;
 }
 
 /** Opens a modal dialog, and resolves to the value that the dialog is closed with. */

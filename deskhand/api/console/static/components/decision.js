@@ -3,33 +3,51 @@
 
 import { announce, can, post, runPath, session } from "../api.js";
 import { fill, h } from "../dom.js";
-import { button, confirmed, field, once, screenshot, time } from "./common.js";
-import { fieldsOf, requestLine, writeSummary } from "./writes.js";
+import { inWords, stepName, titled } from "../format.js";
+import { aftermath } from "./aftermath.js";
+import { button, confirmed, facts, field, guarded, once, outsideLink, screenshot, time } from "./common.js";
+import { shown } from "./data.js";
+import { fieldsOf, requestLine } from "./writes.js";
+
+const TESTS = { is: "is", is_not: "is not", above: "is above", below: "is below" };
 
 /** Returns an id for the run's open question, or null if it has none. */
 export function questionOf(run) {
   return run.waiting?.expires_at ?? (run.status === "needs_review" ? `review ${run.decisions.length}` : null);
 }
 
-/** Draws the run's open question. `decided` is called with a sentence that says what was decided. */
-export function decision(run, decided) {
+/**
+ * Draws the question that `GET /runs/ID/question` gave. `replied` is called when the server has taken or refused
+ * a reply. Returns `{element, id, outcome}`, where `outcome(run)` is the question's `aftermath`.
+ */
+export function decision(asked, replied) {
+  const { run } = asked;
+  const { waiting } = run;
   const fault = h("p.fault", { role: "alert" });
-  const send = (verb, body, said) =>
+  let mine = null;
+  const reply = async (verb, body, label) => {
+    fill(fault);
+    mine = { label };
+    try {
+      await post(runPath(run.run_id, verb), body);
+      mine.taken = true;
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      Object.assign(mine, { taken: false, why: error.message });
+    }
+    announce("decided");
+    await replied();
+    // Where the question has closed, its aftermath says more, and a fault would move the cards below.
+    if (!element.inert) fill(fault, mine.why);
+  };
+  const send = (...given) =>
     once(
       element,
-      async () => {
-        fill(fault);
-        await post(runPath(run.run_id, verb), body);
-        announce("decided");
-        decided(said);
-      },
+      () => reply(...given),
       (error) => fill(fault, error.message),
     );
-  const { waiting } = run;
-  const { story, controls } = (!waiting ? review : waiting.kind === "approval" ? approval : question)(
-    run,
-    send,
-  );
+  const draw = !waiting ? review : waiting.kind === "approval" ? approval : question;
+  const { story, controls } = draw(asked, send);
   const place = waiting ? waiting.screenshot : run.error?.details.screenshot;
   const picture =
     place &&
@@ -39,13 +57,13 @@ export function decision(run, decided) {
       waiting ? "the page before the write" : "the page as it was",
     );
   const expiry =
-    waiting && h("span.small.muted", `Step ${waiting.step} · expires `, time(waiting.expires_at));
+    waiting && h("span.small.muted", `Step ${stepName(waiting.step)} · expires `, time(waiting.expires_at));
   const element = h(
     ".decision",
     h(".story", story, h(".actions", barred(waiting) ?? controls, expiry), fault),
     picture,
   );
-  return element;
+  return { element, id: questionOf(run), outcome: (now) => aftermath(run, now, mine) };
 }
 
 function barred(waiting) {
@@ -55,21 +73,56 @@ function barred(waiting) {
   return named ? null : h("p.barred", `Only ${by.join(" or ")} may decide.`);
 }
 
-function approval({ waiting }, send) {
+const startedBy = (job) => job?.started_by ?? (job?.schedule && `The schedule ${job.schedule}`);
+
+/** The values as the form's labels name them, with the raw request folded below. */
+function formOf(write, form, control) {
+  const entered = form?.entered ?? [];
+  const others = Object.keys(write.fields).length - entered.filter((each) => each.field).length;
+  const value = ({ text, field: name }) => [
+    shown(text),
+    !name && h("span.small.muted", " (entered, but not found in the request below)"),
+  ];
+  return h(
+    ".write",
+    entered.length ? facts(entered.map((each) => [h("bdi", each.label), value(each)])) : fieldsOf(write),
+    h(
+      "details",
+      { open: entered.some((each) => !each.field) },
+      h("summary", "The request", entered.length > 0 && others > 0 && `, with ${others} more of its fields`),
+      requestLine(write),
+      entered.length > 0 && fieldsOf(write),
+    ),
+    control,
+  );
+}
+
+function approval({ run: { waiting }, job, forms, rule }, send) {
   const body = { asked: waiting.expires_at };
   const { write } = waiting;
+  const why = rule
+    ? `Approval is needed when ${titled(rule.subject)} ${TESTS[rule.test]} ${rule.operand}.`
+    : job?.playbook
+      ? "This step always needs approval."
+      : "The agent needs approval for this change.";
+  const pressed = forms.waiting?.button;
   return {
-    story: write
-      ? [h("h3", "Send this write?"), h(".write", requestLine(write), fieldsOf(write))]
-      : h("h3.prose", waiting.question),
+    story: [
+      h("h3.prose", !write ? waiting.question : pressed ? `Press “${pressed}” with these values?` : "Send this?"),
+      write && formOf(write, forms.waiting),
+      facts([
+        ["Why it asks", why],
+        ["Started by", startedBy(job)],
+      ]),
+    ],
     controls: [
-      button(".primary", "Approve", () => send("approve", body, "You approved it."), { glyph: "check" }),
-      button("", "Deny", () => send("deny", body, "You denied it."), { glyph: "cross" }),
+      guarded(button(".primary", "Approve", () => send("approve", body, "Approve"), { glyph: "check" })),
+      guarded(button("", "Deny", () => send("deny", body, "Deny"), { glyph: "cross" })),
     ],
   };
 }
 
-function question({ waiting }, send) {
+function question({ run: { waiting }, job }, send) {
   const value = h("input", {
     type: waiting.secret ? "password" : "text",
     required: true,
@@ -77,11 +130,11 @@ function question({ waiting }, send) {
   });
   const onsubmit = (event) => {
     event.preventDefault();
-    send("answer", { value: value.value, asked: waiting.expires_at }, "You answered.");
+    send("answer", { value: value.value, asked: waiting.expires_at }, "Send answer");
   };
   const hint = waiting.secret && "It is sealed, and appears in no record.";
   return {
-    story: h("h3.prose", waiting.question),
+    story: [h("h3.prose", waiting.question), facts([["Started by", startedBy(job)]])],
     controls: h(
       "form.answer",
       { onsubmit },
@@ -91,20 +144,26 @@ function question({ waiting }, send) {
   };
 }
 
-function review(run, send) {
+function review({ run, job, forms }, send) {
   const doubted = run.writes
     .map((write, index) => ({ write, number: index + 1 }))
     .filter(({ write }) => write.state === "unknown");
-  const resolve = (verdict, said) => send("resolve", { ...verdict, number: run.decisions.length }, said);
+  const entry = ({ write, number }, control) =>
+    formOf(write, forms[number], [
+      outsideLink("a.outside", "Look for it in the site", forms[number]?.look_at),
+      control,
+    ]);
+  const resolve = (verdict, label) => send("resolve", { ...verdict, number: run.decisions.length }, label);
   const abandon = async () => {
     const consequence = "The run ends as failed. It sends nothing more, and whatever has landed stays.";
     if (await confirmed("Abandon this run?", consequence, "Abandon it", "danger")) {
-      await resolve({ abandon: true }, "You abandoned the run.");
+      await resolve({ abandon: true }, "Abandon");
     }
   };
-  const { list, controls } = (doubted.length > 1 ? severalVerdicts : oneVerdict)(doubted, resolve);
+  const { list, controls } = (doubted.length > 1 ? severalVerdicts : oneVerdict)(doubted, entry, resolve);
   // The error message is written for a terminal. Only its middle part, the cause of the doubt, is shown here.
-  const why = run.error.message.split(/\n(?:Write \d+, s|S)ent by step /)[0].split("\n").slice(1).join("\n");
+  const told = run.error?.message ?? "";
+  const why = told.split(/\n(?:Write \d+, s|S)ent by step /)[0].split("\n").slice(1).join("\n");
   return {
     story: [
       h("h3", doubted.length > 1 ? "Which of these writes landed?" : "Did this write land?"),
@@ -113,7 +172,8 @@ function review(run, send) {
         "Deskhand cannot tell, and will not send anything again by itself. Look for each change in the site.",
       ),
       list,
-      why && h("details", h("summary", "Why it is in doubt"), h("p.prose.small", why)),
+      facts([["Started by", startedBy(job)]]),
+      why && h("details", h("summary", "Why it is in doubt"), h("p.prose.small", inWords(why))),
     ],
     controls: [...controls, button("", "Abandon", abandon, { glyph: "cross" })],
   };
@@ -127,14 +187,14 @@ const SEND_AGAIN = [
   "danger",
 ];
 
-function oneVerdict(doubted, resolve) {
+function oneVerdict(doubted, entry, resolve) {
   const verdict = (landed) => async () => {
     if (await confirmed(...(landed ? GO_ON : SEND_AGAIN))) {
-      await resolve({ landed }, `You found that it ${landed ? "landed" : "did not land"}.`);
+      await resolve({ landed }, landed ? "It landed" : "It did not land");
     }
   };
   return {
-    list: doubted.map(({ write }) => writeSummary(write, { open: true })),
+    list: doubted.map((each) => entry(each)),
     controls: [
       button("", "It landed", verdict(true), { glyph: "check" }),
       button("", "It did not land", verdict(false), { glyph: "again" }),
@@ -142,7 +202,7 @@ function oneVerdict(doubted, resolve) {
   };
 }
 
-function severalVerdicts(doubted, resolve) {
+function severalVerdicts(doubted, entry, resolve) {
   const choices = doubted.map(() =>
     h(
       "select",
@@ -160,13 +220,11 @@ function severalVerdicts(doubted, resolve) {
       ? `${missing} of them may be sent again. If one did land, its change will be made twice.`
       : "The run goes on after these writes, and does not send them again.";
     if (await confirmed("Give these verdicts?", consequence, "Give them", missing ? "danger" : undefined)) {
-      await resolve({ writes }, "You gave a verdict on each write.");
+      await resolve({ writes }, "Give the verdicts");
     }
   };
   return {
-    list: doubted.map(({ write, number }, at) =>
-      writeSummary(write, { open: true, control: field(`Write ${number}`, choices[at]) }),
-    ),
+    list: doubted.map((each, at) => entry(each, field(`Write ${each.number}`, choices[at]))),
     controls: [button("", "Give the verdicts", submit, { glyph: "check" })],
   };
 }

@@ -1,7 +1,7 @@
 // Shows a write for a person to judge: its state, method, URL and fields.
 
 import { h } from "../dom.js";
-import { plural } from "../format.js";
+import { plural, stepName } from "../format.js";
 import { facts, pill } from "./common.js";
 
 export const WRITE_STATES = {
@@ -25,9 +25,9 @@ export function fieldsOf(write) {
   );
 }
 
-export function writeSummary(write, { open = false, control = null } = {}) {
+export function writeSummary(write, { open = false } = {}) {
   const count = Object.keys(write.fields ?? {}).length;
-  const remarks = [`Step ${write.step}`, write.http_status && `HTTP ${write.http_status}`, write.note];
+  const remarks = [`Step ${stepName(write.step)}`, write.http_status && `HTTP ${write.http_status}`, write.note];
   return h(
     ".write",
     h(
@@ -37,6 +37,5 @@ export function writeSummary(write, { open = false, control = null } = {}) {
     ),
     requestLine(write),
     count > 0 && h("details", { open }, h("summary", plural(count, "field")), fieldsOf(write)),
-    control,
   );
 }

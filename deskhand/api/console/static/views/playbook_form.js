@@ -67,7 +67,7 @@ function nowControls(form, playbook, job) {
   const recording = h("input", { type: "checkbox" });
   const fields = async () => ({ ...(await job()), ...(recording.checked && { recording: true }) });
   const options = h("label.tick", recording, "Record each step");
-  return [runControls(form, playbook.name.split("/").at(-1), fields, { options, dryRun: playbook.writes })];
+  return [runControls(form, playbook.name.split("/").at(-1), fields, { options, writes: playbook.writes })];
 }
 
 function scheduleControls(form, playbook, job) {

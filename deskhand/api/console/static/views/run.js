@@ -1,16 +1,15 @@
 // The view of one run: its open question, timeline, writes, data and files.
 
-import { filePath, get, poll, post, quietly, runPath } from "../api.js";
+import { filePath, get, poll, quietly, runPath, session } from "../api.js";
 import { dataCard, shown } from "../components/data.js";
 import { decision, questionOf } from "../components/decision.js";
 import { fill, h, redraw } from "../dom.js";
-import { duration, moment, money, plural } from "../format.js";
+import { duration, moment, money, plural, stepName } from "../format.js";
 import { icon } from "../icons.js";
 import {
   back,
-  button,
+  banner,
   card,
-  confirmed,
   copyButton,
   facts,
   fileRow,
@@ -24,8 +23,9 @@ import {
   statusPill,
   temporalLink,
   time,
-  toast,
 } from "../components/common.js";
+import { VERDICTS } from "../components/aftermath.js";
+import { stopButton, stopNotice } from "../components/stopping.js";
 import { recorder } from "../components/recording.js";
 import { changes } from "./repairs.js";
 import { addEntry, follow } from "../components/timeline.js";
@@ -34,10 +34,13 @@ import { writeSummary } from "../components/writes.js";
 export async function run({ id, signal }) {
   const title = h("h1", { tabindex: -1 });
   const [state, about, actions] = [h("span", { role: "status" }), h("p.about.muted"), h(".actions")];
-  const [ask, verdict, figures, data] = [h(""), h(""), h("dl.figures.card.flush"), h("")];
+  const [asking, verdict, figures, data] = [h(""), h(""), h("dl.figures.card.flush"), h("")];
   const [details, writes, files] = [h(""), h(""), h("")];
   const [events, pending] = [h("ol.timeline"), h("")];
   const recording = recorder(id, events, signal);
+  const settled = h("", { role: "status" });
+  /** The question that is on the screen, and the one that was there before it. */
+  let [question, earlier, stopAsked] = [null, null, false];
   let [job, now, stream, streamEnded, loading, stale] = [null, null, null, false, false, false];
 
   function listen() {
@@ -67,6 +70,7 @@ export async function run({ id, signal }) {
         // A run that was resolved, or whose key was used again, goes on after its last event.
         if (ended && (!hasEnded(now) || (hasEnded(before) && before.duration_ms !== now.duration_ms)))
           listen();
+        await ask(questionOf(now));
         draw({ ...now, batch: job?.batch });
         if (job?.recording) await quietly(recording.refresh);
       }
@@ -75,12 +79,22 @@ export async function run({ id, signal }) {
     }
   }
 
+  async function ask(wanted) {
+    if (wanted === (question?.id ?? null)) return;
+    const asked = wanted && (await get(runPath(id, "question"), signal));
+    if (asked) now = asked.run;
+    if (questionOf(now) === question?.id) return;
+    // The focus must not pass to the next question's button.
+    if (asking.contains(document.activeElement)) title.focus();
+    earlier = question ?? earlier;
+    question = questionOf(now) && decision(asked, () => quietly(refresh));
+    fill(asking, question && h(`section.card.ask.${now.status}`, h("h2.unseen", "Decision"), question.element));
+  }
+
   function draw(run) {
-    const decided = (words) => {
-      toast(words);
-      title.focus();
-      quietly(refresh);
-    };
+    const stop = run.decisions.findLast((each) => each.verdict === "stopped") ?? job?.stop;
+    const stopping = !hasEnded(run) && Boolean(stop || stopAsked);
+    const stopped = () => ((stopAsked = true), draw({ ...now, batch: job?.batch }), refresh());
     redraw(title, jobOf(run), (words) => h("bdi", words));
     redraw(state, run.status, statusPill);
     redraw(about, run.started_at, () => [
@@ -88,14 +102,17 @@ export async function run({ id, signal }) {
       copyButton("Copy the run's id", id),
       run.started_at && h("span", "Started ", time(run.started_at)),
     ]);
-    redraw(actions, [hasEnded(run), run.status === "needs_review", !job], () => controls(run, job, refresh));
-    redraw(
-      ask,
-      questionOf(run),
-      (question) =>
-        question && h(`section.card.ask.${run.status}`, h("h2.unseen", "Decision"), decision(run, decided)),
+    redraw(actions, [hasEnded(run), run.status === "needs_review", !job, stopping], () =>
+      controls(run, job, !hasEnded(run) && stopButton(id, stopping, stopped)),
     );
-    redraw(verdict, [run.status, run.summary, run.batch], () => outcome(run));
+    redraw(
+      settled,
+      earlier?.outcome({ ...run, summary: "" }),
+      (told) => told && banner(told.tone, told.glyph, told.words),
+    );
+    redraw(verdict, [run.status, run.summary, run.batch, stopping, stop], () =>
+      stopping ? stopNotice(stop ?? { by: session.name }) : outcome(run),
+    );
     redraw(figures, measures(run), (all) =>
       all.map(([label, value, note]) =>
         h("", h("dt", label), h("dd", value, note && h("span.small.muted", note))),
@@ -131,7 +148,8 @@ export async function run({ id, signal }) {
     h("header.heading", h("", h(".titled", title, state), about), actions),
     h(
       ".stack",
-      ask,
+      settled,
+      asking,
       verdict,
       figures,
       h(
@@ -143,23 +161,10 @@ export async function run({ id, signal }) {
   ];
 }
 
-function controls(run, job, refresh) {
-  const stop = async () => {
-    if (
-      !(await confirmed(
-        "Stop this run?",
-        "A write that is under way is allowed to finish. Nothing that was written is undone.",
-        "Stop the run",
-        "danger",
-      ))
-    )
-      return;
-    await post(runPath(run.run_id, "stop"));
-    await refresh();
-  };
+function controls(run, job, stop) {
   const again = job?.playbook && !job.batch && hasEnded(run) && run.status !== "needs_review";
   return [
-    !hasEnded(run) && button("", "Stop", stop, { glyph: "stop", role: "run" }),
+    stop,
     again &&
       h(
         "a.button",
@@ -226,8 +231,8 @@ function measures(run) {
 function detailCards(run, job) {
   const params = Object.entries(job?.params ?? {});
   const decisions = run.decisions.map((each) => [
-    `Step ${each.step}`,
-    [`${each.verdict.replace("_", " ")} by ${each.by}, `, time(each.at)],
+    each.step ? `Step ${stepName(each.step)}` : "The run",
+    [`${each.by} ${VERDICTS[each.verdict]}, `, time(each.at)],
   ]);
   return (
     job &&
@@ -236,6 +241,7 @@ function detailCards(run, job) {
       facts([
         ["Playbook", job.playbook && h("a", { href: playbookLink(job.playbook) }, job.playbook)],
         ["Site", job.site_url],
+        ["Started by", job.started_by],
         ["Scope", !job.playbook && job.scope],
         ["Model", run.usage.model_calls > 0 && job.model],
         ["Schedule", job.schedule && h("a", { href: "#/schedules" }, job.schedule)],

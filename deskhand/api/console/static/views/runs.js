@@ -2,10 +2,9 @@
 
 import { get, poll } from "../api.js";
 import { h, redraw, redrawList } from "../dom.js";
-import { duration, money, pairs } from "../format.js";
+import { duration, inWords, money, pairs } from "../format.js";
 import { icon } from "../icons.js";
 import {
-  button,
   empty,
   hasEnded,
   heading,
@@ -18,10 +17,12 @@ import {
   STATUSES,
   statusPill,
   time,
+  turn,
 } from "../components/common.js";
 
 const PAGE = 25;
-const FILTERS = ["status", "site", "playbook", "path", "hours"];
+const TYPING_MS = 250;
+const FILTERS = ["q", "status", "site", "playbook", "path", "hours"];
 const PERIODS = [
   ["1", "Last hour"],
   ["24", "Last 24 hours"],
@@ -60,8 +61,8 @@ export async function runs({ query, signal }) {
       () =>
         (cursors.length > 0 || next) && [
           h("span.muted", `Page ${cursors.length + 1}`),
-          turn("Newer", cursors.length > 0 && cursors.slice(0, -1)),
-          turn("Older", next && [...cursors, next]),
+          turn("Newer", cursors.length > 0 && (() => turnTo(cursors.slice(0, -1)))),
+          turn("Older", next && (() => turnTo([...cursors, next]))),
         ],
     );
   }
@@ -73,19 +74,18 @@ export async function runs({ query, signal }) {
     return load();
   }
 
-  function turn(label, cursors) {
-    const element = button("", label, () => cursors && moveTo(cursors).then(() => scrollTo(0, 0)));
-    element.ariaDisabled = cursors ? null : "true";
-    return element;
+  const turnTo = (cursors) => moveTo(cursors).then(() => scrollTo(0, 0));
+
+  function narrow(name, value) {
+    if (signal.aborted) return;
+    value ? query.set(name, value) : query.delete(name);
+    once(h(""), () => moveTo([]));
   }
 
   function filter(name, label, any, options) {
     const chosen = query.get(name);
     const known = !chosen || options.some(([value]) => value === chosen);
-    const onchange = ({ target }) => {
-      target.value ? query.set(name, target.value) : query.delete(name);
-      once(h(""), () => moveTo([]));
-    };
+    const onchange = ({ target }) => narrow(name, target.value);
     return select([["", any], ...options, ...(known ? [] : [[chosen, chosen]])], chosen, {
       "aria-label": label,
       onchange,
@@ -113,7 +113,11 @@ export async function runs({ query, signal }) {
       "Every job, newest first.",
       h("a.button.primary", { href: "#/playbooks" }, icon("plus"), "New run"),
     ),
-    h(".filters", filters, finder()),
+    h(
+      ".filters",
+      finder(query.get("q"), (words) => narrow("q", words)),
+      filters,
+    ),
     h(".card.flush", table, nothing),
     pager,
   ];
@@ -130,18 +134,19 @@ function search(query) {
   return asked;
 }
 
-function finder() {
-  const id = h("input", {
+/** Searches as the person types, and at once on Enter. */
+function finder(words, find) {
+  let timer;
+  const now = () => (clearTimeout(timer), find(input.value.trim()));
+  const input = h("input", {
     type: "search",
-    placeholder: "Open a run by its id",
-    "aria-label": "Open a run by its id",
-    required: true,
+    value: words,
+    maxlength: 300,
+    placeholder: "Find by any value or id",
+    "aria-label": "Find a run",
+    oninput: () => (clearTimeout(timer), (timer = setTimeout(now, TYPING_MS))),
   });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    location.hash = runLink(id.value.trim());
-  };
-  return h("form", { role: "search", onsubmit }, id);
+  return h("form", { role: "search", onsubmit: (event) => (event.preventDefault(), now()) }, input);
 }
 
 function nothingFound(filtered) {
@@ -171,7 +176,7 @@ function row(run) {
       h(
         ".clip.small.muted",
         h("bdi.mono", run.run_id),
-        trouble && ` · ${trouble}`,
+        trouble && ` · ${inWords(trouble)}`,
         run.outcome && ` · ${run.outcome}`,
       ),
     ),

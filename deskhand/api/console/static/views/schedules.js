@@ -9,6 +9,7 @@ import {
   confirmed,
   empty,
   facts,
+  guarded,
   heading,
   jobOf,
   notice,
@@ -131,7 +132,7 @@ function scheduleCard(schedule, reload) {
       h(
         ".actions",
         action("Run now", "play", trigger),
-        action(paused ? "Resume" : "Pause", paused ? "again" : "pause", toggle),
+        guarded(action(paused ? "Resume" : "Pause", paused ? "again" : "pause", toggle)),
         action("Remove", "cross", remove),
         temporalLink("a.button", "Temporal UI", "schedules", name),
       ),
