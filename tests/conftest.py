@@ -17,7 +17,7 @@ from tests.support.faulty_proxy import FaultyProxy
 from tests.support.forks import forking
 from tests.support.kiosk import Kiosk
 from tests.support.pages import Pages
-from tests.support.rig import ROOT, Command, clean_env, rig_at, write_site
+from tests.support.rig import NO_WAITS, ROOT, Command, clean_env, rig_at, write_site
 from tests.support.scripted_model import ScriptedModel
 from tests.support.shop import Shop
 from tests.support.thrift import thrifty_temporal
@@ -28,6 +28,7 @@ LAST = ("page", "network", "workers", "mcp", "schedules", "upgrades", "cells", "
 
 def pytest_configure():
     gc.set_threshold(50_000, 20, 20)  # Or the collector goes through the imported modules again and again.
+    os.environ.update(NO_WAITS)
     # Each worker starts Playwright's driver anew.
     os.environ.setdefault("NODE_COMPILE_CACHE", str(ROOT / ".cache/node-compiled"))
 

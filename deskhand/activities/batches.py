@@ -1,23 +1,36 @@
 """The Batch workflow's activities: reading a row, watching a row's run, and deleting the stored rows."""
 
 from datetime import timedelta
+from functools import partial
 
 from pydantic_core import from_json
 from temporalio import activity
 from temporalio.client import Client, WorkflowExecutionStatus
-from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.activities.failures import final_errors
+from deskhand.activities.scheduling.outages import Outages, outage_name, waiting_for
+from deskhand.activities.scheduling.waiting import Lines, Round
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
-from deskhand.planning.batches.state import PAGE_ROWS, RowStatus, Task, TaskCall, WatchCall, page_key
+from deskhand.planning.batches.state import PAGE_ROWS, RowStatus, Task, TaskCall, page_key
 from deskhand.storage.store import Store, run_folder
+
+
+class WatchCall(Round):
+    """The input of the activity that waits for a row's run to end."""
+
+    run_id: str
+    or_waiting: bool
+    """True if the activity also returns when the run waits for a person, or its site goes down or up."""
+    or_locked: bool = False
+    site_is_down: bool = False
+    """What the batch knows of the site."""
 
 
 class Batches:
     def __init__(self, client: Client, store: Store) -> None:
-        self._client, self._store = client, store
+        self._client, self._store, self._lines = client, store, Lines()
 
     @activity.defn
     @final_errors
@@ -47,31 +60,37 @@ class Batches:
 
     @activity.defn
     @final_errors
-    async def watch_row(self, call: WatchCall) -> RowStatus:
-        """Returns once the row's run has ended or, if asked, waits.
+    async def watch_row(self, call: WatchCall) -> RowStatus | None:
+        """Returns once the row's run has ended or, if asked, waits or has found its site down or up."""
+        return await self._lines.wait(call.run_id, call, partial(self._look_at_row, call))
 
-        Until then the activity fails and Temporal retries it, which adds nothing to the history.
-        """
+    async def _look_at_row(self, call: WatchCall) -> RowStatus | None:
         handle = self._client.get_workflow_handle(call.run_id)
         try:
-            running = (await handle.describe()).status == WorkflowExecutionStatus.RUNNING
+            described = await handle.describe()
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-            running = False
+            described = None
         record = await self._store.record(call.run_id)
-        if not running:
+        if not described or described.status != WorkflowExecutionStatus.RUNNING:
             ended = record and record.result.ended
             return RowStatus.of(record.result) if record and ended else RowStatus(status="needs_review")
         if call.or_waiting and record and record.result.waiting:
             return RowStatus.of(record.result)
-        if call.or_locked:
+        pending = (each.activity_type.name for each in described.raw_description.pending_activities)
+        if call.or_locked and "wait_for_lock" in pending:
             live = await handle.query("result", 0, result_type=Result, rpc_timeout=timedelta(seconds=3))
-            if live.status == "queued" and "lock" in live.summary:
+            if live.status == "queued":
                 return RowStatus.of(live)
-        raise ApplicationError(
-            "The row is running.", type="running", category=ApplicationErrorCategory.BENIGN
-        )
+        if call.or_waiting and record and record.job.request.outage_minutes and record.job.request.plan:
+            down = await Outages(self._store).current(outage_name(record.job.plan.site))
+            if down and not call.site_is_down:
+                note = waiting_for(record.job, down.cause)
+                return RowStatus(status="running", note=note, waits_for_site=True)
+            if call.site_is_down and not down:
+                return RowStatus(status="running")
+        return None
 
     @activity.defn
     @final_errors

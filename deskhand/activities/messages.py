@@ -58,6 +58,8 @@ class LeaseCall(Model):
     guardrails: Guardrails = Guardrails()
     again: bool = False
     """The run has had a browser before."""
+    waits_for_site: bool = False
+    """If the site is known to be down, the run waits for its turn to try it."""
 
 
 class LeaseGrant(Model):
@@ -68,6 +70,8 @@ class LeaseGrant(Model):
     signed_in: bool
     home: str | None = None
     """The page that the site showed after the sign-in."""
+    outage: str | None = None
+    """Set if the site is known to be down, and this run is the one to try it: how it has failed."""
 
 
 class Attempt(Model):

@@ -15,6 +15,7 @@ from deskhand.browser.auth.login_pages import LoginPages
 from deskhand.browser.auth.saved_logins import LoginState
 from deskhand.browser.checks.looks import with_look
 from deskhand.browser.checks.objections import ObjectionWatch
+from deskhand.browser.checks.outages import with_outage
 from deskhand.browser.network.gate import Authorize, Gate, GateListeners
 from deskhand.browser.page.driver import Driver, masked_screenshot
 from deskhand.browser.runtime.chromium import Chromium
@@ -256,20 +257,17 @@ class Session:
     async def _explain(self, error: DeskhandError) -> DeskhandError:
         """Returns the failure's underlying cause if one is visible, and otherwise the failure itself.
 
-        The causes are a network error, a rejected write, a CAPTCHA and a login page.
+        The causes are a rejected write, a CAPTCHA, a login page, a network error and an outage.
         """
-        if error.code == Code.SITE_UNREACHABLE:
-            url = str(error.error.details.get("url", self.site.url))
-            if why := self.gate.why_unreachable(url):
-                return DeskhandError(error.code, f"Cannot reach {origin_of(url)}: {why}.", url=url)
         if error.code in (Code.CHECK_FAILED, Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.SITE_ERROR):
             try:
                 await self._raise_if_rejected()
-                await self.wait_out_captcha()
+                if await self.wait_out_captcha():
+                    return error  # Its page may have come with HTTP 429 or 503, and is gone now.
                 await self._raise_if_signed_out(after_failure=True)
             except DeskhandError as cause:
                 return with_look(self.driver, cause)
-        return error
+        return await with_outage(self.driver, self.gate, error)
 
     async def wait_out_captcha(self) -> bool:
         """Waits until no CAPTCHA shows, and returns whether one did."""
@@ -324,7 +322,10 @@ class Session:
             case "unknown":
                 self.interrupt(DeskhandError(Code.WRITE_IN_DOUBT, f"The write got no clear answer: {why}"))
             case "blocked":
-                self.interrupt(DeskhandError(Code.SITE_UNREACHABLE, f"The write was not sent: {why}"))
+                failure = self.gate.connection_failure(write.url) if write else None
+                outage = {"outage": failure.reason} if failure and failure.may_pass else {}
+                message = f"The write was not sent: {why}"
+                self.interrupt(DeskhandError(Code.SITE_UNREACHABLE, message, **outage))
 
     def _on_refused_url(self, url: str) -> None:
         message = f"{url} is outside the site. To allow it, add {origin_of(url)} to origins in site.yaml."

@@ -97,6 +97,12 @@ class Error(Model):
     message: str
     details: dict[str, JsonValue] = {}
 
+    @property
+    def outage(self) -> str | None:
+        """How the site was unavailable, such as `HTTP 503`, if that may be the cause of this error."""
+        cause = self.details.get("outage")
+        return cause if isinstance(cause, str) else None
+
 
 class DeskhandError(Exception):
     """A failure that a user can act on. The message gives the place, the cause and the way out."""

@@ -15,6 +15,7 @@ EventType = Literal[
     "healed",
     "handoff",
     "handback",
+    "outage",
     "wait",
     "resumed",
     "review",

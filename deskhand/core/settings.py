@@ -63,6 +63,12 @@ class Settings(BaseSettings):
         le=36_500,
         description="How many days the store keeps a run that has ended. 0 keeps everything.",
     )
+    outage_minutes: float = Field(
+        default=15,
+        ge=0,
+        le=1440,
+        description="How many minutes a run waits for a site that is down. 0 fails the run at once.",
+    )
     log_format: Literal["text", "json"] | None = Field(
         default=None,
         description="`text` or `json`. If unset, logs are text on a terminal and JSON lines otherwise.",

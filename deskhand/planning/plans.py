@@ -29,6 +29,8 @@ def planned(
     """Return the request with its `plan`: the site, the matching playbook if any, and the checked params."""
     if not (request.playbook or (request.directive or "").strip()):
         raise DeskhandError(Code.INVALID_INPUT, "Say what to do: give a directive, or name a playbook.")
+    if request.outage_minutes is None and not request.look:
+        request = request.model_copy(update={"outage_minutes": settings.outage_minutes})
     if request.output_schema is not None:
         from deskhand.playbooks.output_schema import check_schema
 

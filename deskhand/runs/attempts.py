@@ -51,6 +51,8 @@ class Attempts:
         if not (report.failure or state.held):
             run.page.on_track |= isinstance(step, s.Open)
             state.record_success(step, key, frame.round)
+            saw_data = bool(step.checks) or report.value is not None or report.sent_a_write
+            await run.note_answer(key, conclusive=saw_data)
         return report
 
     async def drain(self, frame: Frame, *, picture: bool = False) -> StepReport:

@@ -16,6 +16,7 @@ from deskhand.playbooks.values import Values, render
 from deskhand.runs.decisions import Question
 from deskhand.runs.healing.repairs import ControlSearch
 from deskhand.runs.jobs import Job
+from deskhand.runs.outages import retry_after
 from deskhand.runs.outcomes import Previewed
 from deskhand.runs.reports import Mode, StepReport
 from deskhand.runs.state import RunState
@@ -111,6 +112,14 @@ class RunContext(ABC):
         """Returns once the question has a reply that lets the run go on."""
 
     @abstractmethod
+    async def wait_for_site(self, seconds: float, *, asked: float, keep_page: bool) -> None:
+        """Tells the site's other runs of the outage and of the seconds that it `asked` for, and pauses."""
+
+    @abstractmethod
+    async def report_site_up(self) -> None:
+        """Tells the site's other runs that the outage is over."""
+
+    @abstractmethod
     async def run_agent(self, job: AgentJob) -> AgentResult | Previewed: ...
 
     @abstractmethod
@@ -129,6 +138,36 @@ class RunContext(ABC):
     def frame(self, params: dict[str, JsonValue], round: str = "") -> Frame:
         return Frame(self._builtins | params, self.site.locale, round=round)
 
+    def patience(self) -> float:
+        """How many more seconds the run may wait for its site."""
+        outage, now = self.state.outage, self.now()
+        used = (now - outage.since).total_seconds() if outage and outage.is_current(now) else 0
+        return max(60 * (self.job.request.outage_minutes or 0) - used, 0)
+
+    async def wait_out(self, step: str, error: Error | None, *, keep_page: bool = False) -> bool:
+        """Waits if the error comes from an outage and time is left. Says whether to try the step again."""
+        if not (error and error.outage and (left := self.patience())) or self.state.ending:
+            return False
+        pause = self.state.meet_outage(error.outage, self.now(), step).pause(error, self.now())
+        pause = min(pause, left)
+        self.state.wait_for_site_until(self.now() + timedelta(seconds=pause))
+        await self.wait_for_site(pause, asked=min(retry_after(error), left), keep_page=keep_page)
+        self.state.wait_for_site_until(self.now())
+        self.state.raise_if_ending()
+        return True
+
+    async def note_answer(self, step: str, *, conclusive: bool = True) -> None:
+        """The site has answered the step. That is `conclusive` if the step has seen some of its data."""
+        if self.state.pass_outage(step, conclusive=conclusive):
+            await self.report_site_up()
+
+    def waited_in_vain(self) -> str:
+        """The sentence for an error, if the run's time to wait for its site has run out."""
+        minutes = self.job.request.outage_minutes
+        if not minutes or self.patience():
+            return ""
+        return f"The run waited {minutes:g} min for the site. DESKHAND_OUTAGE_MINUTES sets that time."
+
     def log(self, step: Action, frame: Frame, report: StepReport, outcome: str | None = None) -> None:
         outcome = outcome or (f"failed: {report.failure.message}" if report.failure else "ok")
         self.state.actions.append(
@@ -146,6 +185,7 @@ class RunContext(ABC):
         assert error
         place = f"Step {frame.key(step)} ({worded(step, frame.values)}) failed. " if step.id else ""
         details = {**error.details, "step": frame.key(step), "url": report.url}
+        advice = self.waited_in_vain() if error.outage else advice
         message = f"{place}{error.message}{advice and chr(10) + advice}"
         if report.screenshot:
             self.state.files.append(report.screenshot)

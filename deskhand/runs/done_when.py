@@ -30,6 +30,10 @@ class Finding:
     why: str = ""
     pause: float | None = None
     """Set where another look may be able to tell: how long to wait for it."""
+    error: Error | None = None
+    """The failure of its step, if that may come from an outage of the site."""
+    waited: bool = False
+    """The run had to wait for the site before this look."""
 
     def __str__(self) -> str:
         said = {"holds": "holds", "fails": "fails", "broken": "cannot work"}.get(self.verdict, "cannot tell")
@@ -122,12 +126,15 @@ class DoneWhen:
         """
         run, options = self.run, StepOptions(aside=aside, patient=not decides)
         await run.get_ready()
-        deadline = run.now() + timedelta(seconds=self._stated_seconds or POLL_SECONDS)
+        window = timedelta(seconds=self._stated_seconds or POLL_SECONDS)
+        deadline = run.now() + window
         found = await self._look(options, last=self.ends_the_run and not decides)
         options["reload"] = True
-        while (
-            found.verdict not in ("holds", "broken") and run.now() < deadline and run.state.ledger.released()
-        ):
+        while found.verdict not in ("holds", "broken") and run.state.ledger.released():
+            if found.waited:  # A site that has just come back may lag too.
+                deadline = run.now() + window
+            if run.now() >= deadline or (found.error and run.waited_in_vain()):
+                break
             await run.sleep(POLL_PAUSE_SECONDS)
             found = await self._look(options)
         if found.verdict not in ("holds", "broken") and self._stated_seconds and not decides:
@@ -141,6 +148,21 @@ class DoneWhen:
     async def _look(
         self, options: StepOptions, *, before: bool = False, last: bool = False, in_full: bool = False
     ) -> Finding:
+        """Looks once, and again after each wait for a site that is unavailable."""
+        run, key, waited = self.run, f"{self.name} done_when", False
+        while True:
+            found = await self._run_steps(options, before=before, last=last, in_full=in_full)
+            keep_page = run.page.on_track and run.state.journal.rests_on_a_write(run.state.ledger)
+            if not (self.opens_own_page and await run.wait_out(key, found.error, keep_page=keep_page)):
+                break
+            options, waited = options | StepOptions(reload=True), True
+        if found.verdict != "cannot_tell":
+            await run.note_answer(key)
+        elif found.error and (in_vain := run.waited_in_vain()):
+            found = replace(found, why=f"{found.why}\n{in_vain}", pause=None)
+        return replace(found, waited=waited)
+
+    async def _run_steps(self, options: StepOptions, *, before: bool, last: bool, in_full: bool) -> Finding:
         """Runs the steps once. A page does not reload itself, so stated timeouts count only `in_full`."""
         run, page, denied = self.run, self.run.page, False
         options = options | StepOptions(
@@ -201,6 +223,8 @@ class DoneWhen:
 
 def _finding(step: str, error: Error, *, denied: bool) -> Finding:
     why, look = f"{step}: {error.message}", error.details.get("look")
+    if error.outage and look != "fails":
+        return Finding("cannot_tell", why, pause_after(error), error)
     if denied:
         return Finding("cannot_tell", f"{why}\n{_DENIED}")
     if look == "broken" or error.code == Code.BAD_VALUE:

@@ -21,7 +21,7 @@ from deskhand.runs.outcomes import ContinueAsNew, Done, Ending, Exit, Failed, Fi
 from deskhand.runs.prover import Prover
 from deskhand.runs.recovery import Recovery
 from deskhand.runs.reports import StepReport
-from deskhand.runs.state import GiveUp, Reload, Settle, TryAgain
+from deskhand.runs.state import GiveUp, Reload, Settle, TryAgain, WaitForSite
 from deskhand.runs.steps import NEEDS_NO_PAGE, is_positive_check
 from deskhand.runs.walk import Frame, walk
 
@@ -136,7 +136,7 @@ class PlaybookExecutor:
                 return ended
             if isinstance(report := await self._attempts.make_or_heal(step, frame), Healed):
                 return report
-            match state.next_after(step, key, report):
+            match state.next_after(step, key, report, may_wait=run.patience() > 0):
                 case Done():
                     state.complete(step, key, report, confirms=checks_a_write and is_positive_check(step))
                     return None
@@ -150,6 +150,11 @@ class PlaybookExecutor:
                 case Reload(pause):
                     run.page.abandon()
                     await run.sleep(pause)
+                    return GoBack()
+                case WaitForSite(error, keep_page):
+                    if not keep_page:
+                        run.page.abandon()
+                    await run.wait_out(key, error, keep_page=keep_page)
                     return GoBack()
                 case TryAgain():
                     continue

@@ -35,7 +35,9 @@ Handback = s.Expect | Failed | Previewed | None
 
 
 def may_hand_off(step: s.Action, error: Error) -> bool:
-    """The agent may replace actions and reads, never checks or branches."""
+    """The agent may replace actions and reads, never checks or branches. It is no help with an error page."""
+    if error.outage and error.code == Code.SITE_ERROR:
+        return False
     return error.code in _CHANGED_PAGE and error.details.get("look") != "broken" and not _is_kept(step)
 
 

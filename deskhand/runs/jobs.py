@@ -158,6 +158,8 @@ class Prepared(Model):
     """Only map `start_url`, into `data.map`."""
     started_by: str | None = None
     """The name of the API key with which the run was started."""
+    outage_minutes: float | None = Field(default=None, ge=0, le=1440)
+    """How long the run waits for a site that is down. Whoever plans the run takes it from the settings."""
     schedule: Scheduled | None = None
     scheduled_for: datetime | None = None
     """The time that `${date.*}` counts from, where a Temporal schedule started the run."""

@@ -43,6 +43,10 @@ class Journal(BaseModel):
     def newest_first(self) -> Iterator[Mark]:
         return reversed(self.marks.values())
 
+    @property
+    def has_opened(self) -> bool:
+        return any(mark.kind == "open" for mark in self.newest_first())
+
     def add(self, key: str, mark: Mark) -> None:
         self.marks.setdefault(key, mark)
 
@@ -77,6 +81,10 @@ class Journal(BaseModel):
         return not ledger.binding() or bool(
             self._opens_since_last_write(key, ledger) or self._redirected(ledger)
         )
+
+    def rests_on_a_write(self, ledger: Ledger) -> bool:
+        """Whether a write has led to the page, with no `open` since."""
+        return bool(ledger.binding()) and not self._opens_since_last_write("", ledger)
 
     def _opens_since_last_write(self, key: str, ledger: Ledger) -> list[int]:
         wrote = {entry.actor.key for entry in ledger.binding()}

@@ -27,7 +27,7 @@ class Recovery:
     async def way_back(self, step: s.Action | s.Instruct, frame: Frame) -> s.Open | Exit | None:
         """The step needs a page that is gone. Gives a page to open first, or None to skip the step."""
         state, key = self._state, frame.key(step)
-        if not any(mark.kind == "open" for mark in state.journal.newest_first()):
+        if not state.journal.has_opened:
             # No step has opened a page, so the run starts where a person would.
             return _open(self._run.page.home or self._run.site.url)
         if state.rewind(key):
@@ -77,7 +77,7 @@ class Recovery:
     def pass_over(self, step: s.Step, frame: Frame) -> Exit | None:
         """An earlier execution came past every step up to that of its last write, so none is done again."""
         state, key, plan = self._state, frame.key(step), self._run.job.plan
-        if not isinstance(step, s.Open) and not any(m.kind == "open" for m in state.journal.newest_first()):
+        if not isinstance(step, s.Open) and not state.journal.has_opened:
             state.mark("0", Mark(kind="open"))
         reads = stored_names([step]) or isinstance(step, s.Sees)
         kind = kind_of(step) if isinstance(step, s.PageStep) else "note"

@@ -18,6 +18,7 @@ from deskhand.runs.decisions import Question, Reply, Review, require_fit
 from deskhand.runs.evidence import Look, Verdict
 from deskhand.runs.healing.repairs import HealingState
 from deskhand.runs.journal import VALUE_LOST, Journal, Kind, Mark
+from deskhand.runs.outages import Outage, retry_after
 from deskhand.runs.outcomes import Done, Ending, Failed, Finished, InDoubt
 from deskhand.runs.reports import Fence, StepReport
 from deskhand.runs.steps import ENTERS_A_VALUE, gives_input, is_positive_check, own_step
@@ -57,6 +58,14 @@ class Reload:
 
 
 @dataclass(frozen=True)
+class WaitForSite:
+    """The site is unavailable, and the step has sent nothing. Wait, and walk the steps again."""
+
+    error: Error
+    keep_page: bool = False
+
+
+@dataclass(frozen=True)
 class Settle:
     """These writes are in doubt. Only looks may follow: nothing is sent again."""
 
@@ -68,7 +77,7 @@ class GiveUp:
     """The step has failed for good. Hand it to the agent, or end."""
 
 
-Next = Done | HeldWrite | TryAgain | Reload | Settle | GiveUp
+Next = Done | HeldWrite | TryAgain | Reload | WaitForSite | Settle | GiveUp
 
 
 class PlaybookCall(BaseModel):
@@ -104,6 +113,7 @@ class RunState(BaseModel):
     """The ledger was rebuilt from markers, so the journal may end before the last write."""
     to_send_again: str | None = None
     """The key of a step whose write a person found not to have landed, until the run goes back to it."""
+    outage: Outage | None = None
 
     held: HeldWrite | None = None
     question: Question | None = None
@@ -224,8 +234,11 @@ class RunState(BaseModel):
         self.place_lost = False
         self._mark_settled(self.ledger.binding()[-1])
 
-    def next_after(self, step: s.Action, key: str, report: StepReport) -> Next:
-        """What follows an attempt at a step. docs/reference/writes.md has the table."""
+    def next_after(self, step: s.Action, key: str, report: StepReport, *, may_wait: bool = False) -> Next:
+        """What follows an attempt at a step. docs/reference/writes.md has the table.
+
+        `may_wait` says that the run has time left to wait for its site.
+        """
         if self.held:
             return self.held
         if doubted := self.ledger.in_doubt():
@@ -240,7 +253,16 @@ class RunState(BaseModel):
             return Settle(tuple(awaiting))
         if wrote:
             return GiveUp()
+        if may_wait and error.outage and (wait := self._wait_for_site(step, key, error)):
+            return wait
         return self._retry(step, key, report, error)
+
+    def _wait_for_site(self, step: s.Action, key: str, error: Error) -> WaitForSite | None:
+        """None where no wait could help, since only a write leads to the page that failed."""
+        if isinstance(step, s.Request):
+            return WaitForSite(error, keep_page=self.journal.has_opened and not self.rewind(key))
+        can_go_back = isinstance(step, s.Open) or self.journal.can_go_back(key, self.ledger)
+        return WaitForSite(error) if can_go_back else None
 
     def _lacks_a_write_of_the_job(self, error: Error, report: StepReport) -> bool:
         """Whether a write that the job needs was refused. No `done_when` makes up for such a write."""
@@ -256,6 +278,8 @@ class RunState(BaseModel):
             return TryAgain() if self.count_failure(f"{key} lost", LOSSES) else GiveUp()
         if error.code in _FINAL or error.details.get("look") == "broken":
             return GiveUp()
+        if isinstance(step, s.Open) and error.details.get("status") == 429:
+            return Reload(pause_after(error)) if self.count_failure(f"{key} cannot tell", LOOKS) else GiveUp()
         only_looks = isinstance(step, (*s.LOOKS, s.ReadTable))
         if only_looks and error.details.get("look") == "cannot_tell" and is_transient(error):
             if not self.count_failure(f"{key} cannot tell", LOOKS):
@@ -275,6 +299,34 @@ class RunState(BaseModel):
 
     def forget_failures(self, key: str) -> None:
         self.failures.pop(key, None)
+
+    # Outages of the site.
+
+    def meet_outage(self, cause: str, now: datetime, step: str | None = None) -> Outage:
+        """The `step` has found the site unavailable. With no step, other runs have."""
+        known = self.outage if self.outage and self.outage.is_current(now) else None
+        self.outage = Outage(
+            since=known.since if known else now,
+            cause=cause,
+            step=known.step if known and known.step else step,
+            tries=(known.tries if known else 0) + bool(step),
+            waited_until=now,
+        )
+        return self.outage
+
+    def wait_for_site_until(self, end: datetime) -> None:
+        """Notes the end of a wait: as it is planned before the wait, and as it was afterwards."""
+        self.outage = self.outage and self.outage.model_copy(update={"waited_until": end})
+
+    def pass_outage(self, step: str, *, conclusive: bool) -> bool:
+        """The `step` has got its answer from the site. Says whether that ends the outage.
+
+        The steps before the one that failed prove nothing: an app's page can load while its data cannot.
+        """
+        over = self.outage is not None and (self.outage.step == step if self.outage.step else conclusive)
+        if over:
+            self.outage = None
+        return over
 
     # done_when.
 
@@ -465,5 +517,4 @@ def is_transient(error: Error) -> bool:
 
 
 def pause_after(error: Error) -> float:
-    asked = error.details.get("retry_after")
-    return min(max(asked, 1), _LONGEST_PAUSE) if isinstance(asked, int | float) else 1
+    return min(max(retry_after(error), 1), _LONGEST_PAUSE)

@@ -25,6 +25,7 @@ from deskhand.activities.failures import HEARTBEAT_SECONDS
 from deskhand.activities.records import Records
 from deskhand.activities.scheduling.locks import Locks
 from deskhand.activities.scheduling.newcomers import Newcomers
+from deskhand.activities.scheduling.outages import Outages
 from deskhand.activities.scheduling.site_limits import SiteLimits
 from deskhand.activities.webhooks import Webhooks
 from deskhand.activities.writes import Markers
@@ -48,6 +49,8 @@ WORKFLOWS = (Run, Agent, Webhook, Batch)
 ONCE_WAITS_SECONDS = 60
 # Without this, the workflows of a killed worker wait ten seconds for it.
 _STICKY = timedelta(seconds=1)
+_MOST_WAITS = 20_000
+"""Each run that waits for a lock or a turn has an activity, which is idle."""
 Activities = list[Callable[..., Any]]
 
 
@@ -121,6 +124,7 @@ async def running_worker(
                 # Further tasks would only queue inside this worker, where priorities do not apply, and time
                 # out.
                 max_concurrent_workflow_tasks=12 + slots if roles.browsers else 32,
+                max_concurrent_activities=_MOST_WAITS,
                 # An evicted run is replayed on its next task, so a long backlog costs no more memory.
                 max_cached_workflows=40 + 4 * slots if roles.browsers else 500,
             )
@@ -161,6 +165,7 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
     shared: Activities = [records.begin, records.save, records.finish, Markers(store).fence]
     shared += [Notes(store).note, OutputChecks().check_output]
     shared += [locks.try_lock, locks.wait_for_lock, SiteLimits(client, store).wait_for_turn]
+    shared += [Outages(store).site_is_down, Outages(store).site_is_up]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
     shared += [Webhooks(settings).deliver_webhook]
     return shared

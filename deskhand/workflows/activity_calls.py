@@ -12,11 +12,13 @@ from deskhand.activities.browser.leases import Leases
 from deskhand.activities.browser.steps import LocalProofSteps
 from deskhand.activities.failures import error_in
 from deskhand.activities.messages import LeaseCall, StepCall
+from deskhand.activities.scheduling.waiting import LONGEST_ROUND, Round
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.runs.reports import StepReport
 
 A = TypeVar("A")
 T = TypeVar("T")
+R = TypeVar("R", bound=Round)
 Method = Callable[[Any, A], Awaitable[T]]
 """An activity, as the method of its class."""
 ONCE = RetryPolicy(maximum_attempts=1)
@@ -27,6 +29,8 @@ STORE_CALL = timedelta(seconds=30)
 LONGEST_ACTION = timedelta(hours=2)
 LONGEST_LEASE = timedelta(days=31)
 _LONGEST_SUMMARY = 200
+_FIRST_ROUND = 8
+_LAST_LOOK = timedelta(seconds=12)
 
 
 async def run_local(activity: Method[A, T], argument: A) -> T:
@@ -63,11 +67,35 @@ def start_lease(
     )
 
 
-def start_waiting(activity: Method[A, T], argument: A, summary: str) -> workflow.ActivityHandle[T]:
-    """Starts an activity that fails, and is retried, until the condition that it waits for holds."""
-    return workflow.start_activity_method(
-        activity, argument, start_to_close_timeout=STORE_CALL, retry_policy=UNTIL_IT_WORKS, summary=summary
-    )
+async def wait_in_rounds(
+    activity: Method[R, T | None], argument: R, summary: str, give_up: Callable[[], bool]
+) -> T | None:
+    """Runs an activity that waits until it gives a value. Returns None as soon as `give_up` returns true.
+
+    The rounds get longer, so a long wait costs little, and a dead worker delays a short wait little. Raises
+    the activity's error as a DeskhandError.
+    """
+    seconds = _FIRST_ROUND
+    while True:
+        waiting = workflow.start_activity_method(
+            activity,
+            argument.model_copy(update={"seconds": seconds}),
+            start_to_close_timeout=timedelta(seconds=seconds) + _LAST_LOOK,
+            retry_policy=UNTIL_IT_WORKS,
+            summary=summary,
+        )
+        try:
+            await workflow.wait_condition(lambda: waiting.done() or give_up())  # noqa: B023 (it is awaited here)
+        finally:
+            if not waiting.done():
+                abandon(waiting)
+        if not waiting.done():
+            return None
+        if failed := waiting.exception():
+            raise cause_of(failed)
+        if (found := waiting.result()) is not None:
+            return found
+        seconds = min(3 * seconds, LONGEST_ROUND)
 
 
 def start_pinned(

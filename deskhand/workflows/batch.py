@@ -13,7 +13,7 @@ from temporalio import workflow
 from temporalio.common import Priority
 from temporalio.exceptions import ApplicationError, CancelledError, FailureError, WorkflowAlreadyStartedError
 
-from deskhand.activities.batches import Batches
+from deskhand.activities.batches import Batches, WatchCall
 from deskhand.activities.records import Records
 from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, DeskhandError
@@ -25,10 +25,9 @@ from deskhand.planning.batches.state import (
     RowStatus,
     Task,
     TaskCall,
-    WatchCall,
 )
 from deskhand.runs.jobs import PriorityKey, Record
-from deskhand.workflows.activity_calls import abandon, cause_of, run_local, start_waiting
+from deskhand.workflows.activity_calls import run_local, wait_in_rounds
 
 MOST_WAITING = 50
 MOST_PROBLEMS = 100
@@ -47,6 +46,8 @@ class Batch:
         self._stopping = False
         self._busy: set[str] = set()
         self._waiting = {task.run_id: (task, row) for task, row in state.waiting}
+        self._outages: dict[str, str] = {}
+        """What each row that waits for the site says."""
         self._rows: list[asyncio.Task[None]] = []
 
     @workflow.run
@@ -133,6 +134,7 @@ class Batch:
                 self._busy.discard(run_id)
             row = await self._next_status(run_id, child)
         over = True
+        self._outages.pop(run_id, None)
         self._count(task, row)
         self._busy.discard(run_id)
         self._waiting.pop(run_id, None)
@@ -140,19 +142,26 @@ class Batch:
     async def _next_status(self, run_id: str, child: Child | None) -> RowStatus:
         """Returns when the row ends, or first waits for a person or for the lock of a row that does."""
         is_fresh = run_id not in self._waiting
-        if not child or (is_fresh and not child.done()):
-            call = WatchCall(run_id=run_id, or_waiting=is_fresh, or_locked=is_fresh and bool(self._waiting))
-            watch = start_waiting(Batches.watch_row, call, f"watch {run_id}"[:200])
-            await workflow.wait_condition(lambda: watch.done() or bool(child and child.done()))
-            if watch.done():
-                failed = watch.exception()
-                seen = (
-                    RowStatus(status="needs_review", note=str(cause_of(failed))) if failed else watch.result()
+        while not child or (is_fresh and not child.done()):
+            call = WatchCall(
+                run_id=run_id,
+                or_waiting=is_fresh,
+                or_locked=is_fresh and bool(self._waiting),
+                site_is_down=run_id in self._outages,
+            )
+            try:
+                seen = await wait_in_rounds(
+                    Batches.watch_row, call, f"watch {run_id}"[:200], lambda: bool(child and child.done())
                 )
-                if not child or seen.status in ("waiting", "queued"):
-                    return seen
+            except DeskhandError as failed:
+                seen = RowStatus(status="needs_review", note=str(failed))
+            self._outages.pop(run_id, None)
+            if seen and seen.status == "running":
+                self._outages |= {run_id: seen.note} if seen.waits_for_site else {}
+            elif seen and (not child or seen.status in ("waiting", "queued")):
+                return seen
             else:
-                abandon(watch)
+                break
         assert child
         return await _end_of(child)
 
@@ -189,6 +198,7 @@ class Batch:
         waiting: list[JsonValue] = [
             f"row {task.number} waits: {s.note}" for task, s in self._waiting.values()
         ]
+        waiting += dict.fromkeys(self._outages.values())
         return Result(
             run_id=state.job.run_id,
             status=status,

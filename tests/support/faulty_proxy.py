@@ -8,6 +8,7 @@ with FaultyProxy(upstream_port) as proxy:
 import re
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -38,6 +39,7 @@ class Logged:
     fault: str | None = None
     status: int | None = None
     """The site's answer. None if the request has not reached it."""
+    at: float = field(default_factory=time.monotonic)
 
 
 @dataclass
@@ -62,6 +64,8 @@ class FaultyProxy:
         self.session_cookie = session_cookie
         self.log = []
         self.armed = []
+        self.down = None
+        """While it is set, every request gets this HTTP status, or with "drop" no answer."""
         self.login_expired = False
         self.banner_path = None
         self.lock = threading.Lock()
@@ -133,6 +137,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(size)
         if len(body) < size:
             self.drop()
+            return
+        if down := self.proxy.down:
+            self.proxy.log.append(Logged(self.command, self.path, body, "down"))
+            self.drop() if down == "drop" else self.answer(down, body=b"Try again later")
             return
         armed = self.proxy.take(self.command, self.route)
         logged = Logged(self.command, self.path, body, armed.fault)

@@ -23,14 +23,18 @@ from tests.support.shop import Shop
 
 ROOT = Path(__file__).parents[2]
 CREDENTIALS = {"username": Shop.username, "password": Shop.password}
+NO_WAITS = {"DESKHAND_OUTAGE_MINUTES": "0"}
+"""The suite's settings. A test of a wait turns it on, and the benchmarks keep the defaults."""
 
 
 def clean_env(**variables):
     inherited = {
         k: v for k, v in os.environ.items() if not k.startswith(("DESKHAND_", "TEMPORAL_", "OPENAI_"))
     }
-    programs = {k: v for k, v in os.environ.items() if k in ("DESKHAND_BROWSER", "DESKHAND_TEMPORAL_CLI")}
-    return inherited | programs | {name: str(value) for name, value in variables.items()}
+    kept = {
+        k: v for k, v in os.environ.items() if k in ("DESKHAND_BROWSER", "DESKHAND_TEMPORAL_CLI", *NO_WAITS)
+    }
+    return inherited | kept | {name: str(value) for name, value in variables.items()}
 
 
 def write_site(folder, site=None, **playbooks):

@@ -13,6 +13,7 @@ from deskhand.activities.failures import final_errors, heartbeating
 from deskhand.activities.logins.accounts import Account
 from deskhand.activities.logins.sign_in import SignIn
 from deskhand.activities.messages import LeaseCall, LeaseGrant
+from deskhand.activities.scheduling.outages import outage_name
 from deskhand.activities.scheduling.site_limits import AwaitedTurn, Pace, SiteLimits, this_activity
 from deskhand.browser.runtime.slots import Slots
 from deskhand.browser.session import Session
@@ -104,6 +105,7 @@ class Leases:
     async def _hold(self, call: LeaseCall) -> None:
         secrets = self._secrets(call)
         account, ended_event = Account(self._store, self.vault, call.site, secrets), asyncio.Event()
+        outage = await self._take_turn_in_outage(call)
         await self._take_turn(call, account)
         # Keys and certificates are for the connection alone: no step and no model may type them.
         secrets = {
@@ -123,7 +125,9 @@ class Leases:
             self._held[call.id] = Lease(call.run_id, run, session, secrets, sign_in, ended_event)
             try:
                 home = session.home and session.scrubber.text(session.home)
-                grant = LeaseGrant(lease=call.id, queue=self._queue, signed_in=session.signed_in, home=home)
+                grant = LeaseGrant(
+                    lease=call.id, queue=self._queue, signed_in=session.signed_in, home=home, outage=outage
+                )
                 await run.signal("granted", grant)
                 crash_point("leased")
                 await ended_event.wait()
@@ -204,6 +208,15 @@ class Leases:
         except DeskhandError:
             return False
         return site_origins(site) <= site_origins(ours)
+
+    async def _take_turn_in_outage(self, call: LeaseCall) -> str | None:
+        """While the site is down, only one run at a time may try it. Returns the cause of the outage."""
+        name = outage_name(call.site)
+        if not (call.waits_for_site and (down := await self.limits.outages.current(name))):
+            return None
+        if not await self.limits.may_try(name, down):
+            raise _must_wait(down.cause, AwaitedTurn(outage=name))
+        return down.cause
 
     async def _take_turn(self, call: LeaseCall, account: Account) -> None:
         """Applies the site's `sessions` and `rate`.

@@ -112,4 +112,6 @@ class SignIn:
         if isinstance(step, Request):
             sent_a_secret = any(name.startswith("secret.") for name in names(step))
             return sent_a_secret and error.error.details.get("status") == 401
+        if error.error.outage:
+            return False
         return error.code not in _NOT_THE_PASSWORD and await self.session.login_pages.password_was_rejected()

@@ -4,39 +4,33 @@ A lock is a folder of numbered claims, and the highest holds it. A lock is never
 when its run's record says that it has ended, so no crash can leave a lock behind.
 """
 
-import random
+import math
+import time
 from datetime import timedelta
 
 from temporalio import activity
 from temporalio.client import Client, WorkflowExecutionStatus
-from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.activities.failures import final_errors
 from deskhand.activities.messages import LockCall
+from deskhand.activities.scheduling.waiting import Lines, Round, is_wanted
 from deskhand.activities.writes import has_written
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.runs.jobs import is_own_queue
 from deskhand.storage.store import Store
 
 _WORKER_ANSWERS_WITHIN = timedelta(seconds=10)
-_LONGEST_PAUSE = 30
+_ASK_HOLDER_EVERY = 5
 
 
-def still_waiting(why: str, at_least: float = 0) -> ApplicationError:
-    """A failure that makes Temporal retry. The delay grows, so that thousands of runs can wait at once."""
-    pause = min(0.2 * 1.2 ** min(activity.info().attempt, 50), _LONGEST_PAUSE) * random.uniform(0.8, 1)
-    return ApplicationError(
-        why,
-        type="lock_held",
-        category=ApplicationErrorCategory.BENIGN,
-        next_retry_delay=timedelta(seconds=max(pause, at_least)),
-    )
+class AwaitedLock(Round, LockCall):
+    pass
 
 
 class Locks:
     def __init__(self, client: Client, store: Store) -> None:
-        self._client, self._store = client, store
+        self._client, self._store, self._lines = client, store, Lines()
 
     @activity.defn
     @final_errors
@@ -60,11 +54,22 @@ class Locks:
 
     @activity.defn
     @final_errors
-    async def wait_for_lock(self, call: LockCall) -> None:
-        """Takes the lock, and fails while it is held. Temporal's retries add nothing to the history."""
-        if holder := await self.try_lock(call):
-            await self._refuse_if_abandoned(holder)
-            raise still_waiting(f"The run {holder} holds the lock.")
+    async def wait_for_lock(self, call: AwaitedLock) -> bool | None:
+        """Returns True once it has taken the lock."""
+        asked_at = -math.inf
+
+        async def take() -> bool | None:
+            nonlocal asked_at
+            if not await is_wanted(self._client):
+                return False
+            if not (holder := await self.try_lock(call)):
+                return True
+            if time.monotonic() - asked_at > _ASK_HOLDER_EVERY:
+                await self._refuse_if_abandoned(holder)
+                asked_at = time.monotonic()
+            return None
+
+        return await self._lines.wait(call.name, call, take)
 
     def _claim(self, run_id: str) -> str:
         return run_id

@@ -8,6 +8,7 @@ import asyncio
 import json
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from temporalio import activity
 from temporalio.client import Client, WorkflowExecutionStatus
@@ -15,11 +16,14 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from deskhand.activities.failures import final_errors
 from deskhand.activities.messages import LockCall
-from deskhand.activities.scheduling.locks import Locks, still_waiting
+from deskhand.activities.scheduling.locks import Locks
+from deskhand.activities.scheduling.outages import SECONDS_BETWEEN_TRIES, Outages, SiteDown
+from deskhand.activities.scheduling.waiting import Round, is_wanted
 from deskhand.core.base_model import Model
 from deskhand.storage.store import Store
 
 _NO_ONE = ""
+_TIME_TO_LEASE = 0.2
 _WORTH_A_SLOT = 1
 """A wait of fewer seconds than this is spent inside the lease activity."""
 
@@ -32,11 +36,14 @@ class Pace(Model):
     """The minimum number of seconds between the starts of two runs."""
 
 
-class AwaitedTurn(Model):
-    """What a run waits for before it asks for a lease again. With neither field, it waits for the store."""
+class AwaitedTurn(Round):
+    """What a run waits for before it asks for a lease again. With no field, it waits for the store."""
 
     sessions: tuple[str, ...] = ()
     pace: Pace | None = None
+    outage: str | None = None
+    has_browser: bool = False
+    """The run will ask for no lease, so the wait itself takes the turn to try a site that is down."""
 
 
 def this_activity() -> str:
@@ -73,6 +80,10 @@ class PaceLock(Locks):
 
 
 class SiteLimits(Locks):
+    def __init__(self, client: Client, store: Store) -> None:
+        super().__init__(client, store)
+        self.outages = Outages(store)
+
     async def take(self, names: Sequence[str], holder: str) -> bool:
         """Takes the first free turn among `names`, and returns whether there was one."""
         for name in names:
@@ -98,20 +109,48 @@ class SiteLimits(Locks):
         """Raises if the store does not answer."""
         await self._store.get("probe/none")
 
+    async def may_try(self, outage: str, down: SiteDown) -> bool:
+        """Takes the next turn to try a site that is down, and returns whether it was free."""
+        pace = Pace(name=outage, gap=SECONDS_BETWEEN_TRIES)
+        return time.time() >= down.not_before and not await PaceLock(self._client, self._store, pace).take()
+
     @activity.defn
     @final_errors
-    async def wait_for_turn(self, wanted: AwaitedTurn) -> None:
-        """Fails until the turn is free. Temporal's retries add nothing to the history."""
-        if wanted.sessions and not await self.take(wanted.sessions, _NO_ONE):
-            raise still_waiting("All of the account's sessions are in use.")
-        if pace := wanted.pace:
-            # Waiting runs are released at the same rate, so that they do not all compete for each turn.
-            waiters = Pace(name=f"{pace.name}-line", gap=pace.gap)
-            early = await PaceLock(self._client, self._store, pace).next_in() - _WORTH_A_SLOT / 2
-            if seconds := max(early, 0) or await PaceLock(self._client, self._store, waiters).take():
-                raise still_waiting("The site's rate allows no run yet.", seconds)
-        elif not wanted.sessions:
-            await self.reach_store()
+    async def wait_for_turn(self, wanted: AwaitedTurn) -> bool | None:
+        """Returns True once the turn is free."""
+        if wanted.outage:
+            return await self._lines.wait(wanted.outage, wanted, partial(self._look_at_outage, wanted))
+        if wanted.pace:
+            return await self._lines.wait(wanted.pace.name, wanted, partial(self._look_at_pace, wanted.pace))
+        if wanted.sessions:
+            return await self._lines.wait(wanted.sessions[0], wanted, partial(self._look_at_sessions, wanted))
+        await self.reach_store()
+        return True
+
+    async def _look_at_outage(self, wanted: AwaitedTurn) -> bool | None:
+        assert wanted.outage
+        if not (down := await self.outages.current(wanted.outage)):
+            return True
+        if wanted.has_browser:
+            return await self.may_try(wanted.outage, down) or None
+        pace = Pace(name=wanted.outage, gap=SECONDS_BETWEEN_TRIES)
+        return await self._look_at_pace(pace, lead=0) if time.time() >= down.not_before else None
+
+    async def _look_at_pace(self, pace: Pace, lead: float = _WORTH_A_SLOT / 2) -> bool | None:
+        """Waiting runs are released at the same rate, so that they do not all compete for each turn."""
+        turns = PaceLock(self._client, self._store, pace)
+        waiters = PaceLock(self._client, self._store, Pace(name=f"{pace.name}-line", gap=pace.gap))
+        if (seconds := max(await turns.next_in() - lead, await waiters.next_in())) > _WORTH_A_SLOT:
+            return None
+        await asyncio.sleep(seconds)
+        if not await is_wanted(self._client):
+            return False
+        return None if await waiters.take() else True
+
+    async def _look_at_sessions(self, wanted: AwaitedTurn) -> bool | None:
+        # The run that was released last needs this long to take its session.
+        await asyncio.sleep(_TIME_TO_LEASE)
+        return await self.take(wanted.sessions, _NO_ONE) or None
 
     async def _holds(self, run_id: str) -> bool:
         if run_id == _NO_ONE:

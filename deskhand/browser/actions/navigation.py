@@ -35,6 +35,12 @@ def seconds_to_wait(retry_after: str | None) -> float | None:
         return None
 
 
+def unanswered(url: str, seconds: float) -> DeskhandError:
+    """A site that takes longer than a step's own short timeout is only slow, and not down."""
+    cause = f"no answer within {seconds:g}s"
+    return unreachable(url, cause, outage=cause if seconds >= LOAD_TIMEOUT else None)
+
+
 async def open_url(view: View, step: Open) -> None:
     """Loads the step's URL, unless the same URL was loaded a moment ago and nothing has changed since."""
     url, history, tab = resolve(view.site.url, step.url), view.history, view.tab
@@ -55,7 +61,7 @@ async def open_url(view: View, step: Open) -> None:
     if response:
         history.retry_after = seconds_to_wait(response.headers.get("retry-after"))
         history.redirect = (url, f"{response.url}#{urlsplit(url).fragment}")
-    if response and (response.status >= 500 or response.status == 404):
+    if response and (response.status >= 500 or response.status in (404, 429)):
         message = f"The site answered {url} with HTTP {response.status}."
         raise DeskhandError(Code.SITE_ERROR, message, url=url, status=response.status)
     await view.end_input(step.timeout)
@@ -102,7 +108,7 @@ async def _load(view: View, url: str, timeout_seconds: float, *, again: bool) ->
         return response or await tab.page.reload(wait_until="commit", timeout=timeout_seconds * 1000)
     except PlaywrightTimeout:
         await (await tab.watch()).send("Page.stopLoading")
-        raise unreachable(url, f"no answer within {timeout_seconds:g}s") from None
+        raise unanswered(url, timeout_seconds) from None
     except PlaywrightError as error:
         # The page that is being left may just have begun a navigation of its own.
         crossed = "interrupted by another navigation" in error.message

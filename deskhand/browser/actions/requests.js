@@ -33,7 +33,8 @@ async function exchangeWith(url, options, most) {
     chunks.push(chunk);
   }
   const text = decoderFor(type).decode(await new Blob(chunks).arrayBuffer());
-  return { status: response.status, url: response.url, redirected: response.redirected, type, text };
+  const retryAfter = response.headers.get("retry-after");
+  return { status: response.status, url: response.url, redirected: response.redirected, type, text, retryAfter };
 }
 
 function decoderFor(type) {

@@ -16,11 +16,12 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from deskhand.browser.actions.encodings import encoded_form, encoded_url, encoding_of_site, needs_encoding
+from deskhand.browser.actions.navigation import seconds_to_wait, unanswered
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import FrameReply
 from deskhand.browser.page.view import LOAD_TIMEOUT, View
-from deskhand.browser.runtime.errors import unreachable
+from deskhand.browser.runtime.errors import DROPPED, unreachable
 from deskhand.core.encodings import UTF8
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
@@ -79,7 +80,9 @@ def _value(site: Site, step: Request, answer: FrameReply, *, redirected: bool) -
         # The scrubber recognizes a truncated secret only if an ellipsis follows it.
         start = words[:_QUOTED] + "…" * (len(words) > _QUOTED)
         message = f"The site answered {url} with HTTP {status}" + (f": {start}" if start else ".")
-        raise DeskhandError(Code.SITE_ERROR, message, url=url, status=status)
+        seconds = seconds_to_wait(answer["retryAfter"])
+        asked = {} if seconds is None else {"retry_after": seconds}
+        raise DeskhandError(Code.SITE_ERROR, message, url=url, status=status, **asked)
     value: JsonValue = text
     if "json" in answer["type"] or text.lstrip().startswith(("{", "[")):
         with suppress(ValueError):
@@ -108,7 +111,7 @@ async def _send(view: View, step: Request, url: str) -> FrameReply:
         try:
             while (answer := await in_page.call(frame, "exchangeAnswer")) is None:
                 if time.monotonic() > end:
-                    raise unreachable(url, f"no answer within {timeout_seconds:g}s")
+                    raise unanswered(url, timeout_seconds)
         finally:
             # The page must stay open while a write is in flight, so that the gate sees the response.
             await view.writes.settled()
@@ -118,7 +121,7 @@ async def _send(view: View, step: Request, url: str) -> FrameReply:
             with suppress(TimeoutError):
                 if elsewhere := await asyncio.wait_for(redirect, _REDIRECT_SECONDS):
                     return elsewhere
-            raise unreachable(url, "no whole answer came")
+            raise unreachable(url, "no whole answer came", outage=DROPPED)
     if answer.get("tooLarge"):
         message = (
             f"The answer to {url} is larger than {MOST_BYTES / 2**20:g} MiB. Ask for less, or use download."

@@ -108,6 +108,7 @@ function isBlank() {
 }
 
 expose({
+  answersToPage: () => ({ url: location.href, status: documentStatus(), failures: [...activity.failures.values()] }),
   stateOfPage(within) {
     const { places, lack } = placesFor(within);
     return { places: places.length, lack, page: pageState(within, { places, lack }, false) };

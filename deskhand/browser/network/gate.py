@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from deskhand.browser.network.proxy import Proxy
+from deskhand.browser.network.proxy import ConnectionFailure, Proxy
 from deskhand.browser.network.resend_guard import Signature
 from deskhand.core.encodings import UTF8
 from deskhand.core.errors import Code, DeskhandError
@@ -48,6 +48,15 @@ class GateListeners(NamedTuple):
     """A tab was kept from going to this URL, which is outside the site."""
     on_blocked: Callable[[DeskhandError], None] = lambda error: None
     """A request was blocked, and the current step must fail with this error."""
+
+
+class PageAnswer(NamedTuple):
+    """How the site answered a tab's request for a page."""
+
+    status: int | None
+    retry_after: str
+    dropped: bool
+    """The connection ended before an answer came."""
 
 
 @dataclass(eq=False)
@@ -94,6 +103,7 @@ class Gate:
         self.last_answer: Answer | None = None
         self.last_page: tuple[str, int] | None = None
         """The URL of the last page that a tab requested by GET, and the value of `released` at that time."""
+        self.last_page_answer: PageAnswer | None = None
         self.login_urls: set[str] = set()
         """The site's known login pages. A write that is redirected to one is in doubt."""
         self.allowed_hosts, self.agent_history = AllowedHosts(site), AgentHistory()
@@ -143,9 +153,9 @@ class Gate:
         """Closes connections to hosts that are no longer allowed. Call it after narrowing the hosts."""
         self._proxy.cut_refused()
 
-    def why_unreachable(self, url: str) -> str | None:
+    def connection_failure(self, url: str) -> ConnectionFailure | None:
         """Why the last connection to this URL's host failed, or None if it did not."""
-        return self._proxy.why_unreachable(url)
+        return self._proxy.connection_failure(url)
 
     def note_input(self, given: Input, *, secret: bool = False) -> None:
         """Records a value or file that the run is entering, to recognize the writes that carry it."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from playwright.async_api import CDPSession, Error
 
-from deskhand.browser.network.gate import Gate, QueuedWrite
+from deskhand.browser.network.gate import Gate, PageAnswer, QueuedWrite
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.network.resend_guard import ResendGuard, Signature
 from deskhand.core.errors import Code, DeskhandError
@@ -25,6 +25,7 @@ from deskhand.guardrails.requests.classification import (
 from deskhand.guardrails.writes.types import Answer
 
 _KINDS: dict[str, Kind] = {"Document": "page", "Ping": "beacon"}
+_DROPPED = ("ConnectionClosed", "ConnectionReset", "ConnectionAborted", "TimedOut")
 _UPLOAD_HEADERS = ("upload-length", "upload-offset", "content-range", "x-file-name")
 
 # A read that the resend guard would mistake for the write in flight waits this long for that write. The wait
@@ -196,6 +197,9 @@ class RequestInterceptor:
     async def handle(self, paused: PausedRequest, *, top_level: bool) -> None:
         """Resumes, aborts or holds one paused request. `top_level` means that it navigates a whole tab."""
         if paused.is_response and paused.id in self._navigations:
+            dropped = paused.event.get("responseErrorReason") in _DROPPED
+            retry_after = paused.response_header("retry-after")
+            self._gate.last_page_answer = PageAnswer(paused.status, retry_after, dropped)
             # The old page may have begun a write meanwhile, which the new page would cancel.
             await self._gate.settled()
         if paused.event["resourceType"] == "Document":
@@ -317,9 +321,8 @@ class RequestInterceptor:
         await response.abort()
         if guard.touched or not first_hop:
             return held.lost("unknown", "The connection dropped before an answer came.")
-        return held.lost(
-            "blocked", f"It was not sent: {self._gate.why_unreachable(request.url) or 'no connection'}."
-        )
+        failure = self._gate.connection_failure(request.url)
+        return held.lost("blocked", f"It was not sent: {failure.reason if failure else 'no connection'}.")
 
     async def _next_pause(
         self,

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import errno
 import os
 import re
 import socket
@@ -9,7 +10,7 @@ import ssl
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from deskhand.browser.network.resend_guard import SMALLEST_REQUEST, ResendGuard, Side
 from deskhand.browser.network.tls import TlsBridge
@@ -30,7 +31,14 @@ _CONNECTED = b"\x05\x00\x00\x01" + bytes(6)
 _REFUSED = b"\x05\x02\x00\x01" + bytes(6)
 _TLS_HANDSHAKE = b"\x16\x03"
 
+_SERVER_IS_DOWN = (errno.ECONNREFUSED, errno.ECONNABORTED, errno.EHOSTUNREACH, errno.ENETUNREACH)
 _LONGEST_HEAD = 16_384
+
+
+class ConnectionFailure(NamedTuple):
+    reason: str
+    may_pass: bool
+    """The server is down or out of reach. A wrong name, certificate or address does not pass with time."""
 
 
 class Proxy:
@@ -57,7 +65,7 @@ class Proxy:
         self._upstream, self._bridge = upstream, bridge
         self._secure = {endpoint_of(origin) for origin in origins if origin.startswith("https:")}
         self._held = 0
-        self._failures: dict[tuple[str, int], str] = {}
+        self._failures: dict[tuple[str, int], ConnectionFailure] = {}
         self._tickets: list[tuple[tuple[str, int], float]] = []
         self._loop = asyncio.get_running_loop()
         self._listener: asyncio.Server | None = None
@@ -119,18 +127,18 @@ class Proxy:
             self._tickets.remove(ticket)
         return ticket is not None
 
-    def why_unreachable(self, url: str) -> str | None:
+    def connection_failure(self, url: str) -> ConnectionFailure | None:
         return self._failures.get(endpoint_of(url))
 
     async def connect(self, host: str, port: int) -> socket.socket | None:
-        """Connects to the server. On failure, returns None and keeps the reason for `why_unreachable`."""
+        """Connects to the server. On failure, returns None and keeps the reason for `connection_failure`."""
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 connected = await self._dial(host, port)
                 if self._bridge and (host, port) in self._secure:
                     connected = await self._bridge.secure(connected, host)
         except (OSError, UnicodeError) as error:
-            self._failures[host, port] = _failure_reason(error, host)
+            self._failures[host, port] = ConnectionFailure(_failure_reason(error, host), _may_pass(error))
             return None
         self._failures.pop((host, port), None)
         return connected
@@ -187,6 +195,12 @@ class Proxy:
             opened.close()
             raise
         return opened
+
+
+def _may_pass(error: OSError | UnicodeError) -> bool:
+    if isinstance(error, socket.gaierror | ssl.SSLError | UnicodeError):
+        return False
+    return isinstance(error, TimeoutError | ConnectionResetError) or error.errno in _SERVER_IS_DOWN
 
 
 def _failure_reason(error: OSError | UnicodeError, host: str) -> str:

@@ -14,6 +14,8 @@ _REPLACED = re.compile(
     r"|adopt element handle|Promise was collected"
 )
 _NETWORK = re.compile(r"net::(ERR_\w+)(?: at (\S+))?")
+_DROPPED = re.compile(r"ERR_(EMPTY_RESPONSE|CONNECTION_(CLOSED|RESET|ABORTED)|HTTP2_SERVER_REFUSED_STREAM)")
+DROPPED = "the connection dropped"
 
 
 def is_lost(error: PlaywrightError) -> bool:
@@ -26,9 +28,9 @@ def is_replaced(error: PlaywrightError) -> bool:
     return bool(_REPLACED.search(_first_line(error)))
 
 
-def unreachable(url: str, cause: str) -> DeskhandError:
+def unreachable(url: str, cause: str, *, outage: str | None = None) -> DeskhandError:
     message = f"Could not load {url}: {cause}. Check the address, and that the site is up."
-    return DeskhandError(Code.SITE_UNREACHABLE, message, url=url)
+    return DeskhandError(Code.SITE_UNREACHABLE, message, url=url, **({"outage": outage} if outage else {}))
 
 
 @contextmanager
@@ -46,7 +48,7 @@ def _translate(error: PlaywrightError) -> DeskhandError:
         cause, url = network[1], network[2] or ""
         if cause == "ERR_HTTP_RESPONSE_CODE_FAILURE":
             return DeskhandError(Code.SITE_ERROR, f"The site answered {url} with an error.", url=url)
-        return unreachable(url, cause)
+        return unreachable(url, cause, outage=DROPPED if _DROPPED.fullmatch(cause) else None)
     if is_lost(error):
         return DeskhandError(Code.BROWSER_LOST, "The browser or its page has closed or crashed.")
     return DeskhandError(Code.ACTION_FAILED, f"The browser could not do it: {line}")

@@ -34,6 +34,7 @@ class RowStatus(Model):
     code: Code | None = None
     note: str = ""
     holds_browser: bool = False
+    waits_for_site: bool = False
 
     @classmethod
     def of(cls, result: Result) -> "RowStatus":
@@ -73,15 +74,6 @@ class TaskCall(Model):
 
     pages: str
     index: int
-
-
-class WatchCall(Model):
-    """The input of the activity that waits for a row's run to end."""
-
-    run_id: str
-    or_waiting: bool
-    """True if the activity also returns when the run waits for a person."""
-    or_locked: bool = False
 
 
 class BatchMemory(Model):

@@ -178,6 +178,10 @@ class AgentSupervisor:
             held = self._state.held
             if held and (previewed := await run.approve_write(held, report.screenshot, by_agent=True)):
                 return previewed
+            if await run.wait_out(step.id, report.failure):
+                return await self.prepare_attempt(permission)
+            if not (report.failure and report.failure.outage):
+                await run.note_answer(step.id)
             if report.failure and report.failure.code in (Code.SITE_UNREACHABLE, Code.ORIGIN_BLOCKED):
                 raise DeskhandError.of(run.error_of(step, frame, report))
             # An error page is still a page to start from.

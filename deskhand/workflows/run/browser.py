@@ -41,9 +41,10 @@ from deskhand.workflows.activity_calls import (
     run_local,
     start_local_proof,
     start_pinned,
-    start_waiting,
+    wait_in_rounds,
 )
 from deskhand.workflows.run.lease_priority import LeaseQueue
+from deskhand.workflows.run.outages import SiteWait
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -70,6 +71,7 @@ class Browser:
         self.expired = False
         """The site has ended this browser's login, and the worker has yet to look for a newer one."""
         self.waits_for = _NO_SLOT
+        self.site_wait = SiteWait(run)
         self._ending_lease: str | None = None
         self._elsewhere: str | None = None
         """The id of the lease, if it is known to be on a different worker from the workflow."""
@@ -93,6 +95,8 @@ class Browser:
     def granted(self, grant: LeaseGrant) -> None:
         if grant.lease == self._wanted:
             self.grant, self.signed_in, self._page.home = grant, grant.signed_in, grant.home
+            if grant.outage:
+                self._state.meet_outage(grant.outage, workflow.now())
 
     def is_ending(self, *, acts: bool = False) -> bool:
         """Whether a stop or a timeout should interrupt the current call.
@@ -119,6 +123,7 @@ class Browser:
             lease = self._lease = queue.ask(
                 LeaseCall(
                     again=again,
+                    waits_for_site=self._run.patience() > 0,
                     id=self._wanted,
                     run_id=self._job.run_id,
                     site=plan.site,
@@ -134,9 +139,9 @@ class Browser:
                 continue
             if lease.done() and (failed := lease.exception()) and (error := error_in(failed)):
                 if error.code == Code.LOCKED:
-                    self.waits_for = error.message
-                    await self._wait_for_turn(error.details["turns"])
-                    self.waits_for = _NO_SLOT
+                    await self._wait_for_turn(
+                        AwaitedTurn.model_validate(error.details["turns"]), error.message
+                    )
                     continue
                 if error.code != Code.BROWSER_LOST:
                     raise DeskhandError.of(error)
@@ -147,12 +152,13 @@ class Browser:
                 Code.BROWSER_LOST, "No worker could keep a browser up. See the workers' logs."
             )
 
-    async def _wait_for_turn(self, turns: object) -> None:
-        waiting = start_waiting(
-            SiteLimits.wait_for_turn, AwaitedTurn.model_validate(turns), "wait for a turn at the site"
-        )
-        await workflow.wait_condition(lambda: waiting.done() or self.is_ending())
-        abandon(waiting)
+    async def _wait_for_turn(self, wanted: AwaitedTurn, why: str) -> None:
+        if wanted.outage:
+            await self.site_wait.wait_in_line(why)
+            return
+        self.waits_for = why
+        await wait_in_rounds(SiteLimits.wait_for_turn, wanted, "wait for a turn at the site", self.is_ending)
+        self.waits_for = _NO_SLOT
         if self.is_ending():
             self._state.raise_if_ending()
 

@@ -65,6 +65,20 @@ class WorkflowContext(RunContext):
         self.browser.start_clock()
         await self._publish()
 
+    async def wait_for_site(self, seconds: float, *, asked: float, keep_page: bool) -> None:
+        browser = self.browser
+        await browser.site_wait.report_down(asked)
+        if not keep_page:
+            await browser.release()
+        browser.stop_clock()
+        await browser.site_wait.pause(seconds)
+        if not browser.lost:
+            await browser.site_wait.take_turn_in_own_browser()
+        browser.start_clock()
+
+    async def report_site_up(self) -> None:
+        await self.browser.site_wait.report_up()
+
     async def run_agent(self, job: AgentJob) -> AgentResult | Previewed:
         if job.asked is None:
             fields = {name: getattr(job, name) for name in Handoff.model_fields}

@@ -33,6 +33,7 @@ class EventRecorder:
         self._paused: datetime | None = None
         self._handoff: tuple[str, str] | None = None
         self._handed = workflow.now()
+        self._outage: str | None = None
         if earlier.ended:
             # This event takes the id of the `result` event that closed the stream, so a client can resume
             # there.
@@ -73,6 +74,10 @@ class EventRecorder:
             )
         self._actions = len(state.actions)
         self._add_healing_and_handoffs()
+        reason = self._run.browser.site_wait.reason
+        if reason and reason != self._outage:
+            self._add("outage", summary=reason)
+        self._outage = (reason or self._outage) if state.outage else None
         if waiting and not self._waiting:
             self._waiting, self._paused = waiting, workflow.now()
             self._add("wait", step=waiting.step, summary=waiting.question, waiting=waiting)

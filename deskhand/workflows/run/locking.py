@@ -1,18 +1,16 @@
 """Makes a run wait for any other run that holds the same lock."""
 
-from contextlib import suppress
+import asyncio
 
 from pydantic import JsonValue
-from temporalio import workflow
-from temporalio.exceptions import ActivityError
 
 from deskhand.activities.messages import LockCall
-from deskhand.activities.scheduling.locks import Locks
+from deskhand.activities.scheduling.locks import AwaitedLock, Locks
 from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import render
-from deskhand.workflows.activity_calls import abandon, cause_of, run_local, start_waiting
+from deskhand.workflows.activity_calls import run_local, wait_in_rounds
 from deskhand.workflows.run.context import WorkflowContext
 
 _SECOND_LOCK_SECONDS = 120
@@ -42,20 +40,17 @@ class RunLock:
             return
         self.holder = holder
         await run.browser.release()  # The lock's holder may be waiting for this browser.
-        waiting = start_waiting(Locks.wait_for_lock, call, "wait for the run that holds the lock")
-        with suppress(TimeoutError):
-            await workflow.wait_condition(
-                lambda: waiting.done() or bool(state.ending),
-                timeout=_SECOND_LOCK_SECONDS if len(state.calls) > 1 else None,
-            )
-        self.holder = None
-        if not waiting.done():
-            abandon(waiting)
-            state.raise_if_ending()
-            message = f"The run {holder} has the same lock. Do the rest of the job when it has ended."
-            raise DeskhandError(Code.LOCKED, message, run_id=holder)
-        state.raise_if_ending()
+        waiting = wait_in_rounds(
+            Locks.wait_for_lock,
+            AwaitedLock(**dict(call)),
+            "wait for the run that holds the lock",
+            lambda: bool(state.ending),
+        )
         try:
-            await waiting
-        except ActivityError as refused:
-            raise cause_of(refused) from None
+            await asyncio.wait_for(waiting, _SECOND_LOCK_SECONDS if len(state.calls) > 1 else None)
+        except TimeoutError:
+            message = f"The run {holder} has the same lock. Do the rest of the job when it has ended."
+            raise DeskhandError(Code.LOCKED, message, run_id=holder) from None
+        finally:
+            self.holder = None
+        state.raise_if_ending()

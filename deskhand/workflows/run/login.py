@@ -1,7 +1,5 @@
 """Gets a run a signed-in browser, by performing and if necessary healing the site's login steps."""
 
-from contextlib import suppress
-
 from deskhand.activities.browser.steps import Steps
 from deskhand.activities.messages import StepCall
 from deskhand.core.errors import Code, DeskhandError
@@ -26,21 +24,32 @@ from deskhand.runs.walk import Frame, walk
 from deskhand.workflows.activity_calls import Method
 from deskhand.workflows.run.browser import Browser
 
+_FINAL = (Code.LOGIN_FAILED, Code.CAPTCHA)
+_MOST_REFUSED_SUBMISSIONS = 3
+
 
 class _BrowserLost(Exception):
     pass
 
 
 async def get_ready(run: RunContext, browser: Browser) -> None:
-    """Returns once the run has a signed-in browser. It starts again if the browser is lost meanwhile."""
+    """Returns once the run has a signed-in browser. It starts again after a lost browser or an outage."""
     login = run.site.login
-    for _ in range(LOSSES):
+    losses = 0
+    while losses < LOSSES:
         await browser.acquire()
-        with suppress(_BrowserLost):
+        try:
             if login and browser.expired:
                 await _renew(run, browser)
             if login and login.steps and not browser.signed_in:
                 await _sign_in(run, browser, login)
+                await run.note_answer("login")
+        except _BrowserLost:
+            losses += 1
+        except DeskhandError as failed:
+            if not await run.wait_out("login", failed.error):
+                raise
+        else:
             return
     raise DeskhandError(Code.BROWSER_LOST, "The browser was lost each time it signed in.")
 
@@ -78,7 +87,8 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
         report = await attempt(step, frame)
         # A password is never submitted twice: sites lock an account for that.
         harmless = isinstance(step, (Open, *LOOKS)) or not report.acted
-        if report.failure and report.failure.code not in (Code.LOGIN_FAILED, Code.CAPTCHA) and harmless:
+        waits = report.failure and report.failure.outage and run.patience()
+        if report.failure and report.failure.code not in _FINAL and harmless and not waits:
             report = await attempt(step, frame)
         run.log(step, frame, report)
         if healed := await _heal(run, step, frame, report):
@@ -102,7 +112,16 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
 
 def _login_failed(run: RunContext, step: Action, frame: Frame, report: StepReport) -> DeskhandError:
     error = run.error_of(step, frame, report)
-    if error.code in (Code.SITE_UNREACHABLE, Code.SITE_ERROR, Code.ORIGIN_BLOCKED, Code.CAPTCHA):
+    # A site may answer wrong passwords with 429, and lock the account after more of them.
+    refused = error.outage == "HTTP 429" and not isinstance(step, Open)
+    if refused and not run.state.count_failure("login refused", _MOST_REFUSED_SUBMISSIONS):
+        return DeskhandError(Code.LOGIN_FAILED, f"The site keeps refusing the sign-in.\n{error.message}")
+    if error.outage or error.code in (
+        Code.SITE_UNREACHABLE,
+        Code.SITE_ERROR,
+        Code.ORIGIN_BLOCKED,
+        Code.CAPTCHA,
+    ):
         return DeskhandError.of(error)
     unsure = step.id == "login" and error.code != Code.LOGIN_FAILED
     hint = " Check the login's steps and signed_in_when." if unsure else ""

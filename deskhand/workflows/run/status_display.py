@@ -52,6 +52,8 @@ class StatusDisplay:
             return "waiting", path, f"{waiting.step}. waiting for an {waiting.kind}: {waiting.question}"
         if holder := self._lock.holder:
             return "queued", path, f"waiting for the run {holder}, which holds the same lock"
+        if reason := run.browser.site_wait.reason:
+            return "queued", path, reason
         if run.agent.handoff:
             return (
                 "running",

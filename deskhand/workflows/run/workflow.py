@@ -171,6 +171,8 @@ class Run:
         if holder := self._lock.holder:
             why = f"Waiting for the run {holder}, which holds the same lock."
             return result.model_copy(update={"status": "queued", "summary": why})
+        if reason := run.browser.site_wait.reason:
+            return result.model_copy(update={"status": "queued", "summary": reason})
         if not run.browser.grant and not run.state.actions:
             return result.model_copy(update={"status": "queued", "summary": run.browser.waits_for})
         return result

@@ -32,7 +32,8 @@ async def test_a_private_address_is_reached_only_if_it_is_listed(visit, server, 
     read = "url => fetch(url, {mode: 'no-cors'}).then(() => true, () => false)"
     rig = await visit(server.url)
     assert (await rig.page.evaluate(read, other.url), other.requests) == (False, [])
-    assert "private address" in rig.gate.why_unreachable(other.url)
+    failure = rig.gate.connection_failure(other.url)
+    assert "private address" in failure.reason and not failure.may_pass
     with pytest.raises(Error):
         await rig.page.goto(other.url)
     rig = await visit(server.url, origins=[other.url])

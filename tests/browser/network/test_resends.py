@@ -119,7 +119,7 @@ async def test_a_write_to_a_server_that_is_down_is_blocked(visit, server):
     rig.gate.open(rig.yes)
     await rig.post(gone.url + "/write")
     assert await rig.states() == ["blocked"]
-    assert rig.gate.why_unreachable(gone.url) == "connection refused"
+    assert rig.gate.connection_failure(gone.url) == ("connection refused", True)
 
 
 @both_schemes

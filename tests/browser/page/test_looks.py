@@ -87,7 +87,8 @@ async def test_a_broken_look_names_the_columns(show):
 
 async def test_an_error_page_shows_no_absence_and_says_when_to_look_again(show, pages):
     driver = await show("Home")
-    await visit(driver, pages, answer("<h1>Slow down</h1>", 429, **{"Retry-After": "7"}))
+    with pytest.raises(DeskhandError, match="HTTP 429"):
+        await visit(driver, pages, answer("<h1>Slow down</h1>", 429, **{"Retry-After": "7"}))
     for step in (
         Sees(text="R-1", timeout=AT_ONCE),
         expect("R-1", "expect_no", timeout=AT_ONCE),

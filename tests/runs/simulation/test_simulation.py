@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from deskhand.guardrails.writes.ledger import Entry
 from deskhand.runs import done_when
+from deskhand.runs.context import RunContext
 from deskhand.runs.state import RunState
 from tests.runs.simulation.trial import trial
 
@@ -20,12 +21,12 @@ def test_the_status_is_true_and_no_write_lands_twice(rng):
 
 
 def test_a_late_commit_of_a_reviewed_write_does_not_settle_the_next_one():
-    trial(random.Random(12385))
+    trial(random.Random(12385), bad_days=False)
 
 
 @pytest.mark.parametrize("seed", [27539, 28449, 32782])
 def test_a_script_that_was_cut_short_needs_done_when_to_hold_after_a_review(seed):
-    trial(random.Random(seed))
+    trial(random.Random(seed), bad_days=False)
 
 
 def test_seeded_jobs_end_in_every_way():
@@ -65,6 +66,10 @@ def a_review_forgets_the_stop(patch):
     patch.setattr(RunState, "take_review", forgetting)
 
 
+def an_outage_is_not_waited_out(patch):
+    patch.setattr(RunContext, "patience", lambda _: 0)
+
+
 @pytest.mark.parametrize(
     ("fault", "broken"),
     [
@@ -72,10 +77,11 @@ def a_review_forgets_the_stop(patch):
         (done_when_settles_any_write, "It succeeded without"),
         (an_error_page_shows_an_absence, "It succeeded without"),
         (a_review_forgets_the_stop, "released after the stop"),
+        (an_outage_is_not_waited_out, "gave up on a short outage"),
     ],
 )
 def test_the_simulation_finds_a_fault_that_is_put_back(fault, broken, monkeypatch):
     fault(monkeypatch)
     with pytest.raises(AssertionError, match=broken):
         for seed in range(20_000):
-            trial(random.Random(seed))
+            trial(random.Random(seed), bad_days=fault is an_outage_is_not_waited_out)

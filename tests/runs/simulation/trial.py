@@ -11,12 +11,12 @@ from deskhand.runs.outcomes import ContinueAsNew, Failed, InDoubt
 from deskhand.runs.state import RunState
 from deskhand.runs.status import result_of
 from tests.runs.simulation.jobs import chance, draw_plan, pick
-from tests.runs.simulation.world import START, Terminated, Truth, World
+from tests.runs.simulation.world import OUTAGE_MINUTES, START, Terminated, Truth, World
 
 _MOST_EXECUTIONS = 60
 
 
-def trial(rng):
+def trial(rng, *, bad_days=True):
     """Gives the result, and raises AssertionError where a promise is broken."""
     plan, forms = draw_plan(rng)
     names = [(form, name) for form in forms.values() for name in form.instances()]
@@ -26,8 +26,10 @@ def trial(rng):
         old_rows={name + "+" * form.double for form, name in names if chance(rng, 6)},
         holds={name for form, name in names if form.guard == "hold" and chance(rng, 15)},
         record=RunState().model_dump_json(),
+        bad_day=bad_days and chance(rng, 30),
     )
-    job = Job(run_id="r", request=RunRequest(plan=plan), scope="interact", started_at=START, task_queue="q")
+    request = RunRequest(plan=plan, outage_minutes=OUTAGE_MINUTES)
+    job = Job(run_id="r", request=request, scope="interact", started_at=START, task_queue="q")
     try:
         result = _until_it_ends(job, truth, rng)
         _hold_to_promises(result, truth)
@@ -52,6 +54,7 @@ def _until_it_ends(job, truth, rng):
             continue
         result = result_of(job, world.state, world.state.end(ended), truth.now)
         truth.story.append(f"{result.status}: {result.error.message if result.error else result.summary}")
+        _hold_to_waiting(result, truth)
         if result.status != "needs_review":
             return result
         world.save()
@@ -97,6 +100,13 @@ def _truthful_review(result, truth, rng):
     if pick(rng, verdicts=12, abandon=1) == "abandon":
         return Review(by="dana", abandon=True)
     return Review(by="dana", writes={number: name in truth.landed() for number, name in doubted.items()})
+
+
+def _hold_to_waiting(result, truth):
+    """No execution ends because of an outage before the run has waited its time."""
+    if result.error and result.error.outage and not truth.stopped:
+        assert truth.seconds_down > 50 * OUTAGE_MINUTES, "It gave up on a short outage."
+    assert truth.waits <= 10 + truth.seconds_down, "It tried the site more than once a second."
 
 
 def _hold_to_promises(result, truth):

@@ -31,6 +31,8 @@ FATES = {
     "lands_worker_lost": 2,
     "worker_lost": 1,
 }
+OUTAGE_MINUTES = 15
+OUTAGE_SECONDS = (2, 40, 180, 600, 3600)
 
 
 class WorkerLost(Exception):
@@ -55,6 +57,12 @@ class Truth:
     old_rows: set
     holds: set
     now: datetime = START
+    bad_day: bool = False
+    """The site has outages."""
+    down: tuple = (START, START)
+    """The start and the end of its latest outage."""
+    waits: int = 0
+    seconds_down: float = 0
     commits: list = field(default_factory=list)
     """Each write that the site took, with the time from which it shows."""
     fates: dict = field(default_factory=dict)
@@ -70,6 +78,14 @@ class Truth:
     terminated: bool = False
     ids: count = field(default_factory=count)
     story: list = field(default_factory=list)
+
+    def is_down(self):
+        return self.now < self.down[1]
+
+    def go_down(self, seconds):
+        self.story.append(f"the site is down for {seconds} s")
+        self.down = self.now, self.now + timedelta(seconds=seconds)
+        self.seconds_down += seconds
 
     def landed(self):
         return [name for name, _ in self.commits]
@@ -136,6 +152,19 @@ class World(RunContext):
         self.state.end_wait()
         self.state.raise_if_ending()
         self.save()
+
+    async def wait_for_site(self, seconds, *, asked, keep_page):
+        assert seconds >= min(1, self.patience()), "The site was tried again with no pause."
+        assert seconds >= asked, "Retry-After was not heeded."
+        assert self.state.ledger.binding() or not keep_page, "A browser was held with no need."
+        if not keep_page:
+            self.lose_browser()
+        self.truth.now += timedelta(seconds=seconds)
+        self.truth.waits += 1
+        self.maybe_interrupt()
+
+    async def report_site_up(self):
+        self.truth.story.append("the site is up")
 
     def maybe_interrupt(self):
         interruption = pick(self.rng, none=self.truth.luck * 12, stop=2, terminate=1)
@@ -224,6 +253,18 @@ class Attempt:
             self.fence()
         if pick(self.rng, lives=self.truth.luck * 3, dies=1) == "dies":
             raise WorkerLost
+        if self.truth.bad_day and not self.truth.is_down() and chance(self.rng, 2):
+            self.truth.go_down(self.rng.choice(OUTAGE_SECONDS))
+
+    def unavailable(self):
+        """The failure of a page that the site did not serve."""
+        self.tab.show(broken=True)
+        if chance(self.rng, 30):
+            return StepFailed(Code.SITE_UNREACHABLE, outage="connection refused")
+        status = self.rng.choice((429, 502, 503, 504))
+        return StepFailed(
+            Code.SITE_ERROR, status=status, outage=f"HTTP {status}", retry_after=self.rng.choice((0, 20))
+        )
 
     def fence(self):
         markers, first = self.truth.markers, self.world.state.ledger.next_marker
@@ -236,6 +277,9 @@ class Attempt:
         match step:
             case s.Open():
                 url = render(step.url, self.values).removeprefix(URL)
+                if self.truth.is_down():
+                    self.acted = True
+                    raise self.unavailable()
                 broken = pick(self.rng, fine=self.truth.luck, error_page=2) == "error_page"
                 form = url.removeprefix("/form/") if url.startswith("/form/") else None
                 tab.show(form=form, rows=url == "/list", broken=broken)
@@ -308,7 +352,8 @@ class Attempt:
         assert name.rstrip("+") not in truth.holds, f"{name} was sent although its guard fails."
         assert form.guard != "paid" or name.rstrip("+") not in truth.old_rows, f"{name} was paid already."
         assert form.approval not in ("rule", "step") or name.rstrip("+") in truth.approved, "No one approved."
-        fate = truth.fates[name] = pick(self.rng, **FATES | {"lands": truth.luck})
+        fate = pick(self.rng, **FATES | {"lands": truth.luck})
+        fate = truth.fates[name] = "answer_lost" if truth.is_down() else fate
         truth.story.append(f"{name} {fate}")
         truth.sent.append(name)
         truth.last_action.append(name)

@@ -14,6 +14,7 @@ const KINDS = {
   healed: ["repair", "warn"],
   handoff: ["agent", "info"],
   handback: ["playbook", "info"],
+  outage: ["warning", "warn"],
   wait: ["person", "warn"],
   resumed: ["person", "neutral"],
   stop: ["person", "neutral"],
