@@ -18,6 +18,7 @@ from deskhand.browser.checks.objections import ObjectionWatch
 from deskhand.browser.checks.outages import with_outage
 from deskhand.browser.network.gate import Authorize, Gate, GateListeners
 from deskhand.browser.page.driver import Driver, masked_screenshot
+from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.runtime.tracing import Tracer
@@ -46,6 +47,7 @@ T = TypeVar("T")
 ANSWER_SECONDS = 30
 """How long a released write may go unanswered, unless its step states a longer timeout."""
 _HUNG_SECONDS = 10
+_ASK_PAGE_SECONDS = 3
 
 
 def _checks_only_rows(step: Action) -> bool:
@@ -97,6 +99,7 @@ class Session:
             on_dropped=self.dropped.append,
             on_refused_url=self._on_refused_url,
             on_blocked=self.interrupt,
+            saw_401=self._saw_401,
         )
 
     @classmethod
@@ -135,7 +138,7 @@ class Session:
 
     def reset(self) -> None:
         """Clears the state of the previous attempt."""
-        self.gate.opening = False
+        self.gate.opening = self.gate.requesting = False
         self._acting = self.checking = False
         self._interruption = asyncio.Future()
 
@@ -197,14 +200,15 @@ class Session:
         await self.gate.settled()
         if not isinstance(step, LOOKS):
             await self._objections.look_before_input()
+            self.gate.form_answers.clear()
         if isinstance(step, Open):
             self._objections.stop()
         self._acting, self.checking = True, False
         self.released.clear()
-        self.gate.opening = isinstance(step, Open)
+        self.gate.opening, self.gate.requesting = isinstance(step, Open), isinstance(step, Request)
         try:
             value = await self.driver.act(step)
-            self.gate.opening = False
+            self.gate.opening = self.gate.requesting = False
             if isinstance(step, Request):
                 # The page does not see this request, so only the response can object.
                 self._objections.stop()
@@ -244,6 +248,7 @@ class Session:
         """Like `perform`, for input that is not a step, such as a click at a point or a script."""
         await self.gate.settled()
         self._acting, self.checking, self.driver.acted = True, False, False
+        self.gate.form_answers.clear()
         self.released.clear()
         with translated():
             value = await work()
@@ -326,6 +331,13 @@ class Session:
                 outage = {"outage": failure.reason} if failure and failure.may_pass else {}
                 message = f"The write was not sent: {why}"
                 self.interrupt(DeskhandError(Code.SITE_UNREACHABLE, message, **outage))
+
+    async def _saw_401(self) -> bool:
+        # A page that waits for a synchronous request cannot answer.
+        with suppress(DocumentGone, PlaywrightError, TimeoutError):
+            async with asyncio.timeout(_ASK_PAGE_SECONDS):
+                return any(saw for _, saw in await self.driver.call_all("saw401"))
+        return False
 
     def _on_refused_url(self, url: str) -> None:
         message = f"{url} is outside the site. To allow it, add {origin_of(url)} to origins in site.yaml."

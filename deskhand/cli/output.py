@@ -110,6 +110,7 @@ def _facts(result: Result) -> list[tuple[str, str]]:
     facts = [("data", f"{name} = {_short(value)}") for name, value in result.data.items()]
     for number, write in enumerate(result.writes, 1):
         status = f", HTTP {write.http_status}" if write.http_status else ""
+        status += " after a 401" if write.retried_after_401 else ""
         note = f" ({write.note})" if write.note else ""
         facts.append(
             (

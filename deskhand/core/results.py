@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
@@ -39,6 +39,8 @@ class WriteResult(Model):
     operation: str | None = None
     fields: dict[str, list[str]] = {}
     note: str | None = None
+    retried_after_401: bool = Field(default=False, exclude_if=lambda retried: not retried)
+    """The site refused the write with 401, and the page sent it once more with a renewed sign-in."""
 
 
 class Usage(Model):

@@ -30,6 +30,7 @@ from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.results import File
+from deskhand.guardrails.writes.rulings import listed_requests
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
@@ -185,6 +186,8 @@ class Steps:
                     await recorder.begin()
                     if opens is not None and authorizer.rulings:
                         authorizer.rulings.begin_action(attempt.step, opens=opens)
+                    if attempt.authority:
+                        session.gate.renewals.job_patterns = listed_requests(attempt.authority)
                     session.begin(
                         authorizer if mode == "job" else refuse if mode == "proof" else None, timeout
                     )

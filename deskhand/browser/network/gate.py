@@ -17,9 +17,10 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.agent_restrictions import AgentHistory
 from deskhand.guardrails.allowed_hosts import AllowedHosts, is_challenge
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.guardrails.requests.classification import BrowserRequest, classify, describe
+from deskhand.guardrails.requests.classification import BrowserRequest, asks_for_sign_in, classify, describe
 from deskhand.guardrails.requests.inputs import Input, carried_by, garbled_in
 from deskhand.guardrails.requests.polls import Polls, flood_in, gist_of
+from deskhand.guardrails.requests.renewals import Renewals
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.types import Answer, Route, Write
 from deskhand.playbooks.limits import Guardrails
@@ -37,6 +38,10 @@ COMMIT_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
+async def _saw_no_401() -> bool:
+    return False
+
+
 class GateListeners(NamedTuple):
     """The callbacks through which a gate reports to its session."""
 
@@ -48,6 +53,8 @@ class GateListeners(NamedTuple):
     """A tab was kept from going to this URL, which is outside the site."""
     on_blocked: Callable[[DeskhandError], None] = lambda error: None
     """A request was blocked, and the current step must fail with this error."""
+    saw_401: Callable[[], Awaitable[bool]] = _saw_no_401
+    """Asks whether the site has answered a request of the page with 401 since the last input."""
 
 
 class PageAnswer(NamedTuple):
@@ -74,6 +81,8 @@ class QueuedWrite:
     verdict: asyncio.Future[bool] = field(default_factory=asyncio.Future)
     """Whether the write is released. On True, the request's holder must send it and call `Gate.finish`."""
     finished: bool = False
+    awaits_retry: bool = False
+    """The site has answered 401, and the page may yet send the write again with new credentials."""
 
     def refuse(self) -> None:
         if not self.verdict.done():
@@ -115,6 +124,11 @@ class Gate:
         """Whether an `open` step is under way. It would cut off a write from the page that it replaces."""
         self.written_routes: set[Route] = set()
         """The routes that the run has written to. A sign-in does not let writes to them pass unrecorded."""
+        self.renewals = Renewals(site)
+        self.requesting = False
+        """Whether a `request` step is under way. What it sends is the job's, whatever it looks like."""
+        self.form_answers: dict[str, Answer] = {}
+        """By frame, the answer to the form that led to its page, until the next input or navigation."""
         self._commits: dict[str, tuple[asyncio.Event, float]] = {}
         """The frames whose next page is answered but not shown yet, each with the deadline for that."""
         self._proxy = proxy
@@ -145,6 +159,7 @@ class Gate:
         """Applies a new run's guardrails, and forgets what the previous run was allowed or denied."""
         self.allowed_hosts, self.agent_history = AllowedHosts(self._site, guardrails), AgentHistory()
         self._releases_by_route.clear()
+        self.renewals, self.form_answers = Renewals(self._site), {}
         self._polls, self._dropped_polls = Polls(), {}
         self._inputs, self._secret_fields, self._fault = [], {}, None
         self.close_refused_connections()
@@ -234,6 +249,25 @@ class Gate:
         """Records that the frame's next page has been answered. The old page runs on until that one shows."""
         self.note_navigation_end(frame)
         self._commits[frame] = asyncio.Event(), asyncio.get_running_loop().time() + COMMIT_SECONDS
+
+    def note_page_request(self, request: BrowserRequest, frame: str, *, redirected: bool) -> None:
+        """Records a frame's request for a page. A form that leads straight to a sign-in is in doubt."""
+        self.note_navigation_end(frame)
+        self.renewals.note_page(request)
+        if (answer := self.form_answers.get(frame)) and asks_for_sign_in(request):
+            note = "The site answered it by signing in again."
+            self.listeners.on_answer(answer.model_copy(update={"state": "unknown", "note": note}))
+        elif redirected:
+            return
+        self.form_answers.pop(frame, None)
+
+    async def renews_sign_in(self, request: BrowserRequest, sender: str) -> bool:
+        """Whether the request only renews the page's sign-in, so that it is sent like a read."""
+        verdict = "no" if self.requesting else self.renewals.judge(request, self._inputs, sender)
+        if verdict == "no" or classify(request, self._rules, self.origins) != "write":
+            return False
+        awaits_retry = self._current is not None and self._current.awaits_retry
+        return verdict == "yes" or awaits_retry or await self.listeners.saw_401()
 
     async def wait_for_commit(self, request: BrowserRequest, frame: str) -> bool:
         """Makes a script's write wait while its frame changes pages, and returns whether it waited.
@@ -367,6 +401,15 @@ class Gate:
         self._advance()
 
     @property
+    def is_shut(self) -> bool:
+        return self._mode == "shut"
+
+    @property
+    def next_fetch(self) -> Write | None:
+        """The first write of a script that is waiting in the queue."""
+        return next((each.write for each in self._queue if each.write.kind == "fetch"), None)
+
+    @property
     def is_empty(self) -> bool:
         return self._current is None and not self._queue
 
@@ -386,7 +429,8 @@ class Gate:
 
     def is_busy_with(self, signature: Signature) -> bool:
         """Whether the current write would look the same to the proxy as a request with this signature."""
-        return self._current is not None and self._current.signature == signature
+        held = self._current
+        return held is not None and held.signature == signature and not held.awaits_retry
 
     def finish(self, held: QueuedWrite, answer: Answer | None) -> None:
         """Reports the write's answer, and goes on to the next write.
@@ -400,6 +444,8 @@ class Gate:
         try:
             if answer:
                 self.last_answer = self._scrubbed(answer)
+                if held.write.kind == "page" and answer.state == "answered":
+                    self.form_answers[held.frame] = self.last_answer
                 self.listeners.on_answer(self.last_answer)
         finally:
             self._advance()

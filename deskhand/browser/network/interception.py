@@ -2,10 +2,11 @@
 
 import asyncio
 import base64
+import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from playwright.async_api import CDPSession, Error
 
@@ -22,6 +23,7 @@ from deskhand.guardrails.requests.classification import (
     judge_answer,
     redirect_target,
 )
+from deskhand.guardrails.requests.retries import Copy, answer_to_retry, with_renewal_advice
 from deskhand.guardrails.writes.types import Answer
 
 _KINDS: dict[str, Kind] = {"Document": "page", "Ping": "beacon"}
@@ -35,6 +37,8 @@ READ_WAIT_SECONDS = 1.0
 # taken for a long poll.
 READ_HEAD_START_SECONDS = 0.5
 CANCEL_POLL_SECONDS = 0.2
+# After a 401, a page has this long to send any request, and then this long in all to send its write again.
+RENEWAL_START_SECONDS, RENEWAL_SECONDS = 2.0, 10.0
 # A response that states at most this length is not a stream, so its body is read for an objection.
 SHORT_ANSWER_BYTES = 256 * 1024
 
@@ -48,6 +52,7 @@ class PausedRequest:
 
     cdp: CDPSession
     event: dict[str, Any]
+    paused_at: float = field(default_factory=time.monotonic)
 
     @property
     def id(self) -> str:
@@ -80,6 +85,14 @@ class PausedRequest:
         labels = tuple((name, value) for name in LABELS if (value := self._request_header(name)))
         content_type = self._request_header("content-type")
         return BrowserRequest(sent["method"].upper(), sent["url"], kind, content_type, body, labels, has_file)
+
+    @property
+    def sender(self) -> str:
+        """The origin of the page that sends the request, if the request states it."""
+        return self._request_header("origin")
+
+    def as_copy(self) -> Copy:
+        return Copy.of(self.request(), self.event["request"]["headers"], time.time())
 
     def _request_header(self, name: str) -> str:
         headers = self.event["request"]["headers"]
@@ -155,6 +168,29 @@ class _SentRead(NamedTuple):
     answered: asyncio.Event
 
 
+@dataclass
+class _RefusedWrite:
+    """A write that the site has answered with 401, while its page may renew the sign-in and send it again."""
+
+    paused: PausedRequest
+    retry: asyncio.Future[PausedRequest | None]
+    page_is_active: bool = False
+    """The page has sent a request since the 401."""
+
+    def takes(self, paused: PausedRequest, *, top_level: bool, renewed_at: float) -> bool:
+        """Whether this request is the write again, with a renewed sign-in. It then takes its place."""
+        if self.retry.done() or paused.preflight_method:
+            return False
+        first, copy = self.paused.as_copy(), paused.as_copy()
+        is_retry = paused.frame == self.paused.frame and copy.may_follow(
+            first, renewed=renewed_at > self.paused.paused_at, page_asked=self.page_is_active
+        )
+        self.page_is_active = True
+        if copy.content == first.content or top_level:
+            self.retry.set_result(paused if is_retry else None)
+        return is_retry
+
+
 class RequestInterceptor:
     """Handles the paused requests of one browser context."""
 
@@ -169,6 +205,9 @@ class RequestInterceptor:
         self._form_redirects: deque[str] = deque(maxlen=8)
         """The ids of the requests that lead from a submitted form to the page that follows it."""
         self._navigations: deque[str] = deque(maxlen=8)
+        self._refused: _RefusedWrite | None = None
+        self._renewed_at = 0.0
+        """When the site last accepted a script's renewal of its sign-in."""
         self._closed = False
 
     @property
@@ -206,12 +245,15 @@ class RequestInterceptor:
             if top_level and paused.is_response and paused.frame in self._gate.leaving_frames:
                 self._gate.expect_commit(paused.frame)
             elif not paused.is_response:
-                self._gate.note_navigation_end(paused.frame)
+                redirected = "redirectedRequestId" in paused.event
+                self._gate.note_page_request(paused.request(), paused.frame, redirected=redirected)
             self._gate.leaving_frames.discard(paused.frame)
         if paused.is_response:
             await self._pass_response(paused)
             return
         gate, request = self._gate, paused.request()
+        if self._refused and self._refused.takes(paused, top_level=top_level, renewed_at=self._renewed_at):
+            return
         origin = origin_of(request.url)
         may_leave_site = gate.allowed_hosts.roaming and origin and request.method in SAFE_METHODS
         if top_level and origin not in gate.origins and not may_leave_site:
@@ -223,8 +265,7 @@ class RequestInterceptor:
             await paused.abort()
             return
         is_report = paused.event["resourceType"] == "CSPViolationReport"
-        is_gone = await gate.wait_for_commit(request, paused.frame) and await paused.is_withdrawn()
-        held = "drop" if is_report else gate.screen(request, paused.frame, page_is_gone=is_gone)
+        held = "drop" if is_report else await self._screen(paused, request)
         if held == "drop":
             await paused.answer_empty()
         elif held == "pass" and (why := gate.read_refusal(request)):
@@ -245,6 +286,14 @@ class RequestInterceptor:
                 gate.finish(held, await self._send(held, paused))
             finally:
                 gate.finish(held, held.lost("unknown", "Deskhand lost track of it."))
+
+    async def _screen(
+        self, paused: PausedRequest, request: BrowserRequest
+    ) -> QueuedWrite | Literal["pass", "drop"]:
+        if await self._gate.renews_sign_in(request, paused.sender):
+            return "pass"
+        is_gone = await self._gate.wait_for_commit(request, paused.frame) and await paused.is_withdrawn()
+        return self._gate.screen(request, paused.frame, page_is_gone=is_gone)
 
     async def _pass_read(self, paused: PausedRequest, request: BrowserRequest, top_level: bool) -> None:
         signature = Signature.of(request.method, request.url)
@@ -276,6 +325,8 @@ class RequestInterceptor:
         for read in self._reads:
             if read.id == paused.id:
                 read.answered.set()
+                if 200 <= (paused.status or 0) < 300 and self._gate.renewals.judge(paused.request()) != "no":
+                    self._renewed_at = paused.paused_at
         media_type = paused.response_header("content-type").lower()
         if paused.status is None and self._is_off_site_write_preflight(paused):
             # The proxy refused the preflight. The write must still reach the gate, to be dropped there.
@@ -294,7 +345,10 @@ class RequestInterceptor:
                     await read.answered.wait()
 
     async def _send(self, held: QueuedWrite, paused: PausedRequest, *, first_hop: bool = True) -> Answer:
-        """Sends a released write under a resend guard, and returns its answer."""
+        """Sends a released write under a resend guard, and returns its answer.
+
+        The request that follows a 307, a 308 or a 401 is the same write, and is not its `first_hop`.
+        """
         request = paused.request()
         signature = Signature.of(request.method, request.url)
         await self._wait_for_reads(signature)
@@ -314,6 +368,12 @@ class RequestInterceptor:
             self._awaited.pop(paused.id, None)
             self._proxy.resend_guards.discard(guard)
             guard.disarm(answered=bool(response and response.status))
+        if response and response.status == 401 and first_hop and request.kind == "fetch":
+            if retry := await self._retry_after_401(held, paused, response):
+                return answer_to_retry(await self._send(held, retry, first_hop=False))
+            waiting = self._gate.next_fetch
+            is_other = waiting and waiting.route != held.write.route
+            return with_renewal_advice(judge_answer(held.write, 401, None, ()), waiting if is_other else None)
         if response is None:
             return held.lost("unknown", "The page cancelled it before an answer came.")
         if response.status:
@@ -342,6 +402,31 @@ class RequestInterceptor:
             if self._closed or (suspect and await paused.is_withdrawn()):
                 break
         return awaited.result() if awaited.done() else None
+
+    async def _retry_after_401(
+        self, held: QueuedWrite, paused: PausedRequest, response: PausedRequest
+    ) -> PausedRequest | None:
+        """Gives the page the 401, and returns its copy of the write if `retries.py` allows that one."""
+        self._gate.renewals.refused_addresses.add(paused.request().url.partition("?")[0])
+        refused = self._refused = _RefusedWrite(paused, self._loop.create_future())
+        held.awaits_retry, began = True, self._loop.time()
+
+        def is_over() -> bool:
+            limit = RENEWAL_SECONDS if refused.page_is_active else RENEWAL_START_SECONDS
+            has_ended = held.finished or self._gate.is_shut or self._gate.requesting
+            return has_ended or self._loop.time() - began > limit
+
+        try:
+            await response.proceed()
+            while not (refused.retry.done() or is_over()):
+                await asyncio.wait([refused.retry], timeout=CANCEL_POLL_SECONDS)
+        finally:
+            self._refused, held.awaits_retry = None, False
+        retry = refused.retry.result() if refused.retry.done() else None
+        if retry and is_over():  # The worker may have been frozen, and the run may have gone on without it.
+            await retry.abort()
+            return None
+        return retry
 
     def _may_hold_objection(self, response: PausedRequest, media_type: str) -> bool:
         """Whether the response's body could hold the site's objection, and is not a stream."""
@@ -380,6 +465,8 @@ class RequestInterceptor:
             if request.kind == "page" and (location or (is_page and status not in (204, 205))):
                 self._form_redirects.append(response.id)
                 self._gate.drop_late_writes(held.frame)
+                if not location:
+                    self._gate.expect_commit(held.frame)
             await response.proceed()
             return answer
         # The browser would now send the same body to the new address.

@@ -486,5 +486,6 @@ expose({
   isLoaded,
   idleFor,
   nextActivity,
+  saw401: () => [...activity.failures.values()].some((each) => each.status === 401 && each.inputAt === activity.inputAt),
   arrival: async () => ({ parsed: await whenTrue(isParsed, 250), status: documentStatus(), encoding: encodingOfPage() }),
 });

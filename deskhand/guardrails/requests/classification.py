@@ -240,6 +240,13 @@ def _without_tokens(url: str, placeholders: Mapping[str, str]) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(kept), fragment="").geturl()
 
 
+def asks_for_sign_in(request: BrowserRequest) -> bool:
+    """Whether this is a SAML, WS-Federation or OAuth request for an identity provider to sign the user in."""
+    fields = dict(request.leaves)
+    is_oauth = "client_id" in fields and ("response_type" in fields or "request_uri" in fields)
+    return is_oauth or "SAMLRequest" in fields or (fields.get("wa") == "wsignin1.0" and "wtrealm" in fields)
+
+
 def redirect_target(url: str, status: int, location: str | None) -> str | None:
     """Returns the absolute URL to which this response redirects, or None."""
     if not location or not 300 <= status < 400:
@@ -268,7 +275,10 @@ def judge_answer(
     note = None
     if status >= 500 or status in (401, 408):
         state, note = "unknown", f"The site answered HTTP {status}."
-    elif location and origin_of(location) + urlsplit(location).path in login_urls:
+    elif location and (
+        origin_of(location) + urlsplit(location).path in login_urls
+        or asks_for_sign_in(BrowserRequest("GET", location))
+    ):
         state, note = "unknown", "The site redirected to its login page."
     elif refusal and status < 400 and any(map(_UNCLEAR_CODE.search, error_codes_in(body))):
         state, note = "unknown", f'The site answered "{refusal}".'

@@ -62,6 +62,7 @@ class Entry(BaseModel):
     location: str | None = None
     note: str | None = None
     """On an `answered` write, the site's objection."""
+    retried_after_401: bool = False
     unprompted: bool = False
     """No input was under way when the write came, so the page may have sent it by itself."""
     advice: str | None = None
@@ -111,6 +112,7 @@ class Entry(BaseModel):
             evidence=None if self.evidence == "repeated" else self.evidence,
             http_status=self.http_status,
             note=self.note,
+            retried_after_401=self.retried_after_401,
             **self.write.model_dump(include={"method", "url", "operation", "fields"}),
         )
 
@@ -171,6 +173,7 @@ class Ledger(BaseModel):
             if outranks or (entry.state in ("unknown", "answered") and not adds_nothing):
                 entry.state, entry.note, entry.evidence = answer.state, answer.note, None
                 entry.http_status, entry.location = answer.http_status, answer.location
+                entry.retried_after_401 |= answer.retried_after_401
 
     def in_state(self, *states: WriteState) -> list[Entry]:
         return [entry for entry in self.entries if entry.state in states]

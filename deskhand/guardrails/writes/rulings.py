@@ -398,6 +398,12 @@ def _bound_rules(permit: Permit) -> Iterator[tuple[int, WriteRule, RequestPatter
         yield index, rule, request
 
 
+def listed_requests(authority: Authority) -> list[RequestPattern]:
+    """Returns the request patterns of the `may_write` rules that apply to an attempt."""
+    permits = (each.permit for each in (authority.current, authority.previous) if each)
+    return [request for permit in permits for _, _, request in _bound_rules(permit)]
+
+
 def _autosave_advice(doubt: str, rule: WriteRule) -> str:
     line = f"{rule.request.method} {rule.request.url}"
     return f"\n{doubt}, drop such requests with this line:\n  - request: {line}\n    form_only: true"

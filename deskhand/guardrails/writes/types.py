@@ -64,3 +64,5 @@ class Answer(Model):
     """
     asks_again: bool = False
     """The server only asked for the full text of a persisted GraphQL query, and the page will send that."""
+    retried_after_401: bool = False
+    """The site refused the write with 401. This answers the page's copy with a renewed sign-in."""

@@ -27,7 +27,8 @@ export function fieldsOf(write) {
 
 export function writeSummary(write, { open = false } = {}) {
   const count = Object.keys(write.fields ?? {}).length;
-  const remarks = [`Step ${stepName(write.step)}`, write.http_status && `HTTP ${write.http_status}`, write.note];
+  const retried = write.retried_after_401 && "Sent again after a 401";
+  const remarks = [`Step ${stepName(write.step)}`, write.http_status && `HTTP ${write.http_status}`, retried, write.note];
   return h(
     ".write",
     h(
