@@ -1,5 +1,6 @@
 """Validates the body of `POST /runs`, and turns it into a `RunRequest` that may be started."""
 
+import asyncio
 import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
@@ -86,6 +87,9 @@ async def with_plan(api: Service, body: NewRun) -> RunRequest:
         if len(fields.get(name) or "") > longest:
             raise DeskhandError(Code.INVALID_INPUT, f"{name} is longer than {longest:,} characters.")
     request = with_operator_limits(RunRequest.parse(fields), settings)
+    if request.output_schema is not None:
+        async with api.schema_check:
+            await asyncio.to_thread(_check_schema, request.output_schema)
     library = await api.library()
     request = planned(
         request.model_copy(update={"model": request.model or settings.model}), settings, api.env, library
@@ -107,6 +111,13 @@ async def with_plan(api: Service, body: NewRun) -> RunRequest:
     if api.is_worker:
         require_model(request, settings)
     return with_secrets(request, settings, body.credentials, complete=api.is_worker)
+
+
+def _check_schema(schema: dict[str, Any]) -> None:
+    """This is too slow for the event loop. The verdict is cached, so planning does not repeat it."""
+    from deskhand.playbooks.output_schema import check_schema
+
+    check_schema(schema)
 
 
 async def _require_allowed(api: Service, url: str) -> None:

@@ -48,6 +48,9 @@ class Service:
         self.backlog = Backlog(runs, task_queue, settings.max_queued)
         self.queued_runs = QueuedRuns(runs, task_queue)
         self.catalog = Catalog(self.store)
+        self.batch_checks = asyncio.Semaphore(2)
+        """Limits how many batches are checked at once, and so the memory that they take."""
+        self.schema_check = asyncio.Lock()
         self._library_cache, self._library_lock = LibraryCache(settings.playbooks, env), asyncio.Lock()
 
     async def library(self) -> CachedLibrary:

@@ -13,6 +13,8 @@ _ACCOUNT_NAMES = frozenset({"username", "email"})
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;", "\xa0": "&nbsp;"}
 # A shorter run of base64 would turn up in unrelated text.
 _MIN_BASE64 = 6
+# The pattern for all the old encodings takes about 10 ms to compile for each character.
+_LONGEST_RECODED = 100
 
 
 class Scrubber:
@@ -89,7 +91,7 @@ def _placeholder(name: str) -> str:
 def _forms(secret: str) -> str:
     """Returns a regular expression for the whole secret in any URL, JSON, HTML or base64 encoding."""
     texts, raws = [secret], [secret.encode(errors="replace")]
-    for codec in () if secret.isascii() else legacy_codecs():
+    for codec in () if secret.isascii() or len(secret) > _LONGEST_RECODED else legacy_codecs():
         raw = secret.encode(codec, "xmlcharrefreplace")
         raws.append(raw)
         # These are the bytes in a URL, the bytes misread as UTF-8, and UTF-8 misread by an old page.

@@ -8,6 +8,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
+from jsonschema.validators import extend
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Tool
@@ -145,8 +146,12 @@ class Assistant:
             return self._host
 
 
+# A param's pattern is matched when the job is planned, under a time limit.
+_Validator = extend(Draft202012Validator, {"pattern": lambda *_: None})  # type: ignore[no-untyped-call]
+
+
 def _check(tool: Tool, arguments: dict[str, Any]) -> None:
-    if fault := best_match(Draft202012Validator(tool.input_schema).iter_errors(arguments)):
+    if fault := best_match(_Validator(tool.input_schema).iter_errors(arguments)):
         place = "".join(f"{part}: " for part in fault.path)
         raise DeskhandError(Code.INVALID_INPUT, f"Bad arguments. {place}{fault.message[:300]}.")
 

@@ -14,6 +14,7 @@ from deskhand.playbooks.dates import exact_date
 from deskhand.playbooks.error_phrases import normalised, quoted, suggest
 from deskhand.playbooks.numbers import exact_number, unmistakable
 from deskhand.playbooks.playbook import Param, Playbook
+from deskhand.playbooks.regexes import PatternTooSlow, fits_pattern, shared_time_limit
 
 MAX_TEXT = 100_000
 MAX_ITEMS = 10_000
@@ -25,6 +26,7 @@ BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]")
 
 
+@shared_time_limit()
 def check_params(
     playbook: Playbook, given: Mapping[str, JsonValue], locale: str | None
 ) -> dict[str, JsonValue]:
@@ -42,6 +44,10 @@ def check_params(
             )
         try:
             checked[name] = canonical(param, value, locale)
+        except PatternTooSlow as slow:
+            raise PatternTooSlow(
+                slow.code, f'Param "{name}" of {playbook.name}: {slow}', param=name
+            ) from None
         except ValueError as cause:
             message = f'Param "{name}" of {playbook.name}: {cause}'
             raise _invalid(name, message if message.endswith((".", "?")) else f"{message}.") from None
@@ -81,7 +87,7 @@ def _restricted(param: Param, text: str) -> str:
         if len(fitting) != 1:
             raise ValueError(f"{quoted(text)} is not one of its choices.{suggest(text, param.choices)}")
         text = fitting[0]
-    if param.pattern and not re.fullmatch(param.pattern, text):
+    if param.pattern and not fits_pattern(param.pattern, text):
         raise ValueError(f"{quoted(text)} does not fit the pattern {param.pattern}")
     return text
 

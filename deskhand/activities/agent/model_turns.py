@@ -42,9 +42,9 @@ class OutputChecks:
         This is an activity so that a newer version of the validator cannot change a replay.
         """
         await asyncio.to_thread(importlib.import_module, "deskhand.playbooks.output_schema")
-        from deskhand.playbooks.output_schema import misfit
+        from deskhand.playbooks.output_schema import misfit_within_limits
 
-        return await asyncio.to_thread(misfit, call.output_schema, call.data)
+        return await asyncio.to_thread(misfit_within_limits, call.output_schema, call.data)
 
 
 class ModelTurns:

@@ -1,27 +1,24 @@
 """Middleware that checks each request's host name, its key or session, and the limits on its body."""
 
 import hmac
+import time
 from collections.abc import Collection
 from ipaddress import ip_address
 from urllib.parse import unquote
 
-from pydantic_core import from_json
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deskhand.api.auth.keys import ApiKey, Keys
 from deskhand.api.auth.revocations import is_revoked
+from deskhand.api.bodies import BodyReader
 from deskhand.api.errors import error_response
-from deskhand.core.base_model import nesting
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.storage.buckets import StoreFailure
 from deskhand.storage.store import Store
 
-LARGEST_BODY = 1024 * 1024
-DEEPEST_BODY = 32
 TOKEN_HEADER = "X-Deskhand-Token"
-_LARGEST_PAYLOADS = 16 * 1024 * 1024
 _SAFE_METHODS = ("GET", "HEAD")
 _SECURITY_HEADERS = {
     "Cache-Control": "no-store",
@@ -39,21 +36,22 @@ def cookie_name(request: Request) -> str:
     return f"deskhand-{port}" if port.isascii() and port.isdecimal() else "deskhand"
 
 
-def too_large(what: str, limit: int) -> DeskhandError:
-    return DeskhandError(Code.TOO_LARGE, f"{what} is larger than the limit of {limit:,} bytes.")
-
-
 class AuthMiddleware:
     def __init__(self, app: ASGIApp, keys: Keys, store: Store, hosts: Collection[str] | None) -> None:
         """`hosts` are the accepted host names besides localhost and IP addresses. None accepts any."""
         self._app, self._keys, self._store, self._hosts = app, keys, store, hosts
+        self._bodies = BodyReader()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
+        began = time.thread_time()
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
+                if message["status"] == 422:
+                    self._bodies.note_refusal(time.thread_time() - began)
                 headers = MutableHeaders(scope=message)
                 for name, value in _SECURITY_HEADERS.items():
                     headers.setdefault(name, value)
@@ -70,9 +68,7 @@ class AuthMiddleware:
             ):
                 request.state.caller = await self._caller(request)
             if request.method not in _SAFE_METHODS and path != "/uploads":
-                receive = await _json_body(
-                    request, _LARGEST_PAYLOADS if path.startswith("/codec/") else LARGEST_BODY
-                )
+                receive = await self._bodies.read(request)
         except DeskhandError as refused:
             return await error_response(refused.error)(scope, receive, send_with_headers)
         except ClientDisconnect:
@@ -141,28 +137,3 @@ def _routing_path(scope: Scope) -> str:
     """Decode the path but keep `%2F`, since a run's id may hold a slash. `RunId` decodes the rest."""
     raw: str = scope["raw_path"].decode("latin-1") if scope.get("raw_path") else scope["path"]
     return "/".join(unquote(part).replace("%", "%25").replace("/", "%2F") for part in raw.split("/"))
-
-
-async def _json_body(request: Request, limit: int) -> Receive:
-    """Reads and checks the body, and gives it to the route as JSON, whatever its header said."""
-    declared, body = request.headers.get("content-length", ""), bytearray()
-    if declared.isdecimal() and int(declared) > limit:
-        raise too_large("The body", limit)
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise too_large("The body", limit)
-    if body:
-        try:
-            depth = nesting(from_json(body, allow_inf_nan=False))
-        except ValueError as fault:
-            raise DeskhandError(Code.INVALID_INPUT, f"The body is not JSON: {fault}.") from None
-        if depth > DEEPEST_BODY:
-            raise DeskhandError(Code.INVALID_INPUT, f"The body is nested more than {DEEPEST_BODY} deep.")
-        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
-
-    async def receive() -> Message:
-        return unread.pop() if unread else await request.receive()
-
-    return receive

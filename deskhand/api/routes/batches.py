@@ -23,8 +23,10 @@ from deskhand.planning.batches.starting import BatchRequest
 from deskhand.planning.batches.state import BatchMemory
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.sheets.rows import Params, bad_rows, checked_rows
-from deskhand.playbooks.sheets.tables import Table, read_table
+from deskhand.playbooks.regexes import MATCH_SECONDS, PatternTooSlow, shared_time_limit
+from deskhand.playbooks.sheets.limits import within_limits
+from deskhand.playbooks.sheets.rows import Params, bad_rows, check_constants, read_params
+from deskhand.playbooks.sheets.tables import Table
 from deskhand.playbooks.site import Site
 
 router = APIRouter(tags=["batches"])
@@ -83,11 +85,13 @@ async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> S
     playbook = library.playbook(body.playbook)
     site = library.site(playbook.name.partition("/")[0])
     if body.file and body.rows is None:
-        table, params = await _from_file(api, body, playbook, site)
+        async with api.batch_checks:
+            table, params = await _from_file(api, body, playbook, site)
         source, batch_id = table.path, await identify_batch(api.store, table, key, playbook, site)
     elif body.rows and not body.file and key:
         source, batch_id = Path("rows"), batch_id_for(key, playbook, site)
-        params = await asyncio.to_thread(_from_list, body, playbook, site)
+        async with api.batch_checks:
+            params = await asyncio.to_thread(_from_list, body, playbook, site)
     else:
         raise DeskhandError(Code.INVALID_INPUT, 'Give either "file", or "rows" and an Idempotency-Key.')
     shared = body.model_dump(include={"dry_run", "credentials", "webhook"})
@@ -137,22 +141,27 @@ async def _from_file(
     def read() -> tuple[Table, dict[int, Params]]:
         with tempfile.TemporaryDirectory(prefix="deskhand-sheet-") as folder:
             (folder / name).write_bytes(content)
+            work = partial(read_params, folder / name, playbook, body.params, body.sheet, site.locale)
             try:
-                table = replace(read_table(folder / name, playbook, body.params, body.sheet), path=name)
+                table, params = within_limits(work, name, len(content))
             except DeskhandError as fault:
                 raise DeskhandError(fault.code, str(fault).replace(f"{folder}/", "")) from None
-        return table, checked_rows(table, playbook, body.params, site.locale)
+        return replace(table, path=name), params
 
     return await asyncio.to_thread(read)
 
 
+@shared_time_limit(10 * MATCH_SECONDS)
 def _from_list(body: NewBatch, playbook: Playbook, site: Site) -> dict[int, Params]:
+    check_constants(body.params, len(body.rows or ()))
     params, faults = dict[int, Params](), dict[int, str]()
     for number, given in enumerate(body.rows or (), 1):
         try:
             params[number] = check_params(playbook, {**body.params, **given}, site.locale)
         except DeskhandError as fault:
             faults[number] = str(fault)
+            if isinstance(fault, PatternTooSlow):
+                break
     if faults:
         raise bad_rows(Path("rows"), faults)
     return params

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from deskhand.api.admission import LONGEST_FILE_NAME, upload_in
 from deskhand.api.auth.access import Reader, Runner
-from deskhand.api.auth.middleware import too_large
+from deskhand.api.bodies import too_large
 from deskhand.api.errors import error_responses
 from deskhand.api.service import Api, RunId, Service
 from deskhand.core.base_model import Model

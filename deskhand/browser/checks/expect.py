@@ -20,6 +20,7 @@ from deskhand.browser.page.targets import (
 from deskhand.browser.page.view import NotYet, ScanInProgress, View
 from deskhand.core.encodings import UTF8, codec_of, encoding_of
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.playbooks.regexes import wildcard
 from deskhand.playbooks.steps import Check, Sees, Within
 
 Objected = Callable[[], Awaitable[bool]]
@@ -99,7 +100,7 @@ def url_fits(pattern: str, url: str, page_encoding: str = UTF8) -> bool:
         path, mark, query = address.partition("?")
         return unquote(path) + mark + unquote(query, codec_of(encoding_of(query, page_encoding)))
 
-    body = ".*".join(map(re.escape, decoded(pattern).rstrip("/").split("*")))
+    body = wildcard(decoded(pattern).rstrip("/").split("*"))
     if not re.match(r"/|https?://", pattern):
         return bool(re.search(rf"(?<![^\W_])(?:{body})(?![^\W_])|^(?:{body})$", decoded(url)))
     parts = urlsplit(url)

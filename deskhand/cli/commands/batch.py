@@ -1,5 +1,6 @@
 """`deskhand batch`: runs a playbook for each row of a spreadsheet."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -49,6 +50,7 @@ def batch(
     from deskhand.planning.batches.pending import identify_batch
     from deskhand.planning.batches.report import result_path
     from deskhand.playbooks.library.lookup import Library
+    from deskhand.playbooks.sheets.limits import within_limits
     from deskhand.playbooks.sheets.rows import checked_rows
     from deskhand.playbooks.sheets.tables import read_table
     from deskhand.runs.jobs import RunRequest
@@ -58,7 +60,9 @@ def batch(
     library = Library(settings.playbooks, os.environ)
     loaded = library.playbook(playbook)
     site = library.site(loaded.name.partition("/")[0])
-    table = read_table(file, loaded, constants, sheet)
+    read = partial(read_table, file, loaded, constants, sheet)
+    is_workbook = file.suffix.lower().startswith((".xls", ".ods"))
+    table = within_limits(read, file, file.stat().st_size) if is_workbook else read()
     params = checked_rows(table, loaded, constants, site.locale)
     out = result_path(table, out, dry_run=dry_run)
     first = next(iter(params.values()))

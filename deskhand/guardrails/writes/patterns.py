@@ -16,6 +16,7 @@ from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.writes.selectors import Selector, constant_in, own_names, selector_of
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.playbook import WriteRule
+from deskhand.playbooks.regexes import wildcard
 from deskhand.playbooks.site import RequestPattern
 
 MAX_VALUE = 300
@@ -49,7 +50,7 @@ def fits_url(
         return False
     wanted, sent, origin = urlsplit(pattern.url), urlsplit(url), origin_of(url)
     if wanted.netloc:
-        hosts = "[^/:]*".join(map(re.escape, origin_of(pattern.url).split("*")))
+        hosts = wildcard(origin_of(pattern.url).split("*"), "[^/:]")
         on_origin = bool(origin and re.fullmatch(hosts, origin))
     else:
         on_origin = origin in origins
@@ -61,8 +62,8 @@ def fits_url(
 
 
 def _path_fits(wanted: str, sent: str) -> bool:
-    shape = "[^/]*".join(re.escape(_canonical(piece)) for piece in wanted.split("*"))
-    return bool(re.fullmatch(shape + (".*" if wanted.endswith("*") else ""), _canonical(sent)))
+    shape = wildcard(map(_canonical, wanted.split("*")), "[^/]")
+    return bool(re.fullmatch(f"(?>{shape}).*" if wanted.endswith("*") else shape, _canonical(sent)))
 
 
 def _canonical(path: str) -> str:
@@ -76,7 +77,7 @@ def _query_fits(wanted: str, sent: str, encoding: str) -> bool:
     fields = parse_qs(sent, keep_blank_values=True, encoding=codec_of(encoding))
     for pair in filter(None, wanted.split("&")):
         name, _, value = pair.partition("=")
-        shape = ".*".join(re.escape(decoded(piece)) for piece in value.split("*"))
+        shape = wildcard(map(decoded, value.split("*")))
         values = fields.get(decoded(name))
         if not values or not all(re.fullmatch(shape, each, re.DOTALL) for each in values):
             return False
@@ -107,7 +108,7 @@ def has_only_listed_fields(pattern: RequestPattern, method: str, url: str, names
     if pattern.only is None:
         return True
     exact = {*map(dotted, [*pattern.body, *parse_qs(urlsplit(pattern.url).query)])}
-    shapes = [".*".join(map(re.escape, dotted(each).split("*"))) for each in pattern.only]
+    shapes = [wildcard(dotted(each).split("*")) for each in pattern.only]
     return all(
         name in exact or any(re.fullmatch(shape, name) for shape in shapes)
         for name in map(dotted, own_names(method, url, names))

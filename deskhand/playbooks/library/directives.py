@@ -14,6 +14,7 @@ from deskhand.playbooks.loading.playbook import Heading
 from deskhand.playbooks.numbers import parse_number
 from deskhand.playbooks.params import canonical
 from deskhand.playbooks.playbook import Param
+from deskhand.playbooks.regexes import shared_time_limit
 from deskhand.playbooks.templates import Name, split
 
 MAX_DIRECTIVE = 20_000
@@ -40,6 +41,7 @@ class Match:
     literal_length: int
 
 
+@shared_time_limit()
 def best_match(directive: str, headings: Iterable[Heading]) -> Match | None:
     """Returns the match whose pattern has the most literal text. Raises if that is ambiguous."""
     text = _trimmed(directive)

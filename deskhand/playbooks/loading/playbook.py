@@ -13,6 +13,7 @@ from deskhand.playbooks.loading.steps import Context, load_done_when, load_failu
 from deskhand.playbooks.loading.yaml_nodes import Node
 from deskhand.playbooks.params import canonical
 from deskhand.playbooks.playbook import Param, Playbook, WriteRule
+from deskhand.playbooks.regexes import PatternTooSlow, check_pattern, shared_time_limit
 from deskhand.playbooks.steps import Approval
 from deskhand.playbooks.templates import Name
 
@@ -82,18 +83,21 @@ def _param(node: Node) -> Param:
         raise node.fault("a choice needs its choices, such as {type: choice, choices: [Open, Closed]}")
     texts = {key: fields[key].text() for key in ("pattern", "description") if key in fields}
     try:
-        re.compile(texts.get("pattern", ""))
-    except (re.error, OverflowError, RecursionError) as error:
-        raise fields["pattern"].fault(f"the pattern is not a regular expression: {error}") from None
+        check_pattern(texts.get("pattern", ""))
+    except ValueError as error:
+        raise fields["pattern"].fault(str(error)) from None
     param = Param.model_validate({"type": kind, "choices": choices, **texts})
     return _with_default(param, fields["default"]) if "default" in fields else param
 
 
+@shared_time_limit()
 def _with_default(param: Param, node: Node) -> Param:
     default = load_json(node, Scope().constant, typed=False)
     try:
         # Any locale is enough to find a fault here. The site's locale decides the meaning when a run starts.
         canonical(param, default, "en" if param.type == "number" else None)
+    except PatternTooSlow as slow:
+        raise node.fault(str(slow)) from None
     except ValueError as cause:
         hint = "write a date as year-month-day, such as 2030-01-31" if param.type == "date" else cause
         raise node.fault(f"the default does not fit: {hint}") from None

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import yaml
@@ -14,6 +15,10 @@ from deskhand.playbooks.error_phrases import quoted, suggest
 MAX_BYTES = 500_000
 MAX_NODES = 20_000
 MAX_DEPTH = 40
+MAX_CHARACTERS = 1_000_000
+_EXAMINED = 1000
+"""How much of a line is searched for a common mistake."""
+_TOO_DEEP = f"this is nested more than {MAX_DEPTH} deep. Move a part to another playbook"
 
 _Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
@@ -39,6 +44,7 @@ class Node:
     key_line: int = 0
     size: int = 1
     height: int = 1
+    characters: int = 0
 
     def fault(self, cause: str) -> DeskhandError:
         return fault(self.path, self.line, cause)
@@ -127,7 +133,7 @@ def read_yaml(path: Path) -> Node:
         began = error.context_mark if re.search("quoted|flow|simple key", error.context or "") else None
         mark = began or error.problem_mark
         line = min(mark.line if mark else 0, len(lines) - 1)
-        raise fault(path, line + 1, _explain(lines[line], error.problem or "")) from None
+        raise fault(path, line + 1, _explain(lines[line][:_EXAMINED], error.problem or "")) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0))
         raise fault(path, line + 1, "the line has a control character. Remove it") from None
@@ -149,6 +155,8 @@ def _read_text(path: Path) -> str:
 
 
 def _explain(line: str, problem: str) -> str:
+    if "nesting depth" in problem:
+        return _TOO_DEEP
     if re.match(r"[ -]*\t", line):
         return "the line is indented with a tab. YAML takes only spaces"
     if line.startswith("```"):
@@ -175,8 +183,8 @@ class _Tree:
         self.anchors: dict[str | None, Node] = {}
 
     def document(self) -> Node:
-        roots = [self._node(event, 1) for event in self.events if isinstance(event, yaml.NodeEvent)]
-        roots = [root for root in roots if not root.is_empty]
+        documents = (self._node(event, 1) for event in self.events if isinstance(event, yaml.NodeEvent))
+        roots = [*islice((root for root in documents if not root.is_empty), 2)]
         if len(roots) > 1:
             raise roots[1].fault("a second document starts here. Give it a file of its own")
         if not roots:
@@ -190,20 +198,16 @@ class _Tree:
         if isinstance(event, yaml.AliasEvent):
             if not (first := self.anchors.get(event.anchor)):
                 raise node.fault(f"*{event.anchor} names no anchor. If it is text, put it in quotes")
-            node.value, node.plain, node.size, node.height = (
-                first.value,
-                first.plain,
-                first.size,
-                first.height,
-            )
+            node.value, node.plain = first.value, first.plain
+            node.size, node.height, node.characters = first.size, first.height, first.characters
         elif isinstance(event, yaml.ScalarEvent):
-            node.value, node.plain = event.value, not event.style
+            node.value, node.plain, node.characters = event.value, not event.style, len(event.value)
             self._refuse_lost_text(node, event)
         elif depth <= MAX_DEPTH:
             children = self._children(node, depth)
             node.value = _pairs(children) if isinstance(event, yaml.MappingStartEvent) else children
         if depth + node.height - 1 > MAX_DEPTH:
-            raise node.fault(f"this is nested more than {MAX_DEPTH} deep. Move a part to another playbook")
+            raise node.fault(_TOO_DEEP)
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
@@ -217,12 +221,17 @@ class _Tree:
             parent.height = max(parent.height, child.height + 1)
             if parent.size > MAX_NODES:
                 raise child.fault(f"the file has more than {MAX_NODES:,} values, counting each alias in full")
+            parent.characters += child.characters
+            if parent.characters > MAX_CHARACTERS:
+                raise child.fault(
+                    f"the file has over {MAX_CHARACTERS:,} characters, counting each alias in full"
+                )
         return children
 
     def _refuse_lost_text(self, node: Node, event: yaml.ScalarEvent) -> None:
         end = event.end_mark
         if node.plain and end and end.line < len(self.lines):
-            rest = self.lines[end.line][end.column :].rstrip()
+            rest = self.lines[end.line][end.column : end.column + _EXAMINED].rstrip()
             if _LOST_TEXT.match(rest):
                 raise node.fault(
                     f"YAML drops {quoted(rest.strip())} as a comment. "

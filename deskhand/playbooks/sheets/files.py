@@ -23,6 +23,9 @@ MAX_ROWS = 100_000
 MAX_FILE_BYTES = 100_000_000
 MAX_UNPACKED_BYTES = 500_000_000
 MAX_CELLS = 20_000_000
+MAX_COLUMNS = 16_384
+MAX_PACKING = 100
+"""A workbook that unpacks to over 10 MB may grow by this factor. Ordinary ones grow by about 10."""
 HEADER_WITHIN = 50
 DELIMITERS = ",;\t|"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -67,13 +70,19 @@ def csv_top(text: str, delimiter: str) -> list[list[Cell]]:
 
 
 def csv_grid(path: Path, text: str, delimiter: str) -> Grid:
+    if max(text.count("\n"), text.count("\r")) > 10 * MAX_ROWS:
+        raise too_many_rows(path)
+    if text.count(delimiter) > MAX_CELLS:
+        raise too_many_cells(path)
     rows: list[list[Cell]] = []
     source = io.StringIO(text, newline="")
     try:
         for row in csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True):
+            if len(row) > MAX_COLUMNS:
+                raise refused(
+                    path, f"row {len(rows) + 1} has more than the limit of {MAX_COLUMNS:,} columns."
+                )
             rows.append([_csv_cell(cell) for cell in row])
-            if len(rows) > 10 * MAX_ROWS:
-                raise too_many_rows(path)
     except csv.Error as error:
         raise refused(path, f"row {len(rows) + 1} is not CSV ({error}). Check its quotes.") from None
     return Grid(rows, delimiter=delimiter)
@@ -83,12 +92,18 @@ def too_many_rows(path: Path) -> DeskhandError:
     return refused(path, f"it has more than the limit of {MAX_ROWS:,} rows. Split it.")
 
 
+def too_many_cells(path: Path) -> DeskhandError:
+    return refused(path, f"it has more than {MAX_CELLS:,} cells. Delete empty columns, or split it.")
+
+
 def workbook_grids(path: Path, raw: bytes, wanted: str | None) -> Iterator[Grid]:
     """Yields the sheet named `wanted`, or else each visible sheet."""
     try:
         parts = ZipFile(io.BytesIO(raw)).infolist() if raw.startswith(_ZIP) else []
-        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+        if (unpacked := sum(part.file_size for part in parts)) > MAX_UNPACKED_BYTES:
             raise refused(path, "unpacked, it is larger than the limit of 500 MB. Split it.")
+        if unpacked > max(10**7, MAX_PACKING * len(raw)):
+            raise refused(path, f"it unpacks to more than {MAX_PACKING} times its size. Save it as CSV.")
         is_xlsx = any(part.filename == "xl/workbook.xml" for part in parts)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
@@ -99,6 +114,8 @@ def workbook_grids(path: Path, raw: bytes, wanted: str | None) -> Iterator[Grid]
                 sheet = book.get_sheet_by_name(each.name, load_merged_cells=is_xlsx)
                 if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
                     raise refused(path, f'the sheet "{each.name}" has more than {MAX_CELLS:,} cells.')
+                if sheet.end and sheet.end[0] >= 10 * MAX_ROWS:
+                    raise too_many_rows(path)
                 values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 grid = Grid([[_cell(value) for value in row] for row in values], each.name)
                 if is_xlsx:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,8 +14,10 @@ from deskhand.playbooks.error_phrases import quoted
 from deskhand.playbooks.numbers import latin_digits, parse_number, unmistakable
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Param, Playbook
+from deskhand.playbooks.regexes import PatternTooSlow
 from deskhand.playbooks.sheets.cells import Cell, Unusable, shown
-from deskhand.playbooks.sheets.tables import Table
+from deskhand.playbooks.sheets.files import MAX_FILE_BYTES
+from deskhand.playbooks.sheets.tables import Table, read_table
 from deskhand.playbooks.sheets.totals import total_rows
 
 MOST_LISTED = 20
@@ -38,10 +40,20 @@ def bad_rows(path: Path, faults: Mapping[int, str]) -> DeskhandError:
     return DeskhandError(Code.INVALID_PARAM, f"{path}: {count} bad, so nothing was sent.{lines}")
 
 
+def check_constants(constants: Mapping[str, str], rows: int) -> None:
+    """Each row gets its own copy of the params that apply to all, so their size counts for each."""
+    if rows * sum(len(name) + len(value) + 100 for name, value in constants.items()) > MAX_FILE_BYTES:
+        message = (
+            f"The params for all rows, times {rows:,} rows, are over the limit of 100 MB. Split the batch."
+        )
+        raise DeskhandError(Code.INVALID_INPUT, message)
+
+
 def checked_rows(
     table: Table, playbook: Playbook, constants: Mapping[str, str], locale: str | None
 ) -> dict[int, Params]:
     """Returns the params of each row, by row number. Raises if any row is invalid."""
+    check_constants(constants, len(table.rows))
     fixed = {name: param for name, param in playbook.params.items() if name not in table.columns}
     rest = playbook.model_copy(update={"params": fixed})
     check_params(rest, constants, locale)
@@ -57,9 +69,19 @@ def checked_rows(
             rows[number] = check_params(playbook, {**constants, **given}, locale)
         except (ValueError, DeskhandError) as fault:
             faults[number] = str(fault).replace(f" of {playbook.name}:", ":", 1)
+            if isinstance(fault, PatternTooSlow):
+                break
     if faults:
         raise bad_rows(table.path, faults)
     return rows
+
+
+def read_params(
+    path: Path, playbook: Playbook, constants: Mapping[str, str], sheet: str | None, locale: str | None
+) -> tuple[Table, dict[int, Params]]:
+    """Reads and checks a file. The table comes without its cells, which only a result file needs."""
+    table = read_table(path, playbook, constants, sheet)
+    return replace(table, rows={}), checked_rows(table, playbook, constants, locale)
 
 
 def _check_shape(table: Table, number: int, why_total: str | None) -> None:

@@ -45,6 +45,8 @@ def read_table(path: Path, playbook: Playbook, constants: Collection[str], sheet
     grid = _grid(path, playbook, constants, sheet)
     top = _header_row(grid.rows, playbook)
     header = [shown(cell) for cell in grid.rows[top]] if grid.rows else []
+    if len(header) * len(grid.rows) > files.MAX_CELLS:
+        raise files.too_many_cells(path)
     rows = {
         number: row + [""] * (len(header) - len(row))
         for number, row in enumerate(grid.rows[top + 1 :], top + 2)

@@ -264,3 +264,15 @@ def test_a_key_is_made_once_and_bad_ones_are_refused_unquoted(tmp_path):
         with pytest.raises(DeskhandError) as refused:
             Keys(Settings(home=tmp_path, api_keys=SecretStr(text)))
         assert "hunter2" not in str(refused.value)
+
+
+async def test_a_body_with_too_many_values_is_refused_before_it_is_validated(api):
+    for params, status, words in [
+        ({"a": [{}] * 200_000}, 413, "20,000 lists and objects"),
+        ({"a": [[0] * 9000] * 12}, 413, "100,000 values"),
+        ({"a": [0] * 10_001}, 422, "10,000 items"),
+        (dict.fromkeys(map(str, range(1001)), 0), 422, "1,000 fields"),
+        ({"a": '\\",[{' * 110_000}, 422, "has no param"),  # Punctuation in a text is not counted.
+    ]:
+        answer = await api.http.post("/runs", json={"playbook": "attach", "params": params})
+        assert (answer.status_code, words in answer.text) == (status, True), answer.text[:200]
