@@ -149,12 +149,15 @@ class Functions:
         return c.Get(kind="get_text", of=target)
 
     def read_table(
-        self, columns: Annotated[list[str], Field(min_length=1)], next: str | None = None
+        self,
+        columns: Annotated[list[str], Field(min_length=1)],
+        next: str | None = None,
+        pages: Annotated[int, Field(ge=1)] | None = None,
     ) -> c.Move:
         pager = self._target(next) if next else ()
         if pager and pager[0].ref:
             raise ValueError('an index dies with the first page, so give next as a name or "css=SELECTOR"')
-        return c.Perform(action=s.ReadTable(columns=tuple(columns), next=pager, store_as=""))
+        return c.Perform(action=s.ReadTable(columns=tuple(columns), next=pager, pages=pages, store_as=""))
 
     def request(
         self, url: str, method: str = "GET", json: JsonValue = None, form: dict[str, str] | None = None

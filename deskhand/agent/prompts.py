@@ -38,8 +38,8 @@ click(index, confirm=False) input_text(index, text) select(index, option) check(
 type_text(text) press(key) hover(index) drag(index, to) download(index) upload(index, file) wait(seconds)
 wait_for(text) wait_gone(text) find(text): the lines of the whole page that hold it. screenshot()
 get_state() -> {{url, title, elements}} get_title() get_text(index=None) get_html(index=None)
-read_table(columns, next=None) -> a dict of texts for each row. With next, the name of the next-page \
-control ("Next" also follows page numbers and arrows), it reads all pages.
+read_table(columns, next=None, pages=None) -> a dict of texts for each row. With next, the name of the \
+next-page control ("Next" also follows page numbers and arrows), it reads all pages; pages=1 only this one.
 request(url, method="GET", json=None, form=None) -> JSON or text, with the browser's session
 evaluate(js, *args) -> JSON. js is an expression or a function. It has the DOM and fetch, but not the \
 page's own functions, eval or XPath. A ```js NAME block is not run: it becomes the string variable NAME.

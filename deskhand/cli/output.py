@@ -58,7 +58,8 @@ class ProgressPrinter:
 def _action_line(action: ActionResult) -> Text:
     failed = action.outcome.startswith("failed")
     mark = plain("✓", "green") if action.outcome == "ok" else plain("✗", "red") if failed else plain("·")
-    note = "" if action.outcome == "ok" else f"  {action.outcome.removeprefix('failed: ')}"
+    said = action.note if action.outcome == "ok" else action.outcome.removeprefix("failed: ")
+    note = f"  {said}" if said else ""
     line = plain(f" {action.step}. {action.action}")
     return Text.assemble("  ", mark, line, plain(f"  {action.duration_ms} ms", "dim"), plain(note))
 

@@ -24,6 +24,8 @@ class ActionResult(Model):
     action: str
     outcome: str
     duration_ms: int
+    note: str = Field(default="", exclude_if=lambda note: not note)
+    """For `read_table`, how the end of the list was proved."""
 
 
 class WriteResult(Model):

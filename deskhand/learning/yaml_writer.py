@@ -78,6 +78,7 @@ def _action(step: s.PageStep) -> dict[str, str]:
             return {verb: step.to if isinstance(step.to, str) else target_text(step.to)}
         case s.ReadTable():
             fields = {verb: _sequence(step.columns)} | ({"next": target_text(step.next)} if step.next else {})
+            fields |= {key: str(count) for key in ("limit", "pages") if (count := getattr(step, key))}
         case s.Request():
             fields = {verb: scalar(f"{step.method} {step.url}")}
             if step.json_body is not None:

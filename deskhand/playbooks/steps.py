@@ -178,6 +178,13 @@ class ReadTable(PageStep):
     columns: tuple[str, ...]
     store_as: str
     next: Target = ()
+    # These are not serialised when they are unset, so that stored digests match.
+    limit: int | None = Field(default=None, exclude_if=lambda limit: not limit)
+    pages: int | None = Field(default=None, exclude_if=lambda pages: not pages)
+    until: Target = Field(default=(), exclude_if=lambda until: not until)
+    css: str | None = Field(default=None, exclude_if=lambda css: not css)
+    nth: int | None = Field(default=None, exclude_if=lambda nth: not nth)
+    cells: dict[str, str] = Field(default={}, exclude_if=lambda cells: not cells)
 
 
 class Request(PageStep):

@@ -176,6 +176,7 @@ class RunContext(ABC):
                 action=worded(step, frame.values),
                 outcome=outcome.partition("\n")[0],
                 duration_ms=report.duration_ms,
+                note=report.note,
             )
         )
 

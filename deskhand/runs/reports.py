@@ -31,6 +31,8 @@ class StepReport(Model):
     superseded: bool = False
     """A write's marker was taken: the workflow was reset, and its first execution had come further."""
     value: JsonValue = None
+    note: str = ""
+    """How the end of a list was proved. It holds no text of the page."""
     url: str = ""
     entries: tuple[Entry, ...] = ()
     """The rulings on its writes."""

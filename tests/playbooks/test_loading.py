@@ -119,6 +119,9 @@ STEP_FAULTS = [
         5,
         "item.Total",
     ),
+    ("{read_table: [Total], as: rows, pages: 2}", 3, 'next one in "next"'),
+    ("{read_table: [Total], as: rows, cells: {Total: b}}", 3, '"cells" needs "css"'),
+    ("{read_table: [Total], as: rows, css: li, cells: {Sum: b}}", 3, "one selector for each column"),
     ("for_each: ${order}\n  steps: [{click: A}]", 3, "not a list"),
     ("when: {value: order, is: 1}\n  steps: [{click: A}]", 3, 'Did you mean "${order}"?'),
     ("{read: A, as: order}", 3, "a param already"),
@@ -204,3 +207,12 @@ def test_an_expect_may_ask_for_a_part_of_a_cell(library):
     assert "contains" not in step.checks[0].model_dump()
     with pytest.raises(DeskhandError, match="expect_no already looks for a part"):
         library({"shop/job.yaml": "steps: [{expect_no: {contains: Paid}}]"}).plan(playbook="shop/job")
+
+
+def test_a_table_may_state_its_rows_and_its_end(library):
+    text = (
+        "steps: [{read_table: N, as: rows, css: li, cells: {N: b}, nth: 2, limit: 9, pages: 1, until: End}]"
+    )
+    step = library({"shop/job.yaml": text}).plan(playbook="shop/job").playbook.steps[0]
+    assert (step.css, step.cells, step.nth, step.limit, step.pages) == ("li", {"N": "b"}, 2, 9, 1)
+    assert step.until == (Locator(name="End"),)

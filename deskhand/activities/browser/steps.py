@@ -216,6 +216,7 @@ class Steps:
                 halted=authorizer.halted,
                 superseded=lease.superseded,
                 value=value,
+                note="" if failed or value is None else session.driver.note,
                 url=session.driver.url,
                 loaded=mode == "job" and page != lease.last_page,
                 entries=rulings.report() if rulings else (),

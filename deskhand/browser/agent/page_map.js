@@ -67,7 +67,7 @@ function mapLines(root, mapping, wordless = false) {
     mute ||= Number(style.opacity) < 0.1 || (element.localName === "label" && !!element.control && !!faceOf(element.control));
     const block = element.localName === "br" || !/^(inline|contents)/.test(style.display);
     if (element.localName === "img" && element.alt && !mute && element.width > 4) line += ` (${mapText(element.alt, 80)}) `;
-    else if (element.matches(TABLES) && isDataTable(element)) flush(...tableLines(element, mapping, mute));
+    else if (element.matches(TABLES) && isDataTable(element) && mapping.tables().has(element)) flush(...tableLines(element, mapping, mute));
     else if (element !== root && block && (repeated || element.matches(`${MAP_LANDMARKS}, ${MAP_MESSAGES}, h1, h2, h3, h4, h5, h6, ul, ol`))) flush(...partLines(element, mapping, mute));
     else {
       const gap = style.display !== "inline" || style.marginLeft !== "0px" || style.marginRight !== "0px" ? " " : "";
@@ -121,33 +121,45 @@ function isDataTable(table) {
   return !/presentation|none/.test(table.role ?? "") && (table.localName !== "table" || !table.querySelector("table, h1, h2"));
 }
 
-function tableLines(table, mapping, mute) {
-  // Only the rows that the map shows are parsed, so a long table costs no more than a short one.
-  const all = table.rows ? [...table.rows] : queryAll("tr, [role=row]", table);
-  const rows = [...Map.groupBy(all.filter((row) => row.checkVisibility() || isVisible(row)), (row) => row.ariaRowIndex ?? row).values()];
-  const cellsOf = (parts) => parts.flatMap((row) => [...(row.cells ?? queryAll(CELLS, row))]).filter((cell) => cell.checkVisibility());
-  const rowLine = (parts) => {
+/** Maps each element of a table to the table. Unless the map is unfolded, only the first rows are parsed. */
+function tablesByElement(unfold) {
+  const tables = tablesIn(document, unfold ? Infinity : 2 * MAP_FOLDS.items[0]);
+  return new Map(tables.flatMap((table) => table.elements.map((element) => [element, table])));
+}
+
+function tableLines(element, mapping, mute) {
+  const table = mapping.tables().get(element);
+  for (const part of table.elements) mapping.drawn.add(part);
+  const rowLine = ({ parts, cells }, prefixOf = () => "") => {
     const style = getComputedStyle(parts[0]);
     if (isHiddenFromView(parts[0], style)) return "";
-    const cells = cellsOf(parts).map((cell) => mapLines(cell, mapping, mute || Number(style.opacity) < 0.1).join(" ") || pictureIn(cell));
-    return cells.some(Boolean) ? tidy(handleToken(parts[0], style, getComputedStyle(table)) + cells.join(" | ")) : "";
+    const textIn = (cell) => mapLines(cell, mapping, mute || Number(style.opacity) < 0.1).join(" ") || pictureIn(cell);
+    const texts = cells.flatMap((cell, at) => (cell && cell !== cells[at - 1] ? [prefixOf(at) + textIn(cell)] : []));
+    return texts.some(Boolean) ? tidy(handleToken(parts[0], style, getComputedStyle(element)) + texts.join(" | ")) : "";
   };
-  const head = rows.length > 0 && isHeaderRow({ parts: rows[0], cells: cellsOf(rows[0]) }) ? rows.shift() : null;
-  const [most, first] = rows[0]?.[0].querySelector(`${TEXT_FIELDS}, select`) || !head ? MAP_FOLDS.items : MAP_FOLDS.rows;
-  const matches = (parts) => parts.some((row) => plain(row.textContent).replaceAll(" ", "").includes(mapping.search) || row.querySelector(`${TEXT_FIELDS}, select, [title], [alt], button[aria-label]`));
-  const folded = !mapping.unfold && rows.length > most;
-  const shown = folded ? rows.slice(0, first) : mapping.search && rows.length > 500 ? rows.filter(matches) : rows;
-  const caption = table.caption ? mapLines(table.caption, mapping, mute).join(" ") : "";
-  const total = Number(table.ariaRowCount) > rows.length + 1 ? ` of ${table.ariaRowCount}` : "";
-  const title = tidy(`table [${refOf(table)}] ${caption} ${rows.length}${total} row${rows.length === 1 ? "" : "s"}: ${head ? rowLine(head) : ""}`);
-  const lines = shown.map(rowLine).filter(Boolean);
-  return [title, ...[...lines, ...(folded ? [`… ${rows.length - first} more rows`] : [])].map((line) => ` ${line}`)];
+  const hasHeadings = ({ cells }) => cells.some((cell) => textOf(cell, { skip: isField }));
+  const head = table.declared ? (table.headers.findLast(hasHeadings) ?? table.headers[0]) : null;
+  const groupOf = (at) => (mute ? "" : (table.columns[at]?.path ?? []).slice(0, -1).map((name) => `${mapText(name, 60)} `).join(""));
+  const filters = head ? table.headers.filter((row) => row !== head && row.parts.some((part) => part.querySelector(CONTROLS))) : [];
+  const rows = head ? table.rows : [...table.headers, ...table.rows];
+  const length = rows.length + table.unparsed;
+  const count = length - (head ? rows.filter((row) => isNotice(row, table)).length : 0);
+  const [most, first] = rows[0]?.parts[0].querySelector(`${TEXT_FIELDS}, select`) || !head ? MAP_FOLDS.items : MAP_FOLDS.rows;
+  const matches = ({ parts }) => parts.some((row) => plain(row.textContent).replaceAll(" ", "").includes(mapping.search) || row.querySelector(`${TEXT_FIELDS}, select, [title], [alt], button[aria-label]`));
+  const folded = !mapping.unfold && length > most;
+  const shown = folded ? rows.slice(0, first) : mapping.search && length > 500 ? rows.filter(matches) : rows;
+  const caption = element.caption ? mapLines(element.caption, mapping, mute).join(" ") : "";
+  const total = Number(element.ariaRowCount) > length + table.headers.length + table.footers.length ? ` of ${element.ariaRowCount}` : "";
+  const title = tidy(`table [${refOf(element)}] ${caption} ${count}${total} row${count === 1 ? "" : "s"}: ${head ? rowLine(head, groupOf) : ""}`);
+  const linesOf = (some) => some.map((row) => rowLine(row)).filter(Boolean);
+  const lines = [...linesOf([...filters, ...shown]), ...(folded ? [`… ${length - first} more rows`] : []), ...linesOf(table.footers)];
+  return [title, ...lines.map((line) => ` ${line}`)];
 }
 
 /** Returns this frame's page map, or the map of the element `options.ref`. An open modal comes first. */
 async function drawMap(options) {
   await whenTrue(isLoaded, 3000);
-  const mapping = { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), dialog: false, shapes: 0, scrolled: {}, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
+  const mapping = { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), tables: memo(() => tablesByElement(options.unfold)), dialog: false, shapes: 0, scrolled: {}, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
   const root = options.ref ? elementOf(options.ref) : (document.body ?? document.documentElement);
   let lines = null;
   if (root) {

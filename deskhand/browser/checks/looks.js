@@ -82,8 +82,7 @@ function missingListCause(row, roots, searched) {
  */
 function pageState(within, { places, lack }, searched, columns = Object.keys(within.row)) {
   const roots = (columns.length ? placesFor({ ...within, row: {} }).places : places).flatMap((one) => one.roots);
-  const fits = (table) => columns.every((name) => columnsNamed(table, name).length);
-  const tables = columns.length ? roots.flatMap((root) => tablesIn(root)).filter(fits) : [];
+  const tables = columns.length ? tablesFor(columns, roots).filter((table) => hasColumns(table, columns)) : [];
   const filled = tables.filter(hasRecords);
   const listsNothing = columns.length > 0 && !filled.length;
   const lines = filled.length ? [] : contentLines([document]);

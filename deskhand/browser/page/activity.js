@@ -387,11 +387,12 @@ function keepsText() {
   return isUsable() && now() - activity.joinedAt > FIRST_STATE_MS;
 }
 
+const SPINNERS =
+  "[aria-busy=true], [role=progressbar]:not([aria-valuenow]), progress:not([value]), .spinner, .spinner-border, .loading, .loader, .skeleton, #loading, #spinner";
+
 function showsSpinner() {
-  const marked = "[aria-busy=true], [role=progressbar]:not([aria-valuenow]), progress:not([value])";
-  const named = ".spinner, .spinner-border, .loading, .loader, .skeleton, #loading, #spinner";
   const shown = (element) => isVisible(element) && element.checkVisibility({ opacityProperty: true });
-  return [...document.querySelectorAll(`${marked}, ${named}`)].some(shown);
+  return [...document.querySelectorAll(SPINNERS)].some(shown);
 }
 
 /** Whether an answer may have come and not be on the screen yet. */

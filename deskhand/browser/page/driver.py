@@ -69,6 +69,7 @@ class Driver(View):
     async def act(self, step: Action) -> JsonValue:
         """Performs the step's action without its checks, and returns what the action read."""
         self.acted = self.history.checks_follow_input = False
+        self.note = ""
         if isinstance(step, Expect):
             return None
         if not isinstance(step, LOOKS):

@@ -221,6 +221,8 @@ class View:
         self.writes = writes
         self.acted = False
         """Whether the current step has sent input or a navigation."""
+        self.note = ""
+        """What the current step has to say about its result, such as how the end of a list was proved."""
         self.signing_in = False
         self.watched: object = None
         """The target to collect healing signals for. When it is found, they are put in `watched_signals`."""

@@ -4,28 +4,31 @@ const PAGERS = ["pagin", "pager", "paging"]
   .flatMap((word) => [`[class*=${word} i]`, `[id*=${word} i]`, `[aria-label*=${word} i]`])
   .join();
 const PAGE_LINK = /[?&/_](p|pg|page|paged|page_?(no|num|number)|offset|start)[=/]\d/i;
-const NEXT_PAGE_NAMES = /^((go to )?next( page)?( ?>)?|older|(load|show) more|[>›»→]|>>)$/;
+const ELLIPSIS = /^(\.{2,}|…|•••|⋯)$/;
+const FORWARD_GLYPHS = /^([>›»→❯▶►⟩]|>>)$/;
+const PAGER_CONTROLS = "a, button, [role=button], [role=link], input:is([type=submit], [type=button], [type=image])";
 const CALENDARS = "[class*=calendar], [class*=datepicker]";
-const FIGURE = "(\\d+(?:[,.]\\d{3})*)";
+const ROWS_TO_FIND_HEADERS = 12;
 let turnedAt = Infinity;
 
 /** Returns the elements around the table that belong to no other table. */
 function surroundingsOf(table) {
-  const others = tablesIn().filter(
+  if (table.surroundings) return table.surroundings;
+  const others = tablesIn(document, ROWS_TO_FIND_HEADERS).filter(
     (other) =>
-      other.element !== table.element &&
+      !other.elements.some((element) => table.elements.includes(element)) &&
       isListing(other) &&
       !holds(table.element, other.element) &&
       !holds(other.element, table.element),
   );
   const shared = (box) => others.some(({ element }) => holds(box, element));
-  const top = lineage(table.element).find(
+  const top = lineage(commonAncestor(table.elements)).find(
     (at) => at === document.body || !parentOf(at) || shared(parentOf(at)),
   );
   const roots = [top];
   for (let next = top.nextElementSibling; next && !shared(next); next = next.nextElementSibling)
     roots.push(next);
-  return roots;
+  return (table.surroundings = roots);
 }
 
 function isSwitchedOff(control) {
@@ -49,7 +52,7 @@ function isMarkedCurrent(element) {
 
 /** Returns the set of row elements that hold records. */
 function recordRowElements(table) {
-  return new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts));
+  return (table.recordElements ??= new Set(table.rows.filter((row) => !isNotice(row, table)).flatMap((row) => row.parts)));
 }
 
 function outsideRows(table) {
@@ -57,208 +60,164 @@ function outsideRows(table) {
   return (element) => !lineage(element).some((at) => rows.has(at));
 }
 
-function follows(table, control) {
-  return !!(table.element.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING);
+/** Whether the element comes after the table's first row, or after its header if it has no rows. */
+function follows(table, element) {
+  const start = table.rows[0]?.parts[0] ?? table.element;
+  return !!(start.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING);
 }
 
-/** Returns the visible page numbers, each as {number, control, current}. */
-function pageNumbers(table, roots) {
+/** Returns the numbers and ellipses in a box, each as {number, element, control, marked}. An ellipsis has no number. */
+function pagerItems(box) {
+  return piecesOf(box, { skip: isField }).flatMap(([node, raw]) => {
+    const text = withAsciiDigits(tidy(raw));
+    if (!node || !(/^\[?\d{1,7}\]?$/.test(text) || ELLIPSIS.test(text))) return [];
+    const digits = (element) => withAsciiDigits(element.textContent).match(/\d+/g)?.length ?? 0;
+    const near = lineage(parentOf(node))
+      .take(3)
+      .filter((at) => holds(box, at) && at !== box && digits(at) === Number(/\d/.test(text)))
+      .toArray();
+    const presses = (at) => at.matches("a[href], button, [role=button], [role=link]") || listensTo(at, "click");
+    // Some pagers listen for clicks on the whole list of numbers.
+    const control = near.find(presses) ?? near.find((at) => getComputedStyle(at).cursor === "pointer");
+    const number = ELLIPSIS.test(text) ? null : Number(text.match(/\d+/));
+    return [{ number, element: parentOf(node), control, marked: near.some(isMarkedCurrent) }];
+  });
+}
+
+/**
+ * Finds a pager of numbers, and returns {current, later, box}, or null. `later` are the items that follow the
+ * current one. Page numbers count up by one or across an ellipsis, which page sizes beside them do not. If the
+ * pager marks no page, it is `assumed` to be on page `expected`.
+ */
+function numberedPager(table, expected) {
+  const roots = surroundingsOf(table);
   const outside = outsideRows(table);
   // Utility classes never name a pager, so any clickable number below the rows may be a page number.
   const turns = (control) =>
     PAGE_LINK.test(control.getAttribute("href") ?? "") ||
-    (follows(table, control) && !closest(control, `${CALENDARS}, aside, footer, [role=tablist], [role=grid]`));
-  const around = select("a, button, [role=button]", roots)
-    .filter((control) => /^\d+$/.test(control.textContent.trim()) && outside(control) && turns(control))
-    .map((control) =>
-      lineage(control)
-        .take(5)
-        .find((at) => /\d\D+\d/.test(textOf(at)) || at.querySelectorAll("a, button").length > 1),
-    )
+    (!closest(control, `${CALENDARS}, aside, footer, [role=tablist]`) && (follows(table, control) || isNearList(table, control)));
+  const isItem = (text) => /^\p{Nd}+$/u.test(text) || ELLIPSIS.test(text);
+  const around = select(PAGER_CONTROLS, roots)
+    .filter((control) => isItem(control.textContent.trim()) && outside(control) && turns(control))
+    .map((control) => lineage(parentOf(control)).take(5).find((at) => holds(at, table.element) || pagerItems(at).length > 1))
     .filter(Boolean);
   const boxes = [...new Set([...select(PAGERS, roots), ...around])].filter(
     (box) => !holds(box, table.element) && outside(box) && isVisible(box),
   );
-  const numberIn = (box) =>
-    piecesOf(box, { skip: isField }).flatMap(([node, text]) => {
-      if (!node || !/^\s*\[?\d{1,7}\]?\s*$/.test(text)) return [];
-      const near = lineage(parentOf(node))
-        .take(3)
-        .filter((at) => holds(box, at) && at !== box && /^\D*\d+\D*$/.test(at.textContent))
-        .toArray();
-      const control = near.find(
-        (at) => at.matches("a[href], button, [role=button], [role=link]") || listensTo(at, "click"),
-      );
-      return [{ number: Number(text.match(/\d+/)), control, marked: near.some(isMarkedCurrent) }];
-    });
-  for (const numbers of boxes
-    .map(numberIn)
-    .filter((numbers) => numbers.length > 1 && numbers.some(({ control }) => control))) {
-    const beside = (one) =>
-      numbers.some((other) => other.control && Math.abs(other.number - one.number) === 1);
-    const marked = numbers.filter((one) => one.marked && beside(one));
-    const current = marked.length
-      ? marked
-      : numbers.filter((one) => (!one.control || isDisabled(one.control)) && beside(one));
-    if (current.length === 1 || numbers.some(beside))
-      return numbers.map((one) => ({ ...one, current: current.length === 1 && one === current[0] }));
+  // A pager with no box of its own is a run of links and texts beside the table.
+  const loose = around.filter((box) => holds(box, table.element)).slice(0, 1);
+  for (const box of [...boxes, ...loose]) {
+    const items = pagerItems(box).filter(({ element }) => outside(element) && !table.headers.some(({ parts }) => holds(parts[0], element)));
+    const leadsTo = (other, number) => other?.control && (other.number === null || other.number === number);
+    const inRun = items.filter(
+      ({ number }, at) => number !== null && (leadsTo(items[at - 1], number - 1) || leadsTo(items[at + 1], number + 1)),
+    );
+    const shown = [inRun.filter(({ marked }) => marked), inRun.filter(({ control }) => !control || isDisabled(control))].find((own) => own.length === 1);
+    const current = shown?.[0] ?? inRun.find(({ number }) => number === expected);
+    if (!current) continue;
+    const later = [];
+    for (const item of items.slice(items.indexOf(current) + 1)) {
+      const before = later.at(-1) ?? current;
+      if (item.number !== null && !(before.number === null ? item.number > current.number : item.number === before.number + 1)) break;
+      later.push(item);
+    }
+    return { current, later, box, assumed: !shown };
   }
-  return [];
+  return null;
 }
 
-function figuresOf(match) {
-  return match.slice(1).map((figure) => Number(figure.replace(/\D/g, "")));
+/** Returns the position that a pager of numbers shows, or null. `PagerPosition` in Python explains its fields. */
+function numberedPosition(table, expected) {
+  const pager = numberedPager(table, expected);
+  if (!pager) return null;
+  const { current: { number: at }, later, assumed } = pager; // prettier-ignore
+  const offered = later.filter(({ control }) => control && !isSwitchedOff(control));
+  const last = Math.max(at, ...offered.map(({ number }) => number));
+  const words = `page ${at} of ${offered.length && offered.at(-1).number === null ? `more than ${last}` : last}`;
+  return { unit: "page", at, next: at + 1, more: offered.length > 0, past: false, assumed, words };
 }
 
-function textAround(table) {
-  const rows = recordRowElements(table);
-  return surroundingsOf(table)
-    .map((root) => textOf(root, { skip: (part) => rows.has(part) }))
-    .join(" ");
+/** Returns the control that comes just after the current page's number, if that is the pager's last number. */
+function controlAfterNumbers({ current, later, box }) {
+  const isLater = (control) => !holds(control, current.element) && current.element.compareDocumentPosition(control) & Node.DOCUMENT_POSITION_FOLLOWING;
+  return later.length ? null : queryAll(PAGER_CONTROLS, box).find((control) => isLater(control) && isVisible(control));
 }
 
-/** Returns the 116 of "Showing 15 of 116" if the table has 15 rows, and otherwise 0. */
-function totalBeside(table, rowCount) {
-  const part = `${FIGURE} (?:out )?of ${FIGURE}`;
-  const said = textAround(table);
-  const counts = [`(?:showing|displaying|viewing) ${part}`, `${part} (?:results|records|entries)`]
-    .flatMap((pattern) => [...said.matchAll(new RegExp(`\\b${pattern}(?![\\w ]* selected)`, "gi"))])
-    .map(figuresOf);
-  return counts.find(([shown]) => shown === rowCount)?.[1] ?? 0;
-}
-
-/** Returns a text such as "page 1 of 8" for a pager whose current page is in an input or a select. */
-function pageInBox(table, roots) {
-  for (const box of select("input, select", roots).filter(outsideRows(table))) {
-    if (!/^\d+$/.test(box.value) || !isVisible(box)) continue;
-    const after = lineage(box)
-      .take(3)
-      .flatMap((at) => [at.nextSibling, at.nextElementSibling])
-      .find((next) => next?.textContent.trim());
-    const last = after && tidy(after.textContent).match(new RegExp(`^(?:of|/) ?${FIGURE}(?: pages?)?$`, "i"));
-    if (last) return `page ${box.value} of ${last[1]}`;
-  }
-  return "";
-}
-
-/** Whether the control has no name, and its icon is a single arrow that points forward. */
-function isForwardArrow(control) {
+/** Whether the control's icon is a single arrow that points forward. */
+function hasForwardIcon(control) {
   // An icon font draws a word such as chevron_right as its picture.
-  const glyph = textOf(control, { spoken: true }) ? "" : tidy(control.textContent);
+  const glyph = textOf(control) ? "" : tidy(control.textContent);
   const icon = [control, ...control.querySelectorAll("*")]
     .flatMap((part) => ["class", "data-icon", "data-testid"].map((name) => part.getAttribute(name)))
     .concat(control.querySelector("use")?.href.baseVal, glyph)
     .join(" ");
-  return (
-    /(angle|chevron|arrow|caret)[-_]?(right|forward)|next/i.test(icon) &&
-    !/double|last|to-line|bar\b/i.test(icon) &&
-    !namesOf(control).some((name) => name !== glyph && plainName(name))
+  return /(angle|chevron|arrow|caret)[-_]?(right|forward)|next/i.test(icon) && !/double|last|to-line|bar\b/i.test(icon);
+}
+
+function isInPager(table, control) {
+  const pager = closest(control, PAGERS);
+  return !!pager && !holds(pager, table.element);
+}
+
+/** Returns the visible controls around the table's records. */
+function controlsAround(table) {
+  const outside = outsideRows(table);
+  const inHeader = (control) => table.headers.some(({ parts }) => parts.some((part) => holds(part, control)));
+  // A plain box is a control too if it has a short text and a click listener of its own.
+  const isControl = (element) =>
+    element.matches(PAGER_CONTROLS) ||
+    (listensTo(element, "click") && element.textContent.trim().length < 60 && !element.querySelector(CONTROLS) && !closest(element, PAGER_CONTROLS));
+  return select(`${PAGER_CONTROLS}, div, span, li, p, td, tr`, surroundingsOf(table)).filter(isControl).filter(
+    (control) => outside(control) && isVisible(control) && !closest(control, CALENDARS) && !inHeader(control),
   );
 }
 
-/** Returns the pager's position as {unit, at, next, more, past, words}. `PagerPosition` in Python explains them. */
-function pagerPosition(table, rowCount) {
-  const roots = surroundingsOf(table);
-  const said = textAround(table);
-  const paged = `${said} ${pageInBox(table, roots)}`.match(
-    new RegExp(`\\bpage ${FIGURE} ?(?:of|/) ?${FIGURE}`, "i"),
-  );
-  if (paged) {
-    const [at, last] = figuresOf(paged);
-    return { unit: "page", at, next: at + 1, more: at < last, past: at > last, words: paged[0] };
-  }
-  const ranged = said.match(new RegExp(`${FIGURE} ?(?:[-–—]|to) ?${FIGURE} of ${FIGURE}`, "i"));
-  if (ranged) {
-    const [at, to, total] = figuresOf(ranged);
-    return {
-      unit: "row",
-      at,
-      next: to + 1,
-      more: to < total && rowCount < total,
-      past: at > total,
-      words: ranged[0],
-    };
-  }
-  const numbers = pageNumbers(table, roots);
-  const at = numbers.find(({ current }) => current)?.number;
-  const last = Math.max(...numbers.map(({ number, control }) => (control ? number : 0)));
-  return at === undefined
-    ? null
-    : {
-        unit: "page",
-        at,
-        next: at + 1,
-        more: at < last,
-        past: false,
-        words: `page ${at} of ${Math.max(at, last)}`,
-      };
+/** Returns a control's name without its numbers, so that "Load 4 more" is the same as "Load 10 more". */
+function nameWithoutNumbers(name) {
+  return tidy(plainName(name).replace(/\(?\p{Nd}[\p{Nd},.]*\)?/gu, " "));
 }
 
 /**
- * Finds the control for the next page: the target, the next page's number or a nameless arrow. Returns {ref,
- * text}, or {off} if it is disabled, {several}, {badSelector}, or {unknown} with the controls of a pager that
- * the target does not match.
+ * Finds the control for the next page: the target, the next page's number or an arrow. Returns {ref, text,
+ * address}, or {off} if it is disabled, {several}, {badSelector}, or {} if there is none. `named` says that the
+ * target itself was found. The current page is the `page`th that was read.
  */
-function pagerControl(target, within) {
+function pagerControl(target, within, page) {
   const table = tableReading.grid.look();
   const roots = surroundingsOf(table);
   const outside = outsideRows(table);
   const offer = (control) =>
-    isSwitchedOff(control) ? { off: true } : { ref: refOf(control), text: describe(control) };
+    isSwitchedOff(control) ? { off: true } : { ref: refOf(control), text: describe(control), address: addressOf(control)?.href };
   const { places } = placesFor({ ...within, row: {} });
+  const controls = memo(() => controlsAround(table));
   for (const locator of target) {
     if (locator.css && !isSelector(locator.css)) return { badSelector: locator.css };
-    const all = matchesFor(locator, "click", places).elements.filter(outside);
+    let all = matchesFor(locator, "click", places).elements.filter(outside);
+    const wanted = nameWithoutNumbers(locator.name ?? "");
+    if (!all.length && wanted) all = controls().filter((control) => namesOf(control).some((name) => nameWithoutNumbers(name) === wanted));
     const own = locator.nth
       ? all.slice(locator.nth - 1, locator.nth)
       : all.filter((control) => roots.some((root) => holds(root, control)));
     // The same pager is often both above and below the rows.
     const twins =
       own.length === 2 && follows(table, own[0]) !== follows(table, own[1]) && own[0].href === own[1].href;
-    const controls = twins
-      ? own.slice(1)
-      : own.length || locator.nth || !locator.css
-        ? distinct(own, "click")
-        : all;
-    if (controls.length > 1) return { several: controls.map(describe) };
-    if (controls.length) return offer(controls[0]);
+    const found = twins ? own.slice(1) : own.length || locator.nth || !locator.css ? distinct(own, "click") : all;
+    if (found.length > 1) return { several: found.map(describe) };
+    if (found.length) return { ...offer(found[0]), named: true };
   }
-  const numbers = pageNumbers(table, roots);
-  const current = numbers.find((one) => one.current);
-  const following =
-    current && numbers.find(({ number, control }) => control && number === current.number + 1);
-  if (following) return offer(following.control);
-  if (current) return {};
-  const pressable = select("a, button, [role=button]", roots).filter(
-    (control) => outside(control) && isVisible(control) && !closest(control, CALENDARS),
-  );
-  const inPager = (control) => closest(control, PAGERS) && !holds(closest(control, PAGERS), table.element);
+  const pager = numberedPager(table, page);
+  if (pager) {
+    // At the end of a window of numbers, an ellipsis or an arrow leads to the next window.
+    const arrow = controlAfterNumbers(pager);
+    const following = pager.later[0]?.control ?? (arrow && (FORWARD_GLYPHS.test(textOf(arrow)) || hasForwardIcon(arrow)) && arrow);
+    return following ? offer(following) : {};
+  }
   // The same pager may be above and below the rows, and "Last" comes after "Next".
-  const saysNext = (control) =>
-    !textOf(control) && namesOf(control).some((name) => /^(go to )?next page$/.test(plain(name)));
+  const saysNext = (control) => namesOf(control).some((name) => /^(go to )?next page$/.test(plain(name)));
   const arrow =
-    pressable.find((control) => inPager(control) && isForwardArrow(control)) ??
-    (target.some(({ name }) => plain(name ?? "") === "next") && pressable.find(saysNext));
-  if (arrow) return offer(arrow);
-  const leadsOn = (control) =>
-    control.matches("[rel~=next]") ||
-    namesOf(control).some((name) => NEXT_PAGE_NAMES.test(plain(name)) || NEXT_PAGE_NAMES.test(plainName(name)));
-  const pairsWithArrowBack = (control) =>
-    isForwardArrow(control) && /(angle|chevron|arrow|caret)[-_]?left/i.test(control.previousElementSibling?.innerHTML);
-  const paging = (control) =>
-    inPager(control)
-      ? PAGE_LINK.test(control.href ?? "") || /next/i.test(`${control.className} ${parentOf(control).className}`)
-      : follows(table, control) &&
-        ((control.pathname === location.pathname && PAGE_LINK.test(control.search)) || pairsWithArrowBack(control));
-  const signs = pressable.filter(
-    (control) =>
-      (leadsOn(control) || paging(control)) &&
-      !isSwitchedOff(control) &&
-      !(/^\d+$/.test(textOf(control)) && lineage(control).take(2).some(isMarkedCurrent)),
-  );
-  return {
-    unknown: [...signs, ...numbers.map(({ control }) => control).filter(Boolean)].slice(0, 5).map(describe),
-  };
+    controls().find((control) => !textOf(control) && isInPager(table, control) && hasForwardIcon(control)) ??
+    (target.some(({ name }) => plain(name ?? "") === "next") && controls().find((control) => !textOf(control) && saysNext(control)));
+  return arrow ? offer(arrow) : {};
 }
 
 expose({

@@ -1,42 +1,11 @@
 // The in-page part of `read_table`: finds the one table with the named columns, and reads its rows.
 
 const SAYS_UNREADY = /\b(loading|error|failed|could not|couldn't|unable|try again)\b/i;
+let tablesFound = [];
 let tableReading = null;
 let tableRead = null;
 let tableWork = null;
 let lastTablesText = "";
-
-/** Whether a grid's row is a header or a footer. ARIA has no role for footers, so class names decide. */
-function isHeaderOrFooterRow({ parts: [row] }, { element }) {
-  const named = (at, pattern) =>
-    [...at.classList].some((name) => pattern.test(name) && !/(^|-)(has|with|no)-/.test(name));
-  if (!row.role) return false;
-  if (named(row, /(header|footer)[-_]?row|row[-_]*footer|^(header|footer)$/i)) return true;
-  const isFoot = (box) =>
-    box !== element && named(box, /footer|(pinned|floating)-bottom/i) && holds(element, box);
-  return lineage(parentOf(row)).take(3).some(isFoot);
-}
-
-/** Whether a row holds no record: it is a message or heading across the table, a footer, or a repeated header. */
-function isNotice({ parts, cells }, { columns, element }) {
-  const own = [...new Set(cells)].filter(Boolean);
-  if (columns.length > 1 && own.every((cell) => cell.localName === "th" || cell.role === "columnheader"))
-    return true;
-  if (isHeaderOrFooterRow({ parts }, { element })) return true;
-  const said = own.filter((cell) => cell.textContent.trim());
-  const spans = (cell) => cells.filter((other) => other === cell).length;
-  if (said.length === 1 && spans(said[0]) > Math.max(1, columns.length / 2) && own.length <= 2) return true;
-  return (
-    own.length === 1 && (columns.length > 1 ? !own[0].ariaColIndex : ONLY_SAYS_EMPTY.test(textOf(own[0])))
-  );
-}
-
-/** Whether the table is a list of records: it has headers and several columns, and is no menu or calendar. */
-function isListing({ declared, columns, element }) {
-  return (
-    declared && columns.length > 1 && !closest(element, "nav, aside, [class*=calendar], [class*=datepicker]")
-  );
-}
 
 /** Whether these columns lie under one header cell, and so look like one column to a person. */
 function shareHeader(grid, columns, name) {
@@ -45,7 +14,7 @@ function shareHeader(grid, columns, name) {
     columnNames(cell).some((own) => plainName(own) === plainName(name));
   return (
     columns.every((at) => `${grid.columns[at]}` === `${grid.columns[columns[0]]}`) &&
-    queryAll(CELLS, grid.element).some(spans)
+    grid.look().headers.some(({ cells }) => cells.some(spans))
   );
 }
 
@@ -61,78 +30,78 @@ function rowsFingerprint(rows) {
   return said.join("\n");
 }
 
-/** Reads the rows of the current page, scrolling if needed. `groups` has the column indexes for each name. */
-async function* readRows(grid, groups, most) {
-  const wanted = [...new Set(groups.flat())];
-  const pane = paneOf(grid.look());
+/** Whether the list begins with the shorter list. */
+function beginsWith(values, start) {
+  return values.length > start.length && start.every((row, at) => `${row}` === `${values[at]}`);
+}
+
+/**
+ * Reads the records of the current page, scrolling if needed, and stops after one more than `most`. `groups` has
+ * the column indexes for each name. `read` counts the {pages, rows} that were read before.
+ */
+async function* readRows(grid, groups, most, read) {
+  const before = tableRead;
+  const room = most + (before?.values.length ?? 0);
+  let table = grid.look();
+  const pane = paneOf(table);
   const start = { top: pane.scrollTop, left: pane.scrollLeft };
   if (pane !== document.scrollingElement) pane.scrollIntoView({ block: "nearest", behavior: "instant" });
   if (await movePane(pane, { top: 0 })) yield* waitForRows();
-  const atTop = grid.look().rows;
-  const first = rowsFingerprint(atTop);
-  let rows = atTop;
-  let partial = isVirtual(grid.look());
-  if (!partial && atTop.length) {
-    yield* growRows(grid, pane, most);
-    const table = grid.look();
-    rows = table.rows;
-    const unfilled = rows.filter((row) => new Set(row.cells).size > 1 && isPlaceholder(row)).length > 2;
-    partial =
-      rowsFingerprint(rows.slice(0, atTop.length)) !== first ||
-      isVirtual(table) ||
-      (unfilled && pane.scrollTop > 0);
+  table = grid.look();
+  let records = recordsOf(table);
+  const [countAtTop, first] = [records.length, rowsFingerprint(records)];
+  let partial = isVirtual(table);
+  if (!partial && table.rows.length) {
+    yield* growRows(grid, pane, room);
+    table = grid.look();
+    records = recordsOf(table);
+    const unfilled = table.rows.filter((row) => new Set(row.cells).size > 1 && isPlaceholder(row)).length > 2;
+    const replaced = pane.scrollTop > 0 && rowsFingerprint(records.slice(0, countAtTop)) !== first;
+    partial = replaced || isVirtual(table) || (unfilled && pane.scrollTop > 0);
   }
-  let values, seen, grown = false; // prettier-ignore
+  let values, seen, grown; // prettier-ignore
   if (partial) {
-    const records = yield* scanGrid(grid, wanted, most);
-    values = records
+    const scanned = yield* scanGrid(grid, [...new Set(groups.flat())], room);
+    for (const { doubtfulRow } of scanned) if (doubtfulRow) requireKnownKind(doubtfulRow);
+    values = scanned
       .filter(({ notice }) => !notice)
       .map(({ texts }) => groups.map((group) => tidy(group.map((at) => texts[at]).join(" "))));
-    [seen, tableRead] = [records.length, null];
+    [seen, grown, table] = [scanned.length, !!before && beginsWith(values, before.values), grid.look()];
   } else {
+    records.sort((a, b) => indexOfRow(a) - indexOfRow(b));
     // After "Load more", the rows that have been read are still there.
-    grown =
-      !!tableRead &&
-      rows.length > tableRead.count &&
-      rowsFingerprint(rows.slice(0, tableRead.count)) === tableRead.print;
-    const fresh = rows
-      .slice(grown ? tableRead.count : 0, most + 1)
-      .sort((a, b) => indexOfRow(a) - indexOfRow(b));
-    values = [];
-    for (const row of fresh.filter((row) => !isNotice(row, grid) && !isPlaceholder(row))) {
-      values.push(
-        groups.map((group) =>
-          tidy([...new Set(group.map((at) => row.cells[at]))].map((cell) => cellText(cell)).join(" ")),
-        ),
-      );
+    const count = before?.values.length;
+    const kept = records.length > count && rowsFingerprint(records.slice(0, count)) === before.print;
+    values = kept ? [...before.values] : [];
+    for (const row of records.slice(values.length, room + 1)) {
+      requireKnownKind(row);
+      values.push(groups.map((group) => tidy([...new Set(group.map((at) => row.cells[at]))].map((cell) => cellText(cell)).join(" "))));
       if (values.length % 500 === 0) yield scrollsMade++;
     }
-    seen = fresh.length;
-    tableRead = {
-      count: rows.length,
-      print: rowsFingerprint(rows),
-      values: (grown ? tableRead.values : "") + values.map((row) => `${row}\n`).join(""),
-    };
+    [seen, grown] = [table.rows.length, kept || (!!before && beginsWith(values, before.values))];
   }
-  const table = grid.look();
+  tableRead = { values, seen, print: partial ? first : rowsFingerprint(records) };
   const unready = values.length
     ? null
     : table.rows.map(({ parts }) => textOf(parts[0])).find((text) => SAYS_UNREADY.test(text));
   if (unready) throw new IncompleteRead(`it says "${shorten(unready)}"`);
-  const declared =
-    Number(grid.element.ariaRowCount) -
-    (grid.element.ariaRowCount ? rowsOf(grid.element).length - table.rows.length : 0);
-  const position = pagerPosition(table, values.length);
+  const counted = table.elements.find((element) => element.ariaRowCount);
+  const declared = counted ? counted.ariaRowCount - Math.max(0, rowParts(counted).length - table.rows.length) : 0;
+  const rows = grown ? values.slice(before.values.length) : values;
+  const counts = countsBeside(table, values.length, { page: read.pages + 1, rows: read.rows + rows.length });
+  counts.position ??= numberedPosition(table, read.pages + 1);
   if (await movePane(pane, start)) await nextFrame();
-  return {
-    rows: values,
-    seen,
-    grown,
-    declared: Math.max(0, declared),
-    total: totalBeside(table, values.length),
-    position,
-    print: partial ? `${first} ${values}` : tableRead.print + tableRead.values,
-  };
+  return { rows, seen: seen - (grown ? before.seen : 0), grown, declared: Math.max(0, declared), ...counts, print: `${tableRead.print} ${values.join("\n")}` };
+}
+
+/** Whether the box of the rows, inside their scrolling pane, has empty room for a row above or below what it draws. */
+function keepsRoomForRows(row, pane) {
+  const box = parentOf(row);
+  if (box === pane || box.localName === "tbody" || !row.offsetHeight) return false;
+  const { top, bottom } = rectOf(box);
+  const drawn = [...box.children].map(rectOf).filter(({ height }) => height);
+  const room = 0.9 * row.offsetHeight;
+  return drawn.length > 0 && (drawn.every((child) => child.top - top > room) || drawn.every((child) => bottom - child.bottom > room));
 }
 
 /** Whether the table renders only some rows or columns, judging by its ARIA counts or by its empty scroll space. */
@@ -144,7 +113,7 @@ function isVirtual(table) {
   if (
     (count === -1 || count > rows.length) &&
     pane.scrollHeight > pane.clientHeight + 1 &&
-    (count === -1 || count > rowsOf(element).length)
+    (count === -1 || count > rowParts(element).length)
   )
     return true;
   if (
@@ -153,60 +122,64 @@ function isVirtual(table) {
     holds(element, paneOf(table, true))
   )
     return true;
+  if (pane !== document.scrollingElement && !table.inferred && keepsRoomForRows(rows[rows.length >> 1].parts[0], pane)) return true;
   const alone =
     pane !== document.scrollingElement &&
     pane.textContent.length <
       1.2 * (parentOf(rows[0].parts[0]).textContent.length + `${columns}`.length) + 40;
   const room = alone ? pane.scrollHeight : parentOf(rows[0].parts[0]).offsetHeight;
   const filled = rows.filter(({ parts }) => parts[0].offsetHeight < 200 || parts[0].textContent.trim());
-  return (
-    room - filled.reduce((sum, { parts }) => sum + parts[0].offsetHeight + 4, 0) >
-    Math.max(300, pane.clientHeight)
-  );
+  // Cards have margins, and may stand side by side.
+  const used = table.inferred
+    ? rectOf(rows.at(-1).parts[0]).bottom - rectOf(rows[0].parts[0]).top
+    : filled.reduce((sum, { parts }) => sum + parts[0].offsetHeight + 4, 0);
+  return room - used > Math.max(300, pane.clientHeight) && (alone || !table.inferred || !parentOf(rows[0].parts[0]).matches("body, main"));
 }
 
-/** Returns two lists: the tables in `roots` that have all the named columns, and the other lists of records. */
-async function* gridsWith(names, roots) {
+/** Returns two lists: those of `findTables()` that have all the named columns, and the other lists of records. */
+async function* gridsWith(names, findTables) {
   const [fitting, others] = [[], []];
-  for (const table of roots.flatMap((root) => tablesIn(root))) {
-    const grid = gridOf(table, roots);
-    const fits = () => names.every((name) => columnsNamed(grid, name).length);
+  for (const table of findTables()) {
+    const grid = gridOf(table, findTables);
     if (hidesColumns(table)) yield* scanColumns(grid);
-    if (fits()) fitting.push(grid);
+    if (hasColumns(grid, names)) fitting.push(grid);
     else if (isListing(table)) others.push(grid);
   }
   return [fitting, others];
 }
 
-/** Finds the tables that have the columns. If exactly one does, it is kept in `tableReading` for `readTable`. */
-async function* surveyTables({ columns, within, searched }) {
+/** Returns the tables that `css` selects or contains, or with `cells`, the table whose rows it selects. */
+function chosenTables({ columns, css, cells }, roots) {
+  if (!css) return tablesFor(columns, roots);
+  if (Object.keys(cells).length) return selectedRows(css, cells, roots);
+  const boxes = select(css, roots);
+  const isChosen = ({ elements }) => elements.some((element) => boxes.some((box) => holds(box, element)));
+  const tables = roots.flatMap((root) => tablesIn(root)).filter(isChosen);
+  return tables.some((table) => hasColumns(table, columns)) ? tables : tablesFor(columns, innermost(boxes));
+}
+
+/** Finds the tables that have the columns, and keeps them in `tablesFound` for `readTable`. */
+async function* surveyTables(query) {
+  const { columns, within, searched, css, cells, until } = query;
+  const badSelector = [css, ...Object.values(cells), ...until.map((locator) => locator.css)].find((one) => one && !isSelector(one));
+  if (badSelector) return { badSelector };
   const { places, lack, near } = placesFor({ ...within, row: {} });
   const roots = places.flatMap((place) => place.roots);
-  const [all, others] = yield* gridsWith(columns, roots);
-  // A sticky header is often a copy of the table without its rows. Tables behind a modal are ignored.
-  const copy = (grid) =>
-    !grid.look().rows.length &&
-    all.some(
-      (other) =>
-        other.look().rows.length &&
-        parentOf(parentOf(other.element)).contains(grid.element) &&
-        /sticky|float|fixed|clone/i.test(grid.element.className),
-    );
+  const [all, others] = yield* gridsWith(columns, () => chosenTables(query, roots));
+  // Tables behind a modal are ignored.
   const modal = all.length > 1 && openModal();
   const front = modal ? all.filter((grid) => holds(modal, grid.element)) : [];
-  const grids = front.length ? front : all.filter((grid) => all.length === 1 || !copy(grid));
-  const namesIn = (grid) => grid.columns.map((names) => names[0]).filter(Boolean);
-  const survey = { places: places.length, lack, near, fits: grids.map(namesIn), others: others.map(namesIn) };
-  if (grids.length !== 1 || !hasRecords(grids[0].look()))
-    survey.page = pageState(within, { places }, searched, columns);
-  if (grids.length !== 1) return { ...survey, notice: emptyListNotice(roots, searched) };
-  const [grid] = grids;
-  const groups = columns.map((name) => columnsNamed(grid, name));
-  tableReading = { grid, groups };
-  return {
-    ...survey,
+  const grids = front.length ? front : all;
+  const survey = { places: places.length, lack, near, others: others.map(distinctNames) };
+  if (grids.length !== 1 || !hasRecords(grids[0].look())) survey.page = pageState(within, { places }, searched, columns);
+  if (!grids.length) survey.notice = emptyListNotice(roots, searched);
+  tablesFound = grids.map((grid) => ({ grid, groups: columns.map((name) => columnsNamed(grid, name)) }));
+  survey.fits = tablesFound.map(({ grid, groups }) => ({
+    names: distinctNames(grid),
+    empty: !!survey.page && !hasRecords(grid.look()),
     twice: columns.filter((name, at) => groups[at].length > 1 && !shareHeader(grid, groups[at], name)),
-  };
+  }));
+  return survey;
 }
 
 async function continueTable() {
@@ -217,9 +190,8 @@ async function continueTable() {
 }
 
 function tablesText() {
-  return queryAll(TABLES)
-    .map((table) => `${table.checkVisibility()} ${table.textContent}`)
-    .join();
+  const inferred = tableReading?.grid.inferred ? [document.body] : [];
+  return [...queryAll(TABLES), ...inferred].map((table) => `${table.checkVisibility()} ${table.textContent}`).join();
 }
 
 expose({
@@ -230,10 +202,11 @@ expose({
     tableWork = surveyTables(query);
     return continueTable();
   },
-  readTable(most, continues) {
-    if (!continues) tableRead = null;
+  readTable(index, most, read) {
+    if (!read.pages) tableRead = null;
+    tableReading = tablesFound[index];
     if (!tableReading) return { gone: true };
-    tableWork = readRows(tableReading.grid, tableReading.groups, most);
+    tableWork = readRows(tableReading.grid, tableReading.groups, most, read);
     return continueTable();
   },
   /** Reports whether the requests from the last click on the pager are still pending or have failed. */

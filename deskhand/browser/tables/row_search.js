@@ -5,10 +5,8 @@ let rowSearch = null;
 
 /** Scrolls through the virtualized tables, and returns the matching rows in `hits`, each as {grid, record}. */
 async function* searchRows(wanted, roots) {
-  const [grids] = yield* gridsWith(
-    wanted.map(([name]) => name),
-    roots,
-  );
+  const names = wanted.map(([name]) => name);
+  const [grids] = yield* gridsWith(names, () => tablesFor(names, roots));
   const search = { grids: grids.filter((grid) => isVirtual(grid.look())), hits: [] };
   for (const grid of search.grids) {
     const tests = wanted.map(([name, value]) => [columnsNamed(grid, name), plain(value)]);
@@ -29,13 +27,15 @@ async function* searchRows(wanted, roots) {
   return search;
 }
 
-function placeOfHit({ grid, record }) {
+function placeOfHit({ grid, record, columns }) {
   const table = grid.look();
   const pane = paneOf(table);
-  const row = table.rows.find((row) =>
-    record.index ? indexOfRow(row) === record.index : Math.abs(extentOf(row, pane).top - record.top) < 2,
-  );
-  return row && { roots: row.parts, cells: row.cells, table: { ...table, columns: grid.columns } };
+  // A grid that estimates its rows' heights may draw the row in another place than before.
+  const saysSame = (row) => !isNotice(row, table) && columns.every((at) => row.cells[at] && cellText(row.cells[at]) === record.texts[at]);
+  const row = record.index
+    ? table.rows.find((row) => indexOfRow(row) === record.index)
+    : (table.rows.find(saysSame) ?? table.rows.find((row) => Math.abs(extentOf(row, pane).top - record.top) < 2));
+  return row && { roots: row.roots ?? row.parts, cells: row.cells, table: { ...table, columns: grid.columns } };
 }
 
 /** Scrolls to the row, then sideways until `seek` finds a node. Returns the row's place, or null if the row moved. */
@@ -89,7 +89,7 @@ async function* revealRows(within, roots, seek, known) {
 async function revealedPlaces(within, seek) {
   if (!Object.keys(within.row).length) return placesFor(within);
   const roots = placesFor({ ...within, row: {} }).places.flatMap((place) => place.roots);
-  const partial = roots.flatMap((root) => tablesIn(root)).filter(isVirtual);
+  const partial = tablesFor(Object.keys(within.row), roots).filter(isVirtual);
   const key = JSON.stringify(within);
   const state = () =>
     `${activity.inputAt} ${activity.answeredAt} ${partial.map((table) => [table.element.ariaRowCount, paneOf(table).scrollHeight])}`;

@@ -96,11 +96,11 @@ function isPlaceholder(row) {
 }
 
 /** Wraps a table so that `look()` finds it again after a redraw. `columns` are all the columns seen so far. */
-function gridOf(table, roots) {
+function gridOf(table, findTables) {
   const heading = (one) => JSON.stringify(one.columns);
-  const grid = { element: table.element, columns: [...table.columns], lefts: table.columns.map(() => null) };
+  const grid = { element: table.element, inferred: table.inferred, columns: [...table.columns], lefts: table.columns.map(() => null) };
   grid.look = () => {
-    const tables = roots.flatMap((root) => tablesIn(root));
+    const tables = findTables();
     const found =
       tables.find(({ element }) => element === grid.element) ??
       tables.find((other) => heading(other) === heading(table));
@@ -143,26 +143,20 @@ async function* showColumn(grid, at) {
   yield* waitForRows(drawn);
 }
 
-/** Scrolls to the end repeatedly, for as long as that loads more rows. */
-async function* growRows(grid, pane, most) {
-  const began = now();
-  const last = grid.look().rows.at(-1)?.parts[0];
-  const body = last && parentOf(last);
-  const size = () => `${pane.scrollHeight} ${body?.childElementCount}`;
-  // Only a size not seen before counts as growth, since a toolbar may appear and vanish with scrolling.
-  const sizes = new Set();
-  const grew = () => !sizes.has(size());
-  while (grew() && !(body?.childElementCount > most)) {
-    // The element that triggers loading is just under the rows, which may be far above the end of the page.
-    // After it has fired, it must leave the view before it can fire again.
-    const under = body?.isConnected ? extentOf({ parts: [body] }, pane).bottom - pane.clientHeight / 2 : 0;
-    const stops = [...(sizes.size ? [under - pane.clientHeight] : []), under, pane.scrollHeight];
-    sizes.add(size());
-    for (const top of stops) if (!grew() && (await movePane(pane, { top }))) yield* waitForRows(grew);
-    yield* waitForRows(grew);
-    yield;
-  }
-  if (failureSince(began)) throw new IncompleteRead(`while more rows were loading, ${failureSince(began)}`);
+/**
+ * Returns a function that is given the drawn rows after each scroll, and says how far all rows have moved so far.
+ * They move when a grid corrects its estimate of the space above them, which changes the pane's height as much.
+ */
+function driftMeter(pane) {
+  let [drift, height, before] = [0, pane.scrollHeight, new Map()];
+  return (rows) => {
+    const drawn = new Map(rows.map(({ parts: [part], top }) => [part, { top, text: part.textContent }]));
+    const stayed = [...drawn].filter(([part, { text }]) => before.get(part)?.text === text);
+    const growth = pane.scrollHeight - height;
+    if (stayed.length > 1 && stayed.every(([part, { top }]) => Math.abs(top - before.get(part).top - growth) < 1)) drift += growth;
+    [height, before] = [pane.scrollHeight, drawn];
+    return drift;
+  };
 }
 
 /** Scrolls once from top to bottom, and stores the texts of the `wanted` columns in `records`, by row. */
@@ -174,11 +168,15 @@ async function* scanRows(grid, wanted, records, most) {
       ? !isPlaceholder(row)
       : wanted.every((at) => row.cells[at]) &&
         wanted.some((at) => !PLACEHOLDER.test(cellText(row.cells[at])));
+  const driftOf = driftMeter(pane);
   let rows, reach;
   const covers = () => {
+    // A row of totals that is pinned outside the pane has no place among the rows.
+    const scrolls = (row) => indexOfRow(row) || row.parts.some((part) => holds(pane, part)) || !isNotice(row, grid);
     rows = grid
       .look()
-      .rows.map((row) => ({ ...row, ...extentOf(row, pane) }))
+      .rows.filter(scrolls)
+      .map((row) => ({ ...row, ...extentOf(row, pane) }))
       .sort((a, b) => a.top - b.top);
     const ready = rows.filter(drawn);
     reach = pane.scrollTop ? pane.scrollTop + pane.clientHeight / 4 : (rows[0]?.top ?? 0);
@@ -189,7 +187,9 @@ async function* scanRows(grid, wanted, records, most) {
   const onwards = () =>
     movePane(pane, { top: Math.max(reach - pane.clientHeight / 4, pane.scrollTop + pane.clientHeight / 2) });
   await movePane(pane, { top: 0 });
-  for (let atEnd = false; records.size <= most;) {
+  const isWhole = ({ notice, blank, texts }) => !notice && !blank && wanted.every((at) => texts[at] !== undefined);
+  const enough = () => records.size > most && [...records.values()].filter(isWhole).length > most;
+  for (let atEnd = false; !enough();) {
     let covered = covers();
     for (let frames = 0; frames < 2 && !covered; frames++) covered = (await nextFrame(), covers());
     // A table that fetches as it scrolls may draw anything in a row that has not come yet.
@@ -198,10 +198,15 @@ async function* scanRows(grid, wanted, records, most) {
       yield* waitForRows(() => !atEnd && !fetches() && covers());
       covers();
     }
-    for (const row of rows) keepRow(row, grid, wanted, records);
+    const drift = driftOf(rows);
+    for (const row of rows) keepRow({ ...row, place: row.top - drift }, grid, wanted, records);
     yield;
-    const moved = await onwards();
-    if (atEnd && !moved) break;
+    let moved = await onwards();
+    if (atEnd && !moved) {
+      const height = pane.scrollHeight;
+      yield* promptLoading(grid.look(), pane, () => pane.scrollHeight !== height);
+      if (!(moved = pane.scrollHeight > height)) break;
+    }
     atEnd = !moved;
   }
   if (failureSince(began)) throw new IncompleteRead(`while its rows were loading, ${failureSince(began)}`);
@@ -212,11 +217,12 @@ function keepRow(row, grid, wanted, records) {
   const blank = isPlaceholder(row) && !isHeaderOrFooterRow(row, grid);
   // A spacer stands in for the rows that are not drawn.
   if (blank && !index && new Set(row.cells).size < grid.columns.length) return;
-  const place = Math.round(row.top);
+  const place = Math.round(row.place);
   const key = index ?? [place, place - 1, place + 1].find((near) => records.has(near)) ?? place;
-  const record = records.get(key) ?? { index, top: row.top, bottom: row.bottom, texts: [], blank: true };
+  const record = records.get(key) ?? { index, top: row.top, place: row.place, height: row.bottom - row.top, texts: [], blank: true };
   records.set(key, record);
   if (blank && !record.blank) return;
+  record.doubtfulRow = row.doubtful || totalsOf(row.table).get(row.parts[0]) === "doubtful" ? row : null;
   for (const at of wanted.filter((at) => row.cells[at])) {
     const text = cellText(row.cells[at]);
     if (!index && !record.blank && (record.texts[at] ?? text) !== text)
@@ -238,7 +244,7 @@ function keepRow(row, grid, wanted, records) {
   });
 }
 
-/** Returns every row in order, as {index, top, texts, notice}. Throws IncompleteRead if a row may be missing. */
+/** Returns the rows in order, up to one more than `most`, as {index, top, texts, notice}. Throws IncompleteRead if a row may be missing. */
 async function* scanGrid(grid, wanted, most) {
   const records = new Map();
   for (let left = wanted; left.length;) {
@@ -248,8 +254,9 @@ async function* scanGrid(grid, wanted, most) {
     yield* scanRows(grid, shown, records, most);
     left = left.filter((at) => !shown.includes(at));
   }
-  const all = [...records].sort(([a], [b]) => a - b).map(([, record]) => record);
-  if (all.length > most) return all;
+  const sorted = [...records].sort(([a], [b]) => a - b).map(([, record]) => record);
+  const beyond = sorted.filter(({ notice }) => !notice)[most];
+  const all = beyond ? sorted.slice(0, sorted.indexOf(beyond) + 1) : sorted;
   // Headers and footers stay in view, so their positions say nothing about the order of the rows.
   const body = all.slice(
     Math.max(
@@ -264,8 +271,9 @@ async function* scanGrid(grid, wanted, most) {
       before &&
       (record.index
         ? record.index !== before.index + 1
-        : Math.abs(record.top - before.bottom) > (record.bottom - record.top) / 2);
+        : Math.abs(record.place - before.place - before.height) > record.height / 2);
     if (apart) throw new IncompleteRead(`the rows after row ${at} were not drawn in their place`);
+    if (record === beyond) return;
     if (record.blank || (!record.notice && wanted.some((column) => record.texts[column] === undefined)))
       throw new IncompleteRead(`row ${at + 1} was never drawn in full`);
   });

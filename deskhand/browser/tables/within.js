@@ -84,21 +84,22 @@ function placesFor({ row, dialog, region }) {
   const wanted = Object.entries(row);
   if (!wanted.length) return { places: groups.map((roots) => ({ roots })) };
 
-  const tables = groups.flat().flatMap((root) => tablesIn(root));
-  const places = [];
-  let hasColumns = false;
-  for (const table of tables) {
+  const names = Object.keys(row);
+  const tables = tablesFor(names, groups.flat());
+  const fitting = tables.filter((table) => hasColumns(table, names));
+  const matching = fitting.flatMap((table) => {
     const tests = wanted.map(([name, value]) => [columnsNamed(table, name), plain(value)]);
-    if (tests.some(([columns]) => !columns.length)) continue;
-    hasColumns = true;
-    for (const { parts, cells } of table.rows) {
-      if (tests.every(([columns, value]) => columns.some((at) => cellSays(cells[at], value))))
-        places.push({ roots: parts, table, cells });
-    }
-  }
+    return table.rows.filter(({ cells }) => tests.every(([columns, value]) => columns.some((at) => cellSays(cells[at], value))));
+  });
+  // A total or a heading is chosen only by its label, and only if no record fits.
+  const records = matching.filter((one) => !isNotice(one, one.table));
+  const byLabel = wanted.some(([, value]) => !AMOUNT.test(value));
+  const places = (records.length || !byLabel ? records : matching).map(({ roots, parts, table, cells }) => ({ roots: roots ?? parts, table, cells }));
   if (places.length) return { places };
-  if (hasColumns) return { places, lack: "row" };
-  const lists = tables.filter(isListing);
+  // One card may be a record's own page, which says nothing about other records.
+  const isList = ({ inferred, rows }) => !inferred || (rows.length > 1 && !rows.some(({ doubtful }) => doubtful));
+  if (fitting.some(isList)) return { places, lack: "row" };
+  const lists = tables.filter((table) => isListing(table) && !table.inferred);
   return {
     places,
     lack: lists.length ? "column" : "table",

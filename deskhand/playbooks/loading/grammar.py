@@ -24,6 +24,8 @@ WITHIN: Keys = {"in_row": "pairs", "in_dialog": "flag", "in": "text"}
 FAILURE: Keys = {"timeout": "duration", "on_failure": "on_failure"}
 APPROVAL: Keys = {"when": "comparison", "by": "texts", "expires": "duration", "ignoring": "texts"}
 _PAGE = CHECKS | WITHIN | FAILURE | {"repeatable": "flag", "done_when": "steps"}
+_LIST_END: Keys = {"limit": "count", "pages": "count", "until": "target"}
+_TABLE: Keys = {"css": "text", "nth": "count", "cells": "pairs"}
 
 VERBS = {
     "open": Verb("text", "Go to a path on the site, or to an allowed URL.", _PAGE),
@@ -43,7 +45,10 @@ VERBS = {
     "expect_url": Verb("texts", "Wait until the address fits this pattern.", CHECKS | WITHIN | FAILURE),
     "read": Verb("target", "Store a field's value, a text or a cell.", {"as": "text"} | _PAGE, ("as",)),
     "read_table": Verb(
-        "texts", "Store these columns of every row.", {"as": "text", "next": "target"} | _PAGE, ("as",)
+        "texts",
+        "Store these columns of every row.",
+        {"as": "text", "next": "target"} | _LIST_END | _TABLE | _PAGE,
+        ("as",),
     ),
     "request": Verb(
         "text", "Send a request with the session.", {"json": "any", "form": "pairs", "as": "text"} | _PAGE

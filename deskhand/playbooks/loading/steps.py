@@ -198,10 +198,7 @@ def _action(verb: str, fields: Fields, context: Context) -> Built:
             is_way = str(node.value).lower() in ("up", "down", "top", "bottom")
             return {"to": node.text().lower() if is_way else load_target(node, scope.resolve)}
         case "read_table":
-            if not (columns := load_texts(node, scope.resolve)):
-                raise node.fault('"read_table" needs the names of one or more columns')
-            pager = load_target(fields["next"], scope.resolve) if "next" in fields else ()
-            return {"columns": columns, "next": pager}
+            return _read_table(fields, scope)
         case "request":
             return _request(fields, context)
     built: Built = {"target": load_target(node, scope.resolve)}
@@ -230,6 +227,27 @@ def _fill(fields: Fields, scope: Scope) -> Built:
     if totp and not secret:
         raise fields["totp"].fault('"totp" takes a secret, such as ${secret.seed}')
     return {"text": text, "totp": totp, "secret": secret}
+
+
+def _read_table(fields: Fields, scope: Scope) -> Built:
+    node = fields["read_table"]
+    if not (columns := load_texts(node, scope.resolve)):
+        raise node.fault('"read_table" needs the names of one or more columns')
+    built: Built = {"columns": columns}
+    built |= {key: load_target(fields[key], scope.resolve) for key in ("next", "until") if key in fields}
+    counts = {key: fields[key].count() for key in ("limit", "pages", "nth") if key in fields}
+    if counts.get("pages", 1) > 1 and "next" not in fields:
+        raise fields["pages"].fault('to read several pages, name the control for the next one in "next"')
+    if "css" in fields:
+        built["css"] = scope.template(fields["css"])
+    if cells := fields.get("cells"):
+        selectors = {name: scope.constant(each, each.text()) for name, each in cells.mapping().items()}
+        if "css" not in fields:
+            raise cells.fault('"cells" needs "css", the selector of the rows')
+        if selectors.keys() != set(columns):
+            raise cells.fault(f'"cells" needs one selector for each column: {", ".join(columns)}')
+        built["cells"] = selectors
+    return built | counts
 
 
 def _request(fields: Fields, context: Context) -> Built:

@@ -47,15 +47,18 @@ async def test_page_numbers_each_in_a_plain_box_are_followed(show, pages):
 
 
 @pytest.mark.parametrize(
-    "pager",
+    ("pager", "code"),
     [
-        "<button>1</button><button>2</button>",
-        "<button disabled><i class=fa-chevron-left></i></button><button><i class=fa-chevron-right></i></button>",
+        ("<button>1</button><button>2</button>", Code.ACTION_FAILED),
+        (
+            "<button disabled><i class=fa-chevron-left></i></button><button><i class=fa-chevron-right></i></button>",
+            Code.TARGET_NOT_FOUND,
+        ),
     ],
 )
-async def test_a_pager_that_cannot_be_followed_is_never_taken_for_none(show, pager):
+async def test_a_pager_that_cannot_be_followed_is_never_taken_for_none(show, pager, code):
     driver = await show(f"{table([1, 2])}<div class='flex gap-2'>{pager}</div>")
-    with fails(Code.TARGET_NOT_FOUND, "has a pager"):
+    with fails(code, "Could not read the whole table"):
         await numbers(driver, next="Next")
 
 

@@ -11,9 +11,9 @@ pytestmark = pytest.mark.integration
 HEAD = "<thead><tr><th>Number<th>Status</thead>"
 
 
-def read_table(*columns, next=None, region=None):
+def read_table(*columns, next=None, region=None, **options):
     pager = target(next) if next else ()
-    return ReadTable(columns=columns, store_as="rows", next=pager, within=Within(region=region))
+    return ReadTable(columns=columns, store_as="rows", next=pager, within=Within(region=region), **options)
 
 
 def table(numbers):
@@ -230,7 +230,9 @@ async def test_one_page_is_not_taken_for_the_whole_where_the_page_counts_more(sh
     driver = await show(table([1, 2]) + pager)
     with fails(Code.ACTION_FAILED, words):
         await numbers(driver, next="Next")
-    assert await numbers(driver) == [1, 2]
+    with fails(Code.ACTION_FAILED, words, "`next`", "`limit`"):
+        await numbers(driver)
+    assert await numbers(driver, pages=1) == [1, 2]
 
 
 async def test_counts_and_arrows_that_are_not_the_pagers_are_passed_over(show):
