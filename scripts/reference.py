@@ -46,6 +46,7 @@ KINDS = {
     "param_type": "text",
     "approval": "`true` or mapping",
     **dict.fromkeys(("write_rules", "patterns", "approval_rules", "dismissals"), "list"),
+    "rejections": "text, mapping or list",
 }
 PAGE_OPTIONS = grammar.VERBS["open"].options
 

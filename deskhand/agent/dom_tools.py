@@ -102,6 +102,8 @@ _TOOLS = {
     "uncheck": _Tool("ref", lambda a: s.Tick(verb="uncheck", target=a.target)),
     "press": _Tool("text", lambda a: s.Press(key=a.text, confirm=a.confirm), "key"),
     "hover": _Tool("ref", lambda a: s.Hover(target=a.target)),
+    "double_click": _Tool("ref", lambda a: s.Click(verb="double_click", target=a.target, confirm=a.confirm)),
+    "right_click": _Tool("ref", lambda a: s.Click(verb="right_click", target=a.target)),
     "scroll": _Tool("ref? text?", _scroll, "up|down"),
     "drag": _Tool("ref text", lambda a: s.Drag(target=a.target, to=_target(a.text)), "ref", needs="write"),
     "download": _Tool("ref", lambda a: s.Download(target=a.target, confirm=a.confirm)),

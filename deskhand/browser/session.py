@@ -41,6 +41,7 @@ from deskhand.playbooks.steps import (
     ReadTable,
     Request,
     Sees,
+    Typed,
 )
 
 T = TypeVar("T")
@@ -193,7 +194,7 @@ class Session:
         """
         if self.gate.no_downloads and isinstance(step, Download):
             raise DeskhandError(Code.ACTION_REFUSED, self.gate.no_downloads)
-        if isinstance(step, Fill) and (step.secret or step.totp):
+        if isinstance(step, Typed) and (step.secret or (isinstance(step, Fill) and step.totp)):
             await self.tracer.drop()
         if drain or isinstance(step, Open):
             await self.driver.settle()
@@ -240,7 +241,7 @@ class Session:
             ):
                 raise  # The row is there, so this is neither a login page nor a CAPTCHA.
             raise await self._explain(error) from None
-        if isinstance(step, Fill) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
+        if isinstance(step, Typed) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
             await self.login_pages.note_form()
         return value
 

@@ -108,7 +108,8 @@ def _explanation(result: Result) -> str:
 
 
 def _facts(result: Result) -> list[tuple[str, str]]:
-    facts = [("data", f"{name} = {_short(value)}") for name, value in result.data.items()]
+    facts = [("error", str(result.error.code))] if result.error else []
+    facts += [("data", f"{name} = {_short(value)}") for name, value in result.data.items()]
     for number, write in enumerate(result.writes, 1):
         status = f", HTTP {write.http_status}" if write.http_status else ""
         status += " after a 401" if write.retried_after_401 else ""

@@ -74,6 +74,8 @@ def _action(step: s.PageStep) -> dict[str, str]:
             fields = {verb: scalar(step.url)}
         case s.Press():
             fields = {verb: scalar(step.key)}
+        case s.TypeKeys():
+            fields = {verb: scalar(step.text)}
         case s.Scroll():
             return {verb: step.to if isinstance(step.to, str) else target_text(step.to)}
         case s.ReadTable():

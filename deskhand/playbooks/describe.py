@@ -40,6 +40,8 @@ def _subject(step: s.Step) -> str:
             return f"{step.method} {step.url}"
         case s.Press():
             return step.key
+        case s.TypeKeys():
+            return "at the focus"
         case s.ReadTable():
             return ", ".join(step.columns)
         case s.Sees():

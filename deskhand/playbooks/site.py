@@ -2,6 +2,8 @@
 
 import re
 
+from pydantic import Field
+
 from deskhand.core.base_model import Model
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.steps import Approval, Step, Target
@@ -90,6 +92,8 @@ class Site(Model):
     """The origins that only a remote caller has named. They may not resolve to a private address."""
     login: Login | None = None
     rejected_when: tuple[str, ...] = ()
+    rejected_elements: tuple[str, ...] = Field(default=(), exclude_if=lambda selectors: not selectors)
+    """The CSS selectors that `rejected_when` lists. An empty list is not serialised, to keep digests."""
     requests: RequestRules = RequestRules()
     approve: tuple[ApprovalRule, ...] = ()
     dismiss: tuple[Dismissal, ...] = ()

@@ -92,7 +92,7 @@ class Open(PageStep):
 
 
 class Click(PageStep):
-    verb: Literal["click"] = "click"
+    verb: Literal["click", "double_click", "right_click"] = "click"
     target: Target
     confirm: bool = False
     answer: str | None = None
@@ -109,6 +109,15 @@ class Fill(PageStep):
     """`text` is the seed of a one-time code."""
     secret: bool = False
     """`text` holds a secret, so it is typed only on the site's origins and never quoted."""
+
+
+class TypeKeys(PageStep):
+    """Keys for whatever has the focus."""
+
+    verb: Literal["type"] = "type"
+    text: str
+    secret: bool = False
+    """As for `Fill`."""
 
 
 class Select(PageStep):
@@ -256,6 +265,7 @@ _Action = (
     Open
     | Click
     | Fill
+    | TypeKeys
     | Select
     | Tick
     | Press
@@ -277,6 +287,9 @@ Step = Annotated[
 
 Aimed = Click | Fill | Select | Tick | Hover | Drag | Upload | Download | Read
 """The steps that have a `target`."""
+
+Typed = Fill | TypeKeys
+"""The steps that type a `text`, which may hold a secret."""
 
 LOOKS = (Expect, Read, Sees)
 """The steps that give the page no input."""

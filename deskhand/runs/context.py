@@ -16,6 +16,7 @@ from deskhand.playbooks.values import Values, render
 from deskhand.runs.decisions import Question
 from deskhand.runs.healing.repairs import ControlSearch
 from deskhand.runs.jobs import Job
+from deskhand.runs.missing_records import as_missing_record
 from deskhand.runs.outages import retry_after
 from deskhand.runs.outcomes import Previewed
 from deskhand.runs.reports import Mode, StepReport
@@ -169,7 +170,9 @@ class RunContext(ABC):
         return f"The run waited {minutes:g} min for the site. DESKHAND_OUTAGE_MINUTES sets that time."
 
     def log(self, step: Action, frame: Frame, report: StepReport, outcome: str | None = None) -> None:
-        outcome = outcome or (f"failed: {report.failure.message}" if report.failure else "ok")
+        if failure := not outcome and report.failure:
+            outcome = f"failed: {(as_missing_record(step, failure, frame.values) or failure).message}"
+        outcome = outcome or "ok"
         self.state.actions.append(
             ActionResult(
                 step=frame.key(step),

@@ -17,6 +17,7 @@ from deskhand.runs.evidence import is_verified
 from deskhand.runs.handoff import Handback, hand_off, instruct, may_hand_off
 from deskhand.runs.healing.healer import Healed
 from deskhand.runs.journal import Mark
+from deskhand.runs.missing_records import as_missing_record
 from deskhand.runs.outcomes import ContinueAsNew, Done, Ending, Exit, Failed, Finished, GoBack, Previewed
 from deskhand.runs.prover import Prover
 from deskhand.runs.recovery import Recovery
@@ -205,7 +206,11 @@ class PlaybookExecutor:
         if rejected and await self._prover.overrules_rejection(step, frame, report):
             return GoBack()
         wrote = state.ledger.binding([frame.key(step)])
-        if wrote or not (may_hand_off(step, report.failure) and request.hand_off):
+        could_hand_off = may_hand_off(step, report.failure) and request.hand_off
+        missing = None if wrote else as_missing_record(step, report.failure, frame.values)
+        if missing and not (could_hand_off and request.model):
+            return Failed(run.error_of(step, frame, report.model_copy(update={"failure": missing})))
+        if wrote or not could_hand_off:
             return Failed(run.error_of(step, frame, report))
         if not request.model:
             advice = "A model could take over from here: set DESKHAND_MODEL or pass --model."

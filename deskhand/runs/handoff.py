@@ -159,7 +159,7 @@ def _through_next_check(step: s.Action, rest: Sequence[s.Step]) -> tuple[list[s.
 
 def _instruction(step: s.Action, frame: Frame) -> str:
     told = worded(step, frame.values)
-    if isinstance(step, s.Fill):
+    if isinstance(step, s.Typed):
         try:
             return f"{told} with {render(step.text, frame.values)!r}"
         except DeskhandError:  # A secret, which the model knows by name, or a value yet to be read.

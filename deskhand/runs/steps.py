@@ -9,7 +9,7 @@ from deskhand.runs.healing.repairs import INSERTED
 from deskhand.runs.walk import Later
 
 NEEDS_NO_PAGE = (s.Open, s.Request)
-ENTERS_A_VALUE = (s.Fill, s.Select, s.Tick, s.Upload)
+ENTERS_A_VALUE = (s.Fill, s.TypeKeys, s.Select, s.Tick, s.Upload)
 _READS = (s.Read, s.ReadTable, s.Sees, s.Download, s.Instruct, s.Use)
 
 

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.conditions import compare
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Action, Fill, Finish, ForEach, Request, Sees, Step, When
+from deskhand.playbooks.steps import Action, Finish, ForEach, Request, Sees, Step, Typed, When
 from deskhand.playbooks.values import Values, bind, evaluate, render, stored_names
 from deskhand.runs.outcomes import Done, Finished
 
@@ -62,7 +62,7 @@ class Frame:
 
 def worded(step: Action, values: Values) -> str:
     """The step with its values filled in. What it types or sends is left out, as it may be a secret."""
-    blank = {"text": ""} if isinstance(step, Fill) else {}
+    blank = {"text": ""} if isinstance(step, Typed) else {}
     unsent = {"json_body": None, "form": None} if isinstance(step, Request) else {}
     with suppress(DeskhandError):
         step = bind(step.model_copy(update={"done_when": (), **blank, **unsent}), values)

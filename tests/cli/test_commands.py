@@ -90,6 +90,7 @@ def test_needs_review_exits_with_3_and_resolve_goes_on(housemate, playbooks, pro
     proxy.arm("drop_before_commit", path=REFUND_PATH)
     doubted = housemate("run", f"Refund 5 on order {order}", "--id", f"r{order}", SHOP_URL=proxy.url)
     assert doubted.code == 3 and f"deskhand resolve r{order} --landed" in doubted.stdout
+    assert "  error    write_in_doubt" in doubted.stdout
     assert housemate("resolve", f"r{order}", "--not-landed").code == 0
     assert (housemate("resolve", f"r{order}", "--landed").code, refunds(shop, order)) == (2, [5])
 

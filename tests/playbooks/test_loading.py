@@ -95,6 +95,7 @@ STEP_FAULTS = [
     ("clik: Save", 3, 'unknown verb "clik". Did you mean "click"?'),
     ("fill: A\n  wiht: b", 4, 'unknown option "wiht" on a fill step. Did you mean "with"?'),
     ("fill: A\n- with: b", 3, 'either "with"'),
+    ("type: Name\n  with: Ada", 3, 'use "fill" and "with"'),
     ("click: A\n  hover: B", 4, "one verb"),
     ("click: A\n  click: B", 4, "here twice"),
     ("click Save", 3, "a verb, a colon"),
@@ -166,6 +167,7 @@ def test_fault_has_its_file_line_and_cause(library, tmp_path, step, line, cause)
         ("timezone: Europe/Berln", 'Did you mean "Europe/Berlin"?'),
         ("requests: {read: [POST /a]}", 'Did you mean "reads"?'),
         ("rejected_when: ${secret.password}", "cannot be used here"),
+        ("rejected_when: {id: errors}", "unknown"),
         ("login: {steps: [{fill: A, with: '${env.PASSWORD}'}]}", "Use ${secret.NAME}"),
     ],
 )
@@ -196,6 +198,19 @@ def test_check_lists_every_broken_file(library):
     errors = library({"shop/a.yaml": "", "shop/b.yaml": b"\xe9: a", "loose.yaml": "steps: []"}).check()
     causes = ["beside a site.yaml", "is empty", "not UTF-8"]
     assert all(cause in error.message for cause, error in zip(causes, errors, strict=True))
+
+
+def test_clicks_keys_and_rejection_elements_load_and_are_written_back(library):
+    steps = ["double_click: Cell", "right_click: Row", "type: ${secret.pin}"]
+    files = {
+        "shop/site.yaml": "url: https://shop.test\nrejected_when: [Denied, {css: '#errors'}]",
+        "shop/job.yaml": "steps:" + "".join(f"\n- {step}" for step in steps),
+    }
+    plan = library(files).plan(playbook="shop/job")
+    assert [step_lines(step) for step in plan.playbook.steps] == [[f"  - {step}"] for step in steps]
+    assert plan.playbook.steps[2].secret and secret_names(plan) == {"pin"}
+    assert (plan.site.rejected_when, plan.site.rejected_elements) == (("Denied",), ("#errors",))
+    assert Plan.model_validate_json(plan.model_dump_json()) == plan
 
 
 def test_an_expect_may_ask_for_a_part_of_a_cell(library):

@@ -14,7 +14,7 @@ from deskhand.core.base_model import Model, digest
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.steps import Fill
+from deskhand.playbooks.steps import Typed
 from deskhand.playbooks.values import bind, names, walk
 from deskhand.storage.buckets import StoreFailure
 from deskhand.storage.secrets import NAMES_AN_ACCOUNT, Vault
@@ -41,7 +41,7 @@ class Account:
     def __init__(self, store: Store, vault: Vault, site: Site, secrets: Mapping[str, str]) -> None:
         self._store, self._vault, self._site, self._secrets = store, vault, site, secrets
         login, certificate = site.login, site.tls and site.tls.certificate
-        typed = [step.text for step in walk(login.steps if login else ()) if isinstance(step, Fill)]
+        typed = [step.text for step in walk(login.steps if login else ()) if isinstance(step, Typed)]
         typed += [login.http.username, login.http.password] if login and login.http else []
         plain = sorted(text for text in typed if not names(text))
         credentials = self._used_in([typed, certificate])

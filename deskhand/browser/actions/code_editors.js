@@ -32,7 +32,9 @@ function codeInputOf(element) {
 function codeOf(field) {
   const root = field.closest(CODE_EDITORS);
   const monaco = () => window.monaco?.editor?.getEditors?.().find((editor) => editor.getDomNode() === root);
-  const text = root && (root.CodeMirror ?? root.env?.editor ?? monaco())?.getValue?.();
+  // CodeMirror 6 keeps its view on the content element, under a name that depends on its version.
+  const view = (field.cmTile?.root ?? field.cmView?.rootView)?.view;
+  const text = view?.state?.doc?.toString() ?? (root && (root.CodeMirror ?? root.env?.editor ?? monaco())?.getValue?.());
   return typeof text === "string" ? text.replaceAll("\r\n", "\n") : null;
 }
 

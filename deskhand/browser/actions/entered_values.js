@@ -44,11 +44,13 @@ function rowTextOf(box) {
 function watchTick(box) {
   const ticked = isTicked(box);
   // One box can change others: a radio button unchecks its group, and a row's box sets the select-all box.
+  // In a tree, a box sets those above and under it.
   for (const [ref, { field, kind }] of entered) {
     if (kind !== "tick" || isIntact(ref)) continue;
     const isRival = roleOf(box) === "radio" && roleOf(field) === "radio" && field.name === box.name;
     const isForAll = [field, box].some((each) => closest(each, "thead, th, [role=columnheader]"));
-    if (isRival || isForAll || field.indeterminate || (!ticked && !isTicked(field))) entered.delete(ref);
+    const isInTree = !!closest(box, "[role=tree]") && holds(closest(box, "[role=tree]"), field);
+    if (isRival || isForAll || isInTree || field.indeterminate || (!ticked && !isTicked(field))) entered.delete(ref);
   }
   watchEntry(box, "tick", tickWords).row = rowTextOf(box);
 }

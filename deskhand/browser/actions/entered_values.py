@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from playwright.async_api import Frame
 
@@ -76,11 +76,11 @@ def note(
     return entry
 
 
-async def adopt(view: "View", frame: Frame, ref: str) -> None:
+async def adopt(view: "View", frame: Frame, ref: str, *, secret: bool = False) -> None:
     """Watches the value that a field holds now. Raw keys and clicks use this, since they state no value."""
     with suppress(DocumentGone):
         if field := await in_page.call(frame, "adoptEntry", ref):
-            note(view, frame, field, field["text"], values=field["values"])
+            note(view, frame, field, field["text"], values=field["values"], secret=secret)
 
 
 async def read_again(view: "View") -> DeskhandError | None:
@@ -121,7 +121,7 @@ async def accept_changes(view: "View") -> None:
             del view.entries[ref]
 
 
-async def click(view: "View", point: tuple[float, float]) -> None:
+async def click(view: "View", point: tuple[float, float], button: Literal["left", "right"] = "left") -> None:
     """Clicks at the point, unless the page has changed an entered value.
 
     Pressing the mouse button takes the focus from a field and closes its popup, and pages often change values
@@ -130,20 +130,20 @@ async def click(view: "View", point: tuple[float, float]) -> None:
     mouse, released = view.page.mouse, view.writes.released
     if not _watched(view):
         view.begin_input()
-        await mouse.click(*point)
+        await mouse.click(*point, button=button)
         return
     change, _ = await asyncio.gather(read_again(view), mouse.move(*point))
     if change:
         raise change
     view.begin_input()
-    await mouse.down()
+    await mouse.down(button=button)
     if change := await read_again(view):
         await view.call_all("armGuard")  # This hides the release from the page.
-        await mouse.up()
+        await mouse.up(button=button)
         await view.call_all("afterInput")
         raise change
     _note_use(view, released)
-    await mouse.up()
+    await mouse.up(button=button)
 
 
 def _watched(view: "View") -> dict[str, EnteredValue]:

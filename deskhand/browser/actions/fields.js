@@ -37,9 +37,15 @@ function editorIn(field) {
   return field?.localName === "iframe" ? field.contentDocument?.body : field;
 }
 
-function isTicked(element) {
+/** The state of a box: "true", "false", "mixed", or null if the page does not give it. */
+function stateOfBox(element) {
   const native = element.localName === "input" && !(element.role && element.ariaChecked);
-  return native ? element.checked : (element.ariaChecked ?? element.ariaPressed) === "true";
+  if (native) return element.indeterminate && !element.checked ? "mixed" : `${element.checked}`;
+  return element.ariaChecked ?? element.ariaPressed ?? stateInTree(element);
+}
+
+function isTicked(element) {
+  return stateOfBox(element) === "true";
 }
 
 function radiosOf(element) {
@@ -89,10 +95,14 @@ function readValue(ref, name) {
     return { problem: "holds a secret, which is never read", final: true };
   if (node.localName === "select" || listFaceOf(node)) return { value: tidy(choiceShown(node).join(", ")) };
   if (node.matches?.("input[role=combobox]") && !node.value) return { value: choiceShown(node)[0] ?? "" };
-  const isEditor = node.matches?.(`${FIELDS}, ${CODE_EDITORS}`);
+  // An editor draws only the lines in view, with their numbers, so the text of a box around it is not its value.
+  const wraps = node.querySelector?.(CODE_EDITORS) && !textOf(node, { skip: (part) => part.matches(CODE_EDITORS) });
+  const isEditor = wraps || node.matches?.(`${FIELDS}, ${CODE_EDITORS}`);
   const editor = isEditor && codeInputOf(node);
   if (editor && codeOf(editor) !== null) return { value: codeOf(editor) };
-  if (editor && !editor.isContentEditable) return { problem: "is a code editor that does not tell its text", final: true };
+  if (editor && (!editor.isContentEditable || editor.querySelector(".cm-gap")))
+    return { problem: "is a code editor that does not tell its text", final: true };
+  if (editor) return { value: valueOf(editor) };
   const value = valueOf(node);
   const captioned =
     name &&
@@ -171,9 +181,13 @@ async function selectContent(ref) {
   // Input masks place the caret from a timer, which would undo a selection made before the timer fires.
   await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
   field.select?.();
+  keepTypingIn(field);
+  return field.getRootNode().activeElement === field;
+}
+
+function keepTypingIn(field) {
   typingInto = { field, until: now() + GUARD_MS };
   addEventListener("beforeinput", guardTyping, true);
-  return field.getRootNode().activeElement === field;
 }
 
 /** Blocks text that would land in another field, because a page may move the focus at any moment. */
@@ -210,6 +224,11 @@ function leaveField(field) {
   }
 }
 
+/** An editor copies its text to the form only after a pause, and until then Save would send the old text. */
+function editorSettled() {
+  return whenTrue(() => !isDrawing() && !awaitsTimer(1000, activity.inputAt), 1500);
+}
+
 /** Lets the page react to the text, as when a person leaves the field, and returns what the field then shows. */
 async function endFill(how) {
   const { element, field, inline, picker, before } = filling;
@@ -218,8 +237,7 @@ async function endFill(how) {
   if (how === "insert") field.dispatchEvent(new KeyboardEvent("keyup", { bubbles: true, composed: true }));
   await nextTask();
   await whenTrue(() => !awaitsTimer(20, activity.inputAt), 100);
-  // An editor copies its text to the form only after a pause, and until then Save would send the old text.
-  if (isEditor) await whenTrue(() => !isDrawing() && !awaitsTimer(1000, activity.inputAt), 1500);
+  if (isEditor) await editorSettled();
   // Leaving the field would close a list of suggestions, or an inline editor.
   const suggests =
     field.matches("[role=combobox], [aria-autocomplete], [list], [type=search]") ||
@@ -261,13 +279,20 @@ function beforePress() {
 function tickState(ref, wanted) {
   const element = elementOf(ref);
   if (!element) return { problem: "has left the page" };
+  const item = closest(element, TREE_ITEM);
   const box = element.matches(`${TOGGLES}, [aria-pressed]`)
     ? element
-    : (element.control ?? queryAll(TOGGLES, element)[0]);
+    : (element.control ?? (item ? boxOfItem(item) : queryAll(TOGGLES, element)[0]));
   if (!box) return { problem: "is not a box to tick", final: true };
   const ticked = isTicked(box);
   if (ticked === wanted) watchTick(box);
-  return { ref: refOf(box), ticked, radio: roleOf(box) === "radio", value: box.value ?? "on", field: factsOf(box) };
+  // These boxes are not known to be clear, and a click could tick them.
+  const doubt =
+    stateOfBox(box) === "mixed"
+      ? "is partly checked. Uncheck the boxes under it, or check it first and then uncheck it."
+      : item && !stateOfBox(box) && "does not tell whether it is checked. Use click, and check the effect.";
+  const [radio, field] = [roleOf(box) === "radio", factsOf(box, item && !isField(box) ? item : box)];
+  return { ref: refOf(box), ticked, doubt, radio, value: box.value ?? "on", field };
 }
 
 /** Masks or unmasks the content of secret fields, for a screenshot. */

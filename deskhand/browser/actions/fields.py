@@ -18,7 +18,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.playbooks.steps import Fill, Read
 
-_MOST_KEYS = 200
+MOST_KEYS = 200
 _OTHER_WAY = {"insert": "keys", "keys": "insert"}
 
 
@@ -50,7 +50,7 @@ async def fill(view: View, step: Fill) -> None:
         if other_way:
             how = _OTHER_WAY.get(how, how)
         if secret:
-            _require_own_origin(view, field)
+            require_own_origin(view, field)
         native = how == "set" and field.result["type"] != "text"
         text = one_time_code(step.text) if step.totp else step.text if native else formatted
         exact = password or how == "code"
@@ -122,7 +122,7 @@ async def _enter(view: View, field: Found, how: str, text: str) -> dict[str, Any
     elif not text:
         await keyboard.press("Delete")
     # As keys, a line break would send the form and a tab would move on to another field.
-    elif how == "keys" and len(text) <= _MOST_KEYS and text.isprintable():
+    elif how == "keys" and len(text) <= MOST_KEYS and text.isprintable():
         await keyboard.type(text)
     else:
         await keyboard.insert_text(text)
@@ -174,7 +174,7 @@ async def _enter_rich(view: View, field: Found, text: str) -> None:
             await keyboard.insert_text(line)
 
 
-def _require_own_origin(view: View, field: Found) -> None:
+def require_own_origin(view: View, field: Found) -> None:
     # The frame's URL is trusted over `self.origin`, which a page's script can replace.
     frame = field.frame
     while frame.url.startswith("about:") and frame.parent_frame and field.result["origin"] != "null":

@@ -160,6 +160,11 @@ function optionsNamed(options, text) {
   return innermost(whole.length ? whole : withText(options, text, optionTexts));
 }
 
+/** Whether an entry of a list is marked as one to choose. A notice such as "Searching…" is not. */
+function isChoice(option) {
+  return option.matches(OPTIONS) && !option.hasAttribute("aria-live") && !isDisabled(option);
+}
+
 /** Looks for the option in the open popup, and also returns the options on offer. */
 async function findOption(text) {
   if (!choosing) return { problem: "led to another page, and opened no list", final: true };
@@ -177,6 +182,7 @@ async function findOption(text) {
     option: found[0] && refOf(found[0]),
     ticked: found.length === 1 && !isSoleChoice(found[0]) && isOptionTicked(found[0]),
     offered: options.slice(0, MOST_OPTIONS).map((option) => textOf(option)),
+    choices: options.slice(0, MOST_OPTIONS).filter(isChoice).map((option) => textOf(option)),
   };
 }
 

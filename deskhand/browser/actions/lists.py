@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 from deskhand.browser.actions import entered_values
@@ -105,7 +106,9 @@ async def _reveal(view: View, box: Found, step: Select) -> None:
         return offer
 
     offer = await view.until(lambda: look(may_search=True), step.timeout)
-    seen = list(offer["offered"])
+    # A list that searches also shows notices among its entries.
+    listed = "choices" if offer["searches"] else "offered"
+    seen = list(offer[listed])
     scrolls = 0
     for term in _search_terms(step.option) if offer["searches"] else [None]:
         if not offer["count"] and term is not None and await in_page.call(box.frame, "startSearch"):
@@ -117,12 +120,12 @@ async def _reveal(view: View, box: Found, step: Select) -> None:
             not offer["count"] and scrolls < _MOST_SCROLLS and await in_page.call(box.frame, "scrollOptions")
         ):
             scrolls += 1
-            seen += offer["offered"]
+            seen += offer[listed]
             offer = await view.until(look, step.timeout)
         if offer["count"]:
             return
-        seen += offer["offered"]
-    raise _no_single_option(box, step.option, {"count": 0, "offered": seen})
+        seen += offer[listed]
+    raise _no_single_option(box, step.option, {"count": 0, "offered": seen, "searches": listed == "choices"})
 
 
 async def _offer(box: Found, step: Select) -> dict[str, Any]:
@@ -139,8 +142,12 @@ def _search_terms(option: str) -> list[str]:
 def _no_single_option(box: Found, option: str, offer: dict[str, Any]) -> NotYet:
     if count := offer["count"]:
         return NotYet(Code.AMBIGUOUS_TARGET, f'The {box.text} has {count} options named "{option}".')
-    message = f'The {box.text} has no option "{option}".{suggest(option, offer["offered"])}'
-    return NotYet(Code.TARGET_NOT_FOUND, message)
+    # What a search shows is only a sample of the records, so only a near miss is worth naming.
+    offered = (
+        get_close_matches(option, offer["offered"], cutoff=0.8) if offer.get("searches") else offer["offered"]
+    )
+    message = f'The {box.text} has no option "{option}".{suggest(option, offered)}'
+    return NotYet(Code.TARGET_NOT_FOUND, message, option=option)
 
 
 def _require_chosen(view: View, box: Found, step: Select, result: dict[str, Any]) -> None:

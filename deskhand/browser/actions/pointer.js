@@ -1,6 +1,6 @@
 // Finds the point at which to click an element, blocks clicks that land elsewhere, and scrolls.
 
-const POINTER_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click"];
+const POINTER_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "contextmenu"];
 const GUARD_MS = 10000;
 let guard = null;
 
@@ -39,6 +39,7 @@ function isOpenerOf(link, box) {
 function reaches(hit, owners) {
   for (const at of lineage(hit)) {
     if (owners.includes(at)) return true;
+    if (at.matches?.(NESTING_ITEMS) && owners[0].matches(NESTING_ITEMS)) return false;
     const belongs = (owner) =>
       owner.shadowRoot || holds(at, owner) || (owner !== owners[0] && isOpenerOf(at, owner));
     if (at.matches?.("a[href], button") && !owners.some(belongs)) return false;
@@ -134,10 +135,9 @@ function onPointer(event) {
     reaches(event.composedPath()[0], owners) &&
     (!begins || identityOf(element) === guard.identity);
   if (hit && guard.state !== "missed") {
-    guard.state = event.type === "click" ? "over" : event.type.endsWith("up") ? "released" : "pressed";
-    return;
-  }
-  if (begins) guard.state = "missed";
+    guard.state = event.type === guard.last ? "over" : event.type.endsWith("down") ? "pressed" : "released";
+    if (!guard.onlyLast || event.type === guard.last) return;
+  } else if (begins) guard.state = "missed";
   event.preventDefault();
   event.stopImmediatePropagation();
 }
@@ -152,7 +152,7 @@ function armGuard(element = null) {
   // document.open() drops every listener.
   listenToPointer();
   typingInto = null;
-  guard = { element, state: "armed", until: now() + GUARD_MS };
+  guard = { element, state: "armed", last: "click", until: now() + GUARD_MS };
   if (element) Object.assign(guard, { owners: ownersOf(element), identity: identityOf(element) });
 }
 
@@ -163,6 +163,18 @@ function aimToClick(ref, marks) {
   if (marks) mark();
   activity.inputAt = now();
   armGuard(elementOf(ref));
+  return point;
+}
+
+/**
+ * Aims the second click of a double click. If that click could repeat a write, because the first one `wrote`
+ * or the element is a button, the page gets only the `dblclick` event.
+ */
+function aimSecondClick(ref, wrote) {
+  const point = aimToClick(ref, false);
+  if (point.problem) return point;
+  guard.onlyLast = wrote || !!closest(guard.element, `button, ${BUTTON_INPUTS}`);
+  if (guard.onlyLast) guard.last = "dblclick";
   return point;
 }
 
@@ -270,6 +282,8 @@ expose({
   aim,
   dropPoint,
   aimToClick,
+  aimSecondClick,
+  isOnPage: (ref) => !!elementOf(ref),
   armGuard,
   afterInput,
   throughFrame,

@@ -1,21 +1,22 @@
-"""The verbs `click`, `check`, `uncheck`, `press`, `hover`, `scroll` and `drag`, and dismissing popups."""
+"""The verbs that click, `check`, `uncheck`, `press`, `hover`, `scroll` and `drag`, and dismissing popups."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.actions import entered_values
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
-from deskhand.browser.page.targets import Found, find, usable
+from deskhand.browser.page.targets import KINDS, Found, find, usable
 from deskhand.browser.page.view import NotYet, View
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Click, Drag, Hover, Press, Scroll, Tick, Within
 
 T = TypeVar("T")
 Point = tuple[float, float]
+Button = Literal["left", "right"]
 
 _KEY_NAMES = {"Ctrl": "Control", "Cmd": "Meta", "Esc": "Escape", "Return": "Enter", "Del": "Delete"} | {
     way: f"Arrow{way}" for way in ("Up", "Down", "Left", "Right")
@@ -47,7 +48,13 @@ async def dismiss(view: View) -> None:
 
 
 async def click_at(
-    view: View, found: Found, aimed: dict[str, float], *, own: bool = True, sends: bool = False
+    view: View,
+    found: Found,
+    aimed: dict[str, float],
+    *,
+    own: bool = True,
+    sends: bool = False,
+    button: Button = "left",
 ) -> None:
     """Clicks at the point from `aimToClick`. Raises NotYet only if the click is known to have done nothing.
 
@@ -63,7 +70,9 @@ async def click_at(
         view.begin_input()
     outcome = {}
     try:
-        await (entered_values.click(view, point) if sends else page.mouse.click(*point))
+        await (
+            entered_values.click(view, point, button) if sends else page.mouse.click(*point, button=button)
+        )
         outcome = dict(await in_page.call_each(frames, "afterInput")).get(found.frame, {})
     except DocumentGone:
         pass
@@ -82,27 +91,69 @@ async def click_on(view: View, found: Found) -> None:
     await click_at(view, found, await found.call("aimToClick", not view.acted))
 
 
-async def click(view: View, step: Click) -> None:
-    async def aim() -> Found:
-        return await find(view, step.target, "click", step.within, "aimToClick", not view.acted)
+async def _aim(view: View, step: Click) -> Found:
+    return await find(
+        view, step.target, KINDS.get(step.verb, "any"), step.within, "aimToClick", not view.acted
+    )
 
-    await click_when_ready(view, aim, step.timeout)
+
+async def click(view: View, step: Click) -> None:
+    await click_when_ready(view, lambda: _aim(view, step), step.timeout)
+
+
+async def right_click(view: View, step: Click) -> None:
+    await click_when_ready(view, lambda: _aim(view, step), step.timeout, button="right")
+    with suppress(DocumentGone):
+        await view.call_all("contextMenuLoaded")
+
+
+async def double_click(view: View, step: Click) -> None:
+    """Clicks twice, and aims anew for the second click, since the first may move or redraw the element."""
+    tab, is_same_document = view.tab, view.tab.same_document()
+    first = await click_when_ready(view, lambda: _aim(view, step), step.timeout)
+    if view.tab is not tab or not is_same_document():
+        message = f"The {first.text} led to another page at the first click. Use click for it."
+        raise DeskhandError(Code.ACTION_FAILED, message)
+
+    async def aim() -> tuple[Found, Point]:
+        stays = await first.call("isOnPage")
+        found = first if stays else await find(view, step.target, "any", step.within)
+        aimed = await found.call("aimSecondClick", view.writes.released > view.history.released)
+        return found, await point_in_tab(found, aimed)
+
+    found, point = await view.until(aim, step.timeout)
+    mouse = view.page.mouse
+    await view.call_others(found.frame, "armGuard")
+    view.begin_input()
+    await mouse.move(*point)
+    await mouse.down(click_count=2)
+    await mouse.up(click_count=2)
+    with suppress(DocumentGone):
+        if any(outcome["stopped"] for _, outcome in await view.call_all("afterInput")):
+            raise DeskhandError(Code.ACTION_FAILED, f"The {found.text} moved away between the two clicks.")
+    await view.end_input(step.timeout)
 
 
 async def click_when_ready(
-    view: View, aim: Callable[[], Awaitable[Found]], timeout: float | None, *, sends: bool = True
-) -> None:
+    view: View,
+    aim: Callable[[], Awaitable[Found]],
+    timeout: float | None,
+    *,
+    sends: bool = True,
+    button: Button = "left",
+) -> Found:
     """Clicks the element that `aim` finds with `aimToClick`, and waits for the page to react."""
     # The click is outside `retry_look`, so that its timeout does not cover the site's response.
     for tries_left in reversed(range(8)):
         try:
             found = await retry_look(view, lambda: _reachable(aim), timeout)
-            await click_at(view, found, found.result, sends=sends)
+            await click_at(view, found, found.result, sends=sends, button=button)
             break
         except (NotYet, DocumentGone):
             if not tries_left:
                 raise
     await view.end_input(timeout)
+    return found
 
 
 async def tick(view: View, step: Tick) -> None:
@@ -115,6 +166,8 @@ async def tick(view: View, step: Tick) -> None:
 
     await entered_values.read_again(view)
     box = await retry_look(view, locate, step.timeout)
+    if not wanted and (doubt := box.result["doubt"]):
+        raise DeskhandError(Code.ACTION_FAILED, f"The {box.text} {doubt}")
     note_tick(view, box, box.result, wanted)
     if box.result["ticked"] == wanted:
         return

@@ -251,11 +251,18 @@ function showing(texts) {
   return texts.filter((text) => occurrences(document, text, { skip: isField }).length);
 }
 
+/** Whether the box only names a field. Forms colour the label of a refused field as they do the message. */
+function isCaption(box) {
+  const label = closest(box, "label") ?? box.querySelector("label");
+  const first = label?.control ? labelsOf(label.control)[0] : label;
+  return !!label && label === first && textOf(label) === textOf(box);
+}
+
 function alertsShown() {
   const shown = queryAll(ALERTS).filter(
     (box) => !isField(box) && isVisible(box) && isShowing(box) && !box.querySelector(FIELDS),
   );
-  const texts = innermost(shown).map((box) => shorten(textOf(box), 200));
+  const texts = innermost(shown.filter((box) => !isCaption(box))).map((box) => shorten(textOf(box), 200));
   return [...new Set(texts)].filter(Boolean).slice(0, 5);
 }
 
@@ -280,7 +287,7 @@ function complaintBeside(field) {
     .take(3)
     .filter((box) => fieldsShownIn(box).length <= 1 && !box.matches("form, body"))
     .flatMap((box) => queryAll("[class*=error i], .invalid-feedback", box))
-    .filter((note) => !holds(note, field) && !note.matches("label, legend") && isVisible(note));
+    .filter((note) => !holds(note, field) && !note.matches("legend") && !isCaption(note) && isVisible(note));
   return shorten(notes.map((note) => textOf(note)).find(Boolean) ?? "", 300);
 }
 
@@ -301,12 +308,16 @@ function isKept([name, value]) {
 }
 
 /**
- * Returns the site's message if one of `texts` has newly appeared or a field has newly been marked invalid.
- * Otherwise null. `entries` maps each field that was filled to its value.
+ * Returns the site's message if one of `texts` has newly appeared, an element that fits one of `selectors` has
+ * new text, or a field has newly been marked invalid. Otherwise null. `entries` maps each field that was filled
+ * to its value.
  */
-async function rejection(texts, entries) {
+async function rejection({ texts, selectors }, entries) {
   await whenTrue(() => isParsed() && !isDrawing() && !awaitsRequest(100), 200);
   const details = () => alertsShown().join(" ");
+  const boxes = selectors.flatMap((css) => queryAll(css)).filter((box) => isShowing(box) && hasNewText(box));
+  const quotes = innermost(boxes).map((box) => textOf(box, { skip: isField }));
+  if (quotes.length) return shorten([...new Set(quotes)].join(" "), LONGEST_MESSAGE);
   for (const text of texts) {
     const nodes = occurrences(document, text, { skip: isField }).find((nodes) => nodes.some(isFresh));
     if (!nodes) continue;
@@ -324,7 +335,8 @@ async function rejection(texts, entries) {
       .filter(isVisible)
       .map((note) => textOf(note))
       .join(" ");
-    return `${describe(field)}: ${said || complaintBeside(field) || details() || "marked as invalid"}`;
+    const own = said || complaintBeside(field);
+    return own ? `${describe(field)}: ${own}` : newErrors() || details() || `${describe(field)}: marked as invalid`;
   }
   return null;
 }

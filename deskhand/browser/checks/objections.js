@@ -42,6 +42,7 @@ function messageBoxes() {
     .flatMap((box) => (box.matches("ul, ol") ? [...box.children] : [box]))
     .filter((box) => /\p{L}/u.test(box.textContent) && isBrief(box) && !box.matches("html, body"))
     .filter((box) => !isField(box) && !box.querySelector(FIELDS) && !closest(box, NO_MESSAGES) && !inRecord(box))
+    .filter((box) => !isCaption(box))
     .filter((box) => !STATE_LABELS.test(box.getAttribute("class")) && isVisible(box) && isShowing(box));
   return innermost([...new Set(boxes)]).slice(0, 30);
 }
@@ -74,16 +75,25 @@ function isBesideField(box) {
     .some((at) => !at.matches("form, body, html") && fieldsShownIn(at).length === 1);
 }
 
-/** Returns the messages that have appeared since the last input. `texts` and `entries` are as for `rejection`. */
-async function newMessages(texts, entries) {
-  const rejected = await rejection(texts, entries);
-  const isNew = (box) => piecesOf(wholeMessage(box)).some(([node, text]) => node && /\S/.test(text) && isFresh(node));
+function hasNewText(box) {
+  return piecesOf(box).some(([node, text]) => node && /\S/.test(text) && isFresh(node));
+}
+
+/** Returns the text of the error messages that have appeared since the last input. */
+function newErrors() {
+  const boxes = messageBoxes().filter((box) => /error|red/.test(toneOf(box)) && hasNewText(box));
+  return shorten([...new Set(boxes.map(messageText))].join(" "), LONGEST_MESSAGE);
+}
+
+/** Returns the messages that have appeared since the last input. `signs` and `entries` are as for `rejection`. */
+async function newMessages(signs, entries) {
+  const rejected = await rejection(signs, entries);
   const sent = Object.entries(entries).filter(([, value]) => value);
   // A form that is cleared after a success complains of its empty fields.
   const cleared = sinceMark.before && sent.length > 0 && !sent.some(isKept);
   const messages = messageBoxes()
     .filter((box) => sinceMark.beforeWrite?.get(box) !== messageText(box))
-    .filter((box) => isNew(box) && !(cleared && isBesideField(box)))
+    .filter((box) => hasNewText(wholeMessage(box)) && !(cleared && isBesideField(box)))
     .map((box) => ({
       text: messageText(box),
       tone: toneOf(box),

@@ -9,7 +9,7 @@ from playwright.async_api import BrowserContext, Dialog
 from playwright.async_api import Error as PlaywrightError
 from pydantic import JsonValue
 
-from deskhand.browser.actions import downloads, fields, lists, navigation, pointer, requests, uploads
+from deskhand.browser.actions import downloads, fields, keys, lists, navigation, pointer, requests, uploads
 from deskhand.browser.checks import expect
 from deskhand.browser.checks.looks import with_look
 from deskhand.browser.page import in_page
@@ -27,6 +27,8 @@ from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expe
 VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "open": navigation.open_url,
     "click": pointer.click,
+    "double_click": pointer.double_click,
+    "right_click": pointer.right_click,
     "check": pointer.tick,
     "uncheck": pointer.tick,
     "press": pointer.press,
@@ -34,6 +36,7 @@ VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "scroll": pointer.scroll,
     "drag": pointer.drag,
     "fill": fields.fill,
+    "type": keys.type_keys,
     "read": fields.read,
     "select": lists.select,
     "sees": expect.sees,
@@ -77,6 +80,7 @@ class Driver(View):
             self.history.answer = step.answer if isinstance(step, Click) else None
         if isinstance(step, Open):
             self.history.unexpected = None
+            await self._require_valid_selectors()
         with translated():
             try:
                 return await VERBS[step.verb](self, step)
@@ -106,15 +110,26 @@ class Driver(View):
 
     async def rejection(self) -> str | None:
         """The site's message, if it has shown a rejection since the last input."""
-        answers = await self._call_frames("rejection", self.site.rejected_when, self.history.entries)
+        answers = await self._call_frames("rejection", self._rejection_signs, self.history.entries)
         return self._first_rejection(answers)
 
     async def new_messages(self, *, of_fields: bool) -> tuple[str | None, list[Message]]:
         """The result of `rejection`, and every new message. Invalid fields count only with `of_fields`."""
         entries = self.history.entries if of_fields else {}
-        answers = await self._call_frames("newMessages", self.site.rejected_when, entries)
+        answers = await self._call_frames("newMessages", self._rejection_signs, entries)
         messages = [Message(**message) for answer in answers for message in answer["messages"]]
         return self._first_rejection([answer["rejected"] for answer in answers]), messages
+
+    @property
+    def _rejection_signs(self) -> dict[str, Sequence[str]]:
+        return {"texts": self.site.rejected_when, "selectors": self.site.rejected_elements}
+
+    async def _require_valid_selectors(self) -> None:
+        """Only the browser can parse a selector, and a wrong one must be found before any write."""
+        for css in self.site.rejected_elements:
+            if not all(await self._call_frames("isSelector", css)):
+                message = f'"{css}" under rejected_when in site.yaml is not a valid CSS selector.'
+                raise DeskhandError(Code.BAD_VALUE, message)
 
     def _first_rejection(self, on_page: Sequence[str | None]) -> str | None:
         said = [d for d in self.history.dialogs if any(expect.says(d, no) for no in self.site.rejected_when)]

@@ -144,7 +144,11 @@ function searchesFor(kind, name, roots) {
       () => counted().filter((element) => !leavesPage(element)),
       () => named(TOGGLES).flatMap(listsAfter),
     ],
-    toggle: [declared(TOGGLES), declared("[aria-pressed]"), loose(TOGGLES)],
+    toggle: [
+      declared(TOGGLES),
+      declared("[aria-pressed]"),
+      () => [...named(TREE_ITEM).filter(boxOfItem), ...loose(TOGGLES)()],
+    ],
     file: [
       () => select("input[type=file]", roots).filter((input) => fits(namesOf(input))),
       declared(PRESSABLE),
@@ -213,6 +217,13 @@ function linksToThisPage(element) {
   );
 }
 
+/** The innermost plain element that holds all of a cell's text. A page may listen on it, and not on the cell. */
+function contentOf(cell) {
+  const text = textOf(cell);
+  const inner = text && [...cell.children].find((child) => !child.matches(CONTROLS) && textOf(child) === text);
+  return inner ? contentOf(inner) : cell;
+}
+
 /** The elements that match one locator, and the `rank` of the search that found them. Rank 0 is the best. */
 function matchesFor(locator, kind, places) {
   const roots = places.flatMap((place) => place.roots);
@@ -229,14 +240,23 @@ function matchesFor(locator, kind, places) {
   const inColumn = { click: PRESSABLE, fill: TEXT_FIELDS, select: LISTS, toggle: TOGGLES }[kind];
   const searches = searchesFor(kind, locator.name ?? "", roots);
   if (kind === "read") searches.unshift(underColumn);
+  else if (kind === "any") searches.splice(1, 0, () => underColumn().map(contentOf));
   else if (inColumn) searches.splice(1, 0, () => select(inColumn, underColumn()).filter(faceOf));
+  // A context menu's item wins even if it is plain text and the page has a button of that name.
+  if (hasRightClicked && !locator.nth && (kind === "click" || kind === "any"))
+    for (const search of searches) {
+      const items = search().filter(isInOpenedMenu);
+      if (items.length) return { rank: 0, elements: distinct(items, kind) };
+    }
   const modal = memo(openModal);
   for (const [rank, search] of searches.entries()) {
     const elements = search();
     if (!elements.length) continue;
     // Elements behind a modal cannot be acted on, so matches inside the modal win.
     const front = elements.length > 1 && modal() ? elements.filter((element) => holds(modal(), element)) : [];
-    const fitting = distinct(front.length ? front : elements, kind);
+    const reachable = front.length ? front : elements;
+    const inMenu = reachable.length > 1 && !locator.nth ? reachable.filter(isInOpenedMenu) : [];
+    const fitting = distinct(inMenu.length ? inMenu : reachable, kind);
     const useful = fitting.filter((element) => !linksToThisPage(element));
     const submits = useful.length === 1 && useful[0].form && !locator.nth;
     return { rank, elements: submits ? useful : fitting };
@@ -266,13 +286,13 @@ function nearest(elements, text) {
  * single match also has its signals for healing.
  */
 async function find({ target, kind, within, near, then, args, watched, searched }) {
-  const ready = { read: isLoaded, fill: keepsText }[kind] ?? isUsable;
+  const ready = { read: isLoaded, fill: keepsText, any: () => isUsable() && !awaitsMenu() }[kind] ?? isUsable;
   if (!(await whenTrue(ready, 100))) return { ready: false };
   const revealed = await revealedPlaces(within, (places) => seekTarget(target, kind, places));
   if (!revealed) return { ready: false, underway: isSearchUnderway() };
   const { places, lack, near: names } = revealed;
   const result = { ready: true, lack, near: names, places: places.length, fits: [] };
-  if (kind === "click" || kind === "fill") result.standing = standingMessages();
+  if (kind === "click" || kind === "fill" || kind === "any") result.standing = standingMessages();
   if (places.length > 1) result.placeNames = places.slice(0, MOST_LISTED).map(describePlace);
   for (const locator of places.length ? target : []) {
     if (locator.css && !isSelector(locator.css)) return { ...result, badSelector: locator.css };
@@ -345,4 +365,4 @@ function namelessControls(within) {
   );
 }
 
-expose({ find, availableNames, namelessControls });
+expose({ find, isSelector, availableNames, namelessControls });

@@ -12,6 +12,7 @@ const TEXT_FIELDS = `input:not(${NOT_TYPED}), textarea, ${EDITORS}, ${roleSelect
 const TOGGLES = `input[type=checkbox], input[type=radio], ${roleSelector("checkbox radio switch menuitemcheckbox menuitemradio")}`;
 const LISTS = `select, [aria-haspopup=listbox], ${roleSelector("combobox listbox radiogroup")}`;
 const PRESSABLE = `a[href], area[href], button, summary, input:is(${NOT_TYPED}), ${TOGGLES}, ${roleSelector("button link tab menuitem option treeitem")}`;
+const NESTING_ITEMS = roleSelector("treeitem menuitem");
 const HINTS = ".help, [class*=help-], [class*=-help], [class*=_help], .hint, .form-text";
 const CONTROLS = `${PRESSABLE}, ${TEXT_FIELDS}, ${LISTS}`;
 
@@ -51,6 +52,21 @@ function labelsOf(element) {
   return labelIndex(document).get(element) ?? [];
 }
 
+/**
+ * The names that a label gives its field. A link or button beside the caption, such as "Lost password", is no
+ * part of the name. One that ends a sentence is: "I accept the terms". So both readings count.
+ */
+function namesInLabel(label) {
+  if (!label.firstElementChild) return [captionOf(label)];
+  const without = (selector) => textOf(label, { skip: (part) => isField(part) || part.matches(selector) });
+  const [hints, controls] = [`small, ${HINTS}, [class*=required]`, "a, button, [role=link], [role=button]"];
+  if (!label.querySelector(controls)) return [captionOf(label), without(hints)];
+  const bare = (text) => text.replace(/\(\s*\)|\[\s*\]|[|·–—-]\s*$/g, "");
+  const [whole, own] = [captionOf(label), bare(without(controls))];
+  const isSentence = label.control?.matches(TOGGLES);
+  return [...(isSentence ? [whole, own] : [own, whole]), without(hints), bare(without(`${hints}, ${controls}`))];
+}
+
 /** The names that the page declares for the element, by its text, labels and attributes, the best first. */
 function namesOf(element) {
   const labelled = byIds(element, "aria-labelledby").filter((label) => !holds(element, label));
@@ -58,7 +74,8 @@ function namesOf(element) {
   let glyph = "";
   if (element.matches(BUTTON_INPUTS)) names.push(element.value || element.type);
   else if (!isField(element) && !element.matches("[role=listbox], [role=radiogroup]")) {
-    const text = textOf(element, { skip: isField });
+    const nests = element.matches(NESTING_ITEMS);
+    const text = textOf(element, { skip: (part) => isField(part) || (nests && isSubList(part)) });
     names.push(text);
     if (element.firstElementChild) {
       const extra = (part) => isField(part) || part.matches("[aria-hidden=true], .badge, kbd");
@@ -69,16 +86,8 @@ function namesOf(element) {
       if (!text) glyph = element.textContent;
     }
   }
-  for (const label of labelsOf(element)) {
-    names.push(captionOf(label));
-    if (label.firstElementChild)
-      names.push(
-        textOf(label, {
-          skip: (part) => isField(part) || part.matches(`small, ${HINTS}, [class*=required]`),
-        }),
-      );
-  }
-  names.push(labelled.map(captionOf).join(" "), ...(labelled.length > 1 ? labelled.map(captionOf) : []));
+  names.push(...labelsOf(element).flatMap(namesInLabel));
+  names.push(labelled.map(captionOf).join(" "), ...labelled.flatMap(namesInLabel));
   for (const name of [
     "aria-label",
     "alt",
@@ -147,7 +156,8 @@ function captionBeside(element) {
   if (after && !after.matches?.(CONTROLS) && tidy(after.textContent)) return tidy(after.textContent);
   const others = (node) =>
     [node, ...(node.querySelectorAll?.(FIELDS) ?? [])].some((at) => at.matches?.(FIELDS) && isVisible(at));
-  for (const at of lineage(element).take(7)) {
+  // A code editor's line numbers come before its field, and are no caption.
+  for (const at of lineage(element.closest(CODE_EDITORS) ?? element).take(7)) {
     if (at === document.body) break;
     for (let before = at.previousSibling; before; before = before.previousSibling) {
       if (others(before)) return "";
@@ -202,6 +212,7 @@ function headingOf(box) {
 
 /** The names that an element has from its surroundings: its group's legend, and the caption beside it. */
 function looseNamesOf(element) {
+  if (element.matches(TOGGLES) && closest(parentOf(element), TREE_ITEM)) return namesInTree(element);
   const group = closest(parentOf(element), "fieldset, [role=group], [role=radiogroup]");
   const host = element.getRootNode().host;
   const names = [...(group ? headingOf(group) : []), host?.getAttribute("label"), host?.ariaLabel];

@@ -187,7 +187,8 @@ def suggest(name: str, offered: Sequence[str]) -> str:
     """A "Did you mean" sentence for an error message, or else a list of the offered names."""
     if near := similar(name, offered):
         return f" Did you mean {quoted(near, ' or ')}?"
-    return f" There is {quoted(filter(None, offered))}." if any(offered) else ""
+    named = [other for other in offered if other and other.strip()]
+    return f" There is {quoted(named)}." if named else ""
 
 
 def where(within: Within) -> str:
@@ -248,7 +249,8 @@ async def _not_found(view: View, target: Target, kind: Kind, within: Within) -> 
     if kind == "click" and name and len(view.frames) == 1 and not similar(name, offered):
         nameless = await view.call("namelessControls", within.model_dump())
         advice += f" With no name: {', '.join(nameless[:_MOST_LISTED])}." if nameless else ""
-    return NotYet(Code.TARGET_NOT_FOUND, message + advice, near=list(similar(name, offered) if name else ()))
+    near = similar(name, offered) if name else []
+    return NotYet(Code.TARGET_NOT_FOUND, message + advice, near=list(near), sought=name)
 
 
 def _name(locator: Locator) -> str:

@@ -30,7 +30,10 @@ _TABLE: Keys = {"css": "text", "nth": "count", "cells": "pairs"}
 VERBS = {
     "open": Verb("text", "Go to a path on the site, or to an allowed URL.", _PAGE),
     "click": Verb("target", "Click a control.", {"confirm": "text"} | _PAGE),
+    "double_click": Verb("target", "Double-click a control, a text or a cell.", {"confirm": "text"} | _PAGE),
+    "right_click": Verb("target", "Open the context menu of a control, a text or a cell.", _PAGE),
     "fill": Verb("target", "Type into a field.", {"with": "text", "format": "text", "totp": "text"} | _PAGE),
+    "type": Verb("text", "Type this text as keys, wherever the focus is.", _PAGE),
     "select": Verb("target", "Choose from a list.", {"option": "text", "as": "text"} | _PAGE, ("option",)),
     "check": Verb("target", "Tick a box, a radio button or a switch.", _PAGE),
     "uncheck": Verb("target", "Clear a box or a switch.", _PAGE),
@@ -114,13 +117,14 @@ TLS: Keys = dict.fromkeys(("ca", "certificate", "key"), "text")
 PROXY: Keys = {"server": "text"} | HTTP_LOGIN
 REQUESTS: Keys = dict.fromkeys(("reads", "noise", "writes"), "patterns")
 APPROVAL_RULE: Keys = PATTERN | APPROVAL
+ELEMENT: Keys = {"css": "text"}
 DISMISSAL: Keys = {"when": "text", "click": "target"}
 GUARDRAILS: Keys = {"allowed_domains": "texts", "blocked_domains": "texts", "max_urls": "count"}
 SITE: Keys = {
     "url": "text",
     "origins": "texts",
     "login": "login",
-    "rejected_when": "texts",
+    "rejected_when": "rejections",
     "requests": "requests",
     "approve": "approval_rules",
     "dismiss": "dismissals",

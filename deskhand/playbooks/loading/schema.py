@@ -92,6 +92,7 @@ def _kinds() -> Schema:
         "patterns": _one_or_more(text, _mapping(grammar.REQUEST_RULE, ["request"])),
         "requests": _mapping(grammar.REQUESTS),
         "approval_rules": _one_or_more(text, _mapping(grammar.APPROVAL_RULE, ["request"])),
+        "rejections": _one_or_more(text, _mapping(grammar.ELEMENT, grammar.ELEMENT)),
         "dismissals": _one_or_more(_mapping(grammar.DISMISSAL, grammar.DISMISSAL)),
         "http_login": _mapping(grammar.HTTP_LOGIN, grammar.HTTP_LOGIN),
         "tls": _mapping(grammar.TLS),

@@ -41,8 +41,10 @@ _PERIODS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def load_site(root: Node, name: str, env: Mapping[str, str]) -> Site:
-    loaded = {key: _LOADERS[key](node, Scope(env=env)) for key, node in _fields(root).items()}
-    return Site.model_validate({"name": name, **loaded})
+    loaded: dict[str, object] = {"name": name}
+    for key, node in _fields(root).items():
+        loaded |= _load(key, node, Scope(env=env))
+    return Site.model_validate(loaded)
 
 
 def check_site(root: Node, name: str, env: Mapping[str, str]) -> Site | None:
@@ -54,12 +56,27 @@ def check_site(root: Node, name: str, env: Mapping[str, str]) -> Site | None:
     loaded: dict[str, object] = {"name": name, "url": "https://unset.invalid"}
     for key, node in fields.items():
         with suppress(UnsetVariableError):
-            loaded[key] = _LOADERS[key](node, Scope(env=env))
+            loaded |= _load(key, node, Scope(env=env))
     return None if "requests" in fields.keys() - loaded.keys() else Site.model_validate(loaded)
 
 
 def _fields(root: Node) -> dict[str, Node]:
     return root.fields(grammar.SITE, "in site.yaml", needs=["url"])
+
+
+def _load(key: str, node: Node, scope: Scope) -> dict[str, object]:
+    """The fields of `Site` that one key of the file gives."""
+    if key != "rejected_when":
+        return {key: _LOADERS[key](node, scope)}
+    texts, selectors = list[str](), list[str]()
+    for each in node.items():
+        if isinstance(each.value, dict):
+            selectors.append(
+                _text(each.fields(grammar.ELEMENT, "in rejected_when", needs=["css"])["css"], scope)
+            )
+        else:
+            texts += load_texts(each, scope.constant)
+    return {key: texts, "rejected_elements": selectors}
 
 
 def _text(node: Node, scope: Scope) -> str:
@@ -215,7 +232,6 @@ _LOADERS: dict[str, Callable[[Node, Scope], object]] = {
     "url": _url,
     "origins": lambda node, scope: [_origin(each, scope) for each in node.items()],
     "login": _login,
-    "rejected_when": lambda node, scope: load_texts(node, scope.constant),
     "requests": _requests,
     "approve": lambda node, scope: [_approval_rule(each, scope) for each in node.items()],
     "dismiss": lambda node, scope: [_dismissal(each, scope) for each in node.items()],

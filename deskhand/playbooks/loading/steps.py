@@ -34,7 +34,8 @@ _OTHER_WORDS = {
     "goto": "open",
     "navigate": "open",
     "visit": "open",
-    "type": "fill",
+    "dblclick": "double_click",
+    "context_click": "right_click",
     "choose": "select",
     "wait": "expect",
     "wait_for": "expect",
@@ -104,6 +105,8 @@ def _adapter() -> TypeAdapter[Step]:
 def _step(node: Node, step_id: str, context: Context) -> Step:
     verb = _verb(node)
     spec, scope = grammar.VERBS[verb], context.scope
+    if verb == "type" and "with" in node.mapping():
+        raise node.fault('"type" takes the text itself. To name a field and its text, use "fill" and "with"')
     article = "an" if verb[0] in "aeiou" and verb != "use" else "a"
     fields = node.fields([verb, *spec.options], f"on {article} {verb} step", spec.needs)
     if verb not in context.verbs:
@@ -194,6 +197,9 @@ def _action(verb: str, fields: Fields, context: Context) -> Built:
             return {"instruction": scope.template(node)}
         case "press":
             return {"key": scope.template(node), "confirm": _flag(fields, "confirm")}
+        case "type":
+            text = scope.template(node, secrets=True)
+            return {"text": text, "secret": _has_secret(text)}
         case "scroll":
             is_way = str(node.value).lower() in ("up", "down", "top", "bottom")
             return {"to": node.text().lower() if is_way else load_target(node, scope.resolve)}
@@ -208,11 +214,15 @@ def _action(verb: str, fields: Fields, context: Context) -> Built:
     if "to" in fields:
         built["to"] = load_target(fields["to"], scope.resolve)
     if confirm := fields.get("confirm"):
-        if confirm.is_flag or verb != "click":
+        if confirm.is_flag or verb == "download":
             built["confirm"] = confirm.flag()
         else:
             built |= {"confirm": True, "answer": scope.template(confirm, may_be_blank=True)}
     return built
+
+
+def _has_secret(template: str) -> bool:
+    return any(name.startswith("secret.") for name in names(template))
 
 
 def _fill(fields: Fields, scope: Scope) -> Built:
@@ -223,7 +233,7 @@ def _fill(fields: Fields, scope: Scope) -> Built:
     if (source is None) == ("with" not in fields):
         raise fields["fill"].fault('a fill step takes either "with" (the text) or "totp" (a secret seed)')
     text = scope.template(source or fields["with"], secrets=True, may_be_blank=True)
-    secret = any(name.startswith("secret.") for name in names(text))
+    secret = _has_secret(text)
     if totp and not secret:
         raise fields["totp"].fault('"totp" takes a secret, such as ${secret.seed}')
     return {"text": text, "totp": totp, "secret": secret}

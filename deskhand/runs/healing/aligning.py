@@ -29,7 +29,7 @@ def values_for(handoff: PendingHandoff) -> dict[str, JsonValue]:
 
 
 def _typed(handoff: PendingHandoff) -> dict[str, str]:
-    return {str(at): step.text for at, step in enumerate(handoff.steps) if isinstance(step, s.Fill)}
+    return {str(at): step.text for at, step in enumerate(handoff.steps) if isinstance(step, s.Typed)}
 
 
 def _with_playbook_templates(step: s.Action, handoff: PendingHandoff) -> s.Action:
@@ -128,6 +128,7 @@ def _value(step: s.Action, values: Values) -> object:
     match step:
         case (
             s.Fill(text=text)
+            | s.TypeKeys(text=text)
             | s.Select(option=text)
             | s.Upload(file=text)
             | s.Open(url=text)

@@ -40,6 +40,14 @@ async def test_an_order_that_does_not_exist_fails_and_says_so(rig, django_shop, 
     assert (await rig.runs.store.file(result.run_id, result.files[0].name)).startswith(b"\x89PNG")
 
 
+async def test_a_link_to_a_record_that_does_not_exist_is_said_plainly(rig, shop, tmp_path):
+    job = """{directives: ['Show ${order}'], params: {order: text},
+        steps: [{open: /admin/shop/order/}, {click: '${order}'}]}"""
+    result = await rig.run(write_site(tmp_path, show=job), shop.url, "Show 99999")
+    assert result.error.code == "target_not_found" and "A model" not in result.error.message
+    assert 'The page has no "99999". Check the value that the job was given.' in result.error.message
+
+
 async def test_a_broken_step_is_tried_twice_and_names_the_way_out(rig, shop, tmp_path, order):
     broken = write_site(tmp_path, cancel_order=example("cancel_order").replace("click: Save", "click: Store"))
     result = await rig.run(broken, shop.url, f"Cancel order {order}")
