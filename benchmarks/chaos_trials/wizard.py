@@ -44,6 +44,8 @@ class Wizard(kiosk.Kiosk):
         self.query("create table wizard_part (ref text, value text)")
         super().__enter__()
         self._server.RequestHandlerClass = _Handler
+        self.unredirected = self._server.unredirected = set()
+        """The references for which a form's answer is the next page itself."""
         return self
 
 
@@ -58,7 +60,9 @@ class _Handler(kiosk._Handler):
             return self.redirect("/admin/login/")
         if self.command == "POST":
             self.server.query("insert into wizard_part values (?, ?)", ref, fields[part])
-            return self.redirect(f"/wizard/{ref}/{part}/", "was=added")
+            if ref not in self.server.unredirected:
+                return self.redirect(f"/wizard/{ref}/{part}/", "was=added")
+            self.cookies.append("was=added")
         if part == PARTS[-1]:
             saved = self.server.query("select value from wizard_part where ref = ?", ref)
             return self.page(

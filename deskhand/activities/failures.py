@@ -73,7 +73,7 @@ async def heartbeating() -> AsyncIterator[None]:
 
     async def beat() -> None:
         await asyncio.sleep(HEARTBEAT_SECONDS)
-        while not activity.info().is_local:
+        while not (activity.info().is_local or activity.is_cancelled()):
             activity.heartbeat()
             await asyncio.sleep(HEARTBEAT_SECONDS)
 

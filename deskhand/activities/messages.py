@@ -60,6 +60,7 @@ class LeaseCall(Model):
     """The run has had a browser before."""
     waits_for_site: bool = False
     """If the site is known to be down, the run waits for its turn to try it."""
+    worker_wait_seconds: float = 0
 
 
 class LeaseGrant(Model):
@@ -72,6 +73,8 @@ class LeaseGrant(Model):
     """The page that the site showed after the sign-in."""
     outage: str | None = None
     """Set if the site is known to be down, and this run is the one to try it: how it has failed."""
+    activity: str = ""
+    """The id of the lease's activity. The id of an activity that keeps the lease begins with it."""
 
 
 class Attempt(Model):

@@ -163,6 +163,15 @@ class Markers:
             number += 1
         return Fence(markers=found, next_marker=number + 1)
 
+    @activity.defn
+    @final_errors
+    async def count_released(self, call: FenceCall) -> int:
+        """Returns how many writes the attempt has released. Unlike a fence, this lets it go on."""
+        count = 0
+        while _marker_in(await self._store.get(_key(call.run_id, call.next_marker + count))):
+            count += 1
+        return count
+
 
 async def marker_count(store: Store, run_id: str) -> int:
     """Returns how many numbers the run's markers and fences have used."""

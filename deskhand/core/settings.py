@@ -69,6 +69,12 @@ class Settings(BaseSettings):
         le=1440,
         description="How many minutes a run waits for a site that is down. 0 fails the run at once.",
     )
+    worker_wait_seconds: float = Field(
+        default=60,
+        ge=0,
+        le=600,
+        description="How many seconds a run waits for a silent worker whose page it cannot get elsewhere.",
+    )
     log_format: Literal["text", "json"] | None = Field(
         default=None,
         description="`text` or `json`. If unset, logs are text on a terminal and JSON lines otherwise.",

@@ -12,9 +12,10 @@ from deskhand.playbooks.values import roots
 from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.healing.healer import Healed, Healer
 from deskhand.runs.healing.repairs import ControlSearch
+from deskhand.runs.page_needs import PageNeed
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import ATTEMPTS
-from deskhand.runs.steps import remaining_after
+from deskhand.runs.steps import input_in, remaining_after
 from deskhand.runs.walk import Frame, Later
 
 DRAIN = s.Expect()
@@ -45,11 +46,13 @@ class Attempts:
         if "seek" in options:
             permit = replace(permit, rules=(), source="what a look for a lost control may write")
         options["last"] = self._is_last(step)
+        need = run.page.need = self._need(step, frame) if step.id else run.page.need
         report = await run.perform(step, frame.values, Permission(actor=actor, permit=permit), **options)
         if step.id:
             run.log(step, frame, report, state.held.entry.note if state.held else None)
         if not (report.failure or state.held):
             run.page.on_track |= isinstance(step, s.Open)
+            run.page.need = replace(need, step=None) if need and step.id else need
             state.record_success(step, key, frame.round)
             saw_data = bool(step.checks) or report.value is not None or report.sent_a_write
             await run.note_answer(key, conclusive=saw_data)
@@ -97,6 +100,16 @@ class Attempts:
             return seek
         report = await self.make(s.Expect(), frame, seek=seek)
         return report if report.failure else self.healer.apply_search(seek, report.value, frame)
+
+    def _need(self, step: s.Action, frame: Frame) -> PageNeed:
+        looks = self._state.looks.get(frame.key(step) if step.done_when else self._top.round)
+        last, written = looks[-1] if looks else None, self._state.ledger.of_last_action()
+        seen_to_fail = bool(last and last.verdict == "fails" and last.ahead)
+        if last and not isinstance(step, s.Expect):  # A check is about the write before it.
+            seen_to_fail &= all((entry.marker or 0) < last.before for entry in written)
+        provable = seen_to_fail and (bool(step.done_when) or not input_in(self.later(frame)))
+        rest = (*(each.step for each in frame.later), *self._playbook.done_when)
+        return PageNeed(rest, self._run.job.plan.used, provable, step)
 
     def _is_last(self, step: s.Action) -> bool:
         playbook = self._playbook

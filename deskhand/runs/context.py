@@ -19,6 +19,7 @@ from deskhand.runs.jobs import Job
 from deskhand.runs.missing_records import as_missing_record
 from deskhand.runs.outages import retry_after
 from deskhand.runs.outcomes import Previewed
+from deskhand.runs.page_needs import PageNeed
 from deskhand.runs.reports import Mode, StepReport
 from deskhand.runs.state import RunState
 from deskhand.runs.status import spell_out
@@ -37,6 +38,8 @@ class PageState:
     """The last step left nothing to drain."""
     home: str | None = None
     """Where the site put the browser after signing in."""
+    need: PageNeed | None = None
+    """None while no playbook's step has been tried, and while an agent is at work."""
 
     def abandon(self) -> None:
         self.on_track, self.must_close = False, True
@@ -138,6 +141,11 @@ class RunContext(ABC):
 
     def frame(self, params: dict[str, JsonValue], round: str = "") -> Frame:
         return Frame(self._builtins | params, self.site.locale, round=round)
+
+    def is_worth_waiting_for_worker(self, writes: int = 0) -> bool:
+        """The worker that has the browser is silent, and has released this many unreported `writes`."""
+        need = self.page.need
+        return bool(need and need.is_worth_a_wait(self.state, on_track=self.page.on_track, writes=writes))
 
     def patience(self) -> float:
         """How many more seconds the run may wait for its site."""

@@ -163,7 +163,7 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
     records = Records(settings, store, searchable=searchable)
     locks, batches = Locks(client, store), Batches(client, store)
     shared: Activities = [records.begin, records.save, records.finish, Markers(store).fence]
-    shared += [Notes(store).note, OutputChecks().check_output]
+    shared += [Markers(store).count_released, Notes(store).note, OutputChecks().check_output]
     shared += [locks.try_lock, locks.wait_for_lock, SiteLimits(client, store).wait_for_turn]
     shared += [Outages(store).site_is_down, Outages(store).site_is_up]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
@@ -180,6 +180,7 @@ def _pinned(settings: Settings, leases: Leases, store: Store) -> Activities:
         LastScreenshot(leases, store).last_screenshot,
     ]
     pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action, Probing(steps).probe]
+    pinned += [leases.keep]
     return pinned
 
 

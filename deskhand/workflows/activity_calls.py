@@ -4,14 +4,14 @@ from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from temporalio import workflow
+from temporalio import exceptions, workflow
 from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from deskhand.activities.browser.leases import Leases
 from deskhand.activities.browser.steps import LocalProofSteps
 from deskhand.activities.failures import error_in
-from deskhand.activities.messages import LeaseCall, StepCall
+from deskhand.activities.messages import LeaseCall, LeaseGrant, StepCall
 from deskhand.activities.scheduling.waiting import LONGEST_ROUND, Round
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.runs.reports import StepReport
@@ -65,6 +65,28 @@ def start_lease(
         retry_policy=ONCE,
         summary=f"hold a browser for {call.site.name}",
     )
+
+
+def start_keeping(
+    grant: LeaseGrant, patience: timedelta | None, summary: str
+) -> workflow.ActivityHandle[None]:
+    """Asks a worker to go on with its lease. With no `patience`, nothing checks that the worker lives."""
+    return workflow.start_activity_method(
+        Leases.keep,
+        grant.lease,
+        activity_id=f"{grant.activity}/{workflow.uuid4().hex[:8]}",
+        task_queue=grant.queue,
+        schedule_to_start_timeout=patience,
+        start_to_close_timeout=LONGEST_LEASE,
+        heartbeat_timeout=patience and HEARTBEAT,
+        retry_policy=ONCE,
+        summary=summary,
+    )
+
+
+def timed_out(handle: workflow.ActivityHandle[Any]) -> bool:
+    failed = handle.done() and not handle.cancelled() and handle.exception()
+    return bool(failed and isinstance(failed.__cause__, exceptions.TimeoutError))
 
 
 async def wait_in_rounds(

@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from temporalio import activity
 from temporalio.client import Client, WorkflowHandle, WorkflowHistoryEventFilterType
 from temporalio.service import RPCError
 
+from deskhand.activities.browser.keeping import PerformedSteps, until_lease_ends
 from deskhand.activities.failures import final_errors, heartbeating
 from deskhand.activities.logins.accounts import Account
 from deskhand.activities.logins.sign_in import SignIn
@@ -58,7 +59,7 @@ class Lease:
     """The rulings of the latest attempt that may write, by the attempt's id."""
     last_page: tuple[str, int] | None = None
     """The URL after the job's last step, and how many documents its tab had loaded by then."""
-    local_attempts: set[str] = field(default_factory=set)
+    steps: PerformedSteps = field(default_factory=PerformedSteps)
     in_use: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""
     last_answers: tuple[Answer, ...] = ()
@@ -126,18 +127,31 @@ class Leases:
             try:
                 home = session.home and session.scrubber.text(session.home)
                 grant = LeaseGrant(
-                    lease=call.id, queue=self._queue, signed_in=session.signed_in, home=home, outage=outage
+                    lease=call.id,
+                    queue=self._queue,
+                    signed_in=session.signed_in,
+                    home=home,
+                    outage=outage,
+                    activity=activity.info().activity_id,
                 )
                 await run.signal("granted", grant)
                 crash_point("leased")
-                await ended_event.wait()
+                await until_lease_ends(run, ended_event, call.worker_wait_seconds)
             finally:
                 lease = self._held.pop(call.id)
                 ended_event.set()
                 session.gate.shut()
                 session.interrupt(DeskhandError(Code.BROWSER_LOST, "The browser is gone."))
                 await lease.in_use.acquire()  # No action of this run may touch the slot's next run.
+                lease.steps.end()
                 await sign_in.end()
+
+    @activity.defn(name="keep_lease")
+    @final_errors
+    async def keep(self, lease_id: str) -> None:
+        """Takes the place of a lease's activity that has timed out or was cancelled, until the lease ends."""
+        async with heartbeating() if activity.info().heartbeat_timeout else nullcontext():
+            await self[lease_id].ended_event.wait()
 
     @activity.defn
     async def release(self, lease_id: str) -> StepReport:

@@ -28,7 +28,7 @@ from deskhand.browser.auth.captchas import PERSON_SECONDS
 from deskhand.browser.checks.outages import require_available, with_outage
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.core.crash_points import crash_point
-from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import File
 from deskhand.guardrails.writes.rulings import listed_requests
 from deskhand.guardrails.writes.types import Write
@@ -40,7 +40,6 @@ from deskhand.storage.store import Store, run_folder, safe_name
 Work = Callable[[Lease], Awaitable[JsonValue]]
 _HUNG_SECONDS = 3 * ANSWER_SECONDS
 _LONGEST_READ_SECONDS = 3600
-_LOST_PLACE = StepReport(failure=Error(code=Code.BROWSER_LOST, message="The browser has lost its place."))
 
 
 class Steps:
@@ -61,6 +60,9 @@ class Steps:
             lease = self.lease(call.attempt)
         except DeskhandError as error:
             return StepReport(failure=error.error)
+        return await lease.steps.once(call, lambda: self._perform(lease, call))
+
+    async def _perform(self, lease: Lease, call: StepCall) -> StepReport:
         preparation = call.preparation
 
         async def prepare(session: Session) -> None:
@@ -252,12 +254,9 @@ class LocalProofSteps:
         if not self._steps:
             return None
         try:
-            lease = self._steps.lease(call.attempt)
+            self._steps.lease(call.attempt)
         except DeskhandError:
             return None
-        if call.attempt.id in lease.local_attempts:
-            return _LOST_PLACE  # The workflow task is being retried, and the page has moved on.
-        lease.local_attempts.add(call.attempt.id)
         return await self._steps.perform(call)
 
 

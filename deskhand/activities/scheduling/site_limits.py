@@ -18,7 +18,7 @@ from deskhand.activities.failures import final_errors
 from deskhand.activities.messages import LockCall
 from deskhand.activities.scheduling.locks import Locks
 from deskhand.activities.scheduling.outages import SECONDS_BETWEEN_TRIES, Outages, SiteDown
-from deskhand.activities.scheduling.waiting import Round, is_wanted
+from deskhand.activities.scheduling.waiting import Round, is_wanted, keeps_lease
 from deskhand.core.base_model import Model
 from deskhand.storage.store import Store
 
@@ -162,5 +162,7 @@ class SiteLimits(Locks):
             if error.status == RPCStatusCode.NOT_FOUND:
                 return False
             raise
-        pending = {each.activity_id for each in described.raw_description.pending_activities}
-        return described.status == WorkflowExecutionStatus.RUNNING and activity_id in pending
+        return described.status == WorkflowExecutionStatus.RUNNING and any(
+            each.activity_id == activity_id or keeps_lease(each, activity_id)
+            for each in described.raw_description.pending_activities
+        )

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from temporalio import activity
 from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.api.workflow.v1 import PendingActivityInfo
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
@@ -62,10 +63,18 @@ async def is_wanted(client: Client) -> bool:
     assert info.workflow_id
     described = await client.get_workflow_handle(info.workflow_id, run_id=info.workflow_run_id).describe()
     return described.status == WorkflowExecutionStatus.RUNNING and any(
-        each.activity_id == info.activity_id
-        and each.state != PendingActivityState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
+        each.activity_id == info.activity_id and not is_cancelled(each)
         for each in described.raw_description.pending_activities
     )
+
+
+def is_cancelled(pending: PendingActivityInfo) -> bool:
+    return pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
+
+
+def keeps_lease(pending: PendingActivityInfo, lease_activity: str) -> bool:
+    """Whether the pending activity has taken the place of the lease's own."""
+    return pending.activity_id.startswith(f"{lease_activity}/") and not is_cancelled(pending)
 
 
 def _end_of(round: Round) -> T | None:

@@ -116,7 +116,9 @@ class Schedules:
         """`request` comes from `by_reference`. Adding the very same schedule again changes nothing."""
         assert request.schedule
         name, zone = timetable.name, timetable.timezone or request.schedule.timezone
-        fields = request.model_dump(mode="json", exclude_unset=True, exclude={"plan", "outage_minutes"})
+        fields = request.model_dump(
+            mode="json", exclude_unset=True, exclude={"plan", "outage_minutes", "worker_wait_seconds"}
+        )
         if len(names := await self._names()) >= MOST_SCHEDULES and name not in names:
             message = f"There are {MOST_SCHEDULES} schedules, which is the limit. Remove one, or use a batch."
             raise DeskhandError(Code.LIMIT_EXCEEDED, message)

@@ -95,6 +95,7 @@ class AgentSupervisor:
             permission = permission.model_copy(update={"permit": permit})
         if isinstance(attempt := await self.prepare_attempt(permission), Previewed):
             return attempt
+        self._run.page.need = None
         task = self._task(goal, permission, attempt, restrictions, options)
         if step != AGENT_KEY:
             self.handoff = step, task.handoff.failure if task.handoff else goal

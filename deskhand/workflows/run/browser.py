@@ -39,12 +39,15 @@ from deskhand.workflows.activity_calls import (
     abandon,
     report_of,
     run_local,
+    start_keeping,
     start_local_proof,
     start_pinned,
+    timed_out,
     wait_in_rounds,
 )
 from deskhand.workflows.run.lease_priority import LeaseQueue
 from deskhand.workflows.run.outages import SiteWait
+from deskhand.workflows.run.worker_wait import WorkerWait
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -71,7 +74,7 @@ class Browser:
         self.expired = False
         """The site has ended this browser's login, and the worker has yet to look for a newer one."""
         self.waits_for = _NO_SLOT
-        self.site_wait = SiteWait(run)
+        self.site_wait, self._worker_wait = SiteWait(run), WorkerWait(run)
         self._ending_lease: str | None = None
         self._elsewhere: str | None = None
         """The id of the lease, if it is known to be on a different worker from the workflow."""
@@ -92,6 +95,10 @@ class Browser:
     def lost(self) -> bool:
         return self._lease is None or self._lease.done()
 
+    @property
+    def _is_in_reach(self) -> bool:
+        return bool(self.grant) and not (self.lost or self._worker_wait.has_begun)
+
     def granted(self, grant: LeaseGrant) -> None:
         if grant.lease == self._wanted:
             self.grant, self.signed_in, self._page.home = grant, grant.signed_in, grant.home
@@ -111,6 +118,8 @@ class Browser:
 
     async def acquire(self) -> None:
         """Returns once the run has a lease, and waits for a free slot and the site's limits if it must."""
+        if self.grant and self._lease and timed_out(self._lease):
+            await self._wait_for_worker()
         failures, again = 0, self._state.attempts > 0
         queue = LeaseQueue(self._job.plan.site.pool, again=again)
         while failures < MOST_FAILED_LEASES:
@@ -124,6 +133,7 @@ class Browser:
                 LeaseCall(
                     again=again,
                     waits_for_site=self._run.patience() > 0,
+                    worker_wait_seconds=request.worker_wait_seconds or 0,
                     id=self._wanted,
                     run_id=self._job.run_id,
                     site=plan.site,
@@ -203,7 +213,8 @@ class Browser:
         call = self._call(attempt, step, values, options, close_page=closes_page)
         is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.preparation.drain)
         report = await self._prove_locally(call, is_ending) if call.mode == "proof" else None
-        report = report or await self.pinned(activity, call, attempt.summary, is_ending)
+        start = partial(start_pinned, activity, call, attempt.queue, attempt.summary)
+        report = report or await self._race(start, is_ending, waits=call.mode != "login")
         self.record(report, step.id, proof=call.mode == "proof")
         if report.failure and report.failure.code == Code.BROWSER_LOST:
             await self.fence()
@@ -287,7 +298,7 @@ class Browser:
 
     async def take_last_screenshot(self, ending: Exit) -> None:
         """Keeps a screenshot for a run that ends badly, unless its error has one or a person stopped it."""
-        if not isinstance(ending, Failed | InDoubt) or not self.grant or self.lost:
+        if not isinstance(ending, Failed | InDoubt) or not self._is_in_reach:
             return
         error = ending.error if isinstance(ending, Failed) else ending.cause
         if error and (error.code == Code.STOPPED or "screenshot" in error.details):
@@ -302,11 +313,8 @@ class Browser:
         try:
             await self.fence()
         finally:
-            if self.grant and not self.lost:
-                release = start_pinned(
-                    Leases.release, self.grant.lease, self.grant.queue, "give the browser back"
-                )
-                report = await self._race(release, None)
+            if self.grant and self._is_in_reach:
+                report = await self.pinned(Leases.release, self.grant.lease, "give the browser back")
                 self._state.record_report(report, "")
                 if not report.failure:
                     await workflow.wait_condition(lambda: self.lost)
@@ -321,7 +329,7 @@ class Browser:
     ) -> StepReport:
         """Runs an activity on the browser's worker. It is abandoned as soon as `give_up` returns true."""
         assert self.grant
-        return await self._race(start_pinned(activity, argument, self.grant.queue, summary), give_up)
+        return await self._race(partial(start_pinned, activity, argument, self.grant.queue, summary), give_up)
 
     async def _prove_locally(self, call: StepCall, give_up: Callable[[], bool]) -> StepReport | None:
         """Runs a step of `done_when` as a local activity, or returns None if that is not possible.
@@ -331,30 +339,57 @@ class Browser:
         """
         if self._elsewhere == call.attempt.lease or workflow.info().task_timeout > HEARTBEAT:
             return None
-        if not (report := await self._race(start_local_proof(call), give_up)):
+        if not (report := await self._race(partial(start_local_proof, call), give_up, waits=True)):
             self._elsewhere = call.attempt.lease
         return report
 
     async def _race(
-        self, handle: workflow.ActivityHandle[T], give_up: Callable[[], bool] | None
+        self,
+        start: Callable[[], workflow.ActivityHandle[T]],
+        give_up: Callable[[], bool] | None,
+        *,
+        waits: bool = False,
     ) -> T | StepReport:
-        """Waits for the activity, the loss of its worker or `give_up`, whichever comes first."""
-        lease = self._lease
-        assert lease
+        """Waits for the activity, the loss of its worker or `give_up`, whichever comes first.
 
-        def worker_gone() -> bool:
+        A step `waits` for a silent worker where that is worth it, and is then sent again for its report.
+        """
+        handle = start()
+
+        def is_over() -> bool:
             # A lease that ends without an error has a live worker, whose report is on its way.
-            return lease.done() and lease.exception() is not None
+            assert self._lease
+            return handle.done() or (self._lease.done() and self._lease.exception() is not None)
 
-        if give_up and self._open:
-            await workflow.wait_condition(lambda: handle.done() or worker_gone() or bool(self._state.ending))
-            if self._state.ending and not handle.done():
-                await self.fence()  # This stops further writes, and records any that was released.
-        await workflow.wait_condition(lambda: handle.done() or worker_gone() or bool(give_up and give_up()))
-        return report_of(handle)
+        while True:
+            if give_up and self._open:
+                await workflow.wait_condition(lambda: is_over() or bool(self._state.ending))
+                if self._state.ending and not handle.done():
+                    await self.fence()  # This stops further writes, and records any that was released.
+            await workflow.wait_condition(lambda: is_over() or bool(give_up and give_up()))
+            if handle.done() and not timed_out(handle):
+                if handle.exception() or handle.result():  # A local proof may have found no browser.
+                    self._worker_wait.end()
+                return report_of(handle)
+            if not waits or (give_up and give_up()) or not await self._wait_for_worker():
+                return report_of(handle)
+            if timed_out(handle):
+                handle = start()
+
+    async def _wait_for_worker(self) -> bool:
+        """Asks a silent worker to keep the lease if the run needs its page, and returns whether it does."""
+        assert self.grant and self._lease
+        if self.lost and not timed_out(self._lease):
+            return False
+        if not (left := await self._worker_wait.time_left(self._open[0] if self._open else None)):
+            return False
+        if self.lost:
+            self._lease = start_keeping(self.grant, left, "wait for the worker that has the page")
+        return True
 
     def _drop(self) -> None:
         self.stop_clock()
+        self._worker_wait.end()
         if self._lease:
             abandon(self._lease)
         self._lease = self.grant = self._wanted = None

@@ -29,6 +29,17 @@ def test_a_script_that_was_cut_short_needs_done_when_to_hold_after_a_review(seed
     trial(random.Random(seed), bad_days=False)
 
 
+def test_a_worker_that_only_pauses_sends_no_job_to_a_person(monkeypatch):
+    def trials():
+        for seed in range(200):
+            trial(random.Random(seed), only_pauses=True)
+
+    trials()
+    monkeypatch.setattr(RunContext, "is_worth_waiting_for_worker", lambda *_, **__: False)
+    with pytest.raises(AssertionError, match="A pause"):
+        trials()
+
+
 def test_seeded_jobs_end_in_every_way():
     results = [trial(random.Random(seed)) for seed in range(400)]
     codes = {result.error.code for result in results if result.error}

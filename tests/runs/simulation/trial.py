@@ -1,6 +1,7 @@
 """One simulated job, from its first step to its last verdict, held to Deskhand's promises."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
 
 from deskhand.core.errors import Code, DeskhandError
@@ -8,15 +9,16 @@ from deskhand.runs.decisions import Review
 from deskhand.runs.executor import follow
 from deskhand.runs.jobs import Job, RunRequest
 from deskhand.runs.outcomes import ContinueAsNew, Failed, InDoubt
-from deskhand.runs.state import RunState
+from deskhand.runs.state import LOSSES, RunState
 from deskhand.runs.status import result_of
 from tests.runs.simulation.jobs import chance, draw_plan, pick
 from tests.runs.simulation.world import OUTAGE_MINUTES, START, Terminated, Truth, World
 
 _MOST_EXECUTIONS = 60
+_ALL_THE_LUCK = 10**9
 
 
-def trial(rng, *, bad_days=True):
+def trial(rng, *, bad_days=True, only_pauses=False):
     """Gives the result, and raises AssertionError where a promise is broken."""
     plan, forms = draw_plan(rng)
     names = [(form, name) for form in forms.values() for name in form.instances()]
@@ -27,12 +29,18 @@ def trial(rng, *, bad_days=True):
         holds={name for form, name in names if form.guard == "hold" and chance(rng, 15)},
         record=RunState().model_dump_json(),
         bad_day=bad_days and chance(rng, 30),
+        pauses=5 * (bad_days and chance(rng, 30)),
     )
+    if only_pauses:
+        truth = replace(truth, luck=_ALL_THE_LUCK, bad_day=False, pauses=5, old_rows=set(), holds=set())
     request = RunRequest(plan=plan, outage_minutes=OUTAGE_MINUTES)
     job = Job(run_id="r", request=request, scope="interact", started_at=START, task_queue="q")
     try:
         result = _until_it_ends(job, truth, rng)
         _hold_to_promises(result, truth)
+        if only_pauses and truth.replaced < LOSSES:
+            assert not any(each.ends_a_review for each in result.decisions), "A pause needed a person."
+            assert not result.error or result.error.code != Code.BROWSER_LOST, "A pause lost the page."
     except AssertionError as broken:
         broken.add_note("\n".join([*map(repr, forms.values()), f"old rows: {truth.old_rows}", *truth.story]))
         raise

@@ -59,9 +59,13 @@ class Truth:
     now: datetime = START
     bad_day: bool = False
     """The site has outages."""
+    pauses: int = 0
+    """The chance in 100 that the worker falls silent during a step, and comes back within the wait."""
     down: tuple = (START, START)
     """The start and the end of its latest outage."""
     waits: int = 0
+    replaced: int = 0
+    """How often a run has left a worker that had only paused."""
     seconds_down: float = 0
     commits: list = field(default_factory=list)
     """Each write that the site took, with the time from which it shows."""
@@ -166,6 +170,16 @@ class World(RunContext):
     async def report_site_up(self):
         self.truth.story.append("the site is up")
 
+    def miss_the_worker(self, writes):
+        """The worker has done the step, and its report is late. A run that does not wait never gets it."""
+        waits = self.is_worth_waiting_for_worker() or self.is_worth_waiting_for_worker(writes)
+        self.truth.story.append(f"the worker pauses, and the run {'waits' if waits else 'goes elsewhere'}")
+        assert not waits or writes or self.state.ledger.binding(), "It waited with no write behind it."
+        self.truth.now += timedelta(seconds=30 if waits else 4)
+        if not waits:
+            self.truth.replaced += 1
+            raise WorkerLost
+
     def maybe_interrupt(self):
         interruption = pick(self.rng, none=self.truth.luck * 12, stop=2, terminate=1)
         if interruption == "terminate":
@@ -189,7 +203,10 @@ class World(RunContext):
         )
         attempt = Attempt(self, self.tabs[aside], rulings, values, proof=options.get("mode") == "proof")
         try:
+            markers = len(self.truth.markers)
             report = attempt.make(step)
+            if self.truth.pauses and chance(self.rng, self.truth.pauses):
+                self.miss_the_worker(sum(map(bool, self.truth.markers[markers:])))
         except WorkerLost:
             report = StepReport(
                 failure=Error(code=Code.BROWSER_LOST, message="The worker is gone."), acted=True
