@@ -10,6 +10,7 @@ from fastapi import Depends, Query, Request
 from pydantic import AfterValidator
 
 from deskhand.api.backlog import Backlog
+from deskhand.api.batches.progress import Sheets
 from deskhand.api.event_streams import Feeds
 from deskhand.api.queued_runs import QueuedRuns
 from deskhand.core.settings import Settings
@@ -47,6 +48,7 @@ class Service:
         self.feeds = Feeds(runs)
         self.backlog = Backlog(runs, task_queue, settings.max_queued)
         self.queued_runs = QueuedRuns(runs, task_queue)
+        self.sheets = Sheets(self.store)
         self.catalog = Catalog(self.store)
         self.batch_checks = asyncio.Semaphore(2)
         """Limits how many batches are checked at once, and so the memory that they take."""

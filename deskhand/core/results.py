@@ -1,6 +1,7 @@
 """`Result`, which the command line, the HTTP API and the SDK all return for a run, and its parts."""
 
 from datetime import datetime
+from operator import not_
 from typing import Literal
 
 from pydantic import Field, JsonValue
@@ -75,6 +76,10 @@ class Waiting(Model):
     screenshot: str | None = None
     by: tuple[str, ...] = ()
     secret: bool = False
+    # A webhook's id is a digest of this model, so a newer field is left out unless it is set.
+    pattern: str | None = Field(default=None, exclude_if=not_)
+    choices: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """What an answer must fit, as for a param."""
     expires_at: datetime
 
 

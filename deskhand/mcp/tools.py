@@ -124,8 +124,9 @@ def _schema(param: Param) -> Schema:
         text["enum"] = [*param.choices]
     if param.pattern:
         text["pattern"] = f"^(?:{param.pattern})$"
+    bounds = {"minimum": param.min, "maximum": param.max}
     schemas: dict[str, Schema] = {
-        "number": {"type": "number"},
+        "number": {"type": "number"} | {key: float(bound) for key, bound in bounds.items() if bound},
         "boolean": {"type": "boolean"},
         "date": text | {"format": "date"},
         "list": {"type": "array", "items": text if len(text) > 1 else {"type": ["string", "object"]}},
@@ -133,6 +134,7 @@ def _schema(param: Param) -> Schema:
     notes = [
         param.description,
         "The name of a file in the operator's folder for uploads." if param.type == "file" else None,
+        f"Example: {param.example}" if param.example else None,
         f"Default: {param.default}" if param.default else None,
     ]
     description = " ".join(filter(None, notes))

@@ -36,12 +36,14 @@ def check_params(
             hint = suggest(name, playbook.params) or " It takes none."
             raise _invalid(name, f"{playbook.name} has no param {quoted(name)}.{hint}")
     checked: dict[str, JsonValue] = {}
+    faults: dict[str, str] = {}
     for name, param in playbook.params.items():
         value = param.default if is_blank(given.get(name)) else given[name]
         if value is None:
-            raise _invalid(
-                name, f'{playbook.name} needs the param "{name}" ({param.type}). Add --param {name}=VALUE.'
+            faults[name] = (
+                f'{playbook.name} needs the param "{name}" ({param.type}). Add --param {name}=VALUE.'
             )
+            continue
         try:
             checked[name] = canonical(param, value, locale)
         except PatternTooSlow as slow:
@@ -50,9 +52,12 @@ def check_params(
             ) from None
         except ValueError as cause:
             message = f'Param "{name}" of {playbook.name}: {cause}'
-            raise _invalid(name, message if message.endswith((".", "?")) else f"{message}.") from None
+            faults[name] = message if message.endswith((".", "?")) else f"{message}."
         if len(json.dumps(checked, ensure_ascii=False).encode()) > MAX_BYTES:
             raise _invalid(name, f'Param "{name}" takes the params past {MAX_BYTES:,} bytes. Split the job.')
+    if faults:
+        name, message = next(iter(faults.items()))
+        raise DeskhandError(Code.INVALID_PARAM, message, param=name, params={**faults})
     return checked
 
 
@@ -88,7 +93,12 @@ def _restricted(param: Param, text: str) -> str:
             raise ValueError(f"{quoted(text)} is not one of its choices.{suggest(text, param.choices)}")
         text = fitting[0]
     if param.pattern and not fits_pattern(param.pattern, text):
-        raise ValueError(f"{quoted(text)} does not fit the pattern {param.pattern}")
+        example = f", as {quoted(param.example)} does" if param.example else ""
+        raise ValueError(f"{quoted(text)} does not fit the pattern {param.pattern}{example}")
+    if param.min is not None and Decimal(text) < Decimal(param.min):
+        raise ValueError(f"{quoted(text)} is less than {param.min}, the least that it may be")
+    if param.max is not None and Decimal(text) > Decimal(param.max):
+        raise ValueError(f"{quoted(text)} is more than {param.max}, the most that it may be")
     return text
 
 

@@ -16,6 +16,11 @@ class Param(Model):
     pattern: str | None = None
     choices: tuple[str, ...] = ()
     description: str | None = None
+    label: str | None = None
+    example: str | None = None
+    min: str | None = None
+    max: str | None = None
+    """The bounds of a number, as plain decimals. Both are allowed values."""
 
 
 class WriteRule(Model):

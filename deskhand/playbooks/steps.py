@@ -244,6 +244,8 @@ class Ask(BaseStep):
     store_as: str
     secret: bool = False
     expires: float = 15 * 60
+    pattern: str | None = None
+    choices: tuple[str, ...] = ()
 
 
 class Approve(BaseStep):

@@ -11,7 +11,7 @@ from deskhand.core.errors import Error
 from deskhand.core.results import ActionResult, File, Waiting, WriteResult
 from deskhand.guardrails.writes.rulings import HeldWrite, Permission
 from deskhand.playbooks.dates import date_values
-from deskhand.playbooks.steps import Action, Approval, Ask
+from deskhand.playbooks.steps import Action, Approval, Ask, Sees
 from deskhand.playbooks.values import Values, render
 from deskhand.runs.decisions import Question
 from deskhand.runs.healing.repairs import ControlSearch
@@ -24,6 +24,9 @@ from deskhand.runs.reports import Mode, StepReport
 from deskhand.runs.state import RunState
 from deskhand.runs.status import spell_out
 from deskhand.runs.walk import Frame, worded
+
+NOT_VISIBLE = "not visible"
+"""The outcome of a `when: {visible: ...}` that was false."""
 
 
 @dataclass
@@ -180,6 +183,8 @@ class RunContext(ABC):
     def log(self, step: Action, frame: Frame, report: StepReport, outcome: str | None = None) -> None:
         if failure := not outcome and report.failure:
             outcome = f"failed: {(as_missing_record(step, failure, frame.values) or failure).message}"
+        if isinstance(step, Sees) and not (report.failure or report.value):
+            outcome = outcome or NOT_VISIBLE
         outcome = outcome or "ok"
         self.state.actions.append(
             ActionResult(
@@ -213,6 +218,8 @@ class RunContext(ABC):
                 step=frame.key(step),
                 question=render(step.question, frame.values),
                 secret=step.secret,
+                pattern=step.pattern,
+                choices=step.choices,
                 expires_at=self.now() + timedelta(seconds=step.expires),
             )
             secret_name = step.store_as if step.secret else None

@@ -1,12 +1,15 @@
 """What people are asked, what they reply, and whether a reply or a verdict fits what it was given for."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result, Waiting
 from deskhand.guardrails.writes.rulings import HeldWrite
+from deskhand.playbooks.params import canonical
+from deskhand.playbooks.playbook import Param
 
 _STOPPED_BY = "stopped by "
 
@@ -43,10 +46,30 @@ def require_fit(reply: Reply, question: Question | None, now: datetime) -> None:
         raise DeskhandError(
             Code.CONFLICT, f"The wait for this {waiting.kind} expired at {waiting.expires_at}."
         )
-    if (reply.approved if waiting.kind == "approval" else reply.answer) is None:
+    is_denial = reply.approved is False
+    if not is_denial and (reply.approved if waiting.kind == "approval" else reply.answer) is None:
         raise DeskhandError(Code.CONFLICT, f"The run is waiting for an {waiting.kind}.")
     if waiting.by and reply.by.casefold() not in (name.casefold() for name in waiting.by):
         raise DeskhandError(Code.FORBIDDEN, f"Only {' or '.join(waiting.by)} may decide, not {reply.by}.")
+
+
+def checked_answer(waiting: Waiting, answer: str) -> str:
+    """The answer as the run is to get it. Raises if it does not fit, and never quotes a secret."""
+    if not (waiting.pattern or waiting.choices):
+        return answer
+    with suppress(ValueError):
+        if checked := canonical(
+            Param(pattern=waiting.pattern, choices=waiting.choices), answer.strip(), None
+        ):
+            return str(checked)
+    wanted = (
+        f"be one of: {', '.join(waiting.choices)}"
+        if waiting.choices
+        else f"fit the pattern {waiting.pattern}"
+    )
+    raise DeskhandError(
+        Code.INVALID_INPUT, f"The answer was not taken, and the run still waits. It must {wanted}."
+    )
 
 
 class Stop(Model):

@@ -366,7 +366,7 @@ class RunState(BaseModel):
         require_fit(reply, question, now)
         assert question
         waiting, self.question = question.waiting, None
-        if waiting.kind == "answer":
+        if waiting.kind == "answer" and reply.answer is not None:
             self.decisions.append(Decision(step=waiting.step, verdict="answered", by=reply.by, at=now))
             self.replies[question.memo] = None if question.secret_name else reply.answer
             self.sealed |= {question.secret_name: reply.answer or ""} if question.secret_name else {}

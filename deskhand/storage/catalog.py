@@ -38,6 +38,7 @@ class Facts(NamedTuple):
     """The run's id, playbook, directive and params, folded for searching."""
     job: str
     """The run's `job_digest`. It is empty for a dry run and for a batch, which write nothing themselves."""
+    is_batch: bool
     playbook: str | None
     duration_ms: int
     cost: float
@@ -118,6 +119,12 @@ class Catalog:
             for found in _by_run(part, [name for name, each in facts.items() if each.job in jobs], wanted):
                 yield facts[found[0].key.rpartition("/")[2]].job, found
 
+    async def batches(self, wanted: Filter) -> AsyncGenerator[list[IndexEntry]]:
+        """Yield the index entries of each batch, newest first."""
+        async for part, facts in self.parts(wanted):
+            for found in _by_run(part, [name for name, each in facts.items() if each.is_batch], wanted):
+                yield found
+
     async def _by_part(self, listed: str) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         async for names in self._store.in_order(f"index/{listed}", ""):
@@ -163,6 +170,7 @@ class Catalog:
         return Facts(
             text=folded(" ".join(_texts([result.run_id, result.playbook, result.directive, params]))),
             job="" if is_batch or stored.dry_run else job,
+            is_batch=is_batch,
             playbook=result.playbook,
             duration_ms=result.duration_ms,
             cost=result.usage.cost,

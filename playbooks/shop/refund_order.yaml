@@ -5,7 +5,7 @@ directives:
   - Refund ${amount} on order ${order} because ${reason}
 params:
   order: {type: text, pattern: '\d+'}
-  amount: number
+  amount: {type: number, min: 0.01}
   reason: {type: text, default: Customer request}
 steps:
   - open: /admin/shop/refund/add/

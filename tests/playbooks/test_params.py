@@ -5,9 +5,11 @@ import pytest
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.conditions import compare
 from deskhand.playbooks.dates import date_values
+from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Param, Playbook
 from deskhand.playbooks.steps import Condition
+from tests.support.rig import write_site
 
 
 def check(kind, given, locale=None):
@@ -89,6 +91,48 @@ def test_bad_param_is_refused_with_the_cause(kind, given, cause):
         check(kind, given)
     assert caught.value.code == Code.INVALID_PARAM
     assert cause in str(caught.value)
+
+
+BOUNDED = """
+directives: ["Pay ${amount} to ${code}"]
+params:
+  amount: {type: number, min: 0.01, max: 5000, pattern: '[-.0-9]+'}
+  code: {pattern: '[A-Z]+', example: AB}
+steps: [{open: /}]
+"""
+
+
+def test_a_number_has_bounds_and_every_fault_is_reported(tmp_path):
+    write_site(tmp_path, "url: https://shop.example", pay=BOUNDED)
+    library = Library(tmp_path, {})
+    playbook = library.playbook("pay")
+    for amount in ("0.01", "5,000.00"):
+        check_params(playbook, {"amount": amount, "code": "A"}, None)
+    for amount, cause in (
+        ("0", "less than 0.01"),
+        ("(5.00)", "less than 0.01"),
+        ("5000.01", "more than 5000"),
+    ):
+        with pytest.raises(DeskhandError, match=cause) as caught:
+            check_params(playbook, {"amount": amount, "code": "1"}, None)
+        assert 'as "AB" does' in caught.value.error.details["params"]["code"]
+    with pytest.raises(DeskhandError, match="less than"):  # The job is refused, and not left to the agent.
+        library.plan(directive="Pay -5 to AB", playbook=None, params={}, site=None, start_url=None)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ("min: 0.01", "min: 6000", "no value would fit"),
+        ("max: 5000", "max: 5k", "takes a plain number"),
+        ("type: number", "type: text", "only for a param with type: number"),
+        ("example: AB", "example: 12", "the example does not fit"),
+    ],
+)
+def test_bad_bounds_and_examples_are_refused_on_loading(tmp_path, right, wrong, cause):
+    write_site(tmp_path, "url: https://shop.example", pay=BOUNDED.replace(right, wrong))
+    with pytest.raises(DeskhandError, match=cause):
+        Library(tmp_path, {}).playbook("pay")
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
-"""The API routes that were made for the console: a run's job and its question, and the repairs."""
+"""The API routes that were made for the console: a run's job and question, the overview and repairs."""
 
 import asyncio
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Annotated
+from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import JsonValue
 
 from deskhand.api.auth.access import Reader
+from deskhand.api.console.overview import Overview, overview
 from deskhand.api.console.questions import Form, Rule, form_of, places_of, rule_of
 from deskhand.api.errors import error_responses
 from deskhand.api.service import CALL_SECONDS, Api, RunId, Service
@@ -14,6 +17,7 @@ from deskhand.authoring.repairs import Proposal, proposals
 from deskhand.core.base_model import Model
 from deskhand.core.results import Result
 from deskhand.guardrails.intent.scope import Scope
+from deskhand.planning.batches.keys import PREVIEW, batches_named
 from deskhand.runs.decisions import Stop
 from deskhand.runs.jobs import Record, not_found
 
@@ -25,9 +29,13 @@ _RECORD_SECONDS = 0.1
 class JobFacts(Model):
     playbook: str | None
     batch: bool
+    row_of: str | None
+    """The id of the batch that the run is a row of."""
     """True for a batch, which has no params. Each of its rows is a run with params of its own."""
     params: dict[str, JsonValue]
     site_url: str | None
+    labels: dict[str, str]
+    """The `label` of each param that has one."""
     scope: Scope
     model: str | None
     recording: bool
@@ -64,11 +72,14 @@ async def read_job(api: Api, _: Reader, run_id: RunId) -> JobFacts:
 async def _facts_of(api: Service, record: Record) -> JobFacts:
     request, plan = record.job.request, record.job.request.plan
     is_batch = await api.store.is_batch(record.job.run_id)
+    declared = plan.playbook.params if plan and plan.playbook else {}
     return JobFacts(
         playbook=record.result.playbook,
         batch=is_batch,
+        row_of=await _batch_of(api, record.job.run_id),
         params={} if is_batch else (plan or request).params,
         site_url=plan.site.url if plan else request.schedule and request.schedule.site_url,
+        labels={name: param.label for name, param in declared.items() if param.label},
         scope=record.job.scope,
         model=request.model,
         recording=bool(plan and request.recording),
@@ -78,6 +89,13 @@ async def _facts_of(api: Service, record: Record) -> JobFacts:
         dry_run=request.dry_run,
         stop=await api.store.stop_of(record.job),
     )
+
+
+async def _batch_of(api: Service, run_id: str) -> str | None:
+    for batch_id in batches_named([run_id]):
+        if await api.store.is_batch(batch_id):
+            return batch_id + PREVIEW * run_id.endswith(PREVIEW)
+    return None
 
 
 @router.get("/runs/{run_id}/question", tags=["decisions"], responses=error_responses(404))
@@ -104,6 +122,17 @@ async def read_question(api: Api, _: Reader, run_id: RunId) -> Question:
     places = await places_of(record, {write.step for write in doubted.values()})
     forms = {number: form_of(record, places.get(write.step), write) for number, write in doubted.items()}
     return Question(run=run, job=job, forms=forms)
+
+
+@router.get("/overview", tags=["playbooks"])
+async def read_overview(
+    api: Api,
+    _: Reader,
+    days: Annotated[int, Query(ge=1, le=92)] = 28,
+    timezone: Annotated[ZoneInfo | None, Query(description="Where days are counted. UTC by default.")] = None,
+) -> Overview:
+    """Return each playbook's figures for each of the last days, with the failing playbooks first."""
+    return await overview(api.catalog, datetime.now(timezone or UTC), days)
 
 
 @router.get("/repairs", tags=["playbooks"])

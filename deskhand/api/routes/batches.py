@@ -1,63 +1,35 @@
-"""The route `POST /batches`, which starts a run for each row of an uploaded sheet or of a list."""
+"""The routes that check, start and list batches, and report on their rows."""
 
 import asyncio
-import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter
-from pydantic import ConfigDict, Field, JsonValue
+from fastapi import APIRouter, Query, Response
 
-from deskhand.api.admission import Credentials, NewRun, upload_in, with_plan, with_uploads
-from deskhand.api.auth.access import Runner
+from deskhand.api.admission import NewRun, with_plan, with_uploads
+from deskhand.api.auth.access import Reader, Runner
+from deskhand.api.batches.inputs import Input, NewBatch, read_input
+from deskhand.api.batches.progress import RowProgress, RowState, Tally, tallies
 from deskhand.api.errors import error_responses
+from deskhand.api.repeats import repeated_runs
 from deskhand.api.routes.runs import Key
-from deskhand.api.service import CALL_SECONDS, Api, Service, run_url
+from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, run_url
+from deskhand.api.spreadsheets import SPREADSHEET, Ending, spreadsheet
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.planning.batches.keys import PREVIEW, assign_run_ids, batch_id_for
-from deskhand.planning.batches.pending import compare_rows, identify_batch, load_memory
+from deskhand.core.results import Result
+from deskhand.planning.batches.keys import PREVIEW, SheetRow
+from deskhand.planning.batches.pending import RowComparison, compare_rows
+from deskhand.planning.batches.report import write_result
 from deskhand.planning.batches.starting import BatchRequest
-from deskhand.planning.batches.state import BatchMemory
-from deskhand.playbooks.params import check_params
-from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.regexes import MATCH_SECONDS, PatternTooSlow, shared_time_limit
-from deskhand.playbooks.sheets.limits import within_limits
-from deskhand.playbooks.sheets.rows import Params, bad_rows, check_constants, read_params
-from deskhand.playbooks.sheets.tables import Table
-from deskhand.playbooks.site import Site
+from deskhand.playbooks.playbook import Param
+from deskhand.playbooks.sheets.rows import Params, bad_rows
+from deskhand.runs.jobs import RunRequest
+from deskhand.storage import listing
+from deskhand.storage.index import CURSOR, Filter, RunPage, RunRow
 
 router = APIRouter(tags=["batches"])
-_Name = Annotated[str, Field(max_length=300)]
-
-
-class NewBatch(Model):
-    model_config = ConfigDict(extra="forbid", defer_build=False)
-
-    playbook: _Name
-    file: _Name | None = Field(
-        default=None, description="A CSV or xlsx file: the `file` that POST /uploads returned."
-    )
-    sheet: _Name | None = None
-    rows: list[dict[str, JsonValue]] | None = Field(
-        default=None,
-        min_length=1,
-        max_length=10_000,
-        description="The params of each row, in place of a file.",
-    )
-    params: dict[str, str] = Field(default={}, description="Params that apply to every row.")
-    limit: int | None = Field(default=None, ge=1, le=10**6)
-    parallel: int = Field(default=1, ge=1, le=8)
-    send_identical: bool = False
-    confirm: bool = Field(
-        default=False,
-        description="Run the new rows even though rows that were already sent are no longer in the input.",
-    )
-    dry_run: bool = False
-    credentials: Credentials = {}
-    webhook: str | None = Field(default=None, description="A URL to which each row's result is posted.")
 
 
 class BatchRow(Model):
@@ -74,35 +46,55 @@ class StartedBatch(Model):
     rows: list[BatchRow]
 
 
+class CheckedRow(Model):
+    row: int
+    values: Params
+    """The row's params, or the text of its cells if it has a fault."""
+    fault: str | None = None
+    same_as_row: int | None = None
+    ran_as: str | None = None
+    """The id of the row's run, if an earlier pass ran the row and it will not run again."""
+    failed_as: str | None = None
+    """The id of the row's run, if that failed in an earlier pass with no write sent. It will run again."""
+    repeats: RunRow | None = None
+    """A recent run outside this batch that had the same params, and wrote or still may."""
+
+
+class CheckedBatch(Model):
+    batch_id: str
+    name: str
+    is_running: bool
+    rows: list[CheckedRow]
+    gone: dict[str, str]
+    """The rows that were sent before and are no longer in the input, by run id. They need `confirm`."""
+
+
+class BatchProgress(Model):
+    batch: Result
+    name: str
+    playbook: str
+    params: dict[str, Param]
+    tallies: dict[RowState, Tally]
+    rows: list[RowProgress]
+
+
 @router.post("/batches", status_code=202, responses=error_responses(409, 413, 429))
-async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> StartedBatch:
+async def start_batch(api: Api, caller: Runner, body: NewBatch, key: Key = None) -> StartedBatch:
     """Start a run for each row.
 
-    If any row is invalid, none runs. If the batch is sent again with the same key, the rows that have
-    already written are skipped.
+    If any row is invalid and not left out, none runs. If the batch is sent again with the same key, the rows
+    that have already written are skipped.
     """
-    library = await api.library()
-    playbook = library.playbook(body.playbook)
-    site = library.site(playbook.name.partition("/")[0])
-    if body.file and body.rows is None:
-        async with api.batch_checks:
-            table, params = await _from_file(api, body, playbook, site)
-        source, batch_id = table.path, await identify_batch(api.store, table, key, playbook, site)
-    elif body.rows and not body.file and key:
-        source, batch_id = Path("rows"), batch_id_for(key, playbook, site)
-        async with api.batch_checks:
-            params = await asyncio.to_thread(_from_list, body, playbook, site)
-    else:
-        raise DeskhandError(Code.INVALID_INPUT, 'Give either "file", or "rows" and an Idempotency-Key.')
-    shared = body.model_dump(include={"dry_run", "credentials", "webhook"})
-    first = NewRun.model_construct(playbook=playbook.name, params=next(iter(params.values())), **shared)
-    request = await with_plan(api, first)
-    rows = await asyncio.to_thread(
-        assign_run_ids, batch_id, params, playbook, site.locale, send_identical=body.send_identical
-    )
-    batch = BatchRequest(batch_id, source, rows, request, body.limit, body.parallel)
-    memory = await load_memory(api.store, batch_id) or BatchMemory(playbook=playbook.name, url=site.url)
-    comparison = await compare_rows(api.store, memory, rows)
+    given = await read_input(api, body, key)
+    source = Path(given.sheet.name)
+    kept = [line for line in given.sheet.lines if line.number not in body.leave_out]
+    if faults := {line.number: line.fault for line in kept if line.fault}:
+        raise bad_rows(source, faults)
+    if not (rows := [row for row in given.rows if row.number not in body.leave_out]):
+        raise DeskhandError(Code.INVALID_INPUT, "Every row is left out.")
+    request = (await _plan(api, body, rows[0])).model_copy(update={"started_by": caller.name})
+    batch = BatchRequest(given.batch_id, source, rows, request, body.limit, body.parallel, given.sheet)
+    comparison = await compare_rows(api.store, given.memory, rows)
     async with asyncio.timeout(CALL_SECONDS):
         is_running = await batch.is_running(await api.runs.describe(batch.workflow_id))
     if not is_running:
@@ -114,7 +106,7 @@ async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> S
         if comparison.pending or not await api.store.record(batch.workflow_id):
             async with api.backlog.place_for(batch.workflow_id):
                 attach = partial(with_uploads, api)
-                await batch.start(api.temporal, api.store, api.task_queue, memory, comparison, attach)
+                await batch.start(api.temporal, api.store, api.task_queue, given.memory, comparison, attach)
     ran = {row.run_id for row in comparison.skipped}
     return StartedBatch(
         batch_id=batch.workflow_id,
@@ -130,38 +122,94 @@ async def start_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> S
     )
 
 
-async def _from_file(
-    api: Service, body: NewBatch, playbook: Playbook, site: Site
-) -> tuple[Table, dict[int, Params]]:
-    upload = upload_in(body.file)
-    if not upload or (content := await api.store.get(upload[0])) is None:
-        raise DeskhandError(Code.INVALID_INPUT, '"file" is no upload. Send the sheet to POST /uploads first.')
-    name = Path(upload[1])
-
-    def read() -> tuple[Table, dict[int, Params]]:
-        with tempfile.TemporaryDirectory(prefix="deskhand-sheet-") as folder:
-            (folder / name).write_bytes(content)
-            work = partial(read_params, folder / name, playbook, body.params, body.sheet, site.locale)
-            try:
-                table, params = within_limits(work, name, len(content))
-            except DeskhandError as fault:
-                raise DeskhandError(fault.code, str(fault).replace(f"{folder}/", "")) from None
-        return replace(table, path=name), params
-
-    return await asyncio.to_thread(read)
+async def _plan(api: Service, body: NewBatch, first: SheetRow) -> RunRequest:
+    shared = body.model_dump(include={"playbook", "dry_run", "credentials", "webhook"})
+    shared["playbook"] = (await api.library()).playbook(body.playbook).name
+    return await with_plan(api, NewRun.model_construct(params=first.params, **shared))
 
 
-@shared_time_limit(10 * MATCH_SECONDS)
-def _from_list(body: NewBatch, playbook: Playbook, site: Site) -> dict[int, Params]:
-    check_constants(body.params, len(body.rows or ()))
-    params, faults = dict[int, Params](), dict[int, str]()
-    for number, given in enumerate(body.rows or (), 1):
-        try:
-            params[number] = check_params(playbook, {**body.params, **given}, site.locale)
-        except DeskhandError as fault:
-            faults[number] = str(fault)
-            if isinstance(fault, PatternTooSlow):
-                break
-    if faults:
-        raise bad_rows(Path("rows"), faults)
-    return params
+@router.post("/batches/check", responses=error_responses(409, 413))
+async def check_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> CheckedBatch:
+    """Say what `POST /batches` would do with each row. Nothing is started."""
+    given = await read_input(api, body, key)
+    comparison = await compare_rows(api.store, given.memory, given.rows)
+    pending = {
+        row.number: row.params for row in comparison.pending if row.run_id not in comparison.unfinished
+    }
+    repeats = await repeated_runs(api, await _plan(api, body, given.rows[0]), pending) if given.rows else {}
+    async with asyncio.timeout(CALL_SECONDS):
+        is_running = bool(await api.runs.queue_of(given.batch_id))
+    return CheckedBatch(
+        batch_id=given.batch_id,
+        name=given.sheet.name,
+        is_running=is_running,
+        rows=_checked_rows(given, comparison, repeats),
+        gone=comparison.gone,
+    )
+
+
+def _checked_rows(given: Input, found: RowComparison, repeats: dict[int, RunRow]) -> list[CheckedRow]:
+    ran = {row.number: row.run_id for row in found.skipped}
+    failed = {row.number: row.run_id for row in found.pending if row.run_id in found.failed_before}
+    same = {row.number: row.repeats for row in given.rows}
+    ours = {row.run_id for row in given.rows}
+    others = {number: run for number, run in repeats.items() if run.run_id not in ours}
+    return [
+        CheckedRow(
+            row=line.number,
+            values=given.sheet.values_of(line),
+            fault=line.fault,
+            same_as_row=same.get(line.number),
+            ran_as=ran.get(line.number),
+            failed_as=failed.get(line.number),
+            repeats=others.get(line.number),
+        )
+        for line in given.sheet.lines
+    ]
+
+
+@router.get("/batches")
+async def list_batches(
+    api: Api,
+    _: Reader,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    cursor: Annotated[str | None, Query(pattern=CURSOR, description="The `next` of the page before.")] = None,
+) -> RunPage:
+    """List the batches that a worker has begun, newest first."""
+    wanted = Filter(cursor=cursor)
+    return await listing.page(api.store, wanted, limit, api.runs.refreshed, source=api.catalog.batches)
+
+
+@router.get("/batches/{run_id}", responses=error_responses(404))
+async def read_batch(
+    api: Api,
+    _: Reader,
+    run_id: RunId,
+    state: RowState | None = None,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> BatchProgress:
+    """Return how many of the batch's rows are in each state, and a page of the rows."""
+    batch = await _batch(api, run_id)
+    sheet, rows = await api.sheets.progress(batch)
+    return BatchProgress(
+        batch=batch,
+        name=sheet.name,
+        playbook=sheet.playbook.name,
+        params=sheet.playbook.params,
+        tallies=tallies(sheet, rows),
+        rows=[row for row in rows if state in (None, row.state)][offset : offset + limit],
+    )
+
+
+@router.get("/batches/{run_id}/results.{ending}", response_class=Response, responses=SPREADSHEET)
+async def read_results(api: Api, _: Reader, run_id: RunId, ending: Ending) -> Response:
+    """Return the batch's result file, as its rows stand now."""
+    sheet, lines = await api.sheets.report(await _batch(api, run_id))
+    name = f"{Path(sheet.name).stem}.{'preview' if run_id.endswith(PREVIEW) else 'result'}.{ending}"
+    return await spreadsheet(name, lambda path: write_result(path, sheet.table(), sheet.playbook, lines))
+
+
+async def _batch(api: Service, run_id: str) -> Result:
+    async with asyncio.timeout(CALL_SECONDS):
+        return await api.runs.get(run_id)

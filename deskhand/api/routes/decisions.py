@@ -72,7 +72,7 @@ async def approve(
 async def deny(
     api: Api, caller: Approver, run_id: RunId, body: ReplyBody | None = None, wait: Wait = 0
 ) -> Result:
-    """Deny the write or the step that the run is waiting on. The run fails."""
+    """Deny the write or the step that the run is waiting on, or decline its question. The run fails."""
     return await _reply(api, run_id, Reply(by=caller.name, approved=False, asked=body and body.asked), wait)
 
 

@@ -6,6 +6,7 @@ import mimetypes
 import tempfile
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -15,9 +16,11 @@ from deskhand.api.admission import LONGEST_FILE_NAME, upload_in
 from deskhand.api.auth.access import Reader, Runner
 from deskhand.api.bodies import too_large
 from deskhand.api.errors import error_responses
-from deskhand.api.service import Api, RunId, Service
+from deskhand.api.service import CALL_SECONDS, Api, RunId, Service
+from deskhand.api.spreadsheets import SPREADSHEET, Ending, rows_of, spreadsheet
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.planning.batches.report import write_rows
 from deskhand.planning.plans import LARGEST_UPLOAD
 from deskhand.playbooks.error_phrases import quoted
 from deskhand.storage.store import run_folder, safe_name
@@ -43,6 +46,16 @@ async def read_file(api: Api, _: Reader, run_id: RunId, name: str) -> Response:
     if name != safe_name(name):
         raise _missing(name)
     return await download(api, f"{run_folder(run_id)}/files/{name}", name)
+
+
+@router.get("/runs/{run_id}/data/{name}.{ending}", response_class=Response, responses=SPREADSHEET)
+async def read_data(api: Api, _: Reader, run_id: RunId, name: str, ending: Ending) -> Response:
+    """Return a list in the run's `data` as a CSV file or a workbook."""
+    async with asyncio.timeout(CALL_SECONDS):
+        items = (await api.runs.get(run_id)).data.get(name := unquote(name))
+    if not isinstance(items, list):
+        raise DeskhandError(Code.NOT_FOUND, f"The run's data has no list {quoted(name)}.")
+    return await spreadsheet(f"{name}.{ending}", lambda path: write_rows(path, rows_of(name, items)))
 
 
 async def download(api: Service, key: str, name: str) -> Response:

@@ -1,6 +1,7 @@
 """The routes that add, list, pause, resume, trigger and remove schedules."""
 
 import asyncio
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Depends
@@ -13,6 +14,7 @@ from deskhand.api.service import Api, run_url
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Status
+from deskhand.planning.plans import with_dates
 from deskhand.runs.jobs import RunRequest
 from deskhand.workflows.client.schedules import Schedule, Schedules, Timetable, by_reference
 
@@ -66,6 +68,12 @@ async def add_schedule(api: Api, schedules: SchedulesClient, _: Runner, body: Ne
         )
 
     job = RunRequest(directive=body.directive, params=body.params)
+    if faults := body.faults():
+        try:  # The job's own faults are reported in the same answer.
+            await prepare(with_dates(job, datetime.now(UTC), "UTC"))
+        except DeskhandError as error:
+            first, params = next(iter(faults.values())), error.error.details.get("params", {})
+            raise DeskhandError(Code.INVALID_INPUT, first, fields={**faults}, params=params) from None
     return await schedules.add(body, await by_reference(body, job, prepare, body.credentials))
 
 

@@ -49,6 +49,7 @@ def batch(
     from deskhand.planning.batches.keys import assign_run_ids
     from deskhand.planning.batches.pending import identify_batch
     from deskhand.planning.batches.report import result_path
+    from deskhand.planning.batches.sheet import Sheet
     from deskhand.playbooks.library.lookup import Library
     from deskhand.playbooks.sheets.limits import within_limits
     from deskhand.playbooks.sheets.rows import checked_rows
@@ -75,5 +76,8 @@ def batch(
     from deskhand.cli.logs import set_up_logging
 
     set_up_logging(quiet=True)
-    options = BatchOptions(batch_id, table.path, rows, request, limit, parallel, table, out, yes, as_json)
+    whole = Sheet.of(table, loaded, params, {}, send_identical=send_identical)
+    options = BatchOptions(
+        batch_id, table.path, rows, request, limit, parallel, whole, table, out, yes, as_json
+    )
     sys.exit(asyncio.run(run_batch(settings, options)))

@@ -51,7 +51,10 @@ def result_path(table: Table, out: Path | None, *, dry_run: bool) -> Path:
     return path
 
 
-async def report_row(store: Store, row: SheetRow, *, skipped: bool, dry_run: bool) -> ReportRow:
+async def report_row(
+    store: Store, row: SheetRow, *, skipped: bool, dry_run: bool, live: bool = False
+) -> ReportRow:
+    """`live` says that the batch has not ended, so that a row which has not is no cause for doubt."""
     run_id = row.run_id + PREVIEW * (dry_run and not skipped)
     if row.repeats:
         return ReportRow(
@@ -61,7 +64,7 @@ async def report_row(store: Store, row: SheetRow, *, skipped: bool, dry_run: boo
         return ReportRow(row=row.number, run_id=run_id, status="not_run")
     result = record.result
     status, error = result.status, RowStatus.of(result).note if result.error else None
-    if not result.ended:
+    if not (result.ended or live):
         status, error = "needs_review", "Its run has not ended. Run the batch again to learn how it stands."
     return ReportRow(
         row=row.number,
@@ -75,14 +78,18 @@ async def report_row(store: Store, row: SheetRow, *, skipped: bool, dry_run: boo
 
 
 def write_result(path: Path, table: Table, playbook: Playbook, lines: Iterable[ReportRow]) -> None:
-    """Write the result file atomically, as CSV or as a workbook."""
+    write_rows(path, _rows(table, playbook, lines), table.delimiter or ",")
+
+
+def write_rows(path: Path, rows: Iterable[Sequence[Cell]], delimiter: str = ",") -> None:
+    """Write the file atomically, as CSV or as a workbook. No text becomes a formula."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".deskhand-") as folder:
-        draft, rows = Path(folder) / "draft", _rows(table, playbook, lines)
+        draft = Path(folder) / "draft"
         if path.suffix.lower() == ".xlsx":
             _write_workbook(draft, rows)
         else:
             with draft.open("w", encoding="utf-8-sig", newline="") as file:
-                writer = csv.writer(file, delimiter=table.delimiter or ",")
+                writer = csv.writer(file, delimiter=delimiter)
                 writer.writerows([_no_formula(shown(cell)) for cell in row] for row in rows)
         draft.replace(path)
 

@@ -1,5 +1,6 @@
 """Starts the `Batch` workflow for a sheet's pending rows."""
 
+import asyncio
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.planning.batches.keys import PREVIEW, SheetRow
 from deskhand.planning.batches.pending import Attach, RowComparison, describe_row, save_memory, store_tasks
+from deskhand.planning.batches.sheet import Line, Sheet, sheet_key
 from deskhand.planning.batches.state import BatchMemory, BatchState
 from deskhand.playbooks.sheets.rows import listed
 from deskhand.runs.jobs import Job, Record, RunRequest
@@ -32,6 +34,8 @@ class BatchRequest:
     request: RunRequest
     limit: int | None
     parallel: int
+    sheet: Sheet
+    """The whole input, with the rows that are left out."""
 
     @property
     def workflow_id(self) -> str:
@@ -63,6 +67,19 @@ class BatchRequest:
             f"These are new:{new}\nIf a new row is an edit of one that was sent, its job would be done twice."
         )
 
+    def _sheet_to_store(self, found: RowComparison) -> bytes:
+        rows, ran = {row.number: row for row in self.rows}, {row.number for row in found.skipped}
+        turns = {row.number: turn for turn, row in enumerate(found.pending[: self.limit])}
+
+        def planned(line: Line) -> Line:
+            if not (row := rows.get(line.number)):
+                return line
+            place = {"ran_before": row.number in ran, "turn": turns.get(row.number)}
+            return line.model_copy(update={"run_id": row.run_id, "repeats": row.repeats, **place})
+
+        sheet = self.sheet.model_copy(update={"lines": [*map(planned, self.sheet.lines)]})
+        return sheet.model_dump_json().encode()
+
     async def start(
         self,
         temporal: Client,
@@ -86,6 +103,8 @@ class BatchRequest:
             started_at=datetime.now(UTC),
             task_queue=queue,
         )
+        stored = await asyncio.to_thread(self._sheet_to_store, found)
+        await store.put(sheet_key(self.workflow_id, job.started_at), stored)
         # The result of the batch's last pass must not be read as that of this one.
         if (earlier := await store.record(self.workflow_id)) and earlier.result.ended:
             queued = Result(run_id=self.workflow_id, status="queued", playbook=request.playbook)

@@ -168,14 +168,14 @@ def _has_more_instructions(folded: str, param: Param, is_remark: bool) -> bool:
 
 
 def _has_type(text: str, param: Param) -> bool:
-    # Ambiguous values such as `1,234` and `03/04/2027` match, so that the user gets the error about them and
-    # the job does not go to the agent.
+    # Ambiguous values such as `1,234` and `03/04/2027` match, and so do numbers out of bounds, so that the
+    # user gets the error about them and the job does not go to the agent.
     if param.type == "date":
         return bool(DATE_SHAPE.fullmatch(text))
     if param.type == "number" and not param.pattern:
         return parse_number(text, None) is not None
     try:
-        canonical(param, text, None)
+        canonical(param.model_copy(update={"min": None, "max": None}), text, None)
     except ValueError:
         return False
     return True

@@ -70,7 +70,7 @@ VERBS = {
     "ask": Verb(
         "text",
         "Wait for a person's answer.",
-        {"as": "text", "secret": "flag", "expires": "duration"},
+        {"as": "text", "secret": "flag", "expires": "duration", "pattern": "text", "choices": "texts"},
         ("as",),
     ),
     "approve": Verb("text", "Wait for a person's yes.", {k: APPROVAL[k] for k in ("when", "by", "expires")}),
@@ -98,7 +98,11 @@ PARAM: Keys = {
     "pattern": "text",
     "choices": "texts",
     "options": "texts",
+    "min": "text",
+    "max": "text",
     "description": "text",
+    "label": "text",
+    "example": "text",
 }
 PLAYBOOK: Keys = {
     "description": "text",

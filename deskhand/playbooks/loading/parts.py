@@ -11,6 +11,7 @@ from deskhand.playbooks.loading import grammar
 from deskhand.playbooks.loading.scope import Scope
 from deskhand.playbooks.loading.yaml_nodes import Node
 from deskhand.playbooks.numbers import parse_number
+from deskhand.playbooks.regexes import check_pattern
 from deskhand.playbooks.site import RequestPattern
 from deskhand.playbooks.steps import Approval, Condition, Locator, Target
 from deskhand.playbooks.values import names, value_in_host
@@ -71,6 +72,14 @@ def load_approval(fields: Fields, scope: Scope, subjects: tuple[str, ...]) -> Ap
 
 def load_texts(node: Node, text: Text) -> tuple[str, ...]:
     return tuple(text(each, each.text()) for each in node.items())
+
+
+def load_regex(node: Node) -> str:
+    try:
+        check_pattern(node.text())
+    except ValueError as error:
+        raise node.fault(str(error)) from None
+    return node.text()
 
 
 def load_pattern(node: Node, fields: Fields, text: Text) -> RequestPattern:

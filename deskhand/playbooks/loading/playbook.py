@@ -3,17 +3,24 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import pairwise
 
 from deskhand.playbooks.error_phrases import quoted, suggest
 from deskhand.playbooks.loading import grammar
-from deskhand.playbooks.loading.parts import load_approval, load_json, load_pattern, request_fields
+from deskhand.playbooks.loading.parts import (
+    load_approval,
+    load_json,
+    load_pattern,
+    load_regex,
+    request_fields,
+)
 from deskhand.playbooks.loading.scope import TEXT, UNKNOWN, Scope, parts_of
 from deskhand.playbooks.loading.steps import Context, load_done_when, load_failure, load_steps
 from deskhand.playbooks.loading.yaml_nodes import Node
 from deskhand.playbooks.params import canonical
 from deskhand.playbooks.playbook import Param, Playbook, WriteRule
-from deskhand.playbooks.regexes import PatternTooSlow, check_pattern, shared_time_limit
+from deskhand.playbooks.regexes import PatternTooSlow, shared_time_limit
 from deskhand.playbooks.steps import Approval
 from deskhand.playbooks.templates import Name
 
@@ -81,13 +88,26 @@ def _param(node: Node) -> Param:
         raise fields["type"].fault(f"unknown param type {quoted(kind)}.{hint}")
     if kind == "choice" and not choices:
         raise node.fault("a choice needs its choices, such as {type: choice, choices: [Open, Closed]}")
-    texts = {key: fields[key].text() for key in ("pattern", "description") if key in fields}
-    try:
-        check_pattern(texts.get("pattern", ""))
-    except ValueError as error:
-        raise fields["pattern"].fault(str(error)) from None
-    param = Param.model_validate({"type": kind, "choices": choices, **texts})
+    texts = {key: fields[key].text() for key in ("description", "label", "example") if key in fields}
+    pattern = load_regex(fields["pattern"]) if "pattern" in fields else None
+    bounds = {key: _bound(fields[key], key, kind) for key in ("min", "max") if key in fields}
+    if len(bounds) == 2 and Decimal(bounds["min"]) > Decimal(bounds["max"]):
+        raise fields["max"].fault('"max" is less than "min", so no value would fit')
+    param = Param.model_validate({"type": kind, "choices": choices, "pattern": pattern, **texts, **bounds})
+    if param.example:
+        try:
+            canonical(param, param.example, "en")
+        except (ValueError, PatternTooSlow) as cause:
+            raise fields["example"].fault(f"the example does not fit: {cause}") from None
     return _with_default(param, fields["default"]) if "default" in fields else param
+
+
+def _bound(node: Node, key: str, kind: str) -> str:
+    if kind != "number":
+        raise node.fault(f'"{key}" is only for a param with type: number')
+    if not re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", node.text()):
+        raise node.fault(f'"{key}" takes a plain number, such as 0.01 or 5000')
+    return node.text()
 
 
 @shared_time_limit()

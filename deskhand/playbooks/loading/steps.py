@@ -15,6 +15,7 @@ from deskhand.playbooks.loading.parts import (
     load_approval,
     load_condition,
     load_json,
+    load_regex,
     load_request_line,
     load_target,
     load_texts,
@@ -329,6 +330,10 @@ def _flow(verb: str, fields: Fields, step_id: str, context: Context) -> Built:
     built: Built = {"question": scope.template(node), "secret": _flag(fields, "secret")}
     if "expires" in fields:
         built["expires"] = fields["expires"].seconds()
+    if "pattern" in fields:
+        built["pattern"] = load_regex(fields["pattern"])
+    if "choices" in fields:
+        built["choices"] = tuple(each.text() for each in fields["choices"].items())
     shape = replace(TEXT, secret=built["secret"])
     return built | {"store_as": scope.declare(fields["as"], fields["as"].text(), shape)}
 

@@ -53,6 +53,16 @@ def checked_rows(
     table: Table, playbook: Playbook, constants: Mapping[str, str], locale: str | None
 ) -> dict[int, Params]:
     """Returns the params of each row, by row number. Raises if any row is invalid."""
+    rows, faults = rows_and_faults(table, playbook, constants, locale)
+    if faults:
+        raise bad_rows(table.path, faults)
+    return rows
+
+
+def rows_and_faults(
+    table: Table, playbook: Playbook, constants: Mapping[str, str], locale: str | None
+) -> tuple[dict[int, Params], dict[int, str]]:
+    """Returns the params of each valid row, and the fault of each other row, by row number."""
     check_constants(constants, len(table.rows))
     fixed = {name: param for name, param in playbook.params.items() if name not in table.columns}
     rest = playbook.model_copy(update={"params": fixed})
@@ -70,18 +80,24 @@ def checked_rows(
         except (ValueError, DeskhandError) as fault:
             faults[number] = str(fault).replace(f" of {playbook.name}:", ":", 1)
             if isinstance(fault, PatternTooSlow):
-                break
-    if faults:
-        raise bad_rows(table.path, faults)
-    return rows
+                raise bad_rows(table.path, faults) from None
+    return rows, faults
 
 
 def read_params(
     path: Path, playbook: Playbook, constants: Mapping[str, str], sheet: str | None, locale: str | None
-) -> tuple[Table, dict[int, Params]]:
-    """Reads and checks a file. The table comes without its cells, which only a result file needs."""
+) -> tuple[Table, tuple[dict[int, Params], dict[int, str]]]:
+    """Reads a file and gives its `rows_and_faults`. The table keeps only the columns that have a title."""
     table = read_table(path, playbook, constants, sheet)
-    return replace(table, rows={}), checked_rows(table, playbook, constants, locale)
+    checked = rows_and_faults(table, playbook, constants, locale)
+    kept = [at for at, title in enumerate(table.header) if title]
+    narrowed = replace(
+        table,
+        header=[table.header[at] for at in kept],
+        columns={name: kept.index(at) for name, at in table.columns.items()},
+        rows={number: [cells[at] for at in kept] for number, cells in table.rows.items()},
+    )
+    return narrowed, checked
 
 
 def _check_shape(table: Table, number: int, why_total: str | None) -> None:

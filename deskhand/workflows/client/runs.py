@@ -24,7 +24,15 @@ from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
 from deskhand.core.results import LIVE, Result
 from deskhand.core.settings import Settings
-from deskhand.runs.decisions import Reply, Review, Stop, reason_for_stop, require_upheld, review_for
+from deskhand.runs.decisions import (
+    Reply,
+    Review,
+    Stop,
+    checked_answer,
+    reason_for_stop,
+    require_upheld,
+    review_for,
+)
 from deskhand.runs.jobs import TASK_QUEUE, Record, RunRequest, key_conflict, not_found
 from deskhand.storage.index import RunRow
 from deskhand.storage.secrets import Vault
@@ -283,7 +291,7 @@ class Runs:
             raise DeskhandError(Code.CONFLICT, message)
         if reply.asked not in (None, now.waiting.expires_at):
             raise DeskhandError(Code.CONFLICT, "The run has gone on to another question. Look at it again.")
-        answer = reply.answer
+        answer = None if reply.answer is None else checked_answer(now.waiting, reply.answer)
         if answer is not None and now.waiting.secret:
             if not (record := await self.store.record(now.run_id)):
                 raise DeskhandError(

@@ -30,6 +30,13 @@ from deskhand.runs.jobs import TASK_QUEUE, RunRequest, Scheduled
 CATCH_UP = timedelta(minutes=10)
 MOST_SCHEDULES = 500
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,79}"
+_RANGES = {
+    "minute": range(60),
+    "hour": range(24),
+    "day": range(1, 32),
+    "month": range(1, 13),
+    "weekday": range(8),
+}
 _MEMO = "deskhand"
 _SHOWN = 5
 _AT_ONCE = 10
@@ -50,27 +57,46 @@ class Timetable(Model):
     """Defaults to the site's time zone, or else UTC."""
     paused: bool = False
 
+    def faults(self) -> dict[str, str]:
+        """What is wrong with each field, by its name."""
+        found = {"name": self._name_fault(), "cron": self._cron_fault(), "timezone": self._zone_fault()}
+        return {field: fault for field, fault in found.items() if fault}
+
     def check(self) -> None:
-        if not re.fullmatch(NAME, self.name):
-            raise _invalid(
-                f"{quoted(self.name)} cannot name a schedule. Use up to 80 letters, digits, dots, "
-                "dashes and underscores, and begin with a letter or a digit."
-            )
+        if faults := self.faults():
+            raise DeskhandError(Code.INVALID_INPUT, next(iter(faults.values())), fields={**faults})
+
+    def _name_fault(self) -> str | None:
+        if re.fullmatch(NAME, self.name):
+            return None
+        return (
+            f"{quoted(self.name)} cannot name a schedule. Use up to 80 letters, digits, dots, "
+            "dashes and underscores, and begin with a letter or a digit."
+        )
+
+    def _cron_fault(self) -> str | None:
         fields = self.cron.split()
         if "TZ=" in self.cron:
-            raise _invalid("Give the time zone by itself, and not in the cron expression.")
+            return "Give the time zone by itself, and not in the cron expression."
         # Temporal reads a sixth field as the year, and most other tools as seconds.
         shaped = self.cron.startswith("@") or len(fields) in (5, 7)
         if not (shaped and len(self.cron) <= 200 and self.cron.isascii() and self.cron.isprintable()):
-            raise _invalid(
+            return (
                 f"{quoted(self.cron)} is not a cron expression. Give minute, hour, day, month and weekday, "
                 'such as "30 6 * * MON-FRI", or @hourly, @daily or "@every 15m".'
             )
+        # Temporal checks these too, but only once every other field of the schedule is right.
+        for field, (unit, allowed) in zip(fields if len(fields) == 5 else (), _RANGES.items(), strict=False):
+            if any(int(number) not in allowed for number in re.findall(r"(?<![/\d])\d+", field)):
+                return f"In {quoted(self.cron)}, the {unit} must be from {allowed[0]} to {allowed[-1]}."
+        return None
+
+    def _zone_fault(self) -> str | None:
         try:
             ZoneInfo("UTC" if self.timezone is None else self.timezone)
         except (KeyError, ValueError, OSError):
-            message = f"{quoted(self.timezone or '')} is not a time zone. Give one such as Europe/Berlin."
-            raise _invalid(message) from None
+            return f"{quoted(self.timezone or '')} is not a time zone. Give one such as Europe/Berlin."
+        return None
 
 
 class Firing(Model):
@@ -143,11 +169,11 @@ class Schedules:
         except RPCError as error:
             if error.status != RPCStatusCode.INVALID_ARGUMENT:
                 raise
-            raise _invalid(f"Temporal refuses {quoted(timetable.cron)}: {error.message}.") from None
+            raise _invalid_cron(f"Temporal refuses {quoted(timetable.cron)}: {error.message}.") from None
         added = await self.get(name)
         if not (added.next_times or added.paused):
             await handle.delete()
-            raise _invalid(f"The time {quoted(timetable.cron)} never comes. Check its day and month.")
+            raise _invalid_cron(f"The time {quoted(timetable.cron)} never comes. Check its day and month.")
 
         async def listed() -> bool:
             return name in await self._names()
@@ -162,7 +188,7 @@ class Schedules:
             if (there.cron, there.timezone, await _fields(described)) == (timetable.cron, zone, fields):
                 return there
         message = f'There is another schedule "{timetable.name}". Remove it first, or choose another name.'
-        raise DeskhandError(Code.KEY_CONFLICT, message)
+        raise DeskhandError(Code.KEY_CONFLICT, message, fields={"name": message})
 
     async def get(self, name: str) -> Schedule:
         return await _view(await self._describe(name))
@@ -323,5 +349,5 @@ def _not_found(name: str) -> DeskhandError:
     return DeskhandError(Code.SCHEDULE_NOT_FOUND, message)
 
 
-def _invalid(message: str) -> DeskhandError:
-    return DeskhandError(Code.INVALID_INPUT, message)
+def _invalid_cron(message: str) -> DeskhandError:
+    return DeskhandError(Code.INVALID_INPUT, message, fields={"cron": message})

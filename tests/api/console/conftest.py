@@ -17,9 +17,13 @@ AXE = """async () => (await axe.run({resultTypes: ["violations"], preload: false
 
 
 @pytest.fixture(scope="module")
-async def chromium():
+async def viewer():
+    """Chromium, or the Firefox at the path in CONSOLE_FIREFOX."""
     async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=find_browser(Settings()))
+        if firefox := os.environ.get("CONSOLE_FIREFOX"):
+            yield await playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            yield await playwright.chromium.launch(executable_path=find_browser(Settings()))
 
 
 @pytest.fixture
@@ -66,6 +70,11 @@ class Person:
         await self.tab_to(self.page.get_by_label(label, exact=True))
         await self.page.keyboard.type(text)
 
+    async def download(self, link):
+        async with self.page.expect_download() as saved:
+            await self.press("link", link)
+        return (await (await saved.value).path()).read_bytes()
+
     async def sees(self, text, within="main"):
         await expect(self.page.locator(within)).to_contain_text(text)
 
@@ -81,10 +90,10 @@ class Person:
 
 
 @pytest.fixture
-async def person(chromium, api):
+async def person(viewer, api):
     """No test passes with a script error, a breach of the page's policy or a request to another site."""
     expect.set_options(timeout=PATIENCE_MS)
-    context, faults = await chromium.new_context(locale="en-US"), []
+    context, faults = await viewer.new_context(locale="en-US"), []
     context.set_default_timeout(PATIENCE_MS)
     context.on("weberror", lambda error: faults.append(error.error))
     context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

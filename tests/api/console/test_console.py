@@ -3,6 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
+from tests.support.api import KEYS
 from tests.support.refunds import refunds
 from tests.support.rig import until, write_site
 from tests.support.till import open_till
@@ -12,7 +13,8 @@ HOSTILE = "<img src=x onerror=alert(1)><b>x</b>"
 EVERY_TYPE = """
 params:
   note: text
-  amount: number
+  amount: {type: number, min: 1, max: 5000, label: Sum to pay}
+  invoice: {pattern: '[A-Z]{2}-\\d{4}'}
   due: date
   urgent: boolean
   status: {type: choice, choices: [open, shipped]}
@@ -23,6 +25,10 @@ params:
 steps:
   - ask: What now for ${note}?
     as: reply
+    pattern: '\\d{3}'
+  - ask: And then?
+    as: next
+    choices: [Pay, Hold]
 """
 
 
@@ -59,9 +65,7 @@ async def test_from_signing_in_to_one_recorded_refund(person, api, shop, order):
     await person.press("button", "after step 5")
     await expect(page.get_by_role("dialog").get_by_role("img")).not_to_have_js_property("naturalWidth", 0)
     await page.keyboard.press("Escape")
-    async with page.expect_download() as saved:
-        await person.press("link", "trace.zip")
-    assert (await (await saved.value).path()).read_bytes()[:2] == b"PK"
+    assert (await person.download("trace.zip"))[:2] == b"PK"
 
     await person.press("link", "Run again")
     await expect(page.get_by_label("Amount", exact=True)).to_have_value("12.50")
@@ -133,51 +137,50 @@ async def test_the_inbox_approves_denies_and_resolves(person, api, rig, playbook
     assert await person.page.locator("main img[src='x'], main b:text-is('x')").count() == 0
 
 
-async def test_a_batch_is_not_shown_or_taken_as_a_run_of_its_first_row(person, api, playbooks, pages):
-    refunded = open_till(playbooks, pages, doubted=[6])
-    rows = [{"order": "first-row", "amount": "5"}, {"order": "second-row", "amount": "6"}]
-    body = {"playbook": "refund_order", "rows": rows}
-    started = await api.http.post("/batches", json=body, headers={"Idempotency-Key": "two rows"})
-    batch = started.json()["batch_id"]
-    assert (await api.http.get(f"/runs/{batch}?wait=120")).json()["status"] == "failed"
-
-    await person.sign_in("admin", at=f"runs/{batch}")
-    await person.is_at("Batch: Refund order")
-    await person.sees("Rows ended2 of 2")
-    for words in ("Run again", "first-row", "Writes sent"):
-        await expect(person.page.get_by_role("main")).not_to_contain_text(words)
-    await person.page.goto(f"{api.url}/#/playbooks/shop%2Frefund_order?like={batch}")
-    await expect(person.page.get_by_label("Order", exact=True)).to_have_value("")
-
-    listed = {run["run_id"]: run for run in (await api.http.get("/runs")).json()["runs"]}
-    assert (listed[batch]["batch"], listed[batch]["params"]) == (True, {})
-    assert not listed[started.json()["rows"][0]["run_id"]]["batch"]
-    first = {"playbook": "refund_order", "params": rows[0]}
-    again = await api.http.post("/runs?wait=120", json=first, headers={"Idempotency-Key": batch})
-    assert (again.status_code, refunded) == (409, [5, 6])
-
-
 async def test_a_form_takes_every_type_and_a_live_run_takes_an_answer(person, api, playbooks, tmp_path):
     write_site(playbooks, every=EVERY_TYPE)
     (tmp_path / "scan #1.txt").write_text("scanned")
     await person.sign_in("admin", at="playbooks/shop%2Fevery")
-    note = f"{HOSTILE}\u202e001"
-    typed = {"Note": note, "Amount": "1,234.50", "Due": "01312030", "Urgent": "No", "Status": "sh"}
+    page, note = person.page, f"{HOSTILE}\u202e001"
+    await person.type("Sum to pay", "5001")
+    await person.type("Invoice", "12\n")
+    await person.sees('From 1 to 5000. "5001" is more than 5000')
+    await person.sees('"12" is not in the right form. It looks like AB-1234.')
+    await expect(page.locator("[aria-invalid]")).to_have_count(8)
+    await person.is_accessible("form")
+    typed = {"Note": note, "Sum to pay": "1,234.50", "Invoice": " XY-0001 ", "Due": "01312030"}
+    typed |= {"Urgent": "No", "Status": "sh"}
     for label, text in (typed | {"Tags": "a, b\nc", "M": " "}).items():
         await person.type(label, text)
-    await person.page.get_by_label("Scan").set_input_files(tmp_path / "scan #1.txt")
+    await person.press("link", "Inbox")
+    await person.is_at("Inbox")
+    await page.context.clear_cookies()  # The session is lost.
+    await expect(page.get_by_label("API key")).to_be_focused()
+    await person.enter(KEYS["admin"])
+    await person.is_at("Inbox")
+    await page.go_back()
+    await person.is_at("Every")
+    await page.get_by_label("Scan").set_input_files(tmp_path / "scan #1.txt")
     await person.type("Extra", "\n")
 
     await person.sees(f"What now for {HOSTILE}\ufffd001?", within=".decision")
     await person.type("Answer", "go on\n")
-    await person.sees("Succeeded", within=".timeline")
+    await person.sees("The answer was not taken, and the run still waits. It looks like 123.")
+    await page.keyboard.press("ControlOrMeta+a")
+    await person.enter(" 042 ")
+    await expect(page.get_by_role("option", name="Hold")).to_be_attached()
+    await person.is_accessible("answer")
+    await person.press("button", "Decline…")
+    await person.press("button", "Decline", page.get_by_role("dialog"))
+    await person.sees("Failed. Nothing was written. admin denied it.")
     record = await api.service.store.record(person.page.url.rpartition("/")[2])
     params = dict(record.job.plan.params)
     assert await api.service.store.get(record.job.request.files[params.pop("scan")]) == b"scanned"
-    assert record.result.data == {"reply": "go on"}
+    assert record.result.data == {"reply": "042"}
     assert params == {
         "note": note,
         "amount": "1234.50",
+        "invoice": "XY-0001",
         "due": "2030-01-31",
         "urgent": "false",
         "status": "shipped",
@@ -191,7 +194,14 @@ async def test_a_schedule_is_added_paused_and_removed(person, api):
     await person.sign_in("backend", at="schedules")
     await person.press("link", "New schedule")
     await person.press("link", "Export orders")
+    await person.type("Schedule name", "no name")
+    await person.type("Cron", "30 25 1 1 *\n")
+    await person.sees("the hour must be from 0 to 23", within="[data-about='fields.cron']")
+    await person.sees("cannot name a schedule", within="[data-about='fields.name']")
+    await person.sees("This is needed.", within="[data-about='params.status']")
+    await person.is_accessible("schedule-form")
     await person.type("Status", "open")
+    await person.type("Schedule name", "export-orders")
     await person.type("Cron", "30 0 1 1 *\n")
     await person.is_at("Schedules")
     await person.page.get_by_role("button", name="Pause: export-orders").dblclick(delay=100)

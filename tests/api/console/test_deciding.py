@@ -35,6 +35,7 @@ async def test_a_double_click_approves_only_the_question_that_was_read(person, a
     await expect(page.locator(".decision").get_by_text("_save")).to_be_hidden()
     await person.is_accessible("approval")
     assert (len((await api.http.get(f"/runs/{run_id}")).json()["decisions"]), refunds(shop, order)) == (1, [])
+    shop.query("delete from django_session")  # The run loses its login while it waits.
     await person.press("button", "Approve")
     await person.sees("You approved it. The run succeeded.")
     assert refunds(shop, order) == [150]

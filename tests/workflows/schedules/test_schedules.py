@@ -92,7 +92,8 @@ async def test_dates_come_from_the_scheduled_time_and_an_overlap_is_skipped(api,
 async def test_a_bad_schedule_is_refused_and_another_programs_is_left_alone(api, rig):
     good = {"name": "bad", "cron": NEW_YEAR, "directive": "Cancel order 1"}
     for fault, says in [
-        ({"cron": "61 * * * *"}, "Temporal refuses"),
+        ({"cron": "61 * * * *"}, "the minute must be from 0 to 59"),
+        ({"cron": "1 * * * FUN"}, "Temporal refuses"),
         ({"cron": "0 0 30 2 *"}, "never comes"),
         ({"directive": "Cancel order ${order}"}, "fills in only"),
         ({"directive": None, "playbook": "refund_order", "params": {"order": "1"}}, "amount"),

@@ -47,7 +47,10 @@ export async function send(method, path, { body, headers, signal } = {}) {
   if (response.ok) return response;
   if (response.status === 401 && session) forget();
   const answer = await response.json().catch(() => null);
-  throw new ApiError(response.status, answer?.error ?? { message: `The server answered ${response.status}.` });
+  throw new ApiError(
+    response.status,
+    answer?.error ?? { message: `The server answered ${response.status}.` },
+  );
 }
 
 /** The key is exchanged for a cookie and a token, and is not kept. */

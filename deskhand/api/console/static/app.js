@@ -4,6 +4,9 @@ import { get, appEvents, poll, quietly, ApiError, resumeSession, session, signOu
 import { fill, h } from "./dom.js";
 import { playbookForm } from "./views/playbook_form.js";
 import { icon } from "./icons.js";
+import { forgetOthers, listLink } from "./memory.js";
+import { batch, batches } from "./views/batches.js";
+import { overview } from "./views/overview.js";
 import { inbox } from "./views/inbox.js";
 import { button, empty, heading, notice, temporalLink, unseen } from "./components/common.js";
 import { playbooks } from "./views/playbooks.js";
@@ -15,8 +18,10 @@ import { signInPage } from "./views/signin.js";
 
 // A view takes `{id, query, signal}` and returns its content. The signal aborts when the user leaves.
 const SECTIONS = new Map([
+  ["overview", { label: "Overview", glyph: "plot", all: overview }],
   ["runs", { label: "Runs", glyph: "runs", all: runs, one: run }],
   ["inbox", { label: "Inbox", glyph: "inbox", all: inbox }],
+  ["batches", { label: "Batches", glyph: "sheet", all: batches, one: batch }],
   ["playbooks", { label: "Playbooks", glyph: "playbook", all: playbooks, one: playbookForm }],
   ["schedules", { label: "Schedules", glyph: "calendar", all: schedules }],
   ["repairs", { label: "Repairs", glyph: "repair", all: repairs }],
@@ -32,6 +37,7 @@ function start() {
   frameController = new AbortController();
   const app = document.getElementById("app");
   if (session) {
+    forgetOthers();
     fill(app, frame(frameController.signal));
     show();
   } else {
@@ -57,7 +63,13 @@ function frame(signal) {
   poll(signal, 5, count);
   quietly(count);
   const links = [...SECTIONS].map(([name, { label, glyph }]) =>
-    h("a", { href: `#/${name}` }, icon(glyph), h("span", label), name === "inbox" && badge),
+    h(
+      "a",
+      { href: `#/${name}`, "data-section": name },
+      icon(glyph),
+      h("span", label),
+      name === "inbox" && badge,
+    ),
   );
   return h(
     ".frame",
@@ -86,8 +98,11 @@ async function show() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
   const [name, ...rest] = (path || "runs").split("/");
   const view = document.getElementById("view");
-  for (const link of document.querySelectorAll("nav a"))
-    link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("[data-section]")) {
+    const { section } = link.dataset;
+    link.ariaCurrent = section === name ? "page" : null;
+    link.href = section === name && !rest.length ? `#/${section}` : listLink(section);
+  }
   closeDialogs();
   // The old view stays visible while the new one loads, but nothing in it can be pressed.
   view.inert = true;

@@ -14,6 +14,13 @@ export function h(spec, ...children) {
   return fill(element, children);
 }
 
+/** Like `h`, for an SVG element. */
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return fill(element, children);
+}
+
 // These characters reorder the text that follows them, so that an approver would read 001 where 100 is sent.
 const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
 

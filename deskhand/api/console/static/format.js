@@ -26,13 +26,31 @@ export function stepName(key) {
   const path = parts
     .filter((part, index) => !part.endsWith("]") || index === parts.length - 1)
     .map((part) => part.replace(/\[.*/, "").replace(/(?:\d[\d.]*\.)?done_when\.\d+$/, "check"))
-    .join(" › ");
+    .join(" › ")
+    .replace(/\.?agent\.(\d+)/, (whole, move) => `${whole[0] === "." ? " › " : ""}agent ${move}`);
   return path.replace(/^login\.\d+$/, "login") + (items.length ? ` (${items.join(", ")})` : "");
 }
 
-/** A sentence of the server's, with each step named as `stepName` does. */
+/** A sentence of the server's, with each step named as `stepName` does, and statuses as words. */
 export const inWords = (sentence) =>
-  sentence.replace(STEP_KEYS, (keys) => keys.split(", ").map(stepName).join(", "));
+  sentence
+    .replace(STEP_KEYS, (keys) => keys.split(", ").map(stepName).join(", "))
+    .replace(/\b(?:not_landed|needs_review|already_done)\b/g, (word) => word.replace("_", " "));
+
+/** Adds up plain decimals exactly, and groups the digits of the result. */
+export function sum(numbers) {
+  const parts = numbers.filter(Boolean).map((each) => each.split("."));
+  const places = parts.reduce((most, [, fraction = ""]) => Math.max(most, fraction.length), 0);
+  const total = parts.reduce(
+    (all, [whole, fraction = ""]) => all + BigInt(whole + fraction.padEnd(places, "0")),
+    0n,
+  );
+  const digits = Math.min(places, 20);
+  return new Intl.NumberFormat(undefined, {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+  }).format(`${total}E-${places}`);
+}
 
 export function duration(ms) {
   if (ms < 1000) return `${Math.round(ms)} ms`;

@@ -1,10 +1,14 @@
 // The console's SVG line icons, drawn on a 16 by 16 grid.
 
+import { svg } from "./dom.js";
+
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5";
 const PATHS = {
   runs: "M2 4h1M6 4h8M2 8h1M6 8h8M2 12h1M6 12h8",
   inbox: "M2 9l1.8-6h8.4L14 9v4H2zM2 9h3.5l1 1.8h3l1-1.8H14",
   playbook: "M3 12.5V3.5A1.5 1.5 0 0 1 4.5 2H13v9H4.5a1.5 1.5 0 0 0 0 3H13M6 5.5h4",
+  sheet: "M2.5 2.5h11v11h-11zM2.5 6h11M2.5 9.8h11M6.3 2.5v11",
+  plot: "M2 13.5h12M4 11V8M8 11V3M12 11V6",
   calendar: "M2.5 3.5h11v10h-11zM2.5 6.5h11M5.5 2v2.5M10.5 2v2.5",
   repair:
     "M13.7 4.6a3.6 3.6 0 0 1-4.8 4.3l-4.4 4.4a1.3 1.3 0 0 1-1.8-1.8l4.4-4.4a3.6 3.6 0 0 1 4.3-4.8L9.5 4.5l2 2z",
@@ -32,12 +36,6 @@ const PATHS = {
 };
 
 export function icon(name) {
-  const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const [svg, path] = [make("svg"), make("path")];
-  svg.setAttribute("viewBox", "0 0 16 16");
-  svg.setAttribute("aria-hidden", "true");
-  svg.classList.add("icon", `icon-${name}`);
-  path.setAttribute("d", PATHS[name]);
-  svg.append(path);
-  return svg;
+  const frame = { viewBox: "0 0 16 16", "aria-hidden": true, class: `icon icon-${name}` };
+  return svg("svg", frame, svg("path", { d: PATHS[name] }));
 }

@@ -35,7 +35,7 @@ export function aftermath(before, now, mine) {
     lost && `Your “${mine.label}” came too late, and changed nothing.`,
     deed ? `${isMine ? "You" : decided[0].by} ${deed}${lost ? " first" : ""}.` : "Nobody decided it.",
     hasEnded(now)
-      ? `${ENDINGS[now.status]} ${inWords(now.summary)}`
+      ? `${ENDINGS[now.status]} ${decided[0]?.verdict === "denied" ? "" : inWords(now.summary)}`
       : now.waiting
         ? "The run now asks something else."
         : "The run goes on…",

@@ -20,11 +20,16 @@ export const PATHS = { playbook: "Playbook", healed: "Healed", handoff: "Handoff
 export const hasEnded = (run) => !["queued", "running", "waiting"].includes(run.status);
 export const isPicture = (name) => /\.(png|jpe?g)$/i.test(name);
 export const runLink = (id) => `#/runs/${encodeURIComponent(id)}`;
+export const batchLink = (id) => `#/batches/${encodeURIComponent(id)}`;
 export const playbookLink = (name) => `#/playbooks/${encodeURIComponent(name)}`;
 export const jobOf = (run) =>
   (run.batch ? "Batch: " : "") + (run.directive || (run.playbook && titled(run.playbook)) || "Run");
 export const pill = (label, tone, glyph) => h(`span.pill.${tone}`, glyph && icon(glyph), label);
-export const statusPill = (status) => pill(...(STATUSES[status] ?? [status, "neutral"]));
+/** A batch fails if any one row does, which must not read as if none had been done. */
+export const statusPill = (status, isBatch = false) =>
+  isBatch && status === "failed"
+    ? pill("Not all done", "warn", "warning")
+    : pill(...(STATUSES[status] ?? [status, "neutral"]));
 export const time = (iso) => iso && h("time", { datetime: iso, title: moment(iso) }, relative(iso));
 /** Wraps in <code> each part of the text that the pattern's one group captures. */
 export const withCode = (words, pattern) =>
@@ -157,7 +162,7 @@ export function field(label, control, hint, { optional = false } = {}) {
     ".field",
     title,
     control,
-    h("", { id: hintId }, h("p.hint", hint), h("p.fault", { role: "alert" })),
+    h("", { id: hintId }, h(".hint", hint), h("p.fault", { role: "alert" })),
   );
 }
 
@@ -225,6 +230,18 @@ export function screenshot(id, name, caption) {
     image,
   );
   return element;
+}
+
+/** Links to `path` as a workbook and as a CSV file. */
+export function downloads(path, what) {
+  const link = (ending, kind, title) =>
+    h(
+      "a.button",
+      { href: `${path}.${ending}`, download: true, title },
+      icon("download"),
+      `${what} as ${kind}`,
+    );
+  return [link("xlsx", "Excel"), link("csv", "CSV", "Excel drops leading zeros when it opens a CSV file")];
 }
 
 export function fileRow(href, name, bytes) {

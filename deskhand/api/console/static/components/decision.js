@@ -4,8 +4,20 @@
 import { announce, can, post, runPath, session } from "../api.js";
 import { fill, h } from "../dom.js";
 import { inWords, stepName, titled } from "../format.js";
+import { shapeOf } from "../patterns.js";
 import { aftermath } from "./aftermath.js";
-import { button, confirmed, facts, field, guarded, once, outsideLink, screenshot, time } from "./common.js";
+import {
+  button,
+  confirmed,
+  facts,
+  field,
+  guarded,
+  once,
+  outsideLink,
+  screenshot,
+  select,
+  time,
+} from "./common.js";
 import { shown } from "./data.js";
 import { fieldsOf, requestLine } from "./writes.js";
 
@@ -44,7 +56,11 @@ export function decision(asked, replied) {
     once(
       element,
       () => reply(...given),
-      (error) => fill(fault, error.message),
+      (error) =>
+        fill(
+          fault,
+          error.message.replace(/It must fit the pattern .*/s, (whole) => shapeOf(waiting) ?? whole),
+        ),
     );
   const draw = !waiting ? review : waiting.kind === "approval" ? approval : question;
   const { story, controls } = draw(asked, send);
@@ -108,7 +124,10 @@ function approval({ run: { waiting }, job, forms, rule }, send) {
   const pressed = forms.waiting?.button;
   return {
     story: [
-      h("h3.prose", !write ? waiting.question : pressed ? `Press “${pressed}” with these values?` : "Send this?"),
+      h(
+        "h3.prose",
+        !write ? waiting.question : pressed ? `Press “${pressed}” with these values?` : "Send this?",
+      ),
       write && formOf(write, forms.waiting),
       facts([
         ["Why it asks", why],
@@ -123,16 +142,22 @@ function approval({ run: { waiting }, job, forms, rule }, send) {
 }
 
 function question({ run: { waiting }, job }, send) {
-  const value = h("input", {
-    type: waiting.secret ? "password" : "text",
-    required: true,
-    autocomplete: "off",
-  });
+  const value = waiting.choices
+    ? select([["", "Choose…"], ...waiting.choices.map((each) => [each, each])], "", { required: true })
+    : h("input", { type: waiting.secret ? "password" : "text", required: true, autocomplete: "off" });
+  const body = { asked: waiting.expires_at };
   const onsubmit = (event) => {
     event.preventDefault();
-    send("answer", { value: value.value, asked: waiting.expires_at }, "Send answer");
+    if (!value.value.trim()) return ((value.value = ""), value.reportValidity());
+    // A password may begin or end with a space.
+    send("answer", { ...body, value: waiting.secret ? value.value : value.value.trim() }, "Send answer");
   };
-  const hint = waiting.secret && "It is sealed, and appears in no record.";
+  const decline = async () => {
+    const consequence = "The run ends as failed. It sends nothing more, and whatever has landed stays.";
+    if (await confirmed("Decline to answer?", consequence, "Decline", "danger"))
+      await send("deny", body, "Decline");
+  };
+  const hint = [shapeOf(waiting), waiting.secret && " It is sealed, and appears in no record."];
   return {
     story: [h("h3.prose", waiting.question), facts([["Started by", startedBy(job)]])],
     controls: h(
@@ -140,6 +165,7 @@ function question({ run: { waiting }, job }, send) {
       { onsubmit },
       field("Answer", value, hint),
       h("button.button.primary", "Send answer"),
+      button("", "Decline…", decline),
     ),
   };
 }
@@ -163,7 +189,11 @@ function review({ run, job, forms }, send) {
   const { list, controls } = (doubted.length > 1 ? severalVerdicts : oneVerdict)(doubted, entry, resolve);
   // The error message is written for a terminal. Only its middle part, the cause of the doubt, is shown here.
   const told = run.error?.message ?? "";
-  const why = told.split(/\n(?:Write \d+, s|S)ent by step /)[0].split("\n").slice(1).join("\n");
+  const why = told
+    .split(/\n(?:Write \d+, s|S)ent by step /)[0]
+    .split("\n")
+    .slice(1)
+    .join("\n");
   return {
     story: [
       h("h3", doubted.length > 1 ? "Which of these writes landed?" : "Did this write land?"),
@@ -179,7 +209,11 @@ function review({ run, job, forms }, send) {
   };
 }
 
-const GO_ON = ["Is the change in the site?", "The run goes on after this write, and does not send it again.", "Yes, go on"];
+const GO_ON = [
+  "Is the change in the site?",
+  "The run goes on after this write, and does not send it again.",
+  "Yes, go on",
+];
 const SEND_AGAIN = [
   "Send the write again?",
   "If the first one did land, the change will be made twice.",

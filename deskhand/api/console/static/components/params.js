@@ -2,8 +2,11 @@
 
 import { post } from "../api.js";
 import { h, newId } from "../dom.js";
-import { text, titled } from "../format.js";
+import { labelOf, paramFault } from "../faults.js";
+import { text } from "../format.js";
+import { shapeOf } from "../patterns.js";
 import { field, select } from "./common.js";
+import { explainFaults } from "./submit.js";
 
 const DATES = [
   "today",
@@ -14,9 +17,13 @@ const DATES = [
   "last_month.end",
 ];
 
-/** Returns `{element, read}`. `read` returns the value, and a blank value means the param's default. */
-export function paramField(name, param, given, { scheduled }) {
-  const value = given ?? (["boolean", "choice"].includes(param.type) ? param.default : null) ?? "";
+/**
+ * Returns `{element, read}`. `read` returns the value, and a blank value means the param's default. What is
+ * typed is kept in `draft`, and comes back from there unless a value is `given`.
+ */
+export function paramField(name, param, given, { scheduled, draft }) {
+  const usual = ["boolean", "choice"].includes(param.type) ? param.default : null;
+  const value = given ?? draft.get(name) ?? usual ?? "";
   const build =
     param.type === "list"
       ? param.choices.length
@@ -25,19 +32,31 @@ export function paramField(name, param, given, { scheduled }) {
       : param.choices.length
         ? choice
         : CONTROLS[param.type];
-  const { control, read = () => control.value, hint, beside } = build(param, value, scheduled);
-  const hints = [param.description, hint, param.pattern && ["Must fit ", h("code", param.pattern), "."]];
+  const { control, read = () => control.value.trim(), hint, beside } = build(param, value, scheduled);
+  const rule =
+    param.pattern && h("details", h("summary", "The form that it must have"), h("code", param.pattern));
+  const hints = [param.description, hint, boundsOf(param), shapeOf(param) ?? rule];
   const element = field(
-    titled(name),
+    labelOf(name, param),
     control,
     hints.filter(Boolean).map((each) => [each, " "]),
     { optional: !param.required },
   );
-  element.dataset.param = name;
-  if (control.matches("fieldset")) control.ariaLabel = titled(name);
+  explainFaults(element, `params.${name}`, (message) => paramFault(message, param));
+  if (control.matches("fieldset")) control.ariaLabel = labelOf(name, param);
   else control.required = param.required;
   if (beside) element.append(beside);
+  if (param.type !== "file") {
+    const keep = () => draft.set(name, control.type === "date" ? control.value : read());
+    control.addEventListener("input", keep);
+    if (given) keep();
+  }
   return { element, read };
+}
+
+function boundsOf({ min, max }) {
+  if (min && max) return `From ${min} to ${max}.`;
+  return min ? `At least ${min}.` : max && `At most ${max}.`;
 }
 
 export function suggestions(control, values) {
@@ -82,11 +101,12 @@ function sentence(param, value) {
 }
 
 function date(param, value, scheduled) {
-  if (!scheduled)
-    return {
-      control: input(param, value, { type: "date" }),
-      hint: param.default && `By default ${param.default}.`,
-    };
+  if (!scheduled) {
+    const picker = input(param, value, { type: "date" });
+    // A date that is half typed has no value, and must not be taken for a blank, which means the default.
+    const read = () => (picker.validity.badInput ? "unfinished" : picker.value);
+    return { control: picker, read, hint: param.default && `By default ${param.default}.` };
+  }
   const control = input(param, value);
   const hint = ["A date, or one that moves with the schedule: ", h("code", "${date.yesterday}"), "."];
   return {
@@ -117,9 +137,11 @@ function file() {
 
 function lines(param, value) {
   const typed = (items) =>
-    items.every((item) => typeof item === "string" && !/^\[|\n/.test(item))
-      ? items.join("\n")
-      : JSON.stringify(items);
+    typeof items === "string"
+      ? items
+      : items.every((item) => typeof item === "string" && !/^\[|\n/.test(item))
+        ? items.join("\n")
+        : JSON.stringify(items);
   const control = textarea(value && typed(value), Array.isArray(param.default) && typed(param.default));
   const read = () => {
     const whole = control.value.trim();

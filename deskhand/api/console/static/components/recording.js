@@ -2,6 +2,7 @@
 
 import { get, runPath } from "../api.js";
 import { h, redraw } from "../dom.js";
+import { stepName } from "../format.js";
 import { card, fileRow, screenshot } from "./common.js";
 
 export function recorder(id, timeline, signal) {
@@ -14,7 +15,7 @@ export function recorder(id, timeline, signal) {
     for (const row of timeline.querySelectorAll("[data-step]")) {
       const [frame, shots] = [frames.get(row.dataset.step)?.shift(), row.querySelector(".shots")];
       if (frame?.screenshot && !shots.firstChild)
-        shots.append(screenshot(id, frame.screenshot, `after step ${frame.step}, ${frame.action}`));
+        shots.append(screenshot(id, frame.screenshot, `after step ${stepName(frame.step)}, ${frame.action}`));
     }
     redraw(
       element,

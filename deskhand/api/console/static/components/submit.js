@@ -2,42 +2,60 @@
 
 import { ApiError, can, get, post, runPath } from "../api.js";
 import { fill, h } from "../dom.js";
+import { plainly } from "../faults.js";
 import { icon } from "../icons.js";
 import { confirmed, once, runLink, STATUSES, time, toast } from "./common.js";
 
 const UNANSWERED =
   "Deskhand does not answer, so the run may have started. Press Run again: this form never starts a second one.";
 
+const explainers = new WeakMap();
+
+/** Makes the field the place for the server's fault about `name`, such as `params.amount` or `fields.cron`. */
+export function explainFaults(element, name, explain = plainly) {
+  element.dataset.about = name;
+  explainers.set(element, explain);
+  return element;
+}
+
+/** Shows each of an API error's faults beside its field, and any other in `fault`. A null error clears them. */
+export function showFaults(form, fault, error, { focus = true } = {}) {
+  for (const each of form.querySelectorAll(".fault")) fill(each);
+  for (const each of form.querySelectorAll("[aria-invalid]")) each.ariaInvalid = null;
+  if (!error) return;
+  if (!(error instanceof ApiError)) throw error;
+  const { param, params = param ? { [param]: error.message } : {}, fields = {} } = error.details;
+  const faults = new Map([
+    ...Object.entries(params).map(([name, message]) => [`params.${name}`, message]),
+    ...Object.entries(fields).map(([name, message]) => [`fields.${name}`, message]),
+  ]);
+  const places = [...form.querySelectorAll("[data-about]")].filter((each) => faults.has(each.dataset.about));
+  for (const place of places) {
+    fill(place.querySelector(".fault"), explainers.get(place)(faults.get(place.dataset.about)));
+    place.querySelector("input, select, textarea").ariaInvalid = "true";
+    place.closest("details")?.setAttribute("open", "");
+  }
+  if (!places.length || places.length < faults.size) fill(fault, plainly(error.message));
+  if (focus) form.querySelector("[aria-invalid]")?.focus();
+}
+
 /**
- * Calls `work` on submit, and goes to the address that it returns, if any. An API error is shown at the field
- * that it names, or in the returned element.
+ * Calls `work` on submit, and goes to the address that it returns, if any. `draft` is then cleared. Returns
+ * the element that shows a fault which belongs to no field.
  */
-export function onSubmit(form, work) {
+export function onSubmit(form, draft, work) {
   const fault = h("p.fault.prose", { role: "alert" });
   let done = false;
-  const refused = (error) => {
-    const place = [...form.querySelectorAll("[data-param]")].find(
-      (each) => each.dataset.param === error.details.param,
-    );
-    const control = place?.querySelector("input, select, textarea");
-    fill(
-      place?.querySelector(".fault") ?? fault,
-      error.message.replace(/^Param "[^"]*" of \S+: /, ""),
-    );
-    if (control) control.ariaInvalid = "true";
-    control?.focus();
-  };
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     if (done) return;
-    for (const each of form.querySelectorAll(".fault")) fill(each);
-    for (const each of form.querySelectorAll("[aria-invalid]")) each.ariaInvalid = null;
+    showFaults(form, fault, null);
     const submit = async () => {
       const next = await work(event.submitter);
       done = Boolean(next);
-      if (next) location.hash = next;
+      if (next) (draft.clear(), (location.hash = next));
     };
-    once(form, submit, refused);
+    once(form, submit, (error) => showFaults(form, fault, error));
   });
   return fault;
 }
@@ -47,7 +65,7 @@ export function onSubmit(form, work) {
  * click nor a second try after a lost answer makes a second run. A job that repeats a recent one must be
  * confirmed, which covers a second try from another form.
  */
-export function runControls(form, stem, fields, { options = [], writes = true } = {}) {
+export function runControls(form, stem, fields, { draft, options = [], writes = true }) {
   const random = [...crypto.getRandomValues(new Uint8Array(5))].map((byte) =>
     byte.toString(16).padStart(2, "0"),
   );
@@ -62,7 +80,7 @@ export function runControls(form, stem, fields, { options = [], writes = true } 
     toast("The answer was lost, but the run had started. This is that run.");
     return runLink(key);
   };
-  const fault = onSubmit(form, async (pressed) => {
+  const fault = onSubmit(form, draft, async (pressed) => {
     const first = unanswered && (await found());
     if (first) return first;
     const body = { ...(await fields()), dry_run: pressed?.name === "dry" };

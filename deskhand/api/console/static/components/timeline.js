@@ -2,8 +2,9 @@
 
 import { quietly, runPath, send } from "../api.js";
 import { h } from "../dom.js";
-import { duration, money } from "../format.js";
+import { duration, inWords, money, stepName } from "../format.js";
 import { icon } from "../icons.js";
+import { VERDICTS } from "./aftermath.js";
 import { isPicture, screenshot, STATUSES, unseen } from "./common.js";
 import { requestLine, WRITE_STATES } from "./writes.js";
 
@@ -88,7 +89,7 @@ function entry(id, event) {
     h(
       ".what",
       h("p", words(event)),
-      remark && h(`p.small.prose.${failed ? "wrong" : "muted"}`, remark.replace(/^failed: /, "")),
+      remark && h(`p.small.prose.${failed ? "wrong" : "muted"}`, inWords(remark.replace(/^failed: /, ""))),
     ),
     h(
       ".shots",
@@ -108,7 +109,7 @@ function lookOf({ type, result, write }) {
 }
 
 function words(event) {
-  const { type, step, write, waiting, result, summary } = event;
+  const { type, step, write, waiting, result, decision, summary } = event;
   if (HEADLINES[type]) return h("strong", HEADLINES[type]);
   if (result) return h("strong", STATUSES[result.status][0]);
   if (write)
@@ -124,13 +125,9 @@ function words(event) {
     return waiting.write
       ? ["Asked for approval of ", requestLine(waiting.write, { short: true })]
       : `Asked: ${waiting.question}`;
+  if (decision) return `${decision.by} ${VERDICTS[decision.verdict]}`;
   return [
-    isStep(event) &&
-      h(
-        "span.step-number",
-        { title: step },
-        step.replace(/(?:\d[\d.]*\.)?done_when\.\d+$/, "check").replace(/^login\.\d+$/, "login"),
-      ),
-    h("bdi", summary),
+    isStep(event) && h("span.step-number", stepName(step)),
+    h("bdi", isStep(event) ? summary : inWords(summary)),
   ];
 }

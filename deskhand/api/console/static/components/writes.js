@@ -1,7 +1,7 @@
 // Shows a write for a person to judge: its state, method, URL and fields.
 
 import { h } from "../dom.js";
-import { plural, stepName } from "../format.js";
+import { inWords, plural, stepName } from "../format.js";
 import { facts, pill } from "./common.js";
 
 export const WRITE_STATES = {
@@ -27,8 +27,12 @@ export function fieldsOf(write) {
 
 export function writeSummary(write, { open = false } = {}) {
   const count = Object.keys(write.fields ?? {}).length;
-  const retried = write.retried_after_401 && "Sent again after a 401";
-  const remarks = [`Step ${stepName(write.step)}`, write.http_status && `HTTP ${write.http_status}`, retried, write.note];
+  const remarks = [
+    `Step ${stepName(write.step)}`,
+    write.http_status && `HTTP ${write.http_status}`,
+    write.retried_after_401 && "Sent again after a 401",
+    write.note && inWords(write.note),
+  ];
   return h(
     ".write",
     h(

@@ -2,8 +2,9 @@
 
 import { can, get, post, runPath } from "../api.js";
 import { fill, h } from "../dom.js";
-import { cronInWords, titled } from "../format.js";
+import { cronInWords, pairs, titled } from "../format.js";
 import { icon } from "../icons.js";
+import { drafted, draftOf, listLink } from "../memory.js";
 import { paramField, suggestions } from "../components/params.js";
 import {
   back,
@@ -19,7 +20,8 @@ import {
   toast,
   withCode,
 } from "../components/common.js";
-import { onSubmit, runControls } from "../components/submit.js";
+import { sheetForm } from "../components/sheet.js";
+import { explainFaults, onSubmit, runControls } from "../components/submit.js";
 
 const CRONS = ["0 * * * *", "0 6 * * *", "30 8 * * MON-FRI", "0 9 * * MON", "0 7 1 * *"];
 
@@ -29,11 +31,38 @@ export async function playbookForm({ id, query, signal }) {
     get(`runs?${new URLSearchParams({ playbook: id, limit: 5 })}`, signal),
     query.has("like") ? get(runPath(query.get("like"), "job"), signal) : null,
   ]);
-  const scheduled = query.has("schedule");
-  const given = new Map(Object.entries(like?.params ?? {}));
+  const mode = ["sheet", "schedule"].find((each) => query.has(each));
+  const tab = (label, its) =>
+    h(
+      "a",
+      { href: playbookLink(id) + (its ? `?${its}` : ""), "aria-current": its === mode && "page" },
+      label,
+    );
+  return [
+    back(listLink("playbooks"), "Playbooks"),
+    heading(titled(playbook.name), playbook.description),
+    h(
+      "nav.tabs",
+      { "aria-label": "How to run it" },
+      tab("Run now"),
+      Object.keys(playbook.params).length > 0 && tab("From a sheet", "sheet"),
+      tab("On a schedule", "schedule"),
+    ),
+    mode === "sheet"
+      ? sheetForm(playbook, query.get("sheet"))
+      : h(
+          ".columns",
+          paramsForm(playbook, like?.params ?? {}, mode === "schedule"),
+          h(".stack", about(playbook), runs.length > 0 && recent(playbook, runs)),
+        ),
+  ];
+}
+
+function paramsForm(playbook, params, scheduled) {
+  const [given, draft] = [new Map(Object.entries(params)), draftOf(`playbook ${playbook.name}`)];
   const fields = Object.entries(playbook.params).map(([name, param]) => [
     name,
-    paramField(name, param, given.get(name), { scheduled }),
+    paramField(name, param, given.get(name), { scheduled, draft }),
   ]);
   const job = async () => {
     const values = await Promise.all(fields.map(async ([name, { read }]) => [name, await read()]));
@@ -42,35 +71,27 @@ export async function playbookForm({ id, query, signal }) {
       params: Object.fromEntries(values.filter(([, value]) => value !== "")),
     };
   };
+  // The server reports every fault at once, where the browser would stop at the first.
   const form = h(
     "form.card.form",
+    { novalidate: true },
     fields.map(([, { element }]) => element),
     !fields.length && h("p.muted", "This playbook takes no params."),
   );
-  form.append(...(scheduled ? scheduleControls : nowControls)(form, playbook, job));
-  const tab = (label, suffix, current) =>
-    h("a", { href: playbookLink(id) + suffix, "aria-current": current && "page" }, label);
-  return [
-    back("#/playbooks", "Playbooks"),
-    heading(titled(playbook.name), playbook.description),
-    h(
-      "nav.tabs",
-      { "aria-label": "When to run it" },
-      tab("Run now", "", !scheduled),
-      tab("On a schedule", "?schedule", scheduled),
-    ),
-    h(".columns", form, h(".stack", about(playbook), runs.length > 0 && recent(playbook, runs))),
-  ];
+  form.append(...(scheduled ? scheduleControls : nowControls)(form, playbook, job, draft));
+  return form;
 }
 
-function nowControls(form, playbook, job) {
+function nowControls(form, playbook, job, draft) {
   const recording = h("input", { type: "checkbox" });
   const fields = async () => ({ ...(await job()), ...(recording.checked && { recording: true }) });
   const options = h("label.tick", recording, "Record each step");
-  return [runControls(form, playbook.name.split("/").at(-1), fields, { options, writes: playbook.writes })];
+  return [
+    runControls(form, playbook.name.split("/").at(-1), fields, { draft, options, writes: playbook.writes }),
+  ];
 }
 
-function scheduleControls(form, playbook, job) {
+function scheduleControls(form, playbook, job, draft) {
   const stem = playbook.name
     .split("/")
     .at(-1)
@@ -89,8 +110,10 @@ function scheduleControls(form, playbook, job) {
     value: Intl.DateTimeFormat().resolvedOptions().timeZone,
     autocomplete: "off",
   });
+  for (const [key, control] of Object.entries({ name, cron, zone }))
+    drafted(draft, `schedule ${key}`, control);
   explain();
-  const fault = onSubmit(form, async () => {
+  const fault = onSubmit(form, draft, async () => {
     await post("schedules", {
       name: name.value.trim(),
       cron: cron.value.trim(),
@@ -102,8 +125,12 @@ function scheduleControls(form, playbook, job) {
   });
   const disabled = !can("run");
   return [
-    h(".pair", field("Cron", cron, inWords), field("Time zone", zone)),
-    field("Schedule name", name, "Each run's id begins with it."),
+    h(
+      ".pair",
+      explainFaults(field("Cron", cron, inWords), "fields.cron"),
+      explainFaults(field("Time zone", zone), "fields.timezone"),
+    ),
+    explainFaults(field("Schedule name", name, "Each run's id begins with it."), "fields.name"),
     suggestions(
       cron,
       CRONS.map((each) => [each, cronInWords(each)]),
@@ -146,8 +173,8 @@ function recent(playbook, runs) {
   const row = (run) =>
     h(
       "li",
-      statusPill(run.status),
-      h("a.clip", { href: runLink(run.run_id) }, h("bdi", jobOf(run))),
+      statusPill(run.status, run.batch),
+      h("a.clip", { href: runLink(run.run_id) }, h("bdi", run.directive || pairs(run.params) || jobOf(run))),
       h("span.small.muted", time(run.started_at)),
     );
   return card(

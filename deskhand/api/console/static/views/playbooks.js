@@ -4,10 +4,18 @@ import { can, get, session } from "../api.js";
 import { fill, h, newId } from "../dom.js";
 import { plural, titled } from "../format.js";
 import { empty, field, heading, notice, pill, playbookLink, select } from "../components/common.js";
+import { labelOf } from "../faults.js";
+import { drafted, draftOf, keepFilters } from "../memory.js";
 import { runControls } from "../components/submit.js";
 
+const PURPOSES = {
+  schedule: "Choose the one to put on a schedule.",
+  sheet: "Choose the one to run for each row of your sheet.",
+};
+
 export async function playbooks({ query, signal }) {
-  const suffix = query.has("schedule") ? "?schedule" : "";
+  const purpose = Object.keys(PURPOSES).find((each) => query.has(each));
+  const suffix = purpose ? `?${purpose}` : "";
   const { playbooks: all, errors } = await get("playbooks", signal);
   const list = h(".stack");
   const draw = (words) => {
@@ -36,12 +44,18 @@ export async function playbooks({ query, signal }) {
       !found.length && h(".card", nothing),
     );
   };
-  draw("");
+  draw(query.get("q") ?? "");
+  if (!purpose) keepFilters("playbooks", query);
   const finder = h("input", {
     type: "search",
     placeholder: "Find a playbook",
     "aria-label": "Find a playbook",
-    oninput: () => draw(finder.value),
+    value: query.get("q"),
+    oninput: () => {
+      finder.value ? query.set("q", finder.value) : query.delete("q");
+      keepFilters("playbooks", query);
+      draw(finder.value);
+    },
   });
   const broken =
     errors.length > 0 &&
@@ -54,11 +68,7 @@ export async function playbooks({ query, signal }) {
       ),
     );
   return [
-    heading(
-      "Playbooks",
-      suffix ? "Choose the one to put on a schedule." : "The jobs that run with no model.",
-      all.length > 0 && finder,
-    ),
+    heading("Playbooks", PURPOSES[purpose] ?? "The jobs that run with no model.", all.length > 0 && finder),
     h(
       ".stack",
       broken,
@@ -88,7 +98,12 @@ function tile(playbook, suffix) {
     h("p.muted", playbook.description),
     h(
       "footer",
-      h("span.mono.small.muted.clip", Object.keys(playbook.params).join(", ")),
+      h(
+        "span.small.muted.clip",
+        Object.entries(playbook.params)
+          .map((each) => labelOf(...each))
+          .join(", "),
+      ),
       !playbook.writes && pill("Only reads", "outline"),
     ),
   );
@@ -102,6 +117,9 @@ function directiveBox(sites) {
     placeholder: "Say what to do, in a sentence",
   });
   const site = select([["", "The one that fits"], ...sites.map((name) => [name, name])], "");
+  const draft = draftOf("directive");
+  drafted(draft, "directive", directive);
+  drafted(draft, "site", site);
   const form = h(
     "form.card.directive",
     field(
@@ -112,7 +130,9 @@ function directiveBox(sites) {
     sites.length > 1 && field("Site", site),
   );
   form.append(
-    runControls(form, "run", () => ({ directive: directive.value, site: site.value || undefined })),
+    runControls(form, "run", () => ({ directive: directive.value.trim(), site: site.value || undefined }), {
+      draft,
+    }),
   );
   return form;
 }

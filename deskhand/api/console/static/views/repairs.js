@@ -1,8 +1,18 @@
 // The Repairs view: the proposed fixes for playbooks whose site has changed.
 
-import { get } from "../api.js";
-import { h } from "../dom.js";
-import { copyButton, empty, heading, pill, playbookLink, runLink, scroller, withCode } from "../components/common.js";
+import { get, poll } from "../api.js";
+import { h, redraw, redrawList } from "../dom.js";
+import { stepName } from "../format.js";
+import {
+  copyButton,
+  empty,
+  heading,
+  pill,
+  playbookLink,
+  runLink,
+  scroller,
+  withCode,
+} from "../components/common.js";
 
 const VERDICTS = {
   true: ["Test passed", "good", "check"],
@@ -11,27 +21,45 @@ const VERDICTS = {
 };
 
 export async function repairs({ signal }) {
-  const { repairs: all } = await get("repairs", signal);
-  const nothing = empty(
-    "repair",
-    "No repairs are proposed",
-    h(
-      "p",
-      "When a site changes and a run finds its way all the same, the fix for its playbook appears here.",
-    ),
-  );
+  const [list, note] = [h(".stack"), h("")];
+  const nothing = () =>
+    empty(
+      "repair",
+      "No repairs are proposed",
+      h(
+        "p",
+        "When a site changes and a run finds its way all the same, the fix for its playbook appears here.",
+      ),
+    );
+
+  async function load() {
+    const { repairs: all } = await get("repairs", signal);
+    redrawList(list, all, (each) => `${each.playbook} ${each.run_id}`, repairCard);
+    redraw(note, !all.length, (none) => none && h(".card", nothing()));
+  }
+
+  await load();
+  poll(signal, 5, load);
   return [
     heading(
       "Repairs",
       "Fixes for playbooks whose site has changed. No file changes until someone applies one.",
     ),
-    h(".stack", all.map(repairCard), !all.length && h(".card", nothing)),
+    list,
+    note,
   ];
 }
 
 export function changes(all) {
   const change = ({ step, was, now, why }) =>
-    h("li", `Step ${step}: `, h("code", was), " is now ", h("code", now), h("span.muted", ` (${why})`));
+    h(
+      "li",
+      `Step ${stepName(step)}: `,
+      h("code", was),
+      " is now ",
+      h("code", now),
+      h("span.muted", ` (${why})`),
+    );
   return h("ul.wordings", all.map(change));
 }
 

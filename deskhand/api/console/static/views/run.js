@@ -3,12 +3,14 @@
 import { filePath, get, poll, quietly, runPath, session } from "../api.js";
 import { dataCard, shown } from "../components/data.js";
 import { decision, questionOf } from "../components/decision.js";
+import { labelOf } from "../faults.js";
 import { fill, h, redraw } from "../dom.js";
-import { duration, moment, money, plural, stepName } from "../format.js";
+import { duration, inWords, moment, money, plural, stepName } from "../format.js";
 import { icon } from "../icons.js";
 import {
   back,
   banner,
+  batchLink,
   card,
   copyButton,
   facts,
@@ -16,7 +18,6 @@ import {
   hasEnded,
   isPicture,
   jobOf,
-  notice,
   PATHS,
   playbookLink,
   screenshot,
@@ -27,6 +28,9 @@ import {
 import { VERDICTS } from "../components/aftermath.js";
 import { stopButton, stopNotice } from "../components/stopping.js";
 import { recorder } from "../components/recording.js";
+import { outcome } from "../components/outcome.js";
+import { listLink } from "../memory.js";
+import { batch } from "./batches.js";
 import { changes } from "./repairs.js";
 import { addEntry, follow } from "../components/timeline.js";
 import { writeSummary } from "../components/writes.js";
@@ -71,7 +75,7 @@ export async function run({ id, signal }) {
         if (ended && (!hasEnded(now) || (hasEnded(before) && before.duration_ms !== now.duration_ms)))
           listen();
         await ask(questionOf(now));
-        draw({ ...now, batch: job?.batch });
+        draw(now);
         if (job?.recording) await quietly(recording.refresh);
       }
     } finally {
@@ -88,13 +92,16 @@ export async function run({ id, signal }) {
     if (asking.contains(document.activeElement)) title.focus();
     earlier = question ?? earlier;
     question = questionOf(now) && decision(asked, () => quietly(refresh));
-    fill(asking, question && h(`section.card.ask.${now.status}`, h("h2.unseen", "Decision"), question.element));
+    fill(
+      asking,
+      question && h(`section.card.ask.${now.status}`, h("h2.unseen", "Decision"), question.element),
+    );
   }
 
   function draw(run) {
     const stop = run.decisions.findLast((each) => each.verdict === "stopped") ?? job?.stop;
     const stopping = !hasEnded(run) && Boolean(stop || stopAsked);
-    const stopped = () => ((stopAsked = true), draw({ ...now, batch: job?.batch }), refresh());
+    const stopped = () => ((stopAsked = true), draw(now), refresh());
     redraw(title, jobOf(run), (words) => h("bdi", words));
     redraw(state, run.status, statusPill);
     redraw(about, run.started_at, () => [
@@ -110,8 +117,8 @@ export async function run({ id, signal }) {
       earlier?.outcome({ ...run, summary: "" }),
       (told) => told && banner(told.tone, told.glyph, told.words),
     );
-    redraw(verdict, [run.status, run.summary, run.batch, stopping, stop], () =>
-      stopping ? stopNotice(stop ?? { by: session.name }) : outcome(run),
+    redraw(verdict, [run.status, run.summary, !job, stopping, stop], () =>
+      stopping ? stopNotice(stop ?? { by: session.name }) : outcome(run, job?.dry_run),
     );
     redraw(figures, measures(run), (all) =>
       all.map(([label, value, note]) =>
@@ -123,9 +130,9 @@ export async function run({ id, signal }) {
       [run.status, run.summary],
       () =>
         ["queued", "running"].includes(run.status) &&
-        h("p.pending.muted", icon("spin"), run.summary || "Working…"),
+        h("p.pending.muted", icon("spin"), inWords(run.summary) || "Working…"),
     );
-    redraw(data, run.data, dataCard);
+    redraw(data, run.data, (all) => dataCard(id, all));
     redraw(
       writes,
       [run.writes, run.status === "previewed"],
@@ -141,10 +148,11 @@ export async function run({ id, signal }) {
   }
 
   await refresh();
+  if (job?.batch) return batch({ id, signal });
   listen();
   poll(signal, 3, () => (!hasEnded(now) || now.status === "needs_review") && refresh());
   return [
-    back("#/runs", "Runs"),
+    job?.row_of ? back(batchLink(job.row_of), "Its batch") : back(listLink("runs"), "Runs"),
     h("header.heading", h("", h(".titled", title, state), about), actions),
     h(
       ".stack",
@@ -162,7 +170,7 @@ export async function run({ id, signal }) {
 }
 
 function controls(run, job, stop) {
-  const again = job?.playbook && !job.batch && hasEnded(run) && run.status !== "needs_review";
+  const again = job?.playbook && !job.row_of && hasEnded(run) && run.status !== "needs_review";
   return [
     stop,
     again &&
@@ -177,40 +185,12 @@ function controls(run, job, stop) {
   ];
 }
 
-function outcome(run) {
-  if (!hasEnded(run) || run.status === "needs_review") return null;
-  if (run.status === "failed") {
-    const message = run.error?.message.split("\nScreenshot: ")[0] ?? run.summary;
-    return notice("bad", h("p.prose", message), run.error && h("code", run.error.code));
-  }
-  const [tone, glyph] = {
-    succeeded: [run.verified ? "good" : "neutral", "check"],
-    previewed: ["info", "eye"],
-  }[run.status] ?? ["neutral", "stop"];
-  if (run.batch) return h(`.notice.${tone}`, icon(glyph), h("p.prose", run.summary));
-  const words =
-    run.status === "previewed"
-      ? "A dry run: nothing was sent. The write that it stopped at is under Writes."
-      : run.summary;
-  return h(
-    `.notice.${tone}`,
-    icon(glyph),
-    h("p.prose", words, run.status === "succeeded" && !run.verified && " No check has confirmed this."),
-  );
-}
-
 function measures(run) {
   const sent = run.writes.filter((write) => write.state !== "blocked").length;
   const { model_calls: calls, total_tokens: tokens, cost } = run.usage;
   const elapsed = hasEnded(run)
     ? ["Took", duration(run.duration_ms)]
     : ["So far", duration(Math.max(Date.now() - new Date(run.started_at ?? Date.now()), 0))];
-  // A batch's writes are recorded in the runs of its rows, so its own count of 0 would mislead.
-  if (run.batch) {
-    const { done = 0, total = 0 } = run.data;
-    const rows = `${done.toLocaleString()} of ${total.toLocaleString()}`;
-    return [elapsed, ["Rows ended", rows, "Each row is a run, with its own writes"]];
-  }
   return [
     elapsed,
     ["Steps", run.actions.length.toLocaleString()],
@@ -246,9 +226,12 @@ function detailCards(run, job) {
         ["Model", run.usage.model_calls > 0 && job.model],
         ["Schedule", job.schedule && h("a", { href: "#/schedules" }, job.schedule)],
         ["Due", job.scheduled_for && moment(job.scheduled_for)],
-        ["Outcome", run.outcome],
+        ["Outcome", run.outcome?.replaceAll("_", " ")],
       ]),
-      params.length > 0 && [h("h3", "Params"), facts(params.map(([name, value]) => [name, shown(value)]))],
+      params.length > 0 && [
+        h("h3", "Params"),
+        facts(params.map(([name, value]) => [labelOf(name, { label: job.labels[name] }), shown(value)])),
+      ],
       run.repairs.length > 0 && [h("h3", h("a", { href: "#/repairs" }, "Repairs")), changes(run.repairs)],
       decisions.length > 0 && [h("h3", "Decisions"), facts(decisions)],
     )

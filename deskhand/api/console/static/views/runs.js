@@ -4,7 +4,9 @@ import { get, poll } from "../api.js";
 import { h, redraw, redrawList } from "../dom.js";
 import { duration, inWords, money, pairs } from "../format.js";
 import { icon } from "../icons.js";
+import { keepFilters } from "../memory.js";
 import {
+  batchLink,
   empty,
   hasEnded,
   heading,
@@ -70,7 +72,7 @@ export async function runs({ query, signal }) {
   function moveTo(cursors) {
     query.delete("cursor");
     for (const cursor of cursors) query.append("cursor", cursor);
-    history.replaceState(null, "", `#/runs${query.size ? `?${query}` : ""}`);
+    keepFilters("runs", query);
     return load();
   }
 
@@ -93,6 +95,7 @@ export async function runs({ query, signal }) {
   }
 
   const [{ playbooks }] = await Promise.all([get("playbooks", signal), load()]);
+  keepFilters("runs", query);
   poll(signal, 2, load);
   const named = (names) => [...new Set(names)].map((name) => [name, name]);
   const filters = [
@@ -159,17 +162,22 @@ function nothingFound(filtered) {
       );
 }
 
+function troubleOf({ waiting, error, summary }) {
+  if (waiting?.write) return "It needs an approval.";
+  return error?.code === "approval_denied" ? `${summary.split(" denied ")[0]} denied it.` : summary;
+}
+
 function row(run) {
   const none = () => h("span.muted", "–");
-  const trouble = ["failed", "needs_review", "waiting"].includes(run.status) && run.summary;
+  const trouble = ["failed", "needs_review", "waiting"].includes(run.status) && troubleOf(run);
   return h(
     "tr",
-    h("td.state", statusPill(run.status)),
+    h("td.state", statusPill(run.status, run.batch)),
     h(
       "td.job",
       h(
         "a.cover.clip",
-        { href: runLink(run.run_id) },
+        { href: (run.batch ? batchLink : runLink)(run.run_id) },
         h("bdi", jobOf(run)),
         !run.directive && h("span.muted", ` ${pairs(run.params)}`),
       ),
@@ -177,7 +185,7 @@ function row(run) {
         ".clip.small.muted",
         h("bdi.mono", run.run_id),
         trouble && ` · ${inWords(trouble)}`,
-        run.outcome && ` · ${run.outcome}`,
+        run.outcome && ` · ${run.outcome.replaceAll("_", " ")}`,
       ),
     ),
     h("td.wide", h(".origin.clip.muted", run.playbook ?? run.site)),

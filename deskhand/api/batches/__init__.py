@@ -1,0 +1,1 @@
+"""What the routes of batches do: check an input, and report how its rows stand."""
