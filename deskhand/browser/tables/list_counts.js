@@ -100,6 +100,8 @@ function countsBeside(table, shown, read) {
     if (part.element === currentNumber() && part.element !== whole.element) continue;
     if (whole.digits.length === 4 && isMonthName(part.after)) continue;
     const english = /^(\/|(out )?of)$/i.test(part.after);
+    // The chosen page size is followed by links to the others.
+    if (!english && /^, ?¦/.test(whole.after)) continue;
     const saysPage = english && /\bpage$/i.test(part.before);
     const saysRows = english && (/\b(showing|displaying|viewing)$/i.test(part.before) || /^(results|records|entries)\b/i.test(whole.after));
     const near = part.value <= whole.value && isOnePhrase(part, whole) && !isField(whole.element) && isNearList(table, part.element);

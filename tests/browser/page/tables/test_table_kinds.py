@@ -192,6 +192,7 @@ async def test_a_sign_of_more_rows_fails_the_step_and_other_controls_do_not(show
     for other in [
         "",
         "<button>Speichern</button>",
+        "<div class=pagination><span>1</span> <span>Next</span> <span>10</span>, <a href=?n=50>50</a></div>",
         "<p>3 results <select><option>10<option>25</select> <p>Total: 1,200",
         "<button>Export 3 rows</button>",
         "<button disabled>Delete</button><button>Add</button>",
