@@ -118,7 +118,7 @@ async def look(at):
         path = at.page(pages.table(size))
 
         async def job():
-            printed = await at.command("look", path, "--site", "shop")
+            printed = await at.command("look", path, "--site", "shop", "--scope", "interact")
             assert f"{size} rows" in printed.stdout, printed
 
         return job

@@ -17,7 +17,7 @@ from deskhand.learning.yaml_writer import playbook_text
 from deskhand.planning.plans import with_files
 from deskhand.playbooks.library.directives import best_match
 from deskhand.playbooks.loading.playbook import Heading, load_playbook
-from deskhand.playbooks.loading.yaml_nodes import Node, read_yaml
+from deskhand.playbooks.loading.yaml_nodes import Node, parse_yaml
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
@@ -55,10 +55,7 @@ def as_written(playbook: Playbook) -> Playbook:
 
 def as_read(text: str) -> Node:
     """Parses YAML text in the same way as a playbook's file."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "draft.yaml")
-        path.write_text(text, encoding="utf-8")
-        return read_yaml(path)
+    return parse_yaml(text, Path("draft.yaml"))
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def offer(
         return ours and not (folder / f"{each}.yml").exists()
 
     name = name or next(filter(is_free, (f"{stem}_{n}" if n > 1 else stem for n in count(1))))
-    rival = _rival(settings, site, f"{site}/{name}", verdict.playbook.directives)
+    rival = rival_of(settings, site, f"{site}/{name}", verdict.playbook.directives)
     if rival:  # Two playbooks with one pattern would both stop matching.
         text = playbook_text(verdict.playbook.model_copy(update={"directives": ()}))
         notes = [*notes, f"{rival} has the same directive, so this one has none. Run it with --playbook."]
@@ -98,7 +98,7 @@ def offer(
     )
 
 
-def _rival(settings: Settings, site: str, name: str, directives: Sequence[str]) -> str | None:
+def rival_of(settings: Settings, site: str, name: str, directives: Sequence[str]) -> str | None:
     """The name of another playbook of the site that has the same directive pattern."""
 
     def shapes(patterns: Sequence[str]) -> set[str]:
@@ -118,10 +118,14 @@ def save(learned: Learned) -> Learned:
     file = learned.file if learned.passed else f"{learned.file}.draft"
     for name, text in ((learned.site_file, learned.site_text), (file, learned.text)):
         if name and text:
-            path = Path(name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # A worker may be reading the folder, and half a file would stop every lookup.
-            whole = path.with_name(f".{path.name}.{os.getpid()}")
-            whole.write_text(text, encoding="utf-8")
-            whole.replace(path)
+            write_whole(Path(name), text)
     return learned.model_copy(update={"file": file, "applied": learned.passed})
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Writes a file atomically. A worker may be reading the folder, and half a file would stop it."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    whole = path.with_name(f".{path.name}.{os.getpid()}")
+    whole.write_text(text, encoding="utf-8")
+    whole.replace(path)

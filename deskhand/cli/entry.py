@@ -15,7 +15,7 @@ from contextlib import suppress
 
 SOCKET = "commands/socket"
 FORKED_COMMANDS = ("run", "show", "runs", "check", "look", "watch", "stop", "approve", "deny", "resolve")
-_LONG_RUNNING = ("serve", "api", "worker", "mcp", "batch", "eval")
+_LONG_RUNNING = ("serve", "api", "worker", "mcp", "batch", "eval", "try")
 _FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 

@@ -11,6 +11,7 @@ from deskhand.cli.commands import (
     check,
     decide,
     doctor,
+    init,
     learn,
     login,
     look,
@@ -23,6 +24,9 @@ from deskhand.cli.commands import (
     worker,
 )
 from deskhand.cli.commands.eval import evaluate
+from deskhand.cli.commands.workbench import try_steps
+
+_NAMES = {"evaluate": "eval", "try_steps": "try"}
 
 app = typer.Typer(
     help="Does the jobs that people do by hand in web dashboards with no API.",
@@ -45,6 +49,8 @@ for command in (
     decide.answer,
     decide.resolve,
     check.check,
+    init.init,
+    try_steps,
     record.record,
     learn.learn,
     login.login,
@@ -58,7 +64,7 @@ for command in (
 ):
     # Typer would cut a first sentence off at the end of its line.
     summary = " ".join((command.__doc__ or "").split()).partition(". ")[0].removesuffix(".") + "."
-    app.command("eval" if command is evaluate else command.__name__, short_help=summary)(command)
+    app.command(_NAMES.get(command.__name__, command.__name__), short_help=summary)(command)
 app.add_typer(schedule.app, name="schedule")
 
 

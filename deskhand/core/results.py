@@ -46,6 +46,25 @@ class WriteResult(Model):
     """The site refused the write with 401, and the page sent it once more with a renewed sign-in."""
 
 
+class SeenRequest(Model):
+    """A request that the gate took for a write, with the rule that would match it."""
+
+    number: int
+    step: str
+    kind: str
+    """`page` for a form, `fetch`, `beacon` or `socket`."""
+    method: str
+    url: str
+    operation: str | None = None
+    fields: dict[str, list[str]] = {}
+    by_action: bool
+    """An action set it off. Otherwise the page sent it by itself."""
+    times: int = 1
+    rule: str
+    """The narrowest entry for `requests` in site.yaml."""
+    note: str | None = None
+
+
 class Usage(Model):
     model_calls: int = 0
     prompt_tokens: int = 0

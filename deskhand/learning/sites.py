@@ -83,14 +83,14 @@ def login_from(
                 typed[name], name = step.text, f"secret.{name}"
             step = step.model_copy(update={"text": f"${{{name}}}"})
         steps.append(step.model_copy(update={"secret": True}) if types_password(each) else step)
-    return Login(steps=tuple(steps), signed_in_when=_sign_of_login(trail, job)), typed
+    return Login(steps=tuple(steps), signed_in_when=sign_of_login(trail, job)), typed
 
 
 def _field(recorded: RecordedAction) -> str:
     return f"{recorded.control.field} {recorded.control.type}" if recorded.control else ""
 
 
-def _sign_of_login(trail: Sequence[RecordedAction], job: Sequence[RecordedAction]) -> str | None:
+def sign_of_login(trail: Sequence[RecordedAction], job: Sequence[RecordedAction]) -> str | None:
     """A text for `signed_in_when`: a menu entry that appears only after signing in."""
     outside = " ".join(text for each in trail[:-1] for text in (*each.after.menu, *each.after.headings))
     menus = [each.after.menu for each in job if each.after.menu]

@@ -130,7 +130,7 @@ def _steps(steps: Iterable[s.Step], indent: str = "  ") -> list[str]:
     return [line for step in steps for line in step_lines(step, indent)]
 
 
-def _param(param: Param) -> str:
+def param_text(param: Param) -> str:
     fields = [f"type: {param.type}"]
     fields += [f"choices: {_sequence(param.choices)}"] if param.choices else []
     for key, text in (("pattern", param.pattern), ("default", param.default)):
@@ -159,7 +159,9 @@ def playbook_text(playbook: Playbook) -> str:
     lines = [
         *([f"description: {scalar(playbook.description)}"] if playbook.description else []),
         *_section("directives", [f"  - {scalar(each)}" for each in playbook.directives]),
-        *_section("params", [f"  {scalar(name)}: {_param(each)}" for name, each in playbook.params.items()]),
+        *_section(
+            "params", [f"  {scalar(name)}: {param_text(each)}" for name, each in playbook.params.items()]
+        ),
         *_section("steps", _steps(playbook.steps)),
         *_section("may_write", [line for rule in playbook.may_write or () for line in rule_lines(rule)]),
         *(["may_write: []"] if playbook.may_write == () else []),

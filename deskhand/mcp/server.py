@@ -6,12 +6,9 @@ from contextlib import AsyncExitStack, suppress
 from importlib.metadata import version
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from jsonschema.validators import extend
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
-from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Tool
+from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult
 from temporalio.service import RPCError
 
 from deskhand.core.errors import Code, DeskhandError, Error
@@ -61,7 +58,7 @@ class Assistant:
         arguments = {name: value for name, value in (call.arguments or {}).items() if value is not None}
         try:
             if own := tools.OWN.get(call.name):
-                _check(own, arguments)
+                tools.check_arguments(own, arguments)
                 if own is tools.RUN_DIRECTIVE:
                     return await self._run(**arguments)
                 return await (self._get if own is tools.GET_RUN else self._stop)(**arguments)
@@ -83,7 +80,7 @@ class Assistant:
             for key, control in tools.controls_of(playbook).items()
             if key in arguments
         }
-        _check(tools.RUN_DIRECTIVE, {"directive": "", **controls})
+        tools.check_arguments(tools.RUN_DIRECTIVE, {"directive": "", **controls})
         return await self._run(playbook=playbook.name, params=arguments, **controls)
 
     async def _run(self, again_after: str | None = None, **fields: object) -> CallToolResult:
@@ -144,16 +141,6 @@ class Assistant:
             if not self._host:
                 self._host = await self._stack.enter_async_context(hosting(self._permissions.settings))
             return self._host
-
-
-# A param's pattern is matched when the job is planned, under a time limit.
-_Validator = extend(Draft202012Validator, {"pattern": lambda *_: None})  # type: ignore[no-untyped-call]
-
-
-def _check(tool: Tool, arguments: dict[str, Any]) -> None:
-    if fault := best_match(_Validator(tool.input_schema).iter_errors(arguments)):
-        place = "".join(f"{part}: " for part in fault.path)
-        raise DeskhandError(Code.INVALID_INPUT, f"Bad arguments. {place}{fault.message[:300]}.")
 
 
 async def serve(permissions: AssistantPermissions, background: Background) -> None:

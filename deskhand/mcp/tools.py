@@ -5,9 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.validators import extend
 from mcp.types import Tool, ToolAnnotations
 
 from deskhand.core.base_model import digest
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.playbook import Param, Playbook
 from deskhand.playbooks.steps import Use
 from deskhand.playbooks.values import walk
@@ -74,6 +78,16 @@ STOP_RUN = Tool(
     annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True),
 )
 OWN = {tool.name: tool for tool in (RUN_DIRECTIVE, GET_RUN, STOP_RUN)}
+
+
+# A param's pattern is matched when the job is planned, under a time limit.
+_Validator = extend(Draft202012Validator, {"pattern": lambda *_: None})  # type: ignore[no-untyped-call]
+
+
+def check_arguments(tool: Tool, arguments: dict[str, Any]) -> None:
+    if fault := best_match(_Validator(tool.input_schema).iter_errors(arguments)):
+        place = "".join(f"{part}: " for part in fault.path)
+        raise DeskhandError(Code.INVALID_INPUT, f"Bad arguments. {place}{fault.message[:300]}.")
 
 
 def by_tool_name(playbooks: list[Playbook]) -> dict[str, Playbook]:

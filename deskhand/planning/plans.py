@@ -146,16 +146,16 @@ async def with_files(
                 and used <= plan.params.keys()
             ):
                 name = render(step.file, plan.params)
-                paths |= {name: _path_in(folder, name, confined)} if name else {}
+                paths |= {name: path_in(folder, name, confined)} if name else {}
     for param, kind in plan.playbook.params.items():
         if kind.type == "file" and folder and (name := str(plan.params[param])):
-            paths[name] = _path_in(folder, name, confined)
+            paths[name] = path_in(folder, name, confined)
     store = Store(settings)
     files = {name: await stored_upload(store, name, path) for name, path in paths.items()}
     return request.model_copy(update={"files": request.files | files})
 
 
-def _path_in(folder: Path, name: str, confined: bool) -> Path:
+def path_in(folder: Path, name: str, confined: bool) -> Path:
     if not confined:
         return folder / Path(name).expanduser()
     if not (path := (folder / name).resolve()).is_relative_to(folder.resolve()):

@@ -201,7 +201,7 @@ class DoneWhen:
                     Finding("cannot_tell", _DENIED) if denied and self._rests_on_absence else Finding("holds")
                 )
             if stopped[1].code not in LOST:
-                return _finding(*stopped, denied=denied)
+                return finding_for(*stopped, denied=denied)
         return Finding("cannot_tell", "The browser or the login was lost each time.")
 
     @cached_property
@@ -221,7 +221,7 @@ class DoneWhen:
         return plain and bool(checks) and all(check.kind == "expect" and check.within.row for check in checks)
 
 
-def _finding(step: str, error: Error, *, denied: bool) -> Finding:
+def finding_for(step: str, error: Error, *, denied: bool) -> Finding:
     why, look = f"{step}: {error.message}", error.details.get("look")
     if error.outage and look != "fails":
         return Finding("cannot_tell", why, pause_after(error), error)

@@ -112,7 +112,7 @@ async def test_captcha_that_stays_fails_a_playbook_with_its_own_code(rig, tmp_pa
 
 
 def test_look_signs_in_and_prints_the_map(housemate):
-    printed = housemate("look", "/admin/shop/order/1/change/", "--site", "shop")
+    printed = housemate("look", "/admin/shop/order/1/change/", "--site", "shop", "--scope", "interact")
     assert printed.code == 0, printed.stderr
     assert '"Save"' in printed.stdout and "Log out" not in printed.stdout
 

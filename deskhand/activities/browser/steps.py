@@ -25,7 +25,6 @@ from deskhand.activities.logins.one_time_codes import with_unused_code
 from deskhand.activities.messages import Attempt, StepCall
 from deskhand.activities.writes import WriteAuthorizer
 from deskhand.browser.auth.captchas import PERSON_SECONDS
-from deskhand.browser.checks.outages import require_available, with_outage
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError
@@ -125,15 +124,7 @@ class Steps:
         async def confirm(lease: Lease) -> JsonValue:
             session = lease.session
             async with lease.sign_in.detecting_rejection(call.step):
-                try:
-                    await session.driver.check(call.step.checks, call.step.timeout)
-                    if not call.step.checks:
-                        await session.driver.settle()
-                        await require_available(session.driver, session.gate)
-                        if await session.login_pages.showing(after_failure=True):
-                            raise DeskhandError(Code.CHECK_FAILED, "The site still shows its login page.")
-                except DeskhandError as error:
-                    raise await with_outage(session.driver, session.gate, error) from None
+                await lease.sign_in.require_signed_in(call.step)
             await lease.sign_in.finish()
             await session.close_page()
             return session.home

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from deskhand.activities.logins.accounts import Account, login_command
 from deskhand.activities.scheduling.site_limits import SiteLimits
 from deskhand.browser.auth.saved_logins import SavedLogin
+from deskhand.browser.checks.outages import require_available, with_outage
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Action, Request
@@ -78,6 +79,19 @@ class SignIn:
         else:
             await self.account.require_not_rejected()
         return saved
+
+    async def require_signed_in(self, step: Action) -> None:
+        """Raises unless the step's checks hold, or with no checks, unless the login page has gone."""
+        session = self.session
+        try:
+            await session.driver.check(step.checks, step.timeout)
+            if not step.checks:
+                await session.driver.settle()
+                await require_available(session.driver, session.gate)
+                if await session.login_pages.showing(after_failure=True):
+                    raise DeskhandError(Code.CHECK_FAILED, "The site still shows its login page.")
+        except DeskhandError as error:
+            raise await with_outage(session.driver, session.gate, error) from None
 
     async def finish(self) -> None:
         """Saves the new login and gives up the turn to sign in."""

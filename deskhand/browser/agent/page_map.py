@@ -101,6 +101,11 @@ class PageMapper:
         scrolled = {ref: place for each in drawn for ref, place in each["scrolled"].items()}
         return PageMap(url, drawn[0]["document"], lines, dialog, drawn[0]["captcha"] == "page", scrolled)
 
+    async def prose(self) -> str:
+        """Returns the map for a person, who has no use for its references."""
+        lines = (await self.map()).lines[1:]
+        return re.sub(r"(?: in)? \[[a-z]+\d+\]|(?<=\[)[a-z]+\d+ ", "", "\n".join(lines))
+
     async def find(self, text: str) -> str:
         """Returns the lines that contain the text. A table's rows come under the table's header line."""
         wanted = " ".join(text.casefold().split())

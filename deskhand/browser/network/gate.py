@@ -24,7 +24,7 @@ from deskhand.guardrails.requests.renewals import Renewals
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.types import Answer, Route, Write
 from deskhand.playbooks.limits import Guardrails
-from deskhand.playbooks.site import Site
+from deskhand.playbooks.site import RequestRules, Site
 
 Authorize = Callable[[Write], Awaitable[bool]]
 """Decides whether one write may be sent."""
@@ -163,6 +163,10 @@ class Gate:
         self._polls, self._dropped_polls = Polls(), {}
         self._inputs, self._secret_fields, self._fault = [], {}, None
         self.close_refused_connections()
+
+    def use_rules(self, rules: RequestRules) -> None:
+        """Classifies new requests by these rules, which an author has just changed."""
+        self._rules = rules
 
     def close_refused_connections(self) -> None:
         """Closes connections to hosts that are no longer allowed. Call it after narrowing the hosts."""

@@ -1,4 +1,4 @@
-"""`deskhand look`: prints the page map of a URL, as the agent would see it."""
+"""`deskhand look`: prints a page for an author, or as the agent would see it."""
 
 import os
 import sys
@@ -11,6 +11,7 @@ from deskhand.cli.options import given_secrets
 if TYPE_CHECKING:
     from deskhand.core.results import Result
     from deskhand.core.settings import Settings
+    from deskhand.playbooks.site import Site
     from deskhand.runs.jobs import RunRequest
 
 
@@ -20,11 +21,12 @@ def look(
     ],
     site: Annotated[str | None, Option(metavar="NAME", help="The site to sign in to.")] = None,
     scope: Annotated[
-        str, Option(metavar="NAME", help="Show what an agent with this scope sees, such as read.")
-    ] = "interact",
+        str | None,
+        Option(metavar="NAME", help="Print the page map of an agent with this scope, such as interact."),
+    ] = None,
     credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for the login.")] = None,
 ) -> None:
-    """Print a page as the agent sees it: its text and its numbered controls. No write is sent."""
+    """Print a page's text, each control as a step, and the requests that were blocked. No write is sent."""
     import asyncio
     from urllib.parse import urljoin
 
@@ -39,12 +41,24 @@ def look(
     library = Library(settings.playbooks, os.environ)
     url = urljoin(library.site(site).url, url) if site and url.startswith("/") else url
     plan = Plan(site=library.plan(directive="(look)", site=site, start_url=url).site)
+    if not scope:
+        asyncio.run(_for_an_author(settings, plan.site, url, given_secrets(credentials)))
+        return
     request = RunRequest.parse({"look": True, "start_url": url, "scope": scope, "plan": plan})
     request = with_secrets(request, settings, given_secrets(credentials), complete=not settings.uses_service)
     result = asyncio.run(_run(settings, request))
     if result.error:
         raise DeskhandError.of(result.error)
     print(result.data["map"])
+
+
+async def _for_an_author(settings: "Settings", site: "Site", url: str, credentials: dict[str, str]) -> None:
+    from deskhand.authoring.workbench.looking import look_at
+    from deskhand.cli.logs import set_up_logging
+    from deskhand.cli.workbench_terminal import ask_in_terminal, print_reply
+
+    set_up_logging(quiet=True)
+    print_reply(await look_at(settings, site, url, credentials, ask_in_terminal))
 
 
 async def _run(settings: "Settings", request: "RunRequest") -> "Result":

@@ -19,6 +19,9 @@ def mcp(
         Option(metavar="DIR", exists=True, file_okay=False, help="The folder that uploads may come from."),
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop every run at its first write.")] = False,
+    workbench: Annotated[
+        bool, Option("--workbench", help="Offer tools to write a playbook instead. They can send no write.")
+    ] = False,
 ) -> None:
     """Offer each playbook as a tool to an assistant, over MCP on stdin and stdout."""
     import asyncio
@@ -38,5 +41,12 @@ def mcp(
     permissions = AssistantPermissions(
         Settings(), allow=tuple(allow or ()), profile=profile, files=files, dry_run=dry_run
     )
+    if workbench and (allow or profile or dry_run):
+        raise DeskhandError(Code.INVALID_INPUT, "--workbench starts no run, so it takes only --files.")
     permissions.check()
-    asyncio.run(serve(permissions, leave_to_background))
+    if workbench:
+        from deskhand.mcp.workbench import serve as serve_workbench
+
+        asyncio.run(serve_workbench(permissions.settings, files))
+    else:
+        asyncio.run(serve(permissions, leave_to_background))

@@ -131,7 +131,7 @@ def require_held(playbook: Playbook, site: Site) -> None:
     Neither `carrying` nor a dry run would stop such a request.
     """
     for rule in playbook.may_write or ():
-        if read := _covering_read_rule(rule.request, site):
+        if read := covering_read_rule(rule.request, site):
             raise DeskhandError(
                 Code.INVALID_PLAYBOOK,
                 f"{playbook.name} has {rule.request.method} {rule.request.url} in may_write, but "
@@ -146,7 +146,7 @@ def require_held(playbook: Playbook, site: Site) -> None:
             )
 
 
-def _covering_read_rule(pattern: RequestPattern, site: Site) -> RequestPattern | None:
+def covering_read_rule(pattern: RequestPattern, site: Site) -> RequestPattern | None:
     """Returns a rule of `requests.reads` that every request of this pattern fits, unless a write rule may."""
     url, origins = urljoin(site.url, re.sub(r"\$\{[^}]*\}", "*", pattern.url)), site_origins(site)
     if any(fits_url(rule, pattern.method, url, origins) for rule in site.requests.writes):
@@ -203,7 +203,7 @@ def describe(
     leaves = cleaned(request)
     # The same bytes must have the same digest, whether or not their page's encoding was known.
     digested = leaves if request.page_encoding == UTF8 else cleaned(replace(request, page_encoding=UTF8))
-    url = clean(_without_tokens(request.url, placeholders))
+    url = clean(without_tokens(request.url, placeholders))
     writing = [each for each in request.operations if each.mutates is not False] or request.operations
     return Write(
         id=write_id,
@@ -227,7 +227,7 @@ def _placeholder_for(name: str, value: str, placeholders: Mapping[str, str]) -> 
     return next(fitting, None) if value else None
 
 
-def _without_tokens(url: str, placeholders: Mapping[str, str]) -> str:
+def without_tokens(url: str, placeholders: Mapping[str, str]) -> str:
     parts, kept = urlsplit(url), []
     for pair in parts.query.split("&"):
         name, _, value = pair.partition("=")

@@ -121,7 +121,11 @@ def fault(path: Path, line: int, cause: str) -> DeskhandError:
 
 
 def read_yaml(path: Path) -> Node:
-    text = _read_text(path)
+    return parse_yaml(read_text(path), path)
+
+
+def parse_yaml(text: str, path: Path) -> Node:
+    """Parses a file's text. `path` only names the file in errors."""
     lines = _LINE_BREAK.split(text)
     for number, each in enumerate(lines, 1):
         if _NO_BREAK_SPACE.match(each):
@@ -139,7 +143,7 @@ def read_yaml(path: Path) -> Node:
         raise fault(path, line + 1, "the line has a control character. Remove it") from None
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)

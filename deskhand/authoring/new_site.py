@@ -1,0 +1,161 @@
+"""Makes the folder of a new site: finds its login form, tries it, and writes site.yaml."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from deskhand.authoring.draft_tests import as_read
+from deskhand.authoring.drafts import folder_of, require_name, write_whole
+from deskhand.authoring.workbench.browser import AskPerson, AuthorBrowser
+from deskhand.authoring.workbench.lines import parse_step
+from deskhand.authoring.workbench.page_report import step_for
+from deskhand.authoring.workbench.requests import RequestBook
+from deskhand.authoring.yaml_edits import Item, indented, list_lines
+from deskhand.browser.authoring.targets_on_show import ShownControl, targets_on_show
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.settings import Settings
+from deskhand.guardrails.origins import site_origins
+from deskhand.learning.directive import slug
+from deskhand.learning.sites import sign_of_login
+from deskhand.learning.trail import RecordedAction
+from deskhand.learning.yaml_writer import scalar, site_text
+from deskhand.playbooks import steps as s
+from deskhand.playbooks.addresses import origin_of
+from deskhand.playbooks.loading.site import load_site
+from deskhand.playbooks.site import Site
+from deskhand.playbooks.templates import literal
+from deskhand.storage.secrets import Vault, variable_for
+
+_SIGN_IN = re.compile(r"(log|sign)[ -]?(in|on)", re.IGNORECASE)
+_SECRETS = ("username", "password")
+LoginState = Literal["none", "untried", "works", "failed"]
+
+
+class NewSite(Model):
+    name: str
+    file: str
+    text: str
+    login: LoginState
+    notes: tuple[str, ...]
+
+
+async def make_site(
+    settings: Settings,
+    url: str,
+    name: str | None,
+    origins: Sequence[str],
+    credentials: Mapping[str, str],
+    ask: AskPerson | None,
+) -> NewSite:
+    """Writes site.yaml, also where its login fails, so that the steps can be corrected."""
+    if bad := [each for each in (url, *origins) if not origin_of(each)]:
+        raise DeskhandError(
+            Code.INVALID_INPUT,
+            "An address must begin with http:// or https://, and have no user name or password."
+            + f' "{bad[0]}" does not.' * ("@" not in bad[0]),
+        )
+    require_name("--site", name)
+    name = name or _name_for(url)
+    path = folder_of(settings, name) / "site.yaml"
+    if path.exists() or path.with_suffix(".yml").exists():
+        message = f"{path} is there already. Go on with: deskhand try --site {name}, or give another --site."
+        raise DeskhandError(Code.INVALID_INPUT, message)
+    site = Site(name=name, url=origin_of(url) or "", origins=tuple(filter(None, map(origin_of, origins))))
+    steps, outside = await _login_steps(settings, site, url)
+    text, notes = site_text(site), list[str]()
+    login: LoginState = "untried" if steps else "none"
+    if steps:
+        text += "\n".join(["login:", *indented(list_lines("steps", steps))]) + "\n"
+        secrets = Vault(settings).find_all(name, _SECRETS)
+        unset = [each for each in _SECRETS if each not in secrets]
+        secrets |= credentials
+        for each in (each for each in _SECRETS if ask and each not in secrets):
+            assert ask
+            secrets[each] = await ask(f"The {each}, to try the login (it is not stored):", each == "password")
+        if all(map(secrets.get, _SECRETS)):
+            sign, login, said = await _try_login(settings, text, name, secrets, outside, path)
+            text += f"  signed_in_when: {scalar(sign)}\n" if sign else ""
+            notes.append(said)
+        else:
+            notes.append("The login was not tried, since it has no username and password yet.")
+        notes += [f"Set {' and '.join(variable_for(name, each) for each in unset)}."] * bool(unset)
+    else:
+        notes.append(
+            "No form with a password was found, so the site has no login. If it needs one, give the address "
+            "of its login page, or write login.steps in site.yaml, or show them with: deskhand record"
+        )
+    write_whole(path, text)
+    notes.append(f"Next, write a playbook with: deskhand try --site {name}")
+    return NewSite(name=name, file=str(path), text=text, login=login, notes=tuple(notes))
+
+
+def _name_for(url: str) -> str:
+    labels = (urlsplit(url).hostname or "").removeprefix("www.").split(".")
+    return name if (name := slug(labels[0])) not in ("", "site") else "app"
+
+
+async def _login_steps(settings: Settings, site: Site, url: str) -> tuple[list[Item], RecordedAction]:
+    """The steps for the login form at `url` or behind its sign-in link, and the page that has the form."""
+    book = RequestBook(site_origins(site))
+    book.may_hold = False
+    async with aclosing(await AuthorBrowser.open(settings, site, book, {}, None)) as browser:
+
+        async def look_after(step: s.Action) -> tuple[RecordedAction, Sequence[ShownControl]]:
+            _, recorded, failure = await browser.perform(step, {})
+            if failure and failure.code == Code.ORIGIN_BLOCKED:
+                message = (
+                    f"{str(failure).partition(' To allow')[0]} If it is the login, name it with --origin."
+                )
+                raise DeskhandError(failure.code, message)
+            if failure:
+                raise failure
+            return recorded, (await targets_on_show(browser.session, [])).controls
+
+        page, controls = await look_after(s.Open(url=literal(url)))
+        # The first address is kept, since a login page's own may hold a state that works only once.
+        lines = [f"open: {scalar(literal(url.removeprefix(site.url) or '/'))}"]
+        link = next((each for each in controls if _SIGN_IN.fullmatch(each.name)), None)
+        if link and link.verb == "click" and not _form_steps(controls):
+            page, controls = await look_after(s.Click(target=(link.way.locator,), within=link.way.within))
+            lines.append(step_for(link))
+    form = _form_steps(controls)
+    return [parse_step(line) for line in (*lines, *form) if form], page
+
+
+def _form_steps(controls: Sequence[ShownControl]) -> list[str]:
+    passwords = [at for at, each in enumerate(controls) if each.type == "password"]
+    if len(passwords) != 1:
+        return []
+    password, before, after = controls[passwords[0]], controls[: passwords[0]], controls[passwords[0] :]
+    user = next(
+        (each for each in reversed(before) if each.verb == "fill" and each.form == password.form), None
+    )
+    buttons = [each for each in after if each.verb == "click" and each.form == password.form]
+    button = next((each for each in buttons if _SIGN_IN.fullmatch(each.name) or each.type == "submit"), None)
+    if not user:
+        return []
+    fills = [step_for(user, "${secret.username}"), step_for(password, "${secret.password}")]
+    return [*fills, step_for(button) if button else "press: Enter"]
+
+
+async def _try_login(
+    settings: Settings, text: str, name: str, secrets: Mapping[str, str], outside: RecordedAction, path: Path
+) -> tuple[str | None, LoginState, str]:
+    """Returns a text for `signed_in_when`, whether the login worked, and what to tell the author."""
+    site = load_site(as_read(text), name, {})
+    book = RequestBook(site_origins(site))
+    book.may_hold = False
+    try:
+        async with aclosing(await AuthorBrowser.open(settings, site, book, secrets, None)) as browser:
+            _, inside, failure = await browser.perform(browser.home, {})
+    except DeskhandError as error:
+        failure = error
+    if failure:
+        return None, "failed", f"{failure}\nIf the steps are wrong or lack a code, correct them in {path}."
+    if sign := sign_of_login([outside, inside], []):
+        return sign, "works", "The login works."
+    return None, "works", "The login page has gone. Add login.signed_in_when: a text that shows only then."

@@ -1,0 +1,1 @@
+"""The workbench: a session in which an author writes a playbook against the live page."""

@@ -1,0 +1,118 @@
+"""Saves a session's draft as a playbook, and says what a run of it would still stumble on."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+from deskhand.authoring.drafts import folder_of, require_free, require_name, rival_of, write_whole
+from deskhand.authoring.workbench.commands import Save
+from deskhand.authoring.workbench.compiling import Compiler, fixed_records
+from deskhand.authoring.workbench.draft import Draft, DraftStep
+from deskhand.authoring.workbench.player import Player
+from deskhand.authoring.yaml_edits import Item
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.settings import Settings
+from deskhand.guardrails.intent.scope import asks_for_change
+from deskhand.guardrails.requests.classification import require_held
+from deskhand.learning.directive import Directive
+from deskhand.learning.done_when import Proof, TableProbe
+from deskhand.learning.yaml_writer import scalar, step_lines
+from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.values import render, walk
+
+_MOST_PROOFS = 3
+
+
+@dataclass
+class Saver:
+    settings: Settings
+    player: Player
+    notes: list[str]
+
+    async def save(self, command: Save) -> Draft:
+        """Writes the file, and returns the draft as it was written. The session's draft stays as it is."""
+        player, site, draft = self.player, self.player.site, self.player.draft.copy()
+        own = draft.name.partition("/")[2]
+        if not (name := command.name or own):
+            raise DeskhandError(Code.INVALID_INPUT, "Name the playbook: save NAME DIRECTIVE")
+        if not draft.steps:
+            raise DeskhandError(Code.INVALID_INPUT, "There is no step to save.")
+        if name != own:
+            require_name("save", name)
+            require_free(self.settings, site.name, name, replace=command.replace)
+            draft.name, draft.path = (
+                f"{site.name}/{name}",
+                folder_of(self.settings, site.name) / f"{name}.yaml",
+            )
+        texts = {key: value for key, value in player.params().items() if isinstance(value, str)}
+        directive = Directive(" ".join(render(command.directive, texts).split()), site.locale)
+        compiler = Compiler(draft, site, player.book, texts, directive, self.notes)
+
+        def loaded() -> Playbook:
+            return draft.load(player.find)
+
+        compiler.drop_detours(loaded())
+        compiler.find_params(loaded())
+        proofs = compiler.add_rules_and_checks(loaded(), player.listed_writes())
+        downloads = any(step.verb == "download" for step in walk(loaded().steps))
+        if draft.may_write == [] and asks_for_change(directive.text) and not downloads:
+            raise DeskhandError(
+                Code.INVALID_INPUT,
+                "The directive asks for a change, and no step has a write that was sent or kept. "
+                "If the site writes with a GET, list it under requests.writes in site.yaml, and reload.",
+            )
+        if not draft.done_when and (proof := await self._proof(proofs, compiler)):
+            draft.done_when = [DraftStep(Item.parse(step_lines(step, ""))) for step in proof]
+            self.notes.append("done_when was worked out from the steps, and holds now.")
+        patterns = compiler.add_heading(loaded())
+        if rival := patterns and rival_of(self.settings, site.name, draft.name, patterns):
+            self.notes.append(
+                f"{rival} has the same directive, so this one has none. Run it with --playbook."
+            )
+        elif patterns:
+            patterns = tuple(dict.fromkeys([*loaded().directives, *patterns]))
+            draft.set_section("directives", ["directives:", *(f"  - {scalar(each)}" for each in patterns)])
+        playbook = draft.load(player.find, whole=True)
+        require_held(playbook, site)
+        assert draft.path
+        write_whole(draft.path, draft.text())
+        self.notes += [*fixed_records(playbook, site, compiler.values), *self._warnings(draft, playbook)]
+        given = "".join(
+            f" --param {key}=VALUE" for key, each in playbook.params.items() if each.default is None
+        )
+        self.notes.append(
+            f"Saved {draft.path}. Test it with: deskhand run --playbook {draft.name}{given} --dry-run"
+        )
+        return draft
+
+    async def _proof(self, candidates: list[Proof | TableProbe], compiler: Compiler) -> Proof | None:
+        """The first of the compiler's candidates for `done_when` that holds on the site now."""
+        for each in candidates[:_MOST_PROOFS]:
+            steps = each.steps if isinstance(each, TableProbe) else each
+            finding, data = await self.player.prove(steps, compiler.values, quietly=True)
+            if finding.verdict == "holds":
+                found = each.proofs(data, "", recent=True) if isinstance(each, TableProbe) else [each]
+                if found:
+                    return found[0]
+        return None
+
+    def _warnings(self, draft: Draft, playbook: Playbook) -> list[str]:
+        book, warnings = self.player.book, []
+        requests = book.numbered(
+            [*dict.fromkeys(n for s in (*draft.steps, *draft.done_when) for n in s.requests)]
+        )
+        if unsorted := [str(each.number) for each in requests if book.is_unsorted(each)]:
+            warnings.append(
+                f"A run may fail at the blocked requests {', '.join(unsorted)}, which no rule covers. "
+                "Sort each with reads, noise or hold."
+            )
+        if untried := len([*takewhile(lambda step: not step.performed, reversed(draft.steps))]):
+            warnings.append(f"The last {untried} step(s) were not done here, so may_write may lack a write.")
+        if any(each.state == "kept" for each in requests):
+            warnings.append("A write was not sent, so no check has been seen to hold after it.")
+        if playbook.may_write and not playbook.done_when:
+            warnings.append(
+                "There is no done_when, so a write with no clear answer will need a person's review. "
+                "Add steps that find the changed record, such as: done_when open: PATH, and then "
+                "done_when expect: TEXT. Then save again."
+            )
+        return warnings

@@ -1,0 +1,126 @@
+"""Lists a page's controls and tables for an author, and follows the requests that pass the gate freely."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from playwright.async_api import Frame, Request
+
+from deskhand.browser.page.in_page import DocumentGone
+from deskhand.browser.page.targets import still_loading
+from deskhand.browser.page.view import TIMEOUT
+from deskhand.browser.recording.snapshots import scrubbed
+from deskhand.browser.runtime.errors import translated
+from deskhand.browser.session import Session
+from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.requests.classification import without_tokens
+from deskhand.learning.trail import CheckedTarget
+
+_QUIET_MS = 400
+_LONGEST_WAIT_FOR_QUIET = 2.0
+_LISTING_SECONDS = 30
+_MOST_READS = 100
+
+
+class ShownControl(Model):
+    """A control, with a target that finds it and nothing else."""
+
+    verb: str
+    name: str
+    way: CheckedTarget
+    value: str = ""
+    options: tuple[str, ...] = ()
+    type: str = ""
+    disabled: bool = False
+    form: int | None = None
+    """The position of the control's form in its document."""
+
+
+class ShownTable(Model):
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    count: int
+    controls: tuple[ShownControl, ...]
+    """The controls of the first of `rows`."""
+
+
+class OnShow(Model):
+    controls: tuple[ShownControl, ...] = ()
+    tables: tuple[ShownTable, ...] = ()
+    more: int = 0
+    """How many controls are left out, because there are too many or no target finds them alone."""
+
+
+async def targets_on_show(session: Session, words: Sequence[str]) -> OnShow:
+    """Lists the controls and tables of the tab and its frames. Rows that have one of `words` come first."""
+    view = session.driver
+    controls: list[ShownControl] = []
+    tables: list[ShownTable] = []
+    more = 0
+
+    async def usable(frame: Frame, found: list[dict[str, Any]]) -> list[ShownControl]:
+        nonlocal more
+        kept = []
+        for control in found:
+            ways = control["ways"]
+            if ways and len(view.frames) > 1:
+                answers = await view.call_all("trailRivals", ways, control["kind"])
+                rivals = [each for other, each in answers if other is not frame]
+                ways = [way for at, way in enumerate(ways) if not any(each[at] for each in rivals)]
+            kept += [ShownControl(**scrubbed(control | {"way": way}, session.scrubber)) for way in ways[:1]]
+        more += len(found) - len(kept)
+        return kept
+
+    with translated(), suppress(DocumentGone):
+        listing = await view.until(
+            lambda: view.call_all("targetsOnShow", words), _LISTING_SECONDS, dialogs=False
+        )
+        for frame, seen in listing:
+            controls += await usable(frame, seen["controls"])
+            for table in seen["tables"]:
+                own = await usable(frame, table.pop("controls"))
+                tables.append(ShownTable(**scrubbed(table, session.scrubber), controls=tuple(own)))
+            more += seen["more"]
+    return OnShow(controls=tuple(controls), tables=tuple(tables), more=more)
+
+
+async def wait_until_quiet(session: Session) -> None:
+    """Waits until the page has its data and has been idle for a moment. Some pages never are."""
+    view = session.driver
+
+    async def loaded() -> None:
+        if not await view.is_loaded():
+            raise still_loading()
+
+    async def quiet() -> None:
+        if min(idle for _, idle in await view.call_all("idleFor")) < _QUIET_MS:
+            raise still_loading()
+
+    for look, seconds in ((loaded, TIMEOUT), (quiet, _LONGEST_WAIT_FOR_QUIET), (loaded, TIMEOUT)):
+        try:
+            with translated(), suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await view.until(look, seconds, dialogs=False)
+        except DeskhandError as error:
+            if error.code != Code.TIMED_OUT:
+                raise
+
+
+class ReadLog:
+    """The pages and the data that a session has fetched by GET. Some sites write that way."""
+
+    def __init__(self, session: Session) -> None:
+        self._scrub = session.scrubber.text
+        self._urls: dict[str, None] = {}
+        session.context.on("request", self._on_request)
+
+    def take(self) -> list[str]:
+        urls, self._urls = self._urls, {}
+        return [*urls]
+
+    def _on_request(self, request: Request) -> None:
+        is_data = request.resource_type in ("document", "xhr", "fetch")
+        if is_data and request.method == "GET" and len(self._urls) < _MOST_READS:
+            self._urls[self._scrub(without_tokens(request.url, {}))] = None
