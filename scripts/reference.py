@@ -47,6 +47,7 @@ KINDS = {
     "approval": "`true` or mapping",
     **dict.fromkeys(("write_rules", "patterns", "approval_rules", "dismissals"), "list"),
     "rejections": "text, mapping or list",
+    "recipients": "text or list",
 }
 PAGE_OPTIONS = grammar.VERBS["open"].options
 

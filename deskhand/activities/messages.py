@@ -20,6 +20,7 @@ from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Action
 from deskhand.runs.healing.repairs import ControlSearch
 from deskhand.runs.jobs import Record, RunRequest, Thinking
+from deskhand.runs.notifications import Notice
 from deskhand.runs.reports import Mode, StepReport
 from deskhand.storage.recordings import RecordingOptions
 
@@ -34,6 +35,8 @@ class Beginning(Model):
     """The record format of the release that ran the activity. A replay stops if it finds an older one."""
     result: Result | None = None
     """Set in place of `record` if the run's key already has a result."""
+    notices: tuple[Notice, ...] = ()
+    """The messages to send about `result`, if that is a scheduled run's failure to begin."""
 
 
 class BeginCall(Model):

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from temporalio import activity
 
 from deskhand.activities.failures import final_errors
+from deskhand.activities.mail.notifications import notices_of_failed_start
+from deskhand.activities.mail.secrets import require_worker_secrets
 from deskhand.activities.messages import BeginCall, Beginning
 from deskhand.activities.playbook_memory import recall, remembering
 from deskhand.activities.writes import marker_count, read_markers
@@ -44,7 +46,9 @@ class Records:
         try:
             began = await self._begin(call)
         except DeskhandError as error:
-            return await _record_failed_start(self._store, call, error)
+            failed = await _record_failed_start(self._store, call, error)
+            told = await asyncio.to_thread(notices_of_failed_start, call.request, failed, self._settings)
+            return Beginning(result=failed, notices=tuple(told))
         if isinstance(began, Result):
             return Beginning(result=began)
         return Beginning(record=began, format=RECORD_FORMAT, searchable=self._searchable)
@@ -77,6 +81,8 @@ class Records:
         request = request.model_copy(update={"model": request.model or self._settings.model})
         require_model(request, self._settings)
         assert request.plan
+        if not request.look:
+            require_worker_secrets(self._settings, request.plan)
         playbook = request.plan.playbook
         first_marker, healing = await asyncio.gather(
             marker_count(self._store, call.run_id),
@@ -199,7 +205,7 @@ class Records:
         return Record(job=job, result=result, state=state)
 
 
-async def _record_failed_start(store: Store, call: BeginCall, why: DeskhandError) -> Beginning:
+async def _record_failed_start(store: Store, call: BeginCall, why: DeskhandError) -> Result:
     """Stores a failed record for a scheduled run that cannot begin, since no caller sees its error.
 
     For any other run it raises `why`. The record has no plan, so it does not claim the key.
@@ -222,4 +228,4 @@ async def _record_failed_start(store: Store, call: BeginCall, why: DeskhandError
     )
     await store.save(Record(job=job, result=result))
     log_status(result)
-    return Beginning(result=result)
+    return result

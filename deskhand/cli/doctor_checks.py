@@ -137,10 +137,13 @@ def _playbooks(settings: Settings, library: Library) -> CheckOutcome:
 
 
 def _site(settings: Settings, library: Library, name: str) -> CheckOutcome:
+    from deskhand.activities.mail.checks import check_services
+
     site = library.site(name)
     needed = secret_names(Plan(site=site))
     if missing := needed - Vault(settings).find_all(name, needed).keys():
         raise missing_secrets(name, missing)
+    check_services(settings, library, site)
     return "ok", f"{name} at {site.url}" + (f", with {' and '.join(sorted(needed))} set" if needed else "")
 
 

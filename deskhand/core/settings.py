@@ -110,6 +110,11 @@ class Settings(BaseSettings):
         default=None,
         description="Signs webhooks: `whsec_` and then base64. If unset, it is derived from the seal key.",
     )
+    console_url: str | None = Field(
+        default=None,
+        pattern=r"^https?://[^\s@#?]+$",
+        description="The console's address, for the links in messages. If unset, `serve` uses its own.",
+    )
     temporal_ui: str | None = Field(
         default=None, description="The address of your Temporal service's web UI, for the console's links."
     )

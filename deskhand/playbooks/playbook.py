@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from deskhand.core.base_model import Model
+from deskhand.playbooks.notifications import Recipient
 from deskhand.playbooks.site import RequestPattern, Site
 from deskhand.playbooks.steps import Approval, Step
 
@@ -44,6 +45,8 @@ class Playbook(Model):
     done_when: tuple[Step, ...] = ()
     skip_if_done: bool = False
     lock: str | None = None
+    notify: tuple[Recipient, ...] | None = None
+    """It takes the place of the site's, unless it is None."""
 
 
 class Plan(Model):

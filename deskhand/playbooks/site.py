@@ -6,6 +6,7 @@ from pydantic import Field
 
 from deskhand.core.base_model import Model
 from deskhand.playbooks.limits import Guardrails
+from deskhand.playbooks.notifications import Recipient
 from deskhand.playbooks.steps import Approval, Step, Target
 
 POOL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
@@ -109,3 +110,4 @@ class Site(Model):
     tls: Tls | None = None
     proxy: Upstream | None = None
     guardrails: Guardrails = Guardrails()
+    notify: tuple[Recipient, ...] = ()

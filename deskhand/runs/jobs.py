@@ -16,6 +16,7 @@ from deskhand.core.page_probes import Probe
 from deskhand.core.results import Result
 from deskhand.guardrails.intent.scope import Scope
 from deskhand.playbooks.limits import Guardrails
+from deskhand.playbooks.notifications import Recipient
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import ForEach, Use
 from deskhand.playbooks.values import walk
@@ -77,6 +78,18 @@ def key_conflict(run_id: str) -> DeskhandError:
     return DeskhandError(Code.KEY_CONFLICT, message)
 
 
+class Audience(Model):
+    """Who is told about a run."""
+
+    site: str
+    recipients: tuple[Recipient, ...]
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Audience":
+        own = plan.playbook.notify if plan.playbook else None
+        return cls(site=plan.site.name, recipients=plan.site.notify if own is None else own)
+
+
 class Scheduled(Model):
     """What a schedule adds to the request that it starts."""
 
@@ -85,6 +98,8 @@ class Scheduled(Model):
     """The time zone in which `${date.*}` is worked out."""
     site_url: str | None = None
     """Where the site was when the schedule was added."""
+    audience: Audience | None = None
+    """Who was to be told then. They are told if the files no longer load."""
 
 
 class Recording(Model):

@@ -26,7 +26,9 @@ _SAFETY_MARGIN = timedelta(hours=1)
 """A workflow's input is stored before the workflow starts, and is timed by another clock."""
 _SHARED = re.compile(rb"(?:uploads|payloads)/[0-9a-f]{64}")
 _BATCH_PAGE = re.compile(r"batches/[^/]+/[^/]+/\d+\.json")
-_RUNNING = "ExecutionStatus = 'Running' AND WorkflowType IN ('Run', 'Agent', 'Batch', 'Webhook')"
+_RUNNING = (
+    "ExecutionStatus = 'Running' AND WorkflowType IN ('Run', 'Agent', 'Batch', 'Webhook', 'Notification')"
+)
 
 
 async def keep_sweeping(store: Store, client: Client, keep: timedelta) -> None:

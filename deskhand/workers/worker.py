@@ -22,6 +22,7 @@ from deskhand.activities.browser.probing import Probing
 from deskhand.activities.browser.recordings import LastScreenshot
 from deskhand.activities.browser.steps import LocalProofSteps, Steps
 from deskhand.activities.failures import HEARTBEAT_SECONDS
+from deskhand.activities.mail.notifications import Notifications
 from deskhand.activities.records import Records
 from deskhand.activities.scheduling.locks import Locks
 from deskhand.activities.scheduling.newcomers import Newcomers
@@ -42,10 +43,11 @@ from deskhand.workers.upgrades import Upgrades
 from deskhand.workflows.activity_calls import LONGEST_LEASE
 from deskhand.workflows.agent.workflow import Agent
 from deskhand.workflows.batch import Batch
+from deskhand.workflows.notifications import Notification
 from deskhand.workflows.run.workflow import Run
 from deskhand.workflows.webhooks import Webhook
 
-WORKFLOWS = (Run, Agent, Webhook, Batch)
+WORKFLOWS = (Run, Agent, Webhook, Notification, Batch)
 ONCE_WAITS_SECONDS = 60
 # Without this, the workflows of a killed worker wait ten seconds for it.
 _STICKY = timedelta(seconds=1)
@@ -167,7 +169,7 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
     shared += [locks.try_lock, locks.wait_for_lock, SiteLimits(client, store).wait_for_turn]
     shared += [Outages(store).site_is_down, Outages(store).site_is_up]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
-    shared += [Webhooks(settings).deliver_webhook]
+    shared += [Webhooks(settings).deliver_webhook, Notifications(settings, store).send_notice]
     return shared
 
 

@@ -1,1 +1,1 @@
-"""The Temporal workflows (Run, Agent, Batch and Webhook), and the client that starts them."""
+"""The Temporal workflows (Run, Agent, Batch, Webhook and Notification), and the client that starts them."""

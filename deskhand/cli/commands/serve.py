@@ -95,6 +95,7 @@ async def _serve(host: str, port: int | None, slots: int, ports: tuple[int | Non
 
             await require_conditional_writes(runs.store)
             slots = settings.slots(slots)
+            settings = settings.model_copy(update={"console_url": settings.console_url or url_of(listener)})
             queue = await stack.enter_async_context(running_worker(settings, runs.temporal, slots=slots))
             facts["Worker"] = f"{queue}, {slots} slot(s)"
             (settings.folder() / URL_FILE).write_text(url_of(listener))

@@ -104,6 +104,7 @@ PARAM: Keys = {
     "label": "text",
     "example": "text",
 }
+RECIPIENT: Keys = {"to": "text", "when": "texts"}
 PLAYBOOK: Keys = {
     "description": "text",
     "directives": "texts",
@@ -113,6 +114,7 @@ PLAYBOOK: Keys = {
     "done_when": "steps",
     "skip_if_done": "flag",
     "lock": "text",
+    "notify": "recipients",
 } | FAILURE
 
 HTTP_LOGIN: Keys = {"username": "text", "password": "text"}
@@ -141,4 +143,5 @@ SITE: Keys = {
     "tls": "tls",
     "proxy": "proxy",
     "guardrails": "guardrails",
+    "notify": "recipients",
 }

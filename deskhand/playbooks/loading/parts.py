@@ -41,6 +41,13 @@ def _locator(node: Node, text: Text) -> Locator:
     )
 
 
+def load_secret_name(node: Node) -> str:
+    """Loads `${secret.NAME}` as NAME. Other text is not quoted back, since it may be the secret itself."""
+    if not (found := re.fullmatch(r"\$\{secret\.([^\W\d][\w-]{0,63})\}", node.text().strip())):
+        raise node.fault(f"{node.label} takes a secret, such as ${{secret.NAME}}")
+    return found[1]
+
+
 def load_condition(node: Node, scope: Scope, subjects: tuple[str, ...]) -> Condition:
     """Loads a comparison. `subjects` are the keys that may name what is compared: `value` or `field`."""
     fields = node.fields([*subjects, *grammar.TESTS], "in a condition")

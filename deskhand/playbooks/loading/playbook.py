@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from deskhand.playbooks.error_phrases import quoted, suggest
 from deskhand.playbooks.loading import grammar
+from deskhand.playbooks.loading.notifications import load_recipients
 from deskhand.playbooks.loading.parts import (
     load_approval,
     load_json,
@@ -73,6 +74,7 @@ def load_playbook(root: Node, name: str, find: Callable[[Node], Playbook]) -> Pl
         done_when=done_when,
         skip_if_done=skip_if_done,
         lock=lock,
+        notify=load_recipients(fields["notify"]) if "notify" in fields else None,
     )
 
 

@@ -94,6 +94,7 @@ def _kinds() -> Schema:
         "approval_rules": _one_or_more(text, _mapping(grammar.APPROVAL_RULE, ["request"])),
         "rejections": _one_or_more(text, _mapping(grammar.ELEMENT, grammar.ELEMENT)),
         "dismissals": _one_or_more(_mapping(grammar.DISMISSAL, grammar.DISMISSAL)),
+        "recipients": _one_or_more(text, _mapping(grammar.RECIPIENT, ["to"])),
         "http_login": _mapping(grammar.HTTP_LOGIN, grammar.HTTP_LOGIN),
         "tls": _mapping(grammar.TLS),
         "proxy": _mapping(grammar.PROXY, ["server"]),

@@ -25,7 +25,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result, Status
 from deskhand.planning.plans import with_dates
 from deskhand.playbooks.error_phrases import quoted
-from deskhand.runs.jobs import TASK_QUEUE, RunRequest, Scheduled
+from deskhand.runs.jobs import TASK_QUEUE, Audience, RunRequest, Scheduled
 
 CATCH_UP = timedelta(minutes=10)
 MOST_SCHEDULES = 500
@@ -286,7 +286,9 @@ async def by_reference(
     kept: dict[str, object] = {"directive": request.directive, "params": request.params}
     if plan := checked.plan:
         zone = plan.site.timezone or scheduled.timezone
-        scheduled = Scheduled(name=timetable.name, timezone=zone, site_url=plan.site.url)
+        scheduled = Scheduled(
+            name=timetable.name, timezone=zone, site_url=plan.site.url, audience=Audience.of(plan)
+        )
         kept["playbook"] = plan.playbook and plan.playbook.name
     sealed = {name: box for name, box in checked.sealed.items() if name in credentials}
     return checked.model_copy(update=kept | {"schedule": scheduled, "sealed": sealed})

@@ -16,10 +16,12 @@ from deskhand.core.events import Event
 from deskhand.core.results import Result
 from deskhand.runs.decisions import Reply, stopped_by
 from deskhand.runs.executor import follow
-from deskhand.runs.jobs import RECORD_FORMAT, Record, RunRequest
+from deskhand.runs.jobs import RECORD_FORMAT, Audience, Record, RunRequest
+from deskhand.runs.notifications import notices
 from deskhand.runs.outcomes import ContinueAsNew, Ending, Failed, Finished
 from deskhand.runs.status import result_of, snapshot, unstored
 from deskhand.workflows.activity_calls import run_local
+from deskhand.workflows.notifications import send_notices
 from deskhand.workflows.run.agent_job import do_agent_job
 from deskhand.workflows.run.context import WorkflowContext
 from deskhand.workflows.run.events import EventRecorder
@@ -76,7 +78,13 @@ class Run:
             )
         result = self._result = began.result or await self._work(request, began)
         await announce(self._webhook, result)
+        await send_notices(began.notices, result)
+        await self._notify(result)
         return result
+
+    async def _notify(self, result: Result) -> None:
+        if self._run and not (job := self._run.job).request.look:
+            await send_notices(notices(Audience.of(job.plan), job.request, result), result)
 
     async def _work(self, request: RunRequest, began: Beginning) -> Result:
         assert began.record and began.record.state
@@ -154,12 +162,13 @@ class Run:
             return unstored(result, error.error, fenced=not run.browser.has_open_attempt)
 
     async def _publish(self) -> None:
-        """Saves the record and sends the webhook, when the run starts or stops waiting."""
+        """Saves the record and sends the webhook and messages, when the run starts or stops waiting."""
         assert self._run
         self._events.update()
         result = self._snapshot(self._run)
         await run_local(Records.save, Record(job=self._run.job, result=result, state=self._run.state))
         await announce(self._webhook, result)
+        await self._notify(result)
 
     def _snapshot(self, run: WorkflowContext, *, brief: bool = False) -> Result:
         result = snapshot(run.job, run.state, workflow.now(), "running", brief=brief)
