@@ -40,7 +40,7 @@ class Batches:
             message = "Its rows are not in the worker's store. Callers and workers must share DESKHAND_STORE."
             raise DeskhandError(Code.INVALID_INPUT, message)
         task = Task.model_validate(from_json(page)[call.index % PAGE_ROWS])
-        if not (record := await self._store.record(task.run_id)):
+        if not (record := await self._store.intact_record(task.run_id)):
             return task
         # The same row may be spelled differently (12.5, 12.50, a new default), which Run would treat as
         # different input.
@@ -72,7 +72,7 @@ class Batches:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
             described = None
-        record = await self._store.record(call.run_id)
+        record = await self._store.intact_record(call.run_id)
         if not described or described.status != WorkflowExecutionStatus.RUNNING:
             ended = record and record.result.ended
             return RowStatus.of(record.result) if record and ended else RowStatus(status="needs_review")

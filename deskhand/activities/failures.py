@@ -13,11 +13,21 @@ from temporalio.service import RPCError
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.storage.buckets import StoreFailure
+from deskhand.storage.faults import fault_in, log_seldom
 
 P = ParamSpec("P")
 T = TypeVar("T")
 HEARTBEAT_SECONDS = 1
 _TRIES_AT_A_FAULT = 8
+
+
+class StoreOutage(ApplicationError):
+    """A failure of the store, which Temporal retries. It is logged once a minute, and not at each try."""
+
+    def __init__(self, cause: BaseException) -> None:
+        fault, detail = fault_in(cause), str(cause).partition("\n")[0][:300]
+        super().__init__(fault, type="store_outage", category=ApplicationErrorCategory.BENIGN)
+        log_seldom(fault, f"{fault} Runs wait until it is back. {detail}")
 
 
 def failure(error: Error, details: Model | None = None) -> ApplicationError:
@@ -51,7 +61,9 @@ def final_errors(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[A
             return await function(*args, **kwargs)
         except DeskhandError as error:
             raise failure(error.error) from None
-        except (ApplicationError, StoreFailure, RPCError):
+        except StoreFailure as error:
+            raise StoreOutage(error) from None
+        except (ApplicationError, RPCError):
             raise
         except Exception as fault:
             if activity.info().attempt < _TRIES_AT_A_FAULT:

@@ -51,7 +51,7 @@ async def memory_of(store: Store, site: Site, playbook: str) -> PlaybookMemory:
 
 async def signals_of(store: Store, run_id: str, step: Action) -> Signals | None:
     """Returns the remembered signals of the control that one of the run's steps targets."""
-    if not ((record := await store.record(run_id)) and record.job.request.remembers):
+    if not ((record := await store.intact_record(run_id)) and record.job.request.remembers):
         return None
     plan = record.job.plan
     for playbook in (*_playbooks(plan).values(), login_of(plan.site)):

@@ -161,7 +161,7 @@ class Records:
             return await self._finish(record)
 
     async def _finish(self, record: Record) -> Result:
-        stored = await self._store.record(record.job.run_id)
+        stored = await self._store.intact_record(record.job.run_id)
         if stored and stored.result.ended and not stored.frees_its_key and self._covers(stored, record):
             return stored.result  # This execution is a reset of the one that stored that result.
         record = await self._cut_off(record) or record

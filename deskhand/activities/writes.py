@@ -24,6 +24,7 @@ from deskhand.guardrails.writes.rulings import ENDING, Refusal, Rulings
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.runs.reports import Fence, Marker
 from deskhand.storage.buckets import STORE_TROUBLE
+from deskhand.storage.faults import DamagedObject, fault_in, parsing
 from deskhand.storage.store import Store, run_folder
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class WriteAuthorizer:
         try:
             claim = await claim_marker(self.store, lease.run_id, entry.marker or 0, marker)
         except STORE_TROUBLE as error:
-            why = f"the store did not take its marker ({type(error).__name__})"
+            why = f"the store did not take its marker. {fault_in(error)}"
             rulings.withdraw(entry, why)
             return self._fail(write, Code.BROWSER_LOST, why)
         if claim != "claimed":
@@ -115,15 +116,19 @@ def _fence_for(attempt: str) -> bytes:
     return to_json({"fences": attempt})
 
 
-def _marker_in(content: bytes | None) -> Marker | None:
+def _marker_in(content: bytes | None, location: str) -> Marker | None:
     """Parses a stored marker. Returns None for a fence, or for the empty gap filler of format 1."""
-    return Marker.model_validate_json(content) if content and "write" in from_json(content) else None
+    with parsing(location):
+        return Marker.model_validate_json(content) if content and "write" in from_json(content) else None
+
+
+async def _read_marker(store: Store, key: str) -> Marker | None:
+    return _marker_in(await store.get(key), store.location_of(key))
 
 
 async def _take(store: Store, key: str, content: bytes) -> bytes:
     """Creates the object unless it exists, and returns the content that is then stored."""
-    # A retried put may conflict with its own first try, so callers compare the content. After a conflict with
-    # another put the object may not exist yet, hence the loop.
+    # A retried activity meets the object of its own first try, so callers compare the content.
     while not await store.create(key, content):
         if (found := await store.get(key)) is not None:
             return found
@@ -158,7 +163,7 @@ class Markers:
         """
         ours, number, found = _fence_for(call.attempt), call.next_marker, {}
         while (content := await _take(self._store, _key(call.run_id, number), ours)) != ours:
-            if marker := _marker_in(content):
+            if marker := _marker_in(content, self._store.location_of(_key(call.run_id, number))):
                 found[number] = marker
             number += 1
         return Fence(markers=found, next_marker=number + 1)
@@ -168,7 +173,7 @@ class Markers:
     async def count_released(self, call: FenceCall) -> int:
         """Returns how many writes the attempt has released. Unlike a fence, this lets it go on."""
         count = 0
-        while _marker_in(await self._store.get(_key(call.run_id, call.next_marker + count))):
+        while await _read_marker(self._store, _key(call.run_id, call.next_marker + count)):
             count += 1
         return count
 
@@ -179,13 +184,16 @@ async def marker_count(store: Store, run_id: str) -> int:
 
 
 async def read_markers(store: Store, run_id: str, numbers: list[int]) -> dict[int, Marker]:
-    stored = {number: _marker_in(await store.get(_key(run_id, number))) for number in numbers}
+    stored = {number: await _read_marker(store, _key(run_id, number)) for number in numbers}
     return {number: marker for number, marker in stored.items() if marker}
 
 
 async def has_written(store: Store, run_id: str, first_marker: int) -> bool:
     """Whether the run has a marker, and not only fences, from `first_marker` on."""
     for number in range(first_marker, await marker_count(store, run_id)):
-        if _marker_in(await store.get(_key(run_id, number))):
+        try:
+            if await _read_marker(store, _key(run_id, number)):
+                return True
+        except DamagedObject:
             return True
     return False

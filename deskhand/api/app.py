@@ -17,6 +17,7 @@ from deskhand.api.errors import error_responses, handle_errors
 from deskhand.api.routes import batches, codec, decisions, files, playbooks, recordings, runs, schedules
 from deskhand.api.service import Api, Service
 from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.telemetry.context import TraceContextMiddleware
 
 _READY_SECONDS = 3
@@ -34,12 +35,14 @@ class WebhookSecret(Model):
 @_service_router.get("/healthz", openapi_extra={"security": []})
 async def health(
     api: Api,
-    ready: Annotated[bool, Query(description="Also check that Temporal and the store answer.")] = False,
+    ready: Annotated[bool, Query(description="Also check Temporal, and write to the store.")] = False,
 ) -> Health:
     """Report that the server is up. This route needs no key."""
     if ready:
         async with asyncio.timeout(_READY_SECONDS):
-            await asyncio.gather(api.runs.describe("healthz"), api.store.has("healthz"))
+            _, fault = await asyncio.gather(api.runs.describe("healthz"), api.store.write_fault())
+        if fault:
+            raise DeskhandError(Code.UNAVAILABLE, fault)
     return Health()
 
 

@@ -13,6 +13,7 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.settings import Settings
 from deskhand.storage.buckets import StoreFailure
+from deskhand.storage.faults import fault_in
 
 _STATUSES = {
     Code.UNAUTHORIZED: 401,
@@ -23,6 +24,7 @@ _STATUSES = {
     Code.CONFLICT: 409,
     Code.KEY_CONFLICT: 409,
     Code.LOCKED: 409,
+    Code.STORE_DAMAGED: 409,
     Code.TOO_LARGE: 413,
     Code.TOO_MANY_RUNS: 429,
     Code.INTERNAL: 500,
@@ -98,4 +100,4 @@ def handle_errors(app: FastAPI, settings: Settings) -> None:
 
     @app.exception_handler(StoreFailure)
     async def no_store(_: Request, failure: Exception) -> Response:
-        return error_response(Error(code=Code.UNAVAILABLE, message="The store does not answer. Try again."))
+        return error_response(Error(code=Code.UNAVAILABLE, message=f"{fault_in(failure)} Try again."))

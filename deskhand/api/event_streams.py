@@ -48,7 +48,7 @@ class Feed:
 
     async def end_with(self, result: Result) -> bool:
         """Append the remaining events and the result. Return False if a verdict has resumed the run."""
-        record = await self._runs.store.record(self._run_id)
+        record = await self._runs.store.intact_record(self._run_id)
         if record and result.started_at in (None, record.result.started_at):
             if result.started_at and len(record.result.decisions) > len(result.decisions):
                 return False
@@ -77,7 +77,7 @@ class Feed:
             pause = POLL_SECONDS
             while not end.done():
                 new_events = await self._new_events()
-                if new_events is None and (record := await self._runs.store.record(self._run_id)):
+                if new_events is None and (record := await self._runs.store.intact_record(self._run_id)):
                     new_events = [] if record.result.ended else record.timeline
                 if end.done():  # The new events may be those of a later run with the same key.
                     break

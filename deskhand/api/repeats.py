@@ -10,7 +10,9 @@ from pydantic import JsonValue
 from deskhand.api.service import Service
 from deskhand.runs.jobs import RunRequest
 from deskhand.storage.catalog import job_digest
+from deskhand.storage.faults import DamagedObject
 from deskhand.storage.index import Filter, RunRow
+from deskhand.storage.listing import damaged_row
 
 RECENT = timedelta(days=7)
 _Key = TypeVar("_Key")
@@ -31,7 +33,11 @@ async def repeated_runs(
         Filter(since=datetime.now(UTC) - RECENT), {*jobs.values()}
     ):
         if job not in found:
-            record = await api.store.record_in(entries[0].folder)
+            try:
+                record = await api.store.record_in(entries[0].folder)
+            except DamagedObject as damaged:
+                found[job] = damaged_row(entries[0], damaged)
+                continue
             if record and record.may_have_written and (row := await api.store.row_in(entries[0].folder)):
                 found[job] = row
     return {key: found[job] for key, job in jobs.items() if job in found}

@@ -100,7 +100,7 @@ async def _last_good_run(store: Store, playbook: str, url: str) -> Record | None
     ).runs
     # Prefer a run that no guard ended early, because its values exercise more steps.
     for row in sorted(rows, key=lambda row: row.outcome is not None):
-        if (record := await store.record(row.run_id)) and record.job.plan.site.url == url:
+        if (record := await store.intact_record(row.run_id)) and record.job.plan.site.url == url:
             return record
     return None
 

@@ -41,7 +41,7 @@ async def proposals(settings: Settings) -> list[Proposal]:
     """The remembered repairs that are not yet in their playbooks, the newest first. No page is opened."""
     store, found = Store(settings), []
     for memory in await memories(store):
-        if not memory.repairs or not (record := await store.record(memory.repairs[-1].run_id)):
+        if not memory.repairs or not (record := await store.intact_record(memory.repairs[-1].run_id)):
             continue
         with suppress(DeskhandError):  # The playbook is gone or has a fault, which `check` reports.
             if patches := patches_for(settings.playbooks, await repairs_of(store, record.job.run_id)):

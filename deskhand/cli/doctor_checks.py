@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from deskhand.browser.runtime.trial import working_browser
 from deskhand.core import programs
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -19,23 +20,17 @@ from deskhand.guardrails.requests.classification import require_held
 from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.values import secret_names
+from deskhand.storage.buckets import STORE_TROUBLE, store_advice
+from deskhand.storage.index import Filter
+from deskhand.storage.listing import page
 from deskhand.storage.secrets import Vault, missing_secrets
-from deskhand.workers.embedded import is_served, running_server
+from deskhand.storage.store import Store
+from deskhand.workers.embedded import database_fault, is_served, running_server
+from deskhand.workers.preflight import require_conditional_writes
 from deskhand.workflows.client.connection import connect
 
 START_SECONDS = 60
-BROWSER_TEST_FLAGS = (
-    "--headless",
-    "--no-first-run",
-    "--use-mock-keychain",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    # The test opens only a blank page, and root cannot have a sandbox.
-    "--no-sandbox",
-    "--dump-dom",
-    "about:blank",
-)
+RUNS_EXAMINED = 1000
 
 State = Literal["ok", "note", "fail"]
 CheckOutcome = tuple[State, str]
@@ -54,6 +49,7 @@ def examine(settings: Settings, *, install: bool) -> Iterator[DoctorFinding]:
         check="python", state="ok", message=f"{platform.python_version()} at {sys.executable}"
     )
     yield _finding("home", partial(_home, settings))
+    yield _finding("store", partial(_store, settings))
     yield _finding("browser", partial(_browser, settings, install))
     yield _finding("temporal", partial(_temporal, settings, install))
     yield _finding("serve", partial(_serve, settings))
@@ -79,14 +75,30 @@ def _home(settings: Settings) -> CheckOutcome:
     return "ok", str(settings.home)
 
 
+def _store(settings: Settings) -> CheckOutcome:
+    try:
+        return asyncio.run(_examine_store(Store(settings)))
+    except STORE_TROUBLE as error:
+        return "fail", store_advice(error)
+
+
+async def _examine_store(store: Store) -> CheckOutcome:
+    place = store.location_of("")
+    if fault := await store.write_fault():
+        return "fail", f"{fault} Runs wait until {place} takes writes. Mend it, or set DESKHAND_STORE."
+    await require_conditional_writes(store)
+    rows = (await page(store, Filter(), RUNS_EXAMINED)).runs
+    if damaged := [row.summary for row in rows if row.error and row.error.code == Code.STORE_DAMAGED]:
+        more = f" {len(damaged) - 1} more are damaged: `deskhand runs` names them." if damaged[1:] else ""
+        return "note", damaged[0] + more
+    return "ok", place
+
+
 def _browser(settings: Settings, install: bool) -> CheckOutcome:
     if settings.browser_url:
         return "note", "DESKHAND_BROWSER_URL names it, so jobs can only read. It was not tried."
-    browser = programs.install_browser(settings) if install else programs.find_browser(settings)
-    attempt = partial(_try_program, browser, Code.NO_BROWSER, "DESKHAND_BROWSER")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        attempt(f"--user-data-dir={profile}", *BROWSER_TEST_FLAGS, prints="<html")
-    return "ok", f"{attempt('--version')} at {browser}"
+    browser = working_browser(settings, install=install)
+    return "ok", f"{_try_program(browser, Code.NO_BROWSER, 'DESKHAND_BROWSER', '--version')} at {browser}"
 
 
 def _temporal(settings: Settings, install: bool) -> CheckOutcome:
@@ -99,6 +111,8 @@ def _temporal(settings: Settings, install: bool) -> CheckOutcome:
     version = _try_program(
         program, Code.TEMPORAL_UNAVAILABLE, "DESKHAND_TEMPORAL_CLI", "--version", prints="temporal version"
     )
+    if fault := database_fault(settings):
+        return "fail", fault
     return "ok", f"embedded, {version} at {program}"
 
 

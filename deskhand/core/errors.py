@@ -20,6 +20,7 @@ class Code(StrEnum):
     SCHEDULE_NOT_FOUND = "schedule_not_found"
     NO_BROWSER = "no_browser"
     TEMPORAL_UNAVAILABLE = "temporal_unavailable"
+    STORE_DAMAGED = "store_damaged"
     # A request to the HTTP API, or a reply to a run, that is refused.
     UNAUTHORIZED = "unauthorized"
     FORBIDDEN = "forbidden"
@@ -85,6 +86,7 @@ BAD_INPUT = frozenset(
         Code.CONFLICT,
         Code.NO_BROWSER,
         Code.TEMPORAL_UNAVAILABLE,
+        Code.STORE_DAMAGED,
     }
 )
 """The codes for which a command exits with 2, provided that the run sent no write."""

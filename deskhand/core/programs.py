@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deskhand.core.errors import Code, DeskhandError
@@ -31,6 +31,7 @@ PLAYWRIGHT_BROWSERS = (
     "chromium-*/*/*.app/Contents/MacOS/*",
 )
 MAC_BROWSERS = ("Chromium.app/Contents/MacOS/Chromium", "Google Chrome.app/Contents/MacOS/Google Chrome")
+PREFERRED_BROWSER = "browser"
 CONDAS = ("micromamba", "mamba", "conda")
 INSTALL_SECONDS = 900
 
@@ -98,11 +99,24 @@ def _configured_program(path: Path, setting: str, code: Code) -> Path:
     )
 
 
-def _existing_browser() -> Path | None:
+def existing_browsers() -> list[Path]:
+    """Return every Chromium and Chrome on this machine, in the order of choice."""
     mac = [Path(folder, app) for folder in ("/Applications", "~/Applications") for app in MAC_BROWSERS]
     candidates: list[str | Path] = [*BROWSER_NAMES, *_playwright_browsers(), *map(Path.expanduser, mac)]
-    found = next(filter(None, map(shutil.which, candidates)), None)
-    return Path(found).absolute() if found else None
+    with suppress(OSError):
+        candidates.insert(0, (cache_folder() / PREFERRED_BROWSER).readlink())
+    return [*dict.fromkeys(Path(found).absolute() for found in map(shutil.which, candidates) if found)]
+
+
+def prefer_browser(browser: Path) -> None:
+    """Make this browser the first choice of all the user's homes, for as long as it exists."""
+    with _install_lock("browser") as scratch:
+        (scratch / PREFERRED_BROWSER).symlink_to(browser)
+        (scratch / PREFERRED_BROWSER).replace(cache_folder() / PREFERRED_BROWSER)
+
+
+def _existing_browser() -> Path | None:
+    return next(iter(existing_browsers()), None)
 
 
 def _playwright_browsers() -> Iterator[Path]:

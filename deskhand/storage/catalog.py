@@ -16,11 +16,11 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from deskhand.core.base_model import digest
 from deskhand.storage.buckets import StoreFailure
+from deskhand.storage.faults import DamagedObject
 from deskhand.storage.index import Filter, IndexEntry, catalog_key, countdown
 from deskhand.storage.store import Store
 
@@ -157,7 +157,7 @@ class Catalog:
         """None unless the run's record is the one that the entry was made for."""
         try:
             stored = await self._store.listed_in(entry.folder)
-        except ValidationError:
+        except DamagedObject:
             return None
         if not stored or countdown(stored.started_at) != entry.countdown:
             return None

@@ -5,10 +5,12 @@ import heapq
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from deskhand.core.results import LIVE
 from deskhand.runs.jobs import Record
-from deskhand.storage.index import Filter, IndexEntry, RunPage, RunRow, countdown, keys_of
+from deskhand.storage.faults import DamagedObject
+from deskhand.storage.index import Filter, IndexEntry, RunPage, RunRow, countdown, keys_of, time_of
 from deskhand.storage.store import Store, run_folder
 
 Refresh = Callable[[RunRow], Awaitable[RunRow]]
@@ -101,14 +103,18 @@ async def _reversed(
 
 async def newest(store: Store, limit: int) -> list[Record]:
     """Return the records of the newest runs."""
-    records = [await store.record(row.run_id) for row in (await page(store, Filter(), limit)).runs]
+    records = [await store.intact_record(row.run_id) for row in (await page(store, Filter(), limit)).runs]
     return [record for record in records if record]
 
 
 async def _row(store: Store, found: list[IndexEntry]) -> RunRow | None:
     """Read the row of the run that the entries point to, and delete the entries that are obsolete."""
     folder = found[0].folder
-    if not (row := await store.row_in(folder)):
+    try:
+        row = await store.row_in(folder)
+    except DamagedObject as damaged:
+        return damaged_row(found[0], damaged)
+    if not row:
         return None
     started = countdown(row.started_at)
     if started < found[0].countdown:  # The key has been used for a later run.
@@ -119,3 +125,14 @@ async def _row(store: Store, found: list[IndexEntry]) -> RunRow | None:
             await asyncio.gather(*(store.put(key, b"") for key in right))
             await asyncio.gather(*map(store.delete, stale))
     return row if started == found[0].countdown else None
+
+
+def damaged_row(entry: IndexEntry, damaged: DamagedObject) -> RunRow:
+    """Lists a run by its index entry alone. The folder's name has the id, as far as a file name can."""
+    return RunRow(
+        run_id=entry.name.rpartition("-")[0],
+        status="needs_review",
+        summary=str(damaged),
+        error=damaged.error,
+        started_at=datetime.fromtimestamp(time_of(entry.countdown), UTC),
+    )

@@ -6,7 +6,6 @@ import re
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
-from pydantic import ValidationError
 from temporalio.api.workflowservice.v1 import DescribeScheduleRequest
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
@@ -73,7 +72,7 @@ class Sweep:
             began = running.start_time
             # A batch reads all its rows' records when it ends, and may have begun before its current
             # execution.
-            if running.workflow_type == "Batch" and (batch := await self._store.record(running.id)):
+            if running.workflow_type == "Batch" and (batch := await self._store.intact_record(running.id)):
                 began = batch.job.started_at
                 oldest_batch = min(oldest_batch, began)
             oldest_workflow = min(oldest_workflow, began)
@@ -101,8 +100,8 @@ class Sweep:
         names = await store.names(folder)
         try:
             record = await store.record_in(folder)
-        except (DeskhandError, ValidationError, ValueError):
-            return False  # A newer Deskhand may have written the record.
+        except DeskhandError:
+            return False  # The record is damaged, or a newer Deskhand has written it.
         # A run that has not ended may be waiting, or may have been cut off with a write in doubt.
         if record and (not record.result.ended or record.result.status == "needs_review"):
             return False

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import re
+import time
+import uuid
 from bisect import bisect_right
 from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -20,11 +22,13 @@ from deskhand.core.results import File, Result
 from deskhand.core.settings import Settings
 from deskhand.runs.decisions import Stop
 from deskhand.runs.jobs import RECORD_FORMAT, Job, Record, RunRequest, key_conflict
-from deskhand.storage.buckets import StoreFailure, open_bucket
+from deskhand.storage.buckets import STORE_TROUBLE, StoreFailure, create_in_bucket, open_bucket
+from deskhand.storage.faults import DamagedObject, fault_in, log_seldom, parsing
 from deskhand.storage.index import RowInRecord, RunRow, catalog_key, countdown, keys_of, live_keys, row_of
 
 _CHUNK_BYTES = 1024 * 1024
 _NAMES_AT_ONCE = 200
+_PROBE_SECONDS, _PROBE_EVERY_SECONDS = 2, 5
 _BATCH_ID = re.compile(r"([a-z0-9-]{1,16}-[0-9a-f]{6})(?:-preview)?")
 
 
@@ -44,6 +48,9 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self._root = settings.store or str(settings.folder("store"))
         self._cleanups: set[asyncio.Task[None]] = set()
+        self._probe: tuple[float, asyncio.Task[str | None]] | None = None
+        self.has_failed = False
+        """A write has failed, and no probe has succeeded since."""
         if "://" in self._root:
             self._objects = open_bucket(self._root)
         else:
@@ -72,22 +79,57 @@ class Store:
             return False
         return True
 
+    def location_of(self, key: str) -> str:
+        return f"{self._root.rstrip('/')}/{key}"
+
     async def put(self, key: str, content: bytes | Path) -> None:
-        await obstore.put_async(self._objects, key, content)
+        with self._writing():
+            await obstore.put_async(self._objects, key, content)
 
     async def create(self, key: str, content: bytes) -> bool:
         """Puts an object only where there is none. Of several callers, exactly one gets True."""
-        try:
-            await obstore.put_async(self._objects, key, content, mode="create")
-        except AlreadyExistsError:
+        with self._writing():
+            if not isinstance(self._objects, LocalStore):
+                return await create_in_bucket(self._objects, key, content)
+            with suppress(AlreadyExistsError):
+                await obstore.put_async(self._objects, key, content, mode="create")
+                return True
             return False
-        return True
 
     async def delete(self, key: str) -> None:
-        try:
+        with self._writing(), suppress(FileNotFoundError):
             await obstore.delete_async(self._objects, key)
-        except FileNotFoundError:
-            return
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Logs a failed write, and raises it as a `StoreFailure`, which activities retry for ever."""
+        try:
+            yield
+        except FileNotFoundError:  # The file to store or the bucket is missing, so waiting will not help.
+            raise
+        except STORE_TROUBLE as error:
+            if not self.has_failed:
+                self.has_failed, self._probe = True, None
+            fault, cause = fault_in(error), str(error).partition("\n")[0][:300]
+            log_seldom(fault + self._root, f"{fault} Runs wait until {self._root} takes writes. {cause}")
+            raise StoreFailure(str(error)) from error
+
+    async def write_fault(self) -> str | None:
+        """Says why the store takes no writes, or returns None if it does. One probe serves for 5 s."""
+        if not self._probe or time.monotonic() - self._probe[0] > _PROBE_EVERY_SECONDS:
+            self._probe = time.monotonic(), asyncio.create_task(self._try_a_write())
+        return await asyncio.shield(self._probe[1])
+
+    async def _try_a_write(self) -> str | None:
+        key = f"probe/{uuid.uuid4().hex}"
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                await self.put(key, b"A full disk still takes an empty file.")
+                await self.delete(key)
+        except STORE_TROUBLE as error:
+            return fault_in(error)
+        self.has_failed = False
+        return None
 
     async def prune(self, folder: str) -> None:
         """Removes the empty folders that deleting leaves on a disk."""
@@ -131,13 +173,20 @@ class Store:
         key = f"{run_folder(run_id)}/files/{safe_name(name)}"
         await self.put(key, content)
         size = len(content) if isinstance(content, bytes) else content.stat().st_size
-        return File(name=safe_name(name), location=f"{self._root.rstrip('/')}/{key}", size=size)
+        return File(name=safe_name(name), location=self.location_of(key), size=size)
 
     async def file(self, run_id: str, name: str) -> bytes | None:
         return await self.get(f"{run_folder(run_id)}/files/{safe_name(name)}")
 
     async def record(self, run_id: str) -> Record | None:
+        """Returns None if the run has no record, and raises `DamagedObject` if it cannot be read."""
         return await self.record_in(run_folder(run_id))
+
+    async def intact_record(self, run_id: str) -> Record | None:
+        """Returns None for a damaged record too. Never use it to decide that a key or a lock is free."""
+        with suppress(DamagedObject):
+            return await self.record(run_id)
+        return None
 
     async def is_batch(self, run_id: str) -> bool:
         """Whether the id is a batch's.
@@ -182,7 +231,9 @@ class Store:
 
     async def stop_of(self, job: Job) -> Stop | None:
         stored = await self.get(_stop_key(job))
-        return Stop.model_validate_json(stored) if stored else None
+        with suppress(ValueError):
+            return None if stored is None else Stop.model_validate_json(stored)
+        return Stop(by=None, at=job.started_at)  # A damaged request to stop still stops the run.
 
     async def _delete_stale(self, keys: list[str]) -> None:
         with suppress(StoreFailure, OSError):  # On a failure, the next listing of runs deletes them.
@@ -209,16 +260,18 @@ class Store:
 
     async def listed_in(self, folder: str) -> RowInRecord | None:
         stored = await self._record_text(folder)
-        return RowInRecord.model_validate_json(stored) if stored else None
+        with parsing(self.location_of(f"{folder}/record.json")):
+            return None if stored is None else RowInRecord.model_validate_json(stored)
 
     async def record_in(self, folder: str) -> Record | None:
         if (stored := await self._record_text(folder)) is None:
             return None
-        fields = from_json(stored)
-        if fields["format"] > RECORD_FORMAT:
-            message = f"{self._root}/{folder} was written by a newer Deskhand. Upgrade to read it."
-            raise DeskhandError(Code.INVALID_INPUT, message)
-        return Record.model_validate(fields)
+        with parsing(self.location_of(f"{folder}/record.json")):
+            fields = from_json(stored)
+            if fields["format"] > RECORD_FORMAT:
+                message = f"{self._root}/{folder} was written by a newer Deskhand. Upgrade to read it."
+                raise DeskhandError(Code.INVALID_INPUT, message)
+            return Record.model_validate(fields)
 
     async def _record_text(self, folder: str) -> bytes | None:
         if not isinstance(self._objects, LocalStore):

@@ -11,12 +11,13 @@ import asyncio
 import fcntl
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
@@ -147,6 +148,8 @@ class Embedded:
         threading.Thread(target=self._keeper.wait, name="temporal-reaper", daemon=True).start()
 
     def _failure(self, what: str) -> DeskhandError:
+        if fault := database_fault(self._settings):
+            return _unavailable(f"The embedded Temporal server {what}: {fault}")
         log = self._folder / server_process.LOG
         last = log.read_text(errors="replace").strip().rpartition("\n")[2][:500]
         return _unavailable(
@@ -168,6 +171,32 @@ def running_server(settings: Settings) -> Server | None:
     """Returns the home's server if it is up, without starting it or keeping it up."""
     published = _read_if_held(settings.home / FOLDER / server_process.ADDRESS)
     return Server(**json.loads(published)) if published else None
+
+
+def database_fault(settings: Settings) -> str | None:
+    """Says what is wrong with the embedded server's database and what to do, or returns None."""
+    path = (settings.home / FOLDER / server_process.DATABASE).absolute()
+    if not path.exists() or path.with_name(server_process.UNFINISHED).exists():
+        return None  # The next server makes a new one.
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+            database.execute("SELECT 1 FROM cluster_membership LIMIT 1")
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode & 0xFF not in (
+            sqlite3.SQLITE_CORRUPT,
+            sqlite3.SQLITE_NOTADB,
+            sqlite3.SQLITE_ERROR,
+        ):
+            return f"Temporal's database {path} cannot be opened: {error}. Check its disk and its owner."
+        verdict = str(error)
+    if verdict == "ok":
+        return None
+    return (
+        f"Temporal's database {path} is damaged: {verdict.splitlines()[-1]}. Stop Deskhand, and restore that "
+        "file or move it away. Results and keys stay in the store. Without the file, add the schedules "
+        "again, and start each unfinished run again with its --id."
+    )
 
 
 @contextmanager

@@ -17,7 +17,6 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.storage.buckets import StoreFailure
 from deskhand.storage.store import Store
 
 _ANSWER_SECONDS = 2
@@ -32,19 +31,9 @@ class Probes:
     store: Store
     state: Literal["starting", "working", "draining"] = "starting"
 
-    async def readiness(self) -> dict[str, bool]:
-        temporal, store = await asyncio.gather(self._temporal_answers(), self._store_answers())
-        return {"working": self.state == "working", "temporal": temporal, "store": store}
-
     async def _temporal_answers(self) -> bool:
         with suppress(RPCError):
             return await self.client.service_client.check_health(timeout=timedelta(seconds=_ANSWER_SECONDS))
-        return False
-
-    async def _store_answers(self) -> bool:
-        with suppress(StoreFailure, OSError):
-            await asyncio.wait_for(self.store.names("probe"), _ANSWER_SECONDS)
-            return True
         return False
 
     async def _answer(self, path: str) -> tuple[HTTPStatus, dict[str, object]]:
@@ -52,9 +41,10 @@ class Probes:
             return HTTPStatus.OK, {"status": "ok"}
         if path != "/readyz":
             return HTTPStatus.NOT_FOUND, {"paths": ["/healthz", "/readyz"]}
-        checks = await self.readiness()
+        temporal, fault = await asyncio.gather(self._temporal_answers(), self.store.write_fault())
+        checks = {"working": self.state == "working", "temporal": temporal, "store": not fault}
         status = HTTPStatus.OK if all(checks.values()) else HTTPStatus.SERVICE_UNAVAILABLE
-        return status, {"status": self.state, **checks}
+        return status, {"status": self.state, **checks, **({"store_fault": fault} if fault else {})}
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):

@@ -70,7 +70,7 @@ class Upgrades(worker.Interceptor):
                 first_task = first_task or event.event_id
             elif event.HasField("workflow_execution_cancel_requested_event_attributes"):
                 cancel = event.workflow_execution_cancel_requested_event_attributes.cause
-        if cancel is not None and (record := await self._store.record(run_id)):
+        if cancel is not None and (record := await self._store.intact_record(run_id)):
             await self._store.note_stop(record.job, Stop(by=stopped_by(cancel), at=datetime.now(UTC)))
         reset = ResetWorkflowExecutionRequest(
             namespace=self._client.namespace,

@@ -187,7 +187,7 @@ class TrailWriter:
     async def _trail_of(self, lease: Lease) -> _LeaseTrail:
         kept = _trails.get(lease.session)
         if not kept or kept.lease is not lease.ended_event:
-            record = await self.store.record(lease.run_id)
+            record = await self.store.intact_record(lease.run_id)
             job = record.job if record else None
             said = f"{job.request.directive or ''} {[*job.plan.params.values()]}" if job else ""
             execution = job.started_at.timestamp() if job else 0

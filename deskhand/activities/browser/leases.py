@@ -10,7 +10,7 @@ from temporalio.client import Client, WorkflowHandle, WorkflowHistoryEventFilter
 from temporalio.service import RPCError
 
 from deskhand.activities.browser.keeping import PerformedSteps, until_lease_ends
-from deskhand.activities.failures import final_errors, heartbeating
+from deskhand.activities.failures import StoreOutage, final_errors, heartbeating
 from deskhand.activities.logins.accounts import Account
 from deskhand.activities.logins.sign_in import SignIn
 from deskhand.activities.messages import LeaseCall, LeaseGrant
@@ -97,9 +97,11 @@ class Leases:
         self._holding.add(task)
         try:
             async with heartbeating():
+                if self._store.has_failed:  # The run may have lost its last browser for that reason.
+                    await self.limits.reach_store()
                 await self._hold(call)
-        except StoreFailure:
-            raise _must_wait("Waiting for the store, which does not answer.", AwaitedTurn()) from None
+        except (StoreFailure, StoreOutage):
+            raise _must_wait("Waiting for the store.", AwaitedTurn()) from None
         finally:
             self._holding.discard(task)
 

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
 from weakref import finalize
@@ -34,6 +34,7 @@ from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
 from deskhand.runs.reports import Mode, StepReport
+from deskhand.storage.buckets import StoreFailure
 from deskhand.storage.store import Store, run_folder, safe_name
 
 Work = Callable[[Lease], Awaitable[JsonValue]]
@@ -230,7 +231,9 @@ class Steps:
 
     async def _screenshot(self, lease: Lease, attempt: Attempt) -> File | None:
         image = await lease.session.screenshot()
-        return await self._store.add_file(lease.run_id, f"{attempt.label}.png", image) if image else None
+        with suppress(StoreFailure):  # The step's report matters more than its picture.
+            return await self._store.add_file(lease.run_id, f"{attempt.label}.png", image) if image else None
+        return None
 
 
 class LocalProofSteps:

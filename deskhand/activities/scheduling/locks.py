@@ -18,6 +18,7 @@ from deskhand.activities.scheduling.waiting import Lines, Round, is_wanted
 from deskhand.activities.writes import has_written
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.runs.jobs import is_own_queue
+from deskhand.storage.faults import DamagedObject
 from deskhand.storage.store import Store
 
 _WORKER_ANSWERS_WITHIN = timedelta(seconds=10)
@@ -42,7 +43,9 @@ class Locks:
             if claims:
                 if (claim := await self._store.get(f"{folder}/{claims[-1]}")) is None:
                     continue
-                if (holder := claim.decode()) != call.run_id and await self._holds(holder):
+                if (holder := claim.decode(errors="replace")) != call.run_id and await self._keeps(
+                    holder, folder
+                ):
                     return holder
             mine = f"{int(claims[-1]) + 1 if claims else 0:012}"
             # A deleted number can be created again, so a claim wins only if it is the highest.
@@ -74,6 +77,22 @@ class Locks:
     def _claim(self, run_id: str) -> str:
         return run_id
 
+    async def _keeps(self, holder: str, folder: str) -> bool:
+        """Like `_holds`, but it asks Temporal and the markers about a holder whose record is damaged."""
+        try:
+            return await self._holds(holder)
+        except DamagedObject as damaged:
+            status = await self._status_of(holder)
+            if status == WorkflowExecutionStatus.RUNNING:
+                return True
+            if status == WorkflowExecutionStatus.COMPLETED or not await has_written(self._store, holder, 0):
+                return False
+            raise _locked(
+                holder,
+                f"may have a write in doubt: {damaged.location} is damaged. Restore that file. Or look at "
+                f"the site, and then free the lock by deleting {self._store.location_of(folder)}.",
+            ) from None
+
     async def _holds(self, run_id: str) -> bool:
         """Whether this run's claim is still in force. Raises if the run has a write that needs review."""
         record = await self._store.record(run_id)
@@ -89,17 +108,19 @@ class Locks:
         return False
 
     async def _is_running(self, run_id: str) -> bool:
+        return await self._status_of(run_id) == WorkflowExecutionStatus.RUNNING
+
+    async def _status_of(self, run_id: str) -> WorkflowExecutionStatus | None:
         try:
-            described = await self._client.get_workflow_handle(run_id).describe()
+            return (await self._client.get_workflow_handle(run_id).describe()).status
         except RPCError as error:
             if error.status == RPCStatusCode.NOT_FOUND:
-                return False
+                return None
             raise
-        return described.status == WorkflowExecutionStatus.RUNNING
 
     async def _refuse_if_abandoned(self, run_id: str) -> None:
         """Raises if the holder's command was killed, since that run would hold the lock forever."""
-        record = await self._store.record(run_id)
+        record = await self._store.intact_record(run_id)
         if not record or not is_own_queue(record.job.task_queue):
             return
         try:

@@ -4,6 +4,7 @@ While a site has an entry, its runs take turns to try it. The first run that get
 """
 
 import time
+from contextlib import suppress
 
 from temporalio import activity
 
@@ -47,7 +48,9 @@ class Outages:
 
     async def current(self, name: str) -> SiteDown | None:
         stored = await self._store.get(_key(name))
-        return SiteDown.model_validate_json(stored) if stored else None
+        with suppress(ValueError):  # A damaged note is replaced when a run next finds the site down.
+            return SiteDown.model_validate_json(stored) if stored else None
+        return None
 
     @activity.defn
     @final_errors

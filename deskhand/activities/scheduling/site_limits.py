@@ -20,6 +20,7 @@ from deskhand.activities.scheduling.locks import Locks
 from deskhand.activities.scheduling.outages import SECONDS_BETWEEN_TRIES, Outages, SiteDown
 from deskhand.activities.scheduling.waiting import Round, is_wanted, keeps_lease
 from deskhand.core.base_model import Model
+from deskhand.storage.buckets import StoreFailure
 from deskhand.storage.store import Store
 
 _NO_ONE = ""
@@ -67,10 +68,13 @@ class PaceLock(Locks):
     async def next_in(self) -> float:
         claims = await self._store.names(folder := f"locks/{self._pace.name}")
         claim = claims and await self._store.get(f"{folder}/{claims[-1]}")
-        return self._left(claim.decode()) if claim else 0
+        return self._left(claim.decode(errors="replace")) if claim else 0
 
     def _left(self, claim: str) -> float:
-        return float(claim) + self._pace.gap - time.time()
+        try:
+            return float(claim) + self._pace.gap - time.time()
+        except ValueError:  # A damaged claim has lapsed, or it would stop every run of the site.
+            return 0
 
     def _claim(self, run_id: str) -> str:
         return repr(time.time())
@@ -106,8 +110,9 @@ class SiteLimits(Locks):
                 await self._store.put(f"locks/{name}/{claim}", _NO_ONE.encode())
 
     async def reach_store(self) -> None:
-        """Raises if the store does not answer."""
-        await self._store.get("probe/none")
+        """Raises if the store takes no writes."""
+        if fault := await self._store.write_fault():
+            raise StoreFailure(fault)
 
     async def may_try(self, outage: str, down: SiteDown) -> bool:
         """Takes the next turn to try a site that is down, and returns whether it was free."""
@@ -155,7 +160,10 @@ class SiteLimits(Locks):
     async def _holds(self, run_id: str) -> bool:
         if run_id == _NO_ONE:
             return False
-        workflow_id, execution, activity_id = json.loads(run_id)
+        try:
+            workflow_id, execution, activity_id = json.loads(run_id)
+        except ValueError:  # The claim is damaged.
+            return False
         try:
             described = await self._client.get_workflow_handle(workflow_id, run_id=execution).describe()
         except RPCError as error:

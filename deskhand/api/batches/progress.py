@@ -16,6 +16,7 @@ from deskhand.planning.batches.sheet import Line, Sheet, current_sheet_key
 from deskhand.playbooks.error_phrases import quoted
 from deskhand.playbooks.sheets.rows import Params
 from deskhand.runs.jobs import Record
+from deskhand.storage.faults import DamagedObject
 from deskhand.storage.store import Store
 
 RowState = Literal[
@@ -98,7 +99,10 @@ class Sheets:
             if is_due and (line.turn or 0) > begun + _MOST_AT_ONCE:
                 return row
             previews = batch.run_id.endswith(PREVIEW) and not line.ran_before
-            record = await self._store.record(line.run_id + PREVIEW * previews)
+            try:
+                record = await self._store.record(line.run_id + PREVIEW * previews)
+            except DamagedObject as damaged:
+                return row.model_copy(update={"state": "needs_review", "note": str(damaged)})
             if not record or (is_due and _is_to_be_replaced(record, batch)):
                 return row
             result = record.result

@@ -105,7 +105,7 @@ async def read_question(api: Api, _: Reader, run_id: RunId) -> Question:
         run = await api.runs.get(run_id)
     # A run begins to wait a moment before its record says so.
     for _try in range(_RECORD_TRIES):
-        record = await api.store.record(run_id)
+        record = await api.store.intact_record(run_id)
         if record and (record.result.waiting, record.result.ended) == (run.waiting, run.ended):
             break
         await asyncio.sleep(_RECORD_SECONDS)

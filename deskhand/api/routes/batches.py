@@ -103,7 +103,7 @@ async def start_batch(api: Api, caller: Runner, body: NewBatch, key: Key = None)
                 'Nothing was sent. Set "confirm" to send the new rows, or use a new key to send every row.'
             )
             raise DeskhandError(Code.CONFLICT, f"{batch.describe_edits(comparison)}\n{advice}")
-        if comparison.pending or not await api.store.record(batch.workflow_id):
+        if comparison.pending or not await api.store.intact_record(batch.workflow_id):
             async with api.backlog.place_for(batch.workflow_id):
                 attach = partial(with_uploads, api)
                 await batch.start(api.temporal, api.store, api.task_queue, given.memory, comparison, attach)

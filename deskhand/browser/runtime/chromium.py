@@ -17,6 +17,7 @@ from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.network.sockets import GatedSocket
 from deskhand.browser.network.tls import TlsBridge, bridge_pin
 from deskhand.browser.runtime.playwright_private import on_driver_exit
+from deskhand.browser.runtime.sandbox_advice import sandbox_advice
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.scrubber import Scrubber
@@ -259,11 +260,12 @@ class Chromium:
 
 
 def _launch_failure(executable: Path, error: Error) -> DeskhandError:
-    cause = error.message.splitlines()[0]
-    if "sandboxing failed" in error.message or "No usable sandbox" in error.message:
-        way_out = (
-            "Its sandbox cannot start here: allow unprivileged user namespaces, or install chromium-sandbox."
-        )
+    if re.search("sandboxing failed|No usable sandbox|SUID sandbox|move to new namespace", error.message):
+        cause = "its sandbox cannot be set up"
+        way_out = f"`deskhand doctor --install` looks for another browser. {sandbox_advice(executable)}"
     else:
+        # The last line that the browser printed says more than Playwright's "closed".
+        printed = re.findall(r"\[err\] (\S.*)", error.message)
+        cause = (printed[-1][:300] if printed else error.message.splitlines()[0]).rstrip(".")
         way_out = "Set DESKHAND_BROWSER to the path of a Chromium that runs here."
     return DeskhandError(Code.NO_BROWSER, f"Chromium at {executable} did not start: {cause}. {way_out}")

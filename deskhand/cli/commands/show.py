@@ -29,9 +29,15 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
 
 async def _get(settings: "Settings", run_id: str) -> "Result":
     from deskhand.runs.jobs import not_found
+    from deskhand.storage.faults import DamagedObject
     from deskhand.storage.store import Store
 
-    record = await Store(settings).record(run_id)
+    try:
+        record = await Store(settings).record(run_id)
+    except DamagedObject:
+        if live := await _connect_if_up(settings):
+            return await live.get(run_id)
+        raise
     if record and record.result.ended:
         return record.result
     if live := await _connect_if_up(settings):

@@ -20,7 +20,8 @@ from deskhand.playbooks.sheets.tables import Table
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Upload
 from deskhand.playbooks.values import names, walk
-from deskhand.runs.jobs import RunRequest, run_id_for
+from deskhand.runs.jobs import Record, RunRequest, run_id_for
+from deskhand.storage.faults import DamagedObject
 from deskhand.storage.store import Store
 
 T = TypeVar("T")
@@ -80,10 +81,10 @@ async def compare_rows(store: Store, memory: BatchMemory, rows: Sequence[SheetRo
     """Compare the rows with their runs' records and with the rows that the batch has seen before."""
     found = RowComparison()
     distinct = [row for row in rows if not row.repeats]
-    records = gather_in_chunks(store.record(row.run_id) for row in distinct)
+    records = gather_in_chunks(_record_of(store, row.run_id) for row in distinct)
     for row in distinct:
         record = await anext(records)
-        if record and record.result.ended and not record.frees_its_key:
+        if isinstance(record, DamagedObject) or (record and record.result.ended and not record.frees_its_key):
             found.skipped.append(row)
             continue
         found.pending.append(row)
@@ -95,9 +96,17 @@ async def compare_rows(store: Store, memory: BatchMemory, rows: Sequence[SheetRo
             found.new.append(row)
     present = {row.run_id for row in rows}
     for run_id, description in memory.rows.items() if found.new else ():
-        if run_id not in present and (record := await store.record(run_id)) and record.may_have_written:
+        record = None if run_id in present else await _record_of(store, run_id)
+        if isinstance(record, DamagedObject) or (record and record.may_have_written):
             found.gone[run_id] = description
     return found
+
+
+async def _record_of(store: Store, run_id: str) -> Record | DamagedObject | None:
+    try:
+        return await store.record(run_id)
+    except DamagedObject as damaged:
+        return damaged
 
 
 async def save_memory(

@@ -19,6 +19,7 @@ from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.sheets.cells import Cell, shown
 from deskhand.playbooks.sheets.files import refused
 from deskhand.playbooks.sheets.tables import FORMULA, RESULT_COLUMNS, Table, squeezed
+from deskhand.storage.faults import DamagedObject
 from deskhand.storage.store import Store
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -60,7 +61,13 @@ async def report_row(
         return ReportRow(
             row=row.number, run_id=run_id, status="duplicate", error=f"The same as row {row.repeats}."
         )
-    if not (record := await store.record(run_id)):
+    try:
+        record = await store.record(run_id)
+    except DamagedObject as damaged:
+        return ReportRow(
+            row=row.number, run_id=run_id, status="needs_review", skipped=skipped, error=str(damaged)
+        )
+    if not record:
         return ReportRow(row=row.number, run_id=run_id, status="not_run")
     result = record.result
     status, error = result.status, RowStatus.of(result).note if result.error else None

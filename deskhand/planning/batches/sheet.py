@@ -90,7 +90,7 @@ def sheet_key(workflow_id: str, started_at: datetime) -> str:
 
 async def current_sheet_key(store: Store, workflow_id: str) -> str | None:
     """The key of the sheet of the batch's latest pass."""
-    record = await store.record(workflow_id)
+    record = await store.intact_record(workflow_id)
     if record and record.result.status != "queued":
         return sheet_key(workflow_id, record.job.started_at)
     folder = f"{run_folder(workflow_id)}/sheets"

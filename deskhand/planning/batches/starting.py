@@ -106,7 +106,7 @@ class BatchRequest:
         stored = await asyncio.to_thread(self._sheet_to_store, found)
         await store.put(sheet_key(self.workflow_id, job.started_at), stored)
         # The result of the batch's last pass must not be read as that of this one.
-        if (earlier := await store.record(self.workflow_id)) and earlier.result.ended:
+        if (earlier := await store.intact_record(self.workflow_id)) and earlier.result.ended:
             queued = Result(run_id=self.workflow_id, status="queued", playbook=request.playbook)
             await store.save(Record(job=earlier.job, result=queued))
         try:

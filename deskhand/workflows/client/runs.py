@@ -34,6 +34,7 @@ from deskhand.runs.decisions import (
     review_for,
 )
 from deskhand.runs.jobs import TASK_QUEUE, Record, RunRequest, key_conflict, not_found
+from deskhand.storage.faults import DamagedObject
 from deskhand.storage.index import RunRow
 from deskhand.storage.secrets import Vault
 from deskhand.storage.store import Store, run_folder
@@ -157,7 +158,7 @@ class Runs:
                     quiet_since, pause = time.monotonic(), POLL_SECONDS
                 elif time.monotonic() - quiet_since > _EXPLAIN_SECONDS:
                     answer, quiet_since = (
-                        await with_waiting_reason(self.temporal, handle.id, answer),
+                        await self._explained(handle.id, answer),
                         time.monotonic(),
                     )
                 if isinstance(answer, Result) and not answer.ended:
@@ -172,16 +173,33 @@ class Runs:
 
     async def get(self, run_id: str) -> Result:
         """Returns the run's current result: from its workflow while that is open, else from the store."""
-        record = await self.store.record(run_id)
+        record = await self.record(run_id)
         if ended := await self._ended(run_id, record):
             return ended
         live = await self._query(self.handle(run_id), "result", None, Result)
         stored = record.result if record and not record.result.ended else None
-        return await with_waiting_reason(self.temporal, run_id, live, stored)
+        return await self._explained(run_id, live, stored)
+
+    async def _explained(self, run_id: str, answer: object, stored: Result | None = None) -> Result:
+        """Returns an open run's result, with the reason if it is waiting for a worker or for the store."""
+        result = await with_waiting_reason(self.temporal, run_id, answer, stored)
+        if result.status in ("queued", "running") and (fault := await self.store.write_fault()):
+            summary = f"{fault} The run goes on when the store takes writes again."
+            return result.model_copy(update={"status": "queued", "summary": summary})
+        return result
+
+    async def record(self, run_id: str) -> Record | None:
+        """Returns the run's record. An open run does without a damaged one, and replaces it when it ends."""
+        try:
+            return await self.store.record(run_id)
+        except DamagedObject:
+            if await self.queue_of(run_id):
+                return None
+            return await self.store.record(run_id)  # The run may have ended meanwhile.
 
     async def ended(self, run_id: str) -> Result | None:
         """Returns the final result, or None while the run is open."""
-        return await self._ended(run_id, await self.store.record(run_id))
+        return await self._ended(run_id, await self.record(run_id))
 
     async def _ended(self, run_id: str, record: Record | None) -> Result | None:
         if record and record.result.ended:
@@ -205,7 +223,7 @@ class Runs:
         """
         if listed.status not in LIVE:
             return listed
-        with suppress(RPCError, TimeoutError):
+        with suppress(RPCError, TimeoutError, DamagedObject):
             async with asyncio.timeout(_GLANCE_SECONDS):
                 described = await self.describe(listed.run_id)
                 if described and described.status != WorkflowExecutionStatus.RUNNING:
@@ -225,9 +243,10 @@ class Runs:
             await asyncio.sleep(pause if handle else 0)
             while True:
                 # A query would cost the run's worker time. The record is stored whenever a run waits.
-                row = await self.store.row_in(run_folder(run_id))
-                if row and row.waiting and (now := await self.get(run_id)).waiting:
-                    return now
+                with suppress(DamagedObject):
+                    row = await self.store.row_in(run_folder(run_id))
+                    if row and row.waiting and (now := await self.get(run_id)).waiting:
+                        return now
                 await asyncio.sleep(pause := min(pause * 1.02, _SLOWEST_POLL_SECONDS))
 
         if not handle and (ended := await self.ended(run_id)):
@@ -267,7 +286,8 @@ class Runs:
     async def stop(self, run_id: str, by: str | None = None) -> None:
         """Cancels the run. A run in review has no open workflow, so its stop is stored until the verdict."""
         cancelled = await self._cancel(run_id, by)
-        if (record := await self.store.record(run_id)) and record.state:
+        read = self.store.intact_record if cancelled else self.store.record
+        if (record := await read(run_id)) and record.state:
             await self.store.note_stop(record.job, Stop(by=by, at=datetime.now(UTC)))
             if not cancelled:  # A verdict may have started an execution before the stop was stored.
                 await self._cancel(run_id, by)
