@@ -116,14 +116,25 @@ def _fence_for(attempt: str) -> bytes:
     return to_json({"fences": attempt})
 
 
-def _marker_in(content: bytes | None, location: str) -> Marker | None:
-    """Parses a stored marker. Returns None for a fence, or for the empty gap filler of format 1."""
-    with parsing(location):
-        return Marker.model_validate_json(content) if content and "write" in from_json(content) else None
+async def _read_marker(store: Store, run_id: str, number: int) -> Marker | None:
+    """Returns the marker with this number, or None for a fence, a gap filler or an unused number."""
+    key = _key(run_id, number)
+    content = await store.get(key)
+    if content is None or (not content and await _is_gap_filler(store, run_id, number)):
+        return None
+    with parsing(store.location_of(key)):
+        return Marker.model_validate_json(content) if "write" in from_json(content) else None
 
 
-async def _read_marker(store: Store, key: str) -> Marker | None:
-    return _marker_in(await store.get(key), store.location_of(key))
+async def _is_gap_filler(store: Store, run_id: str, number: int) -> bool:
+    """Whether this empty object lies below a marker of format 1, which filled unused numbers that way.
+
+    Any other empty object has lost its content, as a new file can in a power failure.
+    """
+    while (above := await store.get(key := _key(run_id, number))) == b"":
+        number += 1
+    with parsing(store.location_of(key)):
+        return above is not None and set(from_json(above)) == {"actor", "write"}
 
 
 async def _take(store: Store, key: str, content: bytes) -> bytes:
@@ -162,8 +173,8 @@ class Markers:
         Returns the markers that were found on the way.
         """
         ours, number, found = _fence_for(call.attempt), call.next_marker, {}
-        while (content := await _take(self._store, _key(call.run_id, number), ours)) != ours:
-            if marker := _marker_in(content, self._store.location_of(_key(call.run_id, number))):
+        while await _take(self._store, _key(call.run_id, number), ours) != ours:
+            if marker := await _read_marker(self._store, call.run_id, number):
                 found[number] = marker
             number += 1
         return Fence(markers=found, next_marker=number + 1)
@@ -173,7 +184,7 @@ class Markers:
     async def count_released(self, call: FenceCall) -> int:
         """Returns how many writes the attempt has released. Unlike a fence, this lets it go on."""
         count = 0
-        while await _read_marker(self._store, _key(call.run_id, call.next_marker + count)):
+        while await _read_marker(self._store, call.run_id, call.next_marker + count):
             count += 1
         return count
 
@@ -184,7 +195,7 @@ async def marker_count(store: Store, run_id: str) -> int:
 
 
 async def read_markers(store: Store, run_id: str, numbers: list[int]) -> dict[int, Marker]:
-    stored = {number: await _read_marker(store, _key(run_id, number)) for number in numbers}
+    stored = {number: await _read_marker(store, run_id, number) for number in numbers}
     return {number: marker for number, marker in stored.items() if marker}
 
 
@@ -192,7 +203,7 @@ async def has_written(store: Store, run_id: str, first_marker: int) -> bool:
     """Whether the run has a marker, and not only fences, from `first_marker` on."""
     for number in range(first_marker, await marker_count(store, run_id)):
         try:
-            if await _read_marker(store, _key(run_id, number)):
+            if await _read_marker(store, run_id, number):
                 return True
         except DamagedObject:
             return True

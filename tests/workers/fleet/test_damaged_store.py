@@ -1,6 +1,7 @@
 """A store with a damaged object, and one that takes no writes."""
 
 import asyncio
+import json
 import uuid
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import obstore
 import pytest
 from obstore.exceptions import GenericError
 
+from deskhand.activities.writes import has_written, read_markers
 from deskhand.core.errors import DeskhandError
 from deskhand.runs.jobs import RunRequest
 from deskhand.storage import listing
@@ -108,3 +110,17 @@ async def test_a_full_store_is_named_and_the_run_goes_on_when_it_is_back(
     assert "The store is full" in caplog.text
     is_full.append(False)
     assert ((await rig.runs.result(handle)).status, len(pages.posts)) == ("succeeded", 1)
+
+
+async def test_an_emptied_marker_is_damage_and_not_an_unused_number(rig, run):
+    store, run_id = rig.runs.store, (await run()).run_id
+    first, second = (f"{run_folder(run_id)}/writes/{number:08}" for number in range(2))
+    marker = json.loads(await store.get(first))
+    await store.put(first, b"")
+    with pytest.raises(DeskhandError, match="writes/00000000 is damaged"):
+        await read_markers(store, run_id, [0])
+    assert await has_written(store, run_id, 0)
+
+    # Release 0.1 filled the unused numbers below a marker with empty objects.
+    await store.put(second, json.dumps({name: marker[name] for name in ("actor", "write")}).encode())
+    assert list(await read_markers(store, run_id, [0, 1])) == [1]
