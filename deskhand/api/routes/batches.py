@@ -152,7 +152,7 @@ def _checked_rows(given: Input, found: RowComparison, repeats: dict[int, RunRow]
     ran = {row.number: row.run_id for row in found.skipped}
     failed = {row.number: row.run_id for row in found.pending if row.run_id in found.failed_before}
     same = {row.number: row.repeats for row in given.rows}
-    ours = {row.run_id for row in given.rows}
+    ours = {given.batch_id, *(row.run_id for row in given.rows)}
     others = {number: run for number, run in repeats.items() if run.run_id not in ours}
     return [
         CheckedRow(

@@ -17,13 +17,9 @@ AXE = """async () => (await axe.run({resultTypes: ["violations"], preload: false
 
 
 @pytest.fixture(scope="module")
-async def viewer():
-    """Chromium, or the Firefox at the path in CONSOLE_FIREFOX."""
+async def chromium():
     async with async_playwright() as playwright:
-        if firefox := os.environ.get("CONSOLE_FIREFOX"):
-            yield await playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
-        else:
-            yield await playwright.chromium.launch(executable_path=find_browser(Settings()))
+        yield await playwright.chromium.launch(executable_path=find_browser(Settings()))
 
 
 @pytest.fixture
@@ -90,10 +86,10 @@ class Person:
 
 
 @pytest.fixture
-async def person(viewer, api):
+async def person(chromium, api):
     """No test passes with a script error, a breach of the page's policy or a request to another site."""
     expect.set_options(timeout=PATIENCE_MS)
-    context, faults = await viewer.new_context(locale="en-US"), []
+    context, faults = await chromium.new_context(locale="en-US"), []
     context.set_default_timeout(PATIENCE_MS)
     context.on("weberror", lambda error: faults.append(error.error))
     context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

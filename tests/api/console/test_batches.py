@@ -1,5 +1,6 @@
 """A sheet is checked, dry-run, run, followed, run again and downloaded, with no terminal."""
 
+import asyncio
 import csv
 from decimal import Decimal
 
@@ -136,3 +137,37 @@ async def test_a_batch_is_not_shown_or_taken_as_a_run_of_its_first_row(
     checked = (await api.http.post("/batches/check", json=edited, headers=key)).json()
     assert [bool(row["ran_as"]) for row in checked["rows"]] == [True, False]
     assert [*checked["gone"].values()] == ["order=second-row, amount=6, reason=none"]
+
+
+async def test_a_copy_of_a_running_batch_is_warned_of_and_a_stop_leaves_the_rest(
+    person, api, playbooks, pages
+):
+    refunded, arrived, released = open_till(playbooks, pages), asyncio.Event(), asyncio.Event()
+    refund = pages.routes["/refund"]
+
+    async def slowly(request):
+        arrived.set()
+        await released.wait()
+        return await refund(request)
+
+    pages.routes["/refund"] = slowly
+    body = {"playbook": "refund_order", "rows": [{"order": "held", "amount": amount} for amount in "123"]}
+    await person.sign_in("backend")
+    await person.is_at("Runs")
+    started = await api.http.post("/batches", json=body, headers={"Idempotency-Key": "held"})
+    batch = started.json()["batch_id"]
+    await arrived.wait()
+    copy = await api.http.post("/batches/check", json=body, headers={"Idempotency-Key": "held (1)"})
+    assert [row["repeats"]["run_id"] == batch for row in copy.json()["rows"]] == [False, True, True]
+
+    await person.page.goto(f"{api.url}/#/batches/{batch}")
+    await person.press("button", "Stop")
+    await person.press("button", "Stop the batch")
+    await person.sees("backend asked for a stop.")
+    released.set()
+    await expect(person.page.get_by_role("link", name="Run the rest again")).to_be_visible()
+    await person.press("button", "2 rows: Not started")
+    rows = person.page.get_by_role("table", name="Rows", exact=True).locator("tbody tr")
+    await expect(rows).to_have_count(2)
+    await person.is_accessible("batch-stopped")
+    assert refunded == [1]

@@ -3,6 +3,7 @@
 import { session } from "../api.js";
 import { inWords } from "../format.js";
 import { hasEnded } from "./common.js";
+import { whatWasWritten } from "./outcome.js";
 
 export const VERDICTS = {
   approved: "approved it",
@@ -35,7 +36,7 @@ export function aftermath(before, now, mine) {
     lost && `Your “${mine.label}” came too late, and changed nothing.`,
     deed ? `${isMine ? "You" : decided[0].by} ${deed}${lost ? " first" : ""}.` : "Nobody decided it.",
     hasEnded(now)
-      ? `${ENDINGS[now.status]} ${decided[0]?.verdict === "denied" ? "" : inWords(now.summary)}`
+      ? `${ENDINGS[now.status]} ${decided[0]?.verdict === "denied" ? whatWasWritten(now) : inWords(now.summary)}`
       : now.waiting
         ? "The run now asks something else."
         : "The run goes on…",

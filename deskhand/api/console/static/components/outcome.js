@@ -28,9 +28,15 @@ export function outcome(run, isDry) {
   );
 }
 
+const sentBy = (run) => run.writes.filter((write) => !["blocked", "rejected"].includes(write.state));
+
+export function whatWasWritten(run) {
+  const { length } = sentBy(run);
+  return length ? `${plural(length, "write")} went out.` : "Nothing was written.";
+}
+
 function ending(run) {
-  const sent = run.writes.filter((write) => !["blocked", "rejected"].includes(write.state));
-  const written = sent.length ? `${plural(sent.length, "write")} went out.` : "Nothing was written.";
+  const [sent, written] = [sentBy(run), whatWasWritten(run)];
   const account = run.summary.split(/ (?:Skipped|Never tried): step/)[0];
   if (run.status === "previewed")
     return [

@@ -112,10 +112,10 @@ export function runControls(form, stem, fields, { draft, options = [], writes = 
 function confirmedRepeat(run) {
   const [status] = STATUSES[run.status];
   const story = [
-    "A run with the same values was started ",
+    `A ${run.batch ? "batch that has a row" : "run"} with the same values was started `,
     time(run.started_at),
     `${run.started_by ? ` by ${run.started_by}` : ""}. Its status is “${status}”. `,
-    h("a", { href: runLink(run.run_id) }, "See that run"),
+    h("a", { href: runLink(run.run_id) }, `See that ${run.batch ? "batch" : "run"}`),
     ". If you go on, the job may be done twice.",
   ];
   return confirmed("Do this job a second time?", story, "Do it again", "danger");
