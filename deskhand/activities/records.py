@@ -81,8 +81,7 @@ class Records:
         request = request.model_copy(update={"model": request.model or self._settings.model})
         require_model(request, self._settings)
         assert request.plan
-        if not request.look:
-            require_worker_secrets(self._settings, request.plan)
+        require_worker_secrets(self._settings, request.plan, notifies=not request.look)
         playbook = request.plan.playbook
         first_marker, healing = await asyncio.gather(
             marker_count(self._store, call.run_id),

@@ -37,6 +37,8 @@ class Code(StrEnum):
     BROWSER_LOST = "browser_lost"
     ORIGIN_BLOCKED = "origin_blocked"
     CAPTCHA = "captcha"
+    MAILBOX_ERROR = "mailbox_error"
+    NO_EMAIL = "no_email"
     # A step.
     TARGET_NOT_FOUND = "target_not_found"
     ROW_NOT_FOUND = "row_not_found"

@@ -77,6 +77,19 @@ class Upstream(Model):
     password: str | None = None
 
 
+class Mailbox(Model):
+    """An IMAP folder to which the site sends its codes. Secrets go by name, so no browser gets them."""
+
+    host: str
+    port: int
+    implicit_tls: bool
+    """If false, STARTTLS is required, unless the host is this machine."""
+    username: str = ""
+    username_secret: str | None = None
+    password_secret: str
+    folder: str = "INBOX"
+
+
 class Dismissal(Model):
     """A pop-up to close: when the text `when` is visible, `click` is clicked."""
 
@@ -110,4 +123,5 @@ class Site(Model):
     tls: Tls | None = None
     proxy: Upstream | None = None
     guardrails: Guardrails = Guardrails()
+    mailbox: Mailbox | None = None
     notify: tuple[Recipient, ...] = ()

@@ -238,6 +238,17 @@ class Finish(BaseStep):
     outcome: str
 
 
+class Email(Model):
+    """The message in the site's mailbox that answers an `ask`."""
+
+    senders: tuple[str, ...]
+    to: str | None = None
+    subject: str | None = None
+    """A part of the subject."""
+    link: str | None = None
+    """The start of the link that is the answer. If it is None, the answer is a code."""
+
+
 class Ask(BaseStep):
     verb: Literal["ask"] = "ask"
     question: str
@@ -246,6 +257,7 @@ class Ask(BaseStep):
     expires: float = 15 * 60
     pattern: str | None = None
     choices: tuple[str, ...] = ()
+    email: Email | None = None
 
 
 class Approve(BaseStep):

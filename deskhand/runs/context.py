@@ -11,7 +11,7 @@ from deskhand.core.errors import Error
 from deskhand.core.results import ActionResult, File, Waiting, WriteResult
 from deskhand.guardrails.writes.rulings import HeldWrite, Permission
 from deskhand.playbooks.dates import date_values
-from deskhand.playbooks.steps import Action, Approval, Ask, Sees
+from deskhand.playbooks.steps import Action, Approval, Ask, Sees, Step
 from deskhand.playbooks.values import Values, render
 from deskhand.runs.decisions import Question
 from deskhand.runs.healing.repairs import ControlSearch
@@ -141,6 +141,9 @@ class RunContext(ABC):
     @abstractmethod
     def history(self) -> Literal["short", "long", "full"]:
         """A `long` run should continue as new where that loses no page, and a `full` one must."""
+
+    async def before_step(self, step: Step) -> None:  # noqa: B027 (only a run with a mailbox needs it)
+        """Called before a step is done, whether as it is written or by a repair."""
 
     def frame(self, params: dict[str, JsonValue], round: str = "") -> Frame:
         return Frame(self._builtins | params, self.site.locale, round=round)

@@ -91,6 +91,7 @@ class PlaybookExecutor:
 
     async def _do(self, step: s.Step, frame: Frame) -> Exit | None:
         run, key = self._run, frame.key(step)
+        await run.before_step(step)
         match step:
             case s.Approve():
                 return await self._approve(step, frame)

@@ -378,6 +378,11 @@ class RunState(BaseModel):
             message = f"{reply.by} denied step {waiting.step}: {waiting.question}"
             self.end_early(Error(code=Code.APPROVAL_DENIED, message=message))
 
+    def take_emailed(self, memo: str, name: str, sealed: str, action: ActionResult) -> None:
+        """An email has answered an `ask`."""
+        self.replies[memo], self.sealed[name] = None, sealed
+        self.actions.append(action)
+
     def _approve(self, question: Question) -> None:
         """The steps since the last write are walked again, so that their guards are judged anew."""
         if not (held := question.held):

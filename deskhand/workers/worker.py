@@ -22,6 +22,7 @@ from deskhand.activities.browser.probing import Probing
 from deskhand.activities.browser.recordings import LastScreenshot
 from deskhand.activities.browser.steps import LocalProofSteps, Steps
 from deskhand.activities.failures import HEARTBEAT_SECONDS
+from deskhand.activities.mail.mailboxes import Mailboxes
 from deskhand.activities.mail.notifications import Notifications
 from deskhand.activities.records import Records
 from deskhand.activities.scheduling.locks import Locks
@@ -170,6 +171,8 @@ def _shared(settings: Settings, client: Client, store: Store, searchable: bool) 
     shared += [Outages(store).site_is_down, Outages(store).site_is_up]
     shared += [batches.batch_task, batches.watch_row, batches.drop_tasks, Newcomers(client).goes_ahead]
     shared += [Webhooks(settings).deliver_webhook, Notifications(settings, store).send_notice]
+    mailboxes = Mailboxes(settings, client, store)
+    shared += [mailboxes.mark_mailbox, mailboxes.wait_for_email]
     return shared
 
 

@@ -29,6 +29,7 @@ from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import File
+from deskhand.guardrails.secret_links import secret_parts
 from deskhand.guardrails.writes.rulings import listed_requests
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
@@ -139,7 +140,8 @@ class Steps:
         """Returns the lease's secrets plus the sealed answers, and adds the answers to the scrubber."""
         answers = self._leases.vault.open_all(lease.session.site, sealed)
         for name, value in answers.items():
-            lease.session.scrubber.add(name, value)
+            for part in secret_parts(value, lease.session.site):
+                lease.session.scrubber.add(name, part)
         return lease.secrets | answers
 
     async def run_attempt(

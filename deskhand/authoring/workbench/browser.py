@@ -26,6 +26,7 @@ from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.programs import find_browser
 from deskhand.core.settings import Settings
+from deskhand.guardrails.secret_links import secret_parts
 from deskhand.learning.trail import PageSnapshot, RecordedAction
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.limits import Guardrails
@@ -170,7 +171,8 @@ class AuthorBrowser:
         if not step.secret:
             return answer
         self._secrets[step.store_as] = answer
-        self.session.scrubber.add(step.store_as, answer)
+        for part in secret_parts(answer, self.session.site):
+            self.session.scrubber.add(step.store_as, part)
         return None
 
     async def perform(

@@ -69,13 +69,21 @@ VERBS = {
     "finish": Verb("text", "End the run as succeeded, with this word as its outcome.", {}),
     "ask": Verb(
         "text",
-        "Wait for a person's answer.",
-        {"as": "text", "secret": "flag", "expires": "duration", "pattern": "text", "choices": "texts"},
+        "Wait for a person's answer, or for a code or a link by email.",
+        {
+            "as": "text",
+            "secret": "flag",
+            "expires": "duration",
+            "pattern": "text",
+            "choices": "texts",
+            "email": "email",
+        },
         ("as",),
     ),
     "approve": Verb("text", "Wait for a person's yes.", {k: APPROVAL[k] for k in ("when", "by", "expires")}),
 }
 
+EMAIL: Keys = {"from": "texts", "to": "text", "subject": "text", "link": "text"}
 LOCATOR: Keys = {"name": "text", "role": "text", "css": "text", "test_id": "text", "nth": "count"}
 TESTS: Keys = dict.fromkeys(("is", "is_not", "above", "below"), "text")
 CONDITION: Keys = {"value": "text", "visible": "text"} | TESTS
@@ -121,6 +129,7 @@ HTTP_LOGIN: Keys = {"username": "text", "password": "text"}
 LOGIN: Keys = {"steps": "steps", "signed_in_when": "text", "http": "http_login"}
 TLS: Keys = dict.fromkeys(("ca", "certificate", "key"), "text")
 PROXY: Keys = {"server": "text"} | HTTP_LOGIN
+MAILBOX: Keys = {"server": "text", "folder": "text"} | HTTP_LOGIN
 REQUESTS: Keys = dict.fromkeys(("reads", "noise", "writes"), "patterns")
 APPROVAL_RULE: Keys = PATTERN | APPROVAL
 ELEMENT: Keys = {"css": "text"}
@@ -143,5 +152,6 @@ SITE: Keys = {
     "tls": "tls",
     "proxy": "proxy",
     "guardrails": "guardrails",
+    "mailbox": "mailbox",
     "notify": "recipients",
 }

@@ -95,6 +95,8 @@ def _kinds() -> Schema:
         "rejections": _one_or_more(text, _mapping(grammar.ELEMENT, grammar.ELEMENT)),
         "dismissals": _one_or_more(_mapping(grammar.DISMISSAL, grammar.DISMISSAL)),
         "recipients": _one_or_more(text, _mapping(grammar.RECIPIENT, ["to"])),
+        "email": _mapping(grammar.EMAIL, ["from"]),
+        "mailbox": _mapping(grammar.MAILBOX, ["server", *grammar.HTTP_LOGIN]),
         "http_login": _mapping(grammar.HTTP_LOGIN, grammar.HTTP_LOGIN),
         "tls": _mapping(grammar.TLS),
         "proxy": _mapping(grammar.PROXY, ["server"]),

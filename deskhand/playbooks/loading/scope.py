@@ -30,6 +30,8 @@ class Shape:
     """The names that may follow a dot. None allows any name."""
     item: "Shape | None" = None
     secret: bool = False
+    link: bool = False
+    """It is a link from an email, which `open` may take although it is secret."""
 
 
 TEXT = Shape(fields=())
@@ -72,6 +74,10 @@ class Scope:
             raise node.fault(f'"{name}" is a param already. Choose another name')
         self.shapes[name] = shape
         return name
+
+    def is_link(self, node: Node) -> bool:
+        """Whether the text is nothing but the name of a link from an email."""
+        return any(node.text().strip() == f"${{{name}}}" for name, shape in self.shapes.items() if shape.link)
 
     def template(self, node: Node, *, secrets: bool = False, may_be_blank: bool = False) -> str:
         return self.resolve(node, node.text(may_be_blank=may_be_blank), secrets=secrets)

@@ -11,6 +11,7 @@ from deskhand.playbooks.addresses import origin_of
 from deskhand.playbooks.error_phrases import quoted, suggest
 from deskhand.playbooks.limits import MOST_DOMAINS, MOST_URLS, Guardrails, domain
 from deskhand.playbooks.loading import grammar
+from deskhand.playbooks.loading.mailbox import load_mailbox
 from deskhand.playbooks.loading.notifications import load_recipients
 from deskhand.playbooks.loading.parts import (
     load_approval,
@@ -243,6 +244,7 @@ _LOADERS: dict[str, Callable[[Node, Scope], object]] = {
     "proxy": _proxy,
     "guardrails": load_guardrails,
     "pool": _pool,
+    "mailbox": load_mailbox,
     "notify": lambda node, scope: load_recipients(node),
     "rate": _rate,
     "sessions": lambda node, scope: replace(node, value=_text(node, scope)).count(),

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from deskhand.playbooks.error_phrases import quoted, suggest
 from deskhand.playbooks.loading import grammar
+from deskhand.playbooks.loading.mailbox import load_email
 from deskhand.playbooks.loading.parts import (
     Fields,
     checked_url,
@@ -31,6 +32,7 @@ Built = dict[str, Any]
 """The fields that have been collected for a step, before they are validated."""
 
 _READING = grammar.VERBS.keys() - {"finish", "ask", "approve", "use", "agent", "upload", "download", "drag"}
+_EMAIL_SECONDS = 5 * 60
 _OTHER_WORDS = {
     "goto": "open",
     "navigate": "open",
@@ -193,7 +195,7 @@ def _action(verb: str, fields: Fields, context: Context) -> Built:
     node, scope = fields[verb], context.scope
     match verb:
         case "open":
-            return {"url": checked_url(node, scope.template(node).strip())}
+            return {"url": checked_url(node, scope.template(node, secrets=scope.is_link(node)).strip())}
         case "agent":
             return {"instruction": scope.template(node)}
         case "press":
@@ -334,7 +336,9 @@ def _flow(verb: str, fields: Fields, step_id: str, context: Context) -> Built:
         built["pattern"] = load_regex(fields["pattern"])
     if "choices" in fields:
         built["choices"] = tuple(each.text() for each in fields["choices"].items())
-    shape = replace(TEXT, secret=built["secret"])
+    if email := load_email(fields, scope) if "email" in fields else None:
+        built = {"expires": _EMAIL_SECONDS} | built | {"email": email, "secret": True}
+    shape = replace(TEXT, secret=built["secret"], link=bool(email and email.link))
     return built | {"store_as": scope.declare(fields["as"], fields["as"].text(), shape)}
 
 

@@ -10,7 +10,7 @@ from temporalio import workflow
 from deskhand.activities.messages import Handoff
 from deskhand.agent import prompts
 from deskhand.guardrails.writes.rulings import Permission
-from deskhand.playbooks.steps import Action
+from deskhand.playbooks.steps import Action, Ask, Step
 from deskhand.playbooks.values import Values
 from deskhand.runs.context import AgentJob, AgentResult, RunContext, StepOptions
 from deskhand.runs.decisions import Question
@@ -18,8 +18,10 @@ from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Previewed
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import RunState
+from deskhand.runs.walk import Frame
 from deskhand.workflows.run.agent_supervisor import AgentSupervisor, TaskOptions
 from deskhand.workflows.run.browser import Browser
+from deskhand.workflows.run.emails import EmailWait
 from deskhand.workflows.run.login import get_ready
 
 LONG_HISTORY = 2_000
@@ -31,6 +33,7 @@ class WorkflowContext(RunContext):
         super().__init__(job, state)
         self.browser = Browser(self)
         self.agent = AgentSupervisor(self, self.browser)
+        self.email_wait = EmailWait(self)
         self._publish = publish
 
     async def get_ready(self) -> None:
@@ -44,6 +47,15 @@ class WorkflowContext(RunContext):
         **options: Unpack[StepOptions],
     ) -> StepReport:
         return await self.browser.perform(step, values, permission, **options)
+
+    async def before_step(self, step: Step) -> None:
+        await self.email_wait.before(step)
+
+    async def ask(self, step: Ask, frame: Frame, memo: str) -> str | None:
+        if not step.email:
+            return await super().ask(step, frame, memo)
+        await self.email_wait.answer(step, frame, memo)
+        return None
 
     async def wait_for_reply(self, question: Question, *, keep_page: bool) -> None:
         state, waiting = self.state, question.waiting

@@ -80,6 +80,7 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
         return report
 
     async def perform(step: Step, frame: Frame) -> Done:
+        await run.before_step(step)
         if isinstance(step, Ask):
             # A code works for only one sign-in, so each sign-in asks again.
             return Done(await run.ask(step, frame, memo=f"{step.id} {run.state.attempts}"))

@@ -182,6 +182,8 @@ class Run:
             return result.model_copy(update={"status": "queued", "summary": why})
         if reason := run.browser.site_wait.reason:
             return result.model_copy(update={"status": "queued", "summary": reason})
+        if reason := run.email_wait.reason:
+            return result.model_copy(update={"summary": reason})
         if not run.browser.grant and not run.state.actions:
             return result.model_copy(update={"status": "queued", "summary": run.browser.waits_for})
         return result
