@@ -156,10 +156,15 @@ function tableLines(element, mapping, mute) {
   return [title, ...lines.map((line) => ` ${line}`)];
 }
 
+/** Returns the options and counters for one map. */
+function newMapping(options) {
+  return { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), tables: memo(() => tablesByElement(options.unfold)), dialog: false, shapes: 0, scrolled: {}, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
+}
+
 /** Returns this frame's page map, or the map of the element `options.ref`. An open modal comes first. */
 async function drawMap(options) {
   await whenTrue(isLoaded, 3000);
-  const mapping = { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), tables: memo(() => tablesByElement(options.unfold)), dialog: false, shapes: 0, scrolled: {}, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
+  const mapping = newMapping(options);
   const root = options.ref ? elementOf(options.ref) : (document.body ?? document.documentElement);
   let lines = null;
   if (root) {

@@ -4,7 +4,7 @@ const SHOWN_LIMITS = { controls: 300, options: 30, rows: 5 };
 
 /** The elements that the page map takes for controls. With a modal open, only those that can still be used. */
 function shownElements() {
-  const mapping = { unfold: true, mayWrite: true, hidden: [], search: "", drawn: new Set(), shapes: 0, scrolled: {}, left: 5 * MAP_ELEMENTS };
+  const mapping = newMapping({ unfold: true, mayWrite: true });
   const lines = mapLines(document.body ?? document.documentElement, mapping);
   const mapped = [...lines.join("\n").matchAll(/(?<!table )\[([a-z]+\d+)[ \]]/g)].map(([, ref]) => elementOf(ref));
   const modal = openModal();
