@@ -1,4 +1,4 @@
-"""Serves a suite's apps, and runs it: python -m evals apps|miniwob [options of `deskhand eval`]."""
+"""Serves a suite's apps, and runs it: python -m evals apps|mistakes|miniwob [options of `deskhand eval`]."""
 
 import os
 import shutil
@@ -12,7 +12,9 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from evals.mistakes import plan_for, script
 from tests.support.apps import SQLAdmin, Wagtail, _cached, _run
+from tests.support.scripted_model import ScriptedModel
 from tests.support.shop import Shop
 
 HERE = Path(__file__).parent
@@ -30,6 +32,12 @@ def apps(stack):
             f"DESKHAND_SECRET_{name}_PASSWORD": app.password,
         }
     return variables
+
+
+def mistakes(stack):
+    model = stack.enter_context(ScriptedModel(script))
+    model.plan = plan_for
+    return apps(stack) | model.env
 
 
 class _Pages(SimpleHTTPRequestHandler):
@@ -55,7 +63,7 @@ def miniwob(stack):
 
 
 def main(name="", *options):
-    serve = {"apps": apps, "miniwob": miniwob}.get(name) or sys.exit(__doc__)
+    serve = {"apps": apps, "mistakes": mistakes, "miniwob": miniwob}.get(name) or sys.exit(__doc__)
     with ExitStack() as stack:
         command = [sys.executable, "-m", "deskhand", "eval", HERE / f"{name}.yaml", *options]
         process = subprocess.Popen(command, env=os.environ | serve(stack))

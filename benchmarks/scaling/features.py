@@ -9,7 +9,7 @@ from openpyxl import Workbook
 from benchmarks.scaling import pages
 from benchmarks.scaling.bench import CLI, GROWTH, HTTP, INTERFACES, PYTHON, bench
 from tests.support.rig import until
-from tests.support.scripted_model import call, cell, click, done, in_turn
+from tests.support.scripted_model import call, cell, click, done, in_turn, plan
 
 SAVE = {"click": "Save", "expect": "Saved"}
 
@@ -202,7 +202,10 @@ def _agent_job(at, interface, answers, posts, **fields):
 
     async def job():
         at.model.script = in_turn(*answers)
-        await at.run(interface, directive="Keep the tally and save it", **fields)
+        at.model.plan = plan(records=[posts["note"]], deeds=[], derives=True)
+        await at.run(
+            interface, directive=f"Keep the tally {posts['note']} and save it in the notes", **fields
+        )
         assert (at.pages.posts, len(at.model.requests)) == ([posts], len(answers))
 
     return job

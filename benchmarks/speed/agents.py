@@ -12,7 +12,7 @@ from benchmarks.speed.race import race
 from deskhand.core.programs import find_browser
 from deskhand.core.settings import Settings
 from tests.support.rig import ROOT, clean_env
-from tests.support.scripted_model import ScriptedModel, call, done
+from tests.support.scripted_model import ScriptedModel, call, done, plan
 
 PEER = "browser-use==0.13.*"
 VENV = ROOT / ".cache/peers"
@@ -85,9 +85,15 @@ async def agents(options):
                 async def run(params):
                     left = turns(at.url, params["order"])
                     model.requests.clear()
+                    model.plans.clear()
+                    model.plan = plan(
+                        records=[params["order"]], values=["Cancelled", "Customer request"], deeds=[]
+                    )
                     model.script = lambda request: left.pop(0)(request)
                     await do(TASK.format(**params))
-                    texts = [re.sub(r"base64,[\w+/=]+", "", each.raw) for each in model.requests]
+                    texts = [
+                        re.sub(r"base64,[\w+/=]+", "", each.raw) for each in (*model.plans, *model.requests)
+                    ]
                     images = sum(text.count("data:image") for text in texts)
                     notes[name] = f"{sum(map(len, texts)):,} characters, {images} images"
 

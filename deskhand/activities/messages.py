@@ -5,13 +5,14 @@ Running workflows hold these messages, so add fields with defaults and never ren
 
 from pydantic import JsonValue
 
-from deskhand.agent.calls import RunPlaybook, ToolResult
+from deskhand.agent.calls import Declaration, RunPlaybook, ToolResult
 from deskhand.core.agent_modes import AgentMode, ModeOptions
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
+from deskhand.core.job_plans import Scope
 from deskhand.core.results import ActionResult, Result, Usage, WriteResult
 from deskhand.guardrails.agent_restrictions import AgentRestrictions
-from deskhand.guardrails.intent.scope import Scope
+from deskhand.guardrails.writes.binding import Binding
 from deskhand.guardrails.writes.rulings import Authority
 from deskhand.guardrails.writes.types import Route
 from deskhand.playbooks.limits import Guardrails
@@ -98,6 +99,10 @@ class Attempt(Model):
     """What the attempt may write. None if it may write nothing."""
 
     @property
+    def binding(self) -> Binding | None:
+        return self.authority.current.permit.binding if self.authority else None
+
+    @property
     def summary(self) -> str:
         return f"{self.step}. {self.action}" if self.step else self.action
 
@@ -117,6 +122,8 @@ class PagePreparation(Model):
     """Let the page send the requests that the last input set off, such as a debounced save."""
     written_routes: tuple[Route, ...] = ()
     """The routes that the run has written to. A page may resend such a write after a new sign-in."""
+    by_agent: AgentRestrictions | None = None
+    """Set if a model wrote the step. These restrictions then apply to it."""
 
 
 class StepCompletion(Model):
@@ -201,6 +208,8 @@ class AgentTask(Model):
     output_schema: dict[str, JsonValue] | None = None
     playbooks: tuple[Playbook, ...] = ()
     """The playbooks that the agent may run, without their steps."""
+    writing: tuple[str, ...] = ()
+    """The names of those that may write."""
     written: tuple[str, ...] = ()
     """The subjects of the playbook calls that have written."""
     resume: Resume = Resume()
@@ -219,6 +228,8 @@ class AgentProgress(Model):
     waits_after: str | None = None
     """The id of an attempt that Agent cannot continue. Agent is waiting for a new one."""
     read: dict[str, JsonValue] = {}
+    declared: Declaration | None = None
+    """What the model has stated. Run answers it with the new attempt."""
 
 
 class NewAttempt(Model):
@@ -227,6 +238,9 @@ class NewAttempt(Model):
     attempt: Attempt
     note: str
     """Tells the model what happened to its page."""
+    same_page: bool = False
+    """The note answers a declaration, and the page is as the model left it."""
+    refused: bool = False
 
 
 class AgentEnd(Model):

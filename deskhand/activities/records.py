@@ -17,7 +17,6 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.core.settings import Settings
 from deskhand.core.telemetry.logs import log_status
-from deskhand.guardrails.intent.scope import scope_of
 from deskhand.planning.plans import planned, require_model, with_files
 from deskhand.planning.profiles import with_profile
 from deskhand.runs.decisions import Review
@@ -90,7 +89,7 @@ class Records:
         job = Job(
             run_id=call.run_id,
             request=request,
-            scope=request.scope or ("interact" if playbook else scope_of(request.directive or "")),
+            scope=request.scope or "interact",
             started_at=datetime.now(UTC),
             task_queue=call.task_queue,
             first_marker=first_marker,

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from deskhand.core.base_model import Model
+from deskhand.core.job_plans import Proof
 from deskhand.playbooks.steps import Action, Target
 
 Item = dict[str, JsonValue]
@@ -23,6 +24,8 @@ class Capabilities(Model):
     playbooks: bool = False
     point: bool = False
     """The agent replaces a `read` step, so it must point at the value on the page."""
+    declare: bool = False
+    """The job's writes are bound to a plan, so the agent may state a proof, name a record or ask a person."""
 
 
 class Perform(Model):
@@ -135,6 +138,16 @@ class RunPlaybook(Model):
     params: dict[str, JsonValue] = {}
 
 
+class Declaration(Model):
+    """What the model states before a write. Run takes or refuses it."""
+
+    kind: Literal["declaration"] = "declaration"
+    proof: Proof | None = None
+    record: str | None = Field(default=None, min_length=1, max_length=200)
+    """The record that the directive only describes."""
+    ask_person: bool = False
+
+
 class Mistake(Model):
     """A call that cannot be carried out, with the explanation for the model."""
 
@@ -142,6 +155,8 @@ class Mistake(Model):
     why: str
 
 
+CellEnding = DoneCall | RunPlaybook | Declaration
+"""A call that ends a cell, since only the workflow can carry it out."""
 _Move = (
     Perform
     | SignInCall
@@ -159,7 +174,9 @@ _Move = (
 )
 Move = Annotated[_Move, Field(discriminator="kind")]
 """A call that a worker carries out with the run's browser."""
-ModelRequest = Annotated[_Move | DoneCall | RunPlaybook | CallFunction | Mistake, Field(discriminator="kind")]
+ModelRequest = Annotated[
+    _Move | DoneCall | RunPlaybook | Declaration | CallFunction | Mistake, Field(discriminator="kind")
+]
 """Anything that the model can ask for."""
 
 

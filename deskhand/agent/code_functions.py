@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue, StrictBool, StrictInt, Valida
 from pydantic_core import from_json, to_json
 
 from deskhand.agent import calls as c
-from deskhand.agent.dom_tools import LONGEST_CALL, faults_of, waiting
+from deskhand.agent.dom_tools import LONGEST_CALL, declared_proof, faults_of, waiting
 from deskhand.core.base_model import DEEPEST, nesting
 from deskhand.playbooks import steps as s
 
@@ -17,6 +17,7 @@ Index = StrictInt | Annotated[str, Field(min_length=1)]
 """How a cell names an element: a number or a reference from the page map, a name, or `css=SELECTOR`."""
 RowFilter = dict[str, str] | None
 """The `in_row` argument: the text that each named column must have in the row."""
+Texts = str | list[str] | None
 _REF = re.compile(r"[a-z]+\d+")
 _ELEMENT = re.compile(r'\[([a-z]+\d+)(?=[ \]])(?: (\w+))?(?: "(.*?)"(?=[ \]]))?')
 _CHECKED = ConfigDict(coerce_numbers_to_str=True)
@@ -184,6 +185,22 @@ class Functions:
             raise ValueError("this job has no playbooks")
         return c.RunPlaybook(name=name, params=params or {})
 
+    def done_when(
+        self, url: str, expect: Texts = None, row: RowFilter = None, absent: Texts = None
+    ) -> c.Declaration:
+        return self._declaring(declared_proof({"url": url, "expect": expect, "row": row, "absent": absent}))
+
+    def name_record(self, text: str) -> c.Declaration:
+        return self._declaring(c.Declaration(record=text))
+
+    def ask_person(self) -> c.Declaration:
+        return self._declaring(c.Declaration(ask_person=True))
+
+    def _declaring(self, declaration: c.Declaration) -> c.Declaration:
+        if not self._capabilities.declare:
+            raise ValueError("this job has no writes of its own to declare")
+        return declaration
+
     def _require_writing(self) -> None:
         if not self._capabilities.write:
             raise ValueError("this job only reads")
@@ -216,10 +233,10 @@ _CALLS = {
 
 def request_for(
     functions: Functions, name: str, args: Sequence[object], kwargs: dict[str, object]
-) -> c.Move | c.DoneCall | c.RunPlaybook:
+) -> c.Move | c.CellEnding:
     """Builds the tool call for a cell's function call. Bad arguments raise TypeError, as in Python."""
     try:
-        call: c.Move | c.DoneCall | c.RunPlaybook = _CALLS[name](functions, *args, **kwargs)
+        call: c.Move | c.CellEnding = _CALLS[name](functions, *args, **kwargs)
     except ValidationError as invalid:
         raise TypeError(f"{name}(): {faults_of(invalid)[:400]}") from None
     return call

@@ -4,7 +4,7 @@ Every schema costs tokens on every turn. So only the common tools have their own
 in the description of `execute_sequence`, whose actions share a few arguments.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from pydantic_core import from_json
 from deskhand.agent import calls as c
 from deskhand.agent.pointing import at_points
 from deskhand.core.base_model import DEEPEST, nesting
+from deskhand.core.job_plans import Proof
 from deskhand.playbooks import steps as s
 
 MOST_ACTIONS = 25
@@ -72,10 +73,10 @@ def _scroll(given: _Arguments) -> s.Scroll:
 class _Tool:
     takes: str
     """The names of the tool's arguments. One that ends in `?` is optional."""
-    make: Callable[[_Arguments], s.Action | c.Move]
+    make: Callable[[_Arguments], s.Action | c.Move | c.Declaration]
     hint: str = ""
     common: bool = False
-    needs: Literal["write", "sign_in"] | None = None
+    needs: Literal["write", "sign_in", "declare"] | None = None
 
 
 _TOOLS = {
@@ -124,9 +125,11 @@ _TOOLS = {
     "hover_at": _Tool("text", lambda a: at_points("move", a.text)),
     "drag_at": _Tool("text", lambda a: at_points("drag", a.text), "x,y x,y…", needs="write"),
     "type": _Tool("text", lambda a: c.Gesture(action={"type": "type", "text": a.text}), needs="write"),
+    "name_record": _Tool("text", lambda a: c.Declaration(record=a.text), needs="declare"),
+    "ask_person": _Tool("", lambda _: c.Declaration(ask_person=True), needs="declare"),
 }
 
-_TYPES = {"confirm": "boolean", "success": "boolean", "data": "object", "params": "object"}
+_TYPES = {"confirm": "boolean", "success": "boolean", "data": "object", "params": "object", "row": "object"}
 _TYPES |= dict.fromkeys(("x", "y", "scroll_x", "scroll_y"), "integer")
 Schema = tuple[str, str, dict[str, Any]]
 """A tool's name, description and JSON schema."""
@@ -163,8 +166,24 @@ def schemas(capabilities: c.Capabilities) -> list[Schema]:
             f"Do actions in order, until a surprise. tool: one of the above, or {others}",
             {"type": "object", "properties": {"actions": actions}, "required": ["actions"]},
         ),
+        *proof_tool(capabilities),
         *endings(capabilities),
     ]
+
+
+def proof_tool(capabilities: c.Capabilities) -> list[Schema]:
+    """Returns the schema of `done_when`, if the job's writes are bound to a plan."""
+    about = "Before the write: what url will show only after it, in row {column: cell}. Name the record."
+    return [("done_when", about, object_of("url row? expect? absent?"))] * capabilities.declare
+
+
+def declared_proof(given: Mapping[str, object]) -> c.Declaration:
+    """Builds the call for a `done_when`, whose `expect` and `absent` may each be one text or several."""
+    texts = {name: [] if (each := given.get(name)) in (None, "") else each for name in ("expect", "absent")}
+    lists = {name: [*map(str, each if isinstance(each, list) else [each])] for name, each in texts.items()}
+    row = given.get("row") or {}
+    cells = {str(name): str(text) for name, text in row.items()} if isinstance(row, dict) else row
+    return c.Declaration(proof=Proof.model_validate({"url": given.get("url"), "row": cells, **lists}))
 
 
 def endings(capabilities: c.Capabilities) -> list[Schema]:
@@ -224,7 +243,9 @@ def _fields(given: JsonValue) -> dict[str, JsonValue]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _move(name: str, fields: dict[str, JsonValue], capabilities: c.Capabilities) -> c.Move:
+def _move(name: str, fields: dict[str, JsonValue], capabilities: c.Capabilities) -> c.Move | c.Declaration:
+    if name == "done_when" and capabilities.declare:
+        return declared_proof(fields)
     tools = _offered(capabilities)
     if name not in tools:
         raise ValueError(f'"{name[:40]}" is not an action. The actions are {", ".join(tools)}')

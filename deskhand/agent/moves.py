@@ -1,19 +1,14 @@
 """Classifies the agent's tool calls: which only look, which give input, and which may write."""
 
-import re
-from collections.abc import Iterable
 from typing import Protocol
 
 from deskhand.agent import calls as c
 from deskhand.core.errors import Code, Error
 from deskhand.core.results import ActionResult
-from deskhand.guardrails.writes.ledger import Ledger
 from deskhand.playbooks.steps import Expect, Hover, Open, Read, ReadTable, Request, Scroll
 
 PAGE_LOST = (Code.BROWSER_LOST, Code.SIGNED_OUT)
 """The errors after which the agent's page is gone, so that it needs a new browser or a new login."""
-# An action's description has text from the page only after a quotation mark, so a page cannot fake a match.
-_ON_A_DRAWING = re.compile(r'(?!move|scroll)[^"]* on (?:canvas|drawing)\b')
 
 
 class _Reported(Protocol):
@@ -74,9 +69,3 @@ def needs_the_same_page(request: c.ModelRequest) -> bool:
 def opens(move: c.Move) -> bool:
     """Whether the call goes to a URL, and so does not depend on the current page."""
     return isinstance(move, c.Perform) and isinstance(move.action, Open | Request)
-
-
-def only_drew(actions: Iterable[ActionResult], ledger: Ledger) -> bool:
-    """Whether the agent worked on a canvas and the page tried no write, so the work is only in the page."""
-    drew = any(each.outcome == "ok" and _ON_A_DRAWING.match(each.action) for each in actions)
-    return drew and all(entry.incidental for entry in ledger.entries)

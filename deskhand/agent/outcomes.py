@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from deskhand.core.errors import Code, Error
+from deskhand.guardrails.writes.ledger import Entry
 from deskhand.guardrails.writes.types import Answer, Write
 
 # An error's advice is often to edit a YAML file. The model cannot do that, so such advice is removed.
@@ -69,14 +70,20 @@ def _plain(value: JsonValue) -> str:
     return value if isinstance(value, str) else to_json(value).decode()
 
 
-def write_words(answers: Sequence[Answer], sent: Mapping[str, Write], refusals: Sequence[str]) -> list[str]:
+def write_words(
+    answers: Sequence[Answer],
+    sent: Mapping[str, Write],
+    refusals: Sequence[str],
+    entries: Sequence[Entry] = (),
+) -> list[str]:
     """Describes the writes that were sent or refused.
 
     Each write is named, so that the model does not take a page's ping or autosave for the job's write. A
     write that failed its action is described by `failure_words` instead.
     """
     answered = [a for a in {each.write_id: each for each in answers}.values() if a.state == "answered"]
-    words = [_sent_words(answer, sent.get(answer.write_id)) for answer in answered]
+    own = {entry.write.id for entry in entries if entry.bound and entry.bound.own}
+    words = [_sent_words(a, sent.get(a.write_id), own=a.write_id in own) for a in answered]
     words += [f"Not sent: {_FOR_PEOPLE.sub('', why).rstrip('.')}." for why in refusals]
     return list(dict.fromkeys(words))[-_MOST_WRITES:]
 
@@ -90,7 +97,9 @@ def in_short(events: Sequence[str]) -> list[str]:
     return counted
 
 
-def _sent_words(answer: Answer, write: Write | None) -> str:
+def _sent_words(answer: Answer, write: Write | None, *, own: bool) -> str:
     route = [write.method, urlsplit(write.url).path[:100], write.operation] if write else []
     facts = " ".join(filter(None, [*route, f"HTTP {answer.http_status}" if answer.http_status else None]))
+    if own:
+        return f"The page made a request of its own ({facts}). It counts only if done_when shows a save."
     return f"A write was sent ({facts})." if facts else "A write was sent."

@@ -21,7 +21,7 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 from pydantic_core import to_json
 
-from deskhand.agent import dom_tools, prompts, vision_items
+from deskhand.agent import dom_tools, planning, prompts, vision_items
 from deskhand.agent.calls import Call, Capabilities, DoneCall, Mistake
 from deskhand.agent.transcript import Exchange, Transcript
 from deskhand.core.results import Usage
@@ -124,6 +124,14 @@ async def ask_for_code(
     """Takes one turn in `code` mode. The answer's text is in the returned transcript."""
     response = await request(model, list(_messages(prompts.CODE, job, transcript, images)), [], settings)
     return transcript.answered(stored(response), response.text or ""), usage_of(model, response)
+
+
+async def plan(model: Model, job: str, settings: ModelSettings) -> tuple[str, Usage]:
+    """Asks the model for the job's plan, and returns the arguments of its call, or else its text."""
+    asked = messages.ModelRequest([messages.UserPromptPart(job)], instructions=planning.SYSTEM)
+    response = await request(model, [asked], [defined(planning.TOOL, "", planning.SCHEMA)], settings)
+    calls = (arguments_of(each) for each in response.tool_calls if each.tool_name == planning.TOOL)
+    return next(calls, response.text or ""), usage_of(model, response)
 
 
 async def extract(model: Model, query: str, page: str, settings: ModelSettings) -> tuple[str, Usage]:

@@ -15,7 +15,8 @@ from deskhand.playbooks.gestures import ClickGesture, parse_action
 from deskhand.playbooks.steps import Read
 
 COMPUTER = "computer"
-RESERVED = (COMPUTER, "open", "back", "sign_in", "read", "done", "give_up", "run_playbook")
+_DECLARING = ("done_when", "name_record", "ask_person")
+RESERVED = (COMPUTER, "open", "back", "sign_in", "read", "done", "give_up", "run_playbook", *_DECLARING)
 _ACTIONS = (
     "Do actions in order. type: click(x,y,button?) double_click(x,y) move(x,y) drag(path) "
     "scroll(x,y,scroll_x?,scroll_y in pixels) type(text) keypress(keys, pressed together) wait screenshot"
@@ -42,6 +43,9 @@ def schemas(capabilities: c.Capabilities, options: ModeOptions) -> list[dom_tool
         ("back", "", dom_tools.object_of("")),
         *[("sign_in", "Click the login button", dom_tools.object_of("x y"))] * capabilities.sign_in,
         *[("read", "Put the value at a point in data", dom_tools.object_of("x y name"))] * capabilities.point,
+        *dom_tools.proof_tool(capabilities),
+        *[("name_record", "", dom_tools.object_of("text")), ("ask_person", "", dom_tools.object_of(""))]
+        * capabilities.declare,
         *(
             (each.name, each.about, each.parameters)
             for each in (options.caller.functions if options.caller else ())

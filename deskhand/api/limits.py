@@ -4,8 +4,8 @@ import re
 from fnmatch import fnmatchcase
 
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.job_plans import Scope
 from deskhand.core.settings import Settings
-from deskhand.guardrails.intent.scope import Scope
 from deskhand.planning.profiles import with_profile
 from deskhand.playbooks.error_phrases import quoted
 from deskhand.runs.jobs import RunRequest

@@ -10,6 +10,7 @@ from deskhand.authoring.dry_runs import DryRunner, held_write
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result, WriteResult
 from deskhand.guardrails.requests.classification import require_held
+from deskhand.guardrails.writes.naming import ids_in
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning.compiler import Draft
 from deskhand.learning.done_when import Proof, TableProbe
@@ -97,13 +98,31 @@ class DraftTester:
             advice = f" If the job cannot be begun twice, test it on another record with {self.retest}."
             return DraftTestResult(draft.playbook, False, f"The dry run failed. {why}{advice * bool(gone)}")
         tested, playbook = _test_summary(result, draft, values), draft.playbook
+        notes: list[str] = []
+        if same and draft.others:
+            second, other = await self._on_another_record(as_written(playbook), draft)
+            if why := _fault_in(second, draft, same_values=False):
+                notes.append(f"A dry run on another record failed, so it may fit only some records. {why}")
+            elif _is_same_write(result, second):
+                why = "A dry run on another record came to the same write, so the steps fit only one record."
+                return DraftTestResult(playbook, False, why)
+            else:
+                tested += f" {_test_summary(second, draft, other)}"
         if proof := await self._proof(draft, directive):
             playbook = playbook.model_copy(update={"done_when": proof})
             tested += " done_when holds for the job that was done."
         if not (draft.shown or playbook.done_when):
             why = "The site answered the write, but showed no sign that it took it, and no page proves it."
             return DraftTestResult(playbook, False, f"{why} Write this playbook by hand, with a check.")
-        return DraftTestResult(playbook, True, tested, _remarks(playbook, draft, directive))
+        return DraftTestResult(playbook, True, tested, [*_remarks(playbook, draft, directive), *notes])
+
+    async def _on_another_record(self, playbook: Playbook, draft: Draft) -> tuple[Result, dict[str, str]]:
+        """The job may not apply to a record, so a second one is tried after a failure."""
+        for values in draft.others:
+            result = await self._run(playbook, values)
+            if not _fault_in(result, draft, same_values=False):
+                break
+        return result, values
 
     async def _proof(self, draft: Draft, directive: str) -> Proof | None:
         """The first `done_when` candidate that holds on the site now."""
@@ -169,6 +188,14 @@ def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
         return None
     differences = [_difference(write, held, draft.fields) for write in like]
     return f"Its write is not the one that did the job: {differences[0]}." if all(differences) else None
+
+
+def _is_same_write(one: Result, other: Result) -> bool:
+    """Whether two dry runs would send the same to an address with a record's id."""
+    first, second = held_write(one), held_write(other)
+    return bool(
+        first and second and ids_in(first.url) and (first.url, first.fields) == (second.url, second.fields)
+    )
 
 
 def _is_the_pages_own(held: WriteResult, draft: Draft) -> bool:

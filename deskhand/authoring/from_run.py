@@ -13,6 +13,7 @@ from deskhand.guardrails.writes.patterns import fits
 from deskhand.learning.compiler import Demonstration, Draft, drafts_for
 from deskhand.learning.sites import login_from, refusals_in, split_login, suggested_rules
 from deskhand.learning.trail import RecordedAction
+from deskhand.learning.writes import with_bindings
 from deskhand.learning.yaml_writer import requests_lines, site_text
 from deskhand.playbooks.addresses import origin_of
 from deskhand.playbooks.loading.site import load_site
@@ -97,7 +98,15 @@ async def learn_from_run(settings: Settings, record: Record, site_name: str | No
     site = known or site.model_copy(update={"name": site_name or site.name, "url": origin_of(site.url)})
     request = job.request
     demo = Demonstration(
-        trail, site, job.started_at, request.directive or "", request.params, result.data, result.summary
+        with_bindings(trail, result.writes),
+        site,
+        job.started_at,
+        request.directive or "",
+        request.params,
+        result.data,
+        result.summary,
+        result.plan,
+        result.done_when if result.verified else (),
     )
     return learn_job(demo, is_new=not known)
 

@@ -344,6 +344,10 @@ class Session:
         message = f"{url} is outside the site. To allow it, add {origin_of(url)} to origins in site.yaml."
         self.interrupt(DeskhandError(Code.ORIGIN_BLOCKED, message))
 
+    @property
+    def in_scratch_tab(self) -> bool:
+        return self._scratch is not None
+
     async def use_scratch_tab(self, wanted: bool) -> None:
         """Switches to a scratch tab, or with False closes that tab and returns to the earlier one."""
         if wanted and not self._scratch:

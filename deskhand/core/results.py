@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
+from deskhand.core.job_plans import Bound, JobPlan, Proof
 
 Status = Literal[
     "queued", "running", "waiting", "succeeded", "failed", "stopped", "previewed", "needs_review"
@@ -44,6 +45,8 @@ class WriteResult(Model):
     note: str | None = None
     retried_after_401: bool = Field(default=False, exclude_if=lambda retried: not retried)
     """The site refused the write with 401, and the page sent it once more with a renewed sign-in."""
+    bound: Bound | None = None
+    """For a write of the agent's own, what ties it to the plan."""
 
 
 class SeenRequest(Model):
@@ -159,6 +162,12 @@ class Result(Model):
     skipped: tuple[Skipped, ...] = ()
     not_tried: tuple[str, ...] = ()
     """The steps that the run never reached. `2[4-9]` means passes 4 to 9 of the loop at step 2."""
+    plan: JobPlan | None = None
+    """For a job with no playbook, what the model read from the directive."""
+    named_records: tuple[str, ...] = ()
+    """The records that the agent named, where the directive only describes them."""
+    done_when: tuple[Proof, ...] = ()
+    """The proofs that the agent stated, and that were seen to fail before its writes."""
 
     @property
     def ended(self) -> bool:

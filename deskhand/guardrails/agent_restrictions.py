@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import urlsplit
 
 from deskhand.core.base_model import Model
-from deskhand.guardrails.intent import deeds
-from deskhand.guardrails.intent.deeds import Deed, words_of
-from deskhand.guardrails.intent.scope import Scope
+from deskhand.core.job_plans import Bound, Deed, Scope
 from deskhand.guardrails.requests.bodies import capped, flattened
 from deskhand.guardrails.requests.classification import BrowserRequest
-from deskhand.guardrails.writes.types import Cause, Write
+from deskhand.guardrails.writes import deeds
+from deskhand.guardrails.writes.binding import Binding, bind_to_plan
+from deskhand.guardrails.writes.deeds import words_of
+from deskhand.guardrails.writes.types import Cause, Entered, Place, Write
 
 MAX_URLS = 50
 _HIDDEN: tuple[Deed, ...] = ("delete", "billing", "account", "sign_out")
@@ -21,10 +23,12 @@ _PASSWORD_FIELD = re.compile(r"pass|pw|secret|credential|\bpin\b|kennwort|senha|
 _LOGIN = re.compile(r"(?:log|sign) ?(?:in|on)|auth|session|token|security check|sso|saml|oidc|callback")
 # A password shorter than this could appear in unrelated values by chance.
 _DISTINCTIVE_LENGTH = 8
+_PLACES_KEPT = 4
+_ENTRIES_KEPT = 100
 
 
 class AgentRestrictions(Model):
-    """What the agent may do. The job's text fixes this before any page is seen, so no page can widen it."""
+    """What the agent may do. The job's plan fixes this before any page is seen, so no page can widen it."""
 
     scope: Scope = "interact"
     ordered: tuple[Deed, ...] = ()
@@ -37,9 +41,14 @@ class AgentRestrictions(Model):
 
     @classmethod
     def of(
-        cls, goal: str, scope: Scope, steps: Sequence[str] = (), secrets: Iterable[str] = ()
+        cls,
+        goal: str,
+        scope: Scope,
+        asked: Iterable[Deed] | None = (),
+        steps: Sequence[str] = (),
+        secrets: Iterable[str] = (),
     ) -> "AgentRestrictions":
-        """Derives the restrictions from the job's goal and scope.
+        """`asked` are the deeds that the plan asks for, or None if no plan says.
 
         `steps` are the descriptions of a playbook's steps. An action that a step's control names counts as
         asked for.
@@ -47,11 +56,11 @@ class AgentRestrictions(Model):
         control_names = re.findall(
             r"^(?:\S+ )?(?:click|select|check|open) (.*?)(?: in .*)?$", "\n".join(steps), re.M
         )
-        ordered = deeds.ordered_by(goal).union(
+        ordered = deeds.deeds_asked(asked, goal).union(
             deeds.deeds_of_controls(control_names), *map(deeds.named_in, control_names)
         )
         text = " ".join([goal, *steps]).lower()
-        hinted = ordered | deeds.hinted_by(goal)
+        hinted = ordered | (set(_HIDDEN) - {"sign_out"} if asked is None else set())
         if scope in ("read", "navigate"):
             ordered, hinted = ordered & {"sign_out"}, hinted - {"delete"}
         return cls(
@@ -92,6 +101,8 @@ class AgentHistory:
 
     restrictions: AgentRestrictions | None = None
     """The restrictions in force, or None while a playbook drives the browser."""
+    binding: Binding | None = None
+    """The plan that the agent's writes are bound to, if it has one."""
     controls: tuple[str, ...] = ()
     forms: set[str] = field(default_factory=set)
     """The URLs, without their queries, to which the forms that the agent filled are submitted."""
@@ -101,10 +112,35 @@ class AgentHistory:
     """The names of the secrets that the agent has typed."""
     login_secrets: set[str] | None = None
     """The names of the secrets that the agent had typed when it signed in."""
+    by: Literal["press", "script", "input"] = "input"
+    place: Place = field(default_factory=Place)
+    earlier: tuple[Place, ...] = ()
+    document: str = ""
+    entered: dict[str, Entered] = field(default_factory=dict)
+    """What the agent has entered in this document, by each field's reference."""
 
-    def pressed(self, name: str) -> None:
+    def pressed(self, name: str, *, confirms: bool = False) -> None:
         """Records a pressed control. For a confirmation such as "OK", the control before it is kept too."""
-        self.controls = (*self.controls[-1:], name) if _CONFIRMS.match(words_of(name)) else (name,)
+        confirms = confirms or bool(_CONFIRMS.match(words_of(name)))
+        self.controls, self.by = (*self.controls[-1:], name) if confirms else (name,), "press"
+
+    def acted(self, by: Literal["script", "input"]) -> None:
+        """Records an action that presses no control."""
+        self.controls, self.by = (), by
+
+    def moved_to(self, place: Place, document: str, *, in_overlay: bool = False) -> None:
+        """Records where the agent acts. A dialog or a menu belongs to the row from which it was opened."""
+        if in_overlay and document == self.document and not place.rows:
+            place = place.model_copy(update={"rows": self.place.rows})
+        if document != self.document:
+            self.entered.clear()
+        if self.place != place and (self.place.link or self.place.address != place.address):
+            self.earlier = (*self.earlier, self.place)[-_PLACES_KEPT:]
+        self.place, self.document = place, document
+
+    def enters(self, ref: str, entered: Entered) -> None:
+        first = self.entered.pop(ref, entered)
+        self.entered[ref] = entered.model_copy(update={"before": first.before})
 
     def cause_of(self, request: BrowserRequest) -> Cause | None:
         """Returns what the agent did that led to this request, or None while a playbook drives."""
@@ -112,7 +148,38 @@ class AgentHistory:
             return None
         carried = any(value in self.values for _, value in flattened(request.parts))
         filled = request.url.partition("?")[0] in self.forms or (request.kind != "page" and carried)
-        return Cause(controls=self.controls, filled=filled, leaks=self.leaks(request))
+        # A link opens a page, unless a script sends a request to the link's own address.
+        opens = self.place.link and urlsplit(self.place.link).path != urlsplit(request.url).path
+        return Cause(
+            controls=self.controls,
+            filled=filled,
+            leaks=self.leaks(request),
+            by="input" if opens else self.by,
+            place=self.place,
+            earlier=self.earlier,
+            entered=tuple(self.entered.values())[-_ENTRIES_KEPT:],
+        )
+
+    def read_refusal(self, request: BrowserRequest) -> str | None:
+        """Returns why the agent may not send this read. One that looks like a change must fit the plan."""
+        if not self.restrictions:
+            return None
+        if (why := self.restrictions.read_refusal(request)) or not self.binding:
+            return why
+        before, last = ["", "", *deeds.segments_of(request.url)][-2:]
+        if not (deeds.is_id(before) and re.fullmatch(_CHANGES, last)):
+            return None
+        write = Write(
+            id="",
+            kind=request.kind,
+            method=request.method,
+            url=request.url,
+            digest="",
+            cause=self.cause_of(request),
+        )
+        if isinstance(bind_to_plan(write, self.binding, (), None, unprompted=False), Bound):
+            return None
+        return f"it looks like a request to {last}, which the job does not ask for on this record"
 
     def leaks(self, request: BrowserRequest) -> bool:
         """Whether the request has a typed password in its URL, or in a field that is not for a password."""

@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import JsonValue
 
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.intent.clauses import clauses_of
-from deskhand.guardrails.intent.scope import asks_for_change
+from deskhand.core.job_plans import JobPlan
+from deskhand.core.job_plans import Proof as StatedProof
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning import shortcuts, sources
 from deskhand.learning.addresses import Addresses
@@ -20,6 +20,7 @@ from deskhand.learning.done_when import Proof, TableProbe, proofs_for
 from deskhand.learning.headings import name_for, patterns_for, require_followed
 from deskhand.learning.may_write import rules_for
 from deskhand.learning.params import find_values, take_all_entries
+from deskhand.learning.stated_proofs import done_when_from
 from deskhand.learning.steps import BuiltStep, StepBuilder, require_unbound, shows
 from deskhand.learning.tidying import actions_in, without_dead_ends
 from deskhand.learning.trail import LONGEST_TRAIL, RecordedAction, opening
@@ -46,6 +47,10 @@ class Demonstration:
     params: Mapping[str, JsonValue] = field(default_factory=dict)
     data: Mapping[str, JsonValue] = field(default_factory=dict)
     summary: str = ""
+    plan: JobPlan | None = None
+    """The plan of the agent's run. A person's recording has none."""
+    proofs: Sequence[StatedProof] = ()
+    """What the agent stated as `done_when`, if that verified the run."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +61,7 @@ class Draft:
     values: dict[str, str]
     """The param values of the demonstrated job."""
     others: list[dict[str, str]]
-    """Param values for other records in the trail, to test a job that cannot be repeated on its own record.
-    """
+    """Param values for other records in the trail, on which the draft is tested too."""
     writes: list[Write]
     own: list[Write]
     """The writes that pages sent by themselves, such as autosaves."""
@@ -132,7 +136,7 @@ def _addresses(trail: Sequence[RecordedAction], site: Site, directive: Directive
 
 
 def _directive(demo: Demonstration) -> Directive:
-    directive = Directive(" ".join(demo.directive.split()), demo.site.locale)
+    directive = Directive(" ".join(demo.directive.split()), demo.site.locale, plan=demo.plan)
     typed = {each.text for each in demo.trail if each.enters}
     for name, text in _leaves(demo.params, ""):
         value = directive.add(
@@ -153,7 +157,9 @@ def _path(demo: Demonstration, style: Style, addresses: Addresses) -> list[Recor
     first = demo.trail[0]
     actions = actions_in([opening(first.after if first.kind == "look" else first.before), *demo.trail])
     wrote = any(writes_of(each) and not isinstance(each.action, s.Download) for each in actions)
-    asks = not directive.text or any(clause.mood == "look" for clause in clauses_of(directive.text))
+    answers = {str(each) for each in demo.data.values()}
+    reads = (each for each in actions if isinstance(each.action, s.Read | s.ReadTable))
+    asks = not (directive.text and demo.plan and demo.plan.changes) or any(r.value in answers for r in reads)
     actions = [
         each for at, each in enumerate(actions) if _is_wanted(each, actions[at + 1 :], asks or not wrote)
     ]
@@ -229,7 +235,7 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
         own=[sent.write for each in path for sent in each.sent if sent not in deliberate(each)],
         fields={each.control.field for each in demo.trail if each.enters and each.control},
         data={each.step.store_as: each.source.value or "" for each in built if isinstance(each.step, s.Read)},
-        proofs=proofs_for(built, demo.trail, addresses),
+        proofs=[*done_when_from(demo.proofs, built, addresses)] or proofs_for(built, demo.trail, addresses),
         at=demo.at,
         shown=shown,
         notes=builder.notes,
@@ -240,7 +246,8 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
 def _require_a_job(demo: Demonstration, path: Sequence[RecordedAction]) -> None:
     if any(sent.state == "unknown" for each in demo.trail for sent in deliberate(each)):
         raise _refusal("A write got no clear answer, so it is not known what did the job.")
-    if asks_for_change(demo.directive) and not any(map(writes_of, path)) and not any(map(has_effect, path)):
+    changes = demo.plan.changes if demo.plan else any(each.enters for each in demo.trail)
+    if changes and not any(map(writes_of, path)) and not any(map(has_effect, path)):
         raise _refusal(
             "No write was seen, though the directive asks for a change. If the site writes with a GET, "
             "list it under requests.writes in site.yaml."

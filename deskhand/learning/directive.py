@@ -8,7 +8,9 @@ from datetime import date
 from decimal import Decimal
 from pathlib import PurePath
 
-from deskhand.guardrails.intent.deeds import words_of
+from deskhand.core.job_plans import JobPlan
+from deskhand.guardrails.writes.deeds import words_of
+from deskhand.guardrails.writes.naming import LETTER, is_record, plain
 from deskhand.playbooks.dates import DATE_SHAPE, exact_date
 from deskhand.playbooks.numbers import parse_number
 from deskhand.playbooks.playbook import Param
@@ -19,8 +21,8 @@ Span = tuple[int, int]
 SECRET = re.compile(r"\$\{(secret\.[^}]*)\}")
 EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _ADDRESS = re.compile(r"https?://\S+")
-_DATE = re.compile(rf"(?<!\w){DATE_SHAPE.pattern}(?!\w)")
-_AMOUNT = re.compile(r"(?<![\w.,-])[$€£]?-?\d+(?:[.,]\d+)*(?: ?[€£])?(?![\w-])")
+_DATE = re.compile(rf"(?<!{LETTER}){DATE_SHAPE.pattern}(?!{LETTER})")
+_AMOUNT = re.compile(rf"(?<!{LETTER})(?<![.,-])[$€£]?-?\d+(?:[.,]\d+)*(?: ?[€£])?(?!{LETTER}|-)")
 _QUOTED = re.compile(r"""(?<!\w)["“'‘]([^"“”]+?)["”'’](?!\w)""")
 _CODE = re.compile(r"[\w-]*\d[\w-]*(?:[.,]\d+)*")
 _MEASURE = re.compile(r"amount|total|price|cost|sum|fee|balance|limit|quantity", re.IGNORECASE)
@@ -51,7 +53,8 @@ _DATE_FORMATS = {
 def whole_words(text: str) -> re.Pattern[str]:
     """A pattern for the text as whole words: `12` is not in `12.50`, nor `Ada` in `ada@example.com`."""
     body = r"\s+".join(re.escape(word).replace("'", "['’]") for word in text.replace("’", "'").split())
-    return re.compile(rf"(?<![\w@])(?<!\w[.,-]){body or '(?!)'}(?![\w@])(?![.,-]\w)", re.IGNORECASE)
+    edges = rf"(?<!{LETTER})(?<!@)(?<!{LETTER}[.,-])", rf"(?!{LETTER}|@|[.,-]{LETTER})"
+    return re.compile((body or "(?!)").join(edges), re.IGNORECASE)
 
 
 def same_text(one: str, other: str) -> bool:
@@ -74,6 +77,11 @@ def amount_of(text: str) -> Decimal | None:
 
 def slug(text: str) -> str:
     return re.sub(r"^\d+_?", "", "_".join(words_of(text).split()[:4]))[:40]
+
+
+def name_from(label: str) -> str:
+    """A name for a param or a playbook. It has only ASCII letters and digits, so it may be empty."""
+    return slug(re.sub(r"[^ -~]", "", plain(words_of(label))))
 
 
 @dataclass(eq=False)
@@ -121,6 +129,14 @@ class Directive:
     locale: str | None = None
     values: list[Value] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    plan: JobPlan | None = None
+    """What the agent's model read from the text. A person's recording has none."""
+
+    def may_identify(self, text: str) -> bool:
+        """Whether the directive gives this text to find a record by. A number in it may be only a value."""
+        if self.plan and self.plan.records and looks_like_data(text):
+            return any(is_record(text, each) for each in self.plan.records)
+        return self.says(text)
 
     def says(self, text: str) -> bool:
         """Whether the text appears in the directive or equals a known value."""
@@ -140,7 +156,7 @@ class Directive:
         return found[1].strip("\"'“”‘’") if found else ""
 
     def add(self, label: str, text: str, param: Param | None, **fields: object) -> Value:
-        stem = slug(label) or "value"
+        stem = name_from(label) or "value"
         names = (f"the_{stem}" if stem in _TAKEN else stem, *(f"{stem}_{n}" for n in range(2, 500)))
         name = next(each for each in names if all(each != value.name for value in self.values))
         self.values.append(Value(name, text, param, **fields))  # type: ignore[arg-type]
@@ -159,7 +175,9 @@ class Directive:
                     "Do the job once with values that differ."
                 )
             start, end = free[-1]
-            noun = "" if entered and label else self._noun_before(start)
+            # A long label that the directive does not use is a placeholder, such as "Type a value".
+            is_name = entered and label and (len(label.split()) < 3 or self._places(label))
+            noun = "" if is_name else name_from(self._noun_before(start, nearest=entered))
             spelt = self.text[start:end]
             return self.add(
                 noun or label, value or text.strip(), kind, span=free[-1], given=spelt, entered=entered
@@ -226,6 +244,9 @@ class Directive:
         This excludes claimed spans, the directive's first word (its verb), and parts of a date or a URL.
         """
         verb = re.match(r"\W*(?:please )?\w+", self.text, re.IGNORECASE)
+        planned = (*self.plan.records, *self.plan.values) if self.plan else ()
+        if verb and any(_overlap(verb.span(), span) for each in planned for span in self._places(each)):
+            verb = None
         taken = [verb.span() if verb else (0, 0), *filter(None, (each.span for each in self.values))]
         wholes = [*(found.span() for found in _ADDRESS.finditer(self.text)), *dict(self._dates())]
         return [
@@ -235,9 +256,11 @@ class Directive:
             and not any(_overlap(span, (a, b)) and not span[0] <= a < b <= span[1] + 1 for a, b in wholes)
         ]
 
-    def _noun_before(self, start: int) -> str:
+    def _noun_before(self, start: int, *, nearest: bool) -> str:
+        """With `nearest`, small words are passed over, as in `the limit to 5`."""
         words = re.findall(r"[^\W\d]+", self.text[:start].lower())[1:]
         words = words[:-1] if words[-1:] in (["number"], ["no"], ["named"], ["called"]) else words
+        words = [each for each in words if each not in _FILLERS] if nearest else words
         return words[-1] if words and words[-1] not in _FILLERS else ""
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from deskhand.guardrails.intent.deeds import deeds_of
+from deskhand.guardrails.writes.deeds import deeds_of
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import looks_like_data, slug
 from deskhand.learning.shortcuts import search_on

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from deskhand.guardrails.writes.naming import plain
 from deskhand.learning.directive import SMALL_WORDS, Directive, Value, slug
 from deskhand.learning.steps import BuiltStep
 from deskhand.learning.targets import remainder
@@ -20,9 +21,11 @@ _CONDITION = re.compile(
 
 def require_followed(directive: Directive, used: set[str], built: Sequence[BuiltStep]) -> None:
     """Adds a fault if the directive has a condition, or a short value that filled several fields."""
-    if condition := _CONDITION.search(remainder(directive.pattern(used))):
+    word = _CONDITION.search(remainder(directive.pattern(used)))
+    if word or (directive.plan and directive.plan.conditional):
+        which = f' ("{word[0]}")' if word else ""
         directive.faults.append(
-            f'The directive has a condition ("{condition[0]}"), and the trail shows only one way through it. '
+            f"The directive has a condition{which}, and the trail shows only one way through it. "
             "Learn the job from a directive without it, and add a when step."
         )
     filled = (each.step.text for each in built if isinstance(each.step, s.Fill) and each.source.enters)
@@ -50,6 +53,6 @@ def name_for(pattern: str, path: Sequence[RecordedAction]) -> str:
         or next(iter(path[-1].before.headings), "")
         or path[-1].name
     )
-    words = [word for word in re.findall(r"[a-z]+", text.lower()) if word not in {*SMALL_WORDS, "please"}]
+    words = [word for word in re.findall(r"[a-z]+", plain(text)) if word not in {*SMALL_WORDS, "please"}]
     name = slug(" ".join(words[:3])) or "job"
     return "site_job" if name == "site" else name

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
-from deskhand.guardrails.intent.deeds import words_of
+from deskhand.guardrails.writes.deeds import words_of
 from deskhand.learning.addresses import SEARCH_KEY, Addresses
 from deskhand.learning.directive import Directive, Value, amount_of, looks_like_data, slug
 from deskhand.learning.steps import BuiltStep

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from deskhand.learning.addresses import SEARCH_KEY
@@ -11,10 +12,12 @@ from deskhand.learning.directive import (
     amount_of,
     completes,
     looks_like_data,
+    name_from,
     param_for,
     whole_words,
 )
 from deskhand.learning.trail import Control, RecordedAction
+from deskhand.playbooks.dates import exact_date
 from deskhand.playbooks.playbook import Param
 from deskhand.playbooks.steps import Download, Fill, Open, Request, Select, Upload
 
@@ -34,6 +37,7 @@ def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
     for each in typed:
         if whole_words(directive.remark()).search(each.text or ""):
             directive.claim(directive.remark(), label_of(each), entered=True)
+    _claim_planned(path, directive)
     for each in path:
         if isinstance(each.action, Select) and each.control:
             _claim_option(each.action.option, each.control, directive)
@@ -45,6 +49,30 @@ def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
     for atom in directive.atoms():
         if any(whole_words(atom).search(text) for each in path for text in _texts(each)):
             directive.claim(atom, "id" if looks_like_data(atom) else "name", entered=False)
+
+
+def _claim_planned(path: Sequence[RecordedAction], directive: Directive) -> None:
+    """Makes a param of each of the plan's records and values that a step uses, also inside a longer text."""
+    if not (plan := directive.plan):
+        return
+    rows = (each.control.row for each in path if each.control and each.control.row)
+    used = [
+        *(text for each in path for text in _texts(each)),
+        *(t for row in rows for t in row.cells.values()),
+    ]
+    for record in plan.records:
+        bare = _LABELLED.fullmatch(record.lstrip("#"))
+        # "Article 03" is a name if the site has it so, and "order 12001" is a label and a number.
+        text = bare[2] if bare and record not in used else record.lstrip("#")
+        if any(whole_words(text).search(each) for each in used):
+            directive.claim(text, name_from(_column_with(text, path)) or "record", entered=False)
+    entries = [each for each in path if isinstance(each.action, Fill | Open | Request)]
+    for value in plan.values:
+        with suppress(ValueError):
+            value = exact_date(value, directive.locale)
+        for each in entries if len(value) > 3 else ():
+            if any(whole_words(value).search(text) for text in _texts(each)):
+                directive.claim(value, label_of(each), entered=True)
 
 
 def take_all_entries(path: Sequence[RecordedAction], directive: Directive) -> None:

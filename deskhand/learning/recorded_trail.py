@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import JsonValue, TypeAdapter
 
 from deskhand.core.base_model import Model
-from deskhand.guardrails.intent.deeds import is_id, segments_of
+from deskhand.guardrails.writes.deeds import is_id, segments_of
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.learning.trail import LONGEST_TRAIL, Control, PageSnapshot, RecordedAction, Sent, opening
 from deskhand.playbooks.steps import Action, Click, Download, Fill, Press

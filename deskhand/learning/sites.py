@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from urllib.parse import parse_qsl, urlsplit
 
-from deskhand.guardrails.intent.deeds import deeds_of
 from deskhand.guardrails.origins import site_origins
+from deskhand.guardrails.writes.deeds import deeds_of
 from deskhand.guardrails.writes.patterns import fits
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import Directive, looks_like_data, slug

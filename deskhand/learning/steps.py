@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from deskhand.guardrails.intent.deeds import words_of
+from deskhand.guardrails.writes.deeds import words_of
 from deskhand.learning.addresses import Addresses
 from deskhand.learning.directive import (
     SECRET,
@@ -249,15 +249,20 @@ def require_unbound(built: Sequence[BuiltStep], directive: Directive, notes: lis
 
     A step that only passes through a fixed record, such as a folder, gets a note instead.
     """
-    judged = _BY_JUDGEMENT.search(remainder(directive.pattern(_all(directive))))
+    word = _BY_JUDGEMENT.search(remainder(directive.pattern(_all(directive))))
+    judged = (
+        f'"{word[0]}"'
+        if word
+        else "it only describes its record" * bool(directive.plan and directive.plan.described)
+    )
     writes = any(writes_of(each.source) and not isinstance(each.step, s.Download) for each in built)
     if judged and writes and not any(each.picks or each.fixed for each in built):
         directive.faults.append(
-            f'The directive leaves a choice to judgement ("{judged[0]}"), and steps would repeat the choice '
+            f"The directive leaves a choice to judgement ({judged}), and steps would repeat the choice "
             "that was made this once. Name the record in the directive."
         )
     for at, each in enumerate(built):
-        if not each.fixed or (not isinstance(each.step, s.Open) and directive.says(each.fixed)):
+        if not each.fixed or (not isinstance(each.step, s.Open) and directive.may_identify(each.fixed)):
             continue
         end = next((n for n in range(at, len(built)) if has_effect(built[n].source)), len(built) - 1)
         goal = built[end].source

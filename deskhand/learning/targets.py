@@ -101,7 +101,8 @@ def _in_row(
         name: text for name, text in cells.items() if names(text) and not re.search(r"\d", remainder(text))
     }
     # A value that was entered may be in the row by chance, so it counts only where nothing else does.
-    keys = {name: text for name, text in valued.items() if not names(text) & entered} or valued
+    keys = {name: text for name, text in valued.items() if not names(text) & entered}
+    keys = keys or ({} if directive.plan and directive.plan.records else valued)
     # A tick box may borrow its name from the record. Its own name can heal, and the record's cannot.
     own = (each.name for each in row.locators if each.name and each.name not in row.cells)
     box = next((name for name in own if not names(directive.template(name, finds=True))), None)
@@ -116,7 +117,9 @@ def _in_row(
         return None
     target, dialog = (steady or locators)[:1], any(way.within.dialog for way in control.ways)
     if not row.is_known_by(keys):
-        keys |= {name: literal(text) for name, text in row.cells.items() if directive.says(text)} | keys
+        keys |= {
+            name: literal(text) for name, text in row.cells.items() if directive.may_identify(text)
+        } | keys
     if row.is_known_by(keys):
         picks = bool(names([*keys.values()]))
         return ChosenTarget(tuple(target), _within(keys, dialog), picks=picks)

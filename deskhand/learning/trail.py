@@ -123,6 +123,8 @@ class Sent(Model):
     location: str | None = None
     unprompted: bool = False
     """Whether the page sent the write by itself, with no input."""
+    is_the_jobs: bool | None = None
+    """Whether the run's plan bound the write as the job. None where there was no plan."""
 
     @property
     def landed(self) -> bool:

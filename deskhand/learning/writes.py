@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from deskhand.guardrails.intent.deeds import deeds_of, is_id, segments_of, words_of
+from deskhand.core.results import WriteResult
+from deskhand.guardrails.writes.deeds import deeds_of, is_id, segments_of, words_of
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning.trail import PageMessage, RecordedAction, Sent
 from deskhand.playbooks.steps import Download, Read, ReadTable, Request
@@ -34,8 +35,29 @@ def is_background(write: Write) -> bool:
 
 
 def deliberate(recorded: RecordedAction) -> list[Sent]:
-    """The writes that the action caused, without unprompted and background requests."""
-    return [each for each in recorded.sent if not (each.unprompted or is_background(each.write))]
+    """The writes that the action caused, as the plan bound them. With no plan, their names decide."""
+    return [each for each in recorded.sent if _is_deliberate(each)]
+
+
+def _is_deliberate(sent: Sent) -> bool:
+    if sent.is_the_jobs is not None:
+        return sent.is_the_jobs
+    return not (sent.unprompted or is_background(sent.write))
+
+
+def with_bindings(trail: Sequence[RecordedAction], writes: Sequence[WriteResult]) -> list[RecordedAction]:
+    """Marks the writes that the plan bound. The page's own are the job only if nothing else is."""
+    bound = [(each, each.bound) for each in writes if each.bound]
+    jobs = [each for each, tie in bound if not tie.own] or [each for each, tie in bound if tie.values]
+
+    def marked(sent: Sent) -> Sent:
+        write = sent.write
+        is_jobs = any((each.url, each.fields) == (write.url, write.fields) for each in jobs)
+        return sent.model_copy(update={"is_the_jobs": is_jobs})
+
+    return [
+        each.model_copy(update={"sent": tuple(map(marked, each.sent))}) if jobs else each for each in trail
+    ]
 
 
 def writes_of(recorded: RecordedAction) -> list[Sent]:

@@ -54,7 +54,7 @@ class AssistantPermissions:
         settings = self.settings
         request = with_profile(RunRequest.parse(fields | fixed), settings)
         request = request.model_copy(update={"model": request.model or settings.model})
-        request = await asyncio.to_thread(planned, request, settings, os.environ)
+        request = await asyncio.to_thread(planned, request, settings, os.environ, on_sites_only=True)
         assert request.plan
         self._admit(request.plan)
         if not settings.uses_service:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
-from deskhand.guardrails.intent.scope import scope_of
 from deskhand.guardrails.requests.classification import require_held
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.library.lookup import Library
@@ -24,7 +23,12 @@ MOST_OFFERED = 5
 
 
 def planned(
-    request: RunRequest, settings: Settings, env: Mapping[str, str], library: Library | None = None
+    request: RunRequest,
+    settings: Settings,
+    env: Mapping[str, str],
+    library: Library | None = None,
+    *,
+    on_sites_only: bool = False,
 ) -> RunRequest:
     """Return the request with its `plan`: the site, the matching playbook if any, and the checked params."""
     if not (request.playbook or (request.directive or "").strip()):
@@ -46,6 +50,7 @@ def planned(
         params=request.params,
         site=request.site,
         start_url=request.start_url,
+        may_browse=may_browse(request, settings) and not on_sites_only,
     )
     if schedule and schedule.site_url not in (None, plan.site.url):
         raise DeskhandError(
@@ -57,6 +62,11 @@ def planned(
     if not plan.playbook:
         plan = _with_offers(plan, request, library, Vault(settings))
     return request.model_copy(update={"plan": plan})
+
+
+def may_browse(request: RunRequest, settings: Settings) -> bool:
+    """Whether the request allows a question that names no site to be answered from public pages."""
+    return bool(request.model or settings.model) and request.scope in (None, "navigate", "interact")
 
 
 def with_dates(request: RunRequest, time: datetime, timezone: str) -> RunRequest:
@@ -73,7 +83,7 @@ def with_dates(request: RunRequest, time: datetime, timezone: str) -> RunRequest
 def _with_offers(plan: Plan, request: RunRequest, library: Library, vault: Vault) -> Plan:
     """Adds the nearest playbooks that can run here, for the agent to choose from."""
     directive, shared = request.directive or "", secret_names(plan)
-    reads = (request.scope or scope_of(directive)) in ("read", "navigate")
+    reads = request.scope in ("read", "navigate")
 
     def can_run(offer: Plan) -> bool:
         parts = [each for each in (offer.playbook, *offer.used.values()) if each]

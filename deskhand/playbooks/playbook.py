@@ -66,3 +66,5 @@ class Plan(Model):
     """The names of the playbooks in `used` that the agent may run, if the job is left to the agent."""
     withheld: tuple[str, ...] = ()
     """The secrets that only the offered playbooks need. The agent may not type them."""
+    browses: Literal["never", "if_planned", "if_question"] = "never"
+    """Where the request names no site: when the agent is to browse public pages instead of `site`."""

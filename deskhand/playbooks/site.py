@@ -125,3 +125,7 @@ class Site(Model):
     guardrails: Guardrails = Guardrails()
     mailbox: Mailbox | None = None
     notify: tuple[Recipient, ...] = ()
+
+
+PUBLIC_WEB = Site(name="public-web", url="https://public-web.invalid")
+"""Stands for no site, in a job that browses public pages. Its address is never opened."""

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Unpack
 
-from deskhand.guardrails.intent.deeds import ordered_by
 from deskhand.guardrails.writes.ledger import Actor
 from deskhand.guardrails.writes.rulings import Permission, Permit, is_used_up
 from deskhand.playbooks import steps as s
@@ -79,7 +78,7 @@ class Attempts:
     def permit(self, frame: Frame) -> Permit:
         job = self._run.job
         values = {name: value for name, value in frame.values.items() if name in self._ruled_by}
-        permit = Permit(job.plan.site, self._playbook.may_write, values, job.scope, job.request.dry_run)
+        permit = Permit(job.plan.site, self._playbook.may_write, values, self._run.scope, job.request.dry_run)
         permit = self.healer.bounded(permit)
         round, state = self._top.round, self._state
         if self._playbook.skip_if_done and round not in state.looks and not state.ledger.under(round):
@@ -87,7 +86,8 @@ class Attempts:
             permit = replace(permit, rules=(), source=source)
         if job.plan.playbook:
             return permit
-        return replace(permit, guessed=True, ordered=tuple(sorted(ordered_by(job.request.directive or ""))))
+        binding = self._run.binding
+        return replace(permit, guessed=True, ordered=tuple(sorted(binding.deeds)) if binding else ())
 
     def later(self, frame: Frame) -> tuple[Later, ...]:
         """What follows in this playbook alone."""

@@ -3,16 +3,15 @@
 import re
 
 from deskhand.core.errors import Code, Error
-from deskhand.guardrails.intent.scope import asks_for_change
 from deskhand.guardrails.writes.ledger import Entry
 from deskhand.guardrails.writes.rulings import NO_FORM
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.steps import Download, ForEach, Use, When
+from deskhand.playbooks.steps import Download, ForEach, Step, Use, When
 from deskhand.playbooks.values import stored_names, walk
 from deskhand.runs.evidence import entered_in_vain, is_verified
-from deskhand.runs.jobs import Job
 from deskhand.runs.journal import UNFINISHED
 from deskhand.runs.state import RunState
+from deskhand.runs.steps import gives_input
 from deskhand.runs.walk import Frame
 
 _PASS_NUMBERS = re.compile(r"\[\d+\]")
@@ -62,7 +61,7 @@ def _not_through(state: RunState, key: str) -> list[Entry]:
     return [e for e in its if e.write.route not in landed and not (e.incidental or e.on_load or e.advice)]
 
 
-def why_no_success(job: Job, playbook: Playbook, state: RunState, top: Frame) -> Error | None:
+def why_no_success(playbook: Playbook, state: RunState, top: Frame) -> Error | None:
     round, wrote = top.round, state.ledger.under(top.round)
     if f"{round}proved" in state.journal:
         return None
@@ -74,7 +73,7 @@ def why_no_success(job: Job, playbook: Playbook, state: RunState, top: Frame) ->
                 f"Blocked {entry.write.method} {entry.write.url}, and no check shows that the job is done"
             )
             return Error(code=Code.WRITE_BLOCKED, message=f"{blocked}: {entry.advice}")
-    if not wrote and (error := _why_nothing_was_written(job, playbook, state, round)):
+    if not wrote and (error := _why_nothing_was_written(playbook, state, round)):
         return error
     if not top.used and entered_in_vain(state.journal):  # The playbook that uses this one may save them.
         return _not_proven(
@@ -84,7 +83,7 @@ def why_no_success(job: Job, playbook: Playbook, state: RunState, top: Frame) ->
     return None
 
 
-def _why_nothing_was_written(job: Job, playbook: Playbook, state: RunState, top: str) -> Error | None:
+def _why_nothing_was_written(playbook: Playbook, state: RunState, top: str) -> Error | None:
     verified = is_verified(state.ledger, state.journal, top)
     if any(entry.note == NO_FORM and entry.actor.key.startswith(top) for entry in state.ledger.entries):
         return _not_proven(
@@ -94,11 +93,15 @@ def _why_nothing_was_written(job: Job, playbook: Playbook, state: RunState, top:
     helped = f"{top}helped" in state.journal
     if playbook.may_write and not branches and (helped or not verified):
         return _not_proven("The steps ended, but no write of may_write was sent.")
-    fetches = stored_names(playbook.steps) or any(isinstance(s, Download) for s in walk(playbook.steps))
-    changes = playbook.may_write or asks_for_change(job.request.directive or playbook.description)
-    if helped and not verified and (changes or not fetches):
+    # A job that only reads ends with what it reads. Input after that is meant to change something.
+    last = [step for step in walk(playbook.steps) if gives_input(step) or _fetches(step)][-1:]
+    if helped and not verified and (playbook.may_write or not any(map(_fetches, last))):
         return _not_proven("A step needed help, and no write or check shows that the job is done.")
     return None
+
+
+def _fetches(step: Step) -> bool:
+    return isinstance(step, Download) or bool(stored_names([step]))
 
 
 def _not_proven(message: str) -> Error:

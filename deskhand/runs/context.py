@@ -8,9 +8,12 @@ from typing import Literal, TypedDict, Unpack
 from pydantic import JsonValue
 
 from deskhand.core.errors import Error
+from deskhand.core.job_plans import Scope
 from deskhand.core.results import ActionResult, File, Waiting, WriteResult
+from deskhand.guardrails.writes.binding import Binding
 from deskhand.guardrails.writes.rulings import HeldWrite, Permission
 from deskhand.playbooks.dates import date_values
+from deskhand.playbooks.site import PUBLIC_WEB, Site
 from deskhand.playbooks.steps import Action, Approval, Ask, Sees, Step
 from deskhand.playbooks.values import Values, render
 from deskhand.runs.decisions import Question
@@ -60,6 +63,7 @@ class StepOptions(TypedDict, total=False):
     as_loaded: bool
     last: bool
     seek: ControlSearch
+    by_agent: bool
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,8 @@ class AgentJob:
     instruction: str
     asked: str | None = None
     """The instruction without its values, which a page may have supplied. None for broken steps."""
+    to_plan: str | None = None
+    """The job in words that no page supplied, if a plan must say whether it changes anything."""
     purpose: str = ""
     done: tuple[str, ...] = ()
     failure: str = ""
@@ -97,8 +103,45 @@ class RunContext(ABC):
     """A run's job and state, and the effects that its steps need."""
 
     def __init__(self, job: Job, state: RunState) -> None:
-        self.job, self.state, self.site, self.page = job, state, job.plan.site, PageState()
+        self.job, self.state, self.page = job, state, PageState()
         self._builtins = builtin_values(job)
+
+    @property
+    def browses(self) -> bool:
+        """Whether the job is a question for public pages, with no site, secrets, playbooks or writes."""
+        plan, when = self.state.plan, self.job.plan.browses
+        return bool(
+            plan and plan.scope == "read" and (when == "if_question" or (when == "if_planned" and plan.web))
+        )
+
+    @property
+    def site(self) -> Site:
+        return PUBLIC_WEB if self.browses else self.job.plan.site
+
+    @property
+    def scope(self) -> Scope:
+        """The caller's scope, or else the plan's. A job with no playbook and no plan may only read."""
+        job, plan = self.job, self.state.plan
+        if self.browses:
+            return "navigate"
+        if job.plan.playbook or job.request.scope or job.scope != "interact":
+            return job.scope if plan or job.plan.playbook or job.scope == "navigate" else "read"
+        return plan.scope if plan else "read"
+
+    @property
+    def directive(self) -> str:
+        """The directive, with the params that the caller gave beside it."""
+        request = self.job.request
+        return (request.directive or "") + (f"\nValues: {request.params}" if request.params else "")
+
+    @property
+    def binding(self) -> Binding | None:
+        plan = self.state.plan
+        return (
+            Binding(plan=plan, directive=self.directive, named=tuple(self.state.named_records))
+            if plan
+            else None
+        )
 
     @abstractmethod
     async def get_ready(self) -> None:

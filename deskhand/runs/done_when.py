@@ -49,6 +49,8 @@ class DoneWhen:
     frame: Frame
     step_key: str | None = None
     ends_the_run: bool = False
+    by_agent: bool = False
+    """A model wrote the steps, so the agent's restrictions apply to them."""
 
     @property
     def name(self) -> str:
@@ -168,6 +170,8 @@ class DoneWhen:
         options = options | StepOptions(
             mode="proof", patient=options.get("patient", False) or bool(self._stated_seconds)
         )
+        if self.by_agent:
+            options["by_agent"] = True
 
         async def perform(step: Step, frame: Frame) -> Done | tuple[str, Error]:
             nonlocal denied

@@ -243,7 +243,7 @@ class PlaybookExecutor:
         if finished.outcome is None or state.ledger.under(top.round):
             if ended := await self._prover.prove_job():
                 return ended
-            if error := completion.why_no_success(self._run.job, playbook, state, top):
+            if error := completion.why_no_success(playbook, state, top):
                 return Failed(error)
         verified = is_verified(state.ledger, state.journal, top.round)
         self._attempts.healer.conclude(state.ledger.under(top.round), verified=verified)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.results import WriteResult
-from deskhand.guardrails.intent.scope import scope_of
 from deskhand.guardrails.writes.rulings import Permission
 from deskhand.playbooks import steps as s
+from deskhand.playbooks.describe import describe
 from deskhand.playbooks.values import render, stored_names
 from deskhand.runs.attempts import Attempts
 from deskhand.runs.context import AgentJob, AgentResult, RunContext
@@ -57,8 +57,11 @@ async def hand_off(
     attempts.healer.hand_over(todo, frame, report)
     done = [f"{a.step}. {a.action}" for a in state.actions if a.step in state.journal and a.outcome == "ok"]
     goal = run.job.request.directive or f"{playbook.description or playbook.name} {run.job.plan.params}"
+    permission = _permission(attempts, step, frame)
+    steps = "; ".join(map(describe, playbook.steps))
     job = AgentJob(
-        permission=_permission(run, attempts, step, frame, goal),
+        permission=permission,
+        to_plan=f"{goal}\nIts steps: {steps}" if permission.permit.rules is None else None,
         instruction=goal,
         done=tuple(dict.fromkeys(done))[-_STEPS_TOLD:],
         failure=f"{worded(step, frame.values)}: {report.failure.message}",
@@ -107,7 +110,8 @@ async def instruct(run: RunContext, attempts: Attempts, step: s.Instruct, frame:
     state, playbook, key, name = run.state, attempts.healer.playbook, frame.key(step), step.store_as
     check = s.Expect(id=step.id, checks=step.checks, timeout=step.timeout) if step.checks else None
     job = AgentJob(
-        permission=_permission(run, attempts, step, frame, step.instruction),
+        permission=(permission := _permission(attempts, step, frame)),
+        to_plan=step.instruction if permission.permit.rules is None else None,
         instruction=render(step.instruction, frame.values),
         asked=step.instruction,
         purpose=playbook.description or playbook.name,
@@ -167,11 +171,9 @@ def _instruction(step: s.Action, frame: Frame) -> str:
     return "".join([told, *(f" as {name}" for name in stored_names([step]))])
 
 
-def _permission(run: RunContext, attempts: Attempts, step: s.Step, frame: Frame, goal: str) -> Permission:
-    """`may_write`; else the writes of the last good run; else the rules for a run with no playbook."""
+def _permission(attempts: Attempts, step: s.Step, frame: Frame) -> Permission:
+    """`may_write`; else the writes of the last good run; else no rules, and a plan sets the scope."""
     permit, known = attempts.permit(frame), attempts.healer.state
     if permit.rules is None and known.writes is not None and not known.borrowed:
         permit = replace(permit, rules=known.writes, source=LAST_GOOD_RUN)
-    elif permit.rules is None and not run.job.request.scope and permit.scope == "interact":
-        permit = replace(permit, scope=scope_of(goal))
     return Permission(actor=attempts.actor(step, frame).model_copy(update={"handoff": True}), permit=permit)

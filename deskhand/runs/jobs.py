@@ -12,9 +12,9 @@ from deskhand.core.agent_modes import AgentMode, ModeOptions
 from deskhand.core.base_model import Model, digest
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.events import Event
+from deskhand.core.job_plans import Scope
 from deskhand.core.page_probes import Probe
 from deskhand.core.results import Result
-from deskhand.guardrails.intent.scope import Scope
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.notifications import Recipient
 from deskhand.playbooks.playbook import Plan
@@ -232,6 +232,7 @@ class Job(Model):
     run_id: str
     request: RunRequest
     scope: Scope
+    """The widest scope. With no playbook and none from the caller, the plan narrows it."""
     started_at: datetime
     task_queue: str
     first_marker: int = 0

@@ -6,6 +6,7 @@ from pydantic import JsonValue
 
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
+from deskhand.core.job_plans import Bound
 from deskhand.core.results import File
 from deskhand.guardrails.writes.ledger import Actor, Entry
 from deskhand.guardrails.writes.rulings import HeldWrite
@@ -63,6 +64,7 @@ class Marker(Model):
     rule: int | None = None
     approved: bool = False
     unprompted: bool = False
+    bound: Bound | None = None
     attempt: str = ""
     """The lease and the attempt that sent it."""
     answers: tuple[Answer, ...] = ()

@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field, JsonValue
 
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
+from deskhand.core.job_plans import Bound, JobPlan, Proof
 from deskhand.core.results import ActionResult, Decision, Evidence, File, RunPath, Usage
-from deskhand.guardrails.writes.ledger import Actor, Approved, Entry, Ledger
+from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor, Approved, Entry, Ledger, intended_writes
 from deskhand.guardrails.writes.rulings import HeldWrite
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import stored_names
@@ -127,6 +128,10 @@ class RunState(BaseModel):
 
     attempts: int = 0
     seconds_used: float = 0
+    plan: JobPlan | None = None
+    """For a job with no playbook, what the model read from the directive."""
+    named_records: list[str] = []
+    proofs: list[Proof] = []
     calls: list[PlaybookCall] = []
     healing: dict[str, HealingState] = {}
     """By the name of the playbook."""
@@ -327,6 +332,21 @@ class RunState(BaseModel):
         if over:
             self.outage = None
         return over
+
+    # The agent's plan.
+
+    def record_plan(self, plan: JobPlan | None) -> None:
+        """A run that an older release began may have written with no plan. Those writes stay the job's."""
+        self.plan = plan
+        for entry in intended_writes(self.ledger):
+            if plan and entry.actor.key == AGENT_KEY:
+                entry.bound = entry.bound or Bound(records=plan.records, values=plan.values)
+
+    def name_record(self, record: str) -> None:
+        self.named_records += [record] * (record not in self.named_records)
+
+    def keep_proof(self, proof: Proof, replaced: Sequence[Proof]) -> None:
+        self.proofs = [*(each for each in self.proofs if each not in replaced), proof]
 
     # done_when.
 

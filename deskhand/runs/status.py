@@ -40,6 +40,9 @@ def snapshot(job: Job, state: RunState, now: datetime, status: Status, *, brief:
         started_at=job.started_at,
         decisions=tuple(state.decisions),
         repairs=changes_in(state.healing),
+        plan=state.plan,
+        named_records=tuple(state.named_records),
+        done_when=tuple(state.proofs),
     )
 
 
@@ -53,7 +56,10 @@ def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Resul
     tried = {action.step for action in state.actions}
     tried |= {decision.step for decision in state.decisions if decision.verdict != "stopped"}
     not_tried = tuple(dict.fromkeys(key for key in state.upcoming if key not in tried))
-    account = " ".join(filter(None, [*_on_whose_word(state), _skipped(skipped), _not_tried(not_tried)]))
+    named = state.named_records and f"The agent took the job to mean {_listed(state.named_records, ', ')}."
+    account = " ".join(
+        filter(None, [named or "", *_on_whose_word(state), _skipped(skipped), _not_tried(not_tried)])
+    )
     fields: dict[str, object] = {"skipped": skipped, "not_tried": not_tried}
     status: Status
     match ending:

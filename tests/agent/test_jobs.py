@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.rig import example, write_site
-from tests.support.scripted_model import call, done, in_turn, sequence
+from tests.support.scripted_model import call, done, in_turn, plan, sequence
 
 pytestmark = pytest.mark.integration
 
@@ -14,28 +14,35 @@ def status_of(shop, order):
 
 def cancelling(order):
     """The turns of a careful model, which searches for the order as a person would."""
+    proof = call("done_when", url=f"/admin/shop/order/?q={order}", row={"Number": order}, expect="Cancelled")
     return [
         lambda r: call("click", ref=r.ref("Orders", "link")),
         lambda r: sequence(
             call("fill", ref=r.ref("Search", "textbox"), text=order), call("press", text="Enter")
         ),
         lambda r: call("click", ref=r.ref(order, "link")),
-        lambda r: [call("select", ref=r.ref("Status"), text="Cancelled"), call("click", ref=r.ref("Save"))],
+        lambda r: [
+            proof,
+            call("select", ref=r.ref("Status"), text="Cancelled"),
+            call("click", ref=r.ref("Save")),
+        ],
     ]
 
 
 async def test_order_is_cancelled_with_no_playbook_on_a_small_prompt(rig, playbooks, shop, order, model):
+    model.plan = plan(records=[order], values=["Cancelled"], deeds=[])
     model.script = in_turn(*cancelling(order), done("Cancelled."))
     result = await rig.run(playbooks, shop.url, f"Set order {order} to Cancelled", model=model.name)
 
-    assert (result.status, result.path, result.verified) == ("succeeded", "agent", False), result.summary
+    assert (result.status, result.path, result.verified) == ("succeeded", "agent", True), result.summary
     assert status_of(shop, order) == "cancelled"
-    assert [write.state for write in result.writes] == ["answered"]
-    assert result.usage.model_calls == 5
-    assert 'click button "Save"' in result.actions[-1].action
+    assert [(write.evidence, write.bound.records) for write in result.writes] == [("done_when", (order,))]
+    assert (result.plan.values, result.done_when[0].expect) == (("Cancelled",), ("Cancelled",))
+    assert result.usage.model_calls == 6 and "<page>" not in model.plans[0].text
+    assert any('click button "Save"' in each.action for each in result.actions)
     assert "/change/ HTTP 302)" in model.requests[-1].news
     assert "was changed successfully" in model.requests[-1].news
-    assert sum(len(request.raw) for request in model.requests) <= 39_000
+    assert sum(len(request.raw) for request in (*model.plans, *model.requests)) <= 39_000
     assert not any(shop.password in request.raw or "image_url" in request.raw for request in model.requests)
 
 

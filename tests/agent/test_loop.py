@@ -196,7 +196,7 @@ async def test_each_limit_ends_the_run_with_its_code_and_the_work_so_far(
     run, model, answer, steps, code, turns
 ):
     result = await run("<p>Nothing here</p>", "What is the total?", answer, max_steps=steps)
-    assert (result.status, result.error.code, result.usage.model_calls) == ("failed", code, turns)
+    assert (result.status, result.error.code, result.usage.model_calls) == ("failed", code, turns + 1)
     assert len([action for action in result.actions if action.step.startswith("agent.")]) == turns
     assert ("Try another way" in model.requests[-1].text) == (code == "agent_stuck")
 
@@ -224,7 +224,7 @@ async def test_killed_worker_repeats_no_write_and_no_turn(rig, start, pages, mod
 
     assert "The browser was lost" in model.requests[1].news
     assert "Blocked POST" in model.requests[2].news
-    assert (len(pages.posts), result.usage.model_calls, len(model.requests)) == (1, 3, 3)
+    assert (len(pages.posts), result.usage.model_calls, len(model.requests)) == (1, 4, 3)
     assert result.status == "needs_review"
 
 
@@ -246,8 +246,7 @@ async def test_pings_of_the_page_do_not_prove_a_claim_of_success(run, pages):
         const ping = () => fetch('/ping', {method: 'POST', body: new URLSearchParams({at: Math.random()})})
         ping()</script>"""
     result = await run(html, "Publish the page", click("More"), done("Published."))
-    assert result.status == "needs_review" and "Only the page's own writes" in result.error.message
-    assert len(pages.posts) == 2
+    assert (result.status, result.error.code, pages.posts) == ("failed", "not_proven", [])
 
 
 async def test_data_that_misses_the_schema_is_sent_back_and_then_fails(run, model):
@@ -257,11 +256,12 @@ async def test_data_that_misses_the_schema_is_sent_back_and_then_fails(run, mode
     assert '"required":["total"]' in model.requests[0].text
     assert "data.total: '5' is not of type 'number'" in model.requests[1].news
     never = await run("5", "What is the total?", done(), output_schema=schema)
-    assert (never.error.code, never.usage.model_calls) == ("output_invalid", 3)
+    assert (never.error.code, never.usage.model_calls) == ("output_invalid", 4)
 
 
-@pytest.mark.parametrize("limit", [{"max_cost": 0.0001}, {"max_tokens": 100}])
+@pytest.mark.parametrize("limit", [{"max_cost": 0.0012}, {"max_tokens": 700}])
 async def test_cost_limit_ends_the_run_before_another_turn(run, model, limit):
+    """Each limit is above what the plan takes."""
     model.name = "openai-chat:gpt-5.2"
     fields = {"thinking": "low", "instructions": "Be brief.", **limit}
     result = await run("<p>Nothing here</p>", "What is the total?", call("look"), **fields)
@@ -282,7 +282,7 @@ async def test_timeout_ends_the_run_in_the_middle_of_a_turn_with_the_work_so_far
         over.set()
     assert (result.status, result.error.code) == ("failed", "timed_out")
     # On a slow machine the time may be up before the read.
-    assert len(model.requests) < 2 or (result.data, result.usage.model_calls) == ({"total": "5"}, 1)
+    assert len(model.requests) < 2 or (result.data, result.usage.model_calls) == ({"total": "5"}, 2)
 
 
 async def test_validator_is_asked_first_and_only_its_clear_yes_counts(run, pages, model):
@@ -291,7 +291,7 @@ async def test_validator_is_asked_first_and_only_its_clear_yes_counts(run, pages
     answers = call("look"), save, no, save, "Fine by me.", save, yes, done()
     result = await run(FORM, "Set the note", *answers, validator="openai-chat:second")
 
-    assert (result.status, len(pages.posts), result.usage.model_calls) == ("succeeded", 1, 8)
+    assert (result.status, len(pages.posts), result.usage.model_calls) == ("succeeded", 1, 9)
     asked = model.requests[2]
     assert asked.body["model"] == "second" and "Set the note" in asked.text and '"Save"' in asked.text
     assert "refused this turn: Wrong note" in model.requests[3].news
@@ -305,7 +305,7 @@ async def test_long_run_stays_within_the_limits_of_temporal(rig, run, pages, mod
     answers = [lambda r: [click("More")(r), call("extract")]] * (turns - 1)
     result = await run(html, "What is the count?", *answers, done(), max_steps=turns)
 
-    assert (result.status, result.usage.model_calls) == ("succeeded", turns), result.summary
+    assert (result.status, result.usage.model_calls) == ("succeeded", turns + 1), result.summary
     own = await rig.events(result.run_id)
     started = (e.child_workflow_execution_started_event_attributes.workflow_execution for e in own)
     for events in own, await rig.events(next(each.workflow_id for each in started if each.workflow_id)):
@@ -364,7 +364,7 @@ async def test_data_nested_too_deep_is_sent_back(run, model):
 async def test_three_refusals_of_the_validator_end_the_run(run, pages):
     answers = [click("Save"), call("verdict", allow=False, reason="No")] * 3
     result = await run(FORM, "Set the note", *answers, validator="openai-chat:second")
-    assert (result.error.code, result.usage.model_calls, pages.posts) == ("action_refused", 6, [])
+    assert (result.error.code, result.usage.model_calls, pages.posts) == ("action_refused", 7, [])
 
 
 async def test_a_stop_during_a_write_keeps_its_answer_and_the_work_so_far(rig, start, pages):

@@ -37,9 +37,9 @@ def test_the_nearest_few_of_many_playbooks_are_offered(settings):
     assert len(plan.offered) == 5 and len(plan.model_dump_json(exclude_defaults=True)) < 20_000
 
 
-def test_a_question_is_offered_no_playbook_that_writes_even_through_another(settings):
+def test_a_read_scope_is_offered_no_playbook_that_writes_even_through_another(settings):
     write_site(settings.playbooks, wrapped="steps: [{use: cancel_order, params: {order: 1}}]")
-    plan = plan_for(settings, "Was order 12001 cancelled or wrapped?")
+    plan = plan_for(settings, "Was order 12001 cancelled or wrapped?", scope="read")
     assert not {"shop/cancel_order", "shop/wrapped"} & {*plan.offered, *plan.used}
 
 

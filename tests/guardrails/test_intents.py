@@ -3,38 +3,14 @@ import pytest
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.allowed_hosts import AllowedHosts, is_challenge
-from deskhand.guardrails.intent.deeds import deeds_of, ordered_by
 from deskhand.guardrails.requests.classification import BrowserRequest
+from deskhand.guardrails.writes.deeds import deeds_of
 from deskhand.guardrails.writes.types import Cause, Write
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.site import Site
 from deskhand.runs.jobs import RunRequest
 
 SHOP = "https://shop.test"
-
-
-@pytest.mark.parametrize(
-    ("directive", "deeds"),
-    [
-        ("Delete order 7", "delete"),
-        ("Find the duplicate and remove it", "delete"),
-        ("Go to https://shop.test/admin/, and delete order 7", "delete"),
-        ("Move the page About to the trash", "delete"),
-        ("Cancel order 7 and issue a full refund", "refund"),
-        ("Give Ada a refund of $5", "refund"),
-        ("If order 7 is late, refund it", "refund"),
-        ("I need you to transfer 5 to savings", "transfer"),
-        ("Email the report to Ada", "send"),
-        ("Change the reason of refund 3", ""),
-        ("Add a note to the refund", ""),
-        ("Change Ada's email", ""),
-        ('Set the note to "Late. Delete it"', ""),
-        ("Cancel order 7. Do not refund it, or delete it", ""),
-        ("List the deleted orders", ""),
-    ],
-)
-def test_only_a_plain_order_asks_for_a_risky_deed(directive, deeds):
-    assert ordered_by(directive) == set(deeds.split())
 
 
 @pytest.mark.parametrize(
@@ -96,9 +72,9 @@ def test_a_get_that_looks_like_an_unasked_change_is_barred(path, barred):
 
 def test_a_playbooks_own_steps_ask_for_what_their_controls_do():
     assert AgentRestrictions.of(
-        "Tidy", "interact", ["2. click Delete in row No=7", "fill Refund"]
+        "Tidy", "interact", (), ["2. click Delete in row No=7", "fill Refund"]
     ).ordered == ("delete",)
-    assert AgentRestrictions.of("Delete order 7", "read").ordered == ()
+    assert AgentRestrictions.of("Delete order 7", "read", ["delete"]).ordered == ()
 
 
 def test_a_caller_narrows_the_sites_domains_and_never_widens_them():

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.rig import write_site
-from tests.support.scripted_model import call, click, done, in_turn
+from tests.support.scripted_model import call, click, done, in_turn, plan
 
 pytestmark = pytest.mark.integration
 
@@ -73,6 +73,16 @@ async def test_navigate_follows_public_links_only_with_no_secrets(run, outside, 
     assert ("/a" in outside.gets) == reached
 
 
+async def test_a_question_for_the_web_leaves_the_only_site_and_its_secrets(
+    rig, playbooks, pages, outside, model
+):
+    model.plan, outside.routes["/"] = plan(changes=False, web=True), DELETE.replace("Delete", "Go")
+    model.script = in_turn(call("open", url=f"{outside.url}/?q=tower"), click("Go"), done())
+    result = await rig.run(playbooks, pages.url, "Suche im Web die Höhe des Eiffelturms", model=model.name)
+    assert "/?q=tower" in outside.gets, result.summary
+    assert pages.gets == outside.posts == [] and "secret." not in model.requests[0].text
+
+
 async def test_sites_allowed_domains_bind_subresources(run, outside):
     other = outside.url.replace("outside", "cdn")
     html = f"<script src={other}/good></script><script src={outside.url}/bad></script>"
@@ -84,7 +94,7 @@ async def test_too_many_urls_end_the_run_and_a_caller_cannot_raise_the_limit(run
     opens = [call("open", url=f"/?page={number}") for number in range(4)]
     site = SITE + "guardrails: {max_urls: 2}"
     result = await run("Hello", "What is here?", *opens, site=site, guardrails={"max_urls": 9})
-    assert (result.error.code, result.usage.model_calls) == ("too_many_urls", 2)
+    assert (result.error.code, result.usage.model_calls) == ("too_many_urls", 3)
 
 
 async def test_interstitial_that_clears_is_waited_out_and_a_badge_is_no_captcha(run, pages, model):
@@ -100,7 +110,7 @@ async def test_captcha_that_stays_ends_the_agents_run_with_nothing_sent(run, pag
     monkeypatch.setattr("deskhand.browser.auth.captchas.ALONE_SECONDS", 0.2)
     html = f"<form method=post><input aria-label=Note>{WIDGET}<button>Save</button></form>"
     result = await run(html, "Set the note", click("Save"))
-    assert (result.error.code, result.usage.model_calls, pages.posts) == ("captcha", 1, [])
+    assert (result.error.code, result.usage.model_calls, pages.posts) == ("captcha", 2, [])
 
 
 async def test_captcha_that_stays_fails_a_playbook_with_its_own_code(rig, tmp_path, pages, monkeypatch):

@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.guardrails.intent.scope import scope_of
 from deskhand.guardrails.writes.ledger import Actor, Approved, Ledger
 from deskhand.guardrails.writes.rulings import Allow, NeedsApproval, Permit, Refuse, judge
 from deskhand.guardrails.writes.types import Answer, Write
@@ -95,21 +94,6 @@ def test_whatever_is_retried_one_step_lands_one_refund_at_most(tries):
             ledger.accept(refund, actor, None)
             ledger.record_answers([Answer(write_id=refund.id, state=answer)])
     assert len(ledger.binding()) <= 1
-
-
-@pytest.mark.parametrize(
-    ("directive", "scope"),
-    [
-        ("What is the total of order 12007?", "read"),
-        ("Which refunds were issued today", "read"),
-        ("Go to the shop, log in, and find the latest order", "read"),
-        ("Find order 12007 and cancel it", "interact"),
-        ("Could you refund order 12007?", "interact"),
-        ("Bump the price of the blue mug", "interact"),
-    ],
-)
-def test_a_question_may_not_write(directive, scope):
-    assert scope_of(directive) == scope
 
 
 @pytest.mark.parametrize(("value", "goes"), [("180000000000", False), ("123456789012", True)])

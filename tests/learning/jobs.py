@@ -9,7 +9,7 @@ from deskhand.authoring.dry_runs import DryRunner
 from deskhand.authoring.from_run import learn_from_run
 from deskhand.workers.hosting import Host
 from tests.support.rig import CREDENTIALS, ROOT
-from tests.support.scripted_model import call, done, in_turn
+from tests.support.scripted_model import call, done, in_turn, plan, usual_plan
 
 SITES = {
     "shop": "playbooks/shop",
@@ -53,6 +53,7 @@ class Job:
     data: dict = field(default_factory=dict)
     answer: dict = field(default_factory=dict)
     """What the model says, where `data` is what the playbook must then read."""
+    plan: object = usual_plan
 
 
 JOBS = {
@@ -70,6 +71,7 @@ JOBS = {
             fill("Search", "12401"),
             click("Search", "button"),
             click("12401"),
+            call("done_when", url="/admin/shop/order/?q=12401", row={"Number": "12401"}, expect="Cancelled"),
             on("select", "Status", text="Shipped"),
             fill("Note", "the customer moved"),
             on("select", "Status", text="Cancelled"),
@@ -80,6 +82,7 @@ JOBS = {
         "Cancel order 12002 because it came twice",
         "select number, note from shop_order where status = 'cancelled' and number in ('12002', '12401')",
         [("12002", "it came twice"), ("12401", "the customer moved")],
+        plan=plan(True, ["12401"], ["the customer moved"]),
     ),
     "refund, with a rejected form and a type-ahead list": Job(
         "shop",
@@ -98,6 +101,7 @@ JOBS = {
         "select number, amount, reason from shop_refund r join shop_order o on o.id = order_id"
         " where number in ('12003', '12402') order by 1",
         [("12003", 3, "late"), ("12402", 12.5, "damaged")],
+        plan=plan(True, ["12402"], ["$12.50", "damaged"], deeds=["refund"]),
     ),
     "full refund, whose amount is on another page": Job(
         "shop",
@@ -114,6 +118,7 @@ JOBS = {
         "select amount = total from shop_refund r join shop_order o on o.id = order_id"
         " where number in ('12005', '12403')",
         [(1,), (1,)],
+        plan=plan(True, ["12403"], deeds=["refund"], derives=True),
     ),
     "note, on a page opened by its id": Job(
         "shop",
@@ -122,6 +127,7 @@ JOBS = {
         'Put the note "Leave it next door" on order 12006',
         "select number, note from shop_order where number in ('12006', '12405') order by 1",
         [("12006", "Leave it next door"), ("12405", "Call first")],
+        plan=plan(True, ["12405"], ["Call first"]),
     ),
     "email, of a customer found with no search": Job(
         "shop",
@@ -130,12 +136,19 @@ JOBS = {
             click("Customers", "link"),
             find("Gus Tanaka"),
             click("Gus Tanaka"),
+            call(
+                "done_when",
+                url="/admin/shop/customer/?q=Gus Tanaka",
+                row={"Name": "Gus Tanaka"},
+                expect="gus@example.org",
+            ),
             fill("Email", "gus@example.org"),
             click("Save", "button"),
         ],
         "Change the email of José O'Neil to jose@example.org",
         "select name from shop_customer where email like '%example.org' order by 1",
         [("Gus Tanaka",), ("José O'Neil",)],
+        plan=plan(True, ["Gus Tanaka"], ["gus@example.org"]),
     ),
     "question, answered from a list": Job(
         "shop",
@@ -159,6 +172,7 @@ JOBS = {
         "Delete the customer Ivo Smith",
         "select count(*) from shop_customer where name like '% Smith'",
         [(8,)],
+        plan=plan(True, ["Hana Smith"], deeds=["delete"]),
     ),
     "paid, after a look at the details": Job(
         "sqladmin",
@@ -174,6 +188,7 @@ JOBS = {
         "Mark order 12022 as paid",
         "select number from orders where paid and number % 5 order by 1",
         [("12003",), ("12022",)],
+        plan=plan(True, ["12003"], ["paid"]),
     ),
     "bulk action that writes by GET, behind a dialog": Job(
         "sqladmin",
@@ -192,6 +207,7 @@ JOBS = {
         "Cancel order 12021",
         "select number from orders where status = 'cancelled' order by 1",
         [("12014",), ("12021",)],
+        plan=plan(True, ["12014"]),
     ),
     "create, with a list to choose from": Job(
         "sqladmin",
@@ -208,6 +224,7 @@ JOBS = {
         "select number, total, name from orders join customer c on c.id = customer_id"
         " where number like '13%' order by 1",
         [("13001", 45.5, "Gus Okafor"), ("13002", 9, "Chloé Müller")],
+        plan=plan(True, [], ["13001", "45.50", "Gus Okafor"], creates=True),
     ),
     "date, said in words": Job(
         "sqladmin",
@@ -221,6 +238,7 @@ JOBS = {
         "Set the due date of order 12007 to 2031-12-01",
         "select number, due_date from orders where due_date like '2031%' order by 1",
         [("12007", "2031-12-01"), ("12016", "2031-03-04")],
+        plan=plan(True, ["12016"], ["March 4, 2031"]),
     ),
     "publish, after a wrong section": Job(
         "wagtail",
@@ -237,6 +255,7 @@ JOBS = {
         "select title from cms_article join wagtailcore_page on id = page_ptr_id"
         " where live and (body like '%Rain is%' or body like '%Snow at%') order by 1",
         [("Article 03",), ("Article 11",)],
+        plan=plan(True, ["Article 03"], ["Rain is expected"]),
     ),
     "retitle, in a folder of the page tree": Job(
         "wagtail",
@@ -253,6 +272,7 @@ JOBS = {
         'Rename the article "Article 02" to "Flood warning" and publish it',
         "select slug from wagtailcore_page where title in ('Flood warning', 'Harvest report') order by 1",
         [("article-02",), ("article-08",)],
+        plan=plan(True, ["Article 08"], ["Harvest report"], labels=["Publish"]),
     ),
     "unpublish, from a row's menu": Job(
         "wagtail",
@@ -269,6 +289,7 @@ JOBS = {
         "select title from wagtailcore_page where not live"
         " and title in ('Article 05', 'Article 12') order by 1",
         [("Article 05",), ("Article 12",)],
+        plan=plan(True, ["Article 05"]),
     ),
 }
 
@@ -285,7 +306,7 @@ def bare_site(folder, app):
 async def done_by_model(run, model, job):
     """`run` gives the result of a directive."""
     model.requests.clear()
-    model.script = in_turn(*job.moves, done(**job.answer))
+    model.plan, model.script = job.plan, in_turn(*job.moves, done(**job.answer))
     result = await run(job.directive)
     assert result.status == "succeeded", result.summary
     return result

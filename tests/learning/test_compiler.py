@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from deskhand.authoring.draft_tests import as_written
 from deskhand.authoring.from_run import learn_job
 from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.core.job_plans import Bound, JobPlan, Proof
+from deskhand.core.results import WriteResult
 from deskhand.guardrails.writes.types import Write
 from deskhand.learning.compiler import Demonstration, drafts_for, repair_steps
 from deskhand.learning.recorded_trail import may_write_by_get
@@ -24,8 +26,11 @@ from deskhand.learning.trail import (
     TableRow,
     TableSnapshot,
 )
+from deskhand.learning.writes import with_bindings, writes_of
 from deskhand.learning.yaml_writer import playbook_text, step_lines
 from deskhand.playbooks import steps as s
+from deskhand.playbooks.library.directives import best_match
+from deskhand.playbooks.loading.playbook import Heading
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.templates import literal
@@ -330,3 +335,61 @@ def test_a_login_keeps_where_it_goes_on_to_but_no_token_or_record(query, kept):
     walk.fill("Password", "${secret.password}", type="password").click("Log in", to="/admin/")
     login, _ = login_from(walk.trail, [], SITE.url)
     assert login.steps[0].url == "/login/" + query * kept
+
+
+def planned(records=("7001",), values=(), **more):
+    return JobPlan(changes=True, records=records, values=values, **more)
+
+
+def test_the_plan_and_the_proof_give_params_and_done_when_in_any_language():
+    walk = Walk().open("/orders/?q=7001").edit().fill("Note", "至急").save(note="至急")
+    proof = Proof(url=f"{SITE.url}/orders/?q=7001", row=ROW, expect=["Flagged"])
+    draft = walk.draft("注文7001に至急と書いて", plan=planned(values=["至急"]), proofs=[proof])
+    heading = Heading("shop/job", draft.playbook.directives, draft.playbook.params)
+    assert best_match("注文7002に遅延と書いて", [heading]).params == {"number": "7002", "note": "遅延"}
+    assert playbook_text(draft.playbook.model_copy(update={"done_when": draft.proofs[0]})).endswith(
+        'done_when:\n  - open: /orders/?q=${number}\n  - expect: Flagged\n    in_row: {Number: "${number}"}\n'
+    )
+
+
+def test_a_proof_on_the_records_own_page_is_reached_as_the_job_reached_it():
+    walk = Walk().open("/orders/?q=7001").edit().fill("Type a value", "late").save()
+    proof = Proof(url=f"{SITE.url}/orders/5/", expect=["Rush order 7001", "late", "Ada Berg"])
+    draft = walk.draft("Give order 7001 the label late", plan=planned(values=["late"]), proofs=[proof])
+    *way, last = draft.proofs[0]
+    assert [step.verb for step in way] == ["open", "click"]
+    assert [check.text for check in last.checks] == ["${order}", "${label}"]
+
+
+def test_dates_inside_a_longer_text_become_params():
+    walk = Walk().open("/orders/?q=7001").edit().fill("Period", "2030-01-05 : 2030-02-05").save()
+    plan = planned(values=["Jan 5, 2030", "Feb 5, 2030"])
+    text = walk.text("Pause order 7001 from Jan 5, 2030 to Feb 5, 2030", plan=plan)
+    assert "2030" not in text and text.count(": date") == 2
+
+
+def test_a_row_is_never_found_by_a_value_of_the_plan():
+    row = {"Part": "Bolt M4 (zinc)", "Num in stock": "12"}
+    walk = Walk().open("/parts/").edit(row).fill("Count", "12").save()
+    text = walk.text("Recount Bolt M4 as 12", plan=planned(["Bolt M4"], ["12"]))
+    assert "Num in stock" not in text
+
+
+@pytest.mark.parametrize(("flag", "why"), [("conditional", "a condition"), ("described", "judgement")])
+def test_the_plan_tells_in_any_language_what_cannot_be_learned(flag, why):
+    walk = Walk("/orders/").fill("Note", "spät").save()
+    assert why in walk.draft("Notiere spät", plan=planned([], **{flag: True})).faults[0]
+
+
+def test_only_the_write_that_the_plan_bound_is_the_jobs():
+    walk = Walk().click("Chart", post=("/chart/data", {"id": "1"})).click("Add", post=("/todo/list", {}))
+    writes = [
+        WriteResult(
+            step="agent",
+            state="answered",
+            bound=Bound(own=own),
+            **each.sent[0].write.model_dump(include={"method", "url", "fields"}),
+        )
+        for own, each in zip((True, False), walk.trail[1:], strict=True)
+    ]
+    assert [len(writes_of(each)) for each in with_bindings(walk.trail, writes)] == [0, 0, 1]

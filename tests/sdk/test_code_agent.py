@@ -24,7 +24,9 @@ def saying(*answers, asked=None):
     """A model object, which only this process can call."""
     asked = [] if asked is None else asked
 
-    def answer(messages, _):
+    def answer(messages, info):
+        if info.function_tools:  # It calls no tools, so its plan is text.
+            return ModelResponse([TextPart('{"changes": false, "records": [], "values": []}')])
         asked.append(str(messages))
         return ModelResponse([TextPart(answers[min(len(asked), len(answers)) - 1])])
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from deskhand import BudgetExceededException, Computer, ComputerAgent, DeskhandError, ImageRetentionCallback
-from tests.support.scripted_model import Refusal, action, call, computer, in_turn
+from tests.support.scripted_model import Refusal, action, call, computer, in_turn, plan
 from tests.support.sights import FORM, NOTE, SAVE, size_of
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("service")]
@@ -109,6 +109,7 @@ async def test_callbacks_hear_all_and_change_what_is_sent_and_done(agent, pages,
     await chunks(agent(callbacks=[Meddler()], temperature=0.25, **options).run("Save the note"))
 
     assert pages.posts == [{"note": "final"}] and "refused it" in model.requests[2].news
+    assert "A word from the callback." in model.plans[0].text
     assert (
         model.requests[-1].text.count("A word from the callback.") == 1
         and "draft" not in model.requests[-1].raw
@@ -140,6 +141,8 @@ async def test_custom_loop_stands_for_the_model_and_the_screenshot_waits(agent, 
     times = []
 
     async def loop(messages, tools, max_retries, stream, flavour):
+        if tools[0]["name"] == "plan":
+            return [{"type": "function_call", "name": "plan", "arguments": plan()["arguments"]}]
         times.append(time.monotonic())
         assert (flavour, tools[0]["name"], max_retries, stream) == ("mint", "computer", 3, False)
         if len(times) == 3:
@@ -167,11 +170,11 @@ async def test_budget_raises_or_only_stops_and_needs_a_price(agent, model):
 
 @pytest.mark.parametrize(("retries", "caching"), [(0, False), (1, True)])
 async def test_retries_prompt_caching_and_the_callers_key_reach_the_provider(agent, model, retries, caching):
-    model.script = in_turn(Refusal(503, headers={"Retry-After": "0.01"}))
+    model.plan = Refusal(503, headers={"Retry-After": "0.01"})
     options = {"max_retries": retries, "use_prompt_caching": caching, "api_base": model.url, "api_key": "own"}
     with pytest.raises(DeskhandError, match="kept failing"):
         await chunks(agent("anthropic/claude-sonnet-5-5", **options).run("What shows?"))
-    assert (len(model.requests), "cache_control" in model.requests[0].raw) == (retries + 1, caching)
+    assert (len(model.plans), "cache_control" in model.plans[0].raw) == (retries + 1, caching)
 
 
 async def test_retention_keeps_the_calls_and_the_latest_images():

@@ -11,7 +11,7 @@ from deskhand.activities.agent.model_turns import ModelTurns
 from deskhand.agent.calls import Capabilities, ToolResult
 from deskhand.core.settings import Settings
 from deskhand.storage.store import Store
-from tests.support.scripted_model import ScriptedModel, anthropic_stream, call, computer, done, in_turn
+from tests.support.scripted_model import ScriptedModel, anthropic_stream, call, computer, done, in_turn, plan
 from tests.support.sights import FORM, NOTE, SAVE, at, png
 
 pytestmark = pytest.mark.integration
@@ -92,11 +92,12 @@ async def test_a_long_run_adds_little_to_its_history_with_each_turn(rig, run, mo
     stroke = {"type": "drag", "path": [{"x": 1, "y": 9}, {"x": 9, "y": 9}]}
     clicks = [computer((1, 9), stroke), *(computer((turn, 9)) for turn in range(2, turns))]
     options = {"screenshot_delay": 0, "viewport": (320, 240)}
+    model.plan = plan(changes=False, in_page=True)
     result = await run(
         "vision", noisy, "Paint the canvas", *clicks, done(), max_steps=turns, mode_options=options
     )
 
-    assert (result.status, result.usage.model_calls) == ("succeeded", turns), result.summary
+    assert (result.status, result.usage.model_calls) == ("succeeded", turns + 1), result.summary
     started = (e.child_workflow_execution_started_event_attributes for e in await rig.events(result.run_id))
     (child,) = filter(None, (each.workflow_execution.workflow_id for each in started))
     sizes = [event.ByteSize() for event in await rig.events(child)]

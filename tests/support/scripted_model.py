@@ -8,6 +8,8 @@
 
 A script gives a call, a list of calls, bare text, or a `Refusal`. `in_turn(a, b, ...)` makes one from
 an answer, or a function that gives one, for each turn.
+
+The call for the job's plan is no turn. `model.plan` answers it, and `model.plans` has those requests.
 """
 
 import json
@@ -33,6 +35,21 @@ def sequence(*calls):
 
 def done(summary="Done.", success=True, **data):
     return call("done", success=success, summary=summary, data=data)
+
+
+def plan(changes=True, records=(), values=(), **more):
+    return call("plan", changes=changes, records=records, values=values, **more)
+
+
+def usual_plan(request):
+    """A loose plan for a test's English directive, for tests that are about something else."""
+    job = re.sub(r"https?://\S+", "", request.text.partition("Job: ")[2]).strip()
+    asks = r"(?i)(?:what|which|how|is|list|show|count|total|download|find|look)\b|.*\b(?:and find|\?$)"
+    if re.match(asks, job):
+        return plan(changes=False, deeds=[])
+    deeds = [each for each in ("delete", "pay", "send", "refund") if re.match(each, job, re.IGNORECASE)]
+    records = re.findall(r"\b(?:order|account) (\d+)", job)
+    return plan(records=records, deeds=deeds, labels=["Save"], derives=True)
 
 
 def cell(source):
@@ -130,7 +147,8 @@ class ScriptedModel:
 
     def __init__(self, script=None):
         self.script = script
-        self.requests = []
+        self.plan = usual_plan
+        self.requests, self.plans = [], []
         self._errors = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -167,9 +185,12 @@ class ScriptedModel:
         }
 
     def _answer(self, raw):
-        self.requests.append(request := Request(raw, len(self.requests) + 1))
+        planning = '"in_page"' in raw
+        request = Request(raw, 0 if planning else len(self.requests) + 1)
+        (self.plans if planning else self.requests).append(request)
+        script = self.plan if planning else self.script
         try:
-            answer = self.script(request)
+            answer = script(request) if callable(script) else script
         except (LookupError, AssertionError) as error:
             self._errors.append(error)
             answer = Refusal(400, f"The script failed: {error}")

@@ -100,7 +100,7 @@ class AgentActions:
 
         The page may have made that write by itself while the model was thinking.
         """
-        run = partial(self._steps.run_attempt, act.call.attempt, "job", work, timeout)
+        run = partial(self._steps.run_attempt, act.call.attempt, "job", work, timeout, _leave_proof)
         opens = not moves.gives_input(act.call.move)
         report = await run(opens=opens)
         # These moves are not retried: their input does not count as `acted`, or only one try is allowed.
@@ -124,7 +124,8 @@ class AgentActions:
         if act.call.mode == "vision":  # In vision mode the map only detects a change of page.
             page, whole, surprise = "", False, bool(now and before and now.document != before.map.document)
         kept = [f'Kept the file "{file.name}" ({file.size:,} bytes).' for file in report.files]
-        effects = [*write_words(report.answers, lease.session.released, lease.refusals), *act.notes, *kept]
+        writes = write_words(report.answers, lease.session.released, lease.refusals, report.entries)
+        effects = [*writes, *act.notes, *kept]
         sentences = [*effects, *events]
         if report.halted:
             sentences = ["Its write was held back, and not sent."]
@@ -194,7 +195,7 @@ class _ActionInProgress:
         self.description = moves.verb_of(move)
         lease.refusals.clear()
         gate, restrictions = lease.session.gate, self.call.restrictions
-        gate.agent_history.restrictions = restrictions
+        gate.agent_history.restrictions, gate.agent_history.binding = restrictions, self.call.attempt.binding
         private = lease.secrets or self.call.sealed or lease.session.site.login or lease.session.site.tls
         gate.allowed_hosts.roaming = restrictions.scope == "navigate" and not private
         screen_actions = ScreenActions(self.call, lease, self.store)
@@ -316,6 +317,13 @@ class _ActionInProgress:
             self.value, self.content = value, f"{action.store_as} = {value}"
         elif isinstance(action, ReadTable | Request) and not self.in_cell:
             self.content = value_words(session.scrubber.value(value))
+
+
+async def _leave_proof(session: Session) -> None:
+    """Returns to the agent's own tab, which may still hold what the model typed."""
+    if session.in_scratch_tab:
+        await session.use_scratch_tab(False)
+        session.gate.allowed_hosts.holds_model_text = True
 
 
 def _joined(first: StepReport, second: StepReport, failure: Error | None) -> StepReport:

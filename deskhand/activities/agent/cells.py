@@ -74,7 +74,7 @@ class CellRunner:
         self._unreported: list[ActionResult] = []
         self._events: list[str] = []
         self._read: dict[str, JsonValue] = {}
-        self._request: calls.DoneCall | calls.RunPlaybook | None = None
+        self._request: calls.CellEnding | None = None
         self._last = StepReport()
         """The report of the action that ended the cell, if an action did."""
         self._fatal: Error | None = None
@@ -175,12 +175,12 @@ class CellRunner:
         )
 
     async def _function(self, name: str, /, *args: object, **kwargs: object) -> JsonValue:
-        """Handles a call to a built-in function. `done` and `run_playbook` end the cell."""
+        """Handles a call to a built-in function. `done`, `run_playbook` and a declaration end the cell."""
         request = code_functions.request_for(self._functions, name, args, kwargs)
-        if not isinstance(request, calls.DoneCall | calls.RunPlaybook):
+        if not isinstance(request, calls.CellEnding):
             return await self._move(request)
         self._request = type(request).model_validate(self._scrubbed(request))
-        self._show(request.summary if isinstance(request, calls.DoneCall) else request.name, "done")
+        self._show(request.summary if isinstance(request, calls.DoneCall) else name, "done")
         raise EndCell
 
     async def _move(self, move: calls.Move) -> JsonValue:
@@ -273,7 +273,7 @@ class CellRunner:
             raise RuntimeError(returned.error)
         return returned.value
 
-    def _scrubbed(self, request: calls.DoneCall | calls.RunPlaybook) -> JsonValue:
+    def _scrubbed(self, request: calls.CellEnding) -> JsonValue:
         """Removes secrets from the request, since the cell may have read one from a caller's file."""
         fields = request.model_dump(mode="json", exclude={"kind"})
         return {name: self._lease.session.scrubber.value(value) for name, value in fields.items()}

@@ -14,15 +14,16 @@ from deskhand.agent.calls import (
     Call,
     CallFunction,
     Capabilities,
+    CellEnding,
     DoneCall,
     Item,
     Move,
-    RunPlaybook,
     ToolResult,
 )
 from deskhand.core.agent_modes import AgentMode, ModeOptions
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
+from deskhand.core.job_plans import JobPlan
 from deskhand.core.results import Usage
 from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.runs.jobs import Thinking
@@ -56,6 +57,8 @@ class TurnCall(Model):
     """The model is the validator, and judges the last answer in `history`."""
     mode: AgentMode = "dom"
     options: ModeOptions = ModeOptions()
+    planning: bool = False
+    """The model reads `job` into a plan, and is shown no page."""
     claim: DoneCall | None = None
     """If set, the model judges whether this claim that the job is done is true."""
     extraction: Extraction | None = None
@@ -70,7 +73,8 @@ class Turn(Model):
     calls: tuple[Call, ...]
     usage: Usage
     refusal: str | None = None
-    """The reason, if the model was reviewing and refused."""
+    """The reason, if the model was reviewing and refused, or if its plan is invalid."""
+    plan: JobPlan | None = None
     said: str = ""
     items: tuple[Item, ...] = ()
 
@@ -113,8 +117,8 @@ class CellEnd(Model):
     output: str = ""
     error: str | None = None
     namespace: str | None = None
-    wish: DoneCall | RunPlaybook | None = None
-    """The call to `done` or `run_playbook` with which the cell ended, if any."""
+    wish: CellEnding | None = None
+    """The call with which the cell ended, if any."""
     read: dict[str, JsonValue] = {}
     urls: tuple[str, ...] = ()
     files: dict[str, str] = {}

@@ -13,7 +13,7 @@ from temporalio.exceptions import ApplicationError
 
 from deskhand.activities.agent.messages import OutputCall, Turn, TurnCall
 from deskhand.activities.failures import failure, final_errors, heartbeating
-from deskhand.agent import prompts, vision_items, vision_tools
+from deskhand.agent import planning, prompts, vision_items, vision_tools
 from deskhand.agent.calls import Call, Item, Mistake, RunCell
 from deskhand.agent.cells.answers import parse_answer
 from deskhand.agent.dom_tools import LONGEST_CALL, MOST_ACTIONS
@@ -111,10 +111,22 @@ class ModelTurns:
 
         return await vision_provider.answer(await self.load(call), view, conversation, self.settings(call))
 
+    async def plan(self, call: TurnCall) -> tuple[str, Usage]:
+        """Asks for the job's plan, and returns the arguments of the model's call, or else its text."""
+        from deskhand.agent import provider
+
+        return await provider.plan(await self.load(call), call.job, self.settings(call))
+
     async def _answer(self, call: TurnCall) -> Turn:
         from deskhand.agent import provider
 
         settings = self.settings(call)
+        if call.planning:
+            arguments, usage = await self.plan(call)
+            plan = planning.parse_plan(arguments)
+            if isinstance(plan, str):
+                return Turn(history="", calls=(), usage=usage, refusal=plan)
+            return Turn(history="", calls=(), usage=usage, plan=plan)
         if asked := call.extraction:
             page = (await self._store.get(asked.page) or b"").decode()
             said, usage = await provider.extract(await self.load(call), asked.query, page, settings)

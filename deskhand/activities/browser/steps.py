@@ -24,6 +24,7 @@ from deskhand.activities.failures import failure, heartbeating
 from deskhand.activities.logins.one_time_codes import with_unused_code
 from deskhand.activities.messages import Attempt, StepCall
 from deskhand.activities.writes import WriteAuthorizer
+from deskhand.browser.agent.guards import guard_proof
 from deskhand.browser.auth.captchas import PERSON_SECONDS
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.core.crash_points import crash_point
@@ -69,7 +70,9 @@ class Steps:
         async def prepare(session: Session) -> None:
             if call.mode == "proof":
                 crash_point("proving")
-            if call.step.verb != "expect":  # Requests during a check still count as the agent's.
+            if preparation.by_agent:
+                session.gate.agent_history.restrictions = preparation.by_agent
+            elif call.step.verb != "expect":  # Requests during a check still count as the agent's.
                 session.gate.agent_history.restrictions = None
                 session.gate.allowed_hosts.holds_model_text = False
             await session.driver.agent_cleanup.aclose()
@@ -88,6 +91,8 @@ class Steps:
             if call.seek:
                 return await search_for_control(self._store, lease.session, call.seek)
             step = bind(call.step, {**call.values, "secret": dict(self.secrets(lease, call.sealed))})
+            if preparation.by_agent:
+                step = await guard_proof(lease.session, step)
             if isinstance(step, Upload):
                 path = await local_copy(self._store, lease, step.file, call.files)
                 step = step.model_copy(update={"file": path})

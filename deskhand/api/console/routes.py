@@ -15,8 +15,8 @@ from deskhand.api.errors import error_responses
 from deskhand.api.service import CALL_SECONDS, Api, RunId, Service
 from deskhand.authoring.repairs import Proposal, proposals
 from deskhand.core.base_model import Model
+from deskhand.core.job_plans import Scope
 from deskhand.core.results import Result
-from deskhand.guardrails.intent.scope import Scope
 from deskhand.planning.batches.keys import PREVIEW, batches_named
 from deskhand.runs.decisions import Stop
 from deskhand.runs.jobs import Record, not_found
@@ -80,7 +80,7 @@ async def _facts_of(api: Service, record: Record) -> JobFacts:
         params={} if is_batch else (plan or request).params,
         site_url=plan.site.url if plan else request.schedule and request.schedule.site_url,
         labels={name: param.label for name, param in declared.items() if param.label},
-        scope=record.job.scope,
+        scope=record.job.request.scope or (record.result.plan or record.job).scope,
         model=request.model,
         recording=bool(plan and request.recording),
         schedule=request.schedule.name if request.schedule else None,

@@ -11,13 +11,12 @@ from deskhand.authoring.workbench.player import Player
 from deskhand.authoring.yaml_edits import Item
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
-from deskhand.guardrails.intent.scope import asks_for_change
 from deskhand.guardrails.requests.classification import require_held
 from deskhand.learning.directive import Directive
 from deskhand.learning.done_when import Proof, TableProbe
 from deskhand.learning.yaml_writer import scalar, step_lines
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.values import render, walk
+from deskhand.playbooks.values import render, stored_names, walk
 
 _MOST_PROOFS = 3
 
@@ -54,10 +53,10 @@ class Saver:
         compiler.find_params(loaded())
         proofs = compiler.add_rules_and_checks(loaded(), player.listed_writes())
         downloads = any(step.verb == "download" for step in walk(loaded().steps))
-        if draft.may_write == [] and asks_for_change(directive.text) and not downloads:
+        if draft.may_write == [] and directive.text and not (downloads or stored_names(loaded().steps)):
             raise DeskhandError(
                 Code.INVALID_INPUT,
-                "The directive asks for a change, and no step has a write that was sent or kept. "
+                "No step reads, downloads or has a write that was sent or kept, so the steps do no job. "
                 "If the site writes with a GET, list it under requests.writes in site.yaml, and reload.",
             )
         if not draft.done_when and (proof := await self._proof(proofs, compiler)):

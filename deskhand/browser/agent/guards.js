@@ -42,9 +42,16 @@ function traitsOf(element) {
   const form = element.form ?? closest(element, "form");
   const sender = form?.querySelector("button:not([type=button], [type=reset]), [type=submit]");
   const submits = form && /^(submit|image)$/.test(element.type);
+  const verbOf = (button) => (namesOf(button)[0] ?? "").split(" ")[0];
+  const link = element.matches("a[href]:not([href^='#'], [href^=javascript], [data-method], [data-turbo-method])");
+  // "Save and continue" does what the default button "Save" does.
+  const role = !submits ? "" : !sender || verbOf(element) === verbOf(sender) ? "default" : "other";
   return {
+    place: { ...placeOf(element), link: link ? (URL.parse(element.getAttribute("href"), document.baseURI)?.href ?? "") : "", submits: role },
+    entry: placeEntry(element),
+    discloses: !submits && element.matches("[aria-expanded], [aria-haspopup]:not([aria-haspopup=false]), [role=tab], summary"),
     password: element.type === "password",
-    link: element.matches("a[href]:not([href^='#'], [href^=javascript], [data-method], [data-turbo-method])"),
+    link,
     icon: (!tidy(element.textContent) && !namesOf(element).length && guessName(element).guess) || "",
     targets: form ? formTargets(form) : [],
     button: sender ? tidy(sender.textContent) || (namesOf(sender)[0] ?? "") : "",

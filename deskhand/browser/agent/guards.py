@@ -13,11 +13,13 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.allowed_hosts import is_challenge
 from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.requests import classification
+from deskhand.guardrails.writes.types import Entered, Place
 from deskhand.playbooks.addresses import resolve
 from deskhand.playbooks.steps import (
     Action,
     Click,
     Download,
+    Drag,
     Fill,
     Open,
     Press,
@@ -48,6 +50,7 @@ async def guard_action(
         await _guard_address(session, action)
     elif isinstance(action, ReadTable):
         watch.pressed(" ".join(pager.name or "" for pager in action.next))
+        await note_page(session)
     elif isinstance(action, Press):
         await _guard_key(session, action)
     elif element and isinstance(action, Click | Download):
@@ -55,10 +58,13 @@ async def guard_action(
             await session.wait_out_captcha()
         # A link named Refund leads to a form, and the form's own button says what is sent.
         name = element.result["icon"] or element.text.partition('"')[2].partition('"')[0]
-        watch.pressed("" if element.result["link"] else name)
+        _note_press(session, element, name)
         if isinstance(action, Click) and action.answer:
             _require_own(session, element.frame)
             await note_words(session, action.answer)
+            note_answer(session, action.answer)
+    elif element and isinstance(action, Drag):
+        _note_press(session, element, "")
     elif element and isinstance(action, Fill | Select | Tick | Upload):
         if is_challenge(element.frame.url):
             await session.wait_out_captcha()
@@ -70,19 +76,93 @@ async def guard_action(
             action = _with_secrets(session, action, secrets, element.result["password"])
         if not isinstance(action, Tick):
             await note_words(session, text)
-        watch.controls = ()
+        _note_entry(session, element, action, text)
         watch.forms.update(element.result["targets"])
         watch.values.update(filter(None, [text]))
     return action
 
 
-async def _guard_address(session: Session, action: Open | Request) -> None:
-    watch, url = session.gate.agent_history, resolve(session.site.url, action.url)
+async def guard_proof(session: Session, step: Action) -> Action:
+    """Applies the guardrails to a step of the agent's `done_when`, which leaves the agent's own tab alone."""
+    if isinstance(step, Open):
+        await note_words(session, _allowed_address(session, step))
+    return step
+
+
+def _allowed_address(session: Session, action: Open | Request) -> str:
+    url = resolve(session.site.url, action.url)
     reads = isinstance(action, Open) or action.method in classification.SAFE_METHODS
     if reads and (why := session.gate.read_refusal(classification.BrowserRequest("GET", url))):
         raise DeskhandError(Code.ACTION_FAILED, f"{action.url} was not opened: {why}.")
-    watch.controls = ()
+    return url
+
+
+async def _guard_address(session: Session, action: Open | Request) -> None:
+    watch, url = session.gate.agent_history, _allowed_address(session, action)
+    if isinstance(action, Open):
+        watch.acted("input")
+        watch.moved_to(Place(address=session.scrubber.text(url)), watch.document)
+    else:
+        watch.acted("script")
+        await note_page(session)
     await note_words(session, url if isinstance(action, Open) else f"{url} {action.json_body}")
+
+
+def _note_place(session: Session, place: dict[str, Any]) -> None:
+    texts = {
+        name: session.scrubber.value(place[name])
+        for name in ("address", "link", "rows", "headings")
+        if name in place
+    }
+    session.gate.agent_history.moved_to(
+        Place.model_validate(place | texts), place["document"], in_overlay=place["overlay"]
+    )
+
+
+async def note_page(session: Session) -> None:
+    """Records the whole page as the place of an action that has no control."""
+    for _, place in (await _call_frames(session, "placeOfPage"))[:1]:
+        _note_place(session, place)
+
+
+def _note_press(session: Session, element: Found, name: str) -> None:
+    """A click on a box or an option enters a value. A dialog's button confirms the control that opened it."""
+    traits = element.result
+    if traits["entry"]["kind"] == "chosen":
+        _note_entry(session, element, None, name)
+    else:
+        _note_place(session, traits["place"])
+    session.gate.agent_history.pressed("" if traits["link"] else name, confirms=traits["place"]["overlay"])
+    if traits["discloses"]:  # It shows a menu or a panel, so a request beside it may be an autosave.
+        session.gate.agent_history.by = "input"
+
+
+def _note_entry(session: Session, element: Found, action: Action | None, text: str) -> None:
+    watch, entry, scrub = session.gate.agent_history, element.result["entry"], session.scrubber
+    _note_place(session, element.result["place"])
+    watch.acted("input")
+    if entry["selects_row"]:
+        return
+    if isinstance(action, Tick | Upload):
+        text = action.file if isinstance(action, Upload) else element.text.partition('"')[2].partition('"')[0]
+    entered = Entered(
+        kind=entry["kind"] if isinstance(action, Fill) else "chosen",
+        text=scrub.text(text),
+        field=entry["field"],
+        before=scrub.text(entry["before"]),
+        options=tuple(map(scrub.text, entry["options"])),
+        address=watch.place.address,
+    )
+    watch.enters(element.ref, entered)
+
+
+def note_answer(session: Session, text: str) -> None:
+    """Records the text that the agent gives to a native prompt."""
+    watch = session.gate.agent_history
+    watch.values.add(text)
+    watch.enters(
+        "prompt", Entered(kind="typed", text=session.scrubber.text(text), address=watch.place.address)
+    )
 
 
 async def _guard_key(session: Session, action: Press) -> None:
@@ -92,6 +172,8 @@ async def _guard_key(session: Session, action: Press) -> None:
     for frame, traits in await _call_frames(session, "focusTraits"):
         if traits:
             _require_own(session, frame)
+            _note_place(session, traits["place"] | ({} if action.key.endswith("Enter") else {"link": ""}))
+            watch.by = "input" if action.key.endswith("Tab") else "press"
             if action.key.endswith(("Enter", "Space", " ")):
                 watch.pressed(
                     traits["button"] if traits["name"] is None else traits["name"] or traits["icon"]

@@ -14,14 +14,15 @@ from pydantic import JsonValue
 
 from deskhand.browser.actions import entered_values
 from deskhand.browser.agent.agent_actions import identify
-from deskhand.browser.agent.guards import note_words
+from deskhand.browser.agent.guards import note_page, note_words
 from deskhand.browser.agent.script_realm import Realm
 from deskhand.browser.page.targets import Found
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
 from deskhand.browser.vision.elements import giving_input
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.guardrails.intent.deeds import Deed, control_pattern
+from deskhand.core.job_plans import Deed
+from deskhand.guardrails.writes.deeds import control_pattern
 from deskhand.playbooks.steps import Target
 
 LONGEST_SOURCE = 100_000
@@ -51,6 +52,8 @@ async def evaluate(
     async def work() -> None:
         names = sorted(set(re.findall(r"[A-Za-z_$][\w$]*", source)))
         await note_words(session, f"{source} {said}")
+        session.gate.agent_history.acted("script")
+        await note_page(session)
         page = await view.until(lambda: view.call("pageData", names), None, dialogs=False)
         async with giving_input(view), view.masking_secret_fields():
             view.history.accepts, view.history.answer = lambda _: confirm, None

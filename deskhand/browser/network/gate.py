@@ -247,7 +247,7 @@ class Gate:
             return "it carries a password"
         on_site = origin_of(request.url) in self.origins
         reads = on_site and classify(request, self._rules, self.origins) == "read"
-        return self.agent_history.restrictions.read_refusal(request) if reads else None
+        return self.agent_history.read_refusal(request) if reads else None
 
     def expect_commit(self, frame: str) -> None:
         """Records that the frame's next page has been answered. The old page runs on until that one shows."""

@@ -10,7 +10,7 @@ from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.actions import entered_values
 from deskhand.browser.actions.uploads import is_accepted, note_file
-from deskhand.browser.agent.guards import guard_action
+from deskhand.browser.agent.guards import guard_action, note_answer
 from deskhand.browser.page import in_page
 from deskhand.browser.page.targets import Found
 from deskhand.browser.session import Session
@@ -127,7 +127,7 @@ class NativeControls:
             if asks and text:  # The dialog blocks the page, so its scripts' hosts cannot be read.
                 session.gate.allowed_hosts.note_words(text, ())
                 session.gate.close_refused_connections()
-                session.gate.agent_history.values.add(text)
+                note_answer(session, text)
             await session.give_input(work)
 
         message = session.scrubber.text(dialog.message)[:2000] or "Leave this page? Changes may not be saved."

@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from deskhand.guardrails.intent.deeds import deeds_of, segments_of
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.bodies import flattened
 from deskhand.guardrails.requests.classification import BrowserRequest, asks_for_sign_in, describe
 from deskhand.guardrails.requests.inputs import Input, carried_by
 from deskhand.guardrails.scrubber import Scrubber
+from deskhand.guardrails.writes.deeds import deeds_of, segments_of
 from deskhand.guardrails.writes.patterns import fits
 from deskhand.playbooks.site import RequestPattern, Site
 

@@ -8,8 +8,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from deskhand.core.base_model import Model
+from deskhand.core.job_plans import Bound
 from deskhand.core.results import Evidence, WriteResult, WriteState
-from deskhand.guardrails.intent.deeds import deeds_of
+from deskhand.guardrails.writes.deeds import deeds_of
 from deskhand.guardrails.writes.types import Answer, Write
 
 AGENT_KEY = "agent"
@@ -67,6 +68,8 @@ class Entry(BaseModel):
     """No input was under way when the write came, so the page may have sent it by itself."""
     advice: str | None = None
     """The full refusal, if the write was blocked after the job's last write without failing its step."""
+    bound: Bound | None = None
+    """For a write of the agent's own, what ties it to the plan."""
 
     @property
     def may_have_landed(self) -> bool:
@@ -113,6 +116,7 @@ class Entry(BaseModel):
             http_status=self.http_status,
             note=self.note,
             retried_after_401=self.retried_after_401,
+            bound=self.bound,
             **self.write.model_dump(include={"method", "url", "operation", "fields"}),
         )
 
@@ -223,12 +227,21 @@ def intended_writes(ledger: Ledger) -> list[Entry]:
 
     A ping can happen to come during a click. It is recognised by a similar write that came with no input.
     """
-    pings = {_shape(entry.write) for entry in ledger.entries if entry.unprompted}
+    pings = _pings(ledger)
     return [
         entry
         for entry in ledger.binding()
         if entry.rule is not None or not (_shape(entry.write) in pings or _is_a_login(entry.write))
     ]
+
+
+def is_ping(write: Write, ledger: Ledger) -> bool:
+    """Whether the page has sent such a write before, with no input."""
+    return _shape(write) in _pings(ledger)
+
+
+def _pings(ledger: Ledger) -> set[object]:
+    return {_shape(entry.write) for entry in ledger.entries if entry.unprompted}
 
 
 def _is_a_login(write: Write) -> bool:

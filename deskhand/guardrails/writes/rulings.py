@@ -11,11 +11,20 @@ from typing import Literal
 
 from deskhand.core.base_model import Model
 from deskhand.core.errors import DeskhandError
-from deskhand.guardrails.intent.deeds import Deed, deeds_of, words_of
-from deskhand.guardrails.intent.scope import Scope
+from deskhand.core.job_plans import Bound, Deed, Scope
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.bodies import is_timestamp
-from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor, Approved, Entry, Ledger, intended_writes
+from deskhand.guardrails.writes.binding import Binding, Unasked, Unbound, bind_to_plan
+from deskhand.guardrails.writes.deeds import MOVES_MONEY, deeds_of, words_of
+from deskhand.guardrails.writes.ledger import (
+    AGENT_KEY,
+    Actor,
+    Approved,
+    Entry,
+    Ledger,
+    intended_writes,
+    is_ping,
+)
 from deskhand.guardrails.writes.patterns import (
     advice_to_list,
     differences,
@@ -34,6 +43,7 @@ from deskhand.playbooks.values import Values, bind
 
 ENDING = "the run is ending"
 _FRESH_NAME = re.compile(r"\b(?:nonce|timestamp|ts|idempotency|(?:request|mutation|trace|correlation) id)\b")
+_ASK = "If the job does need it, a person can be asked with ask_person"
 NO_FORM = "a script sent it, and may_write has form_only"
 
 Remaining = Literal["reads", "input", "checks"]
@@ -58,6 +68,8 @@ class Permit:
     """A model chose the playbook, so the playbook's rules do not show that a risky write was asked for."""
     remaining: Remaining = "reads"
     """What the playbook has left to do after this step."""
+    binding: Binding | None = None
+    """For an agent with no playbook, the plan that each write must be tied to."""
 
 
 class Permission(Model):
@@ -102,6 +114,7 @@ class Allow:
 
     rule: int | None
     approved: Approved | None = None
+    bound: Bound | None = None
 
 
 @dataclass(frozen=True)
@@ -177,10 +190,10 @@ class Rulings:
             why = ENDING if self._ending else "an earlier write is held back"
             self._to_report(ledger.block(write, actor, why))
             return Refusal(why, fails_step=write.kind != "beacon", halts=True)
-        match judge(write, actor, ledger, permission.permit):
-            case Allow(rule, approved):
+        match judge(write, actor, ledger, permission.permit, late=late):
+            case Allow(rule, approved, bound):
                 entry = self._to_report(ledger.accept(write, actor, rule, approved=bool(approved)))
-                entry.unprompted = late or entry.on_load
+                entry.unprompted, entry.bound = late or entry.on_load, bound
                 return entry
             case Refuse(why, fails_step, after_the_job):
                 entry = self._to_report(ledger.block(write, actor, why.partition("\n")[0]))
@@ -213,12 +226,12 @@ class Rulings:
 
 
 def judge(
-    write: Write, actor: Actor, ledger: Ledger, permit: Permit
+    write: Write, actor: Actor, ledger: Ledger, permit: Permit, *, late: bool = False
 ) -> Allow | NeedsApproval | Preview | Refuse:
     """Rules on a write, without changing the ledger.
 
-    The tests are made in this order: a repeat, the origin and scope, `may_write`, an earlier write in doubt,
-    a dry run, and approval.
+    The tests are made in this order: a repeat, the origin and scope, `may_write`, the plan, an earlier
+    write in doubt, a dry run, and approval. A `late` write came while no action was under way.
     """
     if refusal := repeated(write, actor, ledger, permit.rules):
         return refusal
@@ -227,7 +240,11 @@ def judge(
     if isinstance(rule, Refuse):
         stray = rule.fails_step and _follows_the_job(write, actor, landed, permit)
         return Refuse(rule.why, fails_step=False, after_the_job=True) if stray else rule
-    incidental = write.kind == "beacon" and rule is None
+    tie = _tie_to_plan(write, ledger, permit, unprompted=late or actor.opens)
+    if isinstance(tie, Refuse):
+        return tie
+    bound = tie.bound if isinstance(tie, Unasked) else tie
+    incidental = (write.kind == "beacon" and rule is None) or bool(bound and bound.own and not _gives(write))
     if in_doubt := ledger.in_doubt():
         earlier = in_doubt[0].write
         return Refuse(f"it is not known yet whether {earlier.method} {earlier.url} landed", not incidental)
@@ -235,9 +252,33 @@ def judge(
         return Refuse("this is a dry run", fails_step=False) if incidental else Preview()
     for approved in ledger.approved:
         if approved.key == actor.key and approved.write.route == write.route:
-            return _differs_from_approved(approved, write) or Allow(rule, approved)
+            return _differs_from_approved(approved, write) or Allow(rule, approved, bound)
     approval = _approval(write, rule, permit) or _second_payment(write, ledger, permit)
-    return NeedsApproval(approval) if approval else Allow(rule)
+    approval = approval or (Approval() if isinstance(tie, Unasked) else None)
+    return NeedsApproval(approval) if approval else Allow(rule, bound=bound)
+
+
+def _gives(write: Write) -> bool:
+    return write.kind == "page" or write.carries_input
+
+
+def _tie_to_plan(
+    write: Write, ledger: Ledger, permit: Permit, *, unprompted: bool
+) -> Bound | Unasked | Refuse | None:
+    """Returns None if no plan binds the write. An `Unasked` write needs a person's approval."""
+    if not (binding := permit.binding):
+        return None
+    unprompted = unprompted or is_ping(write, ledger)
+    match tie := bind_to_plan(write, binding, ledger.binding(), permit.site.locale, unprompted=unprompted):
+        case Unbound(own=False) if binding.asks_person:
+            return Unasked(binding.on_a_persons_word(), risky=True)
+        case Unbound(why, own=False):
+            return Refuse(f"{why}. {_ASK}")
+        case Unbound(why):
+            return Refuse(why, fails_step=write.kind == "page")
+        case Unasked(risky=False) if not binding.asks_person:
+            return Refuse(f"the job does not ask for it. {_ASK}", fails_step=write.carries_input)
+    return tie
 
 
 def repeated(
@@ -450,11 +491,7 @@ def _approval(write: Write, rule: int | None, permit: Permit) -> Approval | None
 
 def _second_payment(write: Write, ledger: Ledger, permit: Permit) -> Approval | None:
     """Asks for approval if the agent moves money on one route again, which may be a repeat."""
-    if (
-        permit.ordered is None
-        or permit.rules is not None
-        or not deeds_of(write) & {"pay", "refund", "transfer"}
-    ):
+    if permit.ordered is None or permit.rules is not None or not deeds_of(write) & MOVES_MONEY:
         return None
     return Approval() if any(entry.write.route == write.route for entry in ledger.binding()) else None
 

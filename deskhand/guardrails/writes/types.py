@@ -9,6 +9,33 @@ Route = tuple[str, str, str | None]
 """A write's method, its URL without the query, and its operation."""
 
 
+class Place(Model):
+    """Where on a page the agent acted."""
+
+    address: str = ""
+    link: str = ""
+    """The address that the control links to."""
+    rows: tuple[tuple[str, ...], ...] = ()
+    """The cells of the control's row, or else of each row that is ticked."""
+    headings: tuple[str, ...] = ()
+    """The page's title, the headings above the control, its card, and the options chosen in its form."""
+    submits: Literal["", "default", "other"] = ""
+    """Whether the control is its form's default button, or another one that sends the form."""
+
+
+class Entered(Model):
+    """A value that the agent has entered in a field."""
+
+    kind: Literal["typed", "chosen", "search"]
+    text: str
+    field: str = ""
+    """The name under which a form sends the field."""
+    before: str = ""
+    """What the field held before the agent first touched it."""
+    options: tuple[str, ...] = ()
+    address: str = ""
+
+
 class Cause(Model):
     """What the agent did that led to a write."""
 
@@ -18,6 +45,12 @@ class Cause(Model):
     """The write submits a form that the agent filled."""
     leaks: bool = False
     """The write has a password in its URL, or in a field that is not for a password."""
+    by: Literal["press", "script", "input"] = "press"
+    """`input` is any action that is not meant to send: entering a value, or opening a page."""
+    place: Place = Place()
+    earlier: tuple[Place, ...] = ()
+    """The places of the presses before."""
+    entered: tuple[Entered, ...] = ()
 
 
 class Write(Model):

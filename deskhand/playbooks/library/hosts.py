@@ -52,6 +52,7 @@ class Mention:
     """False if the text could also be a value, as `ada.li` could be a user name."""
     is_place: bool
     """The words before the text say that the job is to be done there."""
+    is_quoted: bool = False
 
 
 def mentions_in(directive: str, sites: Sequence[Site] = (), values: Collection[object] = ()) -> list[Mention]:
@@ -95,13 +96,29 @@ def _mentions(directive: str, sites: Sequence[Site], values: Collection[object])
             url = f"https://{text}"
             is_address = goes_there or bool(found["port"] or _COMMON_HOST.fullmatch(host))
         if origin_of(url) and (is_place or is_address or text not in values):
-            yield Mention(text, url, is_address, is_place)
+            yield Mention(text, url, is_address, is_place, bool(quotation))
 
 
 def require_places_on(site: Site, mentions: Sequence[Mention]) -> None:
     """Refuses a directive that says to work on a host which is not the site's."""
     for each in mentions:
         if each.is_place and not fit(site, each.url):
+            raise elsewhere(each, site)
+
+
+def require_planned_site(site: Site, directive: str, address: str | None, values: Collection[str]) -> None:
+    """Refuses a job whose plan says to work on another host, or does not take such a host for a value."""
+    host = re.sub(r"^\w+://|[/?#].*", "", (address or "").strip().lower())
+    is_host = origin_of(f"http://{host}") and re.search(r"[.:]|^(?:localhost)$", host)
+    ours = {origin.partition("://")[2] for url in (site.url, *site.origins) if (origin := origin_of(url))}
+    bare = re.search(rf"//{re.escape(host)}\b|\b{re.escape(host)}/", directive.lower())
+    if host and host in directive.lower() and (is_host or bare) and host not in ours:
+        url = address if origin_of(address or "") else f"https://{host}"
+        if not fit(site, url or ""):
+            raise elsewhere(Mention(host, url or "", is_address=True, is_place=True), site)
+    for each in mentions_in(directive, [site]):
+        is_value = any(each.text.lower() in value.lower() for value in values)
+        if each.is_address and not (is_value or fit(site, each.url) or each.is_quoted):
             raise elsewhere(each, site)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Literal
 
 from pydantic import JsonValue
 
@@ -19,7 +20,7 @@ from deskhand.playbooks.loading.site import check_site, load_site
 from deskhand.playbooks.loading.yaml_nodes import Node, fault, read_yaml
 from deskhand.playbooks.params import check_params, is_blank
 from deskhand.playbooks.playbook import Plan, Playbook
-from deskhand.playbooks.site import Site
+from deskhand.playbooks.site import PUBLIC_WEB, Site
 from deskhand.playbooks.steps import Use
 from deskhand.playbooks.values import walk
 
@@ -64,10 +65,11 @@ class Library:
         params: Mapping[str, JsonValue] | None = None,
         site: str | None = None,
         start_url: str | None = None,
+        may_browse: bool = False,
     ) -> Plan:
         """Chooses the site, the playbook and the params.
 
-        A job that no playbook matches is left to the agent.
+        A job that no playbook matches is left to the agent. With `may_browse`, it needs no site.
         """
         directive, params = (directive or "").strip(), params or {}
         _check_input(directive, playbook, start_url)
@@ -84,12 +86,14 @@ class Library:
             plan = self._plan_for(headings[0].name, {}, params, start_url)
             require_places_on(plan.site, mentions_in(directive, [plan.site]))
             return plan
-        return Plan(site=self._site_for(directive, named, start_url, params), params=dict(params))
+        return self._agents_plan(directive, named, start_url, params, may_browse)
 
-    def agent_plan(self, directive: str, site: str | None, start_url: str | None) -> Plan:
+    def agent_plan(
+        self, directive: str, site: str | None, start_url: str | None, *, may_browse: bool = False
+    ) -> Plan:
         """Returns a plan with no playbook, even if the directive matches one."""
         _check_input(directive.strip(), None, start_url)
-        return Plan(site=self._site_for(directive, self.site(site) if site else None, start_url, {}))
+        return self._agents_plan(directive, self.site(site) if site else None, start_url, {}, may_browse)
 
     def near_misses(self, directive: str) -> list[str]:
         return near_misses(directive, self._valid_headings(self.playbooks()))
@@ -273,15 +277,24 @@ class Library:
                 sites.append(self.site(name))
         return sites
 
-    def _site_for(
-        self, directive: str, named: Site | None, start_url: str | None, params: Mapping[str, JsonValue]
-    ) -> Site:
+    def _agents_plan(
+        self,
+        directive: str,
+        named: Site | None,
+        start_url: str | None,
+        params: Mapping[str, JsonValue],
+        may_browse: bool,
+    ) -> Plan:
         """Chooses the site for a job with no playbook. Raises if the directive names another host."""
         sites = [named] if named else self._usable_sites()
         mentions = mentions_in(directive, sites, [*params.values()])
+        unplaced = may_browse and not (named or start_url or mentions)
+        if unplaced and len(self.sites()) != 1:
+            browses: Literal["if_planned", "if_question"] = "if_planned" if self.sites() else "if_question"
+            return Plan(site=PUBLIC_WEB, params=dict(params), browses=browses)
         site = named or self._choose_site(directive, sites, mentions, start_url)
         require_places_on(site, mentions)
-        return site
+        return Plan(site=site, params=dict(params), browses="if_planned" if unplaced else "never")
 
     def _choose_site(
         self, directive: str, sites: list[Site], mentions: list[Mention], start_url: str | None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from deskhand.core.results import WriteResult
-from deskhand.guardrails.intent.deeds import words_of
+from deskhand.guardrails.writes.deeds import words_of
 from deskhand.guardrails.writes.patterns import suggest
 from deskhand.guardrails.writes.types import Write
 

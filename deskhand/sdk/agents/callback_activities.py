@@ -11,7 +11,7 @@ from temporalio import activity
 
 from deskhand.activities.agent.messages import HookCall, TurnCall
 from deskhand.activities.failures import failure, heartbeating
-from deskhand.agent import vision_items, vision_tools
+from deskhand.agent import planning, vision_items, vision_tools
 from deskhand.agent.calls import Call, Item, Mistake, ToolResult
 from deskhand.agent.code_functions import plain
 from deskhand.core.agent_modes import ModeOptions
@@ -97,7 +97,7 @@ class CallbackActivities(CallerActivities):
         self, settings: Settings, tools: Tools, scrubber: Scrubber, model: object, caller: CallerCode
     ) -> None:
         super().__init__(settings, tools, scrubber, model)
-        self._caller = caller
+        self._caller, self._plans_usage = caller, Usage()
 
     def activities(self) -> list[Callable[..., Any]]:
         return [*super().activities(), self.before_call, self.after_call]
@@ -142,6 +142,32 @@ class CallbackActivities(CallerActivities):
 
         return provider.with_given(super().settings(call), self._caller.model_settings)
 
+    async def plan(self, call: TurnCall) -> tuple[str, Usage]:
+        """A custom loop is asked with `plan` as its only tool.
+
+        The call is no turn, so callbacks get its usage with the first turn's. But `on_llm_start` gets the
+        job, since it may be there to keep something from the provider.
+        """
+        from deskhand.agent.vision_provider import VisionRequest
+
+        asked: list[Item] = [{"role": "user", "content": call.job}]
+        sent = _checked(await self._caller.hooks.change("on_llm_start", asked), "on_llm_start")
+        if self._caller.custom_loop:
+            view = VisionRequest(planning.SYSTEM, (0, 0), [(planning.TOOL, "", planning.SCHEMA)], {})
+            answer = await self._loop_step(call, view, sent)
+            calls = (each for each in answer.items if each.get("name") == planning.TOOL)
+            arguments = next(
+                (vision_tools.as_json(each.get("arguments")) for each in calls),
+                vision_items.said_in(answer.items),
+            )
+            usage = answer.usage
+        else:
+            arguments, usage = await super().plan(
+                call.model_copy(update={"job": vision_items.text_of(*sent)})
+            )
+        self._plans_usage += usage
+        return arguments, usage
+
     async def see(self, call: TurnCall, view: "VisionRequest", conversation: list[Item]) -> "VisionResponse":
         hooks = self._caller.hooks
         if False in await hooks.fire("on_run_continue", hooks.run_info, hooks.old, hooks.new):
@@ -157,7 +183,8 @@ class CallbackActivities(CallerActivities):
         if self._caller.priced and not (answer.usage.cost or self._caller.custom_loop):
             why = f"The cost of {call.model} is not known, so a budget cannot be kept. Use max_steps instead."
             raise failure(Error(code=Code.MAX_COST, message=why))
-        await hooks.fire("on_usage", usage)
+        await hooks.fire("on_usage", usage_fields(self._plans_usage + answer.usage))
+        self._plans_usage = Usage()
         output = tuple(_checked(await hooks.change("on_llm_end", list(answer.items)), "on_llm_end"))
         hooks.new += output
         await hooks.fire("on_responses", hooks.run_info, {"output": list(output), "usage": usage})

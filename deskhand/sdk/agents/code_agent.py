@@ -7,8 +7,8 @@ from pathlib import Path
 from deskhand.agent import code_functions
 from deskhand.core.agent_modes import Caller
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.job_plans import Scope
 from deskhand.core.settings import Settings
-from deskhand.guardrails.intent.scope import Scope
 from deskhand.planning.plans import stored_upload
 from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.sdk.agents.base import BaseAgent

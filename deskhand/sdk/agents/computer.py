@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.job_plans import Scope
 from deskhand.core.settings import Settings
-from deskhand.guardrails.intent.scope import Scope
-from deskhand.planning.plans import with_secrets
+from deskhand.planning.plans import may_browse, with_secrets
 from deskhand.playbooks.library.lookup import Library
 from deskhand.runs.jobs import RunRequest
 from deskhand.sdk.agents.secrets import SensitiveData, scrubber_of, secrets_for
@@ -52,7 +52,8 @@ class Computer:
         task = scrubber_of(self.credentials, sensitive).text(request.directive or "")
         if not task.strip():
             raise DeskhandError(Code.INVALID_INPUT, "The task is empty. Say what to do.")
-        plan = Library(settings.playbooks, os.environ).agent_plan(task, self.site, self.start_url)
+        library = Library(settings.playbooks, os.environ)
+        plan = library.agent_plan(task, self.site, self.start_url, may_browse=may_browse(request, settings))
         secrets, origins = secrets_for(plan.site, {**self.credentials, **sensitive})
         options = request.mode_options.model_copy(update={"secret_origins": origins})
         request = request.model_copy(update={"directive": task, "plan": plan, "mode_options": options})

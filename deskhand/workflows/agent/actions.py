@@ -10,9 +10,10 @@ from deskhand.activities.agent.actions import AgentActions
 from deskhand.activities.agent.messages import ActionOutcome, CellEnd, MoveCall
 from deskhand.activities.messages import AgentProgress, AgentTask, NewAttempt
 from deskhand.agent import moves, prompts
-from deskhand.agent.calls import Call, LookCall, Move, Perform, RunCell, ToolResult
+from deskhand.agent.calls import Call, Declaration, LookCall, Move, Perform, RunCell, ToolResult
 from deskhand.agent.limits import AgentLimits
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.writes.binding import Binding
 from deskhand.guardrails.writes.ledger import AGENT_KEY
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.steps import Action, Read
@@ -67,6 +68,26 @@ class ActionExecutor:
         if not self._waiting:
             await self.look()
         return outcome.cell if outcome else None
+
+    async def declare(self, declaration: Declaration, call: Call) -> bool:
+        """Passes a declaration to Run, and returns whether it was taken on a page that still stands."""
+        await self.take_new_attempt()
+        progress = AgentProgress(declared=declaration, waits_after=self._attempt.id)
+        self._conversation.progress.report(progress, urgent=True)
+        await workflow.wait_condition(lambda: self.offered is not None)
+        assert self.offered
+        if not self.offered.same_page:
+            await self._conversation.add_result(ToolResult(text=prompts.DECLARATION_CUT_OFF), call)
+            return False
+        offer, self._attempt, self.offered = self.offered, self.offered.attempt, None
+        await self._conversation.add_result(ToolResult(text=offer.note), call)
+        if offer.refused:
+            self._limits.failed(offer.note)
+        return not offer.refused
+
+    @property
+    def binding(self) -> Binding | None:
+        return self._attempt.binding
 
     async def take_new_attempt(self) -> None:
         """After a lost browser or a held write, waits for a new attempt from Run and looks at the page."""

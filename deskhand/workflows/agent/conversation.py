@@ -31,11 +31,13 @@ class Conversation:
     def __init__(self, task: AgentTask) -> None:
         self._task, self._caller, resume = task, task.options.caller, task.resume
         has_login = task.site.login and task.site.login.steps
+        writes = task.scope not in ("read", "navigate")
         self.may = Capabilities(
-            write=task.scope not in ("read", "navigate"),
+            write=writes,
             sign_in=bool(task.secrets and not has_login),
             playbooks=bool(task.playbooks),
             point=bool(task.handoff and task.handoff.wanted),
+            declare=writes and task.attempt.binding is not None,
         )
         self.history, self.turns = resume.history, resume.turns
         self.results, self._spent = list(resume.results), task.spent
@@ -52,7 +54,8 @@ class Conversation:
             )
         turn = await self._ask(task.model, f"turn {self.turns}", own=self._takes_turns)
         self.history, self.results = turn.history, []
-        await self._note(kind="turn", turn=turn.model_copy(update={"history": ""}))
+        usage = self._spent if self.turns == 1 else turn.usage  # The first turn reports the plan's too.
+        await self._note(kind="turn", turn=turn.model_copy(update={"history": "", "usage": usage}))
         return turn.calls
 
     async def review(self, validator: str) -> str | None:
@@ -136,7 +139,7 @@ class Conversation:
             options=task.options,
         )
         self.progress.send()
-        turn = await self._start(call.model_copy(update=fields), summary, own=own)
+        turn = await call_model(call.model_copy(update=fields), summary, own=own)
         self._spent += turn.usage
         self.progress.report(AgentProgress(usage=turn.usage, answered=not fields))
         require_metered(turn.usage, task.max_cost, task.max_tokens)
@@ -144,8 +147,10 @@ class Conversation:
 
     def _job(self) -> str:
         task, functions = self._task, self._caller.functions if self._caller else ()
+        binding = task.attempt.binding
         lines = [
             prompts.job(task.goal, self.may, task.secrets, list(task.files), task.mode),
+            *(prompts.plan_terms(binding.plan) if self.may.declare and binding else []),
             *prompts.terms(
                 task.instructions, list(map(playbook_offers.line, task.playbooks)), task.output_schema
             ),
@@ -158,28 +163,30 @@ class Conversation:
         ]
         return "\n".join(lines)
 
-    async def _start(self, call: TurnCall, summary: str, *, own: bool) -> Turn:
-        tries = max(_TRIES, (call.options.max_retries or 0) + 1)
-        retries = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_attempts=tries)
-        if own and self._caller:
-            own_turn: Turn = await call_caller(
-                self._caller, "model_turn", call, Turn, summary, TURN_SECONDS + 60, retries
-            )
-            return own_turn
-        try:
-            turn = await workflow.execute_activity_method(
-                ModelTurns.model_turn,
-                call,
-                task_queue=model_queue(workflow.info().task_queue),
-                start_to_close_timeout=timedelta(seconds=TURN_SECONDS + 60),
-                heartbeat_timeout=2 * HEARTBEAT,
-                retry_policy=retries,
-                summary=summary,
-            )
-        except ActivityError as failed:
-            if workflow.cancellation_reason() is not None:
-                raise
-            message = f"Cannot use the model {call.model}: {failed.cause}. See the worker's log."
-            error = error_in(failed)
-            raise DeskhandError.of(error) if error else DeskhandError(Code.MODEL_ERROR, message) from None
-        return turn
+
+async def call_model(call: TurnCall, summary: str, *, own: bool) -> Turn:
+    """Runs one model call as an activity. With `own`, the caller's program makes the call."""
+    tries = max(_TRIES, (call.options.max_retries or 0) + 1)
+    retries = RetryPolicy(initial_interval=timedelta(seconds=1), maximum_attempts=tries)
+    if own and call.options.caller:
+        own_turn: Turn = await call_caller(
+            call.options.caller, "model_turn", call, Turn, summary, TURN_SECONDS + 60, retries
+        )
+        return own_turn
+    try:
+        turn = await workflow.execute_activity_method(
+            ModelTurns.model_turn,
+            call,
+            task_queue=model_queue(workflow.info().task_queue),
+            start_to_close_timeout=timedelta(seconds=TURN_SECONDS + 60),
+            heartbeat_timeout=2 * HEARTBEAT,
+            retry_policy=retries,
+            summary=summary,
+        )
+    except ActivityError as failed:
+        if workflow.cancellation_reason() is not None:
+            raise
+        message = f"Cannot use the model {call.model}: {failed.cause}. See the worker's log."
+        error = error_in(failed)
+        raise DeskhandError.of(error) if error else DeskhandError(Code.MODEL_ERROR, message) from None
+    return turn

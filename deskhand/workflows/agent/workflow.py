@@ -14,6 +14,7 @@ from deskhand.agent import moves, playbook_offers, prompts
 from deskhand.agent.calls import (
     Call,
     CallFunction,
+    Declaration,
     DoneCall,
     Mistake,
     ModelRequest,
@@ -31,6 +32,7 @@ from deskhand.agent.limits import (
 )
 from deskhand.agent.outcomes import value_words
 from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.guardrails.writes.binding import why_params_are_unbound
 from deskhand.playbooks.steps import Fill
 from deskhand.workflows.activity_calls import run_local
 from deskhand.workflows.agent.actions import ActionExecutor
@@ -147,6 +149,8 @@ class Agent:
                 failed = True
                 await conversation.add_result(ToolResult(text=request.why), call)
                 self._limits.failed(request.why)
+            elif isinstance(request, Declaration):
+                failed = not await executor.declare(request, call)
             elif isinstance(request, CallFunction):
                 failed = not await self._call(request, call)
             elif outcome := await executor.move(request, call):
@@ -168,10 +172,18 @@ class Agent:
             case RunPlaybook() if not alone or self._conversation.turns == task.max_steps:
                 return Mistake(why=prompts.LAST_TURN if alone else prompts.PLAYBOOK_ALONE)
             case RunPlaybook():
-                return playbook_offers.admit(request, task.playbooks, task.written, task.site.locale)
+                return self._admit_playbook(request)
             case Perform(action=Fill(text=text)) if unknown := set(_SECRET.findall(text)) - set(task.secrets):
                 return Mistake(why=f'There is no secret named "{min(unknown)[:100]}".')
         return request
+
+    def _admit_playbook(self, request: RunPlaybook) -> RunPlaybook | Mistake:
+        task, binding = self._task, self._executor.binding
+        call = playbook_offers.admit(request, task.playbooks, task.written, task.site.locale)
+        if isinstance(call, Mistake) or not binding or call.name not in task.writing:
+            return call
+        why = why_params_are_unbound(request.params, binding)
+        return Mistake(why=f"Not run: {why}.") if why else call
 
     async def _call(self, function: CallFunction, call: Call) -> bool:
         returned = await self._conversation.call_function(function)

@@ -5,19 +5,21 @@ from pydantic_core import to_json
 from deskhand.activities.messages import AgentEnd, Resume
 from deskhand.agent import playbook_offers, prompts
 from deskhand.agent.calls import ToolResult
-from deskhand.agent.moves import only_drew
 from deskhand.agent.outcomes import value_words
 from deskhand.core.errors import Code, Error
 from deskhand.core.results import ActionResult
-from deskhand.guardrails.intent.scope import lacks
 from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor, intended_writes
 from deskhand.guardrails.writes.rulings import Permission, Permit
-from deskhand.playbooks.steps import Expect
+from deskhand.playbooks.playbook import Plan
+from deskhand.playbooks.steps import Expect, Use
+from deskhand.playbooks.values import walk
 from deskhand.runs.evidence import is_verified
 from deskhand.runs.executor import follow
 from deskhand.runs.outcomes import ContinueAsNew, Ending, Failed, Finished, Previewed
+from deskhand.runs.planned_job import prove, require_right_site, what_is_lacking
 from deskhand.runs.recovery import place_lost
 from deskhand.runs.state import PlaybookCall
+from deskhand.workflows.run.agent_plan import make_plan
 from deskhand.workflows.run.context import WorkflowContext
 from deskhand.workflows.run.locking import RunLock
 
@@ -33,24 +35,31 @@ async def do_agent_job(run: WorkflowContext, lock: RunLock) -> Ending | Continue
         return place_lost(state.step_of_last_write())
     if state.is_to_be_sent_again(AGENT_KEY):
         state.go_back_to_send_again()
+    if not state.plan:
+        await _plan(run, lock)
     resume = Resume()
     if calls:  # This is a new execution after a review or a long loop, so the conversation is gone.
         if not calls[-1].done and (ended := await _follow(run, calls[-1], lock)):
             return ended
         resume = Resume(turns=calls[-1].turns, actions=calls[-1].action)
-    goal = _goal(run)
+    goal, reads = _goal(run), run.scope in ("read", "navigate")
+    writing = [name for name in job.plan.offered if _lists_a_write(job.plan, name)]
+    offered = [name for name in job.plan.offered if not (run.browses or (reads and name in writing))]
     while True:
         actor = Actor(step=AGENT_KEY, key=AGENT_KEY, attempt=str(state.attempts))
-        permission = Permission(
-            actor=actor, permit=Permit(run.site, None, {}, job.scope, job.request.dry_run)
-        )
+        permit = Permit(run.site, None, {}, run.scope, job.request.dry_run, binding=run.binding)
+        permission = Permission(actor=actor, permit=permit)
         state.raise_if_ending()
         end = await run.agent.delegate(
             goal,
             permission,
+            state.plan,
             job.request.directive,
             output_schema=job.request.output_schema,
-            playbooks=tuple(playbook_offers.heading(job.plan.used[name]) for name in job.plan.offered),
+            playbooks=tuple(playbook_offers.heading(job.plan.used[name]) for name in offered),
+            writing=tuple(
+                name for name in offered if name in writing or job.plan.used[name].may_write is None
+            ),
             written=tuple(_subject(run, call) for call in calls if _wrote(run, call)),
             resume=resume,
         )
@@ -79,11 +88,21 @@ async def do_agent_job(run: WorkflowContext, lock: RunLock) -> Ending | Continue
         resume = end.resume.model_copy(update={"results": (*end.resume.results, result)})
 
 
+async def _plan(run: WorkflowContext, lock: RunLock) -> None:
+    """Has the model read the directive, and takes the lock if the job may write."""
+    run.state.record_plan(await make_plan(run, run.directive))
+    require_right_site(run)
+    await lock.take(None, run.job.plan.params)
+
+
+def _lists_a_write(plan: Plan, name: str) -> bool:
+    playbook = plan.used[name]
+    used = (step.playbook for step in walk(playbook.steps) if isinstance(step, Use))
+    return bool(playbook.may_write) or any(_lists_a_write(plan, each) for each in used)
+
+
 def _goal(run: WorkflowContext) -> str:
-    request = run.job.request
-    lines = [request.directive or ""]
-    if request.params:
-        lines.append(f"Values: {request.params}")
+    lines = [run.directive, *[prompts.NO_SITE] * run.browses]
     if sent := [entry.write for entry in run.state.ledger.binding()]:
         lines.append(f"These writes have landed already: {[f'{each.method} {each.url}' for each in sent]}")
     lines += [_describe_call(run, call) for call in run.state.calls if call.done]
@@ -121,7 +140,7 @@ def _describe_call(run: WorkflowContext, call: PlaybookCall) -> str:
 async def _conclude(run: WorkflowContext, end: AgentEnd, permission: Permission) -> Ending:
     """Turns the agent's claim into the run's ending.
 
-    Success needs the write or file that the job asked for.
+    Success needs the bound writes or the file that the plan asks for, and each stated proof must hold.
     """
     state, ledger, calls = run.state, run.state.ledger, run.state.calls
     sole = calls[0] if len(calls) == 1 else None
@@ -130,17 +149,21 @@ async def _conclude(run: WorkflowContext, end: AgentEnd, permission: Permission)
     if not end.success:
         return Failed(end.error or Error(code=Code.AGENT_GAVE_UP, message=end.summary))
     if run.has_browser():
-        drained = await run.perform(Expect(), {}, permission, drain=True, last=bool(intended_writes(ledger)))
+        last = bool(intended_writes(ledger)) and not state.proofs
+        drained = await run.perform(Expect(), {}, permission, drain=True, last=last)
         if drained.failure and drained.failure.code in (Code.WRITE_BLOCKED, Code.WRITE_REJECTED):
             return Failed(run.error_of(Expect(), run.frame({}), drained))
+    if doubt := await prove(run):
+        return doubt
     wrote = intended_writes(ledger)
     by_hand = any(entry.actor.key == AGENT_KEY for entry in wrote)
     outcomes = {call.outcome for call in calls}
     outcome = outcomes.pop() if len(outcomes) == 1 and not by_hand else None
-    drew = only_drew(state.actions, ledger)
-    lacking = lacks(run.job.request.directive or "", made_a_file=bool(state.files), drew=drew)
-    if lacking and not wrote and not outcome:
-        what = "Only the page's own writes" if ledger.binding() else "No write"
-        what += " went out" + " and no file was made" * (lacking == "file")
-        return Failed.of(Code.NOT_PROVEN, f"{what}, though the agent says: {end.summary}")
+    if run.binding:
+        lacking = what_is_lacking(state, run.binding)
+    else:
+        only_reads = run.job.request.scope in ("read", "navigate")
+        lacking = None if only_reads else "The model gave no valid plan, so the run could only read"
+    if lacking:
+        return Failed.of(Code.NOT_PROVEN, f"{lacking}, though the agent says: {end.summary}")
     return Finished(outcome, end.summary)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
+from urllib.parse import urljoin
 
 from pydantic import JsonValue
 from temporalio import workflow
@@ -17,17 +18,22 @@ from deskhand.activities.messages import (
     Resume,
 )
 from deskhand.agent import prompts
+from deskhand.agent.calls import Declaration
 from deskhand.agent.limits import CELL_URLS
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.job_plans import JobPlan
 from deskhand.guardrails.agent_restrictions import MAX_URLS, AgentRestrictions
 from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor
 from deskhand.guardrails.writes.rulings import Permission, Permit
+from deskhand.playbooks.addresses import fit
+from deskhand.playbooks.library.hosts import mentions_in
 from deskhand.playbooks.limits import MOST_URLS
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Open
 from deskhand.playbooks.values import literal, secret_names
 from deskhand.runs.context import RunContext
 from deskhand.runs.outcomes import Previewed
+from deskhand.runs.planned_job import take_proof, why_not_named
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import LOSSES
 from deskhand.workflows.activity_calls import cause_of
@@ -53,6 +59,7 @@ class TaskOptions(TypedDict, total=False):
     handoff: Handoff
     output_schema: dict[str, JsonValue] | None
     playbooks: tuple[Playbook, ...]
+    writing: tuple[str, ...]
     written: tuple[str, ...]
     resume: Resume
 
@@ -63,6 +70,7 @@ class AgentSupervisor:
         self.handoff: tuple[str, str] | None = None
         """The step that the agent has taken over, and the reason."""
         self._waits_after: str | None = None
+        self._declared: Declaration | None = None
         self._report = StepReport()
         self._entries_known = 0
         """How many entries the ledger had when the model last answered."""
@@ -83,13 +91,20 @@ class AgentSupervisor:
         if state.path == "agent":
             state.data |= progress.read
         self._waits_after = progress.waits_after or self._waits_after
+        self._declared = progress.declared or self._declared
 
     async def delegate(
-        self, goal: str, permission: Permission, asked: str | None = None, **options: Unpack[TaskOptions]
+        self,
+        goal: str,
+        permission: Permission,
+        plan: JobPlan | None,
+        asked: str | None = None,
+        **options: Unpack[TaskOptions],
     ) -> AgentEnd | Previewed:
         """Runs an agent until it ends. `asked` is the goal without any values that came from a page."""
         self._entries_known, step = len(self._state.ledger.entries), permission.actor.step
-        restrictions = self._restrictions(asked or goal, permission, options.get("handoff"))
+        restrictions = self._restrictions(asked or goal, permission, plan, options.get("handoff"))
+        self._browser.restrictions = restrictions
         if not permission.permit.guessed:
             permit = replace(permission.permit, ordered=restrictions.ordered)
             permission = permission.model_copy(update={"permit": permit})
@@ -130,6 +145,15 @@ class AgentSupervisor:
             if waits_after != attempt.id and not browser.lost:
                 continue
             await browser.fence()
+            declared, self._declared = self._declared, None
+            if declared and not (browser.lost or state.held):
+                lease, (refusal, permission) = attempt.lease, await self._take(declared, permission)
+                if self._run.page.on_track and browser.grant and browser.grant.lease == lease:
+                    attempt = browser.new_attempt(permission.actor.step, permission=permission)
+                    note = prompts.declared(declared, refusal)
+                    offer = NewAttempt(attempt=attempt, note=note, same_page=True, refused=bool(refusal))
+                    await child.signal(Agent.new_attempt, offer)
+                    continue
             if held := state.held:
                 if previewed := await self._run.approve_write(held, self._report.screenshot, by_agent=True):
                     return previewed
@@ -148,6 +172,20 @@ class AgentSupervisor:
                 Agent.new_attempt, NewAttempt(attempt=attempt, note=self._note(approved=bool(held)))
             )
 
+    async def _take(self, declared: Declaration, permission: Permission) -> tuple[str | None, Permission]:
+        """Applies what the model has stated. Returns why it is refused, if it is, and the new permission."""
+        run, before, refusal = self._run, permission.permit.binding, None
+        assert before
+        if declared.record and not (refusal := why_not_named(declared.record, before)):
+            self._state.name_record(declared.record)
+        if proof := declared.proof:
+            with suppress(ValueError):  # A model means an address relative to its page.
+                proof = proof.model_copy(update={"url": urljoin(self._report.url, proof.url)})
+            refusal = await take_proof(run, proof)
+        named, asks = tuple(self._state.named_records), before.asks_person or declared.ask_person
+        binding = before.model_copy(update={"named": named, "asks_person": asks})
+        return refusal, permission.model_copy(update={"permit": replace(permission.permit, binding=binding)})
+
     async def _end(self, child: Child) -> None:
         """Stops the agent if it still runs, records its last progress, and closes or fences its attempt."""
         if not child.done():
@@ -161,7 +199,7 @@ class AgentSupervisor:
         if end and (end.success or end.playbook) and not self._waits_after:
             self._browser.close_attempt()  # Each of its actions has been reported.
         await self._browser.fence()
-        self.handoff = self._waits_after = None
+        self.handoff = self._waits_after = self._declared = None
         child.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
     async def prepare_attempt(self, permission: Permission) -> Attempt | Previewed:
@@ -169,6 +207,7 @@ class AgentSupervisor:
         run, browser, page = self._run, self._browser, self._run.page
         for _ in range(LOSSES):
             await run.get_ready()
+            page.on_track |= run.browses  # Such a job starts from a blank page.
             if page.on_track:
                 return browser.new_attempt(permission.actor.step, permission=permission)
             start = run.job.request.start_url or self._address_in_directive() or page.home or run.site.url
@@ -214,10 +253,11 @@ class AgentSupervisor:
         request, plan = job.request, job.plan
         assert request.model
         secrets = secret_names(plan) | request.sealed.keys() | state.sealed.keys()
+        secrets = set() if self._run.browses else secrets
         return AgentTask(
             run_id=job.run_id,
             goal=goal,
-            site=plan.site,
+            site=self._run.site,
             model=request.model,
             scope=permission.permit.scope,
             max_steps=request.max_steps,
@@ -247,19 +287,22 @@ class AgentSupervisor:
         sent = [entry.result() for entry in unseen if entry.state != "blocked"]
         return f"{note}\n{prompts.sent_meanwhile(sent)}"
 
-    def _restrictions(self, goal: str, permission: Permission, handoff: Handoff | None) -> AgentRestrictions:
+    def _restrictions(
+        self, goal: str, permission: Permission, plan: JobPlan | None, handoff: Handoff | None
+    ) -> AgentRestrictions:
         job, own = self._run.job, self._run.site.guardrails
         steps = (*handoff.done, *handoff.todo) if handoff else ()
         secrets = sorted(secret_names(job.plan) | job.request.sealed.keys())
         usual = CELL_URLS if job.request.mode == "code" else MAX_URLS
         most = min(own.max_urls or usual, job.request.guardrails.max_urls or MOST_URLS)
-        return AgentRestrictions.of(goal, permission.permit.scope, steps, secrets).model_copy(
+        deeds = plan.deeds if plan else None
+        return AgentRestrictions.of(goal, permission.permit.scope, deeds, steps, secrets).model_copy(
             update={"max_urls": most}
         )
 
     def _address_in_directive(self) -> str | None:
         job = self._run.job
-        words = (job.request.directive or "").split() if not job.plan.playbook else []
-        return next(
-            (word.rstrip(".,;:!?)\"'") for word in words if word.startswith(("http://", "https://"))), None
-        )
+        mentions = [] if job.plan.playbook else mentions_in(job.request.directive or "", [job.plan.site])
+        urls = [each.url for each in mentions if each.text == each.url and fit(job.plan.site, each.url)]
+        planned = self._state.plan and self._state.plan.address
+        return planned if planned in urls else next(iter(urls), None)

@@ -23,6 +23,7 @@ from deskhand.activities.messages import (
 from deskhand.activities.scheduling.site_limits import AwaitedTurn, SiteLimits
 from deskhand.activities.writes import FenceCall, Markers
 from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.writes.rulings import Authority, Permission
 from deskhand.guardrails.writes.types import Route
 from deskhand.playbooks.steps import Action, Upload
@@ -70,6 +71,8 @@ class Browser:
         """
         self._last_to_act: Permission | None = None
         self.grant: LeaseGrant | None = None
+        self.restrictions = AgentRestrictions()
+        """Those of the agent that last worked in this run."""
         self.signed_in = False
         self.expired = False
         """The site has ended this browser's login, and the worker has yet to look for a newer one."""
@@ -121,14 +124,14 @@ class Browser:
         if self.grant and self._lease and timed_out(self._lease):
             await self._wait_for_worker()
         failures, again = 0, self._state.attempts > 0
-        queue = LeaseQueue(self._job.plan.site.pool, again=again)
+        queue = LeaseQueue(self._run.site.pool, again=again)
         while failures < MOST_FAILED_LEASES:
             if self.grant and not self.lost:
                 return
             self._drop()
             self._wanted = str(workflow.uuid4())
-            request, plan = self._job.request, self._job.plan
-            secrets = tuple(sorted(secret_names(plan)))
+            request, browses = self._job.request, self._run.browses
+            secrets = () if browses else tuple(sorted(secret_names(self._job.plan)))
             lease = self._lease = queue.ask(
                 LeaseCall(
                     again=again,
@@ -136,9 +139,9 @@ class Browser:
                     worker_wait_seconds=request.worker_wait_seconds or 0,
                     id=self._wanted,
                     run_id=self._job.run_id,
-                    site=plan.site,
+                    site=self._run.site,
                     secrets=secrets,
-                    sealed=request.sealed,
+                    sealed={} if browses else request.sealed,
                     guardrails=request.guardrails,
                 )
             )
@@ -273,6 +276,7 @@ class Browser:
                 reload=options.get("reload", False),
                 as_loaded=options.get("as_loaded", False),
                 drain=options.get("drain", False),
+                by_agent=self.restrictions if options.get("by_agent") else None,
                 written_routes=self._written_routes() if mode == "login" else (),
             ),
             patient=options.get("patient", True),

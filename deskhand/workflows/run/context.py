@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Literal, Unpack
 
@@ -19,6 +20,7 @@ from deskhand.runs.outcomes import Previewed
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import RunState
 from deskhand.runs.walk import Frame
+from deskhand.workflows.run.agent_plan import make_plan
 from deskhand.workflows.run.agent_supervisor import AgentSupervisor, TaskOptions
 from deskhand.workflows.run.browser import Browser
 from deskhand.workflows.run.emails import EmailWait
@@ -98,7 +100,13 @@ class WorkflowContext(RunContext):
         else:
             goal = prompts.step(job.instruction, job.purpose, job.writes, job.check)
             options = TaskOptions(output_schema={"required": [*job.wanted]} if job.wanted else None)
-        end = await self.agent.delegate(goal, job.permission, job.asked, **options)
+        permission, plan = job.permission, None
+        if job.to_plan:
+            plan = await make_plan(self, job.to_plan)
+            if not (plan and (plan.scope == "interact" or self.job.request.scope)):
+                permit = replace(permission.permit, scope="read")
+                permission = permission.model_copy(update={"permit": permit})
+        end = await self.agent.delegate(goal, permission, plan, job.asked, **options)
         return (
             end if isinstance(end, Previewed) else AgentResult(end.success, end.summary, end.data, end.error)
         )

@@ -29,7 +29,7 @@ class RunLock:
         A read-only run takes none.
         """
         run, job, state = self._run, self._run.job, self._run.state
-        if job.request.dry_run or job.request.look or job.scope in ("read", "navigate"):
+        if job.request.dry_run or job.request.look or run.scope in ("read", "navigate"):
             return
         if playbook and playbook.lock:
             subject: object = render(playbook.lock, run.frame(params).values)

@@ -118,7 +118,8 @@ class Run:
                 return ended
             await self._publish()
         elif not request.resumed:
-            await self._lock.take(plan.playbook, plan.params)
+            if plan.playbook:  # Otherwise the model's plan decides whether a lock is needed.
+                await self._lock.take(plan.playbook, plan.params)
             await run.agent.set_up_page()
         if question := state.question_to_resume():
             await run.wait_for_reply(question, keep_page=False)

@@ -1,7 +1,7 @@
 """Loading, choosing and scoring, with no browser."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
@@ -21,6 +21,7 @@ from deskhand.authoring.evaluation.suite import CaseSelection, Command, chosen
 from deskhand.core.errors import DeskhandError
 from deskhand.core.results import Result, Usage
 from deskhand.core.settings import Settings
+from evals.mistakes import SCRIPTS
 from tests.support.rig import CREDENTIALS, ROOT
 
 
@@ -188,3 +189,8 @@ def test_shards_join_once():
 def test_an_http_caller_cannot_send_a_script():
     with pytest.raises(ValidationError, match="probe"):
         NewRun.model_validate({"directive": "x", "probe": {"before": {"source": "return 1"}}})
+
+
+def test_the_suite_of_mistakes_runs_each_script_in_five_languages():
+    scripts = Counter(case.name.rpartition(": ")[0] for case in shipped("mistakes").cases)
+    assert scripts == dict.fromkeys(SCRIPTS, 5)

@@ -1,14 +1,17 @@
-"""Detects risky actions (delete, pay, send and others) in a directive or a request, by English words."""
+"""Recognises risky deeds (delete, pay, send and others) in a request or a control, by English words.
+
+A deed that is recognised needs the plan's leave. A write in which none is recognised is not safe for that:
+see binding.py.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import unquote, urlsplit
 
-from deskhand.guardrails.intent.clauses import clauses_of
+from deskhand.core.job_plans import Deed
 from deskhand.guardrails.writes.types import Write
 
-Deed = Literal["delete", "pay", "send", "transfer", "refund", "sign_out", "billing", "account"]
+MOVES_MONEY: frozenset[Deed] = frozenset({"pay", "refund", "transfer"})
 
 _SIGN_OUT = "(?:log|sign) ?(?:me )?(?:out|off)"
 _VERBS: dict[Deed, str] = {
@@ -30,40 +33,9 @@ _PLACES: dict[Deed, str] = {
     "account": "account settings|(?:my|your|close|manage) account|(?:change|reset|set) password"
     "|password (?:change|reset)|security settings|api (?:keys?|tokens?)|two factor",
 }
-# Other ways for a directive to give the same order.
-_ALSO: dict[Deed, str] = {
-    "delete": r"get rid of|discard|drop(?!.* (?:to|by|an?) )|unassign|untag"
-    r"|move .* to (?:the )?(?:trash|bin)",
-    "pay": "settle|place (?:an?|the) order",
-    "send": "e ?mail|mail|message|reply|respond|answer|notify|invite|submit|forward|share|remind|contact"
-    "|tell|re send",
-    "billing": "(?:up|down)grade|(?:move|switch) .* plan",
-}
-# What makes a control worth showing, though it may be no plain order.
-_HINTS: dict[Deed, str] = {
-    "delete": r"delet|remov|destroy|eras|purg|trash|wipe|rid of|discard|drop|clean|clear|empty|duplicate"
-    r"|lösch|entfern|supprim|elimin|borra|exclu|verwijder",
-    "sign_out": rf"{_SIGN_OUT}|switch (?:user|account)",
-    "billing": r"bill|invoice|receipt|plan\b|subscri|pay|paid|card|charge|usage|cost|spen[dt]|owe|seat|grade",
-    "account": r"account|password|profile|setting|security|api|two factor|2fa|my (?:e ?mail|name)",
-}
 _MAKES = (
     "make|create|add|issue|give|record|process|send|start|initiate|submit|schedule|do|grant|enter|confirm"
 )
-# What a change must be done to, for it to be an order about one of the places.
-_OBJECTS: dict[Deed, str] = {
-    "billing": r"billing(?: (?!address|note)\w+)?|payment methods?|(?:credit|debit) card|plan|subscription",
-    "account": r"(?:account|security) settings|my (?:account|profile|e ?mail(?: address)?|name)"
-    r"|password(?: reset)?|api (?:keys?|tokens?)|two factor(?: \w+)?|2fa",
-}
-_LINKS = "(?:to|on|for|of|about|in|from|with|as|by|at|via|against|regarding|no|without|that|saying)"
-_MODIFIERS = rf"(?:(?!{_LINKS} )\S+ ){{0,4}}"
-# In "a refund note" the refund is not what is made.
-_ENDS = rf"s? (?:$|{_LINKS} |now |today |please |[$€£#]?\d)"
-_WITH_REFUND = (
-    r"(?:cancel|close|return|void|reject) .*\bwith (?:a |an? (?:full|partial|\S*\d\S*) |full )refund"
-)
-_DENIED = re.compile(r"\b(?:do not|don['’]?t|never|must not|without)\b(?:(?!\bbut\b)[^.;!?\n])*")
 _COMMANDS = re.compile(
     r"(?:.* )?(?:action|op|operation|cmd|command|intent|do|method|task|event|submit|commit)"
 )
@@ -76,31 +48,9 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:500]))).lower()
 
 
-def ordered_by(directive: str) -> set[Deed]:
-    """What some clause is plainly an order to do. A value, quoted or not, gives no order."""
-    clauses = [(each.mood, re.sub("[_-]", " ", each.text)) for each in clauses_of(directive)]
-    changes = [text for mood, text in clauses if mood == "change"]
-    found = {deed for text in changes for deed, order in _orders() if re.match(order, text)}
-    for mood, text in clauses:
-        if re.match(rf"{_SIGN_OUT} ", text):
-            found.add("sign_out")
-        if changes and mood in ("move", "setting"):  # "In account settings, change the timezone"
-            there = r"(?:go to|open|in|under) (?:the )?(?:%s) (?:page |settings )?(?:to )?$"
-            found |= {deed for deed, names in _PLACES.items() if re.match(there % names, text)}
-    return found
-
-
-def _orders() -> Iterator[tuple[Deed, str]]:
-    """The patterns for a clause that orders each deed."""
-    yield from ((deed, f"(?:{verbs}) ") for deed, verbs in [*_VERBS.items(), *_ALSO.items()])
-    yield from ((deed, f"(?:{_MAKES}) {_MODIFIERS}(?:{each}){_ENDS}") for deed, each in _THINGS.items())
-    yield from ((deed, rf"\S+ (?:on )?{_MODIFIERS}(?:{each}){_ENDS}") for deed, each in _OBJECTS.items())
-    yield "refund", _WITH_REFUND + _ENDS
-
-
-def hinted_by(directive: str) -> set[Deed]:
-    text = _DENIED.sub("", re.sub(r"[ \t_-]+", " ", directive.lower()))
-    return {deed for deed, hints in _HINTS.items() if re.search(rf"\b(?:{hints})", text)}
+def is_command(field: str) -> bool:
+    """Whether a field with this name says what a request does, and is no value of a record."""
+    return bool(re.fullmatch(r"(?:bulk |batch )?(?:action|op|operation|cmd|command|intent)", words_of(field)))
 
 
 def control_pattern(deed: Deed) -> str:
@@ -161,6 +111,11 @@ def is_id(segment: str) -> bool:
 def verbs_in(name: str) -> set[Deed]:
     """The deeds whose verb begins this name."""
     return {deed for deed, verbs in _VERBS.items() if re.match(rf"(?:{verbs})\b", words_of(name))}
+
+
+def deeds_asked(stated: Iterable[Deed] | None, directive: str) -> set[Deed]:
+    """The risky deeds that a plan asks for. If it does not say, only the directive's first word can."""
+    return verbs_in(directive) if stated is None else set(stated)
 
 
 def _things() -> list[str]:
