@@ -62,7 +62,7 @@ class WriteAuthorizer:
         if not (rulings := self.rulings):
             return self._fail(write, Code.WRITE_BLOCKED, "its step may not write")
         rulings.ledger.record_answers(session.answers)
-        ruling = rulings.rule(write, late=late)
+        ruling = rulings.rule(write, late=late, by_action=session.follows_input)
         if isinstance(ruling, Entry):
             return await self._release(rulings, ruling)
         return self._refuse(write, ruling)

@@ -11,14 +11,16 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.requests.classification import covering_read_rule
-from deskhand.guardrails.writes.patterns import fits, has_only_listed_fields
+from deskhand.guardrails.writes.patterns import fits, fits_url, has_only_listed_fields
+from deskhand.guardrails.writes.rulings import HELD_BY_DRY_RUN
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.loading.site import load_site
 from deskhand.playbooks.loading.yaml_nodes import parse_yaml, read_text
 from deskhand.playbooks.site import RequestPattern, RequestRules, Site
+from deskhand.runs.jobs import Record
 
-RuleKind = Literal["reads", "noise", "writes"]
+RuleKind = Literal["reads", "noise"]
 
 
 def add_rules(
@@ -50,6 +52,41 @@ def add_rules(
             _require_harmless(rule, site, library, writes)
     write_whole(path, text)
     return site
+
+
+def add_rules_from_run(
+    settings: Settings, record: Record, chosen: Mapping[RuleKind, Sequence[int]]
+) -> dict[RuleKind, list[str]]:
+    """Adds the rules of the dry run's requests that have these numbers, and returns those rules."""
+    listed, site = {each.number: each for each in record.result.requests}, record.job.plan.site
+    numbers = [number for each in chosen.values() for number in set(each)]
+    for number in numbers:
+        if number not in listed:
+            raise DeskhandError(
+                Code.INVALID_INPUT, f"There is no request {number}. The run has {len(listed)}."
+            )
+        if numbers.count(number) > 1:
+            raise DeskhandError(Code.INVALID_INPUT, f"Request {number} cannot be both a read and noise.")
+        if any(
+            fits_url(r, listed[number].method, listed[number].url, site_origins(site))
+            for r in site.requests.writes
+        ):
+            raise DeskhandError(
+                Code.INVALID_INPUT, f"Request {number} is under requests.writes in site.yaml."
+            )
+    held = [
+        Write(
+            id="",
+            kind="fetch",
+            digest="",
+            **each.model_dump(include={"method", "url", "operation", "fields"}),
+        )
+        for each in record.result.writes
+        if each.note == HELD_BY_DRY_RUN
+    ]
+    rules = {kind: [listed[number].rule for number in each] for kind, each in chosen.items() if each}
+    add_rules(settings, site.name, rules, held)
+    return rules
 
 
 def _require_harmless(rule: RequestPattern, site: Site, library: Library, writes: Sequence[Write]) -> None:

@@ -116,6 +116,12 @@ class Session:
         """Whether the current attempt has sent input or a navigation to the page."""
         return self._acting and self.driver.acted
 
+    @property
+    def follows_input(self) -> bool:
+        """Whether the last input was no `open`, and the tab still shows the page that it was given to."""
+        history = self.driver.history
+        return not (self.gate.opening or history.opened) and history.input_place == self.driver.place
+
     def is_at_rest(self) -> bool:
         """Whether the page was loaded after the last input, and no write is queued or in flight."""
         return self.driver.is_untouched and self.gate.is_empty

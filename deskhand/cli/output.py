@@ -14,6 +14,7 @@ from rich.text import Text
 from deskhand.core.errors import BAD_INPUT, Code, DeskhandError, Error
 from deskhand.core.results import ActionResult, Decision, Result, Waiting
 from deskhand.runs.status import spell_out
+from deskhand.runs.unlisted import requests_text
 from deskhand.storage.buckets import StoreFailure, store_advice
 
 STYLES = {
@@ -94,6 +95,8 @@ def print_result(result: Result, *, as_json: bool, actions: bool = False) -> Non
         out.print(_waiting(result.run_id, result.waiting))
     elif explanation := _explanation(result):
         out.print(plain(explanation))
+    if result.requests and not result.error:
+        out.print(plain(requests_text(result.run_id, result.requests)))
     for label, value in _facts(result):
         out.print(Text.assemble(plain(f"  {label:8} ", "dim"), plain(value)))
 

@@ -65,6 +65,8 @@ class SeenRequest(Model):
     times: int = 1
     rule: str
     """The narrowest entry for `requests` in site.yaml."""
+    may_write: str | None = None
+    """The entry for `may_write`, if an action set the request off."""
     note: str | None = None
 
 
@@ -168,6 +170,8 @@ class Result(Model):
     """The records that the agent named, where the directive only describes them."""
     done_when: tuple[Proof, ...] = ()
     """The proofs that the agent stated, and that were seen to fail before its writes."""
+    requests: tuple[SeenRequest, ...] = ()
+    """For a dry run, the requests that no rule covers."""
 
     @property
     def ended(self) -> bool:

@@ -211,7 +211,7 @@ class PlaybookExecutor:
         missing = None if wrote else as_missing_record(step, report.failure, frame.values)
         if missing and not (could_hand_off and request.model):
             return Failed(run.error_of(step, frame, report.model_copy(update={"failure": missing})))
-        if wrote or not could_hand_off:
+        if wrote or state.ledger.has_passed_a_request or not could_hand_off:
             return Failed(run.error_of(step, frame, report))
         if not request.model:
             advice = "A model could take over from here: set DESKHAND_MODEL or pass --model."
@@ -245,6 +245,8 @@ class PlaybookExecutor:
                 return ended
             if error := completion.why_no_success(playbook, state, top):
                 return Failed(error)
+        if state.ledger.has_passed_a_request:
+            return finished  # The result says that it failed, and nothing is learned from such pages.
         verified = is_verified(state.ledger, state.journal, top.round)
         self._attempts.healer.conclude(state.ledger.under(top.round), verified=verified)
         return finished

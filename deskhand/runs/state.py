@@ -24,6 +24,7 @@ from deskhand.runs.outcomes import Done, Ending, Failed, Finished, InDoubt
 from deskhand.runs.reports import Fence, StepReport
 from deskhand.runs.steps import ENTERS_A_VALUE, gives_input, is_positive_check, own_step
 
+IN_PROOF = "done_when may not write"
 ATTEMPTS = 2
 LOSSES = 4
 """How often one step may lose its browser or its login before the run gives up."""
@@ -150,7 +151,7 @@ class RunState(BaseModel):
             self.ledger.add(entry.model_copy())
         self.ledger.record_answers(report.answers)
         why = (
-            "done_when may not write"
+            IN_PROOF
             if proof
             else "it is a third party's, a surplus beacon or poll, or from a page being left"
         )

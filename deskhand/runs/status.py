@@ -15,6 +15,7 @@ from deskhand.runs.healing.repairs import changes_in
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Ending, Failed, Finished, InDoubt, Previewed
 from deskhand.runs.state import RunState
+from deskhand.runs.unlisted import unlisted_requests, with_unlisted
 
 _FIELDS_SHOWN = 12
 _WRITES_IN_A_REVIEW = 20
@@ -60,7 +61,9 @@ def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Resul
     account = " ".join(
         filter(None, [named or "", *_on_whose_word(state), _skipped(skipped), _not_tried(not_tried)])
     )
-    fields: dict[str, object] = {"skipped": skipped, "not_tried": not_tried}
+    requests = unlisted_requests(job, state.ledger)
+    ending = with_unlisted(job, state.ledger, ending, requests)
+    fields: dict[str, object] = {"skipped": skipped, "not_tried": not_tried, "requests": requests}
     status: Status
     match ending:
         case Finished(outcome, summary):

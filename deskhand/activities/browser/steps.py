@@ -26,6 +26,7 @@ from deskhand.activities.messages import Attempt, StepCall
 from deskhand.activities.writes import WriteAuthorizer
 from deskhand.browser.agent.guards import guard_proof
 from deskhand.browser.auth.captchas import PERSON_SECONDS
+from deskhand.browser.authoring.waits import wait_until_loaded
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError
@@ -195,6 +196,10 @@ class Steps:
                     value = await session.guarded(lambda: work(lease))
             except DeskhandError as error:
                 failed = error
+                if authorizer.rulings and authorizer.rulings.has_previewed:
+                    await wait_until_loaded(
+                        session
+                    )  # A dry run also lists the requests that are yet to come.
             except TimeoutError:
                 failed = DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.")
             finally:

@@ -17,7 +17,8 @@ from deskhand.activities.scheduling.site_limits import SiteLimits
 from deskhand.authoring.workbench.requests import RequestBook
 from deskhand.browser.agent.agent_actions import identify
 from deskhand.browser.auth.manual_login import windowed_browser
-from deskhand.browser.authoring.targets_on_show import ReadLog, wait_until_quiet
+from deskhand.browser.authoring.targets_on_show import ReadLog
+from deskhand.browser.authoring.waits import wait_until_quiet
 from deskhand.browser.page.targets import KINDS
 from deskhand.browser.recording import snapshots
 from deskhand.browser.runtime.recycling import Lifespan
@@ -187,8 +188,7 @@ class AuthorBrowser:
         session.reset()
         await session.use_scratch_tab(aside)
         session.driver.forget_opened_page()
-        place = self._place()
-        book.follows_input = lambda: gives_input(step) and session.acted and self._place() == place
+        book.follows_input = lambda: gives_input(step) and session.acted and session.follows_input
         session.begin(book.authorize, step.timeout)
         recorded, value, failure = await self._before(bound, words), None, None
         try:
@@ -285,9 +285,6 @@ class AuthorBrowser:
         scrub, said = self.session.scrubber, error.error
         clean = {"message": scrub.text(said.message), "details": scrub.value(said.details)}
         return DeskhandError.of(said.model_copy(update=clean))
-
-    def _place(self) -> tuple[str, int]:
-        return self.session.driver.url.partition("?")[0], self.session.driver.tab.documents
 
 
 def words_of(values: Values) -> list[str]:

@@ -1,1 +1,1 @@
-"""What the workbench shows an author of a page: its controls as targets, and its reads."""
+"""What the workbench shows an author of a page: its controls as targets, and its requests."""

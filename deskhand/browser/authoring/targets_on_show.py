@@ -1,6 +1,5 @@
 """Lists a page's controls and tables for an author, and follows the requests that pass the gate freely."""
 
-import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,18 +7,13 @@ from typing import Any
 from playwright.async_api import Frame, Request
 
 from deskhand.browser.page.in_page import DocumentGone
-from deskhand.browser.page.targets import still_loading
-from deskhand.browser.page.view import TIMEOUT
 from deskhand.browser.recording.snapshots import scrubbed
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
 from deskhand.core.base_model import Model
-from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.classification import without_tokens
 from deskhand.learning.trail import CheckedTarget
 
-_QUIET_MS = 400
-_LONGEST_WAIT_FOR_QUIET = 2.0
 _LISTING_SECONDS = 30
 _MOST_READS = 100
 
@@ -84,28 +78,6 @@ async def targets_on_show(session: Session, words: Sequence[str]) -> OnShow:
                 tables.append(ShownTable(**scrubbed(table, session.scrubber), controls=tuple(own)))
             more += seen["more"]
     return OnShow(controls=tuple(controls), tables=tuple(tables), more=more)
-
-
-async def wait_until_quiet(session: Session) -> None:
-    """Waits until the page has its data and has been idle for a moment. Some pages never are."""
-    view = session.driver
-
-    async def loaded() -> None:
-        if not await view.is_loaded():
-            raise still_loading()
-
-    async def quiet() -> None:
-        if min(idle for _, idle in await view.call_all("idleFor")) < _QUIET_MS:
-            raise still_loading()
-
-    for look, seconds in ((loaded, TIMEOUT), (quiet, _LONGEST_WAIT_FOR_QUIET), (loaded, TIMEOUT)):
-        try:
-            with translated(), suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await view.until(look, seconds, dialogs=False)
-        except DeskhandError as error:
-            if error.code != Code.TIMED_OUT:
-                raise
 
 
 class ReadLog:

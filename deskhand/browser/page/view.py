@@ -185,6 +185,8 @@ class TabHistory:
     """The gate's count of released writes just before the last input."""
     released_at_open: int = 0
     input_at: float = 0.0
+    input_place: tuple[str, int] | None = None
+    """The value of `View.place` at the last input."""
     checks_follow_input: bool = False
     """Whether the coming checks belong to the same step as the last input."""
     entries: dict[str, str | None] = field(default_factory=dict)
@@ -264,6 +266,11 @@ class View:
         return self.tab.failed_url or self.page.url
 
     @property
+    def place(self) -> tuple[str, int]:
+        """Identifies the page, also in an app that changes pages without loading a document."""
+        return self.url.partition("?")[0], self.tab.documents
+
+    @property
     def frames(self) -> list[Frame]:
         """The main frame, then the inner ones that have a document."""
         return [frame for frame in self.page.frames if frame.url or not frame.parent_frame]
@@ -332,7 +339,7 @@ class View:
         history = self.history
         if not self.acted:
             history.released, history.checks_follow_input, history.dialogs = self.writes.released, True, []
-        history.input_at = time.monotonic()
+        history.input_at, history.input_place = time.monotonic(), self.place
         history.opened = history.redirect = history.retry_after = None
         history.seen_after_write.clear()
         self.acted = True

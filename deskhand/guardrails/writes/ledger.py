@@ -70,6 +70,14 @@ class Entry(BaseModel):
     """The full refusal, if the write was blocked after the job's last write without failing its step."""
     bound: Bound | None = None
     """For a write of the agent's own, what ties it to the plan."""
+    unlisted: Literal["failed", "passed", "allowed", "late"] | None = None
+    """In a dry run, set if no rule covers the request.
+
+    It has `failed` its step, or was `passed` although a run would fail there. A run would have `allowed` it
+    for want of `may_write`, or it came too `late` to tell, after the held write.
+    """
+    by_action: bool = False
+    """For an `unlisted` request: a step's input seems to have set it off."""
 
     @property
     def may_have_landed(self) -> bool:
@@ -188,6 +196,11 @@ class Ledger(BaseModel):
         return [
             e for e in self.entries if (e.actor.round == round or e.actor.key == key) and e.may_have_landed
         ]
+
+    @property
+    def has_passed_a_request(self) -> bool:
+        """Whether a dry run has gone on past a request at which a run fails. Its pages may lack data."""
+        return any(entry.unlisted == "passed" for entry in self.entries)
 
     def in_doubt(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.in_doubt]

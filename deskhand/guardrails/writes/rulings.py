@@ -42,6 +42,7 @@ from deskhand.playbooks.steps import Approval
 from deskhand.playbooks.values import Values, bind
 
 ENDING = "the run is ending"
+HELD_BY_DRY_RUN = "held back by the dry run"
 _FRESH_NAME = re.compile(r"\b(?:nonce|timestamp|ts|idempotency|(?:request|mutation|trace|correlation) id)\b")
 _ASK = "If the job does need it, a person can be asked with ask_person"
 NO_FORM = "a script sent it, and may_write has form_only"
@@ -137,6 +138,8 @@ class Refuse:
     fails_step: bool = True
     after_the_job: bool = False
     """The page sent the write by itself after the job's last write, so the checks decide the status."""
+    unlisted: bool = False
+    """The only fault is that no rule of `may_write` is for this request."""
 
 
 class HeldWrite(Model):
@@ -178,14 +181,17 @@ class Rulings:
         if acted:
             self._previous = self._current
 
-    def rule(self, write: Write, *, late: bool) -> Entry | Refusal:
+    def rule(self, write: Write, *, late: bool, by_action: bool = False) -> Entry | Refusal:
         """Rules on a write.
 
         If an entry is returned, the write may go out once its marker is in the store. A `late` write came
-        while no action was under way, and is attributed to the previous action.
+        while no action was under way, and is attributed to the previous action. `by_action` is a guess
+        that a step's input set the write off, which is only reported.
         """
         permission = (late and self._previous) or self._current
         actor, ledger = permission.actor, self.ledger
+        if not self._ending and (noted := self._note_unlisted(write, permission, by_action=by_action)):
+            return noted
         if self._ending or self.held:
             why = ENDING if self._ending else "an earlier write is held back"
             self._to_report(ledger.block(write, actor, why))
@@ -202,7 +208,32 @@ class Rulings:
             case NeedsApproval(approval):
                 return self._hold(write, actor, "held back for approval", approval)
             case Preview():
-                return self._hold(write, actor, "held back by the dry run", None)
+                return self._hold(write, actor, HELD_BY_DRY_RUN, None)
+
+    def _note_unlisted(self, write: Write, permission: Permission, *, by_action: bool) -> Refusal | None:
+        """In a playbook's dry run, blocks a request that needs a rule. The step goes on where it can."""
+        actor, permit = permission.actor, permission.permit
+        is_the_agents = actor.handoff or actor.sender or permit.ordered is not None
+        if not permit.dry_run or is_the_agents or write.kind == "beacon":
+            return None
+        is_the_pages = write.kind != "page" and not write.carries_input
+        kind: Literal["failed", "passed", "allowed", "late"]
+        match judge(write, actor, self.ledger, permit):
+            case Refuse(why, unlisted=True):
+                kind = "late" if self.held else "passed" if is_the_pages else "failed"
+            case Preview() if permit.rules is None and is_the_pages and actor.opens:
+                why, kind = "the page sent it by itself, and this is a dry run", "allowed"
+            case _:
+                return None
+        entry = self._to_report(self.ledger.block(write, actor, why.partition("\n")[0]))
+        entry.unlisted, entry.by_action = entry.unlisted or kind, by_action or not is_the_pages
+        # The list at the end of the run has the advice.
+        return Refusal(entry.note or why, fails_step=kind == "failed", halts=kind == "late")
+
+    @property
+    def has_previewed(self) -> bool:
+        """Whether a playbook's dry run has come to its write."""
+        return bool(self.held and not self.held.approval and self._current.permit.rules is not None)
 
     def withdraw(self, entry: Entry, why: str) -> Refusal:
         """Blocks an accepted write whose marker could not be stored. No later write is sent either."""
@@ -474,7 +505,11 @@ def _unlisted(write: Write, why: str, permit: Permit, landed: list[Entry]) -> Re
     if permit.rules is not None:
         line = line_for(write, origins, selector, "carrying")
         advice += f"\nIf it is part of the job, add to the playbook:\n  may_write:\n    - {line}"
-    return Refuse(why, fails_step=False) if write.kind == "beacon" else Refuse(advice)
+    return (
+        Refuse(why, fails_step=False)
+        if write.kind == "beacon"
+        else Refuse(advice, unlisted=why == "it is not in may_write")
+    )
 
 
 def _approval(write: Write, rule: int | None, permit: Permit) -> Approval | None:
