@@ -27,8 +27,10 @@ from deskhand.learning.yaml_writer import param_text, rule_lines, scalar, step_l
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Param, Playbook, WriteRule
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.values import names, roots
+from deskhand.playbooks.values import literal, names, roots
 from deskhand.runs.steps import ENTERS_A_VALUE
+
+_SMALL_REQUEST = 3
 
 
 @dataclass
@@ -68,7 +70,9 @@ class Compiler:
     def find_params(self, playbook: Playbook) -> None:
         """Makes a param of each value that both the directive and the steps have. New params get types."""
         draft, directive, trail = self.draft, self.directive, self._trail()
-        typed = {each.text for each in trail if each.enters}
+        # A search box may look like any field. Its text then goes on to pick the record.
+        picking = {text for each in trail if each.action for text in _texts_that_pick(each.action)}
+        typed = {each.text for each in trail if each.enters} - picking
         for name, text in self.values.items():
             param = playbook.params[name]
             if name in draft.added_params and text not in typed:
@@ -146,7 +150,7 @@ class Compiler:
         return patterns
 
     def _tied(self, rule: WriteRule, writes: Sequence[Write], addresses: Addresses) -> WriteRule:
-        """Puts a param in place of a `*` that stands for its value, to tie the rule to the record."""
+        """Narrows a rule: a param takes the place of a `*` that stands for its value, and flags are stated."""
         request = rule.request
         write = next(each for each in writes if addresses.pattern(each.url) == request.url)
         wanted, sent = request.url.split("/"), [*map(unquote, (urlsplit(write.url).path or "/").split("/"))]
@@ -155,7 +159,10 @@ class Compiler:
         for value in self.directive.values if all(each.route == write.route for each in alike) else ():
             if not value.entered and sent.count(value.text) == 1 and wanted[sent.index(value.text)] == "*":
                 wanted[sent.index(value.text)] = f"${{{value.name}}}"
-        return rule.model_copy(update={"request": request.model_copy(update={"url": "/".join(wanted)})})
+        # A flag that follows a param differs from run to run.
+        is_fixed = not any(value.entered or value.kind == "boolean" for value in self.directive.values)
+        narrowed = {"url": "/".join(wanted), "body": (_flags_in(alike) if is_fixed else {}) | request.body}
+        return rule.model_copy(update={"request": request.model_copy(update=narrowed)})
 
     def _trail(self) -> list[RecordedAction]:
         return [recorded for each in self.draft.steps for recorded in self._actions(each)]
@@ -177,6 +184,17 @@ class Compiler:
     def _was_sent(self, recorded: RecordedAction) -> bool:
         sent = {each.write.id for each in self.book.all if each.may_have_landed}
         return any(each.write.id in sent for each in writes_of(recorded))
+
+
+def _texts_that_pick(action: s.Action) -> list[str]:
+    named = [each.name for each in action.target if each.name] if isinstance(action, s.Click) else []
+    return [*named, *action.within.row.values()]
+
+
+def _flags_in(writes: Sequence[Write]) -> dict[str, str]:
+    """The fields of a small request that are true or false. Such a request undoes the job with the other."""
+    fields = writes[0].fields if len(writes) == 1 and len(writes[0].fields) <= _SMALL_REQUEST else {}
+    return {literal(name): texts[0] for name, texts in fields.items() if texts in (["true"], ["false"])}
 
 
 def fixed_records(playbook: Playbook, site: Site, values: Mapping[str, str]) -> list[str]:

@@ -63,6 +63,9 @@ class RequestBook:
         self._changed: dict[Request, None] = {}
 
     async def authorize(self, write: Write) -> bool:
+        if retried := self._retried(write):
+            retried.times += 1
+            return False
         like = self._like(write)
         # A request that was in the gate's queue before its kind got a rule follows that rule too.
         if like and like.state in ("reads", "noise") and write.at and write.at < like.decided_at:
@@ -155,6 +158,12 @@ class RequestBook:
         self.numbers.append(request.number)
         self._changed[request] = None
         return request
+
+    def _retried(self, write: Write) -> Request | None:
+        """The request that the author has just kept or dropped, if the page is trying it again."""
+        refused = (each for each in self.all if each.decided_at and each.state in ("kept", "blocked"))
+        same = [each for each in refused if each.write.digest == write.digest and write.kind != "page"]
+        return same[-1] if same and (same[-1].number in self.numbers or not self.follows_input()) else None
 
     def _alike(self, write: Write) -> list[Request]:
         rule = self.rule_for(write)

@@ -226,7 +226,8 @@ class Rulings:
             case _:
                 return None
         entry = self._to_report(self.ledger.block(write, actor, why.partition("\n")[0]))
-        entry.unlisted, entry.by_action = entry.unlisted or kind, by_action or not is_the_pages
+        if not entry.unlisted:  # The page may be trying a request again.
+            entry.unlisted, entry.by_action = kind, by_action or not is_the_pages
         # The list at the end of the run has the advice.
         return Refusal(entry.note or why, fails_step=kind == "failed", halts=kind == "late")
 
