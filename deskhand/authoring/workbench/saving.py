@@ -7,6 +7,7 @@ from deskhand.authoring.drafts import folder_of, require_free, require_name, riv
 from deskhand.authoring.workbench.commands import Save
 from deskhand.authoring.workbench.compiling import Compiler, fixed_records
 from deskhand.authoring.workbench.draft import Draft, DraftStep
+from deskhand.authoring.workbench.editing import set_param
 from deskhand.authoring.workbench.player import Player
 from deskhand.authoring.yaml_edits import Item
 from deskhand.core.errors import Code, DeskhandError
@@ -28,7 +29,7 @@ class Saver:
     notes: list[str]
 
     async def save(self, command: Save) -> Draft:
-        """Writes the file, and returns the draft as it was written. The session's draft stays as it is."""
+        """Writes the file, and returns the draft as it was written. The session's own gains only params."""
         player, site, draft = self.player, self.player.site, self.player.draft.copy()
         own = draft.name.partition("/")[2]
         if not (name := command.name or own):
@@ -73,6 +74,10 @@ class Saver:
         playbook = draft.load(player.find, whole=True)
         require_held(playbook, site)
         assert draft.path
+        # Later steps may use the params that the directive has brought.
+        for key in playbook.params.keys() - player.draft.params.keys():
+            kind = playbook.params[key].type
+            set_param(player, key, compiler.values[key], None if kind == "text" else kind)
         write_whole(draft.path, draft.text())
         self.notes += [*fixed_records(playbook, site, compiler.values), *self._warnings(draft, playbook)]
         given = "".join(

@@ -102,6 +102,8 @@ async def test_a_job_is_written_from_the_page_and_runs_with_other_values(desk, r
         await do("reads 2", fails="would also match the job's write")
         saved = await do("save close Close ticket 71 saying Fixed by phone")
         assert saved.text == (desk.folder / "close.yaml").read_text() == SAVED
+        assert "with: \"${note}\"" in (await do("steps")).text
+        assert (await do("save")).text.endswith(SAVED.partition("steps:")[2])
     credentials = {"username": "ada@example.com", "password": "correct-horse-7"}
     result = await rig.run(
         desk.folder.parent, desk.url, "Close ticket 72 saying Done", credentials=credentials
