@@ -150,7 +150,7 @@ class Compiler:
         return patterns
 
     def _tied(self, rule: WriteRule, writes: Sequence[Write], addresses: Addresses) -> WriteRule:
-        """Narrows a rule: a param takes the place of a `*` that stands for its value, and flags are stated."""
+        """Narrows a rule: a param replaces a `*` that stands for its value, and flags are stated."""
         request = rule.request
         write = next(each for each in writes if addresses.pattern(each.url) == request.url)
         wanted, sent = request.url.split("/"), [*map(unquote, (urlsplit(write.url).path or "/").split("/"))]

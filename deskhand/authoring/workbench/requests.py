@@ -86,6 +86,7 @@ class RequestBook:
         self.holding.clear()
         self.decisions += 1
         self.mark(request, state)
+        request.note = "dropped" if state == "blocked" else None
         assert verdict
         if not verdict.done():
             verdict.set_result(state in ("sent", "reads"))

@@ -341,8 +341,9 @@ class Workbench:
         if held:
             book.decide(kind)
             return await self._follow()
-        if kind == "reads" and not book.held:
-            player.notes.append(f"To load the page again with them: back {player.position}")
+        if kind == "reads" and not (book.held or player.aside):
+            # With its data, the page may show more, and send further requests.
+            return await self._begin(player.go_back(player.position))
         return {}
 
     # The browser.

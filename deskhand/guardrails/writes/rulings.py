@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import urlsplit
 
 from deskhand.core.base_model import Model
 from deskhand.core.errors import DeskhandError
@@ -424,7 +425,8 @@ def _matching_rule(write: Write, actor: Actor, landed: list[Entry], permit: Perm
 def _is_another_action(write: Write, request: RequestPattern) -> bool:
     """Whether the write is another kind of request to the address, and does not just carry other values."""
     lacking = [name for name in request.body if not values_of(name, write.fields)]
-    if lacking and (write.kind == "socket" or selector_of(write).only):
+    is_below = urlsplit(write.url).path.rstrip("/").count("/") > urlsplit(request.url).path.count("/")
+    if lacking and (write.kind == "socket" or is_below or selector_of(write).only):
         return True
     stated = {name: value for name, value in request.body.items() if names_a_handler(name)}
     handlers = {name: value for name, value in stated.items() if name not in lacking}

@@ -102,7 +102,7 @@ async def test_a_job_is_written_from_the_page_and_runs_with_other_values(desk, r
         await do("reads 2", fails="would also match the job's write")
         saved = await do("save close Close ticket 71 saying Fixed by phone")
         assert saved.text == (desk.folder / "close.yaml").read_text() == SAVED
-        assert "with: \"${note}\"" in (await do("steps")).text
+        assert 'with: "${note}"' in (await do("steps")).text
         assert (await do("save")).text.endswith(SAVED.partition("steps:")[2])
     credentials = {"username": "ada@example.com", "password": "correct-horse-7"}
     result = await rig.run(
@@ -127,7 +127,7 @@ async def test_a_playbook_is_stepped_through_and_mended_and_each_write_needs_its
         await do("click: Star, expect: Starred")
         await do("noise 9", fails="no request 9")
         await do("send", fails="Type show")
-        assert (await do("show")).held and desk.posts == []
+        assert (await do("show")).held and desk.posts == ["/presence"]
         await do("send")
         await do("undo")
         await do("click: Star")
