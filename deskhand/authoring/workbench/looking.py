@@ -34,5 +34,5 @@ async def look_at(
         text = await PageMapper(session.driver, session.scrubber.text).prose()
         page = await page_report(session, [])
         browser.collect()
-    blocked = tuple(book.take_changed())
-    return Reply(page=page, text=f"text\n{text}", requests=blocked, notes=(_ADVICE,) * bool(blocked))
+    reply = Reply(page=page, text=f"text\n{text}", requests=tuple(book.take_changed()))
+    return reply.model_copy(update={"notes": (_ADVICE,) * reply.has_unsorted_requests})
