@@ -42,7 +42,7 @@ KINDS = {
     "condition": "condition",
     "comparison": "condition",
     "steps": "steps",
-    "on_failure": "`agent` or `abort`",
+    "on_failure": "`agent`, `person` or `abort`",
     "param_type": "text",
     "approval": "`true` or mapping",
     **dict.fromkeys(("write_rules", "patterns", "approval_rules", "dismissals"), "list"),

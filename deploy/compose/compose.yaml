@@ -69,6 +69,9 @@ services:
   browsers:
     <<: *deskhand
     command: [worker, --role, browsers, --slots, "2", --host, 0.0.0.0, --port, "8420"]
+    environment:
+      <<: *deskhand-environment
+      DESKHAND_LIVE_ADDRESS: 0.0.0.0:8421
     env_file: [*sites, {path: browsers.env, required: false}]
     # Chromium's sandbox needs a user namespace, which the engine's own profile forbids.
     security_opt: ["no-new-privileges:true", "seccomp=../seccomp.json"]

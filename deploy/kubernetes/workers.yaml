@@ -49,6 +49,7 @@ spec:
       containers:
         - name: deskhand
           args: [worker, --role, browsers, --slots, "2", --host, 0.0.0.0, --port, "8420"]
+          env: [{name: DESKHAND_LIVE_ADDRESS, value: "0.0.0.0:8421"}]
           envFrom:
             - configMapRef: {name: deskhand}
             - secretRef: {name: deskhand}

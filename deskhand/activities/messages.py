@@ -11,6 +11,7 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
 from deskhand.core.job_plans import Scope
 from deskhand.core.results import ActionResult, Result, Usage, WriteResult
+from deskhand.core.screens import ScreenAddress
 from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.writes.binding import Binding
 from deskhand.guardrails.writes.rulings import Authority
@@ -65,6 +66,8 @@ class LeaseCall(Model):
     waits_for_site: bool = False
     """If the site is known to be down, the run waits for its turn to try it."""
     worker_wait_seconds: float = 0
+    asks_to_sign_in: bool = False
+    """A person can be asked to sign in, if the site has no login steps."""
 
 
 class LeaseGrant(Model):
@@ -79,6 +82,8 @@ class LeaseGrant(Model):
     """Set if the site is known to be down, and this run is the one to try it: how it has failed."""
     activity: str = ""
     """The id of the lease's activity. The id of an activity that keeps the lease begins with it."""
+    screen: ScreenAddress | None = None
+    """Where the API gets pictures of the browser."""
 
 
 class Attempt(Model):
@@ -150,6 +155,8 @@ class StepCall(Model):
     completion: StepCompletion = StepCompletion()
     seek: ControlSearch | None = None
     """If set, the worker searches for this lost control instead of performing the step."""
+    person: str | None = None
+    """If set, this person gets the mouse and keys until they hand back, and no step is performed."""
 
 
 class Handoff(Model):

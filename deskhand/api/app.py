@@ -14,7 +14,17 @@ from deskhand.api.auth.access import Runner
 from deskhand.api.auth.keys import Keys
 from deskhand.api.auth.middleware import AuthMiddleware
 from deskhand.api.errors import error_responses, handle_errors
-from deskhand.api.routes import batches, codec, decisions, files, playbooks, recordings, runs, schedules
+from deskhand.api.routes import (
+    batches,
+    codec,
+    decisions,
+    files,
+    playbooks,
+    recordings,
+    runs,
+    schedules,
+    screens,
+)
 from deskhand.api.service import Api, Service
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -83,6 +93,7 @@ def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = Non
     handle_errors(app, service.settings)
     for part in (runs, decisions, files, recordings, playbooks, batches, schedules, access, console):
         app.include_router(part.router)
+    app.include_router(screens.router)
     app.include_router(codec.router)
     app.include_router(_service_router)
     app.add_middleware(TraceContextMiddleware)

@@ -13,11 +13,13 @@ from deskhand.api.backlog import Backlog
 from deskhand.api.batches.progress import Sheets
 from deskhand.api.event_streams import Feeds
 from deskhand.api.queued_runs import QueuedRuns
+from deskhand.api.screens import Screens
 from deskhand.core.settings import Settings
 from deskhand.playbooks.library.cache import CachedLibrary, LibraryCache
 from deskhand.runs.jobs import TASK_QUEUE
 from deskhand.sdk.types import run_url as run_url
 from deskhand.storage.catalog import Catalog
+from deskhand.storage.secrets import Vault
 from deskhand.workflows.client.runs import Runs
 
 CALL_SECONDS = 15
@@ -46,6 +48,7 @@ class Service:
         self.closing = asyncio.Event()
         """Set when the server is to end, so that open streams and waiting requests return."""
         self.feeds = Feeds(runs)
+        self.screens = Screens(runs, Vault(settings), self.closing)
         self.backlog = Backlog(runs, task_queue, settings.max_queued)
         self.queued_runs = QueuedRuns(runs, task_queue)
         self.sheets = Sheets(self.store)

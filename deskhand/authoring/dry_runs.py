@@ -33,6 +33,7 @@ class DryRunner:
             hand_off=False,
             timeout_seconds=_LONGEST_SECONDS,
             outage_minutes=0,
+            takeover_minutes=0,
         )
         settings, runs = self.host.settings, self.host.runs
         request = with_secrets(request, settings, self.credentials, complete=not settings.uses_service)

@@ -89,6 +89,8 @@ class Session:
         self.answers: list[Answer] = []
         self._objections = ObjectionWatch(driver, self.answers.append, self.scrubber.text)
         self.dropped: list[Write] = []
+        self.is_tolerated: Callable[[DeskhandError], bool] | None = None
+        """If set, it is asked about each interruption, and may let the attempt go on."""
         self._acting = False
         self.released: dict[str, Write] = {}
         """The writes that were released during the current action, by id."""
@@ -176,7 +178,7 @@ class Session:
 
     def interrupt(self, error: DeskhandError) -> None:
         """Fails the current attempt with this error. Only the first error counts."""
-        if not self._interruption.done():
+        if not (self._interruption.done() or (self.is_tolerated and self.is_tolerated(error))):
             self._interruption.set_result(error)
 
     async def guarded(self, work: Callable[[], Awaitable[T]]) -> T:

@@ -74,10 +74,12 @@ def _waiting(run_id: str, waiting: Waiting) -> Text:
     if waiting.by:
         lines.append(f"Who may decide: {', '.join(waiting.by)}")
     lines.append(f"Expires: {waiting.expires_at.astimezone():%Y-%m-%d %H:%M:%S %Z}")
-    answer_command = f"deskhand answer {run} VALUE"
-    lines.append(
-        answer_command if waiting.kind == "answer" else f"deskhand approve {run}    or    deskhand deny {run}"
-    )
+    ways = {
+        "answer": f"deskhand answer {run} VALUE",
+        "approval": f"deskhand approve {run}    or    deskhand deny {run}",
+        "intervention": f"Take over in the console's inbox    or    deskhand deny {run}",
+    }
+    lines.append(ways[waiting.kind])
     return plain("\n  ".join(lines), "yellow")
 
 
@@ -139,7 +141,7 @@ def _facts(result: Result) -> list[tuple[str, str]]:
 def _decided(decision: Decision) -> str:
     place = f"step {decision.step}: " if decision.step else ""
     write = f"write {decision.write} " if decision.write else ""
-    return f"{place}{write}{decision.verdict} by {decision.by}"
+    return f"{place}{write}{decision.verdict.replace('took_over', 'taken over')} by {decision.by}"
 
 
 def _short(value: object) -> str:

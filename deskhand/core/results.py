@@ -47,6 +47,8 @@ class WriteResult(Model):
     """The site refused the write with 401, and the page sent it once more with a renewed sign-in."""
     bound: Bound | None = None
     """For a write of the agent's own, what ties it to the plan."""
+    by: str | None = Field(default=None, exclude_if=lambda by: not by)
+    """The person who had taken over the browser when the write came."""
 
 
 class SeenRequest(Model):
@@ -91,9 +93,9 @@ class File(Model):
 
 
 class Waiting(Model):
-    """The approval or the answer that a run is waiting for."""
+    """The approval or the answer that a run is waiting for, or the person who is to take over its browser."""
 
-    kind: Literal["approval", "answer"]
+    kind: Literal["approval", "answer", "intervention"]
     step: str
     question: str
     write: WriteResult | None = None
@@ -111,7 +113,9 @@ class Decision(Model):
     """A person's approval, denial, answer, stop or verdict."""
 
     step: str
-    verdict: Literal["approved", "denied", "answered", "stopped", "landed", "not_landed", "abandoned"]
+    verdict: Literal[
+        "approved", "denied", "answered", "took_over", "stopped", "landed", "not_landed", "abandoned"
+    ]
     by: str
     at: datetime
     write: int | None = None

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -43,6 +44,11 @@ class Settings(BaseSettings):
         default=False,
         description="`1` gives the worker's browser a window, in which a person can solve a CAPTCHA.",
     )
+    live_address: str = Field(
+        default="127.0.0.1",
+        pattern=r"^(\[[0-9A-Fa-f:]+\]|[\w.-]+)(:[0-9]{1,5})?$",
+        description="The `HOST` or `HOST:PORT` at which the API reaches this worker, for the live view.",
+    )
     temporal_cli: Path | None = Field(
         default=None, description="The path of the Temporal CLI. If unset, Deskhand finds or installs one."
     )
@@ -74,6 +80,12 @@ class Settings(BaseSettings):
         ge=0,
         le=600,
         description="How many seconds a run waits for a silent worker whose page it cannot get elsewhere.",
+    )
+    takeover_minutes: float = Field(
+        default=15,
+        ge=0,
+        le=1440,
+        description="How many minutes a run waits for a person to take over. 0 fails the run at once.",
     )
     log_format: Literal["text", "json"] | None = Field(
         default=None,
@@ -152,6 +164,18 @@ class Settings(BaseSettings):
         if secret and not re.fullmatch(r"(whsec_)?[A-Za-z0-9+/]{16,}={0,2}", secret.get_secret_value()):
             raise ValueError("it must be whsec_ and then base64, such as `openssl rand -base64 32` prints")
         return secret
+
+    @field_validator("live_address")
+    @classmethod
+    def _check_live_address(cls, address: str) -> str:
+        urlsplit(f"//{address}").port  # noqa: B018 (it raises for a port that is out of range)
+        return address
+
+    @property
+    def live_host_and_port(self) -> tuple[str, int]:
+        """Port 0 stands for any free one."""
+        address = urlsplit(f"//{self.live_address}")
+        return address.hostname or "", address.port or 0
 
     @property
     def uses_service(self) -> bool:

@@ -35,6 +35,8 @@ def planned(
         raise DeskhandError(Code.INVALID_INPUT, "Say what to do: give a directive, or name a playbook.")
     if request.outage_minutes is None and not request.look:
         request = request.model_copy(update={"outage_minutes": settings.outage_minutes})
+    if request.takeover_minutes is None and not (request.look or request.probe):
+        request = request.model_copy(update={"takeover_minutes": settings.takeover_minutes})
     if request.worker_wait_seconds is None:
         request = request.model_copy(update={"worker_wait_seconds": settings.worker_wait_seconds})
     if request.output_schema is not None:

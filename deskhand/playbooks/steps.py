@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue
 
 from deskhand.core.base_model import Model
 
-OnFailure = Literal["agent", "abort"]
+OnFailure = Literal["agent", "person", "abort"]
 
 
 class Locator(Model):

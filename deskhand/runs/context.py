@@ -64,6 +64,7 @@ class StepOptions(TypedDict, total=False):
     last: bool
     seek: ControlSearch
     by_agent: bool
+    person: str
 
 
 @dataclass(frozen=True)
@@ -195,6 +196,10 @@ class RunContext(ABC):
         """The worker that has the browser is silent, and has released this many unreported `writes`."""
         need = self.page.need
         return bool(need and need.is_worth_a_wait(self.state, on_track=self.page.on_track, writes=writes))
+
+    def can_be_taken_over(self) -> bool:
+        """Whether the run may wait for a person to take over its browser."""
+        return bool(self.job.request.takeover_minutes)
 
     def patience(self) -> float:
         """How many more seconds the run may wait for its site."""

@@ -34,6 +34,7 @@ class Reply(Model):
     approved: bool | None = None
     answer: str | None = None
     """Sealed, where the question asks for a secret."""
+    takes_over: bool = False
     asked: datetime | None = None
     """The `expires_at` of the question that the person saw, so that a late reply fits no later question."""
 
@@ -47,7 +48,8 @@ def require_fit(reply: Reply, question: Question | None, now: datetime) -> None:
             Code.CONFLICT, f"The wait for this {waiting.kind} expired at {waiting.expires_at}."
         )
     is_denial = reply.approved is False
-    if not is_denial and (reply.approved if waiting.kind == "approval" else reply.answer) is None:
+    given = {"approval": reply.approved, "answer": reply.answer, "intervention": reply.takes_over or None}
+    if not is_denial and given[waiting.kind] is None:
         raise DeskhandError(Code.CONFLICT, f"The run is waiting for an {waiting.kind}.")
     if waiting.by and reply.by.casefold() not in (name.casefold() for name in waiting.by):
         raise DeskhandError(Code.FORBIDDEN, f"Only {' or '.join(waiting.by)} may decide, not {reply.by}.")

@@ -10,7 +10,7 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import evaluate, render
-from deskhand.runs import completion
+from deskhand.runs import completion, takeover
 from deskhand.runs.attempts import Attempts
 from deskhand.runs.context import RunContext
 from deskhand.runs.evidence import is_verified
@@ -207,6 +207,10 @@ class PlaybookExecutor:
         if rejected and await self._prover.overrules_rejection(step, frame, report):
             return GoBack()
         wrote = state.ledger.binding([frame.key(step)])
+        if not wrote and takeover.needs_a_person(step, report.failure):
+            if takeover.may_ask(run, frame.key(step)):
+                return await self._hand_to_person(step, frame, report)
+            return Failed(run.error_of(step, frame, report, takeover.why_nobody(run)))
         could_hand_off = may_hand_off(step, report.failure) and request.hand_off
         missing = None if wrote else as_missing_record(step, report.failure, frame.values)
         if missing and not (could_hand_off and request.model):
@@ -218,6 +222,29 @@ class PlaybookExecutor:
             return Failed(run.error_of(step, frame, report, "" if rejected else advice))
         state.mark(f"{self._top.round}helped")
         return await self._take_back(await hand_off(run, self._attempts, step, frame, report), step, frame)
+
+    async def _hand_to_person(self, step: s.Action, frame: Frame, failed: StepReport) -> Exit | None:
+        """What the person wrote needs the same evidence as a step's own writes."""
+        run, state, key, error = self._run, self._state, frame.key(step), failed.failure
+        assert error
+        permission = takeover.permission_for(self._attempts, step, frame, error)
+        request = takeover.request_for(step, frame.values, error)
+        turn = await takeover.hand_to_person(run, key, request, failed, permission)
+        if state.held:
+            return await run.approve_write(state.held, turn.screenshot) or GoBack()
+        if turn.failure and not state.ledger.binding([key]):
+            state.raise_if_ending()
+            return GoBack()
+        run.page.on_track |= isinstance(step, s.Open) and not turn.failure
+        check = takeover.take_back(run, self._attempts, step, frame, error)
+        if key not in state.journal and not state.ledger.in_doubt():
+            return (
+                None
+                if await takeover.has_gone_through(run, self._attempts, step, frame, failed)
+                else GoBack()
+            )
+        state.mark(f"{self._top.round}helped")
+        return await self._take_back(check, step, frame)
 
     async def _take_back(self, handback: Handback, step: s.Step, frame: Frame) -> Exit | None:
         """The agent has ended. What it wrote needs the same evidence as a step's own writes."""

@@ -1,6 +1,6 @@
 """Handing work to the agent: a playbook's broken steps, or its `agent` step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from deskhand.core.errors import Code, DeskhandError, Error
@@ -44,7 +44,7 @@ def may_hand_off(step: s.Action, error: Error) -> bool:
 def _is_kept(step: s.PageStep) -> bool:
     """The id that a `select` stores says which record may be written, so it cannot be the model's word."""
     pins = isinstance(step, s.Select) and step.store_as is not None
-    return pins or step.on_failure == "abort" or isinstance(step, _NEVER_REPLACED)
+    return pins or step.on_failure in ("abort", "person") or isinstance(step, _NEVER_REPLACED)
 
 
 async def hand_off(
@@ -53,7 +53,7 @@ async def hand_off(
     """Lets the agent do the steps from the failed one through the next check."""
     state, playbook, key = run.state, attempts.healer.playbook, frame.key(step)
     assert report.failure
-    todo, check = _through_next_check(step, frame.rest)
+    todo, check = through_next_check(step, frame.rest)
     attempts.healer.hand_over(todo, frame, report)
     done = [f"{a.step}. {a.action}" for a in state.actions if a.step in state.journal and a.outcome == "ok"]
     goal = run.job.request.directive or f"{playbook.description or playbook.name} {run.job.plan.params}"
@@ -143,17 +143,15 @@ def _last_writes(run: RunContext) -> tuple[WriteResult, ...]:
     return tuple(entry.result() for entry in run.state.ledger.released()[-_STEPS_TOLD:])
 
 
-def _through_next_check(step: s.Action, rest: Sequence[s.Step]) -> tuple[list[s.Action], s.Expect | None]:
+def through_next_check(
+    step: s.Action, rest: Sequence[s.Step], is_kept: Callable[[s.PageStep], bool] = _is_kept
+) -> tuple[list[s.Action], s.Expect | None]:
     """A step with its own `done_when` is handed over alone, since that speaks only of its own writes."""
     todo: list[s.Action] = []
     for each in (step, *rest):
         if isinstance(each, s.Expect):
             return todo, each
-        if (
-            not isinstance(each, s.PageStep)
-            or _is_kept(each)
-            or (todo and (each.done_when or step.done_when))
-        ):
+        if not isinstance(each, s.PageStep) or is_kept(each) or (todo and (each.done_when or step.done_when)):
             break
         todo.append(each)
         if each.checks:

@@ -177,6 +177,8 @@ class Prepared(Model):
     """How long the run waits for a site that is down. Whoever plans the run takes it from the settings."""
     worker_wait_seconds: float | None = Field(default=None, ge=0, le=600)
     """How long the run waits for a silent worker whose page it needs. It comes from the settings too."""
+    takeover_minutes: float | None = Field(default=None, ge=0, le=1440)
+    """How long the run waits for a person to take over its browser. It comes from the settings too."""
     schedule: Scheduled | None = None
     scheduled_for: datetime | None = None
     """The time that `${date.*}` counts from, where a Temporal schedule started the run."""

@@ -377,7 +377,7 @@ class RunState(BaseModel):
 
     def question_to_resume(self) -> Question | None:
         """An approval outlives its execution. A page that wanted an answer does not, so it is asked anew."""
-        if self.question and self.question.waiting.kind == "answer":
+        if self.question and self.question.waiting.kind != "approval":
             self.question = None
         return self.question
 
@@ -391,6 +391,8 @@ class RunState(BaseModel):
             self.decisions.append(Decision(step=waiting.step, verdict="answered", by=reply.by, at=now))
             self.replies[question.memo] = None if question.secret_name else reply.answer
             self.sealed |= {question.secret_name: reply.answer or ""} if question.secret_name else {}
+        elif waiting.kind == "intervention" and reply.takes_over:
+            self.decisions.append(Decision(step=waiting.step, verdict="took_over", by=reply.by, at=now))
         elif reply.approved:
             self.decisions.append(Decision(step=waiting.step, verdict="approved", by=reply.by, at=now))
             self._approve(question)

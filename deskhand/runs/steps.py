@@ -18,7 +18,7 @@ def is_positive_check(step: s.Step) -> bool:
     return isinstance(step, s.Expect) and all(check.kind != "expect_no" for check in step.checks)
 
 
-def gives_input(step: s.Step) -> bool:
+def gives_input(step: s.Step | s.PageStep) -> bool:
     """Whether the step may set off a write."""
     if isinstance(step, s.Request):
         return step.method not in ("GET", "HEAD", "OPTIONS")

@@ -22,6 +22,7 @@ from deskhand.activities.browser.probing import Probing
 from deskhand.activities.browser.recordings import LastScreenshot
 from deskhand.activities.browser.steps import LocalProofSteps, Steps
 from deskhand.activities.failures import HEARTBEAT_SECONDS
+from deskhand.activities.live.takeover import Takeovers
 from deskhand.activities.mail.mailboxes import Mailboxes
 from deskhand.activities.mail.notifications import Notifications
 from deskhand.activities.records import Records
@@ -111,6 +112,7 @@ async def running_worker(
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
             opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed)
             leases = Leases(settings, client, store, await stack.enter_async_context(opening), private_queue)
+            await stack.enter_async_context(leases.screens.listening())
         proofs = LocalProofSteps(Steps(leases, store) if leases else None)
         turns: Activities = [ModelTurns(settings, store).model_turn]
         turns_apart = model_queue(task_queue) != task_queue
@@ -186,7 +188,7 @@ def _pinned(settings: Settings, leases: Leases, store: Store) -> Activities:
     ]
     pinned += [steps.step, leases.release, AgentActions(steps, store).agent_action, Probing(steps).probe]
     pinned += [leases.keep]
-    return pinned
+    return [*pinned, Takeovers(leases).end_turn]
 
 
 async def _drain(lease_worker: Worker, leases: Leases, seconds: float) -> None:

@@ -23,7 +23,11 @@ from tests.support.shop import Shop
 
 ROOT = Path(__file__).parents[2]
 CREDENTIALS = {"username": Shop.username, "password": Shop.password}
-NO_WAITS = {"DESKHAND_OUTAGE_MINUTES": "0", "DESKHAND_WORKER_WAIT_SECONDS": "0"}
+NO_WAITS = {
+    "DESKHAND_OUTAGE_MINUTES": "0",
+    "DESKHAND_TAKEOVER_MINUTES": "0",
+    "DESKHAND_WORKER_WAIT_SECONDS": "0",
+}
 """The suite's settings. A test of a wait turns it on, and the benchmarks keep the defaults."""
 
 

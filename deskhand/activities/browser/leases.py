@@ -11,6 +11,7 @@ from temporalio.service import RPCError
 
 from deskhand.activities.browser.keeping import PerformedSteps, until_lease_ends
 from deskhand.activities.failures import StoreOutage, final_errors, heartbeating
+from deskhand.activities.live.host import ScreenHost
 from deskhand.activities.logins.accounts import Account
 from deskhand.activities.logins.sign_in import SignIn
 from deskhand.activities.messages import LeaseCall, LeaseGrant
@@ -62,6 +63,8 @@ class Lease:
     steps: PerformedSteps = field(default_factory=PerformedSteps)
     in_use: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held by the one action that is using the browser."""
+    turn_is_over: bool = False
+    """The run is ending, so a person who has the browser must give it back."""
     last_answers: tuple[Answer, ...] = ()
     """The answers in the latest report that had any. A run that was stopped may have missed that report."""
 
@@ -72,6 +75,7 @@ class Leases:
     def __init__(self, settings: Settings, client: Client, store: Store, slots: Slots, queue: str) -> None:
         self._settings, self._client, self._slots, self._queue = settings, client, slots, queue
         self._store, self.vault, self.limits = store, Vault(settings), SiteLimits(client, store)
+        self.screens = ScreenHost(settings)
         self._held: dict[str, Lease] = {}
         self._holding: set[asyncio.Task[object]] = set()
         self._draining = False
@@ -118,12 +122,14 @@ class Leases:
         slot = self._slots.take(
             account.session_key, account.site_for_browser(), ended_event.set, account.save_again
         )
-        async with slot as session:
+        async with slot as session, self.screens.showing(call.id, session) as screen:
             self.used.set()
             for name, value in secrets.items():
                 session.scrubber.add(name, value)
             session.gate.begin_run(call.guardrails)
-            sign_in = SignIn(account, session, self.limits, this_activity(), ended_event)
+            sign_in = SignIn(
+                account, session, self.limits, this_activity(), ended_event, call.asks_to_sign_in
+            )
             await sign_in.prepare()
             self._held[call.id] = Lease(call.run_id, run, session, secrets, sign_in, ended_event)
             try:
@@ -135,6 +141,7 @@ class Leases:
                     home=home,
                     outage=outage,
                     activity=activity.info().activity_id,
+                    screen=screen,
                 )
                 await run.signal("granted", grant)
                 crash_point("leased")

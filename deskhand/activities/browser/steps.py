@@ -21,6 +21,7 @@ from deskhand.activities.browser.healing import SignalCapture, search_for_contro
 from deskhand.activities.browser.leases import Lease, Leases
 from deskhand.activities.browser.recordings import AttemptRecorder
 from deskhand.activities.failures import failure, heartbeating
+from deskhand.activities.live.takeover import LONGEST_TURN_SECONDS, Turn
 from deskhand.activities.logins.one_time_codes import with_unused_code
 from deskhand.activities.messages import Attempt, StepCall
 from deskhand.activities.writes import WriteAuthorizer
@@ -89,6 +90,9 @@ class Steps:
         signals = SignalCapture(call, self._store)
 
         async def perform(lease: Lease) -> JsonValue:
+            if call.person:
+                rulings = WriteAuthorizer(lease, self._store, call.attempt).rulings
+                return await Turn(lease, self._leases.screens[call.attempt.lease], call, rulings).take()
             if call.seek:
                 return await search_for_control(self._store, lease.session, call.seek)
             step = bind(call.step, {**call.values, "secret": dict(self.secrets(lease, call.sealed))})
@@ -107,7 +111,13 @@ class Steps:
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
         report = await self.run_attempt(
-            call.attempt, call.mode, perform, patience, prepare, call.completion.screenshot
+            call.attempt,
+            call.mode,
+            perform,
+            patience,
+            prepare,
+            call.completion.screenshot,
+            by_hand=bool(call.person),
         )
         return _finish_if_idle(lease, call, signals.added_to(report))
 
@@ -159,6 +169,7 @@ class Steps:
         prepare: Callable[[Session], Awaitable[None]] | None = None,
         always_screenshot: bool = False,
         opens: bool | None = None,
+        by_hand: bool = False,
     ) -> StepReport:
         """Runs `work` with the gate open for this attempt only, and returns a report with no secret in it.
 
@@ -180,7 +191,10 @@ class Steps:
         async with heartbeating(), lease.in_use:
             try:
                 async with asyncio.timeout(
-                    3 * (timeout or 0) + _HUNG_SECONDS + session.chromium.headed * PERSON_SECONDS
+                    3 * (timeout or 0)
+                    + _HUNG_SECONDS
+                    + session.chromium.headed * PERSON_SECONDS
+                    + by_hand * LONGEST_TURN_SECONDS
                 ):
                     session.reset()
                     if prepare:

@@ -33,6 +33,8 @@ class SignIn:
     limits: SiteLimits
     holder: str
     lease_ended: asyncio.Event
+    by_hand: bool = False
+    """The run can ask a person to sign in."""
 
     @property
     def _turn(self) -> str:
@@ -50,7 +52,7 @@ class SignIn:
             session.signed_in = True
             return
         saved = await self._untried()
-        if not saved and not login.steps:
+        if not (saved or login.steps or self.by_hand):
             state = "has expired" if session.login.saved else "is missing"
             message = f'The saved login of the site "{session.site.name}" {state}. To sign in by hand, run:'
             raise DeskhandError(Code.LOGIN_FAILED, f"{message} {login_command(session.site)}")
@@ -80,7 +82,7 @@ class SignIn:
             await self.account.require_not_rejected()
         return saved
 
-    async def require_signed_in(self, step: Action) -> None:
+    async def require_signed_in(self, step: Action, *, again: bool = False) -> None:
         """Raises unless the step's checks hold, or with no checks, unless the login page has gone."""
         session = self.session
         try:
@@ -91,6 +93,10 @@ class SignIn:
                 if await session.login_pages.showing(after_failure=True):
                     raise DeskhandError(Code.CHECK_FAILED, "The site still shows its login page.")
         except DeskhandError as error:
+            # A form that comes back with a CAPTCHA says nothing about the password.
+            if not again and await session.wait_out_captcha():
+                await self.require_signed_in(step, again=True)
+                return
             raise await with_outage(session.driver, session.gate, error) from None
 
     async def finish(self) -> None:

@@ -82,6 +82,12 @@ async def answer(api: Api, caller: Approver, run_id: RunId, body: AnswerBody, wa
     return await _reply(api, run_id, Reply(by=caller.name, answer=body.value, asked=body.asked), wait)
 
 
+@router.post("/take_over")
+async def take_over(api: Api, caller: Approver, run_id: RunId, body: ReplyBody | None = None) -> Result:
+    """Take the mouse and keys of a run that waits for a person. Give input at `/screen/input`."""
+    return await _reply(api, run_id, Reply(by=caller.name, takes_over=True, asked=body and body.asked), 0)
+
+
 async def _reply(api: Service, run_id: str, reply: Reply, wait: float) -> Result:
     async with asyncio.timeout(CALL_SECONDS):
         await api.runs.reply_to(run_id, reply, api.settings)

@@ -17,10 +17,7 @@ async def wait_out(view: View, *, headed: bool) -> bool:
         nonlocal seen
         if await view.call("captchaShown"):
             seen = True
-            way_out = "" if headed else " To solve it by hand, set DESKHAND_HEADED=1 on a desktop."
-            message = (
-                f"{origin_of(view.url)} shows a CAPTCHA, which did not clear in {patience:g} s.{way_out}"
-            )
+            message = f"{origin_of(view.url)} shows a CAPTCHA, which did not clear in {patience:g} s."
             raise NotYet(Code.CAPTCHA, message, url=view.url)
 
     try:

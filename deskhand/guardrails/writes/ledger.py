@@ -33,6 +33,8 @@ class Actor(Model):
     """The action only opened a page."""
     repeatable: bool = False
     handoff: bool = False
+    by: str | None = None
+    """The person who had taken over the browser."""
 
     @property
     def playbook_round(self) -> str:
@@ -123,6 +125,7 @@ class Entry(BaseModel):
             evidence=None if self.evidence == "repeated" else self.evidence,
             http_status=self.http_status,
             note=self.note,
+            by=self.actor.by,
             retried_after_401=self.retried_after_401,
             bound=self.bound,
             **self.write.model_dump(include={"method", "url", "operation", "fields"}),

@@ -42,11 +42,13 @@ class RowStatus(Model):
         note = (error.message if error else result.summary).partition("\n")[0][:300]
         if waiting and waiting.kind == "answer":
             note = f"{waiting.question[:300]} deskhand answer {run} VALUE"
+        elif waiting and waiting.kind == "intervention":
+            note = f"{waiting.question[:300]} Take over {run} in the console's inbox."
         elif waiting:
             note = f"{waiting.question[:300]} deskhand approve {run}  or  deskhand deny {run}"
         elif result.status == "needs_review":
             note += f" See deskhand show {run}, then deskhand resolve {run} --landed  or  --not-landed"
-        holds = bool(waiting and waiting.kind == "answer")
+        holds = bool(waiting and waiting.kind != "approval")
         return cls(status=result.status, code=error.code if error else None, note=note, holds_browser=holds)
 
 

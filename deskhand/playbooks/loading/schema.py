@@ -71,7 +71,7 @@ def _kinds() -> Schema:
         "any": {},
         "object": {"type": "object"},
         "pairs": {"type": "object", "additionalProperties": text},
-        "on_failure": {"enum": ["agent", "abort"]},
+        "on_failure": {"enum": ["agent", "person", "abort"]},
         "locator": _mapping(grammar.LOCATOR),
         "target": _one_or_more(text, _kind("locator")),
         "condition": _mapping(grammar.CONDITION),

@@ -94,7 +94,7 @@ def load_failure(fields: Fields) -> Built:
     if "timeout" in fields:
         built["timeout"] = fields["timeout"].seconds()
     if "on_failure" in fields:
-        built["on_failure"] = fields["on_failure"].word(("agent", "abort"))
+        built["on_failure"] = fields["on_failure"].word(("agent", "person", "abort"))
     return built
 
 

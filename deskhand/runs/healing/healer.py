@@ -151,7 +151,9 @@ class Healer:
         repair = self.state.repairs.get(step.id)
         if self._stands_in(step, frame) or isinstance(step, Expect) or step.id in self.state.lapsed:
             return None
-        return None if repair and repair.by == "handoff" and step.on_failure == "abort" else repair
+        return (
+            None if repair and repair.by == "handoff" and step.on_failure in ("abort", "person") else repair
+        )
 
     def _stands_in(self, step: Action, frame: Frame) -> bool:
         """Whether the step is itself a replacement from a repair."""

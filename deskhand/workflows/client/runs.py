@@ -23,6 +23,7 @@ from deskhand.activities.scheduling.queues import priority_of_start, status_of, 
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
 from deskhand.core.results import LIVE, Result
+from deskhand.core.screens import ScreenAddress
 from deskhand.core.settings import Settings
 from deskhand.runs.decisions import (
     Reply,
@@ -257,6 +258,11 @@ class Runs:
         """Returns an open run's events after the given id, or None if no worker answers."""
         answer = await self._query(self.handle(run_id), "events", after, list[Event])
         return answer if isinstance(answer, list) else None
+
+    async def screen(self, run_id: str) -> ScreenAddress | None:
+        """Returns where an open run's browser can be watched, if it has one."""
+        answer = await self._query(self.handle(run_id), "screen", None, ScreenAddress | None)
+        return answer if isinstance(answer, ScreenAddress) else None
 
     async def status(self, run_id: str) -> WorkflowExecutionStatus | None:
         described = await self.describe(run_id)

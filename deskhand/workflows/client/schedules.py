@@ -143,7 +143,9 @@ class Schedules:
         assert request.schedule
         name, zone = timetable.name, timetable.timezone or request.schedule.timezone
         fields = request.model_dump(
-            mode="json", exclude_unset=True, exclude={"plan", "outage_minutes", "worker_wait_seconds"}
+            mode="json",
+            exclude_unset=True,
+            exclude={"plan", "outage_minutes", "takeover_minutes", "worker_wait_seconds"},
         )
         if len(names := await self._names()) >= MOST_SCHEDULES and name not in names:
             message = f"There are {MOST_SCHEDULES} schedules, which is the limit. Remove one, or use a batch."

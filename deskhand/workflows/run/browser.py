@@ -137,6 +137,7 @@ class Browser:
                     again=again,
                     waits_for_site=self._run.patience() > 0,
                     worker_wait_seconds=request.worker_wait_seconds or 0,
+                    asks_to_sign_in=self._run.can_be_taken_over(),
                     id=self._wanted,
                     run_id=self._job.run_id,
                     site=self._run.site,
@@ -208,6 +209,7 @@ class Browser:
     ) -> StepReport:
         """Makes one attempt at a step and records its report. Only a step with a permission may write."""
         action = (worded(step, values) or activity.__name__.replace("_", " ")) if step.id else "drain writes"
+        action = "a person has the browser" if "person" in options else action
         key = permission.actor.key if permission and step.id not in ("", "0") else step.id
         closes_page = self._page.must_close and not options.get("aside")
         if closes_page:
@@ -286,6 +288,7 @@ class Browser:
                 ends_lease=options.get("last", False) and not self._job.request.probe,
             ),
             seek=options.get("seek"),
+            person=options.get("person"),
         )
 
     def _written_routes(self) -> tuple[Route, ...]:

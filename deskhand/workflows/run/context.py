@@ -15,7 +15,7 @@ from deskhand.playbooks.steps import Action, Ask, Step
 from deskhand.playbooks.values import Values
 from deskhand.runs.context import AgentJob, AgentResult, RunContext, StepOptions
 from deskhand.runs.decisions import Question
-from deskhand.runs.jobs import Job
+from deskhand.runs.jobs import Job, is_own_queue
 from deskhand.runs.outcomes import Previewed
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import RunState
@@ -25,6 +25,7 @@ from deskhand.workflows.run.agent_supervisor import AgentSupervisor, TaskOptions
 from deskhand.workflows.run.browser import Browser
 from deskhand.workflows.run.emails import EmailWait
 from deskhand.workflows.run.login import get_ready
+from deskhand.workflows.run.takeover import during_turn
 
 LONG_HISTORY = 2_000
 MOST_EVENTS = 20_000
@@ -48,7 +49,12 @@ class WorkflowContext(RunContext):
         permission: Permission | None = None,
         **options: Unpack[StepOptions],
     ) -> StepReport:
-        return await self.browser.perform(step, values, permission, **options)
+        attempt = self.browser.perform(step, values, permission, **options)
+        return await (during_turn(self, self.browser, attempt) if "person" in options else attempt)
+
+    def can_be_taken_over(self) -> bool:
+        """A command that is its own worker has no console."""
+        return super().can_be_taken_over() and not is_own_queue(workflow.info().task_queue)
 
     async def before_step(self, step: Step) -> None:
         await self.email_wait.before(step)

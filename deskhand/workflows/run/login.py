@@ -1,5 +1,7 @@
 """Gets a run a signed-in browser, by performing and if necessary healing the site's login steps."""
 
+from contextlib import suppress
+
 from deskhand.activities.browser.steps import Steps
 from deskhand.activities.messages import StepCall
 from deskhand.core.errors import Code, DeskhandError
@@ -20,6 +22,8 @@ from deskhand.runs.healing.scoring import may_heal
 from deskhand.runs.outcomes import Done
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import LOSSES
+from deskhand.runs.steps import gives_input
+from deskhand.runs.takeover import hand_to_person, may_ask, needs_a_person, request_for
 from deskhand.runs.walk import Frame, walk
 from deskhand.workflows.activity_calls import Method
 from deskhand.workflows.run.browser import Browser
@@ -32,6 +36,10 @@ class _BrowserLost(Exception):
     pass
 
 
+class _SignedIn(Exception):
+    """A person has completed the sign-in, so its other steps are left out."""
+
+
 async def get_ready(run: RunContext, browser: Browser) -> None:
     """Returns once the run has a signed-in browser. It starts again after a lost browser or an outage."""
     login = run.site.login
@@ -41,7 +49,7 @@ async def get_ready(run: RunContext, browser: Browser) -> None:
         try:
             if login and browser.expired:
                 await _renew(run, browser)
-            if login and login.steps and not browser.signed_in:
+            if login and login.uses_pages and not browser.signed_in:
                 await _sign_in(run, browser, login)
                 await run.note_answer("login")
         except _BrowserLost:
@@ -79,6 +87,18 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
             raise _BrowserLost
         return report
 
+    async def by_hand(step: Action, request: str, failed: StepReport) -> bool:
+        """Gives a person a turn, if it may. Only `signed_in_when` can tell when their turn must end."""
+        if not (login.signed_in_when and may_ask(run, step.id)):
+            return False
+        turn = await hand_to_person(run, step.id, request, failed, None)
+        if turn.failure and turn.failure.code == Code.BROWSER_LOST:
+            raise _BrowserLost
+        run.state.raise_if_ending()
+        if turn.value:
+            raise _SignedIn
+        return True
+
     async def perform(step: Step, frame: Frame) -> Done:
         await run.before_step(step)
         if isinstance(step, Ask):
@@ -95,17 +115,40 @@ async def _sign_in(run: RunContext, browser: Browser, login: Login) -> None:
         if healed := await _heal(run, step, frame, report):
             step, report = healed, await attempt(healed, frame)
             run.log(step, frame, report)
+        while report.failure and needs_a_person(step, report.failure):
+            if not await by_hand(step, request_for(step, frame.values, report.failure), report):
+                break
+            # A step that has acted may have submitted the password.
+            if report.acted and not isinstance(step, Open):
+                return Done()
+            if step.on_failure == "person" and report.failure.code != Code.CAPTCHA and gives_input(step):
+                return Done()
+            report = await attempt(step, frame)
+            run.log(step, frame, report)
         if report.failure:
             raise _login_failed(run, step, frame, report)
         return Done(report.value)
 
     frame = run.frame({})
-    start = () if isinstance(login.steps[0], Open) else (Open(id="login.0", url=literal(run.site.url)),)
-    await walk((*start, *login.steps), frame, perform)
+    opens = login.steps and isinstance(login.steps[0], Open)
+    start = () if opens else (Open(id="login.0", url=literal(run.site.url)),)
     checks = (Check(kind="expect", text=login.signed_in_when),) if login.signed_in_when else ()
     confirm = Expect(id="login", checks=checks)
-    report = await attempt(confirm, frame, Steps.confirm_login)
-    run.log(confirm, frame, report)
+    request = f'Sign in to the site "{run.site.name}". The run goes on by itself once you are in.'
+    with suppress(_SignedIn):
+        await walk((*start, *login.steps), frame, perform)
+        while not login.steps and await by_hand(confirm, request, StepReport()):
+            pass
+    while True:
+        report = await attempt(confirm, frame, Steps.confirm_login)
+        run.log(confirm, frame, report)
+        with suppress(_SignedIn):
+            if not (
+                report.failure
+                and needs_a_person(confirm, report.failure)
+                and await by_hand(confirm, request, report)
+            ):
+                break
     if report.failure:
         raise _login_failed(run, confirm, frame, report)
     browser.signed_in, run.page.home = True, str(report.value)

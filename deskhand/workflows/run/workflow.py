@@ -14,6 +14,7 @@ from deskhand.activities.records import Records
 from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
 from deskhand.core.results import Result
+from deskhand.core.screens import ScreenAddress
 from deskhand.runs.decisions import Reply, stopped_by
 from deskhand.runs.executor import follow
 from deskhand.runs.jobs import RECORD_FORMAT, Audience, Record, RunRequest
@@ -238,6 +239,12 @@ class Run:
     @workflow.query
     def events(self, after: int = 0) -> list[Event]:
         return self._run.state.events[after : after + _EVENTS_AT_ONCE] if self._run else []
+
+    @workflow.query
+    def screen(self, _: None = None) -> ScreenAddress | None:
+        """Returns where the run's browser can be watched, if it has one."""
+        browser = self._run and self._run.browser
+        return browser.grant.screen if browser and browser.grant and not browser.lost else None
 
     @workflow.query
     def same_job(self, request: RunRequest) -> bool | None:

@@ -9,6 +9,7 @@ export const VERDICTS = {
   approved: "approved it",
   denied: "denied it",
   answered: "answered",
+  took_over: "took over",
   stopped: "stopped the run",
   landed: "found that it landed",
   not_landed: "found that it did not land",

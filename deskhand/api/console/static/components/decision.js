@@ -18,6 +18,7 @@ import {
   select,
   time,
 } from "./common.js";
+import { intervention } from "./intervention.js";
 import { shown } from "./data.js";
 import { fieldsOf, requestLine } from "./writes.js";
 
@@ -62,7 +63,7 @@ export function decision(asked, replied) {
           error.message.replace(/It must fit the pattern .*/s, (whole) => shapeOf(waiting) ?? whole),
         ),
     );
-  const draw = !waiting ? review : waiting.kind === "approval" ? approval : question;
+  const draw = !waiting ? review : { approval, answer: question, intervention }[waiting.kind];
   const { story, controls } = draw(asked, send);
   const place = waiting ? waiting.screenshot : run.error?.details.screenshot;
   const picture =
@@ -70,7 +71,7 @@ export function decision(asked, replied) {
     screenshot(
       run.run_id,
       place.split("/").at(-1),
-      waiting ? "the page before the write" : "the page as it was",
+      waiting?.kind === "approval" ? "the page before the write" : "the page as it was",
     );
   const expiry =
     waiting && h("span.small.muted", `Step ${stepName(waiting.step)} · expires `, time(waiting.expires_at));

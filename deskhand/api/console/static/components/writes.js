@@ -29,6 +29,7 @@ export function writeSummary(write, { open = false } = {}) {
   const count = Object.keys(write.fields ?? {}).length;
   const remarks = [
     `Step ${stepName(write.step)}`,
+    write.by && `By ${write.by}`,
     write.http_status && `HTTP ${write.http_status}`,
     write.retried_after_401 && "Sent again after a 401",
     write.note && inWords(write.note),

@@ -28,6 +28,7 @@ import {
 import { VERDICTS } from "../components/aftermath.js";
 import { stopButton, stopNotice } from "../components/stopping.js";
 import { recorder } from "../components/recording.js";
+import { runScreen } from "../components/run_screen.js";
 import { outcome } from "../components/outcome.js";
 import { listLink } from "../memory.js";
 import { batch } from "./batches.js";
@@ -42,6 +43,7 @@ export async function run({ id, signal }) {
   const [details, writes, files] = [h(""), h(""), h("")];
   const [events, pending] = [h("ol.timeline"), h("")];
   const recording = recorder(id, events, signal);
+  const screen = runScreen(id, signal);
   const settled = h("", { role: "status" });
   /** The question that is on the screen, and the one that was there before it. */
   let [question, earlier, stopAsked] = [null, null, false];
@@ -102,6 +104,7 @@ export async function run({ id, signal }) {
     const stop = run.decisions.findLast((each) => each.verdict === "stopped") ?? job?.stop;
     const stopping = !hasEnded(run) && Boolean(stop || stopAsked);
     const stopped = () => ((stopAsked = true), draw(now), refresh());
+    screen.update(run);
     redraw(title, jobOf(run), (words) => h("bdi", words));
     redraw(state, run.status, statusPill);
     redraw(about, run.started_at, () => [
@@ -158,6 +161,7 @@ export async function run({ id, signal }) {
       ".stack",
       settled,
       asking,
+      screen.element,
       verdict,
       figures,
       h(
