@@ -1,4 +1,4 @@
-"""Streams runs' events to HTTP clients, with one poller for each run that has listeners."""
+"""Streams runs' events to HTTP clients, with one follower for each run that has listeners."""
 
 import asyncio
 import logging
@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Sequence
 from temporalio.service import RPCError
 
 from deskhand.core.errors import DeskhandError
-from deskhand.core.events import Event, last_event
+from deskhand.core.events import EVENTS_AT_ONCE, Event, last_event
 from deskhand.core.results import Result
 from deskhand.storage.buckets import StoreFailure
+from deskhand.workflows.client.progress import Progress, progress_of
 from deskhand.workflows.client.runs import POLL_SECONDS, Runs
 
-_IDLE_SECONDS = 1
 _log = logging.getLogger(__name__)
 
 
@@ -21,7 +21,7 @@ def _frame(event: Event) -> bytes:
 
 
 class Feed:
-    """The events of one run, polled once and shared by all of the run's listeners."""
+    """The events of one run, fetched once and shared by all of the run's listeners."""
 
     def __init__(self, runs: Runs, run_id: str) -> None:
         self._runs, self._run_id = runs, run_id
@@ -74,18 +74,26 @@ class Feed:
     async def _follow(self) -> Result:
         end = asyncio.create_task(self._runs.result(self._runs.handle(self._run_id)))
         try:
-            pause = POLL_SECONDS
-            while not end.done():
-                new_events = await self._new_events()
-                if new_events is None and (record := await self._runs.store.intact_record(self._run_id)):
-                    new_events = [] if record.result.ended else record.timeline
-                if end.done():  # The new events may be those of a later run with the same key.
-                    break
-                pause = POLL_SECONDS if self._append(new_events or ()) else min(pause * 1.1, _IDLE_SECONDS)
-                await asyncio.wait([end], timeout=pause)
+            with progress_of(self._runs.handle(self._run_id)) as progress:
+                while not end.done():
+                    new_events = await self._look(progress) if progress.take() else []
+                    if end.done():  # The new events may be those of a later run with the same key.
+                        break
+                    self._append(new_events)
+                    await asyncio.wait([end], timeout=POLL_SECONDS)
             return end.result()
         finally:
             end.cancel()
+
+    async def _look(self, progress: Progress) -> Sequence[Event]:
+        """Return the workflow's new events, or the stored ones if no worker answers."""
+        if (new_events := await self._new_events()) is None:
+            progress.note_no_answer()
+            record = await self._runs.store.intact_record(self._run_id)
+            return record.timeline if record and not record.result.ended else []
+        if len(new_events) == EVENTS_AT_ONCE:
+            progress.note_change()
+        return new_events
 
     async def _new_events(self) -> list[Event] | None:
         return await self._runs.events(self._run_id, len(self._events))

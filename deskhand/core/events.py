@@ -7,6 +7,8 @@ from typing import Literal
 from deskhand.core.base_model import Model
 from deskhand.core.results import Decision, Result, Waiting, WriteResult
 
+EVENTS_AT_ONCE = 500
+"""The most that one query returns."""
 EventType = Literal[
     "started",
     "step",

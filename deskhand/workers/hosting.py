@@ -9,7 +9,7 @@ from deskhand.runs.jobs import TASK_QUEUE, is_own_queue, own_queue
 from deskhand.storage.store import Store
 from deskhand.workers.embedded import embedded_server, is_served
 from deskhand.workflows.client.connection import connect
-from deskhand.workflows.client.runs import Runs
+from deskhand.workflows.client.runs import POLL_SECONDS, SLOWEST_POLL_SECONDS, Runs
 
 
 @dataclass(frozen=True)
@@ -52,4 +52,5 @@ async def hosting(settings: Settings) -> AsyncIterator[Host]:
     async with AsyncExitStack() as stack:
         server = None if settings.uses_service else await stack.enter_async_context(embedded_server(settings))
         temporal = await connect(settings, server.address if server else None)
-        yield Host(settings, Runs(temporal, Store(settings)), stack)
+        pause = SLOWEST_POLL_SECONDS if settings.uses_service else POLL_SECONDS  # A service may bill queries.
+        yield Host(settings, Runs(temporal, Store(settings), pause), stack)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -39,9 +39,10 @@ from deskhand.storage.faults import DamagedObject
 from deskhand.storage.index import RunRow
 from deskhand.storage.secrets import Vault
 from deskhand.storage.store import Store, run_folder
+from deskhand.workflows.client.progress import IdleResults, Progress, progress_of
 
 POLL_SECONDS = 0.2
-_SLOWEST_POLL_SECONDS = 1
+SLOWEST_POLL_SECONDS = 1
 _GLANCE_SECONDS = 2
 _EXPLAIN_SECONDS = 3
 _CARRY_OVER_SECONDS = 20
@@ -63,6 +64,9 @@ _Listed = TypeVar("_Listed", Result, RunRow)
 class Runs:
     temporal: Client
     store: Store
+    query_seconds: float = POLL_SECONDS
+    """The least time between two queries of a run that is followed."""
+    _idle: IdleResults = field(default_factory=IdleResults, init=False, compare=False)
 
     def handle(self, run_id: str) -> Handle:
         return self.temporal.get_workflow_handle(run_id, result_type=Result)
@@ -148,27 +152,31 @@ class Runs:
         """Waits for the result. Meanwhile `on_progress` gets the run's status and its new actions."""
         reported = 0
 
-        async def report() -> Result:
+        async def report(progress: Progress) -> Result:
             nonlocal reported
-            quiet_since, pause = time.monotonic(), POLL_SECONDS
+            quiet_since, pause, known = time.monotonic(), self.query_seconds, None
             while True:
                 await asyncio.sleep(pause)
-                pause = min(pause * 1.2, _SLOWEST_POLL_SECONDS)  # Each query costs the run's worker time.
-                answer = await self._query(self.handle(handle.id), "result", reported, Result)
+                pause = min(pause * 1.2, SLOWEST_POLL_SECONDS)  # Each query costs the run's worker time.
+                answer = None
+                if progress.take():
+                    answer = await self._query(self.handle(handle.id), "result", reported, Result)
+                    known = answer.model_copy(update={"actions": ()}) if isinstance(answer, Result) else None
+                    if not known:
+                        progress.note_no_answer()
                 if isinstance(answer, Result) and answer.actions:
-                    quiet_since, pause = time.monotonic(), POLL_SECONDS
+                    quiet_since, pause = time.monotonic(), self.query_seconds
                 elif time.monotonic() - quiet_since > _EXPLAIN_SECONDS:
-                    answer, quiet_since = (
-                        await self._explained(handle.id, answer),
-                        time.monotonic(),
-                    )
+                    answer = await self._explained(handle.id, known)
+                    quiet_since = time.monotonic()
                 if isinstance(answer, Result) and not answer.ended:
                     reported += len(answer.actions)
                     on_progress(answer)
                     if answer.waiting and leave_at_wait:
                         return await self.get(handle.id)
 
-        result = await _first(self.result(handle), report())
+        with progress_of(self.handle(handle.id)) as progress:
+            result = await _first(self.result(handle), report(progress))
         on_progress(result.model_copy(update={"actions": result.actions[reported:]}))
         return result
 
@@ -177,7 +185,10 @@ class Runs:
         record = await self.record(run_id)
         if ended := await self._ended(run_id, record):
             return ended
-        live = await self._query(self.handle(run_id), "result", None, Result)
+        described = await self.describe(run_id)
+        if not (live := self._idle.get(described)):
+            answer = await self._query(self.handle(run_id), "result", None, Result)
+            live = self._idle.keep(described, answer) if isinstance(answer, Result) else None
         stored = record.result if record and not record.result.ended else None
         return await self._explained(run_id, live, stored)
 
@@ -248,7 +259,7 @@ class Runs:
                     row = await self.store.row_in(run_folder(run_id))
                     if row and row.waiting and (now := await self.get(run_id)).waiting:
                         return now
-                await asyncio.sleep(pause := min(pause * 1.02, _SLOWEST_POLL_SECONDS))
+                await asyncio.sleep(pause := min(pause * 1.02, SLOWEST_POLL_SECONDS))
 
         if not handle and (ended := await self.ended(run_id)):
             return ended

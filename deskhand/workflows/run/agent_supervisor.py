@@ -111,6 +111,7 @@ class AgentSupervisor:
         if isinstance(attempt := await self.prepare_attempt(permission), Previewed):
             return attempt
         self._run.page.need = None
+        self._browser.clock.before(None)
         task = self._task(goal, permission, attempt, restrictions, options)
         if step != AGENT_KEY:
             self.handoff = step, task.handoff.failure if task.handoff else goal

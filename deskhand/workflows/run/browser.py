@@ -1,8 +1,7 @@
 """The Run workflow's handle on its browser: it gets the lease, and sends each step to the lease's worker."""
 
-import asyncio
 from collections.abc import Callable
-from datetime import datetime
+from datetime import timedelta
 from functools import partial
 from typing import TypeVar, Unpack
 
@@ -16,18 +15,15 @@ from deskhand.activities.messages import (
     Attempt,
     LeaseCall,
     LeaseGrant,
-    PagePreparation,
     StepCall,
-    StepCompletion,
 )
 from deskhand.activities.scheduling.site_limits import AwaitedTurn, SiteLimits
 from deskhand.activities.writes import FenceCall, Markers
-from deskhand.core.errors import Code, DeskhandError, Error
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.writes.rulings import Authority, Permission
-from deskhand.guardrails.writes.types import Route
-from deskhand.playbooks.steps import Action, Upload
-from deskhand.playbooks.values import Values, roots, secret_names
+from deskhand.playbooks.steps import Action
+from deskhand.playbooks.values import Values, secret_names
 from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Exit, Failed, InDoubt
@@ -46,8 +42,10 @@ from deskhand.workflows.activity_calls import (
     timed_out,
     wait_in_rounds,
 )
+from deskhand.workflows.run.clock import RunClock
 from deskhand.workflows.run.lease_priority import LeaseQueue
 from deskhand.workflows.run.outages import SiteWait
+from deskhand.workflows.run.step_calls import step_call
 from deskhand.workflows.run.worker_wait import WorkerWait
 
 A = TypeVar("A")
@@ -57,13 +55,15 @@ _NO_SLOT = "Waiting for a free browser."
 
 
 class Browser:
-    """The lease, the open attempt and the timeout of one run."""
+    """The lease and the open attempt of one run."""
 
     def __init__(self, run: RunContext) -> None:
         self._run, self._state, self._page = run, run.state, run.page
         self._lease: workflow.ActivityHandle[None] | None = None
+        self._ended_lease: workflow.ActivityHandle[None] | None = None
+        """A lease that the last step has ended. The run stores its result while the worker frees the slot."""
         self._wanted: str | None = None
-        self._clock: tuple[asyncio.Task[None], datetime] | None = None
+        self.clock = RunClock(run)
         self._open: tuple[str, Permission] | None = None
         """The open attempt's id and permission.
 
@@ -121,6 +121,7 @@ class Browser:
 
     async def acquire(self) -> None:
         """Returns once the run has a lease, and waits for a free slot and the site's limits if it must."""
+        await self.until_slot_is_free()
         if self.grant and self._lease and timed_out(self._lease):
             await self._wait_for_worker()
         failures, again = 0, self._state.attempts > 0
@@ -211,11 +212,12 @@ class Browser:
         action = (worded(step, values) or activity.__name__.replace("_", " ")) if step.id else "drain writes"
         action = "a person has the browser" if "person" in options else action
         key = permission.actor.key if permission and step.id not in ("", "0") else step.id
+        self.clock.before(step)
         closes_page = self._page.must_close and not options.get("aside")
         if closes_page:
             self._page.must_close, self._last_to_act = False, None
         attempt = self.new_attempt(step.id, key, action, permission)
-        call = self._call(attempt, step, values, options, close_page=closes_page)
+        call = step_call(self._run, attempt, step, values, options, self.restrictions, close_page=closes_page)
         is_ending = partial(self.is_ending, acts=call.mode == "job" and not call.preparation.drain)
         report = await self._prove_locally(call, is_ending) if call.mode == "proof" else None
         start = partial(start_pinned, activity, call, attempt.queue, attempt.summary)
@@ -226,7 +228,7 @@ class Browser:
         self.close_attempt()
         self._page.at_rest = report.at_rest
         if report.lease_ended:
-            await workflow.wait_condition(lambda: self.lost)
+            self._ended_lease, self._lease = self._lease, None
             self._drop()
         if is_ending():
             self._state.raise_if_ending()
@@ -253,46 +255,6 @@ class Browser:
             call = FenceCall(run_id=self._job.run_id, attempt=attempt, next_marker=ledger.next_marker)
             self._state.record_fence(await run_local(Markers.fence, call), attempt)
         self.close_attempt()
-
-    def _call(
-        self,
-        attempt: Attempt,
-        step: Action,
-        values: Values,
-        options: StepOptions,
-        *,
-        close_page: bool,
-    ) -> StepCall:
-        step = step.model_copy(update={"done_when": ()}) if step.done_when else step
-        wanted, mode = roots(step), options.get("mode", "job")
-        return StepCall(
-            attempt=attempt,
-            step=step,
-            values={name: value for name, value in values.items() if name in wanted},
-            sealed=self._state.sealed,
-            files=self._job.request.files if isinstance(step, Upload) else {},
-            mode=mode,
-            preparation=PagePreparation(
-                close_page=close_page,
-                scratch_tab=options.get("aside", False),
-                reload=options.get("reload", False),
-                as_loaded=options.get("as_loaded", False),
-                drain=options.get("drain", False),
-                by_agent=self.restrictions if options.get("by_agent") else None,
-                written_routes=self._written_routes() if mode == "login" else (),
-            ),
-            patient=options.get("patient", True),
-            completion=StepCompletion(
-                screenshot=options.get("picture", False),
-                # An evaluation's probe needs the browser after the last step.
-                ends_lease=options.get("last", False) and not self._job.request.probe,
-            ),
-            seek=options.get("seek"),
-            person=options.get("person"),
-        )
-
-    def _written_routes(self) -> tuple[Route, ...]:
-        return tuple(dict.fromkeys(entry.write.route for entry in self._state.ledger.released()))
 
     async def handle_loss(self, report: StepReport) -> None:
         """Releases a lost browser, or notes an expired login, if the report shows either."""
@@ -326,6 +288,12 @@ class Browser:
                 if not report.failure:
                     await workflow.wait_condition(lambda: self.lost)
             self._drop()
+
+    async def until_slot_is_free(self) -> None:
+        if lease := self._ended_lease:
+            await workflow.wait_condition(lease.done)
+            abandon(lease)
+            self._ended_lease = None
 
     async def pinned(
         self,
@@ -395,7 +363,7 @@ class Browser:
         return True
 
     def _drop(self) -> None:
-        self.stop_clock()
+        self.clock.stop()
         self._worker_wait.end()
         if self._lease:
             abandon(self._lease)
@@ -403,20 +371,20 @@ class Browser:
         self.signed_in = self.expired = self._page.on_track = self._page.must_close = False
         self._last_to_act = None
 
+    def rest(self) -> None:
+        """The run begins to wait. Its timeout stands still, and a kept browser costs no heartbeats."""
+        self.clock.stop()
+        self._keep(None, "keep the page")
+
+    def wake(self) -> None:
+        self._keep(HEARTBEAT, "go on in the same browser")
+        self.start_clock()
+
     def start_clock(self) -> None:
-        """Runs the run's timeout, which counts only while the run has a browser and waits for no one."""
+        if self.grant:
+            self.clock.start()
 
-        async def run_out() -> None:
-            limit = self._job.request.timeout_seconds
-            await workflow.sleep(max(limit - self._state.seconds_used, 0.001), summary="the run's timeout")
-            message = f"The run passed its timeout of {limit:g} s."
-            self._state.end_early(Error(code=Code.TIMED_OUT, message=message))
-
-        if self.grant and not self._clock:
-            self._clock = asyncio.create_task(run_out()), workflow.now()
-
-    def stop_clock(self) -> None:
-        if self._clock:
-            (timer, since), self._clock = self._clock, None
-            timer.cancel()
-            self._state.seconds_used += (workflow.now() - since).total_seconds()
+    def _keep(self, patience: timedelta | None, summary: str) -> None:
+        if self.grant and self._lease and not self.lost:
+            abandon(self._lease)
+            self._lease = start_keeping(self.grant, patience, summary)

@@ -62,6 +62,7 @@ class WorkflowContext(RunContext):
     async def ask(self, step: Ask, frame: Frame, memo: str) -> str | None:
         if not step.email:
             return await super().ask(step, frame, memo)
+        self.browser.clock.before(None)
         await self.email_wait.answer(step, frame, memo)
         return None
 
@@ -69,10 +70,10 @@ class WorkflowContext(RunContext):
         state, waiting = self.state, question.waiting
         if not keep_page:
             await self.browser.release()
-        self.browser.stop_clock()
         state.ask(question)
         try:
             await self._publish()
+            self.browser.rest()
             with suppress(TimeoutError):
                 await workflow.wait_condition(
                     lambda: not state.question or bool(state.ending),
@@ -81,8 +82,8 @@ class WorkflowContext(RunContext):
                 )
         finally:
             state.end_wait()
+        self.browser.wake()
         state.raise_if_ending()
-        self.browser.start_clock()
         await self._publish()
 
     async def wait_for_site(self, seconds: float, *, asked: float, keep_page: bool) -> None:
@@ -90,11 +91,11 @@ class WorkflowContext(RunContext):
         await browser.site_wait.report_down(asked)
         if not keep_page:
             await browser.release()
-        browser.stop_clock()
+        browser.rest()
         await browser.site_wait.pause(seconds)
         if not browser.lost:
             await browser.site_wait.take_turn_in_own_browser()
-        browser.start_clock()
+        browser.wake()
 
     async def report_site_up(self) -> None:
         await self.browser.site_wait.report_up()

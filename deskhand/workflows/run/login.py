@@ -64,7 +64,7 @@ async def get_ready(run: RunContext, browser: Browser) -> None:
 
 async def _renew(run: RunContext, browser: Browser) -> None:
     """Takes a login that another run has saved meanwhile, or else the account's turn to sign in."""
-    browser.stop_clock()  # The run that has the turn may be waiting for a person.
+    browser.clock.stop()  # The run that has the turn may be waiting for a person.
     report = await browser.perform(Expect(id="login"), {}, activity=Steps.renew_login)
     browser.start_clock()
     if report.failure:

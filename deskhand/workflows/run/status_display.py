@@ -1,9 +1,11 @@
 """Shows a run's status in Temporal's search attributes, in its UI and in the log.
 
-Each update is part of a workflow task that would have run anyway.
+Each update is part of a workflow task that would have run anyway. Temporal bills each one, so a run that
+simply runs gets its attributes only after a few seconds, or when it ends.
 """
 
 import asyncio
+from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
@@ -18,6 +20,8 @@ from deskhand.workflows.run.locking import RunLock
 SITE, PLAYBOOK, PATH, STATUS = ATTRIBUTES = tuple(
     SearchAttributeKey.for_keyword(f"Deskhand{name}") for name in ("Site", "Playbook", "Path", "Status")
 )
+_QUICK_RUN = timedelta(seconds=3)
+_QUICK_LEASE = timedelta(seconds=1)
 
 
 class StatusDisplay:
@@ -25,6 +29,7 @@ class StatusDisplay:
         self._run, self._lock = run, lock
         # Setting an unregistered attribute would fail the workflow task on every retry.
         self._searchable = searchable or bool(workflow.info().typed_search_attributes.get(STATUS))
+        self._began = workflow.now()
         self._watching = asyncio.create_task(self._watch())
 
     def close(self, result: Result) -> None:
@@ -34,7 +39,16 @@ class StatusDisplay:
         if not workflow.unsafe.is_replaying():
             log_status(result)
 
+    def _is_worth_showing(self) -> bool:
+        browser, age = self._run.browser, workflow.now() - self._began
+        in_line = not (browser.grant or self._run.state.attempts)
+        return self._current() != ("running", "playbook", "") or age >= (
+            _QUICK_LEASE if in_line else _QUICK_RUN
+        )
+
     async def _watch(self) -> None:
+        if not workflow.info().typed_search_attributes.get(STATUS):
+            await workflow.wait_condition(self._is_worth_showing)
         while True:
             status, path, details = now = self._current()
             self._set_attributes(status, path)

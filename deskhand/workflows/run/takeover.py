@@ -17,7 +17,7 @@ async def during_turn(run: RunContext, browser: Browser, turn: Awaitable[StepRep
         if browser.grant and not browser.lost:
             await browser.pinned(Takeovers.end_turn, browser.grant.lease, "take the browser back")
 
-    browser.stop_clock()
+    browser.clock.stop()
     stopping = asyncio.create_task(pass_on_stop())
     try:
         return await turn

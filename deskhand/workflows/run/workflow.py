@@ -12,7 +12,7 @@ from deskhand.activities.failures import failure
 from deskhand.activities.messages import AgentProgress, BeginCall, Beginning, LeaseGrant
 from deskhand.activities.records import Records
 from deskhand.core.errors import Code, DeskhandError, Error
-from deskhand.core.events import Event
+from deskhand.core.events import EVENTS_AT_ONCE, Event
 from deskhand.core.results import Result
 from deskhand.core.screens import ScreenAddress
 from deskhand.runs.decisions import Reply, stopped_by
@@ -33,7 +33,6 @@ from deskhand.workflows.run.status_display import StatusDisplay
 from deskhand.workflows.webhooks import announce
 
 _SCHEDULED_FOR = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
-_EVENTS_AT_ONCE = 500
 
 
 class OutdatedExecution(Exception):
@@ -106,6 +105,7 @@ class Run:
             workflow.continue_as_new(RunRequest(resumed=Record(job=run.job, result=running, state=run.state)))
         result = await self._finish(run, ended)
         display.close(result)
+        await run.browser.until_slot_is_free()
         return result
 
     async def _prepare(self, run: WorkflowContext, request: RunRequest, stored: Result) -> Failed | None:
@@ -238,7 +238,7 @@ class Run:
 
     @workflow.query
     def events(self, after: int = 0) -> list[Event]:
-        return self._run.state.events[after : after + _EVENTS_AT_ONCE] if self._run else []
+        return self._run.state.events[after : after + EVENTS_AT_ONCE] if self._run else []
 
     @workflow.query
     def screen(self, _: None = None) -> ScreenAddress | None:
