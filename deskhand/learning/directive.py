@@ -132,6 +132,10 @@ class Directive:
     plan: JobPlan | None = None
     """What the agent's model read from the text. A person's recording has none."""
 
+    def is_planned_value(self, text: str) -> bool:
+        """Whether the plan has the text as a value to enter, and not as a record to find."""
+        return bool(self.plan and any(same_text(each, text) for each in self.plan.values))
+
     def may_identify(self, text: str) -> bool:
         """Whether the directive gives this text to find a record by. A number in it may be only a value."""
         if self.plan and self.plan.records and looks_like_data(text):
@@ -176,7 +180,8 @@ class Directive:
                 )
             start, end = free[-1]
             # A long label that the directive does not use is a placeholder, such as "Type a value".
-            is_name = entered and label and (len(label.split()) < 3 or self._places(label))
+            is_entry = entered or self.is_planned_value(text)
+            is_name = is_entry and label and (len(label.split()) < 3 or self._places(label))
             noun = "" if is_name else name_from(self._noun_before(start, nearest=entered))
             spelt = self.text[start:end]
             return self.add(

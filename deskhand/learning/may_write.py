@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from itertools import count
+from urllib.parse import urlsplit
 
 from deskhand.guardrails.writes.deeds import words_of
+from deskhand.guardrails.writes.naming import key_of
 from deskhand.learning.addresses import SEARCH_KEY, Addresses
 from deskhand.learning.directive import Directive, Value, amount_of, looks_like_data, slug
 from deskhand.learning.steps import BuiltStep
@@ -24,7 +26,18 @@ _COMMAND = re.compile(r"(?:.* )?(?:action|op|operation|cmd|command|intent|method
 def pattern_of(sent: Sent, addresses: Addresses) -> RequestPattern:
     write = sent.write
     operation = write.operation and literal(write.operation)
-    return RequestPattern(method=write.method, url=addresses.pattern(write.url), operation=operation)
+    return RequestPattern(method=write.method, url=_for_the_record(write.url, addresses), operation=operation)
+
+
+def _for_the_record(url: str, addresses: Addresses) -> str:
+    """The URL's pattern. Where its path has the plan's record, the rule allows only that record."""
+    directive, pattern = addresses.directive, addresses.pattern(url).split("/")
+    records = {key_of(each) for each in directive.plan.records} if directive.plan else set()
+    params = {each.text: each.name for each in directive.values if each.param and each.text in records}
+    for at, segment in enumerate(reversed(urlsplit(url).path.split("/")), 1):
+        if segment in params and pattern[-at] == "*":
+            pattern[-at] = f"${{{params[segment]}}}"
+    return "/".join(pattern)
 
 
 def rules_for(

@@ -30,7 +30,10 @@ def done_when_from(
 
 def _way_to(url: str, built: Sequence[BuiltStep], addresses: Addresses) -> tuple[s.Action, ...]:
     """An address with the site's own id of the record is reached as the job reached it."""
-    if (address := addresses.of(url)).is_portable:
+    address, page = addresses.of(url), addresses.of(url.partition("?")[0])
+    # Beside a value that finds the record, a 0 or a 1 in the query is a switch, as in `set_filter=1`.
+    has_switches = names(address.template) and page.is_portable and set(address.ids) <= {"0", "1"}
+    if address.is_portable or (has_switches and not address.paged):
         return (s.Open(url=address.template),)
     before = list(takewhile(lambda each: not (each.source.enters or writes_of(each.source)), built))
     arrival = next((at for at, each in enumerate(before) if each.source.after.url == url), -1)
@@ -44,7 +47,7 @@ def _checks(
     proof: Proof, built: Sequence[BuiltStep], directive: Directive, *, is_narrowed: bool
 ) -> tuple[s.Check, ...]:
     """Keeps what holds for other values too. Returns nothing if that no longer shows the job's effect."""
-    finders = {each.name for each in directive.values if not each.entered}
+    finders = {v.name for v in directive.values if not (v.entered or directive.is_planned_value(v.text))}
     # A page may show another number in another format than the caller gives it in.
     numbers = {each.name for each in directive.values if each.kind == "number"}
     before = _shown_before(built)

@@ -361,6 +361,14 @@ def test_a_proof_on_the_records_own_page_is_reached_as_the_job_reached_it():
     assert [check.text for check in last.checks] == ["${order}", "${label}"]
 
 
+def test_a_chosen_value_is_named_by_its_field_and_proved_and_the_rule_names_the_record():
+    walk = Walk().open("/orders/5/").do(s.Select(target=(), option="Dan Dunn"), "Owner").save()
+    proof = Proof(url=f"{SITE.url}/orders/?filter=1&id=5", expect=["Order 5", "Dan Dunn"])
+    draft = walk.draft("Assigne la commande 5 à Dan Dunn", plan=planned(["5"], ["Dan Dunn"]), proofs=[proof])
+    assert draft.playbook.may_write[0].request.url == "/orders/${commande}/"
+    assert [check.text for check in draft.proofs[0][-1].checks] == ["${commande}", "${owner}"]
+
+
 def test_dates_inside_a_longer_text_become_params():
     walk = Walk().open("/orders/?q=7001").edit().fill("Period", "2030-01-05 : 2030-02-05").save()
     plan = planned(values=["Jan 5, 2030", "Feb 5, 2030"])
