@@ -262,7 +262,7 @@ class RunContext(ABC):
         return Error(code=error.code, message=message, details=details)
 
     async def ask(self, step: Ask, frame: Frame, memo: str) -> str | None:
-        """The browser is kept, since the page that wants the answer cannot be had again."""
+        """The browser is kept while no other run lacks one, since the answer may be for this very page."""
         if memo not in self.state.replies:
             waiting = Waiting(
                 kind="answer",

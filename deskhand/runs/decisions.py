@@ -27,6 +27,11 @@ class Question(Model):
     """An agent made that write, and will make it again by itself."""
 
 
+def outlasts_its_page(waiting: Waiting) -> bool:
+    """Whether the answer is still good on a page that is loaded anew. A one-time code may not be."""
+    return waiting.kind == "answer" and not waiting.secret and not waiting.step.startswith("login.")
+
+
 class Reply(Model):
     """A person's reply to a run that waits."""
 

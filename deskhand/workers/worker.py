@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from temporalio.client import Client
@@ -41,6 +42,7 @@ from deskhand.runs.jobs import TASK_QUEUE, is_own_queue, lease_queue, model_queu
 from deskhand.storage.store import Store
 from deskhand.workers.background import worker_services
 from deskhand.workers.priorities import promote_lease_holders, promote_newest_run
+from deskhand.workers.spare_slots import SpareSlots
 from deskhand.workers.upgrades import Upgrades
 from deskhand.workflows.activity_calls import LONGEST_LEASE
 from deskhand.workflows.agent.workflow import Agent
@@ -90,14 +92,14 @@ async def running_worker(
 
     upgrades = Upgrades(client, store)
 
-    def worker(queue: str, **options: Any) -> Worker:
+    def worker(queue: str, client: Client = client, name: str | None = None, **options: Any) -> Worker:
         beat = timedelta(seconds=HEARTBEAT_SECONDS / 2)
         return Worker(
             client,
             task_queue=queue,
             max_heartbeat_throttle_interval=beat,
             interceptors=[*services.interceptors, upgrades],
-            identity=f"{os.getpid()}@{private_queue}",  # One process may have several.
+            identity=f"{name or os.getpid()}@{private_queue}",  # One process may have several.
             **options,
         )
 
@@ -111,7 +113,8 @@ async def running_worker(
             source = settings.browser_url or (windowed_browser if settings.headed else find_browser)(settings)
             lifespan = Lifespan(settings.browser_max_minutes, settings.browser_max_mb)
             opening = open_slots(source, slots, lifespan, warm=warm, headed=settings.headed)
-            leases = Leases(settings, client, store, await stack.enter_async_context(opening), private_queue)
+            pool = await stack.enter_async_context(opening)
+            leases = Leases(settings, client, store, pool, private_queue)
             await stack.enter_async_context(leases.screens.listening())
         proofs = LocalProofSteps(Steps(leases, store) if leases else None)
         turns: Activities = [ModelTurns(settings, store).model_turn]
@@ -144,13 +147,19 @@ async def running_worker(
             await stack.enter_async_context(
                 worker(private_queue, activities=_pinned(settings, leases, store))
             )
-            lease_worker = worker(
-                lease_queue(task_queue, roles.pool),
+            takes_leases = partial(
+                worker,
+                browsers := lease_queue(task_queue, roles.pool),
                 activities=[leases.hold],
-                max_concurrent_activities=slots,
                 graceful_shutdown_timeout=LONGEST_LEASE,  # `Leases.drain` enforces the real limit.
             )
-            await stack.enter_async_context(lease_worker)
+            lease_worker = await stack.enter_async_context(takes_leases(max_concurrent_activities=slots))
+            # A spare has another identity, or its end would be taken for that of this whole worker.
+            takes_one = partial(takes_leases, max_concurrent_activities=1, name="spare")
+            spares = SpareSlots(
+                client, store, leases, pool, browsers, takes_one, 0 if settings.browser_url else slots
+            )
+            stack.push_async_callback(spares.closed)
             if not is_own_queue(task_queue):
                 stack.callback(
                     asyncio.create_task(promote_lease_holders(client, task_queue, leases.runs)).cancel
@@ -160,6 +169,8 @@ async def running_worker(
                 serving = asyncio.create_task(_serve_once(lease_worker, leases))
                 serving.add_done_callback(lambda _: on_done())
                 stack.callback(serving.cancel)
+            else:
+                stack.callback(asyncio.create_task(spares.watch()).cancel)
         yield private_queue
 
 

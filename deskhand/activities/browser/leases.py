@@ -16,7 +16,7 @@ from deskhand.activities.logins.accounts import Account
 from deskhand.activities.logins.sign_in import SignIn
 from deskhand.activities.messages import LeaseCall, LeaseGrant
 from deskhand.activities.scheduling.outages import outage_name
-from deskhand.activities.scheduling.site_limits import AwaitedTurn, Pace, SiteLimits, this_activity
+from deskhand.activities.scheduling.site_limits import AwaitedTurn, Pace, SiteLimits, must_wait, this_activity
 from deskhand.browser.runtime.slots import Slots
 from deskhand.browser.session import Session
 from deskhand.core.base_model import digest
@@ -87,6 +87,10 @@ class Leases:
             raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.")
         return self._held[lease_id]
 
+    def idle(self) -> dict[str, Lease]:
+        """The leases in which no action is under way, the oldest first."""
+        return {name: lease for name, lease in self._held.items() if not lease.in_use.locked()}
+
     def runs(self) -> set[tuple[str, str | None]]:
         return {(lease.run_id, lease.run.run_id) for lease in self._held.values()}
 
@@ -105,7 +109,7 @@ class Leases:
                     await self.limits.reach_store()
                 await self._hold(call)
         except (StoreFailure, StoreOutage):
-            raise _must_wait("Waiting for the store.", AwaitedTurn()) from None
+            raise must_wait("Waiting for the store.", AwaitedTurn()) from None
         finally:
             self._holding.discard(task)
 
@@ -238,7 +242,7 @@ class Leases:
         if not (call.waits_for_site and (down := await self.limits.outages.current(name))):
             return None
         if not await self.limits.may_try(name, down):
-            raise _must_wait(down.cause, AwaitedTurn(outage=name))
+            raise must_wait(down.cause, AwaitedTurn(outage=name))
         return down.cause
 
     async def _take_turn(self, call: LeaseCall, account: Account) -> None:
@@ -251,17 +255,12 @@ class Leases:
             await self.limits.reach_store()
         sessions = tuple(f"session-{account.name}-{number}" for number in range(site.sessions or 0))
         if sessions and not await self.limits.take(sessions, this_activity()):
-            raise _must_wait("Waiting for one of the account's sessions.", AwaitedTurn(sessions=sessions))
+            raise must_wait("Waiting for one of the account's sessions.", AwaitedTurn(sessions=sessions))
         if site.rate and not call.again:
             pace = Pace(name=f"rate-{digest(site.name, origin_of(site.url))}", gap=1 / site.rate)
             if not await self.limits.keep_pace(pace):
                 why = f'Waiting for its turn: the rate of "{site.name}" is one run in {pace.gap:g} s.'
-                raise _must_wait(why, AwaitedTurn(pace=pace))
-
-
-def _must_wait(why: str, wanted: AwaitedTurn) -> DeskhandError:
-    """The error that tells Run which turn to wait for before it asks for a lease again."""
-    return DeskhandError(Code.LOCKED, why, turns=wanted.model_dump(mode="json"))
+                raise must_wait(why, AwaitedTurn(pace=pace))
 
 
 async def _close(lease: Lease) -> None:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from deskhand.activities.logins.accounts import Account, login_command
-from deskhand.activities.scheduling.site_limits import SiteLimits
+from deskhand.activities.scheduling.site_limits import AwaitedTurn, SiteLimits, must_wait
 from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.checks.outages import require_available, with_outage
 from deskhand.browser.session import Session
@@ -71,10 +71,16 @@ class SignIn:
         return None if saved == self.session.login.saved else saved
 
     async def _wait_for_turn(self) -> SavedLogin | None:
-        """Waits for the turn to sign in. Returns the login that another run saved meanwhile, if any."""
+        """Waits for the turn to sign in. Returns the login that another run saved meanwhile, if any.
+
+        If that run waits for a person, this one raises, so that it waits with no browser.
+        """
         while not await self.limits.take([self._turn], self.holder):
             if self.lease_ended.is_set():
                 raise DeskhandError(Code.BROWSER_LOST, "The browser is gone.")
+            if asking := await self.limits.holder_that_waits(self._turn, self.holder):
+                why = f"Waiting for the run {asking} to sign in, for which it needs a person's answer."
+                raise must_wait(why, AwaitedTurn(sessions=(self._turn,)))
             await asyncio.sleep(_LOOK_EVERY)
         if saved := await self._untried():
             await self.limits.give_back(self._turn, self.holder)

@@ -12,10 +12,13 @@ from temporalio.client import Client, WorkflowExecutionDescription
 from temporalio.common import Priority
 from temporalio.service import RPCError
 
+from deskhand.activities.scheduling.stalls import current_stall
 from deskhand.core.results import Result, Status
 from deskhand.runs.jobs import PriorityKey, is_own_queue, lease_queue, model_queue
+from deskhand.storage.store import Store
 
 LONG_BACKLOG = 8
+NO_SLOT = "Waiting for a free browser."
 _SILENCE = timedelta(seconds=75)
 """A worker counts as gone after this. An idle worker polls, and a full one reports, once a minute."""
 _ANSWER = timedelta(seconds=3)
@@ -90,7 +93,7 @@ def priority_of_start() -> Priority:
 
 
 async def with_waiting_reason(
-    client: Client, run_id: str, answer: object, stored: Result | None = None
+    client: Client, run_id: str, answer: object, stored: Result | None = None, store: Store | None = None
 ) -> Result:
     """Returns an open run's result, as `queued` with the reason if it is waiting for a worker.
 
@@ -102,7 +105,7 @@ async def with_waiting_reason(
         with suppress(RPCError):
             run = await client.get_workflow_handle(run_id).describe(rpc_timeout=_ANSWER)
             why = None if live else await _for_workflow(client, run)
-            if why := why or await _for_activity(client, run):
+            if why := why or await _for_activity(client, run, store):
                 return result.model_copy(update={"status": "queued", "summary": why})
     return result
 
@@ -119,7 +122,7 @@ async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> st
     return f'No worker polls the task queue "{name}". Start one with: deskhand worker'
 
 
-async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> str | None:
+async def _for_activity(client: Client, run: WorkflowExecutionDescription, store: Store | None) -> str | None:
     browsers = lease_queue(run.task_queue)
     for pending in run.raw_description.pending_activities:
         name = pending.activity_options.task_queue.name
@@ -137,6 +140,8 @@ async def _for_activity(client: Client, run: WorkflowExecutionDescription) -> st
         queue = await describe_queue(client, name)
         if not await _has_worker(client, name, queue.pollers):
             return f"No worker {who} is up. Start one with: deskhand worker{options}"
+        if store and (stall := await current_stall(store, name)):
+            return f"{NO_SLOT} {stall.reason}"
         if name.startswith(browsers) and queue.backlog > 1:
             return f"Waiting for a free browser, as are about {queue.backlog - 1:,} other runs."
     return None

@@ -20,8 +20,9 @@ from deskhand.activities.scheduling.locks import Locks
 from deskhand.activities.scheduling.outages import SECONDS_BETWEEN_TRIES, Outages, SiteDown
 from deskhand.activities.scheduling.waiting import Round, is_wanted, keeps_lease
 from deskhand.core.base_model import Model
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.storage.buckets import StoreFailure
-from deskhand.storage.store import Store
+from deskhand.storage.store import Store, run_folder
 
 _NO_ONE = ""
 _TIME_TO_LEASE = 0.2
@@ -45,6 +46,11 @@ class AwaitedTurn(Round):
     outage: str | None = None
     has_browser: bool = False
     """The run will ask for no lease, so the wait itself takes the turn to try a site that is down."""
+
+
+def must_wait(why: str, wanted: AwaitedTurn) -> DeskhandError:
+    """The error that tells Run which turn to wait for before it asks for a lease again."""
+    return DeskhandError(Code.LOCKED, why, turns=wanted.model_dump(mode="json"))
 
 
 def this_activity() -> str:
@@ -94,6 +100,13 @@ class SiteLimits(Locks):
             if await self.try_lock(LockCall(run_id=holder, name=name)) is None:
                 return True
         return False
+
+    async def holder_that_waits(self, name: str, taker: str) -> str | None:
+        """The id of the run that has this turn, if that run is waiting for a person."""
+        if not (holder := await self.try_lock(LockCall(run_id=taker, name=name))):
+            return None
+        row = await self._store.row_in(run_folder(json.loads(holder)[0]))
+        return row.run_id if row and row.waiting else None
 
     async def keep_pace(self, pace: Pace) -> bool:
         """Takes the next turn under the rate limit, or returns False if that would mean a long wait."""

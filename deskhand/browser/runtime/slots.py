@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from playwright.async_api import Playwright, async_playwright
@@ -157,9 +158,29 @@ class Slot:
 class Slots:
     """The pool of a worker's slots."""
 
-    def __init__(self, slots: list[Slot]) -> None:
-        self._slots = slots
+    def __init__(self, slots: list[Slot], new_slot: Callable[[], Slot]) -> None:
+        self._slots, self._new_slot = slots, new_slot
         self._free = asyncio.Semaphore(len(slots))
+
+    @property
+    def count(self) -> int:
+        return len(self._slots)
+
+    @asynccontextmanager
+    async def spare(self) -> AsyncIterator[None]:
+        """Adds a slot during the block. Afterwards it closes whichever slot is free first."""
+        self._slots.append(self._new_slot())
+        self._free.release()
+        try:
+            yield
+        finally:
+            await self._free.acquire()
+            self._slots.remove(slot := next(each for each in reversed(self._slots) if not each.taken))
+            try:
+                await asyncio.gather(*filter(None, [slot.cleanup]))
+                await asyncio.gather(*slot.saving)
+            finally:
+                await slot.close()
 
     @asynccontextmanager
     async def take(
@@ -193,6 +214,12 @@ class Slots:
                     slot.cleanup = asyncio.create_task(slot.maintain_while_idle())
 
 
+async def _close_all(slots: list[Slot]) -> None:
+    async with AsyncExitStack() as stack:
+        for slot in slots:
+            stack.push_async_callback(slot.close)
+
+
 @asynccontextmanager
 async def open_slots(
     source: Source,
@@ -205,12 +232,12 @@ async def open_slots(
     """Opens a pool of slots. With `warm`, the first browser starts at once; the rest start when needed."""
     async with AsyncExitStack() as stack:
         playwright = await stack.enter_async_context(async_playwright())
-        slots = [Slot(playwright, source, lifespan, headed=headed, long_lived=warm) for _ in range(count)]
-        for slot in slots:
-            stack.push_async_callback(slot.close)
+        new_slot = partial(Slot, playwright, source, lifespan, headed=headed, long_lived=warm)
+        slots = [new_slot() for _ in range(count)]
+        stack.push_async_callback(_close_all, slots)
         if warm:
             await slots[0].browser()
-        pool = Slots(slots)
+        pool = Slots(slots, new_slot)
         maintenance = asyncio.create_task(pool.maintain_idle_slots())
         try:
             yield pool

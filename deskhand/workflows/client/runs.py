@@ -194,7 +194,7 @@ class Runs:
 
     async def _explained(self, run_id: str, answer: object, stored: Result | None = None) -> Result:
         """Returns an open run's result, with the reason if it is waiting for a worker or for the store."""
-        result = await with_waiting_reason(self.temporal, run_id, answer, stored)
+        result = await with_waiting_reason(self.temporal, run_id, answer, stored, self.store)
         if result.status in ("queued", "running") and (fault := await self.store.write_fault()):
             summary = f"{fault} The run goes on when the store takes writes again."
             return result.model_copy(update={"status": "queued", "summary": summary})

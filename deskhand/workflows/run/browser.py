@@ -17,9 +17,10 @@ from deskhand.activities.messages import (
     LeaseGrant,
     StepCall,
 )
+from deskhand.activities.scheduling.queues import NO_SLOT
 from deskhand.activities.scheduling.site_limits import AwaitedTurn, SiteLimits
 from deskhand.activities.writes import FenceCall, Markers
-from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.guardrails.agent_restrictions import AgentRestrictions
 from deskhand.guardrails.writes.rulings import Authority, Permission
 from deskhand.playbooks.steps import Action
@@ -51,7 +52,6 @@ from deskhand.workflows.run.worker_wait import WorkerWait
 A = TypeVar("A")
 T = TypeVar("T")
 MOST_FAILED_LEASES = 5
-_NO_SLOT = "Waiting for a free browser."
 
 
 class Browser:
@@ -76,7 +76,9 @@ class Browser:
         self.signed_in = False
         self.expired = False
         """The site has ended this browser's login, and the worker has yet to look for a newer one."""
-        self.waits_for = _NO_SLOT
+        self._turn: str | None = None
+        self.wanted_back: str | None = None
+        """The id of a lease whose worker has asked for the browser, because other runs have none."""
         self.site_wait, self._worker_wait = SiteWait(run), WorkerWait(run)
         self._ending_lease: str | None = None
         self._elsewhere: str | None = None
@@ -90,6 +92,13 @@ class Browser:
     def should_move(self) -> bool:
         """Whether the browser's worker is draining."""
         return self.grant is not None and self.grant.lease == self._ending_lease
+
+    @property
+    def waits_for(self) -> str | None:
+        """Why the run has no browser, if it has asked for one or has yet to begin."""
+        if self.grant or not (self._turn or self._wanted or not self._state.actions):
+            return None
+        return self._turn or NO_SLOT
 
     def worker_drains(self, lease: str) -> None:
         self._ending_lease = lease
@@ -154,9 +163,7 @@ class Browser:
                 continue
             if lease.done() and (failed := lease.exception()) and (error := error_in(failed)):
                 if error.code == Code.LOCKED:
-                    await self._wait_for_turn(
-                        AwaitedTurn.model_validate(error.details["turns"]), error.message
-                    )
+                    await self.wait_for_turn(error)
                     continue
                 if error.code != Code.BROWSER_LOST:
                     raise DeskhandError.of(error)
@@ -167,13 +174,15 @@ class Browser:
                 Code.BROWSER_LOST, "No worker could keep a browser up. See the workers' logs."
             )
 
-    async def _wait_for_turn(self, wanted: AwaitedTurn, why: str) -> None:
+    async def wait_for_turn(self, locked: Error) -> None:
+        """Waits, with no browser, for the turn that the error names."""
+        wanted, why = AwaitedTurn.model_validate(locked.details["turns"]), locked.message
         if wanted.outage:
             await self.site_wait.wait_in_line(why)
             return
-        self.waits_for = why
+        self._turn = why
         await wait_in_rounds(SiteLimits.wait_for_turn, wanted, "wait for a turn at the site", self.is_ending)
-        self.waits_for = _NO_SLOT
+        self._turn = None
         if self.is_ending():
             self._state.raise_if_ending()
 

@@ -10,11 +10,12 @@ from temporalio import workflow
 
 from deskhand.activities.messages import Handoff
 from deskhand.agent import prompts
+from deskhand.core.results import Waiting
 from deskhand.guardrails.writes.rulings import Permission
 from deskhand.playbooks.steps import Action, Ask, Step
 from deskhand.playbooks.values import Values
 from deskhand.runs.context import AgentJob, AgentResult, RunContext, StepOptions
-from deskhand.runs.decisions import Question
+from deskhand.runs.decisions import Question, outlasts_its_page
 from deskhand.runs.jobs import Job, is_own_queue
 from deskhand.runs.outcomes import Previewed
 from deskhand.runs.reports import StepReport
@@ -70,21 +71,32 @@ class WorkflowContext(RunContext):
         state, waiting = self.state, question.waiting
         if not keep_page:
             await self.browser.release()
+        self.browser.wanted_back = None
         state.ask(question)
         try:
             await self._publish()
             self.browser.rest()
             with suppress(TimeoutError):
-                await workflow.wait_condition(
-                    lambda: not state.question or bool(state.ending),
-                    timeout=max(waiting.expires_at - workflow.now(), timedelta(milliseconds=1)),
-                    timeout_summary=f"wait for an {waiting.kind}",
-                )
+                while True:
+                    await workflow.wait_condition(
+                        lambda: not state.question or bool(state.ending) or self._can_spare_browser(waiting),
+                        timeout=max(waiting.expires_at - workflow.now(), timedelta(milliseconds=1)),
+                        timeout_summary=f"wait for an {waiting.kind}",
+                    )
+                    if not state.question or state.ending:
+                        break
+                    await self.browser.release()
         finally:
             state.end_wait()
         self.browser.wake()
         state.raise_if_ending()
         await self._publish()
+
+    def _can_spare_browser(self, waiting: Waiting) -> bool:
+        """Whether the worker wants the browser, and the run can come back to its page with no write."""
+        grant, state = self.browser.grant, self.state
+        is_wanted = grant is not None and grant.lease == self.browser.wanted_back
+        return is_wanted and outlasts_its_page(waiting) and not state.journal.rests_on_a_write(state.ledger)
 
     async def wait_for_site(self, seconds: float, *, asked: float, keep_page: bool) -> None:
         browser = self.browser

@@ -32,6 +32,10 @@ _FINAL = (Code.LOGIN_FAILED, Code.CAPTCHA)
 _MOST_REFUSED_SUBMISSIONS = 3
 
 
+class _WaitedForTurn(Exception):
+    pass
+
+
 class _BrowserLost(Exception):
     pass
 
@@ -52,6 +56,8 @@ async def get_ready(run: RunContext, browser: Browser) -> None:
             if login and login.uses_pages and not browser.signed_in:
                 await _sign_in(run, browser, login)
                 await run.note_answer("login")
+        except _WaitedForTurn:
+            continue
         except _BrowserLost:
             losses += 1
         except DeskhandError as failed:
@@ -67,6 +73,10 @@ async def _renew(run: RunContext, browser: Browser) -> None:
     browser.clock.stop()  # The run that has the turn may be waiting for a person.
     report = await browser.perform(Expect(id="login"), {}, activity=Steps.renew_login)
     browser.start_clock()
+    if report.failure and report.failure.code == Code.LOCKED:
+        await browser.release()
+        await browser.wait_for_turn(report.failure)
+        raise _WaitedForTurn
     if report.failure:
         raise _BrowserLost if report.failure.code == Code.BROWSER_LOST else DeskhandError.of(report.failure)
     browser.expired = False

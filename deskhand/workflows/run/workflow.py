@@ -186,8 +186,8 @@ class Run:
             return result.model_copy(update={"status": "queued", "summary": reason})
         if reason := run.email_wait.reason:
             return result.model_copy(update={"summary": reason})
-        if not run.browser.grant and not run.state.actions:
-            return result.model_copy(update={"status": "queued", "summary": run.browser.waits_for})
+        if reason := run.browser.waits_for:
+            return result.model_copy(update={"status": "queued", "summary": reason})
         return result
 
     def _stop(self) -> None:
@@ -204,6 +204,11 @@ class Run:
     def worker_drains(self, lease: str) -> None:
         if self._run:
             self._run.browser.worker_drains(lease)
+
+    @workflow.signal
+    def browser_wanted(self, lease: str) -> None:
+        if self._run:
+            self._run.browser.wanted_back = lease
 
     @workflow.signal
     def agent_news(self, updates: list[AgentProgress]) -> None:
