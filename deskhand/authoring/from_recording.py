@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 from deskhand.activities.logins.accounts import Account
 from deskhand.authoring.drafts import known_site
 from deskhand.authoring.from_run import LearnedJob, learn_job
-from deskhand.browser.auth.manual_login import windowed_browser
+from deskhand.browser.live.workplace import Workplace
 from deskhand.browser.recording.recorder import Recorder
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
@@ -83,16 +83,17 @@ async def record_job(
     params: Mapping[str, str],
     credentials: Mapping[str, str],
     seconds: float,
+    workplace: Workplace,
 ) -> tuple[LearnedJob, dict[str, str]]:
     """Records and learns the job. Also returns the typed secrets, which only the dry run receives."""
-    site, browser = recording_site.site, windowed_browser(settings)
+    site = recording_site.site
     account = _account(settings, site, credentials)
     saved = await account.saved() if account and site.login else None
     recorder.site = account.site_for_browser() if account else site
     first = next(iter(site.login.steps), None) if site.login else None
     login_url = render(first.url, {}) if isinstance(first, Open) and not names(first.url) else site.url
     recording = await recorder.record(
-        browser, recording_site.start_url or (saved.home if saved else login_url), saved, seconds
+        workplace, recording_site.start_url or (saved.home if saved else login_url), saved, seconds
     )
     demo = Demonstration(recording.trail, site, datetime.now(UTC), recorder.directive, params)
     learned_job = learn_job(demo, is_new=recording_site.is_new)

@@ -7,6 +7,10 @@ from typing import Annotated, Any
 import typer
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.", show_default=False)]
+InConsole = Annotated[
+    bool,
+    typer.Option("--console", help="Show the browser in the console. This is the default with no display."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document; progress goes to stderr.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave the run going.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the run's files here.", file_okay=False)]

@@ -26,9 +26,9 @@ _CHALLENGE = f"""<title>One more step</title>
 INVOICE = f"<h1>Invoice 7</h1><form method=post action=/pay><button {at(PAY)}>Pay</button></form>{_DELETE}"
 
 
-def serve_challenge(pages):
+def serve_challenge(pages, more=""):
     async def invoice(request):
-        html = INVOICE if request.cookies.get("human") else _CHALLENGE
+        html = INVOICE if request.cookies.get("human") else _CHALLENGE + more
         return web.Response(text=f"<!doctype html>{html}", content_type="text/html")
 
     async def challenge(request):

@@ -24,14 +24,11 @@ _MOST_NOTICES = 3
 _SHORTEST_PASSWORD = 4
 
 
-async def _plain_press(give: Callable[[], Awaitable[None]]) -> None:
-    await give()
-
-
 class Controls:
     """One person's turn at a browser. With no `person`, it goes to the first who gives input."""
 
-    def __init__(self, session: Session, person: str | None = None, press: Press = _plain_press) -> None:
+    def __init__(self, session: Session, person: str | None = None, press: Press | None = None) -> None:
+        """A run gives `press`. Its writes are recorded, so the passwords that the person types are scrubbed."""
         self.person = person
         self.prompt: Prompt | None = None
         self.notices: tuple[str, ...] = ()
@@ -132,12 +129,12 @@ class Controls:
             self._view.begin_input()
             await give()
 
-        await self._press(marked)
+        await (self._press(marked) if self._press else marked())
 
     async def _note_passwords(self) -> None:
         for _, values in await self._view.call_all("typedPasswords"):
             for value in values:
-                if len(value) >= _SHORTEST_PASSWORD:
+                if self._press and len(value) >= _SHORTEST_PASSWORD:
                     self._session.scrubber.add("typed_password", value)
 
     async def _button_down(self, event: Pointer) -> None:
@@ -174,7 +171,7 @@ class Controls:
         async def choose(reply: PromptReply) -> None:
             if reply.option is not None and reply.option < len(options):
                 ref = options[reply.option]["ref"]
-                await self._commit(lambda: in_page.call(element.frame, "chooseNative", ref))
+                await self._commit(lambda: in_page.call(element.frame, "chooseByHand", ref))
 
         scrub = self._session.scrubber.text
         labels = (scrub(": ".join(filter(None, [it["group"], it["label"]])))[:200] for it in options)

@@ -1,6 +1,7 @@
 // Finds what a live picture must hide. It changes nothing in the page, since a step may be under way there.
 
 const seenAsPassword = new WeakSet();
+let isChoosingByHand = false;
 
 /**
  * Returns the frame's width, and each text in its viewport as `[text, left, top, right, bottom]`. The text is
@@ -31,4 +32,12 @@ function typedPasswords() {
   return fields.map((field) => field.value);
 }
 
-expose({ textsInView, typedPasswords });
+/** Chooses an option for a person in the console. A recording takes it for their own input. */
+function chooseByHand(ref) {
+  isChoosingByHand = true;
+  const choosing = chooseNative(ref);
+  isChoosingByHand = false;
+  return choosing;
+}
+
+expose({ textsInView, typedPasswords, chooseByHand });

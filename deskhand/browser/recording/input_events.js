@@ -130,8 +130,8 @@ function recordClick(event) {
 
 function recordChange(event) {
   const element = event.composedPath()[0];
-  // The agent's choices in native lists and pickers are set by script, on the field that has the focus.
-  const agents = !recordState.byPerson && element === focused();
+  // The agent's choices in native lists and pickers, and those in the console, are set by script, on the field that has the focus.
+  const agents = (!recordState.byPerson || isChoosingByHand) && element === focused();
   if (!(event.isTrusted || agents) || !element.matches) return;
   if (!event.isTrusted && PICKED_TYPES.test(element.type)) {
     const captured = recordCapture(element, "fill");

@@ -5,13 +5,13 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from playwright.async_api import Dialog, Download, Page, Response, async_playwright
+from playwright.async_api import Dialog, Download, Page, Response
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.auth.http_auth import Challenges
 from deskhand.browser.auth.saved_logins import SavedLogin
+from deskhand.browser.live.workplace import Workplace
 from deskhand.browser.page.driver import Driver
 from deskhand.browser.recording.input_events import InputListener
 from deskhand.browser.recording.snapshots import scrubbed, tab_number, words_in
@@ -49,6 +49,8 @@ class RecordedJob:
 class _PassiveDriver(Driver):
     async def _on_dialog(self, dialog: Dialog) -> None:
         """Leaves the dialog open for the person to answer."""
+        if self.hold_dialog:
+            self.hold_dialog(dialog)
 
 
 @dataclass
@@ -66,21 +68,17 @@ class Recorder:
     _popups: set[int] = field(default_factory=set)
 
     async def record(
-        self, executable: Path, start: str, saved: SavedLogin | None, seconds: float
+        self, workplace: Workplace, start: str, saved: SavedLogin | None, seconds: float
     ) -> RecordedJob:
-        async with async_playwright() as playwright:
-            chromium = await Chromium.launch(playwright, executable, headless=False)
-            try:
-                session = await self._open(chromium, start, saved)
-                await self._watch(session, seconds)
-                scrubber = Scrubber(self._passwords)
-                trail = [
-                    RecordedAction(**scrubbed(each.model_dump(mode="json"), scrubber))
-                    for each in self._notes.trail
-                ]
-                login = await self._login(session, trail)
-            finally:
-                await chromium.close()
+        async with workplace.browser() as chromium:
+            session = await self._open(chromium, start, saved)
+            await self._watch(workplace, session, seconds)
+            scrubber = Scrubber(self._passwords)
+            trail = [
+                RecordedAction(**scrubbed(each.model_dump(mode="json"), scrubber))
+                for each in self._notes.trail
+            ]
+            login = await self._login(session, trail)
         return RecordedJob(trail, self._passwords, login)
 
     async def _open(self, chromium: Chromium, start: str, saved: SavedLogin | None) -> Session:
@@ -101,13 +99,16 @@ class Recorder:
         await session.driver.act(Open(url=start))
         return session
 
-    async def _watch(self, session: Session, seconds: float) -> None:
-        self.say("Recording. Do the job in the window, then close it or press Ctrl-C here.")
+    async def _watch(self, workplace: Workplace, session: Session, seconds: float) -> None:
+        if not workplace.offer:
+            self.say("Recording. Do the job in the window, then close it or press Ctrl-C here.")
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
+            async with workplace.controls(session) as controls, asyncio.timeout(seconds):
                 while session.context.pages and not (self.finish.is_set() or self._notes.is_full):
                     await asyncio.sleep(_LOOK_EVERY)
-                    trail = self._notes.trail
+                    if controls and controls.handed_back.is_set():
+                        break
+                    trail = [] if controls and controls.is_blocked else self._notes.trail
                     if trail and all(each.after.password for each in trail):
                         await session.login_pages.note_form(typed_into=False)
         with suppress(TimeoutError):

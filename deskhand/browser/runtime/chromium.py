@@ -63,7 +63,15 @@ class Chromium:
         self._tasks: set[asyncio.Task[None]] = set()
 
     @classmethod
-    async def launch(cls, playwright: Playwright, executable: Path, *, headless: bool = True) -> "Chromium":
+    async def launch(
+        cls,
+        playwright: Playwright,
+        executable: Path,
+        *,
+        headless: bool = True,
+        display: dict[str, str] | None = None,
+    ) -> "Chromium":
+        """`display` has the variables of a virtual display, whose windows nobody sees."""
         try:
             browser = await playwright.chromium.launch(
                 executable_path=executable,
@@ -74,8 +82,9 @@ class Chromium:
                 ],
                 chromium_sandbox=os.name != "posix" or os.geteuid() != 0,
                 handle_sigint=False,
+                env={**os.environ, **display} if display else None,
             )
-            return await cls._attach(playwright, browser, headed=not headless)
+            return await cls._attach(playwright, browser, headed=not (headless or display))
         except Error as error:
             raise _launch_failure(executable, error) from error
 

@@ -15,6 +15,7 @@ from deskhand.browser.auth.saved_logins import SavedLogin
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.browser.runtime.recycling import MEASURE_SECONDS, Lifespan, RecyclingPolicy
 from deskhand.browser.runtime.remote import RemoteChromium
+from deskhand.browser.runtime.virtual_display import has_display, virtual_display
 from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.scrubber import Scrubber
@@ -45,12 +46,14 @@ class Slot:
         lifespan: Lifespan,
         *,
         headed: bool = False,
+        display: dict[str, str] | None = None,
         long_lived: bool = False,
     ) -> None:
         """A `long_lived` slot opens a new session in advance when it closes that of a frequent account."""
         self._lifespan, self._long_lived = lifespan, long_lived
         self._recycling: RecyclingPolicy | None = None
         self._playwright, self._source, self._headed = playwright, source, headed
+        self._display = display
         self._chromium: Chromium | None = None
         self.sessions: dict[str, Session] = {}
         """The sessions by account, the most recently used last."""
@@ -75,7 +78,9 @@ class Slot:
         if self._chromium is None or not self._chromium.alive:
             await self.close()
             self._chromium = await (
-                Chromium.launch(self._playwright, self._source, headless=not self._headed)
+                Chromium.launch(
+                    self._playwright, self._source, headless=not self._headed, display=self._display
+                )
                 if isinstance(self._source, Path)
                 else RemoteChromium.connect(self._playwright, self._source, headed=self._headed)
             )
@@ -231,8 +236,10 @@ async def open_slots(
 ) -> AsyncIterator[Slots]:
     """Opens a pool of slots. With `warm`, the first browser starts at once; the rest start when needed."""
     async with AsyncExitStack() as stack:
+        is_virtual = headed and isinstance(source, Path) and not has_display()
+        display = await stack.enter_async_context(virtual_display()) if is_virtual else None
         playwright = await stack.enter_async_context(async_playwright())
-        new_slot = partial(Slot, playwright, source, lifespan, headed=headed, long_lived=warm)
+        new_slot = partial(Slot, playwright, source, lifespan, headed=headed, display=display, long_lived=warm)
         slots = [new_slot() for _ in range(count)]
         stack.push_async_callback(_close_all, slots)
         if warm:

@@ -2,11 +2,12 @@
 
 import os
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from deskhand.cli.options import given_secrets
+from deskhand.cli.options import InConsole, given_secrets
 
 if TYPE_CHECKING:
     from deskhand.core.settings import Settings
@@ -21,6 +22,7 @@ def login(
         str | None, Option(metavar="JSON|@FILE", help="The secrets of the runs that will use the login.")
     ] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", min=1, help="How long to wait for you.")] = 600,
+    console: InConsole = False,
 ) -> None:
     """Sign in to a site by hand, and save the login for its runs."""
     import asyncio
@@ -37,7 +39,7 @@ def login(
     if forget:
         print(f"Dropped {asyncio.run(_clear(settings, saved_folder(site)))} saved login(s) of {name}.")
     if not (retry or forget):
-        asyncio.run(_by_hand(settings, site, given_secrets(credentials), timeout))
+        asyncio.run(_by_hand(settings, site, given_secrets(credentials), timeout, console))
         print(f"Saved the login of {name}.")
 
 
@@ -51,9 +53,12 @@ async def _clear(settings: "Settings", folder: str) -> int:
     return len(names)
 
 
-async def _by_hand(settings: "Settings", site: "Site", given: dict[str, str], seconds: float) -> None:
+async def _by_hand(
+    settings: "Settings", site: "Site", given: dict[str, str], seconds: float, console: bool
+) -> None:
     from deskhand.activities.logins.accounts import Account
-    from deskhand.browser.auth.manual_login import sign_in_by_hand, windowed_browser
+    from deskhand.browser.auth.manual_login import sign_in_by_hand
+    from deskhand.cli.by_hand import workplace_for
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.playbooks.playbook import Plan
     from deskhand.playbooks.steps import Open
@@ -68,8 +73,11 @@ async def _by_hand(settings: "Settings", site: "Site", given: dict[str, str], se
     secrets = vault.find_all(site.name, needed) | given
     if missing := needed - secrets.keys():  # The secrets say which account the login is saved for.
         raise missing_secrets(site.name, missing)
-    account, browser = Account(Store(settings), vault, site, secrets), windowed_browser(settings)
+    account, say = Account(Store(settings), vault, site, secrets), partial(print, file=sys.stderr, flush=True)
+    instruction = f'Sign in. The browser closes once it shows "{site.login.signed_in_when}".'
+    workplace = workplace_for(settings, f"Sign in to {site.name}", instruction, say, console=console)
     first = next(iter(site.login.steps), None)
     start = render(first.url, {}) if isinstance(first, Open) and not names(first.url) else site.url
-    print(f'Sign in in the window. It closes once it shows "{site.login.signed_in_when}".', file=sys.stderr)
-    await account.save(await sign_in_by_hand(browser, account.site_for_browser(), start, seconds))
+    if not workplace.offer:
+        say(instruction)
+    await account.save(await sign_in_by_hand(workplace, account.site_for_browser(), start, seconds))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from deskhand.cli.commands.learn import Credentials, Name, Replace, dry_run_drafts, print_and_exit
-from deskhand.cli.options import AsJson, given_secrets, pairs
+from deskhand.cli.options import AsJson, InConsole, given_secrets, pairs
 
 if TYPE_CHECKING:
     from deskhand.authoring.from_run import LearnedJob
@@ -36,6 +36,7 @@ def record(
     timeout: Annotated[
         float, Option(metavar="SECONDS", min=1, help="Stop recording after this long.")
     ] = 3600,
+    console: InConsole = False,
     as_json: AsJson = False,
 ) -> None:
     """Do a job once in a browser window, and get a playbook for it."""
@@ -46,6 +47,7 @@ def record(
     from deskhand.authoring.drafts import require_free, require_name, save
     from deskhand.authoring.from_recording import record_job, recording_site_for
     from deskhand.browser.recording.recorder import Recorder
+    from deskhand.cli.by_hand import workplace_for
     from deskhand.cli.logs import set_up_logging
     from deskhand.core.errors import Code, DeskhandError
     from deskhand.core.settings import Settings
@@ -68,7 +70,10 @@ def record(
     async def recorded() -> tuple["LearnedJob", dict[str, str]]:
         recorder = Recorder(venue.site, job, lambda line: print(line, file=sys.stderr, flush=True))
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, recorder.finish.set)
-        return await record_job(settings, venue, recorder, params, given, timeout)
+        title = f"Recording: {job or venue.site.name}"
+        instruction = "Do the job, and press Finish. The job is real: what you save is saved."
+        workplace = workplace_for(settings, title, instruction, recorder.say, console=console)
+        return await record_job(settings, venue, recorder, params, given, timeout, workplace)
 
     set_up_logging(quiet=True)
     learned_job, secrets = asyncio.run(recorded())

@@ -52,6 +52,6 @@ async def test_a_login_made_by_hand_serves_runs_until_it_expires(desk, portal, l
     assert "is missing" in await needs_a_person(desk)
 
 
-async def test_with_no_display_it_says_so(login):
+async def test_with_no_display_and_no_console_it_says_so(login):
     printed = await login()
     assert printed.code == 2 and "no display" in printed.stderr

@@ -95,7 +95,7 @@ async def test_one_person_types_chooses_and_answers_dialogs(seat):
 
     with fails("conflict", "Take over"):
         await give(*click(30))
-    async with screen.worked_by(controls := Controls(seat.session)):
+    async with screen.worked_by(controls := Controls(seat.session, press=seat.session.give_input)):
         await give(
             *click(30), *keys("x"), *keys("a", modifiers=["ControlOrMeta"]), *keys("Z", "é", " ", "+", "q")
         )

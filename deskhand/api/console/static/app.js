@@ -14,6 +14,7 @@ import { repairs } from "./views/repairs.js";
 import { run } from "./views/run.js";
 import { runs } from "./views/runs.js";
 import { schedules } from "./views/schedules.js";
+import { screen } from "./views/screen.js";
 import { signInPage } from "./views/signin.js";
 
 // A view takes `{id, query, signal}` and returns its content. The signal aborts when the user leaves.
@@ -109,7 +110,7 @@ async function show() {
   let content;
   try {
     const id = decoded(rest.join("/"));
-    const draw = SECTIONS.get(name)?.[id ? "one" : "all"];
+    const draw = name === "screens" && id ? screen : SECTIONS.get(name)?.[id ? "one" : "all"];
     if (!draw) throw new ApiError(404, { message: "There is no such page." });
     content = await draw({ id, query: new URLSearchParams(search), signal });
   } catch (error) {
