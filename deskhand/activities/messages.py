@@ -219,6 +219,8 @@ class AgentTask(Model):
     """The names of those that may write."""
     written: tuple[str, ...] = ()
     """The subjects of the playbook calls that have written."""
+    waits_at_captcha: bool = False
+    """The run can ask a person to solve one, and then gives the agent a new attempt."""
     resume: Resume = Resume()
     mode: AgentMode = "dom"
     options: ModeOptions = ModeOptions()

@@ -42,7 +42,7 @@ class Settings(BaseSettings):
     )
     headed: bool = Field(
         default=False,
-        description="`1` gives the worker's browser a window. With no display, the worker starts a virtual one.",
+        description="`1` gives the worker's browser a window, on a virtual display if there is no other.",
     )
     live_address: str = Field(
         default="127.0.0.1",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from deskhand.core.errors import Code, Error
+from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.results import ActionResult, Waiting
 from deskhand.guardrails.writes.rulings import Permission
 from deskhand.playbooks import steps as s
@@ -21,6 +21,7 @@ from deskhand.runs.walk import Frame, worded
 
 TURNS = 3
 """How often one step asks for a person before the run gives up."""
+_SOLVE = "The site shows a CAPTCHA. Solve it, and hand back."
 _A_PERSON_CAN_HELP = (
     Code.TARGET_NOT_FOUND,
     Code.AMBIGUOUS_TARGET,
@@ -55,7 +56,7 @@ def why_nobody(run: RunContext) -> str:
 def request_for(step: s.Action, values: Values, error: Error) -> str:
     """What the inbox asks the person to do."""
     if error.code == Code.CAPTCHA:
-        return "The site shows a CAPTCHA. Solve it, and hand back."
+        return _SOLVE
     failure = f"Step {step.id} ({worded(step, values)}) failed: {error.message.partition(chr(10))[0]}"
     task = "Do this step" if _can_be_done_by_hand(step) else "Bring the page to where this step works"
     return f"{failure}\n{task}, and hand back."
@@ -89,6 +90,16 @@ async def hand_to_person(
         ActionResult(step=key, action=action, outcome=outcome, duration_ms=report.duration_ms)
     )
     return report
+
+
+async def clear_captcha_for_agent(run: RunContext, failed: StepReport, permission: Permission) -> StepReport:
+    """The person may write nothing, since the agent could not know what they have done."""
+    assert failed.failure
+    if not may_ask(run, permission.actor.key):
+        raise DeskhandError(Code.CAPTCHA, f"{failed.failure.message}\n{why_nobody(run)}")
+    permit = replace(permission.permit, rules=(), source="what may be written at the agent's CAPTCHA")
+    nothing = permission.model_copy(update={"permit": permit})
+    return await hand_to_person(run, permission.actor.step, _SOLVE, failed, nothing)
 
 
 def permission_for(attempts: Attempts, step: s.Action, frame: Frame, error: Error) -> Permission:

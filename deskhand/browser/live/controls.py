@@ -28,7 +28,7 @@ class Controls:
     """One person's turn at a browser. With no `person`, it goes to the first who gives input."""
 
     def __init__(self, session: Session, person: str | None = None, press: Press | None = None) -> None:
-        """A run gives `press`. Its writes are recorded, so the passwords that the person types are scrubbed."""
+        """A run gives `press`. Its writes are recorded, so passwords that the person types are scrubbed."""
         self.person = person
         self.prompt: Prompt | None = None
         self.notices: tuple[str, ...] = ()

@@ -161,7 +161,8 @@ class ActionExecutor:
         await self._conversation.add_result(
             outcome.result.model_copy(update={"text": text}), call, outcome.cell
         )
-        if fatal := failure if failure and failure.code == Code.CAPTCHA else cell.fatal:
+        fatal = failure if failure and failure.code == Code.CAPTCHA else cell.fatal
+        if fatal and not (fatal.code == Code.CAPTCHA and self._waiting):
             raise DeskhandError.of(fatal)
         self._limits.visited(report.url, self._task.restrictions.max_urls)
         if isinstance(move, LookCall):
@@ -182,7 +183,8 @@ class ActionExecutor:
         self, move: Move, report: StepReport, outcome: ActionOutcome | None = None, *, counts: bool = False
     ) -> None:
         failure = report.failure
-        self._waiting = report.halted or bool(failure and failure.code in moves.PAGE_LOST)
+        waits_at = (*moves.PAGE_LOST, *[Code.CAPTCHA] * self._task.waits_at_captcha)
+        self._waiting = report.halted or bool(failure and failure.code in waits_at)
         read: dict[str, JsonValue] = dict(outcome.cell.read) if outcome and outcome.cell else {}
         if (
             outcome

@@ -36,6 +36,7 @@ from deskhand.runs.outcomes import Previewed
 from deskhand.runs.planned_job import take_proof, why_not_named
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import LOSSES
+from deskhand.runs.takeover import clear_captcha_for_agent
 from deskhand.workflows.activity_calls import cause_of
 from deskhand.workflows.agent.workflow import Agent
 from deskhand.workflows.run.browser import Browser
@@ -47,6 +48,7 @@ _PAGE_LOST = (
     "The browser was lost, and this is a new one. What you typed is gone. "
     "Look at what has been done before you go on, and repeat no write."
 )
+_SOLVED = "A person has dealt with the CAPTCHA. Look at what has been done before you go on."
 _APPROVED = (
     "A person approved the write that was held back. It has not been sent, and the page is new. "
     "Enter the same values again and submit."
@@ -155,10 +157,11 @@ class AgentSupervisor:
                     offer = NewAttempt(attempt=attempt, note=note, same_page=True, refused=bool(refusal))
                     await child.signal(Agent.new_attempt, offer)
                     continue
+            solved = await self._ask_to_solve_captcha(permission)
             if held := state.held:
                 if previewed := await self._run.approve_write(held, self._report.screenshot, by_agent=True):
                     return previewed
-            elif (losses := losses + 1) > LOSSES:
+            elif (losses := losses + (not solved)) > LOSSES:
                 raise DeskhandError(Code.BROWSER_LOST, "The agent lost its browser or its login too often.")
             else:
                 await browser.handle_loss(self._report)
@@ -169,9 +172,16 @@ class AgentSupervisor:
             if isinstance(replacement := await self.prepare_attempt(permission), Previewed):
                 return replacement
             attempt = replacement
-            await child.signal(
-                Agent.new_attempt, NewAttempt(attempt=attempt, note=self._note(approved=bool(held)))
-            )
+            note = _SOLVED if solved else self._note(approved=bool(held))
+            await child.signal(Agent.new_attempt, NewAttempt(attempt=attempt, note=note))
+
+    async def _ask_to_solve_captcha(self, permission: Permission) -> bool:
+        """Returns whether the agent has met a CAPTCHA, and a person has had its page."""
+        error = self._report.failure
+        if not (error and error.code == Code.CAPTCHA) or self._browser.lost:
+            return False
+        self._report = await clear_captcha_for_agent(self._run, self._report, permission)
+        return not self._browser.lost
 
     async def _take(self, declared: Declaration, permission: Permission) -> tuple[str | None, Permission]:
         """Applies what the model has stated. Returns why it is refused, if it is, and the new permission."""
@@ -274,6 +284,7 @@ class AgentSupervisor:
             max_cost=request.max_cost,
             max_tokens=request.max_tokens,
             spent=state.usage,
+            waits_at_captcha=self._run.can_be_taken_over(),
             mode=request.mode,
             options=request.mode_options,
             **options,

@@ -8,6 +8,7 @@ from tests.support import challenge
 from tests.support.api import bearer
 from tests.support.challenge import DELETE, FIELD, PAY, PAY_INVOICE, SITE, VERIFY, WORD, at, click_in_picture
 from tests.support.rig import until, write_site
+from tests.support.scripted_model import done, in_turn
 from tests.support.widgets import install_widgets
 
 pytestmark = pytest.mark.integration
@@ -115,6 +116,21 @@ async def test_a_stop_takes_the_browser_back_and_a_dry_run_sends_nothing(api, ri
     await api.http.post(f"/runs/{handle.id}/stop")
     result = await rig.runs.result(handle)
     assert ([(w.state, w.by) for w in result.writes], len(pages.posts)) == ([("confirmed", "dana")], 1)
+
+
+async def test_the_agent_goes_on_after_a_person_has_solved_its_captcha(
+    api, rig, start, playbooks, pages, model
+):
+    write_site(playbooks, SITE)
+    model.script, asked = in_turn(done()), {"start_url": f"{pages.url}/invoice", "model": model.name}
+    handle = await rig.start(playbooks, pages.url, "What is the number?", takeover_minutes=5, **asked)
+    await rig.waiting(handle)
+    give = await take_over(api, handle)
+    await give(FIELD, {"type": "text", "text": WORD}, VERIFY)
+    await until(lambda: pages.gets.count("/invoice") > 1)
+    await give({"type": "hand_back"})
+    assert (await rig.runs.result(handle)).status == "succeeded"
+    assert "Invoice 7" in model.requests[-1].text
 
 
 @pytest.mark.parametrize("steps", ["", "steps: [{click: Continue}],"], ids=["no steps", "captcha"])
