@@ -121,6 +121,7 @@ def route_table(current: str) -> str:
             ("read", access.Reader),
             ("run", access.Runner),
             ("approve", access.Approver),
+            ("author", access.Author),
         )
     }
     rows = []
@@ -128,7 +129,7 @@ def route_table(current: str) -> str:
         if route.include_in_schema:
             needed = [roles[call] for call in dependencies(route.dependant) if call in roles]
             for method in sorted(route.methods):
-                rows.append([f"`{method} {route.path_format}`", ", ".join(needed) or "none"])
+                rows.append([f"`{method} {route.path_format}`", ", ".join(dict.fromkeys(needed)) or "none"])
     return described_by_hand(["route", "role", "what it does"], rows, current)
 
 

@@ -26,6 +26,7 @@ from deskhand.api.routes import (
     screens,
 )
 from deskhand.api.service import Api, Service
+from deskhand.api.workbench import routes as workbench
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.telemetry.context import TraceContextMiddleware
@@ -95,6 +96,7 @@ def create_app(service: Service, keys: Keys, hosts: Collection[str] | None = Non
         app.include_router(part.router)
     app.include_router(screens.router)
     app.include_router(codec.router)
+    app.include_router(workbench.router)
     app.include_router(_service_router)
     app.add_middleware(TraceContextMiddleware)
     app.add_middleware(AuthMiddleware, keys=keys, store=service.store, hosts=hosts)

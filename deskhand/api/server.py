@@ -86,4 +86,5 @@ async def serving_api(service: Service, keys: Keys, listener: socket.socket) -> 
         server.should_exit = True
         service.closing.set()
         service.feeds.close()
+        await service.workbenches.close()
         await serving

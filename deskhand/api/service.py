@@ -14,6 +14,7 @@ from deskhand.api.batches.progress import Sheets
 from deskhand.api.event_streams import Feeds
 from deskhand.api.queued_runs import QueuedRuns
 from deskhand.api.screens import Screens
+from deskhand.api.workbench.sessions import Workbenches
 from deskhand.core.settings import Settings
 from deskhand.playbooks.library.cache import CachedLibrary, LibraryCache
 from deskhand.runs.jobs import TASK_QUEUE
@@ -51,6 +52,7 @@ class Service:
         self.screens = Screens(runs, Vault(settings), self.closing)
         self.backlog = Backlog(runs, task_queue, settings.max_queued)
         self.queued_runs = QueuedRuns(runs, task_queue)
+        self.workbenches = Workbenches(settings)
         self.sheets = Sheets(self.store)
         self.catalog = Catalog(self.store)
         self.batch_checks = asyncio.Semaphore(2)

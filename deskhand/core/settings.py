@@ -114,6 +114,15 @@ class Settings(BaseSettings):
         ge=0,
         description="The API refuses new runs with HTTP 429 while this many are queued or running.",
     )
+    max_workbenches: int = Field(
+        default=2,
+        ge=0,
+        description="How many authors may have a browser in the console at once. 0 turns the workbench off.",
+    )
+    workbench_saving: bool = Field(
+        default=False,
+        description="`1` lets a key with the role `publish` change playbooks and `site.yaml` in the console.",
+    )
     listed_origins: str = Field(
         default="",
         description="Private origins that API callers may name as pages or webhooks, separated by commas.",

@@ -27,6 +27,7 @@ def _require_role(role: Role) -> Callable[[Request], Awaitable[ApiKey]]:
 Reader = Annotated[ApiKey, Depends(_require_role("read"))]
 Runner = Annotated[ApiKey, Depends(_require_role("run"))]
 Approver = Annotated[ApiKey, Depends(_require_role("approve"))]
+Author = Annotated[ApiKey, Depends(_require_role("author"))]
 
 router = APIRouter(tags=["session"])
 

@@ -12,7 +12,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.sdk.types import KEY_FILE
 
-Role = Literal["read", "run", "approve"]
+Role = Literal["read", "run", "approve", "author", "publish"]
 ROLES: tuple[Role, ...] = get_args(Role)
 ADMIN = "admin"
 SESSION_SECONDS = 12 * 3600

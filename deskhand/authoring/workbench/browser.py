@@ -83,6 +83,7 @@ class AuthorBrowser:
         book: RequestBook,
         credentials: Mapping[str, str],
         ask: AskPerson | None,
+        guardrails: Guardrails | None = None,
     ) -> Self:
         """Starts a browser, and signs in with the saved login or else with the site's login steps."""
         vault, needed = Vault(settings), secret_names(Plan(site=site))
@@ -101,7 +102,7 @@ class AuthorBrowser:
             )
             for name, value in secrets.items():
                 session.scrubber.add(name, value)
-            session.gate.begin_run(Guardrails())
+            session.gate.begin_run(guardrails or Guardrails())
             sign_in = SignIn(account, session, _NoTurns(), "author", lost)
             stack.push_async_callback(sign_in.end)
             browser = cls(settings, sign_in, book, secrets, ask, stack)

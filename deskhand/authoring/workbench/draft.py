@@ -98,8 +98,13 @@ class Draft:
 
     @classmethod
     def open(cls, name: str, path: Path) -> Self:
-        lines = read_text(path).splitlines()
-        root = parse_yaml("\n".join(lines), path)
+        return cls.parse(name, path, read_text(path), path)
+
+    @classmethod
+    def parse(cls, name: str, path: Path | None, text: str, source: Path = Path("input")) -> Self:
+        """`source` names the text in errors."""
+        lines = text.splitlines()
+        root = parse_yaml("\n".join(lines), source)
         sections, fields = pairs_in(root, lines, len(lines)), root.mapping()
 
         def items(key: str) -> list[Item]:

@@ -1,11 +1,13 @@
 """Describes the page to an author, with each control as a step that works when it is pasted."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from deskhand.authoring.workbench.replies import ControlReport, PageReport, TableReport
+from deskhand.browser.authoring.pointing import pointed_at
 from deskhand.browser.authoring.targets_on_show import ShownControl, ShownTable, targets_on_show
 from deskhand.browser.recording.snapshots import take_snapshot
 from deskhand.browser.session import Session
+from deskhand.core.errors import Code, DeskhandError
 from deskhand.learning.trail import PageSnapshot
 from deskhand.learning.yaml_writer import mapping, scalar, target_text
 from deskhand.playbooks.templates import literal
@@ -52,6 +54,17 @@ async def page_report(
     )
 
 
+async def step_at(session: Session, point: tuple[float, float], words: Sequence[str]) -> ControlReport:
+    """The step that works the control at this point, or that expects the text there."""
+    found = await pointed_at(session, point, words)
+    if not found:
+        raise DeskhandError(Code.TARGET_NOT_FOUND, "Nothing is there that a step could name.")
+    if isinstance(found, ShownControl):
+        return ControlReport(step=step_for(found), detail=_detail(found))
+    row = f", in_row: {_row(found.row)}" if found.row else ""
+    return ControlReport(step=f"expect: {scalar(literal(found.text))}{row}")
+
+
 def contents_of(page: PageReport) -> set[object]:
     return {*(each.step for each in page.controls), *((each.columns, each.rows) for each in page.tables)}
 
@@ -65,12 +78,16 @@ def step_for(control: ShownControl, value: str | None = None) -> str:
         current = control.value or next(iter(control.options), "" if key == "with" else key.upper())
         options[key] = scalar(value or literal(current))
     if within.row:
-        options["in_row"] = mapping({literal(name): literal(text) for name, text in within.row.items()})
+        options["in_row"] = _row(within.row)
     if within.region:
         options["in"] = scalar(literal(within.region))
     if within.dialog:
         options["in_dialog"] = "true"
     return ", ".join(f"{key}: {text}" for key, text in options.items())
+
+
+def _row(cells: Mapping[str, str]) -> str:
+    return mapping({literal(name): literal(text) for name, text in cells.items()})
 
 
 def _detail(control: ShownControl) -> str:

@@ -52,6 +52,8 @@ class Player:
     notes: list[str] = field(default_factory=list)
     aside: bool = False
     """The browser shows the scratch tab of `done_when`."""
+    require_allowed: Callable[[s.Action], None] = lambda step: None
+    """Raises for a step that this author may not do."""
 
     def find(self, node: Node) -> Playbook:
         """Loads the playbook that a `use` step names."""
@@ -228,6 +230,7 @@ class Player:
     async def _perform(
         self, step: s.Action, values: Values, record: list[tuple[RecordedAction, list[int]]], key: str = ""
     ) -> JsonValue:
+        self.require_allowed(step)
         browser, book = await self.browser(), self.book
         shown = worded(step, values)
         if isinstance(step, s.Upload):

@@ -57,6 +57,18 @@ class PageReport(Model):
     """How many controls are not listed."""
 
 
+class CheckedText(Model):
+    """A playbook's text as its author has it, with its first error."""
+
+    text: str
+    error: str | None = None
+    error_line: int | None = None
+    step_lines: tuple[int, ...] = ()
+    """The line on which each step begins."""
+    done: int = 0
+    """How many of these steps have been done."""
+
+
 class Reply(Model):
     error: Error | None = None
     """Why the command was refused, or why its step failed."""

@@ -27,6 +27,7 @@ class Saver:
     settings: Settings
     player: Player
     notes: list[str]
+    writes_file: bool = True
 
     async def save(self, command: Save) -> Draft:
         """Writes the file, and returns the draft as it was written. The session's own gains only params."""
@@ -38,7 +39,8 @@ class Saver:
             raise DeskhandError(Code.INVALID_INPUT, "There is no step to save.")
         if name != own:
             require_name("save", name)
-            require_free(self.settings, site.name, name, replace=command.replace)
+            if self.writes_file:
+                require_free(self.settings, site.name, name, replace=command.replace)
             draft.name, draft.path = (
                 f"{site.name}/{name}",
                 folder_of(self.settings, site.name) / f"{name}.yaml",
@@ -78,8 +80,10 @@ class Saver:
         for key in playbook.params.keys() - player.draft.params.keys():
             kind = playbook.params[key].type
             set_param(player, key, compiler.values[key], None if kind == "text" else kind)
-        write_whole(draft.path, draft.text())
         self.notes += [*fixed_records(playbook, site, compiler.values), *self._warnings(draft, playbook)]
+        if not self.writes_file:
+            return draft
+        write_whole(draft.path, draft.text())
         given = "".join(
             f" --param {key}=VALUE" for key, each in playbook.params.items() if each.default is None
         )

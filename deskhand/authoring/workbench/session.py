@@ -25,6 +25,7 @@ from deskhand.core.settings import Settings
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.writes.patterns import fits
 from deskhand.playbooks.library.lookup import Library
+from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.site import Site
 from deskhand.runs.done_when import Finding
 
@@ -45,6 +46,7 @@ class Author:
     """The folder for uploads. Anyone but a person is confined to it."""
     idle_seconds: float = IDLE_SECONDS
     """After this long with no command, the browser is closed. The draft stays."""
+    guardrails: Guardrails = field(default_factory=Guardrails)
 
 
 class Workbench:
@@ -369,7 +371,12 @@ class Workbench:
         if not self._browser:
             author = self._author
             self._browser = await AuthorBrowser.open(
-                self._settings, self._player.site, self._book, author.credentials, author.ask
+                self._settings,
+                self._player.site,
+                self._book,
+                author.credentials,
+                author.ask,
+                author.guardrails,
             )
         return self._browser
 

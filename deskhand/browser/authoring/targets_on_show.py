@@ -47,6 +47,19 @@ class OnShow(Model):
     """How many controls are left out, because there are too many or no target finds them alone."""
 
 
+async def usable_controls(session: Session, frame: Frame, found: list[dict[str, Any]]) -> list[ShownControl]:
+    """Gives each of a frame's controls its first target that fits nothing in another frame, if it has one."""
+    view, kept = session.driver, []
+    for control in found:
+        ways = control["ways"]
+        if ways and len(view.frames) > 1:
+            answers = await view.call_all("trailRivals", ways, control["kind"])
+            rivals = [each for other, each in answers if other is not frame]
+            ways = [way for at, way in enumerate(ways) if not any(each[at] for each in rivals)]
+        kept += [ShownControl(**scrubbed(control | {"way": way}, session.scrubber)) for way in ways[:1]]
+    return kept
+
+
 async def targets_on_show(session: Session, words: Sequence[str]) -> OnShow:
     """Lists the controls and tables of the tab and its frames. Rows that have one of `words` come first."""
     view = session.driver
@@ -56,14 +69,7 @@ async def targets_on_show(session: Session, words: Sequence[str]) -> OnShow:
 
     async def usable(frame: Frame, found: list[dict[str, Any]]) -> list[ShownControl]:
         nonlocal more
-        kept = []
-        for control in found:
-            ways = control["ways"]
-            if ways and len(view.frames) > 1:
-                answers = await view.call_all("trailRivals", ways, control["kind"])
-                rivals = [each for other, each in answers if other is not frame]
-                ways = [way for at, way in enumerate(ways) if not any(each[at] for each in rivals)]
-            kept += [ShownControl(**scrubbed(control | {"way": way}, session.scrubber)) for way in ways[:1]]
+        kept = await usable_controls(session, frame, found)
         more += len(found) - len(kept)
         return kept
 

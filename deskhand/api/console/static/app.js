@@ -1,6 +1,6 @@
 // The console's entry point: draws the navigation, and routes the URL's hash to a view.
 
-import { get, appEvents, poll, quietly, ApiError, resumeSession, session, signOut } from "./api.js";
+import { can, get, appEvents, poll, quietly, ApiError, resumeSession, session, signOut } from "./api.js";
 import { fill, h } from "./dom.js";
 import { playbookForm } from "./views/playbook_form.js";
 import { icon } from "./icons.js";
@@ -16,6 +16,7 @@ import { runs } from "./views/runs.js";
 import { schedules } from "./views/schedules.js";
 import { screen } from "./views/screen.js";
 import { signInPage } from "./views/signin.js";
+import { workbench } from "./views/workbench.js";
 
 // A view takes `{id, query, signal}` and returns its content. The signal aborts when the user leaves.
 const SECTIONS = new Map([
@@ -26,6 +27,7 @@ const SECTIONS = new Map([
   ["playbooks", { label: "Playbooks", glyph: "playbook", all: playbooks, one: playbookForm }],
   ["schedules", { label: "Schedules", glyph: "calendar", all: schedules }],
   ["repairs", { label: "Repairs", glyph: "repair", all: repairs }],
+  ["workbench", { label: "Workbench", glyph: "pencil", all: workbench, role: "author" }],
 ]);
 
 let frameController = new AbortController();
@@ -63,7 +65,8 @@ function frame(signal) {
   addEventListener("hashchange", show, { signal });
   poll(signal, 5, count);
   quietly(count);
-  const links = [...SECTIONS].map(([name, { label, glyph }]) =>
+  const offered = [...SECTIONS].filter(([, { role }]) => !role || can(role));
+  const links = offered.map(([name, { label, glyph }]) =>
     h(
       "a",
       { href: `#/${name}`, "data-section": name },

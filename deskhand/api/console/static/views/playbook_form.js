@@ -40,7 +40,12 @@ export async function playbookForm({ id, query, signal }) {
     );
   return [
     back(listLink("playbooks"), "Playbooks"),
-    heading(titled(playbook.name), playbook.description),
+    heading(
+      titled(playbook.name),
+      playbook.description,
+      can("author") &&
+        h("a.button", { href: `#/workbench?${new URLSearchParams({ playbook: playbook.name })}` }, icon("pencil"), "Edit"),
+    ),
     h(
       "nav.tabs",
       { "aria-label": "How to run it" },

@@ -1,0 +1,1 @@
+"""Workbench sessions over HTTP, for the console's editor."""
