@@ -1,7 +1,10 @@
 """The guardrails on honest jobs: what they let through, and where they end a run."""
 
+from unittest.mock import AsyncMock
+
 import pytest
 
+from deskhand.cli.commands import look
 from tests.support.rig import write_site
 from tests.support.scripted_model import call, click, done, in_turn, plan
 
@@ -125,6 +128,15 @@ def test_look_signs_in_and_prints_the_map(housemate):
     printed = housemate("look", "/admin/shop/order/1/change/", "--site", "shop", "--scope", "interact")
     assert printed.code == 0, printed.stderr
     assert '"Save"' in printed.stdout and "Log out" not in printed.stdout
+
+
+def test_look_puts_a_path_under_the_sites_own_path(tmp_path, monkeypatch):
+    (tmp_path / "desk").mkdir()
+    (tmp_path / "desk/site.yaml").write_text("url: https://desk.example.test/tracker/")
+    monkeypatch.setenv("DESKHAND_PLAYBOOKS", str(tmp_path))
+    monkeypatch.setattr(look, "_for_an_author", opened := AsyncMock())
+    look.look("/issue5", site="desk")
+    assert opened.await_args.args[2] == "https://desk.example.test/tracker/issue5"
 
 
 async def test_look_sends_none_of_the_pages_writes(rig, tmp_path, pages):

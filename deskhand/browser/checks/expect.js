@@ -45,6 +45,7 @@ function mark() {
   changeObserver.takeRecords();
   guard = typingInto = null;
   activity.inputAt = now();
+  activity.firstInputAt ||= activity.inputAt;
   sinceMark = {
     before: visibleTextNodes(),
     address: location.href,
@@ -210,6 +211,9 @@ function textStateOf(found, wrote) {
 async function lookFor(text, within, { stored, absence, whole, wrote }) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
   const options = { skip: fieldFilter(stored) };
+  const searchesRows = absence && !wrote && !Object.keys(within.row).length;
+  const { underway, unsure } = searchesRows ? await revealText(text, within, options) : {};
+  if (underway !== undefined) return { ready: false, underway };
   const revealed = await revealedPlaces(within, ([{ roots }]) =>
     roots.flatMap((root) => occurrences(root, text, options))[0]?.[0],
   );
@@ -241,6 +245,7 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
     placeNames: places[0]?.cells ? places.slice(0, MOST_LISTED).map(describePlace) : [],
     textStates,
     flaws: [...flaws],
+    unsearched: unsure,
     mayReturn: absence && mayReturn(text, wrote),
     page: shown && !early && !absence ? null : pageState(within, revealed, !stored),
   };

@@ -49,6 +49,9 @@ def judge(view: View, answers: Sequence[FrameReply]) -> LookVerdict:
         return LookVerdict("cannot_tell")
     if doubt := _doubt_about_page(view, answers):
         return doubt
+    if cause := next(filter(None, (answer.get("unsearched") for answer in answers)), None):
+        why = f"A table draws only some of its rows, and could not be searched: {cause}."
+        return LookVerdict("cannot_tell", f"{why} Filter it, or narrow the look with in.")
     if placed := [answer for answer in answers if answer["places"]]:
         if any(answer["page"]["framed"] for answer in placed):
             return LookVerdict("cannot_tell", "That part of the page holds a frame. Look at the whole page.")
@@ -131,9 +134,13 @@ def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict 
         if _may_be_data(failure, origins, lists_nothing=lists_nothing):
             outcome = f"was answered with HTTP {failure['status']}" if failure["status"] else "got no answer"
             outcome = "was answered with no data" if failure["unusable"] else outcome
+            advice = "If the page shows nothing from it, list it under requests.noise in site.yaml."
+            if failure["writes"] and not failure["status"]:
+                advice = (
+                    f"If it was blocked as a write but only reads, list it under requests.reads. {advice}"
+                )
             return doubt(
-                f"The page's request for {failure['url'].partition('?')[0]} {outcome}. "
-                "If the page shows nothing from it, list it under requests.noise in site.yaml.",
+                f"The page's request for {failure['url'].partition('?')[0]} {outcome}. {advice}",
                 seconds_to_wait(failure["retryAfter"]),
             )
     if main["blank"]:

@@ -17,6 +17,7 @@ const activity = {
   rounds: new Map(),
   waiters: new Set(),
   inputAt: 0,
+  firstInputAt: 0,
   activeAt: 0,
   answeredAt: -Infinity,
   slices: 0,
@@ -428,6 +429,14 @@ function isSettled() {
   const since = activity.inputAt;
   const requested = [...activity.requests].some(({ at, background }) => !background && at >= since);
   return isParsed() && (!since || !(requested || isDrawing() || awaitsTimer(2500, since)));
+}
+
+/**
+ * Whether a timer or a request of an earlier input is still pending. A form may hold its write back until such
+ * work ends, as it does for a debounced validation of what was typed.
+ */
+function awaitsEarlierInput() {
+  return activity.firstInputAt > 0 && (awaitsTimer(2500, activity.firstInputAt) || awaitsRequest(2500));
 }
 
 /** Waits up to a second for the writes that the last input started, so that they reach the gate. */

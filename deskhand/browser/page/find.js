@@ -47,6 +47,11 @@ function valueBeside(caption) {
   for (const at of lineage(caption).take(4)) {
     if (captionOf(at) !== text) break;
     if (at.localName === "th" && at.nextElementSibling?.localName === "th") break;
+    // A list between a row's heading and its text field only qualifies the value.
+    if (at.localName === "th" && at.nextElementSibling?.querySelector(LISTS)) {
+      const field = fieldsShownIn(parentOf(at)).find((each) => !each.matches(LISTS) && rowCaption(each));
+      if (field) return field;
+    }
     for (let next = at.nextSibling; next; next = next.nextSibling) {
       if (next.nodeType === Node.TEXT_NODE && /[^\s:]/.test(next.data)) return next;
       if (

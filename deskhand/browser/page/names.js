@@ -193,6 +193,14 @@ function sharedCaption(element) {
   return label.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING ? captionOf(label) : "";
 }
 
+/** The heading of a table's row that has only this text field and lists, as in "City | [NULL] | [____]". */
+function rowCaption(element) {
+  const row = element.matches(TEXT_FIELDS) && closest(element, "tr");
+  const [heading, another] = row ? row.querySelectorAll(":scope > th") : [];
+  if (!heading || another || heading !== row.cells[0] || holds(heading, element)) return "";
+  return fieldsShownIn(row).every((field) => field === element || field.matches(LISTS)) ? captionOf(heading) : "";
+}
+
 /** What a list shows until something is chosen, such as "Select action". */
 function promptsOf(list) {
   if (list.localName === "select") return list.options[0]?.value === "" ? [list.options[0].label] : [];
@@ -216,7 +224,7 @@ function looseNamesOf(element) {
   const group = closest(parentOf(element), "fieldset, [role=group], [role=radiogroup]");
   const host = element.getRootNode().host;
   const names = [...(group ? headingOf(group) : []), host?.getAttribute("label"), host?.ariaLabel];
-  if (!labelsOf(element).length) names.push(captionBeside(element) || sharedCaption(element));
+  if (!labelsOf(element).length) names.push(captionBeside(element) || sharedCaption(element), rowCaption(element));
   return names.filter(Boolean);
 }
 

@@ -44,5 +44,9 @@ function isCountingDown() {
 }
 
 expose({
-  settleState: (wrote) => ({ settled: isSettled(), offer: holdsWriteBack(wrote), counting: isCountingDown() }),
+  settleState: (wrote) => ({
+    settled: isSettled() && (wrote || !awaitsEarlierInput()),
+    offer: holdsWriteBack(wrote),
+    counting: isCountingDown(),
+  }),
 });

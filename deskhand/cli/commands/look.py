@@ -28,18 +28,18 @@ def look(
 ) -> None:
     """Print a page's text, each control as a step, and the requests that were blocked. No write is sent."""
     import asyncio
-    from urllib.parse import urljoin
 
     from deskhand.core.errors import DeskhandError
     from deskhand.core.settings import Settings
     from deskhand.planning.plans import with_secrets
+    from deskhand.playbooks.addresses import resolve
     from deskhand.playbooks.library.lookup import Library
     from deskhand.playbooks.playbook import Plan
     from deskhand.runs.jobs import RunRequest
 
     settings = Settings()
     library = Library(settings.playbooks, os.environ)
-    url = urljoin(library.site(site).url, url) if site and url.startswith("/") else url
+    url = resolve(library.site(site).url, url) if site and url.startswith("/") else url
     plan = Plan(site=library.plan(directive="(look)", site=site, start_url=url).site)
     if not scope:
         asyncio.run(_for_an_author(settings, plan.site, url, given_secrets(credentials)))

@@ -106,6 +106,14 @@ async def test_settle_waits_for_a_debounced_save(show, pages):
     assert pages.released == 1
 
 
+async def test_settle_waits_for_a_save_that_awaits_the_validation_of_an_earlier_input(show, pages):
+    driver = await show(f"""<input title=Name oninput="window.valid = new Promise((ok) => setTimeout(ok, 1500))">
+        <button onclick="valid.then(() => {POST})">Create</button>""")
+    await perform(driver, fill("Name", "x"), click("Create"))
+    await driver.settle()
+    assert pages.released == 1
+
+
 async def test_a_failed_check_quotes_the_pages_alert(show):
     driver = await show("<p role=alert>Card declined</p>")
     with fails(Code.CHECK_FAILED, 'Expected "Paid"', '"Card declined"'):

@@ -180,3 +180,10 @@ async def test_a_page_that_an_open_was_sent_to_instead_shows_no_absence(show, pa
 )
 def test_a_redirect_must_keep_what_the_address_named(asked, landed, kept):
     assert leads_to(f"http://a{asked}", f"http://a{landed}", with_query=True) == kept
+
+
+async def test_a_post_that_got_no_answer_may_need_a_reads_rule(show):
+    driver = await show("""<p>Runs</p><script>
+        fetch("/search", {method: "POST", signal: AbortSignal.timeout(0)}).catch(() => {})</script>""")
+    with pytest.raises(DeskhandError, match="only reads, list it under requests.reads"):
+        await driver.check(seen("trial", "expect_no"), None, patient=False)

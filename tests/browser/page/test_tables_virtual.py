@@ -3,8 +3,9 @@ import pytest
 from aiohttp import web
 
 from deskhand.core.errors import Code
+from deskhand.playbooks.steps import Sees
 from tests.browser.page.test_tables import HEAD, numbers, read_table
-from tests.support.pages import click, expect, fails, perform, read
+from tests.support.pages import click, expect, fails, perform, read, seen
 
 pytestmark = pytest.mark.integration
 
@@ -73,6 +74,22 @@ async def test_a_plain_virtual_scroller_is_read_whole_and_searched(show):
     driver = await show(scroller())
     assert await driver.act(read("Number", row={"Status": "151"})) == "75"
     assert await numbers(driver) == [n // 2 for n in range(200)]
+
+
+async def test_a_text_in_a_row_that_is_not_drawn_is_not_absent(show, widgets):
+    for page, there, gone in [(scroller(), "151", "251"), (ag_grid(), "110", "251")]:
+        driver = await show(page)
+        await driver.check(seen(gone, "expect_no"), None)
+        assert await driver.page.evaluate("[...document.all].every((each) => !each.scrollTop)")
+        with fails(Code.CHECK_FAILED, "it is there"):
+            await driver.check(seen(there, "expect_no"), None, patient=False)
+    assert await (await show(scroller())).act(Sees(text="199")) is True
+
+
+async def test_a_table_too_long_to_search_cannot_tell_that_a_text_is_absent(show):
+    tall = scroller().replace("188", "4000").replace("length: 12", "length: 420").replace("300px", "12000px")
+    with fails(Code.CHECK_FAILED, "Cannot tell", "more than 2000 rows"):
+        await (await show(tall)).check(seen("Gone", "expect_no"), None, patient=False)
 
 
 async def test_a_row_that_is_never_drawn_fails_the_step(show):

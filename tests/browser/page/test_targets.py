@@ -209,3 +209,14 @@ async def test_the_menus_link_to_the_page_on_show_is_no_rival_to_its_forms_butto
     assert await driver.page.title() == "a"
     with fails(Code.AMBIGUOUS_TARGET, "2 controls"):
         await driver.act(click("Join"))
+
+
+async def test_a_rows_heading_names_its_one_text_field_beyond_a_list_or_a_remark(show):
+    how = "<select><option>NULL<option>SQL</select>"
+    driver = await show(f"""<table><tr><th>id<td>Auto Increment<td><input id=a>
+        <tr><th>city<td>{how}<td><textarea id=b></textarea><tr><th>size<td>{how}<td><input> <input></table>""")
+    await perform(driver, fill("id", "7"), fill("city", "Graz"))
+    assert await driver.page.evaluate("[a.value, b.value]") == ["7", "Graz"]
+    assert await driver.act(read("city")) == "Graz"
+    with fails(Code.TARGET_NOT_FOUND):
+        await driver.act(fill("size", "3"))
