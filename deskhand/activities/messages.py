@@ -18,8 +18,8 @@ from deskhand.guardrails.writes.rulings import Authority
 from deskhand.guardrails.writes.types import Route
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.site import Site
-from deskhand.playbooks.steps import Action
+from deskhand.playbooks.site import RequestPattern, Site
+from deskhand.playbooks.steps import Action, ReadTable
 from deskhand.runs.healing.repairs import ControlSearch
 from deskhand.runs.jobs import Record, RunRequest, Thinking
 from deskhand.runs.notifications import Notice
@@ -102,6 +102,8 @@ class Attempt(Model):
     recording: RecordingOptions | None = None
     authority: Authority | None = None
     """What the attempt may write. None if it may write nothing."""
+    reads: tuple[RequestPattern, ...] = ()
+    """The requests that a person has allowed as reads for this run."""
 
     @property
     def binding(self) -> Binding | None:
@@ -170,6 +172,8 @@ class Handoff(Model):
     """What the playbook will check after the agent has finished."""
     wanted: tuple[str, ...]
     """The names that the replaced `read` steps store. The agent gives them in `data`."""
+    table: ReadTable | None = None
+    """The failed step, if it reads a table."""
 
 
 class Resume(Model):
@@ -250,6 +254,8 @@ class NewAttempt(Model):
     same_page: bool = False
     """The note answers a declaration, and the page is as the model left it."""
     refused: bool = False
+    sealed: dict[str, str] = {}
+    """The secret answers so far, if the agent has just asked for one."""
 
 
 class AgentEnd(Model):

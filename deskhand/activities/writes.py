@@ -91,7 +91,7 @@ class WriteAuthorizer:
 
     def _refuse(self, write: Write, refusal: Refusal) -> bool:
         self.halted |= refusal.halts
-        if refusal.fails_step:
+        if refusal.fails_step and (refusal.halts or not self.lease.is_looking):
             return self._fail(write, Code.WRITE_BLOCKED, refusal.why)
         if write.kind != "beacon":
             self.lease.refusals.append(f"{write.method} {write.url}: {refusal.why}")

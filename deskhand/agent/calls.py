@@ -26,6 +26,10 @@ class Capabilities(Model):
     """The agent replaces a `read` step, so it must point at the value on the page."""
     declare: bool = False
     """The job's writes are bound to a plan, so the agent may state a proof, name a record or ask a person."""
+    ask_code: bool = False
+    """The agent may ask a person for a one-time code."""
+    ask_read: bool = False
+    """The job only reads, and a person can be asked to let a blocked request pass as a read."""
 
 
 class Perform(Model):
@@ -35,6 +39,10 @@ class Perform(Model):
     action: Action
     at: tuple[int, int] | None = None
     """A point of the screenshot. The element there is the target."""
+    table: Target = ()
+    """For `read_table`, the table to read."""
+    new_tab: bool = False
+    """For `open`, whether a new tab is opened for it."""
 
 
 class SignInCall(Model):
@@ -139,13 +147,17 @@ class RunPlaybook(Model):
 
 
 class Declaration(Model):
-    """What the model states before a write. Run takes or refuses it."""
+    """What the model states before a write, or asks of a person. Run takes or refuses it."""
 
     kind: Literal["declaration"] = "declaration"
     proof: Proof | None = None
     record: str | None = Field(default=None, min_length=1, max_length=200)
     """The record that the directive only describes."""
     ask_person: bool = False
+    ask_code: str | None = Field(default=None, min_length=1, max_length=300)
+    """Which one-time code a person is to give."""
+    allow_read: str | None = Field(default=None, min_length=1, max_length=2000)
+    """The address of a blocked request, which a person is to allow as a read."""
 
 
 class Mistake(Model):
@@ -204,3 +216,5 @@ class ToolResult(Model):
     """`page` is a whole page map, so all earlier maps can be dropped."""
     image: str | None = None
     """The name of the screenshot among the run's files."""
+    marks: tuple[tuple[int, int], ...] = ()
+    """Where to click each control that is numbered on the screenshot, from number 1."""

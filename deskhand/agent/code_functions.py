@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue, StrictBool, StrictInt, Valida
 from pydantic_core import from_json, to_json
 
 from deskhand.agent import calls as c
-from deskhand.agent.dom_tools import LONGEST_CALL, declared_proof, faults_of, waiting
+from deskhand.agent.dom_tools import LONGEST_CALL, REF, declared_proof, faults_of, waiting
 from deskhand.core.base_model import DEEPEST, nesting
 from deskhand.playbooks import steps as s
 
@@ -18,7 +18,6 @@ Index = StrictInt | Annotated[str, Field(min_length=1)]
 RowFilter = dict[str, str] | None
 """The `in_row` argument: the text that each named column must have in the row."""
 Texts = str | list[str] | None
-_REF = re.compile(r"[a-z]+\d+")
 _ELEMENT = re.compile(r'\[([a-z]+\d+)(?=[ \]])(?: (\w+))?(?: "(.*?)"(?=[ \]]))?')
 _CHECKED = ConfigDict(coerce_numbers_to_str=True)
 _LONGEST_RESULT = 20 * LONGEST_CALL
@@ -54,6 +53,9 @@ class Functions:
     def switch_tab(self, n: int) -> c.Move:
         return c.UseTab(kind="switch_tab", number=n)
 
+    def new_tab(self, url: str) -> c.Move:
+        return c.Perform(action=s.Open(url=url), new_tab=True)
+
     def close_tab(self, n: int) -> c.Move:
         return c.UseTab(kind="close_tab", number=n)
 
@@ -61,6 +63,12 @@ class Functions:
         self, index: Index, confirm: bool = False, answer: str | None = None, in_row: RowFilter = None
     ) -> c.Move:
         return c.Perform(action=s.Click(**self._on(index, in_row), confirm=confirm, answer=answer))
+
+    def double_click(self, index: Index, confirm: bool = False, in_row: RowFilter = None) -> c.Move:
+        return c.Perform(action=s.Click(verb="double_click", **self._on(index, in_row), confirm=confirm))
+
+    def right_click(self, index: Index, in_row: RowFilter = None) -> c.Move:
+        return c.Perform(action=s.Click(verb="right_click", **self._on(index, in_row)))
 
     def input_text(self, index: Index, text: str, in_row: RowFilter = None) -> c.Move:
         return c.Perform(action=s.Fill(**self._on(index, in_row), text=text))
@@ -152,13 +160,13 @@ class Functions:
     def read_table(
         self,
         columns: Annotated[list[str], Field(min_length=1)],
-        next: str | None = None,
+        next: Index | None = None,
         pages: Annotated[int, Field(ge=1)] | None = None,
+        limit: Annotated[int, Field(ge=1)] | None = None,
     ) -> c.Move:
         pager = self._target(next) if next else ()
-        if pager and pager[0].ref:
-            raise ValueError('an index dies with the first page, so give next as a name or "css=SELECTOR"')
-        return c.Perform(action=s.ReadTable(columns=tuple(columns), next=pager, pages=pages, store_as=""))
+        step = s.ReadTable(columns=tuple(columns), next=pager, pages=pages, limit=limit, store_as="")
+        return c.Perform(action=step)
 
     def request(
         self, url: str, method: str = "GET", json: JsonValue = None, form: dict[str, str] | None = None
@@ -196,6 +204,16 @@ class Functions:
     def ask_person(self) -> c.Declaration:
         return self._declaring(c.Declaration(ask_person=True))
 
+    def ask_code(self, which: str) -> c.Declaration:
+        if not self._capabilities.ask_code:
+            raise ValueError("this job can be given no code")
+        return c.Declaration(ask_code=which)
+
+    def allow_read(self, url: str) -> c.Declaration:
+        if not self._capabilities.ask_read:
+            raise ValueError("this job cannot have a request allowed as a read")
+        return c.Declaration(allow_read=url)
+
     def _declaring(self, declaration: c.Declaration) -> c.Declaration:
         if not self._capabilities.declare:
             raise ValueError("this job has no writes of its own to declare")
@@ -214,7 +232,7 @@ class Functions:
         if index.startswith("css="):
             return (s.Locator(css=index.removeprefix("css=")),)
         ref = index.strip("[]")
-        return (s.Locator(ref=ref) if _REF.fullmatch(ref) else s.Locator(name=index),)
+        return (s.Locator(ref=ref) if REF.fullmatch(ref) else s.Locator(name=index),)
 
 
 def _numbered(number: int, page: str) -> str:

@@ -4,6 +4,7 @@ Every schema costs tokens on every turn. So only the common tools have their own
 in the description of `execute_sequence`, whose actions share a few arguments.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -17,6 +18,7 @@ from deskhand.core.base_model import DEEPEST, nesting
 from deskhand.core.job_plans import Proof
 from deskhand.playbooks import steps as s
 
+REF = re.compile(r"[a-z]+\d+")
 MOST_ACTIONS = 25
 LONGEST_CALL = 50_000
 _WAIT_SECONDS = 15
@@ -32,6 +34,8 @@ class _Arguments(BaseModel):
     text: str = Field(default="", validation_alias=AliasChoices("text", "url", "option", "key", "name"))
     confirm: bool = False
     next: str = ""
+    pages: int | None = Field(default=None, ge=1)
+    limit: int | None = Field(default=None, ge=1)
 
     @property
     def target(self) -> s.Target:
@@ -54,11 +58,12 @@ def _request(given: _Arguments) -> s.Request:
     return s.Request(method=method.upper(), url=url, json_body=from_json(body or "null"), store_as="")
 
 
-def _read_table(given: _Arguments) -> s.ReadTable:
-    # The pager is found by name, since a reference would be invalid after the first page.
-    pager = (s.Locator(name=given.next),) if given.next else ()
+def _read_table(given: _Arguments) -> c.Perform:
+    is_ref = REF.fullmatch(given.next.strip("[] "))
+    pager = _target(given.next) if is_ref else (s.Locator(name=given.next),) if given.next else ()
     columns = tuple(filter(None, map(str.strip, given.text.split("|"))))
-    return s.ReadTable(columns=columns, next=pager, store_as="")
+    step = s.ReadTable(columns=columns, next=pager, pages=given.pages, limit=given.limit, store_as="")
+    return c.Perform(action=step, table=given.target if given.ref else ())
 
 
 def _scroll(given: _Arguments) -> s.Scroll:
@@ -76,7 +81,7 @@ class _Tool:
     make: Callable[[_Arguments], s.Action | c.Move | c.Declaration]
     hint: str = ""
     common: bool = False
-    needs: Literal["write", "sign_in", "declare"] | None = None
+    needs: Literal["write", "sign_in", "declare", "ask_code", "ask_read"] | None = None
 
 
 _TOOLS = {
@@ -109,7 +114,7 @@ _TOOLS = {
     "drag": _Tool("ref text", lambda a: s.Drag(target=a.target, to=_target(a.text)), "ref", needs="write"),
     "download": _Tool("ref", lambda a: s.Download(target=a.target, confirm=a.confirm)),
     "upload": _Tool("ref text", lambda a: s.Upload(target=a.target, file=a.text), "file name", needs="write"),
-    "read_table": _Tool("next? text", _read_table, "col|col; all pages if next names the pager"),
+    "read_table": _Tool("ref? next? pages? limit? text", _read_table, "col|col; next is the pager"),
     "request": _Tool("text", _request, "GET /path"),
     "sign_in": _Tool(
         "ref", lambda a: c.SignInCall(target=a.target), "Click the login button", True, "sign_in"
@@ -117,6 +122,7 @@ _TOOLS = {
     "wait_for": _Tool("text", lambda a: waiting("expect", a.text)),
     "wait_gone": _Tool("text", lambda a: waiting("expect_no", a.text)),
     "back": _Tool("", lambda _: c.Back()),
+    "new_tab": _Tool("text", lambda a: c.Perform(action=s.Open(url=a.text), new_tab=True), "url"),
     "switch_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "switch_tab", "number": a.text})),
     "close_tab": _Tool("text", lambda a: c.UseTab.model_validate({"kind": "close_tab", "number": a.text})),
     "look": _Tool("", lambda _: c.LookCall()),
@@ -124,13 +130,16 @@ _TOOLS = {
     "click_at": _Tool("text", lambda a: at_points("click", a.text), "x,y", needs="write"),
     "hover_at": _Tool("text", lambda a: at_points("move", a.text)),
     "drag_at": _Tool("text", lambda a: at_points("drag", a.text), "x,y x,y…", needs="write"),
-    "type": _Tool("text", lambda a: c.Gesture(action={"type": "type", "text": a.text}), needs="write"),
+    "type": _Tool("text", lambda a: c.Gesture(action={"type": "type", "text": a.text})),
     "name_record": _Tool("text", lambda a: c.Declaration(record=a.text), needs="declare"),
     "ask_person": _Tool("", lambda _: c.Declaration(ask_person=True), needs="declare"),
+    "ask_code": _Tool("text", lambda a: c.Declaration(ask_code=a.text), "which", needs="ask_code"),
+    "allow_read": _Tool("text", lambda a: c.Declaration(allow_read=a.text), "url", needs="ask_read"),
+    "refresh": _Tool("", lambda _: c.Refresh(), needs="ask_read"),
 }
 
 _TYPES = {"confirm": "boolean", "success": "boolean", "data": "object", "params": "object", "row": "object"}
-_TYPES |= dict.fromkeys(("x", "y", "scroll_x", "scroll_y"), "integer")
+_TYPES |= dict.fromkeys(("x", "y", "scroll_x", "scroll_y", "pages", "limit"), "integer")
 Schema = tuple[str, str, dict[str, Any]]
 """A tool's name, description and JSON schema."""
 
@@ -158,7 +167,7 @@ def schemas(capabilities: c.Capabilities) -> list[Schema]:
         for name, tool in tools.items()
         if not tool.common
     )
-    actions = {"type": "array", "items": object_of("tool ref? text? next? confirm?")}
+    actions = {"type": "array", "items": object_of("tool ref? text? next? pages? limit? confirm?")}
     return [
         *((name, tool.hint, object_of(tool.takes)) for name, tool in tools.items() if tool.common),
         (

@@ -16,6 +16,9 @@ MOST_CELL_REQUESTS = 1_500
 
 Each is a Temporal Update, and a workflow may have only 2,000 of those.
 """
+MOST_SIGNALS = 9_000
+"""The limit on the agent's reports to Run. A workflow may receive only 10,000 signals."""
+TOO_MUCH = "The agent has done as much as one workflow can hold. Split the job, or write a playbook."
 # Temporal terminates a workflow at 51,200 events or 50 MiB, and the work so far would not be reported.
 _MOST_EVENTS, _MOST_BYTES = 40_000, 40 * 2**20
 _HINT_AT, _STOP_AT = 3, 5
@@ -25,8 +28,7 @@ _REMEMBERED = 20
 def require_room(events: int, size: int) -> None:
     """Raises if the workflow's history is close to Temporal's limits."""
     if events > _MOST_EVENTS or size > _MOST_BYTES:
-        message = "The agent has done as much as one workflow can hold. Split the job, or write a playbook."
-        raise DeskhandError(Code.LIMIT_EXCEEDED, message)
+        raise DeskhandError(Code.LIMIT_EXCEEDED, TOO_MUCH)
 
 
 def require_budget(spent: Usage, max_cost: float | None, max_tokens: int | None) -> None:

@@ -14,7 +14,7 @@ from deskhand.guardrails.writes.types import Answer, Write
 
 # An error's advice is often to edit a YAML file. The model cannot do that, so such advice is removed.
 _FOR_PEOPLE = re.compile(
-    r"\s*(?:\nIf it changes nothing.*"
+    r"\s*(?:\n(?:If it changes nothing|What tells it from|Nothing that Deskhand can read).*"
     r"|(?:To allow (?:it, add|that, list)|If that is the site's sign-in page"
     r"|If it is slow, give the step|Add in_row).*)",
     re.DOTALL,
@@ -82,8 +82,12 @@ def write_words(
     write that failed its action is described by `failure_words` instead.
     """
     answered = [a for a in {each.write_id: each for each in answers}.values() if a.state == "answered"]
-    own = {entry.write.id for entry in entries if entry.bound and entry.bound.own}
-    words = [_sent_words(a, sent.get(a.write_id), own=a.write_id in own) for a in answered]
+    own = {entry.write.id for entry in entries if (entry.bound.own if entry.bound else entry.on_load)}
+    beacons = {
+        entry.write.id for entry in entries if entry.incidental and not (entry.bound and not entry.bound.own)
+    }
+    told = [a for a in answered if a.write_id not in beacons]
+    words = [_sent_words(a, sent.get(a.write_id), own=a.write_id in own) for a in told]
     words += [f"Not sent: {_FOR_PEOPLE.sub('', why).rstrip('.')}." for why in refusals]
     return list(dict.fromkeys(words))[-_MOST_WRITES:]
 

@@ -21,9 +21,10 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 from pydantic_core import to_json
 
-from deskhand.agent import dom_tools, planning, prompts, vision_items
+from deskhand.agent import dom_tools, planning, prompts, signed_thinking, vision_items
 from deskhand.agent.calls import Call, Capabilities, DoneCall, Mistake
-from deskhand.agent.transcript import Exchange, Transcript
+from deskhand.agent.transcript import Exchange, Pruning, Transcript
+from deskhand.core.model_names import planner_of
 from deskhand.core.results import Usage
 from deskhand.playbooks.error_phrases import suggest
 from deskhand.runs.jobs import Thinking
@@ -35,7 +36,6 @@ _RETRYABLE_STATUSES = (408, 409, 429)
 _CONNECTION = {"api_key": "api_key", "api_base": "base_url", "base_url": "base_url"}
 _PROVIDER_PREFIXES = ("openai_", "anthropic_", "google_", "bedrock_")
 _YES = re.compile(r"(?im)(?:\A|^\W*verdict)\W*yes\b(?!\W*but)")
-_SLASHED = re.compile(r"^(?!gateway/)([\w-]+)/")
 
 
 @dataclass
@@ -65,7 +65,7 @@ def load(name: object, *, priced: bool = False, given: Mapping[str, Any] | None 
     connection = {_CONNECTION[key]: value for key, value in (given or {}).items() if key in _CONNECTION}
     connect = (lambda kind: infer_provider_class(kind)(**connection)) if connection else infer_provider
     try:
-        model = infer_model(name if isinstance(name, Model) else _SLASHED.sub(_provider, name), connect)
+        model = infer_model(name if isinstance(name, Model) else planner_of(name), connect)
     except (exceptions.UserError, ImportError, ValueError, TypeError) as error:
         advice = "A model is named PROVIDER:NAME, and its key is set where the worker runs."
         raise ModelFailed(f"{str(error).rstrip('.')}. {advice}") from None
@@ -85,8 +85,11 @@ def with_given(settings: ModelSettings, given: Mapping[str, Any]) -> ModelSettin
     )
 
 
-def _provider(slashed: re.Match[str]) -> str:
-    return f"{'google' if slashed[1] == 'gemini' else slashed[1]}:"
+def pruning_for(model: Model | None, settings: ModelSettings) -> Pruning:
+    """Returns when to prune. With no cache and no signed thinking, an unchanged beginning gains nothing."""
+    if model and signed_thinking.is_bound(model):
+        return "rarely"
+    return "early" if settings.get("cache") else "at_once"
 
 
 def settings_for(seconds: float, thinking: Thinking | None = None, *, cache: bool = True) -> ModelSettings:
@@ -105,7 +108,7 @@ async def ask(
     settings: ModelSettings,
 ) -> tuple[Transcript, list[Call], Usage]:
     """Takes one turn in `dom` mode. Returns the extended transcript, the model's calls and the usage."""
-    prompt = list(_messages(prompts.SYSTEM, job, transcript, images))
+    prompt = list(_messages(prompts.SYSTEM, job, transcript, images, settings))
     response = await request(
         model, prompt, [defined(*each) for each in dom_tools.schemas(capabilities)], settings
     )
@@ -122,7 +125,8 @@ async def ask_for_code(
     model: Model, job: str, transcript: Transcript, images: Mapping[str, bytes], settings: ModelSettings
 ) -> tuple[Transcript, Usage]:
     """Takes one turn in `code` mode. The answer's text is in the returned transcript."""
-    response = await request(model, list(_messages(prompts.CODE, job, transcript, images)), [], settings)
+    prompt = list(_messages(prompts.CODE, job, transcript, images, settings))
+    response = await request(model, prompt, [], settings)
     return transcript.answered(stored(response), response.text or ""), usage_of(model, response)
 
 
@@ -195,15 +199,33 @@ async def request(
     settings: ModelSettings,
     native: Sequence[AbstractNativeTool] = (),
 ) -> messages.ModelResponse:
-    """Sends one request to the model. Raises ModelFailed if the provider fails."""
+    """Sends one request to the model. Raises ModelFailed if the provider gives no whole answer."""
+    prompt_digest = None
+    if signed_thinking.is_bound(model):
+        prompt, prompt_digest = signed_thinking.without_stale(prompt, offered)
     parameters = ModelRequestParameters(function_tools=offered, native_tools=list(native))
     try:
         async with model:
-            return await model_request(
+            response = await model_request(
                 model, prompt, model_settings=settings, model_request_parameters=parameters, instrument=False
             )
     except (exceptions.AgentRunError, exceptions.UserError) as error:
         raise _failure(error) from None
+    _require_whole(response)
+    return signed_thinking.marked(response, prompt_digest) if prompt_digest else response
+
+
+def _require_whole(response: messages.ModelResponse) -> None:
+    """Raises for a refusal or an answer that was cut off, whose calls may lack their ends."""
+    details = response.provider_details or {}
+    if response.finish_reason == "content_filter" or details.get("refusal"):
+        why = details.get("refusal") or response.text or details.get("finish_reason") or "no reason"
+        raise ModelFailed(f"The provider declined to answer, by its content policy. ({str(why)[:400]})")
+    if response.finish_reason == "length":
+        raise ModelFailed(
+            "Its answer was cut off at the provider's limit on tokens, and none of it was done. "
+            "Lower --thinking, or use a model with a higher limit."
+        )
 
 
 def stored(response: messages.ModelResponse) -> JsonValue:
@@ -217,8 +239,11 @@ def arguments_of(part: messages.ToolCallPart) -> str:
 
 
 def _messages(
-    system: str, job: str, transcript: Transcript, images: Mapping[str, bytes]
+    system: str, job: str, transcript: Transcript, images: Mapping[str, bytes], settings: ModelSettings
 ) -> Iterator[messages.ModelMessage]:
+    # The next pruning changes nothing before the first map or screenshot, so a cache point goes there.
+    viewed = (each for each in transcript.exchanges if any(told.page or told.image for told in each.told))
+    cached = next(viewed, None) if settings.get("cache") else None
     for exchange in transcript.exchanges:
         parts: list[messages.ModelRequestPart]
         calls: Sequence[messages.ToolCallPart] = ()
@@ -229,7 +254,8 @@ def _messages(
             yield response
             calls = response.tool_calls
             parts = [_result(call, exchange) for call in calls]
-        if page_content := _page_content(exchange, {call.tool_call_id for call in calls}, images):
+        answered = {call.tool_call_id for call in calls}
+        if page_content := _page_content(exchange, answered, images, cache_point=exchange is cached):
             parts.append(messages.UserPromptPart(page_content))
         yield messages.ModelRequest(parts, instructions=system)
 
@@ -240,7 +266,7 @@ def _result(call: messages.ToolCallPart, exchange: Exchange) -> messages.ModelRe
 
 
 def _page_content(
-    exchange: Exchange, answered: set[str], images: Mapping[str, bytes]
+    exchange: Exchange, answered: set[str], images: Mapping[str, bytes], *, cache_point: bool
 ) -> list[messages.UserContent]:
     """Returns the page maps and screenshots.
 
@@ -248,7 +274,7 @@ def _page_content(
     """
     others = [prompts.outcome([result]) for result in exchange.told if result.call_id not in answered]
     content: list[messages.UserContent] = [text for text in others if text]
-    if any(result.whole for result in exchange.told):
+    if cache_point:
         content.append(messages.CachePoint())
     if pages := [result.page for result in exchange.told if result.page]:
         content.append(prompts.as_data("\n".join(pages)))
@@ -288,6 +314,8 @@ def _failure(error: Exception) -> ModelFailed:
             return ModelFailed(f"The provider refused the key. Check it where the worker runs. ({text})")
         case exceptions.ModelNotFoundError():
             return ModelFailed(f"The provider has no such model. Check its name and the base URL. ({text})")
+        case exceptions.ContentFilterError():
+            return ModelFailed(f"The provider declined to answer, by its content policy. ({text})")
         case exceptions.ModelQuotaExceededError():
             return ModelFailed(f"The account's quota is used up. ({text})")
         case exceptions.ModelConnectionError(phase="connect"):

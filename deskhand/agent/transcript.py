@@ -1,10 +1,11 @@
 """The agent's conversation with its model, pruned to stay small.
 
-A provider caches the unchanged beginning of a prompt. So an old page map is dropped as soon as the next one
-comes, which changes only the end. Other content is dropped rarely, half of the turns at a time.
+A provider caches the unchanged beginning of a prompt, and may sign the model's thinking for that beginning.
+So the transcript only grows from turn to turn, and old content is dropped in rare, large steps.
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import JsonValue
 
@@ -14,9 +15,17 @@ from deskhand.core.base_model import Model
 LARGEST = 60_000
 """The size limit of a transcript, in characters of JSON. Temporal's history holds it twice for each turn."""
 _MOST_TURNS = 24
+_SHORT_JOB_TURNS = 6
+_MOST_OLD_IMAGES = 8
 _MOST_SUMMARY_LINES = 80
 _LONGEST_SUMMARY_LINE = 200
 _DROPPED = "(What this read has been dropped.)"
+
+Pruning = Literal["at_once", "early", "rarely"]
+"""When old maps and screenshots are dropped.
+
+`early` drops old maps at once in the first turns, which keeps a short job small, and rarely after that.
+"""
 
 
 class Exchange(Model):
@@ -41,15 +50,35 @@ class Transcript(Model):
         """Returns the transcript with a new answer of the model."""
         return self._with([*self.exchanges, Exchange(response=response, said=text, items=items)])
 
-    def with_results(self, results: Sequence[ToolResult], images: int | None = 1) -> "Transcript":
-        """Returns the transcript with the results of the last answer, and with outdated content pruned."""
-        last = self.exchanges[-1].model_copy(update={"told": tuple(results)})
-        pruned = self._with(_without_old_pages([*self.exchanges[:-1], last], images))
-        if len(pruned.exchanges) > _MOST_TURNS:
+    def with_results(
+        self, results: Sequence[ToolResult], images: int | None = 1, pruning: Pruning = "early"
+    ) -> "Transcript":
+        """Returns the transcript with the results of the last answer, pruned if that is due.
+
+        Pruning leaves the last `images` screenshots, or with None the last of each turn.
+        """
+        last = self.exchanges[-1].model_copy(update={"told": tuple(_last_view(results))})
+        grown = self._with([*self.exchanges[:-1], last])
+        shown = sum(bool(each.image) for exchange in grown.exchanges for each in exchange.told)
+        is_short = len(grown.exchanges) <= _SHORT_JOB_TURNS and not (shown or grown.earlier)
+        is_full = grown._size > LARGEST or len(grown.exchanges) > _MOST_TURNS
+        has_old_images = images is not None and shown > images + _MOST_OLD_IMAGES
+        if not (is_full or has_old_images or pruning == "at_once" or (pruning == "early" and is_short)):
+            return grown
+        pruned = self._with(_without_old_pages(grown.exchanges, images))
+        # A step that freed little room would soon be followed by another.
+        if len(pruned.exchanges) > _MOST_TURNS or (is_full and pruned._is_over(LARGEST * 3 // 4)):
             pruned = pruned._halved()
-        while len(pruned.exchanges) > 2 and len(pruned.model_dump_json(exclude_defaults=True)) > LARGEST:
+        while pruned._is_over(LARGEST):
             pruned = pruned._halved()
         return pruned
+
+    @property
+    def _size(self) -> int:
+        return len(self.model_dump_json(exclude_defaults=True))
+
+    def _is_over(self, size: int) -> bool:
+        return len(self.exchanges) > 2 and self._size > size
 
     def _with(self, exchanges: Sequence[Exchange]) -> "Transcript":
         return Transcript(earlier=self.earlier, exchanges=tuple(exchanges))
@@ -73,6 +102,11 @@ def _summary_lines(exchange: Exchange) -> list[str]:
     return [*notes, *(text[:_LONGEST_SUMMARY_LINE] for text in texts if text)]
 
 
+def _last_view(results: Sequence[ToolResult]) -> Sequence[ToolResult]:
+    """Drops the maps and screenshots that a later action of the same turn has replaced."""
+    return _without_old_pages([Exchange(told=tuple(results))], None)[0].told
+
+
 def _without_old_pages(exchanges: Sequence[Exchange], images: int | None) -> list[Exchange]:
     """Keeps only the newest whole page map, the changes since, and the last `images` screenshots."""
     kept: list[Exchange] = []
@@ -83,7 +117,7 @@ def _without_old_pages(exchanges: Sequence[Exchange], images: int | None) -> lis
         for each in reversed(exchange.told):
             stale: dict[str, object] = {"page": "", "whole": False} if has_map else {}
             if has_image or (has_map and kept):
-                stale["image"] = None
+                stale |= {"image": None, "marks": ()}
             results.insert(0, each.model_copy(update=stale))
             shown += bool(results[0].image)
             has_map, has_image = has_map or each.whole, has_image or bool(each.image)

@@ -13,7 +13,7 @@ from pydantic_ai.native_tools import ComputerTool
 from pydantic_ai.settings import ModelSettings
 
 from deskhand.agent import dom_tools, prompts, provider, vision_items, vision_tools
-from deskhand.agent.calls import Capabilities, Item
+from deskhand.agent.calls import Capabilities, Item, ToolResult
 from deskhand.agent.transcript import Transcript
 from deskhand.core.agent_modes import ModeOptions
 from deskhand.core.base_model import digest
@@ -34,6 +34,12 @@ class VisionRequest:
 
     A provider needs its own response back unchanged, with its signed reasoning.
     """
+    screenshot: bytes | None = None
+    """The newest one."""
+    marks: Sequence[tuple[int, int]] = ()
+    """Where to click each control that is numbered on that screenshot."""
+    grounded: bool = False
+    """The model names elements, and gives no coordinates."""
 
     @classmethod
     def of(
@@ -42,14 +48,20 @@ class VisionRequest:
         images: Mapping[str, bytes],
         capabilities: Capabilities,
         options: ModeOptions,
+        grounder: str | None = None,
     ) -> "VisionRequest":
         size = vision_items.size_of(list(images.values())[-1]) if images else options.viewport or _SIZE
         responses = {digest(each.items): each.response for each in transcript.exchanges if each.response}
+        shown = [told for each in transcript.exchanges for told in each.told if told.image] or [ToolResult()]
+        tools = vision_tools.schemas(capabilities, options)
         return cls(
-            prompts.vision(size, chat=options.chat),
+            prompts.vision(size, chat=options.chat, grounder=grounder),
             size,
-            vision_tools.schemas(capabilities, options),
+            [vision_tools.without_coordinates(tool) for tool in tools] if grounder else tools,
             responses,
+            images.get(shown[-1].image or ""),
+            shown[-1].marks,
+            grounded=bool(grounder),
         )
 
 
@@ -65,7 +77,8 @@ async def answer(
 ) -> VisionResponse:
     """Takes one turn in `vision` mode."""
     offered = [provider.defined(*each) for each in request.tools]
-    if native := [ComputerTool(display_size=request.size)] * _has_native_computer_tool(model):
+    aims = _has_native_computer_tool(model) and not request.grounded
+    if native := [ComputerTool(display_size=request.size)] * aims:
         offered[0] = replace(offered[0], tool_kind=COMPUTER_KIND)
     prompt = list(_messages(request, conversation, native=bool(native)))
     response = await provider.request(model, prompt, offered, settings, native)

@@ -15,7 +15,9 @@ from deskhand.playbooks.gestures import ClickGesture, parse_action
 from deskhand.playbooks.steps import Read
 
 COMPUTER = "computer"
-_DECLARING = ("done_when", "name_record", "ask_person")
+NOT_FOUND = "not_found"
+"""The key under which an item has the element that could not be aimed at."""
+_DECLARING = ("done_when", "name_record", "ask_person", "ask_code", "allow_read")
 RESERVED = (COMPUTER, "open", "back", "sign_in", "read", "done", "give_up", "run_playbook", *_DECLARING)
 _ACTIONS = (
     "Do actions in order. type: click(x,y,button?) double_click(x,y) move(x,y) drag(path) "
@@ -46,6 +48,9 @@ def schemas(capabilities: c.Capabilities, options: ModeOptions) -> list[dom_tool
         *dom_tools.proof_tool(capabilities),
         *[("name_record", "", dom_tools.object_of("text")), ("ask_person", "", dom_tools.object_of(""))]
         * capabilities.declare,
+        *[("ask_code", "Ask a person for a one-time code", dom_tools.object_of("text"))]
+        * capabilities.ask_code,
+        *[("allow_read", "", dom_tools.object_of("url"))] * capabilities.ask_read,
         *(
             (each.name, each.about, each.parameters)
             for each in (options.caller.functions if options.caller else ())
@@ -56,6 +61,19 @@ def schemas(capabilities: c.Capabilities, options: ModeOptions) -> list[dom_tool
             else dom_tools.endings(capabilities)
         ),
     ]
+
+
+def without_coordinates(tool: dom_tools.Schema) -> dom_tools.Schema:
+    """Returns the tool for a model that cannot aim, with `element` in place of `x` and `y`."""
+    name, about, _ = tool
+    if name == COMPUTER:
+        action = dom_tools.object_of("type element? to? button? scroll_x? scroll_y? text?")
+        action["properties"]["keys"] = {"type": "array", "items": {"type": "string"}}
+        actions = {"type": "object", "properties": {"actions": {"type": "array", "items": action}}}
+        about = about.replace("x,y", "element").replace("path", "element,to")
+        return name, about, actions | {"required": ["actions"]}
+    takes = {"sign_in": "element", "read": "element name"}.get(name)
+    return (name, about, dom_tools.object_of(takes)) if takes else tool
 
 
 def items_of(call_id: str, name: str, arguments: str, flagged: str | None = None) -> list[c.Item]:
@@ -94,6 +112,8 @@ def _normalised(given: c.Item) -> c.Item:
 
     An invalid action is returned unchanged, and fails when it is performed.
     """
+    if "element" in given:  # It has yet to be aimed.
+        return given
     try:
         action = parse_action(given)
     except DeskhandError:
@@ -128,6 +148,8 @@ def call_of(item: c.Item, capabilities: c.Capabilities, options: ModeOptions) ->
     request: c.ModelRequest
     if item.get("pending_safety_checks"):
         request = c.Mistake(why="Not done: the model's provider wants a person to confirm this action.")
+    elif missed := item.get(NOT_FOUND):
+        request = c.Mistake(why=f'Not done: "{str(missed)[:200]}" was not found in the last screenshot.')
     elif item["type"] == "computer_call":
         (request,) = dom_tools.parse_arguments(
             as_json(item.get("action")), lambda given: [c.Gesture(action=_normalised(given))]

@@ -1,5 +1,6 @@
 """The agent's three modes, and the options that `CodeAgent` and `ComputerAgent` send with a run."""
 
+from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, JsonValue
@@ -61,7 +62,9 @@ class ModeOptions(Model):
 
     screenshot_delay: float = Field(default=0.5, ge=0, le=30)
     images: int | None = Field(default=2, ge=1)
-    """In `vision` mode, how many of the latest screenshots the model is sent. None for all that are kept."""
+    """In `vision` mode, how many of the latest screenshots pruning leaves. None for one of each turn."""
+    marks: bool = Field(default=False, exclude_if=not_)
+    """In `vision` mode, whether the page's controls are numbered on each screenshot."""
     chat: bool = False
     """In `vision` mode, whether a reply with no tool call ends the run."""
     opening: Upload | None = None

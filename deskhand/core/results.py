@@ -176,6 +176,8 @@ class Result(Model):
     """The proofs that the agent stated, and that were seen to fail before its writes."""
     requests: tuple[SeenRequest, ...] = ()
     """For a dry run, the requests that no rule covers."""
+    allowed_reads: tuple[str, ...] = ()
+    """The requests that a person allowed as reads, each as an item for `requests.reads` in site.yaml."""
 
     @property
     def ended(self) -> bool:

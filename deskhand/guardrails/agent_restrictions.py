@@ -16,6 +16,8 @@ from deskhand.guardrails.writes.deeds import words_of
 from deskhand.guardrails.writes.types import Cause, Entered, Place, Write
 
 MAX_URLS = 50
+ASKED_CODE = "asked_code"
+"""The name of the secret that holds the code which a person gave to the agent."""
 _HIDDEN: tuple[Deed, ...] = ("delete", "billing", "account", "sign_out")
 _CHANGES = "approve|archive|ban|block|cancel|deactivate|disable|enable|publish|reject|unpublish"
 _CONFIRMS = re.compile(r"(?:ok|okay|yes|confirm|continue|proceed|i m sure)\b")
@@ -112,6 +114,9 @@ class AgentHistory:
     """The names of the secrets that the agent has typed."""
     login_secrets: set[str] | None = None
     """The names of the secrets that the agent had typed when it signed in."""
+    presses: int = 0
+    login_press: int | None = None
+    """The value of `presses` after the click that sent the login."""
     by: Literal["press", "script", "input"] = "input"
     place: Place = field(default_factory=Place)
     earlier: tuple[Place, ...] = ()
@@ -121,6 +126,7 @@ class AgentHistory:
 
     def pressed(self, name: str, *, confirms: bool = False) -> None:
         """Records a pressed control. For a confirmation such as "OK", the control before it is kept too."""
+        self.presses += 1
         confirms = confirms or bool(_CONFIRMS.match(words_of(name)))
         self.controls, self.by = (*self.controls[-1:], name) if confirms else (name,), "press"
 
@@ -211,6 +217,7 @@ class AgentHistory:
     def signs_in(self, request: BrowserRequest, write: Write) -> bool:
         """Whether the request belongs to the agent's `sign_in`, and so may pass without a ledger entry."""
         named = any(_is_for_a_password(name) for name in write.fields)
+        named |= f"${{secret.{ASKED_CODE}}}" in str(write.fields)
         risky = deeds.deeds_of(write.model_copy(update={"cause": None})) - {"account", "billing"}
         on_record = any(re.fullmatch(rf"\d+|{_CHANGES}", each) for each in deeds.segments_of(request.url))
         return (named or _goes_to_a_login(request)) and not (risky or on_record or self.leaks(request))

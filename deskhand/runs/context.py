@@ -14,7 +14,7 @@ from deskhand.guardrails.writes.binding import Binding
 from deskhand.guardrails.writes.rulings import HeldWrite, Permission
 from deskhand.playbooks.dates import date_values
 from deskhand.playbooks.site import PUBLIC_WEB, Site
-from deskhand.playbooks.steps import Action, Approval, Ask, Sees, Step
+from deskhand.playbooks.steps import Action, Approval, Ask, ReadTable, Sees, Step
 from deskhand.playbooks.values import Values, render
 from deskhand.runs.decisions import Question
 from deskhand.runs.healing.repairs import ControlSearch
@@ -73,6 +73,8 @@ class AgentJob:
 
     permission: Permission
     instruction: str
+    table: ReadTable | None = None
+    """The failed step, if it reads a table."""
     asked: str | None = None
     """The instruction without its values, which a page may have supplied. None for broken steps."""
     to_plan: str | None = None

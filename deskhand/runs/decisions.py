@@ -10,8 +10,17 @@ from deskhand.core.results import Result, Waiting
 from deskhand.guardrails.writes.rulings import HeldWrite
 from deskhand.playbooks.params import canonical
 from deskhand.playbooks.playbook import Param
+from deskhand.playbooks.site import RequestPattern
 
 _STOPPED_BY = "stopped by "
+
+
+class AllowedRead(Model):
+    """A request that a person may let pass as a read, for one run."""
+
+    pattern: RequestPattern
+    line: str
+    """The same, as an item of `requests.reads` in site.yaml."""
 
 
 class Question(Model):
@@ -25,6 +34,8 @@ class Question(Model):
     """The write that needs approval."""
     agent_goes_on: bool = False
     """An agent made that write, and will make it again by itself."""
+    read: AllowedRead | None = None
+    """What an approval allows as a read."""
 
 
 def outlasts_its_page(waiting: Waiting) -> bool:

@@ -211,7 +211,7 @@ class PlaybookExecutor:
             if takeover.may_ask(run, frame.key(step)):
                 return await self._hand_to_person(step, frame, report)
             return Failed(run.error_of(step, frame, report, takeover.why_nobody(run)))
-        could_hand_off = may_hand_off(step, report.failure) and request.hand_off
+        could_hand_off = may_hand_off(step, report.failure, acted=report.acted) and request.hand_off
         missing = None if wrote else as_missing_record(step, report.failure, frame.values)
         if missing and not (could_hand_off and request.model):
             return Failed(run.error_of(step, frame, report.model_copy(update={"failure": missing})))

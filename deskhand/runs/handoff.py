@@ -8,7 +8,7 @@ from deskhand.core.results import WriteResult
 from deskhand.guardrails.writes.rulings import Permission
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.values import render, stored_names
+from deskhand.playbooks.values import bind, render, stored_names
 from deskhand.runs.attempts import Attempts
 from deskhand.runs.context import AgentJob, AgentResult, RunContext
 from deskhand.runs.healing.healer import LAST_GOOD_RUN
@@ -34,11 +34,17 @@ Handback = s.Expect | Failed | Previewed | None
 """The check that decides whether the agent did its part, if there is one, or else why the run ends."""
 
 
-def may_hand_off(step: s.Action, error: Error) -> bool:
+def may_hand_off(step: s.Action, error: Error, *, acted: bool = False) -> bool:
     """The agent may replace actions and reads, never checks or branches. It is no help with an error page."""
     if error.outage and error.code == Code.SITE_ERROR:
         return False
-    return error.code in _CHANGED_PAGE and error.details.get("look") != "broken" and not _is_kept(step)
+    if error.details.get("look") == "broken":
+        return False
+    if isinstance(step, s.ReadTable):  # Once its pager was clicked, the first rows are out of sight.
+        return (
+            error.code == Code.TARGET_NOT_FOUND and not acted and step.on_failure not in ("abort", "person")
+        )
+    return error.code in _CHANGED_PAGE and not _is_kept(step)
 
 
 def _is_kept(step: s.PageStep) -> bool:
@@ -53,8 +59,14 @@ async def hand_off(
     """Lets the agent do the steps from the failed one through the next check."""
     state, playbook, key = run.state, attempts.healer.playbook, frame.key(step)
     assert report.failure
-    todo, check = through_next_check(step, frame.rest)
-    attempts.healer.hand_over(todo, frame, report)
+    table = None
+    if isinstance(step, s.ReadTable):
+        # This yields no repair, which would rename the columns by which later steps use the rows.
+        table = bind(step.model_copy(update={"checks": (), "done_when": ()}), frame.values)
+        todo, check = through_next_check(step, (), lambda _: False)
+    else:
+        todo, check = through_next_check(step, frame.rest)
+        attempts.healer.hand_over(todo, frame, report)
     done = [f"{a.step}. {a.action}" for a in state.actions if a.step in state.journal and a.outcome == "ok"]
     goal = run.job.request.directive or f"{playbook.description or playbook.name} {run.job.plan.params}"
     permission = _permission(attempts, step, frame)
@@ -69,6 +81,7 @@ async def hand_off(
         writes=_last_writes(run),
         check=worded(check, frame.values) if check else None,
         wanted=tuple(sorted(stored_names(todo))),
+        table=table,
     )
     state.path = "handoff"
     run.page.on_track |= isinstance(step, s.Open)

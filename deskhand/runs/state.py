@@ -15,7 +15,7 @@ from deskhand.guardrails.writes.rulings import HeldWrite
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import stored_names
 from deskhand.runs import evidence
-from deskhand.runs.decisions import Question, Reply, Review, require_fit
+from deskhand.runs.decisions import AllowedRead, Question, Reply, Review, require_fit
 from deskhand.runs.evidence import Look, Verdict
 from deskhand.runs.healing.repairs import HealingState
 from deskhand.runs.journal import VALUE_LOST, Journal, Kind, Mark
@@ -124,6 +124,7 @@ class RunState(BaseModel):
     sealed: dict[str, str] = {}
     """Secret answers, by name."""
     decisions: list[Decision] = []
+    allowed_reads: list[AllowedRead] = []
     ending: Error | None = None
     """Set by a stop, a timeout, a denial or an expired wait. From then on no write goes out."""
 
@@ -408,6 +409,9 @@ class RunState(BaseModel):
 
     def _approve(self, question: Question) -> None:
         """The steps since the last write are walked again, so that their guards are judged anew."""
+        if question.read:
+            self.allowed_reads.append(question.read)
+            return
         if not (held := question.held):
             self.replies[question.memo] = None
             self.journal.rewind(question.waiting.step, self.ledger, far=True)

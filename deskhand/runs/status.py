@@ -44,6 +44,7 @@ def snapshot(job: Job, state: RunState, now: datetime, status: Status, *, brief:
         plan=state.plan,
         named_records=tuple(state.named_records),
         done_when=tuple(state.proofs),
+        allowed_reads=tuple(each.line for each in state.allowed_reads),
     )
 
 
@@ -59,7 +60,10 @@ def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Resul
     not_tried = tuple(dict.fromkeys(key for key in state.upcoming if key not in tried))
     named = state.named_records and f"The agent took the job to mean {_listed(state.named_records, ', ')}."
     account = " ".join(
-        filter(None, [named or "", *_on_whose_word(state), _skipped(skipped), _not_tried(not_tried)])
+        filter(
+            None,
+            [named or "", *_on_whose_word(state), _allowed(state), _skipped(skipped), _not_tried(not_tried)],
+        )
     )
     requests = unlisted_requests(job, state.ledger)
     ending = with_unlisted(job, state.ledger, ending, requests)
@@ -131,6 +135,11 @@ def _on_whose_word(state: RunState) -> list[str]:
     of = {write: f"{number} of " for write, number in _numbers_within_steps(state).items()}
     told = [f"{entry.note} ({of.get(entry.write.id, '')}step {entry.actor.step})" for entry in judged]
     return [f"On a person's word, with no check: {_listed(told, '; ')}."] if told else []
+
+
+def _allowed(state: RunState) -> str:
+    lines = _listed([f"`{each.line}`" for each in state.allowed_reads], ", ")
+    return f"So that no person is asked again, add to requests.reads in site.yaml: {lines}." if lines else ""
 
 
 def _skipped(skipped: Sequence[Skipped]) -> str:

@@ -159,7 +159,7 @@ async def test_tabs_back_screenshot_request_and_tables(run, pages, model):
     _, opened, _, back, first, table, asked = model.requests
     assert "2 (this one)" in opened.news
     assert "Onward" in back.news and "data:image/png" in back.raw
-    assert "Report" in first.news and "data:image/png" not in first.raw
+    assert "Report" in first.news and first.images == back.images
     assert "2 rows: No | Sum\n1 | 5\n2 | 6" in table.news
     assert '"left": 3' in asked.news
 

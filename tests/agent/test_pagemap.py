@@ -4,9 +4,11 @@ import re
 
 import pytest
 
+from deskhand.browser.agent.agent_actions import identify
 from deskhand.browser.agent.page_map import LARGEST_MAP, PageMapper
 from deskhand.core.errors import Code
 from deskhand.guardrails.scrubber import Scrubber
+from deskhand.playbooks.steps import Locator
 from tests.browser.page.conftest import chromium, show  # noqa: F401
 from tests.support.pages import click, fails
 
@@ -65,7 +67,10 @@ async def test_long_table_is_folded_and_can_be_searched_and_unfolded(mapper):
     page = await mapper(f"<table><thead><tr><th>Number<th></thead>{rows}</table><button>Export</button>")
     text = (await page.map()).text
     assert len(text) < 400 and "10000 rows: Number" in text and "Export" in text
-    assert bare(await page.find("n9876")) == 'table [] 10000 rows: Number |\nN9876 | ["Edit"]'
+    assert (
+        bare(await page.find("n9876"))
+        == 'table [] 10000 rows: Number |\nN9876 | ["Edit"]\n1 line matches on this page.'
+    )
     assert "N300 |" in await page.extract(re.search(r"table \[(\w+)", text)[1], 1)
 
 
@@ -173,3 +178,31 @@ async def test_slider_shows_its_value_and_its_range(mapper):
     assert '[slider "Share" =20 (fill 10 to 50 by 5)]' in text
     assert '[slider "Risk" =2 "High" (fill 0 to 3)]' in text
     assert "on a track" in text.splitlines()[-1]
+
+
+async def test_reference_survives_a_redraw_only_for_the_same_control_of_the_same_record(mapper):
+    page = await mapper("""<div id=d><table><tr><td>Ada<td><button>Pay</button>
+        <tr><td>Bob<td><button>Pay</button></table><p>Twins <button>Go</button><button>Go</button></div>""")
+    ada, bob, twin, _ = re.findall(r"(\w+) button", (await page.map()).text)
+    await page.view.page.evaluate(
+        "d.innerHTML = d.innerHTML.replace('Bob', 'Eve').replace('<button>Go</button>', '')"
+    )
+    found = await identify(page.view, (Locator(ref=ada),))
+    assert f"Ada | [{found.ref} button" in (await page.map()).text and found.ref != ada
+    for ref in (bob, twin):
+        with fails(Code.TARGET_NOT_FOUND, "no longer"):
+            await identify(page.view, (Locator(ref=ref),))
+
+
+async def test_dialog_is_mapped_with_its_content_and_what_no_one_sees_is_left_out(mapper):
+    page = await mapper("""<textarea style="opacity:0"></textarea><input style="position:absolute;left:-999px">
+        <div id=gap style="width:40px;height:20px"></div><input aria-label=Name>
+        <div class=ace_editor id=code style="height:60px"><textarea aria-label=SQL style="opacity:0"></textarea>
+        <div>1</div><div>SELECT</div></div><dialog id=d><h2>Edit</h2></dialog>
+        <script>gap.onclick = () => {}; code.env = {editor: {getValue: () => 'SELECT 7'}}</script>""")
+    _, line = bare((await page.map()).text).splitlines()
+    assert line == '[textbox "Name"] [textbox "SQL" code editor ="SELECT 7"]'
+    await page.view.page.evaluate(
+        "d.showModal(); d.animate([{opacity: 0}, {opacity: 0}], 400).onfinish = () => d.append('Order 7')"
+    )
+    assert "Order 7" in (await page.map()).text

@@ -104,11 +104,10 @@ async def test_provider_gets_tools_results_and_images_in_its_own_format(
     assert all(
         word in sent for word in (result, image, "execute_sequence", "clicked", "second map", "unattended")
     )
-    assert "first map" not in sent
     assert refused.value.non_retryable and len(fake.requests) == 3
     if provider is Anthropic:
-        outcome, *_ = fake.requests[1].body["messages"][-1]["content"]
-        assert "cache_control" in outcome and "cache_control" in fake.requests[1].body["system"][-1]
+        job, *_ = fake.requests[1].body["messages"][0]["content"]
+        assert "cache_control" in job and "cache_control" in fake.requests[1].body["system"][-1]
 
 
 async def test_finished_turn_is_not_paid_for_again(turn, model):

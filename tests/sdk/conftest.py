@@ -32,4 +32,5 @@ def service(rig, warm_worker, tmp_path, monkeypatch):
     monkeypatch.setenv("TEMPORAL_ADDRESS", rig.address)
     monkeypatch.setenv("DESKHAND_HOME", str(rig.settings.home))
     monkeypatch.setenv("DESKHAND_PLAYBOOKS", str(tmp_path / "playbooks"))
+    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DESKHAND_MODEL", raising=False)

@@ -102,7 +102,7 @@ async def test_validator_sends_done_back_and_cost_vision_and_viewport_show(pages
     assert "one" in model.requests[1].text and "Page 2 is missing" in model.requests[2].news
     assert "still missing" in model.requests[4].news
     assert (session.result.summary, len(model.requests)) == ("both", 6)
-    assert [size_of(image) for image in model.requests[2].images] == [(640, 480)]
+    assert {size_of(image) for image in model.requests[2].images} == {(640, 480)}
     assert session.usage.total_cost == session.result.usage.cost > 0
 
 

@@ -200,3 +200,12 @@ async def test_retention_keeps_the_calls_and_the_latest_images():
 async def test_bad_input_names_its_parameter(agent, model, given, words):
     with pytest.raises(DeskhandError, match=words):
         await chunks(agent(**given).run("What shows?"))
+
+
+async def test_omni_clicks_by_number_and_a_follow_up_begins_where_the_last_run_ended(agent, pages, model):
+    pages.routes |= {"/": "<input hidden><button>Stay</button> <a href=/next>On</a>", "/next": "<p>Here"}
+    model.script = in_turn(computer({"type": "click", "element": 2}), "I went on.")
+    reader = agent(f"omni+{PRICED}")
+    await chunks(reader.run("What is on the next page?"))
+    await chunks(reader.run("What else is there?"))
+    assert f"The page is {pages.url}/next" in model.requests[2].news

@@ -19,10 +19,18 @@ from deskhand.activities.agent.screenshots import ScreenActions, require_secret_
 from deskhand.activities.agent.trail import TrailWriter
 from deskhand.activities.browser.leases import Lease
 from deskhand.activities.browser.steps import Steps, Work, local_copy
-from deskhand.agent import calls, code_functions, moves
+from deskhand.agent import calls, code_functions, moves, prompts
 from deskhand.agent.outcomes import failure_words, plain_words, value_words, write_words
 from deskhand.browser.agent import guards, panel, scripts
-from deskhand.browser.agent.agent_actions import back, begin_sign_in, identify, refresh, use_tab
+from deskhand.browser.agent.agent_actions import (
+    back,
+    begin_sign_in,
+    identify,
+    open_tab,
+    refresh,
+    use_tab,
+    without_references,
+)
 from deskhand.browser.agent.page_map import PageMap, PageMapper
 from deskhand.browser.page.driver import masked_screenshot
 from deskhand.browser.session import Session
@@ -86,7 +94,11 @@ class AgentActions:
             and report.failure.code not in moves.PAGE_LOST
             and not (report.halted or act.in_cell)
         ):
-            looked = await self._attempt(act, act.look, None)
+            act.lease.is_looking = True
+            try:
+                looked = await self._attempt(act, act.look, None)
+            finally:
+                act.lease.is_looking = False
             lost = looked.failure and looked.failure.code in moves.PAGE_LOST
             report = _joined(report, looked, looked.failure if lost else report.failure)
         await act.trail.finish(act.lease, call.move.kind, report)
@@ -125,7 +137,10 @@ class AgentActions:
             page, whole, surprise = "", False, bool(now and before and now.document != before.map.document)
         kept = [f'Kept the file "{file.name}" ({file.size:,} bytes).' for file in report.files]
         writes = write_words(report.answers, lease.session.released, lease.refusals, report.entries)
-        effects = [*writes, *act.notes, *kept]
+        may_read = any(each.startswith(("POST ", "WS ")) for each in lease.refusals)
+        hint = [prompts.BLOCKED_READS] * (act.call.may.ask_read and may_read)
+        blocked = " ".join([*write_words((), {}, lease.refusals), *hint])
+        effects = [*writes, *hint, *act.notes, *kept]
         sentences = [*effects, *events]
         if report.halted:
             sentences = ["Its write was held back, and not sent."]
@@ -142,11 +157,14 @@ class AgentActions:
         content = scrub.text(act.content)
         outcome = ActionOutcome(
             action=scrub.text(act.description),
-            result=calls.ToolResult(text=text, content=content, page=page, whole=whole, image=act.image),
+            result=calls.ToolResult(
+                text=text, content=content, page=page, whole=whole, image=act.image, marks=act.marks
+            ),
             surprise=surprise,
             state=digest(now and now.looks, content, act.image if screen_note else None),
             screen_note=screen_note,
-            value=scrub.text(act.value) if isinstance(act.value, str) else act.value,
+            value=scrub.value(act.value),
+            blocked=scrub.text(blocked),
         )
         return CellActionResult(
             report, outcome, [scrub.text(each) for each in effects], scrub.value(act.result)
@@ -178,8 +196,9 @@ class _ActionInProgress:
     description: str = ""
     notes: list[str] = field(default_factory=list)
     content: str = ""
-    value: str | bool | None = None
+    value: JsonValue = None
     image: str | None = None
+    marks: tuple[tuple[int, int], ...] = ()
     map: PageMap | None = None
     screen_note: str = ""
     result: JsonValue = None
@@ -193,7 +212,8 @@ class _ActionInProgress:
     async def perform(self, lease: Lease) -> None:
         self.lease, move, driver = lease, self.call.move, lease.session.driver
         self.description = moves.verb_of(move)
-        lease.refusals.clear()
+        if not (isinstance(move, calls.LookCall) and self.call.step.endswith(".1")):
+            lease.refusals.clear()  # The first look tells what was blocked while the first page opened.
         gate, restrictions = lease.session.gate, self.call.restrictions
         gate.agent_history.restrictions, gate.agent_history.binding = restrictions, self.call.attempt.binding
         private = lease.secrets or self.call.sealed or lease.session.site.login or lease.session.site.tls
@@ -224,7 +244,10 @@ class _ActionInProgress:
         match move:
             case calls.Perform():
                 pointed = {"target": await screen_actions.screen.target_at(*move.at)} if move.at else {}
-                await self._act(lease, move.action.model_copy(update=pointed))
+                action = move.action.model_copy(update=pointed)
+                if isinstance(action, ReadTable):
+                    action = await without_references(driver, action, move.table)
+                await self._act(lease, action, new_tab=move.new_tab)
             case calls.SignInCall():
                 target = await screen_actions.screen.target_at(*move.at) if move.at else move.target
                 await begin_sign_in(session, target)
@@ -268,7 +291,10 @@ class _ActionInProgress:
             capture = await screen_actions.look()
             if mode == "vision":
                 self.screen_note = " ".join(filter(None, [f"The page is {capture.url[:300]}", capture.note]))
-            if capture.png and (mode == "vision" or options.use_vision):
+            if capture.png and mode == "vision" and options.marks:
+                png, self.marks = await screen_actions.screen.marked(capture.png)
+                await self._show(lease, png)
+            elif capture.png and (mode == "vision" or options.use_vision):
                 await self._show(lease, capture.png)
         if screen_actions.blocked:
             return
@@ -289,7 +315,7 @@ class _ActionInProgress:
             session.driver, session.scrubber.text, call.may.write, call.pointing, call.restrictions.hidden
         )
 
-    async def _act(self, lease: Lease, action: Action) -> None:
+    async def _act(self, lease: Lease, action: Action, *, new_tab: bool = False) -> None:
         """Performs a playbook action, with the agent's guards, and records it in the trail."""
         session = lease.session
         self.description, element = describe(action), None
@@ -309,6 +335,8 @@ class _ActionInProgress:
         if isinstance(action, Upload):
             path = await local_copy(self.store, lease, action.file, self.call.files)
             action = action.model_copy(update={"file": path})
+        if new_tab:
+            await open_tab(session.driver)
         self.result = value = await session.perform(action)
         self.trail.record_value(value)
         if session.acted:
@@ -317,6 +345,7 @@ class _ActionInProgress:
             self.value, self.content = value, f"{action.store_as} = {value}"
         elif isinstance(action, ReadTable | Request) and not self.in_cell:
             self.content = value_words(session.scrubber.value(value))
+            self.value = value if action.store_as else None
 
 
 async def _leave_proof(session: Session) -> None:

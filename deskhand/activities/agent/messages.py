@@ -137,8 +137,10 @@ class ActionOutcome(Model):
     """The page changed in a way that the model's remaining calls in this turn did not expect."""
     state: str = ""
     """A digest of the page's appearance, for noticing an agent that makes no progress."""
-    value: str | bool | None = None
-    """The value that a `read` returned."""
+    value: JsonValue = None
+    """The value that a `read` returned, or the rows of a `read_table` that are to be stored."""
+    blocked: str = ""
+    """The page's requests that were not sent, in words."""
     cell: CellEnd | None = None
     screen_note: str = ""
     """Facts that a screenshot does not show, such as the page's URL."""
@@ -187,4 +189,6 @@ class Note(Model):
     turn: Turn | None = None
     call: Call | None = None
     told: ToolResult | None = None
+    url: str = ""
+    """The address of the agent's page."""
     cell: CellEnd | None = None

@@ -20,6 +20,7 @@ from deskhand.agent.dom_tools import LONGEST_CALL, MOST_ACTIONS
 from deskhand.agent.transcript import Transcript
 from deskhand.core.base_model import digest
 from deskhand.core.errors import Code, Error
+from deskhand.core.model_names import OMNI, grounder_of
 from deskhand.core.results import Usage
 from deskhand.core.settings import Settings
 from deskhand.storage.store import Store, run_folder
@@ -99,6 +100,10 @@ class ModelTurns:
                 await self._models.pop(next(iter(self._models))).__aexit__(None, None, None)
         return model
 
+    async def turn_taker(self, call: TurnCall) -> "Model | None":
+        """Returns the model that takes the turns, or None if the caller's own code does."""
+        return await self.load(call)
+
     def settings(self, call: TurnCall) -> "ModelSettings":
         from deskhand.agent import provider
 
@@ -107,9 +112,16 @@ class ModelTurns:
 
     async def see(self, call: TurnCall, view: "VisionRequest", conversation: list[Item]) -> "VisionResponse":
         """Makes one call to a vision model."""
-        from deskhand.agent import vision_provider
+        from deskhand.agent import grounding, provider, vision_provider
 
-        return await vision_provider.answer(await self.load(call), view, conversation, self.settings(call))
+        answer = await vision_provider.answer(await self.load(call), view, conversation, self.settings(call))
+        if not (grounder := grounder_of(call.model)):
+            return answer
+        if grounder == OMNI:
+            return grounding.by_marks(answer, view)
+        # The caller's key and settings are the planner's, so they must not reach the grounder's provider.
+        model = await ModelTurns.load(self, call.model_copy(update={"model": grounder}))
+        return await grounding.by_model(answer, view, model, provider.settings_for(TURN_SECONDS, cache=False))
 
     async def plan(self, call: TurnCall) -> tuple[str, Usage]:
         """Asks for the job's plan, and returns the arguments of the model's call, or else its text."""
@@ -132,9 +144,12 @@ class ModelTurns:
             said, usage = await provider.extract(await self.load(call), asked.query, page, settings)
             return Turn(history="", calls=(), usage=usage, said=said)
         transcript = Transcript.model_validate_json(call.history or "{}")
-        transcript = transcript.with_results(
-            call.results, call.options.images if call.mode == "vision" else 1
-        )
+        kept = call.options.images if call.mode == "vision" else 1
+        if call.reviewing or call.claim:  # A reviewer is shown only the page as it is now.
+            transcript = transcript.with_results(call.results, kept, "at_once")
+        else:
+            pruning = provider.pruning_for(await self.turn_taker(call), settings)
+            transcript = transcript.with_results(call.results, kept, pruning)
         names = [
             result.image for exchange in transcript.exchanges for result in exchange.told if result.image
         ]
@@ -161,7 +176,8 @@ class ModelTurns:
         options = call.options
         before = from_json(await self._store.get(options.opening) or "[]") if options.opening else []
         conversation = [*before, *vision_items.conversation(call.job, transcript, images)]
-        answer = await self.see(call, VisionRequest.of(transcript, images, call.may, options), conversation)
+        view = VisionRequest.of(transcript, images, call.may, options, grounder_of(call.model))
+        answer = await self.see(call, view, conversation)
         transcript = transcript.answered(answer.response, vision_items.said_in(answer.items), answer.items)
         calls = vision_tools.calls_in(answer.items, call.may, options)
         return _turn(transcript, calls, answer.usage, answer=answer.items)

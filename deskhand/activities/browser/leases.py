@@ -54,6 +54,8 @@ class Lease:
     """Another execution of this run has already claimed a marker that this one tried to claim."""
     closing: bool = False
     """The worker's drain period has run out, so no new action may begin."""
+    is_looking: bool = False
+    """The agent is looking at the page after a failed action, which a further refusal must not cut off."""
     refusals: list[str] = field(default_factory=list)
     """The writes that were refused without failing their action. The agent reports them to its model."""
     rulings: dict[str, Rulings] = field(default_factory=dict)

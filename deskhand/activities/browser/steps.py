@@ -197,6 +197,8 @@ class Steps:
                     + by_hand * LONGEST_TURN_SECONDS
                 ):
                     session.reset()
+                    if attempt.reads:
+                        session.gate.allow_reads(attempt.reads)
                     if prepare:
                         await prepare(session)
                     await recorder.begin()

@@ -1,5 +1,7 @@
 """The agent's actions that playbooks lack: sign in, go back, reload, switch tabs, and resolve a reference."""
 
+from typing import Any
+
 from deskhand.browser.actions.pointer import retry_look
 from deskhand.browser.agent.guards import guard_action
 from deskhand.browser.page.targets import KINDS, Found, find
@@ -7,7 +9,10 @@ from deskhand.browser.page.view import View
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.playbooks.steps import Action, Open, Target, Within
+from deskhand.guardrails.agent_restrictions import ASKED_CODE
+from deskhand.playbooks.steps import Action, Locator, Open, ReadTable, Target, Within
+
+_MOST_TABS = 10
 
 
 async def identify(view: View, target: Target, action: Action | None = None) -> Found:
@@ -16,6 +21,30 @@ async def identify(view: View, target: Target, action: Action | None = None) -> 
     within, timeout = getattr(action, "within", Within()), action.timeout if action else None
     with translated():
         return await retry_look(view, lambda: find(view, target, kind, within, "traits"), timeout)
+
+
+async def without_references(view: View, step: ReadTable, table: Target) -> ReadTable:
+    """Replaces the references to the table and its pager, which would die with the first page."""
+
+    async def ask(target: Target, function: str) -> Any:
+        with translated():
+            return (
+                await retry_look(view, lambda: find(view, target, "any", Within(), function), None)
+            ).result
+
+    if step.next and step.next[0].ref:
+        locators = tuple(map(Locator.model_validate, await ask(step.next, "pagerLocators")))
+        step = step.model_copy(update={"next": locators})
+    return step.model_copy(update={"css": await ask(table, "tableSelector")}) if table else step
+
+
+async def open_tab(view: View) -> None:
+    if len(view.context.pages) >= _MOST_TABS:
+        raise DeskhandError(Code.ACTION_FAILED, f"{_MOST_TABS} tabs are open. Close one first.")
+    with translated():
+        view.switch_to(await view.context.new_page())
+        await view.tab.watch()
+    view.history.opened = None
 
 
 async def refresh(session: Session) -> None:
@@ -35,6 +64,11 @@ async def begin_sign_in(session: Session, button: Target) -> None:
     if session.signed_in and login and login.uses_pages:
         raise DeskhandError(Code.LOGIN_FAILED, "This browser is signed in already.")
     if watch.login_secrets is not None:
+        # A code that a person gave may follow, on the page that the login itself led to.
+        if ASKED_CODE in watch.secrets - watch.login_secrets and watch.presses == watch.login_press:
+            watch.login_secrets = set(watch.secrets)
+            session.begin(None)
+            return
         raise DeskhandError(Code.LOGIN_FAILED, "Signing in is tried only once.")
     view = session.driver
     with translated():
@@ -42,7 +76,7 @@ async def begin_sign_in(session: Session, button: Target) -> None:
     if not found.result:
         message = f"The {found.text} is not that of a form with one password field, filled with a secret."
         raise DeskhandError(Code.LOGIN_FAILED, message)
-    watch.login_secrets = set(watch.secrets)
+    watch.login_secrets, watch.login_press = set(watch.secrets), watch.presses + 1
     session.begin(None)
 
 

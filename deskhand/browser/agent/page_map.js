@@ -158,12 +158,29 @@ function tableLines(element, mapping, mute) {
 
 /** Returns the options and counters for one map. */
 function newMapping(options) {
-  return { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), tables: memo(() => tablesByElement(options.unfold)), dialog: false, shapes: 0, scrolled: {}, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
+  return { ...options, hidden: (options.hidden ?? []).map((pattern) => new RegExp(pattern)), search: plain(options.search ?? "").replaceAll(" ", ""), drawn: new Set(), controls: [], tables: memo(() => tablesByElement(options.unfold)), dialog: false, shapes: 0, scrolled: {}, left: options.unfold ? 25 * MAP_ELEMENTS : MAP_ELEMENTS };
+}
+
+const dialogsWaitedFor = new WeakSet();
+
+/** Waits for a dialog that is still fading in, or is still empty. One that stays so is waited for only once. */
+async function whenDialogIsDrawn() {
+  const isComing = (dialog) => {
+    const ends = (animation) => animation.playState === "running" && animation.effect.getComputedTiming().endTime < 2000;
+    const moves = [dialog, parentOf(dialog)].some((box) => box?.getAnimations?.({ subtree: box === dialog }).some(ends));
+    const hasContent = /[\p{L}\p{N}]/u.test(textOf(dialog, { skip: (part) => part.matches("h1, h2, h3, h4, h5, header, button") }));
+    return moves || !dialog.checkVisibility({ opacityProperty: true }) || !(hasContent || queryAll(`${FIELDS}, iframe, img, canvas`, dialog).length);
+  };
+  const dialogs = new Set([openModal(), ...queryAll(DIALOGS)].filter((dialog) => dialog?.checkVisibility() && !dialogsWaitedFor.has(dialog)));
+  const coming = () => [...dialogs].filter((dialog) => dialog.checkVisibility({ visibilityProperty: true }) && isComing(dialog));
+  await whenTrue(() => !coming().length, 2000);
+  for (const dialog of coming()) dialogsWaitedFor.add(dialog);
 }
 
 /** Returns this frame's page map, or the map of the element `options.ref`. An open modal comes first. */
 async function drawMap(options) {
   await whenTrue(isLoaded, 3000);
+  await whenDialogIsDrawn();
   const mapping = newMapping(options);
   const root = options.ref ? elementOf(options.ref) : (document.body ?? document.documentElement);
   let lines = null;
@@ -176,6 +193,7 @@ async function drawMap(options) {
     lines = [...(modal.length ? ["dialog, which covers the page:", ...modal.map((line) => ` ${line}`)] : []), ...mapLines(root.matches ? root : parentOf(root), mapping)];
     if (mapping.left < 0) lines.push("… The page is too large to map in full. Use find.");
   }
+  rememberControls(mapping.controls);
   noteScroll(document.scrollingElement, mapping);
   return { scrolled: mapping.scrolled, document: documentName, title: mapText(document.title, 80), dialog: mapping.dialog, captcha: captchaShown(), lines };
 }

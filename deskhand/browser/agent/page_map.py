@@ -107,7 +107,7 @@ class PageMapper:
         return re.sub(r"(?: in)? \[[a-z]+\d+\]|(?<=\[)[a-z]+\d+ ", "", "\n".join(lines))
 
     async def find(self, text: str) -> str:
-        """Returns the lines that contain the text. A table's rows come under the table's header line."""
+        """Returns the lines that contain the text, and their number. Rows come under their table's header."""
         wanted = " ".join(text.casefold().split())
         found: list[str] = []
         table, count = None, 0
@@ -119,8 +119,11 @@ class PageMapper:
                     found.append(table)
                     table = None
                 found.append(_around(line.strip(), wanted))
-        more = [f"… {count - _MOST_FOUND} more lines match"] if count > _MOST_FOUND else []
-        return "\n".join([*found, *more]) or "Nothing on this page matches."
+        if not count:
+            return "Nothing on this page matches."
+        total = f"{count:,} lines match" if count > 1 else "1 line matches"
+        cut = f", and the first {_MOST_FOUND} are shown" * (count > _MOST_FOUND)
+        return "\n".join([*found, f"{total} on this page{cut}."])
 
     async def extract(self, ref: str | None, part: int) -> str:
         """Returns one numbered part of the unfolded map of an element, or of the whole page."""

@@ -67,10 +67,22 @@ function reactsAlone(element, style, outer) {
   return points || isDragHandle(element) || element.matches("[onclick]") || (element.childElementCount < 3 && listensTo(element, "click"));
 }
 
+/** Whether a click on the element could mean nothing but a click on something inside it that is mapped too. */
+function isMereWrapper(element, style) {
+  if (element.matches("tr, [role=row], a[href], button, [aria-expanded]") || isDragHandle(element)) return false;
+  if (element.querySelector("nav, main, [role=navigation], [role=main]")) return true;
+  if (!textOf(element, { skip: (part) => part !== element && part.matches(CONTROLS) })) return true;
+  if (element.matches(CONTROLS)) return false;
+  const [inner, ...others] = element.querySelectorAll(CONTROLS);
+  if (inner?.role === "combobox" && !others.length && element.offsetHeight < 60) return true;
+  const child = element.firstElementChild;
+  return child?.textContent === element.textContent && !!handleToken(child, getComputedStyle(child), style);
+}
+
 /** Returns the token that goes before a row or card that is clickable as a whole, or "". */
 function handleToken(element, style, outer) {
   const whole = element.matches(CONTROLS) || (reactsAlone(element, style, outer) && (style.cursor !== "auto" || element.matches("tr, [onclick]") || (listensTo(element, "click") && element.textContent.length < 200 && isMoreThanAName(element))));
-  const named = whole && !element.matches("[role=listbox], [role=radiogroup]") && isVisible(element) && textOf(element);
+  const named = whole && !element.matches("[role=listbox], [role=radiogroup]") && isVisible(element) && textOf(element) && !isMereWrapper(element, style);
   return named ? `[${refOf(element)} ${element.matches(CONTROLS) ? roleOf(element) : "clickable"}] ` : "";
 }
 
@@ -79,6 +91,9 @@ function handleToken(element, style, outer) {
  * non-control.
  */
 function controlToken(element, style, outer, mapping) {
+  const code = element.matches(CODE_EDITORS) && isVisible(element) && codeInputOf(element);
+  if (code) return editorToken(code, mapping);
+  if (isPhantomField(element, style)) return "";
   const native = element.matches("input, select, textarea");
   const field = native || element.matches(`${EDITORS}, ${roleSelector("textbox searchbox spinbutton combobox")}`);
   if (!field) {
@@ -109,7 +124,24 @@ function controlToken(element, style, outer, mapping) {
   const isData = role === "link" && closest(element, CELLS) && (name.includes(" ") || /^billing/.test(words));
   if (mapping.hidden.some((pattern) => pattern.test(words)) || (!mapping.mayWrite && role === "link" && WRITING_LINKS.test(name))) return isData ? name : "";
   if (!mapping.mayWrite && (role === "file" || (role === "button" && WRITING_BUTTONS.test(name)))) return "";
+  mapping.controls.push(element);
   return `[${[refOf(element), (role !== "link" || !name) && role, name && `"${name}"${guess ? "?" : ""}`, appearance, ...pointing, ...(scale ? sliderStates(element, scale) : mapStates(element, role, field, mapping))].filter(Boolean).join(" ")}]`;
+}
+
+/** Returns one token for a whole code editor, without its line numbers and its hidden text area. */
+function editorToken(input, mapping) {
+  mapping.controls.push(input);
+  const name = mapName(input, "textbox", true, getComputedStyle(input));
+  const text = secretFields.has(input) ? null : (codeOf(input) ?? textOf(input.closest(CODE_EDITORS)));
+  const value = text === null ? "filled" : text && `="${mapText(text, mapping.unfold ? Infinity : MAP_TEXT)}"`;
+  return `[${[refOf(input), "textbox", name && `"${name}"`, "code editor", value, input.readOnly && "readonly"].filter(Boolean).join(" ")}]`;
+}
+
+/** Whether this is a text field that only the page uses, to measure text, to hold the focus or to copy from. */
+function isPhantomField(element, style) {
+  if (!element.matches(`input:not(${NOT_TYPED}), textarea`) || element.role === "combobox" || faceOf(element) !== element) return false;
+  const isUnseen = Number(style.opacity) < 0.1 || isOffThePage(element) || element.offsetWidth < 3 || element.offsetHeight < 3;
+  return isUnseen && !labelsOf(element).some(isVisible) && (!namesOf(element).length || element.tabIndex < 0);
 }
 
 function mapRole(element, style) {

@@ -76,7 +76,9 @@ function appearanceOf(element, style) {
   if (backdrop || Math.min(box.width, box.height) < 4 || element.textContent.trim()) return null;
   const colour = colourName(style.backgroundColor, element.style.backgroundColor);
   const drawn = colour || element.matches("img") || style.borderTopWidth !== "0px" || style.backgroundImage !== "none";
-  return drawn || listensTo(element, "click") ? tidy(`${colour} ${positionText(element)}`) : null;
+  // Frameworks also listen on spacers and empty wrappers, in which a person sees nothing to click.
+  const hasPicture = () => element.matches("svg, canvas") || element.firstElementChild || ["::before", "::after"].some((part) => getComputedStyle(element, part).content !== "none");
+  return drawn || (listensTo(element, "click") && (style.cursor === "pointer" || element.matches(CONTROLS)) && hasPicture()) ? tidy(`${colour} ${positionText(element)}`) : null;
 }
 
 /** Returns the colour of a status dot or a swatch, such as "(green)", or "". */

@@ -24,7 +24,7 @@ from deskhand.guardrails.requests.renewals import Renewals
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.types import Answer, Route, Write
 from deskhand.playbooks.limits import Guardrails
-from deskhand.playbooks.site import RequestRules, Site
+from deskhand.playbooks.site import RequestPattern, RequestRules, Site
 
 Authorize = Callable[[Write], Awaitable[bool]]
 """Decides whether one write may be sent."""
@@ -133,7 +133,8 @@ class Gate:
         """The frames whose next page is answered but not shown yet, each with the deadline for that."""
         self._proxy = proxy
         proxy.refusal = lambda host, port: self.allowed_hosts.refusal(host, port)
-        self._site, self._rules = site, site.requests
+        self._site, self._listed = site, site.requests
+        self._rules = self._listed
         self._mode: Authorize | Literal["hold", "shut", "signing_in"] = "shut"
         self._releases_by_route: Counter[Route] = Counter()
         self._polls = Polls()
@@ -159,6 +160,7 @@ class Gate:
         """Applies a new run's guardrails, and forgets what the previous run was allowed or denied."""
         self.allowed_hosts, self.agent_history = AllowedHosts(self._site, guardrails), AgentHistory()
         self._releases_by_route.clear()
+        self._rules = self._listed
         self.renewals, self.form_answers = Renewals(self._site), {}
         self._polls, self._dropped_polls = Polls(), {}
         self._inputs, self._secret_fields, self._fault = [], {}, None
@@ -166,7 +168,11 @@ class Gate:
 
     def use_rules(self, rules: RequestRules) -> None:
         """Classifies new requests by these rules, which an author has just changed."""
-        self._rules = rules
+        self._rules = self._listed = rules
+
+    def allow_reads(self, reads: tuple[RequestPattern, ...]) -> None:
+        """Sets the requests that a person has allowed as reads for the current run."""
+        self._rules = self._listed.model_copy(update={"reads": self._listed.reads + reads})
 
     def close_refused_connections(self) -> None:
         """Closes connections to hosts that are no longer allowed. Call it after narrowing the hosts."""

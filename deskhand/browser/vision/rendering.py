@@ -21,6 +21,8 @@ main {{ overflow: hidden }}
 section {{ background: #fff; border: 1px solid #444; border-radius: 4px; box-shadow: 0 4px 16px #0007 }}
 div {{ height: {ROW}px; font: 15px/{ROW}px sans-serif; padding: 0 8px; white-space: pre; overflow: hidden }}
 .current {{ background: #1967d2; color: #fff }}
+aside {{ outline: 1px solid #d6006e }}
+b {{ font: bold 11px/12px sans-serif; padding: 0 2px; color: #fff; background: #d6006e }}
 .disabled {{ color: #999 }}
 .more {{ background: #eee; text-align: center }}
 .field {{ outline: 2px solid #1967d2; outline-offset: -2px }}
@@ -37,9 +39,14 @@ class ScreenshotRenderer:
         self._page: Page | None = None
 
     async def draw(
-        self, png: bytes, size: tuple[int, int], parts: Sequence[PopupPart] = (), region: Region | None = None
+        self,
+        png: bytes,
+        size: tuple[int, int],
+        parts: Sequence[PopupPart] = (),
+        region: Region | None = None,
+        marks: Sequence[Region] = (),
     ) -> bytes:
-        """Returns the picture at `size` with the popup's parts on it.
+        """Returns the picture at `size` with the popup's parts on it, and with `marks` numbered from 1.
 
         A `region` is enlarged to fit `size`.
         """
@@ -54,7 +61,7 @@ class ScreenshotRenderer:
         await page.set_content(
             f"<!doctype html><meta charset=utf-8><style>{_STYLE}</style>"
             f'<main style="width: {size[0]}px; height: {size[1]}px; {moved}">'
-            f"{picture * bool(png)}{_drawn(parts)}</main>"
+            f"{picture * bool(png)}{_drawn(parts)}{_numbered(marks)}</main>"
         )
         return await page.screenshot()
 
@@ -81,6 +88,13 @@ def _drawn(parts: Sequence[PopupPart]) -> str:
         f"<div class={it.role} {_at(it.left, it.top, it.width, ROW)}>{escape(it.label)}</div>" for it in parts
     ]
     return f"<section {_at(left, top, right - left, bottom - top)}></section>{''.join(rows)}"
+
+
+def _numbered(marks: Sequence[Region]) -> str:
+    return "".join(
+        f'<aside {_at(*box)}></aside><b style="left: {box[0]}px; top: {max(box[1] - 9, 0)}px">{number}</b>'
+        for number, box in enumerate(marks, 1)
+    )
 
 
 def _at(left: float, top: float, width: float, height: float) -> str:

@@ -16,8 +16,9 @@ from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
 from deskhand.browser.vision.dispatch import GestureDispatcher
 from deskhand.browser.vision.elements import element_at, target_of
+from deskhand.browser.vision.marks import centre_of, controls_in_sight
 from deskhand.browser.vision.native_controls import LocalCopy
-from deskhand.browser.vision.popups import Popup
+from deskhand.browser.vision.popups import ROW, Popup
 from deskhand.browser.vision.rendering import Region, ScreenshotRenderer
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.gestures import ScreenAction, Viewport, Zoom
@@ -87,6 +88,16 @@ class Screen:
     def blocked(self) -> bool:
         """Whether a native dialog is open. The page answers no call until the dialog is closed."""
         return self._dialog is not None
+
+    async def marked(self, png: bytes) -> tuple[bytes, tuple[tuple[int, int], ...]]:
+        """Returns the screenshot with its controls numbered, and the point to click for each number."""
+        size = self.viewport.width, self.viewport.height
+        if self.popup:  # An open list or dialog takes the next click.
+            boxes: list[Region] = [(part.left, part.top, part.width, ROW) for part in self.popup.parts]
+        else:
+            boxes = [] if self.blocked else await controls_in_sight(self._view, size)
+        with translated():
+            return await self._renderer.draw(png, size, marks=boxes), tuple(map(centre_of, boxes))
 
     async def perform(
         self,

@@ -381,7 +381,10 @@ def _matching_rule(write: Write, actor: Actor, landed: list[Entry], permit: Perm
     if origin_of(write.url) not in origins:
         return Refuse(f"its origin is not the site's. To allow it, add {origin_of(write.url)} to origins")
     if permit.scope in ("read", "navigate"):
-        return _unlisted(write, f'the scope "{permit.scope}" allows no write', permit, landed)
+        refusal = _unlisted(write, f'the scope "{permit.scope}" allows no write', permit, landed)
+        # Many pages fetch their data by POST. The agent's click has worked all the same, and it is told.
+        by_page = write.kind != "page" and not (write.cause and write.cause.by == "script")
+        return Refuse(refusal.why, fails_step=False) if by_page and actor.key == AGENT_KEY else refusal
     if write.cause and write.cause.leaks:
         return Refuse("it carries a password in a field that is not for one")
     if permit.scope == "fill_form" and not (write.cause.filled if write.cause else write.kind == "page"):

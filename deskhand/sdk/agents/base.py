@@ -10,6 +10,7 @@ from deskhand.core.results import Result
 from deskhand.core.settings import Settings
 from deskhand.runs.jobs import RunRequest
 from deskhand.sdk.agents.caller_activities import CallerActivities
+from deskhand.sdk.agents.computer import Computer
 from deskhand.sdk.agents.launch import Launch
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,12 @@ class BaseAgent:
 
     @asynccontextmanager
     async def _running(
-        self, settings: Settings, run_id: str, request: RunRequest, caller_activities: CallerActivities
+        self,
+        settings: Settings,
+        run_id: str,
+        request: RunRequest,
+        caller_activities: CallerActivities,
+        computer: Computer,
     ) -> AsyncIterator[Launch]:
         if self._launch and not self._launch.ending:
             raise DeskhandError(
@@ -48,6 +54,7 @@ class BaseAgent:
             yield launch
             result = await launch.result()
         finally:
+            computer.left_at(request, launch.url)
             if self._launch is launch:
                 await self.close()
         if caller_activities.raised:

@@ -137,6 +137,9 @@ class CallbackActivities(CallerActivities):
         model = self._model or call.model
         return await asyncio.to_thread(provider.load, model, given=self._caller.model_settings)
 
+    async def turn_taker(self, call: TurnCall) -> "Model | None":
+        return None if self._caller.custom_loop else await self.load(call)
+
     def settings(self, call: TurnCall) -> "ModelSettings":
         from deskhand.agent import provider
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from deskhand.agent import code_functions
@@ -14,7 +15,7 @@ from deskhand.runs.jobs import RunRequest, run_id_for
 from deskhand.sdk.agents.base import BaseAgent
 from deskhand.sdk.agents.caller_activities import CallerActivities, is_object, name_of
 from deskhand.sdk.agents.computer import Computer
-from deskhand.sdk.agents.folders import download_files, stored_folder
+from deskhand.sdk.agents.folders import add_files, download_files, stored_folder
 from deskhand.sdk.agents.launch import caller_queue
 from deskhand.sdk.agents.notebook import NotebookSession, NotebookWriter
 from deskhand.sdk.agents.secrets import SensitiveData, scrubber_of
@@ -32,6 +33,7 @@ class CodeAgent(BaseAgent):
         tools: Functions that a cell may await. They run in this process.
         page_extraction_llm: The model behind `extract`. By default, `llm`.
         file_system: The run's folder. Cells see its files, and what they write ends up there.
+            By default cells see none, and their files are added to the current folder.
         available_file_paths: Files that a cell may read or upload.
         sensitive_data: Secrets, as `{name: value}` or `{domain: {name: value}}`.
         max_steps: The most model turns.
@@ -68,13 +70,13 @@ class CodeAgent(BaseAgent):
         if isinstance(available_file_paths, str | Path):
             available_file_paths = [available_file_paths]
         self.task, self.llm, self.page_extraction_llm = task, llm, page_extraction_llm
-        self.browser = Computer(
-            site or given.site,
-            start_url or given.start_url,
-            scope or given.scope,
-            given.viewport,
-            given.credentials,
+        self.browser = replace(
+            given, site=site or given.site, start_url=start_url or given.start_url, scope=scope or given.scope
         )
+        if start_url:  # This agent's own first page goes before the page that a shared Computer is on.
+            self.browser = Computer(
+                self.browser.site, start_url, self.browser.scope, given.viewport, given.credentials
+            )
         self.file_system = None if file_system is None else Path(file_system).expanduser().absolute()
         self.available_file_paths = [str(path) for path in available_file_paths or ()]
         self.max_steps, self.calculate_cost = max_steps, calculate_cost
@@ -104,12 +106,14 @@ class CodeAgent(BaseAgent):
         )
         session = self.session = NotebookSession(run_id)
         writer = NotebookWriter(session, self.calculate_cost)
-        async with self._running(settings, run_id, request, caller_activities) as launch:
+        async with self._running(settings, run_id, request, caller_activities, self.browser) as launch:
             async for note in launch.notes():
                 writer.write(note)
             writer.end(result := await launch.result())
             if self.file_system:
                 await download_files(Store(settings), result, writer.files, self.file_system)
+            else:
+                await add_files(Store(settings), result, writer.files, Path.cwd())
         return session
 
     async def _request(self, settings: Settings, run_id: str, max_steps: int) -> RunRequest:
@@ -135,4 +139,4 @@ class CodeAgent(BaseAgent):
             "folder": await stored_folder(store, self.file_system) if self.file_system else {},
         }
         request = self.browser.request(fields, self._options | options)
-        return await asyncio.to_thread(self.browser.planned, request, settings, self._sensitive)
+        return await asyncio.to_thread(self.browser.planned, request, settings, self._sensitive, run_id)

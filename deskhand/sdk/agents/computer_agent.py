@@ -139,7 +139,7 @@ class ComputerAgent(BaseAgent):
         await hooks.fire("on_run_start", hooks.run_info, messages)
         try:
             async with (
-                self._running(settings, run_id, request, caller_activities) as launch,
+                self._running(settings, run_id, request, caller_activities, self.computer) as launch,
                 aclosing(_chunks(launch, OutputItems(store, run_id), stream=stream)) as chunks,
             ):
                 async for chunk in chunks:
@@ -169,7 +169,7 @@ class ComputerAgent(BaseAgent):
         model = "custom_loop" if unnamed else await name_of(self.model, settings)
         fields = {"directive": vision_items.text_of(messages[last]), "model": model}
         request = self.computer.request(self._fields | fields, self._options | options)
-        return await asyncio.to_thread(self.computer.planned, request, settings, {})
+        return await asyncio.to_thread(self.computer.planned, request, settings, {}, run_id)
 
     async def _stored(self, store: Store, earlier: list[Any]) -> str | None:
         content = to_json(self._scrubber.value(earlier))

@@ -1,8 +1,9 @@
 """Copies a CodeAgent's `file_system` folder to the store before a run, and the run's files back after it."""
 
 import asyncio
-from collections.abc import Mapping
-from itertools import islice
+import re
+from collections.abc import AsyncIterator, Mapping
+from itertools import chain, count, islice
 from pathlib import Path
 
 from deskhand.agent.cells.limits import MIB, CellLimits
@@ -12,6 +13,7 @@ from deskhand.planning.plans import stored_upload
 from deskhand.storage.store import Store
 
 MOST_FILES = 500
+_SHOT = re.compile(r"(?:step|agent)-.*\.png")
 
 
 async def stored_folder(store: Store, folder: Path) -> dict[str, str]:
@@ -34,6 +36,32 @@ async def stored_folder(store: Store, folder: Path) -> dict[str, str]:
 
 async def download_files(store: Store, result: Result, written: Mapping[str, str], folder: Path) -> None:
     """Copies the run's files into the folder. `written` maps each path of a cell to its stored name."""
+    async for path, content in _files(store, result, written, folder):
+        await asyncio.to_thread(path.write_bytes, content)
+
+
+async def add_files(store: Store, result: Result, written: Mapping[str, str], folder: Path) -> None:
+    """Like `download_files`, but leaves out screenshots, and numbers a file whose name is taken."""
+    own = [file for file in result.files if file.name in written.values() or not _SHOT.fullmatch(file.name)]
+    async for path, content in _files(store, result.model_copy(update={"files": own}), written, folder):
+        await asyncio.to_thread(_create, path, content)
+
+
+def _create(path: Path, content: bytes) -> None:
+    """A file that has this content already is left as it is, so that a repeated key adds no copies."""
+    for each in chain([path], (path.with_stem(f"{path.stem}-{number}") for number in count(2))):
+        try:
+            with each.open("xb") as file:
+                file.write(content)
+            return
+        except FileExistsError:
+            if each.is_file() and each.stat().st_size == len(content) and each.read_bytes() == content:
+                return
+
+
+async def _files(
+    store: Store, result: Result, written: Mapping[str, str], folder: Path
+) -> AsyncIterator[tuple[Path, bytes]]:
     paths = {name: path for path, name in written.items()}
     for file in result.files:
         name = paths.get(file.name, file.name)
@@ -42,4 +70,4 @@ async def download_files(store: Store, result: Result, written: Mapping[str, str
         content = await store.file(result.run_id, file.name)
         if content is not None and path.resolve() == folder.resolve() / path.relative_to(folder):
             path.parent.mkdir(parents=True, exist_ok=True)
-            await asyncio.to_thread(path.write_bytes, content)
+            yield path, content

@@ -60,6 +60,8 @@ class Launch:
         self._notes = Notes(Store(settings))
         self._stop: Future[None] = Future()
         self._started = False
+        self.url = ""
+        """The address of the agent's page, as of the last note that was read."""
         self._last_question: str | None = None
         self._task = asyncio.create_task(self._in_thread())
 
@@ -73,7 +75,7 @@ class Launch:
         while True:
             ended = self._task.done()
             while self._started and (note := await self._notes.read(self._run_id, number)):
-                number += 1
+                number, self.url = number + 1, note.url or self.url
                 yield note
             if ended:
                 return

@@ -9,14 +9,14 @@ from temporalio import workflow
 from deskhand.activities.agent.actions import AgentActions
 from deskhand.activities.agent.messages import ActionOutcome, CellEnd, MoveCall
 from deskhand.activities.messages import AgentProgress, AgentTask, NewAttempt
-from deskhand.agent import moves, prompts
+from deskhand.agent import moves, prompts, table_handoff
 from deskhand.agent.calls import Call, Declaration, LookCall, Move, Perform, RunCell, ToolResult
 from deskhand.agent.limits import AgentLimits
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.writes.binding import Binding
 from deskhand.guardrails.writes.ledger import AGENT_KEY
 from deskhand.playbooks.describe import describe
-from deskhand.playbooks.steps import Action, Read
+from deskhand.playbooks.steps import Action, Read, ReadTable
 from deskhand.runs.reports import StepReport
 from deskhand.workflows.activity_calls import abandon, report_of, start_pinned
 from deskhand.workflows.agent.conversation import Conversation
@@ -46,6 +46,11 @@ class ActionExecutor:
         self.cell_attempt: str | None = None
         """The id of the attempt in which a cell is running, or None between cells."""
         self._last_seen = ""
+        self._form_urls: set[str] = set()
+        self.sealed = dict(task.sealed)
+        self.has_lost_a_page = False
+        self.has_turned_pages = False
+        """A `read_table` has clicked its pager."""
 
     async def look(self) -> None:
         await self._handle_report(LookCall(), await self._execute(LookCall()), None)
@@ -80,6 +85,7 @@ class ActionExecutor:
             await self._conversation.add_result(ToolResult(text=prompts.DECLARATION_CUT_OFF), call)
             return False
         offer, self._attempt, self.offered = self.offered, self.offered.attempt, None
+        self.sealed |= offer.sealed
         await self._conversation.add_result(ToolResult(text=offer.note), call)
         if offer.refused:
             self._limits.failed(offer.note)
@@ -95,7 +101,7 @@ class ActionExecutor:
             await workflow.wait_condition(lambda: self.offered is not None)
             assert self.offered
             self._attempt, note, self.offered = self.offered.attempt, self.offered.note, None
-            self.page_lost = True
+            self.page_lost = self.has_lost_a_page = True
             # A note lists all the writes since the model's last answer, so it replaces one of its kind.
             kind = note.partition("\n")[0]
             self._conversation.results = [
@@ -126,7 +132,7 @@ class ActionExecutor:
             may=self._conversation.may,
             restrictions=task.restrictions,
             pointing=self._conversation.may.point,
-            sealed=task.sealed,
+            sealed=self.sealed,
             files=task.files,
             mode=task.mode,
             options=task.options,
@@ -152,12 +158,16 @@ class ActionExecutor:
         )
         outcome = ActionOutcome.model_validate(report.value) if report.value else cut_off
         self._captions.saw(outcome.result.page)
+        self._form_urls.update(entry.write.url for entry in report.entries if entry.write.kind == "page")
+        if report.url and report.url not in self._form_urls:
+            self._conversation.url = report.url
         cell = outcome.cell or CellEnd()
         self.namespace = cell.namespace or self.namespace
         self._limits.urls.update(cell.urls)
         self._report_to_run(move, report, outcome, counts=bool(call))
         # A look that the model did not ask for needs no text, unless it failed.
-        text = outcome.result.text if call or (failure and not self._waiting) else outcome.screen_note
+        unasked = " ".join(filter(None, [outcome.blocked, outcome.screen_note]))
+        text = outcome.result.text if call or (failure and not self._waiting) else unasked
         await self._conversation.add_result(
             outcome.result.model_copy(update={"text": text}), call, outcome.cell
         )
@@ -193,6 +203,11 @@ class ActionExecutor:
             and not (failure or self._waiting)
         ):
             read[move.action.store_as] = outcome.value
+        table = self._task.handoff.table if self._task.handoff else None
+        if table and isinstance(move, Perform) and isinstance(move.action, ReadTable):
+            self.has_turned_pages |= report.acted
+            if outcome and not (failure or self._waiting):
+                self.data[table.store_as] = table_handoff.renamed(outcome.value, move.action, table)
         self.data |= read
         action = moves.result_of(self._step, outcome.action, report) if outcome and counts else None
         self.actions += counts

@@ -17,6 +17,7 @@ from deskhand.agent import playbook_offers, prompts
 from deskhand.agent.calls import Call, CallFunction, Capabilities, DoneCall, ToolResult
 from deskhand.agent.limits import require_budget, require_metered
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.writes.ledger import AGENT_KEY
 from deskhand.runs.jobs import model_queue
 from deskhand.workflows.activity_calls import HEARTBEAT, run_local
 from deskhand.workflows.agent.caller_calls import call_caller
@@ -36,12 +37,16 @@ class Conversation:
             write=writes,
             sign_in=bool(task.secrets and not has_login),
             playbooks=bool(task.playbooks),
-            point=bool(task.handoff and task.handoff.wanted),
+            point=bool(task.handoff and task.handoff.wanted and not task.handoff.table),
             declare=writes and task.attempt.binding is not None,
+            ask_code=task.scope != "navigate" or bool(task.secrets or has_login),
+            ask_read=not writes and task.step == AGENT_KEY,
         )
         self.history, self.turns = resume.history, resume.turns
         self.results, self._spent = list(resume.results), task.spent
         self._side_calls = self._notes = 0
+        self.url = ""
+        """The address of the agent's last page that can be opened again, unlike the answer to a form."""
         self.progress = ProgressReporter(task.run_id)
 
     async def turn(self) -> Sequence[Call]:
@@ -114,7 +119,9 @@ class Conversation:
         """Stores an event for the program that started the run, if there is one."""
         if self._caller:
             self._notes += 1
-            await run_local(Notes.note, Note(run_id=self._task.run_id, number=self._notes, **fields))
+            await run_local(
+                Notes.note, Note(run_id=self._task.run_id, number=self._notes, url=self.url, **fields)
+            )
 
     async def _side_call(self, model: str, summary: str, own: bool, **fields: Any) -> Turn:
         """Makes a model call that does not count as a turn."""

@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError
 from deskhand.activities.agent.messages import CallResult, CellRequest, Extraction, OutputCall
 from deskhand.activities.agent.model_turns import OutputChecks
 from deskhand.activities.messages import AgentEnd, AgentTask, NewAttempt, Resume
-from deskhand.agent import moves, playbook_offers, prompts
+from deskhand.agent import moves, playbook_offers, prompts, table_handoff
 from deskhand.agent.calls import (
     Call,
     CallFunction,
@@ -162,18 +162,23 @@ class Agent:
     def _admit(self, request: ModelRequest, alone: bool) -> ModelRequest:
         """Returns the model's request, or a Mistake that explains why it is not allowed now."""
         task, wanted = self._task, self._task.handoff.wanted if self._task.handoff else ()
+        if table := task.handoff.table if task.handoff else None:
+            # A new browser is not on the page that the playbook had come to.
+            turned = self._executor.has_turned_pages or self._executor.has_lost_a_page
+            request = table_handoff.admit(request, table, turned=turned)
+        secrets = {*task.secrets, *self._executor.sealed}
         match request:
             case DoneCall() if not alone:
                 return Mistake(why=prompts.DONE_TOO_SOON)
             case DoneCall(success=True) if unread := [
                 name for name in wanted if name not in self._executor.data
             ]:
-                return Mistake(why=prompts.unread(unread, task.mode))
+                return Mistake(why=prompts.point_at(table) if table else prompts.unread(unread, task.mode))
             case RunPlaybook() if not alone or self._conversation.turns == task.max_steps:
                 return Mistake(why=prompts.LAST_TURN if alone else prompts.PLAYBOOK_ALONE)
             case RunPlaybook():
                 return self._admit_playbook(request)
-            case Perform(action=Fill(text=text)) if unknown := set(_SECRET.findall(text)) - set(task.secrets):
+            case Perform(action=Fill(text=text)) if unknown := set(_SECRET.findall(text)) - secrets:
                 return Mistake(why=f'There is no secret named "{min(unknown)[:100]}".')
         return request
 

@@ -13,6 +13,7 @@ from deskhand.guardrails.writes.rulings import Permission, Permit
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Expect, Use
 from deskhand.playbooks.values import walk
+from deskhand.runs.blocked_reads import advice_on_blocked
 from deskhand.runs.evidence import is_verified
 from deskhand.runs.executor import follow
 from deskhand.runs.outcomes import ContinueAsNew, Ending, Failed, Finished, Previewed
@@ -147,7 +148,8 @@ async def _conclude(run: WorkflowContext, end: AgentEnd, permission: Permission)
     # Values that a playbook read override the model's, unless an output schema defines the data.
     state.data = end.data | (sole.data if sole and run.job.request.output_schema is None else {})
     if not end.success:
-        return Failed(end.error or Error(code=Code.AGENT_GAVE_UP, message=end.summary))
+        error = end.error or Error(code=Code.AGENT_GAVE_UP, message=end.summary)
+        return Failed(error.model_copy(update={"message": error.message + advice_on_blocked(run)}))
     if run.has_browser():
         last = bool(intended_writes(ledger)) and not state.proofs
         drained = await run.perform(Expect(), {}, permission, drain=True, last=last)

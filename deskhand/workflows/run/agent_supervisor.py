@@ -19,18 +19,20 @@ from deskhand.activities.messages import (
 )
 from deskhand.agent import prompts
 from deskhand.agent.calls import Declaration
-from deskhand.agent.limits import CELL_URLS
+from deskhand.agent.limits import CELL_URLS, MOST_SIGNALS, TOO_MUCH
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.job_plans import JobPlan
-from deskhand.guardrails.agent_restrictions import MAX_URLS, AgentRestrictions
+from deskhand.core.model_names import OMNI, grounder_of
+from deskhand.guardrails.agent_restrictions import ASKED_CODE, MAX_URLS, AgentRestrictions
 from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor
 from deskhand.guardrails.writes.rulings import Permission, Permit
 from deskhand.playbooks.addresses import fit
 from deskhand.playbooks.library.hosts import mentions_in
 from deskhand.playbooks.limits import MOST_URLS
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.steps import Open
+from deskhand.playbooks.steps import Ask, Open
 from deskhand.playbooks.values import literal, secret_names
+from deskhand.runs.blocked_reads import ask_to_allow
 from deskhand.runs.context import RunContext
 from deskhand.runs.outcomes import Previewed
 from deskhand.runs.planned_job import take_proof, why_not_named
@@ -74,12 +76,14 @@ class AgentSupervisor:
         self._waits_after: str | None = None
         self._declared: Declaration | None = None
         self._report = StepReport()
+        self._signals = 0
         self._entries_known = 0
         """How many entries the ledger had when the model last answered."""
 
     def record_progress(self, progress: AgentProgress) -> None:
         """Adds the agent's usage, actions, writes and values to the run's state."""
         state = self._state
+        self._signals += 1
         state.usage += progress.usage
         state.actions += filter(None, [progress.action])
         if progress.answered:
@@ -105,7 +109,11 @@ class AgentSupervisor:
     ) -> AgentEnd | Previewed:
         """Runs an agent until it ends. `asked` is the goal without any values that came from a page."""
         self._entries_known, step = len(self._state.ledger.entries), permission.actor.step
-        restrictions = self._restrictions(asked or goal, permission, plan, options.get("handoff"))
+        if (handoff := options.get("handoff")) and handoff.table:
+            await self._run.get_ready()
+            if not self._run.page.on_track:  # The agent would begin on another page, with other rows.
+                raise DeskhandError(Code.BROWSER_LOST, "The page with the table was lost.")
+        restrictions = self._restrictions(asked or goal, permission, plan, handoff)
         self._browser.restrictions = restrictions
         if not permission.permit.guessed:
             permit = replace(permission.permit, ordered=restrictions.ordered)
@@ -139,11 +147,15 @@ class AgentSupervisor:
         state, browser, losses = self._state, self._browser, 0
         while True:
             await workflow.wait_condition(
-                lambda: child.done() or browser.lost or bool(state.ending or self._waits_after)
+                lambda: (
+                    child.done() or browser.lost or bool(state.ending or self._waits_after) or self._is_full()
+                )
             )
             state.raise_if_ending()
             if child.done():
                 return None
+            if self._is_full():
+                raise DeskhandError(Code.LIMIT_EXCEEDED, TOO_MUCH)
             waits_after, self._waits_after = self._waits_after, None
             if waits_after != attempt.id and not browser.lost:
                 continue
@@ -155,6 +167,7 @@ class AgentSupervisor:
                     attempt = browser.new_attempt(permission.actor.step, permission=permission)
                     note = prompts.declared(declared, refusal)
                     offer = NewAttempt(attempt=attempt, note=note, same_page=True, refused=bool(refusal))
+                    offer = offer.model_copy(update={"sealed": state.sealed}) if declared.ask_code else offer
                     await child.signal(Agent.new_attempt, offer)
                     continue
             solved = await self._ask_to_solve_captcha(permission)
@@ -183,9 +196,20 @@ class AgentSupervisor:
         self._report = await clear_captcha_for_agent(self._run, self._report, permission)
         return not self._browser.lost
 
+    def _is_full(self) -> bool:
+        """Each write of the agent is a signal, and Temporal would refuse those past its limit."""
+        return self._signals >= MOST_SIGNALS
+
     async def _take(self, declared: Declaration, permission: Permission) -> tuple[str | None, Permission]:
         """Applies what the model has stated. Returns why it is refused, if it is, and the new permission."""
         run, before, refusal = self._run, permission.permit.binding, None
+        if declared.allow_read:
+            return await ask_to_allow(run, declared.allow_read), permission
+        if declared.ask_code:
+            question = f"The agent needs a one-time code for {run.site.url}. It says: {declared.ask_code}"
+            step = Ask(id=permission.actor.step, question=literal(question), store_as=ASKED_CODE, secret=True)
+            await run.ask(step, run.frame({}), f"{ASKED_CODE} {len(self._state.decisions)}")
+            return None, permission
         assert before
         if declared.record and not (refusal := why_not_named(declared.record, before)):
             self._state.name_record(declared.record)
@@ -263,6 +287,7 @@ class AgentSupervisor:
         job, state, step = self._run.job, self._state, permission.actor.step
         request, plan = job.request, job.plan
         assert request.model
+        handoff = options.get("handoff")
         secrets = secret_names(plan) | request.sealed.keys() | state.sealed.keys()
         secrets = set() if self._run.browses else secrets
         return AgentTask(
@@ -285,8 +310,8 @@ class AgentSupervisor:
             max_tokens=request.max_tokens,
             spent=state.usage,
             waits_at_captcha=self._run.can_be_taken_over(),
-            mode=request.mode,
-            options=request.mode_options,
+            mode="dom" if handoff and handoff.table else request.mode,
+            options=request.mode_options.model_copy(update={"marks": grounder_of(request.model) == OMNI}),
             **options,
         )
 

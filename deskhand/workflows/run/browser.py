@@ -202,6 +202,7 @@ class Browser:
             step=key,
             action=action,
             recording=RecordingOptions.of(self._job),
+            reads=tuple(each.pattern for each in state.allowed_reads),
         )
         if not permission:
             return attempt
