@@ -70,7 +70,8 @@ async def test_model_points_at_a_changed_table_and_the_rows_come_from_the_page(r
         rows = "".join(f"<tr><td>{n * 5}<td>{n}" for n in (2 * page - 1, 2 * page))
         pager = f"<a href=/?p={page + 1}>Weiter</a>" * (page < 3)
         other = "<table><tr><th>Summe<th>Nr<tr><td>0<td>0</table>"
-        html = f"<aside>{other}</aside><main><table><caption>Alle</caption><tr><th>Summe<th>Nr{rows}</table>{pager}</main>"
+        table = f"<table><caption>Alle</caption><tr><th>Summe<th>Nr{rows}</table>"
+        html = f"<aside>{other}</aside><main>{table}{pager}</main>"
         return web.Response(text=html, content_type="text/html")
 
     def point(request):

@@ -195,9 +195,11 @@ async def test_reference_survives_a_redraw_only_for_the_same_control_of_the_same
 
 
 async def test_dialog_is_mapped_with_its_content_and_what_no_one_sees_is_left_out(mapper):
-    page = await mapper("""<textarea style="opacity:0"></textarea><input style="position:absolute;left:-999px">
+    page = await mapper("""<textarea style="opacity:0"></textarea>
+        <input style="position:absolute;left:-999px">
         <div id=gap style="width:40px;height:20px"></div><input aria-label=Name>
-        <div class=ace_editor id=code style="height:60px"><textarea aria-label=SQL style="opacity:0"></textarea>
+        <div class=ace_editor id=code style="height:60px">
+        <textarea aria-label=SQL style="opacity:0"></textarea>
         <div>1</div><div>SELECT</div></div><dialog id=d><h2>Edit</h2></dialog>
         <script>gap.onclick = () => {}; code.env = {editor: {getValue: () => 'SELECT 7'}}</script>""")
     _, line = bare((await page.map()).text).splitlines()

@@ -155,7 +155,8 @@ async def test_refusal_or_cut_off_answer_is_named_and_not_carried_out(
 def test_names_and_points_are_read_in_their_usual_forms():
     names = ["gpt-5.5", "computer-use-preview", "omni+claude-x", "a/b+gemini/c", "ollama:gpt-oss", "other"]
     assert [*map(planner_of, names)] == [
-        "openai:gpt-5.5", "openai:computer-use-preview", "anthropic:claude-x", "google:c", "ollama:gpt-oss", "other",
+        "openai:gpt-5.5", "openai:computer-use-preview", "anthropic:claude-x", "google:c",
+        "ollama:gpt-oss", "other",
     ]  # fmt: skip
     answers = ["(10, 20)", '{"x1": 0, "y1": 0, "x2": 20, "y2": 40}', "none", "(10, 900)", "1, 2, 3"]
     assert [point_in(each, (1280, 800)) for each in answers] == [(10, 20), (10, 20), None, None, None]

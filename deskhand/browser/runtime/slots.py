@@ -239,7 +239,9 @@ async def open_slots(
         is_virtual = headed and isinstance(source, Path) and not has_display()
         display = await stack.enter_async_context(virtual_display()) if is_virtual else None
         playwright = await stack.enter_async_context(async_playwright())
-        new_slot = partial(Slot, playwright, source, lifespan, headed=headed, display=display, long_lived=warm)
+        new_slot = partial(
+            Slot, playwright, source, lifespan, headed=headed, display=display, long_lived=warm
+        )
         slots = [new_slot() for _ in range(count)]
         stack.push_async_callback(_close_all, slots)
         if warm:

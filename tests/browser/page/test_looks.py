@@ -185,5 +185,5 @@ def test_a_redirect_must_keep_what_the_address_named(asked, landed, kept):
 async def test_a_post_that_got_no_answer_may_need_a_reads_rule(show):
     driver = await show("""<p>Runs</p><script>
         fetch("/search", {method: "POST", signal: AbortSignal.timeout(0)}).catch(() => {})</script>""")
-    with pytest.raises(DeskhandError, match="only reads, list it under requests.reads"):
+    with pytest.raises(DeskhandError, match=r"only reads, list it under requests\.reads"):
         await driver.check(seen("trial", "expect_no"), None, patient=False)
