@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from tests.learning.jobs import JOBS, bare_site, done_again, done_by_model
-from tests.learning.recordings import SECRETS
+from tests.runs.learning.jobs import JOBS, bare_site, done_again, done_by_model
+from tests.runs.learning.recordings import SECRETS
 from tests.support.apps import SQLAdmin, Wagtail
 from tests.support.rig import Command
 from tests.support.scripted_model import ScriptedModel

@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.learning import APPS
-from tests.learning.jobs import done_again
-from tests.learning.person import display
-from tests.learning.recordings import RECORDINGS, SECRETS, record, serve_invoices
+from tests.runs.learning.jobs import done_again
+from tests.runs.learning.person import display
+from tests.runs.learning.recordings import RECORDINGS, SECRETS, record, serve_invoices
 from tests.support.pages import Pages
 from tests.support.rig import Command
 

@@ -1,4 +1,4 @@
-"""Deskhand on Modal: `modal deploy deploy/modal_app.py`. docs/reference/deploy.md lists its secrets."""
+"""Deskhand on Modal: `modal deploy deploy/modal_app.py`. docs/operations/deploy.md lists its secrets."""
 
 import asyncio
 import subprocess

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tests.learning.jobs import click, fill, on, visit
+from tests.runs.learning.jobs import click, fill, on, visit
 from tests.support.scripted_model import call, done, in_turn, plan
 
 # A word of each language's directive, with the label that a model would give beside the English one.

@@ -1,4 +1,4 @@
-"""Rewrites the tables in docs/reference that are generated from the code: `python -m scripts.reference`.
+"""Rewrites the tables in the manual that are generated from the code: `python -m scripts.reference`.
 
 A table stands between `<!-- generated: NAME -->` and `<!-- end generated -->`. Where the code has no text for
 a row, as for a YAML key, a route or an error code, the last column is written by hand in the page, and this
@@ -23,7 +23,7 @@ from deskhand.core.errors import BAD_INPUT, Code
 from deskhand.core.settings import Settings
 from deskhand.playbooks.loading import grammar
 
-FOLDER = Path(__file__).parents[1] / "docs/reference"
+FOLDER = Path(__file__).parents[1] / "docs"
 REGION = re.compile(r"(<!-- generated: (\S+) -->\n)(.*?)(<!-- end generated -->)", re.DOTALL)
 MISSING = "NOT DESCRIBED"
 
@@ -176,7 +176,7 @@ def regenerate(page: str) -> str:
 
 def main() -> None:
     undescribed = []
-    for path in sorted(FOLDER.glob("*.md")):
+    for path in sorted(FOLDER.rglob("*.md")):
         text = regenerate(path.read_text(encoding="utf-8"))
         path.write_text(text, encoding="utf-8")
         undescribed += [f"{path.name}: {line}" for line in text.splitlines() if MISSING in line]

@@ -35,7 +35,7 @@ def test_every_command_setting_and_error_code_is_in_the_manual():
 
 
 def test_the_generated_tables_are_current_and_every_row_is_described():
-    pages = {path.name: path.read_text(encoding="utf-8") for path in reference.FOLDER.glob("*.md")}
+    pages = {path: path.read_text(encoding="utf-8") for path in reference.FOLDER.rglob("*.md")}
     stale = [name for name, text in pages.items() if reference.regenerate(text) != text]
     assert stale == [], "Run: python -m scripts.reference"
     assert [name for name, text in pages.items() if reference.MISSING in text] == []

@@ -1,4 +1,4 @@
-# Needs a Temporal service, a bucket, KEDA, the Secrets, and ../seccomp.json on the nodes: see docs/reference/deploy.md.
+# Needs a Temporal service, a bucket, KEDA, the Secrets, and ../seccomp.json on the nodes: see docs/operations/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [api.yaml, workers.yaml, scaling.yaml]

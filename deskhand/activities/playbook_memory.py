@@ -185,8 +185,8 @@ async def _learned(
     repairs = {}
     for step, handover in healing.handovers.items():
         from deskhand.activities.agent.trail import load_trail
-        from deskhand.learning.compiler import repair_steps
         from deskhand.runs.healing.aligning import repair_from, values_for
+        from deskhand.runs.learning.compiler import repair_steps
 
         trail = await load_trail(store, record.job.run_id, handover.key)
         wrote = record.state and record.state.ledger.binding([handover.key])

@@ -12,9 +12,6 @@ from deskhand.core.results import Result, WriteResult
 from deskhand.guardrails.requests.classification import require_held
 from deskhand.guardrails.writes.naming import ids_in
 from deskhand.guardrails.writes.types import Write
-from deskhand.learning.compiler import Draft
-from deskhand.learning.done_when import Proof, TableProbe
-from deskhand.learning.yaml_writer import playbook_text
 from deskhand.planning.plans import with_files
 from deskhand.playbooks.library.directives import best_match
 from deskhand.playbooks.loading.playbook import Heading, load_playbook
@@ -25,6 +22,9 @@ from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
 from deskhand.runs.healing.matching import mismatch
 from deskhand.runs.jobs import RunRequest
+from deskhand.runs.learning.compiler import Draft
+from deskhand.runs.learning.done_when import Proof, TableProbe
+from deskhand.runs.learning.yaml_writer import playbook_text
 
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
 _NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)

@@ -11,9 +11,9 @@ from deskhand.authoring.draft_tests import DraftTestResult
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
-from deskhand.learning.yaml_writer import playbook_text
 from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.site import Site
+from deskhand.runs.learning.yaml_writer import playbook_text
 
 _NAME = re.compile(r"\w[\w.-]{0,79}")
 

@@ -13,7 +13,6 @@ from deskhand.browser.live.workplace import Workplace
 from deskhand.browser.recording.recorder import Recorder
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
-from deskhand.learning.compiler import Demonstration
 from deskhand.playbooks.addresses import fit, origin_of
 from deskhand.playbooks.library.hosts import addresses_in
 from deskhand.playbooks.library.lookup import Library
@@ -21,6 +20,7 @@ from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Open
 from deskhand.playbooks.values import names, render, secret_names
+from deskhand.runs.learning.compiler import Demonstration
 from deskhand.storage.secrets import Vault
 from deskhand.storage.store import Store
 

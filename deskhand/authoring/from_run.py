@@ -10,17 +10,17 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.writes.patterns import fits
-from deskhand.learning.compiler import Demonstration, Draft, drafts_for
-from deskhand.learning.sites import login_from, refusals_in, split_login, suggested_rules
-from deskhand.learning.trail import RecordedAction
-from deskhand.learning.writes import with_bindings
-from deskhand.learning.yaml_writer import requests_lines, site_text
 from deskhand.playbooks.addresses import origin_of
 from deskhand.playbooks.loading.site import load_site
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.site import RequestRules, Site
 from deskhand.playbooks.values import secret_names
 from deskhand.runs.jobs import Record
+from deskhand.runs.learning.compiler import Demonstration, Draft, drafts_for
+from deskhand.runs.learning.sites import login_from, refusals_in, split_login, suggested_rules
+from deskhand.runs.learning.trail import RecordedAction
+from deskhand.runs.learning.writes import with_bindings
+from deskhand.runs.learning.yaml_writer import requests_lines, site_text
 from deskhand.storage.secrets import Vault, variable_for
 from deskhand.storage.store import Store
 

@@ -19,15 +19,15 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.guardrails.origins import site_origins
-from deskhand.learning.directive import slug
-from deskhand.learning.sites import sign_of_login
-from deskhand.learning.trail import RecordedAction
-from deskhand.learning.yaml_writer import scalar, site_text
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.addresses import origin_of
 from deskhand.playbooks.loading.site import load_site
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.templates import literal
+from deskhand.runs.learning.directive import slug
+from deskhand.runs.learning.sites import sign_of_login
+from deskhand.runs.learning.trail import RecordedAction
+from deskhand.runs.learning.yaml_writer import scalar, site_text
 from deskhand.storage.secrets import Vault, variable_for
 
 _SIGN_IN = re.compile(r"(log|sign)[ -]?(in|on)", re.IGNORECASE)

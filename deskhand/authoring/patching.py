@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.learning.yaml_writer import step_lines
 from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Action, PageStep
 from deskhand.playbooks.values import walk
 from deskhand.runs.healing.patches import Fields, patched
 from deskhand.runs.healing.repairs import Repair, Swap, gist, login_of
+from deskhand.runs.learning.yaml_writer import step_lines
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from deskhand.learning.yaml_writer import scalar
 from deskhand.playbooks.loading.yaml_nodes import Node, parse_yaml
+from deskhand.runs.learning.yaml_writer import scalar
 
 _STEP_LISTS = ("steps", "else", "done_when")
 _BARE = re.compile(r"\w[\w.-]*")

@@ -10,16 +10,17 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import evaluate, render
-from deskhand.runs import completion, takeover
+from deskhand.runs import takeover
 from deskhand.runs.attempts import Attempts
 from deskhand.runs.context import RunContext
-from deskhand.runs.evidence import is_verified
 from deskhand.runs.handoff import Handback, hand_off, instruct, may_hand_off
 from deskhand.runs.healing.healer import Healed
 from deskhand.runs.journal import Mark
 from deskhand.runs.missing_records import as_missing_record
 from deskhand.runs.outcomes import ContinueAsNew, Done, Ending, Exit, Failed, Finished, GoBack, Previewed
-from deskhand.runs.prover import Prover
+from deskhand.runs.proof import completion
+from deskhand.runs.proof.evidence import is_verified
+from deskhand.runs.proof.prover import Prover
 from deskhand.runs.recovery import Recovery
 from deskhand.runs.reports import StepReport
 from deskhand.runs.state import GiveUp, Reload, Settle, TryAgain, WaitForSite

@@ -1,4 +1,4 @@
-"""Who is told about a run, and in which words. See docs/reference/notifications.md."""
+"""Who is told about a run, and in which words. See docs/operations/notifications.md."""
 
 import shlex
 from datetime import UTC, datetime

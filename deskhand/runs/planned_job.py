@@ -14,8 +14,8 @@ from deskhand.playbooks.site import PUBLIC_WEB
 from deskhand.playbooks.steps import Check, Expect, Open, Step, Within
 from deskhand.playbooks.templates import literal
 from deskhand.runs.context import RunContext
-from deskhand.runs.done_when import DoneWhen
 from deskhand.runs.outcomes import InDoubt
+from deskhand.runs.proof.done_when import DoneWhen
 from deskhand.runs.state import ATTEMPTS, RunState
 
 MOST_PROOFS = 100

@@ -5,11 +5,11 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import literal, roots, stored_names, walk
 from deskhand.runs.attempts import Attempts
-from deskhand.runs.completion import unsent_rules
 from deskhand.runs.context import RunContext
 from deskhand.runs.journal import PAGE_LOST, VALUE_LOST, Mark
 from deskhand.runs.outcomes import Exit, Failed, Finished, GoBack
-from deskhand.runs.prover import Prover
+from deskhand.runs.proof.completion import unsent_rules
+from deskhand.runs.proof.prover import Prover
 from deskhand.runs.state import kind_of
 from deskhand.runs.steps import gives_input, input_in
 from deskhand.runs.walk import Frame

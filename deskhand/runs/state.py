@@ -14,13 +14,13 @@ from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor, Approved, Entry,
 from deskhand.guardrails.writes.rulings import HeldWrite
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.values import stored_names
-from deskhand.runs import evidence
 from deskhand.runs.decisions import AllowedRead, Question, Reply, Review, require_fit
-from deskhand.runs.evidence import Look, Verdict
 from deskhand.runs.healing.repairs import HealingState
 from deskhand.runs.journal import VALUE_LOST, Journal, Kind, Mark
 from deskhand.runs.outages import Outage, retry_after
 from deskhand.runs.outcomes import Done, Ending, Failed, Finished, InDoubt
+from deskhand.runs.proof import evidence
+from deskhand.runs.proof.evidence import Look, Verdict
 from deskhand.runs.reports import Fence, StepReport
 from deskhand.runs.steps import ENTERS_A_VALUE, gives_input, is_positive_check, own_step
 

@@ -10,10 +10,10 @@ from pydantic import JsonValue
 from deskhand.core.errors import Code, Error
 from deskhand.core.results import Result, Skipped, Status, WriteResult
 from deskhand.guardrails.writes.ledger import Entry
-from deskhand.runs.evidence import is_verified
 from deskhand.runs.healing.repairs import changes_in
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Ending, Failed, Finished, InDoubt, Previewed
+from deskhand.runs.proof.evidence import is_verified
 from deskhand.runs.state import RunState
 from deskhand.runs.unlisted import unlisted_requests, with_unlisted
 

@@ -110,7 +110,7 @@ async def test_a_proof_verifies_the_job_in_each_mode(run, pages, mode, answers):
 
 @pytest.mark.integration
 async def test_a_proof_that_never_holds_is_no_success(run, monkeypatch):
-    monkeypatch.setattr("deskhand.runs.done_when.POLL_SECONDS", 0)
+    monkeypatch.setattr("deskhand.runs.proof.done_when.POLL_SECONDS", 0)
     proof = call("done_when", url="/list", expect=["Order 7", "Erledigt"])
     assert (await run(proof, *TYPE_AND_SAVE, mode="vision")).status == "needs_review"
 

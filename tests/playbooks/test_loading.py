@@ -1,11 +1,11 @@
 import pytest
 
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.learning.yaml_writer import step_lines
 from deskhand.playbooks.describe import describe
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Locator, Within
 from deskhand.playbooks.values import render, secret_names, stored_names, walk
+from deskhand.runs.learning.yaml_writer import step_lines
 
 EVERY_VERB = r"""
     params: {ids: list, scan: file, kind: {options: [a, b], default: a}}

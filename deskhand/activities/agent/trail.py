@@ -13,10 +13,10 @@ from deskhand.browser.recording import snapshots
 from deskhand.browser.recording.input_events import InputListener
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.learning.directive import SECRET
-from deskhand.learning.recorded_trail import PageEvent, TrailBuilder
-from deskhand.learning.trail import LONGEST_TRAIL, PageSnapshot, RecordedAction, Sent
 from deskhand.playbooks.steps import Action, Drag, Open, Press, Within
+from deskhand.runs.learning.directive import SECRET
+from deskhand.runs.learning.recorded_trail import PageEvent, TrailBuilder
+from deskhand.runs.learning.trail import LONGEST_TRAIL, PageSnapshot, RecordedAction, Sent
 from deskhand.runs.reports import StepReport
 from deskhand.storage.store import Store, run_folder
 

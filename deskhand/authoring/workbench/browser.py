@@ -28,12 +28,12 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.programs import find_browser
 from deskhand.core.settings import Settings
 from deskhand.guardrails.secret_links import secret_parts
-from deskhand.learning.trail import PageSnapshot, RecordedAction
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import Values, bind, literal, names, render, secret_names
+from deskhand.runs.learning.trail import PageSnapshot, RecordedAction
 from deskhand.runs.outcomes import Done
 from deskhand.runs.steps import gives_input
 from deskhand.runs.walk import Frame, walk, worded

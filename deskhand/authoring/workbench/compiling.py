@@ -13,21 +13,21 @@ from deskhand.authoring.workbench.requests import RequestBook
 from deskhand.authoring.yaml_edits import Item
 from deskhand.guardrails.writes.patterns import fits
 from deskhand.guardrails.writes.types import Write
-from deskhand.learning.addresses import Addresses
-from deskhand.learning.checks import feedback_for
-from deskhand.learning.directive import Directive, Value, param_for
-from deskhand.learning.done_when import Proof, TableProbe, proofs_for
-from deskhand.learning.headings import patterns_for
-from deskhand.learning.may_write import rules_for
-from deskhand.learning.params import find_values
-from deskhand.learning.steps import BuiltStep
-from deskhand.learning.trail import RecordedAction, Sent
-from deskhand.learning.writes import standing_messages, writes_of
-from deskhand.learning.yaml_writer import param_text, rule_lines, scalar, step_lines
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Param, Playbook, WriteRule
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import literal, names, roots
+from deskhand.runs.learning.addresses import Addresses
+from deskhand.runs.learning.checks import feedback_for
+from deskhand.runs.learning.directive import Directive, Value, param_for
+from deskhand.runs.learning.done_when import Proof, TableProbe, proofs_for
+from deskhand.runs.learning.headings import patterns_for
+from deskhand.runs.learning.may_write import rules_for
+from deskhand.runs.learning.params import find_values
+from deskhand.runs.learning.steps import BuiltStep
+from deskhand.runs.learning.trail import RecordedAction, Sent
+from deskhand.runs.learning.writes import standing_messages, writes_of
+from deskhand.runs.learning.yaml_writer import param_text, rule_lines, scalar, step_lines
 from deskhand.runs.steps import ENTERS_A_VALUE
 
 _SMALL_REQUEST = 3

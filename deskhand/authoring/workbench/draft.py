@@ -18,11 +18,11 @@ from deskhand.authoring.yaml_edits import (
     with_texts,
 )
 from deskhand.core.errors import DeskhandError
-from deskhand.learning.directive import whole_words
-from deskhand.learning.trail import RecordedAction
 from deskhand.playbooks.loading.playbook import load_playbook
 from deskhand.playbooks.loading.yaml_nodes import Node, parse_yaml, read_text
 from deskhand.playbooks.playbook import Playbook
+from deskhand.runs.learning.directive import whole_words
+from deskhand.runs.learning.trail import RecordedAction
 
 _ORDER = ("description", "directives", "params", "steps", "may_write", "done_when")
 _NO_DATA = ("as", "item", "timeout", "nth", "role", "css", "test_id", "press", "format", "use", "on_failure")

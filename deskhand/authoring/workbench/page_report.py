@@ -8,9 +8,9 @@ from deskhand.browser.authoring.targets_on_show import ShownControl, ShownTable,
 from deskhand.browser.recording.snapshots import take_snapshot
 from deskhand.browser.session import Session
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.learning.trail import PageSnapshot
-from deskhand.learning.yaml_writer import mapping, scalar, target_text
 from deskhand.playbooks.templates import literal
+from deskhand.runs.learning.trail import PageSnapshot
+from deskhand.runs.learning.yaml_writer import mapping, scalar, target_text
 
 
 async def page_report(

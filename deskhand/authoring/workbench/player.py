@@ -16,7 +16,6 @@ from deskhand.authoring.workbench.replies import StepOutcome
 from deskhand.authoring.workbench.requests import RequestBook
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
-from deskhand.learning.trail import RecordedAction
 from deskhand.planning.plans import path_in
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.dates import date_values
@@ -28,8 +27,9 @@ from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import Values, bind, evaluate, literal, names, render, roots
-from deskhand.runs.done_when import Finding, finding_for
+from deskhand.runs.learning.trail import RecordedAction
 from deskhand.runs.outcomes import Done, Finished
+from deskhand.runs.proof.done_when import Finding, finding_for
 from deskhand.runs.steps import NEEDS_NO_PAGE
 from deskhand.runs.walk import Frame, walk, worded
 

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
 from deskhand.core.results import SeenRequest
-from deskhand.runs.evidence import Verdict
+from deskhand.runs.proof.evidence import Verdict
 
 RequestState = Literal["held", "sent", "kept", "blocked", "reads", "noise"]
 

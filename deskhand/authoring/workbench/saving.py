@@ -13,11 +13,11 @@ from deskhand.authoring.yaml_edits import Item
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.guardrails.requests.classification import require_held
-from deskhand.learning.directive import Directive
-from deskhand.learning.done_when import Proof, TableProbe
-from deskhand.learning.yaml_writer import scalar, step_lines
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import render, stored_names, walk
+from deskhand.runs.learning.directive import Directive
+from deskhand.runs.learning.done_when import Proof, TableProbe
+from deskhand.runs.learning.yaml_writer import scalar, step_lines
 
 _MOST_PROOFS = 3
 

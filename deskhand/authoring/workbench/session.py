@@ -27,7 +27,7 @@ from deskhand.guardrails.writes.patterns import fits
 from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.site import Site
-from deskhand.runs.done_when import Finding
+from deskhand.runs.proof.done_when import Finding
 
 IDLE_SECONDS = 30 * 60
 _LEAVE_THE_HOLD = (c.Show, c.PageText, c.Screenshot, c.ListRequests, c.ListSteps, c.Hold, c.SetParam)

@@ -12,7 +12,7 @@ from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
 from deskhand.core.base_model import Model
 from deskhand.guardrails.requests.classification import without_tokens
-from deskhand.learning.trail import CheckedTarget
+from deskhand.runs.learning.trail import CheckedTarget
 
 _LISTING_SECONDS = 30
 _MOST_READS = 100

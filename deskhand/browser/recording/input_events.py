@@ -13,8 +13,8 @@ from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.scrubber import Scrubber
-from deskhand.learning.recorded_trail import PageEvent
 from deskhand.playbooks.site import Site
+from deskhand.runs.learning.recorded_trail import PageEvent
 
 _LARGEST_MESSAGE = 1_000_000
 

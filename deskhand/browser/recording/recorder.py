@@ -23,12 +23,12 @@ from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.classification import BrowserRequest, classify, describe, redirect_target
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.types import Write
-from deskhand.learning.directive import slug
-from deskhand.learning.recorded_trail import PageEvent, TrailBuilder, may_write_by_get
-from deskhand.learning.sites import split_login
-from deskhand.learning.trail import RecordedAction
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.steps import Click, Open
+from deskhand.runs.learning.directive import slug
+from deskhand.runs.learning.recorded_trail import PageEvent, TrailBuilder, may_write_by_get
+from deskhand.runs.learning.sites import split_login
+from deskhand.runs.learning.trail import RecordedAction
 
 _LOOK_EVERY = 0.2
 _FINISH_SECONDS = 15

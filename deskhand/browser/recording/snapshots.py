@@ -16,7 +16,7 @@ from deskhand.browser.runtime.errors import translated
 from deskhand.browser.session import Session
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.scrubber import Scrubber
-from deskhand.learning.trail import Control, PageSnapshot
+from deskhand.runs.learning.trail import Control, PageSnapshot
 
 _MOST_WORDS = 30
 _OURS = frozenset({"key", "role", "type", "document", "state", "kind", "verb"})

@@ -207,7 +207,7 @@ function trailHighlighted() {
   return options.find((option) => option === current) ?? options.find((option) => option.matches(marked)) ?? null;
 }
 
-/** Describes a control, in the shape of `Control` in learning/trail.py. */
+/** Describes a control, in the shape of `Control` in runs/learning/trail.py. */
 function trailControl(node, kind, words) {
   const element = node.matches ? node : parentOf(node);
   if (!trailKeys.has(node)) trailKeys.set(node, `${performance.timeOrigin}/${++trailCount}`);

@@ -14,10 +14,10 @@ from deskhand.playbooks.playbook import Plan
 from deskhand.playbooks.steps import Expect, Use
 from deskhand.playbooks.values import walk
 from deskhand.runs.blocked_reads import advice_on_blocked
-from deskhand.runs.evidence import is_verified
 from deskhand.runs.executor import follow
 from deskhand.runs.outcomes import ContinueAsNew, Ending, Failed, Finished, Previewed
 from deskhand.runs.planned_job import prove, require_right_site, what_is_lacking
+from deskhand.runs.proof.evidence import is_verified
 from deskhand.runs.recovery import place_lost
 from deskhand.runs.state import PlaybookCall
 from deskhand.workflows.run.agent_plan import make_plan

@@ -8,8 +8,8 @@ import pytest
 from deskhand.browser.page.targets import find
 from deskhand.core.errors import Code
 from deskhand.playbooks.steps import Within
+from tests.browser.page.tables.test_tables import numbers, paged, table
 from tests.browser.page.test_fields import FLATPICKR, SELECT2, form
-from tests.browser.page.test_tables import numbers, paged, table
 from tests.support.pages import click, expect, fails, fill, perform, read, select, target, tick
 
 pytestmark = pytest.mark.integration

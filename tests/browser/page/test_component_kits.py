@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from deskhand.core.errors import Code
-from tests.browser.page.test_tables import numbers, paged, table
+from tests.browser.page.tables.test_tables import numbers, paged, table
 from tests.support.pages import click, fails, fill, perform, read, seen, select
 
 pytestmark = pytest.mark.integration

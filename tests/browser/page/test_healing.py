@@ -4,7 +4,7 @@ from itertools import islice
 
 import pytest
 
-from benchmarks.mutated_pages import SCRIPT, TUNED, changes
+from benchmarks.mutations.pages import SCRIPT, TUNED, changes
 from deskhand.browser.healing import search
 from deskhand.browser.page.targets import find
 from deskhand.core.errors import DeskhandError

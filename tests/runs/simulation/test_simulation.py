@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from deskhand.guardrails.writes.ledger import Entry
-from deskhand.runs import done_when
 from deskhand.runs.context import RunContext
+from deskhand.runs.proof import done_when
 from deskhand.runs.state import RunState
 from tests.runs.simulation.trial import trial
 

@@ -6,7 +6,7 @@ import pytest
 
 from deskhand.core.errors import DeskhandError
 from deskhand.playbooks.steps import Open, ReadTable
-from tests.support.drawn_lists import DrawnList
+from tests.browser.page.tables.drawn_lists import DrawnList
 from tests.support.pages import target
 
 pytestmark = pytest.mark.integration

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from deskhand.core.errors import Code
-from tests.browser.page.test_tables import HEAD, numbers, read_table
+from tests.browser.page.tables.test_tables import HEAD, numbers, read_table
 from tests.support.pages import click, fails, read
 
 pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("widgets")]

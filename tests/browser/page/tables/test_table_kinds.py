@@ -4,7 +4,7 @@ from aiohttp import web
 
 from deskhand.core.errors import Code
 from deskhand.playbooks.steps import Open
-from tests.browser.page.test_tables import HEAD, numbered, numbers, paged, read_table, table
+from tests.browser.page.tables.test_tables import HEAD, numbered, numbers, paged, read_table, table
 from tests.support.pages import click, fails, read, target
 
 pytestmark = pytest.mark.integration

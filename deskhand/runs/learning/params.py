@@ -1,0 +1,164 @@
+"""Decides which texts of a trail become params, by matching them against the directive."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from deskhand.playbooks.dates import exact_date
+from deskhand.playbooks.playbook import Param
+from deskhand.playbooks.steps import Download, Fill, Open, Request, Select, Upload
+from deskhand.runs.learning.addresses import SEARCH_KEY
+from deskhand.runs.learning.directive import (
+    SECRET,
+    Directive,
+    amount_of,
+    completes,
+    looks_like_data,
+    name_from,
+    param_for,
+    whole_words,
+)
+from deskhand.runs.learning.trail import Control, RecordedAction
+
+_LABELLED = re.compile(r"([^\W\d]+) #?(\S*\d\S*)")
+
+
+def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
+    """Adds the params to the directive. The surest matches come first: texts typed whole into a form."""
+    typed = [each for each in path if each.text and not (each.searches or isinstance(each.action, Select))]
+    downloaded = {each.value for each in path if isinstance(each.action, Download)}
+    for each in sorted(typed, key=lambda each: -len(each.text or "")):
+        assert each.text
+        if isinstance(each.action, Upload) and each.text not in downloaded:
+            directive.claim(each.text, "file", entered=True, param=Param(type="file"))
+        elif not (isinstance(each.action, Upload) or _is_part_of_next(each, path)):
+            directive.claim(each.text, label_of(each), entered=True)
+    for each in typed:
+        if whole_words(directive.remark()).search(each.text or ""):
+            directive.claim(directive.remark(), label_of(each), entered=True)
+    _claim_planned(path, directive)
+    for each in path:
+        if isinstance(each.action, Select) and each.control:
+            _claim_option(each.action.option, each.control, directive)
+        for text, label in _names_of_record(each.control, directive) if each.control else ():
+            directive.claim(_bare(text, directive), label, entered=False)
+    for each in path:
+        for text in _searched(each):
+            directive.claim(text, "search", entered=False)
+    for atom in directive.atoms():
+        if any(whole_words(atom).search(text) for each in path for text in _texts(each)):
+            directive.claim(atom, "id" if looks_like_data(atom) else "name", entered=False)
+
+
+def _claim_planned(path: Sequence[RecordedAction], directive: Directive) -> None:
+    """Makes a param of each of the plan's records and values that a step uses, also inside a longer text."""
+    if not (plan := directive.plan):
+        return
+    rows = (each.control.row for each in path if each.control and each.control.row)
+    used = [
+        *(text for each in path for text in _texts(each)),
+        *(t for row in rows for t in row.cells.values()),
+    ]
+    for record in plan.records:
+        bare = _LABELLED.fullmatch(record.lstrip("#"))
+        # "Article 03" is a name if the site has it so, and "order 12001" is a label and a number.
+        text = bare[2] if bare and record not in used else record.lstrip("#")
+        if any(whole_words(text).search(each) for each in used):
+            directive.claim(text, name_from(_column_with(text, path)) or "record", entered=False)
+    entries = [each for each in path if isinstance(each.action, Fill | Open | Request)]
+    for value in plan.values:
+        with suppress(ValueError):
+            value = exact_date(value, directive.locale)
+        for each in entries if len(value) > 3 else ():
+            if any(whole_words(value).search(text) for text in _texts(each)):
+                directive.claim(value, label_of(each), entered=True)
+
+
+def take_all_entries(path: Sequence[RecordedAction], directive: Directive) -> None:
+    """For a job with no directive, makes a param of each typed text and of each picked row's key."""
+    for each in path:
+        control, text = each.control, each.text
+        if isinstance(each.action, Select) and control and control.options:
+            continue
+        if text and not SECRET.search(text) and not directive.known(text):
+            amount = each.enters and amount_of(text) is not None and not text.isdecimal()
+            kind = "file" if isinstance(each.action, Upload) else "number" if amount else None
+            param = Param.model_validate({"type": kind}) if kind else param_for(text)
+            directive.add(_column_with(text, path) or label_of(each), text, param, entered=each.enters)
+        elif control and control.row and not any(map(directive.known, control.row.cells.values())):
+            key = next((name for name in control.row.cells if control.row.is_known_by([name])), None)
+            if key:
+                directive.add(key, control.row.cells[key], param_for(control.row.cells[key]))
+
+
+def _column_with(text: str, path: Sequence[RecordedAction]) -> str:
+    rows = (each.control.row for each in path if each.control and each.control.row)
+    return next((name for row in rows for name, cell in row.cells.items() if cell == text), "")
+
+
+def label_of(recorded: RecordedAction) -> str:
+    control = recorded.control
+    return (control.name or control.field) if control and recorded.enters else ""
+
+
+def _is_part_of_next(typed: RecordedAction, path: Sequence[RecordedAction]) -> bool:
+    """Whether the typed text is part of a suggestion that the next action clicked."""
+    after = path[path.index(typed) + 1 :][:1]
+    return bool(after and not after[0].enters and completes(typed.text or "", after[0].name))
+
+
+def _claim_option(option: str, control: Control, directive: Directive) -> None:
+    if control.options and not looks_like_data(option):
+        choice = Param(type="choice", choices=tuple(dict.fromkeys(control.options)))
+        directive.claim(option, control.name, entered=True, param=choice)
+    elif not directive.claim(_bare(option, directive), control.name, entered=False):
+        directive.claim(re.sub(r"\s*[(<].*", "", option), control.name, entered=False)
+
+
+def _bare(text: str, directive: Directive) -> str:
+    """Strips the label from a name: `Order 12001` gives `12001` for the directive `Cancel order 12001`."""
+    labelled = _LABELLED.fullmatch(text)
+    return labelled[2] if labelled and text not in directive.text else text
+
+
+def _names_of_record(control: Control, directive: Directive) -> Iterator[tuple[str, str]]:
+    if control.menu:
+        yield from [(control.name, "name")] * (control.name in directive.text and control.name[:1].isupper())
+        return
+    if row := control.row:
+        for column, text in sorted(row.cells.items(), key=lambda cell: -len(cell[1])):
+            named = looks_like_data(text) or " " in text or column == next(iter(row.cells))
+            if named or (row.twins and row.is_known_by([column]) and text in directive.text):
+                yield text, column
+    regions = {way.within.region for way in control.ways}
+    yield from ((text, "name") for text in control.item if text in regions and text != control.name)
+    filters = dict(parse_qsl(urlsplit(control.href or "").query))
+    for key, text in filters.items():
+        if text.casefold() == control.name.casefold():
+            yield control.name, key.partition("__")[0]
+    if (
+        control.ids
+        or control.option
+        or (control.role in ("link", "text") and looks_like_data(control.name))
+        or (control.role in ("link", "text") and " " in control.name and control.name in directive.text)
+    ):
+        yield control.name, "name"
+
+
+def _searched(recorded: RecordedAction) -> Iterator[str]:
+    action = recorded.action
+    if isinstance(action, Fill) and action.text:
+        yield action.text
+    if isinstance(action, Open):
+        yield from (text for key, text in parse_qsl(urlsplit(action.url).query) if SEARCH_KEY.fullmatch(key))
+
+
+def _texts(recorded: RecordedAction) -> list[str]:
+    action, control = recorded.action, recorded.control
+    texts = [recorded.text or "", recorded.name, *(control.item if control else ())]
+    if isinstance(action, Open | Request):
+        texts.append(unquote(urlsplit(action.url)._replace(scheme="", netloc="").geturl()))
+    if isinstance(action, Request):
+        texts.append(str(action.json_body))
+    return texts
