@@ -26,9 +26,12 @@ _CHALLENGE = f"""<title>One more step</title>
 INVOICE = f"<h1>Invoice 7</h1><form method=post action=/pay><button {at(PAY)}>Pay</button></form>{_DELETE}"
 
 
-def serve_challenge(pages, more=""):
+def serve_challenge(pages, more="", whole_page=False):
+    """With `whole_page`, the challenge has no field to type in, so it counts as having replaced the page."""
+    shown = _CHALLENGE.replace("<input", f"<input type=hidden value={WORD}") if whole_page else _CHALLENGE
+
     async def invoice(request):
-        html = INVOICE if request.cookies.get("human") else _CHALLENGE + more
+        html = INVOICE if request.cookies.get("human") else shown + more
         return web.Response(text=f"<!doctype html>{html}", content_type="text/html")
 
     async def challenge(request):

@@ -122,11 +122,12 @@ async def test_the_agent_goes_on_after_a_person_has_solved_its_captcha(
     api, rig, start, playbooks, pages, model
 ):
     write_site(playbooks, SITE)
+    challenge.serve_challenge(pages, whole_page=True)
     model.script, asked = in_turn(done()), {"start_url": f"{pages.url}/invoice", "model": model.name}
     handle = await rig.start(playbooks, pages.url, "What is the number?", takeover_minutes=5, **asked)
     await rig.waiting(handle)
     give = await take_over(api, handle)
-    await give(FIELD, {"type": "text", "text": WORD}, VERIFY)
+    await give(VERIFY)
     await until(lambda: pages.gets.count("/invoice") > 1)
     await give({"type": "hand_back"})
     assert (await rig.runs.result(handle)).status == "succeeded"
