@@ -103,7 +103,7 @@ async def test_a_long_run_adds_little_to_its_history_with_each_turn(rig, run, mo
     sizes = [event.ByteSize() for event in await rig.events(child)]
     print(f"{len(sizes)} events, {sum(sizes)} bytes, the largest {max(sizes)}")
     assert len(sizes) / turns < 50 and sum(sizes) / turns < 50_000
-    assert max(sizes) < len(model.requests[-1].images[0])
+    assert max(sizes) < len(model.requests[-1].images[-1])
     assert max(len(request.images) for request in model.requests) <= 10
     assert not (result.verified or result.writes) and " on canvas" in result.actions[2].action
 

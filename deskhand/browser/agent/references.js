@@ -42,7 +42,7 @@ function rememberControls(controls) {
 }
 
 /** Returns the one control that a redraw has put in the place of this one, or null. */
-function successorOf(ref) {
+function redrawnControl(ref) {
   const known = identityByRef.get(ref);
   if (!known) return null;
   const identityOf = identities();

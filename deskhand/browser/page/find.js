@@ -173,7 +173,7 @@ function searchesFor(kind, name, roots) {
 
 /** The elements that match a locator with a `ref`, `css`, `test_id` or `role`. */
 function explicitMatches({ name, role, css, test_id, ref }, roots) {
-  if (ref) return [elementOf(ref) ?? successorOf(ref)].filter((element) => element && roots.some((root) => holds(root, element)));
+  if (ref) return [elementOf(ref) ?? redrawnControl(ref)].filter((element) => element && roots.some((root) => holds(root, element)));
   const id = test_id && CSS.escape(test_id);
   const selector = css ?? (id ? `[data-testid=${id}], [data-test-id=${id}], [data-test=${id}]` : "body *");
   return select(selector, roots).filter((element) => {

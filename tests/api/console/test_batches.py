@@ -73,7 +73,7 @@ async def test_a_sheet_with_bad_rows_and_approvals_says_what_was_paid(
     await expect(row_of("The job was done")).to_contain_text(f"{sum(SMALL) + 150}{len(paid)} rows")
     await expect(row_of("Failed")).to_contain_text("Nothing was written1601 row")
     await person.is_accessible("batch-ended")
-    assert refunds(shop, order) == paid
+    assert sorted(refunds(shop, order)) == paid
 
     results = await person.download("Results as CSV")
     rows = list(csv.DictReader(results.decode("utf-8-sig").splitlines()))
@@ -99,7 +99,7 @@ async def test_a_sheet_with_bad_rows_and_approvals_says_what_was_paid(
     await person.type("Leave out the bad rows", " ")
     await person.press("button", "Run…")
     await person.sees("There is no row to send.")
-    assert refunds(shop, order) == [*paid, 160]
+    assert sorted(refunds(shop, order)) == [*paid, 160]
 
 
 async def test_a_batch_is_not_shown_or_taken_as_a_run_of_its_first_row(

@@ -61,9 +61,9 @@ def done_when_settles_any_write(patch):
 
 
 def an_error_page_shows_an_absence(patch):
-    finding = done_when._finding
+    finding = done_when.finding_for
     patch.setattr(
-        done_when, "_finding", lambda *a, **k: replace(finding(*a, **k), verdict="fails", pause=None)
+        done_when, "finding_for", lambda *a, **k: replace(finding(*a, **k), verdict="fails", pause=None)
     )
 
 
