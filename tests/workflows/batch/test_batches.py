@@ -164,7 +164,8 @@ async def test_a_batch_on_a_service_is_previewed_and_then_stopped_by_its_id(
         assert (preview.code, statuses(preview), refunds(shop, order)) == (0, ["previewed"] * 2, [])
         batch_id, process = preview.json["batch_id"].removesuffix("-preview"), deskhand.start(*arguments)
         await until(lambda: refunds(shop, order))
+        asked = await asyncio.to_thread(next, (line for line in process.stderr if " waits" in line), "")
         stop = await asyncio.to_thread(deskhand, "stop", batch_id, "--json")
         printed = await asyncio.to_thread(deskhand.finish, process)
     assert (stop.json["status"], statuses(printed)[0], refunds(shop, order)) == ("stopped", "stopped", [1])
-    assert "row 2 waits" in printed.stderr and "deskhand approve" in printed.stderr
+    assert "row 2 waits" in asked and "deskhand approve" in asked
