@@ -182,7 +182,10 @@ def schemas(capabilities: c.Capabilities) -> list[Schema]:
 
 def proof_tool(capabilities: c.Capabilities) -> list[Schema]:
     """Returns the schema of `done_when`, if the job's writes are bound to a plan."""
-    about = "Before the write: what url will show only after it, in row {column: cell}. Name the record."
+    about = (
+        "What url will show (expect) or lack (absent) only after the write, in row {column: cell} if given. "
+        "Name the record. It is checked in another tab, so you keep your page."
+    )
     return [("done_when", about, object_of("url row? expect? absent?"))] * capabilities.declare
 
 
