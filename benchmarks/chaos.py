@@ -2,6 +2,7 @@
 
     python -m benchmarks.chaos [--trials 300] [--wizards 75] [--loops 75] [--lanes 5] [--seed 1]
     python -m benchmarks.chaos --only wizard-7 refund-12
+    python -m benchmarks.chaos --default-limits
 
 A trial is one run under one fault: a refund, a wizard of three writes, or a loop of three refunds. Lanes
 run trials side by side. Each has a Temporal server, a `deskhand api`, a `deskhand worker` and faulty proxies
@@ -32,6 +33,8 @@ import psutil
 from benchmarks.chaos_trials import wizard
 from benchmarks.chaos_trials.jobs import FAULTS, JOBS, PASSES, REFUND_EACH, Job, findings
 from benchmarks.hosts import Hosts
+from deskhand.core.programs import find_temporal
+from deskhand.core.settings import Settings
 from deskhand.workers.embedded import running_server
 from tests.support.api import banner
 from tests.support.faulty_proxy import FaultyProxy
@@ -178,6 +181,18 @@ def write_playbooks(folder, wizard_url):
     return folder
 
 
+def untuned_temporal(folder):
+    """Returns a program that runs Temporal without the dynamic config that Deskhand gives its server."""
+    program = folder / "temporal"
+    program.write_text(
+        f"#!{sys.executable}\nimport os, sys\n"
+        "kept = [a for a in sys.argv if not a.startswith('--dynamic-config') or 'httpAllowedHosts' in a]\n"
+        f"os.execv({str(find_temporal(Settings()))!r}, kept)\n"
+    )
+    program.chmod(0o755)
+    return program
+
+
 async def run_lane(folder, sites, trials, healthy_job, seed, report):
     with ExitStack() as stack:
         proxies = {name: stack.enter_context(FaultyProxy(site.port)) for name, site in sites.items()}
@@ -252,6 +267,8 @@ async def chaos(options, folder):
             flush=True,
         )
 
+    if options.default_limits:
+        os.environ["DESKHAND_TEMPORAL_CLI"] = str(untuned_temporal(folder))
     orders = 20 + (1 + PASSES) * (spare + HEALTHY_RUNS)
     with Shop(folder, orders=orders) as shop, wizard.Wizard(shop) as pages:
         sites, pending = {"shop": shop, "wizard": pages}, iter(trials)
@@ -277,6 +294,7 @@ def main():
     parser.add_argument("--lanes", type=int, default=5, help="how many trials run at once")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", metavar="JOB-N", help="run only these trials, such as loop-7")
+    parser.add_argument("--default-limits", action="store_true", help="do not tune the Temporal server")
     # Two trials in five start a worker, which would compile its Python and Playwright's driver each time.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.setdefault("NODE_COMPILE_CACHE", str(ROOT / ".cache/node-compiled"))

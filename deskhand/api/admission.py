@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import ConfigDict, Field, create_model, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, create_model, model_validator
 
 from deskhand.activities.webhooks import allowed_addresses, is_listed
 from deskhand.api.limits import with_operator_limits
@@ -36,8 +36,19 @@ _LONGEST_NAME = {
     "start_url": 8000,
 }
 
+MOST_SECRET_CHARACTERS = 20_000
+
+
+def _within_limit(credentials: dict[str, str]) -> dict[str, str]:
+    """A worker prepares the scrubbing of each secret, in a time that grows with its length."""
+    if sum(map(len, credentials.values())) > MOST_SECRET_CHARACTERS:
+        raise ValueError(f"they may have {MOST_SECRET_CHARACTERS:,} characters in all")
+    return credentials
+
+
 Credentials = Annotated[
-    dict[Annotated[str, Field(max_length=100)], Annotated[str, Field(min_length=1, max_length=20_000)]],
+    dict[Annotated[str, Field(max_length=100)], Annotated[str, Field(min_length=1)]],
+    AfterValidator(_within_limit),
     Field(
         max_length=50, repr=False, description="Secrets by name. They are sealed before they enter Temporal."
     ),

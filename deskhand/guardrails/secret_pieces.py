@@ -7,6 +7,7 @@ in the length of the text.
 import base64
 import html
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -62,7 +63,10 @@ class PieceFinder:
 
     def add(self, name: str, secret: str) -> None:
         folded = fold(secret)
-        common = [set(range(len(fold(secret[:a])), len(fold(secret[:b])))) for a, b in _common_parts(secret)]
+        starts, _ = _offsets(secret)
+        common = [
+            set(range(bisect_left(starts, a), bisect_left(starts, b))) for a, b in _common_parts(secret)
+        ]
         self._index(name, folded, common)
         for length in range(_SHORTEST_AT_A_CUT, min(PIECE, len(folded)) + 1):
             self._beginnings.setdefault(folded[:length], name)
@@ -72,12 +76,14 @@ class PieceFinder:
 
     def _index(self, name: str, folded: str, common: list[set[int]]) -> None:
         part_at = {at: part for part in sorted(common, key=len) for at in part}
+        self._probes.update(folded[at : at + _PROBE] for at in range(len(folded) - _PROBE + 1))
         for at in range(len(folded) - PIECE + 1):
-            piece, places = folded[at : at + PIECE], range(at, at + PIECE)
+            piece, places, shared = folded[at : at + PIECE], range(at, at + PIECE), 0
             self._pieces.setdefault(piece, name)
-            self._probes.update(piece[start : start + _PROBE] for start in range(_STRIDE))
-            parts = [part_at[place] for place in places if place in part_at]
-            shared = max((len(part.intersection(places)) for part in parts), default=0)
+            if part_at:
+                shared = max(
+                    (len(part_at[p].intersection(places)) for p in places if p in part_at), default=0
+                )
             if min(PIECE - shared, len(set(piece))) >= _LEAST_UNCOMMON:
                 self._distinctive.add(piece)
 

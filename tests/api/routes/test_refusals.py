@@ -131,6 +131,7 @@ async def test_bad_input_starts_no_run_and_a_caller_reaches_nothing_of_the_serve
         ({"playbook": "cancel_order", "params": {"order": "x"}}, "does not fit the pattern"),
         ({"playbook": "cancel_ordr"}, "Did you mean"),
         (CANCEL | {"credentials": {"password": ["hunter2"]}}, "credentials.password"),
+        (CANCEL | {"credentials": dict.fromkeys("ab", "hunter2" * 1500)}, "20,000 characters in all"),
         *(
             ({"playbook": "attach", "params": {"paper": name}}, "is no upload")
             for name in (__file__, "site.yaml", f"uploads/{'0' * 64}/a", upload.replace("a.txt", "../a"))
