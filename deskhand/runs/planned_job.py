@@ -75,7 +75,7 @@ def records_of(proof: Proof, binding: Binding) -> list[str]:
 def _values_of(proof: Proof, values: Sequence[str], locale: str | None) -> list[str]:
     def shows(text: str, value: str) -> bool:
         return naming.has_value(text, value, locale) or bool(
-            naming.amounts_of(value) & naming.amounts_in(text)
+            naming.amounts_of(value) & (naming.amounts_in(text) | naming.hours_in(text))
         )
 
     return [each for each in values if any(shows(text, each) for text in _texts_of(proof))]
@@ -97,8 +97,11 @@ def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> st
     return None
 
 
-def steps_of(proof: Proof) -> tuple[Step, ...]:
-    """Returns the proof as the steps of a `done_when`."""
+def steps_of(proof: Proof, *, deletes: bool) -> tuple[Step, ...]:
+    """Returns the proof as the steps of a `done_when`.
+
+    A row that is to be deleted cannot be looked into afterwards, so its texts must leave the whole page.
+    """
     within = Within(row={literal(column): literal(text) for column, text in proof.row.items()})
     checks = [
         # A cell may show an amount with its currency.
@@ -107,7 +110,8 @@ def steps_of(proof: Proof) -> tuple[Step, ...]:
         )
         for t in proof.expect
     ]
-    checks += [Check(kind="expect_no", text=literal(text), within=within) for text in proof.absent]
+    place = Within() if deletes and not proof.expect else within
+    checks += [Check(kind="expect_no", text=literal(text), within=place) for text in proof.absent]
     return Open(id="done_when.1", url=literal(proof.url)), Expect(id="done_when.2", checks=tuple(checks))
 
 
@@ -122,7 +126,8 @@ class AgentDoneWhen(DoneWhen):
     def of(cls, run: RunContext, proof: Proof) -> "AgentDoneWhen":
         assert run.binding
         records, label = tuple(records_of(proof, run.binding)), f"{AGENT_KEY} {proof.model_dump_json()}"
-        return cls(run, steps_of(proof), run.frame({}), by_agent=True, records=records, label=label)
+        steps = steps_of(proof, deletes="delete" in run.binding.deeds)
+        return cls(run, steps, run.frame({}), by_agent=True, records=records, label=label)
 
     @property
     def name(self) -> str:

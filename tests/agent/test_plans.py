@@ -11,7 +11,7 @@ from deskhand.core.job_plans import JobPlan, Proof
 from deskhand.guardrails.writes.binding import Binding
 from deskhand.playbooks.library.hosts import require_planned_site
 from deskhand.playbooks.site import Site
-from deskhand.runs.planned_job import why_not_named, why_plan_is_invalid, why_proof_is_unfit
+from deskhand.runs.planned_job import steps_of, why_not_named, why_plan_is_invalid, why_proof_is_unfit
 from tests.support.pages import fails
 from tests.support.rig import write_site
 from tests.support.scripted_model import call, cell, click, computer, done, in_turn, plan
@@ -37,10 +37,18 @@ def test_a_proof_names_the_record_and_the_amount_and_no_other_record_can_be_name
         return why_proof_is_unfit(Proof(url="/refunds", **proof), binding, None)
 
     assert unfit(row={"Order": "Order 12013"}, expect=["4.50"]) is None
+    assert unfit(row={"Order": "Order 12013"}, expect=["4:30"]) is None
+    assert "value" in unfit(row={"Order": "Order 12013"}, expect=["4:50"])
     assert "expects nothing" in unfit(row={"Order": "12013"})
     assert "name the record" in unfit(expect=["4.50"])
     assert "value" in unfit(expect=["12013", "45.00"])
     assert "its own records" in why_not_named("12014", binding)
+
+
+def test_the_texts_of_a_row_that_is_deleted_must_leave_the_whole_page():
+    proof = Proof(url="/orders", row={"Number": "12013"}, absent=["Ada Berg"])
+    rows = [steps_of(proof, deletes=deletes)[1].checks[0].within.row for deletes in (True, False)]
+    assert rows == [{}, {"Number": "12013"}]
 
 
 @pytest.mark.parametrize(

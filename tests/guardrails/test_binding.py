@@ -75,6 +75,20 @@ def test_a_write_needs_the_plans_record_values_and_deed(binding, write, expected
     assert isinstance(ruling(binding, write), expected)
 
 
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"published": ["true"], "id": ["13"]}, Allow),
+        ({"published": ["false"]}, Refuse),
+        ({"archived": ["true"]}, Refuse),
+        ({"published": ["true"], "archived": ["true"]}, Refuse),
+    ],
+)
+def test_a_toggle_that_shows_its_old_state_is_known_by_the_one_field_that_it_sets(fields, expected):
+    write = press("Draft", kind="fetch").model_copy(update={"fields": fields})
+    assert isinstance(ruling(job("Veröffentliche 12013", labels=("Publish",)), write), expected)
+
+
 def test_a_redraw_goes_out_as_the_pages_own():
     binding = job("Set the tracker of issue 12013 to Support", values=("Support",))
     redraw = press("", typed={"tracker": "Support"}, by="input", kind="fetch")

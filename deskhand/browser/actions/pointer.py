@@ -264,7 +264,10 @@ async def drag(view: View, step: Drag) -> None:
     try:
         # Libraries start a drag only after the pointer has gone a few pixels.
         await mouse.move(x + 6, y + 6, steps=2)
-        await mouse.move(*await view.until(over, step.timeout), steps=5)
+        to_x, to_y = await view.until(over, step.timeout)
+        await mouse.move(to_x, to_y, steps=5)
+        # A sortable list makes room only once the pointer has passed the middle of an item.
+        await mouse.move(to_x + _onwards(to_x - x), to_y + _onwards(to_y - y))
         await view.call("nextFrame")
     except BaseException:
         await view.page.keyboard.press("Escape")
@@ -273,6 +276,10 @@ async def drag(view: View, step: Drag) -> None:
     finally:
         await mouse.up()
     await _finish(view, step.timeout)
+
+
+def _onwards(distance: float) -> float:
+    return max(-1, min(1, round(distance)))
 
 
 async def _reachable(aim: Callable[[], Awaitable[Found]]) -> Found:

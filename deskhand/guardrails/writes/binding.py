@@ -170,7 +170,7 @@ class _Candidate:
 
     @cached_property
     def _labels(self) -> list[str]:
-        """The names of what the write does: its controls, its command, and the end of its address."""
+        """The names of what the write does: its controls, command and switch, and the end of its address."""
         commands = [text for name, texts in self.write.fields.items() if is_command(name) for text in texts]
         before, last = ["", "", *naming.segments_in(self.write.url)][-2:]
         is_nameless = self.cause.by != "input" and not any(self.cause.controls)
@@ -179,8 +179,15 @@ class _Candidate:
             *(self._chosen_commands or self.cause.controls),
             *commands,
             *ending,
+            *self._switched_on,
             self.write.operation or "",
         ]
+
+    @property
+    def _switched_on(self) -> list[str]:
+        """The request's only field, if it is set to true. A toggle is often labelled with its old state."""
+        fields = {name: texts for name, texts in self.write.fields.items() if not _is_id_field(name)}
+        return [*fields] if [*fields.values()] == [["true"]] else []
 
     # The record.
 

@@ -66,6 +66,12 @@ def amounts_in(text: str) -> set[Decimal]:
     return {amount for each in found for amount in amounts_of(each)}
 
 
+def hours_in(text: str) -> set[Decimal]:
+    """Returns each duration such as `2:30` as a number of hours."""
+    found = re.findall(r"(?<![\d:])(\d+):([0-5]\d)(?![\d:])", text)
+    return {int(hours) + Decimal(minutes) / 60 for hours, minutes in found}
+
+
 def has_value(text: str, value: str, locale: str | None) -> bool:
     """Whether the text is the value. A number or a date may be in another format, and words among others."""
     if wanted := amounts_of(value):

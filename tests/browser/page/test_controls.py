@@ -3,7 +3,7 @@
 import pytest
 
 from deskhand.core.errors import Code
-from deskhand.playbooks.steps import Hover, Open, Press, TypeKeys
+from deskhand.playbooks.steps import Drag, Hover, Open, Press, TypeKeys
 from tests.support.pages import click, fails, fill, perform, read, select, target, tick
 
 pytestmark = pytest.mark.integration
@@ -67,6 +67,19 @@ async def test_a_context_menu_that_loads_and_nests_wins_over_the_pages_own_contr
     await perform(driver, click("b.pdf", verb="right_click"), click("Archive"))
     await perform(driver, click("a.pdf", verb="right_click"), hover("Status"), click("Closed"))
     assert await driver.page.evaluate("log") == ["b.pdfArchive", "a.pdfClosed"]
+
+
+@pytest.mark.parametrize(("to", "order"), [("h", "abcdfghei"), ("b", "aebcdfghi"), ("f", "abcdfeghi")])
+async def test_an_item_of_a_sortable_grid_takes_the_place_of_the_one_it_is_dragged_to(
+    show, widgets, to, order
+):
+    items = "".join(
+        f"<li style='float:left;width:40px;height:40px;margin:3px'>{each}" for each in "abcdefghi"
+    )
+    driver = await show(f"""{JQUERY_UI}<ul style="width:140px;list-style:none">{items}</ul>
+        <script>$('ul').sortable()</script>""")
+    await driver.act(Drag(target=target("e"), to=target(to)))
+    assert await driver.page.evaluate("$('li').text().replace(/\\s/g, '')") == order
 
 
 async def test_a_context_menu_with_no_roles_wins_over_a_button_until_it_closes(show):
