@@ -73,10 +73,9 @@ async def test_a_context_menu_that_loads_and_nests_wins_over_the_pages_own_contr
 async def test_an_item_of_a_sortable_grid_takes_the_place_of_the_one_it_is_dragged_to(
     show, widgets, to, order
 ):
-    items = "".join(
-        f"<li style='float:left;width:40px;height:40px;margin:3px'>{each}" for each in "abcdefghi"
-    )
+    items = "".join(f"<li>{each}" for each in "abcdefghi")
     driver = await show(f"""{JQUERY_UI}<ul style="width:140px;list-style:none">{items}</ul>
+        <style>li {{float: left; width: 40px; height: 40px; margin: 3px}}</style>
         <script>$('ul').sortable()</script>""")
     await driver.act(Drag(target=target("e"), to=target(to)))
     assert await driver.page.evaluate("$('li').text().replace(/\\s/g, '')") == order
