@@ -47,6 +47,11 @@ class Check(Model):
     contains: bool = Field(default=False, exclude_if=lambda contains: not contains)
     """In a row, the text may be part of a cell. False is not serialised, so that stored digests match."""
 
+    @property
+    def denies_its_row(self) -> bool:
+        """Whether it expects no text that its own row is found by, which says that the row is gone."""
+        return self.kind == "expect_no" and self.text in self.within.row.values()
+
 
 class Condition(Model):
     """A comparison of `value`, or in an approval rule of a request's `field`."""

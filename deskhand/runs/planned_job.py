@@ -100,7 +100,7 @@ def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> st
 def steps_of(proof: Proof, *, deletes: bool) -> tuple[Step, ...]:
     """Returns the proof as the steps of a `done_when`.
 
-    A row that is to be deleted cannot be looked into afterwards, so its texts must leave the whole page.
+    A row that is to be deleted cannot be looked into afterwards, so its other texts must leave the page.
     """
     within = Within(row={literal(column): literal(text) for column, text in proof.row.items()})
     checks = [
@@ -110,8 +110,10 @@ def steps_of(proof: Proof, *, deletes: bool) -> tuple[Step, ...]:
         )
         for t in proof.expect
     ]
-    place = Within() if deletes and not proof.expect else within
-    checks += [Check(kind="expect_no", text=literal(text), within=place) for text in proof.absent]
+    for text in proof.absent:
+        check = Check(kind="expect_no", text=literal(text), within=within)
+        is_rows_own = not deletes or proof.expect or check.denies_its_row
+        checks.append(check if is_rows_own else Check(kind="expect_no", text=check.text))
     return Open(id="done_when.1", url=literal(proof.url)), Expect(id="done_when.2", checks=tuple(checks))
 
 

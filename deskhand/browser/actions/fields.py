@@ -19,6 +19,13 @@ from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.playbooks.steps import Fill, Read
 
 MOST_KEYS = 200
+_NATIVE_FORMS = {
+    "date": "2027-03-31",
+    "time": "14:30",
+    "datetime-local": "2027-03-31T14:30",
+    "month": "2027-03",
+    "week": "2027-W13",
+}
 _OTHER_WAY = {"insert": "keys", "keys": "insert"}
 
 
@@ -79,6 +86,8 @@ async def fill(view: View, step: Fill) -> None:
                 message = f"The {field.text} {outcome}. The page refused or changed the value."
                 if plain_date and not native:
                     message += " If it takes dates in another form, add one such as format: DD/MM/YYYY."
+                elif example := _NATIVE_FORMS.get(field.result["type"]):
+                    message += f" It takes a value in the form {example}."
                 raise DeskhandError(Code.ACTION_FAILED, message)
         break
     await view.end_input(step.timeout)

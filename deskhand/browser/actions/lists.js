@@ -89,6 +89,7 @@ async function chooseNative(ref) {
   mark();
   list.focus();
   const before = list.selectedOptions[0]?.label;
+  const fields = new Set(queryAll(FIELDS).filter(isVisible));
   if (!option.selected) {
     option.selected = true;
     announce(list, "input", "change");
@@ -99,7 +100,9 @@ async function chooseNative(ref) {
   const kept = !list.isConnected || [...list.selectedOptions].some((selected) => selected.label === label);
   if (kept) watchList(list, label, before);
   else entered.delete(refOf(list));
-  return { shown: kept ? null : shownValue(list), entry: entryOf(list) };
+  // A list such as "Add a filter" shows its prompt again once it has added the chosen field.
+  const added = () => !list.value && queryAll(FIELDS).some((field) => !fields.has(field) && isVisible(field));
+  return { shown: kept || added() ? null : shownValue(list), entry: entryOf(list) };
 }
 
 /** Returns the options of the open popup: by ARIA role, or else the text that has appeared since the click. */

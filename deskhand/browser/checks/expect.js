@@ -221,6 +221,7 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
   const { places, lack, near } = revealed;
   const flaws = new Set();
   let early = false;
+  let longerCell = null;
   const textStates = places.map(({ roots, cells }) => {
     const found = roots
       .flatMap((root) => occurrences(root, text, options))
@@ -230,6 +231,9 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
         return !flaw;
       });
     early ||= found.length > 0 && found.every(([node]) => saysNothingIsThere(text, node));
+    const cellsShown = absence ? found.slice(0, MOST_LISTED).map(([node]) => closest(node, "td, [role=gridcell]")) : [];
+    const isLonger = (cell) => cell && !cellSays(cell, plain(text));
+    if (cellsShown.length && cellsShown.every(isLonger)) longerCell ??= shorten(cellText(cellsShown[0]));
     const showsIcon = (cell) => !textOf(cell) && !cell.querySelector(FIELDS) && cellSays(cell, plain(text));
     if (!found.length && cells?.some(showsIcon)) return sinceMark.before ? "old" : "fresh";
     return textStateOf(found, wrote);
@@ -245,6 +249,7 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
     placeNames: places[0]?.cells ? places.slice(0, MOST_LISTED).map(describePlace) : [],
     textStates,
     flaws: [...flaws],
+    longerCell,
     unsearched: unsure,
     mayReturn: absence && mayReturn(text, wrote),
     page: shown && !early && !absence ? null : pageState(within, revealed, !stored),

@@ -182,16 +182,24 @@ async def _expect_no(view: View, check: Check) -> None:
     looks = await _look_for(view, check.text, check.within, absence=True)
     with adding_verdict(view, looks):
         if any(_text_states(looks)):
-            message = f'Expected no "{check.text}"{where(check.within)}, but it is there.'
-            raise NotYet(Code.CHECK_FAILED, message)
+            raise NotYet(Code.CHECK_FAILED, _still_there(check, looks))
         if _flaws(looks):
             raise _only_negated(f'Expected no "{check.text}"{where(check.within)}, but')
         if any(look["mayReturn"] for look in looks):
             raise await _still_settling(view)
         _require_loaded(view, looks)
         # If the row, region or dialog is missing, nothing is known about its text.
-        require_place(looks, check.within)
+        if not (check.denies_its_row and judge(view, looks).look == "fails"):
+            require_place(looks, check.within)
     require_conclusive(view, looks, f'"{check.text}" is gone')
+
+
+def _still_there(check: Check, looks: Sequence[FrameReply]) -> str:
+    message = f'Expected no "{check.text}"{where(check.within)}, but it is there.'
+    cell = next(filter(None, (look["longerCell"] for look in looks)), None)
+    if cell and not check.within.row:
+        message += f' It is part of the cell "{cell}". To say that just its own row is gone, add in_row.'
+    return message
 
 
 async def _expect_url(view: View, check: Check) -> None:

@@ -54,7 +54,7 @@ function labelsOf(element) {
 
 /**
  * The names that a label gives its field. A link or button beside the caption, such as "Lost password", is no
- * part of the name. One that ends a sentence is: "I accept the terms". So both readings count.
+ * part of the name. One within a sentence is: "I accept the terms". So both readings count.
  */
 function namesInLabel(label) {
   if (!label.firstElementChild) return [captionOf(label)];
@@ -63,7 +63,7 @@ function namesInLabel(label) {
   if (!label.querySelector(controls)) return [captionOf(label), without(hints)];
   const bare = (text) => text.replace(/\(\s*\)|\[\s*\]|[|·–—-]\s*$/g, "");
   const [whole, own] = [captionOf(label), bare(without(controls))];
-  const isSentence = label.control?.matches(TOGGLES);
+  const isSentence = label.control?.matches(TOGGLES) || !whole.includes(tidy(own));
   return [...(isSentence ? [whole, own] : [own, whole]), without(hints), bare(without(`${hints}, ${controls}`))];
 }
 

@@ -74,12 +74,12 @@ def _checks(
         not names(each) or names(each) - finders for each in (*expected, *row.values())
     )
     # On a list that no value has narrowed, a text may be absent only because it is on another page.
-    if not shows_effect or (absent and not (row or is_narrowed)):
+    denials = [s.Check(kind="expect_no", text=each, within=within) for each in absent]
+    row_stays = bool(row) and not any(each.denies_its_row for each in denials)
+    if not shows_effect or (absent and not (row_stays or is_narrowed)):
         return ()
-    return (
-        *(s.Check(kind="expect", text=each, within=within) for each in expected or [*row.values()][:1]),
-        *(s.Check(kind="expect_no", text=each, within=within) for each in absent),
-    )
+    shown = expected or [*row.values()][:1] * row_stays
+    return (*(s.Check(kind="expect", text=each, within=within) for each in shown), *denials)
 
 
 def _shown_before(built: Sequence[BuiltStep]) -> list[str]:

@@ -313,3 +313,18 @@ async def test_a_label_over_a_list_and_a_text_field_names_both(show):
     await perform(driver, select("City", "Is"), fill("City", "Oslo"))
     values = await driver.page.evaluate("Object.fromEntries(new FormData(document.forms[0]))")
     assert values == {"Name_is": "Has", "Name": "", "City_is": "Is", "City": "Oslo"}
+
+
+async def test_a_list_may_show_its_prompt_again_only_if_it_has_added_a_field(show):
+    driver = await show("""<select title=Add onchange="owner.hidden = value != 'Owner'; selectedIndex = 0">
+        <option value="">field…<option>Owner<option>State</select><input id=owner title=Owner hidden>""")
+    with fails(Code.ACTION_FAILED, "refused the choice"):
+        await driver.act(select("Add", "State"))
+    await perform(driver, select("Add", "Owner"), fill("Owner", "Ada"))
+    assert await driver.page.input_value("#owner") == "Ada"
+
+
+async def test_a_native_date_field_says_which_form_it_takes(show):
+    driver = await show("<input type=date title=Due>")
+    with fails(Code.ACTION_FAILED, "in the form 2027-03-31"):
+        await driver.act(fill("Due", "08/22/2019"))

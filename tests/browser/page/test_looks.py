@@ -187,3 +187,16 @@ async def test_a_post_that_got_no_answer_may_need_a_reads_rule(show):
         fetch("/search", {method: "POST", signal: AbortSignal.timeout(0)}).catch(() => {})</script>""")
     with pytest.raises(DeskhandError, match=r"only reads, list it under requests\.reads"):
         await driver.check(seen("trial", "expect_no"), None, patient=False)
+
+
+async def test_a_row_is_gone_although_a_longer_name_stays_and_only_if_the_list_can_tell(show):
+    gone = expect("R-1", "expect_no", AT_ONCE, row=ROW)
+    driver = await show(f"<table>{HEAD}<tr><td>R-1 copy<td>Open</table>")
+    await perform(driver, gone)
+    with fails(Code.CHECK_FAILED, 'part of the cell "R-1 copy"', "add in_row"):
+        await perform(driver, expect("R-1", "expect_no", AT_ONCE))
+    with fails(Code.CHECK_FAILED, "No row has"):
+        await perform(driver, expect("Open", "expect_no", AT_ONCE, row=ROW))
+    for page in (f"<table>{HEAD}<tr><td>R-1<td>Open</table>", TOTALS, "<h1>Orders</h1>"):
+        with fails(Code.CHECK_FAILED):
+            await perform(await show(page), gone)
