@@ -89,6 +89,14 @@ def test_a_toggle_that_shows_its_old_state_is_known_by_the_one_field_that_it_set
     assert isinstance(ruling(job("Veröffentliche 12013", labels=("Publish",)), write), expected)
 
 
+@pytest.mark.parametrize(("is_its_form", "expected"), [(True, Allow), (False, NeedsApproval)])
+def test_a_form_with_a_cleared_box_saves_that_choice(is_its_form, expected):
+    write = press("Save")
+    cleared = Entered(kind="chosen", text="Is active", field="active", address=write.url)
+    cause = write.cause.model_copy(update={"entered": (cleared,), "filled": is_its_form})
+    assert isinstance(ruling(job("Deactivate 12013"), write.model_copy(update={"cause": cause})), expected)
+
+
 def test_a_redraw_goes_out_as_the_pages_own():
     binding = job("Set the tracker of issue 12013 to Support", values=("Support",))
     redraw = press("", typed={"tracker": "Support"}, by="input", kind="fetch")

@@ -151,7 +151,9 @@ class _Candidate:
         """What the agent entered, as far as this write sends it."""
 
         def is_sent(each: Entered) -> bool:
-            is_here = self.write.carries_input and each.address == self.cause.place.address
+            # A form leaves out a box that was cleared, and so carries no sign of that input.
+            has_input = self.write.carries_input or (each.kind == "chosen" and self.cause.filled)
+            is_here = has_input and each.address == self.cause.place.address
             in_text = each.text and any(
                 naming.has_value(text, each.text, self.locale) for text in self._texts
             )
