@@ -35,8 +35,8 @@ class AllowedHosts:
         """Lets pages open any public address. Writes still go only to the site's origins."""
         self.holds_model_text = False
         """The page may hold text from the model, so the page may not contact a third party."""
-        self.withheld: set[str] = set()
-        """The hosts that were refused because they could have learned the model's text."""
+        self._withheld: dict[str, bool] = {}
+        """The hosts that were refused since they could have learned the model's text, and if it was told."""
         self._model_text = ""
         self._script_hosts: set[str] = set()
 
@@ -67,6 +67,12 @@ class AllowedHosts:
             return f"{host} is not in the site's allowed_domains"
         exposed = self.holds_model_text and host not in self._script_hosts
         if not self.roaming and (exposed or host.lower().rstrip(".") in self._model_text):
-            self.withheld.add(host)
+            self._withheld.setdefault(host, False)
             return f"{host} is outside the site, and could learn what the agent has typed"
         return None
+
+    def newly_withheld(self) -> list[str]:
+        """Returns the hosts that were refused for the first time since the last call."""
+        hosts = sorted(host for host, is_told in self._withheld.items() if not is_told)
+        self._withheld = dict.fromkeys(self._withheld, True)
+        return hosts

@@ -8,7 +8,7 @@ from deskhand.browser.agent.agent_actions import identify
 from deskhand.browser.agent.page_map import LARGEST_MAP, PageMapper
 from deskhand.core.errors import Code
 from deskhand.guardrails.scrubber import Scrubber
-from deskhand.playbooks.steps import Locator
+from deskhand.playbooks.steps import Hover, Locator
 from tests.browser.page.conftest import chromium, show  # noqa: F401
 from tests.support.pages import click, fails
 
@@ -45,6 +45,14 @@ async def test_form_shows_values_states_and_errors_but_no_secret(mapper):
     ):
         assert expected in text
     assert "hunter2" not in text and "sk-" not in text
+
+
+async def test_a_row_whose_buttons_show_under_the_pointer_can_be_hovered_over(mapper):
+    page = await mapper("""<style>tr:not(:hover) button {display: none}</style><table style="margin: 40px">
+        <tr><th>Name<th>Actions<tr><td>Ada<td><button>Edit</button><tr><td>Bo<td><button>Edit</button></table>""")
+    ref = re.search(r"Bo \| \[(\w+) hover for more\]", (await page.map()).text)[1]
+    await page.view.act(Hover(target=(Locator(ref=ref),)))
+    assert 'Ada | [hover for more]\n Bo | [button "Edit"]' in bare((await page.map()).text)
 
 
 async def test_text_that_a_person_cannot_see_is_left_out(mapper):

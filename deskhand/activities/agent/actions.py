@@ -233,9 +233,8 @@ class _ActionInProgress:
         await self.look(lease)
         if self.map and self.map.challenged and await lease.session.wait_out_captcha():
             await self.look(lease)
-        if withheld := sorted(gate.allowed_hosts.withheld):
+        if withheld := gate.allowed_hosts.newly_withheld():
             self.notes.append(f"The page may not reach {', '.join(withheld[:3])[:200]}, outside the site.")
-            gate.allowed_hosts.withheld.clear()
         driver.raise_unexpected()  # A late dialog must not be blamed on the next action.
 
     async def _by_name(self, lease: Lease, screen_actions: ScreenActions, move: calls.Move) -> None:

@@ -127,13 +127,19 @@ function tablesByElement(unfold) {
   return new Map(tables.flatMap((table) => table.elements.map((element) => [element, table])));
 }
 
+function hasOnlyHiddenControls(cell) {
+  const controls = [...cell.querySelectorAll("a[href], button")];
+  return controls.length > 0 && !controls.some(isVisible);
+}
+
 function tableLines(element, mapping, mute) {
   const table = mapping.tables().get(element);
   for (const part of table.elements) mapping.drawn.add(part);
   const rowLine = ({ parts, cells }, prefixOf = () => "") => {
     const style = getComputedStyle(parts[0]);
     if (isHiddenFromView(parts[0], style)) return "";
-    const textIn = (cell) => mapLines(cell, mapping, mute || Number(style.opacity) < 0.1).join(" ") || pictureIn(cell);
+    const hover = (cell) => (hasOnlyHiddenControls(cell) ? `[${refOf(parts[0])} hover for more]` : "");
+    const textIn = (cell) => mapLines(cell, mapping, mute || Number(style.opacity) < 0.1).join(" ") || pictureIn(cell) || hover(cell);
     const texts = cells.flatMap((cell, at) => (cell && cell !== cells[at - 1] ? [prefixOf(at) + textIn(cell)] : []));
     return texts.some(Boolean) ? tidy(handleToken(parts[0], style, getComputedStyle(element)) + texts.join(" | ")) : "";
   };
