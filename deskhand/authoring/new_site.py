@@ -1,10 +1,10 @@
-"""Makes the folder of a new site: finds its login form, tries it, and writes site.yaml."""
+"""Makes the folder of a new site: finds its login form or HTTP challenge, tries it, and writes site.yaml."""
 
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from deskhand.authoring.draft_tests import as_read
@@ -14,6 +14,7 @@ from deskhand.authoring.workbench.lines import parse_step
 from deskhand.authoring.workbench.page_report import step_for
 from deskhand.authoring.workbench.requests import RequestBook
 from deskhand.authoring.yaml_edits import Item, indented, list_lines
+from deskhand.browser.auth.http_auth import watch_for_challenges
 from deskhand.browser.authoring.targets_on_show import ShownControl, targets_on_show
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -33,6 +34,14 @@ from deskhand.storage.secrets import Vault, variable_for
 _SIGN_IN = re.compile(r"(log|sign)[ -]?(in|on)", re.IGNORECASE)
 _SECRETS = ("username", "password")
 LoginState = Literal["none", "untried", "works", "failed"]
+_HTTP_LOGIN = ["http:", "  username: ${secret.username}", "  password: ${secret.password}"]
+
+
+class _FoundLogin(NamedTuple):
+    steps: list[Item]
+    outside: RecordedAction
+    """A page as it looks before signing in."""
+    by_http: bool = False
 
 
 class NewSite(Model):
@@ -65,11 +74,13 @@ async def make_site(
         message = f"{path} is there already. Go on with: deskhand try --site {name}, or give another --site."
         raise DeskhandError(Code.INVALID_INPUT, message)
     site = Site(name=name, url=origin_of(url) or "", origins=tuple(filter(None, map(origin_of, origins))))
-    steps, outside = await _login_steps(settings, site, url)
+    steps, outside, by_http = await _find_login(settings, site, url)
     text, notes = site_text(site), list[str]()
-    login: LoginState = "untried" if steps else "none"
-    if steps:
-        text += "\n".join(["login:", *indented(list_lines("steps", steps))]) + "\n"
+    login: LoginState = "untried" if steps or by_http else "none"
+    if login == "untried":
+        lines = _HTTP_LOGIN * by_http + (list_lines("steps", steps) if steps else [])
+        text += "\n".join(["login:", *indented(lines)]) + "\n"
+        notes += ["The site asks for HTTP authentication, so its login is login.http."] * by_http
         secrets = Vault(settings).find_all(name, _SECRETS)
         unset = [each for each in _SECRETS if each not in secrets]
         secrets |= credentials
@@ -98,11 +109,12 @@ def _name_for(url: str) -> str:
     return name if (name := slug(labels[0])) not in ("", "site") else "app"
 
 
-async def _login_steps(settings: Settings, site: Site, url: str) -> tuple[list[Item], RecordedAction]:
-    """The steps for the login form at `url` or behind its sign-in link, and the page that has the form."""
+async def _find_login(settings: Settings, site: Site, url: str) -> _FoundLogin:
+    """Finds the login form or the HTTP challenge at `url`, or behind its sign-in link."""
     book = RequestBook(site_origins(site))
     book.may_hold = False
     async with aclosing(await AuthorBrowser.open(settings, site, book, {}, None)) as browser:
+        challenged = watch_for_challenges(browser.session.context, site)
 
         async def look_after(step: s.Action) -> tuple[RecordedAction, Sequence[ShownControl]]:
             _, recorded, failure = await browser.perform(step, {})
@@ -111,6 +123,8 @@ async def _login_steps(settings: Settings, site: Site, url: str) -> tuple[list[I
                     f"{str(failure).partition(' To allow')[0]} If it is the login, name it with --origin."
                 )
                 raise DeskhandError(failure.code, message)
+            if failure and challenged:  # Chromium shows an error page for a challenge with no body.
+                return recorded, ()
             if failure:
                 raise failure
             return recorded, (await targets_on_show(browser.session, [])).controls
@@ -119,11 +133,16 @@ async def _login_steps(settings: Settings, site: Site, url: str) -> tuple[list[I
         # The first address is kept, since a login page's own may hold a state that works only once.
         lines = [f"open: {scalar(literal(url.removeprefix(site.url) or '/'))}"]
         link = next((each for each in controls if _SIGN_IN.fullmatch(each.name)), None)
-        if link and link.verb == "click" and not _form_steps(controls):
+        first_page = page
+        if link and link.verb == "click" and not (_form_steps(controls) or challenged):
             page, controls = await look_after(s.Click(target=(link.way.locator,), within=link.way.within))
             lines.append(step_for(link))
     form = _form_steps(controls)
-    return [parse_step(line) for line in (*lines, *form) if form], page
+    if challenged and not form:
+        # Where only one page asks for the password, opening that page signs in.
+        has_own_page = len(lines) > 1 or url.removeprefix(site.url).strip("/")
+        return _FoundLogin([parse_step(line) for line in lines if has_own_page], first_page, by_http=True)
+    return _FoundLogin([parse_step(line) for line in (*lines, *form) if form], page)
 
 
 def _form_steps(controls: Sequence[ShownControl]) -> list[str]:
@@ -152,10 +171,14 @@ async def _try_login(
     try:
         async with aclosing(await AuthorBrowser.open(settings, site, book, secrets, None)) as browser:
             _, inside, failure = await browser.perform(browser.home, {})
+            if browser.session.challenges.rejected:
+                failure = DeskhandError(Code.LOGIN_FAILED, "The site refused the username and password.")
     except DeskhandError as error:
         failure = error
     if failure:
         return None, "failed", f"{failure}\nIf the steps are wrong or lack a code, correct them in {path}."
+    if site.login and not site.login.steps:
+        return None, "works", "The login works."
     if sign := sign_of_login([outside, inside], []):
         return sign, "works", "The login works."
     return None, "works", "The login page has gone. Add login.signed_in_when: a text that shows only then."

@@ -11,7 +11,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.guardrails.origins import site_origins
 from deskhand.guardrails.requests.classification import covering_read_rule
-from deskhand.guardrails.writes.patterns import fits, fits_url, has_only_listed_fields
+from deskhand.guardrails.writes.patterns import fits_in_full, fits_url
 from deskhand.guardrails.writes.rulings import HELD_BY_DRY_RUN
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.library.lookup import Library
@@ -98,9 +98,7 @@ def _require_harmless(rule: RequestPattern, site: Site, library: Library, writes
         )
 
     for write in writes:
-        if fits(rule, write, site_origins(site)) and has_only_listed_fields(
-            rule, write.method, write.url, write.fields
-        ):
+        if fits_in_full(rule, write, site_origins(site)):
             raise refusal(f"the job's write to {write.url}")
     alone = site.model_copy(update={"requests": RequestRules(reads=(rule,))})
     for name in library.playbooks():

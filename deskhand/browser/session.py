@@ -210,6 +210,7 @@ class Session:
         if not isinstance(step, LOOKS):
             await self._objections.look_before_input()
             self.gate.form_answers.clear()
+            self.gate.pressed = None
         if isinstance(step, Open):
             self._objections.stop()
         self._acting, self.checking = True, False
@@ -258,6 +259,7 @@ class Session:
         await self.gate.settled()
         self._acting, self.checking, self.driver.acted = True, False, False
         self.gate.form_answers.clear()
+        self.gate.pressed = None
         self.released.clear()
         with translated():
             value = await work()

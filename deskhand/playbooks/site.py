@@ -32,6 +32,10 @@ class RequestPattern(Model):
     """
     only: tuple[str, ...] | None = None
     """The fields that the request may have besides those of `body`. A `*` in a name matches any text."""
+    exactly: tuple[str, ...] | None = Field(default=None, exclude_if=lambda names: names is None)
+    """Like `only`, but the request must also have each of these fields."""
+    script_only: bool = Field(default=False, exclude_if=lambda flag: not flag)
+    """Only a script's request matches, and never the submission of a form."""
 
 
 class RequestRules(Model):

@@ -7,9 +7,9 @@ from deskhand.core.results import Waiting
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.writes.deeds import deeds_of
 from deskhand.guardrails.writes.ledger import AGENT_KEY, Entry
-from deskhand.guardrails.writes.patterns import fits, line_for, suggest
+from deskhand.guardrails.writes.patterns import fits, fits_in_full, pattern_for, rule_line
 from deskhand.guardrails.writes.selectors import selector_of
-from deskhand.playbooks.site import RequestPattern, Site
+from deskhand.playbooks.site import Site
 from deskhand.runs.context import RunContext
 from deskhand.runs.decisions import AllowedRead, Question
 from deskhand.runs.status import spell_out
@@ -53,7 +53,8 @@ def _blocked(run: RunContext) -> list[Entry]:
     return [
         entry
         for entry in run.state.ledger.in_state("blocked")
-        if _may_be_a_read(entry, run.site) and not any(fits(each, entry.write, origins) for each in allowed)
+        if _may_be_a_read(entry, run.site)
+        and not any(fits_in_full(each, entry.write, origins) for each in allowed)
     ]
 
 
@@ -72,13 +73,5 @@ def _may_be_a_read(entry: Entry, site: Site) -> bool:
 
 
 def _rule_for(entry: Entry, run: RunContext) -> AllowedRead:
-    write, origins = entry.write, site_origins(run.site)
-    selector = selector_of(write)
-    pattern = RequestPattern(
-        method=write.method,
-        url=suggest(write, origins).partition(" ")[2],
-        operation=write.operation,
-        body=dict(selector.body),
-        only=selector.only or None,
-    )
-    return AllowedRead(pattern=pattern, line=line_for(write, origins, selector))
+    pattern = pattern_for(entry.write, site_origins(run.site), selector_of(entry.write))
+    return AllowedRead(pattern=pattern, line=rule_line(pattern))

@@ -8,6 +8,7 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Error
 from deskhand.core.job_plans import Bound
 from deskhand.core.results import File
+from deskhand.guardrails.requests.exemptions import Exemption
 from deskhand.guardrails.writes.ledger import Actor, Entry
 from deskhand.guardrails.writes.rulings import HeldWrite
 from deskhand.guardrails.writes.types import Answer, Write
@@ -41,6 +42,7 @@ class StepReport(Model):
     answers: tuple[Answer, ...] = ()
     dropped: tuple[Write, ...] = ()
     """Writes that the gate refused with no ruling: those to third parties, and any during a proof."""
+    exemptions: tuple[Exemption, ...] = ()
     files: tuple[File, ...] = ()
     screenshot: File | None = None
     signals: Signals | None = None
@@ -53,7 +55,7 @@ class StepReport(Model):
 
     @property
     def concerns_the_ledger(self) -> bool:
-        return bool(self.entries or self.answers or self.dropped or self.halted)
+        return bool(self.entries or self.answers or self.dropped or self.exemptions or self.halted)
 
 
 class Marker(Model):

@@ -10,6 +10,7 @@ from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.core.events import Event
 from deskhand.core.job_plans import Bound, JobPlan, Proof
 from deskhand.core.results import ActionResult, Decision, Evidence, File, RunPath, Usage
+from deskhand.guardrails.requests.exemptions import Exemption
 from deskhand.guardrails.writes.ledger import AGENT_KEY, Actor, Approved, Entry, Ledger, intended_writes
 from deskhand.guardrails.writes.rulings import HeldWrite
 from deskhand.playbooks import steps as s
@@ -25,6 +26,8 @@ from deskhand.runs.reports import Fence, StepReport
 from deskhand.runs.steps import ENTERS_A_VALUE, gives_input, is_positive_check, own_step
 
 IN_PROOF = "done_when may not write"
+PASSED_AS_A_READ = "a rule of requests.reads let it pass unrecorded, and done_when then came to hold"
+_MOST_EXEMPTIONS = 10
 ATTEMPTS = 2
 LOSSES = 4
 """How often one step may lose its browser or its login before the run gives up."""
@@ -125,6 +128,8 @@ class RunState(BaseModel):
     """Secret answers, by name."""
     decisions: list[Decision] = []
     allowed_reads: list[AllowedRead] = []
+    exemptions: list[Exemption] = []
+    """The latest requests that a `reads` or `noise` rule kept out of the ledger, and that may matter."""
     ending: Error | None = None
     """Set by a stop, a timeout, a denial or an expired wait. From then on no write goes out."""
 
@@ -158,10 +163,24 @@ class RunState(BaseModel):
         )
         for write in report.dropped:
             self.ledger.block(write, Actor(step=step, key=step), why)
+        for each in () if proof else report.exemptions:
+            self._record_exemption(each.model_copy(update={"step": step}))
         self.files += report.files
         self.held = report.held or self.held
         if report.superseded:
             self.end_early(_SUPERSEDED)
+
+    def _record_exemption(self, new: Exemption) -> None:
+        """Keeps the latest of each kind, so that a poll cannot push out a form."""
+        kind = new.rule, new.write.kind, new.claim
+        others = [each for each in self.exemptions if (each.rule, each.write.kind, each.claim) != kind]
+        self.exemptions = [*others[1 - _MOST_EXEMPTIONS :], new]
+
+    @property
+    def nothing_written(self) -> str:
+        """How to say that the ledger has no write. A request that passed as a read may have been one."""
+        unsure = any(each.may_have_written for each in self.exemptions)
+        return "No write was recorded" if unsure else "Nothing was written"
 
     def record_fence(self, fence: Fence, attempt: str) -> None:
         """The attempt can release no more writes. Those that it released and did not report are unknown."""
@@ -513,6 +532,7 @@ class RunState(BaseModel):
     def end(self, ending: Ending) -> Ending:
         """A write in doubt makes the ending `InDoubt`, whatever else happened."""
         cause, self.question = ending.error if isinstance(ending, Failed) else None, None
+        self._record_write_that_passed_as_a_read()
         if cause and cause.code == Code.ABANDONED:
             return ending
         if not isinstance(ending, InDoubt):
@@ -533,6 +553,24 @@ class RunState(BaseModel):
         if isinstance(ending, Finished):
             self.upcoming = ending.not_tried
         return ending
+
+    def _record_write_that_passed_as_a_read(self) -> None:
+        """If `done_when` has come to hold with no write, a read to an address of `may_write` did it."""
+        passed = [each for each in self.exemptions if each.may_have_written]
+        if passed and not self.ledger.under("") and any(map(evidence.came_to_hold, self.looks.values())):
+            last = max(
+                reversed(passed), key=lambda each: (each.write.kind == "page", each.claim == "unclear")
+            )
+            actor = Actor(step=last.step, key=last.step)
+            self.ledger.entries.append(
+                Entry(
+                    write=last.write,
+                    actor=actor,
+                    state="confirmed",
+                    evidence="done_when",
+                    note=PASSED_AS_A_READ,
+                )
+            )
 
 
 def kind_of(step: s.Action) -> Kind:

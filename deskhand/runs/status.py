@@ -14,6 +14,7 @@ from deskhand.runs.healing.repairs import changes_in
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Ending, Failed, Finished, InDoubt, Previewed
 from deskhand.runs.proof.evidence import is_verified
+from deskhand.runs.proof.exempted import exemptions_to_report, with_exemptions
 from deskhand.runs.state import RunState
 from deskhand.runs.unlisted import unlisted_requests, with_unlisted
 
@@ -67,6 +68,7 @@ def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Resul
     )
     requests = unlisted_requests(job, state.ledger)
     ending = with_unlisted(job, state.ledger, ending, requests)
+    ending = with_exemptions(state, ending, dry_run=job.request.dry_run)
     fields: dict[str, object] = {"skipped": skipped, "not_tried": not_tried, "requests": requests}
     status: Status
     match ending:
@@ -92,7 +94,8 @@ def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Resul
             status, fields = "needs_review", fields | {"error": error}
             others = len(state.ledger.under("")) > len(state.under_review())
             summary = error.message.partition("\n")[0] + f" {_written(state, name_them=True)}" * others
-    fields["summary"] = f"{summary} {account}".strip()
+    exempted = "" if "error" in fields else exemptions_to_report(state, ending)
+    fields["summary"] = " ".join(filter(None, (summary, account, exempted))).strip()
     return snapshot(job, state, now, status).model_copy(update=fields)
 
 
@@ -112,7 +115,7 @@ def unstored(result: Result, error: Error, *, fenced: bool) -> Result:
 
 def _written(state: RunState, *, name_them: bool) -> str:
     writes = state.ledger.under("")
-    count = {0: "Nothing was written", 1: "1 write went out"}.get(
+    count = {0: state.nothing_written, 1: "1 write went out"}.get(
         len(writes), f"{len(writes)} writes went out"
     )
     if not (writes and name_them):

@@ -27,11 +27,11 @@ async def test_one_dry_run_lists_them_all_and_one_command_adds_their_rules(rig, 
     assert "went on to step 3, which would send POST" in result.error.message
     listed = {each.rule: each for each in result.requests}
     assert listed.keys() == {
-        "{request: POST /rpc, body: {action: chart}}",
-        "{request: POST /seen/*, only: [at]}",
-        "{request: POST /rpc, body: {action: menu}}",
+        "{request: POST /rpc, body: {action: chart}, exactly: [], script_only: true}",
+        "{request: POST /seen/*, exactly: [at], script_only: true}",
+        "{request: POST /rpc, body: {action: menu}, exactly: [], script_only: true}",
     }
-    assert listed["{request: POST /rpc, body: {action: menu}}"].by_action
+    assert listed["{request: POST /rpc, body: {action: menu}, exactly: [], script_only: true}"].by_action
     unruled = await dry_run("open")
     assert (unruled.status, [each.by_action for each in unruled.requests]) == ("previewed", [False, False])
 

@@ -33,7 +33,7 @@ from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import File
 from deskhand.guardrails.secret_links import secret_parts
-from deskhand.guardrails.writes.rulings import listed_requests
+from deskhand.guardrails.writes.rulings import job_writes
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
 from deskhand.playbooks.values import bind
@@ -205,7 +205,7 @@ class Steps:
                     if opens is not None and authorizer.rulings:
                         authorizer.rulings.begin_action(attempt.step, opens=opens)
                     if attempt.authority:
-                        session.gate.renewals.job_patterns = listed_requests(attempt.authority)
+                        session.gate.expect_writes(job_writes(attempt.authority))
                     session.begin(
                         authorizer if mode == "job" else refuse if mode == "proof" else None, timeout
                     )
@@ -245,6 +245,7 @@ class Steps:
                 held=rulings.held if rulings and authorizer.halted else None,
                 answers=tuple(session.answers),
                 dropped=tuple(session.dropped),
+                exemptions=session.gate.take_exemptions(),
                 files=await keep_downloads(self._store, lease),
                 screenshot=screenshot,
                 duration_ms=round((time.monotonic() - began) * 1000),

@@ -16,6 +16,7 @@ from deskhand.authoring.workbench.replies import StepOutcome
 from deskhand.authoring.workbench.requests import RequestBook
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
+from deskhand.guardrails.requests.exemptions import JobWrites
 from deskhand.planning.plans import path_in
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.dates import date_values
@@ -236,8 +237,10 @@ class Player:
         if isinstance(step, s.Upload):
             step = step.model_copy(update={"file": literal(str(self._file(step.file, values, browser)))})
         book.step, book.numbers = key or "0", []
-        browser.session.gate.renewals.job_patterns = [rule.request for rule in self.listed_writes()]
+        browser.session.gate.expect_writes(JobWrites(self.listed_writes(), dry_run=True))
         value, recorded, failure = await browser.perform(step, values, aside=self.aside)
+        exempted = browser.session.gate.take_exemptions()
+        self.notes += [str(each) for each in exempted if each.write.kind == "page" or each.withheld]
         is_kept = any(each.state == "kept" for each in book.numbered(book.numbers))
         failure = None if is_kept else failure
         if failure and failure.code == Code.SIGNED_OUT:

@@ -163,7 +163,16 @@ function aimToClick(ref, marks) {
   if (marks) mark();
   activity.inputAt = now();
   armGuard(elementOf(ref));
-  return point;
+  const button = closest(elementOf(ref), "button, input");
+  return { ...point, submits: button?.type === "submit" ? button.name : "" };
+}
+
+/** Returns the name of the submit button that Enter would press, or null if no form has the focus. */
+function buttonForEnter() {
+  const field = focused();
+  if (!field?.form) return null;
+  const buttons = [field, ...field.getRootNode().querySelectorAll("button, input")];
+  return buttons.find((each) => each.type === "submit" && each.form === field.form)?.name ?? "";
 }
 
 /**
@@ -284,6 +293,7 @@ expose({
   aimToClick,
   aimSecondClick,
   isOnPage: (ref) => !!elementOf(ref),
+  buttonForEnter,
   armGuard,
   afterInput,
   throughFrame,

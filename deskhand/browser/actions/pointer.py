@@ -66,6 +66,7 @@ async def click_at(
     if own and not view.acted:
         await view.call_others(found.frame, "mark")
     await view.call_others(found.frame, "armGuard")
+    view.writes.pressed = str(aimed.get("submits", ""))
     if own and not sends:
         view.begin_input()
     outcome = {}
@@ -210,6 +211,9 @@ async def press(view: View, step: Press) -> None:
     await retry_look(view, lambda: view.call_all("beforePress"), step.timeout)
     names = [name[0].upper() + name[1:] if len(name) > 1 else name for name in step.key.split("+")]
     await entered_values.require_unchanged(view)
+    if names[-1] == "Enter":
+        buttons = [name for _, name in await view.call_all("buttonForEnter") if name is not None]
+        view.writes.pressed = buttons[0] if len(buttons) == 1 else None
     view.begin_input()
     await view.page.keyboard.press("+".join(_KEY_NAMES.get(name, name) for name in names))
     await _finish(view, step.timeout, submits=names[-1] == "Enter")

@@ -1,14 +1,37 @@
 """HTTP authentication: decides which of a context's challenges are answered with the site's password."""
 
+import re
 from collections import deque
 from collections.abc import Callable
 from typing import Any
+
+from playwright.async_api import BrowserContext, Response
 
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.classification import SAFE_METHODS
 from deskhand.playbooks.site import Site
 
 CANCEL = {"response": "CancelAuth"}
+_ASKS_FOR_A_PASSWORD = re.compile(r"(^|,)\s*(basic|digest|ntlm)\b", re.IGNORECASE | re.MULTILINE)
+
+
+def watch_for_challenges(context: BrowserContext, site: Site) -> list[str]:
+    """Returns a list that collects the address of each page of the site that asks for a password by HTTP."""
+    challenged: list[str] = []
+
+    def note(response: Response) -> None:
+        asks = response.status == 401 and _ASKS_FOR_A_PASSWORD.search(
+            response.headers.get("www-authenticate", "")
+        )
+        if (
+            asks
+            and response.request.is_navigation_request()
+            and origin_of(response.url) in site_origins(site)
+        ):
+            challenged.append(response.url)
+
+    context.on("response", note)
+    return challenged
 
 
 class Challenges:

@@ -17,11 +17,19 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.agent_restrictions import AgentHistory
 from deskhand.guardrails.allowed_hosts import AllowedHosts, is_challenge
 from deskhand.guardrails.origins import origin_of, site_origins
-from deskhand.guardrails.requests.classification import BrowserRequest, asks_for_sign_in, classify, describe
+from deskhand.guardrails.requests.classification import (
+    BrowserRequest,
+    asks_for_sign_in,
+    classify,
+    describe,
+    listing_of,
+)
+from deskhand.guardrails.requests.exemptions import Exemption, JobWrites, claim_on
 from deskhand.guardrails.requests.inputs import Input, carried_by, garbled_in
 from deskhand.guardrails.requests.polls import Polls, flood_in, gist_of
 from deskhand.guardrails.requests.renewals import Renewals
 from deskhand.guardrails.scrubber import Scrubber
+from deskhand.guardrails.writes.patterns import rule_line
 from deskhand.guardrails.writes.types import Answer, Route, Write
 from deskhand.playbooks.limits import Guardrails
 from deskhand.playbooks.site import RequestPattern, RequestRules, Site
@@ -129,6 +137,10 @@ class Gate:
         """Whether a `request` step is under way. What it sends is the job's, whatever it looks like."""
         self.form_answers: dict[str, Answer] = {}
         """By frame, the answer to the form that led to its page, until the next input or navigation."""
+        self.pressed: str | None = None
+        """The name of the submit button that the last input pressed. It is empty for a click elsewhere."""
+        self._job = JobWrites()
+        self._exemptions: dict[tuple[str, str, str], Exemption] = {}
         self._commits: dict[str, tuple[asyncio.Event, float]] = {}
         """The frames whose next page is answered but not shown yet, each with the deadline for that."""
         self._proxy = proxy
@@ -163,6 +175,7 @@ class Gate:
         self._rules = self._listed
         self.renewals, self.form_answers = Renewals(self._site), {}
         self._polls, self._dropped_polls = Polls(), {}
+        self._job, self._exemptions, self.pressed = JobWrites(), {}, None
         self._inputs, self._secret_fields, self._fault = [], {}, None
         self.close_refused_connections()
 
@@ -173,6 +186,15 @@ class Gate:
     def allow_reads(self, reads: tuple[RequestPattern, ...]) -> None:
         """Sets the requests that a person has allowed as reads for the current run."""
         self._rules = self._listed.model_copy(update={"reads": self._listed.reads + reads})
+
+    def expect_writes(self, job: JobWrites) -> None:
+        """Sets the job's writes, which no broader rule and no renewal of the sign-in may hide."""
+        self._job, self.renewals.job_patterns = job, [rule.request for rule in job.rules]
+
+    def take_exemptions(self) -> tuple[Exemption, ...]:
+        """Returns the latest exempted request of each kind since the last call."""
+        taken, self._exemptions = self._exemptions, {}
+        return tuple(taken.values())
 
     def close_refused_connections(self) -> None:
         """Closes connections to hosts that are no longer allowed. Call it after narrowing the hosts."""
@@ -301,6 +323,8 @@ class Gate:
         """
         request = self._in_page_encoding(request)
         kind, garbled = classify(request, self._rules, self.origins), garbled_in(request, self._inputs)
+        if kind != "write":
+            kind = self._weigh_against_job(request) or kind
         if garbled and kind == "read":
             self._fail(garbled)
             return "drop"
@@ -309,8 +333,7 @@ class Gate:
         on_site = origin_of(request.url) in self.origins
         if is_challenge(request.url):
             return "pass"
-        marks = {name: mark for name, (mark, given) in self._secret_fields.items() if given.is_on_page()}
-        write = describe(request, uuid.uuid4().hex, self.scrubber, marks)
+        write = self._describe(request)
         now, inputs = time.time(), carried_by(request, self._inputs)
         known = {"cause": self.agent_history.cause_of(request), "at": now, "carries_input": bool(inputs)}
         write = write.model_copy(update=known)
@@ -348,6 +371,35 @@ class Gate:
         else:
             self._enqueue(held, now)
         return held
+
+    def _describe(self, request: BrowserRequest) -> Write:
+        marks = {name: mark for name, (mark, given) in self._secret_fields.items() if given.is_on_page()}
+        write = describe(request, uuid.uuid4().hex, self.scrubber, marks)
+        if request.kind != "page" or self.pressed is None:
+            return write
+        return write.model_copy(update={"button": self.pressed if self.pressed in write.fields else ""})
+
+    def _weigh_against_job(self, request: BrowserRequest) -> Literal["noise", "write"] | None:
+        """Returns what a request is instead, if `may_write` outranks its `reads` or `noise` rule."""
+        is_form = request.kind == "page"
+        if self._mode == "signing_in" or not (is_form or self._job.rules):
+            return None
+        listing = listing_of(request, self._rules, self.origins)
+        if not listing or listing[0] == "writes":
+            return None
+        section, rule = listing[0], listing[1]
+        write = self._describe(request)
+        claim = claim_on(write, rule, self._job.rules, self.origins)
+        if claim == "write" or (claim == "unclear" and is_form and section == "noise"):
+            return "write"
+        withheld = claim == "unclear" and section == "reads" and self._job.dry_run
+        if claim != "none" or (is_form and (section == "noise" or request.method != "GET")):
+            line = rule_line(rule)
+            self._exemptions[line, write.kind, claim] = Exemption(
+                write=write, section=section, rule=line, claim=claim, withheld=withheld
+            )
+        # A script's request may be an autosave, which must not end the dry run before the job's write.
+        return ("write" if is_form else "noise") if withheld else None
 
     def _in_page_encoding(self, request: BrowserRequest) -> BrowserRequest:
         """A field's form may be in a frame, or state an encoding of its own, so that outranks the page's."""

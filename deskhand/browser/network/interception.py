@@ -84,7 +84,10 @@ class PausedRequest:
         kind = _KINDS.get(self.event["resourceType"], "fetch")
         labels = tuple((name, value) for name in LABELS if (value := self._request_header(name)))
         content_type = self._request_header("content-type")
-        return BrowserRequest(sent["method"].upper(), sent["url"], kind, content_type, body, labels, has_file)
+        method, referrer = sent["method"].upper(), self._request_header("referer")
+        return BrowserRequest(
+            method, sent["url"], kind, content_type, body, labels, has_file, referrer=referrer
+        )
 
     @property
     def sender(self) -> str:

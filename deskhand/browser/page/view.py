@@ -149,6 +149,9 @@ class Tab:
 class GateView(Protocol):
     """The part of `Gate` that actions use."""
 
+    pressed: str | None
+    """The name of the submit button that the last input pressed."""
+
     @property
     def released(self) -> int:
         """How many writes have been released so far."""

@@ -22,8 +22,10 @@ _PART_NAME = re.compile(rb'[; ]name="([^"]*)"')
 _FILE_NAME = re.compile(rb'[; ]filename="([^"]*)"')
 _FORM = re.compile(r"[\w.%\[\]-]+=[^&\s]*(&[\w.%\[\]-]+=[^&\s]*)*")
 _ANTI_FORGERY = re.compile(
-    r"csrf|xsrf|requestverificationtoken"
-    r"|^(_token|authenticity_token|_wpnonce|_ajax_nonce|form_key|form_token|atl_token|sesskey)$",
+    r"csrf|xsrf|anti[_-]?forgery|request[_-]?verification[_-]?token"
+    # A token counts if its name ties it to the form or the request. A plain `token` may be a job's value.
+    r"|^_*(form|request|authenticity|synchronizer|atl)[_-]?token$|^_+form[_-]?(key|nonce)$"
+    r"|^_+(token|nonce)$|^_(wpnonce|ajax_nonce)|^(form_key|sesskey)$",
     re.IGNORECASE,
 )
 _EPOCH = re.compile(r"([12]\d{9})(?:\d{3}|\.\d+)")

@@ -24,6 +24,7 @@ from deskhand.playbooks.site import RequestPattern, RequestRules, Site
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 MAX_URL = 4_000
+_FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 LABELS = (
     *("next-action", "soapaction", "x-amz-target", "x-http-method-override"),
     *("content-range", "upload-offset", "x-file-name"),
@@ -34,6 +35,12 @@ _UNCLEAR_CODE = re.compile(r"INTERNAL|TIME_?OUT|TIMED_OUT|UNAVAILABLE|SUBREQUEST
 _PERSISTED_QUERY_MISS = re.compile(r"PersistedQueryNot(Found|Supported)")
 
 Kind = Literal["page", "fetch", "beacon", "socket"]
+Section = Literal["writes", "noise", "reads"]
+_LISTED_AS: dict[Section, Literal["read", "noise", "write"]] = {
+    "writes": "write",
+    "noise": "noise",
+    "reads": "read",
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,14 @@ class BrowserRequest:
     """The body has a file from disk, whose bytes the gate cannot see, or the headers announce a file."""
     page_encoding: str = UTF8
     """The encoding in which the page that made the request sends its forms."""
+    referrer: str = ""
+
+    @property
+    def is_like_a_form(self) -> bool:
+        """Whether a script sends it in a form's encoding, or to its page's own address."""
+        is_encoded = bool(self.body) and self.content_type.lower().startswith(_FORM_TYPES)
+        goes_to_its_page = self.referrer.partition("?")[0] == self.url.partition("?")[0]
+        return self.kind == "fetch" and (is_encoded or goes_to_its_page)
 
     @cached_property
     def leaves(self) -> list[tuple[str, str]]:
@@ -103,26 +118,33 @@ def classify(
     request: BrowserRequest, rules: RequestRules, origins: Collection[str]
 ) -> Literal["read", "noise", "write"]:
     """Classifies the request. The site's rules decide first: `writes`, then `noise`, then `reads`."""
-    mutates = any(each.mutates for each in request.operations)
-
-    def listed(patterns: tuple[RequestPattern, ...]) -> bool:
-        return any(
-            fits(pattern, describe(request, "", Scrubber({})), origins)
-            for pattern in patterns
-            if fits_url(pattern, request.method, request.url, origins, request.query_encoding)
-            # The record of a write omits its largest fields, so the request's own are tested.
-            and has_only_listed_fields(pattern, request.method, request.url, dict(request.leaves))
-            # A rule for a whole GraphQL endpoint does not make its mutations harmless.
-            and (not mutates or pattern.operation or pattern.body)
-        )
-
-    if listed(rules.writes):
-        return "write"
-    if listed(rules.noise):
-        return "noise"
-    if listed(rules.reads) or (not mutates and _only_reads(request)):
+    if listing := listing_of(request, rules, origins):
+        return _LISTED_AS[listing[0]]
+    if not _mutates(request) and _only_reads(request):
         return "read"
     return "noise" if is_tracker(request.url, on_site=origin_of(request.url) in origins) else "write"
+
+
+def listing_of(
+    request: BrowserRequest, rules: RequestRules, origins: Collection[str]
+) -> tuple[Section, RequestPattern] | None:
+    """Returns the first rule of the site that the request fits, with its section."""
+    fitting = (
+        (section, pattern)
+        for section in _LISTED_AS
+        for pattern in getattr(rules, section)
+        if fits_url(pattern, request.method, request.url, origins, request.query_encoding)
+        # The record of a write omits its largest fields, so the request's own are tested.
+        and has_only_listed_fields(pattern, request.method, request.url, dict(request.leaves))
+        # A rule for a whole GraphQL endpoint does not make its mutations harmless.
+        and (pattern.operation or pattern.body or not _mutates(request))
+        and fits(pattern, describe(request, "", Scrubber({})), origins)
+    )
+    return next(fitting, None)
+
+
+def _mutates(request: BrowserRequest) -> bool:
+    return any(each.mutates for each in request.operations)
 
 
 def require_held(playbook: Playbook, site: Site) -> None:
@@ -156,7 +178,7 @@ def covering_read_rule(pattern: RequestPattern, site: Site) -> RequestPattern | 
         for rule in site.requests.reads
         if fits_url(rule, pattern.method, url, origins)
         and rule.operation == pattern.operation
-        and rule.only is None
+        and (rule.only, rule.exactly, rule.script_only) == (None, None, False)
         and rule.body.items() <= pattern.body.items()
     )
     return next(covering, None)
@@ -214,6 +236,7 @@ def describe(
         fields=capped(leaves),
         digest=digest(request.method, url, digested),
         query_encoding=request.query_encoding,
+        like_a_form=request.is_like_a_form,
     )
 
 

@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, quote, unquote, unquote_plus, urlsplit
 from deskhand.core.base_model import digest
 from deskhand.core.encodings import UTF8, codec_of, encoding_of
 from deskhand.guardrails.origins import origin_of
-from deskhand.guardrails.writes.selectors import Selector, constant_in, own_names, selector_of
+from deskhand.guardrails.writes.selectors import Selector, constant_in, narrowed, own_names, selector_of
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.playbook import WriteRule
 from deskhand.playbooks.regexes import wildcard
@@ -27,6 +27,8 @@ _ID = re.compile(r"\d+|[0-9a-fA-F-]{16,}|(?=.*\d{3}).+|(?=.*\d).{12,}|.*\$\{secr
 
 def fits(pattern: RequestPattern, write: Write, origins: Collection[str]) -> bool:
     """Whether the write matches the pattern's method, URL, operation and fields."""
+    if pattern.script_only and write.kind == "page":
+        return False
     return fits_route(pattern, write, origins) and not differences(pattern, write)
 
 
@@ -104,14 +106,26 @@ def _all_equal(values: list[str], wanted: str | tuple[str, ...]) -> bool:
 
 
 def has_only_listed_fields(pattern: RequestPattern, method: str, url: str, names: Iterable[str]) -> bool:
-    """Whether each of these fields is named in the pattern's `only`, its `body` or its query."""
-    if pattern.only is None:
+    """Whether the pattern names each of these fields, and they include all those of its `exactly`."""
+    if pattern.only is None and pattern.exactly is None:
         return True
     exact = {*map(dotted, [*pattern.body, *parse_qs(urlsplit(pattern.url).query)])}
-    shapes = [wildcard(dotted(each).split("*")) for each in pattern.only]
-    return all(
-        name in exact or any(re.fullmatch(shape, name) for shape in shapes)
-        for name in map(dotted, own_names(method, url, names))
+    sent = set(map(dotted, own_names(method, url, names)))
+
+    def matching(listed: str) -> set[str]:
+        if "*" not in listed:
+            return {dotted(listed)} & sent
+        shape = wildcard(dotted(listed).split("*"))
+        return {name for name in sent if re.fullmatch(shape, name)}
+
+    required = [matching(each) for each in pattern.exactly or ()]
+    return all(required) and sent <= exact.union(*required, *map(matching, pattern.only or ()))
+
+
+def fits_in_full(pattern: RequestPattern, write: Write, origins: Collection[str]) -> bool:
+    """Like `fits`, but also tests `only` and `exactly`, on the fields that the write's record has."""
+    return fits(pattern, write, origins) and has_only_listed_fields(
+        pattern, write.method, write.url, write.fields
     )
 
 
@@ -162,17 +176,46 @@ def line_for(
 
     `key` is `body` for a rule of site.yaml, and `carrying` for one of `may_write`.
     """
-    body, only = selector or selector_of(write)
-    if key == "carrying" and len(only) == 1 and not write.carries_input:
+    selector = selector or selector_of(write)
+    if key == "body":
+        return rule_line(pattern_for(write, origins, selector))
+    body, only = selector.body, selector.only
+    if len(only) == 1 and not write.carries_input:
         # `may_write` has no `only`, so the one field that tells the write apart is given with its value.
         body = body | {name: value for name in only if (value := constant_in(write.fields[name]))}
-    pairs = ", ".join(f"{_yaml(name)}: {_yaml(value)}" for name, value in body.items())
+    method, _, url = suggest(write, origins).partition(" ")
+    return rule_line(RequestPattern(method=method, url=url, operation=write.operation, body=dict(body)), key)
+
+
+def pattern_for(write: Write, origins: Collection[str], selector: Selector) -> RequestPattern:
+    """Returns the `reads` or `noise` rule for requests like this one. All advised rules come from here."""
+    body, names, exact, script_only = narrowed(write, selector)
+    return RequestPattern(
+        method=write.method,
+        url=suggest(write, origins).partition(" ")[2],
+        operation=write.operation,
+        body=dict(body),
+        only=None if exact else names or None,
+        exactly=names if exact else None,
+        script_only=script_only,
+    )
+
+
+def rule_line(pattern: RequestPattern, key: Literal["body", "carrying"] = "body") -> str:
+    """Writes a pattern as a YAML list item."""
+
+    def shown(value: str | tuple[str, ...]) -> str:
+        return _yaml(value) if isinstance(value, str) else f"[{', '.join(map(_yaml, value))}]"
+
+    pairs = ", ".join(f"{_yaml(name)}: {shown(value)}" for name, value in pattern.body.items())
+    lists = {"only": pattern.only, "exactly": pattern.exactly}
     parts = [
-        *([f"operation: {write.operation}"] if write.operation else []),
-        *([f"{key}: {{{pairs}}}"] if body else []),
-        *([f"only: [{', '.join(map(_yaml, only))}]"] if only and key == "body" else []),
+        *([f"operation: {pattern.operation}"] if pattern.operation else []),
+        *([f"{key}: {{{pairs}}}"] if pairs else []),
+        *(f"{name}: {shown(names)}" for name, names in lists.items() if names is not None),
+        *(["script_only: true"] if pattern.script_only else []),
     ]
-    line = suggest(write, origins)
+    line = f"{pattern.method} {pattern.url}"
     return f"{{request: {_yaml(line)}, {', '.join(parts)}}}" if parts else line
 
 
@@ -183,7 +226,7 @@ def _yaml(text: str) -> str:
 
 def advice_to_list(write: Write, origins: Collection[str], selector: Selector | None = None) -> str:
     """Returns the part of an error message that says how to list this request as a read."""
-    selector = selector or selector_of(write)
+    selector = narrowed(write, selector or selector_of(write))
     told = " and ".join(f"{name} is {_quoted(value)}" for name, value in selector.body.items())
     if selector.only:
         told = f"{told}, and " * bool(told) + "it has only the fields that the rule below lists"

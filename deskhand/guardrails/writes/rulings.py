@@ -15,6 +15,7 @@ from deskhand.core.errors import DeskhandError
 from deskhand.core.job_plans import Bound, Deed, Scope
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.requests.bodies import is_timestamp
+from deskhand.guardrails.requests.exemptions import JobWrites
 from deskhand.guardrails.writes.binding import Binding, Unasked, Unbound, bind_to_plan
 from deskhand.guardrails.writes.deeds import MOVES_MONEY, deeds_of, words_of
 from deskhand.guardrails.writes.ledger import (
@@ -476,10 +477,15 @@ def _bound_rules(permit: Permit) -> Iterator[tuple[int, WriteRule, RequestPatter
         yield index, rule, request
 
 
-def listed_requests(authority: Authority) -> list[RequestPattern]:
-    """Returns the request patterns of the `may_write` rules that apply to an attempt."""
+def job_writes(authority: Authority) -> JobWrites:
+    """Returns the `may_write` rules that apply to an attempt."""
     permits = (each.permit for each in (authority.current, authority.previous) if each)
-    return [request for permit in permits for _, _, request in _bound_rules(permit)]
+    rules = [
+        rule.model_copy(update={"request": request})
+        for permit in permits
+        for _, rule, request in _bound_rules(permit)
+    ]
+    return JobWrites(rules, authority.current.permit.dry_run)
 
 
 def _autosave_advice(doubt: str, rule: WriteRule) -> str:

@@ -1,6 +1,6 @@
 """Finds the fields that tell a request from the others to the same address or socket.
 
-The result is only advice, which a person may copy into a rule. It never decides what a request is.
+A selector is only advice, which a person may copy into a rule. It never decides what a request is.
 """
 
 import re
@@ -10,9 +10,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from deskhand.guardrails.writes.types import Write
 
-_HANDLER = re.compile(
-    r"((payload|params)\.)?(action|cmd|command|op|operation)"
-    r"|__EVENTTARGET|__CALLBACKID"  # WebForms
+_CONTROL = re.compile(
+    r"__EVENTTARGET|__CALLBACKID"  # WebForms
     r"|(javax|jakarta)\.faces\.(source|behavior\.event)"
     r"|.*\b(calls|payload|params)\.method|actionQueue\.payload\.name"  # Livewire, Odoo and Unicorn
     r"|output|fn_index|arguments\.listener_id"  # Dash, Gradio and NiceGUI
@@ -20,6 +19,10 @@ _HANDLER = re.compile(
     re.IGNORECASE,
 )
 """The fields in which frameworks name the control or the function that a request is for."""
+_HANDLER = re.compile(
+    rf"((payload|params)\.)?(action|cmd|command|op|operation)|{_CONTROL.pattern}", re.IGNORECASE
+)
+"""Also the fields that name an action. Such a field may be the form's own, which its preview sends too."""
 _MESSAGE_TYPE = re.compile(r"method|event", re.IGNORECASE)
 """The fields that name a kind of message, which a read and a write may share."""
 _FRAME_TYPE = re.compile(r"type|target|msg|arguments\.name", re.IGNORECASE)
@@ -33,6 +36,9 @@ class Selector(NamedTuple):
 
     body: dict[str, str]
     only: tuple[str, ...] = ()
+    exact: bool = False
+    """The request must have all the fields of `only`, so the rule lists them under `exactly`."""
+    script_only: bool = False
 
 
 def selector_of(write: Write, others: Iterable[Write] = (), named: Collection[str] = ()) -> Selector:
@@ -63,6 +69,32 @@ def selector_of(write: Write, others: Iterable[Write] = (), named: Collection[st
         return Selector({})
     rest = tuple(name for name in names if name not in body)
     return Selector(body, () if rest == ("body",) and not body else rest)
+
+
+def narrowed(write: Write, selector: Selector) -> Selector:
+    """Narrows the selector of a `reads` or `noise` rule, so that it cannot fit a save that was never seen.
+
+    A preview, an autosave or a redraw has the address and the values of its form. The save can differ from
+    it only in who sends it, in the pressed button, in a flag, or in having or lacking a field.
+    """
+    is_form = write.kind == "page"
+    may_mirror_a_form = is_form or (write.kind == "fetch" and (write.like_a_form or write.carries_input))
+    if write.operation or not may_mirror_a_form or names_its_control(selector.body, write):
+        return selector
+    names = own_names(write.method, write.url, write.fields)
+    values = {name: value for name in names if (value := constant_in(write.fields[name]))}
+    body = selector.body | {
+        name: value
+        for name, value in values.items()
+        if name == write.button or (value in ("true", "false") and "." not in name and "[" not in name)
+    }
+    return Selector(body, tuple(name for name in names if name not in body), True, not is_form)
+
+
+def names_its_control(fields: Iterable[str], write: Write) -> bool:
+    """Whether one of these fields is where the request's framework names the control that sent it."""
+    is_dash = write.kind != "page" and any(name.startswith("inputs") for name in write.fields)
+    return any(_CONTROL.fullmatch(name) and (is_dash or name.lower() != "output") for name in fields)
 
 
 def names_a_handler(field: str) -> bool:

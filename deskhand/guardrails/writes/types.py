@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from deskhand.core.base_model import Model
 from deskhand.core.encodings import UTF8
 
@@ -75,6 +77,10 @@ class Write(Model):
     """The request carries a file, or a value that the run entered."""
     query_encoding: str = UTF8
     """The encoding of the escapes in the URL's query."""
+    like_a_form: bool = Field(default=False, exclude_if=lambda flag: not flag)
+    """A script sent it in a form's encoding, or to its page's own address."""
+    button: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """For a form, the field of the button that sent it. It is empty for no field, and None if not known."""
 
     @property
     def route(self) -> Route:

@@ -90,7 +90,7 @@ CONDITION: Keys = {"value": "text", "visible": "text"} | TESTS
 COMPARISON: Keys = {"value": "text", "field": "text"} | TESTS
 METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
 PATTERN: Keys = {"request": "text", "operation": "text", "body": "object"}
-REQUEST_RULE: Keys = PATTERN | {"only": "texts"}
+REQUEST_RULE: Keys = PATTERN | {"only": "texts", "exactly": "texts", "script_only": "flag"}
 WRITE_RULE: Keys = {
     "request": "text",
     "operation": "text",

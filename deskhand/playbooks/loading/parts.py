@@ -102,6 +102,8 @@ def load_pattern(node: Node, fields: Fields, text: Text) -> RequestPattern:
         operation=text(operation, operation.text()) if operation else None,
         body=dict(_flattened(body, text, "")) if body else {},
         only=load_texts(fields["only"], text) if "only" in fields else None,
+        exactly=load_texts(fields["exactly"], text) if "exactly" in fields else None,
+        script_only="script_only" in fields and fields["script_only"].flag(),
     )
 
 

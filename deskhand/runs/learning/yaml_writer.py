@@ -147,6 +147,8 @@ def _request_lines(request: RequestPattern, body: str, indent: str, times: int =
     fields |= {"operation": scalar(request.operation)} if request.operation else {}
     fields |= {body: mapping(request.body)} if request.body else {}
     fields |= {} if request.only is None else {"only": _sequence(request.only)}
+    fields |= {} if request.exactly is None else {"exactly": _sequence(request.exactly)}
+    fields |= {"script_only": "true"} if request.script_only else {}
     fields |= {"times": str(times)} if times > 1 else {}
     return _entry(fields, indent) if len(fields) > 1 else [f"{indent}- {fields['request']}"]
 

@@ -21,6 +21,11 @@ class Look(Model):
     """It was made ahead of a step that might write, and not to prove the steps before it."""
 
 
+def came_to_hold(looks: Sequence[Look]) -> bool:
+    """Whether a `done_when` holds, after it had failed or found no page for its record."""
+    return any(look.verdict in ("fails", "missing") for look in looks) and looks[-1].verdict == "holds"
+
+
 def confirmed_by_check(ledger: Ledger, round: str) -> list[Entry]:
     """A check confirms the last action that wrote, if that was in the check's own round or inside it."""
     return [

@@ -239,7 +239,9 @@ class Prover:
             return None
         if unsettled := tuple(entry for entry in writes if entry.evidence in (None, "check")):
             return InDoubt(unsettled, str(found))
-        written = "Each write that was sent has landed, but" if writes else "Nothing was written, and"
+        written = (
+            "Each write that was sent has landed, but" if writes else f"{self._state.nothing_written}, and"
+        )
         return Failed.of(Code.NOT_PROVEN, f"{written} {found}")
 
 

@@ -9,6 +9,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 
 import psutil
 import pytest
+from aiohttp import BasicAuth, web
 from mcp import Client
 
 from deskhand.authoring.new_site import make_site
@@ -204,6 +205,18 @@ async def test_an_assistant_writes_a_playbook_and_can_release_nothing(desk):
         assert "expect: was saved\nmay_write:\n  - request: POST /tickets/${id}" in said
         assert "blocked requests 1" in said and "was not sent" in said
     assert desk.posts == [] and Library(desk.folder.parent, {}).check() == []
+
+
+async def test_init_recognises_an_http_challenge_behind_the_sign_in_link(desk, pages):
+    async def login(request):
+        if request.headers.get("Authorization") != BasicAuth("ada", "correct-horse-7").encode():
+            return web.Response(status=401, headers={"WWW-Authenticate": 'Basic realm="Ops"'})
+        return web.Response(text="<nav><a href=/out>Logout</a></nav>", content_type="text/html")
+
+    pages.routes |= {"/": "<a href=/login>Login</a>", "/login": login}
+    credentials = {"username": "ada", "password": "correct-horse-7"}
+    made = await make_site(desk.settings, f"{pages.url}/", "basic", [], credentials, None)
+    assert made.login == "works" and Library(desk.folder.parent, {}).site("basic").login.http
 
 
 async def test_init_finds_and_tries_the_login_and_look_hides_nothing(desk):

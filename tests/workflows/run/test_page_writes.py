@@ -27,6 +27,27 @@ def job(rig, pages, tmp_path):
     return job
 
 
+async def test_a_rule_that_is_too_broad_never_hides_the_jobs_write(job, pages):
+    async def listing(_):
+        return web.Response(text=f"<p>{len(pages.posts)} tickets</p>", content_type="text/html")
+
+    pages.routes["/list"] = listing
+    form = "<form method=post action=/new><input type=hidden name=a value=1><button name=go value=1>Save</button>"
+    steps, rule = "steps: [{open: /}, {click: Save}]\n", "[{request: POST /new, body: {a: 1}}]"
+    identified = steps + "may_write: [{request: POST /new, carrying: {go: 1}}]"
+    held = await job(form, identified, f"requests: {{reads: {rule}}}", dry_run=True)
+    assert (held.status, pages.posts) == ("previewed", [])
+
+    dropped = await job(form, steps + ONLY_SAVE, f"requests: {{noise: {rule}}}")
+    assert "fits `{request: POST /new, body: {a: 1}}` under requests.noise" in dropped.error.message
+
+    proved = steps + "may_write: [POST /new]\ndone_when: [{open: /list}, {expect: 1 tickets}]"
+    script = "<button onclick=\"post('/new')\">Save</button>"
+    passed = await job(script, proved, f"requests: {{reads: {rule}}}", dry_run=True)
+    assert (passed.status, states(passed), len(pages.posts)) == ("failed", ["confirmed"], 1)
+    assert "Nothing was written" not in passed.summary and "requests.reads" in passed.error.message
+
+
 async def test_a_double_click_is_one_write_and_no_failure(job, pages):
     result = await job("<button onclick='save(); save()'>Save</button>", SAVE)
     assert (result.status, states(result), len(pages.posts)) == ("succeeded", ["confirmed", "blocked"], 1)
@@ -91,7 +112,10 @@ async def test_a_background_post_fails_the_step_until_the_printed_line_is_added(
     html = "<script>post('/sessions/41/ping')</script><button onclick='save()'>Save</button>"
     blocked = await job(html, SAVE + ONLY_SAVE)
     assert (blocked.error.code, pages.posts) == ("write_blocked", [])
-    assert "  requests:\n    reads:\n      - POST /sessions/*/ping" in blocked.error.message
+    assert (
+        "reads:\n      - {request: POST /sessions/*/ping, exactly: [a], script_only: true}"
+        in blocked.error.message
+    )
     result = await job(html, SAVE + ONLY_SAVE, f"requests: {{{kind}: [POST /sessions/*/ping]}}")
     assert (result.status, states(result), len(pages.posts)) == (
         "succeeded",
