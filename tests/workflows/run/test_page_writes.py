@@ -32,7 +32,7 @@ async def test_a_rule_that_is_too_broad_never_hides_the_jobs_write(job, pages):
         return web.Response(text=f"<p>{len(pages.posts)} tickets</p>", content_type="text/html")
 
     pages.routes["/list"] = listing
-    form = "<form method=post action=/new><input type=hidden name=a value=1><button name=go value=1>Save</button>"
+    form = "<form method=post action=/new><input hidden name=a value=1><button name=go value=1>Save</button>"
     steps, rule = "steps: [{open: /}, {click: Save}]\n", "[{request: POST /new, body: {a: 1}}]"
     identified = steps + "may_write: [{request: POST /new, carrying: {go: 1}}]"
     held = await job(form, identified, f"requests: {{reads: {rule}}}", dry_run=True)
