@@ -140,8 +140,9 @@ async def _find_login(settings: Settings, site: Site, url: str) -> _FoundLogin:
     form = _form_steps(controls)
     if challenged and not form:
         # Where only one page asks for the password, opening that page signs in.
-        has_own_page = len(lines) > 1 or url.removeprefix(site.url).strip("/")
-        return _FoundLogin([parse_step(line) for line in lines if has_own_page], first_page, by_http=True)
+        address = challenged[0].removeprefix(site.url)
+        lines = [] if address == "/" else lines if "?" in address else [f"open: {scalar(literal(address))}"]
+        return _FoundLogin([parse_step(line) for line in lines], first_page, by_http=True)
     return _FoundLogin([parse_step(line) for line in (*lines, *form) if form], page)
 
 

@@ -29,11 +29,12 @@ async def test_request_passes_as_a_read_only_after_a_yes_and_only_in_that_run(ri
 
     first, refused, _, last = (request.news for request in model.requests)
     assert "/api/data" in first and "allow_read" in first and "No request" in refused and "Total 42" in last
-    assert (result.status, result.allowed_reads) == ("succeeded", ("POST /api/data",))
+    rule = "{request: POST /api/data, exactly: [q], script_only: true}"
+    assert (result.status, result.allowed_reads) == ("succeeded", (rule,))
     assert "requests.reads" in result.summary and len(pages.posts) == 1
 
     later = await rig.runs.result(await start(REPORT, "What is the total?", done("Error.", success=False)))
-    assert later.error.message.endswith("reads:\n      - POST /api/data") and len(pages.posts) == 1
+    assert later.error.message.endswith(f"reads:\n      - {rule}") and len(pages.posts) == 1
 
 
 async def test_code_from_a_person_ends_a_login_and_the_model_never_sees_it(rig, start, pages, model):  # noqa: F811

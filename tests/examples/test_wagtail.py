@@ -56,8 +56,9 @@ async def test_publish_article_fails_on_background_posts_until_the_printed_lines
     refused = await site.run("Publish Article 05 saying News")
     assert refused.error.code == Code.WRITE_BLOCKED
     assert published(app, "Article 05") == ["Story number 5."]
-    (line,) = re.findall(r"reads:\n +(- .*POST /admin/editing-sessions/.*)", refused.error.message)
-    site.edit("site", r"\Z", f"requests:\n  reads:\n    {line}\n")
+    # The ping gains a field once the page is edited, so the printed address is listed without its fields.
+    (line,) = re.findall(r"reads:\n +- .*?(POST /admin/editing-sessions/[^,\n]*)", refused.error.message)
+    site.edit("site", r"\Z", f"requests:\n  reads:\n    - {line}\n")
     result = await site.do(
         None, playbook="publish_article", params={"title": "Article 05", "text": "One\nTwo"}
     )

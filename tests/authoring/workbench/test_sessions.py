@@ -5,11 +5,12 @@ import json
 import signal
 import subprocess
 import sys
+from base64 import b64encode
 from contextlib import aclosing, asynccontextmanager, suppress
 
 import psutil
 import pytest
-from aiohttp import BasicAuth, web
+from aiohttp import web
 from mcp import Client
 
 from deskhand.authoring.new_site import make_site
@@ -98,7 +99,8 @@ async def test_a_job_is_written_from_the_page_and_runs_with_other_values(desk, r
         await do("select: Status, option: Closed")
         held = (await do("click: Save")).held
         assert held.fields == {"note": ["Fixed by phone"], "status": ["Closed"], "action": ["save"]}
-        assert (held.rule, desk.posts) == ("{request: POST /tickets/*, body: {action: save}}", [])
+        rule = "{request: POST /tickets/*, body: {action: save}, exactly: [note, status]}"
+        assert (held.rule, desk.posts) == (rule, [])
         assert [(each.state, each.http_status) for each in (await do("send")).requests] == [("sent", 303)]
         await do("reads 2", fails="would also match the job's write")
         saved = await do("save close Close ticket 71 saying Fixed by phone")
@@ -209,7 +211,7 @@ async def test_an_assistant_writes_a_playbook_and_can_release_nothing(desk):
 
 async def test_init_recognises_an_http_challenge_behind_the_sign_in_link(desk, pages):
     async def login(request):
-        if request.headers.get("Authorization") != BasicAuth("ada", "correct-horse-7").encode():
+        if request.headers.get("Authorization") != f"Basic {b64encode(b'ada:correct-horse-7').decode()}":
             return web.Response(status=401, headers={"WWW-Authenticate": 'Basic realm="Ops"'})
         return web.Response(text="<nav><a href=/out>Logout</a></nav>", content_type="text/html")
 
