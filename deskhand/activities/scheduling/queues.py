@@ -5,7 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType, WorkerStatus
+from temporalio.api.enums.v1 import (
+    PendingActivityState,
+    PendingWorkflowTaskState,
+    TaskQueueType,
+    WorkerStatus,
+)
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, ListWorkersRequest
 from temporalio.client import Client, WorkflowExecutionDescription
@@ -24,6 +29,11 @@ _SILENCE = timedelta(seconds=75)
 _ANSWER = timedelta(seconds=3)
 _BURST_SECONDS = 1
 _SCHEDULED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+_TASK_SCHEDULED = PendingWorkflowTaskState.PENDING_WORKFLOW_TASK_STATE_SCHEDULED
+_EVENTS_OF_A_START = 2
+_OVERDUE = timedelta(seconds=15)
+"""A workflow task that has waited this long is not merely between two steps."""
+_UNKNOWN = "Neither a worker nor Temporal said in time how the run stands."
 _UNTAKEN = "No worker has it yet: they are busy, or have just gone."
 _FAILING = (
     "A worker failed at it, and it is tried again. If this lasts, see the workers' logs: "
@@ -100,14 +110,29 @@ async def with_waiting_reason(
     `answer` is the result of querying the run's workflow, if a worker answered the query.
     """
     live = answer if isinstance(answer, Result) else None
-    result = live or stored or Result(run_id=run_id, status="queued", summary=_UNTAKEN)
+    result = live or stored or Result(run_id=run_id, status="queued", summary=_UNKNOWN)
     if result.status in ("queued", "running"):
         with suppress(RPCError):
             run = await client.get_workflow_handle(run_id).describe(rpc_timeout=_ANSWER)
+            result = live or stored or _unanswered(run)
             why = None if live else await _for_workflow(client, run)
             if why := why or await _for_activity(client, run, store):
                 return result.model_copy(update={"status": "queued", "summary": why})
     return result
+
+
+def _unanswered(run: WorkflowExecutionDescription) -> Result:
+    """What Temporal alone shows of a run. A query goes unanswered also when the run's worker is only slow."""
+    task = run.raw_description.pending_workflow_task
+    waited = datetime.now(UTC) - task.scheduled_time.ToDatetime(UTC)
+    is_new = run.history_length <= _EVENTS_OF_A_START
+    if task.state == _TASK_SCHEDULED and (is_new or waited > _OVERDUE):
+        return Result(run_id=run.id, status="queued", summary=_UNTAKEN)
+    if status_of(run) == "queued":
+        return Result(
+            run_id=run.id, status="queued", summary="Waiting for a free browser, a lock or its turn."
+        )
+    return Result(run_id=run.id, status="running", summary="Its worker is slow to say how far it has come.")
 
 
 async def _for_workflow(client: Client, run: WorkflowExecutionDescription) -> str | None:
