@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -12,7 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from deskhand.core.errors import BAD_INPUT, Code, DeskhandError, Error
-from deskhand.core.results import ActionResult, Decision, Result, Waiting
+from deskhand.core.results import ActionResult, Decision, Result, Waiting, WriteResult
 from deskhand.runs.status import spell_out
 from deskhand.runs.unlisted import requests_text
 from deskhand.storage.buckets import StoreFailure, store_advice
@@ -41,10 +42,11 @@ class ProgressPrinter:
 
     def __init__(self) -> None:
         self._state: object = None
+        self._lines = _ActionLines()
 
     def __call__(self, update: Result) -> None:
         for action in update.actions:
-            err.print(_action_line(action))
+            err.print(self._lines.line_for(action))
         state = update.waiting or (
             update.summary if update.status == "queued" and "free browser" not in update.summary else None
         )
@@ -56,13 +58,23 @@ class ProgressPrinter:
             self._state = state
 
 
-def _action_line(action: ActionResult) -> Text:
-    failed = action.outcome.startswith("failed")
-    mark = plain("✓", "green") if action.outcome == "ok" else plain("✗", "red") if failed else plain("·")
-    said = action.note if action.outcome == "ok" else action.outcome.removeprefix("failed: ")
-    note = f"  {said}" if said else ""
-    line = plain(f" {action.step}. {action.action}")
-    return Text.assemble("  ", mark, line, plain(f"  {action.duration_ms} ms", "dim"), plain(note))
+class _ActionLines:
+    """Writes a run's actions in their order, and marks each one that repeats a failed one."""
+
+    def __init__(self) -> None:
+        self._failures: dict[tuple[str, str], str] = {}
+
+    def line_for(self, action: ActionResult) -> Text:
+        key, failed = (action.step, action.action), action.outcome.startswith("failed")
+        earlier = self._failures.pop(key, None)
+        if failed:
+            self._failures[key] = action.outcome
+        mark = plain("✓", "green") if action.outcome == "ok" else plain("✗", "red") if failed else plain("·")
+        said = action.note if action.outcome == "ok" else action.outcome.removeprefix("failed: ")
+        said = "It failed in the same way." if earlier == action.outcome else said
+        line = plain(f" {action.step}. {action.action}{' (tried again)' * bool(earlier)}")
+        took = plain(f"  {action.duration_ms} ms", "dim")
+        return Text.assemble("  ", mark, line, took, plain(f"  {said}" if said else ""))
 
 
 def _waiting(run_id: str, waiting: Waiting) -> Text:
@@ -87,8 +99,8 @@ def print_result(result: Result, *, as_json: bool, actions: bool = False) -> Non
     if as_json:
         print(result.model_dump_json(indent=2))
         return
-    for action in result.actions if actions else ():
-        out.print(_action_line(action))
+    for line in map(_ActionLines().line_for, result.actions if actions else ()):
+        out.print(line)
     status = result.status + (f" ({result.outcome})" if result.outcome else "")
     status += (", verified" if result.verified else ", not verified") if result.status == "succeeded" else ""
     title = plain(f"  {result.directive or result.playbook or ''}")
@@ -115,16 +127,7 @@ def _explanation(result: Result) -> str:
 def _facts(result: Result) -> list[tuple[str, str]]:
     facts = [("error", str(result.error.code))] if result.error else []
     facts += [("data", f"{name} = {_short(value)}") for name, value in result.data.items()]
-    for number, write in enumerate(result.writes, 1):
-        status = f", HTTP {write.http_status}" if write.http_status else ""
-        status += " after a 401" if write.retried_after_401 else ""
-        note = f" ({write.note})" if write.note else ""
-        facts.append(
-            (
-                f"write {number}" if len(result.writes) > 1 else "write",
-                f"{write.method} {write.url}: {write.state}{status}{note}",
-            )
-        )
+    facts += [*_sent_writes(result), *_blocked_writes(result.writes)]
     facts += [
         ("healed", f"step {each.step}: {each.was} → {each.now} ({each.why})") for each in result.repairs
     ]
@@ -136,6 +139,37 @@ def _facts(result: Result) -> list[tuple[str, str]]:
     model += f", {usage.total_tokens:,} tokens, ${usage.cost:.4f}" if usage.model_calls else ""
     path = " ".join(filter(None, (result.path, result.playbook)))
     return [*facts, ("run", f"{result.run_id} ({path}, {model}, {result.duration_ms / 1000:.1f} s)")]
+
+
+def _sent_writes(result: Result) -> Iterator[tuple[str, str]]:
+    """The writes that went out. A write's number is its place among all writes, as `resolve` takes it."""
+    sent = {number: write for number, write in enumerate(result.writes, 1) if write.state != "blocked"}
+    is_referred_to = result.status == "needs_review" or any(each.write for each in result.decisions)
+    numbered = len(sent) > 1 or (is_referred_to and len(result.writes) > 1)
+    for number, write in sent.items():
+        status = f", HTTP {write.http_status}" if write.http_status else ""
+        status += " after a 401" if write.retried_after_401 else ""
+        note = f" ({write.note})" if write.note else ""
+        label = f"write {number}" if numbered else "write"
+        yield label, f"{write.method} {write.url}: {write.state}{status}{note}"
+
+
+def _blocked_writes(writes: Sequence[WriteResult]) -> Iterator[tuple[str, str]]:
+    """Each write that is held back, without the page's copies of it, and then one line for each address."""
+    blocked = [write for write in writes if write.state == "blocked"]
+    held = [write for write in blocked if (write.note or "").startswith("held back")]
+    for write in held:
+        yield "write", f"{write.method} {write.url}: {write.note}"
+    shown = [(write.method, write.url, write.operation, write.fields) for write in held]
+    by_address: dict[str, list[WriteResult]] = {}
+    for write in blocked:
+        if (write.method, write.url, write.operation, write.fields) not in shown:
+            address = " ".join(filter(None, (write.method, write.url.partition("?")[0], write.operation)))
+            by_address.setdefault(address, []).append(write)
+    for address, alike in by_address.items():
+        times = f", {len(alike):,} times" * (len(alike) > 1)
+        notes = "; ".join(dict.fromkeys(write.note for write in alike if write.note))
+        yield "blocked", address + times + f" ({notes})" * bool(notes)
 
 
 def _decided(decision: Decision) -> str:
