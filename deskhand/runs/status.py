@@ -13,7 +13,7 @@ from deskhand.guardrails.writes.ledger import Entry
 from deskhand.runs.healing.repairs import changes_in
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Ending, Failed, Finished, InDoubt, Previewed
-from deskhand.runs.proof.evidence import is_verified
+from deskhand.runs.proof.evidence import held_from_the_start, is_verified
 from deskhand.runs.proof.exempted import exemptions_to_report, with_exemptions
 from deskhand.runs.state import RunState
 from deskhand.runs.unlisted import unlisted_requests, with_unlisted
@@ -22,6 +22,10 @@ _FIELDS_SHOWN = 12
 _WRITES_IN_A_REVIEW = 20
 _NAMED = 5
 """How many writes or steps a summary names. The result's own fields have them all."""
+_HELD_FROM_THE_START = (
+    "done_when held from the start, so the job may have been done before this run. "
+    "With skip_if_done: true in the playbook, such a run sends nothing and ends as already_done."
+)
 
 
 def snapshot(job: Job, state: RunState, now: datetime, status: Status, *, brief: bool = False) -> Result:
@@ -94,6 +98,8 @@ def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Resul
             status, fields = "needs_review", fields | {"error": error}
             others = len(state.ledger.under("")) > len(state.under_review())
             summary = error.message.partition("\n")[0] + f" {_written(state, name_them=True)}" * others
+    if status in ("failed", "needs_review") and _held_from_the_start(job, state):
+        summary += f" {_HELD_FROM_THE_START}"
     exempted = "" if "error" in fields else exemptions_to_report(state, ending)
     fields["summary"] = " ".join(filter(None, (summary, account, exempted))).strip()
     return snapshot(job, state, now, status).model_copy(update=fields)
@@ -110,6 +116,18 @@ def unstored(result: Result, error: Error, *, fenced: bool) -> Result:
             "summary": was,
             "error": Error(code=Code.INTERNAL, message=f"{was}\n{error.message}"),
         }
+    )
+
+
+def _held_from_the_start(job: Job, state: RunState) -> bool:
+    """Whether that is so for the run's playbook, or for the used playbook in which the run ended."""
+    step = state.upcoming[0] if state.upcoming else ""
+    rounds = [round for round in state.looks if round.endswith("/") and step.startswith(round)]
+    if (playbook := job.plan.playbook) and playbook.done_when and not playbook.skip_if_done:
+        rounds.append("")
+    return any(
+        held_from_the_start(state.looks.get(round, []), state.ledger.under(round), state.ledger)
+        for round in rounds
     )
 
 

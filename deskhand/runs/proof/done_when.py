@@ -11,7 +11,7 @@ from deskhand.playbooks import values
 from deskhand.playbooks.steps import Expect, Open, PageStep, Request, Step
 from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.outcomes import Done
-from deskhand.runs.proof.evidence import Look, Verdict, why_it_cannot_settle
+from deskhand.runs.proof.evidence import Look, Verdict, held_from_the_start, why_it_cannot_settle
 from deskhand.runs.state import LOSSES, LOST, pause_after
 from deskhand.runs.steps import own_step
 from deskhand.runs.walk import Frame, walk, worded
@@ -94,9 +94,7 @@ class DoneWhen:
     @property
     def held_from_the_start(self) -> bool:
         """Then it proves nothing: last month's refund must not confirm today's."""
-        first = min((entry.marker or 0 for entry in self.writes()), default=self.run.state.ledger.next_marker)
-        earlier = [look for look in self.looks if look.before <= first and look.ahead]
-        return bool(earlier) and earlier[-1].verdict == "holds"
+        return held_from_the_start(self.looks, self.writes(), self.run.state.ledger)
 
     @property
     def has_come_to_hold(self) -> bool:

@@ -51,6 +51,13 @@ def _may_have_held_before(entry: Entry, looks: Sequence[Look]) -> bool:
     return told[-1] == "holds" if told else bool(earlier)
 
 
+def held_from_the_start(looks: Sequence[Look], writes: Sequence[Entry], ledger: Ledger) -> bool:
+    """Whether a `done_when` held before the first of the `writes` that it speaks of."""
+    first = min((entry.marker or 0 for entry in writes), default=ledger.next_marker)
+    earlier = [look for look in looks if look.before <= first and look.ahead]
+    return bool(earlier) and earlier[-1].verdict == "holds"
+
+
 def why_it_cannot_settle(doubted: Sequence[Entry], looks: Sequence[Look], ledger: Ledger) -> str | None:
     """A `done_when` settles a write in doubt only if it was seen to fail after the write before that one."""
     first = doubted[0].marker or 0

@@ -86,6 +86,13 @@ async def test_the_checks_decide_about_a_request_that_the_page_sends_after_the_j
     assert (result.status, states(result)[1:], len(pages.posts)) == (status, ["blocked"], 1)
 
 
+async def test_a_run_that_fails_says_so_if_done_when_held_from_the_start(job, pages):
+    pages.routes["/list"] = "Listed"
+    result = await job(TWO, "steps: [{open: /}, {click: Draft, timeout: 0.1}]\n" + LISTED)
+    assert result.status == "failed"
+    assert "held from the start" in result.summary and "skip_if_done" in result.summary
+
+
 async def test_values_that_were_entered_and_never_sent_are_not_proven(job):
     html = "<label>Note <input></label><button>Save</button>"
     result = await job(html, "steps: [{open: /}, {fill: Note, with: hello}, {click: Save}]")
