@@ -19,11 +19,12 @@ from deskhand.playbooks.loading.yaml_nodes import Node, parse_yaml
 from deskhand.playbooks.params import check_params
 from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.values import names
 from deskhand.runs.healing.matching import mismatch
 from deskhand.runs.jobs import RunRequest
+from deskhand.runs.learning import skipping
 from deskhand.runs.learning.compiler import Draft
 from deskhand.runs.learning.done_when import Proof, TableProbe
+from deskhand.runs.learning.may_write import untied_record
 from deskhand.runs.learning.yaml_writer import playbook_text
 
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
@@ -111,6 +112,9 @@ class DraftTester:
         if proof := await self._proof(draft, directive):
             playbook = playbook.model_copy(update={"done_when": proof})
             tested += " done_when holds for the job that was done."
+            why = skipping.why_not_to_skip(playbook, draft.built, draft.plan)
+            playbook = playbook.model_copy(update={"skip_if_done": not why})
+            notes.append(skipping.not_added(why) if why else skipping.ADDED)
         if not (draft.shown or playbook.done_when):
             why = "The site answered the write, but showed no sign that it took it, and no page proves it."
             return DraftTestResult(playbook, False, f"{why} Write this playbook by hand, with a check.")
@@ -239,12 +243,8 @@ def _remarks(playbook: Playbook, draft: Draft, directive: str) -> list[str]:
         notes.append(
             "No done_when was found, so a write that gets no clear answer will need a person's review."
         )
-    finders = names([s for s in playbook.steps if s.verb in ("open", "click", "check")]) & {*playbook.params}
-    if draft.writes and finders and not finders & names(playbook.may_write):
-        notes.append(
-            f"The site's request does not carry {' or '.join(sorted(finders))}, so may_write allows it for "
-            "any record. The steps alone choose which. With on_failure: abort, no model can choose another."
-        )
+    if draft.writes and (untied := untied_record(playbook)):
+        notes.append(untied)
     try:
         heading = Heading(playbook.name, playbook.directives, playbook.params)
         fits = not directive or bool(best_match(directive, [heading]))

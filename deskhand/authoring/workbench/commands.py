@@ -24,9 +24,10 @@ class Show(Model):
 
 
 class PageText(Model):
-    """Print the page's text."""
+    """Print the page's text. With all, long lists and tables are not cut short."""
 
     command: Literal["text"] = "text"
+    all: bool = False
 
 
 class Screenshot(Model):
@@ -130,6 +131,13 @@ class DoneWhen(Model):
     yaml: str = Field(default="", description="A step, such as: open: /orders/${id}")
 
 
+class SkipIfDone(Model):
+    """Say whether a run ends as already_done, with no write, if done_when holds before the job."""
+
+    command: Literal["skip_if_done"] = "skip_if_done"
+    on: bool = True
+
+
 class ListSteps(Model):
     """Print the playbook so far, with its steps numbered."""
 
@@ -170,6 +178,7 @@ AnyCommand = (
     | Undo
     | Delete
     | DoneWhen
+    | SkipIfDone
     | ListSteps
     | Reload
     | Save

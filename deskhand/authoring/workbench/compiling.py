@@ -5,7 +5,7 @@ The author's steps stay as they are. The compiler only adds to them.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote, urlsplit
 
 from deskhand.authoring.workbench.draft import Draft, DraftStep
@@ -17,6 +17,7 @@ from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Param, Playbook, WriteRule
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import literal, names, roots
+from deskhand.runs.learning import skipping
 from deskhand.runs.learning.addresses import Addresses
 from deskhand.runs.learning.checks import feedback_for
 from deskhand.runs.learning.directive import Directive, Value, param_for
@@ -44,6 +45,8 @@ class Compiler:
     """The params' values in this session."""
     directive: Directive
     notes: list[str]
+    built: list[BuiltStep] = field(default_factory=list)
+    """The steps that were done, each with its action. `add_rules_and_checks` fills this."""
 
     def drop_detours(self, playbook: Playbook) -> None:
         """Leaves out the steps from an `open` to the next, if they had no effect and checked nothing."""
@@ -95,7 +98,7 @@ class Compiler:
         """Adds what the writes need, and returns candidates for `done_when`. `listed` are the old rules."""
         draft, addresses, trail = self.draft, Addresses(self.site.url, self.directive), self._trail()
         finders = {value.name for value in self.directive.values if not value.entered}
-        built: list[BuiltStep] = []
+        built = self.built
         owners: dict[int, BuiltStep] = {}
         for at, (each, step) in enumerate(zip(draft.steps, playbook.steps, strict=True)):
             for recorded in self._actions(each):
@@ -130,6 +133,19 @@ class Compiler:
                 added = Item.parse(step_lines(step, "")).node.mapping()
                 draft.steps[at] = draft.steps[at].with_options(added | draft.steps[at].item.node.mapping())
         return proofs_for(built, trail, addresses) if any(map(self._was_sent, trail)) else []
+
+    def add_skip_if_done(self, playbook: Playbook) -> None:
+        """Adds it where it is safe. The author's choice stands, and an opened file's job is left alone."""
+        if "skip_if_done" in self.draft.sections or not (playbook.may_write and playbook.done_when):
+            return
+        why = skipping.why_not_to_skip(playbook, self.built)
+        if not why and not all(each.typed for each in self.draft.steps if self._sent(each)):
+            why = "the playbook was written without it"
+        if why:
+            self.notes.append(f"{skipping.not_added(why)} To set it: skip_if_done true, and save again.")
+        else:
+            self.draft.set_skip_if_done(True)
+            self.notes.append(f"{skipping.ADDED} To turn it off: skip_if_done false, and save again.")
 
     def add_heading(self, playbook: Playbook) -> tuple[str, ...]:
         """Drops the new params that nothing uses, and adds the directive. Returns its patterns."""
@@ -176,7 +192,12 @@ class Compiler:
     def _sent_in(self, numbers: Sequence[int]) -> tuple[Sent, ...]:
         """The job's writes among these requests. One that the author kept counts as if it had been sent."""
         return tuple(
-            Sent(write=each.write, state="answered", location=each.answer and each.answer.location)
+            Sent(
+                write=each.write,
+                state="answered",
+                http_status=each.answer and each.answer.http_status,
+                location=each.answer and each.answer.location,
+            )
             for each in self.book.numbered(numbers)
             if each.state == "kept" or each.may_have_landed
         )

@@ -24,7 +24,7 @@ from deskhand.playbooks.playbook import Playbook
 from deskhand.runs.learning.directive import whole_words
 from deskhand.runs.learning.trail import RecordedAction
 
-_ORDER = ("description", "directives", "params", "steps", "may_write", "done_when")
+_ORDER = ("description", "directives", "params", "steps", "may_write", "done_when", "skip_if_done")
 _NO_DATA = ("as", "item", "timeout", "nth", "role", "css", "test_id", "press", "format", "use", "on_failure")
 _PLACEHOLDER = Item.parse(["- expect: nothing"])
 _LONG_ENOUGH = 4
@@ -40,6 +40,12 @@ class DraftStep:
     """The author added it in this session. The steps of an opened file are never changed."""
     performed: list[tuple[RecordedAction, list[int]]] = field(default_factory=list)
     """Each action of the step, with the numbers of the requests that came during it."""
+    rests_on: str | None = None
+    """A step that the draft lacks, and that had changed the page on which this one was last done."""
+
+    @property
+    def changed_the_page(self) -> bool:
+        return any(each.moved or each.before.state != each.after.state for each, _ in self.performed)
 
     @property
     def requests(self) -> list[int]:
@@ -142,6 +148,10 @@ class Draft:
         node = self.params.pop(name)
         lines = indented(block_lines(replace(node, value=self.params)))
         self.set_section("params", ["params:", *lines] if lines else [])
+
+    def set_skip_if_done(self, on: bool) -> None:
+        """`false` is written out, so that `save` leaves the author's choice alone."""
+        self.set_section("skip_if_done", [f"skip_if_done: {str(on).lower()}"])
 
     def text(self) -> str:
         draft = self.copy()

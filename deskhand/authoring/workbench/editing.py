@@ -24,6 +24,10 @@ def delete(player: Player, entries: Sequence[DraftStep]) -> None:
     draft.steps = [each for each in draft.steps if each not in entries]
     draft.done_when = [each for each in draft.done_when if each not in entries]
     draft.load(player.find)
+    done = player.draft.steps[: player.position]
+    for at, entry in enumerate(done):
+        if entry in entries and entry.changed_the_page:
+            player.note_missing(entry, after=at + 1)
     player.position -= sum(each in entries for each in player.draft.steps[: player.position])
     player.draft = draft
 
@@ -45,6 +49,13 @@ def set_param(player: Player, name: str, value: JsonValue, kind: str | None = No
             entry.use_params({name: value})
 
 
+def set_skip_if_done(player: Player, on: bool) -> None:
+    if on and not player.draft.done_when:
+        message = "skip_if_done needs a done_when. Begin one with: done_when open: PATH"
+        raise DeskhandError(Code.INVALID_INPUT, message)
+    player.draft.set_skip_if_done(on)
+
+
 def listing(player: Player) -> str:
     """The params and the numbered steps, with an arrow at the next step."""
     draft, following = player.draft, player.position + 1
@@ -52,4 +63,5 @@ def listing(player: Player) -> str:
     for at, entry in enumerate(draft.steps, 1):
         lines.append(f"{'→' if at == following else ' '} {at}. {entry.one_line}")
     lines += [f"  done_when.{at}. {entry.one_line}" for at, entry in enumerate(draft.done_when, 1)]
+    lines += [f"  {line}" for line in draft.sections.get("skip_if_done", ()) if line.startswith("skip")]
     return "\n".join(lines) or "There is no step yet."

@@ -15,6 +15,7 @@ from deskhand.playbooks.loading.yaml_nodes import parse_yaml
 
 ARGUMENTS = {
     "show": "[TEXT]",
+    "text": "[all]",
     "param": "NAME[:TYPE]=VALUE",
     "send": "[again]",
     "reads": "[N...]",
@@ -24,6 +25,7 @@ ARGUMENTS = {
     "back": "[STEP]",
     "delete": "STEP...",
     "done_when": "[YAML]",
+    "skip_if_done": "[true|false]",
     "save": "[--replace] [NAME [DIRECTIVE]]",
 }
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'"""
@@ -42,6 +44,7 @@ def parse_line(line: str) -> Command:
         return _validated(line, "The line is no valid command")
     if found := re.match(r"done_when\b:?(.*)", line, re.DOTALL):
         return DoneWhen(yaml=found[1].strip(" "))
+    line = re.sub(r"^skip_if_done ?:", "skip_if_done ", line)
     if re.match(r"[-{]|\w+ ?:", line):
         return DoStep(yaml=line)
     name, _, rest = line.partition(" ")
@@ -65,6 +68,10 @@ def _fields(name: str, rest: str) -> dict[str, object] | None:
             return {"name": found[1], "type": found[2], "value": _unquoted(found[3])}
         case "send" if rest == "again":
             return {"again": True}
+        case "text" if rest == "all":
+            return {"all": True}
+        case "skip_if_done" if rest:
+            return {"on": rest}
         case "reads" | "noise" | "hold" if words:
             return {"numbers": words}
         case "delete" if words:

@@ -19,7 +19,13 @@ _ADVICE = "Without the blocked requests, the page may show too little. To sort t
 
 
 async def look_at(
-    settings: Settings, site: Site, url: str, credentials: Mapping[str, str], ask: AskPerson | None
+    settings: Settings,
+    site: Site,
+    url: str,
+    credentials: Mapping[str, str],
+    ask: AskPerson | None,
+    *,
+    whole: bool = False,
 ) -> Reply:
     book, step = RequestBook(site_origins(site)), Open(url=literal(url))
     book.may_hold = False
@@ -31,7 +37,7 @@ async def look_at(
         if failure:
             raise failure
         session = browser.session
-        text = await PageMapper(session.driver, session.scrubber.text).prose()
+        text = await PageMapper(session.driver, session.scrubber.text).prose(None if whole else "--all")
         page = await page_report(session, [])
         browser.collect()
     reply = Reply(page=page, text=f"text\n{text}", requests=tuple(book.take_changed()))

@@ -35,6 +35,10 @@ from deskhand.runs.steps import NEEDS_NO_PAGE
 from deskhand.runs.walk import Frame, walk, worded
 
 
+def changed_the_page(position: int) -> str:
+    return f"The step is not added, but it has changed the page. To undo that: back {position}"
+
+
 @dataclass
 class Player:
     settings: Settings
@@ -53,6 +57,8 @@ class Player:
     notes: list[str] = field(default_factory=list)
     aside: bool = False
     """The browser shows the scratch tab of `done_when`."""
+    missing: str | None = None
+    """A step that has changed the page as it is now, and that the draft lacks."""
     require_allowed: Callable[[s.Action], None] = lambda step: None
     """Raises for a step that this author may not do."""
 
@@ -92,7 +98,13 @@ class Player:
         try:
             await self._do(entry, step)
         except DeskhandError as error:
-            if not self._has_written(entry):
+            if not self.has_written(entry):
+                has_acted = isinstance(step, s.Open) or (
+                    entry.performed and (await self.browser()).session.acted
+                )
+                if has_acted and entry.changed_the_page:
+                    self.note_missing(entry, after=at)
+                    self.notes.append(changed_the_page(at))
                 raise
             if error.code == Code.CHECK_FAILED:
                 entry = entry.with_options(dict.fromkeys(grammar.CHECKS if step.verb != "expect" else ()))
@@ -100,6 +112,16 @@ class Player:
             self.notes.append("The step has written, so it stays, with no check. Add one with: expect: TEXT")
             raise
         self._insert(at, entry)
+
+    def note_missing(self, entry: DraftStep, *, after: int) -> None:
+        """Notes that the page was changed after step `after` by a step that the draft will not have."""
+        for later, step in [*zip(self.draft.steps, self.playbook().steps, strict=True)][
+            after : self.position
+        ]:
+            if isinstance(step, s.Open):
+                return
+            later.rests_on = entry.one_line
+        self.missing = entry.one_line
 
     def _insert(self, at: int, entry: DraftStep) -> None:
         self.draft.steps.insert(at, entry)
@@ -113,7 +135,7 @@ class Player:
             try:
                 ended = await self._do(entry, steps[self.position])
             except DeskhandError:
-                self.position += self._has_written(entry)
+                self.position += self.has_written(entry)
                 raise
             self.position += 1
             if ended:
@@ -126,11 +148,11 @@ class Player:
         """Rebuilds the page as it was after step `to`, by doing the steps since the last `open` again."""
         steps = self.playbook().steps[:to]
         start = max((at for at, step in enumerate(steps) if isinstance(step, s.Open)), default=0)
-        if any(map(self._has_written, self.draft.steps[start:to])):
+        if any(map(self.has_written, self.draft.steps[start:to])):
             self.position = to
             self.notes.append("Only a write leads to that page, so the browser stays where it is.")
             return
-        self.position, self.aside = start, False
+        self.position, self.aside, self.missing = start, False, None
         await (await self.browser()).session.close_page()
         await (self.run(to) if to else self.open_home())
 
@@ -198,6 +220,7 @@ class Player:
         await browser.session.use_scratch_tab(False)
         if browser.url == "about:blank" and not isinstance(step, NEEDS_NO_PAGE):
             await self.open_home()
+        entry.rests_on = self.missing = None if isinstance(step, s.Open) else self.missing
         return await self._walk(entry, step, self.frame())
 
     async def _walk(self, entry: DraftStep, step: s.Step, top: Frame) -> Finished | None:
@@ -278,7 +301,7 @@ class Player:
         if missing := sorted(roots(steps) & self.draft.params.keys() - frame.values.keys()):
             raise DeskhandError(Code.INVALID_PARAM, f"Give the param a value first: param {missing[0]}=VALUE")
 
-    def _has_written(self, entry: DraftStep) -> bool:
+    def has_written(self, entry: DraftStep) -> bool:
         return any(each.may_have_landed for each in self.book.numbered(entry.requests))
 
     def _texts(self) -> dict[str, str]:

@@ -17,6 +17,7 @@ from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import render, stored_names, walk
 from deskhand.runs.learning.directive import Directive
 from deskhand.runs.learning.done_when import Proof, TableProbe
+from deskhand.runs.learning.may_write import untied_record
 from deskhand.runs.learning.yaml_writer import scalar, step_lines
 
 _MOST_PROOFS = 3
@@ -65,6 +66,7 @@ class Saver:
         if not draft.done_when and (proof := await self._proof(proofs, compiler)):
             draft.done_when = [DraftStep(Item.parse(step_lines(step, ""))) for step in proof]
             self.notes.append("done_when was worked out from the steps, and holds now.")
+        compiler.add_skip_if_done(loaded())
         patterns = compiler.add_heading(loaded())
         if rival := patterns and rival_of(self.settings, site.name, draft.name, patterns):
             self.notes.append(
@@ -115,6 +117,15 @@ class Saver:
             )
         if untried := len([*takewhile(lambda step: not step.performed, reversed(draft.steps))]):
             warnings.append(f"The last {untried} step(s) were not done here, so may_write may lack a write.")
+        if resting := next(((at, s) for at, s in enumerate(draft.steps, 1) if s.rests_on), None):
+            warnings.append(
+                f"Step {resting[0]} was done on a page that had been changed by a step which is not saved "
+                f"({resting[1].rests_on}), so a run may fail there. To test the steps: back 0, then run"
+            )
+        elif self.player.missing:
+            warnings.append(f"A step that changed the page is not saved ({self.player.missing}).")
+        if untied := untied_record(playbook):
+            warnings.append(untied)
         if any(each.state == "kept" for each in requests):
             warnings.append("A write was not sent, so no check has been seen to hold after it.")
         if playbook.may_write and not playbook.done_when:

@@ -15,7 +15,7 @@ from deskhand.authoring.workbench.browser import AskPerson, AuthorBrowser, words
 from deskhand.authoring.workbench.draft import Draft, DraftStep, without_place
 from deskhand.authoring.workbench.lines import parse_step
 from deskhand.authoring.workbench.page_report import contents_of, page_report
-from deskhand.authoring.workbench.player import Player
+from deskhand.authoring.workbench.player import Player, changed_the_page
 from deskhand.authoring.workbench.replies import Reply
 from deskhand.authoring.workbench.requests import Request, RequestBook
 from deskhand.authoring.workbench.saving import Saver
@@ -30,7 +30,16 @@ from deskhand.playbooks.site import Site
 from deskhand.runs.proof.done_when import Finding
 
 IDLE_SECONDS = 30 * 60
-_LEAVE_THE_HOLD = (c.Show, c.PageText, c.Screenshot, c.ListRequests, c.ListSteps, c.Hold, c.SetParam)
+_LEAVE_THE_HOLD = (
+    c.Show,
+    c.PageText,
+    c.Screenshot,
+    c.ListRequests,
+    c.ListSteps,
+    c.Hold,
+    c.SetParam,
+    c.SkipIfDone,
+)
 _DECIDE = (c.Send, c.Keep, c.Drop, c.Reads, c.Noise)
 
 
@@ -64,6 +73,8 @@ class Workbench:
         self._browser: AuthorBrowser | None = None
         self._work: asyncio.Task[Finding | None] | None = None
         """The steps under way. They outlast a command while a write is held."""
+        self._typing: DraftStep | None = None
+        """The new step that this work does, if it does one."""
         self._shown: Request | None = None
         """The held write, if the last reply showed it. No other can be sent."""
         self._on_show: set[object] = set()
@@ -146,6 +157,8 @@ class Workbench:
         shown, self._shown = self._shown, None
         if isinstance(command, c.FOR_A_PERSON) and not self._author.is_person:
             raise DeskhandError(Code.ACTION_REFUSED, "Only a person may let a request out.")
+        if isinstance(command, c.Back | c.Undo):
+            return await self._go_back(command)
         if book.held and not isinstance(command, (*_LEAVE_THE_HOLD, *_DECIDE)):
             if isinstance(command, c.Save):
                 raise _invalid(f"Request {book.held.number} is held. First say what it is.")
@@ -153,18 +166,12 @@ class Workbench:
                 return dropped
         match command:
             case c.DoStep():
-                return await self._begin(player.add(self._typed(command.yaml)))
+                entry = self._typed(command.yaml)
+                return await self._begin(player.add(entry), entry)
             case c.DoneWhen():
                 return await self._begin(self._done_when(command.yaml))
             case c.Run():
                 return await self._begin(player.run(self._last_to_run(command.to)))
-            case c.Back():
-                to = max(player.position - 1, 0) if command.to is None else command.to
-                if to > player.position:
-                    raise _invalid(f"Only {player.position} step(s) have been done. To go on: run {to}")
-                return await self._begin(player.go_back(to))
-            case c.Undo():
-                return await self._undo()
             case c.Skip():
                 player.position = self._last_to_run(player.position + 1)
                 return {"text": editing.listing(self._player)}
@@ -195,6 +202,9 @@ class Workbench:
             case c.SetParam():
                 editing.set_param(player, command.name, command.value, command.type)
                 return {"text": editing.listing(self._player)}
+            case c.SkipIfDone():
+                editing.set_skip_if_done(player, command.on)
+                return {"text": editing.listing(self._player)}
             case c.ListSteps():
                 return {"text": editing.listing(self._player)}
             case c.Show() | c.PageText() | c.Screenshot():
@@ -208,8 +218,10 @@ class Workbench:
 
     # Doing steps.
 
-    async def _begin(self, work: Coroutine[Any, Any, Finding | None]) -> dict[str, Any]:
-        self._work = asyncio.create_task(work)
+    async def _begin(
+        self, work: Coroutine[Any, Any, Finding | None], typed: DraftStep | None = None
+    ) -> dict[str, Any]:
+        self._work, self._typing = asyncio.create_task(work), typed
         return await self._follow()
 
     async def _follow(self) -> dict[str, Any]:
@@ -251,6 +263,28 @@ class Workbench:
             fields = await self._follow()
         self._book.may_hold = True
         return fields
+
+    async def _go_back(self, command: c.Back | c.Undo) -> dict[str, Any]:
+        """A step whose write is held is the one to take back. Its write is dropped, which is no failure."""
+        player, draft = self._player, self._player.draft
+        position, is_under_way = player.position, bool(self._book.held and self._work)
+        to = command.to if isinstance(command, c.Back) else None
+        if to and to > len(draft.steps):
+            raise _invalid(f"The playbook has {len(draft.steps)} step(s), and {position} have been done.")
+        if to and to > position:
+            raise _invalid(f"Only {position} step(s) have been done. To go on: run {to}")
+        notes, typed = len(player.notes), self._typing if is_under_way else None
+        await self._drop_all()
+        player.outcomes.clear()
+        player.notes[notes:] = [note for note in player.notes[notes:] if note != changed_the_page(position)]
+        if typed and not player.has_written(typed):
+            editing.delete(player, [typed])
+            player.notes.append(f"Not added: {typed.one_line}")
+        elif isinstance(command, c.Undo):
+            return await self._undo()
+        if to is None:
+            to = position if is_under_way else max(position - 1, 0)
+        return await self._begin(player.go_back(to))
 
     async def _abandon_work(self) -> None:
         work, self._work = self._work, None
@@ -360,7 +394,8 @@ class Workbench:
             self._player.notes.append(f"The picture is in {path} until the session ends.")
             return {"file": str(path)}
         if isinstance(command, c.PageText):
-            return {"text": await PageMapper(browser.session.driver, browser.session.scrubber.text).prose()}
+            mapper = PageMapper(browser.session.driver, browser.session.scrubber.text)
+            return {"text": await mapper.prose(None if command.all else "text all")}
         return {"page": await page_report(browser.session, words_of(self._player.given), text=command.text)}
 
     async def _opened(self) -> AuthorBrowser:
@@ -386,6 +421,7 @@ class Workbench:
             browser.session.gate.shut()
         await self._abandon_work()
         self._player.position, self._player.aside, self._on_show = 0, False, set()
+        self._player.missing = None
         if browser:
             await browser.aclose()
 

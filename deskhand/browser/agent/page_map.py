@@ -18,6 +18,7 @@ LARGEST_EXTRACT = 12_000
 _MOST_FOUND = 20
 _LONGEST_URL = 300
 _REF = re.compile(r"\[[a-z]+\d+(?=[ \]])")
+_CUT = re.compile(r"… (\d+) more (?:in \[[a-z]+\d+\]|(rows|lines)(?: \(find, or extract\))?$)")
 _ALERT = re.compile(r" *! ")
 
 
@@ -101,9 +102,19 @@ class PageMapper:
         scrolled = {ref: place for each in drawn for ref, place in each["scrolled"].items()}
         return PageMap(url, drawn[0]["document"], lines, dialog, drawn[0]["captcha"] == "page", scrolled)
 
-    async def prose(self) -> str:
-        """Returns the map for a person, who has no use for its references."""
-        lines = (await self.map()).lines[1:]
+    async def prose(self, to_see_all: str | None) -> str:
+        """Returns the map for a person, who has no use for its references.
+
+        Long parts are cut short, and each cut names `to_see_all` as the way to see it. None cuts nothing.
+        """
+
+        def explained(cut: re.Match[str]) -> str:
+            return f"… {cut[1]} more {cut[2] or 'entries of this list'} (to see them: {to_see_all})"
+
+        if to_see_all:
+            lines = [_CUT.sub(explained, line) for line in (await self.map()).lines[1:]]
+        else:
+            lines = [*self._tabs(), *self._lines(await self._draw(unfold=True))]
         return re.sub(r"(?: in)? \[[a-z]+\d+\]|(?<=\[)[a-z]+\d+ ", "", "\n".join(lines))
 
     async def find(self, text: str) -> str:

@@ -164,7 +164,9 @@ function mapName(element, role, field, style) {
   // A handle often shows its value, which is no name.
   const telling = (text) => (role === "slider" ? /\p{L}/u.test(text) : worded(text));
   let name = worded(own) ? own : (namesOf(element).find(telling) ?? (own || (field || role === "slider" || element.matches(TOGGLES) ? looseNamesOf(element).findLast((loose) => loose.length <= MAP_LOOSE_NAME) : "")));
-  if (role !== "link" && /^\d+$/.test(name)) name = [name, namesOf(element).find((other) => /\p{L}/u.test(other))].filter(Boolean).join(" ");
+  // A bare number gets the control's other name, unless that is only its column's heading.
+  const isColumn = (other) => byIds(element, "aria-labelledby").some((label) => closest(label, "th, [role=columnheader]") && tidy(captionOf(label)) === other);
+  if (role !== "link" && /^\d+$/.test(name)) name = [name, namesOf(element).find((other) => /\p{L}/u.test(other) && !isColumn(other))].filter(Boolean).join(" ");
   if (!name && field) name = labelsOf(element)[0]?.querySelector("img")?.alt || element.name;
   return mapText(tidy(name ?? "").replace(/[\s:*]+$/, "") || (name ?? ""), 100).replaceAll('"', "'");
 }

@@ -44,7 +44,9 @@ function trailNames(node, kind) {
   const names = [...(tooltip ? own.toReversed() : own), ...(takes ? looseNamesOf(element).reverse() : [])]
     .filter((name) => name && plain(name) !== shown)
     .map((name) => snapshotText(name.replace(/[\s:*]+$/, "") || name, 120));
-  return [...new Set(names)].filter(Boolean).slice(0, 4);
+  // A name with no letter or digit, such as the colon after a label's link, is only a last resort.
+  const worded = names.filter((name) => /[\p{L}\p{N}]/u.test(name));
+  return [...new Set(worded.length ? worded : names)].filter(Boolean).slice(0, 4);
 }
 
 /** Returns test ids and CSS selectors, for a control with no usable name. Numbered ids are unstable and are skipped. */

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -11,6 +12,7 @@ from deskhand.cli.options import AsJson, given_secrets, json_object, pairs
 
 if TYPE_CHECKING:
     from deskhand.authoring.drift import DriftFinding
+    from deskhand.core.errors import Error
     from deskhand.playbooks.library.lookup import Library
 
 _STYLES = {"ok": "green", "drifted": "yellow", "broken": "red"}
@@ -45,7 +47,7 @@ def check(
     if not library.sites():
         message = f"There is no site in {folder}. Add a folder with a site.yaml, or set DESKHAND_PLAYBOOKS."
         raise DeskhandError(Code.NO_PLAYBOOK, message)
-    errors = library.check(names or (), require_held)
+    errors = library.check(names or (), require_held) or _selector_errors(library, names or [])
     if live and not errors:
         params = json_object("--playbook-params", playbook_params) | pairs(param or [])
         sys.exit(_check_live(library, names or [], params, given_secrets(credentials), as_json))
@@ -60,6 +62,40 @@ def check(
         )
         print(f"No faults in {checked}.")
     sys.exit(2 if errors else 0)
+
+
+def _selector_errors(library: "Library", names: list[str]) -> "list[Error]":
+    """The invalid selectors under `rejected_when`. A browser is started only if a site has a selector."""
+    from deskhand.core.errors import Code, DeskhandError, Error
+
+    chosen = {name.rstrip("/") for name in names} & {*library.sites()}
+    for name in names:
+        with suppress(DeskhandError):
+            chosen.add(library.playbook(name).name.partition("/")[0])
+    listed = []
+    for site in sorted(chosen) if names else library.sites():
+        with suppress(DeskhandError):  # The site needs a variable that is not set here.
+            listed += [(site, css) for css in library.site(site).rejected_elements]
+    if not listed:
+        return []
+
+    import asyncio
+
+    from deskhand.browser.authoring.selectors import invalid_selectors
+    from deskhand.core.programs import find_browser
+    from deskhand.core.settings import Settings
+
+    try:
+        invalid = asyncio.run(invalid_selectors(find_browser(Settings()), [css for _, css in listed]))
+    except DeskhandError as error:
+        print(f"The CSS selectors under rejected_when were not checked. {error}", file=sys.stderr)
+        return []
+    fault = '{}/site.yaml: "{}" under rejected_when is not a valid CSS selector.'
+    return [
+        Error(code=Code.INVALID_PLAYBOOK, message=fault.format(*each))
+        for each in listed
+        if each[1] in invalid
+    ]
 
 
 def _check_live(

@@ -25,6 +25,9 @@ def look(
         Option(metavar="NAME", help="Print the page map of an agent with this scope, such as interact."),
     ] = None,
     credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for the login.")] = None,
+    whole: Annotated[
+        bool, Option("--all", help="Do not cut long lists and tables short in the text.")
+    ] = False,
 ) -> None:
     """Print a page's text, each control as a step, and the requests that were blocked. No write is sent."""
     import asyncio
@@ -42,7 +45,7 @@ def look(
     url = resolve(library.site(site).url, url) if site and url.startswith("/") else url
     plan = Plan(site=library.plan(directive="(look)", site=site, start_url=url).site)
     if not scope:
-        asyncio.run(_for_an_author(settings, plan.site, url, given_secrets(credentials)))
+        asyncio.run(_for_an_author(settings, plan.site, url, given_secrets(credentials), whole))
         return
     request = RunRequest.parse({"look": True, "start_url": url, "scope": scope, "plan": plan})
     request = with_secrets(request, settings, given_secrets(credentials), complete=not settings.uses_service)
@@ -52,13 +55,15 @@ def look(
     print(result.data["map"])
 
 
-async def _for_an_author(settings: "Settings", site: "Site", url: str, credentials: dict[str, str]) -> None:
+async def _for_an_author(
+    settings: "Settings", site: "Site", url: str, credentials: dict[str, str], whole: bool
+) -> None:
     from deskhand.authoring.workbench.looking import look_at
     from deskhand.cli.logs import set_up_logging
     from deskhand.cli.workbench_terminal import ask_in_terminal, print_reply
 
     set_up_logging(quiet=True)
-    print_reply(await look_at(settings, site, url, credentials, ask_in_terminal))
+    print_reply(await look_at(settings, site, url, credentials, ask_in_terminal, whole=whole))
 
 
 async def _run(settings: "Settings", request: "RunRequest") -> "Result":

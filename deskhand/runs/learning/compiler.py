@@ -76,6 +76,9 @@ class Draft:
     notes: list[str]
     faults: list[str]
     """The reasons why this draft must not be offered."""
+    built: Sequence[BuiltStep] = ()
+    """The steps, each with the action that it came from."""
+    plan: JobPlan | None = None
 
 
 def drafts_for(demo: Demonstration) -> list[Draft]:
@@ -240,6 +243,8 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
         shown=shown,
         notes=builder.notes,
         faults=list(dict.fromkeys(directive.faults)),
+        built=built,
+        plan=demo.plan,
     )
 
 

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from deskhand.guardrails.writes.deeds import words_of
 from deskhand.guardrails.writes.naming import key_of
-from deskhand.playbooks.playbook import WriteRule
+from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
-from deskhand.playbooks.steps import Click, Download, Select
+from deskhand.playbooks.steps import Click, Download, Select, Tick
 from deskhand.playbooks.templates import literal
 from deskhand.playbooks.values import names, stored_names
 from deskhand.runs.learning.addresses import SEARCH_KEY, Addresses
@@ -109,6 +109,8 @@ def _carrying(sent: Sent, built: Sequence[BuiltStep], directive: Directive) -> d
     for value in sorted(directive.values, key=lambda value: value.entered):
         if value.name in used and (name := _field_for(value, fields, built)):
             body.setdefault(literal(name), f"${{{value.name}}}")
+    for name, text in _fixed_choices(built, fields, directive).items():
+        body.setdefault(literal(name), literal(text))
     # One address often serves several actions, Delete among them.
     chosen = [each.source.control for each in built if isinstance(each.step, Select) and not names(each.step)]
     button = built[-1].source.control if isinstance(built[-1].step, Click | Download) else None
@@ -119,6 +121,40 @@ def _carrying(sent: Sent, built: Sequence[BuiltStep], directive: Directive) -> d
         if plain and (name in fixed or _COMMAND.fullmatch(words_of(name))) and not directive.known(text):
             body.setdefault(literal(name), text)
     return body
+
+
+def _fixed_choices(
+    built: Sequence[BuiltStep], fields: dict[str, str], directive: Directive
+) -> dict[str, str]:
+    """The fields that carry the form's fixed choices, each with the value that was sent for it."""
+    start = max((at + 1 for at, each in enumerate(built[:-1]) if each.source.moved), default=0)
+    last = {c.field or c.key: each for each in built[start:] if (c := each.source.control)}
+    found: dict[str, str] = {}
+    for field, each in last.items():
+        step = each.step
+        if not isinstance(step, Select | Tick) or names(step):
+            continue
+        if isinstance(step, Tick):
+            # A box in a row stands for a record. After `uncheck`, the field has only other boxes' values.
+            is_choice = step.verb == "check" and not (each.source.control and each.source.control.row)
+            holding = [field] if is_choice and field in fields and not directive.known(fields[field]) else []
+        elif field in fields:
+            holding = [field]
+        else:  # A script sends the choice under a name of its own.
+            holding = [name for name, text in fields.items() if text.casefold() == step.option.casefold()]
+        found |= {name: fields[name] for name in holding if len(holding) == 1}
+    return found
+
+
+def untied_record(playbook: Playbook) -> str | None:
+    """A note for a playbook whose `may_write` names none of the params that find its record."""
+    finders = names([s for s in playbook.steps if s.verb in ("open", "click", "check")]) & {*playbook.params}
+    if not (finders and playbook.may_write) or finders & names(playbook.may_write):
+        return None
+    return (
+        f"The site's request does not carry {' or '.join(sorted(finders))}, so may_write allows it for "
+        "any record. The steps alone choose which. With on_failure: abort, no model can choose another."
+    )
 
 
 def _field_for(value: Value, fields: dict[str, str], built: Sequence[BuiltStep]) -> str | None:

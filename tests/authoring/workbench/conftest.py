@@ -9,7 +9,8 @@ from tests.support.rig import Command
 LOGIN = """<h1>Desk</h1><form method=post action=/login>
 <label>Email <input name=email></label><label>Password <input type=password name=password></label>
 <button>Enter</button></form>"""
-MENU = "<nav><a href=/tickets>Tickets</a> <a href=/logout>Sign out</a></nav>"
+MENU = """<nav><a href=/tickets>Tickets</a> <a href=/logout>Sign out</a></nav>
+<label for=find><a href=/tickets>Find</a>:</label><input id=find>"""
 TICKET = """<h1>Ticket {id}</h1>
 <button onclick="menu.hidden = false">More</button>
 <div id=menu hidden><button>Delete</button><button>Copy</button></div> <button>Copy</button>

@@ -97,14 +97,19 @@ async def test_a_job_is_written_from_the_page_and_runs_with_other_values(desk, r
         await do("fill: Note, wiht: x", fails='Unknown option "wiht"')
         await do("fill: Note, with: Fixed by phone")
         await do("select: Status, option: Closed")
+        await do("click: Save")
+        assert "run" not in (await do("back 7", fails="has 5 step(s)")).error.message
+        back = await do("back")
+        assert (back.position, back.length, [each for each in back.steps if each.error]) == (5, 5, [])
         held = (await do("click: Save")).held
         assert held.fields == {"note": ["Fixed by phone"], "status": ["Closed"], "action": ["save"]}
         rule = "{request: POST /tickets/*, body: {action: save}, exactly: [note, status]}"
         assert (held.rule, desk.posts) == (rule, [])
         assert [(each.state, each.http_status) for each in (await do("send")).requests] == [("sent", 303)]
-        await do("reads 2", fails="would also match the job's write")
+        await do("reads 3", fails="would also match the job's write")
         saved = await do("save close Close ticket 71 saying Fixed by phone")
         assert saved.text == (desk.folder / "close.yaml").read_text() == SAVED
+        assert any("skip_if_done is not set, since the job enters a text" in note for note in saved.notes)
         assert 'with: "${note}"' in (await do("steps")).text
         assert (await do("save")).text.endswith(SAVED.partition("steps:")[2])
     credentials = {"username": "ada@example.com", "password": "correct-horse-7"}
@@ -144,6 +149,28 @@ async def test_a_playbook_is_stepped_through_and_mended_and_each_write_needs_its
         text = (await do("save")).text
     assert text.startswith(JOB.replace("Options", "More").partition("may_write")[0])
     assert desk.posts.count("/tickets/72/star") == 1
+
+
+async def test_save_adds_skip_if_done_to_a_change_of_state_and_warns_of_a_step_that_it_lacks(desk):
+    async with session(desk) as do:
+        await do("open: /tickets?q=71")
+        await do("skip_if_done: true", fails="needs a done_when")
+        await do("click: Edit, in_row: {Number: 71}, expect: Nothing, timeout: 0.1", fails="Nothing")
+        await do("select: Status, option: Closed")
+        await do("click: Save")
+        await do("keep")
+        notes = (await do("save close Close ticket 71")).notes
+        assert any("Step 2 was done on a page" in note and "click: Edit" in note for note in notes)
+        await do("back 1")
+        await do("click: Edit, in_row: {Number: 71}")
+        await do("run")
+        await do("send")
+        saved = await do("save")
+        assert saved.text.endswith("skip_if_done: true\n") and "not saved" not in " ".join(saved.notes)
+        await do("done_when open: /tickets?q=71")
+        await do("done_when expect: Closed, in_row: {Number: 71}")
+        await do("skip_if_done false")
+        assert (await do("save")).text.endswith("skip_if_done: false\n")
 
 
 async def test_an_idle_session_closes_its_browser_and_named_approvers_are_not_passed_over(desk):
@@ -228,5 +255,7 @@ async def test_init_finds_and_tries_the_login_and_look_hides_nothing(desk):
     assert made.text.endswith("${secret.password}\n    - click: Enter\n  signed_in_when: Sign out\n")
     site = Library(desk.folder.parent, {}).site("desk")
     seen = reply_text(await look_at(desk.settings, site, f"{desk.url}/tickets/71", credentials, None))
-    assert all(text in seen for text in ("click: Sign out", "# Ticket 71", "/presence: blocked"))
+    assert all(
+        text in seen for text in ("click: Sign out", "fill: Find", "# Ticket 71", "/presence: blocked")
+    )
     assert desk.posts == []
