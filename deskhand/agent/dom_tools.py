@@ -110,7 +110,7 @@ _TOOLS = {
     "hover": _Tool("ref", lambda a: s.Hover(target=a.target)),
     "double_click": _Tool("ref", lambda a: s.Click(verb="double_click", target=a.target, confirm=a.confirm)),
     "right_click": _Tool("ref", lambda a: s.Click(verb="right_click", target=a.target)),
-    "scroll": _Tool("ref? text?", _scroll, "up|down"),
+    "scroll": _Tool("ref? text?", _scroll, "up|down|bottom"),
     "drag": _Tool("ref text", lambda a: s.Drag(target=a.target, to=_target(a.text)), "ref", needs="write"),
     "download": _Tool("ref", lambda a: s.Download(target=a.target, confirm=a.confirm)),
     "upload": _Tool("ref text", lambda a: s.Upload(target=a.target, file=a.text), "file name", needs="write"),

@@ -144,8 +144,6 @@ def job(
     lines = [f"Job: {goal}"]
     if not capabilities.write:
         lines.append("This job only reads. Any write is blocked.")
-    if capabilities.declare:
-        lines.append(_DECLARING_IN_CODE if mode == "code" else _DECLARING)
     if secrets:
         use = "for fill" if mode == "dom" else "to type as written, in a plain string"
         lines.append(f"Secrets, {use}: {' '.join(f'${{secret.{name}}}' for name in secrets)}")
@@ -167,9 +165,10 @@ def cell_terms(capabilities: Capabilities, functions: Sequence[Function], folder
     return [*_listed("More functions to await:", own), *playbooks, *files]
 
 
-def plan_terms(plan: JobPlan) -> list[str]:
-    """Returns the lines that tell the model what its writes are bound to."""
-    lines = ["Before you change a record, give its number or name to name_record."] * plan.described
+def plan_terms(plan: JobPlan, mode: AgentMode) -> list[str]:
+    """Returns the lines that tell the model what its writes are bound to, and to state their proof."""
+    lines = [_DECLARING_IN_CODE if mode == "code" else _DECLARING] * plan.changes
+    lines += ["Before you change a record, give its number or name to name_record."] * plan.described
     given = {"records": () if plan.described else plan.records, "values": plan.values}
     bounds = [f"{name} {to_json(texts).decode()}" for name, texts in given.items() if texts]
     return [*lines, f"Writes are bound to the {' and '.join(bounds)}."] if bounds else lines

@@ -216,3 +216,9 @@ async def test_dialog_is_mapped_with_its_content_and_what_no_one_sees_is_left_ou
         "d.showModal(); d.animate([{opacity: 0}, {opacity: 0}], 400).onfinish = () => d.append('Order 7')"
     )
     assert "Order 7" in (await page.map()).text
+
+
+async def test_a_form_with_a_field_named_role_is_mapped(mapper):
+    page = await mapper("""<form><table><tr><th>Role<td><select name=role><option>Editor</select></table>
+        <button>Add</button></form>""")
+    assert '[button "Add"]' in bare((await page.map()).text)

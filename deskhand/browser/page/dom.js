@@ -69,8 +69,10 @@ function byIds(element, attribute) {
 
 /** Whether the element is clipped or moved off screen, so that only screen readers present it. */
 function isTuckedAway(element, style) {
-  if (style.position !== "absolute" && style.position !== "fixed") return false;
+  const isShifted = style.position === "relative" && parseFloat(style.left) < -900;
+  if (style.position !== "absolute" && style.position !== "fixed" && !isShifted) return false;
   const box = element.getBoundingClientRect();
+  if (isShifted) return box.right + scrollX < -900 && element.scrollWidth <= box.width + 1;
   const clipped = style.overflow !== "visible" || style.clip !== "auto";
   return (
     (clipped && (box.width <= 1 || box.height <= 1)) ||

@@ -28,7 +28,9 @@ const INPUT_ROLES = {
 
 function roleOf(element) {
   const tag = element.localName;
-  if (element.role) return element.role.split(" ")[0];
+  // A form's property `role` is its field of that name, if it has one.
+  const role = element.getAttribute("role");
+  if (role) return role.split(" ")[0];
   if (tag === "input") return INPUT_ROLES[element.type] ?? "textbox";
   if (tag === "select") return element.multiple || element.size > 1 ? "listbox" : "combobox";
   if (/^h[1-6]$/.test(tag)) return "heading";

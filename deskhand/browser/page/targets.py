@@ -144,7 +144,10 @@ def require_place(looks: Sequence[FrameReply], within: Within) -> None:
         message = f"No table has a column {quoted(missing, ' and ')}. The columns are {quoted(near)}."
         raise NotYet(Code.TARGET_NOT_FOUND, message, near=list(near))
     if lacks & {"row", "table", "column"}:
-        raise NotYet(Code.ROW_NOT_FOUND, f"No row has {_row(within)}.", row=dict(within.row))
+        longer = (
+            f" A cell must have just that text. There is the {near[0]}." if lacks == {"row"} and near else ""
+        )
+        raise NotYet(Code.ROW_NOT_FOUND, f"No row has {_row(within)}.{longer}", row=dict(within.row))
     if "region" in lacks:
         message = f'No part of the page is named "{within.region}".{suggest(within.region or "", near)}'
         raise NotYet(Code.TARGET_NOT_FOUND, message)

@@ -5,7 +5,7 @@ const CELLS = "td, th, [role~=cell], [role~=gridcell], [role~=columnheader], [ro
 const ROWS = "tr, [role=row]";
 
 function isColumnHeader(cell) {
-  return !!cell.role?.includes("columnheader");
+  return !!cell.getAttribute("role")?.includes("columnheader");
 }
 
 /** Returns the table's visible row elements, in one list for each row. Pinned columns draw a row in several parts. */

@@ -87,10 +87,13 @@ function placesFor({ row, dialog, region }) {
   const names = Object.keys(row);
   const tables = tablesFor(names, groups.flat());
   const fitting = tables.filter((table) => hasColumns(table, names));
-  const matching = fitting.flatMap((table) => {
-    const tests = wanted.map(([name, value]) => [columnsNamed(table, name), plain(value)]);
-    return table.rows.filter(({ cells }) => tests.every(([columns, value]) => columns.some((at) => cellSays(cells[at], value))));
-  });
+  const rowsWhere = (fits) =>
+    fitting.flatMap((table) => {
+      const tests = wanted.map(([name, value]) => [columnsNamed(table, name), plain(value)]);
+      return table.rows.filter(({ cells }) => tests.every(([columns, value]) => columns.some((at) => fits(cells[at], value))));
+    });
+  const whole = rowsWhere(cellSays);
+  const matching = whole.length ? whole : rowsWhere((cell, value) => cellSays(cell, value) || firstLineIs(cell, value));
   // A total or a heading is chosen only by its label, and only if no record fits.
   const records = matching.filter((one) => !isNotice(one, one.table));
   const byLabel = wanted.some(([, value]) => !AMOUNT.test(value));
@@ -98,13 +101,21 @@ function placesFor({ row, dialog, region }) {
   if (places.length) return { places };
   // One card may be a record's own page, which says nothing about other records.
   const isList = ({ inferred, rows }) => !inferred || (rows.length > 1 && !rows.some(({ doubtful }) => doubtful));
-  if (fitting.some(isList)) return { places, lack: "row" };
+  if (fitting.some(isList)) {
+    const [longer] = rowsWhere((cell, value) => !!cell && !!value && plain(cell.textContent).search(wordsPattern(value)) >= 0);
+    return { places, lack: "row", near: longer ? [describePlace(longer)] : [] };
+  }
   const lists = tables.filter((table) => isListing(table) && !table.inferred);
   return {
     places,
     lack: lists.length ? "column" : "table",
     near: lists.flatMap(({ columns }) => columns.map((names) => names[0] ?? "")),
   };
+}
+
+/** Whether the cell's first line is the value. A record's name often has details or actions below it. */
+function firstLineIs(cell, value) {
+  return !!value && !!cell?.firstElementChild && plain(cell.innerText?.trim().split("\n")[0] ?? "") === value;
 }
 
 function describePlace({ roots, cells, name }) {

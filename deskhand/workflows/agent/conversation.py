@@ -157,7 +157,7 @@ class Conversation:
         binding = task.attempt.binding
         lines = [
             prompts.job(task.goal, self.may, task.secrets, list(task.files), task.mode),
-            *(prompts.plan_terms(binding.plan) if self.may.declare and binding else []),
+            *(prompts.plan_terms(binding.plan, task.mode) if self.may.declare and binding else []),
             *prompts.terms(
                 task.instructions, list(map(playbook_offers.line, task.playbooks)), task.output_schema
             ),
