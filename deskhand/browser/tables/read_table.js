@@ -194,8 +194,17 @@ function tablesText() {
   return [...queryAll(TABLES), ...inferred].map((table) => `${table.checkVisibility()} ${table.textContent}`).join();
 }
 
+/** Whether a row may come under the pointer as the table is scrolled, and then show its actions among its text. */
+function pointerMayChangeRows(index) {
+  const table = document.documentElement.matches(":hover") && tablesFound[index]?.grid.element;
+  const isHidden = (control) => !control.checkVisibility({ visibilityProperty: true, opacityProperty: true }) || isOffThePage(control);
+  const controls = table ? [...table.querySelectorAll("a[href], button")] : [];
+  return controls.slice(0, 60).some(isHidden) || (controls.length > 0 && table.matches(":hover"));
+}
+
 expose({
   continueTable,
+  pointerMayChangeRows,
   tablesChanged: () => tablesText() !== lastTablesText,
   async findTable(query) {
     if (!(await whenTrue(isLoaded, 100))) return { value: { ready: false } };

@@ -271,6 +271,8 @@ async def _read(view: View, step: ReadTable, reading: Reading) -> TablePage:
     if found is None:
         return TablePage()
     frame, index = found
+    if await in_page.call(frame, "pointerMayChangeRows", index):
+        await view.page.mouse.move(-1, -1)
     before = {"pages": reading.pages, "rows": len(reading.rows)}
     most = min(step.limit or MOST_ROWS, MOST_ROWS) - len(reading.rows)
     read = await _finish(frame, await in_page.call(frame, "readTable", index, most, before), step.timeout)

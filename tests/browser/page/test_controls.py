@@ -273,13 +273,13 @@ async def test_a_search_that_finds_nothing_does_not_offer_the_lists_notices(show
 
 async def test_a_row_is_found_by_its_cells_first_line_and_actions_off_the_screen_are_not_its_text(show):
     rows = "".join(
-        f"<tr><td><b>{name}</b><div class=acts><button onclick='log.push(this.value)' value='{name}'>Edit</button>"
-        " | <a href=#>View</a></div><td>Ada<br>Berg"
+        f"<tr><td><b>{name}</b><div class=acts><button onclick='log.push(this.value)' value='{name}'>Edit"
+        "</button> | <a href=#>View</a></div><td>Ada<br>Berg"
         for name in ("Report", "Plan 2")
     )
     driver = await show(f"""{LOG}<style>.acts {{position: relative; left: -9999em}} tr:hover .acts {{left: 0}}
         </style><table style="margin: 40px"><tr><th>Title<th>Author{rows}</table>""")
-    titles = await driver.act(ReadTable(columns=("Title",), store_as="rows"))
+    titles = await perform(driver, hover("Report"), ReadTable(columns=("Title",), store_as="rows"))
     assert titles == [{"Title": "Report"}, {"Title": "Plan 2"}]
     await perform(driver, hover("Report"), click("Edit", row={"Title": "Report"}))
     assert await driver.page.evaluate("log") == ["Report"]
