@@ -3,7 +3,8 @@ import json
 import pytest
 
 from deskhand.guardrails.requests.classification import BrowserRequest
-from deskhand.guardrails.requests.inputs import Input, carried_by
+from deskhand.guardrails.requests.inputs import Input, carried_by, pages_own_passwords
+from deskhand.guardrails.scrubber import Scrubber
 
 
 @pytest.mark.parametrize(
@@ -30,3 +31,13 @@ def test_the_shorter_a_value_is_the_closer_a_request_must_match_it(value, body, 
 def test_a_value_counts_only_while_its_page_is_there():
     request = BrowserRequest("POST", "https://other.test/", body=b"name=Lovelace")
     assert not carried_by(request, [Input(("Lovelace",), lambda: False)])
+
+
+def test_a_password_that_the_page_made_up_is_told_from_entered_ones_and_from_other_fields():
+    body = b"pass1=7Jgx3MsOE&user[password_confirmation]=7Jgx3MsOE&passport=C01X00T47&send_password=1"
+    body += b"&pwd=typed-by-the-run&old_password=a-known-secret"
+    request = BrowserRequest(
+        "POST", "https://shop.test/users", body=body, content_type="x-www-form-urlencoded"
+    )
+    inputs, scrubber = [Input(("typed-by-the-run",), lambda: True)], Scrubber({"old": "a-known-secret"})
+    assert pages_own_passwords(request, inputs, scrubber) == ["pass1", "user[password_confirmation]"]

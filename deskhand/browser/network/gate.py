@@ -25,7 +25,7 @@ from deskhand.guardrails.requests.classification import (
     listing_of,
 )
 from deskhand.guardrails.requests.exemptions import Exemption, JobWrites, claim_on
-from deskhand.guardrails.requests.inputs import Input, carried_by, garbled_in
+from deskhand.guardrails.requests.inputs import Input, carried_by, garbled_in, pages_own_passwords
 from deskhand.guardrails.requests.polls import Polls, flood_in, gist_of
 from deskhand.guardrails.requests.renewals import Renewals
 from deskhand.guardrails.scrubber import Scrubber
@@ -374,7 +374,8 @@ class Gate:
 
     def _describe(self, request: BrowserRequest) -> Write:
         marks = {name: mark for name, (mark, given) in self._secret_fields.items() if given.is_on_page()}
-        write = describe(request, uuid.uuid4().hex, self.scrubber, marks)
+        own = pages_own_passwords(request, self._inputs, self.scrubber)
+        write = describe(request, uuid.uuid4().hex, self.scrubber, dict.fromkeys(own, "(hidden)") | marks)
         if request.kind != "page" or self.pressed is None:
             return write
         return write.model_copy(update={"button": self.pressed if self.pressed in write.fields else ""})

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from deskhand.core.encodings import UTF8, can_hold
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.classification import BrowserRequest
+from deskhand.guardrails.scrubber import Scrubber
+from deskhand.guardrails.writes.deeds import words_of
 from deskhand.guardrails.writes.patterns import dotted
 
 FILE_SAMPLE = 48
@@ -15,6 +17,7 @@ FILE_SAMPLE = 48
 _SHORTEST_SAMPLE = 8
 _SHORTEST_IN_TEXT = 6
 _TRIVIAL = re.compile(r".{0,2}|-?\d{3}|true|false|off|yes|null|none")
+_PASSWORD = re.compile(r"\b(pass(word|wd|phrase)?|pwd) ?\d?( confirm\w*)?$")
 _FILE_TYPE = re.compile(r"image/|audio/|video/|application/(pdf|zip|(offset\+)?octet-stream)")
 
 
@@ -59,6 +62,17 @@ class Input:
 def carried_by(request: BrowserRequest, inputs: Iterable[Input]) -> list[Input]:
     """Returns the inputs of the current page that the request carries."""
     return [each for each in inputs if each.is_on_page() and each.is_in(request)]
+
+
+def pages_own_passwords(request: BrowserRequest, inputs: Iterable[Input], scrubber: Scrubber) -> list[str]:
+    """Returns the fields with a password that the run did not enter, such as one that the page made up."""
+    entered = {value for each in inputs for value in each.values}
+    return [
+        name
+        for name, text in request.leaves
+        if len(text) >= _SHORTEST_SAMPLE and text not in entered and _PASSWORD.search(words_of(name))
+        if scrubber.text(text) == text
+    ]
 
 
 def garbled_in(request: BrowserRequest, inputs: Iterable[Input]) -> DeskhandError | None:

@@ -1,7 +1,7 @@
 """Decides whether a new playbook gets `skip_if_done`.
 
 A run that skips reports success with no write. So the job must be seen to set a state of one existing
-record, or to delete one, and `done_when` must check exactly that. Words can only speak against it.
+record, and `done_when` must check exactly that. Words can only speak against it.
 """
 
 from collections.abc import Sequence
@@ -40,7 +40,9 @@ def why_not_to_skip(
         *(deeds_of(one.write) for one in sent), (plan and plan.deeds) or ()
     )
     adds = (plan and plan.creates) or any(creates(one) or one.http_status == _CREATED for one in sent)
-    if adds or deeds - {"delete"}:
+    if "delete" in deeds:
+        return "a record whose name is mistyped would pass for one that is deleted"
+    if adds or deeds:
         return _MAY_ADD
     steps = [*walk(playbook.steps)]
     if any(isinstance(step, s.ForEach | s.Use | s.Instruct | s.Download) for step in steps) or stored_names(
@@ -55,8 +57,6 @@ def why_not_to_skip(
     proof = playbook.done_when
     if not (finders and isinstance(proof[0], s.Open) and names(steps) & {*playbook.params} <= names(proof)):
         return "done_when does not find the record on a page of its own, by all of the job's params"
-    if all("delete" in deeds_of(one.write) for one in sent):
-        return None if _checks_absence(proof, finders) else "done_when does not search for the record"
     states = _states_in(proof, finders)
     options = {each.step.option.casefold() for each in entries if isinstance(each.step, s.Select)}
     sets_a_cell = bool(options & states) and _columns_in(proof) <= _picked_row(built).keys()
@@ -94,14 +94,6 @@ def _goes_to_a_record(sent: Sent) -> bool:
 
 def _checks(proof: Sequence[s.Step]) -> list[s.Check]:
     return [check for step in proof if isinstance(step, s.PageStep) for check in step.checks]
-
-
-def _checks_absence(proof: Sequence[s.Step], finders: set[str]) -> bool:
-    """On a list that no value has narrowed, a row may be missing only because it is on another page."""
-    searches = [step.url for step in proof if isinstance(step, s.Open)]
-    searches += [step.text for step in proof if isinstance(step, s.Fill)]
-    absent = [check for check in _checks(proof) if check.kind == "expect_no"]
-    return bool(names(searches) & finders and names(absent) & finders)
 
 
 def _states_in(proof: Sequence[s.Step], finders: set[str]) -> set[str]:

@@ -40,8 +40,7 @@ GONE = s.Expect(checks=(s.Check(kind="expect_no", text="${order}"),))
         (closing().save(status="5"), row(Status="Zu"), None),
         (posting(closing(), "/orders/5/aendern/", status="5"), row(Status="Zu"), None),
         (posting(editing(), "/orders/5/", _method="patch"), row(Status="Zu"), None),
-        (posting(editing(), "/orders/5/", _method="delete"), (SEARCH, GONE), None),
-        (posting(editing(), "/orders/5/", _method="delete"), (s.Open(url="/orders/"), GONE), "search"),
+        (posting(editing(), "/orders/5/", _method="delete"), (SEARCH, GONE), "mistyped"),
         (posting(editing(), "/orders/5/", _method="patch"), row(Status="Offen"), "seen to change"),
         (closing().save(status="5"), row(), "each of the job's choices"),
         (choosing(closing(), "Stufe", "Hoch").save(), row(Status="Zu"), "each of the job's choices"),
@@ -51,7 +50,7 @@ GONE = s.Expect(checks=(s.Check(kind="expect_no", text="${order}"),))
         (posting(choosing(editing(), "Art", "Bar"), "/zahlungen/", art="1"), row(Art="Bar"), "add a record"),
     ],
 )
-def test_only_a_job_that_sets_a_checked_state_or_deletes_may_be_skipped(walk, proof, why):
+def test_only_a_job_that_sets_a_checked_state_may_be_skipped(walk, proof, why):
     draft = walk.draft("Erledige order 7001")
     found = why_not_to_skip(draft.playbook.model_copy(update={"done_when": proof}), draft.built)
     assert why in found if why else found is None
