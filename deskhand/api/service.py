@@ -10,6 +10,7 @@ from fastapi import Depends, Query, Request
 from pydantic import AfterValidator
 
 from deskhand.api.backlog import Backlog
+from deskhand.api.batches.counts import BatchCounts
 from deskhand.api.batches.progress import Sheets
 from deskhand.api.event_streams import Feeds
 from deskhand.api.queued_runs import QueuedRuns
@@ -54,6 +55,7 @@ class Service:
         self.queued_runs = QueuedRuns(runs, task_queue)
         self.workbenches = Workbenches(settings)
         self.sheets = Sheets(self.store)
+        self.batch_counts = BatchCounts(runs, self.sheets)
         self.catalog = Catalog(self.store)
         self.batch_checks = asyncio.Semaphore(2)
         """Limits how many batches are checked at once, and so the memory that they take."""

@@ -9,7 +9,7 @@ import asyncio
 import re
 import time
 import unicodedata
-from collections.abc import AsyncGenerator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -31,6 +31,8 @@ _TRUSTED_SECONDS = 3600
 """A part with no open run is listed again after this long, to notice the runs that have expired."""
 _CLOCK_SKEW = timedelta(minutes=10)
 _DECIMAL = re.compile(r"-?\d+\.\d+")
+_GROUPED = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+Marks = frozenset[str]
 
 
 class Facts(NamedTuple):
@@ -43,24 +45,43 @@ class Facts(NamedTuple):
     duration_ms: int
     cost: float
     code: str | None
+    marks: str
+    """The `marks_of` the run's params, with spaces between them."""
 
 
 def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def job_digest(site: str | None, playbook: str | None, directive: str | None, params: object) -> str:
-    """A digest that is equal for two jobs that a person would call the same: `12.5` and `12.50` are."""
+def plain(value: object) -> object:
+    """A form that is equal for two values that a person would call the same: `12.5` and `12.50` are."""
+    if isinstance(value, Mapping):
+        return [(name, plain(value[name])) for name in sorted(value)]
+    if isinstance(value, list):
+        return [plain(each) for each in value]
+    text = folded(str(value))
+    return text.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else text
 
-    def plain(value: object) -> object:
-        if isinstance(value, Mapping):
-            return [(name, plain(value[name])) for name in sorted(value)]
-        if isinstance(value, list):
-            return [plain(each) for each in value]
-        text = folded(str(value))
-        return text.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else text
 
-    return digest(site, playbook or plain(directive), plain(params))[:16]
+def job_digest(site: str | None, playbook: str | None, directive: str | None) -> str:
+    """A digest that is equal for the runs of one playbook, or else of one directive."""
+    return digest(site, playbook or plain(directive))[:16]
+
+
+def marks_of(params: Mapping[str, object]) -> Marks:
+    """A digest of each param with its value, so that runs can be compared by some of their params."""
+    return frozenset(digest(name, plain(value))[:12] for name, value in params.items())
+
+
+def finder(word: str) -> Callable[[str], bool]:
+    """Tests whether a text has the word, or has the same number written in another way."""
+    readings = {word.replace(",", ".")} | ({word.replace(",", "")} if _GROUPED.fullmatch(word) else set())
+    numbers = {str(plain(each)) for each in readings if _DECIMAL.fullmatch(each) or _GROUPED.fullmatch(word)}
+    if not numbers:
+        return lambda text: word in text
+    padded = (re.escape(each) + ("0*" if "." in each else r"(?:\.0+)?") for each in numbers)
+    same = re.compile(rf"(?<![\w.])(?:{'|'.join(padded)})(?!\w|\.\d)")
+    return lambda text: word in text or (any(each in text for each in numbers) and bool(same.search(text)))
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -103,21 +124,33 @@ class Catalog:
 
     async def search(self, wanted: Filter, query: str) -> AsyncGenerator[list[IndexEntry]]:
         """Yield the index entries of each run that has every word of the query, newest run first."""
-        longest, *others = sorted(folded(query).split(), key=len, reverse=True) or [""]
+        words = sorted(folded(query).split(), key=len, reverse=True) or [""]
+        longest, *others = map(finder, words)
         async for part, facts in self.parts(wanted):
             names = [
                 name
                 for name, each in facts.items()
-                if longest in each.text and all(word in each.text for word in others)
+                if longest(each.text) and all(has(each.text) for has in others)
             ]
             for found in _by_run(part, names, wanted):
                 yield found
 
-    async def with_jobs(self, wanted: Filter, jobs: set[str]) -> AsyncGenerator[tuple[str, list[IndexEntry]]]:
-        """Yield the digest and the index entries of each run that did one of these jobs, newest first."""
+    async def with_marks(
+        self, wanted: Filter, job: str, sought: Collection[Marks]
+    ) -> AsyncGenerator[tuple[Marks, list[IndexEntry]]]:
+        """Yield each run of the job that has one of these sets of marks, with that set, newest run first.
+
+        Every set must be of the same params.
+        """
+        known = Marks().union(*sought)
         async for part, facts in self.parts(wanted):
-            for found in _by_run(part, [name for name, each in facts.items() if each.job in jobs], wanted):
-                yield facts[found[0].key.rpartition("/")[2]].job, found
+            fitting = {
+                name: marks
+                for name, each in facts.items()
+                if each.job == job and (marks := known.intersection(each.marks.split())) in sought
+            }
+            for found in _by_run(part, [*fitting], wanted):
+                yield fitting[found[0].key.rpartition("/")[2]], found
 
     async def batches(self, wanted: Filter) -> AsyncGenerator[list[IndexEntry]]:
         """Yield the index entries of each batch, newest first."""
@@ -166,7 +199,7 @@ class Catalog:
             return None
         is_batch = await self._store.is_batch(result.run_id)
         params = {} if is_batch else stored.params
-        job = job_digest(stored.site, result.playbook, result.directive, params)
+        job = job_digest(stored.site, result.playbook, result.directive)
         return Facts(
             text=folded(" ".join(_texts([result.run_id, result.playbook, result.directive, params]))),
             job="" if is_batch or stored.dry_run else job,
@@ -175,6 +208,7 @@ class Catalog:
             duration_ms=result.duration_ms,
             cost=result.usage.cost,
             code=result.error.code if result.error else None,
+            marks=" ".join(marks_of(params)),
         )
 
 

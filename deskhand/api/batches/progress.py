@@ -4,14 +4,13 @@ import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Literal
 
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.planning.batches.keys import PREVIEW, SheetRow
 from deskhand.planning.batches.pending import gather_in_chunks
-from deskhand.planning.batches.report import ReportRow, report_row
+from deskhand.planning.batches.report import ReportRow, RowState, denier_of, report_row, state_of
 from deskhand.planning.batches.sheet import Line, Sheet, current_sheet_key
 from deskhand.playbooks.error_phrases import quoted
 from deskhand.playbooks.sheets.rows import Params
@@ -19,19 +18,6 @@ from deskhand.runs.jobs import Record
 from deskhand.storage.faults import DamagedObject
 from deskhand.storage.store import Store
 
-RowState = Literal[
-    "done",
-    "ended_early",
-    "previewed",
-    "waiting",
-    "running",
-    "needs_review",
-    "partly_done",
-    "failed",
-    "not_run",
-    "left_out",
-    "duplicate",
-]
 _SHEETS_KEPT = 4
 _MOST_AT_ONCE = 8
 
@@ -39,7 +25,7 @@ _MOST_AT_ONCE = 8
 class RowProgress(Model):
     row: int
     state: RowState
-    """`failed` and `ended_early` rows wrote nothing. A `partly_done` row failed after a write."""
+    """`failed`, `denied` and `ended_early` rows wrote nothing. A `partly_done` row failed after a write."""
     values: Params
     run_id: str | None = None
     note: str = ""
@@ -106,7 +92,7 @@ class Sheets:
             if not record or (is_due and _is_to_be_replaced(record, batch)):
                 return row
             result = record.result
-            facts = {"state": _state_of(result), "run_id": result.run_id, "note": _note_of(result)}
+            facts = {"state": state_of(result), "run_id": result.run_id, "note": _note_of(result)}
             row = row.model_copy(update={**facts, "ran_before": line.ran_before})
             if result.ended and result.status != "needs_review" and not record.frees_its_key:
                 current.settled[line.number] = row
@@ -124,7 +110,7 @@ class Sheets:
         async def of_line(line: Line) -> ReportRow:
             if not line.run_id:
                 why = f"It was left out. {line.fault or ''}".strip()
-                return ReportRow(row=line.number, status="not_run", run_id="", error=why)
+                return ReportRow(row=line.number, status="not_run", run_id="", error=why, state="left_out")
             row = SheetRow(line.number, line.run_id, {}, line.repeats)
             return await report_row(
                 self._store, row, skipped=line.ran_before, dry_run=dry_run, live=not batch.ended
@@ -138,25 +124,12 @@ def _is_to_be_replaced(record: Record, batch: Result) -> bool:
     return record.frees_its_key and (not batch.started_at or record.job.started_at < batch.started_at)
 
 
-def _state_of(result: Result) -> RowState:
-    wrote = any(write.state not in ("blocked", "rejected") for write in result.writes)
-    match result.status:
-        case "succeeded":
-            return "ended_early" if result.outcome and not wrote else "done"
-        case "failed" | "stopped":
-            return "partly_done" if wrote else "failed"
-        case "queued":
-            return "running"
-        case status:
-            return status
-
-
 def _note_of(result: Result) -> str:
     last = result.decisions[-1] if result.decisions else None
     if waiting := result.waiting:
         return "It needs an approval." if waiting.write else waiting.question[:300]
-    if last and last.verdict == "denied" and result.error and result.error.code == Code.APPROVAL_DENIED:
-        return f"{last.by} denied it."
+    if denier := denier_of(result):
+        return f"Denied by {denier}."
     if result.status == "previewed":
         return ""
     approval = f" {last.by} approved it." if last and last.verdict == "approved" else ""

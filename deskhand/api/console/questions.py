@@ -29,6 +29,9 @@ class Entered(Model):
     text: str
     field: str | None = None
     """The field of the request that was seen to carry the value."""
+    is_option: bool = False
+    sent_as: str | None = None
+    """What the form sends for the option, where that is not its text but a code of the site's own."""
 
 
 class Form(Model):
@@ -110,7 +113,8 @@ def _entered(step: s.Step, values: Values) -> Entered | None:
             return None
     row = ", ".join(render(each, values) for each in step.within.row.values())
     places = ", ".join(filter(None, (row, step.within.region and render(step.within.region, values))))
-    return Entered(label=_label(step.target, values) + f" ({places})" * bool(places), text=text)
+    label = _label(step.target, values) + f" ({places})" * bool(places)
+    return Entered(label=label, text=text, is_option=isinstance(step, s.Select))
 
 
 def _label(target: s.Target, values: Values) -> str:
@@ -136,7 +140,8 @@ def form_of(record: Record, place: Place | None, write: WriteResult | None) -> F
             with suppress(DeskhandError):
                 if len(texts) == 1 and compare(texts[0], same, site.locale):
                     del sent[name]
-                    return value.model_copy(update={"field": name})
+                    is_code = value.is_option and texts[0].casefold() != value.text.casefold()
+                    return value.model_copy(update={"field": name, "sent_as": texts[0] if is_code else None})
         return value
 
     entered = [with_its_field(*each) for each in place.entered]

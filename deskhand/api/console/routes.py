@@ -18,6 +18,8 @@ from deskhand.core.base_model import Model
 from deskhand.core.job_plans import Scope
 from deskhand.core.results import Result
 from deskhand.planning.batches.keys import PREVIEW, batches_named
+from deskhand.playbooks.steps import Select
+from deskhand.playbooks.values import walk
 from deskhand.runs.decisions import Stop
 from deskhand.runs.jobs import Record, not_found
 
@@ -29,13 +31,15 @@ _RECORD_SECONDS = 0.1
 class JobFacts(Model):
     playbook: str | None
     batch: bool
+    """True for a batch, which has no params. Each of its rows is a run with params of its own."""
     row_of: str | None
     """The id of the batch that the run is a row of."""
-    """True for a batch, which has no params. Each of its rows is a run with params of its own."""
     params: dict[str, JsonValue]
     site_url: str | None
     labels: dict[str, str]
     """The `label` of each param that has one."""
+    option_codes: list[str]
+    """The names in the run's data that hold what a form sends for a chosen option, such as a record's id."""
     scope: Scope
     model: str | None
     recording: bool
@@ -73,6 +77,7 @@ async def _facts_of(api: Service, record: Record) -> JobFacts:
     request, plan = record.job.request, record.job.request.plan
     is_batch = await api.store.is_batch(record.job.run_id)
     declared = plan.playbook.params if plan and plan.playbook else {}
+    steps = walk(plan.playbook.steps if plan and plan.playbook else ())
     return JobFacts(
         playbook=record.result.playbook,
         batch=is_batch,
@@ -80,6 +85,7 @@ async def _facts_of(api: Service, record: Record) -> JobFacts:
         params={} if is_batch else (plan or request).params,
         site_url=plan.site.url if plan else request.schedule and request.schedule.site_url,
         labels={name: param.label for name, param in declared.items() if param.label},
+        option_codes=[step.store_as for step in steps if isinstance(step, Select) and step.store_as],
         scope=record.job.request.scope or (record.result.plan or record.job).scope,
         model=request.model,
         recording=bool(plan and request.recording),

@@ -9,10 +9,11 @@ from fastapi import APIRouter, Query, Response
 
 from deskhand.api.admission import NewRun, with_plan, with_uploads
 from deskhand.api.auth.access import Reader, Runner
+from deskhand.api.batches.counts import ListedBatch
 from deskhand.api.batches.inputs import Input, NewBatch, read_input
-from deskhand.api.batches.progress import RowProgress, RowState, Tally, tallies
+from deskhand.api.batches.progress import RowProgress, Tally, tallies
 from deskhand.api.errors import error_responses
-from deskhand.api.repeats import repeated_runs
+from deskhand.api.repeats import Repeat, differences, identity_of, repeated_runs
 from deskhand.api.routes.runs import Key
 from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, run_url
 from deskhand.api.spreadsheets import SPREADSHEET, Ending, spreadsheet
@@ -20,14 +21,14 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.planning.batches.keys import PREVIEW, SheetRow
-from deskhand.planning.batches.pending import RowComparison, compare_rows
-from deskhand.planning.batches.report import write_result
+from deskhand.planning.batches.pending import RowComparison, compare_rows, gather_in_chunks
+from deskhand.planning.batches.report import RowState, denier_of, write_result
 from deskhand.planning.batches.starting import BatchRequest
 from deskhand.playbooks.playbook import Param
 from deskhand.playbooks.sheets.rows import Params, bad_rows
 from deskhand.runs.jobs import RunRequest
 from deskhand.storage import listing
-from deskhand.storage.index import CURSOR, Filter, RunPage, RunRow
+from deskhand.storage.index import CURSOR, Filter
 
 router = APIRouter(tags=["batches"])
 
@@ -56,8 +57,20 @@ class CheckedRow(Model):
     """The id of the row's run, if an earlier pass ran the row and it will not run again."""
     failed_as: str | None = None
     """The id of the row's run, if that failed in an earlier pass with no write sent. It will run again."""
-    repeats: RunRow | None = None
-    """A recent run outside this batch that had the same params, and wrote or still may."""
+    denied_by: str | None = None
+    """Who denied the run `failed_as`, if that is why it failed."""
+    repeats: Repeat | None = None
+    """A recent run outside this batch that had the same required params, and wrote or still may."""
+    like_row: int | None = None
+    """Another row that has the same required params, and differs in an optional one."""
+    differs: Params = {}
+    """The values in which `like_row` differs."""
+
+
+class BatchPage(Model):
+    runs: list[ListedBatch]
+    next: str | None = None
+    """The `cursor` of the next page, if there is one."""
 
 
 class CheckedBatch(Model):
@@ -137,18 +150,37 @@ async def check_batch(api: Api, _: Runner, body: NewBatch, key: Key = None) -> C
         row.number: row.params for row in comparison.pending if row.run_id not in comparison.unfinished
     }
     repeats = await repeated_runs(api, await _plan(api, body, given.rows[0]), pending) if given.rows else {}
+    deniers = await _deniers(api, comparison.failed_before)
     async with asyncio.timeout(CALL_SECONDS):
         is_running = bool(await api.runs.queue_of(given.batch_id))
     return CheckedBatch(
         batch_id=given.batch_id,
         name=given.sheet.name,
         is_running=is_running,
-        rows=_checked_rows(given, comparison, repeats),
+        rows=await asyncio.to_thread(_checked_rows, given, comparison, repeats, deniers),
         gone=comparison.gone,
     )
 
 
-def _checked_rows(given: Input, found: RowComparison, repeats: dict[int, RunRow]) -> list[CheckedRow]:
+async def _deniers(api: Service, run_ids: set[str]) -> dict[str, str | None]:
+    records = gather_in_chunks(map(api.store.intact_record, run_ids))
+    return {record.result.run_id: denier_of(record.result) async for record in records if record}
+
+
+def _alike(given: Input, found: RowComparison) -> dict[int, tuple[int, Params]]:
+    """For each row to be sent whose job another row does too, that row's number and what differs there."""
+    first, alike = dict[object, SheetRow](), dict[int, tuple[int, Params]]()
+    for row in (*found.skipped, *found.pending):
+        other = first.setdefault(identity_of(given.sheet.playbook, row.params), row)
+        if differs := differences(other.params, row.params):
+            alike[row.number] = other.number, differs
+    return {row.number: alike[row.number] for row in found.pending if row.number in alike}
+
+
+def _checked_rows(
+    given: Input, found: RowComparison, repeats: dict[int, Repeat], deniers: dict[str, str | None]
+) -> list[CheckedRow]:
+    alike = _alike(given, found)
     ran = {row.number: row.run_id for row in found.skipped}
     failed = {row.number: row.run_id for row in found.pending if row.run_id in found.failed_before}
     same = {row.number: row.repeats for row in given.rows}
@@ -162,7 +194,10 @@ def _checked_rows(given: Input, found: RowComparison, repeats: dict[int, RunRow]
             same_as_row=same.get(line.number),
             ran_as=ran.get(line.number),
             failed_as=failed.get(line.number),
+            denied_by=deniers.get(failed.get(line.number, "")),
             repeats=others.get(line.number),
+            like_row=alike[line.number][0] if line.number in alike else None,
+            differs=alike[line.number][1] if line.number in alike else {},
         )
         for line in given.sheet.lines
     ]
@@ -174,10 +209,11 @@ async def list_batches(
     _: Reader,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
     cursor: Annotated[str | None, Query(pattern=CURSOR, description="The `next` of the page before.")] = None,
-) -> RunPage:
+) -> BatchPage:
     """List the batches that a worker has begun, newest first."""
     wanted = Filter(cursor=cursor)
-    return await listing.page(api.store, wanted, limit, api.runs.refreshed, source=api.catalog.batches)
+    page = await listing.page(api.store, wanted, limit, api.runs.refreshed, source=api.catalog.batches)
+    return BatchPage(runs=await api.batch_counts.added_to(page.runs), next=page.next)
 
 
 @router.get("/batches/{run_id}", responses=error_responses(404))

@@ -12,7 +12,7 @@ from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.playbooks.error_phrases import quoted
 from deskhand.playbooks.library.lookup import Library
 from deskhand.playbooks.playbook import Param
-from deskhand.playbooks.steps import Use
+from deskhand.playbooks.steps import Approve, Use
 from deskhand.playbooks.values import walk
 
 router = APIRouter(tags=["playbooks"])
@@ -30,6 +30,8 @@ class PlaybookInfo(Model):
     params: dict[str, ParamInfo]
     writes: bool
     """False only where `may_write` is empty, here and in the playbooks that it uses."""
+    may_need_approval: bool
+    """Whether it, a playbook that it uses or its site has a rule or a step that asks for approval."""
 
 
 class PlaybookList(Model):
@@ -40,7 +42,9 @@ class PlaybookList(Model):
 
 def _describe(library: Library, name: str) -> PlaybookInfo:
     playbook = library.playbook(name)
-    used = (step.playbook for step in walk(playbook.steps) if isinstance(step, Use))
+    steps = [*walk(playbook.steps)]
+    used = [_describe(library, step.playbook) for step in steps if isinstance(step, Use)]
+    writes = playbook.may_write != () or any(each.writes for each in used)
     return PlaybookInfo(
         name=playbook.name,
         site=playbook.name.partition("/")[0],
@@ -50,8 +54,19 @@ def _describe(library: Library, name: str) -> PlaybookInfo:
             key: ParamInfo(**dict(each), required=each.default is None)
             for key, each in playbook.params.items()
         },
-        writes=playbook.may_write != () or any(_describe(library, each).writes for each in used),
+        writes=writes,
+        may_need_approval=any(rule.approve for rule in playbook.may_write or ())
+        or any(isinstance(step, Approve) for step in steps)
+        or any(each.may_need_approval for each in used)
+        or (writes and _site_asks(library, playbook.name.partition("/")[0])),
     )
+
+
+def _site_asks(library: Library, site: str) -> bool:
+    try:
+        return bool(library.site(site).approve)
+    except DeskhandError:  # A playbook is listed even if its site cannot be loaded here.
+        return True
 
 
 @router.get("/playbooks")

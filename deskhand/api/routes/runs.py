@@ -11,7 +11,7 @@ from sse_starlette import EventSourceResponse
 from deskhand.api.admission import NewRun, admit
 from deskhand.api.auth.access import Reader, Runner
 from deskhand.api.errors import error_responses
-from deskhand.api.repeats import repeated_run
+from deskhand.api.repeats import Repeat, repeated_run
 from deskhand.api.service import CALL_SECONDS, Api, RunId, Service, Wait, run_url
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
@@ -21,7 +21,7 @@ from deskhand.runs.jobs import LONGEST_KEY, run_id_for
 from deskhand.sdk.types import Started
 from deskhand.storage import listing
 from deskhand.storage.catalog import folded
-from deskhand.storage.index import CURSOR, Filter, RunPage, RunRow
+from deskhand.storage.index import CURSOR, Filter, RunPage
 from deskhand.workflows.client.runs import Handle
 
 router = APIRouter(tags=["runs"])
@@ -82,8 +82,8 @@ async def start_run(
 
 
 class CheckedRun(Model):
-    repeats: RunRow | None
-    """The newest run of the last 7 days that had the same playbook and params, and wrote or still may."""
+    repeats: Repeat | None
+    """The newest recent run that had the same playbook and required params, and wrote or still may."""
 
 
 @router.post("/runs/check", responses=error_responses(413))

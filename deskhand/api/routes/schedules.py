@@ -9,8 +9,9 @@ from pydantic import ConfigDict
 
 from deskhand.api.admission import NewRun, admit
 from deskhand.api.auth.access import Reader, Runner
+from deskhand.api.cron import next_times
 from deskhand.api.errors import error_responses
-from deskhand.api.service import Api, run_url
+from deskhand.api.service import Api, Service, run_url
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Status
@@ -37,6 +38,12 @@ class ScheduleList(Model):
     """False where no worker polls Temporal, so that a run would wait."""
 
 
+class CheckedSchedule(Model):
+    timezone: str
+    next_times: list[datetime]
+    """Empty where they cannot be told beforehand, as for `@every 15m`."""
+
+
 class Triggered(Model):
     run_id: str
     stream_url: str
@@ -52,7 +59,19 @@ SchedulesClient = Annotated[Schedules, Depends(_schedules)]
 @router.post("/schedules", status_code=201)
 async def add_schedule(api: Api, schedules: SchedulesClient, _: Runner, body: NewSchedule) -> Schedule:
     """Check the job and add a schedule for it. The directive and the params may hold `${date.*}`."""
+    return await schedules.add(body, await _checked(api, body))
 
+
+@router.post("/schedules/check")
+async def check_schedule(api: Api, _: Runner, body: NewSchedule) -> CheckedSchedule:
+    """Check a schedule as `POST /schedules` does, and say when it would run. Nothing is added."""
+    request = await _checked(api, body)
+    assert request.schedule
+    zone = body.timezone or request.schedule.timezone
+    return CheckedSchedule(timezone=zone, next_times=next_times(body.cron, zone, datetime.now(UTC)))
+
+
+async def _checked(api: Service, body: NewSchedule) -> RunRequest:
     async def prepare(dated: RunRequest) -> RunRequest:
         request = await admit(api, body.model_copy(update=dated.model_dump(include={"directive", "params"})))
         assert request.plan
@@ -74,7 +93,7 @@ async def add_schedule(api: Api, schedules: SchedulesClient, _: Runner, body: Ne
         except DeskhandError as error:
             first, params = next(iter(faults.values())), error.error.details.get("params", {})
             raise DeskhandError(Code.INVALID_INPUT, first, fields={**faults}, params=params) from None
-    return await schedules.add(body, await by_reference(body, job, prepare, body.credentials))
+    return await by_reference(body, job, prepare, body.credentials)
 
 
 @router.get("/schedules")

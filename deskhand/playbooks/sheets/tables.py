@@ -13,6 +13,8 @@ from deskhand.playbooks.sheets.cells import Cell, Grid, for_param, shown
 from deskhand.playbooks.sheets.files import refused
 
 RESULT_COLUMNS = ("status", "outcome", "run id", "error", "data")
+READERS_COLUMNS = ("result", "approved by", "ended at")
+"""These follow the `RESULT_COLUMNS`, except in a result file of an older release."""
 FORMULA = re.compile(r"'*(?!-[\d.,]+$)[-=+@]")
 """A spreadsheet would take such a CSV cell for a formula, so a result file puts a `'` before it."""
 
@@ -107,9 +109,12 @@ def _take_results(header: list[str], rows: Collection[list[Cell]], *, escaped: b
     if start is None:
         return [shown(row[at]) for at, name in enumerate(header) if squeezed(name) == "runid" for row in rows]
     run_ids = [shown(row[start + RESULT_COLUMNS.index("run id")]) for row in rows]
-    del header[start : start + len(wanted)]
+    end = start + len(wanted)
+    if names[end : end + len(READERS_COLUMNS)] == [*map(squeezed, READERS_COLUMNS)]:
+        end += len(READERS_COLUMNS)
+    del header[start:end]
     for row in rows:
-        del row[start : start + len(wanted)]
+        del row[start:end]
         if escaped:
             row[:] = [text.removeprefix("'") if FORMULA.match(text) else text for text in map(shown, row)]
     return run_ids

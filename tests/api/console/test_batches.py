@@ -45,6 +45,7 @@ async def test_a_sheet_with_bad_rows_and_approvals_says_what_was_paid(
     await page.get_by_label("Sheet", exact=True).set_input_files(sheet)
     await person.sees('Amount: "-5" is less than 0.01')
     await person.sees('Order: "A7" is not in the right form. Digits only')
+    await person.sees(f"{good} rows will be sent. Amount adds up to 310.30. Rows may wait in the inbox")
     await person.press("button", "Dry run")
     await person.sees("First correct the sheet, or tick the box above.")
     await person.is_accessible("sheet")
@@ -69,9 +70,9 @@ async def test_a_sheet_with_bad_rows_and_approvals_says_what_was_paid(
         [second] = (await replica.http.get(f"/batches/{batch}?state=waiting")).json()["rows"]
         await replica.http.post(f"/runs/{second['run_id']}/deny", headers=bearer("dana"))
     await person.sees(f"{len(paid)} of {len(lines)} rows done.")
-    await person.sees("dana denied it.")
+    await person.sees("Denied by dana.")
     await expect(row_of("The job was done")).to_contain_text(f"{sum(SMALL) + 150}{len(paid)} rows")
-    await expect(row_of("Failed")).to_contain_text("Nothing was written1601 row")
+    await expect(row_of("Denied")).to_contain_text("Nothing was written160.001 row")
     await person.is_accessible("batch-ended")
     assert sorted(refunds(shop, order)) == paid
 
@@ -79,9 +80,16 @@ async def test_a_sheet_with_bad_rows_and_approvals_says_what_was_paid(
     rows = list(csv.DictReader(results.decode("utf-8-sig").splitlines()))
     assert [row["status"] for row in rows[:4]] == ["succeeded", "failed", "not_run", "succeeded"]
     assert rows[0]["Reason"] == "'=late" and "is less than 0.01" in rows[2]["error"]
+    assert [row["result"] for row in rows[:4]] == ["Done", "Denied", "Left out", "Done"]
+    assert [row["approved by"] for row in rows[:2]] == ["admin", ""] and rows[0]["ended at"].endswith("UTC")
+    await person.press("link", "Batches", page.get_by_role("main"))
+    await person.sees(f"Refund order · {len(paid)} of {len(lines)} rows done, 1 denied, 2 left out")
+    await person.page.get_by_role("link", name=sheet.name, exact=True).click()
 
     await person.press("link", "Run the rest again")
-    await person.sees("It failed or was denied before")
+    await expect(page.locator("tbody tr").first).to_contain_text("dana denied it before. It is tried again")
+    await expect(page.get_by_label("Sheet", exact=True)).to_be_visible()
+    await person.is_accessible("again")
     await run_the_good_rows("1 row")
     await person.press("button", "Run them")
     await person.press("link", "1 row cannot go on without a person")
@@ -94,8 +102,10 @@ async def test_a_sheet_with_bad_rows_and_approvals_says_what_was_paid(
     await person.sees(f"{good} of {len(lines)} rows done.")
 
     await page.goto(f"{api.url}/#/playbooks/shop%2Frefund_order?sheet")
-    await page.locator(".drop").evaluate(DROP, ["a copy.csv", sheet.read_text()])
-    await person.sees(f"For {good} rows, a run of the last 7 days had the same values. They are left out.")
+    await page.locator(".drop").evaluate(DROP, ["a copy.csv", sheet.read_text().replace("=late", "Lost")])
+    await person.sees(f"For {good} rows, a recent run had the same Order and Amount. They are left out.")
+    await person.sees("There, Reason was “=late”.")
+    await person.is_accessible("copy")
     await person.type("Leave out the bad rows", " ")
     await person.press("button", "Run…")
     await person.sees("There is no row to send.")
@@ -137,6 +147,15 @@ async def test_a_batch_is_not_shown_or_taken_as_a_run_of_its_first_row(
     checked = (await api.http.post("/batches/check", json=edited, headers=key)).json()
     assert [bool(row["ran_as"]) for row in checked["rows"]] == [True, False]
     assert [*checked["gone"].values()] == ["order=second-row, amount=6, reason=none"]
+
+    new = {"order": "new", "amount": "1"}
+    alike = {
+        "playbook": "refund_order",
+        "rows": [rows[0] | {"reason": "Lost"}, rows[0], new, new | {"reason": "x"}],
+    }
+    checked = (await api.http.post("/batches/check", json=alike, headers=key)).json()
+    assert [row["like_row"] for row in checked["rows"]] == [2, None, None, 3]
+    assert checked["rows"][3]["differs"] == {"reason": "none"}
 
 
 async def test_a_copy_of_a_running_batch_is_warned_of_and_a_stop_leaves_the_rest(

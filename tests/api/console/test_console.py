@@ -133,7 +133,9 @@ async def test_the_inbox_approves_denies_and_resolves(person, api, rig, playbook
     await expect(person.page.get_by_role("table")).not_to_contain_text(wanted)
     await person.page.reload()
     await person.press("link", f"Refund 300 on order {order} because {HOSTILE}")
-    await person.sees("dana denied")
+    await person.sees("Denied by dana. Nothing was written.")
+    await expect(person.page.get_by_role("main")).not_to_contain_text("approval_denied")
+    await person.is_accessible("denied")
     assert await person.page.locator("main img[src='x'], main b:text-is('x')").count() == 0
 
 
@@ -172,7 +174,7 @@ async def test_a_form_takes_every_type_and_a_live_run_takes_an_answer(person, ap
     await person.is_accessible("answer")
     await person.press("button", "Decline…")
     await person.press("button", "Decline", page.get_by_role("dialog"))
-    await person.sees("Failed. Nothing was written. admin denied it.")
+    await person.sees("Denied by admin. Nothing was written.")
     record = await api.service.store.record(person.page.url.rpartition("/")[2])
     params = dict(record.job.plan.params)
     assert await api.service.store.get(record.job.request.files[params.pop("scan")]) == b"scanned"
@@ -194,15 +196,16 @@ async def test_a_schedule_is_added_paused_and_removed(person, api):
     await person.sign_in("backend", at="schedules")
     await person.press("link", "New schedule")
     await person.press("link", "Export orders")
-    await person.type("Schedule name", "no name")
+    await person.type("Repeat", "By")
     await person.type("Cron", "30 25 1 1 *\n")
     await person.sees("the hour must be from 0 to 23", within="[data-about='fields.cron']")
-    await person.sees("cannot name a schedule", within="[data-about='fields.name']")
     await person.sees("This is needed.", within="[data-about='params.status']")
     await person.is_accessible("schedule-form")
     await person.type("Status", "open")
-    await person.type("Schedule name", "export-orders")
+    await expect(person.page.get_by_text("This is needed.")).to_have_count(0)
+    await person.type("Schedule name", "export orders!")
     await person.type("Cron", "30 0 1 1 *\n")
+    await person.press("button", "Add the schedule")
     await person.is_at("Schedules")
     await person.page.get_by_role("button", name="Pause: export-orders").dblclick(delay=100)
     await expect(person.page.get_by_role("button", name="Resume: export-orders")).to_be_enabled()
@@ -218,6 +221,30 @@ async def test_a_schedule_is_added_paused_and_removed(person, api):
     await until(gone)
     await person.press("link", "Repairs")
     await person.is_at("Repairs")
+
+
+async def test_a_schedule_that_writes_is_confirmed_with_its_next_times(person, api):
+    await person.sign_in("backend", at="playbooks/shop%2Frefund_order?schedule")
+    await person.type("Order", "7")
+    await person.type("Amount", "5")
+    await person.type("Repeat", "Every m")
+    await person.type("Day of the month", "15")
+    await person.is_accessible("schedule-choices")
+    await person.press("button", "Add schedule")
+    await person.sees("Day 15 of each month at 09:00", within="dialog")
+    await person.sees("the same values every time:Order: 7Amount: 5The next times", within="dialog")
+    await person.is_accessible("schedule-confirm")
+    await person.press("button", "Cancel")
+    name = "refund_order-day-15-of-each-month-at-09-00"
+    await person.sees(name)
+    assert (await api.http.get(f"/schedules/{name}")).status_code == 404
+
+    body = {"name": name, "cron": "5 9-17/4 1,15 JAN-MAR 1-5", "timezone": "Europe/Berlin"}
+    body |= {"playbook": "refund_order", "params": {"order": "7", "amount": "5"}}
+    foretold = (await api.http.post("/schedules/check", json=body)).json()["next_times"]
+    added = (await api.http.post("/schedules", json=body)).json()
+    await api.http.delete(f"/schedules/{name}")
+    assert foretold == added["next_times"][:3]
 
 
 async def test_only_the_page_and_its_own_files_are_open(api):

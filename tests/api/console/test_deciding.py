@@ -22,7 +22,7 @@ async def test_a_double_click_approves_only_the_question_that_was_read(person, a
     await person.sign_in("dana", at=f"runs/{run_id}")
     approve = page.get_by_role("button", name="Approve")
     await approve.click()
-    await person.sees("Press “Save” with these values?")
+    await person.sees("If you approve, Deskhand presses “Save” with these values.")
     await approve.evaluate("button => button.ariaDisabled && button.click()")  # A press as it appears.
     await approve.hover()
     await expect(approve).to_be_enabled()
@@ -30,7 +30,9 @@ async def test_a_double_click_approves_only_the_question_that_was_read(person, a
     await page.mouse.up(click_count=2)
 
     await person.sees("You approved it. The run now asks something else.")
-    await person.sees(f"OrderOrder {order}Amount150ReasonCustomer request", within=".decision")
+    [(code,)] = shop.query("select id from shop_order where number = ?", order)
+    await person.sees(f"Order{order} (sent as {code}, the site's own code for it)", within=".decision")
+    await person.sees("Amount150ReasonCustomer request", within=".decision")
     await person.sees("Approval is needed when Amount is above 100.Started byadmin", within=".decision")
     await expect(page.locator(".decision").get_by_text("_save")).to_be_hidden()
     await person.is_accessible("approval")
@@ -78,7 +80,9 @@ async def test_a_lost_answer_leads_to_the_first_run_and_a_repeat_is_warned_of(pe
     first = page.url
 
     await person.press("link", "Run again")
+    await person.type("Reason", "Another note")
     await person.type("Amount", "12.5\n")
+    await person.sees("The only difference: Reason was “Customer request”.", within="dialog")
     await person.sees("by admin. Its status is “Succeeded”", within="dialog")
     await person.is_accessible("repeat")
     await person.press("link", "See that run")
@@ -129,7 +133,7 @@ async def test_a_write_in_doubt_links_to_the_place_to_look(person, rig, playbook
     proxy.arm("drop_before_commit", path=REFUND_PATH)
     run = await rig.run(playbooks, proxy.url, f"Refund 42 on order {order}")
     await person.sign_in("dana", at="inbox")
-    await person.sees(f"OrderOrder {order}Amount42")
+    await person.sees("Amount42")
     link = person.page.get_by_role("link", name="Look for it in the site")
     await expect(link).to_have_attribute("href", f"{proxy.url}/admin/shop/refund/?q={run.run_id}")
     await person.is_accessible("doubt")

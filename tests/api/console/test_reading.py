@@ -87,7 +87,7 @@ async def test_a_handoff_is_shown_and_its_repair_appears_by_itself(
     await person.sees("Succeeded", within=".timeline")
     await person.is_accessible("handoff")
     await person.press("link", "Overview")
-    await person.sees("1, 100% succeeded")
+    await person.sees("1 run · 100% succeeded")
     await person.sees("0 healed, 1 handoff")
 
 
@@ -116,11 +116,11 @@ async def test_the_overview_puts_what_has_begun_to_fail_first(person, api):
     await expect(cards.first).to_contain_text("Has begun to fail")
     await expect(cards.first).to_contain_text("3 of its last 5 runs failed, against 0 of the 15 before.")
     await expect(cards.first).to_contain_text("5 healed, 0 handoffs")
-    await expect(cards.last).to_contain_text("41, 97% succeeded")
+    await expect(cards.last).to_contain_text("41 runs · 98% succeeded")
     await expect(cards.last).not_to_contain_text("Failing")
     await person.is_accessible("overview")
     await person.type("Period", "Last 12")
-    await expect(cards.last).to_contain_text("42, 95% succeeded")
+    await expect(cards.last).to_contain_text("42 runs · 95% succeeded")
     await person.press("link", "See the failures", cards.first)
     await expect(person.page.locator("tbody tr")).to_have_count(3)
     await person.press("link", "Inbox")

@@ -11,7 +11,7 @@ import pytest
 from deskhand.core.settings import Settings
 from deskhand.playbooks.library import cache, lookup
 from deskhand.runs.jobs import RunRequest
-from deskhand.storage.catalog import Catalog
+from deskhand.storage.catalog import Catalog, finder
 from deskhand.storage.index import Filter
 from deskhand.storage.listing import page
 from deskhand.storage.store import Store
@@ -114,6 +114,19 @@ async def test_a_search_finds_any_param_or_id_and_follows_runs_that_change(store
     catalog = Catalog(store)  # Another process reads no record that it does not list.
     monkeypatch.setattr(store, "listed_in", None)
     assert await find("nothing") == []
+
+
+@pytest.mark.parametrize(
+    ("word", "found", "missed"),
+    [
+        ("150.50", ["a 150.5 b", "150.500"], ["150.55", "1150.5", "150"]),
+        ("150.00", ["a 150", "150.0"], ["1500", "150.5", "12150", "0.150"]),
+        ("1,234.50", ["1234.5"], ["234.5"]),
+        ("12,50", ["12.5"], ["1250"]),
+    ],
+)
+def test_a_search_finds_a_number_however_it_is_written(word, found, missed):
+    assert [*filter(finder(word), found + missed)] == found
 
 
 async def test_a_run_that_was_ended_from_outside_is_listed_as_needing_review(rig, store, idle_queue):

@@ -261,11 +261,13 @@ def test_text_stays_text_in_a_result_file_which_reads_as_its_input(saved, tmp_pa
     )
     if ending == "csv":
         header, first, *_ = csv.reader(out.read_text("utf-8-sig").splitlines())
-        assert first == ["007", "-1", "'=1+1", "a", "failed", "", "r", "'=2", ""]
+        assert first == ["007", "-1", "'=1+1", "a", "failed", "", "r", "'=2", "", "Failed", "", ""]
         assert header[3:5] == ["status", "run status"]
     else:
         cells = load_workbook(out).active[2]
         assert [(cells[at].value, cells[at].data_type) for at in (0, 2)] == [("007", "s"), ("=1+1", "s")]
+        assert cells[0].parent.column_dimensions["A"].width == len("order_id") + 3
+    assert read_table(out, BOOK, ()).header == table.header
     assert params(out) == params(path)
     with pytest.raises(DeskhandError, match="overwrite the input"):
         result_path(read_table(out, BOOK, ()), out, dry_run=False)

@@ -1,9 +1,18 @@
 // Rewords the server's messages about bad input, which are written for a terminal, for a person at a form.
 
-import { titled } from "./format.js";
+import { brief, text, titled } from "./format.js";
 import { shapeOf } from "./patterns.js";
 
 export const labelOf = (name, param) => param?.label ?? titled(name);
+
+/** Says which values an earlier job had in place of a new one's: `Reason was “Late”`. */
+export const whatDiffers = (differs, params = {}) =>
+  Object.entries(differs)
+    .map(([name, value]) => {
+      const was = value === "" ? "empty" : `“${brief(text(value), 80)}”`;
+      return `${labelOf(name, params[name])} was ${was}`;
+    })
+    .join(", ");
 
 const REWORDINGS = [
   [/add --param \S+=VALUE|add --param \S+= to keep its default/, "give it under “The same for every row”"],

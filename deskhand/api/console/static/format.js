@@ -8,6 +8,25 @@ export const pairs = (params) =>
     .map(([name, value]) => `${titled(name)}: ${text(value)}`)
     .join(", ");
 
+/** Shortens a long text between two words, so that no number is cut off. */
+export function brief(words, most = 160) {
+  if (words.length <= most) return words;
+  const end = words.lastIndexOf(" ", most);
+  return `${words.slice(0, end > 0 ? end : most)} …`;
+}
+
+export const isDecimal = (value) => /^-?\d+(?:\.\d+)?$/.test(value);
+/** The most decimal places that any of these plain decimals has. */
+export const placesOf = (numbers) =>
+  numbers.filter(isDecimal).reduce((most, each) => Math.max(most, `${each}`.split(".")[1]?.length ?? 0), 0);
+
+/** Adds zeros until a plain decimal has this many places. It never rounds, and leaves other values as they are. */
+export function padded(value, places) {
+  if (!places || !isDecimal(value)) return value;
+  const [whole, fraction = ""] = `${value}`.split(".");
+  return `${whole}.${fraction.padEnd(places, "0")}`;
+}
+
 /** `shop/cancel_order` reads as "Cancel order". */
 export function titled(name) {
   const words = name.split("/").at(-1).replace(/[_-]+/g, " ");

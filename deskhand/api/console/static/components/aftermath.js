@@ -2,7 +2,7 @@
 
 import { session } from "../api.js";
 import { inWords } from "../format.js";
-import { hasEnded } from "./common.js";
+import { denierOf, hasEnded } from "./common.js";
 import { whatWasWritten } from "./outcome.js";
 
 export const VERDICTS = {
@@ -25,7 +25,8 @@ const ENDINGS = {
 
 /**
  * `before` is the run as it asked, and `now` is the run since. `mine` is what this person pressed, if anything:
- * `{label, taken}`, where `taken` is undefined until the server has answered. Returns `{tone, glyph, words}`.
+ * `{label, taken}`, where `taken` is undefined until the server has answered. Returns
+ * `{tone, glyph, words, lost}`, where `lost` says that their press changed nothing.
  */
 export function aftermath(before, now, mine) {
   const since = now.decisions.slice(before.decisions.length);
@@ -37,7 +38,9 @@ export function aftermath(before, now, mine) {
     lost && `Your “${mine.label}” came too late, and changed nothing.`,
     deed ? `${isMine ? "You" : decided[0].by} ${deed}${lost ? " first" : ""}.` : "Nobody decided it.",
     hasEnded(now)
-      ? `${ENDINGS[now.status]} ${decided[0]?.verdict === "denied" ? whatWasWritten(now) : inWords(now.summary)}`
+      ? denierOf(now)
+        ? whatWasWritten(now)
+        : `${ENDINGS[now.status]} ${inWords(now.summary)}`
       : now.waiting
         ? "The run now asks something else."
         : "The run goes on…",
@@ -49,5 +52,5 @@ export function aftermath(before, now, mine) {
       : isMine && now.status === "succeeded"
         ? ["good", "check"]
         : ["neutral", "person"];
-  return { tone, glyph, words: words.filter(Boolean).join(" ") };
+  return { tone, glyph, lost, words: words.filter(Boolean).join(" ") };
 }

@@ -30,6 +30,17 @@ export const statusPill = (status, isBatch = false) =>
   isBatch && status === "failed"
     ? pill("Not all done", "warn", "warning")
     : pill(...(STATUSES[status] ?? [status, "neutral"]));
+/** Who denied the run, if that ended it. A run in a list has no decisions, but its error begins with the name. */
+export const denierOf = ({ error, decisions }) =>
+  error?.code === "approval_denied" &&
+  (decisions?.findLast((each) => each.verdict === "denied")?.by ?? error.message.split(" denied step ")[0]);
+export const sentBy = (run) => run.writes.filter((write) => !["blocked", "rejected"].includes(write.state));
+/** A denial is no failure, unless it left the job partly done. A run in a list tells that by its summary. */
+export function runPill(run) {
+  if (!denierOf(run)) return statusPill(run.status, run.batch);
+  const wrote = run.writes ? sentBy(run).length > 0 : /\d writes? went out/.test(run.summary);
+  return wrote ? pill("Partly done", "bad", "warning") : pill("Denied", "neutral", "person");
+}
 export const time = (iso) => iso && h("time", { datetime: iso, title: moment(iso) }, relative(iso));
 /** Wraps in <code> each part of the text that the pattern's one group captures. */
 export const withCode = (words, pattern) =>

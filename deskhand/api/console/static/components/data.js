@@ -2,7 +2,7 @@
 
 import { runPath } from "../api.js";
 import { h } from "../dom.js";
-import { plural, text, titled } from "../format.js";
+import { isDecimal, plural, text, titled } from "../format.js";
 import { card, downloads, facts, scroller } from "./common.js";
 import { paged, table } from "./tables.js";
 
@@ -21,15 +21,25 @@ export function shown(value) {
   return h("bdi.prose", whole.length > LONGEST_TEXT ? `${whole.slice(0, LONGEST_TEXT)}…` : whole);
 }
 
-export function dataCard(id, data) {
-  const entries = Object.entries(data);
+/** `codes` are the names that hold what a form sends for an option. Such a value is easily misread. */
+export function dataCard(id, data, codes = []) {
+  const entries = Object.entries(data).filter(([name]) => !codes.includes(name));
   const plain = entries.filter(([, value]) => !Array.isArray(value));
+  const coded = Object.entries(data).filter(([name]) => codes.includes(name));
+  const listed = (some) => facts(some.map(([name, value]) => [titled(name), shown(value)]));
   return (
-    entries.length > 0 &&
+    entries.length + coded.length > 0 &&
     card(
       "Data",
-      plain.length > 0 && facts(plain.map(([name, value]) => [titled(name), shown(value)])),
+      plain.length > 0 && listed(plain),
       entries.filter(([, value]) => Array.isArray(value)).map(([name, items]) => list(id, name, items)),
+      coded.length > 0 &&
+        h(
+          "details",
+          h("summary", "The site's own codes for what was chosen"),
+          h("p.small.muted", "The site uses these internally. They may differ from the numbers that it shows."),
+          listed(coded),
+        ),
     )
   );
 }
@@ -38,15 +48,20 @@ export function dataCard(id, data) {
 function list(id, name, items) {
   const records = items.flat(Infinity).map((item) => (isRecord(item) ? item : { [name]: item }));
   const columns = [...new Set(records.flatMap(Object.keys))];
+  const hasNumbers = (column) => records.every((record) => !record[column] || isDecimal(record[column]));
+  const kinds = new Map(columns.map((column) => [column, hasNumbers(column) ? ".number" : ""]));
+  const titles = () => columns.map((column) => h(`th${kinds.get(column)}`, column));
   const row = (record) =>
     h(
       "tr",
-      columns.map((column) => h("td", Object.hasOwn(record, column) && shown(record[column]))),
+      columns.map((column) =>
+        h(`td${kinds.get(column)}`, Object.hasOwn(record, column) && shown(record[column])),
+      ),
     );
   return [
     h("h3", titled(name), h("span.muted.small", ` ${plural(records.length, "row")}`)),
     records.length > 0 && [
-      paged(records, PAGE, (some) => scroller(name, table(".data", name, columns, some.map(row)))),
+      paged(records, PAGE, (some) => scroller(name, table(".data", name, titles(), some.map(row)))),
       h(".actions", downloads(runPath(id, "data", encodeURIComponent(name)), titled(name))),
     ],
   ];

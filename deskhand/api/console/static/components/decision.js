@@ -20,7 +20,7 @@ import {
 } from "./common.js";
 import { intervention } from "./intervention.js";
 import { shown } from "./data.js";
-import { fieldsOf, requestLine } from "./writes.js";
+import { explainedFields, fieldsOf, requestLine } from "./writes.js";
 
 const TESTS = { is: "is", is_not: "is not", above: "is above", below: "is below" };
 
@@ -92,13 +92,20 @@ function barred(waiting) {
 
 const startedBy = (job) => job?.started_by ?? (job?.schedule && `The schedule ${job.schedule}`);
 
+/** The option "Order 12125" of the field "Order" reads as "12125". */
+function withoutLabel({ label, text, is_option: isOption }) {
+  const rest = isOption && text.startsWith(`${label} `) && text.slice(label.length + 1);
+  return rest && /^[#\p{Nd}]/u.test(rest) ? rest : text;
+}
+
 /** The values as the form's labels name them, with the raw request folded below. */
 function formOf(write, form, control) {
   const entered = form?.entered ?? [];
-  const others = Object.keys(write.fields).length - entered.filter((each) => each.field).length;
-  const value = ({ text, field: name }) => [
-    shown(text),
-    !name && h("span.small.muted", " (entered, but not found in the request below)"),
+  const remark = (...words) => h("span.small.muted", " (", words, ")");
+  const value = (each) => [
+    shown(withoutLabel(each)),
+    each.sent_as && remark("sent as ", h("bdi", each.sent_as), ", the site's own code for it"),
+    !each.field && remark("entered, but not found in the request below"),
   ];
   return h(
     ".write",
@@ -106,9 +113,9 @@ function formOf(write, form, control) {
     h(
       "details",
       { open: entered.some((each) => !each.field) },
-      h("summary", "The request", entered.length > 0 && others > 0 && `, with ${others} more of its fields`),
+      h("summary", "Everything that is sent to the site"),
       requestLine(write),
-      entered.length > 0 && fieldsOf(write),
+      entered.length > 0 && explainedFields(write),
     ),
     control,
   );
@@ -125,10 +132,12 @@ function approval({ run: { waiting }, job, forms, rule }, send) {
   const pressed = forms.waiting?.button;
   return {
     story: [
-      h(
-        "h3.prose",
-        !write ? waiting.question : pressed ? `Press “${pressed}” with these values?` : "Send this?",
-      ),
+      h("h3.prose", write ? "Approve this change?" : waiting.question),
+      write &&
+        h(
+          "p.muted",
+          `If you approve, Deskhand ${pressed ? `presses “${pressed}” with` : "sends"} these values.`,
+        ),
       write && formOf(write, forms.waiting),
       facts([
         ["Why it asks", why],

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { inWords, plural, stepName } from "../format.js";
-import { banner, hasEnded } from "./common.js";
+import { banner, denierOf, hasEnded, sentBy } from "./common.js";
 
 const NAMED = 10;
 const PASS = /^([^[]+)\[(\d+)(?:-(\d+))?\]/;
@@ -13,7 +13,7 @@ export function outcome(run, isDry) {
   const [tone, glyph, headline, more] = ending(run);
   const notes = [
     isDry && run.status !== "previewed" && "This was a dry run, which came to no write.",
-    ...leftUndone(run),
+    ...(denierOf(run) && !sentBy(run).length ? [] : leftUndone(run)),
     run.status === "succeeded" && !run.verified && "No check has confirmed this.",
   ];
   return banner(
@@ -24,11 +24,12 @@ export function outcome(run, isDry) {
       "ul.notes",
       notes.filter(Boolean).map((note) => h("li", inWords(note))),
     ),
-    run.status === "failed" && run.error && h("code", run.error.code),
+    run.status === "failed" &&
+      run.error &&
+      !denierOf(run) &&
+      h("details", h("summary", "Error code"), h("code", run.error.code)),
   );
 }
-
-const sentBy = (run) => run.writes.filter((write) => !["blocked", "rejected"].includes(write.state));
 
 export function whatWasWritten(run) {
   const { length } = sentBy(run);
@@ -47,9 +48,10 @@ function ending(run) {
     ];
   if (run.status === "stopped") return ["neutral", "stop", `Stopped. ${written}`, run.error?.message];
   if (run.status === "failed") {
-    const denier = run.error?.code === "approval_denied" && run.decisions.at(-1)?.by;
+    const denier = denierOf(run);
+    if (denier && !sent.length) return ["neutral", "person", `Denied by ${denier}.`, written];
     const cause = denier
-      ? `${denier} denied it.`
+      ? `Denied by ${denier}.`
       : (run.error?.message.split(/\n(?:Screenshot: |A model could take over)/)[0] ?? account);
     return ["bad", "warning", `${sent.length ? "Partly done" : "Failed"}. ${written}`, cause];
   }

@@ -2,7 +2,7 @@
 
 import { can, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { labelOf, plainly, rowFault } from "../faults.js";
+import { labelOf, plainly, rowFault, whatDiffers } from "../faults.js";
 import { plural, relative, sum, text } from "../format.js";
 import { icon } from "../icons.js";
 import { draftOf } from "../memory.js";
@@ -23,12 +23,14 @@ import {
 import { shown } from "./data.js";
 import { paramField } from "./params.js";
 import { showFaults } from "./submit.js";
-import { paged, table } from "./tables.js";
+import { paged, paramColumns, table } from "./tables.js";
 
 const PAGE = 100;
+const MAY_WAIT = "Rows may wait in the inbox for an approval. ";
 const KINDS = {
   bad: ["Bad", "bad", "cross"],
   repeat: ["Done elsewhere", "warn", "warning"],
+  alike: ["Nearly the same", "warn", "warning"],
   duplicate: ["Duplicate", "warn", "copy"],
   ran: ["Ran before", "neutral"],
   ready: ["Ready", "good"],
@@ -36,14 +38,22 @@ const KINDS = {
 
 function kindOf(row) {
   if (row.fault) return "bad";
-  return row.same_as_row ? "duplicate" : row.ran_as ? "ran" : row.repeats ? "repeat" : "ready";
+  if (row.same_as_row) return "duplicate";
+  return row.ran_as ? "ran" : row.repeats ? "repeat" : row.like_row ? "alike" : "ready";
 }
 
-/** `again` is the id of an earlier batch, whose rows then take the place of a file. */
+/** The rows that need attention come first, unless they would bury the few that will be sent. */
+function inOrder(of, total) {
+  const others = ["bad", "repeat", "alike", "duplicate"].flatMap(of);
+  const isRest = of("ran").length > 0 || of("ready").length < total / 2;
+  return [...(isRest ? [...of("ready"), ...others] : [...others, ...of("ready")]), ...of("ran")];
+}
+
+/** `again` is the id of an earlier batch, whose rows are taken until a file is chosen. */
 export function sheetForm(playbook, again) {
   const draft = draftOf(`sheet ${playbook.name}`);
   const [report, fault] = [h(".stack"), h("p.fault.prose", { role: "alert" })];
-  const source = again ? earlierRows(again) : chosenFile(playbook, draft);
+  const source = again ? earlierRows(again, chosenFile(playbook, new Map())) : chosenFile(playbook, draft);
   const form = h("form.card.form", { novalidate: true }, source.element, fault);
   let latest = 0;
 
@@ -70,16 +80,21 @@ export function sheetForm(playbook, again) {
   return h(".stack", form, report);
 }
 
-function earlierRows(id) {
-  return {
-    element: h(
-      "p",
-      "These are the rows of ",
-      h("a", { href: batchLink(id) }, "an earlier batch"),
-      ", checked anew.",
-    ),
-    read: () => ({ body: { again: id } }),
-  };
+function earlierRows(id, file) {
+  const note = h(
+    "p",
+    "These are the rows of ",
+    h("a", { href: batchLink(id) }, "an earlier batch"),
+    ", checked anew. If you have corrected its sheet, choose that instead.",
+  );
+  const [picker, ...options] = file.element;
+  async function read() {
+    const chosen = await file.read();
+    note.hidden = Boolean(chosen);
+    for (const each of options) each.hidden = !chosen;
+    return chosen ?? { body: { again: id } };
+  }
+  return { element: [note, picker, options], read };
 }
 
 function chosenFile(playbook, draft) {
@@ -167,7 +182,7 @@ function chosenFile(playbook, draft) {
 function checkedSheet(playbook, request, checked, place, draft) {
   const kinds = Map.groupBy(checked.rows, kindOf);
   const of = (kind) => kinds.get(kind) ?? [];
-  const [skipBad, sendRepeats, confirmGone] = [0, 1, 2].map(() => h("input", { type: "checkbox" }));
+  const [skipBad, sendRepeats, sendAlike, confirmGone] = [0, 1, 2, 3].map(() => h("input", { type: "checkbox" }));
   const parallel = select(
     [1, 2, 4, 8].map((count) => [count, count === 1 ? "One by one" : `${count} at a time`]),
     1,
@@ -175,10 +190,23 @@ function checkedSheet(playbook, request, checked, place, draft) {
   );
   const fault = h("p.fault.prose", { role: "alert" });
   const gone = Object.entries(checked.gone);
+  const doubted = (ticked) => [
+    ...(sendRepeats.checked === ticked ? of("repeat") : []),
+    ...(sendAlike.checked === ticked ? of("alike") : []),
+  ];
+  const toSend = () => [...of("ready"), ...doubted(true)];
+  const totals = h("p", { role: "status" });
+  const showTotals = () =>
+    fill(
+      totals,
+      h("strong", `${plural(toSend().length, "row")} will be sent. `),
+      toSend().length > 0 && [totalsOf(playbook, toSend()), playbook.may_need_approval && MAY_WAIT],
+    );
+  for (const box of [sendRepeats, sendAlike]) box.addEventListener("change", showTotals);
 
   async function start(dry) {
     fill(fault);
-    const sending = [...of("ready"), ...(sendRepeats.checked ? of("repeat") : [])];
+    const sending = toSend();
     const unticked = [of("bad").length > 0 && skipBad, gone.length > 0 && !dry && confirmGone].find(
       (box) => box && !box.checked,
     );
@@ -208,7 +236,7 @@ function checkedSheet(playbook, request, checked, place, draft) {
         .querySelector("p")
         .focus();
     }
-    const left = [...of("bad"), ...(sendRepeats.checked ? [] : of("repeat"))].map((each) => each.row);
+    const left = [...of("bad"), ...doubted(false)].map((each) => each.row);
     const options = {
       leave_out: left,
       dry_run: dry,
@@ -259,8 +287,15 @@ function checkedSheet(playbook, request, checked, place, draft) {
       warning(
         "warn",
         sendRepeats,
-        `For ${plural(of("repeat").length, "row")}, a run of the last 7 days had the same values. They are left out.`,
+        `For ${plural(of("repeat").length, "row")}, a recent run had the same ${identifying(playbook)}. They are left out.`,
         "Send them too, although the job may be done twice",
+      ),
+    of("alike").length > 0 &&
+      warning(
+        "warn",
+        sendAlike,
+        `For ${plural(of("alike").length, "row")}, another row of this sheet has the same ${identifying(playbook)}. They are left out.`,
+        "They are other jobs: send them too",
       ),
     gone.length > 0 &&
       warning(
@@ -277,7 +312,8 @@ function checkedSheet(playbook, request, checked, place, draft) {
           ),
         ),
       ),
-    rowsTable(playbook.params, Object.keys(KINDS).flatMap(of)),
+    rowsTable(playbook.params, inOrder(of, checked.rows.length)),
+    showTotals(),
     fill(
       actions,
       button(".primary", "Run…", press(false), { glyph: "play" }),
@@ -290,49 +326,57 @@ function checkedSheet(playbook, request, checked, place, draft) {
 
 const gist = (checked) => JSON.stringify([checked.is_running, checked.gone, checked.rows.map(kindOf)]);
 
-function consequence(playbook, sending, checked) {
-  const totals = Object.entries(playbook.params)
+/** The params by which the server tells that two jobs are the same. */
+function identifying({ params }) {
+  const required = Object.keys(params).filter((name) => params[name].required);
+  return new Intl.ListFormat("en").format(required.map((name) => labelOf(name, params[name]))) || "values";
+}
+
+const totalsOf = (playbook, rows) =>
+  Object.entries(playbook.params)
     .filter(([, param]) => param.type === "number")
-    .map(
-      ([name, param]) =>
-        `${labelOf(name, param)} adds up to ${sum(sending.map((row) => row.values[name]))}. `,
-    );
+    .map(([name, param]) => `${labelOf(name, param)} adds up to ${sum(rows.map((row) => row.values[name]))}. `);
+
+function consequence(playbook, sending, checked) {
   const others = checked.rows.length - sending.length;
   return [
     `${playbook.description || playbook.name}, once for each row. `,
-    totals,
-    others > 0 && `${plural(others, "row")} will not be sent.`,
+    totalsOf(playbook, sending),
+    others > 0 && `${plural(others, "row")} will not be sent. `,
+    playbook.may_need_approval && MAY_WAIT,
   ];
 }
 
 function rowsTable(params, rows) {
-  const names = Object.keys(params);
-  const columns = ["Row", "Check", ...names.map((name) => labelOf(name, params[name])), "Note"];
+  const good = rows.filter((row) => !row.fault);
+  const values = paramColumns(params, (name) => good.map((row) => row.values[name]), shown);
+  const columns = () => ["Row", "Check", ...values.titles(), "Note"];
   const line = (row) =>
     h(
       "tr",
       h("td", `${row.row}`),
       h("td", pill(...KINDS[kindOf(row)])),
-      names.map((name) => h("td", name in row.values && shown(row.values[name]))),
+      values.cells(row.values),
       h("td.note", noteOf(row, params)),
     );
   return paged(rows, PAGE, (some) =>
-    scroller("Checked rows", table(".data", "Checked rows", columns, some.map(line))),
+    scroller("Checked rows", table(".data", "Checked rows", columns(), some.map(line))),
   );
 }
 
-function noteOf({ fault, same_as_row: same, ran_as: ran, failed_as: failed, repeats }, params) {
+function noteOf(row, params) {
+  const { fault, same_as_row: same, ran_as: ran, failed_as: failed, denied_by: denier, repeats } = row;
+  const link = (id, words) => h("a", { href: runLink(id) }, words);
   if (fault) return rowFault(fault, params);
   if (same) return `The same as row ${same}, so it is not sent.`;
-  if (ran) return h("a", { href: runLink(ran) }, "It is not sent again");
-  if (failed && !repeats)
-    return h("a", { href: runLink(failed) }, "It failed or was denied before, and is tried again");
-  return (
-    repeats &&
-    h(
-      "a",
-      { href: runLink(repeats.run_id) },
-      `${STATUSES[repeats.status][0]}, started ${relative(repeats.started_at)}`,
-    )
-  );
+  if (ran) return link(ran, "It is not sent again");
+  if (repeats) {
+    const differs = whatDiffers(repeats.differs, params);
+    return [
+      link(repeats.run_id, `${STATUSES[repeats.status][0]}, started ${relative(repeats.started_at)}`),
+      differs && `. There, ${differs}.`,
+    ];
+  }
+  if (row.like_row) return `Like row ${row.like_row}. There, ${whatDiffers(row.differs, params)}.`;
+  return failed && link(failed, `${denier ? `${denier} denied it` : "It failed"} before. It is tried again`);
 }

@@ -2,7 +2,7 @@
 
 import { ApiError, can, get, post, runPath } from "../api.js";
 import { fill, h } from "../dom.js";
-import { plainly } from "../faults.js";
+import { plainly, whatDiffers } from "../faults.js";
 import { icon } from "../icons.js";
 import { confirmed, once, runLink, STATUSES, time, toast } from "./common.js";
 
@@ -15,13 +15,18 @@ const explainers = new WeakMap();
 export function explainFaults(element, name, explain = plainly) {
   element.dataset.about = name;
   explainers.set(element, explain);
+  element.addEventListener("input", () => clearFaults(element));
   return element;
+}
+
+export function clearFaults(place) {
+  for (const each of place.querySelectorAll(".fault")) fill(each);
+  for (const each of place.querySelectorAll("[aria-invalid]")) each.ariaInvalid = null;
 }
 
 /** Shows each of an API error's faults beside its field, and any other in `fault`. A null error clears them. */
 export function showFaults(form, fault, error, { focus = true } = {}) {
-  for (const each of form.querySelectorAll(".fault")) fill(each);
-  for (const each of form.querySelectorAll("[aria-invalid]")) each.ariaInvalid = null;
+  clearFaults(form);
   if (!error) return;
   if (!(error instanceof ApiError)) throw error;
   const { param, params = param ? { [param]: error.message } : {}, fields = {} } = error.details;
@@ -65,7 +70,7 @@ export function onSubmit(form, draft, work) {
  * click nor a second try after a lost answer makes a second run. A job that repeats a recent one must be
  * confirmed, which covers a second try from another form.
  */
-export function runControls(form, stem, fields, { draft, options = [], writes = true }) {
+export function runControls(form, stem, fields, { draft, options = [], writes = true, params }) {
   const random = [...crypto.getRandomValues(new Uint8Array(5))].map((byte) =>
     byte.toString(16).padStart(2, "0"),
   );
@@ -86,7 +91,7 @@ export function runControls(form, stem, fields, { draft, options = [], writes = 
     const body = { ...(await fields()), dry_run: pressed?.name === "dry" };
     const { repeats } = await post("runs/check", body);
     if (repeats?.run_id === key) return runLink(key);
-    if (repeats && writes && !body.dry_run && !(await confirmedRepeat(repeats))) return null;
+    if (repeats && writes && !body.dry_run && !(await confirmedRepeat(repeats, params))) return null;
     try {
       return runLink((await post("runs?rerun=false", body, { "Idempotency-Key": key })).run_id);
     } catch (error) {
@@ -109,12 +114,14 @@ export function runControls(form, stem, fields, { draft, options = [], writes = 
   );
 }
 
-function confirmedRepeat(run) {
+function confirmedRepeat(run, params) {
+  const differs = whatDiffers(run.differs, params);
   const [status] = STATUSES[run.status];
   const story = [
-    `A ${run.batch ? "batch that has a row" : "run"} with the same values was started `,
+    `A ${run.batch ? "batch that has a row" : "run"} with ${differs ? "nearly " : ""}the same values was started `,
     time(run.started_at),
     `${run.started_by ? ` by ${run.started_by}` : ""}. Its status is “${status}”. `,
+    differs && h("strong", `The only difference: ${differs}. `),
     h("a", { href: runLink(run.run_id) }, `See that ${run.batch ? "batch" : "run"}`),
     ". If you go on, the job may be done twice.",
   ];

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { duration, inWords, money, stepName } from "../format.js";
 import { icon } from "../icons.js";
 import { VERDICTS } from "./aftermath.js";
-import { isPicture, screenshot, STATUSES, unseen } from "./common.js";
+import { denierOf, isPicture, screenshot, STATUSES, unseen } from "./common.js";
 import { requestLine, WRITE_STATES } from "./writes.js";
 
 const KINDS = {
@@ -23,6 +23,8 @@ const KINDS = {
   result: ["dot", "neutral"],
 };
 const HEADLINES = { started: "Started", handoff: "Handed to the agent" };
+/** The server's remarks on a step that would mislead once the run has gone on. */
+const REMARKS = new Map([["not done yet", "Looked before making the change: it was not there already."]]);
 const RETRY_MS = 3000;
 
 /** Calls `onEvent` once for each event. A hidden tab disconnects: a browser has only six connections. */
@@ -89,7 +91,11 @@ function entry(id, event) {
     h(
       ".what",
       h("p", words(event)),
-      remark && h(`p.small.prose.${failed ? "wrong" : "muted"}`, inWords(remark.replace(/^failed: /, ""))),
+      remark &&
+        h(
+          `p.small.prose.${failed ? "wrong" : "muted"}`,
+          REMARKS.get(remark) ?? inWords(remark.replace(/^failed: /, "")),
+        ),
     ),
     h(
       ".shots",
@@ -104,6 +110,7 @@ function entry(id, event) {
 }
 
 function lookOf({ type, result, write }) {
+  if (result && denierOf(result)) return KINDS.stop;
   if (result) return STATUSES[result.status].slice(1).reverse();
   return write ? ["send", WRITE_STATES[write.state][1]] : (KINDS[type] ?? KINDS.result);
 }
@@ -111,7 +118,7 @@ function lookOf({ type, result, write }) {
 function words(event) {
   const { type, step, write, waiting, result, decision, summary } = event;
   if (HEADLINES[type]) return h("strong", HEADLINES[type]);
-  if (result) return h("strong", STATUSES[result.status][0]);
+  if (result) return h("strong", denierOf(result) ? "Denied" : STATUSES[result.status][0]);
   if (write)
     return [
       requestLine(write, { short: true }),

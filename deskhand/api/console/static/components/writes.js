@@ -25,6 +25,15 @@ export function fieldsOf(write) {
   );
 }
 
+/** A write's fields for someone who knows the site's pages, and not what they send. */
+export const explainedFields = (write) => [
+  h(
+    "p.small.muted",
+    "These are the site's internal names and values. For a choice, it may get a code of its own, and not the text or number that it shows.",
+  ),
+  fieldsOf(write),
+];
+
 export function writeSummary(write, { open = false } = {}) {
   const count = Object.keys(write.fields ?? {}).length;
   const remarks = [
@@ -42,6 +51,6 @@ export function writeSummary(write, { open = false } = {}) {
       h("span.small.muted", remarks.filter(Boolean).join(" · ")),
     ),
     requestLine(write),
-    count > 0 && h("details", { open }, h("summary", plural(count, "field")), fieldsOf(write)),
+    count > 0 && h("details", { open }, h("summary", plural(count, "field")), explainedFields(write)),
   );
 }

@@ -20,10 +20,10 @@ import {
 } from "../components/common.js";
 import { shown } from "../components/data.js";
 import { stopButton, stopNotice } from "../components/stopping.js";
-import { pages, table } from "../components/tables.js";
+import { pages, paramColumns, table } from "../components/tables.js";
 import { h, redraw, redrawList } from "../dom.js";
 import { labelOf, rowFault } from "../faults.js";
-import { inWords, plural, sum, titled } from "../format.js";
+import { inWords, padded, placesOf, plural, sum, titled } from "../format.js";
 import { icon } from "../icons.js";
 
 const PAGE = 100;
@@ -37,6 +37,7 @@ const STATES = {
   previewed: ["Would be sent", "info", "eye", "It came to its first write. Nothing was sent"],
   ended_early: ["Ended early", "neutral", "stop", "The playbook ended it. Nothing was written"],
   failed: ["Failed", "bad", "cross", "Nothing was written"],
+  denied: ["Denied", "neutral", "person", "A person said no. Nothing was written"],
   not_run: ["Not started", "neutral", "clock", "Nothing was sent"],
   left_out: ["Left out", "neutral", "cross", "Nothing was sent"],
   duplicate: ["Duplicate", "neutral", "copy", "The same as a row above, and not sent"],
@@ -44,6 +45,20 @@ const STATES = {
 const statePill = (state) => pill(...STATES[state].slice(0, 3));
 const isDry = (id) => id.endsWith("-preview");
 const batchPill = (status) => statusPill(status, true);
+/** A batch whose started rows all succeeded is still not done if others were left out. */
+const statusOf = ({ status }, unsent) => (status === "succeeded" && unsent > 0 ? "failed" : status);
+
+/** "48 of 50 rows done, 1 failed, 1 left out", from the count of rows in each state. */
+function standing({ rows, dry_run: dry }) {
+  const good = dry ? "previewed" : "done";
+  const total = Object.values(rows).reduce((all, each) => all + each, 0);
+  const words = (state) => STATES[state][0].toLowerCase();
+  const others = Object.keys(STATES).filter((state) => state !== good && rows[state]);
+  return [
+    `${(rows[good] ?? 0).toLocaleString()} of ${plural(total, "row")} ${words(good)}`,
+    ...others.map((state) => `${rows[state].toLocaleString()} ${words(state)}`),
+  ].join(", ");
+}
 
 export async function batches({ query, signal }) {
   const [list, pager] = [h(".card.flush"), h("nav.pager", { "aria-label": "Pages" })];
@@ -54,20 +69,16 @@ export async function batches({ query, signal }) {
   const row = (each) =>
     h(
       "tr",
-      h("td.state", batchPill(each.status)),
+      h("td.state", batchPill(statusOf(each, each.rows?.left_out ?? each.rows?.not_run))),
       h(
         "td.job",
         h(
-          "a.cover.clip",
+          "a.cover.whole",
           { href: batchLink(each.run_id) },
-          titled(each.playbook ?? "batch"),
+          h("bdi", each.name && each.name !== "rows" ? each.name : each.run_id),
           each.dry_run && h("span.muted", " Dry run"),
         ),
-        h(
-          ".clip.small.muted",
-          h("bdi.mono", each.run_id),
-          hasEnded(each) && ` · ${inWords(each.summary.replace("A batch:", "In its latest try,"))}`,
-        ),
+        h(".whole.small.muted", titled(each.playbook ?? "batch"), each.rows && ` · ${standing(each)}`),
       ),
       h("td.minor.number.muted", each.started_by),
       h("td.number.when.muted", time(each.started_at)),
@@ -119,11 +130,10 @@ export async function batch({ id, signal }) {
     const count = (...states) => states.reduce((all, each) => all + (tallies[each]?.rows ?? 0), 0);
     const [total, ended] = [count(...Object.keys(STATES)), hasEnded(run)];
     const stopping = !ended && (stopAsked || Boolean(run.data.halted?.startsWith("It was stopped")));
-    const again = (ended && isDry(id)) || (ended && count("failed", "not_run") > 0);
+    const again = (ended && isDry(id)) || (ended && count("failed", "denied", "not_run", "left_out") > 0);
     isSettled = ended && !count("waiting", "running", "needs_review");
     Object.assign(bar, { hidden: ended, max: total, value: total - count("waiting", "running", "not_run") });
-    const isShort = run.status === "succeeded" && count("left_out", "not_run") > 0;
-    redraw(state, isShort ? "failed" : run.status, batchPill);
+    redraw(state, statusOf(run, count("left_out", "not_run")), batchPill);
     redraw(about, run.started_at, () => [
       h("bdi", name),
       run.started_at && h("span", "· started ", time(run.started_at)),
@@ -148,11 +158,12 @@ export async function batch({ id, signal }) {
       h("h2", shownState ? `Rows: ${STATES[shownState][0]}` : "Rows"),
       shownState && h("button.button", { onclick: () => show(null) }, "Show all rows"),
     ]);
+    const values = valueColumns(params, tallies);
     redrawList(
       body,
       rows,
       (each) => `${each.row}`,
-      (each) => line(params, each),
+      (each) => line(params, values, each),
     );
     const listed = shownState ? count(shownState) : total;
     redraw(pager, [offset, listed], () => pages(offset, PAGE, listed, (from) => show(shownState, from)));
@@ -172,7 +183,7 @@ export async function batch({ id, signal }) {
     ];
   }
   poll(signal, 2, () => isSettled || load());
-  const names = Object.entries(first.params).map(([name, param]) => labelOf(name, param));
+  const names = valueColumns(first.params, first.tallies).titles();
   const rows = table(".data", "Rows", ["Row", "State", ...names, "Note"], []);
   rows.tBodies[0].replaceWith(body);
   const title = h("h1", { tabindex: -1 }, `${isDry(id) ? "Dry run" : "Batch"}: ${titled(first.playbook)}`);
@@ -223,7 +234,12 @@ function summary(run, count, total) {
   );
 }
 
+/** A sum has as many decimal places as any of its rows, so the sums give the places for the rows of every page. */
+const sumsOf = (tallies, name) => Object.values(tallies).map((each) => each.totals[name]);
+const valueColumns = (params, tallies) => paramColumns(params, (name) => sumsOf(tallies, name), shown);
+
 function tallyTable(params, tallies, show) {
+  const total = (state, name) => sum([padded(tallies[state].totals[name], placesOf(sumsOf(tallies, name)))]);
   const numbers = Object.keys(params).filter((name) => params[name].type === "number");
   const row = (state) =>
     h(
@@ -231,7 +247,7 @@ function tallyTable(params, tallies, show) {
       h("td.state", statePill(state)),
       h("td.job.muted", STATES[state][3]),
       numbers.map((name) =>
-        h("td.number", name in tallies[state].totals ? sum([tallies[state].totals[name]]) : "–"),
+        h("td.number", name in tallies[state].totals ? total(state, name) : "–"),
       ),
       h(
         "td.number",
@@ -257,12 +273,12 @@ function tallyTable(params, tallies, show) {
   );
 }
 
-function line(params, { row, state, values, run_id: id, note, ran_before: before }) {
+function line(params, columns, { row, state, values, run_id: id, note, ran_before: before }) {
   return h(
     "tr",
     h("td", id ? h("a", { href: runLink(id), "aria-label": `Open row ${row}` }, `Row ${row}`) : `Row ${row}`),
     h("td", statePill(state)),
-    Object.keys(params).map((name) => h("td", name in values && shown(values[name]))),
+    columns.cells(values),
     h(
       "td.note",
       before && "In an earlier try: ",

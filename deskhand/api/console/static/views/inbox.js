@@ -7,7 +7,7 @@ import { decision, questionOf } from "../components/decision.js";
 import { fill, h, redraw } from "../dom.js";
 import { pairs } from "../format.js";
 import { icon } from "../icons.js";
-import { empty, hasEnded, heading, jobOf, runLink, statusPill, time, turn } from "../components/common.js";
+import { empty, hasEnded, heading, jobOf, runLink, runPill, time, turn } from "../components/common.js";
 
 const PAGE = 20;
 
@@ -74,7 +74,7 @@ function inboxCard(asked, row, signal, finished) {
   const { run } = asked;
   const id = run.run_id;
   const question = decision(asked, refresh);
-  const [state, settled] = [h("span", statusPill(run.status)), h(".settled", { role: "status" })];
+  const [state, settled] = [h("span", runPill(run)), h(".settled", { role: "status" })];
   const link = h("a", { href: runLink(id) }, "Follow the run");
   const title = h(
     "h2",
@@ -94,7 +94,7 @@ function inboxCard(asked, row, signal, finished) {
     const focused = element.contains(document.activeElement);
     question.element.inert = true;
     element.classList.add("done");
-    fill(state, statusPill(now.status));
+    fill(state, runPill(now));
     redraw(settled, question.outcome(now), ({ tone, glyph, words }) =>
       h(`p.${tone}`, icon(glyph), h("span", words, " ", link)),
     );

@@ -114,7 +114,7 @@ function trendCard({ playbook, total, days, failing }, names) {
       ".plots",
       byDay(
         "Runs",
-        `${count(total.runs)}, ${successRate(total)}`,
+        `${plural(total.runs, "run")} · ${successRate(total)}`,
         count,
         (day) => [
           ["good", day.succeeded],
@@ -134,22 +134,24 @@ function trendCard({ playbook, total, days, failing }, names) {
         helped,
       ),
       byDay("Median time", took(total), duration, (day) => [["info", day.median_ms ?? 0]], took),
-      byDay(
-        "Model cost",
-        money(total.cost),
-        money,
-        (day) => [["info", day.cost]],
-        (day) => money(day.cost),
-      ),
+      total.cost > 0 &&
+        byDay(
+          "Model cost",
+          money(total.cost),
+          money,
+          (day) => [["info", day.cost]],
+          (day) => money(day.cost),
+        ),
     ),
   );
 }
 
-/** The rate is rounded down, so that 100% means that none failed. */
-const successRate = ({ succeeded, failed }) =>
-  succeeded + failed
-    ? `${Math.floor((100 * succeeded) / (succeeded + failed))}% succeeded`
-    : "all stopped or denied";
+/** 100% means that none failed, and 0% that none succeeded. */
+function successRate({ succeeded, failed }) {
+  if (!succeeded && !failed) return "all stopped or denied";
+  const rate = Math.round((100 * succeeded) / (succeeded + failed));
+  return `${succeeded && failed ? Math.min(Math.max(rate, 1), 99) : rate}% succeeded`;
+}
 
 const isNew = ({ failed, latest, failed_before: earlier, before }) =>
   before > 0 && earlier / before < failed / latest / 2;

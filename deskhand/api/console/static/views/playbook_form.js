@@ -1,29 +1,26 @@
 // The view with a playbook's form, which runs the playbook now or adds a schedule for it.
 
-import { can, get, post, runPath } from "../api.js";
-import { fill, h } from "../dom.js";
-import { cronInWords, pairs, titled } from "../format.js";
+import { can, get, runPath } from "../api.js";
+import { h } from "../dom.js";
+import { brief, pairs, titled } from "../format.js";
 import { icon } from "../icons.js";
-import { drafted, draftOf, listLink } from "../memory.js";
-import { paramField, suggestions } from "../components/params.js";
+import { draftOf, listLink } from "../memory.js";
+import { paramField } from "../components/params.js";
 import {
   back,
   card,
   facts,
-  field,
   heading,
   jobOf,
   playbookLink,
   runLink,
-  statusPill,
+  runPill,
   time,
-  toast,
   withCode,
 } from "../components/common.js";
+import { scheduleControls } from "../components/schedule_form.js";
 import { sheetForm } from "../components/sheet.js";
-import { explainFaults, onSubmit, runControls } from "../components/submit.js";
-
-const CRONS = ["0 * * * *", "0 6 * * *", "30 8 * * MON-FRI", "0 9 * * MON", "0 7 1 * *"];
+import { runControls } from "../components/submit.js";
 
 export async function playbookForm({ id, query, signal }) {
   const [playbook, { runs }, like] = await Promise.all([
@@ -91,69 +88,8 @@ function nowControls(form, playbook, job, draft) {
   const recording = h("input", { type: "checkbox" });
   const fields = async () => ({ ...(await job()), ...(recording.checked && { recording: true }) });
   const options = h("label.tick", recording, "Record each step");
-  return [
-    runControls(form, playbook.name.split("/").at(-1), fields, { draft, options, writes: playbook.writes }),
-  ];
-}
-
-function scheduleControls(form, playbook, job, draft) {
-  const stem = playbook.name
-    .split("/")
-    .at(-1)
-    .replace(/[^A-Za-z0-9]+/g, "-");
-  const name = h("input", { required: true, value: stem, maxlength: 80, autocomplete: "off" });
-  const inWords = h("span");
-  const explain = () => fill(inWords, cronInWords(cron.value) ?? "Minute, hour, day, month and weekday");
-  const cron = h("input.mono", {
-    required: true,
-    placeholder: CRONS[2],
-    autocomplete: "off",
-    oninput: explain,
-  });
-  const zone = h("input", {
-    required: true,
-    value: Intl.DateTimeFormat().resolvedOptions().timeZone,
-    autocomplete: "off",
-  });
-  for (const [key, control] of Object.entries({ name, cron, zone }))
-    drafted(draft, `schedule ${key}`, control);
-  explain();
-  const fault = onSubmit(form, draft, async () => {
-    await post("schedules", {
-      name: name.value.trim(),
-      cron: cron.value.trim(),
-      timezone: zone.value.trim(),
-      ...(await job()),
-    });
-    toast("The schedule is added.");
-    return "#/schedules";
-  });
-  const disabled = !can("run");
-  return [
-    h(
-      ".pair",
-      explainFaults(field("Cron", cron, inWords), "fields.cron"),
-      explainFaults(field("Time zone", zone), "fields.timezone"),
-    ),
-    explainFaults(field("Schedule name", name, "Each run's id begins with it."), "fields.name"),
-    suggestions(
-      cron,
-      CRONS.map((each) => [each, cronInWords(each)]),
-    ),
-    suggestions(
-      zone,
-      Intl.supportedValuesOf("timeZone").map((each) => [each]),
-    ),
-    h(
-      ".submit",
-      h(
-        ".actions",
-        h("button.button.primary", { disabled }, icon("calendar"), "Add schedule"),
-        disabled && h("p.barred", "This needs a key with the run role."),
-      ),
-      fault,
-    ),
-  ];
+  const { name, writes, params } = playbook;
+  return [runControls(form, name.split("/").at(-1), fields, { draft, options, writes, params })];
 }
 
 function about(playbook) {
@@ -178,8 +114,12 @@ function recent(playbook, runs) {
   const row = (run) =>
     h(
       "li",
-      statusPill(run.status, run.batch),
-      h("a.clip", { href: runLink(run.run_id) }, h("bdi", run.directive || pairs(run.params) || jobOf(run))),
+      runPill(run),
+      h(
+        "a.whole",
+        { href: runLink(run.run_id) },
+        h("bdi", brief(run.directive || pairs(run.params) || jobOf(run), 80)),
+      ),
       h("span.small.muted", time(run.started_at)),
     );
   return card(

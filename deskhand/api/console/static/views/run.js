@@ -13,6 +13,7 @@ import {
   batchLink,
   card,
   copyButton,
+  denierOf,
   facts,
   fileRow,
   hasEnded,
@@ -20,8 +21,8 @@ import {
   jobOf,
   PATHS,
   playbookLink,
+  runPill,
   screenshot,
-  statusPill,
   temporalLink,
   time,
 } from "../components/common.js";
@@ -106,7 +107,7 @@ export async function run({ id, signal }) {
     const stopped = () => ((stopAsked = true), draw(now), refresh());
     screen.update(run);
     redraw(title, jobOf(run), (words) => h("bdi", words));
-    redraw(state, run.status, statusPill);
+    redraw(state, run.status, () => runPill(run));
     redraw(about, run.started_at, () => [
       h("bdi.mono", id),
       copyButton("Copy the run's id", id),
@@ -115,11 +116,11 @@ export async function run({ id, signal }) {
     redraw(actions, [hasEnded(run), run.status === "needs_review", !job, stopping], () =>
       controls(run, job, !hasEnded(run) && stopButton(id, stopping, stopped)),
     );
-    redraw(
-      settled,
-      earlier?.outcome({ ...run, summary: "" }),
-      (told) => told && banner(told.tone, told.glyph, told.words),
-    );
+    const told = earlier?.outcome({ ...run, summary: "" });
+    // The banner of a denied run says it all, so this one is then left only for a screen reader.
+    const isSaidBelow = Boolean(told && !told.lost && denierOf(run));
+    settled.classList.toggle("unseen", isSaidBelow);
+    redraw(settled, told, () => told && (isSaidBelow ? told.words : banner(told.tone, told.glyph, told.words)));
     redraw(verdict, [run.status, run.summary, !job, stopping, stop], () =>
       stopping ? stopNotice(stop ?? { by: session.name }) : outcome(run, job?.dry_run),
     );
@@ -135,7 +136,7 @@ export async function run({ id, signal }) {
         ["queued", "running"].includes(run.status) &&
         h("p.pending.muted", icon("spin"), inWords(run.summary) || "Working…"),
     );
-    redraw(data, run.data, (all) => dataCard(id, all));
+    redraw(data, [run.data, job?.option_codes], ([all, codes]) => dataCard(id, all, codes));
     redraw(
       writes,
       [run.writes, run.status === "previewed"],
@@ -204,12 +205,12 @@ function measures(run) {
       run.writes.length > sent && `${run.writes.length - sent} held back`,
     ],
     ["Path", PATHS[run.path]],
-    [
+    calls > 0 && [
       "Model cost",
-      calls > 0 && !cost ? "Unpriced" : money(cost),
-      calls > 0 ? `${plural(calls, "call")}, ${plural(tokens, "token")}` : "No model",
+      cost ? money(cost) : "Unpriced",
+      `${plural(calls, "call")}, ${plural(tokens, "token")}`,
     ],
-  ];
+  ].filter(Boolean);
 }
 
 function detailCards(run, job) {

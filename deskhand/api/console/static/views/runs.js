@@ -2,11 +2,12 @@
 
 import { get, poll } from "../api.js";
 import { h, redraw, redrawList } from "../dom.js";
-import { duration, inWords, money, pairs } from "../format.js";
+import { brief, duration, inWords, money, pairs } from "../format.js";
 import { icon } from "../icons.js";
 import { keepFilters } from "../memory.js";
 import {
   batchLink,
+  denierOf,
   empty,
   hasEnded,
   heading,
@@ -15,9 +16,9 @@ import {
   PATHS,
   pill,
   runLink,
+  runPill,
   select,
   STATUSES,
-  statusPill,
   time,
   turn,
 } from "../components/common.js";
@@ -158,13 +159,20 @@ function nothingFound(filtered) {
     : empty(
         "runs",
         "No runs yet",
-        h("p", "Start one from a playbook, with ", h("code", "deskhand run"), " or over HTTP."),
+        h("p", "Fill in a playbook's form for one job, or give it an Excel or CSV sheet with a job in each row."),
+        h(
+          ".actions",
+          h("a.button", { href: "#/playbooks" }, "Run one job"),
+          h("a.button", { href: "#/playbooks?sheet" }, "Run a sheet"),
+        ),
       );
 }
 
-function troubleOf({ waiting, error, summary }) {
-  if (waiting?.write) return "It needs an approval.";
-  return error?.code === "approval_denied" ? `${summary.split(" denied ")[0]} denied it.` : summary;
+function troubleOf(run) {
+  if (run.waiting?.write) return "It needs an approval.";
+  // A batch's own summary counts only the rows that its latest try started.
+  if (run.batch) return "Open it to see how its rows stand.";
+  return denierOf(run) ? `Denied by ${denierOf(run)}.` : run.summary;
 }
 
 function row(run) {
@@ -172,19 +180,19 @@ function row(run) {
   const trouble = ["failed", "needs_review", "waiting"].includes(run.status) && troubleOf(run);
   return h(
     "tr",
-    h("td.state", statusPill(run.status, run.batch)),
+    h("td.state", runPill(run)),
     h(
       "td.job",
       h(
-        "a.cover.clip",
+        "a.cover.whole",
         { href: (run.batch ? batchLink : runLink)(run.run_id) },
-        h("bdi", jobOf(run)),
-        !run.directive && h("span.muted", ` ${pairs(run.params)}`),
+        h("bdi", brief(jobOf(run))),
+        !run.directive && h("span.muted", ` ${brief(pairs(run.params))}`),
       ),
       h(
-        ".clip.small.muted",
+        ".whole.small.muted",
         h("bdi.mono", run.run_id),
-        trouble && ` · ${inWords(trouble)}`,
+        trouble && ` · ${brief(inWords(trouble), 120)}`,
         run.outcome && ` · ${run.outcome.replaceAll("_", " ")}`,
       ),
     ),

@@ -2,7 +2,7 @@
 
 import { call, get, poll, post } from "../api.js";
 import { h, redraw, redrawList } from "../dom.js";
-import { cronInWords, moment, pairs, plural } from "../format.js";
+import { brief, cronInWords, moment, pairs, plural } from "../format.js";
 import { icon } from "../icons.js";
 import {
   button,
@@ -45,16 +45,7 @@ export async function schedules({ signal }) {
         none &&
         h(
           ".card",
-          empty(
-            "calendar",
-            "No schedules yet",
-            h(
-              "p",
-              "Open a playbook and choose “On a schedule”, or use ",
-              h("code", "deskhand schedule add"),
-              ".",
-            ),
-          ),
+          empty("calendar", "No schedules yet", h("p", "Press “New schedule” to repeat a job at set times.")),
         ),
     );
   }
@@ -123,10 +114,10 @@ function scheduleCard(schedule, reload) {
           schedule.dry_run && pill("Dry run", "outline"),
         ),
         h(
-          "p.muted.clip",
-          h("bdi", jobOf(schedule)),
+          "p.muted.whole",
+          h("bdi", brief(jobOf(schedule))),
           " ",
-          pairs(schedule.params) && `(${pairs(schedule.params)})`,
+          pairs(schedule.params) && `(${brief(pairs(schedule.params))})`,
         ),
       ),
       h(

@@ -28,7 +28,7 @@ export function signInPage(signedIn) {
     { onsubmit: submit },
     h("img", { src: "console/logo.svg", alt: "" }),
     h("h1", "Sign in to Deskhand"),
-    field("API key", key, [h("code", "deskhand serve"), " prints one, or ask whoever runs it for your own."]),
+    field("API key", key, "Ask whoever runs Deskhand for your own. The server also prints one as it starts."),
     h("button.button.primary", "Sign in"),
   );
   return h("main.signin", form);
