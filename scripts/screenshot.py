@@ -49,6 +49,8 @@ def photograph(url, run_id):
         page.get_by_label("API key").fill(KEY)
         page.keyboard.press("Enter")
         page.get_by_role("heading", name="Recording").wait_for()
+        page.locator(".timeline").get_by_text("Succeeded").wait_for()
+        page.locator(".timeline img").first.wait_for()
         page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
         page.screenshot(path=IMAGE, animations="disabled")
 

@@ -203,6 +203,8 @@ function checkedSheet(playbook, request, checked, place, draft) {
       toSend().length > 0 && [totalsOf(playbook, toSend()), playbook.may_need_approval && MAY_WAIT],
     );
   for (const box of [sendRepeats, sendAlike]) box.addEventListener("change", showTotals);
+  for (const box of [skipBad, sendRepeats, sendAlike, confirmGone])
+    box.addEventListener("change", () => fill(fault));
 
   async function start(dry) {
     fill(fault);
