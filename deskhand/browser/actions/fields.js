@@ -39,7 +39,7 @@ function editorIn(field) {
 
 /** The state of a box: "true", "false", "mixed", or null if the page does not give it. */
 function stateOfBox(element) {
-  const native = element.localName === "input" && !(element.role && element.ariaChecked);
+  const native = element.localName === "input" && !(element.ariaChecked && (element.role || isTickedByScript(element)));
   if (native) return element.indeterminate && !element.checked ? "mixed" : `${element.checked}`;
   return element.ariaChecked ?? element.ariaPressed ?? stateInTree(element);
 }

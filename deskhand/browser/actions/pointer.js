@@ -142,7 +142,21 @@ function onPointer(event) {
   event.stopImmediatePropagation();
 }
 
+const boxClicks = new WeakMap();
+
+function noteBoxClick(event) {
+  const [box] = event.composedPath();
+  if (box.localName === "input" && box.ariaChecked) boxClicks.set(box, { event, before: box.ariaChecked, proved: isTickedByScript(box) });
+}
+
+/** Whether the page has cancelled a click on the box and changed its `aria-checked`. Its `checked` then says nothing. */
+function isTickedByScript(box) {
+  const { event, before, proved } = boxClicks.get(box) ?? {};
+  return !!event && (proved || (event.defaultPrevented && box.ariaChecked !== before));
+}
+
 function listenToPointer() {
+  addEventListener("click", noteBoxClick, true);
   for (const type of POINTER_EVENTS) addEventListener(type, onPointer, true);
 }
 listenToPointer();

@@ -161,8 +161,8 @@ async def tick(view: View, step: Tick) -> None:
     """Performs `check` or `uncheck`. The box is clicked only if it is not already in the wanted state."""
     wanted = step.verb == "check"
 
-    async def locate() -> Found:
-        found = await find(view, step.target, "toggle", step.within, "tickState", wanted)
+    async def locate(*, scrolls: bool = True) -> Found:
+        found = await find(view, step.target, "toggle", step.within, "tickState", wanted, scrolls=scrolls)
         return Found(found.frame, found.result["ref"], found.text, found.result)
 
     await entered_values.read_again(view)
@@ -180,11 +180,23 @@ async def tick(view: View, step: Tick) -> None:
         box = await locate()
         return Found(box.frame, box.ref, box.text, await box.call("aimToClick", not view.acted))
 
-    first = box
+    first, is_same_document = box, view.tab.same_document()
     await click_when_ready(view, aim, step.timeout, sends=False)
     if box.ref != first.ref:  # The page rendered the box again before the click.
         note_tick(view, box, box.result, wanted)
     await confirm_ticked(view, box, wanted, step.timeout)
+
+    async def confirm_redrawn() -> None:
+        try:
+            again = None if await box.call("isOnPage") else await locate(scrolls=False)
+        except (NotYet, DocumentGone):
+            return
+        if again and again.text == box.text and again.result["ticked"] != wanted:
+            raise _unchanged(again, wanted)
+
+    # A position or a selector may fit the next row's box once this one has gone.
+    if all(locator.name and not locator.nth for locator in step.target) and is_same_document():
+        await view.until(confirm_redrawn, step.timeout)
 
 
 def note_tick(view: View, box: Found, state: dict[str, Any], wanted: bool) -> None:
@@ -201,10 +213,13 @@ async def confirm_ticked(view: View, box: Found, wanted: bool, timeout: float | 
         with suppress(DocumentGone):
             state = await in_page.call(box.frame, "tickState", box.ref, wanted)
             if state.get("ticked", wanted) != wanted:
-                message = f"The {box.text} is still {'un' * wanted}checked after a click."
-                raise NotYet(Code.ACTION_FAILED, message)
+                raise _unchanged(box, wanted)
 
     await view.until(look, timeout)
+
+
+def _unchanged(box: Found, wanted: bool) -> NotYet:
+    return NotYet(Code.ACTION_FAILED, f"The {box.text} is still {'un' * wanted}checked after a click.")
 
 
 async def press(view: View, step: Press) -> None:

@@ -24,6 +24,8 @@ const EMPTY_STATE_NAMES =
 // "0 Bestellungen", "共 0 条" and "Résultats : 0", each as a whole line.
 const COUNT_LINE =
   /^(?:(?:\p{L}+ ?)?(?<before>\d+) ?(?<noun>\p{L}+(?: \p{L}+){0,2})|(?<label>\p{L}+(?: \p{L}+){0,2}) ?(?::|\() ?(?<after>\d+) ?\)?)[.。]?$/u;
+// "Tasks: 130 / 130".
+const COUNTS_SOME = /^[\p{L} :]*\d+ ?\/ ?[1-9]\d*$/u;
 const COUNTS_NO_RECORDS =
   /^(s|ms|sec\w*|min\w*|h|hours?|days?|usd|eur|gbp|[kmg]b)\b|select|error|warning|notif|unread|comment|cart|balance/i;
 
@@ -33,19 +35,18 @@ function isOnCard(line, roots) {
   return found.every(([node]) => closest(node, `${ITEMS}, ${PRESSABLE}`));
 }
 
-/** Returns a line such as "0 orders", unless the line is on a card or another line counts more of the same. */
+/**
+ * Returns a line such as "0 orders" or "Orders (0)", if nothing else on the page is counted as more. A counter with a
+ * label may count anything, so its label must be a heading.
+ */
 function zeroCount(lines, roots) {
   const counts = lines.flatMap((line) => {
     const { before, after, noun, label } = line.match(COUNT_LINE)?.groups ?? {};
-    return noun || label ? [{ line, count: Number(before ?? after), of: plain(noun ?? label) }] : [];
+    return (noun || label) && !COUNTS_NO_RECORDS.test(noun ?? label) ? [{ line, count: Number(before ?? after), label }] : [];
   });
-  return counts.find(
-    ({ line, count, of }) =>
-      count === 0 &&
-      !COUNTS_NO_RECORDS.test(of) &&
-      !counts.some((other) => other.count && other.of === of) &&
-      !isOnCard(line, roots),
-  )?.line;
+  if (counts.some(({ count }) => count) || lines.some((line) => COUNTS_SOME.test(line))) return undefined;
+  const headings = select("h1, h2", roots).filter(isVisible).map((heading) => plain(textOf(heading).split(/[:(]/)[0]));
+  return counts.find(({ line, label }) => (!label || headings.includes(plain(label))) && !isOnCard(line, roots))?.line;
 }
 
 /** The text of an element that the page's markup calls an empty state. */
@@ -61,7 +62,10 @@ function emptyState(roots) {
     .find((text) => /\p{L}/u.test(text) && text.length < 300 && !SAYS_UNREADY.test(text));
 }
 
-/** Returns the text by which a page with no table says that it has no rows, or null. */
+/**
+ * Returns the text by which a page with no table says that it has no rows, or null. Such a text may be about
+ * anything, so it does not count beside rows that could be the list.
+ */
 function emptyListNotice(roots, searched) {
   const lines = contentLines(roots, (part) => part.matches(TABLES) && hasHeaders(part));
   const counted = select(PAGERS, roots)
@@ -77,7 +81,10 @@ function emptyListNotice(roots, searched) {
       SAYS_EMPTY_TRANSLATED.test(line) ||
       (asked && SAYS_EMPTY.test(line)) ||
       (SAYS_IT_HAS_NONE.test(line) && !isOnCard(line, roots)));
-  return counted ?? lines.find(says) ?? emptyState(roots) ?? zeroCount(lines, roots) ?? null;
+  const stated = counted ?? lines.find(says) ?? emptyState(roots);
+  const notice = stated ?? zeroCount(lines, roots);
+  if (!notice || showsRepeatedRows(roots, !!stated)) return null;
+  return partialPanes(roots).some((pane) => pane !== document.scrollingElement && !closest(pane, PAGE_MARGINS)) ? null : notice;
 }
 
 /** Whether a line might be an empty-list notice. Such a hint is never enough to prove an absence. */

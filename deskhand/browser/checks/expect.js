@@ -211,8 +211,8 @@ function textStateOf(found, wrote) {
 async function lookFor(text, within, { stored, absence, whole, wrote }) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
   const options = { skip: fieldFilter(stored) };
-  const searchesRows = absence && !wrote && !Object.keys(within.row).length;
-  const { underway, unsure } = searchesRows ? await revealText(text, within, options) : {};
+  const searchesRows = absence && !Object.keys(within.row).length;
+  const { underway, unsure } = searchesRows ? await revealText(text, within, options, () => mayReturn(text, wrote)) : {};
   if (underway !== undefined) return { ready: false, underway };
   const revealed = await revealedPlaces(within, ([{ roots }]) =>
     roots.flatMap((root) => occurrences(root, text, options))[0]?.[0],

@@ -50,7 +50,7 @@ def judge(view: View, answers: Sequence[FrameReply]) -> LookVerdict:
     if doubt := _doubt_about_page(view, answers):
         return doubt
     if cause := next(filter(None, (answer.get("unsearched") for answer in answers)), None):
-        why = f"A table draws only some of its rows, and could not be searched: {cause}."
+        why = f"A list draws only some of its rows, and could not be searched: {cause}."
         return LookVerdict("cannot_tell", f"{why} Filter it, or narrow the look with in.")
     if placed := [answer for answer in answers if answer["places"]]:
         if any(answer["page"]["framed"] for answer in placed):
@@ -135,6 +135,8 @@ def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict 
             outcome = f"was answered with HTTP {failure['status']}" if failure["status"] else "got no answer"
             outcome = "was answered with no data" if failure["unusable"] else outcome
             advice = "If the page shows nothing from it, list it under requests.noise in site.yaml."
+            if failure["status"] in (404, 410) and (value := _asked_value(view, failure["url"])):
+                advice = f'The site may have no record "{value}". Check the value that the job was given.'
             if failure["writes"] and not failure["status"]:
                 advice = (
                     f"If it was blocked as a write but only reads, list it under requests.reads. {advice}"
@@ -154,6 +156,20 @@ def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict 
             f"{asked[0]} led to {view.url}. If that is the page meant, open it, or expect a text of it first."
         )
     return None
+
+
+def _asked_value(view: View, url: str) -> str | None:
+    """Returns the part of a request's address that names a record which the run opened or entered."""
+
+    def parts(address: str) -> list[str]:
+        return [*_segments(address), *(value.casefold() for _, value in parse_qsl(urlsplit(address).query))]
+
+    asked = {*parts(view.url), *(value.casefold() for value in view.history.entries.values() if value)}
+    # A word may name a collection, unless it follows one that the page's address has too.
+    own = _segments(url)
+    last = own[-1:] if len(own) > 1 and own[-2] in asked else []
+    named = (part for part in parts(url) if part in last or re.search(r"\d|@", part))
+    return next((part for part in named if part in asked and not re.fullmatch(r"v\d+", part)), None)
 
 
 def _may_be_data(failure: FrameReply, origins: frozenset[str], *, lists_nothing: bool) -> bool:

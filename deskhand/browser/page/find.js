@@ -24,20 +24,29 @@ function select(selector, roots) {
   return roots.flatMap((root) => [...(root.matches?.(selector) ? [root] : []), ...queryAll(selector, root)]);
 }
 
+// Listing a page searches it once for each control, so what is known of an element is kept between the searches.
+const plainNamesOf = briefly((element) => namesOf(element).map(plainName));
+const nameSourcesOf = briefly(nameSources);
+
 /** Whether the element could have `word` in a name. This cheap test spares most elements `namesOf`. */
 function mayBeNamed(element, word) {
+  return nameSourcesOf(element)?.includes(word) ?? true;
+}
+
+/** Returns a text that has every word of the element's names, or null if a name may come from elsewhere. */
+function nameSources(element) {
   if (
     element.shadowRoot ||
     element.getRootNode() !== document ||
     element.hasAttribute("aria-labelledby") ||
     labelsOf(element).length
   )
-    return true;
-  if (element.matches(BUTTON_INPUTS) || element.querySelector("[alt], [title], [aria-label]")) return true;
+    return null;
+  if (element.matches(BUTTON_INPUTS) || element.querySelector("[alt], [title], [aria-label]")) return null;
   let said = element.textContent;
   for (const name of element.getAttributeNames())
     if (/label|alt|title|placeholder/.test(name)) said += element.getAttribute(name);
-  return plain(said).includes(word);
+  return plain(said);
 }
 
 /** The value that a caption introduces: in a term list, a table of two columns, or a read-only form row. */
@@ -108,7 +117,7 @@ function searchesFor(kind, name, roots) {
   const fits = (names) => names.some((own) => plainName(own) === wanted);
   const named = (selector) =>
     select(selector, roots).filter(
-      (element) => mayBeNamed(element, word) && fits(namesOf(element)) && faceOf(element),
+      (element) => mayBeNamed(element, word) && plainNamesOf(element).includes(wanted) && faceOf(element),
     );
   const declared = (selector) => () => named(selector);
   const loose = (selector) => () =>
@@ -179,10 +188,9 @@ function explicitMatches({ name, role, css, test_id, ref }, roots) {
   return select(selector, roots).filter((element) => {
     if (id && !element.matches(`[data-testid=${id}], [data-test-id=${id}], [data-test=${id}]`)) return false;
     if (role && roleOf(element) !== role) return false;
-    const names = () =>
-      isField(element) ? [...namesOf(element), ...looseNamesOf(element)] : namesOf(element);
+    const names = () => [...plainNamesOf(element), ...(isField(element) ? looseNamesOf(element).map(plainName) : [])];
     return (
-      (!name || names().some((own) => plainName(own) === plainName(name))) &&
+      (!name || names().includes(plainName(name))) &&
       (faceOf(element) || element.type === "file")
     );
   });
@@ -293,10 +301,12 @@ function nearest(elements, text) {
 async function find({ target, kind, within, near, then, args, watched, searched }) {
   const ready = { read: isLoaded, fill: keepsText, any: () => isUsable() && !awaitsMenu() }[kind] ?? isUsable;
   if (!(await whenTrue(ready, 100))) return { ready: false };
+  const { underway, unsure } = await continueTargetSearch(target, within);
+  if (underway) return { ready: false, underway };
   const revealed = await revealedPlaces(within, (places) => seekTarget(target, kind, places));
   if (!revealed) return { ready: false, underway: isSearchUnderway() };
   const { places, lack, near: names } = revealed;
-  const result = { ready: true, lack, near: names, places: places.length, fits: [] };
+  const result = { ready: true, lack, near: names, places: places.length, fits: [], unsearched: unsure };
   if (kind === "click" || kind === "fill" || kind === "any") result.standing = standingMessages();
   if (places.length > 1) result.placeNames = places.slice(0, MOST_LISTED).map(describePlace);
   for (const locator of places.length ? target : []) {

@@ -76,11 +76,13 @@ async def find(
     then: str | None = None,
     *args: object,
     near: str | None = None,
+    scrolls: bool = True,
 ) -> Found:
     """Looks once for the target, and raises `NotYet` if it is missing. Call it inside `view.until`.
 
     `then` names an in-page function to call with the element's reference and `args`. On a page with one
     frame, that takes no second round trip. `near` keeps only the elements closest to that text.
+    With `scrolls`, a missing target is also sought in the rows that a list has not drawn.
     """
     query = {
         "target": [locator.model_dump(exclude_none=True) for locator in target],
@@ -103,6 +105,9 @@ async def find(
             require_one_row(looks, within)
         found = _choose(target, within, answers)
         if found is None:
+            if scrolls and not near:
+                started = await view.call_all("startTargetSearch", query["target"], kind, query["within"])
+                require_ready([{"ready": True, "underway": underway} for _, underway in started])
             raise await _not_found(view, target, kind, within)
     if "standing" in looks[0]:
         view.history.earlier_messages = [text for look in looks for text in look["standing"]]

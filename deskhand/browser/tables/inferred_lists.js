@@ -2,6 +2,7 @@
 
 /** For a cell that begins with its own label, as in "Status: Open", the text of that label. */
 const labelsInCells = new WeakMap();
+const DEEPEST_HEADING = 10;
 
 function inferredTable(inferred, names, rows, headers = []) {
   const outer = [...headers, rows[0], rows.at(-1)].filter(Boolean).map(({ parts }) => parentOf(parts[0]));
@@ -27,19 +28,41 @@ function boxesIn(element) {
   return [...element.children].filter(isVisible);
 }
 
-/** Returns the grid of plain boxes whose header holds `label`, or null. */
-function boxGridAt(label) {
-  const level = (one, other) => rectOf(one).top < rectOf(other).bottom - 1 && rectOf(other).top < rectOf(one).bottom - 1;
-  const own = lineage(label)
-    .take(4)
-    .find((at) => parentOf(at) && textOf(at) === textOf(label) && boxesIn(parentOf(at)).some((other) => other !== at && level(at, other) && textOf(other)));
-  if (!own || closest(own, TABLES)) return null;
+function isLevel(one, other) {
+  return rectOf(one).top < rectOf(other).bottom - 1 && rectOf(other).top < rectOf(one).bottom - 1;
+}
+
+/** Returns the boxes around `label` that may be a column's heading: each has other texts beside it, innermost first. */
+function headingBoxes(label) {
+  // A heading may have a badge or a sort mark after its name, on the same line.
+  const isHeading = (box) => {
+    const nodes = piecesOf(box).filter(([node, text]) => node && text.trim()).map(([node]) => node);
+    return textOf(box) === textOf(label) || (holds(label, nodes[0]) && !/[:：]/.test(textOf(box)) && nodes.every((node) => isLevel(parentOf(node), label)));
+  };
+  const boxes = [];
+  for (const at of lineage(label).take(DEEPEST_HEADING)) {
+    if (!parentOf(at) || !isHeading(at)) break;
+    if (boxesIn(parentOf(at)).some((other) => other !== at && isLevel(at, other) && textOf(other))) boxes.push(at);
+  }
+  return closest(label, TABLES) ? [] : boxes;
+}
+
+/** Returns the names of a column of plain boxes. No markup sets a badge apart, so the heading's first text is a name too. */
+function boxColumnNames(box) {
+  const [, first] = piecesOf(box, { skip: isField }).find(([node, text]) => node && tidy(text)) ?? [];
+  return [...new Set([...columnNames(box), ...(first ? [tidy(first)] : [])])];
+}
+
+/** Returns the grid of plain boxes in which `own` is a heading, or null. */
+function boxGridAt(own) {
   const head = parentOf(own);
-  const heads = boxesIn(head).filter((box) => level(box, own));
+  const heads = boxesIn(head).filter((box) => isLevel(box, own));
   const places = heads.map(rectOf);
   const isUnder = (box, { left, right }) => Math.min(rectOf(box).right, right) - Math.max(rectOf(box).left, left) > Math.min(rectOf(box).width, right - left) / 2;
   const cellsOf = (boxes) => places.map((place) => boxes.find((box) => isUnder(box, place)));
-  const isFull = (boxes) => boxes.length === heads.length && boxes.every((box, at) => isUnder(box, places[at]));
+  // A header may end in blank boxes that only fill its width.
+  const named = heads.findLastIndex((box) => textOf(box)) + 1;
+  const isFull = (boxes) => boxes.length >= named && boxes.every((box, at) => (places[at] ? isUnder(box, places[at]) : !below.length && !textOf(box)));
   const rows = [];
   const addRows = (element) => {
     const boxes = boxesIn(element);
@@ -52,7 +75,7 @@ function boxGridAt(label) {
   if (below.length) {
     // In a CSS grid, the cells of all rows are siblings.
     const lines = [];
-    for (const box of below) lines.length && level(box, lines.at(-1)[0]) ? lines.at(-1).push(box) : lines.push([box]);
+    for (const box of below) lines.length && isLevel(box, lines.at(-1)[0]) ? lines.at(-1).push(box) : lines.push([box]);
     rows.push(...lines.map((parts) => ({ parts, cells: cellsOf(parts), full: isFull(parts) })));
   } else {
     const top = lineage(head).take(4).find((at) => at.nextElementSibling);
@@ -64,7 +87,7 @@ function boxGridAt(label) {
   const isControls = ({ parts }) => !parts.some((part) => textOf(part, { skip: (inner) => inner.matches(PRESSABLE) }));
   const kept = rows.filter((row) => row.full || (kinds.has(kindOf(row)) && !isControls(row)));
   const header = { parts: below.length ? heads : [head], cells: heads };
-  return kinds.size ? inferredTable("grid", heads.map(columnNames), kept, [header]) : null;
+  return kinds.size ? inferredTable("grid", heads.map(boxColumnNames), kept, [header]) : null;
 }
 
 /** Returns the element that holds the value for a card's label, or undefined if that is not clear. */
@@ -122,7 +145,8 @@ function inferredLists(names, roots) {
   const labels = labelsNamed(names, roots);
   const repeatsHeader = (grid) => grid.rows.some(({ cells }) => names.some((name) => cells.some((cell) => cell && plainName(textOf(cell)) === plainName(name))));
   const fits = (grid) => grid && hasColumns(grid, names) && !repeatsHeader(grid);
-  const grids = labels.every((own) => own.length) && labels[0].length < 5 ? labels[0].map(boxGridAt).filter(fits) : [];
+  const gridAt = (label) => headingBoxes(label).values().map(boxGridAt).find(fits);
+  const grids = labels.every((own) => own.length) && labels[0].length < 5 ? labels[0].map(gridAt).filter(Boolean) : [];
   const cards = grids.length ? null : cardsWith(names, labels);
   return cards ? [cards] : grids;
 }

@@ -18,11 +18,10 @@ intercept(IntersectionObserver.prototype, "disconnect", (disconnect, observer, a
 });
 
 /**
- * Gives the page every chance to load more rows, once the end of the list is in view. In a tall window the end
+ * Gives the page every chance to load more rows, once its `last` row is in view. In a tall window the end
  * never leaves the view, so no scroll and no observer would fire by itself.
  */
-async function* promptLoading(table, pane, grew) {
-  const last = table.rows.at(-1)?.parts[0];
+async function* promptLoading(last, pane, grew) {
   if (!last) return;
   const began = (activity.inputAt = now());
   const isAtEnd = (target) => target.isConnected && (holds(last, target) || last.compareDocumentPosition(target) & Node.DOCUMENT_POSITION_FOLLOWING);
@@ -56,7 +55,7 @@ async function* growRows(grid, pane, most) {
     const [count, height] = [table.rows.length, pane.scrollHeight];
     sizes.add(size());
     for (const top of stops) if (!grew() && (await movePane(pane, { top }))) yield* waitForRows(grew);
-    if (!grew()) yield* promptLoading(table, pane, grew);
+    if (!grew()) yield* promptLoading(table.rows.at(-1)?.parts[0], pane, grew);
     // A spinner also changes the size, so the rows are counted only once the page is at rest.
     if (grew()) {
       yield* waitForRows();

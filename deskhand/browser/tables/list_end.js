@@ -55,6 +55,14 @@ function pairsWithDeadControl(control, controls) {
   return own.length <= 4 && own[own.length / 2] === control && own.slice(0, own.length / 2).every(isBack);
 }
 
+/** Whether the control's text is a position such as "3 of 3", in which both numbers are one of the `counts` that were read. */
+function showsLastPosition(control, counts) {
+  const text = withAsciiDigits(textOf(control));
+  const numbers = (text.match(WHOLE_NUMBER) ?? []).map((digits) => Number(digits.replace(/\D/g, "")));
+  const highest = Math.max(...numbers);
+  return counts.includes(highest) && numbers.filter((number) => number === highest).length === 2;
+}
+
 /** Describes a list of page numbers under the rows that has a later page than the chosen one. */
 function unreadPageChoices(table) {
   const countsUp = ({ options }) => [...options].every(({ text }, at) => withAsciiDigits(text).match(/\d+/)?.[0] === `${at + 1}`);
@@ -97,7 +105,7 @@ function signsOfMore({ page, rows, address, tried, wary }) {
     if (below && staysHere && (says(SAYS_MORE) || (wary && MARKED_AS_MORE.test(markup)))) return !says(/\b(actions|options|filters|info\w*|learn|read)\b/);
     if (!wary || !staysHere || says(NAMES_OTHER_ACTION) || (control.form?.method === "post" && control.type === "submit")) return false;
     if (below && !pager && pairsWithDeadControl(control, controls)) return true;
-    if (!names.some(Boolean)) return false;
+    if (!names.some(Boolean) || showsLastPosition(control, inPager ? [page, rows] : [page])) return false;
     if (pager) return control === afterNumbers && !url;
     if (inPager) return !url && !comesBefore(control, controls.find(isCurrent));
     return below && standsAloneBelow(table, control, controls, rows);

@@ -123,6 +123,8 @@ function isVirtual(table) {
   )
     return true;
   if (pane !== document.scrollingElement && !table.inferred && keepsRoomForRows(rows[rows.length >> 1].parts[0], pane)) return true;
+  const around = lineage(parentOf(rows[rows.length >> 1].parts[0])).take(3).filter((box) => holds(pane, box));
+  if (table.inferred && isPane(pane) && around.some((box) => placesRowsByScript(box, pane))) return true;
   const alone =
     pane !== document.scrollingElement &&
     pane.textContent.length <

@@ -204,7 +204,7 @@ async function* scanRows(grid, wanted, records, most) {
     let moved = await onwards();
     if (atEnd && !moved) {
       const height = pane.scrollHeight;
-      yield* promptLoading(grid.look(), pane, () => pane.scrollHeight !== height);
+      yield* promptLoading(grid.look().rows.at(-1)?.parts[0], pane, () => pane.scrollHeight !== height);
       if (!(moved = pane.scrollHeight > height)) break;
     }
     atEnd = !moved;

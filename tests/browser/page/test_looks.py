@@ -200,3 +200,12 @@ async def test_a_row_is_gone_although_a_longer_name_stays_and_only_if_the_list_c
     for page in (f"<table>{HEAD}<tr><td>R-1<td>Open</table>", TOTALS, "<h1>Orders</h1>"):
         with fails(Code.CHECK_FAILED):
             await perform(await show(page), gone)
+
+
+async def test_a_missing_record_that_the_address_names_is_not_called_noise(show, pages):
+    pages.routes["/api/projects/999"] = pages.routes["/api/tips"] = answer("", 404)
+    driver = await show("Home")
+    for request, advice in [("/api/projects/999", 'no record "999"'), ("/api/tips", "requests.noise")]:
+        await visit(driver, pages, f"Hooks<script>fetch('{request}')</script>", "/projects/999/hooks")
+        with fails(Code.CHECK_FAILED, advice):
+            await driver.check(seen("Gone", "expect_no"), None, patient=False)

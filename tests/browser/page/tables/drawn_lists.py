@@ -17,7 +17,7 @@ LANGUAGES = {
     "ja": ("次へ", "前へ", "さらに{n}件", "合計", "全{n}件中 {a}〜{b}件", "{p} / {last} ページ"),
     "ar": ("التالي", "السابق", "تحميل {n}", "المجموع", "{a}–{b} من {n}", "صفحة {p} من {last}"),
 }  # fmt: skip
-LAYOUTS = ["plain", "grouped", "rowspans", "split", "fixed", "subtotals", "footer", "bold total", "headings", "hidden cell", "aria", "boxes", "css grid", "cards", "inline cards"]  # fmt: skip
+LAYOUTS = ["plain", "grouped", "rowspans", "split", "fixed", "subtotals", "footer", "bold total", "headings", "hidden cell", "aria", "boxes", "css grid", "cards", "inline cards", "virtual boxes"]  # fmt: skip
 PAGERS = [
     "none",
     "links",
@@ -26,6 +26,7 @@ PAGERS = [
     "window",
     "sizes",
     "icons",
+    "position",
     "load more",
     "load more box",
     "observer",
@@ -33,6 +34,7 @@ PAGERS = [
     "late scroll",
 ]
 SCROLLED = ("observer", "scroll", "late scroll")
+GROWING = ("load more", "load more box", *SCROLLED)
 COLUMNS = ("Ref", "Customer", "Amount")
 ARABIC_DIGITS = str.maketrans("0123456789", "٠١٢٣٤٥٦٧٨٩")
 
@@ -54,6 +56,7 @@ class DrawnList:
     def draw(cls, seed):
         rng = random.Random(seed)
         layout, pager = LAYOUTS[seed % len(LAYOUTS)], rng.choice(PAGERS)
+        pager = "none" if layout == "virtual boxes" and pager in GROWING else pager
         size = rng.choice([3, 4, 5, 10])
         length = rng.randint(2, size * (5 if pager == "window" else 3))
         customers = sorted(rng.choice(["Acme", "Birch & Co", "Øst", "Total Oil"]) for _ in range(length))
@@ -106,7 +109,7 @@ class DrawnList:
         return text.translate(ARABIC_DIGITS) if self.language == "ar" else text
 
     def _page(self, page):
-        length, grows = len(self.records), self.pager in ("load more", "load more box", *SCROLLED)
+        length, grows = len(self.records), self.pager in GROWING
         last = -(-length // self.size)
         first, end = 0 if grows else (page - 1) * self.size, min(page * self.size, length)
         counts = {
@@ -114,7 +117,7 @@ class DrawnList:
             "page": "" if grows else self._say(5, p=page, last=last),
         }
         rows = [tuple(map(html.escape, record)) for record in self.records[first:end]]
-        return f"{self._rows(rows)}{self._pager(page, last, length - end)}<p>{counts.get(self.count, '')}</p>"
+        return f"{self._rows(rows)}{self._pager(page, last, length - end)}<p>{counts.get(self.count, '')}</p><p>Notes: 0</p>"
 
     def _pager(self, page, last, left):
         def link(to, text):
@@ -137,6 +140,12 @@ class DrawnList:
             case "icons":
                 icon = "<svg width=9 height=9></svg>"
                 return f"<div id=steps>{button(page - 1, icon)}{button(page + 1, icon)}</div>"
+            case "position":
+                back, forward = (
+                    f"<span class='arrow-{way} {'' if 1 <= to <= last else 'disabled'}' style=padding:9px onclick='go({to})'></span>"
+                    for way, to in [("left", page - 1), ("right", page + 1)]
+                )
+                return f"<div class=pagination>{back}<span onclick=''>{self._say(5, p=page, last=last)}</span>{forward}</div>"
             case "load more box":
                 return (
                     f"<div onclick='go({page + 1})'>{self._say(2, n=min(left, self.size))}</div>"
@@ -226,6 +235,15 @@ class DrawnList:
                     for row in [COLUMNS, *rows]
                 )
                 return f"<div>{first}<div>{''.join(rest)}</div></div>"
+            case "virtual boxes":
+                first, *rest = (
+                    f"<div style='display:flex;height:24px;width:100%;position:absolute;top:{at * 24}px'>{cells(row, 'div', 'style=flex:1')}</div>"
+                    for at, row in enumerate(
+                        [[f"<span>{name}</span> <small>str</small>" for name in COLUMNS], *rows]
+                    )
+                )
+                draw = f"const at = Math.max(0, Math.floor(scrollTop / 24) - 2); firstChild.innerHTML = {json.dumps(first)} + {json.dumps(rest)}.slice(at, at + 7).join('')"
+                return f'<div style=height:96px;overflow:auto onscroll="{html.escape(draw)}"><div style=position:relative;height:{len(rows) * 24 + 24}px>{first}{"".join(rest[:7])}</div></div>'
             case "css grid":
                 return f"<div style='display:grid;grid-template-columns:1fr 1fr 1fr'>{''.join(cells(row, 'div') for row in [COLUMNS, *rows])}</div>"
             case "cards":
