@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from deskhand.authoring.dry_runs import DryRunner, held_write
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result, WriteResult
 from deskhand.guardrails.requests.classification import require_held
+from deskhand.guardrails.writes.deeds import words_of
 from deskhand.guardrails.writes.naming import ids_in
 from deskhand.guardrails.writes.types import Write
 from deskhand.planning.plans import with_files
@@ -21,8 +22,9 @@ from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
 from deskhand.runs.healing.matching import mismatch
 from deskhand.runs.jobs import RunRequest
-from deskhand.runs.learning import skipping
+from deskhand.runs.learning import drops, skipping
 from deskhand.runs.learning.compiler import Draft
+from deskhand.runs.learning.directive import amount_of
 from deskhand.runs.learning.done_when import Proof, TableProbe
 from deskhand.runs.learning.may_write import untied_record
 from deskhand.runs.learning.yaml_writer import playbook_text
@@ -30,9 +32,15 @@ from deskhand.runs.learning.yaml_writer import playbook_text
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
 _NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)
 _MOST_PROOFS = 3
+_MOST_DROP_ROUNDS = 3
 _NO_GUARDS = (
     "It has no guards, since one job cannot show when not to do it. It checks neither a record's state nor "
     "an amount, and stops only where the site refuses. Add your own rules as when or approve steps."
+)
+_ONE_RECORD = "A dry run on another record came to the same write, so the steps fit only one record."
+_DROPS = (
+    "The dry run did without the requests under drop, so no run sends them. If a page needs one for other "
+    "values and it changes nothing, move it to requests.reads in site.yaml."
 )
 _RECENT = timedelta(hours=1)
 
@@ -85,28 +93,28 @@ class DraftTester:
         return failed[0]
 
     async def _try(self, draft: Draft, directive: str) -> DraftTestResult:
-        playbook = as_written(draft.playbook)
-        require_held(playbook, self.site)
+        require_held(as_written(draft.playbook), self.site)
         own = not self.params
-        for values in [draft.values, *draft.others] if own else [draft.values | dict(self.params)]:
-            result = await self._run(playbook, values)
-            # A record that the job deleted or unpublished is gone, so the next record is tried.
-            if not (result.error and result.error.code in _NOT_THERE and draft.writes):
+        records = [draft.values, *draft.others, *filter(None, [draft.renamed])]
+        for values in records if own else [draft.values | dict(self.params)]:
+            draft, result = await self._run_with_drops(draft, values)
+            if not _may_be_done_already(result, draft):
                 break
         same = values == draft.values
+        if not same and values in draft.others and _goes_to_the_jobs_record(result, draft):
+            return DraftTestResult(draft.playbook, False, _ONE_RECORD)
         if why := _fault_in(result, draft, same):
             gone = own and result.error and result.error.code in _NOT_THERE and draft.values
             advice = f" If the job cannot be begun twice, test it on another record with {self.retest}."
             return DraftTestResult(draft.playbook, False, f"The dry run failed. {why}{advice * bool(gone)}")
         tested, playbook = _test_summary(result, draft, values), draft.playbook
-        notes: list[str] = []
+        notes = [_DROPS] * bool(playbook.drop) + _respelt_amounts(result, draft)
         if same and draft.others:
             second, other = await self._on_another_record(as_written(playbook), draft)
             if why := _fault_in(second, draft, same_values=False):
                 notes.append(f"A dry run on another record failed, so it may fit only some records. {why}")
             elif _is_same_write(result, second):
-                why = "A dry run on another record came to the same write, so the steps fit only one record."
-                return DraftTestResult(playbook, False, why)
+                return DraftTestResult(playbook, False, _ONE_RECORD)
             else:
                 tested += f" {_test_summary(second, draft, other)}"
         if proof := await self._proof(draft, directive):
@@ -119,6 +127,26 @@ class DraftTester:
             why = "The site answered the write, but showed no sign that it took it, and no page proves it."
             return DraftTestResult(playbook, False, f"{why} Write this playbook by hand, with a check.")
         return DraftTestResult(playbook, True, tested, [*_remarks(playbook, draft, directive), *notes])
+
+    async def _run_with_drops(self, draft: Draft, values: Mapping[str, str]) -> tuple[Draft, Result]:
+        """Does a dry run, and returns a draft that drops the pages' requests that the job does not need."""
+        result = await self._run(as_written(draft.playbook), values)
+        held = held_write(result)
+        if held and _is_the_pages_own(held, draft):
+            playbook = drops.with_own_writes_dropped(draft.playbook, draft.writes, self.site)
+            trial = await self._run(as_written(playbook), values) if playbook != draft.playbook else result
+            # The site's answer may have filled in any field, so all of them are compared.
+            last = held_write(trial)
+            if last and draft.writes and not _difference(draft.writes[0], last, draft, every_field=True):
+                draft, result = replace(draft, playbook=playbook), trial
+        for _ in range(_MOST_DROP_ROUNDS):
+            playbook = drops.with_unneeded_dropped(
+                draft.playbook, result.requests, draft.blocked, draft.writes, self.site
+            )
+            if playbook == draft.playbook:
+                break
+            draft, result = replace(draft, playbook=playbook), await self._run(as_written(playbook), values)
+        return draft, result
 
     async def _on_another_record(self, playbook: Playbook, draft: Draft) -> tuple[Result, dict[str, str]]:
         """The job may not apply to a record, so a second one is tried after a failure."""
@@ -190,8 +218,20 @@ def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:
     ]
     if not same_values or not like or _is_the_pages_own(held, draft):
         return None
-    differences = [_difference(write, held, draft.fields) for write in like]
+    differences = [_difference(write, held, draft) for write in like]
     return f"Its write is not the one that did the job: {differences[0]}." if all(differences) else None
+
+
+def _may_be_done_already(result: Result, draft: Draft) -> bool:
+    """Whether the job's own change may be why it failed: the record is gone, or a toggle is set."""
+    code = result.error and result.error.code
+    return bool(draft.writes) and (code in _NOT_THERE or (code == Code.WRITE_BLOCKED and not draft.fields))
+
+
+def _goes_to_the_jobs_record(result: Result, draft: Draft) -> bool:
+    held = held_write(result)
+    sent = [(write.url, write.fields) for write in draft.writes if ids_in(write.url)]
+    return bool(held and (held.url, held.fields) in sent)
 
 
 def _is_same_write(one: Result, other: Result) -> bool:
@@ -209,16 +249,44 @@ def _is_the_pages_own(held: WriteResult, draft: Draft) -> bool:
     return early and any(write.route == route for write in draft.own)
 
 
-def _difference(sent: Write, held: WriteResult, touched: set[str]) -> str | None:
+def _difference(sent: Write, held: WriteResult, draft: Draft, *, every_field: bool = False) -> str | None:
     """Compares only ids and edited fields, because the job has changed the rest of the record."""
     ids = {name for name in sent.fields if name.rpartition(".")[2].lower() in ("id", "ids", "pk", "pks")}
-    compared = sent.fields.keys() if sent.method == "GET" else touched | ids
+    compared = {*sent.fields} if sent.method == "GET" else draft.fields | ids
+    if every_field:  # A field that only names the control which set a refresh off is no data of the record.
+        edited = {words_of(name) for name in draft.fields if name}
+        triggers = {name for name, texts in held.fields.items() if edited & {*map(words_of, texts)}}
+        compared |= {*sent.fields, *held.fields} - triggers
+    compared -= _respelt(sent, held, draft)
 
     def narrowed(write: Write | WriteResult) -> WriteResult:
         fields = {name: texts for name, texts in write.fields.items() if name in compared}
         return held.model_copy(update={"url": write.url, "fields": fields})
 
     return mismatch(narrowed(sent), narrowed(held), {})
+
+
+def _respelt(sent: Write, held: WriteResult, draft: Draft) -> set[str]:
+    """The fields that hold a number param's amount in both writes, in two spellings such as 2,5 and 2.5."""
+    params = draft.playbook.params
+    typed = {text for name, text in draft.values.items() if params[name].type == "number"}
+    pairs = ((name, texts, held.fields.get(name, texts)) for name, texts in sent.fields.items())
+    return {
+        name
+        for name, was, now in pairs
+        if was != now and {*was} <= typed and [*map(amount_of, was)] == [*map(amount_of, now)]
+    }
+
+
+def _respelt_amounts(result: Result, draft: Draft) -> list[str]:
+    held = held_write(result)
+    return [
+        f'The job sent {name} as "{sent.fields[name][0]}", and the playbook sends "{held.fields[name][0]}". '
+        "Check that the site reads both alike."
+        for sent in draft.writes[:1]
+        if held
+        for name in sorted(_respelt(sent, held, draft))
+    ]
 
 
 def _test_summary(result: Result, draft: Draft, values: Mapping[str, str]) -> str:

@@ -96,7 +96,7 @@ async def learn_from_run(settings: Settings, record: Record, site_name: str | No
         )
         raise DeskhandError(Code.INVALID_INPUT, message)
     site = known or site.model_copy(update={"name": site_name or site.name, "url": origin_of(site.url)})
-    request = job.request
+    request, origins = job.request, site_origins(site)
     demo = Demonstration(
         with_bindings(trail, result.writes),
         site,
@@ -107,6 +107,7 @@ async def learn_from_run(settings: Settings, record: Record, site_name: str | No
         result.summary,
         result.plan,
         result.done_when if result.verified else (),
+        [each for each in result.writes if each.state == "blocked" and origin_of(each.url) in origins],
     )
     return learn_job(demo, is_new=not known)
 

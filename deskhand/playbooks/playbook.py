@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from deskhand.core.base_model import Model
 from deskhand.playbooks.notifications import Recipient
@@ -42,6 +42,8 @@ class Playbook(Model):
     steps: tuple[Step, ...]
     may_write: tuple[WriteRule, ...] | None = None
     """None if the playbook has no `may_write`. An empty tuple allows no write."""
+    drop: tuple[RequestPattern, ...] = Field(default=(), exclude_if=lambda patterns: not patterns)
+    """Requests of a page's scripts that are blocked without failing a step."""
     done_when: tuple[Step, ...] = ()
     skip_if_done: bool = False
     lock: str | None = None

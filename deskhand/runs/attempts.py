@@ -79,7 +79,7 @@ class Attempts:
         job = self._run.job
         values = {name: value for name, value in frame.values.items() if name in self._ruled_by}
         permit = Permit(job.plan.site, self._playbook.may_write, values, self._run.scope, job.request.dry_run)
-        permit = self.healer.bounded(permit)
+        permit = self.healer.bounded(replace(permit, drop=self._playbook.drop))
         round, state = self._top.round, self._state
         if self._playbook.skip_if_done and round not in state.looks and not state.ledger.under(round):
             source = "what may go out before done_when has been asked, which skip_if_done needs"

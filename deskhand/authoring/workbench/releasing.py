@@ -81,7 +81,8 @@ def _needs_approval(by: Sequence[str]) -> DeskhandError:
 
 def _ruling(player: Player, request: Request, rules: tuple[WriteRule, ...] | None) -> object:
     actor = Actor(step=request.step, key=request.step)
-    return judge(request.write, actor, Ledger(), Permit(player.site, rules, player.frame().values))
+    permit = Permit(player.site, rules, player.frame().values, drop=player.playbook().drop)
+    return judge(request.write, actor, Ledger(), permit)
 
 
 def _invalid(message: str) -> DeskhandError:

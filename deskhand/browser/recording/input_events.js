@@ -81,10 +81,11 @@ function recordPress(event) {
   recordLeftField();
   recordState.pressed = null;
   const hit = event.composedPath()[0];
-  if (event.button > 1 || !hit.matches || hit.matches("html, body")) return;
+  if (event.button > 2 || !hit.matches || hit.matches("html, body")) return;
   const element = recordClicked(hit);
   for (const handle of recordState.byPerson ? hoversBefore(element, recordState.words) : [])
     recordAction({ verb: "hover" }, recordCapture(handle, "any"));
+  if (event.button === 2) return void (recordState.rightPressed = recordCapture(element, "any"));
   // A native list or checkbox is recorded from its change event.
   if (element.matches("select, option, input:is([type=checkbox], [type=radio])")) return;
   const ticks = element.matches(TOGGLES) && element.localName !== "input";
@@ -108,7 +109,8 @@ function recordRelease(event) {
     return recordAction({ verb: "drag" }, pressed.captured, { to });
   }
   if (datePicking) datePicking.clicks++;
-  recordState.clicked = { captured: pressed.captured, at: now() };
+  recordState.clickedBefore = recordState.clicked;
+  recordState.clicked = { element: pressed.element, captured: pressed.captured, at: now() };
   recordAction(pressed.action, pressed.captured);
 }
 
@@ -126,6 +128,20 @@ function recordClick(event) {
     recordLeftField();
     recordAction({ verb: "click" }, recordCapture(element, "click"));
   }
+}
+
+/** Records a right click that the page answers itself. The browser's own menu is no part of a job. */
+function recordContextMenu(event) {
+  const captured = recordState.rightPressed;
+  recordState.rightPressed = null;
+  if (captured) later(() => event.defaultPrevented && recordAction({ verb: "right_click" }, captured), 0);
+}
+
+/** Replaces the two clicks of a double click. On a button, a link or a field, each click counts by itself. */
+function recordDoubleClick() {
+  const { clicked, clickedBefore: first } = recordState;
+  if (!first || first.element !== clicked?.element || first.element.matches(`${PRESSABLE}, ${FIELDS}, ${TOGGLES}`)) return;
+  recordAction({ verb: "double_click" }, first.captured, { replaces: 2 });
 }
 
 function recordChange(event) {
@@ -187,6 +203,8 @@ function startRecording(words, byPerson) {
   const listen = (type, handler) => addEventListener(type, (event) => event.isTrusted && handler(event), true);
   listen("pointerdown", recordPress);
   for (const type of ["pointerup", "drop"]) listen(type, recordRelease);
+  listen("dblclick", recordDoubleClick);
+  listen("contextmenu", recordContextMenu);
   listen("keydown", recordKey);
   listen("copy", recordCopy);
   for (const type of ["beforeinput", "paste", "input"])

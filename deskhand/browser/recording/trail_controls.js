@@ -107,7 +107,8 @@ function trailRow(node, kind, names) {
 
 /** Returns the card or list item around the element, if it is one of several and holds more than this control. */
 function trailItem(element) {
-  if (closest(element, "nav, aside, header, [role=menu], [role=tablist], [role=listbox]")) return null;
+  if (closest(element, "nav, header, [role=menu], [role=tablist], [role=listbox]")) return null;
+  if (closest(element, "aside") && !closest(element, "tr")) return null;
   const hasMore = (box) => textOf(box) !== textOf(element);
   const boxes = [...lineage(parentOf(element)).take(6)].filter((at) => at.matches?.(":not(html, body)"));
   return boxes.find((box) => isItem(box) && !box.querySelector("label, h1, table") && hasMore(box)) ?? null;
@@ -138,6 +139,25 @@ function trailBesideCount(element) {
   return words.length === 1 && !/\d/.test(words[0]) ? [{ name: words[0] }] : [];
 }
 
+function trailPosition(element) {
+  return element.matches(CELLS) ? [{ css: `${element.localName}:nth-child(${[...element.parentElement.children].indexOf(element) + 1})` }] : [];
+}
+
+/** Describes the part of a row or card to hover over, if the next one hides its copy of this control. */
+function trailRevealer(element, box, item, words) {
+  const other = box?.matches(":hover") && (box.nextElementSibling ?? box.previousElementSibling);
+  const copies = other ? [...other.querySelectorAll(element.localName)].filter((each) => tidy(each.textContent) === tidy(element.textContent)) : [];
+  if (!copies.length || copies.some(isVisible) || closest(element, "[role=menu], [class*=menu]")) return null;
+  const mentioned = ([, text]) => words.some((word) => plain(text).includes(word));
+  const texts = piecesOf(box).filter(([node, text]) => node && /[\p{L}\p{N}]/u.test(text) && !closest(node, "button"));
+  const handle = texts.length && closest((texts.find(mentioned) ?? texts[0])[0], "*");
+  if (!handle || holds(element, handle)) return null;
+  const control = trailControl(handle, "any", words);
+  // The handle's own name may change under the pointer, so it is found by its item's text.
+  const ways = trailWays(handle, "any", [], item, words, !!control.row).filter(({ within }) => within.region);
+  return { ...control, name: "", item, ways };
+}
+
 /** Returns each {locator, within} that finds exactly this node, the most readable first. */
 function trailWays(node, kind, names, item, words, inRow) {
   const element = node.matches ? node : parentOf(node);
@@ -153,9 +173,16 @@ function trailWays(node, kind, names, item, words, inRow) {
   if (openDialogs().some((dialog) => holds(dialog, node))) attempt(named, { dialog: true });
   attempt(named, {});
   if (inRow) return ways;
+  const withRole = kind === "read" ? [] : named.slice(0, 1).map(({ name }) => ({ role: roleOf(element), name }));
   if (!ways.length || item.length)
-    for (const region of trailRegions(element, item, words)) attempt(named.slice(0, 2), { region });
-  if (!ways.length && kind !== "read") attempt(named.slice(0, 1).map(({ name }) => ({ role: roleOf(element), name })), {});
+    for (const region of trailRegions(element, item, words)) {
+      const known = ways.length;
+      attempt(named.slice(0, 2), { region });
+      // Items of other lists may have the same text, and a control of the same name.
+      if (ways.length === known && item.includes(region)) attempt(withRole, { region });
+      if (!names.length && item.includes(region)) attempt([...trailSelectors(element), ...trailPosition(element)], { region });
+    }
+  if (!ways.length) attempt(withRole, {});
   const allNumbered = () => ways.every(({ locator }) => /\d/.test(locator.name));
   if (ways.length && kind === "click" && allNumbered()) attempt(trailBesideCount(element), {});
   if (allNumbered()) attempt(trailSelectors(element), {});
@@ -248,6 +275,7 @@ function trailControl(node, kind, words) {
     ids: link && box && link.pathname && !menu ? trailIds(link, box) : [],
     options: native ? [...element.options].filter((each) => each.value).map((each) => tidy(each.label)) : [],
     list: list ? trailControl(list, "select", words) : null,
+    revealed_by: kind === "click" ? trailRevealer(element, box, item, words) : null,
   };
 }
 

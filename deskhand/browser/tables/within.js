@@ -18,11 +18,22 @@ function isItem(box) {
   );
 }
 
+/** Returns the elements that show the name and then a remark in brackets, which is an element of its own. */
+function namedBeforeRemark(name, roots) {
+  return select("td, th, li, li *, td *", roots).filter((element) => {
+    const [first, remark] = [element.firstChild, element.firstElementChild];
+    if (element.childElementCount !== 1 || first === remark || plainName(first.textContent) !== plainName(name)) return false;
+    const rest = tidy(element.textContent.slice(first.textContent.length));
+    return /^\([^()]*\)$/.test(rest) && rest === tidy(remark.textContent) && isVisible(element);
+  });
+}
+
 /** Returns the nearest list item or card around each text that equals the name. */
 function itemsNamed(name, roots) {
   const [, texts] = searchesFor("any", name, roots);
-  const items = texts()
-    .filter((text) => plainName(textOf(text)) === plainName(name) && !closest(text, "nav"))
+  const whole = texts().filter((text) => plainName(textOf(text)) === plainName(name));
+  const items = [...whole, ...namedBeforeRemark(name, roots)]
+    .filter((text) => !closest(text, "nav"))
     .map((text) =>
       lineage(text).find((at) => at === document.body || (at === text ? at.matches(ITEMS) : isItem(at))),
     )

@@ -48,6 +48,7 @@ HELD_BY_DRY_RUN = "held back by the dry run"
 _FRESH_NAME = re.compile(r"\b(?:nonce|timestamp|ts|idempotency|(?:request|mutation|trace|correlation) id)\b")
 _ASK = "If the job does need it, a person can be asked with ask_person"
 NO_FORM = "a script sent it, and may_write has form_only"
+DROPPED = "the playbook has it under drop"
 
 Remaining = Literal["reads", "input", "checks"]
 """What a playbook has left to do: steps that read the page, or else steps that give input, or only checks."""
@@ -73,6 +74,8 @@ class Permit:
     """What the playbook has left to do after this step."""
     binding: Binding | None = None
     """For an agent with no playbook, the plan that each write must be tied to."""
+    drop: tuple[RequestPattern, ...] = ()
+    """The requests of a page's scripts that the playbook does without."""
 
 
 class Permission(Model):
@@ -264,9 +267,11 @@ def judge(
 ) -> Allow | NeedsApproval | Preview | Refuse:
     """Rules on a write, without changing the ledger.
 
-    The tests are made in this order: a repeat, the origin and scope, `may_write`, the plan, an earlier
-    write in doubt, a dry run, and approval. A `late` write came while no action was under way.
+    The tests are made in this order: `drop`, a repeat, the origin and scope, `may_write`, the plan, an
+    earlier write in doubt, a dry run, and approval. A `late` write came while no action was under way.
     """
+    if _is_dropped(write, permit):
+        return Refuse(DROPPED, fails_step=False)
     if refusal := repeated(write, actor, ledger, permit.rules):
         return refusal
     landed = ledger.landed_beside(actor)
@@ -290,6 +295,19 @@ def judge(
     approval = _approval(write, rule, permit) or _second_payment(write, ledger, permit)
     approval = approval or (Approval() if isinstance(tie, Unasked) else None)
     return NeedsApproval(approval) if approval else Allow(rule, bound=bound)
+
+
+def _is_dropped(write: Write, permit: Permit) -> bool:
+    """An entry of `may_write` outranks `drop`, unless only its final `*` reaches down to the request."""
+    origins = site_origins(permit.site)
+    if write.kind == "page" or not any(fits(each, write, origins) for each in permit.drop):
+        return False
+    listed = (request for _, _, request in _bound_rules(permit) if fits(request, write, origins))
+    return all(_is_below(write, request) for request in listed)
+
+
+def _is_below(write: Write, request: RequestPattern) -> bool:
+    return urlsplit(write.url).path.rstrip("/").count("/") > urlsplit(request.url).path.count("/")
 
 
 def _gives(write: Write) -> bool:
@@ -429,8 +447,7 @@ def _matching_rule(write: Write, actor: Actor, landed: list[Entry], permit: Perm
 def _is_another_action(write: Write, request: RequestPattern) -> bool:
     """Whether the write is another kind of request to the address, and does not just carry other values."""
     lacking = [name for name in request.body if not values_of(name, write.fields)]
-    is_below = urlsplit(write.url).path.rstrip("/").count("/") > urlsplit(request.url).path.count("/")
-    if lacking and (write.kind == "socket" or is_below or selector_of(write).only):
+    if lacking and (write.kind == "socket" or _is_below(write, request) or selector_of(write).only):
         return True
     stated = {name: value for name, value in request.body.items() if names_a_handler(name)}
     handlers = {name: value for name, value in stated.items() if name not in lacking}

@@ -119,6 +119,7 @@ PLAYBOOK: Keys = {
     "params": "params",
     "steps": "steps",
     "may_write": "write_rules",
+    "drop": "patterns",
     "done_when": "steps",
     "skip_if_done": "flag",
     "lock": "text",

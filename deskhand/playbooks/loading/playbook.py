@@ -60,6 +60,10 @@ def load_playbook(root: Node, name: str, find: Callable[[Node], Playbook]) -> Pl
     if "may_write" in fields:
         anywhere = replace(scope, shapes=scope.shapes | scope.loop_items)
         may_write = tuple(_write_rule(node, anywhere) for node in fields["may_write"].items())
+    drop = tuple(
+        load_pattern(node, request_fields(node, grammar.REQUEST_RULE, "in drop"), scope.constant)
+        for node in (fields["drop"].items() if "drop" in fields else ())
+    )
     done_when = load_done_when(fields["done_when"], "", context) if "done_when" in fields else ()
     skip_if_done = "skip_if_done" in fields and fields["skip_if_done"].flag()
     if skip_if_done and not done_when:
@@ -71,6 +75,7 @@ def load_playbook(root: Node, name: str, find: Callable[[Node], Playbook]) -> Pl
         params=heading.params,
         steps=steps,
         may_write=may_write,
+        drop=drop,
         done_when=done_when,
         skip_if_done=skip_if_done,
         lock=lock,

@@ -1,18 +1,20 @@
 """Turns recorded URLs into templates, and finds the parts of a URL that identify one record."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from deskhand.playbooks.addresses import origin_of
-from deskhand.playbooks.templates import literal
+from deskhand.playbooks.steps import Open, Request, Step
+from deskhand.playbooks.templates import join, literal, split
 from deskhand.runs.learning.directive import Directive, completes, same_text, whole_words
 
 SEARCH_KEY = re.compile(r"q|s|query|term|keywords?|.*search.*", re.IGNORECASE)
-_PAGING = re.compile(r"p|page|offset|start|cursor", re.IGNORECASE)
+_PAGING = re.compile(r"p|page(_?(index|no|num|number))?|offset|start|cursor", re.IGNORECASE)
 _LAYOUT = re.compile(r"o|sort.*|order_?by|ordering|(page|per)_?(size|page)|limit|all|tab|view", re.IGNORECASE)
 _ID = re.compile(r"(?!v\d$)(?=.*\d).+|[0-9a-f]{16,}", re.IGNORECASE)
+_SYNTAX = re.compile(r"""[:=(\[{"']""")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Addresses:
     def of(self, url: str) -> Address:
         parts, ids = urlsplit(url), list[str]()
         route, asks, inner = parts.fragment.partition("?")
-        paged = any(_PAGING.fullmatch(key) for key, _ in parse_qsl(f"{parts.query}&{inner}"))
+        paged = any(_PAGING.fullmatch(key) and at != "0" for key, at in parse_qsl(f"{parts.query}&{inner}"))
         text = self._origin(url) + self._path(parts.path or "/", ids) + self._query(parts.query, ids)
         if route or asks:
             text += f"#{self._path(route, ids)}{self._query(inner, ids)}"
@@ -80,9 +82,19 @@ class Addresses:
             elif _LAYOUT.fullmatch(key) or _PAGING.fullmatch(key):
                 value = quote(text)
             else:
-                value = self._part(quote(text), text, ids)
+                value = self._expression(text) or self._part(quote(text), text, ids)
             fields.append(f"{quote(key, safe='[]')}={value}")
         return "?" * bool(fields) + "&".join(fields)
+
+    def _expression(self, text: str) -> str | None:
+        """The template for a query value that has a param inside a syntax, such as JSON or `name:"Ada"`."""
+        params = [each for each in self.directive.values if each.param and each.is_distinctive]
+        parts = split(Directive(values=params).template(text, finds=True))
+        rest = " ".join(part for part in parts if isinstance(part, str))
+        # A 0 or a 1 is a switch. Any other number may be the id of a record.
+        if len(parts) < 2 or not _SYNTAX.search(rest) or re.search(r"[2-9@]|\d\d", rest):
+            return None
+        return join(quote(part, safe="():,") if isinstance(part, str) else part for part in parts)
 
     def _part(self, written: str, text: str, ids: list[str]) -> str:
         """The template for one URL part. An entered value, such as an amount, may equal an id by chance."""
@@ -90,9 +102,27 @@ class Addresses:
             finds = (
                 not value.entered or value.kind == "date" or (value.is_distinctive and value.kind == "text")
             )
+            finds = finds and not self.directive.is_part_of_a_name(text)
             if finds and value.text == text and (_ID.fullmatch(text) or "@" in text or text in self.seen_ids):
                 return f"${{{value.name}}}"
         mentions = (each for each in self.directive.values if each.is_distinctive)
         if self.is_id(text) or "@" in text or any(whole_words(each.text).search(text) for each in mentions):
             ids.append(text)
         return literal(written)
+
+
+def keep_text_in_expressions(steps: Iterable[Step], directive: Directive) -> None:
+    """Gives each text param inside a query's expression a pattern that keeps it from becoming syntax.
+
+    The expression's language is not known, so its quotes and escapes are refused instead of escaped.
+    """
+    urls = (step.url.partition("?")[2] for step in steps if isinstance(step, Open | Request))
+    texts = [unquote(field.partition("=")[2]) for url in urls for field in url.split("&")]
+    for value in directive.values:
+        place = re.escape(f"${{{value.name}}}")
+        inside = [text for text in texts if re.search(place, text) and not re.fullmatch(place, text)]
+        if not (inside and value.param and value.kind == "text") or value.param.pattern == r"\d+":
+            continue
+        quoted = all(re.search(rf"""(["'])[%*]?{place}[%*]?\1""", text) for text in inside)
+        bare = r"[\w .@+-]+" if " " in value.text else r"[\w.@+-]+"
+        value.param = value.param.model_copy(update={"pattern": r"[^\x22\x27\\!]+" if quoted else bare})

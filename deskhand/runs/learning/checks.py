@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from deskhand.playbooks.steps import Check
@@ -80,6 +80,9 @@ def _texts_of_record(path: Sequence[RecordedAction], directive: Directive) -> li
 def steady_words(message: PageMessage, record: Sequence[str], directive: Directive) -> str | None:
     """The part of a message that is the same for any record, such as `was changed successfully`."""
     runs: list[str] = []
+    # A word of the message that equals an entered value by chance is a smaller loss than a value left in.
+    values = [replace(v, entered=False) if v.param and len(v.text) > 2 else v for v in directive.values]
+    directive = replace(directive, values=values)
     for part in message.parts:
         unquoted = _QUOTED.sub(lambda quoted: _kept_if_a_value(quoted[0], directive), part)
         exact = {value.name for value in directive.values if value.kind == "text"}

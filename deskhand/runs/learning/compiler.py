@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.job_plans import JobPlan
 from deskhand.core.job_plans import Proof as StatedProof
+from deskhand.core.results import WriteResult
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.dates import date_values
@@ -18,12 +19,13 @@ from deskhand.playbooks.playbook import Param, Playbook, WriteRule
 from deskhand.playbooks.site import Site
 from deskhand.playbooks.values import names
 from deskhand.runs.learning import shortcuts, sources
-from deskhand.runs.learning.addresses import Addresses
+from deskhand.runs.learning.addresses import Addresses, keep_text_in_expressions
 from deskhand.runs.learning.checks import feedback_for
 from deskhand.runs.learning.directive import Directive, Value, looks_like_data, param_for
 from deskhand.runs.learning.done_when import Proof, TableProbe, proofs_for
 from deskhand.runs.learning.headings import name_for, patterns_for, require_followed
 from deskhand.runs.learning.may_write import rules_for
+from deskhand.runs.learning.other_records import other_records, renamed_record
 from deskhand.runs.learning.params import find_values, take_all_entries
 from deskhand.runs.learning.stated_proofs import done_when_from
 from deskhand.runs.learning.steps import BuiltStep, StepBuilder, require_unbound, shows
@@ -51,6 +53,8 @@ class Demonstration:
     """The plan of the agent's run. A person's recording has none."""
     proofs: Sequence[StatedProof] = ()
     """What the agent stated as `done_when`, if that verified the run."""
+    blocked: Sequence[WriteResult] = ()
+    """The requests that were blocked in the agent's run, which did the job without them."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,12 @@ class Draft:
     """The param values of the demonstrated job."""
     others: list[dict[str, str]]
     """Param values for other records in the trail, on which the draft is tested too."""
+    renamed: dict[str, str] | None
+    """Param values that find the job's record now, if the job changed the name that it is found by."""
     writes: list[Write]
     own: list[Write]
     """The writes that pages sent by themselves, such as autosaves."""
+    blocked: Sequence[WriteResult]
     fields: set[str]
     """The form fields that were edited, including those in actions that were dropped."""
     data: dict[str, str]
@@ -166,7 +173,7 @@ def _path(demo: Demonstration, style: Style, addresses: Addresses) -> list[Recor
     actions = [
         each for at, each in enumerate(actions) if _is_wanted(each, actions[at + 1 :], asks or not wrote)
     ]
-    actions = sources.with_reads_for_entries(actions, directive)
+    actions = sources.with_reads_for_entries(shortcuts.with_earlier_ways(actions, addresses), directive)
     if not any(isinstance(each.action, s.Download) for each in actions) and (asks or not wrote):
         actions, missing = sources.with_reads_for_answer(actions, demo.data, demo.summary, directive)
         if missing and not wrote:
@@ -175,6 +182,7 @@ def _path(demo: Demonstration, style: Style, addresses: Addresses) -> list[Recor
                 "stands for it. A playbook can give only what it reads."
             )
     legs = shortcuts.legs(without_dead_ends(actions, cautious=style == "as done"))
+    legs = [shortcuts.with_row_hovers(leg) for leg in legs]
     legs = [shortcuts.with_counters_opened(leg, directive) for leg in legs]
     pages = [each.after for each in demo.trail]
     if not directive.text:
@@ -214,6 +222,10 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
     left = [sent for sent in own if sent.landed and sent.write.id not in kept and sent.write.kind != "beacon"]
     rules = rules_for(built, left, addresses)
     steps, shown = _checked(built, rules, demo, addresses)
+    stated = done_when_from(demo.proofs, built, addresses)
+    proofs: list[Proof | TableProbe] = [*stated] or proofs_for(built, demo.trail, addresses)
+    proving = (step for each in proofs for step in (each.steps if isinstance(each, TableProbe) else each))
+    keep_text_in_expressions([*steps, *proving], directive)
     used = names([steps, rules])
     values = [value for value in directive.values if value.param and value.name in used]
     values.sort(key=lambda value: value.span or (len(directive.text), 0))
@@ -233,12 +245,14 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
     return Draft(
         playbook=playbook,
         values=given,
-        others=_other_records(built, demo, given, directive),
+        others=other_records(built, demo.trail, given, directive),
+        renamed=renamed_record(built, given, directive),
         writes=[sent.write for each in path for sent in writes_of(each)],
         own=[sent.write for each in path for sent in each.sent if sent not in deliberate(each)],
+        blocked=demo.blocked,
         fields={each.control.field for each in demo.trail if each.enters and each.control},
         data={each.step.store_as: each.source.value or "" for each in built if isinstance(each.step, s.Read)},
-        proofs=[*done_when_from(demo.proofs, built, addresses)] or proofs_for(built, demo.trail, addresses),
+        proofs=proofs,
         at=demo.at,
         shown=shown,
         notes=builder.notes,
@@ -291,26 +305,3 @@ def _checked(
             anchored |= {value.name for value in seen}
         steps.append(each.step.model_copy(update={"checks": checks}))
     return tuple(steps), shown
-
-
-def _other_records(
-    built: Sequence[BuiltStep], demo: Demonstration, given: dict[str, str], directive: Directive
-) -> list[dict[str, str]]:
-    """Param values for up to two other rows of the table from which the job picked its record."""
-    rows = (each.source.control.row for each in built if each.picks and each.source.control)
-    cells = next((row.cells for row in rows if row), {})
-    for value in directive.values:
-        for column, cell in cells.items():
-            if value.name not in given or value.entered or value.text not in cell:
-                continue
-            head, _, tail = cell.partition(value.text)
-            tables = (table for each in demo.trail for table in each.after.tables if column in table.columns)
-            seen = [dict(zip(table.columns, row, strict=False)) for table in tables for row in table.rows]
-            # A job that cannot be begun twice needs a record in the state that its own was in.
-            seen.sort(key=lambda row: sum(row.get(name, text) != text for name, text in cells.items()))
-            texts = (row.get(column, "") for row in seen)
-            alike = (
-                t.removeprefix(head).removesuffix(tail) for t in texts if t.startswith(head) and t != cell
-            )
-            return [given | {value.name: text} for text in dict.fromkeys(alike) if text][:2]
-    return []

@@ -146,6 +146,18 @@ class Directive:
         """Whether the text appears in the directive or equals a known value."""
         return bool(self._places(text)) or any(each.equals(text) for each in self.values)
 
+    def is_part_of_a_name(self, text: str) -> bool:
+        """Whether the text is only inside longer quoted texts. The 7 of "Board 7" is not that board's id."""
+        quotes = [found.span(1) for found in _QUOTED.finditer(self.text)]
+        places = self._places(text)
+        return bool(places) and all(
+            any(a <= start and end <= b and (a, b) != (start, end) for a, b in quotes)
+            for start, end in places
+        )
+
+    def gives_id(self, text: str) -> bool:
+        return self.says(text) and not self.is_part_of_a_name(text)
+
     def known(self, text: str) -> Value | None:
         return next((each for each in self.values if each.equals(text) or each.format_of(text)), None)
 

@@ -96,6 +96,11 @@ def _expect(text: str, row: dict[str, str] | None = None) -> s.Expect:
     return s.Expect(checks=(s.Check(kind="expect", text=text, within=within),))
 
 
+def no_row(key: str, row: Mapping[str, str]) -> s.Expect:
+    """A check that the row is gone. Unlike a bare `expect_no`, it holds beside a row with a longer name."""
+    return s.Expect(checks=(s.Check(kind="expect_no", text=key, within=s.Within(row=dict(row))),))
+
+
 def _entries(leg: Sequence[BuiltStep], addresses: Addresses) -> dict[str, str]:
     """The entered texts that a page would show unchanged, by field. Numbers and files are left out."""
     numbers = {value.name for value in addresses.directive.values if value.kind in ("number", "file")}
@@ -135,6 +140,8 @@ def _in_its_row(
     if any("delete" in deeds_of(sent.write) for sent in writes_of(leg[-1].source)):
         titles = [text for text in page.headings[1:] if not (looks_like_data(text) or directive.says(text))]
         gone = s.Expect(checks=(s.Check(kind="expect_no", text=key),))
+        yield (*steps, no_row(key, {literal(name): text for name, text in keys.items()}))
+        # An empty list may show neither its columns nor words that are known to mean "no results".
         yield from [(*steps, _expect(literal(title)), gone) for title in titles[-1:]]
         return
     columns = [name for table in page.tables for name in table.columns if name] or [*cells]

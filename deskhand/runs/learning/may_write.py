@@ -120,6 +120,9 @@ def _carrying(sent: Sent, built: Sequence[BuiltStep], directive: Directive) -> d
         plain = re.fullmatch(r"[\w-]{2,40}", text) and not looks_like_data(text) and not is_label
         if plain and (name in fixed or _COMMAND.fullmatch(words_of(name))) and not directive.known(text):
             body.setdefault(literal(name), text)
+    # A toggle sends the state that it sets. On a record in the other state it would undo the job.
+    if len(fields) == 1 and {*fields.values()} <= {"true", "false"} and not body:
+        return {literal(name): text for name, text in fields.items()}
     return body
 
 

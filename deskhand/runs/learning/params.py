@@ -22,6 +22,7 @@ from deskhand.runs.learning.directive import (
 from deskhand.runs.learning.trail import Control, RecordedAction
 
 _LABELLED = re.compile(r"([^\W\d]+) #?(\S*\d\S*)")
+_FIELD_WORD = re.compile(r"(?:^|[\[.])([a-z]{4,}(?:_[a-z]+)*?)(?:_id)?\]?$")
 
 
 def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
@@ -33,10 +34,10 @@ def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
         if isinstance(each.action, Upload) and each.text not in downloaded:
             directive.claim(each.text, "file", entered=True, param=Param(type="file"))
         elif not (isinstance(each.action, Upload) or _is_part_of_next(each, path)):
-            directive.claim(each.text, label_of(each), entered=True)
+            directive.claim(each.text, label_of(each, directive), entered=True)
     for each in typed:
         if whole_words(directive.remark()).search(each.text or ""):
-            directive.claim(directive.remark(), label_of(each), entered=True)
+            directive.claim(directive.remark(), label_of(each, directive), entered=True)
     _claim_planned(path, directive)
     for each in path:
         if isinstance(each.action, Select) and each.control:
@@ -72,7 +73,7 @@ def _claim_planned(path: Sequence[RecordedAction], directive: Directive) -> None
             value = exact_date(value, directive.locale)
         for each in entries if len(value) > 3 else ():
             if any(whole_words(value).search(text) for text in _texts(each)):
-                directive.claim(value, label_of(each), entered=True)
+                directive.claim(value, label_of(each, directive), entered=True)
 
 
 def take_all_entries(path: Sequence[RecordedAction], directive: Directive) -> None:
@@ -85,7 +86,9 @@ def take_all_entries(path: Sequence[RecordedAction], directive: Directive) -> No
             amount = each.enters and amount_of(text) is not None and not text.isdecimal()
             kind = "file" if isinstance(each.action, Upload) else "number" if amount else None
             param = Param.model_validate({"type": kind}) if kind else param_for(text)
-            directive.add(_column_with(text, path) or label_of(each), text, param, entered=each.enters)
+            directive.add(
+                _column_with(text, path) or label_of(each, directive), text, param, entered=each.enters
+            )
         elif control and control.row and not any(map(directive.known, control.row.cells.values())):
             key = next((name for name in control.row.cells if control.row.is_known_by([name])), None)
             if key:
@@ -97,9 +100,19 @@ def _column_with(text: str, path: Sequence[RecordedAction]) -> str:
     return next((name for row in rows for name, cell in row.cells.items() if cell == text), "")
 
 
-def label_of(recorded: RecordedAction) -> str:
+def label_of(recorded: RecordedAction, directive: Directive) -> str:
     control = recorded.control
-    return (control.name or control.field) if control and recorded.enters else ""
+    return _name_of_field(control, directive) if control and recorded.enters else ""
+
+
+def _name_of_field(control: Control, directive: Directive) -> str:
+    """The label, unless it is a phrase such as "How much?" and the request has a plain word for the field."""
+    label, found = control.name, _FIELD_WORD.search(control.field)
+    if not (label and found) or directive.says(label):
+        return label or control.field
+    word = found[1]
+    is_alike = any(len(each) > 3 and each in word for each in name_from(label).split("_"))
+    return word if directive.says(word) or not (label.isalpha() or is_alike) else label
 
 
 def _is_part_of_next(typed: RecordedAction, path: Sequence[RecordedAction]) -> bool:
@@ -109,11 +122,12 @@ def _is_part_of_next(typed: RecordedAction, path: Sequence[RecordedAction]) -> b
 
 
 def _claim_option(option: str, control: Control, directive: Directive) -> None:
+    label = _name_of_field(control, directive)
     if control.options and not looks_like_data(option):
         choice = Param(type="choice", choices=tuple(dict.fromkeys(control.options)))
-        directive.claim(option, control.name, entered=True, param=choice)
-    elif not directive.claim(_bare(option, directive), control.name, entered=False):
-        directive.claim(re.sub(r"\s*[(<].*", "", option), control.name, entered=False)
+        directive.claim(option, label, entered=True, param=choice)
+    elif not directive.claim(_bare(option, directive), label, entered=False):
+        directive.claim(re.sub(r"\s*[(<].*", "", option), label, entered=False)
 
 
 def _bare(text: str, directive: Directive) -> str:

@@ -33,6 +33,52 @@ def legs(path: Sequence[RecordedAction]) -> list[list[RecordedAction]]:
     return found[:-1]
 
 
+def with_earlier_ways(actions: Sequence[RecordedAction], addresses: Addresses) -> list[RecordedAction]:
+    """Replaces an `open` of a record's own address with the clicks that had led to that address before."""
+    directive = addresses.directive
+    unaided = replace(addresses, directive=Directive(directive.text))
+    found: list[RecordedAction] = []
+    for each in actions:
+        ids = unaided.of(each.after.url).ids if isinstance(each.action, Open) else ()
+        by_id = ids and not (has_effect(each) or any(map(directive.gives_id, ids)))
+        found += (_way_before(found, each) if by_id else None) or [each]
+    return found
+
+
+def _way_before(earlier: Sequence[RecordedAction], opened: RecordedAction) -> list[RecordedAction] | None:
+    for end, click in reversed([*enumerate(earlier)]):
+        goals = (click.after.url, click.control and click.control.href)
+        leads_there = opened.after.url in goals and click.before.url != opened.after.url
+        if not (isinstance(click.action, Click) and leads_there) or has_effect(click):
+            continue
+        start = end
+        while start and not (isinstance(earlier[start].action, Open) or has_effect(earlier[start - 1])):
+            start -= 1
+        way = [*earlier[start:end], click.model_copy(update={"after": opened.after})]
+        way = way if isinstance(way[0].action, Open) else [opening(way[0].before), *way]
+        # The model may have come back in another browser.
+        return [_in_tab(each, opened.after.tab) for each in way]
+    return None
+
+
+def _in_tab(recorded: RecordedAction, tab: int) -> RecordedAction:
+    pages = {name: getattr(recorded, name).model_copy(update={"tab": tab}) for name in ("before", "after")}
+    return recorded.model_copy(update=pages)
+
+
+def with_row_hovers(leg: Sequence[RecordedAction]) -> list[RecordedAction]:
+    """Hovers over the row of a control that shows only under the pointer, in place of any other hover."""
+    found: list[RecordedAction] = []
+    for each in leg:
+        if (handle := each.control and each.control.revealed_by) and (handle.ways or handle.row):
+            while found and isinstance(found[-1].action, Hover) and not has_effect(found[-1]):
+                found.pop()
+            page = each.before
+            found.append(RecordedAction(action=Hover(target=()), control=handle, before=page, after=page))
+        found.append(each)
+    return found
+
+
 def is_counter(control: Control | None, directive: Directive) -> bool:
     """Whether the control is a link to a list whose name has a count, such as "31 Pages" or "Open (4)"."""
     if not (control and control.href) or (control.row and not control.menu):
@@ -150,7 +196,7 @@ def with_search(
             ]
         elsewhere = replace(addresses, directive=Directive(directive.text))
         arrives = not key and each.moved and not has_effect(each) and elsewhere.of(each.after.url).ids
-        if arrives and not any(map(directive.says, arrives)):
+        if arrives and not any(map(directive.gives_id, arrives)):
             for found in _ways_to(each.after, pages, addresses):
                 return [*found, *leg[at + 1 :]]
     return list(leg)
@@ -167,7 +213,8 @@ def _has_searched(steps: Sequence[RecordedAction], key: str) -> bool:
         text for key, text in parse_qsl(urlsplit(steps[-1].after.url).query) if SEARCH_KEY.fullmatch(key)
     ]
     typed = [each.text for each in steps if each.searches and each.text]
-    return any(
+    filters = (text for _, text in parse_qsl(urlsplit(steps[-1].after.url).query) if text != key)
+    return any(map(whole_words(key).search, filters)) or any(
         text.casefold() in key.casefold() and looks_like_data(text) == looks_like_data(key)
         for text in (*asked, *typed)
     )

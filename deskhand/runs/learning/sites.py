@@ -132,6 +132,8 @@ def suggested_rules(job: Sequence[RecordedAction], site: Site) -> RequestRules:
                 if (is_background(write) or idle) and write.route not in forms and not deeds_of(write)
                 else None
             )
+            if kind == "reads" and write.kind == "beacon":  # A run drops a beacon with no rule.
+                continue
             pattern = pattern_of(sent, addresses)
             # A `*` at the end fits all the rest, which may take in real writes.
             if kind and (kind == "writes" or not pattern.url.endswith("*")):

@@ -9,6 +9,7 @@ from deskhand.playbooks.templates import literal
 from deskhand.playbooks.values import names
 from deskhand.runs.learning.addresses import Addresses
 from deskhand.runs.learning.directive import Directive, looks_like_data, same_text
+from deskhand.runs.learning.done_when import no_row
 from deskhand.runs.learning.steps import BuiltStep, since_last_open
 from deskhand.runs.learning.targets import remainder
 from deskhand.runs.learning.writes import writes_of
@@ -21,11 +22,30 @@ def done_when_from(
     steps: list[s.Step] = []
     for proof in proofs:
         way = _way_to(proof.url, built, addresses)
+        if gone := _row_is_gone(proof, built, addresses.directive):
+            steps += gone
+            continue
         checks = _checks(proof, built, addresses.directive, is_narrowed=bool(names(way)))
         if not (way and checks):
             return []
         steps += [*way, s.Expect(checks=checks)]
     return [tuple(steps)] if steps else []
+
+
+def _row_is_gone(proof: Proof, built: Sequence[BuiltStep], directive: Directive) -> tuple[s.Step, ...]:
+    """For a proof that says only that the record is absent: the job's way to its row, and no such row."""
+    absent = {directive.template(text, finds=True) for text in proof.absent}
+    for at, each in enumerate(built if not proof.expect else ()):
+        way, row = since_last_open(built[:at]), each.step.within.row
+        if any(writes_of(one.source) for one in built[:at]):
+            break
+        same_page = each.source.before.url.partition("?")[0] == proof.url.partition("?")[0]
+        key = next((text for text in row.values() if text in absent and names(text)), None)
+        if key and same_page and way and isinstance(way[0].step, s.Open):
+            # Without the row, a hover over it would fail.
+            steps = (one.step for one in way if not isinstance(one.step, s.Read | s.Hover))
+            return (*steps, no_row(key, row))
+    return ()
 
 
 def _way_to(url: str, built: Sequence[BuiltStep], addresses: Addresses) -> tuple[s.Action, ...]:

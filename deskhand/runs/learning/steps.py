@@ -164,7 +164,7 @@ class StepBuilder:
         self, recorded: RecordedAction, text: str, rest: Sequence[RecordedAction], label: str = ""
     ) -> str:
         """The template for an entered text. A text that the directive lacks may become a new param."""
-        directive, label = self.directive, label or label_of(recorded)
+        directive, label = self.directive, label or label_of(recorded, self.directive)
         if known := directive.known(text):
             return f"${{{known.name}}}"
         if recorded.searches or (rest and not rest[0].enters and completes(text, rest[0].name)):
@@ -268,7 +268,8 @@ def require_unbound(built: Sequence[BuiltStep], directive: Directive, notes: lis
         goal = built[end].source
         is_the_record = any(shows(each.source.after, value) for value in directive.values if value.span)
         on_the_way = any(later.picks for later in built[at + 1 : end + 1])
-        adds = any(map(creates, writes_of(goal)))
+        plan = directive.plan
+        adds = any(map(creates, writes_of(goal))) or bool(plan and plan.creates and not plan.records)
         named = isinstance(each.step, s.Open) or not looks_like_data(each.fixed)
         unused = directive.atoms()
         if not (is_the_record or judged) and (on_the_way or (adds and named and not unused)):

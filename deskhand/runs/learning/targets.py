@@ -103,6 +103,11 @@ def _in_row(
     # A value that was entered may be in the row by chance, so it counts only where nothing else does.
     keys = {name: text for name, text in valued.items() if not names(text) & entered}
     keys = keys or ({} if directive.plan and directive.plan.records else valued)
+    # The user name "cleo" picks the record. The first name "Cleo" equals it only for this one.
+    spelt = {value.text for value in directive.values}
+    exact = {name: text for name, text in keys.items() if row.cells[name] in spelt}
+    if row.is_known_by(exact) and names([*exact.values()]) == names([*keys.values()]):
+        keys = exact
     # A tick box may borrow its name from the record. Its own name can heal, and the record's cannot.
     own = (each.name for each in row.locators if each.name and each.name not in row.cells)
     box = next((name for name in own if not names(directive.template(name, finds=True))), None)
@@ -115,6 +120,10 @@ def _in_row(
     steady = [each for each in locators if each in columns or _is_steady(each, [*row.cells.values()])]
     if not locators:
         return None
+    # A cell that holds only the control has its name as its text. Other rows show that it is no data.
+    shared = {row.cells.get(name) for twin in row.twins for name in twin}
+    if control.name in shared and not looks_like_data(control.name) and not any(each.name for each in steady):
+        steady = [each for each in locators if each.name == literal(control.name)] + steady
     target, dialog = (steady or locators)[:1], any(way.within.dialog for way in control.ways)
     if not row.is_known_by(keys):
         keys |= {

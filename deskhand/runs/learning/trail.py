@@ -65,6 +65,8 @@ class Control(Model):
     """The custom list that the control opens, or whose search box it is."""
     option: str | None = None
     """The control's text, if it is an option of a custom list."""
+    revealed_by: "Control | None" = None
+    """A part of the control's row to hover over, if the other rows hide this control."""
 
 
 class TableSnapshot(Model):

@@ -167,6 +167,7 @@ def playbook_text(playbook: Playbook) -> str:
         *_section("steps", _steps(playbook.steps)),
         *_section("may_write", [line for rule in playbook.may_write or () for line in rule_lines(rule)]),
         *(["may_write: []"] if playbook.may_write == () else []),
+        *_section("drop", [line for each in playbook.drop for line in _request_lines(each, "body", "  ")]),
         *_section("done_when", _steps(playbook.done_when)),
         *(["skip_if_done: true"] if playbook.skip_if_done else []),
     ]

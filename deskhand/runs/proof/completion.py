@@ -4,7 +4,7 @@ import re
 
 from deskhand.core.errors import Code, Error
 from deskhand.guardrails.writes.ledger import Entry
-from deskhand.guardrails.writes.rulings import NO_FORM
+from deskhand.guardrails.writes.rulings import DROPPED, NO_FORM
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.steps import Download, ForEach, Step, Use, When
 from deskhand.playbooks.values import stored_names, walk
@@ -57,6 +57,7 @@ def _lacking(playbook: Playbook, state: RunState, top: str, entry: Entry) -> str
 def _not_through(state: RunState, key: str) -> list[Entry]:
     """The step's writes that were blocked or rejected, and that did not land on a later try."""
     its = [entry for entry in state.ledger.entries if entry.actor.key == key and entry.actor.attempt]
+    its = [entry for entry in its if entry.note != DROPPED]
     landed = {entry.write.route for entry in its if entry.may_have_landed}
     return [e for e in its if e.write.route not in landed and not (e.incidental or e.on_load or e.advice)]
 
@@ -91,7 +92,9 @@ def _why_nothing_was_written(playbook: Playbook, state: RunState, top: str) -> E
         )
     branches = any(isinstance(step, When | ForEach | Use) for step in playbook.steps)
     helped = f"{top}helped" in state.journal
-    if playbook.may_write and not branches and (helped or not verified):
+    # A page may show success for a request that was dropped.
+    dropped = any(entry.note == DROPPED and entry.actor.key.startswith(top) for entry in state.ledger.entries)
+    if playbook.may_write and not branches and (helped or dropped or not verified):
         return _not_proven("The steps ended, but no write of may_write was sent.")
     # A job that only reads ends with what it reads. Input after that is meant to change something.
     last = [step for step in walk(playbook.steps) if gives_input(step) or _fetches(step)][-1:]

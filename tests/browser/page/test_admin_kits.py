@@ -7,7 +7,9 @@ import pytest
 
 from deskhand.browser.page.targets import find
 from deskhand.core.errors import Code
-from deskhand.playbooks.steps import Within
+from deskhand.playbooks.steps import Click, Hover, Within
+from deskhand.runs.learning.recorded_trail import PageEvent, TrailBuilder
+from deskhand.runs.learning.trail import Control
 from tests.browser.page.tables.test_tables import numbers, paged, table
 from tests.browser.page.test_fields import FLATPICKR, SELECT2, form
 from tests.support.pages import click, expect, fails, fill, perform, read, select, target, tick
@@ -166,6 +168,40 @@ async def test_a_trail_knows_an_option_with_no_role_and_the_choice_on_show(show)
 
     assert (await control("#jo"))["option"] == "Jo Fox"
     assert (await control("#shown"))["list"]["name"] == "Customer"
+
+
+async def test_a_trail_ties_a_button_that_shows_under_the_pointer_to_its_row(show):
+    row = "<tr><td class=who>{0} <span>(x1)</span><td><button onclick=\"out.textContent='{0}'\">Edit</button>"
+    driver = await show(f"""<style>tr:not(:hover) button {{visibility: hidden}}</style>
+        <aside><table>{row.format("Ada")}{row.format("Bob")}</table></aside>
+        <ul><li><b>Ada</b> <a href=/bill>Edit</a></ul><p>Chosen: <b id=out></b>""")
+    await driver.page.hover(".who")
+    found = await find(driver, target({"css": "tr:hover button"}), "any", Within())
+    control = Control(**(await driver.call("trailBefore", found.ref, "click", ["ada"]))["control"])
+    hover, press = (
+        next(way.locator for way in each.ways if way.within.region == "Ada")
+        for each in (control.revealed_by, control)
+    )
+    bobs = Within(region="Bob")
+    steps = Hover(target=(hover,), within=bobs), Click(target=(press,), within=bobs), read("Chosen")
+    assert await perform(driver, *steps) == "Bob"
+
+
+async def test_the_recorder_knows_a_double_click_and_a_right_click_that_the_page_answers(show):
+    driver = await show("<p id=a>Plain</p><p id=b oncontextmenu='return false'>Menu</p><p id=c>Cell</p>")
+    await driver.page.evaluate("window.said = []; window.__deskhandEmit = (text) => said.push(text); 0")
+    await driver.call("startRecording", [], False)
+    await driver.page.click("#a", button="right")
+    await driver.page.click("#b", button="right")
+    await driver.page.wait_for_function("said.length")
+    await driver.page.dblclick("#c")
+    notes = TrailBuilder()
+    for text in await driver.page.evaluate("said"):
+        notes.add_event(PageEvent.model_validate_json(text))
+    assert [(each.action.verb, each.name) for each in notes.trail] == [
+        ("right_click", "Menu"),
+        ("double_click", "Cell"),
+    ]
 
 
 async def test_a_page_that_draws_in_slices_is_busy_until_the_last_has_run(show):

@@ -1,0 +1,93 @@
+"""What the compiler makes of the ways in which a model gets through an app."""
+
+import pytest
+
+from deskhand.authoring.draft_tests import _difference, as_written
+from deskhand.core.errors import DeskhandError
+from deskhand.core.job_plans import JobPlan, Proof
+from deskhand.core.results import SeenRequest, WriteResult
+from deskhand.guardrails.writes.ledger import Actor, Ledger
+from deskhand.guardrails.writes.rulings import DROPPED, Allow, Permit, Refuse, judge
+from deskhand.guardrails.writes.types import Write
+from deskhand.playbooks import steps as s
+from deskhand.playbooks.params import check_params
+from deskhand.runs.learning.drops import with_unneeded_dropped
+from deskhand.runs.learning.trail import CheckedTarget, TableRow
+from tests.runs.learning.test_compiler import SITE, Walk
+
+BOARD = {"Name": "Board 5", "Status": "Draft"}
+
+
+def test_a_value_inside_a_filter_is_a_param_that_cannot_change_the_filter():
+    walk = Walk().open("/orders/?filters=(name:'Board%205')&pageIndex=0").edit(BOARD).save()
+    draft = walk.draft('Flag "Board 5"')
+    playbook = as_written(draft.playbook)
+    assert not draft.faults and playbook.steps[0].url.startswith("/orders/?filters=(name:%27${name}%27)")
+    check_params(playbook, {"name": "Q&A (old), 2"}, None)
+    for text in ("x',owner:'y", "x!", "x\\"):
+        with pytest.raises(DeskhandError):
+            check_params(playbook, {"name": text}, None)
+
+
+def test_an_address_is_reached_as_it_was_reached_before():
+    cells = {"First name": "Cleo", "User": "cleo"}
+    walk = Walk().open("/orders/").edit(cells, twins=[[]]).open("/").open("/orders/5/").save()
+    text = walk.text("Lock the user cleo", plan=JobPlan(changes=True, records=("cleo",), values=()))
+    assert '  - open: /orders/\n  - click: Edit\n    in_row: {User: "${user}"}\n' in text
+
+
+def test_the_number_in_a_name_is_not_the_records_id():
+    plan = JobPlan(changes=True, records=("Board 5",), values=())
+    assert Walk().open("/orders/5/").save().draft('Publish "Board 5"', plan=plan).faults
+
+
+def test_a_button_under_the_pages_title_names_no_record_when_the_job_creates_one():
+    way = CheckedTarget(locator=s.Locator(name="Layer"), within=s.Within(region="Layers"))
+    walk = Walk().open("/layers/").click("Layer", control={"ways": (way,), "item": ("Layers", "Layer")})
+    walk.fill("Who is it?", "Fabien", field="layer[name]")
+    walk.click("Add", post=("/api/layer/", {}), to="/layers/", says="Fabien a été ajouté")
+    text = walk.text(
+        "Ajoute Fabien", plan=JobPlan(changes=True, records=(), values=("Fabien",), creates=True)
+    )
+    assert "with: ${name}" in text and "expect: a été ajouté" in text
+
+
+def test_a_deleted_row_is_proved_by_its_column_and_a_lone_link_keeps_its_name():
+    locators = (s.Locator(name="Drop"), s.Locator(role="link"))
+    row = TableRow(cells=BOARD | {"Actions": "Drop"}, twins=(("Actions",),), locators=locators)
+    walk = Walk().open("/orders/")
+    walk.click("Drop", control={"ways": (), "row": row}, post=("/delete/9", {}), to="/orders/")
+    draft = walk.draft('Delete "Board 5"', proofs=[Proof(url=f"{SITE.url}/orders/", absent=("Board 5",))])
+    assert draft.playbook.steps[1].target == locators[:1]
+    assert draft.proofs[0][-1].checks[0].denies_its_row
+
+
+@pytest.mark.parametrize(("sent", "differs"), [("2.5", False), ("25", True)])
+def test_two_spellings_of_an_amount_are_one_write(sent, differs):
+    draft = Walk("/orders/").edit().fill("Hours", "2,5").save(hours="2,5").draft("Log 2,5 on order 7001")
+    [write] = draft.writes
+    held = WriteResult(step="4", method="POST", url=write.url, state="blocked", fields={"hours": [sent]})
+    assert bool(_difference(write, held, draft)) == differs
+
+
+def test_the_pages_own_requests_are_dropped_and_the_jobs_write_is_not():
+    draft = Walk("/orders/").edit().click("Draft", post=("/api/5", {})).draft("Flag order 7001")
+
+    def seen(path, by_action):
+        url = SITE.url + path
+        return SeenRequest(
+            number=1, step="1", kind="fetch", method="POST", url=url, by_action=by_action, rule=""
+        )
+
+    unlisted = [seen("/chart/data", False), seen("/api/5", False), seen("/mail", True)]
+    playbook = as_written(with_unneeded_dropped(draft.playbook, unlisted, (), draft.writes, SITE))
+    assert [each.url for each in playbook.drop] == ["/chart/data", "/api/*/*"]
+
+    def ruling(path, kind="fetch"):
+        write = Write(id="1", kind=kind, method="POST", url=SITE.url + path, digest="")
+        permit = Permit(SITE, playbook.may_write, {}, drop=playbook.drop)
+        return judge(write, Actor(step="1", key="1"), Ledger(), permit)
+
+    assert ruling("/chart/data") == ruling("/api/6/colors") == Refuse(DROPPED, fails_step=False)
+    assert ruling("/api/6") == Allow(0)
+    assert ruling("/mail").fails_step and ruling("/chart/data", "page").fails_step
