@@ -63,8 +63,14 @@ def _texts_of(proof: Proof) -> list[str]:
 
 
 def records_of(proof: Proof, binding: Binding) -> list[str]:
-    """Returns the plan's records that the proof looks at."""
-    parts = naming.segments_in(proof.url)
+    """Returns the plan's records that the proof looks at.
+
+    A record that is added to another, as a version is to a project, is known by its own texts.
+    """
+    parts, plan = naming.segments_in(proof.url), binding.plan
+    texts = [each for each in plan.values if not (naming.amounts_of(each) or naming.is_short(each))]
+    if plan.creates and len(binding.records) == 1 and texts and _values_of(proof, texts, None) == texts:
+        return [*binding.records]
     return [
         each
         for each in binding.records

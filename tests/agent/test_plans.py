@@ -45,6 +45,14 @@ def test_a_proof_names_the_record_and_the_amount_and_no_other_record_can_be_name
     assert "its own records" in why_not_named("12014", binding)
 
 
+@pytest.mark.parametrize(("creates", "is_fit"), [(True, True), (False, False)])
+def test_a_record_that_is_added_to_another_is_proved_by_its_own_name(creates, is_fit):
+    plan = JobPlan(changes=True, records=("Operations",), values=("Spring",), creates=creates)
+    binding = Binding(plan=plan, directive="Add the version Spring to Operations")
+    assert (why_proof_is_unfit(Proof(url="/versions", expect=["Spring"]), binding, None) is None) == is_fit
+    assert why_proof_is_unfit(Proof(url="/versions", expect=["Autumn"]), binding, None)
+
+
 def test_the_texts_of_a_row_that_is_deleted_must_leave_the_whole_page():
     proof = Proof(url="/orders", row={"Number": "12013"}, absent=["Ada Berg"])
     rows = [steps_of(proof, deletes=deletes)[1].checks[0].within.row for deletes in (True, False)]
