@@ -87,6 +87,11 @@ def _values_of(proof: Proof, values: Sequence[str], locale: str | None) -> list[
     return [each for each in values if any(shows(text, each) for text in _texts_of(proof))]
 
 
+def _is_a_records_page(url: str, binding: Binding) -> bool:
+    parts = naming.segments_in(url)
+    return "".join(parts[-1:]).isdigit() or any(naming.key_of(each) in parts for each in binding.records)
+
+
 def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> str | None:
     """A proof must name a record and the values. A word of the plan may be another on the site."""
     values = binding.plan.values
@@ -94,6 +99,8 @@ def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> st
         return "it expects nothing"
     if binding.records and not records_of(proof, binding):
         return f"it must name the record ({binding.records[0]}) in row, expect or absent"
+    if "delete" in binding.deeds and not (values or proof.expect) and _is_a_records_page(proof.url, binding):
+        return "that page will be gone, and an error page proves nothing. Give a list that has the record now"
     amounts = [each for each in values if naming.amounts_of(each)]
     needed = amounts or ([] if binding.records else [*values])
     if needed and not _values_of(proof, needed, locale):

@@ -53,6 +53,15 @@ def test_a_record_that_is_added_to_another_is_proved_by_its_own_name(creates, is
     assert why_proof_is_unfit(Proof(url="/versions", expect=["Autumn"]), binding, None)
 
 
+@pytest.mark.parametrize(("url", "is_fit"), [("/o/?q=58", True), ("/o/58/edit", False), ("/o/7", False)])
+def test_a_delete_is_not_proved_on_the_page_that_it_removes(url, is_fit):
+    plan = JobPlan(changes=True, records=("58",), values=(), deeds=("delete",))
+    unfit = why_proof_is_unfit(
+        Proof(url=url, absent=["#58"]), Binding(plan=plan, directive="Delete 58"), None
+    )
+    assert (unfit is None) == is_fit
+
+
 def test_the_texts_of_a_row_that_is_deleted_must_leave_the_whole_page():
     proof = Proof(url="/orders", row={"Number": "12013"}, absent=["Ada Berg"])
     rows = [steps_of(proof, deletes=deletes)[1].checks[0].within.row for deletes in (True, False)]

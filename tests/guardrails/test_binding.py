@@ -87,6 +87,8 @@ def test_a_write_needs_the_plans_record_values_and_deed(binding, write, expected
 def test_a_toggle_that_shows_its_old_state_is_known_by_the_one_field_that_it_sets(fields, expected):
     write = press("Draft", kind="fetch").model_copy(update={"fields": fields})
     assert isinstance(ruling(job("Veröffentliche 12013", labels=("Publish",)), write), expected)
+    undone = ruling(job("Ziehe 12013 zurück", labels=("Unpublish",)), write)
+    assert isinstance(undone, Allow if fields == {"published": ["false"]} else Refuse)
 
 
 @pytest.mark.parametrize(("is_its_form", "expected"), [(True, Allow), (False, NeedsApproval)])

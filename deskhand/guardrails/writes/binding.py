@@ -181,15 +181,19 @@ class _Candidate:
             *(self._chosen_commands or self.cause.controls),
             *commands,
             *ending,
-            *self._switched_on,
+            *self._switches,
             self.write.operation or "",
         ]
 
     @property
-    def _switched_on(self) -> list[str]:
-        """The request's only field, if it is set to true. A toggle is often labelled with its old state."""
-        fields = {name: texts for name, texts in self.write.fields.items() if not _is_id_field(name)}
-        return [*fields] if [*fields.values()] == [["true"]] else []
+    def _switches(self) -> list[str]:
+        """The state that the request's only field sets. A toggle is often labelled with its old state."""
+        match [(name, texts) for name, texts in self.write.fields.items() if not _is_id_field(name)]:
+            case [(name, ["true"])]:
+                return [name]
+            case [(name, ["false"])]:
+                return [f"{prefix}{word}" for word in naming.words_in(name)[-1:] for prefix in ("un", "de")]
+        return []
 
     # The record.
 
