@@ -82,7 +82,7 @@ function shownControl(element, row) {
 
 /** The `in_row` that picks this row alone: one column if one will do. A cell that is among `words` is best. */
 function shownRowKey(columns, texts, row, words) {
-  const cells = columns.map((name, at) => [name, texts[at]]).filter(([name, text]) => name && text && text.length <= 80);
+  const cells = columns.map((name, at) => [name, texts[at]]).filter(([name, text]) => name && text && text.length <= 80 && !/^(true|false)$/.test(text));
   cells.sort((a, b) => words.includes(plain(b[1])) - words.includes(plain(a[1])));
   const picks = (key) => {
     const { places } = placesFor({ row: key });

@@ -148,7 +148,14 @@ function inferredLists(names, roots) {
   const gridAt = (label) => headingBoxes(label).values().map(boxGridAt).find(fits);
   const grids = labels.every((own) => own.length) && labels[0].length < 5 ? labels[0].map(gridAt).filter(Boolean) : [];
   const cards = grids.length ? null : cardsWith(names, labels);
-  return cards ? [cards] : grids;
+  return (cards ? [cards] : grids).filter((list) => !isMereForm(list, names));
+}
+
+/** Whether the named cells are only fields, in a single row or in forms that search. What is typed there is no record. */
+function isMereForm(list, names) {
+  const cells = list.rows.flatMap((row) => names.flatMap((name) => columnsNamed(list, name).map((at) => row.cells[at]))).filter(Boolean);
+  const fields = cells.map((cell) => [cell, ...cell.querySelectorAll(FIELDS)].find(isField));
+  return fields.every(Boolean) && (list.rows.length === 1 || fields.some((field) => field.form?.getAttribute("method")?.toLowerCase() === "get"));
 }
 
 /** Returns the table whose rows are the elements that fit `css`. `cells` maps each column to a selector in a row. */

@@ -3,9 +3,9 @@ import pytest
 from aiohttp import web
 
 from deskhand.core.errors import Code
-from deskhand.playbooks.steps import Open
+from deskhand.playbooks.steps import Open, ReadTable
 from tests.browser.page.tables.test_tables import HEAD, numbered, numbers, paged, read_table, table
-from tests.support.pages import click, fails, read, target
+from tests.support.pages import click, expect, fails, perform, read, target
 
 pytestmark = pytest.mark.integration
 
@@ -202,3 +202,16 @@ async def test_a_sign_of_more_rows_fails_the_step_and_other_controls_do_not(show
     ]:
         await reopen(driver, pages, table([1, 2, 3]) + other)
         assert await numbers(driver) == [1, 2, 3], other
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<div class=card><form><p><label>Name:</label><input><p><label>Code:</label><input value=A1></form></div>",
+        "<div style='display:grid;grid-template-columns:200px 200px'><b>Name</b><b>Code</b><input><input value=A1></div>",
+    ],
+)
+async def test_a_search_form_above_an_empty_list_is_no_row(show, form):
+    driver = await show(f"{form}<table><tr><td>No vouchers found.</table>")
+    assert await driver.act(ReadTable(columns=("Name", "Code"), store_as="rows")) == []
+    await perform(driver, expect("A1", "expect_no", row={"Code": "A1"}))
