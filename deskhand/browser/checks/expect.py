@@ -23,6 +23,8 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.regexes import wildcard
 from deskhand.playbooks.steps import Check, Sees, Within
 
+_UNCLEAR = {"negated", "inside"}
+
 Objected = Callable[[], Awaitable[bool]]
 """Says whether the site has objected to the write being checked, in which case the checks stop waiting."""
 
@@ -66,8 +68,8 @@ async def sees(view: View, step: Sees) -> bool:
         if any(_text_states(looks)):
             _require_list_loaded(view, looks, step.text)
             return True
-        if "negated" in _flaws(looks) and not view.signing_in:
-            raise _only_negated(f'Cannot tell whether "{step.text}" is visible{where(step.within)}:')
+        if _flaws(looks) & _UNCLEAR and not view.signing_in:
+            raise _unclear(f'Cannot tell whether "{step.text}" is visible{where(step.within)}:', looks)
         if judge(view, looks).look != "fails" and not view.signing_in:
             with adding_verdict(view, looks):
                 require_place(looks, step.within)
@@ -157,17 +159,18 @@ def _not_shown(expected: str, looks: Sequence[FrameReply]) -> NotYet:
     flaws = _flaws(looks)
     if rows := [name for look in looks for name in look["placeNames"]]:
         advice = " To accept a part of a cell, write expect: {contains: ...}." if "part" in flaws else ""
-        details = {"look": "cannot_tell"} if "negated" in flaws else {}
+        details = {"look": "cannot_tell"} if flaws & _UNCLEAR else {}
         return NotYet(Code.CHECK_FAILED, f"{expected}, but found {rows[0]}.{advice}", **details)
-    if "negated" in flaws:
-        return _only_negated(f"{expected}, but")
+    if flaws & _UNCLEAR:
+        return _unclear(f"{expected}, but", looks)
     outcome = "the page says the opposite" if flaws else "it is not there"
     return NotYet(Code.CHECK_FAILED, f"{expected}, but {outcome}.")
 
 
-def _only_negated(opening: str) -> NotYet:
-    """Returns the error for a text that occurs only near a negation, which is neither present nor absent."""
-    message = f"{opening} it shows only beside a negation. Give more of its sentence, or narrow the look."
+def _unclear(opening: str, looks: Sequence[FrameReply]) -> NotYet:
+    """Returns the error for a text that is neither present nor absent."""
+    place = "inside a longer word" if _flaws(looks) == {"inside"} else "beside a negation"
+    message = f"{opening} it shows only {place}. Give more of its sentence, or narrow the look."
     return NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
 
 
@@ -184,7 +187,7 @@ async def _expect_no(view: View, check: Check) -> None:
         if any(_text_states(looks)):
             raise NotYet(Code.CHECK_FAILED, _still_there(check, looks))
         if _flaws(looks):
-            raise _only_negated(f'Expected no "{check.text}"{where(check.within)}, but')
+            raise _unclear(f'Expected no "{check.text}"{where(check.within)}, but', looks)
         if any(look["mayReturn"] for look in looks):
             raise await _still_settling(view)
         _require_loaded(view, looks)
@@ -239,7 +242,7 @@ def _text_states(looks: Sequence[FrameReply]) -> list[str | None]:
 
 
 def _flaws(looks: Sequence[FrameReply]) -> set[str]:
-    """Returns why occurrences of the text did not count: `opposite`, `negated` or `part`."""
+    """Returns why occurrences of the text did not count: `opposite`, `negated`, `inside` or `part`."""
     return {flaw for look in looks for flaw in look["flaws"]}
 
 

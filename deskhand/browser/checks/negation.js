@@ -94,13 +94,23 @@ function fillsElement(nodes, text, cells) {
   return cellSays(cell, plain(text)) || lineage(nodes[0]).some(says);
 }
 
+const UNSPACED_JOINT = /^(\p{sc=Han}{2}|[\p{sc=Katakana}ー]{2}|\p{sc=Thai}{2})$/u;
+
+/** Whether the text begins or ends inside a word of a script that has no spaces, by the browser's dictionary. */
+function splitsWord({ before, after }, text) {
+  const line = before + text + after;
+  const joints = [before.length, before.length + text.length].filter((at) => at > 0 && UNSPACED_JOINT.test(line.slice(at - 1, at + 1)));
+  const words = joints.length && new Intl.Segmenter(undefined, { granularity: "word" }).segment(line);
+  return joints.some((at) => words.containing(at).index !== at);
+}
+
 /**
- * Says why an occurrence does not count: "opposite", "negated" or "part". Returns null if it counts. With
+ * Says why an occurrence does not count: "opposite", "negated", "inside" or "part". Returns null if it counts. With
  * `cells`, the occurrence must be a whole cell, or a whole line or element in a cell.
  */
 function flawOf(nodes, text, cells) {
   const flaws = sidesOf(nodes, text).map((sides) => {
-    const negation = negationAt(sides);
+    const negation = negationAt(sides) ?? (splitsWord(sides, plain(text)) ? "inside" : null);
     const fillsLine = !/[\p{L}\p{N}%$€£+−-]/u.test(sides.before + sides.after);
     if (!cells || negation === "opposite") return negation;
     return fillsLine || fillsElement(nodes, text, cells) ? negation : "part";

@@ -214,9 +214,10 @@ function pagerControl(target, within, page) {
   }
   // The same pager may be above and below the rows, and "Last" comes after "Next".
   const saysNext = (control) => namesOf(control).some((name) => /^(go to )?next page$/.test(plain(name)));
+  const isNext = (control) => control.matches("a[rel~=next]") || (!textOf(control) && saysNext(control));
   const arrow =
     controls().find((control) => !textOf(control) && isInPager(table, control) && hasForwardIcon(control)) ??
-    (target.some(({ name }) => plain(name ?? "") === "next") && controls().find((control) => !textOf(control) && saysNext(control)));
+    (target.some(({ name }) => plain(name ?? "") === "next") && controls().find(isNext));
   return arrow ? offer(arrow) : {};
 }
 

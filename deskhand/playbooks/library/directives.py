@@ -86,7 +86,7 @@ def near_misses(directive: str, headings: Iterable[Heading]) -> list[str]:
 def _trimmed(text: str) -> str:
     text = " ".join(text.split())
     text = text[7:] if text[:7].lower() == "please " else text
-    return text[:-1].rstrip() if text.endswith((".", "!", "?")) else text
+    return text[:-1].rstrip() if text.endswith((*".!?。！？",)) else text
 
 
 def _fold(text: str) -> str:

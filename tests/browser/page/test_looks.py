@@ -209,3 +209,11 @@ async def test_a_missing_record_that_the_address_names_is_not_called_noise(show,
         await visit(driver, pages, f"Hooks<script>fetch('{request}')</script>", "/projects/999/hooks")
         with fails(Code.CHECK_FAILED, advice):
             await driver.check(seen("Gone", "expect_no"), None, patient=False)
+
+
+async def test_a_part_of_a_word_in_a_script_with_no_spaces_is_neither_present_nor_absent(show):
+    driver = await show("<meta charset=utf-8><p>佐藤太郎</p><p>設定を保存しました</p><p>数据保存成功</p>")
+    await perform(driver, *map(expect, ("佐藤太郎", "保存しました", "保存成功")), expect("鈴木", "expect_no"))
+    for text, kind in (("佐藤太", "expect"), ("藤太郎", "expect"), ("佐藤太", "expect_no")):
+        with fails(Code.CHECK_FAILED, "inside a longer word"):
+            await perform(driver, expect(text, kind, AT_ONCE))
