@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from deskhand.authoring.draft_tests import as_read
@@ -16,6 +16,8 @@ from deskhand.authoring.workbench.requests import RequestBook
 from deskhand.authoring.yaml_edits import Item, indented, list_lines
 from deskhand.browser.auth.http_auth import watch_for_challenges
 from deskhand.browser.authoring.targets_on_show import ShownControl, targets_on_show
+from deskhand.browser.page.in_page import DocumentGone
+from deskhand.browser.runtime.errors import translated
 from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
@@ -32,6 +34,7 @@ from deskhand.runs.learning.yaml_writer import scalar, site_text
 from deskhand.storage.secrets import Vault, variable_for
 
 _SIGN_IN = re.compile(r"(log|sign)[ -]?(in|on)", re.IGNORECASE)
+_MOST_LINKS_TRIED = 8
 _SECRETS = ("username", "password")
 LoginState = Literal["none", "untried", "works", "failed"]
 _HTTP_LOGIN = ["http:", "  username: ${secret.username}", "  password: ${secret.password}"]
@@ -133,10 +136,25 @@ async def _find_login(settings: Settings, site: Site, url: str) -> _FoundLogin:
         # The first address is kept, since a login page's own may hold a state that works only once.
         lines = [f"open: {scalar(literal(url.removeprefix(site.url) or '/'))}"]
         link = next((each for each in controls if _SIGN_IN.fullmatch(each.name)), None)
-        first_page = page
+        first_page, first_controls = page, controls
+        links = await _ask_page(browser, "signInLinks") or []
         if link and link.verb == "click" and not (_form_steps(controls) or challenged):
             page, controls = await look_after(s.Click(target=(link.way.locator,), within=link.way.within))
             lines.append(step_for(link))
+        for candidate in links[:_MOST_LINKS_TRIED]:
+            if _form_steps(controls) or challenged:
+                break
+            try:
+                page, controls = await look_after(s.Open(url=literal(candidate["url"])))
+            except DeskhandError as error:
+                if error.code == Code.ORIGIN_BLOCKED and candidate["named"]:
+                    raise
+                continue
+            # The password must not be tried on a form that creates an account.
+            purpose = await _ask_page(browser, "passwordPurpose")
+            if not (purpose == "sign in" or (purpose == "unknown" and candidate["named"])):
+                controls = ()
+            lines[1:] = [_step_to(candidate["url"], candidate["name"], first_controls, site)]
     form = _form_steps(controls)
     if challenged and not form:
         # Where only one page asks for the password, opening that page signs in.
@@ -144,6 +162,18 @@ async def _find_login(settings: Settings, site: Site, url: str) -> _FoundLogin:
         lines = [] if address == "/" else lines if "?" in address else [f"open: {scalar(literal(address))}"]
         return _FoundLogin([parse_step(line) for line in lines], first_page, by_http=True)
     return _FoundLogin([parse_step(line) for line in (*lines, *form) if form], page)
+
+
+async def _ask_page(browser: AuthorBrowser, function: str) -> Any:
+    with translated(), suppress(DocumentGone):
+        return browser.session.scrubber.value(await browser.session.driver.call(function))
+    return None
+
+
+def _step_to(url: str, name: str, controls: Sequence[ShownControl], site: Site) -> str:
+    """A click is preferred, since a link's address may hold a state that works only once."""
+    links = [each for each in controls if name and each.name == name and each.verb == "click"]
+    return step_for(links[0]) if len(links) == 1 else f"open: {scalar(literal(url.removeprefix(site.url)))}"
 
 
 def _form_steps(controls: Sequence[ShownControl]) -> list[str]:
@@ -172,6 +202,7 @@ async def _try_login(
     try:
         async with aclosing(await AuthorBrowser.open(settings, site, book, secrets, None)) as browser:
             _, inside, failure = await browser.perform(browser.home, {})
+            sign_outs = await _ask_page(browser, "signOutTexts") or []
             if browser.session.challenges.rejected:
                 failure = DeskhandError(Code.LOGIN_FAILED, "The site refused the username and password.")
     except DeskhandError as error:
@@ -180,6 +211,7 @@ async def _try_login(
         return None, "failed", f"{failure}\nIf the steps are wrong or lack a code, correct them in {path}."
     if site.login and not site.login.steps:
         return None, "works", "The login works."
-    if sign := sign_of_login([outside, inside], []):
+    sign_out = next((literal(text) for text in sign_outs if text not in outside.after.menu), None)
+    if sign := sign_out or sign_of_login([outside, inside], []):
         return sign, "works", "The login works."
     return None, "works", "The login page has gone. Add login.signed_in_when: a text that shows only then."

@@ -13,9 +13,11 @@ from deskhand.browser.auth import captchas
 from deskhand.browser.auth.http_auth import Challenges
 from deskhand.browser.auth.login_pages import LoginPages
 from deskhand.browser.auth.saved_logins import LoginState
+from deskhand.browser.auth.visitor_pages import VisitorPages
 from deskhand.browser.checks.looks import with_look
 from deskhand.browser.checks.objections import ObjectionWatch
 from deskhand.browser.checks.outages import with_outage
+from deskhand.browser.checks.page_errors import with_page_error
 from deskhand.browser.network.gate import Authorize, Gate, GateListeners
 from deskhand.browser.page.driver import Driver, masked_screenshot
 from deskhand.browser.page.in_page import DocumentGone
@@ -79,6 +81,7 @@ class Session:
         """The URL on which the sign-in ended."""
         self.login_pages = LoginPages(driver, gate.login_urls)
         self.login = LoginState(driver, self.login_pages)
+        self._visitor_pages = VisitorPages(driver, gate, self.login_pages)
         self.tracer = Tracer(driver, self.login, self.scrubber)
         self.challenges = Challenges(site)
         self.checking = False
@@ -209,6 +212,8 @@ class Session:
         await self.gate.settled()
         if not isinstance(step, LOOKS):
             await self._objections.look_before_input()
+            if not isinstance(step, Open):
+                await self._require_login_before_input()
             self.gate.form_answers.clear()
             self.gate.pressed = None
         if isinstance(step, Open):
@@ -230,6 +235,7 @@ class Session:
             await self._raise_if_rejected()
             if isinstance(step, Open) and self.driver.acted:
                 await self._raise_if_signed_out()
+                await self.login_pages.note_visitor_page()
             self.checking = True
             objected = self._objections.has_objected
             await self.driver.check(step.checks, step.timeout, patient=patient, objected=objected)
@@ -257,6 +263,7 @@ class Session:
     async def give_input(self, work: Callable[[], Awaitable[T]]) -> T:
         """Like `perform`, for input that is not a step, such as a click at a point or a script."""
         await self.gate.settled()
+        await self._require_login_before_input()
         self._acting, self.checking, self.driver.acted = True, False, False
         self.gate.form_answers.clear()
         self.gate.pressed = None
@@ -283,7 +290,7 @@ class Session:
                 await self._raise_if_signed_out(after_failure=True)
             except DeskhandError as cause:
                 return with_look(self.driver, cause)
-        return await with_outage(self.driver, self.gate, error)
+        return await with_page_error(self.driver, await with_outage(self.driver, self.gate, error))
 
     async def wait_out_captcha(self) -> bool:
         """Waits until no CAPTCHA shows, and returns whether one did."""
@@ -311,6 +318,17 @@ class Session:
             return
         if await self.login_pages.showing(after_failure=after_failure):
             raise DeskhandError(Code.SIGNED_OUT, "The site shows its login page.", look="cannot_tell")
+        await self._raise_if_visitor()
+
+    async def _require_login_before_input(self) -> None:
+        """A click may have led to a page that no `open` has looked at."""
+        if self.signed_in and self._visitor_pages.is_new_page:
+            await self._raise_if_visitor()
+
+    async def _raise_if_visitor(self) -> None:
+        if await self._visitor_pages.showing(self.home):
+            message = "The site shows its pages as it does to a visitor who is not signed in."
+            raise DeskhandError(Code.SIGNED_OUT, message, look="cannot_tell")
 
     def _on_answer(self, answer: Answer) -> None:
         """Records a write's answer, and interrupts the attempt if the write failed or is in doubt."""

@@ -1,5 +1,7 @@
 """Tells a record that the site does not have from a page that has changed, for the error that ends a run."""
 
+import re
+
 from deskhand.core.errors import Code, Error
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.error_phrases import normalised, quoted
@@ -8,6 +10,8 @@ from deskhand.playbooks.values import Values, names, render
 
 def as_missing_record(step: s.Action, error: Error, values: Values) -> Error | None:
     """The error in plain words, if what the step did not find is named by one of the job's values.
+
+    The same holds if the page shows an error that names such a value.
 
     Whoever runs the job can correct that value. A list of the page's controls or a model would not help.
     """
@@ -18,6 +22,9 @@ def as_missing_record(step: s.Action, error: Error, values: Values) -> Error | N
         return None
     if isinstance(step, s.Select) and "option" in details:
         return _saying(error, error.message) if names(step.option) else None
+    said = normalised(str(details.get("page_error", "")))
+    if any(isinstance(each, str) and len(each) > 1 and _is_quoted(each, said) for each in values.values()):
+        return _saying(error, "The step's control is not on the page.")
     name = step.target[0].name if isinstance(step, s.Aimed) else None
     if not (name and names(name) and details.get("look") == "fails" and "sought" in details):
         return None
@@ -29,5 +36,14 @@ def as_missing_record(step: s.Action, error: Error, values: Values) -> Error | N
     return _saying(error, f"The page has no {quoted(str(details['sought']))}.")
 
 
+def _is_quoted(value: str, said: str) -> bool:
+    """Whether the value is in the text, and not as part of a longer word or number."""
+    sought = normalised(value)
+    return bool(sought and re.search(rf"(?<![a-z0-9]){re.escape(sought)}(?![a-z0-9])", said))
+
+
 def _saying(error: Error, message: str) -> Error:
+    said = error.details.get("page_error") or error.details.get("page_remark")
+    if said and str(said) not in message:
+        message += f' The page says: "{said}"'
     return error.model_copy(update={"message": f"{message} Check the value that the job was given."})

@@ -10,6 +10,7 @@ from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Response
 
 from deskhand.browser.page.driver import Driver
+from deskhand.browser.page.in_page import DocumentGone
 from deskhand.core.base_model import digest
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
@@ -46,6 +47,12 @@ class LoginPages:
         """
         self.forms: set[str] = set()
         """The fingerprints of the login forms."""
+        self.form_urls: set[str] = set()
+        """The whole URLs of the login forms, since a site's pages may differ only in their queries."""
+        self.visitor_controls: set[str] = set()
+        """The keys of the controls that were seen before the sign-in, and not on the page where it ended."""
+        self.member_controls: set[str] = set()
+        """The keys of the controls that look like a visitor's, but were seen while signed in."""
         self._watching = False
         self._visited: set[str] = set()
         self._before_password: set[str] | None = None
@@ -59,6 +66,7 @@ class LoginPages:
         """Starts following a sign-in. Response events are costly, so `arrived` stops listening to them."""
         self._before_password = None
         self._visited.clear()
+        self.form_urls, self.visitor_controls, self.member_controls = set(), set(), set()
         if not self._watching:
             self._driver.context.on("response", self._on_response)
         self._watching = True
@@ -69,8 +77,15 @@ class LoginPages:
         if typed_into or form.password or _LOGIN_PATH.search(urlsplit(address).path):
             self.urls.add(address)
             self.forms |= {form.fingerprint} - {""}
+            self.form_urls.add(self._driver.url)
+            await self.note_visitor_page()
         if form.typed:
             self._before_password, self._statuses, self.submitted = set(self.forms), [], False
+
+    async def note_visitor_page(self) -> None:
+        """Records the controls of a page that is shown during a sign-in."""
+        if self._watching:
+            self.visitor_controls |= await self._keys("controlKeys")
 
     async def arrived(self) -> None:
         """Records that the sign-in has ended on the current page, which is therefore not a login page."""
@@ -84,6 +99,8 @@ class LoginPages:
             if origin_of(url) not in own or _LOGIN_PATH.search(urlsplit(url).path)
         }
         self.urls.discard(address_of(home))
+        self.visitor_controls -= await self._keys("controlKeys")
+        self.member_controls = await self._keys("visitorControlKeys", [], [*self.form_urls])
         if not (form := await self._form()).password:
             self.forms.discard(form.fingerprint)
 
@@ -129,6 +146,11 @@ class LoginPages:
             self._visited.add(address_of(request.url))
         if request.method not in SAFE_METHODS and request.resource_type != "ping":
             self._statuses.append(response.status)
+
+    async def _keys(self, function: str, *args: object) -> set[str]:
+        with suppress(PlaywrightError, DocumentGone):  # A page that is being left shows no controls.
+            return set(await self._driver.call(function, *args))
+        return set()
 
     async def _form(self) -> _VisibleForm:
         with suppress(PlaywrightError):  # A page that is being left shows no form.

@@ -35,6 +35,9 @@ class SavedLogin(Model):
     login_urls: list[str]
     forms: list[str]
     home: str
+    form_urls: list[str] = []
+    visitor_controls: list[str] = []
+    member_controls: list[str] = []
 
 
 class LoginState:
@@ -57,6 +60,9 @@ class LoginState:
                 login_urls=sorted(self._pages.urls),
                 forms=sorted(self._pages.forms),
                 home=self._driver.url,
+                form_urls=sorted(self._pages.form_urls),
+                visitor_controls=sorted(self._pages.visitor_controls),
+                member_controls=sorted(self._pages.member_controls),
             )
             await self._set_saved(saved)
         return saved
@@ -98,6 +104,9 @@ class LoginState:
         if saved:
             self._pages.urls.update(saved.login_urls)
             self._pages.forms.update(saved.forms)
+            self._pages.form_urls = set(saved.form_urls)
+            self._pages.visitor_controls = set(saved.visitor_controls)
+            self._pages.member_controls = set(saved.member_controls)
 
     async def _set_saved(self, saved: SavedLogin | None) -> None:
         """Remembers the login, and installs the script that gives new tabs its session storage."""
