@@ -21,6 +21,35 @@ function hasRecords(table) {
   return table.rows.some((row) => !isNotice(row, table) && !isPlaceholder(row));
 }
 
+/** Whether the row takes up room and says nothing, as the rows do that a list draws while it waits for its data. */
+function isUnfilled(row) {
+  const isSilent = (part) => PLACEHOLDER.test(textOf(part, { skip: (inner) => inner.matches(TOGGLES) }));
+  const hasContent = (part) => queryAll(`img, a[href], ${FIELDS}`, part).some((inner) => !inner.matches(TOGGLES));
+  return row.parts.every((part) => isSilent(part) && !hasContent(part));
+}
+
+/** Whether the table draws rows of which none says anything, and nothing beside it says that they only pad it. */
+function awaitsRows(table) {
+  if (!table.rows.length || !table.rows.every(isUnfilled)) return false;
+  if (!table.rows.some(({ parts }) => rectOf(parts[0]).height > 8)) return false;
+  // A count of 0 is no such statement, since a list counts 0 until its data comes.
+  const saysEmpty = (line) => ONLY_SAYS_EMPTY.test(line) || SAYS_EMPTY_TRANSLATED.test(line);
+  return !contentLines([parentOf(table.element)]).some(saysEmpty);
+}
+
+/** Whether a list under the roots has only unfilled rows. Only a list that begins with such rows is parsed whole. */
+function showsUnfilledList(roots) {
+  const some = (most) => roots.some((root) => tablesIn(root, most).some((table) => isListing(table) && !isBesideContent(table) && awaitsRows(table)));
+  return some(6) && some(Infinity);
+}
+
+/** Whether boxes with no text pulse or shimmer, as those do that stand in for content. */
+function showsShimmer() {
+  const standsIn = ({ effect, playState }) =>
+    playState === "running" && effect?.getComputedTiming().endTime === Infinity && !!effect.target && !textOf(effect.target) && isVisible(effect.target);
+  return document.getAnimations().filter(standsIn).length > 1;
+}
+
 /** Returns the lines of text under the roots, without fields, navigation, sidebars, header and footer. */
 function contentLines(roots, skip = () => false) {
   const aside = (part) => isField(part) || part.matches(PAGE_MARGINS) || skip(part);
@@ -88,7 +117,8 @@ function pageState(within, { places, lack }, searched, columns = Object.keys(wit
   const lines = filled.length ? [] : contentLines([document]);
   const notices = listsNothing ? tables.flatMap(({ rows }) => rows.map(({ parts }) => textOf(parts[0]))) : [];
   const served = !activity.inputAt && filled.some(({ rows }) => activity.servedRows.has(rows.at(-1).parts[0]));
-  const waits = () => listsNothing || showsSpinner() || lines.some((line) => SAYS_LOADING.test(line));
+  const unfilled = columns.length ? tables.some(awaitsRows) : showsUnfilledList(roots);
+  const waits = () => listsNothing || unfilled || showsSpinner() || showsShimmer() || lines.some((line) => SAYS_LOADING.test(line));
   return {
     url: location.href,
     status: documentStatus(),
@@ -96,6 +126,7 @@ function pageState(within, { places, lack }, searched, columns = Object.keys(wit
     blank: !filled.length && !lines.length && isBlank(),
     failures: served ? [] : [...activity.failures.values()],
     listsNothing,
+    unfilled,
     outage: notices.find((text) => SAYS_UNREADY.test(text) && !/^no /i.test(text)) ?? outageNotice(lines, listsNothing),
     framed: (within.dialog || !!within.region) && select("iframe", roots).some(isVisible),
     missingList: /table|column/.test(lack) ? missingListCause(within.row, roots, searched) : null,

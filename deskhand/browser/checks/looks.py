@@ -149,6 +149,8 @@ def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict 
         return doubt("The page is blank.")
     if outage := next((page["outage"] for page in own if page["outage"]), None):
         return doubt(f'The page says "{outage}".', view.history.retry_after)
+    if any(page["unfilled"] for page in own):
+        return doubt("A list's rows have no text, so it may still be loading.")
     if (asked := view.history.redirect) and not (
         leads_to(*asked, with_query=True) and leads_to(asked[0], view.url, with_query=False)
     ):

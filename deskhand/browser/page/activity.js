@@ -20,6 +20,7 @@ const activity = {
   firstInputAt: 0,
   activeAt: 0,
   answeredAt: -Infinity,
+  undrawnAnswers: 0,
   slices: 0,
   parsedAt: null,
   // The last row of each table that came with the document, and so depends on no data request.
@@ -77,11 +78,21 @@ function startRequest(key, method = "GET") {
   request.end = () => {
     if (!activity.requests.delete(request)) return;
     request.endedAt = now();
-    if (!request.background) activity.answeredAt = now();
+    if (!request.background) awaitDrawing();
     endRound();
     noteActivity();
   };
   return request;
+}
+
+/**
+ * Gives the page time to draw an answer. The time is counted by timers and not by the clock, because timers fire in
+ * order: however busy the machine is, the short timers that the page sets on getting the answer fire first.
+ */
+function awaitDrawing() {
+  activity.answeredAt = now();
+  activity.undrawnAnswers++;
+  later(() => later(() => --activity.undrawnAnswers || wakeWaiters(), DRAWING_MS));
 }
 
 /** Returns a function that records the request's outcome. A failure is kept until a retry succeeds. */
@@ -398,7 +409,7 @@ function showsSpinner() {
 
 /** Whether an answer may have come and not be on the screen yet. */
 function isDrawing() {
-  return activity.slices > 0 || now() - activity.answeredAt < DRAWING_MS;
+  return activity.slices > 0 || activity.undrawnAnswers > 0;
 }
 
 /** Whether the page is an app's shell, in which the script has not drawn anything yet. */
@@ -411,9 +422,15 @@ function isEmptyShell() {
   );
 }
 
+/** Whether the page is still at work on its last answer, however late that answer came. */
+function isHandlingAnswer() {
+  const age = now() - activity.answeredAt;
+  return activity.undrawnAnswers > 0 || (age < LONG_POLL_MS && activity.slices > 0) || (age < 3000 && awaitsTimer(1500));
+}
+
 /** Whether the page has its data, so that something missing from it can be taken as absent. */
 function isLoaded() {
-  if (!isUsable() || awaitsRequest(LONG_POLL_MS) || now() - activity.leftAt < 300) return false;
+  if (!isUsable() || awaitsRequest(LONG_POLL_MS) || isHandlingAnswer() || now() - activity.leftAt < 300) return false;
   // One timer after another could otherwise hold a page for ever.
   const age = now() - Math.max(activity.parsedAt, activity.inputAt);
   return (

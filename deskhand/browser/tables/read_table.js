@@ -173,12 +173,14 @@ async function* surveyTables(query) {
   const front = modal ? all.filter((grid) => holds(modal, grid.element)) : [];
   const grids = front.length ? front : all;
   const survey = { places: places.length, lack, near, others: others.map(distinctNames) };
-  if (grids.length !== 1 || !hasRecords(grids[0].look())) survey.page = pageState(within, { places }, searched, columns);
+  const isEmpty = (table) => !hasRecords(table) || awaitsRows(table);
+  if (grids.length !== 1 || isEmpty(grids[0].look())) survey.page = pageState(within, { places }, searched, columns);
   if (!grids.length) survey.notice = emptyListNotice(roots, searched);
   tablesFound = grids.map((grid) => ({ grid, groups: columns.map((name) => columnsNamed(grid, name)) }));
   survey.fits = tablesFound.map(({ grid, groups }) => ({
     names: distinctNames(grid),
-    empty: !!survey.page && !hasRecords(grid.look()),
+    empty: !!survey.page && isEmpty(grid.look()),
+    unfilled: !!survey.page && awaitsRows(grid.look()),
     twice: columns.filter((name, at) => groups[at].length > 1 && !shareHeader(grid, groups[at], name)),
   }));
   return survey;

@@ -313,7 +313,7 @@ async def _find(view: View, step: ReadTable, *, continues: bool) -> tuple[Frame,
             names = table["names"]
             message = f"{quoted(table['twice'])} fits several columns. The columns are {', '.join(names)}."
             raise DeskhandError(Code.AMBIGUOUS_TARGET, message, candidates=names)
-        if table["empty"] and not continues:
+        if table["unfilled"] or (table["empty"] and not continues):
             require_conclusive(view, looks, "the list is empty")
         return frame, index
     if (status := (await view.call("arrival"))["status"]) >= 400:
