@@ -396,6 +396,8 @@ class Gate:
         withheld = claim == "unclear" and section == "reads" and self._job.dry_run
         if claim != "none" or (is_form and (section == "noise" or request.method != "GET")):
             line = rule_line(rule)
+            if claim == "none":  # The run stores an exemption, and a person may have typed into the form.
+                write = write.model_copy(update={"url": write.route[1], "fields": {}, "cause": None})
             self._exemptions[line, write.kind, claim] = Exemption(
                 write=write, section=section, rule=line, claim=claim, withheld=withheld
             )
