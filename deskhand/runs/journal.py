@@ -62,7 +62,7 @@ class Journal(BaseModel):
 
         `far` goes to the first `open` after the last write, so that every guard since is judged again.
         """
-        starts = [0] if far and not ledger.binding() else self._opens_since_last_write(key, ledger)
+        starts = [0] if far and not ledger.last_binding() else self._opens_since_last_write(key, ledger)
         if starts:
             self._keep(starts[0 if far else -1])
         return bool(starts)
@@ -78,13 +78,18 @@ class Journal(BaseModel):
 
     def can_go_back(self, key: str, ledger: Ledger) -> bool:
         """Whether the page before this step could be built up again with no write."""
-        return not ledger.binding() or bool(
+        return not ledger.last_binding() or bool(
             self._opens_since_last_write(key, ledger) or self._redirected(ledger)
         )
 
     def rests_on_a_write(self, ledger: Ledger) -> bool:
         """Whether a write has led to the page, with no `open` since."""
-        return bool(ledger.binding()) and not self._opens_since_last_write("", ledger)
+        for key, mark in reversed(self.marks.items()) if ledger.last_binding() else ():
+            if ledger.binding([key]):
+                return True
+            if mark.kind == "open":
+                return False
+        return bool(ledger.last_binding())
 
     def _opens_since_last_write(self, key: str, ledger: Ledger) -> list[int]:
         wrote = {entry.actor.key for entry in ledger.binding()}
@@ -97,8 +102,8 @@ class Journal(BaseModel):
         return [] if key in wrote else opens
 
     def _redirected(self, ledger: Ledger) -> Entry | None:
-        last = ledger.binding()[-1:]
-        return next((entry for entry in last if entry.location and entry.actor.key in self.marks), None)
+        last = ledger.last_binding()
+        return last if last and last.location and last.actor.key in self.marks else None
 
     def _keep(self, count: int) -> None:
         for key in list(self.marks)[count:]:

@@ -210,7 +210,7 @@ class RunState(BaseModel):
     def record_success(self, step: s.Action, key: str, round: str) -> None:
         """The step's action and its checks went through."""
         if step.repeatable:
-            for entry in self.ledger.in_state("unknown"):
+            for entry in self.ledger.unknown():
                 if entry.actor.key == key and entry.actor.repeatable:
                     entry.state, entry.evidence = "confirmed", "repeated"
                     entry.note = "it got no clear answer, and its step was repeated"
@@ -436,7 +436,7 @@ class RunState(BaseModel):
             self.journal.rewind(question.waiting.step, self.ledger, far=True)
             return
         write, actor = held.entry.write, held.entry.actor
-        self.ledger.entries = [entry for entry in self.ledger.entries if entry.write.id != write.id]
+        self.ledger.remove(write)
         ignoring = held.approval.ignoring if held.approval else ()
         self.ledger.approved.append(Approved(key=actor.key, write=write, ignoring=ignoring))
         if not (question.agent_goes_on or self.journal.rewind(actor.key, self.ledger, far=True)):
@@ -537,7 +537,7 @@ class RunState(BaseModel):
             return ending
         if not isinstance(ending, InDoubt):
             # A repeatable write may just be sent again by a later run, but it cannot stand in a success.
-            unknown = self.ledger.in_state("unknown") if isinstance(ending, Finished) else []
+            unknown = self.ledger.unknown() if isinstance(ending, Finished) else []
             if doubted := self.ledger.in_doubt() or unknown:
                 ending = InDoubt(tuple(doubted), "No check has confirmed the write.", cause)
             elif cause and cause.code not in _CAST_NO_DOUBT and (awaiting := self.ledger.awaiting_check()):
@@ -546,7 +546,7 @@ class RunState(BaseModel):
             for entry in (*ending.writes, *self.ledger.in_doubt()):
                 # An answer that came as the browser was given back may show that it never left.
                 if entry.may_have_landed:
-                    entry.state, entry.evidence = "unknown", None
+                    self.ledger.cast_doubt(entry)
             if not self.under_review():
                 error = ending.cause or Error(code=Code.NOT_PROVEN, message=ending.why)
                 return self.end(Failed(error))

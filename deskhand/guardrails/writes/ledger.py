@@ -1,7 +1,9 @@
 """The ledger: every write that a run's pages tried to send, and what is known about each."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from itertools import takewhile
 from typing import Literal
 
@@ -140,13 +142,60 @@ class Approved(Model):
     ignoring: tuple[str, ...] = ()
 
 
+class _Index:
+    """The positions of a ledger's entries, so that a step's lookups take no longer in a long ledger."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.by_id: dict[str, int] = {}
+        self.by_key: defaultdict[str, list[int]] = defaultdict(list)
+        self.by_round: defaultdict[str, list[int]] = defaultdict(list)
+        self.by_prefix: defaultdict[str, list[int]] = defaultdict(list)
+        """By each loop pass and `use` call that encloses the entry's step."""
+        self.by_marker: defaultdict[int, list[int]] = defaultdict(list)
+        self.markers_end = 0
+        self.refusals: dict[tuple[str | None, str], int] = {}
+        """The latest entry that was not accepted, by its note and its write's digest."""
+        self.unsettled: set[int] = set()
+        """Every entry that is unknown or in doubt, and perhaps some that have been settled since."""
+
+    def add(self, entry: Entry) -> None:
+        at, key = self.size, entry.actor.key
+        self.size += 1
+        self.by_id[entry.write.id] = at
+        self.by_key[key].append(at)
+        self.by_round[entry.actor.round].append(at)
+        for slash in re.finditer("/", key):
+            self.by_prefix[key[: slash.end()]].append(at)
+        self.by_marker[entry.marker or 0].append(at)
+        self.markers_end = max(self.markers_end, (entry.marker or 0) + 1)
+        if entry.marker is None:
+            self.refusals[entry.note, entry.write.digest] = at
+        self.unsettled.add(at)
+
+
 class Ledger(BaseModel):
     """All the writes of one run, oldest first."""
 
     entries: list[Entry] = []
+    """Append to it freely, but use `remove` to take an entry out, and `cast_doubt` to make one unknown."""
     approved: list[Approved] = []
     """Writes that a person has approved, and that have not gone out yet."""
     next_marker: int = 0
+
+    @cached_property
+    def _index_so_far(self) -> _Index:
+        return _Index()
+
+    @property
+    def _index(self) -> _Index:
+        index = self._index_so_far
+        for entry in self.entries[index.size :]:
+            index.add(entry)
+        return index
+
+    def _at(self, *positions: Iterable[int]) -> list[Entry]:
+        return [self.entries[at] for at in sorted(set().union(*positions))]
 
     def accept(self, write: Write, actor: Actor, rule: int | None, *, approved: bool = False) -> Entry:
         """Records a write that is about to be sent. Its state is `unknown` until its answer is recorded."""
@@ -160,13 +209,12 @@ class Ledger(BaseModel):
 
     def add(self, entry: Entry) -> Entry:
         """Adds an entry, unless the ledger has it already. Returns the entry that the ledger holds."""
-        write, refused = entry.write, entry.marker is None
+        write, refused, index = entry.write, entry.marker is None, self._index
         if refused or (entry.marker or 0) < self.next_marker:
-            for known in reversed(self.entries):
-                # A page that polls would otherwise fill the ledger with one refusal.
-                same_refusal = refused and known.marker is None and known.note == entry.note
-                if known.write.id == write.id or (same_refusal and known.write.digest == write.digest):
-                    return known
+            # A page that polls would otherwise fill the ledger with one refusal.
+            same_refusal = index.refusals.get((entry.note, write.digest), -1) if refused else -1
+            if (known := max(index.by_id.get(write.id, -1), same_refusal)) >= 0:
+                return self.entries[known]
         self.entries.append(entry)
         if entry.marker is not None:
             self.next_marker = max(self.next_marker, entry.marker + 1)
@@ -175,14 +223,23 @@ class Ledger(BaseModel):
             self.approved = [each for each in self.approved if (each.key, each.write.route) != used]
         return entry
 
+    def remove(self, write: Write) -> None:
+        self.entries = [entry for entry in self.entries if entry.write.id != write.id]
+        self.__dict__.pop("_index_so_far", None)
+
+    def cast_doubt(self, entry: Entry) -> None:
+        """Withdraws the evidence for one of the ledger's entries."""
+        entry.state, entry.evidence = "unknown", None
+        self._index.unsettled.update(self._index.by_key[entry.actor.key])
+
     def record_answers(self, answers: Iterable[Answer]) -> None:
         """Updates the entries from their answers. A late objection outranks a check that has passed."""
-        pending = {answer.write_id: answer for answer in answers}
-        for entry in reversed(self.entries):
-            if not pending:
-                break
-            if not (answer := pending.pop(entry.write.id, None)):
+        index = self._index
+        for answer in {answer.write_id: answer for answer in answers}.values():
+            if (at := index.by_id.get(answer.write_id)) is None:
                 continue
+            entry = self.entries[at]
+            index.unsettled.add(at)
             outranks = entry.evidence == "check" and (answer.note or answer.state == "rejected")
             adds_nothing = entry.state == answer.state == "answered" and not answer.note
             if outranks or (entry.state in ("unknown", "answered") and not adds_nothing):
@@ -195,10 +252,31 @@ class Ledger(BaseModel):
 
     def landed_beside(self, actor: Actor) -> list[Entry]:
         """Returns the writes that may have landed for the actor's step or in the actor's round."""
-        key, round = actor.key, actor.round
-        return [
-            e for e in self.entries if (e.actor.round == round or e.actor.key == key) and e.may_have_landed
-        ]
+        return [entry for entry in self.beside(actor) if entry.may_have_landed]
+
+    def beside(self, *actors: Actor, with_doubts: bool = False) -> list[Entry]:
+        """Returns the entries of the actors' steps and rounds, and optionally all that are in doubt."""
+        index = self._index
+        return self._at(
+            *(index.by_key.get(actor.key, ()) for actor in actors),
+            *(index.by_round.get(actor.round, ()) for actor in actors),
+            (at for at in self._unsettled() if with_doubts and self.entries[at].in_doubt),
+        )
+
+    def since(self, marker: int) -> list[Entry]:
+        """Returns the entries with this marker or a later one. An entry with no marker counts as 0."""
+        index = self._index
+        return self._at(*(index.by_marker.get(each, ()) for each in range(marker, index.markers_end)))
+
+    def _unsettled(self) -> set[int]:
+        index, entries = self._index, self.entries
+        index.unsettled = {
+            at for at in index.unsettled if entries[at].state == "unknown" or entries[at].objected
+        }
+        return index.unsettled
+
+    def unknown(self) -> list[Entry]:
+        return [entry for entry in self._at(self._unsettled()) if entry.state == "unknown"]
 
     @property
     def has_passed_a_request(self) -> bool:
@@ -206,18 +284,27 @@ class Ledger(BaseModel):
         return any(entry.unlisted == "passed" for entry in self.entries)
 
     def in_doubt(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.in_doubt]
+        return [entry for entry in self._at(self._unsettled()) if entry.in_doubt]
 
     def binding(self, keys: Collection[str] | None = None) -> list[Entry]:
         """Returns the writes whose steps must not run again, optionally only those of these step keys."""
-        return [e for e in self.entries if (keys is None or e.actor.key in keys) and e.binding]
+        entries = self.entries if keys is None else self._at(*(self._index.by_key.get(k, ()) for k in keys))
+        return [entry for entry in entries if entry.binding]
+
+    def last_binding(self) -> Entry | None:
+        return next((entry for entry in reversed(self.entries) if entry.binding), None)
 
     def under(self, round: str) -> list[Entry]:
         """Returns the writes that need evidence in this round, including its inner loops and playbooks."""
-        return [entry for entry in self.entries if entry.actor.key.startswith(round) and entry.counts]
+        entries = self._at(self._index.by_prefix.get(round, ())) if round.endswith("/") else self.entries
+        return [entry for entry in entries if entry.actor.key.startswith(round) and entry.counts]
 
     def released(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.state != "blocked"]
+
+    @property
+    def has_released(self) -> bool:
+        return any(entry.state != "blocked" for entry in reversed(self.entries))
 
     def of_last_action(self) -> list[Entry]:
         """Returns the released writes of the last action that wrote, and later writes of page loads."""

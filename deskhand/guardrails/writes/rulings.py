@@ -101,15 +101,10 @@ class Authority(Model):
         cls, current: Permission, previous: Permission | None, ledger: Ledger, *, ending: bool
     ) -> "Authority":
         actors = [each.actor for each in (current, previous) if each]
-        keys, rounds = {actor.key for actor in actors}, {actor.round for actor in actors}
         # An agent's writes are compared with all others of the run.
         everything = any(actor.handoff or actor.key.startswith(AGENT_KEY) for actor in actors)
-        relevant = [
-            entry.model_copy()
-            for entry in ledger.entries
-            if everything or entry.actor.round in rounds or entry.actor.key in keys or entry.in_doubt
-            if entry.may_have_landed
-        ]
+        entries = ledger.entries if everything else ledger.beside(*actors, with_doubts=True)
+        relevant = [entry.model_copy() for entry in entries if entry.may_have_landed]
         excerpt = Ledger(entries=relevant, approved=[*ledger.approved], next_marker=ledger.next_marker)
         return cls(current=current, previous=previous, ledger=excerpt, ending=ending)
 

@@ -88,7 +88,7 @@ class DoneWhen:
         if not self.looks:
             return None
         last = self.looks[-1]
-        since = (entry for entry in self.run.state.ledger.entries if (entry.marker or 0) >= last.before)
+        since = self.run.state.ledger.since(last.before)
         return None if any(entry.counts for entry in since) else last.verdict
 
     @property
@@ -130,7 +130,7 @@ class DoneWhen:
         deadline = run.now() + window
         found = await self._look(options, last=self.ends_the_run and not decides)
         options["reload"] = True
-        while found.verdict not in ("holds", "broken") and run.state.ledger.released():
+        while found.verdict not in ("holds", "broken") and run.state.ledger.has_released:
             if found.waited:  # A site that has just come back may lag too.
                 deadline = run.now() + window
             if run.now() >= deadline or (found.error and run.waited_in_vain()):

@@ -68,7 +68,7 @@ def why_it_cannot_settle(doubted: Sequence[Entry], looks: Sequence[Look], ledger
     failed = [look.before for look in earlier if look.verdict == "fails" and look.ahead]
     if not failed:
         return "done_when was not seen to fail before this write, so it proves nothing about it."
-    between = [e for e in ledger.entries if e.marker is not None and failed[-1] <= e.marker < first]
+    between = [e for e in ledger.since(failed[-1]) if e.marker is not None and e.marker < first]
     if any(entry.counts for entry in between) or sum(entry.in_doubt for entry in doubted) > 1:
         return (
             "done_when may hold because of another write, so it cannot confirm this one. "

@@ -193,7 +193,9 @@ class Prover:
         state, key, done_when = self._state, f"{frame.key(step)} proved", self._own(step, frame)
         if key in state.journal:
             return None
-        undone = frame.key(step) in map(own_step, left_undone(self._playbook, state, self._top.round))
+        reviewed = any(entry.evidence == "person" for entry in done_when.writes())
+        lacking = left_undone(self._playbook, state, self._top.round) if reviewed else {}
+        undone = frame.key(step) in map(own_step, lacking)
         if ended := await self.drain(frame) or await self._require(done_when, aside=True, in_any_case=undone):
             return ended
         state.mark(key, Mark(checked=done_when.has_come_to_hold, confirms=True))

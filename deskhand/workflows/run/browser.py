@@ -126,7 +126,7 @@ class Browser:
         if self._state.ending is None:
             return False
         ledger = self._state.ledger
-        return not ((ledger.in_doubt() or ledger.awaiting_check()) if acts else ledger.released())
+        return not ((ledger.in_doubt() or ledger.awaiting_check()) if acts else ledger.has_released)
 
     async def acquire(self) -> None:
         """Returns once the run has a lease, and waits for a free slot and the site's limits if it must."""

@@ -6,6 +6,7 @@ event has the same id on any worker, and no other code has to emit events.
 
 import asyncio
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
 from temporalio import workflow
@@ -104,7 +105,7 @@ class EventRecorder:
         entries = self._state.ledger.entries
         if entries and entries[-1] is not self._newest:
             self._newest = entries[-1]
-            new = [entry for entry in entries if entry.write.id not in self._seen]
+            new = [*takewhile(lambda entry: entry.write.id not in self._seen, reversed(entries))][::-1]
             self._seen.update(entry.write.id for entry in new)
             self._unanswered += [(entry, workflow.now()) for entry in new]
         asked, self._unanswered = self._unanswered, []
