@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import os
 import statistics
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -120,10 +119,5 @@ async def bench(pages, model, rounds):
 
     async with arena(Generated, slots=1, **model.env) as at:
         url, key = at.serve.banner.split("console")[1].split()[0], {"Authorization": f"Bearer {KEY}"}
-        loop, log = asyncio.get_running_loop(), at.serve.stderr.fileno()
-        loop.add_reader(log, os.read, log, 2**16)  # A full pipe would halt the server.
-        try:
-            async with at.client, httpx.AsyncClient(base_url=url, headers=key, timeout=300) as http:
-                yield Bench(at, http, pages, model, rounds)
-        finally:
-            loop.remove_reader(log)
+        async with at.client, httpx.AsyncClient(base_url=url, headers=key, timeout=300) as http:
+            yield Bench(at, http, pages, model, rounds)

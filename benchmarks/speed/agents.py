@@ -1,23 +1,32 @@
-"""The agent beside browser-use. One scripted model answers both at once, with the same four turns."""
+"""The agent beside browser-use. One scripted model answers both at once, with the same four turns.
+
+The plan's time is read from the run's history. The proof's is what a run that states one takes more.
+"""
 
 import asyncio
 import json
 import re
+import statistics
 import subprocess
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from benchmarks.speed.apps import end_group
 from benchmarks.speed.arena import arena
 from benchmarks.speed.jobs import Cancel
-from benchmarks.speed.race import race
+from benchmarks.speed.race import Target, race
 from deskhand.core.programs import find_browser
 from deskhand.core.settings import Settings
-from tests.support.rig import ROOT, clean_env
+from tests.support.rig import ROOT, clean_env, rig_at
 from tests.support.scripted_model import ScriptedModel, call, done, plan
 
 PEER = "browser-use==0.13.*"
 VENV = ROOT / ".cache/peers"
 OFFLINE = {"ANONYMIZED_TELEMETRY": "false", "BROWSER_USE_VERSION_CHECK": "false"}
 TASK = "Set order {order} to Cancelled, with the note Customer request"
+THEIRS, MOVES = "browser-use 0.13", "Deskhand: the same moves"
+PLANNED, PROVED = "Deskhand: with the plan", "Deskhand: with the plan and the proof"
 
 
 def our_turns(url, order):
@@ -31,6 +40,12 @@ def our_turns(url, order):
         ],
         lambda r: done(),
     ]
+
+
+def proving_turns(url, order):
+    proof = call("done_when", url=f"/admin/shop/order/?q={order}", row={"Number": order}, expect="Cancelled")
+    first, *rest = our_turns(url, order)
+    return [first, lambda r: proof, *rest]
 
 
 def their_turns(url, order):
@@ -58,37 +73,71 @@ def _peer_python():
     return VENV / "bin/python"
 
 
+@asynccontextmanager
+async def _browser_use(at, model):
+    """Gives a function that has browser-use do a task, signed in. Its Chromium ends with the block."""
+    page = await at.signed_in_page()
+    await page.context.storage_state(path=(login := at.folder / "login.json"))
+    await page.context.browser.close()
+    peer = await asyncio.create_subprocess_exec(
+        *(_peer_python(), "-P", Path(__file__).with_name("peer.py"), find_browser(Settings()), login),
+        env=clean_env(XDG_CONFIG_HOME=at.folder, TMPDIR=at.folder, **OFFLINE, **model.env),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+
+    async def do(task):
+        peer.stdin.write(task.encode() + b"\n")
+        assert (answer := await peer.stdout.readline()) == b"True\n", answer
+
+    try:
+        yield do
+    finally:
+        peer.stdin.close()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(peer.wait(), 10)
+        finally:
+            end_group(peer)
+        await peer.wait()
+
+
+async def _plan_time(rig, run_id):
+    """The milliseconds from the scheduling of the plan's activity to its completion."""
+    events = await rig.events(run_id)
+    asked = next(  # The turns are in a child workflow, and the plan comes before them in any case.
+        event
+        for event in events
+        if event.activity_task_scheduled_event_attributes.activity_type.name == "model_turn"
+    )
+    [answered] = (
+        event
+        for event in events
+        if event.activity_task_completed_event_attributes.scheduled_event_id == asked.event_id
+    )
+    return answered.event_time.ToMilliseconds() - asked.event_time.ToMilliseconds()
+
+
 async def agents(options):
     with ScriptedModel() as model:
         async with arena(Cancel, DESKHAND_MODEL=model.name, **model.env) as at:
-            page = await (await at.launch()).new_page()
-            await at.job.sign_in(page, at.url)
-            await page.context.storage_state(path=(login := at.folder / "login.json"))
-            await page.close()
-            peer = await asyncio.create_subprocess_exec(
-                *(_peer_python(), "-P", Path(__file__).with_name("peer.py"), find_browser(Settings()), login),
-                env=clean_env(XDG_CONFIG_HOME=at.folder, **OFFLINE, **model.env),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-            )
-            notes = {}
+            notes, planned, rounds = {}, [], options.rounds or Cancel.rounds
 
-            async def theirs(task):
-                peer.stdin.write(task.encode() + b"\n")
-                assert await peer.stdout.readline() == b"True\n"
-
-            async def ours(task):
+            async def ours(task, verified):
                 result = await at.client.run(task)
-                assert (result.status, result.path) == ("succeeded", "agent"), result.summary
+                ended = result.status, result.path, result.verified
+                assert ended == ("succeeded", "agent", verified), result.summary
+                if not verified:
+                    planned.append(result.run_id)
 
             def contestant(name, turns, do):
                 async def run(params):
                     left = turns(at.url, params["order"])
                     model.requests.clear()
                     model.plans.clear()
-                    model.plan = plan(
-                        records=[params["order"]], values=["Cancelled", "Customer request"], deeds=[]
-                    )
+                    values = ["Cancelled", "Customer request"]
+                    model.plan = plan(records=[params["order"]], values=values, deeds=[], labels=["Save"])
                     model.script = lambda request: left.pop(0)(request)
                     await do(TASK.format(**params))
                     texts = [
@@ -99,14 +148,22 @@ async def agents(options):
 
                 return name, run
 
-            both = (
-                contestant("browser-use 0.13", their_turns, theirs),
-                contestant("Deskhand", our_turns, ours),
-            )
-            try:
-                result = await race("the agent, signed in", dict(both), options.rounds, at.job)
-            finally:
-                peer.stdin.close()
-                await peer.wait()
-            result.notes = notes
-            yield result
+            async with _browser_use(at, model) as theirs:
+                contestants = (
+                    contestant(THEIRS, their_turns, theirs),
+                    contestant(PLANNED, our_turns, partial(ours, verified=False)),
+                    contestant(PROVED, proving_turns, partial(ours, verified=True)),
+                )
+                result = await race(
+                    "the agent, signed in", dict(contestants), rounds, at.job, options.warm_up
+                )
+            async with rig_at(at.folder / "home") as rig:
+                plans = [await _plan_time(rig, run_id) for run_id in planned[-rounds:]]
+    result.times[MOVES] = [whole - part for whole, part in zip(result.times[PLANNED], plans, strict=True)]
+    beside = (
+        f"the plan adds {statistics.median(plans):,.0f} ms and the proof "
+        f"{result.median(PROVED) - result.median(PLANNED):,.0f} ms; "
+        f"{result.median(THEIRS) / result.median(PROVED):.2f}x with both"
+    )
+    result.notes, result.targets = notes, [Target(MOVES, THEIRS, 5, beside)]
+    yield result

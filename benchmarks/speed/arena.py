@@ -1,5 +1,7 @@
 """What every section starts from: an app, a warm `serve` for it, and a Playwright for the scripts."""
 
+import asyncio
+import os
 import shutil
 import subprocess
 import sys
@@ -16,7 +18,7 @@ from deskhand.core.settings import Settings
 from tests.support.rig import ROOT, Command
 
 KEY = "a-key-for-the-benchmark-only"
-LAUNCHING, OPEN_PAGE = "script: launch, sign in, do the job", "script: on an open, signed-in page"
+LAUNCHING, OPEN_PAGE = "script that launches and signs in", "script on an open page"
 
 
 @dataclass
@@ -47,17 +49,25 @@ class Arena:
     async def launch(self):
         return await self.playwright.chromium.launch(executable_path=find_browser(Settings()))
 
-    async def launching(self, params):
-        browser = await self.launch()
-        page = await browser.new_page()
-        await self.job.sign_in(page, self.url)
-        await self.job.script(page, self.url, **params)
-        await browser.close()
+    def proofs(self, names):
+        return [proof for proof in self.job.proofs() if proof.name in names]
 
-    async def on_an_open_page(self):
+    def has_playbook(self, proof):
+        return (self.site / f"{proof.playbook}.yaml").exists()
+
+    async def signed_in_page(self):
         page = await (await self.launch()).new_page()
         await self.job.sign_in(page, self.url)
-        return lambda params: self.job.script(page, self.url, **params)
+        return page
+
+    async def script(self, page, proof, params):
+        await self.job.script(page, self.url, **params)
+        await proof.read_back(page, self.url, **params)
+
+    async def launching(self, proof, params):
+        page = await self.signed_in_page()
+        await self.script(page, proof, params)
+        await page.context.browser.close()
 
     async def run(self, params, playbook=None, path="playbook"):
         result = await self.client.run(playbook=playbook or self.job.playbook, params=params)
@@ -82,4 +92,7 @@ async def arena(kind, *, latency=0, serve=True, slots=4, **variables):
         if serve:
             made.serve = stack.enter_context(command.serving("--port", 0, "--slots", slots))
             made.client = Client(made.serve.banner.split("console")[1].split()[0], KEY)
+            loop, log = asyncio.get_running_loop(), made.serve.stderr.fileno()
+            loop.add_reader(log, os.read, log, 2**16)  # A full pipe would halt the server.
+            stack.callback(loop.remove_reader, log)
         yield made

@@ -7,7 +7,7 @@ import psutil
 
 from benchmarks.speed.arena import arena
 from benchmarks.speed.jobs import Cancel
-from benchmarks.speed.race import Race, race
+from benchmarks.speed.race import ROUNDS, Race, race
 from tests.support.rig import rig_at
 
 KILLED = "a killed worker, until the next step elsewhere"
@@ -33,10 +33,10 @@ async def commands(options):
     cancel = "run", "Cancel order {order}", "--json"
     async with arena(Cancel) as at:
         contestants = {"by HTTP": at.run, "`deskhand run`": command(at, *cancel)}
-        yield await race("with a `serve` up", contestants, options.rounds, at.job)
+        yield await race("with a `serve` up", contestants, options.rounds or ROUNDS, at.job)
     async with arena(Cancel, serve=False) as at:
         quick = {f"`deskhand {word}`": command(at, word) for word in ("--help", "check")}
-        result = await race("with nothing up", quick, options.rounds, NoJob())
+        result = await race("with nothing up", quick, options.rounds or ROUNDS, NoJob())
         result.times |= (await race("", {"`deskhand run`": command(at, *cancel)}, 5, at.job)).times
         yield result
 

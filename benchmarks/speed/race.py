@@ -7,7 +7,17 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-WARM_UP = 2
+WARM_UP, ROUNDS = 2, 20
+
+
+@dataclass(frozen=True)
+class Target:
+    """The contestant `ours` is to be at least `ratio` times as fast as `theirs`."""
+
+    ours: str
+    theirs: str
+    ratio: float
+    note: str = ""
 
 
 @dataclass
@@ -16,6 +26,7 @@ class Race:
     times: dict = field(default_factory=lambda: defaultdict(list))
     """In milliseconds, by contestant. The first is the one that the others are compared with."""
     notes: dict = field(default_factory=dict)
+    targets: list = field(default_factory=list)
 
     def median(self, name):
         return statistics.median(self.times[name])
