@@ -1,4 +1,4 @@
-"""Derives a run id from an MCP tool call, so that an assistant's retry does not repeat the job.
+"""Numbers the runs of each job in the store, so that an assistant's retry of an MCP call gets the same run.
 
 An assistant cannot be trusted to keep an idempotency key, so the job itself is the key. Each run of a job
 gets a number in the store. A call belongs to the latest run, unless it gives `again_after`.

@@ -1,4 +1,4 @@
-"""The lock activities, which make runs with the same lock go one at a time.
+"""Locks as numbered claims in the store, which make runs with the same lock go one at a time.
 
 A lock is a folder of numbered claims, and the highest holds it. A lock is never released: a claim lapses
 when its run's record says that it has ended, so no crash can leave a lock behind.

@@ -1,4 +1,4 @@
-"""`LiveScreen`: a session as its watchers see it. It does nothing unless one of them asks for a picture."""
+"""`LiveScreen`: gives a session's pictures to its watchers on request, and a person's input to its page."""
 
 import asyncio
 import hashlib

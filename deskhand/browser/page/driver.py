@@ -45,7 +45,7 @@ VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "download": downloads.download,
     "request": requests.request,
 }
-"""The function that performs each verb. Add a new verb here."""
+"""The function that performs each verb. docs/architecture.md lists all that a new verb needs."""
 
 _MISSING = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.SITE_ERROR)
 _SETTLE_TIMEOUT = 3.0
