@@ -254,3 +254,22 @@ def test_a_secret_at_the_end_of_a_quoted_objection_is_not_cut_in_half():
     body = json.dumps({"error": "x" * 279 + "correct-horse-7"}).encode()
     note = judge_answer(sent, 200, None, (), body, (), scrubber.text).note
     assert note.startswith("The site says") and "correct" not in note
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ({"detail": "The key exists"}, "The key exists"),
+        ({"detail": {"reason": "Not unique", "statement": "hidden"}}, "Not unique"),
+        ({"detail": [{"msg": "Too short", "input": "abc"}, {"msg": "Missing"}]}, "Too short; Missing"),
+        ({"trace": "x" * 400, "message": "Closed"}, "Closed"),
+        ({"name": ["It is taken."]}, "name: It is taken."),
+        ({"detail": "x" * 295 + 'correct"horse-7'}, "x" * 295 + "${sec"),
+        ({"detail": None}, None),
+    ],
+)
+def test_a_rejection_quotes_the_reason_in_its_body(body, reason):
+    scrub = Scrubber({"password": 'correct"horse-7'}).text
+    answer = judge_answer(described(post({})), 409, None, (), json.dumps(body).encode(), (), scrub)
+    said = f" The site says: {reason}" if reason else ""
+    assert (answer.state, answer.note) == ("rejected", f"The site answered HTTP 409.{said}")

@@ -451,9 +451,12 @@ class RequestInterceptor:
         # Chromium resumes an interrupted GET download without pausing it. So the whole body is read here, and
         # Chromium gets all of it or none.
         may_resume = request.method == "GET" and request.kind == "page" and status < 300
+        may_object = (
+            request.kind == "fetch" and status < 300 and self._may_hold_objection(response, media_type)
+        )
         if not location and (may_resume or (held.write.operation and media_type.endswith("json"))):
             body = await response.response_body()
-        elif request.kind == "fetch" and status < 300 and self._may_hold_objection(response, media_type):
+        elif may_object or (400 <= status < 500 and _may_hold_reason(response, media_type)):
             body = await response.response_body() or b""
         gate = self._gate
         answer = judge_answer(
@@ -491,3 +494,10 @@ class RequestInterceptor:
         if hop is None:
             return held.lost("unknown", "The browser did not follow the site's redirect.")
         return await self._send(held, hop, first_hop=False)
+
+
+def _may_hold_reason(response: PausedRequest, media_type: str) -> bool:
+    """Whether a rejection's body is a short JSON document. One that is compressed may state no length."""
+    length = response.response_header("content-length")
+    is_short = not length or (length.isdecimal() and 0 < int(length) <= SHORT_ANSWER_BYTES)
+    return is_short and media_type.endswith(("/json", "+json"))

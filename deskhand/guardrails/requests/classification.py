@@ -16,7 +16,7 @@ from deskhand.guardrails.requests.graphql import Operation, error_codes_in, oper
 from deskhand.guardrails.requests.socket_frames import SocketFrame, parse_frame
 from deskhand.guardrails.requests.trackers import is_tracker
 from deskhand.guardrails.scrubber import Scrubber
-from deskhand.guardrails.writes.objections import objection_in
+from deskhand.guardrails.writes.objections import objection_in, reason_in
 from deskhand.guardrails.writes.patterns import dotted, fits, fits_url, has_only_listed_fields, shortened
 from deskhand.guardrails.writes.types import Answer, Write
 from deskhand.playbooks.playbook import Playbook
@@ -305,8 +305,10 @@ def judge_answer(
         state, note = "unknown", "The site redirected to its login page."
     elif refusal and status < 400 and any(map(_UNCLEAR_CODE.search, error_codes_in(body))):
         state, note = "unknown", f'The site answered "{refusal}".'
-    elif status >= 400 or refusal:
-        state, note = "rejected", refusal or f"The site answered HTTP {status}."
+    elif refusal:
+        state, note = "rejected", refusal
+    elif status >= 400:
+        state, note = "rejected", f"The site answered HTTP {status}. {reason_in(body, scrub) or ''}".strip()
     else:
         note = objection_in(body, rejected_when, scrub)
     again = state == "rejected" and bool(_PERSISTED_QUERY_MISS.fullmatch(refusal or ""))

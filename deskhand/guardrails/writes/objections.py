@@ -18,6 +18,8 @@ _SUCCESS_KEYS = ("ok", "success", "succeeded", "successful", "issuccess")
 _ERROR_KEYS = ("error", "errors", "usererrors", "errormessage", "errormessages", "validationerrors")
 _STATUS_KEYS = ("status", "result", "outcome")
 _FAILED_STATUSES = ("error", "fail", "failed", "failure")
+_REASON_KEY = re.compile(r"(detail|message|msg|reason|error|title|description)s?", re.IGNORECASE)
+_MAX_DEPTH = 6
 _MAX_QUOTED = 300
 _UNSHOWN = re.compile(r"<(script|template)\b.*?(</\1|\Z)", re.IGNORECASE | re.DOTALL)
 
@@ -67,6 +69,26 @@ def objection_in(body: bytes, rejected_when: Collection[str], scrub: Callable[[s
         shown = " ".join(_UNSHOWN.sub(" ", text).split()).casefold()
         text = next((words for words in rejected_when if words.casefold() in shown), "")
     return quoting(text, scrub) if text else None
+
+
+def reason_in(body: bytes, scrub: Callable[[str], str]) -> str | None:
+    """Returns a sentence that quotes the reason in the JSON body of a rejection, if it has one."""
+    reasons = (" ".join(scrub(each).split()) for each in _reasons(read_json(body), _MAX_DEPTH))
+    words = "; ".join(dict.fromkeys(filter(None, reasons)))
+    return quoting(words, scrub) if words else None
+
+
+def _reasons(value: JsonValue, depth: int) -> list[str]:
+    """Returns the texts under the keys that name a reason, or else all texts, each after its key."""
+    if isinstance(value, str):
+        return [value] if value.strip() else []
+    if not depth or not isinstance(value, list | dict):
+        return []
+    if isinstance(value, list):
+        return [text for each in value for text in _reasons(each, depth - 1)]
+    texts = [(key, text) for key, each in value.items() for text in _reasons(each, depth - 1)]
+    stated = [text for key, text in texts if _REASON_KEY.fullmatch(key)]
+    return stated or [f"{key}: {text}" for key, text in texts]
 
 
 def quoting(words: str, scrub: Callable[[str], str]) -> str:
