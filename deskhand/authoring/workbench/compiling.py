@@ -23,7 +23,7 @@ from deskhand.runs.learning.checks import feedback_for
 from deskhand.runs.learning.directive import Directive, Value, param_for
 from deskhand.runs.learning.done_when import Proof, TableProbe, proofs_for
 from deskhand.runs.learning.headings import patterns_for
-from deskhand.runs.learning.may_write import rules_for
+from deskhand.runs.learning.may_write import rules_for, url_for_any_value
 from deskhand.runs.learning.params import find_values
 from deskhand.runs.learning.steps import BuiltStep
 from deskhand.runs.learning.trail import RecordedAction, Sent
@@ -168,10 +168,10 @@ class Compiler:
     def _tied(self, rule: WriteRule, writes: Sequence[Write], addresses: Addresses) -> WriteRule:
         """Narrows a rule: a param replaces a `*` that stands for its value, and flags are stated."""
         request = rule.request
-        write = next(each for each in writes if addresses.pattern(each.url) == request.url)
+        alike = [each for each in writes if url_for_any_value(each, addresses) == request.url]
+        write = alike[0]
         wanted, sent = request.url.split("/"), [*map(unquote, (urlsplit(write.url).path or "/").split("/"))]
         sent = [""] * (len(wanted) - len(sent)) + sent
-        alike = [each for each in writes if addresses.pattern(each.url) == request.url]
         for value in self.directive.values if all(each.route == write.route for each in alike) else ():
             if not value.entered and sent.count(value.text) == 1 and wanted[sent.index(value.text)] == "*":
                 wanted[sent.index(value.text)] = f"${{{value.name}}}"
@@ -231,4 +231,11 @@ def fixed_records(playbook: Playbook, site: Site, values: Mapping[str, str]) -> 
             notes.append(
                 f'Step {step.id} goes to "{parts[0]}" in every run. If that varies, make it a param.'
             )
+    for rule in playbook.may_write or ():
+        segments = [*map(unquote, rule.request.url.split("/"))]
+        notes += [
+            f'may_write has "{text}" in {rule.request.url}. If that is the param, write ${{{name}}} there.'
+            for name, text in values.items()
+            if text and text in segments and name in playbook.params
+        ]
     return notes

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from itertools import count
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from deskhand.guardrails.writes.deeds import words_of
 from deskhand.guardrails.writes.naming import key_of
+from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks.playbook import Playbook, WriteRule
 from deskhand.playbooks.site import RequestPattern
 from deskhand.playbooks.steps import Click, Download, Select, Tick
@@ -29,6 +30,31 @@ def pattern_of(sent: Sent, addresses: Addresses) -> RequestPattern:
     return RequestPattern(method=write.method, url=_for_the_record(write.url, addresses), operation=operation)
 
 
+def url_for_any_value(write: Write, addresses: Addresses) -> str:
+    """The URL's pattern for `may_write`. A param replaces its value, even one that does not look like an id.
+
+    A word that is entered may be a fixed word of the path by chance, as in `POST /notes/save`. It counts only
+    where the method says that the path ends in the record's name.
+    """
+    pattern = _for_the_record(write.url, addresses).split("/")
+    segments = [*map(unquote, reversed(urlsplit(write.url).path.split("/")))]
+    last = next((at for at, segment in enumerate(segments) if segment), 0)
+    for value in sorted(addresses.directive.values, key=lambda value: value.entered):
+        folded = [segment.casefold() for segment in segments]
+        if not (value.param and value.text and value.text.casefold() in folded):
+            continue
+        at = folded.index(value.text.casefold())
+        names_it = write.method in ("PUT", "PATCH", "DELETE") and at == last
+        is_fixed = pattern[-at - 1] != "*" and not names(pattern[-at - 1])
+        if is_fixed and (not value.entered or names_it or not value.text.isalpha()):
+            pattern[-at - 1] = f"${{{value.name}}}" if segments[at] == value.text else "*"
+    return "/".join(pattern)
+
+
+def _rule_pattern(sent: Sent, addresses: Addresses) -> RequestPattern:
+    return pattern_of(sent, addresses).model_copy(update={"url": url_for_any_value(sent.write, addresses)})
+
+
 def _for_the_record(url: str, addresses: Addresses) -> str:
     """The URL's pattern. Where its path has the plan's record, the rule allows only that record."""
     directive, pattern = addresses.directive, addresses.pattern(url).split("/")
@@ -48,10 +74,10 @@ def rules_for(
     `dropped` holds the writes that pages sent by themselves during dropped actions, which may be sent again.
     """
     counted: list[WriteRule] = []
-    own = [pattern_of(sent, addresses) for sent in dropped]
+    own = [_rule_pattern(sent, addresses) for sent in dropped]
     for at, each in enumerate(built):
         for sent in each.source.sent:
-            request = pattern_of(sent, addresses)
+            request = _rule_pattern(sent, addresses)
             if sent in writes_of(each.source):
                 body = _carrying(sent, built[: at + 1], addresses.directive)
                 body = _chosen_records(sent, built[:at], body, addresses) | body
@@ -155,8 +181,8 @@ def untied_record(playbook: Playbook) -> str | None:
     if not (finders and playbook.may_write) or finders & names(playbook.may_write):
         return None
     return (
-        f"The site's request does not carry {' or '.join(sorted(finders))}, so may_write allows it for "
-        "any record. The steps alone choose which. With on_failure: abort, no model can choose another."
+        f"No entry of may_write names {' or '.join(sorted(finders))}, so it does not tie the write to the "
+        "job's record. The steps alone choose which. With on_failure: abort, no model can choose another."
     )
 
 

@@ -401,3 +401,24 @@ def test_only_the_write_that_the_plan_bound_is_the_jobs():
         for own, each in zip((True, False), walk.trail[1:], strict=True)
     ]
     assert [len(writes_of(each)) for each in with_bindings(walk.trail, writes)] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "rule"),
+    [
+        ("sales_crm", "/links/sales_crm", "/links/${name}"),
+        ("crm", "/links/crm/drop", "/links/${name}/drop"),
+        ("Sales_CRM", "/links/sales_crm", "/links/*"),
+    ],
+)
+def test_a_records_name_in_the_path_of_a_write_does_not_stay_in_the_rule(name, path, rule):
+    walk = (
+        Walk().open("/all/").edit({"Name": name}).click("Drop", to="/all/", post=(path, {}), says="Dropped.")
+    )
+    assert walk.draft(f'Drop name "{name}"').playbook.may_write[0].request.url == rule
+
+
+def test_an_entered_word_that_is_a_word_of_the_path_by_chance_stays_in_the_rule():
+    walk = Walk().open("/orders/?q=7001").edit().fill("Note", "flag")
+    walk.click("Save", to="/orders/", post=("/orders/5/flag", {"note": "flag"}), says="Saved.")
+    assert walk.draft("Mark order 7001 because flag").playbook.may_write[0].request.url == "/orders/*/flag"

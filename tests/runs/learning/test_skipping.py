@@ -59,4 +59,4 @@ def test_only_a_job_that_sets_a_checked_state_may_be_skipped(walk, proof, why):
 def test_a_fixed_choice_is_carried_as_it_was_sent_and_an_untied_record_is_noted():
     playbook = closing().save(status="5", stufe="2").draft("Erledige order 7001").playbook
     assert playbook.may_write[0].request.body == {"status": "5"}
-    assert "does not carry order" in untied_record(playbook)
+    assert "No entry of may_write names order" in untied_record(playbook)
