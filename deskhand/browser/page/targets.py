@@ -77,6 +77,7 @@ async def find(
     *args: object,
     near: str | None = None,
     scrolls: bool = True,
+    is_second_look: bool = False,
 ) -> Found:
     """Looks once for the target, and raises `NotYet` if it is missing. Call it inside `view.until`.
 
@@ -108,7 +109,14 @@ async def find(
             if scrolls and not near:
                 started = await view.call_all("startTargetSearch", query["target"], kind, query["within"])
                 require_ready([{"ready": True, "underway": underway} for _, underway in started])
-            raise await _not_found(view, target, kind, within)
+            offered = await _offered_names(view, target, kind, within)
+            # The control may have been drawn between the search and the listing of the names.
+            if is_second_look or _sought(target).casefold() not in map(str.casefold, offered):
+                raise await _not_found(view, target, kind, within, offered)
+    if found is None:
+        return await find(
+            view, target, kind, within, then, *args, near=near, scrolls=scrolls, is_second_look=True
+        )
     if "standing" in looks[0]:
         view.history.earlier_messages = [text for look in looks for text in look["standing"]]
     if query["watched"]:
@@ -193,6 +201,8 @@ def similar(name: str, offered: Iterable[str]) -> list[str]:
 
 def suggest(name: str, offered: Sequence[str]) -> str:
     """A "Did you mean" sentence for an error message, or else a list of the offered names."""
+    if name in offered:
+        return " The page has that name, but on nothing that fits the rest of the step."
     if near := similar(name, offered):
         return f" Did you mean {quoted(near, ' or ')}?"
     named = [other for other in offered if other and other.strip()]
@@ -245,13 +255,22 @@ def _distinct_descriptions(matches: Sequence[FrameReply]) -> list[str]:
     ]
 
 
-async def _not_found(view: View, target: Target, kind: Kind, within: Within) -> DeskhandError:
+def _sought(target: Target) -> str:
+    return next((locator.name for locator in target if locator.name), "")
+
+
+async def _offered_names(view: View, target: Target, kind: Kind, within: Within) -> list[str]:
+    answers = [] if target[0].ref else await view.call_all("availableNames", kind, within.model_dump())
+    return [name for _, names in answers for name in names if name]
+
+
+async def _not_found(
+    view: View, target: Target, kind: Kind, within: Within, offered: Sequence[str]
+) -> DeskhandError:
     if ref := target[0].ref:
         message = f"The element {ref} is no longer on the page. Look at the page again."
         return DeskhandError(Code.TARGET_NOT_FOUND, message)
-    answers = await view.call_all("availableNames", kind, within.model_dump())
-    offered = [name for _, names in answers for name in names]
-    name = next((locator.name for locator in target if locator.name), "")
+    name = _sought(target)
     message = f"No visible {_NOUNS[kind]} fits {' or '.join(map(_name, target))}{where(within)}."
     advice = suggest(name, offered) if name else ""
     if kind == "click" and name and len(view.frames) == 1 and not similar(name, offered):

@@ -28,11 +28,33 @@ function namedBeforeRemark(name, roots) {
   });
 }
 
-/** Returns the nearest list item or card around each text that equals the name. */
+/** Returns the visible elements whose text is the name and then remarks in brackets, such as "etl (7 Slots)". */
+function titlesWithRemarks(name, roots) {
+  const wanted = plain(name);
+  const fits = (text) => text.startsWith(wanted) && /^( ?\([^()]*\))+$/.test(text.slice(wanted.length));
+  const around = ([node]) => lineage(parentOf(node)).take(3).find((at) => at.matches && fits(plain(textOf(at))));
+  return [...new Set(roots.flatMap((root) => occurrences(root, name, { skip: isField })).map(around))].filter(Boolean);
+}
+
+/**
+ * Returns the nearest list item or card around each text that equals the name. With none, it returns the item of the
+ * only title that adds remarks to the name. The name must then be a text node of its own, since the brackets may
+ * otherwise belong to another record's name, as in "Report (copy)".
+ */
 function itemsNamed(name, roots) {
   const [, texts] = searchesFor("any", name, roots);
   const whole = texts().filter((text) => plainName(textOf(text)) === plainName(name));
-  const items = [...whole, ...namedBeforeRemark(name, roots)]
+  const items = itemsAround([...whole, ...namedBeforeRemark(name, roots)], name, roots);
+  if (items.length) return items;
+  const titles = titlesWithRemarks(name, roots);
+  const [first] = titles.length === 1 ? piecesOf(titles[0]).find(([node, text]) => node && text.trim()) : [];
+  // An element around the name may be a search's highlight of a part of a longer name.
+  const isApart = first && parentOf(first) === titles[0] && plain(first.textContent) === plain(name);
+  return isApart ? itemsAround(titles, name, roots) : [];
+}
+
+function itemsAround(texts, name, roots) {
+  const items = texts
     .filter((text) => !closest(text, "nav"))
     .map((text) =>
       lineage(text).find((at) => at === document.body || (at === text ? at.matches(ITEMS) : isItem(at))),
@@ -89,9 +111,12 @@ function regionsNamed(name, roots) {
 function placesFor({ row, dialog, region }) {
   let groups = dialog ? openDialogs().map((box) => [box]) : [[document]];
   if (!groups.length) return { places: [], lack: "dialog" };
-  if (region) groups = regionsNamed(region, groups.flat());
-  if (!groups.length)
-    return { places: [], lack: "region", near: queryAll(HEADINGS).filter(isVisible).map(captionOf) };
+  const outer = groups.flat();
+  if (region) groups = regionsNamed(region, outer);
+  if (!groups.length) {
+    const titles = titlesWithRemarks(region, outer).filter((title) => itemsAround([title], region, outer).length);
+    return { places: [], lack: "region", near: [...titles, ...select(HEADINGS, outer).filter(isVisible)].map(captionOf) };
+  }
   const wanted = Object.entries(row);
   if (!wanted.length) return { places: groups.map((roots) => ({ roots })) };
 
