@@ -1,4 +1,4 @@
-"""The routes that stop, approve, deny, answer, take over and resolve a run, in the name of the caller's key."""
+"""The routes that stop, approve, deny, answer, take over and resolve a run, in the name of the caller."""
 
 import asyncio
 from datetime import datetime
