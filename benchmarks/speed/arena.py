@@ -74,6 +74,10 @@ class Arena:
         assert (result.status, result.path) == ("succeeded", path), result.summary
         return result
 
+    async def proved(self, proof, params):
+        result = await self.run(params, proof.playbook)
+        assert result.verified, f"`done_when` did not prove the job. {result.summary}"
+
 
 @asynccontextmanager
 async def arena(kind, *, latency=0, serve=True, slots=4, **variables):

@@ -26,7 +26,7 @@ async def jobs(options):
                     contestants[launching] = partial(at.launching, proof)
                     contestants[open_page] = partial(at.script, page, proof)
                     if at.has_playbook(proof):
-                        contestants[ours] = partial(at.run, playbook=proof.playbook)
+                        contestants[ours] = partial(at.proved, proof)
                     targets += [Target(ours, launching, 2), Target(ours, open_page, 1)]
                 if contestants:
                     title, rounds = f"a job on {kind.title}, {latency} ms", options.rounds or kind.rounds
@@ -64,7 +64,7 @@ async def batch(options):
                     if not at.has_playbook(proof):
                         continue
                     for _ in range(options.warm_up):
-                        await at.run(at.job.next(), proof.playbook)
+                        await at.proved(proof, at.job.next())
                         await _loop(at, page, proof, 1)
                     result.times[loop].append(await _loop(at, page, proof, sample))
                     took, result.notes[ours] = await _batch(at, proof, rows, options.batch_flags.split())
