@@ -66,6 +66,11 @@ def _may_depend_on_absence(step: Action, value: JsonValue) -> bool:
     return is_empty or isinstance(step, Sees) or any(check.kind == "expect_no" for check in step.checks)
 
 
+def _require_storable(step: Action, value: JsonValue) -> None:
+    if isinstance(step, Request) and step.store_as and nesting(value) > DEEPEST:
+        raise DeskhandError(Code.LIMIT_EXCEEDED, f"The answer is nested over {DEEPEST} deep.")
+
+
 class Session:
     """Joins a context's driver, gate and login state.
 
@@ -210,6 +215,8 @@ class Session:
         if drain or isinstance(step, Open):
             await self.driver.settle()
         await self.gate.settled()
+        if isinstance(step, Request) and step.row_check:
+            return await self._check_rows(step)
         if not isinstance(step, LOOKS):
             await self._objections.look_before_input()
             if not isinstance(step, Open):
@@ -228,8 +235,7 @@ class Session:
                 # The page does not see this request, so only the response can object.
                 self._objections.stop()
             self.login_pages.submitted |= isinstance(step, Click | Press)
-            if isinstance(step, Request) and step.store_as and nesting(value) > DEEPEST:
-                raise DeskhandError(Code.LIMIT_EXCEEDED, f"The answer is nested over {DEEPEST} deep.")
+            _require_storable(step, value)
             if self.released:
                 crash_point("acted")
             await self._raise_if_rejected()
@@ -259,6 +265,34 @@ class Session:
         if isinstance(step, Typed) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
             await self.login_pages.note_form()
         return value
+
+    async def _check_rows(self, step: Request) -> JsonValue:
+        """Performs a request whose answer is checked. The page has no part in the verdict."""
+        await self._objections.look_before_input()
+        self._objections.stop()
+        self.released.clear()
+        try:
+            value, verdict = await self.driver.check_rows(step)
+        except DeskhandError as error:
+            raise await with_outage(self.driver, self.gate, with_look(self.driver, error)) from None
+        if any(write.method == "GET" for write in self.released.values()):
+            message = "Its request is listed under requests.writes, so its answer proves nothing."
+            raise DeskhandError(Code.CHECK_FAILED, message, look="broken")
+        if (
+            verdict.rests_on_absence
+            and self.signed_in
+            and await self._visitor_pages.was_answered(step, self.home)
+        ):
+            message = "The site answers as it does to a visitor who is not signed in."
+            raise DeskhandError(Code.SIGNED_OUT, message, look="cannot_tell")
+        if verdict.look == "ambiguous":
+            raise DeskhandError(
+                Code.CHECK_FAILED, verdict.why, look="cannot_tell", cause=Code.AMBIGUOUS_TARGET.value
+            )
+        if verdict.look != "holds":
+            raise DeskhandError(Code.CHECK_FAILED, verdict.why, look=verdict.look)
+        _require_storable(step, value)
+        return value if step.store_as else None
 
     async def give_input(self, work: Callable[[], Awaitable[T]]) -> T:
         """Like `perform`, for input that is not a step, such as a click at a point or a script."""

@@ -36,6 +36,9 @@ def _subject(step: s.Step) -> str:
             return step.to if isinstance(step.to, str) else f"to {describe_target(step.to)}"
         case s.Open():
             return step.url
+        case s.Request(row_check=s.RowCheck() as check):
+            having = f" having {_pairs(check.having)}" if check.having else ""
+            return f"{step.method} {step.url.partition('?')[0]}, {check.kind} {_pairs(check.row)}{having}"
         case s.Request():
             return f"{step.method} {step.url}"
         case s.Press():
@@ -73,7 +76,11 @@ def _locator(locator: s.Locator) -> str:
     return " ".join(filter(None, words))
 
 
+def _pairs(fields: dict[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in fields.items())
+
+
 def _place(within: s.Within) -> str:
-    row = ", ".join(f"{column}={value}" for column, value in within.row.items())
+    row = _pairs(within.row)
     places = (row and f"row {row}", within.region, within.dialog and "the dialog")
     return "".join(f" in {place}" for place in places if place)

@@ -53,6 +53,18 @@ class Check(Model):
         return self.kind == "expect_no" and self.text in self.within.row.values()
 
 
+class RowCheck(Model):
+    """An `expect_row` or `expect_no_row`, which examines the JSON answer to a `request` and not the page."""
+
+    kind: Literal["expect_row", "expect_no_row"]
+    row: dict[str, str]
+    """The fields that find the row, by their dotted paths."""
+    having: dict[str, str] = {}
+    """The fields that the one row which is found must also have."""
+    place: str = ""
+    """The dotted path of the list or the record in the answer. It is empty for the answer itself."""
+
+
 class Condition(Model):
     """A comparison of `value`, or in an approval rule of a request's `field`."""
 
@@ -89,6 +101,15 @@ class PageStep(BaseStep):
     repeatable: bool = False
     done_when: tuple["Step", ...] = ()
     """The steps that prove this step's own writes."""
+
+    @property
+    def has_checks(self) -> bool:
+        """Whether the step checks the page or its own answer."""
+        return bool(self.checks)
+
+    @property
+    def expects_absence(self) -> bool:
+        return any(check.kind == "expect_no" for check in self.checks)
 
 
 class Open(PageStep):
@@ -208,6 +229,16 @@ class Request(PageStep):
     json_body: JsonValue = None
     form: dict[str, str] | None = None
     store_as: str | None = None
+    row_check: RowCheck | None = Field(default=None, exclude_if=lambda check: not check)
+    """It is not serialised when it is unset, so that stored digests match."""
+
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.row_check) or super().has_checks
+
+    @property
+    def expects_absence(self) -> bool:
+        return self.row_check.kind == "expect_no_row" if self.row_check else super().expects_absence
 
 
 class Sees(PageStep):

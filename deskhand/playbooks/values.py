@@ -12,6 +12,7 @@ from deskhand.core.base_model import Model
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.error_phrases import quoted, suggest
 from deskhand.playbooks.playbook import Plan
+from deskhand.playbooks.query_texts import as_query_text
 from deskhand.playbooks.steps import (
     Ask,
     Check,
@@ -186,7 +187,8 @@ def _bind_field(owner: Model, field: str, values: Values) -> Any:
         # Empty text is on every page, so a check for it would prove nothing.
         raise DeskhandError(Code.BAD_VALUE, f"{quoted(value)} is empty, so there is nothing to look for.")
     if field == "url":
-        return _bind_url(value, values, is_pattern=not hasattr(owner, "verb"))
+        proves = isinstance(owner, Request) and owner.row_check is not None
+        return _bind_url(value, values, is_pattern=not hasattr(owner, "verb"), proves=proves)
     if field == "text" and isinstance(owner, Check) and owner.kind == "expect_url":
         return _bind_url(value, values, is_pattern=True)
     return _bind_value(value, values)
@@ -205,13 +207,14 @@ def _bind_value(value: Any, values: Values) -> Any:
     return value
 
 
-def _bind_url(template: str, values: Values, *, is_pattern: bool) -> str:
+def _bind_url(template: str, values: Values, *, is_pattern: bool, proves: bool = False) -> str:
     if sole_name(template) is not None:
         address = render(template, values)
         return address.replace("*", "%2A") if is_pattern else address
     if value_in_host(template):
         raise DeskhandError(Code.BAD_VALUE, f"{quoted(template)} has a value in its host. Put a / before it.")
-    url = _fill(template, values, (lambda value, _: quote(value, safe="")) if is_pattern else _escape_url)
+    escape = _escape_proof_url if proves else _escape_url
+    url = _fill(template, values, (lambda value, _: quote(value, safe="")) if is_pattern else escape)
     shape = _fill(template, values, lambda value, _: "x")
     for segment, written in zip(_segments(url), _segments(shape), strict=True):
         # Browsers resolve these even when they are percent-encoded, and `//` starts a host.
@@ -227,6 +230,11 @@ def _escape_url(value: str, before: str) -> str:
     if "?" in before and "#" not in before:
         return re.sub(r"[\x00-\x7f]+", lambda found: quote(found[0], safe=""), value)
     return quote(value, safe="")
+
+
+def _escape_proof_url(value: str, before: str) -> str:
+    """A value that changed the query's meaning could make a row seem to be absent."""
+    return _escape_url(as_query_text(value, before), before)
 
 
 def _segments(url: str) -> list[str]:

@@ -53,7 +53,7 @@ class Attempts:
             run.page.on_track |= isinstance(step, s.Open)
             run.page.need = replace(need, step=None) if need and step.id else need
             state.record_success(step, key, frame.round)
-            saw_data = bool(step.checks) or report.value is not None or report.sent_a_write
+            saw_data = step.has_checks or report.value is not None or report.sent_a_write
             await run.note_answer(key, conclusive=saw_data)
         return report
 

@@ -214,12 +214,12 @@ class RunState(BaseModel):
                 if entry.actor.key == key and entry.actor.repeatable:
                     entry.state, entry.evidence = "confirmed", "repeated"
                     entry.note = "it got no clear answer, and its step was repeated"
-        if step.checks:
+        if step.has_checks:
             self._confirm(evidence.confirmed_by_check(self.ledger, round), "check")
 
     def complete(self, step: s.Action, key: str, report: StepReport, *, confirms: bool = False) -> None:
         """The step is not to be done again. Its report has a failure only where it has written."""
-        checked = bool(step.checks) and not report.failure
+        checked = step.has_checks and not report.failure
         if (mark := self.journal.get(key)) and checked:  # The agent has done the step, and this is its check.
             self.journal.replace(key, mark.model_copy(update={"checked": True, "skipped": None}))
         fetched = isinstance(step, s.Request | s.Download)

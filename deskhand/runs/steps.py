@@ -40,7 +40,7 @@ def remaining_after(step: s.Step, later: Iterable[Later]) -> Remaining:
 
 
 def _reads(step: s.Step) -> bool:
-    absence = isinstance(step, s.PageStep) and any(check.kind == "expect_no" for check in step.checks)
+    absence = isinstance(step, s.PageStep) and step.expects_absence
     tests_the_page = isinstance(step, s.When) and isinstance(step.condition, s.Sees)
     return absence or tests_the_page or isinstance(step, _READS)
 

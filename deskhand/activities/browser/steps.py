@@ -318,7 +318,7 @@ def _finish_if_idle(lease: Lease, call: StepCall, report: StepReport) -> StepRep
 
     This saves the run the separate activities for the drain and the release.
     """
-    looked = not report.failure and (call.step.checks or isinstance(call.step, LOOKS))
+    looked = not report.failure and (call.step.has_checks or isinstance(call.step, LOOKS))
     if not looked or lease.closing or lease.ended_event.is_set() or not lease.session.is_at_rest():
         return report
     if call.completion.ends_lease:

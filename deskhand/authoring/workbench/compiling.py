@@ -57,7 +57,7 @@ class Compiler:
 
         def matters(each: DraftStep, step: s.Step) -> bool:
             moves_about = isinstance(step, (s.Open, s.Click, s.Press, s.Hover, s.Scroll, *ENTERS_A_VALUE))
-            checks = isinstance(step, s.PageStep) and bool(step.checks or step.done_when)
+            checks = isinstance(step, s.PageStep) and bool(step.has_checks or step.done_when)
             return bool(checks or not (moves_about and each.typed and each.performed) or self._sent(each))
 
         kept = [leg for leg in legs if any(matters(*pair) for pair in leg)]

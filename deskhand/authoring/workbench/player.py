@@ -206,7 +206,7 @@ class Player:
         finally:
             self.book.may_hold = True
         denied = [each for each in self.book.numbered(numbers) if self.book.is_unsorted(each)]
-        absent = any(check.kind == "expect_no" for step in steps for check in getattr(step, "checks", ()))
+        absent = any(isinstance(step, s.PageStep) and step.expects_absence for step in steps)
         if denied and (absent or finding.verdict != "holds"):
             finding = Finding("cannot_tell")
             self.notes += ["A request of the page was blocked, so it may show too little."] * (not quietly)

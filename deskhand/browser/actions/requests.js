@@ -33,8 +33,8 @@ async function exchangeWith(url, options, most) {
     chunks.push(chunk);
   }
   const text = decoderFor(type).decode(await new Blob(chunks).arrayBuffer());
-  const retryAfter = response.headers.get("retry-after");
-  return { status: response.status, url: response.url, redirected: response.redirected, type, text, retryAfter };
+  const headers = Object.fromEntries(response.headers);
+  return { status: response.status, url: response.url, redirected: response.redirected, type, text, headers };
 }
 
 function decoderFor(type) {

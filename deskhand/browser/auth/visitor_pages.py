@@ -10,7 +10,7 @@ from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.runtime.errors import translated
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.addresses import resolve
-from deskhand.playbooks.steps import Open
+from deskhand.playbooks.steps import Open, Request
 
 
 class VisitorPages:
@@ -23,6 +23,8 @@ class VisitorPages:
     def __init__(self, driver: Driver, gate: Gate, pages: LoginPages) -> None:
         self._driver, self._gate, self._pages = driver, gate, pages
         self._looked_at: int | None = None
+        self._for_members: dict[str, bool] = {}
+        """Whether the site refuses a visitor's request, by the address without its query."""
 
     @property
     def is_new_page(self) -> bool:
@@ -40,6 +42,15 @@ class VisitorPages:
             return True
         self._pages.member_controls |= signs
         return False
+
+    async def was_answered(self, step: Request, home: str | None) -> bool:
+        """Whether the answer to this request was a visitor's. JSON has no controls that would show it."""
+        login, address = self._driver.site.login, step.url.partition("?")[0]
+        if not (login and login.uses_pages and login.signed_in_when):
+            return False
+        if address not in self._for_members:
+            self._for_members[address] = await self._driver.refuses_visitors(step)
+        return not self._for_members[address] and await self._has_expired(home)
 
     async def _signs(self) -> set[str]:
         """The page's controls that lead to the login page, or were seen only before the sign-in."""

@@ -22,7 +22,8 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.guardrails.writes.objections import Message
 from deskhand.playbooks.site import Site
-from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expect, Open, Press, Sees
+from deskhand.playbooks.steps import LOOKS, Action, Check, Click, Download, Expect, Open, Press, Request, Sees
+from deskhand.runs.proof.json_rows import RowVerdict
 
 VERBS: dict[str, Callable[[View, Any], Awaitable[JsonValue]]] = {
     "open": navigation.open_url,
@@ -107,6 +108,22 @@ class Driver(View):
                 await expect.check(self, checks, timeout, patient=patient, objected=objected)
         except DeskhandError as error:
             raise with_look(self, error) from None
+
+    async def check_rows(self, step: Request) -> tuple[JsonValue, RowVerdict]:
+        """Returns the answer to a request that has a row check, and the verdict on it."""
+        self.acted = self.history.checks_follow_input = False
+        self.note = ""
+        with translated():
+            try:
+                return await requests.check_rows(self, step)
+            except DocumentGone:
+                return None, RowVerdict("cannot_tell", "The page was replaced during the request.")
+
+    async def refuses_visitors(self, step: Request) -> bool:
+        """Whether the site is seen to refuse this request to someone who is not signed in."""
+        with translated(), suppress(DocumentGone):
+            return await requests.refuses_visitors(self, step)
+        return False
 
     async def rejection(self) -> str | None:
         """The site's message, if it has shown a rejection since the last input."""

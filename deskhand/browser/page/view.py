@@ -53,6 +53,8 @@ class Tab:
         """The encoding in which that document sends its forms."""
         self.failed_url: str | None = None
         """The URL that failed to load, if the tab shows Chromium's error page."""
+        self.stand_in: str | None = None
+        """The address of an empty page that was put in place of `about:blank`, to send requests from."""
         self.opening = False
         """Whether the page has asked for a new tab that has not appeared yet."""
         self.asked_at = 0.0
@@ -266,7 +268,8 @@ class View:
 
     @property
     def url(self) -> str:
-        return self.tab.failed_url or self.page.url
+        tab = self.tab
+        return tab.failed_url or ("about:blank" if tab.page.url == tab.stand_in else tab.page.url)
 
     @property
     def place(self) -> tuple[str, int]:

@@ -65,7 +65,7 @@ def objection_in(body: bytes, rejected_when: Collection[str], scrub: Callable[[s
     """Returns a note if the response body reports a failure or has a text of `rejected_when`."""
     document = read_json(body)
     text = json.dumps(document, ensure_ascii=False) if document else body.decode(errors="replace")
-    if not any(map(_reports_failure, _results(document))):
+    if not any(map(reports_failure, _results(document))):
         shown = " ".join(_UNSHOWN.sub(" ", text).split()).casefold()
         text = next((words for words in rejected_when if words.casefold() in shown), "")
     return quoting(text, scrub) if text else None
@@ -119,6 +119,11 @@ def _own_words(text: str, entered: Collection[str]) -> str:
     return _HARMLESS.sub(" ", text).replace("’", "'").strip()
 
 
+def words_refuse(text: str) -> bool:
+    """Whether a message has a word by which sites report a failure."""
+    return bool(_REFUSES.search(_own_words(text, ())))
+
+
 def _confirms(words: str) -> bool:
     return bool(_CONFIRMS.search(words)) and not (_REFUSES.search(words) or _DENIES.search(words))
 
@@ -147,7 +152,8 @@ def _results(document: JsonValue) -> list[JsonValue]:
     return [document, *(data.values() if isinstance(data, dict) else ())]
 
 
-def _reports_failure(result: JsonValue) -> bool:
+def reports_failure(result: JsonValue) -> bool:
+    """Whether a JSON object has an error, a failed status or a success flag that is false."""
     if not isinstance(result, dict):
         return False
     fields = {key.replace("_", "").casefold(): value for key, value in result.items()}

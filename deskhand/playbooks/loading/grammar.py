@@ -25,6 +25,7 @@ FAILURE: Keys = {"timeout": "duration", "on_failure": "on_failure"}
 APPROVAL: Keys = {"when": "comparison", "by": "texts", "expires": "duration", "ignoring": "texts"}
 _PAGE = CHECKS | WITHIN | FAILURE | {"repeatable": "flag", "done_when": "steps"}
 _LIST_END: Keys = {"limit": "count", "pages": "count", "until": "target"}
+ROW_CHECK: Keys = {"expect_row": "pairs", "having": "pairs", "expect_no_row": "pairs"}
 _TABLE: Keys = {"css": "text", "nth": "count", "cells": "pairs"}
 
 VERBS = {
@@ -54,7 +55,9 @@ VERBS = {
         ("as",),
     ),
     "request": Verb(
-        "text", "Send a request with the session.", {"json": "any", "form": "pairs", "as": "text"} | _PAGE
+        "text",
+        "Send a request with the session.",
+        {"json": "any", "form": "pairs", "as": "text"} | ROW_CHECK | _PAGE,
     ),
     "when": Verb(
         "condition", "Run steps if a condition holds.", {"steps": "steps", "else": "steps"} | WITHIN | FAILURE

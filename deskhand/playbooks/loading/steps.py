@@ -24,7 +24,7 @@ from deskhand.playbooks.loading.parts import (
 from deskhand.playbooks.loading.scope import TEXT, UNKNOWN, Scope, Shape
 from deskhand.playbooks.loading.yaml_nodes import Node
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.steps import Check, Open, PageStep, Request, Sees, Step, Within
+from deskhand.playbooks.steps import Check, Open, PageStep, Request, RowCheck, Sees, Step, Within
 from deskhand.playbooks.templates import sole_name
 from deskhand.playbooks.values import names, stored_names, walk
 
@@ -70,7 +70,7 @@ def load_steps(node: Node, prefix: str, context: Context) -> tuple[Step, ...]:
 
 def load_done_when(node: Node, prefix: str, context: Context) -> tuple[Step, ...]:
     steps = load_steps(node, f"{prefix}done_when.", replace(context, verbs=_READING, section="done_when"))
-    if not any(isinstance(step, PageStep) and step.checks for step in walk(steps)):
+    if not any(isinstance(step, PageStep) and step.has_checks for step in walk(steps)):
         raise node.key_fault("done_when has no check, so it proves nothing. Add an expect step")
     return steps
 
@@ -123,7 +123,8 @@ def _step(node: Node, step_id: str, context: Context) -> Step:
         built |= {"verb": "expect", "checks": _checks(fields, scope, within)}
     elif "expect" in spec.options:
         built |= _action(verb, fields, context)
-        built |= {"within": within, "checks": _checks(fields, scope, Within())}
+        built |= {"within": Within() if "row_check" in built else within}
+        built |= {"checks": _checks(fields, scope, Within())}
         built["repeatable"] = _flag(fields, "repeatable")
         built |= _store(built, fields, scope)
         if "done_when" in fields:
@@ -281,7 +282,36 @@ def _request(fields: Fields, context: Context) -> Built:
             scope.resolve(each, key): scope.template(each, secrets=True, may_be_blank=True)
             for key, each in fields["form"].mapping().items()
         }
+    if fields.keys() & grammar.ROW_CHECK.keys():
+        built["row_check"] = _row_check(fields, method, scope)
     return built
+
+
+def _row_check(fields: Fields, method: str, scope: Scope) -> RowCheck:
+    def pairs(key: str) -> dict[str, str]:
+        if key in fields and not fields[key].mapping():
+            raise fields[key].fault(f'"{key}" needs a field and its value, such as {{number: "12001"}}')
+        cells = fields[key].mapping() if key in fields else {}
+        return {
+            scope.resolve(cell, name): scope.template(cell, may_be_blank=True) for name, cell in cells.items()
+        }
+
+    if "having" in fields and "expect_row" not in fields:
+        raise fields["having"].key_fault('"having" needs "expect_row", which finds the row')
+    kind = "expect_row" if "expect_row" in fields else "expect_no_row"
+    if method != "GET":
+        raise fields[kind].key_fault(
+            f"{kind} needs a GET, since the answer to a {method} may repeat what was sent"
+        )
+    for key in ("expect_no_row", "in_row", "in_dialog", *grammar.CHECKS):
+        if key in fields and key != kind:
+            raise fields[key].key_fault(
+                f'a request with "{kind}" cannot also have "{key}". Give it a step of its own'
+            )
+    place = _optional(fields, "in", scope) or ""
+    return RowCheck.model_validate(
+        {"kind": kind, "row": pairs(kind), "having": pairs("having"), "place": place}
+    )
 
 
 def _store(built: Built, fields: Fields, scope: Scope) -> Built:

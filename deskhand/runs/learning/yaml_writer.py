@@ -87,6 +87,10 @@ def _action(step: s.PageStep) -> dict[str, str]:
                 fields["json"] = json.dumps(step.json_body, ensure_ascii=False)
             if step.form is not None:
                 fields["form"] = mapping(step.form)
+            if check := step.row_check:
+                fields |= {"in": scalar(check.place)} if check.place else {}
+                fields[check.kind] = mapping(check.row)
+                fields |= {"having": mapping(check.having)} if check.having else {}
         case _:
             fields = {verb: target_text(getattr(step, "target"))}  # noqa: B009
     if isinstance(step, s.Fill):

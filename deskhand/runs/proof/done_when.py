@@ -8,7 +8,7 @@ from deskhand.core.errors import Code, DeskhandError, Error
 from deskhand.guardrails.origins import origin_of, site_origins
 from deskhand.guardrails.writes.ledger import Entry
 from deskhand.playbooks import values
-from deskhand.playbooks.steps import Expect, Open, PageStep, Request, Step
+from deskhand.playbooks.steps import Expect, Open, PageStep, Request, Sees, Step, When
 from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.outcomes import Done
 from deskhand.runs.proof.evidence import Look, Verdict, held_from_the_start, why_it_cannot_settle
@@ -63,6 +63,15 @@ class DoneWhen:
     @property
     def opens_own_page(self) -> bool:
         return isinstance(next(iter(self._page_steps), None), Open | Request)
+
+    @cached_property
+    def needs_no_page(self) -> bool:
+        """Whether it only checks the answers to its own requests, and so leaves the job's page alone."""
+        sees = any(
+            isinstance(step, When) and isinstance(step.condition, Sees) for step in values.walk(self.steps)
+        )
+        asks = [isinstance(step, Request) and step.row_check for step in self._page_steps]
+        return bool(asks) and all(asks) and not sees
 
     @cached_property
     def needs(self) -> set[str]:
@@ -179,7 +188,8 @@ class DoneWhen:
             step = step if in_full else step.model_copy(update={"timeout": None})
             report = await run.perform(step, frame.values, **options)
             ours = site_origins(run.site)
-            denied |= any(w.kind != "beacon" and origin_of(w.url) in ours for w in report.dropped)
+            dropped = () if self.needs_no_page else report.dropped
+            denied |= any(w.kind != "beacon" and origin_of(w.url) in ours for w in dropped)
             error = report.failure
             not_yet = before and error and error.details.get("look") == "fails"
             run.log(step, frame, report, "not done yet" if not_yet else None)
@@ -189,8 +199,9 @@ class DoneWhen:
             await run.get_ready()
             if not self.opens_own_page and not page.on_track:
                 return Finding("cannot_tell", "It opens no page of its own, and the job's page is gone.")
-            options["aside"] = options["aside"] and self.opens_own_page and page.on_track
-            page.on_track &= options["aside"] or not self.opens_own_page
+            loads_a_page = self.opens_own_page and not self.needs_no_page
+            options["aside"] = options["aside"] and loads_a_page and page.on_track
+            page.on_track &= options["aside"] or not loads_a_page
             try:
                 frame = replace(self.frame, given=self.frame.values, stored={}, rest=(), outer=())
                 stopped = await walk(self.steps, frame, perform)
@@ -212,7 +223,7 @@ class DoneWhen:
 
     @cached_property
     def _rests_on_absence(self) -> bool:
-        return any(check.kind == "expect_no" for step in self._page_steps for check in step.checks)
+        return any(step.expects_absence for step in self._page_steps)
 
     @cached_property
     def _rests_on_rows(self) -> bool:

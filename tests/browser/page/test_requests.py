@@ -3,7 +3,7 @@ from aiohttp import web
 
 from deskhand.browser.actions import requests
 from deskhand.core.errors import Code
-from deskhand.playbooks.steps import Open, Request
+from deskhand.playbooks.steps import Open, Request, RowCheck
 from tests.support.pages import fails, fill
 
 pytestmark = pytest.mark.integration
@@ -125,3 +125,19 @@ async def test_a_401_or_a_redirect_to_a_login_form_means_signed_out(gated, pages
     for path in ("/401", "/here", "/sso"):
         with fails(Code.SIGNED_OUT):
             await driver.act(send(f"GET {path}"))
+
+
+async def test_a_row_check_is_answered_by_the_site_and_not_by_its_service_worker(gated, pages):
+    stale = (
+        "self.onactivate = () => clients.claim(); self.onfetch = e => e.respondWith(Response.json([{n: 1}]))"
+    )
+    pages.routes["/worker.js"] = answering(text=stale, **{"Content-Type": "text/javascript"})
+    pages.routes["/rows"] = answering(text="[]")
+    driver = await gated("<script>navigator.serviceWorker.register('/worker.js')</script>")
+    await driver.page.wait_for_function("navigator.serviceWorker.controller")
+    step = send("GET /rows", row_check=RowCheck(kind="expect_row", row={"n": "1"}))
+    assert (await driver.check_rows(step))[1].look == "fails"
+    assert await driver.act(send("GET /rows")) == [{"n": 1}]
+    await driver.park()
+    assert (await driver.check_rows(step))[1].look == "fails"
+    assert (len(driver.context.pages), driver.url) == (1, "about:blank")
