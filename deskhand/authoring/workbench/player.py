@@ -167,7 +167,7 @@ class Player:
         *earlier, step = trial.load(self.find).done_when
         steps = [step] if self.aside or isinstance(step, s.Open) else [*earlier, step]
         finding, _ = await self.prove(steps, entries=trial.done_when[-len(steps) :], goes_on=self.aside)
-        has_checks = bool(getattr(step, "checks", ()))
+        has_checks = isinstance(step, s.PageStep) and step.has_checks
         if failed := next((each.error for each in self.outcomes if each.error), None):
             is_its_check = has_checks and self.outcomes[-1].step == step.id
             if not (is_its_check and finding.verdict in ("fails", "missing")):

@@ -1,6 +1,7 @@
 """A site that shows its pages to visitors too, in Japanese, with every page at one path."""
 
 import pytest
+from aiohttp import web
 
 from deskhand.authoring.new_site import make_site
 from tests.browser.auth.portal import PASSWORD, STEPS, USERNAME, form, html, redirect, site_yaml
@@ -49,6 +50,7 @@ def wiki(desk, portal):
     desk.write(
         site_yaml(f"    - open: /?title=入口\n{STEPS}", signed_in_when="出る"),
         pay=f"{opens}pay{pays}",
+        gone="params: {n: text}\nsteps: [{request: /rows, expect_no_row: {id: 1}}]",
         bare=f"{opens}bare{pays}",
         midway=f"{opens}start\n  - click: Next{pays}",
         error=f"{opens}文書{pays}",
@@ -63,6 +65,14 @@ async def test_a_run_signs_in_again_and_does_not_write_as_a_visitor(desk, portal
     desk.go_cold()
     await desk.succeeds("pay")
     assert (len(portal.passwords), portal.payers) == (3, [True, True])
+
+
+async def test_a_visitors_empty_list_in_json_proves_no_absence(desk, portal, wiki):
+    portal.routes["GET /rows"] = lambda request, _: web.json_response([{"id": 1}] * portal.knows(request))
+    await desk.succeeds("pay")
+    portal.sessions.clear()
+    assert "the answer has one" in (await desk.run("gone")).error.message
+    assert len(portal.passwords) == 2
 
 
 async def test_a_page_without_the_text_costs_one_look_and_no_sign_in(desk, portal, wiki):
