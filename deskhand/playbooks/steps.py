@@ -46,6 +46,8 @@ class Check(Model):
     within: Within = Within()
     contains: bool = Field(default=False, exclude_if=lambda contains: not contains)
     """In a row, the text may be part of a cell. False is not serialised, so that stored digests match."""
+    spellings: tuple[str, ...] = Field(default=(), exclude_if=lambda spellings: not spellings)
+    """For an amount in an agent's proof, the other ways in which the site may show it."""
 
     @property
     def denies_its_row(self) -> bool:

@@ -1,12 +1,13 @@
 """The rules for an agent's job: which plan and which proof are valid, and when the job is done."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from deskhand.core.errors import Code, DeskhandError
-from deskhand.core.job_plans import JobPlan, Proof
+from deskhand.core.job_plans import Deed, JobPlan, Proof
 from deskhand.guardrails.writes import naming
 from deskhand.guardrails.writes.binding import Binding, records_in
+from deskhand.guardrails.writes.deeds import MOVES_MONEY
 from deskhand.guardrails.writes.ledger import AGENT_KEY, Entry, intended_writes
 from deskhand.playbooks.error_phrases import quoted
 from deskhand.playbooks.library.hosts import require_planned_site
@@ -110,22 +111,26 @@ def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> st
     return None
 
 
-def steps_of(proof: Proof, *, deletes: bool) -> tuple[Step, ...]:
+def steps_of(proof: Proof, deeds: Set[Deed]) -> tuple[Step, ...]:
     """Returns the proof as the steps of a `done_when`.
 
     A row that is to be deleted cannot be looked into afterwards, so its other texts must leave the page.
     """
     within = Within(row={literal(column): literal(text) for column, text in proof.row.items()})
     checks = [
-        # A cell may show an amount with its currency.
+        # A cell may show an amount with its currency, and in a format that no one could know beforehand.
         Check(
-            kind="expect", text=literal(t), within=within, contains=bool(proof.row and naming.amounts_of(t))
+            kind="expect",
+            text=literal(t),
+            within=within,
+            contains=bool(proof.row and naming.amounts_of(t)),
+            spellings=naming.spellings_of(t, as_hours=not deeds & MOVES_MONEY) if proof.row else (),
         )
         for t in proof.expect
     ]
     for text in proof.absent:
         check = Check(kind="expect_no", text=literal(text), within=within)
-        is_rows_own = not deletes or proof.expect or check.denies_its_row
+        is_rows_own = "delete" not in deeds or proof.expect or check.denies_its_row
         checks.append(check if is_rows_own else Check(kind="expect_no", text=check.text))
     return Open(id="done_when.1", url=literal(proof.url)), Expect(id="done_when.2", checks=tuple(checks))
 
@@ -141,7 +146,7 @@ class AgentDoneWhen(DoneWhen):
     def of(cls, run: RunContext, proof: Proof) -> "AgentDoneWhen":
         assert run.binding
         records, label = tuple(records_of(proof, run.binding)), f"{AGENT_KEY} {proof.model_dump_json()}"
-        steps = steps_of(proof, deletes="delete" in run.binding.deeds)
+        steps = steps_of(proof, run.binding.deeds)
         return cls(run, steps, run.frame({}), by_agent=True, records=records, label=label)
 
     @property

@@ -64,7 +64,7 @@ def test_a_delete_is_not_proved_on_the_page_that_it_removes(url, is_fit):
 
 def test_the_texts_of_a_row_that_is_deleted_must_leave_the_whole_page():
     proof = Proof(url="/orders", row={"Number": "12013"}, absent=["Ada Berg"])
-    rows = [steps_of(proof, deletes=deletes)[1].checks[0].within.row for deletes in (True, False)]
+    rows = [steps_of(proof, deeds)[1].checks[0].within.row for deeds in ({"delete"}, set())]
     assert rows == [{}, {"Number": "12013"}]
 
 

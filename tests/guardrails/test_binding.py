@@ -127,3 +127,13 @@ def test_a_playbook_is_run_only_for_the_plans_record_and_amount():
 )
 def test_a_record_is_named_only_by_a_whole_word(text, says):
     assert naming.says(text, "12") == says
+
+
+@pytest.mark.parametrize(("deed", "expected"), [("accept", Allow), ("withdraw", NeedsApproval)])
+def test_a_confirmation_is_named_by_the_rows_link_although_the_id_has_no_digit(deed, expected):
+    binding = job("Accept the proposal Caching", records=("Caching",), labels=("Accept",))
+    write = press("Do it", f"/talks/FHBBXY/{deed}?next=/talks/", heading="Caching")
+    row = Place(address=f"{SITE.url}/talks/", link=write.url, rows=(("Caching", "submitted"),))
+    cause = write.cause.model_copy(update={"earlier": (row,)})
+    assert isinstance(ruling(binding, write.model_copy(update={"cause": cause})), expected)
+    assert isinstance(ruling(binding, write), NeedsApproval)

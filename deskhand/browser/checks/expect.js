@@ -141,7 +141,11 @@ function isBanner(node, wrote = true) {
  * not from the run, so only fields that echo a search are skipped.
  */
 function fieldFilter(stored) {
-  const asked = [...new URLSearchParams(location.search).values()].map(plain);
+  const queries = [location.search, location.hash.replace(/^[^?]*/, "")];
+  const values = queries.flatMap((query) => [...new URLSearchParams(query).values()]);
+  // A value may be an expression, as in filters=(name:'Revenue 44') or a JSON object.
+  const termsOf = (value) => [...value.matchAll(/'([^']+)'|"([^"]+)"|:([^:'",()]+)(?=[,)])/g)];
+  const asked = values.flatMap((value) => [value, ...termsOf(value).map((found) => found.slice(1).join(""))]).map(plain);
   const echoes = (field) =>
     field.type === "search" || (field.localName === "input" && asked.includes(plain(field.value)));
   return (element) => isField(element) && (!stored || echoes(element));

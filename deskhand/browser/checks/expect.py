@@ -119,6 +119,10 @@ async def _expect(view: View, check: Check) -> None:
     if seen_at not in (None, (view.url, view.tab.documents)):
         return
     looks = await _look_for(view, check.text, check.within, whole=not check.contains)
+    for spelling in check.spellings:
+        if not any(_text_states(looks)):
+            others = await _look_for(view, spelling, check.within, whole=not check.contains)
+            looks = others if any(_text_states(others)) else looks
     with adding_verdict(view, looks):
         await _require_shown(view, check, looks)
 

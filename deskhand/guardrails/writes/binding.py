@@ -176,7 +176,8 @@ class _Candidate:
         commands = [text for name, texts in self.write.fields.items() if is_command(name) for text in texts]
         before, last = ["", "", *naming.segments_in(self.write.url)][-2:]
         is_nameless = self.cause.by != "input" and not any(self.cause.controls)
-        ending = [last] if is_nameless or before in naming.ids_in(self.write.url) else []
+        is_one_records = before in naming.ids_in(self.write.url) or self._confirms_a_rows_link
+        ending = [last] if is_nameless or is_one_records else []
         return [
             *(self._chosen_commands or self.cause.controls),
             *commands,
@@ -184,6 +185,12 @@ class _Candidate:
             *self._switches,
             self.write.operation or "",
         ]
+
+    @property
+    def _confirms_a_rows_link(self) -> bool:
+        """Whether a form is sent to the address of the link in a row that led to it, whatever its id."""
+        links = [place.link.partition("?")[0] for place in self.cause.earlier[-1:] if place.rows]
+        return links == [self.write.route[1]] and self.cause.place.submits != "other"
 
     @property
     def _switches(self) -> list[str]:

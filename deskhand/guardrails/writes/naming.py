@@ -72,6 +72,20 @@ def hours_in(text: str) -> set[Decimal]:
     return {int(hours) + Decimal(minutes) / 60 for hours, minutes in found}
 
 
+def spellings_of(text: str, *, as_hours: bool) -> tuple[str, ...]:
+    """Returns the other common ways to show the amount, or none if the text has several readings."""
+    if len(amounts := amounts_of(text)) != 1 or (amount := min(amounts)) < 0:
+        return ()
+    found = []
+    for places in range(3):
+        if amount == round(amount, places):
+            for group, point in (("", "."), ("", ","), (",", "."), (".", ","), (" ", ",")):
+                found.append(f"{amount:,.{places}f}".translate({ord(","): group, ord("."): point}))
+    if as_hours and amount * 60 % 1 == 0:
+        found.append(f"{amount // 1:.0f}:{amount % 1 * 60:02.0f}")
+    return tuple(each for each in dict.fromkeys(found) if each != text and len(amounts_of(each)) <= 1)
+
+
 def has_value(text: str, value: str, locale: str | None) -> bool:
     """Whether the text is the value. A number or a date may be in another format, and words among others."""
     if wanted := amounts_of(value):

@@ -1,13 +1,16 @@
 # ruff: noqa: E501
 import asyncio
 import socket
+from contextlib import nullcontext
 
 import pytest
 from aiohttp import web
 
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.job_plans import Proof
 from deskhand.playbooks.site import Login
 from deskhand.playbooks.steps import Open, Sees
+from deskhand.runs.planned_job import steps_of
 from tests.support.pages import click, expect, fails, fill, perform, seen, select
 
 pytestmark = pytest.mark.integration
@@ -43,8 +46,21 @@ async def test_what_we_entered_proves_nothing(show, pages):
     assert not await holds(driver, "Refunded")
     await driver.act(click("Go"))
     assert not await holds(driver, "Refunded")
-    await driver.act(Open(url="/again?q=Refunded"))
-    assert not await holds(driver, "Refunded")
+    for query in ("q=Refunded", "filters=(name:'Refunded')", 'f={"name":"Refunded"}', "f=(a:Refunded,b:1)"):
+        await driver.act(Open(url=f"/again?{query}"))
+        assert not await holds(driver, "Refunded")
+    await driver.act(Open(url="/again?next=/Refunded/list"))
+    assert await holds(driver, "Refunded")
+
+
+async def test_an_agents_amount_may_show_in_another_format(show):
+    driver = await show("""<table><tr><th>Id<th>Sum<tr><td>a<td>1:45<tr><td>b<td>1,75 €<tr><td>c<td>17.5
+        <tr><td>d<td>11.75<tr><td>e<td>1,750</table>""")
+    for deeds, expected in ((set(), "ab"), ({"refund"}, "b")):
+        for row in "abcde":
+            checks = steps_of(Proof(url="/", row={"Id": row}, expect=("1.75",)), deeds)[1].checks
+            with nullcontext() if row in expected else pytest.raises(DeskhandError):
+                await driver.check(checks, None, patient=False)
 
 
 async def test_a_check_in_a_row_needs_that_one_row(show):
