@@ -99,7 +99,10 @@ def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> st
     if not all(each.strip() for each in _texts_of(proof)) or not (proof.expect or proof.absent):
         return "it expects nothing"
     if binding.records and not records_of(proof, binding):
-        return f"it must name the record ({binding.records[0]}) in row, expect or absent"
+        return (
+            f"it must name the record ({binding.records[0]}): in row on a list, in expect on the record's "
+            "own page, or in absent if the job deletes or renames it"
+        )
     if "delete" in binding.deeds and not (values or proof.expect) and _is_a_records_page(proof.url, binding):
         return "that page will be gone, and an error page proves nothing. Give a list that has the record now"
     amounts = [each for each in values if naming.amounts_of(each)]
@@ -109,6 +112,12 @@ def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> st
     if not (binding.records or values or binding.plan.derives):
         return "it names nothing of the job. Call name_record first"
     return None
+
+
+def may_gain_row(proof: Proof, binding: Binding) -> bool:
+    """Whether the job could bring about the proof's row. A row that only names the record must be there."""
+    names_only = all(any(naming.is_record(t, each) for each in binding.records) for t in proof.row.values())
+    return binding.plan.creates or not names_only
 
 
 def steps_of(proof: Proof, deeds: Set[Deed]) -> tuple[Step, ...]:
@@ -174,6 +183,8 @@ async def take_proof(run: RunContext, proof: Proof) -> str | None:
         return "it holds already, so it cannot prove a write. If the job needs none, end with success false"
     if found.verdict not in ("fails", "missing"):
         return str(found)
+    if found.lacks_row and not may_gain_row(proof, binding):
+        return "that page has no such row now. Give a list that has it, or use expect with no row"
     replaced = [each for each in state.proofs if tuple(records_of(each, binding)) == done_when.records]
     state.keep_proof(proof, replaced)
     return None

@@ -95,3 +95,12 @@ async def test_handoff_takes_a_value_from_the_page_and_not_from_the_model(rig, t
 
     assert "data must hold status" in model.requests[1].news
     assert (result.outcome, result.data["status"], result.writes) == ("already_shipped", "Shipped", ())
+
+
+async def test_a_proof_whose_row_is_not_on_its_page_is_refused(rig, playbooks, shop, order, model):
+    model.plan = plan(records=[order], values=["Cancelled"], deeds=[])
+    lost = call("done_when", url="/admin/shop/order/?q=99999", row={"Number": order}, expect="Cancelled")
+    model.script = in_turn(lost, call("done", success=False, summary="No."))
+    result = await rig.run(playbooks, shop.url, f"Set order {order} to Cancelled", model=model.name)
+
+    assert "no such row now" in model.requests[1].news and result.done_when == ()

@@ -34,6 +34,8 @@ class Finding:
     """The failure of its step, if that may come from an outage of the site."""
     waited: bool = False
     """The run had to wait for the site before this look."""
+    lacks_row: bool = False
+    """It fails because the page has no such row."""
 
     def __str__(self) -> str:
         said = {"holds": "holds", "fails": "fails", "broken": "cannot work"}.get(self.verdict, "cannot tell")
@@ -243,7 +245,7 @@ def finding_for(step: str, error: Error, *, denied: bool) -> Finding:
     if look == "broken" or error.code == Code.BAD_VALUE:
         return Finding("broken", why)
     if look == "fails":
-        return Finding("fails", why)
+        return Finding("fails", why, lacks_row=error.details.get("cause") == Code.ROW_NOT_FOUND)
     if error.details.get("status") in (404, 410):
         return Finding("missing", why)
     ambiguous = Code.AMBIGUOUS_TARGET in (error.code, error.details.get("cause"))
