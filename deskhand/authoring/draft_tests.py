@@ -4,10 +4,12 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from deskhand.authoring.dry_runs import DryRunner, held_write
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.core.page_probes import LAST_PAGE, LastPage, Probe
 from deskhand.core.results import Result, WriteResult
 from deskhand.guardrails.requests.classification import require_held
 from deskhand.guardrails.writes.deeds import words_of
@@ -22,12 +24,14 @@ from deskhand.playbooks.playbook import Plan, Playbook
 from deskhand.playbooks.site import Site
 from deskhand.runs.healing.matching import mismatch
 from deskhand.runs.jobs import RunRequest
-from deskhand.runs.learning import drops, skipping
+from deskhand.runs.learning import drops, json_proofs, skipping
 from deskhand.runs.learning.compiler import Draft
 from deskhand.runs.learning.directive import amount_of
 from deskhand.runs.learning.done_when import Proof, TableProbe
+from deskhand.runs.learning.json_proofs import Trial, json_form
 from deskhand.runs.learning.may_write import untied_record
 from deskhand.runs.learning.yaml_writer import playbook_text
+from deskhand.runs.proof.done_when import finding_for
 
 _NOT_THERE = (Code.TARGET_NOT_FOUND, Code.ROW_NOT_FOUND, Code.CHECK_FAILED, Code.SITE_ERROR)
 _NOT_THE_DRAFTS_FAULT = (Code.LOGIN_FAILED, Code.SITE_UNREACHABLE, Code.MISSING_SECRET, Code.NO_BROWSER)
@@ -123,6 +127,9 @@ class DraftTester:
             why = skipping.why_not_to_skip(playbook, draft.built, draft.plan)
             playbook = playbook.model_copy(update={"skip_if_done": not why})
             notes.append(skipping.not_added(why) if why else skipping.ADDED)
+            if quicker := await json_form(proof, draft.values, self.site.url, partial(self._prove, draft)):
+                playbook = playbook.model_copy(update={"done_when": quicker})
+                notes.append(json_proofs.USED)
         if not (draft.shown or playbook.done_when):
             why = "The site answered the write, but showed no sign that it took it, and no page proves it."
             return DraftTestResult(playbook, False, f"{why} Write this playbook by hand, with a check.")
@@ -161,9 +168,8 @@ class DraftTester:
         recent = datetime.now(UTC) - draft.at < _RECENT
         for each in draft.proofs[:_MOST_PROOFS]:
             steps = each.steps if isinstance(each, TableProbe) else each
-            alone = as_written(draft.playbook.model_copy(update={"steps": steps, "may_write": ()}))
-            result = await self._run(alone, draft.values)
-            if result.status == "succeeded":
+            result = await self._prove(draft, steps, draft.values)
+            if result.verdict == "holds":
                 found = (
                     each.proofs(result.data, directive, recent=recent)
                     if isinstance(each, TableProbe)
@@ -173,7 +179,23 @@ class DraftTester:
                     return found[0]
         return None
 
-    async def _run(self, playbook: Playbook, values: Mapping[str, str]) -> Result:
+    async def _prove(self, draft: Draft, steps: Proof, values: Mapping[str, str]) -> Trial:
+        """Does a dry run of steps that only look."""
+        alone = as_written(draft.playbook.model_copy(update={"steps": steps, "may_write": ()}))
+        try:
+            result = await self._run(alone, values, Probe(looks=True, fetches=True))
+        except DeskhandError as error:
+            if error.code != Code.INVALID_PARAM or values == draft.values:
+                raise
+            return Trial("cannot_tell")
+        if result.status != "succeeded":
+            return Trial(
+                finding_for("", result.error, denied=False).verdict if result.error else "cannot_tell"
+            )
+        page = LastPage.model_validate(result.data.get(LAST_PAGE) or {"url": ""})
+        return Trial("holds", result.data, page.fetched)
+
+    async def _run(self, playbook: Playbook, values: Mapping[str, str], probe: Probe | None = None) -> Result:
         with tempfile.TemporaryDirectory() as folder:
             given = {
                 name: _with_placeholder_file(playbook, name, text, Path(folder))
@@ -183,7 +205,7 @@ class DraftTester:
                 site=self.site, playbook=playbook, params=check_params(playbook, given, self.site.locale)
             )
             request = await with_files(RunRequest(plan=plan), self.runner.host.settings, folder=Path())
-        result = await self.runner.run(plan, request.files)
+        result = await self.runner.run(plan, request.files, probe)
         if result.waiting:
             message = f"The dry run needs a person: {result.waiting.question} First run: deskhand login"
             raise DeskhandError(Code.LOGIN_FAILED, f"{message} {self.site.name}")

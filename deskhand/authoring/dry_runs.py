@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from deskhand.core.page_probes import Probe
 from deskhand.core.results import Result, WriteResult
 from deskhand.planning.plans import with_secrets
 from deskhand.playbooks.playbook import Plan, Playbook
@@ -20,7 +21,7 @@ class DryRunner:
     credentials: Mapping[str, str] = field(default_factory=dict)
     queue: str | None = None
 
-    async def run(self, plan: Plan, files: Mapping[str, str]) -> Result:
+    async def run(self, plan: Plan, files: Mapping[str, str], probe: Probe | None = None) -> Result:
         """Performs a dry run with no handoff and no `skip_if_done`. A question for a person ends it."""
         assert plan.playbook
         used = {name: _steps_only(each) for name, each in plan.used.items()}
@@ -30,6 +31,7 @@ class DryRunner:
             files=dict(files),
             model=self.host.settings.model,
             dry_run=True,
+            probe=probe,
             hand_off=False,
             timeout_seconds=_LONGEST_SECONDS,
             outage_minutes=0,

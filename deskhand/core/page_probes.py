@@ -26,6 +26,8 @@ class Probe(Model):
     """True if the value that `before` returns is used as the directive."""
     looks: bool = False
     """True if the run must return a `LastPage`."""
+    fetches: bool = False
+    """True if the `LastPage` must list what its scripts asked for."""
     texts: tuple[str, ...] = ()
     after: tuple[Script, ...] = ()
 
@@ -43,3 +45,5 @@ class LastPage(Model):
     """For each of the probe's `texts`, whether the page shows it."""
     said: tuple[ScriptResult, ...] = ()
     """The result of each of the probe's `after` scripts."""
+    fetched: tuple[str, ...] = ()
+    """The latest addresses that the page's scripts asked for with GET, the oldest first."""

@@ -16,6 +16,11 @@ _STRUCTURED = re.compile(r"[\[{]|!?\(")
 _PLAIN = re.compile(r"[\w.-]+")
 
 
+def rison_text(value: str) -> str:
+    """The value as it is written between Rison's quotes."""
+    return re.sub(r"[!']", r"!\g<0>", value)
+
+
 def as_query_text(value: str, before: str) -> str:
     """Escapes a value for its place in an address that begins with `before`. It is not percent-encoded."""
     if "?" not in before:
@@ -24,7 +29,7 @@ def as_query_text(value: str, before: str) -> str:
     if _OPEN_JSON.fullmatch(start):
         return json.dumps(value, ensure_ascii=False)[1:-1]
     if _OPEN_RISON.fullmatch(start) and not name.startswith("$"):
-        return re.sub(r"[!']", r"!\g<0>", value)
+        return rison_text(value)
     mark = next((mark for mark in "'\"" if start.count(mark) % 2), None)
     if mark == "'" and name.startswith("$"):
         return value.replace("'", "''")

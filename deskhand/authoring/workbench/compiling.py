@@ -83,6 +83,8 @@ class Compiler:
             directive.values.append(Value(name, text, param, entered=text in typed))
             directive.place(directive.values[-1])
         find_values([each for each in trail if each.action], directive)
+        for value in directive.values:
+            value.entered &= value.text not in picking
         self.values = {value.name: value.text for value in directive.values}
         draft.steps, draft.done_when = ([*map(replace, part)] for part in (draft.steps, draft.done_when))
         for each in (*draft.steps, *draft.done_when):

@@ -1,5 +1,6 @@
 """Saves a session's draft as a playbook, and says what a run of it would still stumble on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -10,17 +11,24 @@ from deskhand.authoring.workbench.draft import Draft, DraftStep
 from deskhand.authoring.workbench.editing import set_param
 from deskhand.authoring.workbench.player import Player
 from deskhand.authoring.yaml_edits import Item
+from deskhand.browser.checks.probing import fetched_addresses
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.guardrails.requests.classification import require_held
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import render, stored_names, walk
+from deskhand.runs.learning import json_proofs
 from deskhand.runs.learning.directive import Directive
 from deskhand.runs.learning.done_when import Proof, TableProbe
+from deskhand.runs.learning.json_proofs import Trial, json_form
 from deskhand.runs.learning.may_write import untied_record
 from deskhand.runs.learning.yaml_writer import scalar, step_lines
 
 _MOST_PROOFS = 3
+
+
+def _as_draft(proof: Proof) -> list[DraftStep]:
+    return [DraftStep(Item.parse(step_lines(step, ""))) for step in proof]
 
 
 @dataclass
@@ -63,10 +71,20 @@ class Saver:
                 "No step reads, downloads or has a write that was sent or kept, so the steps do no job. "
                 "If the site writes with a GET, list it under requests.writes in site.yaml, and reload.",
             )
-        if not draft.done_when and (proof := await self._proof(proofs, compiler)):
-            draft.done_when = [DraftStep(Item.parse(step_lines(step, ""))) for step in proof]
+        if proof := None if draft.done_when else await self._proof(proofs, compiler):
+            draft.done_when = _as_draft(proof)
             self.notes.append("done_when was worked out from the steps, and holds now.")
         compiler.add_skip_if_done(loaded())
+        if proof or any(each.typed for each in draft.done_when):
+            quicker = await json_form(loaded().done_when, compiler.values, site.url, self._prove)
+            if quicker and proof:
+                draft.done_when = _as_draft(quicker)
+                self.notes.append(json_proofs.USED)
+            elif quicker:
+                lines = "\n".join(line for step in quicker for line in step_lines(step))
+                self.notes.append(
+                    f"This done_when said what yours said, and is faster with no page:\n{lines}"
+                )
         patterns = compiler.add_heading(loaded())
         if rival := patterns and rival_of(self.settings, site.name, draft.name, patterns):
             self.notes.append(
@@ -104,6 +122,13 @@ class Saver:
                 if found:
                     return found[0]
         return None
+
+    async def _prove(self, steps: Proof, values: Mapping[str, str]) -> Trial:
+        finding, data = await self.player.prove(steps, values, quietly=True)
+        session = (await self.player.browser()).session
+        return Trial(
+            finding.verdict, data, [*map(session.scrubber.text, await fetched_addresses(session.driver))]
+        )
 
     def _warnings(self, draft: Draft, playbook: Playbook) -> list[str]:
         book, warnings = self.player.book, []

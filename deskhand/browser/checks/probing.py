@@ -53,4 +53,13 @@ async def last_page(view: View, probe: Probe) -> LastPage:
     with translated():
         answers = await view.until(lambda: view.call_all("showing", probe.texts), None, dialogs=False)
     shown = tuple(any(text in texts for _, texts in answers) for text in probe.texts)
-    return LastPage(url=view.url, shown=shown, said=tuple([await run_script(view, s) for s in probe.after]))
+    said = tuple([await run_script(view, script) for script in probe.after])
+    fetched = await fetched_addresses(view) if probe.fetches else ()
+    return LastPage(url=view.url, shown=shown, said=said, fetched=fetched)
+
+
+async def fetched_addresses(view: View) -> tuple[str, ...]:
+    """The latest addresses that the page's scripts asked for with GET, the oldest first."""
+    with translated():
+        answers = await view.until(lambda: view.call_all("fetchedAddresses"), None, dialogs=False)
+    return tuple(url for _, urls in answers for url in urls)

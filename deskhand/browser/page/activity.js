@@ -11,6 +11,8 @@ const DRAWING_MS = 35;
 const activity = {
   requests: new Set(),
   failures: new Map(),
+  // The latest addresses that were read with success, the oldest first.
+  fetched: [],
   timers: new Map(),
   clocks: new Map(),
   sockets: new Set(),
@@ -108,6 +110,7 @@ function watchOutcome(address, body, request) {
         failures.set(key, { url: url.href, path, status, retryAfter, inputAt, unusable, writes: request.writes });
       return;
     }
+    if (!request.writes && activity.fetched.push(url.href) > 50) activity.fetched.shift();
     for (const [other, failure] of failures)
       if (other === key || (failure.path === path && failure.inputAt < inputAt)) failures.delete(other);
   };
@@ -513,6 +516,7 @@ expose({
   isLoaded,
   idleFor,
   nextActivity,
+  fetchedAddresses: () => activity.fetched,
   saw401: () => [...activity.failures.values()].some((each) => each.status === 401 && each.inputAt === activity.inputAt),
   arrival: async () => ({ parsed: await whenTrue(isParsed, 250), status: documentStatus(), encoding: encodingOfPage() }),
 });

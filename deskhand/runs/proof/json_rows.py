@@ -105,7 +105,7 @@ def _on_rows_found(check: RowCheck, found: Sequence[JsonValue]) -> RowVerdict:
     has = ", ".join(
         f"{name}={json.dumps(each, ensure_ascii=False)}"
         for name in check.having
-        for each in [*values_at(found[0], name)][:_MOST_LISTED]
+        for each in [*_values_at(found[0], name)][:_MOST_LISTED]
     )
     why = f"Expected {_pairs(check.having)} in the row with {_pairs(check.row)}, but found {has or 'none'}."
     return RowVerdict("cannot_tell" if fit == "lacking" else "fails", why)
@@ -133,15 +133,15 @@ def _leads_to(value: JsonValue, path: str) -> bool:
     return not path
 
 
-def values_at(value: JsonValue, path: str) -> Iterator[JsonValue]:
+def _values_at(value: JsonValue, path: str) -> Iterator[JsonValue]:
     """The values of a field. A path that goes through a list gives one for each item."""
     if isinstance(value, list):
         for item in value:
-            yield from values_at(item, path)
+            yield from _values_at(item, path)
     elif not path or value is None:
         yield value
     elif isinstance(value, dict) and (cut := _split(value, path)):
-        yield from values_at(value[cut[0]], cut[1])
+        yield from _values_at(value[cut[0]], cut[1])
 
 
 def leaves(value: JsonValue, path: str = "", depth: int = _DEEPEST) -> Iterator[tuple[str, JsonValue]]:
@@ -174,14 +174,15 @@ def _fit(value: JsonValue, wanted: Mapping[str, str]) -> Fit:
 
 
 def _compare(value: JsonValue, text: str) -> Fit:
-    shown = _as_text(value)
+    shown = as_text(value)
     same_number = (number := _number(value)) is not None and number == _number(text)
     if shown == text or (same_number and not isinstance(value, str)):
         return "yes"
     return "alike" if same_number or shown.casefold().split() == text.casefold().split() else "no"
 
 
-def _as_text(value: JsonValue) -> str:
+def as_text(value: JsonValue) -> str:
+    """The text with which a check names this value."""
     return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
@@ -223,7 +224,7 @@ def _may_be_an_echo(row: JsonValue, check: RowCheck, url: str, *, alone: bool) -
 
     values = [value for _, value in leaves(row)]
     if not alone:
-        return is_asked([*map(_as_text, values), *(path for path, _ in leaves(row))])
+        return is_asked([*map(as_text, values), *(path for path, _ in leaves(row))])
     wraps_a_list = any(isinstance(value, list) for value in values)
     return is_asked(check.row.values()) and (wraps_a_list or is_asked(check.having.values()))
 
