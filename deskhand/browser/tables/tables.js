@@ -160,9 +160,12 @@ function cellText(cell, aside = () => false) {
     textOf(cell, {
       skip: (part) => aside(part) || part.matches(`button, [role=button], [role=menu], ${BUTTON_INPUTS}`),
     }) || textOf(cell);
-  const icon = text ? null : cell.querySelector(`img[alt], [aria-label], [title], ${TOGGLES}`);
-  if (icon?.matches(TOGGLES)) return String(isTicked(icon));
-  return icon ? tidy(icon.alt ?? icon.ariaLabel ?? icon.title ?? "") : text || markIn(cell);
+  if (text) return text;
+  // A tooltip or a hidden label says what a checkbox is for, and is the same in both of its states.
+  const toggle = [...cell.querySelectorAll(TOGGLES)].find((each) => isVisible(each) || parentOf(each).checkVisibility());
+  if (toggle) return String(isTicked(toggle));
+  const icon = cell.querySelector("img[alt], [aria-label], [title]");
+  return icon ? tidy(icon.alt ?? icon.ariaLabel ?? icon.title ?? "") : markIn(cell);
 }
 
 /** Returns "true" for a lone tick icon and "false" for a lone cross, judging by the icon's class or name. */

@@ -188,13 +188,17 @@ async def test_a_pager_that_links_only_to_the_page_on_show_is_the_end(show, only
     assert await numbers(driver, next="Next") == [1, 2]
 
 
-async def test_a_nameless_tick_or_cross_reads_as_true_or_false(show):
+async def test_a_checkbox_or_a_nameless_tick_or_cross_reads_as_true_or_false(show):
     cells = {
         "<i class='fa fa-check text-success'></i>": "true",
         "<span><i class='bi bi-x-circle-fill'></i></span>": "false",
         "<svg><use href=#icon-check /></svg>": "true",
         "<i class='fa fa-money-check-dollar'></i>": "",
         "<a href=/delete><i class='fa fa-times'></i></a>": "",
+        "<div title='Show it'><input type=checkbox checked></div>": "true",
+        "<label title='Show it' for=a><i></i></label><input id=a type=checkbox hidden>": "false",
+        "<label><b style='position: absolute; left: -9999px'>Show it</b><input type=checkbox>": "false",
+        "<i title=Locked></i><div hidden><input type=checkbox></div>": "Locked",
     }
     rows = "".join(f"<tr><td>{number}<td>{cell}" for number, cell in enumerate(cells))
     style = "<style>i, svg {display: inline-block; width: 9px; height: 9px}</style>"
