@@ -6,6 +6,8 @@ const MOST_ITEMS = 20;
 const SIGNAL_ROWS = "tr, [role=row]";
 const SIGNAL_OPENERS = `[aria-expanded=false], details:not([open]) > summary, [role=tab][aria-selected=false],
   :is([data-toggle=dropdown], [data-bs-toggle=dropdown]):not([aria-expanded=true])`;
+const MENU_BUTTONS = `:is(summary, [aria-expanded], [aria-haspopup]:not([aria-haspopup=false]),
+  [data-toggle=dropdown], [data-bs-toggle=dropdown]):not([role=tab], [role=menu], details)`;
 const SIGNAL_KINDS = {
   click: `${PRESSABLE}, [onclick]`,
   fill: TEXT_FIELDS,
@@ -70,6 +72,16 @@ function itemSignals(element) {
   return items.length > MOST_ITEMS ? [] : items.map((item) => keySignals(item).label).filter(Boolean);
 }
 
+const menusIn = briefly((root) => new Set(queryAll(MENU_BUTTONS, root).flatMap(panelsOpenedBy)));
+
+/** Returns "button" for a control that opens a menu or a section, "item" for one inside it, and otherwise "". */
+function menuPartOf(element) {
+  if (!element.matches(PRESSABLE)) return "";
+  if (element.matches(MENU_BUTTONS)) return "button";
+  const isMenu = (at) => at.matches("[role=menu], [role^=menuitem]") || (at !== element && menusIn(document).has(at));
+  return lineage(element).some(isMenu) ? "item" : "";
+}
+
 function controlsOfKind(kind, places) {
   const cells = kind === "read" ? places.flatMap((place) => place.cells ?? []).filter(Boolean) : [];
   const roots = places.flatMap((place) => place.roots);
@@ -119,6 +131,7 @@ function signalsOf(element, place) {
     in_row: !!place?.cells || (!isValue && !!closest(element, SIGNAL_ROWS) && !closest(element, "thead")),
     in_dialog: !!closest(element, DIALOGS),
     keys: keySignals(element, place),
+    menu_part: menuPartOf(element),
     opens: element.matches(SIGNAL_OPENERS),
     items: link || (element.type === "submit" && element.form) ? [] : itemSignals(element),
   };

@@ -229,6 +229,8 @@ class _Scorer:
         signals = self.signals
         if (seen.type == "password") != (signals.type == "password"):
             return False
+        if {seen.menu_part, signals.menu_part} == {"button", "item"}:
+            return False
         if seen.in_row and not signals.in_row and not self.is_field:
             return False
         return identified or (seen.in_dialog, seen.in_row) == (signals.in_dialog, signals.in_row)

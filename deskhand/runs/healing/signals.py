@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Literal
 from urllib.parse import unquote
 
 from deskhand.core.base_model import Model, digest
@@ -14,6 +15,8 @@ _NOISE = {"id", "btn", "button", "input", "field", "js"}
 _ID = re.compile(r"[\w-]*\d[\w-]*|\$\{[^}]*\}")
 _RETURN_URL = re.compile(r"(?i)(?<=[?&])(next|came_from|(return|back)_?(to|url)?)=(/|%2F|http)[^&#]*&?")
 """Matches a return URL in a query, which says nothing about what a link does."""
+MenuPart = Literal["", "button", "item"]
+"""Whether a control opens a menu, is an item inside one, or is neither."""
 
 
 class SeenControl(Model):
@@ -36,6 +39,7 @@ class SeenControl(Model):
     submits: bool = False
     in_row: bool = False
     in_dialog: bool = False
+    menu_part: MenuPart = ""
     hidden: bool = False
     opens: bool = False
     """Whether the control declares that it opens a menu, a tab or a section."""
@@ -59,6 +63,7 @@ class Signals(Model):
     submits: bool = False
     in_row: bool = False
     in_dialog: bool = False
+    menu_part: MenuPart = ""
     items: tuple[str, ...] = ()
     marks: dict[str, str] = {}
     """Digests of the control's attributes and position."""
@@ -72,7 +77,9 @@ class Signals(Model):
         shared = {name for name, key in seen.keys.items() if key in seen.rivals}
         said = [words_in(templated(name, values)) for name in seen.names]
         return cls(
-            **seen.model_dump(include={"role", "type", "submits", "in_row", "in_dialog", "items"}),
+            **seen.model_dump(
+                include={"role", "type", "submits", "in_row", "in_dialog", "menu_part", "items"}
+            ),
             # What it shares with another control tells neither apart. A shared label stays a warning.
             rivals=tuple(
                 key for key in seen.rivals if key not in (seen.keys.get("id"), seen.keys.get("field"))

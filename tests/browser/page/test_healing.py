@@ -10,7 +10,7 @@ from deskhand.browser.page.targets import find
 from deskhand.core.errors import DeskhandError
 from deskhand.playbooks.steps import Open
 from deskhand.runs.healing.signals import Signals
-from tests.support.pages import read, seen, target
+from tests.support.pages import click, read, seen, target
 
 pytestmark = pytest.mark.integration
 
@@ -63,3 +63,24 @@ async def test_a_renamed_column_is_read_and_a_dropped_one_is_not_taken_for_its_n
         assert (
             await search.HealingSearch(driver, step, {}, signals, str, driver.act).heal(last=True)
         ).target == wanted
+
+
+@pytest.mark.parametrize(
+    "menu",
+    [
+        "<details role=menu><summary>{}</summary><a role=menuitem href=/set>{}</a></details>",
+        "<button aria-expanded=false onclick='m.hidden = false'>{}</button>"
+        "<div id=m hidden><button>{}</button></div>",
+    ],
+)
+async def test_an_item_of_a_menu_is_not_taken_for_the_button_of_one(show, pages, menu):
+    table = f"<table><thead><tr><th>No<th>State<tbody><tr><td>7<td>{menu}</table>"
+    step = click("submitted", row={"No": "7"})
+    driver = await show(table.format("submitted", "confirmed"))
+    signals = await signals_of(driver, step)
+    pages.routes["/"] = table.format("confirmed", "submitted")
+    driver.forget_opened_page()
+    await driver.act(Open(url="/"))
+    await driver.check(seen("confirmed"), None)
+    sought = await search.HealingSearch(driver, step, {}, signals, str, driver.act).heal(last=False)
+    assert sought.found == "nothing"
