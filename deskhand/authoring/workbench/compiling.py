@@ -25,6 +25,7 @@ from deskhand.runs.learning.done_when import Proof, TableProbe, proofs_for
 from deskhand.runs.learning.headings import patterns_for
 from deskhand.runs.learning.may_write import rules_for, url_for_any_value
 from deskhand.runs.learning.params import find_values
+from deskhand.runs.learning.shortcuts import record_ids
 from deskhand.runs.learning.steps import BuiltStep
 from deskhand.runs.learning.trail import RecordedAction, Sent
 from deskhand.runs.learning.writes import standing_messages, writes_of
@@ -98,7 +99,7 @@ class Compiler:
         self, playbook: Playbook, listed: Sequence[WriteRule]
     ) -> list[Proof | TableProbe]:
         """Adds what the writes need, and returns candidates for `done_when`. `listed` are the old rules."""
-        draft, addresses, trail = self.draft, Addresses(self.site.url, self.directive), self._trail()
+        draft, trail = self.draft, self._trail()
         finders = {value.name for value in self.directive.values if not value.entered}
         built = self.built
         owners: dict[int, BuiltStep] = {}
@@ -108,6 +109,8 @@ class Compiler:
                 own = step if isinstance(step, s.PageStep) else recorded.action
                 built.append(BuiltStep(own, recorded, picks=bool(names(own) & finders)))
                 owners |= {at: built[-1]} if each.typed and own is step else {}
+        picking = [each.source for each in built if each.picks]
+        addresses = Addresses(self.site.url, self.directive, record_ids(picking, self.directive))
 
         def is_new(sent: Sent) -> bool:
             return not any(fits(rule.request, sent.write, self.book.origins) for rule in listed)

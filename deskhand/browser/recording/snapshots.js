@@ -38,18 +38,21 @@ function snapshotTables(words) {
   const tables = tablesIn().filter(({ declared, columns }) => declared && columns.length);
   return tables.slice(0, 5).map((table) => {
     const columns = snapshotColumns(table);
-    const mentions = table.rows.slice(SNAPSHOT_LIMITS.firstRows, SNAPSHOT_LIMITS.largestTable).map((row) => {
+    const mentions = table.rows.slice(0, SNAPSHOT_LIMITS.largestTable).map((row) => {
       const text = row.parts[0].textContent.toLowerCase();
       return [row, words.reduce((sum, word) => sum + (text.includes(word) ? word.length : 0), 0)];
     });
     const likeliest = mentions.filter(([, score]) => score).sort((a, b) => b[1] - a[1]);
-    const rows = [...table.rows.slice(0, SNAPSHOT_LIMITS.firstRows), ...likeliest.map(([row]) => row)];
+    const rows = [...new Set([...table.rows.slice(0, SNAPSHOT_LIMITS.firstRows), ...likeliest.map(([row]) => row)])];
+    const named = likeliest.slice(0, 3).flatMap(([row]) => row.parts).filter((part) => !trailIsMenu(part));
+    const ids = named.flatMap((part) => trailLinksIn(part).slice(0, 20).map((link) => [link.href, trailIds(link, part)]));
     const texts = ({ cells }) => columns.map((_, at) => snapshotText(cellText(cells[at])));
     const links = select("a[href]:not([href^='#'])", rows[0]?.parts ?? []).slice(0, 8).filter(isVisible);
     return {
       columns,
       rows: rows.slice(0, SNAPSHOT_LIMITS.rows).map(texts),
       count: table.rows.length,
+      ids: Object.fromEntries(ids.filter(([, parts]) => parts.length)),
       links: Object.fromEntries(links.map((link) => [link.href, snapshotText(namesOf(link)[0] ?? "")])),
     };
   });

@@ -189,12 +189,31 @@ function trailWays(node, kind, names, item, words, inRow) {
   return ways;
 }
 
-/** Returns the parts of a link's URL that differ from those of the same link in the next row or card. */
+const trailUrlParts = briefly((link) =>
+  [...link.pathname.split("/"), ...new URLSearchParams(link.search).values()].filter((part) => /^[^/]+$/.test(part)),
+);
+const trailLinksIn = briefly((box) => [...box.querySelectorAll("a[href]:not([href^='#'], [href=''])")].filter((link) => link.pathname));
+
+/** Returns the parts of a link's URL that identify the record of its row or card. */
 function trailIds(link, box) {
-  const partsOf = (each) => [...each.pathname.split("/"), ...new URLSearchParams(each.search).values()];
-  const at = [...box.querySelectorAll("a[href]")].indexOf(link);
-  const other = (box.nextElementSibling ?? box.previousElementSibling)?.querySelectorAll("a[href]")[at];
-  return other ? partsOf(link).filter((part) => part && !partsOf(other).includes(part)) : [];
+  const words = plain(namesOf(link).join(" ")).split(" ");
+  // Of several parts that other rows lack, one that repeats the link's name says what the link does.
+  const without = (links) => {
+    const known = new Set(links.flatMap(trailUrlParts));
+    const parts = [...new Set(trailUrlParts(link))].filter((part) => !known.has(part));
+    const unnamed = parts.filter((part) => !words.includes(plain(part).split(".")[0]));
+    return unnamed.length ? unnamed : parts;
+  };
+  const depth = (each) => each.pathname.split("/").length;
+  const rows = [...siblingsOf(box).take(SNAPSHOT_LIMITS.rows)].filter((row) => !row.matches("tr:not(:has(td))"));
+  // Rows may differ in which links they have, so the row whose links differ least is the one to compare with.
+  const alike = rows.map(trailLinksIn).filter((links) => links.some((each) => depth(each) === depth(link)));
+  if (alike.length) return alike.map(without).filter((parts) => parts.length).sort((a, b) => a.length - b.length)[0] ?? [];
+  if (!box.matches(ROWS)) return [];
+  // With no row to compare with, the id is the part that only this row has, and that most of its links share.
+  const own = without([new URL(location.pathname, location.href), ...trailLinksIn(document).filter((each) => !box.contains(each))]);
+  const uses = (part) => new Set(trailLinksIn(box).filter((each) => trailUrlParts(each).includes(part)).map((each) => each.href)).size;
+  return own.filter((part) => own.every((other) => other === part || uses(other) < uses(part)));
 }
 
 /** Whether the row is part of a menu that is laid out as a table: it has only links, and no numbers. */

@@ -141,8 +141,7 @@ def _refusal(why: str) -> DeskhandError:
 
 
 def _addresses(trail: Sequence[RecordedAction], site: Site, directive: Directive) -> Addresses:
-    links = (each.control for each in trail if not shortcuts.is_counter(each.control, directive))
-    return Addresses(site.url, directive, {part for link in links if link for part in link.ids})
+    return Addresses(site.url, directive, shortcuts.record_ids(trail, directive))
 
 
 def _directive(demo: Demonstration) -> Directive:

@@ -88,6 +88,22 @@ def is_counter(control: Control | None, directive: Directive) -> bool:
     return bool(count and not directive.says(count))
 
 
+def record_ids(trail: Sequence[RecordedAction], directive: Directive) -> set[str]:
+    """The URL parts that identify a record, from the rows whose links were clicked or opened by address."""
+    found: set[str] = set()
+    for control in (each.control for each in trail if each.control):
+        # A table's only row has no other to differ from, so it counts only if the job names it.
+        cells = control.row.cells.values() if control.row and not control.row.twins else ()
+        is_named = not cells or any(directive.says(text) or names_record(text, directive) for text in cells)
+        found.update(control.ids if is_named and not is_counter(control, directive) else ())
+    opened = [each.after.url for each in trail if isinstance(each.action, Open)]
+    for table in (table for each in trail for table in each.after.tables):
+        for href, ids in table.ids.items():
+            if any(url.startswith(href.partition("?")[0]) for url in opened):
+                found.update(part for part in ids if any(part in re.split("[/?&=#]", url) for url in opened))
+    return found
+
+
 def with_counters_opened(leg: Sequence[RecordedAction], directive: Directive) -> list[RecordedAction]:
     """Replaces each click on a counter link with an `open` of its URL, because the count will change."""
 

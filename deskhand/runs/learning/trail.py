@@ -49,7 +49,7 @@ class Control(Model):
     """The texts of the card or list entry that contains the control, if there are several such entries."""
     href: str | None = None
     ids: tuple[str, ...] = ()
-    """The parts of `href` that differ in the neighbouring rows."""
+    """The parts of `href` that identify the record of its row or card."""
     field: str = ""
     """The control's field name in its form."""
     type: str = ""
@@ -76,6 +76,8 @@ class TableSnapshot(Model):
     count: int = 0
     links: dict[str, str] = {}
     """The names of the links in the first row, by URL."""
+    ids: dict[str, tuple[str, ...]] = {}
+    """For each link in the rows that best fit the directive, the parts of its URL that identify the row."""
 
 
 class PageMessage(Model):

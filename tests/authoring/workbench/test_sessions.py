@@ -259,3 +259,17 @@ async def test_init_finds_and_tries_the_login_and_look_hides_nothing(desk):
         text in seen for text in ("click: Sign out", "fill: Find", "# Ticket 71", "/presence: blocked")
     )
     assert desk.posts == []
+
+
+@pytest.mark.parametrize("others", [(), ("KWPZ", "MMTR")])
+async def test_save_knows_an_id_with_no_digit_by_its_row(desk, pages, others):
+    def row(code, title, more=""):
+        return f"<tr><td>{title}{more}<td><a href=/talks/{code}/edit>Change</a> <a href=/talks/{code}>See</a>"
+
+    rows = row("FHBB", "Caching", " <a href=/people/ada/card></a>") + "".join(row(c, c[0]) for c in others)
+    pages.routes["/talks"] = f"<table><tr><th>Title<th>{rows}</table>"
+    pages.routes["/talks/FHBB/edit"] = "<form method=post><button>Save</button></form>"
+    async with session(desk) as do:
+        for line in ("open: /talks", "click: Change, in_row: {Title: Caching}", "click: Save", "keep"):
+            await do(line)
+        assert "- POST /talks/*/edit\n" in (await do("save touch Touch the talk Caching")).text

@@ -12,7 +12,7 @@ from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
 from deskhand.runs.learning.drops import with_unneeded_dropped
-from deskhand.runs.learning.trail import CheckedTarget, TableRow
+from deskhand.runs.learning.trail import CheckedTarget, TableRow, TableSnapshot
 from tests.runs.learning.test_compiler import SITE, Walk
 
 BOARD = {"Name": "Board 5", "Status": "Draft"}
@@ -34,6 +34,14 @@ def test_an_address_is_reached_as_it_was_reached_before():
     walk = Walk().open("/orders/").edit(cells, twins=[[]]).open("/").open("/orders/5/").save()
     text = walk.text("Lock the user cleo", plan=JobPlan(changes=True, records=("cleo",), values=()))
     assert '  - open: /orders/\n  - click: Edit\n    in_row: {User: "${user}"}\n' in text
+
+
+def test_an_address_that_only_one_row_links_to_is_a_records_though_it_has_no_digit():
+    table = TableSnapshot(columns=("Name",), ids={f"{SITE.url}/talks/FHBB/": ("FHBB",)})
+    walk = Walk().open("/talks/", tables=(table,)).open("/talks/FHBB/edit")
+    draft = walk.click("Save", post=("/talks/FHBB/edit", {})).draft('Publish "Board 5"')
+    assert draft.playbook.may_write[0].request.url == "/talks/*/edit"
+    assert 'the record "FHBB"' in " ".join(draft.faults)
 
 
 def test_the_number_in_a_name_is_not_the_records_id():
