@@ -45,8 +45,8 @@ class ProgressPrinter:
         self._lines = _ActionLines()
 
     def __call__(self, update: Result) -> None:
-        for action in update.actions:
-            err.print(self._lines.line_for(action))
+        for line in self._lines.lines_for(update.actions):
+            err.print(line)
         state = update.waiting or (
             update.summary if update.status == "queued" and "free browser" not in update.summary else None
         )
@@ -62,13 +62,22 @@ class _ActionLines:
     """Writes a run's actions in their order, and marks each one that repeats a failed one."""
 
     def __init__(self) -> None:
-        self._failures: dict[tuple[str, str], str] = {}
+        self._outcomes: dict[tuple[str, str], str] = {}
+        self._repeating = False
 
-    def line_for(self, action: ActionResult) -> Text:
-        key, failed = (action.step, action.action), action.outcome.startswith("failed")
-        earlier = self._failures.pop(key, None)
-        if failed:
-            self._failures[key] = action.outcome
+    def lines_for(self, actions: Sequence[ActionResult]) -> Iterator[Text]:
+        """Once `done_when` has failed twice in the same way, its further identical looks are left out."""
+        for action in actions:
+            key = action.step, action.action
+            last, self._outcomes[key] = self._outcomes.get(key, ""), action.outcome
+            earlier = last if last.startswith("failed") else None
+            same = last == action.outcome and "done_when" in action.step
+            if not (same and self._repeating):
+                self._repeating = same and bool(earlier)
+                yield self._line_for(action, earlier)
+
+    def _line_for(self, action: ActionResult, earlier: str | None) -> Text:
+        failed = action.outcome.startswith("failed")
         mark = plain("✓", "green") if action.outcome == "ok" else plain("✗", "red") if failed else plain("·")
         said = action.note if action.outcome == "ok" else action.outcome.removeprefix("failed: ")
         said = "It failed in the same way." if earlier == action.outcome else said
@@ -99,7 +108,7 @@ def print_result(result: Result, *, as_json: bool, actions: bool = False) -> Non
     if as_json:
         print(result.model_dump_json(indent=2))
         return
-    for line in map(_ActionLines().line_for, result.actions if actions else ()):
+    for line in _ActionLines().lines_for(result.actions if actions else ()):
         out.print(line)
     status = result.status + (f" ({result.outcome})" if result.outcome else "")
     status += (", verified" if result.verified else ", not verified") if result.status == "succeeded" else ""

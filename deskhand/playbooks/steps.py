@@ -48,6 +48,8 @@ class Check(Model):
     """In a row, the text may be part of a cell. False is not serialised, so that stored digests match."""
     spellings: tuple[str, ...] = Field(default=(), exclude_if=lambda spellings: not spellings)
     """For an amount in an agent's proof, the other ways in which the site may show it."""
+    entered_in: tuple[str, ...] = Field(default=(), exclude_if=lambda fields: not fields)
+    """For a look that decides a skip, the names of the fields that the job enters the text into."""
 
     @property
     def denies_its_row(self) -> bool:

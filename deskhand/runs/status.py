@@ -10,6 +10,9 @@ from pydantic import JsonValue
 from deskhand.core.errors import Code, Error
 from deskhand.core.results import Result, Skipped, Status, WriteResult
 from deskhand.guardrails.writes.ledger import Entry
+from deskhand.guardrails.writes.objections import SITE_SAYS
+from deskhand.playbooks.steps import PageStep
+from deskhand.playbooks.values import walk
 from deskhand.runs.healing.repairs import changes_in
 from deskhand.runs.jobs import Job
 from deskhand.runs.outcomes import Ending, Failed, Finished, InDoubt, Previewed
@@ -25,6 +28,14 @@ _NAMED = 5
 _HELD_FROM_THE_START = (
     "done_when held from the start, so the job may have been done before this run. "
     "With skip_if_done: true in the playbook, such a run sends nothing and ends as already_done."
+)
+_ABSENT_FROM_THE_START = (
+    "done_when held from the start: what it expects to be gone was not there. "
+    "It may have been removed before this run, or a value of the job may be mistyped."
+)
+_NAME_THE_REFUSAL = (
+    "If the site's message always means that nothing was saved, list its fixed words under rejected_when "
+    "in site.yaml. Such a run then fails with no review."
 )
 
 
@@ -99,7 +110,7 @@ def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Resul
             others = len(state.ledger.under("")) > len(state.under_review())
             summary = error.message.partition("\n")[0] + f" {_written(state, name_them=True)}" * others
     if status in ("failed", "needs_review") and _held_from_the_start(job, state):
-        summary += f" {_HELD_FROM_THE_START}"
+        summary += f" {_ABSENT_FROM_THE_START if _proves_an_absence(job) else _HELD_FROM_THE_START}"
     exempted = "" if "error" in fields else exemptions_to_report(state, ending)
     fields["summary"] = " ".join(filter(None, (summary, account, exempted))).strip()
     return snapshot(job, state, now, status).model_copy(update=fields)
@@ -129,6 +140,13 @@ def _held_from_the_start(job: Job, state: RunState) -> bool:
         held_from_the_start(state.looks.get(round, []), state.ledger.under(round), state.ledger)
         for round in rounds
     )
+
+
+def _proves_an_absence(job: Job) -> bool:
+    """Whether a `done_when` of the job expects an absence, which holds for a mistyped name too."""
+    playbooks = filter(None, (job.plan.playbook, *job.plan.used.values()))
+    steps = (step for playbook in playbooks for step in walk(playbook.done_when))
+    return any(isinstance(step, PageStep) and step.expects_absence for step in steps)
 
 
 def _written(state: RunState, *, name_them: bool) -> str:
@@ -192,6 +210,8 @@ def doubt_error(run_id: str, state: RunState, doubt: InDoubt) -> Error:
     for number, entry in list(doubted.items())[-_WRITES_IN_A_REVIEW:]:
         lines.append(f"Write {number}, sent by step {entry.actor.step}: {spell_out(entry.result())}")
         lines.append(f"Came back: {_came_back(entry)}")
+    quotes_the_site = any((entry.note or "").startswith(SITE_SAYS) for entry in doubted.values())
+    lines.append(_NAME_THE_REFUSAL if quotes_the_site else "")
     lines.append(f"Look in the site itself for {'that change' if len(doubted) == 1 else 'each change'}.")
     lines.append(f"The page as it was: {screenshot}" if screenshot else "")
     ways = _ways_out(f"deskhand resolve {shlex.quote(run_id)}", list(doubted))

@@ -26,4 +26,4 @@ may_write:
 done_when:
   - open: /admin/shop/order/?q=${order}
   - expect: Cancelled
-    in_row: {Number: "${order}"}
+    in_row: {Number: "${order}", Status: Cancelled}

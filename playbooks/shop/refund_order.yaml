@@ -24,4 +24,4 @@ may_write:
 done_when:
   - open: /admin/shop/refund/?q=${run.id}
   - expect: Order ${order}
-    in_row: {Reason: "${reason} (${run.id})"}
+    in_row: {Reason: "${reason} (${run.id})", Order: "Order ${order}"}

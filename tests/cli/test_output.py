@@ -35,3 +35,11 @@ def test_a_second_attempt_says_that_it_is_one(capsys):
         "✗ 5. click Draft 1 ms Not there.",
         "✗ 5. click Draft (tried again) 1 ms It failed in the same way.",
     ]
+
+
+def test_the_identical_looks_of_a_failing_done_when_are_printed_twice(capsys):
+    opened = ActionResult(step="done_when.1", action="open /", outcome="ok", duration_ms=1)
+    failed = ActionResult(step="done_when.2", action="expect Paid", outcome="failed: No.", duration_ms=1)
+    held = failed.model_copy(update={"outcome": "ok"})
+    lines = printed(capsys, "failed", actions=(*(opened, failed) * 9, opened, held))
+    assert [line[0] for line in lines if "done_when" in line] == [*"✓✗✓✗✓"]

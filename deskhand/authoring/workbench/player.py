@@ -275,6 +275,8 @@ class Player:
         record.append((recorded, book.numbers))
         if is_kept and step.checks:
             self.notes.append("The step's check was not tried, since its write was not sent.")
+        if any(each.note == "dropped" for each in book.numbered(book.numbers)):
+            self.notes.append("The step was done in the page, but its write was not sent.")
         if key or failure:
             error = failure.error if failure else None
             self.outcomes.append(StepOutcome(step=key or "0", action=shown, error=error, value=value))

@@ -455,13 +455,15 @@ class Workbench:
         player.notes.clear()
         self._watch_for_absence()
         origin = next(iter(book.origins)) if len(book.origins) == 1 else "\0"
+        writes = {each.write.url for each in book.all if each.write.method == "GET" and each.state != "reads"}
+        gets = [url for url in browser.reads.take() if url not in writes] if browser else []
         return Reply.model_validate(
             {"requests": book.take_changed()}
             | fields
             | {
                 "steps": outcomes,
                 "held": book.report(held) if held else None,
-                "gets": [url.removeprefix(origin) for url in browser.reads.take()] if browser else (),
+                "gets": [url.removeprefix(origin) for url in gets],
                 "notes": notes,
                 "position": player.position,
                 "length": len(player.draft.steps),

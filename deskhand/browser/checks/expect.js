@@ -243,6 +243,10 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
     return textStateOf(found, wrote);
   });
   const shown = textStates.some((kind) => /fresh|settling|optimistic/.test(kind));
+  const page = shown && !early && !absence ? null : pageState(within, revealed, !stored);
+  // The first column of a row names its record. If that record is here with other values, the check fails on this page.
+  const key = Object.fromEntries(Object.entries(within.row).slice(0, 1));
+  if (page?.otherPages && !absence && placesFor({ ...within, row: key }).places.length === 1) page.otherPages = null;
   return {
     ready: true,
     loaded: isLoaded(),
@@ -256,8 +260,19 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
     longerCell,
     unsearched: unsure,
     mayReturn: absence && mayReturn(text, wrote),
-    page: shown && !early && !absence ? null : pageState(within, revealed, !stored),
+    page,
   };
+}
+
+/** Returns a column that is named like one of the `fields`, if no such column has the text in the row. */
+function columnLacking(text, within, fields) {
+  const [{ table, cells } = {}] = placesFor(within).places;
+  if (!table) return null;
+  const keys = Object.keys(within.row).flatMap((name) => columnsNamed(table, name));
+  const isLike = ([name = ""]) => fields.some((field) => plainName(name).search(wordsPattern(plainName(field))) >= 0);
+  const alike = [...table.columns.keys()].filter((at) => isLike(table.columns[at]) && !keys.includes(at));
+  const shows = (cell) => cell && (cellSays(cell, plain(text)) || occurrences(cell, text).length > 0);
+  return alike.length && !alike.some((at) => shows(cells[at])) ? table.columns[alike[0]][0] : null;
 }
 
 /** Returns those of the texts that are visible. */
@@ -305,6 +320,13 @@ function complaintBeside(field) {
   return shorten(notes.map((note) => textOf(note)).find(Boolean) ?? "", 300);
 }
 
+/** Returns the text that a field's invalid box shows besides its caption. It may be an error or a standing hint. */
+function noteBeside(field) {
+  const box = lineage(parentOf(field)).take(4).find((at) => at.matches(INVALID));
+  if (!box || fieldsShownIn(box).length > 1) return "";
+  return shorten(textOf(box, { skip: (part) => isField(part) || part.matches("label, legend, button") }), 300);
+}
+
 /** Returns a field's key and value, by which it can be recognized even in the page that the form leads to. */
 function entryOf(field) {
   return {
@@ -350,9 +372,10 @@ async function rejection({ texts, selectors }, entries) {
       .map((note) => textOf(note))
       .join(" ");
     const own = said || complaintBeside(field);
-    return own ? `${describe(field)}: ${own}` : newErrors() || details() || `${describe(field)}: marked as invalid`;
+    const marked = [`${describe(field)}: marked as invalid`, noteBeside(field)].filter(Boolean).join(". ");
+    return own ? `${describe(field)}: ${own}` : newErrors() || details() || marked;
   }
   return null;
 }
 
-expose({ mark, lookFor, showing, alertsShown, rejection });
+expose({ mark, lookFor, columnLacking, showing, alertsShown, rejection });

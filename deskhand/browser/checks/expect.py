@@ -125,6 +125,20 @@ async def _expect(view: View, check: Check) -> None:
             looks = others if any(_text_states(others)) else looks
     with adding_verdict(view, looks):
         await _require_shown(view, check, looks)
+    if check.entered_in:
+        await _require_in_its_column(view, check)
+
+
+async def _require_in_its_column(view: View, check: Check) -> None:
+    """A value may equal another cell by chance. A column named like its field then leaves that in doubt."""
+    query = check.text, check.within.model_dump(), check.entered_in
+    for _, column in await view.call_all("columnLacking", *query):
+        if column:
+            message = (
+                f'"{check.text}" is{where(check.within)}, but not in the column "{column}". '
+                "Add the column that is meant to in_row, with this value."
+            )
+            raise NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
 
 
 async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) -> None:

@@ -129,6 +129,7 @@ function pageState(within, { places, lack }, searched, columns = Object.keys(wit
     unfilled,
     outage: notices.find((text) => SAYS_UNREADY.test(text) && !/^no /i.test(text)) ?? outageNotice(lines, listsNothing),
     framed: (within.dialog || !!within.region) && select("iframe", roots).some(isVisible),
+    otherPages: lack === "row" ? filled.map(signOfOtherPages).find(Boolean) : null,
     missingList: /table|column/.test(lack) ? missingListCause(within.row, roots, searched) : null,
   };
 }

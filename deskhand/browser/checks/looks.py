@@ -57,6 +57,9 @@ def judge(view: View, answers: Sequence[FrameReply]) -> LookVerdict:
             return LookVerdict("cannot_tell", "That part of the page holds a frame. Look at the whole page.")
         return LookVerdict("fails")
     causes = {answer["page"]["missingList"] for answer in answers}
+    if sign := next(filter(None, (answer["page"].get("otherPages") for answer in answers)), None):
+        why = f"The list seems to have other pages, since it shows {sign}, and in_row searches only this one."
+        return LookVerdict("cannot_tell", f"{why} Filter the list down to one page.")
     if any(answer["lack"] == "row" for answer in answers):
         return LookVerdict("fails")
     if "other columns" in causes:

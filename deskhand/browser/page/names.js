@@ -226,7 +226,7 @@ function looseNamesOf(element) {
   const group = closest(parentOf(element), "fieldset, [role=group], [role=radiogroup]");
   const host = element.getRootNode().host;
   const names = [...(group ? headingOf(group) : []), host?.getAttribute("label"), host?.ariaLabel];
-  if (!labelsOf(element).length) names.push(captionBeside(element) || sharedCaption(element), rowCaption(element));
+  if (!labelsOf(element).some(captionOf)) names.push(captionBeside(element) || sharedCaption(element), rowCaption(element));
   return names.filter(Boolean);
 }
 
@@ -237,8 +237,9 @@ function describe(element) {
   const section = closest(parentOf(element), `${DIALOGS}, fieldset, section, form, nav`);
   const title =
     section && [...headingOf(section), section.querySelector("h1, h2, h3, h4")?.textContent].find(Boolean);
-  const place = row
-    ? ` in row ${describeRow([...row.children])}`
+  const cells = row && describeRow([...row.children]);
+  const place = cells
+    ? ` in row ${cells}`
     : title
       ? ` in "${shorten(tidy(title))}"`
       : "";

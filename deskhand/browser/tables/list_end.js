@@ -77,8 +77,7 @@ function unreadPageChoices(table) {
  * Describes what suggests that the list has unread rows. `page` pages with `rows` rows were read, the last from
  * `address`. `tried` is a control to leave out. With `wary`, a control of unknown purpose counts as well.
  */
-function signsOfMore({ page, rows, address, tried, wary }) {
-  const table = tableReading.grid.look();
+function signsOfMore({ page, rows, address, tried, wary }, table = tableReading.grid.look(), shown = tableRead?.values.length) {
   if (!hasRecords(table)) return [];
   const controls = controlsAround(table);
   const here = new URL(address ?? location.href);
@@ -96,7 +95,7 @@ function signsOfMore({ page, rows, address, tried, wary }) {
     if (control.matches("[aria-haspopup]:not([aria-haspopup=false]), [data-toggle], [data-bs-toggle], [role=tab], [download]")) return false;
     if (!inPager && !isNearList(table, control)) return follows(table, control) && url?.pathname === here.pathname && PAGE_LINK.test(url.search) && isLaterPage(url, here, rows);
     const below = follows(table, control);
-    if (url && (inPager || below || PAGE_LINK.test(url.search)) && isLaterPage(url, here, tableRead.values.length)) return true;
+    if (url && (inPager || below || PAGE_LINK.test(url.search)) && isLaterPage(url, here, shown)) return true;
     if (says(SAYS_NEXT) || ((inPager || below) && FORWARD_GLYPHS.test(textOf(control)))) return !pager || !url;
     const backArrow = /(angle|chevron|arrow|caret)[-_]?left/i.test(control.previousElementSibling?.innerHTML);
     if (hasForwardIcon(control) && (inPager || backArrow)) return !pager || !url;
@@ -113,6 +112,15 @@ function signsOfMore({ page, rows, address, tried, wary }) {
   const isTried = (control) => left && (holds(control, left) || holds(left, control) || (describe(control) === describe(left) && control.href === left.href));
   const signs = controls.filter((control) => isSign(control) && !isSwitchedOff(control) && !isTried(control) && !isCurrent(control));
   return [...new Set([...signs.map(describe), ...unreadPageChoices(table), ...unfinishedLoading(table)])].slice(0, 5);
+}
+
+/** Describes what suggests that the table is one page of several, or returns undefined. */
+function signOfOtherPages(table) {
+  const rows = table.rows.filter((row) => !isNotice(row, table)).length;
+  const position = countsBeside(table, rows, { page: 1, rows }).position ?? numberedPosition(table, 1);
+  if (position) return position.more || position.at > 1 ? `"${position.words}"` : undefined;
+  // Under a short list, a control of unknown purpose is unlikely to be a pager.
+  return signsOfMore({ page: 1, rows, wary: rows >= 10 }, table, rows)[0];
 }
 
 /** Describes a loading indicator that still shows under the last record. */

@@ -194,10 +194,10 @@ function pagerControl(target, within, page) {
     if (locator.css && !isSelector(locator.css)) return { badSelector: locator.css };
     let all = matchesFor(locator, "click", places).elements.filter(outside);
     const wanted = nameWithoutNumbers(locator.name ?? "");
-    if (!all.length && wanted) all = controls().filter((control) => namesOf(control).some((name) => nameWithoutNumbers(name) === wanted));
-    const own = locator.nth
-      ? all.slice(locator.nth - 1, locator.nth)
-      : all.filter((control) => roots.some((root) => holds(root, control)));
+    const isOwn = (control) => roots.some((root) => holds(root, control));
+    // Links to one address count as one match, and the one that is kept may be outside this table's surroundings.
+    if (wanted && !(locator.nth || locator.css ? all.length : all.some(isOwn))) all = controls().filter((control) => namesOf(control).some((name) => nameWithoutNumbers(name) === wanted));
+    const own = locator.nth ? all.slice(locator.nth - 1, locator.nth) : all.filter(isOwn);
     // The same pager is often both above and below the rows.
     const twins =
       own.length === 2 && follows(table, own[0]) !== follows(table, own[1]) && own[0].href === own[1].href;

@@ -80,9 +80,12 @@ function distinctNames(table) {
   return table.columns.map((names) => names.find((name) => columnsNamed(table, name).length === 1) ?? names[0]).filter(Boolean);
 }
 
+function spansAll({ cells }) {
+  return cells.length > 1 && new Set(cells).size === 1;
+}
+
 /** Returns the number of rows at the top of the table that name its columns, and whether its markup says so. */
 function headerExtent(rows) {
-  const spansAll = ({ cells }) => cells.length > 1 && new Set(cells).size === 1;
   const titles = Math.max(0, rows.findIndex((row) => !spansAll(row)));
   const start = isHeaderRow(rows[titles] ?? rows[0]) ? titles : 0;
   const firstData = rows.findIndex((row, at) => at >= start && !isHeaderRow(row));
@@ -99,7 +102,12 @@ function parseTable(element, most) {
   const [count, declared] = all.length ? headerExtent(all) : [0, false];
   const headers = all.slice(0, count);
   const width = Math.max(0, ...headers.map(({ cells }) => cells.length));
-  const columns = Array.from({ length: width }, (_, at) => namesUnder([...new Set(headers.map(({ cells }) => cells[at]))].filter(Boolean)));
+  // A title across the table names no column by itself, unless it is all the header that the rows have.
+  const titles = count < all.length && headers.every(spansAll) ? [] : headers.filter(spansAll).map(({ cells }) => cells[0]);
+  const columns = Array.from({ length: width }, (_, at) => {
+    const above = [...new Set(headers.map(({ cells }) => cells[at]))].filter(Boolean);
+    return namesUnder(titles.length && above.every((cell) => titles.includes(cell) || !columnNames(cell).length) ? [] : above);
+  });
   const isFooter = (row) => row.parts[0].parentElement?.localName === "tfoot";
   const body = all.slice(count).filter((row) => row.cells.length);
   const rows = body.filter((row) => !isFooter(row));
@@ -136,8 +144,9 @@ function tablesFor(names, roots) {
 }
 
 /** Whether the table is a list of records: it has headers and several columns, and is no menu or calendar. */
-function isListing({ declared, columns, element }) {
-  return declared && columns.length > 1 && !closest(element, `nav, aside, ${CALENDARS}`);
+function isListing({ declared, columns, element, headers, rows }) {
+  const isOnlyTitle = headers?.length > 0 && headers.every(spansAll) && !rows.length;
+  return declared && !isOnlyTitle && columns.length > 1 && !closest(element, `nav, aside, ${CALENDARS}`);
 }
 
 /** Returns the indexes of the columns with this name. A header's whole text is preferred to a part of the header. */

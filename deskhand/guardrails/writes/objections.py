@@ -20,6 +20,7 @@ _STATUS_KEYS = ("status", "result", "outcome")
 _FAILED_STATUSES = ("error", "fail", "failed", "failure")
 _REASON_KEY = re.compile(r"(detail|message|msg|reason|error|title|description)s?", re.IGNORECASE)
 _MAX_DEPTH = 6
+SITE_SAYS = "The site says: "
 _MAX_QUOTED = 300
 _UNSHOWN = re.compile(r"<(script|template)\b.*?(</\1|\Z)", re.IGNORECASE | re.DOTALL)
 
@@ -94,7 +95,7 @@ def _reasons(value: JsonValue, depth: int) -> list[str]:
 def quoting(words: str, scrub: Callable[[str], str]) -> str:
     """Returns the ledger's note for an objection with these words."""
     # JSON can spell half a surrogate pair, which could not be stored.
-    return f"The site says: {scrub(words)[:_MAX_QUOTED].encode(errors='replace').decode()}"
+    return f"{SITE_SAYS}{scrub(words)[:_MAX_QUOTED].encode(errors='replace').decode()}"
 
 
 def weigh(messages: Sequence[Message], entered: Collection[str] = ()) -> tuple[list[Message], list[Message]]:

@@ -48,7 +48,7 @@ def feedback_for(
     record = _texts_of_record([*earlier, write], directive)
     for message in good:
         if (SUCCESS.search(message.text) or redirected) and (
-            words := steady_words(message, record, directive)
+            words := steady_words(message, record, directive, write.name)
         ):
             return WriteFeedback((Check(kind="expect", text=words),), shown=True)
     if moved:
@@ -77,7 +77,9 @@ def _texts_of_record(path: Sequence[RecordedAction], directive: Directive) -> li
     return sorted({text for text in named if not directive.known(text)}, key=lambda text: (-len(text), text))
 
 
-def steady_words(message: PageMessage, record: Sequence[str], directive: Directive) -> str | None:
+def steady_words(
+    message: PageMessage, record: Sequence[str], directive: Directive, button: str
+) -> str | None:
     """The part of a message that is the same for any record, such as `was changed successfully`."""
     runs: list[str] = []
     # A word of the message that equals an entered value by chance is a smaller loss than a value left in.
@@ -99,13 +101,28 @@ def steady_words(message: PageMessage, record: Sequence[str], directive: Directi
         *(run for run in runs if names(run) and re.search(r"\w{3}", remainder(run))),
         *(run for run in plain if re.search(r"[^\W\d]{3}", run)),
     ]
-    return min(candidates, key=lambda run: not SUCCESS.search(remainder(run)), default=None)
+    whole = message.text.strip(" .!")
+
+    def tells(run: str) -> bool:
+        """The button shows its own words anyway, and an error has a word such as "Delete" too."""
+        is_fragment = len(run.split()) == 1 and run != whole and not SUCCESS.search(run)
+        return not (is_fragment or whole_words(run).search(button))
+
+    return min(filter(tells, candidates), key=lambda run: not SUCCESS.search(remainder(run)), default=None)
 
 
 def _without_data(text: str, record: Sequence[str]) -> str:
     for each in record:
         text = whole_words(each).sub(_GAP, text)
-    return re.sub(r"[^\s\0]*[\d@][^\s\0]*|(?<=\w )[A-Z]\w*(?: [A-Z][\w']*)+|[.!:](?: |$)", _GAP, text)
+
+    def gap(found: re.Match[str]) -> str:
+        """Capitalised words are taken for a name, unless they end as "Delete Request Submitted" does."""
+        is_heading = found["name"] and text.istitle() and SUCCESS.fullmatch(found["name"].split()[-1])
+        return found[0] if is_heading else _GAP
+
+    return re.sub(
+        r"[^\s\0]*[\d@][^\s\0]*|(?P<name>(?<=\w )[A-Z]\w*(?: [A-Z][\w']*)+)|[.!:](?: |$)", gap, text
+    )
 
 
 def _by_name(quoted: str, directive: Directive) -> str:

@@ -148,7 +148,7 @@ def _in_its_row(
     entries = _entries(leg[pick:], addresses)
     entered = {name: entries[slug(name)] for name in columns if slug(name) in entries}
     states = {name: text for name, text in cells.items() if name not in keys and _is_a_state(text)}
-    after = _row_in(later, {name: cells[name] for name in keys})
+    after = row_in(later, {name: cells[name] for name in keys})
     changed = {
         name: literal(after[name])
         for name, text in states.items()
@@ -169,7 +169,7 @@ def _is_a_state(text: str) -> bool:
     return not (looks_like_data(text) or _A_TIME.search(text)) and 0 < len(text.split()) < 4
 
 
-def _row_in(pages: Sequence[PageSnapshot], keys: dict[str, str]) -> dict[str, str]:
+def row_in(pages: Sequence[PageSnapshot], keys: dict[str, str]) -> dict[str, str]:
     tables = (table for page in reversed(pages) for table in page.tables)
     rows = (dict(zip(table.columns, row, strict=False)) for table in tables for row in table.rows)
     return next((row for row in rows if keys.items() <= row.items()), {})

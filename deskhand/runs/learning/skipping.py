@@ -64,9 +64,9 @@ def why_not_to_skip(
         return _MAY_ADD
     ticks = [each for each in entries if isinstance(each.step, s.Tick) and not _is_radio(each)]
     if options - states or (ticks and len(entries) > 1):
-        return "done_when does not check each of the job's choices in the record's row"
+        return "done_when does not check each of the job's choices by its column in in_row"
     if not (options or any(_came_with(writers[0], state, built) for state in states)):
-        return "done_when does not check, in the record's row, a state that the job was seen to change"
+        return "done_when does not check, by its column in in_row, a state that the job was seen to change"
     return None
 
 
@@ -97,9 +97,9 @@ def _checks(proof: Sequence[s.Step]) -> list[s.Check]:
 
 
 def _states_in(proof: Sequence[s.Step], finders: set[str]) -> set[str]:
-    """The texts that the record's own row must have, apart from those that find it."""
+    """The texts that the record's own row must have in a named column, apart from those that find it."""
     rows = (c for c in _checks(proof) if c.kind == "expect" and names(c.within.row) & finders)
-    texts = (text for check in rows for text in (check.text, *check.within.row.values()))
+    texts = (text for check in rows for text in check.within.row.values())
     return {text.casefold() for text in texts if text and not names(text) & finders}
 
 

@@ -9,7 +9,7 @@ from deskhand.playbooks.templates import literal
 from deskhand.playbooks.values import names
 from deskhand.runs.learning.addresses import Addresses
 from deskhand.runs.learning.directive import Directive, looks_like_data, same_text
-from deskhand.runs.learning.done_when import no_row
+from deskhand.runs.learning.done_when import no_row, row_in
 from deskhand.runs.learning.steps import BuiltStep, since_last_open
 from deskhand.runs.learning.targets import remainder
 from deskhand.runs.learning.writes import writes_of
@@ -83,7 +83,11 @@ def _checks(
             else template
         )
 
-    row = {literal(name): cell for name, text in proof.row.items() if (cell := general(text, whole=True))}
+    # An expected text gets its column, if the job saw the row with that text in just one cell.
+    seen = row_in([each.source.after for each in built], proof.row) if proof.row else {}
+    sole = {name: text for name, text in seen.items() if [*seen.values()].count(text) == 1}
+    cells = proof.row | {name: text for name, text in sole.items() if name and text in proof.expect}
+    row = {literal(name): cell for name, text in cells.items() if (cell := general(text, whole=True))}
     if proof.row and not names([*row.values()]):
         return ()
     within = s.Within(row=row)

@@ -7,6 +7,7 @@ from deskhand.core.errors import Code, Error
 from deskhand.guardrails.writes.ledger import Entry
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
+from deskhand.playbooks.values import walk
 from deskhand.runs.attempts import DRAIN, Attempts
 from deskhand.runs.context import RunContext
 from deskhand.runs.journal import Mark
@@ -73,6 +74,8 @@ class Prover:
     async def _ask(self, done_when: DoneWhen, *, aside: bool) -> Failed | Finished | None:
         """No write goes out where `done_when` cannot work, or where `skip_if_done` rests on it in vain."""
         skips = self._playbook.skip_if_done and done_when is self.done_when and not done_when.writes()
+        if skips:
+            done_when = replace(done_when, steps=_with_fields(done_when.steps, self._playbook))
         found = await done_when.ask(aside=aside, tries=LOOKS if skips else ATTEMPTS)
         if found.verdict == "broken" or (skips and found.verdict not in ("holds", "fails")):
             return Failed.of(Code.CHECK_FAILED, f"The run stopped before its write, since {found}")
@@ -245,6 +248,31 @@ class Prover:
             "Each write that was sent has landed, but" if writes else f"{self._state.nothing_written}, and"
         )
         return Failed.of(Code.NOT_PROVEN, f"{written} {found}")
+
+
+def _with_fields(steps: tuple[s.Step, ...], playbook: Playbook) -> tuple[s.Step, ...]:
+    """Returns the steps, with `entered_in` set on each check that does not name its text's column."""
+    entries = [
+        (step.text if isinstance(step, s.Fill) else step.option, locator.name)
+        for step in walk(playbook.steps)
+        if isinstance(step, s.Fill | s.Select)
+        for locator in step.target
+        if locator.name
+    ]
+
+    def checked(check: s.Check) -> s.Check:
+        if not check.within.row or check.text in check.within.row.values():
+            return check
+        fields = tuple(name for text, name in entries if text == check.text)
+        return check.model_copy(update={"entered_in": fields})
+
+    def marked(step: s.Step) -> s.Step:
+        if isinstance(step, s.PageStep):
+            return step.model_copy(update={"checks": tuple(map(checked, step.checks))})
+        blocks = vars(step).keys() & {"steps", "otherwise"}
+        return step.model_copy(update={name: tuple(map(marked, getattr(step, name))) for name in blocks})
+
+    return tuple(map(marked, steps))
 
 
 def _needs_this_page(later: Later) -> bool:

@@ -23,5 +23,5 @@ may_write:
 done_when:
   - open: /admin/order/list?search=${order}
   - expect: cancelled
-    in_row: {Number: "${order}"}
+    in_row: {Number: "${order}", Status: cancelled}
 skip_if_done: true

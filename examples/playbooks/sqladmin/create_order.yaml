@@ -24,4 +24,4 @@ may_write:
 done_when:
   - open: /admin/order/list?search=${order}
   - expect: ${customer}
-    in_row: {Number: "${order}"}
+    in_row: {Number: "${order}", Customer: "${customer}"}

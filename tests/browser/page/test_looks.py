@@ -217,3 +217,30 @@ async def test_a_part_of_a_word_in_a_script_with_no_spaces_is_neither_present_no
     for text, kind in (("佐藤太", "expect"), ("藤太郎", "expect"), ("佐藤太", "expect_no")):
         with fails(Code.CHECK_FAILED, "inside a longer word"):
             await perform(driver, expect(text, kind, AT_ONCE))
+
+
+async def test_a_row_that_is_missing_from_one_page_of_several_is_not_absent(show, pages):
+    driver = await show("Home")
+    for pager, verdict in [
+        ("<a href='?page=2'>Next</a>", "cannot_tell"),
+        ("<p>Page 1 of 3</p>", "cannot_tell"),
+        ("<p>Page 3 of 3</p>", "cannot_tell"),
+        ("<p>Page 1 of 1</p><button disabled>Next</button>", "fails"),
+    ]:
+        await visit(driver, pages, LIST + pager)
+        assert await look(driver, "R-1", row=ROW) == verdict, pager
+        assert await look(driver, "R-1", "expect_no", row=ROW) == verdict.replace("fails", "holds"), pager
+        assert await look(driver, "Paid", row={"Ref": "R-2", "State": "Paid"}) == "fails", pager
+
+
+async def test_a_table_with_only_a_title_is_neither_empty_nor_the_playbooks_fault(show):
+    driver = await show("<table><thead><tr><th colspan=9>Refunds</thead></table>")
+    assert await look(driver, "R-1", row=ROW) == "cannot_tell"
+    with fails(Code.TARGET_NOT_FOUND, "does not say that it is empty"):
+        await driver.act(ReadTable(columns=("Ref",), store_as="rows", timeout=AT_ONCE))
+
+
+async def test_a_title_is_not_listed_as_a_column(show):
+    driver = await show(f"<table><tr><th colspan=4>Refunds{HEAD}<th><tr><td>R-2<td>Open<td></table>")
+    with fails(Code.TARGET_NOT_FOUND, 'The columns are "Ref", "State".'):
+        await driver.act(ReadTable(columns=("Sum",), store_as="rows", timeout=AT_ONCE))

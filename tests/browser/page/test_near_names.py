@@ -4,6 +4,7 @@ import pytest
 
 from deskhand.browser.page.view import View
 from deskhand.core.errors import Code
+from deskhand.playbooks.steps import Locator, Tick
 from tests.support.pages import click, expect, fails, perform
 
 pytestmark = pytest.mark.integration
@@ -61,3 +62,10 @@ async def test_an_error_never_suggests_the_name_that_was_asked_for(show):
     with fails(Code.TARGET_NOT_FOUND, "The page has that name") as caught:
         await perform(driver, click({"name": "Add Pool", "role": "link"}, timeout=AT_ONCE))
     assert "Did you mean" not in str(caught.value)
+
+
+async def test_a_box_in_an_empty_label_has_the_caption_beside_it(show):
+    box = "<div><label> <input type=checkbox name=welcome checked> </label></div>"
+    driver = await show(f"<div><label for=lost>Send a welcome mail</label>{box}</div>")
+    await driver.act(Tick(verb="uncheck", target=(Locator(name="Send a welcome mail"),)))
+    assert not await driver.page.is_checked("input")

@@ -422,3 +422,17 @@ def test_an_entered_word_that_is_a_word_of_the_path_by_chance_stays_in_the_rule(
     walk = Walk().open("/orders/?q=7001").edit().fill("Note", "flag")
     walk.click("Save", to="/orders/", post=("/orders/5/flag", {"note": "flag"}), says="Saved.")
     assert walk.draft("Mark order 7001 because flag").playbook.may_write[0].request.url == "/orders/*/flag"
+
+
+@pytest.mark.parametrize(
+    ("says", "check"),
+    [
+        ("Delete Connection Request Submitted", "expect: Delete Connection Request Submitted\n"),
+        ("Delete Ada Lovelace: success", "expect: success\n"),
+        ("Delete Ada Lovelace", "expect_url: /groups/\n"),
+    ],
+)
+def test_a_check_is_no_fragment_that_an_error_or_the_button_shows_too(says, check):
+    walk = Walk("/groups/add/").fill("Name", "Editors")
+    walk.click("Delete", to="/groups/", post=("/groups/add/", {"name": "Editors"}), says=says)
+    assert check in walk.text("Delete the group called Editors")

@@ -36,6 +36,7 @@ async def test_a_new_error_on_the_page_makes_a_write_with_no_check_doubtful(job,
     pages.routes["/pay"] = "<div role=alert class=error>Insufficient funds</div>"
     result = await job(form("/pay", "Pay"), "steps: [{open: /}, {click: Pay}]")
     assert (result.status, "Insufficient funds" in result.error.message) == ("needs_review", True)
+    assert "rejected_when" in result.error.message
 
 
 @pytest.mark.parametrize(("about", "status"), [("/refund", "needs_review"), ("/save", "succeeded")])
@@ -148,3 +149,28 @@ async def test_a_fault_in_the_store_ends_the_run_as_internal(job, pages, monkeyp
     monkeypatch.setattr("deskhand.activities.records.Records._finish", broken)
     result = await job("", "steps: [{request: POST /save}]")
     assert (result.status, result.error.code, states(result)) == ("failed", "internal", ["answered"])
+
+
+@pytest.mark.parametrize(("quota", "outcome"), [("100", None), ("200", "already_done")])
+async def test_a_value_in_another_column_than_its_fields_decides_no_skip(job, pages, quota, outcome):
+    pages.routes["/list"] = f"<table><tr><th>Box<th>Name<th>Quota (MB)<tr><td>a<td>200<td>{quota}</table>"
+    steps = "steps: [{open: /}, {fill: Quota, with: '200'}, {click: Refund}]\nskip_if_done: true\n"
+    proof = "done_when: [{open: /list}, {expect: '200', in_row: {Box: a}}]"
+    result = await job(f"<input title=Quota>{TWO}", steps + proof)
+    assert (result.outcome, pages.posts) == (outcome, [])
+    assert outcome or 'not in the column "Quota (MB)"' in result.error.message
+
+
+async def test_a_delete_that_finds_nothing_is_not_advised_to_skip(job, pages):
+    pages.routes["/list"] = "Other orders"
+    proof = "done_when: [{open: /list}, {expect_no: Listed}]"
+    result = await job(TWO, "steps: [{open: /}, {click: Draft, timeout: 0.1}]\n" + proof)
+    assert "mistyped" in result.summary and "skip_if_done" not in result.summary
+
+
+async def test_the_text_under_a_refused_field_is_quoted(job, pages):
+    field = "<label>Quota</label><input name=quota value=9>"
+    pages.routes["/pay"] = f"<div class=has-error>{field}<span class=help-block>Too large</span></div>"
+    html = f"<form method=post action=/pay>{field}<button>Pay</button></form>"
+    result = await job(html, "steps: [{open: /}, {fill: Quota, with: '9'}, {click: Pay}]")
+    assert (result.status, "Too large" in result.error.message) == ("failed", True)

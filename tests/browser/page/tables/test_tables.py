@@ -3,7 +3,7 @@ import pytest
 from aiohttp import web
 
 from deskhand.core.errors import Code
-from deskhand.playbooks.steps import Open, ReadTable, Within
+from deskhand.playbooks.steps import Locator, Open, ReadTable, Within
 from tests.support.pages import fails, target
 
 pytestmark = pytest.mark.integration
@@ -243,3 +243,14 @@ async def test_counts_and_arrows_that_are_not_the_pagers_are_passed_over(show):
     driver = await show(f"""<p>Step 2 of 5<p>2 of 9 records selected</p>{table([1, 2])}<p>Showing 2 of 2
         <a href=/missing><svg class=arrow-right width=9 height=9></svg></a>""")
     assert await numbers(driver, next="Next") == [1, 2]
+
+
+async def test_a_table_among_others_finds_its_pager_whose_twin_is_above_it(show, pages):
+    def listing(name, pager):
+        table = f"<div><table><tr><th>Alias<th>To<tr><td>{name}<td>Ada</table></div>"
+        return f"{pager}{table}{pager}<div><table><tr><th>Box<th>Quota<tr><td>ada<td>1</table></div>"
+
+    pages.routes["/second"] = listing("sales", "")
+    driver = await show(listing("info", "<p><a href=/second>Onward</a></p>"))
+    step = ReadTable(columns=("Alias",), store_as="rows", next=(Locator(name="Onward"),))
+    assert await driver.act(step) == [{"Alias": "info"}, {"Alias": "sales"}]
