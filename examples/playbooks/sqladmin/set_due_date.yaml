@@ -18,5 +18,5 @@ may_write:
 done_when:
   - open: /admin/order/list?search=${order}
   - expect: ${due}
-    in_row: {Number: "${order}", Due date: "${due}"}
+    in_row: {Number: "${order}", due_date: "${due}"}
 skip_if_done: true
