@@ -69,6 +69,14 @@ function namesInLabel(label) {
   return [...(isSentence ? [whole, own] : [own, whole]), without(hints), bare(without(`${hints}, ${controls}`))];
 }
 
+/** A label's text without a marker such as "Optional", which is an element of its own before or after it. */
+function unmarkedCaption(label) {
+  const whole = captionOf(label);
+  const own = textOf(label, { skip: () => true }) || (label.firstElementChild ? captionOf(label.firstElementChild) : "");
+  // A number tells one field from another, as in "Address 2".
+  return (whole.startsWith(own) || whole.endsWith(own)) && own !== whole && !/\d/.test(whole.replace(own, "")) ? own : "";
+}
+
 /** The names that the page declares for the element, by its text, labels and attributes, the best first. */
 function namesOf(element) {
   const labelled = byIds(element, "aria-labelledby").filter((label) => !holds(element, label));
@@ -220,13 +228,14 @@ function headingOf(box) {
   ].filter(Boolean);
 }
 
-/** The names that an element has from its surroundings: its group's legend, and the caption beside it. */
+/** The names that an element has from its surroundings: its group's legend, the caption beside it, and a part of its label. */
 function looseNamesOf(element) {
   if (element.matches(TOGGLES) && closest(parentOf(element), TREE_ITEM)) return namesInTree(element);
   const group = closest(parentOf(element), "fieldset, [role=group], [role=radiogroup]");
   const host = element.getRootNode().host;
   const names = [...(group ? headingOf(group) : []), host?.getAttribute("label"), host?.ariaLabel];
   if (!labelsOf(element).some(captionOf)) names.push(captionBeside(element) || sharedCaption(element), rowCaption(element));
+  if (!element.matches(TOGGLES)) names.push(...labelsOf(element).map(unmarkedCaption));
   return names.filter(Boolean);
 }
 

@@ -5,7 +5,7 @@ import pytest
 from deskhand.browser.page.view import View
 from deskhand.core.errors import Code
 from deskhand.playbooks.steps import Locator, Tick
-from tests.support.pages import click, expect, fails, perform
+from tests.support.pages import click, expect, fails, fill, perform, read
 
 pytestmark = pytest.mark.integration
 
@@ -69,3 +69,14 @@ async def test_a_box_in_an_empty_label_has_the_caption_beside_it(show):
     driver = await show(f"<div><label for=lost>Send a welcome mail</label>{box}</div>")
     await driver.act(Tick(verb="uncheck", target=(Locator(name="Send a welcome mail"),)))
     assert not await driver.page.is_checked("input")
+
+
+async def test_a_marker_inside_a_label_may_be_left_out_of_the_name(show):
+    labels = ["Seats <span>Optional</span>", "Name <i>of the host</i>", "Name", "Line <b>2</b>"]
+    driver = await show(
+        "".join(f"<label>{text} <input value={at}></label>" for at, text in enumerate(labels))
+    )
+    assert [await driver.act(read(name)) for name in ("Seats", "Seats Optional", "Name")] == ["0", "0", "2"]
+    await perform(driver, fill("Seats", "120"))
+    with fails(Code.TARGET_NOT_FOUND):
+        await perform(driver, fill("Line", "x", timeout=AT_ONCE))
