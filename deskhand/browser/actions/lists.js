@@ -298,9 +298,18 @@ function readChoice(text) {
   return { shown: chosen ? null : (shown[0] ?? ""), entry: entryOf(element) };
 }
 
+/** Whether the element is the widget that replaces a hidden native list, or is a part of that widget. */
+function standsFor(element, list) {
+  const face = list.localName === "select" && faceOf(list);
+  return !!face && face !== list && (holds(face, element) || (element.matches(LISTS) && holds(element, list)));
+}
+
 /** Returns the value that the form sends for a custom list's choice, or null if the list has no form field. */
 function sentValue(ref, text) {
-  const element = elementOf(ref);
+  const box = elementOf(ref);
+  // A step may name the widget and not the list that it stands for.
+  const lists = box && !box.selectedOptions ? queryAll("select").filter((list) => standsFor(box, list)) : [];
+  const element = lists.length === 1 ? lists[0] : box;
   if (!element?.selectedOptions) return element && listFaceOf(element) ? element.value : null;
   const [options, labels] = [[...element.selectedOptions], labelsChosen(element)];
   if (options.length !== labels.length) return null;

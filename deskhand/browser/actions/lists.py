@@ -56,7 +56,7 @@ async def select(view: View, step: Select) -> str | None:
 async def _sent_value(box: Found, step: Select) -> str:
     # A native list's value was read before the choice, which may redraw the list or submit its form.
     sent = box.result.get("value")
-    if box.result["how"] == "custom":
+    if box.result["how"] in ("custom", "chosen"):
         sent = await in_page.call(box.frame, "sentValue", box.ref, step.option)
     if not isinstance(sent, str):
         message = (

@@ -17,7 +17,7 @@ function trailIsSame(found, element) {
   if (found === element || (found.href && found.href === element.href && !/#$/.test(found.href))) return true;
   if (found.type === "radio" && element.type === "radio") return found.name === element.name;
   const face = found.matches ? (faceOf(found) ?? found) : found;
-  return holds(face, element) || (holds(element, found) && !found.matches?.(CONTROLS));
+  return holds(face, element) || standsFor(element, found) || (holds(element, found) && !found.matches?.(CONTROLS));
 }
 
 function trailFits(locator, kind, places, element) {

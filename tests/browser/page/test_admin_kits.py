@@ -211,3 +211,15 @@ async def test_a_page_that_draws_in_slices_is_busy_until_the_last_has_run(show):
         channel.port1.onmessage = () => (--left ? channel.port2.postMessage(null) : (out.textContent = "Sent"));
         </script>""")
     assert await perform(driver, click("Go"), read("State")) == "Sent"
+
+
+async def test_a_widget_around_a_hidden_list_stores_the_value_that_the_list_sends(show):
+    driver = await show("""<label for=track>Track</label>
+      <div class=choices role=combobox onclick="menu.hidden = !menu.hidden">
+        <select id=track name=track hidden><option value=2>Cloned<option value=1>Automated</select>
+        <div class=choices__list id=face>Cloned</div>
+        <div id=menu role=listbox hidden>
+          <div role=option onclick="track.value = 1; face.innerText = this.innerText">Automated</div>
+        </div></div>""")
+    assert await perform(driver, select("Track", "Cloned", store_as="id")) == "2"
+    assert await perform(driver, select({"css": ".choices"}, "Automated", store_as="id")) == "1"
