@@ -159,6 +159,8 @@ class Compiler:
             self.draft.added_params.remove(name)
             self.draft.forget(name)
             self.notes.append(f'No step uses the param "{name}", so it is left out.')
+        for name in sorted(self.draft.params.keys() - used):
+            self.notes.append(f'No step uses the param "{name}", so its value has no effect on a run.')
         if not self.directive.text:
             return ()
         for atom in self.directive.atoms():

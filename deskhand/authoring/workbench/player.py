@@ -59,6 +59,8 @@ class Player:
     """The browser shows the scratch tab of `done_when`."""
     missing: str | None = None
     """A step that has changed the page as it is now, and that the draft lacks."""
+    failed: list[str] = field(default_factory=list)
+    """The new steps that have failed since the last `save`, and so were not added."""
     require_allowed: Callable[[s.Action], None] = lambda step: None
     """Raises for a step that this author may not do."""
 
@@ -99,6 +101,7 @@ class Player:
             await self._do(entry, step)
         except DeskhandError as error:
             if not self.has_written(entry):
+                self.failed.append(entry.one_line)
                 has_acted = isinstance(step, s.Open) or (
                     entry.performed and (await self.browser()).session.acted
                 )

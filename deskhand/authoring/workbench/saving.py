@@ -104,6 +104,7 @@ class Saver:
         if not self.writes_file:
             return draft
         write_whole(draft.path, draft.text())
+        player.failed.clear()
         given = "".join(
             f" --param {key}=VALUE" for key, each in playbook.params.items() if each.default is None
         )
@@ -149,6 +150,9 @@ class Saver:
             )
         elif self.player.missing:
             warnings.append(f"A step that changed the page is not saved ({self.player.missing}).")
+        kept = {step.one_line for step in draft.steps}
+        if failed := [line for line in dict.fromkeys(self.player.failed) if line not in kept]:
+            warnings.append(f"These steps failed, so they are left out: {'; '.join(failed)}")
         if untied := untied_record(playbook):
             warnings.append(untied)
         if any(each.state == "kept" for each in requests):

@@ -273,3 +273,15 @@ async def test_save_knows_an_id_with_no_digit_by_its_row(desk, pages, others):
         for line in ("open: /talks", "click: Change, in_row: {Title: Caching}", "click: Save", "keep"):
             await do(line)
         assert "- POST /talks/*/edit\n" in (await do("save touch Touch the talk Caching")).text
+
+
+async def test_save_names_a_failed_step_and_the_param_that_nothing_uses(desk):
+    async with session(desk) as do:
+        await do("param hours:number=3")
+        await do("open: /tickets/71")
+        await do("fill: Hours, with: 3, timeout: 0.1", fails="Hours")
+        await do("click: Save")
+        await do("keep")
+        notes = "\n".join((await do("save log Log hours on ticket 71")).notes)
+        assert "failed, so they are left out: fill: Hours" in notes
+        assert 'No step uses the param "hours", so its value has no effect' in notes
