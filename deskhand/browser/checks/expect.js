@@ -367,11 +367,9 @@ async function rejection({ texts, selectors }, entries) {
     // A form that is cleared after a success marks its empty fields invalid, so the sent values must remain.
     const sent = Object.entries(entries).filter(([, value]) => value);
     if (key in entries ? entries[key] !== value : !(sent.length && sent.every(isKept))) continue;
-    const said = [...byIds(field, "aria-errormessage"), ...byIds(field, "aria-describedby")]
-      .filter(isVisible)
-      .map((note) => textOf(note))
-      .join(" ");
-    const own = said || complaintBeside(field);
+    const said = (attribute) => byIds(field, attribute).filter(isVisible).map((note) => textOf(note)).join(" ");
+    // A field's description may be only its help text.
+    const own = said("aria-errormessage") || complaintBeside(field) || said("aria-describedby");
     const marked = [`${describe(field)}: marked as invalid`, noteBeside(field)].filter(Boolean).join(". ");
     return own ? `${describe(field)}: ${own}` : newErrors() || details() || marked;
   }

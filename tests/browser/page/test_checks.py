@@ -161,6 +161,14 @@ async def test_an_invalid_field_is_a_rejection_only_while_it_holds_what_was_sent
     assert await driver.rejection() == words
 
 
+async def test_a_rejection_quotes_the_fields_error_and_not_its_help_text(show, pages):
+    pages.routes["/no"] = """<div><input name=a title=Seats value=999 aria-invalid=true aria-describedby=h>
+      <p class=invalid-feedback>Too many</p><small id=h>How many fit?</small></div>"""
+    driver = await show("<form method=post action=/no><input name=a title=Seats><button>Save</button></form>")
+    await perform(driver, fill("Seats", "999"), click("Save"))
+    assert await driver.rejection() == 'textbox "Seats": Too many'
+
+
 async def test_a_password_field_means_signed_out_unless_the_site_says_otherwise(show, pages):
     pages.routes |= {"/account": "<input type=password> Log out", "/home": "<input type=password hidden>"}
     driver = await show("<input type=password>", login=Login(signed_in_when="Log out"))
