@@ -109,7 +109,8 @@ def result_of(job: Job, state: RunState, ending: Ending, now: datetime) -> Resul
             status, fields = "needs_review", fields | {"error": error}
             others = len(state.ledger.under("")) > len(state.under_review())
             summary = error.message.partition("\n")[0] + f" {_written(state, name_them=True)}" * others
-    if status in ("failed", "needs_review") and _held_from_the_start(job, state):
+    may_be_a_repeat = status == "succeeded" and bool(state.ledger.under(""))
+    if (status in ("failed", "needs_review") or may_be_a_repeat) and _held_from_the_start(job, state):
         summary += f" {_ABSENT_FROM_THE_START if _proves_an_absence(job) else _HELD_FROM_THE_START}"
     exempted = "" if "error" in fields else exemptions_to_report(state, ending)
     fields["summary"] = " ".join(filter(None, (summary, account, exempted))).strip()

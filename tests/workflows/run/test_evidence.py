@@ -87,10 +87,11 @@ async def test_the_checks_decide_about_a_request_that_the_page_sends_after_the_j
     assert (result.status, states(result)[1:], len(pages.posts)) == (status, ["blocked"], 1)
 
 
-async def test_a_run_that_fails_says_so_if_done_when_held_from_the_start(job, pages):
+@pytest.mark.parametrize(("step", "status"), [("Draft, timeout: 0.1", "failed"), ("Note", "succeeded")])
+async def test_a_run_says_so_if_done_when_held_from_the_start(job, pages, step, status):
     pages.routes["/list"] = "Listed"
-    result = await job(TWO, "steps: [{open: /}, {click: Draft, timeout: 0.1}]\n" + LISTED)
-    assert result.status == "failed"
+    result = await job(TWO, f"steps: [{{open: /}}, {{click: {step}}}]\n" + LISTED)
+    assert result.status == status
     assert "held from the start" in result.summary and "skip_if_done" in result.summary
 
 
