@@ -1,5 +1,6 @@
 """Tests a draft playbook against its site with dry runs, and selects its `done_when`."""
 
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -99,13 +100,14 @@ class DraftTester:
     async def _try(self, draft: Draft, directive: str) -> DraftTestResult:
         require_held(as_written(draft.playbook), self.site)
         own = not self.params
-        records = [draft.values, *draft.others, *filter(None, [draft.renamed])]
-        for values in records if own else [draft.values | dict(self.params)]:
-            draft, result = await self._run_with_drops(draft, values)
-            if not _may_be_done_already(result, draft):
-                break
+        records = [draft.values, *draft.others] if own else [draft.values | dict(self.params)]
+        draft, result, values = await self._run_on_one_of(draft, records)
+        if own and _may_be_done_already(result, draft):
+            records += (listed := [each for each in await self._listed_records(draft) if each not in records])
+            if more := [*listed, *filter(None, [draft.renamed])]:
+                draft, result, values = await self._run_on_one_of(draft, more)
         same = values == draft.values
-        if not same and values in draft.others and _goes_to_the_jobs_record(result, draft):
+        if values in records[1:] and _goes_to_the_jobs_record(result, draft):
             return DraftTestResult(draft.playbook, False, _ONE_RECORD)
         if why := _fault_in(result, draft, same):
             gone = own and result.error and result.error.code in _NOT_THERE and draft.values
@@ -134,6 +136,23 @@ class DraftTester:
             why = "The site answered the write, but showed no sign that it took it, and no page proves it."
             return DraftTestResult(playbook, False, f"{why} Write this playbook by hand, with a check.")
         return DraftTestResult(playbook, True, tested, [*_remarks(playbook, draft, directive), *notes])
+
+    async def _run_on_one_of(
+        self, draft: Draft, records: Sequence[dict[str, str]]
+    ) -> tuple[Draft, Result, dict[str, str]]:
+        """Does a dry run on each record in turn, until there is one for which the job is not done."""
+        for values in records:
+            draft, result = await self._run_with_drops(draft, values)
+            if not _may_be_done_already(result, draft):
+                break
+        return draft, result, values
+
+    async def _listed_records(self, draft: Draft) -> list[dict[str, str]]:
+        """Param values for other records, which a dry run reads from the job's list."""
+        if not (draft.record_list and (steps := draft.record_list.steps)):
+            return []
+        others = draft.record_list.others_read((await self._prove(draft, steps, draft.values)).data)
+        return [each for each in others if _fits_params(draft.playbook, each)]
 
     async def _run_with_drops(self, draft: Draft, values: Mapping[str, str]) -> tuple[Draft, Result]:
         """Does a dry run, and returns a draft that drops the pages' requests that the job does not need."""
@@ -221,6 +240,11 @@ def _with_placeholder_file(playbook: Playbook, name: str, text: str, folder: Pat
         return text
     (folder / Path(text).name).write_bytes(b"A stand-in for a dry run.\n")
     return str(folder / Path(text).name)
+
+
+def _fits_params(playbook: Playbook, values: Mapping[str, str]) -> bool:
+    patterns = ((playbook.params[name].pattern, text) for name, text in values.items())
+    return all(re.fullmatch(pattern, text) for pattern, text in patterns if pattern)
 
 
 def _fault_in(result: Result, draft: Draft, same_values: bool) -> str | None:

@@ -10,7 +10,8 @@ function looksClickable(element) {
   return getComputedStyle(element).cursor === "pointer" || lineage(element).take(4).some(reacts);
 }
 
-const LINKS_AWAY = "a[href]:not([href^='#'], [href^='javascript:' i], [href=''], [onclick])";
+const LINKS_WITH_ADDRESS = "a[href]:not([href^='#'], [href^='javascript:' i], [href=''])";
+const LINKS_AWAY = `${LINKS_WITH_ADDRESS}:not([onclick])`;
 
 /** Whether a click on the element would leave the page or submit a form, which `select` must not do. */
 function leavesPage(element) {
@@ -207,13 +208,15 @@ function distinct(elements, kind) {
   const standsIn = (element) => lineage(element).some((at) => byFace.get(at)?.some(([own]) => own !== element));
   const seen = new Set();
   return innermost(unique.filter((element) => !standsIn(element))).filter((element) => {
-    const goes = element.matches?.(LINKS_AWAY);
+    // A handler that refers to its element or to the event may do something else on each link.
+    const handler = element.getAttribute?.("onclick") ?? "";
+    const goes = element.matches?.(LINKS_WITH_ADDRESS) && !/\b(this|event|arguments)\b/.test(handler);
     const radios =
       element.type === "radio" &&
       (kind === "select" || kind === "read") &&
       `${element.form?.action} ${element.name}`;
     const same = goes
-      ? `${element.href} ${element.dataset.method ?? element.dataset.turboMethod ?? ""}`
+      ? `${element.href} ${element.dataset.method ?? element.dataset.turboMethod ?? ""} ${handler && [handler, ...Object.entries(element.dataset)]}`
       : radios || (kind === "fill" && codeBoxes(element)[0]) || element;
     return !seen.has(same) && seen.add(same);
   });

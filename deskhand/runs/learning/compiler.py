@@ -25,7 +25,7 @@ from deskhand.runs.learning.directive import Directive, Value, looks_like_data, 
 from deskhand.runs.learning.done_when import Proof, TableProbe, proofs_for
 from deskhand.runs.learning.headings import name_for, patterns_for, require_followed
 from deskhand.runs.learning.may_write import rules_for
-from deskhand.runs.learning.other_records import other_records, renamed_record
+from deskhand.runs.learning.other_records import RecordList, other_records, record_list, renamed_record
 from deskhand.runs.learning.params import find_values, take_all_entries
 from deskhand.runs.learning.stated_proofs import done_when_from
 from deskhand.runs.learning.steps import BuiltStep, StepBuilder, require_unbound, shows
@@ -86,6 +86,8 @@ class Draft:
     built: Sequence[BuiltStep] = ()
     """The steps, each with the action that it came from."""
     plan: JobPlan | None = None
+    record_list: RecordList | None = None
+    """The list from which the job picked its record, in which a test can find further records."""
 
 
 def drafts_for(demo: Demonstration) -> list[Draft]:
@@ -213,7 +215,7 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
     if directive.faults and not path:
         raise _refusal(directive.faults[0])
     _require_a_job(demo, path)
-    builder = StepBuilder(addresses)
+    builder = StepBuilder(addresses, may_drop_regions=style != "as done")
     built = builder.make(path)
     require_unbound(built, directive, builder.notes)
     kept = {sent.write.id for each in path for sent in each.sent}
@@ -222,7 +224,8 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
     rules = rules_for(built, left, addresses)
     steps, shown = _checked(built, rules, demo, addresses)
     stated = done_when_from(demo.proofs, built, addresses)
-    proofs: list[Proof | TableProbe] = [*stated] or proofs_for(built, demo.trail, addresses)
+    proofs: list[Proof | TableProbe] = [*stated]
+    proofs += [each for each in proofs_for(built, demo.trail, addresses) if each not in stated]
     proving = (step for each in proofs for step in (each.steps if isinstance(each, TableProbe) else each))
     keep_text_in_expressions([*steps, *proving], directive)
     used = names([steps, rules])
@@ -241,10 +244,11 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
     given = {
         value.name: value.given if value.kind == "file" and value.given else value.text for value in values
     }
+    listed = record_list(built, given, directive)
     return Draft(
         playbook=playbook,
         values=given,
-        others=other_records(built, demo.trail, given, directive),
+        others=other_records(listed, demo.trail),
         renamed=renamed_record(built, given, directive),
         writes=[sent.write for each in path for sent in writes_of(each)],
         own=[sent.write for each in path for sent in each.sent if sent not in deliberate(each)],
@@ -258,6 +262,7 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
         faults=list(dict.fromkeys(directive.faults)),
         built=built,
         plan=demo.plan,
+        record_list=listed,
     )
 
 

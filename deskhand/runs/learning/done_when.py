@@ -54,7 +54,7 @@ class TableProbe:
             name: literal(text)
             for name, text in now.items()
             if text != self.states[name]
-            and _is_a_state(text)
+            and is_a_state(text)
             and (recent or text[:5].lower() in directive.lower())
         }
         return [(*self.way, _expect(next(iter(self.keys.values())), self.keys | changed))] if changed else []
@@ -147,16 +147,22 @@ def _in_its_row(
     columns = [name for table in page.tables for name in table.columns if name] or [*cells]
     entries = _entries(leg[pick:], addresses)
     entered = {name: entries[slug(name)] for name in columns if slug(name) in entries}
-    states = {name: text for name, text in cells.items() if name not in keys and _is_a_state(text)}
+    # A field that held the record's name is that column's, whatever its label is.
+    for each in leg[pick:]:
+        control, text = each.source.control, entries.get(slug(each.source.name))
+        if control and text and isinstance(each.step, s.Fill):
+            entered |= {name: text for name in keys if cells[name] == control.value}
+    states = {name: text for name, text in cells.items() if name not in keys and is_a_state(text)}
     after = row_in(later, {name: cells[name] for name in keys})
     changed = {
         name: literal(after[name])
         for name, text in states.items()
-        if after.get(name, text) != text and _is_a_state(after[name]) and not directive.known(after[name])
+        if after.get(name, text) != text and is_a_state(after[name]) and not directive.known(after[name])
     }
     if renamed := next((entered[name] for name in keys if name in entered), None):
         search = StepBuilder(addresses).make(search_on(page, "\0", later, addresses))
-        steps, key = tuple(_searching_for(each.step, renamed) for each in search), renamed
+        searched = tuple(_searching_for(each.step, renamed) for each in search)
+        steps, key = searched or _filtering_by(steps, key, renamed), renamed
     expected = changed | entered if changed or _merely_saves(leg) else {}
     if expected and steps:
         yield (*steps, _expect(key, keys | expected))
@@ -165,7 +171,7 @@ def _in_its_row(
         yield TableProbe(steps, keys, states)
 
 
-def _is_a_state(text: str) -> bool:
+def is_a_state(text: str) -> bool:
     return not (looks_like_data(text) or _A_TIME.search(text)) and 0 < len(text.split()) < 4
 
 
@@ -179,6 +185,20 @@ def _searching_for(step: s.Action, template: str) -> s.Action:
     if isinstance(step, s.Open):
         return s.Open(url=step.url.replace("%00", template))
     return step.model_copy(update={"text": template}) if isinstance(step, s.Fill) else step
+
+
+def _filtering_by(way: Proof, old: str, new: str) -> Proof:
+    """The job's own way to the list, with the record's new name in place of its old one."""
+    steps = tuple(
+        step.model_copy(update={"url": step.url.replace(old, new)})
+        if isinstance(step, s.Open)
+        else step.model_copy(update={"text": step.text.replace(old, new)})
+        if isinstance(step, s.Fill)
+        else step
+        for step in way
+        if not isinstance(step, s.Hover)
+    )
+    return steps if sole_name(new) and not names(steps) & names(old) else ()
 
 
 def _in_its_form(leg: Sequence[BuiltStep], addresses: Addresses) -> Iterator[Proof]:

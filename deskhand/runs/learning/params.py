@@ -1,7 +1,7 @@
 """Decides which texts of a trail become params, by matching them against the directive."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -39,10 +39,12 @@ def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
         if whole_words(directive.remark()).search(each.text or ""):
             directive.claim(directive.remark(), label_of(each, directive), entered=True)
     _claim_planned(path, directive)
+    fields = (each.control for each in path if each.enters and isinstance(each.action, Fill))
+    labels = {way.locator.name for control in fields if control for way in control.ways}
     for each in path:
         if isinstance(each.action, Select) and each.control:
             _claim_option(each.action.option, each.control, directive)
-        for text, label in _names_of_record(each.control, directive) if each.control else ():
+        for text, label in _names_of_record(each.control, directive, labels) if each.control else ():
             directive.claim(_bare(text, directive), label, entered=False)
     for each in path:
         for text in _searched(each):
@@ -136,7 +138,17 @@ def _bare(text: str, directive: Directive) -> str:
     return labelled[2] if labelled and text not in directive.text else text
 
 
-def _names_of_record(control: Control, directive: Directive) -> Iterator[tuple[str, str]]:
+def _may_name_a_record(region: str, directive: Directive, labels: Collection[str | None]) -> bool:
+    """Whether a region is named after a record, and not after a field or a part of the form."""
+    if not (plan := directive.plan):
+        return region not in labels
+    planned = (*plan.records, *plan.values)
+    return any(whole_words(region).search(each) or whole_words(each).search(region) for each in planned)
+
+
+def _names_of_record(
+    control: Control, directive: Directive, labels: Collection[str | None]
+) -> Iterator[tuple[str, str]]:
     if control.menu:
         yield from [(control.name, "name")] * (control.name in directive.text and control.name[:1].isupper())
         return
@@ -146,7 +158,9 @@ def _names_of_record(control: Control, directive: Directive) -> Iterator[tuple[s
             if named or (row.twins and row.is_known_by([column]) and text in directive.text):
                 yield text, column
     regions = {way.within.region for way in control.ways}
-    yield from ((text, "name") for text in control.item if text in regions and text != control.name)
+    for text in control.item:
+        if text in regions and text != control.name and _may_name_a_record(text, directive, labels):
+            yield text, "name"
     filters = dict(parse_qsl(urlsplit(control.href or "").query))
     for key, text in filters.items():
         if text.casefold() == control.name.casefold():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 
@@ -22,7 +22,7 @@ from deskhand.runs.learning.directive import (
     whole_words,
 )
 from deskhand.runs.learning.params import label_of
-from deskhand.runs.learning.targets import ChosenTarget, choose_target, remainder
+from deskhand.runs.learning.targets import ChosenTarget, choose_target, has_the_records_words, remainder
 from deskhand.runs.learning.trail import Control, PageSnapshot, RecordedAction
 from deskhand.runs.learning.writes import creates, has_effect, writes_of
 
@@ -51,6 +51,8 @@ class StepBuilder:
 
     addresses: Addresses
     may_add_params: bool = True
+    may_drop_regions: bool = False
+    """Whether a target may be tried without a region that is named after the job's record."""
     built: list[BuiltStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -130,13 +132,26 @@ class StepBuilder:
         searched = any(_searches(each) for each in since_last_open(self.built))
         chosen = bool(control) and _is_the_chosen_records(control, self.built)
         if choice := control and choose_target(control, self.addresses, searched=searched, chosen=chosen):
-            return choice
+            return self._for_any_record(choice) if chosen and not control.row else choice
         what = f'{control.role} "{control.name}"' if control else "control"
         self.directive.faults.append(
             f"No name fits only the {what} of a {action.verb} step on {recorded.before.url}. "
             "Write that step by hand, with css or nth."
         )
         return ChosenTarget((s.Locator(name=literal(control.name if control else "") or "?"),))
+
+    def _for_any_record(self, choice: ChosenTarget) -> ChosenTarget:
+        """On the record's own page a region picks no record, so a name that fits one control is enough."""
+        region = choice.within.region
+        if not has_the_records_words(region, self.directive):
+            return choice
+        if self.may_drop_regions:
+            return replace(choice, within=s.Within(dialog=choice.within.dialog), picks=False)
+        self.notes.append(
+            f'Step {len(self.built) + 1} looks in "{region}". It fails for a record whose page has other '
+            "words there. If they differ, choose the control with nth or css."
+        )
+        return choice
 
     def _stored(self, name: str, text: str) -> str:
         if not self.may_add_params:  # In a repair, the playbook's later steps know it by this name.

@@ -70,6 +70,12 @@ def choose_target(
     return ChosenTarget(choice.target + steady[0].target, choice.within) if same_place else steady[0]
 
 
+def has_the_records_words(region: str | None, directive: Directive) -> bool:
+    """Whether a region's name has a param and words that may go with its value, as "Bug #${issue}" has."""
+    words = re.findall(r"\w+", remainder(region or ""))
+    return bool(names(region or "")) and not all(map(directive.says, words))
+
+
 def _templated(way: CheckedTarget, control: Control, directive: Directive) -> ChosenTarget:
     region = way.within.region and directive.template(way.within.region, finds=True)
     is_field = bool(control.field) and not control.row and control.role != "checkbox"

@@ -80,3 +80,16 @@ async def test_a_marker_inside_a_label_may_be_left_out_of_the_name(show):
     await perform(driver, fill("Seats", "120"))
     with fails(Code.TARGET_NOT_FOUND):
         await perform(driver, fill("Line", "x", timeout=AT_ONCE))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_one"), [("1", "1", True), ("1", "2", False), ("this.id", "this.id", False)]
+)
+async def test_links_with_one_address_and_one_handler_are_one_control(show, first, second, is_one):
+    link = "<p><a href=/edit onclick=\"said.append('Opened ' + {}); return false\">Edit</a>"
+    driver = await show(f"{link.format(first)}{link.format(second)}<p id=said></p>")
+    if is_one:
+        await perform(driver, click("Edit"), expect("Opened 1"))
+    else:
+        with fails(Code.AMBIGUOUS_TARGET):
+            await perform(driver, click("Edit", timeout=AT_ONCE))

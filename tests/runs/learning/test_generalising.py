@@ -11,6 +11,7 @@ from deskhand.guardrails.writes.rulings import DROPPED, Allow, Permit, Refuse, j
 from deskhand.guardrails.writes.types import Write
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.params import check_params
+from deskhand.runs.learning.compiler import drafts_for
 from deskhand.runs.learning.drops import with_unneeded_dropped
 from deskhand.runs.learning.trail import CheckedTarget, TableRow, TableSnapshot
 from tests.runs.learning.test_compiler import SITE, Walk
@@ -99,3 +100,44 @@ def test_the_pages_own_requests_are_dropped_and_the_jobs_write_is_not():
     assert ruling("/chart/data") == ruling("/api/6/colors") == Refuse(DROPPED, fails_step=False)
     assert ruling("/api/6") == Allow(0)
     assert ruling("/mail").fails_step and ruling("/chart/data", "page").fails_step
+
+
+def in_region(name, *regions):
+    return tuple(CheckedTarget(locator=s.Locator(name=name), within=s.Within(region=r)) for r in regions)
+
+
+@pytest.mark.parametrize(("heading", "kept"), [("Support #17", None), ("Issue #17", "Issue #${issue}")])
+def test_a_region_keeps_no_words_that_may_be_the_records_own(heading, kept):
+    walk = Walk().open("/issues/17").click("Edit", control={"ways": in_region("Edit", heading)})
+    walk.fill("Note", "late").click("Save", post=("/issues/17", {}), says="Saved successfully")
+    first, *rest = drafts_for(walk.lesson("Flag issue 17 because late"))
+    assert not first.faults and first.playbook.steps[1].within.region == kept
+    assert all("Support #" in each.notes[0] for each in rest)
+
+
+@pytest.mark.parametrize("plan", [None, JobPlan(changes=True, records=(), values=("No releases",))])
+def test_a_word_that_names_a_field_is_no_param(plan):
+    ways = (*in_region("Shown in the list", None, "description"), *in_region("description", None))
+    walk = Walk().open("/layers/").fill("Shown in the list", "No releases", ways=ways, item=("description",))
+    walk.click("Add", post=("/layers/", {}), says="Added successfully")
+    draft = walk.draft("Add a layer with the description No releases", plan=plan)
+    assert [*draft.values.values()] == ["No releases"] and not draft.playbook.steps[1].within.region
+
+
+def test_another_record_in_the_same_state_is_sought_in_the_list_without_its_filter():
+    walk = Walk().open("/orders/?filters=(name:'Board%205')&view=table")
+    listed = walk.edit(BOARD | {"Changed": "a day ago"}).save().draft('Publish "Board 5"').record_list
+    assert listed.steps[0] == s.Open(url="/orders/?view=table")
+    rows = [("Board 5", "Published", "now"), ("Board 6", "Published", "a day ago"), ("Plan", "Draft", "now")]
+    data = {listed.steps[1].store_as: [dict(zip(listed.cells, row, strict=True)) for row in rows]}
+    assert listed.others_read(data) == [{"name": "Plan"}, {"name": "Board 6"}]
+
+
+@pytest.mark.parametrize("query", ["q={}", "filters=(name:%27{}%27)"])
+def test_a_rename_is_proved_by_the_list_with_the_new_name(query):
+    walk = Walk().open(f"/orders/?{query.format('Board%205')}").edit(BOARD)
+    walk.fill("Title", "Sales", field="title", value="Board 5").save(title="Sales")
+    stated = Proof(url=f"{SITE.url}/orders/5/", expect=("Sales",), absent=("Board 5",))
+    opened, expected = walk.draft('Rename "Board 5" to Sales', proofs=[stated]).proofs[-1]
+    assert opened.url == f"/orders/?{query.format('${title}')}"
+    assert expected.checks[0].within.row == {"Name": "${title}"}
