@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from deskhand.core.errors import Code, Error
 from deskhand.guardrails.writes.ledger import Entry
+from deskhand.guardrails.writes.rulings import COPY
 from deskhand.guardrails.writes.types import Answer, Write
 
 # An error's advice is often to edit a YAML file. The model cannot do that, so such advice is removed.
@@ -90,6 +91,20 @@ def write_words(
     words = [_sent_words(a, sent.get(a.write_id), own=a.write_id in own) for a in told]
     words += [f"Not sent: {_FOR_PEOPLE.sub('', why).rstrip('.')}." for why in refusals]
     return list(dict.fromkeys(words))[-_MOST_WRITES:]
+
+
+def without_copies(
+    refusals: Sequence[str], answers: Sequence[Answer], sent: Mapping[str, Write]
+) -> list[str]:
+    """Leaves out the refusal of a page's second copy of a write that went out in the same action."""
+    writes = (sent[each.write_id] for each in answers if each.state != "blocked" and each.write_id in sent)
+    copies = tuple(f"{write.method} {write.url}: {COPY}" for write in writes)
+    return [why for why in refusals if not why.startswith(copies)]
+
+
+def host_words(hosts: Sequence[str]) -> list[str]:
+    """Names the third parties that the page was kept from."""
+    return [f"The page may not reach {', '.join(hosts[:3])[:200]}, outside the site."] if hosts else []
 
 
 def in_short(events: Sequence[str]) -> list[str]:

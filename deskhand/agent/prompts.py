@@ -181,10 +181,15 @@ def declared(declaration: Declaration, refusal: str | None) -> str:
     if declaration.allow_read:
         return refusal or "A person allowed it. Load the page again, or repeat the action that sent it."
     if refusal:
-        return f"{'done_when' if declaration.proof else 'name_record'} was refused:\n{as_data(refusal[:600])}"
+        return f"{'done_when' if declaration.proof else 'name_record'} was refused: {refusal}"
     if declaration.proof:
         return "done_when fails now, as it should. It is run again when you are done."
     return "Noted." if declaration.record else "Send the write again, and it will wait for a person."
+
+
+def check_gave(finding: str) -> str:
+    """Explains the refusal of a proof that could not be checked. The finding may quote the page."""
+    return f"checking it gave this:\n{as_data(finding[:600])}"
 
 
 def unfinished(why: str) -> str:

@@ -16,7 +16,7 @@ from deskhand.playbooks.steps import Check, Expect, Open, Step, Within
 from deskhand.playbooks.templates import literal
 from deskhand.runs.context import RunContext
 from deskhand.runs.outcomes import InDoubt
-from deskhand.runs.proof.done_when import DoneWhen
+from deskhand.runs.proof.done_when import DoneWhen, Finding
 from deskhand.runs.state import ATTEMPTS, RunState
 
 MOST_PROOFS = 100
@@ -167,8 +167,11 @@ class AgentDoneWhen(DoneWhen):
         return [each for each in entries if each.bound and set(each.bound.records) <= set(self.records)]
 
 
-async def take_proof(run: RunContext, proof: Proof) -> str | None:
-    """Runs the agent's proof, and keeps it if it fails. Returns why it is not kept, or None."""
+async def take_proof(run: RunContext, proof: Proof) -> str | Finding | None:
+    """Runs the agent's proof, and keeps it if it fails. Returns why it is not kept, or None.
+
+    A text is in Deskhand's own words. A `Finding` may quote the page.
+    """
     state, binding = run.state, run.binding
     assert binding
     if unfit := why_proof_is_unfit(proof, binding, run.site.locale):
@@ -182,7 +185,7 @@ async def take_proof(run: RunContext, proof: Proof) -> str | None:
     if found.verdict == "holds":
         return "it holds already, so it cannot prove a write. If the job needs none, end with success false"
     if found.verdict not in ("fails", "missing"):
-        return str(found)
+        return found
     if found.lacks_row and not may_gain_row(proof, binding):
         return "that page has no such row now. Give a list that has it, or use expect with no row"
     replaced = [each for each in state.proofs if tuple(records_of(each, binding)) == done_when.records]

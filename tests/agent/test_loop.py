@@ -7,9 +7,10 @@ import uuid
 import pytest
 from aiohttp import web
 
+from deskhand.guardrails.allowed_hosts import AllowedHosts
 from deskhand.runs.decisions import Reply
 from tests.support.rig import until
-from tests.support.scripted_model import call, click, done, in_turn, sequence
+from tests.support.scripted_model import call, click, done, in_turn, plan, sequence
 
 pytestmark = pytest.mark.integration
 
@@ -381,3 +382,30 @@ async def test_a_stop_during_a_write_keeps_its_answer_and_the_work_so_far(rig, s
     result = await rig.runs.result(handle)
     assert [write.http_status for write in result.writes] == [200]
     assert sum(each.action.startswith("fill") for each in result.actions) == 2 and result.usage.model_calls
+
+
+async def test_a_copy_that_the_page_sends_in_the_same_click_is_not_reported(run, pages, model):
+    html = """<button onclick="[1, 2].map(() => fetch('/pay', {method: 'POST'}))">Pay</button>"""
+    await run(html, "Pay the bill", click("Pay"), done())
+    news = model.requests[1].news
+    assert "A write was sent" in news and "Not sent" not in news and len(pages.posts) == 1
+
+
+async def test_a_third_party_is_named_only_when_an_action_gets_nowhere(run, model, monkeypatch):
+    monkeypatch.setattr(AllowedHosts, "newly_withheld", lambda _: ["maps.test"])
+    html = "<input aria-label=Town><button type=button>Map</button>"
+    typed = lambda request: call("fill", ref=request.ref("Town"), text="Oslo")  # noqa: E731
+    await run(html, "What is on the map of Oslo?", typed, click("Map"), done())
+    _, filled, clicked, *_ = (request.news for request in model.requests)
+    assert ": ok" in filled and "maps.test" not in filled
+    assert "Nothing changed" in clicked and "may not reach maps.test" in clicked
+
+
+async def test_only_a_refusal_that_may_quote_the_page_is_marked_as_the_pages_text(run, pages, model):
+    pages.routes["/list"] = "<table><tr><th>Order<th>Total<tr><td>7001<td>5<tr><td>7001<td>6</table>"
+    model.plan = plan(True, ["7001"])
+    unfit = call("done_when", url="/list", expect="Paid")
+    unclear = call("done_when", url="/list", row={"Order": "7001"}, expect="Paid")
+    await run(FORM, "Pay order 7001", unfit, unclear, done(success=False))
+    assert "done_when was refused: it must name the record" in model.requests[1].news
+    assert "checking it gave this:\n<page>\ndone_when " in model.requests[2].news

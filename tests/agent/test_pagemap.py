@@ -222,3 +222,12 @@ async def test_a_form_with_a_field_named_role_is_mapped(mapper):
     page = await mapper("""<form><table><tr><th>Role<td><select name=role><option>Editor</select></table>
         <button>Add</button></form>""")
     assert '[button "Add"]' in bare((await page.map()).text)
+
+
+async def test_a_field_is_named_by_the_label_of_its_box_and_an_editor_by_its_caption(mapper):
+    page = await mapper("""<label for=box>Name</label><div id=box><input title=English></div>
+        <label for=both>Motto</label><div id=both><input title=Dutch><input title=Czech></div>
+        <div><p>Description</p><div class=ace_editor style="height: 60px">
+        <textarea aria-label="Cursor at row 1"></textarea></div></div>""")
+    names = re.findall(r'textbox "([^"]*)"', (await page.map()).text)
+    assert names == ["Name", "Dutch", "Czech", "Description"]

@@ -20,7 +20,14 @@ from deskhand.activities.agent.trail import TrailWriter
 from deskhand.activities.browser.leases import Lease
 from deskhand.activities.browser.steps import Steps, Work, local_copy
 from deskhand.agent import calls, code_functions, moves, prompts
-from deskhand.agent.outcomes import failure_words, plain_words, value_words, write_words
+from deskhand.agent.outcomes import (
+    failure_words,
+    host_words,
+    plain_words,
+    value_words,
+    without_copies,
+    write_words,
+)
 from deskhand.browser.agent import guards, panel, scripts
 from deskhand.browser.agent.agent_actions import (
     back,
@@ -136,23 +143,25 @@ class AgentActions:
         if act.call.mode == "vision":  # In vision mode the map only detects a change of page.
             page, whole, surprise = "", False, bool(now and before and now.document != before.map.document)
         kept = [f'Kept the file "{file.name}" ({file.size:,} bytes).' for file in report.files]
-        writes = write_words(report.answers, lease.session.released, lease.refusals, report.entries)
-        may_read = any(each.startswith(("POST ", "WS ")) for each in lease.refusals)
+        refusals = without_copies(lease.refusals, report.answers, lease.session.released)
+        writes = write_words(report.answers, lease.session.released, refusals, report.entries)
+        may_read = any(each.startswith(("POST ", "WS ")) for each in refusals)
         hint = [prompts.BLOCKED_READS] * (act.call.may.ask_read and may_read)
-        blocked = " ".join([*write_words((), {}, lease.refusals), *hint])
+        blocked = " ".join([*write_words((), {}, refusals), *hint])
         effects = [*writes, *hint, *act.notes, *kept]
         sentences = [*effects, *events]
+        shows = bool(page or act.content or act.image or act.in_cell)
+        # Most third parties only gather statistics, so one is named only when an action gets nowhere.
+        is_stuck = bool(report.failure) or not (sentences or shows)
         if report.halted:
             sentences = ["Its write was held back, and not sent."]
         elif report.failure:
             sentences.insert(0, failure_words(report.failure, wrote=bool(report.answers)))
         elif not sentences:
             scrolled = now.scroll_since(before.map) if now and before else None
-            sentences = [
-                plain_words(
-                    moves.verb_of(move), scrolled, shows=bool(page or act.content or act.image or act.in_cell)
-                )
-            ]
+            sentences = [plain_words(moves.verb_of(move), scrolled, shows=shows)]
+        if is_stuck:
+            sentences += host_words(lease.session.gate.allowed_hosts.newly_withheld())
         text = scrub.text(f"{act.description}: {' '.join(sentences)}{screen_note and chr(10)}{screen_note}")
         content = scrub.text(act.content)
         outcome = ActionOutcome(
@@ -233,8 +242,6 @@ class _ActionInProgress:
         await self.look(lease)
         if self.map and self.map.challenged and await lease.session.wait_out_captcha():
             await self.look(lease)
-        if withheld := gate.allowed_hosts.newly_withheld():
-            self.notes.append(f"The page may not reach {', '.join(withheld[:3])[:200]}, outside the site.")
         driver.raise_unexpected()  # A late dialog must not be blamed on the next action.
 
     async def _by_name(self, lease: Lease, screen_actions: ScreenActions, move: calls.Move) -> None:

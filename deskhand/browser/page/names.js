@@ -16,6 +16,8 @@ const NESTING_ITEMS = roleSelector("treeitem menuitem");
 const HINTS = ".help, [class*=help-], [class*=-help], [class*=_help], .hint, .form-text";
 const CONTROLS = `${PRESSABLE}, ${TEXT_FIELDS}, ${LISTS}`;
 
+const LONGEST_CAPTION = 60;
+
 const TAG_ROLES = {
   a: "link", area: "link", button: "button", summary: "button", textarea: "textbox", option: "option", img: "img",
   table: "table", tr: "row", td: "cell", th: "columnheader", li: "listitem", ul: "list", ol: "list", nav: "navigation",
@@ -44,11 +46,17 @@ function captionOf(label) {
 
 // `element.labels` searches the whole document for each element.
 const labelIndex = briefly(() =>
-  Map.groupBy(queryAll("label"), (label) => label.control ?? byIds(label, "for")[0]),
+  Map.groupBy(queryAll("label"), (label) => label.control ?? labelledIn(byIds(label, "for")[0])),
 );
 const labelsIn = briefly((box) => box.querySelectorAll("label"));
 const fieldsShownIn = briefly((box) => [...box.querySelectorAll(FIELDS)].filter(isVisible));
 const legendIn = briefly((box) => box.querySelector(":scope > :is(legend, caption, summary)"));
+
+/** What a label names that points to this element. A plain box around one text field stands for that field. */
+function labelledIn(box) {
+  const [field, another] = box && !box.matches(CONTROLS) ? box.querySelectorAll(CONTROLS) : [];
+  return field && !another && field.matches(TEXT_FIELDS) && !field.matches(LISTS) ? field : box;
+}
 
 function labelsOf(element) {
   return labelIndex(document).get(element) ?? [];
@@ -98,6 +106,9 @@ function namesOf(element) {
   }
   names.push(...labelsOf(element).flatMap(namesInLabel));
   names.push(labelled.map(captionOf).join(" "), ...labelled.flatMap(namesInLabel));
+  // An editor names its hidden text area itself, as in "Cursor at row 1", so the page's caption comes first.
+  if (element.localName === "textarea" && !names.some(Boolean) && element.closest(CODE_EDITORS))
+    names.push(...[captionBeside(element)].filter((caption) => caption.length <= LONGEST_CAPTION));
   for (const name of [
     "aria-label",
     "alt",

@@ -48,6 +48,7 @@ HELD_BY_DRY_RUN = "held back by the dry run"
 _FRESH_NAME = re.compile(r"\b(?:nonce|timestamp|ts|idempotency|(?:request|mutation|trace|correlation) id)\b")
 _ASK = "If the job does need it, a person can be asked with ask_person"
 NO_FORM = "a script sent it, and may_write has form_only"
+COPY = "it was sent already"
 DROPPED = "the playbook has it under drop"
 
 Remaining = Literal["reads", "input", "checks"]
@@ -358,9 +359,9 @@ def repeated(
         if entry.write.route != write.route or (earlier.repeatable and not same_attempt):
             continue
         if same_attempt and identical:
-            return Refuse("it was sent already", fails_step=False)
+            return Refuse(COPY, fails_step=False)
         if same_attempt and rules is None and _is_restamped(entry.write, write):
-            return Refuse("it was sent already, with another timestamp or nonce", fails_step=False)
+            return Refuse(f"{COPY}, with another timestamp or nonce", fails_step=False)
         # If a form was answered with a page and no redirect, reloading that page sends the form again.
         reloaded = write.kind == "page" and not entry.location and identical
         if reloaded and rules is None and same_round:

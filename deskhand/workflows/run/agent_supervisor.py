@@ -216,7 +216,8 @@ class AgentSupervisor:
         if proof := declared.proof:
             with suppress(ValueError):  # A model means an address relative to its page.
                 proof = proof.model_copy(update={"url": urljoin(self._report.url, proof.url)})
-            refusal = await take_proof(run, proof)
+            why = await take_proof(run, proof)
+            refusal = why if why is None or isinstance(why, str) else prompts.check_gave(str(why))
         named, asks = tuple(self._state.named_records), before.asks_person or declared.ask_person
         binding = before.model_copy(update={"named": named, "asks_person": asks})
         return refusal, permission.model_copy(update={"permit": replace(permission.permit, binding=binding)})
