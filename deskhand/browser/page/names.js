@@ -245,7 +245,8 @@ function looseNamesOf(element) {
   const group = closest(parentOf(element), "fieldset, [role=group], [role=radiogroup]");
   const host = element.getRootNode().host;
   const names = [...(group ? headingOf(group) : []), host?.getAttribute("label"), host?.ariaLabel];
-  if (!labelsOf(element).some(captionOf)) names.push(captionBeside(element) || sharedCaption(element), rowCaption(element));
+  const saysSomething = (label) => captionOf(label) || label.querySelector("img")?.alt;
+  if (!labelsOf(element).some(saysSomething)) names.push(captionBeside(element) || sharedCaption(element), rowCaption(element));
   if (!element.matches(TOGGLES)) names.push(...labelsOf(element).map(unmarkedCaption));
   return names.filter(Boolean);
 }
