@@ -43,8 +43,10 @@ function nameSources(element) {
     labelsOf(element).length
   )
     return null;
-  if (element.matches(BUTTON_INPUTS) || element.querySelector("[alt], [title], [aria-label]")) return null;
+  if (element.matches(BUTTON_INPUTS)) return null;
   let said = element.textContent;
+  for (const icon of element.querySelectorAll("[alt], [title], [aria-label]"))
+    said += ["", "alt", "title", "aria-label"].map((name) => icon.getAttribute(name)).join(" ");
   for (const name of element.getAttributeNames())
     if (/label|alt|title|placeholder/.test(name)) said += element.getAttribute(name);
   return plain(said);
@@ -280,6 +282,15 @@ function matchesFor(locator, kind, places) {
   return { rank: 0, elements: [] };
 }
 
+/**
+ * Whether the element is in a dialog, and all that the last input started has ended. A timer that the page set
+ * before that input is not waited for, since it does not draw the dialog.
+ */
+function isInDrawnDialog(element) {
+  const inDialog = element.nodeType === Node.ELEMENT_NODE && !!closest(element, DIALOGS);
+  return inDialog && activity.inputAt > 0 && isSettled() && !awaitsRequest(LONG_POLL_MS) && !showsSpinner();
+}
+
 function memo(compute) {
   let value;
   return () => (value === undefined ? (value = compute()) : value);
@@ -330,7 +341,7 @@ async function find({ target, kind, within, near, then, args, watched, searched 
       elements.length === 1 &&
       places.length === 1 &&
       (locator.nth ?? 1) === 1 &&
-      (rank < 2 || isLoaded())
+      (rank < 2 || isLoaded() || isInDrawnDialog(elements[0]))
     ) {
       return { ...result, loaded: true, applied: await exposed[then](matches[0].ref, ...args) };
     }

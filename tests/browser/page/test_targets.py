@@ -220,3 +220,12 @@ async def test_a_rows_heading_names_its_one_text_field_beyond_a_list_or_a_remark
     assert await driver.act(read("city")) == "Graz"
     with fails(Code.TARGET_NOT_FOUND):
         await driver.act(fill("size", "3"))
+
+
+async def test_a_caption_in_a_dialog_waits_for_what_the_dialog_has_yet_to_draw(show):
+    driver = await show("""<button onclick="box.showModal(); setTimeout(draw, 300)">New</button>
+        <dialog id=box><div><div>Name</div><input id=loose></div></dialog><script>
+        const draw = () => box.insertAdjacentHTML('beforeend', '<label>Name <input id=exact></label>')
+        </script>""")
+    await perform(driver, click("New"), fill("Name", "Ada"))
+    assert await driver.page.evaluate("[loose.value, exact.value]") == ["", "Ada"]
