@@ -84,22 +84,23 @@ async def make_site(
         lines = _HTTP_LOGIN * by_http + (list_lines("steps", steps) if steps else [])
         text += "\n".join(["login:", *indented(lines)]) + "\n"
         notes += ["The site asks for HTTP authentication, so its login is login.http."] * by_http
-        secrets = Vault(settings).find_all(name, _SECRETS)
-        unset = [each for each in _SECRETS if each not in secrets]
+        needed = [each for each in _SECRETS if f"${{secret.{each}}}" in text]
+        secrets = Vault(settings).find_all(name, needed)
+        unset = [each for each in needed if each not in secrets]
         secrets |= credentials
-        for each in (each for each in _SECRETS if ask and each not in secrets):
+        for each in (each for each in needed if ask and each not in secrets):
             assert ask
             secrets[each] = await ask(f"The {each}, to try the login (it is not stored):", each == "password")
-        if all(map(secrets.get, _SECRETS)):
+        if all(map(secrets.get, needed)):
             sign, login, said = await _try_login(settings, text, name, secrets, outside, path)
             text += f"  signed_in_when: {scalar(sign)}\n" if sign else ""
             notes.append(said)
         else:
-            notes.append("The login was not tried, since it has no username and password yet.")
+            notes.append(f"The login was not tried, since it has no {' and '.join(needed)} yet.")
         notes += [f"Set {' and '.join(variable_for(name, each) for each in unset)}."] * bool(unset)
     else:
         notes.append(
-            "No form with a password was found, so the site has no login. If it needs one, give the address "
+            "No login form was found, so site.yaml has no login. If the site needs one, give the address "
             "of its login page, or write login.steps in site.yaml, or show them with: deskhand record"
         )
     write_whole(path, text)
@@ -186,10 +187,8 @@ def _form_steps(controls: Sequence[ShownControl]) -> list[str]:
     )
     buttons = [each for each in after if each.verb == "click" and each.form == password.form]
     button = next((each for each in buttons if _SIGN_IN.fullmatch(each.name) or each.type == "submit"), None)
-    if not user:
-        return []
-    fills = [step_for(user, "${secret.username}"), step_for(password, "${secret.password}")]
-    return [*fills, step_for(button) if button else "press: Enter"]
+    fills = [step_for(user, "${secret.username}")] if user else []
+    return [*fills, step_for(password, "${secret.password}"), step_for(button) if button else "press: Enter"]
 
 
 async def _try_login(

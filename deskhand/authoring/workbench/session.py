@@ -365,6 +365,11 @@ class Workbench:
 
     async def _add_rules(self, command: c.Reads | c.Noise, shown: Request | None) -> dict[str, Any]:
         player, book, kind = self._player, self._book, command.command
+        if not (command.numbers or book.held):
+            message = (
+                f"No write is held, so give the numbers of the requests, as in: {kind} 1 2. See: requests"
+            )
+            raise DeskhandError(Code.INVALID_INPUT, message)
         requests = book.numbered(command.numbers) or [book.require_held()]
         held = book.held if book.held in requests else None
         if held and kind == "reads":

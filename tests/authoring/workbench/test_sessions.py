@@ -285,3 +285,15 @@ async def test_save_names_a_failed_step_and_the_param_that_nothing_uses(desk):
         notes = "\n".join((await do("save log Log hours on ticket 71")).notes)
         assert "failed, so they are left out: fill: Hours" in notes
         assert 'No step uses the param "hours", so its value has no effect' in notes
+
+
+async def test_init_finds_a_login_that_has_only_a_password(desk, pages):
+    pages.routes["/"] = "<form method=post><input type=password title=Key><button>Login</button></form>"
+    made = await make_site(desk.settings, f"{pages.url}/", "keyed", [], {}, None)
+    assert made.login == "untried" and "${secret.password}" in made.text
+    assert "username" not in f"{made.text} {made.notes}".lower()
+
+
+async def test_reads_with_no_number_and_no_held_write_asks_for_numbers(desk):
+    async with session(desk) as do:
+        await do("reads", fails="give the numbers")
