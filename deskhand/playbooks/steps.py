@@ -50,6 +50,8 @@ class Check(Model):
     """For an amount in an agent's proof, the other ways in which the site may show it."""
     entered_in: tuple[str, ...] = Field(default=(), exclude_if=lambda fields: not fields)
     """For a look that decides a skip, the names of the fields that the job enters the text into."""
+    typed: tuple[str, ...] = Field(default=(), exclude_if=lambda texts: not texts)
+    """For such a look, the parts of its text and its row that the job types. They must match in case."""
 
     @property
     def denies_its_row(self) -> bool:

@@ -371,12 +371,16 @@ class RunState(BaseModel):
 
     # done_when.
 
-    def record_look(self, proof: str, verdict: Verdict, about: Sequence[Entry], *, ahead: bool) -> None:
+    def record_look(
+        self, proof: str, verdict: Verdict, about: Sequence[Entry], *, ahead: bool, other_case: bool = False
+    ) -> None:
         """`about` are the writes that this `done_when` speaks of."""
         looks = self.looks.setdefault(proof, [])
         if verdict == "holds":
             self._confirm(evidence.confirmed_by_done_when(about, looks), "done_when")
-        looks.append(Look(verdict=verdict, before=self.ledger.next_marker, ahead=ahead))
+        looks.append(
+            Look(verdict=verdict, before=self.ledger.next_marker, ahead=ahead, other_case=other_case)
+        )
 
     def settle_by_done_when(self, doubted: Sequence[Entry]) -> None:
         self._confirm(doubted, "done_when")

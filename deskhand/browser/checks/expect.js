@@ -215,6 +215,8 @@ function textStateOf(found, wrote) {
 async function lookFor(text, within, { stored, absence, whole, wrote }) {
   if (!(await whenTrue(isParsed, 100))) return { ready: false };
   const options = { skip: fieldFilter(stored) };
+  // A row that differs only in case is never taken for absent.
+  within = { ...within, orAnyCase: absence };
   const searchesRows = absence && !Object.keys(within.row).length;
   const { underway, unsure } = searchesRows ? await revealText(text, within, options, () => mayReturn(text, wrote)) : {};
   if (underway !== undefined) return { ready: false, underway };
@@ -264,13 +266,35 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
   };
 }
 
+/** Returns the indexes of the columns that are named like one of the `fields`, apart from those that find the row. */
+function columnsLike(table, within, fields) {
+  const keys = Object.keys(within.row).flatMap((name) => columnsNamed(table, name));
+  const isLike = ([name = ""]) => fields.some((field) => plainName(name).search(wordsPattern(plainName(field))) >= 0);
+  return [...table.columns.keys()].filter((at) => isLike(table.columns[at]) && !keys.includes(at));
+}
+
+/** Returns one of the `typed` texts that the check finds only in another case, in its text or in a column of its row. */
+function inOtherCase({ text, within, contains, typed, fields }, stored) {
+  const options = { skip: fieldFilter(stored) };
+  const differing = (wanted, roots, cells) => {
+    const find = (part, cased) => roots.filter(Boolean).flatMap((root) => occurrences(root, part, { ...options, cased }));
+    const found = new Set(find(wanted).filter((nodes) => !flawOf(nodes, wanted, cells)).flat());
+    const shows = (part, cased) => find(part, cased).some(([node]) => found.has(node));
+    return typed.find((part) => plain(wanted).includes(plain(part)) && shows(part, false) && !shows(part, true));
+  };
+  const inPlace = ({ roots, table, cells }) => {
+    const alike = table ? columnsLike(table, within, fields).map((at) => cells[at]) : [];
+    const inColumn = ([name, value]) => table && differing(value, columnsNamed(table, name).map((at) => cells[at]));
+    return Object.entries(within.row).map(inColumn).find(Boolean) ?? differing(text, alike.length ? alike : roots, !contains && cells);
+  };
+  return placesFor(within).places.map(inPlace).find(Boolean) ?? null;
+}
+
 /** Returns a column that is named like one of the `fields`, if no such column has the text in the row. */
 function columnLacking(text, within, fields) {
   const [{ table, cells } = {}] = placesFor(within).places;
   if (!table) return null;
-  const keys = Object.keys(within.row).flatMap((name) => columnsNamed(table, name));
-  const isLike = ([name = ""]) => fields.some((field) => plainName(name).search(wordsPattern(plainName(field))) >= 0);
-  const alike = [...table.columns.keys()].filter((at) => isLike(table.columns[at]) && !keys.includes(at));
+  const alike = columnsLike(table, within, fields);
   const shows = (cell) => cell && (cellSays(cell, plain(text)) || occurrences(cell, text).length > 0);
   return alike.length && !alike.some((at) => shows(cells[at])) ? table.columns[alike[0]][0] : null;
 }
@@ -287,8 +311,13 @@ function isCaption(box) {
   return !!label && label === first && textOf(label) === textOf(box);
 }
 
+/** Returns the visible notes that the field names as its error message or its description. */
+function notesOf(field) {
+  return [...byIds(field, "aria-errormessage"), ...byIds(field, "aria-describedby")].filter(isVisible);
+}
+
 function alertsShown() {
-  const shown = queryAll(ALERTS).filter(
+  const shown = [...queryAll(ALERTS), ...invalidFields().flatMap(notesOf)].filter(
     (box) => !isField(box) && isVisible(box) && isShowing(box) && !box.querySelector(FIELDS),
   );
   const texts = innermost(shown.filter((box) => !isCaption(box))).map((box) => shorten(textOf(box), 200));
@@ -376,4 +405,4 @@ async function rejection({ texts, selectors }, entries) {
   return null;
 }
 
-expose({ mark, lookFor, columnLacking, showing, alertsShown, rejection });
+expose({ mark, lookFor, inOtherCase, columnLacking, showing, alertsShown, rejection });

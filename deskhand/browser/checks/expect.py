@@ -40,6 +40,8 @@ async def check(
         try:
             for one in checks:
                 await _TESTS[one.kind](view, one)
+            for one in checks:
+                await _require_typed_case(view, one)
         except NotYet as reason:
             if objected and await objected():
                 raise DeskhandError.of(reason.error) from None
@@ -139,6 +141,17 @@ async def _require_in_its_column(view: View, check: Check) -> None:
                 "Add the column that is meant to in_row, with this value."
             )
             raise NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
+
+
+async def _require_typed_case(view: View, check: Check) -> None:
+    """Raises if a check that holds has found a typed text only in another case."""
+    if not check.typed:
+        return
+    query = {**check.model_dump(), "contains": check.contains, "fields": check.entered_in}
+    for _, text in await view.call_all("inOtherCase", query, not view.history.entries):
+        if text:
+            message = f'The page has "{text}"{where(check.within)} only with other upper and lower case.'
+            raise NotYet(Code.CHECK_FAILED, message, look="fails", other_case=True)
 
 
 async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) -> None:

@@ -47,7 +47,7 @@ def judge(view: View, answers: Sequence[FrameReply]) -> LookVerdict:
     """Returns the verdict on a look that found nothing. The main frame's reply must be first in `answers`."""
     if not answers or not all(answer.get("page") for answer in answers):
         return LookVerdict("cannot_tell")
-    if doubt := _doubt_about_page(view, answers):
+    if doubt := doubt_about_page(view, answers):
         return doubt
     if cause := next(filter(None, (answer.get("unsearched") for answer in answers)), None):
         why = f"A list draws only some of its rows, and could not be searched: {cause}."
@@ -116,7 +116,8 @@ def _segments(url: str) -> list[str]:
     return [name for name in bare if name not in ("", "index", "default")]
 
 
-def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict | None:
+def doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict | None:
+    """Returns the reason why the page may lack its content, if there is one."""
     origins, main = site_origins(view.site), answers[0]["page"]
     own = [main, *(each["page"] for each in answers[1:] if origin_of(each["page"]["url"]) in origins)]
 
@@ -140,6 +141,10 @@ def _doubt_about_page(view: View, answers: Sequence[FrameReply]) -> LookVerdict 
             advice = "If the page shows nothing from it, list it under requests.noise in site.yaml."
             if failure["status"] in (404, 410) and (value := _asked_value(view, failure["url"])):
                 advice = f'The site may have no record "{value}". Check the value that the job was given.'
+            if failure["status"] in (400, 422):
+                advice = (
+                    f"The site refused what was asked for. Check the values that the job was given. {advice}"
+                )
             if failure["writes"] and not failure["status"]:
                 advice = (
                     f"If it was blocked as a write but only reads, list it under requests.reads. {advice}"
@@ -172,9 +177,14 @@ def _asked_value(view: View, url: str) -> str | None:
     asked = {*parts(view.url), *(value.casefold() for value in view.history.entries.values() if value)}
     # A word may name a collection, unless it follows one that the page's address has too.
     own = _segments(url)
-    last = own[-1:] if len(own) > 1 and own[-2] in asked else []
+    last = own[-1:] if len(own) > 1 and _stem(own[-2]) in map(_stem, asked) else []
     named = (part for part in parts(url) if part in last or re.search(r"\d|@", part))
     return next((part for part in named if part in asked and not re.fullmatch(r"v\d+", part)), None)
+
+
+def _stem(segment: str) -> str:
+    """A page and its data may spell one collection differently, as `work-pool` and `work_pools`."""
+    return re.sub(r"[-_]|s$", "", segment)
 
 
 def _may_be_data(failure: FrameReply, origins: frozenset[str], *, lists_nothing: bool) -> bool:

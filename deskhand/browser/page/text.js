@@ -26,9 +26,13 @@ function tidy(text) {
 
 /** Lowers the case, and replaces typographic quotes and dashes with ASCII ones. */
 function fold(text) {
+  return foldMarks(text).toLowerCase();
+}
+
+/** Like `fold`, but keeps the case. */
+function foldMarks(text) {
   return text
     .normalize("NFKC")
-    .toLowerCase()
     .replace(/[‘’]/g, "'")
     .replace(/[“”]/g, '"')
     .replace(/[−‐‑]/g, "-");
@@ -109,8 +113,8 @@ function isField(element) {
 }
 
 /** A pattern for the text as whole words: `Paid` is not in `Unpaid`, nor `12` in `12.50` or `1,012`. */
-function wordsPattern(text) {
-  const wanted = plain(text);
+function wordsPattern(text, folded = fold) {
+  const wanted = tidy(folded(text));
   const letter = "[[\\p{L}\\p{N}\\p{M}]--[\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}]]";
   const edge = (character, pattern) => (new RegExp(letter, "v").test(character ?? "") ? pattern : "");
   const before = edge(wanted[0], `(?<!${letter})`) + (/^\d/.test(wanted) ? "(?<!\\d[.,])" : "");
@@ -123,22 +127,23 @@ function wordsPattern(text) {
   return new RegExp(before + body + after, "gv");
 }
 
-/** Each place where `text` shows under `root`, as the nodes that hold it. */
+/** Each place where `text` shows under `root`, as the nodes that hold it. With `options.cased`, the case must match. */
 function occurrences(root, text, options) {
+  const folded = options?.cased ? foldMarks : fold;
   if (!plain(text)) return [];
   let whole = "";
   const spans = [];
   for (const [node, raw] of piecesOf(root, options)) {
     const start = whole.length;
     whole += /\S/.test(raw)
-      ? fold(raw)
+      ? folded(raw)
           .replace(/[\u200b-\u200f\u00ad\ue000-\uf8ff]/g, "")
           .replace(/\s/g, " ")
       : raw && " ";
     if (node && /\S/.test(raw)) spans.push({ node, start, end: whole.length });
   }
   let first = 0;
-  return [...whole.matchAll(wordsPattern(text))].map(({ index, 0: match }) => {
+  return [...whole.matchAll(wordsPattern(text, folded))].map(({ index, 0: match }) => {
     while (spans[first].end <= index) first++;
     const nodes = [];
     for (let at = first; spans[at]?.start < index + match.length; at++) nodes.push(spans[at].node);

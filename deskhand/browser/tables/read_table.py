@@ -8,7 +8,7 @@ from playwright.async_api import Frame
 from pydantic import JsonValue
 
 from deskhand.browser.actions.pointer import click_when_ready, retry_look
-from deskhand.browser.checks.looks import require_conclusive
+from deskhand.browser.checks.looks import doubt_about_page, require_conclusive
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
 from deskhand.browser.page.targets import (
@@ -331,7 +331,10 @@ async def _find(view: View, step: ReadTable, *, continues: bool) -> tuple[Frame,
         f"The columns are {there}." if others else "The page has no table, and does not say that it is empty."
     )
     selected = f' that fits "{step.css}"' if step.css else ""
-    advice += "" if others else " If the list is built otherwise, select its rows with `css` and `cells`."
+    if all(look.get("page") for look in looks) and (doubt := doubt_about_page(view, looks)):
+        advice += f" {doubt.why}"
+    elif not (others or step.css):
+        advice += " If the list is built otherwise, select its rows with `css` and `cells`."
     message = f"No table{where(step.within)}{selected} has the columns {quoted(step.columns)}. {advice}"
     raise NotYet(Code.TARGET_NOT_FOUND, message, near=[name for names in others for name in names])
 

@@ -4,7 +4,8 @@ const MOST_SEARCHED_ROWS = 200000;
 let rowSearch = null;
 
 /** Scrolls through the virtualized tables, and returns the matching rows in `hits`, each as {grid, record}. */
-async function* searchRows(wanted, roots) {
+async function* searchRows(within, roots) {
+  const wanted = Object.entries(within.row);
   const names = wanted.map(([name]) => name);
   const [grids] = yield* gridsWith(names, () => tablesFor(names, roots));
   const search = { grids: grids.filter((grid) => isVirtual(grid.look())), hits: [] };
@@ -18,9 +19,9 @@ async function* searchRows(wanted, roots) {
     if (records.length > MOST_SEARCHED_ROWS) throw new IncompleteRead(`it has more than ${MOST_SEARCHED_ROWS} rows`);
     const fits = ({ notice, texts }) =>
       !notice && tests.every(([columns, value]) => columns.some((at) => plain(texts[at]) === value));
+    const textsOf = ({ texts }, name) => columnsNamed(grid, name).map((at) => texts[at] ?? "");
     search.hits.push(
-      ...records
-        .filter(fits)
+      ...preferringCase(records.filter(fits), records, within, textsOf)
         .map((record) => ({ grid, record, columns: tests.flatMap(([columns]) => columns) })),
     );
   }
@@ -68,7 +69,7 @@ async function* showHit(hit, seek) {
 }
 
 async function* revealRows(within, roots, seek, known) {
-  const search = known ?? (yield* searchRows(Object.entries(within.row), roots));
+  const search = known ?? (yield* searchRows(within, roots));
   if (!search.grids.length) return { search, found: placesFor(within) };
   const elsewhere = placesFor(within).places.filter(
     ({ table }) => !search.grids.some(({ element }) => element === table.element),

@@ -105,10 +105,24 @@ function regionsNamed(name, roots) {
 }
 
 /**
+ * Narrows the `matching` rows to those that have the values of `in_row` in the same case, if any do. The first column
+ * names the record, so a row with exactly that name rules out its namesakes, even if its other values differ.
+ * `orAnyCase` keeps those namesakes if no row is left. `textsOf(row, column)` returns a row's texts in a column.
+ */
+function preferringCase(matching, all, { row, orAnyCase }, textsOf) {
+  const [key, ...others] = Object.keys(row);
+  const isExact = (one, name) => textsOf(one, name).some((text) => tidy(foldMarks(text)) === tidy(foldMarks(row[name])));
+  const named = matching.filter((one) => isExact(one, key));
+  if (!named.length) return !orAnyCase && matching.length && all.some((one) => isExact(one, key)) ? [] : matching;
+  const exact = named.filter((one) => others.every((name) => isExact(one, name)));
+  return exact.length ? exact : named;
+}
+
+/**
  * Returns the `places` that a step is limited to, each as {roots}, with {table, cells} for a row. If there
  * are none, `lack` says what is missing: a dialog, region, table, column or row.
  */
-function placesFor({ row, dialog, region }) {
+function placesFor({ row, dialog, region, orAnyCase }) {
   let groups = dialog ? openDialogs().map((box) => [box]) : [[document]];
   if (!groups.length) return { places: [], lack: "dialog" };
   const outer = groups.flat();
@@ -133,7 +147,11 @@ function placesFor({ row, dialog, region }) {
   // A total or a heading is chosen only by its label, and only if no record fits.
   const records = matching.filter((one) => !isNotice(one, one.table));
   const byLabel = wanted.some(([, value]) => !AMOUNT.test(value));
-  const places = (records.length || !byLabel ? records : matching).map(({ roots, parts, table, cells }) => ({ roots: roots ?? parts, table, cells }));
+  const textsOf = ({ table, cells }, name) =>
+    columnsNamed(table, name).flatMap((at) => (cells[at] ? [cellText(cells[at]), textOf(cells[at]), firstLineOf(cells[at])] : []));
+  const all = fitting.flatMap((table) => table.rows);
+  const chosen = preferringCase(records.length || !byLabel ? records : matching, all, { row, orAnyCase }, textsOf);
+  const places = chosen.map(({ roots, parts, table, cells }) => ({ roots: roots ?? parts, table, cells }));
   if (places.length) return { places };
   // One card may be a record's own page, which says nothing about other records.
   const isList = ({ inferred, rows }) => !inferred || (rows.length > 1 && !rows.some(({ doubtful }) => doubtful));
@@ -151,7 +169,11 @@ function placesFor({ row, dialog, region }) {
 
 /** Whether the cell's first line is the value. A record's name often has details or actions below it. */
 function firstLineIs(cell, value) {
-  return !!value && !!cell?.firstElementChild && plain(cell.innerText?.trim().split("\n")[0] ?? "") === value;
+  return !!value && !!cell?.firstElementChild && plain(firstLineOf(cell)) === value;
+}
+
+function firstLineOf(cell) {
+  return cell.innerText?.trim().split("\n")[0] ?? "";
 }
 
 function describePlace({ roots, cells, name }) {

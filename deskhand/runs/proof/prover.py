@@ -1,5 +1,6 @@
 """Gathering the evidence for one playbook's writes: when each `done_when` runs, and what follows from it."""
 
+import re
 from dataclasses import replace
 from itertools import dropwhile, takewhile
 
@@ -7,7 +8,7 @@ from deskhand.core.errors import Code, Error
 from deskhand.guardrails.writes.ledger import Entry
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.values import walk
+from deskhand.playbooks.values import names, walk
 from deskhand.runs.attempts import DRAIN, Attempts
 from deskhand.runs.context import RunContext
 from deskhand.runs.journal import Mark
@@ -20,6 +21,7 @@ from deskhand.runs.steps import NEEDS_NO_PAGE, gives_input, input_in, is_positiv
 from deskhand.runs.walk import Frame, Later
 
 _PAGE_STANDS = (None, Code.CHECK_FAILED, Code.WRITE_BLOCKED, Code.WRITE_REJECTED)
+_WORD_OF_A_TEMPLATE = re.compile(r"(?:\$\{[^}]*\}|\S)+")
 
 
 class Prover:
@@ -27,7 +29,11 @@ class Prover:
         self._run, self._state, self._playbook, self._top = run, run.state, playbook, top
         self._attempts = attempts
         self.done_when = DoneWhen(
-            run, playbook.done_when, top, ends_the_run=run.job.plan.playbook is playbook
+            run,
+            playbook.done_when,
+            top,
+            ends_the_run=run.job.plan.playbook is playbook,
+            strict_steps=_strict(playbook) if playbook.skip_if_done else (),
         )
 
     def _own(self, step: s.Step, frame: Frame) -> DoneWhen:
@@ -75,7 +81,7 @@ class Prover:
         """No write goes out where `done_when` cannot work, or where `skip_if_done` rests on it in vain."""
         skips = self._playbook.skip_if_done and done_when is self.done_when and not done_when.writes()
         if skips:
-            done_when = replace(done_when, steps=_with_fields(done_when.steps, self._playbook))
+            done_when = replace(done_when, steps=done_when.strict_steps)
         found = await done_when.ask(aside=aside, tries=LOOKS if skips else ATTEMPTS)
         if found.verdict == "broken" or (skips and found.verdict not in ("holds", "fails")):
             return Failed.of(Code.CHECK_FAILED, f"The run stopped before its write, since {found}")
@@ -250,8 +256,10 @@ class Prover:
         return Failed.of(Code.NOT_PROVEN, f"{written} {found}")
 
 
-def _with_fields(steps: tuple[s.Step, ...], playbook: Playbook) -> tuple[s.Step, ...]:
-    """Returns the steps, with `entered_in` set on each check that does not name its text's column."""
+def _strict(playbook: Playbook) -> tuple[s.Step, ...]:
+    """Returns the steps of `done_when`, with `typed` and `entered_in` set on their checks."""
+    typed = [step.text for step in walk(playbook.steps) if isinstance(step, s.Typed) and not step.secret]
+    typed_names, fixed = names(typed), [text for text in typed if text.strip() and not names(text)]
     entries = [
         (step.text if isinstance(step, s.Fill) else step.option, locator.name)
         for step in walk(playbook.steps)
@@ -261,6 +269,12 @@ def _with_fields(steps: tuple[s.Step, ...], playbook: Playbook) -> tuple[s.Step,
     ]
 
     def checked(check: s.Check) -> s.Check:
+        if check.kind == "expect":
+            texts = (check.text, *check.within.row.values())
+            words = (word for text in texts for word in _WORD_OF_A_TEMPLATE.findall(text))
+            parts = [word for word in words if names(word) & typed_names]
+            parts += [part for part in fixed if any(part.casefold() in text.casefold() for text in texts)]
+            check = check.model_copy(update={"typed": tuple(dict.fromkeys(parts))})
         if not check.within.row or check.text in check.within.row.values():
             return check
         fields = tuple(name for text, name in entries if text == check.text)
@@ -272,7 +286,7 @@ def _with_fields(steps: tuple[s.Step, ...], playbook: Playbook) -> tuple[s.Step,
         blocks = vars(step).keys() & {"steps", "otherwise"}
         return step.model_copy(update={name: tuple(map(marked, getattr(step, name))) for name in blocks})
 
-    return tuple(map(marked, steps))
+    return tuple(map(marked, playbook.done_when))
 
 
 def _needs_this_page(later: Later) -> bool:

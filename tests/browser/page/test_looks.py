@@ -5,6 +5,7 @@ import pytest
 from aiohttp import web
 
 from deskhand.browser.checks.looks import leads_to
+from deskhand.browser.checks.page_errors import with_page_error
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import Open, ReadTable, Sees, Within
 from tests.support.pages import click, expect, fails, perform, read, seen
@@ -244,3 +245,34 @@ async def test_a_title_is_not_listed_as_a_column(show):
     driver = await show(f"<table><tr><th colspan=4>Refunds{HEAD}<th><tr><td>R-2<td>Open<td></table>")
     with fails(Code.TARGET_NOT_FOUND, 'The columns are "Ref", "State".'):
         await driver.act(ReadTable(columns=("Sum",), store_as="rows", timeout=AT_ONCE))
+
+
+async def test_of_rows_that_differ_only_in_case_the_exact_one_is_taken(show):
+    driver = await show(f"<table>{HEAD}<tr><td>bob<td>Paid<tr><td>Bob<td>Open</table>")
+    assert await look(driver, "Open", row={"Ref": "Bob"}) == "holds"
+    assert await look(driver, "Paid", row={"Ref": "bob"}) == "holds"
+    assert await look(driver, "Paid", row={"Ref": "Bob", "State": "Paid"}) == "fails"
+    assert await look(driver, "Bob", "expect_no", row={"Ref": "Bob", "State": "Paid"}) == "fails"
+
+
+async def test_a_failed_check_quotes_the_note_of_an_invalid_field(show):
+    driver = await show("<input aria-invalid=true aria-describedby=note><p id=note>Must be 0 or greater</p>")
+    with fails(Code.CHECK_FAILED, "Must be 0 or greater"):
+        await perform(driver, expect("Saved", "expect", AT_ONCE))
+
+
+async def test_a_refused_request_for_the_pages_data_is_named_as_the_cause(show, pages):
+    pages.routes |= {"/api/work_pools/etl": answer("", 404), "/api/runs": answer("", 422)}
+    driver = await show("Home")
+    for request, advice in [("/api/work_pools/etl", 'no record "etl"'), ("/api/runs", "Check the values")]:
+        await visit(driver, pages, f"Queues<script>fetch('{request}')</script>", "/work-pool/etl")
+        with fails(Code.CHECK_FAILED, advice):
+            await driver.check(seen("Gone", "expect_no"), None, patient=False)
+        with fails(Code.TARGET_NOT_FOUND, advice):
+            await driver.act(ReadTable(columns=("Ref",), store_as="rows", timeout=AT_ONCE))
+
+
+async def test_the_text_under_a_heading_that_reports_a_failure_is_quoted(show):
+    driver = await show("<div><h2>Something went wrong</h2><p>Invalid limit</p></div>")
+    error = await with_page_error(driver, DeskhandError(Code.TARGET_NOT_FOUND, "No table."))
+    assert "Something went wrong Invalid limit" in str(error)
