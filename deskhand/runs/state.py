@@ -371,16 +371,12 @@ class RunState(BaseModel):
 
     # done_when.
 
-    def record_look(
-        self, proof: str, verdict: Verdict, about: Sequence[Entry], *, ahead: bool, other_case: bool = False
-    ) -> None:
+    def record_look(self, proof: str, verdict: Verdict, about: Sequence[Entry], *, ahead: bool) -> None:
         """`about` are the writes that this `done_when` speaks of."""
         looks = self.looks.setdefault(proof, [])
         if verdict == "holds":
             self._confirm(evidence.confirmed_by_done_when(about, looks), "done_when")
-        looks.append(
-            Look(verdict=verdict, before=self.ledger.next_marker, ahead=ahead, other_case=other_case)
-        )
+        looks.append(Look(verdict=verdict, before=self.ledger.next_marker, ahead=ahead))
 
     def settle_by_done_when(self, doubted: Sequence[Entry]) -> None:
         self._confirm(doubted, "done_when")

@@ -150,8 +150,11 @@ async def _require_typed_case(view: View, check: Check) -> None:
     query = {**check.model_dump(), "contains": check.contains, "fields": check.entered_in}
     for _, text in await view.call_all("inOtherCase", query, not view.history.entries):
         if text:
-            message = f'The page has "{text}"{where(check.within)} only with other upper and lower case.'
-            raise NotYet(Code.CHECK_FAILED, message, look="fails", other_case=True)
+            message = (
+                f'The page has "{text}"{where(check.within)} only with other upper and lower case, so the '
+                "job may or may not be done. Give the value as the site shows it, or remove skip_if_done."
+            )
+            raise NotYet(Code.CHECK_FAILED, message, look="cannot_tell")
 
 
 async def _require_shown(view: View, check: Check, looks: Sequence[FrameReply]) -> None:

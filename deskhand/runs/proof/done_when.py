@@ -36,8 +36,6 @@ class Finding:
     """The run had to wait for the site before this look."""
     lacks_row: bool = False
     """It fails because the page has no such row."""
-    other_case: bool = False
-    """It fails only because the page has a typed text in another case."""
 
     def __str__(self) -> str:
         said = {"holds": "holds", "fails": "fails", "broken": "cannot work"}.get(self.verdict, "cannot tell")
@@ -55,8 +53,6 @@ class DoneWhen:
     ends_the_run: bool = False
     by_agent: bool = False
     """A model wrote the steps, so the agent's restrictions apply to them."""
-    strict_steps: tuple[Step, ...] = ()
-    """The steps as they are asked to decide a skip."""
 
     @property
     def name(self) -> str:
@@ -157,9 +153,7 @@ class DoneWhen:
         return self._record(found, ahead=False)
 
     def _record(self, found: Finding, *, ahead: bool) -> Finding:
-        self.run.state.record_look(
-            self.name, found.verdict, self.writes(), ahead=ahead, other_case=found.other_case
-        )
+        self.run.state.record_look(self.name, found.verdict, self.writes(), ahead=ahead)
         return found
 
     async def _look(
@@ -182,9 +176,6 @@ class DoneWhen:
     async def _run_steps(self, options: StepOptions, *, before: bool, last: bool, in_full: bool) -> Finding:
         """Runs the steps once. A page does not reload itself, so stated timeouts count only `in_full`."""
         run, page, denied = self.run, self.run.page, False
-        # Where only the case was wrong before a write, only the right case is evidence after it.
-        steps = self.strict_steps if any(look.other_case for look in self.looks) else self.steps
-        other_case: Finding | None = None
         options = options | StepOptions(
             mode="proof", patient=options.get("patient", False) or bool(self._stated_seconds)
         )
@@ -192,9 +183,9 @@ class DoneWhen:
             options["by_agent"] = True
 
         async def perform(step: Step, frame: Frame) -> Done | tuple[str, Error]:
-            nonlocal denied, other_case
+            nonlocal denied
             assert isinstance(step, PageStep)
-            options["last"] = last and step is steps[-1] and not self._rests_on_absence
+            options["last"] = last and step is self.steps[-1] and not self._rests_on_absence
             options["as_loaded"] = last and isinstance(step, Open) and self._rests_on_rows
             step = step if in_full else step.model_copy(update={"timeout": None})
             report = await run.perform(step, frame.values, **options)
@@ -204,12 +195,6 @@ class DoneWhen:
             error = report.failure
             not_yet = before and error and error.details.get("look") == "fails"
             run.log(step, frame, report, "not done yet" if not_yet else None)
-            if error and error.details.get("other_case"):
-                # A later step may fail in any case, and then the case does not decide.
-                other_case = Finding(
-                    "fails", f"{worded(step, frame.values)}: {error.message}", other_case=True
-                )
-                return Done(report.value)
             return (worded(step, frame.values), error) if error else Done(report.value)
 
         for _ in range(LOSSES):
@@ -221,15 +206,15 @@ class DoneWhen:
             page.on_track &= options["aside"] or not loads_a_page
             try:
                 frame = replace(self.frame, given=self.frame.values, stored={}, rest=(), outer=())
-                stopped = await walk(steps, frame, perform)
+                stopped = await walk(self.steps, frame, perform)
             except DeskhandError as error:
                 if error.code != Code.BAD_VALUE:
                     raise
                 return Finding("cannot_tell", str(error))
             if not isinstance(stopped, tuple):
-                if denied and self._rests_on_absence:
-                    return Finding("cannot_tell", _DENIED)
-                return other_case or Finding("holds")
+                return (
+                    Finding("cannot_tell", _DENIED) if denied and self._rests_on_absence else Finding("holds")
+                )
             if stopped[1].code not in LOST:
                 return finding_for(*stopped, denied=denied)
         return Finding("cannot_tell", "The browser or the login was lost each time.")

@@ -19,8 +19,6 @@ class Look(Model):
     """The marker of the next write. All writes with a lower marker had gone out."""
     ahead: bool = True
     """It was made ahead of a step that might write, and not to prove the steps before it."""
-    other_case: bool = False
-    """It failed only because the page has a typed text in another case."""
 
 
 def came_to_hold(looks: Sequence[Look]) -> bool:

@@ -29,11 +29,7 @@ class Prover:
         self._run, self._state, self._playbook, self._top = run, run.state, playbook, top
         self._attempts = attempts
         self.done_when = DoneWhen(
-            run,
-            playbook.done_when,
-            top,
-            ends_the_run=run.job.plan.playbook is playbook,
-            strict_steps=_strict(playbook) if playbook.skip_if_done else (),
+            run, playbook.done_when, top, ends_the_run=run.job.plan.playbook is playbook
         )
 
     def _own(self, step: s.Step, frame: Frame) -> DoneWhen:
@@ -81,7 +77,7 @@ class Prover:
         """No write goes out where `done_when` cannot work, or where `skip_if_done` rests on it in vain."""
         skips = self._playbook.skip_if_done and done_when is self.done_when and not done_when.writes()
         if skips:
-            done_when = replace(done_when, steps=done_when.strict_steps)
+            done_when = replace(done_when, steps=_strict(self._playbook))
         found = await done_when.ask(aside=aside, tries=LOOKS if skips else ATTEMPTS)
         if found.verdict == "broken" or (skips and found.verdict not in ("holds", "fails")):
             return Failed.of(Code.CHECK_FAILED, f"The run stopped before its write, since {found}")

@@ -181,14 +181,13 @@ async def test_the_text_under_a_refused_field_is_quoted(job, pages):
     ("before", "after", "status", "writes"),
     [
         ("<td>Ops<td>HELLO<td>Open", "", "succeeded", 0),
-        ("<td>Ops<td>hello<td>Open", "<td>Ops<td>HELLO<td>Open", "succeeded", 1),
-        ("<td>ops<td>HELLO<td>Open", "<td>ops<td>HELLO<td>Open<tr><td>Ops<td>HELLO<td>Open", "succeeded", 1),
-        ("<td>Ops<td>hello<td>Open", "<td>Ops<td>hello<td>Open", "needs_review", 1),
+        ("<td>Ops<td>hello<td>Open", "", "failed", 0),
+        ("<td>ops<td>HELLO<td>Open", "", "failed", 0),
         ("<td>other<td>text<td>Open", "<td>ops<td>hello<td>Open", "succeeded", 1),
         ("<td>ops<td>hello<td>Draft", "<td>ops<td>hello<td>Open", "succeeded", 1),
     ],
 )
-async def test_a_typed_text_in_another_case_decides_no_skip(job, pages, before, after, status, writes):
+async def test_a_typed_text_in_another_case_stops_the_run(job, pages, before, after, status, writes):
     head = "<table><tr><th>Name<th>Value<th>State<tr>"
 
     async def listing(_):
@@ -198,7 +197,7 @@ async def test_a_typed_text_in_another_case_decides_no_skip(job, pages, before, 
 
     pages.routes["/list"] = listing
     steps = "steps: [{open: /}, {fill: Name, with: Ops}, {fill: Value, with: HELLO}, {click: Refund}]\n"
-    checks = "{expect: HELLO, in_row: {Name: Ops}, timeout: 0.5}, {expect: OPEN, in_row: {Name: Ops}}"
+    checks = "{expect: [OPEN, HELLO], in_row: {Name: Ops}, timeout: 0.5}"
     proof = f"done_when: [{{open: /list}}, {checks}]\nskip_if_done: true"
     result = await job(f"<input title=Name><input title=Value>{TWO}", steps + proof)
     assert (result.status, len(pages.posts)) == (status, writes)
