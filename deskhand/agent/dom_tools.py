@@ -184,7 +184,8 @@ def proof_tool(capabilities: c.Capabilities) -> list[Schema]:
     """Returns the schema of `done_when`, if the job's writes are bound to a plan."""
     about = (
         "What url will show (expect) or lack (absent) only after the write, in row {column: cell} if given. "
-        "Name the record. It is checked in another tab, so you keep your page."
+        "Name the record. Use only the job's values and texts that you have seen, never a guessed wording. "
+        "It is checked in another tab, so you keep your page."
     )
     return [("done_when", about, object_of("url row? expect? absent?"))] * capabilities.declare
 

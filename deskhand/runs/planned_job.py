@@ -68,14 +68,15 @@ def records_of(proof: Proof, binding: Binding) -> list[str]:
 
     A record that is added to another, as a version is to a project, is known by its own texts.
     """
-    parts, plan = naming.segments_in(proof.url), binding.plan
+    plan = binding.plan
     texts = [each for each in plan.values if not (naming.amounts_of(each) or naming.is_short(each))]
     if plan.creates and len(binding.records) == 1 and texts and _values_of(proof, texts, None) == texts:
         return [*binding.records]
     return [
         each
         for each in binding.records
-        if naming.key_of(each) in parts or any(naming.says(t, naming.key_of(each)) for t in _texts_of(proof))
+        if naming.is_in_path(each, proof.url)
+        or any(naming.says(t, naming.key_of(each)) for t in _texts_of(proof))
     ]
 
 
@@ -90,7 +91,7 @@ def _values_of(proof: Proof, values: Sequence[str], locale: str | None) -> list[
 
 def _is_a_records_page(url: str, binding: Binding) -> bool:
     parts = naming.segments_in(url)
-    return "".join(parts[-1:]).isdigit() or any(naming.key_of(each) in parts for each in binding.records)
+    return "".join(parts[-1:]).isdigit() or any(naming.is_in_path(each, url) for each in binding.records)
 
 
 def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> str | None:

@@ -23,6 +23,7 @@ def job(directive, records=("12013",), values=(), **more):
 CANCEL = job("Storniere die Bestellung 12013")
 REFUND = job("Reembolsa 4,50 € del pedido 12013", values=("4,50 €",), deeds=("refund",))
 NEW = job("Ajoute la cliente Zoë Quinn", records=(), values=("Zoë Quinn",), creates=True)
+REPO = job("Describe acme/shop as Tools", records=("acme/shop",), values=("Tools",))
 NEWEST = job("Cancel the newest order", records=(), described=True)
 
 
@@ -62,6 +63,9 @@ def ruling(binding, write):
         (NEW, press("Save", "/c/add/", "Add", typed={"name": "Zoë Quinn"}), Allow),
         (NEW, press("Save", "/c/add/", "Add", typed={"name": "Ada Berg"}), Refuse),
         (NEW, press("Save", "/c/7", "Ada Berg", typed={"name": "Zoë Quinn"}), Refuse),
+        (REPO, press("Update", "/acme/shop/settings", "Settings", typed={"text": "Tools"}), Allow),
+        (REPO, press("Update", "/acme/shop-2/settings", "Settings", typed={"text": "Tools"}), Refuse),
+        (REPO, press("Update", "/other/shop/settings", "Settings", typed={"text": "Tools"}), Refuse),
         (NEWEST, press("Cancel"), Refuse),
         (NEWEST.model_copy(update={"named": ("12013",)}), press("Cancel"), Allow),
         (

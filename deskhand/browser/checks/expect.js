@@ -260,6 +260,7 @@ async function lookFor(text, within, { stored, absence, whole, wrote }) {
     textStates,
     flaws: [...flaws],
     longerCell,
+    pagedBeside: absence && Object.values(within.row).includes(text) && places[0]?.table ? signOfOtherPages(places[0].table) : null,
     unsearched: unsure,
     mayReturn: absence && mayReturn(text, wrote),
     page,

@@ -218,6 +218,12 @@ def _require_list_loaded(view: View, looks: Sequence[FrameReply], text: str) -> 
 async def _expect_no(view: View, check: Check) -> None:
     looks = await _look_for(view, check.text, check.within, absence=True)
     with adding_verdict(view, looks):
+        if sign := next(filter(None, (look.get("pagedBeside") for look in looks)), None):
+            message = (
+                f"{_still_there(check, looks)} The list shows {sign}, and one page of several could not "
+                "prove that the row is gone. Filter the list down to one page."
+            )
+            raise NotYet(Code.CHECK_FAILED, message, look="broken")
         if any(_text_states(looks)):
             raise NotYet(Code.CHECK_FAILED, _still_there(check, looks))
         if _flaws(looks):

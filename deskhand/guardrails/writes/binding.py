@@ -208,8 +208,7 @@ class _Candidate:
     def _records(self) -> tuple[str, ...]:
         """The plan's records that the write is made on."""
         records, place = self.binding.records, self.cause.place
-        parts = naming.segments_in(self.write.url)
-        if in_address := [each for each in records if naming.key_of(each) in parts]:
+        if in_address := [each for each in records if naming.is_in_path(each, self.write.url)]:
             return tuple(in_address)
         if place.rows:
             by_row = [[each for each in records if _row_names(row, each)] for row in place.rows]

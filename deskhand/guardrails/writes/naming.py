@@ -122,6 +122,11 @@ def segments_in(url: str) -> list[str]:
     return [re.sub(r"\.[a-z]{2,4}$", "", plain(unquote(each))) for each in path.split("/") if each]
 
 
+def is_in_path(record: str, url: str) -> bool:
+    """Whether the record's key is a part of the address's path, or several, as `acme/shop` is."""
+    return f"/{key_of(record)}/" in f"/{'/'.join(segments_in(url))}/"
+
+
 def ids_in(url: str) -> dict[str, str]:
     """Returns the parts of the address's path that have a digit, each with the part before it."""
     parts = segments_in(url)

@@ -276,3 +276,12 @@ async def test_the_text_under_a_heading_that_reports_a_failure_is_quoted(show):
     driver = await show("<div><h2>Something went wrong</h2><p>Invalid limit</p></div>")
     error = await with_page_error(driver, DeskhandError(Code.TARGET_NOT_FOUND, "No table."))
     assert "Something went wrong Invalid limit" in str(error)
+
+
+async def test_a_check_that_a_row_is_gone_cannot_work_on_one_page_of_several(show, pages):
+    table = f"<table>{HEAD}<tr><td>R-1<td>Open<tr><td>R-2<td>Open</table>"
+    driver = await show(f"{table}<p class=pagination><b>1</b> <a href=?page=2>2</a></p>")
+    assert await look(driver, "R-1", "expect_no", row={"Ref": "R-1"}) == "broken"
+    assert await look(driver, "Open", "expect_no", row={"Ref": "R-1"}) == "fails"
+    await visit(driver, pages, table, "/one")
+    assert await look(driver, "R-1", "expect_no", row={"Ref": "R-1"}) == "fails"
