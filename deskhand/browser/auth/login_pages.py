@@ -1,10 +1,11 @@
 """Recognizes a site's login pages by the URLs and forms that were seen while signing in."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Response
@@ -33,6 +34,23 @@ class _VisibleForm(NamedTuple):
 def address_of(url: str) -> str:
     """The URL without its query and fragment."""
     return origin_of(url) + urlsplit(url).path if url.startswith("http") else url
+
+
+def leads_to_login(url: str, logins: Iterable[str]) -> bool:
+    """Whether `url` is a login page. Where pages share a path, the first parameter or the route names one."""
+
+    def page_of(address: str) -> tuple[str, str]:
+        route = re.search(r"#!?(/[^?]*)", address)
+        return re.split("[?#]", address)[0], route[1] if route else ""
+
+    for login in logins:
+        if url.startswith(page_of(login)[0]) and page_of(url) == page_of(login):
+            query = parse_qsl(urlsplit(login).query, keep_blank_values=True)
+            naming = [(name, value) for name, value in query if "/" not in value][:1]
+            given = parse_qsl(urlsplit(url).query, keep_blank_values=True)
+            if set(naming) <= set(given) or _LOGIN_PATH.search(urlsplit(url).path):
+                return True
+    return False
 
 
 class LoginPages:
@@ -85,7 +103,7 @@ class LoginPages:
     async def note_visitor_page(self) -> None:
         """Records the controls of a page that is shown during a sign-in."""
         if self._watching:
-            self.visitor_controls |= await self._keys("controlKeys")
+            self.visitor_controls |= {key for key, _, named in await self._controls() if named}
 
     async def arrived(self) -> None:
         """Records that the sign-in has ended on the current page, which is therefore not a login page."""
@@ -99,8 +117,9 @@ class LoginPages:
             if origin_of(url) not in own or _LOGIN_PATH.search(urlsplit(url).path)
         }
         self.urls.discard(address_of(home))
-        self.visitor_controls -= await self._keys("controlKeys")
-        self.member_controls = await self._keys("visitorControlKeys", [], [*self.form_urls])
+        controls = await self._controls()
+        self.visitor_controls -= {key for key, _, _ in controls}
+        self.member_controls = {key for key, url, _ in controls if leads_to_login(url, self.form_urls)}
         if not (form := await self._form()).password:
             self.forms.discard(form.fingerprint)
 
@@ -147,10 +166,10 @@ class LoginPages:
         if request.method not in SAFE_METHODS and request.resource_type != "ping":
             self._statuses.append(response.status)
 
-    async def _keys(self, function: str, *args: object) -> set[str]:
+    async def _controls(self) -> list[tuple[str, str, bool]]:
         with suppress(PlaywrightError, DocumentGone):  # A page that is being left shows no controls.
-            return set(await self._driver.call(function, *args))
-        return set()
+            return list(await self._driver.call("keyedControls"))
+        return []
 
     async def _form(self) -> _VisibleForm:
         with suppress(PlaywrightError):  # A page that is being left shows no form.

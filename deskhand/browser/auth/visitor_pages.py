@@ -3,7 +3,7 @@
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from deskhand.browser.auth.login_pages import LoginPages
+from deskhand.browser.auth.login_pages import LoginPages, leads_to_login
 from deskhand.browser.network.gate import Gate
 from deskhand.browser.page.driver import Driver
 from deskhand.browser.page.in_page import DocumentGone
@@ -56,8 +56,13 @@ class VisitorPages:
         """The page's controls that lead to the login page, or were seen only before the sign-in."""
         pages = self._pages
         with translated(), suppress(DocumentGone):
-            keys = await self._driver.call("visitorControlKeys", [*pages.visitor_controls], self._addresses())
-            return set(keys) - pages.member_controls
+            controls, logins = await self._driver.call("keyedControls"), self._addresses()
+            keys = {
+                key
+                for key, url, _ in controls
+                if key in pages.visitor_controls or leads_to_login(url, logins)
+            }
+            return keys - pages.member_controls
         self._looked_at = None
         return set()
 

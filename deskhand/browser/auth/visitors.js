@@ -14,23 +14,9 @@ function accountControls() {
   });
 }
 
-/** Whether `url` is the login page. Where pages share a path, the first parameter or the route names the page. */
-function leadsToLogin(url, login) {
-  const route = (each) => each.hash.match(/^#!?(\/[^?]*)/)?.[1];
-  if (url.origin !== login.origin || url.pathname !== login.pathname || route(url) !== route(login)) return false;
-  const [name, value] = [...login.searchParams].find(([, text]) => !text.includes("/")) ?? [];
-  return !name || url.searchParams.get(name) === value || SIGN_IN_MARKUP.test(url.pathname);
-}
-
-function controlKeys() {
-  return accountControls().filter(({ name }) => name).map(({ key }) => key);
-}
-
-/** Returns the keys of the controls that are among `known`, or that lead to one of the addresses `logins`. */
-function visitorControlKeys(known, logins) {
-  const [keys, pages] = [new Set(known), logins.map((each) => URL.parse(each)).filter(Boolean)];
-  const isSign = ({ key, url }) => keys.has(key) || (url && pages.some((login) => leadsToLogin(url, login)));
-  return accountControls().filter(isSign).map(({ key }) => key);
+/** Returns each control's key, address and whether it has a name. The page is told nothing about the login. */
+function keyedControls() {
+  return accountControls().map(({ key, url, name }) => [key, url?.href ?? "", !!name]);
 }
 
 /** Returns what a control's markup calls it. Programmers write that in English on a page in any language. */
@@ -67,4 +53,4 @@ function signOutTexts() {
   return controls.filter(isVisible).map((control) => textOf(control)).filter((text) => /\p{L}/u.test(text) && text.length <= 40);
 }
 
-expose({ controlKeys, visitorControlKeys, signInLinks, passwordPurpose, signOutTexts });
+expose({ keyedControls, signInLinks, passwordPurpose, signOutTexts });
