@@ -182,10 +182,12 @@ function trailWays(node, kind, names, item, words, inRow) {
       if (ways.length === known && item.includes(region)) attempt(withRole, { region });
       if (!names.length && item.includes(region)) attempt([...trailSelectors(element), ...trailPosition(element)], { region });
     }
-  if (!ways.length) attempt(withRole, {});
+  // A region with a number may be named after one record, so the compiler needs a way without it.
+  const needsAnother = () => ways.every(({ within }) => /\d/.test(within.region));
+  if (needsAnother()) attempt(withRole, {});
   const allNumbered = () => ways.every(({ locator }) => /\d/.test(locator.name));
   if (ways.length && kind === "click" && allNumbered()) attempt(trailBesideCount(element), {});
-  if (allNumbered()) attempt(trailSelectors(element), {});
+  if (allNumbered() || needsAnother()) attempt(trailSelectors(element), {});
   return ways;
 }
 

@@ -28,7 +28,13 @@ from deskhand.runs.learning.may_write import rules_for
 from deskhand.runs.learning.other_records import RecordList, other_records, record_list, renamed_record
 from deskhand.runs.learning.params import find_values, take_all_entries
 from deskhand.runs.learning.stated_proofs import done_when_from
-from deskhand.runs.learning.steps import BuiltStep, StepBuilder, require_unbound, shows
+from deskhand.runs.learning.steps import (
+    BuiltStep,
+    StepBuilder,
+    require_no_literal_record,
+    require_unbound,
+    shows,
+)
 from deskhand.runs.learning.tidying import actions_in, without_dead_ends
 from deskhand.runs.learning.trail import LONGEST_TRAIL, RecordedAction, opening
 from deskhand.runs.learning.writes import deliberate, has_effect, standing_messages, writes_of
@@ -232,6 +238,7 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
     values = [value for value in directive.values if value.param and value.name in used]
     values.sort(key=lambda value: value.span or (len(directive.text), 0))
     require_followed(directive, used, built)
+    require_no_literal_record(built, values, directive)
     pattern = directive.pattern(used)
     playbook = Playbook(
         name=f"{demo.site.name}/{name_for(pattern, path)}",

@@ -136,6 +136,11 @@ class Directive:
         """Whether the plan has the text as a value to enter, and not as a record to find."""
         return bool(self.plan and any(same_text(each, text) for each in self.plan.values))
 
+    def is_planned_record(self, text: str) -> bool:
+        """Whether the plan has the text as a record to find, and not as a value to enter."""
+        records = self.plan.records if self.plan else ()
+        return any(is_record(text, each) for each in records) and not self.is_planned_value(text)
+
     def may_identify(self, text: str) -> bool:
         """Whether the directive gives this text to find a record by. A number in it may be only a value."""
         if self.plan and self.plan.records and looks_like_data(text):

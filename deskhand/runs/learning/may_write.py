@@ -202,7 +202,9 @@ def _field_for(value: Value, fields: dict[str, str], built: Sequence[BuiltStep])
     if any(
         control and control.role == "textbox" and not (control.type or control.field) for control in typed
     ):
-        return None  # An editor sends a longer text in pieces.
+        # An editor sends a longer text in pieces. A field with the box's own name holds the whole text.
+        labels = {slug(control.name) for control in typed if control} - {""}
+        return next((name for name in holding if slug(name) in labels), None)
     alike = [name for name in holding if set(slug(name).split("_")) & set(value.name.split("_"))]
     sure = holding if len(value.text) > 3 and not (own - {""}) and amount is None else []
     if value.kind == "choice":  # Its other options may be sent under other names than they show.

@@ -34,7 +34,8 @@ def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
         if isinstance(each.action, Upload) and each.text not in downloaded:
             directive.claim(each.text, "file", entered=True, param=Param(type="file"))
         elif not (isinstance(each.action, Upload) or _is_part_of_next(each, path)):
-            directive.claim(each.text, label_of(each, directive), entered=True)
+            filters = directive.is_planned_record(each.text) and _is_in_a_later_row(each, path)
+            directive.claim(each.text, label_of(each, directive), entered=not filters)
     for each in typed:
         if whole_words(directive.remark()).search(each.text or ""):
             directive.claim(directive.remark(), label_of(each, directive), entered=True)
@@ -115,6 +116,14 @@ def _name_of_field(control: Control, directive: Directive) -> str:
     word = found[1]
     is_alike = any(len(each) > 3 and each in word for each in name_from(label).split("_"))
     return word if directive.says(word) or not (label.isalpha() or is_alike) else label
+
+
+def _is_in_a_later_row(typed: RecordedAction, path: Sequence[RecordedAction]) -> bool:
+    """Whether a later action is in a row that shows the typed text, as it is after a list's filter."""
+    rows = (each.control.row for each in path[path.index(typed) + 1 :] if each.control)
+    return any(
+        whole_words(typed.text or "").search(cell) for row in rows if row for cell in row.cells.values()
+    )
 
 
 def _is_part_of_next(typed: RecordedAction, path: Sequence[RecordedAction]) -> bool:

@@ -22,7 +22,13 @@ from deskhand.runs.learning.directive import (
     whole_words,
 )
 from deskhand.runs.learning.params import label_of
-from deskhand.runs.learning.targets import ChosenTarget, choose_target, has_the_records_words, remainder
+from deskhand.runs.learning.targets import (
+    ChosenTarget,
+    choose_target,
+    has_the_records_words,
+    literal_texts,
+    remainder,
+)
 from deskhand.runs.learning.trail import Control, PageSnapshot, RecordedAction
 from deskhand.runs.learning.writes import creates, has_effect, writes_of
 
@@ -131,7 +137,11 @@ class StepBuilder:
         control = getattr(recorded, which)
         searched = any(_searches(each) for each in since_last_open(self.built))
         chosen = bool(control) and _is_the_chosen_records(control, self.built)
-        if choice := control and choose_target(control, self.addresses, searched=searched, chosen=chosen):
+        arrival = _arrival(self.built)
+        picked = names(arrival.step) if arrival and arrival.picks else set()
+        if choice := control and choose_target(
+            control, self.addresses, searched=searched, chosen=chosen, picked=picked
+        ):
             return self._for_any_record(choice) if chosen and not control.row else choice
         what = f'{control.role} "{control.name}"' if control else "control"
         self.directive.faults.append(
@@ -234,10 +244,15 @@ def _searches(built: BuiltStep) -> bool:
     return bool(names(step.url) if isinstance(step, s.Open) else built.source.searches and names(step))
 
 
+def _arrival(built: Sequence[BuiltStep]) -> BuiltStep | None:
+    """The step that led to the current page."""
+    return next((each for each in reversed(built) if each.source.moved), None)
+
+
 def _is_the_chosen_records(control: Control, built: Sequence[BuiltStep]) -> bool:
     """Whether the control is on the page of a picked record, or in a menu just opened in its row."""
     if not control.row:
-        arrival = next((each for each in reversed(built) if each.source.moved), None)
+        arrival = _arrival(built)
         return bool(arrival and arrival.picks and not control.item)
     opener = (
         built[-1].source.control
@@ -295,6 +310,20 @@ def require_unbound(built: Sequence[BuiltStep], directive: Directive, notes: lis
                 "so every run would go to that same record. "
                 "Name the record in the directive, and reach it by a search or from its list."
             )
+
+
+def require_no_literal_record(
+    built: Sequence[BuiltStep], params: Sequence[Value], directive: Directive
+) -> None:
+    """Adds a fault for each target that spells out the job's record, although a param stands for it."""
+    records = [each for each in params if not each.entered or directive.is_planned_record(each.text)]
+    for at, each in enumerate(built):
+        for record in records:
+            if any(map(whole_words(record.text).search, literal_texts(each.step))):
+                directive.faults.append(
+                    f'Step {at + 1} looks for "{record.text}" whatever {record.name} is, so every run would '
+                    f"go to that same record. Write that step by hand, with ${{{record.name}}}."
+                )
 
 
 def _all(directive: Directive) -> set[str]:

@@ -1,9 +1,10 @@
 """Chooses the target for a recorded control that will also work for other records."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field
 
-from deskhand.playbooks.steps import Locator, Target, Within
+from deskhand.playbooks.steps import Action, Locator, Target, Within
 from deskhand.playbooks.templates import literal, split
 from deskhand.playbooks.values import names
 from deskhand.runs.learning.addresses import Addresses
@@ -27,15 +28,22 @@ def remainder(template: str) -> str:
 
 
 def choose_target(
-    control: Control, addresses: Addresses, *, searched: bool, chosen: bool = False
+    control: Control,
+    addresses: Addresses,
+    *,
+    searched: bool,
+    chosen: bool = False,
+    picked: Set[str] = frozenset(),
 ) -> ChosenTarget | None:
     """Chooses the control's target, or returns None if no locator matches it alone.
 
     `searched` means that a value has narrowed the page's list. `chosen` means that the control is on the
-    page, or in the menu, of a record that a value has picked.
+    page, or in the menu, of a record that a value has picked. `picked` names the values that led to the
+    record's own page.
     """
     directive, row = addresses.directive, control.row
     ways = [(way, _templated(way, control, directive)) for way in control.ways]
+    ways = ways if row else _for_any_record(ways, control, directive, picked)
     others = [*row.cells.values()] if row else [text for text in control.item if looks_like_data(text)]
     others = [] if control.menu else others
     steady = [
@@ -70,10 +78,37 @@ def choose_target(
     return ChosenTarget(choice.target + steady[0].target, choice.within) if same_place else steady[0]
 
 
-def has_the_records_words(region: str | None, directive: Directive) -> bool:
-    """Whether a region's name has a param and words that may go with its value, as "Bug #${issue}" has."""
-    words = re.findall(r"\w+", remainder(region or ""))
-    return bool(names(region or "")) and not all(map(directive.says, words))
+def has_the_records_words(name: str | None, directive: Directive) -> bool:
+    """Whether a name has a param and words that may go with its value, as "Bug #${issue}" has."""
+    words = re.findall(r"\w+", remainder(name or ""))
+    return bool(names(name or "")) and not all(map(directive.says, words))
+
+
+def _for_any_record(
+    ways: list[tuple[CheckedTarget, ChosenTarget]], control: Control, directive: Directive, picked: Set[str]
+) -> list[tuple[CheckedTarget, ChosenTarget]]:
+    """Leaves out the ways that repeat the picked record with words of its own, if another way will do."""
+
+    def repeats(choice: ChosenTarget) -> bool:
+        texts = [choice.target[0].name, choice.within.region]
+        return names(texts) <= picked and any(has_the_records_words(each, directive) for each in texts)
+
+    def will_do(way: CheckedTarget, choice: ChosenTarget) -> bool:
+        texts = (choice.target[0].name, choice.target[0].css, choice.within.region)
+        has_data = any(looks_like_data(remainder(each or "")) for each in texts)
+        return not (repeats(choice) or has_data or way.within.region in control.item)
+
+    if not any(repeats(choice) for _, choice in ways):
+        return ways
+    return [each for each in ways if will_do(*each)] or ways
+
+
+def literal_texts(step: Action) -> list[str]:
+    """The literal texts by which the step finds its controls. A position in a CSS selector is not one."""
+    locators: Target = (*getattr(step, "target", ()), *getattr(step, "to", ()))
+    selectors = (re.sub(r":nth-[\w-]+\(\d+\)", "", each.css or "") for each in locators)
+    texts = [*(each.name for each in locators), *selectors, step.within.region, *step.within.row.values()]
+    return [remainder(text) for text in texts if text]
 
 
 def _templated(way: CheckedTarget, control: Control, directive: Directive) -> ChosenTarget:

@@ -141,3 +141,32 @@ def test_a_rename_is_proved_by_the_list_with_the_new_name(query):
     opened, expected = walk.draft('Rename "Board 5" to Sales', proofs=[stated]).proofs[-1]
     assert opened.url == f"/orders/?{query.format('${title}')}"
     assert expected.checks[0].within.row == {"Name": "${title}"}
+
+
+def test_a_record_that_is_typed_into_a_plain_filter_box_picks_its_row():
+    walk = Walk().open("/orders/").fill("Type a value", "Board 5", field="name").edit(BOARD)
+    walk.fill("Description", "Net of returns", role="textbox", field="")
+    walk.save(name="Board 5", description="Net of returns")
+    plan = JobPlan(changes=True, records=("Board 5",), values=("Net of returns",))
+    draft = walk.draft("Set the description of the chart Board 5 to Net of returns", plan=plan)
+    assert not draft.faults and draft.playbook.steps[2].within.row == {"Name": "${chart}"}
+    assert draft.playbook.may_write[0].request.body == {"name": "${chart}", "description": "${description}"}
+
+
+@pytest.mark.parametrize(("css", "refused"), [('[data-issue="17"]', True), ("li:nth-child(17)", False)])
+def test_a_target_that_spells_out_the_record_is_refused(css, refused):
+    ways = (CheckedTarget(locator=s.Locator(css=css)),)
+    walk = Walk().open("/issues/17").click("Flag", control={"ways": ways}, post=("/issues/17", {}))
+    for draft in drafts_for(walk.lesson("Flag issue 17")):
+        assert ('looks for "17"' in " ".join(draft.faults)) == refused
+
+
+@pytest.mark.parametrize("other", [s.Locator(name="Comment"), s.Locator(css="#send")])
+@pytest.mark.parametrize(("page", "kept"), [("/issues/13", None), ("/issues/", "#${issue} - Wishlist fails")])
+def test_a_region_with_the_records_title_is_kept_only_where_it_picks_the_record(other, page, kept):
+    ways = (*in_region("Comment", "Preview", "#13 - Wishlist fails"), CheckedTarget(locator=other))
+    control = {"ways": ways, "item": ("Preview", "Comment") + ("#13 - Wishlist fails",) * bool(kept)}
+    walk = Walk().open(page).click("Comment", control=control, post=("/issues/13/comments", {}))
+    for draft in drafts_for(walk.lesson("Comment on issue 13")):
+        step = draft.playbook.steps[-1]
+        assert not draft.faults and step.within.region == kept and (kept or step.target == (other,))
