@@ -71,6 +71,21 @@ def _written_as(text: str, locale: str) -> set[str]:
     return days
 
 
+def date_spellings(text: str, locale: str | None) -> tuple[str, ...]:
+    """Returns the other ways in which a site may show this date, or none if the text is not one date."""
+    if len(days := date_readings(text, locale)) != 1:
+        return ()
+    from babel.dates import format_date, get_date_format
+
+    day, language = date.fromisoformat(min(days)), (locale or "en").replace("-", "_")
+    # Without a locale, the order of day and month in 02/08/2027 is not known.
+    short = re.sub("y+", "yyyy", get_date_format("short", language).pattern) if locale else "yyyy-MM-dd"
+    padded = re.sub("d+", "dd", re.sub("M+", "MM", short))
+    forms = ("yyyy-MM-dd", short, padded, "medium", "long", "d MMM yyyy", "d MMMM yyyy", "MMM. d, yyyy")
+    found = dict.fromkeys(format_date(day, each, language) for each in forms)
+    return tuple(each for each in found if each != text)
+
+
 def _words(text: str) -> list[str]:
     return [word.lstrip("0") for word in re.findall(r"[0-9]+|[^-0-9\s.,/،]+", latin_digits(text).casefold())]
 

@@ -47,7 +47,7 @@ class Check(Model):
     contains: bool = Field(default=False, exclude_if=lambda contains: not contains)
     """In a row, the text may be part of a cell. False is not serialised, so that stored digests match."""
     spellings: tuple[str, ...] = Field(default=(), exclude_if=lambda spellings: not spellings)
-    """For an amount in an agent's proof, the other ways in which the site may show it."""
+    """For an amount or a date in an agent's proof, the other ways in which the site may show it."""
     entered_in: tuple[str, ...] = Field(default=(), exclude_if=lambda fields: not fields)
     """For a look that decides a skip, the names of the fields that the job enters the text into."""
     typed: tuple[str, ...] = Field(default=(), exclude_if=lambda texts: not texts)

@@ -9,6 +9,7 @@ from deskhand.guardrails.writes import naming
 from deskhand.guardrails.writes.binding import Binding, records_in
 from deskhand.guardrails.writes.deeds import MOVES_MONEY
 from deskhand.guardrails.writes.ledger import AGENT_KEY, Entry, intended_writes
+from deskhand.playbooks.dates import date_spellings
 from deskhand.playbooks.error_phrases import quoted
 from deskhand.playbooks.library.hosts import require_planned_site
 from deskhand.playbooks.site import PUBLIC_WEB
@@ -121,7 +122,7 @@ def may_gain_row(proof: Proof, binding: Binding) -> bool:
     return binding.plan.creates or not names_only
 
 
-def steps_of(proof: Proof, deeds: Set[Deed]) -> tuple[Step, ...]:
+def steps_of(proof: Proof, deeds: Set[Deed], locale: str | None = None) -> tuple[Step, ...]:
     """Returns the proof as the steps of a `done_when`.
 
     A row that is to be deleted cannot be looked into afterwards, so its other texts must leave the page.
@@ -134,7 +135,8 @@ def steps_of(proof: Proof, deeds: Set[Deed]) -> tuple[Step, ...]:
             text=literal(t),
             within=within,
             contains=bool(proof.row and naming.amounts_of(t)),
-            spellings=naming.spellings_of(t, as_hours=not deeds & MOVES_MONEY) if proof.row else (),
+            spellings=date_spellings(t, locale)
+            or (naming.spellings_of(t, as_hours=not deeds & MOVES_MONEY) if proof.row else ()),
         )
         for t in proof.expect
     ]
@@ -156,7 +158,7 @@ class AgentDoneWhen(DoneWhen):
     def of(cls, run: RunContext, proof: Proof) -> "AgentDoneWhen":
         assert run.binding
         records, label = tuple(records_of(proof, run.binding)), f"{AGENT_KEY} {proof.model_dump_json()}"
-        steps = steps_of(proof, run.binding.deeds)
+        steps = steps_of(proof, run.binding.deeds, run.site.locale)
         return cls(run, steps, run.frame({}), by_agent=True, records=records, label=label)
 
     @property

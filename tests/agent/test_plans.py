@@ -163,3 +163,12 @@ async def test_only_a_question_runs_with_no_site_at_all(rig, tmp_path, model):
     asked = await rig.run(tmp_path, "", "How high is the Eiffel Tower?", model=model.name)
     ordered = await rig.run(tmp_path, "", "Cancel order 7", model=model.name)
     assert (asked.status, ordered.error.code) == ("succeeded", "no_playbook")
+
+
+def test_a_date_in_a_proof_may_show_in_the_formats_of_the_sites_locale():
+    def spellings(locale):
+        return set(steps_of(Proof(url="/", expect=("2027-02-08",)), set(), locale)[1].checks[0].spellings)
+
+    assert {"02/08/2027", "2/8/2027", "Feb 8, 2027"} <= spellings("en-US")
+    assert {"08.02.2027", "8. Februar 2027"} <= spellings("de-DE")
+    assert "08/02/2027" not in spellings("en-US") and not any("/" in each for each in spellings(None))

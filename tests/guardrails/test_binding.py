@@ -141,3 +141,10 @@ def test_a_confirmation_is_named_by_the_rows_link_although_the_id_has_no_digit(d
     cause = write.cause.model_copy(update={"earlier": (row,)})
     assert isinstance(ruling(binding, write.model_copy(update={"cause": cause})), expected)
     assert isinstance(ruling(binding, write), NeedsApproval)
+
+
+def test_the_page_on_which_a_record_is_added_stands_for_its_place():
+    binding = job("Add the issue Renew to Ops team", records=(), values=("Ops team", "Renew"), creates=True)
+    for heading, values in (("Ops team", {"Ops team", "Renew"}), ("Sales", {"Renew"})):
+        write = press("Create", "/issues/new", heading, typed={"subject": "Renew"})
+        assert set(ruling(binding, write).bound.values) == values
