@@ -103,7 +103,8 @@ class DraftTester:
         records = [draft.values, *draft.others] if own else [draft.values | dict(self.params)]
         draft, result, values = await self._run_on_one_of(draft, records)
         if own and _may_be_done_already(result, draft):
-            records += (listed := [each for each in await self._listed_records(draft) if each not in records])
+            found = await self._listed_records(draft) or draft.linked
+            records += (listed := [each for each in found if each not in records])
             if more := [*listed, *filter(None, [draft.renamed])]:
                 draft, result, values = await self._run_on_one_of(draft, more)
         same = values == draft.values

@@ -89,6 +89,8 @@ def canonical(param: Param, value: JsonValue, locale: str | None) -> JsonValue:
 def _restricted(param: Param, text: str) -> str:
     if param.choices and text not in param.choices:
         fitting = [choice for choice in param.choices if normalised(choice) == normalised(text)]
+        meant = {choice for name, choice in param.aliases.items() if normalised(name) == normalised(text)}
+        fitting = fitting or [*meant]
         if len(fitting) != 1:
             raise ValueError(f"{quoted(text)} is not one of its choices.{suggest(text, param.choices)}")
         text = fitting[0]

@@ -1,5 +1,6 @@
 """The `Playbook` type, and the `Plan` (site, playbook and params) that a run is started with."""
 
+from operator import not_
 from typing import Literal
 
 from pydantic import Field, JsonValue
@@ -16,6 +17,8 @@ class Param(Model):
     """None if the param is required."""
     pattern: str | None = None
     choices: tuple[str, ...] = ()
+    aliases: dict[str, str] = Field(default={}, exclude_if=not_)
+    """Other names for choices, each with the choice that it stands for."""
     description: str | None = None
     label: str | None = None
     example: str | None = None

@@ -47,7 +47,7 @@ Values = Mapping[str, JsonValue]
 _Bound = TypeVar("_Bound", bound=Model)
 _NOT_TEMPLATES = frozenset(
     {"id", "ref", "store_as", "choices", "pattern", "description", "directives", "default", "by", "ignoring"}
-    | {"label", "example"}
+    | {"label", "example", "aliases"}
 )
 _OPEN_HOST = re.compile(r"\s*(?:[a-z][a-z0-9+.-]*:[/\\]*|[/\\]{2,})[^/?#]*", re.IGNORECASE)
 

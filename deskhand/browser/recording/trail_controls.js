@@ -281,9 +281,10 @@ function trailControl(node, kind, words) {
   const item = texts.filter((text) => /[\p{L}\p{N}]/u.test(text)).slice(0, 12);
   const link = closest(element, "a[href]:not([href^='#'], [href^='javascript:' i], [href=''])");
   const list = (kind === "click" || kind === "fill") && !option && trailListAround(element);
-  // Options with numeric values are records, not a fixed set of choices, so they are not listed.
+  // Options with numeric values are records, not a fixed set of choices, so they are listed only as labels.
   const short = element.localName === "select" && faceOf(element) === element && element.length <= 20;
   const native = short && ![...element.options].some((each) => /^\d+$/.test(each.value));
+  const labels = short ? [...element.options].filter((each) => each.value).map((each) => tidy(each.label)) : [];
   const line = closest(element, "tr, [role=row]");
   const menu = !!link && !!line && trailIsMenu(line);
   return {
@@ -294,7 +295,8 @@ function trailControl(node, kind, words) {
     item,
     href: link ? `${link.href}` : null,
     ids: link && box && link.pathname && !menu ? trailIds(link, box) : [],
-    options: native ? [...element.options].filter((each) => each.value).map((each) => tidy(each.label)) : [],
+    options: native ? labels : [],
+    labels,
     list: list ? trailControl(list, "select", words) : null,
     revealed_by: kind === "click" ? trailRevealer(element, box, item, words) : null,
   };

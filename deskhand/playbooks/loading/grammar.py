@@ -109,6 +109,7 @@ PARAM: Keys = {
     "pattern": "text",
     "choices": "texts",
     "options": "texts",
+    "aliases": "object",
     "min": "text",
     "max": "text",
     "description": "text",

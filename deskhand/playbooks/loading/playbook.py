@@ -100,7 +100,12 @@ def _param(node: Node) -> Param:
     bounds = {key: _bound(fields[key], key, kind) for key in ("min", "max") if key in fields}
     if len(bounds) == 2 and Decimal(bounds["min"]) > Decimal(bounds["max"]):
         raise fields["max"].fault('"max" is less than "min", so no value would fit')
-    param = Param.model_validate({"type": kind, "choices": choices, "pattern": pattern, **texts, **bounds})
+    aliases = fields["aliases"].mapping() if "aliases" in fields else {}
+    for each in aliases.values():
+        if each.text() not in choices:
+            raise each.fault(f"{quoted(each.text())} is not one of the param's choices")
+    allowed = {"choices": choices, "aliases": {name: each.text() for name, each in aliases.items()}}
+    param = Param.model_validate({"type": kind, "pattern": pattern, **allowed, **texts, **bounds})
     if param.example:
         try:
             canonical(param, param.example, "en")

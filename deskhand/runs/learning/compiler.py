@@ -25,7 +25,13 @@ from deskhand.runs.learning.directive import Directive, Value, looks_like_data, 
 from deskhand.runs.learning.done_when import Proof, TableProbe, proofs_for
 from deskhand.runs.learning.headings import name_for, patterns_for, require_followed
 from deskhand.runs.learning.may_write import rules_for
-from deskhand.runs.learning.other_records import RecordList, other_records, record_list, renamed_record
+from deskhand.runs.learning.other_records import (
+    RecordList,
+    linked_records,
+    other_records,
+    record_list,
+    renamed_record,
+)
 from deskhand.runs.learning.params import find_values, take_all_entries
 from deskhand.runs.learning.stated_proofs import done_when_from
 from deskhand.runs.learning.steps import (
@@ -94,6 +100,8 @@ class Draft:
     plan: JobPlan | None = None
     record_list: RecordList | None = None
     """The list from which the job picked its record, in which a test can find further records."""
+    linked: Sequence[dict[str, str]] = ()
+    """Param values for records that lists link to, for a test when the job's own record is gone."""
 
 
 def drafts_for(demo: Demonstration) -> list[Draft]:
@@ -270,6 +278,7 @@ def _draft(demo: Demonstration, style: Style) -> Draft:
         built=built,
         plan=demo.plan,
         record_list=listed,
+        linked=linked_records(built, given, demo.trail),
     )
 
 

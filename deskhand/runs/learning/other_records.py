@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import product, takewhile, zip_longest
 
 from pydantic import JsonValue
 
@@ -86,6 +86,25 @@ def other_records(listed: RecordList | None, trail: Sequence[RecordedAction]) ->
         return []
     tables = (table for each in trail for table in each.after.tables if listed.column in table.columns)
     return listed.others_in([dict(zip(t.columns, row, strict=False)) for t in tables for row in t.rows])
+
+
+def linked_records(
+    built: Sequence[BuiltStep], given: dict[str, str], trail: Sequence[RecordedAction]
+) -> list[dict[str, str]]:
+    """For a record that was opened by its address, param values for up to two others that lists link to.
+
+    A link counts if it differs from a page of the job's record only in that record's number.
+    """
+    opened = names([each.step.url.partition("?")[0] for each in built if isinstance(each.step, s.Open)])
+    pages = dict.fromkeys(each.after.url.partition("?")[0] for each in trail)
+    links = [url for each in reversed(trail) for table in each.after.tables for url in table.links]
+    found: dict[tuple[str, str], None] = {}
+    for link, page, name in product(links, pages, sorted(opened & {*given})):
+        parts = zip_longest(page.split("/"), link.partition("?")[0].split("/"), fillvalue="")
+        match [(own, other) for own, other in parts if own != other]:
+            case [(own, other)] if own == given[name] and own.isdecimal() and other.isdecimal():
+                found[name, other] = None
+    return [given | {name: text} for name, text in found][:2]
 
 
 def renamed_record(

@@ -17,6 +17,7 @@ from deskhand.runs.learning.directive import (
     looks_like_data,
     name_from,
     param_for,
+    same_text,
     whole_words,
 )
 from deskhand.runs.learning.trail import Control, RecordedAction
@@ -47,6 +48,9 @@ def find_values(path: Sequence[RecordedAction], directive: Directive) -> None:
             _claim_option(each.action.option, each.control, directive)
         for text, label in _names_of_record(each.control, directive, labels) if each.control else ():
             directive.claim(_bare(text, directive), label, entered=False)
+    for each in path:
+        if isinstance(each.action, Select) and each.control and not directive.known(each.action.option):
+            _claim_part_of_option(each.action.option, each.control, directive)
     for each in path:
         for text in _searched(each):
             directive.claim(text, "search", entered=False)
@@ -139,6 +143,40 @@ def _claim_option(option: str, control: Control, directive: Directive) -> None:
         directive.claim(option, label, entered=True, param=choice)
     elif not directive.claim(_bare(option, directive), label, entered=False):
         directive.claim(re.sub(r"\s*[(<].*", "", option), label, entered=False)
+
+
+def _claim_part_of_option(option: str, control: Control, directive: Directive) -> None:
+    """Makes a choice of a list whose option the plan names by a part, as `High` names `2. High`."""
+    said = [
+        found
+        for text in (directive.plan.values if directive.plan else ())
+        if not directive.known(text) and (found := whole_words(text).search(option))
+    ]
+    if len(said) != 1:
+        return
+    labels = tuple(dict.fromkeys((*(control.labels or control.options), option)))
+    aliases = _aliases(labels, option[: said[0].start()], option[said[0].end() :]) | {said[0][0]: option}
+    choice = Param(type="choice", choices=labels, aliases=aliases)
+    if value := directive.claim(said[0][0], _name_of_field(control, directive), entered=True, param=choice):
+        value.text = option
+
+
+def _aliases(labels: Sequence[str], head: str, tail: str) -> dict[str, str]:
+    """The part of each label between texts like `head` and `tail`, where it names no other label.
+
+    Words before the part must be the same, since another word there, such as "Not", may reverse it.
+    """
+    before = re.sub(r"\d+", r"\\d+", re.escape(head))
+    after = r"\w+".join(map(re.escape, re.split(r"\w+", tail)))
+    parts = {label: found[1] for label in labels if (found := re.fullmatch(f"{before}(.+){after}", label))}
+    drops_words = any(map(str.isalpha, tail))
+
+    def fits(part: str, label: str) -> bool:
+        if label in parts and not drops_words:
+            return same_text(part, parts[label])
+        return bool(whole_words(part).search(label))
+
+    return {part: own for own, part in parts.items() if sum(fits(part, each) for each in labels) == 1}
 
 
 def _bare(text: str, directive: Directive) -> str:

@@ -61,6 +61,8 @@ class Control(Model):
     """Whether the element has a pointer cursor, which makes it a control whatever its role."""
     options: tuple[str, ...] = ()
     """The options, if the control is a short native list."""
+    labels: tuple[str, ...] = ()
+    """The options of a short native list, even if they may be records."""
     list: "Control | None" = None
     """The custom list that the control opens, or whose search box it is."""
     option: str | None = None

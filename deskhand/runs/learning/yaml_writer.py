@@ -137,6 +137,7 @@ def _steps(steps: Iterable[s.Step], indent: str = "  ") -> list[str]:
 def param_text(param: Param) -> str:
     fields = [f"type: {param.type}"]
     fields += [f"choices: {_sequence(param.choices)}"] if param.choices else []
+    fields += [f"aliases: {mapping(param.aliases)}"] if param.aliases else []
     for key, text in (("pattern", param.pattern), ("default", param.default)):
         fields += [f"{key}: {scalar(str(text), bracketed=True)}"] if text is not None else []
     return "{" + ", ".join(fields) + "}" if fields[1:] else param.type

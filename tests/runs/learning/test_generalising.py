@@ -170,3 +170,30 @@ def test_a_region_with_the_records_title_is_kept_only_where_it_picks_the_record(
     for draft in drafts_for(walk.lesson("Comment on issue 13")):
         step = draft.playbook.steps[-1]
         assert not draft.faults and step.within.region == kept and (kept or step.target == (other,))
+
+
+@pytest.mark.parametrize(
+    ("said", "labels", "meant", "refused"),
+    [
+        ("High", ("2. High", "4. Low", "5. Very Low"), {"low": "4. Low", "Very Low": "5. Very Low"}, "Very"),
+        ("carol", ("Carol Osei", "Dave Lin", "Ann Berg", "Ann de Wit"), {"dave": "Dave Lin"}, "Ann"),
+        ("urgent", ("Very urgent", "Not billable"), {"Not billable": "Not billable"}, "billable"),
+    ],
+)
+def test_a_part_of_an_option_is_a_choice_that_names_one_option_or_none(said, labels, meant, refused):
+    walk = Walk().open("/orders/5/")
+    walk.do(s.Select(target=(), option=labels[0]), "Level", control={"field": "level", "labels": labels})
+    plan = JobPlan(changes=True, records=("5",), values=(said,))
+    playbook = as_written(walk.save(level="2").draft(f"Set order 5 to {said}", plan=plan).playbook)
+    assert playbook.directives == ("Set order ${order} to ${level}",)
+    assert playbook.may_write[0].request.body == {"level": "${level_id}"}
+    for text, label in (meant | {said: labels[0]}).items():
+        assert check_params(playbook, {"order": "6", "level": text}, None)["level"] == label
+    with pytest.raises(DeskhandError):
+        check_params(playbook, {"order": "6", "level": refused}, None)
+
+
+def test_a_record_that_was_opened_by_its_number_has_others_in_the_links_of_a_list():
+    links = {f"{SITE.url}/customers/3/": "Ada", f"{SITE.url}/orders/8/": "8", f"{SITE.url}/orders/new/": "+"}
+    walk = Walk(tables=(TableSnapshot(columns=("Order",), links=links),)).open("/orders/5/").save()
+    assert walk.draft("Delete order 5").linked == [{"order": "8"}]
