@@ -119,7 +119,8 @@ def why_proof_is_unfit(proof: Proof, binding: Binding, locale: str | None) -> st
 def may_gain_row(proof: Proof, binding: Binding) -> bool:
     """Whether the job could bring about the proof's row. A row that only names the record must be there."""
     names_only = all(any(naming.is_record(t, each) for each in binding.records) for t in proof.row.values())
-    return binding.plan.creates or not names_only
+    adds_a_record = binding.plan.creates or bool(binding.deeds & MOVES_MONEY)
+    return adds_a_record or not names_only
 
 
 def steps_of(proof: Proof, deeds: Set[Deed], locale: str | None = None) -> tuple[Step, ...]:

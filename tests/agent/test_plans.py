@@ -11,7 +11,13 @@ from deskhand.core.job_plans import JobPlan, Proof
 from deskhand.guardrails.writes.binding import Binding
 from deskhand.playbooks.library.hosts import require_planned_site
 from deskhand.playbooks.site import Site
-from deskhand.runs.planned_job import steps_of, why_not_named, why_plan_is_invalid, why_proof_is_unfit
+from deskhand.runs.planned_job import (
+    may_gain_row,
+    steps_of,
+    why_not_named,
+    why_plan_is_invalid,
+    why_proof_is_unfit,
+)
 from tests.support.pages import fails
 from tests.support.rig import write_site
 from tests.support.scripted_model import call, cell, click, computer, done, in_turn, plan
@@ -172,3 +178,17 @@ def test_a_date_in_a_proof_may_show_in_the_formats_of_the_sites_locale():
     assert {"02/08/2027", "2/8/2027", "Feb 8, 2027"} <= spellings("en-US")
     assert {"08.02.2027", "8. Februar 2027"} <= spellings("de-DE")
     assert "08/02/2027" not in spellings("en-US") and not any("/" in each for each in spellings(None))
+
+
+@pytest.mark.parametrize(
+    ("more", "row", "expected"),
+    [
+        ({}, {"Order": "Order 7"}, False),
+        ({}, {"Order": "7", "Status": "Paid"}, True),
+        ({"creates": True}, {"Order": "7"}, True),
+        ({"deeds": ("refund",)}, {"Order": "Order 7"}, True),
+    ],
+)
+def test_a_proofs_row_may_be_missing_only_if_the_job_could_add_it(more, row, expected):
+    binding = Binding(plan=JobPlan(changes=True, records=("7",), **{"deeds": ()} | more), directive="")
+    assert may_gain_row(Proof(url="/", row=row, expect=("4.50",)), binding) == expected
