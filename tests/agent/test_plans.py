@@ -190,5 +190,7 @@ def test_a_date_in_a_proof_may_show_in_the_formats_of_the_sites_locale():
     ],
 )
 def test_a_proofs_row_may_be_missing_only_if_the_job_could_add_it(more, row, expected):
-    binding = Binding(plan=JobPlan(changes=True, records=("7",), **{"deeds": ()} | more), directive="")
+    binding = Binding(
+        plan=JobPlan(changes=True, records=("7",), values=(), **{"deeds": ()} | more), directive=""
+    )
     assert may_gain_row(Proof(url="/", row=row, expect=("4.50",)), binding) == expected
