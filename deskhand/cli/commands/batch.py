@@ -34,12 +34,12 @@ def batch(
         bool, Option("--send-identical", help="Run every copy of a repeated row, not only the first.")
     ] = False,
     yes: Annotated[
-        bool, Option("--yes", help="Run new rows even if rows already sent are no longer in the file.")
+        bool, Option("--yes", help="Go on although rows that were sent seem to have been edited.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop each row at its first write.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run a playbook for each row of a spreadsheet. A second try skips the rows that are done."""
+    """Run a playbook for each row of a spreadsheet. The same batch again skips the rows that are done."""
     import asyncio
     import os
     import sys

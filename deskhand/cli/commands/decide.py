@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 By = Annotated[str | None, Option(metavar="NAME", help="Who decides. By default, your user name.")]
 Asked = Annotated[
     str | None,
-    Option(metavar="TIME", help="Reply only if the run's `waiting.expires_at` is still this time."),
+    Option(
+        metavar="TIME",
+        help="The `waiting.expires_at` that you read, so that no later question gets the reply.",
+    ),
 ]
 
 
@@ -42,7 +45,7 @@ def approve(
 
 
 def deny(run_id: RunId, by: By = None, asked: Asked = None, as_json: AsJson = False) -> None:
-    """Deny the write or the step that a run is waiting on. The run fails."""
+    """Deny or decline whatever a run is waiting for. The run fails."""
     _reply(run_id, by, asked, as_json, False, approved=False)
 
 
@@ -145,7 +148,11 @@ def resolve(
     ] = False,
     number: Annotated[
         int | None,
-        Option(metavar="N", min=0, help="Apply the verdict only if the run still has N `decisions`."),
+        Option(
+            metavar="N",
+            min=0,
+            help="The number of `decisions` that you read, so that no later review gets it.",
+        ),
     ] = None,
     by: By = None,
     as_json: AsJson = False,

@@ -20,7 +20,7 @@ def mcp(
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Stop every run at its first write.")] = False,
     workbench: Annotated[
-        bool, Option("--workbench", help="Offer tools to write a playbook instead. They can send no write.")
+        bool, Option("--workbench", help="Offer only the tools that write a playbook. They send no write.")
     ] = False,
 ) -> None:
     """Offer each playbook as a tool to an assistant, over MCP on stdin and stdout."""

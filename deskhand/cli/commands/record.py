@@ -39,7 +39,7 @@ def record(
     console: InConsole = False,
     as_json: AsJson = False,
 ) -> None:
-    """Do a job once in a browser window, and get a playbook for it."""
+    """Do a job once, for real, in a browser window, and get a playbook for it."""
     import asyncio
     import signal
     import sys

@@ -10,10 +10,14 @@ from deskhand.cli.options import RunId
 def rules(
     run_id: RunId,
     reads: Annotated[
-        list[str] | None, Option(metavar="N,N", help="The requests that change nothing. They will be sent.")
+        list[str] | None,
+        Option(
+            metavar="N,N", help="The requests that change nothing. Even a dry run sends them, unrecorded."
+        ),
     ] = None,
     noise: Annotated[
-        list[str] | None, Option(metavar="N,N", help="The requests that the page can do without.")
+        list[str] | None,
+        Option(metavar="N,N", help="The requests that the page can do without. They are dropped."),
     ] = None,
 ) -> None:
     """Add rules to site.yaml for the requests that a dry run has listed. With no option, list them again."""

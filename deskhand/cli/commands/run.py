@@ -67,7 +67,7 @@ def run(
         str | None, Option(metavar="NAME", help="A profile: saved instructions and limits for the agent.")
     ] = None,
     timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="The run's timeout. By default, 3600.")
+        float | None, Option(metavar="SECONDS", help="The run's timeout, without waits. By default, 3600.")
     ] = None,
     key: Annotated[
         str | None, Option("--id", metavar="KEY", help="An idempotency key: the same key gives the same run.")
