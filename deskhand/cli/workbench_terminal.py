@@ -1,4 +1,4 @@
-"""The prompt of `deskhand try`, with history and completion. It also reads commands from a pipe."""
+"""The command loop of `deskhand try`: reads from a prompt or a pipe, runs each command, prints its reply."""
 
 import asyncio
 import getpass

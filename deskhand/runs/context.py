@@ -1,4 +1,4 @@
-"""What the pure core asks of the world. `Run` provides it with Temporal, and the simulation with a model."""
+"""`RunContext`: the base class for the effects of a run, with its logic for outages, people and the log."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A note in the store that runs which wait for a person hold all of a worker's browsers."""
+"""A short-lived note in the store, which says that waiting runs hold all of a worker's browsers."""
 
 import time
 

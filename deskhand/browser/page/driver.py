@@ -1,4 +1,4 @@
-"""`Driver`: dispatches a step to the function for its verb, runs its checks, and takes screenshots."""
+"""`Driver`: runs a step's verb and checks, waits for the page, reads its rejections, and manages its tabs."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence

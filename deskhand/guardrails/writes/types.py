@@ -1,4 +1,4 @@
-"""The `Write` and `Answer` types: a request that may change the site, and the site's response to it."""
+"""The types of a write: the request (`Write`), what the agent did to cause it, and the site's `Answer`."""
 
 from typing import Literal
 
