@@ -84,12 +84,14 @@ class Journal(BaseModel):
 
     def rests_on_a_write(self, ledger: Ledger) -> bool:
         """Whether a write has led to the page, with no `open` since."""
-        for key, mark in reversed(self.marks.items()) if ledger.last_binding() else ():
+        if not ledger.last_binding():
+            return False
+        for key, mark in reversed(self.marks.items()):
             if ledger.binding([key]):
                 return True
             if mark.kind == "open":
                 return False
-        return bool(ledger.last_binding())
+        return True
 
     def _opens_since_last_write(self, key: str, ledger: Ledger) -> list[int]:
         wrote = {entry.actor.key for entry in ledger.binding()}
