@@ -6,6 +6,7 @@ import pytest
 
 from deskhand.authoring.draft_tests import as_read, as_written
 from deskhand.core.errors import DeskhandError
+from deskhand.guardrails.scrubber import Scrubber
 from deskhand.playbooks.loading.playbook import load_playbook
 from deskhand.playbooks.steps import Request, RowCheck
 from deskhand.playbooks.values import bind
@@ -199,3 +200,10 @@ def test_a_row_check_is_written_as_it_was_loaded_and_other_checks_stay_with_the_
 def test_a_row_check_that_cannot_work_is_refused(step, fault):
     with pytest.raises(DeskhandError, match=fault):
         load(step)
+
+
+def test_a_secret_that_is_cut_short_in_a_doubt_is_still_scrubbed():
+    token = "".join(f"{number:02x}Zq" for number in range(40))
+    check = RowCheck(kind="expect_no_row", row={"name": "a"}, place="rows")
+    why = judge_rows(check, JsonAnswer("https://shop.test/rows", {"rows": [], "next": token})).why
+    assert "may be partial" in why and token[:8] not in Scrubber({"token": token}).text(why)

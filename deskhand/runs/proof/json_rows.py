@@ -26,6 +26,7 @@ Fit = Literal["no", "lacking", "alike", "yes"]
 _FITS: tuple[Fit, ...] = ("no", "lacking", "alike", "yes")
 _NUMBER = re.compile(r"-?\d{1,40}(\.\d{1,40})?", re.ASCII)
 _MOST_LISTED = 12
+_LONGEST_QUOTE = 60
 _DEEPEST = 8
 _OTHER_ROWS = re.compile(
     r"\b(next|prev|previous|more|cursor|continuation|continue|after|truncated|partial|incomplete|timed out"
@@ -251,7 +252,10 @@ def _doubts_about_list(answer: JsonAnswer, envelope: JsonValue, rows: Sequence[J
     counted = any(_is_total(words_of(name)) and _number(value) == len(rows) for name, value in facts)
     for name, value in facts:
         if _shows_other_rows(words_of(name), value, len(rows), counted=counted):
-            yield f'The list may be partial, since the answer has "{name}": {json.dumps(value)[:60]}'
+            text = json.dumps(value, ensure_ascii=False)
+            # The scrubber recognizes a truncated secret only if an ellipsis follows it.
+            start = text[:_LONGEST_QUOTE] + "…" * (len(text) > _LONGEST_QUOTE)
+            yield f'The list may be partial, since the answer has "{name}": {start}'
     for name, text in answer.headers.items():
         links_on = name.lower() == "link" and re.search(r"rel=[^,;]*\b(next|prev)", text, re.IGNORECASE)
         if links_on or (name.lower() == "content-range" and not text.endswith(f"/{len(rows)}")):
@@ -271,7 +275,6 @@ def _is_about_paging(name: str) -> bool:
 
 
 def _is_total(words: str) -> bool:
-
     return bool(_TOTAL.search(words)) and not _PAGE_NUMBER.search(words)
 
 
