@@ -145,6 +145,11 @@ def test_a_confirmation_is_named_by_the_rows_link_although_the_id_has_no_digit(d
 
 def test_the_page_on_which_a_record_is_added_stands_for_its_place():
     binding = job("Add the issue Renew to Ops team", records=(), values=("Ops team", "Renew"), creates=True)
-    for heading, values in (("Ops team", {"Ops team", "Renew"}), ("Sales", {"Renew"})):
+    cases = ("Ops team", {"Ops team", "Renew"}), ("Sales", {"Renew"}), ("Ask the Ops team", {"Renew"})
+    for heading, values in cases:
         write = press("Create", "/issues/new", heading, typed={"subject": "Renew"})
         assert set(ruling(binding, write).bound.values) == values
+
+
+def test_a_blank_record_is_in_no_address():
+    assert not naming.is_in_path(" ", SITE.url)

@@ -334,9 +334,8 @@ class _Candidate:
         """The values that an option or the button stands for. A plan cannot know the site's own words."""
         labelled = [each for each in words if any(naming.has_words(label, each) for label in self._labels)]
         if self.binding.plan.creates:  # A plan may give the place of a new record, such as its project.
-            labelled += [
-                each for each in words if each not in labelled and _heading_names(self.cause.place, each)
-            ]
+            headings = set(map(naming.plain, self.cause.place.headings))
+            labelled += [each for each in words if each not in labelled and naming.plain(each) in headings]
         unknown = [
             each
             for each in self._choices

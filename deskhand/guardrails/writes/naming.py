@@ -124,7 +124,8 @@ def segments_in(url: str) -> list[str]:
 
 def is_in_path(record: str, url: str) -> bool:
     """Whether the record's key is a part of the address's path, or several, as `acme/shop` is."""
-    return f"/{key_of(record)}/" in f"/{'/'.join(segments_in(url))}/"
+    key = key_of(record)
+    return bool(key) and f"/{key}/" in f"/{'/'.join(segments_in(url))}/"
 
 
 def ids_in(url: str) -> dict[str, str]:
