@@ -140,6 +140,8 @@ class StepCompletion(Model):
     """Take a screenshot even if the step succeeded."""
     ends_lease: bool = False
     """End the lease with this step, provided that the step leaves nothing to drain."""
+    holds_next_page: bool = False
+    """If a script's write leads to another page, hold that page back and end the step."""
 
 
 class StepCall(Model):

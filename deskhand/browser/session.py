@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self, TypeVar
 
-from playwright.async_api import BrowserContext
+from playwright.async_api import BrowserContext, Page
 from playwright.async_api import Error as PlaywrightError
 from pydantic import JsonValue
 
@@ -71,6 +71,17 @@ def _require_storable(step: Action, value: JsonValue) -> None:
         raise DeskhandError(Code.LIMIT_EXCEEDED, f"The answer is nested over {DEEPEST} deep.")
 
 
+async def _run_until(end: asyncio.Future[Any], work: Awaitable[T]) -> asyncio.Future[T]:
+    """Runs `work`, and cancels it if `end` comes first. Returns its task, which has ended."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.wait([task, end], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+    return task
+
+
 class Session:
     """Joins a context's driver, gate and login state.
 
@@ -95,7 +106,7 @@ class Session:
         self.has_unsent_write = False
         """Whether a script's write did not go through. The page's storage may hold it for another try."""
         self.answers: list[Answer] = []
-        self._objections = ObjectionWatch(driver, self.answers.append, self.scrubber.text)
+        self._objections = self._new_objection_watch()
         self.dropped: list[Write] = []
         self.is_tolerated: Callable[[DeskhandError], bool] | None = None
         """If set, it is asked about each interruption, and may let the attempt go on."""
@@ -105,6 +116,9 @@ class Session:
         self._answer_deadline: asyncio.TimerHandle | None = None
         self._interruption: asyncio.Future[DeskhandError] = asyncio.Future()
         self._scratch: AsyncExitStack | None = None
+        self._tabs_before_proof: list[Page] = []
+        self._awaits_page = False
+        """Whether a page that was held back has been released, and no step has waited for it yet."""
         gate.listeners = GateListeners(
             on_answer=self._on_answer,
             on_dropped=self.dropped.append,
@@ -120,6 +134,9 @@ class Session:
         session = cls(chromium, site, context, gate, await Driver.attach(context, site, gate))
         session.challenges = challenges
         return session
+
+    def _new_objection_watch(self) -> ObjectionWatch:
+        return ObjectionWatch(self.driver, self.answers.append, self.scrubber.text)
 
     @property
     def acted(self) -> bool:
@@ -191,13 +208,7 @@ class Session:
 
     async def guarded(self, work: Callable[[], Awaitable[T]]) -> T:
         """Runs `work`. If the attempt is interrupted first, cancels `work` and raises that error."""
-        task = asyncio.ensure_future(work())
-        try:
-            either: list[asyncio.Future[Any]] = [task, self._interruption]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+        task = await _run_until(self._interruption, work())
         if self._interruption.done():
             raise self._interruption.result()
         return task.result()
@@ -212,6 +223,10 @@ class Session:
             raise DeskhandError(Code.ACTION_REFUSED, self.gate.no_downloads)
         if isinstance(step, Typed) and (step.secret or (isinstance(step, Fill) and step.totp)):
             await self.tracer.drop()
+        if self._awaits_page:
+            self._awaits_page = False
+            with translated():
+                await self.driver.end_input()
         if drain or isinstance(step, Open):
             await self.driver.settle()
         await self.gate.settled()
@@ -265,6 +280,27 @@ class Session:
         if isinstance(step, Typed) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
             await self.login_pages.note_form()
         return value
+
+    async def perform_last_write(self, step: Click | Press) -> None:
+        """Performs a step, but ends once a script's write has led to another page, which is held back."""
+        next_page, driver = self.gate.next_page, self.driver
+
+        def follows_the_write(frame: str) -> bool:
+            writes = [*self.released.values()]
+            answers = [(each.write_id, each.state, each.note) for each in self.answers]
+            is_only_tab = frame == driver.tab.main_frame and len(driver.pages) == 1
+            is_one_fetch = [write.kind for write in writes] == ["fetch"]
+            return is_only_tab and is_one_fetch and answers == [(writes[0].id, "answered", None)]
+
+        self.released.clear()
+        next_page.may_hold, held = follows_the_write, asyncio.ensure_future(next_page.held.wait())
+        try:
+            task = await _run_until(held, self.perform(step))
+        finally:
+            next_page.may_hold = None
+            held.cancel()
+        if not task.cancelled():
+            task.result()
 
     async def _check_rows(self, step: Request) -> JsonValue:
         """Performs a request whose answer is checked. The page has no part in the verdict."""
@@ -411,29 +447,44 @@ class Session:
         return self._scratch is not None
 
     async def use_scratch_tab(self, wanted: bool) -> None:
-        """Switches to a scratch tab, or with False closes that tab and returns to the earlier one."""
+        """Switches to a scratch tab, or with False returns to the job's page and lets a held page load."""
         if wanted and not self._scratch:
+            stack = AsyncExitStack()
+            if self.gate.next_page.held.is_set():  # The job's page has yet to be searched for an objection.
+                stack.callback(setattr, self, "_objections", self._objections)
+                self._objections = self._new_objection_watch()
             await self._objections.look_before_input()
             self._objections.stop()
-            self._scratch = AsyncExitStack()
-            await self._scratch.enter_async_context(self.driver.scratch_tab())
+            self._scratch = stack
+            await stack.enter_async_context(self.driver.scratch_tab())
         elif self._scratch and not wanted:
             scratch, self._scratch = self._scratch, None
             self.gate.shut()
-            frame = self.driver.tab.main_frame
             await scratch.aclose()
-            if frame not in ("", self.driver.tab.main_frame):
-                self.gate.closed_frames.append(frame)
+        if not wanted:
+            self._awaits_page |= self.gate.next_page.release(show=True)
+
+    async def close_tabs_of_proof(self, step: Action, *, proving: bool) -> None:
+        """Before an `open`, closes the tabs that the steps of a `done_when` have opened."""
+        before, opens = self._tabs_before_proof, isinstance(step, Open)
+        if self._scratch:
+            return
+        if before and opens and not all(page.is_closed() for page in before):
+            await self.driver.close_tabs(keeping=before)
+        if opens or not proving:
+            self._tabs_before_proof = self.driver.pages if proving else []
 
     async def close_page(self) -> None:
         """Shuts the gate and leaves one blank tab. Writes that the page has not sent yet are never sent."""
         self.gate.shut()
         await self.gate.settled()
-        self._objections.stop()
+        self.gate.next_page.release(show=False)
+        self._awaits_page, self._tabs_before_proof = False, []
         await self.tracer.drop()  # A sign-in or another run may come next.
         try:
             async with asyncio.timeout(_HUNG_SECONDS):
                 await self.use_scratch_tab(False)
+                self._objections.stop()
                 await self.driver.park()
         except TimeoutError:
             raise DeskhandError(Code.BROWSER_LOST, "The page has stopped responding.") from None
@@ -444,7 +495,7 @@ class Session:
             self._runs_at_last_collection = self.runs
             with suppress(PlaywrightError, TimeoutError):  # The next step reports a browser that is gone.
                 async with asyncio.timeout(_HUNG_SECONDS):
-                    await (await self.driver.tab.watch()).send("HeapProfiler.collectGarbage")
+                    await self.driver.collect_garbage()
 
     async def sign_out(self) -> None:
         """Forgets the login, so that the site shows its form whatever state the session was in."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from deskhand.guardrails.writes.ledger import Actor
-from deskhand.guardrails.writes.rulings import Permission, Permit, is_used_up
+from deskhand.guardrails.writes.rulings import Permission, Permit, writes_left
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
 from deskhand.playbooks.values import roots
@@ -46,6 +46,7 @@ class Attempts:
             permit = replace(permit, rules=(), source="what a look for a lost control may write")
         options["last"] = self._is_last(step)
         need = run.page.need = self._need(step, frame) if step.id else run.page.need
+        options["holds_next_page"] = bool(need and need.provable) and self._is_last_write(step, frame)
         report = await run.perform(step, frame.values, Permission(actor=actor, permit=permit), **options)
         if step.id:
             run.log(step, frame, report, state.held.entry.note if state.held else None)
@@ -69,7 +70,7 @@ class Attempts:
     def may_still_write(self, step: s.Step, frame: Frame) -> bool:
         """False where `may_write` allows no further write in this round."""
         rules, actor = self._playbook.may_write, self.actor(step, frame)
-        return rules is None or not is_used_up(rules, actor, self._state.ledger.landed_beside(actor))
+        return rules is None or writes_left(rules, actor, self._state.ledger.landed_beside(actor)) > 0
 
     def actor(self, step: s.Step, frame: Frame) -> Actor:
         key = frame.key(step)
@@ -110,6 +111,16 @@ class Attempts:
         provable = seen_to_fail and (bool(step.done_when) or not input_in(self.later(frame)))
         rest = (*(each.step for each in frame.later), *self._playbook.done_when)
         return PageNeed(rest, self._run.job.plan.used, provable, step)
+
+    def _is_last_write(self, step: s.Action, frame: Frame) -> bool:
+        """Whether only the playbook's `done_when` follows the step, and no write can follow its own."""
+        playbook, actor = self._playbook, self.actor(step, frame)
+        if step is not playbook.steps[-1] or self._top.round or step.checks or step.done_when:
+            return False
+        # A text under rejected_when makes the run fail, where any other objection only leaves a doubt.
+        if self._run.site.rejected_when or self._run.site.rejected_elements or playbook.may_write is None:
+            return False
+        return writes_left(playbook.may_write, actor, self._state.ledger.landed_beside(actor)) == 1
 
     def _is_last(self, step: s.Action) -> bool:
         playbook = self._playbook

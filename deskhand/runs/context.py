@@ -62,6 +62,7 @@ class StepOptions(TypedDict, total=False):
     aside: bool
     as_loaded: bool
     last: bool
+    holds_next_page: bool
     seek: ControlSearch
     by_agent: bool
     person: str

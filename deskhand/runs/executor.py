@@ -266,7 +266,7 @@ class PlaybookExecutor:
         """The steps have ended. The evidence decides whether that is a success."""
         state, playbook, top = self._state, self._playbook, self._top
         state.arrive(finished.not_tried or (each.key for each in top.outer))
-        if ended := await self._prover.drain(top):
+        if not await self._prover.holds_before_next_page() and (ended := await self._prover.drain(top)):
             return ended
         if finished.outcome is None or state.ledger.under(top.round):
             if ended := await self._prover.prove_job():

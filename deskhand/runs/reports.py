@@ -25,6 +25,8 @@ class StepReport(Model):
     """The action was over, and the failure is that of the step's check."""
     loaded: bool = False
     """The step led to another document or address."""
+    holds_next_page: bool = False
+    """The step's write led to another page, which loads only if a further step uses the job's tab."""
     halted: bool = False
     """A write was held back for an approval, a dry run or a stop."""
     at_rest: bool = False

@@ -119,6 +119,8 @@ class RunState(BaseModel):
     to_send_again: str | None = None
     """The key of a step whose write a person found not to have landed, until the run goes back to it."""
     outage: Outage | None = None
+    has_unread_page: bool = False
+    """The page that followed the last write was held back, and may show an objection."""
 
     held: HeldWrite | None = None
     question: Question | None = None
@@ -167,6 +169,7 @@ class RunState(BaseModel):
             self._record_exemption(each.model_copy(update={"step": step}))
         self.files += report.files
         self.held = report.held or self.held
+        self.has_unread_page |= report.holds_next_page
         if report.superseded:
             self.end_early(_SUPERSEDED)
 
@@ -234,6 +237,7 @@ class RunState(BaseModel):
         self.journal.add(key, mark)
 
     def record_drain(self, report: StepReport) -> None:
+        self.has_unread_page &= report.failure is not None
         if report.loaded or report.sent_a_write:
             self.journal.add(f"drain {self.attempts}", Mark(loaded=True, confirms=True))
 

@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from deskhand.browser.network.prefetch import Prefetches
 from deskhand.core.errors import DeskhandError
 from deskhand.playbooks import steps
 
@@ -22,6 +23,7 @@ class Pages:
         self.routes = {}
         self.posts = []
         self.gets = []
+        self.closed_frames, self.prefetches = [], Prefetches()
         self._writing = set()
 
     async def __aenter__(self):

@@ -135,7 +135,7 @@ class TrailWriter:
             move, found = "perform", RecordedAction(action=Open(url=report.url))
         kind = _KINDS.get(move) if found.action or move not in ("perform", "sign_in") else None
         unnamed = report.acted and (move != "gesture" or bool(report.answers))
-        open_tabs = [snapshots.tab_number(tab) for tab in session.context.pages]
+        open_tabs = [snapshots.tab_number(tab) for tab in session.driver.pages]
         file = report.files[-1].name if report.files else None
         # On a busy machine the look after an action may time out, although the action succeeded.
         unseen = self._is_done and report.failure and report.failure.code == Code.TIMED_OUT

@@ -35,7 +35,7 @@ from deskhand.core.results import File
 from deskhand.guardrails.secret_links import secret_parts
 from deskhand.guardrails.writes.rulings import job_writes
 from deskhand.guardrails.writes.types import Write
-from deskhand.playbooks.steps import LOOKS, Download, Fill, ReadTable, Upload
+from deskhand.playbooks.steps import LOOKS, Click, Download, Fill, Press, ReadTable, Upload
 from deskhand.playbooks.values import bind
 from deskhand.runs.reports import Mode, StepReport
 from deskhand.storage.buckets import StoreFailure
@@ -82,6 +82,7 @@ class Steps:
             if preparation.close_page:
                 await (session.sign_out() if call.mode == "login" else session.close_page())
             await session.use_scratch_tab(preparation.scratch_tab)
+            await session.close_tabs_of_proof(call.step, proving=call.mode == "proof")
             if preparation.reload:
                 session.driver.forget_opened_page()
             elif preparation.as_loaded:
@@ -107,6 +108,9 @@ class Steps:
                 lease.sign_in.detecting_rejection(call.step) if call.mode == "login" else nullcontext()
             ):
                 with signals.during(lease, step):
+                    if call.completion.holds_next_page and isinstance(step, Click | Press):
+                        await lease.session.perform_last_write(step)
+                        return None
                     return await lease.session.perform(step, drain=preparation.drain, patient=call.patient)
 
         patience = _LONGEST_READ_SECONDS if isinstance(call.step, ReadTable | Download) else call.step.timeout
@@ -221,6 +225,8 @@ class Steps:
             finally:
                 if mode != "login":  # A login's last request may come after its step.
                     failed = await session.end() or failed
+            if failed and mode == "job":
+                session.gate.next_page.release(show=True)
             if failed and failed.code in (Code.BROWSER_LOST, Code.SIGNED_OUT):
                 session.signed_in = False
             screenshot = (
@@ -235,6 +241,7 @@ class Steps:
                 failure=failed.error if failed else None,
                 acted=session.acted,
                 checking=session.checking,
+                holds_next_page=mode == "job" and session.gate.next_page.held.is_set(),
                 halted=authorizer.halted,
                 superseded=lease.superseded,
                 value=value,

@@ -186,7 +186,7 @@ async def _watching_downloads(view: View) -> AsyncIterator[PendingDownloads]:
 
     On exit, deletes their files and closes the tabs opened for them.
     """
-    pending, context, pages = PendingDownloads(), view.context, view.context.pages
+    pending, context, pages = PendingDownloads(), view.context, view.pages
 
     def on_download(transfer: PlaywrightDownload) -> None:
         pending.transfers.append(transfer)

@@ -21,7 +21,8 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.inputs import Input
 
 if TYPE_CHECKING:
-    from deskhand.browser.page.view import Tab, View
+    from deskhand.browser.page.tab import Tab
+    from deskhand.browser.page.view import View
 
 _QUOTED = 200
 

@@ -223,7 +223,8 @@ async def _page_on(view: View, origin: str) -> AsyncIterator[tuple[Page, CDPSess
         if await view.call("originOfPage") == origin:
             yield tab.page, await tab.watch()
             return
-        if view.url == "about:blank" and len(view.context.pages) == 1 and not view.history.entries:
+        is_no_popup = tab.is_scratch or len(view.pages) == 1
+        if view.url == "about:blank" and is_no_popup and not view.history.entries:
             tab.stand_in = origin + _STAND_IN
             await _show_empty_page(tab.page, await tab.watch(), tab.stand_in)
             yield tab.page, await tab.watch()

@@ -39,7 +39,7 @@ async def without_references(view: View, step: ReadTable, table: Target) -> Read
 
 
 async def open_tab(view: View) -> None:
-    if len(view.context.pages) >= _MOST_TABS:
+    if len(view.pages) >= _MOST_TABS:
         raise DeskhandError(Code.ACTION_FAILED, f"{_MOST_TABS} tabs are open. Close one first.")
     with translated():
         view.switch_to(await view.context.new_page())
@@ -97,7 +97,7 @@ async def back(view: View, *, forward: bool = False) -> None:
 
 async def use_tab(view: View, number: int, *, close: bool) -> None:
     """Switches to the tab with this number, counted from 1, or closes that tab."""
-    pages = view.context.pages
+    pages = view.pages
     if number > len(pages) or (close and len(pages) == 1):
         raise DeskhandError(Code.ACTION_FAILED, f"That cannot be done with {len(pages)} tab(s) open.")
     with translated():

@@ -164,7 +164,7 @@ class PageMapper:
         return lines
 
     def _tabs(self) -> list[str]:
-        pages = self.view.context.pages
+        pages = self.view.pages
         tabs = [
             f"{number} {'(this one)' if page is self.view.page else self.scrub(page.url)[:100]}"
             for number, page in enumerate(pages, 1)

@@ -49,12 +49,12 @@ async def _wait_for_sign_in(workplace: Workplace, session: Session, start: str) 
     pages.watch()
     await session.perform(Open(url=start))
     async with workplace.controls(session) as controls:
-        while session.context.pages:
+        while session.driver.pages:
             has_left = controls and controls.handed_back.is_set()
             if not (controls and controls.is_blocked):
                 if await pages.says_signed_in():
                     return await session.login.capture()
-                if session.context.pages:
+                if session.driver.pages:
                     await pages.note_form(typed_into=False)
             if has_left:
                 break

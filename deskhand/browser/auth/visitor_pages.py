@@ -78,7 +78,7 @@ class VisitorPages:
         """Looks in a scratch tab. The site's first page is asked too, since `home` may work only once."""
         driver, gate, expired = self._driver, self._gate, False
         urls = dict.fromkeys(filter(None, (home, driver.site.url)))
-        opening, note, frame = gate.opening, driver.note, ""
+        opening, note = gate.opening, driver.note
         try:
             async with driver.scratch_tab():
                 for url in urls:
@@ -89,13 +89,9 @@ class VisitorPages:
                         if error.code == Code.SITE_ERROR and error.error.details.get("status") == 404:
                             continue
                         raise
-                    finally:
-                        frame = driver.tab.main_frame
                     if await self._pages.says_signed_in():
                         return False
                     expired = expired or bool(await self._signs()) or await driver.shows_login()
         finally:
             gate.opening, driver.note = opening, note
-            if frame not in ("", driver.tab.main_frame):
-                gate.closed_frames.append(frame)
         return expired

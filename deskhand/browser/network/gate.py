@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from deskhand.browser.network.next_page import NextPage
+from deskhand.browser.network.prefetch import Prefetches
 from deskhand.browser.network.proxy import ConnectionFailure, Proxy
 from deskhand.browser.network.resend_guard import Signature
 from deskhand.core.encodings import UTF8
@@ -127,7 +129,8 @@ class Gate:
         self.leaving_frames: set[str] = set()
         """The frames that are loading their next page, after a form's redirect or for an `open` step."""
         self.closed_frames: deque[str] = deque(maxlen=8)
-        """The main frames of closed scratch tabs. A request of theirs can still come after the close."""
+        """The main frames of tabs that a look has left. A request of theirs can still come afterwards."""
+        self.next_page, self.prefetches = NextPage(), Prefetches()
         self.opening = False
         """Whether an `open` step is under way. It would cut off a write from the page that it replaces."""
         self.written_routes: set[Route] = set()

@@ -1,34 +1,28 @@
 """Takes the HTTP requests that Chromium pauses through the gate, and sends each released write once."""
 
 import asyncio
-import base64
-import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
-
-from playwright.async_api import CDPSession, Error
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from deskhand.browser.network.gate import Gate, PageAnswer, QueuedWrite
+from deskhand.browser.network.paused_request import PausedRequest
+from deskhand.browser.network.prefetch import FetchedPage
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.network.resend_guard import ResendGuard, Signature
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import endpoint_of, origin_of
 from deskhand.guardrails.requests.classification import (
-    LABELS,
     SAFE_METHODS,
     BrowserRequest,
-    Kind,
     judge_answer,
     redirect_target,
 )
-from deskhand.guardrails.requests.retries import Copy, answer_to_retry, with_renewal_advice
+from deskhand.guardrails.requests.retries import answer_to_retry, with_renewal_advice
 from deskhand.guardrails.writes.types import Answer
 
-_KINDS: dict[str, Kind] = {"Document": "page", "Ping": "beacon"}
 _DROPPED = ("ConnectionClosed", "ConnectionReset", "ConnectionAborted", "TimedOut")
-_UPLOAD_HEADERS = ("upload-length", "upload-offset", "content-range", "x-file-name")
 
 # A read that the resend guard would mistake for the write in flight waits this long for that write. The wait
 # is limited because the write may depend on the read.
@@ -44,124 +38,6 @@ SHORT_ANSWER_BYTES = 256 * 1024
 
 # This policy allows a worker everything but WebSockets, because the gate cannot see a worker's frames.
 _WORKER_POLICY = "connect-src http: https: data: blob:"
-
-
-@dataclass(frozen=True)
-class PausedRequest:
-    """A request or response that Chromium has paused, with the CDP `Fetch` commands that resume it."""
-
-    cdp: CDPSession
-    event: dict[str, Any]
-    paused_at: float = field(default_factory=time.monotonic)
-
-    @property
-    def id(self) -> str:
-        return str(self.event["requestId"])
-
-    @property
-    def frame(self) -> str:
-        return str(self.event.get("frameId", ""))
-
-    @property
-    def status(self) -> int | None:
-        return self.event.get("responseStatusCode")
-
-    @property
-    def is_response(self) -> bool:
-        return "responseStatusCode" in self.event or "responseErrorReason" in self.event
-
-    @property
-    def preflight_method(self) -> str:
-        """For a CORS preflight, the method of the request that it asks permission for. Otherwise empty."""
-        return self._request_header("access-control-request-method")
-
-    def request(self) -> BrowserRequest:
-        sent = self.event["request"]
-        parts = sent.get("postDataEntries", ())
-        body = b"".join(base64.b64decode(part.get("bytes", "")) for part in parts)
-        unseen = any("bytes" not in part for part in parts) or (sent.get("hasPostData", False) and not parts)
-        has_file = unseen or any(map(self._request_header, _UPLOAD_HEADERS))
-        kind = _KINDS.get(self.event["resourceType"], "fetch")
-        labels = tuple((name, value) for name in LABELS if (value := self._request_header(name)))
-        content_type = self._request_header("content-type")
-        method, referrer = sent["method"].upper(), self._request_header("referer")
-        return BrowserRequest(
-            method, sent["url"], kind, content_type, body, labels, has_file, referrer=referrer
-        )
-
-    @property
-    def sender(self) -> str:
-        """The origin of the page that sends the request, if the request states it."""
-        return self._request_header("origin")
-
-    def as_copy(self) -> Copy:
-        return Copy.of(self.request(), self.event["request"]["headers"], time.time())
-
-    def _request_header(self, name: str) -> str:
-        headers = self.event["request"]["headers"]
-        return next((value for key, value in headers.items() if key.lower() == name), "")
-
-    def response_header(self, name: str) -> str:
-        headers = self.event.get("responseHeaders", ())
-        return next((each["value"] for each in headers if each["name"].lower() == name), "")
-
-    async def proceed(self, *, pause_at_response: bool = False) -> bool:
-        """Resumes the request. Returns False if the page had already withdrawn it."""
-        options = {"interceptResponse": True} if pause_at_response else {}
-        return not _is_withdrawn(await self._send("continueRequest", **options))
-
-    async def proceed_with_header(self, name: str, value: str) -> None:
-        headers = [*self.event["responseHeaders"], {"name": name, "value": value}]
-        body = await self.response_body()
-        if body is None:
-            await self.abort()
-            return
-        # Chromium acts on a changed security header only if the whole response is replaced.
-        encoded = base64.b64encode(body).decode()
-        await self._send("fulfillRequest", responseCode=self.status, responseHeaders=headers, body=encoded)
-
-    async def abort(self) -> None:
-        # Any other reason would replace the page that is showing with an error page.
-        await self._send("failRequest", errorReason="Aborted")
-
-    async def answer_empty(self) -> None:
-        """Answers with a 204 that passes any CORS check, so that the page does not try again."""
-        headers = {
-            "Access-Control-Allow-Origin": self._request_header("origin") or "*",
-            "Access-Control-Allow-Methods": self.preflight_method or "*",
-            "Access-Control-Max-Age": "0",
-            "Access-Control-Allow-Credentials": "true",
-            "Access-Control-Allow-Headers": self._request_header("access-control-request-headers") or "*",
-        }
-        listed = [{"name": name, "value": value} for name, value in headers.items()]
-        await self._send("fulfillRequest", responseCode=204, responseHeaders=listed, body="")
-
-    async def response_body(self) -> bytes | None:
-        """The whole body, or None if it is unavailable or was cut short."""
-        reply = await self._send("getResponseBody")
-        if isinstance(reply, Error):
-            return None
-        body = base64.b64decode(reply["body"]) if reply["base64Encoded"] else str(reply["body"]).encode()
-        length = self.response_header("content-length")
-        cut_short = (
-            length.isdecimal() and len(body) < int(length) and not self.response_header("content-encoding")
-        )
-        return None if cut_short else body
-
-    async def is_withdrawn(self) -> bool:
-        """Whether the page has cancelled the request. No event reports that, but Chromium forgets the id."""
-        return _is_withdrawn(await self._send("getResponseBody"))
-
-    async def _send(self, command: str, **params: object) -> dict[str, Any] | Error:
-        """Sends a command, and returns an error instead of raising it: a request can vanish at any moment."""
-        try:
-            return await self.cdp.send(f"Fetch.{command}", {"requestId": self.id, **params})
-        except Error as error:
-            return error
-
-
-def _is_withdrawn(reply: dict[str, Any] | Error) -> bool:
-    return isinstance(reply, Error) and "Invalid InterceptionId" in reply.message
 
 
 class _SentRead(NamedTuple):
@@ -238,12 +114,20 @@ class RequestInterceptor:
 
     async def handle(self, paused: PausedRequest, *, top_level: bool) -> None:
         """Resumes, aborts or holds one paused request. `top_level` means that it navigates a whole tab."""
+        if paused.is_response and paused.frame == self._gate.prefetches.frame:
+            await self._keep_prefetched(paused)
+            return
         if paused.is_response and paused.id in self._navigations:
             dropped = paused.event.get("responseErrorReason") in _DROPPED
             retry_after = paused.response_header("retry-after")
             self._gate.last_page_answer = PageAnswer(paused.status, retry_after, dropped)
             # The old page may have begun a write meanwhile, which the new page would cancel.
             await self._gate.settled()
+            if paused.status == 200 and paused.is_page:
+                if not await self._gate.next_page.is_shown(paused.frame):
+                    await paused.abort()
+                    return
+                await self._gate.settled()
         if paused.event["resourceType"] == "Document":
             if top_level and paused.is_response and paused.frame in self._gate.leaving_frames:
                 self._gate.expect_commit(paused.frame)
@@ -300,11 +184,20 @@ class RequestInterceptor:
 
     async def _pass_read(self, paused: PausedRequest, request: BrowserRequest, top_level: bool) -> None:
         signature = Signature.of(request.method, request.url)
+        if top_level and paused.frame == self._gate.prefetches.frame:
+            await self._gate.settled()  # The resend guard could mistake it for the write in flight.
+            await paused.proceed(pause_at_response=True)
+            return
         if top_level:
+            fetched = await self._gate.prefetches.take(request.url) if request.method == "GET" else None
             await self._gate.settled()  # Leaving the page would cancel its write.
             self._navigations.append(paused.id)
             self._gate.allowed_hosts.note_navigation(request.url)
             self._gate.last_page = (request.url, self._gate.released) if request.method == "GET" else None
+            if fetched:
+                self._gate.last_page_answer = PageAnswer(200, "", dropped=False)
+                await paused.answer(*fetched)
+                return
         elif self._gate.is_busy_with(signature):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._gate.settled(), READ_WAIT_SECONDS)
@@ -319,6 +212,14 @@ class RequestInterceptor:
             self._gate.leaving_frames.add(paused.frame)
         watched = tracked or leaves or top_level or resource == "Other"
         await paused.proceed(pause_at_response=watched or self._is_off_site_write_preflight(paused))
+
+    async def _keep_prefetched(self, response: PausedRequest) -> None:
+        body = await response.response_body() if response.status == 200 and response.is_page else None
+        # The browser has stored the cookies already, and a later answer may have replaced them.
+        headers = [h for h in response.event.get("responseHeaders", ()) if h["name"].lower() != "set-cookie"]
+        page = None if body is None else FetchedPage(headers, body)
+        self._gate.prefetches.put(response.event["request"]["url"], page)
+        await response.abort()
 
     def _is_off_site_write_preflight(self, paused: PausedRequest) -> bool:
         writes = paused.preflight_method not in ("", *SAFE_METHODS)
@@ -467,8 +368,7 @@ class RequestInterceptor:
             await response.abort()
             return answer
         if not location or status not in (307, 308) or request.method in SAFE_METHODS:
-            is_page = media_type == "text/html" and not response.response_header("content-disposition")
-            if request.kind == "page" and (location or (is_page and status not in (204, 205))):
+            if request.kind == "page" and (location or (response.is_page and status not in (204, 205))):
                 self._form_redirects.append(response.id)
                 self._gate.drop_late_writes(held.frame)
                 if not location:

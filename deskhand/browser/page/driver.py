@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 
 from playwright.async_api import BrowserContext, Dialog
-from playwright.async_api import Error as PlaywrightError
 from pydantic import JsonValue
 
 from deskhand.browser.actions import downloads, fields, keys, lists, navigation, pointer, requests, uploads
@@ -14,8 +13,9 @@ from deskhand.browser.checks import expect
 from deskhand.browser.checks.looks import with_look
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
+from deskhand.browser.page.tab import make_blank
 from deskhand.browser.page.targets import still_loading
-from deskhand.browser.page.view import TIMEOUT, GateView, TabHistory, View
+from deskhand.browser.page.view import TIMEOUT, GateView, TabHistory, View, asks_to_leave
 from deskhand.browser.runtime.errors import translated
 from deskhand.browser.tables import read_table
 from deskhand.core.errors import Code, DeskhandError
@@ -164,7 +164,7 @@ class Driver(View):
         """Whether there is one tab, and its document was loaded and parsed after the last input."""
         tab = self.tab
         arrived = tab.arrived_at > self.history.input_at and tab.parsed == tab.documents
-        return arrived and len(self.context.pages) == 1 and not tab.loading
+        return arrived and len(self.pages) == 1 and not tab.loading
 
     async def settle(self) -> None:
         """Waits briefly for the requests and timers that the last input started, such as a debounced save.
@@ -219,34 +219,20 @@ class Driver(View):
         """Makes the next `open` load its page, even if it has just been loaded."""
         self.history.opened = None
 
-    @asynccontextmanager
-    async def scratch_tab(self) -> AsyncIterator[None]:
-        """Inside the block, steps run in a scratch tab. The earlier tab is left as it is."""
-        pages, history, acted = self.context.pages, self.history, self.acted
-        self.history = TabHistory(released=self.writes.released)
-        try:
-            with translated():
-                await self.context.new_page()
-                await self.tab.watch()
-            yield
-        finally:
-            self.history, self.acted = history, acted
-            with suppress(PlaywrightError):
-                await asyncio.gather(*(page.close() for page in self.context.pages if page not in pages))
-
     async def park(self) -> None:
         """Leaves one blank tab, and discards the run's downloads and history."""
         await self.agent_cleanup.aclose()
         while self.downloads:
             self.downloads.pop()[1].unlink(missing_ok=True)
-        self.history = TabHistory(accepts=lambda dialog: dialog.type == "beforeunload")
+        self.history = TabHistory(accepts=asks_to_leave)
+        await self.close_tabs(keeping=self.pages[:1])
         with translated():
-            await asyncio.gather(*(page.close() for page in self.context.pages[1:]))
-            self.tab.stop_opening()
-            await self.page.goto("about:blank", wait_until="commit")
-            # A pointer left in place would reveal some row's hover buttons on the next page.
-            await self.page.mouse.move(-1, -1)
+            await make_blank(self.tab)
         self.history, self.acted = TabHistory(released=self.writes.released), False
+
+    async def collect_garbage(self) -> None:
+        for tab in filter(None, (self.tab, self._spare)):
+            await (await tab.watch()).send("HeapProfiler.collectGarbage")
 
     async def _call_frames(self, function: str, *args: object) -> list[Any]:
         with translated():
@@ -255,7 +241,7 @@ class Driver(View):
 
 
 def _expects_dialog(step: Action, dialog: Dialog) -> bool:
-    if isinstance(step, Open) and dialog.type == "beforeunload":
+    if isinstance(step, Open) and asks_to_leave(dialog):
         return True
     if isinstance(step, Click | Press | Download) and step.confirm:
         return True

@@ -1,29 +1,27 @@
-"""`View`, which every verb works with: the current tab, its navigations, calls into it, and waiting."""
+"""`View`, which every verb works with: the context's tabs, calls into the current one, and waiting."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from playwright.async_api import BrowserContext, CDPSession, Dialog, Frame, Page
+from playwright.async_api import BrowserContext, Dialog, Frame, Page
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.actions.entered_values import EnteredValue
+from deskhand.browser.network.prefetch import Prefetches
 from deskhand.browser.page import in_page
 from deskhand.browser.page.in_page import DocumentGone
-from deskhand.browser.runtime.errors import unreachable
+from deskhand.browser.page.tab import Tab, make_blank
+from deskhand.browser.runtime.errors import translated, unreachable
 from deskhand.core.encodings import UTF8, form_encoding
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.requests.inputs import Input
 from deskhand.playbooks.site import Site
-
-# A page can ask for a navigation that never starts, such as to a mailto: address.
-_START_GRACE_SECONDS = 0.3
-# An inner frame that has been loading for this long is no longer waited for.
-_STUCK_SECONDS = 8.0
 
 T = TypeVar("T")
 
@@ -35,117 +33,7 @@ _GIVE_UP_AFTER = 0.5
 _LAST_LOOK = 3.0
 # A scan restarts the timeout for at most this many seconds.
 _LONGEST_LOOK = 60.0
-
-
-class Tab:
-    """A Playwright page, and the navigations that are under way in it."""
-
-    def __init__(self, page: Page, on_navigation_end: Callable[[str], None]) -> None:
-        self.page = page
-        self._on_navigation_end = on_navigation_end
-        self.documents = 0
-        """How many documents the main frame has had. The count also identifies the current document."""
-        self.arrived_at = 0.0
-        """When the current document was committed, by the monotonic clock."""
-        self.parsed = -1
-        """The number of the last document that is known to have been parsed."""
-        self.encoding = UTF8
-        """The encoding in which that document sends its forms."""
-        self.failed_url: str | None = None
-        """The URL that failed to load, if the tab shows Chromium's error page."""
-        self.stand_in: str | None = None
-        """The address of an empty page that was put in place of `about:blank`, to send requests from."""
-        self.opening = False
-        """Whether the page has asked for a new tab that has not appeared yet."""
-        self.asked_at = 0.0
-        """When the page last asked for a navigation."""
-        self.changed = asyncio.Event()
-        self.cdp: CDPSession | None = None
-        self.main_frame = ""
-        """The main frame's CDP id, once the tab is watched."""
-        self._requested: dict[str, float] = {}
-        self._loading: dict[str, float] = {}
-        page.on("close", lambda _: self.changed.set())
-        page.on("crash", lambda _: self._loading.clear())
-        # A tab that opens only to download something may never appear.
-        page.on("download", lambda _: self.stop_opening())
-
-    async def watch(self) -> CDPSession:
-        """Starts following navigations, and returns the tab's CDP session.
-
-        It uses CDP's few page events, since Playwright's request events are costly in Python.
-        """
-        if self.cdp is None:
-            cdp = await self.page.context.new_cdp_session(self.page)
-            cdp.on("Page.frameRequestedNavigation", self._on_requested)
-            cdp.on("Page.frameStartedNavigating", self._on_started)
-            cdp.on("Page.frameNavigated", self._on_committed)
-            cdp.on("Page.windowOpen", self._on_window)
-            for event in ("frameStoppedLoading", "frameDetached", "navigatedWithinDocument"):
-                cdp.on(f"Page.{event}", lambda params: self._end(params["frameId"]))
-            await cdp.send("Page.enable")
-            tree = await cdp.send("Page.getFrameTree")
-            self.main_frame, self.cdp = tree["frameTree"]["frame"]["id"], cdp
-            self.failed_url = tree["frameTree"]["frame"].get("unreachableUrl")
-        return self.cdp
-
-    def same_document(self) -> Callable[[], bool]:
-        """Returns a function that tells whether the tab still shows the document that it shows now."""
-        documents = self.documents
-        return lambda: self.documents == documents and not self.page.is_closed()
-
-    @property
-    def navigating(self) -> bool:
-        """Whether the main frame is waiting for a new document."""
-        return self.main_frame in self._loading
-
-    @property
-    def loading(self) -> bool:
-        """Whether any frame is waiting for a new document. An inner frame that is stuck does not count."""
-        return self.navigating or any(time.monotonic() - at < _STUCK_SECONDS for at in self._loading.values())
-
-    async def landed(self, since: float) -> None:
-        """Waits for the navigations that began after `since`, and for a tab that was asked for."""
-        while not self.page.is_closed():
-            self.changed.clear()
-            now = time.monotonic()
-            asked = any(now - at < _START_GRACE_SECONDS for at in self._requested.values())
-            inner = any(since <= at > now - _STUCK_SECONDS for at in self._loading.values())
-            if not (asked or inner or self.navigating or self.opening):
-                return
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.changed.wait(), _START_GRACE_SECONDS)
-
-    def stop_opening(self) -> None:
-        self.opening = False
-        self.changed.set()
-
-    def _on_requested(self, params: dict[str, Any]) -> None:
-        if params["disposition"] == "currentTab":
-            self._requested[params["frameId"]] = self.asked_at = time.monotonic()
-
-    def _on_started(self, params: dict[str, Any]) -> None:
-        if "ameDocument" not in params["navigationType"]:
-            self._loading[params["frameId"]] = time.monotonic()
-
-    def _on_committed(self, params: dict[str, Any]) -> None:
-        frame = params["frame"]
-        if "parentId" not in frame:
-            self.main_frame, self.failed_url = frame["id"], frame.get("unreachableUrl")
-            self.documents += 1
-            self.arrived_at = time.monotonic()
-            self._requested.clear()
-            self._loading.clear()
-        self._end(frame["id"])
-
-    def _on_window(self, params: dict[str, Any]) -> None:
-        self.opening = params["url"].partition(":")[0] in ("", "http", "https", "about")
-
-    def _end(self, frame_id: str) -> None:
-        self._requested.pop(frame_id, None)
-        self._loading.pop(frame_id, None)
-        self._on_navigation_end(frame_id)
-        self.changed.set()
+_PUT_ASIDE_TIMEOUT = 1.0
 
 
 class GateView(Protocol):
@@ -153,6 +41,9 @@ class GateView(Protocol):
 
     pressed: str | None
     """The name of the submit button that the last input pressed."""
+    closed_frames: deque[str]
+    """The frames whose writes are refused."""
+    prefetches: Prefetches
 
     @property
     def released(self) -> int:
@@ -250,6 +141,8 @@ class View:
         self.hold_dialog: Callable[[Dialog], None] | None = None
         """If set, receives each dialog that no step expects, and must answer it later."""
         self._tabs = [Tab(page, writes.note_navigation_end) for page in context.pages]
+        self._spare: Tab | None = None
+        """The last scratch tab, blank and out of sight. A new one would take a process and cold caches."""
         context.on("page", self._on_page)
         context.on("dialog", self._on_dialog)
 
@@ -258,6 +151,11 @@ class View:
         """The newest open tab. A tab that only began a download has no URL, and is skipped."""
         self._tabs = [tab for tab in self._tabs if not tab.page.is_closed()] or self._tabs[:1]
         return next((tab for tab in reversed(self._tabs) if tab.page.url), self._tabs[0])
+
+    @property
+    def pages(self) -> list[Page]:
+        """The open tabs, in the order in which they were opened."""
+        return [page for page in self.context.pages if not (self._spare and page is self._spare.page)]
 
     def switch_to(self, page: Page) -> None:
         self._tabs.sort(key=lambda tab: tab.page is page)
@@ -280,6 +178,62 @@ class View:
     def frames(self) -> list[Frame]:
         """The main frame, then the inner ones that have a document."""
         return [frame for frame in self.page.frames if frame.url or not frame.parent_frame]
+
+    @asynccontextmanager
+    async def scratch_tab(self) -> AsyncIterator[None]:
+        """Inside the block, steps run in a blank scratch tab. The earlier tab is left as it is."""
+        pages, history, acted = self.pages, self.history, self.acted
+        self.history, scratch = TabHistory(released=self.writes.released), None
+        try:
+            scratch = await self._open_scratch_tab()
+            yield
+        finally:
+            try:
+                if scratch and not self._spare:
+                    await self._put_aside(scratch)
+            finally:
+                self.history, self.acted = history, acted
+                await self.close_tabs(keeping=pages)
+
+    async def _open_scratch_tab(self) -> Tab:
+        spare, self._spare = self._spare, None
+        with translated():
+            if spare and not spare.page.is_closed():
+                self._tabs.append(spare)
+                with suppress(ValueError):
+                    self.writes.closed_frames.remove(spare.main_frame)
+            else:
+                await self.context.new_page()
+            self.tab.is_scratch = True
+            await self.tab.watch()
+        return self.tab
+
+    async def _put_aside(self, scratch: Tab) -> None:
+        """Makes the scratch tab like a new one, and keeps it as the spare, unless its page hangs."""
+        self.writes.closed_frames.append(scratch.main_frame)
+        self.history = TabHistory(accepts=asks_to_leave)
+        with suppress(PlaywrightError, DocumentGone, TimeoutError):
+            async with asyncio.timeout(_PUT_ASIDE_TIMEOUT):
+                await in_page.call_each(scratch.page.frames, "emptySessionStorage")
+                await make_blank(scratch)
+            self._spare, self._tabs = scratch, [tab for tab in self._tabs if tab is not scratch]
+
+    async def close_tabs(self, *, keeping: Sequence[Page]) -> None:
+        """Closes the other tabs. No write that comes from one of them afterwards is sent."""
+        closing = [page for page in self.pages if page not in keeping]
+        frames = {tab.main_frame for tab in self._tabs if tab.page in closing and tab.main_frame}
+        self.writes.closed_frames.extend(frames.difference(self.writes.closed_frames))
+        with suppress(PlaywrightError):
+            await asyncio.gather(*(page.close() for page in closing))
+            if self._spare:
+                await self.page.bring_to_front()
+
+    async def spare_tab(self) -> Tab | None:
+        """Returns the blank tab that is out of sight, and opens it if need be. It can send no write."""
+        if not self._spare or self._spare.page.is_closed():
+            async with self.scratch_tab():
+                pass
+        return self._spare
 
     async def call(self, function: str, *args: object) -> Any:
         """Calls an in-page function in the main frame. It may raise `DocumentGone`."""
@@ -425,6 +379,10 @@ class View:
         with suppress(PlaywrightError):
             answer = dialog.default_value if history.answer is None else history.answer
             await (dialog.accept(answer) if accepted else dialog.dismiss())
+
+
+def asks_to_leave(dialog: Dialog) -> bool:
+    return dialog.type == "beforeunload"
 
 
 async def _is_visible(frame: Frame) -> bool:

@@ -104,7 +104,7 @@ class Recorder:
             self.say("Recording. Do the job in the window, then close it or press Ctrl-C here.")
         with suppress(TimeoutError):
             async with workplace.controls(session) as controls, asyncio.timeout(seconds):
-                while session.context.pages and not (self.finish.is_set() or self._notes.is_full):
+                while session.driver.pages and not (self.finish.is_set() or self._notes.is_full):
                     await asyncio.sleep(_LOOK_EVERY)
                     if controls and controls.handed_back.is_set():
                         break
@@ -125,7 +125,7 @@ class Recorder:
             return None
         with suppress(DeskhandError, TimeoutError), translated():
             async with asyncio.timeout(_FINISH_SECONDS):
-                if not session.context.pages:
+                if not session.driver.pages:
                     await session.context.new_page()
                 return (await session.login.capture()).model_copy(update={"home": home.url})
         return None

@@ -12,7 +12,8 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Pla
 
 from deskhand.browser.auth.http_auth import CANCEL, Challenges
 from deskhand.browser.network.gate import Gate
-from deskhand.browser.network.interception import PausedRequest, RequestInterceptor
+from deskhand.browser.network.interception import RequestInterceptor
+from deskhand.browser.network.paused_request import PausedRequest
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.network.sockets import GatedSocket
 from deskhand.browser.network.tls import TlsBridge, bridge_pin

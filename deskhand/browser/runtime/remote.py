@@ -10,7 +10,7 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Pla
 from pydantic import SecretStr
 
 from deskhand.browser.network.gate import Gate, QueuedWrite
-from deskhand.browser.network.interception import PausedRequest
+from deskhand.browser.network.paused_request import PausedRequest
 from deskhand.browser.network.proxy import Proxy
 from deskhand.browser.runtime.chromium import Chromium
 from deskhand.core.errors import Code, DeskhandError

@@ -180,14 +180,22 @@ function nameWithoutNumbers(name) {
 /**
  * Finds the control for the next page: the target, the next page's number or an arrow. Returns {ref, text,
  * address}, or {off} if it is disabled, {several}, {badSelector}, or {} if there is none. `named` says that the
- * target itself was found. The current page is the `page`th that was read.
+ * target itself was found, and `addressAfter` is the link of the page after that one. The current page is the
+ * `page`th that was read.
  */
 function pagerControl(target, within, page) {
   const table = tableReading.grid.look();
   const roots = surroundingsOf(table);
   const outside = outsideRows(table);
-  const offer = (control) =>
-    isSwitchedOff(control) ? { off: true } : { ref: refOf(control), text: describe(control), address: addressOf(control)?.href };
+  const numbered = memo(() => numberedPager(table, page));
+  const offer = (control) => {
+    if (isSwitchedOff(control)) return { off: true };
+    const address = addressOf(control)?.href;
+    // A script that fetches the rows may rely on the site to remember which page was asked for last.
+    const later = address && activity.servedRows.has(table.rows.at(-1)?.parts[0]) ? (numbered()?.later ?? []) : [];
+    const [next, after] = later.map((item) => item.number && item.control && addressOf(item.control)?.href);
+    return { ref: refOf(control), text: describe(control), address, addressAfter: next === address ? after : null };
+  };
   const { places } = placesFor({ ...within, row: {} });
   const controls = memo(() => controlsAround(table));
   for (const locator of target) {
@@ -205,7 +213,7 @@ function pagerControl(target, within, page) {
     if (found.length > 1) return { several: found.map(describe) };
     if (found.length) return { ...offer(found[0]), named: true };
   }
-  const pager = numberedPager(table, page);
+  const pager = numbered();
   if (pager) {
     // At the end of a window of numbers, an ellipsis or an arrow leads to the next window.
     const arrow = controlAfterNumbers(pager);

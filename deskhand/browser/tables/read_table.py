@@ -21,6 +21,7 @@ from deskhand.browser.page.targets import (
     where,
 )
 from deskhand.browser.page.view import LOAD_TIMEOUT, NotYet, View
+from deskhand.browser.tables.pages_ahead import PagesAhead
 from deskhand.core.base_model import Model, digest
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.steps import ReadTable, Target
@@ -89,6 +90,8 @@ class Reading:
     total: int = 0
     address: str | None = None
     """The address from which the pager loaded the latest page, if its control named one."""
+    follows_links: bool = False
+    """Whether the last click on the pager only loaded the address of its link, as a new document."""
     has_pager: bool = False
     """Whether the control that `next` names has been found."""
 
@@ -105,11 +108,12 @@ async def read_table(view: View, step: ReadTable) -> JsonValue:
     start = reading.page.position
     if start and start.at > 1 and reading.rows and not (step.pages or step.until):
         raise _incomplete(f'it begins at "{start.words}"', " Open its first page, or add `pages`.")
-    view.note = await _read_to_end(view, step, reading)
+    async with PagesAhead(view) as ahead:
+        view.note = await _read_to_end(view, step, reading, ahead)
     return [dict(zip(step.columns, row, strict=True)) for row in reading.rows[: step.limit]]
 
 
-async def _read_to_end(view: View, step: ReadTable, reading: Reading) -> str:
+async def _read_to_end(view: View, step: ReadTable, reading: Reading, ahead: PagesAhead) -> str:
     """Reads the following pages, and returns a sentence that says how the end was proved."""
     while not (stated := await _stated_end(step, reading)):
         control = await _next_control(step, reading)
@@ -118,13 +122,28 @@ async def _read_to_end(view: View, step: ReadTable, reading: Reading) -> str:
             return _proved_end(step, reading, await _signs_of_more(reading))
         # A control that has turned no page yet may not be the pager's, and the click may replace the page.
         signs = await _signs_of_more(reading, control["ref"]) if reading.pages == 1 else []
+        if _may_fetch_ahead(step, reading) and (after := control.get("addressAfter")):
+            await ahead.fetch(control["address"], after)
+        documents, released = view.tab.documents, view.writes.released
         await _click_next(view, step, reading, control)
+        reading.follows_links = (view.url, view.tab.documents, view.writes.released) == (
+            control.get("address"),
+            documents + 1,
+            released,
+        )
         following = await _next_page(view, step, reading)
         if following is None:
             return _proved_end(step, reading, signs)
         reading.add(following)
         reading.address = control.get("address")
     return stated
+
+
+def _may_fetch_ahead(step: ReadTable, reading: Reading) -> bool:
+    """Whether the pager has plain links, and the step will read at least two more pages if there are any."""
+    wants_pages = not step.pages or reading.pages + 2 <= step.pages
+    wants_rows = not step.limit or len(reading.rows) + len(reading.page.rows) < step.limit
+    return reading.follows_links and wants_pages and wants_rows and not step.until
 
 
 async def _stated_end(step: ReadTable, reading: Reading) -> str | None:

@@ -169,7 +169,7 @@ class GestureDispatcher:
 
     def _shortcut(self, keys: str) -> Callable[[], Awaitable[None]] | None:
         """Returns the handler for a browser shortcut, such as F5. The page would ignore such keys."""
-        view, give, pages = self._view, self._session.give_input, self._view.context.pages
+        view, give, pages = self._view, self._session.give_input, self._view.pages
         number = pages.index(view.page)
 
         async def address() -> None:

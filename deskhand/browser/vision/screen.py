@@ -71,7 +71,7 @@ class Screen:
             session.driver.agent_cleanup.push_async_callback(screen._detach)
             session.context.on("close", screen._on_closed)
             session.context.on("page", screen._watch)
-            for page in session.context.pages:
+            for page in session.driver.pages:
                 screen._watch(page)
         return _screens[session]
 
@@ -140,7 +140,7 @@ class Screen:
             popup.seen = True
         if region:
             notes.append("This is an enlargement. Coordinates are still those of the whole screenshot.")
-        if len(pages := view.context.pages) > 1:
+        if len(pages := view.pages) > 1:
             place = f"{pages.index(view.page) + 1} of {len(pages)}"
             notes.append(f"This is tab {place}. Ctrl+Tab shows the next, and Ctrl+W closes this one.")
         return ScreenCapture(png, scrub(view.url), scrub(self._title)[:200], scrub(" ".join(notes)))

@@ -472,12 +472,12 @@ def _follows_the_job(write: Write, actor: Actor, landed: list[Entry], permit: Pe
     origins = site_origins(permit.site)
     if any(fits_route(request, write, origins) for _, _, request in _bound_rules(permit)):
         return False
-    return bool(sent) and (permit.remaining == "checks" or is_used_up(permit.rules, actor, landed))
+    return bool(sent) and (permit.remaining == "checks" or not writes_left(permit.rules, actor, landed))
 
 
-def is_used_up(rules: Sequence[WriteRule], actor: Actor, landed: list[Entry]) -> bool:
-    """Whether these rules allow no further write in the actor's round."""
-    return all(_times_used(index, actor, landed) >= rule.times for index, rule in enumerate(rules))
+def writes_left(rules: Sequence[WriteRule], actor: Actor, landed: list[Entry]) -> int:
+    """How many further writes these rules allow in the actor's round."""
+    return sum(max(0, rule.times - _times_used(index, actor, landed)) for index, rule in enumerate(rules))
 
 
 def _bound_rules(permit: Permit) -> Iterator[tuple[int, WriteRule, RequestPattern]]:

@@ -129,13 +129,19 @@ class DoneWhen:
             found = await self._look(StepOptions(aside=aside, reload=True), before=True)
         return self._record(found, ahead=True)
 
+    async def holds_now(self) -> bool:
+        """Looks once beside the job's page, and waits no longer than the look before the write did."""
+        found = await self._look(StepOptions(aside=True), before=True)
+        return self._record(found, ahead=False).verdict == "holds"
+
     async def poll(self, *, aside: bool, decides: bool = False) -> Finding:
         """Looks until it holds or its time is up, since a list can lag behind a write.
 
         Where it alone `decides` about a write, it waits no longer for a page than the first look did.
         Otherwise an old record that is slow to show, and so was missed then, could confirm the write now.
         """
-        run, options = self.run, StepOptions(aside=aside, patient=not decides)
+        run = self.run
+        options = StepOptions(aside=aside, patient=not (decides or run.state.has_unread_page))
         await run.get_ready()
         window = timedelta(seconds=self._stated_seconds or POLL_SECONDS)
         deadline = run.now() + window
@@ -202,7 +208,8 @@ class DoneWhen:
             if not self.opens_own_page and not page.on_track:
                 return Finding("cannot_tell", "It opens no page of its own, and the job's page is gone.")
             loads_a_page = self.opens_own_page and not self.needs_no_page
-            options["aside"] = options["aside"] and loads_a_page and page.on_track
+            needs_a_tab = loads_a_page or run.state.has_unread_page  # A held page cannot send a request.
+            options["aside"] = options["aside"] and needs_a_tab and page.on_track
             page.on_track &= options["aside"] or not loads_a_page
             try:
                 frame = replace(self.frame, given=self.frame.values, stored={}, rest=(), outer=())

@@ -206,6 +206,13 @@ class Prover:
         state.mark(key, Mark(checked=done_when.has_come_to_hold, confirms=True))
         return None
 
+    async def holds_before_next_page(self) -> bool:
+        """Asks `done_when` once while the page after the last write is held back. It overrules that page."""
+        state, done_when = self._state, self.done_when
+        if not state.has_unread_page or done_when.why_it_cannot_settle(tuple(state.ledger.of_last_action())):
+            return False
+        return await done_when.holds_now()
+
     async def prove_job(self) -> Exit | None:
         """The playbook's `done_when` must hold after its last step."""
         top, done_when = self._top, self.done_when

@@ -46,6 +46,8 @@ def step_call(
             screenshot=options.get("picture", False),
             # An evaluation's probe needs the browser after the last step.
             ends_lease=options.get("last", False) and not run.job.request.probe,
+            holds_next_page=options.get("holds_next_page", False)
+            and not (run.job.request.probe or attempt.recording),
         ),
         seek=options.get("seek"),
         person=options.get("person"),

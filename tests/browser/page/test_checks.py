@@ -214,7 +214,7 @@ async def test_aside_leaves_the_page_as_it_was(show, pages):
     await driver.act(fill("Note", "draft"))
     async with driver.scratch_tab():
         await perform(driver, Open(url="/list"), expect("List"))
-    assert (len(driver.context.pages), await driver.page.input_value("input")) == (1, "draft")
+    assert (len(driver.pages), await driver.page.input_value("input")) == (1, "draft")
 
 
 async def test_a_closed_page_is_a_lost_browser_even_during_a_wait(show):

@@ -110,6 +110,15 @@ class World(RunContext):
         self.browser, self.previous = False, None
         self.tabs = {False: Tab(), True: Tab()}
 
+    def hold_next_page(self, report):
+        """The site's objection is on that page, so it is reported only when the job's tab is used again."""
+        if report.failure or len(report.answers) != 1:
+            return report
+        self.truth.story.append("the next page is held")
+        self.tabs[False].unread = report.answers
+        unread = report.answers[0].model_copy(update={"note": None})
+        return report.model_copy(update={"holds_next_page": True, "answers": (unread,)})
+
     def now(self):
         return self.truth.now
 
@@ -204,7 +213,10 @@ class World(RunContext):
         attempt = Attempt(self, self.tabs[aside], rulings, values, proof=options.get("mode") == "proof")
         try:
             markers = len(self.truth.markers)
+            attempt.answers, attempt.tab.unread = [*attempt.tab.unread], ()
             report = attempt.make(step)
+            if options.get("holds_next_page"):
+                report = self.hold_next_page(report)
             if self.truth.pauses and chance(self.rng, self.truth.pauses):
                 self.miss_the_worker(sum(map(bool, self.truth.markers[markers:])))
         except WorkerLost:
@@ -229,6 +241,7 @@ class Tab:
     banner: str | None = None
     broken: bool = False
     filled: bool = False
+    unread: tuple = ()
 
     def show(self, **page):
         vars(self).update(vars(Tab(**page)))

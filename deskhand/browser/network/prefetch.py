@@ -1,0 +1,41 @@
+"""Keeps the pages that a spare tab has fetched ahead, until the job's tab asks for the same address.
+
+A real navigation fetches the page, so the site answers as it would to a click. Each answer is used once.
+"""
+
+import asyncio
+from typing import NamedTuple
+
+
+class FetchedPage(NamedTuple):
+    headers: list[dict[str, str]]
+    body: bytes
+
+
+class Prefetches:
+    def __init__(self) -> None:
+        self.frame: str | None = None
+        """The frame that fetches ahead. It shows none of its answers."""
+        self._pages: dict[str, asyncio.Future[FetchedPage | None]] = {}
+
+    def __contains__(self, url: str) -> bool:
+        return url in self._pages
+
+    def expect(self, urls: list[str]) -> None:
+        self._pages |= {url: asyncio.Future() for url in urls}
+
+    def put(self, url: str, page: FetchedPage | None) -> None:
+        """With None, the job's tab will send its own request."""
+        if (expected := self._pages.get(url)) and not expected.done():
+            expected.set_result(page)
+
+    async def take(self, url: str) -> FetchedPage | None:
+        """Waits for the page if it is being fetched."""
+        page = await self._pages[url] if url in self._pages else None
+        self._pages.pop(url, None)
+        return page
+
+    def clear(self) -> None:
+        for url in self._pages:
+            self.put(url, None)
+        self.frame, self._pages = None, {}

@@ -1,0 +1,56 @@
+"""Fetches the page after the next one, while `read_table` loads and reads the next one."""
+
+import asyncio
+from contextlib import suppress
+from typing import Self
+
+from playwright.async_api import Error as PlaywrightError
+
+from deskhand.browser.page.tab import Tab, make_blank
+from deskhand.browser.page.view import View
+from deskhand.guardrails.origins import origin_of
+
+
+class PagesAhead:
+    """The site gets the same requests in the same order, one at a time, as it would from the clicks alone."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self._prefetches = view, view.writes.prefetches
+        self._fetching: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._fetching:
+            self._fetching.cancel()
+            await asyncio.gather(self._fetching, return_exceptions=True)
+        self._prefetches.clear()
+
+    async def fetch(self, following: str, after_that: str) -> None:
+        """Begins to fetch the two pages, of which the first has usually been fetched already."""
+        view, before = self._view, self._fetching
+        urls = [url for url in (following, after_that) if url not in self._prefetches]
+        if any(origin_of(url) != origin_of(view.url) or "#" in url for url in urls):
+            return
+        if tab := await view.spare_tab():
+            self._prefetches.frame = tab.main_frame
+            self._prefetches.expect(urls)
+            self._fetching = asyncio.create_task(self._load(tab, urls, view.url, before))
+
+    async def _load(
+        self, tab: Tab, urls: list[str], referrer: str, before: asyncio.Task[None] | None
+    ) -> None:
+        if before:
+            await before
+        for url in urls:
+            with suppress(PlaywrightError):
+                cdp = await tab.watch()
+                try:
+                    ended = await cdp.send("Page.navigate", {"url": url, "referrer": referrer})
+                except asyncio.CancelledError:
+                    await cdp.send("Page.stopLoading")
+                    raise
+                if "errorText" not in ended:  # A service worker has answered, so the tab shows the page.
+                    await make_blank(tab)
+            self._prefetches.put(url, None)

@@ -1,0 +1,70 @@
+"""The page to which an app goes after a script's write. The server's log of requests is the witness."""
+
+import pytest
+from aiohttp import web
+
+from tests.support.refunds import states
+from tests.support.rig import write_site
+
+pytestmark = pytest.mark.integration
+# The page is left at once, so its request waits at the gate for the write's answer.
+APP = """<button onclick="fetch('/save', {method: 'POST', body: new URLSearchParams('name=Ada')});
+  location.href = '/next'">Save</button>"""
+STARTS = "<script src=/app.js></script>"
+JOB = "steps: [{open: /}, {click: Save}]\nmay_write: [POST /save]\n"
+BY_JSON = "done_when: [{request: /api, expect_row: {name: Ada}, timeout: 1s}]\n"
+BY_PAGE = "done_when: [{open: /list}, {expect: Ada, timeout: 1s}]\n"
+
+
+@pytest.fixture
+def job(rig, pages, tmp_path):
+    async def job(playbook, *, lands=True, following="<p>Welcome</p>", site=""):
+        def names():
+            return ["Bob", *["Ada"] * (lands and bool(pages.posts))]
+
+        async def as_json(_):
+            return web.json_response([{"name": name} for name in names()])
+
+        async def as_page(_):
+            return web.Response(text=f"<p>{' '.join(names())}</p>", content_type="text/html")
+
+        pages.routes |= {"/": APP, "/api": as_json, "/list": as_page, "/next": STARTS + following}
+        folder = write_site(tmp_path, "url: ${env.SHOP_URL}\n" + site, job=playbook)
+        return await rig.run(folder, pages.url, playbook="job")
+
+    return job
+
+
+@pytest.mark.parametrize("proof", [BY_JSON, BY_PAGE], ids=["json", "page"])
+async def test_a_job_that_done_when_proves_does_not_start_the_next_page(job, pages, proof):
+    result = await job(JOB + proof)
+    assert (result.status, result.verified, len(pages.posts)) == ("succeeded", True, 1)
+    assert (pages.gets.count("/next"), pages.gets.count("/app.js")) == (1, 0)
+
+
+@pytest.mark.parametrize("proof", [BY_JSON, BY_PAGE], ids=["json", "page"])
+async def test_the_next_pages_objection_is_read_if_done_when_does_not_hold(job, pages, proof):
+    result = await job(JOB + proof, lands=False, following="<p role=alert class=error>The name is taken.</p>")
+    assert (result.status, len(pages.posts), pages.gets.count("/next")) == ("needs_review", 1, 1)
+    assert "The name is taken." in result.model_dump_json()
+
+
+async def test_a_text_under_rejected_when_on_the_next_page_still_fails_the_run(job):
+    result = await job(JOB + BY_JSON, lands=False, following="<p>No way</p>", site="rejected_when: [No way]")
+    assert (result.status, states(result)) == ("failed", ["rejected"])
+
+
+async def test_the_next_page_is_shown_while_may_write_allows_it_a_write(job, pages):
+    sends = "<script>fetch('/confirm', {method: 'POST', body: new URLSearchParams('ok=1')})</script>"
+    result = await job(JOB.replace("/save", "/save, POST /confirm") + BY_JSON, following=sends)
+    assert (result.status, pages.posts) == ("succeeded", [{"name": "Ada"}, {"ok": "1"}])
+
+
+async def test_the_job_does_not_go_on_in_a_tab_that_done_when_opened(job, pages):
+    pages.routes["/form"] = APP + "<script>document.write(opener ? 'New tab' : 'In the first')</script>"
+    pages.routes["/start"] = "<a href=/list target=_blank rel=opener>People</a>"
+    result = await job(
+        "steps: [{open: /form, expect: In the first}, {click: Save}]\n"
+        "done_when: [{open: /start}, {click: People}, {expect: Ada}]"
+    )
+    assert (result.status, result.verified) == ("succeeded", True)
