@@ -11,7 +11,7 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.error_phrases import quoted
 
 _OPEN_JSON = re.compile(r'[\[{](?:[^"]|"(?:[^"\\]|\\.)*")*"(?:[^"\\]|\\.)*', re.DOTALL)
-_OPEN_RISON = re.compile(r"!?\((?:[^']|'(?:[^'!]|!.)*')*'(?:[^'!]|!.)*", re.DOTALL)
+_OPEN_RISON = re.compile(r"(?:!\(|\([\w.-]+:)(?:[^']|'(?:[^'!]|!.)*')*'(?:[^'!]|!.)*", re.DOTALL)
 _STRUCTURED = re.compile(r"[\[{]|!?\(")
 _PLAIN = re.compile(r"[\w.-]+")
 
@@ -21,8 +21,11 @@ def rison_text(value: str) -> str:
     return re.sub(r"[!']", r"!\g<0>", value)
 
 
-def as_query_text(value: str, before: str) -> str:
-    """Escapes a value for its place in an address that begins with `before`. It is not percent-encoded."""
+def as_query_text(value: str, before: str, *, strict: bool) -> str:
+    """Escapes a value for its place in an address that begins with `before`. It is not percent-encoded.
+
+    With `strict`, a value is refused if it could change the meaning of a syntax that has no known escape.
+    """
     if "?" not in before:
         return value
     name, _, start = map(unquote, before.partition("?")[2].rpartition("&")[2].partition("="))
@@ -33,6 +36,8 @@ def as_query_text(value: str, before: str) -> str:
     mark = next((mark for mark in "'\"" if start.count(mark) % 2), None)
     if mark == "'" and name.startswith("$"):
         return value.replace("'", "''")
+    if not strict:
+        return value
     if mark and (mark in value or "\\" in value):
         raise DeskhandError(Code.BAD_VALUE, f'{quoted(value)} could end the quotes round it in "{name}".')
     if (

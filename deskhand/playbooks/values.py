@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -213,7 +214,8 @@ def _bind_url(template: str, values: Values, *, is_pattern: bool, proves: bool =
         return address.replace("*", "%2A") if is_pattern else address
     if value_in_host(template):
         raise DeskhandError(Code.BAD_VALUE, f"{quoted(template)} has a value in its host. Put a / before it.")
-    escape = _escape_proof_url if proves else _escape_url
+    # In a proof, a value that changed the query's meaning could make a row seem to be absent.
+    escape = partial(_escape_url, strict=proves)
     url = _fill(template, values, (lambda value, _: quote(value, safe="")) if is_pattern else escape)
     shape = _fill(template, values, lambda value, _: "x")
     for segment, written in zip(_segments(url), _segments(shape), strict=True):
@@ -225,16 +227,12 @@ def _bind_url(template: str, values: Values, *, is_pattern: bool, proves: bool =
     return url
 
 
-def _escape_url(value: str, before: str) -> str:
+def _escape_url(value: str, before: str, *, strict: bool) -> str:
     """In a query, only ASCII is escaped. The browser's worker encodes the rest as the site needs it."""
+    value = as_query_text(value, before, strict=strict)
     if "?" in before and "#" not in before:
         return re.sub(r"[\x00-\x7f]+", lambda found: quote(found[0], safe=""), value)
     return quote(value, safe="")
-
-
-def _escape_proof_url(value: str, before: str) -> str:
-    """A value that changed the query's meaning could make a row seem to be absent."""
-    return _escape_url(as_query_text(value, before), before)
 
 
 def _segments(url: str) -> list[str]:

@@ -8,7 +8,7 @@ from deskhand.authoring.draft_tests import as_read, as_written
 from deskhand.core.errors import DeskhandError
 from deskhand.guardrails.scrubber import Scrubber
 from deskhand.playbooks.loading.playbook import load_playbook
-from deskhand.playbooks.steps import Request, RowCheck
+from deskhand.playbooks.steps import Open, Request, RowCheck
 from deskhand.playbooks.values import bind
 from deskhand.runs.proof.json_rows import JsonAnswer, judge_rows
 
@@ -169,9 +169,11 @@ def bound(url, value):
     ],
 )
 def test_a_value_in_the_address_stays_text(url, sent):
+    opened = unquote(bind(Open(url=url), {"v": "O'N\"!)"}).url)
     if sent:
-        assert bound(url, "O'N\"!)") == sent
+        assert bound(url, "O'N\"!)") == opened == sent
     else:
+        assert opened == url.replace("${v}", "O'N\"!)")
         assert "12" in bound(url, "12")
         with pytest.raises(DeskhandError, match="could"):
             bound(url, "O'N\"!)")
