@@ -9,12 +9,12 @@ import argparse
 import asyncio
 import sys
 
-from benchmarks.scaling import features, verbs
+from benchmarks.scaling import authoring, features, proofs, verbs
 from benchmarks.scaling.bench import GROWTH, HEAD, bench
 from tests.support.pages import Pages
 from tests.support.scripted_model import ScriptedModel
 
-CASES = verbs.CASES | features.CASES
+CASES = verbs.CASES | features.CASES | proofs.CASES | authoring.CASES
 
 
 async def main():

@@ -168,6 +168,23 @@ async def batch(at):
         yield await at.compare(f"a batch's {kind}: check all, run one, report", CLI, 1000, "rows", prepare)
 
 
+async def batch_check(at):
+    name = at.playbook({"open": "/"}, {"fill": "Note", "with": "${number}"}, SAVE, params={"number": "text"})
+
+    async def prepare(size):
+        body = {"playbook": name, "rows": [{"number": row["Number"]} for row in pages.orders(size)]}
+
+        async def job():
+            answer = await at.http.post("/batches/check", json=body, headers={"Idempotency-Key": "sheet"})
+            assert answer.is_success, answer.text
+            rows = answer.json()["rows"]
+            assert [row["values"] for row in rows if not row.get("fault")] == body["rows"]
+
+        return job
+
+    yield await at.compare("the console's check of a sheet", HTTP, 1000, "rows", prepare)
+
+
 async def lookup(at):
     """A `serve` has one folder of playbooks, so each size has a `serve` of its own."""
     async with AsyncExitStack() as stack:
@@ -237,5 +254,5 @@ async def code(at):
 
 CASES = {
     each.__name__: each
-    for each in (look, heal, playbook, for_each, recording, events, batch, lookup, agent, code)
+    for each in (look, heal, playbook, for_each, recording, events, batch, batch_check, lookup, agent, code)
 }

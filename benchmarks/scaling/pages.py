@@ -70,6 +70,7 @@ def sheet(count):
 def cards(count):
     card = (
         "<li draggable=true onmouseenter='tell(`over/#`)' ondragstart='held = #'"
+        " ondblclick='tell(`twice/#`)' oncontextmenu='tell(`menu/#`); return false'"
         " ondragover='return false' ondrop='tell(`${held}/on/#`)'><b>Card #</b> <small>due soon</small>"
     )
     return f"""{TELL}<style>li {{ padding: 8px }}</style><ul>{_each(count, card)}</ul><p id=end>The end</p>

@@ -9,6 +9,7 @@ from benchmarks.scaling.bench import CLI, HTTP, PYTHON
 from tests.support.rig import until
 
 ROWS, MEGABYTES = 500, 2
+BY_CSS = {"css": "li", "cells": {"Name": "b"}}
 
 
 def on_page(case, interface, page, unit, step, *, seen=None, gives=None, fails=None):
@@ -17,7 +18,9 @@ def on_page(case, interface, page, unit, step, *, seen=None, gives=None, fails=N
     async def measure(at):
         async def prepare(size):
             last = size - 1
-            name = at.playbook({"open": at.page(page(size))}, *step(last))
+            # A job that only enters values is no success.
+            path, steps = at.page(page(size)), step(last)
+            name = at.playbook({"open": path}, *steps, *[{"expect_url": path}] * bool(seen))
 
             async def job():
                 result = await at.run(interface, "failed" if fails else "succeeded", playbook=name)
@@ -25,7 +28,7 @@ def on_page(case, interface, page, unit, step, *, seen=None, gives=None, fails=N
                     await until(lambda: f"/seen/{seen(last)}" in at.pages.gets, 5)
                 assert not gives or result.data == {"it": gives(last)}
                 assert not fails or fails(last) in result.error.message, result.error.message
-                return result.actions[-1]
+                return result.actions[-2 if seen else -1]
 
             return job
 
@@ -136,6 +139,17 @@ CASES = {
     "drag": on_page("`drag`", HTTP, pages.cards, "cards",
                     lambda n: [{"drag": f"Card {n}", "to": f"Card {n - 3}"}],
                     seen=lambda n: f"{n}/on/{n - 3}"),
+    "double_click": on_page("`double_click`", PYTHON, pages.cards, "cards",
+                            lambda n: [{"double_click": f"Card {n}"}], seen=lambda n: f"twice/{n}"),
+    "right_click": on_page("`right_click`", CLI, pages.cards, "cards",
+                           lambda n: [{"right_click": f"Card {n}"}], seen=lambda n: f"menu/{n}"),
+    "type": on_page("`click` and `type`", HTTP, pages.fields, "fields",
+                    lambda n: [{"click": f"Price {n}"}, {"type": "12"}], seen=lambda n: f"{n}/12"),
+    "row_gone": on_page("`expect_no` for a row", CLI, pages.table, "rows",
+                        lambda n: [{"expect_no": "9", "in_row": {"Number": "9"}}]),
+    "read_cards": on_page("`read_table` with `cells`", PYTHON, pages.cards, "cards",
+                          lambda n: [{"read_table": ["Name"], "as": "it", **BY_CSS}],
+                          gives=lambda n: [{"Name": f"Card {each}"} for each in range(n + 1)]),
     "expect": on_page("`expect`", CLI, pages.table, "rows", lambda n: [{"expect": _order(n)["Number"]}]),
     "expect_no": on_page("`expect_no`", HTTP, pages.table, "rows", lambda n: [{"expect_no": "Overdue"}]),
     "read": on_page("`read` with `in_row`", PYTHON, pages.table, "rows",
