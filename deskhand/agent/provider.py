@@ -15,6 +15,7 @@ from pydantic_ai import exceptions, messages
 from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.native_tools import AbstractNativeTool
+from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.providers import infer_provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
@@ -85,9 +86,16 @@ def with_given(settings: ModelSettings, given: Mapping[str, Any]) -> ModelSettin
     )
 
 
+def profile_of(model: Model) -> ModelProfile:
+    """Returns the model's profile, which is empty if it wraps several others, as a fallback model does."""
+    with suppress(NotImplementedError):
+        return model.profile
+    return ModelProfile()
+
+
 def pruning_for(model: Model | None, settings: ModelSettings) -> Pruning:
     """Returns when to prune. With no cache and no signed thinking, an unchanged beginning gains nothing."""
-    if model and signed_thinking.is_bound(model):
+    if model and signed_thinking.is_bound(profile_of(model)):
         return "rarely"
     return "early" if settings.get("cache") else "at_once"
 
@@ -201,7 +209,7 @@ async def request(
 ) -> messages.ModelResponse:
     """Sends one request to the model. Raises ModelFailed if the provider gives no whole answer."""
     prompt_digest = None
-    if signed_thinking.is_bound(model):
+    if signed_thinking.is_bound(profile_of(model)):
         prompt, prompt_digest = signed_thinking.without_stale(prompt, offered)
     parameters = ModelRequestParameters(function_tools=offered, native_tools=list(native))
     try:

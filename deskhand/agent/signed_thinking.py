@@ -5,11 +5,10 @@ message, the response is sent without its thinking.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from pydantic_ai import messages as m
-from pydantic_ai.models import Model
+from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.tools import ToolDefinition
 
 from deskhand.core.base_model import digest
@@ -17,12 +16,9 @@ from deskhand.core.base_model import digest
 _KEY = "deskhand_prompt"
 
 
-def is_bound(model: Model) -> bool:
+def is_bound(profile: ModelProfile) -> bool:
     """Whether the model's provider refuses thinking whose earlier messages have changed."""
-    # A model that wraps several others, such as a fallback model, has no profile.
-    with suppress(NotImplementedError):
-        return bool(model.profile.get("anthropic_binds_thinking_blocks"))
-    return False
+    return bool(profile.get("anthropic_binds_thinking_blocks"))
 
 
 def without_stale(

@@ -1,7 +1,6 @@
 """Sends a `vision` mode request to the model, converting between items and Pydantic AI's messages."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -88,11 +87,8 @@ async def answer(
 
 
 def _has_native_computer_tool(model: Model) -> bool:
-    # A model that wraps several others, such as a fallback model, has no profile.
-    with suppress(NotImplementedError):
-        supported = model.profile.get("supported_native_tools", frozenset())
-        return ComputerTool in supported and model.system not in ("function", "test")
-    return False
+    supported = provider.profile_of(model).get("supported_native_tools", frozenset())
+    return ComputerTool in supported and model.system not in ("function", "test")
 
 
 def _items(response: m.ModelResponse) -> Iterator[Item]:

@@ -5,11 +5,14 @@ import struct
 from itertools import accumulate
 
 import pytest
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.test import TestModel
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
 from deskhand.activities.agent.messages import TurnCall
 from deskhand.activities.agent.model_turns import ModelTurns
+from deskhand.agent import provider
 from deskhand.agent.calls import Capabilities, Mistake, ToolResult
 from deskhand.agent.grounding import point_in
 from deskhand.core.agent_modes import ModeOptions
@@ -181,3 +184,9 @@ async def test_planner_says_what_to_click_and_the_grounder_says_where(talk, mode
     turn = await talk(f"omni+{model.name}", "vision", marks=((1, 2), (3, 4)))
     assert turn.calls[0].wish.action["path"] == [{"x": 3, "y": 4}, {"x": 1, "y": 2}]
     assert isinstance(turn.calls[1].wish, Mistake)
+
+
+def test_a_fallback_model_has_an_empty_profile():
+    model = TestModel(profile={"anthropic_binds_thinking_blocks": True})
+    assert provider.profile_of(model)["anthropic_binds_thinking_blocks"]
+    assert provider.profile_of(FallbackModel(model, model)) == {}
