@@ -146,7 +146,7 @@ def _playbooks(settings: Settings, library: Library) -> CheckOutcome:
         more = f" `deskhand check` lists all {len(errors)} faults." if errors[1:] else ""
         return "fail", errors[0].message + more
     if not library.playbooks():
-        return "note", f"None in {settings.playbooks}. Set DESKHAND_PLAYBOOKS to their folder."
+        return "note", f"None in {settings.playbooks}. Run `deskhand init URL`, or set DESKHAND_PLAYBOOKS."
     return "ok", f"{len(library.playbooks())} in {settings.playbooks}"
 
 

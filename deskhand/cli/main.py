@@ -31,7 +31,7 @@ _NAMES = {"evaluate": "eval", "try_steps": "try"}
 
 app = typer.Typer(
     help="Does the jobs that people do by hand in web dashboards with no API.",
-    epilog='Begin with `deskhand doctor`, then `deskhand run "DIRECTIVE" --dry-run`. '
+    epilog="Begin with `deskhand doctor`, and then `deskhand init URL` for a new site. "
     "Playbooks are read from ./playbooks, or from DESKHAND_PLAYBOOKS.",
     no_args_is_help=True,
     add_completion=False,

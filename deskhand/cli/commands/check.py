@@ -45,7 +45,7 @@ def check(
     folder = Settings().playbooks
     library = Library(folder, os.environ)
     if not library.sites():
-        message = f"There is no site in {folder}. Add a folder with a site.yaml, or set DESKHAND_PLAYBOOKS."
+        message = f"There is no site in {folder}. Run `deskhand init URL`, or set DESKHAND_PLAYBOOKS."
         raise DeskhandError(Code.NO_PLAYBOOK, message)
     errors = library.check(names or (), require_held) or _selector_errors(library, names or [])
     if live and not errors:

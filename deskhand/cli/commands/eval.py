@@ -31,10 +31,13 @@ def evaluate(
     trials: Annotated[int | None, Option(metavar="N", min=1, help="How many times to run each case.")] = None,
     mode: Annotated[
         Literal["playbook_only", "agent_only", "hybrid"] | None,
-        Option(help="Whether every case uses playbooks, the agent or both."),
+        Option(metavar="NAME", help="What every case may use: playbook_only, agent_only or hybrid (both)."),
     ] = None,
     model: Annotated[str | None, Option(metavar="PROVIDER:NAME", help="The model for every case.")] = None,
-    agent_mode: Annotated[Literal["dom", "code", "vision"] | None, Option(help="The agent's tools.")] = None,
+    agent_mode: Annotated[
+        Literal["dom", "code", "vision"] | None,
+        Option(metavar="NAME", help="The agent's tools: dom, code or vision."),
+    ] = None,
     credentials: Annotated[str | None, Option(metavar="JSON|@FILE", help="Secrets for every run.")] = None,
     parallel: Annotated[int, Option(metavar="N", min=1, max=64, help="How many cases run at once.")] = 1,
     threshold: Annotated[

@@ -90,7 +90,8 @@ def runs(
     shares: Annotated[
         bool,
         Option(
-            "--shares", help="Show how often each playbook ran as written, was healed or needed the agent."
+            "--shares",
+            help="Show how often each playbook ran as written, was healed, needed the agent or failed.",
         ),
     ] = False,
     as_json: AsJson = False,
