@@ -93,7 +93,7 @@ def _waiting(run_id: str, waiting: Waiting) -> Text:
     if waiting.screenshot:
         lines.append(f"Screenshot: {waiting.screenshot}")
     if waiting.by:
-        lines.append(f"Who may decide: {', '.join(waiting.by)}")
+        lines.append(f"Who may decide: {', '.join(waiting.by)} (add --by NAME if that is not your user name)")
     lines.append(f"Expires: {waiting.expires_at.astimezone():%Y-%m-%d %H:%M:%S %Z}")
     ways = {
         "answer": f"deskhand answer {run} VALUE",

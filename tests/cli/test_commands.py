@@ -93,6 +93,7 @@ def test_needs_review_exits_with_3_and_resolve_goes_on(housemate, playbooks, pro
     assert "  error    write_in_doubt" in doubted.stdout
     assert housemate("resolve", f"r{order}", "--not-landed").code == 0
     assert (housemate("resolve", f"r{order}", "--landed").code, refunds(shop, order)) == (2, [5])
+    assert "had already ended" in housemate("stop", f"r{order}").stderr
 
 
 def test_a_stop_during_a_review_says_that_it_was_taken(housemate, playbooks, proxy, shop, order):
@@ -128,9 +129,10 @@ async def test_a_run_that_waits_for_approval_survives_a_restart_of_everything(
 
 
 async def test_a_detached_run_goes_on_with_no_serve(deskhand, shop, order):
-    run_id = deskhand("run", f"Refund 5 on order {order}", "--detach", "--json").json["run_id"]
+    queued = deskhand("run", f"Refund 5 on order {order}", "--detach", "--json").json
+    assert queued["playbook"].endswith("refund_order")
     await until(lambda: refunds(shop, order))
-    assert deskhand("watch", run_id, "--json").json["status"] == "succeeded"
+    assert deskhand("watch", queued["run_id"], "--json").json["status"] == "succeeded"
     await until(lambda: not running_server(Settings(home=deskhand.home)))
 
 

@@ -123,6 +123,8 @@ def _act_and_follow(
             result = await host.runs.get(run_id)
             if stopped_by and result.status == "needs_review":
                 err.print("The stop is noted. The run still needs a verdict, and will send nothing after it.")
+            elif stopped_by and not queue:
+                err.print("The run had already ended.")
             return result
         return await follow(host, host.runs.handle(run_id), stops=False, leave_at_wait=reply is not None)
 

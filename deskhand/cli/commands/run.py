@@ -191,7 +191,14 @@ def _run(
             if detach:
                 leave_to_background(host, run_id, queue)
                 summary = f"Follow it with: deskhand watch {run_id}"
-                return Result(run_id=run_id, status="queued", directive=request.directive, summary=summary)
+                playbook = request.plan and request.plan.playbook
+                return Result(
+                    run_id=run_id,
+                    status="queued",
+                    directive=request.directive,
+                    playbook=playbook.name if playbook else None,
+                    summary=summary,
+                )
             err.print(plain(f"Run {run_id}", "dim"))
             return await follow(host, handle, stops=True)
 
