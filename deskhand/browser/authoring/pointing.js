@@ -30,7 +30,7 @@ function scrollAround(ref, right, down) {
   const scrolls = (box) => box instanceof Element && /auto|scroll/.test(getComputedStyle(box).overflow);
   const around = elementOf(ref) ? lineage(elementOf(ref)).filter(scrolls) : [];
   return [...around, document.scrollingElement].some((box) => {
-    const { scrollLeft, scrollTop } = box;
+    const [scrollLeft, scrollTop] = [box.scrollLeft, box.scrollTop];
     box.scrollBy({ left: right, top: down, behavior: "instant" });
     return box.scrollLeft !== scrollLeft || box.scrollTop !== scrollTop;
   });

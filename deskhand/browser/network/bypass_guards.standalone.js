@@ -1,9 +1,11 @@
 // Blocks the two ways in which a page could bypass the gate: speculation rules and WebSockets in workers.
 (() => {
+  // A form or an image of that name hides the method on the document itself.
+  const { querySelectorAll } = Document.prototype;
   // Chromium fetches what speculation rules name without pausing, and no switch turns that off.
   // It reads the rules only after the observers have run, so removing them here is in time.
   new MutationObserver(() => {
-    for (const rules of document.querySelectorAll('script[type*="speculationrules" i]')) rules.remove();
+    for (const rules of querySelectorAll.call(document, 'script[type*="speculationrules" i]')) rules.remove();
   }).observe(document, { childList: true, subtree: true });
 
   // A worker's socket can share an HTTP/2 connection, where the proxy cannot see it. A worker loaded from a

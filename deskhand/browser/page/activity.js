@@ -319,7 +319,7 @@ intercept(EventTarget.prototype, "addEventListener", (add, target, args) => {
 });
 
 function listensTo(element, ...types) {
-  return types.some((type) => element[`on${type}`] || listened.get(element)?.has(type));
+  return types.some((type) => unshadowed(element)[`on${type}`] || listened.get(element)?.has(type));
 }
 
 const changeObserver = new MutationObserver((records) => {

@@ -20,6 +20,7 @@ from typing import Any
 from playwright.async_api import ElementHandle, Frame
 from playwright.async_api import Error as PlaywrightError
 
+from deskhand.browser.page.unshadowing import unshadow
 from deskhand.browser.runtime.errors import is_lost, is_replaced
 
 _CLOSURE = """(() => {
@@ -57,7 +58,8 @@ class DocumentGone(Exception):
 def script() -> str:
     """All `.js` files of the subpackages, as one closure. A `.standalone.js` is loaded by itself."""
     sources = sorted(Path(__file__).parents[1].glob("*/*.js"), key=lambda source: source.name)
-    return _CLOSURE % "\n".join(s.read_text("utf-8") for s in sources if ".standalone" not in s.suffixes)
+    joined = "\n".join(s.read_text("utf-8") for s in sources if ".standalone" not in s.suffixes)
+    return _CLOSURE % unshadow(joined)
 
 
 async def call(frame: Frame, function: str, *args: object, element: ElementHandle | None = None) -> Any:

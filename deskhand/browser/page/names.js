@@ -30,7 +30,6 @@ const INPUT_ROLES = {
 
 function roleOf(element) {
   const tag = element.localName;
-  // A form's property `role` is its field of that name, if it has one.
   const role = element.getAttribute("role");
   if (role) return role.split(" ")[0];
   if (tag === "input") return INPUT_ROLES[element.type] ?? "textbox";
