@@ -292,6 +292,9 @@ class Session:
             is_one_fetch = [write.kind for write in writes] == ["fetch"]
             return is_only_tab and is_one_fetch and answers == [(writes[0].id, "answered", None)]
 
+        if not await self.login.reaches_new_tabs():
+            await self.perform(step)  # The scratch tab would ask done_when with an outdated token.
+            return
         self.released.clear()
         next_page.may_hold, held = follows_the_write, asyncio.ensure_future(next_page.held.wait())
         try:

@@ -7,7 +7,7 @@ from deskhand.guardrails.writes.ledger import Actor
 from deskhand.guardrails.writes.rulings import Permission, Permit, writes_left
 from deskhand.playbooks import steps as s
 from deskhand.playbooks.playbook import Playbook
-from deskhand.playbooks.values import roots
+from deskhand.playbooks.values import roots, walk
 from deskhand.runs.context import RunContext, StepOptions
 from deskhand.runs.healing.healer import Healed, Healer
 from deskhand.runs.healing.repairs import ControlSearch
@@ -120,9 +120,19 @@ class Attempts:
         # A text under rejected_when makes the run fail, where any other objection only leaves a doubt.
         if self._run.site.rejected_when or self._run.site.rejected_elements or playbook.may_write is None:
             return False
+        if any(map(_could_find_a_message, walk(playbook.done_when))):
+            return False
         return writes_left(playbook.may_write, actor, self._state.ledger.landed_beside(actor)) == 1
 
     def _is_last(self, step: s.Action) -> bool:
         playbook = self._playbook
         proofs = playbook.done_when or step.done_when
         return self._run.job.plan.playbook is playbook and not proofs and step is playbook.steps[-1]
+
+
+def _could_find_a_message(step: s.Step) -> bool:
+    """A message that the app keeps for its next page shows on the page of `done_when`, if that comes first."""
+    if isinstance(step, s.When):
+        return isinstance(step.condition, s.Sees)
+    checks = step.checks if isinstance(step, s.PageStep) else ()
+    return any(check.kind == "expect" and not check.within.row for check in checks)

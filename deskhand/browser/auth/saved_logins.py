@@ -90,6 +90,15 @@ class LoginState:
                 return after
         return None
 
+    async def reaches_new_tabs(self) -> bool:
+        """Whether the session storage that a new tab is given is still that of the current tab."""
+        if not (self.saved and any(self.saved.session_storage.values())):
+            return True
+        with suppress(PlaywrightError):
+            now, given = await self._page_storage("sessionStorage"), self.saved.session_storage
+            return all(set(given.get(origin, ())) <= set(items) for origin, items in now.items())
+        return False
+
     async def replace(self, saved: SavedLogin | None) -> None:
         """Replaces the context's cookies and storage with this login. With None, clears them."""
         with translated():

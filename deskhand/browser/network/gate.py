@@ -545,6 +545,7 @@ class Gate:
             self.finish(held, held.lost("blocked", "The gate was shut before it was sent."))
         else:
             self.released += 1
+            self.prefetches.discard()
             self._releases_by_route[held.write.route] += 1
             for each in held.inputs:
                 each.sent = True

@@ -16,6 +16,8 @@ class Prefetches:
     def __init__(self) -> None:
         self.frame: str | None = None
         """The frame that fetches ahead. It shows none of its answers."""
+        self.has_missed = False
+        """Whether a page was of no use. No further one is fetched during that read."""
         self._pages: dict[str, asyncio.Future[FetchedPage | None]] = {}
 
     def __contains__(self, url: str) -> bool:
@@ -28,14 +30,23 @@ class Prefetches:
         """With None, the job's tab will send its own request."""
         if (expected := self._pages.get(url)) and not expected.done():
             expected.set_result(page)
+            self.has_missed |= page is None
 
     async def take(self, url: str) -> FetchedPage | None:
         """Waits for the page if it is being fetched."""
         page = await self._pages[url] if url in self._pages else None
+        if page is None:
+            self.discard()
         self._pages.pop(url, None)
         return page
 
-    def clear(self) -> None:
+    def discard(self) -> None:
+        """Drops the pages that have not been used, since the site might now answer otherwise."""
         for url in self._pages:
             self.put(url, None)
-        self.frame, self._pages = None, {}
+        self.has_missed |= bool(self._pages)
+        self._pages = {}
+
+    def clear(self) -> None:
+        self.discard()
+        self.frame, self.has_missed = None, False

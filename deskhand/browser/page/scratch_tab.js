@@ -1,6 +1,11 @@
 // Prepares a scratch tab for its next use.
 
+function forgetTabState() {
+  window.name = "";
+  sessionStorage.clear();
+}
+
 expose({
-  /** Empties the storage as the page is left, after the page's own handlers have saved their state. */
-  emptySessionStorage: () => addEventListener("pagehide", () => sessionStorage.clear()),
+  /** Empties what the tab keeps as the page is left, after the page's own handlers have saved their state. */
+  forgetOnLeaving: () => ["pagehide", "visibilitychange", "unload"].forEach((event) => addEventListener(event, forgetTabState)),
 });

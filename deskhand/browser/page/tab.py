@@ -9,6 +9,7 @@ from typing import Any
 from playwright.async_api import CDPSession, Page
 
 from deskhand.core.encodings import UTF8
+from deskhand.guardrails.origins import origin_of
 
 # A page can ask for a navigation that never starts, such as to a mailto: address.
 _START_GRACE_SECONDS = 0.3
@@ -36,6 +37,8 @@ class Tab:
         """The address of an empty page that was put in place of `about:blank`, to send requests from."""
         self.is_scratch = False
         """Whether Deskhand opened the tab for a look beside the job's page."""
+        self.origins: set[str | None] = set()
+        """The origins that its frames have shown. The tab has a session storage for each."""
         self.opening = False
         """Whether the page has asked for a new tab that has not appeared yet."""
         self.asked_at = 0.0
@@ -111,6 +114,7 @@ class Tab:
 
     def _on_committed(self, params: dict[str, Any]) -> None:
         frame = params["frame"]
+        self.origins.add(origin_of(frame["url"]))
         if "parentId" not in frame:
             self.main_frame, self.failed_url = frame["id"], frame.get("unreachableUrl")
             self.documents += 1

@@ -20,6 +20,7 @@ from deskhand.browser.page.tab import Tab, make_blank
 from deskhand.browser.runtime.errors import translated, unreachable
 from deskhand.core.encodings import UTF8, form_encoding
 from deskhand.core.errors import Code, DeskhandError
+from deskhand.guardrails.origins import origin_of
 from deskhand.guardrails.requests.inputs import Input
 from deskhand.playbooks.site import Site
 
@@ -202,6 +203,7 @@ class View:
                 self._tabs.append(spare)
                 with suppress(ValueError):
                     self.writes.closed_frames.remove(spare.main_frame)
+                await spare.page.bring_to_front()
             else:
                 await self.context.new_page()
             self.tab.is_scratch = True
@@ -209,13 +211,16 @@ class View:
         return self.tab
 
     async def _put_aside(self, scratch: Tab) -> None:
-        """Makes the scratch tab like a new one, and keeps it as the spare, unless its page hangs."""
+        """Makes the scratch tab like a new one, and keeps it as the spare, where that can be done."""
         self.writes.closed_frames.append(scratch.main_frame)
+        if any(scratch.origins - {origin_of(frame.url) for frame in scratch.page.frames}):
+            return  # Only a page of an origin can empty that origin's storage.
         self.history = TabHistory(accepts=asks_to_leave)
         with suppress(PlaywrightError, DocumentGone, TimeoutError):
             async with asyncio.timeout(_PUT_ASIDE_TIMEOUT):
-                await in_page.call_each(scratch.page.frames, "emptySessionStorage")
+                await in_page.call_each(scratch.page.frames, "forgetOnLeaving")
                 await make_blank(scratch)
+            scratch.origins.clear()
             self._spare, self._tabs = scratch, [tab for tab in self._tabs if tab is not scratch]
 
     async def close_tabs(self, *, keeping: Sequence[Page]) -> None:
@@ -358,6 +363,13 @@ class View:
         for tab in self._tabs:
             tab.stop_opening()
         self._tabs.append(Tab(page, self.writes.note_navigation_end))
+        page.on("close", self._close_lone_spare)
+
+    async def _close_lone_spare(self, _: Page) -> None:
+        """The browser counts as lost once its context has no tab."""
+        if self._spare and not self.pages:
+            with suppress(PlaywrightError):
+                await self._spare.page.close()
 
     async def _on_dialog(self, dialog: Dialog) -> None:
         history = self.history

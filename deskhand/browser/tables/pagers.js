@@ -180,8 +180,8 @@ function nameWithoutNumbers(name) {
 /**
  * Finds the control for the next page: the target, the next page's number or an arrow. Returns {ref, text,
  * address}, or {off} if it is disabled, {several}, {badSelector}, or {} if there is none. `named` says that the
- * target itself was found, and `addressAfter` is the link of the page after that one. The current page is the
- * `page`th that was read.
+ * target itself was found, and `addressAfter` is the link of the page after that one. `cookies` are those that
+ * scripts can see. The current page is the `page`th that was read.
  */
 function pagerControl(target, within, page) {
   const table = tableReading.grid.look();
@@ -192,9 +192,12 @@ function pagerControl(target, within, page) {
     if (isSwitchedOff(control)) return { off: true };
     const address = addressOf(control)?.href;
     // A script that fetches the rows may rely on the site to remember which page was asked for last.
-    const later = address && activity.servedRows.has(table.rows.at(-1)?.parts[0]) ? (numbered()?.later ?? []) : [];
+    const isServed = activity.servedRows.has(table.rows.at(-1)?.parts[0]);
+    const isSandboxed = window.origin === "null";
+    const later = address && isServed && !isSandboxed && !navigator.serviceWorker?.controller ? (numbered()?.later ?? []) : [];
+    const cookies = isSandboxed ? "" : document.cookie;
     const [next, after] = later.map((item) => item.number && item.control && addressOf(item.control)?.href);
-    return { ref: refOf(control), text: describe(control), address, addressAfter: next === address ? after : null };
+    return { ref: refOf(control), text: describe(control), address, addressAfter: next === address ? after : null, cookies };
   };
   const { places } = placesFor({ ...within, row: {} });
   const controls = memo(() => controlsAround(table));

@@ -7,25 +7,39 @@ from typing import Self
 from playwright.async_api import Error as PlaywrightError
 
 from deskhand.browser.page.tab import Tab, make_blank
+from deskhand.browser.page.targets import FrameReply
 from deskhand.browser.page.view import View
 from deskhand.guardrails.origins import origin_of
 
 
 class PagesAhead:
-    """The site gets the same requests in the same order, one at a time, as it would from the clicks alone."""
+    """The site is asked for the same pages in the same order as by the clicks alone, until one is missed."""
 
     def __init__(self, view: View) -> None:
         self._view, self._prefetches = view, view.writes.prefetches
         self._fetching: asyncio.Task[None] | None = None
+        self._foreseen: tuple[str | None, str] | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._fetching:
-            self._fetching.cancel()
-            await asyncio.gather(self._fetching, return_exceptions=True)
-        self._prefetches.clear()
+        try:
+            if self._fetching:
+                self._fetching.cancel()
+                await asyncio.gather(self._fetching, return_exceptions=True)
+        finally:
+            self._prefetches.clear()
+
+    def foresaw(self, control: FrameReply) -> bool:
+        """Notes each page's control, and returns whether the page before would have sent the same request.
+
+        A link may carry a token that works once, and a script may keep the list's position in a cookie.
+        """
+        foreseen, self._foreseen = self._foreseen, (control.get("addressAfter"), control["cookies"])
+        if not (is_same := foreseen == (control.get("address"), control["cookies"])):
+            self._prefetches.discard()
+        return is_same
 
     async def fetch(self, following: str, after_that: str) -> None:
         """Begins to fetch the two pages, of which the first has usually been fetched already."""
@@ -33,7 +47,7 @@ class PagesAhead:
         urls = [url for url in (following, after_that) if url not in self._prefetches]
         if any(origin_of(url) != origin_of(view.url) or "#" in url for url in urls):
             return
-        if tab := await view.spare_tab():
+        if not self._prefetches.has_missed and (tab := await view.spare_tab()):
             self._prefetches.frame = tab.main_frame
             self._prefetches.expect(urls)
             self._fetching = asyncio.create_task(self._load(tab, urls, view.url, before))
@@ -44,6 +58,9 @@ class PagesAhead:
         if before:
             await before
         for url in urls:
+            if self._prefetches.has_missed:
+                self._prefetches.put(url, None)
+                continue
             with suppress(PlaywrightError):
                 cdp = await tab.watch()
                 try:

@@ -122,8 +122,8 @@ async def _read_to_end(view: View, step: ReadTable, reading: Reading, ahead: Pag
             return _proved_end(step, reading, await _signs_of_more(reading))
         # A control that has turned no page yet may not be the pager's, and the click may replace the page.
         signs = await _signs_of_more(reading, control["ref"]) if reading.pages == 1 else []
-        if _may_fetch_ahead(step, reading) and (after := control.get("addressAfter")):
-            await ahead.fetch(control["address"], after)
+        if ahead.foresaw(control) and control.get("addressAfter") and _may_fetch_ahead(step, reading):
+            await ahead.fetch(control["address"], control["addressAfter"])
         documents, released = view.tab.documents, view.writes.released
         await _click_next(view, step, reading, control)
         reading.follows_links = (view.url, view.tab.documents, view.writes.released) == (

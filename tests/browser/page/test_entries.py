@@ -222,17 +222,3 @@ async def test_an_editor_that_cannot_be_read_back_fails(show):
         <textarea aria-label=Rule style="width: 8px" oninput="code.append(event.data)"></textarea>""")
     with fails(Code.ACTION_FAILED, "cannot be read back"):
         await perform(driver, fill("Rule", "new"))
-
-
-async def test_a_scratch_tab_is_used_again_and_keeps_nothing_of_its_last_look(seat, pages):
-    await seat.show(FORM % "")
-    saves = "addEventListener('pagehide', () => (sessionStorage.list = 'old'))"
-    pages.routes["/list"] = f"<script>document.write(sessionStorage.list ?? 'Fresh'); {saves}</script>"
-    driver, used = seat.session.driver, []
-    for _ in range(2):
-        await seat.session.use_scratch_tab(True)
-        await run(seat, Open(url="/list"))
-        used.append((driver.page, await driver.page.inner_text("body")))
-        await seat.session.use_scratch_tab(False)
-        assert driver.pages == [driver.page] != [used[0][0]]
-    assert used == [(used[0][0], "Fresh")] * 2

@@ -1,5 +1,7 @@
 """The page to which an app goes after a script's write. The server's log of requests is the witness."""
 
+import itertools
+
 import pytest
 from aiohttp import web
 
@@ -11,14 +13,17 @@ pytestmark = pytest.mark.integration
 APP = """<button onclick="fetch('/save', {method: 'POST', body: new URLSearchParams('name=Ada')});
   location.href = '/next'">Save</button>"""
 STARTS = "<script src=/app.js></script>"
+SHOWS_FLASH = """<script>const {flash} = localStorage;
+  if (flash) document.write(`<p role=alert class=error>${flash}</p>`);
+  delete localStorage.flash</script>"""
 JOB = "steps: [{open: /}, {click: Save}]\nmay_write: [POST /save]\n"
 BY_JSON = "done_when: [{request: /api, expect_row: {name: Ada}, timeout: 1s}]\n"
-BY_PAGE = "done_when: [{open: /list}, {expect: Ada, timeout: 1s}]\n"
+BY_PAGE = "done_when: [{open: /list}, {expect: Ada, in_row: {Name: Ada}, timeout: 1s}]\n"
 
 
 @pytest.fixture
 def job(rig, pages, tmp_path):
-    async def job(playbook, *, lands=True, following="<p>Welcome</p>", site=""):
+    async def job(playbook, *, lands=True, following="<p>Welcome</p>", site="", app=APP, top=""):
         def names():
             return ["Bob", *["Ada"] * (lands and bool(pages.posts))]
 
@@ -26,9 +31,11 @@ def job(rig, pages, tmp_path):
             return web.json_response([{"name": name} for name in names()])
 
         async def as_page(_):
-            return web.Response(text=f"<p>{' '.join(names())}</p>", content_type="text/html")
+            rows = "".join(f"<tr><td>{name}<td>Active" for name in names())
+            table = f"<table><thead><tr><th>Name<th>State<tbody>{rows}</table>"
+            return web.Response(text=top + SHOWS_FLASH + table, content_type="text/html")
 
-        pages.routes |= {"/": APP, "/api": as_json, "/list": as_page, "/next": STARTS + following}
+        pages.routes |= {"/": top + app, "/api": as_json, "/list": as_page, "/next": STARTS + following}
         folder = write_site(tmp_path, "url: ${env.SHOP_URL}\n" + site, job=playbook)
         return await rig.run(folder, pages.url, playbook="job")
 
@@ -68,3 +75,31 @@ async def test_the_job_does_not_go_on_in_a_tab_that_done_when_opened(job, pages)
         "done_when: [{open: /start}, {click: People}, {expect: Ada}]"
     )
     assert (result.status, result.verified) == ("succeeded", True)
+
+
+async def test_a_message_that_is_meant_for_the_next_page_does_not_pass_for_the_record(job):
+    app = APP.replace("location.href", "localStorage.flash = 'Ada is taken.'; location.href")
+    proof = "done_when: [{open: /list}, {expect: Ada, timeout: 1s}]"
+    result = await job(JOB + proof, lands=False, following=SHOWS_FLASH, app=app)
+    assert result.status == "needs_review"
+
+
+async def test_a_token_that_has_changed_in_the_jobs_tab_costs_no_second_sign_in(job, pages):
+    tokens = itertools.count(1)
+    valid = ["0"]
+
+    async def renew(request):
+        valid[0] = str(next(tokens)) if request.query["token"] == valid[0] else "0"
+        return web.Response(text=valid[0])
+
+    renews = """<a href=/out>Sign out</a><script>const r = new XMLHttpRequest();
+      r.open('GET', '/renew?token=' + sessionStorage.token, false); r.send();
+      if ((sessionStorage.token = r.responseText) == 0) location = '/login'</script>"""
+    pages.routes |= {
+        "/login": "<input type=password aria-label=Password><a href=/accepted>Go</a>",
+        "/accepted": "<script>sessionStorage.token = 0; location = '/'</script>",
+        "/renew": renew,
+    }
+    steps = '[{open: /login}, {fill: Password, with: "${secret.password}"}, {click: Go}]'
+    result = await job(JOB + BY_PAGE, site=f"login: {{steps: {steps}, signed_in_when: Sign out}}", top=renews)
+    assert (result.status, pages.gets.count("/accepted")) == ("succeeded", 1)

@@ -1,5 +1,7 @@
 """A pager's pages are fetched ahead. The server's log of requests is the witness."""
 
+import asyncio
+
 import pytest
 from aiohttp import web
 
@@ -39,7 +41,7 @@ class Listing:
         html = f"<!doctype html>{table}<p class=pagination>{''.join(links)}</p>"
         response = web.Response(text=html, content_type="text/html", charset="shift_jis")
         response.enable_compression()
-        response.set_cookie("page", str(page))
+        response.set_cookie("page", str(page), httponly=True)
         return response
 
     async def rows_of_last_page(self, _):
@@ -56,6 +58,7 @@ async def read(gated_chromium, pages):
 
     async with seated(gated_chromium, pages) as seat:
         seat.session.gate.agent_history.restrictions = None
+        read.seat = seat
         yield read
 
 
@@ -74,10 +77,83 @@ async def test_a_page_that_could_not_be_fetched_ahead_is_loaded_by_its_click(rea
     listing = Listing()
     listing.busy_once = {5}
     assert await read(listing) == names(LAST)
-    assert listing.asked.count(5) == 2
+    assert listing.asked == [1, 2, 3, 4, 5, 5, 6, 7]
 
 
 async def test_rows_that_a_script_fetches_are_those_of_the_page_that_is_shown(read):
     script = "<script>fetch('/rows?delay=30').then(r => r.text()).then(t => rows.innerHTML = t)</script>"
     assert await read(listing := Listing(lambda _: script)) == names(LAST)
     assert not listing.ahead
+
+
+class OneTimeLinks(Listing):
+    """Each page's links carry a token that the next request uses up."""
+
+    async def page(self, request):
+        if self.asked and request.query.get("token") != str(len(self.asked)):
+            self.asked.append(None)
+            return web.Response(status=403)
+        html = (await super().page(request)).text.replace("?p=", f"?token={len(self.asked)}&p=")
+        return web.Response(text=html, content_type="text/html")
+
+
+async def test_links_that_change_from_page_to_page_are_not_fetched_ahead(read):
+    assert await read(listing := OneTimeLinks()) == names(LAST)
+    assert listing.asked == [1, 2, 3, 4, 5, 6, 7]
+
+
+class ScriptedCursor(Listing):
+    """The rows are those after the page that a script has noted in a cookie."""
+
+    async def page(self, request):
+        rows = rows_of(int(request.cookies.get("seen", 0)) + 1)
+        self.body = lambda page: f"{rows}<script>document.cookie = 'seen={page}'</script>"
+        return await super().page(request)
+
+
+async def test_no_page_is_fetched_before_a_script_has_set_its_cookie(read):
+    assert await read(ScriptedCursor()) == names(LAST)
+
+
+async def test_a_page_that_was_fetched_before_a_write_is_loaded_again(read):
+    save = "<script>const r = new XMLHttpRequest(); r.open('POST', '/seen', false); r.send()</script>"
+    assert await read(listing := Listing(lambda page: rows_of(page) + save * (page == 3))) == names(LAST)
+    assert listing.ahead in ([], [4]) and listing.asked.count(4) == 1 + len(listing.ahead)
+
+
+async def test_cookies_that_the_site_rotates_do_not_end_the_fetching_ahead(read):
+    class Rotating(Listing):
+        async def page(self, request):
+            assert request.cookies.get("page") == (str(self.asked[-1]) if self.asked else None)
+            response = await super().page(request)
+            response.set_cookie("token", f"a/{len(self.asked)}=", httponly=True, samesite="Strict")
+            return response
+
+    assert await read(listing := Rotating()) == names(LAST)
+    assert listing.ahead == [4, 5, 6, 7]
+
+
+async def test_nothing_is_fetched_ahead_past_a_service_worker(read, pages):
+    async def worker(_):
+        code = "onactivate = () => clients.claim(); onfetch = (e) => e.respondWith(fetch(e.request))"
+        return web.Response(text=code, content_type="text/javascript")
+
+    pages.routes["/worker.js"] = worker
+    page = await read.seat.show("<script>navigator.serviceWorker.register('/worker.js')</script>")
+    await page.wait_for_function("navigator.serviceWorker.controller")
+    assert await read(listing := Listing()) == names(LAST)
+    assert listing.asked == [1, 2, 3, 4, 5, 6, 7]
+
+
+async def test_a_read_that_is_cancelled_leaves_no_page_for_the_next_read(read):
+    class Stuck(Listing):
+        async def page(self, request):
+            if request.query["p"] == "5":
+                reading.cancel()
+                await asyncio.Event().wait()
+            return await super().page(request)
+
+    reading = asyncio.create_task(read(Stuck(lambda page: rows_of(page + 10))))
+    await asyncio.wait([reading])
+    read.seat.session.driver.forget_opened_page()
+    assert await read(Listing()) == names(LAST)
