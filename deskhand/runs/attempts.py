@@ -131,7 +131,7 @@ class Attempts:
 
 
 def _could_find_a_message(step: s.Step) -> bool:
-    """A message that the app keeps for its next page shows on the page of `done_when`, if that comes first."""
+    """A message that the app keeps for its next page shows on any page that is loaded first."""
     if isinstance(step, s.When):
         return isinstance(step.condition, s.Sees)
     checks = step.checks if isinstance(step, s.PageStep) else ()

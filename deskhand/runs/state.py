@@ -287,6 +287,12 @@ class RunState(BaseModel):
             return wait
         return self._retry(step, key, report, error)
 
+    def doubted_after_drain(self, report: StepReport) -> tuple[Entry, ...]:
+        """A failure on a page that was held back counts as a failure of the step that wrote."""
+        error = report.failure if self.has_unread_page else None
+        follows_the_write = error and not self._lacks_a_write_of_the_job(error, report)
+        return tuple(self.ledger.in_doubt() or (self.ledger.awaiting_check() if follows_the_write else ()))
+
     def _wait_for_site(self, step: s.Action, key: str, error: Error) -> WaitForSite | None:
         """None where no wait could help, since only a write leads to the page that failed."""
         if isinstance(step, s.Request):

@@ -120,7 +120,7 @@ class Prover:
         state = self._state
         if state.held:
             return await self._run.approve_write(state.held, report.screenshot) or GoBack()
-        if doubted := tuple(state.ledger.in_doubt()):
+        if doubted := state.doubted_after_drain(report):
             return await self.settle(DRAIN, frame, report, doubted)
         if not report.failure:
             return None
@@ -211,7 +211,7 @@ class Prover:
         state, done_when = self._state, self.done_when
         if not state.has_unread_page or done_when.why_it_cannot_settle(tuple(state.ledger.of_last_action())):
             return False
-        return await done_when.holds_now()
+        return done_when.last_verdict == "holds" or await done_when.holds_now()
 
     async def prove_job(self) -> Exit | None:
         """The playbook's `done_when` must hold after its last step."""

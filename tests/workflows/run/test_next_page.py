@@ -23,9 +23,9 @@ BY_PAGE = "done_when: [{open: /list}, {expect: Ada, in_row: {Name: Ada}, timeout
 
 @pytest.fixture
 def job(rig, pages, tmp_path):
-    async def job(playbook, *, lands=True, following="<p>Welcome</p>", site="", app=APP, top=""):
+    async def job(playbook, *, lands=True, lags=False, following="<p>Welcome</p>", site="", app=APP, top=""):
         def names():
-            return ["Bob", *["Ada"] * (lands and bool(pages.posts))]
+            return ["Bob", *["Ada"] * ("/app.js" in pages.gets if lags else lands and bool(pages.posts))]
 
         async def as_json(_):
             return web.json_response([{"name": name} for name in names()])
@@ -54,6 +54,12 @@ async def test_the_next_pages_objection_is_read_if_done_when_does_not_hold(job, 
     result = await job(JOB + proof, lands=False, following="<p role=alert class=error>The name is taken.</p>")
     assert (result.status, len(pages.posts), pages.gets.count("/next")) == ("needs_review", 1, 1)
     assert "The name is taken." in result.model_dump_json()
+
+
+@pytest.mark.parametrize("script", ["alert('Welcome')", "location.hostname = 'localhost'"])
+async def test_done_when_still_settles_the_write_if_the_next_page_fails(job, pages, script):
+    result = await job(JOB + BY_JSON, lags=True, following=f"<script>{script}</script>")
+    assert (result.status, states(result), len(pages.posts)) == ("succeeded", ["confirmed"], 1)
 
 
 async def test_a_text_under_rejected_when_on_the_next_page_still_fails_the_run(job):
