@@ -12,6 +12,12 @@ from deskhand.core.errors import DeskhandError
 from deskhand.playbooks import steps
 
 
+class NoPrefetches(Prefetches):
+    """Only a gate can keep a page that was fetched ahead."""
+
+    has_missed = property(lambda _: True, lambda *_: None)
+
+
 class Pages:
     """Serves `routes`: a path's HTML, or its aiohttp handler. `?delay=MS` makes any answer slow.
 
@@ -23,7 +29,7 @@ class Pages:
         self.routes = {}
         self.posts = []
         self.gets = []
-        self.closed_frames, self.prefetches = [], Prefetches()
+        self.closed_frames, self.prefetches = [], NoPrefetches()
         self._writing = set()
 
     async def __aenter__(self):
