@@ -290,7 +290,9 @@ class Session:
             answers = [(each.write_id, each.state, each.note) for each in self.answers]
             is_only_tab = frame == driver.tab.main_frame and len(driver.pages) == 1
             is_one_fetch = [write.kind for write in writes] == ["fetch"]
-            return is_only_tab and is_one_fetch and answers == [(writes[0].id, "answered", None)]
+            is_answered = is_one_fetch and answers == [(writes[0].id, "answered", None)]
+            # A message that is stored for the next page would otherwise be left for another run's page.
+            return is_only_tab and is_answered and not driver.tab.has_stored
 
         if not await self.login.reaches_new_tabs():
             await self.perform(step)  # The scratch tab would ask done_when with an outdated token.
@@ -298,7 +300,9 @@ class Session:
         self.released.clear()
         next_page.may_hold, held = follows_the_write, asyncio.ensure_future(next_page.held.wait())
         try:
-            task = await _run_until(held, self.perform(step))
+            with translated():
+                async with driver.tab.watching_storage():
+                    task = await _run_until(held, self.perform(step))
         finally:
             next_page.may_hold = None
             held.cancel()

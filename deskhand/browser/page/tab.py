@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from playwright.async_api import CDPSession, Page
@@ -39,6 +39,8 @@ class Tab:
         """Whether Deskhand opened the tab for a look beside the job's page."""
         self.origins: set[str | None] = set()
         """The origins that its frames have shown. The tab has a session storage for each."""
+        self.has_stored = False
+        """Whether the page has put something into its local or session storage during `watching_storage`."""
         self.opening = False
         """Whether the page has asked for a new tab that has not appeared yet."""
         self.asked_at = 0.0
@@ -67,11 +69,23 @@ class Tab:
             cdp.on("Page.windowOpen", self._on_window)
             for event in ("frameStoppedLoading", "frameDetached", "navigatedWithinDocument"):
                 cdp.on(f"Page.{event}", lambda params: self._end(params["frameId"]))
+            for event in ("Added", "Updated"):
+                cdp.on(f"DOMStorage.domStorageItem{event}", lambda _: setattr(self, "has_stored", True))
             await cdp.send("Page.enable")
             tree = await cdp.send("Page.getFrameTree")
             self.main_frame, self.cdp = tree["frameTree"]["frame"]["id"], cdp
             self.failed_url = tree["frameTree"]["frame"].get("unreachableUrl")
         return self.cdp
+
+    @asynccontextmanager
+    async def watching_storage(self) -> AsyncIterator[None]:
+        cdp, self.has_stored = await self.watch(), False
+        await cdp.send("DOMStorage.enable")
+        try:
+            yield
+        finally:
+            # A tab that waits for a page does not answer until that page shows.
+            self._unwatching = asyncio.gather(cdp.send("DOMStorage.disable"), return_exceptions=True)
 
     def same_document(self) -> Callable[[], bool]:
         """Returns a function that tells whether the tab still shows the document that it shows now."""

@@ -90,6 +90,12 @@ async def test_a_message_that_is_meant_for_the_next_page_does_not_pass_for_the_r
     assert result.status == "needs_review"
 
 
+async def test_a_message_that_is_stored_for_the_next_page_is_not_left_for_another_run(job, pages):
+    app = APP.replace("fetch(", "localStorage.flash = 'Ada was added.'; fetch(")
+    result = await job(JOB + BY_JSON, app=app)
+    assert (result.status, pages.gets.count("/app.js")) == ("succeeded", 1)
+
+
 async def test_a_token_that_has_changed_in_the_jobs_tab_costs_no_second_sign_in(job, pages):
     tokens = itertools.count(1)
     valid = ["0"]
