@@ -71,7 +71,7 @@ def _require_storable(step: Action, value: JsonValue) -> None:
         raise DeskhandError(Code.LIMIT_EXCEEDED, f"The answer is nested over {DEEPEST} deep.")
 
 
-async def _run_until(end: asyncio.Future[Any], work: Awaitable[T]) -> asyncio.Future[T]:
+async def run_until(end: asyncio.Future[Any], work: Awaitable[T]) -> asyncio.Future[T]:
     """Runs `work`, and cancels it if `end` comes first. Returns its task, which has ended."""
     task = asyncio.ensure_future(work)
     try:
@@ -208,7 +208,7 @@ class Session:
 
     async def guarded(self, work: Callable[[], Awaitable[T]]) -> T:
         """Runs `work`. If the attempt is interrupted first, cancels `work` and raises that error."""
-        task = await _run_until(self._interruption, work())
+        task = await run_until(self._interruption, work())
         if self._interruption.done():
             raise self._interruption.result()
         return task.result()
@@ -280,34 +280,6 @@ class Session:
         if isinstance(step, Typed) and (step.secret or step.id.startswith("login.")) and not self.signed_in:
             await self.login_pages.note_form()
         return value
-
-    async def perform_last_write(self, step: Click | Press) -> None:
-        """Performs a step, but ends once a script's write has led to another page, which is held back."""
-        next_page, driver = self.gate.next_page, self.driver
-
-        def follows_the_write(frame: str) -> bool:
-            writes = [*self.released.values()]
-            answers = [(each.write_id, each.state, each.note) for each in self.answers]
-            is_only_tab = frame == driver.tab.main_frame and len(driver.pages) == 1
-            is_one_fetch = [write.kind for write in writes] == ["fetch"]
-            is_answered = is_one_fetch and answers == [(writes[0].id, "answered", None)]
-            # A message that is stored for the next page would otherwise be left for another run's page.
-            return is_only_tab and is_answered and not driver.tab.has_stored
-
-        if not await self.login.reaches_new_tabs():
-            await self.perform(step)  # The scratch tab would ask done_when with an outdated token.
-            return
-        self.released.clear()
-        next_page.may_hold, held = follows_the_write, asyncio.ensure_future(next_page.held.wait())
-        try:
-            with translated():
-                async with driver.tab.watching_storage():
-                    task = await _run_until(held, self.perform(step))
-        finally:
-            next_page.may_hold = None
-            held.cancel()
-        if not task.cancelled():
-            task.result()
 
     async def _check_rows(self, step: Request) -> JsonValue:
         """Performs a request whose answer is checked. The page has no part in the verdict."""

@@ -28,6 +28,7 @@ from deskhand.activities.writes import WriteAuthorizer
 from deskhand.browser.agent.guards import guard_proof
 from deskhand.browser.auth.captchas import PERSON_SECONDS
 from deskhand.browser.authoring.waits import wait_until_loaded
+from deskhand.browser.last_write import perform_last_write
 from deskhand.browser.session import ANSWER_SECONDS, Session
 from deskhand.core.crash_points import crash_point
 from deskhand.core.errors import Code, DeskhandError
@@ -109,7 +110,7 @@ class Steps:
             ):
                 with signals.during(lease, step):
                     if call.completion.holds_next_page and isinstance(step, Click | Press):
-                        await lease.session.perform_last_write(step)
+                        await perform_last_write(lease.session, step)
                         return None
                     return await lease.session.perform(step, drain=preparation.drain, patient=call.patient)
 
