@@ -11,7 +11,9 @@ from deskhand.core.errors import Code, DeskhandError
 from deskhand.playbooks.error_phrases import quoted
 
 _OPEN_JSON = re.compile(r'[\[{](?:[^"]|"(?:[^"\\]|\\.)*")*"(?:[^"\\]|\\.)*', re.DOTALL)
-_OPEN_RISON = re.compile(r"(?:!\(|\([\w.-]+:)(?:[^']|'(?:[^'!]|!.)*')*'(?:[^'!]|!.)*", re.DOTALL)
+_OPEN_RISON = re.compile(r"!?\((?:[^']|'(?:[^'!]|!.)*')*'(?:[^'!]|!.)*", re.DOTALL)
+_CLEARLY_RISON = re.compile(r"!\(|\([\w.-]+:")
+"""Other query languages begin with a parenthesis too, and a `!` must not be doubled in them."""
 _STRUCTURED = re.compile(r"[\[{]|!?\(")
 _PLAIN = re.compile(r"[\w.-]+")
 
@@ -31,7 +33,7 @@ def as_query_text(value: str, before: str, *, strict: bool) -> str:
     name, _, start = map(unquote, before.partition("?")[2].rpartition("&")[2].partition("="))
     if _OPEN_JSON.fullmatch(start):
         return json.dumps(value, ensure_ascii=False)[1:-1]
-    if _OPEN_RISON.fullmatch(start) and not name.startswith("$"):
+    if _OPEN_RISON.fullmatch(start) and not name.startswith("$") and (strict or _CLEARLY_RISON.match(start)):
         return rison_text(value)
     mark = next((mark for mark in "'\"" if start.count(mark) % 2), None)
     if mark == "'" and name.startswith("$"):

@@ -179,6 +179,10 @@ def test_a_value_in_the_address_stays_text(url, sent):
             bound(url, "O'N\"!)")
 
 
+def test_a_value_is_escaped_under_a_quoted_rison_key():
+    assert bound("/a?q=('full name':'${v}')", "Hi!") == "/a?q=('full name':'Hi!!')"
+
+
 def load(step):
     return load_playbook(as_read(f"steps: [{step}]"), "a/b", None)
 
