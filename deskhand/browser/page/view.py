@@ -238,6 +238,8 @@ class View:
         if not self._spare or self._spare.page.is_closed():
             async with self.scratch_tab():
                 pass
+        if self._spare and self._spare.main_frame not in self.writes.closed_frames:
+            self.writes.closed_frames.append(self._spare.main_frame)  # Later tabs have pushed it out.
         return self._spare
 
     async def call(self, function: str, *args: object) -> Any:

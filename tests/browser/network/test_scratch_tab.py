@@ -53,3 +53,10 @@ async def test_the_browser_is_lost_with_its_last_tab_in_sight(seat):
     await seat.session.driver.page.close()
     with fails(Code.BROWSER_LOST):
         await seat.attempt(lambda: seat.session.perform(expect("Job")))
+
+
+async def test_the_spare_tab_sends_no_write_however_many_tabs_have_closed_since(seat):
+    driver, closed = seat.session.driver, seat.session.gate.closed_frames
+    await driver.spare_tab()
+    closed.extend(f"popup {number}" for number in range(closed.maxlen))
+    assert (await driver.spare_tab()).main_frame in closed
