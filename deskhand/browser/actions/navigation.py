@@ -12,7 +12,7 @@ from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from deskhand.browser.actions.encodings import encoded_url, encoding_of_answer, needs_encoding
 from deskhand.browser.page.view import LOAD_TIMEOUT, View
-from deskhand.browser.runtime.errors import unreachable
+from deskhand.browser.runtime.errors import is_crossed, unreachable
 from deskhand.core.encodings import UTF8, can_hold
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
@@ -111,7 +111,7 @@ async def _load(view: View, url: str, timeout_seconds: float, *, again: bool) ->
         raise unanswered(url, timeout_seconds) from None
     except PlaywrightError as error:
         # The page that is being left may just have begun a navigation of its own.
-        crossed = "interrupted by another navigation" in error.message
+        crossed = is_crossed(error)
         if crossed or "net::" in error.message:
             # Chromium shows its error page a moment later, which would interrupt the next navigation.
             with suppress(TimeoutError):

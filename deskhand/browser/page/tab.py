@@ -7,7 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from playwright.async_api import CDPSession, Page
+from playwright.async_api import Error as PlaywrightError
 
+from deskhand.browser.runtime.errors import is_crossed
 from deskhand.core.encodings import UTF8
 from deskhand.guardrails.origins import origin_of
 
@@ -15,6 +17,7 @@ from deskhand.guardrails.origins import origin_of
 _START_GRACE_SECONDS = 0.3
 # An inner frame that has been loading for this long is no longer waited for.
 _STUCK_SECONDS = 8.0
+_TRIES_TO_LEAVE = 10
 
 
 class Tab:
@@ -49,6 +52,7 @@ class Tab:
         self.cdp: CDPSession | None = None
         self.main_frame = ""
         """The main frame's CDP id, once the tab is watched."""
+        self._unwatching: asyncio.Future[Any] | None = None
         self._requested: dict[str, float] = {}
         self._loading: dict[str, float] = {}
         page.on("close", lambda _: self.changed.set())
@@ -148,7 +152,18 @@ class Tab:
 
 
 async def make_blank(tab: Tab) -> None:
+    """Shows `about:blank`, also if the page or an interrupted step has a navigation under way."""
     tab.stop_opening()
-    await tab.page.goto("about:blank", wait_until="commit")
+    for tries_left in reversed(range(_TRIES_TO_LEAVE)):
+        try:
+            await tab.page.goto("about:blank", wait_until="commit")
+            break
+        except PlaywrightError as error:
+            if is_crossed(error):  # The blank page is still on its way, and would cross the next try.
+                with suppress(PlaywrightError):
+                    await tab.page.wait_for_url("about:blank", wait_until="commit", timeout=1000)
+                    break
+            if not (tries_left and (is_crossed(error) or "net::ERR_ABORTED" in error.message)):
+                raise
     # A pointer left in place would reveal some row's hover buttons on the next page.
     await tab.page.mouse.move(-1, -1)

@@ -28,6 +28,11 @@ def is_replaced(error: PlaywrightError) -> bool:
     return bool(_REPLACED.search(_first_line(error)))
 
 
+def is_crossed(error: PlaywrightError) -> bool:
+    """Whether a navigation failed because another one brought its page first."""
+    return "interrupted by another navigation" in _first_line(error)
+
+
 def unreachable(url: str, cause: str, *, outage: str | None = None) -> DeskhandError:
     message = f"Could not load {url}: {cause}. Check the address, and that the site is up."
     return DeskhandError(Code.SITE_UNREACHABLE, message, url=url, **({"outage": outage} if outage else {}))
