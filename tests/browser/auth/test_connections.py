@@ -66,8 +66,10 @@ async def test_a_wrong_http_password_is_tried_once(desk, portal):
     seen = behind_basic_auth(portal, CREDENTIALS | {"password": "another"})
     desk.write(HTTP)
     for _ in range(2):
-        error = (await desk.run()).error
+        handle = await desk.start()
+        error = (await desk.rig.runs.result(handle)).error
         assert error.code == "login_failed" and "--retry" in error.message
+        assert (await desk.activities(handle.id)).count("step") <= 1
     assert len(seen) == 1
 
 
