@@ -16,6 +16,8 @@ from fnmatch import fnmatchcase
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.apps.ports import new_listener
+
 FAULTS = (
     "drop_before_commit",
     "drop_after_commit",
@@ -73,9 +75,11 @@ class FaultyProxy:
         self.connections = set()
 
     def __enter__(self):
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
+        self._server.socket.close()
+        self._server.socket = new_listener()
         self._server.proxy = self
-        self.port = self._server.server_address[1]
+        self.port = self._server.socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return self
@@ -114,10 +118,6 @@ class FaultyProxy:
                 if armed.method == method and fnmatchcase(path, armed.path):
                     return self.armed.pop(index)
         return Armed()
-
-
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
 
 
 class _Handler(BaseHTTPRequestHandler):

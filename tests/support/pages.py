@@ -10,6 +10,7 @@ from aiohttp.test_utils import TestServer
 from deskhand.browser.network.prefetch import Prefetches
 from deskhand.core.errors import DeskhandError
 from deskhand.playbooks import steps
+from tests.apps.ports import new_listener
 
 
 class NoPrefetches(Prefetches):
@@ -35,7 +36,7 @@ class Pages:
     async def __aenter__(self):
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._answer)
-        self._server = TestServer(app, host="127.0.0.1")
+        self._server = TestServer(app, host="127.0.0.1", socket_factory=new_listener)
         await self._server.start_server(shutdown_timeout=0.01)
         self.url = f"http://127.0.0.1:{self._server.port}"
         self.other = f"http://localhost:{self._server.port}"

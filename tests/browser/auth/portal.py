@@ -7,6 +7,7 @@ import uuid
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from tests.apps.ports import new_listener
 from tests.support.rig import CREDENTIALS
 
 USERNAME = "<label>Username <input name=username></label>"
@@ -57,7 +58,7 @@ class Portal:
     async def __aenter__(self):
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._answer)
-        self._server = TestServer(app, host="127.0.0.1")
+        self._server = TestServer(app, host="127.0.0.1", socket_factory=new_listener)
         await self._server.start_server(shutdown_timeout=0.01, ssl=self._ssl)
         self.port = self._server.port
         self.url = f"http{'s' if self._ssl else ''}://127.0.0.1:{self.port}"
