@@ -23,6 +23,8 @@ from deskhand.guardrails.requests.retries import answer_to_retry, with_renewal_a
 from deskhand.guardrails.writes.types import Answer
 
 _DROPPED = ("ConnectionClosed", "ConnectionReset", "ConnectionAborted", "TimedOut")
+# Such a read may change what the site remembers about a list, and with it the list's later pages.
+_ASKED_BY_A_PAGE = ("XHR", "Fetch", "EventSource", "Ping", "Document")
 
 # A read that the resend guard would mistake for the write in flight waits this long for that write. The wait
 # is limited because the write may depend on the read.
@@ -202,6 +204,8 @@ class RequestInterceptor:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._gate.settled(), READ_WAIT_SECONDS)
         resource = paused.event["resourceType"]
+        if not top_level and resource in _ASKED_BY_A_PAGE and origin_of(request.url) in self._gate.origins:
+            self._gate.prefetches.give_up()
         like_a_write = request.method not in SAFE_METHODS or not signature.request_line
         tracked = like_a_write and resource in ("XHR", "Fetch", "Ping")
         if tracked:

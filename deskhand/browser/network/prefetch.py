@@ -17,7 +17,7 @@ class Prefetches:
         self.frame: str | None = None
         """The frame that fetches ahead. It shows none of its answers."""
         self.has_missed = False
-        """Whether a page was of no use. No further one is fetched during that read."""
+        """Whether a page was of no use, or could be. No further one is fetched during that read."""
         self._pages: dict[str, asyncio.Future[FetchedPage | None]] = {}
 
     def __contains__(self, url: str) -> bool:
@@ -46,6 +46,11 @@ class Prefetches:
             self.put(url, None)
         self.has_missed |= bool(self._pages)
         self._pages = {}
+
+    def give_up(self) -> None:
+        """Drops the pages that have not been used, and fetches no more during this read."""
+        self.discard()
+        self.has_missed = True
 
     def clear(self) -> None:
         self.discard()

@@ -21,6 +21,7 @@ class PagesAhead:
         self._foreseen: tuple[str | None, str] | None = None
 
     async def __aenter__(self) -> Self:
+        self._prefetches.clear()
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -115,6 +115,25 @@ async def test_no_page_is_fetched_before_a_script_has_set_its_cookie(read):
     assert await read(ScriptedCursor()) == names(LAST)
 
 
+@pytest.mark.parametrize("first", [1, 4])
+async def test_rows_that_depend_on_a_background_request_are_not_fetched_before_it(read, pages, first):
+    """From the page `first` on, the rows are those after the page that a script has reported as seen."""
+    seen = []
+
+    async def note(request):
+        seen.append(int(request.query["p"]))
+        return web.Response()
+
+    def body(page):
+        report = f"const r = new XMLHttpRequest(); r.open('GET', '/seen?p={page}', false); r.send()"
+        shown = page if page <= first else max(seen, default=0) + 1
+        return rows_of(shown) + f"<script>{report}</script>" * (page >= first)
+
+    pages.routes["/seen"] = note
+    assert await read(listing := Listing(body)) == names(LAST)
+    assert first > 1 or not listing.ahead
+
+
 async def test_a_page_that_was_fetched_before_a_write_is_loaded_again(read):
     save = "<script>const r = new XMLHttpRequest(); r.open('POST', '/seen', false); r.send()</script>"
     assert await read(listing := Listing(lambda page: rows_of(page) + save * (page == 3))) == names(LAST)
