@@ -18,6 +18,7 @@ from typer.main import get_command
 
 from deskhand.api.app import create_app
 from deskhand.api.auth import access
+from deskhand.cli.help import help_rows
 from deskhand.cli.main import app
 from deskhand.core.errors import BAD_INPUT, Code
 from deskhand.core.settings import Settings
@@ -146,8 +147,7 @@ def command_sections(_: str) -> str:
     sections = []
     for name, command in commands(get_command(app)):
         context = command.context_class(command, **command.context_settings)
-        records = filter(None, (param.get_help_record(context) for param in command.params))
-        rows = [[f"`{re.sub(r' <[^>]*>$', '', usage)}`", text] for usage, text in records]
+        rows = [[f"`{spelling}`", meaning] for spelling, meaning in help_rows(command, context)]
         options = "\n" + table(["argument or option", "meaning"], rows) if rows else ""
         sections.append(f"## `{name}`\n\n{' '.join((command.help or MISSING).split())}\n{options}")
     return "\n".join(sections)

@@ -26,6 +26,7 @@ from deskhand.cli.commands import (
 )
 from deskhand.cli.commands.eval import evaluate
 from deskhand.cli.commands.workbench import try_steps
+from deskhand.cli.help import use_plain_help
 
 _NAMES = {"evaluate": "eval", "try_steps": "try"}
 
@@ -68,6 +69,7 @@ for command in (
     summary = " ".join((command.__doc__ or "").split()).partition(". ")[0].removesuffix(".") + "."
     app.command(_NAMES.get(command.__name__, command.__name__), short_help=summary)(command)
 app.add_typer(schedule.app, name="schedule")
+use_plain_help(app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -12,8 +12,8 @@ def evaluate(
     files: Annotated[
         list[Path],
         Argument(
-            metavar="SUITE.yaml | REPORT.json...",
-            help="A suite to run, or saved reports to merge.",
+            metavar="FILE",
+            help="A suite (.yaml) to run, or saved reports (.json) to merge.",
             exists=True,
             dir_okay=False,
         ),

@@ -25,7 +25,7 @@ _NO_WORKER = "No worker is polling Temporal, so a run waits until one is. Start 
 @app.command()
 def add(
     name: Name,
-    cron: Annotated[str, Option(metavar="TEXT", help='When: "30 6 * * MON-FRI", @daily or "@every 15m".')],
+    cron: Annotated[str, Option(metavar="WHEN", help='Such as "30 6 * * MON-FRI", @daily or "@every 15m".')],
     words: Annotated[
         list[str] | None, Argument(metavar="DIRECTIVE", help="What to do.", show_default=False)
     ] = None,
