@@ -28,12 +28,19 @@ _NOT_REAPPLIED = (
 )
 
 
+def _is_not_outdated(record: logging.LogRecord) -> bool:
+    """An outdated execution fails its task on purpose, and `Upgrades` logs what becomes of the run."""
+    return not (record.exc_info and isinstance(record.exc_info[1], OutdatedExecution))
+
+
 class Upgrades(worker.Interceptor):
     """A worker interceptor that resets an outdated execution when it next gets a task or a query."""
 
     def __init__(self, client: Client, store: Store) -> None:
         self._client, self._store, self._loop = client, store, asyncio.get_running_loop()
         self._under_way: dict[str, asyncio.Task[None]] = {}
+        # Temporal logs a failed workflow task from the module that defines `WorkflowInstance`.
+        logging.getLogger(worker.WorkflowInstance.__module__).addFilter(_is_not_outdated)
 
     def workflow_interceptor_class(self, input: object) -> type[worker.WorkflowInboundInterceptor]:
         upgrades = self

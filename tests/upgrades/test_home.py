@@ -78,3 +78,8 @@ def test_the_work_in_an_old_home_goes_on_and_each_write_is_sent_once(archive, tm
         rows = [f"row-{number}" for number in (1, 2, 3, 4)]
         assert site.refunds == ["ended", "in-review", "killed", *rows, "scheduled", "waiting"]
         assert len(site.sessions) == 1
+
+        assert not [line for line in serve.log if "OutdatedExecution" in line]
+        for run in ("waiting", "killed"):
+            [line] = [line for line in serve.log if f"The run {run} was carried over" in line]
+            assert json.loads(line)["level"] == "info"

@@ -14,6 +14,7 @@ from temporalio.worker import Interceptor, Replayer, UnsandboxedWorkflowRunner, 
 from deskhand.core.errors import DeskhandError
 from deskhand.core.settings import Settings
 from deskhand.storage.store import Store, run_folder
+from deskhand.workers.upgrades import Upgrades
 from deskhand.workers.worker import WORKFLOWS
 from deskhand.workflows.run.workflow import OutdatedExecution
 
@@ -109,6 +110,28 @@ async def test_a_run_of_an_older_release_is_found_outdated_before_it_acts(path):
     assert isinstance(ending, OutdatedExecution) or holds(
         to_jsonable_python(ending.details[0] if isinstance(ending, ApplicationError) else ending), same
     )
+
+
+async def test_an_outdated_execution_is_not_logged_as_a_failure_but_any_other_failed_task_is(
+    caplog, monkeypatch
+):
+    def logged():
+        return {record.exc_info[0] for record in caplog.records if record.exc_info}
+
+    async def broken(*_):
+        raise ZeroDivisionError
+
+    Upgrades(client=None, store=None)
+    for path in HISTORIES:
+        if is_outdated(path) and kind_of(path) == "Run":
+            _, ending, _ = await replay(path)
+            if isinstance(ending, OutdatedExecution):
+                break
+    assert isinstance(ending, OutdatedExecution) and logged() == set()
+
+    monkeypatch.setattr("deskhand.workflows.run.workflow._begin", broken)
+    await replay(path)
+    assert logged() == {ZeroDivisionError}
 
 
 @pytest.mark.parametrize("path", RECORDS, ids=lambda path: path.name)
