@@ -1,13 +1,18 @@
 """Jobs under seeded faults, with the site's database as the witness.
 
-    python -m benchmarks.chaos [--trials 300] [--wizards 75] [--loops 75] [--lanes 5] [--seed 1]
+    python -m benchmarks.chaos [--trials 300] [--wizards 75] [--loops 75] [--scripts 75]
+    python -m benchmarks.chaos [--lanes 5] [--seed 1]
     python -m benchmarks.chaos --only wizard-7 refund-12
     python -m benchmarks.chaos --default-limits
 
-A trial is one run under one fault: a refund, a wizard of three writes, or a loop of three refunds. Lanes
-run trials side by side. Each has a Temporal server, a `deskhand api`, a `deskhand worker` and faulty proxies
-of its own. A kill or a freeze comes at a random moment of a healthy run's length. A killed worker is
-replaced; a frozen one wakes 5 to 20 s later, and may send before the rows are counted.
+A trial is one run under one fault: a refund, a wizard of three writes, a loop of three refunds, or a refund
+that a script sends. Lanes run trials side by side. Each has a Temporal server, a `deskhand api`, a
+`deskhand worker` and faulty proxies of its own. A kill or a freeze comes at a random moment of a healthy
+run's length. A killed worker is replaced; a frozen one wakes 5 to 20 s later, and may send before the rows
+are counted.
+
+Deskhand holds back the page that follows the script's refund. That job's faults come only from its write
+on, and its histories tell how many trials held the page.
 
 Each trial prints a line with the totals so far. Ctrl-C or SIGTERM prints the tables of what has ended.
 """
@@ -30,8 +35,8 @@ from pathlib import Path
 import httpx
 import psutil
 
-from benchmarks.chaos_trials import wizard
-from benchmarks.chaos_trials.jobs import FAULTS, JOBS, PASSES, REFUND_EACH, Job, findings
+from benchmarks.chaos_trials import script_app, wizard
+from benchmarks.chaos_trials.jobs import FAULTS, JOBS, ORDERS_PER_NUMBER, REFUND_EACH, Job, findings
 from benchmarks.hosts import Hosts
 from deskhand.core.programs import find_temporal
 from deskhand.core.settings import Settings
@@ -67,8 +72,14 @@ class Outcome:
     kind: str
     job: Job
     result: dict
-    struck: bool
-    """Whether the fault came before the run had ended."""
+    struck_at: float | None
+    """When the fault came, if that was before the run had ended."""
+    held_at: float | None
+    """When its history records that a page was held back."""
+
+    @property
+    def struck_after_hold(self):
+        return bool(self.struck_at and self.held_at and self.held_at < self.struck_at)
 
     def rows(self):
         return {text: count() for text, count in self.job.writes.items()}
@@ -108,11 +119,26 @@ class Lane:
             assert answer.is_success or (answer.status_code == 503 and not is_late), answer.text
             await asyncio.sleep(0.2)
 
+    async def _start_until_exposed(self, job):
+        """Starts the run, and returns at the first moment at which a kill or a freeze may come."""
+        if not job.holds_a_page:
+            return await self.start(job)
+        loop, written = asyncio.get_running_loop(), asyncio.Event()
+        self.proxies[job.site].arm(path=job.write_path, before=lambda: loop.call_soon_threadsafe(written.set))
+        ending = await self.start(job)
+        ending.add_done_callback(lambda _: written.set())
+        await written.wait()
+        return ending
+
     async def measure(self, name):
-        """Learns how long this job takes with no fault, under the present load."""
-        result = await (await self.start(self.healthy_job(name)))
+        """Learns how long this job is exposed to a kill or a freeze, under the present load."""
+        job = self.healthy_job(name)
+        ending = await self._start_until_exposed(job)
+        exposed = time.monotonic()
+        result = await ending
         if result["status"] == "succeeded":
-            self.lengths[name].append(result["duration_ms"] / 1000)
+            seconds = time.monotonic() - exposed if job.holds_a_page else result["duration_ms"] / 1000
+            self.lengths[name].append(seconds)
         assert self.lengths[name], result["summary"]
 
     async def trial(self, name, job, kind, dice):
@@ -125,18 +151,41 @@ class Lane:
             await self.measure(name)
         self.trials[name] += 1
         proxy = self.proxies[job.site]
-        armed = _arm(proxy, job, dice) if kind == "network" else None
-        ending = await self.start(job)
-        if not armed:
+        if kind == "network":
+            result, struck_at = await self._run_on_bad_network(proxy, job, dice)
+        else:
+            ending = await self._start_until_exposed(job)
             await asyncio.sleep(dice.random() * statistics.median(self.lengths[name][-3:]))
-        struck = not ending.done()
-        if not armed:
+            struck_at = None if ending.done() else time.time()
             await self._strike(kind, dice, ending)
-        result = await ending
-        if armed and (struck := armed.fired.is_set()):
-            await until(armed.done.is_set)
+            result = await ending
         proxy.reset()
-        return result, struck
+        if not job.holds_a_page:
+            return result, struck_at, None
+        await until(self._is_up)
+        return result, struck_at, await script_app.page_held_at(self.rig.runs, result["run_id"])
+
+    async def _run_on_bad_network(self, proxy, job, dice):
+        """Gives the result, and the time at which a request met the fault, if one did."""
+        armed, met = [], []
+
+        def arm(fault, **request):
+            armed.append(proxy.arm(fault, **request, before=lambda: met.append(time.time())))
+
+        if is_on_write := dice.random() < 0.7:
+            fault, request = dice.choice(ON_THE_WRITE), {"path": job.write_path}
+        else:
+            fault, request = dice.choice(ON_A_READ), {"method": "GET", "path": dice.choice(job.read_paths)}
+        for _ in range(dice.randrange(len(job.writes))):  # These pass, so that the fault may meet any write.
+            proxy.arm(**request)
+        if job.holds_a_page and not is_on_write:
+            proxy.arm(path=job.write_path, before=lambda: arm(fault, **request))
+        else:
+            arm(fault, **request)
+        result = await (await self.start(job))
+        if met:
+            await until(armed[0].done.is_set)
+        return result, min(met, default=None)
 
     async def _is_up(self):
         return (await self.http.get("/healthz", params={"ready": True})).is_success
@@ -163,16 +212,6 @@ class Lane:
                 frozen.kill()
 
 
-def _arm(proxy, job, dice):
-    if dice.random() < 0.7:
-        fault, request = dice.choice(ON_THE_WRITE), {"path": job.write_path}
-    else:
-        fault, request = dice.choice(ON_A_READ), {"method": "GET", "path": dice.choice(job.read_paths)}
-    for _ in range(dice.randrange(len(job.writes))):  # These pass, so that the fault may meet any write.
-        proxy.arm(**request)
-    return proxy.arm(fault, **request)
-
-
 def write_playbooks(folder, wizard_url):
     write_site(folder, refund_each=REFUND_EACH)
     (folder / "wizard").mkdir()
@@ -197,6 +236,7 @@ async def run_lane(folder, sites, trials, healthy_job, seed, report):
     with ExitStack() as stack:
         proxies = {name: stack.enter_context(FaultyProxy(site.port)) for name, site in sites.items()}
         playbooks = write_playbooks(folder / "playbooks", proxies["wizard"].url)
+        script_app.write_playbooks(playbooks, proxies["script"].url)
         async with rig_at(folder / "home") as rig:
             hosts = Hosts.sharing_a_folder(folder, rig, playbooks, proxies["shop"].url)
             stack.enter_context(hosts.ending())
@@ -215,7 +255,12 @@ def chosen_trials(options):
     """The jobs are mixed evenly, so that a run that is cut short has its share of each."""
     if options.only:
         return [(name, int(number)) for name, number in (each.split("-") for each in options.only)]
-    counts = {"refund": options.trials, "wizard": options.wizards, "loop": options.loops}
+    counts = {
+        "refund": options.trials,
+        "wizard": options.wizards,
+        "loop": options.loops,
+        "script": options.scripts,
+    }
     trials = [(name, number) for name, count in counts.items() for number in range(count)]
     return sorted(trials, key=lambda trial: trial[1] / counts[trial[0]])
 
@@ -234,7 +279,11 @@ def print_tables(outcomes):
         for kind in (*KINDS, "all"):
             print(f"| {kind} | " + " | ".join(str(table[kind][column]) for column in COLUMNS) + " |")
         print(f"\nWithout a person: {_alone(own)} of all trials,", end=" ")
-        print(f"and {_alone([each for each in own if each.struck])} of those whose fault came in time.")
+        print(f"and {_alone([each for each in own if each.struck_at])} of those whose fault came in time.")
+        if own[0].job.holds_a_page:
+            held = [each for each in own if each.held_at]
+            print(f"By their histories, {len(held)}/{len(own)} trials held a page.", end=" ")
+            print(f"In {sum(each.struck_after_hold for each in held)} of those the fault came after that.")
         faults += sum(table["all"][fault] for fault in FAULTS)
     return faults
 
@@ -263,15 +312,16 @@ async def chaos(options, folder):
             f"duplicates, {faults - totals['duplicates']} false, {totals['needs_review']} reviews]",
             f"{outcome.name}-{number}, {outcome.kind}: {', '.join(counts[1:])}",
             [*outcome.rows().values()],
+            *["held a page"] * bool(outcome.held_at),
             why,
             flush=True,
         )
 
     if options.default_limits:
         os.environ["DESKHAND_TEMPORAL_CLI"] = str(untuned_temporal(folder))
-    orders = 20 + (1 + PASSES) * (spare + HEALTHY_RUNS)
-    with Shop(folder, orders=orders) as shop, wizard.Wizard(shop) as pages:
-        sites, pending = {"shop": shop, "wizard": pages}, iter(trials)
+    orders = 20 + ORDERS_PER_NUMBER * (spare + HEALTHY_RUNS)
+    with Shop(folder, orders=orders) as shop, wizard.Wizard(shop) as pages, script_app.ScriptApp(shop) as app:
+        sites, pending = {"shop": shop, "wizard": pages, "script": app}, iter(trials)
         for each in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(each, asyncio.current_task().cancel)
         try:
@@ -291,6 +341,7 @@ def main():
     parser.add_argument("--trials", type=int, default=300, help="of a single refund")
     parser.add_argument("--wizards", type=int, default=75, help="trials of the wizard")
     parser.add_argument("--loops", type=int, default=75, help="trials of the loop")
+    parser.add_argument("--scripts", type=int, default=75, help="trials of the refund that a script sends")
     parser.add_argument("--lanes", type=int, default=5, help="how many trials run at once")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", metavar="JOB-N", help="run only these trials, such as loop-7")

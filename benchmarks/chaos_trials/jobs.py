@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from benchmarks.chaos_trials import script_app
 from benchmarks.chaos_trials.wizard import PARTS
 from tests.support.refunds import REFUND_PATH, refunds
 
@@ -17,6 +18,7 @@ may_write: []
 """
 FIRST_ORDER = 12011
 PASSES = 3
+ORDERS_PER_NUMBER = PASSES + 2
 _SHOP_READS = (REFUND_PATH, "/admin/shop/refund/", "/admin/autocomplete/")
 
 
@@ -29,19 +31,32 @@ class Job:
     """For each write, a text in its fields that no other has, and a function that counts its rows."""
     write_path: str
     read_paths: tuple
+    holds_a_page: bool = False
+    """The page after its write should be held back. Its faults come from the write on, to meet that page."""
+
+
+def _orders(number):
+    """Each trial has orders of its own: a refund the first, a script the last, and a loop the rest."""
+    return [str(FIRST_ORDER + ORDERS_PER_NUMBER * number + each) for each in range(ORDERS_PER_NUMBER)]
 
 
 def refund(shop, number):
-    """Each trial has orders of its own: a refund the first of four, and a loop the others."""
-    order = str(FIRST_ORDER + (1 + PASSES) * number)
+    order = _orders(number)[0]
     request = {"directive": f"Refund 5 on order {order} because for {order}"}
     return Job("shop", request, _refunds_on(shop, [order]), REFUND_PATH, _SHOP_READS)
 
 
 def loop(shop, number):
-    orders = [str(FIRST_ORDER + (1 + PASSES) * number + each + 1) for each in range(PASSES)]
+    orders = _orders(number)[1:-1]
     request = {"playbook": "refund_each", "params": {"orders": orders}}
     return Job("shop", request, _refunds_on(shop, orders), REFUND_PATH, _SHOP_READS)
+
+
+def script(shop, number):
+    order = _orders(number)[-1]
+    request = {"playbook": "script/refund", "params": {"order": order}}
+    reads = (script_app.HOME, script_app.LIST)
+    return Job("script", request, _refunds_on(shop, [order]), script_app.FORM, reads, holds_a_page=True)
 
 
 def _refunds_on(shop, orders):
@@ -56,7 +71,7 @@ def wizard(shop, number):
     return Job("wizard", request, writes, "/wizard/*/add/", ("/wizard/*",))
 
 
-JOBS = {"refund": refund, "wizard": wizard, "loop": loop}
+JOBS = {"refund": refund, "wizard": wizard, "loop": loop, "script": script}
 FAULTS = ("duplicates", "false succeeded", "false verified", "false failed", "never ended")
 
 
