@@ -55,7 +55,7 @@ _ASK_PAGE_SECONDS = 3
 
 def _checks_only_rows(step: Action) -> bool:
     """Whether the step has checks, and each of them expects text in a table row."""
-    return bool(step.checks) and all(check.kind == "expect" and check.within.row for check in step.checks)
+    return bool(step.checks) and all(check.expects_in_row for check in step.checks)
 
 
 def _may_depend_on_absence(step: Action, value: JsonValue) -> bool:

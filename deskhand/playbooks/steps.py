@@ -54,6 +54,11 @@ class Check(Model):
     """For such a look, the parts of its text and its row that the job types. They must match in case."""
 
     @property
+    def expects_in_row(self) -> bool:
+        """Whether it expects text in a table row, which a message elsewhere on the page cannot satisfy."""
+        return self.kind == "expect" and bool(self.within.row)
+
+    @property
     def denies_its_row(self) -> bool:
         """Whether it expects no text that its own row is found by, which says that the row is gone."""
         return self.kind == "expect_no" and self.text in self.within.row.values()

@@ -135,4 +135,4 @@ def _could_find_a_message(step: s.Step) -> bool:
     if isinstance(step, s.When):
         return isinstance(step.condition, s.Sees)
     checks = step.checks if isinstance(step, s.PageStep) else ()
-    return any(check.kind == "expect" and not check.within.row for check in checks)
+    return any(check.kind == "expect" and not check.expects_in_row for check in checks)

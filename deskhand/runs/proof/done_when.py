@@ -240,7 +240,7 @@ class DoneWhen:
         first, *rest = self.steps
         checks = [check for step in self._page_steps for check in step.checks]
         plain = isinstance(first, Open) and all(isinstance(step, Expect) for step in rest)
-        return plain and bool(checks) and all(check.kind == "expect" and check.within.row for check in checks)
+        return plain and bool(checks) and all(check.expects_in_row for check in checks)
 
 
 def finding_for(step: str, error: Error, *, denied: bool) -> Finding:
