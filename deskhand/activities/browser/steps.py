@@ -204,9 +204,10 @@ class Steps:
                     session.reset()
                     if attempt.reads:
                         session.gate.allow_reads(attempt.reads)
-                    if prepare:
-                        await prepare(session)
-                    await recorder.begin()
+                    async with session.chromium.until_lost():
+                        if prepare:
+                            await prepare(session)
+                        await recorder.begin()
                     if opens is not None and authorizer.rulings:
                         authorizer.rulings.begin_action(attempt.step, opens=opens)
                     if attempt.authority:

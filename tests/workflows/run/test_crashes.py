@@ -1,11 +1,13 @@
 """A worker dies or freezes at each named point of a refund, and another takes over."""
 
 import asyncio
+import os
 import signal
 import uuid
 
 import pytest
 
+from deskhand.browser.session import Session
 from deskhand.workers.worker import running_worker
 from tests.support.processes import browsers_of, has_ended, is_frozen
 from tests.support.refunds import REFUND_PATH, refund_playbook, refunds
@@ -73,3 +75,22 @@ async def test_a_run_outlives_its_browser_and_no_browser_outlives_its_worker(
             )
         browsers = await asyncio.to_thread(browsers_of, worker.pid)
     assert browsers and await until(lambda: all(map(has_ended, browsers)))
+
+
+async def test_a_browser_that_dies_while_a_tab_is_made_ready_is_not_waited_for(
+    rig, shop, playbooks, order, monkeypatch
+):
+    use_scratch_tab, killed, queue = Session.use_scratch_tab, [], uuid.uuid4().hex
+
+    async def dies_after_the_refund(session, wanted):
+        if refunds(shop, order) and not killed:
+            killed.extend(await session.chromium.process_ids())
+            os.kill(killed[0], signal.SIGKILL)
+            await asyncio.Future()  # Playwright never answers some calls that were under way.
+        await use_scratch_tab(session, wanted)
+
+    monkeypatch.setattr(Session, "use_scratch_tab", dies_after_the_refund)
+    monkeypatch.setattr("deskhand.activities.browser.steps._HUNG_SECONDS", 3600)
+    async with running_worker(rig.settings, rig.runs.temporal, task_queue=queue, slots=1, warm=False):
+        result = await rig.run(playbooks, shop.url, f"Refund 5 on order {order}", queue=queue)
+    assert (bool(killed), result.status, refunds(shop, order)) == (True, "succeeded", [5])
