@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.chaos_trials.jobs import findings
+from benchmarks.chaos_trials.jobs import JOBS, findings
 
 
 @pytest.mark.parametrize(
@@ -25,3 +25,8 @@ def test_a_result_is_judged_by_the_rows(status, verified, states, rows, found):
     writes = [{"state": state, "fields": {"why": [text]}} for state, text in zip(states, texts, strict=False)]
     result = {"status": status, "verified": verified, "writes": writes}
     assert findings(result, dict(zip(texts, rows, strict=True))) == found
+
+
+def test_no_two_trials_count_the_same_rows():
+    texts = [text for job in JOBS.values() for number in range(3) for text in job(None, number).writes]
+    assert len(set(texts)) == len(texts) == 24
