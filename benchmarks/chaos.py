@@ -61,6 +61,8 @@ ON_A_READ = ("drop_before_commit", "502_after_commit", "expired_login")
 COLUMNS = ("trials", "succeeded", "failed", "needs_review", *FAULTS)
 LONGEST_RUN_SECONDS = 240
 TRIALS_PER_HEALTHY_RUN = 20
+TRIALS_PER_HEALTHY_HOLD = 3
+"""The time after a write is short, so an outdated measure of it puts most faults after the end."""
 API_KEY = "key-of-the-chaos-trials"
 HEALTHY_RUNS = 40
 """Healthy runs take their numbers from this many after the last trial's, over and over."""
@@ -147,7 +149,7 @@ class Lane:
         if not self.trials[name]:  # The first run signs in, and so takes longer.
             await self.measure(name)
             self.lengths[name].clear()
-        if self.trials[name] % TRIALS_PER_HEALTHY_RUN == 0:
+        if self.trials[name] % (TRIALS_PER_HEALTHY_HOLD if job.holds_a_page else TRIALS_PER_HEALTHY_RUN) == 0:
             await self.measure(name)
         self.trials[name] += 1
         proxy = self.proxies[job.site]
@@ -155,7 +157,8 @@ class Lane:
             result, struck_at = await self._run_on_bad_network(proxy, job, dice)
         else:
             ending = await self._start_until_exposed(job)
-            await asyncio.sleep(dice.random() * statistics.median(self.lengths[name][-3:]))
+            typical = min if job.holds_a_page else statistics.median
+            await asyncio.sleep(dice.random() * typical(self.lengths[name][-3:]))
             struck_at = None if ending.done() else time.time()
             await self._strike(kind, dice, ending)
             result = await ending
