@@ -4,15 +4,16 @@ import asyncio
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from urllib.parse import urlsplit
+from urllib.parse import urldefrag, urlsplit
 
 from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Response
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from deskhand.browser.actions.encodings import encoded_url, encoding_of_answer, needs_encoding
+from deskhand.browser.page.tab import make_blank
 from deskhand.browser.page.view import LOAD_TIMEOUT, View
-from deskhand.browser.runtime.errors import is_crossed, unreachable
+from deskhand.browser.runtime.errors import is_aborted, is_crossed, unreachable
 from deskhand.core.encodings import UTF8, can_hold
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.guardrails.origins import origin_of, site_origins
@@ -101,21 +102,29 @@ async def _load_encoded(view: View, url: str, timeout_seconds: float) -> tuple[s
 
 
 async def _load(view: View, url: str, timeout_seconds: float, *, again: bool) -> Response | None:
-    tab = view.tab
+    """With `again`, loads the page once more if the page that is being left has got in the way."""
+    tab, milliseconds = view.tab, timeout_seconds * 1000
+    left, stays = urldefrag(tab.page.url).url, tab.same_document()
     try:
-        response = await tab.page.goto(url, wait_until="commit", timeout=timeout_seconds * 1000)
-        # No response means that only the fragment differed. `open` must show the site's current state.
-        return response or await tab.page.reload(wait_until="commit", timeout=timeout_seconds * 1000)
+        if response := await tab.page.goto(url, wait_until="commit", timeout=milliseconds):
+            return response
+        if urldefrag(tab.page.url).url == left:
+            # Only the fragment differed. `open` must show the site's current state.
+            return await tab.page.reload(wait_until="commit", timeout=milliseconds)
+        # The old page began a navigation as this one arrived. A reload could bring the old page back.
+        if not (again and view.writes.released == view.history.released):
+            raise DeskhandError(Code.ACTION_FAILED, f"Another navigation got in the way of {url}.")
     except PlaywrightTimeout:
         await (await tab.watch()).send("Page.stopLoading")
         raise unanswered(url, timeout_seconds) from None
     except PlaywrightError as error:
-        # The page that is being left may just have begun a navigation of its own.
-        crossed = is_crossed(error)
-        if crossed or "net::" in error.message:
+        if is_crossed(error) or "net::" in error.message:
             # Chromium shows its error page a moment later, which would interrupt the next navigation.
             with suppress(TimeoutError):
                 await asyncio.wait_for(tab.landed(view.history.input_at), timeout_seconds)
+        # The page that is being left may just have begun a navigation of its own.
+        crossed = is_crossed(error) or (is_aborted(error) and not stays() and not tab.failed_url)
         if not (again and crossed and view.writes.released == view.history.released):
             raise
+    await make_blank(tab)  # A page that keeps navigating would cross the next try too.
     return await _load(view, url, timeout_seconds, again=False)

@@ -8,8 +8,9 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Page
 from playwright.async_api import Error as PlaywrightError
+from playwright.async_api import TimeoutError as PlaywrightTimeout
 
-from deskhand.browser.runtime.errors import is_crossed
+from deskhand.browser.runtime.errors import is_aborted, is_crossed
 from deskhand.core.encodings import UTF8
 from deskhand.guardrails.origins import origin_of
 
@@ -18,6 +19,8 @@ _START_GRACE_SECONDS = 0.3
 # An inner frame that has been loading for this long is no longer waited for.
 _STUCK_SECONDS = 8.0
 _TRIES_TO_LEAVE = 10
+# Chromium may lose a navigation, with no error, if a page of another site arrives just as it begins.
+_SECONDS_TO_LEAVE = 2
 
 
 class Tab:
@@ -156,14 +159,15 @@ async def make_blank(tab: Tab) -> None:
     tab.stop_opening()
     for tries_left in reversed(range(_TRIES_TO_LEAVE)):
         try:
-            await tab.page.goto("about:blank", wait_until="commit")
+            await tab.page.goto("about:blank", wait_until="commit", timeout=_SECONDS_TO_LEAVE * 1000)
             break
         except PlaywrightError as error:
             if is_crossed(error):  # The blank page is still on its way, and would cross the next try.
                 with suppress(PlaywrightError):
                     await tab.page.wait_for_url("about:blank", wait_until="commit", timeout=1000)
                     break
-            if not (tries_left and (is_crossed(error) or "net::ERR_ABORTED" in error.message)):
+            may_pass = is_crossed(error) or is_aborted(error) or isinstance(error, PlaywrightTimeout)
+            if not (tries_left and may_pass):
                 raise
     # A pointer left in place would reveal some row's hover buttons on the next page.
     await tab.page.mouse.move(-1, -1)

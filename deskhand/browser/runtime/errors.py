@@ -33,6 +33,11 @@ def is_crossed(error: PlaywrightError) -> bool:
     return "interrupted by another navigation" in _first_line(error)
 
 
+def is_aborted(error: PlaywrightError) -> bool:
+    """Whether a navigation ended with no page, as it does when another one takes its place."""
+    return "net::ERR_ABORTED" in _first_line(error)
+
+
 def unreachable(url: str, cause: str, *, outage: str | None = None) -> DeskhandError:
     message = f"Could not load {url}: {cause}. Check the address, and that the site is up."
     return DeskhandError(Code.SITE_UNREACHABLE, message, url=url, **({"outage": outage} if outage else {}))
