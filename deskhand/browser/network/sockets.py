@@ -22,6 +22,7 @@ class GatedSocket:
         self._spawn = spawn
         self._is_open = True
         self._last_write: asyncio.Task[None] | None = None
+        gate.prefetches.give_up()
         proxy.expect_socket(page_side.url)
         self._server = page_side.connect_to_server()
         page_side.on_message(self._on_frame)
@@ -36,6 +37,7 @@ class GatedSocket:
             if not held.verdict.done():
                 self._last_write = task
         elif held == "pass":
+            self._gate.prefetches.give_up()
             # Reads overtake a held write, or the server would close the socket for lack of a heartbeat.
             self._server.send(frame)
 

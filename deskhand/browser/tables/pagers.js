@@ -177,11 +177,17 @@ function nameWithoutNumbers(name) {
   return tidy(plainName(name).replace(/\(?\p{Nd}[\p{Nd},.]*\)?/gu, " "));
 }
 
+/** Returns the addresses of what the page has loaded, and of the images that it may still be loading. */
+function resourceAddresses() {
+  const loaded = performance.getEntriesByType("resource").map((entry) => entry.name);
+  return [...new Set([...loaded, ...[...document.images].map((image) => image.currentSrc || image.src)])];
+}
+
 /**
  * Finds the control for the next page: the target, the next page's number or an arrow. Returns {ref, text,
  * address}, or {off} if it is disabled, {several}, {badSelector}, or {} if there is none. `named` says that the
  * target itself was found, and `addressAfter` is the link of the page after that one. `cookies` are those that
- * scripts can see. The current page is the `page`th that was read.
+ * scripts can see, and `resources` are the addresses that the page loads. The current page is the `page`th that was read.
  */
 function pagerControl(target, within, page) {
   const table = tableReading.grid.look();
@@ -197,7 +203,8 @@ function pagerControl(target, within, page) {
     const later = address && isServed && !isSandboxed && !navigator.serviceWorker?.controller ? (numbered()?.later ?? []) : [];
     const cookies = isSandboxed ? "" : document.cookie;
     const [next, after] = later.map((item) => item.number && item.control && addressOf(item.control)?.href);
-    return { ref: refOf(control), text: describe(control), address, addressAfter: next === address ? after : null, cookies };
+    const addressAfter = next === address ? after : null;
+    return { ref: refOf(control), text: describe(control), address, addressAfter, cookies, resources: addressAfter ? resourceAddresses() : [] };
   };
   const { places } = placesFor({ ...within, row: {} });
   const controls = memo(() => controlsAround(table));

@@ -9,7 +9,7 @@ from playwright.async_api import Error as PlaywrightError
 from deskhand.browser.page.tab import Tab, make_blank
 from deskhand.browser.page.targets import FrameReply
 from deskhand.browser.page.view import View
-from deskhand.guardrails.origins import origin_of
+from deskhand.guardrails.origins import origin_of, site_origins
 
 
 class PagesAhead:
@@ -19,6 +19,7 @@ class PagesAhead:
         self._view, self._prefetches = view, view.writes.prefetches
         self._fetching: asyncio.Task[None] | None = None
         self._foreseen: tuple[str | None, str] | None = None
+        self._resources: set[str] = set()
 
     async def __aenter__(self) -> Self:
         self._prefetches.clear()
@@ -36,9 +37,14 @@ class PagesAhead:
         """Notes each page's control, and returns whether the page before would have sent the same request.
 
         A link may carry a token that works once, and a script may keep the list's position in a cookie.
+        An image or a script at an address that no earlier page has loaded may tell the site that position.
         """
+        new = set(control["resources"]) - self._resources
+        self._resources |= new
+        may_have_told = not site_origins(self._view.site).isdisjoint(map(origin_of, new))
         foreseen, self._foreseen = self._foreseen, (control.get("addressAfter"), control["cookies"])
-        if not (is_same := foreseen == (control.get("address"), control["cookies"])):
+        is_same = not may_have_told and foreseen == (control.get("address"), control["cookies"])
+        if not is_same:
             self._prefetches.discard()
         return is_same
 

@@ -134,6 +134,40 @@ async def test_rows_that_depend_on_a_background_request_are_not_fetched_before_i
     assert first > 1 or not listing.ahead
 
 
+@pytest.mark.parametrize(
+    "report",
+    [
+        "<img src='/seen?p=PAGE'>",
+        "<script src='/seen?p=PAGE'></script>",
+        "<script>new WebSocket(`ws://${location.host}/seen?p=PAGE`)</script>",
+    ],
+    ids=["image", "script", "socket"],
+)
+async def test_rows_that_depend_on_what_a_page_loads_are_not_fetched_before_it(read, pages, report):
+    seen = {page: asyncio.Event() for page in range(1, LAST + 1)}
+
+    async def note(request):
+        seen[int(request.query["p"])].set()
+        return web.Response()
+
+    async def wait_until_noted(request):
+        await seen[int(request.headers["Referer"][-1])].wait()
+        return web.Response(headers={"Cache-Control": "no-store"})
+
+    def body(page):
+        rows = rows_of(sum(each.is_set() for each in seen.values()) + 1)
+        return rows + report.replace("PAGE", str(page)) + "<script src=/wait></script>"
+
+    pages.routes |= {"/seen": note, "/wait": wait_until_noted}
+    assert await read(Listing(body)) == names(LAST)
+
+
+async def test_images_and_scripts_that_every_page_has_do_not_end_the_fetching_ahead(read):
+    listing = Listing(lambda page: rows_of(page) + "<img src=/logo.png><script src=/app.js></script>")
+    assert await read(listing) == names(LAST)
+    assert listing.ahead == [4, 5, 6, 7]
+
+
 async def test_a_page_that_was_fetched_before_a_write_is_loaded_again(read):
     save = "<script>const r = new XMLHttpRequest(); r.open('POST', '/seen', false); r.send()</script>"
     assert await read(listing := Listing(lambda page: rows_of(page) + save * (page == 3))) == names(LAST)
