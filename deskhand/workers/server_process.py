@@ -45,6 +45,9 @@ DYNAMIC_CONFIG: dict[str, int | str | list[str]] = {
     "history.transferProcessorUpdateAckInterval": "250ms",
     "history.timerProcessorUpdateAckInterval": "250ms",
     "history.visibilityProcessorUpdateAckInterval": "250ms",
+    # The scanner of Temporal 1.31 deletes a queue that has been idle for two days, even if it holds tasks
+    # with a priority other than the default, as a batch's rows have.
+    "worker.taskQueueScannerEnabled": False,
     "system.enableEagerWorkflowStart": True,
     "system.enableActivityEagerExecution": True,
     "frontend.enableServerVersionCheck": False,

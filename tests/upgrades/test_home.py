@@ -1,14 +1,18 @@
 """A home that a release left with work under way goes on under this code. `make_home.py` makes one."""
 
+import asyncio
 import json
 import tarfile
 import time
 from pathlib import Path
 
 import pytest
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import PollActivityTaskQueueRequest
 
+from deskhand.runs.jobs import TASK_QUEUE, lease_queue
 from tests.support.api import banner
-from tests.support.rig import Command, clean_env
+from tests.support.rig import Command, clean_env, rig_at
 from tests.upgrades.home_site import SECRETS, Site
 
 pytestmark = pytest.mark.integration
@@ -83,3 +87,18 @@ def test_the_work_in_an_old_home_goes_on_and_each_write_is_sent_once(archive, tm
         for run in ("waiting", "killed"):
             [line] = [line for line in serve.log if f"The run {run} was carried over" in line]
             assert json.loads(line)["level"] == "info"
+
+
+async def test_a_row_that_has_been_queued_for_days_is_still_handed_to_a_worker(tmp_path):
+    facts = unpack(HOMES[0], tmp_path)
+    poll = PollActivityTaskQueueRequest(
+        namespace="default", task_queue=TaskQueue(name=lease_queue(TASK_QUEUE))
+    )
+    async with rig_at(tmp_path / "home") as rig:
+        await asyncio.sleep(5)  # A server that deletes idle task queues does so just after its start.
+        async with asyncio.timeout(60):
+            while True:
+                task = await rig.runs.temporal.workflow_service.poll_activity_task_queue(poll)
+                if task.workflow_execution.workflow_id.startswith(facts["batch"]):
+                    break
+    assert task.activity_type.name == "lease"
