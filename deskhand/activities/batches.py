@@ -14,7 +14,7 @@ from deskhand.activities.scheduling.waiting import Lines, Round
 from deskhand.core.errors import Code, DeskhandError
 from deskhand.core.results import Result
 from deskhand.planning.batches.state import PAGE_ROWS, RowStatus, Task, TaskCall, page_key
-from deskhand.storage.store import Store, run_folder
+from deskhand.storage.store import Store
 
 
 class WatchCall(Round):
@@ -35,27 +35,16 @@ class Batches:
     @activity.defn
     @final_errors
     async def batch_task(self, call: TaskCall) -> Task:
-        """Reads one row, and clears any earlier record of its run that must not block a rerun."""
+        """Reads one row. A row that an earlier run still stands for gets that run's params."""
         if (page := await self._store.get(page_key(call.pages, call.index))) is None:
             message = "Its rows are not in the worker's store. Callers and workers must share DESKHAND_STORE."
             raise DeskhandError(Code.INVALID_INPUT, message)
         task = Task.model_validate(from_json(page)[call.index % PAGE_ROWS])
-        if not (record := await self._store.intact_record(task.run_id)):
+        record = await self._store.intact_record(task.run_id)
+        if not record or record.frees_its_row:
             return task
         # The same row may be spelled differently (12.5, 12.50, a new default), which Run would treat as
         # different input.
-        if record.frees_its_key or (record.result.ended and record.job.request.dry_run):
-            key = f"{run_folder(task.run_id)}/record.json"
-            if any(decision.verdict == "denied" for decision in record.result.decisions):
-                # With no plan the record claims no key, and the new run still finds the denial in it.
-                request = record.job.request.model_copy(update={"plan": None})
-                unplanned = record.model_copy(
-                    update={"job": record.job.model_copy(update={"request": request})}
-                )
-                await self._store.put(key, unplanned.model_dump_json().encode())
-            else:
-                await self._store.delete(key)
-            return task
         return task.model_copy(update={"params": record.job.plan.params})
 
     @activity.defn

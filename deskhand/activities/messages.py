@@ -43,6 +43,10 @@ class Beginning(Model):
 
 class BeginCall(Model):
     run_id: str
+    execution: str
+    """Temporal's run id."""
+    parent: str | None = None
+    """The id of the workflow that started this one."""
     request: RunRequest
     task_queue: str
 

@@ -53,15 +53,23 @@ class Records:
         return Beginning(record=began, format=RECORD_FORMAT, searchable=self._searchable)
 
     async def _begin(self, call: BeginCall) -> Record | Result:
-        """Returns the record to work from, or the result if there is nothing to do."""
+        """Returns the record to work from, or the result if there is nothing to do.
+
+        A worker may freeze anywhere in this method, and wake after another has begun the run or even done it.
+        The markers are counted first, so that no record which it then stores can disown that run's writes.
+        """
+        first_marker = await marker_count(self._store, call.run_id)
         stored = await self._store.record(call.run_id)
         if call.request.review:
             return await self._reopen(call, call.request.review, stored)
+        if stored and stored.job.execution == call.execution:
+            return stored.result if stored.result.ended else stored
         request = with_profile(call.request, self._settings)
         if request.plan is None:
             request = await asyncio.to_thread(planned, request, self._settings, os.environ)
             request = await with_files(request, self._settings, folder=None)
-        if stored and (result := await self._store.result_for(call.run_id, request)):
+        is_free = stored and stored.frees_its_row and call.parent and await self._store.is_batch(call.parent)
+        if stored and not is_free and (result := await self._store.result_for(call.run_id, request)):
             return result
         # An unfinished record comes from an execution that was terminated, reset or carried over.
         if stored and not stored.result.ended:
@@ -72,20 +80,22 @@ class Records:
                 state.ledger.released() or state.decisions or state.question or state.ending
             ):
                 return stored
-        record = await self._new_record(call, request, stored)
-        await self._store.save(record)
+        record = await self._new_record(call, request, stored, first_marker)
+        if stored:
+            await self._store.save(record)
+        elif not await self._store.save_first(record):
+            return await self._begin(call)
         return record
 
-    async def _new_record(self, call: BeginCall, request: RunRequest, earlier: Record | None) -> Record:
+    async def _new_record(
+        self, call: BeginCall, request: RunRequest, earlier: Record | None, first_marker: int
+    ) -> Record:
         request = request.model_copy(update={"model": request.model or self._settings.model})
         require_model(request, self._settings)
         assert request.plan
         require_worker_secrets(self._settings, request.plan, notifies=not request.look)
         playbook = request.plan.playbook
-        first_marker, healing = await asyncio.gather(
-            marker_count(self._store, call.run_id),
-            recall(self._store, request.plan if request.remembers else None),
-        )
+        healing = await recall(self._store, request.plan if request.remembers else None)
         job = Job(
             run_id=call.run_id,
             request=request,
@@ -93,6 +103,7 @@ class Records:
             started_at=datetime.now(UTC),
             task_queue=call.task_queue,
             first_marker=first_marker,
+            execution=call.execution,
         )
         denials = [each for each in (earlier.result.decisions if earlier else ()) if each.verdict == "denied"]
         state = RunState(path="playbook" if playbook else "agent", healing=healing, decisions=denials)

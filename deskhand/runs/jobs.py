@@ -239,6 +239,8 @@ class Job(Model):
     task_queue: str
     first_marker: int = 0
     """Markers below this belong to an earlier use of the key, which released nothing."""
+    execution: str | None = None
+    """Temporal's run id of the execution that began the job."""
 
     @property
     def plan(self) -> Plan:
@@ -277,3 +279,8 @@ class Record(Model):
         result = self.result
         wrote = any(write.state != "blocked" for write in result.writes)
         return result.status in ("failed", "stopped", "previewed") and not wrote
+
+    @property
+    def frees_its_row(self) -> bool:
+        """Whether a batch may run this row anew, even with its params spelled differently."""
+        return self.frees_its_key or (self.result.ended and self.job.request.dry_run)

@@ -225,6 +225,18 @@ class Store:
             self._cleanups.add(cleanup)
             cleanup.add_done_callback(self._cleanups.discard)
 
+    async def save_first(self, record: Record) -> bool:
+        """Like `save` for a run that is beginning, but returns False if the run has a record already."""
+        folder = run_folder(record.job.run_id)
+        entries = keys_of(_row_of(record), folder)
+        is_first, _ = await asyncio.gather(
+            self.create(f"{folder}/record.json", record.model_dump_json().encode()),
+            asyncio.gather(*(self.put(key, b"") for key in entries)),
+        )
+        if not is_first:
+            await self._delete_stale(entries)
+        return is_first
+
     async def note_stop(self, job: Job, stop: Stop) -> None:
         """Store a request to stop, which a run in review reads when it goes on. The first one stands."""
         await self.create(_stop_key(job), stop.model_dump_json().encode())

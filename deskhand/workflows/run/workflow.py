@@ -269,7 +269,13 @@ async def _begin(request: RunRequest, fields: Any) -> Beginning:
         return Beginning(record=request.resumed)
     if due := info.typed_search_attributes.get(_SCHEDULED_FOR):
         request = request.model_copy(update={"scheduled_for": due})
-    call = BeginCall(run_id=info.workflow_id, request=request, task_queue=info.task_queue)
+    call = BeginCall(
+        run_id=info.workflow_id,
+        execution=info.run_id,
+        parent=info.parent.workflow_id if info.parent else None,
+        request=request,
+        task_queue=info.task_queue,
+    )
     began = await run_local(Records.begin, call)
     if began.record and began.format < RECORD_FORMAT:
         raise OutdatedExecution

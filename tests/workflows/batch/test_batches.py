@@ -65,6 +65,20 @@ async def test_a_rerun_repeats_nothing_however_the_file_has_changed(served, shop
     assert "1 succeeded" in (await served("show", first.json["batch_id"])).stdout
 
 
+async def test_a_failed_row_runs_anew_with_a_default_that_has_changed(served, shop, tmp_path, order, sheet):
+    async def batch(page):
+        playbook = refund_playbook().replace(
+            "params:\n", f"params:\n  page: {{type: text, default: {page}}}\n"
+        )
+        folder = write_site(
+            tmp_path / "edited", refund_order=playbook.replace("steps:\n", "steps:\n  - open: /${page}/\n")
+        )
+        return await served("batch", "refund_order", sheet(f"{order},2"), "--json", DESKHAND_PLAYBOOKS=folder)
+
+    assert statuses(await batch("gone")) == ["failed"]
+    assert (statuses(await batch("admin")), refunds(shop, order)) == (["succeeded"], [2])
+
+
 async def test_a_row_in_doubt_is_named_and_never_sent_again_until_it_is_resolved(
     served, playbooks, proxy, shop, order, sheet
 ):
